@@ -1,0 +1,1 @@
+"""The design matrix, known by its products, and the compiled kernels behind them."""

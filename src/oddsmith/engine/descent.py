@@ -1,0 +1,113 @@
+"""Gradient descent as the textbooks give it, for teaching and for early stopping."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.estimate import Convergence, Estimate, Stop
+from oddsmith.engine.factor import inverse_root
+from oddsmith.engine.families import Family
+from oddsmith.engine.newton import NonFiniteError, Progress
+from oddsmith.engine.objective import Objective
+from oddsmith.engine.sums import EXACT
+from oddsmith.errors import ConvergenceError
+
+# A loss this many times its starting value is not coming back.
+_RUNAWAY = 1e6
+# Standard errors describe the optimum, so they are given only within this many of it.
+_NEAR_THE_OPTIMUM = 1e-3
+
+
+@dataclass(frozen=True)
+class Schedule:
+    learning_rate: float
+    max_iter: int
+    tol: float
+    patience: int
+
+
+def descend(
+    data: Dataset,
+    family: Family,
+    ridge: Floats,
+    schedule: Schedule,
+    validation: Dataset | None = None,
+    progress: Progress = lambda _: None,
+) -> Estimate:
+    """Start at zero and step against the gradient of the mean loss, on the columns as given."""
+    objective = Objective.of(_as_given(data), family, ridge)
+    held_out = None if validation is None else Objective.of(_as_given(validation), family)
+    point = best = objective.evaluate(np.zeros(data.design.width), None)
+    if not np.isfinite([point.value, *point.gradient]).all():
+        raise NonFiniteError("The data hold values too large to compute with. Rescale them.")
+    losses: list[float] = []
+    validation_losses: list[float] = []
+    best_step = 0
+    stop: Stop
+
+    while True:
+        step, gradient = len(losses), point.gradient / data.total_weight
+        losses.append(point.value / data.total_weight)
+        if not losses[-1] <= _RUNAWAY * losses[0]:
+            raise _diverged(losses, schedule)
+        if held_out is not None:
+            loss = held_out.evaluate(point.coefficients, None).value
+            validation_losses.append(loss / held_out.data.total_weight)
+        if held_out is None or step == 0 or validation_losses[-1] < validation_losses[best_step]:
+            best, best_step = point, step
+
+        if np.linalg.norm(gradient) < schedule.tol:
+            stop = "tolerance"
+        elif step - best_step >= schedule.patience:
+            stop = "patience"
+        elif step == schedule.max_iter:
+            stop = "max_iter"
+        else:
+            point = objective.evaluate(point.coefficients - schedule.learning_rate * gradient, None)
+            progress(point.value / data.total_weight)
+            continue
+        break
+    if losses[-1] > losses[0]:
+        raise _diverged(losses, schedule)
+
+    penalized = bool(ridge.any())
+    covariance = None if penalized else _covariance_if_at_optimum(data, family, best.coefficients)
+    return Estimate(
+        coefficients=best.coefficients,
+        covariance=covariance,
+        loss=best.sums.loss,
+        method="penalized" if penalized else "ml",
+        convergence=Convergence("gd", step, stop, None, tuple(losses), tuple(validation_losses)),
+    )
+
+
+def _as_given(data: Dataset) -> Dataset:
+    return replace(data, design=data.design.uncentered())
+
+
+def _diverged(losses: list[float], schedule: Schedule) -> ConvergenceError:
+    return ConvergenceError(
+        f"Gradient descent diverged: the loss rose from {losses[0]:.4g} to {losses[-1]:.4g} by "
+        f"step {len(losses) - 1}. Use a learning_rate below {schedule.learning_rate:g}, scale the "
+        "columns, or use the default solver, which needs neither."
+    )
+
+
+def _covariance_if_at_optimum(data: Dataset, family: Family, coefficients: Floats) -> Floats | None:
+    objective = Objective.of(data, family)
+    point = objective.evaluate(np.linalg.solve(objective.basis, coefficients), EXACT)
+    assert point.hessian is not None
+    root = inverse_root(point.hessian, data.design.center)
+    if root is None:
+        return None
+    whitened = root.T @ point.gradient
+    if family.quadratic:
+        near = whitened @ whitened <= _NEAR_THE_OPTIMUM**2 * 2 * point.value / data.total_weight
+    else:
+        near = np.linalg.norm(whitened) <= _NEAR_THE_OPTIMUM
+        # Under separation the step is short in standard errors, yet moves the log odds far.
+        near = near and objective.largest_change(point, root @ whitened) <= _NEAR_THE_OPTIMUM
+    root = objective.basis @ root
+    return root @ root.T if near else None

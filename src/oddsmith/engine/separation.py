@@ -1,0 +1,133 @@
+"""Whether some direction fits some rows perfectly and leaves the rest alone.
+
+Newton supplies the suspects: the rows that it already predicts almost surely. Any separating
+direction must leave all other rows unchanged, so it lies in their null space, which QR finds
+exactly. Only within that space is a linear program needed, so it is small, and its tolerances
+cannot mistake a thin overlap for none.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.objective import Objective
+from oddsmith.engine.rank import find_dependencies
+
+_SUSPECT_LOG_ODDS = np.log(99)
+# Relative to the terms that it sums, a margin this small is zero.
+_ROUNDING = 1e-9
+# The linear program's rows have unit size, and it meets its constraints to about this.
+_TOLERANCE = 1e-7
+_CONSTRAINTS_PER_ROUND = 500
+_MOST_NAMED = 32
+
+
+@dataclass(frozen=True)
+class Separation:
+    columns: Indices
+    """The columns responsible, not counting the intercept, which is column 0."""
+    rows: int
+    """How many rows they decide."""
+    complete: bool
+
+
+def find_separation(objective: Objective, coefficients: Floats) -> Separation | None:
+    """Proof of separation, if the point where Newton has got to leads to one."""
+    data, slopes = objective.source, objective.basis @ coefficients
+    sign, spread = 2 * data.response - 1, data.design.spread()
+    reached = np.r_[slopes[0] + slopes[1:] @ data.design.center, slopes[1:]]
+    log_odds = objective.data.collect(lambda batch: batch.predictor(coefficients))
+    suspects = sign * log_odds > _SUSPECT_LOG_ODDS
+
+    while suspects.any():
+        if suspects.all():
+            free, directions = np.arange(len(reached)), np.eye(len(reached))
+        else:
+            dependencies = find_dependencies(data.take(np.flatnonzero(~suspects)), spread)
+            free, directions = dependencies.aliased, dependencies.directions
+        if not len(free):
+            return None
+        margins = _margins(data.take(np.flatnonzero(suspects)), directions)
+        separable = _separable_rows(margins, guess=reached[free])
+        if not separable.all():
+            suspects[suspects] = separable
+        elif suspects.all():
+            return Separation(_sufficient(margins, reached * spread), len(suspects), complete=True)
+        else:
+            involved = np.flatnonzero(directions[1:].any(axis=1)) + 1
+            return Separation(involved, int(suspects.sum()), complete=False)
+    return None
+
+
+def _margins(data: Dataset, directions: Floats) -> Floats:
+    """How far each direction moves each row towards its own class."""
+
+    def of_batch(batch: Dataset) -> Floats:
+        rows = batch.design.dense()
+        moves = rows @ directions
+        moves[np.abs(moves) <= _ROUNDING * (np.abs(rows) @ np.abs(directions))] = 0.0
+        return moves * (2 * batch.response - 1)[:, None]
+
+    return data.collect(of_batch)
+
+
+def _separable_rows(margins: Floats, guess: Floats) -> Mask:
+    """The rows that some mix of the columns makes positive while it makes none negative."""
+    moved = margins.any(axis=1)
+    if (margins[moved] @ guess > 0).all():
+        return moved
+    # Scales come from medians, so that an outlier cannot push other rows under the tolerance.
+    scales = [np.median(np.abs(column[column != 0])) if column.any() else 1 for column in margins.T]
+    open_rows = np.flatnonzero(moved)
+    scaled = margins[open_rows] / scales
+    scaled /= np.abs(scaled).max(axis=1, keepdims=True)
+    separable = np.zeros(len(margins), dtype=bool)
+    # Rows once gained are free, as any multiple of the direction that gained them can be added.
+    while len(scaled) and (gained := scaled @ _best_direction(scaled) > _TOLERANCE).any():
+        separable[open_rows[gained]] = True
+        scaled, open_rows = scaled[~gained], open_rows[~gained]
+    return separable
+
+
+def _best_direction(rows: Floats) -> Floats:
+    """Maximise the sum of the margins with none negative, adding constraints as they are broken."""
+    from scipy.optimize import linprog  # Slow to import, and most fits never get here.
+
+    gain = rows.mean(axis=0)
+    direction, active = np.sign(gain), np.zeros(len(rows), dtype=bool)
+    while True:
+        margins = np.where(active, 0.0, rows @ direction)
+        broken = np.flatnonzero(margins < -_TOLERANCE / 100)
+        if not len(broken):
+            return direction
+        active[broken[np.argsort(margins[broken])[:_CONSTRAINTS_PER_ROUND]]] = True
+        costs = -gain / np.abs(gain).max()
+        result = linprog(costs, A_ub=-rows[active], b_ub=np.zeros(active.sum()), bounds=(-1, 1))
+        if not result.success:
+            return np.zeros_like(gain)
+        direction = result.x
+
+
+def _sufficient(margins: Floats, sizes: Floats) -> Indices:
+    """A few columns that separate the classes on their own, or else all of them.
+
+    Under complete separation no coefficient has an estimate, but it helps nobody to list fifty
+    columns when one of them gives the answer away.
+    """
+    order = np.argsort(-np.abs(sizes[1:]), kind="stable") + 1
+
+    def separate(count: int) -> bool:
+        return bool(_separable_rows(margins[:, [0, *order[:count]]], np.zeros(count + 1)).all())
+
+    too_few, enough = 0, 1
+    while enough < len(order) and not separate(enough):
+        too_few, enough = enough, 2 * enough
+        if enough > _MOST_NAMED:
+            return np.sort(order)
+    enough = min(enough, len(order))
+    while enough - too_few > 1:
+        middle = (too_few + enough) // 2
+        too_few, enough = (too_few, middle) if separate(middle) else (middle, enough)
+    return np.sort(order[:enough])

@@ -1,0 +1,29 @@
+"""Errors and warnings that users can cause. Every message gives a cause and a remedy."""
+
+
+class OddsmithError(ValueError):
+    """The data or the options cannot give a right answer."""
+
+
+class SeparationError(OddsmithError):
+    """Some columns decide the outcome perfectly, so no maximum-likelihood estimate exists."""
+
+
+class ConvergenceError(OddsmithError):
+    """The solver diverged, or could not show that it reached the optimum."""
+
+
+class ModelFileError(OddsmithError):
+    """A model file is damaged, is not a model, or comes from a newer release."""
+
+
+class OddsmithWarning(UserWarning):
+    """The result stands, but is not what the plain method would have given."""
+
+
+class SeparationWarning(OddsmithWarning):
+    """The classes are separated, so Firth's estimate replaced maximum likelihood."""
+
+
+class ConvergenceWarning(OddsmithWarning):
+    """Gradient descent ran out of steps."""

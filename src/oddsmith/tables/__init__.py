@@ -1,0 +1,1 @@
+"""From a file or frame to a design: reading, typing columns, and the schema."""
