@@ -1,0 +1,65 @@
+"""Exact, fast logistic and linear regression, from a file to a saved model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from oddsmith.errors import (
+    ConvergenceError,
+    ConvergenceWarning,
+    ModelFileError,
+    OddsmithError,
+    OddsmithWarning,
+    SeparationError,
+    SeparationWarning,
+)
+
+if TYPE_CHECKING:
+    from oddsmith.estimators.regression import LinearRegression, LogisticRegression
+    from oddsmith.fitting.fit import fit
+    from oddsmith.functions import log_loss, logit, sigmoid
+    from oddsmith.model.file import load
+    from oddsmith.model.model import Model
+
+__version__ = "0.1.0"
+__all__ = [
+    "ConvergenceError",
+    "ConvergenceWarning",
+    "LinearRegression",
+    "LogisticRegression",
+    "Model",
+    "ModelFileError",
+    "OddsmithError",
+    "OddsmithWarning",
+    "SeparationError",
+    "SeparationWarning",
+    "fit",
+    "load",
+    "log_loss",
+    "logit",
+    "sigmoid",
+]
+
+# Each name is imported on first use, so that nobody waits for a library that they do not need.
+_HOMES = {
+    "LinearRegression": "estimators.regression",
+    "LogisticRegression": "estimators.regression",
+    "Model": "model.model",
+    "fit": "fitting.fit",
+    "load": "model.file",
+    "log_loss": "functions",
+    "logit": "functions",
+    "sigmoid": "functions",
+}
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"oddsmith.{_HOMES[name]}"), name)
+        return globals()[name]

@@ -100,7 +100,9 @@ def load_tile(
         for column in range(columns):
             if group < 4:
                 _request(upcoming, group * columns + column)
-            value = subtract(gather(values, rows, column_offsets[column]), broadcast(center[column]))
+            value = subtract(
+                gather(values, rows, column_offsets[column]), broadcast(center[column])
+            )
             store(tile, column * _stride(TILE_ROWS) + first, value)
 
 
@@ -169,7 +171,9 @@ def add_gram(
     for first in range(0, GRAM_ROWS, LANES):
         rows, root = _rows(row_offsets, first), load(tile, first)
         for column in range(len(column_offsets)):
-            value = subtract(gather(values, rows, column_offsets[column]), broadcast(center[column]))
+            value = subtract(
+                gather(values, rows, column_offsets[column]), broadcast(center[column])
+            )
             store(tile, (column + 1) * stride + first, multiply(value, root))
 
     # Six running sums from five loads: as many as the sixteen registers of AVX2 hold.

@@ -40,6 +40,14 @@ class Dataset:
     def mean_response(self) -> float:
         return float(np.average(self.response, weights=self.weights))
 
+    def column_variance(self) -> Floats:
+        def moments(batch: Dataset) -> Floats:
+            rows, weights = batch.design.dense(), batch.weighted(np.ones(batch.design.rows))
+            return np.array([weights @ rows, weights @ rows**2])
+
+        mean, square = np.sum(list(self.map(moments)), axis=0) / self.total_weight
+        return square - mean**2
+
     def predictor(self, coefficients: Floats) -> Floats:
         predictor = self.design.predict(coefficients)
         return predictor if self.offset is None else predictor + self.offset

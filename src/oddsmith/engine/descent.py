@@ -104,9 +104,11 @@ def _covariance_if_at_optimum(data: Dataset, family: Family, coefficients: Float
         return None
     whitened = root.T @ point.gradient
     if family.quadratic:
-        near = whitened @ whitened <= _NEAR_THE_OPTIMUM**2 * 2 * point.value / data.total_weight
+        near = (
+            float(whitened @ whitened) <= _NEAR_THE_OPTIMUM**2 * 2 * point.value / data.total_weight
+        )
     else:
-        near = np.linalg.norm(whitened) <= _NEAR_THE_OPTIMUM
+        near = float(np.linalg.norm(whitened)) <= _NEAR_THE_OPTIMUM
         # Under separation the step is short in standard errors, yet moves the log odds far.
         near = near and objective.largest_change(point, root @ whitened) <= _NEAR_THE_OPTIMUM
     root = objective.basis @ root

@@ -12,7 +12,7 @@ _SMALLEST_VARIATION = 1e-7
 
 
 def inverse_root(hessian: Floats, center: Floats) -> Floats | None:
-    """An upper triangle `U` with `U @ U.T` the inverse of `hessian`, or `None` if ill-conditioned."""
+    """An upper triangle `U` with `U @ U.T` the inverse of `hessian`; `None` if ill-conditioned."""
     diagonal = hessian.diagonal()
     if not (diagonal > 0).all():
         return None

@@ -98,7 +98,7 @@ def minimize(
             point = objective.evaluate(point.coefficients, EXACT)
             continue
         step = _direction(root, point.gradient, secants)
-        length = float(np.sqrt(max(-point.gradient @ step, 0.0)))
+        length = float(np.sqrt(max(float(-point.gradient @ step), 0.0)))
         progress(point.sums.loss / objective.data.total_weight)
 
         if objective.family.quadratic:
@@ -128,7 +128,10 @@ def minimize(
             curvature = _request(point.hessian, sketch=sketched and not ready and not slow)
         previous, last_length = point, length
         point = _line_search(objective, point, step, curvature)
-        moved, turned = point.coefficients - previous.coefficients, point.gradient - previous.gradient
+        moved, turned = (
+            point.coefficients - previous.coefficients,
+            point.gradient - previous.gradient,
+        )
         if moved @ turned > 0:
             secants.append((moved, turned))
 
@@ -140,7 +143,7 @@ def minimize(
 
 def _is_finite(point: Point) -> bool:
     parts = (point.value, point.gradient, 0.0 if point.hessian is None else point.hessian)
-    return all(np.isfinite(part).all() for part in parts)
+    return all(np.all(np.isfinite(part)) for part in parts)
 
 
 def _request(hessian: Floats, sketch: bool) -> Curvature:

@@ -121,7 +121,11 @@ class Objective:
 
     def _sums(self, data: Dataset, coefficients: Floats, curvature: Curvature | None) -> Sums:
         sums_of: Callable[..., Sums] = batch_sums
-        if self.large and isinstance(data.design, DenseDesign) and len(coefficients) <= _WIDEST_FUSED:
+        if (
+            self.large
+            and isinstance(data.design, DenseDesign)
+            and len(coefficients) <= _WIDEST_FUSED
+        ):
             from oddsmith.engine.fused import fused_sums
 
             sums_of = fused_sums

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -19,7 +20,7 @@ _NEGLIGIBLE = 1e-8
 
 def triangle(data: Dataset, rows_of: Callable[[Dataset], Floats], extra_rows: Floats) -> Floats:
     """The R of the QR factorisation of every batch's rows, stacked on some extra rows."""
-    stacked = extra_rows
+    stacked: Any = extra_rows
     for part in data.map(lambda batch: np.linalg.qr(rows_of(batch), mode="r")):
         stacked = np.linalg.qr(np.vstack([stacked, part]), mode="r")
     return stacked

@@ -41,6 +41,8 @@ def find_separation(objective: Objective, coefficients: Floats) -> Separation | 
     log_odds = objective.data.collect(lambda batch: batch.predictor(coefficients))
     suspects = sign * log_odds > _SUSPECT_LOG_ODDS
 
+    free: Indices
+    directions: Floats
     while suspects.any():
         if suspects.all():
             free, directions = np.arange(len(reached)), np.eye(len(reached))
@@ -75,7 +77,7 @@ def _margins(data: Dataset, directions: Floats) -> Floats:
 
 def _separable_rows(margins: Floats, guess: Floats) -> Mask:
     """The rows that some mix of the columns makes positive while it makes none negative."""
-    moved = margins.any(axis=1)
+    moved = np.asarray(margins.any(axis=1))
     if (margins[moved] @ guess > 0).all():
         return moved
     # Scales come from medians, so that an outlier cannot push other rows under the tolerance.

@@ -1,4 +1,4 @@
-"""The default solver: Newton, with careful methods brought in only on evidence that they are needed.
+"""The default solver: Newton, with careful methods brought in only on evidence of a need.
 
 An ill-conditioned Hessian leads to QR, which drops aliased columns and supplies better
 coordinates. Log odds that keep drifting lead to the test for separation, and that to Firth.
@@ -162,7 +162,11 @@ def _result(optimum: Optimum) -> tuple[Floats, Floats, float]:
     """The user's coefficients, a square root of their covariance, and the loss."""
     objective = optimum.objective
     rebased = objective.data is not objective.source
-    if objective.family.quadratic and not objective.ridge.any() and (rebased or not objective.large):
+    if (
+        objective.family.quadratic
+        and not objective.ridge.any()
+        and (rebased or not objective.large)
+    ):
         return _refined_least_squares(optimum)
     return objective.basis @ optimum.coefficients, objective.basis @ optimum.root, optimum.loss
 

@@ -1,0 +1,5 @@
+"""`python -m oddsmith`."""
+
+from oddsmith.cli.main import main
+
+main()

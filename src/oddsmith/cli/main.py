@@ -1,0 +1,50 @@
+"""The entry point. Results go to standard output, and notes and errors to standard error."""
+
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+import oddsmith
+from oddsmith.cli import fit, use
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in fit.fit, use.predict, use.evaluate, use.show:
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"oddsmith {oddsmith.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Exact, fast logistic and linear regression, from a file to a saved model."""
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    print(f"Note: {message}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", oddsmith.OddsmithWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="oddsmith")
+        except oddsmith.OddsmithError as error:
+            sys.exit(f"Error: {error}")
+        except MemoryError:
+            sys.exit("Error: The data do not fit in memory. Use fewer rows or columns.")

@@ -1,0 +1,1 @@
+"""scikit-learn estimators: the door for arrays."""

@@ -1,0 +1,90 @@
+"""What scikit-learn users pass, as tables and columns.
+
+Some messages keep scikit-learn's own words, which its tools and its users look for.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
+from oddsmith.tables.table import Table, as_table, matrix_table
+
+
+@contextmanager
+def _as_our_error() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise OddsmithError(str(error)) from None
+
+
+def column_names(X: Any) -> list[str] | None:
+    names = getattr(X, "column_names", getattr(X, "columns", None))
+    return list(names) if names is not None and all(isinstance(n, str) for n in names) else None
+
+
+def table_of(X: Any) -> Table:
+    """Columns without names are called x0, x1 and so on."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return matrix_table(X)
+    if hasattr(X, "columns") and X.shape[1]:
+        names, dtypes = column_names(X), getattr(X, "dtypes", [None])
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+            return matrix_table(X.to_numpy(), names)
+        return as_table(X).renamed(names)
+    with _as_our_error():
+        values = check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
+    return matrix_table(values.toarray() if sparse.issparse(values) else values)
+
+
+def numbers_of(name: str, values: Any, table: Table) -> Column:
+    try:
+        numbers = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise OddsmithError(f"{name} must hold numbers ({error}). Recode it.") from None
+    return NumberColumn(name, None, _one_for_each_row(name, numbers, table))
+
+
+def target_of(y: Any, table: Table, classes: bool) -> Column:
+    if y is None:
+        raise OddsmithError("The estimator requires y to be passed, but the target y is None.")
+    name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
+    values = np.asarray(y)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = column_or_1d(values, warn=True)
+    _one_for_each_row("y", values, table)
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        row = int(np.isfinite(values).argmin())
+        found = "NaN" if np.isnan(values[row]) else "infinity or a value too large"
+        raise OddsmithError(f"Input y contains {found}, in row {row + 1}. Correct or remove it.")
+    if not classes:
+        return numbers_of(name, values, table)
+    if values.dtype.kind in "biuf":
+        column = NumberColumn(name, None, values, values.dtype.kind == "b")
+        if len(column.labels().levels) > 2:
+            with _as_our_error():
+                check_classification_targets(values)
+        return column
+    try:
+        with _as_our_error():
+            check_classification_targets(values)
+        levels, codes = np.unique(values, return_inverse=True)
+    except TypeError:
+        raise OddsmithError("y has missing values or mixes text with numbers. Recode it.") from None
+    return CategoryColumn(name, None, Labels(codes, levels.tolist()))
+
+
+def _one_for_each_row(name: str, values: Any, table: Table) -> Any:
+    if values.shape != (table.rows,):
+        raise OddsmithError(
+            f"X has {table.rows:,} rows, but {name} has shape {values.shape}. "
+            f"Give one value of {name} for each row."
+        )
+    return values

@@ -1,0 +1,140 @@
+"""The model file: versioned JSON that holds only names and numbers."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from oddsmith.engine.estimate import Convergence, Method
+from oddsmith.errors import ModelFileError
+from oddsmith.files import PathLike, write_atomically
+from oddsmith.model.model import Model
+from oddsmith.model.record import Settings, Statistics
+from oddsmith.tables.outcome import Outcome
+from oddsmith.tables.schema import Schema
+from oddsmith.tables.terms import Category, Numeric, Term
+
+FORMAT, VERSION = "oddsmith model", 1
+LARGEST_FILE = 2**30
+
+_TERMS: dict[str, type[Term]] = {"numeric": Numeric, "category": Category}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Document:
+    outcome: Outcome
+    method: Method
+    threshold: float
+    coefficients: dict[str, float]
+    aliased: tuple[str, ...]
+    separated_by: tuple[str, ...]
+    notes: tuple[str, ...]
+    terms: list[Any]
+    settings: Settings
+    statistics: Statistics
+    convergence: Convergence
+    covariance: list[float] | None
+    """The lower triangle, row by row."""
+
+
+def save(model: Model, path: PathLike) -> None:
+    lower = np.tril_indices(len(model.estimates) if model.covariance is not None else 0)
+    document = _Document(
+        outcome=model.outcome,
+        method=model.method,
+        threshold=model.threshold,
+        coefficients=dict(zip(model.names, model.estimates.tolist(), strict=True)),
+        aliased=model.aliased_names,
+        separated_by=model.separating_names,
+        notes=model.notes,
+        terms=list(model.schema.terms),
+        settings=model.settings,
+        statistics=model.statistics,
+        convergence=model.convergence,
+        covariance=None if model.covariance is None else model.covariance[lower].tolist(),
+    )
+    content = {"format": FORMAT, "format_version": VERSION, **msgspec.to_builtins(document)}
+    content["checksum"] = checksum(content)
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n")
+
+
+def load(path: PathLike) -> Model:
+    """Open a file written by `Model.save`. Nothing in the file is ever run."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            raw = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise ModelFileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(raw) > LARGEST_FILE:
+        raise ModelFileError(f"{path} is over 1 GiB, too large for a model file. Check the path.")
+    try:
+        content = json.loads(raw)
+        if not isinstance(content, dict) or content.get("format") != FORMAT:
+            raise ValueError("it does not say that it is an oddsmith model")
+        version = msgspec.convert(content.get("format_version"), int)
+        if version <= VERSION:
+            _require(content.pop("checksum", None) == checksum(content), "its checksum differs")
+            return _model(msgspec.convert(content, _Document))
+    except (ValueError, OverflowError, RecursionError, msgspec.ValidationError) as error:
+        raise ModelFileError(
+            f"{path} is damaged or is not a model file: {error}. Restore it from a copy, or fit "
+            "the model again."
+        ) from None
+    raise ModelFileError(
+        f"{path} has format version {version}, from a newer release; this one reads up to version "
+        f"{VERSION}. Upgrade oddsmith."
+    )
+
+
+def checksum(content: dict[str, Any]) -> str:
+    """Of the values, not the bytes, so that a tool may reindent or reorder the file."""
+    values = json.loads(json.dumps(content, allow_nan=False), parse_int=float)
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def _require(holds: bool, complaint: str) -> None:
+    if not holds:
+        raise ValueError(complaint)
+
+
+def _term(content: Any) -> Term:
+    _require(isinstance(content, dict) and str(content.get("kind")) in _TERMS, "a term is unknown")
+    term = msgspec.convert(content, _TERMS[content["kind"]])
+    if isinstance(term, Category):
+        _require(len(term.levels) == len(term.shares) > 0, "levels and shares do not match")
+    return term
+
+
+def _model(document: _Document) -> Model:
+    schema, outcome = Schema(tuple(map(_term, document.terms))), document.outcome
+    names = schema.names
+    _require(sorted(names) == sorted(document.coefficients), "terms and coefficients do not match")
+    _require({*document.aliased, *document.separated_by} <= set(names), "a name is unknown")
+    if outcome.family == "logistic":
+        known = len(set(outcome.classes)) == 2 and outcome.event in outcome.classes
+        _require(known and 0 <= document.threshold <= 1, "its classes or threshold are wrong")
+    covariance = None
+    if document.covariance is not None:
+        entries = len(names) * (len(names) + 1) // 2
+        _require(len(document.covariance) == entries, "its covariance has the wrong size")
+        rows, columns = np.tril_indices(len(names))
+        covariance = np.empty((len(names), len(names)))
+        covariance[rows, columns] = covariance[columns, rows] = document.covariance
+    return Model(
+        outcome=outcome,
+        schema=schema,
+        estimates=np.array([document.coefficients[name] for name in names]),
+        covariance=covariance,
+        method=document.method,
+        threshold=document.threshold,
+        settings=document.settings,
+        statistics=document.statistics,
+        convergence=document.convergence,
+        aliased_names=document.aliased,
+        separating_names=document.separated_by,
+        notes=document.notes,
+    )

@@ -1,0 +1,170 @@
+"""One column of a table, read as numbers or as labels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.errors import OddsmithError
+from oddsmith.wording import quote
+
+Label: TypeAlias = bool | int | float | str
+Kind: TypeAlias = Literal["number", "boolean", "category", "date"]
+
+_NOT_AVAILABLE = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "?", "\\n"])
+MISSING_MARKERS = _NOT_AVAILABLE | {"none", ".", "-", "--"}
+"""What stands for a missing value among numbers, in lower case. Among labels it is a label."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    codes: Indices
+    """Positions in `levels`; -1 where the value is missing."""
+    levels: Sequence[Label]
+    """In their declared order, or else sorted. Some may not occur."""
+
+    def counts(self, weights: Floats | None = None) -> Floats:
+        """The weight of each level, and last of the missing values."""
+        return np.roll(np.bincount(self.codes + 1, weights, len(self.levels) + 1), -1)
+
+    def recoded(self, new_codes: Sequence[int], missing: int = -1) -> Indices:
+        return np.array([*new_codes, missing], dtype=np.int32)[self.codes]
+
+
+@dataclass(frozen=True)
+class Column(ABC):
+    name: str
+    origin: Indices | None
+    """Where each row stood in the user's table, if some were left out."""
+
+    @abstractmethod
+    def kind(self) -> Kind:
+        """What the column holds, when no model says how to read it."""
+
+    @abstractmethod
+    def labels(self) -> Labels: ...
+
+    @abstractmethod
+    def _numbers(self) -> Floats: ...
+
+    @abstractmethod
+    def take(self, rows: Indices) -> "Column": ...
+
+    def numbers(self) -> Floats:
+        """Finite float64 values, with NaN where one is missing."""
+        values = self._numbers()
+        if (infinite := np.isinf(values)).any():
+            raise self.error(
+                int(infinite.argmax()),
+                "an infinite value",
+                "Replace it with a finite number, or leave it empty to mark it as missing.",
+            )
+        return values
+
+    def error(self, position: int, problem: str, remedy: str) -> OddsmithError:
+        row = 1 + (position if self.origin is None else self.origin[position])
+        return OddsmithError(f"Column {quote(self.name)} has {problem} in row {row}. {remedy}")
+
+    def _origin_of(self, rows: Indices) -> Indices:
+        return rows if self.origin is None else self.origin[rows]
+
+
+@dataclass(frozen=True)
+class NumberColumn(Column):
+    values: Any
+    """A NumPy array of booleans, integers or floats."""
+    boolean: bool = False
+
+    def kind(self) -> Kind:
+        return "boolean" if self.boolean else "number"
+
+    def labels(self) -> Labels:
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> Labels:
+        values, label = self.values, bool if self.boolean else plain_number
+        if len(values) and (low := values.min()) < (high := values.max()):
+            is_high = values == high
+            if (is_high | (values == low)).all():  # The usual target, which needs no sort.
+                return Labels(is_high.view(np.int8), [label(low.item()), label(high.item())])
+        levels, codes = np.unique(values, return_inverse=True)
+        present = levels[~np.isnan(levels)].tolist()  # NaN sorts last.
+        codes[codes == len(present)] = -1
+        return Labels(codes, list(map(label, present)))
+
+    def _numbers(self) -> Floats:
+        return np.asarray(self.values, dtype=np.float64)
+
+    def take(self, rows: Indices) -> Column:
+        return NumberColumn(self.name, self._origin_of(rows), self.values[rows], self.boolean)
+
+
+@dataclass(frozen=True)
+class CategoryColumn(Column):
+    """A column that its source declares to be a category."""
+
+    values: Labels
+
+    def kind(self) -> Kind:
+        return "category"
+
+    def labels(self) -> Labels:
+        return self.values
+
+    def _numbers(self) -> Floats:
+        keys = [_key(level) for level in self.values.levels]
+        words = [isinstance(key, str) and key not in MISSING_MARKERS for key in keys]
+        if (is_word := np.array([*words, False])[self.values.codes]).any():
+            position = int(is_word.argmax())
+            word = quote(self.values.levels[self.values.codes[position]])
+            raise self.error(position, word, "A number is needed there. Correct it.")
+        numbers = [np.nan if isinstance(key, str) else key for key in keys]
+        return np.array([*numbers, np.nan], dtype=np.float64)[self.values.codes]
+
+    def take(self, rows: Indices) -> Column:
+        labels = Labels(self.values.codes[rows], self.values.levels)
+        return CategoryColumn(self.name, self._origin_of(rows), labels)
+
+
+def plain_number(value: float) -> int | float:
+    """1 for 1.0, so that a label is the same whether or not its column has gaps."""
+    return int(value) if abs(value) < 2**63 and value == int(value) else value
+
+
+def is_missing_marker(label: Label) -> bool:
+    """Whether a label that is otherwise out of place means "not available"."""
+    return isinstance(label, str) and label.casefold() in _NOT_AVAILABLE
+
+
+def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[int | None]:
+    """The position in `known` of each label, or `None`.
+
+    Spelling decides first. Failing that, 1, "1.0" and "TRUE" agree, as do "Yes" and "yes", unless
+    that would leave a choice.
+    """
+    exact = {str(label): place for place, label in enumerate(known) if label is not None}
+    matches = [exact.get(str(label)) for label in found]
+    if None not in matches:
+        return matches
+    loose: dict[object, int | None] = {}
+    for text, place in exact.items():
+        loose[_key(text)] = None if _key(text) in loose else place
+    return [
+        loose.get(_key(label)) if match is None else match
+        for label, match in zip(found, matches, strict=True)
+    ]
+
+
+def _key(label: Label) -> int | float | str:
+    text = str(label).strip().casefold()
+    if text in ("true", "false"):
+        return int(text == "true")
+    # Python would read "1_000", "nan" and "1e5", which are more likely codes than numbers here.
+    if text.removeprefix("-").replace(".", "", 1).isdecimal() and len(text) < 40:
+        return float(text) if "." in text else int(text)
+    return label if isinstance(label, float) else text

@@ -1,0 +1,28 @@
+"""The columns that are not predictors: weights and offsets."""
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.tables.columns import Column
+
+
+def read_offset(column: Column) -> Floats:
+    return _complete(column, "Every row needs an offset: supply it, or use 0 for none.")
+
+
+def read_weights(column: Column) -> Floats:
+    weights = _complete(column, "Every row needs a weight: supply it, or use 0 to skip the row.")
+    if (negative := weights < 0).any():
+        raise column.error(
+            int(negative.argmax()),
+            "a negative weight",
+            "A weight counts how often its row occurs, so use 0 or more.",
+        )
+    return weights
+
+
+def _complete(column: Column, remedy: str) -> Floats:
+    values = column.numbers()
+    if (gaps := np.isnan(values)).any():
+        raise column.error(int(gaps.argmax()), "a missing value", remedy)
+    return values

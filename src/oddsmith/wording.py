@@ -1,0 +1,30 @@
+"""Small pieces of plain English for notes and error messages."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+_LONGEST_QUOTE = 80
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def quote(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """`'a', 'b' and 'c'`, or the first few and how many more."""
+    every = list(values)
+    shown = [quote(value) for value in every[:most]]
+    if len(every) > most:
+        shown.append(f"{len(every) - most:,} more")
+    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if shown[1:] else "".join(shown)
+
+
+def suggestion(wrong: str, known: Sequence[str], what: str) -> str:
+    """A sentence that offers the nearest of `known`, or else lists them."""
+    nearest = difflib.get_close_matches(wrong, known, n=1, cutoff=0.7)
+    return f"Did you mean {quote(nearest[0])}?" if nearest else f"The {what} are {listing(known)}."
