@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from oddsmith.functions import log_loss, logit, sigmoid
     from oddsmith.model.file import load
     from oddsmith.model.model import Model
+    from oddsmith.output import plots
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "load",
     "log_loss",
     "logit",
+    "plots",
     "sigmoid",
 ]
 
@@ -59,6 +61,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "plots":
+            return import_module("oddsmith.output.plots")
         if name not in _HOMES:
             raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"oddsmith.{_HOMES[name]}"), name)

@@ -1,0 +1,43 @@
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+
+from oddsmith.cli.main import main
+from oddsmith.engine import objective
+
+matplotlib.use("agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """Sends small data down the path that large data take."""
+    monkeypatch.setattr(objective, "LARGE", 0)
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def either_path(request):
+    if request.param == "compiled":
+        request.getfixturevalue("compiled")
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs the command line in a temporary folder. Gives its output, its notes and how it ended."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return printed.out, printed.err, ending.value.code
+
+    return run

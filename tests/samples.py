@@ -1,0 +1,49 @@
+"""Small tables whose answers can be worked out by hand, and simulated ones."""
+
+from math import log, sqrt
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+ROOT = Path(__file__).parent.parent
+CREDIT = ROOT / "examples" / "credit.csv"
+
+# The fit of `two_groups()`: the odds are 2 to 8 and 6 to 4.
+INTERCEPT, SLOPE, SLOPE_ERROR = log(1 / 4), log(6), sqrt(1 / 2 + 1 / 8 + 1 / 6 + 1 / 4)
+
+
+def groups(column, counts):
+    """From `{value: (events, rows)}`."""
+    records = [
+        (value, int(row < events))
+        for value, (events, rows) in counts.items()
+        for row in range(rows)
+    ]
+    return pd.DataFrame(records, columns=[column, "y"])
+
+
+def two_groups():
+    return groups("x", {0: (2, 10), 1: (6, 10)})
+
+
+def three_sites(names="abc"):
+    return groups("site", {name: (place + 1, 4) for place, name in enumerate(names)})
+
+
+def simulate(rows, columns, seed=0, shift=-0.5):
+    """Correlated columns in unequal units, and a binary outcome."""
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((rows, columns)) + 0.5 * random.standard_normal((rows, 1))
+    risk = expit(X @ random.standard_normal(columns) / sqrt(columns) + shift)
+    y = 1.0 * (random.random(rows) < risk)
+    return (X + random.uniform(-2, 2, columns)) * 10 ** random.uniform(-1, 1, columns), y
+
+
+def frame_of(X, y):
+    return pd.DataFrame(X).add_prefix("x").assign(y=y)
+
+
+def credit():
+    return pd.read_csv(CREDIT, keep_default_na=False)
