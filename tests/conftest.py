@@ -3,7 +3,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from oddsmith.cli.main import main
-from oddsmith.engine import objective
+from oddsmith.design import matrix
 
 matplotlib.use("agg")
 settings.register_profile(
@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 @pytest.fixture
 def compiled(monkeypatch):
     """Sends small data down the path that large data take."""
-    monkeypatch.setattr(objective, "LARGE", 0)
+    monkeypatch.setattr(matrix, "LARGE", 0)
 
 
 @pytest.fixture(params=["numpy", "compiled"])

@@ -1,4 +1,4 @@
-"""Exact, fast logistic and linear regression, from a file to a saved model."""
+"""Exact, fast logistic, multinomial and linear regression, from a file to a saved model."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from oddsmith.errors import (
 )
 
 if TYPE_CHECKING:
+    from oddsmith.estimators.path import regularization_path
     from oddsmith.estimators.regression import LinearRegression, LogisticRegression
     from oddsmith.fitting.fit import fit
     from oddsmith.functions import log_loss, logit, sigmoid
@@ -38,6 +39,7 @@ __all__ = [
     "log_loss",
     "logit",
     "plots",
+    "regularization_path",
     "sigmoid",
 ]
 
@@ -50,6 +52,7 @@ _HOMES = {
     "load": "model.file",
     "log_loss": "functions",
     "logit": "functions",
+    "regularization_path": "estimators.path",
     "sigmoid": "functions",
 }
 

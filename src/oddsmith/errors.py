@@ -1,5 +1,9 @@
 """Errors and warnings that users can cause. Every message gives a cause and a remedy."""
 
+import sys
+import warnings
+from pathlib import Path
+
 
 class OddsmithError(ValueError):
     """The data or the options cannot give a right answer."""
@@ -22,8 +26,16 @@ class OddsmithWarning(UserWarning):
 
 
 class SeparationWarning(OddsmithWarning):
-    """The classes are separated, so Firth's estimate replaced maximum likelihood."""
+    """The classes are separated, so another method replaced maximum likelihood."""
 
 
 class ConvergenceWarning(OddsmithWarning):
     """Gradient descent ran out of steps."""
+
+
+def warn(message: str, category: type[Warning] = OddsmithWarning) -> None:
+    """At the user's own line, however deep in the package the cause was found."""
+    frame, level, package = sys._getframe(), 1, str(Path(__file__).parent)
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -7,6 +7,7 @@ from sklearn import linear_model
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError
 from tests.samples import credit, simulate
@@ -70,3 +71,11 @@ def test_gaps_in_an_array_are_filled_as_in_a_table(either_path):
 def test_bad_input(change, message):
     with pytest.raises(OddsmithError, match=message):
         LogisticRegression().fit(*change(*simulate(30, 2)))
+
+
+@pytest.mark.filterwarnings(
+    "ignore::oddsmith.OddsmithWarning", "ignore::scipy.sparse.SparseWarning"
+)
+@parametrize_with_checks([LogisticRegression(), LinearRegression()])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)

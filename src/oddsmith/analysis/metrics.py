@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.families import LOGISTIC
+from oddsmith.engine.families import LOGISTIC, MULTINOMIAL
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,26 @@ class ClassificationMetrics:
             f"Log loss     {self.log_loss:.4f}\n"
             f"Brier score  {self.brier:.4f}\n"
             f"Accuracy     {self.accuracy:.4f} at a threshold of {self.threshold:g}"
+        )
+
+
+@dataclass(frozen=True)
+class MulticlassMetrics:
+    rows: int
+    auc: float
+    """The mean, over the classes that occur, of each one's against the rest."""
+    log_loss: float
+    brier: float
+    """Summed over the classes."""
+    accuracy: float
+
+    def __str__(self) -> str:
+        return (
+            f"Rows         {self.rows:,}\n"
+            f"Mean AUC     {self.auc:.4f}\n"
+            f"Log loss     {self.log_loss:.4f}\n"
+            f"Brier score  {self.brier:.4f}\n"
+            f"Accuracy     {self.accuracy:.4f}"
         )
 
 
@@ -58,6 +78,23 @@ def classification_metrics(
         brier=float(np.average(residual**2, weights=weights)),
         accuracy=float(np.average((expit(log_odds) >= threshold) == response, weights=weights)),
         threshold=threshold,
+    )
+
+
+def multiclass_metrics(
+    response: Floats, predictor: Floats, weights: Floats | None
+) -> MulticlassMetrics:
+    loss, residual, shares = MULTINOMIAL.terms(predictor, response)
+    counts = np.ones(len(loss)) if weights is None else weights
+    aucs = [_auc(1.0 * own, share, counts) for own, share in zip(response, shares, strict=True)]
+    return MulticlassMetrics(
+        rows=len(loss),
+        auc=np.nan if np.isnan(aucs).all() else float(np.nanmean(aucs)),
+        log_loss=float(np.average(loss, weights=counts)),
+        brier=float(np.average((residual**2).sum(axis=0), weights=counts)),
+        accuracy=float(
+            np.average(shares.argmax(axis=0) == response.argmax(axis=0), weights=counts)
+        ),
     )
 
 

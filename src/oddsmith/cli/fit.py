@@ -1,5 +1,6 @@
 """`oddsmith fit`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,12 +25,22 @@ def fit(
     event: Annotated[
         str | None, _text("The class to model. By default 1, true or yes; else the rarer.", "CLASS")
     ] = None,
+    reference_class: Annotated[str | None, _text("Of a multinomial model.", "CLASS")] = None,
     exclude: Annotated[list[str] | None, _text("Columns to leave out.", "A,B")] = None,
     categorical: Annotated[list[str] | None, _text("Columns to read as categories.", "A,B")] = None,
     weights: Annotated[str | None, _text("How often each row occurs.", "COLUMN")] = None,
     offset: Annotated[str | None, _text("Added to the linear predictor.", "COLUMN")] = None,
     missing: Annotated[Missing, Option(help="What a missing predictor leads to.")] = "fill",
-    l2: Annotated[str, _text("Add l2 * sum(w**2) to the mean loss.", "NUMBER")] = "auto",
+    l2: Annotated[str, _text("Add l2 * sum(w**2) to the mean loss.", "NUMBER|cv")] = "auto",
+    l1: Annotated[str, _text("Add l1 * sum(abs(w)) to the mean loss.", "NUMBER|cv")] = "0",
+    penalty_weights: Annotated[
+        list[str] | None, _text("0 leaves a column free.", "A=0,B=2")
+    ] = None,
+    lower_bounds: Annotated[list[str] | None, _text("On coefficients.", "NUMBER|A=0,B=0")] = None,
+    upper_bounds: Annotated[list[str] | None, _text("On coefficients.", "NUMBER|A=0,B=0")] = None,
+    cv: Annotated[int, Option(help="The folds that choose a penalty.")] = 5,
+    groups: Annotated[str | None, _text("Keep these rows together in a fold.", "COLUMN")] = None,
+    seed: Annotated[int, Option(help="Of the folds.")] = 0,
     standardize: Annotated[bool, Option(help="Penalise numeric columns at unit variance.")] = True,
     firth: Annotated[
         bool | None,
@@ -57,13 +68,21 @@ def fit(
         target,
         family=family,
         event=event,
+        reference_class=reference_class,
         exclude=column_list(exclude, table.names),
         categorical=column_list(categorical, table.names),
         weights=weights,
         offset=offset,
         missing=missing,
         l2=_number_or_word(l2),
+        l1=_number_or_word(l1),
         standardize=standardize,
+        penalty_weights=_by_name(penalty_weights),
+        lower_bounds=_by_name(lower_bounds),
+        upper_bounds=_by_name(upper_bounds),
+        cv=cv,
+        groups=groups,
+        seed=seed,
         firth="auto" if firth is None else firth,
         threshold=threshold,
         solver=solver,
@@ -81,6 +100,15 @@ def fit(
     if out is not None:
         sys.stdout.flush()
         print(f"Saved the model in {out}.", file=sys.stderr)
+
+
+def _by_name(values: list[str] | None) -> Any:
+    """From one number, or pairs such as `age=0,income=2`. A name may hold commas."""
+    text = ",".join(values or ())
+    if "=" not in text:
+        return _number_or_word(text) if text else None
+    pairs = re.findall(r"(.+?)=([^,=]*)(?:,|$)", text)
+    return {name.strip(): _number_or_word(value) for name, value in pairs}
 
 
 def _number_or_word(text: str) -> Any:

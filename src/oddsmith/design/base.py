@@ -1,46 +1,43 @@
-"""What the engine may ask of a design matrix, however it is stored."""
+"""What a design may ask of one of its blocks, however that is stored.
 
-from typing import Protocol, Self
+Rows and columns are always the last axis. A leading axis, such as one entry for each class, is
+carried through every product.
+"""
+
+from typing import Any, Protocol, Self
 
 from oddsmith.design.arrays import Floats, Indices
 
 
-class Design(Protocol):
-    """The matrix `Z = [1, X - center]`: an intercept column, then the user's columns, centred.
-
-    Centring is applied inside each product, so `X` itself is never changed or copied whole.
-    """
+class Block(Protocol):
+    """Some columns of the design, `Z`. A block only ever reads the arrays that it is given."""
 
     @property
     def rows(self) -> int: ...
 
     @property
-    def width(self) -> int:
-        """The number of columns of `Z`, the intercept among them."""
+    def width(self) -> int: ...
 
     @property
-    def center(self) -> Floats: ...
+    def stored(self) -> int:
+        """The entries that a product reads."""
 
     def predict(self, coefficients: Floats) -> Floats:
-        """`Z @ coefficients`, for a vector or for a matrix with one column per predictor."""
+        """`coefficients @ Z.T`."""
 
-    def products(self, residual: Floats, curvature: Floats | None) -> tuple[Floats, Floats | None]:
-        """`Z.T @ residual` and, if `curvature` is given, the Gram matrix `Z.T @ diag(it) @ Z`."""
+    def totals(self, values: Floats) -> Floats:
+        """`values @ Z`."""
 
-    def dense(self) -> Floats:
-        """`Z` as a new float64 array. Meant for one batch of rows at a time."""
+    def gram(self, weights: Floats, precise: bool) -> Floats:
+        """`Z.T @ diag(weights) @ Z`. Unless `precise`, six digits will do."""
 
-    def spread(self) -> Floats:
-        """The typical size of each column's non-zero entries, unmoved by outliers."""
+    def squared(self) -> Self:
+        """With every entry squared."""
 
-    def take(self, rows: slice | Indices) -> Self:
-        """Some of the rows, without copying them."""
+    def matrix(self) -> Any:
+        """`Z` in float64: a NumPy array if the block is dense, otherwise a SciPy CSR array."""
 
-    def compact(self) -> Self:
-        """The same matrix with its rows copied side by side, for a sample that is read often."""
+    def take(self, rows: slice | Indices) -> Self: ...
 
     def select(self, columns: Indices) -> Self:
-        """The intercept and some columns of `X`, without copying them."""
-
-    def uncentered(self) -> Self:
-        """`[1, X]`, the columns as given."""
+        """Some columns, in ascending order."""

@@ -8,12 +8,15 @@ Nothing here checks bounds; indices count elements from an array's first.
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 8
+# The running sums of `add_products` must fit in the registers: 32 of eight lanes with AVX-512,
+# and a quarter as much elsewhere.
+PRODUCT_SHAPE = (4, 4) if binding.get_host_cpu_features().get("avx512f") else (3, 2)
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _BYTE = ir.IntType(8)
@@ -41,6 +44,15 @@ def _data(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
 def _vector_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     element = builder.gep(_data(context, builder, signature.args[0], arguments[0]), [arguments[1]])
     return builder.bitcast(element, _VECTOR.as_pointer())
+
+
+def _run(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    data = builder.bitcast(_data(context, builder, array_type, array), _BYTE.as_pointer())
+    stored = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+    vector = builder.load(
+        builder.bitcast(builder.gep(data, [offset]), stored.as_pointer()), align=1
+    )
+    return vector if stored == _VECTOR else builder.fpext(vector, _VECTOR)
 
 
 def _from_scalars(builder: Any, scalar: Callable[[int], Any]) -> Any:
@@ -86,6 +98,39 @@ def gather(typing_context: Any, values: Any, rows: Any, column: Any) -> Any:
 
 
 @intrinsic
+def run(typing_context: Any, values: Any, offset: Any) -> Any:
+    """Eight values that lie side by side from an offset in bytes, widened to float64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _run(context, builder, values, *arguments)
+
+    return _lanes(values, types.intp), generate
+
+
+@intrinsic
+def turn(typing_context: Any, values: Any, rows: Any, column: Any) -> Any:
+    """What `gather` gives for each of eight columns that lie side by side, at far less cost."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        starts = (builder.extract_value(arguments[1], lane) for lane in range(LANES))
+        square = [
+            _run(context, builder, values, arguments[0], builder.add(start, arguments[2]))
+            for start in starts
+        ]
+        # Swap the off-diagonal quarters of blocks of two, then four, then eight.
+        for size in 1, 2, 4:
+            upper = [at + (LANES - size if at & size else 0) for at in range(LANES)]
+            masks = [ir.VectorType(_INT, LANES)([at + by for at in upper]) for by in (0, size)]
+            for row in (row for row in range(LANES) if not row & size):
+                pair = square[row], square[row + size]
+                square[row], square[row + size] = (builder.shuffle_vector(*pair, m) for m in masks)
+        return context.make_tuple(builder, signature.return_type, square)
+
+    columns = types.UniTuple(_lanes, LANES)
+    return columns(values, types.UniTuple(types.intp, LANES), types.intp), generate
+
+
+@intrinsic
 def prefetch(typing_context: Any, address: Any) -> Any:
     """Ask for the cache line at an address. It is only a hint, so any address is safe."""
 
@@ -123,27 +168,76 @@ def multiply(typing_context: Any, left: Any, right: Any) -> Any:
     return _lanes(_lanes, _lanes), generate
 
 
+def _multiply_add(builder: Any, left: Any, right: Any, total: Any) -> Any:
+    return builder.fadd(builder.fmul(left, right, flags=["contract"]), total, flags=["contract"])
+
+
 @intrinsic
 def multiply_add(typing_context: Any, left: Any, right: Any, total: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        product = builder.fmul(arguments[0], arguments[1], flags=["contract"])
-        return builder.fadd(product, arguments[2], flags=["contract"])
+        return _multiply_add(builder, *arguments)
 
     return _lanes(_lanes, _lanes, _lanes), generate
 
 
-@intrinsic
-def lane_sum(typing_context: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, count = arguments[0], LANES
-        while count > 1:
-            count //= 2
-            positions = ir.VectorType(_INT, count)
-            lower, upper = (
-                builder.shuffle_vector(vector, vector, positions(list(range(first, first + count))))
-                for first in (0, count)
-            )
-            vector = builder.fadd(lower, upper)
-        return builder.extract_element(vector, _INT(0))
+def _lane_sum(builder: Any, vector: Any) -> Any:
+    count = LANES
+    while count > 1:
+        count //= 2
+        positions = ir.VectorType(_INT, count)
+        lower, upper = (
+            builder.shuffle_vector(vector, vector, positions(list(range(first, first + count))))
+            for first in (0, count)
+        )
+        vector = builder.fadd(lower, upper)
+    return builder.extract_element(vector, _INT(0))
 
-    return types.float64(_lanes), generate
+
+@intrinsic
+def add_products(
+    typing_context: Any,
+    tile: Any,
+    left: Any,
+    right: Any,
+    stride: Any,
+    length: Any,
+    out: Any,
+    corner: Any,
+    out_stride: Any,
+) -> Any:
+    """Add the dot products of some columns of a tile with some others to a block of `out`.
+
+    The columns start at `left` and at `right`, and `PRODUCT_SHAPE` says how many of each there are.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _, left, right, stride, length, _, corner, out_stride = arguments
+        number, (tall, wide) = stride.type, PRODUCT_SHAPE
+        data = _data(context, builder, signature.args[0], arguments[0])
+        zero = ir.Constant(_VECTOR, None)
+        sums = {
+            (i, j): cgutils.alloca_once_value(builder, zero)
+            for i in range(tall)
+            for j in range(wide)
+        }
+
+        def entries(start: Any, column: int, row: Any) -> Any:
+            index = builder.add(builder.add(start, builder.mul(stride, number(column))), row)
+            address = builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
+            return builder.load(address, align=8)
+
+        with cgutils.for_range_slice(builder, number(0), length, number(LANES)) as (row, _):
+            rights = [entries(right, j, row) for j in range(wide)]
+            for i in range(tall):
+                value = entries(left, i, row)
+                for j in range(wide):
+                    total = _multiply_add(builder, value, rights[j], builder.load(sums[i, j]))
+                    builder.store(total, sums[i, j])
+        block = builder.gep(_data(context, builder, signature.args[5], arguments[5]), [corner])
+        for (i, j), total in sums.items():
+            cell = builder.gep(block, [builder.add(builder.mul(out_stride, number(i)), number(j))])
+            added = _lane_sum(builder, builder.load(total))
+            builder.store(builder.fadd(builder.load(cell), added), cell)
+
+    index = types.intp
+    return types.void(tile, index, index, index, index, out, index, index), generate

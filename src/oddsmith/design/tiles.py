@@ -1,7 +1,7 @@
-"""Compiled products of a dense design, a tile of rows at a time.
+"""Compiled products of a dense block, a tile of rows at a time.
 
 A tile is a few dozen rows of `Z`, centred, in float64, stored column after column in the
-processor's cache. Only `_rows` and `gather` see how `X` is stored, so one kernel serves float32
+processor's cache. Only `locate` and `load_tile` see how `X` is stored, so one kernel serves float32
 and float64, either memory order, strided views and subsets of rows or columns.
 
 Memory is the limit for tall data, so it is kept busy throughout: `upcoming` lists the cache lines
@@ -18,28 +18,25 @@ from oddsmith.design.lanes import (
     LANES,
     broadcast,
     gather,
-    lane_sum,
     load,
     multiply,
     multiply_add,
     prefetch,
+    run,
     store,
     subtract,
+    turn,
 )
 
 TILE_ROWS = 64
-# The Gram matrix takes longer tiles, as each of its sums ends in a slow sum across lanes.
-GRAM_ROWS = 256
 
 _CACHE_LINE = 64
-# Spare columns let the 3 x 2 blocks of `add_gram` run past the last real column.
-_SPARE = 2
 
 _kernel = njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @_kernel
-def _stride(rows: int) -> int:
+def stride(rows: int) -> int:
     """One cache line more than the rows need, so columns do not compete for the same cache sets."""
     return rows + LANES
 
@@ -47,12 +44,99 @@ def _stride(rows: int) -> int:
 @_kernel
 def new_tile(width: int, rows: int) -> Floats:
     """Zeros that start on a cache line."""
-    memory = np.zeros((width + _SPARE) * _stride(rows) + LANES)
+    memory = np.zeros(width * stride(rows) + LANES)
     return memory[(-np.intp(memory.ctypes.data) % _CACHE_LINE) // 8 :]
 
 
 @_kernel
-def _rows(offsets: Indices, first: int) -> Any:
+def locate(
+    values: Floats,
+    chosen_rows: Indices,
+    columns: Indices,
+    start: int,
+    rows: int,
+    offsets: Indices,
+    upcoming: Indices,
+) -> bool:
+    """Find the offsets in bytes of a tile's rows, and the addresses of the next tile's lines.
+
+    Past the last row, that one stands in. Says whether each column's entries lie side by side.
+    """
+    row_stride, column_stride = values.strides
+    chosen, origin = len(chosen_rows) > 0, np.intp(values.ctypes.data)
+    for index in range(TILE_ROWS):
+        row = min(start + index, rows - 1)
+        offsets[index] = (chosen_rows[np.uintp(row)] if chosen else row) * row_stride
+    following = min(start + TILE_ROWS, rows - 1)
+    if abs(column_stride) >= abs(row_stride):
+        first = origin + (chosen_rows[following] if chosen else following) * row_stride
+        for column in range(len(columns)):
+            for line in range(LANES):
+                upcoming[LANES * column + line] = (
+                    first + columns[column] + line * LANES * row_stride
+                )
+    elif chosen:
+        each = max(len(upcoming) // TILE_ROWS, 1)
+        for index in range(min(TILE_ROWS, len(upcoming))):
+            first = origin + chosen_rows[min(following + index, rows - 1)] * row_stride
+            for line in range(each):
+                upcoming[index * each + line] = first + line * LANES * column_stride
+    else:
+        for line in range(len(upcoming)):
+            upcoming[line] = origin + following * row_stride + line * LANES * column_stride
+    return not chosen and start + TILE_ROWS <= rows and row_stride == values.itemsize
+
+
+@_kernel
+def request(upcoming: Indices, line: int) -> None:
+    prefetch(upcoming[np.uintp(line)])
+
+
+@_kernel
+def load_tile(
+    values: Floats,
+    offsets: Indices,
+    columns: Indices,
+    adjacent: bool,
+    center: Floats,
+    upcoming: Indices,
+    tile: Floats,
+    corner: int,
+    step: int,
+) -> None:
+    """Put `TILE_ROWS` centred rows in `tile`, from `corner` on and with columns `step` apart."""
+    width = len(columns)
+    if adjacent:
+        for column in range(width):
+            middle, at = broadcast(center[column]), offsets[0] + columns[column]
+            for line in range(4):
+                request(upcoming, 4 * column + line)
+            for first in range(0, TILE_ROWS, LANES):
+                value = subtract(run(values, at + first * values.itemsize), middle)
+                store(tile, corner + column * step + first, value)
+        return
+    in_rows = values.strides[1] == values.itemsize and width >= LANES
+    in_rows = in_rows and columns[width - 1] - columns[0] == (width - 1) * values.itemsize
+    for group in range(TILE_ROWS // LANES):
+        at, rows, lines = corner + group * LANES, _eight(offsets, group * LANES), group * width // 2
+        if not in_rows:
+            for column in range(width):
+                request(upcoming, lines + column // 2)
+                value = subtract(gather(values, rows, columns[column]), broadcast(center[column]))
+                store(tile, at + column * step, value)
+            continue
+        for next_column in range(0, width, LANES):
+            first = min(next_column, width - LANES)  # The last square may overlap.
+            square = turn(values, rows, columns[first])
+            for line in range(LANES // 2):
+                request(upcoming, lines + next_column // 2 + line)
+            for lane in range(LANES):
+                value = subtract(square[lane], broadcast(center[np.uintp(first + lane)]))
+                store(tile, at + (first + lane) * step, value)
+
+
+@_kernel
+def _eight(offsets: Indices, first: int) -> Any:
     return (
         offsets[first],
         offsets[first + 1],
@@ -66,47 +150,6 @@ def _rows(offsets: Indices, first: int) -> Any:
 
 
 @_kernel
-def tile_lines(values: Floats, column_offsets: Indices) -> Indices:
-    """Where the cache lines of a tile lie, in bytes from its first row."""
-    row_stride, column_stride = values.strides
-    lines = np.zeros(LANES * len(column_offsets), np.intp)
-    for line in range(len(lines)):
-        if abs(column_stride) < abs(row_stride):
-            lines[line] = line * LANES * column_stride
-        else:
-            lines[line] = column_offsets[line // LANES] + line % LANES * LANES * row_stride
-    return lines
-
-
-@_kernel
-def _request(upcoming: Indices, line: int) -> None:
-    prefetch(upcoming[np.uintp(line)])
-
-
-@_kernel
-def load_tile(
-    values: Floats,
-    row_offsets: Indices,
-    column_offsets: Indices,
-    center: Floats,
-    upcoming: Indices,
-    tile: Floats,
-) -> None:
-    """Fill `tile` with `TILE_ROWS` centred rows."""
-    columns = len(column_offsets)
-    for group in range(TILE_ROWS // LANES):
-        first = group * LANES
-        rows = _rows(row_offsets, first)
-        for column in range(columns):
-            if group < 4:
-                _request(upcoming, group * columns + column)
-            value = subtract(
-                gather(values, rows, column_offsets[column]), broadcast(center[column])
-            )
-            store(tile, column * _stride(TILE_ROWS) + first, value)
-
-
-@_kernel
 def combine(tile: Floats, factors: Floats, squared: bool, upcoming: Indices, out: Floats) -> None:
     """For each row, the sum of `factors` times its entries, or times their squares."""
     columns = len(factors) - 1
@@ -115,8 +158,8 @@ def combine(tile: Floats, factors: Floats, squared: bool, upcoming: Indices, out
         sum0 = sum1 = sum2 = sum3 = broadcast(factors[0])
         for column in range(columns):
             if not squared:
-                _request(upcoming, (4 + half) * columns + column)
-            factor, at = broadcast(factors[column + 1]), column * _stride(TILE_ROWS) + first
+                request(upcoming, (4 + half) * columns + column)
+            factor, at = broadcast(factors[column + 1]), column * stride(TILE_ROWS) + first
             sum0 = multiply_add(_entries(tile, at, squared), factor, sum0)
             sum1 = multiply_add(_entries(tile, at + LANES, squared), factor, sum1)
             sum2 = multiply_add(_entries(tile, at + 2 * LANES, squared), factor, sum2)
@@ -134,65 +177,19 @@ def _entries(tile: Floats, at: int, squared: bool) -> Any:
 
 
 @_kernel
-def add_gradient(tile: Floats, residual: Floats, upcoming: Indices, lane_sums: Floats) -> None:
-    """Add `tile.T @ residual` to `lane_sums`, which holds eight partial sums for each column."""
+def add_totals(
+    tile: Floats, factors: Floats, squared: bool, upcoming: Indices, lane_sums: Floats
+) -> None:
+    """Add `factors @ tile`, or its squares. `lane_sums` has eight partial sums for each column."""
     columns = len(lane_sums) // LANES - 1
     for column in range(columns):
-        _request(upcoming, 6 * columns + 2 * column)
-        _request(upcoming, 6 * columns + 2 * column + 1)
+        if not squared:
+            request(upcoming, 6 * columns + 2 * column)
+            request(upcoming, 6 * columns + 2 * column + 1)
         total = load(lane_sums, (column + 1) * LANES)
         for first in range(0, TILE_ROWS, LANES):
-            value = load(tile, column * _stride(TILE_ROWS) + first)
-            total = multiply_add(value, load(residual, first), total)
+            value = _entries(tile, column * stride(TILE_ROWS) + first, squared)
+            total = multiply_add(value, load(factors, first), total)
         store(lane_sums, (column + 1) * LANES, total)
     for first in range(0, TILE_ROWS, LANES):
-        store(lane_sums, 0, multiply_add(load(residual, first), broadcast(1.0), load(lane_sums, 0)))
-
-
-@_kernel
-def new_gram(width: int) -> Floats:
-    return np.zeros((width + _SPARE, width + _SPARE))
-
-
-@_kernel
-def add_gram(
-    values: Floats,
-    row_offsets: Indices,
-    column_offsets: Indices,
-    center: Floats,
-    weights: Floats,
-    tile: Floats,
-    gram: Floats,
-) -> None:
-    """Add the weighted Gram matrix of `GRAM_ROWS` rows to the lower triangle of `gram`."""
-    stride = _stride(GRAM_ROWS)
-    for row in range(GRAM_ROWS):
-        tile[row] = np.sqrt(weights[row])
-    for first in range(0, GRAM_ROWS, LANES):
-        rows, root = _rows(row_offsets, first), load(tile, first)
-        for column in range(len(column_offsets)):
-            value = subtract(
-                gather(values, rows, column_offsets[column]), broadcast(center[column])
-            )
-            store(tile, (column + 1) * stride + first, multiply(value, root))
-
-    # Six running sums from five loads: as many as the sixteen registers of AVX2 hold.
-    width = len(column_offsets) + 1
-    for i in range(0, width, 3):
-        for j in range(0, min(i + 3, width), 2):
-            sum00 = sum01 = sum10 = sum11 = sum20 = sum21 = broadcast(0.0)
-            for first in range(0, GRAM_ROWS, LANES):
-                right0 = load(tile, j * stride + first)
-                right1 = load(tile, (j + 1) * stride + first)
-                left = load(tile, i * stride + first)
-                sum00, sum01 = multiply_add(left, right0, sum00), multiply_add(left, right1, sum01)
-                left = load(tile, (i + 1) * stride + first)
-                sum10, sum11 = multiply_add(left, right0, sum10), multiply_add(left, right1, sum11)
-                left = load(tile, (i + 2) * stride + first)
-                sum20, sum21 = multiply_add(left, right0, sum20), multiply_add(left, right1, sum21)
-            gram[i, j] += lane_sum(sum00)
-            gram[i, j + 1] += lane_sum(sum01)
-            gram[i + 1, j] += lane_sum(sum10)
-            gram[i + 1, j + 1] += lane_sum(sum11)
-            gram[i + 2, j] += lane_sum(sum20)
-            gram[i + 2, j + 1] += lane_sum(sum21)
+        store(lane_sums, 0, multiply_add(load(factors, first), broadcast(1.0), load(lane_sums, 0)))

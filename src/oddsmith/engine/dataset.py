@@ -3,50 +3,54 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.design.base import Design
+from oddsmith.design.matrix import Design
 from oddsmith.engine.workers import in_order
 
 Result = TypeVar("Result")
 
-# In entries of the design. A batch outweighs the cost of handing it to a thread, and a dense copy
-# of it is still a small share of the data.
-_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 2**17, 2**20, 32
+# In stored entries. A batch outweighs the cost of handing it to a thread, and a copy of it is
+# still a small share of the data.
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 2**18, 2**21, 16
+# Rows should hold this many times the numbers that they yield, or adding results up would dominate.
+_YIELD = 8
+_FEWEST_ROWS = 1024
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A design with its response. Weights are positive frequencies; `None` means all ones."""
+    """A design with its response. Weights are frequencies; `None` means all ones.
+
+    With several classes, the response has a row of indicators for each.
+    """
 
     design: Design
     response: Floats
     weights: Floats | None = None
     offset: Floats | None = None
     threads: int = 1
+    is_batch: bool = False
 
     @property
-    def entries(self) -> int:
-        return self.design.rows * self.design.width
+    def shape(self) -> tuple[int, ...]:
+        """Of the coefficients."""
+        return *self.response.shape[:-1], self.design.width
 
     @cached_property
     def total_weight(self) -> float:
         return float(self.design.rows if self.weights is None else self.weights.sum())
 
     @cached_property
-    def mean_response(self) -> float:
-        return float(np.average(self.response, weights=self.weights))
+    def lightest(self) -> float:
+        return 1.0 if self.weights is None else float(self.weights[self.weights > 0].min())
 
-    def column_variance(self) -> Floats:
-        def moments(batch: Dataset) -> Floats:
-            rows, weights = batch.design.dense(), batch.weighted(np.ones(batch.design.rows))
-            return np.array([weights @ rows, weights @ rows**2])
-
-        mean, square = np.sum(list(self.map(moments)), axis=0) / self.total_weight
-        return square - mean**2
+    @cached_property
+    def mean_response(self) -> Any:
+        return self.weighted(self.response).sum(axis=-1) / self.total_weight
 
     def predictor(self, coefficients: Floats) -> Floats:
         predictor = self.design.predict(coefficients)
@@ -55,30 +59,53 @@ class Dataset:
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
-    def take(self, rows: slice | Indices) -> Self:
-        return replace(
-            self,
-            design=self.design.take(rows),
-            response=self.response[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            offset=None if self.offset is None else self.offset[rows],
+    def take(self, rows: slice | Indices, is_batch: bool = False) -> "Dataset":
+        return Dataset(
+            self.design.take(rows),
+            self.response[..., rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.offset is None else self.offset[rows],
+            self.threads,
+            is_batch,
         )
 
-    def map(self, function: Callable[[Self], Result]) -> Iterator[Result]:
+    def select(self, columns: Indices) -> "Dataset":
+        return replace(self, design=self.design.select(columns))
+
+    def map(
+        self, function: Callable[["Dataset"], Result], result_size: int = 0
+    ) -> Iterator[Result]:
         """One pass: the function's result for each batch, in row order.
 
-        Batches depend on the shape alone, so sums have the same bits on any number of threads.
+        Large results come from fewer shares of the rows, each of several batches. Both depend on
+        the shape alone, so sums have the same bits on any number of threads.
         """
-        return in_order(function, self._batches or [self], self.threads)
+        parts = self.batches
+        if parts[1:] and _YIELD * result_size > parts[0].design.stored:
+            parts = self._split(max(self.design.stored // (_YIELD * result_size), 2), False)
+        return in_order(function, parts, self.threads)
 
-    def collect(self, function: Callable[[Self], Floats]) -> Floats:
+    def collect(self, function: Callable[["Dataset"], Floats], axis: int = -1) -> Floats:
         """One pass that yields a value for each row."""
-        return np.concatenate(list(self.map(function)))
+        return np.concatenate(list(self.map(function)), axis=axis)
+
+    @property
+    def batches(self) -> list["Dataset"]:
+        return self._batches or [self]
 
     @cached_property
-    def _batches(self) -> list[Self]:
-        entries = min(max(self.entries // _BATCHES, _SMALLEST_BATCH), _LARGEST_BATCH)
-        # Each batch yields a square matrix, so it should be much taller than it is wide.
-        size = max(entries // self.design.width, 4 * self.design.width)
+    def _batches(self) -> list["Dataset"]:
+        if self.is_batch:
+            return []
+        design = self.design
+        entries = min(max(design.stored // _BATCHES, _SMALLEST_BATCH), _LARGEST_BATCH)
+        count = design.stored // max(entries, _YIELD * design.width)
+        count = min(count, max(design.rows // _FEWEST_ROWS, 4), design.rows)
+        return self._split(count, True) if count > 1 else []
+
+    def _split(self, count: int, is_batch: bool) -> list["Dataset"]:
+        # A power of two, or a multiple of eight, shares out evenly on the usual numbers of cores.
+        count = count // 8 * 8 or 1 << count.bit_length() - 1
+        size = -(-self.design.rows // count)
         starts = range(0, self.design.rows, size)
-        return [self.take(slice(start, start + size)) for start in starts] if starts[1:] else []
+        return [self.take(slice(start, start + size), is_batch) for start in starts]

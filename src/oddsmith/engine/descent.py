@@ -10,7 +10,8 @@ from oddsmith.engine.estimate import Convergence, Estimate, Stop
 from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.families import Family
 from oddsmith.engine.newton import NonFiniteError, Progress
-from oddsmith.engine.objective import Objective
+from oddsmith.engine.objective import Objective, Point
+from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.sums import EXACT
 from oddsmith.errors import ConvergenceError
 
@@ -31,17 +32,21 @@ class Schedule:
 def descend(
     data: Dataset,
     family: Family,
-    ridge: Floats,
+    penalty: Penalty,
     schedule: Schedule,
     validation: Dataset | None = None,
     progress: Progress = lambda _: None,
 ) -> Estimate:
     """Start at zero and step against the gradient of the mean loss, on the columns as given."""
-    objective = Objective.of(_as_given(data), family, ridge)
+    objective = Objective.of(_as_given(data), family, penalty)
     held_out = None if validation is None else Objective.of(_as_given(validation), family)
-    point = best = objective.evaluate(np.zeros(data.design.width), None)
-    if not np.isfinite([point.value, *point.gradient]).all():
+    point = best = objective.evaluate(np.zeros(data.shape), None)
+    if not np.isfinite(point.value + point.gradient.sum()):
         raise NonFiniteError("The data hold values too large to compute with. Rescale them.")
+
+    def user_order(point: Point) -> Floats:
+        return data.design.placed(point.coefficients, data.design.width)
+
     losses: list[float] = []
     validation_losses: list[float] = []
     best_step = 0
@@ -53,7 +58,9 @@ def descend(
         if not losses[-1] <= _RUNAWAY * losses[0]:
             raise _diverged(losses, schedule)
         if held_out is not None:
-            loss = held_out.evaluate(point.coefficients, None).value
+            loss = held_out.evaluate(
+                user_order(point)[..., held_out.data.design.positions], None
+            ).value
             validation_losses.append(loss / held_out.data.total_weight)
         if held_out is None or step == 0 or validation_losses[-1] < validation_losses[best_step]:
             best, best_step = point, step
@@ -72,11 +79,12 @@ def descend(
     if losses[-1] > losses[0]:
         raise _diverged(losses, schedule)
 
-    penalized = bool(ridge.any())
-    covariance = None if penalized else _covariance_if_at_optimum(data, family, best.coefficients)
-    return Estimate(
-        coefficients=best.coefficients,
-        covariance=covariance,
+    penalized = penalty.shrinks
+    return Estimate.of(
+        data.design,
+        data.design.width,
+        best.coefficients,
+        _root_if_at_optimum(data, family, best.coefficients) if objective.infers else None,
         loss=best.sums.loss,
         method="penalized" if penalized else "ml",
         convergence=Convergence("gd", step, stop, None, tuple(losses), tuple(validation_losses)),
@@ -95,14 +103,14 @@ def _diverged(losses: list[float], schedule: Schedule) -> ConvergenceError:
     )
 
 
-def _covariance_if_at_optimum(data: Dataset, family: Family, coefficients: Floats) -> Floats | None:
+def _root_if_at_optimum(data: Dataset, family: Family, coefficients: Floats) -> Floats | None:
     objective = Objective.of(data, family)
-    point = objective.evaluate(np.linalg.solve(objective.basis, coefficients), EXACT)
+    point = objective.evaluate(objective.centred(coefficients), EXACT)
     assert point.hessian is not None
     root = inverse_root(point.hessian, data.design.center)
     if root is None:
         return None
-    whitened = root.T @ point.gradient
+    whitened = root.T @ point.gradient.ravel()
     if family.quadratic:
         near = (
             float(whitened @ whitened) <= _NEAR_THE_OPTIMUM**2 * 2 * point.value / data.total_weight
@@ -110,6 +118,6 @@ def _covariance_if_at_optimum(data: Dataset, family: Family, coefficients: Float
     else:
         near = float(np.linalg.norm(whitened)) <= _NEAR_THE_OPTIMUM
         # Under separation the step is short in standard errors, yet moves the log odds far.
-        near = near and objective.largest_change(point, root @ whitened) <= _NEAR_THE_OPTIMUM
-    root = objective.basis @ root
-    return root @ root.T if near else None
+        step = (root @ whitened).reshape(coefficients.shape)
+        near = near and objective.largest_change(point, step, 0.0) <= _NEAR_THE_OPTIMUM
+    return objective.root_to_user(root) if near else None

@@ -1,9 +1,10 @@
 """What the engine hands back: numbers in the user's units, and how they were reached."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from oddsmith.design.arrays import Floats
+from oddsmith.design.matrix import Design
 from oddsmith.engine.separation import Separation
 
 Method: TypeAlias = Literal["ml", "firth", "penalized"]
@@ -26,12 +27,26 @@ class Convergence:
 @dataclass(frozen=True)
 class Estimate:
     coefficients: Floats
-    """The intercept comes first. An aliased column has 0."""
-    covariance: Floats | None
-    """For a unit dispersion. `None` where the method supports no standard errors."""
+    """In the user's order, with a row for each class if there are several. An aliased one is 0."""
+    root: Floats | None
+    """Arrays like `coefficients`, whose outer products sum to the covariance at unit dispersion.
+
+    `None` where the method supports no standard errors.
+    """
     loss: float
     """The weighted sum of the rows' losses, without any penalty."""
     method: Method
     convergence: Convergence
     aliased: tuple[int, ...] = ()
     separation: Separation | None = None
+
+    @classmethod
+    def of(
+        cls, design: Design, width: int, coefficients: Floats, root: Floats | None, **rest: Any
+    ) -> "Estimate":
+        """From the columns of `design`, which are those of the user's `width` that were kept."""
+        aliased = set(range(width)).difference(design.positions.tolist())
+        placed = None if root is None else design.placed(root, width)
+        return cls(
+            design.placed(coefficients, width), placed, aliased=tuple(sorted(aliased)), **rest
+        )

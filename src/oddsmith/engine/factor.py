@@ -1,4 +1,4 @@
-"""The Cholesky factor of a Hessian, refused when it would not have the digits."""
+"""Cholesky factors of a Hessian."""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -13,15 +13,29 @@ _SMALLEST_VARIATION = 1e-7
 
 def inverse_root(hessian: Floats, center: Floats) -> Floats | None:
     """An upper triangle `U` with `U @ U.T` the inverse of `hessian`; `None` if ill-conditioned."""
-    diagonal = hessian.diagonal()
-    if not (diagonal > 0).all():
-        return None
-    scale = diagonal**-0.5
-    upper, failed = lapack.dpotrf(hessian * scale * scale[:, None])
+    upper, failed = lapack.dpotrf(hessian.T)
     if failed:
         return None
-    root = lapack.dtrtri(upper)[0] * scale[:, None]
-    sizes = diagonal.copy()
-    sizes[1:] += diagonal[0] * (_SMALLEST_VARIATION * center) ** 2
-    inflation = np.einsum("ij,ij->i", root, root) * sizes
+    root = lapack.dtrtri(upper, overwrite_c=True)[0]
+    diagonal = hessian.diagonal().reshape(-1, len(center))
+    sizes = diagonal + diagonal[:, :1] * (_SMALLEST_VARIATION * center) ** 2
+    inflation = np.einsum("ij,ij->i", root, root) * sizes.ravel()
     return root if inflation.max() <= _LARGEST_INFLATION else None
+
+
+class DampedFactor:
+    """Solves with a Hessian that may be singular, by adding the least diagonal that works."""
+
+    def __init__(self, hessian: Floats) -> None:
+        diagonal = hessian.diagonal()
+        diagonal = np.where(diagonal > 0, diagonal, 1.0)
+        for damping in 1e-12, 1e-9, 1e-6, 1e-3, 1.0:
+            damped = hessian.copy()
+            damped.flat[:: len(damped) + 1] += damping * diagonal
+            self._lower, failed = lapack.dpotrf(damped.T, lower=True, overwrite_a=True, clean=False)
+            if not failed:
+                return
+
+    def solve(self, vector: Floats) -> Floats:
+        halfway = lapack.dtrtrs(self._lower, vector, lower=True)[0]
+        return lapack.dtrtrs(self._lower, halfway, lower=True, trans=1)[0]

@@ -8,7 +8,11 @@ from scipy.linalg import lapack
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.objective import Objective, Point
-from oddsmith.engine.sums import EXACT, Curvature
+from oddsmith.engine.sums import EXACT, Curvature, pass_sums
+
+MOST_FOR_FIRTH = 1000
+"""With more coefficients than this, the automatic rule does not wait for Firth's estimate."""
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -28,23 +32,31 @@ class FirthObjective(Objective):
         return 1e-6 if self.large else 1e-9
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
-        sums = self._sums(self.data, coefficients, EXACT)
+        sums = pass_sums(self.data, self.family, coefficients, EXACT)
+        assert sums.gram is not None
         upper, failed = lapack.dpotrf(sums.gram)
         if failed:  # No information is left here, so the penalty is unbounded.
-            return Point(coefficients, np.inf, sums.gradient, sums.gram, sums, EXACT)
+            return Point(coefficients, np.inf, sums.gradient, sums.gram, None, sums, EXACT)
         root = lapack.dtrtri(upper)[0]
 
+        stacked = np.vstack([coefficients, root.T])
+
         def leverage(batch: Dataset) -> Floats:
-            products = batch.design.predict(np.column_stack([coefficients, root]))
-            predictor = products[:, 0] if batch.offset is None else products[:, 0] + batch.offset
+            if batch.design.rows > _ROWS_AT_ONCE:
+                starts = range(0, batch.design.rows, _ROWS_AT_ONCE)
+                parts = (batch.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
+                return np.concatenate([leverage(part) for part in parts])
+            products = batch.design.predict(stacked)
+            predictor = products[0] if batch.offset is None else products[0] + batch.offset
             second = batch.weighted(self.family.terms(predictor, batch.response)[2])
-            return second * np.einsum("ij,ij->i", products[:, 1:], products[:, 1:])
+            return second * np.einsum("ij,ij->j", products[1:], products[1:])
 
         extra = self.data.collect(leverage)
         weights = self.data.weighted(np.ones_like(extra)) + extra
         response = (self.data.weighted(self.data.response) + extra / 2) / weights
-        padded = self._sums(
-            replace(self.data, response=response, weights=weights), coefficients, EXACT
-        )
+        padded = replace(self.data, response=response, weights=weights)
+        proxy = pass_sums(padded, self.family, coefficients, EXACT)
+        assert proxy.gram is not None
         value = sums.loss - float(np.log(upper.diagonal()).sum())
-        return Point(coefficients, value, padded.gradient, padded.gram, sums, EXACT)
+        diagonal = proxy.gram.diagonal()
+        return Point(coefficients, value, proxy.gradient, proxy.gram, diagonal, sums, EXACT)

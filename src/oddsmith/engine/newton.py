@@ -1,15 +1,17 @@
 """Damped Newton: the one loop behind every default fit."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isfinite, sqrt
 from typing import TypeAlias
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.factor import inverse_root
-from oddsmith.engine.objective import Objective, Point, change_bound
+from oddsmith.engine.objective import Objective, Point
+from oddsmith.engine.pacing import is_thrifty
+from oddsmith.engine.steps import Inverse, Metric, Secants, metric_at
+from oddsmith.engine.stopping import ExactRule, OnDrift, ThriftyRule
 from oddsmith.engine.sums import EXACT, Curvature
 from oddsmith.errors import ConvergenceError, OddsmithError
 
@@ -17,18 +19,11 @@ Progress: TypeAlias = Callable[[float], None]
 """Called after each step with the mean loss."""
 
 # An outlier holds progress to one unit of log odds a step; this many see off a value of 1e80.
-MOST_STEPS = 200
+_MOST_EXACT_STEPS = 200
+_MOST_THRIFTY_STEPS = 5000
 
-# Step lengths are in standard errors: the Newton decrement.
-_NEAR = 0.03
-_NEAR_ENOUGH_FOR_A_LAST_STEP = 1e-2
-_ROUNDING_LENGTH, _ROUNDING_CHANGE = 1e-6, 1e-4
 # The relative rounding error of a summed loss, with room to spare.
 _LOSS_NOISE = 1e-11
-# A sketch with this many rows for each column cuts the error about thirtyfold a step.
-_SKETCH_ROWS_PER_COLUMN = 2000
-_SKETCH_GAIN = 0.03
-_MOST_SKETCHES = 10
 
 
 class NonFiniteError(OddsmithError):
@@ -42,138 +37,156 @@ class IllConditioned(Exception):
         self.coefficients = coefficients
 
 
+def too_little() -> ConvergenceError:
+    return ConvergenceError(
+        "The data say too little about some coefficients to find them in floating point. "
+        "Look for wild values and nearly identical columns, or use a larger l2 penalty."
+    )
+
+
+@dataclass(frozen=True)
+class Start:
+    coefficients: Floats
+    cold: bool = False
+    """Whether it gives every row the same prediction. Otherwise it is taken to be near."""
+    diagonal: Floats | None = None
+    """Of a Hessian near there, if one is known."""
+
+
 @dataclass(frozen=True)
 class Optimum:
     objective: Objective
     coefficients: Floats
     before: Point
     """The point from which the last step was taken."""
-    root: Floats
-    """`root @ root.T` is the inverse of the Hessian there."""
+    metric: Metric
+    secants: Secants
     last_step: float
-    """The length of that step under the Hessian."""
+    """The length of that step under the metric."""
+
+    @property
+    def root(self) -> Floats | None:
+        """`root @ root.T` is the inverse of the Hessian, if the fit ended on an exact one."""
+        return self.metric.root if isinstance(self.metric, Inverse) else None
 
     @property
     def loss(self) -> float:
         """The summed loss without any penalty. So short a step changes it as a quadratic does."""
         sums, step = self.before.sums, self.coefficients - self.before.coefficients
-        bend = self.last_step**2 if sums.gram is None else step @ sums.gram @ step
-        return max(float(sums.loss + sums.gradient @ step + 0.5 * bend), 0.0)
+        bend = self.last_step**2
+        if self.objective.penalty.shrinks:
+            bend = max(bend - self.objective.penalty.ridge @ np.atleast_2d(step**2).sum(axis=0), 0)
+        return max(float(sums.loss + np.vdot(sums.gradient, step) + 0.5 * bend), 0.0)
 
 
 def minimize(
     objective: Objective,
-    start: Floats,
-    progress: Progress,
+    start: Start | Optimum,
+    progress: Progress = lambda _: None,
     *,
-    earlier_hessian: Floats | None = None,
-    on_drift: Callable[[Objective, Floats], None] | None = None,
-    most_steps: int = MOST_STEPS,
+    on_drift: OnDrift | None = None,
+    most_steps: int | None = None,
     rough: float = 0.0,
 ) -> Optimum:
     """Find the optimum, or raise.
 
-    An `earlier_hessian`, from a sample, lets the first steps use sketched curvature. `on_drift`
-    is called when the loss has stopped falling while some log odds keep moving, as they do under
+    It may go on from the optimum of an objective that differs only in its kinks. `on_drift` is
+    called when the loss has stopped falling while some log odds keep moving, as they do under
     separation. A step shorter than `rough` is good enough to end on.
     """
-    curvature = EXACT if earlier_hessian is None else _request(earlier_hessian, sketch=True)
-    point = objective.evaluate(start, curvature)
-    if not _is_finite(point):
+    thrifty, kinks = is_thrifty(objective), objective.penalty.kinks
+    exact_rule = ExactRule(objective, on_drift, rough)
+    rule: ExactRule | ThriftyRule = exact_rule
+    metric: Metric | None
+    if isinstance(start, Optimum):
+        point, metric, secants = objective.repriced(start.before), start.metric, start.secants
+        secants.restart()
+        if thrifty:
+            rule = ThriftyRule(objective, on_drift, rough, metric)
+    else:
+        curvature, metric, secants = EXACT, None, Secants()
+        if thrifty:
+            rule = ThriftyRule(objective, on_drift, rough)
+            curvature = rule.first(start.diagonal, near=not start.cold)
+        point = objective.evaluate(start.coefficients, curvature)
+    largest = 0.0 if point.diagonal is None else point.diagonal.max()
+    if not isfinite(point.value + point.gradient.sum() + largest):
         raise NonFiniteError(
             "The data hold values too large to compute with (beyond about 1e150). "
             "Correct them, or divide the column by a constant."
         )
-    lightest = 1.0 if objective.data.weights is None else float(objective.data.weights.min())
-    secants: deque[tuple[Floats, Floats]] = deque(maxlen=0 if objective.has_true_hessian else 10)
-    root, last_change, last_length = None, np.inf, np.inf
+    most_steps = most_steps or (_MOST_THRIFTY_STEPS if thrifty else _MOST_EXACT_STEPS)
 
     for count in range(most_steps):
-        if point.hessian is not None:
-            root = inverse_root(point.hessian, objective.data.design.center)
-        sketched = point.curvature is not None and point.curvature.rate < np.inf
-        if root is None:
-            if not sketched:
+        if point.curvature is not None and point.curvature.renews:
+            metric = metric_at(objective, point, checked=objective.infers or not thrifty)
+            if point.hessian is not None and objective.has_true_hessian:
+                secants.forget()
+            if objective.infers and point.curvature.exact and not rough:
+                rule = exact_rule
+        if metric is None:
+            if rule is exact_rule or (point.curvature and point.curvature.exact):
                 raise IllConditioned(point.coefficients)
             point = objective.evaluate(point.coefficients, EXACT)
             continue
-        step = _direction(root, point.gradient, secants)
-        length = float(np.sqrt(max(float(-point.gradient @ step), 0.0)))
+        step, slope = secants.step(metric, point, kinks)
+        length = sqrt(-slope)
         progress(point.sums.loss / objective.data.total_weight)
 
-        if objective.family.quadratic:
-            # The first step is exact but for rounding, and a second removes that.
-            if count > 0:
-                return Optimum(objective, point.coefficients + step, point, root, length)
-            point = objective.evaluate(point.coefficients + step, None)
-            continue
-
-        done = length < rough
-        if length < _NEAR and not sketched and not done:
-            change = objective.largest_change(point, step)
-            stuck, last_change = change > last_change / 2, change
-            done = (length < _NEAR_ENOUGH_FOR_A_LAST_STEP and change <= objective.tolerance) or (
-                stuck and length < _ROUNDING_LENGTH and change < _ROUNDING_CHANGE
-            )
-            if stuck and not done and on_drift and length < _NEAR * np.sqrt(lightest):
-                on_drift(objective, point.coefficients)
+        done, request = rule.judge(point, metric, step, length)
         if done:
-            return Optimum(objective, point.coefficients + step, point, root, length)
-
-        if earlier_hessian is not None and point.hessian is not None:
-            # The exact Hessian is paid for once, where the next step promises to be the last.
-            expected_change = _SKETCH_GAIN * min(change_bound(point, step), 3 * length)
-            ready = expected_change < objective.tolerance and length < 0.1
-            slow = count >= _MOST_SKETCHES or (length > last_length / 2 and length < 1)
-            curvature = _request(point.hessian, sketch=sketched and not ready and not slow)
-        previous, last_length = point, length
-        point = _line_search(objective, point, step, curvature)
-        moved, turned = (
-            point.coefficients - previous.coefficients,
-            point.gradient - previous.gradient,
-        )
-        if moved @ turned > 0:
-            secants.append((moved, turned))
+            coefficients = objective.penalty.feasible(point.coefficients + step)
+            return Optimum(objective, coefficients, point, metric, secants, length)
+        if count == 0 and isinstance(start, Start) and start.cold and point.hessian is not None:
+            boost = _first_boost(objective, length)
+            step, slope = boost * step, boost * slope
+        previous, point = point, _line_search(objective, point, step, slope, request)
+        if rule is not exact_rule or not objective.has_true_hessian:
+            secants.remember(previous, point, kinks)
 
     raise ConvergenceError(
-        f"The fit did not reach the optimum in {most_steps} Newton steps. Look for wild values "
+        f"The fit did not reach the optimum in {most_steps:,} Newton steps. Look for wild values "
         "in the columns and the offset, raise max_iter, or add a penalty such as l2=1e-4."
     )
 
 
-def _is_finite(point: Point) -> bool:
-    parts = (point.value, point.gradient, 0.0 if point.hessian is None else point.hessian)
-    return all(np.all(np.isfinite(part)) for part in parts)
+def _first_boost(objective: Objective, length: float) -> float:
+    """Newton's first step from a constant is least squares, which falls short by `1 - R**2`.
+
+    Stretching it gives the linear discriminant, the optimum if each class is normally distributed.
+    """
+    data = objective.data
+    plain = objective.has_true_hessian and data.offset is None and objective.penalty.kinks is None
+    if objective.family.quadratic or not plain or not objective.source.design.intercept:
+        return 1.0
+    freedom = max(objective.size // data.design.width - 1, 1)
+    return 1 / max(1 - length**2 / (data.total_weight * freedom), 0.4)
 
 
-def _request(hessian: Floats, sketch: bool) -> Curvature:
-    return Curvature(1 / hessian.diagonal(), _SKETCH_ROWS_PER_COLUMN if sketch else np.inf)
-
-
-def _direction(root: Floats, gradient: Floats, secants: deque[tuple[Floats, Floats]]) -> Floats:
-    """Newton's step. Where the Hessian is approximate, L-BFGS corrects it from past steps."""
-    shares = []
-    for moved, turned in reversed(secants):
-        shares.append(moved @ gradient / (moved @ turned))
-        gradient = gradient - shares[-1] * turned
-    step = root @ (root.T @ gradient)
-    for (moved, turned), share in zip(secants, reversed(shares), strict=True):
-        step += (share - turned @ step / (moved @ turned)) * moved
-    return -step
-
-
-def _line_search(objective: Objective, point: Point, step: Floats, curvature: Curvature) -> Point:
+def _line_search(
+    objective: Objective, point: Point, step: Floats, slope: float, curvature: Curvature | None
+) -> Point:
     """Shorten the step until it lowers the objective, and throws no row far to the wrong side.
 
     Such a row would have no curvature left with which to come back.
     """
-    slope, noise = point.gradient @ step, _LOSS_NOISE * abs(point.value)
-    worst_allowed = 2 * point.sums.worst_loss + 10
+    noise, worst_allowed = _LOSS_NOISE * abs(point.value), 2 * point.sums.worst_loss + 10
     size = 1.0
     for _ in range(100):
-        trial = objective.evaluate(point.coefficients + size * step, curvature)
-        overshoot = trial.sums.worst_loss / worst_allowed
-        if overshoot <= 1 and trial.value <= point.value + 1e-4 * size * slope + noise:
+        moved = objective.penalty.feasible(point.coefficients + size * step)
+        trial = objective.evaluate(moved, curvature)
+        rise = trial.value - point.value
+        if objective.family.quadratic:
+            if point.curvature is not None and point.curvature.exact:
+                return trial
+            # Rounding in a loss near zero would hide the fall, which the gradients give exactly.
+            bend = float(np.vdot(trial.gradient - point.gradient, step))
+            overshoot, rise = 0.0, min(rise, size * (slope + bend / 2))
+        else:
+            overshoot = trial.sums.worst_loss / worst_allowed
+        if overshoot <= 1 and rise <= 1e-4 * size * slope + noise:
             return trial
-        size /= max(2.0, overshoot) if np.isfinite(overshoot) else 1e3
+        # The minimum of the parabola through what is known, kept within reason.
+        shrink = min(max(2 * (1 + rise / (size * -slope or 1.0)), 2.0), 10.0)
+        size /= max(shrink, overshoot) if np.isfinite(overshoot + rise) else 1e3
     raise IllConditioned(point.coefficients)

@@ -1,36 +1,38 @@
-"""The function that a solver minimises: the summed loss of a dataset, plus a ridge."""
+"""The function that a solver minimises: the summed loss of a dataset, plus a penalty."""
 
-import operator
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from typing import Self
+from functools import cached_property
+from math import prod
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from oddsmith.design.arrays import Floats
-from oddsmith.design.dense import DenseDesign
+from oddsmith.design import matrix
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.dense import Dense
+from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.families import Family
+from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.precise import precise_product
-from oddsmith.engine.rank import centering, triangle
-from oddsmith.engine.sums import Curvature, Sums, batch_sums
+from oddsmith.engine.rank import triangle
+from oddsmith.engine.sums import Curvature, Sums, pass_sums
+from oddsmith.memory import require_memory
 
-# Below this many entries, NumPy finishes the whole fit before Numba would have been imported.
-LARGE = 2**21
-# Beyond this many columns a tile no longer fits in the cache, and BLAS is faster.
-_WIDEST_FUSED = 256
+MOST_FOR_A_MATRIX = 4096
+"""With more coefficients than this, no coefficients-by-coefficients matrix is ever formed."""
 
 
-@dataclass(frozen=True)
-class Point:
-    """An objective at some coefficients."""
+class Point(NamedTuple):
+    """An objective at some coefficients. The derivatives leave out any kinks."""
 
     coefficients: Floats
     value: float
     gradient: Floats
     hessian: Floats | None
+    diagonal: Floats | None
+    """Of the Hessian, in the shape of the coefficients."""
     sums: Sums
     curvature: Curvature | None
     """What was asked of the Hessian."""
@@ -38,7 +40,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Objective:
-    """`sum(weight * loss) + sum(ridge * user_coefficients**2) / 2`, in working coordinates.
+    """`sum(weight * loss)` plus the penalty on the user's coefficients, in working coordinates.
 
     These are the centred columns at first. `rebased` moves to orthonormal ones, in which an
     ill-conditioned problem is an easy one, so the same solver and kernels serve both.
@@ -46,51 +48,119 @@ class Objective:
 
     source: Dataset
     family: Family
-    ridge: Floats
+    penalty: Penalty
     data: Dataset
     """The rows of `source` in working coordinates."""
-    basis: Floats
-    """The upper triangle that turns working coefficients into the user's."""
     large: bool
+    basis: Floats | None = None
+    """Once rebased, the upper triangle that turns working coefficients into the user's."""
+    exact: bool = False
+    """Whether every step must have the exact Hessian, whatever it costs."""
 
     @classmethod
-    def of(cls, data: Dataset, family: Family, ridge: Floats | None = None) -> Self:
-        ridge = np.zeros(data.design.width) if ridge is None else ridge
-        return cls(data, family, ridge, data, centering(data.design), data.entries >= LARGE)
+    def of(cls, source: Dataset, family: Family, penalty: Penalty | None = None) -> Self:
+        design, data = source.design, source
+        large = design.stored >= matrix.LARGE
+        if not large and not design.dense.compiled:
+            # A few rows are worked out once, rather than in every pass.
+            data = replace(source, design=replace(design, dense=Dense(design.dense.matrix())))
+        return cls(source, family, penalty or Penalty(np.zeros(design.width)), data, large)
 
     @property
     def has_true_hessian(self) -> bool:
         return True
 
+    @cached_property
+    def size(self) -> int:
+        return prod(self.data.shape)
+
+    @cached_property
+    def infers(self) -> bool:
+        """Whether the fit ends on an exact Hessian, for its covariance and its checks."""
+        plain = not self.penalty.shrinks and self.penalty.kinks is None
+        return plain and self.size <= MOST_FOR_A_MATRIX
+
     @property
     def tolerance(self) -> float:
-        """The largest change in any row's log odds that a last step may make.
+        """The largest change in any row's log odds that a last exact step may make.
 
-        The covariance comes from the point before that step, so this bounds its relative error.
+        The covariance comes from the point before that step, so this bounds its relative error,
+        which is twice that of a standard error.
         The coefficients come from the point after, whose error is of the order of its square.
         """
-        return 1e-4 if self.large else 1e-8
+        return 2e-4 if self.large else 2e-8
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
-        sums = self._sums(self.data, coefficients, curvature)
-        value, gradient, hessian = sums.loss, sums.gradient, sums.gram
-        if len(self._ridge_rows):
-            shrunk = self._ridge_rows @ coefficients
-            value += 0.5 * float(shrunk @ shrunk)
-            gradient = gradient + self._ridge_rows.T @ shrunk
-            hessian = None if hessian is None else hessian + self._ridge_hessian
-        return Point(coefficients, value, gradient, hessian, sums, curvature)
+        sums = pass_sums(self.data, self.family, coefficients, curvature)
+        value, gradient, hessian, ridge = sums.loss, sums.gradient, sums.gram, self.penalty.ridge
+        if self.penalty.shrinks:
+            user = coefficients if self.basis is None else coefficients @ self.basis.T
+            value += self.penalty.value(user)
+            gradient = gradient + (
+                ridge * user if self.basis is None else ridge * user @ self.basis
+            )
+        diagonal = None if sums.moments is None else sums.moments[0] + ridge
+        if hessian is not None:
+            diagonal = hessian.diagonal().reshape(coefficients.shape) + ridge
+            if self.penalty.shrinks or coefficients.ndim > 1:
+                self._complete(hessian)
+        return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature)
 
-    def largest_change(self, point: Point, step: Floats) -> float:
+    def repriced(self, point: Point) -> Point:
+        """A point of an objective that differs from this one in its kinks alone."""
+        value = point.sums.loss + self.penalty.value(point.coefficients)
+        return point._replace(value=value, hessian=None, diagonal=None, curvature=None)
+
+    @property
+    def centers(self) -> Floats:
+        return (self.source if self.basis is None else self.data).design.center
+
+    def guessed_diagonal(self) -> Floats:
+        """Good enough to say which rows a first sketch should take."""
+        spread = self.source.design.spread
+        second = 1.0 if self.family.quadratic else np.atleast_1d(self.data.mean_response)[:, None]
+        second = second if self.family.quadratic else second * (1 - second)
+        diagonal = 2 * self.data.total_weight * second * spread**2 + self.penalty.ridge
+        return diagonal.reshape(self.data.shape)
+
+    def to_user(self, coefficients: Floats) -> Floats:
+        if self.basis is not None:
+            return coefficients @ self.basis.T
+        user = coefficients.copy()
+        user[..., 0] -= coefficients @ self.source.design.center
+        return user
+
+    def root_to_user(self, root: Floats) -> Floats:
+        """From a square root of the covariance to the user's coefficients, one for each column."""
+        return self.to_user(root.T.reshape(len(root), *self.data.shape))
+
+    def centred(self, user: Floats) -> Floats:
+        """The user's coefficients as those of the source's centred columns."""
+        coefficients = user.copy()
+        coefficients[..., 0] += user @ self.source.design.center
+        return coefficients
+
+    def select(self, columns: Indices) -> Self:
+        """With every other coefficient held at zero."""
+        if len(columns) == self.data.design.width:
+            return self
+        narrower = self.of(self.source.select(columns), self.family, self.penalty.select(columns))
+        return replace(narrower, large=self.large)
+
+    def under(self, penalty: Penalty) -> Self:
+        return replace(self, penalty=penalty)
+
+    def largest_change(self, point: Point, step: Floats, enough: float) -> float:
         """How far `step` moves any row's predictor: relatively, where that is beyond 1."""
         bound = change_bound(point, step)
-        if bound <= self.tolerance:
+        if bound <= enough:
             return bound
 
         def largest(batch: Dataset) -> float:
-            now, change = batch.design.predict(np.column_stack([point.coefficients, step])).T
+            now, change = np.split(batch.design.predict(np.vstack([point.coefficients, step])), 2)
             now = now if batch.offset is None else now + batch.offset
-            return float(np.max(np.abs(change) / np.maximum(np.abs(now), 1.0)))
+            change = change - change.mean(axis=0) if change[1:].size else change
+            return float((np.abs(change) / np.maximum(np.abs(now), 1.0)).max())
 
         return max(self.data.map(largest))
 
@@ -99,47 +169,47 @@ class Objective:
 
         `None` if the Hessian is singular. This is the one place that copies the design.
         """
-        user = self.basis @ coefficients
-        centred = solve_triangular(centering(self.source.design), user)
+        design, user = self.source.design, self.to_user(coefficients)
+        require_memory(
+            16 * design.rows * design.width,
+            "Some columns are so nearly collinear that an exact fit",
+            "Centre or drop such columns, or add an l2 penalty.",
+        )
 
         def weighted_rows(batch: Dataset) -> Floats:
-            second = self.family.terms(batch.predictor(centred), batch.response)[2]
-            return batch.design.dense() * np.sqrt(batch.weighted(second))[:, None]
+            coupling = self.family.terms(batch.predictor(self.centred(user)), batch.response)[2]
+            second = np.atleast_2d(self.family.diagonal(coupling)).mean(axis=0)
+            return batch.design.array() * np.sqrt(batch.weighted(second))[:, None]
 
-        upper = triangle(self.source, weighted_rows, np.diag(np.sqrt(self.ridge)))
+        upper = triangle(self.source.map(weighted_rows), np.diag(np.sqrt(self.penalty.ridge)))
         if not upper.diagonal().all():
             return None
-        basis = centering(self.source.design) @ solve_triangular(upper, np.eye(len(upper)))
-        basis /= basis[0, 0]
+        basis = solve_triangular(upper, np.eye(len(upper)))
+        basis[0] -= design.center @ basis
         if not np.isfinite(basis).all():
             return None
         values = self.source.collect(
-            lambda batch: precise_product(batch.design.uncentered().dense(), basis[:, 1:])
+            lambda batch: precise_product(batch.design.uncentered().array(), basis), axis=0
         )
-        data = replace(self.source, design=DenseDesign.of(values))
-        return replace(self, data=data, basis=basis), solve_triangular(basis, user)
+        data = replace(self.source, design=Design.of(Dense(values)))
+        return replace(self, data=data, basis=basis, exact=True), solve_triangular(basis, user.T).T
 
-    def _sums(self, data: Dataset, coefficients: Floats, curvature: Curvature | None) -> Sums:
-        sums_of: Callable[..., Sums] = batch_sums
-        if (
-            self.large
-            and isinstance(data.design, DenseDesign)
-            and len(coefficients) <= _WIDEST_FUSED
-        ):
-            from oddsmith.engine.fused import fused_sums
-
-            sums_of = fused_sums
-        parts = data.map(lambda batch: sums_of(batch, self.family, coefficients, curvature))
-        return reduce(operator.add, parts)
-
-    @cached_property
-    def _ridge_rows(self) -> Floats:
-        penalized = self.ridge > 0
-        return np.sqrt(self.ridge[penalized])[:, None] * self.basis[penalized]
-
-    @cached_property
-    def _ridge_hessian(self) -> Floats:
-        return self._ridge_rows.T @ self._ridge_rows
+    def _complete(self, gram: Floats) -> None:
+        """Turn the loss's Hessian into the objective's, in place."""
+        ridge, width = self.penalty.ridge, self.data.design.width
+        classes, columns = self.size // width, np.arange(width)
+        blocks = gram.view()
+        blocks.shape = classes, width, classes, width
+        for each in range(classes):
+            if self.basis is None:
+                blocks[each, columns, each, columns] += ridge
+            else:
+                blocks[each, :, each] += self.basis.T * ridge @ self.basis
+        if classes > 1:
+            # Adding the same to every class changes no probability. No gradient points that way,
+            # so curvature there alters no step, and makes the matrix invertible.
+            typical = gram.diagonal().reshape(classes, width).mean(axis=0) / classes
+            blocks[:, columns, :, columns] += (typical * self.penalty.smooth_columns)[:, None, None]
 
 
 def change_bound(point: Point, step: Floats) -> float:

@@ -1,14 +1,13 @@
 """QR on the rows, for when the Gram matrix has too few digits to show which columns count."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import blas
 
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.design.base import Design
 from oddsmith.engine.dataset import Dataset
 
 # A column is aliased when what the earlier ones leave of it is this small beside the terms that
@@ -16,50 +15,48 @@ from oddsmith.engine.dataset import Dataset
 ALIASED = 1e-13
 # Below this share of its largest term, an entry of a dependency is rounding error.
 _NEGLIGIBLE = 1e-8
+_MIXES_OF_A_ROW = 4
 
 
-def triangle(data: Dataset, rows_of: Callable[[Dataset], Floats], extra_rows: Floats) -> Floats:
-    """The R of the QR factorisation of every batch's rows, stacked on some extra rows."""
+def triangle(parts: Iterable[Floats], extra_rows: Floats) -> Floats:
+    """The R of the QR factorisation of some parts stacked on some extra rows."""
     stacked: Any = extra_rows
-    for part in data.map(lambda batch: np.linalg.qr(rows_of(batch), mode="r")):
+    for part in parts:
         stacked = np.linalg.qr(np.vstack([stacked, part]), mode="r")
     return stacked
-
-
-def centering(design: Design) -> Floats:
-    """The matrix that turns coefficients of the centred columns into those of the user's."""
-    matrix = np.eye(design.width)
-    matrix[0, 1:] = -design.center
-    return matrix
 
 
 @dataclass(frozen=True)
 class Dependencies:
     aliased: Indices
-    """The columns that earlier columns determine. The intercept is column 0."""
+    """The columns that earlier columns, in the user's order, determine."""
     directions: Floats
     """For each of them, a column `v` with 1 in its place and `Z @ v = 0`."""
 
 
 def find_dependencies(data: Dataset, spread: Floats) -> Dependencies:
     """Test the columns in order against the earlier ones, so that the later one goes, as in R."""
+    width, order = data.design.width, np.argsort(data.design.positions)
 
-    def balanced_rows(batch: Dataset) -> Floats:
+    def reduced(batch: Dataset) -> Any:
         # Scaling a row changes no dependency, and keeps one wild row from hiding the others.
-        rows = batch.design.dense()
-        return rows / np.abs(rows / spread).max(axis=1, keepdims=True)
+        rows = batch.design.matrix()
+        sizes = abs(rows) @ (1 / spread)
+        scales = (batch.weighted(np.ones_like(sizes)) > 0) / np.where(sizes > 0, sizes, 1.0)
+        dense = rows * scales[:, None] if isinstance(rows, np.ndarray) else _mixed(rows, scales)
+        return np.linalg.qr(dense, mode="r")
 
-    width, center = data.design.width, np.r_[0.0, data.design.center]
-    columns = triangle(data, balanced_rows, np.empty((0, width)))
+    parts = data.map(reduced, result_size=width**2 * bool(data.design.others))
+    columns = triangle(parts, np.empty((0, width)))
     lengths = np.linalg.norm(columns, axis=0)
     # Values were rounded as the user stored them, before any centring.
-    stored_lengths = np.linalg.norm(columns + np.outer(columns[:, 0], center), axis=0)
+    stored_lengths = np.linalg.norm(columns + np.outer(columns[:, 0], data.design.center), axis=0)
 
     orthonormal = np.zeros((len(columns), len(columns)), order="F")
-    upper = np.zeros((len(columns), len(columns)), order="F")
+    upper = np.zeros(len(columns) * (len(columns) + 1) // 2)  # Packed column after column.
     kept: list[int] = []
     aliased, directions = [], []
-    for column in range(width):
+    for column in order.tolist():
         rank = len(kept)
         rest, along = columns[:, column], np.zeros(rank)
         for _ in range(2):  # Gram-Schmidt needs a second round to be accurate.
@@ -68,11 +65,11 @@ def find_dependencies(data: Dataset, spread: Floats) -> Dependencies:
         direction = np.zeros(width)
         direction[column] = 1.0
         if kept:
-            direction[kept] = -solve_triangular(upper[:rank, :rank], along, check_finite=False)
+            direction[kept] = -blas.dtpsv(rank, upper, along)
         length = np.linalg.norm(rest)
         if rank < len(columns) and length > ALIASED * (np.abs(direction) @ stored_lengths):
             orthonormal[:, rank] = rest / length
-            upper[:rank, rank], upper[rank, rank] = along, length
+            upper[rank * (rank + 1) // 2 :][: rank + 1] = np.append(along, length)
             kept.append(column)
         else:
             terms = np.abs(direction) * lengths
@@ -81,3 +78,17 @@ def find_dependencies(data: Dataset, spread: Floats) -> Dependencies:
             aliased.append(column)
             directions.append(direction)
     return Dependencies(np.array(aliased, dtype=np.intp), np.reshape(directions, (-1, width)).T)
+
+
+def _mixed(rows: Any, scales: Floats) -> Floats:
+    """A few random sums of many sparse rows. They have the same dependencies, and QR costs less."""
+    from scipy import sparse
+
+    count, sums = rows.shape[0], 2 * rows.shape[1] + 64
+    if count <= sums:
+        return rows.toarray() * scales[:, None]
+    random, entries = np.random.default_rng(0), count * _MIXES_OF_A_ROW
+    shares = random.standard_normal(entries) * scales.repeat(_MIXES_OF_A_ROW)
+    bounds = np.arange(0, entries + 1, _MIXES_OF_A_ROW)
+    mixer = sparse.csc_array((shares, random.integers(sums, size=entries), bounds), (sums, count))
+    return (mixer.tocsr() @ rows).toarray()

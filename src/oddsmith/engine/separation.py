@@ -11,9 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.design.dense import Dense
+from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.firth import MOST_FOR_FIRTH
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.rank import find_dependencies
+from oddsmith.memory import require_memory
 
 _SUSPECT_LOG_ODDS = np.log(99)
 # Relative to the terms that it sums, a margin this small is zero.
@@ -22,25 +26,79 @@ _ROUNDING = 1e-9
 _TOLERANCE = 1e-7
 _CONSTRAINTS_PER_ROUND = 500
 _MOST_NAMED = 32
+_MOST_CONTRAST_ENTRIES = 2**25
 
 
 @dataclass(frozen=True)
 class Separation:
     columns: Indices
-    """The columns responsible, not counting the intercept, which is column 0."""
-    rows: int
-    """How many rows they decide."""
+    """The user's positions of the columns responsible, without the intercept. May be unknown."""
+    rows: int | None
+    """How many rows they decide, if that is known."""
     complete: bool
+
+
+def is_provable(objective: Objective) -> bool:
+    """Whether `find_separation` is affordable."""
+    classes = objective.size // objective.data.design.width
+    entries = objective.data.design.rows * classes * objective.size
+    return objective.size <= MOST_FOR_FIRTH and (classes == 1 or entries <= _MOST_CONTRAST_ENTRIES)
+
+
+def one_sided_columns(data: Dataset) -> Separation | None:
+    """Columns that separate on their own, such as a level with no events. One pass finds them."""
+
+    def counts(batch: Dataset) -> Floats:
+        rows, members = batch.design.uncentered().matrix(), batch.weighted(_members(batch)) > 0
+        signs = ((rows > 0).astype(np.float64), (rows < 0).astype(np.float64))
+        return np.array([members @ side for side in signs])
+
+    above, below = np.sum(list(data.map(counts)), axis=0)
+    # Moving one class's coefficient must help that class's rows, and hurt it in all the others.
+    one_sided = ((above == 0) & (below == below.sum(axis=0))) | (
+        (below == 0) & (above == above.sum(axis=0))
+    )
+    columns = np.flatnonzero(one_sided.any(axis=0) & (above + below).any(axis=0))
+    return Separation(_named(data, columns), None, complete=False) if len(columns) else None
 
 
 def find_separation(objective: Objective, coefficients: Floats) -> Separation | None:
     """Proof of separation, if the point where Newton has got to leads to one."""
-    data, slopes = objective.source, objective.basis @ coefficients
-    sign, spread = 2 * data.response - 1, data.design.spread()
-    reached = np.r_[slopes[0] + slopes[1:] @ data.design.center, slopes[1:]]
+    data = objective.source
+    reached = objective.centred(objective.to_user(coefficients))
     log_odds = objective.data.collect(lambda batch: batch.predictor(coefficients))
-    suspects = sign * log_odds > _SUSPECT_LOG_ODDS
+    if reached.ndim == 1:
+        found = _search(data, reached, (2 * data.response - 1) * log_odds)
+    else:
+        contrasts, reached = _contrasts(data), (reached[1:] - reached[0]).ravel()
+        found = _search(contrasts, reached, contrasts.predictor(reached))
+    if found is None:
+        return None
+    columns, decided = found
+    rows = int(decided.reshape(data.design.rows, -1).any(axis=1).sum())
+    return Separation(_named(data, columns % data.design.width), rows, bool(decided.all()))
 
+
+def _members(data: Dataset) -> Floats:
+    return data.response if data.response.ndim > 1 else np.array([1 - data.response, data.response])
+
+
+def _named(data: Dataset, columns: Indices) -> Indices:
+    return np.unique(data.design.positions[columns[columns >= data.design.intercept]])
+
+
+def _contrasts(data: Dataset) -> Dataset:
+    """Several classes as two: each row's own class must beat every other, so all are events."""
+    classes, own = len(data.response), data.response.argmax(axis=0)
+    rivals = (own[:, None] + np.arange(1, classes)) % classes
+    signs = np.eye(classes)[own][:, None, 1:] - np.eye(classes)[rivals][:, :, 1:]
+    values = np.einsum("irk,ij->irkj", signs, data.design.array()).reshape(rivals.size, -1)
+    return Dataset(Design.of(Dense(values)), np.ones(rivals.size), threads=data.threads)
+
+
+def _search(data: Dataset, reached: Floats, margin: Floats) -> tuple[Indices, Mask] | None:
+    """The columns that separate, and the rows that they decide."""
+    spread, suspects = data.design.spread, margin > _SUSPECT_LOG_ODDS
     free: Indices
     directions: Floats
     while suspects.any():
@@ -51,15 +109,17 @@ def find_separation(objective: Objective, coefficients: Floats) -> Separation | 
             free, directions = dependencies.aliased, dependencies.directions
         if not len(free):
             return None
+        require_memory(
+            32 * suspects.sum() * len(free), "The test for separation", "Add an l2 penalty."
+        )
         margins = _margins(data.take(np.flatnonzero(suspects)), directions)
         separable = _separable_rows(margins, guess=reached[free])
         if not separable.all():
             suspects[suspects] = separable
         elif suspects.all():
-            return Separation(_sufficient(margins, reached * spread), len(suspects), complete=True)
+            return _sufficient(margins, reached * spread), suspects
         else:
-            involved = np.flatnonzero(directions[1:].any(axis=1)) + 1
-            return Separation(involved, int(suspects.sum()), complete=False)
+            return np.flatnonzero(directions.any(axis=1)), suspects
     return None
 
 
@@ -67,12 +127,12 @@ def _margins(data: Dataset, directions: Floats) -> Floats:
     """How far each direction moves each row towards its own class."""
 
     def of_batch(batch: Dataset) -> Floats:
-        rows = batch.design.dense()
+        rows = batch.design.matrix()
         moves = rows @ directions
-        moves[np.abs(moves) <= _ROUNDING * (np.abs(rows) @ np.abs(directions))] = 0.0
+        moves[np.abs(moves) <= _ROUNDING * (abs(rows) @ np.abs(directions))] = 0.0
         return moves * (2 * batch.response - 1)[:, None]
 
-    return data.collect(of_batch)
+    return data.collect(of_batch, axis=0)
 
 
 def _separable_rows(margins: Floats, guess: Floats) -> Mask:
@@ -127,9 +187,9 @@ def _sufficient(margins: Floats, sizes: Floats) -> Indices:
     while enough < len(order) and not separate(enough):
         too_few, enough = enough, 2 * enough
         if enough > _MOST_NAMED:
-            return np.sort(order)
+            return np.r_[0, order]
     enough = min(enough, len(order))
     while enough - too_few > 1:
         middle = (too_few + enough) // 2
         too_few, enough = (too_few, middle) if separate(middle) else (middle, enough)
-    return np.sort(order[:enough])
+    return np.r_[0, order[:enough]]

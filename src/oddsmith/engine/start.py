@@ -6,70 +6,83 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.factor import DampedFactor
 from oddsmith.engine.families import LINEAR
-from oddsmith.engine.newton import IllConditioned, minimize
-from oddsmith.engine.objective import Objective
+from oddsmith.engine.newton import IllConditioned, Start, minimize
+from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
+from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.sums import EXACT
 from oddsmith.errors import ConvergenceError
 
 _SAMPLE_SHARE = 1 / 32
 _FEWEST_SAMPLED_ROWS_PER_COLUMN = 50
+# With more coefficients than this, a sample's Hessians cost more than the passes that they save.
+_MOST_SAMPLED_COEFFICIENTS = 256
 
 
 def cold_start(objective: Objective) -> Floats:
     """The same prediction for every row, as nearly as the columns can cancel the offset."""
-    data = objective.data
-    start = np.zeros(data.design.width)
-    start[0] = objective.family.link(data.mean_response)
+    data, intercept = objective.data, objective.source.design.intercept
+    start, level = np.zeros(data.shape), objective.family.link(data.mean_response)
+    if intercept:
+        start[..., 0] = level
     if data.offset is None or objective.family.quadratic:
-        return start
-    start[0] -= np.average(data.offset, weights=data.weights)
-    wanted = np.full(data.design.rows, objective.family.link(data.mean_response))
-    cancelling = replace(objective, data=replace(data, response=wanted), family=LINEAR)
-    point = cancelling.evaluate(start, EXACT)
-    assert point.hessian is not None
-    if not np.isfinite(point.hessian).all():
-        return start
-    # The small ridge lets this through aliased columns, which are dealt with later.
-    scale = np.sqrt(point.hessian.diagonal()) + np.finfo(float).tiny ** 0.25
-    damped = point.hessian / scale / scale[:, None] + 1e-9 * np.eye(len(start))
-    return start - np.linalg.solve(damped, point.gradient / scale) / scale
+        return objective.penalty.feasible(start)
+    start[0] -= intercept * np.average(data.offset, weights=data.weights)
+    if objective.penalty.kinks is None and objective.size <= MOST_FOR_A_MATRIX:
+        wanted = replace(data, response=np.full(data.design.rows, level))
+        point = replace(objective, data=wanted, family=LINEAR).evaluate(start, EXACT)
+        assert point.hessian is not None
+        if np.isfinite(point.hessian).all():
+            # The small ridge lets this through aliased columns, which are dealt with later.
+            damped = point.hessian + np.diag(1e-9 * point.hessian.diagonal())
+            start -= DampedFactor(damped).solve(point.gradient)
+    return objective.penalty.feasible(start)
 
 
-def warm_start(objective: Objective) -> tuple[Floats, Floats | None]:
-    """For a large fit, the optimum of a sample and its Hessian. Otherwise a cold start."""
-    data, width = objective.data, objective.data.design.width
-    size = max(int(data.design.rows * _SAMPLE_SHARE), _FEWEST_SAMPLED_ROWS_PER_COLUMN * width)
-    if objective.large and not objective.family.quadratic and 4 * size <= data.design.rows:
-        sample = _balanced_sample(data, size)
+def warm_start(objective: Objective) -> Start:
+    """For a large, tall fit, the optimum of a sample. Otherwise a cold start."""
+    data, size = objective.data, objective.size
+    rows = max(int(data.design.rows * _SAMPLE_SHARE), _FEWEST_SAMPLED_ROWS_PER_COLUMN * size)
+    tall = objective.large and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows
+    if tall and not objective.family.quadratic:
+        sample = _balanced_sample(data, rows)
         # About one row's worth of ridge gives an optimum even if the sample is separated.
-        ridge = 0.25 * data.total_weight / size * sample.design.spread() ** 2
-        ridge[0] = 0.0
-        small = replace(objective, source=sample, data=sample, ridge=objective.ridge + ridge)
+        ridge = 0.25 * data.total_weight / rows * sample.design.spread**2
+        ridge[: data.design.intercept] = 0.0
+        penalty = Penalty(objective.penalty.ridge + ridge, objective.penalty.kinks)
+        small = Objective(sample, objective.family, penalty, sample, large=False, exact=True)
         # There is no use in solving the sample more finely than it resembles the whole.
-        noise = np.sqrt(width * data.total_weight / size)
+        noise = np.sqrt(size * data.total_weight / rows)
         try:
-            optimum = minimize(small, cold_start(small), lambda _: None, most_steps=25, rough=noise)
+            optimum = minimize(
+                small, Start(cold_start(small), cold=True), most_steps=25, rough=2 * noise
+            )
         except (IllConditioned, ConvergenceError):
             pass
         else:
-            return optimum.coefficients, optimum.before.hessian
-    return cold_start(objective), None
+            return Start(optimum.coefficients, diagonal=optimum.metric.diagonal)
+    return Start(cold_start(objective), cold=True)
 
 
 def _balanced_sample(data: Dataset, size: int) -> Dataset:
-    """Rows spread evenly through each class, half from either, weighted to stand for all rows."""
+    """Rows spread evenly through each class, as many of each, weighted to stand for all rows."""
     rows, weights = [], []
-    is_event = data.response > 0.5
-    for members in np.flatnonzero(is_event), np.flatnonzero(~is_event):
-        marks = (np.arange(size // 2) + 0.5) / (size // 2)
+    indicators = data.response > 0.5
+    classes = indicators if indicators.ndim > 1 else [indicators, ~indicators]
+    marks = (np.arange(size // len(classes)) + 0.5) / (size // len(classes))
+    for members in map(np.flatnonzero, classes):
+        if not len(members):
+            continue
         if data.weights is None:
             total, places = len(members), (marks * len(members)).astype(np.intp)
         else:
             running = np.cumsum(data.weights[members])
             total, places = running[-1], np.searchsorted(running, marks * running[-1])
-        places, times = np.unique(places, return_counts=True)
-        rows.append(members[places])
-        weights.append(times * (total / len(marks)))
-    sample = data.take(np.concatenate(rows))
-    return replace(sample, design=sample.design.compact(), weights=np.concatenate(weights))
+        firsts = np.flatnonzero(np.diff(places, prepend=-1))
+        rows.append(members[places[firsts]])
+        weights.append(np.diff(firsts, append=len(places)) * (total / len(marks)))
+    # In their own order, rows that share a cache line are read together.
+    order = np.argsort(np.concatenate(rows), kind="stable")
+    sample = data.take(np.concatenate(rows)[order])
+    return replace(sample, design=sample.design.loaded(), weights=np.concatenate(weights)[order])

@@ -14,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_this_thread = threading.local()
+
 
 def available_threads() -> int:
     """The usable cores, or fewer where the environment says so, as it does in joblib's workers."""
@@ -25,13 +27,19 @@ def available_threads() -> int:
 def in_order(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> Iterator[Result]:
-    """`map`, on threads that end with the pass: none is left to be broken by a fork."""
-    if threads == 1 or len(items) == 1:
+    """`map`, on threads. An error or Ctrl-C cancels the items that have not begun."""
+    if threads == 1 or len(items) == 1 or getattr(_this_thread, "is_worker", False):
         yield from map(function, items)
         return
     errors: Any = np.geterr()
-    with ThreadPoolExecutor(threads, initializer=lambda: np.seterr(**errors)) as pool:
-        yield from pool.map(function, items)
+
+    def work(item: Item) -> Result:
+        _this_thread.is_worker = True
+        with np.errstate(**errors):
+            return function(item)
+
+    with own_threads():
+        yield from own_threads.pool(threads).map(work, items)
 
 
 @cache
@@ -39,11 +47,12 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread while any fit runs.
+class _OwnThreads:
+    """While any fit runs, keeps our threads alive and holds BLAS to one.
 
     BLAS threads would compete with ours, and would make sums depend on their number. The setting
     belongs to the process, so the first fit to start changes it and the last to end restores it.
+    Our threads end then too, so that none is left to be broken by a fork.
     """
 
     def __init__(self) -> None:
@@ -54,6 +63,11 @@ class _SerialBlas:
     def reset(self) -> None:
         self._lock = threading.Lock()
         self._fits = 0
+        self._pools: dict[int, ThreadPoolExecutor] = {}
+
+    def pool(self, threads: int) -> ThreadPoolExecutor:
+        with self._lock:
+            return self._pools.setdefault(threads, ThreadPoolExecutor(threads))
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
@@ -68,6 +82,8 @@ class _SerialBlas:
                 self._fits -= 1
                 if self._fits == 0:
                     self._limit.restore_original_limits()
+                    while self._pools:
+                        self._pools.popitem()[1].shutdown(cancel_futures=True)
 
 
-serial_blas = _SerialBlas()
+own_threads = _OwnThreads()

@@ -3,18 +3,23 @@
 Some messages keep scikit-learn's own words, which its tools and its users look for.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from oddsmith.engine.newton import NonFiniteError
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.training import Rows, Training, encode_table, use_matrix
+from oddsmith.options import Options
 from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
-from oddsmith.tables.table import Table, as_table, matrix_table
+from oddsmith.tables.table import Table, as_table, matrix_table, sparse_table
+
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -35,13 +40,42 @@ def table_of(X: Any) -> Table:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
         return matrix_table(X)
     if hasattr(X, "columns") and X.shape[1]:
-        names, dtypes = column_names(X), getattr(X, "dtypes", [None])
+        names, dtypes = column_names(X), list(getattr(X, "dtypes", [None]))
         if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
             return matrix_table(X.to_numpy(), names)
+        if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+            return sparse_table(X.sparse.to_coo(), names)
         return as_table(X).renamed(names)
     with _as_our_error():
-        values = check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
-    return matrix_table(values.toarray() if sparse.issparse(values) else values)
+        values = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+    return sparse_table(values) if sparse.issparse(values) else matrix_table(values)
+
+
+def rows_of(
+    table: Table, y: Any, classes: bool, weights: Any = None, offset: Any = None, groups: Any = None
+) -> Rows:
+    if groups is not None:
+        levels, codes = np.unique(
+            _one_for_each_row("groups", np.asarray(groups), table), return_inverse=True
+        )
+        groups = CategoryColumn("groups", None, Labels(codes, levels.tolist()))
+    return Rows(
+        table,
+        _target_of(y, table, classes),
+        None if weights is None else numbers_of("sample_weight", weights, table),
+        None if offset is None else numbers_of("offset", offset, table),
+        groups,
+    )
+
+
+def with_training(rows: Rows, options: Options, work: Callable[[Training], Result]) -> Result:
+    """An array is used as it is, unless it has gaps or infinities, which need filling or naming."""
+    if rows.table.matrix is not None:
+        try:
+            return work(use_matrix(rows))
+        except NonFiniteError:
+            pass
+    return work(encode_table(rows, rows.table.names, options, drop_identifiers=False))
 
 
 def numbers_of(name: str, values: Any, table: Table) -> Column:
@@ -52,7 +86,7 @@ def numbers_of(name: str, values: Any, table: Table) -> Column:
     return NumberColumn(name, None, _one_for_each_row(name, numbers, table))
 
 
-def target_of(y: Any, table: Table, classes: bool) -> Column:
+def _target_of(y: Any, table: Table, classes: bool) -> Column:
     if y is None:
         raise OddsmithError("The estimator requires y to be passed, but the target y is None.")
     name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"

@@ -1,35 +1,43 @@
 """`LogisticRegression` and `LinearRegression`."""
 
-from contextlib import suppress
-from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.special import log_expit, log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.newton import NonFiniteError
 from oddsmith.errors import OddsmithError
-from oddsmith.estimators.inputs import column_names, numbers_of, table_of, target_of
+from oddsmith.estimators.inputs import column_names, numbers_of, rows_of, table_of, with_training
 from oddsmith.fitting.run import fit_model
-from oddsmith.fitting.training import Rows, Training, encode_table, use_matrix
+from oddsmith.fitting.training import Training
 from oddsmith.model.model import Model
-from oddsmith.options import Firth, Missing, Options, Solver, Strength, Unseen
-from oddsmith.tables.outcome import Outcome, require_two_classes
+from oddsmith.options import L1, L2, Firth, Missing, Options, PerColumn, Solver, Unseen
+from oddsmith.tables.columns import Label
+from oddsmith.tables.outcome import Outcome, multinomial, present_classes
 from oddsmith.tables.roles import read_offset
 from oddsmith.tables.table import Table
 
 
 class _Estimator(BaseEstimator):
     model_: Model
+    missing: Missing
+    unseen: Unseen
+    threshold: float
+    reference_class: Label | None
 
     def __init__(
         self,
-        l2: Strength = "auto",
+        l2: L2 = "auto",
         *,
+        l1: L1 = 0.0,
         standardize: bool = False,
+        penalty_weights: PerColumn = None,
+        lower_bounds: PerColumn = None,
+        upper_bounds: PerColumn = None,
+        cv: Any = 5,
+        seed: int = 0,
         missing: Missing = "fill",
         unseen: Unseen = "error",
         solver: Solver = "auto",
@@ -40,17 +48,13 @@ class _Estimator(BaseEstimator):
         progress: bool | None = None,
         threads: int | None = None,
     ) -> None:
-        self.l2 = l2
-        self.standardize = standardize
-        self.missing = missing
-        self.unseen = unseen
-        self.solver = solver
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.tol = tol
-        self.patience = patience
-        self.progress = progress
-        self.threads = threads
+        self._keep(locals())
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """As they were given, which is what scikit-learn's `clone` requires."""
+        for name, value in parameters.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def fit(
         self,
@@ -59,45 +63,33 @@ class _Estimator(BaseEstimator):
         sample_weight: Any = None,
         *,
         offset: Any = None,
+        groups: Any = None,
         validation: tuple[Any, ...] | None = None,
     ) -> Self:
-        """Weights are frequencies. `validation`, for `solver="gd"`, is `(X, y[, offset])`."""
-        given = vars(self)
-        options = Options(**{f.name: given[f.name] for f in fields(Options) if f.name in given})
-        table = table_of(X)
-        rows = self._rows(table, y, sample_weight, offset)
-        held_out = None
+        """Weights are frequencies. Rows in the same one of `groups` share a fold.
+
+        `validation`, for `solver="gd"`, is `(X, y)` or `(X, y, offset)`.
+        """
+        options, table = Options.among(vars(self)), table_of(X)
+        classes = isinstance(self, ClassifierMixin)
+        rows, held_out = rows_of(table, y, classes, sample_weight, offset, groups), None
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) != 2 + bool(rows.offset):
                 raise OddsmithError("Give validation as (X, y), or (X, y, offset) with an offset.")
             other = self._aligned(validation[0], column_names(X), len(table.names))
-            held_out = self._rows(other, validation[1], None, *validation[2:])
-
-        model = None
-        if table.matrix is not None:
-            # Gaps and infinities send an array down the tables' path, which fills or names them.
-            with suppress(NonFiniteError):
-                training = use_matrix(rows)
-                model = fit_model(training, self._outcome(training), options, held_out)
-        if model is None:
-            training = encode_table(rows, table.names, options, drop_identifiers=False)
-            model = fit_model(training, self._outcome(training), options, held_out)
+            held_out = rows_of(other, validation[1], classes, None, *validation[2:])
+        model = with_training(
+            rows, options, lambda each: fit_model(each, self._outcome(each), options, held_out)
+        )
 
         self.model_, self.n_features_in_ = model, len(table.names)
         self.__dict__.pop("feature_names_in_", None)
         if column_names(X):
             self.feature_names_in_ = np.array(table.names, dtype=object)
         self.n_iter_, self.loss_history_ = model.convergence.steps, model.loss_history
+        self.l2_, self.l1_ = model.l2, model.l1
         self._publish(y)
         return self
-
-    def _rows(self, table: Table, y: Any, weights: Any = None, offset: Any = None) -> Rows:
-        return Rows(
-            table,
-            target_of(y, table, classes=isinstance(self, ClassifierMixin)),
-            None if weights is None else numbers_of("sample_weight", weights, table),
-            None if offset is None else numbers_of("offset", offset, table),
-        )
 
     def _outcome(self, training: Training) -> Outcome:
         raise NotImplementedError
@@ -133,17 +125,24 @@ class _Estimator(BaseEstimator):
 class LogisticRegression(ClassifierMixin, _Estimator):
     """Logistic regression, unpenalised by default. The options are those of `oddsmith.fit`.
 
-    After `fit`, `coef_` and `intercept_` give the log odds of `classes_[1]`, and `model_` is the
-    `oddsmith.Model` with its summary and standard errors.
+    After `fit`, `coef_` and `intercept_` give the log odds of `classes_[1]`, or have a row for each
+    of three or more classes. `model_` is the `oddsmith.Model` with its summary and standard errors.
     """
 
     def __init__(
         self,
-        l2: Strength = "auto",
+        l2: L2 = "auto",
         *,
+        l1: L1 = 0.0,
         standardize: bool = False,
+        penalty_weights: PerColumn = None,
+        lower_bounds: PerColumn = None,
+        upper_bounds: PerColumn = None,
+        cv: Any = 5,
+        seed: int = 0,
         firth: Firth = "auto",
         threshold: float = 0.5,
+        reference_class: Label | None = None,
         missing: Missing = "fill",
         unseen: Unseen = "error",
         solver: Solver = "auto",
@@ -154,57 +153,49 @@ class LogisticRegression(ClassifierMixin, _Estimator):
         progress: bool | None = None,
         threads: int | None = None,
     ) -> None:
-        super().__init__(
-            l2,
-            standardize=standardize,
-            missing=missing,
-            unseen=unseen,
-            solver=solver,
-            learning_rate=learning_rate,
-            max_iter=max_iter,
-            tol=tol,
-            patience=patience,
-            progress=progress,
-            threads=threads,
-        )
-        self.firth = firth
-        self.threshold = threshold
+        self._keep(locals())
 
     def decision_function(self, X: Any, offset: Any = None) -> Floats:
-        """The log odds of `classes_[1]`."""
-        return self._predictor(X, offset)
+        """The log odds of `classes_[1]` or, with more classes, a score for each."""
+        scores = self._predictor(X, offset)
+        return scores if scores.ndim == 1 else self._symmetric(scores).T
 
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         predictor = self._predictor(X, offset)
         return self.model_.probabilities(predictor)
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
-        return log_expit(np.outer(self._predictor(X, offset), [-1.0, 1.0]))
+        scores = self._predictor(X, offset)
+        if scores.ndim == 1:
+            return log_expit(np.outer(scores, [-1.0, 1.0]))
+        return log_softmax(scores, axis=0).T
 
     def predict(self, X: Any, offset: Any = None) -> Any:
         predictor = self._predictor(X, offset)
-        return self.classes_[self.model_.class_positions(predictor, self.threshold)]
+        threshold = self.threshold if predictor.ndim == 1 else None
+        return self.classes_[self.model_.class_positions(predictor, threshold)]
 
     def _outcome(self, training: Training) -> Outcome:
         target = training.rows.target
-        labels = target.labels()
-        classes = tuple(labels.levels[place] for place in np.flatnonzero(labels.counts()[:-1]))
-        require_two_classes(classes, "The target y")
+        classes = present_classes(target.labels(), "The target y")
+        if len(classes) > 2:
+            return multinomial(target.name, classes, self.reference_class)
         return Outcome(target.name, "logistic", classes, classes[1])
 
     def _publish(self, y: Any) -> None:
         self.classes_ = np.array(self.model_.classes, dtype=np.asarray(y).dtype)
-        self.intercept_ = self.model_.estimates[:1].copy()
-        self.coef_ = self.model_.estimates[None, 1:].copy()
+        estimates = self.model_.estimates
+        estimates = estimates[None] if estimates.ndim == 1 else self._symmetric(estimates)
+        self.intercept_, self.coef_ = estimates[:, 0].copy(), estimates[:, 1:].copy()
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+    def _symmetric(self, by_class: Floats) -> Floats:
+        """As scikit-learn has them: summing to zero over the classes, not against a reference."""
+        against_one = len(self.model_.compared_classes) < len(by_class)
+        return by_class - by_class.mean(axis=0) if against_one else by_class
 
 
 class LinearRegression(RegressorMixin, _Estimator):
-    """Least squares, with a ridge if `l2` is given. The options are those of `oddsmith.fit`.
+    """Least squares, with a penalty if one is given. The options are those of `oddsmith.fit`.
 
     After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`.
     """

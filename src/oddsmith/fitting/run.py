@@ -1,6 +1,7 @@
-"""Running the engine on encoded rows, and putting names and words to its numbers."""
+"""Running the engine on encoded rows, and making a model of its numbers."""
 
-import warnings
+from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
@@ -9,73 +10,188 @@ from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.descent import Schedule, descend
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.families import FAMILIES
+from oddsmith.engine.finish import intercept_only
+from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.separation import Separation
-from oddsmith.engine.solve import Separated, intercept_only, solve
-from oddsmith.engine.workers import available_threads, serial_blas
-from oddsmith.errors import ConvergenceWarning, OddsmithError, SeparationError, SeparationWarning
+from oddsmith.engine.solve import Separated, solve
+from oddsmith.engine.tuning import tune
+from oddsmith.engine.workers import available_threads, own_threads
+from oddsmith.errors import OddsmithError, SeparationError
+from oddsmith.fitting import explaining
+from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
+from oddsmith.fitting.splits import folds_for
 from oddsmith.fitting.training import Rows, Training
+from oddsmith.memory import require_memory
 from oddsmith.model.model import Model
-from oddsmith.model.record import Settings, Statistics
+from oddsmith.model.record import Settings, Statistics, Tuning
 from oddsmith.options import Options
 from oddsmith.progress import progress_bar
 from oddsmith.tables.outcome import Outcome
-from oddsmith.tables.schema import Schema
-from oddsmith.tables.terms import Policy
-from oddsmith.wording import count, listing
+from oddsmith.tables.terms import Reader
 
 _DESCENT_STEPS = 1000
 
 
+@dataclass(frozen=True)
+class _Fit:
+    training: Training
+    data: Dataset
+    estimate: Estimate
+    l2: float
+    l1: float
+    tuning: Tuning | None
+
+
 def fit_model(
-    training: Training, outcome: Outcome, options: Options, validation: Rows | None
+    training: Training, outcome: Outcome, options: Options, validation: Rows | None = None
 ) -> Model:
-    rows, schema, family = training.rows, training.schema, FAMILIES[outcome.family]
-    if options.firth is True and outcome.family == "linear":
+    """Apply the automatic rule."""
+    _check(training, outcome, options, validation)
+    automatic = options.l2 == "auto" and options.firth == "auto" and options.solver == "auto"
+    reason = None
+    separating: tuple[str, ...] = ()
+    if automatic and not options.penalized:
+        reason = explaining.why_no_plain_fit(training)
+    # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
+    with own_threads(), np.errstate(all="ignore"):
+        if reason is None:
+            try:
+                fit = _fit(training, outcome, options, validation)
+            except Separated as separated:
+                reason = explaining.describe(separated.separation, training.schema)
+                if not automatic:
+                    raise SeparationError(f"{reason} {explaining.SEPARATION_REMEDY}") from None
+                separating = _names(separated.separation, training)
+        if reason is not None:
+            fit = _fit(training, outcome, replace(options, l2="cv"), None)
+        return _model(fit, outcome, options, reason, separating)
+
+
+def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
+    rows, threads = training.rows, options.threads or available_threads()
+    design, response = training.design(options), outcome.response(rows.target)
+    data = Dataset(design, response, rows.weight_values(), rows.offset_values(), threads)
+    size = prod(data.shape)
+    # Secants and each batch's sums; vectors over the rows; and any Hessians and their factors.
+    needed = 8 * (60 * size + 4 * response.size + (size <= MOST_FOR_A_MATRIX) * 6 * size**2)
+    what = f"A fit of {size:,} coefficients to {design.rows:,} rows"
+    require_memory(needed, what, "Use fewer columns, levels, classes or rows.")
+    return data
+
+
+def _check(training: Training, outcome: Outcome, options: Options, validation: Rows | None) -> None:
+    if options.firth is True and outcome.family != "logistic":
         raise OddsmithError("Firth's estimate is for logistic models. Leave firth out.")
+    if options.firth is True and len(training.schema.names) > MOST_FOR_A_MATRIX:
+        raise OddsmithError(
+            f"Firth's estimate takes at most {MOST_FOR_A_MATRIX:,} coefficients, and this model "
+            "has "
+            f"{len(training.schema.names):,}. Use l2='cv'."
+        )
+    if outcome.family == "multinomial" and training.rows.offset is not None:
+        raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
+    if outcome.family == "multinomial" and options.threshold != 0.5:
+        raise OddsmithError(
+            "A multinomial model predicts the likeliest class. Leave threshold out."
+        )
     if validation is not None and options.solver != "gd":
         raise OddsmithError(
             "A validation set stops gradient descent early, and the default solver has no use for "
             "one. Use solver='gd', or leave it out and evaluate on it afterwards."
         )
-    threads = options.threads or available_threads()
-    response = outcome.response(rows.target)
-    data = Dataset(training.design, response, rows.weight_values(), rows.offset_values(), threads)
-    held_out = None
-    if validation is not None:
-        validation = validation.usable([])
-        held_out = Dataset(
-            schema.design(validation.table, Policy(options.missing, "average")),
-            outcome.response(validation.target),
-            validation.weight_values(),
-            validation.offset_values(),
-            threads,
-        )
 
-    # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
-    with serial_blas(), np.errstate(all="ignore"):
-        estimate = _estimate(data, held_out, outcome, schema, options)
-        null_loss = intercept_only(data, family)[1]
 
-    covariance = estimate.covariance
-    if covariance is not None and outcome.family == "linear":
-        residual_df = data.total_weight - len(schema.names) + len(estimate.aliased)
-        covariance = covariance * (2 * estimate.loss / residual_df) if residual_df > 0 else None
-    if not all(
-        np.isfinite(part).all() for part in (estimate.coefficients, covariance) if part is not None
-    ):
+def _fit(training: Training, outcome: Outcome, options: Options, validation: Rows | None) -> _Fit:
+    if options.penalized:
+        training = for_a_penalty(training, options)
+    data, family = dataset(training, outcome, options), FAMILIES[outcome.family]
+    unit = unit_penalty(data, training, options, options.penalized)
+    l2 = None if options.l2 == "cv" else 0.0 if options.l2 == "auto" else float(options.l2)
+    l1 = None if options.l1 == "cv" else float(options.l1)
+    tuning = None
+    if l2 is None or l1 is None:
+        folds = folds_for(data, family, training, options)
+        with progress_bar("Cross-validating", None, options.progress) as progress:
+            choice = tune(Objective.of(data, family, unit), folds, l2, l1, progress)
+        chosen = tuple(name for name, given in (("l2", l2), ("l1", l1)) if given is None)
+        l2, l1, tuning = choice.l2, choice.l1, Tuning(chosen, len(folds), choice.trials)
+    penalty = unit.scaled(l2, l1) if unit.kinks else unit
+
+    if options.solver == "gd":
+        steps = options.max_iter or _DESCENT_STEPS
+        schedule = Schedule(options.learning_rate, steps, options.tol, options.patience)
+        held_out = _held_out(validation, training, outcome, options) if validation else None
+        with progress_bar("Gradient descent", steps, options.progress) as progress:
+            estimate = descend(data, family, penalty, schedule, held_out, progress)
+    else:
+        with progress_bar("Fitting", None, options.progress) as progress:
+            estimate = solve(
+                data,
+                family,
+                penalty,
+                firth=options.firth,
+                most_steps=options.max_iter,
+                progress=progress,
+            )
+    return _Fit(training, data, estimate, l2, l1, tuning)
+
+
+def _held_out(rows: Rows, training: Training, outcome: Outcome, options: Options) -> Dataset:
+    rows = rows.usable([])
+    design = training.schema.design(Reader(rows.table, options.missing, "average"))
+    response, threads = outcome.response(rows.target), options.threads or available_threads()
+    return Dataset(design, response, rows.weight_values(), rows.offset_values(), threads)
+
+
+def _names(separation: Separation | None, training: Training) -> tuple[str, ...]:
+    return (
+        () if separation is None else tuple(training.schema.names[at] for at in separation.columns)
+    )
+
+
+def _reported(fit: _Fit, outcome: Outcome, options: Options) -> tuple[Floats, Floats | None]:
+    """The estimates and their covariance."""
+    estimate = fit.estimate
+    coefficients, root = estimate.coefficients, estimate.root
+    if outcome.family == "multinomial" and estimate.method == "ml" and not options.bounded:
+        reference = [outcome.classes.index(outcome.reference)]
+        coefficients = coefficients - coefficients[reference]
+        root = None if root is None else root - root[:, reference]
+    elif outcome.family == "multinomial":
+        root = None
+    covariance = None
+    if root is not None:
+        root = root.reshape(len(root), -1)
+        covariance = root.T @ root
+        if outcome.family == "linear":
+            residual_df = fit.data.total_weight - len(root)
+            covariance = covariance * (2 * estimate.loss / residual_df) if residual_df > 0 else None
+    if not np.isfinite(coefficients.sum() + (0.0 if covariance is None else covariance.trace())):
         raise OddsmithError(
             "Some columns are too large or too small to compute with. Rescale them."
         )
+    return coefficients, covariance
+
+
+def _model(
+    fit: _Fit, outcome: Outcome, options: Options, reason: str | None, separating: tuple[str, ...]
+) -> Model:
+    training, data, estimate = fit.training, fit.data, fit.estimate
+    rows, schema = training.rows, training.schema
+    estimates, covariance = _reported(fit, outcome, options)
+    notes = explaining.on_method(estimate, schema, options, covariance is not None, reason)
     return Model(
         outcome=outcome,
         schema=schema,
-        estimates=estimate.coefficients,
+        estimates=estimates,
         covariance=covariance,
         method=estimate.method,
         threshold=float(options.threshold),
         settings=Settings(
-            l2=options.strength,
+            l2=fit.l2,
+            l1=fit.l1,
             standardize=bool(options.standardize),
+            bounded=options.bounded,
             missing=options.missing,
             weights=rows.weights.name if rows.weights else None,
             offset=rows.offset.name if rows.offset else None,
@@ -83,96 +199,13 @@ def fit_model(
         statistics=Statistics(
             rows=data.design.rows,
             total_weight=data.total_weight,
-            mean_response=data.mean_response,
+            mean_response=data.mean_response.tolist(),
             loss=estimate.loss,
-            null_loss=null_loss,
+            null_loss=intercept_only(data, FAMILIES[outcome.family])[1],
         ),
         convergence=estimate.convergence,
+        tuning=fit.tuning,
         aliased_names=tuple(schema.names[place] for place in estimate.aliased),
-        separating_names=_separating(estimate.separation, schema),
-        notes=(*training.notes, *_explain(estimate, schema, options, covariance is not None)),
+        separating_names=separating or _names(estimate.separation, training),
+        notes=(*training.notes, *notes),
     )
-
-
-def _estimate(
-    data: Dataset, held_out: Dataset | None, outcome: Outcome, schema: Schema, options: Options
-) -> Estimate:
-    family, ridge = FAMILIES[outcome.family], _ridge(data, schema, options)
-    if options.solver == "gd":
-        steps = options.max_iter or _DESCENT_STEPS
-        schedule = Schedule(options.learning_rate, steps, options.tol, options.patience)
-        with progress_bar("Gradient descent", steps, options.progress) as progress:
-            return descend(data, family, ridge, schedule, held_out, progress)
-    try:
-        with progress_bar("Fitting", None, options.progress) as progress:
-            return solve(
-                data,
-                family,
-                ridge,
-                firth=options.firth,
-                most_steps=options.max_iter,
-                progress=progress,
-            )
-    except Separated as separated:
-        raise SeparationError(
-            f"{_describe(separated.separation, schema)} Allow Firth's estimate (firth='auto'), add "
-            "an l2 penalty, or leave out or regroup those columns."
-        ) from None
-
-
-def _ridge(data: Dataset, schema: Schema, options: Options) -> Floats:
-    """The curvature that `l2 * sum(w**2)` on the mean loss adds to the summed loss."""
-    ridge = np.full(data.design.width, 2 * options.strength * data.total_weight)
-    ridge[0] = 0.0
-    if options.strength and options.standardize:
-        variance = data.column_variance()
-        ridge *= np.where(schema.is_measurement() & (variance > 0), variance, 1.0)
-    return ridge
-
-
-def _separating(separation: Separation | None, schema: Schema) -> tuple[str, ...]:
-    return () if separation is None else tuple(schema.names[at] for at in separation.columns)
-
-
-def _describe(separation: Separation, schema: Schema) -> str:
-    names = listing(_separating(separation, schema))
-    kind = "Complete" if separation.complete else "Quasi-complete"
-    rows = "every row" if separation.complete else count(separation.rows, "row")
-    return (
-        f"{kind} separation: the outcome of {rows} is predicted perfectly by {names}, so no "
-        "maximum-likelihood estimate exists."
-    )
-
-
-def _explain(estimate: Estimate, schema: Schema, options: Options, has_errors: bool) -> list[str]:
-    """Notes on the method. Where it is not what was plainly asked for, also one warning."""
-    notes = []
-    if estimate.aliased:
-        aliased = listing((schema.names[place] for place in estimate.aliased), most=20)
-        notes.append(f"Aliased, so left out: {aliased} (constant, or fixed by earlier columns).")
-    if estimate.separation:
-        notes.append(_describe(estimate.separation, schema))
-        if options.firth == "auto":
-            notes[-1] += (
-                " Used Firth's slopes, with the intercept refitted so that the mean predicted risk "
-                "equals the observed rate. Check that no column gives the outcome away."
-            )
-            warnings.warn(notes[-1], SeparationWarning, stacklevel=4)
-    if estimate.convergence.stop == "max_iter":
-        history = estimate.convergence.loss_history
-        remedy = "Lower learning_rate" if np.diff(history).max() > 0 else "Raise max_iter"
-        notes.append(
-            f"Gradient descent ran out of steps: it did not converge in {len(history) - 1:,}. "
-            f"{remedy}, scale the columns, or use the default solver."
-        )
-        warnings.warn(notes[-1], ConvergenceWarning, stacklevel=4)
-
-    if estimate.method == "firth" and estimate.separation:
-        notes.append("Intervals and p-values are Wald's, which are rough for separating columns.")
-    elif estimate.method == "penalized":
-        notes.append("A penalty biases the estimates, so no standard errors or tests are given.")
-    elif not has_errors and options.solver == "gd":
-        notes.append("No standard errors are given, as the weights are not at a unique optimum.")
-    elif not has_errors:
-        notes.append("No standard errors are given, as there are no more rows than coefficients.")
-    return notes

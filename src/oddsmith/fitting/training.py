@@ -1,22 +1,23 @@
 """The rows of a fit, checked and encoded."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
-from oddsmith.design.base import Design
-from oddsmith.design.dense import DenseDesign
+from oddsmith.design.dense import Dense
+from oddsmith.design.matrix import Design
+from oddsmith.engine.workers import available_threads
 from oddsmith.errors import OddsmithError
 from oddsmith.options import Options
 from oddsmith.tables.columns import Column
 from oddsmith.tables.learning import checked, gaps, learn_schema, reason_to_leave_out
 from oddsmith.tables.outcome import lacks_target
 from oddsmith.tables.roles import read_offset, read_weights
-from oddsmith.tables.schema import Schema
+from oddsmith.tables.schema import MatrixSchema, Schema
 from oddsmith.tables.table import Table
-from oddsmith.tables.terms import Numeric, Policy
+from oddsmith.tables.terms import Reader
 from oddsmith.wording import count, quote
 
 
@@ -28,6 +29,7 @@ class Rows:
     target: Column
     weights: Column | None = None
     offset: Column | None = None
+    groups: Column | None = None
 
     def without(self, unwanted: Mask, reason: str, notes: list[str]) -> "Rows":
         if not unwanted.any():
@@ -36,8 +38,7 @@ class Rows:
             raise OddsmithError(f"No rows are left without those {reason}. Check the data.")
         notes.append(f"Left out {count(unwanted.sum(), 'row')} {reason}.")
         kept = np.flatnonzero(~unwanted)
-        weights, offset = (each and each.take(kept) for each in (self.weights, self.offset))
-        return Rows(self.table.take(kept), self.target.take(kept), weights, offset)
+        return Rows(**{name: each and each.take(kept) for name, each in vars(self).items()})
 
     def usable(self, notes: list[str]) -> "Rows":
         """Those with a target and a weight above zero."""
@@ -57,22 +58,32 @@ class Rows:
 
 @dataclass(frozen=True)
 class Training:
+    given: Rows
     rows: Rows
+    """Those of `given` that are used."""
     schema: Schema
-    design: Design
     notes: list[str]
+    ready: Design | None = None
+    """An array that is its own design."""
+
+    def design(self, options: Options) -> Design:
+        if self.ready is not None:
+            return self.ready
+        reader = Reader(self.rows.table, options.missing)
+        design = self.schema.design(reader, options.threads or available_threads())
+        return design.centered(design.medians())
 
 
 def encode_table(
-    rows: Rows,
+    given: Rows,
     predictors: Sequence[str],
     options: Options,
     *,
     categorical: Collection[str] = (),
     drop_identifiers: bool,
 ) -> Training:
-    notes = list(rows.table.notes)
-    rows = rows.usable(notes)
+    notes = list(given.table.notes)
+    rows = given.usable(notes)
     if options.missing == "drop":
         incomplete = np.zeros(rows.table.rows, dtype=bool)
         for column in map(rows.table.column, predictors):
@@ -84,25 +95,29 @@ def encode_table(
         predictors,
         rows.weight_values(),
         notes,
-        reference=not options.strength,
         categorical=categorical,
         drop_identifiers=drop_identifiers,
+        threads=options.threads or available_threads(),
     )
-    design = schema.design(rows.table, Policy(options.missing))
-    return Training(rows, schema, design.centered(), notes)
+    return Training(given, rows, schema, notes)
 
 
-def use_matrix(rows: Rows) -> Training:
+def use_matrix(given: Rows) -> Training:
     """Take a table's own array as the design, without looking through it.
 
     The first pass of the fit finds any gap or infinity at no cost, and raises `NonFiniteError`.
     """
-    assert rows.table.matrix is not None
-    design = DenseDesign.of(rows.table.matrix)
     notes: list[str] = []
-    rows = rows.usable(notes)
-    if rows.target.origin is not None:
-        design = design.take(rows.target.origin)
-    design = design.centered()
-    terms = tuple(map(Numeric, rows.table.names, design.center.tolist()))
-    return Training(rows, checked(Schema(terms)), design, notes)
+    rows = given.usable(notes)
+    if isinstance(given.table.matrix, np.ndarray):
+        design = Design.of(Dense(given.table.matrix, intercept=True))
+        if rows.target.origin is not None:
+            design = design.take(rows.target.origin)
+    else:
+        from oddsmith.design.sparse import Sparse
+
+        design = Design.of(Dense(np.empty((rows.table.rows, 0)), True), [Sparse(rows.table.matrix)])
+    medians, fills = design.medians(), np.zeros(design.width)
+    fills[: len(medians)] = medians
+    schema = checked(MatrixSchema(rows.table.names, fills[1:]))
+    return replace(Training(given, rows, schema, notes), ready=design.centered(medians))

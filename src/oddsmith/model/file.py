@@ -13,12 +13,12 @@ from oddsmith.engine.estimate import Convergence, Method
 from oddsmith.errors import ModelFileError
 from oddsmith.files import PathLike, write_atomically
 from oddsmith.model.model import Model
-from oddsmith.model.record import Settings, Statistics
+from oddsmith.model.record import Settings, Statistics, Tuning
 from oddsmith.tables.outcome import Outcome
 from oddsmith.tables.schema import Schema
 from oddsmith.tables.terms import Category, Numeric, Term
 
-FORMAT, VERSION = "oddsmith model", 1
+FORMAT, VERSION = "oddsmith model", 2
 LARGEST_FILE = 2**30
 
 _TERMS: dict[str, type[Term]] = {"numeric": Numeric, "category": Category}
@@ -29,7 +29,8 @@ class _Document:
     outcome: Outcome
     method: Method
     threshold: float
-    coefficients: dict[str, float]
+    coefficients: dict[str, float | list[float]]
+    """A multinomial model has one for each class."""
     aliased: tuple[str, ...]
     separated_by: tuple[str, ...]
     notes: tuple[str, ...]
@@ -37,17 +38,18 @@ class _Document:
     settings: Settings
     statistics: Statistics
     convergence: Convergence
+    tuning: Tuning | None = None
     covariance: list[float] | None
     """The lower triangle, row by row."""
 
 
 def save(model: Model, path: PathLike) -> None:
-    lower = np.tril_indices(len(model.estimates) if model.covariance is not None else 0)
+    lower = np.tril_indices(model.estimates.size if model.covariance is not None else 0)
     document = _Document(
         outcome=model.outcome,
         method=model.method,
         threshold=model.threshold,
-        coefficients=dict(zip(model.names, model.estimates.tolist(), strict=True)),
+        coefficients=dict(zip(model.names, model.estimates.T.tolist(), strict=True)),
         aliased=model.aliased_names,
         separated_by=model.separating_names,
         notes=model.notes,
@@ -55,6 +57,7 @@ def save(model: Model, path: PathLike) -> None:
         settings=model.settings,
         statistics=model.statistics,
         convergence=model.convergence,
+        tuning=model.tuning,
         covariance=None if model.covariance is None else model.covariance[lower].tolist(),
     )
     content = {"format": FORMAT, "format_version": VERSION, **msgspec.to_builtins(document)}
@@ -117,23 +120,28 @@ def _model(document: _Document) -> Model:
     if outcome.family == "logistic":
         known = len(set(outcome.classes)) == 2 and outcome.event in outcome.classes
         _require(known and 0 <= document.threshold <= 1, "its classes or threshold are wrong")
-    covariance = None
+    estimates = np.array([document.coefficients[name] for name in names]).T.copy()
+    several = outcome.family == "multinomial"
+    _require(estimates.shape[:-1] == (len(outcome.classes),) * several, "a class has no estimates")
+    _require(not several or outcome.reference in outcome.classes, "its reference class is unknown")
+    covariance, size = None, estimates.size
     if document.covariance is not None:
-        entries = len(names) * (len(names) + 1) // 2
+        entries = size * (size + 1) // 2
         _require(len(document.covariance) == entries, "its covariance has the wrong size")
-        rows, columns = np.tril_indices(len(names))
-        covariance = np.empty((len(names), len(names)))
+        rows, columns = np.tril_indices(size)
+        covariance = np.empty((size, size))
         covariance[rows, columns] = covariance[columns, rows] = document.covariance
     return Model(
         outcome=outcome,
         schema=schema,
-        estimates=np.array([document.coefficients[name] for name in names]),
+        estimates=estimates,
         covariance=covariance,
         method=document.method,
         threshold=document.threshold,
         settings=document.settings,
         statistics=document.statistics,
         convergence=document.convergence,
+        tuning=document.tuning,
         aliased_names=document.aliased,
         separating_names=document.separated_by,
         notes=document.notes,

@@ -13,11 +13,14 @@ if TYPE_CHECKING:
 
 
 def coefficient_columns(model: "Model", level: float) -> dict[str, Floats]:
-    """Wald's z for logistic models and Student's t for linear ones. NaN where there is no value."""
+    """Wald's z, or Student's t for a linear model. NaN where there is no value."""
     require(isinstance(level, float) and 0 < level < 1, "level", level, "a share such as 0.95")
     estimate = np.where(np.isin(model.names, model.aliased), np.nan, model.estimates)
-    variance = np.nan if model.covariance is None else model.covariance.diagonal()
-    error = np.where(np.isnan(estimate), np.nan, np.sqrt(variance))
+    error: Floats = np.full(estimate.shape, np.nan)
+    if model.covariance is not None:
+        error = np.sqrt(model.covariance.diagonal()).reshape(estimate.shape) + 0 * estimate
+    if model.family == "multinomial":
+        estimate, error = (each[model.compared_classes].ravel() for each in (estimate, error))
     with np.errstate(all="ignore"):
         statistic = estimate / error
         if model.family == "linear":
@@ -34,7 +37,7 @@ def coefficient_columns(model: "Model", level: float) -> dict[str, Floats]:
             "lower": estimate - reach,
             "upper": estimate + reach,
         }
-        if model.family == "logistic":
+        if model.family != "linear":
             columns["odds_ratio"] = np.exp(estimate)
             columns["odds_ratio_lower"] = np.exp(columns["lower"])
             columns["odds_ratio_upper"] = np.exp(columns["upper"])

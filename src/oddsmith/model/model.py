@@ -1,28 +1,27 @@
 """The fitted model: immutable plain data, with no training rows."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from oddsmith.analysis import metrics
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.estimate import Convergence, Method
-from oddsmith.errors import OddsmithError, OddsmithWarning
+from oddsmith.errors import OddsmithError, warn
 from oddsmith.files import PathLike
 from oddsmith.model import summary
 from oddsmith.model.inference import coefficient_columns
-from oddsmith.model.record import Settings, Statistics
+from oddsmith.model.record import Settings, Statistics, Tuning
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.tables.columns import Label
-from oddsmith.tables.outcome import Outcome
+from oddsmith.tables.outcome import Outcome, lacks_target
 from oddsmith.tables.roles import read_offset, read_weights
 from oddsmith.tables.schema import Schema
 from oddsmith.tables.table import Table, as_table
-from oddsmith.tables.terms import Policy
+from oddsmith.tables.terms import Reader
 from oddsmith.wording import count, quote
 
 if TYPE_CHECKING:
@@ -36,13 +35,15 @@ class Model:
     outcome: Outcome
     schema: Schema
     estimates: Floats
-    """In the order of `names`, and 0 for an aliased coefficient."""
+    """In the order of `names`, and 0 if aliased. A multinomial model has a row for each class."""
     covariance: Floats | None
+    """Of the flattened estimates."""
     method: Method
     threshold: float
     settings: Settings
     statistics: Statistics
     convergence: Convergence
+    tuning: Tuning | None = None
     aliased_names: tuple[str, ...] = ()
     separating_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -95,9 +96,25 @@ class Model:
     def log_likelihood(self) -> float:
         """At the model's coefficients, without any penalty."""
         loss, total = self.statistics.loss, self.statistics.total_weight
-        if self.family == "logistic":
+        if self.family != "linear":
             return -loss
         return -total / 2 * (math.log(4 * math.pi * loss / total) + 1) if loss else math.inf
+
+    @property
+    def l2(self) -> float:
+        """The strength that was used, whether it was given or chosen."""
+        return self.settings.l2
+
+    @property
+    def l1(self) -> float:
+        return self.settings.l1
+
+    @property
+    def compared_classes(self) -> list[int]:
+        """The rows of a multinomial model's `estimates` that are not the reference's zeros."""
+        every_class = self.method != "ml" or self.settings.bounded
+        reference = None if every_class else self.outcome.reference
+        return [place for place, label in enumerate(self.outcome.classes) if label != reference]
 
     @property
     def converged(self) -> bool:
@@ -114,10 +131,22 @@ class Model:
         return list(self.convergence.validation_history)
 
     def coefficients(self, level: float = 0.95) -> "pd.DataFrame":
-        """Estimates, standard errors, tests and intervals, indexed by name."""
+        """Estimates, standard errors, tests and intervals, indexed by name, after any class."""
         import pandas as pd
 
-        return pd.DataFrame(coefficient_columns(self, level), pd.Index(self.names, name="name"))
+        index = pd.Index(self.names, name="name")
+        if self.family == "multinomial":
+            classes = [self.classes[place] for place in self.compared_classes]
+            index = pd.MultiIndex.from_product([classes, self.names], names=["class", "name"])
+        return pd.DataFrame(coefficient_columns(self, level), index)
+
+    def cross_validation(self) -> "pd.DataFrame":
+        """Each pair of strengths that was tried, and its mean held-out loss."""
+        import pandas as pd
+
+        if self.tuning is None:
+            raise OddsmithError("No penalty was chosen. Fit with l2='cv' or l1='cv'.")
+        return pd.DataFrame(map(vars, self.tuning.trials), columns=["l2", "l1", "loss"])
 
     def predict_proba(self, data: Any, *, unseen: Unseen = "error") -> "pd.DataFrame":
         """The probability of each class, in a column named by the class."""
@@ -127,25 +156,29 @@ class Model:
         probabilities = self.probabilities(self.predictor(table, unseen))
         return pd.DataFrame(probabilities, table.index, pd.Index(self.classes))
 
-    def predict_log_odds(self, data: Any, *, unseen: Unseen = "error") -> "pd.Series[float]":
-        """The log odds of the event."""
+    def predict_log_odds(self, data: Any, *, unseen: Unseen = "error") -> Any:
+        """The log odds of the event, or a frame of each class's against the reference class."""
         import pandas as pd
 
         table = self._classified(data)
-        return pd.Series(self.predictor(table, unseen), table.index, name="log_odds")
+        predictor = self.predictor(table, unseen)
+        if self.family == "logistic":
+            return pd.Series(predictor, table.index, name="log_odds")
+        reference = predictor[self.outcome.classes.index(self.outcome.reference)]
+        return pd.DataFrame((predictor - reference).T, table.index, pd.Index(self.classes))
 
     def predict(
         self, data: Any, threshold: float | None = None, *, unseen: Unseen = "error"
     ) -> "pd.Series[Any]":
         """The event where its probability is at least the threshold, else the other class.
 
-        For a linear model, the predicted values.
+        For a multinomial model the likeliest class, and for a linear one the predicted values.
         """
         import pandas as pd
 
         table = as_table(data) if threshold is None else self._classified(data)
         predicted: Any = self.predictor(table, unseen)
-        if self.family == "logistic":
+        if self.family != "linear":
             predicted = pd.Index(self.classes)[self.class_positions(predicted, threshold)]
         return pd.Series(predicted, table.index, name="prediction")
 
@@ -157,23 +190,24 @@ class Model:
         Rows without a target are left out. The model's weight column is used if the data have it.
         """
         table = as_table(data) if threshold is None else self._classified(data)
-        response = self.outcome.response(table.column(self.target))
-        used = ~np.isnan(response)
+        used = ~lacks_target(table.column(self.target), self.outcome.classes)
         if unlabelled := table.rows - int(used.sum()):
-            message = f"Left out {count(unlabelled, 'row')} with no {quote(self.target)}."
-            warnings.warn(message, OddsmithWarning, stacklevel=2)
-            table, response = table.take(np.flatnonzero(used)), response[used]
+            warn(f"Left out {count(unlabelled, 'row')} with no {quote(self.target)}.")
+            table = table.take(np.flatnonzero(used))
         weights = None
         if self.settings.weights is not None and table.has(self.settings.weights):
             weights = read_weights(table.column(self.settings.weights))
             counted = np.flatnonzero(weights)
-            table, response, weights = table.take(counted), response[counted], weights[counted]
+            table, weights = table.take(counted), weights[counted]
         if not table.rows:
             raise OddsmithError("There are no rows to evaluate on. Give rows that have a target.")
-        predictor = self.predictor(table, unseen)
+        response = self.outcome.response(table.column(self.target))
+        predictor, cut = self.predictor(table, unseen), self._cut(threshold)
+        if self.family == "multinomial":
+            return metrics.multiclass_metrics(response, predictor, weights)
         if self.family == "linear":
             return metrics.regression_metrics(response, predictor, weights)
-        return metrics.classification_metrics(response, predictor, weights, self._cut(threshold))
+        return metrics.classification_metrics(response, predictor, weights, cut)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. If that fails, an existing file is left as it was."""
@@ -191,16 +225,15 @@ class Model:
                     "prediction needs it too. Supply it, as 0 if there is none."
                 )
             offset = read_offset(table.column(self.settings.offset))
-        notes: list[str] = []
-        policy = Policy(self.settings.missing, unseen)
+        reader = Reader(table, self.settings.missing, unseen)
         with np.errstate(over="ignore", invalid="ignore"):
-            predictor = self.schema.predictor(table, self.estimates, policy, notes)
-        if not (finite := np.isfinite(predictor)).all():
+            predictor = self.schema.predictor(reader, self.estimates)
+        if not (finite := np.isfinite(np.atleast_2d(predictor)).all(axis=0)).all():
             raise OddsmithError(
                 f"Row {finite.argmin() + 1} holds values too large to compute with. Correct them."
             )
-        if notes:
-            warnings.warn(" ".join(notes), OddsmithWarning, stacklevel=3)
+        if reader.notes:
+            warn(" ".join(dict.fromkeys(reader.notes)))
         return predictor if offset is None else predictor + offset
 
     def output_columns(
@@ -219,18 +252,27 @@ class Model:
 
     def probabilities(self, predictor: Floats) -> Floats:
         """A column for each class. Neither is taken from 1, so both keep their small values."""
+        if self.family == "multinomial":
+            return softmax(predictor, axis=0).T
         signs = [1.0 if label == self.event else -1.0 for label in self.outcome.classes]
         return expit(np.outer(predictor, signs))
 
     def class_positions(self, predictor: Floats, threshold: float | None) -> Any:
         """The position in `classes` of each row's predicted class."""
+        cut = self._cut(threshold)
+        if self.family == "multinomial":
+            return predictor.argmax(axis=0)
         event = self.outcome.classes.index(self.event)
-        return np.where(expit(predictor) >= self._cut(threshold), event, 1 - event)
+        return np.where(expit(predictor) >= cut, event, 1 - event)
 
     def _cut(self, threshold: float | None) -> float:
         if threshold is None:
             return self.threshold
         require_threshold(threshold)
+        if self.family == "multinomial":
+            raise OddsmithError(
+                "A multinomial model predicts the likeliest class, with no threshold."
+            )
         return float(threshold)
 
     def _classified(self, data: Any) -> Table:

@@ -2,24 +2,35 @@
 
 from dataclasses import dataclass
 
+from oddsmith.engine.tuning import Trial
 from oddsmith.options import Missing
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     l2: float
+    l1: float = 0.0
     standardize: bool
+    bounded: bool = False
     missing: Missing
     weights: str | None
     offset: str | None
+
+
+@dataclass(frozen=True)
+class Tuning:
+    chosen: tuple[str, ...]
+    """Which of `l2` and `l1` cross-validation chose."""
+    folds: int
+    trials: tuple[Trial, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Statistics:
     rows: int
     total_weight: float
-    mean_response: float
-    """The event rate, or the mean of a measurement."""
+    mean_response: float | list[float]
+    """The event rate, the mean of a measurement, or each class's share."""
     loss: float
     """Summed over the rows, without any penalty."""
     null_loss: float

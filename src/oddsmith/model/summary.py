@@ -8,22 +8,30 @@ from typing import TYPE_CHECKING, Any
 
 from scipy import special
 
+from oddsmith.model import figures
+from oddsmith.model.coefficient_table import NAME_WIDTH, coefficient_rows
 from oddsmith.model.inference import coefficient_columns
-from oddsmith.tables.terms import Category
 from oddsmith.wording import count, quote
 
 if TYPE_CHECKING:
     from oddsmith.model.model import Model
 
-_WIDTH, _NAME_WIDTH, _LABEL_WIDTH = 100, 36, 13
+_WIDTH, _LABEL_WIDTH = 100, 13
 
 
 def as_data(model: "Model") -> dict[str, Any]:
     columns = coefficient_columns(model, 0.95)
+    labels: list[dict[str, Any]] = [{"name": name} for name in model.names]
+    if model.family == "multinomial":
+        classes = [model.classes[place] for place in model.compared_classes]
+        labels = [{"class": each} | label for each in classes for label in labels]
     return {
         "family": model.family,
         "target": model.target,
         "method": model.method,
+        "l2": model.l2,
+        "l1": model.l1,
+        "classes": model.classes,
         "event": model.event,
         "rows": model.rows,
         "converged": model.converged,
@@ -31,8 +39,8 @@ def as_data(model: "Model") -> dict[str, Any]:
         "aliased": model.aliased,
         "separated_by": model.separated_by,
         "coefficients": [
-            {"name": name} | {key: finite_or_none(column[place]) for key, column in columns.items()}
-            for place, name in enumerate(model.names)
+            label | {key: finite_or_none(column[place]) for key, column in columns.items()}
+            for place, label in enumerate(labels)
         ],
         "notes": list(model.notes),
     }
@@ -46,7 +54,7 @@ def as_text(model: "Model") -> str:
     lines = [_printable(_title(model)), ""]
     for label, fact in _facts(model):
         lines += _wrap(fact, label.ljust(_LABEL_WIDTH))
-    lines += ["", *_aligned(_coefficient_rows(model))]
+    lines += ["", *_aligned(coefficient_rows(model))]
     if model.notes:
         lines += ["", "Notes", *(line for note in model.notes for line in _wrap(note, "- "))]
     return "\n".join(lines)
@@ -58,7 +66,7 @@ def as_html(model: "Model") -> str:
         first = f'<{tag} style="text-align:left;white-space:pre-wrap">{name}</{tag}>'
         return f"<tr>{first}{''.join(f'<{tag}>{cell}</{tag}>' for cell in rest)}</tr>"
 
-    header, *rows = _coefficient_rows(model)
+    header, *rows = coefficient_rows(model)
     facts = "<br>".join(f"<b>{label}</b> {html.escape(fact)}" for label, fact in _facts(model))
     notes = "".join(f"<li>{html.escape(note)}</li>" for note in model.notes)
     # The classes stop Jupyter from reading dollar signs in users' names as mathematics.
@@ -72,6 +80,10 @@ def as_html(model: "Model") -> str:
 def _title(model: "Model") -> str:
     if model.family == "linear":
         return f"Linear regression of {model.target}"
+    if model.family == "multinomial":
+        title = f"Multinomial regression of {model.target}: {len(model.classes):,} classes"
+        against = len(model.compared_classes) < len(model.classes)
+        return f"{title}, against {model.outcome.reference}" if against else title
     other = next(label for label in model.classes if label != model.event)
     return f"Logistic regression of {model.target}: the event is {model.event}, against {other}"
 
@@ -81,7 +93,7 @@ def _facts(model: "Model") -> list[tuple[str, str]]:
     rows = f"{model.rows:,} used"
     if settings.weights is not None:
         rows += f", with a total weight of {statistics.total_weight:,.10g}"
-    if model.family == "logistic":
+    if model.family == "logistic" and isinstance(statistics.mean_response, float):
         events = statistics.mean_response * statistics.total_weight
         rows += f"; {events:,.10g} events ({100 * statistics.mean_response:.3g}%)"
     facts = [("Rows", rows), ("Method", _method(model)), ("Convergence", _convergence(model))]
@@ -92,12 +104,21 @@ def _facts(model: "Model") -> list[tuple[str, str]]:
 
 def _method(model: "Model") -> str:
     plain = "least squares" if model.family == "linear" else "maximum likelihood"
+    plain += " within bounds" * model.settings.bounded
     if model.method == "firth":
         why = "because the classes are separated" if model.separated_by else "as requested"
         return f"Firth's penalised likelihood, {why}"
     if model.method == "penalized":
         scale = "numeric columns at unit variance" if model.settings.standardize else "raw columns"
-        return f"{plain} with an L2 penalty of {model.settings.l2:g} on {scale}"
+        strengths = (("L1", model.l1), ("L2", model.l2))
+        penalty = " and ".join(
+            f"an {name} penalty of {size:.4g}" for name, size in strengths if size
+        )
+        text = f"{plain} with {penalty} on {scale}"
+        if model.tuning:
+            chosen = " and ".join(model.tuning.chosen).upper()
+            text += f"; {chosen} chosen by {model.tuning.folds}-fold cross-validated loss"
+        return text
     return f"{plain}, with no penalty"
 
 
@@ -118,70 +139,42 @@ def _convergence(model: "Model") -> str:
 
 def _fit(model: "Model") -> list[tuple[str, str]]:
     statistics = model.statistics
-    rank = len(model.names) - len(model.aliased)
+    equations = max(len(model.classes) - 1, 1)
+    rank = equations * (len(model.names) - len(model.aliased))
+    slopes = rank - equations * model.schema.intercept
     explained = 1 - statistics.loss / statistics.null_loss if statistics.null_loss else math.nan
     gain = max(2 * (statistics.null_loss - statistics.loss), 0.0)
     parts = [f"log-likelihood {model.log_likelihood:,.2f}"]
-    if model.family == "logistic":
+    if model.family != "linear":
         parts.append(f"log loss {statistics.loss / statistics.total_weight:.4f}")
         parts.append(f"McFadden R-squared {explained:.4f}")
     else:
         parts.append(f"R-squared {explained:.4f}")
         if model.covariance is not None:
             parts.append(
-                f"residual SD {_number(math.sqrt(2 * statistics.loss / model.residual_df))}"
+                f"residual SD {figures.number(math.sqrt(2 * statistics.loss / model.residual_df))}"
             )
     # The rest holds only at the maximum of the likelihood.
     if model.method != "ml" or model.covariance is None:
         return [("Training fit", ", ".join(parts))]
     parts.append(f"AIC {2 * (rank + (model.family == 'linear') - model.log_likelihood):,.2f}")
     facts = [("Training fit", ", ".join(parts))]
-    if rank > 1 and model.family == "logistic":
-        test = f"likelihood ratio {gain:,.2f} on {rank - 1} df"
-        facts.append(("All terms", f"{test}, p {_p_value(special.chdtrc(rank - 1, gain), '= ')}"))
-    elif rank > 1 and statistics.loss:
-        ratio = gain / (rank - 1) / (2 * statistics.loss / model.residual_df)
-        p_value = _p_value(special.fdtrc(rank - 1, model.residual_df, ratio), "= ")
-        test = f"F {_number(ratio)} on {rank - 1} and {model.residual_df:,.10g} df"
+    if slopes and model.family != "linear":
+        test = f"likelihood ratio {gain:,.2f} on {slopes} df"
+        facts.append(
+            ("All terms", f"{test}, p {figures.p_value(special.chdtrc(slopes, gain), '= ')}")
+        )
+    elif slopes and statistics.loss:
+        ratio = gain / slopes / (2 * statistics.loss / model.residual_df)
+        p_value = figures.p_value(special.fdtrc(slopes, model.residual_df, ratio), "= ")
+        test = f"F {figures.number(ratio)} on {slopes} and {model.residual_df:,.10g} df"
         facts.append(("All terms", f"{test}, p {p_value}"))
     return facts
 
 
-def _coefficient_rows(model: "Model") -> list[list[str]]:
-    """The header, then a row of cells for each coefficient, reference level and heading."""
-    columns, aliased = coefficient_columns(model, 0.95), set(model.aliased)
-    logistic, inferred = model.family == "logistic", model.covariance is not None
-    lower, upper = (columns[f"odds_ratio_{end}" if logistic else end] for end in ("lower", "upper"))
-
-    def cells(place: int) -> list[str]:
-        if model.schema.names[place] in aliased:
-            return ["aliased"]
-        row = [_number(columns["estimate"][place])]
-        if inferred:
-            row += [_number(columns["std_error"][place]), _p_value(columns["p_value"][place])]
-        if logistic and place == 0:  # The intercept gives odds, not a ratio of them.
-            return row
-        shown = _ratio if logistic else _number
-        row += [_ratio(columns["odds_ratio"][place])] if logistic else []
-        return row + ([f"{shown(lower[place])} to {shown(upper[place])}"] if inferred else [])
-
-    header = ["", "estimate", *(["std error", "p-value"] * inferred), *(["odds ratio"] * logistic)]
-    rows = [header + ["95% interval"] * inferred, [model.schema.names[0], *cells(0)]]
-    for term, span in zip(model.schema.terms, model.schema.places, strict=True):
-        names, values = term.names, [cells(place) for place in range(span.start, span.stop)]
-        if isinstance(term, Category):
-            values = [["reference"]] * term.reference + values
-            names = [f"{term.column}[{level}]" for level in term.level_names]
-            if max(map(len, names)) > _NAME_WIDTH:  # Say a long column name only once.
-                rows.append([term.column])
-                names = [f"  [{level}]" for level in term.level_names]
-        rows += [[name, *row] for name, row in zip(names, values, strict=True)]
-    return rows
-
-
 def _aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(len(row[at]) for row in rows if row[at:]) for at in range(len(rows[0]))]
-    name_width = min(max(len(row[0]) for row in rows if row[1:]), _NAME_WIDTH)
+    name_width = min(max(len(row[0]) for row in rows if row[1:]), NAME_WIDTH)
     lines = []
     for name, *cells in rows:
         if not cells:
@@ -218,23 +211,3 @@ def _wrap(text: str, label: str) -> list[str]:
 def _printable(text: str) -> str:
     """Users' names must not be able to steer the terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
-def _number(value: float) -> str:
-    if math.isnan(value):
-        return ""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:#.4g}"
-
-
-def _ratio(value: float) -> str:
-    """With more digits near 1, where a ratio for one dollar or one second would show none."""
-    distance = abs(value - 1)
-    if 1e-6 < distance < 0.01:
-        return f"{value:.{1 - math.floor(math.log10(distance))}f}"
-    return f"{value:#.3g}" if 0.001 < value < 0.9 or 1.1 < value < 99 else _number(value)
-
-
-def _p_value(value: float, equals: str = "") -> str:
-    if math.isnan(value):
-        return ""
-    return f"<{' ' * bool(equals)}0.0001" if value < 1e-4 else f"{equals}{value:.4f}"

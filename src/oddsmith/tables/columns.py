@@ -29,10 +29,22 @@ class Labels:
 
     def counts(self, weights: Floats | None = None) -> Floats:
         """The weight of each level, and last of the missing values."""
-        return np.roll(np.bincount(self.codes + 1, weights, len(self.levels) + 1), -1)
+        return self._rows if weights is None else self._tally(weights)
 
     def recoded(self, new_codes: Sequence[int], missing: int = -1) -> Indices:
+        if missing == -1 and list(new_codes) == list(range(len(new_codes))):
+            return self.codes
         return np.array([*new_codes, missing], dtype=np.int32)[self.codes]
+
+    @cached_property
+    def _rows(self) -> Any:
+        if len(self.levels) > 2:
+            return self._tally(None)
+        return np.array([np.count_nonzero(self.codes == c) for c in (*range(len(self.levels)), -1)])
+
+    def _tally(self, weights: Floats | None) -> Any:
+        counts = np.bincount(np.add(self.codes, 1, dtype=np.intp), weights, len(self.levels) + 1)
+        return np.append(counts[1:], counts[0])
 
 
 @dataclass(frozen=True)
@@ -56,14 +68,25 @@ class Column(ABC):
 
     def numbers(self) -> Floats:
         """Finite float64 values, with NaN where one is missing."""
+        return self._checked[0]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether no number is missing."""
+        return self._checked[1]
+
+    @cached_property
+    def _checked(self) -> tuple[Floats, bool]:
         values = self._numbers()
+        if np.isfinite(values).all():
+            return values, True
         if (infinite := np.isinf(values)).any():
             raise self.error(
                 int(infinite.argmax()),
                 "an infinite value",
                 "Replace it with a finite number, or leave it empty to mark it as missing.",
             )
-        return values
+        return values, False
 
     def error(self, position: int, problem: str, remedy: str) -> OddsmithError:
         row = 1 + (position if self.origin is None else self.origin[position])

@@ -12,7 +12,15 @@ from pyarrow import types
 
 from oddsmith.design.arrays import Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.columns import CategoryColumn, Column, Kind, Labels, NumberColumn, plain_number
+from oddsmith.tables.columns import (
+    CategoryColumn,
+    Column,
+    Kind,
+    Label,
+    Labels,
+    NumberColumn,
+    plain_number,
+)
 from oddsmith.tables.table import Table
 from oddsmith.tables.text import TextColumn, text_column
 from oddsmith.wording import quote
@@ -55,6 +63,10 @@ def from_arrow(table: Any, typed: bool, notes: tuple[str, ...] = ()) -> Table:
 def _from_pandas(name: str, series: Any) -> Column:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return NumberColumn(name, None, series.to_numpy(), series.dtype.kind == "b")
+    if series.dtype.name == "category":
+        return CategoryColumn(
+            name, None, Labels(series.array.codes, _levels(series.dtype.categories))
+        )
     if hasattr(series, "sparse"):
         return _from_pandas(name, series.sparse.to_dense())
     try:
@@ -93,15 +105,18 @@ def _column(name: str, values: Any, typed: bool, declared: bool) -> Column:
     return NumberColumn(name, None, numbers, types.is_boolean(kind))
 
 
+def _levels(index: Any) -> list[Label]:
+    levels = [
+        plain_number(level) if isinstance(level, float) else level for level in index.tolist()
+    ]
+    # Intervals from pandas.cut, dates and the like are known by how they print.
+    plain = all(isinstance(level, int | float | str) for level in levels)
+    return levels if plain else list(map(str, index))
+
+
 def _categories(values: Any, declared: bool) -> Labels:
     encoded = values.combine_chunks()
-    levels = [
-        plain_number(level) if isinstance(level, float) else level
-        for level in encoded.dictionary.to_pylist()
-    ]
-    if not all(isinstance(level, int | float | str) for level in levels):
-        # Intervals from pandas.cut, dates and the like are known by how they print.
-        levels = [str(level) for level in encoded.dictionary.to_pandas()]
+    levels = _levels(encoded.dictionary.to_pandas())
     labels = Labels(pc.fill_null(encoded.indices.cast(pa.int32()), -1).to_numpy(), levels)
     if declared:
         return labels

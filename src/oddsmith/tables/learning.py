@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
+from oddsmith.design.matrix import LARGE
+from oddsmith.engine.workers import in_order
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.columns import Column, Labels
 from oddsmith.tables.schema import Schema
 from oddsmith.tables.table import Table
 from oddsmith.tables.terms import Category, Numeric, Term
 from oddsmith.wording import count, listing, quote
-
-MOST_COEFFICIENTS = 5000
 
 # Whole numbers that never repeat may be years, doses or amounts, so they need a telling name too.
 _IDENTIFIER_NAME = re.compile(
@@ -33,32 +33,27 @@ def learn_schema(
     weights: Floats | None,
     notes: list[str],
     *,
-    reference: bool,
     categorical: Collection[str] = (),
     drop_identifiers: bool,
+    threads: int,
 ) -> Schema:
     """A term for each named column. What is filled or left out goes into `notes`."""
-    terms: list[Term] = []
-    for name in names:
-        column = table.column(name)
+
+    def learn(column: Column) -> tuple[Term | None, list[str]]:
+        own: list[str] = []
         if reason := reason_to_leave_out(column, categorical, drop_identifiers):
-            notes.append(f"Left out {quote(name)}: {reason}.")
-        elif name in categorical or column.kind() == "category":
-            terms.append(_category(column, weights, reference, notes))
-        else:
-            terms.append(_numeric(column, weights, notes))
-    return checked(Schema(tuple(terms)))
+            return None, [f"Left out {quote(column.name)}: {reason}."]
+        if column.name in categorical or column.kind() == "category":
+            return _category(column, weights, own), own
+        return _numeric(column, weights, own), own
+
+    threads = threads if table.rows * len(names) >= LARGE else 1
+    learnt = list(in_order(learn, [table.column(name) for name in names], threads))
+    notes += [note for _, own in learnt for note in own]
+    return checked(Schema([term for term, _ in learnt if term]))
 
 
 def checked(schema: Schema) -> Schema:
-    if len(schema.names) > MOST_COEFFICIENTS:
-        widest = max(schema.terms, key=lambda term: len(term.names))
-        culprit = f"{len(widest.names):,} of them for {quote(widest.column)}, "
-        raise OddsmithError(
-            f"The model would have {len(schema.names):,} coefficients, "
-            f"{culprit if widest.names[2:] else ''}and the limit is {MOST_COEFFICIENTS:,}. "
-            "Exclude columns, or group rare levels."
-        )
     if len(set(schema.names)) < len(schema.names):
         name = Counter(schema.names).most_common(1)[0][0]
         raise OddsmithError(f"Two coefficients would be named {quote(name)}. Rename that column.")
@@ -107,9 +102,9 @@ def _is_identifier(column: Column) -> bool:
 
 def _numeric(column: Column, weights: Floats | None, notes: list[str]) -> Numeric:
     values = column.numbers()
-    present = ~np.isnan(values)
-    if present.all():
+    if column.is_complete:
         return Numeric(column.name, median(values, weights))
+    present = ~np.isnan(values)
     fill = median(values[present], None if weights is None else weights[present])
     notes.append(
         f"{quote(column.name)} is missing in {count(len(values) - present.sum(), 'row')}: filled "
@@ -121,22 +116,23 @@ def _numeric(column: Column, weights: Floats | None, notes: list[str]) -> Numeri
 def median(values: Floats, weights: Floats | None) -> float:
     """With whole weights, the median of the rows repeated that many times."""
     if weights is None:
-        return float(np.median(values))
+        # Several times faster than `np.median`, which looks for two places at once.
+        half = len(values) // 2
+        split = np.partition(values, half)
+        return float(split[half] if len(values) % 2 else split[:half].max() / 2 + split[half] / 2)
     order = np.argsort(values)
     running = np.cumsum(weights[order])
     lower, upper = np.searchsorted(running, running[-1] / 2 * np.array([1 - 1e-14, 1 + 1e-14]))
     return float(values[order[lower]] / 2 + values[order[upper]] / 2)
 
 
-def _category(
-    column: Column, weights: Floats | None, reference: bool, notes: list[str]
-) -> Category:
+def _category(column: Column, weights: Floats | None, notes: list[str]) -> Category:
     labels: Labels = column.labels()
     counts = labels.counts(weights)
     every: list[str | None] = [*map(str, labels.levels), None]
     levels = tuple(every[place] for place in np.flatnonzero(counts))
     shares = counts[counts > 0] / counts.sum()
-    term = Category(column.name, levels, tuple(shares.tolist()), reference)
+    term = Category(column.name, levels, tuple(shares.tolist()), reference=True)
     if counts[-1]:
         notes.append(
             f"{quote(column.name)} is missing in {count((labels.codes < 0).sum(), 'row')}: they "

@@ -1,11 +1,13 @@
 """The target: which family it calls for, which class is the event, and its values as numbers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
+from oddsmith.memory import require_memory
 from oddsmith.options import FamilyName
 from oddsmith.tables.columns import (
     CategoryColumn,
@@ -22,6 +24,7 @@ from oddsmith.wording import listing, quote
 _PAIRS = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")]
 # So few whole numbers may as well be classes as a measurement.
 _FEW = 10
+MOST_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,17 @@ class Outcome:
     family: FamilyName
     classes: tuple[Label, ...] = ()
     event: Label | None = None
+    reference: Label | None = None
+    """The class that a multinomial model's others are compared with."""
 
     def response(self, column: Column) -> Floats:
-        """The measurement, or 1 for the event and 0 for the other class. NaN where missing."""
+        """The measurement; 1 for the event and 0 for the other; or each class's indicators.
+
+        The column must have no gaps.
+        """
         if self.family == "linear":
             return column.numbers()
-        labels = _class_labels(column)
+        labels = _class_labels(column, self.classes)
         matches = match_labels(labels.levels, self.classes)
         if None in matches and (strangers := labels.recoded([m is None for m in matches], 0)).any():
             position = int(strangers.argmax())
@@ -44,56 +52,93 @@ class Outcome:
                 f"the class {quote(labels.levels[labels.codes[position]])}",
                 f"The model knows only {listing(self.classes)}. Correct or remove that row.",
             )
-        event = self.classes.index(self.event)
-        return np.array([*(match == event for match in matches), np.nan])[labels.codes]
+        places = labels.recoded([-1 if match is None else match for match in matches])
+        if self.family == "logistic":
+            return (places == self.classes.index(self.event)).astype(np.float64)
+        require_memory(len(places) * len(self.classes), "The target", "Group the rarer classes.")
+        indicators: Any = places == np.arange(len(self.classes))[:, None]
+        return indicators
 
 
-def lacks_target(column: Column) -> Mask:
-    return (
-        np.isnan(column.numbers()) if column.kind() == "number" else _class_labels(column).codes < 0
-    )
+def lacks_target(column: Column, known: tuple[Label, ...] = ()) -> Mask:
+    if column.kind() == "number":
+        return np.isnan(column.numbers())
+    return _class_labels(column, known).codes < 0
 
 
 def learn_outcome(
-    column: Column, weights: Floats | None, family: FamilyName | None, event: Label | None
+    column: Column,
+    weights: Floats | None,
+    family: FamilyName | None,
+    event: Label | None = None,
+    reference: Label | None = None,
 ) -> Outcome:
     """From rows that all have a target."""
     target = f"The target {quote(column.name)}"
     if family == "linear" or (family is None and _is_measurement(column, target)):
-        if event is not None:
-            raise OddsmithError(f"{target} is a measurement, which has no event. Leave event out.")
+        if event is not None or reference is not None:
+            raise OddsmithError(
+                f"{target} is a measurement, so it has no event or reference class."
+            )
         return Outcome(column.name, "linear")
 
     labels = _class_labels(column)
-    counts = labels.counts(weights)[:-1]
-    classes = tuple(labels.levels[place] for place in np.flatnonzero(counts))
-    require_two_classes(classes, target)
-    if event is not None:
-        (place,) = match_labels([event], classes)
-        if place is None:
+    classes, counts = present_classes(labels, target), labels.counts(weights)[:-1]
+    counts = counts[counts > 0]
+    if len(classes) > 2:
+        if family == "logistic" or event is not None:
             raise OddsmithError(
-                f"{target} has no class {quote(event)}. Choose the event from {listing(classes)}."
+                f"{target} has {len(classes):,} classes: {listing(classes)}. A logistic model, "
+                "with "
+                "its event, needs two. Correct any misspelt ones, or use family='multinomial'."
             )
-        return Outcome(column.name, "logistic", classes, classes[place])
+        if family is None and counts.min() == 1:
+            raise column.error(
+                int(np.argmax(labels.codes == labels.levels.index(classes[counts.argmin()]))),
+                f"its only {quote(classes[counts.argmin()])}",
+                f"Is that misspelt? If {listing(classes)} are all classes, use "
+                "family='multinomial'.",
+            )
+        return multinomial(column.name, classes, reference)
+    if event is None and reference is not None:
+        event = classes[1 - classes.index(_class_named(reference, classes, column.name))]
+    if event is not None:
+        return Outcome(column.name, "logistic", classes, _class_named(event, classes, column.name))
     spellings = [str(label).casefold() for label in classes]
     for pair in _PAIRS:
         if set(spellings) == set(pair):
             return Outcome(column.name, "logistic", classes, classes[spellings.index(pair[1])])
-    first, second = counts[counts > 0]
-    return Outcome(column.name, "logistic", classes, classes[int(second <= first)])
+    return Outcome(column.name, "logistic", classes, classes[int(counts[1] <= counts[0])])
 
 
-def require_two_classes(classes: tuple[Label, ...], target: str) -> None:
+def multinomial(name: str, classes: tuple[Label, ...], reference: Label | None) -> Outcome:
+    chosen = classes[0] if reference is None else _class_named(reference, classes, name)
+    return Outcome(name, "multinomial", classes, reference=chosen)
+
+
+def present_classes(labels: Labels, target: str) -> tuple[Label, ...]:
+    classes = tuple(labels.levels[place] for place in np.flatnonzero(labels.counts()[:-1]))
     if len(classes) == 1:
         raise OddsmithError(
             f"{target} has only one class, {quote(classes[0])}, in the rows used. A model needs "
             "rows of both outcomes: check the column and any filter on the rows."
         )
-    if len(classes) > 2:
+    if len(classes) > MOST_CLASSES:
         raise OddsmithError(
-            f"{target} has {len(classes):,} classes: {listing(classes)}. Logistic regression "
-            "needs two. Correct any misspelt ones, or recode them as one class against the rest."
+            f"{target} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Check that "
+            "it is the right column, or group the rarer classes."
         )
+    return classes
+
+
+def _class_named(wanted: Label, classes: tuple[Label, ...], name: str) -> Label:
+    (place,) = match_labels([wanted], classes)
+    if place is None:
+        raise OddsmithError(
+            f"The target {quote(name)} has no class {quote(wanted)}. Choose from "
+            f"{listing(classes)}."
+        )
+    return classes[place]
 
 
 def _is_measurement(column: Column, target: str) -> bool:
@@ -108,18 +153,18 @@ def _is_measurement(column: Column, target: str) -> bool:
         raise OddsmithError(
             f"{target} has the values {listing(map(int, distinct), _FEW)}. Are they a measurement "
             "or classes? For a measurement, use family='linear' (--family linear). For classes, "
-            "recode them as two, such as zero against the rest, for a logistic model."
+            "use family='multinomial', or recode them as two, such as zero against the rest."
         )
     return True
 
 
-def _class_labels(column: Column) -> Labels:
+def _class_labels(column: Column, known: tuple[Label, ...] = ()) -> Labels:
     if column.kind() == "number" and not isinstance(column, NumberColumn):
         column = NumberColumn(column.name, column.origin, column.numbers())
     labels = column.labels()
     # "NA" beside two classes marks a missing target. Beside one, it is a class.
-    real = [not is_missing_marker(level) for level in labels.levels]
-    if all(real) or sum(real) < 2 or isinstance(column, CategoryColumn):
+    real = [level in known or not is_missing_marker(level) for level in labels.levels]
+    if all(real) or (not known and (sum(real) < 2 or isinstance(column, CategoryColumn))):
         return labels
     codes = [place if keep else -1 for place, keep in enumerate(real)]
     return Labels(labels.recoded(codes), labels.levels)

@@ -1,8 +1,8 @@
-"""The columns that are not predictors: weights and offsets."""
+"""The columns that are not predictors: weights, offsets and groups."""
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.tables.columns import Column
 
 
@@ -19,6 +19,13 @@ def read_weights(column: Column) -> Floats:
             "A weight counts how often its row occurs, so use 0 or more.",
         )
     return weights
+
+
+def read_groups(column: Column) -> Indices:
+    codes = column.labels().codes
+    if (gaps := codes < 0).any():
+        raise column.error(int(gaps.argmax()), "a missing value", "Every row needs its group.")
+    return codes
 
 
 def _complete(column: Column, remedy: str) -> Floats:

@@ -1,77 +1,135 @@
 """The schema: the terms that turn a table into a design, or into predictions."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
-from oddsmith.design.dense import DenseDesign
+from oddsmith.design.base import Block
+from oddsmith.design.codes import Codes
+from oddsmith.design.dense import Dense
+from oddsmith.design.matrix import LARGE, Design
+from oddsmith.engine.workers import in_order
+from oddsmith.memory import require_memory
+from oddsmith.tables.encoded import Levels, Numbers
 from oddsmith.tables.table import Table
-from oddsmith.tables.terms import Category, Numeric, Policy, Term
+from oddsmith.tables.terms import Category, Numeric, Reader, Term
 
 INTERCEPT = "Intercept"
 
 
-@dataclass(frozen=True)
 class Schema:
-    terms: tuple[Term, ...]
+    def __init__(self, terms: Sequence[Term], intercept: bool = True) -> None:
+        self._terms, self.intercept = tuple(terms), intercept
 
-    @cached_property
-    def columns(self) -> list[str]:
-        return [term.column for term in self.terms]
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self._terms
 
     @cached_property
     def names(self) -> list[str]:
-        """The name of every coefficient, the intercept first."""
-        return [INTERCEPT, *(name for term in self.terms for name in term.names)]
+        """The name of every coefficient, any intercept first."""
+        return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names]
 
     @cached_property
     def places(self) -> list[slice]:
         """Where each term's coefficients lie."""
-        ends = np.cumsum([1, *(len(term.names) for term in self.terms)]).tolist()
-        return list(map(slice, ends, ends[1:]))
+        ends = accumulate((len(term.names) for term in self.terms), initial=int(self.intercept))
+        return [slice(*bounds) for bounds in pairwise(ends)]
+
+    @cached_property
+    def plain_columns(self) -> Sequence[str] | None:
+        """The columns, if each is a number with one coefficient."""
+        plain = all(isinstance(term, Numeric) and not term.indicator for term in self.terms)
+        return self.names[1:] if plain and self.intercept else None
 
     def is_measurement(self) -> Mask:
-        """Which coefficients belong to numbers, rather than to levels or missing values."""
-        mask = np.zeros(len(self.names), dtype=bool)
-        for term, place in zip(self.terms, self.places, strict=True):
-            mask[place.start : place.stop][:1] = isinstance(term, Numeric)
-        return mask
+        """Which coefficients belong to numbers, rather than to levels, words or missing values."""
+        if self.plain_columns is not None:
+            return np.arange(len(self.names)) > 0
+        marks = [mark for term in self.terms for mark in term.measurements]
+        return np.array([False] * self.intercept + marks, dtype=bool)
 
-    def design(self, table: Table, policy: Policy) -> DenseDesign:
-        matrix = np.zeros((table.rows, len(self.names)), order="F")
-        for term, place in zip(self.terms, self.places, strict=True):
-            column = table.column(term.column)
-            if isinstance(term, Category):
-                # An extra row of the identity stands for the training average.
-                rows = np.vstack([np.eye(len(term.levels)), term.shares])[:, term.reference :]
-                matrix[:, place] = rows[term.encode(column, policy, [])]
+    def with_every_level(self, free: Callable[[slice], bool]) -> "Schema":
+        """As a penalty wants it. A category that is `free` of the penalty keeps its reference."""
+        if self.plain_columns is not None:
+            return self
+        terms = [
+            replace(term, reference=False)
+            if isinstance(term, Category) and not free(place)
+            else term
+            for term, place in zip(self.terms, self.places, strict=True)
+        ]
+        return self if terms == list(self.terms) else Schema(terms, self.intercept)
+
+    def design(self, reader: Reader, threads: int = 1) -> Design:
+        rows, width = reader.table.rows, len(self.names)
+        threads = threads if rows * len(self.terms) >= LARGE else 1
+        encoded = list(in_order(lambda term: term.encode(reader), self.terms, threads))
+        numbers, levels, entries = [], [], []
+        dense_places = [*range(self.intercept)]
+        coded_places: list[int] = []
+        sparse_places: list[int] = []
+        for each, place in zip(encoded, self.places, strict=True):
+            if isinstance(each, Numbers):
+                numbers += each.columns
+                dense_places += range(width)[place]
+            elif isinstance(each, Levels) and not each.has_average:
+                levels.append((each.codes, len(each.shares), each.reference))
+                coded_places += range(width)[place]
             else:
-                matrix[:, place] = np.transpose(term.encode(column, policy, []))
-        return DenseDesign.of(matrix[:, 1:])
+                entries.append(each.sparse())
+                sparse_places += range(width)[place]
 
-    def predictor(
-        self, table: Table, coefficients: Floats, policy: Policy, notes: list[str]
-    ) -> Floats:
-        if self._is_matrix(table):
-            assert table.matrix is not None
-            with np.errstate(all="ignore"):
-                total = np.einsum("ij,j->i", table.matrix, coefficients[1:]) + coefficients[0]
-            if np.isfinite(total).all():
+        require_memory(
+            8 * rows * len(numbers), "The table as numbers", "Use fewer rows or columns."
+        )
+        values = np.empty((rows, len(numbers)), order="F")
+        list(
+            in_order(lambda at: np.copyto(values[:, at], numbers[at]), range(len(numbers)), threads)
+        )
+        others: list[Block] = [Codes.beside(levels)] if coded_places else []
+        if sparse_places:
+            from scipy import sparse
+
+            from oddsmith.design.sparse import Sparse
+
+            others.append(Sparse(sparse.hstack(entries, "csr") if entries[1:] else entries[0]))
+        positions = np.array(dense_places + coded_places + sparse_places, dtype=np.intp)
+        return Design.of(Dense(values, self.intercept), others, positions)
+
+    def predictor(self, reader: Reader, coefficients: Floats) -> Floats:
+        """With a row for each class, if the coefficients have one."""
+        table = reader.table
+        if table.matrix is not None and self.plain_columns == table.names:
+            total = _product(table, coefficients[..., 1:]) + coefficients[..., :1]
+            if np.isfinite(total).all():  # Otherwise it has gaps, which the terms know how to fill.
                 return total
-        total = np.full(table.rows, coefficients[0])
-        term: Any
+        total = np.zeros((*coefficients.shape[:-1], table.rows))
+        if self.intercept:
+            total += coefficients[..., :1]
         for term, place in zip(self.terms, self.places, strict=True):
-            column = table.column(term.column)
-            total += term.effect(term.encode(column, policy, notes), coefficients[place])
+            total += term.encode(reader).effect(coefficients[..., place])
         return total
 
-    def _is_matrix(self, table: Table) -> bool:
-        """Whether the table's own array is the design, provided that it has no gaps."""
-        return (
-            table.matrix is not None
-            and self.names[1:] == list(table.names)
-            and all(isinstance(term, Numeric) for term in self.terms)
-        )
+
+class MatrixSchema(Schema):
+    """An array's columns as they are. It may have a million, so its terms wait until needed."""
+
+    def __init__(self, columns: Sequence[str], fills: Floats) -> None:
+        self.intercept, self.plain_columns, self._fills = True, columns, fills
+        self.names = [INTERCEPT, *columns]
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        return tuple(map(Numeric, self.names[1:], self._fills.tolist()))
+
+
+def _product(table: Table, slopes: Floats) -> Floats:
+    if isinstance(table.matrix, np.ndarray):
+        # Unlike BLAS, this gives a row the same bits wherever it stands, and copies no float32.
+        return np.einsum("ij,...j->...i", table.matrix, slopes)
+    return (table.matrix @ slopes.T).T

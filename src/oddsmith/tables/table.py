@@ -4,13 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.arrays import Indices
 from oddsmith.errors import OddsmithError
+from oddsmith.memory import require_memory
 from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.wording import quote, suggestion
 
@@ -24,8 +25,8 @@ class Table:
     convert: Callable[[int], Column]
     index: Any = None
     """A pandas frame's index, which its predictions keep."""
-    matrix: Floats | None = None
-    """All the columns as one float array, where they are stored as one."""
+    matrix: Any = None
+    """All the columns as one float array, dense or CSR, where they are stored as one."""
     notes: tuple[str, ...] = ()
     source: Any = None
     """The Arrow table that a file was read into."""
@@ -56,7 +57,12 @@ class Table:
         return self.source.column(self.spellings(name)[0])
 
     def take(self, rows: Indices) -> "Table":
-        return Table(self.names, len(rows), lambda place: self.column(self.names[place]).take(rows))
+        def convert(place: int) -> Column:
+            return self.column(self.names[place]).take(rows)
+
+        # Sparse rows are cheap to copy, and dear to read a column at a time.
+        matrix = self.matrix[rows] if hasattr(self.matrix, "tocsr") else None
+        return Table(self.names, len(rows), convert, matrix=matrix)
 
     def renamed(self, names: Sequence[str] | None) -> "Table":
         titles = _numbered(len(self.names)) if names is None else names
@@ -89,6 +95,8 @@ def as_table(data: Any) -> Table:
         return data
     if isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf":
         return matrix_table(data)
+    if hasattr(data, "tocsr") and data.ndim == 2:
+        return sparse_table(data)
     # Imported here because arrays need neither Arrow nor pandas.
     from oddsmith.tables import frames, reading
 
@@ -107,5 +115,27 @@ def matrix_table(values: Any, names: Sequence[str] | None = None) -> Table:
     return Table(titles, len(values), convert, matrix=values)
 
 
+def sparse_table(values: Any, names: Sequence[str] | None = None) -> Table:
+    """From any SciPy format. Float64 CSR is used where it lies."""
+    from scipy import sparse
+
+    matrix = sparse.csr_array(values).astype(np.float64, copy=False)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    titles, by_column = _numbered(matrix.shape[1]) if names is None else names, cache(matrix.tocsc)
+
+    def convert(place: int) -> Column:
+        require_memory(
+            16 * matrix.shape[0] * matrix.shape[1],
+            "Reading a sparse matrix column by column, as its missing or infinite values call for,",
+            "Replace those values first.",
+        )
+        return NumberColumn(titles[place], None, by_column()[:, [place]].toarray()[:, 0])
+
+    return Table(titles, matrix.shape[0], convert, matrix=matrix)
+
+
+@lru_cache(maxsize=2)
 def _numbered(width: int) -> list[str]:
     return [f"x{place}" for place in range(width)]

@@ -1,22 +1,27 @@
 """Terms: plain data that says how one column enters the model, in fitting and in prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.design.arrays import Mask
 from oddsmith.options import Missing, Unseen
 from oddsmith.tables.columns import Column, is_missing_marker, match_labels
+from oddsmith.tables.encoded import Levels, Numbers
+from oddsmith.tables.table import Table
 from oddsmith.wording import count, quote, suggestion
 
 
 @dataclass(frozen=True)
-class Policy:
-    """What to do about values that training did not provide for."""
+class Reader:
+    """A table, and what to do about values that training did not provide for."""
 
+    table: Table
     missing: Missing = "fill"
     unseen: Unseen = "error"
+    notes: list[str] = field(default_factory=list)
 
     def allow_gaps(self, column: Column, gaps: Mask) -> None:
         if self.missing == "error" and gaps.any():
@@ -40,21 +45,23 @@ class Numeric:
     def names(self) -> list[str]:
         return [self.column, f"{self.column}[missing]"] if self.indicator else [self.column]
 
-    def encode(self, column: Column, policy: Policy, notes: list[str]) -> list[Floats]:
-        values = column.numbers()
-        gaps = np.isnan(values)
-        if gaps.any():
-            policy.allow_gaps(column, gaps)
-            values = np.where(gaps, self.fill, values)
-            if not self.indicator:
-                notes.append(
-                    f"{quote(self.column)} is missing in {count(gaps.sum(), 'row')}, but never "
-                    f"was in training: used its median, {self.fill:g}."
-                )
-        return [values, gaps.astype(np.float64)] if self.indicator else [values]
+    @property
+    def measurements(self) -> list[bool]:
+        return [True, False][: 1 + self.indicator]
 
-    def effect(self, encoded: list[Floats], coefficients: Floats) -> Floats:
-        return np.sum([values * b for values, b in zip(encoded, coefficients, strict=True)], axis=0)
+    def encode(self, reader: Reader) -> Numbers:
+        column = reader.table.column(self.column)
+        values = column.numbers()
+        if column.is_complete and not self.indicator:
+            return Numbers([values])
+        gaps = np.isnan(values)
+        reader.allow_gaps(column, gaps)
+        if not self.indicator:
+            reader.notes.append(
+                f"{quote(self.column)} is missing in {count(gaps.sum(), 'row')}, but never was in "
+                f"training: used its median, {self.fill:g}."
+            )
+        return Numbers([np.where(gaps, self.fill, values), 1.0 * gaps][: 1 + self.indicator])
 
 
 @dataclass(frozen=True)
@@ -76,11 +83,15 @@ class Category:
         return [missing if level is None else level for level in self.levels]
 
     @property
+    def measurements(self) -> list[bool]:
+        return [False] * len(self.names)
+
+    @cached_property
     def names(self) -> list[str]:
         return [f"{self.column}[{level}]" for level in self.level_names[self.reference :]]
 
-    def encode(self, column: Column, policy: Policy, notes: list[str]) -> Indices:
-        """Positions in `levels`. One past the last stands for the training average."""
+    def encode(self, reader: Reader) -> Levels:
+        column = reader.table.column(self.column)
         labels, average = column.labels(), len(self.levels)
         missing = self.levels.index(None) if None in self.levels else average
         gap, unseen = -1, -2
@@ -92,16 +103,16 @@ class Category:
         ]
         codes = labels.recoded(matches, gap)
         if codes.min(initial=0) >= 0:
-            return codes
+            return Levels(codes, self.shares, self.reference)
 
         gaps, strangers = codes == gap, codes == unseen
-        policy.allow_gaps(column, gaps)
+        reader.allow_gaps(column, gaps)
         if gaps.any() and missing == average:
-            notes.append(
+            reader.notes.append(
                 f"{quote(self.column)} is missing in {count(gaps.sum(), 'row')}, but never was in "
                 "training: used the training average."
             )
-        if strangers.any() and policy.unseen == "error":
+        if strangers.any() and reader.unseen == "error":
             position = int(strangers.argmax())
             level = str(labels.levels[labels.codes[position]])
             known = [level for level in self.levels if level is not None]
@@ -111,12 +122,8 @@ class Category:
                 f"{suggestion(level, known, 'known levels')} To score such rows as the training "
                 "average, use unseen='average' (--unseen average).",
             )
-        codes[gaps], codes[strangers] = missing, average
-        return codes
-
-    def effect(self, encoded: Indices, coefficients: Floats) -> Floats:
-        effects = np.r_[np.zeros(int(self.reference)), coefficients]
-        return np.append(effects, np.dot(self.shares, effects))[encoded]
+        codes = np.where(gaps, np.int32(missing), np.where(strangers, np.int32(average), codes))
+        return Levels(codes, self.shares, self.reference)
 
 
 Term: TypeAlias = Numeric | Category

@@ -1,0 +1,201 @@
+"""The design matrix: dense, coded and sparse blocks side by side, known by its products."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, combinations, pairwise
+from typing import Any
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.base import Block
+from oddsmith.design.codes import Codes
+from oddsmith.design.dense import Dense
+
+# Below this many entries, NumPy finishes a whole fit before Numba would have been imported.
+LARGE = 2**21
+# Enough rows to place a column's middle within about a twentieth of its standard deviation.
+# A wide design makes do with fewer.
+_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_ENTRIES = 512, 64, 2**16
+_CROSSED_ROWS = 2**14
+
+
+@dataclass(frozen=True)
+class Design:
+    """Its columns go block by block. The dense block is first, and starts with any intercept."""
+
+    dense: Dense
+    others: tuple[Block, ...]
+    positions: Indices
+    """Where each column stands among the user's coefficients."""
+
+    @classmethod
+    def of(
+        cls, dense: Dense, others: Sequence[Block] = (), positions: Indices | None = None
+    ) -> "Design":
+        """Small data become one dense block, which is fastest and the same from any storage."""
+        width = dense.width + sum(block.width for block in others)
+        design = cls(dense, tuple(others), np.arange(width) if positions is None else positions)
+        if others and dense.rows * width < LARGE:
+            values = design.matrix().toarray()[:, np.argsort(design.positions)]
+            return cls.of(Dense(values[:, dense.intercept :], dense.intercept))
+        coded = sum(block.stored for block in others if isinstance(block, Codes))
+        if dense.stored + coded >= LARGE:
+            return replace(design, dense=replace(dense, compiled=True))
+        if coded:
+            from oddsmith.design.sparse import Sparse
+
+            return replace(design, others=tuple(Sparse(block.matrix()) for block in others))
+        return design
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self.dense, *self.others
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        ends = accumulate((block.width for block in self.blocks), initial=0)
+        return [slice(*bounds) for bounds in pairwise(ends)]
+
+    @property
+    def rows(self) -> int:
+        return self.dense.rows
+
+    @property
+    def width(self) -> int:
+        return len(self.positions)
+
+    @property
+    def stored(self) -> int:
+        return sum(block.stored for block in self.blocks)
+
+    @property
+    def intercept(self) -> bool:
+        return self.dense.intercept
+
+    @cached_property
+    def center(self) -> Floats:
+        """What is subtracted from each column."""
+        center = np.zeros(self.width)
+        if self.dense.center is not None:
+            center[self.intercept : self.dense.width] = self.dense.center
+        return center
+
+    def medians(self) -> Floats:
+        """Of the dense columns, from a sample. Each is one of its column's own values."""
+        sample = self.uncentered()._sample()
+        middle = (len(sample) - 1) // 2
+        return np.partition(sample, middle, axis=0)[middle]
+
+    def centered(self, medians: Floats) -> "Design":
+        """Unlike a mean, a median ignores outliers, and leaves constants and flags exact."""
+        if not self.intercept:
+            return self
+        centered = replace(self, dense=replace(self.dense, center=medians[1:]))
+        if self.dense.compiled and not self.others and np.all(abs(medians) <= 3 * centered.spread):
+            return self  # Near enough to centred already, so BLAS can read the array where it lies.
+        return centered
+
+    def uncentered(self) -> "Design":
+        return replace(self, dense=replace(self.dense, center=None))
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The typical size of each column's non-zero entries, unmoved by outliers."""
+        sizes = np.sort(np.abs(self._sample()), axis=0)
+        zeros = (sizes == 0).sum(axis=0)
+        typical = [sizes[(zeros + len(sizes) - 1) // 2, np.arange(self.dense.width)]]
+        for block in self.others:
+            sample = abs(block.take(self._sampled_rows).matrix())
+            typical.append(sample.sum(axis=0) / np.maximum((sample > 0).sum(axis=0), 1))
+        spread = np.concatenate(typical)
+        return np.where(spread > 0, spread, 1.0)
+
+    def predict(self, coefficients: Floats) -> Floats:
+        """`coefficients @ Z.T`."""
+        total = self.dense.predict(coefficients[..., : self.dense.width])
+        return total + self.predict_others(coefficients) if self.others else total
+
+    def predict_others(self, coefficients: Floats) -> Any:
+        parts = zip(self.others, self.spans[1:], strict=True)
+        return sum(block.predict(coefficients[..., span]) for block, span in parts)
+
+    def totals(self, values: Floats, dense_totals: Floats | None = None) -> Floats:
+        """`values @ Z`. The dense block's part may be known already."""
+        first = self.dense.totals(values) if dense_totals is None else dense_totals
+        if not self.others:
+            return first
+        return np.concatenate([first, *(block.totals(values) for block in self.others)], axis=-1)
+
+    def gram(self, weights: Floats, precise: bool = True) -> Floats:
+        """`Z.T @ diag(weights) @ Z`."""
+        if not self.others:
+            return self.dense.gram(weights, precise)
+        gram = np.empty((self.width, self.width))
+        parts = list(zip(self.blocks, self.spans, strict=True))
+        for block, span in parts:
+            gram[span, span] = block.gram(weights, precise)
+        for (left, above), (right, below) in combinations(parts, 2):
+            gram[above, below] = _cross(left, right, weights)
+            gram[below, above] = gram[above, below].T
+        return gram
+
+    def squared(self) -> "Design":
+        others = tuple(block.squared() for block in self.others)
+        return Design(self.dense.squared(), others, self.positions)
+
+    def matrix(self) -> Any:
+        """`Z` as a NumPy array if it is all dense, otherwise as a CSR array. Meant for a batch."""
+        if not self.others:
+            return self.dense.matrix()
+        from scipy import sparse
+
+        return sparse.hstack([sparse.csr_array(block.matrix()) for block in self.blocks], "csr")
+
+    def array(self) -> Floats:
+        return self.matrix().toarray() if self.others else self.matrix()
+
+    def take(self, rows: slice | Indices) -> "Design":
+        others = tuple(block.take(rows) for block in self.others)
+        return Design(self.dense.take(rows), others, self.positions)
+
+    def select(self, columns: Indices) -> "Design":
+        """Some columns, in ascending order."""
+        dense, *others = (
+            block.select(columns[(columns >= span.start) & (columns < span.stop)] - span.start)
+            for block, span in zip(self.blocks, self.spans, strict=True)
+        )
+        assert isinstance(dense, Dense)
+        return Design(dense, tuple(b for b in others if b.width), self.positions[columns])
+
+    def placed(self, values: Floats, width: int) -> Floats:
+        """A value for each column, in the user's order, with zeros for any that are left out."""
+        placed = np.zeros((*values.shape[:-1], width))
+        placed[..., self.positions] = values
+        return placed
+
+    def loaded(self) -> "Design":
+        return Design(self.dense.loaded(), self.others, self.positions)
+
+    @property
+    def _sampled_rows(self) -> slice:
+        wanted = min(
+            max(_SAMPLE_ENTRIES // max(self.dense.width, 1), _FEWEST_SAMPLE_ROWS), _SAMPLE_ROWS
+        )
+        return slice(None, None, -(-self.rows // wanted))
+
+    def _sample(self) -> Floats:
+        return self.dense.take(self._sampled_rows).matrix()
+
+
+def _cross(left: Block, right: Block, weights: Floats) -> Floats:
+    total = np.zeros((left.width, right.width))
+    for start in range(0, left.rows, _CROSSED_ROWS):
+        rows = slice(start, start + _CROSSED_ROWS)
+        weighted, other = left.take(rows).matrix().T * weights[rows], right.take(rows)
+        if isinstance(left, Dense):
+            total += other.totals(weighted)
+        else:
+            total += (weighted @ other.matrix()).toarray()
+    return total

@@ -1,0 +1,80 @@
+"""A block over a SciPy CSR array. It is never centred, so it stays sparse."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.dense import Dense
+
+# With more of its entries filled than this, dense BLAS finds a Gram matrix sooner.
+_DENSE_ENOUGH = 0.05
+_DENSE_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Sparse:
+    values: Any
+    """In canonical form: no entry is stored twice."""
+
+    @property
+    def rows(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def stored(self) -> int:
+        return len(self.values.data)
+
+    def predict(self, coefficients: Floats) -> Floats:
+        return (self.values @ coefficients.T).T
+
+    def totals(self, values: Floats) -> Floats:
+        return (self._transposed @ values.T).T
+
+    def gram(self, weights: Floats, precise: bool) -> Floats:
+        if self.stored < _DENSE_ENOUGH * self.rows * self.width:
+            return (self._transposed @ (sparse.diags_array(weights) @ self.matrix())).toarray()
+        total = np.zeros((self.width, self.width))
+        for start in range(0, self.rows, _DENSE_ROWS):
+            rows = slice(start, start + _DENSE_ROWS)
+            total += Dense(self.take(rows).values.toarray()).gram(weights[rows], precise)
+        return total
+
+    def squared(self) -> "Sparse":
+        squares = np.square(self.values.data, dtype=np.float64)
+        return Sparse(self._over(squares, self.values.indices, self.values.indptr))
+
+    def matrix(self) -> Any:
+        return self.values.astype(np.float64, copy=False)
+
+    def take(self, rows: slice | Indices) -> "Sparse":
+        if not isinstance(rows, slice) or rows.step:
+            return Sparse(self.values[rows])
+        first, last, _ = rows.indices(self.rows)
+        bounds = self.values.indptr[first : last + 1]
+        entries = slice(bounds[0], bounds[-1])
+        data, indices = self.values.data[entries], self.values.indices[entries]
+        return Sparse(self._over(data, indices, bounds - bounds[0]))
+
+    def select(self, columns: Indices) -> "Sparse":
+        return self if len(columns) == self.width else Sparse(self.values[:, columns])
+
+    @cached_property
+    def _transposed(self) -> Any:
+        return self._over(self.values.data, self.values.indices, self.values.indptr, by_column=True)
+
+    def _over(
+        self, data: Floats, indices: Indices, bounds: Indices, by_column: bool = False
+    ) -> Any:
+        """SciPy's constructors would copy these arrays, as they are views of larger ones."""
+        shape = (len(bounds) - 1, self.width)
+        matrix = sparse.csc_array(shape[::-1]) if by_column else sparse.csr_array(shape)
+        matrix.data, matrix.indices, matrix.indptr = data, indices, bounds
+        return matrix

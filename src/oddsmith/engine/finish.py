@@ -1,0 +1,94 @@
+"""From an optimum to the user's coefficients, a square root of their covariance, and the loss."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.families import Family
+from oddsmith.engine.newton import Optimum, Start, minimize
+from oddsmith.engine.objective import Objective
+from oddsmith.engine.precise import precise_product
+from oddsmith.engine.start import cold_start
+from oddsmith.engine.sums import EXACT, pass_sums
+
+
+class Result(NamedTuple):
+    coefficients: Floats
+    root: Floats | None
+    loss: float
+    last_step: float
+
+
+def plain_result(optimum: Optimum) -> Result:
+    objective, root = optimum.objective, optimum.root
+    coefficients = objective.to_user(optimum.coefficients)
+    if root is None or not objective.infers:
+        return Result(coefficients, None, optimum.loss, optimum.last_step)
+    result = Result(coefficients, objective.root_to_user(root), optimum.loss, optimum.last_step)
+    cheap = not objective.large and not objective.source.design.others
+    if objective.family.quadratic and (objective.basis is not None or cheap):
+        return _refined_least_squares(objective, root, result)
+    return result
+
+
+def _refined_least_squares(objective: Objective, root: Floats, result: Result) -> Result:
+    """One more step, from residuals in extra precision, wins back the digits that cancelled."""
+
+    def residual(batch: Dataset) -> Floats:
+        offset = np.zeros(batch.design.rows) if batch.offset is None else batch.offset
+        terms = np.column_stack([batch.design.uncentered().array(), offset, batch.response])
+        return precise_product(terms, np.r_[-result.coefficients, -1.0, 1.0][:, None])[:, 0]
+
+    rest = replace(objective.data, response=objective.source.collect(residual), offset=None)
+    sums = pass_sums(rest, objective.family, np.zeros_like(result.coefficients), None)
+    whitened = sums.gradient @ root
+    return result._replace(
+        coefficients=result.coefficients - objective.to_user(root @ whitened),
+        loss=max(sums.loss - 0.5 * float(whitened @ whitened), 0.0),
+    )
+
+
+def firth_result(optimum: Optimum, refit_intercept: bool) -> Result:
+    """Firth's estimate, with the covariance of the plain likelihood there.
+
+    Firth pulls risks towards one half. Refitting the intercept brings their mean back to the
+    observed rate; its variance follows from the slopes' by the delta method.
+    """
+    objective, coefficients = optimum.objective, optimum.coefficients.copy()
+    data, family = objective.data, objective.family
+    sums = pass_sums(data, family, coefficients, EXACT)
+    assert sums.gram is not None
+    scale = sums.gram.diagonal() ** -0.5
+    upper = np.linalg.cholesky(sums.gram * scale * scale[:, None]).T
+    root = np.linalg.inv(upper) * scale[:, None]
+    if refit_intercept and objective.source.design.intercept:
+        log_odds = data.collect(lambda batch: batch.predictor(coefficients))
+        shift = intercept_only(replace(objective.source, offset=log_odds), family)[0]
+        coefficients[0] += shift / (1.0 if objective.basis is None else objective.basis[0, 0])
+        sums = pass_sums(data, family, coefficients, EXACT)
+        assert sums.gram is not None
+        information = sums.gram[0]
+        root[0] = -information[1:] / information[0] @ root[1:]
+        root[0, 0] = information[0] ** -0.5
+    user = objective.to_user(coefficients)
+    return Result(user, objective.root_to_user(root), sums.loss, optimum.last_step)
+
+
+def intercept_only(data: Dataset, family: Family) -> tuple[Floats, float]:
+    """The best intercept, if there is one, beside the offset alone; and the loss that it leaves."""
+    if data.design.intercept and data.offset is None and not family.quadratic:
+        # The loss is linear in the response, so one row at the mean stands for all.
+        intercept = family.link(data.mean_response)
+        return intercept, float(family.terms(intercept, data.mean_response)[0]) * data.total_weight
+    offset = np.zeros(data.response.shape) if data.offset is None else data.offset
+    if not data.design.intercept:
+        intercept = np.zeros(())
+    elif family.quadratic:
+        intercept = np.average(data.response - offset, weights=data.weights)
+    else:
+        objective = replace(Objective.of(data.select(np.arange(1)), family), large=False)
+        intercept = minimize(objective, Start(cold_start(objective))).coefficients[0]
+    return intercept, float(data.weighted(family.terms(offset + intercept, data.response)[0]).sum())

@@ -1,0 +1,218 @@
+"""A run of penalties, each fit starting from those before it.
+
+Under L1 most coefficients stay at zero, so Newton works on a set of columns that might not. The
+set is chosen for several penalties at a time, and one pass then checks all their solutions against
+every other column.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.newton import IllConditioned, Optimum, Progress, Start, minimize, too_little
+from oddsmith.engine.objective import Objective
+from oddsmith.engine.penalty import Kinks, Penalty
+from oddsmith.engine.start import cold_start, warm_start
+
+# With no more coefficients than this, choosing among them costs more than it saves.
+_TOO_FEW_TO_SCREEN = 100
+_FEWEST_ADDED, _LONGEST_RUN = 60, 24
+# A run's columns may exceed those in use by this many, plus this share: a wider set makes every
+# step dearer, and a narrower one needs more Hessians and checks.
+_ROOM, _GROWTH = 250, 0.3
+# How far, for each unit of the fall in the penalty, a gradient may stray from its forecast.
+_MARGIN = 0.4
+
+
+@dataclass(frozen=True)
+class Solution:
+    coefficients: Floats
+    """Of the objective's centred columns."""
+    loss: float
+    last_step: float
+
+
+class Path:
+    """Remembers its last solutions, so it can be walked a few penalties at a time."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        progress: Progress = lambda _: None,
+        rough: float = 0.0,
+        most_steps: int | None = None,
+    ) -> None:
+        self._objective = objective
+        self._progress, self._rough, self._most_steps = progress, rough, most_steps
+        self._past: list[tuple[float, Floats]] = []
+        self._gradients: list[tuple[float, Floats]] = []
+        self._last: Optimum | None = None
+
+    def strongest(self, unit: Kinks) -> float:
+        """The multiple of `unit.lasso` from which every penalised coefficient is zero."""
+        if not self._gradients:
+            self._begin(replace(self._objective.penalty, kinks=unit))
+        unpenalised = replace(unit, lasso=0 * unit.lasso)
+        pull = unpenalised.steepest(self._past[0][1], self._gradients[0][1])
+        held = _held(unit)
+        return float(np.max(np.abs(pull[..., held]) / unit.lasso[held], initial=0.0))
+
+    def follow(self, penalties: Sequence[Penalty]) -> Iterator[Solution]:
+        pending = list(penalties)
+        while pending:
+            kinks = pending[0].kinks
+            if kinks and kinks.lasso.any() and self._objective.size > _TOO_FEW_TO_SCREEN:
+                solutions = self._screened(pending)
+            else:
+                solutions = [self._solve(self._objective, None, pending[0])]
+            yield from solutions
+            del pending[: len(solutions)]
+
+    def _begin(self, penalty: Penalty) -> None:
+        """With the columns that L1 does not hold at zero."""
+        assert penalty.kinks is not None
+        columns = np.flatnonzero(~_held(penalty.kinks))
+        coefficients = np.zeros(self._objective.data.shape)
+        if len(columns):
+            narrow = replace(self._objective, penalty=penalty).select(columns)
+            narrow = replace(narrow, penalty=narrow.penalty.scaled(1.0, 1.0))
+            coefficients[..., columns] = self._minimize(
+                narrow, Start(cold_start(narrow), cold=True)
+            ).coefficients
+        self._past = [(np.inf, coefficients)]
+        self._gradients = [(np.inf, self._full_gradients([coefficients])[0])]
+
+    def _screened(self, pending: list[Penalty]) -> list[Solution]:
+        if not self._gradients:
+            self._begin(pending[0])
+        run, chosen = self._plan(pending)
+        starts: Sequence[Floats | None] = [None] * len(run)
+        accepted: list[Solution] = []
+        while True:
+            columns, past = np.flatnonzero(chosen), self._past
+            narrow, self._last = self._objective.select(columns), None
+            solutions = [
+                self._solve(narrow, columns, penalty, start)
+                for penalty, start in zip(run, starts, strict=True)
+            ]
+            gradients = self._full_gradients([each.coefficients for each in solutions])
+            for penalty, solution, gradient in zip(run, solutions, gradients, strict=True):
+                pressure = _pressure(penalty, gradient) * ~chosen
+                if pressure.max() > 1 + 1e-9:
+                    break
+                accepted.append(solution)
+                past = [*past[-1:], (penalty.size, solution.coefficients)]
+                self._gradients = [*self._gradients[-1:], (penalty.size, gradient)]
+            self._past, self._last = past, None
+            if accepted:
+                return accepted
+            # Not even the first holds, so let in the columns that press hardest and solve it again.
+            run, starts = run[:1], [solutions[0].coefficients]
+            chosen = chosen | _hardest(pressure, 0.9, chosen.sum())
+
+    def _plan(self, pending: list[Penalty]) -> tuple[list[Penalty], Mask]:
+        """As many penalties as one set of columns can serve without growing too much."""
+        assert pending[0].kinks is not None
+        chosen = np.atleast_2d(self._past[-1][1]).any(axis=0) | ~_held(pending[0].kinks)
+        room, (size, gradient) = int(chosen.sum()), self._gradients[-1]
+        drift = 0.0 * gradient
+        if self._gradients[1:] and np.inf > self._gradients[0][0] > size:
+            drift = (gradient - self._gradients[0][1]) / (size - self._gradients[0][0])
+        run: list[Penalty] = []
+        added = np.zeros_like(chosen)
+        for penalty in pending[:_LONGEST_RUN]:
+            if penalty.kinks is None or not penalty.kinks.lasso.any():
+                break
+            # Like the strong rule, but about where the gradient is heading and not where it was.
+            ratio = penalty.size / size if size < np.inf else 1.0
+            ahead = gradient + (drift * (ratio - 1) * size if size < np.inf else 0.0)
+            pressure = _pressure(penalty, ahead) * ~chosen
+            bar = min(max(1 - _MARGIN * (1 / ratio - 1), 0.7), 0.98)
+            if run and (added | (pressure > bar)).sum() > _ROOM + _GROWTH * room:
+                break
+            run.append(penalty)
+            added |= _hardest(pressure, bar, room + _ROOM * bool(run[1:]))
+        return run, chosen | added
+
+    def _solve(
+        self,
+        narrow: Objective,
+        columns: Indices | None,
+        penalty: Penalty,
+        start: Floats | None = None,
+    ) -> Solution:
+        chosen = slice(None) if columns is None else columns
+        objective = narrow.under(penalty if columns is None else penalty.select(columns))
+        last = self._last
+        first: Start | Optimum
+        if last and np.array_equal(objective.penalty.ridge, last.objective.penalty.ridge):
+            first = last
+        elif start is None and not self._past:
+            first = warm_start(objective)
+        else:
+            start = self._extrapolated(penalty) if start is None else start
+            first = Start(start[..., chosen], diagonal=last.metric.diagonal if last else None)
+        self._last = optimum = self._minimize(objective, first)
+        coefficients = np.zeros(self._objective.data.shape)
+        coefficients[..., chosen] = optimum.coefficients
+        self._past = [*self._past[-1:], (penalty.size, coefficients)]
+        return Solution(coefficients, optimum.loss, optimum.last_step)
+
+    def _minimize(self, objective: Objective, start: Start | Optimum) -> Optimum:
+        try:
+            return minimize(
+                objective, start, self._progress, rough=self._rough, most_steps=self._most_steps
+            )
+        except IllConditioned:
+            raise too_little() from None
+
+    def _extrapolated(self, penalty: Penalty) -> Floats:
+        """Along the line through the last two solutions, but never through a kink."""
+        size, last = self._past[-1]
+        if not self._past[1:] or not np.inf > self._past[0][0] > size > penalty.size > 0:
+            return last
+        earlier_size, earlier = self._past[0]
+        share = min(np.log(size / penalty.size) / np.log(earlier_size / size), 1.0)
+        ahead = last + share * (last - earlier)
+        return ahead if penalty.kinks is None else np.clip(ahead, *penalty.kinks.face(last))
+
+    def _full_gradients(self, solutions: list[Floats]) -> Floats:
+        """Of the loss, for every column."""
+        objective, stacked = self._objective, np.vstack(solutions)
+        used = np.flatnonzero(stacked.any(axis=0))
+
+        def of_batch(batch: Dataset) -> Floats:
+            predictors = batch.design.select(used).predict(stacked[:, used])
+            predictors = predictors if batch.offset is None else predictors + batch.offset
+            residuals = [
+                objective.family.terms(predictor, batch.response)[1]
+                for predictor in predictors.reshape(len(solutions), *batch.response.shape)
+            ]
+            return batch.design.totals(batch.weighted(np.vstack(residuals)))
+
+        return reduce(np.add, objective.data.map(of_batch)).reshape(-1, *objective.data.shape)
+
+
+def _held(kinks: Kinks) -> Mask:
+    """The columns that a strong enough L1 holds at zero."""
+    return (kinks.lasso > 0) & (kinks.lower <= 0) & (kinks.upper >= 0)
+
+
+def _pressure(penalty: Penalty, gradient: Floats) -> Floats:
+    """On each column that is at zero: above 1, it would leave."""
+    kinks = penalty.kinks
+    assert kinks is not None
+    pull = np.maximum(gradient * (kinks.lower < 0), -gradient * (kinks.upper > 0))
+    return np.atleast_2d(pull).max(axis=0) / np.where(kinks.lasso > 0, kinks.lasso, np.inf)
+
+
+def _hardest(pressure: Floats, bar: float, present: int) -> Mask:
+    """Those over the bar, but so few that the set at most doubles."""
+    most = max(_FEWEST_ADDED, present)
+    if np.count_nonzero(pressure > bar) > most:
+        return pressure >= np.partition(pressure, -most)[-most]
+    return pressure > bar

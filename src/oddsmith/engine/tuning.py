@@ -1,0 +1,183 @@
+"""Choosing a penalty's strength by cross-validated loss.
+
+The folds walk down a grid together, from a penalty that leaves almost nothing of the data, until
+the held-out loss has clearly turned or has gone flat. So the grid widens as far as it needs to.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.engine.finish import intercept_only
+from oddsmith.engine.folds import Fold
+from oddsmith.engine.newton import Progress
+from oddsmith.engine.objective import Objective
+from oddsmith.engine.path import Path
+from oddsmith.engine.penalty import Penalty
+from oddsmith.engine.sums import DIAGONAL, pass_sums
+from oddsmith.engine.workers import in_order
+
+_L2_STEP, _L1_STEP = 10**-0.5, 10**-0.1
+# A change in held-out loss below this share of the null model's is no reason to go on.
+_FLAT = 1e-4
+# With both strengths to choose, L2 is tried at these multiples of what it would be alone.
+_L2_BESIDE_L1 = (1.0, 0.1, 0.01, 0.001)
+# In standard errors. Held-out loss changes far less over this than from one strength to the next.
+_FOLD_ACCURACY = 0.02
+_WORTH_A_THREAD = 2**17
+
+
+@dataclass(frozen=True)
+class Trial:
+    l2: float
+    l1: float
+    loss: float
+    """The mean over the held-out rows."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    l2: float
+    l1: float
+    trials: tuple[Trial, ...]
+
+
+class _Validator:
+    def __init__(self, objective: Objective, folds: Sequence[Fold], progress: Progress) -> None:
+        self._objective, self._progress, data = objective, progress, objective.source
+        self._fitted, self._held_out = [], []
+        for fold in folds:
+            # Rows are left out by a weight of zero, so no fold needs a copy of them.
+            weights, rows = data.weighted(fold.fitted), np.flatnonzero(fold.held_out)
+            fitted = replace(objective.data, weights=weights)
+            self._fitted.append(
+                replace(objective, source=replace(data, weights=weights), data=fitted)
+            )
+            held_out = replace(objective.data, weights=data.weighted(fold.held_out))
+            self._held_out.append(held_out.take(rows))
+        self._flat = _FLAT * intercept_only(data, objective.family)[1] / data.total_weight
+        self.trials: list[Trial] = []
+
+    def descend(
+        self,
+        strengths_at: Callable[[float], tuple[float, float]],
+        top: float,
+        step: float,
+        deep: float,
+    ) -> float:
+        """The best strength. `deep` is where the penalty has begun to leave every column alone."""
+        # Small fits are solved in full, so that weights and repeated rows choose alike.
+        rough = _FOLD_ACCURACY * (self._objective.data.design.stored > _WORTH_A_THREAD)
+        paths = [Path(fitted, rough=rough) for fitted in self._fitted]
+        at_once, per_decade = (2, 2) if step == _L2_STEP else (3, 10)
+        losses: list[float] = []
+        while True:
+            grid = top * step ** np.arange(len(losses), len(losses) + at_once)
+            losses += self._losses(paths, [strengths_at(strength) for strength in grid])
+            best, patience = int(np.argmin(losses)), max(per_decade // 2, 2)
+            behind = len(losses) - 1 - best
+            turned = behind >= patience and (losses[-1] > 1.05 * losses[best] or grid[-1] < deep)
+            flat = len(losses) > patience and np.ptp(losses[-1 - patience :]) < self._flat
+            spent = losses[-1] < 10 * self._flat
+            if turned or (flat and (grid[-1] < deep or spent)) or grid[-1] < 1e-8 * deep:
+                break
+        place = float(best)
+        if 0 < best < len(losses) - 1:  # The bottom of the parabola through it and its neighbours.
+            before, here, after = losses[best - 1 : best + 2]
+            place += 0.5 * (before - after) / ((before - 2 * here + after) or 1.0)
+        return float(top * step**place)
+
+    def _losses(self, paths: list[Path], strengths: list[tuple[float, float]]) -> list[float]:
+        unit, total = self._objective.penalty, self._objective.data.total_weight
+
+        def of_fold(fold: int) -> Floats:
+            share, held_out = self._fitted[fold].data.total_weight / total, self._held_out[fold]
+            penalties = [unit.scaled(share * l2, share * l1) for l2, l1 in strengths]
+            return np.array(
+                [
+                    pass_sums(held_out, self._objective.family, solution.coefficients, None).loss
+                    for solution in paths[fold].follow(penalties)
+                ]
+            )
+
+        # Mid-sized fits gain most from a fold to a thread. Larger ones share out their rows.
+        data = self._objective.data
+        threads = (
+            data.threads if data.design.stored > _WORTH_A_THREAD and not data.batches[7:] else 1
+        )
+        losses = np.sum(list(in_order(of_fold, range(len(paths)), threads)), axis=0)
+        losses /= sum(held_out.total_weight for held_out in self._held_out)
+        for pair, loss in zip(strengths, losses.tolist(), strict=True):
+            self.trials.append(Trial(float(pair[0]), float(pair[1]), loss))
+            self._progress(loss)
+        return losses.tolist()
+
+
+def tune(
+    objective: Objective,
+    folds: Sequence[Fold],
+    l2: float | None,
+    l1: float | None,
+    progress: Progress = lambda _: None,
+) -> Choice:
+    """Choose whichever strength is `None`. The objective's penalty is that of strengths of one."""
+    validator = _Validator(objective, folds, progress)
+    candidates = [l2 or 0.0]
+    if l2 is None:
+        low, high = ridge_range(objective)
+        l2 = low
+        if folds:
+            l2 = validator.descend(lambda strength: (strength, l1 or 0.0), 30 * high, _L2_STEP, low)
+        candidates = [l2 * share for share in _L2_BESIDE_L1]
+    if l1 is None:
+        top, found = strongest_lasso(objective) or 1.0, []
+        for each in candidates if folds else ():
+            tried = len(validator.trials)
+            strength = validator.descend(
+                partial(_pair, each), top, _L1_STEP, top * lasso_depth(objective)
+            )
+            found.append((min(trial.loss for trial in validator.trials[tried:]), each, strength))
+        _, l2, l1 = min(found, default=(0.0, l2, top / 10))
+    return Choice(l2, l1, tuple(validator.trials))
+
+
+def _pair(l2: float, l1: float) -> tuple[float, float]:
+    return l2, l1
+
+
+def _strengths_like_the_data(objective: Objective, unit: Floats, power: float) -> Floats:
+    """For each penalised column that varies, its curvature to some power over its unit penalty."""
+    data, family = objective.data, objective.family
+    start = np.zeros(data.shape)
+    if objective.source.design.intercept:
+        start[..., 0] = family.link(data.mean_response)
+    moments = pass_sums(replace(data, offset=None), family, start, DIAGONAL).moments
+    assert moments is not None
+    squares, firsts = moments
+    own = squares - firsts**2 / firsts[..., :1] if objective.source.design.intercept else squares
+    own = np.atleast_2d(own * (own > 1e-12 * squares)).mean(axis=0)
+    counted = (unit > 0) & (own > 0)
+    return own[counted] ** power / unit[counted] if counted.any() else np.ones(1)
+
+
+def ridge_range(objective: Objective) -> tuple[float, float]:
+    """The strengths of L2 that would halve the least and the most informed coefficient."""
+    strengths = _strengths_like_the_data(objective, objective.penalty.ridge, 1.0)
+    return float(strengths.min()), float(strengths.max())
+
+
+def lasso_depth(objective: Objective) -> float:
+    """How far below the strongest L1 the columns in the smallest units come into play."""
+    assert objective.penalty.kinks is not None
+    strengths = _strengths_like_the_data(objective, objective.penalty.kinks.lasso, 0.5)
+    return float(0.1 * strengths.min() / strengths.max())
+
+
+def strongest_lasso(objective: Objective) -> float:
+    """The least strength of L1 that holds every penalised coefficient at zero."""
+    unit = objective.penalty.kinks
+    assert unit is not None
+    return Path(objective.under(Penalty(0 * objective.penalty.ridge))).strongest(unit)

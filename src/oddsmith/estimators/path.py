@@ -1,0 +1,146 @@
+"""`regularization_path`: the coefficients at many strengths of a penalty."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.engine.families import FAMILIES
+from oddsmith.engine.objective import Objective
+from oddsmith.engine.path import Path
+from oddsmith.engine.solve import Separated, solve
+from oddsmith.engine.tuning import ridge_range, strongest_lasso
+from oddsmith.engine.workers import own_threads
+from oddsmith.errors import OddsmithError, SeparationError
+from oddsmith.estimators.inputs import rows_of, table_of, with_training
+from oddsmith.fitting.explaining import describe
+from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
+from oddsmith.fitting.run import dataset
+from oddsmith.fitting.training import Training
+from oddsmith.options import FamilyName, Options, PerColumn, require, require_choice
+from oddsmith.progress import progress_bar
+from oddsmith.tables.columns import Label
+from oddsmith.tables.outcome import Outcome, learn_outcome
+
+
+@dataclass(frozen=True)
+class RegularizationPath:
+    """Every array has an entry for each strength, in the order given."""
+
+    l1: Floats
+    l2: Floats
+    coefs: Floats
+    """Strengths by columns or, for a multinomial model, strengths by classes by columns."""
+    intercepts: Floats
+    losses: Floats
+    """The mean training loss, without the penalty."""
+    names: list[str]
+    classes: list[Label]
+    """With two, the coefficients give the log odds of the second."""
+
+
+def regularization_path(
+    X: Any,
+    y: Any,
+    *,
+    l1: Any = None,
+    l2: Any = None,
+    count: int = 100,
+    family: FamilyName | None = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    standardize: bool = False,
+    penalty_weights: PerColumn = None,
+    lower_bounds: PerColumn = None,
+    upper_bounds: PerColumn = None,
+    progress: bool | None = None,
+    threads: int | None = None,
+) -> RegularizationPath:
+    """Fit at each strength, starting from the fit before it.
+
+    `l1` and `l2` are each a number, a sequence, or "auto" for a grid of `count` strengths. Unless
+    `l2` is a sequence or "auto", `l1` is "auto" by default: from the strength that leaves every
+    coefficient at zero to a thousandth of it, or a hundredth with more columns than rows.
+    The other options are those of the estimators.
+    """
+    options = Options.among(locals() | {"l1": 0.0, "l2": 0.0})
+    require(
+        isinstance(count, int | np.integer) and 1 <= count <= 10_000, "count", count, "1 to 10,000"
+    )
+    if family is not None:
+        require_choice("family", family, FamilyName)
+    if l1 is None:
+        l1 = 0.0 if isinstance(l2, str) or np.ndim(l2) else "auto"
+    given = _strengths("l1", l1), _strengths("l2", 0.0 if l2 is None else l2)
+    labelled = family in ("logistic", "multinomial") or np.asarray(y).dtype.kind not in "iuf"
+
+    def walk(training: Training) -> RegularizationPath:
+        outcome = learn_outcome(training.rows.target, training.rows.weight_values(), family)
+        if outcome.family == "logistic":
+            outcome = Outcome(outcome.column, "logistic", outcome.classes, outcome.classes[1])
+        if outcome.family == "multinomial" and offset is not None:
+            raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
+        with own_threads(), np.errstate(all="ignore"):
+            return _walk(for_a_penalty(training, options), outcome, options, given, count)
+
+    return with_training(rows_of(table_of(X), y, labelled, sample_weight, offset), options, walk)
+
+
+def _strengths(name: str, given: Any) -> Floats | None:
+    if isinstance(given, str) and given == "auto":
+        return None
+    try:
+        values = np.atleast_1d(np.asarray(given, dtype=np.float64))
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    sound = values.ndim == 1 and len(values) > 0 and bool(np.all((values >= 0) & (values < np.inf)))
+    require(sound, name, given, "'auto', or one or more numbers from 0")
+    return values
+
+
+def _walk(
+    training: Training,
+    outcome: Outcome,
+    options: Options,
+    given: tuple[Floats | None, Floats | None],
+    count: int,
+) -> RegularizationPath:
+    data, family = dataset(training, outcome, options), FAMILIES[outcome.family]
+    design, unit = data.design, unit_penalty(data, training, options, penalized=True)
+    objective, (l1, l2) = Objective.of(data, family, unit), given
+    if l1 is None:
+        depth = 1e-3 if design.rows > design.width else 1e-2
+        # A hair above, so that rounding cannot let a coefficient in.
+        l1 = (strongest_lasso(objective) * (1 + 1e-9) or 1.0) * np.geomspace(1, depth, count)
+    if l2 is None:
+        low, high = ridge_range(objective)
+        l2 = np.geomspace(100 * high, low / 1000, count)
+    require(
+        len(l1) == len(l2) or 1 in (len(l1), len(l2)), "l2", l2, "one value, or one for each l1"
+    )
+    l1, l2 = (each.copy() for each in np.broadcast_arrays(l1, l2))
+
+    order = np.lexsort((-l2, -l1))
+    penalties = [unit.scaled(l2[place], l1[place]) for place in order]
+    estimates, losses = np.empty((len(order), *data.shape)), np.empty(len(order))
+    walked = Path(objective).follow([penalty for penalty in penalties if penalty.shrinks])
+    with progress_bar("Following the path", len(order), options.progress) as advance:
+        for place, penalty in zip(order, penalties, strict=True):
+            if penalty.shrinks:
+                solution = next(walked)
+                estimates[place] = design.placed(
+                    objective.to_user(solution.coefficients), design.width
+                )
+                losses[place] = solution.loss / data.total_weight
+            else:
+                try:
+                    estimate = solve(data, family, penalty, firth=False)
+                except Separated as separated:
+                    reason = describe(separated.separation, training.schema)
+                    raise SeparationError(f"{reason} Leave the strength 0 out.") from None
+                estimates[place] = estimate.coefficients
+                losses[place] = estimate.loss / data.total_weight
+            advance(losses[place])
+    names, classes = training.schema.names[1:], list(outcome.classes)
+    return RegularizationPath(l1, l2, estimates[..., 1:], estimates[..., 0], losses, names, classes)

@@ -1,0 +1,89 @@
+"""Plain words for what the fit did. Anything but the plain fit also raises one warning."""
+
+import numpy as np
+
+from oddsmith.engine.estimate import Estimate
+from oddsmith.engine.objective import MOST_FOR_A_MATRIX
+from oddsmith.engine.separation import Separation
+from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
+from oddsmith.fitting.training import Training
+from oddsmith.options import Options
+from oddsmith.tables.schema import Schema
+from oddsmith.wording import count, listing
+
+SEPARATION_REMEDY = (
+    "Use l2='cv', leave firth and l2 at 'auto', or leave out or regroup the columns concerned."
+)
+
+
+def why_no_plain_fit(training: Training) -> str | None:
+    """What is known, before any fit, to rule out maximum likelihood."""
+    coefficients, rows = len(training.schema.names), training.rows.table.rows
+    if coefficients > rows and (weights := training.rows.weight_values()) is not None:
+        rows = max(rows, round(weights.sum()))
+    if coefficients > rows:
+        return f"There are more coefficients ({coefficients:,}) than rows ({rows:,})."
+    return None
+
+
+def describe(separation: Separation, schema: Schema) -> str:
+    names = listing(schema.names[place] for place in separation.columns) or "the columns together"
+    kind = "Complete" if separation.complete else "Quasi-complete"
+    rows = "some rows" if separation.rows is None else count(separation.rows, "row")
+    return (
+        f"{kind} separation: the outcome of {'every row' if separation.complete else rows} is "
+        f"predicted perfectly by {names}, so no maximum-likelihood estimate exists."
+    )
+
+
+def on_method(
+    estimate: Estimate, schema: Schema, options: Options, has_errors: bool, reason: str | None
+) -> list[str]:
+    """`reason` is why the automatic rule chose a penalty, if it did."""
+    notes = []
+    if reason is not None:
+        notes.append(f"{reason} Used an L2 penalty, chosen by cross-validation.")
+        warn(notes[-1], SeparationWarning if "separation:" in reason else OddsmithWarning)
+    if estimate.aliased:
+        aliased = listing((schema.names[place] for place in estimate.aliased), most=20)
+        notes.append(f"Aliased, so left out: {aliased} (constant, or fixed by earlier columns).")
+    if estimate.separation:
+        notes.append(describe(estimate.separation, schema))
+        if options.firth == "auto":
+            notes[-1] += " Used Firth's slopes"
+            if schema.intercept:
+                notes[-1] += (
+                    ", with the intercept refitted so that the mean predicted risk equals the "
+                    "observed rate"
+                )
+            notes[-1] += ". Check that no column gives the outcome away."
+            warn(notes[-1], SeparationWarning)
+        notes.append("Intervals and p-values are Wald's, which are rough for separating columns.")
+    if estimate.convergence.stop == "max_iter":
+        history = estimate.convergence.loss_history
+        remedy = "Lower learning_rate" if np.diff(history).max() > 0 else "Raise max_iter"
+        notes.append(
+            f"Gradient descent ran out of steps: it did not converge in {len(history) - 1:,}. "
+            f"{remedy}, scale the columns, or use the default solver."
+        )
+        warn(notes[-1], ConvergenceWarning)
+    if not has_errors:
+        notes.append(
+            f"No standard errors or tests are given, as {_why_no_errors(estimate, options)}."
+        )
+    return notes
+
+
+def _why_no_errors(estimate: Estimate, options: Options) -> str:
+    if estimate.method == "penalized":
+        return "a penalty biases the estimates"
+    if estimate.coefficients.size > MOST_FOR_A_MATRIX:
+        return (
+            f"there are more than {MOST_FOR_A_MATRIX:,} coefficients; nor were aliased columns "
+            "looked for"
+        )
+    if options.solver == "gd":
+        return "the weights are not at a unique optimum"
+    return (
+        "the bounds restrict the estimates" if options.bounded else "no rows are left over for them"
+    )

@@ -1,0 +1,37 @@
+"""Refusing work that would not fit in memory, before any of it is allocated."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from oddsmith.errors import OddsmithError
+
+# Any machine has this much, so smaller requests do not pay for asking.
+_ALWAYS_THERE = 2**26
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def available_bytes() -> int:
+    """What the machine has free, or less where a container or `ulimit -v` says so."""
+    import psutil
+
+    process = psutil.Process()
+    used = process.memory_info()
+    room = [psutil.virtual_memory().available]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            room.append(int(Path(path).read_text()) - used.rss)
+    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        room.append(limit - used.vms)
+    return max(min(room), 0)
+
+
+def require_memory(needed: float, what: str, remedy: str) -> None:
+    if needed > _ALWAYS_THERE and needed > (available := available_bytes()):
+        raise OddsmithError(
+            f"{what} needs about {size_in_words(needed)} of memory, and "
+            f"{size_in_words(available)} is free. {remedy}"
+        )
+
+
+def size_in_words(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"

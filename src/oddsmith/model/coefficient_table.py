@@ -1,0 +1,89 @@
+"""The summary's table of coefficients, as rows of text."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.model import figures
+from oddsmith.model.inference import coefficient_columns
+from oddsmith.tables.terms import Category
+
+if TYPE_CHECKING:
+    from oddsmith.model.model import Model
+
+NAME_WIDTH = 36
+# Nobody reads more rows than this, so a longer table shows the largest coefficients alone.
+_LONGEST, _LARGEST_SHOWN = 150, 30
+
+
+def coefficient_rows(model: "Model") -> list[list[str]]:
+    """The header, then a row of cells for each coefficient, reference level and heading."""
+    columns, width = coefficient_columns(model, 0.95), len(model.schema.names)
+    odds, inferred = model.family != "linear", model.covariance is not None
+    header = ["", "estimate", *(["std error", "p-value"] * inferred), *(["odds ratio"] * odds)]
+    rows = [header + ["95% interval"] * inferred]
+    if model.family != "multinomial":
+        return rows + _equation(model, columns)
+    for place, label in enumerate(model.compared_classes):
+        own = {key: column[place * width :][:width] for key, column in columns.items()}
+        heading = f"{model.target} = {model.classes[label]}"
+        rows += [[""]] * bool(place) + [[heading], *_equation(model, own)]
+    return rows
+
+
+def _equation(model: "Model", columns: dict[str, Floats]) -> list[list[str]]:
+    schema, cells = model.schema, _cells(model, columns)
+    rows = [[schema.names[0], *cells(0)]] if schema.intercept else []
+    if len(schema.names) > _LONGEST:
+        return rows + _largest(model, columns, range(schema.intercept, len(schema.names)), cells)
+    for term, span in zip(schema.terms, schema.places, strict=True):
+        names, values = term.names, [cells(place) for place in range(span.start, span.stop)]
+        if isinstance(term, Category):
+            values = [["reference"]] * term.reference + values
+            names = [f"{term.column}[{level}]" for level in term.level_names]
+            if max(map(len, names)) > NAME_WIDTH:  # Say a long column name only once.
+                rows.append([term.column])
+                names = [f"  [{level}]" for level in term.level_names]
+        rows += [[name, *row] for name, row in zip(names, values, strict=True)]
+    return rows
+
+
+def _largest(
+    model: "Model", columns: dict[str, Floats], places: range, cells: Callable[[int], list[str]]
+) -> list[list[str]]:
+    key = "estimate" if model.covariance is None else "statistic"
+    sizes = np.nan_to_num(np.abs(columns[key][places.start : places.stop]))
+    shown = np.argsort(-sizes, kind="stable")[: min(_LARGEST_SHOWN, np.count_nonzero(sizes))]
+    rows = [[model.schema.names[places[at]], *cells(places[at])] for at in shown]
+    order = "largest" if key == "estimate" else "most significant"
+    zeros = np.count_nonzero(columns["estimate"][places.start : places.stop] == 0)
+    rest = f"; {zeros:,} are zero" if zeros else ""
+    return [*rows, [f"(the {len(rows)} {order} of {len(places):,}{rest})"]]
+
+
+def _cells(model: "Model", columns: dict[str, Floats]) -> Callable[[int], list[str]]:
+    odds, inferred, aliased = (
+        model.family != "linear",
+        model.covariance is not None,
+        {*model.aliased},
+    )
+    lower, upper = (columns[f"odds_ratio_{end}" if odds else end] for end in ("lower", "upper"))
+    shown = figures.ratio if odds else figures.number
+
+    def cells(place: int) -> list[str]:
+        if model.schema.names[place] in aliased:
+            return ["aliased"]
+        if columns["estimate"][place] == 0 and not inferred:
+            return ["0"]
+        row = [figures.number(columns["estimate"][place])]
+        if inferred:
+            row.append(figures.number(columns["std_error"][place]))
+            row.append(figures.p_value(columns["p_value"][place]))
+        if odds and place < model.schema.intercept:  # It gives odds, not a ratio of them.
+            return row
+        row += [shown(columns["odds_ratio"][place])] if odds else []
+        return row + ([f"{shown(lower[place])} to {shown(upper[place])}"] if inferred else [])
+
+    return cells

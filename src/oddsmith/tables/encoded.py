@@ -1,0 +1,64 @@
+"""A term's columns for some rows, in whichever form is smallest."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Numbers:
+    columns: list[Floats]
+
+    def effect(self, coefficients: Floats) -> Floats:
+        """`coefficients @ columns.T`, added up in one order whatever the rows."""
+        total = coefficients[..., :1] * self.columns[0]
+        for place, values in enumerate(self.columns[1:], start=1):
+            total += coefficients[..., place, None] * values
+        return total
+
+    def sparse(self) -> Any:
+        from scipy import sparse
+
+        return sparse.csr_array(np.column_stack(self.columns))
+
+
+@dataclass(frozen=True)
+class Levels:
+    codes: Indices
+    """One past the last level stands for the training average."""
+    shares: tuple[float, ...]
+    reference: bool
+
+    @property
+    def has_average(self) -> bool:
+        return bool(self.codes.max(initial=0) == len(self.shares))
+
+    def effect(self, coefficients: Floats) -> Floats:
+        effects = np.zeros((*coefficients.shape[:-1], len(self.shares) + 1))
+        effects[..., self.reference : -1] = coefficients
+        effects[..., -1] = effects[..., :-1] @ self.shares
+        return effects[..., self.codes]
+
+    def sparse(self) -> Any:
+        from scipy import sparse
+
+        rows = [sparse.eye_array(len(self.shares), format="csr"), sparse.csr_array([self.shares])]
+        return sparse.vstack(rows, format="csr")[:, int(self.reference) :][self.codes]
+
+
+@dataclass(frozen=True)
+class Entries:
+    matrix: Any
+    """A CSR array."""
+
+    def effect(self, coefficients: Floats) -> Floats:
+        return (self.matrix @ coefficients.T).T
+
+    def sparse(self) -> Any:
+        return self.matrix
+
+
+Encoded: TypeAlias = Numbers | Levels | Entries
