@@ -1,7 +1,7 @@
 """The options that `fit`, the estimators and the command line share, checked in one place."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, get_args
@@ -40,16 +40,47 @@ def require_threshold(value: object) -> None:
 
 
 def _within(value: object, low: float, high: float = math.inf) -> bool:
-    if isinstance(value, bool) or not isinstance(value, float | int | Real):
+    if isinstance(value, bool) or not isinstance(value, (float, int, Real)):
         return False
     return math.isfinite(value) and low <= float(value) <= high
 
 
 def _is_count(value: object, least: int) -> bool:
-    return isinstance(value, int | Integral) and _within(value, least)
+    return isinstance(value, (int, Integral)) and _within(value, least)
 
 
-@dataclass(frozen=True, kw_only=True)
+def _is_word(value: object, *words: str) -> bool:
+    return isinstance(value, str) and value in words
+
+
+def _is_splitting(value: Any) -> bool:
+    if _is_count(value, 2):
+        return bool(value <= _MOST_FOLDS)
+    return not isinstance(value, str) and (hasattr(value, "split") or np.iterable(value))
+
+
+_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "l2": (
+        lambda l2: _within(l2, 0) or _is_word(l2, "auto", "cv"),
+        "'auto', 'cv' or a number from 0",
+    ),
+    "l1": (lambda l1: _within(l1, 0) or _is_word(l1, "cv"), "'cv' or a number from 0"),
+    "standardize": (lambda flag: flag in (True, False), "True or False"),
+    "cv": (_is_splitting, f"2 to {_MOST_FOLDS} folds, a splitter or its splits"),
+    "seed": (lambda seed: _is_count(seed, 0) and seed < 2**32, "a whole number from 0"),
+    "missing": (lambda word: _is_word(word, *get_args(Missing)), "'fill', 'drop' or 'error'"),
+    "firth": (lambda firth: firth in ("auto", True, False), "'auto', True or False"),
+    "threshold": (lambda cut: _within(cut, 0, 1), "a probability from 0 to 1"),
+    "solver": (lambda word: _is_word(word, *get_args(Solver)), "'auto' or 'gd'"),
+    "learning_rate": (lambda rate: _within(rate, 0) and rate > 0, "a number above 0"),
+    "max_iter": (lambda count: _is_count(count, 1), "a count from 1"),
+    "tol": (lambda tol: _within(tol, 0), "a number from 0"),
+    "patience": (lambda count: _is_count(count, 1), "a count from 1"),
+    "threads": (lambda count: _is_count(count, 1), "a count from 1"),
+}
+
+
+@dataclass(kw_only=True)
 class Options:
     """See `oddsmith.fit` for what each means."""
 
@@ -74,35 +105,17 @@ class Options:
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> "Options":
-        return cls(**{name: values[name] for name in cls.__dataclass_fields__ if name in values})
+        return cls(
+            **{name: values[name] for name in cls.__dataclass_fields__.keys() & values.keys()}
+        )
 
     def __post_init__(self) -> None:
-        require_choice("missing", self.missing, Missing)
-        require_choice("solver", self.solver, Solver)
-        require_threshold(self.threshold)
-        for name, words in ("l2", ("auto", "cv")), ("l1", ("cv",)):
-            value = getattr(self, name)
-            if not (value in words if isinstance(value, str) else _within(value, 0)):
-                require(False, name, value, f"{', '.join(map(repr, words))} or a number from 0")
-        require(self.firth in ("auto", True, False), "firth", self.firth, "'auto', True or False")
-        require(self.standardize in (True, False), "standardize", self.standardize, "True or False")
-        require(_within(self.tol, 0), "tol", self.tol, "a number from 0")
-        positive = _within(self.learning_rate, 0) and self.learning_rate > 0
-        require(positive, "learning_rate", self.learning_rate, "a number above 0")
-        require(_is_count(self.patience, 1), "patience", self.patience, "a count from 1")
-        require(_is_count(self.seed, 0) and self.seed < 2**32, "seed", self.seed, "a whole number")
-        for name in "max_iter", "threads":
-            value = getattr(self, name)
-            require(value is None or _is_count(value, 1), name, value, "a count from 1")
-        splits = not isinstance(self.cv, str) and (
-            hasattr(self.cv, "split") or np.iterable(self.cv)
-        )
-        folds = _is_count(self.cv, 2) and self.cv <= _MOST_FOLDS
-        require(
-            splits or folds, "cv", self.cv, f"2 to {_MOST_FOLDS} folds, a splitter or its splits"
-        )
+        for name, default in _DEFAULTS:
+            if (value := getattr(self, name)) is not default:
+                holds, expected = _RULES[name]
+                require(holds(value), name, value, expected)
         if self.firth != "auto":
-            object.__setattr__(self, "firth", bool(self.firth))
+            self.firth = bool(self.firth)
         if self.firth is True and (self.penalized or self.bounded or self.solver == "gd"):
             raise OddsmithError(
                 "firth=True is a method of its own, and does not combine with a penalty, bounds or "
@@ -121,3 +134,6 @@ class Options:
     @property
     def bounded(self) -> bool:
         return self.lower_bounds is not None or self.upper_bounds is not None
+
+
+_DEFAULTS = [(name, getattr(Options, name)) for name in _RULES]

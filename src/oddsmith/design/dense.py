@@ -65,6 +65,9 @@ class Dense:
             for rows in (slice(part[0], part[-1] + 1) for part in parts):
                 total += self.take(rows).gram(weights[rows], precise)
             return total
+        if self.stored <= _PIECE // 2:  # So few products cost less than using their symmetry.
+            entries = self.matrix() if self.intercept else self._entries()
+            return (entries.T * weights) @ entries
         by_column = self.values.strides[0] < self.values.strides[1]
         dtype, roots = np.float64 if precise else np.float32, np.sqrt(weights)[:, None]
         scaled = np.empty((self.rows, self.width), dtype, order="F" if by_column else "C")
@@ -82,15 +85,24 @@ class Dense:
         # One order for every input, so that a small fit does not depend on how X was stored.
         matrix = np.empty((self.rows, self.width), order="F")
         matrix[:, : self.intercept] = 1.0
-        matrix[:, self.intercept :] = self._entries()
+        if self.center is None or self.chosen_rows is not None or self.columns is not None:
+            matrix[:, self.intercept :] = self._entries()
+        else:
+            np.subtract(self.values.T, self.center[:, None], out=matrix.T[self.intercept :])
         return matrix
 
     def take(self, rows: slice | Indices) -> "Dense":
-        if self.chosen_rows is not None:
-            return replace(self, chosen_rows=self.chosen_rows[rows])
-        if isinstance(rows, slice):
-            return replace(self, values=self.values[rows])
-        return replace(self, chosen_rows=rows)
+        values, chosen = self.values, self.chosen_rows
+        if chosen is None and isinstance(rows, slice):
+            values = values[rows]
+        else:
+            chosen = np.asarray(rows) if chosen is None else chosen[rows]
+        return Dense(values, self.intercept, self.center, self.columns, chosen, self.compiled)
+
+    def about(self, center: Floats | None) -> "Dense":
+        return Dense(
+            self.values, self.intercept, center, self.columns, self.chosen_rows, self.compiled
+        )
 
     def select(self, columns: Indices) -> "Dense":
         intercept = self.intercept and 0 in columns[:1]
@@ -104,7 +116,12 @@ class Dense:
 
     def loaded(self) -> "Dense":
         """With its entries worked out, for a few rows that are about to be read again and again."""
-        return Dense(self._entries(), self.intercept, compiled=self.compiled)
+        entries = self._entries()
+        return (
+            self
+            if entries is self.values
+            else Dense(entries, self.intercept, compiled=self.compiled)
+        )
 
     def kernel_arguments(self) -> tuple[Floats, Indices, Indices, Floats]:
         """The values, the chosen rows or none, each column's offset in bytes, and its centre."""
@@ -125,22 +142,29 @@ class Dense:
         return [(_ALL, part) if by_column else (part, _ALL) for part in parts]
 
     def _entries(self, rows: slice = _ALL, columns: slice = _ALL) -> Floats:
-        values = self.values[:, columns] if self.columns is None else self.values
-        values = values[rows] if self.chosen_rows is None else values
-        picks = [
-            (0, None if self.chosen_rows is None else self.chosen_rows[rows]),
-            (1, None if self.columns is None else self.columns[columns]),
-        ]
-        by_column = values.strides[0] < values.strides[1]
-        # The pick that leaves less goes first.
-        picks.sort(
-            key=lambda pick: 1 if pick[1] is None else len(pick[1]) / (values.shape[pick[0]] or 1)
-        )
-        for axis, chosen in picks:
-            if chosen is not None and axis == 0 and by_column and values.flags.f_contiguous:
-                values = values.T.take(chosen, axis=1).T
-            elif chosen is not None:
-                values = values[:, chosen] if axis else values[chosen]
+        values = self.values
+        if self.chosen_rows is not None or self.columns is not None:
+            values = self._picked(rows, columns)
+        elif rows is not columns:
+            values = values[rows, columns]
         if self.center is not None:
             return values - self.center[columns]
-        return np.asarray(values, dtype=np.float64)
+        return values.astype(np.float64, copy=False)
+
+    def _picked(self, rows: slice, columns: slice) -> Floats:
+        if self.chosen_rows is None:
+            assert self.columns is not None
+            return self.values[rows][:, self.columns[columns]]
+        chosen = self.chosen_rows[rows]
+        if self.columns is None:
+            return _take_rows(self.values[:, columns], chosen)
+        # Whichever leaves less is picked first.
+        kept = self.columns[columns]
+        if len(chosen) * self.values.shape[1] < len(kept) * len(self.values):
+            return _take_rows(self.values, chosen)[:, kept]
+        return _take_rows(self.values[:, kept], chosen)
+
+
+def _take_rows(values: Floats, rows: Indices) -> Floats:
+    """In the order that they are stored, which for an array of columns is far faster."""
+    return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]

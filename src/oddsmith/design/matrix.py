@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate, combinations, pairwise
 from typing import Any
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.base import Block
 from oddsmith.design.codes import Codes
@@ -66,9 +66,9 @@ class Design:
     def width(self) -> int:
         return len(self.positions)
 
-    @property
+    @cached_property
     def stored(self) -> int:
-        return sum(block.stored for block in self.blocks)
+        return self.dense.stored + sum(block.stored for block in self.others)
 
     @property
     def intercept(self) -> bool:
@@ -83,31 +83,33 @@ class Design:
         return center
 
     def medians(self) -> Floats:
-        """Of the dense columns, from a sample. Each is one of its column's own values."""
-        sample = self.uncentered()._sample()
+        """Of the uncentred dense columns, from a sample. Each is one of its column's own values."""
+        rows = self._sampled_rows(_SAMPLE_ROWS if self.dense.compiled else _FEWEST_SAMPLE_ROWS)
+        sample = self.dense.take(rows).matrix()
         middle = (len(sample) - 1) // 2
-        return np.partition(sample, middle, axis=0)[middle]
+        sample.partition(middle, axis=0)
+        return sample[middle]
 
     def centered(self, medians: Floats) -> "Design":
         """Unlike a mean, a median ignores outliers, and leaves constants and flags exact."""
         if not self.intercept:
             return self
-        centered = replace(self, dense=replace(self.dense, center=medians[1:]))
+        centered = Design(self.dense.about(medians[1:]), self.others, self.positions)
         if self.dense.compiled and not self.others and np.all(abs(medians) <= 3 * centered.spread):
             return self  # Near enough to centred already, so BLAS can read the array where it lies.
         return centered
 
     def uncentered(self) -> "Design":
-        return replace(self, dense=replace(self.dense, center=None))
+        return Design(self.dense.about(None), self.others, self.positions)
 
     @cached_property
     def spread(self) -> Floats:
         """The typical size of each column's non-zero entries, unmoved by outliers."""
-        sizes = np.sort(np.abs(self._sample()), axis=0)
+        sizes = np.sort(np.abs(self.dense.take(self._sampled_rows()).matrix()), axis=0)
         zeros = (sizes == 0).sum(axis=0)
         typical = [sizes[(zeros + len(sizes) - 1) // 2, np.arange(self.dense.width)]]
         for block in self.others:
-            sample = abs(block.take(self._sampled_rows).matrix())
+            sample = abs(block.take(self._sampled_rows()).matrix())
             typical.append(sample.sum(axis=0) / np.maximum((sample > 0).sum(axis=0), 1))
         spread = np.concatenate(typical)
         return np.where(spread > 0, spread, 1.0)
@@ -178,15 +180,9 @@ class Design:
     def loaded(self) -> "Design":
         return Design(self.dense.loaded(), self.others, self.positions)
 
-    @property
-    def _sampled_rows(self) -> slice:
-        wanted = min(
-            max(_SAMPLE_ENTRIES // max(self.dense.width, 1), _FEWEST_SAMPLE_ROWS), _SAMPLE_ROWS
-        )
+    def _sampled_rows(self, most: int = _SAMPLE_ROWS) -> slice:
+        wanted = min(max(_SAMPLE_ENTRIES // max(self.dense.width, 1), _FEWEST_SAMPLE_ROWS), most)
         return slice(None, None, -(-self.rows // wanted))
-
-    def _sample(self) -> Floats:
-        return self.dense.take(self._sampled_rows).matrix()
 
 
 def _cross(left: Block, right: Block, weights: Floats) -> Floats:

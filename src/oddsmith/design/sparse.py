@@ -1,12 +1,12 @@
 """A block over a SciPy CSR array. It is never centred, so it stays sparse."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.dense import Dense
 

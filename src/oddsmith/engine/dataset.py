@@ -1,12 +1,12 @@
 """The rows of a fit, visited in batches."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.matrix import Design
 from oddsmith.engine.workers import in_order
@@ -70,7 +70,10 @@ class Dataset:
         )
 
     def select(self, columns: Indices) -> "Dataset":
-        return replace(self, design=self.design.select(columns))
+        return self.with_design(self.design.select(columns))
+
+    def with_design(self, design: Design) -> "Dataset":
+        return Dataset(design, self.response, self.weights, self.offset, self.threads)
 
     def map(
         self, function: Callable[["Dataset"], Result], result_size: int = 0
@@ -90,13 +93,15 @@ class Dataset:
         return np.concatenate(list(self.map(function)), axis=axis)
 
     @property
+    def is_one_batch(self) -> bool:
+        return self.is_batch or self.design.stored < 2 * _SMALLEST_BATCH or not self._batches
+
+    @property
     def batches(self) -> list["Dataset"]:
-        return self._batches or [self]
+        return [self] if self.is_one_batch else self._batches
 
     @cached_property
     def _batches(self) -> list["Dataset"]:
-        if self.is_batch:
-            return []
         design = self.design
         entries = min(max(design.stored // _BATCHES, _SMALLEST_BATCH), _LARGEST_BATCH)
         count = design.stored // max(entries, _YIELD * design.width)

@@ -17,10 +17,10 @@ def inverse_root(hessian: Floats, center: Floats) -> Floats | None:
     if failed:
         return None
     root = lapack.dtrtri(upper, overwrite_c=True)[0]
-    diagonal = hessian.diagonal().reshape(-1, len(center))
-    sizes = diagonal + diagonal[:, :1] * (_SMALLEST_VARIATION * center) ** 2
-    inflation = np.einsum("ij,ij->i", root, root) * sizes.ravel()
-    return root if inflation.max() <= _LARGEST_INFLATION else None
+    sizes = hessian.diagonal().reshape(-1, len(center))
+    sizes = sizes + sizes[:, :1] * (_SMALLEST_VARIATION**2 * center) * center
+    inflation = np.vecdot(root, root) * sizes.ravel()
+    return root if np.maximum.reduce(inflation) <= _LARGEST_INFLATION else None
 
 
 class DampedFactor:

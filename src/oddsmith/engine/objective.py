@@ -1,13 +1,13 @@
 """The function that a solver minimises: the summed loss of a dataset, plus a penalty."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import prod
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from oddsmith.caching import cached_property
 from oddsmith.design import matrix
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.dense import Dense
@@ -63,14 +63,16 @@ class Objective:
         large = design.stored >= matrix.LARGE
         if not large and not design.dense.compiled:
             # A few rows are worked out once, rather than in every pass.
-            data = replace(source, design=replace(design, dense=Dense(design.dense.matrix())))
+            data = source.with_design(
+                Design(Dense(design.dense.matrix()), design.others, design.positions)
+            )
         return cls(source, family, penalty or Penalty(np.zeros(design.width)), data, large)
 
     @property
     def has_true_hessian(self) -> bool:
         return True
 
-    @cached_property
+    @property
     def size(self) -> int:
         return prod(self.data.shape)
 
@@ -157,10 +159,11 @@ class Objective:
             return bound
 
         def largest(batch: Dataset) -> float:
-            now, change = np.split(batch.design.predict(np.vstack([point.coefficients, step])), 2)
-            now = now if batch.offset is None else now + batch.offset
-            change = change - change.mean(axis=0) if change[1:].size else change
-            return float((np.abs(change) / np.maximum(np.abs(now), 1.0)).max())
+            change = batch.design.predict(step)
+            sizes = np.abs(change - change.mean(axis=0) if change.ndim > 1 else change)
+            if sizes.max() > enough:
+                sizes /= np.maximum(np.abs(batch.predictor(point.coefficients)), 1.0)
+            return float(sizes.max())
 
         return max(self.data.map(largest))
 

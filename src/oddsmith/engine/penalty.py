@@ -1,10 +1,10 @@
 """What is added to the summed loss, and the bounds on the coefficients."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
 
 

@@ -42,8 +42,8 @@ def plain_terms(
     residual, second = batch.weighted(residual), batch.weighted(family.diagonal(coupling))
     squared = dense.squared() if moments or scales is not None else dense
     return RowTerms(
-        float(batch.weighted(loss).sum()),
-        float((loss if batch.weights is None else loss * (batch.weights > 0)).max()),
+        float(np.add.reduce(batch.weighted(loss))),
+        float(np.maximum.reduce(loss if batch.weights is None else loss * (batch.weights > 0))),
         residual,
         second,
         coupling if coupling.ndim > 1 else second,

@@ -2,11 +2,11 @@
 
 from collections import deque
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.engine.factor import DampedFactor, inverse_root
 from oddsmith.engine.objective import Objective, Point

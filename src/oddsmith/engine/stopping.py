@@ -20,6 +20,8 @@ Verdict: TypeAlias = tuple[bool, Curvature | None]
 """Whether this step is the last and, if not, the curvature to ask for after it."""
 
 _NEAR = 0.03
+# A small fit whose step is longer than this, but shrinking fast, is neither done nor drifting.
+_FAR = 1e-6
 _NEAR_ENOUGH_FOR_A_LAST_STEP = 1e-2
 _ROUNDING_LENGTH, _ROUNDING_CHANGE = 1e-6, 1e-4
 # Curvature this many times what typical values would give comes from a few wild ones.
@@ -33,7 +35,7 @@ class ExactRule:
 
     def __init__(self, objective: Objective, on_drift: OnDrift | None, rough: float) -> None:
         self._objective, self._on_drift, self._rough = objective, on_drift, rough
-        self._last_change = np.inf
+        self._last_change = self._last_length = np.inf
         self._stepped = False
 
     def judge(self, point: Point, metric: Metric, step: Floats, length: float) -> Verdict:
@@ -44,7 +46,8 @@ class ExactRule:
             return done, None
         if length < self._rough:
             return True, None
-        if length < _NEAR:
+        hurrying, self._last_length = _FAR < length < self._last_length / 10, length
+        if length < _NEAR and (objective.large or not hurrying):
             change = objective.largest_change(point, step, objective.tolerance)
             stuck, self._last_change = change > self._last_change / 2, change
             if length < _NEAR_ENOUGH_FOR_A_LAST_STEP and change <= objective.tolerance:

@@ -74,17 +74,22 @@ def pass_sums(
     data: Dataset, family: Family, coefficients: Floats, curvature: Curvature | None
 ) -> Sums:
     """One pass over the rows."""
-    if curvature is None or not curvature.rate:
-        return added(data.map(lambda batch: _first(batch, family, coefficients, curvature)[0]))
+    rate = 0.0 if curvature is None else curvature.rate
 
     def of_share(share: Dataset) -> Sums:
-        batches = [_first(batch, family, coefficients, curvature) for batch in share.batches]
-        parts, couplings, lengths = zip(*batches, strict=True)
-        sums = added(parts)
-        sums.gram = _hessian(share, _joined(couplings), _joined(lengths), curvature.rate)
+        if share.is_one_batch:
+            sums, coupling, lengths = _first(share, family, coefficients, curvature)
+        else:
+            batches = [_first(batch, family, coefficients, curvature) for batch in share.batches]
+            parts, *by_row = zip(*batches, strict=True)
+            sums, (coupling, lengths) = added(parts), (np.concatenate(each, -1) for each in by_row)
+        if rate:
+            sums.gram = _hessian(share, coupling, lengths, rate)
         return sums
 
-    return added(data.map(of_share, result_size=coefficients.size**2))
+    if data.is_one_batch:
+        return of_share(data)
+    return added(data.map(of_share, result_size=coefficients.size**2 if rate else 0))
 
 
 def _first(
@@ -111,10 +116,6 @@ def _first(
             [squared.totals(terms.second, terms.squares), design.totals(terms.second, terms.firsts)]
         )
     return sums, terms.coupling, lengths
-
-
-def _joined(parts: tuple[Floats, ...]) -> Floats:
-    return np.concatenate(parts, axis=-1) if parts[1:] else parts[0]
 
 
 def _hessian(data: Dataset, coupling: Floats, lengths: Floats, rate: float) -> Floats:

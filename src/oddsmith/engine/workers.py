@@ -29,8 +29,13 @@ def in_order(
 ) -> Iterator[Result]:
     """`map`, on threads. An error or Ctrl-C cancels the items that have not begun."""
     if threads == 1 or len(items) == 1 or getattr(_this_thread, "is_worker", False):
-        yield from map(function, items)
-        return
+        return map(function, items)
+    return _on_threads(function, items, threads)
+
+
+def _on_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
     errors: Any = np.geterr()
 
     def work(item: Item) -> Result:

@@ -1,5 +1,6 @@
 """Running the engine on encoded rows, and making a model of its numbers."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -30,6 +31,7 @@ from oddsmith.tables.outcome import Outcome
 from oddsmith.tables.terms import Reader
 
 _DESCENT_STEPS = 1000
+_TOO_SMALL_FOR_BLAS_THREADS = 2**14
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,11 @@ def fit_model(
     if automatic and not options.penalized:
         reason = explaining.why_no_plain_fit(training)
     # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
-    with own_threads(), np.errstate(all="ignore"):
+    tiny = training.rows.table.rows * len(training.schema.names) < _TOO_SMALL_FOR_BLAS_THREADS
+    with (
+        nullcontext() if tiny and outcome.family != "multinomial" else own_threads(),
+        np.errstate(all="ignore"),
+    ):
         if reason is None:
             try:
                 fit = _fit(training, outcome, options, validation)
@@ -68,8 +74,10 @@ def fit_model(
 
 
 def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
-    rows, threads = training.rows, options.threads or available_threads()
-    design, response = training.design(options), outcome.response(rows.target)
+    rows, design = training.rows, training.design(options)
+    response, threads = outcome.response(rows.target), options.threads or 1
+    if options.threads is None and design.stored > _TOO_SMALL_FOR_BLAS_THREADS:
+        threads = available_threads()
     data = Dataset(design, response, rows.weight_values(), rows.offset_values(), threads)
     size = prod(data.shape)
     # Secants and each batch's sums; vectors over the rows; and any Hessians and their factors.

@@ -1,7 +1,7 @@
 """The rows of a fit, checked and encoded."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -120,4 +120,4 @@ def use_matrix(given: Rows) -> Training:
     medians, fills = design.medians(), np.zeros(design.width)
     fills[: len(medians)] = medians
     schema = checked(MatrixSchema(rows.table.names, fills[1:]))
-    return replace(Training(given, rows, schema, notes), ready=design.centered(medians))
+    return Training(given, rows, schema, notes, design.centered(medians))

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.wording import quote

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.design.base import Block
 from oddsmith.design.codes import Codes

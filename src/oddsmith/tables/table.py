@@ -4,11 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory

@@ -1,11 +1,11 @@
 """Terms: plain data that says how one column enters the model, in fitting and in prediction."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Mask
 from oddsmith.options import Missing, Unseen
 from oddsmith.tables.columns import Column, is_missing_marker, match_labels

@@ -1,13 +1,13 @@
 """A column of text, which may spell numbers, booleans or labels."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.tables.columns import MISSING_MARKERS, Column, Kind, Labels
 from oddsmith.wording import quote
