@@ -78,7 +78,7 @@ def fastlr(problem):
 def rustystats(problem):
     from rustystats._rustystats import fit_glm_py
 
-    X = _with_ones(problem)
+    X = np.ascontiguousarray(_with_ones(problem))
     return lambda tol: _split(fit_glm_py(problem.y, X, "binomial", tol=tol, max_iter=100).params)
 
 

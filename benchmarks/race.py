@@ -46,7 +46,7 @@ def race(workload, arguments):
     ours = in_own_process("lane", request | {"contender": "oddsmith"})
     if "failure" in ours:
         sys.exit(f"oddsmith failed on {workload}: {ours['failure']}")
-    print(f"\n{workload}\n  {'oddsmith':30}{ours['seconds']:10.4f} s")
+    print(f"\n{workload}\n  {'oddsmith':30}{ours['seconds']:10.4g} s")
     finishers = {}
     for peer in PEERS[workload][: arguments.peers]:
         python = arguments.adelie_python if peer == "adelie" else sys.executable
@@ -59,7 +59,7 @@ def race(workload, arguments):
         threads = 1 if alone.get("seconds", np.inf) < result["seconds"] else os.cpu_count()
         finishers[peer] = result = alone if threads == 1 else result
         print(
-            f"  {peer:30}{result['seconds']:10.4f} s {result['seconds'] / ours['seconds']:7.2f} x"
+            f"  {peer:30}{result['seconds']:10.4g} s {result['seconds'] / ours['seconds']:7.2f} x"
             f"   tolerance {result['tolerance']:.0e}, threads {threads}",
             flush=True,
         )

@@ -7,6 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.race import environment
+
 EXAMPLE = Path(__file__).parent.parent / "examples" / "credit.csv"
 _FIRST_LARGE_FIT = """
 import time
@@ -27,7 +29,7 @@ def best_seconds(*commands, runs=7):
 
     def once(command):
         start = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
+        subprocess.run(command, check=True, capture_output=True, env=environment())
         return time.perf_counter() - start
 
     return [min(times) for times in zip(*[map(once, commands) for _ in range(runs)], strict=True)]

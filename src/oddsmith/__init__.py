@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from oddsmith.errors import (
     ConvergenceError,
     ConvergenceWarning,
+    FormulaError,
     ModelFileError,
     OddsmithError,
     OddsmithWarning,
@@ -21,11 +22,13 @@ if TYPE_CHECKING:
     from oddsmith.model.file import load
     from oddsmith.model.model import Model
     from oddsmith.output import plots
+    from oddsmith.tables.reading import read
 
 __version__ = "0.1.0"
 __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",
+    "FormulaError",
     "LinearRegression",
     "LogisticRegression",
     "Model",
@@ -39,6 +42,7 @@ __all__ = [
     "log_loss",
     "logit",
     "plots",
+    "read",
     "regularization_path",
     "sigmoid",
 ]
@@ -52,6 +56,7 @@ _HOMES = {
     "load": "model.file",
     "log_loss": "functions",
     "logit": "functions",
+    "read": "tables.reading",
     "regularization_path": "estimators.path",
     "sigmoid": "functions",
 }

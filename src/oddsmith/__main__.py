@@ -1,5 +1,5 @@
 """`python -m oddsmith`."""
 
-from oddsmith.cli.main import main
+from oddsmith.cli.main import console
 
-main()
+console()

@@ -17,6 +17,10 @@ class ConvergenceError(OddsmithError):
     """The solver diverged, or could not show that it reached the optimum."""
 
 
+class FormulaError(OddsmithError):
+    """A formula is not well formed, or names what is not there."""
+
+
 class ModelFileError(OddsmithError):
     """A model file is damaged, is not a model, or comes from a newer release."""
 

@@ -60,6 +60,7 @@ def _is_splitting(value: Any) -> bool:
 
 
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "formula": (lambda text: isinstance(text, str), "text such as 'y ~ age + sex'"),
     "l2": (
         lambda l2: _within(l2, 0) or _is_word(l2, "auto", "cv"),
         "'auto', 'cv' or a number from 0",
@@ -84,6 +85,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
 class Options:
     """See `oddsmith.fit` for what each means."""
 
+    formula: str | None = None
     l2: L2 = "auto"
     l1: L1 = 0.0
     standardize: bool = False

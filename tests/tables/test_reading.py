@@ -67,7 +67,7 @@ def test_codes_keep_their_leading_zeros(fit_text):
     [
         ("", "no header"),
         ("x,y\n", "no rows"),
-        (b"\x00\x01\x02\xff" * 50, "neither text"),
+        (b"\x00\x01\x02\xff" * 50, "is not text"),
         (b"PAR1 and then nothing", "not sound Parquet"),
         ("x,y\n1,0\n2,1\n3,0,9\n4,1\n", "row 3 has 3 fields"),
         ("x,y\n" + "1.5,0\n2.5,1\n" * 30 + "tall,1\n", "'tall' in row 61"),

@@ -1,20 +1,72 @@
 """What the commands share."""
 
 import json
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from oddsmith.errors import OddsmithError
+from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 
 if TYPE_CHECKING:
     from oddsmith.model.model import Model
+    from oddsmith.tables.table import Table
 
-Data = Annotated[Path, typer.Argument(help="A CSV or Parquet file.")]
+Data = Annotated[
+    str,
+    typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines or LIBSVM; - for standard input."),
+]
+Columns = Annotated[
+    str | None, typer.Option(help="Names for a file with no header.", metavar="A,B")
+]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.", metavar="NAME")]
+Delimiter = Annotated[str | None, typer.Option(help="If not , ; | or tab.", metavar="MARK")]
+Encoding = Annotated[
+    str | None, typer.Option(help="If not UTF-8, UTF-16 or cp1252.", metavar="NAME")
+]
+DecimalMark = Annotated[Decimal | None, typer.Option(help="For numbers such as 1,234.")]
+Dates = Annotated[DateOrder | None, typer.Option(help="For dates such as 01/02/2024.")]
+KeepCase = Annotated[bool, typer.Option("--keep-case", help="Take Yes and yes as two levels.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that say how a file is written. The command gets them as `dialect`."""
+    options = {
+        "columns": Columns,
+        "sheet": Sheet,
+        "delimiter": Delimiter,
+        "encoding": Encoding,
+        "decimal": DecimalMark,
+        "dates": Dates,
+        "keep_case": KeepCase,
+    }
+    own = [each for each in signature(command).parameters.values() if each.name != "dialect"]
+    added = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=getattr(Dialect, name), annotation=kind)
+        for name, kind in options.items()
+    ]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(dialect=Dialect.among(given), **{each.name: given[each.name] for each in own})
+
+    run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in [*own, *added]}
+    return run
+
+
+def open_table(data: str, dialect: Dialect) -> "Table":
+    from oddsmith.tables.table import as_table
+
+    return as_table(data, dialect)
 
 
 def column_list(values: Sequence[str] | None, known: Sequence[str]) -> list[str]:
@@ -26,15 +78,19 @@ def column_list(values: Sequence[str] | None, known: Sequence[str]) -> list[str]
     ]
 
 
-def protect_inputs(output: Path | None, *inputs: Path | None) -> None:
+def protect_inputs(output: Path | None, *inputs: Path | str | None) -> None:
     """Refuse, before any work, an output that cannot be written or that is one of the inputs."""
     if output is None:
         return
     if output.is_dir() or not output.parent.is_dir():
         raise OddsmithError(f"Cannot write {output}. Name a file in a folder that exists.")
-    for path in inputs:
-        if path and output.is_file() and path.is_file() and output.samefile(path):
-            raise OddsmithError(f"Writing {output} would overwrite an input. Choose another name.")
+    for path in filter(None, inputs):
+        with suppress(OSError):  # What cannot be found cannot be overwritten.
+            given = os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).expanduser().stat()
+            if output.is_file() and os.path.samestat(output.stat(), given):
+                raise OddsmithError(
+                    f"Writing {output} would overwrite an input. Choose another name."
+                )
 
 
 def print_text(text: str) -> None:

@@ -2,23 +2,43 @@
 
 import re
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 import oddsmith
-from oddsmith.cli.common import Data, Json, column_list, print_model, protect_inputs
+from oddsmith.cli.common import (
+    Data,
+    Json,
+    column_list,
+    open_table,
+    print_model,
+    protect_inputs,
+    reads_a_table,
+)
 from oddsmith.options import FamilyName, Missing, Solver
+from oddsmith.tables.dialect import Dialect
+
+_LONG_FILE = 2**25
 
 
 def _text(help: str, metavar: str) -> Any:
     return Option(help=help, metavar=metavar)
 
 
+@reads_a_table
 def fit(
+    dialect: Dialect,
     data: Data,
-    target: Annotated[str, _text("The column to predict.", "COLUMN")],
+    target: Annotated[str | None, _text("The column to predict from all others.", "COLUMN")] = None,
+    formula: Annotated[
+        str | None, _text("In place of a target: 'y ~ age + sex'.", "FORMULA")
+    ] = None,
     out: Annotated[Path | None, _text("Save the model in this file.", "MODEL")] = None,
     as_json: Json = False,
     family: Annotated[FamilyName | None, Option(help="By default, from the target.")] = None,
@@ -28,6 +48,7 @@ def fit(
     reference_class: Annotated[str | None, _text("Of a multinomial model.", "CLASS")] = None,
     exclude: Annotated[list[str] | None, _text("Columns to leave out.", "A,B")] = None,
     categorical: Annotated[list[str] | None, _text("Columns to read as categories.", "A,B")] = None,
+    text: Annotated[list[str] | None, _text("Columns to read as free text.", "A,B")] = None,
     weights: Annotated[str | None, _text("How often each row occurs.", "COLUMN")] = None,
     offset: Annotated[str | None, _text("Added to the linear predictor.", "COLUMN")] = None,
     missing: Annotated[Missing, Option(help="What a missing predictor leads to.")] = "fill",
@@ -51,7 +72,7 @@ def fit(
     learning_rate: Annotated[float, Option(help="For gd: the step size.")] = 0.1,
     max_iter: Annotated[int | None, Option(help="The most steps; 1000 for gd.")] = None,
     tol: Annotated[float, Option(help="For gd: stop at a gradient norm under this.")] = 1e-6,
-    validation: Annotated[Path | None, _text("For gd: rows to stop early on.", "DATA")] = None,
+    validation: Annotated[str | None, _text("For gd: rows to stop early on.", "DATA")] = None,
     patience: Annotated[int, Option(help="For gd: steps without improvement on them.")] = 10,
     progress: Annotated[
         bool | None, Option(help="Show a bar. By default, for long work on a terminal.")
@@ -59,18 +80,20 @@ def fit(
     threads: Annotated[int | None, Option(help="By default, one for each core.")] = None,
 ) -> None:
     """Fit a model to a table and print its summary."""
-    from oddsmith.tables.table import as_table
-
     protect_inputs(out, data, validation)
-    table = as_table(data)
+    with _engine_loading(data):
+        table = open_table(data, dialect)
+        table.look_ahead()
     model = oddsmith.fit(
         table,
         target,
+        formula=formula,
         family=family,
         event=event,
         reference_class=reference_class,
         exclude=column_list(exclude, table.names),
         categorical=column_list(categorical, table.names),
+        text=column_list(text, table.names),
         weights=weights,
         offset=offset,
         missing=missing,
@@ -90,7 +113,7 @@ def fit(
         max_iter=max_iter,
         tol=tol,
         patience=patience,
-        validation=validation,
+        validation=validation and open_table(validation, dialect),
         progress=progress,
         threads=threads,
     )
@@ -100,6 +123,26 @@ def fit(
     if out is not None:
         sys.stdout.flush()
         print(f"Saved the model in {out}.", file=sys.stderr)
+
+
+@contextmanager
+def _engine_loading(data: str) -> Iterator[None]:
+    """While Arrow parses a long file, which needs no Python, import what will fit it."""
+
+    def load() -> None:
+        import_module("oddsmith.engine.fused").prepare()
+        import_module("oddsmith.fitting.fit")
+
+    if not Path(data).is_file() or Path(data).stat().st_size < _LONG_FILE:
+        yield
+        return
+    import_module("oddsmith.tables.reading")
+    loader = threading.Thread(target=load, daemon=True)
+    loader.start()
+    try:
+        yield
+    finally:
+        loader.join()
 
 
 def _by_name(values: list[str] | None) -> Any:

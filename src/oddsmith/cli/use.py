@@ -13,13 +13,16 @@ from oddsmith.cli.common import (
     Data,
     Json,
     column_list,
+    open_table,
     print_json,
     print_model,
     print_text,
     protect_inputs,
+    reads_a_table,
 )
 from oddsmith.files import write_atomically
 from oddsmith.options import Unseen
+from oddsmith.tables.dialect import Dialect
 from oddsmith.wording import count, quote
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file saved by fit --out.")]
@@ -27,7 +30,9 @@ Threshold = Annotated[float | None, Option(help="In place of the model's own thr
 UnseenLevels = Annotated[Unseen, Option(help="What a level that training never saw leads to.")]
 
 
+@reads_a_table
 def predict(
+    dialect: Dialect,
     model_file: ModelFile,
     data: Data,
     out: Annotated[Path | None, Option(help="A CSV or .parquet file.", metavar="FILE")] = None,
@@ -36,11 +41,10 @@ def predict(
     unseen: UnseenLevels = "error",
 ) -> None:
     """Write a row of predictions for each row of a table."""
-    from oddsmith.tables.table import as_table
     from oddsmith.tables.writing import as_csv, as_parquet
 
     protect_inputs(out, model_file, data)
-    model, table = oddsmith.load(model_file), as_table(data)
+    model, table = oddsmith.load(model_file), open_table(data, dialect)
     columns: list[tuple[str, Any]] = [
         (name, table.original(name)) for name in column_list(keep, table.names)
     ]
@@ -59,7 +63,9 @@ def predict(
     print(f"Wrote {count(table.rows, 'prediction')} to {out}.", file=sys.stderr)
 
 
+@reads_a_table
 def evaluate(
+    dialect: Dialect,
     model_file: ModelFile,
     data: Data,
     as_json: Json = False,
@@ -69,7 +75,9 @@ def evaluate(
     """Measure a model on rows whose outcomes are known."""
     from oddsmith.model.summary import finite_or_none
 
-    metrics = oddsmith.load(model_file).evaluate(data, threshold, unseen=unseen)
+    metrics = oddsmith.load(model_file).evaluate(
+        open_table(data, dialect), threshold, unseen=unseen
+    )
     if as_json:
         print_json({key: finite_or_none(value) for key, value in asdict(metrics).items()})
     else:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
 from oddsmith.design import lanes, tiles
@@ -50,6 +51,11 @@ def fused_terms(
     )
     residual, second, lengths = by_row[:, : design.rows]
     return RowTerms(loss, worst_loss, residual, second, second, lengths, *by_column[:, skipped:])
+
+
+def prepare() -> None:
+    """Do the slow part of loading any kernel, for a caller that has something else to wait for."""
+    cpu_target.target_context.refresh()
 
 
 @once

@@ -52,6 +52,10 @@ class Path:
         self._gradients: list[tuple[float, Floats]] = []
         self._last: Optimum | None = None
 
+    @property
+    def reached(self) -> Floats:
+        return self._past[-1][1]
+
     def strongest(self, unit: Kinks) -> float:
         """The multiple of `unit.lasso` from which every penalised coefficient is zero."""
         if not self._gradients:

@@ -49,6 +49,7 @@ class _Newton:
 
     progress: Progress
     most_steps: int | None
+    near: Floats | None
     steps: int = 0
 
     def run(
@@ -57,7 +58,7 @@ class _Newton:
         on_trouble: OnDrift | None = None,
         on_drift: OnDrift | None = None,
     ) -> Optimum:
-        start = warm_start(objective)
+        start = warm_start(objective) if self.near is None else Start(self.near)
         for _ in range(_MOST_REBASES):
             try:
                 return minimize(
@@ -87,11 +88,18 @@ def solve(
     penalty: Penalty,
     *,
     firth: bool | Literal["auto"] = "auto",
+    near: Floats | None = None,
     most_steps: int | None = None,
     progress: Progress = lambda _: None,
 ) -> Estimate:
-    """Fit by the automatic rule, short of choosing a penalty: for that it raises `Separated`."""
-    newton, width = _Newton(progress, most_steps), data.design.width
+    """Fit by the automatic rule, short of choosing a penalty: for that it raises `Separated`.
+
+    A penalised fit may be given coefficients of the centred columns that are `near` its optimum.
+    """
+    newton, width = (
+        _Newton(progress, most_steps, near if penalty.shrinks else None),
+        data.design.width,
+    )
     method: Method = "penalized" if penalty.shrinks else "ml"
     separation = None
     if penalty.shrinks:

@@ -81,7 +81,9 @@ class ThriftyRule:
         self._best, self._since_best = np.inf, 0
         # The error spreads over the coefficients, so each of many has a small share of it.
         spread = max(1.0, sqrt(objective.size) / 5)
-        self._tolerance = 5e-5 * spread if objective.large else 2e-9
+        self._tolerance = 5e-5 * spread
+        if not objective.large:  # Passes are cheap, so digits are too.
+            self._tolerance = self._tolerance / 20 if objective.data.design.stored > 2**19 else 2e-9
 
     def first(self, diagonal: Floats | None, near: bool) -> Curvature:
         known = self._objective.guessed_diagonal() if diagonal is None else diagonal

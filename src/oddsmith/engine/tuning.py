@@ -26,7 +26,7 @@ _FLAT = 1e-4
 # With both strengths to choose, L2 is tried at these multiples of what it would be alone.
 _L2_BESIDE_L1 = (1.0, 0.1, 0.01, 0.001)
 # In standard errors. Held-out loss changes far less over this than from one strength to the next.
-_FOLD_ACCURACY = 0.02
+_FOLD_ACCURACY = 0.3
 _WORTH_A_THREAD = 2**17
 
 
@@ -43,6 +43,8 @@ class Choice:
     l2: float
     l1: float
     trials: tuple[Trial, ...]
+    start: Floats | None
+    """The mean of the folds' coefficients at the best trial, if the fit is long enough to care."""
 
 
 class _Validator:
@@ -50,16 +52,17 @@ class _Validator:
         self._objective, self._progress, data = objective, progress, objective.source
         self._fitted, self._held_out = [], []
         for fold in folds:
-            # Rows are left out by a weight of zero, so no fold needs a copy of them.
+            # A weight of zero leaves a row out, so no fold needs a copy of large data.
             weights, rows = data.weighted(fold.fitted), np.flatnonzero(fold.held_out)
-            fitted = replace(objective.data, weights=weights)
-            self._fitted.append(
-                replace(objective, source=replace(data, weights=weights), data=fitted)
-            )
+            source, fitted = (replace(each, weights=weights) for each in (data, objective.data))
+            if data.design.others and not objective.large:
+                fitted = fitted.take(np.flatnonzero(weights))
+            self._fitted.append(replace(objective, source=source, data=fitted))
             held_out = replace(objective.data, weights=data.weighted(fold.held_out))
             self._held_out.append(held_out.take(rows))
         self._flat = _FLAT * intercept_only(data, objective.family)[1] / data.total_weight
         self.trials: list[Trial] = []
+        self.start: Floats | None = None
 
     def descend(
         self,
@@ -72,18 +75,24 @@ class _Validator:
         # Small fits are solved in full, so that weights and repeated rows choose alike.
         rough = _FOLD_ACCURACY * (self._objective.data.design.stored > _WORTH_A_THREAD)
         paths = [Path(fitted, rough=rough) for fitted in self._fitted]
-        at_once, per_decade = (2, 2) if step == _L2_STEP else (3, 10)
+        at_once, per_decade = (1, 2) if step == _L2_STEP else (3, 10)
         losses: list[float] = []
         while True:
             grid = top * step ** np.arange(len(losses), len(losses) + at_once)
             losses += self._losses(paths, [strengths_at(strength) for strength in grid])
             best, patience = int(np.argmin(losses)), max(per_decade // 2, 2)
             behind = len(losses) - 1 - best
-            turned = behind >= patience and (losses[-1] > 1.05 * losses[best] or grid[-1] < deep)
+            rose = losses[-1] > (1.01 if behind >= patience else 1.02) * losses[best]
+            turned = (rose and best > 0) or (behind >= patience and (rose or grid[-1] < deep))
             flat = len(losses) > patience and np.ptp(losses[-1 - patience :]) < self._flat
             spent = losses[-1] < 10 * self._flat
             if turned or (flat and (grid[-1] < deep or spent)) or grid[-1] < 1e-8 * deep:
                 break
+        # If the strongest penalty did best, a stronger one may do better still.
+        while best == 0 and step == _L2_STEP and losses[1] - losses[0] > self._flat:
+            top /= step
+            losses[:0] = self._losses([Path(each) for each in self._fitted], [strengths_at(top)])
+            best = int(np.argmin(losses))
         place = float(best)
         if 0 < best < len(losses) - 1:  # The bottom of the parabola through it and its neighbours.
             before, here, after = losses[best - 1 : best + 2]
@@ -110,6 +119,9 @@ class _Validator:
         )
         losses = np.sum(list(in_order(of_fold, range(len(paths)), threads)), axis=0)
         losses /= sum(held_out.total_weight for held_out in self._held_out)
+        lowest = min((trial.loss for trial in self.trials), default=np.inf)
+        if data.design.stored > _WORTH_A_THREAD and losses[-1] < lowest:
+            self.start = np.mean([path.reached for path in paths], axis=0)
         for pair, loss in zip(strengths, losses.tolist(), strict=True):
             self.trials.append(Trial(float(pair[0]), float(pair[1]), loss))
             self._progress(loss)
@@ -130,7 +142,7 @@ def tune(
         low, high = ridge_range(objective)
         l2 = low
         if folds:
-            l2 = validator.descend(lambda strength: (strength, l1 or 0.0), 30 * high, _L2_STEP, low)
+            l2 = validator.descend(lambda strength: (strength, l1 or 0.0), 3 * high, _L2_STEP, low)
         candidates = [l2 * share for share in _L2_BESIDE_L1]
     if l1 is None:
         top, found = strongest_lasso(objective) or 1.0, []
@@ -141,7 +153,7 @@ def tune(
             )
             found.append((min(trial.loss for trial in validator.trials[tried:]), each, strength))
         _, l2, l1 = min(found, default=(0.0, l2, top / 10))
-    return Choice(l2, l1, tuple(validator.trials))
+    return Choice(l2, l1, tuple(validator.trials), validator.start)
 
 
 def _pair(l2: float, l1: float) -> tuple[float, float]:

@@ -3,23 +3,20 @@
 Some messages keep scikit-learn's own words, which its tools and its users look for.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from oddsmith.engine.newton import NonFiniteError
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.training import Rows, Training, encode_table, use_matrix
-from oddsmith.options import Options
+from oddsmith.schema.expression import Expression
+from oddsmith.schema.rows import Roles, Rows
 from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.tables.table import Table, as_table, matrix_table, sparse_table
-
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -68,14 +65,11 @@ def rows_of(
     )
 
 
-def with_training(rows: Rows, options: Options, work: Callable[[Training], Result]) -> Result:
-    """An array is used as it is, unless it has gaps or infinities, which need filling or naming."""
-    if rows.table.matrix is not None:
-        try:
-            return work(use_matrix(rows))
-        except NonFiniteError:
-            pass
-    return work(encode_table(rows, rows.table.names, options, drop_identifiers=False))
+def roles_of(rows: Rows) -> Roles:
+    """What the columns would be called, if the model were given a table."""
+    weights = rows.weights.name if rows.weights else None
+    offset = Expression.of(rows.offset.name) if rows.offset else None
+    return Roles(target=Expression.of(rows.target.name), weights=weights, offset=offset)
 
 
 def numbers_of(name: str, values: Any, table: Table) -> Column:

@@ -13,15 +13,15 @@ from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import ridge_range, strongest_lasso
 from oddsmith.engine.workers import own_threads
 from oddsmith.errors import OddsmithError, SeparationError
-from oddsmith.estimators.inputs import rows_of, table_of, with_training
+from oddsmith.estimators.inputs import rows_of, table_of
 from oddsmith.fitting.explaining import describe
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.run import dataset
-from oddsmith.fitting.training import Training
+from oddsmith.fitting.training import Training, with_columns
 from oddsmith.options import FamilyName, Options, PerColumn, require, require_choice
 from oddsmith.progress import progress_bar
+from oddsmith.schema.outcome import Outcome, learn_outcome
 from oddsmith.tables.columns import Label
-from oddsmith.tables.outcome import Outcome, learn_outcome
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,8 @@ def regularization_path(
         with own_threads(), np.errstate(all="ignore"):
             return _walk(for_a_penalty(training, options), outcome, options, given, count)
 
-    return with_training(rows_of(table_of(X), y, labelled, sample_weight, offset), options, walk)
+    rows = rows_of(table_of(X), y, labelled, sample_weight, offset)
+    return with_columns(rows, rows.table.names, options, walk, recognises=False)
 
 
 def _strengths(name: str, given: Any) -> Floats | None:

@@ -9,14 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.estimators.inputs import column_names, numbers_of, rows_of, table_of, with_training
+from oddsmith.estimators.inputs import column_names, numbers_of, roles_of, rows_of, table_of
 from oddsmith.fitting.run import fit_model
-from oddsmith.fitting.training import Training
+from oddsmith.fitting.training import Training, with_columns
 from oddsmith.model.model import Model
 from oddsmith.options import L1, L2, Firth, Missing, Options, PerColumn, Solver, Unseen
+from oddsmith.schema.outcome import Outcome, multinomial, present_classes
+from oddsmith.schema.rows import read_offset
 from oddsmith.tables.columns import Label
-from oddsmith.tables.outcome import Outcome, multinomial, present_classes
-from oddsmith.tables.roles import read_offset
 from oddsmith.tables.table import Table
 
 
@@ -78,10 +78,11 @@ class _Estimator(BaseEstimator):
                 raise OddsmithError("Give validation as (X, y), or (X, y, offset) with an offset.")
             other = self._aligned(validation[0], column_names(X), len(table.names))
             held_out = rows_of(other, validation[1], classes, None, *validation[2:])
-        model = with_training(
-            rows, options, lambda each: fit_model(each, self._outcome(each), options, held_out)
-        )
 
+        def finish(training: Training) -> Model:
+            return fit_model(training, self._outcome(training), roles_of(rows), options, held_out)
+
+        model = with_columns(rows, table.names, options, finish, recognises=False)
         self.model_, self.n_features_in_ = model, len(table.names)
         self.__dict__.pop("feature_names_in_", None)
         if column_names(X):

@@ -8,7 +8,7 @@ from oddsmith.engine.separation import Separation
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
-from oddsmith.tables.schema import Schema
+from oddsmith.schema.schema import Schema
 from oddsmith.wording import count, listing
 
 SEPARATION_REMEDY = (
@@ -18,6 +18,8 @@ SEPARATION_REMEDY = (
 
 def why_no_plain_fit(training: Training) -> str | None:
     """What is known, before any fit, to rule out maximum likelihood."""
+    if training.schema.has_text:
+        return "Free text has too many words for a plain fit."
     coefficients, rows = len(training.schema.names), training.rows.table.rows
     if coefficients > rows and (weights := training.rows.weight_values()) is not None:
         rows = max(rows, round(weights.sum()))

@@ -1,11 +1,11 @@
 """`oddsmith.fit`: the door for tables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.run import fit_model
-from oddsmith.fitting.training import Rows, encode_table
+from oddsmith.fitting.training import Training, from_plan, with_columns
 from oddsmith.model.model import Model
 from oddsmith.options import (
     L1,
@@ -19,20 +19,27 @@ from oddsmith.options import (
     require,
     require_choice,
 )
+from oddsmith.schema.expression import Expression
+from oddsmith.schema.formula import interpret
+from oddsmith.schema.outcome import learn_outcome
+from oddsmith.schema.plan import Plan
+from oddsmith.schema.rows import Roles
 from oddsmith.tables.columns import Label
-from oddsmith.tables.outcome import learn_outcome
+from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 from oddsmith.tables.table import Table, as_table
 
 
 def fit(
     data: Any,
-    target: str,
+    target: str | None = None,
     *,
+    formula: str | None = None,
     family: FamilyName | None = None,
     event: Label | None = None,
     reference_class: Label | None = None,
     exclude: str | Iterable[str] | None = None,
     categorical: str | Iterable[str] | None = None,
+    text: str | Iterable[str] | None = None,
     weights: str | None = None,
     offset: str | None = None,
     missing: Missing = "fill",
@@ -55,17 +62,26 @@ def fit(
     validation: Any = None,
     progress: bool | None = None,
     threads: int | None = None,
+    columns: str | Sequence[str] | None = None,
+    sheet: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    decimal: Decimal | None = None,
+    dates: DateOrder | None = None,
+    keep_case: bool = False,
 ) -> Model:
     """Fit a logistic, multinomial or linear regression of one column on the others.
 
     Args:
-        data: The path of a CSV or Parquet file, or a pandas, polars or pyarrow frame.
-        target: The column to predict.
+        data: The path of a file, or a pandas, polars or pyarrow frame.
+        target: The column to predict from all the others.
+        formula: In place of a target, such as "default ~ spline(age) + income * region".
         family: By default logistic for two values, multinomial for more labels, else linear.
         event: The class whose probability is modelled. By default 1, true or yes; else the rarer.
         reference_class: The one that a multinomial model compares with. By default the first.
         exclude: Columns to leave out.
         categorical: Columns to read as categories, whatever they look like.
+        text: Columns to read as free text, likewise.
         weights: A column of frequencies: a weight of 3 equals three rows.
         offset: A column added to the linear predictor. Prediction needs it again.
         missing: Whether a missing predictor is filled, drops its row, or is an error.
@@ -88,49 +104,62 @@ def fit(
         validation: The table on which that loss is measured.
         progress: Whether to show a bar. By default, only for long work on a terminal.
         threads: How many to use, by default one for each core. The result is the same.
+
+    The rest, from `columns` on, are those of `oddsmith.read`.
     """
-    options = Options.among(locals())
+    options, dialect = Options.among(locals()), Dialect.among(locals())
     if family is not None:
         require_choice("family", family, FamilyName)
-    for option, name in (
-        ("target", target),
-        ("weights", weights),
-        ("offset", offset),
-        ("groups", groups),
-    ):
-        named = isinstance(name, str | int) or (name is None and option != "target")
-        require(named, option, name, "the name of a column")
-
-    table = as_table(data)
-    rows = _rows(table, target, weights, offset, groups)
-    roles = [
-        column.name for column in (rows.target, rows.weights, rows.offset, rows.groups) if column
-    ]
-    if len(set(roles)) < len(roles):
+    if (target is None) == (formula is None):
+        raise OddsmithError("Give either the target column or a formula, such as 'y ~ age + sex'.")
+    table = as_table(data, dialect)
+    beside = {"target": target, "weights": weights, "offset": offset, "groups": groups}
+    named = {
+        option: _name(table, option, name) for option, name in beside.items() if name is not None
+    }
+    if len(set(named.values())) < len(named):
         raise OddsmithError("The target, weights, offset and groups need a column each.")
-    left_out = {*roles, *_names(table, exclude)}
-    training = encode_table(
-        rows,
-        [name for name in table.names if name not in left_out],
-        options,
-        categorical=_names(table, categorical),
-        drop_identifiers=True,
+    left_out = {*named.values(), *_names(table, exclude)}
+    marks: dict[str, Any] = {"categorical": _names(table, categorical), "text": _names(table, text)}
+    found = None if formula is None else interpret(formula, table, left_out)
+    if found and found.offset and offset is not None:
+        raise OddsmithError("The formula has an offset already. Give it in one place.")
+    roles = Roles(
+        target=found.target if found else Expression.of(named["target"]),
+        others=found.others if found else None,
+        weights=named.get("weights"),
+        offset=Expression.of(named["offset"])
+        if offset is not None
+        else found.offset
+        if found
+        else None,
+        groups=named.get("groups"),
     )
-    used = training.rows
-    outcome = learn_outcome(used.target, used.weight_values(), family, event, reference_class)
-    held_out = None
-    if validation is not None:
-        other = as_table(validation)
-        held_out = _rows(other, target, weights if weights and other.has(weights) else None, offset)
-    return fit_model(training, outcome, options, held_out)
+    if family is None and (roles.target.text in marks["categorical"] or (found and found.labelled)):
+        family = "multinomial"
+    held_out = (
+        None if validation is None else roles.rows(as_table(validation, dialect), optional=True)
+    )
+
+    def finish(training: Training) -> Model:
+        rows = training.rows
+        outcome = learn_outcome(rows.target, rows.weight_values(), family, event, reference_class)
+        return fit_model(training, outcome, roles, options, held_out)
+
+    if found:
+        return finish(
+            from_plan(roles.rows(table), Plan(found.terms, found.intercept, **marks), options)
+        )
+    predictors = [name for name in table.names if name not in left_out]
+    return with_columns(roles.rows(table), predictors, options, finish, **marks)
 
 
-def _rows(table: Table, target: str, *beside: str | None) -> Rows:
-    optional = (None if name is None else table.column(name) for name in beside)
-    return Rows(table, table.column(target), *optional)
+def _name(table: Table, option: str, name: object) -> str:
+    require(isinstance(name, str | int), option, name, "the name of a column")
+    return table.column(str(name)).name
 
 
-def _names(table: Table, names: str | Iterable[str] | None) -> set[str]:
+def _names(table: Table, names: str | Iterable[str] | None) -> frozenset[str]:
     """As the table spells them."""
     wanted = [] if names is None else [names] if isinstance(names, str | int) else names
-    return {spelling for name in wanted for spelling in table.spellings(name)}
+    return frozenset(spelling for name in wanted for spelling in table.spellings(name))

@@ -15,7 +15,7 @@ from oddsmith.engine.sums import DIAGONAL, pass_sums
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
-from oddsmith.tables.terms import Numeric
+from oddsmith.schema.terms import Numeric
 from oddsmith.wording import quote, suggestion
 
 
@@ -101,7 +101,8 @@ def _per_coefficient(
         own = list(range(span.start, span.stop))
         if isinstance(term, Numeric) and option != "penalty_weights":
             own = own[:1]  # A bound on a slope says nothing about missing values.
-        places.setdefault(term.column, []).extend(own)
+        for name in dict.fromkeys([term.label, *term.columns[: len(term.columns) == 1]]):
+            places.setdefault(name, []).extend(own)
     for place in range(schema.intercept, len(values)):
         places.setdefault(schema.names[place], [place])
     # The narrower name has the last word.

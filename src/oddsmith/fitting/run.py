@@ -21,14 +21,15 @@ from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.fitting import explaining
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.splits import folds_for
-from oddsmith.fitting.training import Rows, Training
+from oddsmith.fitting.training import Training
 from oddsmith.memory import require_memory
 from oddsmith.model.model import Model
 from oddsmith.model.record import Settings, Statistics, Tuning
 from oddsmith.options import Options
 from oddsmith.progress import progress_bar
-from oddsmith.tables.outcome import Outcome
-from oddsmith.tables.terms import Reader
+from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.rows import Roles, Rows
 
 _DESCENT_STEPS = 1000
 _TOO_SMALL_FOR_BLAS_THREADS = 2**14
@@ -45,7 +46,11 @@ class _Fit:
 
 
 def fit_model(
-    training: Training, outcome: Outcome, options: Options, validation: Rows | None = None
+    training: Training,
+    outcome: Outcome,
+    roles: Roles,
+    options: Options,
+    validation: Rows | None = None,
 ) -> Model:
     """Apply the automatic rule."""
     _check(training, outcome, options, validation)
@@ -70,7 +75,7 @@ def fit_model(
                 separating = _names(separated.separation, training)
         if reason is not None:
             fit = _fit(training, outcome, replace(options, l2="cv"), None)
-        return _model(fit, outcome, options, reason, separating)
+        return _model(fit, outcome, roles, options, reason, separating)
 
 
 def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
@@ -116,11 +121,12 @@ def _fit(training: Training, outcome: Outcome, options: Options, validation: Row
     unit = unit_penalty(data, training, options, options.penalized)
     l2 = None if options.l2 == "cv" else 0.0 if options.l2 == "auto" else float(options.l2)
     l1 = None if options.l1 == "cv" else float(options.l1)
-    tuning = None
+    tuning = near = None
     if l2 is None or l1 is None:
         folds = folds_for(data, family, training, options)
         with progress_bar("Cross-validating", None, options.progress) as progress:
             choice = tune(Objective.of(data, family, unit), folds, l2, l1, progress)
+        near = choice.start
         chosen = tuple(name for name, given in (("l2", l2), ("l1", l1)) if given is None)
         l2, l1, tuning = choice.l2, choice.l1, Tuning(chosen, len(folds), choice.trials)
     penalty = unit.scaled(l2, l1) if unit.kinks else unit
@@ -138,6 +144,7 @@ def _fit(training: Training, outcome: Outcome, options: Options, validation: Row
                 family,
                 penalty,
                 firth=options.firth,
+                near=near,
                 most_steps=options.max_iter,
                 progress=progress,
             )
@@ -145,7 +152,7 @@ def _fit(training: Training, outcome: Outcome, options: Options, validation: Row
 
 
 def _held_out(rows: Rows, training: Training, outcome: Outcome, options: Options) -> Dataset:
-    rows = rows.usable([])
+    rows = rows.usable([], outcome.classes).one_outcome_each()
     design = training.schema.design(Reader(rows.table, options.missing, "average"))
     response, threads = outcome.response(rows.target), options.threads or available_threads()
     return Dataset(design, response, rows.weight_values(), rows.offset_values(), threads)
@@ -182,14 +189,20 @@ def _reported(fit: _Fit, outcome: Outcome, options: Options) -> tuple[Floats, Fl
 
 
 def _model(
-    fit: _Fit, outcome: Outcome, options: Options, reason: str | None, separating: tuple[str, ...]
+    fit: _Fit,
+    outcome: Outcome,
+    roles: Roles,
+    options: Options,
+    reason: str | None,
+    separating: tuple[str, ...],
 ) -> Model:
     training, data, estimate = fit.training, fit.data, fit.estimate
-    rows, schema = training.rows, training.schema
+    schema = training.schema
     estimates, covariance = _reported(fit, outcome, options)
     notes = explaining.on_method(estimate, schema, options, covariance is not None, reason)
     return Model(
         outcome=outcome,
+        roles=roles,
         schema=schema,
         estimates=estimates,
         covariance=covariance,
@@ -201,14 +214,14 @@ def _model(
             standardize=bool(options.standardize),
             bounded=options.bounded,
             missing=options.missing,
-            weights=rows.weights.name if rows.weights else None,
-            offset=rows.offset.name if rows.offset else None,
+            formula=options.formula,
         ),
         statistics=Statistics(
-            rows=data.design.rows,
+            rows=training.used.table.rows,
             total_weight=data.total_weight,
             mean_response=data.mean_response.tolist(),
             loss=estimate.loss,
+            log_orderings=training.used.log_orderings(),
             null_loss=intercept_only(data, FAMILIES[outcome.family])[1],
         ),
         convergence=estimate.convergence,

@@ -10,7 +10,7 @@ from oddsmith.engine.folds import Fold, make_folds, usable
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
-from oddsmith.tables.roles import read_groups
+from oddsmith.schema.rows import read_groups
 
 
 def folds_for(data: Dataset, family: Family, training: Training, options: Options) -> list[Fold]:
@@ -31,7 +31,8 @@ def folds_for(data: Dataset, family: Family, training: Training, options: Option
 
     try:
         if hasattr(splits, "split"):
-            target = given.target.numbers() if family.quadratic else given.target.labels().codes
+            counted = family.quadratic or given.others is not None
+            target = given.target.numbers() if counted else given.target.labels().codes
             labels = None if given.groups is None else read_groups(given.groups)
             splits = splits.split(everyone[:, None], target, labels)
         folds = [Fold(shares(fitted), shares(held_out)) for fitted, held_out in splits]

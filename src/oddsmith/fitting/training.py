@@ -1,66 +1,32 @@
 """The rows of a fit, checked and encoded."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Mask
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
+from oddsmith.engine.newton import NonFiniteError
 from oddsmith.engine.workers import available_threads
-from oddsmith.errors import OddsmithError
 from oddsmith.options import Options
-from oddsmith.tables.columns import Column
-from oddsmith.tables.learning import checked, gaps, learn_schema, reason_to_leave_out
-from oddsmith.tables.outcome import lacks_target
-from oddsmith.tables.roles import read_offset, read_weights
-from oddsmith.tables.schema import MatrixSchema, Schema
-from oddsmith.tables.table import Table
-from oddsmith.tables.terms import Reader
-from oddsmith.wording import count, quote
+from oddsmith.schema.learning import checked, incomplete_rows, learn_schema, settled
+from oddsmith.schema.plan import Plan, Wanted
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.rows import Rows
+from oddsmith.schema.schema import MatrixSchema, Schema
 
-
-@dataclass(frozen=True)
-class Rows:
-    """Predictors, with the columns that go beside them."""
-
-    table: Table
-    target: Column
-    weights: Column | None = None
-    offset: Column | None = None
-    groups: Column | None = None
-
-    def without(self, unwanted: Mask, reason: str, notes: list[str]) -> "Rows":
-        if not unwanted.any():
-            return self
-        if unwanted.all():
-            raise OddsmithError(f"No rows are left without those {reason}. Check the data.")
-        notes.append(f"Left out {count(unwanted.sum(), 'row')} {reason}.")
-        kept = np.flatnonzero(~unwanted)
-        return Rows(**{name: each and each.take(kept) for name, each in vars(self).items()})
-
-    def usable(self, notes: list[str]) -> "Rows":
-        """Those with a target and a weight above zero."""
-        if not self.table.rows:
-            raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
-        rows = self.without(lacks_target(self.target), f"with no {quote(self.target.name)}", notes)
-        if (weights := rows.weight_values()) is not None:
-            rows = rows.without(weights == 0, "with a weight of zero", notes)
-        return rows
-
-    def weight_values(self) -> Floats | None:
-        return None if self.weights is None else read_weights(self.weights)
-
-    def offset_values(self) -> Floats | None:
-        return None if self.offset is None else read_offset(self.offset)
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Training:
     given: Rows
-    rows: Rows
+    used: Rows
     """Those of `given` that are used."""
+    rows: Rows
+    """The same, with one outcome each."""
     schema: Schema
     notes: list[str]
     ready: Design | None = None
@@ -74,50 +40,50 @@ class Training:
         return design.centered(design.medians())
 
 
-def encode_table(
-    given: Rows,
-    predictors: Sequence[str],
-    options: Options,
-    *,
-    categorical: Collection[str] = (),
-    drop_identifiers: bool,
-) -> Training:
-    notes = list(given.table.notes)
-    rows = given.usable(notes)
+def from_plan(given: Rows, plan: Plan, options: Options) -> Training:
+    notes, threads = list(given.table.notes), options.threads or available_threads()
+    used = given.usable(notes)
+    plan = settled(plan, used.table, notes, threads)
     if options.missing == "drop":
-        incomplete = np.zeros(rows.table.rows, dtype=bool)
-        for column in map(rows.table.column, predictors):
-            if not reason_to_leave_out(column, categorical, drop_identifiers):
-                incomplete |= gaps(column, categorical)
-        rows = rows.without(incomplete, "with a missing predictor", notes)
-    schema = learn_schema(
-        rows.table,
-        predictors,
-        rows.weight_values(),
-        notes,
-        categorical=categorical,
-        drop_identifiers=drop_identifiers,
-        threads=options.threads or available_threads(),
-    )
-    return Training(given, rows, schema, notes)
+        used = used.without(incomplete_rows(plan, used.table), "with a missing predictor", notes)
+    rows = used.one_outcome_each()
+    schema = learn_schema(plan, rows.table, rows.weight_values(), notes, threads)
+    return Training(given, used, rows, schema, notes)
 
 
-def use_matrix(given: Rows) -> Training:
-    """Take a table's own array as the design, without looking through it.
+def with_columns(
+    given: Rows,
+    names: Sequence[str],
+    options: Options,
+    work: Callable[[Training], Result],
+    **marks: Any,
+) -> Result:
+    """Work on a term for each column. `marks` are the rest of a `Plan`.
 
-    The first pass of the fit finds any gap or infinity at no cost, and raises `NonFiniteError`.
+    If the columns are one array, it is used without looking through it: the first pass finds any
+    gap or infinity at no cost, and only then are they filled or named.
     """
+    if not marks.get("categorical") and (matrix := given.table.matrix_of(names)) is not None:
+        try:
+            return work(_from_matrix(given, names, matrix))
+        except NonFiniteError:
+            pass
+    plan = Plan(tuple((Wanted.of(name, implied=True),) for name in names), **marks)
+    return work(from_plan(given, plan, options))
+
+
+def _from_matrix(given: Rows, names: Sequence[str], matrix: Any) -> Training:
     notes: list[str] = []
     rows = given.usable(notes)
-    if isinstance(given.table.matrix, np.ndarray):
-        design = Design.of(Dense(given.table.matrix, intercept=True))
-        if rows.target.origin is not None:
-            design = design.take(rows.target.origin)
+    if isinstance(matrix, np.ndarray):
+        design = Design.of(Dense(matrix, intercept=True))
     else:
         from oddsmith.design.sparse import Sparse
 
-        design = Design.of(Dense(np.empty((rows.table.rows, 0)), True), [Sparse(rows.table.matrix)])
+        design = Design.of(Dense(np.empty((matrix.shape[0], 0)), True), [Sparse(matrix)])
+    if rows.target.origin is not None:
+        design = design.take(rows.target.origin)
     medians, fills = design.medians(), np.zeros(design.width)
     fills[: len(medians)] = medians
-    schema = checked(MatrixSchema(rows.table.names, fills[1:]))
-    return Training(given, rows, schema, notes, design.centered(medians))
+    schema = checked(MatrixSchema(names, fills[1:]))
+    return Training(given, rows, rows, schema, notes, design.centered(medians))

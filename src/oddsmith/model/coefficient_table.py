@@ -8,7 +8,8 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.model import figures
 from oddsmith.model.inference import coefficient_columns
-from oddsmith.tables.terms import Category
+from oddsmith.schema.terms import Category
+from oddsmith.schema.words import Text
 
 if TYPE_CHECKING:
     from oddsmith.model.model import Model
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 NAME_WIDTH = 36
 # Nobody reads more rows than this, so a longer table shows the largest coefficients alone.
 _LONGEST, _LARGEST_SHOWN = 150, 30
+_WORDS_EACH_WAY = 12
 
 
 def coefficient_rows(model: "Model") -> list[list[str]]:
@@ -36,9 +38,15 @@ def coefficient_rows(model: "Model") -> list[list[str]]:
 def _equation(model: "Model", columns: dict[str, Floats]) -> list[list[str]]:
     schema, cells = model.schema, _cells(model, columns)
     rows = [[schema.names[0], *cells(0)]] if schema.intercept else []
-    if len(schema.names) > _LONGEST:
+    if len(schema.names) > _LONGEST and (schema.plain_columns or len(schema.terms) > _LONGEST):
         return rows + _largest(model, columns, range(schema.intercept, len(schema.names)), cells)
     for term, span in zip(schema.terms, schema.places, strict=True):
+        if isinstance(term, Text):
+            rows += _telling_words(term, columns["estimate"][span])
+            continue
+        if span.stop - span.start > _LONGEST:
+            rows += _largest(model, columns, range(span.start, span.stop), cells)
+            continue
         names, values = term.names, [cells(place) for place in range(span.start, span.stop)]
         if isinstance(term, Category):
             values = [["reference"]] * term.reference + values
@@ -47,6 +55,13 @@ def _equation(model: "Model", columns: dict[str, Floats]) -> list[list[str]]:
                 rows.append([term.column])
                 names = [f"  [{level}]" for level in term.level_names]
         rows += [[name, *row] for name, row in zip(names, values, strict=True)]
+    return rows
+
+
+def _telling_words(term: Text, coefficients: Floats) -> list[list[str]]:
+    rows = [[f"{term.column}: the most telling words, and the effect of a text of that word alone"]]
+    for word, effect in term.telling_words(coefficients, _WORDS_EACH_WAY):
+        rows.append([f"  [{word}]", figures.number(effect)])
     return rows
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,26 @@ from oddsmith.errors import ModelFileError
 from oddsmith.files import PathLike, write_atomically
 from oddsmith.model.model import Model
 from oddsmith.model.record import Settings, Statistics, Tuning
-from oddsmith.tables.outcome import Outcome
-from oddsmith.tables.schema import Schema
-from oddsmith.tables.terms import Category, Numeric, Term
+from oddsmith.schema.expression import Expression
+from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.rows import Roles
+from oddsmith.schema.schema import Schema
+from oddsmith.schema.terms import Term, width_of
 
 FORMAT, VERSION = "oddsmith model", 2
 LARGEST_FILE = 2**30
 
-_TERMS: dict[str, type[Term]] = {"numeric": Numeric, "category": Category}
+
+@dataclass(frozen=True)
+class _Version1Settings:
+    weights: str | None
+    offset: str | None
+
+
+@dataclass(frozen=True)
+class _Version1:
+    outcome: Outcome
+    settings: _Version1Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +47,9 @@ class _Document:
     aliased: tuple[str, ...]
     separated_by: tuple[str, ...]
     notes: tuple[str, ...]
-    terms: list[Any]
+    roles: Roles
+    intercept: bool = True
+    terms: tuple[Term, ...]
     settings: Settings
     statistics: Statistics
     convergence: Convergence
@@ -53,7 +68,9 @@ def save(model: Model, path: PathLike) -> None:
         aliased=model.aliased_names,
         separated_by=model.separating_names,
         notes=model.notes,
-        terms=list(model.schema.terms),
+        roles=model.roles,
+        intercept=model.schema.intercept,
+        terms=model.schema.terms,
         settings=model.settings,
         statistics=model.statistics,
         convergence=model.convergence,
@@ -62,17 +79,23 @@ def save(model: Model, path: PathLike) -> None:
     )
     content = {"format": FORMAT, "format_version": VERSION, **msgspec.to_builtins(document)}
     content["checksum"] = checksum(content)
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n")
+    text = msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
+    if len(text) > LARGEST_FILE:
+        raise ModelFileError(
+            "The model would take over 1 GiB, the limit for a file. Make it smaller."
+        )
+    write_atomically(path, text)
 
 
 def load(path: PathLike) -> Model:
     """Open a file written by `Model.save`. Nothing in the file is ever run."""
     try:
         with Path(path).expanduser().open("rb") as file:
-            raw = file.read(LARGEST_FILE + 1)
+            too_large = os.fstat(file.fileno()).st_size > LARGEST_FILE
+            raw = b"" if too_large else file.read(LARGEST_FILE + 1)
     except OSError as error:
         raise ModelFileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(raw) > LARGEST_FILE:
+    if too_large or len(raw) > LARGEST_FILE:
         raise ModelFileError(f"{path} is over 1 GiB, too large for a model file. Check the path.")
     try:
         content = json.loads(raw)
@@ -81,6 +104,7 @@ def load(path: PathLike) -> Model:
         version = msgspec.convert(content.get("format_version"), int)
         if version <= VERSION:
             _require(content.pop("checksum", None) == checksum(content), "its checksum differs")
+            content = _from_version_1(content) if version == 1 else content
             return _model(msgspec.convert(content, _Document))
     except (ValueError, OverflowError, RecursionError, msgspec.ValidationError) as error:
         raise ModelFileError(
@@ -104,16 +128,32 @@ def _require(holds: bool, complaint: str) -> None:
         raise ValueError(complaint)
 
 
-def _term(content: Any) -> Term:
-    _require(isinstance(content, dict) and str(content.get("kind")) in _TERMS, "a term is unknown")
-    term = msgspec.convert(content, _TERMS[content["kind"]])
-    if isinstance(term, Category):
-        _require(len(term.levels) == len(term.shares) > 0, "levels and shares do not match")
-    return term
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """It knew the target, the weights and the offset only by the names of their columns."""
+    old = msgspec.convert(content, _Version1)
+    offset = old.settings.offset
+    roles = Roles(
+        target=Expression.of(old.outcome.column),
+        weights=old.settings.weights,
+        offset=None if offset is None else Expression.of(offset),
+    )
+    return content | {"roles": msgspec.to_builtins(roles)}
+
+
+def _require_sound(document: _Document) -> None:
+    statistics, outcome = document.statistics, document.outcome
+    _require(statistics.total_weight > 0 and statistics.rows > 0, "it was fitted on no rows")
+    _require(statistics.loss >= 0 and statistics.null_loss >= 0, "a loss is negative")
+    several = isinstance(statistics.mean_response, list)
+    _require(several == (outcome.family == "multinomial"), "its statistics are of another family")
+    _require(len({*map(str, outcome.classes)}) == len(outcome.classes), "a class is repeated")
 
 
 def _model(document: _Document) -> Model:
-    schema, outcome = Schema(tuple(map(_term, document.terms))), document.outcome
+    schema, outcome = Schema(document.terms, document.intercept), document.outcome
+    _require(
+        sum(map(width_of, schema.terms)) <= len(document.coefficients), "it lacks coefficients"
+    )
     names = schema.names
     _require(sorted(names) == sorted(document.coefficients), "terms and coefficients do not match")
     _require({*document.aliased, *document.separated_by} <= set(names), "a name is unknown")
@@ -124,6 +164,7 @@ def _model(document: _Document) -> Model:
     several = outcome.family == "multinomial"
     _require(estimates.shape[:-1] == (len(outcome.classes),) * several, "a class has no estimates")
     _require(not several or outcome.reference in outcome.classes, "its reference class is unknown")
+    _require_sound(document)
     covariance, size = None, estimates.size
     if document.covariance is not None:
         entries = size * (size + 1) // 2
@@ -133,6 +174,7 @@ def _model(document: _Document) -> Model:
         covariance[rows, columns] = covariance[columns, rows] = document.covariance
     return Model(
         outcome=outcome,
+        roles=document.roles,
         schema=schema,
         estimates=estimates,
         covariance=covariance,

@@ -16,13 +16,12 @@ from oddsmith.model import summary
 from oddsmith.model.inference import coefficient_columns
 from oddsmith.model.record import Settings, Statistics, Tuning
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
+from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.rows import Roles, Rows, read_offset
+from oddsmith.schema.schema import Schema
 from oddsmith.tables.columns import Label
-from oddsmith.tables.outcome import Outcome, lacks_target
-from oddsmith.tables.roles import read_offset, read_weights
-from oddsmith.tables.schema import Schema
 from oddsmith.tables.table import Table, as_table
-from oddsmith.tables.terms import Reader
-from oddsmith.wording import count, quote
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +32,7 @@ class Model:
     """Made by `oddsmith.fit` and `oddsmith.load`. Printing it shows its summary."""
 
     outcome: Outcome
+    roles: Roles
     schema: Schema
     estimates: Floats
     """In the order of `names`, and 0 if aliased. A multinomial model has a row for each class."""
@@ -97,7 +97,7 @@ class Model:
         """At the model's coefficients, without any penalty."""
         loss, total = self.statistics.loss, self.statistics.total_weight
         if self.family != "linear":
-            return -loss
+            return self.statistics.log_orderings - loss
         return -total / 2 * (math.log(4 * math.pi * loss / total) + 1) if loss else math.inf
 
     @property
@@ -190,18 +190,9 @@ class Model:
         Rows without a target are left out. The model's weight column is used if the data have it.
         """
         table = as_table(data) if threshold is None else self._classified(data)
-        used = ~lacks_target(table.column(self.target), self.outcome.classes)
-        if unlabelled := table.rows - int(used.sum()):
-            warn(f"Left out {count(unlabelled, 'row')} with no {quote(self.target)}.")
-            table = table.take(np.flatnonzero(used))
-        weights = None
-        if self.settings.weights is not None and table.has(self.settings.weights):
-            weights = read_weights(table.column(self.settings.weights))
-            counted = np.flatnonzero(weights)
-            table, weights = table.take(counted), weights[counted]
-        if not table.rows:
-            raise OddsmithError("There are no rows to evaluate on. Give rows that have a target.")
-        response = self.outcome.response(table.column(self.target))
+        rows = self.labelled_rows(table)
+        table, weights = rows.table, rows.weight_values()
+        response = self.outcome.response(rows.target)
         predictor, cut = self.predictor(table, unseen), self._cut(threshold)
         if self.family == "multinomial":
             return metrics.multiclass_metrics(response, predictor, weights)
@@ -215,16 +206,20 @@ class Model:
 
         save(self, path)
 
+    def labelled_rows(self, table: Table) -> Rows:
+        """Those that have a target and some weight, with one outcome each."""
+        notes: list[str] = []
+        rows = self.roles.rows(table, optional=True).usable(notes, self.outcome.classes)
+        for note in notes:
+            if "weight of zero" not in note:
+                warn(note)
+        return rows.one_outcome_each()
+
     def predictor(self, table: Table, unseen: Unseen, offset: Floats | None = None) -> Floats:
         """The linear predictor as an array. `offset` stands in for the model's offset column."""
         require_choice("unseen", unseen, Unseen)
-        if offset is None and self.settings.offset is not None:
-            if not table.has(self.settings.offset):
-                raise OddsmithError(
-                    f"The model was fitted with the offset {quote(self.settings.offset)}, so "
-                    "prediction needs it too. Supply it, as 0 if there is none."
-                )
-            offset = read_offset(table.column(self.settings.offset))
+        if offset is None and (column := self.roles.offset_column(table)):
+            offset = read_offset(column)
         reader = Reader(table, self.settings.missing, unseen)
         with np.errstate(over="ignore", invalid="ignore"):
             predictor = self.schema.predictor(reader, self.estimates)

@@ -13,8 +13,7 @@ class Settings:
     standardize: bool
     bounded: bool = False
     missing: Missing
-    weights: str | None
-    offset: str | None
+    formula: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,3 +34,5 @@ class Statistics:
     """Summed over the rows, without any penalty."""
     null_loss: float
     """The same for a model with the intercept and any offset alone."""
+    log_orderings: float = 0.0
+    """For events out of trials, the log of the binomial coefficients."""

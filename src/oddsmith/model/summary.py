@@ -84,21 +84,27 @@ def _title(model: "Model") -> str:
         title = f"Multinomial regression of {model.target}: {len(model.classes):,} classes"
         against = len(model.compared_classes) < len(model.classes)
         return f"{title}, against {model.outcome.reference}" if against else title
+    if model.roles.others is not None:
+        return f"Logistic regression of {model.target}, as events out of trials"
     other = next(label for label in model.classes if label != model.event)
     return f"Logistic regression of {model.target}: the event is {model.event}, against {other}"
 
 
 def _facts(model: "Model") -> list[tuple[str, str]]:
-    statistics, settings = model.statistics, model.settings
+    statistics, roles = model.statistics, model.roles
     rows = f"{model.rows:,} used"
-    if settings.weights is not None:
+    if roles.others is not None:
+        rows += f", with {statistics.total_weight:,.10g} trials"
+    elif roles.weights is not None:
         rows += f", with a total weight of {statistics.total_weight:,.10g}"
     if model.family == "logistic" and isinstance(statistics.mean_response, float):
         events = statistics.mean_response * statistics.total_weight
         rows += f"; {events:,.10g} events ({100 * statistics.mean_response:.3g}%)"
     facts = [("Rows", rows), ("Method", _method(model)), ("Convergence", _convergence(model))]
-    if settings.offset is not None:
-        facts.append(("Offset", quote(settings.offset)))
+    if model.settings.formula is not None:
+        facts.insert(0, ("Formula", " ".join(model.settings.formula.split())))
+    if roles.offset is not None:
+        facts.append(("Offset", quote(roles.offset.text)))
     return facts + _fit(model)
 
 

@@ -1,1 +1,1 @@
-"""From a file or frame to a design: reading, typing columns, and the schema."""
+"""Files and frames as named columns, read as numbers, dates or labels on request."""

@@ -1,5 +1,6 @@
 """One column of a table, read as numbers or as labels."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
+from oddsmith.tables.dialect import DateOrder
 from oddsmith.wording import quote
 
 Label: TypeAlias = bool | int | float | str
@@ -26,6 +28,8 @@ class Labels:
     """Positions in `levels`; -1 where the value is missing."""
     levels: Sequence[Label]
     """In their declared order, or else sorted. Some may not occur."""
+    respelt: tuple[str, ...] = ()
+    """Other spellings that were taken for one of the levels."""
 
     def counts(self, weights: Floats | None = None) -> Floats:
         """The weight of each level, and last of the missing values."""
@@ -65,6 +69,12 @@ class Column(ABC):
 
     @abstractmethod
     def take(self, rows: Indices) -> "Column": ...
+
+    def days(self, usual: DateOrder | None) -> tuple[Floats, DateOrder]:
+        """Since 1970, with NaN where missing; and the order in which they were written."""
+        if (present := self.labels().codes >= 0).any():
+            raise self.error(int(present.argmax()), "no date", "Write it as in 2024-12-31.")
+        return np.full(len(present), np.nan), "ymd"
 
     def numbers(self) -> Floats:
         """Finite float64 values, with NaN where one is missing."""
@@ -128,6 +138,31 @@ class NumberColumn(Column):
 
 
 @dataclass(frozen=True)
+class DateColumn(Column):
+    """A column that its source declares to be dates or moments."""
+
+    values: Floats
+    """Days since 1970."""
+
+    def kind(self) -> Kind:
+        return "date"
+
+    def days(self, usual: DateOrder | None) -> tuple[Floats, DateOrder]:
+        return self.values, "ymd"
+
+    def labels(self) -> Labels:
+        labels = NumberColumn(self.name, self.origin, self.values).labels()
+        moments = np.rint(86400 * np.array(labels.levels, dtype=np.float64)).astype("datetime64[s]")
+        return Labels(labels.codes, np.datetime_as_string(moments, unit="auto").tolist())
+
+    def _numbers(self) -> Floats:
+        raise self.error(0, "a date", "A number is needed there.")
+
+    def take(self, rows: Indices) -> Column:
+        return DateColumn(self.name, self._origin_of(rows), self.values[rows])
+
+
+@dataclass(frozen=True)
 class CategoryColumn(Column):
     """A column that its source declares to be a category."""
 
@@ -184,7 +219,7 @@ def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[
 
 
 def _key(label: Label) -> int | float | str:
-    text = str(label).strip().casefold()
+    text = unicodedata.normalize("NFKC", str(label)).strip().casefold()
     if text in ("true", "false"):
         return int(text == "true")
     # Python would read "1_000", "nan" and "1e5", which are more likely codes than numbers here.

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,89 +9,132 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from oddsmith.design.arrays import Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.columns import (
     CategoryColumn,
     Column,
-    Kind,
+    DateColumn,
     Label,
     Labels,
     NumberColumn,
     plain_number,
 )
+from oddsmith.tables.dialect import PLAIN, Dialect
+from oddsmith.tables.numerals import evident_decimal, floats
 from oddsmith.tables.table import Table
-from oddsmith.tables.text import TextColumn, text_column
+from oddsmith.tables.text import TextColumn
 from oddsmith.wording import quote
 
+# Enough rows to show a file's decimal mark, and few enough columns to keep that quick.
+_SNIFFED_ROWS, _SNIFFED_COLUMNS = 500, 200
 
-def from_frame(frame: Any) -> Table:
+
+def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
     pandas = sys.modules.get("pandas")
+    if pandas and isinstance(frame, pandas.Series):
+        frame = frame.to_dict()
     if pandas and isinstance(frame, pandas.DataFrame):
         names = [str(name) for name in frame.columns]
-        return Table(
-            names, len(frame), lambda at: _from_pandas(names[at], frame.iloc[:, at]), frame.index
-        )
-    if not (isinstance(frame, Mapping) or hasattr(frame, "__arrow_c_stream__")):
+
+        def convert(place: int) -> Column:
+            return _from_pandas(names[place], frame.iloc[:, place], dialect)
+
+        return Table(names, len(frame), convert, frame.index)
+    if isinstance(frame, Mapping) and not any(map(_is_many, frame.values())):
+        frame = [frame]
+    if isinstance(frame, list) and frame and all(isinstance(row, Mapping) for row in frame):
+        keys = dict.fromkeys(key for row in frame for key in row)
+        frame = {key: [row.get(key) for row in frame] for key in keys}
+    if isinstance(frame, Mapping):
+        return _from_columns({str(name): values for name, values in frame.items()}, dialect)
+    if not hasattr(frame, "__arrow_c_stream__"):
         raise OddsmithError(
-            f"A {type(frame).__name__} is not a table. Give the path of a CSV or Parquet file, or "
-            "a pandas, polars or pyarrow frame (collect a lazy one first)."
+            f"A {type(frame).__name__} is not a table. Give the path of a file, or a pandas, "
+            "polars "
+            "or pyarrow frame (collect a lazy one first)."
         )
     try:
-        return from_arrow(pa.table(frame), typed=True)
+        return from_arrow(pa.table(frame), dialect, typed=True)
     except (pa.ArrowException, TypeError) as error:
-        raise OddsmithError(
-            f"The data are not a table ({error}). Give named columns of the same length."
-        ) from None
+        raise OddsmithError(f"The data are not a table ({error}). Give named columns.") from None
 
 
-def from_arrow(table: Any, typed: bool, notes: tuple[str, ...] = ()) -> Table:
+def from_arrow(table: Any, dialect: Dialect, typed: bool, notes: tuple[str, ...] = ()) -> Table:
     # Arrow's dictionaries are in order of appearance, unless pandas declared them.
     metadata = table.schema.pandas_metadata or {}
     declared = {c["name"] for c in metadata.get("columns", ()) if c["pandas_type"] == "categorical"}
     # pandas stores an index with no name as a column, but it is not data.
     table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
     names = table.column_names
+    decimal = (
+        None if typed else evident_decimal(table.slice(0, _SNIFFED_ROWS).columns[:_SNIFFED_COLUMNS])
+    )
 
     def convert(place: int) -> Column:
-        return _column(names[place], table.column(place), typed, names[place] in declared)
+        if not typed:
+            return TextColumn(names[place], None, table.column(place), typed, dialect, decimal)
+        return _column(names[place], table.column(place), dialect, names[place] in declared)
 
     return Table(names, table.num_rows, convert, notes=notes, source=table)
 
 
-def _from_pandas(name: str, series: Any) -> Column:
+def _is_many(values: Any) -> bool:
+    return hasattr(values, "__len__") and not isinstance(values, str | bytes)
+
+
+def _from_columns(columns: dict[str, Any], dialect: Dialect) -> Table:
+    names, lengths = (
+        list(columns),
+        {len(each) if _is_many(each) else -1 for each in columns.values()},
+    )
+    if len(lengths) > 1:
+        raise OddsmithError("The data are not a table. Give named columns of the same length.")
+
+    def convert(place: int) -> Column:
+        values = columns[names[place]]
+        return _from_values(
+            names[place], values if hasattr(values, "dtype") else list(values), dialect
+        )
+
+    return Table(names, max(lengths, default=0), convert)
+
+
+def _from_pandas(name: str, series: Any, dialect: Dialect) -> Column:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return NumberColumn(name, None, series.to_numpy(), series.dtype.kind == "b")
     if series.dtype.name == "category":
-        return CategoryColumn(
-            name, None, Labels(series.array.codes, _levels(series.dtype.categories))
-        )
+        labels = Labels(series.array.codes, _levels(series.dtype.categories))
+        return CategoryColumn(name, None, labels)
     if hasattr(series, "sparse"):
-        return _from_pandas(name, series.sparse.to_dense())
+        return _from_pandas(name, series.sparse.to_dense(), dialect)
+    return _from_values(name, series, dialect)
+
+
+def _from_values(name: str, values: Any, dialect: Dialect) -> Column:
     try:
-        values, typed = pa.array(series, from_pandas=True), True
+        array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # Mixed objects are read as they would be in a CSV.
-        values, typed = pa.array(series.astype("string")), False
-    return _column(name, pa.chunked_array([values]), typed, declared=True)
+        import pandas as pd
+
+        text = pa.table({name: pd.Series(values, dtype=object).astype("string")}).column(0)
+        return TextColumn(name, None, text, False, dialect)
+    chunks = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    return _column(name, chunks, dialect, declared=True)
 
 
-@dataclass(frozen=True)
-class _DateColumn(TextColumn):
-    def kind(self) -> Kind:
-        return "date"
-
-    def take(self, rows: Indices) -> Column:
-        return _DateColumn(self.name, self._origin_of(rows), self.values.take(rows), self.typed)
-
-
-def _column(name: str, values: Any, typed: bool, declared: bool) -> Column:
+def _column(name: str, values: Any, dialect: Dialect, declared: bool) -> Column:
     kind = values.type
     if types.is_dictionary(kind):
         return CategoryColumn(name, None, _categories(values, declared or kind.ordered))
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
-        return text_column(name, values, typed)
-    if types.is_temporal(kind):
-        return _DateColumn(name, None, values.cast(pa.string()), typed)
+        return TextColumn(name, None, values.cast(pa.large_string()), True, dialect)
+    if types.is_timestamp(kind) or types.is_date(kind):
+        moments = values.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
+        seconds = floats(moments.cast(pa.int64()).cast(pa.float64(), safe=False)) / 1e6
+        return DateColumn(name, None, seconds / 86400)
+    if types.is_duration(kind):
+        ticks = floats(values.cast(pa.duration("us"), safe=False).cast(pa.int64()))
+        return NumberColumn(name, None, ticks / 86400e6)
     if types.is_integer(kind) and not values.null_count:
         return NumberColumn(name, None, values.to_numpy())
     try:

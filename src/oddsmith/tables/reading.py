@@ -1,147 +1,126 @@
-"""CSV and Parquet files as tables. Every cell of a CSV is read as text and typed later."""
+"""`oddsmith.read`: a file of any supported kind, known by what it holds and not by its name."""
 
-import csv
-import io
-from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
+import gzip
+import os
+import re
+import sys
+import zlib
+from collections.abc import Sequence
+from contextlib import nullcontext
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
 import pyarrow as pa
-import pyarrow.csv
 
 from oddsmith.errors import OddsmithError
 from oddsmith.files import PathLike
-from oddsmith.tables.frames import from_arrow
+from oddsmith.memory import require_memory
+from oddsmith.tables import cells, libsvm
+from oddsmith.tables.delimited import read_delimited
+from oddsmith.tables.dialect import PLAIN, DateOrder, Decimal, Dialect
+from oddsmith.tables.frames import from_arrow, from_frame
 from oddsmith.tables.table import Table
-from oddsmith.wording import count, quote
 
-_DELIMITERS = "\t;|,"  # On a tie the first wins: commas also occur in numbers and in prose.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SNIFFED_RECORDS, _SNIFFED_CHARACTERS = 200, 2**23
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+_UNPACKED_AT_ONCE = 2**27
 
 
-def read(path: PathLike) -> Table:
+def read(
+    data: Any,
+    *,
+    columns: str | Sequence[str] | None = None,
+    sheet: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    decimal: Decimal | None = None,
+    dates: DateOrder | None = None,
+    keep_case: bool = False,
+) -> Table:
+    """Open a file or a frame as a table, which `fit` and a model's methods take as their data.
+
+    They take a path too. This is for saying what the file leaves open.
+
+    Args:
+        data: The path of a file, "-" for standard input, or a frame.
+        columns: The names of the columns, for a file with no header.
+        sheet: The sheet of a workbook.
+        delimiter: What parts the fields, if it is not a comma, semicolon, tab or bar.
+        encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark, for numbers such as 1,234.
+        dates: The order of day, month and year, for dates such as 01/02/2024.
+        keep_case: Whether labels that differ only in letter case are different levels.
+    """
+    return opened(data, Dialect.among(locals()))
+
+
+def opened(data: Any, dialect: Dialect = PLAIN) -> Table:
+    if not isinstance(data, str | os.PathLike):
+        return from_frame(data, dialect)
+    content, source = _content(data), "standard input" if data == "-" else data
+    if content.startswith(b"PAR1"):
+        return _read_parquet(content, source, dialect)
+    if content.startswith(_WORKBOOKS):
+        return cells.read_workbook(content, source, dialect)
+    text = (
+        content
+        if content.isascii() and not dialect.encoding
+        else _as_utf8(content, dialect.encoding)
+    )
+    if b"\0" in text:
+        raise OddsmithError(
+            f"{source} is not text in {dialect.encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor "
+            "Parquet or Excel. Save it as CSV in UTF-8, or name its encoding (--encoding)."
+        )
+    if _JSON.match(text):
+        return cells.read_json(text, source, dialect)
+    if libsvm.LINE.match(text[:100_000]) and dialect.columns is None:
+        return libsvm.read_libsvm(text, source)
+    return read_delimited(text, source, dialect)
+
+
+def _content(path: PathLike) -> bytes:
+    remedy = "Use a smaller file."
     try:
-        content = Path(path).expanduser().read_bytes()
+        with (
+            nullcontext(sys.stdin.buffer)
+            if path == "-"
+            else Path(path).expanduser().open("rb") as file
+        ):
+            if path != "-":
+                require_memory(3 * os.fstat(file.fileno()).st_size, f"Reading {path}", remedy)
+            content = file.read()
     except OSError as error:
         raise OddsmithError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if content.startswith(b"PAR1") or str(path).lower().endswith(".parquet"):
-        return _read_parquet(content, path)
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
-    text = "\0" if decoded is None else str(decoded)
-    if "\0" in text:
-        raise OddsmithError(f"{path} is neither text nor Parquet. Save it as CSV in UTF-8.")
-    return _read_delimited(text, path)
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    parts: list[bytes] = []
+    try:
+        with gzip.open(BytesIO(content)) as packed:
+            while part := packed.read(_UNPACKED_AT_ONCE):
+                parts.append(part)
+                require_memory(2 * sum(map(len, parts)), f"Unpacking {path}", remedy)
+    except (OSError, EOFError, zlib.error) as error:
+        raise OddsmithError(f"{path} is not sound gzip ({error}). Copy it again.") from None
+    return b"".join(parts)
 
 
-def _read_parquet(content: bytes, path: PathLike) -> Table:
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+    """A zero byte, if it is not text."""
+    tried = [encoding] if encoding else _ENCODINGS
+    found = charset_normalizer.from_bytes(content, cp_isolation=tried, threshold=1000, steps=1)
+    # Text that is valid UTF-8 is UTF-8, however odd it looks.
+    best = min(found, key=lambda match: "utf_8" not in match.could_be_from_charset, default="\0")
+    return str(best).encode()
+
+
+def _read_parquet(content: bytes, source: object, dialect: Dialect) -> Table:
     from pyarrow.parquet import ParquetFile
 
     try:
-        return from_arrow(ParquetFile(pa.BufferReader(content)).read(), typed=True)
+        return from_arrow(ParquetFile(pa.BufferReader(content)).read(), dialect, typed=True)
     except (pa.ArrowException, OSError) as error:
-        raise OddsmithError(f"{path} is not sound Parquet ({error}). Export it again.") from None
-
-
-@dataclass(frozen=True)
-class _Layout:
-    delimiter: str
-    names: list[str]
-    titles: int
-    """The records with text above the header."""
-    body_start: int
-    agreement: int
-    """How many records have as many fields as the header."""
-
-
-def _layout(head: str, delimiter: str) -> _Layout | None:
-    """Take as the header the first record with the usual number of fields that is not a title."""
-    stream = io.StringIO(head, newline="")
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
-    try:
-        records = [
-            ([cell.strip() for cell in record], stream.tell())
-            for record in islice(reader, _SNIFFED_RECORDS)
-            if "".join(record).strip()
-        ]
-    except csv.Error:
-        return None
-    if not records:
-        return None
-    width, agreement = Counter(len(cells) for cells, _ in records).most_common(1)[0]
-    for place, (cells, end) in enumerate(records):
-        # A spreadsheet pads a title with empty cells, so go by the cells that hold something.
-        filled = sum(map(bool, cells))
-        if 2 * filled > width or (len(cells) == width == 2 and cells[1]):
-            return _Layout(delimiter, cells, place, end, agreement if width > 1 else 0)
-    return None
-
-
-def _read_delimited(text: str, path: PathLike) -> Table:
-    layouts = filter(None, (_layout(text[:_SNIFFED_CHARACTERS], each) for each in _DELIMITERS))
-    layout = max(layouts, key=lambda layout: layout.agreement, default=None)
-    if layout is None:
-        raise OddsmithError(f"{path} has no header row. Start it with a row of column names.")
-    body = text[layout.body_start :].rstrip("\r\n")
-    table = _parse(body, layout, path)
-
-    # A delimiter at the end of every line makes a column with neither name nor values.
-    used = [
-        place
-        for place, name in enumerate(layout.names)
-        if name or table.column(place).null_count < table.num_rows
-    ]
-    names = [layout.names[place] or f"Unnamed: {place}" for place in used]
-    notes = (f"Skipped {count(layout.titles, 'line')} above the header.",) if layout.titles else ()
-    return from_arrow(table.select(used).rename_columns(names), typed=False, notes=notes)
-
-
-def _parse(body: str, layout: _Layout, path: PathLike) -> Any:
-    names = [str(place) for place in range(len(layout.names))]
-    if not body:
-        return pa.table({name: pa.array([], pa.string()) for name in names})
-    ragged: list[Any] = []
-
-    def on_ragged(row: Any) -> str:
-        if not row.text.strip():
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    def parse(threads: bool) -> Any:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(f"{body}\n".encode()),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=threads, block_size=2**22),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.delimiter,
-                newlines_in_values=True,
-                # With one column, an empty line is a row whose value is missing.
-                ignore_empty_lines=len(names) > 1,
-                invalid_row_handler=on_ragged,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-
-    try:
-        try:
-            return parse(threads=True)
-        except pa.ArrowInvalid:  # Only a single thread knows the number of the row.
-            ragged.clear()
-            return parse(threads=False)
-    except pa.ArrowInvalid as error:
-        cause = str(error)
-        if ragged:
-            cause = (
-                f"row {ragged[0].number} has {count(ragged[0].actual_columns, 'field')}, but the "
-                f"header has {len(names)}: {quote(ragged[0].text)}"
-            )
-        raise OddsmithError(
-            f"In {path}, {cause}. Look for a stray {layout.delimiter!r} or an unclosed quote."
-        ) from None
+        raise OddsmithError(f"{source} is not sound Parquet ({error}). Export it again.") from None

@@ -1,8 +1,9 @@
 """Named columns of equal length, whatever they came from."""
 
-import os
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Any
@@ -14,7 +15,10 @@ from oddsmith.design.arrays import Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 from oddsmith.tables.columns import Column, NumberColumn
+from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.wording import quote, suggestion
+
+MOST_COLUMNS = 100_000
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,11 @@ class Table:
         return bool(self._places(name))
 
     def spellings(self, name: str) -> list[str]:
-        """The columns with this name or, failing that, with this name in other letter case."""
+        """The columns with this name or, failing that, with it in other letter case or spacing."""
         if not (places := self._places(name)):
             hint = suggestion(str(name), self.names, "columns")
+            if self.source is not None and not hint.startswith("Did"):
+                hint += " If the file has no header, name its columns with columns= (--columns)."
             raise OddsmithError(f"The data have no column {quote(name)}. {hint}")
         return [self.names[place] for place in places]
 
@@ -57,13 +63,22 @@ class Table:
         """A file's column exactly as it was read, to be copied to the output."""
         return self.source.column(self.spellings(name)[0])
 
+    def look_ahead(self) -> None:
+        """Work out now what each column holds. Any error waits until its column is asked for."""
+        for name in self.names:
+            with suppress(OddsmithError):
+                column = self.column(name)
+                column.labels() if column.kind() == "category" else column.numbers()
+
+    def matrix_of(self, names: Sequence[str]) -> Any:
+        """These columns as one array, if that is how they are stored."""
+        return self.matrix if self.matrix is not None and names == self.names else None
+
     def take(self, rows: Indices) -> "Table":
         def convert(place: int) -> Column:
             return self.column(self.names[place]).take(rows)
 
-        # Sparse rows are cheap to copy, and dear to read a column at a time.
-        matrix = self.matrix[rows] if hasattr(self.matrix, "tocsr") else None
-        return Table(self.names, len(rows), convert, matrix=matrix)
+        return Table(self.names, len(rows), convert)
 
     def renamed(self, names: Sequence[str] | None) -> "Table":
         titles = _numbered(len(self.names)) if names is None else names
@@ -76,10 +91,14 @@ class Table:
     def _places(self, name: str) -> list[int]:
         if self._counts[name] == 1:
             return [self._positions[name]]
-        folded = str(name).strip().casefold()
-        return [
-            place for place, other in enumerate(self.names) if other.strip().casefold() == folded
-        ]
+        return self._by_key.get(name_key(str(name)), [])
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.names):
+            places.setdefault(name_key(name), []).append(place)
+        return places
 
     @cached_property
     def _counts(self) -> Counter[str]:
@@ -90,7 +109,14 @@ class Table:
         return {name: place for place, name in enumerate(self.names)}
 
 
-def as_table(data: Any) -> Table:
+def name_key(name: str) -> str:
+    """The same for `Credit Amount` and `credit_amount`."""
+    return (
+        "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()) or name
+    )
+
+
+def as_table(data: Any, dialect: Dialect = PLAIN) -> Table:
     """From a path, a pandas, polars or pyarrow frame, a dict of columns or a matrix of numbers."""
     if isinstance(data, Table):
         return data
@@ -99,9 +125,9 @@ def as_table(data: Any) -> Table:
     if hasattr(data, "tocsr") and data.ndim == 2:
         return sparse_table(data)
     # Imported here because arrays need neither Arrow nor pandas.
-    from oddsmith.tables import frames, reading
+    from oddsmith.tables.reading import opened
 
-    return reading.read(data) if isinstance(data, str | os.PathLike) else frames.from_frame(data)
+    return opened(data, dialect)
 
 
 def matrix_table(values: Any, names: Sequence[str] | None = None) -> Table:

@@ -1,7 +1,8 @@
-"""A column of text, which may spell numbers, booleans or labels."""
+"""A column of text, which may spell numbers, booleans, dates or labels."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -9,136 +10,146 @@ import pyarrow.compute as pc
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
-from oddsmith.tables.columns import MISSING_MARKERS, Column, Kind, Labels
+from oddsmith.tables.columns import MISSING_MARKERS, Column, Kind, Labels, NumberColumn
+from oddsmith.tables.dates import DATE, parse_dates
+from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
+from oddsmith.tables.numerals import BOOLEAN, NUMERAL, floats, parse_numerals
+from oddsmith.tables.patterns import Unreadable, matches
 from oddsmith.wording import quote
 
-_EXPONENT = r"([eE][+-]?\d+)?"
-_PLAIN = rf"[+-]?((\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf(inity)?))"
-_POINT_DECIMAL = rf"{_PLAIN}|[+-]?[1-9]\d{{0,2}}(,\d{{3}})+(\.\d*)?"
-_COMMA_DECIMAL = rf"[+-]?((\d+,?\d*|,\d+){_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?)"
-# Amounts with a currency or per cent sign, brackets, or other marks between the thousands.
-_DECORATED = r"[(+\-−]?\p{Sc}?\s?[\-−]?\d[\d.,'’\p{Zs}]*(%|\p{Sc})?[)\-]?"  # noqa: RUF001
-_DATE = (
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
-    r"|\d\d?[- ]\pL{3,9}[- ]\d\d(\d\d)?|\pL{3,9} \d\d?, \d{4})([T ]\d\d?:\d\d.*)?"
-)
+Parsed = TypeVar("Parsed")
+
 # Up to this many distinct numbers beside a common word make a scale, such as 0, 1, 2, "3+".
 _LONGEST_SCALE = 12
 _RARE_WORDS = 0.02
+_PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
 
 
 @dataclass(frozen=True)
 class TextColumn(Column):
     values: Any
-    """An Arrow array of trimmed strings, null where empty."""
+    """A chunked Arrow array of strings."""
     typed: bool
     """Whether its source has types, so that digits kept as text are meant as labels."""
+    dialect: Dialect
+    evident_decimal: Decimal | None = None
 
     def kind(self) -> Kind:
-        if not self.typed and self._plain is not None:
-            whole = np.array_equal(self._plain, np.rint(self._plain), equal_nan=True)
-            return "category" if whole and self._matches(r"0\d+").any() else "number"
-        distinct, present = self._encoded.dictionary, ~self._marked
-        if not present.any():
-            return "category" if len(distinct) > 1 else "number"
-        if self._distinct_matches("(?i:true|false)")[present].all():
-            return "boolean"
-        if self._distinct_matches(_DATE)[present].all():
-            return "date"
-        numeric = self._distinct_matches(f"{_POINT_DECIMAL}|{_COMMA_DECIMAL}|{_DECORATED}")
-        if numeric[present].all():
-            codes = self._distinct_matches(r"0\d+").any() or self._all_digits_as_text()
-            return "category" if codes else "number"
-        counts = np.bincount(self._codes + 1, minlength=len(distinct) + 1)[1:]
-        numbers, words = counts[numeric].sum(), counts[present & ~numeric].sum()
-        stray = words <= max(1, _RARE_WORDS * numbers) or numeric.sum() > _LONGEST_SCALE
-        # Calling it a number makes reading it fail, with the word and its row.
-        return "number" if stray and numbers > 2 * words else "category"
+        return self._kind
 
     def labels(self) -> Labels:
-        order = pc.sort_indices(self._encoded.dictionary).to_numpy().astype(np.intp)
-        levels = self._encoded.dictionary.take(order).to_pylist()
-        return Labels(np.append(np.argsort(order), -1)[self._codes], levels)
+        return self._labels
+
+    def days(self, usual: DateOrder | None) -> tuple[Floats, DateOrder]:
+        days, order = self._parsed(lambda text: parse_dates(text, self.dialect.dates, usual))
+        return np.append(days, np.nan)[self._codes], order
 
     def take(self, rows: Indices) -> Column:
-        return TextColumn(self.name, self._origin_of(rows), self.values.take(rows), self.typed)
+        return replace(self, origin=self._origin_of(rows), values=self.values.take(rows))
+
+    @cached_property
+    def _kind(self) -> Kind:
+        if not self.typed and self._plain is not None:
+            return "category" if self._has_leading_zeros() else "number"
+        present = ~self._marked
+        if not present.any():
+            return "category" if len(self._distinct) > 1 else "number"
+        if matches(self._distinct, BOOLEAN)[present].all():
+            return "boolean"
+        # Calling it a number or a date makes reading it fail, with the stray word and its row.
+        if self._mostly(matches(self._distinct, DATE)):
+            return "date"
+        numeric = matches(self._distinct, NUMERAL)
+        whole = self.typed and matches(self._distinct, r"[+-]?\d+").all()
+        if numeric[present].all() and (whole or matches(self._distinct, r"0\d+").any()):
+            return "category"
+        return "number" if self._mostly(numeric) else "category"
+
+    def _mostly(self, which: Mask) -> bool:
+        counts = np.bincount(self._codes + 1, minlength=len(which) + 1)[1:]
+        these, words = counts[which].sum(), counts[~self._marked & ~which].sum()
+        stray = words <= max(1, _RARE_WORDS * these) or which.sum() > _LONGEST_SCALE
+        return bool(stray and these > 2 * words)
+
+    def _has_leading_zeros(self) -> bool:
+        assert self._plain is not None
+        if not np.array_equal(self._plain, np.rint(self._plain), equal_nan=True):
+            return False
+        return bool(matches(pc.unique(self.values), r"0\d+").any())
+
+    @cached_property
+    def _labels(self) -> Labels:
+        distinct, codes = self._distinct, self._codes
+        if self._spells_plain_numbers():  # So 2 comes before 10, and 1.0 is 1.
+            return NumberColumn(self.name, self.origin, self.numbers()).labels()
+        # Spellings that differ only in letter case are one level, known by the commonest.
+        keys = pc.utf8_normalize(distinct, "NFC")
+        folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(keys, "NFKC")))
+        counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
+        ranked = pa.table({"folded": folded, "rarity": -counts, "key": keys})
+        order = ["folded", "key"] if self.dialect.keep_case else ["folded", "rarity", "key"]
+        places = np.asarray(
+            pc.sort_indices(ranked, [(name, "ascending") for name in order]), np.intp
+        )
+        level = pc.dictionary_encode(
+            (keys if self.dialect.keep_case else folded).take(places)
+        ).indices
+        level = np.asarray(level)
+        firsts = places[np.flatnonzero(np.diff(level, prepend=-1))]
+        recoded = np.full(len(distinct) + 1, -1, np.int32)
+        recoded[places] = level
+        others = distinct.take(np.setdiff1d(places, firsts, assume_unique=True)).to_pylist()
+        return Labels(recoded[codes], keys.take(firsts).to_pylist(), tuple(others))
+
+    def _spells_plain_numbers(self) -> bool:
+        plain = matches(self._distinct, r"-?(0|[1-9]\d{0,14})(\.0*)?")
+        return bool(plain.any() and (plain | self._marked).all())
 
     def _numbers(self) -> Floats:
         if self._plain is not None:
             return self._plain
-        distinct = pc.if_else(self._marked, None, self._encoded.dictionary)
-        if self._distinct_matches("(?i:true|false)")[~self._marked].all():
-            numbers = pc.equal(pc.utf8_lower(distinct), "true")
-        elif self._has_decimal_comma():
-            numbers = pc.replace_substring(pc.replace_substring(distinct, ".", ""), ",", ".")
-        else:
-            numbers = pc.replace_substring(distinct, ",", "")
-        return np.append(_floats(numbers), np.nan)[self._codes]
+        stated, evident = self.dialect.decimal, self.evident_decimal
+        numbers = self._parsed(lambda text: parse_numerals(text, stated, evident))
+        return np.append(numbers, np.nan)[self._codes]
 
-    def _has_decimal_comma(self) -> bool:
-        """Which way the numbers are written. Raises if they fit neither way, or both."""
-        point, comma = (
-            self._distinct_matches(form) | self._marked for form in (_POINT_DECIMAL, _COMMA_DECIMAL)
-        )
-        if point.all() and comma.all() and (unclear := self._distinct_matches(".*,.*")).any():
-            raise self._error_at(
-                unclear,
-                "Its comma may mark decimals or thousands. Save the column with decimal points "
-                "and no marks between thousands.",
-            )
-        if not point.all() and not comma.all():
-            raise self._error_at(
-                ~point if point.sum() >= comma.sum() else ~comma,
-                "A plain number is needed there. Correct it, or leave it empty if it is missing. "
-                "If the column holds categories, fit with it marked as categorical.",
-            )
-        return not point.all()
-
-    def _error_at(self, distinct: Mask, remedy: str) -> Exception:
-        position = int(np.append(distinct, False)[self._codes].argmax())
-        return self.error(position, quote(self.values[position].as_py()), remedy)
-
-    def _all_digits_as_text(self) -> bool:
-        return self.typed and bool(self._distinct_matches(r"[+-]?\d+").all())
-
-    def _matches(self, pattern: str) -> Mask:
-        return _whole_matches(self.values, pattern)
-
-    def _distinct_matches(self, pattern: str) -> Mask:
-        return _whole_matches(self._encoded.dictionary, pattern)
+    def _parsed(self, parse: Callable[[Any], Parsed]) -> Parsed:
+        try:
+            return parse(pc.if_else(self._marked, None, self._distinct))
+        except Unreadable as unreadable:
+            position = int(np.append(unreadable.which, False)[self._codes].argmax())
+            value = self._distinct[self._codes[position]].as_py()
+            raise self.error(position, quote(value), unreadable.remedy) from None
 
     @cached_property
     def _plain(self) -> Floats | None:
         """The numbers, if every value is one as Python writes them. Most columns end here."""
+        if (self.dialect.decimal or self.evident_decimal) == ",":
+            return None
         try:
-            _floats(self.values[:100])  # Failing is slow, so fail early.
-            return _floats(self.values)
+            floats(self.values[:100])  # Failing is slow, so fail early.
+            return floats(self.values)
         except pa.ArrowInvalid:
             return None
 
     @cached_property
-    def _encoded(self) -> Any:
-        return pc.dictionary_encode(self.values).combine_chunks()
+    def _encoded(self) -> tuple[Any, Indices]:
+        """Each value once, without padding, and where each row's stands; -1 if it is empty."""
+        raw = pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
+        trimmed = pc.utf8_trim(raw.dictionary, _PADDING)
+        clean = pc.dictionary_encode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
+        places = np.append(np.asarray(clean.indices.fill_null(-1)), np.int32(-1))
+        return clean.dictionary, places[np.asarray(raw.indices.fill_null(-1))]
 
-    @cached_property
+    @property
+    def _distinct(self) -> Any:
+        return self._encoded[0]
+
+    @property
     def _codes(self) -> Indices:
-        return self._encoded.indices.fill_null(-1).to_numpy()
+        return self._encoded[1]
 
     @cached_property
     def _marked(self) -> Mask:
         """Which distinct values would mean "missing" among numbers."""
         markers = pa.array(sorted(MISSING_MARKERS))
-        return np.asarray(pc.is_in(pc.utf8_lower(self._encoded.dictionary), markers))
-
-
-def text_column(name: str, values: Any, typed: bool) -> TextColumn:
-    trimmed = pc.utf8_trim_whitespace(values.cast(pa.large_string()))
-    return TextColumn(name, None, pc.if_else(pc.equal(trimmed, ""), None, trimmed), typed)
-
-
-def _floats(values: Any) -> Floats:
-    return np.asarray(values.cast(pa.float64()))
-
-
-def _whole_matches(values: Any, pattern: str) -> Mask:
-    return np.asarray(pc.match_substring_regex(values, f"^({pattern})$").fill_null(False))
+        return np.asarray(pc.is_in(pc.utf8_lower(self._distinct), markers))

@@ -1,10 +1,11 @@
 """The schema: the terms that turn a table into a design, or into predictions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Mask
@@ -14,9 +15,10 @@ from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import LARGE, Design
 from oddsmith.engine.workers import in_order
 from oddsmith.memory import require_memory
-from oddsmith.tables.encoded import Levels, Numbers
-from oddsmith.tables.table import Table
-from oddsmith.tables.terms import Category, Numeric, Reader, Term
+from oddsmith.schema.encoded import Levels, Numbers
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.terms import Category, Interaction, Numeric, Term
+from oddsmith.schema.words import Text
 
 INTERCEPT = "Intercept"
 
@@ -43,8 +45,14 @@ class Schema:
     @cached_property
     def plain_columns(self) -> Sequence[str] | None:
         """The columns, if each is a number with one coefficient."""
-        plain = all(isinstance(term, Numeric) and not term.indicator for term in self.terms)
+        plain = all(
+            isinstance(term, Numeric) and not (term.indicator or term.dates) for term in self.terms
+        )
         return self.names[1:] if plain and self.intercept else None
+
+    @property
+    def has_text(self) -> bool:
+        return self.plain_columns is None and any(isinstance(term, Text) for term in self.terms)
 
     def is_measurement(self) -> Mask:
         """Which coefficients belong to numbers, rather than to levels, words or missing values."""
@@ -58,9 +66,7 @@ class Schema:
         if self.plain_columns is not None:
             return self
         terms = [
-            replace(term, reference=False)
-            if isinstance(term, Category) and not free(place)
-            else term
+            term if free(place) else _with_every_level(term)
             for term, place in zip(self.terms, self.places, strict=True)
         ]
         return self if terms == list(self.terms) else Schema(terms, self.intercept)
@@ -74,6 +80,8 @@ class Schema:
         coded_places: list[int] = []
         sparse_places: list[int] = []
         for each, place in zip(encoded, self.places, strict=True):
+            if place.stop == place.start:
+                continue
             if isinstance(each, Numbers):
                 numbers += each.columns
                 dense_places += range(width)[place]
@@ -104,15 +112,16 @@ class Schema:
     def predictor(self, reader: Reader, coefficients: Floats) -> Floats:
         """With a row for each class, if the coefficients have one."""
         table = reader.table
-        if table.matrix is not None and self.plain_columns == table.names:
-            total = _product(table, coefficients[..., 1:]) + coefficients[..., :1]
+        if self.plain_columns and (matrix := table.matrix_of(self.plain_columns)) is not None:
+            total = _product(matrix, coefficients[..., 1:]) + coefficients[..., :1]
             if np.isfinite(total).all():  # Otherwise it has gaps, which the terms know how to fill.
                 return total
         total = np.zeros((*coefficients.shape[:-1], table.rows))
         if self.intercept:
             total += coefficients[..., :1]
         for term, place in zip(self.terms, self.places, strict=True):
-            total += term.encode(reader).effect(coefficients[..., place])
+            if place.stop > place.start:
+                total += term.encode(reader).effect(coefficients[..., place])
         return total
 
 
@@ -128,8 +137,14 @@ class MatrixSchema(Schema):
         return tuple(map(Numeric, self.names[1:], self._fills.tolist()))
 
 
-def _product(table: Table, slopes: Floats) -> Floats:
-    if isinstance(table.matrix, np.ndarray):
+def _with_every_level(term: Term) -> Any:
+    if isinstance(term, Interaction):
+        return Interaction(tuple(_with_every_level(factor) for factor in term.factors))
+    return replace(term, reference=False) if isinstance(term, Category) else term
+
+
+def _product(matrix: Any, slopes: Floats) -> Floats:
+    if isinstance(matrix, np.ndarray):
         # Unlike BLAS, this gives a row the same bits wherever it stands, and copies no float32.
-        return np.einsum("ij,...j->...i", table.matrix, slopes)
-    return (table.matrix @ slopes.T).T
+        return np.einsum("ij,...j->...i", matrix, slopes)
+    return (matrix @ slopes.T).T

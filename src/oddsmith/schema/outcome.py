@@ -142,18 +142,20 @@ def _class_named(wanted: Label, classes: tuple[Label, ...], name: str) -> Label:
 
 
 def _is_measurement(column: Column, target: str) -> bool:
+    if column.kind() == "date":
+        raise OddsmithError(f"{target} holds dates. Predict a number, such as a count of days.")
     if column.kind() != "number":
         return False
     values = column.numbers()
-    distinct = np.unique(values)
-    if len(distinct) <= 2:
+    if np.all((values == values.min()) | (values == values.max())):
         return False
+    distinct = np.unique(values)
     whole = len(distinct) <= _FEW and (distinct == np.rint(distinct)).all()
     if whole and (len(distinct) < len(values) or np.ptp(distinct) < _FEW):
         raise OddsmithError(
             f"{target} has the values {listing(map(int, distinct), _FEW)}. Are they a measurement "
             "or classes? For a measurement, use family='linear' (--family linear). For classes, "
-            "use family='multinomial', or recode them as two, such as zero against the rest."
+            "use family='multinomial', or make them two with a formula such as I(y > 0) ~ ."
         )
     return True
 

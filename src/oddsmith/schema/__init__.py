@@ -1,0 +1,1 @@
+"""Plain data that turns a table into a design, and how it is learnt from a formula and rows."""

@@ -1,0 +1,156 @@
+"""Rows, with what goes beside the predictors: the target, weights, an offset and groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.errors import OddsmithError
+from oddsmith.schema.expression import Expression
+from oddsmith.schema.outcome import lacks_target
+from oddsmith.schema.reader import Reader
+from oddsmith.tables.columns import Column, Label, NumberColumn
+from oddsmith.tables.table import Table
+from oddsmith.wording import count, quote
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: Table
+    target: Column
+    weights: Column | None = None
+    offset: Column | None = None
+    groups: Column | None = None
+    others: Column | None = None
+    """With events out of trials: the target counts the events, and this the other trials."""
+
+    def take(self, rows: Indices) -> "Rows":
+        return Rows(**{name: each and each.take(rows) for name, each in vars(self).items()})
+
+    def without(self, unwanted: Mask, reason: str, notes: list[str]) -> "Rows":
+        if not unwanted.any():
+            return self
+        if unwanted.all():
+            raise OddsmithError(f"No rows are left without those {reason}. Check the data.")
+        notes.append(f"Left out {count(unwanted.sum(), 'row')} {reason}.")
+        return self.take(np.flatnonzero(~unwanted))
+
+    def usable(self, notes: list[str], classes: tuple[Label, ...] = ()) -> "Rows":
+        """Those with a target and a weight above zero."""
+        if not self.table.rows:
+            raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
+        lacking = lacks_target(self.target, classes)
+        if self.others is not None:
+            lacking |= np.isnan(self.others.numbers())
+        rows = self.without(lacking, f"with no {quote(self.target.name)}", notes)
+        if (weights := rows.weight_values()) is not None:
+            rows = rows.without(weights == 0, "with a weight of zero", notes)
+        return rows
+
+    def one_outcome_each(self) -> "Rows":
+        """A row of events out of trials becomes a weighted row of events and one of others."""
+        if self.others is None:
+            return self
+        counts = np.column_stack(self._counts())
+        if self.weights is not None:
+            counts *= read_weights(self.weights)[:, None]
+        places, is_event = np.nonzero(counts)
+        if not len(places):
+            raise OddsmithError("No row has any trials. Check the two columns of the target.")
+        rows, origin = self.take(places), self.target.take(places).origin
+        target = NumberColumn(self.target.name, origin, is_event)
+        weights = NumberColumn("trials", origin, counts[places, is_event])
+        return Rows(rows.table, target, weights, rows.offset, rows.groups)
+
+    def log_orderings(self) -> float:
+        """What a binomial likelihood adds to that of the single trials."""
+        if self.others is None:
+            return 0.0
+        from scipy.special import gammaln
+
+        others, events = self._counts()
+        ways = gammaln(others + events + 1) - gammaln(others + 1) - gammaln(events + 1)
+        return float(ways.sum() if self.weights is None else ways @ read_weights(self.weights))
+
+    def weight_values(self) -> Floats | None:
+        return None if self.weights is None else read_weights(self.weights)
+
+    def offset_values(self) -> Floats | None:
+        return None if self.offset is None else read_offset(self.offset)
+
+    def _counts(self) -> list[Floats]:
+        assert self.others is not None
+        for column in self.target, self.others:
+            if (negative := column.numbers() < 0).any():
+                remedy = "Events must be from 0 to the number of trials. Correct it."
+                raise column.error(int(negative.argmax()), "a negative count", remedy)
+        return [self.others.numbers(), self.target.numbers()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """Where a table holds each of those. A model keeps this, to find them in other tables."""
+
+    target: Expression
+    others: Expression | None = None
+    weights: str | None = None
+    offset: Expression | None = None
+    groups: str | None = None
+
+    def rows(self, table: Table, optional: bool = False) -> Rows:
+        """If they are `optional`, a table may lack the weights and the groups."""
+        reader = Reader(table, keeps_gaps=True)
+
+        def named(name: str | None) -> Column | None:
+            return (
+                None if name is None or (optional and not table.has(name)) else table.column(name)
+            )
+
+        return Rows(
+            table,
+            self.target.column(reader),
+            named(self.weights),
+            self.offset_column(table),
+            named(self.groups),
+            self.others.column(reader) if self.others else None,
+        )
+
+    def offset_column(self, table: Table) -> Column | None:
+        if self.offset is None:
+            return None
+        for name in self.offset.columns:
+            if not table.has(name):
+                raise OddsmithError(
+                    f"The model has the offset {quote(self.offset.text)}, so it needs the column "
+                    f"{quote(name)}. Supply it."
+                )
+        return self.offset.column(Reader(table, keeps_gaps=True))
+
+
+def read_offset(column: Column) -> Floats:
+    return _complete(column, "Every row needs an offset: supply it, or use 0 for none.")
+
+
+def read_weights(column: Column) -> Floats:
+    weights = _complete(column, "Every row needs a weight: supply it, or use 0 to skip the row.")
+    if (negative := weights < 0).any():
+        raise column.error(
+            int(negative.argmax()),
+            "a negative weight",
+            "A weight counts how often its row occurs, so use 0 or more.",
+        )
+    return weights
+
+
+def read_groups(column: Column) -> Indices:
+    codes = column.labels().codes
+    if (gaps := codes < 0).any():
+        raise column.error(int(gaps.argmax()), "a missing value", "Every row needs its group.")
+    return codes
+
+
+def _complete(column: Column, remedy: str) -> Floats:
+    values = column.numbers()
+    if (gaps := np.isnan(values)).any():
+        raise column.error(int(gaps.argmax()), "a missing value", remedy)
+    return values

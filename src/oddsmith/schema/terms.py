@@ -1,0 +1,202 @@
+"""Terms: plain data that says how columns enter the model, in fitting and in prediction.
+
+Each has a `label`, the `columns` that it reads, the `names` of its coefficients, which of those are
+`measurements` that a penalty may standardise, and `encode`.
+"""
+
+from itertools import product
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oddsmith.caching import cached_property
+from oddsmith.schema.curves import Computed, Polynomial, Spline
+from oddsmith.schema.encoded import Encoded, Entries, Levels, Numbers
+from oddsmith.schema.reader import Reader, Record
+from oddsmith.schema.words import Text
+from oddsmith.tables.columns import is_missing_marker, match_labels
+from oddsmith.tables.dialect import DateOrder
+from oddsmith.wording import count, quote, suggestion
+
+MOST_COEFFICIENTS = 10_000_000
+
+
+class _OneColumn(Record, frozen=True):
+    column: str
+
+    @property
+    def label(self) -> str:
+        return self.column
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+
+class Numeric(_OneColumn, tag="numeric", frozen=True):
+    fill: float
+    """The training median, which stands in for a missing value."""
+    indicator: bool = False
+    """Whether training had missing values, which then have a coefficient of their own."""
+    dates: DateOrder | None = None
+    """For a column of dates, how they were written. They count as days since 1970."""
+
+    @property
+    def names(self) -> list[str]:
+        return [self.column, f"{self.column}[missing]"] if self.indicator else [self.column]
+
+    @property
+    def measurements(self) -> list[bool]:
+        return [True, False][: 1 + self.indicator]
+
+    def encode(self, reader: Reader) -> Numbers:
+        values, gaps = reader.numbers(self.column, self.dates, self.fill, self.indicator)
+        if not self.indicator:
+            return Numbers([values])
+        return Numbers([values, np.zeros(len(values)) if gaps is None else 1.0 * gaps])
+
+
+class Gap(_OneColumn, tag="gap", frozen=True):
+    """The indicator of missing values, for a column that enters only through other terms."""
+
+    dates: DateOrder | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.column}[missing]"
+
+    @property
+    def names(self) -> list[str]:
+        return [self.label]
+
+    @property
+    def measurements(self) -> list[bool]:
+        return [False]
+
+    def encode(self, reader: Reader) -> Numbers:
+        return Numbers([1.0 * np.isnan(reader.numbers(self.column, self.dates, None, True)[0])])
+
+
+class Category(_OneColumn, tag="category", frozen=True):
+    levels: tuple[str | None, ...]
+    """`None` is the level of missing values."""
+    shares: tuple[float, ...]
+    """Each level's share of the training rows."""
+    reference: bool
+    """Whether the first level is the reference, and so has no coefficient."""
+
+    def __post_init__(self) -> None:
+        if not len(self.levels) == len(self.shares) > 0:
+            raise ValueError("levels and shares do not match")
+
+    @property
+    def level_names(self) -> list[str]:
+        missing = "missing"
+        while missing in self.levels:
+            missing = f"({missing})"
+        return [missing if level is None else level for level in self.levels]
+
+    @property
+    def measurements(self) -> list[bool]:
+        return [False] * len(self.names)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [f"{self.column}[{level}]" for level in self.level_names[self.reference :]]
+
+    def encode(self, reader: Reader) -> Levels:
+        column = reader.table.column(self.column)
+        labels, average = column.labels(), len(self.levels)
+        missing = self.levels.index(None) if None in self.levels else average
+        gap, unseen = -1, -2
+        matches = [
+            match if match is not None else gap if is_missing_marker(label) else unseen
+            for label, match in zip(
+                labels.levels, match_labels(labels.levels, self.levels), strict=True
+            )
+        ]
+        codes = labels.recoded(matches, gap)
+        if codes.min(initial=0) >= 0:
+            return Levels(codes, self.shares, self.reference)
+
+        gaps, strangers = codes == gap, codes == unseen
+        reader.allow_gaps(column, gaps)
+        if gaps.any() and missing == average:
+            reader.notes.append(
+                f"{quote(self.column)} is missing in {count(gaps.sum(), 'row')}, but never was in "
+                "training: used the training average."
+            )
+        if strangers.any() and reader.unseen == "error":
+            position = int(strangers.argmax())
+            level = str(labels.levels[labels.codes[position]])
+            known = [level for level in self.levels if level is not None]
+            raise column.error(
+                position,
+                f"the level {quote(level)}, which training never saw,",
+                f"{suggestion(level, known, 'known levels')} To score such rows as the training "
+                "average, use unseen='average' (--unseen average).",
+            )
+        codes = np.where(gaps, np.int32(missing), np.where(strangers, np.int32(average), codes))
+        return Levels(codes, self.shares, self.reference)
+
+
+Factor: TypeAlias = Category | Computed | Spline | Polynomial
+
+
+class Interaction(Record, tag="interaction", frozen=True):
+    """Every product of one column from each factor. As in R, the first factor varies fastest."""
+
+    factors: tuple[Factor, ...]
+
+    def __post_init__(self) -> None:
+        size = prod(max(len(factor.names), 1) for factor in self.factors)
+        if len(self.factors) < 2 or size > MOST_COEFFICIENTS:
+            raise ValueError(f"an interaction has {len(self.factors)} factors and {size:,} columns")
+
+    @property
+    def label(self) -> str:
+        return ":".join(factor.label for factor in self.factors)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for factor in self.factors for name in factor.columns))
+
+    @cached_property
+    def names(self) -> list[str]:
+        backwards = product(*(factor.names for factor in reversed(self.factors)))
+        return [":".join(reversed(parts)) for parts in backwards]
+
+    @property
+    def measurements(self) -> list[bool]:
+        return [not all(isinstance(each, Category) for each in self.factors)] * len(self.names)
+
+    def encode(self, reader: Reader) -> Encoded:
+        total, *rest = (factor.encode(reader) for factor in self.factors)
+        result: Encoded = total
+        for each in rest:
+            if isinstance(result, Numbers) and isinstance(each, Numbers):
+                result = Numbers([fast * slow for slow in each.columns for fast in result.columns])
+            else:
+                result = Entries(_row_products(result.sparse(), each.sparse()))
+        return result
+
+
+def _row_products(fast: Any, slow: Any) -> Any:
+    from scipy import sparse
+
+    # Each entry of `slow` gets a copy of its row of `fast`, scaled and moved to its own block.
+    rows = np.arange(slow.shape[0]).repeat(np.diff(slow.indptr))
+    copies = fast[rows]
+    sizes = np.diff(copies.indptr)
+    indices = copies.indices + (slow.indices * fast.shape[1]).repeat(sizes)
+    entries = copies.data * slow.data.repeat(sizes), indices, copies.indptr[slow.indptr]
+    return sparse.csr_array(entries, shape=(fast.shape[0], fast.shape[1] * slow.shape[1]))
+
+
+Term: TypeAlias = Numeric | Gap | Factor | Interaction | Text
+
+
+def width_of(term: Term) -> int:
+    """Without spelling out an interaction's names, which may be millions."""
+    return prod(map(width_of, term.factors)) if isinstance(term, Interaction) else len(term.names)

@@ -1,0 +1,197 @@
+"""Free text as tf-idf of its words and of the runs of letters within them, in any script.
+
+Text is split at spaces into pieces. Each distinct piece is taken apart only once, so the work
+follows the vocabulary and not the length of the text.
+"""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import chain
+from math import isqrt
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.schema.encoded import Entries
+from oddsmith.schema.reader import Reader, Record
+from oddsmith.tables.columns import Column
+
+# One for each place in a run. They are the fractional bits of the square roots of primes.
+_FACTORS = np.array([isqrt(prime << 128) % 2**64 | 1 for prime in (2, 3, 5, 7, 11)], np.uint64)
+_MOST_TOKENS = 250_000
+"""Of each kind. The commonest are kept."""
+
+
+class Text(Record, tag="text", frozen=True):
+    column: str
+    words: tuple[str, ...]
+    runs: tuple[str, ...]
+    """Runs of 2 to 5 characters. A space marks the start or the end of a piece."""
+    rows_with: tuple[int, ...]
+    """How many of the distinct training texts have each word, and then each run."""
+    texts: int
+
+    def __post_init__(self) -> None:
+        counted = len(self.rows_with) == len(self.words) + len(self.runs)
+        if not counted or not all(0 < each <= self.texts < 2**53 for each in self.rows_with):
+            raise ValueError("a vocabulary and its counts do not match")
+
+    @property
+    def label(self) -> str:
+        return self.column
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+    @cached_property
+    def names(self) -> list[str]:
+        runs = (f'"{run}"' for run in self.runs)
+        return [f"{self.column}[{token}]" for token in chain(self.words, runs)]
+
+    @property
+    def measurements(self) -> list[bool]:
+        return [False] * len(self.rows_with)
+
+    def encode(self, reader: Reader) -> Entries:
+        column = reader.table.column(self.column)
+        reader.allow_gaps(column, column.labels().codes < 0)
+        texts, places = distinct_texts(column)
+        return Entries(self.features(texts)[0][places])
+
+    def features(self, texts: Sequence[str]) -> tuple[Any, Any, Any, list[str]]:
+        """A row for each text. To explain it: its pieces' counts, their tokens, and the pieces."""
+        from scipy import sparse
+
+        pieces, uses = _split(texts, str.split)
+        words, in_pieces = _split(pieces, _words)
+        runs = _Runs(pieces)
+        tokens = sparse.hstack(
+            [
+                in_pieces
+                @ _tally(
+                    np.arange(len(words)), _places(words, self.words), len(words), len(self.words)
+                ),
+                _tally(
+                    runs.pieces, _places(runs.keys, self._run_keys), len(pieces), len(self.runs)
+                ),
+            ],
+            "csr",
+        )
+        matrix = (uses @ tokens).tocsc().tocsr()  # The quickest way to sort its entries.
+        matrix.data = (1 + np.log(matrix.data)) * self._idf[matrix.indices]
+        sizes = np.diff(matrix.indptr)
+        starts = matrix.indptr[:-1][sizes > 0]
+        matrix.data /= np.sqrt(np.add.reduceat(matrix.data**2, starts)).repeat(sizes[sizes > 0])
+        return matrix, uses, tokens, pieces
+
+    def telling_words(self, coefficients: Floats, most: int) -> list[tuple[str, float]]:
+        """From each end, with their effects. A word that is both strong and common tells most."""
+        effects = self.features(self.words)[0] @ coefficients
+        order = np.argsort(-effects * np.log(self.rows_with[: len(self.words)]), kind="stable")
+        shown = [*order[effects[order] > 0][:most], *order[effects[order] < 0][-most:]]
+        return [(self.words[place], float(effects[place])) for place in shown]
+
+    @cached_property
+    def _run_keys(self) -> Any:
+        letters = np.array(self.runs, dtype=f"U{len(_FACTORS)}").view(np.uint32)
+        return letters.reshape(-1, len(_FACTORS)).astype(np.uint64) @ _FACTORS
+
+    @cached_property
+    def _idf(self) -> Floats:
+        return 1 + np.log((1 + self.texts) / (1 + np.array(self.rows_with)))
+
+
+def learn_text(column: Column) -> Text:
+    """A token of only one text could teach nothing, and might be private, so it is not kept."""
+    texts = [text for text in distinct_texts(column)[0] if text]
+    pieces, uses = _split(texts, str.split)
+    (words, in_pieces), runs = _split(pieces, _words), _Runs(pieces)
+    codes = np.asarray(pc.dictionary_encode(pa.array(runs.keys)).indices)
+    example = np.zeros(codes.max(initial=-1) + 1, np.intp)
+    example[codes] = np.arange(len(codes))
+
+    def common(tokens: Any) -> tuple[Indices, list[int]]:
+        counts = np.bincount((uses @ tokens).indices, minlength=tokens.shape[1])
+        least = max(2, np.sort(counts)[-_MOST_TOKENS] + 1) if len(counts) > _MOST_TOKENS else 2
+        return np.flatnonzero(counts >= least), counts[counts >= least].tolist()
+
+    kept, counts = common(in_pieces)
+    by_word = dict(sorted(zip((words[place] for place in kept), counts, strict=True)))
+    kept, counts = common(_tally(runs.pieces, codes, len(pieces), len(example)))
+    by_run = dict(sorted(zip(runs.spelt(example[kept]), counts, strict=True)))
+    rows_with = (*by_word.values(), *by_run.values())
+    return Text(column.name, tuple(by_word), tuple(by_run), rows_with, len(texts))
+
+
+def distinct_texts(column: Column) -> tuple[list[str], Indices]:
+    """In lower case, and which of them each row has. A missing text is an empty one."""
+    labels, places = column.labels(), dict[str, int]()
+    used = np.unique(labels.codes)
+    texts = (str(labels.levels[code]) if code >= 0 else "" for code in used.tolist())
+    folded = (
+        " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\0", " ").split())
+        for text in texts
+    )
+    found = np.array([places.setdefault(text, len(places)) for text in folded], dtype=np.intp)
+    return list(places), found[np.searchsorted(used, labels.codes)]
+
+
+class _Runs:
+    """Every run in some pieces, known by a 64-bit hash so that none need be made as a string."""
+
+    def __init__(self, pieces: list[str]) -> None:
+        self._text = "".join(f" {piece} " for piece in pieces)
+        letters = np.frombuffer(self._text.encode("utf-32-le"), np.uint32).astype(np.uint64)
+        owner = np.arange(len(pieces)).repeat([len(piece) + 2 for piece in pieces])
+        running, starts, keys = letters * _FACTORS[0], [], []
+        for last in range(1, len(_FACTORS)):
+            running = running[:-1] + letters[last:] * _FACTORS[last]
+            starts.append(np.flatnonzero(owner[:-last] == owner[last:]))
+            keys.append(running[starts[-1]])
+        self._starts, self.keys = np.concatenate(starts), np.concatenate(keys)
+        self._ends = self._starts + np.arange(2, len(_FACTORS) + 1).repeat(list(map(len, starts)))
+        self.pieces = owner[self._starts]
+
+    def spelt(self, runs: Indices) -> list[str]:
+        bounds = zip(self._starts[runs].tolist(), self._ends[runs].tolist(), strict=True)
+        return [self._text[start:end] for start, end in bounds]
+
+
+def _split(wholes: Sequence[str], into: Callable[[str], list[str]]) -> tuple[list[str], Any]:
+    """The distinct parts, and how often each whole has each."""
+    parts = list(map(into, wholes))
+    encoded = pc.dictionary_encode(pa.array(list(chain.from_iterable(parts)), pa.large_string()))
+    rows, names = (
+        np.arange(len(parts)).repeat(list(map(len, parts))),
+        encoded.dictionary.to_pylist(),
+    )
+    return names, _tally(rows, np.asarray(encoded.indices), len(parts), len(names))
+
+
+def _places(found: Any, known: Any) -> Indices:
+    """-1 for one that is not known."""
+    kind = pa.uint64() if isinstance(found, np.ndarray) else pa.large_string()
+    return np.asarray(pc.index_in(pa.array(found, kind), pa.array(known, kind)).fill_null(-1))
+
+
+def _tally(rows: Indices, columns: Indices, height: int, width: int) -> Any:
+    from scipy import sparse
+
+    places = [each[columns >= 0].astype(np.int32) for each in (rows, columns)]
+    return sparse.csr_array((np.ones(len(places[0])), tuple(places)), shape=(height, width))
+
+
+@cache
+def _spaced(character: str) -> str:
+    """Letters, their accents and vowel signs, and digits make words; anything else parts them."""
+    return character if unicodedata.category(character)[0] in "LMN" else " "
+
+
+def _words(piece: str) -> list[str]:
+    return [piece] if piece.isalnum() else "".join(map(_spaced, piece)).split()

@@ -1,0 +1,20 @@
+"""Regular expressions over a whole Arrow array of strings."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from oddsmith.design.arrays import Mask
+
+
+def matches(values: Any, pattern: str) -> Mask:
+    """Which values the pattern matches from end to end."""
+    return np.asarray(pc.match_substring_regex(values, f"^({pattern})$").fill_null(False))
+
+
+class Unreadable(Exception):
+    """Some of an array's values cannot be read, and the column knows in which rows they stand."""
+
+    def __init__(self, which: Mask, remedy: str) -> None:
+        self.which, self.remedy = which, remedy
