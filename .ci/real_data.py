@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 import oddsmith
 
 DATA = Path(__file__).parent.parent.parent / "shared" / "data"
@@ -21,3 +23,29 @@ def test_bank(tmp_path):
     assert oddsmith.fit(DATA / "bank.csv", "y").rows == 4521
     train, test = split("bank.csv", tmp_path, header=1)
     assert oddsmith.fit(train, "y").evaluate(test).auc >= 0.89
+
+
+def test_messages(tmp_path):
+    columns = "label,message"
+    assert oddsmith.read(DATA / "SMSSpamCollection", columns=columns).rows == 5574
+    train, test = split("SMSSpamCollection", tmp_path, header=0)
+    with pytest.warns(oddsmith.OddsmithWarning, match="Free text"):
+        model = oddsmith.fit(train, "label", columns=columns)
+    metrics = model.evaluate(oddsmith.read(test, columns=columns))
+    assert metrics.auc >= 0.994
+    assert metrics.log_loss <= 0.055
+
+
+HEART = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,num"
+
+
+@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
+@pytest.mark.parametrize(
+    ("hospital", "rows"),
+    [("cleveland", 303), ("hungarian", 294), ("switzerland", 123), ("va", 200)],
+)
+def test_heart(hospital, rows):
+    data = oddsmith.read(DATA / f"processed.{hospital}.data", columns=HEART)
+    model = oddsmith.fit(data, formula="I(num > 0) ~ . - age + spline(age) + C(cp)")
+    assert model.rows == rows
+    assert model.evaluate(data).auc > 0.8

@@ -1,5 +1,6 @@
 """Small tables whose answers can be worked out by hand, and simulated ones."""
 
+import json
 from math import log, sqrt
 from pathlib import Path
 
@@ -47,3 +48,23 @@ def frame_of(X, y):
 
 def credit():
     return pd.read_csv(CREDIT, keep_default_na=False)
+
+
+def loans():
+    """Part of the credit data under short names, as the scripts in `reference` have it."""
+    names = {
+        "age_in_years": "age",
+        "credit_amount": "amount",
+        "duration_in_month": "months",
+        "housing": "housing",
+        "present_employment_since": "tenure",
+        "installment_rate_in_percentage_of_disposable_income": "rate",
+        "number_of_existing_credits_at_this_bank": "credits",
+    }
+    data = credit()
+    return data[list(names)].rename(columns=names).assign(bad=data.creditability == "bad")
+
+
+def reference(name):
+    """Values from R."""
+    return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text())

@@ -84,3 +84,10 @@ def test_a_small_fit_imports_nothing_slow():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"numba", "sklearn", "matplotlib", "scipy.stats"}
+
+
+def test_a_formula_on_standard_input_with_no_header(command, monkeypatch):
+    rows = two_groups().to_csv(index=False, header=False).encode()
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(rows)))
+    printed = command("fit", "-", "--columns", "x,y", "--formula", "y ~ C(x)", "--json")[0]
+    assert json.loads(printed)["coefficients"][1]["estimate"] == pytest.approx(SLOPE)

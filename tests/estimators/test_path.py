@@ -1,12 +1,10 @@
-import json
-
 import numpy as np
 import pytest
 
 from oddsmith import OddsmithError, regularization_path
-from tests.samples import ROOT, credit, groups, simulate
+from tests.samples import credit, groups, reference, simulate
 
-GLMNET = json.loads((ROOT / "tests" / "reference" / "glmnet.json").read_text())
+GLMNET = reference("glmnet")
 STRENGTHS = np.array(GLMNET["lambda"])
 
 

@@ -1,13 +1,19 @@
+import contextlib
+import functools
 import json
+import operator
 import os
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import oddsmith
 from oddsmith import ModelFileError, OddsmithError
-from tests.samples import ROOT, credit, two_groups
+from oddsmith.model.file import checksum
+from tests.samples import ROOT, credit, loans, two_groups
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -91,3 +97,78 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
         oddsmith.fit(two_groups(), "y", l2=1).save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def places_in(value, path=()):
+    inside = (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value)
+        if isinstance(value, list)
+        else ()
+    )
+    for key, each in list(inside)[:20]:
+        yield (*path, key)
+        yield from places_in(each, (*path, key))
+
+
+@pytest.fixture(scope="module")
+def documents(tmp_path_factory):
+    data, path = (
+        loans()[:80].assign(note=["a b", "a c", "b c", None] * 20),
+        tmp_path_factory.mktemp("fuzz"),
+    )
+    data.loc[::9, "age"] = None
+    contents = []
+    for formula, l2 in [
+        ("bad ~ spline(age, 3) + poly(months, 2):housing + offset(log(rate))", "auto"),
+        ("housing ~ age + I(tenure == 'unemployed') + text(note)", "cv"),
+        ("amount ~ age + tenure", "auto"),
+    ]:
+        oddsmith.fit(data, formula=formula, l2=l2, firth=formula[0] == "b" or "auto").save(
+            path / "model.json"
+        )
+        contents.append((path / "model.json").read_text())
+    return data, path / "model.json", contents
+
+
+ODD = [
+    None,
+    True,
+    0,
+    -1,
+    1,
+    2,
+    1e308,
+    -1e308,
+    10**30,
+    "",
+    "age",
+    "log",
+    "linear",
+    "gd",
+    [],
+    [1],
+    ["+"],
+    {},
+]
+
+
+@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning", "ignore::RuntimeWarning")
+@settings(max_examples=600)
+@given(st.integers(0, 2), st.randoms(use_true_random=False), st.sampled_from([*ODD, "deleted"]))
+def test_any_edit_with_a_true_checksum_gives_a_model_or_our_error(documents, which, random, value):
+    data, path, contents = documents
+    content = json.loads(contents[which])
+    del content["checksum"]
+    *way, last = random.choice(list(places_in(content)))
+    holder = functools.reduce(operator.getitem, way, content)
+    holder[last] = value
+    if value == "deleted":
+        del holder[last]
+    path.write_text(json.dumps(content | {"checksum": checksum(content)}))
+    with contextlib.suppress(OddsmithError):
+        model = oddsmith.load(path)
+        assert str(model)
+        assert len(model.predict(data)) == len(data)
+        assert model.evaluate(data).rows

@@ -49,7 +49,9 @@ class Dense:
         return coefficients[..., 1:] @ self._entries().T + coefficients[..., :1]
 
     def totals(self, values: Floats) -> Floats:
-        totals = values @ self._entries()
+        entries = self._entries()
+        # BLAS is half as fast again with the longer side first.
+        totals = (entries.T @ values.T).T if self.width > self.rows else values @ entries
         if not self.intercept:
             return totals
         return np.concatenate([values.sum(axis=-1, keepdims=True), totals], axis=-1)

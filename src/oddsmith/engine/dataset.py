@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 # In stored entries. A batch outweighs the cost of handing it to a thread, and a copy of it is
 # still a small share of the data.
-_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 2**18, 2**21, 16
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 2**18, 2**20, 16
 # Rows should hold this many times the numbers that they yield, or adding results up would dominate.
 _YIELD = 8
 _FEWEST_ROWS = 1024

@@ -90,7 +90,7 @@ class Objective:
         which is twice that of a standard error.
         The coefficients come from the point after, whose error is of the order of its square.
         """
-        return 2e-4 if self.large else 2e-8
+        return 2e-3 if self.large else 2e-8
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
         sums = pass_sums(self.data, self.family, coefficients, curvature)

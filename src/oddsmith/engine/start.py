@@ -76,6 +76,8 @@ def _balanced_sample(data: Dataset, size: int) -> Dataset:
             continue
         if data.weights is None:
             total, places = len(members), (marks * len(members)).astype(np.intp)
+            if total > len(marks):  # Neighbours share cache lines, so they come four at a time.
+                places = (places[::4, None] + np.arange(4)).ravel()[: len(marks)]
         else:
             running = np.cumsum(data.weights[members])
             total, places = running[-1], np.searchsorted(running, marks * running[-1])

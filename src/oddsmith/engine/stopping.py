@@ -19,10 +19,10 @@ OnDrift: TypeAlias = Callable[[Objective, Floats], None]
 Verdict: TypeAlias = tuple[bool, Curvature | None]
 """Whether this step is the last and, if not, the curvature to ask for after it."""
 
-_NEAR = 0.03
+# With the objective's tolerance, this bounds the error after the last step at 5e-5.
+_NEAR = 0.05
 # A small fit whose step is longer than this, but shrinking fast, is neither done nor drifting.
 _FAR = 1e-6
-_NEAR_ENOUGH_FOR_A_LAST_STEP = 1e-2
 _ROUNDING_LENGTH, _ROUNDING_CHANGE = 1e-6, 1e-4
 # Curvature this many times what typical values would give comes from a few wild ones.
 _WILD = 1e3
@@ -50,7 +50,7 @@ class ExactRule:
         if length < _NEAR and (objective.large or not hurrying):
             change = objective.largest_change(point, step, objective.tolerance)
             stuck, self._last_change = change > self._last_change / 2, change
-            if length < _NEAR_ENOUGH_FOR_A_LAST_STEP and change <= objective.tolerance:
+            if change <= objective.tolerance:
                 return True, None
             if stuck and length < _ROUNDING_LENGTH and change < _ROUNDING_CHANGE:
                 return True, None
@@ -105,7 +105,7 @@ class ThriftyRule:
         elif objective.infers:
             if length and (bound := change_bound(point, step)) < np.inf:
                 self._change_per_length = min(bound / length, 3.0)
-            wanted = min(objective.tolerance / self._change_per_length, 3e-3) / unit
+            wanted = min(objective.tolerance / self._change_per_length, _NEAR) / unit
             if error * gain <= wanted or self._pacer.struggling:
                 return False, Curvature(scales)
         else:

@@ -28,12 +28,12 @@ def read_workbook(content: bytes, source: object, dialect: Dialect) -> Table:
         if dialect.sheet is not None and dialect.sheet not in names:
             hint = suggestion(str(dialect.sheet), names, "sheets")
             raise OddsmithError(f"{source} has no sheet {quote(dialect.sheet)}. {hint}")
-        sheets = map(workbook.get_sheet_by_name, [dialect.sheet] if dialect.sheet else names)
+        wanted = [dialect.sheet] if dialect.sheet else names
+        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
         # A cover or a page of notes is no rival to the data.
         tables = sorted(sheets, key=lambda sheet: -sheet.height * sheet.width)
-        rivals = [
-            each.name for each in tables if each.width > 1 and 10 * each.height > tables[0].height
-        ]
+        size = tables[0].height * tables[0].width if tables else 0
+        rivals = [each.name for each in tables if 8 * each.height * each.width > size]
         if rivals[1:]:
             raise OddsmithError(
                 f"{source} has tables on the sheets {listing(rivals)}. Choose one with sheet= "

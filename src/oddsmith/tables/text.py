@@ -85,6 +85,7 @@ class TextColumn(Column):
         # Spellings that differ only in letter case are one level, known by the commonest.
         keys = pc.utf8_normalize(distinct, "NFC")
         folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(keys, "NFKC")))
+        folded = pc.replace_substring(folded, "ß", "ss")
         counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
         ranked = pa.table({"folded": folded, "rarity": -counts, "key": keys})
         order = ["folded", "key"] if self.dialect.keep_case else ["folded", "rarity", "key"]
