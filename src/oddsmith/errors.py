@@ -2,6 +2,9 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 
@@ -37,8 +40,23 @@ class ConvergenceWarning(OddsmithWarning):
     """Gradient descent ran out of steps."""
 
 
+_quiet = ContextVar("quiet", default=False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For fits that the user never sees. Unlike a warnings filter, it affects no other thread."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
 def warn(message: str, category: type[Warning] = OddsmithWarning) -> None:
     """At the user's own line, however deep in the package the cause was found."""
+    if _quiet.get():
+        return
     frame, level, package = sys._getframe(), 1, str(Path(__file__).parent)
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

@@ -3,12 +3,28 @@
 import os
 import secrets
 import shutil
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
 from oddsmith.errors import OddsmithError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def require_not_an_input(output: PathLike, *inputs: object) -> None:
+    for path in inputs:
+        if isinstance(path, str | os.PathLike):
+            with suppress(OSError):  # What cannot be found cannot be overwritten.
+                given = (
+                    os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).expanduser().stat()
+                )
+                written = Path(output).expanduser()
+                if written.is_file() and os.path.samestat(written.stat(), given):
+                    raise OddsmithError(
+                        f"Writing {output} would overwrite an input. Choose another name."
+                    )
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:

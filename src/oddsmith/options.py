@@ -14,6 +14,7 @@ from oddsmith.wording import quote
 FamilyName: TypeAlias = Literal["logistic", "multinomial", "linear"]
 Missing: TypeAlias = Literal["fill", "drop", "error"]
 Unseen: TypeAlias = Literal["error", "average"]
+Covariance: TypeAlias = Literal["HC0", "HC1", "HC2", "HC3"]
 Solver: TypeAlias = Literal["auto", "gd"]
 L2: TypeAlias = float | Literal["auto", "cv"]
 L1: TypeAlias = float | Literal["cv"]
@@ -37,6 +38,19 @@ def require_choice(option: str, value: object, choices: object) -> None:
 
 def require_threshold(value: object) -> None:
     require(_within(value, 0, 1), "threshold", value, "a probability from 0 to 1")
+
+
+def require_level(level: object) -> None:
+    require(isinstance(level, float) and 0 < level < 1, "level", level, "a share such as 0.95")
+
+
+def require_count(option: str, value: Any, least: int, most: int) -> None:
+    require(
+        _is_count(value, least) and value <= most,
+        option,
+        value,
+        f"a count from {least} to {most:,}",
+    )
 
 
 def _within(value: object, low: float, high: float = math.inf) -> bool:
@@ -71,6 +85,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "seed": (lambda seed: _is_count(seed, 0) and seed < 2**32, "a whole number from 0"),
     "missing": (lambda word: _is_word(word, *get_args(Missing)), "'fill', 'drop' or 'error'"),
     "firth": (lambda firth: firth in ("auto", True, False), "'auto', True or False"),
+    "covariance": (lambda word: _is_word(word, *get_args(Covariance)), "'HC0' to 'HC3'"),
     "threshold": (lambda cut: _within(cut, 0, 1), "a probability from 0 to 1"),
     "solver": (lambda word: _is_word(word, *get_args(Solver)), "'auto' or 'gd'"),
     "learning_rate": (lambda rate: _within(rate, 0) and rate > 0, "a number above 0"),
@@ -96,6 +111,7 @@ class Options:
     seed: int = 0
     missing: Missing = "fill"
     firth: Firth = "auto"
+    covariance: Covariance | None = None
     threshold: float = 0.5
     solver: Solver = "auto"
     learning_rate: float = 0.1
@@ -129,6 +145,15 @@ class Options:
                 "the default solver."
             )
 
+    def as_recipe(self) -> dict[str, Any]:
+        """Those that shape the fit and are not at their defaults, as plain data."""
+        chosen = {
+            name: _plain(getattr(self, name))
+            for name in _RECIPE
+            if getattr(self, name) is not getattr(Options, name)
+        }
+        return {name: value for name, value in chosen.items() if value is not None}
+
     @property
     def penalized(self) -> bool:
         return bool(self.l1) or self.l2 not in ("auto", 0)
@@ -138,4 +163,28 @@ class Options:
         return self.lower_bounds is not None or self.upper_bounds is not None
 
 
+def _plain(value: Any) -> Any:
+    """`None` for an infinite bound, and for a splitter, which would not suit other rows."""
+    if isinstance(value, str | bool):
+        return value
+    if isinstance(value, Real):
+        return (
+            int(value)
+            if isinstance(value, Integral)
+            else float(value)
+            if math.isfinite(value)
+            else None
+        )
+    if hasattr(value, "items"):
+        return {str(name): _plain(each) for name, each in value.items()}
+    numbers = isinstance(value, list | tuple | np.ndarray) and all(
+        isinstance(x, Real | None) for x in value
+    )
+    return list(map(_plain, value)) if numbers else None
+
+
+_RECIPE = (
+    *("l2", "l1", "standardize", "penalty_weights", "lower_bounds", "upper_bounds", "cv", "seed"),
+    *("missing", "firth", "solver", "learning_rate", "max_iter", "tol"),
+)
 _DEFAULTS = [(name, getattr(Options, name)) for name in _RULES]

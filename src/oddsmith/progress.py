@@ -13,8 +13,8 @@ _PATIENCE_SECONDS = 1.0
 @contextmanager
 def progress_bar(
     description: str, total: int | None, show: bool | None
-) -> Iterator[Callable[[float], None]]:
-    """Yield a function to call with the loss after each step.
+) -> Iterator[Callable[[float | None], None]]:
+    """Yield a function to call after each step, with its loss if it has one.
 
     With `show=None` the bar appears only on a terminal, and only if the work is long.
     """
@@ -26,14 +26,14 @@ def progress_bar(
     steps = 0
     with ExitStack() as stack:
 
-        def advance(loss: float) -> None:
+        def advance(loss: float | None) -> None:
             nonlocal bar, steps
-            steps += 1
+            steps, shown = steps + 1, "" if loss is None else f", loss {loss:.6g}"
             if bar is None and time.monotonic() >= appears_at:
                 bar = stack.enter_context(_new_bar(stays=bool(show)))
-                bar.add_task(description, total=total, loss=loss)
+                bar.add_task(description, total=total, loss=shown)
             if bar is not None:
-                bar.update(bar.task_ids[0], completed=steps, loss=loss)
+                bar.update(bar.task_ids[0], completed=steps, loss=shown)
 
         yield advance
 
@@ -45,7 +45,7 @@ def _new_bar(stays: bool) -> Any:
     return Progress(
         "{task.description}",
         BarColumn(bar_width=24),
-        "step {task.completed}, loss {task.fields[loss]:.6g}",
+        "step {task.completed}{task.fields[loss]}",
         TimeElapsedColumn(),
         console=Console(stderr=True),
         transient=not stays,

@@ -28,3 +28,8 @@ def suggestion(wrong: str, known: Sequence[str], what: str) -> str:
     """A sentence that offers the nearest of `known`, or else lists them."""
     nearest = difflib.get_close_matches(wrong, known, n=1, cutoff=0.7)
     return f"Did you mean {quote(nearest[0])}?" if nearest else f"The {what} are {listing(known)}."
+
+
+def printable(text: str) -> str:
+    """Users' names must not be able to steer the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

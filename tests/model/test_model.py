@@ -84,7 +84,8 @@ def test_the_summary():
     assert "20 used; 8 events (40%)" in text
     assert "maximum likelihood, with no penalty" in text
     assert "reached the optimum" in text
-    assert " ".join(text.splitlines()[-1].split()) == "x 1.792 1.021 0.0792 6.00 0.812 to 44.4"
+    assert "x 1.792 1.021 0.0792 6.00 0.812 to 44.4" in " ".join(text.split())
+    assert "only 8.0 events for each coefficient" in text
 
 
 def test_users_text_stays_text_in_a_notebook_and_a_terminal():

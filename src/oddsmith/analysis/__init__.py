@@ -1,1 +1,1 @@
-"""What can be measured from a model and some rows."""
+"""What needs both a model and rows: intervals, tests, effects, validation and thresholds."""

@@ -1,10 +1,8 @@
 """What the commands share."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oddsmith.errors import OddsmithError
+from oddsmith.files import require_not_an_input
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 
 if TYPE_CHECKING:
@@ -34,6 +33,14 @@ Encoding = Annotated[
 DecimalMark = Annotated[Decimal | None, typer.Option(help="For numbers such as 1,234.")]
 Dates = Annotated[DateOrder | None, typer.Option(help="For dates such as 01/02/2024.")]
 KeepCase = Annotated[bool, typer.Option("--keep-case", help="Take Yes and yes as two levels.")]
+Subgroups = Annotated[
+    str | None, typer.Option(help="Also measure each level of this.", metavar="COLUMN")
+]
+Resamples = Annotated[int, typer.Option(help="For validation by the bootstrap.")]
+TestRows = Annotated[
+    str | None, typer.Option(help="Other rows for the report to measure on.", metavar="DATA")
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit --out.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -84,13 +91,7 @@ def protect_inputs(output: Path | None, *inputs: Path | str | None) -> None:
         return
     if output.is_dir() or not output.parent.is_dir():
         raise OddsmithError(f"Cannot write {output}. Name a file in a folder that exists.")
-    for path in filter(None, inputs):
-        with suppress(OSError):  # What cannot be found cannot be overwritten.
-            given = os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).expanduser().stat()
-            if output.is_file() and os.path.samestat(output.stat(), given):
-                raise OddsmithError(
-                    f"Writing {output} would overwrite an input. Choose another name."
-                )
+    require_not_an_input(output, *inputs)
 
 
 def print_text(text: str) -> None:

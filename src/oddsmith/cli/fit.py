@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,16 +16,20 @@ import oddsmith
 from oddsmith.cli.common import (
     Data,
     Json,
+    Resamples,
+    Subgroups,
+    TestRows,
     column_list,
     open_table,
     print_model,
     protect_inputs,
     reads_a_table,
 )
-from oddsmith.options import FamilyName, Missing, Solver
+from oddsmith.options import Covariance, FamilyName, Missing, Solver
 from oddsmith.tables.dialect import Dialect
 
 _LONG_FILE = 2**25
+_PAIR = re.compile(r"(.+?)=([^,=]*)(?:,|$)")
 
 
 def _text(help: str, metavar: str) -> Any:
@@ -40,6 +45,10 @@ def fit(
         str | None, _text("In place of a target: 'y ~ age + sex'.", "FORMULA")
     ] = None,
     out: Annotated[Path | None, _text("Save the model in this file.", "MODEL")] = None,
+    report: Annotated[Path | None, _text("Write a validated report.", "HTML")] = None,
+    test: TestRows = None,
+    by: Subgroups = None,
+    resamples: Resamples = 200,
     as_json: Json = False,
     family: Annotated[FamilyName | None, Option(help="By default, from the target.")] = None,
     event: Annotated[
@@ -68,6 +77,33 @@ def fit(
         Option(help="Always or never use Firth's estimate. By default, only under separation."),
     ] = None,
     threshold: Annotated[float, Option(help="Predict the event from this probability.")] = 0.5,
+    miss_cost: Annotated[
+        float | None, Option(help="Choose it: a miss costs so many alarms.")
+    ] = None,
+    sensitivity: Annotated[float | None, Option(help="Choose it to catch this share.")] = None,
+    false_positive_rate: Annotated[
+        float | None, Option(help="Choose it within this budget.")
+    ] = None,
+    covariance: Annotated[Covariance | None, Option(help="Robust standard errors.")] = None,
+    cluster: Annotated[str | None, _text("Cluster standard errors on this.", "COLUMN")] = None,
+    scorecard: Annotated[
+        bool, Option("--scorecard", help="Cut every column into bins with points.")
+    ] = False,
+    directions: Annotated[
+        list[str] | None, _text("Of risk: increasing, decreasing or none.", "A=WORD")
+    ] = None,
+    special: Annotated[
+        list[str] | None, _text("Codes that get their own bins.", "CODE|A=CODE")
+    ] = None,
+    min_bin_size: Annotated[float, Option(help="As a share of the rows.")] = 0.05,
+    base_score: Annotated[float, Option(help="The points at the base odds.")] = 600,
+    base_odds: Annotated[float, Option(help="So many to 1 against the event.")] = 50,
+    points_to_double: Annotated[
+        float, Option("--points-to-double", "--pdo", help="The odds.")
+    ] = 20,
+    population_rate: Annotated[
+        float | None, Option(help="Correct risks to this event rate.")
+    ] = None,
     solver: Annotated[Solver, Option(help="gd is plain gradient descent.")] = "auto",
     learning_rate: Annotated[float, Option(help="For gd: the step size.")] = 0.1,
     max_iter: Annotated[int | None, Option(help="The most steps; 1000 for gd.")] = None,
@@ -80,49 +116,42 @@ def fit(
     threads: Annotated[int | None, Option(help="By default, one for each core.")] = None,
 ) -> None:
     """Fit a model to a table and print its summary."""
-    protect_inputs(out, data, validation)
+    given = dict(locals())
+    for output in out, report:
+        protect_inputs(output, data, validation, test)
+    if out and report and out.resolve() == report.resolve():
+        raise oddsmith.OddsmithError("The model and the report need a file each. Rename one.")
+    if not report and (test or by):
+        raise oddsmith.OddsmithError("--test and --by are for the report. Add --report.")
     with _engine_loading(data):
         table = open_table(data, dialect)
         table.look_ahead()
-    model = oddsmith.fit(
-        table,
-        target,
-        formula=formula,
-        family=family,
-        event=event,
-        reference_class=reference_class,
-        exclude=column_list(exclude, table.names),
-        categorical=column_list(categorical, table.names),
-        text=column_list(text, table.names),
-        weights=weights,
-        offset=offset,
-        missing=missing,
-        l2=_number_or_word(l2),
-        l1=_number_or_word(l1),
-        standardize=standardize,
-        penalty_weights=_by_name(penalty_weights),
-        lower_bounds=_by_name(lower_bounds),
-        upper_bounds=_by_name(upper_bounds),
-        cv=cv,
-        groups=groups,
-        seed=seed,
-        firth="auto" if firth is None else firth,
-        threshold=threshold,
-        solver=solver,
-        learning_rate=learning_rate,
-        max_iter=max_iter,
-        tol=tol,
-        patience=patience,
-        validation=validation and open_table(validation, dialect),
-        progress=progress,
-        threads=threads,
-    )
+
+    # Most options go to `fit` as they are, under the same names.
+    options = {name: given[name] for name in given.keys() & signature(oddsmith.fit).parameters}
+    options |= {
+        name: column_list(given[name], table.names) for name in ("exclude", "categorical", "text")
+    }
+    options |= {name: _number_or_word(given[name]) for name in ("l1", "l2")}
+    options |= {
+        name: _by_name(given[name]) for name in ("penalty_weights", "lower_bounds", "upper_bounds")
+    }
+    options |= {"directions": _by_name(directions), "special": _codes(special)}
+    options |= {"data": table, "firth": "auto" if firth is None else firth}
+    options["validation"] = validation and open_table(validation, dialect)
+    model = oddsmith.fit(**options)
+    if report is not None:
+        other = test and open_table(test, dialect)
+        model.report(
+            report, table, test=other, by=by, resamples=resamples, seed=seed, progress=progress
+        )
     if out is not None:
         model.save(out)
     print_model(model, as_json)
-    if out is not None:
-        sys.stdout.flush()
-        print(f"Saved the model in {out}.", file=sys.stderr)
+    sys.stdout.flush()
+    for what, path in ("Saved the model in", out), ("Wrote the report to", report):
+        if path is not None:
+            print(f"{what} {path}.", file=sys.stderr)
 
 
 @contextmanager
@@ -150,8 +179,16 @@ def _by_name(values: list[str] | None) -> Any:
     text = ",".join(values or ())
     if "=" not in text:
         return _number_or_word(text) if text else None
-    pairs = re.findall(r"(.+?)=([^,=]*)(?:,|$)", text)
+    pairs = _PAIR.findall(text)
     return {name.strip(): _number_or_word(value) for name, value in pairs}
+
+
+def _codes(values: list[str] | None) -> Any:
+    """From `-1,-9`, or from pairs such as `age=-1,age=-9`."""
+    text, named = ",".join(values or ()), dict[str, list[Any]]()
+    for name, code in _PAIR.findall(text):
+        named.setdefault(name.strip(), []).append(_number_or_word(code))
+    return named or [_number_or_word(code) for code in text.split(",") if code]
 
 
 def _number_or_word(text: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import oddsmith
-from oddsmith.cli import fit, use
+from oddsmith.cli import deploy, fit, use
 
 app = typer.Typer(
     add_completion=False,
@@ -17,7 +17,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in fit.fit, use.predict, use.evaluate, use.show:
+for command in (
+    fit.fit,
+    use.predict,
+    use.evaluate,
+    use.show,
+    use.validate,
+    use.report,
+    deploy.export,
+    deploy.drift,
+):
     app.command()(command)
 
 

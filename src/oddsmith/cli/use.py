@@ -2,16 +2,19 @@
 
 import sys
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 import oddsmith
 from oddsmith.cli.common import (
     Data,
     Json,
+    ModelFile,
+    Resamples,
+    Subgroups,
+    TestRows,
     column_list,
     open_table,
     print_json,
@@ -20,12 +23,12 @@ from oddsmith.cli.common import (
     protect_inputs,
     reads_a_table,
 )
+from oddsmith.errors import quietly
 from oddsmith.files import write_atomically
 from oddsmith.options import Unseen
 from oddsmith.tables.dialect import Dialect
-from oddsmith.wording import count, quote
+from oddsmith.wording import count, printable, quote
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file saved by fit --out.")]
 Threshold = Annotated[float | None, Option(help="In place of the model's own threshold.")]
 UnseenLevels = Annotated[Unseen, Option(help="What a level that training never saw leads to.")]
 
@@ -38,9 +41,15 @@ def predict(
     out: Annotated[Path | None, Option(help="A CSV or .parquet file.", metavar="FILE")] = None,
     keep: Annotated[list[str] | None, Option(help="Columns to copy over.", metavar="A,B")] = None,
     threshold: Threshold = None,
+    reasons: Annotated[
+        int | None, Option(help="Add so many adverse reasons; 4 for a scorecard.")
+    ] = None,
+    interval: Annotated[bool, Option("--interval", help="Add a 95% confidence interval.")] = False,
     unseen: UnseenLevels = "error",
 ) -> None:
     """Write a row of predictions for each row of a table."""
+    import pyarrow as pa
+
     from oddsmith.tables.writing import as_csv, as_parquet
 
     protect_inputs(out, model_file, data)
@@ -49,6 +58,18 @@ def predict(
         (name, table.original(name)) for name in column_list(keep, table.names)
     ]
     columns += model.output_columns(table, threshold, unseen)
+    if reasons := (4 if model.scale else 0) if reasons is None else reasons:
+        with quietly():
+            found = model.reasons(table, reasons, unseen=unseen)
+        columns += [
+            (str(name), pa.array(texts.to_numpy(), pa.string())) for name, texts in found.items()
+        ]
+    if interval:
+        ends = model.predict_interval(table, unseen=unseen)
+        for key, values in ends.items():
+            *label, end = key if isinstance(key, tuple) else (key,)
+            if end not in ("risk", "prediction"):
+                columns.append(("_".join(map(str, [end, *label])), values.to_numpy()))
     name, times = Counter(name for name, _ in columns).most_common(1)[0]
     if times > 1:
         raise oddsmith.OddsmithError(
@@ -70,18 +91,69 @@ def evaluate(
     data: Data,
     as_json: Json = False,
     threshold: Threshold = None,
+    by: Subgroups = None,
     unseen: UnseenLevels = "error",
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
     from oddsmith.model.summary import finite_or_none
 
-    metrics = oddsmith.load(model_file).evaluate(
-        open_table(data, dialect), threshold, unseen=unseen
-    )
+    model, table = oddsmith.load(model_file), open_table(data, dialect)
+    metrics = model.evaluate(table, threshold, unseen=unseen)
+    with quietly():
+        groups: Any = by and model.evaluate(table, threshold, by=by, unseen=unseen)
     if as_json:
-        print_json({key: finite_or_none(value) for key, value in asdict(metrics).items()})
+        parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
+        print_json(finite_or_none(metrics.as_data() | parts))
+        return
+    print_text(str(metrics))
+    if by:
+        figures = groups[["rows", *metrics.VALIDATED]].rename(
+            index=lambda level: printable(str(level))
+        )
+        print_text(f"\n{figures.to_string(float_format='{:z.4f}'.format)}")
+
+
+@reads_a_table
+def validate(
+    dialect: Dialect,
+    model_file: ModelFile,
+    data: Data,
+    as_json: Json = False,
+    method: Annotated[
+        Literal["auto", "bootstrap", "cv"], Option(help="auto goes by the model's size.")
+    ] = "auto",
+    resamples: Resamples = 200,
+    folds: Annotated[int, Option(help="For cross-validation.")] = 10,
+    seed: Annotated[int, Option(help="Of the resamples or folds.")] = 0,
+) -> None:
+    """Estimate performance on new rows, by repeating the whole fit on its training rows."""
+    from oddsmith.model.summary import finite_or_none
+
+    model, table = oddsmith.load(model_file), open_table(data, dialect)
+    found = model.validate(table, method, resamples=resamples, folds=folds, seed=seed)
+    if as_json:
+        print_json(finite_or_none(vars(found) | {"table": found.table.to_dict("index")}))
     else:
-        print_text(str(metrics))
+        print_text(str(found))
+
+
+@reads_a_table
+def report(
+    dialect: Dialect,
+    model_file: ModelFile,
+    data: Data,
+    out: Annotated[Path, Option(help="The page to write.", metavar="HTML")],
+    test: TestRows = None,
+    by: Subgroups = None,
+    resamples: Resamples = 200,
+    seed: Annotated[int, Option(help="Of the resamples and folds.")] = 0,
+) -> None:
+    """Write the report of a saved model, from its training rows."""
+    protect_inputs(out, model_file, data, test)
+    model, table = oddsmith.load(model_file), open_table(data, dialect)
+    other = test and open_table(test, dialect)
+    model.report(out, table, test=other, by=by, resamples=resamples, seed=seed)
+    print(f"Wrote the report to {out}.", file=sys.stderr)
 
 
 def show(model_file: ModelFile, as_json: Json = False) -> None:

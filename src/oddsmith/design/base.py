@@ -37,6 +37,9 @@ class Block(Protocol):
     def matrix(self) -> Any:
         """`Z` in float64: a NumPy array if the block is dense, otherwise a SciPy CSR array."""
 
+    def write(self, zeros: Floats, columns: Indices) -> None:
+        """Put `Z` into these columns of an array of zeros."""
+
     def take(self, rows: slice | Indices) -> Self: ...
 
     def select(self, columns: Indices) -> Self:

@@ -62,6 +62,11 @@ class Codes:
         entries = np.ones(bounds[-1]), self.codes[present].astype(np.int32), bounds
         return sparse.csr_array(entries, shape=(self.rows, self.width))
 
+    def write(self, zeros: Floats, columns: Indices) -> None:
+        for codes in self.codes.T:
+            rows = np.flatnonzero(codes < self.width)
+            zeros[rows, columns[codes[rows]]] = 1.0
+
     def take(self, rows: slice | Indices) -> "Codes":
         return Codes(self.codes[rows], self.width)
 

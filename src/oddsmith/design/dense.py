@@ -93,6 +93,9 @@ class Dense:
             np.subtract(self.values.T, self.center[:, None], out=matrix.T[self.intercept :])
         return matrix
 
+    def write(self, zeros: Floats, columns: Indices) -> None:
+        zeros[:, columns] = self.matrix()
+
     def take(self, rows: slice | Indices) -> "Dense":
         values, chosen = self.values, self.chosen_rows
         if chosen is None and isinstance(rows, slice):

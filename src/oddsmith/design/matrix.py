@@ -38,7 +38,9 @@ class Design:
         width = dense.width + sum(block.width for block in others)
         design = cls(dense, tuple(others), np.arange(width) if positions is None else positions)
         if others and dense.rows * width < LARGE:
-            values = design.matrix().toarray()[:, np.argsort(design.positions)]
+            values = np.zeros((dense.rows, width), order="F")
+            for block, span in zip(design.blocks, design.spans, strict=True):
+                block.write(values, design.positions[span])
             return cls.of(Dense(values[:, dense.intercept :], dense.intercept))
         coded = sum(block.stored for block in others if isinstance(block, Codes))
         if dense.stored + coded >= LARGE:
@@ -176,6 +178,14 @@ class Design:
         placed = np.zeros((*values.shape[:-1], width))
         placed[..., self.positions] = values
         return placed
+
+    def working(self, user: Floats) -> Floats:
+        """The user's coefficients as those of these columns, in their order and about their
+        centres.
+        """
+        coefficients = user[..., self.positions]
+        coefficients[..., :1] += (coefficients @ self.center)[..., None]
+        return coefficients
 
     def loaded(self) -> "Design":
         return Design(self.dense.loaded(), self.others, self.positions)

@@ -54,6 +54,9 @@ class Sparse:
     def matrix(self) -> Any:
         return self.values.astype(np.float64, copy=False)
 
+    def write(self, zeros: Floats, columns: Indices) -> None:
+        zeros[:, columns] = self.values.toarray()
+
     def take(self, rows: slice | Indices) -> "Sparse":
         if not isinstance(rows, slice) or rows.step:
             return Sparse(self.values[rows])

@@ -46,7 +46,11 @@ class Kinks:
     def flat(self, shape: tuple[int, ...]) -> "Kinks":
         """With an entry for each coefficient of every class."""
         parts = self.lasso, self.lower, self.upper
-        return self if len(shape) == 1 else Kinks(*(np.tile(part, shape[0]) for part in parts))
+        return (
+            self
+            if len(shape) == 1
+            else Kinks(*(np.broadcast_to(part, shape).flatten() for part in parts))
+        )
 
     def nearest(self, target: Floats, curvature: Floats) -> Floats:
         """The minimum of `curvature * (b - target)**2 / 2` plus the kinks."""
@@ -69,7 +73,8 @@ class Penalty:
     def smooth_columns(self) -> Mask:
         if self.kinks is None:
             return np.ones(len(self.ridge), dtype=bool)
-        return (self.kinks.lasso == 0) & np.isinf(self.kinks.lower) & np.isinf(self.kinks.upper)
+        unbounded = np.atleast_2d(np.isinf(self.kinks.lower) & np.isinf(self.kinks.upper))
+        return (self.kinks.lasso == 0) & unbounded.all(axis=0)
 
     @property
     def size(self) -> float:

@@ -49,27 +49,38 @@ def table_of(X: Any) -> Table:
 
 
 def rows_of(
-    table: Table, y: Any, classes: bool, weights: Any = None, offset: Any = None, groups: Any = None
+    table: Table,
+    y: Any,
+    classes: bool,
+    weights: Any = None,
+    offset: Any = None,
+    groups: Any = None,
+    cluster: Any = None,
 ) -> Rows:
-    if groups is not None:
-        levels, codes = np.unique(
-            _one_for_each_row("groups", np.asarray(groups), table), return_inverse=True
-        )
-        groups = CategoryColumn("groups", None, Labels(codes, levels.tolist()))
     return Rows(
         table,
         _target_of(y, table, classes),
         None if weights is None else numbers_of("sample_weight", weights, table),
         None if offset is None else numbers_of("offset", offset, table),
-        groups,
+        None if groups is None else _labels_of("groups", groups, table),
+        None if cluster is None else _labels_of("cluster", cluster, table),
     )
+
+
+def _labels_of(name: str, values: Any, table: Table) -> Column:
+    return as_table({name: _one_for_each_row(name, np.asarray(values), table)}).column(name)
 
 
 def roles_of(rows: Rows) -> Roles:
     """What the columns would be called, if the model were given a table."""
     weights = rows.weights.name if rows.weights else None
     offset = Expression.of(rows.offset.name) if rows.offset else None
-    return Roles(target=Expression.of(rows.target.name), weights=weights, offset=offset)
+    return Roles(
+        target=Expression.of(rows.target.name),
+        weights=weights,
+        offset=offset,
+        cluster="cluster" if rows.cluster else None,
+    )
 
 
 def numbers_of(name: str, values: Any, table: Table) -> Column:

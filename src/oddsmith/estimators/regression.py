@@ -13,7 +13,18 @@ from oddsmith.estimators.inputs import column_names, numbers_of, roles_of, rows_
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training, with_columns
 from oddsmith.model.model import Model
-from oddsmith.options import L1, L2, Firth, Missing, Options, PerColumn, Solver, Unseen
+from oddsmith.options import (
+    L1,
+    L2,
+    Covariance,
+    Firth,
+    Missing,
+    Options,
+    PerColumn,
+    Solver,
+    Unseen,
+    require_threshold,
+)
 from oddsmith.schema.outcome import Outcome, multinomial, present_classes
 from oddsmith.schema.rows import read_offset
 from oddsmith.tables.columns import Label
@@ -38,6 +49,7 @@ class _Estimator(BaseEstimator):
         upper_bounds: PerColumn = None,
         cv: Any = 5,
         seed: int = 0,
+        covariance: Covariance | None = None,
         missing: Missing = "fill",
         unseen: Unseen = "error",
         solver: Solver = "auto",
@@ -64,15 +76,16 @@ class _Estimator(BaseEstimator):
         *,
         offset: Any = None,
         groups: Any = None,
+        cluster: Any = None,
         validation: tuple[Any, ...] | None = None,
     ) -> Self:
-        """Weights are frequencies. Rows in the same one of `groups` share a fold.
+        """Weights are frequencies. `groups` share a fold, and `cluster` is for clustered errors.
 
         `validation`, for `solver="gd"`, is `(X, y)` or `(X, y, offset)`.
         """
         options, table = Options.among(vars(self)), table_of(X)
         classes = isinstance(self, ClassifierMixin)
-        rows, held_out = rows_of(table, y, classes, sample_weight, offset, groups), None
+        rows, held_out = rows_of(table, y, classes, sample_weight, offset, groups, cluster), None
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) != 2 + bool(rows.offset):
                 raise OddsmithError("Give validation as (X, y), or (X, y, offset) with an offset.")
@@ -144,6 +157,7 @@ class LogisticRegression(ClassifierMixin, _Estimator):
         firth: Firth = "auto",
         threshold: float = 0.5,
         reference_class: Label | None = None,
+        covariance: Covariance | None = None,
         missing: Missing = "fill",
         unseen: Unseen = "error",
         solver: Solver = "auto",
@@ -173,8 +187,8 @@ class LogisticRegression(ClassifierMixin, _Estimator):
 
     def predict(self, X: Any, offset: Any = None) -> Any:
         predictor = self._predictor(X, offset)
-        threshold = self.threshold if predictor.ndim == 1 else None
-        return self.classes_[self.model_.class_positions(predictor, threshold)]
+        require_threshold(self.threshold)
+        return self.classes_[self.model_.class_positions(predictor, self.threshold)]
 
     def _outcome(self, training: Training) -> Outcome:
         target = training.rows.target

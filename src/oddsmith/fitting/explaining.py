@@ -2,15 +2,18 @@
 
 import numpy as np
 
+from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX
 from oddsmith.engine.separation import Separation
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
+from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.schema import Schema
 from oddsmith.wording import count, listing
 
+_FEWEST_FOR_A_COEFFICIENT = 10
 SEPARATION_REMEDY = (
     "Use l2='cv', leave firth and l2 at 'auto', or leave out or regroup the columns concerned."
 )
@@ -60,7 +63,11 @@ def on_method(
                 )
             notes[-1] += ". Check that no column gives the outcome away."
             warn(notes[-1], SeparationWarning)
-        notes.append("Intervals and p-values are Wald's, which are rough for separating columns.")
+        if has_errors:
+            notes.append(
+                "These intervals and p-values are Wald's, which are rough for separating columns. "
+                "profile_intervals, term_tests and the report give better ones."
+            )
     if estimate.convergence.stop == "max_iter":
         history = estimate.convergence.loss_history
         remedy = "Lower learning_rate" if np.diff(history).max() > 0 else "Raise max_iter"
@@ -71,14 +78,37 @@ def on_method(
         warn(notes[-1], ConvergenceWarning)
     if not has_errors:
         notes.append(
-            f"No standard errors or tests are given, as {_why_no_errors(estimate, options)}."
+            "No standard errors or tests are given, as "
+            f"{_why_no_errors(estimate, schema, options)}."
         )
     return notes
 
 
-def _why_no_errors(estimate: Estimate, options: Options) -> str:
+def on_sample_size(data: Dataset, estimate: Estimate, outcome: Outcome) -> list[str]:
+    """Below the usual rule of thumb, an unpenalised fit tends to be too sure of itself."""
+    slopes = data.design.width - data.design.intercept - len(estimate.aliased)
+    if estimate.method == "penalized" or not slopes:
+        return []
+    what, share = "rows", 1.0
+    if outcome.family != "linear":
+        shares = data.mean_response
+        share = shares.min() if shares.ndim else min(shares, 1 - shares)
+        what = "events" if not shares.ndim and share == shares else "rows of the rarest class"
+    if (each := share * data.total_weight / slopes) >= _FEWEST_FOR_A_COEFFICIENT - 1e-9:
+        return []
+    return [
+        f"There are only {each:.1f} {what} for each coefficient. With fewer than 10, a model is "
+        "likely to overfit: validate it, use fewer terms, or use l2='cv'."
+    ]
+
+
+def _why_no_errors(estimate: Estimate, schema: Schema, options: Options) -> str:
+    if schema.has_bins:
+        return "the bins were scored from the same outcomes"
     if estimate.method == "penalized":
         return "a penalty biases the estimates"
+    if estimate.method == "firth":
+        return "robust errors need the maximum-likelihood estimate"
     if estimate.coefficients.size > MOST_FOR_A_MATRIX:
         return (
             f"there are more than {MOST_FOR_A_MATRIX:,} coefficients; nor were aliased columns "

@@ -1,15 +1,19 @@
 """`oddsmith.fit`: the door for tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting import credit
+from oddsmith.fitting.baseline import with_baseline
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training, from_plan, with_columns
 from oddsmith.model.model import Model
+from oddsmith.model.record import Scale
 from oddsmith.options import (
     L1,
     L2,
+    Covariance,
     FamilyName,
     Firth,
     Missing,
@@ -19,11 +23,12 @@ from oddsmith.options import (
     require,
     require_choice,
 )
+from oddsmith.schema.bins import Direction
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.formula import interpret
-from oddsmith.schema.outcome import learn_outcome
+from oddsmith.schema.outcome import Outcome, learn_outcome
 from oddsmith.schema.plan import Plan
-from oddsmith.schema.rows import Roles
+from oddsmith.schema.rows import Roles, Rows
 from oddsmith.tables.columns import Label
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 from oddsmith.tables.table import Table, as_table
@@ -53,7 +58,20 @@ def fit(
     groups: str | None = None,
     seed: int = 0,
     firth: Firth = "auto",
+    covariance: Covariance | None = None,
+    cluster: str | None = None,
     threshold: float = 0.5,
+    miss_cost: float | None = None,
+    sensitivity: float | None = None,
+    false_positive_rate: float | None = None,
+    scorecard: bool = False,
+    directions: Mapping[str, Direction] | None = None,
+    special: Mapping[str, Any] | Sequence[float] | None = None,
+    min_bin_size: float = 0.05,
+    base_score: float = 600.0,
+    base_odds: float = 50.0,
+    points_to_double: float = 20.0,
+    population_rate: float | None = None,
     solver: Solver = "auto",
     learning_rate: float = 0.1,
     max_iter: int | None = None,
@@ -95,7 +113,20 @@ def fit(
         groups: A column whose rows stay together in a fold.
         seed: Of the folds.
         firth: "auto" uses Firth's slopes under separation, where False raises. True always does.
+        covariance: "HC0" to "HC3", for standard errors that do not rely on the model being right.
+        cluster: A column whose rows may be correlated, for clustered standard errors.
         threshold: The event is predicted when its probability is at least this.
+        miss_cost: Instead, choose it by cross-validation: for a miss that costs so many alarms,
+        sensitivity: or to catch this share of events,
+        false_positive_rate: or to raise false alarms on at most this share of the other rows.
+        scorecard: Whether to cut every column into bins that carry points.
+        directions: By column, whether risk is "increasing", "decreasing" or free ("none").
+        special: Codes that get bins of their own, for every column or by column.
+        min_bin_size: The least share of the rows in a range or a group of levels.
+        base_score: The points at `base_odds` to 1 against the event.
+        base_odds: See `base_score`.
+        points_to_double: How many more points double those odds.
+        population_rate: The event rate to correct the risks to, if the sample's is not it.
         solver: "gd" is plain gradient descent. The default needs no scaling or tuning.
         learning_rate: The step size of gradient descent.
         max_iter: The most steps: by default 1,000 for gradient descent and 200 for Newton.
@@ -112,13 +143,28 @@ def fit(
         require_choice("family", family, FamilyName)
     if (target is None) == (formula is None):
         raise OddsmithError("Give either the target column or a formula, such as 'y ~ age + sex'.")
+    rules = {
+        "miss_cost": miss_cost,
+        "sensitivity": sensitivity,
+        "false_positive_rate": false_positive_rate,
+    }
+    rule: dict[str, Any] = {name: value for name, value in rules.items() if value is not None}
+    if rule and threshold != 0.5:
+        raise OddsmithError("Give a threshold or a rule that chooses one, not both.")
     table = as_table(data, dialect)
-    beside = {"target": target, "weights": weights, "offset": offset, "groups": groups}
+    beside = {
+        "target": target,
+        "weights": weights,
+        "offset": offset,
+        "groups": groups,
+        "cluster": cluster,
+    }
     named = {
         option: _name(table, option, name) for option, name in beside.items() if name is not None
     }
-    if len(set(named.values())) < len(named):
-        raise OddsmithError("The target, weights, offset and groups need a column each.")
+    own = [name for option, name in named.items() if option not in ("groups", "cluster")]
+    if len(set(own)) < len(own):
+        raise OddsmithError("The target, the weights and the offset need a column each.")
     left_out = {*named.values(), *_names(table, exclude)}
     marks: dict[str, Any] = {"categorical": _names(table, categorical), "text": _names(table, text)}
     found = None if formula is None else interpret(formula, table, left_out)
@@ -134,6 +180,7 @@ def fit(
         if found
         else None,
         groups=named.get("groups"),
+        cluster=named.get("cluster"),
     )
     if family is None and (roles.target.text in marks["categorical"] or (found and found.labelled)):
         family = "multinomial"
@@ -141,17 +188,31 @@ def fit(
         None if validation is None else roles.rows(as_table(validation, dialect), optional=True)
     )
 
+    scale = Scale(base_score, base_odds, points_to_double)
+
+    def outcome_of(rows: Rows) -> Outcome:
+        return learn_outcome(rows.target, rows.weight_values(), family, event, reference_class)
+
     def finish(training: Training) -> Model:
         rows = training.rows
-        outcome = learn_outcome(rows.target, rows.weight_values(), family, event, reference_class)
-        return fit_model(training, outcome, roles, options, held_out)
+        model = fit_model(training, outcome_of(rows), roles, options, held_out)
+        model = credit.corrected(credit.scaled(model, scale, scorecard), population_rate)
+        if training.ready is None:
+            model = with_baseline(model, rows.table, rows.weight_values())
+        return model.choose_threshold(table, seed=seed, **rule) if rule else model
 
-    if found:
-        return finish(
-            from_plan(roles.rows(table), Plan(found.terms, found.intercept, **marks), options)
-        )
-    predictors = [name for name in table.names if name not in left_out]
-    return with_columns(roles.rows(table), predictors, options, finish, **marks)
+    given, predictors = roles.rows(table), [name for name in table.names if name not in left_out]
+    if not (found or scorecard or special or directions):
+        return with_columns(given, predictors, options, finish, **marks)
+    plan = (
+        Plan(found.terms, found.intercept, **marks)
+        if found
+        else Plan.of_columns(predictors, **marks)
+    )
+    plan = credit.binned(plan, table, scorecard, directions, special, min_bin_size)
+    return finish(
+        from_plan(given, plan, options, lambda rows: credit.events(rows, outcome_of(rows)))
+    )
 
 
 def _name(table: Table, option: str, name: object) -> str:

@@ -36,12 +36,14 @@ def for_a_penalty(training: Training, options: Options) -> Training:
 def unit_penalty(data: Dataset, training: Training, options: Options, penalized: bool) -> Penalty:
     """`sum(w**2) + sum(abs(w))` on the mean loss, as a penalty on the summed loss."""
     schema, positions = training.schema, data.design.positions
-    if not penalized and not options.bounded:
+    if not penalized and not options.bounded and not schema.has_bins:
         return Penalty(np.zeros(len(positions)))
     weights = _per_coefficient("penalty_weights", options.penalty_weights, 1.0, training)
     lower = _per_coefficient("lower_bounds", options.lower_bounds, -np.inf, training)
     upper = _per_coefficient("upper_bounds", options.upper_bounds, np.inf, training)
     weights[: schema.intercept] = 0.0
+    # More evidence of safety must never raise the risk, or the points would turn the wrong way.
+    upper = np.where(schema.is_binned(), np.minimum(upper, 0.0), upper)
     for wrong, complaint in (
         (~((weights >= 0) & (weights < np.inf)), "a penalty weight that is not a number from 0"),
         (~((lower <= upper) & (lower < np.inf) & (upper > -np.inf)), "no value within its bounds"),

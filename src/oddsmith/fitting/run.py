@@ -20,16 +20,17 @@ from oddsmith.engine.workers import available_threads, own_threads
 from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.fitting import explaining
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
+from oddsmith.fitting.robust import sandwich_root
 from oddsmith.fitting.splits import folds_for
 from oddsmith.fitting.training import Training
 from oddsmith.memory import require_memory
 from oddsmith.model.model import Model
 from oddsmith.model.record import Settings, Statistics, Tuning
-from oddsmith.options import Options
+from oddsmith.options import Covariance, Options
 from oddsmith.progress import progress_bar
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
-from oddsmith.schema.rows import Roles, Rows
+from oddsmith.schema.rows import Roles, Rows, read_groups
 
 _DESCENT_STEPS = 1000
 _TOO_SMALL_FOR_BLAS_THREADS = 2**14
@@ -107,6 +108,21 @@ def _check(training: Training, outcome: Outcome, options: Options, validation: R
         raise OddsmithError(
             "A multinomial model predicts the likeliest class. Leave threshold out."
         )
+    if (options.covariance or training.rows.cluster) and (
+        options.penalized or options.firth is True
+    ):
+        raise OddsmithError(
+            "Robust and clustered errors are for the plain fit, with no penalty. Leave one out. To "
+            "keep rows together in cross-validation, use groups."
+        )
+    if options.firth is True and training.schema.has_bins:
+        raise OddsmithError("Firth's estimate cannot keep points monotone. Leave firth out.")
+    if options.solver == "gd" and training.schema.has_bins:
+        raise OddsmithError("Gradient descent cannot keep points monotone. Use the default solver.")
+    if outcome.family == "multinomial" and options.covariance in ("HC2", "HC3"):
+        raise OddsmithError(
+            f"{options.covariance} is for one equation. For several classes, use HC1."
+        )
     if validation is not None and options.solver != "gd":
         raise OddsmithError(
             "A validation set stops gradient descent early, and the default solver has no use for "
@@ -164,10 +180,25 @@ def _names(separation: Separation | None, training: Training) -> tuple[str, ...]
     )
 
 
-def _reported(fit: _Fit, outcome: Outcome, options: Options) -> tuple[Floats, Floats | None]:
+def _reported(
+    fit: _Fit, outcome: Outcome, options: Options, robust: Covariance | None
+) -> tuple[Floats, Floats | None]:
     """The estimates and their covariance."""
-    estimate = fit.estimate
-    coefficients, root = estimate.coefficients, estimate.root
+    estimate, cluster = fit.estimate, fit.training.rows.cluster
+    coefficients, root, dispersion = estimate.coefficients, estimate.root, 1.0
+    if root is not None and outcome.family == "linear":
+        residual_df = fit.data.total_weight - len(root)
+        root, dispersion = (
+            (root, 2 * estimate.loss / residual_df) if residual_df > 0 else (None, 1.0)
+        )
+    if (robust and estimate.method != "ml") or fit.training.schema.has_bins:
+        root = None
+    elif robust and root is not None:
+        clusters = read_groups(cluster) if cluster else None
+        root, dispersion = (
+            sandwich_root(fit.data, FAMILIES[outcome.family], estimate, robust, clusters),
+            1.0,
+        )
     if outcome.family == "multinomial" and estimate.method == "ml" and not options.bounded:
         reference = [outcome.classes.index(outcome.reference)]
         coefficients = coefficients - coefficients[reference]
@@ -177,10 +208,7 @@ def _reported(fit: _Fit, outcome: Outcome, options: Options) -> tuple[Floats, Fl
     covariance = None
     if root is not None:
         root = root.reshape(len(root), -1)
-        covariance = root.T @ root
-        if outcome.family == "linear":
-            residual_df = fit.data.total_weight - len(root)
-            covariance = covariance * (2 * estimate.loss / residual_df) if residual_df > 0 else None
+        covariance = dispersion * (root.T @ root)
     if not np.isfinite(coefficients.sum() + (0.0 if covariance is None else covariance.trace())):
         raise OddsmithError(
             "Some columns are too large or too small to compute with. Rescale them."
@@ -198,8 +226,12 @@ def _model(
 ) -> Model:
     training, data, estimate = fit.training, fit.data, fit.estimate
     schema = training.schema
-    estimates, covariance = _reported(fit, outcome, options)
+    cluster, robust = training.rows.cluster, options.covariance
+    if cluster and robust is None:
+        robust = "HC1" if outcome.family == "linear" else "HC0"
+    estimates, covariance = _reported(fit, outcome, options, robust)
     notes = explaining.on_method(estimate, schema, options, covariance is not None, reason)
+    notes += explaining.on_sample_size(data, estimate, outcome)
     return Model(
         outcome=outcome,
         roles=roles,
@@ -215,6 +247,9 @@ def _model(
             bounded=options.bounded,
             missing=options.missing,
             formula=options.formula,
+            covariance=robust,
+            clusters=len(np.unique(read_groups(cluster))) if cluster else None,
+            recipe=options.as_recipe(),
         ),
         statistics=Statistics(
             rows=training.used.table.rows,

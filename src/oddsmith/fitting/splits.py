@@ -15,8 +15,9 @@ from oddsmith.schema.rows import read_groups
 
 def folds_for(data: Dataset, family: Family, training: Training, options: Options) -> list[Fold]:
     given, rows = training.given, training.rows
+    together = rows.groups or rows.cluster
     if isinstance(options.cv, int | np.integer):
-        groups = None if rows.groups is None else read_groups(rows.groups).astype(np.uint64)
+        groups = None if together is None else read_groups(together).astype(np.uint64)
         folds = make_folds(data, family, int(options.cv), int(options.seed), groups)
         if not folds and groups is not None:
             raise OddsmithError("Cross-validation needs two or more groups. Check the groups.")

@@ -6,16 +6,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.newton import NonFiniteError
 from oddsmith.engine.workers import available_threads
 from oddsmith.options import Options
-from oddsmith.schema.learning import checked, incomplete_rows, learn_schema, settled
-from oddsmith.schema.plan import Plan, Wanted
+from oddsmith.schema.learning import checked, learn_schema
+from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import MatrixSchema, Schema
+from oddsmith.schema.settling import incomplete_rows, settled
 
 Result = TypeVar("Result")
 
@@ -40,14 +42,17 @@ class Training:
         return design.centered(design.medians())
 
 
-def from_plan(given: Rows, plan: Plan, options: Options) -> Training:
+def from_plan(
+    given: Rows, plan: Plan, options: Options, events_of: Callable[[Rows], Floats] | None = None
+) -> Training:
     notes, threads = list(given.table.notes), options.threads or available_threads()
     used = given.usable(notes)
     plan = settled(plan, used.table, notes, threads)
     if options.missing == "drop":
         used = used.without(incomplete_rows(plan, used.table), "with a missing predictor", notes)
     rows = used.one_outcome_each()
-    schema = learn_schema(plan, rows.table, rows.weight_values(), notes, threads)
+    events = events_of(rows) if events_of and any(each.binning for each in plan.factors) else None
+    schema = learn_schema(plan, rows.table, rows.weight_values(), notes, threads, events)
     return Training(given, used, rows, schema, notes)
 
 
@@ -68,8 +73,7 @@ def with_columns(
             return work(_from_matrix(given, names, matrix))
         except NonFiniteError:
             pass
-    plan = Plan(tuple((Wanted.of(name, implied=True),) for name in names), **marks)
-    return work(from_plan(given, plan, options))
+    return work(from_plan(given, Plan.of_columns(names, **marks), options))
 
 
 def _from_matrix(given: Rows, names: Sequence[str], matrix: Any) -> Training:

@@ -1,14 +1,14 @@
 """The summary's table of coefficients, as rows of text."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.model import figures
 from oddsmith.model.inference import coefficient_columns
-from oddsmith.schema.terms import Category
+from oddsmith.schema.category import Category
 from oddsmith.schema.words import Text
 
 if TYPE_CHECKING:
@@ -20,9 +20,14 @@ _LONGEST, _LARGEST_SHOWN = 150, 30
 _WORDS_EACH_WAY = 12
 
 
-def coefficient_rows(model: "Model") -> list[list[str]]:
-    """The header, then a row of cells for each coefficient, reference level and heading."""
+def coefficient_rows(model: "Model", intervals: Any = None) -> list[list[str]]:
+    """The header, then a row of cells for each coefficient, reference level and heading.
+
+    A frame of other `intervals` takes the place of Wald's.
+    """
     columns, width = coefficient_columns(model, 0.95), len(model.schema.names)
+    if intervals is not None:
+        columns |= {name: intervals[name].to_numpy() for name in intervals}
     odds, inferred = model.family != "linear", model.covariance is not None
     header = ["", "estimate", *(["std error", "p-value"] * inferred), *(["odds ratio"] * odds)]
     rows = [header + ["95% interval"] * inferred]

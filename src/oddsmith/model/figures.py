@@ -21,3 +21,7 @@ def p_value(value: float, equals: str = "") -> str:
     if math.isnan(value):
         return ""
     return f"<{' ' * bool(equals)}0.0001" if value < 1e-4 else f"{equals}{value:.4f}"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."

@@ -14,7 +14,16 @@ from oddsmith.engine.estimate import Convergence, Method
 from oddsmith.errors import ModelFileError
 from oddsmith.files import PathLike, write_atomically
 from oddsmith.model.model import Model
-from oddsmith.model.record import Settings, Statistics, Tuning
+from oddsmith.model.record import (
+    Baseline,
+    Prior,
+    Scale,
+    Settings,
+    Statistics,
+    ThresholdChoice,
+    Tuning,
+)
+from oddsmith.schema.bins import Bins
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Roles
@@ -35,6 +44,8 @@ class _Version1Settings:
 class _Version1:
     outcome: Outcome
     settings: _Version1Settings
+    method: Method
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,31 +61,32 @@ class _Document:
     roles: Roles
     intercept: bool = True
     terms: tuple[Term, ...]
+    unused: tuple[Bins, ...] = ()
     settings: Settings
     statistics: Statistics
     convergence: Convergence
     tuning: Tuning | None = None
+    threshold_choice: ThresholdChoice | None = None
+    scale: Scale | None = None
+    prior: Prior | None = None
+    baseline: Baseline | None = None
     covariance: list[float] | None
     """The lower triangle, row by row."""
+
+
+_SHARED = (_Document.__annotations__.keys() & Model.__annotations__.keys()) - {"covariance"}
 
 
 def save(model: Model, path: PathLike) -> None:
     lower = np.tril_indices(model.estimates.size if model.covariance is not None else 0)
     document = _Document(
-        outcome=model.outcome,
-        method=model.method,
-        threshold=model.threshold,
+        **{name: getattr(model, name) for name in _SHARED},
         coefficients=dict(zip(model.names, model.estimates.T.tolist(), strict=True)),
         aliased=model.aliased_names,
         separated_by=model.separating_names,
-        notes=model.notes,
-        roles=model.roles,
         intercept=model.schema.intercept,
         terms=model.schema.terms,
-        settings=model.settings,
-        statistics=model.statistics,
-        convergence=model.convergence,
-        tuning=model.tuning,
+        unused=model.schema.unused,
         covariance=None if model.covariance is None else model.covariance[lower].tolist(),
     )
     content = {"format": FORMAT, "format_version": VERSION, **msgspec.to_builtins(document)}
@@ -137,20 +149,26 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         weights=old.settings.weights,
         offset=None if offset is None else Expression.of(offset),
     )
-    return content | {"roles": msgspec.to_builtins(roles)}
+    settings = content["settings"]
+    if old.method == "firth" and not any("intercept refitted" in note for note in old.notes):
+        settings = settings | {"recipe": {"firth": True, "missing": settings.get("missing")}}
+    return content | {"roles": msgspec.to_builtins(roles), "settings": settings}
 
 
 def _require_sound(document: _Document) -> None:
     statistics, outcome = document.statistics, document.outcome
     _require(statistics.total_weight > 0 and statistics.rows > 0, "it was fitted on no rows")
     _require(statistics.loss >= 0 and statistics.null_loss >= 0, "a loss is negative")
+    _require(
+        outcome.family == "logistic" or not (document.scale or document.prior), "it has no event"
+    )
     several = isinstance(statistics.mean_response, list)
     _require(several == (outcome.family == "multinomial"), "its statistics are of another family")
     _require(len({*map(str, outcome.classes)}) == len(outcome.classes), "a class is repeated")
 
 
 def _model(document: _Document) -> Model:
-    schema, outcome = Schema(document.terms, document.intercept), document.outcome
+    schema, outcome = Schema(document.terms, document.intercept, document.unused), document.outcome
     _require(
         sum(map(width_of, schema.terms)) <= len(document.coefficients), "it lacks coefficients"
     )
@@ -173,18 +191,10 @@ def _model(document: _Document) -> Model:
         covariance = np.empty((size, size))
         covariance[rows, columns] = covariance[columns, rows] = document.covariance
     return Model(
-        outcome=outcome,
-        roles=document.roles,
+        **{name: getattr(document, name) for name in _SHARED},
         schema=schema,
         estimates=estimates,
         covariance=covariance,
-        method=document.method,
-        threshold=document.threshold,
-        settings=document.settings,
-        statistics=document.statistics,
-        convergence=document.convergence,
-        tuning=document.tuning,
         aliased_names=document.aliased,
         separating_names=document.separated_by,
-        notes=document.notes,
     )

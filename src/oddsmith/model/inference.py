@@ -6,21 +6,28 @@ import numpy as np
 from scipy import special
 
 from oddsmith.design.arrays import Floats
-from oddsmith.options import require
+from oddsmith.options import require_level
 
 if TYPE_CHECKING:
     from oddsmith.model.model import Model
 
 
 def coefficient_columns(model: "Model", level: float) -> dict[str, Floats]:
-    """Wald's z, or Student's t for a linear model. NaN where there is no value."""
-    require(isinstance(level, float) and 0 < level < 1, "level", level, "a share such as 0.95")
+    """NaN where there is no value."""
     estimate = np.where(np.isin(model.names, model.aliased), np.nan, model.estimates)
     error: Floats = np.full(estimate.shape, np.nan)
     if model.covariance is not None:
         error = np.sqrt(model.covariance.diagonal()).reshape(estimate.shape) + 0 * estimate
     if model.family == "multinomial":
         estimate, error = (each[model.compared_classes].ravel() for each in (estimate, error))
+    return wald_columns(model, estimate, error, level)
+
+
+def wald_columns(
+    model: "Model", estimate: Floats, error: Floats, level: float, odds: bool = True
+) -> dict[str, Floats]:
+    """Wald's z, or Student's t for a linear model."""
+    require_level(level)
     with np.errstate(all="ignore"):
         statistic = estimate / error
         if model.family == "linear":
@@ -37,7 +44,7 @@ def coefficient_columns(model: "Model", level: float) -> dict[str, Floats]:
             "lower": estimate - reach,
             "upper": estimate + reach,
         }
-        if model.family != "linear":
+        if odds and model.family != "linear":
             columns["odds_ratio"] = np.exp(estimate)
             columns["odds_ratio_lower"] = np.exp(columns["lower"])
             columns["odds_ratio_upper"] = np.exp(columns["upper"])

@@ -1,34 +1,49 @@
 """The fitted model: immutable plain data, with no training rows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import expit, softmax
 
-from oddsmith.analysis import metrics
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.estimate import Convergence, Method
+from oddsmith.engine.families import FAMILIES
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.files import PathLike
-from oddsmith.model import summary
+from oddsmith.metrics.evaluation import Evaluation
+from oddsmith.model import card, summary
 from oddsmith.model.inference import coefficient_columns
-from oddsmith.model.record import Settings, Statistics, Tuning
+from oddsmith.model.record import (
+    Baseline,
+    Prior,
+    Scale,
+    Settings,
+    Statistics,
+    ThresholdChoice,
+    Tuning,
+)
+from oddsmith.model.scorer import record_scorer
+from oddsmith.model.studies import Studies
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.plan import plan_of
 from oddsmith.schema.reader import Reader
-from oddsmith.schema.rows import Roles, Rows, read_offset
+from oddsmith.schema.rows import Roles, Rows, read_offset, read_weights
 from oddsmith.schema.schema import Schema
+from oddsmith.schema.settling import incomplete_rows
 from oddsmith.tables.columns import Label
-from oddsmith.tables.table import Table, as_table
+from oddsmith.tables.table import Table, as_table, is_many
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Model:
+class Model(Studies):
     """Made by `oddsmith.fit` and `oddsmith.load`. Printing it shows its summary."""
 
     outcome: Outcome
@@ -44,6 +59,10 @@ class Model:
     statistics: Statistics
     convergence: Convergence
     tuning: Tuning | None = None
+    threshold_choice: ThresholdChoice | None = None
+    scale: Scale | None = None
+    prior: Prior | None = None
+    baseline: Baseline | None = None
     aliased_names: tuple[str, ...] = ()
     separating_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -152,20 +171,20 @@ class Model:
         """The probability of each class, in a column named by the class."""
         import pandas as pd
 
-        table = self._classified(data)
-        probabilities = self.probabilities(self.predictor(table, unseen))
-        return pd.DataFrame(probabilities, table.index, pd.Index(self.classes))
+        self._require_classes()
+        predictor, index = self._scored(data, unseen)
+        return pd.DataFrame(self.probabilities(predictor), index, self._class_index.view())
 
     def predict_log_odds(self, data: Any, *, unseen: Unseen = "error") -> Any:
         """The log odds of the event, or a frame of each class's against the reference class."""
         import pandas as pd
 
-        table = self._classified(data)
-        predictor = self.predictor(table, unseen)
+        self._require_classes()
+        predictor, index = self._scored(data, unseen)
         if self.family == "logistic":
-            return pd.Series(predictor, table.index, name="log_odds")
+            return pd.Series(predictor, index, name="log_odds")
         reference = predictor[self.outcome.classes.index(self.outcome.reference)]
-        return pd.DataFrame((predictor - reference).T, table.index, pd.Index(self.classes))
+        return pd.DataFrame((predictor - reference).T, index, self._class_index.view())
 
     def predict(
         self, data: Any, threshold: float | None = None, *, unseen: Unseen = "error"
@@ -176,29 +195,76 @@ class Model:
         """
         import pandas as pd
 
-        table = as_table(data) if threshold is None else self._classified(data)
-        predicted: Any = self.predictor(table, unseen)
+        cut, (predicted, index) = self._cut(threshold), self._scored(data, unseen)
         if self.family != "linear":
-            predicted = pd.Index(self.classes)[self.class_positions(predicted, threshold)]
-        return pd.Series(predicted, table.index, name="prediction")
+            predicted = self._class_index.take(self.class_positions(predicted, cut))
+        return pd.Series(predicted, index, name="prediction")
+
+    def points(self, data: Any, *, unseen: Unseen = "error") -> "pd.Series[float]":
+        """A scorecard's score: the base points and those of each row's bins. Higher is safer."""
+        import pandas as pd
+
+        scale, (predictor, index) = card.scale_of(self), self._scored(data, unseen)
+        return pd.Series(scale.offset - scale.factor * predictor, index, name="points")
+
+    def scorecard(self) -> "pd.DataFrame":
+        """The base points, and then each bin with its weight of evidence and its points."""
+        import pandas as pd
+
+        columns = ["column", "bin", "rows", "event_rate", "woe", "points"]
+        return pd.DataFrame(card.card_records(self), columns=columns)
+
+    def information_values(self) -> "pd.Series[float]":
+        """Of each column that is cut into bins."""
+        import pandas as pd
+
+        values = {term.column: term.information_value for term, _ in card.binned_terms(self)}
+        return pd.Series(values, dtype=float, name="information_value")
 
     def evaluate(
-        self, data: Any, threshold: float | None = None, *, unseen: Unseen = "error"
+        self,
+        data: Any,
+        threshold: float | None = None,
+        *,
+        by: str | None = None,
+        unseen: Unseen = "error",
     ) -> Any:
-        """`ClassificationMetrics`, or `RegressionMetrics` for a linear model.
+        """The figures that suit the family, or with `by`, a frame of them for each of its levels.
 
         Rows without a target are left out. The model's weight column is used if the data have it.
         """
-        table = as_table(data) if threshold is None else self._classified(data)
-        rows = self.labelled_rows(table)
-        table, weights = rows.table, rows.weight_values()
-        response = self.outcome.response(rows.target)
-        predictor, cut = self.predictor(table, unseen), self._cut(threshold)
-        if self.family == "multinomial":
-            return metrics.multiclass_metrics(response, predictor, weights)
-        if self.family == "linear":
-            return metrics.regression_metrics(response, predictor, weights)
-        return metrics.classification_metrics(response, predictor, weights, cut)
+        rows = self.labelled_rows(as_table(data))
+        response, weights = self.outcome.response(rows.target), rows.weight_values()
+        predictor, origin = self.predictor(rows.table, unseen), rows.target.origin
+        count = rows.table.rows if origin is None else len(np.unique(origin))
+        trained = self.is_training(response, predictor, weights)
+        if not trained and self.settings.missing == "drop" and count > self.rows:
+            kept = ~incomplete_rows(plan_of(self.schema), rows.table)
+            trained = self.is_training(
+                response, predictor, kept * (1.0 if weights is None else weights)
+            )
+        whole = Evaluation.of(
+            self.outcome,
+            response,
+            predictor,
+            weights,
+            rows=count,
+            threshold=self._cut(threshold),
+            on_training_rows=trained,
+        )
+        return whole if by is None else whole.by_level(rows.table.column(by))
+
+    def is_training(self, response: Floats, predictor: Floats, weights: Floats | None) -> bool:
+        """Whether these rows give the model the very loss that its own did, as no others would."""
+        statistics, shift = self.statistics, self.prior.shift if self.prior else 0.0
+        loss = FAMILIES[self.family].terms(predictor - shift, response)[0]
+        counts = np.ones(len(loss)) if weights is None else weights
+        return math.isclose(counts.sum(), statistics.total_weight, rel_tol=1e-12) and math.isclose(
+            counts @ loss,
+            statistics.loss,
+            rel_tol=1e-9,
+            abs_tol=1e-9 * statistics.null_loss + 1e-20,
+        )
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. If that fails, an existing file is left as it was."""
@@ -214,6 +280,13 @@ class Model:
             if "weight of zero" not in note:
                 warn(note)
         return rows.one_outcome_each()
+
+    def weighted_table(self, data: Any) -> tuple[Table, Floats | None]:
+        """Rows that need no target, with the model's weights if they have that column."""
+        table, name = as_table(data), self.roles.weights
+        if not table.rows:
+            raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
+        return table, read_weights(table.column(name)) if name and table.has(name) else None
 
     def predictor(self, table: Table, unseen: Unseen, offset: Floats | None = None) -> Floats:
         """The linear predictor as an array. `offset` stands in for the model's offset column."""
@@ -235,14 +308,20 @@ class Model:
         self, table: Table, threshold: float | None, unseen: Unseen
     ) -> list[tuple[str, Any]]:
         """What `oddsmith predict` writes."""
-        predictor = self.predictor(table if threshold is None else self._classified(table), unseen)
+        predictor = self.predictor(table, unseen)
+        cut = self._cut(threshold)
         if self.family == "linear":
             return [("prediction", predictor)]
         names = [f"p_{label}" for label in self.classes]
-        predicted = np.array(self.classes)[self.class_positions(predictor, threshold)]
+        predicted = np.array(self.classes)[self.class_positions(predictor, cut)]
         return [
             *zip(names, self.probabilities(predictor).T, strict=True),
             ("prediction", predicted),
+            *(
+                [("points", self.scale.offset - self.scale.factor * predictor)]
+                if self.scale
+                else []
+            ),
         ]
 
     def probabilities(self, predictor: Floats) -> Floats:
@@ -252,9 +331,8 @@ class Model:
         signs = [1.0 if label == self.event else -1.0 for label in self.outcome.classes]
         return expit(np.outer(predictor, signs))
 
-    def class_positions(self, predictor: Floats, threshold: float | None) -> Any:
+    def class_positions(self, predictor: Floats, cut: float) -> Any:
         """The position in `classes` of each row's predicted class."""
-        cut = self._cut(threshold)
         if self.family == "multinomial":
             return predictor.argmax(axis=0)
         event = self.outcome.classes.index(self.event)
@@ -264,18 +342,44 @@ class Model:
         if threshold is None:
             return self.threshold
         require_threshold(threshold)
+        self._require_classes()
         if self.family == "multinomial":
             raise OddsmithError(
                 "A multinomial model predicts the likeliest class, with no threshold."
             )
         return float(threshold)
 
-    def _classified(self, data: Any) -> Table:
+    def _scored(self, data: Any, unseen: Unseen) -> tuple[Any, Any]:
+        """The predictor, and the index of the rows."""
+        if (
+            type(data) is dict
+            and unseen in ("error", "average")
+            and not any(map(is_many, data.values()))
+        ):
+            predictor = self._record_scorer(data)
+            if math.isfinite(predictor.sum()):
+                return predictor, None
+        table = as_table(data)
+        return self.predictor(table, unseen), table.index
+
+    @cached_property
+    def _record_scorer(self) -> Callable[[Any], Floats]:
+        return record_scorer(self.schema, self.estimates, self.roles.offset)
+
+    @cached_property
+    def _class_index(self) -> Any:
+        import pandas as pd
+
+        return pd.Index(self.classes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def _require_classes(self) -> None:
         if self.family == "linear":
             raise OddsmithError(
                 "A linear model has no classes, probabilities or threshold. Use plain predict."
             )
-        return as_table(data)
 
     def __repr__(self) -> str:
         return summary.as_text(self)

@@ -1,9 +1,11 @@
 """What a model knows about its own fit. These records are stored as they are in a model file."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 from oddsmith.engine.tuning import Trial
-from oddsmith.options import Missing
+from oddsmith.options import Covariance, Missing, require
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +16,24 @@ class Settings:
     bounded: bool = False
     missing: Missing
     formula: str | None = None
+    covariance: Covariance | None = None
+    clusters: int | None = None
+    recipe: dict[str, Any] | None = None
+    """The options that were asked for, by which validation repeats the fit."""
+
+    def as_requested(self) -> dict[str, Any]:
+        known = {"l2": self.l2 or "auto", "standardize": self.standardize, "missing": self.missing}
+        return known if self.recipe is None else self.recipe
+
+
+@dataclass(frozen=True)
+class ThresholdChoice:
+    rule: str
+    value: float
+    source: str
+    """Of the held-out predictions, on which it has the two rates that follow."""
+    sensitivity: float
+    false_positive_rate: float
 
 
 @dataclass(frozen=True)
@@ -36,3 +56,57 @@ class Statistics:
     """The same for a model with the intercept and any offset alone."""
     log_orderings: float = 0.0
     """For events out of trials, the log of the binomial coefficients."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A scorecard's points: `base_score` at odds of `base_odds` to 1 against the event."""
+
+    base_score: float = 600.0
+    base_odds: float = 50.0
+    points_to_double: float = 20.0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            least = -math.inf if name == "base_score" else 0
+            sound = isinstance(value, float | int) and least < value < math.inf
+            require(sound, name, value, "a number" + " above 0" * (least == 0))
+
+    @property
+    def factor(self) -> float:
+        return self.points_to_double / math.log(2)
+
+    @property
+    def offset(self) -> float:
+        """The points at even odds."""
+        return self.base_score - self.factor * math.log(self.base_odds)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A correction for a sample that has more or fewer events than its population."""
+
+    population_rate: float
+    shift: float
+    """What it has added to the intercept."""
+
+
+@dataclass(frozen=True)
+class Histogram:
+    cuts: tuple[float, ...]
+    shares: tuple[float, ...]
+    """Of each range, and last of the missing values."""
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        if len(self.shares) != len(self.cuts) + 2:
+            raise ValueError("a histogram's cuts and shares do not match")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The training rows' scores and numbers, against which drift is measured."""
+
+    scores: tuple[Histogram, ...]
+    columns: dict[str, Histogram]

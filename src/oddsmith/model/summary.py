@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from scipy import special
 
-from oddsmith.model import figures
+from oddsmith.model import card, figures
 from oddsmith.model.coefficient_table import NAME_WIDTH, coefficient_rows
 from oddsmith.model.inference import coefficient_columns
-from oddsmith.wording import count, quote
+from oddsmith.wording import count, printable, quote
 
 if TYPE_CHECKING:
     from oddsmith.model.model import Model
@@ -34,6 +34,7 @@ def as_data(model: "Model") -> dict[str, Any]:
         "classes": model.classes,
         "event": model.event,
         "rows": model.rows,
+        "threshold": model.threshold if model.family == "logistic" else None,
         "converged": model.converged,
         "log_likelihood": finite_or_none(model.log_likelihood),
         "aliased": model.aliased,
@@ -43,18 +44,24 @@ def as_data(model: "Model") -> dict[str, Any]:
             for place, label in enumerate(labels)
         ],
         "notes": list(model.notes),
+        **({"scorecard": finite_or_none(card.card_records(model))} if model.scale else {}),
     }
 
 
-def finite_or_none(value: float) -> float | None:
-    return value if math.isfinite(value) else None
+def finite_or_none(value: Any) -> Any:
+    """JSON has no NaN or infinity, at any depth."""
+    if isinstance(value, dict):
+        return {key: finite_or_none(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(finite_or_none, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def as_text(model: "Model") -> str:
-    lines = [_printable(_title(model)), ""]
-    for label, fact in _facts(model):
+    lines = [printable(title(model)), ""]
+    for label, fact in facts_of(model):
         lines += _wrap(fact, label.ljust(_LABEL_WIDTH))
-    lines += ["", *_aligned(coefficient_rows(model))]
+    lines += ["", *_aligned(main_table(model))]
     if model.notes:
         lines += ["", "Notes", *(line for note in model.notes for line in _wrap(note, "- "))]
     return "\n".join(lines)
@@ -66,31 +73,36 @@ def as_html(model: "Model") -> str:
         first = f'<{tag} style="text-align:left;white-space:pre-wrap">{name}</{tag}>'
         return f"<tr>{first}{''.join(f'<{tag}>{cell}</{tag}>' for cell in rest)}</tr>"
 
-    header, *rows = coefficient_rows(model)
-    facts = "<br>".join(f"<b>{label}</b> {html.escape(fact)}" for label, fact in _facts(model))
+    header, *rows = main_table(model)
+    facts = "<br>".join(f"<b>{label}</b> {html.escape(fact)}" for label, fact in facts_of(model))
     notes = "".join(f"<li>{html.escape(note)}</li>" for note in model.notes)
     # The classes stop Jupyter from reading dollar signs in users' names as mathematics.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><h4>{html.escape(_title(model))}</h4>'
+        f'<div class="tex2jax_ignore mathjax_ignore"><h4>{html.escape(title(model))}</h4>'
         f"<p>{facts}</p><table>{row(header, 'th')}{''.join(map(row, rows))}</table>"
         f"<ul>{notes}</ul></div>"
     )
 
 
-def _title(model: "Model") -> str:
+def main_table(model: "Model") -> list[list[str]]:
+    return card.card_rows(model) if model.scale else coefficient_rows(model)
+
+
+def title(model: "Model") -> str:
     if model.family == "linear":
         return f"Linear regression of {model.target}"
     if model.family == "multinomial":
-        title = f"Multinomial regression of {model.target}: {len(model.classes):,} classes"
+        text = f"Multinomial regression of {model.target}: {len(model.classes):,} classes"
         against = len(model.compared_classes) < len(model.classes)
-        return f"{title}, against {model.outcome.reference}" if against else title
+        return f"{text}, against {model.outcome.reference}" if against else text
     if model.roles.others is not None:
         return f"Logistic regression of {model.target}, as events out of trials"
     other = next(label for label in model.classes if label != model.event)
-    return f"Logistic regression of {model.target}: the event is {model.event}, against {other}"
+    kind = "Scorecard for" if model.scale else "Logistic regression of"
+    return f"{kind} {model.target}: the event is {model.event}, against {other}"
 
 
-def _facts(model: "Model") -> list[tuple[str, str]]:
+def facts_of(model: "Model") -> list[tuple[str, str]]:
     statistics, roles = model.statistics, model.roles
     rows = f"{model.rows:,} used"
     if roles.others is not None:
@@ -105,7 +117,39 @@ def _facts(model: "Model") -> list[tuple[str, str]]:
         facts.insert(0, ("Formula", " ".join(model.settings.formula.split())))
     if roles.offset is not None:
         facts.append(("Offset", quote(roles.offset.text)))
+    if (robust := model.settings.covariance) and model.covariance is not None:
+        clusters = (
+            f", over {model.settings.clusters:,} clusters of {roles.cluster}"
+            if roles.cluster
+            else ""
+        )
+        facts.append(("Errors", f"robust ({robust}){clusters}"))
+    if prior := model.prior:
+        facts.append(
+            (
+                "Population",
+                f"risks are corrected to an event rate of {100 * prior.population_rate:.4g}%",
+            )
+        )
+    if scale := model.scale:
+        odds = f"{scale.base_score:g} points at odds of {scale.base_odds:g} to 1 against the event"
+        facts.append(("Points", f"{odds}; {scale.points_to_double:g} more double the odds"))
+    if model.threshold_choice or model.threshold != 0.5:
+        facts.append(("Threshold", _threshold(model)))
     return facts + _fit(model)
+
+
+def _threshold(model: "Model") -> str:
+    if (choice := model.threshold_choice) is None:
+        return f"{model.threshold:g}"
+    aim = {
+        "miss_cost": f"a miss that costs {choice.value:g} false alarms",
+        "sensitivity": f"a sensitivity of {choice.value:.1%}",
+    }.get(choice.rule, f"a false-positive rate of {choice.value:.1%}")
+    return (
+        f"{model.threshold:.4g}, chosen for {aim} on {choice.source}, where it caught "
+        f"{choice.sensitivity:.1%} of events with {choice.false_positive_rate:.1%} false positives"
+    )
 
 
 def _method(model: "Model") -> str:
@@ -161,7 +205,7 @@ def _fit(model: "Model") -> list[tuple[str, str]]:
                 f"residual SD {figures.number(math.sqrt(2 * statistics.loss / model.residual_df))}"
             )
     # The rest holds only at the maximum of the likelihood.
-    if model.method != "ml" or model.covariance is None:
+    if model.method != "ml" or model.covariance is None or model.settings.covariance:
         return [("Training fit", ", ".join(parts))]
     parts.append(f"AIC {2 * (rank + (model.family == 'linear') - model.log_likelihood):,.2f}")
     facts = [("Training fit", ", ".join(parts))]
@@ -184,11 +228,11 @@ def _aligned(rows: list[list[str]]) -> list[str]:
     lines = []
     for name, *cells in rows:
         if not cells:
-            lines.append(_printable(name))
+            lines.append(printable(name))
             continue
         # A long name wraps, and its numbers go on its last line.
         indent = " " * (3 if name.startswith("  [") else 2)
-        *above, last = _NameWrapper(name_width, subsequent_indent=indent).wrap(_printable(name))
+        *above, last = _NameWrapper(name_width, subsequent_indent=indent).wrap(printable(name))
         numbers = (cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=False))
         lines += [*above, last.ljust(name_width) + "".join(numbers)]
     return lines
@@ -205,15 +249,10 @@ class _NameWrapper(textwrap.TextWrapper):
 
 def _wrap(text: str, label: str) -> list[str]:
     return textwrap.wrap(
-        _printable(text),
+        printable(text),
         _WIDTH,
         initial_indent=label,
         subsequent_indent=" " * len(label),
         break_long_words=False,
         break_on_hyphens=False,
     )
-
-
-def _printable(text: str) -> str:
-    """Users' names must not be able to steer the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

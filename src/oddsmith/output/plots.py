@@ -1,10 +1,26 @@
-"""Plots of a model. Each draws on the Matplotlib axes given, or on new ones, and returns them."""
+"""Plots of a model. Each draws on the Matplotlib axes given, or on new ones, and returns them.
+
+Those of performance take a model and rows, or else the result of `evaluate`.
+"""
+
+import textwrap
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from scipy.special import expit
 
+from oddsmith.analysis.overview import effect_curve_of, effect_summary
 from oddsmith.errors import OddsmithError
+from oddsmith.metrics.evaluation import Binary, Evaluation, Multiclass, Regression
+from oddsmith.model import card
+from oddsmith.model.figures import shortened
 from oddsmith.model.model import Model
+from oddsmith.wording import printable
+
+_INK, _GUIDE = "#1f5f8b", "#8a8f98"
+_MOST_LINES, _MOST_DOTS = 10, 2000
 
 
 def loss_history(model: Model, ax: Axes | None = None) -> Axes:
@@ -22,9 +38,204 @@ def loss_history(model: Model, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def forest(model: Model, data: Any, ax: Axes | None = None, *, of_class: Any = None) -> Axes:
+    """Odds ratios, or differences: each level against its reference, each number across its
+    quartiles.
+    """
+    table = effect_summary(model, data, of_class)
+    ax, odds, places = _axes(ax), model.family != "linear", np.arange(len(table))[::-1]
+    shown = np.exp(np.clip(table, -50, 50)) if odds else table
+    ax.axvline(1 if odds else 0, color=_GUIDE, linewidth=1)
+    ax.hlines(places, shown["lower"], shown["upper"], color=_INK)
+    ax.plot(shown["estimate"], places, "o", color=_INK, markersize=4.5)
+    ax.set_yticks(
+        places, [textwrap.fill(_plain(name, 90), 32) for name in table.index], parse_math=False
+    )
+    ax.set(xlabel="odds ratio" if odds else "difference", ylim=(-0.6, len(table) - 0.4))
+    ax.tick_params(axis="y", length=0)
+    if odds:
+        ax.set_xscale("log")
+        span = np.ptp(np.log10(ax.get_xlim()))
+        ax.xaxis.set_major_locator(LogLocator(subs=(1,) if span > 2 else (1, 2, 5), numticks=8))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    return ax
+
+
+def effect_curve(model: Model, data: Any, column: str, ax: Axes | None = None) -> Axes:
+    """The prediction across the bulk of a number's values, with other columns at typical ones."""
+    grid, curves, values = effect_curve_of(model, data, column)
+    ax, middle = _axes(ax), "prediction" if model.family == "linear" else "risk"
+    several = model.family == "multinomial"
+    for place in range(min(len(model.classes), _MOST_LINES)) if several else [...]:
+        (line,) = ax.plot(grid, curves[middle][place], color=None if several else _INK)
+        ax.fill_between(
+            grid,
+            curves["lower"][place],
+            curves["upper"][place],
+            color=line.get_color(),
+            alpha=0.15,
+            linewidth=0,
+        )
+    if several:
+        _legend(ax, list(ax.lines), model.classes)
+    ax.plot(
+        values,
+        np.zeros(len(values)),
+        "|",
+        color=_GUIDE,
+        alpha=0.4,
+        transform=ax.get_xaxis_transform(),
+    )
+    ax.set_xlabel(textwrap.fill(_plain(column, 90), 45), parse_math=False)
+    ax.set_ylabel(
+        _plain(model.target, 30) if model.family == "linear" else "predicted risk", parse_math=False
+    )
+    if model.family != "linear":
+        ax.set_ylim(bottom=0)
+    if grid.dtype.kind == "M":
+        ax.tick_params(axis="x", rotation=30)
+    return ax
+
+
+def roc(model: Model | Evaluation, data: Any = None, ax: Axes | None = None) -> Axes:
+    """Sensitivity against the false-positive rate."""
+    scored, ax = _scored(model, data, Binary, Multiclass), _axes(ax)
+    parts, lines = _each_class(scored), []
+    ax.plot([0, 1], [0, 1], "--", color=_GUIDE, linewidth=1)
+    for each in parts.values():
+        curve = each.roc_curve()
+        curve = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, _MOST_DOTS).astype(int))]
+        lines += ax.plot(
+            curve["false_positive_rate"],
+            curve["sensitivity"],
+            color=None if len(parts) > 1 else _INK,
+        )
+    _legend(
+        ax,
+        lines,
+        [f"{name} AUC {each.auc:.3f}".strip() for name, each in parts.items()],
+        "lower right",
+    )
+    ax.set(xlabel="false-positive rate", ylabel="sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
+    return _labelled(ax, scored)
+
+
+def calibration(model: Model | Evaluation, data: Any = None, ax: Axes | None = None) -> Axes:
+    """The smoothed outcome against the prediction. Dots are tenths of the rows."""
+    scored, ax = _scored(model, data, Evaluation), _axes(ax)
+    parts, lines = _each_class(scored), []
+    for each in parts.values():
+        curve = each.calibration_curve()
+        lines += ax.plot(
+            curve["predicted"], curve["observed"], color=None if len(parts) > 1 else _INK
+        )
+        if len(parts) == 1:
+            ax.fill_between(
+                curve["predicted"],
+                curve["lower"],
+                curve["upper"],
+                color=_INK,
+                alpha=0.15,
+                linewidth=0,
+            )
+    if isinstance(scored, Binary):
+        bands = scored.gains()
+        ax.plot(bands["mean_risk"], bands["event_rate"], "o", color=_INK, markersize=4)
+    if isinstance(scored, Multiclass):
+        _legend(ax, lines, list(parts))
+    ax.axline((ax.get_xlim()[0],) * 2, slope=1, linestyle="--", color=_GUIDE, linewidth=1)
+    risk = "" if isinstance(scored, Regression) else " risk"
+    ax.set(xlabel=f"predicted{risk}", ylabel=f"observed{risk}")
+    return _labelled(ax, scored)
+
+
+def decision_curve(model: Model | Evaluation, data: Any = None, ax: Axes | None = None) -> Axes:
+    """The net benefit of acting on the model, against acting on everyone or on no one."""
+    scored, ax = _scored(model, data, Binary), _axes(ax)
+    highest = min(float(expit(np.quantile(scored.predictor, 0.99))), 0.95)
+    curve = scored.decision_curve(np.linspace(0, highest, 200))
+    ax.plot(curve["threshold"], curve["net_benefit"], color=_INK, label="model")
+    ax.plot(
+        curve["threshold"], curve["treat_all"], "--", color=_GUIDE, linewidth=1, label="act on all"
+    )
+    ax.axhline(0, color=_GUIDE, linewidth=1, label="act on none")
+    top = curve["treat_all"].iloc[0] or 1.0
+    ax.set(xlabel="threshold", ylabel="net benefit", ylim=(-0.15 * top, 1.1 * top))
+    ax.legend(frameon=False)
+    return _labelled(ax, scored)
+
+
+def residuals(model: Model | Evaluation, data: Any = None, ax: Axes | None = None) -> Axes:
+    """A linear model's errors against its predictions. The dots should show no pattern."""
+    scored, ax = _scored(model, data, Regression), _axes(ax)
+    some = slice(None, None, -(-len(scored.predictor) // _MOST_DOTS))
+    errors = scored.response - scored.predictor
+    ax.plot(scored.predictor[some], errors[some], ".", color=_INK, alpha=0.35, rasterized=True)
+    ax.axhline(0, color=_GUIDE, linewidth=1)
+    ax.set(xlabel="predicted", ylabel="observed less predicted")
+    return _labelled(ax, scored)
+
+
+def score_distribution(model: Model, data: Any, ax: Axes | None = None) -> Axes:
+    """A scorecard's points in each class. `data` may also be the result of `evaluate`."""
+    scale, ax = card.scale_of(model), _axes(ax)
+    scored = data if isinstance(data, Binary) else model.evaluate(data)
+    points = scale.offset - scale.factor * scored.predictor
+    edges, bars = np.histogram_bin_edges(points, 24), []
+    for label in model.classes:
+        weights = scored.weights * (scored.response == (label == model.event))
+        shares = np.histogram(points, edges, weights=weights)[0] / (weights.sum() or 1)
+        bars.append(
+            ax.stairs(
+                shares,
+                edges,
+                fill=True,
+                alpha=0.5,
+                color="#c2571a" if label == model.event else _INK,
+            )
+        )
+    _legend(ax, bars, model.classes)
+    ax.set(xlabel="points", ylabel="share of the class")
+    return _labelled(ax, scored)
+
+
 def _axes(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot
 
     return pyplot.subplots(layout="constrained")[1]
+
+
+def _scored(model: Model | Evaluation, data: Any, *kinds: type) -> Any:
+    scored = model.evaluate(data) if isinstance(model, Model) else model
+    if not isinstance(scored, kinds):
+        raise OddsmithError(
+            f"This plot does not apply to a {scored.outcome.family} model. Use another."
+        )
+    return scored
+
+
+def _each_class(scored: Any) -> dict[Any, Any]:
+    if not isinstance(scored, Multiclass):
+        return {"": scored}
+    present = [(label, each) for label, each in scored.by_class().items() if each.ranking.has_both]
+    return dict(present[:_MOST_LINES])
+
+
+def _labelled(ax: Axes, scored: Evaluation) -> Axes:
+    if scored.on_training_rows:
+        ax.set_title("on the training rows", fontsize="medium")
+    return ax
+
+
+def _legend(ax: Axes, handles: list[Any], names: list[Any], place: Any = "best") -> None:
+    """Matplotlib would read dollar signs as mathematics, and skip a name that starts with _."""
+    legend = ax.legend(handles, ["."] * len(handles), frameon=False, loc=place)
+    for text, name in zip(legend.get_texts(), names, strict=False):
+        text.set(text=_plain(name, 40), parse_math=False)
+
+
+def _plain(name: object, most: int) -> str:
+    return shortened(printable(str(name)), most)

@@ -54,6 +54,8 @@ class Spline(_Curve, tag="spline", frozen=True):
     """
 
     knots: tuple[float, ...]
+    asked_for: int = 0
+    """How many knots were to be placed by the data. 0 if the user placed them."""
 
     def __post_init__(self) -> None:
         if not 3 <= len(self.knots) <= MOST_KNOTS or not np.all(np.diff(self.knots) > 0):

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from math import isfinite
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from oddsmith.errors import FormulaError
+from oddsmith.schema.bins import binning_from
 from oddsmith.schema.curves import MOST_DEGREE, MOST_KNOTS
 from oddsmith.schema.expression import FUNCTIONS, Expression, Is, Step, Variable
 from oddsmith.schema.plan import Wanted
@@ -16,7 +17,7 @@ from oddsmith.wording import quote, suggestion
 MOST_TERMS = 10_000
 _DEFAULT_KNOTS = 5
 _CATEGORIES = ("C", "factor", "as.factor", "relevel")
-_TERM_FUNCTIONS = [*_CATEGORIES, "spline", "rcs", "poly", "text", "offset", "I", *FUNCTIONS]
+_TERM_FUNCTIONS = [*_CATEGORIES, "spline", "rcs", "poly", "text", "bins", "offset", "I", *FUNCTIONS]
 
 # A term is a set of factors, known by their order of first appearance. A dict is an ordered set.
 _Terms: TypeAlias = dict[frozenset[int], None]
@@ -173,6 +174,8 @@ class _Interpreter:
             elif not 3 <= len(points := sorted({*map(self._number, knots.children)})) <= MOST_KNOTS:
                 raise self._mistake(knots, f"A spline needs 3 to {MOST_KNOTS} different knots.")
             return Wanted("spline", f"spline({inner.text})", inner, size, tuple(points))
+        if function == "bins":
+            return self._bins(node)
         if function == "poly":
             given = self._arguments(node, "x", "degree", "raw")
             degree = (
@@ -186,6 +189,25 @@ class _Interpreter:
             return Wanted("raw" if raw[0] == "T" else "poly", f"poly({inner.text})", inner, degree)
         expression = self._expression(node)
         return Wanted("plain", expression.text, expression)
+
+    def _bins(self, node: Node) -> Wanted:
+        given = self._arguments(
+            node, "x", "cuts", "direction", "special", "min_size", breaks="cuts"
+        )
+        inner, asked = self._factor(given.pop("x")), dict[str, Any]()
+        if inner.column is None or inner.form not in ("plain", "category"):
+            raise self._mistake(node, "bins() takes a column.")
+        for name, value in given.items():
+            listed = value.children if (value.kind, value.text) == ("call", "c") else [value]
+            if name == "direction":
+                asked[name] = value.text
+            else:
+                numbers = [self._number(each) for each in listed]
+                asked[name] = numbers[0] if name == "min_size" else numbers
+        try:
+            return replace(inner, binning=binning_from(**asked))
+        except ValueError as error:
+            raise self._mistake(node, str(error)) from None
 
     def _expression(self, node: Node) -> Expression:
         steps = tuple(self._steps(node))

@@ -1,9 +1,17 @@
 """What a model should hold, before any rows have been seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+from oddsmith.caching import cached_property
+from oddsmith.schema.bins import Binning, Bins
+from oddsmith.schema.category import Category
+from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.expression import Expression
+from oddsmith.schema.schema import Schema
+from oddsmith.schema.terms import Factor, Gap, Interaction, Numeric
+from oddsmith.schema.words import Text
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,8 @@ class Wanted:
     points: tuple[float, ...] = ()
     """Knots that the user chose."""
     reference: str | None = None
+    binning: Binning | None = None
+    """If it is to be cut into bins."""
     implied: bool = field(default=False, compare=False)
     """Whether it came in with all the other columns, and so may be left out as an identifier."""
 
@@ -40,6 +50,38 @@ class Plan:
     recognises: bool = True
     """Whether identifiers and free text are looked for."""
 
-    @property
+    @classmethod
+    def of_columns(cls, names: Sequence[str], **marks: Any) -> "Plan":
+        return cls(tuple((Wanted.of(name, implied=True),) for name in names), **marks)
+
+    @cached_property
     def factors(self) -> list[Wanted]:
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
+
+
+def plan_of(schema: Schema) -> Plan:
+    """The settled plan that would learn this schema again, from other rows."""
+    terms = [
+        tuple(map(_wanted, term.factors if isinstance(term, Interaction) else [term]))
+        for term in (*schema.terms, *schema.unused)
+        if not isinstance(term, Gap)
+    ]
+    return Plan(tuple(terms), schema.intercept)
+
+
+def _wanted(term: Factor | Numeric | Text | Bins) -> Wanted:
+    if isinstance(term, Bins):
+        form: Literal["plain", "category"] = "category" if term.category else "plain"
+        return Wanted(form, term.column, Expression.of(term.column), binning=term.asked)
+    if isinstance(term, Numeric):
+        return Wanted.of(term.column, implied=False)
+    if isinstance(term, Category):
+        return Wanted("category", term.column, Expression.of(term.column), reference=term.levels[0])
+    if isinstance(term, Text):
+        return Wanted("text", term.column, Expression.of(term.column))
+    if isinstance(term, Spline):
+        points = () if term.asked_for else term.knots
+        return Wanted("spline", term.label, term.expression, term.asked_for, points)
+    if isinstance(term, Polynomial):
+        return Wanted("poly" if term.norms else "raw", term.label, term.expression, term.width)
+    return Wanted("plain", term.label, term.expression)

@@ -39,3 +39,35 @@ def quantiles(distinct: Floats, counts: Floats, shares: Floats) -> Floats:
         for row in (below, below + 1)
     )
     return lower + np.maximum(position - below, 0) * (upper - lower)
+
+
+def round_cuts(
+    distinct: Floats, counts: Floats, parts: int, between: bool = False
+) -> tuple[float, ...]:
+    """Round numbers that cut the values into about so many equal parts, none of them empty.
+
+    A cut may be the first value of its part, unless it must be well `between` two.
+    """
+    above = np.arange(1, len(distinct))
+    if len(distinct) > parts:
+        running = np.cumsum(counts)
+        reached = np.searchsorted(running, running[-1] * np.arange(1, parts) / parts * (1 - 1e-12))
+        # A value that fills a whole part gets one to itself.
+        spikes = np.flatnonzero(counts >= running[-1] / parts)
+        above = np.intersect1d(above, np.r_[reached + 1, spikes])
+    low, high = distinct[above - 1], distinct[above]
+    if between:
+        low, high = 0.75 * low + 0.25 * high, 0.25 * low + 0.75 * high
+    return tuple(dict.fromkeys(map(roundest, low.tolist(), high.tolist())))
+
+
+def roundest(low: float, high: float) -> float:
+    """The number with the fewest digits that is above `low` and not above `high`."""
+    middle = low / 2 + high / 2
+    if low < 0 <= high:
+        return 0.0
+    for digits in range(17):
+        for near in middle, high:
+            if low < (rounded := float(f"{near:.{digits}e}")) <= high:
+                return rounded
+    return high

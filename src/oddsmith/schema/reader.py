@@ -17,6 +17,18 @@ class Record(msgspec.Struct, frozen=True, dict=True, tag_field="kind"):
     """Saved in a model file as it is, with its `kind`."""
 
 
+class OneColumn(Record, frozen=True):
+    column: str
+
+    @property
+    def label(self) -> str:
+        return self.column
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+
 @dataclass(frozen=True)
 class Reader:
     """A table, and what to do about values that training did not provide for."""

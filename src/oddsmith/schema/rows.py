@@ -21,6 +21,7 @@ class Rows:
     weights: Column | None = None
     offset: Column | None = None
     groups: Column | None = None
+    cluster: Column | None = None
     others: Column | None = None
     """With events out of trials: the target counts the events, and this the other trials."""
 
@@ -60,7 +61,7 @@ class Rows:
         rows, origin = self.take(places), self.target.take(places).origin
         target = NumberColumn(self.target.name, origin, is_event)
         weights = NumberColumn("trials", origin, counts[places, is_event])
-        return Rows(rows.table, target, weights, rows.offset, rows.groups)
+        return Rows(rows.table, target, weights, rows.offset, rows.groups, rows.cluster)
 
     def log_orderings(self) -> float:
         """What a binomial likelihood adds to that of the single trials."""
@@ -96,9 +97,10 @@ class Roles:
     weights: str | None = None
     offset: Expression | None = None
     groups: str | None = None
+    cluster: str | None = None
 
     def rows(self, table: Table, optional: bool = False) -> Rows:
-        """If they are `optional`, a table may lack the weights and the groups."""
+        """If they are `optional`, a table may lack the weights, groups and clusters."""
         reader = Reader(table, keeps_gaps=True)
 
         def named(name: str | None) -> Column | None:
@@ -112,6 +114,7 @@ class Roles:
             named(self.weights),
             self.offset_column(table),
             named(self.groups),
+            named(self.cluster),
             self.others.column(reader) if self.others else None,
         )
 

@@ -15,17 +15,24 @@ from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import LARGE, Design
 from oddsmith.engine.workers import in_order
 from oddsmith.memory import require_memory
+from oddsmith.schema.bins import Bins
+from oddsmith.schema.category import Category
 from oddsmith.schema.encoded import Levels, Numbers
 from oddsmith.schema.reader import Reader
-from oddsmith.schema.terms import Category, Interaction, Numeric, Term
+from oddsmith.schema.terms import Interaction, Numeric, Term
 from oddsmith.schema.words import Text
 
 INTERCEPT = "Intercept"
 
 
 class Schema:
-    def __init__(self, terms: Sequence[Term], intercept: bool = True) -> None:
-        self._terms, self.intercept = tuple(terms), intercept
+    unused: tuple[Bins, ...] = ()
+    """Columns that came to one bin. Predictions do not read them, but other rows might use them."""
+
+    def __init__(
+        self, terms: Sequence[Term], intercept: bool = True, unused: Sequence[Bins] = ()
+    ) -> None:
+        self._terms, self.intercept, self.unused = tuple(terms), intercept, tuple(unused)
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -54,6 +61,16 @@ class Schema:
     def has_text(self) -> bool:
         return self.plain_columns is None and any(isinstance(term, Text) for term in self.terms)
 
+    def is_binned(self) -> Mask:
+        binned = np.zeros(len(self.names), dtype=bool)
+        for term, place in zip(self.terms, self.places, strict=True) if self.has_bins else ():
+            binned[place] = isinstance(term, Bins)
+        return binned
+
+    @property
+    def has_bins(self) -> bool:
+        return self.plain_columns is None and any(isinstance(term, Bins) for term in self.terms)
+
     def is_measurement(self) -> Mask:
         """Which coefficients belong to numbers, rather than to levels, words or missing values."""
         if self.plain_columns is not None:
@@ -69,7 +86,7 @@ class Schema:
             term if free(place) else _with_every_level(term)
             for term, place in zip(self.terms, self.places, strict=True)
         ]
-        return self if terms == list(self.terms) else Schema(terms, self.intercept)
+        return self if terms == list(self.terms) else Schema(terms, self.intercept, self.unused)
 
     def design(self, reader: Reader, threads: int = 1) -> Design:
         rows, width = reader.table.rows, len(self.names)

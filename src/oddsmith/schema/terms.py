@@ -11,30 +11,18 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.schema.bins import Bins
+from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Computed, Polynomial, Spline
-from oddsmith.schema.encoded import Encoded, Entries, Levels, Numbers
-from oddsmith.schema.reader import Reader, Record
+from oddsmith.schema.encoded import Encoded, Entries, Numbers
+from oddsmith.schema.reader import OneColumn, Reader, Record
 from oddsmith.schema.words import Text
-from oddsmith.tables.columns import is_missing_marker, match_labels
 from oddsmith.tables.dialect import DateOrder
-from oddsmith.wording import count, quote, suggestion
 
 MOST_COEFFICIENTS = 10_000_000
 
 
-class _OneColumn(Record, frozen=True):
-    column: str
-
-    @property
-    def label(self) -> str:
-        return self.column
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.column]
-
-
-class Numeric(_OneColumn, tag="numeric", frozen=True):
+class Numeric(OneColumn, tag="numeric", frozen=True):
     fill: float
     """The training median, which stands in for a missing value."""
     indicator: bool = False
@@ -57,7 +45,7 @@ class Numeric(_OneColumn, tag="numeric", frozen=True):
         return Numbers([values, np.zeros(len(values)) if gaps is None else 1.0 * gaps])
 
 
-class Gap(_OneColumn, tag="gap", frozen=True):
+class Gap(OneColumn, tag="gap", frozen=True):
     """The indicator of missing values, for a column that enters only through other terms."""
 
     dates: DateOrder | None = None
@@ -76,69 +64,6 @@ class Gap(_OneColumn, tag="gap", frozen=True):
 
     def encode(self, reader: Reader) -> Numbers:
         return Numbers([1.0 * np.isnan(reader.numbers(self.column, self.dates, None, True)[0])])
-
-
-class Category(_OneColumn, tag="category", frozen=True):
-    levels: tuple[str | None, ...]
-    """`None` is the level of missing values."""
-    shares: tuple[float, ...]
-    """Each level's share of the training rows."""
-    reference: bool
-    """Whether the first level is the reference, and so has no coefficient."""
-
-    def __post_init__(self) -> None:
-        if not len(self.levels) == len(self.shares) > 0:
-            raise ValueError("levels and shares do not match")
-
-    @property
-    def level_names(self) -> list[str]:
-        missing = "missing"
-        while missing in self.levels:
-            missing = f"({missing})"
-        return [missing if level is None else level for level in self.levels]
-
-    @property
-    def measurements(self) -> list[bool]:
-        return [False] * len(self.names)
-
-    @cached_property
-    def names(self) -> list[str]:
-        return [f"{self.column}[{level}]" for level in self.level_names[self.reference :]]
-
-    def encode(self, reader: Reader) -> Levels:
-        column = reader.table.column(self.column)
-        labels, average = column.labels(), len(self.levels)
-        missing = self.levels.index(None) if None in self.levels else average
-        gap, unseen = -1, -2
-        matches = [
-            match if match is not None else gap if is_missing_marker(label) else unseen
-            for label, match in zip(
-                labels.levels, match_labels(labels.levels, self.levels), strict=True
-            )
-        ]
-        codes = labels.recoded(matches, gap)
-        if codes.min(initial=0) >= 0:
-            return Levels(codes, self.shares, self.reference)
-
-        gaps, strangers = codes == gap, codes == unseen
-        reader.allow_gaps(column, gaps)
-        if gaps.any() and missing == average:
-            reader.notes.append(
-                f"{quote(self.column)} is missing in {count(gaps.sum(), 'row')}, but never was in "
-                "training: used the training average."
-            )
-        if strangers.any() and reader.unseen == "error":
-            position = int(strangers.argmax())
-            level = str(labels.levels[labels.codes[position]])
-            known = [level for level in self.levels if level is not None]
-            raise column.error(
-                position,
-                f"the level {quote(level)}, which training never saw,",
-                f"{suggestion(level, known, 'known levels')} To score such rows as the training "
-                "average, use unseen='average' (--unseen average).",
-            )
-        codes = np.where(gaps, np.int32(missing), np.where(strangers, np.int32(average), codes))
-        return Levels(codes, self.shares, self.reference)
 
 
 Factor: TypeAlias = Category | Computed | Spline | Polynomial
@@ -194,7 +119,7 @@ def _row_products(fast: Any, slow: Any) -> Any:
     return sparse.csr_array(entries, shape=(fast.shape[0], fast.shape[1] * slow.shape[1]))
 
 
-Term: TypeAlias = Numeric | Gap | Factor | Interaction | Text
+Term: TypeAlias = Numeric | Gap | Factor | Interaction | Text | Bins
 
 
 def width_of(term: Term) -> int:

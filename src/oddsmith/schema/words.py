@@ -18,17 +18,17 @@ import pyarrow.compute as pc
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.schema.encoded import Entries
-from oddsmith.schema.reader import Reader, Record
+from oddsmith.schema.reader import OneColumn, Reader
 from oddsmith.tables.columns import Column
 
 # One for each place in a run. They are the fractional bits of the square roots of primes.
 _FACTORS = np.array([isqrt(prime << 128) % 2**64 | 1 for prime in (2, 3, 5, 7, 11)], np.uint64)
+_PIECES_AT_ONCE = 10_000
 _MOST_TOKENS = 250_000
 """Of each kind. The commonest are kept."""
 
 
-class Text(Record, tag="text", frozen=True):
-    column: str
+class Text(OneColumn, tag="text", frozen=True):
     words: tuple[str, ...]
     runs: tuple[str, ...]
     """Runs of 2 to 5 characters. A space marks the start or the end of a piece."""
@@ -40,14 +40,6 @@ class Text(Record, tag="text", frozen=True):
         counted = len(self.rows_with) == len(self.words) + len(self.runs)
         if not counted or not all(0 < each <= self.texts < 2**53 for each in self.rows_with):
             raise ValueError("a vocabulary and its counts do not match")
-
-    @property
-    def label(self) -> str:
-        return self.column
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.column]
 
     @cached_property
     def names(self) -> list[str]:
@@ -89,6 +81,21 @@ class Text(Record, tag="text", frozen=True):
         starts = matrix.indptr[:-1][sizes > 0]
         matrix.data /= np.sqrt(np.add.reduceat(matrix.data**2, starts)).repeat(sizes[sizes > 0])
         return matrix, uses, tokens, pieces
+
+    def by_word(self, column: Column, coefficients: Floats) -> tuple[list[str], Any]:
+        """The words that occur, and each one's part of each row's effect, as a CSR array.
+
+        A token's part is shared among the pieces that hold it.
+        """
+        texts, places = distinct_texts(column)
+        matrix, uses, tokens, pieces = self.features(texts)
+        matrix.data *= coefficients[matrix.indices] / (uses @ tokens).tocsc().tocsr().data
+        owners = np.arange(len(texts)).repeat(np.diff(uses.indptr))
+        for start in range(0, len(owners), _PIECES_AT_ONCE):
+            some = slice(start, start + _PIECES_AT_ONCE)
+            uses.data[some] *= (matrix[owners[some]] * tokens[uses.indices[some]]).sum(axis=1)
+        words, spelt = _split(pieces, lambda piece: [" ".join(_words(piece)) or piece])
+        return words, (uses @ spelt)[places]
 
     def telling_words(self, coefficients: Floats, most: int) -> list[tuple[str, float]]:
         """From each end, with their effects. A word that is both strong and common tells most."""

@@ -17,8 +17,8 @@ from oddsmith.wording import quote
 Label: TypeAlias = bool | int | float | str
 Kind: TypeAlias = Literal["number", "boolean", "category", "date"]
 
-_NOT_AVAILABLE = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "?", "\\n"])
-MISSING_MARKERS = _NOT_AVAILABLE | {"none", ".", "-", "--"}
+NOT_AVAILABLE = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "?", "\\n"])
+MISSING_MARKERS = NOT_AVAILABLE | {"none", ".", "-", "--"}
 """What stands for a missing value among numbers, in lower case. Among labels it is a label."""
 
 
@@ -196,7 +196,7 @@ def plain_number(value: float) -> int | float:
 
 def is_missing_marker(label: Label) -> bool:
     """Whether a label that is otherwise out of place means "not available"."""
-    return isinstance(label, str) and label.casefold() in _NOT_AVAILABLE
+    return isinstance(label, str) and label.casefold() in NOT_AVAILABLE
 
 
 def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[int | None]:

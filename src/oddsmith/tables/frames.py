@@ -21,7 +21,7 @@ from oddsmith.tables.columns import (
 )
 from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.tables.numerals import evident_decimal, floats
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import Table, is_many
 from oddsmith.tables.text import TextColumn
 from oddsmith.wording import quote
 
@@ -40,7 +40,7 @@ def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
             return _from_pandas(names[place], frame.iloc[:, place], dialect)
 
         return Table(names, len(frame), convert, frame.index)
-    if isinstance(frame, Mapping) and not any(map(_is_many, frame.values())):
+    if isinstance(frame, Mapping) and not any(map(is_many, frame.values())):
         frame = [frame]
     if isinstance(frame, list) and frame and all(isinstance(row, Mapping) for row in frame):
         keys = dict.fromkeys(key for row in frame for key in row)
@@ -78,14 +78,10 @@ def from_arrow(table: Any, dialect: Dialect, typed: bool, notes: tuple[str, ...]
     return Table(names, table.num_rows, convert, notes=notes, source=table)
 
 
-def _is_many(values: Any) -> bool:
-    return hasattr(values, "__len__") and not isinstance(values, str | bytes)
-
-
 def _from_columns(columns: dict[str, Any], dialect: Dialect) -> Table:
     names, lengths = (
         list(columns),
-        {len(each) if _is_many(each) else -1 for each in columns.values()},
+        {len(each) if is_many(each) else -1 for each in columns.values()},
     )
     if len(lengths) > 1:
         raise OddsmithError("The data are not a table. Give named columns of the same length.")

@@ -51,7 +51,7 @@ class Table:
 
     def column(self, name: str) -> Column:
         places = self._places(name)
-        if len(self.spellings(name)) > 1:
+        if len(places) != 1 and len(self.spellings(name)) > 1:
             raise OddsmithError(
                 f"The data have {len(places)} columns named {quote(name)}. Give each its own name."
             )
@@ -79,6 +79,15 @@ class Table:
             return self.column(self.names[place]).take(rows)
 
         return Table(self.names, len(rows), convert)
+
+    def with_column(self, column: Column) -> "Table":
+        """In place of the one of that name."""
+        replaced = self.spellings(column.name)
+
+        def convert(place: int) -> Column:
+            return column if self.names[place] in replaced else self.column(self.names[place])
+
+        return Table(self.names, self.rows, convert, self.index)
 
     def renamed(self, names: Sequence[str] | None) -> "Table":
         titles = _numbered(len(self.names)) if names is None else names
@@ -109,6 +118,11 @@ class Table:
         return {name: place for place, name in enumerate(self.names)}
 
 
+def is_many(values: Any) -> bool:
+    """Whether an entry of a dict is a column, and not one record's value."""
+    return hasattr(values, "__len__") and not isinstance(values, str | bytes)
+
+
 def name_key(name: str) -> str:
     """The same for `Credit Amount` and `credit_amount`."""
     return (
@@ -128,6 +142,10 @@ def as_table(data: Any, dialect: Dialect = PLAIN) -> Table:
     from oddsmith.tables.reading import opened
 
     return opened(data, dialect)
+
+
+def table_of_columns(columns: Sequence[Column], rows: int) -> Table:
+    return Table([column.name for column in columns], rows, columns.__getitem__)
 
 
 def matrix_table(values: Any, names: Sequence[str] | None = None) -> Table:

@@ -1,0 +1,69 @@
+"""Which columns overlap, and which rows weigh most on a fit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oddsmith.analysis.study import Study, computing, require_errors
+from oddsmith.engine.rank import triangle
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.robust import whitened
+from oddsmith.model.model import Model
+
+
+def variance_inflation(model: Model, data: Any) -> pd.DataFrame:
+    """Fox and Monette's. `per_df` is its root of degree `df`, comparable with an ordinary VIF."""
+    require_errors(model, "variance inflation factors")
+    study, schema = Study.of(model, data), model.schema
+    with computing():
+        estimate = study.estimate
+    assert estimate.root is not None
+    root, kept = estimate.root, np.ones(len(model.names), dtype=bool)
+    if root.ndim > 2:
+        root = root[:, 1:] - root[:, :1]
+    kept[: schema.intercept] = kept[list(estimate.aliased)] = False
+
+    def log_volume(columns: Any) -> float:
+        # Of the confidence ellipsoid of these coefficients, by QR so that no digits are squared
+        # away.
+        part = root[..., columns].reshape(len(root), -1)
+        return 2 * float(np.log(np.abs(triangle([part], part[:0]).diagonal())).sum())
+
+    rows, whole = {}, log_volume(kept)
+    for term, span in zip(schema.terms, schema.places, strict=True):
+        own = np.zeros_like(kept)
+        own[span] = kept[span]
+        df = root[0][..., own].size
+        inflation = np.exp(log_volume(own) + log_volume(kept & ~own) - whole) if df else np.nan
+        rows[term.label] = df, inflation, inflation ** (1 / max(df, 1))
+    return pd.DataFrame(
+        list(rows.values()), pd.Index(list(rows), name="term"), ["df", "vif", "per_df"]
+    )
+
+
+def influence(model: Model, data: Any) -> pd.DataFrame:
+    """A row counts whole, with all its weight. It is known by its index, or else its position."""
+    require_errors(model, "influence measures")
+    if model.family == "multinomial":
+        raise OddsmithError(
+            "Influence is for logistic and linear models. Fit one class against the rest."
+        )
+    study = Study.of(model, data)
+    with computing():
+        rows, residual, second = whitened(study.data, study.family, study.estimate)
+        origin = study.rows.target.origin
+        places, owner = np.unique(
+            np.arange(len(second)) if origin is None else origin, return_inverse=True
+        )
+        leverage, score, variance = (
+            np.bincount(owner, study.data.weighted(each))
+            for each in (second * np.sum(rows**2, axis=0), -residual, second)
+        )
+        pearson = score / np.sqrt(variance)
+        dispersion = (
+            2 * model.statistics.loss / model.residual_df if model.family == "linear" else 1.0
+        )
+        cook = (pearson / (1 - leverage)) ** 2 * leverage / (dispersion * len(rows))
+    index = pd.Index(places) if study.table.index is None else study.table.index[places]
+    return pd.DataFrame({"leverage": leverage, "residual": pearson, "cooks_distance": cook}, index)

@@ -1,0 +1,203 @@
+"""What a model says about columns rather than coefficients, with errors by the delta method."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from oddsmith.analysis.study import require_errors
+from oddsmith.design.arrays import Floats
+from oddsmith.design.matrix import Design
+from oddsmith.errors import OddsmithError
+from oddsmith.model.inference import wald_columns
+from oddsmith.model.model import Model
+from oddsmith.options import Unseen
+from oddsmith.schema.inputs import Input, inputs_of
+from oddsmith.schema.reader import Reader
+from oddsmith.tables.table import Table, as_table, table_of_columns
+from oddsmith.wording import quote, suggestion
+
+_ROWS_AT_ONCE = 10_000
+
+
+def typical_table(model: Model, rows: int, given: Mapping[str, Any]) -> Table:
+    """Rows with the values given, and every other column at its median or its commonest level."""
+    inputs = inputs_of(model.schema)
+    for name in given.keys() - inputs.keys():
+        hint = suggestion(name, list(inputs), "columns")
+        raise OddsmithError(f"The model has no column {quote(name)}. {hint}")
+    repeated = {name: np.resize(np.array(each, dtype=object), rows) for name, each in given.items()}
+    columns = [
+        as_table({name: repeated[name].tolist()}).column(name)
+        if name in given
+        else each.typical_column(rows)
+        for name, each in inputs.items()
+    ]
+    return table_of_columns(columns, rows)
+
+
+def design_rows(model: Model, table: Table, unseen: Unseen = "error") -> Floats:
+    design = model.schema.design(Reader(table, model.settings.missing, unseen))
+    return design.placed(design.array(), len(model.names))
+
+
+def linear_forms(model: Model, rows: Floats, level: float) -> dict[str, Floats]:
+    """`rows @ coefficients` with its inference. Each of a multinomial model's classes has a row."""
+    estimates = np.atleast_2d(model.estimates) @ rows.T
+    errors = np.full(estimates.shape, np.nan)
+    if model.covariance is not None:
+        width = rows.shape[1]
+        for place in range(len(errors)):
+            own = slice(place * width, (place + 1) * width)
+            errors[place] = np.sqrt(
+                np.maximum(np.vecdot(rows @ model.covariance[own, own], rows), 0)
+            )
+    kept = model.compared_classes if model.family == "multinomial" else 0
+    return wald_columns(model, estimates[kept], errors[kept], level)
+
+
+def contrast(
+    model: Model,
+    values: Mapping[str, Any],
+    against: Mapping[str, Any],
+    at: Mapping[str, Any],
+    level: float,
+) -> Any:
+    """A series for one pair of values. A frame for lists of values, or for several classes."""
+    sides = [{**at, **side} for side in (values, against)]
+    lengths = {len(each) for side in sides for each in side.values() if np.ndim(each)}
+    if len(lengths) > 1 or 0 in lengths:
+        raise OddsmithError("The lists of values differ in length. Give as many of each.")
+    first, second = (
+        design_rows(model, typical_table(model, max(lengths, default=1), side)) for side in sides
+    )
+    columns = linear_forms(model, first - second, level)
+    frame = pd.DataFrame({name: column.ravel() for name, column in columns.items()})
+    if model.family == "multinomial":
+        classes = pd.Index([model.classes[place] for place in model.compared_classes], name="class")
+        frame.index = (
+            pd.MultiIndex.from_product([classes, range(len(first))]) if lengths else classes
+        )
+    return frame if lengths or model.family == "multinomial" else frame.iloc[0].rename(None)
+
+
+def predict_interval(model: Model, data: Any, level: float, unseen: Unseen) -> pd.DataFrame:
+    require_errors(model, "intervals")
+    table = as_table(data)
+    predictor, parts = model.predictor(table, unseen), []
+    design = model.schema.design(Reader(table, model.settings.missing, unseen))
+    for start in range(0, max(table.rows, 1), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        matrix = design.placed(design.take(rows).array(), len(model.names))
+        parts.append(risk_intervals(model, matrix, predictor[..., rows], level))
+    columns = {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+    if model.family != "multinomial":
+        return pd.DataFrame(columns, table.index)
+    by_class = {
+        (label, name): column[at]
+        for at, label in enumerate(model.classes)
+        for name, column in columns.items()
+    }
+    return pd.DataFrame(by_class, table.index)
+
+
+def risk_intervals(
+    model: Model, rows: Floats, predictor: Floats, level: float
+) -> dict[str, Floats]:
+    """On the scale of the log odds, so they stay between 0 and 1. NaN without a covariance."""
+    errors = np.full(predictor.shape, np.nan)
+    if model.family != "multinomial":
+        errors = linear_forms(model, rows, level)["std_error"]
+    else:
+        shares = model.probabilities(predictor).T
+        predictor = logit(shares)
+        for place in range(len(shares)) if model.covariance is not None else ():
+            # The log odds of one class rise with its own score, and fall with the others' mean.
+            slopes = -shares / np.maximum(1 - shares[place], 1e-300)
+            slopes[place] = 1.0
+            gradient = np.einsum("ki,ij->ikj", slopes, rows).reshape(len(rows), -1)
+            errors[place] = np.sqrt(np.maximum(np.vecdot(gradient @ model.covariance, gradient), 0))
+    ends = wald_columns(model, predictor, errors, level)
+    if model.family != "linear":
+        return {
+            "risk": expit(predictor),
+            "lower": expit(ends["lower"]),
+            "upper": expit(ends["upper"]),
+        }
+    result = {"prediction": predictor, "lower": ends["lower"], "upper": ends["upper"]}
+    if model.covariance is not None and not model.settings.covariance:
+        spread = np.sqrt(errors**2 + 2 * model.statistics.loss / model.residual_df)
+        new = wald_columns(model, predictor, spread, level)
+        result |= {"new_lower": new["lower"], "new_upper": new["upper"]}
+    return result
+
+
+def marginal_effects(model: Model, data: Any, level: float) -> pd.DataFrame:
+    table, weights = model.weighted_table(data)
+    offset = model.roles.offset_column(table)
+    names, effects, gradients = [], [], []
+    for each in inputs_of(model.schema).values():
+        for name, high, low, step, counted in _changes(each, table):
+            shares = counted * (1.0 if weights is None else weights)
+            above, below = (
+                _mean_prediction(model, table.with_column(column), shares, offset)
+                for column in (high, low)
+            )
+            names.append(name)
+            effects.append((above[0] - below[0]) / step)
+            gradients.append((above[1] - below[1]) / step)
+    estimates, errors = np.array(effects).T, np.full(np.shape(effects)[::-1], np.nan)
+    if model.covariance is not None and names:
+        errors = np.sqrt(np.vecdot(np.array(gradients) @ model.covariance, np.array(gradients))).T
+    columns = wald_columns(model, estimates.ravel(), errors.ravel(), level, odds=False)
+    index = pd.Index(names, name="name")
+    if model.family == "multinomial":
+        index = pd.MultiIndex.from_product([model.classes, names], names=["class", "name"])
+    return pd.DataFrame(columns, index)
+
+
+def _changes(each: Input, table: Table) -> Iterator[tuple[str, Any, Any, float, Floats]]:
+    """A name, the column after and before, the size of the change, and the rows that count."""
+    everyone = np.ones(table.rows)
+    if each.kind == "category":
+        first, *rest = (each.column(np.full(table.rows, at)) for at in range(len(each.levels)))
+        for name, column in zip(each.level_names[1:], rest, strict=True):
+            yield f"{each.name}[{name}]", column, first, 1.0, everyone
+    elif each.kind == "number":
+        values = each.values(table)
+        present = ~np.isnan(values)
+        if np.isin(values[present], (0, 1)).all():  # A flag has no slope, only a difference.
+            yield (
+                each.name,
+                each.column(0 * values + 1),
+                each.column(0 * values),
+                1.0,
+                1.0 * present,
+            )
+        else:
+            step = 1e-5 * float(np.std(values[present]) or 1.0)
+            high, low = (each.column(values + sign * step / 2) for sign in (1, -1))
+            yield each.name, high, low, step, 1.0 * present
+
+
+def _mean_prediction(
+    model: Model, table: Table, weights: Floats, offset: Any
+) -> tuple[Floats, Floats]:
+    """For each class, and its gradient in the coefficients."""
+    design: Design = model.schema.design(Reader(table, model.settings.missing))
+    predictor = np.atleast_2d(design.predict(design.working(model.estimates)))
+    predictor = predictor if offset is None else predictor + offset.numbers()
+    shares, width = weights / weights.sum(), len(model.names)
+    if model.family == "linear":
+        means, slopes = predictor, np.ones((1, 1, table.rows))
+    elif model.family == "logistic":
+        means = expit(predictor)
+        slopes = (means * (1 - means))[None]
+    else:
+        means = model.probabilities(predictor).T
+        slopes = means[:, None] * (np.eye(len(means))[..., None] - means)
+    gradient = replace(design).totals(slopes.reshape(-1, table.rows) * shares)
+    return means @ shares, design.placed(gradient, width).reshape(len(means), -1)

@@ -1,0 +1,152 @@
+"""Repeating a model's whole fit, with its fills, knots, vocabulary and tuning, on other weights."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from oddsmith.analysis.study import Study, computing
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.engine.folds import Fold, make_folds
+from oddsmith.engine.workers import available_threads
+from oddsmith.errors import OddsmithError, quietly
+from oddsmith.fitting.run import fit_model
+from oddsmith.fitting.training import Training
+from oddsmith.model.model import Model
+from oddsmith.options import Options
+from oddsmith.progress import progress_bar
+from oddsmith.schema.inputs import inputs_of
+from oddsmith.schema.learning import learn_schema
+from oddsmith.schema.plan import Plan
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.rows import Rows, read_groups
+from oddsmith.schema.schema import Schema
+from oddsmith.tables.columns import CategoryColumn, Labels, NumberColumn
+from oddsmith.tables.table import table_of_columns
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Starting worker processes takes a second or two, so shorter work does without them.
+_WORTH_WORKERS = 5.0
+
+
+@dataclass(frozen=True)
+class Refit:
+    predictor: Floats
+    """For every row of the study."""
+    separated: bool
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """Plain arrays and options, so that it can be sent to another process."""
+
+    model: Model
+    plan: Plan
+    options: Options
+    columns: list[Any]
+    response: Floats
+    weights: Floats
+    offset: Floats | None
+    units: Indices | None
+    """Clusters or groups, whose rows are drawn and held out together."""
+
+    @classmethod
+    def of(cls, study: Study) -> "Procedure":
+        rows, weights = study.rows, study.rows.weight_values()
+        tried = Schema([*study.model.schema.terms, *study.model.schema.unused])
+        columns = [each.parsed(rows.table) for each in inputs_of(tried).values()]
+        together = rows.groups or rows.cluster
+        return cls(
+            study.model,
+            study.plan,
+            replace(study.options, progress=False),
+            columns,
+            study.response,
+            np.ones(rows.table.rows) if weights is None else weights,
+            rows.offset_values(),
+            together and np.unique(read_groups(together), return_inverse=True)[1],  # type: ignore[arg-type]
+        )
+
+    def resampled(self, seed: int, number: int) -> Floats:
+        """The weights of one bootstrap sample. A whole weight is so many rows to draw from."""
+        random, weights = np.random.default_rng([seed, number]), self.weights
+        if self.units is None and weights.max() > 1 and np.array_equal(weights, np.rint(weights)):
+            return 1.0 * random.multinomial(int(weights.sum()), weights / weights.sum())
+        units = np.arange(len(weights)) if self.units is None else self.units
+        count = units.max() + 1
+        return weights * np.bincount(random.integers(count, size=count), minlength=count)[units]
+
+    def refit(self, weights: Floats) -> Refit | None:
+        """`None` if the fit fails, as it does when a class is absent."""
+        model, kept = self.model, np.flatnonzero(weights)
+        whole, response = table_of_columns(self.columns, len(weights)), self.response[..., kept]
+        present = response.any(axis=-1).all() and not response.all(axis=-1).any()
+        if model.family != "linear" and not present:
+            return None
+        rows = Rows(
+            table_of_columns([column.take(kept) for column in self.columns], len(kept)),
+            self._target(response),
+            NumberColumn("weights", None, weights[kept]),
+            None if self.offset is None else NumberColumn("offset", None, self.offset[kept]),
+            None if self.units is None else NumberColumn("groups", None, self.units[kept]),
+        )
+        try:
+            with quietly():
+                schema = learn_schema(self.plan, rows.table, weights[kept], None, events=response)
+                fitted = fit_model(
+                    Training(rows, rows, rows, schema, []), model.outcome, model.roles, self.options
+                )
+            predictor = fitted.schema.predictor(Reader(whole, "fill", "average"), fitted.estimates)
+        except OddsmithError:
+            return None
+        predictor = predictor if self.offset is None else predictor + self.offset
+        separated = any("separation:" in note for note in fitted.notes)
+        return Refit(predictor, separated) if np.isfinite(predictor).all() else None
+
+    def _target(self, response: Floats) -> Any:
+        outcome = self.model.outcome
+        if outcome.family == "linear":
+            return NumberColumn(outcome.column, None, response)
+        codes = (
+            response.argmax(axis=0)
+            if response.ndim > 1
+            else response == outcome.classes.index(outcome.event)
+        )
+        return CategoryColumn(outcome.column, None, Labels(codes.astype(np.intp), outcome.classes))
+
+
+def folds_of(study: Study, procedure: Procedure, count: int, seed: int) -> list[Fold]:
+    units = None if procedure.units is None else procedure.units.astype(np.uint64)
+    with computing():
+        return make_folds(study.data, study.family, count, seed, units)
+
+
+def each_of(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    workers: int | None,
+    title: str,
+    progress: bool | None,
+) -> Iterator[Result]:
+    """In order. If the first items show that the rest will take long, processes share them out."""
+    count = workers or available_threads()
+    with progress_bar(title, len(items), progress) as advance:
+        done, quickest = 0, np.inf
+        while done < len(items):
+            worth_it = workers or (done > 1 and quickest * (len(items) - done) > _WORTH_WORKERS)
+            if count > 1 and worth_it:
+                break
+            began = time.perf_counter()
+            yield work(items[done])
+            done, quickest = done + 1, min(quickest, time.perf_counter() - began)
+            advance(None)
+        if done < len(items):
+            from joblib import Parallel, delayed
+
+            for result in Parallel(count, return_as="generator")(map(delayed(work), items[done:])):
+                yield result
+                advance(None)

@@ -1,0 +1,104 @@
+"""A model together with the rows that it was fitted on, which it does not keep itself."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Indices
+from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.estimate import Estimate
+from oddsmith.engine.families import FAMILIES
+from oddsmith.engine.penalty import Penalty
+from oddsmith.engine.solve import solve
+from oddsmith.engine.workers import own_threads
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.run import dataset
+from oddsmith.fitting.training import Training
+from oddsmith.model.model import Model
+from oddsmith.options import Options
+from oddsmith.schema.plan import plan_of
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.settling import incomplete_rows
+from oddsmith.tables.table import as_table
+from oddsmith.wording import count
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    with own_threads(), np.errstate(all="ignore"):
+        yield
+
+
+class NotTheTrainingRows(OddsmithError):
+    pass
+
+
+class Study:
+    """Refuses any other rows, or the same rows with other values. Their order does not matter."""
+
+    def __init__(self, model: Model, data: Any) -> None:
+        self.model, self.family, self.table = model, FAMILIES[model.family], as_table(data)
+        self.plan, self.options = (
+            plan_of(model.schema),
+            Options.among(model.settings.as_requested()),
+        )
+        self.notes: list[str] = []
+        given = model.roles.rows(self.table)
+        used = given.usable(self.notes, model.outcome.classes)
+        if model.settings.missing == "drop":
+            used = used.without(incomplete_rows(self.plan, used.table), "with a gap", self.notes)
+        self.rows = used.one_outcome_each()
+        self.training = Training(given, used, self.rows, model.schema, [])
+        if used.table.rows != model.rows:
+            raise self._refusal(
+                f"it had {count(model.rows, 'row')}, and these give {used.table.rows:,}"
+            )
+        self.response = model.outcome.response(self.rows.target)
+        reader = Reader(self.rows.table, "fill", "average")
+        self.predictor = model.schema.predictor(reader, model.estimates)
+        if (offset := self.rows.offset_values()) is not None:
+            self.predictor += offset
+        if not model.is_training(self.response, self.predictor, self.rows.weight_values()):
+            raise self._refusal("some of their values differ")
+        # What was fitted to these rows is the model before any correction for its population.
+        self.predictor -= model.prior.shift if model.prior else 0.0
+
+    @classmethod
+    def of(cls, model: Model, data: Any) -> "Study":
+        return data if isinstance(data, Study) and data.model is model else cls(model, data)
+
+    @cached_property
+    def data(self) -> Dataset:
+        return dataset(self.training, self.model.outcome, self.options)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """The unpenalised fit again, with the digits that a saved covariance lacks."""
+        return self.refit(np.arange(self.data.design.width), firth=self.model.method == "firth")
+
+    def refit(self, positions: Indices, firth: bool | Literal["auto"] = False) -> Estimate:
+        """On the coefficients at these positions alone. It has only those, in their order."""
+        design = self.data.design.select(
+            np.flatnonzero(np.isin(self.data.design.positions, positions))
+        )
+        design = replace(design, positions=np.argsort(np.argsort(design.positions)))
+        return solve(
+            self.data.with_design(design), self.family, Penalty(np.zeros(design.width)), firth=firth
+        )
+
+    @staticmethod
+    def _refusal(why: str) -> NotTheTrainingRows:
+        return NotTheTrainingRows(
+            f"These are not the rows that the model was fitted on: {why}. Give it the same table. "
+            "To judge it on other rows, use evaluate."
+        )
+
+
+def require_errors(model: Model, what: str) -> None:
+    if model.covariance is None:
+        why = next((note for note in model.notes if note.startswith("No standard errors")), "")
+        raise OddsmithError(f"This model supports no {what}. {why}".strip())

@@ -1,0 +1,95 @@
+"""The options that make a model a scorecard, or correct it for how its sample was drawn."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from scipy.special import logit
+
+from oddsmith.design.arrays import Floats
+from oddsmith.errors import OddsmithError
+from oddsmith.model.model import Model
+from oddsmith.model.record import Prior, Scale
+from oddsmith.options import require
+from oddsmith.schema.bins import Bins, binning_from
+from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.plan import Plan, Wanted
+from oddsmith.schema.rows import Rows
+from oddsmith.tables.table import Table
+from oddsmith.wording import quote
+
+
+def binned(
+    plan: Plan, table: Table, scorecard: bool, directions: Any, special: Any, min_size: float
+) -> Plan:
+    """The options fill in whatever a formula's own `bins()` leaves unsaid."""
+    require(isinstance(directions, Mapping | None), "directions", directions, "a dict by column")
+    everywhere = () if isinstance(special, Mapping | None) else special
+    ways, codes = (
+        {table.column(name).name: value for name, value in each.items()}
+        if isinstance(each, Mapping)
+        else {}
+        for each in (directions, special)
+    )
+
+    def with_bins(term: tuple[Wanted, ...]) -> tuple[Wanted, ...]:
+        wanted, own = term[0], term[0].binning or binning_from()
+        if scorecard and (
+            term[1:] or wanted.column is None or wanted.form not in ("plain", "category")
+        ):
+            label = quote(":".join(each.label for each in term))
+            raise OddsmithError(
+                f"A scorecard has only bins of columns, and {label} is not one. Leave it out."
+            )
+        if term[1:] or not (scorecard or wanted.binning):
+            return term
+        asked = binning_from(
+            ways.get(wanted.label, "auto") if own.direction == "auto" else own.direction,
+            own.special or codes.get(wanted.label, everywhere),
+            own.cuts,
+            min_size if own.min_size == binning_from().min_size else own.min_size,
+        )
+        return (replace(wanted, binning=asked),)
+
+    plan = replace(plan, terms=tuple(map(with_bins, plan.terms)))
+    if (directions or special) and not any(each.binning for each in plan.factors):
+        raise OddsmithError(
+            "directions and special are for bins. Use scorecard=True, or bins() in a formula."
+        )
+    return plan
+
+
+def events(rows: Rows, outcome: Outcome) -> Floats:
+    if outcome.family != "logistic":
+        raise OddsmithError(
+            "Bins weigh events against other rows, so they need a target of two classes."
+        )
+    return outcome.response(rows.target)
+
+
+def scaled(model: Model, scale: Scale, scorecard: bool) -> Model:
+    """A model whose terms are all bins has points."""
+    only_bins = model.schema.has_bins and all(isinstance(term, Bins) for term in model.schema.terms)
+    if model.family == "logistic" and model.roles.offset is None and (only_bins or scorecard):
+        return replace(model, scale=scale)
+    if scorecard or scale != Scale():
+        raise OddsmithError("Points are for a scorecard: two classes, only bins, and no offset.")
+    return model
+
+
+def corrected(model: Model, population_rate: float | None) -> Model:
+    """Sampling on the outcome changes only the intercept, so only that is moved back."""
+    if population_rate is None:
+        return model
+    sound = isinstance(population_rate, float) and 0 < population_rate < 1
+    require(sound, "population_rate", population_rate, "a share between 0 and 1")
+    if model.family != "logistic" or not model.schema.intercept:
+        raise OddsmithError(
+            "population_rate corrects the intercept of a logistic model. Leave it out."
+        )
+    shift, estimates = (
+        float(logit(population_rate) - logit(model.statistics.mean_response)),
+        model.estimates.copy(),
+    )
+    estimates[0] += shift
+    return replace(model, estimates=estimates, prior=Prior(float(population_rate), shift))

@@ -1,0 +1,76 @@
+"""A scorecard's points.
+
+They are the log odds on another scale, so nothing is lost by adding them.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from oddsmith.errors import OddsmithError
+from oddsmith.model import figures
+from oddsmith.model.record import Scale
+from oddsmith.schema.bins import Bins
+
+if TYPE_CHECKING:
+    from oddsmith.model.model import Model
+
+BASE = "Base points"
+
+
+def scale_of(model: "Model") -> Scale:
+    if model.scale is None:
+        raise OddsmithError(
+            "This model is not a scorecard. Fit it with scorecard=True (--scorecard)."
+        )
+    return model.scale
+
+
+def binned_terms(model: "Model") -> Iterator[tuple[Bins, float]]:
+    for term, place in zip(model.schema.terms, model.schema.places, strict=True):
+        if isinstance(term, Bins):
+            yield term, float(model.estimates[place.start])
+
+
+def card_records(model: "Model") -> list[dict[str, Any]]:
+    scale = scale_of(model)
+    intercept = float(model.estimates[0]) if model.schema.intercept else 0.0
+    records: list[dict[str, Any]] = [
+        {"column": BASE, "bin": "", "points": scale.offset - scale.factor * intercept}
+    ]
+    for term, coefficient in binned_terms(model):
+        for name, size, events, evidence in zip(
+            term.bin_names, term.sizes.tolist(), term.events, term.evidence, strict=True
+        ):
+            records.append(
+                {
+                    "column": term.column,
+                    "bin": name,
+                    "rows": size,
+                    "event_rate": events / size if size else float("nan"),
+                    "woe": evidence,
+                    "points": -scale.factor * coefficient * evidence + 0.0,
+                }
+            )
+    return records
+
+
+def card_rows(model: "Model") -> list[list[str]]:
+    """For the summary: a header, and then the cells of each row."""
+    base, *records = card_records(model)
+    values = {term.column: term.information_value for term, _ in binned_terms(model)}
+    rows = [["", "points", "rows", "event rate", "evidence"], [BASE, f"{base['points']:z.2f}"]]
+    for record in records:
+        if (value := values.pop(record["column"], None)) is not None:
+            rows.append([f"{record['column']} (information value {value:.3f})"])
+        rate = f"{record['event_rate']:.1%}" if record["rows"] else ""
+        name = figures.shortened(record["bin"], 200)
+        rows.append(
+            [
+                f"  [{name}]",
+                f"{record['points']:z.2f}",
+                f"{record['rows']:,.8g}",
+                rate,
+                f"{record['woe']:z.3f}",
+            ]
+        )
+    return rows

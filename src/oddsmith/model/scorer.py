@@ -1,0 +1,104 @@
+"""Scoring one record in plain Python, as arrays would cost a hundred times the arithmetic.
+
+It answers only for a record that is complete and plain. Any other gets NaN, and goes the way of a
+table, which fills it, warns or explains what is wrong.
+"""
+
+import math
+import operator
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from math import nan
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.errors import OddsmithError
+from oddsmith.schema.algebra import Walk
+from oddsmith.schema.expression import BINARY, UNARY, Expression
+from oddsmith.schema.schema import Schema
+from oddsmith.tables.dialect import DateOrder
+
+Value: TypeAlias = Callable[[Mapping[str, Any]], float]
+
+_MOST_COEFFICIENTS = 2000
+_PLAIN_NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+_QUICK = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "max": max,
+    "min": min,
+    "^": math.pow,
+}
+
+
+class _Unusual(ArithmeticError):
+    pass
+
+
+def _value(each: Any) -> Value:
+    return each if callable(each) else lambda record: each
+
+
+class _Closures:
+    name = "Python"
+
+    def number(
+        self, column: str, dates: DateOrder | None, missing: Any, usual: Any = None
+    ) -> Value:
+        def read(record: Mapping[str, Any]) -> float:
+            value = record[column]
+            if dates or not isinstance(value, _PLAIN_NUMBERS) or not math.isfinite(value):
+                raise _Unusual
+            return float(value) if usual is None else usual(record) if callable(usual) else usual
+
+        return read
+
+    def apply(self, operator: str, *operands: Any) -> Value:
+        function: Any = _QUICK.get(operator) or BINARY.get(operator) or UNARY[operator]
+        first, *rest = map(_value, operands)
+        if not rest:
+            return lambda record: float(function(first(record)))
+        second = rest[0]
+        return lambda record: float(function(first(record), second(record)))
+
+    def total(self, parts: Sequence[Any]) -> Value:
+        values = list(map(_value, parts))
+        return (
+            values[0] if len(values) == 1 else lambda record: sum([each(record) for each in values])
+        )
+
+    def by_level(self, column: str, values: dict[str, Any], missing: Any, other: Any) -> Value:
+        known = {level: _value(each) for level, each in values.items()}
+        return lambda record: known[str(record[column])](record)
+
+    def by_range(
+        self, value: Any, cuts: Sequence[float], values: Sequence[float], codes: dict[float, float]
+    ) -> Value:
+        return lambda record: codes.get(number := value(record), values[bisect_right(cuts, number)])
+
+
+def record_scorer(
+    schema: Schema, estimates: Floats, offset: Expression | None
+) -> Callable[[Mapping[str, Any]], Floats]:
+    """A function from a record to its predictor, shaped as that of a table of one row."""
+    try:
+        if estimates.size > _MOST_COEFFICIENTS:
+            raise OddsmithError("Arrays are faster.")
+        walk = Walk(_Closures(), fills=False)
+        equations = [walk.predictor(schema, row, offset) for row in np.atleast_2d(estimates)]
+    except OddsmithError:
+        return lambda record: np.array([nan])
+
+    def score(record: Mapping[str, Any]) -> Floats:
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                return np.array([each(record) for each in equations]).reshape(
+                    *estimates.shape[:-1], 1
+                )
+        except (ArithmeticError, KeyError, ValueError, RecursionError):
+            return np.array([nan])
+
+    return score

@@ -1,0 +1,204 @@
+"""A model as an ONNX graph in float64.
+
+Anything that it cannot score, such as a new level, gives NaN.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from oddsmith import __version__
+from oddsmith.errors import OddsmithError
+from oddsmith.model.model import Model
+from oddsmith.schema.algebra import Walk
+from oddsmith.schema.inputs import inputs_of
+from oddsmith.tables.columns import NOT_AVAILABLE
+from oddsmith.tables.dialect import DateOrder
+
+try:
+    from onnx import TensorProto, helper, numpy_helper
+except ImportError:
+    raise OddsmithError("ONNX needs the onnx extra: pip install '.[onnx]' in the clone.") from None
+
+_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "^": "Pow", "negate": "Neg"}
+_OPERATORS |= {"log": "Log", "exp": "Exp", "sqrt": "Sqrt", "abs": "Abs"}
+_TESTS = {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual", "==": "Equal"}
+_OUTPUTS = ("probabilities", "prediction", "points")
+
+
+class _Graph:
+    """A value is the name of a tensor with one column."""
+
+    name = "ONNX"
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.inputs: dict[str, int] = {}
+        self._made: dict[object, str] = {}
+        self._prefix = "_"
+        while any(column.startswith(self._prefix) for column in columns):
+            self._prefix += "_"
+
+    def node(self, operator: str, *operands: Any, output: str = "", **attributes: Any) -> str:
+        names = [each if isinstance(each, str) else self._constant(each) for each in operands]
+        key = operator, tuple(names), output, repr(attributes)
+        if key not in self._made:
+            self._made[key] = output or f"{self._prefix}{len(self.nodes)}"
+            domain = "ai.onnx.ml" if operator == "LabelEncoder" else ""
+            self.nodes.append(
+                helper.make_node(operator, names, [self._made[key]], domain=domain, **attributes)
+            )
+        return self._made[key]
+
+    def _constant(self, value: Any) -> str:
+        name = f"{self._prefix}constant_{len(self.constants)}"
+        if np.ndim(value) == 0 and repr(value) in self._made:
+            return self._made[repr(value)]
+        self._made[repr(value) if np.ndim(value) == 0 else name] = name
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def input(self, column: str, kind: int) -> str:
+        if column in _OUTPUTS or self.inputs.setdefault(column, kind) != kind:
+            raise OddsmithError(
+                f"ONNX cannot take the column {column!r} as it is used. Rename or copy it."
+            )
+        return column
+
+    def number(self, column: str, dates: DateOrder | None, missing: Any, usual: Any = None) -> str:
+        value = self.input(column, TensorProto.DOUBLE)
+        return self.node(
+            "Where", self.node("IsNaN", value), missing, value if usual is None else usual
+        )
+
+    def apply(self, operator: str, *operands: Any) -> str:
+        node, first = self.node, operands[0]
+        if operator in _OPERATORS:
+            return node(_OPERATORS[operator], *operands)
+        if operator in ("log2", "log10"):
+            return node("Div", node("Log", first), math.log(int(operator[3:])))
+        if operator == "log1p":
+            return node("Log", node("Add", first, 1.0))
+        if operator in ("max", "min"):  # A NaN fails the test, and so is passed on.
+            return node(
+                "Where",
+                node("Less" if operator == "max" else "Greater", *operands),
+                operands[1],
+                first,
+            )
+        if operator in _TESTS:
+            holds = node(_TESTS[operator], *operands)
+        elif operator == "!=":
+            holds = node("Not", node("Equal", *operands))
+        else:
+            zeros = [node("Equal", each, 0.0) for each in operands]
+            holds = (
+                zeros[0]
+                if operator == "!"
+                else node("Not", node("Or" if operator == "&" else "And", *zeros))
+            )
+        unknown = node("IsNaN", self.total([node("Abs", each) for each in operands]))
+        return node("Where", unknown, math.nan, node("Cast", holds, to=TensorProto.DOUBLE))
+
+    def total(self, parts: Sequence[Any]) -> str:
+        return self.node("Sum", *(parts or [0.0]))
+
+    def by_level(self, column: str, values: dict[str, Any], missing: Any, other: Any) -> str:
+        markers = {spelling for each in ("", *NOT_AVAILABLE) for spelling in (each, each.upper())}
+        places = dict.fromkeys(sorted(markers), len(values)) | {
+            level: at for at, level in enumerate(values)
+        }
+        place = self.node(
+            "LabelEncoder",
+            self.input(column, TensorProto.STRING),
+            keys_strings=list(places),
+            values_int64s=list(places.values()),
+            default_int64=len(values) + 1,
+        )
+        choices = [*values.values(), missing, other]
+        chosen = self.node(
+            "Gather", np.array([0.0 if isinstance(each, str) else each for each in choices]), place
+        )
+        for at, each in enumerate(choices):
+            if isinstance(each, str):
+                chosen = self.node("Where", self.node("Equal", place, np.int64(at)), each, chosen)
+        return chosen
+
+    def by_range(
+        self, value: Any, cuts: Sequence[float], values: Sequence[float], codes: dict[float, float]
+    ) -> str:
+        chosen = self.node("Identity", values[0])
+        for cut, each in zip(cuts, values[1:], strict=True):
+            chosen = self.node("Where", self.node("GreaterOrEqual", value, cut), each, chosen)
+        for code, each in codes.items():
+            chosen = self.node("Where", self.node("Equal", value, code), each, chosen)
+        return chosen
+
+
+def to_onnx(model: Model) -> Any:
+    offset, inputs = model.roles.offset, inputs_of(model.schema)
+    graph = _Graph([*inputs, *(offset.columns if offset else ())])
+    walk = Walk(graph, fills=model.settings.missing != "error")
+    scores = [walk.predictor(model.schema, row, offset) for row in np.atleast_2d(model.estimates)]
+    for each in inputs.values():  # Also those with no effect, so that the inputs are the model's.
+        graph.input(each.name, TensorProto.DOUBLE if each.kind == "number" else TensorProto.STRING)
+    if not graph.inputs:
+        raise OddsmithError(
+            "A model with no columns cannot be exported to ONNX. Use its intercept."
+        )
+    rows = graph.node("Shape", next(iter(graph.inputs)))
+    scores = [graph.node("Expand", score, rows) for score in scores]
+
+    outputs = [("prediction", TensorProto.DOUBLE, 1)]
+    if model.family == "linear":
+        graph.node("Identity", scores[0], output="prediction")
+    else:
+        outputs = _classified(model, graph, scores)
+    inputs_ = [
+        helper.make_tensor_value_info(name, kind, ["rows", 1])
+        for name, kind in graph.inputs.items()
+    ]
+    outputs_ = [
+        helper.make_tensor_value_info(name, kind, ["rows", width]) for name, kind, width in outputs
+    ]
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "oddsmith", inputs_, outputs_, graph.constants),
+        opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid("ai.onnx.ml", 2)],
+        ir_version=9,
+        producer_name="oddsmith",
+        producer_version=__version__,
+    )
+
+
+def _classified(model: Model, graph: _Graph, scores: list[str]) -> list[tuple[str, Any, int]]:
+    node, classes, first = graph.node, model.classes, scores[0]
+    if model.family == "logistic":
+        scores = [first if label == model.event else node("Mul", first, 0.0) for label in classes]
+    joined = node("Concat", *scores, axis=1)
+    unknown = node("IsNaN", node("Mul", graph.total(scores), 0.0))
+    shares = node(
+        "Where", unknown, math.nan, node("Softmax", joined, axis=1), output="probabilities"
+    )
+    if model.family == "logistic":
+        event = model.outcome.classes.index(model.event)
+        called = node(
+            "GreaterOrEqual", node("Gather", shares, np.array([event]), axis=1), model.threshold
+        )
+        place = node("Where", called, np.int64(event), np.int64(1 - event))
+    else:
+        place = node("ArgMax", joined, axis=1)
+    labels = np.array([*map(str, classes), ""], dtype=object)
+    node(
+        "Gather", labels, node("Where", unknown, np.int64(len(classes)), place), output="prediction"
+    )
+    outputs = [
+        ("probabilities", TensorProto.DOUBLE, len(classes)),
+        ("prediction", TensorProto.STRING, 1),
+    ]
+    if scale := model.scale:
+        node("Sub", scale.offset, node("Mul", scale.factor, first), output="points")
+        outputs.append(("points", TensorProto.DOUBLE, 1))
+    return outputs

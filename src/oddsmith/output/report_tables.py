@@ -1,0 +1,206 @@
+"""The report's tables, each a header and then rows of text."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oddsmith.analysis.likelihood import profile_intervals, term_tests
+from oddsmith.analysis.study import Study
+from oddsmith.analysis.validation import Validation
+from oddsmith.metrics.evaluation import TITLES, Binary, Evaluation, Regression
+from oddsmith.model import card, figures, summary
+from oddsmith.model.coefficient_table import coefficient_rows
+from oddsmith.model.model import Model
+from oddsmith.schema.inputs import inputs_of
+from oddsmith.schema.quantiles import quantiles, tally
+from oddsmith.tables.columns import Column
+
+Cells: TypeAlias = list[list[str]]
+
+_MOST_COLUMNS, _MOST_CLASSES = 200, 12
+# Rows times coefficients cubed. Beyond it, refitting for each interval and test would take minutes.
+_MOST_WORK = 10**9
+
+
+def tables(
+    study: Study, validation: Validation | None, scored: Any, tested: Evaluation | None
+) -> dict[str, Any]:
+    model = study.model
+    affordable = model.covariance is not None and model.rows * model.estimates.size**3 <= _MOST_WORK
+    profiled = affordable and model.family != "linear" and not model.settings.covariance
+    intervals = profile_intervals(model, study, 0.95) if profiled else None
+    return {
+        "facts": [fact for fact in summary.facts_of(model) if fact[0] != "Training fit"],
+        "headline": _headline(validation, scored),
+        "cautions": _cautions(model, validation),
+        "performance": _performance(validation, scored, tested),
+        "confusion": None if isinstance(scored, Regression) else _confusion(scored),
+        "at_threshold": _at_threshold(scored) if isinstance(scored, Binary) else None,
+        "card": card.card_rows(model) if model.scale else None,
+        "gains": _gains(model, scored) if model.scale else None,
+        "coefficients": coefficient_rows(model, intervals),
+        "profiled": profiled,
+        "tests": _tests(study) if affordable and model.schema.terms else None,
+        "columns": _columns(study),
+    }
+
+
+def _figure(name: str, value: float) -> str:
+    if np.isnan(value):
+        return "none"
+    return figures.number(value) if name in ("rmse", "mae") or abs(value) > 100 else f"{value:z.3f}"
+
+
+def _headline(validation: Validation | None, scored: Evaluation) -> list[tuple[str, str, str]]:
+    meanings = {
+        "auc": "0.5 is chance, 1 is perfect ranking",
+        "calibration_slope": "1 is ideal; less means too extreme",
+        "brier": "mean squared error of the risks",
+        "accuracy": "share given the right class",
+        "rmse": "typical size of an error",
+        "r2": "share of the variance explained",
+    }
+    return [
+        (TITLES[name], _figure(name, getattr(validation or scored, name)), meaning)
+        for name, meaning in meanings.items()
+        if name in scored.VALIDATED
+    ]
+
+
+def _cautions(model: Model, validation: Validation | None) -> list[str]:
+    serious = ("separation:", "for each coefficient", "ran out of steps", "Aliased")
+    cautions = [note for note in model.notes if any(mark in note for mark in serious)]
+    if validation and (slope := getattr(validation, "calibration_slope", 1.0)) < 0.9:
+        cautions.append(
+            f"On new rows the predictions will be too extreme (calibration slope {slope:.2f}). "
+            "Fewer "
+            "terms, more rows or a penalty would help."
+        )
+    if validation and validation.failed:
+        cautions.append(
+            f"{validation.failed:,} of the validation's fits failed, so its figures may be too "
+            "kind."
+        )
+    return cautions
+
+
+def _performance(
+    validation: Validation | None, scored: Evaluation, tested: Evaluation | None
+) -> Cells:
+    columns: dict[str, Any] = {
+        "Training rows": {name: getattr(scored, name) for name in scored.VALIDATED}
+    }
+    if validation:
+        table = validation.table
+        columns = {
+            "Validated": table["corrected"],
+            "Training rows": table["apparent"],
+            "Optimism": table["optimism"],
+        }
+    if tested:
+        columns = {f"Test rows ({tested.rows:,})": tested.as_data()} | columns
+    rows = [
+        [TITLES[name], *(_figure(name, each[name]) for each in columns.values())]
+        for name in scored.VALIDATED
+    ]
+    return [["", *columns], *rows]
+
+
+def _at_threshold(scored: Binary) -> list[str]:
+    low, high = scored.auc_interval
+    shares = ", ".join(
+        f"{name} {getattr(scored, name):.1%}"
+        for name in ("sensitivity", "specificity", "precision")
+    )
+    return [
+        f"Their AUC is {scored.auc:.3f} (95% interval {low:.3f} to {high:.3f}), which is a Gini of "
+        f"{scored.gini:.3f}; KS is {scored.ks:.3f} and average precision "
+        f"{scored.average_precision:.3f}.",
+        f"At the threshold of {scored.threshold:.4g}: {shares.replace('nan%', 'undefined')}.",
+    ]
+
+
+def _confusion(scored: Any) -> Cells | None:
+    table = scored.confusion()
+    if len(table) > _MOST_CLASSES:
+        return None
+    rows = [
+        [
+            f"Actually {label}",
+            *(f"{weight:,.5g}" if weight < 1e4 else f"{weight:,.0f}" for weight in row),
+        ]
+        for label, row in table.iterrows()
+    ]
+    return [["", *(f"Predicted {label}" for label in table)], *rows]
+
+
+def by_subgroup(scored: Evaluation, column: Column) -> Cells:
+    table = scored.by_level(column)
+    names = [name for name in (*scored.VALIDATED, "sensitivity", "specificity") if name in table]
+    rows = [
+        [str(level), f"{row['rows']:,}", *(_figure(name, row[name]) for name in names)]
+        for level, row in table.iterrows()
+    ]
+    return [[column.name, "Rows", *(TITLES[name] for name in names)], *rows]
+
+
+def _gains(model: Model, scored: Binary) -> Cells:
+    scale, rows = card.scale_of(model), []
+    for band, row in scored.gains().iterrows():
+        risk = min(max(row["lowest_risk"], 1e-300), 1 - 1e-16)
+        points = scale.offset - scale.factor * np.log(risk / (1 - risk))
+        shares = (
+            f"{row[name]:.1%}"
+            for name in ("mean_risk", "event_rate", "share_of_rows", "share_of_events")
+        )
+        rows.append([str(band), f"{points:.0f}", *shares, f"{row['lift']:.2f}"])
+    return [
+        ["Band", "Points up to", "Mean risk", "Event rate", "Rows so far", "Events so far", "Lift"],
+        *rows,
+    ]
+
+
+def _tests(study: Study) -> Cells:
+    table = term_tests(study.model, study)
+    rows = [
+        [
+            str(term),
+            str(row["df"]),
+            figures.number(row["statistic"]),
+            figures.p_value(row["p_value"]),
+        ]
+        for term, row in table.iterrows()
+    ]
+    return [["Term", "df", str(table["test"].iloc[0]), "p-value"], *rows]
+
+
+def _columns(study: Study) -> Cells:
+    table, weights = study.training.used.table, study.training.used.weight_values()
+    rows = [["Column", "Missing", "Median (quartiles), or levels"]]
+    inputs = list(inputs_of(study.model.schema).values())
+    for each in inputs[:_MOST_COLUMNS]:
+        if each.kind == "number":
+            values = each.values(table)
+            gaps = np.isnan(values)
+            counts = tally(values[~gaps], None if weights is None else weights[~gaps])
+            marks = (
+                quantiles(*counts, np.array([0.5, 0.25, 0.75])) if counts[0].size else np.zeros(3)
+            )
+            spelt = [
+                str(np.datetime64(round(v), "D")) if each.dates else f"{float(f'{v:.4g}'):,.10g}"
+                for v in marks
+            ]
+            described = "{} ({} to {})".format(*spelt)
+        else:
+            gaps = table.column(each.name).labels().codes < 0
+            commonest = sorted(zip(each.shares, each.level_names, strict=False), reverse=True)
+            described = "; ".join(
+                f"{figures.shortened(name, 40)} {share:.0%}" for share, name in commonest[:5]
+            )
+            described += f"; and {len(commonest) - 5:,} more" * (
+                len(commonest) > 5
+            ) + "free text" * (each.kind == "text")
+        rows.append(
+            [each.name, f"{gaps.sum():,} ({gaps.mean():.1%})" if gaps.any() else "none", described]
+        )
+    return rows + [[f"and {len(inputs) - _MOST_COLUMNS:,} more"]] * (len(inputs) > _MOST_COLUMNS)

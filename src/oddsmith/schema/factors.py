@@ -1,0 +1,142 @@
+"""Learning one factor of a term: its fill value, levels, knots, bins or vocabulary."""
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.errors import OddsmithError
+from oddsmith.schema.binning import bin_levels, bin_numbers
+from oddsmith.schema.bins import Binning, Bins
+from oddsmith.schema.category import Category
+from oddsmith.schema.curves import Computed, Polynomial, Spline, harrell_knots, orthogonal_constants
+from oddsmith.schema.expression import Expression, Is, Variable
+from oddsmith.schema.plan import Wanted
+from oddsmith.schema.quantiles import median
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.settling import gaps
+from oddsmith.schema.terms import Factor
+from oddsmith.schema.words import Text, learn_text
+from oddsmith.tables.columns import Column, match_labels
+from oddsmith.tables.table import Table
+from oddsmith.wording import count, listing, quote, suggestion
+
+MOST_LEVELS = 1_000_000
+
+
+def learn_variable(column: Column, weights: Floats | None) -> Variable:
+    if column.kind() == "date":
+        values, order = column.days(None)
+    else:
+        values, order = column.numbers(), None
+    if (order is None and column.is_complete) or (present := ~np.isnan(values)).all():
+        return Variable(column.name, median(values, weights), False, order)
+    if not present.any():
+        raise OddsmithError(f"Column {quote(column.name)} has no values. Leave it out.")
+    fill = median(values[present], None if weights is None else weights[present])
+    return Variable(column.name, fill, True, order)
+
+
+def notes_on(variable: Variable, table: Table) -> list[str]:
+    name, notes = variable.column, []
+    if variable.dates:
+        notes.append(f"{quote(name)} holds dates, which count as days since 1970-01-01.")
+    if variable.expected:
+        rows = count(gaps(table.column(name), as_labels=False).sum(), "row")
+        notes.append(
+            f"{quote(name)} is missing in {rows}: filled with its median, {variable.fill:g}, and "
+            f"marked by {name}[missing]."
+        )
+    return notes
+
+
+def learn_factor(
+    wanted: Wanted,
+    table: Table,
+    weights: Floats | None,
+    variables: dict[str, Variable],
+    notes: list[str],
+) -> Factor | Text:
+    label = wanted.label
+    if wanted.form == "category":
+        return _category(table.column(label), weights, wanted.reference, notes)
+    if wanted.form == "text":
+        text = learn_text(table.column(label))
+        notes.append(
+            f"{quote(label)} is free text, taken as {count(len(text.words), 'word')} and "
+            f"{count(len(text.runs), 'run')} of characters."
+        )
+        return text
+    steps = (variables[s.column] if isinstance(s, Variable) else s for s in wanted.expression.steps)
+    expression = Expression(wanted.expression.text, tuple(steps))
+    for step in expression.steps:
+        if isinstance(step, Is):
+            _require_level(table.column(step.column), step.label)
+    if wanted.form == "plain":
+        return Computed(label, expression)
+    if wanted.form == "raw":
+        return Polynomial(label, expression, (0.0,) * wanted.size)
+    values = expression.values(Reader(table, keeps_gaps=True))
+    if not (present := ~np.isnan(values)).all():
+        values, weights = values[present], None if weights is None else weights[present]
+    if wanted.form == "poly":
+        return Polynomial(
+            label, expression, *orthogonal_constants(values, weights, wanted.size, label)
+        )
+    knots = wanted.points or harrell_knots(values, weights, wanted.size, label)
+    notes.append(f"{label} has knots at {', '.join(f'{knot:g}' for knot in knots)}.")
+    return Spline(label, expression, knots, wanted.size)
+
+
+def learn_bins(
+    wanted: Wanted, asked: Binning, table: Table, events: Floats, weights: Floats | None
+) -> Bins:
+    column, counts = table.column(wanted.label), np.ones(table.rows) if weights is None else weights
+    if wanted.form == "text" or (wanted.form == "category" and asked.cuts):
+        raise OddsmithError(
+            f"{quote(column.name)} holds text, which cannot be cut into ranges. Exclude it."
+        )
+    if wanted.form == "category":
+        return bin_levels(
+            _category(column, weights, None, []), Reader(table), events, counts, asked
+        )
+    values, order = column.days(None) if column.kind() == "date" else (column.numbers(), None)
+    return bin_numbers(column.name, values, order, events, counts, asked)
+
+
+def _require_level(column: Column, level: str) -> int:
+    levels = column.labels().levels
+    (place,) = match_labels([level], levels)
+    if place is None:
+        hint = suggestion(level, list(map(str, levels)), "levels")
+        raise OddsmithError(f"Column {quote(column.name)} has no level {quote(level)}. {hint}")
+    return place
+
+
+def _category(
+    column: Column, weights: Floats | None, reference: str | None, notes: list[str]
+) -> Category:
+    labels, name = column.labels(), quote(column.name)
+    counts = labels.counts(weights)
+    present = np.flatnonzero(counts).tolist()
+    if len(present) > MOST_LEVELS:
+        raise OddsmithError(
+            f"{name} has {len(present):,} levels, and the limit is {MOST_LEVELS:,}. Exclude it, or "
+            "group its rare levels."
+        )
+    if reference is not None:
+        first = _require_level(column, reference)
+        present.sort(key=lambda place: place != first)
+    levels = tuple(str(labels.levels[at]) if at < len(labels.levels) else None for at in present)
+    term = Category(column.name, levels, tuple((counts[present] / counts.sum()).tolist()), True)
+    if counts[-1]:
+        notes.append(
+            f"{name} is missing in {count(int(labels.counts()[-1]), 'row')}: they form the level "
+            f"{column.name}[{term.level_names[-1]}]."
+        )
+    if len(levels) == 1:
+        notes.append(f"{name} has only one level, so it has no effect.")
+    if labels.respelt:
+        notes.append(
+            f"In {name}, read {listing(labels.respelt)} as the same label in other letter case. To "
+            "keep such labels apart, use keep_case=True (--keep-case)."
+        )
+    return term
