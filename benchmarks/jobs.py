@@ -18,6 +18,7 @@ from benchmarks.lane import TOLERANCES, best_time
 from benchmarks.race import environment, in_own_process
 from benchmarks.startup import EXAMPLE, best_seconds
 
+HEART = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,num"
 _PIPELINE = """
 import sys, joblib, numpy as np, pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -118,7 +119,7 @@ def messages(arguments):
 
 def validation(arguments):
     """200 bootstrap resamples of a model of the UCI heart data, against `validate` in R's rms."""
-    names = ["age", "sex", "cp", "trestbps", "chol", "fbs", "restecg", "thalach", "exang", "oldpeak", "slope", "ca", "thal", "num"]
+    names = HEART.split(",")
     files = sorted(Path(arguments.data).glob("processed.*.data"))
     heart = pd.concat(pd.read_csv(file, names=names, na_values="?") for file in files)
     heart = heart.replace({"chol": 0, "trestbps": 0}, np.nan).drop(columns=["slope", "ca", "thal"])

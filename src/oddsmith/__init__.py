@@ -17,12 +17,12 @@ from oddsmith.errors import (
 if TYPE_CHECKING:
     from oddsmith.estimators.path import regularization_path
     from oddsmith.estimators.regression import LinearRegression, LogisticRegression
-    from oddsmith.fitting.fit import fit
     from oddsmith.functions import log_loss, logit, sigmoid
     from oddsmith.model.file import load
     from oddsmith.model.model import Model
     from oddsmith.output import plots
     from oddsmith.tables.reading import read
+    from oddsmith.tabular import fit
 
 __version__ = "0.1.0"
 __all__ = [
@@ -52,7 +52,7 @@ _HOMES = {
     "LinearRegression": "estimators.regression",
     "LogisticRegression": "estimators.regression",
     "Model": "model.model",
-    "fit": "fitting.fit",
+    "fit": "tabular",
     "load": "model.file",
     "log_loss": "functions",
     "logit": "functions",

@@ -40,6 +40,20 @@ class ConvergenceWarning(OddsmithWarning):
     """Gradient descent ran out of steps."""
 
 
+@contextmanager
+def device_memory() -> Iterator[None]:
+    """PyTorch and CuPy each have an error of this name, and neither may be imported to catch it."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ != "OutOfMemoryError":
+            raise
+        raise OddsmithError(
+            f"The device has too little memory ({str(error).partition('. ')[0]}). Use float32 or "
+            "fewer rows, free some of its memory, or fit on the host."
+        ) from None
+
+
 _quiet = ContextVar("quiet", default=False)
 
 

@@ -4,9 +4,10 @@ import os
 import secrets
 import shutil
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from oddsmith.errors import OddsmithError
 
@@ -27,12 +28,14 @@ def require_not_an_input(output: PathLike, *inputs: object) -> None:
                     )
 
 
-def write_atomically(path: PathLike, content: bytes) -> None:
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Write beside the file and rename, so that a failure leaves what was there."""
     path = Path(path).expanduser()
     try:
         if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-            path.write_bytes(content)
+            with path.open("wb") as file:
+                yield file
             return
         destination = path.resolve()
         draft = destination.with_name(f".oddsmith-{secrets.token_hex(8)}")
@@ -40,7 +43,7 @@ def write_atomically(path: PathLike, content: bytes) -> None:
             with draft.open("xb") as file:
                 if destination.exists():
                     shutil.copymode(destination, draft)
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(destination)
@@ -50,3 +53,8 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         raise OddsmithError(
             f"Cannot write {path}: {error.strerror}. Name a file in a folder that you can write to."
         ) from None
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)

@@ -1,5 +1,6 @@
 """Refusing work that would not fit in memory, before any of it is allocated."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,6 +32,16 @@ def require_memory(needed: float, what: str, remedy: str) -> None:
             f"{what} needs about {size_in_words(needed)} of memory, and "
             f"{size_in_words(available)} is free. {remedy}"
         )
+
+
+def parse_size(size: object) -> float:
+    """From a number of bytes, or text such as "500MB", "1.5 GB" or "2GiB"."""
+    found = re.fullmatch(r"(\d+\.?\d*) ?(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    base = 1024 if found and found[3] else 1000
+    number = float(found[1]) * base ** " kmgt".index(found[2] or " ") if found else 0.0
+    if number < 1000:
+        raise OddsmithError(f"memory cannot be {size!r}. Use a size such as '500MB' or '2GB'.")
+    return number
 
 
 def size_in_words(size: float) -> str:

@@ -1,6 +1,7 @@
 """The options that `fit`, the estimators and the command line share, checked in one place."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -92,6 +93,10 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "max_iter": (lambda count: _is_count(count, 1), "a count from 1"),
     "tol": (lambda tol: _within(tol, 0), "a number from 0"),
     "patience": (lambda count: _is_count(count, 1), "a count from 1"),
+    "device": (
+        lambda name: bool(re.fullmatch(r"cpu|cuda(:\d+)?", str(name))),
+        "'cpu', 'cuda' or 'cuda:1'",
+    ),
     "threads": (lambda count: _is_count(count, 1), "a count from 1"),
 }
 
@@ -120,6 +125,7 @@ class Options:
     patience: int = 10
     progress: bool | None = None
     threads: int | None = None
+    device: str | None = None
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> "Options":
@@ -157,6 +163,10 @@ class Options:
     @property
     def penalized(self) -> bool:
         return bool(self.l1) or self.l2 not in ("auto", 0)
+
+    @property
+    def on_device(self) -> bool:
+        return self.device not in (None, "cpu")
 
     @property
     def bounded(self) -> bool:

@@ -78,7 +78,10 @@ def test_x_is_not_copied(order):
 
 
 def numbers(X, y, threads=None):
-    model = oddsmith.LogisticRegression(threads=threads).fit(X, y).model_
+    return bits(oddsmith.LogisticRegression(threads=threads).fit(X, y).model_)
+
+
+def bits(model):
     return model.estimates.tobytes(), model.covariance.tobytes()
 
 
@@ -90,7 +93,8 @@ def test_fits_inside_threads_and_workers(tall):
     expected = [numbers(*tall)] * 3
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda _: numbers(*tall), range(3))) == expected
-    assert joblib.Parallel(2)(joblib.delayed(numbers)(*tall) for _ in range(3)) == expected
+    fits = joblib.Parallel(2)(joblib.delayed(LogisticRegression().fit)(*tall) for _ in range(3))
+    assert [bits(each.model_) for each in fits] == expected
 
 
 def test_an_install_with_nowhere_to_keep_compiled_code(tmp_path):

@@ -86,7 +86,7 @@ def test_the_bins_are_the_best_that_any_search_finds():
         hits, sizes = np.add.reduceat(events, starts), 40 * np.diff([*starts, 8])
         rates = hits / sizes
         likelihood = np.sum(xlogy(hits, rates) + xlogy(sizes - hits, 1 - rates))
-        return likelihood - 0.25 * len(starts) if np.all(np.diff(rates) > 0) else -np.inf
+        return likelihood - 0.05 * len(starts) if np.all(np.diff(rates) > 0) else -np.inf
 
     best = max(
         ([0, *cuts] for size in range(8) for cuts in combinations(range(1, 8), size)), key=worth

@@ -28,7 +28,7 @@ def variance_inflation(model: Model, data: Any) -> pd.DataFrame:
         # Of the confidence ellipsoid of these coefficients, by QR so that no digits are squared
         # away.
         part = root[..., columns].reshape(len(root), -1)
-        return 2 * float(np.log(np.abs(triangle([part], part[:0]).diagonal())).sum())
+        return 2 * float(np.log(np.abs(triangle(part).diagonal())).sum())
 
     rows, whole = {}, log_volume(kept)
     for term, span in zip(schema.terms, schema.places, strict=True):

@@ -33,7 +33,7 @@ class _Profile:
         kept = np.flatnonzero(~np.isin(study.data.design.positions, study.estimate.aliased))
         data = study.data.select(kept)
         # The user's intercept is a coefficient of its own only if no column is centred.
-        self._data = data if centred else data.with_design(data.design.uncentered())
+        self._data = data if centred else data.uncentered()
         kind = FirthObjective if study.model.method == "firth" else Objective
         self._objective = replace(kind.of(self._data, study.family), exact=True)
         self.lowest = self._objective.evaluate(

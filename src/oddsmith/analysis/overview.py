@@ -17,7 +17,7 @@ from oddsmith.tables.columns import match_labels
 from oddsmith.tables.table import Table, table_of_columns
 from oddsmith.wording import quote, suggestion
 
-MOST_EFFECTS = 40
+MOST_EFFECTS = 30
 _MOST_COLUMNS, _CURVE_POINTS, _RUG_MARKS, _WORDS_EACH_WAY = 300, 100, 200, 10
 
 
@@ -44,13 +44,15 @@ def _spelt(each: Input, value: float) -> str:
     return str(np.datetime64(round(value), "D")) if each.dates else f"{value:,.10g}"
 
 
-def _contrasts(model: Model, table: Table, weights: Floats | None) -> Iterator[tuple[str, Floats]]:
+def _contrasts(
+    model: Model, table: Table, weights: Floats | None
+) -> Iterator[tuple[tuple[str, str], Floats]]:
     inputs = list(inputs_of(model.schema).values())
     if len(inputs) > _MOST_COLUMNS:  # Too many to look at each, so take the largest coefficients.
         sizes = np.abs(np.atleast_2d(model.estimates)).max(axis=0)
         sizes[: model.schema.intercept] = -1
         for place in np.argsort(-sizes)[:MOST_EFFECTS]:
-            yield f"{model.schema.names[place]}: one unit", 1.0 * (np.arange(len(sizes)) == place)
+            yield ("one unit of", model.schema.names[place]), 1.0 * (np.arange(len(sizes)) == place)
         return
     for each in inputs:
         if each.kind == "number":
@@ -61,7 +63,7 @@ def _contrasts(model: Model, table: Table, weights: Floats | None) -> Iterator[t
             if low < high:
                 below, above = _varying(model, each, np.array([low, high]))
                 yield (
-                    f"{each.name}: {_spelt(each, high)} against {_spelt(each, low)}",
+                    (each.name, f"{_spelt(each, high)} against {_spelt(each, low)}"),
                     above - below,
                 )
         elif each.kind == "category":
@@ -70,7 +72,7 @@ def _contrasts(model: Model, table: Table, weights: Floats | None) -> Iterator[t
             first, *rest = _varying(model, each, places)
             for place, row in zip(places[1:], rest, strict=True):
                 yield (
-                    f"{each.name}: {each.level_names[place]} against {each.level_names[0]}",
+                    (f"{each.name}, against {each.level_names[0]}", each.level_names[place]),
                     row - first,
                 )
 
@@ -91,8 +93,9 @@ def effect_summary(model: Model, data: Any, of_class: Any = None) -> pd.DataFram
     columns = linear_forms(
         model, np.reshape(list(contrasts.values()), (-1, len(model.names))), 0.95
     )
+    index = pd.MultiIndex.from_tuples(list(contrasts), names=["column", "change"])
     frame = pd.DataFrame(
-        {name: columns[name][chosen] for name in ("estimate", "lower", "upper")}, list(contrasts)
+        {name: columns[name][chosen] for name in ("estimate", "lower", "upper")}, index
     )
     frame = frame[frame["estimate"] != 0]
     if len(frame) > MOST_EFFECTS:
@@ -100,7 +103,7 @@ def effect_summary(model: Model, data: Any, of_class: Any = None) -> pd.DataFram
     for term, place in zip(model.schema.terms, model.schema.places, strict=True):
         if isinstance(term, Text):
             for word, effect in term.telling_words(coefficients[place], _WORDS_EACH_WAY):
-                frame.loc[f"{term.column}: {word}"] = [effect, np.nan, np.nan]
+                frame.loc[(term.column, word), :] = [effect, np.nan, np.nan]
     return frame
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from oddsmith.analysis.study import Study, computing
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.folds import Fold, make_folds
 from oddsmith.engine.workers import available_threads
@@ -17,6 +18,7 @@ from oddsmith.fitting.training import Training
 from oddsmith.model.model import Model
 from oddsmith.options import Options
 from oddsmith.progress import progress_bar
+from oddsmith.schema.expression import Variable
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.learning import learn_schema
 from oddsmith.schema.plan import Plan
@@ -96,9 +98,27 @@ class Procedure:
         )
         try:
             with quietly():
-                schema = learn_schema(self.plan, rows.table, weights[kept], None, events=response)
+                schema = learn_schema(
+                    self.plan,
+                    rows.table,
+                    weights[kept],
+                    None,
+                    events=response,
+                    known=self._complete,
+                )
+                alike = (
+                    model.method == "ml" and not model.prior and schema.names == model.schema.names
+                )
+                near = (
+                    model.estimates
+                    if alike and model.family == "logistic" and not schema.has_bins
+                    else None
+                )
                 fitted = fit_model(
-                    Training(rows, rows, rows, schema, []), model.outcome, model.roles, self.options
+                    Training(rows, rows, rows, schema, [], near=near),
+                    model.outcome,
+                    model.roles,
+                    self.options,
                 )
             predictor = fitted.schema.predictor(Reader(whole, "fill", "average"), fitted.estimates)
         except OddsmithError:
@@ -106,6 +126,12 @@ class Procedure:
         predictor = predictor if self.offset is None else predictor + self.offset
         separated = any("separation:" in note for note in fitted.notes)
         return Refit(predictor, separated) if np.isfinite(predictor).all() else None
+
+    @cached_property
+    def _complete(self) -> list[Variable]:
+        """Numbers with no gaps in any row, whose fill values would go unused."""
+        numbers = (column for column in self.columns if isinstance(column, NumberColumn))
+        return [Variable(column.name, 0.0, False) for column in numbers if column.is_complete]
 
     def _target(self, response: Floats) -> Any:
         outcome = self.model.outcome

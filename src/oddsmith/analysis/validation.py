@@ -19,6 +19,8 @@ from oddsmith.wording import count
 
 # Beyond this many entries in the design, hundreds of refits take minutes, and optimism is slight.
 _MOST_FOR_A_BOOTSTRAP = 2_000_000
+# For the calibration of a resample, in standard errors: far inside the noise of resampling.
+_CLOSE = 0.2
 
 
 class NotValidated(OddsmithError):
@@ -142,7 +144,11 @@ def _figures(
     """A plain fit is `calibrated` on its own rows by construction, which saves finding that out."""
     kept = np.flatnonzero(weights)
     scored = Evaluation.of(
-        procedure.model.outcome, procedure.response[..., kept], predictor[..., kept], weights[kept]
+        procedure.model.outcome,
+        procedure.response[..., kept],
+        predictor[..., kept],
+        weights[kept],
+        close=_CLOSE,
     )
     known = {"calibration_slope": 1.0, "calibration_intercept": 0.0} if calibrated else {}
     return [known[name] if name in known else getattr(scored, name) for name in scored.VALIDATED]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Data = Annotated[
     str,
-    typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines or LIBSVM; - for standard input."),
+    typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines or LIBSVM; a quoted pattern; or -."),
 ]
 Columns = Annotated[
     str | None, typer.Option(help="Names for a file with no header.", metavar="A,B")
@@ -39,6 +39,12 @@ Subgroups = Annotated[
 Resamples = Annotated[int, typer.Option(help="For validation by the bootstrap.")]
 TestRows = Annotated[
     str | None, typer.Option(help="Other rows for the report to measure on.", metavar="DATA")
+]
+Memory = Annotated[
+    str | None,
+    typer.Option(
+        help="Stream files that need more. By default, half of what is free.", metavar="1GB"
+    ),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit --out.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -91,7 +97,9 @@ def protect_inputs(output: Path | None, *inputs: Path | str | None) -> None:
         return
     if output.is_dir() or not output.parent.is_dir():
         raise OddsmithError(f"Cannot write {output}. Name a file in a folder that exists.")
-    require_not_an_input(output, *inputs)
+    from oddsmith.tables.pieces import paths_of
+
+    require_not_an_input(output, *inputs, *(p for each in inputs for p in paths_of(each) or ()))
 
 
 def print_text(text: str) -> None:

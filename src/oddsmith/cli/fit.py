@@ -16,6 +16,7 @@ import oddsmith
 from oddsmith.cli.common import (
     Data,
     Json,
+    Memory,
     Resamples,
     Subgroups,
     TestRows,
@@ -95,7 +96,7 @@ def fit(
     special: Annotated[
         list[str] | None, _text("Codes that get their own bins.", "CODE|A=CODE")
     ] = None,
-    min_bin_size: Annotated[float, Option(help="As a share of the rows.")] = 0.05,
+    min_bin_size: Annotated[float, Option(help="As a share of the rows.")] = 0.02,
     base_score: Annotated[float, Option(help="The points at the base odds.")] = 600,
     base_odds: Annotated[float, Option(help="So many to 1 against the event.")] = 50,
     points_to_double: Annotated[
@@ -114,6 +115,9 @@ def fit(
         bool | None, Option(help="Show a bar. By default, for long work on a terminal.")
     ] = None,
     threads: Annotated[int | None, Option(help="By default, one for each core.")] = None,
+    memory: Memory = None,
+    scheduler: Annotated[str | None, _text("Fit on this Dask cluster.", "ADDRESS")] = None,
+    device: Annotated[str | None, _text("Fit on a GPU, by PyTorch or CuPy.", "cuda")] = None,
 ) -> None:
     """Fit a model to a table and print its summary."""
     given = dict(locals())
@@ -123,9 +127,17 @@ def fit(
         raise oddsmith.OddsmithError("The model and the report need a file each. Rename one.")
     if not report and (test or by):
         raise oddsmith.OddsmithError("--test and --by are for the report. Add --report.")
-    with _engine_loading(data):
-        table = open_table(data, dialect)
-        table.look_ahead()
+    from oddsmith.streaming.sources import Source
+
+    table: Any = Source.of(data, dialect, memory, scheduler, threads)
+    if table and report:
+        raise oddsmith.OddsmithError(
+            f"A report cannot be made {table.place}. Leave it out, or allow more memory (--memory)."
+        )
+    if table is None:
+        with _engine_loading(data):
+            table = open_table(data, dialect)
+            table.look_ahead()
 
     # Most options go to `fit` as they are, under the same names.
     options = {name: given[name] for name in given.keys() & signature(oddsmith.fit).parameters}
@@ -160,12 +172,11 @@ def _engine_loading(data: str) -> Iterator[None]:
 
     def load() -> None:
         import_module("oddsmith.engine.fused").prepare()
-        import_module("oddsmith.fitting.fit")
+        import_module("oddsmith.tabular")
 
     if not Path(data).is_file() or Path(data).stat().st_size < _LONG_FILE:
         yield
         return
-    import_module("oddsmith.tables.reading")
     loader = threading.Thread(target=load, daemon=True)
     loader.start()
     try:

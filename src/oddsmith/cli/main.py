@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import warnings
 from typing import Annotated, Any
@@ -54,6 +55,8 @@ def console() -> None:
     gc.set_threshold(200_000)
     # A fit has threads of its own, and those of BLAS would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Ending by an exception removes any half-written output.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         main()
     finally:

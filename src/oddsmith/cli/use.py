@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -11,6 +11,7 @@ import oddsmith
 from oddsmith.cli.common import (
     Data,
     Json,
+    Memory,
     ModelFile,
     Resamples,
     Subgroups,
@@ -24,10 +25,13 @@ from oddsmith.cli.common import (
     reads_a_table,
 )
 from oddsmith.errors import quietly
-from oddsmith.files import write_atomically
+from oddsmith.files import replacing
 from oddsmith.options import Unseen
 from oddsmith.tables.dialect import Dialect
 from oddsmith.wording import count, printable, quote
+
+if TYPE_CHECKING:
+    from oddsmith.tables.table import Table
 
 Threshold = Annotated[float | None, Option(help="In place of the model's own threshold.")]
 UnseenLevels = Annotated[Unseen, Option(help="What a level that training never saw leads to.")]
@@ -46,42 +50,47 @@ def predict(
     ] = None,
     interval: Annotated[bool, Option("--interval", help="Add a 95% confidence interval.")] = False,
     unseen: UnseenLevels = "error",
+    memory: Memory = None,
 ) -> None:
     """Write a row of predictions for each row of a table."""
     import pyarrow as pa
 
-    from oddsmith.tables.writing import as_csv, as_parquet
+    from oddsmith.streaming.scoring import each_table
+    from oddsmith.streaming.sources import Source
+    from oddsmith.tables.writing import write_csv, write_parquet
 
     protect_inputs(out, model_file, data)
-    model, table = oddsmith.load(model_file), open_table(data, dialect)
-    columns: list[tuple[str, Any]] = [
-        (name, table.original(name)) for name in column_list(keep, table.names)
-    ]
-    columns += model.output_columns(table, threshold, unseen)
-    if reasons := (4 if model.scale else 0) if reasons is None else reasons:
-        with quietly():
-            found = model.reasons(table, reasons, unseen=unseen)
-        columns += [
-            (str(name), pa.array(texts.to_numpy(), pa.string())) for name, texts in found.items()
-        ]
-    if interval:
-        ends = model.predict_interval(table, unseen=unseen)
-        for key, values in ends.items():
+    model = oddsmith.load(model_file)
+    most_reasons = (4 if model.scale else 0) if reasons is None else reasons
+
+    def scored(table: "Table") -> Any:
+        columns = [(name, table.original(name)) for name in column_list(keep, table.names)]
+        columns += model.output_columns(table, threshold, unseen)
+        if most_reasons:
+            with quietly():
+                found = model.reasons(table, most_reasons, unseen=unseen)
+            columns += [
+                (str(n), pa.array(each.to_numpy(), pa.string())) for n, each in found.items()
+            ]
+        for key, values in model.predict_interval(table, unseen=unseen).items() if interval else ():
             *label, end = key if isinstance(key, tuple) else (key,)
             if end not in ("risk", "prediction"):
                 columns.append(("_".join(map(str, [end, *label])), values.to_numpy()))
-    name, times = Counter(name for name, _ in columns).most_common(1)[0]
-    if times > 1:
-        raise oddsmith.OddsmithError(
-            f"The output would have two columns named {quote(name)}. Leave it out of --keep."
-        )
+        name, times = Counter(name for name, _ in columns).most_common(1)[0]
+        if times > 1:
+            raise oddsmith.OddsmithError(
+                f"The output would have two columns named {quote(name)}. Leave it out of --keep."
+            )
+        return pa.table(dict(columns))
+
+    source = Source.of(data, dialect, memory)
+    parts = each_table(source, scored) if source else [scored(open_table(data, dialect))]
     if out is None:
-        sys.stdout.buffer.write(as_csv(dict(columns)))
+        write_csv(parts, sys.stdout.buffer)
         return
-    write_atomically(
-        out, (as_parquet if out.suffix.lower() == ".parquet" else as_csv)(dict(columns))
-    )
-    print(f"Wrote {count(table.rows, 'prediction')} to {out}.", file=sys.stderr)
+    with replacing(out) as file:
+        rows = (write_parquet if out.suffix.lower() == ".parquet" else write_csv)(parts, file)
+    print(f"Wrote {count(rows, 'prediction')} to {out}.", file=sys.stderr)
 
 
 @reads_a_table
@@ -93,12 +102,19 @@ def evaluate(
     threshold: Threshold = None,
     by: Subgroups = None,
     unseen: UnseenLevels = "error",
+    memory: Memory = None,
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
     from oddsmith.model.summary import finite_or_none
+    from oddsmith.streaming.scoring import evaluated
+    from oddsmith.streaming.sources import Source
 
-    model, table = oddsmith.load(model_file), open_table(data, dialect)
-    metrics = model.evaluate(table, threshold, unseen=unseen)
+    model = oddsmith.load(model_file)
+    if source := Source.of(data, dialect, memory):
+        metrics = evaluated(model, source, threshold, by, unseen)
+    else:
+        table = open_table(data, dialect)
+        metrics = model.evaluate(table, threshold, unseen=unseen)
     with quietly():
         groups: Any = by and model.evaluate(table, threshold, by=by, unseen=unseen)
     if as_json:

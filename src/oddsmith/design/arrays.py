@@ -1,4 +1,4 @@
-"""Names for the array types that the package passes around."""
+"""The array types that the package passes around, and the library that each array belongs to."""
 
 from typing import Any, TypeAlias
 
@@ -8,3 +8,30 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+
+
+def namespace(array: Any) -> Any:
+    """NumPy, or the array API of a library that keeps its arrays on a device."""
+    if isinstance(array, (np.ndarray, np.generic, float)):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def beside(array: Any, values: Any) -> Any:
+    """Some values from the host, where that array is."""
+    return values if (xp := namespace(array)) is np else xp.asarray(values, device=array.device)
+
+
+def to_host(array: Any) -> Any:
+    """This waits for the device, so it is only for results of the size of the coefficients."""
+    if namespace(array) is np:
+        return array
+    if hasattr(array, "cpu"):
+        return array.cpu().numpy()
+    return array.get() if hasattr(array, "get") else np.from_dlpack(array, device="cpu").copy()
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__")

@@ -93,6 +93,16 @@ class Dense:
             np.subtract(self.values.T, self.center[:, None], out=matrix.T[self.intercept :])
         return matrix
 
+    def medians(self) -> Floats:
+        sample, middle = self.matrix(), (self.rows - 1) // 2
+        sample.partition(middle, axis=0)
+        return sample[middle]
+
+    def typical_sizes(self) -> Floats:
+        """The median size of each column's non-zero entries, or 0."""
+        sizes = np.sort(np.abs(self.matrix()), axis=0)
+        return sizes[((sizes == 0).sum(axis=0) + self.rows - 1) // 2, np.arange(self.width)]
+
     def write(self, zeros: Floats, columns: Indices) -> None:
         zeros[:, columns] = self.matrix()
 

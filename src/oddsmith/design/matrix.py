@@ -12,6 +12,7 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.base import Block
 from oddsmith.design.codes import Codes
 from oddsmith.design.dense import Dense
+from oddsmith.design.device import DeviceDense
 
 # Below this many entries, NumPy finishes a whole fit before Numba would have been imported.
 LARGE = 2**21
@@ -25,25 +26,32 @@ _CROSSED_ROWS = 2**14
 class Design:
     """Its columns go block by block. The dense block is first, and starts with any intercept."""
 
-    dense: Dense
+    dense: Dense | DeviceDense
     others: tuple[Block, ...]
     positions: Indices
     """Where each column stands among the user's coefficients."""
 
     @classmethod
     def of(
-        cls, dense: Dense, others: Sequence[Block] = (), positions: Indices | None = None
+        cls,
+        dense: Dense,
+        others: Sequence[Block] = (),
+        positions: Indices | None = None,
+        whole: "Design | None" = None,
     ) -> "Design":
-        """Small data become one dense block, which is fastest and the same from any storage."""
+        """Small data become one dense block, which is fastest and the same from any storage.
+
+        If these are only some of the rows, it is the `whole` that counts.
+        """
         width = dense.width + sum(block.width for block in others)
         design = cls(dense, tuple(others), np.arange(width) if positions is None else positions)
-        if others and dense.rows * width < LARGE:
+        if others and (not whole.others if whole else dense.rows * width < LARGE):
             values = np.zeros((dense.rows, width), order="F")
             for block, span in zip(design.blocks, design.spans, strict=True):
                 block.write(values, design.positions[span])
-            return cls.of(Dense(values[:, dense.intercept :], dense.intercept))
+            return cls.of(Dense(values[:, dense.intercept :], dense.intercept), whole=whole)
         coded = sum(block.stored for block in others if isinstance(block, Codes))
-        if dense.stored + coded >= LARGE:
+        if (whole.stored if whole else dense.stored + coded) >= LARGE:
             return replace(design, dense=replace(dense, compiled=True))
         if coded:
             from oddsmith.design.sparse import Sparse
@@ -86,18 +94,17 @@ class Design:
 
     def medians(self) -> Floats:
         """Of the uncentred dense columns, from a sample. Each is one of its column's own values."""
-        rows = self._sampled_rows(_SAMPLE_ROWS if self.dense.compiled else _FEWEST_SAMPLE_ROWS)
-        sample = self.dense.take(rows).matrix()
-        middle = (len(sample) - 1) // 2
-        sample.partition(middle, axis=0)
-        return sample[middle]
+        rows = self._sampled_rows(
+            _SAMPLE_ROWS if self.dense.stored >= LARGE else _FEWEST_SAMPLE_ROWS
+        )
+        return self.dense.take(rows).medians()
 
     def centered(self, medians: Floats) -> "Design":
         """Unlike a mean, a median ignores outliers, and leaves constants and flags exact."""
         if not self.intercept:
             return self
         centered = Design(self.dense.about(medians[1:]), self.others, self.positions)
-        if self.dense.compiled and not self.others and np.all(abs(medians) <= 3 * centered.spread):
+        if self.stored >= LARGE and not self.others and np.all(abs(medians) <= 3 * centered.spread):
             return self  # Near enough to centred already, so BLAS can read the array where it lies.
         return centered
 
@@ -107,9 +114,7 @@ class Design:
     @cached_property
     def spread(self) -> Floats:
         """The typical size of each column's non-zero entries, unmoved by outliers."""
-        sizes = np.sort(np.abs(self.dense.take(self._sampled_rows()).matrix()), axis=0)
-        zeros = (sizes == 0).sum(axis=0)
-        typical = [sizes[(zeros + len(sizes) - 1) // 2, np.arange(self.dense.width)]]
+        typical = [self.dense.take(self._sampled_rows()).typical_sizes()]
         for block in self.others:
             sample = abs(block.take(self._sampled_rows()).matrix())
             typical.append(sample.sum(axis=0) / np.maximum((sample > 0).sum(axis=0), 1))
@@ -170,7 +175,7 @@ class Design:
             block.select(columns[(columns >= span.start) & (columns < span.stop)] - span.start)
             for block, span in zip(self.blocks, self.spans, strict=True)
         )
-        assert isinstance(dense, Dense)
+        assert isinstance(dense, Dense | DeviceDense)
         return Design(dense, tuple(b for b in others if b.width), self.positions[columns])
 
     def placed(self, values: Floats, width: int) -> Floats:
@@ -180,9 +185,7 @@ class Design:
         return placed
 
     def working(self, user: Floats) -> Floats:
-        """The user's coefficients as those of these columns, in their order and about their
-        centres.
-        """
+        """The user's coefficients, in the order of these columns and about their centres."""
         coefficients = user[..., self.positions]
         coefficients[..., :1] += (coefficients @ self.center)[..., None]
         return coefficients

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import reduce
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
+from oddsmith.engine.precise import precise_product
 from oddsmith.engine.workers import in_order
 
 Result = TypeVar("Result")
@@ -34,6 +37,17 @@ class Dataset:
     offset: Floats | None = None
     threads: int = 1
     is_batch: bool = False
+
+    on_host: ClassVar[bool] = True
+    """Whether all the rows are in this process's memory. If not, they can only be summed over."""
+
+    is_fetched: ClassVar[bool] = False
+    """Whether each pass reads them from files or other machines."""
+
+    @property
+    def start(self) -> Floats | None:
+        """Coefficients near the optimum, if whoever holds the rows has fitted a sample."""
+        return None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -87,6 +101,29 @@ class Dataset:
         if parts[1:] and _YIELD * result_size > parts[0].design.stored:
             parts = self._split(max(self.design.stored // (_YIELD * result_size), 2), False)
         return in_order(function, parts, self.threads)
+
+    def total(
+        self,
+        function: Callable[["Dataset"], Result],
+        add: Callable[[Result, Result], Result],
+        result_size: int = 0,
+    ) -> Result:
+        """One pass, with its results added up in row order.
+
+        Threads, a stream of files, a cluster and a device differ only in this. `function` may run
+        in another process, so it should hold no rows.
+        """
+        return reduce(add, self.map(function, result_size))
+
+    def uncentered(self) -> "Dataset":
+        return self.with_design(self.design.uncentered())
+
+    def rebased(self, basis: Floats) -> "Dataset":
+        """With the columns `X @ basis`, worked out in extra precision."""
+        values = self.collect(
+            lambda batch: precise_product(batch.design.uncentered().array(), basis), axis=0
+        )
+        return self.with_design(Design.of(Dense(values)))
 
     def collect(self, function: Callable[["Dataset"], Floats], axis: int = -1) -> Floats:
         """One pass that yields a value for each row."""

@@ -1,6 +1,6 @@
 """Gradient descent as the textbooks give it, for teaching and for early stopping."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,8 +38,8 @@ def descend(
     progress: Progress = lambda _: None,
 ) -> Estimate:
     """Start at zero and step against the gradient of the mean loss, on the columns as given."""
-    objective = Objective.of(_as_given(data), family, penalty)
-    held_out = None if validation is None else Objective.of(_as_given(validation), family)
+    objective = Objective.of(data.uncentered(), family, penalty)
+    held_out = None if validation is None else Objective.of(validation.uncentered(), family)
     point = best = objective.evaluate(np.zeros(data.shape), None)
     if not np.isfinite(point.value + point.gradient.sum()):
         raise NonFiniteError("The data hold values too large to compute with. Rescale them.")
@@ -89,10 +89,6 @@ def descend(
         method="penalized" if penalized else "ml",
         convergence=Convergence("gd", step, stop, None, tuple(losses), tuple(validation_losses)),
     )
-
-
-def _as_given(data: Dataset) -> Dataset:
-    return replace(data, design=data.design.uncentered())
 
 
 def _diverged(losses: list[float], schedule: Schedule) -> ConvergenceError:

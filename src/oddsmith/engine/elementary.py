@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload, register_jitable
 
-from oddsmith.engine.families import exp_of_negative, log_one_plus
+from oddsmith.engine.families import exp_of_negative, log_one_plus, sign_of
 
 INLINED = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
 
@@ -49,6 +49,11 @@ def _exp_of_negative(value: Any) -> Any:
         return 0.0 if value > _UNDERFLOW else result
 
     return compiled
+
+
+@overload(sign_of, jit_options=INLINED, strict=False)
+def _sign_of(value: Any) -> Any:
+    return lambda value: np.copysign(1.0, value)
 
 
 @overload(log_one_plus, jit_options=INLINED, strict=False)

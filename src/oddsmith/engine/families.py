@@ -1,7 +1,7 @@
 """Loss, gradient and curvature of one row, from its linear predictor alone.
 
-Each `terms` function is written once, without branches. NumPy runs it on arrays, and for a single
-predictor Numba compiles the same lines into the fused kernel.
+Each `terms` function is written once, without branches. It runs on any library's arrays, and for a
+single predictor Numba compiles the same lines into the fused kernel.
 """
 
 from collections.abc import Callable
@@ -9,23 +9,30 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, namespace
 
 
 def exp_of_negative(value: Any) -> Any:
     """`exp(-value)` for `value >= 0`."""
-    return np.exp(-value)
+    return namespace(value).exp(-value)
 
 
 def log_one_plus(value: Any) -> Any:
     """`log(1 + value)` for `0 <= value <= 1`."""
-    return np.log1p(value)
+    return namespace(value).log1p(value)
+
+
+def sign_of(value: Any) -> Any:
+    """1 or -1, even for a zero."""
+    xp = namespace(value)
+    return xp.copysign(1.0 if xp is np else xp.ones_like(value), value)
 
 
 def logistic_terms(predictor: Any, response: Any) -> tuple[Any, Any, Any]:
     # Working from the less likely class keeps every term accurate however extreme the log odds.
-    sign, size = np.copysign(1.0, predictor), np.abs(predictor)
+    sign, size = sign_of(predictor), abs(predictor)
     odds = exp_of_negative(size)
     likelier = 1.0 / (1.0 + odds)
     unlikelier = odds * likelier
@@ -44,11 +51,17 @@ def multinomial_terms(predictor: Any, response: Any) -> tuple[Any, Any, Any]:
 
     The curvature is `diag(p) - p p'`; this gives `p`.
     """
-    shifted = predictor - predictor.max(axis=0)
-    shares = np.exp(shifted)
-    total = shares.sum(axis=0)
+    xp = namespace(predictor)
+    shifted = predictor - xp.max(predictor, axis=0)
+    shares = xp.exp(shifted)
+    total = xp.sum(shares, axis=0)
     shares /= total
-    return np.log(total) - (response * shifted).sum(axis=0), shares - response, shares
+    return xp.log(total) - xp.sum(response * shifted, axis=0), shares - response, shares
+
+
+def risk(log_odds: Any) -> Any:
+    """SciPy's sigmoid takes only NumPy's arrays. Elsewhere it is the residual of a non-event."""
+    return expit(log_odds) if namespace(log_odds) is np else logistic_terms(log_odds, 0.0)[1]
 
 
 def _logit(mean: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.families import Family
 from oddsmith.engine.newton import Optimum, Start, minimize
@@ -29,7 +29,11 @@ def plain_result(optimum: Optimum) -> Result:
         return Result(coefficients, None, optimum.loss, optimum.last_step)
     result = Result(coefficients, objective.root_to_user(root), optimum.loss, optimum.last_step)
     cheap = not objective.large and not objective.source.design.others
-    if objective.family.quadratic and (objective.basis is not None or cheap):
+    if (
+        objective.family.quadratic
+        and (objective.basis is not None or cheap)
+        and objective.data.on_host
+    ):
         return _refined_least_squares(objective, root, result)
     return result
 
@@ -83,12 +87,30 @@ def intercept_only(data: Dataset, family: Family) -> tuple[Floats, float]:
         # The loss is linear in the response, so one row at the mean stands for all.
         intercept = family.link(data.mean_response)
         return intercept, float(family.terms(intercept, data.mean_response)[0]) * data.total_weight
-    offset = np.zeros(data.response.shape) if data.offset is None else data.offset
     if not data.design.intercept:
-        intercept = np.zeros(())
-    elif family.quadratic:
-        intercept = np.average(data.response - offset, weights=data.weights)
-    else:
-        objective = replace(Objective.of(data.select(np.arange(1)), family), large=False)
-        intercept = minimize(objective, Start(cold_start(objective))).coefficients[0]
-    return intercept, float(data.weighted(family.terms(offset + intercept, data.response)[0]).sum())
+        bare = data.select(np.arange(0))
+        return np.zeros(()), pass_sums(bare, family, np.zeros(bare.shape), None).loss
+    if family.quadratic:
+        _, mean, squares = data.total(_moments, _pooled)
+        return np.array(mean), squares / 2
+    objective = replace(Objective.of(data.select(np.arange(1)), family), exact=True)
+    objective = replace(objective, large=not data.on_host)
+    optimum = minimize(objective, Start(cold_start(objective)))
+    return optimum.coefficients[0], optimum.loss
+
+
+def _moments(batch: Dataset) -> tuple[float, float, float]:
+    """Of the response less the offset: its weight, its mean, and its squares about that."""
+    rest = batch.response if batch.offset is None else batch.response - batch.offset
+    xp = namespace(rest)
+    weight = float(xp.sum(batch.weighted(xp.ones_like(rest))))
+    mean = float(xp.sum(batch.weighted(rest))) / (weight or 1.0)
+    return weight, mean, float(xp.sum(batch.weighted((rest - mean) ** 2)))
+
+
+def _pooled(
+    one: tuple[float, float, float], other: tuple[float, float, float]
+) -> tuple[float, float, float]:
+    weight, gap = one[0] + other[0], other[1] - one[1]
+    share = other[0] / (weight or 1.0)
+    return weight, one[1] + gap * share, one[2] + other[2] + gap**2 * one[0] * share

@@ -2,24 +2,25 @@
 
 from dataclasses import dataclass, replace
 from math import prod
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from oddsmith.caching import cached_property
 from oddsmith.design import matrix
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.arrays import Floats, Indices, namespace
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.families import Family
 from oddsmith.engine.penalty import Penalty
-from oddsmith.engine.precise import precise_product
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.sums import Curvature, Sums, pass_sums
+from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 
+_SETTLED = 1.5e-4
 MOST_FOR_A_MATRIX = 4096
 """With more coefficients than this, no coefficients-by-coefficients matrix is ever formed."""
 
@@ -60,7 +61,7 @@ class Objective:
     @classmethod
     def of(cls, source: Dataset, family: Family, penalty: Penalty | None = None) -> Self:
         design, data = source.design, source
-        large = design.stored >= matrix.LARGE
+        large = design.stored >= matrix.LARGE or not source.on_host
         if not large and not design.dense.compiled:
             # A few rows are worked out once, rather than in every pass.
             data = source.with_design(
@@ -82,15 +83,21 @@ class Objective:
         plain = not self.penalty.shrinks and self.penalty.kinks is None
         return plain and self.size <= MOST_FOR_A_MATRIX
 
-    @property
-    def tolerance(self) -> float:
+    def tolerance(self, step: Floats, movement: float) -> float:
         """The largest change in any row's log odds that a last exact step may make.
 
         The covariance comes from the point before that step, so this bounds its relative error,
-        which is twice that of a standard error.
-        The coefficients come from the point after, whose error is of the order of its square.
+        which is twice that of a standard error. The coefficients come from the point after, whose
+        error is of the order of its square. `movement` is the change in a typical row.
         """
-        return 2e-3 if self.large else 2e-8
+        if not self.large:
+            return 2e-8
+        if not self.data.on_host:
+            return 2e-5
+        # A variance is an average over the rows that its column touches. If those typically move
+        # far less than the bound, the few outermost rows may move more.
+        typical = max(movement, float(np.max(np.abs(step) * self.source.design.spread)))
+        return 2e-3 if typical <= _SETTLED and self.basis is None else _SETTLED
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
         sums = pass_sums(self.data, self.family, coefficients, curvature)
@@ -158,14 +165,19 @@ class Objective:
         if bound <= enough:
             return bound
 
-        def largest(batch: Dataset) -> float:
-            change = batch.design.predict(step)
-            sizes = np.abs(change - change.mean(axis=0) if change.ndim > 1 else change)
-            if sizes.max() > enough:
-                sizes /= np.maximum(np.abs(batch.predictor(point.coefficients)), 1.0)
-            return float(sizes.max())
+        coefficients = point.coefficients
 
-        return max(self.data.map(largest))
+        def largest(batch: Dataset) -> Any:
+            change = batch.design.predict(step)
+            xp = namespace(change)
+            sizes = abs(change - xp.mean(change, axis=0) if change.ndim > 1 else change)
+            if xp is not np or sizes.max() > enough:
+                sizes /= xp.clip(abs(batch.predictor(coefficients)), min=1.0)
+            return xp.max(sizes)
+
+        return float(
+            self.data.total(largest, lambda one, other: namespace(one).maximum(one, other))
+        )
 
     def rebased(self, coefficients: Floats) -> tuple[Self, Floats] | None:
         """The objective and the point, in coordinates where the Hessian there is the identity.
@@ -173,28 +185,33 @@ class Objective:
         `None` if the Hessian is singular. This is the one place that copies the design.
         """
         design, user = self.source.design, self.to_user(coefficients)
+        family, centred = self.family, self.centred(user)
+        if not isinstance(design.dense, Dense):
+            raise OddsmithError(
+                "Some columns are too nearly collinear for a fit on a device. Centre or drop them, "
+                "add an l2 penalty, or fit on the host."
+            )
         require_memory(
-            16 * design.rows * design.width,
+            16 * design.rows * design.width * self.source.on_host,
             "Some columns are so nearly collinear that an exact fit",
             "Centre or drop such columns, or add an l2 penalty.",
         )
 
         def weighted_rows(batch: Dataset) -> Floats:
-            coupling = self.family.terms(batch.predictor(self.centred(user)), batch.response)[2]
-            second = np.atleast_2d(self.family.diagonal(coupling)).mean(axis=0)
-            return batch.design.array() * np.sqrt(batch.weighted(second))[:, None]
+            coupling = family.terms(batch.predictor(centred), batch.response)[2]
+            second = np.atleast_2d(family.diagonal(coupling)).mean(axis=0)
+            return triangle(batch.design.array() * np.sqrt(batch.weighted(second))[:, None])
 
-        upper = triangle(self.source.map(weighted_rows), np.diag(np.sqrt(self.penalty.ridge)))
+        upper = triangle(
+            self.source.total(weighted_rows, triangle), np.diag(np.sqrt(self.penalty.ridge))
+        )
         if not upper.diagonal().all():
             return None
         basis = solve_triangular(upper, np.eye(len(upper)))
         basis[0] -= design.center @ basis
         if not np.isfinite(basis).all():
             return None
-        values = self.source.collect(
-            lambda batch: precise_product(batch.design.uncentered().array(), basis), axis=0
-        )
-        data = replace(self.source, design=Design.of(Dense(values)))
+        data = self.source.rebased(basis)
         return replace(self, data=data, basis=basis, exact=True), solve_triangular(basis, user.T).T
 
     def _complete(self, gram: Floats) -> None:
@@ -217,6 +234,6 @@ class Objective:
 
 def change_bound(point: Point, step: Floats) -> float:
     """At least the change in any row's predictor, by Cauchy-Schwarz and without a pass."""
-    if point.curvature is None or point.curvature.scales is None:
+    if point.curvature is None or point.curvature.scales is None or point.sums.longest_row is None:
         return np.inf
     return float(np.sqrt(point.sums.longest_row * np.sum(step**2 / point.curvature.scales)))

@@ -16,6 +16,7 @@ from oddsmith.engine.sums import Curvature
 
 # Below this many operations, every step has the exact Hessian.
 _CHEAP_HESSIAN = 2**26
+_NARROW = 300
 _RATES = (8, 16, 32, 64, 128, 256, 512, 1024, 2048, np.inf)
 # A first matrix that costs more passes than this waits until the diagonal has had its turn.
 _DEAREST_FIRST, _DEAREST_NEAR = 4, 40
@@ -30,6 +31,9 @@ def is_thrifty(objective: Objective) -> bool:
     if size > MOST_FOR_A_MATRIX:
         return True
     if objective.exact or not objective.has_true_hessian:
+        return False
+    # Rows that must be fetched make every pass dear, and a narrow Hessian adds little to it.
+    if objective.data.is_fetched and size <= _NARROW:
         return False
     if objective.infers and objective.family.quadratic:
         return False

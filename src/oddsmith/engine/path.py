@@ -5,9 +5,9 @@ set is chosen for several penalties at a time, and one pass then checks all thei
 every other column.
 """
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
@@ -187,18 +187,18 @@ class Path:
     def _full_gradients(self, solutions: list[Floats]) -> Floats:
         """Of the loss, for every column."""
         objective, stacked = self._objective, np.vstack(solutions)
-        used = np.flatnonzero(stacked.any(axis=0))
+        used, family = np.flatnonzero(stacked.any(axis=0)), objective.family
 
         def of_batch(batch: Dataset) -> Floats:
             predictors = batch.design.select(used).predict(stacked[:, used])
             predictors = predictors if batch.offset is None else predictors + batch.offset
             residuals = [
-                objective.family.terms(predictor, batch.response)[1]
+                family.terms(predictor, batch.response)[1]
                 for predictor in predictors.reshape(len(solutions), *batch.response.shape)
             ]
             return batch.design.totals(batch.weighted(np.vstack(residuals)))
 
-        return reduce(np.add, objective.data.map(of_batch)).reshape(-1, *objective.data.shape)
+        return objective.data.total(of_batch, operator.add).reshape(-1, *objective.data.shape)
 
 
 def _held(kinks: Kinks) -> Mask:

@@ -1,13 +1,12 @@
 """QR on the rows, for when the Gram matrix has too few digits to show which columns count."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.linalg import blas
 
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.arrays import Floats, Indices, beside, namespace, to_host
 from oddsmith.engine.dataset import Dataset
 
 # A column is aliased when what the earlier ones leave of it is this small beside the terms that
@@ -18,12 +17,12 @@ _NEGLIGIBLE = 1e-8
 _MIXES_OF_A_ROW = 4
 
 
-def triangle(parts: Iterable[Floats], extra_rows: Floats) -> Floats:
-    """The R of the QR factorisation of some parts stacked on some extra rows."""
-    stacked: Any = extra_rows
-    for part in parts:
-        stacked = np.linalg.qr(np.vstack([stacked, part]), mode="r")
-    return stacked
+def triangle(*parts: Any) -> Floats:
+    """The R of the QR factorisation of some rows, stacked."""
+    xp = namespace(parts[0])
+    rows = xp.concat(parts, axis=0) if parts[1:] else parts[0]
+    upper: Any = np.linalg.qr(rows, mode="r") if xp is np else to_host(xp.linalg.qr(rows)[1])
+    return upper
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,12 @@ def find_dependencies(data: Dataset, spread: Floats) -> Dependencies:
     def reduced(batch: Dataset) -> Any:
         # Scaling a row changes no dependency, and keeps one wild row from hiding the others.
         rows = batch.design.matrix()
-        sizes = abs(rows) @ (1 / spread)
-        scales = (batch.weighted(np.ones_like(sizes)) > 0) / np.where(sizes > 0, sizes, 1.0)
-        dense = rows * scales[:, None] if isinstance(rows, np.ndarray) else _mixed(rows, scales)
-        return np.linalg.qr(dense, mode="r")
+        sizes = abs(rows) @ beside(batch.response, 1 / spread)
+        xp = namespace(sizes)
+        scales = xp.sign(batch.weighted(sizes)) / xp.clip(sizes, min=1e-300)
+        return triangle(_mixed(rows, scales) if batch.design.others else rows * scales[:, None])
 
-    parts = data.map(reduced, result_size=width**2 * bool(data.design.others))
-    columns = triangle(parts, np.empty((0, width)))
+    columns = data.total(reduced, triangle, width**2 * bool(data.design.others))
     lengths = np.linalg.norm(columns, axis=0)
     # Values were rounded as the user stored them, before any centring.
     stored_lengths = np.linalg.norm(columns + np.outer(columns[:, 0], data.design.center), axis=0)

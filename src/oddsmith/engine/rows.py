@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.families import Family
 
@@ -41,9 +41,13 @@ def plain_terms(
     loss, residual, coupling = family.terms(predictor, batch.response)
     residual, second = batch.weighted(residual), batch.weighted(family.diagonal(coupling))
     squared = dense.squared() if moments or scales is not None else dense
+    xp = namespace(loss)
+    counted = (
+        loss if batch.weights is None else xp.where(batch.weights > 0, loss, xp.zeros_like(loss))
+    )
     return RowTerms(
-        float(np.add.reduce(batch.weighted(loss))),
-        float(np.maximum.reduce(loss if batch.weights is None else loss * (batch.weights > 0))),
+        xp.sum(batch.weighted(loss)),
+        xp.max(counted),
         residual,
         second,
         coupling if coupling.ndim > 1 else second,

@@ -6,11 +6,12 @@ exactly. Only within that space is a linear program needed, so it is small, and 
 cannot mistake a thin overlap for none.
 """
 
+import operator
 from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.design.arrays import Floats, Indices, Mask, namespace, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
@@ -42,18 +43,22 @@ def is_provable(objective: Objective) -> bool:
     """Whether `find_separation` is affordable."""
     classes = objective.size // objective.data.design.width
     entries = objective.data.design.rows * classes * objective.size
-    return objective.size <= MOST_FOR_FIRTH and (classes == 1 or entries <= _MOST_CONTRAST_ENTRIES)
+    small = objective.size <= MOST_FOR_FIRTH and (classes == 1 or entries <= _MOST_CONTRAST_ENTRIES)
+    return small and objective.data.on_host
 
 
 def one_sided_columns(data: Dataset) -> Separation | None:
     """Columns that separate on their own, such as a level with no events. One pass finds them."""
 
     def counts(batch: Dataset) -> Floats:
-        rows, members = batch.design.uncentered().matrix(), batch.weighted(_members(batch)) > 0
-        signs = ((rows > 0).astype(np.float64), (rows < 0).astype(np.float64))
-        return np.array([members @ side for side in signs])
+        rows, members = batch.design.uncentered().matrix(), batch.weighted(_members(batch))
+        xp = namespace(members)
+        sides = (
+            (rows > 0, rows < 0) if batch.design.others else (abs(rows) + rows, abs(rows) - rows)
+        )
+        return to_host(xp.stack([members @ side for side in sides]))
 
-    above, below = np.sum(list(data.map(counts)), axis=0)
+    above, below = data.total(counts, operator.add)
     # Moving one class's coefficient must help that class's rows, and hurt it in all the others.
     one_sided = ((above == 0) & (below == below.sum(axis=0))) | (
         (below == 0) & (above == above.sum(axis=0))
@@ -80,7 +85,10 @@ def find_separation(objective: Objective, coefficients: Floats) -> Separation | 
 
 
 def _members(data: Dataset) -> Floats:
-    return data.response if data.response.ndim > 1 else np.array([1 - data.response, data.response])
+    response = data.response
+    return (
+        1.0 * response if response.ndim > 1 else namespace(response).stack([1 - response, response])
+    )
 
 
 def _named(data: Dataset, columns: Indices) -> Indices:

@@ -59,6 +59,7 @@ class _Newton:
         on_drift: OnDrift | None = None,
     ) -> Optimum:
         start = warm_start(objective) if self.near is None else Start(self.near)
+        self.near = None  # It suits only the first objective.
         for _ in range(_MOST_REBASES):
             try:
                 return minimize(
@@ -94,10 +95,10 @@ def solve(
 ) -> Estimate:
     """Fit by the automatic rule, short of choosing a penalty: for that it raises `Separated`.
 
-    A penalised fit may be given coefficients of the centred columns that are `near` its optimum.
+    It may be given coefficients of the centred columns that are `near` its optimum.
     """
     newton, width = (
-        _Newton(progress, most_steps, near if penalty.shrinks else None),
+        _Newton(progress, most_steps, near),
         data.design.width,
     )
     method: Method = "penalized" if penalty.shrinks else "ml"
@@ -117,7 +118,7 @@ def solve(
             result = plain_result(found)
         else:
             separation = found if isinstance(found, Separation) else None
-            serves = family is LOGISTIC and data.design.width <= MOST_FOR_FIRTH
+            serves = family is LOGISTIC and data.design.width <= MOST_FOR_FIRTH and data.on_host
             if separation and firth is not True and not (firth and serves):
                 raise Separated(separation)
             method, newton.steps = "firth", 0
@@ -200,7 +201,7 @@ def _maximum_likelihood(
             raise Separated(Separation(np.empty(0, np.intp), None, complete))
 
     try:
-        if not provable and (data.design.others or not objective.infers):
+        if not provable and ((data.design.others and data.on_host) or not objective.infers):
             check_columns()
         return newton.run(objective, check_rank, check_separation)
     except Separated as separated:

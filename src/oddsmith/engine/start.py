@@ -26,7 +26,7 @@ def cold_start(objective: Objective) -> Floats:
     start, level = np.zeros(data.shape), objective.family.link(data.mean_response)
     if intercept:
         start[..., 0] = level
-    if data.offset is None or objective.family.quadratic:
+    if data.offset is None or objective.family.quadratic or not data.on_host:
         return objective.penalty.feasible(start)
     start[0] -= intercept * np.average(data.offset, weights=data.weights)
     if objective.penalty.kinks is None and objective.size <= MOST_FOR_A_MATRIX:
@@ -43,26 +43,33 @@ def cold_start(objective: Objective) -> Floats:
 def warm_start(objective: Objective) -> Start:
     """For a large, tall fit, the optimum of a sample. Otherwise a cold start."""
     data, size = objective.data, objective.size
+    if data.start is not None:
+        return Start(objective.penalty.feasible(data.start))
     rows = max(int(data.design.rows * _SAMPLE_SHARE), _FEWEST_SAMPLED_ROWS_PER_COLUMN * size)
     tall = objective.large and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows
-    if tall and not objective.family.quadratic:
+    if tall and data.on_host and not objective.family.quadratic:
         sample = _balanced_sample(data, rows)
-        # About one row's worth of ridge gives an optimum even if the sample is separated.
-        ridge = 0.25 * data.total_weight / rows * sample.design.spread**2
-        ridge[: data.design.intercept] = 0.0
-        penalty = Penalty(objective.penalty.ridge + ridge, objective.penalty.kinks)
-        small = Objective(sample, objective.family, penalty, sample, large=False, exact=True)
+        small = Objective(sample, objective.family, objective.penalty, sample, False, exact=True)
         # There is no use in solving the sample more finely than it resembles the whole.
-        noise = np.sqrt(size * data.total_weight / rows)
-        try:
-            optimum = minimize(
-                small, Start(cold_start(small), cold=True), most_steps=25, rough=2 * noise
-            )
-        except (IllConditioned, ConvergenceError):
-            pass
-        else:
-            return Start(optimum.coefficients, diagonal=optimum.metric.diagonal)
+        if start := sample_start(small, rough=2 * np.sqrt(size * data.total_weight / rows)):
+            return start
     return Start(cold_start(objective), cold=True)
+
+
+def sample_start(objective: Objective, rough: float) -> Start | None:
+    """From rows that are weighted to stand for all. `None` if they have no optimum to offer."""
+    design, penalty = objective.source.design, objective.penalty
+    # About one row's worth of ridge gives an optimum even if the sample is separated.
+    ridge = 0.25 * objective.data.total_weight / design.rows * design.spread**2
+    ridge[: design.intercept] = 0.0
+    steadied = objective.under(Penalty(penalty.ridge + ridge, penalty.kinks))
+    try:
+        optimum = minimize(
+            steadied, Start(cold_start(steadied), cold=True), most_steps=60, rough=rough
+        )
+    except (IllConditioned, ConvergenceError):
+        return None
+    return Start(optimum.coefficients, diagonal=optimum.metric.diagonal)
 
 
 def _balanced_sample(data: Dataset, size: int) -> Dataset:

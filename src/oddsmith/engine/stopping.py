@@ -48,9 +48,10 @@ class ExactRule:
             return True, None
         hurrying, self._last_length = _FAR < length < self._last_length / 10, length
         if length < _NEAR and (objective.large or not hurrying):
-            change = objective.largest_change(point, step, objective.tolerance)
+            tolerance = objective.tolerance(step, _movement(objective, metric, length))
+            change = objective.largest_change(point, step, tolerance)
             stuck, self._last_change = change > self._last_change / 2, change
-            if change <= objective.tolerance:
+            if change <= tolerance:
                 return True, None
             if stuck and length < _ROUNDING_LENGTH and change < _ROUNDING_CHANGE:
                 return True, None
@@ -91,7 +92,7 @@ class ThriftyRule:
 
     def judge(self, point: Point, metric: Metric, step: Floats, length: float) -> Verdict:
         objective, scales = self._objective, _inverted(metric.diagonal)
-        unit, movement = self._unit(point), self._movement(metric, length)
+        unit, movement = self._unit(point), _movement(objective, metric, length)
         error = length / unit
         if isinstance(metric, Diagonal) and not self._rough:
             kinks = objective.penalty.kinks
@@ -105,7 +106,8 @@ class ThriftyRule:
         elif objective.infers:
             if length and (bound := change_bound(point, step)) < np.inf:
                 self._change_per_length = min(bound / length, 3.0)
-            wanted = min(objective.tolerance / self._change_per_length, _NEAR) / unit
+            tolerance = objective.tolerance(gain * step, gain * movement)
+            wanted = min(tolerance / self._change_per_length, _NEAR) / unit
             if error * gain <= wanted or self._pacer.struggling:
                 return False, Curvature(scales)
         else:
@@ -129,14 +131,6 @@ class ThriftyRule:
         if self._objective.family.quadratic:
             unit *= sqrt(2 * point.value / data.total_weight) or 1.0
         return unit
-
-    def _movement(self, metric: Metric, length: float) -> float:
-        """The typical change in a row's log odds. The intercept's curvature is that of all rows."""
-        objective = self._objective
-        if objective.family.quadratic:
-            return 0.0
-        total = float(metric.diagonal[..., 0].sum()) if objective.source.design.intercept else 0.0
-        return length / sqrt(total or objective.data.total_weight / 8)
 
     def _is_rounding(self, point: Point, metric: Metric, length: float, error: float) -> bool:
         self._since_best = 0 if error < self._best else self._since_best + 1
@@ -163,6 +157,14 @@ class ThriftyRule:
         if self._on_drift:
             self._on_drift(self._objective, point.coefficients)
         return False, self._pacer.renewed(_inverted(point.diagonal))
+
+
+def _movement(objective: Objective, metric: Metric, length: float) -> float:
+    """The typical change in a row's log odds. The intercept's curvature is that of all rows."""
+    if objective.family.quadratic:
+        return 0.0
+    total = float(metric.diagonal[..., 0].sum()) if objective.source.design.intercept else 0.0
+    return length / sqrt(total or objective.data.total_weight / 8)
 
 
 def _inverted(diagonal: Floats) -> Floats:

@@ -1,18 +1,20 @@
 """What one pass learns from some rows. Sums from any rows add up to those of the whole."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from itertools import combinations
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, beside, namespace, to_host
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.families import Family
 from oddsmith.engine.rows import plain_terms
+
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -44,30 +46,37 @@ class Sums:
     gradient: Floats
     worst_loss: float
     """The largest loss of any one row, unweighted."""
-    longest_row: float = np.inf
+    longest_row: float | None = None
     """At least the length of every row, as `Curvature` defines it."""
     gram: Floats | None = None
     """The loss's Hessian. With several classes it has a block for each pair."""
     moments: Floats | None = None
     """In place of it, its diagonal and its first row."""
 
-    def absorb(self, other: "Sums") -> None:
+    def absorbing(self, other: "Sums") -> "Sums":
+        """Adds in place, and on a device if that is where the sums are."""
+        xp = namespace(self.gradient)
         self.loss += other.loss
         self.gradient += other.gradient
-        self.worst_loss = max(self.worst_loss, other.worst_loss)
-        self.longest_row = max(self.longest_row, other.longest_row)
+        self.worst_loss = xp.maximum(self.worst_loss, other.worst_loss)
+        if self.longest_row is not None:
+            self.longest_row = xp.maximum(self.longest_row, other.longest_row)
         if self.gram is not None and other.gram is not None:
             self.gram += other.gram
         if self.moments is not None and other.moments is not None:
             self.moments += other.moments
+        return self
 
-
-def added(parts: Iterable[Sums]) -> Sums:
-    remaining = iter(parts)
-    total = next(remaining)
-    for part in remaining:
-        total.absorb(part)
-    return total
+    def fetched(self) -> "Sums":
+        """On the host. From a device they come in one transfer, so a pass waits only once."""
+        if (xp := namespace(self.gradient)) is not np:
+            parts = {name: each for name, each in vars(self).items() if each is not None}
+            flat = to_host(xp.concat([xp.reshape(each, (-1,)) for each in parts.values()]))
+            for name, each in parts.items():
+                size = prod(each.shape)
+                vars(self)[name], flat = flat[:size].reshape(tuple(each.shape))[()], flat[size:]
+        self.loss, self.worst_loss = float(self.loss), float(self.worst_loss)
+        return self
 
 
 def pass_sums(
@@ -82,14 +91,15 @@ def pass_sums(
         else:
             batches = [_first(batch, family, coefficients, curvature) for batch in share.batches]
             parts, *by_row = zip(*batches, strict=True)
-            sums, (coupling, lengths) = added(parts), (np.concatenate(each, -1) for each in by_row)
+            sums = reduce(Sums.absorbing, parts)
+            coupling, lengths = (namespace(each[0]).concat(each, axis=-1) for each in by_row)
         if rate:
             sums.gram = _hessian(share, coupling, lengths, rate)
         return sums
 
     if data.is_one_batch:
-        return of_share(data)
-    return added(data.map(of_share, result_size=coefficients.size**2 if rate else 0))
+        return of_share(data).fetched()
+    return data.total(of_share, Sums.absorbing, coefficients.size**2 if rate else 0).fetched()
 
 
 def _first(
@@ -110,9 +120,9 @@ def _first(
     squared = Design(design.dense, tuple(b.squared() for b in design.others), design.positions)
     if scales is not None:
         lengths = lengths + squared.predict_others(scales) if design.others else lengths
-        sums.longest_row = float(lengths.max())
+        sums.longest_row = namespace(lengths).max(lengths)
     if moments:
-        sums.moments = np.array(
+        sums.moments = namespace(terms.second).stack(
             [squared.totals(terms.second, terms.squares), design.totals(terms.second, terms.firsts)]
         )
     return sums, terms.coupling, lengths
@@ -126,30 +136,37 @@ def _hessian(data: Dataset, coupling: Floats, lengths: Floats, rate: float) -> F
     """
     if coupling.ndim == 1:
         return _gram(data.design, coupling, lengths, rate)
-    classes, width = len(coupling), data.design.width
-    hessian = np.zeros((classes, width, classes, width))
-    for one, other in combinations(range(classes), 2):
-        both: Any = lengths[one] + lengths[other] if rate < np.inf else None
-        gram = _gram(data.design, data.weighted(coupling[one] * coupling[other]), both, rate)
-        hessian[one, :, other] = hessian[other, :, one] = -gram
-        hessian[one, :, one] += gram
-        hessian[other, :, other] += gram
-    return hessian.reshape(classes * width, -1)
+    xp, classes = namespace(coupling), range(coupling.shape[0])
+    blocks: list[list[Any]] = [[0.0] * len(classes) for _ in classes]
+    for one, other in combinations(classes, 2):
+        both: Any = lengths[one, :] + lengths[other, :] if rate < np.inf else None
+        gram = _gram(data.design, data.weighted(coupling[one, :] * coupling[other, :]), both, rate)
+        blocks[one][other] = blocks[other][one] = -gram
+        blocks[one][one] += gram
+        blocks[other][other] += gram
+    return xp.concat([xp.concat(row, axis=1) for row in blocks], axis=0)
 
 
 def _gram(design: Design, weights: Floats, lengths: Floats, rate: float) -> Floats:
     if rate == np.inf:
         return design.gram(weights)
-    chances = rate * weights * lengths
-    taken = np.flatnonzero(chances > _lots(1 << design.rows.bit_length())[: design.rows])
-    if not len(taken):
-        return np.zeros((design.width, design.width))
-    if len(taken) > 0.7 * design.rows:
+    xp, chances = namespace(weights), rate * weights * lengths
+    (taken,) = xp.nonzero(chances > _lots(design.rows, weights))
+    if not taken.shape[0]:
+        return beside(weights, np.zeros((design.width, design.width)))
+    if taken.shape[0] > 0.7 * design.rows:
         return design.gram(weights, precise=False)
-    return design.take(taken).gram(weights[taken] / np.minimum(chances[taken], 1), precise=False)
+    shares = xp.take(weights, taken) / xp.clip(xp.take(chances, taken), max=1.0)
+    return design.take(taken).gram(shares, precise=False)
+
+
+def _lots(count: int, like: Any) -> Any:
+    """Multiples of the golden ratio: as even as random draws, and the same in every run."""
+    if (xp := namespace(like)) is np:
+        return _host_lots(1 << count.bit_length())[:count]
+    return xp.arange(1, count + 1, dtype=xp.float64, device=like.device) * _GOLDEN % 1.0
 
 
 @cache
-def _lots(count: int) -> Floats:
-    """Multiples of the golden ratio: as even as random draws, and the same in every run."""
-    return (np.arange(1, count + 1) * (np.sqrt(5) - 1) / 2 % 1).astype(np.float32)
+def _host_lots(count: int) -> Floats:
+    return (np.arange(1, count + 1) * _GOLDEN % 1).astype(np.float32)

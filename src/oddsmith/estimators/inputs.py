@@ -32,9 +32,14 @@ def column_names(X: Any) -> list[str] | None:
     return list(names) if names is not None and all(isinstance(n, str) for n in names) else None
 
 
-def table_of(X: Any) -> Table:
+def table_of(X: Any, allow_empty: bool = False) -> Table:
     """Columns without names are called x0, x1 and so on."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+    if (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and (X.size or (allow_empty and X.shape[1]))
+        and X.dtype.kind in "biuf"
+    ):
         return matrix_table(X)
     if hasattr(X, "columns") and X.shape[1]:
         names, dtypes = column_names(X), list(getattr(X, "dtypes", [None]))
@@ -92,8 +97,6 @@ def numbers_of(name: str, values: Any, table: Table) -> Column:
 
 
 def _target_of(y: Any, table: Table, classes: bool) -> Column:
-    if y is None:
-        raise OddsmithError("The estimator requires y to be passed, but the target y is None.")
     name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
     values = np.asarray(y)
     if values.ndim == 2 and values.shape[1] == 1:

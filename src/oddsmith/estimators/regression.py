@@ -1,16 +1,19 @@
 """`LogisticRegression` and `LinearRegression`."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.design.arrays import Floats
-from oddsmith.errors import OddsmithError
+from oddsmith.design.arrays import beside, is_dask, namespace, to_host
+from oddsmith.engine.families import LOGISTIC
+from oddsmith.errors import OddsmithError, device_memory
+from oddsmith.estimators import device, lazy
 from oddsmith.estimators.inputs import column_names, numbers_of, roles_of, rows_of, table_of
-from oddsmith.fitting.run import fit_model
+from oddsmith.estimators.lazy import lazy_on_dask
+from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, with_columns
 from oddsmith.model.model import Model
 from oddsmith.options import (
@@ -26,7 +29,7 @@ from oddsmith.options import (
     require_threshold,
 )
 from oddsmith.schema.outcome import Outcome, multinomial, present_classes
-from oddsmith.schema.rows import read_offset
+from oddsmith.schema.rows import Rows, read_offset
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
 
@@ -59,6 +62,7 @@ class _Estimator(BaseEstimator):
         patience: int = 10,
         progress: bool | None = None,
         threads: int | None = None,
+        device: str | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -83,43 +87,70 @@ class _Estimator(BaseEstimator):
 
         `validation`, for `solver="gd"`, is `(X, y)` or `(X, y, offset)`.
         """
-        options, table = Options.among(vars(self)), table_of(X)
-        classes = isinstance(self, ClassifierMixin)
-        rows, held_out = rows_of(table, y, classes, sample_weight, offset, groups, cluster), None
-        if validation is not None:
-            if not isinstance(validation, tuple | list) or len(validation) != 2 + bool(rows.offset):
-                raise OddsmithError("Give validation as (X, y), or (X, y, offset) with an offset.")
-            other = self._aligned(validation[0], column_names(X), len(table.names))
-            held_out = rows_of(other, validation[1], classes, None, *validation[2:])
-
-        def finish(training: Training) -> Model:
-            return fit_model(training, self._outcome(training), roles_of(rows), options, held_out)
-
-        model = with_columns(rows, table.names, options, finish, recognises=False)
-        self.model_, self.n_features_in_ = model, len(table.names)
+        options, classes = Options.among(vars(self)), isinstance(self, ClassifierMixin)
+        if y is None:
+            raise OddsmithError("The estimator requires y to be passed, but the target y is None.")
+        if is_dask(X):
+            require_supported(options, cluster is not None, lazy.PLACE, validation)
+            model = lazy.fit_on_cluster(X, y, sample_weight, offset, options, self._outcome)
+            width = lazy.width_of(X)
+        elif device.is_device_array(X):
+            require_supported(options, cluster is not None, device.PLACE, validation)
+            with device_memory():
+                outcome_of = partial(self._among, "y") if classes else None
+                model = device.fit_on_device(X, y, sample_weight, offset, options, outcome_of)
+            width = X.shape[1]
+        else:
+            table = table_of(X)
+            rows = rows_of(table, y, classes, sample_weight, offset, groups, cluster)
+            model, width = self._fit_rows(rows, options, validation, X), len(table.names)
+        self.model_, self.n_features_in_ = model, width
         self.__dict__.pop("feature_names_in_", None)
-        if column_names(X):
-            self.feature_names_in_ = np.array(table.names, dtype=object)
+        if names := column_names(X):
+            self.feature_names_in_ = np.array(names, dtype=object)
         self.n_iter_, self.loss_history_ = model.convergence.steps, model.loss_history
         self.l2_, self.l1_ = model.l2, model.l1
         self._publish(y)
         return self
 
-    def _outcome(self, training: Training) -> Outcome:
+    def _fit_rows(self, rows: Rows, options: Options, validation: Any, X: Any) -> Model:
+        names, held_out = rows.table.names, None
+        if validation is not None:
+            if not isinstance(validation, tuple | list) or len(validation) != 2 + bool(rows.offset):
+                raise OddsmithError("Give validation as (X, y), or (X, y, offset) with an offset.")
+            other = self._aligned(validation[0], column_names(X), len(names))
+            classes = isinstance(self, ClassifierMixin)
+            held_out = rows_of(other, validation[1], classes, None, *validation[2:])
+
+        def finish(training: Training) -> Model:
+            outcome = self._outcome(training.rows)
+            return fit_model(training, outcome, roles_of(rows), options, held_out)
+
+        return with_columns(rows, names, options, finish, recognises=False)
+
+    def _outcome(self, rows: Rows) -> Outcome:
         raise NotImplementedError
+
+    def _among(self, name: str, classes: tuple[Label, ...]) -> Outcome:
+        if len(classes) > 2:
+            return multinomial(name, classes, self.reference_class)
+        return Outcome(name, "logistic", classes, classes[1])
 
     def _publish(self, y: Any) -> None:
         raise NotImplementedError
 
-    def _predictor(self, X: Any, offset: Any) -> Floats:
+    def _predictor(self, X: Any, offset: Any) -> Any:
         check_is_fitted(self, "model_")
+        if device.is_device_array(X):
+            with device_memory():
+                return device.predictor_on_device(self.model_, X, offset)
         table = self._aligned(X, getattr(self, "feature_names_in_", None), self.n_features_in_)
         values = None if offset is None else read_offset(numbers_of("offset", offset, table))
         return self.model_.predictor(table, self.unseen, values)
 
     def _aligned(self, X: Any, names: Any, width: int) -> Table:
         """Columns are matched by name where both sides have names, and otherwise by position."""
-        table = table_of(X)
+        table = table_of(X, allow_empty=True)
         if names is not None and column_names(X):
             return table
         if len(table.names) != width:
@@ -167,46 +198,55 @@ class LogisticRegression(ClassifierMixin, _Estimator):
         patience: int = 10,
         progress: bool | None = None,
         threads: int | None = None,
+        device: str | None = None,
     ) -> None:
         self._keep(locals())
 
-    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+    @lazy_on_dask
+    def decision_function(self, X: Any, offset: Any = None) -> Any:
         """The log odds of `classes_[1]` or, with more classes, a score for each."""
         scores = self._predictor(X, offset)
-        return scores if scores.ndim == 1 else self._symmetric(scores).T
+        return device.like(X, scores if scores.ndim == 1 else self._symmetric(scores).T)
 
-    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
+    @lazy_on_dask
+    def predict_proba(self, X: Any, offset: Any = None) -> Any:
         predictor = self._predictor(X, offset)
-        return self.model_.probabilities(predictor)
+        return device.like(X, self.model_.probabilities(predictor))
 
-    def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
-        scores = self._predictor(X, offset)
-        if scores.ndim == 1:
-            return log_expit(np.outer(scores, [-1.0, 1.0]))
-        return log_softmax(scores, axis=0).T
+    @lazy_on_dask
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
+        return device.like(X, _log_probabilities(self._predictor(X, offset)))
 
+    @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> Any:
+        """On the device of X, unless the classes are words."""
         predictor = self._predictor(X, offset)
         require_threshold(self.threshold)
-        return self.classes_[self.model_.class_positions(predictor, self.threshold)]
+        positions = self.model_.class_positions(predictor, self.threshold)
+        if self.classes_.dtype.kind not in "biuf":
+            return self.classes_[to_host(positions)]
+        return namespace(positions).take(beside(positions, self.classes_), positions)
 
-    def _outcome(self, training: Training) -> Outcome:
-        target = training.rows.target
-        classes = present_classes(target.labels(), "The target y")
-        if len(classes) > 2:
-            return multinomial(target.name, classes, self.reference_class)
-        return Outcome(target.name, "logistic", classes, classes[1])
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        if device.is_device_array(X) and self.classes_.dtype.kind in "biuf":
+            return device.accuracy(self.predict(X), y, sample_weight)
+        return super().score(X, y, sample_weight)
+
+    def _outcome(self, rows: Rows) -> Outcome:
+        return self._among(rows.target.name, present_classes(rows.target.labels(), "The target y"))
 
     def _publish(self, y: Any) -> None:
-        self.classes_ = np.array(self.model_.classes, dtype=np.asarray(y).dtype)
+        is_remote = is_dask(y) or device.is_device_array(y)
+        self.classes_ = np.array(self.model_.classes, None if is_remote else np.asarray(y).dtype)
         estimates = self.model_.estimates
         estimates = estimates[None] if estimates.ndim == 1 else self._symmetric(estimates)
         self.intercept_, self.coef_ = estimates[:, 0].copy(), estimates[:, 1:].copy()
 
-    def _symmetric(self, by_class: Floats) -> Floats:
+    def _symmetric(self, by_class: Any) -> Any:
         """As scikit-learn has them: summing to zero over the classes, not against a reference."""
-        against_one = len(self.model_.compared_classes) < len(by_class)
-        return by_class - by_class.mean(axis=0) if against_one else by_class
+        against_one = len(self.model_.compared_classes) < by_class.shape[0]
+        return by_class - namespace(by_class).mean(by_class, axis=0) if against_one else by_class
 
 
 class LinearRegression(RegressorMixin, _Estimator):
@@ -215,12 +255,29 @@ class LinearRegression(RegressorMixin, _Estimator):
     After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`.
     """
 
-    def predict(self, X: Any, offset: Any = None) -> Floats:
-        return self._predictor(X, offset)
+    @lazy_on_dask
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        return device.like(X, self._predictor(X, offset))
 
-    def _outcome(self, training: Training) -> Outcome:
-        return Outcome(training.rows.target.name, "linear")
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R-squared."""
+        if device.is_device_array(X):
+            return device.r_squared(self.predict(X), y, sample_weight)
+        return super().score(X, y, sample_weight)
+
+    def _outcome(self, rows: Rows) -> Outcome:
+        return Outcome(rows.target.name, "linear")
 
     def _publish(self, y: Any) -> None:
         self.intercept_ = float(self.model_.estimates[0])
         self.coef_ = self.model_.estimates[1:].copy()
+
+
+def _log_probabilities(predictor: Any) -> Any:
+    """A column for each class."""
+    xp = namespace(predictor)
+    if predictor.ndim == 1:
+        losses = [LOGISTIC.terms(predictor, 0 * predictor + side)[0] for side in (0.0, 1.0)]
+        return -xp.stack(losses, axis=1)
+    shifted = predictor - xp.max(predictor, axis=0)
+    return (shifted - xp.log(xp.sum(xp.exp(shifted), axis=0))).T

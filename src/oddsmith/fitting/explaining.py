@@ -23,8 +23,15 @@ def why_no_plain_fit(training: Training) -> str | None:
     """What is known, before any fit, to rule out maximum likelihood."""
     if training.schema.has_text:
         return "Free text has too many words for a plain fit."
-    coefficients, rows = len(training.schema.names), training.rows.table.rows
-    if coefficients > rows and (weights := training.rows.weight_values()) is not None:
+    coefficients, rows = (
+        len(training.schema.names),
+        training.whole.rows if training.whole else training.rows.table.rows,
+    )
+    if (
+        coefficients > rows
+        and not training.whole
+        and (weights := training.rows.weight_values()) is not None
+    ):
         rows = max(rows, round(weights.sum()))
     if coefficients > rows:
         return f"There are more coefficients ({coefficients:,}) than rows ({rows:,})."

@@ -62,9 +62,12 @@ def unit_penalty(data: Dataset, training: Training, options: Options, penalized:
 
 
 def _variances(data: Dataset) -> Floats:
-    plain = Dataset(data.design, np.zeros(data.design.rows), data.weights, threads=data.threads)
-    moments = pass_sums(plain, LINEAR, np.zeros(data.design.width), DIAGONAL).moments
-    assert moments is not None
+    def moments_of(batch: Dataset) -> Any:
+        zeros = batch.design.predict(np.zeros(batch.design.width))
+        plain = Dataset(batch.design, zeros, batch.weights, is_batch=True)
+        return pass_sums(plain, LINEAR, np.zeros(batch.design.width), DIAGONAL).moments
+
+    moments = data.total(moments_of, np.add)
     square, mean = moments / data.total_weight
     return np.where(square - mean**2 > 1e-14 * square, square - mean**2, 0.0)
 

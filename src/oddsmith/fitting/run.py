@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.descent import Schedule, descend
+from oddsmith.engine.device import moved
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.finish import intercept_only
@@ -17,7 +18,7 @@ from oddsmith.engine.separation import Separation
 from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import tune
 from oddsmith.engine.workers import available_threads, own_threads
-from oddsmith.errors import OddsmithError, SeparationError
+from oddsmith.errors import OddsmithError, SeparationError, device_memory
 from oddsmith.fitting import explaining
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.robust import sandwich_root
@@ -61,25 +62,35 @@ def fit_model(
     if automatic and not options.penalized:
         reason = explaining.why_no_plain_fit(training)
     # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
-    tiny = training.rows.table.rows * len(training.schema.names) < _TOO_SMALL_FOR_BLAS_THREADS
+    tiny = training.count * len(training.schema.names) < _TOO_SMALL_FOR_BLAS_THREADS
+    place = training.whole.place if training.whole else "on a device" if options.on_device else None
     with (
         nullcontext() if tiny and outcome.family != "multinomial" else own_threads(),
         np.errstate(all="ignore"),
+        device_memory(),
     ):
         if reason is None:
             try:
                 fit = _fit(training, outcome, options, validation)
             except Separated as separated:
                 reason = explaining.describe(separated.separation, training.schema)
-                if not automatic:
+                if not automatic and not place:
                     raise SeparationError(f"{reason} {explaining.SEPARATION_REMEDY}") from None
                 separating = _names(separated.separation, training)
+        if reason is not None and place:
+            kind = SeparationError if "separation:" in reason else OddsmithError
+            raise kind(
+                f"{reason} Neither Firth's estimate nor cross-validation can run {place}. Give "
+                "l2 a number, such as 1e-6, or fit in the host's memory."
+            )
         if reason is not None:
             fit = _fit(training, outcome, replace(options, l2="cv"), None)
         return _model(fit, outcome, roles, options, reason, separating)
 
 
 def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
+    if training.whole:
+        return training.whole.data
     rows, design = training.rows, training.design(options)
     response, threads = outcome.response(rows.target), options.threads or 1
     if options.threads is None and design.stored > _TOO_SMALL_FOR_BLAS_THREADS:
@@ -90,17 +101,36 @@ def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
     needed = 8 * (60 * size + 4 * response.size + (size <= MOST_FOR_A_MATRIX) * 6 * size**2)
     what = f"A fit of {size:,} coefficients to {design.rows:,} rows"
     require_memory(needed, what, "Use fewer columns, levels, classes or rows.")
-    return data
+    return moved(data, options.device) if options.on_device else data
+
+
+def require_supported(
+    options: Options, cluster: object, place: str, validation: object, **more: object
+) -> None:
+    """Refuse, by name, what needs all the rows in the host's memory."""
+    asked = {
+        "Choosing a penalty by cross-validation": "cv" in (options.l1, options.l2),
+        "Firth's estimate": options.firth is True,
+        "A robust or clustered covariance": options.covariance or cluster,
+        "A validation set": validation is not None,
+        "L1 or a bound": place == "on a device" and (options.l1 or options.bounded),
+    }
+    for what, wanted in (asked | more).items():
+        if wanted:
+            raise OddsmithError(
+                f"{what} cannot run {place}. Leave it out, or fit in the host's memory."
+            )
 
 
 def _check(training: Training, outcome: Outcome, options: Options, validation: Rows | None) -> None:
+    if options.on_device:
+        require_supported(options, training.rows.cluster, "on a device", validation)
     if options.firth is True and outcome.family != "logistic":
         raise OddsmithError("Firth's estimate is for logistic models. Leave firth out.")
     if options.firth is True and len(training.schema.names) > MOST_FOR_A_MATRIX:
         raise OddsmithError(
             f"Firth's estimate takes at most {MOST_FOR_A_MATRIX:,} coefficients, and this model "
-            "has "
-            f"{len(training.schema.names):,}. Use l2='cv'."
+            f"has {len(training.schema.names):,}. Use l2='cv'."
         )
     if outcome.family == "multinomial" and training.rows.offset is not None:
         raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
@@ -137,7 +167,10 @@ def _fit(training: Training, outcome: Outcome, options: Options, validation: Row
     unit = unit_penalty(data, training, options, options.penalized)
     l2 = None if options.l2 == "cv" else 0.0 if options.l2 == "auto" else float(options.l2)
     l1 = None if options.l1 == "cv" else float(options.l1)
-    tuning = near = None
+    tuning, near = (
+        None,
+        None if training.near is None or options.penalized else data.design.working(training.near),
+    )
     if l2 is None or l1 is None:
         folds = folds_for(data, family, training, options)
         with progress_bar("Cross-validating", None, options.progress) as progress:
@@ -252,11 +285,13 @@ def _model(
             recipe=options.as_recipe(),
         ),
         statistics=Statistics(
-            rows=training.used.table.rows,
+            rows=training.count,
             total_weight=data.total_weight,
             mean_response=data.mean_response.tolist(),
             loss=estimate.loss,
-            log_orderings=training.used.log_orderings(),
+            log_orderings=training.whole.log_orderings
+            if training.whole
+            else training.used.log_orderings(),
             null_loss=intercept_only(data, FAMILIES[outcome.family])[1],
         ),
         convergence=estimate.convergence,

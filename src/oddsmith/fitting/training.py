@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
+from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.newton import NonFiniteError
 from oddsmith.engine.workers import available_threads
 from oddsmith.options import Options
@@ -23,6 +24,15 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
+class Whole:
+    data: Dataset
+    rows: int
+    place: str
+    """Where they are, as in "on a device"."""
+    log_orderings: float = 0.0
+
+
+@dataclass(frozen=True)
 class Training:
     given: Rows
     used: Rows
@@ -33,6 +43,16 @@ class Training:
     notes: list[str]
     ready: Design | None = None
     """An array that is its own design."""
+    near: Floats | None = None
+    """Coefficients from which a plain fit should have little way to go."""
+
+    whole: Whole | None = None
+    """If the rows are not in this process's memory, in which case those above are a template."""
+
+    @property
+    def count(self) -> int:
+        """Of the rows used."""
+        return self.whole.rows if self.whole else self.used.table.rows
 
     def design(self, options: Options) -> Design:
         if self.ready is not None:

@@ -20,12 +20,10 @@ from oddsmith.schema.expression import Expression
 from oddsmith.schema.quantiles import quantiles, tally
 
 _CURVE_KNOTS, _CURVE_POINTS = 4, 101
-# In standard errors. The step that follows leaves an error of about its square.
-_CLOSE = 1e-3
 
 
 def calibration_line(
-    family: Family, response: Floats, predictor: Floats, weights: Floats
+    family: Family, response: Floats, predictor: Floats, weights: Floats, close: float
 ) -> tuple[float, float]:
     """The intercept with the slope held at 1, ideally 0; and the slope, ideally 1.
 
@@ -41,13 +39,15 @@ def calibration_line(
     if not len(events) or not len(others):
         return np.nan, np.nan
     columns = np.array([np.ones_like(predictor), predictor - predictor.mean()]).T
-    intercept = _departure(columns[:, :1], response, predictor, weights)[0]
+    intercept = _departure(columns[:, :1], response, predictor, weights, close)[0]
     if events.min() >= others.max() or others.min() >= events.max():
         return float(intercept), np.nan
-    return float(intercept), 1 + float(_departure(columns, response, predictor, weights)[1])
+    return float(intercept), 1 + float(_departure(columns, response, predictor, weights, close)[1])
 
 
-def _departure(columns: Floats, response: Floats, log_odds: Floats, weights: Floats) -> Floats:
+def _departure(
+    columns: Floats, response: Floats, log_odds: Floats, weights: Floats, close: float
+) -> Floats:
     """What the columns add to the log odds. Usually little, so Newton starts from nothing."""
     data = Dataset(
         Design(Dense(columns), (), np.arange(columns.shape[1])), response, weights, log_odds
@@ -55,7 +55,7 @@ def _departure(columns: Floats, response: Floats, log_odds: Floats, weights: Flo
     objective = Objective(
         data, LOGISTIC, Penalty(np.zeros(columns.shape[1])), data, False, exact=True
     )
-    rough = _CLOSE * np.sqrt(min(weights.mean(), 1))
+    rough = close * np.sqrt(min(weights.mean(), 1))
     with np.errstate(all="ignore"):
         for cancelled in False, True:
             start = cold_start(objective) if cancelled else np.zeros(columns.shape[1])

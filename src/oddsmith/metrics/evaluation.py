@@ -57,6 +57,8 @@ class Evaluation:
     rows: int
     threshold: float = 0.5
     on_training_rows: bool = False
+    close: float = 1e-3
+    """Calibration's last step, in standard errors. It leaves an error of less than its square."""
 
     @staticmethod
     def of(
@@ -116,12 +118,12 @@ class Evaluation:
 
 
 class _OnePredictor(Evaluation):
-    @property
+    @cached_property
     def calibration_intercept(self) -> float:
         """With the slope held at 1. Above 0, the predictions are too low on the whole."""
         return self._line[0]
 
-    @property
+    @cached_property
     def calibration_slope(self) -> float:
         """Below 1, the predictions are too extreme."""
         return self._line[1]
@@ -146,22 +148,22 @@ class _OnePredictor(Evaluation):
     @cached_property
     def _line(self) -> tuple[float, float]:
         family = FAMILIES[self.outcome.family]
-        return calibration_line(family, self.response, self.predictor, self.weights)
+        return calibration_line(family, self.response, self.predictor, self.weights, self.close)
 
 
 class _Classes(Evaluation):
-    @property
+    @cached_property
     def log_loss(self) -> float:
         return self._mean(self._terms[0])
 
-    @property
+    @cached_property
     def brier(self) -> float:
         """With more than two classes, summed over them."""
         return self._mean(np.atleast_2d(self._terms[1] ** 2).sum(axis=0))
 
     @property
     def accuracy(self) -> float:
-        return float(self._confusion.trace() / self._confusion.sum())
+        return float(self.counts.trace() / self.counts.sum())
 
     def confusion(self) -> "pd.DataFrame":
         """The weight of each actual class, by the class predicted."""
@@ -170,19 +172,19 @@ class _Classes(Evaluation):
         actual, predicted = (
             pd.Index(self.outcome.classes, name=n) for n in ("actual", "predicted")
         )
-        return pd.DataFrame(self._confusion, actual, predicted)
+        return pd.DataFrame(self.counts, actual, predicted)
 
     def as_data(self) -> dict[str, Any]:
         return super().as_data() | {
             "classes": list(self.outcome.classes),
-            "confusion": self._confusion.tolist(),
+            "confusion": self.counts.tolist(),
         }
 
     def __repr__(self) -> str:
         names = [printable(str(label)) for label in self.outcome.classes]
         if len(names) > 12:
             return super().__repr__()
-        cells = [names, *([f"{weight:,.8g}" for weight in row] for row in self._confusion)]
+        cells = [names, *([f"{weight:,.8g}" for weight in row] for row in self.counts)]
         width = 2 + max(len(cell) for row in cells for cell in row)
         titles = ["Actual, by predicted", *(f"  {name}" for name in names)]
         table = (
@@ -195,7 +197,7 @@ class _Classes(Evaluation):
         raise NotImplementedError
 
     @cached_property
-    def _confusion(self) -> Floats:
+    def counts(self) -> Floats:
         (actual, predicted), size = self._positions(), len(self.outcome.classes)
         return (
             np.bincount(actual * size + predicted, self.weights, size**2).reshape(size, size) + 0.0
@@ -213,7 +215,7 @@ class Binary(_Classes, _OnePredictor):
     def ranking(self) -> Ranking:
         return Ranking.of(self.response, self.predictor, self.weights)
 
-    @property
+    @cached_property
     def auc(self) -> float:
         return self.ranking.auc
 
@@ -236,15 +238,15 @@ class Binary(_Classes, _OnePredictor):
 
     @property
     def sensitivity(self) -> float:
-        return self._share(self._called, among=self.response)
+        return self._share(self.called, among=self.response)
 
     @property
     def specificity(self) -> float:
-        return self._share(~self._called, among=1 - self.response)
+        return self._share(~self.called, among=1 - self.response)
 
     @property
     def precision(self) -> float:
-        return self._share(self.response, among=self._called)
+        return self._share(self.response, among=self.called)
 
     @property
     def net_benefit(self) -> float:
@@ -303,7 +305,7 @@ class Binary(_Classes, _OnePredictor):
         return super()._shown(name, value)
 
     @cached_property
-    def _called(self) -> Any:
+    def called(self) -> Any:
         return expit(self.predictor) >= self.threshold
 
     def _share(self, values: Any, among: Any) -> float:
@@ -319,13 +321,13 @@ class Binary(_Classes, _OnePredictor):
 
     def _positions(self) -> tuple[Any, Any]:
         event = self.outcome.classes.index(self.outcome.event)
-        return np.where(self.response, event, 1 - event), np.where(self._called, event, 1 - event)
+        return np.where(self.response, event, 1 - event), np.where(self.called, event, 1 - event)
 
 
 class Multiclass(_Classes):
     FIGURES = VALIDATED = ("auc", "log_loss", "brier", "accuracy")
 
-    @property
+    @cached_property
     def auc(self) -> float:
         """The mean, over the classes that occur, of each one's against the rest."""
         aucs = [each.auc for each in self.by_class().values()]
@@ -355,15 +357,15 @@ class Multiclass(_Classes):
 class Regression(_OnePredictor):
     FIGURES = VALIDATED = ("rmse", "mae", "r2", "calibration_slope", "calibration_intercept")
 
-    @property
+    @cached_property
     def rmse(self) -> float:
         return float(np.sqrt(self._mean(self._terms[1] ** 2)))
 
-    @property
+    @cached_property
     def mae(self) -> float:
         return self._mean(np.abs(self._terms[1]))
 
-    @property
+    @cached_property
     def r2(self) -> float:
         variance = self._mean((self.response - self._mean(self.response)) ** 2)
         return 1 - self.rmse**2 / variance if np.ptp(self.response) else np.nan

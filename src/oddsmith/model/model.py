@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.estimate import Convergence, Method
-from oddsmith.engine.families import FAMILIES
+from oddsmith.engine.families import FAMILIES, MULTINOMIAL, risk
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.files import PathLike
 from oddsmith.metrics.evaluation import Evaluation
@@ -27,7 +26,7 @@ from oddsmith.model.record import (
     Tuning,
 )
 from oddsmith.model.scorer import record_scorer
-from oddsmith.model.studies import Studies
+from oddsmith.model.studies import Studies, part_by_part, streamed_evaluation
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import plan_of
@@ -167,6 +166,7 @@ class Model(Studies):
             raise OddsmithError("No penalty was chosen. Fit with l2='cv' or l1='cv'.")
         return pd.DataFrame(map(vars, self.tuning.trials), columns=["l2", "l1", "loss"])
 
+    @part_by_part
     def predict_proba(self, data: Any, *, unseen: Unseen = "error") -> "pd.DataFrame":
         """The probability of each class, in a column named by the class."""
         import pandas as pd
@@ -175,6 +175,7 @@ class Model(Studies):
         predictor, index = self._scored(data, unseen)
         return pd.DataFrame(self.probabilities(predictor), index, self._class_index.view())
 
+    @part_by_part
     def predict_log_odds(self, data: Any, *, unseen: Unseen = "error") -> Any:
         """The log odds of the event, or a frame of each class's against the reference class."""
         import pandas as pd
@@ -186,6 +187,7 @@ class Model(Studies):
         reference = predictor[self.outcome.classes.index(self.outcome.reference)]
         return pd.DataFrame((predictor - reference).T, index, self._class_index.view())
 
+    @part_by_part
     def predict(
         self, data: Any, threshold: float | None = None, *, unseen: Unseen = "error"
     ) -> "pd.Series[Any]":
@@ -200,6 +202,7 @@ class Model(Studies):
             predicted = self._class_index.take(self.class_positions(predicted, cut))
         return pd.Series(predicted, index, name="prediction")
 
+    @part_by_part
     def points(self, data: Any, *, unseen: Unseen = "error") -> "pd.Series[float]":
         """A scorecard's score: the base points and those of each row's bins. Higher is safer."""
         import pandas as pd
@@ -228,11 +231,15 @@ class Model(Studies):
         *,
         by: str | None = None,
         unseen: Unseen = "error",
+        memory: str | int | None = None,
     ) -> Any:
         """The figures that suit the family, or with `by`, a frame of them for each of its levels.
 
         Rows without a target are left out. The model's weight column is used if the data have it.
+        Files that need more than `memory` are streamed.
         """
+        if streamed := streamed_evaluation(self, data, threshold, by, unseen, memory):
+            return streamed
         rows = self.labelled_rows(as_table(data))
         response, weights = self.outcome.response(rows.target), rows.weight_values()
         predictor, origin = self.predictor(rows.table, unseen), rows.target.origin
@@ -256,14 +263,15 @@ class Model(Studies):
 
     def is_training(self, response: Floats, predictor: Floats, weights: Floats | None) -> bool:
         """Whether these rows give the model the very loss that its own did, as no others would."""
-        statistics, shift = self.statistics, self.prior.shift if self.prior else 0.0
+        shift = self.prior.shift if self.prior else 0.0
         loss = FAMILIES[self.family].terms(predictor - shift, response)[0]
         counts = np.ones(len(loss)) if weights is None else weights
-        return math.isclose(counts.sum(), statistics.total_weight, rel_tol=1e-12) and math.isclose(
-            counts @ loss,
-            statistics.loss,
-            rel_tol=1e-9,
-            abs_tol=1e-9 * statistics.null_loss + 1e-20,
+        return self.is_training_loss(counts.sum(), float(counts @ loss))
+
+    def is_training_loss(self, weight: float, loss: float) -> bool:
+        own = self.statistics
+        return math.isclose(weight, own.total_weight, rel_tol=1e-12) and math.isclose(
+            loss, own.loss, rel_tol=1e-9, abs_tol=1e-9 * own.null_loss + 1e-20
         )
 
     def save(self, path: PathLike) -> None:
@@ -324,19 +332,20 @@ class Model(Studies):
             ),
         ]
 
-    def probabilities(self, predictor: Floats) -> Floats:
+    def probabilities(self, predictor: Any) -> Any:
         """A column for each class. Neither is taken from 1, so both keep their small values."""
         if self.family == "multinomial":
-            return softmax(predictor, axis=0).T
-        signs = [1.0 if label == self.event else -1.0 for label in self.outcome.classes]
-        return expit(np.outer(predictor, signs))
+            return MULTINOMIAL.terms(predictor, 0.0 * predictor)[2].T
+        sides = [predictor if label == self.event else -predictor for label in self.outcome.classes]
+        return risk(namespace(predictor).stack(sides, axis=1))
 
-    def class_positions(self, predictor: Floats, cut: float) -> Any:
+    def class_positions(self, predictor: Any, cut: float) -> Any:
         """The position in `classes` of each row's predicted class."""
+        xp = namespace(predictor)
         if self.family == "multinomial":
-            return predictor.argmax(axis=0)
-        event = self.outcome.classes.index(self.event)
-        return np.where(expit(predictor) >= cut, event, 1 - event)
+            return xp.argmax(predictor, axis=0)
+        called = xp.astype(risk(predictor) >= cut, xp.int64)
+        return called if self.outcome.classes.index(self.event) else 1 - called
 
     def _cut(self, threshold: float | None) -> float:
         if threshold is None:

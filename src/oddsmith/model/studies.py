@@ -1,8 +1,11 @@
-"""A model's methods that hand over to the packages above it: `analysis` and `output`."""
+"""A model's methods that hand over to the packages above it: analysis, output and streaming."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, cast
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
+from oddsmith.design.arrays import is_dask
 from oddsmith.files import PathLike
 from oddsmith.options import Unseen
 
@@ -11,6 +14,41 @@ if TYPE_CHECKING:
 
     from oddsmith.analysis.validation import Validation
     from oddsmith.model.model import Model
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _source_of(data: Any, memory: Any = None) -> Any:
+    """If the data are to be met a part at a time."""
+    if not (isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data)):
+        return None
+    from oddsmith.streaming.sources import Source
+
+    return Source.of(data, memory=memory)
+
+
+def part_by_part(method: Method) -> Method:
+    """Let a method that scores rows stream large files, and be lazy on a Dask frame."""
+
+    @wraps(method)
+    def run(self: "Model", data: Any, *others: Any, **named: Any) -> Any:
+        if (source := _source_of(data)) is None:
+            return method(self, data, *others, **named)
+        from oddsmith.streaming.scoring import predicted
+
+        return predicted(self, source, lambda part: method(self, part, *others, **named))
+
+    return cast(Method, run)
+
+
+def streamed_evaluation(
+    model: "Model", data: Any, threshold: float | None, by: str | None, unseen: Unseen, memory: Any
+) -> Any:
+    if (source := _source_of(data, memory)) is None:
+        return None
+    from oddsmith.streaming.scoring import evaluated
+
+    return evaluated(model, source, threshold, by, unseen)
 
 
 class Studies:
@@ -57,6 +95,7 @@ class Studies:
 
         return marginal_effects(self._model, data, level)
 
+    @part_by_part
     def predict_interval(
         self, data: Any, level: float = 0.95, *, unseen: Unseen = "error"
     ) -> "pd.DataFrame":

@@ -4,6 +4,7 @@ Those of performance take a model and rows, or else the result of `evaluate`.
 """
 
 import textwrap
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from oddsmith.wording import printable
 
 _INK, _GUIDE = "#1f5f8b", "#8a8f98"
 _MOST_LINES, _MOST_DOTS = 10, 2000
+_LINE = 38
 
 
 def loss_history(model: Model, ax: Axes | None = None) -> Axes:
@@ -43,15 +45,16 @@ def forest(model: Model, data: Any, ax: Axes | None = None, *, of_class: Any = N
     quartiles.
     """
     table = effect_summary(model, data, of_class)
-    ax, odds, places = _axes(ax), model.family != "linear", np.arange(len(table))[::-1]
+    ax, odds, lines = _axes(ax), model.family != "linear", forest_lines(table)
+    places = [place for place, (_, is_heading) in enumerate(lines) if not is_heading]
     shown = np.exp(np.clip(table, -50, 50)) if odds else table
     ax.axvline(1 if odds else 0, color=_GUIDE, linewidth=1)
     ax.hlines(places, shown["lower"], shown["upper"], color=_INK)
     ax.plot(shown["estimate"], places, "o", color=_INK, markersize=4.5)
-    ax.set_yticks(
-        places, [textwrap.fill(_plain(name, 90), 32) for name in table.index], parse_math=False
-    )
-    ax.set(xlabel="odds ratio" if odds else "difference", ylim=(-0.6, len(table) - 0.4))
+    ax.set_yticks(range(len(lines)), [text for text, _ in lines], parse_math=False)
+    for label, (_, is_heading) in zip(ax.get_yticklabels(), lines, strict=True):
+        label.set_color(_GUIDE if is_heading else "black")
+    ax.set(xlabel="odds ratio" if odds else "difference", ylim=(len(lines) - 0.4, -0.6))
     ax.tick_params(axis="y", length=0)
     if odds:
         ax.set_xscale("log")
@@ -60,6 +63,19 @@ def forest(model: Model, data: Any, ax: Axes | None = None, *, of_class: Any = N
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         ax.xaxis.set_minor_formatter(NullFormatter())
     return ax
+
+
+def forest_lines(effects: Any) -> list[tuple[str, bool]]:
+    """Each line's text, and whether it is a heading over those that follow."""
+    lines: list[tuple[str, bool]] = []
+    for column, rows in groupby(effects.index, key=lambda pair: pair[0]):
+        changes = [change for _, change in rows]
+        if len(changes) == 1 and len(both := f"{column}: {changes[0]}") <= _LINE:
+            lines.append((_plain(both, _LINE), False))
+        else:
+            lines += [(part, True) for part in textwrap.wrap(_plain(column, 2 * _LINE), _LINE)]
+            lines += [(_plain(change, _LINE), False) for change in changes]
+    return lines
 
 
 def effect_curve(model: Model, data: Any, column: str, ax: Axes | None = None) -> Axes:

@@ -122,10 +122,8 @@ def _pictures(study: Study, scored: Any) -> dict[str, Any]:
         if model.family == "multinomial"
         else [None]
     ):
-        names = effect_summary(model, table, label).index
-        height = 0.7 + len(names) * (
-            0.14 + 0.15 * max((-(-min(len(name), 90) // 30) for name in names), default=0)
-        )
+        names = [] if model.scale else plots.forest_lines(effect_summary(model, table, label))
+        height = 0.7 + 0.22 * len(names)
         caption = "" if label is None else f"{model.target} = {label}"
         if len(names):
             forests.append(

@@ -195,7 +195,7 @@ def _columns(study: Study) -> Cells:
             gaps = table.column(each.name).labels().codes < 0
             commonest = sorted(zip(each.shares, each.level_names, strict=False), reverse=True)
             described = "; ".join(
-                f"{figures.shortened(name, 40)} {share:.0%}" for share, name in commonest[:5]
+                f"{figures.shortened(name, 40)} ({share:.0%})" for share, name in commonest[:5]
             )
             described += f"; and {len(commonest) - 5:,} more" * (
                 len(commonest) > 5

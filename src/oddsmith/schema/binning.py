@@ -16,11 +16,9 @@ from oddsmith.schema.quantiles import round_cuts, tally
 from oddsmith.schema.reader import Reader
 from oddsmith.tables.dialect import DateOrder
 
-_SLICES, _MOST_SLICES = 40, 200
+_SLICES, _MOST_SLICES = 30, 200
 # What a bin must add to the log-likelihood to be worth having.
-_PRICE = 0.25
-# A level with less of the rows than this, or of the smallest bin, cannot be ranked by its own rate.
-_RARE = 0.2
+_PRICE = 0.05
 
 
 @dataclass(frozen=True)
@@ -95,8 +93,7 @@ def bin_levels(
         np.array([each is not None for each in category.levels]),
     )
     # Rare levels are ranked as one, by the rate that they have together.
-    rare = named & (total.sizes < _RARE * asked.min_size * total.sizes.sum())
-    rare &= total.sizes < max(30, total.sizes.sum() / 1000)
+    rare = named & (total.sizes < _fewest(total))
     lot = np.where(rare, rare.argmax(), np.arange(size))
     rates = np.bincount(lot, total.events)[lot] / np.bincount(lot, total.sizes)[lot]
     groups = np.zeros(size, np.intp)
@@ -113,6 +110,12 @@ def bin_levels(
     total = _Counts.of(groups[codes], missing + 1, events, weights)
     figures = _figures(total, total.evidence(total))
     return Bins(category.column, asked, *figures, category=category, groups=tuple(groups.tolist()))
+
+
+def _fewest(total: _Counts) -> float:
+    """Fewer rows than this show no rate of their own."""
+    rows = float(total.sizes.sum())
+    return max(min(10, rows / 10), rows / 1000)
 
 
 def _figures(
@@ -150,7 +153,7 @@ def _best_bins(
     blocks = slices.joined(starts)
     events, others = (np.append(0, np.cumsum(side)) for side in (blocks.events, blocks.others))
     events, others = (np.maximum(side - side[:, None], 0) for side in (events, others))
-    sizes, least = events + others, min_size * total.sizes.sum() * (1 - 1e-12)
+    sizes, least = events + others, max(min_size * total.sizes.sum(), _fewest(total)) * (1 - 1e-12)
     likelihood = xlogy(events, events) + xlogy(others, others) - xlogy(sizes, sizes)
     worth = np.where(
         (sizes >= least) & (sizes > 0),

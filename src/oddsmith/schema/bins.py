@@ -29,11 +29,11 @@ class Binning(Record, tag="binning", frozen=True):
     special: tuple[float, ...] = ()
     """Codes that are not measurements, each of which gets a bin of its own."""
     cuts: tuple[float, ...] | None = None
-    min_size: float = 0.05
+    min_size: float = 0.02
 
 
 def binning_from(
-    direction: Any = "auto", special: Any = (), cuts: Any = None, min_size: Any = 0.05
+    direction: Any = "auto", special: Any = (), cuts: Any = None, min_size: Any = 0.02
 ) -> Binning:
     """From what a user gave."""
     require_choice("direction", direction, Direction)

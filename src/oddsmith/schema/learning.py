@@ -1,6 +1,7 @@
 """Learning a schema from a plan and the training rows."""
 
 from collections import Counter
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -30,8 +31,12 @@ def learn_schema(
     notes: list[str] | None,
     threads: int = 1,
     events: Floats | None = None,
+    known: Sequence[Variable] = (),
 ) -> Schema:
-    """From a settled plan. What is filled goes into `notes`. Only bins need the `events`."""
+    """From a settled plan. What is filled goes into `notes`. Only bins need the `events`.
+
+    `known` variables are not learnt again.
+    """
     factors = plan.factors
     threads = threads if table.rows * len(factors) >= LARGE else 1
     numeric = dict.fromkeys(
@@ -42,10 +47,10 @@ def learn_schema(
         and wanted.form not in ("category", "text")
         and not wanted.binning
     )
-    found = in_order(
-        lambda name: learn_variable(table.column(name), weights), list(numeric), threads
-    )
-    variables = {variable.column: variable for variable in found}
+    variables = {variable.column: variable for variable in known}
+    names = [name for name in numeric if name not in variables]
+    found = in_order(lambda name: learn_variable(table.column(name), weights), names, threads)
+    variables |= {variable.column: variable for variable in found}
 
     def learn(wanted: Wanted) -> tuple[Factor | Text | Bins, list[str]]:
         own: list[str] = []
@@ -62,8 +67,8 @@ def learn_schema(
     terms = _with_gaps(_coded(plan, learnt), variables)
     flat = [term for term in terms if isinstance(term, Bins) and np.count_nonzero(term.sizes) == 1]
     if flat and notes is not None:
-        names = listing((term.column for term in flat), most=20)
-        notes.append(f"Left out {names}: no two bins of the least size differ enough in risk.")
+        listed = listing((term.column for term in flat), most=20)
+        notes.append(f"Left out {listed}: no two bins of the least size differ enough in risk.")
     return checked(Schema([term for term in terms if term not in flat], plan.intercept, flat))
 
 

@@ -89,8 +89,7 @@ def learn_outcome(
         if family == "logistic" or event is not None:
             raise OddsmithError(
                 f"{target} has {len(classes):,} classes: {listing(classes)}. A logistic model, "
-                "with "
-                "its event, needs two. Correct any misspelt ones, or use family='multinomial'."
+                "with its event, needs two. Correct any misspelt ones, or use family='multinomial'."
             )
         if family is None and counts.min() == 1:
             raise column.error(

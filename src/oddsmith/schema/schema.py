@@ -88,7 +88,8 @@ class Schema:
         ]
         return self if terms == list(self.terms) else Schema(terms, self.intercept, self.unused)
 
-    def design(self, reader: Reader, threads: int = 1) -> Design:
+    def design(self, reader: Reader, threads: int = 1, like: Design | None = None) -> Design:
+        """The rows of a stream are laid out `like` the whole of it."""
         rows, width = reader.table.rows, len(self.names)
         threads = threads if rows * len(self.terms) >= LARGE else 1
         encoded = list(in_order(lambda term: term.encode(reader), self.terms, threads))
@@ -124,7 +125,7 @@ class Schema:
 
             others.append(Sparse(sparse.hstack(entries, "csr") if entries[1:] else entries[0]))
         positions = np.array(dense_places + coded_places + sparse_places, dtype=np.intp)
-        return Design.of(Dense(values, self.intercept), others, positions)
+        return Design.of(Dense(values, self.intercept), others, positions, like)
 
     def predictor(self, reader: Reader, coefficients: Floats) -> Floats:
         """With a row for each class, if the coefficients have one."""

@@ -15,7 +15,9 @@ from oddsmith.tables.table import Table
 from oddsmith.wording import quote
 
 
-def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Plan:
+def settled(
+    plan: Plan, table: Table, notes: list[str], threads: int = 1, drops_empty: bool = True
+) -> Plan:
     """With each bare column's form decided, and without identifiers and empty columns."""
 
     def settle(wanted: Wanted) -> Wanted | str:
@@ -23,7 +25,10 @@ def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Pla
             return wanted
         column = table.column(wanted.column)
         if gaps(column, column.name in plan.categorical | plan.text).all():
-            return "it has no values"
+            if drops_empty:
+                return "it has no values"
+            if column.name not in plan.categorical | plan.text:
+                return wanted
         if column.name in plan.categorical:
             return replace(wanted, form="category")
         if column.name in plan.text or (plan.recognises and is_free_text(column)):

@@ -175,7 +175,7 @@ class CategoryColumn(Column):
         return self.values
 
     def _numbers(self) -> Floats:
-        keys = [_key(level) for level in self.values.levels]
+        keys = [label_key(level) for level in self.values.levels]
         words = [isinstance(key, str) and key not in MISSING_MARKERS for key in keys]
         if (is_word := np.array([*words, False])[self.values.codes]).any():
             position = int(is_word.argmax())
@@ -211,14 +211,14 @@ def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[
         return matches
     loose: dict[object, int | None] = {}
     for text, place in exact.items():
-        loose[_key(text)] = None if _key(text) in loose else place
+        loose[label_key(text)] = None if label_key(text) in loose else place
     return [
-        loose.get(_key(label)) if match is None else match
+        loose.get(label_key(label)) if match is None else match
         for label, match in zip(found, matches, strict=True)
     ]
 
 
-def _key(label: Label) -> int | float | str:
+def label_key(label: Label) -> int | float | str:
     text = unicodedata.normalize("NFKC", str(label)).strip().casefold()
     if text in ("true", "false"):
         return int(text == "true")

@@ -2,7 +2,9 @@
 
 import csv
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -12,6 +14,7 @@ import pyarrow.csv
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.dialect import Dialect
 from oddsmith.tables.header import Header, find_header, named_table, require_few_columns
+from oddsmith.tables.numerals import evident_decimal
 from oddsmith.tables.quoting import plainly_quoted, requoted
 from oddsmith.tables.table import Table
 from oddsmith.wording import count, quote
@@ -21,8 +24,26 @@ _SNIFFED_RECORDS, _SNIFFED_BYTES = 200, 2**16
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
-def read_delimited(text: bytes, source: object, dialect: Dialect) -> Table:
-    """From UTF-8."""
+def read_blocks(blocks: Iterable[bytes], source: object, dialect: Dialect) -> Iterator[Table]:
+    """A table for each block of whole lines, in UTF-8. The first block holds the header."""
+    remaining, rows = iter(blocks), 0
+    text: bytes | None = next(remaining)
+    mark, header = _layout(text or b"", source, dialect)
+    while text is not None:
+        following, single_lines = next(remaining, None), plainly_quoted(text, mark)
+        if not single_lines:
+            text = requoted(text, mark)
+        start = _records(text, mark, whole=True, most=header.skipped)[1]
+        cells = _parse(text, start, mark, header, single_lines, source, rows)
+        del text
+        yield named_table(cells, header, dialect, is_last=following is None)
+        if not rows and following and not dialect.decimal and evident_decimal(cells) == ",":
+            dialect = replace(dialect, decimal=",")  # Later blocks may hold no sign of it.
+        text, rows, header = following, rows + cells.num_rows, replace(header, skipped=0, titles=0)
+
+
+def _layout(text: bytes, source: object, dialect: Dialect) -> tuple[str, Header]:
+    """The delimiter and the header."""
     # Enough for some whole lines, however wide they are.
     head = text[: max(_SNIFFED_BYTES, 20 * text.find(b"\n", _SNIFFED_BYTES // 20))]
     found: list[tuple[int, int, str, Header]] = []
@@ -39,11 +60,7 @@ def read_delimited(text: bytes, source: object, dialect: Dialect) -> Table:
         raise OddsmithError(f"{source} has no header row. Start it with a row of column names.")
     *_, mark, header = max(found)
     require_few_columns(len(header.names), source)
-    single_lines = plainly_quoted(text, mark)
-    if not single_lines:
-        text = requoted(text, mark)
-    start = _records(text, mark, whole=True, most=header.skipped)[1]
-    return named_table(_parse(text, start, mark, header, single_lines, source), header, dialect)
+    return mark, header
 
 
 def _records(
@@ -69,7 +86,13 @@ def _records(
 
 
 def _parse(
-    text: bytes, start: int, mark: str, header: Header, single_lines: bool, source: object
+    text: bytes,
+    start: int,
+    mark: str,
+    header: Header,
+    single_lines: bool,
+    source: object,
+    rows_before: int,
 ) -> Any:
     names, end = [str(place) for place in range(len(header.names))], len(text)
     while end > start and text[end - 1] in b"\r\n\x1a":
@@ -112,7 +135,8 @@ def _parse(
         cause = str(error)
         if ragged:
             cause = (
-                f"row {ragged[0].number} has {count(ragged[0].actual_columns, 'field')}, but the "
+                f"row {rows_before + ragged[0].number} has "
+                f"{count(ragged[0].actual_columns, 'field')}, but the "
                 f"header has {len(names)}: {quote(ragged[0].text)}"
             )
         raise OddsmithError(

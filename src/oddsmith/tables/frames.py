@@ -25,9 +25,6 @@ from oddsmith.tables.table import Table, is_many
 from oddsmith.tables.text import TextColumn
 from oddsmith.wording import quote
 
-# Enough rows to show a file's decimal mark, and few enough columns to keep that quick.
-_SNIFFED_ROWS, _SNIFFED_COLUMNS = 500, 200
-
 
 def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
     pandas = sys.modules.get("pandas")
@@ -50,8 +47,7 @@ def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
     if not hasattr(frame, "__arrow_c_stream__"):
         raise OddsmithError(
             f"A {type(frame).__name__} is not a table. Give the path of a file, or a pandas, "
-            "polars "
-            "or pyarrow frame (collect a lazy one first)."
+            "polars or pyarrow frame (collect a lazy one first)."
         )
     try:
         return from_arrow(pa.table(frame), dialect, typed=True)
@@ -66,16 +62,14 @@ def from_arrow(table: Any, dialect: Dialect, typed: bool, notes: tuple[str, ...]
     # pandas stores an index with no name as a column, but it is not data.
     table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
     names = table.column_names
-    decimal = (
-        None if typed else evident_decimal(table.slice(0, _SNIFFED_ROWS).columns[:_SNIFFED_COLUMNS])
-    )
+    decimal = None if typed else evident_decimal(table)
 
     def convert(place: int) -> Column:
         if not typed:
             return TextColumn(names[place], None, table.column(place), typed, dialect, decimal)
         return _column(names[place], table.column(place), dialect, names[place] in declared)
 
-    return Table(names, table.num_rows, convert, notes=notes, source=table)
+    return Table(names, table.num_rows, convert, notes=notes, source=table, typed=typed)
 
 
 def _from_columns(columns: dict[str, Any], dialect: Dialect) -> Table:

@@ -56,7 +56,9 @@ def require_few_columns(width: int, source: object) -> None:
         )
 
 
-def named_table(cells: Any, header: Header, dialect: Dialect, notes: Sequence[str] = ()) -> Table:
+def named_table(
+    cells: Any, header: Header, dialect: Dialect, notes: Sequence[str] = (), is_last: bool = True
+) -> Table:
     """From an Arrow table of text."""
     # A delimiter at the end of every line makes a column with neither name nor values.
     used = [
@@ -67,7 +69,12 @@ def named_table(cells: Any, header: Header, dialect: Dialect, notes: Sequence[st
     names = [header.names[place] or f"Unnamed: {place}" for place in used]
     cells = cells.select(used).rename_columns(names)
     # A spreadsheet leaves empty rows at the end. Others are kept, so that predictions line up.
-    if len(used) > 2 and cells.num_rows and not any(each[-1].is_valid for each in cells.columns):
+    if (
+        is_last
+        and len(used) > 2
+        and cells.num_rows
+        and not any(each[-1].is_valid for each in cells.columns)
+    ):
         filled = pa.compute.indices_nonzero(pa.compute.coalesce(*cells.columns).is_valid())
         cells = cells.slice(0, filled[-1].as_py() + 1 if len(filled) else 0)
     if header.titles:

@@ -10,6 +10,8 @@ from oddsmith.design.arrays import Floats
 from oddsmith.tables.dialect import Decimal
 from oddsmith.tables.patterns import Unreadable, matches
 
+# Enough rows to show a file's decimal mark, and few enough columns to keep that quick.
+_SNIFFED_ROWS, _SNIFFED_COLUMNS = 500, 200
 _EXPONENT = r"([eE][+-]?\d+)?"
 _GROUPED = r"[1-9]\d{0,2}(,\d\d\d?)*,\d{3}(\.\d*)?"  # India groups by twos.
 _FORMS = {
@@ -27,12 +29,10 @@ def floats(values: Any) -> Floats:
     return np.asarray(values.cast(pa.float64()))
 
 
-def evident_decimal(columns: list[Any]) -> Decimal | None:
-    """The decimal mark of a file, if some of its columns can be read only one way and none the
-    other.
-    """
+def evident_decimal(cells: Any) -> Decimal | None:
+    """The mark of an Arrow table of text, if some columns can be read only that way."""
     marks: set[Decimal] = set()
-    for values in columns:
+    for values in cells.slice(0, _SNIFFED_ROWS).columns[:_SNIFFED_COLUMNS]:
         values = pc.utf8_trim_whitespace(values)
         point, comma = (matches(values, form) for form in _FORMS.values())
         if (point | comma).sum() > (len(values) - values.null_count) / 2:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import charset_normalizer
 import pyarrow as pa
@@ -18,12 +18,13 @@ from oddsmith.errors import OddsmithError
 from oddsmith.files import PathLike
 from oddsmith.memory import require_memory
 from oddsmith.tables import cells, libsvm
-from oddsmith.tables.delimited import read_delimited
+from oddsmith.tables.delimited import read_blocks
 from oddsmith.tables.dialect import PLAIN, DateOrder, Decimal, Dialect
 from oddsmith.tables.frames import from_arrow, from_frame
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import Table, as_table
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 _UNPACKED_AT_ONCE = 2**27
@@ -45,7 +46,7 @@ def read(
     They take a path too. This is for saying what the file leaves open.
 
     Args:
-        data: The path of a file, "-" for standard input, or a frame.
+        data: A path, a pattern or a list of paths, "-" for standard input, or a frame.
         columns: The names of the columns, for a file with no header.
         sheet: The sheet of a workbook.
         delimiter: What parts the fields, if it is not a comma, semicolon, tab or bar.
@@ -54,7 +55,7 @@ def read(
         dates: The order of day, month and year, for dates such as 01/02/2024.
         keep_case: Whether labels that differ only in letter case are different levels.
     """
-    return opened(data, Dialect.among(locals()))
+    return as_table(data, Dialect.among(locals()))
 
 
 def opened(data: Any, dialect: Dialect = PLAIN) -> Table:
@@ -63,23 +64,23 @@ def opened(data: Any, dialect: Dialect = PLAIN) -> Table:
     content, source = _content(data), "standard input" if data == "-" else data
     if content.startswith(b"PAR1"):
         return _read_parquet(content, source, dialect)
-    if content.startswith(_WORKBOOKS):
+    if form_of(content, dialect) == "workbook":
         return cells.read_workbook(content, source, dialect)
-    text = (
-        content
-        if content.isascii() and not dialect.encoding
-        else _as_utf8(content, dialect.encoding)
-    )
-    if b"\0" in text:
-        raise OddsmithError(
-            f"{source} is not text in {dialect.encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor "
-            "Parquet or Excel. Save it as CSV in UTF-8, or name its encoding (--encoding)."
-        )
-    if _JSON.match(text):
+    text = as_utf8(content, source, dialect)
+    if (form := form_of(text, dialect)) == "json":
         return cells.read_json(text, source, dialect)
-    if libsvm.LINE.match(text[:100_000]) and dialect.columns is None:
+    if form == "libsvm":
         return libsvm.read_libsvm(text, source)
-    return read_delimited(text, source, dialect)
+    return next(read_blocks([text], source, dialect))
+
+
+def form_of(start: bytes, dialect: Dialect) -> Literal["workbook", "json", "libsvm", "delimited"]:
+    if start.startswith(_WORKBOOKS):
+        return "workbook"
+    if _JSON.match(start):
+        return "json"
+    is_libsvm = libsvm.LINE.match(start[:100_000]) and dialect.columns is None
+    return "libsvm" if is_libsvm else "delimited"
 
 
 def _content(path: PathLike) -> bytes:
@@ -95,7 +96,7 @@ def _content(path: PathLike) -> bytes:
             content = file.read()
     except OSError as error:
         raise OddsmithError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if not content.startswith(b"\x1f\x8b"):
+    if not content.startswith(GZIP):
         return content
     parts: list[bytes] = []
     try:
@@ -108,13 +109,19 @@ def _content(path: PathLike) -> bytes:
     return b"".join(parts)
 
 
-def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    """A zero byte, if it is not text."""
-    tried = [encoding] if encoding else _ENCODINGS
-    found = charset_normalizer.from_bytes(content, cp_isolation=tried, threshold=1000, steps=1)
-    # Text that is valid UTF-8 is UTF-8, however odd it looks.
-    best = min(found, key=lambda match: "utf_8" not in match.could_be_from_charset, default="\0")
-    return str(best).encode()
+def as_utf8(content: bytes, source: object, dialect: Dialect) -> bytes:
+    if dialect.encoding or not content.isascii():
+        tried = [dialect.encoding] if dialect.encoding else _ENCODINGS
+        found = charset_normalizer.from_bytes(content, cp_isolation=tried, threshold=1000, steps=1)
+        # Text that is valid UTF-8 is UTF-8, however odd it looks.
+        best = min(found, key=lambda each: "utf_8" not in each.could_be_from_charset, default="\0")
+        content = str(best).encode()
+    if b"\0" in content:
+        raise OddsmithError(
+            f"{source} is not text in {dialect.encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor "
+            "Parquet or Excel. Save it as CSV in UTF-8, or name its encoding (--encoding)."
+        )
+    return content
 
 
 def _read_parquet(content: bytes, source: object, dialect: Dialect) -> Table:
@@ -123,4 +130,8 @@ def _read_parquet(content: bytes, source: object, dialect: Dialect) -> Table:
     try:
         return from_arrow(ParquetFile(pa.BufferReader(content)).read(), dialect, typed=True)
     except (pa.ArrowException, OSError) as error:
-        raise OddsmithError(f"{source} is not sound Parquet ({error}). Export it again.") from None
+        raise unsound_parquet(source, error) from None
+
+
+def unsound_parquet(source: object, error: Exception) -> OddsmithError:
+    return OddsmithError(f"{source} is not sound Parquet ({error}). Export it again.")

@@ -35,6 +35,8 @@ class Table:
     notes: tuple[str, ...] = ()
     source: Any = None
     """The Arrow table that a file was read into."""
+    typed: bool = True
+    """Whether that has types, and is not just text."""
     _converted: dict[int, Column] = field(default_factory=dict, repr=False)
 
     def has(self, name: str) -> bool:
@@ -79,6 +81,13 @@ class Table:
             return self.column(self.names[place]).take(rows)
 
         return Table(self.names, len(rows), convert)
+
+    def starting_at(self, row: int) -> "Table":
+        """As part of a longer table, so that an error gives a row's number in the whole."""
+        origin = np.arange(row, row + self.rows)
+        return replace(
+            self, convert=lambda place: replace(self.convert(place), origin=origin), _converted={}
+        )
 
     def with_column(self, column: Column) -> "Table":
         """In place of the one of that name."""
@@ -139,9 +148,11 @@ def as_table(data: Any, dialect: Dialect = PLAIN) -> Table:
     if hasattr(data, "tocsr") and data.ndim == 2:
         return sparse_table(data)
     # Imported here because arrays need neither Arrow nor pandas.
-    from oddsmith.tables.reading import opened
+    from oddsmith.tables import pieces, reading
 
-    return opened(data, dialect)
+    if (paths := pieces.paths_of(data)) is None:
+        return reading.opened(data, dialect)
+    return pieces.joined(paths, dialect) if paths[1:] else reading.opened(paths[0], dialect)
 
 
 def table_of_columns(columns: Sequence[Column], rows: int) -> Table:

@@ -1,29 +1,43 @@
 """Columns of results as CSV or Parquet."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oddsmith.errors import OddsmithError
+
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
-def as_csv(columns: Mapping[str, Any]) -> bytes:
-    """Numbers keep every digit, and text is quoted only where it must be."""
-    table = pa.table(columns)
-    header = ",".join(_cells(pa.array(table.column_names)).to_pylist())
-    comma = pa.scalar(",", pa.large_string())
-    lines = pc.binary_join_element_wise(*map(_cells, table.columns), comma)
-    return "\n".join([header, *lines.to_pylist(), ""]).encode()
+def write_csv(parts: Iterable[Any], file: BinaryIO) -> int:
+    """From Arrow tables; gives their rows. Numbers keep every digit, and few cells are quoted."""
+    rows, comma = 0, pa.scalar(",", pa.large_string())
+    for number, table in enumerate(parts):
+        header = [] if number else [",".join(_cells(pa.array(table.column_names)).to_pylist())]
+        lines = pc.binary_join_element_wise(*map(_cells, table.columns), comma)
+        file.write("\n".join([*header, *lines.to_pylist(), ""]).encode())
+        rows += table.num_rows
+    return rows
 
 
-def as_parquet(columns: Mapping[str, Any]) -> bytes:
-    from pyarrow.parquet import write_table
+def write_parquet(parts: Iterable[Any], file: BinaryIO) -> int:
+    from pyarrow.parquet import ParquetWriter
 
-    sink = pa.BufferOutputStream()
-    write_table(pa.table(columns), sink)
-    return sink.getvalue().to_pybytes()
+    rows, rest = 0, iter(parts)
+    first = next(rest)
+    with ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], rest):
+            try:
+                writer.write_table(table.cast(first.schema))
+            except pa.ArrowException as error:
+                raise OddsmithError(
+                    f"A column to keep changes its type between files ({error}). Write CSV."
+                ) from None
+            rows += table.num_rows
+    return rows
 
 
 def _cells(values: Any) -> Any:

@@ -1,12 +1,15 @@
 """`oddsmith.fit`: the door for tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
+from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
 from oddsmith.fitting.baseline import with_baseline
-from oddsmith.fitting.run import fit_model
+from oddsmith.fitting.request import Request
+from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, from_plan, with_columns
 from oddsmith.model.model import Model
 from oddsmith.model.record import Scale
@@ -20,18 +23,14 @@ from oddsmith.options import (
     Options,
     PerColumn,
     Solver,
-    require,
-    require_choice,
 )
 from oddsmith.schema.bins import Direction
-from oddsmith.schema.expression import Expression
-from oddsmith.schema.formula import interpret
-from oddsmith.schema.outcome import Outcome, learn_outcome
-from oddsmith.schema.plan import Plan
-from oddsmith.schema.rows import Roles, Rows
+from oddsmith.schema.rows import Rows
+from oddsmith.streaming.fitting import fit_parts
+from oddsmith.streaming.sources import Source
 from oddsmith.tables.columns import Label
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
-from oddsmith.tables.table import Table, as_table
+from oddsmith.tables.table import as_table
 
 
 def fit(
@@ -67,7 +66,7 @@ def fit(
     scorecard: bool = False,
     directions: Mapping[str, Direction] | None = None,
     special: Mapping[str, Any] | Sequence[float] | None = None,
-    min_bin_size: float = 0.05,
+    min_bin_size: float = 0.02,
     base_score: float = 600.0,
     base_odds: float = 50.0,
     points_to_double: float = 20.0,
@@ -80,6 +79,9 @@ def fit(
     validation: Any = None,
     progress: bool | None = None,
     threads: int | None = None,
+    memory: str | int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
     columns: str | Sequence[str] | None = None,
     sheet: str | None = None,
     delimiter: str | None = None,
@@ -91,7 +93,7 @@ def fit(
     """Fit a logistic, multinomial or linear regression of one column on the others.
 
     Args:
-        data: The path of a file, or a pandas, polars or pyarrow frame.
+        data: A path, a pattern or a list of paths; or a pandas, polars, pyarrow or Dask frame.
         target: The column to predict from all the others.
         formula: In place of a target, such as "default ~ spline(age) + income * region".
         family: By default logistic for two values, multinomial for more labels, else linear.
@@ -135,92 +137,46 @@ def fit(
         validation: The table on which that loss is measured.
         progress: Whether to show a bar. By default, only for long work on a terminal.
         threads: How many to use, by default one for each core. The result is the same.
+        memory: Such as "1GB". Files that need more are streamed. By default, half of what is free.
+        scheduler: The address of a Dask scheduler, whose workers are to read and hold the rows.
+        device: "cuda" moves the rows to a GPU, by PyTorch or CuPy.
 
     The rest, from `columns` on, are those of `oddsmith.read`.
     """
-    options, dialect = Options.among(locals()), Dialect.among(locals())
-    if family is not None:
-        require_choice("family", family, FamilyName)
-    if (target is None) == (formula is None):
-        raise OddsmithError("Give either the target column or a formula, such as 'y ~ age + sex'.")
-    rules = {
-        "miss_cost": miss_cost,
-        "sensitivity": sensitivity,
-        "false_positive_rate": false_positive_rate,
-    }
-    rule: dict[str, Any] = {name: value for name, value in rules.items() if value is not None}
+    given = dict(locals())
+    options, dialect = Options.among(given), Dialect.among(given)
+    request = Request(**{name: given[name] for name in Request.__dataclass_fields__})
+    rules = ("miss_cost", "sensitivity", "false_positive_rate")
+    rule = {name: given[name] for name in rules if given[name] is not None}
     if rule and threshold != 0.5:
         raise OddsmithError("Give a threshold or a rule that chooses one, not both.")
-    table = as_table(data, dialect)
-    beside = {
-        "target": target,
-        "weights": weights,
-        "offset": offset,
-        "groups": groups,
-        "cluster": cluster,
-    }
-    named = {
-        option: _name(table, option, name) for option, name in beside.items() if name is not None
-    }
-    own = [name for option, name in named.items() if option not in ("groups", "cluster")]
-    if len(set(own)) < len(own):
-        raise OddsmithError("The target, the weights and the offset need a column each.")
-    left_out = {*named.values(), *_names(table, exclude)}
-    marks: dict[str, Any] = {"categorical": _names(table, categorical), "text": _names(table, text)}
-    found = None if formula is None else interpret(formula, table, left_out)
-    if found and found.offset and offset is not None:
-        raise OddsmithError("The formula has an offset already. Give it in one place.")
-    roles = Roles(
-        target=found.target if found else Expression.of(named["target"]),
-        others=found.others if found else None,
-        weights=named.get("weights"),
-        offset=Expression.of(named["offset"])
-        if offset is not None
-        else found.offset
-        if found
-        else None,
-        groups=named.get("groups"),
-        cluster=named.get("cluster"),
-    )
-    if family is None and (roles.target.text in marks["categorical"] or (found and found.labelled)):
-        family = "multinomial"
-    held_out = (
-        None if validation is None else roles.rows(as_table(validation, dialect), optional=True)
-    )
+    binned = bool(scorecard or special or directions)
 
-    scale = Scale(base_score, base_odds, points_to_double)
+    if source := Source.of(data, dialect, memory, scheduler, threads):
+        more = {"A scorecard": binned, "Choosing a threshold": rule}
+        require_supported(options, cluster, source.place, validation, **more)
+        with ExitStack() as closing:
+            model = fit_parts(source.parts(closing), request.on, options, source.sample_rows)
+        return credit.corrected(model, population_rate)
 
-    def outcome_of(rows: Rows) -> Outcome:
-        return learn_outcome(rows.target, rows.weight_values(), family, event, reference_class)
+    table, scale = as_table(data, dialect), Scale(base_score, base_odds, points_to_double)
+    asked = request.on(table)
+    roles, held_out = asked.roles, None
+    if validation is not None:
+        held_out = roles.rows(as_table(validation, dialect), optional=True)
 
     def finish(training: Training) -> Model:
         rows = training.rows
-        model = fit_model(training, outcome_of(rows), roles, options, held_out)
+        model = fit_model(training, asked.outcome_of(rows), roles, options, held_out)
         model = credit.corrected(credit.scaled(model, scale, scorecard), population_rate)
         if training.ready is None:
             model = with_baseline(model, rows.table, rows.weight_values())
         return model.choose_threshold(table, seed=seed, **rule) if rule else model
 
-    given, predictors = roles.rows(table), [name for name in table.names if name not in left_out]
-    if not (found or scorecard or special or directions):
-        return with_columns(given, predictors, options, finish, **marks)
-    plan = (
-        Plan(found.terms, found.intercept, **marks)
-        if found
-        else Plan.of_columns(predictors, **marks)
-    )
-    plan = credit.binned(plan, table, scorecard, directions, special, min_bin_size)
-    return finish(
-        from_plan(given, plan, options, lambda rows: credit.events(rows, outcome_of(rows)))
-    )
+    def events_of(rows: Rows) -> Floats:
+        return credit.events(rows, asked.outcome_of(rows))
 
-
-def _name(table: Table, option: str, name: object) -> str:
-    require(isinstance(name, str | int), option, name, "the name of a column")
-    return table.column(str(name)).name
-
-
-def _names(table: Table, names: str | Iterable[str] | None) -> frozenset[str]:
-    """As the table spells them."""
-    wanted = [] if names is None else [names] if isinstance(names, str | int) else names
-    return frozenset(spelling for name in wanted for spelling in table.spellings(name))
+    if not (asked.formula or binned):
+        return with_columns(roles.rows(table), asked.predictors, options, finish, **asked.marks)
+    plan = credit.binned(asked.plan(), table, scorecard, directions, special, min_bin_size)
+    return finish(from_plan(roles.rows(table), plan, options, events_of))

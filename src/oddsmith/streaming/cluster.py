@@ -1,0 +1,186 @@
+"""Parts that are held by Dask.
+
+Rows stay on its workers, and a lost part is made again from its source.
+"""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from oddsmith.engine.sums import Sums
+from oddsmith.engine.workers import own_threads
+from oddsmith.errors import OddsmithError
+from oddsmith.streaming.parts import Add, Result, added
+from oddsmith.tables.pieces import Piece, naming
+from oddsmith.tables.table import Table, table_of_columns
+
+try:
+    import dask
+except ImportError:
+    raise OddsmithError(
+        "Dask is not installed. Add the extra: pip install '.[dask]' in the clone."
+    ) from None
+
+# Results are added this many at a time, so that no worker receives them all.
+_FAN_IN = 16
+
+
+def _client(scheduler: str | None, closing: ExitStack) -> Any:
+    """The one at that address, or else the current one, if there is any."""
+    from distributed import Client, default_client
+
+    try:
+        return (
+            closing.enter_context(Client(scheduler, set_as_default=False))
+            if scheduler
+            else default_client()
+        )
+    except (OSError, ValueError) as error:
+        if scheduler:
+            raise OddsmithError(
+                f"Cannot reach the scheduler at {scheduler} ({error}). Check it."
+            ) from None
+        return None
+
+
+def _task(function: Callable[..., Any], *held: Any) -> Any:
+    """`function` is opaque to Dask, which would otherwise search and hash all that it refers to."""
+
+    def run(*arguments: Any) -> Any:
+        with own_threads(), np.errstate(all="ignore"):
+            return function(*arguments)
+
+    return dask.delayed(run, pure=False, name=None)(*held)
+
+
+class OnCluster:
+    place = "with Dask"
+
+    def __init__(
+        self,
+        parts: Sequence[Any],
+        tables_of: Callable[[Any, Any], Iterator[Table]],
+        scheduler: str | None,
+        closing: ExitStack,
+    ) -> None:
+        """Each of `parts` is a `Piece`, or delayed data.
+
+        `tables_of` reads the wanted columns of one.
+        """
+        self._client, self._tables_of = _client(scheduler, closing), tables_of
+        self._names = [
+            str(part.path) if isinstance(part, Piece) else f"partition {at}"
+            for at, part in enumerate(parts)
+        ]
+        self._pieces = [part for part in parts if isinstance(part, Piece)]
+        self._parts = [
+            _task(lambda part=part: part) if isinstance(part, Piece) else part for part in parts
+        ]
+
+    def on_first(self, function: Callable[[Table], Result]) -> Result:
+        tables_of = self._tables_of
+
+        def of_part(part: Any) -> list[Result]:
+            first = next((table for table in tables_of(part, None) if table.rows), None)
+            return [] if first is None else [function(first)]
+
+        for part in self._parts:
+            if found := self._computed(_task(of_part, part)):
+                return found[0]
+        raise OddsmithError("The data have no rows. Check them, and any filter on them.")
+
+    def survey(
+        self,
+        wanted: Sequence[str],
+        parse: Callable[[Table], Table],
+        look: Callable[[Table, str, Any], Any],
+        add: Add,
+    ) -> None:
+        tables_of = self._tables_of
+
+        def parsed(part: Any, name: str) -> list[Any]:
+            with naming(name):
+                tables = map(parse, tables_of(part, wanted))
+                return [
+                    ([table.column(each) for each in table.names], table.rows) for table in tables
+                ]
+
+        def looked(tables: list[Any], name: str, number: int) -> Any:
+            with naming(name):
+                return added(
+                    add,
+                    (
+                        look(table_of_columns(*each), name, (number, at))
+                        for at, each in enumerate(tables)
+                    ),
+                )
+
+        self._parts = self._kept(
+            [_task(parsed, *pair) for pair in zip(self._parts, self._names, strict=True)]
+        )
+        found = [_task(looked, part, self._names[at], at) for at, part in enumerate(self._parts)]
+        (self._surveyed,) = self._kept([_tree(add, found)], always=True)
+
+    def on_survey(self, function: Callable[[Any], Result]) -> Result:
+        return self._computed(_task(function, self._surveyed))
+
+    def prepare(self, encode: Callable[[Table], Any]) -> None:
+        def encoded(tables: list[Any], name: str) -> list[Any]:
+            with naming(name):
+                return [encode(table_of_columns(*each)) for each in tables]
+
+        self._parts = self._kept(
+            [_task(encoded, *pair) for pair in zip(self._parts, self._names, strict=True)]
+        )
+
+    def total(self, function: Callable[[Any], Any], add: Add) -> Any:
+        found = [_task(lambda each: added(add, map(function, each)), part) for part in self._parts]
+        return self._computed(_tree(add, found))
+
+    def each(self, function: Callable[[Table], Any], add: Add) -> Any:
+        """One look at every table, with nothing kept."""
+        tables_of = self._tables_of
+
+        def of_part(part: Any, name: str) -> Any:
+            with naming(name):
+                return added(add, map(function, tables_of(part, None)))
+
+        return self._computed(
+            _tree(
+                add, [_task(of_part, *pair) for pair in zip(self._parts, self._names, strict=True)]
+            )
+        )
+
+    def _kept(self, tasks: list[Any], always: bool = False) -> list[Any]:
+        """A cluster can spill to its disks. Without one, a part is read again rather than held."""
+        if self._client:
+            return self._client.persist(tasks, optimize_graph=False)
+        return list(dask.persist(*tasks)) if always else tasks
+
+    def _computed(self, task: Any) -> Any:
+        from distributed import KilledWorker
+
+        try:
+            return task.compute(scheduler=self._client, optimize_graph=False)
+        except KilledWorker as error:
+            raise OddsmithError(
+                f"Workers keep dying on one part ({error}). Give them more memory, or make the "
+                "parts smaller."
+            ) from None
+
+
+def _tree(add: Add, results: list[Any]) -> Any:
+    while results[1:]:
+        groups = (results[start : start + _FAN_IN] for start in range(0, len(results), _FAN_IN))
+        results = [
+            _task(lambda *each: added(add, map(_own_copy, each)), *group) for group in groups
+        ]
+    return results[0]
+
+
+def _own_copy(result: Any) -> Any:
+    """Sums are added in place, and Dask may need a task's result again."""
+    return copy.deepcopy(result) if isinstance(result, Sums) else result

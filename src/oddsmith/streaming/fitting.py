@@ -1,0 +1,236 @@
+"""Fitting a table a part at a time: a survey, a fit of its sample, and then Newton."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace as changed
+
+from oddsmith.design.arrays import Floats
+from oddsmith.design.matrix import Design
+from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.families import FAMILIES
+from oddsmith.engine.objective import Objective
+from oddsmith.engine.start import sample_start
+from oddsmith.engine.workers import own_threads
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.baseline import with_baseline
+from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
+from oddsmith.fitting.request import Specification
+from oddsmith.fitting.run import fit_model, require_supported
+from oddsmith.fitting.training import Training, Whole
+from oddsmith.model.model import Model
+from oddsmith.options import Options
+from oddsmith.schema.category import Category
+from oddsmith.schema.expression import Expression
+from oddsmith.schema.learning import learn_schema
+from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.rows import Rows
+from oddsmith.schema.schema import Schema
+from oddsmith.schema.settling import gaps, settled
+from oddsmith.schema.terms import Interaction
+from oddsmith.streaming.parts import Parts
+from oddsmith.streaming.stream import Outline, Stream, Totals
+from oddsmith.streaming.survey import Reading, Survey
+from oddsmith.tables.columns import CategoryColumn, Labels, NumberColumn, match_labels
+from oddsmith.tables.table import Table, matrix_table
+from oddsmith.wording import count, quote
+
+Specify = Callable[[Table], Specification]
+
+
+@dataclass(frozen=True)
+class _Learnt:
+    """What the survey's sample taught. It holds no rows, so it may leave a cluster."""
+
+    schema: Schema
+    outcome: Outcome
+    outline: Outline
+    totals: Totals
+    near: Floats | None
+    notes: list[str]
+    rows: int
+    log_orderings: float
+
+
+def fit_parts(
+    parts: Parts,
+    specify: Specify,
+    options: Options,
+    sample_rows: Callable[[int], int],
+) -> Model:
+    if options.on_device:
+        raise OddsmithError(f"A device cannot be used {parts.place}. Leave device out.")
+    with own_threads(), np.errstate(all="ignore"):
+        reading, outcome_of, notes = parts.on_first(
+            partial(_reading, specify, options, sample_rows, parts.place)
+        )
+        parts.survey(reading.columns, reading.parse, partial(Survey.of, reading), Survey.adding)
+        learnt = parts.on_survey(partial(_learn, outcome_of, options))
+        outline, schema, outcome = learnt.outline, learnt.schema, learnt.outcome
+        parts.prepare(partial(_encode, reading, schema, outcome, outline))
+        nothing = NumberColumn(outcome.column, None, np.empty(0))
+        template = Rows(
+            matrix_table(np.empty((0, len(reading.columns))), reading.columns),
+            nothing,
+            offset=nothing if reading.roles.offset else None,
+        )
+        response = np.empty((*np.shape(learnt.totals.response), 0))
+        stream = Stream(
+            outline,
+            response,
+            offset=np.empty(0) if template.offset else None,
+            parts=parts,
+            totals=learnt.totals,
+            near=learnt.near,
+        )
+        whole = Whole(stream, learnt.rows, parts.place, learnt.log_orderings)
+        training = Training(template, template, template, schema, notes + learnt.notes, whole=whole)
+        model = fit_model(training, outcome, reading.roles, options)
+        return replace(model, baseline=parts.on_survey(partial(_baseline, model)))
+
+
+def _reading(
+    specify: Specify, options: Options, sample_rows: Callable[[int], int], place: str, first: Table
+) -> tuple[Reading, Callable[[Rows], Outcome], list[str]]:
+    """The first table shows which columns are identifiers or labels, but not which are empty."""
+    asked, notes = specify(first), list(first.notes)
+    roles, plan = asked.roles, settled(asked.plan(), first, notes, drops_empty=False)
+    unsupported: dict[str, object] = {
+        f"The free text in {quote(each.label)}" if each.form == "text" else "Binning": True
+        for each in plan.factors
+        if each.form == "text" or each.binning
+    }
+    require_supported(options, roles.cluster, place, None, **unsupported)
+    beside = (
+        roles.target,
+        roles.others,
+        roles.offset,
+        roles.weights and Expression.of(roles.weights),
+    )
+    expressions = [
+        *(each.expression for each in plan.factors),
+        *(each for each in beside if isinstance(each, Expression)),
+    ]
+    columns = tuple(dict.fromkeys(name for each in expressions for name in each.columns))
+    labelled = {each.label for each in plan.factors if each.form == "category"}
+    labelled |= {name for name in columns if first.column(name).kind() == "category"}
+    reading = Reading(
+        roles, plan, options.missing, columns, frozenset(labelled), sample_rows(len(columns))
+    )
+    return reading, asked.outcome_of, notes
+
+
+def _sample(survey: Survey) -> Rows:
+    """Weighted to stand for all the rows. A mere witness has next to no weight."""
+    table, by_chance = survey.drawn()
+    rows = survey.reading.roles.rows(table)
+    factors = np.where(by_chance, survey.rows / by_chance.sum(), 1e-6)
+    weights = rows.weight_values()
+    counts = NumberColumn("weights", None, factors if weights is None else factors * weights)
+    return replace(rows, weights=counts).one_outcome_each()
+
+
+def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Survey) -> _Learnt:
+    if not survey.rows:
+        raise OddsmithError("No rows are left to fit. Check the target, the weights and missing.")
+    rows, tally = _sample(survey), survey.tally
+    notes = [
+        f"Left out {count(number, 'row')} {reason}."
+        for reason, number in survey.left_out.items()
+        if number
+    ]
+    plan = settled(replace(survey.reading.plan, recognises=False), rows.table, notes)
+    schema = learn_schema(plan, rows.table, rows.weight_values(), notes)
+    schema = Schema([_with_shares(term, tally.levels) for term in schema.terms], schema.intercept)
+    for name, number in survey.gaps.items():
+        sampled = int(gaps(rows.table.column(name), as_labels=False).sum()) if number else 0
+        said, true = (
+            f"{quote(name)} is missing in {count(each, 'row')}:" for each in (sampled, number)
+        )
+        notes = [note.replace(said, true) for note in notes]
+    if survey.rows > survey.reading.sample_rows:
+        notes.append(
+            f"Any medians, knots and polynomials come from a random sample of "
+            f"{survey.reading.sample_rows:,} rows. The coefficients and all else use every row."
+        )
+
+    outcome = outcome_of(rows if tally.classes is None else _class_rows(rows, tally.classes))
+    response: Any = np.float64(tally.response)
+    if outcome.family != "linear":
+        assert tally.classes is not None
+        places = match_labels(list(tally.classes), outcome.classes)
+        response = np.bincount(np.array(places), list(tally.classes.values()), len(outcome.classes))
+        response = (
+            response[outcome.classes.index(outcome.event)]
+            if outcome.family == "logistic"
+            else response
+        )
+
+    training = Training(rows, rows, rows, schema, notes)
+    training = for_a_penalty(training, options) if options.penalized else training
+    design = training.design(options)
+    sample = Dataset(
+        design, outcome.response(rows.target), rows.weight_values(), rows.offset_values()
+    )
+    unit = unit_penalty(sample, training, options, options.penalized)
+    penalty = unit.scaled(0.0 if options.l2 == "auto" else float(options.l2), float(options.l1))
+    start = sample_start(Objective.of(sample, FAMILIES[outcome.family], penalty), rough=1.0)
+    totals = Totals(tally.weight, tally.lightest, response)
+    near = start.coefficients if start else None
+    outline = Outline.like(design, tally.rows)
+    return _Learnt(
+        training.schema, outcome, outline, totals, near, notes, survey.rows, tally.log_orderings
+    )
+
+
+def _class_rows(sample: Rows, classes: Mapping[Any, float]) -> Rows:
+    """Two rows of each class, with its exact weight, as the rarer of two may be the event."""
+    known = sample.target.labels().levels
+    codes = np.array(match_labels(list(classes), known)).repeat(2)
+    target: Any = CategoryColumn(sample.target.name, None, Labels(codes, known))
+    if isinstance(sample.target, NumberColumn):
+        target = replace(
+            sample.target, origin=None, values=np.array(known, dtype=np.float64)[codes]
+        )
+    return Rows(
+        sample.table,
+        target,
+        NumberColumn("weights", None, np.repeat(list(classes.values()), 2) / 2),
+    )
+
+
+def _with_shares(term: Any, levels: dict[str, dict[Any, float]]) -> Any:
+    if isinstance(term, Interaction):
+        return Interaction(tuple(_with_shares(factor, levels) for factor in term.factors))
+    if not isinstance(term, Category):
+        return term
+    weights, found = np.zeros(len(term.levels)), levels[term.column]
+    for (level, weight), place in zip(
+        found.items(), match_labels(list(found), term.levels), strict=True
+    ):
+        weights[term.levels.index(None) if level is None else place] += weight
+    return changed(term, shares=tuple((weights / weights.sum()).tolist()))
+
+
+def _encode(
+    reading: Reading, schema: Schema, outcome: Outcome, outline: Outline, table: Table
+) -> Dataset | None:
+    """With the outline's blocks and centres, whatever the size of the table."""
+    rows = reading.used(table, outcome.classes)
+    if not rows.table.rows:
+        return None
+    rows = rows.one_outcome_each()
+    design = schema.design(Reader(rows.table), like=outline)
+    design = Design(design.dense.about(outline.dense.center), design.others, design.positions)
+    return Dataset(
+        design, outcome.response(rows.target), rows.weight_values(), rows.offset_values()
+    )
+
+
+def _baseline(model: Model, survey: Survey) -> Any:
+    rows = _sample(survey)
+    return with_baseline(model, rows.table, rows.weight_values()).baseline
