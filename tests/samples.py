@@ -68,3 +68,33 @@ def loans():
 def reference(name):
     """Values from R."""
     return json.loads((ROOT / "tests" / "reference" / f"{name}.json").read_text())
+
+
+def customers(rows=6000, seed=0):
+    """Numbers in unlike units, a category and a flag, with a target of each family."""
+    random = np.random.default_rng(seed)
+    X, y = simulate(rows, 3, seed)
+    region = random.choice(["east", "north", "south", "west"], rows, p=[0.4, 0.3, 0.2, 0.1])
+    noise = random.normal(size=rows)
+    return frame_of(X * [1, 1e4, 1e-3], y).assign(
+        region=region,
+        member=random.random(rows) < 0.3,
+        spend=X[:, 0] + 2 * (region == "south") + noise,
+        plan=np.array(["basic", "plus", "pro"])[np.digitize(y + random.normal(size=rows), [0, 1])],
+        n=random.integers(0, 4, rows),
+    )
+
+
+def assert_same_fit(found, expected):
+    """Within 1e-4 standard errors. Under a penalty, no coefficient is taken for over 30 of them."""
+    one, other = found.coefficients(), expected.coefficients()
+    assert list(one.index) == list(other.index)
+    for name in "rows", "classes", "event", "method", "aliased":
+        assert getattr(found, name) == getattr(expected, name)
+    np.testing.assert_allclose(found.log_likelihood, expected.log_likelihood, rtol=1e-8)
+    np.testing.assert_allclose(found.statistics.null_loss, expected.statistics.null_loss, rtol=1e-9)
+    if expected.covariance is None:
+        np.testing.assert_allclose(one["estimate"], other["estimate"], rtol=1e-4 / 30, atol=1e-6)
+    else:
+        assert ((one["estimate"] - other["estimate"]).abs() / other["std_error"]).max() < 1e-4
+        np.testing.assert_allclose(one["std_error"], other["std_error"], rtol=1e-4)

@@ -13,6 +13,7 @@ from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import ridge_range, strongest_lasso
 from oddsmith.engine.workers import own_threads
 from oddsmith.errors import OddsmithError, SeparationError
+from oddsmith.estimators.device import is_device_array
 from oddsmith.estimators.inputs import rows_of, table_of
 from oddsmith.fitting.explaining import describe
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
@@ -73,6 +74,8 @@ def regularization_path(
     if l1 is None:
         l1 = 0.0 if isinstance(l2, str) or np.ndim(l2) else "auto"
     given = _strengths("l1", l1), _strengths("l2", 0.0 if l2 is None else l2)
+    if is_device_array(X):
+        raise OddsmithError("A regularization path cannot run on a device. Give a NumPy array.")
     labelled = family in ("logistic", "multinomial") or np.asarray(y).dtype.kind not in "iuf"
 
     def walk(training: Training) -> RegularizationPath:

@@ -237,7 +237,9 @@ def _reported(
         coefficients = coefficients - coefficients[reference]
         root = None if root is None else root - root[:, reference]
     elif outcome.family == "multinomial":
-        root = None
+        # Any level would do for the intercepts, so they are given the one that sums to zero.
+        is_intercept = np.arange(coefficients.shape[1]) < fit.training.schema.intercept
+        coefficients, root = coefficients - is_intercept * coefficients.mean(axis=0), None
     covariance = None
     if root is not None:
         root = root.reshape(len(root), -1)

@@ -1,11 +1,9 @@
-"""Parts that are held by Dask.
-
-Rows stay on its workers, and a lost part is made again from its source.
-"""
+"""Parts that Dask holds. Rows stay on its workers, and a lost part is made again."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -46,14 +44,18 @@ def _client(scheduler: str | None, closing: ExitStack) -> Any:
         return None
 
 
-def _task(function: Callable[..., Any], *held: Any) -> Any:
-    """`function` is opaque to Dask, which would otherwise search and hash all that it refers to."""
+@dataclass(frozen=True, eq=False)
+class _Work:
+    function: Callable[..., Any]
 
-    def run(*arguments: Any) -> Any:
+    def __call__(self, *arguments: Any) -> Any:
         with own_threads(), np.errstate(all="ignore"):
-            return function(*arguments)
+            return self.function(*arguments)
 
-    return dask.delayed(run, pure=False, name=None)(*held)
+
+def _task(function: Callable[..., Any], *held: Any) -> Any:
+    """It has a random key, as Dask would otherwise hash all that `function` refers to."""
+    return dask.delayed(_Work(function), name="oddsmith", pure=False, traverse=False)(*held)
 
 
 class OnCluster:

@@ -135,14 +135,16 @@ def _sample(survey: Survey) -> Rows:
 
 
 def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Survey) -> _Learnt:
-    if not survey.rows:
-        raise OddsmithError("No rows are left to fit. Check the target, the weights and missing.")
-    rows, tally = _sample(survey), survey.tally
     notes = [
         f"Left out {count(number, 'row')} {reason}."
         for reason, number in survey.left_out.items()
         if number
     ]
+    if not survey.rows:
+        raise OddsmithError(
+            f"No rows are left to fit. {' '.join(notes)} Exclude any column that has no values."
+        )
+    rows, tally = _sample(survey), survey.tally
     plan = settled(replace(survey.reading.plan, recognises=False), rows.table, notes)
     schema = learn_schema(plan, rows.table, rows.weight_values(), notes)
     schema = Schema([_with_shares(term, tally.levels) for term in schema.terms], schema.intercept)

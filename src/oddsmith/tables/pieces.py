@@ -68,7 +68,9 @@ def _parquet(path: Path) -> Any:
     from pyarrow.parquet import ParquetFile
 
     try:
-        return ParquetFile(path, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
+        return ParquetFile(
+            path, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
+        )
     except pa.ArrowInvalid as error:
         raise reading.unsound_parquet(path, error) from None
 

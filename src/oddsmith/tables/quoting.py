@@ -5,6 +5,7 @@ quote. So text whose quotes are in any doubt is first rewritten into a form that
 """
 
 import re
+from statistics import mode
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -54,6 +55,11 @@ def _swallows_rows(text: bytes, field: re.Match[bytes], delimiter: bytes) -> boo
     nearby = (
         text[max(start - 20_000, 0) : start].splitlines() + text[end : end + 20_000].splitlines()
     )
+    widths = [
+        line.count(delimiter) + 1 for line in nearby if delimiter in line and b'"' not in line
+    ]
+    if widths and mode(widths) > len(first):  # These are the two halves of one row.
+        return False
     rows = [cells for line in nearby if len(cells := line.split(delimiter)) == len(first)]
     seen = [set(column) for column in zip(first, *rows, strict=True)]
 

@@ -1,0 +1,186 @@
+"""Arrays that live on a device. On array-api-strict's second device, any use of NumPy fails."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from math import prod
+
+import array_api_strict as strict
+import numpy as np
+import pytest
+
+import oddsmith
+from oddsmith import LinearRegression, LogisticRegression, OddsmithError, SeparationError
+from oddsmith.engine import device, pacing, sums
+from tests.samples import assert_same_fit, customers, simulate
+
+X, Y = simulate(3000, 6)
+RANDOM = np.random.default_rng(5)
+WEIGHTS = RANDOM.integers(0, 4, len(Y)) * 1.0
+TARGETS = {
+    "logistic": Y,
+    "multinomial": np.digitize(Y + RANDOM.normal(size=len(Y)), [0, 1]) * 2,
+    "linear": X[:, 0] + RANDOM.normal(size=len(Y)),
+}
+
+
+def has_gpu():
+    return bool(find_spec("torch") and import_module("torch").cuda.is_available())
+
+
+def to_strict(values):
+    return strict.asarray(values, device=strict.Device("device1"))
+
+
+@pytest.fixture(params=["strict", "torch-cpu", "torch-cuda", "cupy"])
+def put(request):
+    """Moves a NumPy array there."""
+    library, _, place = request.param.partition("-")
+    if library == "strict":
+        return to_strict
+    module = pytest.importorskip(library)
+    if place != "cpu" and not module.cuda.is_available():
+        pytest.skip("There is no GPU.")
+    return module.asarray if library == "cupy" else lambda a: module.tensor(a, device=place)
+
+
+def back(array):
+    if hasattr(array, "cpu"):
+        return array.cpu().numpy()
+    return array.get() if hasattr(array, "get") else np.asarray(array.to_device(strict.Device()))
+
+
+def estimator(family, **options):
+    return (LinearRegression if family == "linear" else LogisticRegression)(**options)
+
+
+@pytest.mark.parametrize("family", TARGETS)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("l2", [0.0, 0.01])
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+def test_the_fit_is_that_of_the_host(put, monkeypatch, family, dtype, l2, weights):
+    monkeypatch.setattr(device, "_BATCH_ENTRIES", 8000)
+    values, y = X.astype(dtype), TARGETS[family]
+    fitted = estimator(family, l2=l2).fit(
+        put(values), put(y), None if weights is None else put(weights)
+    )
+    expected = estimator(family, l2=l2).fit(values, y, weights)
+    assert_same_fit(fitted.model_, expected.model_)
+    assert fitted.score(put(values), put(y)) == pytest.approx(expected.score(values, y), abs=1e-6)
+
+
+@pytest.mark.parametrize("family", TARGETS)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_predictions_stay_on_the_device(put, tmp_path, family, dtype):
+    values = X.astype(dtype)
+    there = put(values)
+    fitted = estimator(family).fit(there, put(TARGETS[family]))
+    for name in "predict", "predict_proba", "predict_log_proba", "decision_function":
+        if method := getattr(fitted, name, None):
+            result = method(there)
+            assert (type(result), result.device) == (type(there), there.device)
+            assert result.dtype == there.dtype or (name == "predict" and family != "linear")
+            np.testing.assert_allclose(back(result), method(values), rtol=1e-6, atol=1e-7)
+    fitted.model_.save(tmp_path / "model.json")
+    reloaded = oddsmith.load(tmp_path / "model.json")
+    np.testing.assert_array_equal(reloaded.predict(values), fitted.predict(values))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("has_matrix", [True, False])
+def test_wide_embeddings(put, monkeypatch, classes, has_matrix):
+    values = simulate(2000, 150)[0].astype(np.float32)
+    values = (values - values.mean(axis=0)) / values.std(axis=0)
+    y = (values[:, :classes] + RANDOM.gumbel(size=(2000, classes))).argmax(axis=1)
+    expected = LogisticRegression(l2=1e-3).fit(values, y)
+    if not has_matrix:
+        monkeypatch.setattr(pacing, "MOST_FOR_A_MATRIX", 0)
+    fitted = LogisticRegression(l2=1e-3).fit(put(values), put(y))
+    np.testing.assert_allclose(fitted.coef_, expected.coef_, atol=1e-5)
+
+
+def test_only_small_arrays_cross_and_each_pass_waits_once(monkeypatch):
+    crossings, passes, export, fetch = (
+        [],
+        [],
+        strict._array_object.Array.__dlpack__,
+        sums.Sums.fetched,
+    )
+
+    def exported(array, **options):
+        crossings.append(prod(array.shape))
+        return export(array, **options)
+
+    monkeypatch.setattr(strict._array_object.Array, "__dlpack__", exported)
+    monkeypatch.setattr(sums.Sums, "fetched", lambda self: passes.append(1) or fetch(self))
+    LogisticRegression().fit(to_strict(X), to_strict(Y))
+    assert 7**2 <= max(crossings) < 2 * 7**2
+    assert len(crossings) <= len(passes) + 6
+
+
+def test_offsets_words_aliasing_and_standardizing(put):
+    values, words = np.column_stack([X, X[:, 0] - X[:, 1]]), np.where(Y, "spam", "ham")
+    fitted = LogisticRegression().fit(put(values), words, offset=put(WEIGHTS))
+    expected = LogisticRegression().fit(values, words, offset=WEIGHTS)
+    assert fitted.model_.aliased == ["x6"]
+    assert_same_fit(fitted.model_, expected.model_)
+    assert list(fitted.predict(put(values), WEIGHTS)) == list(expected.predict(values, WEIGHTS))
+    scaled = LogisticRegression(l2=0.01, standardize=True)
+    assert_same_fit(scaled.fit(put(X), put(Y)).model_, scaled.fit(X, Y).model_)
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"l1": 0.1}, "L1"),
+        ({"lower_bounds": 0}, "bound"),
+        ({"l2": "cv"}, "cross-validation"),
+        ({"firth": True}, "Firth"),
+        ({"covariance": "HC1"}, "robust"),
+    ],
+)
+def test_what_is_not_covered_is_refused_by_name(put, options, name):
+    with pytest.raises(OddsmithError, match=f"{name}.* cannot run on a device"):
+        LogisticRegression(**options).fit(put(X), put(Y))
+
+
+def test_bad_input(put):
+    with pytest.raises(OddsmithError, match="NaN or infinity"):
+        LogisticRegression().fit(put(np.where(X[7, 2] == X, np.nan, X)), put(Y))
+    with pytest.raises(OddsmithError, match="one value of y"):
+        LogisticRegression().fit(put(X), put(Y[1:]))
+    with pytest.raises(OddsmithError, match="classes"):
+        LogisticRegression().fit(put(X), put(0 * Y))
+    with pytest.raises(SeparationError, match="Give l2 a number"):
+        LogisticRegression().fit(put(X), put(X[:, 0] > X[0, 0]))
+    with pytest.raises(OddsmithError, match="5 features"):
+        LogisticRegression().fit(put(X), put(Y)).predict(put(X[:, 1:]))
+    with pytest.raises(OddsmithError, match="on a device"):
+        oddsmith.regularization_path(put(X), put(Y))
+
+
+def test_too_little_device_memory(monkeypatch):
+    def exhausted(*_):
+        raise type("OutOfMemoryError", (RuntimeError,), {})("Tried to allocate 2 GiB. More.")
+
+    monkeypatch.setattr(device.DeviceDense, "gram", exhausted)
+    with pytest.raises(OddsmithError, match=r"too little memory \(Tried to allocate 2 GiB\)"):
+        LogisticRegression().fit(to_strict(X), to_strict(Y))
+
+
+def test_a_missing_gpu_is_an_error(command):
+    customers().to_csv("data.csv", index=False)
+    assert (
+        "No GPU 'cuda:99'" in command("fit", "data.csv", "--target", "y", "--device", "cuda:99")[2]
+    )
+    with pytest.raises(OddsmithError, match="No GPU"):
+        LogisticRegression(device="cuda:99").fit(X, Y)
+
+
+@pytest.mark.usefixtures("either_path")
+@pytest.mark.parametrize("target", ["y", "plan", "spend"])
+def test_host_rows_are_moved(monkeypatch, target):
+    if not has_gpu():
+        monkeypatch.setattr(device, "uploader", lambda _: to_strict)
+    data, formula = customers(), f"{target} ~ spline(x0) + region + x1"
+    moved = oddsmith.fit(data, formula=formula, weights="n", device="cuda")
+    assert_same_fit(moved, oddsmith.fit(data, formula=formula, weights="n"))

@@ -1,0 +1,279 @@
+"""Files met a part at a time give what the same rows give in memory."""
+
+import gzip
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import oddsmith
+from oddsmith import OddsmithError, SeparationError
+from oddsmith.metrics import merging
+from oddsmith.streaming import sources
+from oddsmith.streaming.parts import LocalFiles
+from oddsmith.tables import delimited
+from tests.samples import assert_same_fit, customers
+
+SMALL = "10kB"
+TERMS = "x0 + x1 + x2 + region + member"
+DATA = customers()
+
+
+def write(folder, data=DATA, form="parquet", files=3):
+    for number, rows in enumerate(np.array_split(np.arange(len(data)), files)):
+        part, path = data.iloc[rows], folder / f"part-{number}.{form}"
+        if form == "parquet":
+            part.to_parquet(path, index=False, row_group_size=700)
+        else:
+            part.to_csv(path, index=False)
+    return str(folder / f"part-*.{form}")
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    """So that the sample is a third of the rows, and not all of them."""
+    monkeypatch.setattr(sources, "_SMALLEST_SAMPLE", 0)
+
+
+@pytest.mark.usefixtures("small_sample", "either_path")
+@pytest.mark.parametrize("target", ["y", "plan", "spend"])
+@pytest.mark.parametrize(
+    "options", [{}, {"weights": "n"}, {"l2": 0.01}, {"l1": 0.01, "weights": "n"}], ids=str
+)
+def test_every_family_and_penalty(tmp_path, target, options):
+    formula = f"{target} ~ {TERMS}"
+    streamed = oddsmith.fit(write(tmp_path), formula=formula, memory=SMALL, **options)
+    assert "random sample of 2,000 rows" in str(streamed.notes)
+    assert_same_fit(streamed, oddsmith.fit(DATA, formula=formula, **options))
+
+
+@pytest.mark.usefixtures("small_sample")
+@pytest.mark.parametrize("form", ["parquet", "csv", "csv.gz"])
+def test_sorted_rows_and_a_level_in_the_last_file_alone(tmp_path, form):
+    data = DATA.sort_values("y", ignore_index=True)
+    data.loc[5997:, "region"] = "Abroad"
+    data.loc[5998, "y"] = 0
+    streamed = oddsmith.fit(write(tmp_path, data, form), formula=f"y ~ {TERMS}", memory=SMALL)
+    assert "region[east]" in streamed.names
+    assert_same_fit(streamed, oddsmith.fit(data, formula=f"y ~ {TERMS}"))
+
+
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+@pytest.mark.parametrize("missing", ["fill", "drop"])
+def test_the_summary_is_that_of_the_table_in_memory(tmp_path, form, missing):
+    data = DATA.drop(columns=["plan", "spend", "n"]).assign(
+        customer_id=np.arange(len(DATA)), copy=2 * DATA["x2"], unused=np.nan
+    )
+    data.loc[:2100, "x0"] = np.nan  # All through the first file.
+    data.loc[::50, "region"] = None
+    data.loc[::70, "y"] = np.nan
+    pattern = write(tmp_path, data, form)
+    options = {"missing": missing, "exclude": ["unused"] * (missing == "drop")}
+    streamed, whole = (oddsmith.fit(pattern, "y", memory=m, **options) for m in (SMALL, None))
+    assert streamed.aliased == ["copy"]
+    assert_same_fit(streamed, whole)
+    assert sorted(streamed.notes) == sorted(whole.notes)
+    pd.testing.assert_frame_equal(streamed.drift(data), whole.drift(data), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ spline(x0) + poly(x1, 2) + x2 * region + offset(spend)",
+        "cbind(n, y) ~ x0 + C(plan, 'pro')",
+        "I(spend > 1) ~ 0 + region + x1",
+        "spend ~ I(x0 + 1e7) + x1",
+    ],
+)
+def test_formulas(tmp_path, formula):
+    streamed = oddsmith.fit(write(tmp_path), formula=formula, memory=SMALL)
+    assert_same_fit(streamed, oddsmith.fit(DATA, formula=formula))
+
+
+def test_nearly_collinear_columns(tmp_path):
+    data = DATA.assign(twin=DATA["x0"] + 1e-7 * DATA["spend"])
+    streamed = oddsmith.fit(write(tmp_path, data), formula="y ~ x0 + twin", memory=SMALL)
+    assert_same_fit(streamed, oddsmith.fit(data, formula="y ~ x0 + twin"))
+
+
+@pytest.mark.usefixtures("small_sample")
+def test_the_same_bits_on_any_number_of_threads(tmp_path, monkeypatch):
+    pattern = write(tmp_path, form="csv")
+    fits = []
+    for threads in 1, 3:
+        monkeypatch.setattr(sources.Source, "_threads", threads)
+        fits.append(oddsmith.fit(pattern, formula=f"spend ~ {TERMS}", weights="n", memory=SMALL))
+    assert fits[0].estimates.tobytes() == fits[1].estimates.tobytes()
+
+
+def test_streaming_begins_by_itself_when_memory_is_short(tmp_path, monkeypatch, small_sample):
+    monkeypatch.setattr(sources, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(sources, "available_bytes", lambda: 100_000)
+    pattern = write(tmp_path)
+    model = oddsmith.fit(pattern, formula=f"y ~ {TERMS}")
+    assert "random sample" in str(model.notes)
+    pd.testing.assert_frame_equal(model.predict_proba(pattern), model.predict_proba(DATA))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_csv_as_people_save_it(tmp_path, encoding):
+    labels = {"east": 'east, "far"\nand wide', "north": "nörth", "south": "s;\n\nouth"}
+    data = DATA[["x0", "region", "y"]].replace(labels)
+    text = "Customers\r\n" + data.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
+    (tmp_path / "data.gz").write_bytes(gzip.compress(text.encode(encoding)))
+    for memory in SMALL, None:
+        model = oddsmith.fit(tmp_path / "data.gz", "y", memory=memory)
+        assert_same_fit(model, oddsmith.fit(data, "y"))
+
+
+def test_text_is_parsed_once_and_leaves_no_spill(tmp_path, monkeypatch):
+    pattern, parsed, parse = write(tmp_path, form="csv"), [], delimited._parse
+    (spill := tmp_path / "spill").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(spill))
+    monkeypatch.setattr(delimited, "_parse", lambda *a: parsed.append(parse(*a)) or parsed[-1])
+    oddsmith.fit(pattern, formula=f"y ~ {TERMS}", memory=SMALL)
+    assert len(DATA) <= sum(map(len, parsed)) < 1.1 * len(DATA)  # The first block is seen again.
+    assert not list(spill.iterdir())
+
+
+@pytest.mark.parametrize("memory", [SMALL, None])
+@pytest.mark.parametrize(
+    ("form", "spoil"),
+    [
+        ("parquet", lambda path: path.write_bytes(path.read_bytes()[:-500])),
+        ("parquet", lambda path: path.write_bytes(b"")),
+        (
+            "parquet",
+            lambda path: path.write_bytes(b"PAR1" + bytes(3000) + path.read_bytes()[3004:]),
+        ),
+        ("parquet", lambda path: DATA.drop(columns="x1").to_parquet(path)),
+        ("parquet", lambda path: DATA.assign(x1="high").to_parquet(path)),
+        ("csv", lambda path: DATA.rename(columns={"x1": "z"}).to_csv(path, index=False)),
+        ("csv", lambda path: path.write_bytes(path.read_bytes() + b"1,2\n")),
+        ("csv.gz", lambda path: path.write_bytes(path.read_bytes()[:-500])),
+    ],
+)
+def test_a_bad_part_is_named(tmp_path, form, spoil, memory):
+    pattern = write(tmp_path, form=form)
+    spoil(tmp_path / f"part-1.{form}")
+    with pytest.raises(OddsmithError, match=r"part-1\."):
+        oddsmith.fit(pattern, formula=f"y ~ {TERMS}", memory=memory)
+
+
+def test_a_stray_word_has_its_file_and_row(tmp_path):
+    data = DATA.astype({"x0": object})
+    data.loc[5500, "x0"] = "oops"
+    with pytest.raises(OddsmithError, match=r"part-2.csv.*'oops' in row 1501"):
+        oddsmith.fit(write(tmp_path, data, "csv"), formula="y ~ x0", memory=SMALL)
+
+
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+def test_a_file_that_changes_between_passes(tmp_path, monkeypatch, form):
+    pattern, total = write(tmp_path, form=form), LocalFiles.total
+
+    def after_a_change(*arguments):
+        with (tmp_path / f"part-2.{form}").open("ab") as file:
+            file.write(b"\n")
+        return total(*arguments)
+
+    monkeypatch.setattr(LocalFiles, "total", after_a_change)
+    with pytest.raises(OddsmithError, match=f"part-2.{form} changed"):
+        oddsmith.fit(pattern, formula="y ~ x0", memory=SMALL)
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"l2": "cv"}, "cross-validation"),
+        ({"firth": True}, "Firth"),
+        ({"covariance": "HC0"}, "robust"),
+        ({"cluster": "plan"}, "clustered"),
+        ({"scorecard": True}, "scorecard"),
+        ({"sensitivity": 0.9}, "threshold"),
+        ({"formula": "y ~ text(plan)"}, "free text in 'plan'"),
+        ({"formula": "y ~ bins(x0)"}, "Binning"),
+    ],
+)
+def test_what_cannot_stream_is_refused_by_name(tmp_path, options, name):
+    with pytest.raises(OddsmithError, match=f"{name}.* cannot run on a stream"):
+        oddsmith.fit(write(tmp_path), **{"formula": "y ~ x0", "memory": SMALL} | options)
+
+
+@pytest.mark.parametrize("terms", ["x0 + leak", "x0 + region + I(y - x0)"])
+def test_separation_is_an_error_with_a_remedy(tmp_path, terms):
+    pattern = write(tmp_path, DATA.assign(leak=DATA["y"] * (DATA["n"] == 3), z=DATA["y"]))
+    with pytest.raises(SeparationError, match="Give l2 a number"):
+        oddsmith.fit(pattern, formula=f"z ~ {terms}", memory=SMALL)
+    assert oddsmith.fit(pattern, formula=f"z ~ {terms}", memory=SMALL, l2=1e-6).l2 == 1e-6
+
+
+@pytest.mark.parametrize("target", ["y", "plan", "spend"])
+@pytest.mark.parametrize("merged", [False, True])
+def test_evaluation(tmp_path, monkeypatch, target, merged):
+    if merged:
+        monkeypatch.setattr(merging, "_MOST_CELLS", 100)
+    model = oddsmith.fit(DATA, formula=f"{target} ~ {TERMS}", weights="n")
+    streamed, whole = model.evaluate(write(tmp_path), memory=SMALL), model.evaluate(DATA)
+    assert streamed.on_training_rows
+    assert streamed.rows == whole.rows
+    for name in whole.FIGURES:
+        expected = pytest.approx(getattr(whole, name), abs=2e-4 if merged else 1e-9)
+        assert getattr(streamed, name) == expected, name
+
+
+def test_the_commands(tmp_path, command):
+    pattern, small = write(tmp_path, form="csv"), ("--memory", SMALL)
+    arguments = "fit", pattern, "--target", "y", "--exclude", "plan,n", "--out", "model.json"
+    assert json.loads(command(*arguments, *small, "--json")[0])["rows"] == len(DATA)
+    for arguments in (
+        ("predict", "model.json", pattern, "--keep", "plan", "--reasons", 1),
+        ("evaluate", "model.json", pattern),
+    ):
+        assert command(*arguments, *small) == command(*arguments)
+    assert command("predict", "model.json", pattern, *small, "--out", "out.parquet")[2] == 0
+    expected = oddsmith.load("model.json").predict_proba(DATA)[1]
+    np.testing.assert_allclose(pd.read_parquet("out.parquet")["p_1"], expected, rtol=1e-12)
+    assert (
+        "overwrite an input" in command("predict", "model.json", pattern, "--out", "part-1.csv")[2]
+    )
+    assert (
+        "report cannot" in command("fit", pattern, "--target", "y", *small, "--report", "r.html")[2]
+    )
+
+
+def test_an_error_late_in_a_stream_leaves_no_output(tmp_path, command):
+    oddsmith.fit(DATA, formula="y ~ region").save(tmp_path / "model.json")
+    data = DATA.copy()
+    data.loc[5999, "region"] = "moon"
+    pattern = write(tmp_path, data)
+    before = set(tmp_path.iterdir())
+    ending = command("predict", "model.json", pattern, "--memory", SMALL, "--out", "out.csv")[2]
+    assert "part-2.parquet" in ending
+    assert "row 2000" in ending
+    assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="It sends signals.")
+@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_no_output(tmp_path, sign):
+    oddsmith.fit(DATA, formula="y ~ x0").save(tmp_path / "model.json")
+    pattern = write(tmp_path, pd.concat([DATA] * 100), files=1)
+    (folder := tmp_path / "out").mkdir()
+    arguments = ["predict", "model.json", pattern, "--memory", SMALL, "--out", "out/scores.csv"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "oddsmith", *arguments],
+        cwd=tmp_path,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        while process.poll() is None and not any(each.stat().st_size for each in folder.iterdir()):
+            time.sleep(0.005)
+        process.send_signal(sign)
+    assert process.returncode == 128 + sign
+    assert not list(folder.iterdir())
