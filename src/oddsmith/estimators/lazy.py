@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.design.arrays import is_dask
 from oddsmith.errors import OddsmithError
-from oddsmith.estimators.inputs import column_names
+from oddsmith.estimators.inputs import column_names, table_of
 from oddsmith.fitting.request import Specification
 from oddsmith.model.model import Model
 from oddsmith.options import Options
@@ -58,8 +58,8 @@ def fit_on_cluster(
     )
     assert source is not None
     with ExitStack() as closing:
-        parts = array_parts(X, beside, names, closing)
-        return fit_parts(parts, lambda _: asked, options, source.sample_rows)
+        parts = array_parts(X, beside, names, partial(table_of, allow_empty=True), closing)
+        return fit_parts(parts, lambda _: asked, options, source.sample_rows, keeps_baseline=False)
 
 
 def lazy_on_dask(method: Method) -> Method:

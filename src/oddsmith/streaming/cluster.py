@@ -11,9 +11,9 @@ import numpy as np
 from oddsmith.engine.sums import Sums
 from oddsmith.engine.workers import own_threads
 from oddsmith.errors import OddsmithError
-from oddsmith.streaming.parts import Add, Result, added
+from oddsmith.streaming.parts import Add, Parsed, Result, added
 from oddsmith.tables.pieces import Piece, naming
-from oddsmith.tables.table import Table, table_of_columns
+from oddsmith.tables.table import Table
 
 try:
     import dask
@@ -53,6 +53,16 @@ class _Work:
             return self.function(*arguments)
 
 
+@dataclass(frozen=True, eq=False)
+class _Held:
+    items: list[Any]
+    cells: int
+
+    def __sizeof__(self) -> int:
+        """By this a worker knows when to spill, and the scheduler not to move rows about."""
+        return 8 * self.cells
+
+
 def _task(function: Callable[..., Any], *held: Any) -> Any:
     """It has a random key, as Dask would otherwise hash all that `function` refers to."""
     return dask.delayed(_Work(function), name="oddsmith", pure=False, traverse=False)(*held)
@@ -77,7 +87,7 @@ class OnCluster:
             str(part.path) if isinstance(part, Piece) else f"partition {at}"
             for at, part in enumerate(parts)
         ]
-        self._pieces = [part for part in parts if isinstance(part, Piece)]
+        self.count = len(parts)
         self._parts = [
             _task(lambda part=part: part) if isinstance(part, Piece) else part for part in parts
         ]
@@ -97,27 +107,21 @@ class OnCluster:
     def survey(
         self,
         wanted: Sequence[str],
-        parse: Callable[[Table], Table],
-        look: Callable[[Table, str, Any], Any],
+        parse: Callable[[Table], Parsed],
+        look: Callable[[Parsed, str, Any], Any],
         add: Add,
     ) -> None:
         tables_of = self._tables_of
 
-        def parsed(part: Any, name: str) -> list[Any]:
+        def parsed(part: Any, name: str) -> _Held:
             with naming(name):
-                tables = map(parse, tables_of(part, wanted))
-                return [
-                    ([table.column(each) for each in table.names], table.rows) for table in tables
-                ]
+                tables = list(map(parse, tables_of(part, wanted)))
+            return _Held(tables, sum(each.rows for each in tables) * len(wanted))
 
-        def looked(tables: list[Any], name: str, number: int) -> Any:
+        def looked(held: _Held, name: str, number: int) -> Any:
             with naming(name):
                 return added(
-                    add,
-                    (
-                        look(table_of_columns(*each), name, (number, at))
-                        for at, each in enumerate(tables)
-                    ),
+                    add, (look(each, name, (number, at)) for at, each in enumerate(held.items))
                 )
 
         self._parts = self._kept(
@@ -129,17 +133,19 @@ class OnCluster:
     def on_survey(self, function: Callable[[Any], Result]) -> Result:
         return self._computed(_task(function, self._surveyed))
 
-    def prepare(self, encode: Callable[[Table], Any]) -> None:
-        def encoded(tables: list[Any], name: str) -> list[Any]:
+    def prepare(self, encode: Callable[[Parsed], Any]) -> None:
+        def encoded(held: _Held, name: str) -> _Held:
             with naming(name):
-                return [encode(table_of_columns(*each)) for each in tables]
+                return _Held(list(map(encode, held.items)), held.cells)
 
         self._parts = self._kept(
             [_task(encoded, *pair) for pair in zip(self._parts, self._names, strict=True)]
         )
 
     def total(self, function: Callable[[Any], Any], add: Add) -> Any:
-        found = [_task(lambda each: added(add, map(function, each)), part) for part in self._parts]
+        found = [
+            _task(lambda each: added(add, map(function, each.items)), part) for part in self._parts
+        ]
         return self._computed(_tree(add, found))
 
     def each(self, function: Callable[[Table], Any], add: Add) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace as changed
 
 from oddsmith.design.arrays import Floats
+from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.families import FAMILIES
@@ -32,7 +33,8 @@ from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.settling import gaps, settled
 from oddsmith.schema.terms import Interaction
-from oddsmith.streaming.parts import Parts
+from oddsmith.streaming.parts import Parsed, Parts
+from oddsmith.streaming.sample import Draw
 from oddsmith.streaming.stream import Outline, Stream, Totals
 from oddsmith.streaming.survey import Reading, Survey
 from oddsmith.tables.columns import CategoryColumn, Labels, NumberColumn, match_labels
@@ -40,6 +42,10 @@ from oddsmith.tables.table import Table, matrix_table
 from oddsmith.wording import count, quote
 
 Specify = Callable[[Table], Specification]
+
+# Of a sample's rows, from one table. It is all that is left if that one dwarfs the others.
+_SMALLEST_SHARE = 10_000
+_TELLING_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -61,12 +67,13 @@ def fit_parts(
     specify: Specify,
     options: Options,
     sample_rows: Callable[[int], int],
+    keeps_baseline: bool = True,
 ) -> Model:
     if options.on_device:
         raise OddsmithError(f"A device cannot be used {parts.place}. Leave device out.")
     with own_threads(), np.errstate(all="ignore"):
         reading, outcome_of, notes = parts.on_first(
-            partial(_reading, specify, options, sample_rows, parts.place)
+            partial(_reading, specify, options, sample_rows, parts.place, parts.count)
         )
         parts.survey(reading.columns, reading.parse, partial(Survey.of, reading), Survey.adding)
         learnt = parts.on_survey(partial(_learn, outcome_of, options))
@@ -90,14 +97,21 @@ def fit_parts(
         whole = Whole(stream, learnt.rows, parts.place, learnt.log_orderings)
         training = Training(template, template, template, schema, notes + learnt.notes, whole=whole)
         model = fit_model(training, outcome, reading.roles, options)
-        return replace(model, baseline=parts.on_survey(partial(_baseline, model)))
+        baseline = parts.on_survey(partial(_baseline, model)) if keeps_baseline else None
+        return replace(model, baseline=baseline)
 
 
 def _reading(
-    specify: Specify, options: Options, sample_rows: Callable[[int], int], place: str, first: Table
+    specify: Specify,
+    options: Options,
+    sample_rows: Callable[[int], int],
+    place: str,
+    parts: int,
+    first: Table,
 ) -> tuple[Reading, Callable[[Rows], Outcome], list[str]]:
     """The first table shows which columns are identifiers or labels, but not which are empty."""
     asked, notes = specify(first), list(first.notes)
+    first = first.take(np.arange(min(first.rows, _TELLING_ROWS)))
     roles, plan = asked.roles, settled(asked.plan(), first, notes, drops_empty=False)
     unsupported: dict[str, object] = {
         f"The free text in {quote(each.label)}" if each.form == "text" else "Binning": True
@@ -118,20 +132,20 @@ def _reading(
     columns = tuple(dict.fromkeys(name for each in expressions for name in each.columns))
     labelled = {each.label for each in plan.factors if each.form == "category"}
     labelled |= {name for name in columns if first.column(name).kind() == "category"}
-    reading = Reading(
-        roles, plan, options.missing, columns, frozenset(labelled), sample_rows(len(columns))
-    )
+    most = sample_rows(len(columns))
+    draw = Draw(most, min(max(2 * most // parts, _SMALLEST_SHARE), most), roles.target.columns)
+    reading = Reading(roles, plan, options.missing, columns, frozenset(labelled), draw)
     return reading, asked.outcome_of, notes
 
 
-def _sample(survey: Survey) -> Rows:
-    """Weighted to stand for all the rows. A mere witness has next to no weight."""
-    table, by_chance = survey.drawn()
+def _sample(survey: Survey) -> tuple[Rows, int]:
+    """Weighted to stand for all the rows, with next to no weight on a witness; and its size."""
+    table, by_chance = survey.sample.drawn()
     rows = survey.reading.roles.rows(table)
     factors = np.where(by_chance, survey.rows / by_chance.sum(), 1e-6)
     weights = rows.weight_values()
     counts = NumberColumn("weights", None, factors if weights is None else factors * weights)
-    return replace(rows, weights=counts).one_outcome_each()
+    return replace(rows, weights=counts).one_outcome_each(), int(by_chance.sum())
 
 
 def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Survey) -> _Learnt:
@@ -144,7 +158,7 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
         raise OddsmithError(
             f"No rows are left to fit. {' '.join(notes)} Exclude any column that has no values."
         )
-    rows, tally = _sample(survey), survey.tally
+    (rows, drawn), tally = _sample(survey), survey.tally
     plan = settled(replace(survey.reading.plan, recognises=False), rows.table, notes)
     schema = learn_schema(plan, rows.table, rows.weight_values(), notes)
     schema = Schema([_with_shares(term, tally.levels) for term in schema.terms], schema.intercept)
@@ -154,10 +168,10 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
             f"{quote(name)} is missing in {count(each, 'row')}:" for each in (sampled, number)
         )
         notes = [note.replace(said, true) for note in notes]
-    if survey.rows > survey.reading.sample_rows:
+    if survey.rows > drawn:
         notes.append(
             f"Any medians, knots and polynomials come from a random sample of "
-            f"{survey.reading.sample_rows:,} rows. The coefficients and all else use every row."
+            f"{drawn:,} rows. The coefficients and all else use every row."
         )
 
     outcome = outcome_of(rows if tally.classes is None else _class_rows(rows, tally.classes))
@@ -219,14 +233,17 @@ def _with_shares(term: Any, levels: dict[str, dict[Any, float]]) -> Any:
 
 
 def _encode(
-    reading: Reading, schema: Schema, outcome: Outcome, outline: Outline, table: Table
+    reading: Reading, schema: Schema, outcome: Outcome, outline: Outline, parsed: Parsed
 ) -> Dataset | None:
     """With the outline's blocks and centres, whatever the size of the table."""
-    rows = reading.used(table, outcome.classes)
+    rows = reading.used(parsed.table(), outcome.classes)
     if not rows.table.rows:
         return None
     rows = rows.one_outcome_each()
-    design = schema.design(Reader(rows.table), like=outline)
+    if schema.plain_columns and (matrix := rows.table.matrix_of(schema.plain_columns)) is not None:
+        design = Design.of(Dense(matrix, intercept=True), whole=outline)
+    else:
+        design = schema.design(Reader(rows.table), like=outline)
     design = Design(design.dense.about(outline.dense.center), design.others, design.positions)
     return Dataset(
         design, outcome.response(rows.target), rows.weight_values(), rows.offset_values()
@@ -234,5 +251,5 @@ def _encode(
 
 
 def _baseline(model: Model, survey: Survey) -> Any:
-    rows = _sample(survey)
+    rows = _sample(survey)[0]
     return with_baseline(model, rows.table, rows.weight_values()).baseline

@@ -5,12 +5,13 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Protocol, TypeVar
 
 from oddsmith.engine.workers import in_order
 from oddsmith.errors import OddsmithError
+from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.pieces import Piece, naming
 from oddsmith.tables.table import Table, table_of_columns
 
@@ -18,25 +19,43 @@ Result = TypeVar("Result")
 Add = Callable[[Any, Any], Any]
 
 
+@dataclass(frozen=True)
+class Parsed:
+    """A table as plain arrays, which can be kept on disk or by a worker."""
+
+    columns: list[Column]
+    rows: int
+    names: Sequence[str] = ()
+    matrix: Any = None
+    """Of the columns with those `names`, which come before the others."""
+
+    def table(self) -> Table:
+        numbers = [
+            NumberColumn(name, None, self.matrix[:, at]) for at, name in enumerate(self.names)
+        ]
+        return replace(table_of_columns(numbers + self.columns, self.rows), matrix=self.matrix)
+
+
 class Parts(Protocol):
     """A fit looks at the first table, surveys them all once, and then makes its passes."""
 
     place: str
+    count: int
 
     def on_first(self, function: Callable[[Table], Result]) -> Result: ...
 
     def survey(
         self,
         wanted: Sequence[str],
-        parse: Callable[[Table], Table],
-        look: Callable[[Table, str, Any], Any],
+        parse: Callable[[Table], Parsed],
+        look: Callable[[Parsed, str, Any], Any],
         add: Add,
     ) -> None:
         """Add up what `look` finds in each parsed table, given its source and a seed of its own."""
 
     def on_survey(self, function: Callable[[Any], Result]) -> Result: ...
 
-    def prepare(self, encode: Callable[[Table], Any]) -> None:
+    def prepare(self, encode: Callable[[Parsed], Any]) -> None:
         """Say how a parsed table becomes what the passes work on."""
 
     def total(self, function: Callable[[Any], Any], add: Add) -> Any:
@@ -59,6 +78,7 @@ class LocalFiles:
 
     def __init__(self, pieces: Sequence[Piece], threads: int, closing: ExitStack) -> None:
         self._pieces, self._threads, self._closing = pieces, threads, closing
+        self.count = len(pieces)
         self._spilt: dict[int, list[tuple[int, int] | None]] = {}
         self._spill: Any = None
         self._lock = threading.Lock()
@@ -72,8 +92,8 @@ class LocalFiles:
     def survey(
         self,
         wanted: Sequence[str],
-        parse: Callable[[Table], Table],
-        look: Callable[[Table, str, Any], Any],
+        parse: Callable[[Table], Parsed],
+        look: Callable[[Parsed, str, Any], Any],
         add: Add,
     ) -> None:
         self._wanted, self._parse, self._surveyed = wanted, parse, None
@@ -94,7 +114,7 @@ class LocalFiles:
     def on_survey(self, function: Callable[[Any], Result]) -> Result:
         return function(self._surveyed)
 
-    def prepare(self, encode: Callable[[Table], Any]) -> None:
+    def prepare(self, encode: Callable[[Parsed], Any]) -> None:
         self._encode = encode
 
     def total(self, function: Callable[[Any], Any], add: Add) -> Any:
@@ -110,8 +130,10 @@ class LocalFiles:
 
         return added(add, in_order(of_task, tasks, self._threads))
 
-    def _keep(self, table: Table) -> tuple[int, int]:
-        content = pickle.dumps(([replace(table.column(name)) for name in table.names], table.rows))
+    def _keep(self, table: Parsed) -> tuple[int, int]:
+        content = pickle.dumps(
+            replace(table, columns=list(map(replace, table.columns)))
+        )  # No caches.
         try:
             self._spill = self._spill or self._closing.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             start = self._spill.seek(0, 2)
@@ -123,7 +145,7 @@ class LocalFiles:
             ) from None
         return start, len(content)
 
-    def _tables(self, number: int, span: tuple[int, int] | None) -> Iterator[Table]:
+    def _tables(self, number: int, span: tuple[int, int] | None) -> Iterator[Parsed]:
         piece = self._pieces[number]
         if span is None:
             yield from map(self._parse, piece.tables(self._wanted))
@@ -132,4 +154,4 @@ class LocalFiles:
         with self._lock:
             self._spill.seek(span[0])
             content = self._spill.read(span[1])
-        yield table_of_columns(*pickle.loads(content))
+        yield pickle.loads(content)

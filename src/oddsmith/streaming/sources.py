@@ -1,8 +1,8 @@
 """Deciding whether data must be met a part at a time, and opening them as parts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from oddsmith.engine.workers import available_threads
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import available_bytes, parse_size
 from oddsmith.streaming.parts import LocalFiles, Parts
-from oddsmith.tables.columns import Column
+from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.tables.pieces import Piece, bytes_in_memory, can_stream, paths_of, pieces_of
 from oddsmith.tables.table import Table, as_table, table_of_columns
@@ -20,8 +20,8 @@ from oddsmith.tables.table import Table, as_table, table_of_columns
 _ALWAYS_FITS = 2**26
 # A batch is held several times over while it is parsed and encoded. Larger ones gain nothing.
 _SMALLEST_BATCH, _LARGEST_BATCH, _COPIES = 2**14, 2**24, 24
-# In cells. Even the smallest sample places a quantile within about a hundredth of the spread.
-_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2**20, 2**22
+# In cells. So many rows place a median within about a two-hundredth of a standard deviation.
+_SMALLEST_SAMPLE, _LARGEST_SAMPLE, _ENOUGH_ROWS = 2**20, 2**23, 2**16
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Source:
 
     def sample_rows(self, width: int) -> int:
         cells = min(max(self.budget / 200, _SMALLEST_SAMPLE), _LARGEST_SAMPLE)
-        return max(int(cells / max(width, 8)), 2000)
+        return min(max(int(cells / max(width, 8)), 2000), _ENOUGH_ROWS)
 
     def pieces(self) -> list[Piece]:
         size = min(max(self.budget / _COPIES / self._threads, _SMALLEST_BATCH), _LARGEST_BATCH)
@@ -99,7 +99,13 @@ class Source:
         return max(min(self.threads or available_threads(), int(self.budget / 2**26)), 1)
 
 
-def array_parts(X: Any, beside: Mapping[str, Any], names: list[str], closing: ExitStack) -> Parts:
+def array_parts(
+    X: Any,
+    beside: Mapping[str, Any],
+    names: list[str],
+    table_of: Callable[[Any], Table],
+    closing: ExitStack,
+) -> Parts:
     """From a Dask frame or array, and a vector of the same rows for each name in `beside`."""
     import dask
 
@@ -113,20 +119,27 @@ def array_parts(X: Any, beside: Mapping[str, Any], names: list[str], closing: Ex
 
     def tables_of(part: Any, wanted: Any) -> Iterator[Table]:
         block, *values = part
-        table = as_table(
-            np.asfortranarray(block) if isinstance(block, np.ndarray) else block
-        ).renamed(names)
+        table = table_of(block).renamed(names)
         columns: list[Column] = [table.column(name) for name in names]
         for title, each in zip(titles, values, strict=True):
             if len(each) != table.rows:
                 raise OddsmithError(
                     f"X and {title} are partitioned differently. Give them the same partitions."
                 )
-            columns.append(as_table({title: np.asarray(each)}).column(title))
-        yield table_of_columns(columns, table.rows)
+            columns.append(_vector(title, np.asarray(each)))
+        is_dense = isinstance(table.matrix, np.ndarray)
+        yield replace(
+            table_of_columns(columns, table.rows), matrix=table.matrix if is_dense else None
+        )
 
     parts = [dask.delayed(tuple)(list(part)) for part in zip(blocks, *vectors, strict=True)]
     return OnCluster(parts, tables_of, None, closing)
+
+
+def _vector(name: str, values: Any) -> Column:
+    if values.dtype.kind in "biuf":
+        return NumberColumn(name, None, values, values.dtype.kind == "b")
+    return as_table({name: values}).column(name)
 
 
 def row_blocks(values: Any) -> list[Any]:

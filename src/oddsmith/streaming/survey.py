@@ -1,37 +1,31 @@
-"""What one pass learns of a table: exact counts, and a sample from across all of it.
-
-The sample also holds a witness of everything that a schema must provide for, however rare: each
-level, each class, a missing value of each column, and its extremes. So the ordinary way of learning
-a schema, run on the sample, misses nothing.
-"""
+"""What one pass learns of a table: exact counts, and a sample from across all of it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.options import Missing
-from oddsmith.schema.factors import MOST_LEVELS
 from oddsmith.schema.outcome import MOST_CLASSES, lacks_target
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles, Rows
 from oddsmith.schema.settling import gaps, incomplete_rows
+from oddsmith.streaming.parts import Parsed
+from oddsmith.streaming.sample import Draw, Sample, may_be_classes
 from oddsmith.tables.columns import (
     CategoryColumn,
     Column,
     DateColumn,
     Kind,
     Label,
-    Labels,
     NumberColumn,
-    label_key,
 )
-from oddsmith.tables.table import Table, table_of_columns
+from oddsmith.tables.table import Table
 from oddsmith.wording import quote
 
 
@@ -45,9 +39,9 @@ class Reading:
     columns: tuple[str, ...]
     labelled: frozenset[str]
     """Those that are read as labels, whatever they look like."""
-    sample_rows: int
+    draw: Draw
 
-    def parse(self, table: Table) -> Table:
+    def parse(self, table: Table) -> Parsed:
         def parsed(name: str) -> Column:
             column = table.column(name)
             if name in self.labelled or column.kind() == "category":
@@ -62,7 +56,12 @@ class Reading:
                 )
             return kind[0](name, column.origin, *kind[1:])
 
-        return table_of_columns(list(map(parsed, self.columns)), table.rows)
+        names = self.columns[: 0 if table.matrix is None else table.matrix.shape[1]]
+        if table.matrix_of(list(names)) is None:
+            return Parsed(list(map(parsed, self.columns)), table.rows)
+        return Parsed(
+            list(map(parsed, self.columns[len(names) :])), table.rows, names, table.matrix
+        )
 
     def check(self, table: Table) -> None:
         """Find what is wrong with these rows now, while their file and their numbers are known."""
@@ -123,11 +122,12 @@ class Tally:
             )
 
         is_number = isinstance(target, NumberColumn)
-        few = not is_number or len(np.unique(target.numbers()[: 2 * MOST_CLASSES])) <= MOST_CLASSES
         response = float(weights @ target.numbers()) if is_number else 0.0
         levels = {name: weighed(rows.table.column(name)) for name in labelled}
         totals = float(weights.sum()), float(weights.min()), response, used.log_orderings()
-        return cls(len(weights), *totals, weighed(target) if few else None, levels)
+        return cls(
+            len(weights), *totals, weighed(target) if may_be_classes(target) else None, levels
+        )
 
     def adding(self, other: "Tally") -> "Tally":
         classes = (
@@ -157,19 +157,22 @@ class Survey:
     tally: Tally
     sources: dict[str, dict[Kind, str]]
     """For each column, a source in which it is of each kind."""
-    sample: list[list[Column]]
-    """In blocks, which are joined only when they have grown too many."""
-    lots: list[Floats]
-    """A random number for each of its rows. Those with the lowest are the random sample."""
+    sample: Sample
 
     @classmethod
-    def of(cls, reading: Reading, table: Table, source: str, seed: Any) -> "Survey":
+    def of(cls, reading: Reading, parsed: Parsed, source: str, seed: Any) -> "Survey":
         left_out: Counter[str] = Counter()
-        used = reading.used(table, left_out=left_out)
+        used = reading.used(parsed.table(), left_out=left_out)
         table = used.table
-        reading.check(table)
+        # One look at an array of finite numbers tells all that a fit needs to know of its columns.
+        is_plain = (
+            table.matrix is not None and np.isfinite(np.ones(table.rows) @ table.matrix).all()
+        )
+        plain = frozenset(parsed.names if is_plain else ())
+        if not is_plain:
+            reading.check(table)
         columns = [table.column(name) for name in reading.columns]
-        missing = Counter({each.name: _gap_count(each) for each in columns})
+        missing = Counter({c.name: 0 if c.name in plain else _gap_count(c) for c in columns})
         sources = {
             each.name: {each.kind(): source} for each in columns if missing[each.name] < table.rows
         }
@@ -179,19 +182,14 @@ class Survey:
             if each.kind() == "category" or missing[each.name] == table.rows
         ]
         tally = Tally.of(used, labelled) if table.rows else Tally()
-        lots = np.random.default_rng(seed).random(table.rows)
-        return cls(
-            reading, table.rows, left_out, missing, tally, sources, [columns], [lots]
-        )._trimmed()
+        sample = Sample.of(replace(reading.draw, unwatched=plain), columns, table.rows, seed)
+        return cls(reading, table.rows, left_out, missing, tally, sources, sample)
 
     def adding(self, other: "Survey") -> "Survey":
         names = self.sources.keys() | other.sources.keys()
         sources = {name: other.sources.get(name, {}) | self.sources.get(name, {}) for name in names}
         for name, kinds in sources.items():
-            if (
-                len(kinds.keys() - {"boolean"} or "1") > 1
-                or {"boolean", "category"} <= kinds.keys()
-            ):
+            if len(kinds) > 1 and kinds.keys() != {"boolean", "number"}:
                 where = " but ".join(f"a {kind} in {source}" for kind, source in kinds.items())
                 raise OddsmithError(
                     f"Column {quote(name)} is {where}. Correct any stray word, or mark it as "
@@ -203,111 +201,10 @@ class Survey:
             self.gaps + other.gaps,
             self.tally.adding(other.tally),
         )
-        return Survey(
-            self.reading, *counts, sources, self.sample + other.sample, self.lots + other.lots
-        )._trimmed()
-
-    def drawn(self) -> tuple[Table, Mask]:
-        """The sample, and which of its rows are there by chance and not only as witnesses."""
-        final = self._trimmed(in_order=True)
-        lots = final.lots[0]
-        return table_of_columns(final.sample[0], len(lots)), np.arange(
-            len(lots)
-        ) < self.reading.sample_rows
-
-    def _trimmed(self, in_order: bool = False) -> "Survey":
-        wanted = self.reading.sample_rows
-        if sum(map(len, self.lots)) <= 1.5 * wanted and not in_order:
-            return self
-        lots = np.concatenate(self.lots)
-        columns = [_joined(parts) for parts in zip(*self.sample, strict=True)]
-        kept = (
-            lots <= np.partition(lots, wanted - 1)[wanted - 1] if len(lots) > wanted else lots >= 0
-        )
-        for column in columns:
-            kept[_witnesses(column, lots, column.name in self.reading.roles.target.columns)] = True
-        rows = np.flatnonzero(kept)
-        rows = rows[np.argsort(lots[rows])] if in_order else rows
-        sample = [[column.take(rows) for column in columns]]
-        return replace(self, sample=sample, lots=[lots[rows]])
+        return Survey(self.reading, *counts, sources, self.sample.adding(other.sample))
 
 
 def _gap_count(column: Column) -> int:
     if isinstance(column, NumberColumn) and column.is_complete:
         return 0
     return int(gaps(column, as_labels=False).sum())
-
-
-def _witnesses(column: Any, lots: Floats, is_target: bool) -> Indices:
-    """For each thing to be witnessed, the row with the lowest lot, so the choice has no order."""
-    if isinstance(column, CategoryColumn):
-        codes = column.values.codes
-        if len(column.values.levels) > MOST_LEVELS:
-            raise OddsmithError(
-                f"{quote(column.name)} has over {MOST_LEVELS:,} levels, the limit. Exclude it."
-            )
-    elif not len(lots):
-        return np.empty(0, np.intp)
-    else:
-        values = column.values
-        if is_target and len(np.unique(values[: 10 * MOST_CLASSES])) <= MOST_CLASSES:
-            codes = np.minimum(np.unique(values, return_inverse=True)[1], MOST_CLASSES + 1)
-        else:
-            kinds = (
-                np.isnan(values),
-                values == np.fmin.reduce(values),
-                values == np.fmax.reduce(values),
-            )
-            return np.array(
-                [rows[lots[rows].argmin()] for rows in map(np.flatnonzero, kinds) if len(rows)],
-                np.intp,
-            )
-    lowest = np.ones(codes.max(initial=0) + 2)
-    np.minimum.at(lowest, codes, lots)
-    return np.flatnonzero(lots == lowest[codes])
-
-
-def _joined(parts: Sequence[Any]) -> Column:
-    """A part with no values at all takes the kind of the others."""
-    if len(parts) == 1:
-        return parts[0]
-    name = parts[0].name
-    if not any(isinstance(part, CategoryColumn) and part.values.levels for part in parts):
-        arrays = [
-            np.full(len(part.values.codes), np.nan)
-            if isinstance(part, CategoryColumn)
-            else part.values
-            for part in parts
-        ]
-        if any(isinstance(part, DateColumn) for part in parts):
-            return DateColumn(name, None, np.concatenate(arrays))
-        return NumberColumn(
-            name,
-            None,
-            np.concatenate(arrays),
-            any(getattr(part, "boolean", False) for part in parts),
-        )
-    labels = [part.labels() for part in parts]
-    levels = list(labels[0].levels)
-    if any(
-        list(each.levels) != levels for each in labels
-    ):  # Otherwise their order may be declared.
-        spellings: Counter[Label] = Counter()
-        for each in labels:
-            spellings.update(dict(zip(each.levels, each.counts().tolist(), strict=False)))
-        commonest = {
-            label_key(level): level
-            for level, _ in sorted(spellings.items(), key=lambda pair: (pair[1], str(pair[0])))
-        }
-        levels = sorted(
-            commonest.values(),
-            key=lambda level: (1, level.casefold()) if isinstance(level, str) else (0, level),
-        )
-    places = {label_key(level): at for at, level in enumerate(levels)} | {
-        level: at for at, level in enumerate(levels)
-    }
-    codes = [
-        each.recoded([places.get(level, places[label_key(level)]) for level in each.levels])
-        for each in labels
-    ]
-    return CategoryColumn(name, None, Labels(np.concatenate(codes), levels))

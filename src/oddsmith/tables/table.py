@@ -31,7 +31,7 @@ class Table:
     index: Any = None
     """A pandas frame's index, which its predictions keep."""
     matrix: Any = None
-    """All the columns as one float array, dense or CSR, where they are stored as one."""
+    """The first columns, usually all, as one dense or CSR float array, if they are stored so."""
     notes: tuple[str, ...] = ()
     source: Any = None
     """The Arrow table that a file was read into."""
@@ -74,7 +74,9 @@ class Table:
 
     def matrix_of(self, names: Sequence[str]) -> Any:
         """These columns as one array, if that is how they are stored."""
-        return self.matrix if self.matrix is not None and names == self.names else None
+        if self.matrix is None or len(names) != self.matrix.shape[1]:
+            return None
+        return self.matrix if names is self.names or names == self.names[: len(names)] else None
 
     def take(self, rows: Indices) -> "Table":
         def convert(place: int) -> Column:
