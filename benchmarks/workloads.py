@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse, special
 
 
@@ -17,11 +16,11 @@ class Problem:
 
     def numeric(self):
         """X with an indicator for every level of each category."""
-        if not isinstance(self.X, pd.DataFrame):
+        if not hasattr(self.X, "columns"):
             return self.X
         blocks = [
             sparse.identity(len(column.cat.categories), format="csr")[column.cat.codes.to_numpy()]
-            if isinstance(column.dtype, pd.CategoricalDtype)
+            if column.dtype == "category"
             else sparse.csr_matrix(column.to_numpy()[:, None])
             for _, column in self.X.items()
         ]
@@ -32,7 +31,7 @@ class Problem:
         rows = np.argsort(self.y, kind="stable")
         X = self.X
         if sort:
-            X = X.iloc[rows].reset_index(drop=True) if isinstance(X, pd.DataFrame) else X[rows]
+            X = X.iloc[rows].reset_index(drop=True) if hasattr(X, "columns") else X[rows]
         if isinstance(X, np.ndarray):
             X = np.asarray(X, order=order or ("F" if self.X.flags.f_contiguous else "C"))
         return replace(self, X=X, y=self.y[rows] if sort else self.y)
@@ -95,6 +94,8 @@ def wide(random, rows):
 
 def categorical(random, rows):
     """Ten numbers and ten categories with 3 to 1,000 unevenly used levels."""
+    import pandas as pd  # The GPU benchmark runs without it.
+
     numbers = _chain(random, rows, 10, 0.5)
     columns = {f"x{place}": numbers[:, place] for place in range(10)}
     score = numbers @ random.standard_normal(10)

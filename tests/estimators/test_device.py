@@ -1,5 +1,7 @@
 """Arrays that live on a device. On array-api-strict's second device, any use of NumPy fails."""
 
+import subprocess
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 from math import prod
@@ -184,3 +186,20 @@ def test_host_rows_are_moved(monkeypatch, target):
     data, formula = customers(), f"{target} ~ spline(x0) + region + x1"
     moved = oddsmith.fit(data, formula=formula, weights="n", device="cuda")
     assert_same_fit(moved, oddsmith.fit(data, formula=formula, weights="n"))
+
+
+def test_a_rare_class_and_columns_far_from_zero(put):
+    values, y = simulate(20_000, 3)
+    y[[5, 6, 7, 9, 10, 11]] = 2
+    for shift in 0, 1e9:
+        far = values + np.array([shift, 0, 0])
+        fitted = LogisticRegression().fit(put(far), put(y))
+        assert_same_fit(fitted.model_, LogisticRegression().fit(far, y).model_)
+
+
+def test_the_estimators_need_no_library_for_files_or_terminals():
+    program = (
+        "import sys; sys.modules.update(dict.fromkeys(['pyarrow', 'typer', 'rich', 'matplotlib']));"
+        "import oddsmith; oddsmith.LogisticRegression().fit([[0], [1], [1], [0]], [0, 0, 1, 1])"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.factor import DampedFactor
 from oddsmith.engine.families import LINEAR
-from oddsmith.engine.newton import IllConditioned, Start, minimize
+from oddsmith.engine.newton import IllConditioned, NonFiniteError, Start, minimize
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.sums import EXACT
@@ -47,8 +47,8 @@ def warm_start(objective: Objective) -> Start:
         return Start(objective.penalty.feasible(data.start))
     rows = max(int(data.design.rows * _SAMPLE_SHARE), _FEWEST_SAMPLED_ROWS_PER_COLUMN * size)
     tall = objective.large and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows
-    if tall and data.on_host and not objective.family.quadratic:
-        sample = _balanced_sample(data, rows)
+    if tall and not data.is_fetched and not objective.family.quadratic:
+        sample = _balanced_sample(data, rows) if data.on_host else _even_sample(data, rows)
         small = Objective(sample, objective.family, objective.penalty, sample, False, exact=True)
         # There is no use in solving the sample more finely than it resembles the whole.
         if start := sample_start(small, rough=2 * np.sqrt(size * data.total_weight / rows)):
@@ -67,9 +67,17 @@ def sample_start(objective: Objective, rough: float) -> Start | None:
         optimum = minimize(
             steadied, Start(cold_start(steadied), cold=True), most_steps=60, rough=rough
         )
-    except (IllConditioned, ConvergenceError):
+    except (IllConditioned, ConvergenceError, NonFiniteError):
         return None
     return Start(optimum.coefficients, diagonal=optimum.metric.diagonal)
+
+
+def _even_sample(data: Dataset, size: int) -> Dataset:
+    """Needs no list of rows, so it suits a device. It may miss a rare class."""
+    step = data.design.rows // size | 1
+    part, xp = data.take(slice(None, None, step)), namespace(data.response)
+    ones = xp.ones(part.design.rows, dtype=xp.float64, device=data.response.device)
+    return type(data)(part.design, part.response, part.weighted(step * ones), part.offset)
 
 
 def _balanced_sample(data: Dataset, size: int) -> Dataset:

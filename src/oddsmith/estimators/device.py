@@ -9,6 +9,7 @@ from oddsmith.design.arrays import beside, namespace, to_host
 from oddsmith.design.device import DeviceDense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.device import DeviceDataset
+from oddsmith.engine.newton import NonFiniteError
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training, Whole
@@ -117,15 +118,22 @@ def fit_on_device(
     design = Design(DeviceDense(X, intercept=True), (), np.arange(X.shape[1] + 1))
     medians = design.medians()
     data = DeviceDataset(design.centered(medians), response, weights, offset)
-    if not data.total(lambda batch: xp.all(xp.isfinite(batch.design.dense.values)), xp.logical_and):
-        raise OddsmithError(
-            f"X holds NaN or infinity, which cannot be filled {PLACE}. Replace them."
-        )
     table, nothing = matrix_table(np.empty((0, X.shape[1]))), NumberColumn("y", None, np.empty(0))
     template = Rows(table, nothing, offset=None if offset is None else nothing)
+    if not np.isfinite(medians).all():
+        raise _not_finite()
     schema = MatrixSchema(table.names, medians[1:])
     training = Training(template, template, template, schema, [], whole=Whole(data, rows, PLACE))
-    return fit_model(training, outcome, roles, options)
+    try:
+        return fit_model(training, outcome, roles, options)
+    except NonFiniteError:
+        raise _not_finite() from None
+
+
+def _not_finite() -> OddsmithError:
+    return OddsmithError(
+        f"X holds NaN or infinity, or values near it, which cannot be filled {PLACE}. Replace them."
+    )
 
 
 def predictor_on_device(model: Model, X: Any, offset: Any) -> Any:
@@ -145,9 +153,7 @@ def predictor_on_device(model: Model, X: Any, offset: Any) -> Any:
     rows = DeviceDataset(design, X[:, 0], offset=shifts)
     predictor = xp.concat(list(rows.map(lambda batch: batch.predictor(model.estimates))), axis=-1)
     if not xp.all(xp.isfinite(predictor)):
-        raise OddsmithError(
-            f"X holds NaN or infinity, which cannot be filled {PLACE}. Replace them."
-        )
+        raise _not_finite()
     return predictor
 
 

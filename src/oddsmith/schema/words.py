@@ -12,8 +12,6 @@ from math import isqrt
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
@@ -119,7 +117,7 @@ def learn_text(column: Column) -> Text:
     texts = [text for text in distinct_texts(column)[0] if text]
     pieces, uses = _split(texts, str.split)
     (words, in_pieces), runs = _split(pieces, _words), _Runs(pieces)
-    codes = np.asarray(pc.dictionary_encode(pa.array(runs.keys)).indices)
+    codes = np.asarray(_arrow(runs.keys).dictionary_encode().indices)
     example = np.zeros(codes.max(initial=-1) + 1, np.intp)
     example[codes] = np.arange(len(codes))
 
@@ -173,7 +171,7 @@ class _Runs:
 def _split(wholes: Sequence[str], into: Callable[[str], list[str]]) -> tuple[list[str], Any]:
     """The distinct parts, and how often each whole has each."""
     parts = list(map(into, wholes))
-    encoded = pc.dictionary_encode(pa.array(list(chain.from_iterable(parts)), pa.large_string()))
+    encoded = _arrow(list(chain.from_iterable(parts))).dictionary_encode()
     rows, names = (
         np.arange(len(parts)).repeat(list(map(len, parts))),
         encoded.dictionary.to_pylist(),
@@ -183,8 +181,16 @@ def _split(wholes: Sequence[str], into: Callable[[str], list[str]]) -> tuple[lis
 
 def _places(found: Any, known: Any) -> Indices:
     """-1 for one that is not known."""
-    kind = pa.uint64() if isinstance(found, np.ndarray) else pa.large_string()
-    return np.asarray(pc.index_in(pa.array(found, kind), pa.array(known, kind)).fill_null(-1))
+    from pyarrow.compute import index_in
+
+    return np.asarray(index_in(_arrow(found), _arrow(known)).fill_null(-1))
+
+
+def _arrow(tokens: Any) -> Any:
+    """Of hashes or of strings."""
+    import pyarrow as pa  # The estimators run without it.
+
+    return pa.array(tokens, pa.uint64() if isinstance(tokens, np.ndarray) else pa.large_string())
 
 
 def _tally(rows: Indices, columns: Indices, height: int, width: int) -> Any:

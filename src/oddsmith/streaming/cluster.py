@@ -110,6 +110,7 @@ class OnCluster:
         parse: Callable[[Table], Parsed],
         look: Callable[[Parsed, str, Any], Any],
         add: Add,
+        advance: Callable[[None], None],
     ) -> None:
         tables_of = self._tables_of
 
@@ -129,6 +130,7 @@ class OnCluster:
         )
         found = [_task(looked, part, self._names[at], at) for at, part in enumerate(self._parts)]
         (self._surveyed,) = self._kept([_tree(add, found)], always=True)
+        advance(None)
 
     def on_survey(self, function: Callable[[Any], Result]) -> Result:
         return self._computed(_task(function, self._surveyed))

@@ -24,6 +24,7 @@ from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, Whole
 from oddsmith.model.model import Model
 from oddsmith.options import Options
+from oddsmith.progress import progress_bar
 from oddsmith.schema.category import Category
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.learning import learn_schema
@@ -75,7 +76,9 @@ def fit_parts(
         reading, outcome_of, notes = parts.on_first(
             partial(_reading, specify, options, sample_rows, parts.place, parts.count)
         )
-        parts.survey(reading.columns, reading.parse, partial(Survey.of, reading), Survey.adding)
+        with progress_bar("Reading", None, options.progress) as advance:
+            look = partial(Survey.of, reading)
+            parts.survey(reading.columns, reading.parse, look, Survey.adding, advance)
         learnt = parts.on_survey(partial(_learn, outcome_of, options))
         outline, schema, outcome = learnt.outline, learnt.schema, learnt.outcome
         parts.prepare(partial(_encode, reading, schema, outcome, outline))

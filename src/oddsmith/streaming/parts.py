@@ -50,6 +50,7 @@ class Parts(Protocol):
         parse: Callable[[Table], Parsed],
         look: Callable[[Parsed, str, Any], Any],
         add: Add,
+        advance: Callable[[None], None],
     ) -> None:
         """Add up what `look` finds in each parsed table, given its source and a seed of its own."""
 
@@ -95,6 +96,7 @@ class LocalFiles:
         parse: Callable[[Table], Parsed],
         look: Callable[[Parsed, str, Any], Any],
         add: Add,
+        advance: Callable[[None], None],
     ) -> None:
         self._wanted, self._parse, self._surveyed = wanted, parse, None
 
@@ -106,6 +108,7 @@ class LocalFiles:
                     # Surveys add up to the same in any order, so none has to wait in memory.
                     with self._lock:
                         self._surveyed = added(add, [self._surveyed, found])
+                        advance(None)
                         if piece.groups is None:
                             self._spilt.setdefault(number, []).append(self._keep(table))
 

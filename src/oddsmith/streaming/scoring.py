@@ -12,6 +12,7 @@ from oddsmith.errors import OddsmithError, OddsmithWarning, quietly, warn
 from oddsmith.metrics.merging import Digest
 from oddsmith.model.model import Model
 from oddsmith.options import Unseen
+from oddsmith.progress import progress_bar
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.outcome import lacks_target
 from oddsmith.streaming.parts import added
@@ -26,8 +27,10 @@ Result = TypeVar("Result")
 def each_table(source: Source, work: Callable[[Table], Result]) -> Iterator[Result]:
     """In order. A warning is given for the first table that has one, not for every table."""
     warned = False
-    for piece in source.pieces():
-        for table in piece.tables():
+    tables = ((piece, table) for piece in source.pieces() for table in piece.tables())
+    with progress_bar("Scoring", None, None) as advance:
+        for piece, table in tables:
+            advance(None)
             with naming(piece.path), warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", OddsmithWarning)
                 result = work(table)
