@@ -13,12 +13,15 @@ from tests.samples import ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, command):
     shutil.copytree(ROOT / "examples", "examples")
     names = {}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S):
         if language == "python":
+            if "import torch" in code:
+                pytest.importorskip("torch")
             exec(compile(code, page.name, "exec"), names)
         if language == "sh":
             for line in re.findall(r"(?:^|/)oddsmith (.*)", code.replace("\\\n", ""), re.M):
