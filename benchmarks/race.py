@@ -46,7 +46,7 @@ def race(workload, arguments):
     ours = in_own_process("lane", request | {"contender": "oddsmith"})
     if "failure" in ours:
         sys.exit(f"oddsmith failed on {workload}: {ours['failure']}")
-    print(f"\n{workload}\n  {'oddsmith':30}{ours['seconds']:10.4g} s")
+    print(f"\n{workload}")
     finishers = {}
     for peer in PEERS[workload][: arguments.peers]:
         python = arguments.adelie_python if peer == "adelie" else sys.executable
@@ -59,10 +59,14 @@ def race(workload, arguments):
         threads = 1 if alone.get("seconds", np.inf) < result["seconds"] else os.cpu_count()
         finishers[peer] = result = alone if threads == 1 else result
         print(
-            f"  {peer:30}{result['seconds']:10.4g} s {result['seconds'] / ours['seconds']:7.2f} x"
+            f"  {peer:30}{result['seconds']:10.4g} s"
             f"   tolerance {result['tolerance']:.0e}, threads {threads}",
             flush=True,
         )
+    # Each peer has had two processes, so that a busy moment could spoil only one.
+    again = in_own_process("lane", request | {"contender": "oddsmith"})
+    ours["seconds"] = min(ours["seconds"], again["seconds"])
+    print(f"  {'oddsmith':30}{ours['seconds']:10.4g} s")
     best = np.min([each["objective"] for each in (ours, *finishers.values())], axis=0)
     if shortfall(ours["objective"], best) > 1:
         sys.exit(f"oddsmith stopped short of the best objective on {workload}.")

@@ -79,7 +79,28 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 def open_table(data: str, dialect: Dialect) -> "Table":
     from oddsmith.tables.table import as_table
 
+    _spare_pandas()
     return as_table(data, dialect)
+
+
+def _spare_pandas() -> None:
+    """Arrow imports pandas to see whether its first input is a Series, a fifth of a short job.
+
+    Once it has failed to, it tries again only when it is asked for a pandas object.
+    """
+    import pyarrow as pa
+
+    sys.meta_path.insert(0, finder := _WithoutPandas())
+    try:
+        pa.array([0])
+    finally:
+        sys.meta_path.remove(finder)
+
+
+class _WithoutPandas:
+    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+        if name == "pandas":
+            raise ImportError(name)
 
 
 def column_list(values: Sequence[str] | None, known: Sequence[str]) -> list[str]:

@@ -1,8 +1,5 @@
 """The entry point. Results go to standard output, and notes and errors to standard error."""
 
-import gc
-import os
-import signal
 import sys
 import warnings
 from typing import Annotated, Any
@@ -48,19 +45,6 @@ def _options(
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
     print(f"Note: {message}", file=sys.stderr)
-
-
-def console() -> None:
-    """As a whole process. A short job would spend a fifth of its time looking for garbage."""
-    gc.set_threshold(200_000)
-    # A fit has threads of its own, and those of BLAS would only spin beside them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Ending by an exception removes any half-written output.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        main()
-    finally:
-        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -24,7 +24,7 @@ class Codes:
         for place, (levels, size, reference) in enumerate(categories):
             np.add(levels, first - reference, out=codes[:, place], dtype=np.int32, casting="unsafe")
             if reference:
-                codes[levels == 0, place] = width
+                codes[:, place] += (levels == 0) * dtype.type(width - first + 1)  # No branches.
             first += size - reference
         return cls(codes, width)
 

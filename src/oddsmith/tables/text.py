@@ -66,14 +66,14 @@ class TextColumn(Column):
         return "number" if self._mostly(numeric) else "category"
 
     def _mostly(self, which: Mask) -> bool:
-        counts = np.bincount(self._codes + 1, minlength=len(which) + 1)[1:]
+        counts = self._counts
         these, words = counts[which].sum(), counts[~self._marked & ~which].sum()
         stray = words <= max(1, _RARE_WORDS * these) or which.sum() > _LONGEST_SCALE
         return bool(stray and these > 2 * words)
 
     def _has_leading_zeros(self) -> bool:
         assert self._plain is not None
-        if not np.array_equal(self._plain, np.rint(self._plain), equal_nan=True):
+        if any((abs(part - np.rint(part)) > 0).any() for part in (self._plain[:100], self._plain)):
             return False
         return bool(matches(pc.unique(self.values), r"0\d+").any())
 
@@ -86,8 +86,7 @@ class TextColumn(Column):
         keys = pc.utf8_normalize(distinct, "NFC")
         folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(keys, "NFKC")))
         folded = pc.replace_substring(folded, "ß", "ss")
-        counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
-        ranked = pa.table({"folded": folded, "rarity": -counts, "key": keys})
+        ranked = pa.table({"folded": folded, "rarity": -self._counts, "key": keys})
         order = ["folded", "key"] if self.dialect.keep_case else ["folded", "rarity", "key"]
         places = np.asarray(
             pc.sort_indices(ranked, [(name, "ascending") for name in order]), np.intp
@@ -140,6 +139,10 @@ class TextColumn(Column):
         clean = pc.dictionary_encode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
         places = np.append(np.asarray(clean.indices.fill_null(-1)), np.int32(-1))
         return clean.dictionary, places[np.asarray(raw.indices.fill_null(-1))]
+
+    @cached_property
+    def _counts(self) -> Indices:
+        return np.bincount(self._codes + 1, minlength=len(self._distinct) + 1)[1:]
 
     @property
     def _distinct(self) -> Any:
