@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.samples import CREDIT, SLOPE, three_sites, two_groups
+from tests.samples import CREDIT, SLOPE, credit, three_sites, two_groups
 
 
 @pytest.fixture
@@ -91,3 +91,18 @@ def test_a_formula_on_standard_input_with_no_header(command, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(rows)))
     printed = command("fit", "-", "--columns", "x,y", "--formula", "y ~ C(x)", "--json")[0]
     assert json.loads(printed)["coefficients"][1]["estimate"] == pytest.approx(SLOPE)
+
+
+def test_pandas_is_there_for_the_commands_that_need_it(tmp_path):
+    """Arrow is kept from importing it, which must not stop it reading a Parquet category."""
+    credit().astype({"housing": "category"}).to_parquet(tmp_path / "data.parquet")
+    formula = "creditability ~ housing"
+    for arguments in (
+        ["fit", "data.parquet", "--formula", formula, "--out", "model.json"],
+        ["predict", "model.json", "data.parquet", "--reasons", "1", "--interval"],
+        ["evaluate", "model.json", "data.parquet", "--by", "housing"],
+    ):
+        printed = subprocess.check_output(
+            [sys.executable, "-m", "oddsmith", *arguments], cwd=tmp_path
+        )
+        assert b"rent" in printed

@@ -54,6 +54,19 @@ def test_a_version_1_file_opens_whole():
     assert "missing in 10 rows" in str(model)
 
 
+@pytest.mark.parametrize("name", ["formula", "scorecard", "text"])
+def test_version_2_files_open_whole(tmp_path, name):
+    """They predict what they did when they were saved, and saving them again drops nothing."""
+    path = FIXTURES / f"model-v2-{name}.json"
+    model, then = oddsmith.load(path), json.loads(path.read_text())
+    expected = json.loads((FIXTURES / "model-v2-predictions.json").read_text())[name]
+    np.testing.assert_allclose(model.predict_proba(FIXTURES / "rows.csv"), expected, rtol=1e-12)
+    model.save(tmp_path / "again.json")
+    now = json.loads((tmp_path / "again.json").read_text())
+    for key in then.keys() - {"format_version", "checksum"}:
+        assert now[key] == then[key]
+
+
 def test_the_file_does_not_grow_with_the_rows(saved, tmp_path):
     oddsmith.fit(pd.concat([two_groups()] * 500), "y").save(tmp_path / "long.json")
     assert (tmp_path / "long.json").stat().st_size < saved.stat().st_size + 100

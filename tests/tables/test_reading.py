@@ -191,3 +191,11 @@ def test_libsvm(tmp_path):
     log_odds = expected.decision_function([[0, 3, 0, 0], [1, 0, 0, 0]])
     np.testing.assert_allclose(model.predict_log_odds(tmp_path / "new"), log_odds)
     assert model.evaluate(tmp_path / "train").accuracy == expected.score(X, y)
+
+
+def test_a_point_among_semicolons_may_mark_thousands(tmp_path):
+    (path := tmp_path / "data.csv").write_text("amount;y\n950;0\n1.169;1\n12.000;0\n")
+    with pytest.raises(OddsmithError, match=r"'1.169' in row 2.*--decimal"):
+        oddsmith.read(path).column("amount").numbers()
+    for mark, expected in (",", [950, 1169, 12000]), (".", [950, 1.169, 12]):
+        assert oddsmith.read(path, decimal=mark).column("amount").numbers().tolist() == expected

@@ -10,6 +10,7 @@ import numpy as np
 from oddsmith.analysis.study import Study, computing
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
+from oddsmith.engine.firth import MOST_FOR_FIRTH
 from oddsmith.engine.folds import Fold, make_folds
 from oddsmith.engine.workers import available_threads
 from oddsmith.errors import OddsmithError, quietly
@@ -76,11 +77,11 @@ class Procedure:
     def resampled(self, seed: int, number: int) -> Floats:
         """The weights of one bootstrap sample. A whole weight is so many rows to draw from."""
         random, weights = np.random.default_rng([seed, number]), self.weights
-        if self.units is None and weights.max() > 1 and np.array_equal(weights, np.rint(weights)):
+        if self._counts_rows:
             return 1.0 * random.multinomial(int(weights.sum()), weights / weights.sum())
-        units = np.arange(len(weights)) if self.units is None else self.units
-        count = units.max() + 1
-        return weights * np.bincount(random.integers(count, size=count), minlength=count)[units]
+        count = len(weights) if self.units is None else self.units.max() + 1
+        draws = np.bincount(random.integers(count, size=count), minlength=count)
+        return weights * (draws if self.units is None else draws[self.units])
 
     def refit(self, weights: Floats) -> Refit | None:
         """`None` if the fit fails, as it does when a class is absent."""
@@ -96,36 +97,48 @@ class Procedure:
             None if self.offset is None else NumberColumn("offset", None, self.offset[kept]),
             None if self.units is None else NumberColumn("groups", None, self.units[kept]),
         )
+        everyone = Reader(whole, "fill", "average")
         try:
             with quietly():
                 schema = learn_schema(
-                    self.plan,
-                    rows.table,
-                    weights[kept],
-                    None,
-                    events=response,
-                    known=self._complete,
+                    self.plan, rows.table, weights[kept], None, 1, response, self._complete
                 )
-                alike = (
-                    model.method == "ml" and not model.prior and schema.names == model.schema.names
-                )
-                near = (
-                    model.estimates
-                    if alike and model.family == "logistic" and not schema.has_bins
-                    else None
-                )
-                fitted = fit_model(
-                    Training(rows, rows, rows, schema, [], near=near),
-                    model.outcome,
-                    model.roles,
-                    self.options,
-                )
-            predictor = fitted.schema.predictor(Reader(whole, "fill", "average"), fitted.estimates)
+                training, design = Training(rows, rows, rows, schema, []), None
+                alike = schema.names == model.schema.names and len(kept) >= len(schema.names)
+                if alike and self._is_plain:
+                    # One encoding then serves both the fit and the predictions.
+                    design = schema.design(everyone)
+                    ready = design.take(kept).centered(self._medians)
+                    training = Training(rows, rows, rows, schema, [], ready, model.estimates)
+                fitted = fit_model(training, model.outcome, model.roles, self.options)
+            if design is None:
+                predictor = fitted.schema.predictor(everyone, fitted.estimates)
+            else:
+                predictor = design.predict(fitted.estimates[design.positions])
         except OddsmithError:
             return None
         predictor = predictor if self.offset is None else predictor + self.offset
         separated = any("separation:" in note for note in fitted.notes)
         return Refit(predictor, separated) if np.isfinite(predictor).all() else None
+
+    @cached_property
+    def _counts_rows(self) -> bool:
+        weights = self.weights
+        return self.units is None and weights.max() > 1 and (weights == np.rint(weights)).all()
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether a refit is near the model, and keeps its terms even if it is separated."""
+        model = self.model
+        plain = model.method == "ml" and not (
+            model.prior or model.schema.has_bins or self.options.penalized
+        )
+        return plain and model.family == "logistic" and len(model.names) <= MOST_FOR_FIRTH
+
+    @cached_property
+    def _medians(self) -> Floats:
+        whole = table_of_columns(self.columns, len(self.weights))
+        return self.model.schema.design(Reader(whole)).medians()
 
     @cached_property
     def _complete(self) -> list[Variable]:

@@ -29,6 +29,7 @@ def read_blocks(blocks: Iterable[bytes], source: object, dialect: Dialect) -> It
     remaining, rows = iter(blocks), 0
     text: bytes | None = next(remaining)
     mark, header = _layout(text or b"", source, dialect)
+    dialect = replace(dialect, delimiter=mark)
     while text is not None:
         following, single_lines = next(remaining, None), plainly_quoted(text, mark)
         if not single_lines:

@@ -41,7 +41,9 @@ def evident_decimal(cells: Any) -> Decimal | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def parse_numerals(values: Any, stated: Decimal | None, evident: Decimal | None) -> Floats:
+def parse_numerals(
+    values: Any, stated: Decimal | None, evident: Decimal | None, doubts_points: bool
+) -> Floats:
     """NaN for a null. `evident` is what the rest of the file suggests."""
     absent = np.asarray(values.is_null())
     if (matches(values, BOOLEAN) | absent).all():
@@ -51,10 +53,13 @@ def parse_numerals(values: Any, stated: Decimal | None, evident: Decimal | None)
     mark = stated
     if mark is None and point.all() and comma.all():
         mark = evident
-        if mark is None and (unclear := matches(values, ".*,.*")).any():
+        if (
+            mark is None
+            and (unclear := matches(values, ".*[,.].*" if doubts_points else ".*,.*")).any()
+        ):
             raise Unreadable(
                 unclear,
-                "Its comma may mark decimals or thousands. Name the decimal mark with "
+                "Its mark may be for decimals or thousands. Name the decimal mark with "
                 "decimal=',' or '.' (--decimal).",
             )
     has_comma = mark == "," if mark else comma.sum() > point.sum()

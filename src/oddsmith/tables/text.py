@@ -109,7 +109,9 @@ class TextColumn(Column):
         if self._plain is not None:
             return self._plain
         stated, evident = self.dialect.decimal, self.evident_decimal
-        numbers = self._parsed(lambda text: parse_numerals(text, stated, evident))
+        numbers = self._parsed(
+            lambda text: parse_numerals(text, stated, evident, self._doubts_points)
+        )
         return np.append(numbers, np.nan)[self._codes]
 
     def _parsed(self, parse: Callable[[Any], Parsed]) -> Parsed:
@@ -125,11 +127,18 @@ class TextColumn(Column):
         """The numbers, if every value is one as Python writes them. Most columns end here."""
         if (self.dialect.decimal or self.evident_decimal) == ",":
             return None
+        if self._doubts_points and pc.any(pc.match_substring(self.values, ".")).as_py():
+            return None
         try:
             floats(self.values[:100])  # Failing is slow, so fail early.
             return floats(self.values)
         except pa.ArrowInvalid:
             return None
+
+    @property
+    def _doubts_points(self) -> bool:
+        """Where semicolons part the fields, 1.234 is as likely to be in the thousands."""
+        return self.dialect.delimiter == ";" and not (self.dialect.decimal or self.evident_decimal)
 
     @cached_property
     def _encoded(self) -> tuple[Any, Indices]:
