@@ -49,9 +49,7 @@ class Dense:
         return coefficients[..., 1:] @ self._entries().T + coefficients[..., :1]
 
     def totals(self, values: Floats) -> Floats:
-        entries = self._entries()
-        # BLAS is half as fast again with the longer side first.
-        totals = (entries.T @ values.T).T if self.width > self.rows else values @ entries
+        totals = values @ self._entries()
         if not self.intercept:
             return totals
         return np.concatenate([values.sum(axis=-1, keepdims=True), totals], axis=-1)
@@ -169,7 +167,7 @@ class Dense:
     def _picked(self, rows: slice, columns: slice) -> Floats:
         if self.chosen_rows is None:
             assert self.columns is not None
-            return self.values[rows][:, self.columns[columns]]
+            return _take_rows(self.values[rows].T, self.columns[columns]).T
         chosen = self.chosen_rows[rows]
         if self.columns is None:
             return _take_rows(self.values[:, columns], chosen)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.design.dense import Dense
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.newton import IllConditioned, Optimum, Progress, Start, minimize, too_little
 from oddsmith.engine.objective import Objective
@@ -98,7 +99,7 @@ class Path:
         accepted: list[Solution] = []
         while True:
             columns, past = np.flatnonzero(chosen), self._past
-            narrow, self._last = self._objective.select(columns), None
+            narrow, self._last = self._narrowed(columns), None
             solutions = [
                 self._solve(narrow, columns, penalty, start)
                 for penalty, start in zip(run, starts, strict=True)
@@ -117,6 +118,21 @@ class Path:
             # Not even the first holds, so let in the columns that press hardest and solve it again.
             run, starts = run[:1], [solutions[0].coefficients]
             chosen = chosen | _hardest(pressure, 0.9, chosen.sum())
+
+    def _narrowed(self, columns: Indices) -> Objective:
+        """A few columns of long rows each cost a cache line, so they are copied out once."""
+        narrow = self._objective.select(columns)
+        design, dense = narrow.data.design, narrow.data.design.dense
+        if not (narrow.large and narrow.data.on_host and isinstance(dense, Dense)):
+            return narrow
+        row_step, column_step = map(abs, dense.values.strides)
+        if row_step < column_step or 3 * dense.width > dense.values.shape[1]:
+            return narrow
+        values = narrow.data.collect(
+            lambda batch: batch.design.dense.about(None).loaded().values, axis=0
+        )
+        copied = Dense(values, dense.intercept, dense.center, compiled=dense.compiled)
+        return replace(narrow, data=narrow.data.with_design(replace(design, dense=copied)))
 
     def _plan(self, pending: list[Penalty]) -> tuple[list[Penalty], Mask]:
         """As many penalties as one set of columns can serve without growing too much."""

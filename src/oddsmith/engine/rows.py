@@ -42,11 +42,9 @@ def plain_terms(
     residual, second = batch.weighted(residual), batch.weighted(family.diagonal(coupling))
     squared = dense.squared() if moments or scales is not None else dense
     xp = namespace(loss)
-    counted = (
-        loss if batch.weights is None else xp.where(batch.weights > 0, loss, xp.zeros_like(loss))
-    )
+    counted = loss if batch.weights is None else loss * xp.sign(batch.weights)
     return RowTerms(
-        xp.sum(batch.weighted(loss)),
+        xp.sum(loss) if batch.weights is None else loss @ batch.weights,
         xp.max(counted),
         residual,
         second,

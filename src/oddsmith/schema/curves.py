@@ -127,7 +127,7 @@ def harrell_knots(
                 knots[0] if low else fifth[0],
                 knots[count - 1] if high else fifth[1],
             )
-        knots = np.unique(np.r_[knots, ends])
+        knots = np.array(sorted({*knots.tolist(), *ends}))
     if len(knots) < 3:
         raise OddsmithError(
             f"{label} has too few distinct values for three knots. Use the column as it is, as a "
