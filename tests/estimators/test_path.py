@@ -58,3 +58,14 @@ def test_l1_leaves_the_intercept_alone():
 def test_bad_strengths(l1):
     with pytest.raises(OddsmithError, match="l1 cannot be"):
         regularization_path(*simulate(30, 2), l1=l1)
+
+
+@pytest.mark.usefixtures("compiled")
+def test_either_memory_order_gives_the_same_wide_path():
+    X, y = simulate(300, 400)
+    by_row, by_column = (
+        regularization_path(np.asarray(X, order=order), y, count=6, standardize=True)
+        for order in "CF"
+    )
+    assert 0 < np.count_nonzero(by_row.coefs[1]) < 100
+    np.testing.assert_allclose(by_row.losses, by_column.losses, rtol=1e-6)

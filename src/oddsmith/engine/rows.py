@@ -1,6 +1,6 @@
 """The first half of a pass: each row's terms, and the dense block's share of their sums."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,9 +42,10 @@ def plain_terms(
     residual, second = batch.weighted(residual), batch.weighted(family.diagonal(coupling))
     squared = dense.squared() if moments or scales is not None else dense
     xp = namespace(loss)
+    total: Any = xp.sum(loss) if batch.weights is None else loss @ batch.weights
     counted = loss if batch.weights is None else loss * xp.sign(batch.weights)
     return RowTerms(
-        xp.sum(loss) if batch.weights is None else loss @ batch.weights,
+        total,
         xp.max(counted),
         residual,
         second,
