@@ -170,7 +170,9 @@ def fit(
         model = fit_model(training, asked.outcome_of(rows), roles, options, held_out)
         model = credit.corrected(credit.scaled(model, scale, scorecard), population_rate)
         if training.ready is None:
-            model = with_baseline(model, rows.table, rows.weight_values())
+            model = with_baseline(
+                model, rows.table, rows.weight_values(), training.designs[model.schema]
+            )
         return model.choose_threshold(table, seed=seed, **rule) if rule else model
 
     def events_of(rows: Rows) -> Floats:

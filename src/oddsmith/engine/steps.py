@@ -18,6 +18,8 @@ _WIDEST_FACE = 150
 # Without a matrix, curvature this far below the diagonal is assumed to come from the ridge alone.
 _LEAST_CURVATURE = 1e-6
 _MEMORY = 10
+# So many show well enough what share of all the columns a fit spends.
+_ENOUGH_COLUMNS = 4096
 # Gradients are interpolated only over a step that changes the objective by less than this share.
 _NEARLY_QUADRATIC = 0.01
 
@@ -97,8 +99,10 @@ class Diagonal:
         share = 1.0
         if objective.penalty.kinks is None:
             rows = objective.data.design.rows * own.size / own.shape[-1]
+            step = len(ridge) // _ENOUGH_COLUMNS | 1
+            some, held = own[..., ::step].copy(), ridge[::step].copy()
             for _ in range(12):
-                spent = np.sum(share * own / np.maximum(share * own + ridge, 1e-300))
+                spent = step * np.sum(share * some / np.maximum(share * some + held, 1e-300))
                 share = max(share / (share + 2 * spent / rows), 1e-4)
         curvature = np.where(ridge > 0, share * own + ridge, own)
         curvature[curvature <= 0] = 1.0

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from oddsmith.design.arrays import Floats
+from oddsmith.design.matrix import Design
 from oddsmith.errors import quietly
 from oddsmith.model.model import Model
 from oddsmith.model.record import Baseline, Histogram
@@ -21,8 +22,10 @@ _PARTS = 10
 _ENOUGH_ROWS = 50_000
 
 
-def with_baseline(model: Model, table: Table, weights: Floats | None) -> Model:
-    """`table` has the rows that the model was fitted on."""
+def with_baseline(
+    model: Model, table: Table, weights: Floats | None, design: Design | None = None
+) -> Model:
+    """`table` has the rows that the model was fitted on. Their `design` spares encoding them."""
     rows = np.arange(table.rows)
     if table.rows > _ENOUGH_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(table.rows, _ENOUGH_ROWS, replace=False))
@@ -32,8 +35,15 @@ def with_baseline(model: Model, table: Table, weights: Floats | None) -> Model:
         for each in inputs
         if each.kind != "category"
     }
-    sample = table_of_columns([each.parsed(table).take(rows) for each in inputs], len(rows))
-    scores = [_histogram(each, slice(None), shares) for each in scores_of(model, sample)]
+    if design is None:
+        sample = table_of_columns([each.parsed(table).take(rows) for each in inputs], len(rows))
+        scored = scores_of(model, sample)
+    else:
+        scored = _as_scores(design.take(rows).predict(design.working(model.estimates)))
+        # Equal rows must tie, and BLAS may give them different last bits.
+        step = 1e-12 * (np.abs(scored).max() or 1.0)
+        scored = np.rint(scored / step) * step
+    scores = [_histogram(each, slice(None), shares) for each in scored]
     return replace(model, baseline=Baseline(tuple(scores), columns))
 
 
@@ -49,7 +59,10 @@ def scores_of(model: Model, table: Table) -> Floats:
     """Without any offset, and with whatever is new or missing taken as average."""
     with quietly():
         lenient = replace(model, settings=replace(model.settings, missing="fill"))
-        predictor = lenient.predictor(table, "average", offset=np.zeros(table.rows))
+        return _as_scores(lenient.predictor(table, "average", offset=np.zeros(table.rows)))
+
+
+def _as_scores(predictor: Floats) -> Floats:
     return log_softmax(predictor, axis=0) if predictor.ndim > 1 else predictor[None]
 
 

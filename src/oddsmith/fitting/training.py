@@ -1,7 +1,7 @@
 """The rows of a fit, checked and encoded."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -48,6 +48,8 @@ class Training:
 
     whole: Whole | None = None
     """If the rows are not in this process's memory, in which case those above are a template."""
+    designs: dict[Schema, Design] = field(default_factory=dict)
+    """The last one made, which copies of this share."""
 
     @property
     def count(self) -> int:
@@ -57,9 +59,12 @@ class Training:
     def design(self, options: Options) -> Design:
         if self.ready is not None:
             return self.ready
-        reader = Reader(self.rows.table, options.missing)
-        design = self.schema.design(reader, options.threads or available_threads())
-        return design.centered(design.medians())
+        if self.schema not in self.designs:
+            self.designs.clear()
+            reader = Reader(self.rows.table, options.missing)
+            design = self.schema.design(reader, options.threads or available_threads())
+            self.designs[self.schema] = design.centered(design.medians())
+        return self.designs[self.schema]
 
 
 def from_plan(
