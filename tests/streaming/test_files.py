@@ -97,6 +97,14 @@ def test_formulas(tmp_path, formula):
     assert_same_fit(streamed, oddsmith.fit(DATA, formula=formula))
 
 
+@pytest.mark.parametrize("words", [("no", "yes"), ("FALSE", "TRUE"), ("0", "1")])
+def test_a_target_in_words_with_some_not_available(tmp_path, words):
+    data = DATA[["x0"]].assign(y=np.array(words, object)[DATA["y"].astype(int)])
+    data.loc[::9, "y"] = "NA"
+    pattern = write(tmp_path, data.sort_values("y"), "csv")
+    assert_same_fit(oddsmith.fit(pattern, "y", memory=SMALL), oddsmith.fit(pattern, "y"))
+
+
 def test_nearly_collinear_columns(tmp_path):
     data = DATA.assign(twin=DATA["x0"] + 1e-7 * DATA["spend"])
     streamed = oddsmith.fit(write(tmp_path, data), formula="y ~ x0 + twin", memory=SMALL)
@@ -104,12 +112,10 @@ def test_nearly_collinear_columns(tmp_path):
 
 
 @pytest.mark.usefixtures("small_sample")
-def test_the_same_bits_on_any_number_of_threads(tmp_path, monkeypatch):
-    pattern = write(tmp_path, form="csv")
-    fits = []
-    for threads in 1, 3:
-        monkeypatch.setattr(sources.Source, "_threads", threads)
-        fits.append(oddsmith.fit(pattern, formula=f"spend ~ {TERMS}", weights="n", memory=SMALL))
+def test_the_same_bits_on_any_number_of_threads(tmp_path):
+    pattern, options = write(tmp_path, form="csv"), {"weights": "n", "memory": "1MB"}
+    fits = [oddsmith.fit(pattern, formula=f"y ~ {TERMS}", threads=n, **options) for n in (1, 3)]
+    assert "random sample" in str(fits[0].notes)
     assert fits[0].estimates.tobytes() == fits[1].estimates.tobytes()
 
 

@@ -46,7 +46,8 @@ def design_rows(model: Model, table: Table, unseen: Unseen = "error") -> Floats:
 
 def linear_forms(model: Model, rows: Floats, level: float) -> dict[str, Floats]:
     """`rows @ coefficients` with its inference. Each of a multinomial model's classes has a row."""
-    estimates = np.atleast_2d(model.estimates) @ rows.T
+    # Unlike a matrix product, this gives a row the same bits however many others there are.
+    estimates = np.vecdot(np.atleast_2d(model.estimates)[:, None], np.ascontiguousarray(rows))
     errors = np.full(estimates.shape, np.nan)
     if model.covariance is not None:
         width = rows.shape[1]

@@ -73,8 +73,7 @@ class Source:
         return min(max(int(cells / max(width, 8)), 2000), _ENOUGH_ROWS)
 
     def pieces(self) -> list[Piece]:
-        size = min(max(self.budget / _COPIES / self._threads, _SMALLEST_BATCH), _LARGEST_BATCH)
-        return pieces_of(self.data, self.dialect, int(size))
+        return pieces_of(self.data, self.dialect, self._batch_bytes)
 
     def parts(self, closing: ExitStack) -> Parts:
         if not (self.scheduler or is_dask(self.data)):
@@ -95,8 +94,14 @@ class Source:
         return OnCluster(self.data.to_delayed(), tables_of, self.scheduler, closing)
 
     @property
+    def _batch_bytes(self) -> int:
+        """Two always fit. The size does not depend on the threads, so nor does the fit."""
+        return int(min(max(self.budget / _COPIES / 2, _SMALLEST_BATCH), _LARGEST_BATCH))
+
+    @property
     def _threads(self) -> int:
-        return max(min(self.threads or available_threads(), int(self.budget / 2**26)), 1)
+        room = max(int(self.budget / _COPIES / self._batch_bytes), 2)
+        return min(self.threads or available_threads(), room)
 
 
 def array_parts(

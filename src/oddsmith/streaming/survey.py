@@ -23,9 +23,12 @@ from oddsmith.tables.columns import (
     DateColumn,
     Kind,
     Label,
+    Labels,
     NumberColumn,
+    is_missing_marker,
 )
 from oddsmith.tables.table import Table
+from oddsmith.tables.text import TextColumn
 from oddsmith.wording import quote
 
 
@@ -44,8 +47,11 @@ class Reading:
     def parse(self, table: Table) -> Parsed:
         def parsed(name: str) -> Column:
             column = table.column(name)
-            if name in self.labelled or column.kind() == "category":
-                kind: Any = CategoryColumn, column.labels()
+            is_target = name == self.roles.target.text and isinstance(column, TextColumn)
+            if is_target and column.kind() in ("category", "boolean"):
+                kind: Any = CategoryColumn, _without_markers(column.labels())
+            elif name in self.labelled or column.kind() == "category":
+                kind = CategoryColumn, column.labels()
             elif column.kind() == "date":
                 kind = DateColumn, column.days(None)[0]
             else:
@@ -202,6 +208,14 @@ class Survey:
             self.tally.adding(other.tally),
         )
         return Survey(self.reading, *counts, sources, self.sample.adding(other.sample))
+
+
+def _without_markers(labels: Labels) -> Labels:
+    """In a target, "NA" is taken as missing: one part cannot tell whether it is a second class."""
+    real = [at for at, level in enumerate(labels.levels) if not is_missing_marker(level)]
+    places = np.full(len(labels.levels), -1)
+    places[real] = range(len(real))
+    return Labels(labels.recoded(places.tolist()), [labels.levels[at] for at in real])
 
 
 def _gap_count(column: Column) -> int:
