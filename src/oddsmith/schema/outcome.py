@@ -116,7 +116,7 @@ def multinomial(name: str, classes: tuple[Label, ...], reference: Label | None) 
 
 
 def present_classes(labels: Labels, target: str) -> tuple[Label, ...]:
-    classes = tuple(labels.levels[place] for place in np.flatnonzero(labels.counts()[:-1]))
+    classes = tuple(labels.levels[place] for place in np.flatnonzero(labels.counts()[:-1]).tolist())
     if len(classes) == 1:
         raise OddsmithError(
             f"{target} has only one class, {quote(classes[0])}, in the rows used. A model needs "
