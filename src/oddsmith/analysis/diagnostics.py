@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith.analysis.study import Study, computing, require_errors
+from oddsmith.analysis.study import Study, dispersion_of, require_errors
 from oddsmith.engine.rank import triangle
+from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.robust import whitened
 from oddsmith.model.model import Model
@@ -61,9 +62,6 @@ def influence(model: Model, data: Any) -> pd.DataFrame:
             for each in (second * np.sum(rows**2, axis=0), -residual, second)
         )
         pearson = score / np.sqrt(variance)
-        dispersion = (
-            2 * model.statistics.loss / model.residual_df if model.family == "linear" else 1.0
-        )
-        cook = (pearson / (1 - leverage)) ** 2 * leverage / (dispersion * len(rows))
+        cook = (pearson / (1 - leverage)) ** 2 * leverage / (dispersion_of(model) * len(rows))
     index = pd.Index(places) if study.table.index is None else study.table.index[places]
     return pd.DataFrame({"leverage": leverage, "residual": pearson, "cooks_distance": cook}, index)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from oddsmith.analysis.study import Study, computing, require_errors
+from oddsmith.analysis.study import Study, dispersion_of, require_errors
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.finish import intercept_only
@@ -16,6 +16,7 @@ from oddsmith.engine.firth import FirthObjective
 from oddsmith.engine.newton import IllConditioned, Start, minimize
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.penalty import Kinks, Penalty
+from oddsmith.engine.workers import computing
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.model.model import Model
 from oddsmith.options import require_level
@@ -178,7 +179,7 @@ def _verdict(model: Model, df: int, statistic: float, test: str) -> tuple[int, f
 
 
 def _deviance(model: Model, rise_in_loss: float) -> float:
-    dispersion = 2 * model.statistics.loss / model.residual_df if model.family == "linear" else 1.0
+    dispersion = dispersion_of(model)
     return max(2 * rise_in_loss, 0.0) / dispersion if dispersion else np.inf
 
 
@@ -265,7 +266,7 @@ def _require_nested(inner: Study, outer: Study) -> None:
 
     design = inner.data.design
     mix = np.random.default_rng(0).uniform(1, 2, design.width) / design.spread
-    target = replace(inner.data, response=inner.response).predictor(mix)
+    target = inner.data.predictor(mix)
     data = replace(outer.data, response=target, weights=None)
     left = solve(data, FAMILIES["linear"], Penalty(np.zeros(data.design.width))).loss
     if left > 1e-16 * target @ target:

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from oddsmith.analysis.study import Study, computing
+from oddsmith.analysis.study import Study
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.firth import MOST_FOR_FIRTH
 from oddsmith.engine.folds import Fold, make_folds
-from oddsmith.engine.workers import available_threads
+from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training

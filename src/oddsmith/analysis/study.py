@@ -1,7 +1,5 @@
 """A model together with the rows that it was fitted on, which it does not keep itself."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -14,7 +12,6 @@ from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
-from oddsmith.engine.workers import own_threads
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.run import dataset
 from oddsmith.fitting.training import Training
@@ -25,12 +22,6 @@ from oddsmith.schema.reader import Reader
 from oddsmith.schema.settling import incomplete_rows
 from oddsmith.tables.table import as_table
 from oddsmith.wording import count
-
-
-@contextmanager
-def computing() -> Iterator[None]:
-    with own_threads(), np.errstate(all="ignore"):
-        yield
 
 
 class NotTheTrainingRows(OddsmithError):
@@ -96,6 +87,10 @@ class Study:
             f"These are not the rows that the model was fitted on: {why}. Give it the same table. "
             "To judge it on other rows, use evaluate."
         )
+
+
+def dispersion_of(model: Model) -> float:
+    return 2 * model.statistics.loss / model.residual_df if model.family == "linear" else 1.0
 
 
 def require_errors(model: Model, what: str) -> None:

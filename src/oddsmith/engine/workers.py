@@ -92,3 +92,10 @@ class _OwnThreads:
 
 
 own_threads = _OwnThreads()
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """The engine checks its own results, so NumPy's warnings on trial steps would only be noise."""
+    with own_threads(), np.errstate(all="ignore"):
+        yield

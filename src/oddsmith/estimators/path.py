@@ -11,7 +11,7 @@ from oddsmith.engine.objective import Objective
 from oddsmith.engine.path import Path
 from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import ridge_range, strongest_lasso
-from oddsmith.engine.workers import own_threads
+from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.estimators.device import is_device_array
 from oddsmith.estimators.inputs import rows_of, table_of
@@ -84,7 +84,7 @@ def regularization_path(
             outcome = Outcome(outcome.column, "logistic", outcome.classes, outcome.classes[1])
         if outcome.family == "multinomial" and offset is not None:
             raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
-        with own_threads(), np.errstate(all="ignore"):
+        with computing():
             return _walk(for_a_penalty(training, options), outcome, options, given, count)
 
     rows = rows_of(table_of(X), y, labelled, sample_weight, offset)

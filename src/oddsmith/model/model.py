@@ -208,7 +208,7 @@ class Model(Studies):
         import pandas as pd
 
         scale, (predictor, index) = card.scale_of(self), self._scored(data, unseen)
-        return pd.Series(scale.offset - scale.factor * predictor, index, name="points")
+        return pd.Series(scale.points(predictor), index, name="points")
 
     def scorecard(self) -> "pd.DataFrame":
         """The base points, and then each bin with its weight of evidence and its points."""
@@ -325,11 +325,7 @@ class Model(Studies):
         return [
             *zip(names, self.probabilities(predictor).T, strict=True),
             ("prediction", predicted),
-            *(
-                [("points", self.scale.offset - self.scale.factor * predictor)]
-                if self.scale
-                else []
-            ),
+            *([("points", self.scale.points(predictor))] if self.scale else []),
         ]
 
     def probabilities(self, predictor: Any) -> Any:

@@ -76,6 +76,9 @@ class Scale:
     def factor(self) -> float:
         return self.points_to_double / math.log(2)
 
+    def points(self, log_odds: Any) -> Any:
+        return self.offset - self.factor * log_odds
+
     @property
     def offset(self) -> float:
         """The points at even odds."""

@@ -148,7 +148,7 @@ def _gains(model: Model, scored: Binary) -> Cells:
     scale, rows = card.scale_of(model), []
     for band, row in scored.gains().iterrows():
         risk = min(max(row["lowest_risk"], 1e-300), 1 - 1e-16)
-        points = scale.offset - scale.factor * np.log(risk / (1 - risk))
+        points = scale.points(np.log(risk / (1 - risk)))
         shares = (
             f"{row[name]:.1%}"
             for name in ("mean_risk", "event_rate", "share_of_rows", "share_of_events")

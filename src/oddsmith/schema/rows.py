@@ -40,13 +40,16 @@ class Rows:
         """Those with a target and a weight above zero."""
         if not self.table.rows:
             raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
-        lacking = lacks_target(self.target, classes)
-        if self.others is not None:
-            lacking |= np.isnan(self.others.numbers())
-        rows = self.without(lacking, f"with no {quote(self.target.name)}", notes)
+        rows = self.without(
+            self.lacks_outcome(classes), f"with no {quote(self.target.name)}", notes
+        )
         if (weights := rows.weight_values()) is not None:
             rows = rows.without(weights == 0, "with a weight of zero", notes)
         return rows
+
+    def lacks_outcome(self, classes: tuple[Label, ...] = ()) -> Mask:
+        lacking = lacks_target(self.target, classes)
+        return lacking if self.others is None else lacking | np.isnan(self.others.numbers())
 
     def one_outcome_each(self) -> "Rows":
         """A row of events out of trials becomes a weighted row of events and one of others."""

@@ -6,10 +6,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from oddsmith.engine.sums import Sums
-from oddsmith.engine.workers import own_threads
+from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
 from oddsmith.streaming.parts import Add, Parsed, Result, added
 from oddsmith.tables.pieces import Piece, naming
@@ -49,7 +47,7 @@ class _Work:
     function: Callable[..., Any]
 
     def __call__(self, *arguments: Any) -> Any:
-        with own_threads(), np.errstate(all="ignore"):
+        with computing():
             return self.function(*arguments)
 
 

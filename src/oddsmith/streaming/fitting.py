@@ -15,7 +15,7 @@ from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.start import sample_start
-from oddsmith.engine.workers import own_threads
+from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.baseline import with_baseline
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
@@ -72,7 +72,7 @@ def fit_parts(
 ) -> Model:
     if options.on_device:
         raise OddsmithError(f"A device cannot be used {parts.place}. Leave device out.")
-    with own_threads(), np.errstate(all="ignore"):
+    with computing():
         reading, outcome_of, notes = parts.on_first(
             partial(_reading, specify, options, sample_rows, parts.place, parts.count)
         )

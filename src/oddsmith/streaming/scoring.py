@@ -46,14 +46,11 @@ def predicted(model: Model, source: Source, predict: Callable[[Any], Any]) -> An
 
     if not is_dask(source.data):
         return pd.concat(each_table(source, predict), ignore_index=True)
-    if not hasattr(source.data, "columns"):
-        raise OddsmithError(
-            "A Dask array has no named columns. Give it to an estimator, or make it a frame."
-        )
+    frame = source.frame()
     names = [*inputs_of(model.schema), *(model.roles.offset.columns if model.roles.offset else ())]
     for name in names:  # So that a missing column is an error now, not when it is computed.
-        as_table(source.data._meta).spellings(name)
-    return source.data.map_partitions(predict, meta=predict(source.data._meta))
+        as_table(frame._meta).spellings(name)
+    return frame.map_partitions(predict, meta=predict(frame._meta))
 
 
 def evaluated(
@@ -80,7 +77,7 @@ def evaluated(
     ) -> tuple[Digest | None, int]:
         return added(Digest.adding, [one[0], other[0]]), one[1] + other[1]
 
-    if is_dask(source.data) or source.scheduler:
+    if source.uses_dask:
         with ExitStack() as closing:
             parts = source.parts(closing)
             found, lacking = parts.each(digest, add)  # type: ignore[attr-defined]

@@ -61,7 +61,19 @@ class Source:
 
     @property
     def place(self) -> str:
-        return "with Dask" if self.scheduler or is_dask(self.data) else LocalFiles.place
+        return "with Dask" if self.uses_dask else LocalFiles.place
+
+    @property
+    def uses_dask(self) -> bool:
+        return bool(self.scheduler) or is_dask(self.data)
+
+    def frame(self) -> Any:
+        """The Dask collection, which must have named columns."""
+        if not hasattr(self.data, "columns"):
+            raise OddsmithError(
+                "A Dask array has no named columns. Give it to an estimator, or make it a frame."
+            )
+        return self.data
 
     @property
     def names(self) -> Sequence[str]:
@@ -76,22 +88,18 @@ class Source:
         return pieces_of(self.data, self.dialect, self._batch_bytes)
 
     def parts(self, closing: ExitStack) -> Parts:
-        if not (self.scheduler or is_dask(self.data)):
+        if not self.uses_dask:
             return LocalFiles(self.pieces(), self._threads, closing)
         from oddsmith.streaming.cluster import OnCluster
 
         if not is_dask(self.data):
             return OnCluster(self.pieces(), Piece.tables, self.scheduler, closing)
-        if not hasattr(self.data, "columns"):
-            raise OddsmithError(
-                "A Dask array has no named columns. Give it to an estimator, or make it a frame."
-            )
         dialect = self.dialect
 
         def tables_of(frame: Any, wanted: Any) -> Iterator[Table]:
             yield as_table(frame, dialect)
 
-        return OnCluster(self.data.to_delayed(), tables_of, self.scheduler, closing)
+        return OnCluster(self.frame().to_delayed(), tables_of, self.scheduler, closing)
 
     @property
     def _batch_bytes(self) -> int:

@@ -64,13 +64,6 @@ class Totals:
     lightest: float
     response: Any
 
-    def adding(self, other: "Totals") -> "Totals":
-        return Totals(
-            self.weight + other.weight,
-            min(self.lightest, other.lightest),
-            self.response + other.response,
-        )
-
 
 @dataclass(frozen=True, kw_only=True)
 class Stream(Dataset):

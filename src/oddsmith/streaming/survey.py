@@ -10,7 +10,7 @@ import numpy as np
 from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.options import Missing
-from oddsmith.schema.outcome import MOST_CLASSES, lacks_target
+from oddsmith.schema.outcome import MOST_CLASSES
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles, Rows
@@ -48,19 +48,15 @@ class Reading:
         def parsed(name: str) -> Column:
             column = table.column(name)
             is_target = name == self.roles.target.text and isinstance(column, TextColumn)
+            origin = column.origin
             if is_target and column.kind() in ("category", "boolean"):
-                kind: Any = CategoryColumn, _without_markers(column.labels())
-            elif name in self.labelled or column.kind() == "category":
-                kind = CategoryColumn, column.labels()
-            elif column.kind() == "date":
-                kind = DateColumn, column.days(None)[0]
-            else:
-                kind = (
-                    NumberColumn,
-                    np.ascontiguousarray(column.numbers()),
-                    column.kind() == "boolean",
-                )
-            return kind[0](name, column.origin, *kind[1:])
+                return CategoryColumn(name, origin, _without_markers(column.labels()))
+            if name in self.labelled or column.kind() == "category":
+                return CategoryColumn(name, origin, column.labels())
+            if column.kind() == "date":
+                return DateColumn(name, origin, column.days(None)[0])
+            numbers = np.ascontiguousarray(column.numbers())
+            return NumberColumn(name, origin, numbers, column.kind() == "boolean")
 
         names = self.columns[: 0 if table.matrix is None else table.matrix.shape[1]]
         if table.matrix_of(list(names)) is None:
@@ -81,9 +77,7 @@ class Reading:
 
     def unusable(self, rows: Rows, classes: tuple[Label, ...] = ()) -> dict[str, Mask]:
         """Each reason to leave rows out, in the order that a fit in memory applies them."""
-        lacking = lacks_target(rows.target, classes)
-        lacking = lacking if rows.others is None else lacking | np.isnan(rows.others.numbers())
-        reasons = {f"with no {quote(rows.target.name)}": lacking}
+        reasons = {f"with no {quote(rows.target.name)}": rows.lacks_outcome(classes)}
         if rows.weights is not None:
             reasons["with a weight of zero"] = rows.weights.numbers() == 0
         if self.missing == "drop":
