@@ -105,6 +105,19 @@ def test_a_target_in_words_with_some_not_available(tmp_path, words):
     assert_same_fit(oddsmith.fit(pattern, "y", memory=SMALL), oddsmith.fit(pattern, "y"))
 
 
+@pytest.mark.parametrize("keep_case", [False, True])
+def test_labels_are_told_apart_as_in_memory(tmp_path, keep_case):
+    codes = np.array(["01", "1", "a", "a", "A", "b"])[np.arange(len(DATA)) % 6]
+    data = DATA[["y"]].assign(code=codes)
+    data.loc[5000:, "code"] = np.where(codes[5000:] == "b", "late", codes[5000:])
+    pattern = write(tmp_path, data, "csv")
+    streamed, whole = (
+        oddsmith.fit(pattern, "y", keep_case=keep_case, memory=m) for m in (SMALL, None)
+    )
+    assert len(whole.names) == 5 + keep_case
+    assert_same_fit(streamed, whole)
+
+
 def test_nearly_collinear_columns(tmp_path):
     data = DATA.assign(twin=DATA["x0"] + 1e-7 * DATA["spend"])
     streamed = oddsmith.fit(write(tmp_path, data), formula="y ~ x0 + twin", memory=SMALL)

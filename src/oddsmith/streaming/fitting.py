@@ -40,6 +40,7 @@ from oddsmith.streaming.stream import Outline, Stream, Totals
 from oddsmith.streaming.survey import Reading, Survey
 from oddsmith.tables.columns import CategoryColumn, Labels, NumberColumn, match_labels
 from oddsmith.tables.table import Table, matrix_table
+from oddsmith.tables.text import TextColumn
 from oddsmith.wording import count, quote
 
 Specify = Callable[[Table], Specification]
@@ -136,7 +137,10 @@ def _reading(
     labelled = {each.label for each in plan.factors if each.form == "category"}
     labelled |= {name for name in columns if first.column(name).kind() == "category"}
     most = sample_rows(len(columns))
-    draw = Draw(most, min(max(2 * most // parts, _SMALLEST_SHARE), most), roles.target.columns)
+    texts = (each for each in map(first.column, columns) if isinstance(each, TextColumn))
+    caseless = {each.name for each in texts if not each.dialect.keep_case}
+    share = min(max(2 * most // parts, _SMALLEST_SHARE), most)
+    draw = Draw(most, share, roles.target.columns, caseless)
     reading = Reading(roles, plan, options.missing, columns, frozenset(labelled), draw)
     return reading, asked.outcome_of, notes
 

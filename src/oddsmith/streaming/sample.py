@@ -8,8 +8,9 @@ sample, misses nothing.
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -37,6 +38,8 @@ class Draw:
     share: int
     """The most from one table."""
     targets: Collection[str]
+    caseless: Collection[str]
+    """Columns whose labels are one level if they differ only in letter case."""
     unwatched: Collection[str] = ()
     """Columns that need no witnesses."""
 
@@ -59,7 +62,9 @@ class Sample:
         if self.ceiling < other.ceiling / 2:
             other = other._cut(self.draw.rows, self.ceiling)
         both = Sample(
-            self.draw if self.draw.unwatched == other.draw.unwatched else _watching_all(self.draw),
+            self.draw
+            if self.draw.unwatched == other.draw.unwatched
+            else replace(self.draw, unwatched=()),
             self.blocks + other.blocks,
             self.lots + other.lots,
             min(self.ceiling, other.ceiling),
@@ -78,7 +83,7 @@ class Sample:
     def _cut(self, most: int, ceiling: float) -> "Sample":
         """One block, in the order of its lots."""
         lots, ceiling = np.concatenate(self.lots), min(ceiling, self.ceiling)
-        columns = [_joined(parts) for parts in zip(*self.blocks, strict=True)]
+        columns = [_joined(parts, self.draw.caseless) for parts in zip(*self.blocks, strict=True)]
         if len(lots) > most:
             ceiling = min(ceiling, np.partition(lots, most)[most])
         kept = lots < ceiling
@@ -92,10 +97,6 @@ class Sample:
         rows = np.flatnonzero(kept)
         rows = rows[np.argsort(lots[rows])]
         return Sample(self.draw, [[each.take(rows) for each in columns]], [lots[rows]], ceiling)
-
-
-def _watching_all(draw: Draw) -> Draw:
-    return Draw(draw.rows, draw.share, draw.targets)
 
 
 def may_be_classes(column: Column) -> bool:
@@ -124,7 +125,7 @@ def _witnesses(column: Any, is_target: bool) -> Indices:
     return firsts if isinstance(column, CategoryColumn) else firsts[: MOST_CLASSES + 1]
 
 
-def _joined(parts: Sequence[Any]) -> Column:
+def _joined(parts: Sequence[Any], caseless: Collection[str]) -> Column:
     """A part with no values at all takes the kind of the others."""
     if len(parts) == 1:
         return parts[0]
@@ -146,25 +147,25 @@ def _joined(parts: Sequence[Any]) -> Column:
         )
     labels = [part.labels() for part in parts]
     levels = list(labels[0].levels)
-    if any(
-        list(each.levels) != levels for each in labels
-    ):  # Otherwise their order may be declared.
-        spellings: Counter[Label] = Counter()
-        for each in labels:
-            spellings.update(dict(zip(each.levels, each.counts().tolist(), strict=False)))
-        commonest = {
-            label_key(level): level
-            for level, _ in sorted(spellings.items(), key=lambda pair: (pair[1], str(pair[0])))
-        }
-        levels = sorted(
-            commonest.values(),
-            key=lambda level: (1, level.casefold()) if isinstance(level, str) else (0, level),
-        )
-    places = {label_key(level): at for at, level in enumerate(levels)} | {
-        level: at for at, level in enumerate(levels)
-    }
-    codes = [
-        each.recoded([places.get(level, places[label_key(level)]) for level in each.levels])
-        for each in labels
-    ]
+    if all(list(each.levels) == levels for each in labels):  # Their order may be declared.
+        return CategoryColumn(name, None, Labels(np.concatenate([e.codes for e in labels]), levels))
+
+    texts = {level for each in labels for level in each.levels if isinstance(level, str)}
+    spelt = {label_key(text): text for text in sorted(texts)}
+
+    def key(level: Label) -> str:
+        if not isinstance(level, str) and str(level) not in texts:
+            level = spelt.get(level, level)  # A part with only numbers reads "1.0" as 1.
+        return normalize("NFKC", str(level)).casefold() if name in caseless else str(level)
+
+    spellings: Counter[Label] = Counter()
+    for each in labels:
+        spellings.update(dict(zip(each.levels, each.counts().tolist(), strict=False)))
+    by_count = sorted(spellings, key=lambda level: (spellings[level], str(level)))
+    levels = sorted(
+        {key(level): level for level in by_count}.values(),
+        key=lambda level: (1, level.casefold(), level) if isinstance(level, str) else (0, level),
+    )
+    places = {key(level): at for at, level in enumerate(levels)}
+    codes = [each.recoded([places[key(level)] for level in each.levels]) for each in labels]
     return CategoryColumn(name, None, Labels(np.concatenate(codes), levels))
