@@ -34,9 +34,7 @@ def binned_terms(model: "Model") -> Iterator[tuple[Bins, float]]:
 def card_records(model: "Model") -> list[dict[str, Any]]:
     scale = scale_of(model)
     intercept = float(model.estimates[0]) if model.schema.intercept else 0.0
-    records: list[dict[str, Any]] = [
-        {"column": BASE, "bin": "", "points": scale.offset - scale.factor * intercept}
-    ]
+    records: list[dict[str, Any]] = [{"column": BASE, "bin": "", "points": scale.points(intercept)}]
     for term, coefficient in binned_terms(model):
         for name, size, events, evidence in zip(
             term.bin_names, term.sizes.tolist(), term.events, term.evidence, strict=True

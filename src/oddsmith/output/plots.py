@@ -197,7 +197,7 @@ def score_distribution(model: Model, data: Any, ax: Axes | None = None) -> Axes:
     """A scorecard's points in each class. `data` may also be the result of `evaluate`."""
     scale, ax = card.scale_of(model), _axes(ax)
     scored = data if isinstance(data, Binary) else model.evaluate(data)
-    points = scale.offset - scale.factor * scored.predictor
+    points = scale.points(scored.predictor)
     edges, bars = np.histogram_bin_edges(points, 24), []
     for label in model.classes:
         weights = scored.weights * (scored.response == (label == model.event))
