@@ -13,8 +13,10 @@ from oddsmith.errors import OddsmithError
 from oddsmith.wording import quote
 
 FamilyName: TypeAlias = Literal["logistic", "multinomial", "linear"]
-Missing: TypeAlias = Literal["fill", "drop", "error"]
-Unseen: TypeAlias = Literal["error", "average"]
+Missing: TypeAlias = Literal["auto", "fill", "drop", "error"]
+Unseen: TypeAlias = Literal["auto", "error", "average"]
+Weighting: TypeAlias = Literal["auto", "frequency", "sampling"]
+Standardize: TypeAlias = bool | Literal["auto"]
 Covariance: TypeAlias = Literal["HC0", "HC1", "HC2", "HC3"]
 Solver: TypeAlias = Literal["auto", "gd"]
 L2: TypeAlias = float | Literal["auto", "cv"]
@@ -32,9 +34,8 @@ def require(holds: bool, option: str, value: object, expected: str) -> None:
 
 def require_choice(option: str, value: object, choices: object) -> None:
     """`choices` is a `Literal` type."""
-    known = get_args(choices)
-    if not (isinstance(value, str) and value in known):
-        require(False, option, value, " or ".join(map(repr, known)))
+    if not _is_word(value, *get_args(choices)):
+        require(False, option, value, _choice(choices)[1])
 
 
 def require_threshold(value: object) -> None:
@@ -74,6 +75,11 @@ def _is_splitting(value: Any) -> bool:
     return not isinstance(value, str) and (hasattr(value, "split") or np.iterable(value))
 
 
+def _choice(choices: object) -> tuple[Callable[[Any], bool], str]:
+    known = get_args(choices)
+    return lambda word: _is_word(word, *known), " or ".join(map(repr, known))
+
+
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "formula": (lambda text: isinstance(text, str), "text such as 'y ~ age + sex'"),
     "l2": (
@@ -81,14 +87,15 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         "'auto', 'cv' or a number from 0",
     ),
     "l1": (lambda l1: _within(l1, 0) or _is_word(l1, "cv"), "'cv' or a number from 0"),
-    "standardize": (lambda flag: flag in (True, False), "True or False"),
+    "standardize": (lambda flag: flag in ("auto", True, False), "'auto', True or False"),
     "cv": (_is_splitting, f"2 to {_MOST_FOLDS} folds, a splitter or its splits"),
     "seed": (lambda seed: _is_count(seed, 0) and seed < 2**32, "a whole number from 0"),
-    "missing": (lambda word: _is_word(word, *get_args(Missing)), "'fill', 'drop' or 'error'"),
+    "missing": _choice(Missing),
+    "weighting": _choice(Weighting),
     "firth": (lambda firth: firth in ("auto", True, False), "'auto', True or False"),
     "covariance": (lambda word: _is_word(word, *get_args(Covariance)), "'HC0' to 'HC3'"),
     "threshold": (lambda cut: _within(cut, 0, 1), "a probability from 0 to 1"),
-    "solver": (lambda word: _is_word(word, *get_args(Solver)), "'auto' or 'gd'"),
+    "solver": _choice(Solver),
     "learning_rate": (lambda rate: _within(rate, 0) and rate > 0, "a number above 0"),
     "max_iter": (lambda count: _is_count(count, 1), "a count from 1"),
     "tol": (lambda tol: _within(tol, 0), "a number from 0"),
@@ -108,13 +115,14 @@ class Options:
     formula: str | None = None
     l2: L2 = "auto"
     l1: L1 = 0.0
-    standardize: bool = False
+    standardize: Standardize = False
     penalty_weights: PerColumn = None
     lower_bounds: PerColumn = None
     upper_bounds: PerColumn = None
     cv: Any = 5
     seed: int = 0
     missing: Missing = "fill"
+    weighting: Weighting = "auto"
     firth: Firth = "auto"
     covariance: Covariance | None = None
     threshold: float = 0.5
@@ -165,6 +173,11 @@ class Options:
         return bool(self.l1) or self.l2 not in ("auto", 0)
 
     @property
+    def standardizes(self) -> bool:
+        """With "auto", only a penalty that the automatic rule brings in does."""
+        return self.standardize != "auto" and bool(self.standardize)
+
+    @property
     def on_device(self) -> bool:
         return self.device not in (None, "cpu")
 
@@ -195,6 +208,6 @@ def _plain(value: Any) -> Any:
 
 _RECIPE = (
     *("l2", "l1", "standardize", "penalty_weights", "lower_bounds", "upper_bounds", "cv", "seed"),
-    *("missing", "firth", "solver", "learning_rate", "max_iter", "tol"),
+    *("missing", "weighting", "firth", "solver", "learning_rate", "max_iter", "tol"),
 )
 _DEFAULTS = [(name, getattr(Options, name)) for name in _RULES]

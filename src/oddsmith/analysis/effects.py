@@ -16,7 +16,6 @@ from oddsmith.model.inference import wald_columns
 from oddsmith.model.model import Model
 from oddsmith.options import Unseen
 from oddsmith.schema.inputs import Input, inputs_of
-from oddsmith.schema.reader import Reader
 from oddsmith.tables.table import Table, as_table, table_of_columns
 from oddsmith.wording import quote, suggestion
 
@@ -39,8 +38,8 @@ def typical_table(model: Model, rows: int, given: Mapping[str, Any]) -> Table:
     return table_of_columns(columns, rows)
 
 
-def design_rows(model: Model, table: Table, unseen: Unseen = "error") -> Floats:
-    design = model.schema.design(Reader(table, model.settings.missing, unseen))
+def design_rows(model: Model, table: Table, unseen: Unseen = "auto") -> Floats:
+    design = model.schema.design(model.reader(table, unseen))
     return design.placed(design.array(), len(model.names))
 
 
@@ -89,7 +88,7 @@ def predict_interval(model: Model, data: Any, level: float, unseen: Unseen) -> p
     require_errors(model, "intervals")
     table = as_table(data)
     predictor, parts = model.predictor(table, unseen), []
-    design = model.schema.design(Reader(table, model.settings.missing, unseen))
+    design = model.schema.design(model.reader(table, unseen))
     for start in range(0, max(table.rows, 1), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         matrix = design.placed(design.take(rows).array(), len(model.names))
@@ -188,7 +187,7 @@ def _mean_prediction(
     model: Model, table: Table, weights: Floats, offset: Any
 ) -> tuple[Floats, Floats]:
     """For each class, and its gradient in the coefficients."""
-    design: Design = model.schema.design(Reader(table, model.settings.missing))
+    design: Design = model.schema.design(model.reader(table))
     predictor = np.atleast_2d(design.predict(design.working(model.estimates)))
     predictor = predictor if offset is None else predictor + offset.numbers()
     shares, width = weights / weights.sum(), len(model.names)

@@ -26,7 +26,7 @@ from oddsmith.tables.table import Table, as_table, table_of_columns
 def _reader(model: Model, data: Any, unseen: Unseen) -> Reader:
     table = as_table(data)
     model.predictor(table, unseen)  # For its errors and its warning.
-    return Reader(table, model.settings.missing, unseen)
+    return model.reader(table, unseen)
 
 
 def _terms(model: Model, coefficients: Floats) -> Iterator[tuple[Term, Floats]]:

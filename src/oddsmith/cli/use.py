@@ -49,7 +49,7 @@ def predict(
         int | None, Option(help="Add so many adverse reasons; 4 for a scorecard.")
     ] = None,
     interval: Annotated[bool, Option("--interval", help="Add a 95% confidence interval.")] = False,
-    unseen: UnseenLevels = "error",
+    unseen: UnseenLevels = "auto",
     memory: Memory = None,
 ) -> None:
     """Write a row of predictions for each row of a table."""
@@ -101,7 +101,7 @@ def evaluate(
     as_json: Json = False,
     threshold: Threshold = None,
     by: Subgroups = None,
-    unseen: UnseenLevels = "error",
+    unseen: UnseenLevels = "auto",
     memory: Memory = None,
 ) -> None:
     """Measure a model on rows whose outcomes are known."""

@@ -7,7 +7,7 @@ from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import Design
 from oddsmith.engine.separation import Separation
 
-Method: TypeAlias = Literal["ml", "firth", "penalized"]
+Method: TypeAlias = Literal["ml", "shrunk", "firth", "penalized"]
 Stop: TypeAlias = Literal["optimum", "tolerance", "patience", "max_iter"]
 
 

@@ -53,7 +53,7 @@ def unit_penalty(data: Dataset, training: Training, options: Options, penalized:
                 f"{quote(schema.names[wrong.argmax()])} has {complaint}. Correct it."
             )
     variance = np.ones(len(positions))
-    if penalized and options.standardize:
+    if penalized and options.standardizes:
         found = _variances(data)
         variance = np.where(schema.is_measurement()[positions] & (found > 0), found, 1.0)
     weights = weights[positions] * data.total_weight

@@ -278,7 +278,7 @@ def _model(
         settings=Settings(
             l2=fit.l2,
             l1=fit.l1,
-            standardize=bool(options.standardize),
+            standardize=options.standardizes,
             bounded=options.bounded,
             missing=options.missing,
             formula=options.formula,

@@ -26,13 +26,13 @@ def coefficient_columns(model: "Model", level: float) -> dict[str, Floats]:
 def wald_columns(
     model: "Model", estimate: Floats, error: Floats, level: float, odds: bool = True
 ) -> dict[str, Floats]:
-    """Wald's z, or Student's t for a linear model."""
+    """Wald's z, or Student's t for a linear model and for clusters."""
     require_level(level)
     with np.errstate(all="ignore"):
         statistic = estimate / error
-        if model.family == "linear":
-            p_value = 2 * special.stdtr(model.residual_df, -np.abs(statistic))
-            reach = -special.stdtrit(model.residual_df, (1 - level) / 2) * error
+        if np.isfinite(model.test_df):
+            p_value = 2 * special.stdtr(model.test_df, -np.abs(statistic))
+            reach = -special.stdtrit(model.test_df, (1 - level) / 2) * error
         else:
             p_value = 2 * special.ndtr(-np.abs(statistic))
             reach = -special.ndtri((1 - level) / 2) * error

@@ -108,7 +108,16 @@ class Model(Studies):
 
     @property
     def residual_df(self) -> float:
-        return self.statistics.total_weight - len(self.estimates) + len(self.aliased_names)
+        sampled = self.settings.weighting == "sampling"
+        units = self.rows if sampled else self.statistics.total_weight
+        return units - self.estimates.shape[-1] + len(self.aliased_names)
+
+    @property
+    def test_df(self) -> float:
+        """Of Student's t in its tests and intervals. Infinite where they use Wald's z."""
+        if self.settings.clusters:
+            return self.settings.clusters - 1
+        return self.residual_df if self.family == "linear" else math.inf
 
     @property
     def log_likelihood(self) -> float:
@@ -167,7 +176,7 @@ class Model(Studies):
         return pd.DataFrame(map(vars, self.tuning.trials), columns=["l2", "l1", "loss"])
 
     @part_by_part
-    def predict_proba(self, data: Any, *, unseen: Unseen = "error") -> "pd.DataFrame":
+    def predict_proba(self, data: Any, *, unseen: Unseen = "auto") -> "pd.DataFrame":
         """The probability of each class, in a column named by the class."""
         import pandas as pd
 
@@ -176,7 +185,7 @@ class Model(Studies):
         return pd.DataFrame(self.probabilities(predictor), index, self._class_index.view())
 
     @part_by_part
-    def predict_log_odds(self, data: Any, *, unseen: Unseen = "error") -> Any:
+    def predict_log_odds(self, data: Any, *, unseen: Unseen = "auto") -> Any:
         """The log odds of the event, or a frame of each class's against the reference class."""
         import pandas as pd
 
@@ -189,7 +198,7 @@ class Model(Studies):
 
     @part_by_part
     def predict(
-        self, data: Any, threshold: float | None = None, *, unseen: Unseen = "error"
+        self, data: Any, threshold: float | None = None, *, unseen: Unseen = "auto"
     ) -> "pd.Series[Any]":
         """The event where its probability is at least the threshold, else the other class.
 
@@ -203,7 +212,7 @@ class Model(Studies):
         return pd.Series(predicted, index, name="prediction")
 
     @part_by_part
-    def points(self, data: Any, *, unseen: Unseen = "error") -> "pd.Series[float]":
+    def points(self, data: Any, *, unseen: Unseen = "auto") -> "pd.Series[float]":
         """A scorecard's score: the base points and those of each row's bins. Higher is safer."""
         import pandas as pd
 
@@ -230,7 +239,7 @@ class Model(Studies):
         threshold: float | None = None,
         *,
         by: str | None = None,
-        unseen: Unseen = "error",
+        unseen: Unseen = "auto",
         memory: str | int | None = None,
     ) -> Any:
         """The figures that suit the family, or with `by`, a frame of them for each of its levels.
@@ -296,12 +305,18 @@ class Model(Studies):
             raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
         return table, read_weights(table.column(name)) if name and table.has(name) else None
 
+    def reader(self, table: Table, unseen: Unseen = "auto") -> Reader:
+        """The table under this model's rules for gaps and new levels."""
+        require_choice("unseen", unseen, Unseen)
+        if unseen == "auto":
+            unseen = "average" if self.method == "penalized" else "error"
+        return Reader(table, self.settings.missing, unseen)
+
     def predictor(self, table: Table, unseen: Unseen, offset: Floats | None = None) -> Floats:
         """The linear predictor as an array. `offset` stands in for the model's offset column."""
-        require_choice("unseen", unseen, Unseen)
         if offset is None and (column := self.roles.offset_column(table)):
             offset = read_offset(column)
-        reader = Reader(table, self.settings.missing, unseen)
+        reader = self.reader(table, unseen)
         with np.errstate(over="ignore", invalid="ignore"):
             predictor = self.schema.predictor(reader, self.estimates)
         if not (finite := np.isfinite(np.atleast_2d(predictor)).all(axis=0)).all():
@@ -358,7 +373,7 @@ class Model(Studies):
         """The predictor, and the index of the rows."""
         if (
             type(data) is dict
-            and unseen in ("error", "average")
+            and unseen in ("auto", "error", "average")
             and not any(map(is_many, data.values()))
         ):
             predictor = self._record_scorer(data)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from oddsmith.engine.tuning import Trial
 from oddsmith.options import Covariance, Missing, require
@@ -18,6 +18,8 @@ class Settings:
     formula: str | None = None
     covariance: Covariance | None = None
     clusters: int | None = None
+    weighting: Literal["frequency", "sampling"] = "frequency"
+    """Whether a weight is so many rows, or one row that stands for so many."""
     recipe: dict[str, Any] | None = None
     """The options that were asked for, by which validation repeats the fit."""
 
@@ -54,6 +56,8 @@ class Statistics:
     """Summed over the rows, without any penalty."""
     null_loss: float
     """The same for a model with the intercept and any offset alone."""
+    incomplete: int = 0
+    """The rows that were left out for a missing predictor."""
     log_orderings: float = 0.0
     """For events out of trials, the log of the binomial coefficients."""
 

@@ -97,7 +97,7 @@ class Studies:
 
     @part_by_part
     def predict_interval(
-        self, data: Any, level: float = 0.95, *, unseen: Unseen = "error"
+        self, data: Any, level: float = 0.95, *, unseen: Unseen = "auto"
     ) -> "pd.DataFrame":
         """Each row's risk, or mean, with its confidence interval."""
         from oddsmith.analysis.effects import predict_interval
@@ -149,7 +149,7 @@ class Studies:
 
         return choose_threshold(self._model, data, rule_among(locals(), required=True), seed)
 
-    def explain(self, rows: Any, *, unseen: Unseen = "error") -> "pd.DataFrame":
+    def explain(self, rows: Any, *, unseen: Unseen = "auto") -> "pd.DataFrame":
         """Each term's contribution, or each word's.
 
         A row sums to its log odds or its prediction.
@@ -158,7 +158,7 @@ class Studies:
 
         return explain(self._model, rows, unseen)
 
-    def reasons(self, rows: Any, count: int = 4, *, unseen: Unseen = "error") -> "pd.DataFrame":
+    def reasons(self, rows: Any, count: int = 4, *, unseen: Unseen = "auto") -> "pd.DataFrame":
         """What raises each row's risk the most, in order.
 
         Where fewer things do, the rest are None.
