@@ -95,6 +95,10 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "firth": (lambda firth: firth in ("auto", True, False), "'auto', True or False"),
     "covariance": (lambda word: _is_word(word, *get_args(Covariance)), "'HC0' to 'HC3'"),
     "threshold": (lambda cut: _within(cut, 0, 1), "a probability from 0 to 1"),
+    "population_rate": (
+        lambda rate: _within(rate, 0, 1) and 0 < rate < 1,
+        "a share between 0 and 1",
+    ),
     "solver": _choice(Solver),
     "learning_rate": (lambda rate: _within(rate, 0) and rate > 0, "a number above 0"),
     "max_iter": (lambda count: _is_count(count, 1), "a count from 1"),
@@ -121,11 +125,12 @@ class Options:
     upper_bounds: PerColumn = None
     cv: Any = 5
     seed: int = 0
-    missing: Missing = "fill"
+    missing: Missing = "auto"
     weighting: Weighting = "auto"
     firth: Firth = "auto"
     covariance: Covariance | None = None
     threshold: float = 0.5
+    population_rate: float | None = None
     solver: Solver = "auto"
     learning_rate: float = 0.1
     max_iter: int | None = None
@@ -167,6 +172,17 @@ class Options:
             if getattr(self, name) is not getattr(Options, name)
         }
         return {name: value for name, value in chosen.items() if value is not None}
+
+    def missing_rule(self, has_bins_or_text: bool = False) -> Missing:
+        """A formula asks for R's numbers, unless it is for a fit that R would not make."""
+        if self.missing != "auto":
+            return self.missing
+        return "drop" if self.formula and not (self.penalized or has_bins_or_text) else "fill"
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the automatic rule may bring in a penalty."""
+        return self.l2 == self.firth == self.solver == "auto" and not self.l1
 
     @property
     def penalized(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Literal
 
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
@@ -23,6 +23,7 @@ from oddsmith.options import (
     Options,
     PerColumn,
     Solver,
+    Weighting,
 )
 from oddsmith.schema.bins import Direction
 from oddsmith.schema.rows import Rows
@@ -45,8 +46,10 @@ def fit(
     categorical: str | Iterable[str] | None = None,
     text: str | Iterable[str] | None = None,
     weights: str | None = None,
+    weighting: Weighting = "auto",
     offset: str | None = None,
-    missing: Missing = "fill",
+    missing: Missing = "auto",
+    missing_values: Mapping[str, Any] | Sequence[Label] | Label | None = None,
     l2: L2 = "auto",
     l1: L1 = 0.0,
     standardize: bool = True,
@@ -65,7 +68,7 @@ def fit(
     false_positive_rate: float | None = None,
     scorecard: bool = False,
     directions: Mapping[str, Direction] | None = None,
-    special: Mapping[str, Any] | Sequence[float] | None = None,
+    special: Mapping[str, Any] | Sequence[float] | Literal["auto"] | None = "auto",
     min_bin_size: float = 0.02,
     base_score: float = 600.0,
     base_odds: float = 50.0,
@@ -97,14 +100,18 @@ def fit(
         target: The column to predict from all the others.
         formula: In place of a target, such as "default ~ spline(age) + income * region".
         family: By default logistic for two values, multinomial for more labels, else linear.
-        event: The class whose probability is modelled. By default 1, true or yes; else the rarer.
+        event: The class whose probability is modelled. By default as the labels suggest.
         reference_class: The one that a multinomial model compares with. By default the first.
         exclude: Columns to leave out.
         categorical: Columns to read as categories, whatever they look like.
         text: Columns to read as free text, likewise.
-        weights: A column of frequencies: a weight of 3 equals three rows.
+        weights: A column of weights.
+        weighting: "frequency", where a weight of 3 equals three rows, or "sampling", where it is
+            one row that stands for three. By default, whole numbers are frequencies.
         offset: A column added to the linear predictor. Prediction needs it again.
-        missing: Whether a missing predictor is filled, drops its row, or is an error.
+        missing: Whether a missing predictor is filled, drops its row, or is an error. By default
+            it drops its row from a formula's plain fit, as in R, and is otherwise filled.
+        missing_values: Codes or words that mean "missing", in every column or by column.
         l2: Adds `l2 * sum(w**2)` to the mean loss. The intercept is free. "cv" chooses it.
         l1: Adds `l1 * sum(abs(w))`, which sets some coefficients to zero. "cv" chooses it.
         standardize: Whether the penalty sees numeric columns at unit variance.
@@ -114,7 +121,7 @@ def fit(
         cv: The number of folds, a scikit-learn splitter, or pairs of row positions.
         groups: A column whose rows stay together in a fold.
         seed: Of the folds.
-        firth: "auto" uses Firth's slopes under separation, where False raises. True always does.
+        firth: True is Firth's estimate. Under separation "auto" shrinks, and False raises.
         covariance: "HC0" to "HC3", for standard errors that do not rely on the model being right.
         cluster: A column whose rows may be correlated, for clustered standard errors.
         threshold: The event is predicted when its probability is at least this.
@@ -123,7 +130,7 @@ def fit(
         false_positive_rate: or to raise false alarms on at most this share of the other rows.
         scorecard: Whether to cut every column into bins that carry points.
         directions: By column, whether risk is "increasing", "decreasing" or free ("none").
-        special: Codes that get bins of their own, for every column or by column.
+        special: Codes that are no amounts, for every column or by column. By default, such as -999.
         min_bin_size: The least share of the rows in a range or a group of levels.
         base_score: The points at `base_odds` to 1 against the event.
         base_odds: See `base_score`.
@@ -150,14 +157,14 @@ def fit(
     rule = {name: given[name] for name in rules if given[name] is not None}
     if rule and threshold != 0.5:
         raise OddsmithError("Give a threshold or a rule that chooses one, not both.")
-    binned = bool(scorecard or special or directions)
+    binned = bool(scorecard or directions)
 
     if source := Source.of(data, dialect, memory, scheduler, threads):
         more = {"A scorecard": binned, "Choosing a threshold": rule}
         require_supported(options, cluster, source.place, validation, **more)
         with ExitStack() as closing:
-            model = fit_parts(source.parts(closing), request.on, options, source.sample_rows)
-        return credit.corrected(model, population_rate)
+            parts = source.parts(closing)
+            return fit_parts(parts, request.on, options, source.sample_rows)
 
     table, scale = as_table(data, dialect), Scale(base_score, base_odds, points_to_double)
     asked = request.on(table)
@@ -168,7 +175,7 @@ def fit(
     def finish(training: Training) -> Model:
         rows = training.rows
         model = fit_model(training, asked.outcome_of(rows), roles, options, held_out)
-        model = credit.corrected(credit.scaled(model, scale, scorecard), population_rate)
+        model = credit.scaled(model, scale, scorecard)
         if training.ready is None:
             model = with_baseline(
                 model, rows.table, rows.weight_values(), training.designs[model.schema]
@@ -180,5 +187,5 @@ def fit(
 
     if not (asked.formula or binned):
         return with_columns(roles.rows(table), asked.predictors, options, finish, **asked.marks)
-    plan = credit.binned(asked.plan(), table, scorecard, directions, special, min_bin_size)
+    plan = credit.binned(asked.plan(), table, scorecard, directions, min_bin_size)
     return finish(from_plan(roles.rows(table), plan, options, events_of))

@@ -81,6 +81,7 @@ def reasons(model: Model, data: Any, count: int, unseen: Unseen) -> pd.DataFrame
     reader = _reader(model, data, unseen)
     table, inputs = reader.table, inputs_of(model.schema).values()
     typical = Reader(table_of_columns([each.typical_column(1) for each in inputs], 1))
+    typical = model.schema.guessing(typical)
     sizes, texts = np.zeros((table.rows, count)), np.full((table.rows, count), None, dtype=object)
     for term, own in _terms(model, model.estimates):
         for size, text in _adverse(term, own, reader, typical, count):
@@ -114,12 +115,12 @@ def _adverse(
         )
         yield effects[places] - effects[:-1][term.sizes > 0].min(), names[places]
     elif isinstance(term, Category):
-        levels = term.encode(reader)
         average = Levels(np.array([len(term.levels)]), term.shares, term.reference).effect(own)
         names = np.array(
-            [f"{term.column}: {name}" for name in (*term.level_names, "")], dtype=object
+            [f"{term.column}: {name}" for name in (*term.level_names, "missing", "a new level")],
+            dtype=object,
         )
-        yield levels.effect(own) - average, names[levels.codes]
+        yield term.encode(reader).effect(own) - average, names[term.codes(reader)[0]]
     else:
         yield (
             term.encode(reader).effect(own) - term.encode(typical).effect(own),

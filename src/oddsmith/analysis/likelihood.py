@@ -16,6 +16,7 @@ from oddsmith.engine.firth import FirthObjective
 from oddsmith.engine.newton import IllConditioned, Start, minimize
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.penalty import Kinks, Penalty
+from oddsmith.engine.shrinkage import ShrunkObjective
 from oddsmith.engine.workers import computing
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.model.model import Model
@@ -23,6 +24,7 @@ from oddsmith.options import require_level
 from oddsmith.progress import progress_bar
 from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.terms import Interaction, Numeric
+from oddsmith.tables.table import as_table
 
 _MOST_PROFILE_STEPS = 60
 
@@ -36,7 +38,10 @@ class _Profile:
         # The user's intercept is a coefficient of its own only if no column is centred.
         self._data = data if centred else data.uncentered()
         kind = FirthObjective if study.model.method == "firth" else Objective
-        self._objective = replace(kind.of(self._data, study.family), exact=True)
+        objective = kind.of(self._data, study.family)
+        if shrinkage := study.estimate.shrinkage:
+            objective = replace(ShrunkObjective.of(self._data, study.family), shrinkage=shrinkage)
+        self._objective = replace(objective, exact=True)
         self.lowest = self._objective.evaluate(
             self.working(study.estimate.coefficients), None
         ).value
@@ -159,7 +164,7 @@ def term_tests(model: Model, data: Any) -> pd.DataFrame:
     """Type II: a term is tested beside all others but the interactions that hold it."""
     require_errors(model, "tests")
     study, hypotheses, rows = Study.of(model, data), list(_hypotheses(model)), {}
-    test = _wald if model.settings.covariance else _firth if model.method == "firth" else _ratio
+    test = _wald if model.settings.covariance else _ratio if model.method == "ml" else _penalized
     with computing(), progress_bar("Testing terms", len(hypotheses), None) as advance:
         for hypothesis in hypotheses:
             rows[hypothesis.name] = _verdict(model, *test(study, hypothesis))
@@ -172,9 +177,9 @@ def _verdict(model: Model, df: int, statistic: float, test: str) -> tuple[int, f
     """`statistic` is on the scale of chi-squared."""
     if not df:
         return 0, np.nan, np.nan, test
-    if model.family == "linear":
+    if np.isfinite(model.test_df):
         test = "F" if test == "likelihood ratio" else f"{test} F"
-        return df, statistic / df, float(special.fdtrc(df, model.residual_df, statistic / df)), test
+        return df, statistic / df, float(special.fdtrc(df, model.test_df, statistic / df)), test
     return df, statistic, float(special.chdtrc(df, statistic)), test
 
 
@@ -193,23 +198,23 @@ def _ratio(study: Study, hypothesis: _Hypothesis) -> tuple[int, float, str]:
 
     larger = np.setdiff1d(np.arange(len(study.model.names)), hypothesis.ignored)
     (rank, loss), (less, worse) = fit(larger), fit(np.setdiff1d(larger, hypothesis.dropped))
-    df = (rank - less) * max(len(study.model.classes) - 1, 1)
+    df = (rank - less) * study.model.equations
     return df, _deviance(study.model, worse - loss), "likelihood ratio"
 
 
-def _firth(study: Study, hypothesis: _Hypothesis) -> tuple[int, float, str]:
+def _penalized(study: Study, hypothesis: _Hypothesis) -> tuple[int, float, str]:
     """Both fits keep the whole model's penalty, or their likelihoods could not be compared."""
     profile, deviances = _Profile(study, centred=True), []
-    values = np.full(len(study.model.names), np.nan)
+    values = np.full(study.estimate.coefficients.shape, np.nan)
     for positions in hypothesis.ignored, hypothesis.dropped:
-        values[positions] = 0.0
+        values[..., positions] = 0.0
         try:
             deviances.append(
                 profile.held(values, profile.working(0 * study.estimate.coefficients))[0]
             )
         except (IllConditioned, ConvergenceError):
             deviances.append(np.nan)
-    df = len(np.setdiff1d(hypothesis.dropped, study.estimate.aliased))
+    df = len(np.setdiff1d(hypothesis.dropped, study.estimate.aliased)) * study.model.equations
     return df, max(deviances[1] - deviances[0], 0.0), "penalised likelihood ratio"
 
 
@@ -242,19 +247,19 @@ def compare(model: Model, other: Model, data: Any) -> "pd.Series[Any]":
         if each.method != "ml":
             raise OddsmithError("Only maximum-likelihood fits can be compared. Use term_tests.")
     smaller, larger = sorted((model, other), key=lambda each: len(each.names) - len(each.aliased))
-    table = Study(smaller, data).table
+    table = as_table(data)
     inner, outer = Study(smaller, table), Study(larger, table)
     if smaller.family != larger.family or not (
         np.array_equal(inner.response, outer.response)
         and np.array_equal(inner.rows.weight_values(), outer.rows.weight_values())  # type: ignore[arg-type]
     ):
         raise OddsmithError(
-            "The two models differ in their target, rows or weights. Fit both to the same ones."
+            "The two models differ in their target, rows or weights. Fit both to the same ones, "
+            "leaving out first any row with a gap in either's columns."
         )
     with computing():
         _require_nested(inner, outer)
-    equations = max(len(larger.classes) - 1, 1)
-    df = round(smaller.residual_df - larger.residual_df) * equations
+    df = round(smaller.residual_df - larger.residual_df) * larger.equations
     deviance = _deviance(larger, smaller.statistics.loss - larger.statistics.loss)
     verdict = _verdict(larger, df, deviance, "likelihood ratio")
     return pd.Series(verdict, ["df", "statistic", "p_value", "test"])

@@ -1,7 +1,7 @@
 """A model together with the rows that it was fitted on, which it does not keep itself."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.run import dataset
+from oddsmith.fitting.run import dataset, solved
 from oddsmith.fitting.training import Training
 from oddsmith.model.model import Model
 from oddsmith.options import Options
@@ -22,6 +22,9 @@ from oddsmith.schema.reader import Reader
 from oddsmith.schema.settling import incomplete_rows
 from oddsmith.tables.table import as_table
 from oddsmith.wording import count
+
+# What a refit on some of the rows must not decide afresh.
+_SETTLED = ("formula", "missing", "weighting", "covariance")
 
 
 class NotTheTrainingRows(OddsmithError):
@@ -33,9 +36,10 @@ class Study:
 
     def __init__(self, model: Model, data: Any) -> None:
         self.model, self.family, self.table = model, FAMILIES[model.family], as_table(data)
+        settled = {name: getattr(model.settings, name) for name in _SETTLED}
         self.plan, self.options = (
             plan_of(model.schema),
-            Options.among(model.settings.as_requested()),
+            Options.among(model.settings.as_requested() | settled),
         )
         self.notes: list[str] = []
         given = model.roles.rows(self.table)
@@ -69,17 +73,20 @@ class Study:
     @cached_property
     def estimate(self) -> Estimate:
         """The unpenalised fit again, with the digits that a saved covariance lacks."""
-        return self.refit(np.arange(self.data.design.width), firth=self.model.method == "firth")
+        model, unpenalized = self.model, Penalty(np.zeros(self.data.design.width))
+        options = Options(
+            l2=0.0, weighting=self.options.weighting, firth=model.method == "firth" or "auto"
+        )
+        return solved(self.training, self.data, self.family, unpenalized, options)
 
-    def refit(self, positions: Indices, firth: bool | Literal["auto"] = False) -> Estimate:
+    def refit(self, positions: Indices) -> Estimate:
         """On the coefficients at these positions alone. It has only those, in their order."""
         design = self.data.design.select(
             np.flatnonzero(np.isin(self.data.design.positions, positions))
         )
         design = replace(design, positions=np.argsort(np.argsort(design.positions)))
-        return solve(
-            self.data.with_design(design), self.family, Penalty(np.zeros(design.width)), firth=firth
-        )
+        data = self.data.with_design(design)
+        return solve(data, self.family, Penalty(np.zeros(design.width)), firth=False)
 
     @staticmethod
     def _refusal(why: str) -> NotTheTrainingRows:

@@ -26,7 +26,7 @@ from oddsmith.cli.common import (
     protect_inputs,
     reads_a_table,
 )
-from oddsmith.options import Covariance, FamilyName, Missing, Solver
+from oddsmith.options import Covariance, FamilyName, Missing, Solver, Weighting
 from oddsmith.tables.dialect import Dialect
 
 _LONG_FILE = 2**25
@@ -53,15 +53,23 @@ def fit(
     as_json: Json = False,
     family: Annotated[FamilyName | None, Option(help="By default, from the target.")] = None,
     event: Annotated[
-        str | None, _text("The class to model. By default 1, true or yes; else the rarer.", "CLASS")
+        str | None, _text("The class to model. By default as the labels suggest.", "CLASS")
     ] = None,
     reference_class: Annotated[str | None, _text("Of a multinomial model.", "CLASS")] = None,
     exclude: Annotated[list[str] | None, _text("Columns to leave out.", "A,B")] = None,
     categorical: Annotated[list[str] | None, _text("Columns to read as categories.", "A,B")] = None,
     text: Annotated[list[str] | None, _text("Columns to read as free text.", "A,B")] = None,
-    weights: Annotated[str | None, _text("How often each row occurs.", "COLUMN")] = None,
+    weights: Annotated[str | None, _text("How many rows each stands for.", "COLUMN")] = None,
+    weighting: Annotated[
+        Weighting, Option(help="auto takes whole numbers as frequencies, and others as sampling.")
+    ] = "auto",
     offset: Annotated[str | None, _text("Added to the linear predictor.", "COLUMN")] = None,
-    missing: Annotated[Missing, Option(help="What a missing predictor leads to.")] = "fill",
+    missing: Annotated[
+        Missing, Option(help="auto drops incomplete rows from a formula, and else fills.")
+    ] = "auto",
+    missing_values: Annotated[
+        list[str] | None, _text("Codes or words that mean missing.", "CODE|A=CODE")
+    ] = None,
     l2: Annotated[str, _text("Add l2 * sum(w**2) to the mean loss.", "NUMBER|cv")] = "auto",
     l1: Annotated[str, _text("Add l1 * sum(abs(w)) to the mean loss.", "NUMBER|cv")] = "0",
     penalty_weights: Annotated[
@@ -75,7 +83,7 @@ def fit(
     standardize: Annotated[bool, Option(help="Penalise numeric columns at unit variance.")] = True,
     firth: Annotated[
         bool | None,
-        Option(help="Always or never use Firth's estimate. By default, only under separation."),
+        Option(help="Use Firth's estimate, or refuse separation. By default it gets a weak prior."),
     ] = None,
     threshold: Annotated[float, Option(help="Predict the event from this probability.")] = 0.5,
     miss_cost: Annotated[
@@ -94,7 +102,8 @@ def fit(
         list[str] | None, _text("Of risk: increasing, decreasing or none.", "A=WORD")
     ] = None,
     special: Annotated[
-        list[str] | None, _text("Codes that get their own bins.", "CODE|A=CODE")
+        list[str] | None,
+        _text("Codes that are no amounts. By default, such as -999.", "none|CODE|A=CODE"),
     ] = None,
     min_bin_size: Annotated[float, Option(help="As a share of the rows.")] = 0.02,
     base_score: Annotated[float, Option(help="The points at the base odds.")] = 600,
@@ -148,7 +157,10 @@ def fit(
     options |= {
         name: _by_name(given[name]) for name in ("penalty_weights", "lower_bounds", "upper_bounds")
     }
-    options |= {"directions": _by_name(directions), "special": _codes(special)}
+    options |= {"directions": _by_name(directions), "missing_values": _codes(missing_values)}
+    options["special"] = {"auto": "auto", "none": []}.get(
+        ",".join(special or ["auto"]), _codes(special)
+    )
     options |= {"data": table, "firth": "auto" if firth is None else firth}
     options["validation"] = validation and open_table(validation, dialect)
     model = oddsmith.fit(**options)

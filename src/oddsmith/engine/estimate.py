@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import Design
 from oddsmith.engine.separation import Separation
+from oddsmith.engine.shrinkage import Shrinkage
 
 Method: TypeAlias = Literal["ml", "shrunk", "firth", "penalized"]
 Stop: TypeAlias = Literal["optimum", "tolerance", "patience", "max_iter"]
@@ -39,6 +40,7 @@ class Estimate:
     convergence: Convergence
     aliased: tuple[int, ...] = ()
     separation: Separation | None = None
+    shrinkage: Shrinkage | None = None
 
     @classmethod
     def of(

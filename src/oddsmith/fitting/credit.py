@@ -7,6 +7,9 @@ from typing import Any
 from scipy.special import logit
 
 from oddsmith.design.arrays import Floats
+from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.families import LOGISTIC
+from oddsmith.engine.sums import pass_sums
 from oddsmith.errors import OddsmithError
 from oddsmith.model.model import Model
 from oddsmith.model.record import Prior, Scale
@@ -19,18 +22,10 @@ from oddsmith.tables.table import Table
 from oddsmith.wording import quote
 
 
-def binned(
-    plan: Plan, table: Table, scorecard: bool, directions: Any, special: Any, min_size: float
-) -> Plan:
+def binned(plan: Plan, table: Table, scorecard: bool, directions: Any, min_size: float) -> Plan:
     """The options fill in whatever a formula's own `bins()` leaves unsaid."""
     require(isinstance(directions, Mapping | None), "directions", directions, "a dict by column")
-    everywhere = () if isinstance(special, Mapping | None) else special
-    ways, codes = (
-        {table.column(name).name: value for name, value in each.items()}
-        if isinstance(each, Mapping)
-        else {}
-        for each in (directions, special)
-    )
+    ways = {table.column(name).name: way for name, way in (directions or {}).items()}
 
     def with_bins(term: tuple[Wanted, ...]) -> tuple[Wanted, ...]:
         wanted, own = term[0], term[0].binning or binning_from()
@@ -45,17 +40,15 @@ def binned(
             return term
         asked = binning_from(
             ways.get(wanted.label, "auto") if own.direction == "auto" else own.direction,
-            own.special or codes.get(wanted.label, everywhere),
+            own.special,
             own.cuts,
             min_size if own.min_size == binning_from().min_size else own.min_size,
         )
         return (replace(wanted, binning=asked),)
 
     plan = replace(plan, terms=tuple(map(with_bins, plan.terms)))
-    if (directions or special) and not any(each.binning for each in plan.factors):
-        raise OddsmithError(
-            "directions and special are for bins. Use scorecard=True, or bins() in a formula."
-        )
+    if directions and not any(each.binning for each in plan.factors):
+        raise OddsmithError("directions is for bins. Use scorecard=True, or bins() in a formula.")
     return plan
 
 
@@ -77,12 +70,10 @@ def scaled(model: Model, scale: Scale, scorecard: bool) -> Model:
     return model
 
 
-def corrected(model: Model, population_rate: float | None) -> Model:
+def corrected(model: Model, population_rate: float | None, data: Dataset) -> Model:
     """Sampling on the outcome changes only the intercept, so only that is moved back."""
     if population_rate is None:
         return model
-    sound = isinstance(population_rate, float) and 0 < population_rate < 1
-    require(sound, "population_rate", population_rate, "a share between 0 and 1")
     if model.family != "logistic" or not model.schema.intercept:
         raise OddsmithError(
             "population_rate corrects the intercept of a logistic model. Leave it out."
@@ -92,4 +83,5 @@ def corrected(model: Model, population_rate: float | None) -> Model:
         model.estimates.copy(),
     )
     estimates[0] += shift
-    return replace(model, estimates=estimates, prior=Prior(float(population_rate), shift))
+    loss = pass_sums(data, LOGISTIC, data.design.working(estimates), None).loss
+    return replace(model, estimates=estimates, prior=Prior(float(population_rate), shift, loss))

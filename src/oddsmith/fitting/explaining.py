@@ -9,14 +9,19 @@ from oddsmith.engine.separation import Separation
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
+from oddsmith.schema.gap_notes import gap_notes
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.schema import Schema
 from oddsmith.wording import count, listing
 
 _FEWEST_FOR_A_COEFFICIENT = 10
-SEPARATION_REMEDY = (
-    "Use l2='cv', leave firth and l2 at 'auto', or leave out or regroup the columns concerned."
-)
+# Past this share of the rows, leaving the incomplete ones out deserves a warning.
+_MANY_INCOMPLETE = 0.1
+
+
+def separation_remedy(options: Options) -> str:
+    shrinking = "leave firth out for a weak prior, " * (options.firth is False)
+    return f"Use l2='cv', {shrinking}or leave out or regroup the columns concerned."
 
 
 def why_no_plain_fit(training: Training) -> str | None:
@@ -38,6 +43,17 @@ def why_no_plain_fit(training: Training) -> str | None:
     return None
 
 
+def on_gaps(training: Training, options: Options) -> list[str]:
+    """What became of missing values and special codes."""
+    given = training.count + training.incomplete
+    if options.missing == "auto" and training.incomplete > _MANY_INCOMPLETE * given:
+        warn(
+            f"Left out {training.incomplete:,} of {count(given, 'row')} for a missing predictor, "
+            "as R does. To keep them, use missing='fill'."
+        )
+    return [] if training.whole else gap_notes(training.schema, training.used.table)
+
+
 def describe(separation: Separation, schema: Schema) -> str:
     names = listing(schema.names[place] for place in separation.columns) or "the columns together"
     kind = "Complete" if separation.complete else "Quasi-complete"
@@ -49,28 +65,33 @@ def describe(separation: Separation, schema: Schema) -> str:
 
 
 def on_method(
-    estimate: Estimate, schema: Schema, options: Options, has_errors: bool, reason: str | None
+    estimate: Estimate,
+    schema: Schema,
+    options: Options,
+    has_errors: bool,
+    reason: str | None,
+    separated: bool,
 ) -> list[str]:
     """`reason` is why the automatic rule chose a penalty, if it did."""
     notes = []
     if reason is not None:
-        notes.append(f"{reason} Used an L2 penalty, chosen by cross-validation.")
-        warn(notes[-1], SeparationWarning if "separation:" in reason else OddsmithWarning)
+        notes.append(
+            f"{reason} Used an L2 penalty, chosen by cross-validation. For a fit without it, use "
+            "l2=0."
+        )
+        warn(notes[-1], SeparationWarning if separated else OddsmithWarning)
     if estimate.aliased:
         aliased = listing((schema.names[place] for place in estimate.aliased), most=20)
         notes.append(f"Aliased, so left out: {aliased} (constant, or fixed by earlier columns).")
     if estimate.separation:
         notes.append(describe(estimate.separation, schema))
-        if options.firth == "auto":
-            notes[-1] += " Used Firth's slopes"
-            if schema.intercept:
-                notes[-1] += (
-                    ", with the intercept refitted so that the mean predicted risk equals the "
-                    "observed rate"
-                )
-            notes[-1] += ". Check that no column gives the outcome away."
+        if estimate.shrinkage:
+            notes[-1] += (
+                f" Gave {listing(estimate.shrinkage.names)} a weak prior centred on no effect: "
+                "half a row of each class. Check that no column gives the outcome away."
+            )
             warn(notes[-1], SeparationWarning)
-        if has_errors:
+        if has_errors and estimate.method == "firth":
             notes.append(
                 "These intervals and p-values are Wald's, which are rough for separating columns. "
                 "profile_intervals, term_tests and the report give better ones."
@@ -91,7 +112,9 @@ def on_method(
     return notes
 
 
-def on_sample_size(data: Dataset, estimate: Estimate, outcome: Outcome) -> list[str]:
+def on_sample_size(
+    data: Dataset, estimate: Estimate, outcome: Outcome, observations: float
+) -> list[str]:
     """Below the usual rule of thumb, an unpenalised fit tends to be too sure of itself."""
     slopes = data.design.width - data.design.intercept - len(estimate.aliased)
     if estimate.method == "penalized" or not slopes:
@@ -101,7 +124,7 @@ def on_sample_size(data: Dataset, estimate: Estimate, outcome: Outcome) -> list[
         shares = data.mean_response
         share = shares.min() if shares.ndim else min(shares, 1 - shares)
         what = "events" if not shares.ndim and share == shares else "rows of the rarest class"
-    if (each := share * data.total_weight / slopes) >= _FEWEST_FOR_A_COEFFICIENT - 1e-9:
+    if (each := share * observations / slopes) >= _FEWEST_FOR_A_COEFFICIENT - 1e-9:
         return []
     return [
         f"There are only {each:.1f} {what} for each coefficient. With fewer than 10, a model is "

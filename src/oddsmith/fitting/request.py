@@ -1,19 +1,23 @@
 """What a user asks of a table by name, and what that comes to once its columns are known."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from math import isfinite
 from typing import Any
 
+import numpy as np
+
 from oddsmith.errors import OddsmithError
-from oddsmith.options import FamilyName, require, require_choice
-from oddsmith.schema.expression import Expression
+from oddsmith.options import FamilyName, Weighting, require, require_choice
+from oddsmith.schema.bins import numbers_from
+from oddsmith.schema.expression import Expression, Variable
 from oddsmith.schema.formula import Formula, interpret
 from oddsmith.schema.outcome import Outcome, learn_outcome
 from oddsmith.schema.plan import Plan
-from oddsmith.schema.rows import Roles, Rows
-from oddsmith.tables.columns import Label
-from oddsmith.tables.table import Table
+from oddsmith.schema.rows import Roles, Rows, are_counts
+from oddsmith.tables.columns import Label, plain_number
+from oddsmith.tables.table import Table, is_many
 
 Names = str | Iterable[str] | None
 
@@ -50,6 +54,9 @@ class Request:
     offset: str | None
     groups: str | None
     cluster: str | None
+    special: Any
+    missing_values: Any
+    weighting: Weighting
 
     def __post_init__(self) -> None:
         if self.family is not None:
@@ -69,7 +76,11 @@ class Request:
         if len(set(own)) < len(own):
             raise OddsmithError("The target, the weights and the offset need a column each.")
         left_out = {*named.values(), *_names(table, self.exclude)}
-        marks = {"categorical": _names(table, self.categorical), "text": _names(table, self.text)}
+        marks: dict[str, Any] = {
+            "categorical": _names(table, self.categorical),
+            "text": _names(table, self.text),
+            "special": _special(table, self.special),
+        }
         found = None if self.formula is None else interpret(self.formula, table, left_out)
         offset = found.offset if found else None
         if offset and "offset" in named:
@@ -81,15 +92,65 @@ class Request:
             offset=Expression.of(named["offset"]) if "offset" in named else offset,
             groups=named.get("groups"),
             cluster=named.get("cluster"),
+            missing_values=_missing_values(table, self.missing_values),
         )
+        if self._is_a_rate(roles, table):
+            roles = _as_trials(roles)
         labelled = roles.target.text in marks["categorical"] or (found and found.labelled)
         outcome_of = partial(self._outcome, self.family or ("multinomial" if labelled else None))
         predictors = [name for name in table.names if name not in left_out]
         return Specification(roles, outcome_of, predictors, found, marks)
 
+    def _is_a_rate(self, roles: Roles, table: Table) -> bool:
+        """Whether the target is a share of events, among as many trials as its weight."""
+        unweighted = roles.weights is None or self.weighting == "sampling"
+        if unweighted or roles.others or self.family not in (None, "logistic"):
+            return False
+        rows = roles.rows(table)
+        if rows.target.kind() != "number" or not rows.weights:
+            return False
+        rates, trials = rows.target.numbers(), rows.weights.numbers()
+        if ((rates < 0) | (rates > 1)).any() or not ((rates > 0) & (rates < 1)).any():
+            return False
+        return are_counts(trials) and (self.family == "logistic" or are_counts(rates * trials))
+
     def _outcome(self, family: FamilyName | None, rows: Rows) -> Outcome:
         weights = rows.weight_values()
         return learn_outcome(rows.target, weights, family, self.event, self.reference_class)
+
+
+def _as_trials(roles: Roles) -> Roles:
+    assert roles.weights is not None
+    rate, trials = roles.target, Variable(roles.weights)
+    events = Expression(rate.text, (*rate.steps, trials, "*"))
+    others = Expression(f"1 - {rate.text}", (1.0, *rate.steps, "-", trials, "*"))
+    return replace(roles, target=events, others=others, weights=None)
+
+
+def _special(table: Table, given: Any) -> dict[str, tuple[float, ...]]:
+    """The columns that this leaves out are searched for codes."""
+    if given is None or (isinstance(given, str) and given == "auto"):
+        return {}
+    if not isinstance(given, Mapping):
+        return dict.fromkeys(table.names, numbers_from("special", given))
+    return {_name(table, "special", at): numbers_from("special", own) for at, own in given.items()}
+
+
+def _missing_values(table: Table, given: Any) -> Any:
+    def labels(values: Any) -> tuple[Label, ...]:
+        listed = values if is_many(values) else [values]
+        plain = [each.item() if isinstance(each, np.generic) else each for each in listed]
+        sound = all(isinstance(each, str | int | float) for each in plain)
+        require(sound, "missing_values", given, "numbers or words, in a list or a dict by column")
+        return tuple(
+            plain_number(each) if isinstance(each, float) else each
+            for each in plain
+            if not isinstance(each, float) or isfinite(each)
+        )
+
+    if isinstance(given, Mapping):
+        return {_name(table, "missing_values", name): labels(own) for name, own in given.items()}
+    return () if given is None else labels(given)
 
 
 def _name(table: Table, option: str, name: object) -> str:

@@ -1,7 +1,8 @@
-"""Running the engine on encoded rows, and making a model of its numbers."""
+"""Running the engine on encoded rows, by the automatic rule."""
 
+from collections.abc import Collection
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -11,40 +12,35 @@ from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.descent import Schedule, descend
 from oddsmith.engine.device import moved
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.families import FAMILIES
-from oddsmith.engine.finish import intercept_only
+from oddsmith.engine.families import FAMILIES, Family
+from oddsmith.engine.newton import Progress
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.engine.separation import Separation
+from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import tune
 from oddsmith.engine.workers import available_threads, own_threads
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
 from oddsmith.fitting import explaining
+from oddsmith.fitting.assembly import Fit, model_of
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
-from oddsmith.fitting.robust import sandwich_root
+from oddsmith.fitting.shrinking import behind_gaps, shrunk
 from oddsmith.fitting.splits import folds_for
 from oddsmith.fitting.training import Training
 from oddsmith.memory import require_memory
 from oddsmith.model.model import Model
-from oddsmith.model.record import Settings, Statistics, Tuning
-from oddsmith.options import Covariance, Options
+from oddsmith.model.record import Tuning
+from oddsmith.options import Options
 from oddsmith.progress import progress_bar
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
-from oddsmith.schema.rows import Roles, Rows, read_groups
+from oddsmith.schema.rows import Roles, Rows
 
 _DESCENT_STEPS = 1000
 _TOO_SMALL_FOR_BLAS_THREADS = 2**14
-
-
-@dataclass(frozen=True)
-class _Fit:
-    training: Training
-    data: Dataset
-    estimate: Estimate
-    l2: float
-    l1: float
-    tuning: Tuning | None
+# So few coefficients are there to be read, and a weak prior steadies them well enough.
+_FEW_COEFFICIENTS = 20
+# With less loss (minus the log-likelihood) than this for each coefficient, a ridge predicts better.
+_LOSS_FOR_A_COEFFICIENT = 5
 
 
 def fit_model(
@@ -56,14 +52,12 @@ def fit_model(
 ) -> Model:
     """Apply the automatic rule."""
     _check(training, outcome, options, validation)
-    automatic = options.l2 == "auto" and options.firth == "auto" and options.solver == "auto"
-    reason = None
-    separating: tuple[str, ...] = ()
-    if automatic and not options.penalized:
-        reason = explaining.why_no_plain_fit(training)
-    # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
-    tiny = training.count * len(training.schema.names) < _TOO_SMALL_FOR_BLAS_THREADS
     place = training.whole.place if training.whole else "on a device" if options.on_device else None
+    fit, separation, schema = None, None, training.schema
+    reason = explaining.why_no_plain_fit(training) if options.is_automatic else None
+    tuned = replace(options, l2="cv")
+    # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
+    tiny = training.count * len(schema.names) < _TOO_SMALL_FOR_BLAS_THREADS
     with (
         nullcontext() if tiny and outcome.family != "multinomial" else own_threads(),
         np.errstate(all="ignore"),
@@ -72,20 +66,77 @@ def fit_model(
         if reason is None:
             try:
                 fit = _fit(training, outcome, options, validation)
+                separation = fit.estimate.separation
+                reason = None if place else _why_overfitted(fit, outcome, options)
             except Separated as separated:
-                reason = explaining.describe(separated.separation, training.schema)
-                if not automatic and not place:
-                    raise SeparationError(f"{reason} {explaining.SEPARATION_REMEDY}") from None
-                separating = _names(separated.separation, training)
-        if reason is not None and place:
-            kind = SeparationError if "separation:" in reason else OddsmithError
-            raise kind(
-                f"{reason} Neither Firth's estimate nor cross-validation can run {place}. Give "
-                "l2 a number, such as 1e-6, or fit in the host's memory."
+                separation = separated.separation
+                reason = explaining.describe(separation, schema)
+                if not options.is_automatic and not place:
+                    remedy = explaining.separation_remedy(options)
+                    raise SeparationError(f"{reason} {remedy}") from None
+            if reason and options.standardize == "auto":  # The plain fit was blind to units too.
+                tuned = replace(tuned, standardize=True)
+        if reason and place:
+            raise (SeparationError if separation else OddsmithError)(
+                f"{reason} Neither a prior nor cross-validation can run {place}. Give l2 a "
+                "number, such as 1e-6, or fit in the host's memory."
             )
-        if reason is not None:
-            fit = _fit(training, outcome, replace(options, l2="cv"), None)
-        return _model(fit, outcome, roles, options, reason, separating)
+        if reason or fit is None:
+            fit = _fit(training, outcome, tuned, None)
+        separating = tuple(schema.names[at] for at in separation.columns) if separation else None
+        return model_of(fit, outcome, roles, options, reason, separating)
+
+
+def _why_overfitted(fit: Fit, outcome: Outcome, options: Options) -> str | None:
+    """A formula, or a request for robust errors, asks about the coefficients themselves."""
+    asks = options.formula or options.covariance or fit.training.rows.cluster
+    size = _size(fit.data, fit.estimate.aliased)
+    if asks or size <= _FEW_COEFFICIENTS or outcome.family == "linear" or not options.is_automatic:
+        return None
+    loss = fit.estimate.loss / fit.training.row_weight(options, fit.data)
+    if _LOSS_FOR_A_COEFFICIENT * size <= loss:
+        return None
+    return (
+        f"A plain fit would overfit: its {size:,} coefficients are more than a fifth of minus its "
+        f"log-likelihood, {loss:,.1f}."
+    )
+
+
+def _size(data: Dataset, aliased: Collection[int]) -> int:
+    """The coefficients that a plain fit estimates."""
+    return max(prod(data.shape[:-1]) - 1, 1) * (data.design.width - len(aliased))
+
+
+def solved(
+    training: Training,
+    data: Dataset,
+    family: Family,
+    penalty: Penalty,
+    options: Options,
+    near: Floats | None = None,
+    progress: Progress = lambda _: None,
+) -> Estimate:
+    """With a weak prior under separation, where that will do. Elsewhere it raises `Separated`."""
+    try:
+        estimate = solve(
+            data,
+            family,
+            penalty,
+            firth=options.firth is True,
+            near=near,
+            most_steps=options.max_iter,
+            progress=progress,
+        )
+        plain = estimate.method == "ml" and data.on_host and not family.quadratic
+        if plain and (hidden := behind_gaps(training, data)):
+            raise Separated(hidden, estimate.aliased)
+    except Separated as separated:
+        many = _size(data, separated.aliased) > _FEW_COEFFICIENTS
+        tunes = options.is_automatic and separated.separation.complete and many
+        if tunes or not options.firth or not data.on_host or prod(data.shape) > MOST_FOR_A_MATRIX:
+            raise
+        return shrunk(training, data, family, penalty, options, separated, progress)
+    return estimate
 
 
 def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
@@ -160,7 +211,7 @@ def _check(training: Training, outcome: Outcome, options: Options, validation: R
         )
 
 
-def _fit(training: Training, outcome: Outcome, options: Options, validation: Rows | None) -> _Fit:
+def _fit(training: Training, outcome: Outcome, options: Options, validation: Rows | None) -> Fit:
     if options.penalized:
         training = for_a_penalty(training, options)
     data, family = dataset(training, outcome, options), FAMILIES[outcome.family]
@@ -188,16 +239,8 @@ def _fit(training: Training, outcome: Outcome, options: Options, validation: Row
             estimate = descend(data, family, penalty, schedule, held_out, progress)
     else:
         with progress_bar("Fitting", None, options.progress) as progress:
-            estimate = solve(
-                data,
-                family,
-                penalty,
-                firth=options.firth,
-                near=near,
-                most_steps=options.max_iter,
-                progress=progress,
-            )
-    return _Fit(training, data, estimate, l2, l1, tuning)
+            estimate = solved(training, data, family, penalty, options, near, progress)
+    return Fit(training, data, estimate, l2, l1, options.standardizes, tuning)
 
 
 def _held_out(rows: Rows, training: Training, outcome: Outcome, options: Options) -> Dataset:
@@ -205,100 +248,3 @@ def _held_out(rows: Rows, training: Training, outcome: Outcome, options: Options
     design = training.schema.design(Reader(rows.table, options.missing, "average"))
     response, threads = outcome.response(rows.target), options.threads or available_threads()
     return Dataset(design, response, rows.weight_values(), rows.offset_values(), threads)
-
-
-def _names(separation: Separation | None, training: Training) -> tuple[str, ...]:
-    return (
-        () if separation is None else tuple(training.schema.names[at] for at in separation.columns)
-    )
-
-
-def _reported(
-    fit: _Fit, outcome: Outcome, options: Options, robust: Covariance | None
-) -> tuple[Floats, Floats | None]:
-    """The estimates and their covariance."""
-    estimate, cluster = fit.estimate, fit.training.rows.cluster
-    coefficients, root, dispersion = estimate.coefficients, estimate.root, 1.0
-    if root is not None and outcome.family == "linear":
-        residual_df = fit.data.total_weight - len(root)
-        root, dispersion = (
-            (root, 2 * estimate.loss / residual_df) if residual_df > 0 else (None, 1.0)
-        )
-    if (robust and estimate.method != "ml") or fit.training.schema.has_bins:
-        root = None
-    elif robust and root is not None:
-        clusters = read_groups(cluster) if cluster else None
-        root, dispersion = (
-            sandwich_root(fit.data, FAMILIES[outcome.family], estimate, robust, clusters),
-            1.0,
-        )
-    if outcome.family == "multinomial" and estimate.method == "ml" and not options.bounded:
-        reference = [outcome.classes.index(outcome.reference)]
-        coefficients = coefficients - coefficients[reference]
-        root = None if root is None else root - root[:, reference]
-    elif outcome.family == "multinomial":
-        # Any level would do for the intercepts, so they are given the one that sums to zero.
-        is_intercept = np.arange(coefficients.shape[1]) < fit.training.schema.intercept
-        coefficients, root = coefficients - is_intercept * coefficients.mean(axis=0), None
-    covariance = None
-    if root is not None:
-        root = root.reshape(len(root), -1)
-        covariance = dispersion * (root.T @ root)
-    if not np.isfinite(coefficients.sum() + (0.0 if covariance is None else covariance.trace())):
-        raise OddsmithError(
-            "Some columns are too large or too small to compute with. Rescale them."
-        )
-    return coefficients, covariance
-
-
-def _model(
-    fit: _Fit,
-    outcome: Outcome,
-    roles: Roles,
-    options: Options,
-    reason: str | None,
-    separating: tuple[str, ...],
-) -> Model:
-    training, data, estimate = fit.training, fit.data, fit.estimate
-    schema = training.schema
-    cluster, robust = training.rows.cluster, options.covariance
-    if cluster and robust is None:
-        robust = "HC1" if outcome.family == "linear" else "HC0"
-    estimates, covariance = _reported(fit, outcome, options, robust)
-    notes = explaining.on_method(estimate, schema, options, covariance is not None, reason)
-    notes += explaining.on_sample_size(data, estimate, outcome)
-    return Model(
-        outcome=outcome,
-        roles=roles,
-        schema=schema,
-        estimates=estimates,
-        covariance=covariance,
-        method=estimate.method,
-        threshold=float(options.threshold),
-        settings=Settings(
-            l2=fit.l2,
-            l1=fit.l1,
-            standardize=options.standardizes,
-            bounded=options.bounded,
-            missing=options.missing,
-            formula=options.formula,
-            covariance=robust,
-            clusters=len(np.unique(read_groups(cluster))) if cluster else None,
-            recipe=options.as_recipe(),
-        ),
-        statistics=Statistics(
-            rows=training.count,
-            total_weight=data.total_weight,
-            mean_response=data.mean_response.tolist(),
-            loss=estimate.loss,
-            log_orderings=training.whole.log_orderings
-            if training.whole
-            else training.used.log_orderings(),
-            null_loss=intercept_only(data, FAMILIES[outcome.family])[1],
-        ),
-        convergence=estimate.convergence,
-        tuning=fit.tuning,
-        aliased_names=tuple(schema.names[place] for place in estimate.aliased),
-        separating_names=separating or _names(estimate.separation, training),
-        notes=(*training.notes, *notes),
-    )

@@ -18,7 +18,7 @@ from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import MatrixSchema, Schema
-from oddsmith.schema.settling import incomplete_rows, settled
+from oddsmith.schema.settling import INCOMPLETE, incomplete_rows, settled
 
 Result = TypeVar("Result")
 
@@ -50,11 +50,27 @@ class Training:
     """If the rows are not in this process's memory, in which case those above are a template."""
     designs: dict[Schema, Design] = field(default_factory=dict)
     """The last one made, which copies of this share."""
+    incomplete: int = 0
+    """The rows left out for a missing predictor."""
 
     @property
     def count(self) -> int:
         """Of the rows used."""
         return self.whole.rows if self.whole else self.used.table.rows
+
+    def is_sampled(self, options: Options) -> bool:
+        """Whether a weight marks one row that stands for many, rather than counting rows."""
+        if self.whole is None:
+            return _are_sampling(self.used.weight_values(), options)
+        data = self.whole.data
+        return _are_sampling(np.array([data.lightest, data.total_weight]), options)
+
+    def row_weight(self, options: Options, data: Dataset) -> float:
+        """What one observation weighs."""
+        if self.is_sampled(options):
+            weights = self.used.weight_values()
+            return data.total_weight / self.count if weights is None else float(weights.mean())
+        return min(data.total_weight / data.design.rows, 1.0)
 
     def design(self, options: Options) -> Design:
         if self.ready is not None:
@@ -67,18 +83,35 @@ class Training:
         return self.designs[self.schema]
 
 
+def _are_sampling(weights: Floats | None, options: Options) -> bool:
+    if weights is None or options.weighting != "auto":
+        return weights is not None and options.weighting == "sampling"
+    return bool((weights != np.rint(weights)).any())
+
+
 def from_plan(
     given: Rows, plan: Plan, options: Options, events_of: Callable[[Rows], Floats] | None = None
 ) -> Training:
     notes, threads = list(given.table.notes), options.threads or available_threads()
-    used = given.usable(notes)
+    usable = used = given.usable(notes)
     plan = settled(plan, used.table, notes, threads)
-    if options.missing == "drop":
-        used = used.without(incomplete_rows(plan, used.table), "with a missing predictor", notes)
+    has_bins = any(each.binning for each in plan.factors)
+    if (
+        options.missing_rule(has_bins or any(each.form == "text" for each in plan.factors))
+        == "drop"
+    ):
+        used = used.without(incomplete_rows(plan, used.table), INCOMPLETE, notes)
     rows = used.one_outcome_each()
-    events = events_of(rows) if events_of and any(each.binning for each in plan.factors) else None
-    schema = learn_schema(plan, rows.table, rows.weight_values(), notes, threads, events)
-    return Training(given, used, rows, schema, notes)
+    events = events_of(rows) if events_of and has_bins else None
+    weights, own = rows.weight_values(), used.weight_values()
+    if weights is not None and own is not None and _are_sampling(own, options):
+        weights = weights / own.mean()  # So that they add up to the rows, whatever their scale.
+    schema = learn_schema(
+        plan, rows.table, weights, notes, threads, events, guesses=not options.penalized
+    )
+    return Training(
+        given, used, rows, schema, notes, incomplete=usable.table.rows - used.table.rows
+    )
 
 
 def with_columns(
@@ -93,7 +126,8 @@ def with_columns(
     If the columns are one array, it is used without looking through it: the first pass finds any
     gap or infinity at no cost, and only then are they filled or named.
     """
-    if not marks.get("categorical") and (matrix := given.table.matrix_of(names)) is not None:
+    plain = not marks.get("categorical") and not any(marks.get("special", {}).values())
+    if plain and (matrix := given.table.matrix_of(names)) is not None:
         try:
             return work(_from_matrix(given, names, matrix))
         except NonFiniteError:

@@ -25,12 +25,13 @@ from oddsmith.model.record import (
 )
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.expression import Expression
+from oddsmith.schema.fills import Fills
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Roles
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.terms import Term, width_of
 
-FORMAT, VERSION = "oddsmith model", 2
+FORMAT, VERSION = "oddsmith model", 3
 LARGEST_FILE = 2**30
 
 
@@ -62,6 +63,7 @@ class _Document:
     intercept: bool = True
     terms: tuple[Term, ...]
     unused: tuple[Bins, ...] = ()
+    fills: Fills | None = None
     settings: Settings
     statistics: Statistics
     convergence: Convergence
@@ -87,6 +89,7 @@ def save(model: Model, path: PathLike) -> None:
         intercept=model.schema.intercept,
         terms=model.schema.terms,
         unused=model.schema.unused,
+        fills=model.schema.fills,
         covariance=None if model.covariance is None else model.covariance[lower].tolist(),
     )
     content = {"format": FORMAT, "format_version": VERSION, **msgspec.to_builtins(document)}
@@ -117,6 +120,7 @@ def load(path: PathLike) -> Model:
         if version <= VERSION:
             _require(content.pop("checksum", None) == checksum(content), "its checksum differs")
             content = _from_version_1(content) if version == 1 else content
+            content = _from_version_2(content) if version <= 2 else content
             return _model(msgspec.convert(content, _Document))
     except (ValueError, OverflowError, RecursionError, msgspec.ValidationError) as error:
         raise ModelFileError(
@@ -155,6 +159,13 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     return content | {"roles": msgspec.to_builtins(roles), "settings": settings}
 
 
+def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
+    """A recipe leaves defaults unsaid, and these have changed since."""
+    settings = msgspec.convert(content.get("settings"), Settings)
+    then = {"missing": settings.missing, "weighting": "frequency"}
+    return content | {"settings": content["settings"] | {"recipe": settings.as_requested() | then}}
+
+
 def _require_sound(document: _Document) -> None:
     statistics, outcome = document.statistics, document.outcome
     _require(statistics.total_weight > 0 and statistics.rows > 0, "it was fitted on no rows")
@@ -168,7 +179,8 @@ def _require_sound(document: _Document) -> None:
 
 
 def _model(document: _Document) -> Model:
-    schema, outcome = Schema(document.terms, document.intercept, document.unused), document.outcome
+    schema = Schema(document.terms, document.intercept, document.unused, document.fills)
+    outcome = document.outcome
     _require(
         sum(map(width_of, schema.terms)) <= len(document.coefficients), "it lacks coefficients"
     )

@@ -107,6 +107,11 @@ class Model(Studies):
         return self.statistics.rows
 
     @property
+    def equations(self) -> int:
+        """How many sets of coefficients a plain fit estimates."""
+        return max(len(self.outcome.classes) - 1, 1)
+
+    @property
     def residual_df(self) -> float:
         sampled = self.settings.weighting == "sampling"
         units = self.rows if sampled else self.statistics.total_weight
@@ -123,6 +128,8 @@ class Model(Studies):
     def log_likelihood(self) -> float:
         """At the model's coefficients, without any penalty."""
         loss, total = self.statistics.loss, self.statistics.total_weight
+        if self.prior and self.prior.loss is not None:
+            loss = self.prior.loss
         if self.family != "linear":
             return self.statistics.log_orderings - loss
         return -total / 2 * (math.log(4 * math.pi * loss / total) + 1) if loss else math.inf
@@ -139,7 +146,7 @@ class Model(Studies):
     @property
     def compared_classes(self) -> list[int]:
         """The rows of a multinomial model's `estimates` that are not the reference's zeros."""
-        every_class = self.method != "ml" or self.settings.bounded
+        every_class = self.method == "penalized" or self.settings.bounded
         reference = None if every_class else self.outcome.reference
         return [place for place, label in enumerate(self.outcome.classes) if label != reference]
 
@@ -300,7 +307,7 @@ class Model(Studies):
 
     def weighted_table(self, data: Any) -> tuple[Table, Floats | None]:
         """Rows that need no target, with the model's weights if they have that column."""
-        table, name = as_table(data), self.roles.weights
+        table, name = self.roles.cleaned(as_table(data)), self.roles.weights
         if not table.rows:
             raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
         return table, read_weights(table.column(name)) if name and table.has(name) else None
@@ -310,14 +317,16 @@ class Model(Studies):
         require_choice("unseen", unseen, Unseen)
         if unseen == "auto":
             unseen = "average" if self.method == "penalized" else "error"
-        return Reader(table, self.settings.missing, unseen)
+        return self.schema.guessing(
+            Reader(self.roles.cleaned(table), self.settings.missing, unseen)
+        )
 
     def predictor(self, table: Table, unseen: Unseen, offset: Floats | None = None) -> Floats:
         """The linear predictor as an array. `offset` stands in for the model's offset column."""
         if offset is None and (column := self.roles.offset_column(table)):
             offset = read_offset(column)
-        reader = self.reader(table, unseen)
         with np.errstate(over="ignore", invalid="ignore"):
+            reader = self.reader(table, unseen)
             predictor = self.schema.predictor(reader, self.estimates)
         if not (finite := np.isfinite(np.atleast_2d(predictor)).all(axis=0)).all():
             raise OddsmithError(
@@ -384,7 +393,7 @@ class Model(Studies):
 
     @cached_property
     def _record_scorer(self) -> Callable[[Any], Floats]:
-        return record_scorer(self.schema, self.estimates, self.roles.offset)
+        return record_scorer(self.schema, self.estimates, self.roles)
 
     @cached_property
     def _class_index(self) -> Any:

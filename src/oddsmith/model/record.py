@@ -96,6 +96,8 @@ class Prior:
     population_rate: float
     shift: float
     """What it has added to the intercept."""
+    loss: float | None = None
+    """Of the training rows, once it is added."""
 
 
 @dataclass(frozen=True)

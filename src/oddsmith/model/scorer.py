@@ -16,7 +16,8 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.algebra import Walk
-from oddsmith.schema.expression import BINARY, UNARY, Expression
+from oddsmith.schema.expression import BINARY, UNARY
+from oddsmith.schema.rows import Roles
 from oddsmith.schema.schema import Schema
 from oddsmith.tables.dialect import DateOrder
 
@@ -46,15 +47,24 @@ class _Closures:
     name = "Python"
 
     def number(
-        self, column: str, dates: DateOrder | None, missing: Any, usual: Any = None
+        self,
+        column: str,
+        dates: DateOrder | None,
+        missing: Any,
+        usual: Any,
+        codes: Mapping[float, Any],
     ) -> Value:
         def read(record: Mapping[str, Any]) -> float:
             value = record[column]
-            if dates or not isinstance(value, _PLAIN_NUMBERS) or not math.isfinite(value):
+            plain = isinstance(value, _PLAIN_NUMBERS) and math.isfinite(value)
+            if dates or not plain or value in codes:
                 raise _Unusual
             return float(value) if usual is None else usual(record) if callable(usual) else usual
 
         return read
+
+    def named(self, values: Sequence[Any]) -> Sequence[Any]:
+        return values
 
     def apply(self, operator: str, *operands: Any) -> Value:
         function: Any = _QUICK.get(operator) or BINARY.get(operator) or UNARY[operator]
@@ -81,14 +91,14 @@ class _Closures:
 
 
 def record_scorer(
-    schema: Schema, estimates: Floats, offset: Expression | None
+    schema: Schema, estimates: Floats, roles: Roles
 ) -> Callable[[Mapping[str, Any]], Floats]:
     """A function from a record to its predictor, shaped as that of a table of one row."""
     try:
         if estimates.size > _MOST_COEFFICIENTS:
             raise OddsmithError("Arrays are faster.")
-        walk = Walk(_Closures(), fills=False)
-        equations = [walk.predictor(schema, row, offset) for row in np.atleast_2d(estimates)]
+        walk = Walk(_Closures(), Schema(schema.terms, schema.intercept), roles, fills=False)
+        equations = [walk.predictor(row) for row in np.atleast_2d(estimates)]
     except OddsmithError:
         return lambda record: np.array([nan])
 

@@ -105,13 +105,17 @@ def title(model: "Model") -> str:
 def facts_of(model: "Model") -> list[tuple[str, str]]:
     statistics, roles = model.statistics, model.roles
     rows = f"{model.rows:,} used"
+    sampled = model.settings.weighting == "sampling"
     if roles.others is not None:
         rows += f", with {statistics.total_weight:,.10g} trials"
     elif roles.weights is not None:
-        rows += f", with a total weight of {statistics.total_weight:,.10g}"
+        meaning = "sampling weights that stand for" if sampled else "frequencies that count as"
+        rows += f", with {meaning} {statistics.total_weight:,.10g}"
     if model.family == "logistic" and isinstance(statistics.mean_response, float):
         events = statistics.mean_response * statistics.total_weight
         rows += f"; {events:,.10g} events ({100 * statistics.mean_response:.3g}%)"
+    if statistics.incomplete:
+        rows += f"; {statistics.incomplete:,} left out for a missing predictor"
     facts = [("Rows", rows), ("Method", _method(model)), ("Convergence", _convergence(model))]
     if model.settings.formula is not None:
         facts.insert(0, ("Formula", " ".join(model.settings.formula.split())))
@@ -119,7 +123,8 @@ def facts_of(model: "Model") -> list[tuple[str, str]]:
         facts.append(("Offset", quote(roles.offset.text)))
     if (robust := model.settings.covariance) and model.covariance is not None:
         clusters = (
-            f", over {model.settings.clusters:,} clusters of {roles.cluster}"
+            f", over {model.settings.clusters:,} clusters of {roles.cluster}, with t on "
+            f"{model.test_df:,} df"
             if roles.cluster
             else ""
         )
@@ -158,6 +163,8 @@ def _method(model: "Model") -> str:
     if model.method == "firth":
         why = "because the classes are separated" if model.separated_by else "as requested"
         return f"Firth's penalised likelihood, {why}"
+    if model.method == "shrunk":
+        return f"{plain}, with a weak prior on what would be infinite, as the classes are separated"
     if model.method == "penalized":
         scale = "numeric columns at unit variance" if model.settings.standardize else "raw columns"
         strengths = (("L1", model.l1), ("L2", model.l2))
@@ -189,7 +196,7 @@ def _convergence(model: "Model") -> str:
 
 def _fit(model: "Model") -> list[tuple[str, str]]:
     statistics = model.statistics
-    equations = max(len(model.classes) - 1, 1)
+    equations = model.equations
     rank = equations * (len(model.names) - len(model.aliased))
     slopes = rank - equations * model.schema.intercept
     explained = 1 - statistics.loss / statistics.null_loss if statistics.null_loss else math.nan
@@ -207,7 +214,8 @@ def _fit(model: "Model") -> list[tuple[str, str]]:
     # The rest holds only at the maximum of the likelihood.
     if model.method != "ml" or model.covariance is None or model.settings.covariance:
         return [("Training fit", ", ".join(parts))]
-    parts.append(f"AIC {2 * (rank + (model.family == 'linear') - model.log_likelihood):,.2f}")
+    if not model.prior:
+        parts.append(f"AIC {2 * (rank + (model.family == 'linear') - model.log_likelihood):,.2f}")
     facts = [("Training fit", ", ".join(parts))]
     if slopes and model.family != "linear":
         test = f"likelihood ratio {gain:,.2f} on {slopes} df"

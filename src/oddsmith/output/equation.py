@@ -8,8 +8,8 @@ from oddsmith.design.arrays import Floats
 from oddsmith.model.model import Model
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.curves import Polynomial, Spline
-from oddsmith.schema.expression import Variable
-from oddsmith.schema.terms import Interaction, Numeric
+from oddsmith.schema.fills import Fills
+from oddsmith.schema.terms import Interaction, factors_of, variables_of
 from oddsmith.schema.words import Text
 
 _MOST_LINES = 600
@@ -48,17 +48,18 @@ def _sum(model: Model, coefficients: Floats) -> list[str]:
 def _definitions(model: Model) -> Iterator[str]:
     if any("[" in name for name in model.names):
         yield "column[level] is 1 for a row with that level, and otherwise 0"
+    fills = model.schema.fills
     for term in model.schema.terms:
+        for each in variables_of(term):
+            fill = f"guess({each.column})" if fills else f"{each.fill:.10g}"
+            if each.expected:
+                yield f"a missing {each.column} counts as {fill}"
+            for code in each.special:
+                yield f"a {each.column} of {code:.10g} counts as {fill}"
         if isinstance(term, Interaction):
             yield "a:b is a times b"
-        for factor in term.factors if isinstance(term, Interaction) else [term]:
-            steps = factor.expression.steps if hasattr(factor, "expression") else ()
-            for step in steps:
-                if isinstance(step, Variable) and step.expected:
-                    yield f"a missing {step.column} counts as {step.fill:.10g}"
-            if isinstance(factor, Numeric) and factor.indicator:
-                yield f"a missing {factor.column} counts as {factor.fill:.10g}"
-            elif isinstance(factor, Spline):
+        for factor in factors_of(term):
+            if isinstance(factor, Spline):
                 yield from _spline(factor)
             elif isinstance(factor, Polynomial):
                 yield from _polynomial(factor)
@@ -69,6 +70,31 @@ def _definitions(model: Model) -> Iterator[str]:
                 )
             elif isinstance(factor, Text):
                 yield f"{factor.column}[token] is the token's tf-idf in a row scaled to length 1"
+
+    if fills:
+        yield from _guesses(fills)
+
+
+def _guesses(fills: Fills) -> Iterator[str]:
+    names = [column if level is None else f"{column}[{level}]" for column, level in fills.keys]
+    if any(level is not None for _, level in fills.keys):
+        yield "where such a column is missing, column[level] counts as its guess"
+    if np.size(fills.second) > _MOST_LINES:
+        yield f"the guesses have {np.size(fills.second):,} coefficients, all in the model file"
+        return
+    known = ["", *(f" * {name}" for term in fills.predictors for name in term.names)]
+    known += [f" * distance({name})" for name in names]
+
+    def spelt(row: tuple[float, ...]) -> str:
+        return " ".join(
+            f"{each:+.10g}{name}" for each, name in zip(row, known, strict=False) if each
+        )
+
+    for name, row, ends in zip(names, fills.second, fills.ranges, strict=True):
+        within = f", kept from {ends[0]:.10g} to {ends[1]:.10g}" if ends else ""
+        yield f"guess({name}) = {spelt(row) or 0}{within}"
+    for name, row in zip(names, fills.first, strict=True) if fills.targets[1:] else ():
+        yield f"distance({name}) = {name} - ({spelt(row) or 0}), or 0 if it is not known"
 
 
 def _spline(term: Spline) -> Iterator[str]:

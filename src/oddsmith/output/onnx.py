@@ -4,7 +4,7 @@ Anything that it cannot score, such as a new level, gives NaN.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,11 +68,22 @@ class _Graph:
             )
         return column
 
-    def number(self, column: str, dates: DateOrder | None, missing: Any, usual: Any = None) -> str:
+    def number(
+        self,
+        column: str,
+        dates: DateOrder | None,
+        missing: Any,
+        usual: Any,
+        codes: Mapping[float, Any],
+    ) -> str:
         value = self.input(column, TensorProto.DOUBLE)
-        return self.node(
-            "Where", self.node("IsNaN", value), missing, value if usual is None else usual
-        )
+        found = value if usual is None else usual
+        for code, instead in codes.items():
+            found = self.node("Where", self.node("Equal", value, code), instead, found)
+        return self.node("Where", self.node("IsNaN", value), missing, found)
+
+    def named(self, values: Sequence[Any]) -> Sequence[Any]:
+        return values
 
     def apply(self, operator: str, *operands: Any) -> str:
         node, first = self.node, operands[0]
@@ -141,8 +152,8 @@ class _Graph:
 def to_onnx(model: Model) -> Any:
     offset, inputs = model.roles.offset, inputs_of(model.schema)
     graph = _Graph([*inputs, *(offset.columns if offset else ())])
-    walk = Walk(graph, fills=model.settings.missing != "error")
-    scores = [walk.predictor(model.schema, row, offset) for row in np.atleast_2d(model.estimates)]
+    walk = Walk(graph, model.schema, model.roles, fills=model.settings.missing != "error")
+    scores = [walk.predictor(row) for row in np.atleast_2d(model.estimates)]
     for each in inputs.values():  # Also those with no effect, so that the inputs are the model's.
         graph.input(each.name, TensorProto.DOUBLE if each.kind == "number" else TensorProto.STRING)
     if not graph.inputs:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -51,6 +51,7 @@ class _Sql:
 
     def __init__(self, dialect: SqlDialect) -> None:
         self._dialect = dialect
+        self._layers: list[list[str]] = []
 
     def identifier(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self._dialect)
@@ -67,7 +68,14 @@ class _Sql:
         spelt = repr(float(value)) + "e0" * ("e" not in repr(float(value)))
         return f"({spelt})" if spelt.startswith("-") else spelt
 
-    def number(self, column: str, dates: DateOrder | None, missing: Any, usual: Any = None) -> str:
+    def number(
+        self,
+        column: str,
+        dates: DateOrder | None,
+        missing: Any,
+        usual: Any,
+        codes: Mapping[float, Any],
+    ) -> str:
         source = f"source.{self.identifier(column)}"
         spelt, absent = f"CAST({source} AS TEXT)", f"{source} IS NULL"
         if self._dialect == "sqlite":
@@ -84,7 +92,26 @@ class _Sql:
             flags = "WHEN 'true' THEN 1 WHEN 'false' THEN 0"
             value = f"CASE {spelt} {flags} ELSE CAST({spelt} AS FLOAT8) END"
             absent += f" OR {spelt} = 'NaN'"
-        return self._either(absent, missing, value if usual is None else usual)
+        found = value if usual is None else usual
+        for code, instead in codes.items():
+            found = self._either(f"{value} = {self.text(code)}", instead, found)
+        return self._either(absent, missing, found)
+
+    def named(self, values: Sequence[Any]) -> list[str]:
+        """As further columns of the source."""
+        names = [f"oddsmith_{len(self._layers)}_{place}" for place in range(len(values))]
+        self._layers.append(
+            [f"{value} AS {name}" for value, name in zip(values, names, strict=True)]
+        )
+        return [f"source.{name}" for name in names]
+
+    def source(self, table: str) -> str:
+        # An offset keeps a database from pasting each column's arithmetic wherever it is named.
+        fence = "LIMIT -1 OFFSET 0" if self._dialect == "sqlite" else "OFFSET 0"
+        for layer in self._layers:
+            columns = ",\n    ".join(["source.*", *layer])
+            table = f"(SELECT\n    {columns}\n  FROM {table} AS source {fence})"
+        return self.limited(table)
 
     def _either(self, test: str, if_so: Any, if_not: Any) -> str:
         return f"(CASE WHEN {test} THEN {self.text(if_so)} ELSE {self.text(if_not)} END)"
@@ -161,13 +188,12 @@ def to_sql(model: Model, table: str, dialect: SqlDialect, keep: Sequence[str]) -
     require(isinstance(table, str) and bool(table), "table", table, "the name of a table")
     sql = _Sql(dialect)
     walk, equations = (
-        Walk(sql, fills=model.settings.missing != "error"),
+        Walk(sql, model.schema, model.roles, fills=model.settings.missing != "error"),
         np.atleast_2d(model.estimates),
     )
     scores = [f"score_{place}" for place in range(len(equations))]
     inner = [
-        f"{walk.predictor(model.schema, row, model.roles.offset)} AS {name}"
-        for row, name in zip(equations, scores, strict=True)
+        f"{walk.predictor(row)} AS {name}" for row, name in zip(equations, scores, strict=True)
     ]
     kept = [keep] if isinstance(keep, str) else list(keep)
     inner += [f"source.{sql.identifier(name)} AS kept_{place}" for place, name in enumerate(kept)]
@@ -181,7 +207,7 @@ def to_sql(model: Model, table: str, dialect: SqlDialect, keep: Sequence[str]) -
     parts = table.split(".") if re.fullmatch(r"\w+(\.\w+){1,2}", table) else [table]
     columns = ",\n  ".join(f"{value} AS {sql.identifier(name)}" for name, value in outer)
     scored = ",\n    ".join(inner)
-    source = ".".join(map(sql.identifier, parts))
+    source = sql.source(".".join(map(sql.identifier, parts)))
     scoring = f"  SELECT\n    {scored}\n  FROM {source} AS source"
     return f"SELECT\n  {columns}\nFROM (\n{scoring}\n) AS scored"
 

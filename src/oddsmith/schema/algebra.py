@@ -4,7 +4,7 @@ SQL, ONNX and the scorer of single records are each an `Algebra`. One walk over 
 them all, so they cannot disagree about what a term means.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import nan, sqrt
 from typing import Any, Protocol
 
@@ -16,9 +16,12 @@ from oddsmith.schema.bins import Bins
 from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.expression import BINARY, Expression, Is, Variable
+from oddsmith.schema.fills import Fills
+from oddsmith.schema.rows import Roles
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import Factor, Gap, Interaction, Numeric, Term
+from oddsmith.schema.terms import Factor, Gap, Numeric, Term, factors_of
 from oddsmith.schema.words import Text
+from oddsmith.tables.columns import label_key
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.wording import quote
 
@@ -31,8 +34,21 @@ class Algebra(Protocol):
 
     name: str
 
-    def number(self, column: str, dates: DateOrder | None, missing: Any, usual: Any = None) -> Any:
-        """`missing` where the column has no value. Elsewhere that value, or else `usual`."""
+    def number(
+        self,
+        column: str,
+        dates: DateOrder | None,
+        missing: Any,
+        usual: Any,
+        codes: Mapping[float, Any],
+    ) -> Any:
+        """`missing` where the column has no value, and its entry where it has one of the `codes`.
+
+        Elsewhere that value, or `usual` if that is not `None`.
+        """
+
+    def named(self, values: Sequence[Any]) -> Sequence[Any]:
+        """The same values, worked out once however often they are used."""
 
     def apply(self, operator: str, *operands: Any) -> Any:
         """An operator of an `Expression`, "max" or "min". A test gives 1 or 0."""
@@ -48,17 +64,53 @@ class Algebra(Protocol):
 
 
 class Walk:
-    def __init__(self, algebra: Algebra, fills: bool) -> None:
+    def __init__(self, algebra: Algebra, schema: Schema, roles: Roles, fills: bool) -> None:
         """Unless it `fills`, a missing value makes the result unknown."""
-        self._algebra, self._fills = algebra, fills
+        self._algebra, self._schema, self._roles, self._fills = algebra, schema, roles, fills
+        self._guesses: dict[tuple[str, str | None], Any] = {}
+        if schema.fills:
+            self._guesses = self._guessed(schema.fills)
 
-    def predictor(self, schema: Schema, coefficients: Floats, offset: Expression | None) -> Any:
-        parts = [float(coefficients[0])] * schema.intercept
-        for term, place in zip(schema.terms, schema.places, strict=True):
-            # A number with no effect is not read. A category always is, as its level may be new.
-            if isinstance(term, Category) or coefficients[place].any():
-                parts.append(self._term(term, coefficients[place]))
+    def predictor(self, coefficients: Floats) -> Any:
+        schema, offset = self._schema, self._roles.offset
+        parts = self._parts(schema.terms, coefficients, schema.intercept)
         return self._algebra.total([*parts, *([self._expression(offset)] if offset else [])])
+
+    def _parts(self, terms: Sequence[Term], coefficients: Floats, intercept: bool) -> list[Any]:
+        parts, start = [float(coefficients[0])] * intercept, int(intercept)
+        for term in terms:
+            own = coefficients[start : (start := start + len(term.names))]
+            # A number with no effect is not read. A category always is, as its level may be new.
+            if isinstance(term, Category) or own.any():
+                parts.append(self._term(term, own))
+        return parts
+
+    def _guessed(self, fills: Fills) -> dict[tuple[str, str | None], Any]:
+        algebra, apply = self._algebra, self._algebra.apply
+
+        def combined(coefficients: Sequence[float], distances: Sequence[Any] = ()) -> Any:
+            slopes = coefficients[len(coefficients) - len(distances) :]
+            parts = self._parts(fills.predictors, np.array(coefficients), True)
+            parts += [apply("*", *pair) for pair in zip(slopes, distances, strict=True) if pair[0]]
+            return algebra.total(parts)
+
+        firsts, distances = iter(algebra.named(list(map(combined, fills.first)))), []
+        for term in fills.targets:
+            if isinstance(term, Numeric):
+                distance = apply("-", self._number(term, nan), next(firsts))
+                distances.append(
+                    self._number(term, 0.0, distance, dict.fromkeys(term.special, 0.0))
+                )
+                continue
+            for level, first in zip(term.levels, firsts, strict=False):
+                own = {str(each): apply("-", float(each == level), first) for each in term.levels}
+                distances.append(self._by_level(term.column, own, 0.0, nan))
+        known = algebra.named(distances)
+        guesses = algebra.named([combined(row, known) for row in fills.second])
+        return {
+            key: apply("min", apply("max", guess, ends[0]), ends[1]) if ends else guess
+            for key, guess, ends in zip(fills.keys, guesses, fills.ranges, strict=True)
+        }
 
     def _term(self, term: Term, coefficients: Floats) -> Any:
         algebra = self._algebra
@@ -68,7 +120,7 @@ class Walk:
                 "Score with the model file, or fit without that column."
             )
         if isinstance(term, Numeric):
-            filled = self._variable(Variable(term.column, term.fill, dates=term.dates))
+            filled = self._variable(term.variable)
             parts = [algebra.apply("*", float(coefficients[0]), filled)]
             gap = (
                 [self._term(Gap(term.column, term.dates), coefficients[1:])]
@@ -76,13 +128,13 @@ class Walk:
                 else []
             )
             return algebra.total(parts + gap)
+        if isinstance(term, Gap) and term.code is not None:
+            return self._number(term, 0.0, 0.0, {term.code: float(coefficients[0])})
         if isinstance(term, Gap):
-            return algebra.number(term.column, term.dates, self._gap(coefficients[0]), 0.0)
+            return self._number(term, self._gap(float(coefficients[0])), 0.0)
         if isinstance(term, Bins):
             return self._bins(term, (coefficients[0] * term.values).tolist())
-        return self._product(
-            term.factors if isinstance(term, Interaction) else (term,), coefficients
-        )
+        return self._product(factors_of(term), coefficients)
 
     def _product(self, factors: Sequence[Factor], coefficients: Floats) -> Any:
         """The last factor chooses among, or weighs, the products of those before it."""
@@ -100,24 +152,29 @@ class Walk:
         effects = {
             level: self._product(inner, row) for level, row in zip(last.levels, rows, strict=True)
         }
-        missing = (
-            effects[None] if None in effects else self._product(inner, np.array(last.shares) @ rows)
-        )
         named = {level: effect for level, effect in effects.items() if level is not None}
-        return self._algebra.by_level(last.column, named, missing if self._fills else nan, nan)
+        if (last.column, last.levels[0]) in self._guesses:
+            shared = [
+                self._algebra.apply("*", effect, self._guesses[last.column, level])
+                for level, effect in named.items()
+            ]
+            missing = self._algebra.total([effects.get(None, 0.0), *shared])
+        elif None in effects:
+            missing = effects[None]
+        else:
+            missing = self._product(inner, np.array(last.shares) @ rows)
+        return self._by_level(last.column, named, self._gap(missing), nan)
 
     def _bins(self, term: Bins, effects: list[float]) -> Any:
         algebra, missing = self._algebra, self._gap(effects[-2])
         if term.category is not None:
             pairs = zip(term.category.levels, term.groups, strict=True)
             named = {level: effects[group] for level, group in pairs if level is not None}
-            return algebra.by_level(term.column, named, missing, nan)
+            return self._by_level(term.column, named, missing, nan)
         ranges = len(term.cuts) + 1
         codes = dict(zip(term.asked.special, effects[ranges:], strict=False))
-        found = algebra.by_range(
-            algebra.number(term.column, term.dates, nan), term.cuts, effects[:ranges], codes
-        )
-        return algebra.number(term.column, term.dates, missing, found)
+        found = algebra.by_range(self._number(term, nan), term.cuts, effects[:ranges], codes)
+        return self._number(term, missing, found)
 
     def _basis(self, curve: Any) -> list[Any]:
         apply, value = self._algebra.apply, self._expression(curve.expression)
@@ -161,7 +218,7 @@ class Walk:
             if isinstance(step, Variable):
                 stack.append(self._variable(step))
             elif isinstance(step, Is):
-                stack.append(self._algebra.by_level(step.column, {step.label: 1.0}, 0.0, 0.0))
+                stack.append(self._by_level(step.column, {step.label: 1.0}, 0.0, 0.0))
             elif isinstance(step, str):
                 operands = [stack.pop() for _ in range(1 + (step in BINARY))][::-1]
                 stack.append(self._algebra.apply(step, *operands))
@@ -170,8 +227,26 @@ class Walk:
         return stack[0]
 
     def _variable(self, variable: Variable) -> Any:
-        fill = nan if variable.fill is None else self._gap(variable.fill)
-        return self._algebra.number(variable.column, variable.dates, fill)
+        fill = nan if variable.fill is None else float(variable.fill)
+        fill = self._guesses.get((variable.column, None), fill)
+        return self._number(variable, self._gap(fill), None, dict.fromkeys(variable.special, fill))
 
-    def _gap(self, value: float) -> float:
-        return float(value) if self._fills else nan
+    def _number(
+        self,
+        of: Variable | Numeric | Gap | Bins,
+        missing: Any,
+        usual: Any = None,
+        codes: Mapping[float, Any] | None = None,
+    ) -> Any:
+        declared = map(label_key, self._roles.missing_in(of.column))
+        absent = {float(each): missing for each in declared if not isinstance(each, str)}
+        return self._algebra.number(
+            of.column, of.dates, missing, usual, {**(codes or {}), **absent}
+        )
+
+    def _by_level(self, column: str, values: dict[str, Any], missing: Any, other: Any) -> Any:
+        absent = dict.fromkeys(map(str, self._roles.missing_in(column)), missing)
+        return self._algebra.by_level(column, values | absent, missing, other)
+
+    def _gap(self, value: Any) -> Any:
+        return value if self._fills else nan

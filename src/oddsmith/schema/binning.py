@@ -87,7 +87,7 @@ def bin_numbers(
 def bin_levels(
     category: Category, reader: Reader, events: Floats, weights: Floats, asked: Binning
 ) -> Bins:
-    codes, size = category.encode(reader).codes, len(category.levels)
+    codes, size = category.codes(reader)[0], len(category.levels)
     total, named = (
         _Counts.of(codes, size, events, weights),
         np.array([each is not None for each in category.levels]),

@@ -14,7 +14,6 @@ from oddsmith.schema.category import Category
 from oddsmith.schema.encoded import Numbers
 from oddsmith.schema.reader import OneColumn, Reader, Record
 from oddsmith.tables.dialect import DateOrder
-from oddsmith.wording import count, quote
 
 Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "none"]
 
@@ -40,14 +39,15 @@ def binning_from(
     sound = isinstance(min_size, float | int) and 0 <= min_size <= 0.5
     require(sound, "A bin's least size", min_size, "a share of the rows, from 0 to 0.5")
 
-    def numbers(name: str, values: Any) -> tuple[float, ...]:
-        listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
-        finite = all(isinstance(each, Real) and isfinite(each) for each in listed)
-        require(finite and len(listed) <= _MOST_CUTS, name, values, f"up to {_MOST_CUTS} numbers")
-        return tuple(sorted({float(each) for each in listed}))
+    cuts = None if cuts is None else numbers_from("cuts", cuts)
+    return Binning(direction, numbers_from("special", special), cuts, float(min_size))
 
-    cuts = None if cuts is None else numbers("cuts", cuts)
-    return Binning(direction, numbers("special", special), cuts, float(min_size))
+
+def numbers_from(option: str, values: Any) -> tuple[float, ...]:
+    listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+    finite = all(isinstance(each, Real) and isfinite(each) for each in listed)
+    require(finite and len(listed) <= _MOST_CUTS, option, values, f"up to {_MOST_CUTS} numbers")
+    return tuple(sorted({float(each) for each in listed}))
 
 
 class Bins(OneColumn, tag="bins", frozen=True):
@@ -119,17 +119,14 @@ class Bins(OneColumn, tag="bins", frozen=True):
         """Each row's bin. One past the last stands for the training average."""
         missing = len(self.evidence) - 1
         if self.category is not None:
-            found = np.array([*self.groups, missing + 1])[self.category.encode(reader).codes]
+            found = np.array([*self.groups, missing + 1])[self.category.codes(reader)[0]]
             return np.where(reader.table.column(self.column).labels().codes < 0, missing, found)
         values, gaps = reader.numbers(self.column, self.dates, None, True)
         found = ranges_and_codes(values, self.cuts, self.asked.special)
         if gaps is not None:
             reader.allow_gaps(reader.table.column(self.column), gaps)
             if not self.sizes[-1]:
-                reader.notes.append(
-                    f"{quote(self.column)} is missing in {count(gaps.sum(), 'row')}, but never was "
-                    "in training: used the training average."
-                )
+                reader.unexpected(self.column, gaps, "the training average")
         return found
 
     def encode(self, reader: Reader) -> Numbers:

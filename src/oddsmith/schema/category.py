@@ -3,10 +3,11 @@
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.schema.encoded import Levels
+from oddsmith.design.arrays import Indices, Mask
+from oddsmith.schema.encoded import Levels, Numbers
 from oddsmith.schema.reader import OneColumn, Reader
 from oddsmith.tables.columns import is_missing_marker, match_labels
-from oddsmith.wording import count, quote, suggestion
+from oddsmith.wording import quote, suggestion
 
 
 class Category(OneColumn, tag="category", frozen=True):
@@ -16,6 +17,10 @@ class Category(OneColumn, tag="category", frozen=True):
     """Each level's share of the training rows."""
     reference: bool
     """Whether the first level is the reference, and so has no coefficient."""
+    expected: bool = False
+    """Whether training had missing values, even if too few for a level."""
+    penalized: bool = False
+    """Whether a penalty draws every level towards zero, which is then a new level's effect."""
 
     def __post_init__(self) -> None:
         if not len(self.levels) == len(self.shares) > 0:
@@ -36,7 +41,20 @@ class Category(OneColumn, tag="category", frozen=True):
     def names(self) -> list[str]:
         return [f"{self.column}[{level}]" for level in self.level_names[self.reference :]]
 
-    def encode(self, reader: Reader) -> Levels:
+    def encode(self, reader: Reader) -> Levels | Numbers:
+        codes, gaps = self.codes(reader)
+        levels, guesses = Levels(codes, self.shares, self.reference), reader.guesses or {}
+        if gaps is None or (self.column, self.levels[0]) not in guesses:
+            return levels
+        # A gap is shared out among the levels, beside any level of its own.
+        columns = levels.sparse().T.toarray(order="C")
+        for values, level in zip(columns, self.levels[self.reference :], strict=True):
+            if level is not None:
+                np.copyto(values, guesses[self.column, level], where=gaps)
+        return Numbers(list(columns))
+
+    def codes(self, reader: Reader) -> tuple[Indices, Mask | None]:
+        """Those of `Levels`, and where any gaps are."""
         column = reader.table.column(self.column)
         labels, average = column.labels(), len(self.levels)
         missing = self.levels.index(None) if None in self.levels else average
@@ -49,15 +67,12 @@ class Category(OneColumn, tag="category", frozen=True):
         ]
         codes = labels.recoded(matches, gap)
         if codes.min(initial=0) >= 0:
-            return Levels(codes, self.shares, self.reference)
+            return codes, None
 
         gaps, strangers = codes == gap, codes == unseen
         reader.allow_gaps(column, gaps)
-        if gaps.any() and missing == average:
-            reader.notes.append(
-                f"{quote(self.column)} is missing in {count(gaps.sum(), 'row')}, but never was in "
-                "training: used the training average."
-            )
+        if gaps.any() and missing == average and not self.expected:
+            reader.unexpected(self.column, gaps, "the training average")
         if strangers.any() and reader.unseen == "error":
             position = int(strangers.argmax())
             level = str(labels.levels[labels.codes[position]])
@@ -68,5 +83,6 @@ class Category(OneColumn, tag="category", frozen=True):
                 f"{suggestion(level, known, 'known levels')} To score such rows as the training "
                 "average, use unseen='average' (--unseen average).",
             )
-        codes = np.where(gaps, np.int32(missing), np.where(strangers, np.int32(average), codes))
-        return Levels(codes, self.shares, self.reference)
+        new = np.int32(average + self.penalized)
+        codes = np.where(gaps, np.int32(missing), np.where(strangers, new, codes))
+        return codes, gaps if gaps.any() else None

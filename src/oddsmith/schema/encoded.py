@@ -28,24 +28,25 @@ class Numbers:
 @dataclass(frozen=True)
 class Levels:
     codes: Indices
-    """One past the last level stands for the training average."""
+    """One past the last level stands for the training average, and two past for no level."""
     shares: tuple[float, ...]
     reference: bool
 
     @property
     def has_average(self) -> bool:
-        return bool(self.codes.max(initial=0) == len(self.shares))
+        return bool(self.codes.max(initial=0) >= len(self.shares))
 
     def effect(self, coefficients: Floats) -> Floats:
-        effects = np.zeros((*coefficients.shape[:-1], len(self.shares) + 1))
-        effects[..., self.reference : -1] = coefficients
-        effects[..., -1] = effects[..., :-1] @ self.shares
+        effects = np.zeros((*coefficients.shape[:-1], len(self.shares) + 2))
+        effects[..., self.reference : -2] = coefficients
+        effects[..., -2] = effects[..., :-2] @ self.shares
         return effects[..., self.codes]
 
     def sparse(self) -> Any:
         from scipy import sparse
 
-        rows = [sparse.eye_array(len(self.shares), format="csr"), sparse.csr_array([self.shares])]
+        others = sparse.csr_array([self.shares, [0.0] * len(self.shares)])
+        rows = [sparse.eye_array(len(self.shares), format="csr"), others]
         return sparse.vstack(rows, format="csr")[:, int(self.reference) :][self.codes]
 
 

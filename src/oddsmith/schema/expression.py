@@ -47,9 +47,11 @@ class Variable(Record, tag="column", frozen=True):
     expected: bool = True
     """Whether training had missing values."""
     dates: DateOrder | None = None
+    special: tuple[float, ...] = ()
+    """Codes that are no amounts, and so are filled as gaps are."""
 
     def values(self, reader: Reader) -> Floats:
-        return reader.numbers(self.column, self.dates, self.fill, self.expected)[0]
+        return reader.numbers(self.column, self.dates, self.fill, self.expected, self.special)[0]
 
 
 class Is(Record, tag="is", frozen=True):

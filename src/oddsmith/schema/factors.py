@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.binning import bin_levels, bin_numbers
 from oddsmith.schema.bins import Binning, Bins
@@ -12,7 +12,6 @@ from oddsmith.schema.expression import Expression, Is, Variable
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.quantiles import median
 from oddsmith.schema.reader import Reader
-from oddsmith.schema.settling import gaps
 from oddsmith.schema.terms import Factor
 from oddsmith.schema.words import Text, learn_text
 from oddsmith.tables.columns import Column, match_labels
@@ -20,32 +19,28 @@ from oddsmith.tables.table import Table
 from oddsmith.wording import count, listing, quote, suggestion
 
 MOST_LEVELS = 1_000_000
+# Fewer would often all have one outcome, and their coefficient would say nothing.
+_FEWEST_GAPS = 10
 
 
-def learn_variable(column: Column, weights: Floats | None) -> Variable:
+def learn_variable(column: Column, weights: Floats | None, special: tuple[float, ...]) -> Variable:
     if column.kind() == "date":
         values, order = column.days(None)
     else:
         values, order = column.numbers(), None
-    if (order is None and column.is_complete) or (present := ~np.isnan(values)).all():
-        return Variable(column.name, median(values, weights), False, order)
-    if not present.any():
+    if order is None and column.is_complete and not special:
+        return Variable(column.name, median(values, weights), False)
+    absent = np.isnan(values)
+    if not (present := ~absent & ~np.isin(values, special)).any():
         raise OddsmithError(f"Column {quote(column.name)} has no values. Leave it out.")
     fill = median(values[present], None if weights is None else weights[present])
-    return Variable(column.name, fill, True, order)
+    return Variable(column.name, fill, bool(absent.any()), order, special)
 
 
-def notes_on(variable: Variable, table: Table) -> list[str]:
-    name, notes = variable.column, []
-    if variable.dates:
-        notes.append(f"{quote(name)} holds dates, which count as days since 1970-01-01.")
-    if variable.expected:
-        rows = count(gaps(table.column(name), as_labels=False).sum(), "row")
-        notes.append(
-            f"{quote(name)} is missing in {rows}: filled with its median, {variable.fill:g}, and "
-            f"marked by {name}[missing]."
-        )
-    return notes
+def are_many(absent: Mask, weights: Floats | None) -> bool:
+    """Whether gaps are enough for a coefficient of their own."""
+    rows = max(np.count_nonzero(absent), 0 if weights is None else weights @ absent)
+    return bool(rows >= _FEWEST_GAPS)
 
 
 def learn_factor(
@@ -57,7 +52,7 @@ def learn_factor(
 ) -> Factor | Text:
     label = wanted.label
     if wanted.form == "category":
-        return _category(table.column(label), weights, wanted.reference, notes)
+        return _category(table.column(label), weights, wanted.reference, notes, binned=False)
     if wanted.form == "text":
         text = learn_text(table.column(label))
         notes.append(
@@ -96,7 +91,7 @@ def learn_bins(
         )
     if wanted.form == "category":
         return bin_levels(
-            _category(column, weights, None, []), Reader(table), events, counts, asked
+            _category(column, weights, None, [], binned=True), Reader(table), events, counts, asked
         )
     values, order = column.days(None) if column.kind() == "date" else (column.numbers(), None)
     return bin_numbers(column.name, values, order, events, counts, asked)
@@ -112,11 +107,13 @@ def _require_level(column: Column, level: str) -> int:
 
 
 def _category(
-    column: Column, weights: Floats | None, reference: str | None, notes: list[str]
+    column: Column, weights: Floats | None, reference: str | None, notes: list[str], binned: bool
 ) -> Category:
     labels, name = column.labels(), quote(column.name)
     counts = labels.counts(weights)
-    present = np.flatnonzero(counts).tolist()
+    present, expected = np.flatnonzero(counts).tolist(), bool(counts[-1])
+    if expected and present[1:] and not (binned or are_many(labels.codes < 0, weights)):
+        present.pop()
     if len(present) > MOST_LEVELS:
         raise OddsmithError(
             f"{name} has {len(present):,} levels, and the limit is {MOST_LEVELS:,}. Exclude it, or "
@@ -126,12 +123,8 @@ def _category(
         first = _require_level(column, reference)
         present.sort(key=lambda place: place != first)
     levels = tuple(str(labels.levels[at]) if at < len(labels.levels) else None for at in present)
-    term = Category(column.name, levels, tuple((counts[present] / counts.sum()).tolist()), True)
-    if counts[-1]:
-        notes.append(
-            f"{name} is missing in {count(int(labels.counts()[-1]), 'row')}: they form the level "
-            f"{column.name}[{term.level_names[-1]}]."
-        )
+    shares = tuple((counts[present] / counts[present].sum()).tolist())
+    term = Category(column.name, levels, shares, True, expected)
     if len(levels) == 1:
         notes.append(f"{name} has only one level, so it has no effect.")
     if labels.respelt:

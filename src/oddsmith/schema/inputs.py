@@ -29,6 +29,7 @@ class Input:
     level_names: tuple[str, ...] = ()
     dates: DateOrder | None = None
     shares: tuple[float, ...] = ()
+    special: tuple[float, ...] = ()
 
     def column(self, values: Any) -> Column:
         """From numbers, or from positions in `levels`."""
@@ -42,13 +43,13 @@ class Input:
         return self.column(np.full(rows, self.typical))
 
     def values(self, table: Table) -> Floats:
-        """Of a number, with NaN where it is missing."""
-        return Reader(table).numbers(self.name, self.dates, None, True)[0]
+        """Of a number, with NaN where it is missing or a special code."""
+        return Reader(table).numbers(self.name, self.dates, None, True, self.special)[0]
 
     def parsed(self, table: Table) -> Column:
         """The table's column as plain arrays, whatever text it was read from."""
         if self.kind == "number":
-            return self.column(self.values(table))
+            return self.column(Reader(table).numbers(self.name, self.dates, None, True)[0])
         return CategoryColumn(self.name, None, table.column(self.name).labels())
 
 
@@ -64,7 +65,7 @@ def _inputs(term: Term) -> Iterator[Input]:
     if isinstance(term, Interaction):
         yield from (each for factor in term.factors for each in _inputs(factor))
     elif isinstance(term, Numeric):
-        yield Input(term.column, "number", term.fill, dates=term.dates)
+        yield Input(term.column, "number", term.fill, dates=term.dates, special=term.special)
     elif isinstance(term, Category):
         yield Input(
             term.column,
@@ -86,6 +87,6 @@ def _inputs(term: Term) -> Iterator[Input]:
     elif not isinstance(term, Gap):
         for step in term.expression.steps:
             if isinstance(step, Variable):
-                yield Input(step.column, "number", step.fill or 0.0, dates=step.dates)
+                yield from _inputs(Numeric.of(step))
             elif isinstance(step, Is):
                 yield Input(step.column, "category", 0, (None, step.label), ("other", step.label))

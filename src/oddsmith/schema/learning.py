@@ -9,14 +9,17 @@ from msgspec.structs import replace as changed
 
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import LARGE
+from oddsmith.engine.objective import MOST_FOR_A_MATRIX
 from oddsmith.engine.workers import in_order
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Computed
 from oddsmith.schema.expression import Variable
-from oddsmith.schema.factors import learn_bins, learn_factor, learn_variable, notes_on
+from oddsmith.schema.factors import are_many, learn_bins, learn_factor, learn_variable
+from oddsmith.schema.fill_learning import learn_fills
 from oddsmith.schema.plan import Plan, Wanted
+from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.terms import MOST_COEFFICIENTS, Factor, Gap, Interaction, Numeric, Term
 from oddsmith.schema.words import Text
@@ -32,10 +35,11 @@ def learn_schema(
     threads: int = 1,
     events: Floats | None = None,
     known: Sequence[Variable] = (),
+    guesses: bool = False,
 ) -> Schema:
-    """From a settled plan. What is filled goes into `notes`. Only bins need the `events`.
+    """From a settled plan. Only bins need the `events`. `known` variables are not learnt again.
 
-    `known` variables are not learnt again.
+    If it `guesses`, gaps are filled from other columns wherever a fit could give intervals.
     """
     factors = plan.factors
     threads = threads if table.rows * len(factors) >= LARGE else 1
@@ -47,9 +51,15 @@ def learn_schema(
         and wanted.form not in ("category", "text")
         and not wanted.binning
     )
-    variables = {variable.column: variable for variable in known}
+    variables = {
+        variable.column: variable for variable in known if not plan.special.get(variable.column)
+    }
     names = [name for name in numeric if name not in variables]
-    found = in_order(lambda name: learn_variable(table.column(name), weights), names, threads)
+    found = in_order(
+        lambda name: learn_variable(table.column(name), weights, plan.special.get(name, ())),
+        names,
+        threads,
+    )
     variables |= {variable.column: variable for variable in found}
 
     def learn(wanted: Wanted) -> tuple[Factor | Text | Bins, list[str]]:
@@ -61,15 +71,23 @@ def learn_schema(
 
     results = list(in_order(learn, factors, threads))
     if notes is not None:
-        notes += [note for variable in variables.values() for note in notes_on(variable, table)]
+        notes += [
+            f"{quote(name)} holds dates, which count as days since 1970-01-01."
+            for name, variable in variables.items()
+            if variable.dates
+        ]
         notes += [note for _, own in results for note in own]
     learnt = {wanted: factor for wanted, (factor, _) in zip(factors, results, strict=True)}
-    terms = _with_gaps(_coded(plan, learnt), variables)
+    terms = _with_indicators(_coded(plan, learnt), variables, table, weights)
     flat = [term for term in terms if isinstance(term, Bins) and np.count_nonzero(term.sizes) == 1]
     if flat and notes is not None:
         listed = listing((term.column for term in flat), most=20)
         notes.append(f"Left out {listed}: no two bins of the least size differ enough in risk.")
-    return checked(Schema([term for term in terms if term not in flat], plan.intercept, flat))
+    schema = checked(Schema([term for term in terms if term not in flat], plan.intercept, flat))
+    plain = not (schema.has_text or schema.has_bins or len(schema.names) > MOST_FOR_A_MATRIX)
+    if guesses and plain and not schema.plain_columns:
+        schema.fills = learn_fills(schema.terms, table, weights)
+    return schema
 
 
 def checked(schema: Schema) -> Schema:
@@ -118,25 +136,33 @@ def _coded(
     return terms
 
 
-def _with_gaps(
-    terms: list[Factor | Text | Bins | Interaction], variables: dict[str, Variable]
+def _with_indicators(
+    terms: list[Factor | Text | Bins | Interaction],
+    variables: dict[str, Variable],
+    table: Table,
+    weights: Floats | None,
 ) -> list[Term]:
-    """Each column with missing values gets one indicator, just after its own first term."""
+    """The indicators of a column's gaps and codes come just after its own term, or its first."""
+    marks: dict[str, list[Gap]] = {}
+    for name, each in variables.items():
+        if each.expected or each.special:
+            values = Reader(table).numbers(name, each.dates, None, True)[0]
+            marks[name] = [Gap(name, each.dates)] * are_many(np.isnan(values), weights)
+            marks[name] += [Gap(name, each.dates, code) for code in each.special if code in values]
     plain = {
-        term.label: variables[term.label]
+        term.label
         for term in terms
         if isinstance(term, Computed) and term.expression.kind == "column"
     }
-    unmarked = {
-        name: each for name, each in variables.items() if each.expected and name not in plain
-    }
     result: list[Term] = []
     for term in terms:
-        if isinstance(term, Computed) and (own := plain.get(term.label)):
-            result.append(Numeric(own.column, own.fill or 0.0, own.expected, own.dates))
+        if isinstance(term, Computed) and term.label in plain:
+            own = marks.pop(term.label, [])
+            codes = [each for each in own if each.code is not None]
+            result += [Numeric.of(variables[term.label], indicator=own != codes), *codes]
         elif isinstance(term, Category | Text | Bins):
             result.append(term)
         else:
-            marked = [unmarked.pop(name) for name in term.columns if name in unmarked]
-            result += [term, *(Gap(each.column, each.dates) for each in marked)]
+            names = (name for name in term.columns if name not in plain)
+            result += [term, *(each for name in names for each in marks.pop(name, []))]
     return result

@@ -1,6 +1,6 @@
 """What a model should hold, before any rows have been seen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import Factor, Gap, Interaction, Numeric
+from oddsmith.schema.terms import Factor, Gap, Numeric, factors_of, variables_of
 from oddsmith.schema.words import Text
 
 
@@ -48,7 +48,9 @@ class Plan:
     categorical: frozenset[str] = frozenset()
     text: frozenset[str] = frozenset()
     recognises: bool = True
-    """Whether identifiers and free text are looked for."""
+    """Whether identifiers, free text and special codes are looked for."""
+    special: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    """The codes of each column for which they are settled."""
 
     @classmethod
     def of_columns(cls, names: Sequence[str], **marks: Any) -> "Plan":
@@ -62,11 +64,12 @@ class Plan:
 def plan_of(schema: Schema) -> Plan:
     """The settled plan that would learn this schema again, from other rows."""
     terms = [
-        tuple(map(_wanted, term.factors if isinstance(term, Interaction) else [term]))
+        tuple(map(_wanted, factors_of(term)))
         for term in (*schema.terms, *schema.unused)
         if not isinstance(term, Gap)
     ]
-    return Plan(tuple(terms), schema.intercept)
+    special = {each.column: each.special for term in schema.terms for each in variables_of(term)}
+    return Plan(tuple(terms), schema.intercept, special=special)
 
 
 def _wanted(term: Factor | Numeric | Text | Bins) -> Wanted:

@@ -1,6 +1,8 @@
 """What every term builds on: a base for plain data, and a table read under a model's rules."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import msgspec
 import numpy as np
@@ -11,6 +13,9 @@ from oddsmith.tables.columns import Column
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.tables.table import Table
 from oddsmith.wording import count, quote
+
+Guesses: TypeAlias = Mapping[tuple[str, str | None], Floats]
+"""For each row, what stands in for a gap: by column, and for a category also by level."""
 
 
 class Record(msgspec.Struct, frozen=True, dict=True, tag_field="kind"):
@@ -39,6 +44,7 @@ class Reader:
     keeps_gaps: bool = False
     """Whether missing values stay NaN, as they must while a term is being learnt."""
     notes: list[str] = field(default_factory=list)
+    guesses: Guesses | None = None
 
     def allow_gaps(self, column: Column, gaps: Mask) -> None:
         if self.missing == "error" and gaps.any():
@@ -49,19 +55,31 @@ class Reader:
             )
 
     def numbers(
-        self, name: str, dates: DateOrder | None, fill: float | None, expected: bool
+        self,
+        name: str,
+        dates: DateOrder | None,
+        fill: float | None,
+        expected: bool,
+        special: tuple[float, ...] = (),
     ) -> tuple[Floats, Mask | None]:
-        """A column with its gaps filled, and where they were, if anywhere."""
+        """A column with its gaps and `special` codes filled, and where any gaps were."""
         column = self.table.column(name)
-        values = column.numbers() if dates is None else column.days(dates)[0]
-        if (dates is None and column.is_complete) or not (gaps := np.isnan(values)).any():
-            return values, None
-        if fill is None or self.keeps_gaps:
+        values, gaps = column.numbers() if dates is None else column.days(dates)[0], None
+        if (dates or not column.is_complete) and (absent := np.isnan(values)).any():
+            gaps = absent
+        if special:
+            values = np.where(np.isin(values, special), np.nan, values)
+        if fill is None or self.keeps_gaps or (gaps is None and not special):
             return values, gaps
-        self.allow_gaps(column, gaps)
-        if not expected:
-            self.notes.append(
-                f"{quote(name)} is missing in {count(gaps.sum(), 'row')}, but never was in "
-                f"training: used its median, {fill:g}."
-            )
-        return np.where(gaps, fill, values), gaps
+        guess = (self.guesses or {}).get((name, None))
+        if gaps is not None:
+            self.allow_gaps(column, gaps)
+            if not expected:
+                self.unexpected(name, gaps, f"its median, {fill:g}" if guess is None else "a guess")
+        return np.where(np.isnan(values), fill if guess is None else guess, values), gaps
+
+    def unexpected(self, name: str, gaps: Mask, used: str) -> None:
+        self.notes.append(
+            f"{quote(name)} is missing in {count(gaps.sum(), 'row')}, but never was in the rows "
+            f"that were fitted: used {used}."
+        )

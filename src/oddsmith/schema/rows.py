@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.outcome import lacks_target
 from oddsmith.schema.reader import Reader
 from oddsmith.tables.columns import Column, Label, NumberColumn
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import Table, name_key
 from oddsmith.wording import count, quote
 
 
@@ -88,7 +89,7 @@ class Rows:
             if (negative := column.numbers() < 0).any():
                 remedy = "Events must be from 0 to the number of trials. Correct it."
                 raise column.error(int(negative.argmax()), "a negative count", remedy)
-        return [self.others.numbers(), self.target.numbers()]
+        return [_rounded(self.others.numbers()), _rounded(self.target.numbers())]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,9 +102,28 @@ class Roles:
     offset: Expression | None = None
     groups: str | None = None
     cluster: str | None = None
+    missing_values: tuple[Label, ...] | dict[str, tuple[Label, ...]] = ()
+    """What the user declared to be missing, in every column or by column."""
+
+    def missing_in(self, column: str) -> tuple[Label, ...]:
+        declared = self.missing_values
+        return (
+            self._missing_by_key.get(name_key(column), ())
+            if isinstance(declared, dict)
+            else declared
+        )
+
+    @cached_property
+    def _missing_by_key(self) -> dict[str, tuple[Label, ...]]:
+        assert isinstance(self.missing_values, dict)
+        return {name_key(name): values for name, values in self.missing_values.items()}
+
+    def cleaned(self, table: Table) -> Table:
+        return table.without(self.missing_in) if self.missing_values else table
 
     def rows(self, table: Table, optional: bool = False) -> Rows:
         """If they are `optional`, a table may lack the weights, groups and clusters."""
+        table = self.cleaned(table)
         reader = Reader(table, keeps_gaps=True)
 
         def named(name: str | None) -> Column | None:
@@ -130,7 +150,16 @@ class Roles:
                     f"The model has the offset {quote(self.offset.text)}, so it needs the column "
                     f"{quote(name)}. Supply it."
                 )
-        return self.offset.column(Reader(table, keeps_gaps=True))
+        return self.offset.column(Reader(self.cleaned(table), keeps_gaps=True))
+
+
+def are_counts(values: Floats) -> bool:
+    """Whole numbers, but for the rounding of a rate that they were worked out from, as in R."""
+    return not (np.abs(values - np.rint(values)) > 1e-3).any()
+
+
+def _rounded(values: Floats) -> Floats:
+    return np.rint(values) if values.max(initial=0) > 0.5 and are_counts(values) else values
 
 
 def read_offset(column: Column) -> Floats:
@@ -143,7 +172,7 @@ def read_weights(column: Column) -> Floats:
         raise column.error(
             int(negative.argmax()),
             "a negative weight",
-            "A weight counts how often its row occurs, so use 0 or more.",
+            "A weight says how many rows this one stands for, so use 0 or more.",
         )
     return weights
 

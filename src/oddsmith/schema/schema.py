@@ -1,5 +1,6 @@
 """The schema: the terms that turn a table into a design, or into predictions."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -18,6 +19,7 @@ from oddsmith.memory import require_memory
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.category import Category
 from oddsmith.schema.encoded import Levels, Numbers
+from oddsmith.schema.fills import Fills
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.terms import Interaction, Numeric, Term
 from oddsmith.schema.words import Text
@@ -29,10 +31,17 @@ class Schema:
     unused: tuple[Bins, ...] = ()
     """Columns that came to one bin. Predictions do not read them, but other rows might use them."""
 
+    fills: Fills | None = None
+
     def __init__(
-        self, terms: Sequence[Term], intercept: bool = True, unused: Sequence[Bins] = ()
+        self,
+        terms: Sequence[Term],
+        intercept: bool = True,
+        unused: Sequence[Bins] = (),
+        fills: Fills | None = None,
     ) -> None:
         self._terms, self.intercept, self.unused = tuple(terms), intercept, tuple(unused)
+        self.fills = fills
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -53,7 +62,9 @@ class Schema:
     def plain_columns(self) -> Sequence[str] | None:
         """The columns, if each is a number with one coefficient."""
         plain = all(
-            isinstance(term, Numeric) and not (term.indicator or term.dates) for term in self.terms
+            isinstance(term, Numeric)
+            and not (term.indicator or term.expected or term.dates or term.special)
+            for term in self.terms
         )
         return self.names[1:] if plain and self.intercept else None
 
@@ -79,18 +90,28 @@ class Schema:
         return np.array([False] * self.intercept + marks, dtype=bool)
 
     def with_every_level(self, free: Callable[[slice], bool]) -> "Schema":
-        """As a penalty wants it. A category that is `free` of the penalty keeps its reference."""
+        """As a penalty wants it, with medians for its gaps.
+
+        A category that is `free` of the penalty keeps its reference.
+        """
         if self.plain_columns is not None:
             return self
         terms = [
             term if free(place) else _with_every_level(term)
             for term, place in zip(self.terms, self.places, strict=True)
         ]
-        return self if terms == list(self.terms) else Schema(terms, self.intercept, self.unused)
+        same = terms == list(self.terms) and not self.fills
+        return self if same else Schema(terms, self.intercept, self.unused)
+
+    def guessing(self, reader: Reader) -> Reader:
+        """The reader with which the terms encode these rows."""
+        if self.fills is None or reader.guesses is not None:
+            return reader
+        return dataclasses.replace(reader, guesses=self.fills.guesses(reader))
 
     def design(self, reader: Reader, threads: int = 1, like: Design | None = None) -> Design:
         """The rows of a stream are laid out `like` the whole of it."""
-        rows, width = reader.table.rows, len(self.names)
+        rows, width, reader = reader.table.rows, len(self.names), self.guessing(reader)
         threads = threads if rows * len(self.terms) >= LARGE else 1
         encoded = list(in_order(lambda term: term.encode(reader), self.terms, threads))
         numbers, levels, entries = [], [], []
@@ -129,7 +150,7 @@ class Schema:
 
     def predictor(self, reader: Reader, coefficients: Floats) -> Floats:
         """With a row for each class, if the coefficients have one."""
-        table = reader.table
+        table, reader = reader.table, self.guessing(reader)
         if self.plain_columns and (matrix := table.matrix_of(self.plain_columns)) is not None:
             total = _product(matrix, coefficients[..., 1:]) + coefficients[..., :1]
             if np.isfinite(total).all():  # Otherwise it has gaps, which the terms know how to fill.
@@ -158,7 +179,7 @@ class MatrixSchema(Schema):
 def _with_every_level(term: Term) -> Any:
     if isinstance(term, Interaction):
         return Interaction(tuple(_with_every_level(factor) for factor in term.factors))
-    return replace(term, reference=False) if isinstance(term, Category) else term
+    return replace(term, reference=False, penalized=True) if isinstance(term, Category) else term
 
 
 def _product(matrix: Any, slopes: Floats) -> Floats:

@@ -3,16 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace as changed
 
 from oddsmith.design.arrays import Mask
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.workers import in_order
-from oddsmith.schema.expression import Is, Variable
+from oddsmith.schema.expression import TESTS, Is, Variable
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.recognising import is_free_text, is_identifier
+from oddsmith.schema.special import special_codes
 from oddsmith.tables.columns import Column
 from oddsmith.tables.table import Table
 from oddsmith.wording import quote
+
+INCOMPLETE = "with a missing predictor"
 
 
 def settled(
@@ -61,7 +65,45 @@ def settled(
         for term in plan.terms
         if kept.keys() >= {*term}
     )
-    return replace(plan, terms=tuple(dict.fromkeys(terms)))
+    return _with_codes(replace(plan, terms=tuple(dict.fromkeys(terms))), table, threads)
+
+
+def _with_codes(plan: Plan, table: Table, threads: int) -> Plan:
+    """A formula that tests a column, as in I(days == 999), has dealt with its codes itself."""
+    numbers = [each for each in plan.factors if each.form not in ("category", "text")]
+    tested = {
+        name
+        for each in numbers
+        if any(step in TESTS for step in each.expression.steps if isinstance(step, str))
+        for name in each.expression.columns
+    }
+    special = dict(plan.special)
+    names = list(
+        dict.fromkeys(
+            step.column
+            for each in numbers * plan.recognises
+            for step in each.expression.steps
+            if isinstance(step, Variable)
+            and step.column not in tested
+            and step.column not in special
+        )
+    )
+
+    def codes_of(name: str) -> tuple[float, ...]:
+        column = table.column(name)
+        return special_codes(column.numbers()) if column.kind() == "number" else ()
+
+    special |= zip(names, in_order(codes_of, names, threads), strict=True)
+
+    def coded(wanted: Wanted) -> Wanted:
+        if not wanted.binning or wanted.binning.special:
+            return wanted
+        return replace(
+            wanted, binning=changed(wanted.binning, special=special.get(wanted.label, ()))
+        )
+
+    terms = tuple(tuple(map(coded, term)) for term in plan.terms)
+    return replace(plan, terms=terms, special=special)
 
 
 def incomplete_rows(plan: Plan, table: Table) -> Mask:

@@ -15,8 +15,10 @@ from oddsmith.schema.bins import Bins
 from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Computed, Polynomial, Spline
 from oddsmith.schema.encoded import Encoded, Entries, Numbers
+from oddsmith.schema.expression import Variable
 from oddsmith.schema.reader import OneColumn, Reader, Record
 from oddsmith.schema.words import Text
+from oddsmith.tables.columns import plain_number
 from oddsmith.tables.dialect import DateOrder
 
 MOST_COEFFICIENTS = 10_000_000
@@ -24,11 +26,25 @@ MOST_COEFFICIENTS = 10_000_000
 
 class Numeric(OneColumn, tag="numeric", frozen=True):
     fill: float
-    """The training median, which stands in for a missing value."""
+    """The training median, which stands in for a missing value that is not guessed."""
     indicator: bool = False
-    """Whether training had missing values, which then have a coefficient of their own."""
+    """Whether missing values have a coefficient of their own."""
     dates: DateOrder | None = None
     """For a column of dates, how they were written. They count as days since 1970."""
+    expected: bool = False
+    """Whether training had missing values, however few."""
+    special: tuple[float, ...] = ()
+    """Codes that are no amounts, and so are filled as gaps are."""
+
+    @classmethod
+    def of(cls, variable: Variable, indicator: bool = False) -> "Numeric":
+        column, fill = variable.column, variable.fill or 0.0
+        return cls(column, fill, indicator, variable.dates, variable.expected, variable.special)
+
+    @property
+    def variable(self) -> Variable:
+        expected = self.indicator or self.expected
+        return Variable(self.column, self.fill, expected, self.dates, self.special)
 
     @property
     def names(self) -> list[str]:
@@ -39,20 +55,19 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
         return [True, False][: 1 + self.indicator]
 
     def encode(self, reader: Reader) -> Numbers:
-        values, gaps = reader.numbers(self.column, self.dates, self.fill, self.indicator)
-        if not self.indicator:
-            return Numbers([values])
-        return Numbers([values, np.zeros(len(values)) if gaps is None else 1.0 * gaps])
+        marks = Gap(self.column, self.dates).encode(reader).columns if self.indicator else []
+        return Numbers([self.variable.values(reader), *marks])
 
 
 class Gap(OneColumn, tag="gap", frozen=True):
-    """The indicator of missing values, for a column that enters only through other terms."""
+    """The indicator of a special code, or of the gaps in a column that has no term of its own."""
 
     dates: DateOrder | None = None
+    code: float | None = None
 
     @property
     def label(self) -> str:
-        return f"{self.column}[missing]"
+        return f"{self.column}[{'missing' if self.code is None else plain_number(self.code)}]"
 
     @property
     def names(self) -> list[str]:
@@ -63,7 +78,8 @@ class Gap(OneColumn, tag="gap", frozen=True):
         return [False]
 
     def encode(self, reader: Reader) -> Numbers:
-        return Numbers([1.0 * np.isnan(reader.numbers(self.column, self.dates, None, True)[0])])
+        values = reader.numbers(self.column, self.dates, None, True)[0]
+        return Numbers([1.0 * (np.isnan(values) if self.code is None else values == self.code)])
 
 
 Factor: TypeAlias = Category | Computed | Spline | Polynomial
@@ -120,6 +136,18 @@ def _row_products(fast: Any, slow: Any) -> Any:
 
 
 Term: TypeAlias = Numeric | Gap | Factor | Interaction | Text | Bins
+
+
+def factors_of(term: Term) -> tuple[Any, ...]:
+    return term.factors if isinstance(term, Interaction) else (term,)
+
+
+def variables_of(term: Term) -> list[Variable]:
+    """The numbers that it reads and fills."""
+    if isinstance(term, Numeric):
+        return [term.variable]
+    curves = (each for each in factors_of(term) if isinstance(each, Computed | Spline | Polynomial))
+    return [step for each in curves for step in each.expression.steps if isinstance(step, Variable)]
 
 
 def width_of(term: Term) -> int:

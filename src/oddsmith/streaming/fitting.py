@@ -27,12 +27,13 @@ from oddsmith.options import Options
 from oddsmith.progress import progress_bar
 from oddsmith.schema.category import Category
 from oddsmith.schema.expression import Expression
+from oddsmith.schema.gap_notes import gap_notes
 from oddsmith.schema.learning import learn_schema
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.settling import gaps, settled
+from oddsmith.schema.settling import INCOMPLETE, gaps, settled
 from oddsmith.schema.terms import Interaction
 from oddsmith.streaming.parts import Parsed, Parts
 from oddsmith.streaming.sample import Draw
@@ -62,6 +63,7 @@ class _Learnt:
     notes: list[str]
     rows: int
     log_orderings: float
+    incomplete: int
 
 
 def fit_parts(
@@ -99,7 +101,15 @@ def fit_parts(
             near=learnt.near,
         )
         whole = Whole(stream, learnt.rows, parts.place, learnt.log_orderings)
-        training = Training(template, template, template, schema, notes + learnt.notes, whole=whole)
+        training = Training(
+            template,
+            template,
+            template,
+            schema,
+            notes + learnt.notes,
+            whole=whole,
+            incomplete=learnt.incomplete,
+        )
         model = fit_model(training, outcome, reading.roles, options)
         baseline = parts.on_survey(partial(_baseline, model)) if keeps_baseline else None
         return replace(model, baseline=baseline)
@@ -141,7 +151,7 @@ def _reading(
     caseless = {each.name for each in texts if not each.dialect.keep_case}
     share = min(max(2 * most // parts, _SMALLEST_SHARE), most)
     draw = Draw(most, share, roles.target.columns, caseless)
-    reading = Reading(roles, plan, options.missing, columns, frozenset(labelled), draw)
+    reading = Reading(roles, plan, options.missing_rule(), columns, frozenset(labelled), draw)
     return reading, asked.outcome_of, notes
 
 
@@ -167,8 +177,11 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
         )
     (rows, drawn), tally = _sample(survey), survey.tally
     plan = settled(replace(survey.reading.plan, recognises=False), rows.table, notes)
-    schema = learn_schema(plan, rows.table, rows.weight_values(), notes)
-    schema = Schema([_with_shares(term, tally.levels) for term in schema.terms], schema.intercept)
+    weights, guesses = rows.weight_values(), not options.penalized
+    schema = learn_schema(plan, rows.table, weights, notes, guesses=guesses)
+    terms = [_with_shares(term, tally.levels) for term in schema.terms]
+    schema = Schema(terms, schema.intercept, fills=schema.fills)
+    notes += gap_notes(schema, rows.table)
     for name, number in survey.gaps.items():
         sampled = int(gaps(rows.table.column(name), as_labels=False).sum()) if number else 0
         said, true = (
@@ -177,7 +190,7 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
         notes = [note.replace(said, true) for note in notes]
     if survey.rows > drawn:
         notes.append(
-            f"Any medians, knots and polynomials come from a random sample of "
+            f"Any fills, knots and polynomials come from a random sample of "
             f"{drawn:,} rows. The coefficients and all else use every row."
         )
 
@@ -206,7 +219,15 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
     near = start.coefficients if start else None
     outline = Outline.like(design, tally.rows)
     return _Learnt(
-        training.schema, outcome, outline, totals, near, notes, survey.rows, tally.log_orderings
+        training.schema,
+        outcome,
+        outline,
+        totals,
+        near,
+        notes,
+        survey.rows,
+        tally.log_orderings,
+        survey.left_out[INCOMPLETE],
     )
 
 
@@ -235,7 +256,8 @@ def _with_shares(term: Any, levels: dict[str, dict[Any, float]]) -> Any:
     for (level, weight), place in zip(
         found.items(), match_labels(list(found), term.levels), strict=True
     ):
-        weights[term.levels.index(None) if level is None else place] += weight
+        if level is not None or None in term.levels:
+            weights[term.levels.index(None) if level is None else place] += weight
     return changed(term, shares=tuple((weights / weights.sum()).tolist()))
 
 

@@ -14,7 +14,7 @@ from oddsmith.schema.outcome import MOST_CLASSES
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles, Rows
-from oddsmith.schema.settling import gaps, incomplete_rows
+from oddsmith.schema.settling import INCOMPLETE, gaps, incomplete_rows
 from oddsmith.streaming.parts import Parsed
 from oddsmith.streaming.sample import Draw, Sample, may_be_classes
 from oddsmith.tables.columns import (
@@ -81,7 +81,7 @@ class Reading:
         if rows.weights is not None:
             reasons["with a weight of zero"] = rows.weights.numbers() == 0
         if self.missing == "drop":
-            reasons["with a missing predictor"] = incomplete_rows(self.plan, rows.table)
+            reasons[INCOMPLETE] = incomplete_rows(self.plan, rows.table)
         return reasons
 
     def used(

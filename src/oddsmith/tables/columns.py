@@ -3,7 +3,7 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -40,6 +40,11 @@ class Labels:
             return self.codes
         return np.array([*new_codes, missing], dtype=np.int32)[self.codes]
 
+    def without(self, absent: Sequence[Label]) -> "Labels":
+        keys = set(map(label_key, absent))
+        codes = [-1 if label_key(level) in keys else at for at, level in enumerate(self.levels)]
+        return replace(self, codes=self.recoded(codes))
+
     @cached_property
     def _rows(self) -> Any:
         if len(self.levels) > 2:
@@ -69,6 +74,10 @@ class Column(ABC):
 
     @abstractmethod
     def take(self, rows: Indices) -> "Column": ...
+
+    @abstractmethod
+    def without(self, absent: Sequence[Label]) -> "Column":
+        """With these values missing."""
 
     def days(self, usual: DateOrder | None) -> tuple[Floats, DateOrder]:
         """Since 1970, with NaN where missing; and the order in which they were written."""
@@ -136,6 +145,11 @@ class NumberColumn(Column):
     def take(self, rows: Indices) -> Column:
         return NumberColumn(self.name, self._origin_of(rows), self.values[rows], self.boolean)
 
+    def without(self, absent: Sequence[Label]) -> Column:
+        codes = [key for key in map(label_key, absent) if not isinstance(key, str)]
+        found = np.isin(self.values, codes)
+        return replace(self, values=np.where(found, np.nan, self.values)) if found.any() else self
+
 
 @dataclass(frozen=True)
 class DateColumn(Column):
@@ -160,6 +174,10 @@ class DateColumn(Column):
 
     def take(self, rows: Indices) -> Column:
         return DateColumn(self.name, self._origin_of(rows), self.values[rows])
+
+    def without(self, absent: Sequence[Label]) -> Column:
+        gaps = self.labels().without(absent).codes < 0
+        return replace(self, values=np.where(gaps, np.nan, self.values))
 
 
 @dataclass(frozen=True)
@@ -187,6 +205,9 @@ class CategoryColumn(Column):
     def take(self, rows: Indices) -> Column:
         labels = Labels(self.values.codes[rows], self.values.levels)
         return CategoryColumn(self.name, self._origin_of(rows), labels)
+
+    def without(self, absent: Sequence[Label]) -> Column:
+        return replace(self, values=self.values.without(absent))
 
 
 def plain_number(value: float) -> int | float:

@@ -14,7 +14,7 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
-from oddsmith.tables.columns import Column, NumberColumn
+from oddsmith.tables.columns import Column, Label, NumberColumn
 from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.wording import quote, suggestion
 
@@ -99,6 +99,15 @@ class Table:
             return column if self.names[place] in replaced else self.column(self.names[place])
 
         return Table(self.names, self.rows, convert, self.index)
+
+    def without(self, absent: Callable[[str], Sequence[Label]]) -> "Table":
+        """With the values that are `absent` from each column missing."""
+
+        def convert(place: int) -> Column:
+            column = self.column(self.names[place])
+            return column.without(values) if (values := absent(column.name)) else column
+
+        return replace(self, convert=convert, matrix=None, _converted={})
 
     def renamed(self, names: Sequence[str] | None) -> "Table":
         titles = _numbered(len(self.names)) if names is None else names

@@ -1,6 +1,6 @@
 """A column of text, which may spell numbers, booleans, dates or labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -10,7 +10,15 @@ import pyarrow.compute as pc
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
-from oddsmith.tables.columns import MISSING_MARKERS, Column, Kind, Labels, NumberColumn
+from oddsmith.tables.columns import (
+    MISSING_MARKERS,
+    Column,
+    Kind,
+    Label,
+    Labels,
+    NumberColumn,
+    label_key,
+)
 from oddsmith.tables.dates import DATE, parse_dates
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 from oddsmith.tables.numerals import BOOLEAN, NUMERAL, floats, parse_numerals
@@ -46,6 +54,20 @@ class TextColumn(Column):
 
     def take(self, rows: Indices) -> Column:
         return replace(self, origin=self._origin_of(rows), values=self.values.take(rows))
+
+    def without(self, absent: Sequence[Label]) -> Column:
+        keys = [label_key(each) for each in absent]
+        # A whole number may be written with decimals, and a fraction with either mark.
+        patterns = [
+            rf"{key}([.,]0*)?" if isinstance(key, int) else f"{key}0*".replace(".", "[.,]")
+            for key in keys
+            if not isinstance(key, str)
+        ]
+        words = pa.array([str(each).strip().lower() for each in absent])
+        found = np.asarray(pc.is_in(pc.utf8_lower(self._distinct), words))
+        found = found | matches(self._distinct, "|".join(patterns))
+        gaps = np.append(found, False)[self._codes]
+        return replace(self, values=pc.if_else(gaps, None, self.values)) if found.any() else self
 
     @cached_property
     def _kind(self) -> Kind:

@@ -1,0 +1,130 @@
+"""Making a model of the engine's numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.estimate import Estimate
+from oddsmith.engine.families import FAMILIES
+from oddsmith.engine.finish import intercept_only
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting import credit, explaining
+from oddsmith.fitting.robust import Sandwich
+from oddsmith.fitting.training import Training
+from oddsmith.model.model import Model
+from oddsmith.model.record import Settings, Statistics, Tuning
+from oddsmith.options import Covariance, Options
+from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.rows import Roles, read_groups
+
+
+@dataclass(frozen=True)
+class Fit:
+    training: Training
+    data: Dataset
+    estimate: Estimate
+    l2: float
+    l1: float
+    standardized: bool
+    tuning: Tuning | None
+
+
+def model_of(
+    fit: Fit,
+    outcome: Outcome,
+    roles: Roles,
+    options: Options,
+    reason: str | None,
+    separating: tuple[str, ...] | None,
+) -> Model:
+    """`reason` is why the automatic rule chose a penalty, if it did.
+
+    Under separation, `separating` names the plain fit's infinite coefficients, as far as is known.
+    """
+    training, data, estimate = fit.training, fit.data, fit.estimate
+    schema, sampled = training.schema, training.is_sampled(options)
+    cluster, robust = training.rows.cluster, options.covariance
+    if robust is None and (cluster or sampled):
+        robust = "HC1" if outcome.family == "linear" else "HC0"
+    estimates, covariance = _reported(fit, outcome, options, robust, sampled)
+    notes = explaining.on_gaps(training, options)
+    notes += explaining.on_method(
+        estimate, schema, options, covariance is not None, reason, separating is not None
+    )
+    observations = data.total_weight / (training.row_weight(options, data) if sampled else 1.0)
+    notes += explaining.on_sample_size(data, estimate, outcome, observations)
+    model = Model(
+        outcome=outcome,
+        roles=roles,
+        schema=schema,
+        estimates=estimates,
+        covariance=covariance,
+        method=estimate.method,
+        threshold=float(options.threshold),
+        settings=Settings(
+            l2=fit.l2,
+            l1=fit.l1,
+            standardize=fit.standardized,
+            bounded=options.bounded,
+            missing=options.missing_rule(schema.has_bins or schema.has_text),
+            formula=options.formula,
+            covariance=robust,
+            clusters=len(np.unique(read_groups(cluster))) if cluster else None,
+            weighting="sampling" if sampled else "frequency",
+            recipe=options.as_recipe(),
+        ),
+        statistics=Statistics(
+            rows=training.count,
+            total_weight=data.total_weight,
+            mean_response=data.mean_response.tolist(),
+            loss=estimate.loss,
+            incomplete=training.incomplete,
+            log_orderings=training.whole.log_orderings
+            if training.whole
+            else training.used.log_orderings(),
+            null_loss=intercept_only(data, FAMILIES[outcome.family])[1],
+        ),
+        convergence=estimate.convergence,
+        tuning=fit.tuning,
+        aliased_names=tuple(schema.names[place] for place in estimate.aliased),
+        separating_names=separating or (),
+        notes=(*training.notes, *notes),
+    )
+    return credit.corrected(model, options.population_rate, data)
+
+
+def _reported(
+    fit: Fit, outcome: Outcome, options: Options, robust: Covariance | None, sampled: bool
+) -> tuple[Floats, Floats | None]:
+    """The estimates and their covariance."""
+    training, estimate = fit.training, fit.estimate
+    coefficients, root, dispersion = estimate.coefficients, estimate.root, 1.0
+    if root is not None and outcome.family == "linear":
+        residual_df = (training.count if sampled else fit.data.total_weight) - len(root)
+        root, dispersion = (
+            (root, 2 * estimate.loss / residual_df) if residual_df > 0 else (None, 1.0)
+        )
+    if (robust and estimate.method == "firth") or training.schema.has_bins:
+        root = None
+    elif robust and root is not None:
+        sandwich = Sandwich(training, fit.data, FAMILIES[outcome.family], estimate, robust, sampled)
+        root, dispersion = sandwich.root(), 1.0
+    if outcome.family == "multinomial" and estimate.method != "penalized" and not options.bounded:
+        reference = [outcome.classes.index(outcome.reference)]
+        coefficients = coefficients - coefficients[reference]
+        root = None if root is None else root - root[:, reference]
+    elif outcome.family == "multinomial":
+        # Any level would do for the intercepts, so they are given the one that sums to zero.
+        is_intercept = np.arange(coefficients.shape[1]) < training.schema.intercept
+        coefficients, root = coefficients - is_intercept * coefficients.mean(axis=0), None
+    covariance = None
+    if root is not None:
+        root = root.reshape(len(root), -1)
+        covariance = dispersion * (root.T @ root)
+    if not np.isfinite(coefficients.sum() + (0.0 if covariance is None else covariance.trace())):
+        raise OddsmithError(
+            "Some columns are too large or too small to compute with. Rescale them."
+        )
+    return coefficients, covariance

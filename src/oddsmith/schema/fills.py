@@ -1,0 +1,89 @@
+"""What a row's other predictors say of its gaps.
+
+A median would leave in every other coefficient the confounding that the missing value stood for.
+A guess is arithmetic in two rounds, so that any export can do it. The first uses the columns that
+training always had. The second also uses how far the row's other known values lie from their own
+first guesses.
+"""
+
+import numpy as np
+
+from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.schema.category import Category
+from oddsmith.schema.encoded import Levels
+from oddsmith.schema.reader import Guesses, Reader, Record
+from oddsmith.schema.terms import Numeric
+
+Plain = Numeric | Category
+"""With no indicator, and with a coefficient for every level."""
+
+
+class Fills(Record, tag="fills", frozen=True):
+    """Each of the last three has an entry for each of `keys`."""
+
+    predictors: tuple[Plain, ...]
+    targets: tuple[Plain, ...]
+    first: tuple[tuple[float, ...], ...]
+    """An intercept, and the predictors' coefficients."""
+    second: tuple[tuple[float, ...], ...]
+    """The same, and then those of the targets' distances from their first guesses."""
+    ranges: tuple[tuple[float, float] | None, ...]
+    """A number's guess stays within its range. Shares are left free, so that they sum to one."""
+
+    def __post_init__(self) -> None:
+        size, width = len(self.keys), 1 + sum(len(term.names) for term in self.predictors)
+        shapes = np.shape(self.first), np.shape(self.second), len(self.ranges)
+        if shapes != ((size, width), (size, width + size), size):
+            raise ValueError("fills and their coefficients do not match")
+
+    @cached_property
+    def keys(self) -> list[tuple[str, str | None]]:
+        return [
+            (term.column, level)
+            for term in self.targets
+            for level in (term.levels if isinstance(term, Category) else [None])
+        ]
+
+    def guesses(self, reader: Reader) -> Guesses:
+        known = np.vstack([known_values(term, reader) for term in self.targets])
+        gaps = np.isnan(known)
+        rows = np.flatnonzero(gaps.any(axis=0))
+        first, second = self._coefficients
+        both = self._predicted(np.vstack([first, second[:, : first.shape[1]]]), reader, rows)
+        distances = np.where(gaps[:, rows], 0.0, known[:, rows] - both[: len(first)])
+        known[:, rows] = both[len(first) :] + _product(second[:, first.shape[1] :], distances)
+        for values, ends in zip(known, self.ranges, strict=True):
+            if ends:
+                np.clip(values, *ends, out=values)
+        return dict(zip(self.keys, known, strict=True))
+
+    def _predicted(self, coefficients: Floats, reader: Reader, rows: Indices) -> Floats:
+        total = np.repeat(coefficients[:, :1], len(rows), axis=1)
+        numbers, places, place = [], [], 1
+        for term in self.predictors:
+            if isinstance(term, Category):
+                levels = Levels(term.codes(reader)[0][rows], term.shares, False)
+                total += levels.effect(coefficients[:, place : place + len(term.names)])
+            else:
+                numbers.append(term.variable.values(reader)[rows])
+                places.append(place)
+            place += len(term.names)
+        return total + _product(coefficients[:, places], np.array(numbers)) if places else total
+
+    @cached_property
+    def _coefficients(self) -> tuple[Floats, Floats]:
+        return np.array(self.first), np.array(self.second)
+
+
+def known_values(term: Plain, reader: Reader) -> Floats:
+    """A row for a number, or for each level of a category, with NaN where it is not known."""
+    if isinstance(term, Numeric):
+        return reader.numbers(term.column, term.dates, None, True, term.special)[0][None]
+    size = len(term.levels)
+    return np.column_stack([np.eye(size), np.full(size, np.nan)])[:, term.codes(reader)[0]]
+
+
+def _product(coefficients: Floats, columns: Floats) -> Floats:
+    """Unlike BLAS, this gives a row the same bits wherever it stands."""
+    return np.einsum("kj,ij->ki", *map(np.ascontiguousarray, (coefficients, columns.T)))
