@@ -78,7 +78,7 @@ class Dataset:
             self.design.take(rows),
             self.response[..., rows],
             None if self.weights is None else self.weights[rows],
-            None if self.offset is None else self.offset[rows],
+            None if self.offset is None else self.offset[..., rows],
             self.threads,
             is_batch,
         )

@@ -19,7 +19,7 @@ Progress: TypeAlias = Callable[[float], None]
 """Called after each step with the mean loss."""
 
 # An outlier holds progress to one unit of log odds a step; this many see off a value of 1e80.
-_MOST_EXACT_STEPS = 200
+MOST_EXACT_STEPS = 200
 _MOST_THRIFTY_STEPS = 5000
 
 # The relative rounding error of a summed loss, with room to spare.
@@ -115,7 +115,7 @@ def minimize(
             "The data hold values too large to compute with (beyond about 1e150). "
             "Correct them, or divide the column by a constant."
         )
-    most_steps = most_steps or (_MOST_THRIFTY_STEPS if thrifty else _MOST_EXACT_STEPS)
+    most_steps = most_steps or (_MOST_THRIFTY_STEPS if thrifty else MOST_EXACT_STEPS)
 
     for count in range(most_steps):
         if point.curvature is not None and point.curvature.renews:
@@ -140,7 +140,7 @@ def minimize(
         if count == 0 and isinstance(start, Start) and start.cold and point.hessian is not None:
             boost = _first_boost(objective, length)
             step, slope = boost * step, boost * slope
-        previous, point = point, _line_search(objective, point, step, slope, request)
+        previous, point = point, line_search(objective, point, step, slope, request)
         if rule is not exact_rule or not objective.has_true_hessian:
             secants.remember(previous, point, kinks)
 
@@ -163,7 +163,7 @@ def _first_boost(objective: Objective, length: float) -> float:
     return 1 / max(1 - length**2 / (data.total_weight * freedom), 0.4)
 
 
-def _line_search(
+def line_search(
     objective: Objective, point: Point, step: Floats, slope: float, curvature: Curvature | None
 ) -> Point:
     """Shorten the step until it lowers the objective, and throws no row far to the wrong side.

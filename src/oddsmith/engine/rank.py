@@ -1,19 +1,28 @@
-"""QR on the rows, for when the Gram matrix has too few digits to show which columns count."""
+"""Which columns the others determine on some rows, and the directions that move none of them.
 
-from dataclasses import dataclass
+A Gram matrix proposes the answer and the rows confirm it. Where it has too few digits, QR decides.
+"""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, cho_solve, lapack
 
 from oddsmith.design.arrays import Floats, Indices, beside, namespace, to_host
+from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 
 # A column is aliased when what the earlier ones leave of it is this small beside the terms that
 # cancelled. Fifteen printed digits leave 1e-15; a raw tenth-degree polynomial leaves 1e-10.
 ALIASED = 1e-13
 # Below this share of its largest term, an entry of a dependency is rounding error.
-_NEGLIGIBLE = 1e-8
+_NEGLIGIBLE, _NEGLIGIBLE_ONCE_REFINED = 1e-8, 1e-11
+# With this ridge on a Gram matrix of unit diagonal, a dependent column's inflation is its inverse.
+_RIDGE, _SUSPECT_INFLATION = 1e-12, 1e9
 _MIXES_OF_A_ROW = 4
 
 
@@ -26,6 +35,19 @@ def triangle(*parts: Any) -> Floats:
 
 
 @dataclass(frozen=True)
+class Contrast:
+    """The rows of `kron(signs, Z)`: a sum or difference of several predictors on the same rows."""
+
+    data: Dataset
+    signs: Floats
+
+    def along(self, directions: Floats) -> Floats:
+        """From directions of all the predictors' coefficients to those of this contrast's."""
+        blocks = directions.reshape(len(self.signs), self.data.design.width, -1)
+        return reduce(np.add, (self.signs[at] * blocks[at] for at in np.flatnonzero(self.signs)))
+
+
+@dataclass(frozen=True)
 class Dependencies:
     aliased: Indices
     """The columns that earlier columns, in the user's order, determine."""
@@ -33,22 +55,128 @@ class Dependencies:
     """For each of them, a column `v` with 1 in its place and `Z @ v = 0`."""
 
 
-def find_dependencies(data: Dataset, spread: Floats) -> Dependencies:
+def find_dependencies(data: Dataset) -> Dependencies:
     """Test the columns in order against the earlier ones, so that the later one goes, as in R."""
-    width, order = data.design.width, np.argsort(data.design.positions)
+    return null_space([Contrast(data, np.ones(1))], data.design)
 
+
+def null_space(contrasts: Sequence[Contrast], whole: Design) -> Dependencies:
+    """The dependencies that hold in all these contrasts of rows from the `whole` design."""
+    firsts = whole.width * np.arange(len(contrasts[0].signs))
+    order = (firsts[:, None] + np.argsort(whole.positions)).ravel()
+    if contrasts[0].data.on_host:
+        levelled = [replace(each, data=_levelled(each.data, whole.spread)) for each in contrasts]
+        if found := _from_gram(levelled, whole.center, order):
+            return found
+    triangles = (np.kron(each.signs, _triangle(each.data, whole.spread)) for each in contrasts)
+    return _from_triangle(reduce(triangle, triangles), whole.center, order)
+
+
+def _row_scales(batch: Dataset, rows: Any, spread: Floats) -> Any:
+    """Scaling a row changes no dependency, and keeps one wild row from hiding the others."""
+    sizes = abs(rows) @ beside(batch.response, 1 / spread)
+    xp = namespace(sizes)
+    return xp.sign(batch.weighted(sizes)) / xp.clip(sizes, min=1e-300)
+
+
+def _levelled(data: Dataset, spread: Floats) -> Dataset:
+    scales = data.collect(lambda batch: _row_scales(batch, batch.design.matrix(), spread))
+    return replace(data, weights=scales**2)
+
+
+def _from_gram(
+    contrasts: Sequence[Contrast], center: Floats, order: Indices
+) -> Dependencies | None:
+    """`None` if some column is nearly dependent, but the rows do not show it to be exactly so."""
+    gram = _gram(contrasts)
+    lengths = np.sqrt(gram.diagonal())
+    # Values were rounded as the user stored them, before any centring.
+    stored_lengths = lengths + np.outer(lengths[:: len(center)], np.abs(center)).ravel()
+    present = order[lengths[order] > 0]
+    scales = np.maximum(lengths, 1e-7 * stored_lengths)[present]
+    unit = gram[np.ix_(present, present)] / scales / scales[:, None]
+    sound = np.ones(len(present), dtype=bool)
+    if len(present):
+        upper, failed = lapack.dpotrf(unit + _RIDGE * np.eye(len(unit)))
+        if failed or not np.isfinite(upper.diagonal()).all():
+            return None
+        root = lapack.dtrtri(upper, overwrite_c=True)[0]
+        sound = np.einsum("ij,ij->j", root, root) < _SUSPECT_INFLATION
+    kept, scales = present[sound], scales[sound, None]
+    aliased = order[~np.isin(order, kept)]
+    directions = np.zeros((len(gram), len(aliased)))
+    directions[aliased, np.arange(len(aliased))] = 1.0
+    if sound.all():
+        return Dependencies(aliased, directions)
+
+    upper, failed = lapack.dpotrf(unit[np.ix_(sound, sound)])
+    if failed or not len(kept):
+        return None
+    doubtful, products = lengths[aliased] > 0, gram[:, present[~sound]]
+    # The second round corrects the first by its residuals, which makes it as accurate as QR.
+    for negligible in _NEGLIGIBLE, _NEGLIGIBLE_ONCE_REFINED:
+        trial = directions[:, doubtful]
+        trial[kept] -= cho_solve((upper, False), products[kept] / scales) / scales
+        terms = np.abs(trial) * lengths[:, None]
+        trial[kept] *= terms[kept] > negligible * terms.max(axis=0)
+        directions[:, doubtful] = trial
+        products, squares = _residuals(contrasts, trial)
+        if np.all(np.sqrt(squares) <= ALIASED * (stored_lengths @ np.abs(trial))):
+            return Dependencies(aliased, directions)
+    return None
+
+
+def _gram(contrasts: Sequence[Contrast]) -> Floats:
+    predictors, width = len(contrasts[0].signs), contrasts[0].data.design.width
+    blocks = np.zeros((predictors, width, predictors, width))
+    for each in contrasts:
+        gram = each.data.total(
+            lambda batch: batch.design.gram(batch.weighted(np.ones(batch.design.rows))),
+            operator.add,
+            width**2,
+        )
+        for one, other in np.argwhere(np.outer(each.signs, each.signs)):
+            blocks[one, :, other] += each.signs[one] * each.signs[other] * gram
+    return blocks.reshape(predictors * width, -1)
+
+
+def _residuals(contrasts: Sequence[Contrast], directions: Floats) -> tuple[Floats, Floats]:
+    """Of how far each direction moves the rows: the products with the columns, and the squares."""
+
+    def of_contrast(contrast: Contrast) -> Floats:
+        along: Any = contrast.along(directions)
+        if contrast.data.design.others:
+            from scipy import sparse
+
+            along = sparse.csr_array(along)
+
+        def of_batch(batch: Dataset) -> Floats:
+            rows = batch.design.matrix()
+            moves = rows @ along
+            weighted = batch.weighted(moves.T).T
+            products = rows.T @ weighted
+            products = products.toarray() if batch.design.others else products
+            return np.vstack([products, (moves * weighted).sum(axis=0)])
+
+        sums = contrast.data.total(of_batch, operator.add)
+        return np.vstack([np.kron(contrast.signs[:, None], sums[:-1]), sums[-1]])
+
+    sums = reduce(np.add, map(of_contrast, contrasts))
+    return sums[:-1], sums[-1]
+
+
+def _triangle(data: Dataset, spread: Floats) -> Floats:
     def reduced(batch: Dataset) -> Any:
-        # Scaling a row changes no dependency, and keeps one wild row from hiding the others.
         rows = batch.design.matrix()
-        sizes = abs(rows) @ beside(batch.response, 1 / spread)
-        xp = namespace(sizes)
-        scales = xp.sign(batch.weighted(sizes)) / xp.clip(sizes, min=1e-300)
+        scales = _row_scales(batch, rows, spread)
         return triangle(_mixed(rows, scales) if batch.design.others else rows * scales[:, None])
 
-    columns = data.total(reduced, triangle, width**2 * bool(data.design.others))
-    lengths = np.linalg.norm(columns, axis=0)
-    # Values were rounded as the user stored them, before any centring.
-    stored_lengths = np.linalg.norm(columns + np.outer(columns[:, 0], data.design.center), axis=0)
+    return data.total(reduced, triangle, data.design.width**2 * bool(data.design.others))
+
+
+def _from_triangle(columns: Floats, center: Floats, order: Indices) -> Dependencies:
+    width, lengths = len(order), np.linalg.norm(columns, axis=0)
+    stored_lengths = np.linalg.norm(columns + np.kron(columns[:, :: len(center)], center), axis=0)
 
     orthonormal = np.zeros((len(columns), len(columns)), order="F")
     upper = np.zeros(len(columns) * (len(columns) + 1) // 2)  # Packed column after column.

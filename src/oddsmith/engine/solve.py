@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Mask
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Convergence, Estimate, Method
 from oddsmith.engine.families import LOGISTIC, Family
@@ -21,8 +21,14 @@ from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.path import Path
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.rank import find_dependencies
-from oddsmith.engine.separation import Separation, find_separation, is_provable, one_sided_columns
-from oddsmith.engine.start import warm_start
+from oddsmith.engine.separation import (
+    Separation,
+    find_separation,
+    is_provable,
+    lacking_levels,
+    one_sided_columns,
+)
+from oddsmith.engine.start import cold_start, warm_start
 from oddsmith.engine.stopping import OnDrift
 from oddsmith.errors import ConvergenceError
 
@@ -34,8 +40,10 @@ _MOST_DRIFTS = 30
 class Separated(Exception):
     """No maximum-likelihood estimate exists, and Firth's is not allowed or cannot serve."""
 
-    def __init__(self, separation: Separation) -> None:
+    def __init__(self, separation: Separation, aliased: tuple[int, ...] = ()) -> None:
         self.separation = separation
+        self.aliased = aliased
+        """The user's positions of the columns without which the others have full rank."""
 
 
 class _Aliased(Exception):
@@ -106,21 +114,23 @@ def solve(
     if penalty.shrinks:
         result = _penalized(newton, Objective.of(data, family, penalty))
     else:
+        aliased: tuple[int, ...] = ()
         try:
-            found = _maximum_likelihood(newton, data, family, full_rank=False)
-        except _Aliased as aliased:
-            kept = np.delete(np.arange(width), aliased.columns)
+            found = _maximum_likelihood(newton, data, family, width, full_rank=False)
+        except _Aliased as error:
+            aliased = tuple(sorted(data.design.positions[error.columns].tolist()))
+            kept = np.delete(np.arange(width), error.columns)
             data, penalty = data.select(kept), penalty.select(kept)
-            found = _maximum_likelihood(newton, data, family, full_rank=True)
+            found = _maximum_likelihood(newton, data, family, width, full_rank=True)
         if penalty.kinks:
-            result = _bounded(newton, Objective.of(data, family, penalty), found)
+            result = _bounded(newton, Objective.of(data, family, penalty), found, aliased)
         elif isinstance(found, Optimum) and firth is not True:
             result = plain_result(found)
         else:
             separation = found if isinstance(found, Separation) else None
             serves = family is LOGISTIC and data.design.width <= MOST_FOR_FIRTH and data.on_host
             if separation and firth is not True and not (firth and serves):
-                raise Separated(separation)
+                raise Separated(separation, aliased)
             method, newton.steps = "firth", 0
             optimum = newton.run(FirthObjective.of(data, family))
             result = firth_result(optimum, refit_intercept=firth == "auto")
@@ -146,7 +156,9 @@ def _penalized(newton: _Newton, objective: Objective) -> Result:
     return Result(objective.to_user(solution.coefficients), None, solution.loss, solution.last_step)
 
 
-def _bounded(newton: _Newton, objective: Objective, unbounded: Optimum | Separation) -> Result:
+def _bounded(
+    newton: _Newton, objective: Objective, unbounded: Optimum | Separation, aliased: tuple[int, ...]
+) -> Result:
     """Bounds that the plain fit respects change nothing, so it keeps its standard errors."""
     if isinstance(unbounded, Optimum):
         result = plain_result(unbounded)
@@ -158,23 +170,23 @@ def _bounded(newton: _Newton, objective: Objective, unbounded: Optimum | Separat
     def on_drift(objective: Objective, coefficients: Floats) -> None:
         nonlocal drifts
         if (drifts := drifts + 1) > _MOST_DRIFTS // 3:  # The bounds do not stop the separation.
-            raise Separated(unbounded)
+            raise Separated(unbounded, aliased)
 
     return plain_result(newton.run(objective, on_drift=on_drift))
 
 
 def _maximum_likelihood(
-    newton: _Newton, data: Dataset, family: Family, full_rank: bool
+    newton: _Newton, data: Dataset, family: Family, width: int, full_rank: bool
 ) -> Optimum | Separation:
     objective, drifts = Objective.of(data, family), 0
     provable, searched = family.quadratic or is_provable(objective), False
 
-    def check_rank(objective: Objective, coefficients: Floats) -> None:
+    def check_rank() -> None:
         nonlocal full_rank
         if not full_rank and objective.infers:
             if not provable:
                 check_columns()
-            aliased = find_dependencies(data, data.design.spread).aliased
+            aliased = find_dependencies(data).aliased
             if len(aliased):
                 raise _Aliased(aliased.tolist())
             full_rank = True
@@ -185,13 +197,22 @@ def _maximum_likelihood(
             raise Separated(separation)
         searched = True
 
-    def check_separation(objective: Objective, coefficients: Floats) -> None:
+    def prove(objective: Objective, coefficients: Floats, suspects: Mask | None = None) -> None:
+        if separation := find_separation(objective, coefficients, width, suspects):
+            check_rank()
+            raise Separated(separation)
+
+    def on_trouble(objective: Objective, coefficients: Floats) -> None:
+        check_rank()
+        if provable:
+            on_drift(objective, coefficients)
+
+    def on_drift(objective: Objective, coefficients: Floats) -> None:
         nonlocal drifts
         if family.quadratic:
             return
         if provable:
-            if separation := find_separation(objective, coefficients):
-                raise Separated(separation)
+            prove(objective, coefficients)
             return
         check_columns()
         # If every row's own class is the likelier, larger coefficients always fit better.
@@ -201,9 +222,16 @@ def _maximum_likelihood(
             raise Separated(Separation(np.empty(0, np.intp), None, complete))
 
     try:
-        if not provable and ((data.design.others and data.on_host) or not objective.infers):
+        if not provable and not objective.infers:
             check_columns()
-        return newton.run(objective, check_rank, check_separation)
+        elif provable and not family.quadratic and (suspects := lacking_levels(data)) is not None:
+            check_rank()
+            prove(objective, cold_start(objective), suspects)
+        optimum = newton.run(objective, on_trouble, on_drift)
+        if provable and optimum.objective.basis is not None:
+            # Rows whose curvature is lost in the rounding of the others' no longer drift.
+            on_drift(optimum.objective, optimum.coefficients)
+        return optimum
     except Separated as separated:
         return separated.separation
     except ConvergenceError:
