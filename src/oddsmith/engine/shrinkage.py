@@ -57,4 +57,6 @@ class ShrunkObjective(Objective):
             gradient=point.gradient + prior.gradient,
             hessian=hessian,
             diagonal=diagonal,
+            # So that no step goes so far along a contrast that its prior has no curvature left.
+            sums=replace(point.sums, worst_loss=max(point.sums.worst_loss, prior.worst_loss)),
         )

@@ -55,7 +55,7 @@ def fit_model(
     place = training.whole.place if training.whole else "on a device" if options.on_device else None
     fit, separation, schema = None, None, training.schema
     reason = explaining.why_no_plain_fit(training) if options.is_automatic else None
-    tuned = replace(options, l2="cv")
+    standardize = options.standardize
     # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
     tiny = training.count * len(schema.names) < _TOO_SMALL_FOR_BLAS_THREADS
     with (
@@ -74,15 +74,15 @@ def fit_model(
                 if not options.is_automatic and not place:
                     remedy = explaining.separation_remedy(options)
                     raise SeparationError(f"{reason} {remedy}") from None
-            if reason and options.standardize == "auto":  # The plain fit was blind to units too.
-                tuned = replace(tuned, standardize=True)
+            if standardize == "auto":  # The plain fit was blind to units, so its stand-in is too.
+                standardize = True
         if reason and place:
             raise (SeparationError if separation else OddsmithError)(
                 f"{reason} Neither a prior nor cross-validation can run {place}. Give l2 a "
                 "number, such as 1e-6, or fit in the host's memory."
             )
         if reason or fit is None:
-            fit = _fit(training, outcome, tuned, None)
+            fit = _fit(training, outcome, replace(options, l2="cv", standardize=standardize), None)
         separating = tuple(schema.names[at] for at in separation.columns) if separation else None
         return model_of(fit, outcome, roles, options, reason, separating)
 

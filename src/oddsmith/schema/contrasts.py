@@ -107,8 +107,10 @@ def _by_number(
     """The same entries, on the coefficients of each column of the numbers' product in turn."""
     term: Any = Interaction(own.numbers) if own.numbers[1:] else next(iter(own.numbers), None)
 
+    known = Reader(reader.table, keeps_gaps=True)
+
     def typical_change(place: int) -> float:
-        return _typical_change(term.encode(reader).columns[place], weights) if term else 1.0
+        return _typical_change(term.encode(known).columns[place], weights) if term else 1.0
 
     for place, name in enumerate(term.names if term else [""]):
         rows = np.zeros((len(levels), len(schema.names)))
@@ -130,7 +132,9 @@ def _linked(own: _Parts, alike: list[_Parts]) -> set[str]:
 
 def _typical_change(values: Floats, weights: Floats | None) -> float:
     """The median distance from the median, among the rows that are off it. For a flag it is 1."""
-    distinct, counts = tally(values, weights)
+    if not (known := ~np.isnan(values)).any():
+        return 1.0
+    distinct, counts = tally(values[known], None if weights is None else weights[known])
     middle = np.quantile(distinct, 0.5, method="inverted_cdf", weights=counts)
     if not (off := distinct != middle).any():
         return abs(float(middle))
