@@ -1,1 +1,1 @@
-"""How well predictions match outcomes. Weights count as repeated rows."""
+"""How well predictions match outcomes."""

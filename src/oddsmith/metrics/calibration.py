@@ -1,10 +1,14 @@
 """Whether predictions mean what they say, judged by regressing the outcome on them."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
@@ -15,6 +19,7 @@ from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.engine.start import cold_start
 from oddsmith.errors import OddsmithError
+from oddsmith.metrics.units import Units
 from oddsmith.schema.curves import Spline, harrell_knots
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.quantiles import quantiles, tally
@@ -23,26 +28,39 @@ _CURVE_KNOTS, _CURVE_POINTS = 4, 101
 
 
 def calibration_line(
-    family: Family, response: Floats, predictor: Floats, weights: Floats, close: float
+    family: Family,
+    response: Floats,
+    predictor: Floats,
+    weights: Floats,
+    close: float,
+    folds: Indices | None = None,
 ) -> tuple[float, float]:
     """The intercept with the slope held at 1, ideally 0; and the slope, ideally 1.
 
-    NaN if none exists.
+    NaN if none exists. With `folds` it is the slope within them. They share it, as one fold's own
+    would be wild with few events, and their mean predictions enter apart (Mundlak's device).
     """
+    columns = [np.ones_like(predictor), predictor - np.average(predictor, weights=weights)]
+    varies = np.ptp(predictor) > 0
+    if folds is not None:
+        fold = np.unique(folds, return_inverse=True)[1]
+        between = (np.bincount(fold, weights * columns[1]) / np.bincount(fold, weights))[fold]
+        least = 1e-9 * np.abs(predictor).max()
+        if np.ptp(between) > least:
+            columns[1:] = columns[1] - between, between
+        varies = np.ptp(columns[1]) > least
     if family.quadratic:
-        centred = predictor - np.average(predictor, weights=weights)
-        slope = (
-            weights @ (centred * response) / (weights @ centred**2) if np.ptp(predictor) else np.nan
-        )
+        centred = columns[1]
+        slope = weights @ (centred * response) / (weights @ centred**2) if varies else np.nan
         return float(np.average(response - predictor, weights=weights)), float(slope)
     events, others = predictor[response > 0], predictor[response < 1]
     if not len(events) or not len(others):
         return np.nan, np.nan
-    columns = np.array([np.ones_like(predictor), predictor - predictor.mean()]).T
-    intercept = _departure(columns[:, :1], response, predictor, weights, close)[0]
-    if events.min() >= others.max() or others.min() >= events.max():
+    values = np.array(columns).T
+    intercept = _departure(values[:, :1], response, predictor, weights, close)[0]
+    if not varies or events.min() >= others.max() or others.min() >= events.max():
         return float(intercept), np.nan
-    return float(intercept), 1 + float(_departure(columns, response, predictor, weights, close)[1])
+    return float(intercept), 1 + float(_departure(values, response, predictor, weights, close)[1])
 
 
 def _departure(
@@ -67,23 +85,37 @@ def _departure(
 
 
 def calibration_curve(
-    family: Family, response: Floats, predictor: Floats, weights: Floats
+    family: Family,
+    response: Floats,
+    predictor: Floats,
+    weights: Floats,
+    level: float,
+    units: Units | None,
+    folds: Indices | None,
 ) -> tuple[Floats, Floats, Floats]:
-    """Across the bulk of the predictors: the outcome's own by a spline, and its standard error."""
+    """Across the bulk of the predictors: the outcome's own by a spline, and its band's reach."""
     low, high = quantiles(*tally(predictor, weights), np.array([0.01, 0.99]))
     grid = np.linspace(low, high, _CURVE_POINTS)
-    try:
-        knots = harrell_knots(predictor, weights, _CURVE_KNOTS, "")
-        basis = Spline("", Expression.of("predictor"), knots).basis
-    except OddsmithError:  # With so few distinct predictions, a line is all that can be drawn.
-        basis = np.atleast_2d  # type: ignore[assignment]
+    # With few distinct predictions, a line is all that can be drawn. Each fold's fit gives the
+    # same few a little differently, and a spline would follow those differences.
+    parts = [predictor] if folds is None else [predictor[folds == at] for at in np.unique(folds)]
+    basis: Callable[[Floats], Any] = np.atleast_2d
+    if any(len(np.unique(part)) >= _CURVE_KNOTS for part in parts):
+        with suppress(OddsmithError):
+            knots = harrell_knots(predictor, weights, _CURVE_KNOTS, "")
+            basis = Spline("", Expression.of("predictor"), knots).basis
     design = Design.of(Dense(np.transpose(basis(predictor)), intercept=True))
     data = Dataset(design.centered(design.medians()), response, weights)
     with np.errstate(all="ignore"):
         estimate = solve(data, family, Penalty(np.zeros(design.width)))
     assert estimate.root is not None
     rows = replace(design, dense=Dense(np.transpose(basis(grid)), intercept=True))
-    errors = np.linalg.norm(rows.predict(estimate.root), axis=0)
+    fitted, spread = rows.predict(estimate.coefficients), rows.predict(estimate.root)
+    if units is not None:
+        residuals = weights * family.terms(design.predict(estimate.coefficients), response)[1]
+        scores = design.predict(estimate.root) * residuals
+        return grid, fitted, np.array([units.reach(at @ scores, level) for at in spread.T])
+    errors = np.linalg.norm(spread, axis=0)
     if family.quadratic:
         errors *= np.sqrt(2 * estimate.loss / max(data.total_weight - len(estimate.root), 1))
-    return grid, rows.predict(estimate.coefficients), errors
+    return grid, fitted, ndtri((1 + level) / 2) * errors

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.families import FAMILIES, LINEAR, LOGISTIC
 from oddsmith.errors import OddsmithError
 from oddsmith.metrics.calibration import calibration_curve, calibration_line
-from oddsmith.metrics.ranking import Ranking
+from oddsmith.metrics.ranking import Pairs, Ranking
+from oddsmith.metrics.units import Units
 from oddsmith.schema.outcome import Outcome
 from oddsmith.tables.columns import Column
 from oddsmith.wording import printable, quote
@@ -57,8 +58,14 @@ class Evaluation:
     rows: int
     threshold: float = 0.5
     on_training_rows: bool = False
+    """Whether all or most of the rows are those that the model was fitted on."""
     close: float = 1e-3
     """Calibration's last step, in standard errors. It leaves an error of less than its square."""
+    units: Units | None = None
+    """Unless each weight is so many independent cases."""
+    folds: Indices | None = None
+    """Which fit made each prediction, in cross-validation. A fit's errors run against those of the
+    rows it lacked, so figures that compare rows with each other do so within a fold."""
 
     @staticmethod
     def of(
@@ -85,19 +92,27 @@ class Evaluation:
             )
         for code, level in [*enumerate(labels.levels), (-1, "(missing)")]:
             if len(rows := np.flatnonzero(labels.codes == code)):
-                arrays = {
-                    name: getattr(self, name)[..., rows]
-                    for name in ("response", "predictor", "weights")
-                }
                 count = len(rows if column.origin is None else np.unique(column.origin[rows]))
-                found[level] = Evaluation.as_data(replace(self, rows=count, **arrays))
+                found[level] = Evaluation.as_data(replace(self._take(rows), rows=count))
         return pd.DataFrame(list(found.values()), pd.Index(list(found), name=column.name))
+
+    def _take(self, rows: Indices) -> "Evaluation":
+        return replace(
+            self,
+            response=self.response[..., rows],
+            predictor=self.predictor[..., rows],
+            weights=self.weights[rows],
+            units=self.units and self.units.take(rows),
+            folds=None if self.folds is None else self.folds[rows],
+        )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Evaluation) and repr(self.as_data()) == repr(other.as_data())
 
     def __repr__(self) -> str:
-        warning = " (the training rows, which flatter the model)" * self.on_training_rows
+        warning = (
+            " (all or mostly the training rows, which flatter the model)" * self.on_training_rows
+        )
         lines = [f"{'Rows':23}{self.rows:,}{warning}"]
         for name in filter(TITLES.__contains__, self.FIGURES):
             value = getattr(self, name)
@@ -133,10 +148,9 @@ class _OnePredictor(Evaluation):
         import pandas as pd
 
         family = FAMILIES[self.outcome.family]
-        grid, fitted, errors = calibration_curve(
-            family, self.response, self.predictor, self.weights
+        grid, fitted, reach = calibration_curve(
+            family, self.response, self.predictor, self._counted, level, self.units, self.folds
         )
-        reach = ndtri((1 + level) / 2) * errors
         curve = {
             "predicted": grid,
             "observed": fitted,
@@ -148,7 +162,16 @@ class _OnePredictor(Evaluation):
     @cached_property
     def _line(self) -> tuple[float, float]:
         family = FAMILIES[self.outcome.family]
-        return calibration_line(family, self.response, self.predictor, self.weights, self.close)
+        return calibration_line(
+            family, self.response, self.predictor, self._counted, self.close, self.folds
+        )
+
+    @property
+    def _counted(self) -> Floats:
+        """The weights, on the scale on which they add up to the cases."""
+        if self.units is None:
+            return self.weights
+        return self.weights * (self.units.cases.sum() / self.weights.sum())
 
 
 class _Classes(Evaluation):
@@ -217,12 +240,16 @@ class Binary(_Classes, _OnePredictor):
 
     @cached_property
     def auc(self) -> float:
-        return self.ranking.auc
+        return self._pairs.auc
 
-    @property
+    @cached_property
     def auc_interval(self) -> tuple[float, float]:
-        """DeLong's, at 95%."""
-        return self.ranking.auc_interval()
+        """At 95%: DeLong's, or Obuchowski's for clusters."""
+        return self._pairs.auc_interval(self.units or Units(self.weights))
+
+    @cached_property
+    def _pairs(self) -> Pairs:
+        return Pairs.of(self.response, self.predictor, self.weights, self.folds, self.ranking)
 
     @property
     def gini(self) -> float:
@@ -346,6 +373,8 @@ class Multiclass(_Classes):
                 self.rows,
                 0.5,
                 self.on_training_rows,
+                units=self.units,
+                folds=self.folds,
             )
             for label, own, share in zip(self.outcome.classes, self.response, shares, strict=True)
         }

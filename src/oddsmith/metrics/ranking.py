@@ -1,12 +1,13 @@
 """How well scores put events above other rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.metrics.units import Units
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,19 @@ class Ranking:
         """The chance that an event outscores another row, with ties counting half."""
         return float(self.events @ self._beaten / self.events.sum()) if self.has_both else np.nan
 
-    def auc_interval(self, level: float = 0.95) -> tuple[float, float]:
-        """DeLong's, from how much the share of pairs won varies among the rows of each class."""
-        events, others = self.events.sum(), self.others.sum()
-        if min(events, others) <= 1:
-            return np.nan, np.nan
-        lost = self.sensitivity - self.events / events / 2
-        variance = self.events @ (self._beaten - self.auc) ** 2 / (events * (events - 1))
-        variance += self.others @ (lost - self.auc) ** 2 / (others * (others - 1))
-        reach = float(ndtri((1 + level) / 2) * np.sqrt(variance))
-        return max(self.auc - reach, 0.0), min(self.auc + reach, 1.0)
+    @property
+    def pairs(self) -> float:
+        """Of an event and another row."""
+        return float(self.events.sum() * self.others.sum())
+
+    def excess_wins(self, response: Floats, scores: Floats, auc: float) -> Floats:
+        """For each row that was ranked, how many more of its pairs are in order than `auc` says."""
+        place = np.searchsorted(-self.scores, -scores)
+        above = np.cumsum(self.events) - self.events / 2
+        below = self.others.sum() - np.cumsum(self.others) + self.others / 2
+        return np.where(
+            response, below[place] - auc * self.others.sum(), above[place] - auc * self.events.sum()
+        )
 
     @property
     def average_precision(self) -> float:
@@ -69,6 +73,53 @@ class Ranking:
     @property
     def _beaten(self) -> Floats:
         return 1 - self.false_positive_rate + self.others / self.others.sum() / 2
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The pairs of an event and another row that the AUC is taken over."""
+
+    response: Floats
+    scores: Floats
+    weights: Floats
+    parts: list[tuple[Any, Ranking]]
+    """The rows of each fold that has both classes, ranked. Failing any, all the rows."""
+
+    @classmethod
+    def of(
+        cls,
+        response: Floats,
+        scores: Floats,
+        weights: Floats,
+        folds: Indices | None,
+        whole: Ranking,
+    ) -> "Pairs":
+        parts: list[tuple[Any, Ranking]] = []
+        for fold in () if folds is None else np.unique(folds):
+            rows = np.flatnonzero(folds == fold)
+            if (ranking := Ranking.of(response[rows], scores[rows], weights[rows])).has_both:
+                parts.append((rows, ranking))
+        return cls(response, scores, weights, parts or [(slice(None), whole)])
+
+    @cached_property
+    def auc(self) -> float:
+        """Over folds, the mean of theirs by how many pairs each has."""
+        if len(self.parts) == 1:
+            return self.parts[0][1].auc
+        aucs, pairs = zip(*((each.auc, each.pairs) for _, each in self.parts), strict=True)
+        return float(np.average(aucs, weights=pairs))
+
+    def auc_interval(self, units: Units, level: float = 0.95) -> tuple[float, float]:
+        """From how much the share of pairs in order varies among the units."""
+        if np.isnan(self.auc):
+            return np.nan, np.nan
+        wins = np.zeros(len(self.weights))
+        for rows, ranking in self.parts:
+            wins[rows] = ranking.excess_wins(self.response[rows], self.scores[rows], self.auc)
+        influence = self.weights * wins / sum(ranking.pairs for _, ranking in self.parts)
+        reach = units.reach(influence, level, self.response.astype(np.intp))
+        low, high = np.clip([self.auc - reach, self.auc + reach], 0, 1).tolist()
+        return low, high
 
 
 def _running_share(weights: Floats) -> Floats:

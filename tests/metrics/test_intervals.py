@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+import oddsmith
+from oddsmith.metrics.evaluation import Evaluation
+
+
+def sampled(random, rows=500):
+    x = random.normal(size=rows)
+    y = 1 * (random.random(rows) < expit(x - 1))
+    return pd.DataFrame({"x": x, "y": y, "w": 100 * random.lognormal(0, 0.7, rows)})
+
+
+def clustered(random, rows=500):
+    member = np.arange(rows) // 20
+    shared, hidden = random.normal(size=(2, member[-1] + 1))[:, member]
+    x = 0.8 * shared + 0.6 * random.normal(size=rows)
+    return pd.DataFrame({"x": x, "y": 1 * (random.random(rows) < expit(x + hidden)), "g": member})
+
+
+@pytest.mark.parametrize(
+    ("draw", "options"), [(sampled, {"weights": "w"}), (clustered, {"cluster": "g"})]
+)
+def test_intervals_cover(draw, options):
+    random = np.random.default_rng(0)
+    model = oddsmith.fit(draw(random), formula="y ~ x", **options)
+    everyone = draw(random, 200_000)[["x", "y"]]
+    auc, curve = roc_auc_score(everyone.y, everyone.x), model.evaluate(everyone).calibration_curve()
+    covered = []
+    for _ in range(300):
+        scored = model.evaluate(draw(random))
+        (low, high), middle = scored.auc_interval, scored.calibration_curve().iloc[50]
+        risk = np.interp(middle.predicted, curve.predicted, curve.observed)
+        covered.append((low < auc < high, middle.lower < risk < middle.upper))
+    np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.04)
+
+
+def test_obuchowskis_interval_from_every_pair():
+    data = clustered(np.random.default_rng(0), 200).round(1)
+    data["half"] = data.g % 2
+    model, rows = oddsmith.fit(data, formula="y ~ x", cluster="g"), data[data.half == 1]
+    events, others = rows[rows.y == 1], rows[rows.y == 0]
+    wins = (1 + np.sign(np.subtract.outer(events.x.to_numpy(), others.x.to_numpy()))) / 2
+    excess = (wins - wins.mean()) / wins.size
+    totals = [excess[events.g == g].sum() + excess[:, others.g == g].sum() for g in rows.g.unique()]
+    error = np.sqrt(np.sum(np.square(totals)) * 5 / 4)
+    np.testing.assert_allclose(
+        model.evaluate(data, by="half").loc[1, "auc_interval"],
+        np.clip(stats.t.interval(0.95, 4, wins.mean(), error), 0, 1),
+    )
+
+
+def test_trials_are_counted_under_sampling_weights():
+    data = pd.DataFrame({"x": [0, 1, 2, 3], "k": [4, 9, 20, 31], "n": 40})
+    counted, weighted = (
+        oddsmith.fit(rows, formula="cbind(k, n - k) ~ x", **options).evaluate(rows).auc_interval
+        for rows, options in [(data, {}), (data.assign(w=0.37), {"weights": "w"})]
+    )
+    np.testing.assert_allclose(weighted, counted)
+
+
+def test_rows_are_compared_within_their_folds():
+    data, folds = sampled(np.random.default_rng(0), 300), np.arange(300) % 3
+    outcome, y, x = (
+        oddsmith.fit(data, formula="y ~ x").outcome,
+        data.y.to_numpy(),
+        data.x.to_numpy(),
+    )
+    scored = Evaluation.of(outcome, 1.0 * y, x + 2 * folds, None, folds=folds)
+    parts = [folds == each for each in range(3)]
+    pairs = [y[part].sum() * (1 - y[part]).sum() for part in parts]
+    aucs = [roc_auc_score(y[part], x[part]) for part in parts]
+    assert scored.auc == pytest.approx(np.average(aucs, weights=pairs))
+    unshifted = Evaluation.of(outcome, 1.0 * y, x, None)
+    assert scored.calibration_slope == pytest.approx(unshifted.calibration_slope, abs=0.05)
