@@ -1,10 +1,11 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import oddsmith
-from tests.samples import ROOT, loans, three_sites, two_groups
+from tests.samples import ROOT, frame_of, loans, three_sites, two_groups
 
 LOANS = loans()
 
@@ -46,3 +47,45 @@ def test_an_older_model_can_be_given_a_baseline():
     with pytest.raises(oddsmith.OddsmithError, match="with_baseline"):
         model.drift(rows)
     assert model.with_baseline(rows).drift(rows).loc["score", "psi"] == 0
+
+
+def wide(random, rows, kind):
+    X = random.normal(size=(rows, 400))
+    leanings = X[:, :30].reshape(rows, 3, 10).sum(axis=2) + random.gumbel(size=(rows, 3))
+    y = {
+        "logistic": 1 * (leanings[:, 0] > leanings[:, 1]),
+        "multinomial": np.array(list("abc"))[leanings.argmax(axis=1)],
+        "linear": 50 + leanings[:, 0] + 3 * random.normal(size=rows),
+    }
+    return frame_of(X, y[kind])
+
+
+def score_verdicts(model, rows):
+    found = model.drift(rows)
+    return set(found["verdict"][found.index.str.startswith("score")])
+
+
+@pytest.mark.parametrize("kind", ["logistic", "multinomial", "linear"])
+def test_a_tuned_model_expects_the_scores_of_new_rows(kind, tmp_path):
+    random = np.random.default_rng(0)
+    train, new = wide(random, 350, kind), wide(random, 1500, kind)
+    oddsmith.fit(train, "y", l2="cv").save(tmp_path / "model.json")
+    model = oddsmith.load(tmp_path / "model.json")
+    assert score_verdicts(model, new) == score_verdicts(model, train) == {"stable"}
+    new.iloc[:, :10] += 1
+    assert "shifted" in score_verdicts(model, new)
+
+
+def test_a_tuned_model_expects_the_scores_of_new_text():
+    random = np.random.default_rng(0)
+    words = np.array(["".join(each) for each in random.choice(list("abcdefghijklm"), (1500, 6))])
+    y = random.integers(2, size=2400)
+    chosen = (random.integers(1200, size=(2400, 12)) + 300 * y[:, None]).tolist()
+    mail = pd.DataFrame({"text": [" ".join(words[each]) for each in chosen], "y": y})
+    assert score_verdicts(oddsmith.fit(mail[:400], "y", l2="cv"), mail[400:]) == {"stable"}
+
+
+def test_folds_do_not_split_the_ties_of_a_baseline():
+    model = oddsmith.fit(LOANS, formula="bad ~ housing", l2="cv")
+    assert model.drift(LOANS).loc["score", "psi"] == pytest.approx(0, abs=1e-12)
+    assert len(model.baseline.scores[0].cuts) < LOANS.housing.nunique()

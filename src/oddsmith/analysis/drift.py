@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri
 
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
@@ -34,13 +35,27 @@ def drift(model: Model, data: Any) -> Any:
     table, weights = model.weighted_table(data)
     found = []
     for name, before, now, *counts in _comparisons(model, model.baseline, table, weights):
-        before, now = np.maximum(before, _LEAST_SHARE), np.maximum(now, _LEAST_SHARE)
-        index = float((now - before) @ np.log(now / before))
+        index = _stability_index(before, now)
         found.append(
             (name, index, next(word for least, word in _VERDICTS if index > least), *counts)
         )
     columns = ["column", "psi", "verdict", "missing", "unseen", "out_of_range"]
     return pd.DataFrame(found, columns=columns).set_index("column")
+
+
+def _stability_index(before: Any, now: Floats) -> float:
+    before, now = np.maximum(before, _LEAST_SHARE), np.maximum(now, _LEAST_SHARE)
+    return float((now - before) @ np.log(now / before))
+
+
+def _expected_shares(then: Histogram, now: Floats, rows: int) -> tuple[float, ...]:
+    """Those of held-out scores, unless these could be the training rows, which score otherwise."""
+    if then.own_shares is None:
+        return then.shares
+    # The index of a random sample, times its rows, is chi-squared.
+    noise = chdtri(max(len(then.cuts), 1), 0.01) / rows
+    alike = _stability_index(then.own_shares, now) < min(noise, _stability_index(then.shares, now))
+    return then.own_shares if alike else then.shares
 
 
 def _comparisons(
@@ -52,14 +67,8 @@ def _comparisons(
         name: str, then: Histogram, values: Floats
     ) -> tuple[str, Any, Floats, int, int, int]:
         outside = int(np.sum((values < then.low) | (values > then.high)))
-        return (
-            name,
-            then.shares,
-            shares_of(values, then.cuts, weights),
-            int(np.isnan(values).sum()),
-            0,
-            outside,
-        )
+        now, missing = shares_of(values, then.cuts, weights), int(np.isnan(values).sum())
+        return name, _expected_shares(then, now, table.rows), now, missing, 0, outside
 
     inputs = inputs_of(model.schema)
     score = "(score)" if "score" in inputs else "score"

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from oddsmith.design.arrays import Floats
+from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.folds import Fold
 from oddsmith.engine.newton import Progress
@@ -45,6 +46,8 @@ class Choice:
     trials: tuple[Trial, ...]
     start: Floats | None
     """The mean of the folds' coefficients at the best trial, if the fit is long enough to care."""
+    held_out: Callable[[], Floats]
+    """Each row's score at the best trial, by a fold that lacked it, in standard units."""
 
 
 class _Validator:
@@ -62,7 +65,12 @@ class _Validator:
             self._held_out.append(held_out.take(rows))
         self._flat = _FLAT * intercept_only(data, objective.family)[1] / data.total_weight
         self.trials: list[Trial] = []
-        self.start: Floats | None = None
+        self.best: list[Floats] = []  # Each fold's coefficients at the best trial.
+
+    @property
+    def start(self) -> Floats | None:
+        long = self._objective.data.design.stored > _WORTH_A_THREAD
+        return np.mean(self.best, axis=0) if long and self.best else None
 
     def descend(
         self,
@@ -102,26 +110,24 @@ class _Validator:
     def _losses(self, paths: list[Path], strengths: list[tuple[float, float]]) -> list[float]:
         unit, total = self._objective.penalty, self._objective.data.total_weight
 
-        def of_fold(fold: int) -> Floats:
+        def of_fold(fold: int) -> tuple[list[float], list[Floats]]:
             share, held_out = self._fitted[fold].data.total_weight / total, self._held_out[fold]
             penalties = [unit.scaled(share * l2, share * l1) for l2, l1 in strengths]
-            return np.array(
-                [
-                    pass_sums(held_out, self._objective.family, solution.coefficients, None).loss
-                    for solution in paths[fold].follow(penalties)
-                ]
-            )
+            fits = [solution.coefficients for solution in paths[fold].follow(penalties)]
+            family = self._objective.family
+            return [pass_sums(held_out, family, each, None).loss for each in fits], fits
 
         # Mid-sized fits gain most from a fold to a thread. Larger ones share out their rows.
         data = self._objective.data
         threads = (
             data.threads if data.design.stored > _WORTH_A_THREAD and not data.batches[7:] else 1
         )
-        losses = np.sum(list(in_order(of_fold, range(len(paths)), threads)), axis=0)
+        found = list(in_order(of_fold, range(len(paths)), threads))
+        losses = np.sum([each for each, _ in found], axis=0)
         losses /= sum(held_out.total_weight for held_out in self._held_out)
         lowest = min((trial.loss for trial in self.trials), default=np.inf)
-        if data.design.stored > _WORTH_A_THREAD and losses[-1] < lowest:
-            self.start = np.mean([path.reached for path in paths], axis=0)
+        if losses.min() < lowest:
+            self.best = [fits[losses.argmin()] for _, fits in found]
         for pair, loss in zip(strengths, losses.tolist(), strict=True):
             self.trials.append(Trial(float(pair[0]), float(pair[1]), loss))
             self._progress(loss)
@@ -153,7 +159,28 @@ def tune(
             )
             found.append((min(trial.loss for trial in validator.trials[tried:]), each, strength))
         _, l2, l1 = min(found, default=(0.0, l2, top / 10))
-    return Choice(l2, l1, tuple(validator.trials), validator.start)
+    held_out = partial(_held_out_scores, objective.data, folds, validator.best)
+    return Choice(l2, l1, tuple(validator.trials), validator.start, held_out)
+
+
+def _held_out_scores(data: Dataset, folds: Sequence[Fold], fits: list[Floats]) -> Floats:
+    """Without any offset, and standardised by the same fit's scores for its own rows.
+
+    A fold has fewer rows than the final fit, and not quite its strength, so another scale.
+    NaN for a row that no fold held out.
+    """
+    found = np.full(data.response.shape, np.nan)
+    for fold, best in zip(folds, fits, strict=False):
+        scores, rows = data.design.predict(best), fold.held_out > 0
+        mean, spread = mean_and_spread(scores, data.weighted(fold.fitted))
+        varies = spread > 1e-12 * np.abs(mean)
+        found[..., rows] = (scores[..., rows] - mean) / np.where(varies, spread, np.nan)
+    return found
+
+
+def mean_and_spread(scores: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    mean = np.average(scores, -1, weights, keepdims=True)
+    return mean, np.sqrt(np.average((scores - mean) ** 2, -1, weights, keepdims=True))
 
 
 def _pair(l2: float, l1: float) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Summaries of the training rows that a model keeps, to measure drift against."""
+"""Summaries of the training rows that a model keeps, to know them again and to measure drift."""
 
 from dataclasses import replace
 from math import floor, log10
@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from oddsmith.design.arrays import Floats
-from oddsmith.design.matrix import Design
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.engine.tuning import mean_and_spread
 from oddsmith.errors import quietly
+from oddsmith.fitting.training import Training
 from oddsmith.model.model import Model
+from oddsmith.model.overlap import sketch_of
 from oddsmith.model.record import Baseline, Histogram
 from oddsmith.schema.inputs import Input, inputs_of
 from oddsmith.schema.quantiles import round_cuts, tally
@@ -22,28 +24,74 @@ _PARTS = 10
 _ENOUGH_ROWS = 50_000
 
 
-def with_baseline(
-    model: Model, table: Table, weights: Floats | None, design: Design | None = None
+def with_summaries(model: Model, training: Training) -> Model:
+    """Of the rows that it has just been fitted on, whose design spares encoding them."""
+    table, weights = training.rows.table, training.rows.weight_values()
+    rows, design = _sample(table), training.ready or training.designs[model.schema]
+    sample = design if len(rows) == table.rows else design.take(rows)
+    predictor = sample.predict(design.working(model.estimates))
+    response = model.outcome.response(training.rows.target)[..., rows]
+    counts = None if weights is None or model.settings.weighting == "sampling" else weights[rows]
+    sketch = sketch_of(predictor, response, counts, len(rows) / table.rows)
+    model = replace(model, statistics=replace(model.statistics, sketch=sketch))
+    if training.ready is not None:
+        return model
+    own, shares = _tied(_as_scores(predictor)), None if weights is None else weights[rows]
+    if (held_out := training.held_out.get(model.schema)) is None:
+        return _with_histograms(model, table, rows, shares, own)
+    expected = _tied(_as_scores(_as_on_new_rows(predictor, held_out()[..., rows], shares)))
+    return _with_histograms(model, table, rows, shares, expected, own)
+
+
+def with_baseline(model: Model, table: Table, weights: Floats | None) -> Model:
+    rows, inputs = _sample(table), inputs_of(model.schema).values()
+    sample = table_of_columns([each.parsed(table).take(rows) for each in inputs], len(rows))
+    shares = None if weights is None else weights[rows]
+    return _with_histograms(model, table, rows, shares, scores_of(model, sample))
+
+
+def _sample(table: Table) -> Indices:
+    if table.rows <= _ENOUGH_ROWS:
+        return np.arange(table.rows)
+    return np.sort(np.random.default_rng(0).choice(table.rows, _ENOUGH_ROWS, replace=False))
+
+
+def _tied(scores: Floats) -> Floats:
+    """Equal rows must tie, and BLAS may give them different last bits."""
+    step = 1e-12 * (np.abs(scores).max() or 1.0)
+    return np.rint(scores / step) * step
+
+
+def _as_on_new_rows(own: Floats, held_out: Floats, weights: Floats | None) -> Floats:
+    """A model that needs a penalty is surer of its own rows than it will be of new ones.
+
+    A row that ties with another keeps its own score: it will come again, and get just that.
+    """
+    first = np.atleast_2d(_tied(own))[0]
+    _, member, sizes = np.unique(first, return_inverse=True, return_counts=True)
+    mean, spread = mean_and_spread(own, weights)
+    return np.where((sizes[member] > 1) | np.isnan(held_out), own, mean + spread * held_out)
+
+
+def _with_histograms(
+    model: Model,
+    table: Table,
+    rows: Indices,
+    shares: Floats | None,
+    scored: Floats,
+    own: Floats | None = None,
 ) -> Model:
-    """`table` has the rows that the model was fitted on. Their `design` spares encoding them."""
-    rows = np.arange(table.rows)
-    if table.rows > _ENOUGH_ROWS:
-        rows = np.sort(np.random.default_rng(0).choice(table.rows, _ENOUGH_ROWS, replace=False))
-    inputs, shares = inputs_of(model.schema).values(), None if weights is None else weights[rows]
     columns = {
         each.name: _histogram(numbers_of(each, table), rows, shares)
-        for each in inputs
+        for each in inputs_of(model.schema).values()
         if each.kind != "category"
     }
-    if design is None:
-        sample = table_of_columns([each.parsed(table).take(rows) for each in inputs], len(rows))
-        scored = scores_of(model, sample)
-    else:
-        scored = _as_scores(design.take(rows).predict(design.working(model.estimates)))
-        # Equal rows must tie, and BLAS may give them different last bits.
-        step = 1e-12 * (np.abs(scored).max() or 1.0)
-        scored = np.rint(scored / step) * step
     scores = [_histogram(each, slice(None), shares) for each in scored]
+    if own is not None:
+        scores = [
+            replace(each, own_shares=tuple(shares_of(values, each.cuts, shares).tolist()))
+            for each, values in zip(scores, own, strict=True)
+        ]
     return replace(model, baseline=Baseline(tuple(scores), columns))
 
 

@@ -46,6 +46,26 @@ class Tuning:
     trials: tuple[Trial, ...]
 
 
+@dataclass(frozen=True)
+class Sketch:
+    """Enough to know the training rows in bulk, and too little to know any one of them."""
+
+    votes: str
+    """A bit for each bucket of rows, in hexadecimal."""
+    step: float
+    """To which scores are rounded."""
+    lead: float
+    """How much more often a training row votes with its bucket than against it."""
+    chance: float
+    """The most that a new row's chance can be of equalling one that voted."""
+    coverage: float
+    """The share of the training rows that voted."""
+
+    def __post_init__(self) -> None:
+        if not (bytes.fromhex(self.votes) and self.step > 0):
+            raise ValueError("its sketch of the training rows is empty")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Statistics:
     rows: int
@@ -60,6 +80,7 @@ class Statistics:
     """The rows that were left out for a missing predictor."""
     log_orderings: float = 0.0
     """For events out of trials, the log of the binomial coefficients."""
+    sketch: Sketch | None = None
 
 
 @dataclass(frozen=True)
@@ -105,9 +126,11 @@ class Histogram:
     """Of each range, and last of the missing values."""
     low: float
     high: float
+    own_shares: tuple[float, ...] | None = None
+    """Of the training rows' own scores, where `shares` are of held-out ones."""
 
     def __post_init__(self) -> None:
-        if len(self.shares) != len(self.cuts) + 2:
+        if not len(self.shares) == len(self.own_shares or self.shares) == len(self.cuts) + 2:
             raise ValueError("a histogram's cuts and shares do not match")
 
 
