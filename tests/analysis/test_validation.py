@@ -126,3 +126,100 @@ def test_a_threshold_by_cost_on_other_rows():
     assert called == [[0, 0], [0, 1], [1, 1]]
     with pytest.raises(OddsmithError, match="exactly one"):
         model.choose_threshold(other, miss_cost=2, sensitivity=0.9)
+
+
+def flags(random, rows, family="logistic", columns=2, rate=-2.0):
+    """Columns of 0 and 1, so that rows repeat by nature and scores tie."""
+    X = 1 * (random.random((rows, columns)) < 0.2)
+    if family == "multinomial":
+        leanings = np.c_[np.zeros(rows), X - 1] + random.gumbel(size=(rows, 3))
+        return frame_of(X, np.array(list("abc"))[leanings.argmax(axis=1)])
+    if family == "linear":
+        return frame_of(X, X[:, 0] / 2 + random.normal(size=rows))
+    return frame_of(X, 1 * (random.random(rows) < expit(X[:, :2].sum(axis=1) + rate)))
+
+
+@pytest.mark.parametrize(
+    ("family", "figure", "bias"),
+    [("logistic", "auc", 0.02), ("multinomial", "auc", 0.02), ("linear", "r2", 0.01)],
+)
+def test_cross_validation_foretells_fresh_rows_when_scores_tie(family, figure, bias):
+    random = np.random.default_rng(0)
+    fresh, gaps = flags(random, 20_000, family), []
+    for _ in range(15):
+        model = oddsmith.fit(data := flags(random, 800, family), "y")
+        found = model.validate(data, "cv", workers=1)
+        gaps.append(getattr(found, figure) - getattr(model.evaluate(fresh), figure))
+    assert abs(np.mean(gaps)) < bias
+
+
+def test_folds_without_events_leave_every_figure_defined():
+    data = noise(200, 1).assign(y=1 * (np.arange(200) < 6))
+    data.iloc[:6, 0] += 1.5
+    found = oddsmith.fit(data, "y").validate(data, "cv")
+    assert np.isfinite(found.table.to_numpy()).all()
+    assert found.auc > 0.7
+
+
+def test_a_threshold_does_not_cut_through_a_tie():
+    random = np.random.default_rng(0)
+    fresh = flags(random, 20_000)
+    for _ in range(10):
+        model = oddsmith.fit(flags(random, 2000), "y", sensitivity=0.42)
+        achieved = model.evaluate(fresh).sensitivity
+        assert achieved > 0.42
+        assert model.threshold_choice.sensitivity == pytest.approx(achieved, abs=0.08)
+
+
+def draws(data, **options):
+    return Procedure.of(Study(oddsmith.fit(data, "y", **options), data)).resampled(0, 0)
+
+
+def test_copied_events_do_not_pass_for_more_events():
+    data = noise(400, 15).assign(y=1 * (np.arange(400) < 40))
+    data = pd.concat([data, *[data[:40]] * 8])
+    found = oddsmith.fit(data, "y").validate(data)
+    assert found.method == "cv"
+    assert found.auc < 0.6 < found.table.loc["auc", "apparent"]
+
+
+def test_copies_of_a_row_are_drawn_together():
+    data = noise()
+    events = np.flatnonzero(data.y)
+    counts = draws(pd.concat([data, data.iloc[events], data.iloc[events]]))
+    np.testing.assert_array_equal(counts[100:], np.tile(counts[events], 2))
+    np.testing.assert_array_equal(
+        draws(data.assign(w=1 + 2 * data.y), weights="w"), counts[:100] * (1 + 2 * data.y)
+    )
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        flags(np.random.default_rng(0), 400),
+        flags(np.random.default_rng(0), 1500, columns=8, rate=-5),
+        groups("x", {0: (0, 40), 1: (3, 6), 2: (2, 5), 3: (40, 40)}),
+    ],
+    ids=["common", "rare", "nearly decided"],
+)
+def test_rows_that_repeat_by_nature_are_drawn_one_by_one(data):
+    # Drawing whole kinds would change the number of rows, and leave out a third of the kinds.
+    counted = data.value_counts().rename("w").reset_index()
+    assert draws(data).sum() == len(data)
+    counts = draws(counted, weights="w")
+    assert counts.sum() == len(data)
+    assert counts[counted.w > 20].all()
+
+
+@pytest.mark.parametrize("options", [{}, {"l2": "cv"}])
+@pytest.mark.parametrize("data", [noise(150, 3), flags(np.random.default_rng(0), 300)])
+def test_nothing_depends_on_the_scale_of_sampling_weights(data, options):
+    weights, found = np.random.default_rng(1).lognormal(size=len(data)), []
+    for scale in 1e-4, 1e4:
+        rows = data.assign(w=scale * weights)
+        model = oddsmith.fit(rows, "y", weights="w", sensitivity=0.8, **options)
+        tables = [model.validate(rows, how, resamples=5).table for how in ("auto", "cv")]
+        scored = model.evaluate(rows)
+        band = scored.calibration_curve().upper
+        found.append(np.r_[model.threshold, np.ravel(tables), scored.auc_interval, band])
+    np.testing.assert_allclose(*found, atol=1e-6)

@@ -11,11 +11,12 @@ from oddsmith.analysis.study import Study
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.firth import MOST_FOR_FIRTH
-from oddsmith.engine.folds import Fold, make_folds
+from oddsmith.engine.folds import Fold, copies, make_folds
 from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training
+from oddsmith.metrics.units import sampled_cases
 from oddsmith.model.model import Model
 from oddsmith.options import Options
 from oddsmith.progress import progress_bar
@@ -41,6 +42,8 @@ class Refit:
     predictor: Floats
     """For every row of the study."""
     separated: bool
+    plain: bool
+    """Whether it is the maximum-likelihood fit, which a resample may lack though the model is."""
 
 
 @dataclass(frozen=True)
@@ -56,32 +59,54 @@ class Procedure:
     offset: Floats | None
     units: Indices | None
     """Clusters or groups, whose rows are drawn and held out together."""
+    cases: Floats
+    """How many each row is: its weight, unless that is a sampling weight."""
+    drawn: Indices | None
+    """What the bootstrap draws whole: those units, or else the copies of a row."""
 
     @classmethod
     def of(cls, study: Study) -> "Procedure":
         rows, weights = study.rows, study.rows.weight_values()
         tried = Schema([*study.model.schema.terms, *study.model.schema.unused])
         columns = [each.parsed(rows.table) for each in inputs_of(tried).values()]
-        together = rows.groups or rows.cluster
+        weights = np.ones(rows.table.rows) if weights is None else weights
+        weighting = study.model.settings.weighting
+        cases = sampled_cases(study.training.used) if weighting == "sampling" else weights
+        units = drawn = None
+        if together := rows.groups or rows.cluster:
+            units = drawn = np.unique(read_groups(together), return_inverse=True)[1]
+        else:
+            with computing():
+                keys, copied = copies(study.data, study.family, cases)
+            _, first, member = np.unique(keys, return_index=True, return_inverse=True)
+            drawn = np.argsort(np.argsort(first))[member] if copied else None
         return cls(
             study.model,
             study.plan,
-            replace(study.options, progress=False),
+            replace(study.options, progress=False, weighting=weighting),
             columns,
             study.response,
-            np.ones(rows.table.rows) if weights is None else weights,
+            weights,
             rows.offset_values(),
-            together and np.unique(read_groups(together), return_inverse=True)[1],  # type: ignore[arg-type]
+            units,
+            cases,
+            drawn,
         )
 
+    def distinct_cases(self, among: Floats) -> float:
+        """Of the rows that are marked with a 1. Copies of a row count once."""
+        if self.units is None and self.drawn is not None:
+            return len(np.unique(self.drawn[among > 0]))
+        return float(self.cases @ among)
+
     def resampled(self, seed: int, number: int) -> Floats:
-        """The weights of one bootstrap sample. A whole weight is so many rows to draw from."""
-        random, weights = np.random.default_rng([seed, number]), self.weights
+        """The weights of one bootstrap sample."""
+        random, cases = np.random.default_rng([seed, number]), self.cases
         if self._counts_rows:
-            return 1.0 * random.multinomial(int(weights.sum()), weights / weights.sum())
-        count = len(weights) if self.units is None else self.units.max() + 1
+            return self.weights / cases * random.multinomial(int(cases.sum()), cases / cases.sum())
+        count = len(cases) if self.drawn is None else self.drawn.max() + 1
         draws = np.bincount(random.integers(count, size=count), minlength=count)
-        return weights * (draws if self.units is None else draws[self.units])
+        return self.weights * (draws if self.drawn is None else draws[self.drawn])
 
     def refit(self, weights: Floats) -> Refit | None:
         """`None` if the fit fails, as it does when a class is absent."""
@@ -118,13 +143,14 @@ class Procedure:
         except OddsmithError:
             return None
         predictor = predictor if self.offset is None else predictor + self.offset
-        separated = any("separation:" in note for note in fitted.notes)
-        return Refit(predictor, separated) if np.isfinite(predictor).all() else None
+        separated = bool(fitted.separated_by) or fitted.method == "shrunk"
+        refit = Refit(predictor, separated, fitted.method == "ml")
+        return refit if np.isfinite(predictor).all() else None
 
     @cached_property
     def _counts_rows(self) -> bool:
-        weights = self.weights
-        return self.units is None and weights.max() > 1 and (weights == np.rint(weights)).all()
+        cases = self.cases
+        return self.drawn is None and cases.max() > 1 and (cases == np.rint(cases)).all()
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -160,8 +186,9 @@ class Procedure:
 
 def folds_of(study: Study, procedure: Procedure, count: int, seed: int) -> list[Fold]:
     units = None if procedure.units is None else procedure.units.astype(np.uint64)
+    cases = procedure.cases if study.model.settings.weighting == "sampling" else None
     with computing():
-        return make_folds(study.data, study.family, count, seed, units)
+        return make_folds(study.data, study.family, count, seed, units, cases)
 
 
 def each_of(

@@ -12,14 +12,19 @@ import numpy as np
 from scipy.special import expit
 
 from oddsmith.analysis.study import NotTheTrainingRows, Study
-from oddsmith.analysis.validation import held_out
+from oddsmith.analysis.validation import apparent, held_out, in_population
+from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
+from oddsmith.metrics.evaluation import Binary
+from oddsmith.metrics.ranking import Ranking
 from oddsmith.model.model import Model
 from oddsmith.model.record import ThresholdChoice
 from oddsmith.options import require
-from oddsmith.tables.table import as_table
+from oddsmith.tables.table import Table, as_table
 
 _FOLDS = 10
+# Shares that differ by less than this differ by rounding.
+_SLACK = 1e-12
 _RULES = ("miss_cost", "sensitivity", "false_positive_rate")
 
 
@@ -39,43 +44,74 @@ def choose_threshold(model: Model, data: Any, rule: tuple[str, float], seed: int
     if model.family != "logistic":
         raise OddsmithError("Only a logistic model has a threshold. Leave the rule out.")
     table, (name, value) = as_table(data), rule
+    scored, own, source = _predictions(model, table, seed)
+    if not scored.ranking.has_both:
+        raise OddsmithError("A threshold needs rows of both classes. Give more rows.")
+
+    # Each fold's fit scores equal rows a little differently, so a cut among held-out scores may
+    # take in only part of a tie that the model will call whole. Its own scores show that, and they
+    # flatter it otherwise, so each cut is judged by the worse of the two.
+    rankings = [scored.ranking, own.ranking]
+    gaps = _cuts(own.ranking)
+    cuts = np.union1d(_cuts(scored.ranking), gaps)[::-1]
+    caught = np.min([_shares_called(each, each.sensitivity, cuts) for each in rankings], axis=0)
+    alarms = np.max(
+        [_shares_called(each, each.false_positive_rate, cuts) for each in rankings], axis=0
+    )
+    # A new row may fall on either side of all these, so one more row is counted against the rule.
+    row = _share_of_one(scored, scored.response == (name == "sensitivity"))
+    if name == "miss_cost":
+        costs = value * (1 - caught) * own.ranking.events.sum() + alarms * own.ranking.others.sum()
+        cheapest = np.flatnonzero(costs <= costs.min() * (1 + _SLACK))
+        choice = cheapest[np.abs(cuts[cheapest] - 1 / (1 + value)).argmin()]
+    elif name == "sensitivity":
+        choice = np.argmax(caught >= min(value * (1 + row), 1) - _SLACK)
+    else:
+        choice = np.flatnonzero(alarms <= max(value * (1 + row) - row, 0) + _SLACK)[-1]
+    # Midway between the model's own scores is clear of both ties, if it does no worse there.
+    middle = np.argmax(cuts == gaps[np.sum(expit(own.ranking.scores) >= cuts[choice])])
+    if caught[middle] >= caught[choice] - _SLACK and alarms[middle] <= alarms[choice] + _SLACK:
+        choice = middle
+    record = ThresholdChoice(
+        name, float(value), source, float(caught[choice]), float(alarms[choice])
+    )
+    return replace(model, threshold=float(cuts[choice]), threshold_choice=record)
+
+
+def _predictions(model: Model, table: Table, seed: int) -> tuple[Binary, Binary, str]:
+    """Held-out predictions for the rows, the model's own, and where the first come from."""
     try:
         study = Study(model, table)
     except NotTheTrainingRows:
-        scored, source = model.evaluate(table), "held-out rows"
-    else:
-        scored, source = (
-            held_out(study, _FOLDS, seed).in_population(model),
-            f"{_FOLDS}-fold cross-validation",
-        )
-    ranking = scored.ranking
-    if not ranking.has_both:
-        raise OddsmithError("A threshold needs rows of both classes. Give more rows.")
-
-    # Choice k calls the k highest distinct scores events.
-    caught, alarms = (np.r_[0, np.cumsum(side)] for side in (ranking.events, ranking.others))
-    risks = np.r_[1.0, expit(ranking.scores), 0.0]
-    cuts = risks[:-1] / 2 + risks[1:] / 2
-    cuts[0], cuts[-1] = 1.0, 0.0
-    # A new row may fall on either side of all these, so one more row is counted against the rule.
-    side = scored.weights[scored.response == (name == "sensitivity")]
-    row = side.min() if model.prior else min(side.min(), 1.0)
-    if name == "miss_cost":
-        costs = value * (caught[-1] - caught) + alarms
-        cheapest = np.flatnonzero(costs <= costs.min() * (1 + 1e-12))
-        choice = cheapest[np.abs(cuts[cheapest] - 1 / (1 + value)).argmin()]
-    elif name == "sensitivity":
-        enough = caught >= min(value * (caught[-1] + row), caught[-1]) * (1 - 1e-12)
-        choice = enough.argmax()
-    else:
-        choice = np.flatnonzero(alarms <= max(value * (alarms[-1] + row) - row, 0) * (1 + 1e-12))[
-            -1
-        ]
-    record = ThresholdChoice(
-        name,
-        float(value),
-        source,
-        float(caught[choice] / caught[-1]),
-        float(alarms[choice] / alarms[-1]),
+        scored = model.evaluate(table)
+        if scored.on_training_rows:
+            raise OddsmithError(
+                "Most of these rows are among those that the model was fitted on, so a threshold "
+                "chosen on them would not hold on new rows. Give exactly the training rows, which "
+                "are then cross-validated, or only other rows."
+            ) from None
+        return scored, scored, "held-out rows"
+    return (
+        in_population(held_out(study, _FOLDS, seed).evaluation, model),
+        in_population(apparent(study), model),
+        f"{_FOLDS}-fold cross-validation",
     )
-    return replace(model, threshold=float(cuts[choice]), threshold_choice=record)
+
+
+def _cuts(ranking: Ranking) -> Floats:
+    """Cut k calls the k highest distinct scores events."""
+    risks = expit(ranking.scores)
+    return np.r_[1.0, risks[:-1] / 2 + risks[1:] / 2, 0.0]
+
+
+def _shares_called(ranking: Ranking, running: Floats, cuts: Floats) -> Floats:
+    called = np.searchsorted(-expit(ranking.scores), -cuts, side="right")
+    return np.r_[0, running][called * (cuts < 1)]
+
+
+def _share_of_one(scored: Binary, side: Mask) -> float:
+    """Of a typical case in the weight of its class."""
+    weights = scored.weights[side]
+    if scored.units is None:
+        return float(min(weights.min(), 1.0) / weights.sum())
+    return float(np.sum((weights / weights.sum()) ** 2 / scored.units.cases[side]))

@@ -13,12 +13,16 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.folds import Fold
 from oddsmith.errors import OddsmithError
 from oddsmith.metrics.evaluation import TITLES, Evaluation
+from oddsmith.metrics.units import Units, units_of
 from oddsmith.model.model import Model
 from oddsmith.options import require_choice, require_count
 from oddsmith.wording import count
 
 # Beyond this many entries in the design, hundreds of refits take minutes, and optimism is slight.
 _MOST_FOR_A_BOOTSTRAP = 2_000_000
+# Of the rarest class. With fewer for each coefficient, the bootstrap gives noise an AUC of 0.55 or
+# more; but folds do no better unless each can hold one.
+_FEWEST_FOR_A_COEFFICIENT, _FEWEST_FOR_FOLDS = 3, 10
 # For the calibration of a resample, in standard errors: far inside the noise of resampling.
 _CLOSE = 0.2
 
@@ -58,10 +62,10 @@ class Validation:
             "",
             f"{'':22}training rows   optimism  corrected",
         ]
-        for name, (apparent, optimism, corrected) in zip(
+        for name, (own, optimism, corrected) in zip(
             self.table.index, self.table.to_numpy(), strict=True
         ):
-            lines.append(f"{TITLES[name]:22}{apparent:z13.4f}{optimism:z11.4f}{corrected:z11.4f}")
+            lines.append(f"{TITLES[name]:22}{own:z13.4f}{optimism:z11.4f}{corrected:z11.4f}")
         return "\n".join([*lines, *(f"- {note}" for note in self.notes)])
 
 
@@ -76,23 +80,51 @@ class HeldOut:
     failed: int
     separated: int
 
-    def in_population(self, model: Model) -> Any:
-        """With the classes weighted to the population's rate, and the risks corrected to match."""
-        scored = self.evaluation
-        if model.prior is None:
-            return scored
-        rate, sample = model.prior.population_rate, model.statistics.mean_response
-        assert isinstance(sample, float)
-        factors = np.where(scored.response, rate / sample, (1 - rate) / (1 - sample))
-        return replace(
-            scored, predictor=scored.predictor + model.prior.shift, weights=scored.weights * factors
-        )
+
+def in_population(scored: Any, model: Model) -> Any:
+    """With the classes weighted to the population's rate, and the risks corrected to match."""
+    if model.prior is None:
+        return scored
+    rate, sample = model.prior.population_rate, model.statistics.mean_response
+    assert isinstance(sample, float)
+    factors = np.where(scored.response, rate / sample, (1 - rate) / (1 - sample))
+    return replace(
+        scored,
+        predictor=scored.predictor + model.prior.shift,
+        weights=scored.weights * factors,
+        units=scored.units or Units(scored.weights),
+    )
+
+
+def apparent(study: Study) -> Any:
+    """The evaluation on the training rows, before any correction for the population."""
+    model = study.model
+    return Evaluation.of(
+        model.outcome,
+        study.response,
+        study.predictor,
+        study.rows.weight_values(),
+        rows=model.rows,
+        threshold=model.threshold,
+        on_training_rows=True,
+        units=units_of(study.training.used, model.settings.weighting),
+    )
 
 
 def held_out(
     study: Study, folds: int, seed: int, workers: int | None = None, progress: bool | None = None
 ) -> HeldOut:
-    procedure = _repeatable(study)
+    return _crossed(study, _repeatable(study), folds, seed, workers, progress)
+
+
+def _crossed(
+    study: Study,
+    procedure: Procedure,
+    folds: int,
+    seed: int,
+    workers: int | None,
+    progress: bool | None,
+) -> HeldOut:
     splits = folds_of(study, procedure, folds, seed)
     results = list(
         each_of(partial(_one_fold, procedure), splits, workers, "Cross-validating", progress)
@@ -105,6 +137,9 @@ def held_out(
     rows, weights, predictor = (
         np.concatenate([each[at] for each in found], axis=-1) for at in range(3)
     )
+    if units := units_of(study.training.used, study.model.settings.weighting):
+        units = units.take(rows)
+        units = replace(units, cases=units.cases * weights / procedure.weights[rows])
     evaluation = Evaluation.of(
         study.model.outcome,
         study.response[..., rows],
@@ -112,6 +147,8 @@ def held_out(
         weights,
         rows=study.model.rows,
         threshold=study.model.threshold,
+        units=units,
+        folds=np.repeat(np.arange(len(found)), [len(each[0]) for each in found]),
     )
     return HeldOut(
         evaluation, rows, len(splits), len(splits) - len(found), sum(each[3] for each in found)
@@ -147,7 +184,7 @@ def _figures(
         procedure.model.outcome,
         procedure.response[..., kept],
         predictor[..., kept],
-        weights[kept],
+        weights[kept] * (procedure.cases.sum() / procedure.weights.sum()),
         close=_CLOSE,
     )
     known = {"calibration_slope": 1.0, "calibration_intercept": 0.0} if calibrated else {}
@@ -158,7 +195,7 @@ def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats,
     model, weights = procedure.model, procedure.resampled(seed, number)
     if (refit := procedure.refit(weights)) is None:
         return None
-    plain = model.method == "ml" and not refit.separated and model.covariance is not None
+    plain = refit.plain and model.covariance is not None
     calibrated = (
         plain and procedure.offset is None and model.schema.intercept and not model.settings.bounded
     )
@@ -168,11 +205,17 @@ def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats,
     ), refit.separated
 
 
-def method_for(model: Model) -> Literal["bootstrap", "cv"]:
-    """The bootstrap understates the optimism of a model that could fit its rows almost exactly."""
+def method_for(procedure: Procedure) -> Literal["bootstrap", "cv"]:
+    """The bootstrap understates the optimism of a model with few cases for each coefficient."""
+    model, response = procedure.model, procedure.response
     size = model.estimates.size
     slow = model.tuning is not None or model.rows * size > _MOST_FOR_A_BOOTSTRAP
-    return "cv" if slow or 2 * size > model.statistics.total_weight else "bootstrap"
+    thin = 2 * size > procedure.distinct_cases(np.ones(response.shape[-1]))
+    if model.family != "linear":
+        classes = response if response.ndim > 1 else (response, 1 - response)
+        rarest = min(map(procedure.distinct_cases, classes))
+        thin |= _FEWEST_FOR_FOLDS <= rarest < _FEWEST_FOR_A_COEFFICIENT * len(model.names)
+    return "cv" if slow or thin else "bootstrap"
 
 
 def validate(
@@ -192,20 +235,18 @@ def validate(
     require_count("seed", seed, 0, 2**32)
     require_count("workers", workers or 1, 1, 1024)
     study = Study.of(model, data)
-    apparent = Evaluation.of(
-        model.outcome, study.response, study.predictor, study.rows.weight_values()
-    )
-    names = apparent.VALIDATED
-    figures = np.array([getattr(apparent, name) for name in names])
+    procedure, own = _repeatable(study), apparent(study)
+    names = own.VALIDATED
+    figures = np.array([getattr(own, name) for name in names])
     notes = [note for note in model.notes if "for each coefficient" in note]
 
-    if (method_for(model) if method == "auto" else method) == "cv":
-        crossed = crossed or held_out(study, folds, seed, workers, progress)
-        optimism = figures - [getattr(crossed.evaluation, name) for name in names]
+    if (method_for(procedure) if method == "auto" else method) == "cv":
+        crossed = crossed or _crossed(study, procedure, folds, seed, workers, progress)
         corrected = np.array([getattr(crossed.evaluation, name) for name in names])
+        optimism = figures - corrected
         counts = "cv", crossed.folds, crossed.failed, crossed.separated
     else:
-        work = partial(_one_resample, _repeatable(study), seed)
+        work = partial(_one_resample, procedure, seed)
         found = [
             each
             for each in each_of(work, range(resamples), workers, "Resampling", progress)

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.families import Family
+
+# A table of a few categories has at most so many kinds of row, made of so many values, and its
+# typical row occurs at least so often.
+_FEW_KINDS, _FEW_VALUES, _OFTEN = 64, 16, 3
 
 
 @dataclass(frozen=True)
@@ -44,31 +48,57 @@ def row_keys(data: Dataset) -> Any:
     return data.collect(of_batch)
 
 
-def make_folds(
-    data: Dataset, family: Family, count: int, seed: int, groups: Any = None
-) -> list[Fold]:
-    """Stratified by class. Identical rows share a fold, or those of one key in `groups`."""
-    weights = data.weighted(np.ones(data.design.rows))
-    outcome = data.response.argmax(axis=0) if data.response.ndim > 1 else data.response
-    strata = (
-        np.zeros(len(weights), np.intp) if family.quadratic else np.rint(outcome).astype(np.intp)
+def copies(data: Dataset, family: Family, cases: Floats) -> tuple[Any, bool]:
+    """A key that equal rows share, and whether they are copies of one case.
+
+    They are separate cases where rows repeat by nature, as when all the columns are a few
+    categories. Holding each kind out whole would then teach that no column predicts anything.
+    """
+    patterns = row_keys(data)
+    keys = patterns + scrambled(bits(_outcomes(data)))
+    _, first, member = np.unique(keys, return_index=True, return_inverse=True)
+    _, kinds, pattern = np.unique(patterns, return_index=True, return_inverse=True)
+    # Rows that share their predictors with one of another outcome are not copies of it. Where
+    # events are rare, only the events show that.
+    ambiguous, strata = np.bincount(pattern[first])[pattern] > 1, _strata(data, family)
+    rarer = cases * (strata != np.bincount(strata, cases).argmax())
+    by_nature = any(each @ ambiguous > each.sum() / 2 for each in (cases, rarer)) or (
+        len(kinds) <= _FEW_KINDS
+        and np.median(np.bincount(member, cases)) >= _OFTEN
+        and len(np.unique(data.design.take(kinds).uncentered().array())) <= _FEW_VALUES
     )
-    repeats_by_nature = False
+    return keys, not by_nature
+
+
+def make_folds(
+    data: Dataset,
+    family: Family,
+    count: int,
+    seed: int,
+    groups: Any = None,
+    cases: Floats | None = None,
+) -> list[Fold]:
+    """Stratified by class. Copied rows share a fold, or those of one key in `groups`.
+
+    `cases` is how many each row is, if its weight does not say.
+    """
+    weights, strata = data.weighted(np.ones(data.design.rows)), _strata(data, family)
+    counts, together = weights if cases is None else cases, True
     if groups is None:
-        patterns = row_keys(data)
-        groups = patterns + scrambled(bits(outcome))
-        repeats_by_nature = _mostly_ambiguous(patterns, groups, weights)
+        groups, together = copies(data, family, counts)
     salt = scrambled(np.array([seed], np.uint64) + np.uint64(1))
     _, member = np.unique(scrambled(groups ^ salt), return_inverse=True)
-    sizes = np.bincount(member, weights)
+    if not together and cases is not None:  # Equal rows differ in weight, so each is dealt alone.
+        member = np.argsort(np.lexsort((weights, member)))
+    sizes = np.bincount(member, counts)
 
-    if repeats_by_nature:
-        units = np.maximum(np.rint(sizes / min(data.lightest, 1.0)), 1).astype(np.int64)
+    if not together:
+        units = np.maximum(np.rint(sizes / min(counts[counts > 0].min(), 1.0)), 1).astype(np.int64)
         dealt = np.random.default_rng(seed).multinomial(units, np.full(count, 1 / count))
         held_out = [(each / units)[member] for each in dealt.T]
     else:
         # A group goes by the rarest class that it holds, so rare classes are spread evenly.
-        rarity = np.argsort(np.argsort(np.bincount(strata, weights), kind="stable"))
+        rarity = np.argsort(np.argsort(np.bincount(strata, counts), kind="stable"))
         stratum = np.full(len(sizes), len(rarity))
         np.minimum.at(stratum, member, rarity[strata])
         fold = np.argsort(np.argsort(stratum, kind="stable")) % count
@@ -90,12 +120,11 @@ def usable(folds: list[Fold], data: Dataset, family: Family) -> list[Fold]:
     return kept
 
 
-def _mostly_ambiguous(patterns: Any, rows: Any, weights: Floats) -> bool:
-    """Whether most rows share their predictors with a row of another outcome.
+def _outcomes(data: Dataset) -> Any:
+    return data.response.argmax(axis=0) if data.response.ndim > 1 else data.response
 
-    Then equal rows are separate cases, not copies, as when all the columns are a few categories.
-    Holding each kind out whole would teach that no column predicts anything.
-    """
-    _, pattern = np.unique(patterns, return_inverse=True)
-    outcomes = np.bincount(pattern[np.unique(rows, return_index=True)[1]])
-    return bool(weights[outcomes[pattern] > 1].sum() > weights.sum() / 2)
+
+def _strata(data: Dataset, family: Family) -> Indices:
+    if family.quadratic:
+        return np.zeros(data.design.rows, np.intp)
+    return np.rint(_outcomes(data)).astype(np.intp)

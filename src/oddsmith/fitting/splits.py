@@ -9,6 +9,7 @@ from oddsmith.engine.families import Family
 from oddsmith.engine.folds import Fold, make_folds, usable
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.training import Training
+from oddsmith.metrics.units import sampled_cases
 from oddsmith.options import Options
 from oddsmith.schema.rows import read_groups
 
@@ -18,7 +19,8 @@ def folds_for(data: Dataset, family: Family, training: Training, options: Option
     together = rows.groups or rows.cluster
     if isinstance(options.cv, int | np.integer):
         groups = None if together is None else read_groups(together).astype(np.uint64)
-        folds = make_folds(data, family, int(options.cv), int(options.seed), groups)
+        cases = sampled_cases(training.used) if training.is_sampled(options) else None
+        folds = make_folds(data, family, int(options.cv), int(options.seed), groups, cases)
         if not folds and groups is not None:
             raise OddsmithError("Cross-validation needs two or more groups. Check the groups.")
         return folds
