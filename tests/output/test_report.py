@@ -2,6 +2,7 @@ import base64
 import html
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,33 @@ def test_it_adapts_to_the_model(data, options, expected, tmp_path):
     page = written(oddsmith.fit(data, **options), data, tmp_path)
     assert expected in page
     assert not re.search(r"\bnan\b", re.sub(r"data:[^\"]*", "", page), re.I)
+
+
+def test_separation_is_explained(tmp_path):
+    data = groups("x", {0: (4, 10), 1: (5, 5)})
+    page = written(oddsmith.fit(data, "y"), data, tmp_path)
+    assert re.search(r'class="caution">[^<]*predicted perfectly by \S*x\S* [^<]*finite', page)
+    assert "penalised profile likelihood" in page
+
+
+def test_rows_left_out_are_counted(tmp_path):
+    data = LOANS.assign(age=LOANS.age.mask(LOANS.index < 200))
+    model = oddsmith.fit(data, formula="bad ~ age", missing="drop")
+    page = written(
+        replace(model, statistics=replace(model.statistics, incomplete=200)), data, tmp_path
+    )
+    assert "200 (20.0%)" in page
+    assert "200 rows of 1,000 had a missing predictor" in page
+
+
+def test_intervals_follow_how_the_rows_were_drawn(tmp_path):
+    data = LOANS.assign(w=LOANS.age / 7)
+    page = written(
+        oddsmith.fit(data, formula="bad ~ months", weights="w", cluster="age"), data, tmp_path
+    )
+    assert "allowing for the clusters" in page
+    assert "sampling weights" in page
+    assert "profile likelihood" not in page
 
 
 def test_the_printed_equation_gives_the_models_predictions(tmp_path):

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from oddsmith import __version__
 from oddsmith.analysis.overview import effect_summary
 from oddsmith.analysis.study import Study
-from oddsmith.analysis.validation import NotValidated, held_out, validate
+from oddsmith.analysis.validation import NotValidated, apparent, held_out, in_population, validate
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.files import PathLike, require_not_an_input, write_atomically
 from oddsmith.model import summary
@@ -57,7 +57,8 @@ def write_report(
     tested = None if test is None else model.evaluate(test)
     if tested is not None and tested.on_training_rows:
         raise OddsmithError(
-            "The test rows are the training rows. Give other rows, or leave test out."
+            "All or most of the test rows are the training rows. Give only other rows, or leave "
+            "test out."
         )
     page: dict[str, Any] = {
         "version": __version__,
@@ -74,12 +75,12 @@ def write_report(
         except NotValidated as error:
             page["unvalidated"], validation = str(error), None
             scored, where = (
-                model.evaluate(study.table),
+                in_population(apparent(study), model),
                 "the training rows, which flatter the model",
             )
         else:
             scored, where = (
-                crossed.in_population(model),
+                in_population(crossed.evaluation, model),
                 f"predictions from {crossed.folds}-fold cross-validation",
             )
             subgroups = subgroups and subgroups.take(crossed.rows)

@@ -14,12 +14,14 @@ from oddsmith.model.model import Model
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.quantiles import quantiles, tally
 from oddsmith.tables.columns import Column
+from oddsmith.wording import count, listing
 
 Cells: TypeAlias = list[list[str]]
 
 _MOST_COLUMNS, _MOST_CLASSES = 200, 12
 # Rows times coefficients cubed. Beyond it, refitting for each interval and test would take minutes.
 _MOST_WORK = 10**9
+_MANY_LEFT_OUT = 0.1
 
 
 def tables(
@@ -27,7 +29,9 @@ def tables(
 ) -> dict[str, Any]:
     model = study.model
     affordable = model.covariance is not None and model.rows * model.estimates.size**3 <= _MOST_WORK
-    profiled = affordable and model.family != "linear" and not model.settings.covariance
+    # The likelihood says nothing of the errors where rows were sampled or are clustered.
+    robust = model.settings.covariance or model.settings.weighting == "sampling"
+    profiled = affordable and model.family != "linear" and not robust
     intervals = profile_intervals(model, study, 0.95) if profiled else None
     return {
         "facts": [fact for fact in summary.facts_of(model) if fact[0] != "Training fit"],
@@ -68,8 +72,27 @@ def _headline(validation: Validation | None, scored: Evaluation) -> list[tuple[s
 
 
 def _cautions(model: Model, validation: Validation | None) -> list[str]:
-    serious = ("separation:", "for each coefficient", "ran out of steps", "Aliased")
-    cautions = [note for note in model.notes if any(mark in note for mark in serious)]
+    cautions = [note for note in model.notes if "for each coefficient" in note]
+    if model.separated_by:
+        how = {
+            "shrunk": "A weak prior on the coefficients concerned keeps them finite",
+            "firth": "Firth's estimate keeps the coefficients finite",
+        }.get(model.method, "A penalty keeps the coefficients finite")
+        cautions.append(
+            f"The outcome of some rows is predicted perfectly by {listing(model.separated_by)}. "
+            f"{how}, so their size owes as much to that as to the data. Check that no column "
+            "gives the outcome away."
+        )
+    if model.aliased:
+        cautions.append(f"Left out, as constant or fixed by others: {listing(model.aliased)}.")
+    if not model.converged:
+        cautions.append("Gradient descent stopped before it reached the best fit.")
+    left_out = model.statistics.incomplete
+    if left_out > _MANY_LEFT_OUT * (model.rows + left_out):
+        cautions.append(
+            f"{count(left_out, 'row')} of {model.rows + left_out:,} had a missing predictor and "
+            "played no part. These figures may not hold for such rows."
+        )
     if validation and (slope := getattr(validation, "calibration_slope", 1.0)) < 0.9:
         cautions.append(
             f"On new rows the predictions will be too extreme (calibration slope {slope:.2f}). "
@@ -108,12 +131,16 @@ def _performance(
 
 def _at_threshold(scored: Binary) -> list[str]:
     low, high = scored.auc_interval
+    clustered = ", allowing for the clusters" * bool(
+        scored.units and scored.units.clusters is not None
+    )
+    interval = "" if np.isnan(low) else f" (95% interval {low:.3f} to {high:.3f}{clustered})"
     shares = ", ".join(
         f"{name} {getattr(scored, name):.1%}"
         for name in ("sensitivity", "specificity", "precision")
     )
     return [
-        f"Their AUC is {scored.auc:.3f} (95% interval {low:.3f} to {high:.3f}), which is a Gini of "
+        f"Their AUC is {scored.auc:.3f}{interval}, which is a Gini of "
         f"{scored.gini:.3f}; KS is {scored.ks:.3f} and average precision "
         f"{scored.average_precision:.3f}.",
         f"At the threshold of {scored.threshold:.4g}: {shares.replace('nan%', 'undefined')}.",
@@ -176,6 +203,8 @@ def _tests(study: Study) -> Cells:
 
 def _columns(study: Study) -> Cells:
     table, weights = study.training.used.table, study.training.used.weight_values()
+    # Gaps are counted before any row is left out for them.
+    offered = study.training.given.usable([], study.model.outcome.classes).table
     rows = [["Column", "Missing", "Median (quartiles), or levels"]]
     inputs = list(inputs_of(study.model.schema).values())
     for each in inputs[:_MOST_COLUMNS]:
@@ -190,9 +219,9 @@ def _columns(study: Study) -> Cells:
                 str(np.datetime64(round(v), "D")) if each.dates else f"{float(f'{v:.4g}'):,.10g}"
                 for v in marks
             ]
-            described = "{} ({} to {})".format(*spelt)
+            described, gaps = "{} ({} to {})".format(*spelt), np.isnan(each.values(offered))
         else:
-            gaps = table.column(each.name).labels().codes < 0
+            gaps = offered.column(each.name).labels().codes < 0
             commonest = sorted(zip(each.shares, each.level_names, strict=False), reverse=True)
             described = "; ".join(
                 f"{figures.shortened(name, 40)} ({share:.0%})" for share, name in commonest[:5]
