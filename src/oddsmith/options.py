@@ -224,6 +224,6 @@ def _plain(value: Any) -> Any:
 
 _RECIPE = (
     *("l2", "l1", "standardize", "penalty_weights", "lower_bounds", "upper_bounds", "cv", "seed"),
-    *("missing", "weighting", "firth", "solver", "learning_rate", "max_iter", "tol"),
+    *("missing", "weighting", "covariance", "firth", "solver", "learning_rate", "max_iter", "tol"),
 )
 _DEFAULTS = [(name, getattr(Options, name)) for name in _RULES]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
-from oddsmith.fitting.baseline import with_baseline
+from oddsmith.fitting.baseline import with_summaries
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, from_plan, with_columns
@@ -175,11 +175,7 @@ def fit(
     def finish(training: Training) -> Model:
         rows = training.rows
         model = fit_model(training, asked.outcome_of(rows), roles, options, held_out)
-        model = credit.scaled(model, scale, scorecard)
-        if training.ready is None:
-            model = with_baseline(
-                model, rows.table, rows.weight_values(), training.designs[model.schema]
-            )
+        model = with_summaries(credit.scaled(model, scale, scorecard), training)
         return model.choose_threshold(table, seed=seed, **rule) if rule else model
 
     def events_of(rows: Rows) -> Floats:

@@ -10,7 +10,6 @@ import numpy as np
 from oddsmith.analysis.study import Study
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.firth import MOST_FOR_FIRTH
 from oddsmith.engine.folds import Fold, copies, make_folds
 from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
@@ -83,7 +82,8 @@ class Procedure:
         return cls(
             study.model,
             study.plan,
-            replace(study.options, progress=False, weighting=weighting),
+            # Whether robust errors were asked for bears on the fit, but their kind does not.
+            replace(study.options, progress=False, covariance=study.options.covariance and "HC0"),
             columns,
             study.response,
             weights,
@@ -122,11 +122,18 @@ class Procedure:
             None if self.offset is None else NumberColumn("offset", None, self.offset[kept]),
             None if self.units is None else NumberColumn("groups", None, self.units[kept]),
         )
-        everyone = Reader(whole, "fill", "average")
+        everyone, cases = Reader(whole, "fill", "average"), weights[kept] / self._row_weight
         try:
             with quietly():
                 schema = learn_schema(
-                    self.plan, rows.table, weights[kept], None, 1, response, self._complete
+                    self.plan,
+                    rows.table,
+                    cases,
+                    None,
+                    1,
+                    response,
+                    self._complete,
+                    not self.options.penalized,
                 )
                 training, design = Training(rows, rows, rows, schema, []), None
                 alike = schema.names == model.schema.names and len(kept) >= len(schema.names)
@@ -136,7 +143,7 @@ class Procedure:
                     ready = design.take(kept).centered(self._medians)
                     training = Training(rows, rows, rows, schema, [], ready, model.estimates)
                 fitted = fit_model(training, model.outcome, model.roles, self.options)
-            if design is None:
+            if design is None or fitted.schema is not schema:
                 predictor = fitted.schema.predictor(everyone, fitted.estimates)
             else:
                 predictor = design.predict(fitted.estimates[design.positions])
@@ -148,18 +155,22 @@ class Procedure:
         return refit if np.isfinite(predictor).all() else None
 
     @cached_property
+    def _row_weight(self) -> float:
+        return float(self.weights.sum() / self.cases.sum())
+
+    @cached_property
     def _counts_rows(self) -> bool:
         cases = self.cases
         return self.drawn is None and cases.max() > 1 and (cases == np.rint(cases)).all()
 
     @cached_property
     def _is_plain(self) -> bool:
-        """Whether a refit is near the model, and keeps its terms even if it is separated."""
+        """Whether a refit is near the model."""
         model = self.model
         plain = model.method == "ml" and not (
             model.prior or model.schema.has_bins or self.options.penalized
         )
-        return plain and model.family == "logistic" and len(model.names) <= MOST_FOR_FIRTH
+        return plain and model.family == "logistic"
 
     @cached_property
     def _medians(self) -> Floats:

@@ -24,7 +24,7 @@ from oddsmith.tables.table import as_table
 from oddsmith.wording import count
 
 # What a refit on some of the rows must not decide afresh.
-_SETTLED = ("formula", "missing", "weighting", "covariance")
+_SETTLED = ("formula", "missing", "weighting")
 
 
 class NotTheTrainingRows(OddsmithError):

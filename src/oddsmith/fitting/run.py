@@ -67,7 +67,7 @@ def fit_model(
             try:
                 fit = _fit(training, outcome, options, validation)
                 separation = fit.estimate.separation
-                reason = None if place else _why_overfitted(fit, outcome, options)
+                reason = None if place else _why_overfitted(fit, outcome, roles, options)
             except Separated as separated:
                 separation = separated.separation
                 reason = explaining.describe(separation, schema)
@@ -87,9 +87,9 @@ def fit_model(
         return model_of(fit, outcome, roles, options, reason, separating)
 
 
-def _why_overfitted(fit: Fit, outcome: Outcome, options: Options) -> str | None:
+def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, options: Options) -> str | None:
     """A formula, or a request for robust errors, asks about the coefficients themselves."""
-    asks = options.formula or options.covariance or fit.training.rows.cluster
+    asks = options.formula or options.covariance or roles.cluster
     size = _size(fit.data, fit.estimate.aliased)
     if asks or size <= _FEW_COEFFICIENTS or outcome.family == "linear" or not options.is_automatic:
         return None
@@ -213,7 +213,8 @@ def _check(training: Training, outcome: Outcome, options: Options, validation: R
 
 def _fit(training: Training, outcome: Outcome, options: Options, validation: Rows | None) -> Fit:
     if options.penalized:
-        training = for_a_penalty(training, options)
+        plain, training = training.schema, for_a_penalty(training, options)
+        training = training if training.schema is plain else replace(training, ready=None)
     data, family = dataset(training, outcome, options), FAMILIES[outcome.family]
     unit = unit_penalty(data, training, options, options.penalized)
     l2 = None if options.l2 == "cv" else 0.0 if options.l2 == "auto" else float(options.l2)
@@ -226,7 +227,7 @@ def _fit(training: Training, outcome: Outcome, options: Options, validation: Row
         folds = folds_for(data, family, training, options)
         with progress_bar("Cross-validating", None, options.progress) as progress:
             choice = tune(Objective.of(data, family, unit), folds, l2, l1, progress)
-        near = choice.start
+        near, training.held_out[training.schema] = choice.start, choice.held_out
         chosen = tuple(name for name, given in (("l2", l2), ("l1", l1)) if given is None)
         l2, l1, tuning = choice.l2, choice.l1, Tuning(chosen, len(folds), choice.trials)
     penalty = unit.scaled(l2, l1) if unit.kinks else unit

@@ -52,6 +52,8 @@ class Training:
     """The last one made, which copies of this share."""
     incomplete: int = 0
     """The rows left out for a missing predictor."""
+    held_out: dict[Schema, Callable[[], Floats]] = field(default_factory=dict)
+    """The rows' scores from the folds that chose a penalty. Copies of this share them."""
 
     @property
     def count(self) -> int:

@@ -14,8 +14,10 @@ from oddsmith.engine.families import FAMILIES, MULTINOMIAL, risk
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.files import PathLike
 from oddsmith.metrics.evaluation import Evaluation
+from oddsmith.metrics.units import units_of
 from oddsmith.model import card, summary
 from oddsmith.model.inference import coefficient_columns
+from oddsmith.model.overlap import mostly_training
 from oddsmith.model.record import (
     Baseline,
     Prior,
@@ -29,11 +31,9 @@ from oddsmith.model.scorer import record_scorer
 from oddsmith.model.studies import Studies, part_by_part, streamed_evaluation
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.plan import plan_of
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles, Rows, read_offset, read_weights
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.settling import incomplete_rows
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table, as_table, is_many
 
@@ -256,16 +256,11 @@ class Model(Studies):
         """
         if streamed := streamed_evaluation(self, data, threshold, by, unseen, memory):
             return streamed
-        rows = self.labelled_rows(as_table(data))
+        used = self.labelled_rows(as_table(data))
+        rows = used.one_outcome_each()
         response, weights = self.outcome.response(rows.target), rows.weight_values()
         predictor, origin = self.predictor(rows.table, unseen), rows.target.origin
         count = rows.table.rows if origin is None else len(np.unique(origin))
-        trained = self.is_training(response, predictor, weights)
-        if not trained and self.settings.missing == "drop" and count > self.rows:
-            kept = ~incomplete_rows(plan_of(self.schema), rows.table)
-            trained = self.is_training(
-                response, predictor, kept * (1.0 if weights is None else weights)
-            )
         whole = Evaluation.of(
             self.outcome,
             response,
@@ -273,7 +268,8 @@ class Model(Studies):
             weights,
             rows=count,
             threshold=self._cut(threshold),
-            on_training_rows=trained,
+            on_training_rows=mostly_training(self, rows, response, predictor),
+            units=units_of(used, self.settings.weighting),
         )
         return whole if by is None else whole.by_level(rows.table.column(by))
 
@@ -297,13 +293,13 @@ class Model(Studies):
         save(self, path)
 
     def labelled_rows(self, table: Table) -> Rows:
-        """Those that have a target and some weight, with one outcome each."""
+        """Those that have a target and some weight."""
         notes: list[str] = []
         rows = self.roles.rows(table, optional=True).usable(notes, self.outcome.classes)
         for note in notes:
             if "weight of zero" not in note:
                 warn(note)
-        return rows.one_outcome_each()
+        return rows
 
     def weighted_table(self, data: Any) -> tuple[Table, Floats | None]:
         """Rows that need no target, with the model's weights if they have that column."""
