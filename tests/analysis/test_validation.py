@@ -36,7 +36,7 @@ def test_the_bootstrap_agrees_with_rms_within_its_noise():
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
-        ("bad ~ spline(age, 4) + housing", {}),
+        ("bad ~ spline(age, 4) + housing", {"missing": "fill"}),
         ("bad ~ .", {"scorecard": True}),
         ("amount ~ .", {"l1": "cv"}),
     ],
@@ -109,10 +109,10 @@ def population(rows, seed):
 )
 def test_a_threshold_keeps_its_promise_on_new_rows(rule, achieved, tmp_path):
     train, (promised,) = population(1000, 0), rule.values()
-    oddsmith.fit(train, "y", **rule).save(tmp_path / "model.json")
+    oddsmith.fit(train, "y", l2=0, **rule).save(tmp_path / "model.json")
     model = oddsmith.load(tmp_path / "model.json")
     assert achieved(model.evaluate(population(20_000, 1))) == pytest.approx(promised, abs=0.03)
-    np.testing.assert_array_equal(model.estimates, oddsmith.fit(train, "y").estimates)
+    np.testing.assert_array_equal(model.estimates, oddsmith.fit(train, "y", l2=0).estimates)
     assert "cross-validation" in str(model)
 
 

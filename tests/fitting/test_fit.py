@@ -102,21 +102,21 @@ def test_the_first_level_is_the_reference_unless_there_is_a_penalty():
 
 
 def test_missing_values_keep_their_rows():
-    data = groups("x", {0: (2, 10), 1: (6, 10), np.nan: (1, 4)})
+    data = groups("x", {0: (2, 10), 1: (6, 10), np.nan: (3, 12)})
     model = oddsmith.fit(data, "y")
-    assert (model.rows, model.names) == (24, ["Intercept", "x", "x[missing]"])
+    assert (model.rows, model.names) == (32, ["Intercept", "x", "x[missing]"])
     np.testing.assert_allclose(model.predict_proba({"x": [0, 1, None]})[1], [0.2, 0.6, 0.25])
-    assert "missing in 4 rows" in str(model)
+    assert "missing in 12 rows" in str(model)
 
     dropped = oddsmith.fit(data, "y", missing="drop")
     assert (dropped.rows, dropped.estimates[1]) == (20, pytest.approx(SLOPE))
-    assert "Left out 4 rows" in str(dropped)
+    assert "Left out 12 rows" in str(dropped)
     with pytest.raises(OddsmithError, match="'x' has a missing value in row 21"):
         oddsmith.fit(data, "y", missing="error")
 
 
 def test_a_missing_category_is_a_level():
-    model = oddsmith.fit(three_sites(["a", "b", None]), "y")
+    model = oddsmith.fit(groups("site", {"a": (1, 4), None: (9, 12)}), "y")
     assert model.coefficients().loc["site[missing]", "odds_ratio"] == pytest.approx(9)
 
 

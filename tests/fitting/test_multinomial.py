@@ -63,14 +63,14 @@ def test_an_aliased_column(data):
     assert model.log_likelihood == pytest.approx(oddsmith.fit(data, "housing").log_likelihood)
 
 
-def test_separated_classes_get_a_ridge_unless_it_is_ruled_out(either_path):
+def test_separated_classes_get_a_prior_unless_it_is_ruled_out(either_path):
     X, y = load_iris(return_X_y=True)
-    with pytest.warns(SeparationWarning, match="cross-validation"):
+    with pytest.warns(SeparationWarning, match="some class is ruled out.*weak prior"):
         fitted = oddsmith.LogisticRegression().fit(X, y)
-    assert fitted.model_.method == "penalized"
+    assert fitted.model_.method == "shrunk"
     assert fitted.score(X, y) > 0.95
     with pytest.raises(oddsmith.SeparationError):
-        oddsmith.LogisticRegression(l2=0).fit(X, y)
+        oddsmith.LogisticRegression(firth=False).fit(X, y)
 
 
 def test_metrics_match_scikit_learn(data):

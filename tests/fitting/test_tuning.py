@@ -142,7 +142,10 @@ def test_a_bound_can_stop_separation():
     model = oddsmith.fit(data, "y", upper_bounds=2)
     assert (model.method, model.estimates[1]) == ("ml", 2)
     with pytest.raises(oddsmith.SeparationError):
-        oddsmith.fit(data, "y", lower_bounds=0, l2=0)
+        oddsmith.fit(data, "y", lower_bounds=0, firth=False)
+    with pytest.warns(oddsmith.SeparationWarning):
+        bounded, free = (oddsmith.fit(data, "y", **each) for each in ({"lower_bounds": 0}, {}))
+    assert bounded.estimates == pytest.approx(free.estimates)
 
 
 @pytest.mark.parametrize(

@@ -54,17 +54,31 @@ def test_a_version_1_file_opens_whole():
     assert "missing in 10 rows" in str(model)
 
 
-@pytest.mark.parametrize("name", ["formula", "scorecard", "text"])
-def test_version_2_files_open_whole(tmp_path, name):
+def holds(now, then):
+    """Whether nothing is lost. A later version may say more."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [(2, "formula"), (2, "scorecard"), (2, "text"), (3, "guesses"), (3, "ridge")],
+)
+def test_earlier_files_open_whole(tmp_path, version, name):
     """They predict what they did when they were saved, and saving them again drops nothing."""
-    path = FIXTURES / f"model-v2-{name}.json"
+    path = FIXTURES / f"model-v{version}-{name}.json"
     model, then = oddsmith.load(path), json.loads(path.read_text())
-    expected = json.loads((FIXTURES / "model-v2-predictions.json").read_text())[name]
-    np.testing.assert_allclose(model.predict_proba(FIXTURES / "rows.csv"), expected, rtol=1e-12)
+    expected = json.loads((FIXTURES / f"model-v{version}-predictions.json").read_text())[name]
+    rows = FIXTURES / ("rows.csv" if version == 2 else "rows-with-gaps.csv")
+    np.testing.assert_allclose(model.predict_proba(rows), expected, rtol=1e-12)
     model.save(tmp_path / "again.json")
     now = json.loads((tmp_path / "again.json").read_text())
     for key in then.keys() - {"format_version", "checksum"}:
-        assert now[key] == then[key]
+        assert holds(now[key], then[key])
 
 
 def test_the_file_does_not_grow_with_the_rows(saved, tmp_path):

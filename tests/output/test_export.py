@@ -27,7 +27,8 @@ MODELS = {
         "formula": f"bad ~ spline(`{NAME}`) * housing + poly(months, 3)"
         " + log(amount):rate + tenure:young"
         " + I(months^0.5 / credits > 3 | !(tenure == 'unemployed')) + offset(sqrt(abs(-rate)) "
-        "/ exp(2))"
+        "/ exp(2))",
+        "missing": "fill",
     },
     "scorecard": {
         "target": "bad",
@@ -36,6 +37,11 @@ MODELS = {
         "population_rate": 0.1,
     },
     "classes": {"formula": "tenure ~ amount + housing * young + opened", "l2": 0.001},
+    "codes": {
+        "target": "bad",
+        "special": {"months": [12, 24]},
+        "missing_values": {"rate": 1, "tenure": "unemployed"},
+    },
     "linear": {"formula": f"months ~ amount + `{NAME}` + housing"},
 }
 
@@ -173,7 +179,7 @@ def test_single_records_match(case):
         found, expected(pickle.loads(pickle.dumps(model)), rows[:40]), rtol=1e-9, atol=1e-12
     )
     with pytest.raises(OddsmithError, match="'boat'"):
-        model.predict(rows.iloc[1].to_dict() | {"housing": "boat"})
+        model.predict(rows.iloc[1].to_dict() | {"housing": "boat"}, unseen="error")
 
 
 def test_text_is_refused_by_name(training):

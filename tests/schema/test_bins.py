@@ -151,7 +151,7 @@ def test_prior_correction_gives_the_populations_risks(tmp_path):
         ({"formula": "bad ~ spline(age)", "scorecard": True}, "only bins"),
         ({"formula": "bad ~ bins(age):months"}, "crosses"),
         ({"formula": "bad ~ bins(age, direction='up')"}, "direction cannot be"),
-        ({"target": "bad", "special": [-1]}, "are for bins"),
+        ({"target": "bad", "directions": {"age": "increasing"}}, "is for bins"),
         ({"target": "bad", "scorecard": True, "base_odds": 0}, "base_odds cannot be"),
         ({"target": "bad", "population_rate": 5}, "population_rate cannot be"),
     ],

@@ -76,7 +76,7 @@ def test_na_is_a_level_among_labels(fit_text):
 
 @pytest.mark.parametrize("marker", ["NA", "?", "", "null", "#N/A"])
 def test_a_marker_among_numbers_is_missing(fit_text, marker):
-    model = fit_text(groups("x", {0: (2, 10), 1: (6, 10), marker: (1, 4)}).to_csv(index=False))
+    model = fit_text(groups("x", {0: (2, 10), 1: (6, 10), marker: (3, 12)}).to_csv(index=False))
     np.testing.assert_allclose(model.predict_proba({"x": [0, 1, None]})[1], [0.2, 0.6, 0.25])
 
 
@@ -170,7 +170,8 @@ def test_the_models_types_decide_at_prediction(fit_text, tmp_path):
 
 
 def test_number_coded_categories_sort_as_numbers(fit_text):
-    model = fit_text(three_sites(["2.0", "10", "?"]).to_csv(index=False), categorical="site")
+    data = groups("site", {"2.0": (1, 4), "10": (2, 4), "?": (9, 12)})
+    model = fit_text(data.to_csv(index=False), categorical="site")
     assert model.names[1:] == ["site[10]", "site[missing]"]
 
 

@@ -51,7 +51,7 @@ def model_of(
     estimates, covariance = _reported(fit, outcome, options, robust, sampled)
     notes = explaining.on_gaps(training, options)
     notes += explaining.on_method(
-        estimate, schema, options, covariance is not None, reason, separating is not None
+        estimate, schema, outcome, options, covariance is not None, reason, separating is not None
     )
     observations = data.total_weight / (training.row_weight(options, data) if sampled else 1.0)
     notes += explaining.on_sample_size(data, estimate, outcome, observations)

@@ -54,19 +54,20 @@ def on_gaps(training: Training, options: Options) -> list[str]:
     return [] if training.whole else gap_notes(training.schema, training.used.table)
 
 
-def describe(separation: Separation, schema: Schema) -> str:
+def describe(separation: Separation, schema: Schema, outcome: Outcome) -> str:
     names = listing(schema.names[place] for place in separation.columns) or "the columns together"
     kind = "Complete" if separation.complete else "Quasi-complete"
     rows = "some rows" if separation.rows is None else count(separation.rows, "row")
-    return (
-        f"{kind} separation: the outcome of {'every row' if separation.complete else rows} is "
-        f"predicted perfectly by {names}, so no maximum-likelihood estimate exists."
-    )
+    found = f"the outcome of {'every row' if separation.complete else rows} is predicted perfectly"
+    if len(outcome.classes) > 2 and not separation.complete:
+        found = f"for {rows}, some class is ruled out"
+    return f"{kind} separation: {found} by {names}, so no maximum-likelihood estimate exists."
 
 
 def on_method(
     estimate: Estimate,
     schema: Schema,
+    outcome: Outcome,
     options: Options,
     has_errors: bool,
     reason: str | None,
@@ -84,7 +85,7 @@ def on_method(
         aliased = listing((schema.names[place] for place in estimate.aliased), most=20)
         notes.append(f"Aliased, so left out: {aliased} (constant, or fixed by earlier columns).")
     if estimate.separation:
-        notes.append(describe(estimate.separation, schema))
+        notes.append(describe(estimate.separation, schema, outcome))
         if estimate.shrinkage:
             notes[-1] += (
                 f" Gave {listing(estimate.shrinkage.names)} a weak prior centred on no effect: "

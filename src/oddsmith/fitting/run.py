@@ -70,7 +70,7 @@ def fit_model(
                 reason = None if place else _why_overfitted(fit, outcome, roles, options)
             except Separated as separated:
                 separation = separated.separation
-                reason = explaining.describe(separation, schema)
+                reason = explaining.describe(separation, schema, outcome)
                 if not options.is_automatic and not place:
                     remedy = explaining.separation_remedy(options)
                     raise SeparationError(f"{reason} {remedy}") from None

@@ -121,7 +121,7 @@ class Model(Studies):
     def test_df(self) -> float:
         """Of Student's t in its tests and intervals. Infinite where they use Wald's z."""
         if self.settings.clusters:
-            return self.settings.clusters - 1
+            return self.settings.clusters - 1.0
         return self.residual_df if self.family == "linear" else math.inf
 
     @property

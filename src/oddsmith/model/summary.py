@@ -124,7 +124,7 @@ def facts_of(model: "Model") -> list[tuple[str, str]]:
     if (robust := model.settings.covariance) and model.covariance is not None:
         clusters = (
             f", over {model.settings.clusters:,} clusters of {roles.cluster}, with t on "
-            f"{model.test_df:,} df"
+            f"{model.test_df:,.0f} df"
             if roles.cluster
             else ""
         )
