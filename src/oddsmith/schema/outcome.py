@@ -1,6 +1,6 @@
 """The target: which family it calls for, which class is the event, and its values as numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 from oddsmith.options import FamilyName
+from oddsmith.schema.event import EXPLANATIONS, Reason, choose_event
 from oddsmith.tables.columns import (
     CategoryColumn,
     Column,
@@ -20,8 +21,6 @@ from oddsmith.tables.columns import (
 )
 from oddsmith.wording import listing, quote
 
-# In each pair the second is the event.
-_PAIRS = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")]
 # So few whole numbers may as well be classes as a measurement.
 _FEW = 10
 MOST_CLASSES = 1000
@@ -35,6 +34,25 @@ class Outcome:
     event: Label | None = None
     reference: Label | None = None
     """The class that a multinomial model's others are compared with."""
+    event_reason: Reason | None = field(default=None, compare=False)
+    """Why that class is the event, if the user did not name it."""
+    event_is_guess: bool = field(default=False, compare=False)
+    """Whether the user may as well have meant the other class."""
+
+    @property
+    def why_event(self) -> str | None:
+        """In words that follow "chosen"."""
+        return EXPLANATIONS[self.event_reason] if self.event_reason else None
+
+    def require_sure_event(self, what: str) -> None:
+        """Risks are the same whichever class is the event, but decisions are turned around."""
+        if self.event_is_guess:
+            first, second = map(quote, self.classes)
+            raise OddsmithError(
+                f"{what} depends on which class of {quote(self.column)} is the event, the one to "
+                f"be caught, and neither the labels nor their counts tell. Fit with event={first} "
+                f"or event={second} (--event)."
+            )
 
     def response(self, column: Column) -> Floats:
         """The measurement; 1 for the event and 0 for the other; or each class's indicators.
@@ -72,13 +90,15 @@ def learn_outcome(
     family: FamilyName | None,
     event: Label | None = None,
     reference: Label | None = None,
+    formulas: bool = True,
 ) -> Outcome:
-    """From rows that all have a target."""
+    """From rows that all have a target. An error suggests `formulas` if the caller takes them."""
     target = f"The target {quote(column.name)}"
-    if family == "linear" or (family is None and _is_measurement(column, target)):
+    if family == "linear" or (family is None and _is_measurement(column, target, formulas)):
         if event is not None or reference is not None:
             raise OddsmithError(
-                f"{target} is a measurement, so it has no event or reference class."
+                f"{target} is a measurement, so it has no event or reference class. Leave "
+                "those out."
             )
         return Outcome(column.name, "linear")
 
@@ -89,7 +109,8 @@ def learn_outcome(
         if family == "logistic" or event is not None:
             raise OddsmithError(
                 f"{target} has {len(classes):,} classes: {listing(classes)}. A logistic model, "
-                "with its event, needs two. Correct any misspelt ones, or use family='multinomial'."
+                "with its event, needs two. Correct any misspelt ones, or use family='multinomial'"
+                + ("." if event is None else " and leave event out.")
             )
         if family is None and counts.min() == 1:
             raise column.error(
@@ -103,11 +124,9 @@ def learn_outcome(
         event = classes[1 - classes.index(_class_named(reference, classes, column.name))]
     if event is not None:
         return Outcome(column.name, "logistic", classes, _class_named(event, classes, column.name))
-    spellings = [str(label).casefold() for label in classes]
-    for pair in _PAIRS:
-        if set(spellings) == set(pair):
-            return Outcome(column.name, "logistic", classes, classes[spellings.index(pair[1])])
-    return Outcome(column.name, "logistic", classes, classes[int(counts[1] <= counts[0])])
+    ordered = isinstance(column, CategoryColumn) and column.ordered
+    place, reason, is_guess = choose_event(classes, (counts / counts.sum()).tolist(), ordered)
+    return Outcome(column.name, "logistic", classes, classes[place], None, reason, is_guess)
 
 
 def multinomial(name: str, classes: tuple[Label, ...], reference: Label | None) -> Outcome:
@@ -140,7 +159,7 @@ def _class_named(wanted: Label, classes: tuple[Label, ...], name: str) -> Label:
     return classes[place]
 
 
-def _is_measurement(column: Column, target: str) -> bool:
+def _is_measurement(column: Column, target: str, formulas: bool) -> bool:
     if column.kind() == "date":
         raise OddsmithError(f"{target} holds dates. Predict a number, such as a count of days.")
     if column.kind() != "number":
@@ -154,7 +173,8 @@ def _is_measurement(column: Column, target: str) -> bool:
         raise OddsmithError(
             f"{target} has the values {listing(map(int, distinct), _FEW)}. Are they a measurement "
             "or classes? For a measurement, use family='linear' (--family linear). For classes, "
-            "use family='multinomial', or make them two with a formula such as I(y > 0) ~ ."
+            "use family='multinomial', or make them two"
+            + (" with a formula such as I(y > 0) ~ ." if formulas else ".")
         )
     return True
 
