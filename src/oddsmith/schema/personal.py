@@ -1,0 +1,82 @@
+"""Values that point to a person, whatever their column is called."""
+
+import re
+from collections.abc import Sequence
+
+_CONTACT = re.compile(
+    r"""(.*<)?[^\s@<]+@[^\s@]+\.[a-z]{2,}>?                  # an e-mail address
+    | (\+\d{1,3}[ .-]?|00?1[ .-])?(\(\d{2,5}\)\ ?|\d{2,5}[ .-])
+      \d{3,4}[ .-]\d{3,4}(\ ?x\d+)?                          # a telephone number in groups
+    | \+\d[\d ().-]{8,18} | 0\d{1,4}([ ./-]?\d){8,9}         # one with a country or trunk code
+    | \d{3}-\d{2}-\d{4}                                      # a social security number
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_ADDRESS = re.compile(
+    r"\d+\w?,? (\S+ ){1,3}(street|st|road|rd|avenue|ave|lane|ln|drive|dr|boulevard|blvd|way|court)"
+    r"\b.{0,50}",
+    re.IGNORECASE,
+)
+_PARTICLES = frozenset(
+    ["al", "bin", "da", "de", "del", "der", "di", "du", "la", "le", "van", "von"]
+)
+# Titles, and given names that are common in some part of the world. Capitals alone would not tell
+# "Mary Smith" from "New York", and a few of these turn up in any list of people.
+_NAME_WORDS = """
+    mr mrs ms miss dr prof sir
+    aaron adam ahmed aisha alan albert alex alexander ali alice amanda amir amy ana andrea andrew
+    angela ann anna anne anthony antonio arthur ashley barbara ben benjamin betty bill bob brian
+    carl carla carlos carol catherine charles chen chloe chris christopher claire clara dan daniel
+    dave david deborah diana diego donald donna dorothy edward elena elizabeth emily emma eric eva
+    eve fatima francesco frank gary george giovanni giuseppe grace hannah hans harry hassan helen
+    henry hiroshi ian ibrahim isabel isabella ivan jack jacob james jan jane jason jean jeff jeffrey
+    jennifer jessica jim joe john jonathan jorge jose josé joseph joshua juan julia julie karen
+    karl kate katherine kenneth kevin kim laura li liam linda lisa lucas lucy luis marco margaret
+    maria maría marie mario mark martin mary matthew mei melissa mia michael michelle miguel mike
+    mohamed mohammed muhammad nancy nicholas nicole nina noah olga oliver olivia omar pablo patricia
+    patrick paul pedro peter pierre priya rachel rahul raj rebecca richard robert rosa ruth ryan sam
+    samuel sandra sara sarah scott sofia sophia sophie stephanie stephen steve steven susan thomas
+    tim timothy tom wei william yuki zoe
+"""
+_GIVEN_NAMES = frozenset(_NAME_WORDS.split())
+_MOST, _SOME = 0.8, 0.2
+
+
+def mostly(pattern: re.Pattern[str], values: Sequence[str]) -> bool:
+    """Whether nearly all match. It stops as soon as they cannot."""
+    spare = (1 - _MOST) * len(values)
+    for value in values:
+        spare -= pattern.fullmatch(value) is None
+        if spare < 0:
+            return False
+    return True
+
+
+def are_contacts(values: Sequence[str]) -> bool:
+    return mostly(_CONTACT, values)
+
+
+def are_addresses(values: Sequence[str]) -> bool:
+    return mostly(_ADDRESS, values)
+
+
+_WITHOUT_DIGITS = re.compile(r"\D{2,80}")
+
+
+def are_names(values: Sequence[str]) -> bool:
+    """A few capitalised words each, among which given names or titles are common."""
+    if not mostly(_WITHOUT_DIGITS, values):
+        return False
+    spelt = [re.findall(r"[^\W\d_]+", value) for value in values]
+    shaped = [
+        words
+        for words in spelt
+        if len(words) <= 7 and all(word[0].isupper() or word in _PARTICLES for word in words)
+    ]
+    known = sum(any(map(_is_name_word, words)) for words in shaped)
+    return len(shaped) >= _MOST * len(values) and known >= _SOME * len(values)
+
+
+def _is_name_word(word: str) -> bool:
+    """Two capitals, as in MS, are an abbreviation."""
+    return word.casefold() in _GIVEN_NAMES and not (len(word) == 2 and word.isupper())
