@@ -1,8 +1,6 @@
 """From options that name columns to a penalty on the columns of a design."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,10 @@ from oddsmith.engine.families import LINEAR
 from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.sums import DIAGONAL, pass_sums
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.listed import named, numbers_in
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
-from oddsmith.schema.terms import Numeric
+from oddsmith.schema.schema import Schema
 from oddsmith.wording import quote, suggestion
 
 
@@ -23,12 +22,9 @@ def for_a_penalty(training: Training, options: Options) -> Training:
     """With a coefficient for every level, so that no reference is favoured."""
     if training.schema.plain_columns is not None:
         return training
-    by_column = options.penalty_weights
-    if not isinstance(by_column, Mapping | None) and np.size(by_column) != len(
-        training.rows.table.names
-    ):
-        by_column = None
-    weights = _per_coefficient("penalty_weights", by_column, 1.0, training, strict=False)
+    weights = _per_coefficient(
+        "penalty_weights", options.penalty_weights, 1.0, training, strict=False
+    )
     schema = training.schema.with_every_level(free=lambda place: not weights[place].any())
     return replace(training, schema=schema)
 
@@ -75,46 +71,38 @@ def _variances(data: Dataset) -> Floats:
 def _per_coefficient(
     option: str, given: Any, default: float, training: Training, strict: bool = True
 ) -> Floats:
-    """From one number, a number for each column or coefficient, or some numbers by name."""
-    schema, columns = training.schema, training.rows.table.names
+    """From one number, a number for each predictor, or some numbers by name."""
+    schema = training.schema
     values = np.full(len(schema.names), default)
-    slopes = values[schema.intercept :]
     if given is None:
         return values
-    try:
-        if not hasattr(given, "items"):
-            numbers = np.array(given, dtype=np.float64)
-            if isinstance(given, Real) or (numbers.shape == slopes.shape and schema.plain_columns):
-                slopes[:] = np.where(np.isnan(numbers), default, numbers)
-                return values
-            if numbers.shape != (len(columns),):
-                if numbers.shape == slopes.shape:
-                    slopes[:] = np.where(np.isnan(numbers), default, numbers)
-                    return values
-                raise ValueError(f"it has shape {numbers.shape} for {len(columns):,} columns")
-            given, strict = dict(zip(columns, numbers.tolist(), strict=True)), False
-        named = {
-            str(name): default if each is None else float(each) for name, each in given.items()
-        }
-    except (TypeError, ValueError) as error:
-        raise OddsmithError(
-            f"{option} cannot be read: {error}. Give a number for each column, or a dict by name."
-        ) from None
-
-    places: dict[str, list[int]] = {}
-    for term, span in zip(schema.terms, schema.places, strict=True):
-        own = list(range(span.start, span.stop))
-        if isinstance(term, Numeric) and option != "penalty_weights":
-            own = own[:1]  # A bound on a slope says nothing about missing values.
-        for name in dict.fromkeys([term.label, *term.columns[: len(term.columns) == 1]]):
-            places.setdefault(name, []).extend(own)
-    for place in range(schema.intercept, len(values)):
-        places.setdefault(schema.names[place], [place])
+    given = named(option, given, training)
+    if not hasattr(given, "items"):
+        numbers = numbers_in(option, given)
+        values[schema.intercept :] = np.where(np.isnan(numbers), default, numbers)
+        return values
+    numbers = numbers_in(option, [each for _, each in given.items()])
+    by_name = dict(zip(map(str, given.keys()), numbers.tolist(), strict=True))
+    places = _places(schema, slopes_only=option != "penalty_weights")
     # The narrower name has the last word.
-    for name in sorted(named, key=lambda name: -len(places.get(name, ()))):
+    for name in sorted(by_name, key=lambda name: -len(places.get(name, ()))):
         if name in places:
-            values[places[name]] = default if np.isnan(named[name]) else named[name]
+            values[places[name]] = default if np.isnan(by_name[name]) else by_name[name]
         elif strict:
             hint = suggestion(name, list(places), "names")
             raise OddsmithError(f"{option} names {quote(name)}, which is not in the model. {hint}")
     return values
+
+
+def _places(schema: Schema, slopes_only: bool) -> dict[str, list[int]]:
+    """The coefficients that the name of a column, a term or a coefficient stands for."""
+    places: dict[str, list[int]] = {term.column: [] for term in schema.unused}
+    for term, span in zip(schema.terms, schema.places, strict=True):
+        for name in dict.fromkeys([term.label, *term.columns[: len(term.columns) == 1]]):
+            places.setdefault(name, []).extend(range(span.start, span.stop))
+    if slopes_only:  # A bound on a slope says nothing about missing values.
+        is_slope = schema.is_measurement()
+        places = {name: [at for at in own if is_slope[at]] or own for name, own in places.items()}
+    for place in range(schema.intercept, len(schema.names)):
+        places.setdefault(schema.names[place], [place])
+    return places
