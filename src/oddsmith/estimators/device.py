@@ -11,6 +11,7 @@ from oddsmith.design.matrix import Design
 from oddsmith.engine.device import DeviceDataset
 from oddsmith.engine.newton import NonFiniteError
 from oddsmith.errors import OddsmithError
+from oddsmith.estimators.inputs import unmasked
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training, Whole
 from oddsmith.model.model import Model
@@ -54,7 +55,7 @@ def _vector(name: str, values: Any, X: Any) -> Any:
             values.detach() if hasattr(values, "detach") else values, device=X.device
         )
     else:
-        values = beside(X, np.array(values, dtype=np.float64))
+        values = beside(X, np.array(unmasked(values), dtype=np.float64))
     if tuple(values.shape) != (X.shape[0],):
         raise OddsmithError(
             f"X has {X.shape[0]:,} rows, but {name} has shape {tuple(values.shape)}. Give one "
@@ -80,7 +81,7 @@ def fit_on_device(
         weights=None if weights is None else "sample_weight",
         offset=None if offset is None else Expression.of("offset"),
     )
-    X, names = _checked(X), None
+    X, y, names = _checked(X), unmasked(y), None
     xp = namespace(X)
     if options.device and not str(X.device).lower().lstrip("<").startswith(options.device[:3]):
         raise OddsmithError(
@@ -143,10 +144,6 @@ def predictor_on_device(model: Model, X: Any, offset: Any) -> Any:
         raise OddsmithError(
             f"X has {X.shape[1]} features, which are not the plain numbers that the model was "
             "fitted on. Give those."
-        )
-    if offset is None and model.roles.offset:
-        raise OddsmithError(
-            "The model was fitted with an offset, so prediction needs it too. Supply it."
         )
     design = Design(DeviceDense(X, intercept=True), (), np.arange(X.shape[1] + 1))
     shifts = None if offset is None else _vector("offset", offset, X)

@@ -27,6 +27,17 @@ def _as_our_error() -> Iterator[None]:
         raise OddsmithError(str(error)) from None
 
 
+def unmasked(values: Any) -> Any:
+    """With missing values in place of a masked array's masked ones."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    if values.dtype.kind in "biuf":
+        return np.where(values.mask, np.nan, values.data)
+    return np.where(values.mask, np.array(None), values.data)
+
+
 def column_names(X: Any) -> list[str] | None:
     names = getattr(X, "column_names", getattr(X, "columns", None))
     return list(names) if names is not None and all(isinstance(n, str) for n in names) else None
@@ -34,6 +45,7 @@ def column_names(X: Any) -> list[str] | None:
 
 def table_of(X: Any, allow_empty: bool = False) -> Table:
     """Columns without names are called x0, x1 and so on."""
+    X = unmasked(X)
     if (
         type(X) is np.ndarray
         and X.ndim == 2
@@ -73,7 +85,9 @@ def rows_of(
 
 
 def _labels_of(name: str, values: Any, table: Table) -> Column:
-    return as_table({name: _one_for_each_row(name, np.asarray(values), table)}).column(name)
+    return as_table({name: _one_for_each_row(name, np.asarray(unmasked(values)), table)}).column(
+        name
+    )
 
 
 def roles_of(rows: Rows) -> Roles:
@@ -90,7 +104,7 @@ def roles_of(rows: Rows) -> Roles:
 
 def numbers_of(name: str, values: Any, table: Table) -> Column:
     try:
-        numbers = np.asarray(values, dtype=np.float64)
+        numbers = np.asarray(unmasked(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise OddsmithError(f"{name} must hold numbers ({error}). Recode it.") from None
     return NumberColumn(name, None, _one_for_each_row(name, numbers, table))
@@ -98,7 +112,7 @@ def numbers_of(name: str, values: Any, table: Table) -> Column:
 
 def _target_of(y: Any, table: Table, classes: bool) -> Column:
     name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
-    values = np.asarray(y)
+    values = np.asarray(unmasked(y))
     if values.ndim == 2 and values.shape[1] == 1:
         values = column_or_1d(values, warn=True)
     _one_for_each_row("y", values, table)
@@ -115,6 +129,8 @@ def _target_of(y: Any, table: Table, classes: bool) -> Column:
                 check_classification_targets(values)
         return column
     try:
+        if values.dtype.kind == "O" and None in values:
+            raise TypeError
         with _as_our_error():
             check_classification_targets(values)
         levels, codes = np.unique(values, return_inverse=True)

@@ -28,6 +28,10 @@ def width_of(X: Any) -> int:
     return int(X.shape[1])
 
 
+def features_of(X: Any) -> list[str]:
+    return column_names(X) or [f"x{place}" for place in range(width_of(X))]
+
+
 def fit_on_cluster(
     X: Any,
     y: Any,
@@ -39,7 +43,7 @@ def fit_on_cluster(
     from oddsmith.streaming.fitting import fit_parts
     from oddsmith.streaming.sources import Source, array_parts
 
-    names = column_names(X) or [f"x{place}" for place in range(width_of(X))]
+    names = features_of(X)
 
     def unused(title: str) -> str:
         return unused(f"{title}*") if title in names else title

@@ -15,11 +15,13 @@ from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.estimators.device import is_device_array
 from oddsmith.estimators.inputs import rows_of, table_of
+from oddsmith.estimators.slopes import slopes_of
 from oddsmith.fitting.explaining import describe
+from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.run import dataset
 from oddsmith.fitting.training import Training, with_columns
-from oddsmith.options import FamilyName, Options, PerColumn, require, require_choice
+from oddsmith.options import FamilyName, Options, PerColumn, Standardize, require, require_choice
 from oddsmith.progress import progress_bar
 from oddsmith.schema.outcome import Outcome, learn_outcome
 from oddsmith.tables.columns import Label
@@ -32,11 +34,15 @@ class RegularizationPath:
     l1: Floats
     l2: Floats
     coefs: Floats
-    """Strengths by columns or, for a multinomial model, strengths by classes by columns."""
+    """Strengths by numeric features or, for several classes, strengths by classes by those."""
     intercepts: Floats
     losses: Floats
     """The mean training loss, without the penalty."""
     names: list[str]
+    """Of the numeric features."""
+    every_coef: Floats
+    """As `coefs`, but with the coefficients of levels and indicators too."""
+    every_name: list[str]
     classes: list[Label]
     """With two, the coefficients give the log odds of the second."""
 
@@ -51,7 +57,7 @@ def regularization_path(
     family: FamilyName | None = None,
     sample_weight: Any = None,
     offset: Any = None,
-    standardize: bool = False,
+    standardize: Standardize = "auto",
     penalty_weights: PerColumn = None,
     lower_bounds: PerColumn = None,
     upper_bounds: PerColumn = None,
@@ -79,13 +85,16 @@ def regularization_path(
     labelled = family in ("logistic", "multinomial") or np.asarray(y).dtype.kind not in "iuf"
 
     def walk(training: Training) -> RegularizationPath:
-        outcome = learn_outcome(training.rows.target, training.rows.weight_values(), family)
+        outcome = learn_outcome(
+            training.rows.target, training.rows.weight_values(), family, formulas=False
+        )
         if outcome.family == "logistic":
             outcome = Outcome(outcome.column, "logistic", outcome.classes, outcome.classes[1])
         if outcome.family == "multinomial" and offset is not None:
             raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
+        named = with_names(options, training, features=True)
         with computing():
-            return _walk(for_a_penalty(training, options), outcome, options, given, count)
+            return _walk(for_a_penalty(training, named), outcome, named, given, count)
 
     rows = rows_of(table_of(X), y, labelled, sample_weight, offset)
     return with_columns(rows, rows.table.names, options, walk, recognises=False)
@@ -146,5 +155,15 @@ def _walk(
                 estimates[place] = estimate.coefficients
                 losses[place] = estimate.loss / data.total_weight
             advance(losses[place])
-    names, classes = training.schema.names[1:], list(outcome.classes)
-    return RegularizationPath(l1, l2, estimates[..., 1:], estimates[..., 0], losses, names, classes)
+    names, slopes = slopes_of(training.schema, training.rows.table.names, estimates)
+    return RegularizationPath(
+        l1=l1,
+        l2=l2,
+        coefs=slopes,
+        intercepts=estimates[..., 0],
+        losses=losses,
+        names=names,
+        every_coef=estimates[..., 1:],
+        every_name=training.schema.names[1:],
+        classes=list(outcome.classes),
+    )

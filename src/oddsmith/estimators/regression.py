@@ -1,18 +1,29 @@
 """`LogisticRegression` and `LinearRegression`."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.design.arrays import beside, is_dask, namespace, to_host
 from oddsmith.engine.families import LOGISTIC
 from oddsmith.errors import OddsmithError, device_memory
 from oddsmith.estimators import device, lazy
-from oddsmith.estimators.inputs import column_names, numbers_of, roles_of, rows_of, table_of
+from oddsmith.estimators.inputs import (
+    column_names,
+    numbers_of,
+    roles_of,
+    rows_of,
+    table_of,
+    unmasked,
+)
 from oddsmith.estimators.lazy import lazy_on_dask
+from oddsmith.estimators.slopes import slopes_of
+from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, with_columns
 from oddsmith.model.model import Model
@@ -25,7 +36,9 @@ from oddsmith.options import (
     Options,
     PerColumn,
     Solver,
+    Standardize,
     Unseen,
+    Weighting,
     require_threshold,
 )
 from oddsmith.schema.outcome import Outcome, multinomial, present_classes
@@ -33,9 +46,15 @@ from oddsmith.schema.rows import Rows, read_offset
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
 
+# Predictions come from the model, so a change to one of these would have no effect on them.
+_READ_ONLY = frozenset(
+    ["model_", "coef_", "coef_names_", "intercept_", "l2_", "l1_", "n_iter_", "loss_history_"]
+)
+
 
 class _Estimator(BaseEstimator):
     model_: Model
+    n_features_in_: int
     missing: Missing
     unseen: Unseen
     threshold: float
@@ -46,15 +65,16 @@ class _Estimator(BaseEstimator):
         l2: L2 = "auto",
         *,
         l1: L1 = 0.0,
-        standardize: bool = False,
+        standardize: Standardize = "auto",
         penalty_weights: PerColumn = None,
         lower_bounds: PerColumn = None,
         upper_bounds: PerColumn = None,
         cv: Any = 5,
         seed: int = 0,
         covariance: Covariance | None = None,
-        missing: Missing = "fill",
-        unseen: Unseen = "error",
+        weighting: Weighting = "auto",
+        missing: Missing = "auto",
+        unseen: Unseen = "auto",
         solver: Solver = "auto",
         learning_rate: float = 0.1,
         max_iter: int | None = None,
@@ -68,9 +88,26 @@ class _Estimator(BaseEstimator):
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         """As they were given, which is what scikit-learn's `clone` requires."""
-        for name, value in parameters.items():
-            if name != "self":
-                setattr(self, name, value)
+        del parameters["self"]
+        self.__dict__.update(parameters)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _READ_ONLY:
+            raise AttributeError(
+                f"{name} describes the fit, and cannot be set. To shift predictions, give them an "
+                "offset; to fix a coefficient, fit with equal lower_bounds and upper_bounds."
+            )
+        super().__setattr__(name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._publish()  # A copy of an array is writeable.
+
+    def _publish(self, **fitted: Any) -> None:
+        self.__dict__.update(fitted)
+        for name in _READ_ONLY:
+            if isinstance(value := vars(self).get(name), np.ndarray):
+                value.flags.writeable = False
 
     def fit(
         self,
@@ -83,7 +120,7 @@ class _Estimator(BaseEstimator):
         cluster: Any = None,
         validation: tuple[Any, ...] | None = None,
     ) -> Self:
-        """Weights are frequencies. `groups` share a fold, and `cluster` is for clustered errors.
+        """`groups` share a fold, and `cluster` is for clustered errors.
 
         `validation`, for `solver="gd"`, is `(X, y)` or `(X, y, offset)`.
         """
@@ -93,24 +130,29 @@ class _Estimator(BaseEstimator):
         if is_dask(X):
             require_supported(options, cluster is not None, lazy.PLACE, validation)
             model = lazy.fit_on_cluster(X, y, sample_weight, offset, options, self._outcome)
-            width = lazy.width_of(X)
+            features: Sequence[str] = lazy.features_of(X)
         elif device.is_device_array(X):
             require_supported(options, cluster is not None, device.PLACE, validation)
             with device_memory():
                 outcome_of = partial(self._among, "y") if classes else None
                 model = device.fit_on_device(X, y, sample_weight, offset, options, outcome_of)
-            width = X.shape[1]
+            features = model.names[1:]
         else:
             table = table_of(X)
             rows = rows_of(table, y, classes, sample_weight, offset, groups, cluster)
-            model, width = self._fit_rows(rows, options, validation, X), len(table.names)
-        self.model_, self.n_features_in_ = model, width
+            model, features = self._fit_rows(rows, options, validation, X), table.names
+        self.n_features_in_ = len(features)
         self.__dict__.pop("feature_names_in_", None)
         if names := column_names(X):
             self.feature_names_in_ = np.array(names, dtype=object)
-        self.n_iter_, self.loss_history_ = model.convergence.steps, model.loss_history
-        self.l2_, self.l1_ = model.l2, model.l1
-        self._publish(y)
+        self._publish(
+            model_=model,
+            n_iter_=model.convergence.steps,
+            loss_history_=model.loss_history,
+            l2_=model.l2,
+            l1_=model.l1,
+        )
+        self._publish_estimates(features, y)
         return self
 
     def _fit_rows(self, rows: Rows, options: Options, validation: Any, X: Any) -> Model:
@@ -123,8 +165,11 @@ class _Estimator(BaseEstimator):
             held_out = rows_of(other, validation[1], classes, None, *validation[2:])
 
         def finish(training: Training) -> Model:
-            outcome = self._outcome(training.rows)
-            return fit_model(training, outcome, roles_of(rows), options, held_out)
+            outcome, named = (
+                self._outcome(training.rows),
+                with_names(options, training, features=True),
+            )
+            return fit_model(training, outcome, roles_of(rows), named, held_out)
 
         return with_columns(rows, names, options, finish, recognises=False)
 
@@ -136,11 +181,15 @@ class _Estimator(BaseEstimator):
             return multinomial(name, classes, self.reference_class)
         return Outcome(name, "logistic", classes, classes[1])
 
-    def _publish(self, y: Any) -> None:
+    def _publish_estimates(self, features: Sequence[str], y: Any) -> None:
         raise NotImplementedError
 
     def _predictor(self, X: Any, offset: Any) -> Any:
         check_is_fitted(self, "model_")
+        if offset is None and self.model_.roles.offset:
+            raise OddsmithError(
+                "The model was fitted with an offset, so prediction needs it too. Give offset=."
+            )
         if device.is_device_array(X):
             with device_memory():
                 return device.predictor_on_device(self.model_, X, offset)
@@ -171,7 +220,8 @@ class LogisticRegression(ClassifierMixin, _Estimator):
     """Logistic regression, unpenalised by default. The options are those of `oddsmith.fit`.
 
     After `fit`, `coef_` and `intercept_` give the log odds of `classes_[1]`, or have a row for each
-    of three or more classes. `model_` is the `oddsmith.Model` with its summary and standard errors.
+    of three or more classes. `coef_` has an entry for each numeric feature, as `coef_names_` lists
+    them. `model_` is the `oddsmith.Model`, with levels, indicators and standard errors too.
     """
 
     def __init__(
@@ -179,7 +229,7 @@ class LogisticRegression(ClassifierMixin, _Estimator):
         l2: L2 = "auto",
         *,
         l1: L1 = 0.0,
-        standardize: bool = False,
+        standardize: Standardize = "auto",
         penalty_weights: PerColumn = None,
         lower_bounds: PerColumn = None,
         upper_bounds: PerColumn = None,
@@ -189,8 +239,9 @@ class LogisticRegression(ClassifierMixin, _Estimator):
         threshold: float = 0.5,
         reference_class: Label | None = None,
         covariance: Covariance | None = None,
-        missing: Missing = "fill",
-        unseen: Unseen = "error",
+        weighting: Weighting = "auto",
+        missing: Missing = "auto",
+        unseen: Unseen = "auto",
         solver: Solver = "auto",
         learning_rate: float = 0.1,
         max_iter: int | None = None,
@@ -227,21 +278,23 @@ class LogisticRegression(ClassifierMixin, _Estimator):
             return self.classes_[to_host(positions)]
         return namespace(positions).take(beside(positions, self.classes_), positions)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
-        if device.is_device_array(X) and self.classes_.dtype.kind in "biuf":
-            return device.accuracy(self.predict(X), y, sample_weight)
-        return super().score(X, y, sample_weight)
+        predicted = self.predict(X, offset)
+        if device.is_device_array(predicted):
+            return device.accuracy(predicted, y, sample_weight)
+        return float(accuracy_score(unmasked(y), predicted, sample_weight=unmasked(sample_weight)))
 
     def _outcome(self, rows: Rows) -> Outcome:
         return self._among(rows.target.name, present_classes(rows.target.labels(), "The target y"))
 
-    def _publish(self, y: Any) -> None:
+    def _publish_estimates(self, features: Sequence[str], y: Any) -> None:
         is_remote = is_dask(y) or device.is_device_array(y)
         self.classes_ = np.array(self.model_.classes, None if is_remote else np.asarray(y).dtype)
         estimates = self.model_.estimates
         estimates = estimates[None] if estimates.ndim == 1 else self._symmetric(estimates)
-        self.intercept_, self.coef_ = estimates[:, 0].copy(), estimates[:, 1:].copy()
+        names, slopes = slopes_of(self.model_.schema, features, estimates)
+        self._publish(intercept_=estimates[:, 0].copy(), coef_=slopes, coef_names_=names)
 
     def _symmetric(self, by_class: Any) -> Any:
         """As scikit-learn has them: summing to zero over the classes, not against a reference."""
@@ -259,18 +312,19 @@ class LinearRegression(RegressorMixin, _Estimator):
     def predict(self, X: Any, offset: Any = None) -> Any:
         return device.like(X, self._predictor(X, offset))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R-squared."""
-        if device.is_device_array(X):
-            return device.r_squared(self.predict(X), y, sample_weight)
-        return super().score(X, y, sample_weight)
+        predicted = self.predict(X, offset)
+        if device.is_device_array(predicted):
+            return device.r_squared(predicted, y, sample_weight)
+        return float(r2_score(unmasked(y), predicted, sample_weight=unmasked(sample_weight)))
 
     def _outcome(self, rows: Rows) -> Outcome:
         return Outcome(rows.target.name, "linear")
 
-    def _publish(self, y: Any) -> None:
-        self.intercept_ = float(self.model_.estimates[0])
-        self.coef_ = self.model_.estimates[1:].copy()
+    def _publish_estimates(self, features: Sequence[str], y: Any) -> None:
+        names, slopes = slopes_of(self.model_.schema, features, self.model_.estimates)
+        self._publish(intercept_=float(self.model_.estimates[0]), coef_=slopes, coef_names_=names)
 
 
 def _log_probabilities(predictor: Any) -> Any:
