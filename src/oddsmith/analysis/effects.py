@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from oddsmith.analysis.steps import Unstepped, unstepped
 from oddsmith.analysis.study import require_errors
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import Design
@@ -15,7 +16,10 @@ from oddsmith.errors import OddsmithError
 from oddsmith.model.inference import wald_columns
 from oddsmith.model.model import Model
 from oddsmith.options import Unseen
+from oddsmith.schema.bins import Bins
 from oddsmith.schema.inputs import Input, inputs_of
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.schema import Schema
 from oddsmith.tables.table import Table, as_table, table_of_columns
 from oddsmith.wording import quote, suggestion
 
@@ -65,6 +69,7 @@ def contrast(
     against: Mapping[str, Any],
     at: Mapping[str, Any],
     level: float,
+    unseen: Unseen = "auto",
 ) -> Any:
     """A series for one pair of values. A frame for lists of values, or for several classes."""
     sides = [{**at, **side} for side in (values, against)]
@@ -72,7 +77,8 @@ def contrast(
     if len(lengths) > 1 or 0 in lengths:
         raise OddsmithError("The lists of values differ in length. Give as many of each.")
     first, second = (
-        design_rows(model, typical_table(model, max(lengths, default=1), side)) for side in sides
+        design_rows(model, typical_table(model, max(lengths, default=1), side), unseen)
+        for side in sides
     )
     columns = linear_forms(model, first - second, level)
     frame = pd.DataFrame({name: column.ravel() for name, column in columns.items()})
@@ -135,15 +141,26 @@ def risk_intervals(
     return result
 
 
-def marginal_effects(model: Model, data: Any, level: float) -> pd.DataFrame:
+def marginal_effects(
+    model: Model, data: Any, level: float, unseen: Unseen = "auto"
+) -> pd.DataFrame:
     table, weights = model.weighted_table(data)
     offset = model.roles.offset_column(table)
     names, effects, gradients = [], [], []
-    for each in inputs_of(model.schema).values():
-        for name, high, low, step, counted in _changes(each, table):
+    # One reader serves every change, so that what stands in for other columns' gaps stays put.
+    reader = model.reader(table, unseen)
+    parted = unstepped(model.schema, reader)
+    for each in inputs_of(parted.schema).values():
+        for name, high, low, step, counted in _changes(each, parted):
             shares = counted * (1.0 if weights is None else weights)
             above, below = (
-                _mean_prediction(model, table.with_column(column), shares, offset)
+                _mean_prediction(
+                    model,
+                    parted.schema,
+                    replace(reader, table=parted.table.with_column(column)),
+                    shares,
+                    offset,
+                )
                 for column in (high, low)
             )
             names.append(name)
@@ -159,14 +176,20 @@ def marginal_effects(model: Model, data: Any, level: float) -> pd.DataFrame:
     return pd.DataFrame(columns, index)
 
 
-def _changes(each: Input, table: Table) -> Iterator[tuple[str, Any, Any, float, Floats]]:
+def _changes(each: Input, parted: Unstepped) -> Iterator[tuple[str, Any, Any, float, Floats]]:
     """A name, the column after and before, the size of the change, and the rows that count."""
+    table = parted.table
     everyone = np.ones(table.rows)
-    if each.kind == "category":
+    if (bins := parted.bins.get(each.name)) is not None:
+        (_, base), *others = _value_in_each_bin(bins)
+        for name, value in others:
+            after, before = (each.column(np.full(table.rows, one)) for one in (value, base))
+            yield f"{bins.column}[{name}]", after, before, 1.0, everyone
+    elif each.kind == "category":
         first, *rest = (each.column(np.full(table.rows, at)) for at in range(len(each.levels)))
         for name, column in zip(each.level_names[1:], rest, strict=True):
             yield f"{each.name}[{name}]", column, first, 1.0, everyone
-    elif each.kind == "number":
+    elif each.kind == "number" and each.name not in parted.hinges:
         values = each.values(table)
         present = ~np.isnan(values)
         if np.isin(values[present], (0, 1)).all():  # A flag has no slope, only a difference.
@@ -183,21 +206,34 @@ def _changes(each: Input, table: Table) -> Iterator[tuple[str, Any, Any, float, 
             yield each.name, high, low, step, 1.0 * present
 
 
+def _value_in_each_bin(bins: Bins) -> list[tuple[str, float]]:
+    """A number, or the position of a level, for each bin that had training rows."""
+    inside: dict[int, float] = {}
+    if bins.category is None:
+        lowest = min((*bins.cuts, *bins.asked.special), default=0.0)
+        # A range holds its lower end, unless that is a special code.
+        ends = [np.nextafter(cut, np.inf) for cut in bins.cuts]
+        inside = dict(enumerate([lowest - 1 - abs(lowest), *ends, *bins.asked.special, np.nan]))
+    for level, group in enumerate(bins.groups):
+        inside.setdefault(group, level)
+    return [(bins.bin_names[place], value) for place, value in inside.items() if bins.sizes[place]]
+
+
 def _mean_prediction(
-    model: Model, table: Table, weights: Floats, offset: Any
+    model: Model, schema: Schema, reader: Reader, weights: Floats, offset: Any
 ) -> tuple[Floats, Floats]:
     """For each class, and its gradient in the coefficients."""
-    design: Design = model.schema.design(model.reader(table))
+    design: Design = schema.design(reader)
     predictor = np.atleast_2d(design.predict(design.working(model.estimates)))
     predictor = predictor if offset is None else predictor + offset.numbers()
     shares, width = weights / weights.sum(), len(model.names)
     if model.family == "linear":
-        means, slopes = predictor, np.ones((1, 1, table.rows))
+        means, slopes = predictor, np.ones((1, 1, design.rows))
     elif model.family == "logistic":
         means = expit(predictor)
         slopes = (means * (1 - means))[None]
     else:
         means = model.probabilities(predictor).T
         slopes = means[:, None] * (np.eye(len(means))[..., None] - means)
-    gradient = replace(design).totals(slopes.reshape(-1, table.rows) * shares)
+    gradient = replace(design).totals(slopes.reshape(-1, design.rows) * shares)
     return means @ shares, design.placed(gradient, width).reshape(len(means), -1)

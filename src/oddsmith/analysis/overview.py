@@ -59,9 +59,11 @@ def _contrasts(
             least, low, high, most = (
                 float(f"{v:.6g}") for v in _spread(each, table, weights, [0, 0.25, 0.75, 1])
             )
-            low, high = (least, most) if low == high else (low, high)
-            if low < high:
+            below, above = _varying(model, each, np.array([low, high]))
+            if np.array_equal(below, above):  # The quartiles are tied, or on one side of a step.
+                low, high = least, most
                 below, above = _varying(model, each, np.array([low, high]))
+            if low < high:
                 yield (
                     (each.name, f"{_spelt(each, high)} against {_spelt(each, low)}"),
                     above - below,
