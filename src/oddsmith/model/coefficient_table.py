@@ -36,6 +36,8 @@ def coefficient_rows(model: "Model", intervals: Any = None) -> list[list[str]]:
     for place, label in enumerate(model.compared_classes):
         own = {key: column[place * width :][:width] for key, column in columns.items()}
         heading = f"{model.target} = {model.classes[label]}"
+        if len(model.compared_classes) == len(model.classes):
+            heading += f", with odds ratios against {model.outcome.reference}"
         rows += [[""]] * bool(place) + [[heading], *_equation(model, own)]
     return rows
 
@@ -54,13 +56,23 @@ def _equation(model: "Model", columns: dict[str, Floats]) -> list[list[str]]:
             continue
         names, values = term.names, [cells(place) for place in range(span.start, span.stop)]
         if isinstance(term, Category):
-            values = [["reference"]] * term.reference + values
+            if term.reference:
+                values = [["reference"], *values]
+            elif _is_base_of_odds_ratios(model, columns, span.start):
+                values[0] = [values[0][0], "reference"]
             names = [f"{term.column}[{level}]" for level in term.level_names]
             if max(map(len, names)) > NAME_WIDTH:  # Say a long column name only once.
                 rows.append([term.column])
                 names = [f"  [{level}]" for level in term.level_names]
         rows += [[name, *row] for name, row in zip(names, values, strict=True)]
     return rows
+
+
+def _is_base_of_odds_ratios(model: "Model", columns: dict[str, Floats], place: int) -> bool:
+    """Under a penalty the reference level has an estimate, though no odds ratio."""
+    return (
+        model.covariance is None and "odds_ratio" in columns and columns["odds_ratio"][place] == 1
+    )
 
 
 def _telling_words(term: Text, coefficients: Floats) -> list[list[str]]:
@@ -95,7 +107,8 @@ def _cells(model: "Model", columns: dict[str, Floats]) -> Callable[[int], list[s
     def cells(place: int) -> list[str]:
         if model.schema.names[place] in aliased:
             return ["aliased"]
-        if columns["estimate"][place] == 0 and not inferred:
+        without_effect = not odds or columns["odds_ratio"][place] == 1
+        if columns["estimate"][place] == 0 and without_effect and not inferred:
             return ["0"]
         row = [figures.number(columns["estimate"][place])]
         if inferred:

@@ -1,11 +1,12 @@
 """Standard errors, tests and intervals of the coefficients."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
 from oddsmith.design.arrays import Floats
+from oddsmith.model.reference_coding import log_odds_ratios
 from oddsmith.options import require_level
 
 if TYPE_CHECKING:
@@ -18,9 +19,12 @@ def coefficient_columns(model: "Model", level: float) -> dict[str, Floats]:
     error: Floats = np.full(estimate.shape, np.nan)
     if model.covariance is not None:
         error = np.sqrt(model.covariance.diagonal()).reshape(estimate.shape) + 0 * estimate
-    if model.family == "multinomial":
-        estimate, error = (each[model.compared_classes].ravel() for each in (estimate, error))
-    return wald_columns(model, estimate, error, level)
+    shown: Any = model.compared_classes if model.family == "multinomial" else ...
+    columns = wald_columns(model, estimate[shown].ravel(), error[shown].ravel(), level)
+    if model.family != "linear" and model.covariance is None:
+        with np.errstate(over="ignore"):
+            columns["odds_ratio"] = np.exp(log_odds_ratios(model) + 0 * estimate)[shown].ravel()
+    return columns
 
 
 def wald_columns(
