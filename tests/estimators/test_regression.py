@@ -50,8 +50,8 @@ def test_gaps_in_an_array_are_filled_as_in_a_table(either_path):
     X, y = simulate(200, 2)
     X[::10, 1] = np.nan
     filled = np.column_stack([np.nan_to_num(X, nan=np.nanmedian(X[:, 1])), np.isnan(X[:, 1])])
-    expected = linear_model.LinearRegression().fit(filled, y).predict(filled)
-    np.testing.assert_allclose(LinearRegression().fit(X, y).predict(X), expected)
+    expected = linear_model.Ridge(alpha=2 * 0.01 * 200).fit(filled, y).predict(filled)
+    np.testing.assert_allclose(LinearRegression(l2=0.01).fit(X, y).predict(X), expected)
     with pytest.raises(OddsmithError, match="missing value in row 1"):
         LogisticRegression(missing="error").fit(X, y)
     assert LogisticRegression(missing="drop").fit(pd.DataFrame(X), y).model_.rows == 180
