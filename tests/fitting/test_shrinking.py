@@ -167,9 +167,11 @@ def test_units_change_no_prediction():
 
 def test_a_refusal_names_remedies_that_work():
     data, _ = flagged()
-    with pytest.raises(oddsmith.SeparationError, match="l2='cv', leave firth out"):
+    with pytest.raises(oddsmith.SeparationError, match="Leave firth out.*l2='cv'"):
         oddsmith.fit(data, "y", firth=False)
     assert oddsmith.fit(data, "y", firth=False, l2="cv").method == "penalized"
+    with pytest.raises(oddsmith.SeparationError, match="prior, or leave out"):
+        oddsmith.fit(data, "y", firth=False, covariance="HC0")
 
 
 def wide(rows, columns=25):

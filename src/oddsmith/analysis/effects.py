@@ -149,6 +149,8 @@ def marginal_effects(
     names, effects, gradients = [], [], []
     # One reader serves every change, so that what stands in for other columns' gaps stays put.
     reader = model.reader(table, unseen)
+    model.schema.design(reader)  # For its errors, as a changed column has gaps in place of codes.
+    reader = replace(reader, missing="fill")
     parted = unstepped(model.schema, reader)
     for each in inputs_of(parted.schema).values():
         for name, high, low, step, counted in _changes(each, parted):

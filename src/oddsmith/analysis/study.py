@@ -13,6 +13,7 @@ from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import dataset, solved
 from oddsmith.fitting.training import Training
 from oddsmith.model.model import Model
@@ -39,7 +40,11 @@ class Study:
         settled = {name: getattr(model.settings, name) for name in _SETTLED}
         self.plan, self.options = (
             plan_of(model.schema),
-            Options.among(model.settings.as_requested() | settled),
+            as_saved(
+                Options.among(model.settings.as_requested() | settled),
+                model.schema,
+                self.table.names,
+            ),
         )
         self.notes: list[str] = []
         given = model.roles.rows(self.table)

@@ -19,7 +19,7 @@ from oddsmith.metrics.evaluation import Binary
 from oddsmith.metrics.ranking import Ranking
 from oddsmith.model.model import Model
 from oddsmith.model.record import ThresholdChoice
-from oddsmith.options import require
+from oddsmith.options import Unseen, require
 from oddsmith.tables.table import Table, as_table
 
 _FOLDS = 10
@@ -40,11 +40,14 @@ def rule_among(given: Mapping[str, Any], required: bool = False) -> Any:
     return asked[0] if asked else None
 
 
-def choose_threshold(model: Model, data: Any, rule: tuple[str, float], seed: int) -> Model:
+def choose_threshold(
+    model: Model, data: Any, rule: tuple[str, float], seed: int, unseen: Unseen
+) -> Model:
     if model.family != "logistic":
         raise OddsmithError("Only a logistic model has a threshold. Leave the rule out.")
+    model.outcome.require_sure_event("A threshold rule")
     table, (name, value) = as_table(data), rule
-    scored, own, source = _predictions(model, table, seed)
+    scored, own, source = _predictions(model, table, seed, unseen)
     if not scored.ranking.has_both:
         raise OddsmithError("A threshold needs rows of both classes. Give more rows.")
 
@@ -78,12 +81,14 @@ def choose_threshold(model: Model, data: Any, rule: tuple[str, float], seed: int
     return replace(model, threshold=float(cuts[choice]), threshold_choice=record)
 
 
-def _predictions(model: Model, table: Table, seed: int) -> tuple[Binary, Binary, str]:
+def _predictions(
+    model: Model, table: Table, seed: int, unseen: Unseen
+) -> tuple[Binary, Binary, str]:
     """Held-out predictions for the rows, the model's own, and where the first come from."""
     try:
         study = Study(model, table)
     except NotTheTrainingRows:
-        scored = model.evaluate(table)
+        scored = model.evaluate(table, unseen=unseen)
         if scored.on_training_rows:
             raise OddsmithError(
                 "Most of these rows are among those that the model was fitted on, so a threshold "

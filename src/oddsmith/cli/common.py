@@ -12,6 +12,7 @@ import typer
 
 from oddsmith.errors import OddsmithError
 from oddsmith.files import require_not_an_input
+from oddsmith.options import Unseen
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 
 if TYPE_CHECKING:
@@ -39,6 +40,12 @@ Subgroups = Annotated[
 Resamples = Annotated[int, typer.Option(help="For validation by the bootstrap.")]
 TestRows = Annotated[
     str | None, typer.Option(help="Other rows for the report to measure on.", metavar="DATA")
+]
+UnseenLevels = Annotated[
+    Unseen,
+    typer.Option(
+        help="For a level that training never saw. auto refuses it, but not under a penalty."
+    ),
 ]
 Memory = Annotated[
     str | None,

@@ -20,6 +20,7 @@ from oddsmith.cli.common import (
     Resamples,
     Subgroups,
     TestRows,
+    UnseenLevels,
     column_list,
     open_table,
     print_model,
@@ -48,6 +49,7 @@ def fit(
     out: Annotated[Path | None, _text("Save the model in this file.", "MODEL")] = None,
     report: Annotated[Path | None, _text("Write a validated report.", "HTML")] = None,
     test: TestRows = None,
+    unseen: UnseenLevels = "auto",
     by: Subgroups = None,
     resamples: Resamples = 200,
     as_json: Json = False,
@@ -167,7 +169,14 @@ def fit(
     if report is not None:
         other = test and open_table(test, dialect)
         model.report(
-            report, table, test=other, by=by, resamples=resamples, seed=seed, progress=progress
+            report,
+            table,
+            test=other,
+            by=by,
+            resamples=resamples,
+            seed=seed,
+            progress=progress,
+            unseen=unseen,
         )
     if out is not None:
         model.save(out)

@@ -16,6 +16,7 @@ from oddsmith.cli.common import (
     Resamples,
     Subgroups,
     TestRows,
+    UnseenLevels,
     column_list,
     open_table,
     print_json,
@@ -26,7 +27,6 @@ from oddsmith.cli.common import (
 )
 from oddsmith.errors import quietly
 from oddsmith.files import replacing
-from oddsmith.options import Unseen
 from oddsmith.tables.dialect import Dialect
 from oddsmith.wording import count, printable, quote
 
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from oddsmith.tables.table import Table
 
 Threshold = Annotated[float | None, Option(help="In place of the model's own threshold.")]
-UnseenLevels = Annotated[Unseen, Option(help="What a level that training never saw leads to.")]
 
 
 @reads_a_table
@@ -163,12 +162,13 @@ def report(
     by: Subgroups = None,
     resamples: Resamples = 200,
     seed: Annotated[int, Option(help="Of the resamples and folds.")] = 0,
+    unseen: UnseenLevels = "auto",
 ) -> None:
     """Write the report of a saved model, from its training rows."""
     protect_inputs(out, model_file, data, test)
     model, table = oddsmith.load(model_file), open_table(data, dialect)
     other = test and open_table(test, dialect)
-    model.report(out, table, test=other, by=by, resamples=resamples, seed=seed)
+    model.report(out, table, test=other, by=by, resamples=resamples, seed=seed, unseen=unseen)
     print(f"Wrote the report to {out}.", file=sys.stderr)
 
 

@@ -39,13 +39,16 @@ def unmasked(values: Any) -> Any:
 
 
 def column_names(X: Any) -> list[str] | None:
-    names = getattr(X, "column_names", getattr(X, "columns", None))
+    names = (
+        X.names if isinstance(X, Table) else getattr(X, "column_names", getattr(X, "columns", None))
+    )
     return list(names) if names is not None and all(isinstance(n, str) for n in names) else None
 
 
 def table_of(X: Any, allow_empty: bool = False) -> Table:
     """Columns without names are called x0, x1 and so on."""
-    X = unmasked(X)
+    if isinstance(X := unmasked(X), Table):
+        return X
     if (
         type(X) is np.ndarray
         and X.ndim == 2

@@ -11,6 +11,7 @@ from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.finish import intercept_only
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit, explaining
+from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.robust import Sandwich
 from oddsmith.fitting.training import Training
 from oddsmith.model.model import Model
@@ -73,7 +74,7 @@ def model_of(
             covariance=robust,
             clusters=len(np.unique(read_groups(cluster))) if cluster else None,
             weighting="sampling" if sampled else "frequency",
-            recipe=options.as_recipe(),
+            recipe=with_names(options, training).as_recipe(),
         ),
         statistics=Statistics(
             rows=training.count,

@@ -64,6 +64,7 @@ def scaled(model: Model, scale: Scale, scorecard: bool) -> Model:
     """A model whose terms are all bins has points."""
     only_bins = model.schema.has_bins and all(isinstance(term, Bins) for term in model.schema.terms)
     if model.family == "logistic" and model.roles.offset is None and (only_bins or scorecard):
+        model.outcome.require_sure_event("A scorecard")
         return replace(model, scale=scale)
     if scorecard or scale != Scale():
         raise OddsmithError("Points are for a scorecard: two classes, only bins, and no offset.")
@@ -78,6 +79,7 @@ def corrected(model: Model, population_rate: float | None, data: Dataset) -> Mod
         raise OddsmithError(
             "population_rate corrects the intercept of a logistic model. Leave it out."
         )
+    model.outcome.require_sure_event("population_rate")
     shift, estimates = (
         float(logit(population_rate) - logit(model.statistics.mean_response)),
         model.estimates.copy(),

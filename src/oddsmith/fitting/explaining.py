@@ -19,9 +19,12 @@ _FEWEST_FOR_A_COEFFICIENT = 10
 _MANY_INCOMPLETE = 0.1
 
 
-def separation_remedy(options: Options) -> str:
-    shrinking = "leave firth out for a weak prior, " * (options.firth is False)
-    return f"Use l2='cv', {shrinking}or leave out or regroup the columns concerned."
+def separation_remedy(options: Options, robust: bool) -> str:
+    prior = ["leave firth out, for a weak prior"] * (options.firth is False)
+    ridge = ["use l2='cv'"] * (not robust)
+    return ", or ".join(
+        [*prior, *ridge, "leave out or regroup the columns concerned."]
+    ).capitalize()
 
 
 def why_no_plain_fit(training: Training) -> str | None:

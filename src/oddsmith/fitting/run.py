@@ -72,7 +72,9 @@ def fit_model(
                 separation = separated.separation
                 reason = explaining.describe(separation, schema, outcome)
                 if not options.is_automatic and not place:
-                    remedy = explaining.separation_remedy(options)
+                    remedy = explaining.separation_remedy(
+                        options, bool(options.covariance or roles.cluster)
+                    )
                     raise SeparationError(f"{reason} {remedy}") from None
             if standardize == "auto":  # The plain fit was blind to units, so its stand-in is too.
                 standardize = True

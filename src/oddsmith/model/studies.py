@@ -80,6 +80,8 @@ class Studies:
         against: Mapping[str, Any],
         at: Mapping[str, Any] | None = None,
         level: float = 0.95,
+        *,
+        unseen: Unseen = "auto",
     ) -> Any:
         """The odds ratio, or the difference, for `{"age": 60}` against `{"age": 47}`.
 
@@ -87,13 +89,15 @@ class Studies:
         """
         from oddsmith.analysis.effects import contrast
 
-        return contrast(self._model, values, against, at or {}, level)
+        return contrast(self._model, values, against, at or {}, level, unseen)
 
-    def marginal_effects(self, data: Any, level: float = 0.95) -> "pd.DataFrame":
-        """The mean change in the prediction for a unit of each number, or a change of level."""
+    def marginal_effects(
+        self, data: Any, level: float = 0.95, *, unseen: Unseen = "auto"
+    ) -> "pd.DataFrame":
+        """The mean change in the prediction for a unit of each number, a step, a bin or a level."""
         from oddsmith.analysis.effects import marginal_effects
 
-        return marginal_effects(self._model, data, level)
+        return marginal_effects(self._model, data, level, unseen)
 
     @part_by_part
     def predict_interval(
@@ -140,6 +144,7 @@ class Studies:
         sensitivity: float | None = None,
         false_positive_rate: float | None = None,
         seed: int = 0,
+        unseen: Unseen = "auto",
     ) -> "Model":
         """A copy of the model with a threshold chosen from held-out predictions, by one rule.
 
@@ -147,7 +152,9 @@ class Studies:
         """
         from oddsmith.analysis.thresholds import choose_threshold, rule_among
 
-        return choose_threshold(self._model, data, rule_among(locals(), required=True), seed)
+        return choose_threshold(
+            self._model, data, rule_among(locals(), required=True), seed, unseen
+        )
 
     def explain(self, rows: Any, *, unseen: Unseen = "auto") -> "pd.DataFrame":
         """Each term's contribution, or each word's.
@@ -206,6 +213,7 @@ class Studies:
         resamples: int = 200,
         seed: int = 0,
         progress: bool | None = None,
+        unseen: Unseen = "auto",
     ) -> None:
         """Write one self-contained HTML page. Needs the training rows.
 
@@ -213,4 +221,4 @@ class Studies:
         """
         from oddsmith.output.report import write_report
 
-        write_report(self._model, path, data, test, by, resamples, seed, progress)
+        write_report(self._model, path, data, test, by, resamples, seed, progress, unseen)

@@ -119,6 +119,9 @@ def facts_of(model: "Model") -> list[tuple[str, str]]:
     facts = [("Rows", rows), ("Method", _method(model)), ("Convergence", _convergence(model))]
     if model.settings.formula is not None:
         facts.insert(0, ("Formula", " ".join(model.settings.formula.split())))
+    if model.outcome.event_reason not in (None, "familiar"):
+        why = f"{model.event}, chosen {model.outcome.why_event}; event= (--event) names the other"
+        facts.append(("Event", why))
     if roles.offset is not None:
         facts.append(("Offset", quote(roles.offset.text)))
     if (robust := model.settings.covariance) and model.covariance is not None:

@@ -18,6 +18,7 @@ from oddsmith.metrics.evaluation import Binary, Evaluation, Multiclass, Regressi
 from oddsmith.model import card
 from oddsmith.model.figures import shortened
 from oddsmith.model.model import Model
+from oddsmith.options import Unseen
 from oddsmith.wording import printable
 
 _INK, _GUIDE = "#1f5f8b", "#8a8f98"
@@ -114,9 +115,11 @@ def effect_curve(model: Model, data: Any, column: str, ax: Axes | None = None) -
     return ax
 
 
-def roc(model: Model | Evaluation, data: Any = None, ax: Axes | None = None) -> Axes:
+def roc(
+    model: Model | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
+) -> Axes:
     """Sensitivity against the false-positive rate."""
-    scored, ax = _scored(model, data, Binary, Multiclass), _axes(ax)
+    scored, ax = _scored(model, data, unseen, Binary, Multiclass), _axes(ax)
     parts, lines = _each_class(scored), []
     ax.plot([0, 1], [0, 1], "--", color=_GUIDE, linewidth=1)
     for each in parts.values():
@@ -137,9 +140,11 @@ def roc(model: Model | Evaluation, data: Any = None, ax: Axes | None = None) -> 
     return _labelled(ax, scored)
 
 
-def calibration(model: Model | Evaluation, data: Any = None, ax: Axes | None = None) -> Axes:
+def calibration(
+    model: Model | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
+) -> Axes:
     """The smoothed outcome against the prediction. Dots are tenths of the rows."""
-    scored, ax = _scored(model, data, Evaluation), _axes(ax)
+    scored, ax = _scored(model, data, unseen, Evaluation), _axes(ax)
     parts, lines = _each_class(scored), []
     for each in parts.values():
         curve = each.calibration_curve()
@@ -166,9 +171,11 @@ def calibration(model: Model | Evaluation, data: Any = None, ax: Axes | None = N
     return _labelled(ax, scored)
 
 
-def decision_curve(model: Model | Evaluation, data: Any = None, ax: Axes | None = None) -> Axes:
+def decision_curve(
+    model: Model | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
+) -> Axes:
     """The net benefit of acting on the model, against acting on everyone or on no one."""
-    scored, ax = _scored(model, data, Binary), _axes(ax)
+    scored, ax = _scored(model, data, unseen, Binary), _axes(ax)
     highest = min(float(expit(np.quantile(scored.predictor, 0.99))), 0.95)
     curve = scored.decision_curve(np.linspace(0, highest, 200))
     ax.plot(curve["threshold"], curve["net_benefit"], color=_INK, label="model")
@@ -182,9 +189,11 @@ def decision_curve(model: Model | Evaluation, data: Any = None, ax: Axes | None 
     return _labelled(ax, scored)
 
 
-def residuals(model: Model | Evaluation, data: Any = None, ax: Axes | None = None) -> Axes:
+def residuals(
+    model: Model | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
+) -> Axes:
     """A linear model's errors against its predictions. The dots should show no pattern."""
-    scored, ax = _scored(model, data, Regression), _axes(ax)
+    scored, ax = _scored(model, data, unseen, Regression), _axes(ax)
     some = slice(None, None, -(-len(scored.predictor) // _MOST_DOTS))
     errors = scored.response - scored.predictor
     ax.plot(scored.predictor[some], errors[some], ".", color=_INK, alpha=0.35, rasterized=True)
@@ -193,10 +202,12 @@ def residuals(model: Model | Evaluation, data: Any = None, ax: Axes | None = Non
     return _labelled(ax, scored)
 
 
-def score_distribution(model: Model, data: Any, ax: Axes | None = None) -> Axes:
+def score_distribution(
+    model: Model, data: Any, ax: Axes | None = None, *, unseen: Unseen = "auto"
+) -> Axes:
     """A scorecard's points in each class. `data` may also be the result of `evaluate`."""
     scale, ax = card.scale_of(model), _axes(ax)
-    scored = data if isinstance(data, Binary) else model.evaluate(data)
+    scored = data if isinstance(data, Binary) else model.evaluate(data, unseen=unseen)
     points = scale.points(scored.predictor)
     edges, bars = np.histogram_bin_edges(points, 24), []
     for label in model.classes:
@@ -224,8 +235,8 @@ def _axes(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def _scored(model: Model | Evaluation, data: Any, *kinds: type) -> Any:
-    scored = model.evaluate(data) if isinstance(model, Model) else model
+def _scored(model: Model | Evaluation, data: Any, unseen: Unseen, *kinds: type) -> Any:
+    scored = model.evaluate(data, unseen=unseen) if isinstance(model, Model) else model
     if not isinstance(scored, kinds):
         raise OddsmithError(
             f"This plot does not apply to a {scored.outcome.family} model. Use another."

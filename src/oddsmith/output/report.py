@@ -21,7 +21,7 @@ from oddsmith.errors import OddsmithError, quietly
 from oddsmith.files import PathLike, require_not_an_input, write_atomically
 from oddsmith.model import summary
 from oddsmith.model.model import Model
-from oddsmith.options import require_count
+from oddsmith.options import Unseen, require_count
 from oddsmith.output import plots, report_tables
 from oddsmith.output.equation import equation
 from oddsmith.schema.inputs import inputs_of
@@ -49,12 +49,13 @@ def write_report(
     resamples: int,
     seed: int,
     progress: bool | None,
+    unseen: Unseen,
 ) -> None:
     require_not_an_input(path, data, test)
     require_count("seed", seed, 0, 2**32)
     study = Study(model, data)
     subgroups = None if by is None else study.rows.table.column(by)
-    tested = None if test is None else model.evaluate(test)
+    tested = None if test is None else model.evaluate(test, unseen=unseen)
     if tested is not None and tested.on_training_rows:
         raise OddsmithError(
             "All or most of the test rows are the training rows. Give only other rows, or leave "

@@ -87,7 +87,7 @@ def learn_bins(
     column, counts = table.column(wanted.label), np.ones(table.rows) if weights is None else weights
     if wanted.form == "text" or (wanted.form == "category" and asked.cuts):
         raise OddsmithError(
-            f"{quote(column.name)} holds text, which cannot be cut into ranges. Exclude it."
+            f"{quote(column.name)} holds text, which cannot be cut into ranges. Leave it out."
         )
     if wanted.form == "category":
         return bin_levels(
@@ -116,8 +116,8 @@ def _category(
         present.pop()
     if len(present) > MOST_LEVELS:
         raise OddsmithError(
-            f"{name} has {len(present):,} levels, and the limit is {MOST_LEVELS:,}. Exclude it, or "
-            "group its rare levels."
+            f"{name} has {len(present):,} levels, and the limit is {MOST_LEVELS:,}. Leave it out, "
+            "or group its rare levels."
         )
     if reference is not None:
         first = _require_level(column, reference)

@@ -10,7 +10,7 @@ from oddsmith.design.matrix import LARGE
 from oddsmith.engine.workers import in_order
 from oddsmith.schema.expression import TESTS, Is, Variable
 from oddsmith.schema.plan import Plan, Wanted
-from oddsmith.schema.recognising import is_free_text, is_identifier
+from oddsmith.schema.recognising import is_free_text, is_identifier, on_identifier
 from oddsmith.schema.special import special_codes
 from oddsmith.tables.columns import Column
 from oddsmith.tables.table import Table
@@ -38,7 +38,7 @@ def settled(
         if column.name in plan.text or (plan.recognises and is_free_text(column)):
             return replace(wanted, form="text")
         if wanted.implied and plan.recognises and is_identifier(column):
-            return "it differs from row to row, as a record identifier does"
+            return on_identifier(column)
         return replace(wanted, form="category") if column.kind() == "category" else wanted
 
     factors = plan.factors

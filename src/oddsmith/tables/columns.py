@@ -185,6 +185,8 @@ class CategoryColumn(Column):
     """A column that its source declares to be a category."""
 
     values: Labels
+    ordered: bool = False
+    """Whether its source also declares the levels to run from least to greatest."""
 
     def kind(self) -> Kind:
         return "category"
@@ -204,7 +206,7 @@ class CategoryColumn(Column):
 
     def take(self, rows: Indices) -> Column:
         labels = Labels(self.values.codes[rows], self.values.levels)
-        return CategoryColumn(self.name, self._origin_of(rows), labels)
+        return CategoryColumn(self.name, self._origin_of(rows), labels, self.ordered)
 
     def without(self, absent: Sequence[Label]) -> Column:
         return replace(self, values=self.values.without(absent))

@@ -25,7 +25,7 @@ DATE = (
     r"(?i:(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
     rf"|\d\d?[- ]{_NAME}[- ]\d\d(\d\d)?|{_NAME} \d\d?,? \d{{4}})(,?[t ]\d\d?:\d\d.*)?)"
 )
-_OPTION = "Say which with dates='dmy' or 'mdy' (--dates)."
+_OPTION = "Say which with oddsmith.read(data, dates='dmy') or 'mdy' (--dates)."
 
 
 def parse_dates(
@@ -48,7 +48,8 @@ def parse_dates(
     month, day = np.where(month_first, first, middle), np.where(month_first, middle, day)
     if stated is None and usual in (None, "ymd"):
         century = (
-            "Its century is unclear. Write four digits, or give dates='dmy' or 'mdy' (--dates)"
+            "Its century is unclear. Write four digits, or use oddsmith.read(data, dates='dmy') or "
+            "'mdy' (--dates)"
         )
         _require(year > 99, f"{century} to read two as 1969 to 2068.")
     year = np.where(year > 99, year, year + np.where(year < 69, 2000, 1900))

@@ -94,7 +94,7 @@ def _from_pandas(name: str, series: Any, dialect: Dialect) -> Column:
         return NumberColumn(name, None, series.to_numpy(), series.dtype.kind == "b")
     if series.dtype.name == "category":
         labels = Labels(series.array.codes, _levels(series.dtype.categories))
-        return CategoryColumn(name, None, labels)
+        return CategoryColumn(name, None, labels, series.dtype.ordered)
     if hasattr(series, "sparse"):
         return _from_pandas(name, series.sparse.to_dense(), dialect)
     return _from_values(name, series, dialect)
@@ -115,7 +115,9 @@ def _from_values(name: str, values: Any, dialect: Dialect) -> Column:
 def _column(name: str, values: Any, dialect: Dialect, declared: bool) -> Column:
     kind = values.type
     if types.is_dictionary(kind):
-        return CategoryColumn(name, None, _categories(values, declared or kind.ordered))
+        return CategoryColumn(
+            name, None, _categories(values, declared or kind.ordered), kind.ordered
+        )
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         return TextColumn(name, None, values.cast(pa.large_string()), True, dialect)
     if types.is_timestamp(kind) or types.is_date(kind):
@@ -132,7 +134,7 @@ def _column(name: str, values: Any, dialect: Dialect, declared: bool) -> Column:
     except pa.ArrowException:
         raise OddsmithError(
             f"Column {quote(name)} holds values of type {kind}. Convert it to numbers or text, "
-            "or exclude it."
+            "or leave it out."
         ) from None
     return NumberColumn(name, None, numbers, types.is_boolean(kind))
 

@@ -60,14 +60,15 @@ def parse_numerals(
             raise Unreadable(
                 unclear,
                 "Its mark may be for decimals or thousands. Name the decimal mark with "
-                "decimal=',' or '.' (--decimal).",
+                "oddsmith.read(data, decimal=',') or '.' (--decimal).",
             )
     has_comma = mark == "," if mark else comma.sum() > point.sum()
     if (wrong := ~(comma if has_comma else point)).any():
         raise Unreadable(
             wrong,
             "A plain number is needed there. Correct it, or leave it empty if it is missing. If "
-            "the column holds categories, fit with it marked as categorical (--categorical).",
+            "the column holds categories, fit with it as a pandas categorical, or name it in "
+            "oddsmith.fit(categorical=) (--categorical).",
         )
     if has_comma:
         return floats(pc.replace_substring(pc.replace_substring(values, ".", ""), ",", "."))

@@ -174,6 +174,8 @@ def matrix_table(values: Any, names: Sequence[str] | None = None) -> Table:
     """Float32 and float64 arrays are used where they lie. Unnamed columns are x0, x1 and so on."""
     if values.dtype not in (np.float32, np.float64):
         values = values.astype(np.float32 if values.dtype.itemsize <= 2 else np.float64)
+    if hasattr(values, "mask"):
+        values = values.filled(np.nan)
     titles = _numbered(values.shape[1]) if names is None else names
 
     def convert(place: int) -> Column:
