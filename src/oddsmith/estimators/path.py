@@ -150,7 +150,7 @@ def _walk(
                 try:
                     estimate = solve(data, family, penalty, firth=False)
                 except Separated as separated:
-                    reason = describe(separated.separation, training.schema)
+                    reason = describe(separated.separation, training.schema, outcome)
                     raise SeparationError(f"{reason} Leave the strength 0 out.") from None
                 estimates[place] = estimate.coefficients
                 losses[place] = estimate.loss / data.total_weight
