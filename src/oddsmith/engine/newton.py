@@ -7,7 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, namespace
+from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.margins import margins
 from oddsmith.engine.objective import Objective, Point
 from oddsmith.engine.pacing import is_thrifty
 from oddsmith.engine.steps import Inverse, Metric, Secants, metric_at
@@ -24,6 +26,8 @@ _MOST_THRIFTY_STEPS = 5000
 
 # The relative rounding error of a summed loss, with room to spare.
 _LOSS_NOISE = 1e-11
+# A row with this loss pulls on the coefficients, but has no curvature to say how far.
+_LOST = 50.0
 
 
 class NonFiniteError(OddsmithError):
@@ -51,6 +55,8 @@ class Start:
     """Whether it gives every row the same prediction. Otherwise it is taken to be near."""
     diagonal: Floats | None = None
     """Of a Hessian near there, if one is known."""
+    instead: "Callable[[], Start] | None" = None
+    """Another start, in case this one proves to put a row far to the wrong side."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,15 @@ def minimize(
             rule = ThriftyRule(objective, on_drift, rough)
             curvature = rule.first(start.diagonal, near=not start.cold)
         point = objective.evaluate(start.coefficients, curvature)
+        if start.instead and not objective.family.quadratic and not point.sums.worst_loss < _LOST:
+            return minimize(
+                objective,
+                start.instead(),
+                progress,
+                on_drift=on_drift,
+                most_steps=most_steps,
+                rough=rough,
+            )
     largest = 0.0 if point.diagonal is None else point.diagonal.max()
     if not isfinite(point.value + point.gradient.sum() + largest):
         raise NonFiniteError(
@@ -129,7 +144,7 @@ def minimize(
                 raise IllConditioned(point.coefficients)
             point = objective.evaluate(point.coefficients, EXACT)
             continue
-        step, slope = secants.step(metric, point, kinks)
+        step, slope = secants.step(metric, point, objective.penalty)
         length = sqrt(-slope)
         progress(point.sums.loss / objective.data.total_weight)
 
@@ -186,7 +201,29 @@ def line_search(
             overshoot = trial.sums.worst_loss / worst_allowed
         if overshoot <= 1 and rise <= 1e-4 * size * slope + noise:
             return trial
+        if 1 < overshoot < np.inf:
+            size *= min(_share_to_the_wall(objective, point, size * step, worst_allowed), 0.5)
+            continue
         # The minimum of the parabola through what is known, kept within reason.
         shrink = min(max(2 * (1 + rise / (size * -slope or 1.0)), 2.0), 10.0)
-        size /= max(shrink, overshoot) if np.isfinite(overshoot + rise) else 1e3
+        size /= shrink if np.isfinite(overshoot + rise) else 1e3
     raise IllConditioned(point.coefficients)
+
+
+def _share_to_the_wall(objective: Objective, point: Point, step: Floats, loss: float) -> float:
+    """The share of a step that takes the rows which it gives this `loss` only a little way wrong.
+
+    An outlier that is far to the right side shows no curvature, so it is a wall that no model of
+    the objective sees. Shortening the step by trial would only creep up to it.
+    """
+    coefficients = point.coefficients
+
+    def share(batch: Dataset) -> float:
+        before = margins(batch, batch.predictor(coefficients))
+        fall = -margins(batch, batch.design.predict(step))
+        xp = namespace(before)
+        thrown = batch.weighted(fall - before - loss / 2) > 0
+        wall = 2 * xp.clip(before, max=0.0) - 1
+        return float(xp.min(xp.where(thrown & (fall > 0), (before - wall) / fall, 1.0)))
+
+    return objective.data.total(share, min)

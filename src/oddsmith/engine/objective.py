@@ -21,6 +21,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 
 _SETTLED = 1.5e-4
+# A row's share of a column's curvature. Correlation between columns can multiply its effect.
+_INFLUENTIAL = 1e-2
 MOST_FOR_A_MATRIX = 4096
 """With more coefficients than this, no coefficients-by-coefficients matrix is ever formed."""
 
@@ -160,20 +162,27 @@ class Objective:
         return replace(self, penalty=penalty)
 
     def largest_change(self, point: Point, step: Floats, enough: float) -> float:
-        """How far `step` moves any row's predictor: relatively, where that is beyond 1."""
+        """How far `step` moves any row's predictor: relatively, where that is beyond 1.
+
+        An outlier's curvature can matter however far out it is, so its move counts in full.
+        """
         bound = change_bound(point, step)
         if bound <= enough:
             return bound
 
-        coefficients = point.coefficients
+        coefficients, diagonal, family = point.coefficients, point.diagonal, self.family
 
         def largest(batch: Dataset) -> Any:
             change = batch.design.predict(step)
             xp = namespace(change)
             sizes = abs(change - xp.mean(change, axis=0) if change.ndim > 1 else change)
-            if xp is not np or sizes.max() > enough:
-                sizes /= xp.clip(abs(batch.predictor(coefficients)), min=1.0)
-            return xp.max(sizes)
+            if xp is np and (most := sizes.max()) <= enough:
+                return most
+            most = xp.max(sizes / xp.clip(abs(batch.predictor(coefficients)), min=1.0))
+            if xp is np and most <= enough and diagonal is not None:
+                rows = batch.take(np.flatnonzero(np.atleast_2d(sizes).max(axis=0) > enough))
+                return max(most, _influential_change(rows, family, coefficients, step, diagonal))
+            return most
 
         return float(
             self.data.total(largest, lambda one, other: namespace(one).maximum(one, other))
@@ -220,16 +229,21 @@ class Objective:
         classes, columns = self.size // width, np.arange(width)
         blocks = gram.view()
         blocks.shape = classes, width, classes, width
-        for each in range(classes):
-            if self.basis is None:
-                blocks[each, columns, each, columns] += ridge
-            else:
-                blocks[each, :, each] += self.basis.T * ridge @ self.basis
+        if classes == 1:
+            shares = np.ones((1, 1, width))
+        else:
+            # Steps keep each smooth column's sum over the classes, so the ridge sees none of it.
+            shares = np.eye(classes)[:, :, None] - self.penalty.smooth_columns / classes
+        if self.basis is None:
+            blocks[:, columns, :, columns] += (shares * ridge).T
+        elif self.penalty.shrinks:
+            gram += np.kron(shares[..., 0], self.basis.T * ridge @ self.basis)
         if classes > 1:
-            # Adding the same to every class changes no probability. No gradient points that way,
-            # so curvature there alters no step, and makes the matrix invertible.
-            typical = gram.diagonal().reshape(classes, width).mean(axis=0) / classes
-            blocks[:, columns, :, columns] += (typical * self.penalty.smooth_columns)[:, None, None]
+            # Adding the same to every class changes no probability, so holding one class still
+            # alters no step, and makes the matrix invertible. An outlier ties some classes tightly
+            # together, and only holding one of those leaves the others their digits.
+            held = gram.diagonal().reshape(classes, width).argmax(axis=0) * width + columns
+            gram[held, held] *= 1 + self.penalty.smooth_columns
 
 
 def change_bound(point: Point, step: Floats) -> float:
@@ -237,3 +251,17 @@ def change_bound(point: Point, step: Floats) -> float:
     if point.curvature is None or point.curvature.scales is None or point.sums.longest_row is None:
         return np.inf
     return float(np.sqrt(point.sums.longest_row * np.sum(step**2 / point.curvature.scales)))
+
+
+def _influential_change(
+    rows: Dataset, family: Family, coefficients: Floats, step: Floats, diagonal: Floats
+) -> float:
+    """The largest change in log odds among those rows that make up some column's curvature."""
+    coupling = family.terms(rows.predictor(coefficients), rows.response)[2]
+    change, squared = rows.design.predict(step), rows.design.squared()
+    if change.ndim > 1:
+        change -= (coupling * change).sum(axis=0)
+    lengths = squared.predict(1 / np.where(diagonal > 0, diagonal, np.inf))
+    leverage = rows.weighted(family.diagonal(coupling)) * lengths
+    rounding = 2 * np.finfo(float).eps * np.sqrt(squared.predict(coefficients**2))
+    return float(np.max((np.abs(change) - rounding) * np.minimum(leverage / _INFLUENTIAL, 1.0)))

@@ -66,7 +66,7 @@ class _Newton:
         on_trouble: OnDrift | None = None,
         on_drift: OnDrift | None = None,
     ) -> Optimum:
-        start = warm_start(objective) if self.near is None else Start(self.near)
+        start = warm_start(objective, self.near)
         self.near = None  # It suits only the first objective.
         for _ in range(_MOST_REBASES):
             try:

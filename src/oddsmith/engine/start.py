@@ -40,11 +40,20 @@ def cold_start(objective: Objective) -> Floats:
     return objective.penalty.feasible(start)
 
 
-def warm_start(objective: Objective) -> Start:
-    """For a large, tall fit, the optimum of a sample. Otherwise a cold start."""
+def warm_start(objective: Objective, near: Floats | None = None) -> Start:
+    """Coefficients known to be `near`, or for a large, tall fit the optimum of a sample.
+
+    Otherwise a cold start, which also serves if an outlier that they never saw is far from fitted.
+    """
+
+    def cold() -> Start:
+        return Start(cold_start(objective), cold=True)
+
     data, size = objective.data, objective.size
+    if near is not None:
+        return Start(near, instead=cold)
     if data.start is not None:
-        return Start(objective.penalty.feasible(data.start))
+        return Start(objective.penalty.feasible(data.start), instead=cold)
     rows = max(int(data.design.rows * _SAMPLE_SHARE), _FEWEST_SAMPLED_ROWS_PER_COLUMN * size)
     tall = objective.large and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows
     if tall and not data.is_fetched and not objective.family.quadratic:
@@ -52,8 +61,8 @@ def warm_start(objective: Objective) -> Start:
         small = Objective(sample, objective.family, objective.penalty, sample, False, exact=True)
         # There is no use in solving the sample more finely than it resembles the whole.
         if start := sample_start(small, rough=2 * np.sqrt(size * data.total_weight / rows)):
-            return start
-    return Start(cold_start(objective), cold=True)
+            return replace(start, instead=cold)
+    return cold()
 
 
 def sample_start(objective: Objective, rough: float) -> Start | None:

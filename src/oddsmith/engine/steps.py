@@ -7,10 +7,10 @@ from typing import Protocol
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.design.arrays import Floats
 from oddsmith.engine.factor import DampedFactor, inverse_root
 from oddsmith.engine.objective import Objective, Point
-from oddsmith.engine.penalty import Kinks
+from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.proximal import active_set
 
 # With more free coefficients than this, coordinate descent beats factorising.
@@ -84,7 +84,6 @@ class Diagonal:
     means: Floats
     least: Floats
     """A curvature that the Hessian is taken never to fall below."""
-    shiftable: Mask
 
     @classmethod
     def at(cls, objective: Objective, point: Point) -> "Diagonal":
@@ -109,14 +108,14 @@ class Diagonal:
         least = np.maximum(ridge, _LEAST_CURVATURE * curvature)
         if objective.source.design.intercept:
             least[..., 0] = curvature[..., 0]
-        return cls(point.diagonal, curvature, means, least, objective.penalty.smooth_columns)
+        return cls(point.diagonal, curvature, means, least)
 
     def step(self, coefficients: Floats, gradient: Floats, kinks: Kinks | None) -> Floats:
         step = (self.means * gradient[..., :1] - gradient) / self.curvature
         if kinks is not None:
             step = kinks.nearest(coefficients + step, self.curvature) - coefficients
         step[..., 0] -= np.vecdot(self.means, step)
-        return step if step.ndim == 1 else step - step.mean(axis=0) * self.shiftable
+        return step
 
     def farthest(self, pull: Floats) -> float:
         """The most that the optimum can be away, in the same units as a step's length."""
@@ -166,14 +165,15 @@ class Secants:
         if near and 0.1 < share < 2:
             self._lowest = start + share * moved, gradient + share * turned
 
-    def step(self, metric: Metric, point: Point, kinks: Kinks | None) -> tuple[Floats, float]:
+    def step(self, metric: Metric, point: Point, penalty: Penalty) -> tuple[Floats, float]:
         """A step downhill, and the objective's slope along it."""
+        kinks = penalty.kinks
         if self._pairs:
             step = self._corrected(metric, point.coefficients, point.gradient, kinks)
-            if (slope := _slope(point, step, kinks)) < 0:
+            if (slope := _slope(point, step := _unshifted(step, penalty), kinks)) < 0:
                 return step, slope
             self.forget()
-        step = metric.step(point.coefficients, point.gradient, kinks)
+        step = _unshifted(metric.step(point.coefficients, point.gradient, kinks), penalty)
         return step, min(_slope(point, step, kinks), 0.0)
 
     def _corrected(
@@ -199,6 +199,11 @@ class Secants:
         for (moved, turned, bend), share in zip(self._pairs, reversed(shares), strict=True):
             step -= (share + np.vdot(turned, step) / bend) * moved
         return step if face is None else np.clip(start + step, *face) - start
+
+
+def _unshifted(step: Floats, penalty: Penalty) -> Floats:
+    """Adding the same to every class changes no probability, so their sum is kept as it is."""
+    return step if step.ndim == 1 else step - step.mean(axis=0) * penalty.smooth_columns
 
 
 def _slope(point: Point, step: Floats, kinks: Kinks | None) -> float:
