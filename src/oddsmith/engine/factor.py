@@ -11,7 +11,9 @@ _LARGEST_INFLATION = 1e8
 _SMALLEST_VARIATION = 1e-7
 
 
-def inverse_root(hessian: Floats, center: Floats) -> Floats | None:
+def inverse_root(
+    hessian: Floats, center: Floats, largest: float = _LARGEST_INFLATION
+) -> Floats | None:
     """An upper triangle `U` with `U @ U.T` the inverse of `hessian`; `None` if ill-conditioned."""
     upper, failed = lapack.dpotrf(hessian.T)
     if failed:
@@ -20,7 +22,7 @@ def inverse_root(hessian: Floats, center: Floats) -> Floats | None:
     sizes = hessian.diagonal().reshape(-1, len(center))
     sizes = sizes + sizes[:, :1] * (_SMALLEST_VARIATION**2 * center) * center
     inflation = np.vecdot(root, root) * sizes.ravel()
-    return root if np.maximum.reduce(inflation) <= _LARGEST_INFLATION else None
+    return root if np.maximum.reduce(inflation) <= largest else None
 
 
 class DampedFactor:

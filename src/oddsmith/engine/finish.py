@@ -7,12 +7,14 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.families import Family
-from oddsmith.engine.newton import Optimum, Start, minimize
+from oddsmith.engine.newton import Optimum, Start, minimize, too_little
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.precise import precise_product
 from oddsmith.engine.start import cold_start
 from oddsmith.engine.sums import EXACT, pass_sums
+from oddsmith.errors import ConvergenceError
 
 
 class Result(NamedTuple):
@@ -65,9 +67,8 @@ def firth_result(optimum: Optimum, refit_intercept: bool) -> Result:
     data, family = objective.data, objective.family
     sums = pass_sums(data, family, coefficients, EXACT)
     assert sums.gram is not None
-    scale = sums.gram.diagonal() ** -0.5
-    upper = np.linalg.cholesky(sums.gram * scale * scale[:, None]).T
-    root = np.linalg.inv(upper) * scale[:, None]
+    if (root := inverse_root(sums.gram, objective.centers, np.inf)) is None:
+        raise too_little()
     if refit_intercept and objective.source.design.intercept:
         log_odds = data.collect(lambda batch: batch.predictor(coefficients))
         shift = intercept_only(replace(objective.source, offset=log_odds), family)[0]
@@ -95,8 +96,27 @@ def intercept_only(data: Dataset, family: Family) -> tuple[Floats, float]:
         return np.array(mean), squares / 2
     objective = replace(Objective.of(data.select(np.arange(1)), family), exact=True)
     objective = replace(objective, large=not data.on_host)
-    optimum = minimize(objective, Start(cold_start(objective)))
+    start = cold_start(objective)
+    try:
+        optimum = minimize(objective, Start(start))
+    except ConvergenceError:
+        return _bracketed(objective, start[0])
     return optimum.coefficients[0], optimum.loss
+
+
+def _bracketed(objective: Objective, start: float) -> tuple[Floats, float]:
+    """Where a wild offset leaves no curvature, the slope still changes sign at the optimum."""
+    from scipy.optimize import brentq
+
+    def slope(intercept: float) -> float:
+        return float(objective.evaluate(np.array([intercept]), None).gradient[0])
+
+    reach = 1.0
+    while not slope(start - reach) <= 0 <= slope(start + reach):
+        if (reach := 16 * reach) == np.inf:
+            raise too_little()
+    best = np.array([brentq(slope, start - reach, start + reach, disp=False)])
+    return best[0], objective.evaluate(best, None).sums.loss
 
 
 def _moments(batch: Dataset) -> tuple[float, float, float]:

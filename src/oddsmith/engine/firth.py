@@ -3,16 +3,18 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
 
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.objective import Objective, Point
 from oddsmith.engine.sums import EXACT, Curvature, pass_sums
 
 MOST_FOR_FIRTH = 1000
 """With more coefficients than this, the automatic rule does not wait for Firth's estimate."""
 _ROWS_AT_ONCE = 4096
+# Beyond what makes Newton change its coordinates, so that a step can get that far.
+_LARGEST_INFLATION = 1e11
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,9 @@ class FirthObjective(Objective):
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
         sums = pass_sums(self.data, self.family, coefficients, EXACT)
         assert sums.gram is not None
-        upper, failed = lapack.dpotrf(sums.gram)
-        if failed:  # No information is left here, so the penalty is unbounded.
+        root = inverse_root(sums.gram, self.centers, _LARGEST_INFLATION)
+        if root is None:  # Rounding would pass for information, and hide how the penalty grows.
             return Point(coefficients, np.inf, sums.gradient, sums.gram, None, sums, EXACT)
-        root = lapack.dtrtri(upper)[0]
-
         stacked = np.vstack([coefficients, root.T])
 
         def leverage(batch: Dataset) -> Floats:
@@ -56,6 +56,6 @@ class FirthObjective(Objective):
         padded = replace(self.data, response=response, weights=weights)
         proxy = pass_sums(padded, self.family, coefficients, EXACT)
         assert proxy.gram is not None
-        value = sums.loss - float(np.log(upper.diagonal()).sum())
+        value = sums.loss + float(np.log(root.diagonal()).sum())
         diagonal = proxy.gram.diagonal()
         return Point(coefficients, value, proxy.gradient, proxy.gram, diagonal, sums, EXACT)

@@ -12,7 +12,7 @@ from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.margins import margins
 from oddsmith.engine.objective import Objective, Point
 from oddsmith.engine.pacing import is_thrifty
-from oddsmith.engine.steps import Inverse, Metric, Secants, metric_at
+from oddsmith.engine.steps import Inverse, Matrix, Metric, Secants, metric_at
 from oddsmith.engine.stopping import ExactRule, OnDrift, ThriftyRule
 from oddsmith.engine.sums import EXACT, Curvature
 from oddsmith.errors import ConvergenceError, OddsmithError
@@ -28,24 +28,29 @@ _MOST_THRIFTY_STEPS = 5000
 _LOSS_NOISE = 1e-11
 # A row with this loss pulls on the coefficients, but has no curvature to say how far.
 _LOST = 50.0
+# A last step may be this many times longer under the metric than its slope makes it seem.
+_MOST_SIDEWAYS = 10
+
+_TOO_LITTLE = (
+    "The data say too little about some coefficients to find them in floating point. "
+    "Look for wild values and nearly identical columns, or use a larger l2 penalty."
+)
 
 
 class NonFiniteError(OddsmithError):
     """The loss or its derivatives cannot be computed at the starting point."""
 
 
-class IllConditioned(Exception):
-    """Newton cannot go on in these coordinates."""
+class IllConditioned(ConvergenceError):
+    """Newton cannot go on in these coordinates. A caller may know of better ones."""
 
     def __init__(self, coefficients: Floats) -> None:
+        super().__init__(_TOO_LITTLE)
         self.coefficients = coefficients
 
 
 def too_little() -> ConvergenceError:
-    return ConvergenceError(
-        "The data say too little about some coefficients to find them in floating point. "
-        "Look for wild values and nearly identical columns, or use a larger l2 penalty."
-    )
+    return ConvergenceError(_TOO_LITTLE)
 
 
 @dataclass(frozen=True)
@@ -115,7 +120,8 @@ def minimize(
             rule = ThriftyRule(objective, on_drift, rough)
             curvature = rule.first(start.diagonal, near=not start.cold)
         point = objective.evaluate(start.coefficients, curvature)
-        if start.instead and not objective.family.quadratic and not point.sums.worst_loss < _LOST:
+        lost = not (point.sums.worst_loss < _LOST and isfinite(point.value))
+        if start.instead and lost and not objective.family.quadratic:
             return minimize(
                 objective,
                 start.instead(),
@@ -125,11 +131,13 @@ def minimize(
                 rough=rough,
             )
     largest = 0.0 if point.diagonal is None else point.diagonal.max()
-    if not isfinite(point.value + point.gradient.sum() + largest):
+    if not isfinite(point.sums.loss + point.gradient.sum() + largest):
         raise NonFiniteError(
             "The data hold values too large to compute with (beyond about 1e150). "
             "Correct them, or divide the column by a constant."
         )
+    if not isfinite(point.value):
+        raise IllConditioned(point.coefficients)
     most_steps = most_steps or (_MOST_THRIFTY_STEPS if thrifty else MOST_EXACT_STEPS)
 
     for count in range(most_steps):
@@ -149,6 +157,9 @@ def minimize(
         progress(point.sums.loss / objective.data.total_weight)
 
         done, request = rule.judge(point, metric, step, length)
+        if done and kinks and secants.in_use and _goes_sideways(metric, step, length):
+            secants.forget()
+            continue
         if done:
             coefficients = objective.penalty.feasible(point.coefficients + step)
             return Optimum(objective, coefficients, point, metric, secants, length)
@@ -163,6 +174,14 @@ def minimize(
         f"The fit did not reach the optimum in {most_steps:,} Newton steps. Look for wild values "
         "in the columns and the offset, raise max_iter, or add a penalty such as l2=1e-4."
     )
+
+
+def _goes_sideways(metric: Metric, step: Floats, length: float) -> bool:
+    """Bent by the kinks, a corrected step can go far although it gains next to nothing."""
+    if not isinstance(metric, Matrix):
+        return False
+    flat = step.ravel()
+    return bool(flat @ (metric.hessian @ flat) > (_MOST_SIDEWAYS * length) ** 2)
 
 
 def _first_boost(objective: Objective, length: float) -> float:
@@ -202,16 +221,19 @@ def line_search(
         if overshoot <= 1 and rise <= 1e-4 * size * slope + noise:
             return trial
         if 1 < overshoot < np.inf:
-            size *= min(_share_to_the_wall(objective, point, size * step, worst_allowed), 0.5)
+            share = _share_to_the_wall(objective, point, size * step, size * slope, worst_allowed)
+            size *= share if share < 0.5 else 0.5
             continue
         # The minimum of the parabola through what is known, kept within reason.
         shrink = min(max(2 * (1 + rise / (size * -slope or 1.0)), 2.0), 10.0)
-        size /= shrink if np.isfinite(overshoot + rise) else 1e3
+        size /= shrink if isfinite(rise) else 4.0 if isfinite(trial.sums.loss) else 1e3
     raise IllConditioned(point.coefficients)
 
 
-def _share_to_the_wall(objective: Objective, point: Point, step: Floats, loss: float) -> float:
-    """The share of a step that takes the rows which it gives this `loss` only a little way wrong.
+def _share_to_the_wall(
+    objective: Objective, point: Point, step: Floats, slope: float, loss: float
+) -> float:
+    """The share of a step at which the first row that it would give this `loss` starts to resist.
 
     An outlier that is far to the right side shows no curvature, so it is a wall that no model of
     the objective sees. Shortening the step by trial would only creep up to it.
@@ -222,8 +244,10 @@ def _share_to_the_wall(objective: Objective, point: Point, step: Floats, loss: f
         before = margins(batch, batch.predictor(coefficients))
         fall = -margins(batch, batch.design.predict(step))
         xp = namespace(before)
-        thrown = batch.weighted(fall - before - loss / 2) > 0
-        wall = 2 * xp.clip(before, max=0.0) - 1
-        return float(xp.min(xp.where(thrown & (fall > 0), (before - wall) / fall, 1.0)))
+        thrown = (batch.weighted(fall - before - loss / 2) > 0) & (fall > 0)
+        # Where its own pull cancels the slope, but no farther than keeps some of its curvature.
+        balance = xp.minimum(xp.log(batch.weighted(fall) / -slope), before - 1)
+        wall = xp.maximum(balance, 2 * xp.clip(before, max=0.0) - 1)
+        return float(xp.min(xp.where(thrown, (before - wall) / fall, 1.0)))
 
     return objective.data.total(share, min)

@@ -214,11 +214,11 @@ class Objective:
         upper = triangle(
             self.source.total(weighted_rows, triangle), np.diag(np.sqrt(self.penalty.ridge))
         )
-        if not upper.diagonal().all():
+        if not upper.diagonal().all() or not np.isfinite(upper).all():
             return None
         basis = solve_triangular(upper, np.eye(len(upper)))
         basis[0] -= design.center @ basis
-        if not np.isfinite(basis).all():
+        if not basis.diagonal().all() or not np.isfinite(basis).all():
             return None
         data = self.source.rebased(basis)
         return replace(self, data=data, basis=basis, exact=True), solve_triangular(basis, user.T).T

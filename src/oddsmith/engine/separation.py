@@ -7,6 +7,7 @@ for none. Newton then goes on without the decided rows, until it shows that no m
 """
 
 import operator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import sqrt
 
@@ -17,11 +18,13 @@ from oddsmith.design.arrays import Floats, Indices, Mask, namespace, to_host
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.factor import DampedFactor
 from oddsmith.engine.margins import all_pairs, by_class, contrasts, margins, members, moves
-from oddsmith.engine.newton import MOST_EXACT_STEPS, IllConditioned, line_search
+from oddsmith.engine.newton import MOST_EXACT_STEPS, IllConditioned, Start, line_search, minimize
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.rank import Dependencies, null_space
 from oddsmith.engine.separable import separable_rows
+from oddsmith.engine.start import cold_start
 from oddsmith.engine.sums import EXACT
+from oddsmith.errors import ConvergenceError
 from oddsmith.memory import require_memory
 
 _SUSPECT_LOG_ODDS = np.log(99)
@@ -34,6 +37,8 @@ _SETTLED = 0.3
 _RULED_OUT = 1e30
 # Relative to the terms that it sums, an intercept this small is zero.
 _ROUNDING = 1e-10
+# A fit that still has a row on the wrong side after so short a step, or so many, always will.
+_FLAT, _MOST_WIDE_STEPS = 0.01, 1000
 _MOST_NAMED = 32
 _CLOSEST_ROWS = 1000
 
@@ -126,7 +131,30 @@ def find_separation(
     return Separation(columns, rows, False, data.design.placed(directions, width))
 
 
-def is_complete(objective: Objective, coefficients: Floats) -> bool:
+def separates_completely(objective: Objective) -> bool:
+    """For rows in memory that are too wide for a proof: whether a fit gets them all right."""
+    data = objective.data
+    weights = None if data.weights is None else np.sign(data.weights)
+    plain = replace(objective, data=replace(data, weights=weights, offset=None))
+
+    def on_drift(objective: Objective, coefficients: Floats) -> None:
+        if _is_complete(objective, coefficients):
+            raise _Complete
+
+    start = Start(cold_start(plain), cold=True)
+    try:
+        with suppress(ConvergenceError):
+            minimize(plain, start, on_drift=on_drift, most_steps=_MOST_WIDE_STEPS, rough=_FLAT)
+    except _Complete:
+        return True
+    return False
+
+
+class _Complete(Exception):
+    pass
+
+
+def _is_complete(objective: Objective, coefficients: Floats) -> bool:
     """Whether these coefficients put every row's own class first, so that larger ones do better."""
     data = objective.data
     ahead = margins(data, _predictor(replace(data, offset=None), coefficients)) > 0
@@ -151,7 +179,7 @@ def _prove(objective: Objective, coefficients: Floats, suspects: Mask) -> _Proof
     """The suspects that can be decided without moving any other pair."""
     data, pairs = objective.source, all_pairs(objective.source)
     suspects = suspects & pairs & (members(data) == 0)
-    if suspects.any() and is_complete(objective, coefficients):
+    if _is_complete(objective, coefficients):
         return _Proof(pairs, None)
     reached = _reached(objective, coefficients).ravel()
     while suspects.any():

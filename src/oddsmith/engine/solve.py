@@ -4,7 +4,7 @@ An ill-conditioned Hessian leads to QR, which drops aliased columns and supplies
 coordinates. Log odds that keep drifting lead to the test for separation, and that to Firth.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 from typing import Literal
 
@@ -27,20 +27,25 @@ from oddsmith.engine.separation import (
     is_provable,
     lacking_levels,
     one_sided_columns,
+    separates_completely,
 )
 from oddsmith.engine.start import cold_start, warm_start
 from oddsmith.engine.stopping import OnDrift
-from oddsmith.errors import ConvergenceError
+from oddsmith.errors import ConvergenceError, SeparationError
 
 _MOST_REBASES = 8
 # Where separation is too dear to prove, log odds that drift for this many steps stand as proof.
 _MOST_DRIFTS = 30
 
 
-class Separated(Exception):
+class Separated(SeparationError):
     """No maximum-likelihood estimate exists, and Firth's is not allowed or cannot serve."""
 
     def __init__(self, separation: Separation, aliased: tuple[int, ...] = ()) -> None:
+        super().__init__(
+            "Some columns predict the outcome of some rows perfectly, so no maximum-likelihood "
+            "estimate exists. Drop those columns, or fit the model with an l2 penalty."
+        )
         self.separation = separation
         self.aliased = aliased
         """The user's positions of the columns without which the others have full rank."""
@@ -233,8 +238,11 @@ def _maximum_likelihood(
             on_drift(optimum.objective, optimum.coefficients)
         return optimum
     except Separated as separated:
-        return separated.separation
+        separation = separated.separation
     except ConvergenceError:
         if provable or not drifts:
             raise
-        return Separation(np.empty(0, np.intp), None, complete=False)
+        separation = Separation(np.empty(0, np.intp), None, complete=False)
+    if data.on_host and not provable and not separation.complete:
+        return replace(separation, complete=separates_completely(objective))
+    return separation

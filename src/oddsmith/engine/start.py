@@ -8,16 +8,17 @@ from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.factor import DampedFactor
 from oddsmith.engine.families import LINEAR
-from oddsmith.engine.newton import IllConditioned, NonFiniteError, Start, minimize
+from oddsmith.engine.newton import NonFiniteError, Start, minimize
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.penalty import Penalty
-from oddsmith.engine.sums import EXACT
+from oddsmith.engine.sums import EXACT, pass_sums
 from oddsmith.errors import ConvergenceError
 
 _SAMPLE_SHARE = 1 / 32
 _FEWEST_SAMPLED_ROWS_PER_COLUMN = 50
 # With more coefficients than this, a sample's Hessians cost more than the passes that they save.
 _MOST_SAMPLED_COEFFICIENTS = 256
+_WILD_OFFSET = 50.0
 
 
 def cold_start(objective: Objective) -> Floats:
@@ -28,6 +29,7 @@ def cold_start(objective: Objective) -> Floats:
         start[..., 0] = level
     if data.offset is None or objective.family.quadratic or not data.on_host:
         return objective.penalty.feasible(start)
+    plain = start.copy()
     start[0] -= intercept * np.average(data.offset, weights=data.weights)
     if objective.penalty.kinks is None and objective.size <= MOST_FOR_A_MATRIX:
         wanted = replace(data, response=np.full(data.design.rows, level))
@@ -37,7 +39,13 @@ def cold_start(objective: Objective) -> Floats:
             # The small ridge lets this through aliased columns, which are dealt with later.
             damped = point.hessian + np.diag(1e-9 * point.hessian.diagonal())
             start -= DampedFactor(damped).solve(point.gradient)
-    return objective.penalty.feasible(start)
+    start = objective.penalty.feasible(start)
+    if np.ptp(data.offset) < _WILD_OFFSET:
+        return start
+    # Least squares follows one wild offset, and can leave no other row any curvature.
+    plain[0] -= intercept * np.median(data.offset)
+    starts = objective.penalty.feasible(plain), start
+    return min(starts, key=lambda each: pass_sums(data, objective.family, each, None).loss)
 
 
 def warm_start(objective: Objective, near: Floats | None = None) -> Start:
@@ -76,7 +84,7 @@ def sample_start(objective: Objective, rough: float) -> Start | None:
         optimum = minimize(
             steadied, Start(cold_start(steadied), cold=True), most_steps=60, rough=rough
         )
-    except (IllConditioned, ConvergenceError, NonFiniteError):
+    except (ConvergenceError, NonFiniteError):
         return None
     return Start(optimum.coefficients, diagonal=optimum.metric.diagonal)
 

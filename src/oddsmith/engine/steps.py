@@ -144,6 +144,10 @@ class Secants:
         self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
         self._lowest: tuple[Floats, Floats] | None = None
 
+    @property
+    def in_use(self) -> bool:
+        return bool(self._pairs)
+
     def forget(self) -> None:
         self._pairs.clear()
         self.restart()

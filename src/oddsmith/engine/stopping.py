@@ -79,6 +79,9 @@ class ThriftyRule:
         # A matrix from a nearby problem is about as good as a small sketch.
         self._pacer = Pacer(objective, 0.0 if isinstance(inherited, Diagonal | None) else 16.0)
         self._change_per_length = 3.0
+        ordinary = objective.data.total_weight * objective.source.design.spread**2
+        self._tame = ordinary + objective.penalty.ridge
+        self._wild = _WILD * ordinary + 2 * objective.penalty.ridge
         self._best, self._since_best = np.inf, 0
         # The error spreads over the coefficients, so each of many has a small share of it.
         spread = max(1.0, sqrt(objective.size) / 5)
@@ -88,10 +91,12 @@ class ThriftyRule:
 
     def first(self, diagonal: Floats | None, near: bool) -> Curvature:
         known = self._objective.guessed_diagonal() if diagonal is None else diagonal
-        return self._pacer.first(_inverted(known), near)
+        return self._pacer.first(self._scales(known), near)
 
     def judge(self, point: Point, metric: Metric, step: Floats, length: float) -> Verdict:
-        objective, scales = self._objective, _inverted(metric.diagonal)
+        objective, scales = self._objective, self._scales(metric.diagonal)
+        if self._on_drift and point.sums.worst_loss < log(2) and not objective.family.quadratic:
+            self._on_drift(objective, point.coefficients)
         unit, movement = self._unit(point), _movement(objective, metric, length)
         error = length / unit
         if isinstance(metric, Diagonal) and not self._rough:
@@ -120,9 +125,11 @@ class ThriftyRule:
                 return self._verified(point, metric, step)
             elif close or error * gain <= wanted:
                 return False, Curvature(scales, rate=0.0, renews=False)
-            elif self._on_drift and point.sums.worst_loss < log(2):
-                self._on_drift(objective, point.coefficients)
         return False, self._pacer.next(scales, gain, movement, log10(error / wanted))
+
+    def _scales(self, diagonal: Floats) -> Floats:
+        """An outlier's curvature falls so fast that a sketch scaled by it would miss that row."""
+        return _inverted(np.where(diagonal > self._wild, self._tame, diagonal))
 
     def _unit(self, point: Point) -> float:
         """Light weights, or a response in small units, must not make every length look short."""
@@ -143,9 +150,8 @@ class ThriftyRule:
         objective = self._objective
         design, penalty = objective.source.design, objective.penalty
         held = penalty.ridge + (penalty.kinks.lasso if penalty.kinks else 0.0) > 0
-        ordinary = _WILD * objective.data.total_weight * design.spread**2 + 2 * penalty.ridge
         return objective.family.quadratic or bool(
-            held[design.intercept :].all() and np.all(metric.diagonal <= ordinary)
+            held[design.intercept :].all() and np.all(metric.diagonal <= self._wild)
         )
 
     def _verified(self, point: Point, metric: Metric, step: Floats) -> Verdict:
@@ -156,7 +162,7 @@ class ThriftyRule:
             return True, None
         if self._on_drift:
             self._on_drift(self._objective, point.coefficients)
-        return False, self._pacer.renewed(_inverted(point.diagonal))
+        return False, self._pacer.renewed(self._scales(point.diagonal))
 
 
 def _movement(objective: Objective, metric: Metric, length: float) -> float:
