@@ -58,4 +58,8 @@ class FirthObjective(Objective):
         assert proxy.gram is not None
         value = sums.loss + float(np.log(root.diagonal()).sum())
         diagonal = proxy.gram.diagonal()
-        return Point(coefficients, value, proxy.gradient, proxy.gram, diagonal, sums, EXACT)
+        # A determinant loses as many digits as the columns inflate each other's variances.
+        rounding = 1e-14 * float(np.vecdot(root, root) @ sums.gram.diagonal())
+        return Point(
+            coefficients, value, proxy.gradient, proxy.gram, diagonal, sums, EXACT, rounding
+        )

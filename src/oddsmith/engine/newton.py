@@ -204,7 +204,8 @@ def line_search(
 
     Such a row would have no curvature left with which to come back.
     """
-    noise, worst_allowed = _LOSS_NOISE * abs(point.value), 2 * point.sums.worst_loss + 10
+    noise = _LOSS_NOISE * abs(point.value) + point.rounding
+    worst_allowed = 2 * point.sums.worst_loss + 10
     size = 1.0
     for _ in range(100):
         moved = objective.penalty.feasible(point.coefficients + size * step)
@@ -222,7 +223,7 @@ def line_search(
             return trial
         if 1 < overshoot < np.inf:
             share = _share_to_the_wall(objective, point, size * step, size * slope, worst_allowed)
-            size *= share if share < 0.5 else 0.5
+            size *= min(max(1 / overshoot, share), 0.5)
             continue
         # The minimum of the parabola through what is known, kept within reason.
         shrink = min(max(2 * (1 + rise / (size * -slope or 1.0)), 2.0), 10.0)

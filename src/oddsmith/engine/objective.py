@@ -39,6 +39,8 @@ class Point(NamedTuple):
     sums: Sums
     curvature: Curvature | None
     """What was asked of the Hessian."""
+    rounding: float = 0.0
+    """The error in `value`, where that is more than a sum's."""
 
 
 @dataclass(frozen=True)
@@ -179,7 +181,7 @@ class Objective:
             if xp is np and (most := sizes.max()) <= enough:
                 return most
             most = xp.max(sizes / xp.clip(abs(batch.predictor(coefficients)), min=1.0))
-            if xp is np and most <= enough and diagonal is not None:
+            if xp is np and most <= enough and sizes.max() > _SETTLED and diagonal is not None:
                 rows = batch.take(np.flatnonzero(np.atleast_2d(sizes).max(axis=0) > enough))
                 return max(most, _influential_change(rows, family, coefficients, step, diagonal))
             return most

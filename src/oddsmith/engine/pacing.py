@@ -5,7 +5,7 @@ picks whichever choice promises the least total work. It goes by the shape and b
 far, never by a clock, so a fit always takes the same steps.
 """
 
-from math import log, sqrt
+from math import hypot, log, sqrt
 
 import numpy as np
 
@@ -101,7 +101,7 @@ class Pacer:
 
 
 def _gain(rate: float, movement: float = 0.0) -> float:
-    return min(sqrt(1 / rate + (_STALENESS * movement) ** 2 + 1e-6), 0.6)
+    return min(hypot(sqrt(1 / rate), _STALENESS * movement, 1e-3), 0.6)
 
 
 def _passes(gain: float) -> float:

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import softmax
 
 from oddsmith.design.arrays import Floats, Indices, Mask, namespace, to_host
+from oddsmith.design.codes import Codes
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.factor import DampedFactor
 from oddsmith.engine.margins import all_pairs, by_class, contrasts, margins, members, moves
@@ -91,16 +92,20 @@ def one_sided_columns(data: Dataset) -> Separation | None:
 
 
 def lacking_levels(data: Dataset) -> Mask | None:
-    """Suspects that need no fit: the rows of a coded or sparse column, and a class it lacks."""
+    """Suspects that need no fit: the rows of a level or sparse column, and a class it lacks."""
     if not data.design.others:
         return None
-    shares, suspects = data.weighted(members(data)), None
-    for block in (block.squared() for block in data.design.others):
-        totals = block.totals(shares)
+    shares = data.weighted(members(data))
+    suspects = np.zeros(shares.shape, dtype=bool)
+    for block in data.design.others:
+        squared = block.squared()
+        totals = squared.totals(shares)
         if (lacking := (totals == 0) & totals.any(axis=0)).any():
-            found = block.predict(1.0 * lacking) > 0
-            suspects = found if suspects is None else suspects | found
-    return suspects
+            suspects |= squared.predict(1.0 * lacking) > 0
+        for codes in block.codes.T if isinstance(block, Codes) else ():
+            reference = np.flatnonzero(codes == block.width)
+            suspects[np.ix_(~shares[:, reference].any(axis=1), reference)] = True
+    return suspects if suspects.any() else None
 
 
 def find_separation(

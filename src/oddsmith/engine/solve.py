@@ -31,7 +31,7 @@ from oddsmith.engine.separation import (
 )
 from oddsmith.engine.start import cold_start, warm_start
 from oddsmith.engine.stopping import OnDrift
-from oddsmith.errors import ConvergenceError, SeparationError
+from oddsmith.errors import ConvergenceError, OddsmithError, SeparationError
 
 _MOST_REBASES = 8
 # Where separation is too dear to prove, log odds that drift for this many steps stand as proof.
@@ -192,6 +192,11 @@ def _maximum_likelihood(
             if not provable:
                 check_columns()
             aliased = find_dependencies(data).aliased
+            if len(aliased) == data.design.width:
+                raise OddsmithError(
+                    "Every column is zero and there is no intercept, so there is nothing to fit. "
+                    "Add a column that varies, or an intercept."
+                )
             if len(aliased):
                 raise _Aliased(aliased.tolist())
             full_rank = True
