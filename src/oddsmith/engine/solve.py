@@ -4,7 +4,7 @@ An ill-conditioned Hessian leads to QR, which drops aliased columns and supplies
 coordinates. Log odds that keep drifting lead to the test for separation, and that to Firth.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 from typing import Literal
 
@@ -27,20 +27,25 @@ from oddsmith.engine.separation import (
     is_provable,
     lacking_levels,
     one_sided_columns,
+    separates_completely,
 )
 from oddsmith.engine.start import cold_start, warm_start
 from oddsmith.engine.stopping import OnDrift
-from oddsmith.errors import ConvergenceError
+from oddsmith.errors import ConvergenceError, OddsmithError, SeparationError
 
 _MOST_REBASES = 8
 # Where separation is too dear to prove, log odds that drift for this many steps stand as proof.
 _MOST_DRIFTS = 30
 
 
-class Separated(Exception):
+class Separated(SeparationError):
     """No maximum-likelihood estimate exists, and Firth's is not allowed or cannot serve."""
 
     def __init__(self, separation: Separation, aliased: tuple[int, ...] = ()) -> None:
+        super().__init__(
+            "Some columns predict the outcome of some rows perfectly, so no maximum-likelihood "
+            "estimate exists. Drop those columns, or fit the model with an l2 penalty."
+        )
         self.separation = separation
         self.aliased = aliased
         """The user's positions of the columns without which the others have full rank."""
@@ -66,7 +71,7 @@ class _Newton:
         on_trouble: OnDrift | None = None,
         on_drift: OnDrift | None = None,
     ) -> Optimum:
-        start = warm_start(objective) if self.near is None else Start(self.near)
+        start = warm_start(objective, self.near)
         self.near = None  # It suits only the first objective.
         for _ in range(_MOST_REBASES):
             try:
@@ -187,6 +192,11 @@ def _maximum_likelihood(
             if not provable:
                 check_columns()
             aliased = find_dependencies(data).aliased
+            if len(aliased) == data.design.width:
+                raise OddsmithError(
+                    "Every column is zero and there is no intercept, so there is nothing to fit. "
+                    "Add a column that varies, or an intercept."
+                )
             if len(aliased):
                 raise _Aliased(aliased.tolist())
             full_rank = True
@@ -233,8 +243,11 @@ def _maximum_likelihood(
             on_drift(optimum.objective, optimum.coefficients)
         return optimum
     except Separated as separated:
-        return separated.separation
+        separation = separated.separation
     except ConvergenceError:
         if provable or not drifts:
             raise
-        return Separation(np.empty(0, np.intp), None, complete=False)
+        separation = Separation(np.empty(0, np.intp), None, complete=False)
+    if data.on_host and not provable and not separation.complete:
+        return replace(separation, complete=separates_completely(objective))
+    return separation
