@@ -110,6 +110,17 @@ def test_a_formula_for_prediction_keeps_every_row(formula, options):
     assert oddsmith.fit(with_gaps(0), formula=formula, **options).rows == 1500
 
 
+@pytest.mark.parametrize("kept", [[], [1]])
+def test_too_few_complete_rows_name_the_way_out(kept):
+    data, _ = confounded(0)
+    data = data.assign(
+        a=data.a.where(data.index % 2 == 0),
+        b=data.b.where((data.index % 2 == 1) | data.y.isin(kept)),
+    )
+    with pytest.raises(oddsmith.OddsmithError, match=r"gaps in 'a' and 'b'.*missing='fill'"):
+        oddsmith.fit(data, formula="y ~ x + a + b")
+
+
 def coded(code, rows=40, shift=50):
     data, _ = confounded(0)
     data["a"] = (shift + 5 * data.a).round()
@@ -132,6 +143,7 @@ def test_a_code_is_fitted_as_a_gap_would_be(code):
     ("data", "options"),
     [
         (coded(99, shift=80), {}),
+        (coded(99, shift=65), {}),
         (coded(-9, shift=0), {}),
         (coded(999, rows=1), {}),
         (coded(998), {}),

@@ -57,7 +57,9 @@ def fit_model(
     reason = explaining.why_no_plain_fit(training) if options.is_automatic else None
     standardize = options.standardize
     # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
-    tiny = training.count * len(schema.names) < _TOO_SMALL_FOR_BLAS_THREADS
+    tiny = (
+        max(training.count, 8 * len(schema.names)) * len(schema.names) < _TOO_SMALL_FOR_BLAS_THREADS
+    )
     with (
         nullcontext() if tiny and outcome.family != "multinomial" else own_threads(),
         np.errstate(all="ignore"),

@@ -16,6 +16,7 @@ from oddsmith.engine.separation import Separation
 from oddsmith.engine.shrinkage import Shrinkage
 from oddsmith.engine.solve import Separated
 from oddsmith.engine.solve_shrunk import solve_shrunk
+from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
 from oddsmith.schema.category import Category
@@ -112,7 +113,8 @@ def shrunk(
         )
 
     if chosen.any() and not separation.complete:
-        with suppress(Separated):  # Where the directions are unknown, these may be too few.
+        # These may be too few where the directions are unknown, or are lost in rounding.
+        with suppress(Separated, ConvergenceError):
             return fit(chosen)
     return fit(np.ones_like(chosen))
 

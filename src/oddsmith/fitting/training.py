@@ -12,6 +12,7 @@ from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.newton import NonFiniteError
 from oddsmith.engine.workers import available_threads
+from oddsmith.errors import OddsmithError
 from oddsmith.options import Options
 from oddsmith.schema.learning import checked, learn_schema
 from oddsmith.schema.plan import Plan
@@ -19,6 +20,7 @@ from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import MatrixSchema, Schema
 from oddsmith.schema.settling import INCOMPLETE, incomplete_rows, settled
+from oddsmith.wording import listing
 
 Result = TypeVar("Result")
 
@@ -102,7 +104,7 @@ def from_plan(
         options.missing_rule(has_bins or any(each.form == "text" for each in plan.factors))
         == "drop"
     ):
-        used = used.without(incomplete_rows(plan, used.table), INCOMPLETE, notes)
+        used = _complete(used, plan, notes)
     rows = used.one_outcome_each()
     events = events_of(rows) if events_of and has_bins else None
     weights, own = rows.weight_values(), used.weight_values()
@@ -114,6 +116,21 @@ def from_plan(
     return Training(
         given, used, rows, schema, notes, incomplete=usable.table.rows - used.table.rows
     )
+
+
+def _complete(rows: Rows, plan: Plan, notes: list[str]) -> Rows:
+    incomplete = incomplete_rows(plan, rows.table)
+    if incomplete.any() and rows.others is None:
+        outcomes = rows.target.labels().codes
+        if len(np.unique(outcomes[~incomplete])) < min(len(np.unique(outcomes)), 2):
+            gappy = (
+                e.label for e in plan.factors if incomplete_rows(Plan(((e,),)), rows.table).any()
+            )
+            raise OddsmithError(
+                f"Without the rows that have gaps in {listing(gappy)}, the target does not vary or "
+                "no rows are left. Use missing='fill', or leave those columns out."
+            )
+    return rows.without(incomplete, INCOMPLETE, notes)
 
 
 def with_columns(

@@ -11,7 +11,8 @@ _NINES = frozenset(sign * (10.0**digits - 1) for digits in range(1, 16) for sign
 def special_codes(values: Floats) -> tuple[float, ...]:
     """Repeated all-nines values that lie far outside the others.
 
-    That is further from them than they are wide, or below zero where none of them is.
+    That is further from them than they are wide, and than they are from zero, as a year 99 is not;
+    or below zero where none of them is.
     """
     rest, ends = values, list[float]()
     while len(rest):
@@ -22,6 +23,6 @@ def special_codes(values: Floats) -> tuple[float, ...]:
         rest, ends = rest[~np.isin(rest, found)], ends + found
     if not (len(rest) and low < high):
         return ()
-    width = high - low
-    far = (code for code in ends if max(code - high, low - code) > width or code < 0 <= low)
+    reach = max(high - low, abs(low), abs(high))
+    far = (code for code in ends if max(code - high, low - code) > reach or code < 0 <= low)
     return tuple(sorted(far))
