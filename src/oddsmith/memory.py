@@ -1,28 +1,25 @@
 """Refusing work that would not fit in memory, before any of it is allocated."""
 
 import re
-from contextlib import suppress
-from pathlib import Path
 
 from oddsmith.errors import OddsmithError
+from oddsmith.quota import allowed_bytes
 
 # Any machine has this much, so smaller requests do not pay for asking.
 _ALWAYS_THERE = 2**26
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def available_bytes() -> int:
-    """What the machine has free, or less where a container or `ulimit -v` says so."""
+    """What the machine has free, or less where a control group or `ulimit` says so."""
     import psutil
 
     process = psutil.Process()
     used = process.memory_info()
-    room = [psutil.virtual_memory().available]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            room.append(int(Path(path).read_text()) - used.rss)
-    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        room.append(limit - used.vms)
+    room = [psutil.virtual_memory().available, *allowed_bytes()]
+    if hasattr(process, "rlimit"):
+        for kind, taken in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
+            if (limit := process.rlimit(kind)[0]) > 0:
+                room.append(limit - taken)
     return max(min(room), 0)
 
 

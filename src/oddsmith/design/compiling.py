@@ -3,8 +3,11 @@
 import hashlib
 import inspect
 import threading
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -44,6 +47,31 @@ def compile_kernel(
     function.__qualname__ = f"{name}_{digest[:12]}"
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
     try:
-        return numba.njit(signature, cache=True, **options)(function)
+        kernel = numba.njit(cache=True, **options)(function)
+        folder, pattern = Path(kernel.stats.cache_path), f"*.{function.__qualname__}-*.nb[ic]"
+        for path in folder.glob(pattern):
+            _discard_if_damaged(path)
+        kernel.compile(signature)
+        kernel.disable_compile()
+        for path in folder.glob(pattern) if kernel.stats.cache_misses else ():
+            with suppress(OSError):  # It will be compiled again.
+                _checksum_file(path).write_bytes(_checksum(path))
+        return kernel
     except (RuntimeError, OSError):  # Nowhere is writable: compile for this process alone.
         return numba.njit(signature, **options)(function)
+
+
+def _discard_if_damaged(path: Path) -> None:
+    """Numba trusts its files: a short one fails every later run, and a spoilt one is executed."""
+    with suppress(FileNotFoundError):
+        if _checksum_file(path).read_bytes() == _checksum(path):
+            return
+    path.unlink(missing_ok=True)
+
+
+def _checksum(path: Path) -> bytes:
+    return b"%08x" % zlib.crc32(path.read_bytes())
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.crc")

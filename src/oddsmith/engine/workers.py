@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from oddsmith.quota import allowed_cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -18,10 +20,11 @@ _this_thread = threading.local()
 
 
 def available_threads() -> int:
-    """The usable cores, or fewer where the environment says so, as it does in joblib's workers."""
+    """The usable cores, or fewer where a quota says so, or the environment, as in joblib."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
-    return max(1, min([cores or 1, *(int(limit) for limit in limits if limit.isdecimal())]))
+    asked = [int(limit) for limit in limits if limit.isdecimal()]
+    return max(1, min([cores or 1, *allowed_cores(), *asked]))
 
 
 def in_order(

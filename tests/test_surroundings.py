@@ -1,0 +1,84 @@
+"""Quotas, and caches that something else has damaged."""
+
+import os
+import subprocess
+import sys
+import tracemalloc
+
+import pytest
+
+import oddsmith
+from oddsmith import memory, quota
+from oddsmith.engine.workers import available_threads
+from tests.samples import two_groups
+
+VERSION_2 = {
+    "own": "0::/job/step\n",
+    "job/cpu.max": "50000 100000\n",
+    "job/memory.max": "9000\n",
+    "job/memory.current": "7000\n",
+    "job/memory.stat": "anon 4000\nactive_file 1000\ninactive_file 2000\n",
+    "job/step/cpu.max": "max 100000\n",
+    "job/step/memory.max": "max\n",
+}
+VERSION_1_IN_A_CONTAINER = {
+    "own": "4:memory:/docker/a\n2:cpu,cpuacct:/docker/a\n1:cpuset:/\n0::/\n",
+    "cpu/cpu.cfs_quota_us": "100000\n",
+    "cpu/cpu.cfs_period_us": "100000\n",
+    "memory/memory.limit_in_bytes": "9000\n",
+    "memory/memory.usage_in_bytes": "7000\n",
+    "memory/memory.stat": "inactive_file 1\ntotal_inactive_file 3000\n",
+}
+
+
+@pytest.mark.parametrize("files", [VERSION_2, VERSION_1_IN_A_CONTAINER])
+def test_threads_and_memory_follow_the_control_group(files, tmp_path, monkeypatch, request):
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    monkeypatch.setattr(quota, "_MEMBERSHIP", tmp_path / "own")
+    monkeypatch.setattr(quota, "_MOUNT", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    quota.allowed_cores.cache_clear()
+    request.addfinalizer(quota.allowed_cores.cache_clear)
+    assert (available_threads(), memory.available_bytes()) == (1, 5000)
+
+
+def test_loading_reserves_about_the_size_of_the_model(tmp_path):
+    oddsmith.fit(two_groups(), "y").save(tmp_path / "model.json")
+    tracemalloc.start()
+    try:
+        oddsmith.load(tmp_path / "model.json")
+        assert tracemalloc.get_traced_memory()[1] < 2**21
+    finally:
+        tracemalloc.stop()
+
+
+KERNEL = """
+import numba
+from oddsmith.design.compiling import compile_kernel
+
+def twice(value):
+    return 2 * value
+
+kernel = compile_kernel(twice, (numba.float64,), "twice")
+print(kernel(21.0), "cached" if kernel.stats.cache_hits else "compiled")
+"""
+
+
+def test_a_damaged_kernel_cache_heals(tmp_path):
+    (script := tmp_path / "kernel.py").write_text(KERNEL)
+
+    def run():
+        settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output([sys.executable, script], text=True, env=settings).split()
+
+    run()
+    for pattern, damage in [
+        ("*.nbi", lambda content: content[:20]),
+        ("*.nbc", lambda content: content[:300] + bytes(200) + content[500:]),
+    ]:
+        (path,) = tmp_path.rglob(pattern)
+        path.write_bytes(damage(path.read_bytes()))
+        assert run() == ["42.0", "compiled"]
+    assert run() == ["42.0", "cached"]
