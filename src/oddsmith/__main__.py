@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 
 
 def console() -> None:
@@ -13,14 +14,24 @@ def console() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A thread that is parsing would otherwise wait 5 ms on an importing one after every call.
     sys.setswitchinterval(2e-4)
-    # Ending by an exception removes any half-written output.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for name in "SIGTERM", "SIGHUP":
+        # Windows has no hang-up, and nohup has asked for it to be ignored.
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
     from oddsmith.cli.main import main
 
     try:
         main()
     finally:
         gc.freeze()
+
+
+def _stop(number: int, _: object) -> None:
+    """End by an exception, which removes any half-written output."""
+    signal.signal(number, signal.SIG_IGN)  # A closing terminal and its shell each send one.
+    with suppress(OSError):
+        os.write(2, f"Error: Stopped by {signal.Signals(number).name}.\n".encode())
+    sys.exit(128 + number)
 
 
 if __name__ == "__main__":

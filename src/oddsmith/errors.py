@@ -2,14 +2,31 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 
 class OddsmithError(ValueError):
     """The data or the options cannot give a right answer."""
+
+
+class CellError(OddsmithError):
+    """Some rows hold a value that cannot be used. The message is about the first of them.
+
+    `positions` has them all, and `describe` says what is wrong at one of those.
+    """
+
+    def __init__(
+        self, message: str, positions: Sequence[int] = (), describe: Callable[[int], str] = str
+    ) -> None:
+        super().__init__(message)
+        self.positions, self.describe = positions, describe
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args  # The rows stay in the process that has their table.
 
 
 class SeparationError(OddsmithError):

@@ -1,11 +1,15 @@
-"""Writing a file whole or not at all."""
+"""Writing outputs whole or not at all, and never over an input."""
 
+import errno
+import io
 import os
 import secrets
 import shutil
+import stat
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -13,48 +17,193 @@ from oddsmith.errors import OddsmithError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+# Endings that promise a format to whoever opens the file.
+_FORMATS = {
+    *(".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".ods", ".dta", ".sav", ".json", ".jsonl"),
+    *(".html", ".htm", ".pdf", ".docx", ".md", ".tex", ".png", ".svg"),
+    *(".sql", ".onnx", ".pmml", ".xml", ".yaml", ".gz", ".zip"),
+}
+_MOST_LINKS = 40
+_NO_ROOM = "Make room, or write somewhere else."
+_REMEDIES = {
+    errno.ENOSPC: _NO_ROOM,
+    errno.EDQUOT: _NO_ROOM,
+    errno.EFBIG: _NO_ROOM,
+    errno.EPIPE: "What was reading it stopped early. Write to a file to get all of it.",
+}
 
-def require_not_an_input(output: PathLike, *inputs: object) -> None:
-    for path in inputs:
-        if isinstance(path, str | os.PathLike):
-            with suppress(OSError):  # What cannot be found cannot be overwritten.
-                given = (
-                    os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).expanduser().stat()
-                )
-                written = Path(output).expanduser()
-                if written.is_file() and os.path.samestat(written.stat(), given):
-                    raise OddsmithError(
-                        f"Writing {output} would overwrite an input. Choose another name."
-                    )
+# A table or a model outlives the call that read its file, so the process remembers for it.
+_inputs: set[tuple[int, ...]] = set()
+_drafts: ContextVar[list[tuple[Path, Path]] | None] = ContextVar("drafts", default=None)
+
+
+def remember_inputs(paths: Iterable[PathLike]) -> None:
+    """No output may replace these files, under any name, for as long as they are unchanged."""
+    _inputs.update(filter(None, map(_identity, paths)))
+
+
+def forget_inputs() -> None:
+    _inputs.clear()
+
+
+def require_writable(output: PathLike) -> None:
+    path = Path(output).expanduser()
+    with _explaining(output):
+        if path.is_dir() or not path.parent.is_dir():
+            raise OddsmithError(f"Cannot write {output}. Name a file in a folder that exists.")
+    _require_not_an_input(path, output)
+
+
+def ending_of(output: PathLike, known: Collection[str]) -> str:
+    """Which of the `known` endings the name has. The first, for no ending or for a device."""
+    path, (usual, *others) = Path(output).expanduser(), known
+    if (ending := path.suffix.lower()) in known:
+        return ending
+    with _explaining(output):
+        if not ending or _is_device(path):
+            return usual
+    choice = f"{', '.join([usual, *others[:-1]])} or {others[-1]}" if others else usual
+    raise OddsmithError(
+        f"Cannot write {output}: a name decides the format, and {ending} is not one for this "
+        f"output. End the name in {choice}."
+    )
+
+
+def require_ending(output: PathLike, ending: str) -> None:
+    """For an output of one format, which may have any name that does not promise another."""
+    if Path(output).suffix.lower() in _FORMATS:
+        ending_of(output, [ending])
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Write beside the file and rename, so that a failure leaves what was there."""
-    path = Path(path).expanduser()
+def together() -> Iterator[list[tuple[Path, Path]]]:
+    """The files written inside appear when it ends, or not at all."""
+    if (drafts := _drafts.get()) is not None:
+        yield drafts
+        return
+    drafts = []
+    token = _drafts.set(drafts)
     try:
-        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-            with path.open("wb") as file:
+        yield drafts
+        _publish(drafts)
+    finally:
+        _drafts.reset(token)
+        for draft, _ in drafts:
+            with suppress(OSError):
+                draft.unlink()
+
+
+@contextmanager
+def writing(output: PathLike | None) -> Iterator[BinaryIO]:
+    """`None` is standard output. A file is written beside its place, and renamed when whole."""
+    if output is None:
+        with _explaining("standard output"), _standard_output() as file:
+            yield file
+        return
+    require_writable(output)
+    path = Path(output).expanduser()
+    with together() as drafts, _explaining(output):
+        if (descriptor := _descriptor_of(path)) is not None or _is_device(path):
+            with _opened(path if descriptor is None else os.dup(descriptor), "wb") as file:
                 yield file
             return
-        destination = path.resolve()
-        draft = destination.with_name(f".oddsmith-{secrets.token_hex(8)}")
-        try:
-            with draft.open("xb") as file:
-                if destination.exists():
-                    shutil.copymode(destination, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(destination)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise OddsmithError(
-            f"Cannot write {path}: {error.strerror}. Name a file in a folder that you can write to."
-        ) from None
+        destination = Path(os.path.realpath(path))
+        drafts.append((draft := _beside(destination), destination))
+        with _opened(draft, "xb") as file:
+            if destination.exists():
+                shutil.copymode(destination, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
 
 
-def write_atomically(path: PathLike, content: bytes) -> None:
-    with replacing(path) as file:
+def write_atomically(output: PathLike | None, content: bytes) -> None:
+    with writing(output) as file:
         file.write(content)
+
+
+def _identity(file: PathLike | int) -> tuple[int, ...] | None:
+    """Of a regular file. The size and the time tell it from a later file with the same inode."""
+    with suppress(OSError):
+        status = os.fstat(file) if isinstance(file, int) else Path(file).expanduser().stat()
+        if stat.S_ISREG(status.st_mode):
+            return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
+def _require_not_an_input(file: Path | int, name: object) -> None:
+    if (identity := _identity(file)) and (identity in _inputs or identity == _identity(0)):
+        raise OddsmithError(f"Writing {name} would overwrite an input. Choose another name.")
+
+
+def _is_device(path: Path) -> bool:
+    """Or a pipe."""
+    return path.exists() and not path.is_file()
+
+
+def _descriptor_of(path: Path) -> int | None:
+    """If the process holds the file open, as a shell's `>>` leaves it, to be written from there."""
+    link, descriptors = path, os.path.realpath("/dev/fd")
+    for _ in range(_MOST_LINKS):
+        if link.name.isdecimal() and os.path.realpath(link.parent) == descriptors:
+            return int(link.name)
+        if not link.is_symlink():
+            break
+        link = link.parent / link.readlink()
+    identity = _identity(path)
+    return next((each for each in (1, 2) if identity and _identity(each) == identity), None)
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    """With a buffer of its own: an unbuffered `sys.stdout` lets a short write pass in silence."""
+    if sys.stdout is None:
+        raise OddsmithError("Standard output is closed. Leave it open, or send it to a file.")
+    sys.stdout.flush()
+    try:
+        descriptor = sys.stdout.fileno()
+    except io.UnsupportedOperation:
+        descriptor = None
+    if descriptor is None:
+        yield sys.stdout.buffer
+        return
+    _require_not_an_input(descriptor, "standard output")
+    with _opened(os.dup(descriptor), "wb") as file:
+        yield file
+
+
+@contextmanager
+def _opened(target: Path | int, mode: str) -> Iterator[BinaryIO]:
+    """A failure drops what is still buffered, which might otherwise wait on a pipe for ever."""
+    with io.FileIO(target, mode) as raw:
+        file = io.BufferedWriter(raw)
+        yield file
+        file.flush()
+
+
+def _beside(destination: Path) -> Path:
+    return destination.with_name(f".oddsmith-{secrets.token_hex(8)}")
+
+
+def _publish(drafts: list[tuple[Path, Path]]) -> None:
+    """Rename each draft. If one cannot be, put back what the earlier ones replaced."""
+    with ExitStack() as tidying, ExitStack() as undoing:
+        for draft, destination in drafts:
+            with _explaining(destination):
+                if not destination.exists():
+                    undoing.callback(destination.unlink, missing_ok=True)
+                elif draft != drafts[-1][0]:
+                    tidying.callback((copy := _beside(destination)).unlink, missing_ok=True)
+                    shutil.copy2(destination, copy)
+                    undoing.callback(copy.replace, destination)
+                draft.replace(destination)
+        undoing.pop_all()
+
+
+@contextmanager
+def _explaining(name: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        remedy = _REMEDIES.get(error.errno or 0, "Name a file in a folder that you can write to.")
+        raise OddsmithError(f"Cannot write {name}: {error.strerror or error}. {remedy}") from None

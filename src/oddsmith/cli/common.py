@@ -1,6 +1,7 @@
 """What the commands share."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -10,8 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oddsmith.errors import OddsmithError
-from oddsmith.files import require_not_an_input
+from oddsmith.files import remember_inputs, require_writable, write_atomically
 from oddsmith.options import Unseen
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 
@@ -123,20 +123,23 @@ def protect_inputs(output: Path | None, *inputs: Path | str | None) -> None:
     """Refuse, before any work, an output that cannot be written or that is one of the inputs."""
     if output is None:
         return
-    if output.is_dir() or not output.parent.is_dir():
-        raise OddsmithError(f"Cannot write {output}. Name a file in a folder that exists.")
     from oddsmith.tables.pieces import paths_of
 
-    require_not_an_input(output, *inputs, *(p for each in inputs for p in paths_of(each) or ()))
+    remember_inputs(path for each in inputs for path in paths_of(each) or ())
+    require_writable(output)
 
 
 def print_text(text: str) -> None:
     # A console that lacks some letter of a column's name should still show the rest.
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    lines, encoding = (
+        f"{text}\n".replace("\n", os.linesep),
+        getattr(sys.stdout, "encoding", "ascii"),
+    )
+    write_atomically(None, lines.encode(encoding, "backslashreplace"))
 
 
 def print_json(content: Any) -> None:
-    print(json.dumps(content, indent=2, allow_nan=False))
+    print_text(json.dumps(content, indent=2, allow_nan=False))
 
 
 def print_model(model: "Model", as_json: bool) -> None:

@@ -18,14 +18,14 @@ from oddsmith.cli.common import (
     protect_inputs,
     reads_a_table,
 )
-from oddsmith.files import write_atomically
+from oddsmith.files import ending_of, require_ending, write_atomically
 from oddsmith.tables.dialect import Dialect
 from oddsmith.wording import printable
 
 
 def export(
     model_file: ModelFile,
-    to: Annotated[Literal["sql", "onnx"], Option(help="What to write.")],
+    to: Annotated[Literal["sql", "onnx"] | None, Option(help="By default, as --out ends.")] = None,
     table: Annotated[
         str | None, Option(help="For SQL: the table to score.", metavar="NAME")
     ] = None,
@@ -37,8 +37,13 @@ def export(
 ) -> None:
     """Write a model as a SQL query or an ONNX graph."""
     protect_inputs(out, model_file)
+    if to is None and not (out and out.suffix):
+        raise oddsmith.OddsmithError("Say what to write, with --to sql or --to onnx.")
+    ending = ending_of(out, [".sql", ".onnx"]) if out and to is None else f".{to}"
+    if out is not None:
+        require_ending(out, ending)
     model = oddsmith.load(model_file)
-    if to == "sql":
+    if ending == ".sql":
         if table is None:
             raise oddsmith.OddsmithError("SQL needs the name of the table to score. Add --table.")
         content = f"{model.to_sql(table, dialect, column_list(keep, ()))};\n".encode()
@@ -46,10 +51,8 @@ def export(
         raise oddsmith.OddsmithError("ONNX is not text. Name a file with --out.")
     else:
         content = model.to_onnx().SerializeToString()
-    if out is None:
-        sys.stdout.buffer.write(content)
-    else:
-        write_atomically(out, content)
+    write_atomically(out, content)
+    if out is not None:
         print(f"Wrote {out}.", file=sys.stderr)
 
 

@@ -27,6 +27,7 @@ from oddsmith.cli.common import (
     protect_inputs,
     reads_a_table,
 )
+from oddsmith.files import require_ending, together
 from oddsmith.options import Covariance, FamilyName, Missing, Solver, Weighting
 from oddsmith.tables.dialect import Dialect
 
@@ -136,6 +137,12 @@ def fit(
         protect_inputs(output, data, validation, test)
     if out and report and out.resolve() == report.resolve():
         raise oddsmith.OddsmithError("The model and the report need a file each. Rename one.")
+    if out is not None:
+        require_ending(out, ".json")
+    if report is not None:
+        from oddsmith.output.report import require_report_name
+
+        require_report_name(report)
     if not report and (test or by):
         raise oddsmith.OddsmithError("--test and --by are for the report. Add --report.")
     from oddsmith.streaming.sources import Source
@@ -166,22 +173,22 @@ def fit(
     options |= {"data": table, "firth": "auto" if firth is None else firth}
     options["validation"] = validation and open_table(validation, dialect)
     model = oddsmith.fit(**options)
-    if report is not None:
-        other = test and open_table(test, dialect)
-        model.report(
-            report,
-            table,
-            test=other,
-            by=by,
-            resamples=resamples,
-            seed=seed,
-            progress=progress,
-            unseen=unseen,
-        )
-    if out is not None:
-        model.save(out)
-    print_model(model, as_json)
-    sys.stdout.flush()
+    with together():
+        if report is not None:
+            other = test and open_table(test, dialect)
+            model.report(
+                report,
+                table,
+                test=other,
+                by=by,
+                resamples=resamples,
+                seed=seed,
+                progress=progress,
+                unseen=unseen,
+            )
+        if out is not None:
+            model.save(out)
+        print_model(model, as_json)
     for what, path in ("Saved the model in", out), ("Wrote the report to", report):
         if path is not None:
             print(f"{what} {path}.", file=sys.stderr)

@@ -8,6 +8,8 @@ import typer
 
 import oddsmith
 from oddsmith.cli import deploy, fit, use
+from oddsmith.cli.common import print_text
+from oddsmith.files import forget_inputs
 
 app = typer.Typer(
     add_completion=False,
@@ -30,7 +32,7 @@ for command in (
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"oddsmith {oddsmith.__version__}")
+        print_text(f"oddsmith {oddsmith.__version__}")
         raise typer.Exit
 
 
@@ -48,11 +50,13 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    forget_inputs()  # One command may replace what an earlier one read.
     with warnings.catch_warnings():
         warnings.simplefilter("always", oddsmith.OddsmithWarning)
         warnings.showwarning = _show_warning
         try:
-            app(arguments, prog_name="oddsmith")
+            # A quoted pattern is ours to expand. On Windows, Typer would make it many arguments.
+            app(arguments, prog_name="oddsmith", windows_expand_args=False)
         except oddsmith.OddsmithError as error:
             sys.exit(f"Error: {error}")
         except MemoryError:

@@ -1,7 +1,7 @@
 """The commands that use a saved model."""
 
 import sys
-from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -25,10 +25,10 @@ from oddsmith.cli.common import (
     protect_inputs,
     reads_a_table,
 )
-from oddsmith.errors import quietly
-from oddsmith.files import replacing
+from oddsmith.errors import quietly, warn
+from oddsmith.files import ending_of, writing
 from oddsmith.tables.dialect import Dialect
-from oddsmith.wording import count, printable, quote
+from oddsmith.wording import count, printable
 
 if TYPE_CHECKING:
     from oddsmith.tables.table import Table
@@ -41,7 +41,9 @@ def predict(
     dialect: Dialect,
     model_file: ModelFile,
     data: Data,
-    out: Annotated[Path | None, Option(help="A CSV or .parquet file.", metavar="FILE")] = None,
+    out: Annotated[
+        Path | None, Option(help="A .csv, .tsv, .parquet or .xlsx file.", metavar="FILE")
+    ] = None,
     keep: Annotated[list[str] | None, Option(help="Columns to copy over.", metavar="A,B")] = None,
     threshold: Threshold = None,
     reasons: Annotated[
@@ -49,47 +51,53 @@ def predict(
     ] = None,
     interval: Annotated[bool, Option("--interval", help="Add a 95% confidence interval.")] = False,
     unseen: UnseenLevels = "auto",
+    on_error: Annotated[
+        Literal["error", "null"],
+        Option(help="null gives a row that cannot be scored a problem in place of a prediction."),
+    ] = "error",
     memory: Memory = None,
 ) -> None:
     """Write a row of predictions for each row of a table."""
-    import pyarrow as pa
-
+    from oddsmith.output.predictions import prediction_table
+    from oddsmith.output.workbook import write_workbook
     from oddsmith.streaming.scoring import each_table
     from oddsmith.streaming.sources import Source
     from oddsmith.tables.writing import write_csv, write_parquet
 
+    writers: dict[str, Any] = {
+        ".csv": write_csv,
+        ".txt": write_csv,
+        ".tsv": partial(write_csv, delimiter="\t"),
+        ".parquet": write_parquet,
+        ".xlsx": write_workbook,
+    }
     protect_inputs(out, model_file, data)
-    model = oddsmith.load(model_file)
-    most_reasons = (4 if model.scale else 0) if reasons is None else reasons
+    write = write_csv if out is None else writers[ending_of(out, writers)]
+    model, rows, unscored = oddsmith.load(model_file), 0, 0
 
     def scored(table: "Table") -> Any:
-        columns = [(name, table.original(name)) for name in column_list(keep, table.names)]
-        columns += model.output_columns(table, threshold, unseen)
-        if most_reasons:
-            with quietly():
-                found = model.reasons(table, most_reasons, unseen=unseen)
-            columns += [
-                (str(n), pa.array(each.to_numpy(), pa.string())) for n, each in found.items()
-            ]
-        for key, values in model.predict_interval(table, unseen=unseen).items() if interval else ():
-            *label, end = key if isinstance(key, tuple) else (key,)
-            if end not in ("risk", "prediction"):
-                columns.append(("_".join(map(str, [end, *label])), values.to_numpy()))
-        name, times = Counter(name for name, _ in columns).most_common(1)[0]
-        if times > 1:
-            raise oddsmith.OddsmithError(
-                f"The output would have two columns named {quote(name)}. Leave it out of --keep."
-            )
-        return pa.table(dict(columns))
+        nonlocal rows, unscored
+        results = prediction_table(
+            model,
+            table,
+            keep=column_list(keep, table.names),
+            threshold=threshold,
+            reasons=reasons,
+            interval=interval,
+            unseen=unseen,
+            on_error=on_error,
+        )
+        rows, unscored = rows + table.rows, unscored + results["prediction"].null_count
+        return results
 
     source = Source.of(data, dialect, memory)
     parts = each_table(source, scored) if source else [scored(open_table(data, dialect))]
-    if out is None:
-        write_csv(parts, sys.stdout.buffer)
-        return
-    with replacing(out) as file:
-        rows = (write_parquet if out.suffix.lower() == ".parquet" else write_csv)(parts, file)
-    print(f"Wrote {count(rows, 'prediction')} to {out}.", file=sys.stderr)
+    with writing(out) as file:
+        write(parts, file)
+    if unscored:
+        warn(f"{count(unscored, 'row')} could not be scored. The column 'problem' says why.")
+    if out is not None:
+        print(f"Wrote {count(rows - unscored, 'prediction')} to {out}.", file=sys.stderr)
 
 
 @reads_a_table
@@ -165,7 +173,9 @@ def report(
     unseen: UnseenLevels = "auto",
 ) -> None:
     """Write the report of a saved model, from its training rows."""
-    protect_inputs(out, model_file, data, test)
+    from oddsmith.output.report import require_report_name
+
+    require_report_name(out, model_file, data, test)
     model, table = oddsmith.load(model_file), open_table(data, dialect)
     other = test and open_table(test, dialect)
     model.report(out, table, test=other, by=by, resamples=resamples, seed=seed, unseen=unseen)

@@ -12,7 +12,7 @@ import numpy as np
 
 from oddsmith.engine.estimate import Convergence, Method
 from oddsmith.errors import ModelFileError
-from oddsmith.files import PathLike, write_atomically
+from oddsmith.files import PathLike, require_ending, require_writable, write_atomically
 from oddsmith.model.model import Model
 from oddsmith.model.record import (
     Baseline,
@@ -80,6 +80,8 @@ _SHARED = (_Document.__annotations__.keys() & Model.__annotations__.keys()) - {"
 
 
 def save(model: Model, path: PathLike) -> None:
+    require_writable(path)
+    require_ending(path, ".json")
     lower = np.tril_indices(model.estimates.size if model.covariance is not None else 0)
     document = _Document(
         **{name: getattr(model, name) for name in _SHARED},
@@ -107,10 +109,14 @@ def load(path: PathLike) -> Model:
     try:
         with Path(path).expanduser().open("rb") as file:
             too_large = os.fstat(file.fileno()).st_size > LARGEST_FILE
-            raw = b"" if too_large else file.read(LARGEST_FILE + 1)
+            raw = bytearray()
+            # A read reserves all that it asks for, and a pipe does not tell its size.
+            while not too_large and (block := file.read(2**16)):
+                raw += block
+                too_large = len(raw) > LARGEST_FILE
     except OSError as error:
         raise ModelFileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if too_large or len(raw) > LARGEST_FILE:
+    if too_large:
         raise ModelFileError(f"{path} is over 1 GiB, too large for a model file. Check the path.")
     try:
         content = json.loads(raw)

@@ -28,6 +28,7 @@ from oddsmith.model.record import (
     Tuning,
 )
 from oddsmith.model.scorer import record_scorer
+from oddsmith.model.sifting import OnError, Sifted, overflow_error, spread
 from oddsmith.model.studies import Studies, part_by_part, streamed_evaluation
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.schema.outcome import Outcome
@@ -183,48 +184,56 @@ class Model(Studies):
         return pd.DataFrame(map(vars, self.tuning.trials), columns=["l2", "l1", "loss"])
 
     @part_by_part
-    def predict_proba(self, data: Any, *, unseen: Unseen = "auto") -> "pd.DataFrame":
+    def predict_proba(
+        self, data: Any, *, unseen: Unseen = "auto", on_error: OnError = "error"
+    ) -> "pd.DataFrame":
         """The probability of each class, in a column named by the class."""
-        import pandas as pd
-
         self._require_classes()
-        predictor, index = self._scored(data, unseen)
-        return pd.DataFrame(self.probabilities(predictor), index, self._class_index.view())
+        return self._scored(data, unseen, on_error, self.probabilities)
 
     @part_by_part
-    def predict_log_odds(self, data: Any, *, unseen: Unseen = "auto") -> Any:
+    def predict_log_odds(
+        self, data: Any, *, unseen: Unseen = "auto", on_error: OnError = "error"
+    ) -> Any:
         """The log odds of the event, or a frame of each class's against the reference class."""
-        import pandas as pd
-
         self._require_classes()
-        predictor, index = self._scored(data, unseen)
-        if self.family == "logistic":
-            return pd.Series(predictor, index, name="log_odds")
-        reference = predictor[self.outcome.classes.index(self.outcome.reference)]
-        return pd.DataFrame((predictor - reference).T, index, self._class_index.view())
+
+        def log_odds(predictor: Floats) -> Floats:
+            if self.family == "logistic":
+                return predictor
+            return (predictor - predictor[self.outcome.classes.index(self.outcome.reference)]).T
+
+        return self._scored(data, unseen, on_error, log_odds, "log_odds")
 
     @part_by_part
     def predict(
-        self, data: Any, threshold: float | None = None, *, unseen: Unseen = "auto"
+        self,
+        data: Any,
+        threshold: float | None = None,
+        *,
+        unseen: Unseen = "auto",
+        on_error: OnError = "error",
     ) -> "pd.Series[Any]":
         """The event where its probability is at least the threshold, else the other class.
 
         For a multinomial model the likeliest class, and for a linear one the predicted values.
+        With `on_error="null"`, a row that cannot be scored is missing, and is not an error.
         """
-        import pandas as pd
+        cut = self._cut(threshold)
 
-        cut, (predicted, index) = self._cut(threshold), self._scored(data, unseen)
-        if self.family != "linear":
-            predicted = self._class_index.take(self.class_positions(predicted, cut))
-        return pd.Series(predicted, index, name="prediction")
+        def predicted(predictor: Floats) -> Any:
+            if self.family == "linear":
+                return predictor
+            return self._class_index.take(self.class_positions(predictor, cut))
+
+        return self._scored(data, unseen, on_error, predicted, "prediction")
 
     @part_by_part
-    def points(self, data: Any, *, unseen: Unseen = "auto") -> "pd.Series[float]":
+    def points(
+        self, data: Any, *, unseen: Unseen = "auto", on_error: OnError = "error"
+    ) -> "pd.Series[float]":
         """A scorecard's score: the base points and those of each row's bins. Higher is safer."""
-        import pandas as pd
-
-        scale, (predictor, index) = card.scale_of(self), self._scored(data, unseen)
-        return pd.Series(scale.points(predictor), index, name="points")
+        return self._scored(data, unseen, on_error, card.scale_of(self).points, "points")
 
     def scorecard(self) -> "pd.DataFrame":
         """The base points, and then each bin with its weight of evidence and its points."""
@@ -310,12 +319,14 @@ class Model(Studies):
 
     def reader(self, table: Table, unseen: Unseen = "auto") -> Reader:
         """The table under this model's rules for gaps and new levels."""
+        return self.schema.guessing(self.plain_reader(table, unseen))
+
+    def plain_reader(self, table: Table, unseen: Unseen) -> Reader:
+        """With no guesses for gaps, so that it reads no column until asked."""
         require_choice("unseen", unseen, Unseen)
         if unseen == "auto":
             unseen = "average" if self.method == "penalized" else "error"
-        return self.schema.guessing(
-            Reader(self.roles.cleaned(table), self.settings.missing, unseen)
-        )
+        return Reader(self.roles.cleaned(table), self.settings.missing, unseen)
 
     def predictor(self, table: Table, unseen: Unseen, offset: Floats | None = None) -> Floats:
         """The linear predictor as an array. `offset` stands in for the model's offset column."""
@@ -325,18 +336,13 @@ class Model(Studies):
             reader = self.reader(table, unseen)
             predictor = self.schema.predictor(reader, self.estimates)
         if not (finite := np.isfinite(np.atleast_2d(predictor)).all(axis=0)).all():
-            raise OddsmithError(
-                f"Row {finite.argmin() + 1} holds values too large to compute with. Correct them."
-            )
+            raise overflow_error(self, reader.table, np.flatnonzero(~finite))
         if reader.notes:
             warn(" ".join(dict.fromkeys(reader.notes)))
         return predictor if offset is None else predictor + offset
 
-    def output_columns(
-        self, table: Table, threshold: float | None, unseen: Unseen
-    ) -> list[tuple[str, Any]]:
-        """What `oddsmith predict` writes."""
-        predictor = self.predictor(table, unseen)
+    def output_columns(self, predictor: Floats, threshold: float | None) -> list[tuple[str, Any]]:
+        """What `oddsmith predict` always writes."""
         cut = self._cut(threshold)
         if self.family == "linear":
             return [("prediction", predictor)]
@@ -374,8 +380,29 @@ class Model(Studies):
             )
         return float(threshold)
 
-    def _scored(self, data: Any, unseen: Unseen) -> tuple[Any, Any]:
-        """The predictor, and the index of the rows."""
+    def _scored(
+        self,
+        data: Any,
+        unseen: Unseen,
+        on_error: OnError,
+        result: Callable[[Floats], Any],
+        name: str | None = None,
+    ) -> Any:
+        """The `result` of the predictor: a series of that name, or a frame by class."""
+        import pandas as pd
+
+        predictor, index, positions = self._predictor_of(data, unseen, on_error)
+        values, scored = result(predictor), index if positions is None else None
+        if values.ndim == 1:
+            found: Any = pd.Series(values, scored, name=name)
+        else:
+            found = pd.DataFrame(values, scored, self._class_index.view())
+        return found if positions is None else spread(found, positions, index)
+
+    def _predictor_of(self, data: Any, unseen: Unseen, on_error: OnError) -> tuple[Any, Any, Any]:
+        """With the index of the rows and, if any may be left out, `Sifted.positions`."""
+        if on_error != "error":
+            require_choice("on_error", on_error, OnError)
         if (
             type(data) is dict
             and unseen in ("auto", "error", "average")
@@ -383,9 +410,12 @@ class Model(Studies):
         ):
             predictor = self._record_scorer(data)
             if math.isfinite(predictor.sum()):
-                return predictor, None
+                return predictor, None, None if on_error == "error" else np.arange(1)
         table = as_table(data)
-        return self.predictor(table, unseen), table.index
+        if on_error == "error":
+            return self.predictor(table, unseen), table.index, None
+        sifted = Sifted(self, table, unseen)
+        return sifted.predictor, table.index, sifted.positions()
 
     @cached_property
     def _record_scorer(self) -> Callable[[Any], Floats]:

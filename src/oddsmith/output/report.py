@@ -18,13 +18,14 @@ from oddsmith.analysis.overview import effect_summary
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import NotValidated, apparent, held_out, in_population, validate
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.files import PathLike, require_not_an_input, write_atomically
+from oddsmith.files import PathLike, ending_of, remember_inputs, require_writable, write_atomically
 from oddsmith.model import summary
 from oddsmith.model.model import Model
 from oddsmith.options import Unseen, require_count
 from oddsmith.output import plots, report_tables
 from oddsmith.output.equation import equation
 from oddsmith.schema.inputs import inputs_of
+from oddsmith.tables.pieces import paths_of
 
 _FOLDS, _MOST_CURVES, _MOST_FORESTS = 10, 12, 8
 _STYLE: Any = {
@@ -40,6 +41,12 @@ _STYLE: Any = {
 }
 
 
+def require_report_name(path: PathLike, *data: Any) -> None:
+    remember_inputs(file for each in data for file in paths_of(each) or ())
+    require_writable(path)
+    ending_of(path, [".html", ".htm"])
+
+
 def write_report(
     model: Model,
     path: PathLike,
@@ -51,7 +58,7 @@ def write_report(
     progress: bool | None,
     unseen: Unseen,
 ) -> None:
-    require_not_an_input(path, data, test)
+    require_report_name(path, data, test)
     require_count("seed", seed, 0, 2**32)
     study = Study(model, data)
     subgroups = None if by is None else study.rows.table.column(by)

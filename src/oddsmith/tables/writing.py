@@ -12,21 +12,20 @@ from oddsmith.errors import OddsmithError
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
-def write_csv(parts: Iterable[Any], file: BinaryIO) -> int:
-    """From Arrow tables; gives their rows. Numbers keep every digit, and few cells are quoted."""
-    rows, comma = 0, pa.scalar(",", pa.large_string())
+def write_csv(parts: Iterable[Any], file: BinaryIO, delimiter: str = ",") -> None:
+    """From Arrow tables. Numbers keep every digit, and few cells are quoted."""
+    mark = pa.scalar(delimiter, pa.large_string())
     for number, table in enumerate(parts):
-        header = [] if number else [",".join(_cells(pa.array(table.column_names)).to_pylist())]
-        lines = pc.binary_join_element_wise(*map(_cells, table.columns), comma)
+        names = _cells(pa.array(table.column_names)).to_pylist()
+        header = [] if number else [delimiter.join(names)]
+        lines = pc.binary_join_element_wise(*map(_cells, table.columns), mark)
         file.write("\n".join([*header, *lines.to_pylist(), ""]).encode())
-        rows += table.num_rows
-    return rows
 
 
-def write_parquet(parts: Iterable[Any], file: BinaryIO) -> int:
+def write_parquet(parts: Iterable[Any], file: BinaryIO) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    rows, rest = 0, iter(parts)
+    rest = iter(parts)
     first = next(rest)
     with ParquetWriter(file, first.schema) as writer:
         for table in chain([first], rest):
@@ -36,12 +35,19 @@ def write_parquet(parts: Iterable[Any], file: BinaryIO) -> int:
                 raise OddsmithError(
                     f"A column to keep changes its type between files ({error}). Write CSV."
                 ) from None
-            rows += table.num_rows
-    return rows
+
+
+def as_text(values: Any) -> Any:
+    try:
+        return values.cast(pa.large_string())
+    except pa.ArrowException:
+        raise OddsmithError(
+            f"A column to keep holds {values.type}, which is not text. Write .parquet."
+        ) from None
 
 
 def _cells(values: Any) -> Any:
-    text = values.cast(pa.large_string()).fill_null("")
+    text = as_text(values).fill_null("")
     if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
         return text
     if pa.types.is_boolean(values.type):

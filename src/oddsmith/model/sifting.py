@@ -1,0 +1,92 @@
+"""Setting aside the rows that cannot be scored, so that they do not stop the others."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.errors import CellError
+from oddsmith.options import Unseen
+from oddsmith.schema.inputs import inputs_of
+from oddsmith.schema.terms import Term
+from oddsmith.tables.table import Table
+from oddsmith.wording import quote
+
+if TYPE_CHECKING:
+    from oddsmith.model.model import Model
+
+OnError: TypeAlias = Literal["error", "null"]
+Result = TypeVar("Result")
+
+
+class Sifted:
+    """The rows of a table that a model can score, and their linear predictor.
+
+    An error carries every row with its fault, so the passes go by faults and not by rows.
+    """
+
+    def __init__(self, model: "Model", table: Table, unseen: Unseen) -> None:
+        self._whole = self.table = table
+        self._rows: Indices = np.arange(table.rows)
+        self._faults: list[tuple[Indices, CellError]] = []
+
+        def encode(term: Term, part: Table) -> None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                term.encode(model.plain_reader(part, unseen))
+
+        try:
+            self.predictor: Floats = model.predictor(table, unseen)
+        except CellError:
+            # Term by term, or a fault in each column would have all the others read again.
+            for term in model.schema.terms:
+                if term.names:
+                    self._sift(partial(encode, term))
+            self.predictor = self._sift(lambda part: model.predictor(part, unseen))
+
+    def positions(self) -> Indices:
+        """Where each row of the whole table stands among those scored; -1 if it is not."""
+        positions = np.full(self._whole.rows, -1)
+        positions[self._rows] = np.arange(len(self._rows))
+        return positions
+
+    def problems(self) -> Any:
+        """For each row of the whole table, the first fault that was found in it, or `None`."""
+        problems = np.full(self._whole.rows, None, dtype=object)
+        for rows, error in self._faults:
+            problems[rows] = [error.describe(position) for position in error.positions]
+        return problems
+
+    def _sift(self, work: Callable[[Table], Result]) -> Result:
+        while True:
+            try:
+                return work(self.table)
+            except CellError as error:
+                # Its traceback would keep every column of this pass alive.
+                self._faults.append((self._rows[error.positions], error.with_traceback(None)))
+                self._rows = np.delete(self._rows, error.positions)
+                self.table = self._whole.take(self._rows)
+
+
+def spread(values: Any, positions: Indices, index: Any) -> Any:
+    """A pandas result for the rows that were scored, with a gap for each of the others."""
+    if values.ndim == 1 and values.dtype.kind in "biu":
+        values = values.convert_dtypes()  # Or a gap would turn the class 1 into 1.0.
+    return values.reindex(positions).set_axis(range(len(positions)) if index is None else index)
+
+
+def overflow_error(model: "Model", table: Table, rows: Indices) -> CellError:
+    """It blames the largest number of each row."""
+    numbers = [each for each in inputs_of(model.schema).values() if each.kind == "number"]
+    values = np.nan_to_num([each.values(table)[rows] for each in numbers])
+    origin = table.column(numbers[0].name).origin
+
+    def describe(position: int) -> str:
+        own = values[:, np.searchsorted(rows, position)]
+        largest = np.abs(own).argmax()
+        return f"Column {quote(numbers[largest].name)} has {own[largest]:g}, which is too large."
+
+    first = 1 + (rows[0] if origin is None else origin[rows[0]])
+    message = f"Row {first} holds values too large to compute with. Correct them."
+    return CellError(message, rows.tolist(), describe)
