@@ -42,8 +42,16 @@ def remember_inputs(paths: Iterable[PathLike]) -> None:
     _inputs.update(filter(None, map(_identity, paths)))
 
 
-def forget_inputs() -> None:
+@contextmanager
+def own_inputs() -> Iterator[None]:
+    """For one command, which may replace what an earlier one in the process has read."""
+    earlier = set(_inputs)
     _inputs.clear()
+    try:
+        yield
+    finally:
+        _inputs.clear()
+        _inputs.update(earlier)
 
 
 def require_writable(output: PathLike) -> None:

@@ -104,6 +104,12 @@ def test_points_records_and_dask():
     np.testing.assert_allclose(records, expected[:2])
 
 
+def test_another_currency_spoils_only_its_row():
+    model = oddsmith.fit(sample(), formula="y ~ size")
+    found = model.predict({"size": ["€7", "$5", "$6"]}, on_error="null")
+    assert found.isna().tolist() == [True, False, False]
+
+
 def test_gaps_that_the_model_refuses():
     data = sample().assign(shift=0.5)
     model = oddsmith.fit(data, "y", offset="shift", missing="error")

@@ -9,7 +9,7 @@ import typer
 import oddsmith
 from oddsmith.cli import deploy, fit, use
 from oddsmith.cli.common import print_text
-from oddsmith.files import forget_inputs
+from oddsmith.files import own_inputs
 
 app = typer.Typer(
     add_completion=False,
@@ -50,8 +50,7 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    forget_inputs()  # One command may replace what an earlier one read.
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), own_inputs():
         warnings.simplefilter("always", oddsmith.OddsmithWarning)
         warnings.showwarning = _show_warning
         try:
