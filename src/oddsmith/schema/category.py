@@ -74,14 +74,17 @@ class Category(OneColumn, tag="category", frozen=True):
         if gaps.any() and missing == average and not self.expected:
             reader.unexpected(self.column, gaps, "the training average")
         if strangers.any() and reader.unseen == "error":
-            position = int(strangers.argmax())
-            level = str(labels.levels[labels.codes[position]])
+
+            def level(position: int) -> str:
+                return str(labels.levels[labels.codes[position]])
+
             known = [level for level in self.levels if level is not None]
+            hint = suggestion(level(int(strangers.argmax())), known, "known levels")
             raise column.error(
-                position,
-                f"the level {quote(level)}, which training never saw,",
-                f"{suggestion(level, known, 'known levels')} To score such rows as the training "
-                "average, use unseen='average' (--unseen average).",
+                strangers,
+                lambda at: f"the level {quote(level(at))}, which training never saw,",
+                f"{hint} To score such rows as the training average, use unseen='average' "
+                "(--unseen average).",
             )
         new = np.int32(average + self.penalized)
         codes = np.where(gaps, np.int32(missing), np.where(strangers, new, codes))

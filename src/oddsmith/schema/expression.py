@@ -130,7 +130,7 @@ class Expression(Record, tag="expression", frozen=True):
 
     def _error(self, reader: Reader, rows: Any) -> Exception:
         return reader.table.column(self.columns[0]).error(
-            int(rows.argmax()),
+            rows,
             f"a value for which {self.text} is undefined or infinite",
             "Correct it, or change the formula, as with log(x + 1) for a column with zeros.",
         )

@@ -49,7 +49,7 @@ class Reader:
     def allow_gaps(self, column: Column, gaps: Mask) -> None:
         if self.missing == "error" and gaps.any():
             raise column.error(
-                int(gaps.argmax()),
+                gaps,
                 "a missing value",
                 "Supply it, or fit with missing='fill' or missing='drop'.",
             )

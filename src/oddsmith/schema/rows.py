@@ -187,5 +187,5 @@ def read_groups(column: Column) -> Indices:
 def _complete(column: Column, remedy: str) -> Floats:
     values = column.numbers()
     if (gaps := np.isnan(values)).any():
-        raise column.error(int(gaps.argmax()), "a missing value", remedy)
+        raise column.error(gaps, "a missing value", remedy)
     return values

@@ -10,6 +10,7 @@ import numpy as np
 from oddsmith.design.arrays import is_dask
 from oddsmith.engine.workers import available_threads
 from oddsmith.errors import OddsmithError
+from oddsmith.files import remember_inputs
 from oddsmith.memory import available_bytes, parse_size
 from oddsmith.streaming.parts import LocalFiles, Parts
 from oddsmith.tables.columns import Column, NumberColumn
@@ -57,6 +58,7 @@ class Source:
                 return None
             if budget is None and not all(can_stream(path, dialect) for path in paths or ()):
                 return None
+        remember_inputs(paths or ())
         return cls(paths or data, dialect, budget or available_bytes() / 2, scheduler, threads)
 
     @property

@@ -2,15 +2,15 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.errors import OddsmithError
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.errors import CellError
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.wording import quote
 
@@ -82,7 +82,7 @@ class Column(ABC):
     def days(self, usual: DateOrder | None) -> tuple[Floats, DateOrder]:
         """Since 1970, with NaN where missing; and the order in which they were written."""
         if (present := self.labels().codes >= 0).any():
-            raise self.error(int(present.argmax()), "no date", "Write it as in 2024-12-31.")
+            raise self.error(present, "no date", "Write it as in 2024-12-31.")
         return np.full(len(present), np.nan), "ymd"
 
     def numbers(self) -> Floats:
@@ -101,15 +101,28 @@ class Column(ABC):
             return values, True
         if (infinite := np.isinf(values)).any():
             raise self.error(
-                int(infinite.argmax()),
+                infinite,
                 "an infinite value",
                 "Replace it with a finite number, or leave it empty to mark it as missing.",
             )
         return values, False
 
-    def error(self, position: int, problem: str, remedy: str) -> OddsmithError:
-        row = 1 + (position if self.origin is None else self.origin[position])
-        return OddsmithError(f"Column {quote(self.name)} has {problem} in row {row}. {remedy}")
+    def error(
+        self, rows: Mask | int, problem: str | Callable[[int], str], remedy: str
+    ) -> CellError:
+        """About every row with one fault. A `problem` that quotes the value goes by position."""
+        positions = np.flatnonzero(rows).tolist() if isinstance(rows, np.ndarray) else [rows]
+        start, first = f"Column {quote(self.name)} has", positions[0]
+
+        def describe(position: int) -> str:
+            if callable(problem):
+                return f"{start} {problem(position).rstrip(',')}."
+            code = (labels := self.labels()).codes[position]
+            return f"{start} {problem}{'' if code < 0 else f': {quote(labels.levels[code])}'}."
+
+        row = 1 + (first if self.origin is None else self.origin[first])
+        found = problem(first) if callable(problem) else problem
+        return CellError(f"{start} {found} in row {row}. {remedy}", positions, describe)
 
     def _origin_of(self, rows: Indices) -> Indices:
         return rows if self.origin is None else self.origin[rows]
@@ -165,12 +178,18 @@ class DateColumn(Column):
         return self.values, "ymd"
 
     def labels(self) -> Labels:
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> Labels:
         labels = NumberColumn(self.name, self.origin, self.values).labels()
         moments = np.rint(86400 * np.array(labels.levels, dtype=np.float64)).astype("datetime64[s]")
         return Labels(labels.codes, np.datetime_as_string(moments, unit="auto").tolist())
 
     def _numbers(self) -> Floats:
-        raise self.error(0, "a date", "A number is needed there.")
+        if (present := ~np.isnan(self.values)).any():
+            raise self.error(present, "a date", "A number is needed there.")
+        return self.values
 
     def take(self, rows: Indices) -> Column:
         return DateColumn(self.name, self._origin_of(rows), self.values[rows])
@@ -198,9 +217,9 @@ class CategoryColumn(Column):
         keys = [label_key(level) for level in self.values.levels]
         words = [isinstance(key, str) and key not in MISSING_MARKERS for key in keys]
         if (is_word := np.array([*words, False])[self.values.codes]).any():
-            position = int(is_word.argmax())
-            word = quote(self.values.levels[self.values.codes[position]])
-            raise self.error(position, word, "A number is needed there. Correct it.")
+            levels, codes = self.values.levels, self.values.codes
+            remedy = "A number is needed there. Correct it."
+            raise self.error(is_word, lambda at: quote(levels[codes[at]]), remedy)
         numbers = [np.nan if isinstance(key, str) else key for key in keys]
         return np.array([*numbers, np.nan], dtype=np.float64)[self.values.codes]
 

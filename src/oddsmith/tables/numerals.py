@@ -46,7 +46,11 @@ def parse_numerals(
 ) -> Floats:
     """NaN for a null. `evident` is what the rest of the file suggests."""
     absent = np.asarray(values.is_null())
-    if (matches(values, BOOLEAN) | absent).all():
+    truths = matches(values, BOOLEAN)
+    wrong = ~(truths | absent)
+    if truths.any() and wrong.any() and truths.sum() > matches(values, NUMERAL).sum():
+        raise Unreadable(wrong, "True or false is needed there. Correct it.")
+    if (truths | absent).all():
         return floats(pc.equal(pc.utf8_lower(values), "true"))
     values = _undecorated(values)
     point, comma = (matches(values, form) | absent for form in _FORMS.values())
@@ -79,7 +83,8 @@ def _undecorated(values: Any) -> Any:
     """Without what changes no value: spaces between thousands, and a column's one currency."""
     spaced = pc.replace_substring_regex(values, r"['’\p{Zs}]", "")  # noqa: RUF001
     values = pc.if_else(matches(values, _SPACED_THOUSANDS), spaced, values)
-    currencies = pc.unique(pc.extract_regex(values, r"(?P<sign>\p{Sc})").drop_null().field(0))
-    if len(currencies) == 1:
-        values = pc.replace_substring_regex(values, r"\p{Zs}?\p{Sc}\p{Zs}?", "")
+    signs = pc.value_counts(pc.extract_regex(values, r"(?P<sign>\p{Sc})").drop_null().field(0))
+    if len(signs):  # The commonest, so that the cells in another currency are the ones at fault.
+        sign = signs.field("values")[int(np.argmax(signs.field("counts")))].as_py()
+        values = pc.replace_substring_regex(values, rf"\p{{Zs}}?[{sign}]\p{{Zs}}?", "")
     return pc.replace_substring(values, "\N{MINUS SIGN}", "-")

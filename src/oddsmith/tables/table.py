@@ -13,6 +13,7 @@ import numpy as np
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Indices
 from oddsmith.errors import OddsmithError
+from oddsmith.files import remember_inputs
 from oddsmith.memory import require_memory
 from oddsmith.tables.columns import Column, Label, NumberColumn
 from oddsmith.tables.dialect import PLAIN, Dialect
@@ -163,7 +164,9 @@ def as_table(data: Any, dialect: Dialect = PLAIN) -> Table:
 
     if (paths := pieces.paths_of(data)) is None:
         return reading.opened(data, dialect)
-    return pieces.joined(paths, dialect) if paths[1:] else reading.opened(paths[0], dialect)
+    table = pieces.joined(paths, dialect) if paths[1:] else reading.opened(paths[0], dialect)
+    remember_inputs(paths)
+    return table
 
 
 def table_of_columns(columns: Sequence[Column], rows: int) -> Table:

@@ -140,9 +140,10 @@ class TextColumn(Column):
         try:
             return parse(pc.if_else(self._marked, None, self._distinct))
         except Unreadable as unreadable:
-            position = int(np.append(unreadable.which, False)[self._codes].argmax())
-            value = self._distinct[self._codes[position]].as_py()
-            raise self.error(position, quote(value), unreadable.remedy) from None
+            rows, values = np.append(unreadable.which, False)[self._codes], self._distinct
+            raise self.error(
+                rows, lambda at: quote(values[self._codes[at]].as_py()), unreadable.remedy
+            ) from None
 
     @cached_property
     def _plain(self) -> Floats | None:
