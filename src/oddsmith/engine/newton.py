@@ -20,7 +20,6 @@ from oddsmith.errors import ConvergenceError, OddsmithError
 Progress: TypeAlias = Callable[[float], None]
 """Called after each step with the mean loss."""
 
-# An outlier holds progress to one unit of log odds a step; this many see off a value of 1e80.
 MOST_EXACT_STEPS = 200
 _MOST_THRIFTY_STEPS = 5000
 
@@ -28,6 +27,8 @@ _MOST_THRIFTY_STEPS = 5000
 _LOSS_NOISE = 1e-11
 # A row with this loss pulls on the coefficients, but has no curvature to say how far.
 _LOST = 50.0
+# A step that overshoots by more than this factor has probably run into an outlier.
+_WALL = 10.0
 # A last step may be this many times longer under the metric than its slope makes it seem.
 _MOST_SIDEWAYS = 10
 
@@ -140,6 +141,7 @@ def minimize(
         raise IllConditioned(point.coefficients)
     most_steps = most_steps or (_MOST_THRIFTY_STEPS if thrifty else MOST_EXACT_STEPS)
 
+    previous, last_length = point, np.inf
     for count in range(most_steps):
         if point.curvature is not None and point.curvature.renews:
             metric = metric_at(objective, point, checked=objective.infers or not thrifty)
@@ -166,6 +168,10 @@ def minimize(
         if count == 0 and isinstance(start, Start) and start.cold and point.hessian is not None:
             boost = _first_boost(objective, length)
             step, slope = boost * step, boost * slope
+        elif 0.55 * last_length < length < 0.65 * last_length:
+            boost = _outlier_boost(objective, previous, point)
+            step, slope = boost * step, boost * slope
+        last_length = length
         previous, point = point, line_search(objective, point, step, slope, request)
         if rule is not exact_rule or not objective.has_true_hessian:
             secants.remember(previous, point, kinks)
@@ -197,6 +203,18 @@ def _first_boost(objective: Objective, length: float) -> float:
     return 1 / max(1 - length**2 / (data.total_weight * freedom), 0.4)
 
 
+def _outlier_boost(objective: Objective, previous: Point, point: Point) -> float:
+    """While an outlier makes up a column's curvature, each step divides it only by `e`.
+
+    Such steps are all alike, and shorten by `sqrt(e)`. This takes half of all that could follow.
+    """
+    if previous.diagonal is None or point.diagonal is None or objective.basis is not None:
+        return 1.0
+    falling = 2 * point.diagonal < previous.diagonal
+    excess = np.max(falling * point.diagonal / objective.ordinary_curvature)
+    return max(float(np.log1p(excess)) / 2, 1.0) if excess < np.inf else 1.0
+
+
 def line_search(
     objective: Objective, point: Point, step: Floats, slope: float, curvature: Curvature | None
 ) -> Point:
@@ -221,13 +239,13 @@ def line_search(
             overshoot = trial.sums.worst_loss / worst_allowed
         if overshoot <= 1 and rise <= 1e-4 * size * slope + noise:
             return trial
-        if 1 < overshoot < np.inf:
+        if _WALL < overshoot < np.inf:
             share = _share_to_the_wall(objective, point, size * step, size * slope, worst_allowed)
             size *= min(max(1 / overshoot, share), 0.5)
             continue
         # The minimum of the parabola through what is known, kept within reason.
         shrink = min(max(2 * (1 + rise / (size * -slope or 1.0)), 2.0), 10.0)
-        size /= shrink if isfinite(rise) else 4.0 if isfinite(trial.sums.loss) else 1e3
+        size /= max(shrink, overshoot) if isfinite(rise) else 4.0 if isfinite(trial.sums.loss) else 1e3
     raise IllConditioned(point.coefficients)
 
 

@@ -128,6 +128,11 @@ class Objective:
     def centers(self) -> Floats:
         return (self.source if self.basis is None else self.data).design.center
 
+    @cached_property
+    def ordinary_curvature(self) -> Floats:
+        """About the most that each column would have if all its values were typical."""
+        return self.data.total_weight * self.source.design.spread**2 + self.penalty.ridge
+
     def guessed_diagonal(self) -> Floats:
         """Good enough to say which rows a first sketch should take."""
         spread = self.source.design.spread

@@ -20,6 +20,7 @@ from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.start import cold_start, warm_start
 
 # With no more coefficients than this, choosing among them costs more than it saves.
+# It saves no reading and takes more passes, so rows that must be fetched need ten times as many.
 _TOO_FEW_TO_SCREEN = 100
 _FEWEST_ADDED, _LONGEST_RUN = 60, 24
 # A run's columns may exceed those in use by this many, plus this share: a wider set makes every
@@ -68,9 +69,10 @@ class Path:
 
     def follow(self, penalties: Sequence[Penalty]) -> Iterator[Solution]:
         pending = list(penalties)
+        too_few = _TOO_FEW_TO_SCREEN * (10 if self._objective.data.is_fetched else 1)
         while pending:
             kinks = pending[0].kinks
-            if kinks and kinks.lasso.any() and self._objective.size > _TOO_FEW_TO_SCREEN:
+            if kinks and kinks.lasso.any() and self._objective.size > too_few:
                 solutions = self._screened(pending)
             else:
                 solutions = [self._solve(self._objective, None, pending[0])]

@@ -1,5 +1,6 @@
 """Where Newton starts. A start changes how long a fit takes, never its answer."""
 
+import operator
 from dataclasses import replace
 
 import numpy as np
@@ -27,10 +28,12 @@ def cold_start(objective: Objective) -> Floats:
     start, level = np.zeros(data.shape), objective.family.link(data.mean_response)
     if intercept:
         start[..., 0] = level
-    if data.offset is None or objective.family.quadratic or not data.on_host:
+    if data.offset is None or objective.family.quadratic:
         return objective.penalty.feasible(start)
     plain = start.copy()
-    start[0] -= intercept * np.average(data.offset, weights=data.weights)
+    start[0] -= intercept * data.total(_total_offset, operator.add) / data.total_weight
+    if not data.on_host:
+        return objective.penalty.feasible(start)
     if objective.penalty.kinks is None and objective.size <= MOST_FOR_A_MATRIX:
         wanted = replace(data, response=np.full(data.design.rows, level))
         point = replace(objective, data=wanted, family=LINEAR).evaluate(start, EXACT)
@@ -46,6 +49,12 @@ def cold_start(objective: Objective) -> Floats:
     plain[0] -= intercept * np.median(data.offset)
     starts = objective.penalty.feasible(plain), start
     return min(starts, key=lambda each: pass_sums(data, objective.family, each, None).loss)
+
+
+def _total_offset(batch: Dataset) -> float:
+    if batch.offset is None:
+        return 0.0
+    return float(namespace(batch.offset).sum(batch.weighted(batch.offset)))
 
 
 def warm_start(objective: Objective, near: Floats | None = None) -> Start:

@@ -79,9 +79,8 @@ class ThriftyRule:
         # A matrix from a nearby problem is about as good as a small sketch.
         self._pacer = Pacer(objective, 0.0 if isinstance(inherited, Diagonal | None) else 16.0)
         self._change_per_length = 3.0
-        ordinary = objective.data.total_weight * objective.source.design.spread**2
-        self._tame = ordinary + objective.penalty.ridge
-        self._wild = _WILD * ordinary + 2 * objective.penalty.ridge
+        ridge = objective.penalty.ridge
+        self._wild = _WILD * (objective.ordinary_curvature - ridge) + 2 * ridge
         self._best, self._since_best = np.inf, 0
         # The error spreads over the coefficients, so each of many has a small share of it.
         spread = max(1.0, sqrt(objective.size) / 5)
@@ -129,7 +128,8 @@ class ThriftyRule:
 
     def _scales(self, diagonal: Floats) -> Floats:
         """An outlier's curvature falls so fast that a sketch scaled by it would miss that row."""
-        return _inverted(np.where(diagonal > self._wild, self._tame, diagonal))
+        ordinary = self._objective.ordinary_curvature
+        return _inverted(np.where(diagonal > self._wild, ordinary, diagonal))
 
     def _unit(self, point: Point) -> float:
         """Light weights, or a response in small units, must not make every length look short."""
