@@ -10,6 +10,7 @@ from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.families import LOGISTIC, MULTINOMIAL
+from oddsmith.engine.objective import Objective
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.workers import computing
@@ -86,3 +87,63 @@ def check_random_problem(seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_every_row_that_can_be_decided_is(seed, either_path):
     check_random_problem(seed)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("lacking", [0, 300])
+def test_a_level_that_lacks_a_class_is_found_in_few_passes(classes, lacking, monkeypatch, compiled):
+    random, levels = np.random.default_rng(0), 1200 // classes
+    level = np.arange(30 * levels) % levels
+    y = np.r_[np.arange(classes).repeat(levels), random.integers(classes, size=len(level))]
+    y = np.where(level == lacking, 0, y[: len(level)])
+    X = random.standard_normal((len(y), 2))
+    design = Design.of(Dense(X, True), [Codes.beside([(level, levels, True)])])
+    passes, evaluate = [], Objective.evaluate
+    monkeypatch.setattr(Objective, "evaluate", lambda *given: passes.append(1) or evaluate(*given))
+    found = separated(design, y).separation
+    assert (found.rows, found.complete, len(found.directions)) == (30, False, classes - 1)
+    assert found.columns.tolist() == ([2 + lacking] if lacking else [*range(3, 2 + levels)])
+    assert len(passes) <= 6
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_difference_that_marks_a_few_rare_events(seed, classes, either_path):
+    """The first step throws those rows so far that their curvature is lost in rounding."""
+    random = np.random.default_rng(seed)
+    X = random.standard_normal((4000, 3))
+    y = random.integers(1, classes, 4000) * (X[:, 0] + random.logistic(size=4000) > 5.5)
+    y[:4] = 1
+    X[:, 2] = X[:, 1] + 2 * (np.arange(4000) < 4)
+    found = separated(Design.of(Dense(X, True)), y).separation
+    assert (found.rows, found.columns.tolist()) == (4, [2, 3])
+
+
+@pytest.mark.parametrize("complete", [True, False])
+def test_completeness_is_known_beyond_the_widest_matrix(complete):
+    level = np.arange(12_600) % 4200
+    y = level % 2
+    y[0] = not complete
+    design = Design.of(Dense(np.empty((len(y), 0)), True), [Codes.beside([(level, 4200, True)])])
+    assert separated(design, y).separation.complete == complete
+
+
+@pytest.mark.parametrize("leak", range(3))
+@pytest.mark.parametrize("classes", [2, 3])
+def test_without_an_intercept_only_the_leak_is_named(leak, classes):
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((90, 3)), np.arange(90) % classes
+    X[:, leak] = (2 * (y == 1) - 1) * random.uniform(1, 2, 90)
+    if classes == 3:
+        X = np.column_stack([X, (2 * (y == 2) - 1) * random.uniform(1, 2, 90)])
+    found = separated(Design.of(Dense(X)), y).separation
+    assert found.complete
+    assert found.columns.tolist() == [leak, 3][: classes - 1]
+
+
+def test_a_proportion_is_never_decided():
+    x = np.repeat([0.0, 1.0], 5)
+    data = Dataset(Design.of(Dense(x[:, None], True)), np.where(x, 1 - 1e-9, 0.4))
+    with computing():
+        estimate = solve(data, LOGISTIC, Penalty(np.zeros(2)), firth=False)
+    assert estimate.coefficients.sum() == pytest.approx(np.log(1e9), rel=1e-5)

@@ -223,7 +223,9 @@ def line_search(
     Such a row would have no curvature left with which to come back.
     """
     noise = _LOSS_NOISE * abs(point.value) + point.rounding
-    worst_allowed = 2 * point.sums.worst_loss + 10
+    # A row that is lost already may be one that the optimum gives up, however far it goes.
+    worst = point.sums.worst_loss
+    worst_allowed = 2 * worst * max(worst / _LOST, 1.0) + 10
     size = 1.0
     for _ in range(100):
         moved = objective.penalty.feasible(point.coefficients + size * step)
@@ -245,7 +247,9 @@ def line_search(
             continue
         # The minimum of the parabola through what is known, kept within reason.
         shrink = min(max(2 * (1 + rise / (size * -slope or 1.0)), 2.0), 10.0)
-        size /= max(shrink, overshoot) if isfinite(rise) else 4.0 if isfinite(trial.sums.loss) else 1e3
+        size /= (
+            max(shrink, overshoot) if isfinite(rise) else 4.0 if isfinite(trial.sums.loss) else 1e3
+        )
     raise IllConditioned(point.coefficients)
 
 
