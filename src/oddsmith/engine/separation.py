@@ -222,12 +222,12 @@ def _separable(
 
 def _extended(objective: Objective, coefficients: Floats, proof: _Proof) -> tuple[_Proof, Floats]:
     """Fit the undecided pairs, and prove any more that drift, until none does."""
-    tried, last_drifting, point = proof.decided, None, None
+    tried, last_drifting, point = proof.decided, proof.decided, None
     for _ in range(MOST_EXACT_STEPS):
         if proof.directions is None:
             break
         if point is None:
-            rest = replace(objective, data=without(objective.data, proof.decided))
+            rest = replace(objective, data=_without(objective.data, proof.decided))
             point, pairs = rest.evaluate(coefficients, EXACT), all_pairs(rest.data) & ~proof.decided
         assert point.hessian is not None
         # The Hessian is singular along the directions found so far, but nothing pulls that way.
@@ -254,9 +254,9 @@ def _extended(objective: Objective, coefficients: Floats, proof: _Proof) -> tupl
     return proof, coefficients
 
 
-def without(data: Dataset, decided: Mask) -> Dataset:
+def _without(data: Dataset, decided: Mask) -> Dataset:
     """The rows as they are in the limit, where the decided rivals have no probability."""
-    weights = data.weighted(1.0 * (all_pairs(data) & ~decided).any(axis=0))
+    weights = data.weighted(np.where((all_pairs(data) & ~decided).any(axis=0), 1.0, 0.0))
     if data.response.ndim == 1:
         return replace(data, weights=weights)
     return replace(data, weights=weights, offset=-_RULED_OUT * decided)

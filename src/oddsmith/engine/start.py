@@ -42,12 +42,11 @@ def cold_start(objective: Objective) -> Floats:
             # The small ridge lets this through aliased columns, which are dealt with later.
             damped = point.hessian + np.diag(1e-9 * point.hessian.diagonal())
             start -= DampedFactor(damped).solve(point.gradient)
-    start = objective.penalty.feasible(start)
     if np.ptp(data.offset) < _WILD_OFFSET:
-        return start
+        return objective.penalty.feasible(start)
     # Least squares follows one wild offset, and can leave no other row any curvature.
     plain[0] -= intercept * np.median(data.offset)
-    starts = objective.penalty.feasible(plain), start
+    starts = map(objective.penalty.feasible, (plain, start))
     return min(starts, key=lambda each: pass_sums(data, objective.family, each, None).loss)
 
 
