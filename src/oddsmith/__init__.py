@@ -13,18 +13,17 @@ from oddsmith.errors import (
     SeparationError,
     SeparationWarning,
 )
+from oddsmith.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from oddsmith.estimators.path import regularization_path
     from oddsmith.estimators.regression import LinearRegression, LogisticRegression
     from oddsmith.functions import log_loss, logit, sigmoid
-    from oddsmith.model.file import load
-    from oddsmith.model.model import Model
+    from oddsmith.model import Model, load
     from oddsmith.output import plots
     from oddsmith.tables.reading import read
     from oddsmith.tabular import fit
 
-__version__ = "0.1.0"
 __all__ = [
     "ConvergenceError",
     "ConvergenceWarning",
@@ -51,9 +50,9 @@ __all__ = [
 _HOMES = {
     "LinearRegression": "estimators.regression",
     "LogisticRegression": "estimators.regression",
-    "Model": "model.model",
+    "Model": "model",
     "fit": "tabular",
-    "load": "model.file",
+    "load": "model",
     "log_loss": "functions",
     "logit": "functions",
     "read": "tables.reading",

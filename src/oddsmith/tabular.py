@@ -11,8 +11,7 @@ from oddsmith.fitting.baseline import with_summaries
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, from_plan, with_columns
-from oddsmith.model.model import Model
-from oddsmith.model.record import Scale
+from oddsmith.model import Model
 from oddsmith.options import (
     L1,
     L2,
@@ -25,6 +24,7 @@ from oddsmith.options import (
     Solver,
     Weighting,
 )
+from oddsmith.result.record import Scale
 from oddsmith.schema.bins import Direction
 from oddsmith.schema.rows import Rows
 from oddsmith.streaming.fitting import fit_parts
@@ -164,7 +164,7 @@ def fit(
         require_supported(options, cluster, source.place, validation, **more)
         with ExitStack() as closing:
             parts = source.parts(closing)
-            return fit_parts(parts, request.on, options, source.sample_rows)
+            return Model.of(fit_parts(parts, request.on, options, source.sample_rows))
 
     table, scale = as_table(data, dialect), Scale(base_score, base_odds, points_to_double)
     asked = request.on(table)
@@ -174,8 +174,8 @@ def fit(
 
     def finish(training: Training) -> Model:
         rows = training.rows
-        model = fit_model(training, asked.outcome_of(rows), roles, options, held_out)
-        model = with_summaries(credit.scaled(model, scale, scorecard), training)
+        result = fit_model(training, asked.outcome_of(rows), roles, options, held_out)
+        model = Model.of(with_summaries(credit.scaled(result, scale, scorecard), training))
         return model.choose_threshold(table, seed=seed, **rule) if rule else model
 
     def events_of(rows: Rows) -> Floats:

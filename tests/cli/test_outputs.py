@@ -74,7 +74,7 @@ def test_redirected_inputs_are_inputs():
 
 def test_a_model_that_cannot_be_saved_takes_its_report_with_it(command, monkeypatch):
     two_groups().to_csv("data.csv", index=False)
-    monkeypatch.setattr("oddsmith.model.file.LARGEST_FILE", 10)
+    monkeypatch.setattr("oddsmith.result.file.LARGEST_FILE", 10)
     before = contents()
     arguments = "fit data.csv --target y --out m.json --report r.html --resamples 2"
     assert "limit for a file" in command(*arguments.split())[2]

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from oddsmith.engine import elementary  # noqa: F401  It supplies the compiled forms.
-from oddsmith.engine.families import LINEAR, LOGISTIC, exp_of_negative, log_one_plus
+from oddsmith.families import LINEAR, LOGISTIC
+from oddsmith.families.logistic import exp_of_negative, log_one_plus
 
 
 @pytest.mark.parametrize("family", [LOGISTIC, LINEAR], ids=lambda family: family.name)

@@ -13,12 +13,12 @@ from oddsmith import LogisticRegression, OddsmithError
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import LOGISTIC
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.newton import IllConditioned
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.engine.workers import computing
+from oddsmith.families import LOGISTIC
 from tests.samples import frame_of
 
 ROWS = 8000

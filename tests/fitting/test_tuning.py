@@ -11,8 +11,8 @@ from oddsmith import LinearRegression, LogisticRegression, OddsmithError, Oddsmi
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import LOGISTIC
 from oddsmith.engine.folds import make_folds
+from oddsmith.families import LOGISTIC
 from tests.samples import credit, frame_of, groups, simulate
 
 

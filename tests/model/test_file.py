@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import oddsmith
 from oddsmith import ModelFileError, OddsmithError
-from oddsmith.model.file import checksum
+from oddsmith.result.file import checksum
 from tests.samples import ROOT, credit, loans, two_groups
 
 FIXTURES = ROOT / "tests" / "fixtures"

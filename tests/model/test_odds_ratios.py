@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
-from oddsmith.model.summary import as_data
+from oddsmith.result.summary import as_data
 
 
 @pytest.fixture(scope="module")

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith.analysis.study import Study, dispersion_of, require_errors
+from oddsmith.analysis.study import Study, require_errors
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.robust import whitened
-from oddsmith.model.model import Model
+from oddsmith.result.result import Result
 
 
-def variance_inflation(model: Model, data: Any) -> pd.DataFrame:
+def variance_inflation(model: Result, data: Any) -> pd.DataFrame:
     """Fox and Monette's. `per_df` is its root of degree `df`, comparable with an ordinary VIF."""
     require_errors(model, "variance inflation factors")
     study, schema = Study.of(model, data), model.schema
@@ -43,10 +43,10 @@ def variance_inflation(model: Model, data: Any) -> pd.DataFrame:
     )
 
 
-def influence(model: Model, data: Any) -> pd.DataFrame:
+def influence(model: Result, data: Any) -> pd.DataFrame:
     """A row counts whole, with all its weight. It is known by its index, or else its position."""
     require_errors(model, "influence measures")
-    if model.family == "multinomial":
+    if model.distribution.by_class:
         raise OddsmithError(
             "Influence is for logistic and linear models. Fit one class against the rest."
         )
@@ -62,6 +62,6 @@ def influence(model: Model, data: Any) -> pd.DataFrame:
             for each in (second * np.sum(rows**2, axis=0), -residual, second)
         )
         pearson = score / np.sqrt(variance)
-        cook = (pearson / (1 - leverage)) ** 2 * leverage / (dispersion_of(model) * len(rows))
+        cook = (pearson / (1 - leverage)) ** 2 * leverage / (model.dispersion * len(rows))
     index = pd.Index(places) if study.table.index is None else study.table.index[places]
     return pd.DataFrame({"leverage": leverage, "residual": pearson, "cooks_distance": cook}, index)

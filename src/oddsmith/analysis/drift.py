@@ -9,8 +9,8 @@ from scipy.special import chdtri
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.baseline import numbers_of, scores_of, shares_of, with_baseline
-from oddsmith.model.model import Model
-from oddsmith.model.record import Baseline, Histogram
+from oddsmith.result.record import Baseline, Histogram
+from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.tables.columns import is_missing_marker, match_labels
 from oddsmith.tables.table import Table
@@ -20,11 +20,11 @@ _LEAST_SHARE = 1e-4
 _VERDICTS = ((0.25, "shifted"), (0.1, "moved"), (-1.0, "stable"))
 
 
-def baseline_from(model: Model, data: Any) -> Model:
+def baseline_from(model: Result, data: Any) -> Result:
     return with_baseline(model, *model.weighted_table(data))
 
 
-def drift(model: Model, data: Any) -> Any:
+def drift(model: Result, data: Any) -> Any:
     import pandas as pd
 
     if model.baseline is None:
@@ -59,7 +59,7 @@ def _expected_shares(then: Histogram, now: Floats, rows: int) -> tuple[float, ..
 
 
 def _comparisons(
-    model: Model, baseline: Baseline, table: Table, weights: Floats | None
+    model: Result, baseline: Baseline, table: Table, weights: Floats | None
 ) -> Iterator[tuple[str, Any, Floats, int, int, int]]:
     """A name, the shares then and now, and the rows that are missing, unseen and out of range."""
 
@@ -73,9 +73,7 @@ def _comparisons(
     inputs = inputs_of(model.schema)
     score = "(score)" if "score" in inputs else "score"
     names = (
-        [f"{score}[{label}]" for label in model.classes]
-        if model.family == "multinomial"
-        else [score]
+        [f"{score}[{label}]" for label in model.classes] if model.distribution.by_class else [score]
     )
     for name, then, values in zip(names, baseline.scores, scores_of(model, table), strict=False):
         yield *of_numbers(name, then, values)[:5], 0

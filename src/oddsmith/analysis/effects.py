@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
 from oddsmith.analysis.steps import Unstepped, unstepped
 from oddsmith.analysis.study import require_errors
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError
-from oddsmith.model.inference import wald_columns
-from oddsmith.model.model import Model
 from oddsmith.options import Unseen
+from oddsmith.result.inference import wald_columns
+from oddsmith.result.result import Result
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.inputs import Input, inputs_of
 from oddsmith.schema.reader import Reader
@@ -26,7 +25,7 @@ from oddsmith.wording import quote, suggestion
 _ROWS_AT_ONCE = 10_000
 
 
-def typical_table(model: Model, rows: int, given: Mapping[str, Any]) -> Table:
+def typical_table(model: Result, rows: int, given: Mapping[str, Any]) -> Table:
     """Rows with the values given, and every other column at its median or its commonest level."""
     inputs = inputs_of(model.schema)
     for name in given.keys() - inputs.keys():
@@ -42,12 +41,12 @@ def typical_table(model: Model, rows: int, given: Mapping[str, Any]) -> Table:
     return table_of_columns(columns, rows)
 
 
-def design_rows(model: Model, table: Table, unseen: Unseen = "auto") -> Floats:
+def design_rows(model: Result, table: Table, unseen: Unseen = "auto") -> Floats:
     design = model.schema.design(model.reader(table, unseen))
     return design.placed(design.array(), len(model.names))
 
 
-def linear_forms(model: Model, rows: Floats, level: float) -> dict[str, Floats]:
+def linear_forms(model: Result, rows: Floats, level: float) -> dict[str, Floats]:
     """`rows @ coefficients` with its inference. Each of a multinomial model's classes has a row."""
     # Unlike a matrix product, this gives a row the same bits however many others there are.
     estimates = np.vecdot(np.atleast_2d(model.estimates)[:, None], np.ascontiguousarray(rows))
@@ -59,12 +58,12 @@ def linear_forms(model: Model, rows: Floats, level: float) -> dict[str, Floats]:
             errors[place] = np.sqrt(
                 np.maximum(np.vecdot(rows @ model.covariance[own, own], rows), 0)
             )
-    kept = model.compared_classes if model.family == "multinomial" else 0
+    kept = model.compared_classes if model.distribution.by_class else 0
     return wald_columns(model, estimates[kept], errors[kept], level)
 
 
 def contrast(
-    model: Model,
+    model: Result,
     values: Mapping[str, Any],
     against: Mapping[str, Any],
     at: Mapping[str, Any],
@@ -82,15 +81,15 @@ def contrast(
     )
     columns = linear_forms(model, first - second, level)
     frame = pd.DataFrame({name: column.ravel() for name, column in columns.items()})
-    if model.family == "multinomial":
+    if model.distribution.by_class:
         classes = pd.Index([model.classes[place] for place in model.compared_classes], name="class")
         frame.index = (
             pd.MultiIndex.from_product([classes, range(len(first))]) if lengths else classes
         )
-    return frame if lengths or model.family == "multinomial" else frame.iloc[0].rename(None)
+    return frame if lengths or model.distribution.by_class else frame.iloc[0].rename(None)
 
 
-def predict_interval(model: Model, data: Any, level: float, unseen: Unseen) -> pd.DataFrame:
+def predict_interval(model: Result, data: Any, level: float, unseen: Unseen) -> pd.DataFrame:
     require_errors(model, "intervals")
     table = as_table(data)
     predictor, parts = model.predictor(table, unseen), []
@@ -100,7 +99,7 @@ def predict_interval(model: Model, data: Any, level: float, unseen: Unseen) -> p
         matrix = design.placed(design.take(rows).array(), len(model.names))
         parts.append(risk_intervals(model, matrix, predictor[..., rows], level))
     columns = {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
-    if model.family != "multinomial":
+    if not model.distribution.by_class:
         return pd.DataFrame(columns, table.index)
     by_class = {
         (label, name): column[at]
@@ -111,38 +110,27 @@ def predict_interval(model: Model, data: Any, level: float, unseen: Unseen) -> p
 
 
 def risk_intervals(
-    model: Model, rows: Floats, predictor: Floats, level: float
+    model: Result, rows: Floats, predictor: Floats, level: float
 ) -> dict[str, Floats]:
     """On the scale of the log odds, so they stay between 0 and 1. NaN without a covariance."""
-    errors = np.full(predictor.shape, np.nan)
-    if model.family != "multinomial":
-        errors = linear_forms(model, rows, level)["std_error"]
-    else:
-        shares = model.probabilities(predictor).T
-        predictor = logit(shares)
-        for place in range(len(shares)) if model.covariance is not None else ():
-            # The log odds of one class rise with its own score, and fall with the others' mean.
-            slopes = -shares / np.maximum(1 - shares[place], 1e-300)
-            slopes[place] = 1.0
-            gradient = np.einsum("ki,ij->ikj", slopes, rows).reshape(len(rows), -1)
-            errors[place] = np.sqrt(np.maximum(np.vecdot(gradient @ model.covariance, gradient), 0))
-    ends = wald_columns(model, predictor, errors, level)
-    if model.family != "linear":
-        return {
-            "risk": expit(predictor),
-            "lower": expit(ends["lower"]),
-            "upper": expit(ends["upper"]),
-        }
-    result = {"prediction": predictor, "lower": ends["lower"], "upper": ends["upper"]}
-    if model.covariance is not None and not model.settings.covariance:
-        spread = np.sqrt(errors**2 + 2 * model.statistics.loss / model.residual_df)
-        new = wald_columns(model, predictor, spread, level)
-        result |= {"new_lower": new["lower"], "new_upper": new["upper"]}
-    return result
+    family, errors = model.distribution, np.full(predictor.shape, np.nan)
+    values, slopes = family.interval_scale(predictor)
+    for own, by_score in zip(np.atleast_2d(errors), slopes, strict=True):
+        if model.covariance is not None:
+            gradient = np.einsum("ki,ij->ikj", by_score, rows).reshape(
+                len(rows), model.estimates.size
+            )
+            own[:] = np.sqrt(np.maximum(np.vecdot(gradient @ model.covariance, gradient), 0))
+    ends = wald_columns(model, values, errors, level, odds=False)
+    found = {family.mean_name: values, "lower": ends["lower"], "upper": ends["upper"]}
+    if family.has_dispersion and model.covariance is not None and not model.settings.covariance:
+        new = wald_columns(model, values, np.sqrt(errors**2 + model.dispersion), level)
+        found |= {"new_lower": new["lower"], "new_upper": new["upper"]}
+    return {name: family.from_interval_scale(each) for name, each in found.items()}
 
 
 def marginal_effects(
-    model: Model, data: Any, level: float, unseen: Unseen = "auto"
+    model: Result, data: Any, level: float, unseen: Unseen = "auto"
 ) -> pd.DataFrame:
     table, weights = model.weighted_table(data)
     offset = model.roles.offset_column(table)
@@ -173,7 +161,7 @@ def marginal_effects(
         errors = np.sqrt(np.vecdot(np.array(gradients) @ model.covariance, np.array(gradients))).T
     columns = wald_columns(model, estimates.ravel(), errors.ravel(), level, odds=False)
     index = pd.Index(names, name="name")
-    if model.family == "multinomial":
+    if model.distribution.by_class:
         index = pd.MultiIndex.from_product([model.classes, names], names=["class", "name"])
     return pd.DataFrame(columns, index)
 
@@ -222,20 +210,14 @@ def _value_in_each_bin(bins: Bins) -> list[tuple[str, float]]:
 
 
 def _mean_prediction(
-    model: Model, schema: Schema, reader: Reader, weights: Floats, offset: Any
+    model: Result, schema: Schema, reader: Reader, weights: Floats, offset: Any
 ) -> tuple[Floats, Floats]:
     """For each class, and its gradient in the coefficients."""
     design: Design = schema.design(reader)
-    predictor = np.atleast_2d(design.predict(design.working(model.estimates)))
+    predictor = design.predict(design.working(model.estimates))
     predictor = predictor if offset is None else predictor + offset.numbers()
     shares, width = weights / weights.sum(), len(model.names)
-    if model.family == "linear":
-        means, slopes = predictor, np.ones((1, 1, design.rows))
-    elif model.family == "logistic":
-        means = expit(predictor)
-        slopes = (means * (1 - means))[None]
-    else:
-        means = model.probabilities(predictor).T
-        slopes = means[:, None] * (np.eye(len(means))[..., None] - means)
-    gradient = replace(design).totals(slopes.reshape(-1, design.rows) * shares)
+    means = np.atleast_2d(model.distribution.mean(predictor))
+    slopes = model.distribution.mean_slopes(predictor)
+    gradient = design.totals(slopes.reshape(-1, design.rows) * shares)
     return means @ shares, design.placed(gradient, width).reshape(len(means), -1)

@@ -10,8 +10,8 @@ from scipy import sparse
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
-from oddsmith.model.model import Model
 from oddsmith.options import Unseen, require_count
+from oddsmith.result.result import Result
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.category import Category
 from oddsmith.schema.encoded import Levels
@@ -23,21 +23,21 @@ from oddsmith.schema.words import Text
 from oddsmith.tables.table import Table, as_table, table_of_columns
 
 
-def _reader(model: Model, data: Any, unseen: Unseen) -> Reader:
+def _reader(model: Result, data: Any, unseen: Unseen) -> Reader:
     table = as_table(data)
     model.predictor(table, unseen)  # For its errors and its warning.
     return model.reader(table, unseen)
 
 
-def _terms(model: Model, coefficients: Floats) -> Iterator[tuple[Term, Floats]]:
+def _terms(model: Result, coefficients: Floats) -> Iterator[tuple[Term, Floats]]:
     for term, place in zip(model.schema.terms, model.schema.places, strict=True):
         if place.stop > place.start:
             yield term, coefficients[place]
 
 
-def explain(model: Model, data: Any, unseen: Unseen) -> pd.DataFrame:
+def explain(model: Result, data: Any, unseen: Unseen) -> pd.DataFrame:
     reader = _reader(model, data, unseen)
-    if model.family != "multinomial":
+    if not model.distribution.by_class:
         return _contributions(model, reader, model.estimates)
     against = (
         model.estimates - model.estimates[model.outcome.classes.index(model.outcome.reference)]
@@ -46,7 +46,7 @@ def explain(model: Model, data: Any, unseen: Unseen) -> pd.DataFrame:
     return pd.concat(frames, axis=1, keys=model.classes, names=["class", "term"])
 
 
-def _contributions(model: Model, reader: Reader, coefficients: Floats) -> pd.DataFrame:
+def _contributions(model: Result, reader: Reader, coefficients: Floats) -> pd.DataFrame:
     table, names, parts = reader.table, [], []
 
     def add(more: list[str], values: Any) -> None:
@@ -69,12 +69,12 @@ def _contributions(model: Model, reader: Reader, coefficients: Floats) -> pd.Dat
     return pd.DataFrame(np.column_stack(parts), table.index, names)
 
 
-def reasons(model: Model, data: Any, count: int, unseen: Unseen) -> pd.DataFrame:
+def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFrame:
     """A bin counts by what it loses against its column's best, and any other term against a typical
     row.
     """
     require_count("reasons", count, 1, 100)
-    if model.family == "multinomial":
+    if model.distribution.by_class:
         raise OddsmithError(
             "Reasons need one adverse outcome, and this model has several. Use explain."
         )

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from oddsmith.analysis.study import Study, dispersion_of, require_errors
+from oddsmith.analysis.study import Study, require_errors
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.firth import FirthObjective
 from oddsmith.engine.newton import IllConditioned, Start, minimize
@@ -19,9 +18,10 @@ from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.shrinkage import ShrunkObjective
 from oddsmith.engine.workers import computing
 from oddsmith.errors import ConvergenceError, OddsmithError
-from oddsmith.model.model import Model
+from oddsmith.families import LINEAR
 from oddsmith.options import require_level
 from oddsmith.progress import progress_bar
+from oddsmith.result.result import Result
 from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.terms import Interaction, Numeric
 from oddsmith.tables.table import as_table
@@ -64,14 +64,14 @@ class _Profile:
         return max(2 * (point.value - self.lowest), 0.0), gradient, optimum.coefficients
 
 
-def profile_intervals(model: Model, data: Any, level: float) -> pd.DataFrame:
+def profile_intervals(model: Result, data: Any, level: float) -> pd.DataFrame:
     require_level(level)
     _require_likelihood(model, "profile intervals")
     study, table = Study.of(model, data), model.coefficients(level)
     ends = table[["lower", "upper"]].to_numpy(copy=True)  # For a linear model, t is the profile.
-    if model.family != "linear":
+    if not model.distribution.quadratic:
         width, reach = len(model.names), special.ndtri((1 + level) / 2)
-        rows = model.compared_classes if model.family == "multinomial" else [None]
+        rows = model.compared_classes if model.distribution.by_class else [None]
         places = [(row, column) for row in rows for column in range(width)]
         with computing(), progress_bar("Profiling", len(places), None) as advance:
             profiles = [_Profile(study, centred) for centred in (False, True)]
@@ -88,7 +88,7 @@ def profile_intervals(model: Model, data: Any, level: float) -> pd.DataFrame:
                 advance(None)
     frame = pd.DataFrame(ends, table.index, ["lower", "upper"])
     frame.insert(0, "estimate", table["estimate"])
-    if model.family != "linear":
+    if model.distribution.has_classes:
         with np.errstate(over="ignore"):
             frame[["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]] = np.exp(frame.to_numpy())
     return frame
@@ -141,7 +141,7 @@ class _Hypothesis:
     """The coefficients of the interactions that hold the term, which neither model has."""
 
 
-def _hypotheses(model: Model) -> Iterator[_Hypothesis]:
+def _hypotheses(model: Result) -> Iterator[_Hypothesis]:
     schema, everything = model.schema, np.arange(len(model.names))
     factors = [
         {each.label for each in term.factors} if isinstance(term, Interaction) else {term.label}
@@ -160,7 +160,7 @@ def _hypotheses(model: Model) -> Iterator[_Hypothesis]:
             yield _Hypothesis(f"{term.label} nonlinear", columns[1:], ignored)
 
 
-def term_tests(model: Model, data: Any) -> pd.DataFrame:
+def term_tests(model: Result, data: Any) -> pd.DataFrame:
     """Type II: a term is tested beside all others but the interactions that hold it."""
     require_errors(model, "tests")
     study, hypotheses, rows = Study.of(model, data), list(_hypotheses(model)), {}
@@ -173,7 +173,7 @@ def term_tests(model: Model, data: Any) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), columns)
 
 
-def _verdict(model: Model, df: int, statistic: float, test: str) -> tuple[int, float, float, str]:
+def _verdict(model: Result, df: int, statistic: float, test: str) -> tuple[int, float, float, str]:
     """`statistic` is on the scale of chi-squared."""
     if not df:
         return 0, np.nan, np.nan, test
@@ -183,8 +183,8 @@ def _verdict(model: Model, df: int, statistic: float, test: str) -> tuple[int, f
     return df, statistic, float(special.chdtrc(df, statistic)), test
 
 
-def _deviance(model: Model, rise_in_loss: float) -> float:
-    dispersion = dispersion_of(model)
+def _deviance(model: Result, rise_in_loss: float) -> float:
+    dispersion = model.dispersion
     return max(2 * rise_in_loss, 0.0) / dispersion if dispersion else np.inf
 
 
@@ -228,10 +228,10 @@ def _wald(study: Study, hypothesis: _Hypothesis) -> tuple[int, float, str]:
     return joint[0] - above[0], joint[1] - above[1], "Wald"
 
 
-def wald_statistic(model: Model, positions: Indices) -> tuple[int, float]:
+def wald_statistic(model: Result, positions: Indices) -> tuple[int, float]:
     assert model.covariance is not None
     kept = [at for at in positions.tolist() if model.schema.names[at] not in model.aliased_names]
-    classes = model.compared_classes if model.family == "multinomial" else [0]
+    classes = model.compared_classes if model.distribution.by_class else [0]
     places = [row * len(model.names) + at for row in classes for at in kept]
     errors = np.sqrt(model.covariance.diagonal()[places])
     scores = model.estimates.ravel()[places] / errors
@@ -241,7 +241,7 @@ def wald_statistic(model: Model, positions: Indices) -> tuple[int, float]:
     return len(places), float(scores @ np.linalg.solve(correlation, scores))
 
 
-def compare(model: Model, other: Model, data: Any) -> "pd.Series[Any]":
+def compare(model: Result, other: Result, data: Any) -> "pd.Series[Any]":
     for each in model, other:
         _require_likelihood(each, "likelihood-ratio test")
         if each.method != "ml":
@@ -273,7 +273,7 @@ def _require_nested(inner: Study, outer: Study) -> None:
     mix = np.random.default_rng(0).uniform(1, 2, design.width) / design.spread
     target = inner.data.predictor(mix)
     data = replace(outer.data, response=target, weights=None)
-    left = solve(data, FAMILIES["linear"], Penalty(np.zeros(data.design.width))).loss
+    left = solve(data, LINEAR, Penalty(np.zeros(data.design.width))).loss
     if left > 1e-16 * target @ target:
         raise OddsmithError(
             "Neither model is nested in the other, so a likelihood-ratio test does not apply. "
@@ -281,7 +281,7 @@ def _require_nested(inner: Study, outer: Study) -> None:
         )
 
 
-def _require_likelihood(model: Model, what: str) -> None:
+def _require_likelihood(model: Result, what: str) -> None:
     require_errors(model, what)
     if model.settings.covariance:
         raise OddsmithError(

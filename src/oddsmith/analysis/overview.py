@@ -9,7 +9,7 @@ import pandas as pd
 from oddsmith.analysis.effects import design_rows, linear_forms, risk_intervals
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.model.model import Model
+from oddsmith.result.result import Result
 from oddsmith.schema.inputs import Input, inputs_of
 from oddsmith.schema.quantiles import quantiles, tally
 from oddsmith.schema.words import Text
@@ -21,7 +21,7 @@ MOST_EFFECTS = 30
 _MOST_COLUMNS, _CURVE_POINTS, _RUG_MARKS, _WORDS_EACH_WAY = 300, 100, 200, 10
 
 
-def _varying(model: Model, varied: Input, values: Any) -> Floats:
+def _varying(model: Result, varied: Input, values: Any) -> Floats:
     """Rows of the design in which only one column varies."""
     columns = [
         each.column(values) if each.name == varied.name else each.typical_column(len(values))
@@ -45,7 +45,7 @@ def _spelt(each: Input, value: float) -> str:
 
 
 def _contrasts(
-    model: Model, table: Table, weights: Floats | None
+    model: Result, table: Table, weights: Floats | None
 ) -> Iterator[tuple[tuple[str, str], Floats]]:
     inputs = list(inputs_of(model.schema).values())
     if len(inputs) > _MOST_COLUMNS:  # Too many to look at each, so take the largest coefficients.
@@ -79,13 +79,13 @@ def _contrasts(
                 )
 
 
-def effect_summary(model: Model, data: Any, of_class: Any = None) -> pd.DataFrame:
+def effect_summary(model: Result, data: Any, of_class: Any = None) -> pd.DataFrame:
     """`estimate`, `lower` and `upper` on the scale of the predictor. Of very many, the largest."""
     table, weights = model.weighted_table(data)
     contrasts = dict(_contrasts(model, table, weights))
     chosen: Any = ...
     coefficients = model.estimates
-    if model.family == "multinomial":
+    if model.distribution.by_class:
         compared = [model.classes[place] for place in model.compared_classes]
         (chosen,) = [-1] if of_class is None else match_labels([of_class], compared)
         if chosen is None:
@@ -109,7 +109,7 @@ def effect_summary(model: Model, data: Any, of_class: Any = None) -> pd.DataFram
     return frame
 
 
-def effect_curve_of(model: Model, data: Any, column: str) -> tuple[Any, dict[str, Floats], Any]:
+def effect_curve_of(model: Result, data: Any, column: str) -> tuple[Any, dict[str, Floats], Any]:
     """A grid over a number, the prediction there with its interval, and where the rows lie."""
     numbers = {
         name: each for name, each in inputs_of(model.schema).items() if each.kind == "number"

@@ -13,12 +13,13 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.folds import Fold, copies, make_folds
 from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
+from oddsmith.families.base import ClassFamily
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training
 from oddsmith.metrics.units import sampled_cases
-from oddsmith.model.model import Model
 from oddsmith.options import Options
 from oddsmith.progress import progress_bar
+from oddsmith.result.result import Result
 from oddsmith.schema.expression import Variable
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.learning import learn_schema
@@ -30,7 +31,7 @@ from oddsmith.tables.columns import CategoryColumn, Labels, NumberColumn
 from oddsmith.tables.table import table_of_columns
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Found = TypeVar("Found")
 
 # Starting worker processes takes a second or two, so shorter work does without them.
 _WORTH_WORKERS = 5.0
@@ -49,7 +50,7 @@ class Refit:
 class Procedure:
     """Plain arrays and options, so that it can be sent to another process."""
 
-    model: Model
+    model: Result
     plan: Plan
     options: Options
     columns: list[Any]
@@ -112,8 +113,8 @@ class Procedure:
         """`None` if the fit fails, as it does when a class is absent."""
         model, kept = self.model, np.flatnonzero(weights)
         whole, response = table_of_columns(self.columns, len(weights)), self.response[..., kept]
-        present = response.any(axis=-1).all() and not response.all(axis=-1).any()
-        if model.family != "linear" and not present:
+        family = model.distribution
+        if isinstance(family, ClassFamily) and not family.members(response).any(axis=-1).all():
             return None
         rows = Rows(
             table_of_columns([column.take(kept) for column in self.columns], len(kept)),
@@ -170,7 +171,7 @@ class Procedure:
         plain = model.method == "ml" and not (
             model.prior or model.schema.has_bins or self.options.penalized
         )
-        return plain and model.family == "logistic"
+        return plain and model.distribution.has_event
 
     @cached_property
     def _medians(self) -> Floats:
@@ -185,13 +186,9 @@ class Procedure:
 
     def _target(self, response: Floats) -> Any:
         outcome = self.model.outcome
-        if outcome.family == "linear":
+        if not outcome.distribution.has_classes:
             return NumberColumn(outcome.column, None, response)
-        codes = (
-            response.argmax(axis=0)
-            if response.ndim > 1
-            else response == outcome.classes.index(outcome.event)
-        )
+        codes = outcome.class_family.places(response, outcome.event_place)
         return CategoryColumn(outcome.column, None, Labels(codes.astype(np.intp), outcome.classes))
 
 
@@ -203,12 +200,12 @@ def folds_of(study: Study, procedure: Procedure, count: int, seed: int) -> list[
 
 
 def each_of(
-    work: Callable[[Item], Result],
+    work: Callable[[Item], Found],
     items: Sequence[Item],
     workers: int | None,
     title: str,
     progress: bool | None,
-) -> Iterator[Result]:
+) -> Iterator[Found]:
     """In order. If the first items show that the rest will take long, processes share them out."""
     count = workers or available_threads()
     with progress_bar(title, len(items), progress) as advance:

@@ -9,15 +9,15 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Indices
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import dataset, solved
 from oddsmith.fitting.training import Training
-from oddsmith.model.model import Model
 from oddsmith.options import Options
+from oddsmith.result.cautions import on_errors
+from oddsmith.result.result import Result
 from oddsmith.schema.plan import plan_of
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.settling import incomplete_rows
@@ -35,8 +35,8 @@ class NotTheTrainingRows(OddsmithError):
 class Study:
     """Refuses any other rows, or the same rows with other values. Their order does not matter."""
 
-    def __init__(self, model: Model, data: Any) -> None:
-        self.model, self.family, self.table = model, FAMILIES[model.family], as_table(data)
+    def __init__(self, model: Result, data: Any) -> None:
+        self.model, self.family, self.table = model, model.distribution, as_table(data)
         settled = {name: getattr(model.settings, name) for name in _SETTLED}
         self.plan, self.options = (
             plan_of(model.schema),
@@ -68,7 +68,7 @@ class Study:
         self.predictor -= model.prior.shift if model.prior else 0.0
 
     @classmethod
-    def of(cls, model: Model, data: Any) -> "Study":
+    def of(cls, model: Result, data: Any) -> "Study":
         return data if isinstance(data, Study) and data.model is model else cls(model, data)
 
     @cached_property
@@ -101,11 +101,6 @@ class Study:
         )
 
 
-def dispersion_of(model: Model) -> float:
-    return 2 * model.statistics.loss / model.residual_df if model.family == "linear" else 1.0
-
-
-def require_errors(model: Model, what: str) -> None:
+def require_errors(model: Result, what: str) -> None:
     if model.covariance is None:
-        why = next((note for note in model.notes if note.startswith("No standard errors")), "")
-        raise OddsmithError(f"This model supports no {what}. {why}".strip())
+        raise OddsmithError(f"This model supports no {what}. {on_errors(model)}")

@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.study import NotTheTrainingRows, Study
 from oddsmith.analysis.validation import apparent, held_out, in_population
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.metrics.evaluation import Binary
 from oddsmith.metrics.ranking import Ranking
-from oddsmith.model.model import Model
-from oddsmith.model.record import ThresholdChoice
 from oddsmith.options import Unseen, require
+from oddsmith.result.record import ThresholdChoice
+from oddsmith.result.result import Result
 from oddsmith.tables.table import Table, as_table
 
 _FOLDS = 10
@@ -41,9 +42,9 @@ def rule_among(given: Mapping[str, Any], required: bool = False) -> Any:
 
 
 def choose_threshold(
-    model: Model, data: Any, rule: tuple[str, float], seed: int, unseen: Unseen
-) -> Model:
-    if model.family != "logistic":
+    model: Result, data: Any, rule: tuple[str, float], seed: int, unseen: Unseen
+) -> Result:
+    if not model.distribution.has_event:
         raise OddsmithError("Only a logistic model has a threshold. Leave the rule out.")
     model.outcome.require_sure_event("A threshold rule")
     table, (name, value) = as_table(data), rule
@@ -82,13 +83,13 @@ def choose_threshold(
 
 
 def _predictions(
-    model: Model, table: Table, seed: int, unseen: Unseen
+    model: Result, table: Table, seed: int, unseen: Unseen
 ) -> tuple[Binary, Binary, str]:
     """Held-out predictions for the rows, the model's own, and where the first come from."""
     try:
         study = Study(model, table)
     except NotTheTrainingRows:
-        scored = model.evaluate(table, unseen=unseen)
+        scored = evaluate(model, table, unseen=unseen)
         if scored.on_training_rows:
             raise OddsmithError(
                 "Most of these rows are among those that the model was fitted on, so a threshold "

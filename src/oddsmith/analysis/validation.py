@@ -14,8 +14,9 @@ from oddsmith.engine.folds import Fold
 from oddsmith.errors import OddsmithError
 from oddsmith.metrics.evaluation import TITLES, Evaluation
 from oddsmith.metrics.units import Units, units_of
-from oddsmith.model.model import Model
 from oddsmith.options import require_choice, require_count
+from oddsmith.result.cautions import on_sample_size
+from oddsmith.result.result import Result
 from oddsmith.wording import count
 
 # Beyond this many entries in the design, hundreds of refits take minutes, and optimism is slight.
@@ -81,7 +82,7 @@ class HeldOut:
     separated: int
 
 
-def in_population(scored: Any, model: Model) -> Any:
+def in_population(scored: Any, model: Result) -> Any:
     """With the classes weighted to the population's rate, and the risks corrected to match."""
     if model.prior is None:
         return scored
@@ -211,15 +212,14 @@ def method_for(procedure: Procedure) -> Literal["bootstrap", "cv"]:
     size = model.estimates.size
     slow = model.tuning is not None or model.rows * size > _MOST_FOR_A_BOOTSTRAP
     thin = 2 * size > procedure.distinct_cases(np.ones(response.shape[-1]))
-    if model.family != "linear":
-        classes = response if response.ndim > 1 else (response, 1 - response)
-        rarest = min(map(procedure.distinct_cases, classes))
+    if model.distribution.has_classes:
+        rarest = min(map(procedure.distinct_cases, model.outcome.class_family.members(response)))
         thin |= _FEWEST_FOR_FOLDS <= rarest < _FEWEST_FOR_A_COEFFICIENT * len(model.names)
     return "cv" if slow or thin else "bootstrap"
 
 
 def validate(
-    model: Model,
+    model: Result,
     data: Any,
     method: str,
     resamples: int,
@@ -238,7 +238,7 @@ def validate(
     procedure, own = _repeatable(study), apparent(study)
     names = own.VALIDATED
     figures = np.array([getattr(own, name) for name in names])
-    notes = [note for note in model.notes if "for each coefficient" in note]
+    notes = on_sample_size(model)
 
     if (method_for(procedure) if method == "auto" else method) == "cv":
         crossed = crossed or _crossed(study, procedure, folds, seed, workers, progress)

@@ -16,7 +16,7 @@ from oddsmith.options import Unseen
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.model import Model
     from oddsmith.tables.table import Table
 
 Data = Annotated[
@@ -143,7 +143,7 @@ def print_json(content: Any) -> None:
 
 
 def print_model(model: "Model", as_json: bool) -> None:
-    from oddsmith.model.summary import as_data
+    from oddsmith.result.summary import as_data
 
     if as_json:
         print_json(as_data(model))

@@ -112,7 +112,7 @@ def evaluate(
     memory: Memory = None,
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
-    from oddsmith.model.summary import finite_or_none
+    from oddsmith.result.summary import finite_or_none
     from oddsmith.streaming.scoring import evaluated
     from oddsmith.streaming.sources import Source
 
@@ -150,7 +150,7 @@ def validate(
     seed: Annotated[int, Option(help="Of the resamples or folds.")] = 0,
 ) -> None:
     """Estimate performance on new rows, by repeating the whole fit on its training rows."""
-    from oddsmith.model.summary import finite_or_none
+    from oddsmith.result.summary import finite_or_none
 
     model, table = oddsmith.load(model_file), open_table(data, dialect)
     found = model.validate(table, method, resamples=resamples, folds=folds, seed=seed)

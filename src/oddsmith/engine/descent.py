@@ -8,12 +8,12 @@ from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Convergence, Estimate, Stop
 from oddsmith.engine.factor import inverse_root
-from oddsmith.engine.families import Family
 from oddsmith.engine.newton import NonFiniteError, Progress
 from oddsmith.engine.objective import Objective, Point
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.sums import EXACT
 from oddsmith.errors import ConvergenceError
+from oddsmith.families import Family
 
 # A loss this many times its starting value is not coming back.
 _RUNAWAY = 1e6

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload, register_jitable
 
-from oddsmith.engine.families import exp_of_negative, log_one_plus, sign_of
+from oddsmith.families.logistic import exp_of_negative, log_one_plus, sign_of
 
 INLINED = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
 

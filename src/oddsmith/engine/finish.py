@@ -8,13 +8,13 @@ import numpy as np
 from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.factor import inverse_root
-from oddsmith.engine.families import Family
 from oddsmith.engine.newton import Optimum, Start, minimize, too_little
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.precise import precise_product
 from oddsmith.engine.start import cold_start
 from oddsmith.engine.sums import EXACT, pass_sums
 from oddsmith.errors import ConvergenceError
+from oddsmith.families import Family
 
 
 class Result(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import Family
+from oddsmith.families import Family
 
 # A table of a few categories has at most so many kinds of row, made of so many values, and its
 # typical row occurs at least so often.

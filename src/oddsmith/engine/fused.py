@@ -3,6 +3,7 @@
 Importing this module imports Numba, so only large fits do.
 """
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,14 +18,14 @@ from oddsmith.design.compiling import FLOATS, INDICES, any_matrix, compile_kerne
 from oddsmith.design.dense import Dense
 from oddsmith.design.lanes import LANES
 from oddsmith.design.tiles import TILE_ROWS
-from oddsmith.engine import elementary, families
+from oddsmith.engine import elementary
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import Family
 from oddsmith.engine.rows import RowTerms
+from oddsmith.families import FAMILIES, Family
 
 _NONE = np.empty(0)
 
-for _family in families.LOGISTIC, families.LINEAR:
+for _family in FAMILIES.values():
     register_jitable(**elementary.INLINED)(_family.terms)
 
 
@@ -63,7 +64,7 @@ def prepare() -> None:
 @once
 def _kernel(family: Family, dtype: np.dtype[Any]) -> Any:
     signature = (any_matrix(dtype), INDICES, INDICES, *[FLOATS] * 6, types.boolean)
-    sources = lanes, tiles, elementary, families
+    sources = lanes, tiles, elementary, sys.modules[type(family).__module__]
     return compile_kernel(_kernel_for(family.terms), signature, family.name, *sources)
 
 

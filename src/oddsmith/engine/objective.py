@@ -13,11 +13,11 @@ from oddsmith.design.arrays import Floats, Indices, namespace
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import Family
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.sums import Curvature, Sums, pass_sums
 from oddsmith.errors import OddsmithError
+from oddsmith.families import Family
 from oddsmith.memory import require_memory
 
 _SETTLED = 1.5e-4

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import Family
+from oddsmith.families import Family
 
 
 class RowTerms(NamedTuple):

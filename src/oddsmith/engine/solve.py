@@ -13,7 +13,6 @@ import numpy as np
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Convergence, Estimate, Method
-from oddsmith.engine.families import LOGISTIC, Family
 from oddsmith.engine.finish import Result, firth_result, plain_result
 from oddsmith.engine.firth import MOST_FOR_FIRTH, FirthObjective
 from oddsmith.engine.newton import IllConditioned, Optimum, Progress, Start, minimize, too_little
@@ -32,6 +31,7 @@ from oddsmith.engine.separation import (
 from oddsmith.engine.start import cold_start, warm_start
 from oddsmith.engine.stopping import OnDrift
 from oddsmith.errors import ConvergenceError, OddsmithError, SeparationError
+from oddsmith.families import LOGISTIC, Family
 
 _MOST_REBASES = 8
 # Where separation is too dear to prove, log odds that drift for this many steps stand as proof.

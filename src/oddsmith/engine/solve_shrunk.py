@@ -5,7 +5,6 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Convergence, Estimate
-from oddsmith.engine.families import Family
 from oddsmith.engine.finish import plain_result
 from oddsmith.engine.newton import Progress
 from oddsmith.engine.objective import Objective
@@ -13,6 +12,7 @@ from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.shrinkage import Shrinkage, ShrunkObjective
 from oddsmith.engine.solve import _MOST_DRIFTS, Separated, _Newton
 from oddsmith.engine.sums import pass_sums
+from oddsmith.families import Family
 
 
 def solve_shrunk(

@@ -8,12 +8,12 @@ import numpy as np
 from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.factor import DampedFactor
-from oddsmith.engine.families import LINEAR
 from oddsmith.engine.newton import NonFiniteError, Start, minimize
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.sums import EXACT, pass_sums
 from oddsmith.errors import ConvergenceError
+from oddsmith.families import LINEAR
 
 _SAMPLE_SHARE = 1 / 32
 _FEWEST_SAMPLED_ROWS_PER_COLUMN = 50

@@ -14,8 +14,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.estimators.inputs import unmasked
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training, Whole
-from oddsmith.model.model import Model
 from oddsmith.options import Options
+from oddsmith.result.result import Result
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.outcome import MOST_CLASSES, Outcome
 from oddsmith.schema.rows import Roles, Rows
@@ -74,7 +74,7 @@ def fit_on_device(
     offset: Any,
     options: Options,
     outcome_of: Callable[[tuple[Label, ...]], Outcome] | None,
-) -> Model:
+) -> Result:
     """`outcome_of` is given the classes. Without it, the model is linear."""
     roles = Roles(
         target=Expression.of("y"),
@@ -137,7 +137,7 @@ def _not_finite() -> OddsmithError:
     )
 
 
-def predictor_on_device(model: Model, X: Any, offset: Any) -> Any:
+def predictor_on_device(model: Result, X: Any, offset: Any) -> Any:
     X, columns = _checked(X), model.schema.plain_columns
     xp = namespace(X)
     if columns is None or len(columns) != X.shape[1]:

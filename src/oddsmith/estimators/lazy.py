@@ -12,8 +12,8 @@ from oddsmith.design.arrays import is_dask
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.inputs import column_names, table_of
 from oddsmith.fitting.request import Specification
-from oddsmith.model.model import Model
 from oddsmith.options import Options
+from oddsmith.result.result import Result
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Roles, Rows
@@ -39,7 +39,7 @@ def fit_on_cluster(
     offset: Any,
     options: Options,
     outcome_of: Callable[[Rows], Outcome],
-) -> Model:
+) -> Result:
     from oddsmith.streaming.fitting import fit_parts
     from oddsmith.streaming.sources import Source, array_parts
 

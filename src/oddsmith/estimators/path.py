@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.path import Path
 from oddsmith.engine.solve import Separated, solve
@@ -88,9 +87,9 @@ def regularization_path(
         outcome = learn_outcome(
             training.rows.target, training.rows.weight_values(), family, formulas=False
         )
-        if outcome.family == "logistic":
+        if outcome.distribution.has_event:
             outcome = Outcome(outcome.column, "logistic", outcome.classes, outcome.classes[1])
-        if outcome.family == "multinomial" and offset is not None:
+        if outcome.distribution.by_class and offset is not None:
             raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
         named = with_names(options, training, features=True)
         with computing():
@@ -119,7 +118,7 @@ def _walk(
     given: tuple[Floats | None, Floats | None],
     count: int,
 ) -> RegularizationPath:
-    data, family = dataset(training, outcome, options), FAMILIES[outcome.family]
+    data, family = dataset(training, outcome, options), outcome.distribution
     design, unit = data.design, unit_penalty(data, training, options, penalized=True)
     objective, (l1, l2) = Objective.of(data, family, unit), given
     if l1 is None:

@@ -10,7 +10,6 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.design.arrays import beside, is_dask, namespace, to_host
-from oddsmith.engine.families import LOGISTIC
 from oddsmith.errors import OddsmithError, device_memory
 from oddsmith.estimators import device, lazy
 from oddsmith.estimators.inputs import (
@@ -26,7 +25,7 @@ from oddsmith.estimators.slopes import slopes_of
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, with_columns
-from oddsmith.model.model import Model
+from oddsmith.model import Model
 from oddsmith.options import (
     L1,
     L2,
@@ -41,6 +40,7 @@ from oddsmith.options import (
     Weighting,
     require_threshold,
 )
+from oddsmith.result.result import Result
 from oddsmith.schema.outcome import Outcome, multinomial, present_classes
 from oddsmith.schema.rows import Rows, read_offset
 from oddsmith.tables.columns import Label
@@ -146,7 +146,7 @@ class _Estimator(BaseEstimator):
         if names := column_names(X):
             self.feature_names_in_ = np.array(names, dtype=object)
         self._publish(
-            model_=model,
+            model_=Model.of(model),
             n_iter_=model.convergence.steps,
             loss_history_=model.loss_history,
             l2_=model.l2,
@@ -155,7 +155,7 @@ class _Estimator(BaseEstimator):
         self._publish_estimates(features, y)
         return self
 
-    def _fit_rows(self, rows: Rows, options: Options, validation: Any, X: Any) -> Model:
+    def _fit_rows(self, rows: Rows, options: Options, validation: Any, X: Any) -> Result:
         names, held_out = rows.table.names, None
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) != 2 + bool(rows.offset):
@@ -164,7 +164,7 @@ class _Estimator(BaseEstimator):
             classes = isinstance(self, ClassifierMixin)
             held_out = rows_of(other, validation[1], classes, None, *validation[2:])
 
-        def finish(training: Training) -> Model:
+        def finish(training: Training) -> Result:
             outcome, named = (
                 self._outcome(training.rows),
                 with_names(options, training, features=True),
@@ -266,7 +266,13 @@ class LogisticRegression(ClassifierMixin, _Estimator):
 
     @lazy_on_dask
     def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
-        return device.like(X, _log_probabilities(self._predictor(X, offset)))
+        predictor = self._predictor(X, offset)
+        return device.like(
+            X,
+            self.model_.outcome.class_family.log_probabilities(
+                predictor, self.model_.outcome.event_place
+            ),
+        )
 
     @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> Any:
@@ -325,13 +331,3 @@ class LinearRegression(RegressorMixin, _Estimator):
     def _publish_estimates(self, features: Sequence[str], y: Any) -> None:
         names, slopes = slopes_of(self.model_.schema, features, self.model_.estimates)
         self._publish(intercept_=float(self.model_.estimates[0]), coef_=slopes, coef_names_=names)
-
-
-def _log_probabilities(predictor: Any) -> Any:
-    """A column for each class."""
-    xp = namespace(predictor)
-    if predictor.ndim == 1:
-        losses = [LOGISTIC.terms(predictor, 0 * predictor + side)[0] for side in (0.0, 1.0)]
-        return -xp.stack(losses, axis=1)
-    shifted = predictor - xp.max(predictor, axis=0)
-    return (shifted - xp.log(xp.sum(xp.exp(shifted), axis=0))).T

@@ -1,22 +1,22 @@
 """Making a model of the engine's numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.finish import intercept_only
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit, explaining
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.robust import Sandwich
 from oddsmith.fitting.training import Training
-from oddsmith.model.model import Model
-from oddsmith.model.record import Settings, Statistics, Tuning
 from oddsmith.options import Covariance, Options
+from oddsmith.result.cautions import on_errors, on_sample_size
+from oddsmith.result.record import Settings, Statistics, Tuning
+from oddsmith.result.result import Result
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Roles, read_groups
 
@@ -39,7 +39,7 @@ def model_of(
     options: Options,
     reason: str | None,
     separating: tuple[str, ...] | None,
-) -> Model:
+) -> Result:
     """`reason` is why the automatic rule chose a penalty, if it did.
 
     Under separation, `separating` names the plain fit's infinite coefficients, as far as is known.
@@ -48,15 +48,11 @@ def model_of(
     schema, sampled = training.schema, training.is_sampled(options)
     cluster, robust = training.rows.cluster, options.covariance
     if robust is None and (cluster or sampled):
-        robust = "HC1" if outcome.family == "linear" else "HC0"
+        robust = outcome.distribution.robust_errors
     estimates, covariance = _reported(fit, outcome, options, robust, sampled)
     notes = explaining.on_gaps(training, options)
-    notes += explaining.on_method(
-        estimate, schema, outcome, options, covariance is not None, reason, separating is not None
-    )
-    observations = data.total_weight / (training.row_weight(options, data) if sampled else 1.0)
-    notes += explaining.on_sample_size(data, estimate, outcome, observations)
-    model = Model(
+    notes += explaining.on_method(estimate, schema, outcome, reason, separating is not None)
+    model = Result(
         outcome=outcome,
         roles=roles,
         schema=schema,
@@ -85,7 +81,7 @@ def model_of(
             log_orderings=training.whole.log_orderings
             if training.whole
             else training.used.log_orderings(),
-            null_loss=intercept_only(data, FAMILIES[outcome.family])[1],
+            null_loss=intercept_only(data, outcome.distribution)[1],
         ),
         convergence=estimate.convergence,
         tuning=fit.tuning,
@@ -93,6 +89,8 @@ def model_of(
         separating_names=separating or (),
         notes=(*training.notes, *notes),
     )
+    if cautions := ([on_errors(model)] if covariance is None else []) + on_sample_size(model):
+        model = replace(model, notes=(*model.notes, *cautions))
     return credit.corrected(model, options.population_rate, data)
 
 
@@ -102,21 +100,20 @@ def _reported(
     """The estimates and their covariance."""
     training, estimate = fit.training, fit.estimate
     coefficients, root, dispersion = estimate.coefficients, estimate.root, 1.0
-    if root is not None and outcome.family == "linear":
+    if root is not None:
         residual_df = (training.count if sampled else fit.data.total_weight) - len(root)
-        root, dispersion = (
-            (root, 2 * estimate.loss / residual_df) if residual_df > 0 else (None, 1.0)
-        )
+        dispersion = outcome.distribution.dispersion(estimate.loss, residual_df)
+        root = None if np.isnan(dispersion) else root
     if (robust and estimate.method == "firth") or training.schema.has_bins:
         root = None
     elif robust and root is not None:
-        sandwich = Sandwich(training, fit.data, FAMILIES[outcome.family], estimate, robust, sampled)
+        sandwich = Sandwich(training, fit.data, outcome.distribution, estimate, robust, sampled)
         root, dispersion = sandwich.root(), 1.0
-    if outcome.family == "multinomial" and estimate.method != "penalized" and not options.bounded:
+    if outcome.distribution.by_class and estimate.method != "penalized" and not options.bounded:
         reference = [outcome.classes.index(outcome.reference)]
         coefficients = coefficients - coefficients[reference]
         root = None if root is None else root - root[:, reference]
-    elif outcome.family == "multinomial":
+    elif outcome.distribution.by_class:
         # Any level would do for the intercepts, so they are given the one that sums to zero.
         is_intercept = np.arange(coefficients.shape[1]) < training.schema.intercept
         coefficients, root = coefficients - is_intercept * coefficients.mean(axis=0), None

@@ -11,9 +11,9 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.tuning import mean_and_spread
 from oddsmith.errors import quietly
 from oddsmith.fitting.training import Training
-from oddsmith.model.model import Model
-from oddsmith.model.overlap import sketch_of
-from oddsmith.model.record import Baseline, Histogram
+from oddsmith.result.overlap import sketch_of
+from oddsmith.result.record import Baseline, Histogram
+from oddsmith.result.result import Result
 from oddsmith.schema.inputs import Input, inputs_of
 from oddsmith.schema.quantiles import round_cuts, tally
 from oddsmith.schema.words import distinct_texts
@@ -24,7 +24,7 @@ _PARTS = 10
 _ENOUGH_ROWS = 50_000
 
 
-def with_summaries(model: Model, training: Training) -> Model:
+def with_summaries(model: Result, training: Training) -> Result:
     """Of the rows that it has just been fitted on, whose design spares encoding them."""
     table, weights = training.rows.table, training.rows.weight_values()
     rows, design = _sample(table), training.ready or training.designs[model.schema]
@@ -43,7 +43,7 @@ def with_summaries(model: Model, training: Training) -> Model:
     return _with_histograms(model, table, rows, shares, expected, own)
 
 
-def with_baseline(model: Model, table: Table, weights: Floats | None) -> Model:
+def with_baseline(model: Result, table: Table, weights: Floats | None) -> Result:
     rows, inputs = _sample(table), inputs_of(model.schema).values()
     sample = table_of_columns([each.parsed(table).take(rows) for each in inputs], len(rows))
     shares = None if weights is None else weights[rows]
@@ -74,13 +74,13 @@ def _as_on_new_rows(own: Floats, held_out: Floats, weights: Floats | None) -> Fl
 
 
 def _with_histograms(
-    model: Model,
+    model: Result,
     table: Table,
     rows: Indices,
     shares: Floats | None,
     scored: Floats,
     own: Floats | None = None,
-) -> Model:
+) -> Result:
     columns = {
         each.name: _histogram(numbers_of(each, table), rows, shares)
         for each in inputs_of(model.schema).values()
@@ -103,7 +103,7 @@ def numbers_of(each: Input, table: Table) -> Floats:
     return np.array([len(text) or np.nan for text in texts], dtype=np.float64)[places]
 
 
-def scores_of(model: Model, table: Table) -> Floats:
+def scores_of(model: Result, table: Table) -> Floats:
     """Without any offset, and with whatever is new or missing taken as average."""
     with quietly():
         lenient = replace(model, settings=replace(model.settings, missing="fill"))

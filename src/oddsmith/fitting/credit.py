@@ -8,12 +8,12 @@ from scipy.special import logit
 
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import LOGISTIC
 from oddsmith.engine.sums import pass_sums
 from oddsmith.errors import OddsmithError
-from oddsmith.model.model import Model
-from oddsmith.model.record import Prior, Scale
+from oddsmith.families import LOGISTIC
 from oddsmith.options import require
+from oddsmith.result.record import Prior, Scale
+from oddsmith.result.result import Result
 from oddsmith.schema.bins import Bins, binning_from
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan, Wanted
@@ -53,17 +53,17 @@ def binned(plan: Plan, table: Table, scorecard: bool, directions: Any, min_size:
 
 
 def events(rows: Rows, outcome: Outcome) -> Floats:
-    if outcome.family != "logistic":
+    if not outcome.distribution.has_event:
         raise OddsmithError(
             "Bins weigh events against other rows, so they need a target of two classes."
         )
     return outcome.response(rows.target)
 
 
-def scaled(model: Model, scale: Scale, scorecard: bool) -> Model:
+def scaled(model: Result, scale: Scale, scorecard: bool) -> Result:
     """A model whose terms are all bins has points."""
     only_bins = model.schema.has_bins and all(isinstance(term, Bins) for term in model.schema.terms)
-    if model.family == "logistic" and model.roles.offset is None and (only_bins or scorecard):
+    if model.distribution.has_event and model.roles.offset is None and (only_bins or scorecard):
         model.outcome.require_sure_event("A scorecard")
         return replace(model, scale=scale)
     if scorecard or scale != Scale():
@@ -71,11 +71,11 @@ def scaled(model: Model, scale: Scale, scorecard: bool) -> Model:
     return model
 
 
-def corrected(model: Model, population_rate: float | None, data: Dataset) -> Model:
+def corrected(model: Result, population_rate: float | None, data: Dataset) -> Result:
     """Sampling on the outcome changes only the intercept, so only that is moved back."""
     if population_rate is None:
         return model
-    if model.family != "logistic" or not model.schema.intercept:
+    if not model.distribution.has_event or not model.schema.intercept:
         raise OddsmithError(
             "population_rate corrects the intercept of a logistic model. Leave it out."
         )

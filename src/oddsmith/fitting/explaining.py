@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.objective import MOST_FOR_A_MATRIX
 from oddsmith.engine.separation import Separation
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
 from oddsmith.fitting.training import Training
@@ -14,7 +12,6 @@ from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.schema import Schema
 from oddsmith.wording import count, listing
 
-_FEWEST_FOR_A_COEFFICIENT = 10
 # Past this share of the rows, leaving the incomplete ones out deserves a warning.
 _MANY_INCOMPLETE = 0.1
 
@@ -71,8 +68,6 @@ def on_method(
     estimate: Estimate,
     schema: Schema,
     outcome: Outcome,
-    options: Options,
-    has_errors: bool,
     reason: str | None,
     separated: bool,
 ) -> list[str]:
@@ -95,7 +90,7 @@ def on_method(
                 "half a row of each class. Check that no column gives the outcome away."
             )
             warn(notes[-1], SeparationWarning)
-        if has_errors and estimate.method == "firth":
+        if estimate.method == "firth":
             notes.append(
                 "These intervals and p-values are Wald's, which are rough for separating columns. "
                 "profile_intervals, term_tests and the report give better ones."
@@ -108,48 +103,4 @@ def on_method(
             f"{remedy}, scale the columns, or use the default solver."
         )
         warn(notes[-1], ConvergenceWarning)
-    if not has_errors:
-        notes.append(
-            "No standard errors or tests are given, as "
-            f"{_why_no_errors(estimate, schema, options)}."
-        )
     return notes
-
-
-def on_sample_size(
-    data: Dataset, estimate: Estimate, outcome: Outcome, observations: float
-) -> list[str]:
-    """Below the usual rule of thumb, an unpenalised fit tends to be too sure of itself."""
-    slopes = data.design.width - data.design.intercept - len(estimate.aliased)
-    if estimate.method == "penalized" or not slopes:
-        return []
-    what, share = "rows", 1.0
-    if outcome.family != "linear":
-        shares = data.mean_response
-        share = shares.min() if shares.ndim else min(shares, 1 - shares)
-        what = "events" if not shares.ndim and share == shares else "rows of the rarest class"
-    if (each := share * observations / slopes) >= _FEWEST_FOR_A_COEFFICIENT - 1e-9:
-        return []
-    return [
-        f"There are only {each:.1f} {what} for each coefficient. With fewer than 10, a model is "
-        "likely to overfit: validate it, use fewer terms, or use l2='cv'."
-    ]
-
-
-def _why_no_errors(estimate: Estimate, schema: Schema, options: Options) -> str:
-    if schema.has_bins:
-        return "the bins were scored from the same outcomes"
-    if estimate.method == "penalized":
-        return "a penalty biases the estimates"
-    if estimate.method == "firth":
-        return "robust errors need the maximum-likelihood estimate"
-    if estimate.coefficients.size > MOST_FOR_A_MATRIX:
-        return (
-            f"there are more than {MOST_FOR_A_MATRIX:,} coefficients; nor were aliased columns "
-            "looked for"
-        )
-    if options.solver == "gd":
-        return "the weights are not at a unique optimum"
-    return (
-        "the bounds restrict the estimates" if options.bounded else "no rows are left over for them"
-    )

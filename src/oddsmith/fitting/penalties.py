@@ -7,10 +7,10 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import LINEAR
 from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.sums import DIAGONAL, pass_sums
 from oddsmith.errors import OddsmithError
+from oddsmith.families import LINEAR
 from oddsmith.fitting.listed import named, numbers_in
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options

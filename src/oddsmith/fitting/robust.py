@@ -13,8 +13,8 @@ import numpy as np
 from oddsmith.design.arrays import Floats, Indices, namespace, to_host
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.families import Family
 from oddsmith.errors import OddsmithError
+from oddsmith.families import Family
 from oddsmith.fitting.training import Training
 from oddsmith.memory import require_memory
 from oddsmith.schema.rows import read_groups

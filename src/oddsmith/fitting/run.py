@@ -12,7 +12,6 @@ from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.descent import Schedule, descend
 from oddsmith.engine.device import moved
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.families import FAMILIES, Family
 from oddsmith.engine.newton import Progress
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.penalty import Penalty
@@ -20,6 +19,8 @@ from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import tune
 from oddsmith.engine.workers import available_threads, own_threads
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
+from oddsmith.families import Family
+from oddsmith.families.base import ClassFamily
 from oddsmith.fitting import explaining
 from oddsmith.fitting.assembly import Fit, model_of
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
@@ -27,10 +28,10 @@ from oddsmith.fitting.shrinking import behind_gaps, shrunk
 from oddsmith.fitting.splits import folds_for
 from oddsmith.fitting.training import Training
 from oddsmith.memory import require_memory
-from oddsmith.model.model import Model
-from oddsmith.model.record import Tuning
 from oddsmith.options import Options
 from oddsmith.progress import progress_bar
+from oddsmith.result.record import Tuning
+from oddsmith.result.result import Result
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles, Rows
@@ -49,7 +50,7 @@ def fit_model(
     roles: Roles,
     options: Options,
     validation: Rows | None = None,
-) -> Model:
+) -> Result:
     """Apply the automatic rule."""
     _check(training, outcome, options, validation)
     place = training.whole.place if training.whole else "on a device" if options.on_device else None
@@ -61,7 +62,7 @@ def fit_model(
         max(training.count, 8 * len(schema.names)) * len(schema.names) < _TOO_SMALL_FOR_BLAS_THREADS
     )
     with (
-        nullcontext() if tiny and outcome.family != "multinomial" else own_threads(),
+        nullcontext() if tiny and not outcome.distribution.by_class else own_threads(),
         np.errstate(all="ignore"),
         device_memory(),
     ):
@@ -95,7 +96,12 @@ def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, options: Options) 
     """A formula, or a request for robust errors, asks about the coefficients themselves."""
     asks = options.formula or options.covariance or roles.cluster
     size = _size(fit.data, fit.estimate.aliased)
-    if asks or size <= _FEW_COEFFICIENTS or outcome.family == "linear" or not options.is_automatic:
+    if (
+        asks
+        or size <= _FEW_COEFFICIENTS
+        or not outcome.distribution.has_classes
+        or not options.is_automatic
+    ):
         return None
     loss = fit.estimate.loss / fit.training.row_weight(options, fit.data)
     if _LOSS_FOR_A_COEFFICIENT * size <= loss:
@@ -131,14 +137,19 @@ def solved(
             most_steps=options.max_iter,
             progress=progress,
         )
-        plain = estimate.method == "ml" and data.on_host and not family.quadratic
-        if plain and (hidden := behind_gaps(training, data)):
+        plain = estimate.method == "ml" and data.on_host
+        if (
+            plain
+            and isinstance(family, ClassFamily)
+            and (hidden := behind_gaps(training, data, family))
+        ):
             raise Separated(hidden, estimate.aliased)
     except Separated as separated:
         many = _size(data, separated.aliased) > _FEW_COEFFICIENTS
         tunes = options.is_automatic and separated.separation.complete and many
         if tunes or not options.firth or not data.on_host or prod(data.shape) > MOST_FOR_A_MATRIX:
             raise
+        assert isinstance(family, ClassFamily)
         return shrunk(training, data, family, penalty, options, separated, progress)
     return estimate
 
@@ -180,16 +191,16 @@ def require_supported(
 def _check(training: Training, outcome: Outcome, options: Options, validation: Rows | None) -> None:
     if options.on_device:
         require_supported(options, training.rows.cluster, "on a device", validation)
-    if options.firth is True and outcome.family != "logistic":
+    if options.firth is True and not outcome.distribution.has_event:
         raise OddsmithError("Firth's estimate is for logistic models. Leave firth out.")
     if options.firth is True and len(training.schema.names) > MOST_FOR_A_MATRIX:
         raise OddsmithError(
             f"Firth's estimate takes at most {MOST_FOR_A_MATRIX:,} coefficients, and this model "
             f"has {len(training.schema.names):,}. Use l2='cv'."
         )
-    if outcome.family == "multinomial" and training.rows.offset is not None:
+    if outcome.distribution.by_class and training.rows.offset is not None:
         raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
-    if outcome.family == "multinomial" and options.threshold != 0.5:
+    if outcome.distribution.by_class and options.threshold != 0.5:
         raise OddsmithError(
             "A multinomial model predicts the likeliest class. Leave threshold out."
         )
@@ -204,7 +215,7 @@ def _check(training: Training, outcome: Outcome, options: Options, validation: R
         raise OddsmithError("Firth's estimate cannot keep points monotone. Leave firth out.")
     if options.solver == "gd" and training.schema.has_bins:
         raise OddsmithError("Gradient descent cannot keep points monotone. Use the default solver.")
-    if outcome.family == "multinomial" and options.covariance in ("HC2", "HC3"):
+    if outcome.distribution.by_class and options.covariance in ("HC2", "HC3"):
         raise OddsmithError(
             f"{options.covariance} is for one equation. For several classes, use HC1."
         )
@@ -219,7 +230,7 @@ def _fit(training: Training, outcome: Outcome, options: Options, validation: Row
     if options.penalized:
         plain, training = training.schema, for_a_penalty(training, options)
         training = training if training.schema is plain else replace(training, ready=None)
-    data, family = dataset(training, outcome, options), FAMILIES[outcome.family]
+    data, family = dataset(training, outcome, options), outcome.distribution
     unit = unit_penalty(data, training, options, options.penalized)
     l2 = None if options.l2 == "cv" else 0.0 if options.l2 == "auto" else float(options.l2)
     l1 = None if options.l1 == "cv" else float(options.l1)

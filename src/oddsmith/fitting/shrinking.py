@@ -9,7 +9,6 @@ from scipy.linalg import null_space
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.families import Family
 from oddsmith.engine.newton import Progress
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.separation import Separation
@@ -17,6 +16,7 @@ from oddsmith.engine.shrinkage import Shrinkage
 from oddsmith.engine.solve import Separated
 from oddsmith.engine.solve_shrunk import solve_shrunk
 from oddsmith.errors import ConvergenceError
+from oddsmith.families.base import ClassFamily
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
 from oddsmith.schema.category import Category
@@ -27,7 +27,7 @@ from oddsmith.schema.terms import Numeric
 _ROUNDING = 1e-8
 
 
-def behind_gaps(training: Training, data: Dataset) -> Separation | None:
+def behind_gaps(training: Training, data: Dataset, family: ClassFamily) -> Separation | None:
     """Separation among the known values of a column, which the fills of its gaps would hide.
 
     They give every level a sliver of rows of each class, and so an estimate that is merely huge.
@@ -35,11 +35,12 @@ def behind_gaps(training: Training, data: Dataset) -> Separation | None:
     schema, reader = training.schema, Reader(training.rows.table, keeps_gaps=True)
     if schema.plain_columns:
         return None
+    members = family.members(data.response)
     columns, decided = [], np.zeros(data.design.rows, dtype=bool)
     for term, span in zip(schema.terms, schema.places, strict=True):
         if isinstance(term, Category) and term.expected and len(term.levels) > 1:
             codes, size = term.codes(reader)[0], len(term.levels)
-            counts = np.array([np.bincount(codes, own, size + 1) for own in _members(data)])
+            counts = np.array([np.bincount(codes, own, size + 1) for own in members])
             lacking = np.append((counts[:, :size] == 0).any(axis=0), False)
             decided |= lacking[codes]
             whole = lacking[0] and term.reference
@@ -47,7 +48,7 @@ def behind_gaps(training: Training, data: Dataset) -> Separation | None:
         elif isinstance(term, Numeric) and (term.expected or term.special) and schema.intercept:
             values = term.variable.values(reader)
             for side in values > np.nanmin(values), values < np.nanmax(values):
-                if side.any() and not (_members(data) @ side).all():
+                if side.any() and not (members @ side).all():
                     decided |= side
                     columns.append(span.start)
     return Separation(np.unique(columns), int(decided.sum()), False) if columns else None
@@ -56,7 +57,7 @@ def behind_gaps(training: Training, data: Dataset) -> Separation | None:
 def shrunk(
     training: Training,
     data: Dataset,
-    family: Family,
+    family: ClassFamily,
     penalty: Penalty,
     options: Options,
     separated: Separated,
@@ -65,14 +66,17 @@ def shrunk(
     # Imported here because most fits need no sparse matrices.
     from oddsmith.schema.contrasts import contrasts_of
 
-    separation, hidden = separated.separation, behind_gaps(training, data)
+    separation, hidden = separated.separation, behind_gaps(training, data, family)
     if hidden:
         separation = replace(separation, columns=np.union1d(separation.columns, hidden.columns))
     groups = list(contrasts_of(training.schema, Reader(training.rows.table), data.weights))
     names, rows = [n for each in groups for n in each.names], np.vstack([e.rows for e in groups])
     rows[:, list(separated.aliased)] = 0.0
     # A level without some class has nothing finite to say, of its own risk or of its own slopes.
-    members, named = _members(data), {training.schema.names[at] for at in separation.columns}
+    members, named = (
+        family.members(data.response),
+        {training.schema.names[at] for at in separation.columns},
+    )
     lacking = {
         level
         for each in groups
@@ -117,11 +121,6 @@ def shrunk(
         with suppress(Separated, ConvergenceError):
             return fit(chosen)
     return fit(np.ones_like(chosen))
-
-
-def _members(data: Dataset) -> Floats:
-    response = data.response
-    return 1.0 * response if response.ndim > 1 else np.stack([1 - response, response])
 
 
 def _still_free(rows: Floats, held: Mask, directions: Floats) -> Mask:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import Family
 from oddsmith.engine.folds import Fold, make_folds, usable
 from oddsmith.errors import OddsmithError
+from oddsmith.families import Family
 from oddsmith.fitting.training import Training
 from oddsmith.metrics.units import sampled_cases
 from oddsmith.options import Options

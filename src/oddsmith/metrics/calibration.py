@@ -12,13 +12,13 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import LOGISTIC, Family
 from oddsmith.engine.newton import IllConditioned, Start, minimize
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.engine.start import cold_start
 from oddsmith.errors import OddsmithError
+from oddsmith.families import LOGISTIC, Family
 from oddsmith.metrics.units import Units
 from oddsmith.schema.curves import Spline, harrell_knots
 from oddsmith.schema.expression import Expression

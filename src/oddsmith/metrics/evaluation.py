@@ -9,8 +9,8 @@ from scipy.special import expit
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.families import FAMILIES, LINEAR, LOGISTIC
 from oddsmith.errors import OddsmithError
+from oddsmith.families import LOGISTIC
 from oddsmith.metrics.calibration import calibration_curve, calibration_line
 from oddsmith.metrics.ranking import Pairs, Ranking
 from oddsmith.metrics.units import Units
@@ -129,7 +129,7 @@ class Evaluation:
 
     @cached_property
     def _terms(self) -> tuple[Floats, Floats, Floats]:
-        return FAMILIES[self.outcome.family].terms(self.predictor, self.response)
+        return self.outcome.distribution.terms(self.predictor, self.response)
 
 
 class _OnePredictor(Evaluation):
@@ -147,7 +147,7 @@ class _OnePredictor(Evaluation):
         """The smoothed `observed` outcome at each `predicted` one, with its interval."""
         import pandas as pd
 
-        family = FAMILIES[self.outcome.family]
+        family = self.outcome.distribution
         grid, fitted, reach = calibration_curve(
             family, self.response, self.predictor, self._counted, level, self.units, self.folds
         )
@@ -157,11 +157,11 @@ class _OnePredictor(Evaluation):
             "lower": fitted - reach,
             "upper": fitted + reach,
         }
-        return pd.DataFrame(curve if family is LINEAR else {k: expit(v) for k, v in curve.items()})
+        return pd.DataFrame({name: family.mean(values) for name, values in curve.items()})
 
     @cached_property
     def _line(self) -> tuple[float, float]:
-        family = FAMILIES[self.outcome.family]
+        family = self.outcome.distribution
         return calibration_line(
             family, self.response, self.predictor, self._counted, self.close, self.folds
         )

@@ -91,11 +91,11 @@ class Digest:
         self, outcome: Outcome, threshold: float, is_training: Callable[[float, float], bool]
     ) -> Any:
         about: Any = self.rows, threshold, is_training(self.weight, self.sums["loss"])
-        if outcome.family == "logistic":
+        if outcome.distribution.has_event:
             (cells,) = self.cells
             return Binary(outcome, cells.response, cells.predictor, cells.weights, *about)
         figures: dict[str, Any]
-        if outcome.family == "linear":
+        if not outcome.distribution.has_classes:
             (spread, shared), (_, errors) = self.scatter
             with np.errstate(all="ignore"):
                 figures = {
@@ -114,7 +114,7 @@ class Digest:
                 "log_loss": self.sums["loss"] / self.weight,
                 "brier": self.sums["brier"] / self.weight,
             }
-        kind = Regression if outcome.family == "linear" else Multiclass
+        kind = Regression if not outcome.distribution.has_classes else Multiclass
         scored = kind(outcome, np.empty(0), np.empty(0), np.empty(0), *about)
         # Each figure is worked out on first use and then remembered, so these stand in for that.
         vars(scored).update(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.model.model import Model
+from oddsmith.result.result import Result
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.fills import Fills
@@ -15,20 +15,20 @@ from oddsmith.schema.words import Text
 _MOST_LINES = 600
 
 
-def equation(model: Model) -> list[str]:
+def equation(model: Result) -> list[str]:
     if np.count_nonzero(model.estimates) > _MOST_LINES:
         return [
             f"The equation has {model.estimates.size:,} coefficients. They are all in the model "
             "file."
         ]
-    if model.family == "multinomial":
+    if model.distribution.by_class:
         lines = ["risk of a class = exp(its score) / the sum of exp(score) over the classes"]
         for label, row in zip(model.classes, model.estimates, strict=True):
             lines += ["", f"score of {label} =", *_sum(model, row)]
     else:
         left = (
             [f"{model.target} ="]
-            if model.family == "linear"
+            if not model.distribution.has_classes
             else ["risk = 1 / (1 + exp(-score))", "", "score ="]
         )
         lines = [*left, *_sum(model, model.estimates)]
@@ -36,7 +36,7 @@ def equation(model: Model) -> list[str]:
     return [*lines, "", "where", *(f"  {line}" for line in definitions)] if definitions else lines
 
 
-def _sum(model: Model, coefficients: Floats) -> list[str]:
+def _sum(model: Result, coefficients: Floats) -> list[str]:
     lines = [
         f"  {value:+.10g}" + f" * {name}" * (place >= model.schema.intercept)
         for place, (name, value) in enumerate(zip(model.names, coefficients, strict=True))
@@ -45,7 +45,7 @@ def _sum(model: Model, coefficients: Floats) -> list[str]:
     return [*lines, *([f"  + {model.roles.offset.text}"] if model.roles.offset else [])] or ["  0"]
 
 
-def _definitions(model: Model) -> Iterator[str]:
+def _definitions(model: Result) -> Iterator[str]:
     if any("[" in name for name in model.names):
         yield "column[level] is 1 for a row with that level, and otherwise 0"
     fills = model.schema.fills

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith import __version__
 from oddsmith.errors import OddsmithError
-from oddsmith.model.model import Model
+from oddsmith.result.result import Result
 from oddsmith.schema.algebra import Walk
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.tables.columns import NOT_AVAILABLE
 from oddsmith.tables.dialect import DateOrder
+from oddsmith.version import __version__
 
 try:
     from onnx import TensorProto, helper, numpy_helper
@@ -149,7 +149,7 @@ class _Graph:
         return chosen
 
 
-def to_onnx(model: Model) -> Any:
+def to_onnx(model: Result) -> Any:
     offset, inputs = model.roles.offset, inputs_of(model.schema)
     graph = _Graph([*inputs, *(offset.columns if offset else ())])
     walk = Walk(graph, model.schema, model.roles, fills=model.settings.missing != "error")
@@ -164,7 +164,7 @@ def to_onnx(model: Model) -> Any:
     scores = [graph.node("Expand", score, rows) for score in scores]
 
     outputs = [("prediction", TensorProto.DOUBLE, 1)]
-    if model.family == "linear":
+    if not model.distribution.has_classes:
         graph.node("Identity", scores[0], output="prediction")
     else:
         outputs = _classified(model, graph, scores)
@@ -184,16 +184,16 @@ def to_onnx(model: Model) -> Any:
     )
 
 
-def _classified(model: Model, graph: _Graph, scores: list[str]) -> list[tuple[str, Any, int]]:
+def _classified(model: Result, graph: _Graph, scores: list[str]) -> list[tuple[str, Any, int]]:
     node, classes, first = graph.node, model.classes, scores[0]
-    if model.family == "logistic":
+    if model.distribution.has_event:
         scores = [first if label == model.event else node("Mul", first, 0.0) for label in classes]
     joined = node("Concat", *scores, axis=1)
     unknown = node("IsNaN", node("Mul", graph.total(scores), 0.0))
     shares = node(
         "Where", unknown, math.nan, node("Softmax", joined, axis=1), output="probabilities"
     )
-    if model.family == "logistic":
+    if model.distribution.has_event:
         event = model.outcome.classes.index(model.event)
         called = node(
             "GreaterOrEqual", node("Gather", shares, np.array([event]), axis=1), model.threshold

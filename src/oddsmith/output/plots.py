@@ -12,13 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.special import expit
 
+from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.overview import effect_curve_of, effect_summary
 from oddsmith.errors import OddsmithError
 from oddsmith.metrics.evaluation import Binary, Evaluation, Multiclass, Regression
-from oddsmith.model import card
-from oddsmith.model.figures import shortened
-from oddsmith.model.model import Model
 from oddsmith.options import Unseen
+from oddsmith.result import card
+from oddsmith.result.figures import shortened
+from oddsmith.result.result import Result
 from oddsmith.wording import printable
 
 _INK, _GUIDE = "#1f5f8b", "#8a8f98"
@@ -26,7 +27,7 @@ _MOST_LINES, _MOST_DOTS = 10, 2000
 _LINE = 38
 
 
-def loss_history(model: Model, ax: Axes | None = None) -> Axes:
+def loss_history(model: Result, ax: Axes | None = None) -> Axes:
     """Gradient descent's loss at each step, and on the validation rows if there were any."""
     if not model.loss_history:
         raise OddsmithError("Only gradient descent keeps its losses. Fit with solver='gd'.")
@@ -41,12 +42,12 @@ def loss_history(model: Model, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def forest(model: Model, data: Any, ax: Axes | None = None, *, of_class: Any = None) -> Axes:
+def forest(model: Result, data: Any, ax: Axes | None = None, *, of_class: Any = None) -> Axes:
     """Odds ratios, or differences: each level against its reference, each number across its
     quartiles.
     """
     table = effect_summary(model, data, of_class)
-    ax, odds, lines = _axes(ax), model.family != "linear", forest_lines(table)
+    ax, odds, lines = _axes(ax), model.distribution.has_classes, forest_lines(table)
     places = [place for place, (_, is_heading) in enumerate(lines) if not is_heading]
     shown = np.exp(np.clip(table, -50, 50)) if odds else table
     ax.axvline(1 if odds else 0, color=_GUIDE, linewidth=1)
@@ -79,11 +80,11 @@ def forest_lines(effects: Any) -> list[tuple[str, bool]]:
     return lines
 
 
-def effect_curve(model: Model, data: Any, column: str, ax: Axes | None = None) -> Axes:
+def effect_curve(model: Result, data: Any, column: str, ax: Axes | None = None) -> Axes:
     """The prediction across the bulk of a number's values, with other columns at typical ones."""
     grid, curves, values = effect_curve_of(model, data, column)
-    ax, middle = _axes(ax), "prediction" if model.family == "linear" else "risk"
-    several = model.family == "multinomial"
+    ax, middle = _axes(ax), model.distribution.mean_name
+    several = model.distribution.by_class
     for place in range(min(len(model.classes), _MOST_LINES)) if several else [...]:
         (line,) = ax.plot(grid, curves[middle][place], color=None if several else _INK)
         ax.fill_between(
@@ -106,9 +107,10 @@ def effect_curve(model: Model, data: Any, column: str, ax: Axes | None = None) -
     )
     ax.set_xlabel(textwrap.fill(_plain(column, 90), 45), parse_math=False)
     ax.set_ylabel(
-        _plain(model.target, 30) if model.family == "linear" else "predicted risk", parse_math=False
+        _plain(model.target, 30) if not model.distribution.has_classes else "predicted risk",
+        parse_math=False,
     )
-    if model.family != "linear":
+    if model.distribution.has_classes:
         ax.set_ylim(bottom=0)
     if grid.dtype.kind == "M":
         ax.tick_params(axis="x", rotation=30)
@@ -116,7 +118,7 @@ def effect_curve(model: Model, data: Any, column: str, ax: Axes | None = None) -
 
 
 def roc(
-    model: Model | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
+    model: Result | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
 ) -> Axes:
     """Sensitivity against the false-positive rate."""
     scored, ax = _scored(model, data, unseen, Binary, Multiclass), _axes(ax)
@@ -141,7 +143,7 @@ def roc(
 
 
 def calibration(
-    model: Model | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
+    model: Result | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
 ) -> Axes:
     """The smoothed outcome against the prediction. Dots are tenths of the rows."""
     scored, ax = _scored(model, data, unseen, Evaluation), _axes(ax)
@@ -172,7 +174,7 @@ def calibration(
 
 
 def decision_curve(
-    model: Model | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
+    model: Result | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
 ) -> Axes:
     """The net benefit of acting on the model, against acting on everyone or on no one."""
     scored, ax = _scored(model, data, unseen, Binary), _axes(ax)
@@ -190,7 +192,7 @@ def decision_curve(
 
 
 def residuals(
-    model: Model | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
+    model: Result | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
 ) -> Axes:
     """A linear model's errors against its predictions. The dots should show no pattern."""
     scored, ax = _scored(model, data, unseen, Regression), _axes(ax)
@@ -203,11 +205,11 @@ def residuals(
 
 
 def score_distribution(
-    model: Model, data: Any, ax: Axes | None = None, *, unseen: Unseen = "auto"
+    model: Result, data: Any, ax: Axes | None = None, *, unseen: Unseen = "auto"
 ) -> Axes:
     """A scorecard's points in each class. `data` may also be the result of `evaluate`."""
     scale, ax = card.scale_of(model), _axes(ax)
-    scored = data if isinstance(data, Binary) else model.evaluate(data, unseen=unseen)
+    scored = data if isinstance(data, Binary) else evaluate(model, data, unseen=unseen)
     points = scale.points(scored.predictor)
     edges, bars = np.histogram_bin_edges(points, 24), []
     for label in model.classes:
@@ -235,8 +237,8 @@ def _axes(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def _scored(model: Model | Evaluation, data: Any, unseen: Unseen, *kinds: type) -> Any:
-    scored = model.evaluate(data, unseen=unseen) if isinstance(model, Model) else model
+def _scored(model: Result | Evaluation, data: Any, unseen: Unseen, *kinds: type) -> Any:
+    scored = evaluate(model, data, unseen=unseen) if isinstance(model, Result) else model
     if not isinstance(scored, kinds):
         raise OddsmithError(
             f"This plot does not apply to a {scored.outcome.family} model. Use another."

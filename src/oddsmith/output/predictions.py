@@ -7,15 +7,15 @@ from typing import Any
 import pyarrow as pa
 
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.model.model import Model
-from oddsmith.model.sifting import OnError, Sifted
 from oddsmith.options import Unseen
+from oddsmith.result.result import Result
+from oddsmith.result.sifting import OnError, Sifted
 from oddsmith.tables.table import Table
 from oddsmith.wording import quote
 
 
 def prediction_table(
-    model: Model,
+    model: Result,
     table: Table,
     *,
     keep: Sequence[str] = (),
@@ -34,12 +34,18 @@ def prediction_table(
     results = model.output_columns(predictor, threshold)
     with quietly():  # The predictor has given the warnings about these rows.
         if most := (4 if model.scale else 0) if reasons is None else reasons:
-            for name, texts in model.reasons(table, most, unseen=unseen).items():
+            # Imported here because a plain batch needs no pandas.
+            from oddsmith.analysis.explanation import reasons as adverse_reasons
+
+            for name, texts in adverse_reasons(model, table, most, unseen).items():
                 results.append((str(name), pa.array(texts.to_numpy(), pa.string())))
-        for key, values in model.predict_interval(table, unseen=unseen).items() if interval else ():
-            *label, end = key if isinstance(key, tuple) else (key,)
-            if end not in ("risk", "prediction"):
-                results.append(("_".join(map(str, [end, *label])), values.to_numpy()))
+        if interval:
+            from oddsmith.analysis.effects import predict_interval
+
+            for key, values in predict_interval(model, table, 0.95, unseen).items():
+                *label, end = key if isinstance(key, tuple) else (key,)
+                if end != model.distribution.mean_name:
+                    results.append(("_".join(map(str, [end, *label])), values.to_numpy()))
     if sifted:
         positions = pa.array(places := sifted.positions(), mask=places < 0)
         results = [(name, pa.array(values).take(positions)) for name, values in results]

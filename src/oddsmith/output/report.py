@@ -13,19 +13,20 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith import __version__
+from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.overview import effect_summary
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import NotValidated, apparent, held_out, in_population, validate
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.files import PathLike, ending_of, remember_inputs, require_writable, write_atomically
-from oddsmith.model import summary
-from oddsmith.model.model import Model
 from oddsmith.options import Unseen, require_count
 from oddsmith.output import plots, report_tables
 from oddsmith.output.equation import equation
+from oddsmith.result import summary
+from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.tables.pieces import paths_of
+from oddsmith.version import __version__
 
 _FOLDS, _MOST_CURVES, _MOST_FORESTS = 10, 12, 8
 _STYLE: Any = {
@@ -48,7 +49,7 @@ def require_report_name(path: PathLike, *data: Any) -> None:
 
 
 def write_report(
-    model: Model,
+    model: Result,
     path: PathLike,
     data: Any,
     test: Any,
@@ -62,7 +63,7 @@ def write_report(
     require_count("seed", seed, 0, 2**32)
     study = Study(model, data)
     subgroups = None if by is None else study.rows.table.column(by)
-    tested = None if test is None else model.evaluate(test, unseen=unseen)
+    tested = None if test is None else evaluate(model, test, unseen=unseen)
     if tested is not None and tested.on_training_rows:
         raise OddsmithError(
             "All or most of the test rows are the training rows. Give only other rows, or leave "
@@ -128,7 +129,7 @@ def _pictures(study: Study, scored: Any) -> dict[str, Any]:
     forests = []
     for label in (
         [model.classes[at] for at in model.compared_classes][:_MOST_FORESTS]
-        if model.family == "multinomial"
+        if model.distribution.by_class
         else [None]
     ):
         names = [] if model.scale else plots.forest_lines(effect_summary(model, table, label))

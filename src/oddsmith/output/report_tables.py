@@ -8,9 +8,10 @@ from oddsmith.analysis.likelihood import profile_intervals, term_tests
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import Validation
 from oddsmith.metrics.evaluation import TITLES, Binary, Evaluation, Regression
-from oddsmith.model import card, figures, summary
-from oddsmith.model.coefficient_table import coefficient_rows
-from oddsmith.model.model import Model
+from oddsmith.result import card, figures, summary
+from oddsmith.result.cautions import on_sample_size
+from oddsmith.result.coefficient_table import coefficient_rows
+from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.quantiles import quantiles, tally
 from oddsmith.tables.columns import Column
@@ -31,7 +32,7 @@ def tables(
     affordable = model.covariance is not None and model.rows * model.estimates.size**3 <= _MOST_WORK
     # The likelihood says nothing of the errors where rows were sampled or are clustered.
     robust = model.settings.covariance or model.settings.weighting == "sampling"
-    profiled = affordable and model.family != "linear" and not robust
+    profiled = affordable and not (model.distribution.quadratic or robust)
     intervals = profile_intervals(model, study, 0.95) if profiled else None
     return {
         "facts": [fact for fact in summary.facts_of(model) if fact[0] != "Training fit"],
@@ -71,8 +72,8 @@ def _headline(validation: Validation | None, scored: Evaluation) -> list[tuple[s
     ]
 
 
-def _cautions(model: Model, validation: Validation | None) -> list[str]:
-    cautions = [note for note in model.notes if "for each coefficient" in note]
+def _cautions(model: Result, validation: Validation | None) -> list[str]:
+    cautions = on_sample_size(model)
     if model.separated_by:
         how = {
             "shrunk": "A weak prior on the coefficients concerned keeps them finite",
@@ -171,7 +172,7 @@ def by_subgroup(scored: Evaluation, column: Column) -> Cells:
     return [[column.name, "Rows", *(TITLES[name] for name in names)], *rows]
 
 
-def _gains(model: Model, scored: Binary) -> Cells:
+def _gains(model: Result, scored: Binary) -> Cells:
     scale, rows = card.scale_of(model), []
     for band, row in scored.gains().iterrows():
         risk = min(max(row["lowest_risk"], 1e-300), 1 - 1e-16)

@@ -9,8 +9,8 @@ import numpy as np
 from sqlglot import exp
 
 from oddsmith.errors import OddsmithError
-from oddsmith.model.model import Model
 from oddsmith.options import require, require_choice
+from oddsmith.result.result import Result
 from oddsmith.schema.algebra import Walk
 from oddsmith.tables.columns import NOT_AVAILABLE
 from oddsmith.tables.dialect import DateOrder
@@ -183,7 +183,7 @@ def _spellings(level: str) -> set[str]:
     return found | {"true": {"1"}, "false": {"0"}}.get(level.lower(), set())
 
 
-def to_sql(model: Model, table: str, dialect: SqlDialect, keep: Sequence[str]) -> str:
+def to_sql(model: Result, table: str, dialect: SqlDialect, keep: Sequence[str]) -> str:
     require_choice("dialect", dialect, SqlDialect)
     require(isinstance(table, str) and bool(table), "table", table, "the name of a table")
     sql = _Sql(dialect)
@@ -212,11 +212,11 @@ def to_sql(model: Model, table: str, dialect: SqlDialect, keep: Sequence[str]) -
     return f"SELECT\n  {columns}\nFROM (\n{scoring}\n) AS scored"
 
 
-def _outputs(model: Model, sql: _Sql, scores: list[str]) -> list[tuple[str, str]]:
-    if model.family == "linear":
+def _outputs(model: Result, sql: _Sql, scores: list[str]) -> list[tuple[str, str]]:
+    if not model.distribution.has_classes:
         return [("prediction", scores[0])]
     labels, classes = list(map(sql.literal, model.classes)), model.classes
-    if model.family == "logistic":
+    if model.distribution.has_event:
         scores = [scores[0] if label == model.event else "0e0" for label in classes]
 
     def share(own: str) -> str:
@@ -225,7 +225,7 @@ def _outputs(model: Model, sql: _Sql, scores: list[str]) -> list[tuple[str, str]
         return sql.limited(f"1e0 / {sql.total(['1e0', *odds])}")
 
     outputs = [(f"p_{label}", share(own)) for label, own in zip(classes, scores, strict=True)]
-    if model.family == "multinomial":
+    if model.distribution.by_class:
         tests = (
             " AND ".join(f"{own} >= {later}" for later in scores[at + 1 :])
             for at, own in enumerate(scores[:-1])

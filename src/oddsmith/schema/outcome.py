@@ -1,13 +1,13 @@
 """The target: which family it calls for, which class is the event, and its values as numbers."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.memory import require_memory
+from oddsmith.families import FAMILIES, Family
+from oddsmith.families.base import ClassFamily
 from oddsmith.options import FamilyName
 from oddsmith.schema.event import EXPLANATIONS, Reason, choose_event
 from oddsmith.tables.columns import (
@@ -54,12 +54,28 @@ class Outcome:
                 f"or event={second} (--event)."
             )
 
+    @property
+    def distribution(self) -> Family:
+        """The family itself, of which `family` is the name."""
+        return FAMILIES[self.family]
+
+    @property
+    def class_family(self) -> ClassFamily:
+        """The same, for a caller that knows there are classes."""
+        assert isinstance(family := self.distribution, ClassFamily)
+        return family
+
+    @property
+    def event_place(self) -> int:
+        """Among the classes, if there is an event."""
+        return 0 if self.event is None else self.classes.index(self.event)
+
     def response(self, column: Column) -> Floats:
         """The measurement; 1 for the event and 0 for the other; or each class's indicators.
 
         The column must have no gaps.
         """
-        if self.family == "linear":
+        if not self.distribution.has_classes:
             return column.numbers()
         labels = _class_labels(column, self.classes)
         matches = match_labels(labels.levels, self.classes)
@@ -71,11 +87,7 @@ class Outcome:
                 f"The model knows only {listing(self.classes)}. Correct or remove that row.",
             )
         places = labels.recoded([-1 if match is None else match for match in matches])
-        if self.family == "logistic":
-            return (places == self.classes.index(self.event)).astype(np.float64)
-        require_memory(len(places) * len(self.classes), "The target", "Group the rarer classes.")
-        indicators: Any = places == np.arange(len(self.classes))[:, None]
-        return indicators
+        return self.class_family.response(places, len(self.classes), self.event_place)
 
 
 def lacks_target(column: Column, known: tuple[Label, ...] = ()) -> Mask:

@@ -12,7 +12,6 @@ from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.start import sample_start
 from oddsmith.engine.workers import computing
@@ -22,9 +21,9 @@ from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.request import Specification
 from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, Whole
-from oddsmith.model.model import Model
 from oddsmith.options import Options
 from oddsmith.progress import progress_bar
+from oddsmith.result.result import Result
 from oddsmith.schema.category import Category
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.gap_notes import gap_notes
@@ -72,7 +71,7 @@ def fit_parts(
     options: Options,
     sample_rows: Callable[[int], int],
     keeps_baseline: bool = True,
-) -> Model:
+) -> Result:
     if options.on_device:
         raise OddsmithError(f"A device cannot be used {parts.place}. Leave device out.")
     with computing():
@@ -196,13 +195,13 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
 
     outcome = outcome_of(rows if tally.classes is None else _class_rows(rows, tally.classes))
     response: Any = np.float64(tally.response)
-    if outcome.family != "linear":
+    if outcome.distribution.has_classes:
         assert tally.classes is not None
         places = match_labels(list(tally.classes), outcome.classes)
         response = np.bincount(np.array(places), list(tally.classes.values()), len(outcome.classes))
         response = (
             response[outcome.classes.index(outcome.event)]
-            if outcome.family == "logistic"
+            if outcome.distribution.has_event
             else response
         )
 
@@ -214,7 +213,7 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
     )
     unit = unit_penalty(sample, training, options, options.penalized)
     penalty = unit.scaled(0.0 if options.l2 == "auto" else float(options.l2), float(options.l1))
-    start = sample_start(Objective.of(sample, FAMILIES[outcome.family], penalty), rough=1.0)
+    start = sample_start(Objective.of(sample, outcome.distribution, penalty), rough=1.0)
     totals = Totals(tally.weight, tally.lightest, response)
     near = start.coefficients if start else None
     outline = Outline.like(design, tally.rows)
@@ -279,6 +278,6 @@ def _encode(
     )
 
 
-def _baseline(model: Model, survey: Survey) -> Any:
+def _baseline(model: Result, survey: Survey) -> Any:
     rows = _sample(survey)[0]
     return with_baseline(model, rows.table, rows.weight_values()).baseline

@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from oddsmith.analysis.evaluation import evaluate
 from oddsmith.design.arrays import is_dask
 from oddsmith.errors import OddsmithError, OddsmithWarning, quietly, warn
 from oddsmith.metrics.merging import Digest
-from oddsmith.model.model import Model
 from oddsmith.options import Unseen
 from oddsmith.progress import progress_bar
+from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.outcome import lacks_target
 from oddsmith.streaming.parts import added
@@ -21,10 +22,10 @@ from oddsmith.tables.pieces import naming
 from oddsmith.tables.table import Table, as_table
 from oddsmith.wording import count, quote
 
-Result = TypeVar("Result")
+Found = TypeVar("Found")
 
 
-def each_table(source: Source, work: Callable[[Table], Result]) -> Iterator[Result]:
+def each_table(source: Source, work: Callable[[Table], Found]) -> Iterator[Found]:
     """In order. A warning is given for the first table that has one, not for every table."""
     warned = False
     tables = ((piece, table) for piece in source.pieces() for table in piece.tables())
@@ -40,7 +41,7 @@ def each_table(source: Source, work: Callable[[Table], Result]) -> Iterator[Resu
             yield result
 
 
-def predicted(model: Model, source: Source, predict: Callable[[Any], Any]) -> Any:
+def predicted(model: Result, source: Source, predict: Callable[[Any], Any]) -> Any:
     """Lazily, for a Dask frame."""
     import pandas as pd
 
@@ -54,7 +55,7 @@ def predicted(model: Model, source: Source, predict: Callable[[Any], Any]) -> An
 
 
 def evaluated(
-    model: Model, source: Source, threshold: float | None, by: str | None, unseen: Unseen
+    model: Result, source: Source, threshold: float | None, by: str | None, unseen: Unseen
 ) -> Any:
     if by is not None:
         raise OddsmithError(
@@ -70,7 +71,7 @@ def evaluated(
         if not np.any(~lacking & (True if weights is None else weights > 0)):
             return None, int(lacking.sum())
         with quietly():
-            return Digest.of(model.evaluate(table, threshold, unseen=unseen)), int(lacking.sum())
+            return Digest.of(evaluate(model, table, threshold, unseen=unseen)), int(lacking.sum())
 
     def add(
         one: tuple[Digest | None, int], other: tuple[Digest | None, int]

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.model import figures
-from oddsmith.model.inference import coefficient_columns
+from oddsmith.result import figures
+from oddsmith.result.inference import coefficient_columns
 from oddsmith.schema.category import Category
 from oddsmith.schema.words import Text
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.result.result import Result
 
 NAME_WIDTH = 36
 # Nobody reads more rows than this, so a longer table shows the largest coefficients alone.
@@ -20,7 +20,7 @@ _LONGEST, _LARGEST_SHOWN = 150, 30
 _WORDS_EACH_WAY = 12
 
 
-def coefficient_rows(model: "Model", intervals: Any = None) -> list[list[str]]:
+def coefficient_rows(model: "Result", intervals: Any = None) -> list[list[str]]:
     """The header, then a row of cells for each coefficient, reference level and heading.
 
     A frame of other `intervals` takes the place of Wald's.
@@ -28,10 +28,10 @@ def coefficient_rows(model: "Model", intervals: Any = None) -> list[list[str]]:
     columns, width = coefficient_columns(model, 0.95), len(model.schema.names)
     if intervals is not None:
         columns |= {name: intervals[name].to_numpy() for name in intervals}
-    odds, inferred = model.family != "linear", model.covariance is not None
+    odds, inferred = model.distribution.has_classes, model.covariance is not None
     header = ["", "estimate", *(["std error", "p-value"] * inferred), *(["odds ratio"] * odds)]
     rows = [header + ["95% interval"] * inferred]
-    if model.family != "multinomial":
+    if not model.distribution.by_class:
         return rows + _equation(model, columns)
     for place, label in enumerate(model.compared_classes):
         own = {key: column[place * width :][:width] for key, column in columns.items()}
@@ -42,7 +42,7 @@ def coefficient_rows(model: "Model", intervals: Any = None) -> list[list[str]]:
     return rows
 
 
-def _equation(model: "Model", columns: dict[str, Floats]) -> list[list[str]]:
+def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
     schema, cells = model.schema, _cells(model, columns)
     rows = [[schema.names[0], *cells(0)]] if schema.intercept else []
     if len(schema.names) > _LONGEST and (schema.plain_columns or len(schema.terms) > _LONGEST):
@@ -68,7 +68,7 @@ def _equation(model: "Model", columns: dict[str, Floats]) -> list[list[str]]:
     return rows
 
 
-def _is_base_of_odds_ratios(model: "Model", columns: dict[str, Floats], place: int) -> bool:
+def _is_base_of_odds_ratios(model: "Result", columns: dict[str, Floats], place: int) -> bool:
     """Under a penalty the reference level has an estimate, though no odds ratio."""
     return (
         model.covariance is None and "odds_ratio" in columns and columns["odds_ratio"][place] == 1
@@ -83,7 +83,7 @@ def _telling_words(term: Text, coefficients: Floats) -> list[list[str]]:
 
 
 def _largest(
-    model: "Model", columns: dict[str, Floats], places: range, cells: Callable[[int], list[str]]
+    model: "Result", columns: dict[str, Floats], places: range, cells: Callable[[int], list[str]]
 ) -> list[list[str]]:
     key = "estimate" if model.covariance is None else "statistic"
     sizes = np.nan_to_num(np.abs(columns[key][places.start : places.stop]))
@@ -95,9 +95,9 @@ def _largest(
     return [*rows, [f"(the {len(rows)} {order} of {len(places):,}{rest})"]]
 
 
-def _cells(model: "Model", columns: dict[str, Floats]) -> Callable[[int], list[str]]:
+def _cells(model: "Result", columns: dict[str, Floats]) -> Callable[[int], list[str]]:
     odds, inferred, aliased = (
-        model.family != "linear",
+        model.distribution.has_classes,
         model.covariance is not None,
         {*model.aliased},
     )

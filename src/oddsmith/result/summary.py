@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 from scipy import special
 
-from oddsmith.model import card, figures
-from oddsmith.model.coefficient_table import NAME_WIDTH, coefficient_rows
-from oddsmith.model.inference import coefficient_columns
+from oddsmith.result import card, figures
+from oddsmith.result.coefficient_table import NAME_WIDTH, coefficient_rows
+from oddsmith.result.inference import coefficient_columns
 from oddsmith.wording import count, printable, quote
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.result.result import Result
 
 _WIDTH, _LABEL_WIDTH = 100, 13
 
 
-def as_data(model: "Model") -> dict[str, Any]:
+def as_data(model: "Result") -> dict[str, Any]:
     columns = coefficient_columns(model, 0.95)
     labels: list[dict[str, Any]] = [{"name": name} for name in model.names]
-    if model.family == "multinomial":
+    if model.distribution.by_class:
         classes = [model.classes[place] for place in model.compared_classes]
         labels = [{"class": each} | label for each in classes for label in labels]
     return {
@@ -34,7 +34,7 @@ def as_data(model: "Model") -> dict[str, Any]:
         "classes": model.classes,
         "event": model.event,
         "rows": model.rows,
-        "threshold": model.threshold if model.family == "logistic" else None,
+        "threshold": model.threshold if model.distribution.has_event else None,
         "converged": model.converged,
         "log_likelihood": finite_or_none(model.log_likelihood),
         "aliased": model.aliased,
@@ -57,7 +57,7 @@ def finite_or_none(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def as_text(model: "Model") -> str:
+def as_text(model: "Result") -> str:
     lines = [printable(title(model)), ""]
     for label, fact in facts_of(model):
         lines += _wrap(fact, label.ljust(_LABEL_WIDTH))
@@ -67,7 +67,7 @@ def as_text(model: "Model") -> str:
     return "\n".join(lines)
 
 
-def as_html(model: "Model") -> str:
+def as_html(model: "Result") -> str:
     def row(cells: list[str], tag: str = "td") -> str:
         name, *rest = (html.escape(cell) for cell in cells)
         first = f'<{tag} style="text-align:left;white-space:pre-wrap">{name}</{tag}>'
@@ -84,25 +84,26 @@ def as_html(model: "Model") -> str:
     )
 
 
-def main_table(model: "Model") -> list[list[str]]:
+def main_table(model: "Result") -> list[list[str]]:
     return card.card_rows(model) if model.scale else coefficient_rows(model)
 
 
-def title(model: "Model") -> str:
-    if model.family == "linear":
-        return f"Linear regression of {model.target}"
-    if model.family == "multinomial":
-        text = f"Multinomial regression of {model.target}: {len(model.classes):,} classes"
+def title(model: "Result") -> str:
+    name = f"{model.family.capitalize()} regression"
+    if not model.distribution.has_classes:
+        return f"{name} of {model.target}"
+    if model.distribution.by_class:
+        text = f"{name} of {model.target}: {len(model.classes):,} classes"
         against = len(model.compared_classes) < len(model.classes)
         return f"{text}, against {model.outcome.reference}" if against else text
     if model.roles.others is not None:
-        return f"Logistic regression of {model.target}, as events out of trials"
+        return f"{name} of {model.target}, as events out of trials"
     other = next(label for label in model.classes if label != model.event)
-    kind = "Scorecard for" if model.scale else "Logistic regression of"
+    kind = "Scorecard for" if model.scale else f"{name} of"
     return f"{kind} {model.target}: the event is {model.event}, against {other}"
 
 
-def facts_of(model: "Model") -> list[tuple[str, str]]:
+def facts_of(model: "Result") -> list[tuple[str, str]]:
     statistics, roles = model.statistics, model.roles
     rows = f"{model.rows:,} used"
     sampled = model.settings.weighting == "sampling"
@@ -111,7 +112,7 @@ def facts_of(model: "Model") -> list[tuple[str, str]]:
     elif roles.weights is not None:
         meaning = "sampling weights that stand for" if sampled else "frequencies that count as"
         rows += f", with {meaning} {statistics.total_weight:,.10g}"
-    if model.family == "logistic" and isinstance(statistics.mean_response, float):
+    if model.distribution.has_event and isinstance(statistics.mean_response, float):
         events = statistics.mean_response * statistics.total_weight
         rows += f"; {events:,.10g} events ({100 * statistics.mean_response:.3g}%)"
     if statistics.incomplete:
@@ -147,7 +148,7 @@ def facts_of(model: "Model") -> list[tuple[str, str]]:
     return facts + _fit(model)
 
 
-def _threshold(model: "Model") -> str:
+def _threshold(model: "Result") -> str:
     if (choice := model.threshold_choice) is None:
         return f"{model.threshold:g}"
     aim = {
@@ -160,8 +161,8 @@ def _threshold(model: "Model") -> str:
     )
 
 
-def _method(model: "Model") -> str:
-    plain = "least squares" if model.family == "linear" else "maximum likelihood"
+def _method(model: "Result") -> str:
+    plain = model.distribution.criterion
     plain += " within bounds" * model.settings.bounded
     if model.method == "firth":
         why = "because the classes are separated" if model.separated_by else "as requested"
@@ -182,7 +183,7 @@ def _method(model: "Model") -> str:
     return f"{plain}, with no penalty"
 
 
-def _convergence(model: "Model") -> str:
+def _convergence(model: "Result") -> str:
     convergence = model.convergence
     if convergence.solver == "newton":
         return f"reached the optimum in {count(convergence.steps, 'Newton step')}"
@@ -197,7 +198,7 @@ def _convergence(model: "Model") -> str:
     return text
 
 
-def _fit(model: "Model") -> list[tuple[str, str]]:
+def _fit(model: "Result") -> list[tuple[str, str]]:
     statistics = model.statistics
     equations = model.equations
     rank = equations * (len(model.names) - len(model.aliased))
@@ -205,28 +206,28 @@ def _fit(model: "Model") -> list[tuple[str, str]]:
     explained = 1 - statistics.loss / statistics.null_loss if statistics.null_loss else math.nan
     gain = max(2 * (statistics.null_loss - statistics.loss), 0.0)
     parts = [f"log-likelihood {model.log_likelihood:,.2f}"]
-    if model.family != "linear":
+    if model.distribution.has_classes:
         parts.append(f"log loss {statistics.loss / statistics.total_weight:.4f}")
         parts.append(f"McFadden R-squared {explained:.4f}")
     else:
         parts.append(f"R-squared {explained:.4f}")
         if model.covariance is not None:
-            parts.append(
-                f"residual SD {figures.number(math.sqrt(2 * statistics.loss / model.residual_df))}"
-            )
+            parts.append(f"residual SD {figures.number(math.sqrt(model.dispersion))}")
     # The rest holds only at the maximum of the likelihood.
     if model.method != "ml" or model.covariance is None or model.settings.covariance:
         return [("Training fit", ", ".join(parts))]
     if not model.prior:
-        parts.append(f"AIC {2 * (rank + (model.family == 'linear') - model.log_likelihood):,.2f}")
+        parts.append(
+            f"AIC {2 * (rank + model.distribution.has_dispersion - model.log_likelihood):,.2f}"
+        )
     facts = [("Training fit", ", ".join(parts))]
-    if slopes and model.family != "linear":
+    if slopes and not model.distribution.has_dispersion:
         test = f"likelihood ratio {gain:,.2f} on {slopes} df"
         facts.append(
             ("All terms", f"{test}, p {figures.p_value(special.chdtrc(slopes, gain), '= ')}")
         )
     elif slopes and statistics.loss:
-        ratio = gain / slopes / (2 * statistics.loss / model.residual_df)
+        ratio = gain / slopes / model.dispersion
         p_value = figures.p_value(special.fdtrc(slopes, model.residual_df, ratio), "= ")
         test = f"F {figures.number(ratio)} on {slopes} and {model.residual_df:,.10g} df"
         facts.append(("All terms", f"{test}, p {p_value}"))

@@ -15,10 +15,10 @@ from oddsmith.tables.table import Table
 from oddsmith.wording import quote
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.result.result import Result
 
 OnError: TypeAlias = Literal["error", "null"]
-Result = TypeVar("Result")
+Found = TypeVar("Found")
 
 
 class Sifted:
@@ -27,7 +27,7 @@ class Sifted:
     An error carries every row with its fault, so the passes go by faults and not by rows.
     """
 
-    def __init__(self, model: "Model", table: Table, unseen: Unseen) -> None:
+    def __init__(self, model: "Result", table: Table, unseen: Unseen) -> None:
         self._whole = self.table = table
         self._rows: Indices = np.arange(table.rows)
         self._faults: list[tuple[Indices, CellError]] = []
@@ -58,7 +58,7 @@ class Sifted:
             problems[rows] = [error.describe(position) for position in error.positions]
         return problems
 
-    def _sift(self, work: Callable[[Table], Result]) -> Result:
+    def _sift(self, work: Callable[[Table], Found]) -> Found:
         while True:
             try:
                 return work(self.table)
@@ -76,7 +76,7 @@ def spread(values: Any, positions: Indices, index: Any) -> Any:
     return values.reindex(positions).set_axis(range(len(positions)) if index is None else index)
 
 
-def overflow_error(model: "Model", table: Table, rows: Indices) -> CellError:
+def overflow_error(model: "Result", table: Table, rows: Indices) -> CellError:
     """It blames the largest number of each row."""
     numbers = [each for each in inputs_of(model.schema).values() if each.kind == "number"]
     values = np.nan_to_num([each.values(table)[rows] for each in numbers])

@@ -13,8 +13,7 @@ import numpy as np
 from oddsmith.engine.estimate import Convergence, Method
 from oddsmith.errors import ModelFileError
 from oddsmith.files import PathLike, require_ending, require_writable, write_atomically
-from oddsmith.model.model import Model
-from oddsmith.model.record import (
+from oddsmith.result.record import (
     Baseline,
     Prior,
     Scale,
@@ -23,6 +22,7 @@ from oddsmith.model.record import (
     ThresholdChoice,
     Tuning,
 )
+from oddsmith.result.result import Result
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.fills import Fills
@@ -76,10 +76,10 @@ class _Document:
     """The lower triangle, row by row."""
 
 
-_SHARED = (_Document.__annotations__.keys() & Model.__annotations__.keys()) - {"covariance"}
+_SHARED = (_Document.__annotations__.keys() & Result.__annotations__.keys()) - {"covariance"}
 
 
-def save(model: Model, path: PathLike) -> None:
+def save(model: Result, path: PathLike) -> None:
     require_writable(path)
     require_ending(path, ".json")
     lower = np.tril_indices(model.estimates.size if model.covariance is not None else 0)
@@ -104,8 +104,7 @@ def save(model: Model, path: PathLike) -> None:
     write_atomically(path, text)
 
 
-def load(path: PathLike) -> Model:
-    """Open a file written by `Model.save`. Nothing in the file is ever run."""
+def load(path: PathLike) -> Result:
     try:
         with Path(path).expanduser().open("rb") as file:
             too_large = os.fstat(file.fileno()).st_size > LARGEST_FILE
@@ -177,14 +176,14 @@ def _require_sound(document: _Document) -> None:
     _require(statistics.total_weight > 0 and statistics.rows > 0, "it was fitted on no rows")
     _require(statistics.loss >= 0 and statistics.null_loss >= 0, "a loss is negative")
     _require(
-        outcome.family == "logistic" or not (document.scale or document.prior), "it has no event"
+        outcome.distribution.has_event or not (document.scale or document.prior), "it has no event"
     )
     several = isinstance(statistics.mean_response, list)
-    _require(several == (outcome.family == "multinomial"), "its statistics are of another family")
+    _require(several == (outcome.distribution.by_class), "its statistics are of another family")
     _require(len({*map(str, outcome.classes)}) == len(outcome.classes), "a class is repeated")
 
 
-def _model(document: _Document) -> Model:
+def _model(document: _Document) -> Result:
     schema = Schema(document.terms, document.intercept, document.unused, document.fills)
     outcome = document.outcome
     _require(
@@ -193,11 +192,11 @@ def _model(document: _Document) -> Model:
     names = schema.names
     _require(sorted(names) == sorted(document.coefficients), "terms and coefficients do not match")
     _require({*document.aliased, *document.separated_by} <= set(names), "a name is unknown")
-    if outcome.family == "logistic":
+    if outcome.distribution.has_event:
         known = len(set(outcome.classes)) == 2 and outcome.event in outcome.classes
         _require(known and 0 <= document.threshold <= 1, "its classes or threshold are wrong")
     estimates = np.array([document.coefficients[name] for name in names]).T.copy()
-    several = outcome.family == "multinomial"
+    several = outcome.distribution.by_class
     _require(estimates.shape[:-1] == (len(outcome.classes),) * several, "a class has no estimates")
     _require(not several or outcome.reference in outcome.classes, "its reference class is unknown")
     _require_sound(document)
@@ -208,7 +207,7 @@ def _model(document: _Document) -> Model:
         rows, columns = np.tril_indices(size)
         covariance = np.empty((size, size))
         covariance[rows, columns] = covariance[columns, rows] = document.covariance
-    return Model(
+    return Result(
         **{name: getattr(document, name) for name in _SHARED},
         schema=schema,
         estimates=estimates,

@@ -6,29 +6,29 @@ import numpy as np
 from scipy import special
 
 from oddsmith.design.arrays import Floats
-from oddsmith.model.reference_coding import log_odds_ratios
 from oddsmith.options import require_level
+from oddsmith.result.reference_coding import log_odds_ratios
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.result.result import Result
 
 
-def coefficient_columns(model: "Model", level: float) -> dict[str, Floats]:
+def coefficient_columns(model: "Result", level: float) -> dict[str, Floats]:
     """NaN where there is no value."""
     estimate = np.where(np.isin(model.names, model.aliased), np.nan, model.estimates)
     error: Floats = np.full(estimate.shape, np.nan)
     if model.covariance is not None:
         error = np.sqrt(model.covariance.diagonal()).reshape(estimate.shape) + 0 * estimate
-    shown: Any = model.compared_classes if model.family == "multinomial" else ...
+    shown: Any = model.compared_classes if model.distribution.by_class else ...
     columns = wald_columns(model, estimate[shown].ravel(), error[shown].ravel(), level)
-    if model.family != "linear" and model.covariance is None:
+    if model.distribution.has_classes and model.covariance is None:
         with np.errstate(over="ignore"):
             columns["odds_ratio"] = np.exp(log_odds_ratios(model) + 0 * estimate)[shown].ravel()
     return columns
 
 
 def wald_columns(
-    model: "Model", estimate: Floats, error: Floats, level: float, odds: bool = True
+    model: "Result", estimate: Floats, error: Floats, level: float, odds: bool = True
 ) -> dict[str, Floats]:
     """Wald's z, or Student's t for a linear model and for clusters."""
     require_level(level)
@@ -48,7 +48,7 @@ def wald_columns(
             "lower": estimate - reach,
             "upper": estimate + reach,
         }
-        if odds and model.family != "linear":
+        if odds and model.distribution.has_classes:
             columns["odds_ratio"] = np.exp(estimate)
             columns["odds_ratio_lower"] = np.exp(columns["lower"])
             columns["odds_ratio_upper"] = np.exp(columns["upper"])

@@ -15,7 +15,7 @@ from oddsmith.schema.schema import Schema
 from oddsmith.schema.terms import Factor, Interaction, Numeric
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.result.result import Result
 
 
 @dataclass
@@ -37,10 +37,10 @@ class _Block:
         self.values += np.expand_dims(values.transpose(0, *order), spread)
 
 
-def log_odds_ratios(model: "Model") -> Floats:
+def log_odds_ratios(model: "Result") -> Floats:
     """In the shape of `model.estimates`."""
     estimates = model.estimates
-    if model.family == "multinomial":
+    if model.distribution.by_class:
         estimates = estimates - estimates[model.outcome.classes.index(model.outcome.reference)]
     if not (model.l2 or model.l1) or model.schema.plain_columns is not None:
         return estimates

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.families import FAMILIES
 from oddsmith.engine.folds import bits, scrambled
-from oddsmith.model.record import Sketch
+from oddsmith.result.record import Sketch
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.plan import plan_of
 from oddsmith.schema.rows import Rows
@@ -21,7 +20,7 @@ from oddsmith.schema.settling import incomplete_rows
 from oddsmith.tables.table import Table
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.result.result import Result
 
 _ROWS_TO_A_BUCKET, _MOST_BUCKETS = 2, 4096
 # In standard errors: new rows pass it less than once in 100,000 tables.
@@ -59,7 +58,7 @@ def sketch_of(
     )
 
 
-def mostly_training(model: "Model", rows: Rows, response: Floats, predictor: Floats) -> bool:
+def mostly_training(model: "Result", rows: Rows, response: Floats, predictor: Floats) -> bool:
     """Whether more than half of these rows, which have one outcome each, are the model's own."""
     weights, offset = rows.weight_values(), rows.offset_values()
     if _holds_them_all(model, rows.table, response, predictor, weights):
@@ -86,7 +85,7 @@ def mostly_training(model: "Model", rows: Rows, response: Floats, predictor: Flo
 
 
 def _holds_them_all(
-    model: "Model", table: Table, response: Floats, predictor: Floats, weights: Floats | None
+    model: "Result", table: Table, response: Floats, predictor: Floats, weights: Floats | None
 ) -> bool:
     """By their exact loss, which serves however few they are: alone, or with fewer rows added."""
     if model.is_training(response, predictor, weights):
@@ -135,7 +134,7 @@ def _ballots(keys: Any, size: int) -> tuple[Any, Floats]:
     return buckets.astype(np.intp), 2.0 * (keys & np.uint64(1)) - 1
 
 
-def _fills_a_grid(model: "Model", table: Table) -> bool:
+def _fills_a_grid(model: "Result", table: Table) -> bool:
     """Whether the rows hold a good part of all the combinations of their predictors' values."""
     cells = 1
     for each in inputs_of(model.schema).values():
@@ -146,8 +145,8 @@ def _fills_a_grid(model: "Model", table: Table) -> bool:
     return True
 
 
-def _chance_of_same_outcome(model: "Model", response: Floats, predictor: Floats) -> float:
-    if model.family == "linear":
+def _chance_of_same_outcome(model: "Result", response: Floats, predictor: Floats) -> float:
+    if not model.distribution.has_classes:
         return float(np.unique(response, return_counts=True)[1].max() / len(response))
     shift = model.prior.shift if model.prior else 0.0
-    return float(np.exp(-FAMILIES[model.family].terms(predictor - shift, response)[0]).mean())
+    return float(np.exp(-model.distribution.terms(predictor - shift, response)[0]).mean())

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from oddsmith.errors import OddsmithError
-from oddsmith.model import figures
-from oddsmith.model.record import Scale
+from oddsmith.result import figures
+from oddsmith.result.record import Scale
 from oddsmith.schema.bins import Bins
 
 if TYPE_CHECKING:
-    from oddsmith.model.model import Model
+    from oddsmith.result.result import Result
 
 BASE = "Base points"
 
 
-def scale_of(model: "Model") -> Scale:
+def scale_of(model: "Result") -> Scale:
     if model.scale is None:
         raise OddsmithError(
             "This model is not a scorecard. Fit it with scorecard=True (--scorecard)."
@@ -25,13 +25,13 @@ def scale_of(model: "Model") -> Scale:
     return model.scale
 
 
-def binned_terms(model: "Model") -> Iterator[tuple[Bins, float]]:
+def binned_terms(model: "Result") -> Iterator[tuple[Bins, float]]:
     for term, place in zip(model.schema.terms, model.schema.places, strict=True):
         if isinstance(term, Bins):
             yield term, float(model.estimates[place.start])
 
 
-def card_records(model: "Model") -> list[dict[str, Any]]:
+def card_records(model: "Result") -> list[dict[str, Any]]:
     scale = scale_of(model)
     intercept = float(model.estimates[0]) if model.schema.intercept else 0.0
     records: list[dict[str, Any]] = [{"column": BASE, "bin": "", "points": scale.points(intercept)}]
@@ -52,7 +52,7 @@ def card_records(model: "Model") -> list[dict[str, Any]]:
     return records
 
 
-def card_rows(model: "Model") -> list[list[str]]:
+def card_rows(model: "Result") -> list[list[str]]:
     """For the summary: a header, and then the cells of each row."""
     base, *records = card_records(model)
     values = {term.column: term.information_value for term, _ in binned_terms(model)}

@@ -1,1 +1,0 @@
-"""The fitted model, its summary and its file format."""

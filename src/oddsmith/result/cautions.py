@@ -1,0 +1,56 @@
+"""What a reader should know before trusting a result, worked out from the result alone."""
+
+import numpy as np
+
+from oddsmith.engine.objective import MOST_FOR_A_MATRIX
+from oddsmith.families.base import ClassFamily
+from oddsmith.result.result import Result
+
+_FEWEST_FOR_A_COEFFICIENT = 10
+
+
+def on_sample_size(model: Result) -> list[str]:
+    """Below the usual rule of thumb, an unpenalised fit tends to be too sure of itself."""
+    schema, statistics, family = model.schema, model.statistics, model.distribution
+    slopes = len(schema.names) - schema.intercept - len(model.aliased_names)
+    if model.method == "penalized" or not slopes:
+        return []
+    what, share = "rows", 1.0
+    if isinstance(family, ClassFamily):
+        share = family.members(np.asarray(statistics.mean_response)).min()
+        what = (
+            "events"
+            if family.has_event and share == statistics.mean_response
+            else "rows of the rarest class"
+        )
+    cases = model.rows if model.settings.weighting == "sampling" else statistics.total_weight
+    if (each := share * cases / slopes) >= _FEWEST_FOR_A_COEFFICIENT - 1e-9:
+        return []
+    return [
+        f"There are only {each:.1f} {what} for each coefficient. With fewer than 10, a model is "
+        "likely to overfit: validate it, use fewer terms, or use l2='cv'."
+    ]
+
+
+def on_errors(model: Result) -> str:
+    """For a model that has none."""
+    return f"No standard errors or tests are given, as {_why_no_errors(model)}."
+
+
+def _why_no_errors(model: Result) -> str:
+    if model.schema.has_bins:
+        return "the bins were scored from the same outcomes"
+    if model.method == "penalized":
+        return "a penalty biases the estimates"
+    if model.method == "firth":
+        return "robust errors need the maximum-likelihood estimate"
+    if model.estimates.size > MOST_FOR_A_MATRIX:
+        return (
+            f"there are more than {MOST_FOR_A_MATRIX:,} coefficients; nor were aliased columns "
+            "looked for"
+        )
+    if model.convergence.solver == "gd":
+        return "the weights are not at a unique optimum"
+    if model.settings.bounded:
+        return "the bounds restrict the estimates"
+    return "no rows are left over for them"

@@ -1,0 +1,266 @@
+"""The result of a fit: immutable plain data, with no training rows."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.engine.estimate import Convergence, Method
+from oddsmith.errors import OddsmithError, warn
+from oddsmith.families import Family
+from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
+from oddsmith.result import summary
+from oddsmith.result.inference import coefficient_columns
+from oddsmith.result.record import (
+    Baseline,
+    Prior,
+    Scale,
+    Settings,
+    Statistics,
+    ThresholdChoice,
+    Tuning,
+)
+from oddsmith.result.sifting import overflow_error
+from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.rows import Roles, read_offset, read_weights
+from oddsmith.schema.schema import Schema
+from oddsmith.tables.columns import Label
+from oddsmith.tables.table import Table, as_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """What everything below the public `Model` works on."""
+
+    outcome: Outcome
+    roles: Roles
+    schema: Schema
+    estimates: Floats
+    """In the order of `names`, and 0 if aliased. A multinomial model has a row for each class."""
+    covariance: Floats | None
+    """Of the flattened estimates."""
+    method: Method
+    threshold: float
+    settings: Settings
+    statistics: Statistics
+    convergence: Convergence
+    tuning: Tuning | None = None
+    threshold_choice: ThresholdChoice | None = None
+    scale: Scale | None = None
+    prior: Prior | None = None
+    baseline: Baseline | None = None
+    aliased_names: tuple[str, ...] = ()
+    separating_names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for array in self.estimates, self.covariance:
+            if array is not None:
+                array.flags.writeable = False
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.schema.names)
+
+    @property
+    def aliased(self) -> list[str]:
+        """Coefficients left out because earlier columns determine theirs."""
+        return list(self.aliased_names)
+
+    @property
+    def separated_by(self) -> list[str]:
+        """Coefficients whose columns decide the outcome of some rows perfectly."""
+        return list(self.separating_names)
+
+    @property
+    def family(self) -> FamilyName:
+        return self.outcome.family
+
+    @property
+    def distribution(self) -> Family:
+        return self.outcome.distribution
+
+    @property
+    def target(self) -> str:
+        return self.outcome.column
+
+    @property
+    def classes(self) -> list[Label]:
+        return list(self.outcome.classes)
+
+    @property
+    def event(self) -> Label | None:
+        return self.outcome.event
+
+    @property
+    def rows(self) -> int:
+        """The rows used, each counted once whatever its weight."""
+        return self.statistics.rows
+
+    @property
+    def equations(self) -> int:
+        """How many sets of coefficients a plain fit estimates."""
+        return max(len(self.outcome.classes) - 1, 1)
+
+    @property
+    def residual_df(self) -> float:
+        sampled = self.settings.weighting == "sampling"
+        units = self.rows if sampled else self.statistics.total_weight
+        return units - self.estimates.shape[-1] + len(self.aliased_names)
+
+    @property
+    def test_df(self) -> float:
+        """Of Student's t in its tests and intervals. Infinite where they use Wald's z."""
+        if self.settings.clusters:
+            return self.settings.clusters - 1.0
+        return self.residual_df if self.distribution.has_dispersion else math.inf
+
+    @property
+    def dispersion(self) -> float:
+        return self.distribution.dispersion(self.statistics.loss, self.residual_df)
+
+    @property
+    def log_likelihood(self) -> float:
+        """At the model's coefficients, without any penalty."""
+        loss, total = self.statistics.loss, self.statistics.total_weight
+        if self.prior and self.prior.loss is not None:
+            loss = self.prior.loss
+        return self.statistics.log_orderings + self.distribution.log_likelihood(loss, total)
+
+    @property
+    def l2(self) -> float:
+        """The strength that was used, whether it was given or chosen."""
+        return self.settings.l2
+
+    @property
+    def l1(self) -> float:
+        return self.settings.l1
+
+    @property
+    def compared_classes(self) -> list[int]:
+        """The rows of a multinomial model's `estimates` that are not the reference's zeros."""
+        every_class = self.method == "penalized" or self.settings.bounded
+        reference = None if every_class else self.outcome.reference
+        return [place for place, label in enumerate(self.outcome.classes) if label != reference]
+
+    @property
+    def converged(self) -> bool:
+        """False only when gradient descent ran out of steps."""
+        return self.convergence.stop != "max_iter"
+
+    @property
+    def loss_history(self) -> list[float]:
+        """Gradient descent's objective at the start and after each step."""
+        return list(self.convergence.loss_history)
+
+    @property
+    def validation_history(self) -> list[float]:
+        return list(self.convergence.validation_history)
+
+    def coefficients(self, level: float = 0.95) -> "pd.DataFrame":
+        """Estimates, standard errors, tests and intervals, indexed by name, after any class."""
+        import pandas as pd
+
+        index = pd.Index(self.names, name="name")
+        if self.distribution.by_class:
+            classes = [self.classes[place] for place in self.compared_classes]
+            index = pd.MultiIndex.from_product([classes, self.names], names=["class", "name"])
+        return pd.DataFrame(coefficient_columns(self, level), index)
+
+    def is_training(self, response: Floats, predictor: Floats, weights: Floats | None) -> bool:
+        """Whether these rows give the model the very loss that its own did, as no others would."""
+        shift = self.prior.shift if self.prior else 0.0
+        loss = self.distribution.terms(predictor - shift, response)[0]
+        counts = np.ones(len(loss)) if weights is None else weights
+        return self.is_training_loss(counts.sum(), float(counts @ loss))
+
+    def is_training_loss(self, weight: float, loss: float) -> bool:
+        own = self.statistics
+        return math.isclose(weight, own.total_weight, rel_tol=1e-12) and math.isclose(
+            loss, own.loss, rel_tol=1e-9, abs_tol=1e-9 * own.null_loss + 1e-20
+        )
+
+    def weighted_table(self, data: Any) -> tuple[Table, Floats | None]:
+        """Rows that need no target, with the model's weights if they have that column."""
+        table, name = self.roles.cleaned(as_table(data)), self.roles.weights
+        if not table.rows:
+            raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
+        return table, read_weights(table.column(name)) if name and table.has(name) else None
+
+    def reader(self, table: Table, unseen: Unseen = "auto") -> Reader:
+        """The table under this model's rules for gaps and new levels."""
+        return self.schema.guessing(self.plain_reader(table, unseen))
+
+    def plain_reader(self, table: Table, unseen: Unseen) -> Reader:
+        """With no guesses for gaps, so that it reads no column until asked."""
+        require_choice("unseen", unseen, Unseen)
+        if unseen == "auto":
+            unseen = "average" if self.method == "penalized" else "error"
+        return Reader(self.roles.cleaned(table), self.settings.missing, unseen)
+
+    def predictor(self, table: Table, unseen: Unseen, offset: Floats | None = None) -> Floats:
+        """The linear predictor as an array. `offset` stands in for the model's offset column."""
+        if offset is None and (column := self.roles.offset_column(table)):
+            offset = read_offset(column)
+        with np.errstate(over="ignore", invalid="ignore"):
+            reader = self.reader(table, unseen)
+            predictor = self.schema.predictor(reader, self.estimates)
+        if not (finite := np.isfinite(np.atleast_2d(predictor)).all(axis=0)).all():
+            raise overflow_error(self, reader.table, np.flatnonzero(~finite))
+        if reader.notes:
+            warn(" ".join(dict.fromkeys(reader.notes)))
+        return predictor if offset is None else predictor + offset
+
+    def output_columns(self, predictor: Floats, threshold: float | None) -> list[tuple[str, Any]]:
+        """What `oddsmith predict` always writes."""
+        cut = self.cut(threshold)
+        if not self.distribution.has_classes:
+            return [("prediction", predictor)]
+        names = [f"p_{label}" for label in self.classes]
+        predicted = np.array(self.classes)[self.class_positions(predictor, cut)]
+        return [
+            *zip(names, self.probabilities(predictor).T, strict=True),
+            ("prediction", predicted),
+            *([("points", self.scale.points(predictor))] if self.scale else []),
+        ]
+
+    def probabilities(self, predictor: Any) -> Any:
+        """A column for each class."""
+        return self.outcome.class_family.probabilities(predictor, self.outcome.event_place)
+
+    def class_positions(self, predictor: Any, cut: float) -> Any:
+        """The position in `classes` of each row's predicted class."""
+        return self.outcome.class_family.predicted(predictor, self.outcome.event_place, cut)
+
+    def cut(self, threshold: float | None) -> float:
+        if threshold is None:
+            return self.threshold
+        require_threshold(threshold)
+        self.require_classes()
+        if not self.distribution.has_event:
+            raise OddsmithError(
+                f"A {self.family} model predicts the likeliest class, with no threshold."
+            )
+        return float(threshold)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def require_classes(self) -> None:
+        if not self.distribution.has_classes:
+            raise OddsmithError(
+                f"A {self.family} model has no classes, probabilities or threshold. Use plain "
+                "predict."
+            )
+
+    def __repr__(self) -> str:
+        return summary.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self)
