@@ -262,7 +262,8 @@ class Model(Result):
         """
         from oddsmith.analysis.thresholds import choose_threshold, rule_among
 
-        return choose_threshold(self, data, rule_among(locals(), required=True), seed, unseen)
+        rule = rule_among(locals(), required=True)
+        return Model.of(choose_threshold(self, data, rule, seed, unseen))
 
     def explain(self, rows: Any, *, unseen: Unseen = "auto") -> "pd.DataFrame":
         """Each term's contribution, or each word's.

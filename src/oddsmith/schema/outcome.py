@@ -62,7 +62,8 @@ class Outcome:
     @property
     def class_family(self) -> ClassFamily:
         """The same, for a caller that knows there are classes."""
-        assert isinstance(family := self.distribution, ClassFamily)
+        family = self.distribution
+        assert isinstance(family, ClassFamily)
         return family
 
     @property
