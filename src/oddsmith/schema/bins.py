@@ -12,6 +12,7 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.options import require, require_choice
 from oddsmith.schema.category import Category
 from oddsmith.schema.encoded import Numbers
+from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.reader import OneColumn, Reader, Record
 from oddsmith.tables.dialect import DateOrder
 
@@ -64,6 +65,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
     category: Category | None = None
     groups: tuple[int, ...] = ()
     """The bin of each of the category's levels."""
+    notation: Notation = PLAIN
 
     def __post_init__(self) -> None:
         size = len(self.evidence)

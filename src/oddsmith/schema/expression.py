@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from oddsmith.design.arrays import Floats
+from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.reader import Reader, Record
 from oddsmith.tables.columns import Column, NumberColumn, match_labels
 from oddsmith.tables.dialect import DateOrder
@@ -49,6 +50,7 @@ class Variable(Record, tag="column", frozen=True):
     dates: DateOrder | None = None
     special: tuple[float, ...] = ()
     """Codes that are no amounts, and so are filled as gaps are."""
+    notation: Notation = PLAIN
 
     def values(self, reader: Reader) -> Floats:
         return reader.numbers(self.column, self.dates, self.fill, self.expected, self.special)[0]

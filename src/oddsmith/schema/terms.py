@@ -16,9 +16,9 @@ from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Computed, Polynomial, Spline
 from oddsmith.schema.encoded import Encoded, Entries, Numbers
 from oddsmith.schema.expression import Variable
+from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.reader import OneColumn, Reader, Record
 from oddsmith.schema.words import Text
-from oddsmith.tables.columns import plain_number
 from oddsmith.tables.dialect import DateOrder
 
 MOST_COEFFICIENTS = 10_000_000
@@ -35,16 +35,18 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
     """Whether training had missing values, however few."""
     special: tuple[float, ...] = ()
     """Codes that are no amounts, and so are filled as gaps are."""
+    notation: Notation = PLAIN
 
     @classmethod
     def of(cls, variable: Variable, indicator: bool = False) -> "Numeric":
         column, fill = variable.column, variable.fill or 0.0
-        return cls(column, fill, indicator, variable.dates, variable.expected, variable.special)
+        reading = variable.dates, variable.expected, variable.special, variable.notation
+        return cls(column, fill, indicator, *reading)
 
     @property
     def variable(self) -> Variable:
         expected = self.indicator or self.expected
-        return Variable(self.column, self.fill, expected, self.dates, self.special)
+        return Variable(self.column, self.fill, expected, self.dates, self.special, self.notation)
 
     @property
     def names(self) -> list[str]:
@@ -55,7 +57,7 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
         return [True, False][: 1 + self.indicator]
 
     def encode(self, reader: Reader) -> Numbers:
-        marks = Gap(self.column, self.dates).encode(reader).columns if self.indicator else []
+        marks = Gap.of(self.variable).encode(reader).columns if self.indicator else []
         return Numbers([self.variable.values(reader), *marks])
 
 
@@ -64,10 +66,15 @@ class Gap(OneColumn, tag="gap", frozen=True):
 
     dates: DateOrder | None = None
     code: float | None = None
+    notation: Notation = PLAIN
+
+    @classmethod
+    def of(cls, variable: Variable, code: float | None = None) -> "Gap":
+        return cls(variable.column, variable.dates, code, variable.notation)
 
     @property
     def label(self) -> str:
-        return f"{self.column}[{'missing' if self.code is None else plain_number(self.code)}]"
+        return f"{self.column}[{'missing' if self.code is None else self.notation.spelt(self.code)}]"
 
     @property
     def names(self) -> list[str]:
