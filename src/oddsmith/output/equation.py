@@ -55,7 +55,7 @@ def _definitions(model: Model) -> Iterator[str]:
             if each.expected:
                 yield f"a missing {each.column} counts as {fill}"
             for code in each.special:
-                yield f"a {each.column} of {code:.10g} counts as {fill}"
+                yield f"a {each.column} of {each.notation.spelt(code)} counts as {fill}"
         if isinstance(term, Interaction):
             yield "a:b is a times b"
         for factor in factors_of(term):

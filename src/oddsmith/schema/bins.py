@@ -115,15 +115,18 @@ class Bins(OneColumn, tag="bins", frozen=True):
         cuts = list(map(self._spelt, self.cuts))
         ranges = [f"{low} to under {high}" for low, high in pairwise(cuts)]
         ranges = [f"under {cuts[0]}", *ranges, f"{cuts[-1]} and over"] if cuts else ["any value"]
-        return [*ranges, *(f"code {self._spelt(code)}" for code in self.asked.special), "missing"]
+        words = {code: word for word, code in self.notation.codes.items()}
+        codes = (words.get(code) or f"code {self._spelt(code)}" for code in self.asked.special)
+        return [*ranges, *codes, "missing"]
 
     def positions(self, reader: Reader) -> Indices:
         """Each row's bin. One past the last stands for the training average."""
         missing = len(self.evidence) - 1
         if self.category is not None:
-            found = np.array([*self.groups, missing + 1])[self.category.codes(reader)[0]]
-            return np.where(reader.table.column(self.column).labels().codes < 0, missing, found)
-        values, gaps = reader.numbers(self.column, self.dates, None, True)
+            codes, gaps = self.category.codes(reader)
+            found = np.array([*self.groups, missing + 1])[codes]
+            return found if gaps is None else np.where(gaps, missing, found)
+        values, gaps = reader.numbers(self, None, True)
         found = ranges_and_codes(values, self.cuts, self.asked.special)
         if gaps is not None:
             reader.allow_gaps(reader.table.column(self.column), gaps)

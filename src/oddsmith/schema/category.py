@@ -1,13 +1,41 @@
 """A column of labels, with a coefficient for each level."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Indices, Mask
 from oddsmith.schema.encoded import Levels, Numbers
 from oddsmith.schema.reader import OneColumn, Reader
-from oddsmith.tables.columns import is_missing_marker, match_labels
+from oddsmith.tables.columns import Labels, is_missing_marker, match_labels
 from oddsmith.wording import quote, suggestion
+
+_REGIONS = frozenset(["EMEA", "APAC", "LATAM"])
+
+
+def without_markers(labels: Labels) -> Labels:
+    """With "NA" and its kin missing, unless it is one of many such codes, as Namibia's is.
+
+    Only training asks this. A model that has the level reads it whatever stands beside it.
+    """
+    levels = labels.levels
+    markers = {at for at, level in enumerate(levels) if is_missing_marker(level)}
+    if not markers:
+        return labels
+    others = [str(levels[at]) for at in np.flatnonzero(labels.counts()[:-1]) if at not in markers]
+
+    def shape(label: str) -> tuple[int, bool, bool, bool]:
+        return len(label), label.isalpha(), label.isupper(), label.islower()
+
+    def is_code(marker: str) -> bool:
+        alike = [each for each in others if shape(each) == shape(marker)]
+        many = len(alike) > len(others) / 2 or not _REGIONS.isdisjoint(others)
+        return marker.upper() == "NA" and many
+
+    absent = {at for at in markers if not is_code(str(levels[at]))}
+    codes = labels.recoded([-1 if at in absent else at for at in range(len(levels))])
+    return replace(labels, codes=codes)
 
 
 class Category(OneColumn, tag="category", frozen=True):

@@ -9,9 +9,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from oddsmith.design.arrays import Floats
+from oddsmith.schema.category import without_markers
 from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.reader import Reader, Record
-from oddsmith.tables.columns import Column, NumberColumn, match_labels
+from oddsmith.tables.columns import Column, NumberColumn, is_missing_marker, match_labels
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.wording import quote
 
@@ -53,7 +54,7 @@ class Variable(Record, tag="column", frozen=True):
     notation: Notation = PLAIN
 
     def values(self, reader: Reader) -> Floats:
-        return reader.numbers(self.column, self.dates, self.fill, self.expected, self.special)[0]
+        return reader.numbers(self, self.fill, self.expected, self.special)[0]
 
 
 class Is(Record, tag="is", frozen=True):
@@ -64,6 +65,8 @@ class Is(Record, tag="is", frozen=True):
 
     def values(self, reader: Reader) -> Floats:
         labels = reader.table.column(self.column).labels()
+        if reader.keeps_gaps and not is_missing_marker(self.label):
+            labels = without_markers(labels)
         found = [match is not None for match in match_labels(labels.levels, [self.label])]
         return np.array([*found, np.nan if reader.keeps_gaps else 0.0])[labels.codes]
 

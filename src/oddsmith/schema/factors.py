@@ -1,20 +1,23 @@
 """Learning one factor of a term: its fill value, levels, knots, bins or vocabulary."""
 
 import numpy as np
+from msgspec.structs import replace as changed
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.binning import bin_levels, bin_numbers
 from oddsmith.schema.bins import Binning, Bins
-from oddsmith.schema.category import Category
+from oddsmith.schema.category import Category, without_markers
 from oddsmith.schema.curves import Computed, Polynomial, Spline, harrell_knots, orthogonal_constants
 from oddsmith.schema.expression import Expression, Is, Variable
+from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.quantiles import median
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.terms import Factor
 from oddsmith.schema.words import Text, learn_text
-from oddsmith.tables.columns import Column, match_labels
+from oddsmith.tables.columns import Column, is_missing_marker, match_labels
+from oddsmith.tables.dialect import DateOrder
 from oddsmith.tables.table import Table
 from oddsmith.wording import count, listing, quote, suggestion
 
@@ -23,18 +26,23 @@ MOST_LEVELS = 1_000_000
 _FEWEST_GAPS = 10
 
 
-def learn_variable(column: Column, weights: Floats | None, special: tuple[float, ...]) -> Variable:
-    if column.kind() == "date":
-        values, order = column.days(None)
-    else:
-        values, order = column.numbers(), None
-    if order is None and column.is_complete and not special:
+def learn_variable(
+    column: Column, weights: Floats | None, special: tuple[float, ...], notation: Notation
+) -> Variable:
+    values, order = _values(column, notation)
+    if order is None and notation == PLAIN and column.is_complete and not special:
         return Variable(column.name, median(values, weights), False)
     absent = np.isnan(values)
     if not (present := ~absent & ~np.isin(values, special)).any():
         raise OddsmithError(f"Column {quote(column.name)} has no values. Leave it out.")
     fill = median(values[present], None if weights is None else weights[present])
-    return Variable(column.name, fill, bool(absent.any()), order, special)
+    return Variable(column.name, fill, bool(absent.any()), order, special, notation)
+
+
+def _values(column: Column, notation: Notation) -> tuple[Floats, DateOrder | None]:
+    if column.kind() == "date":
+        return column.days(None, notation.last_year)
+    return notation.numbers(column), None
 
 
 def are_many(absent: Mask, weights: Floats | None) -> bool:
@@ -82,7 +90,12 @@ def learn_factor(
 
 
 def learn_bins(
-    wanted: Wanted, asked: Binning, table: Table, events: Floats, weights: Floats | None
+    wanted: Wanted,
+    asked: Binning,
+    table: Table,
+    events: Floats,
+    weights: Floats | None,
+    notation: Notation,
 ) -> Bins:
     column, counts = table.column(wanted.label), np.ones(table.rows) if weights is None else weights
     if wanted.form == "text" or (wanted.form == "category" and asked.cuts):
@@ -93,8 +106,8 @@ def learn_bins(
         return bin_levels(
             _category(column, weights, None, [], binned=True), Reader(table), events, counts, asked
         )
-    values, order = column.days(None) if column.kind() == "date" else (column.numbers(), None)
-    return bin_numbers(column.name, values, order, events, counts, asked)
+    bins = bin_numbers(column.name, *_values(column, notation), events, counts, asked)
+    return changed(bins, notation=notation)
 
 
 def _require_level(column: Column, level: str) -> int:
@@ -110,6 +123,8 @@ def _category(
     column: Column, weights: Floats | None, reference: str | None, notes: list[str], binned: bool
 ) -> Category:
     labels, name = column.labels(), quote(column.name)
+    if reference is None or not is_missing_marker(reference):
+        labels = without_markers(labels)
     counts = labels.counts(weights)
     present, expected = np.flatnonzero(counts).tolist(), bool(counts[-1])
     if expected and present[1:] and not (binned or are_many(labels.codes < 0, weights)):

@@ -79,7 +79,7 @@ class Fills(Record, tag="fills", frozen=True):
 def known_values(term: Plain, reader: Reader) -> Floats:
     """A row for a number, or for each level of a category, with NaN where it is not known."""
     if isinstance(term, Numeric):
-        return reader.numbers(term.column, term.dates, None, True, term.special)[0][None]
+        return reader.numbers(term, None, True, term.special)[0][None]
     size = len(term.levels)
     return np.column_stack([np.eye(size), np.full(size, np.nan)])[:, term.codes(reader)[0]]
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from oddsmith.schema.category import Category
+from oddsmith.schema.notation import Notation
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.settling import gaps
 from oddsmith.schema.terms import factors_of, variables_of
-from oddsmith.tables.columns import plain_number
 from oddsmith.tables.table import Table
 from oddsmith.wording import count, quote
 
@@ -23,22 +23,24 @@ def gap_notes(schema: Schema, table: Table) -> list[str]:
     def marked(name: str) -> str:
         return f", and marked by {name}" * (name in names)
 
-    def missing(name: str, as_labels: bool) -> str:
-        rows = gaps(table.column(name), as_labels).sum()
+    def missing(name: str, as_labels: bool, notation: Notation | None = None) -> str:
+        rows = gaps(table.column(name), as_labels, notation).sum()
         return f"{quote(name)} is missing in {count(rows, 'row')}"
 
     for each in {each.column: each for t in schema.terms for each in variables_of(t)}.values():
         name = each.column
         how = _GUESSED if name in guessed else f"filled with its median, {each.fill:g}"
         if each.expected:
-            notes.append(f"{missing(name, False)}: {how}{marked(f'{name}[missing]')}.")
-        for code in map(plain_number, each.special):
-            values = Reader(table).numbers(name, each.dates, None, True)[0]
-            if rows := int(np.sum(values == code)):
+            notes.append(
+                f"{missing(name, False, each.notation)}: {how}{marked(f'{name}[missing]')}."
+            )
+        for code in each.special:
+            if rows := int(np.sum(Reader(table).unfilled(each) == code)):
+                spelt = each.notation.spelt(code)
+                undo = " If it is an amount, use special=[] (--special none)."
                 notes.append(
-                    f"{quote(name)} is {code} in {count(rows, 'row')}, which is taken as a code: "
-                    f"{how}{marked(f'{name}[{code}]')}. If it is an amount, use special=[] "
-                    "(--special none)."
+                    f"{quote(name)} is {spelt} in {count(rows, 'row')}, which is taken as a code: "
+                    f"{how}{marked(f'{name}[{spelt}]')}.{undo * (spelt not in each.notation.words)}"
                 )
     factors = (each for term in schema.terms for each in factors_of(term))
     for term in {each.column: each for each in factors if isinstance(each, Category)}.values():

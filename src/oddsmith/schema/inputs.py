@@ -10,6 +10,7 @@ from oddsmith.design.arrays import Floats
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.category import Category
 from oddsmith.schema.expression import Is, Variable
+from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.terms import Gap, Interaction, Numeric, Term
@@ -30,6 +31,7 @@ class Input:
     dates: DateOrder | None = None
     shares: tuple[float, ...] = ()
     special: tuple[float, ...] = ()
+    notation: Notation = PLAIN
 
     def column(self, values: Any) -> Column:
         """From numbers, or from positions in `levels`."""
@@ -44,13 +46,16 @@ class Input:
 
     def values(self, table: Table) -> Floats:
         """Of a number, with NaN where it is missing or a special code."""
-        return Reader(table).numbers(self.name, self.dates, None, True, self.special)[0]
+        return self._variable(self.special).values(Reader(table))
 
     def parsed(self, table: Table) -> Column:
         """The table's column as plain arrays, whatever text it was read from."""
         if self.kind == "number":
-            return self.column(Reader(table).numbers(self.name, self.dates, None, True)[0])
+            return self.column(self._variable(()).values(Reader(table)))
         return CategoryColumn(self.name, None, table.column(self.name).labels())
+
+    def _variable(self, special: tuple[float, ...]) -> Variable:
+        return Variable(self.name, dates=self.dates, special=special, notation=self.notation)
 
 
 def inputs_of(schema: Schema) -> dict[str, Input]:
@@ -61,11 +66,17 @@ def inputs_of(schema: Schema) -> dict[str, Input]:
     return inputs
 
 
+def _number(term: Numeric | Bins, typical: float, special: tuple[float, ...]) -> Input:
+    return Input(
+        term.column, "number", typical, dates=term.dates, special=special, notation=term.notation
+    )
+
+
 def _inputs(term: Term) -> Iterator[Input]:
     if isinstance(term, Interaction):
         yield from (each for factor in term.factors for each in _inputs(factor))
     elif isinstance(term, Numeric):
-        yield Input(term.column, "number", term.fill, dates=term.dates, special=term.special)
+        yield _number(term, term.fill, term.special)
     elif isinstance(term, Category):
         yield Input(
             term.column,
@@ -81,7 +92,7 @@ def _inputs(term: Term) -> Iterator[Input]:
         ranges = np.cumsum(term.sizes[: len(term.cuts) + 1])
         middle = int(np.searchsorted(ranges, ranges[-1] / 2))
         typical = term.cuts[middle - 1] if middle else term.cuts[0] - 1 if term.cuts else 0.0
-        yield Input(term.column, "number", typical, dates=term.dates)
+        yield _number(term, typical, tuple(term.notation.codes.values()))
     elif isinstance(term, Text):
         yield Input(term.column, "text")
     elif not isinstance(term, Gap):

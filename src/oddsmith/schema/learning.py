@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 from math import prod
 
 import numpy as np
@@ -21,7 +22,15 @@ from oddsmith.schema.fill_learning import learn_fills
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import MOST_COEFFICIENTS, Factor, Gap, Interaction, Numeric, Term
+from oddsmith.schema.terms import (
+    MOST_COEFFICIENTS,
+    Factor,
+    Gap,
+    Interaction,
+    Numeric,
+    Term,
+    require_room,
+)
 from oddsmith.schema.words import Text
 from oddsmith.tables.table import Table
 from oddsmith.wording import listing, quote
@@ -56,7 +65,9 @@ def learn_schema(
     }
     names = [name for name in numeric if name not in variables]
     found = in_order(
-        lambda name: learn_variable(table.column(name), weights, plan.special.get(name, ())),
+        lambda name: learn_variable(
+            table.column(name), weights, plan.special.get(name, ()), plan.notation(name)
+        ),
         names,
         threads,
     )
@@ -66,7 +77,8 @@ def learn_schema(
         own: list[str] = []
         if wanted.binning:
             assert events is not None
-            return learn_bins(wanted, wanted.binning, table, events, weights), own
+            notation = plan.notation(wanted.label)
+            return learn_bins(wanted, wanted.binning, table, events, weights, notation), own
         return learn_factor(wanted, table, weights, variables, own), own
 
     results = list(in_order(learn, factors, threads))
@@ -76,9 +88,21 @@ def learn_schema(
             for name, variable in variables.items()
             if variable.dates
         ]
+        notes += [
+            f"In {quote(name)}, a year of two digits is from {last - 99} to {last}."
+            for name, variable in variables.items()
+            if variable.dates and (last := variable.notation.last_year) < date.today().year
+        ]
+        notes += [
+            f"{quote(name)} is taken as a number, in {quote(notation.unit)}."
+            for name, notation in plan.notations.items()
+            if notation.unit
+        ]
         notes += [note for _, own in results for note in own]
     learnt = {wanted: factor for wanted, (factor, _) in zip(factors, results, strict=True)}
-    terms = _with_indicators(_coded(plan, learnt), variables, table, weights)
+    coded = _coded(plan, learnt)
+    require_room([term for term in coded if isinstance(term, Interaction)], table.rows)
+    terms = _with_indicators(coded, variables, table, weights)
     flat = [term for term in terms if isinstance(term, Bins) and np.count_nonzero(term.sizes) == 1]
     if flat and notes is not None:
         listed = listing((term.column for term in flat), most=20)
@@ -146,9 +170,9 @@ def _with_indicators(
     marks: dict[str, list[Gap]] = {}
     for name, each in variables.items():
         if each.expected or each.special:
-            values = Reader(table).numbers(name, each.dates, None, True)[0]
-            marks[name] = [Gap(name, each.dates)] * are_many(np.isnan(values), weights)
-            marks[name] += [Gap(name, each.dates, code) for code in each.special if code in values]
+            values = Reader(table).unfilled(each)
+            marks[name] = [Gap.of(each)] * are_many(np.isnan(values), weights)
+            marks[name] += [Gap.of(each, code) for code in each.special if code in values]
     plain = {
         term.label
         for term in terms

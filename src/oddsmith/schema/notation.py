@@ -1,12 +1,17 @@
 """How a column of numbers or dates was written in training, so that new rows are read alike."""
 
-import msgspec
+from datetime import date
 
-from oddsmith.tables.columns import plain_number
+import msgspec
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.tables.columns import Column, plain_number
 from oddsmith.tables.dialect import Decimal
 
 # Words stand among the numbers as multiples of this: no amount comes near, and float32 holds them.
 _WORD_CODE = 2.0**100
+_MOST_WORDS = 12
 
 
 class Notation(msgspec.Struct, frozen=True):
@@ -23,6 +28,10 @@ class Notation(msgspec.Struct, frozen=True):
     def codes(self) -> dict[str, float]:
         return {word: place * _WORD_CODE for place, word in enumerate(self.words, start=1)}
 
+    def numbers(self, column: Column) -> Floats:
+        """With NaN where one is missing, and its code for each word."""
+        return column.amounts(self.unit, self.decimal, self.codes)[0]
+
     def spelt(self, code: float) -> str:
         """A special code as the data have it."""
         words = {each: word for word, each in self.codes.items()}
@@ -30,3 +39,27 @@ class Notation(msgspec.Struct, frozen=True):
 
 
 PLAIN = Notation()
+
+
+def _last_year(days: Floats) -> int:
+    """Such that the century holds training's dates, and leaves room for those to come."""
+    now, days = date.today().year, days[~np.isnan(days)]
+    if not len(days):
+        return now
+    ends = np.floor([days.min(), days.max()]).astype(np.int64).astype("datetime64[D]")
+    earliest, latest = (1970 + ends.astype("datetime64[Y]").astype(np.int64)).tolist()
+    if earliest + 99 >= now:  # A model is used for years, so those get a tenth of what is free.
+        return int(now + min(earliest + 99 - now, 99) // 10)
+    return int((latest + earliest + 99) // 2 if latest - earliest < 100 else now)
+
+
+def learn_notation(column: Column) -> Notation:
+    if column.kind() == "date":
+        return Notation(last_year=_last_year(column.days(None)[0]))
+    if column.kind() != "number":
+        return PLAIN
+    words = tuple(
+        sorted(word for word, rows in column.words().most_common(_MOST_WORDS) if rows > 1)
+    )
+    _, unit, decimal = column.amounts(None, None, Notation(words=words).codes)
+    return Notation(unit, words, decimal) if unit or words or decimal else PLAIN

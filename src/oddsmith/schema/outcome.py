@@ -1,5 +1,7 @@
 """The target: which family it calls for, which class is the event, and its values as numbers."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +26,9 @@ from oddsmith.wording import listing, quote
 # So few whole numbers may as well be classes as a measurement.
 _FEW = 10
 MOST_CLASSES = 1000
+_IDLE_MARKS = re.compile(r"""[\s_'"]|[.,;:!](?!\d)|(?<=[^\W\d])-(?=[^\W\d])""")
+_ANSWERS = dict.fromkeys(["yes", "y", "true", "t", "1"], True)
+_ANSWERS |= dict.fromkeys(["no", "n", "false", "f", "0"], False)
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,8 @@ def learn_outcome(
                 "with its event, needs two. Correct any misspelt ones, or use family='multinomial'"
                 + ("." if event is None else " and leave event out.")
             )
+        if family is None:
+            _require_one_spelling(classes, target)
         if family is None and counts.min() == 1:
             raise column.error(
                 int(np.argmax(labels.codes == labels.levels.index(classes[counts.argmin()]))),
@@ -147,6 +154,27 @@ def present_classes(labels: Labels, target: str) -> tuple[Label, ...]:
             "it is the right column, or group the rarer classes."
         )
     return classes
+
+
+def _require_one_spelling(classes: tuple[Label, ...], target: str) -> None:
+    """Refuse what looks like one class in two spellings: Yes and Y, or >50K and >50K."""
+    # Marks between digits, and signs, can be all that tells two classes apart.
+    texts = [_IDLE_MARKS.sub("", str(label)).casefold() for label in classes]
+    initials = [text[0] for text in texts if len(text) > 2 and text.isalpha()]
+    if all(text in _ANSWERS for text in texts):
+        keys = [str(_ANSWERS[text]) for text in texts]
+    else:
+        keys = [
+            text[0] if len(text) > 2 and initials.count(text[0]) == 1 and text.isalpha() else text
+            for text in texts
+        ]
+    key, spellings = Counter(keys).most_common(1)[0]
+    if spellings > 1:
+        twins = listing(label for label, each in zip(classes, keys, strict=True) if each == key)
+        raise OddsmithError(
+            f"{target} has the classes {listing(classes)}, among which {twins} look like one. "
+            "Spell each class one way, or use family='multinomial' if they all differ."
+        )
 
 
 def _class_named(wanted: Label, classes: tuple[Label, ...], name: str) -> Label:

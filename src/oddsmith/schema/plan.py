@@ -9,6 +9,7 @@ from oddsmith.schema.bins import Binning, Bins
 from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.expression import Expression
+from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.terms import Factor, Gap, Numeric, factors_of, variables_of
 from oddsmith.schema.words import Text
@@ -51,10 +52,15 @@ class Plan:
     """Whether identifiers, free text and special codes are looked for."""
     special: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     """The codes of each column for which they are settled."""
+    notations: Mapping[str, Notation] = field(default_factory=dict)
+    """How each column of numbers or dates is written, once that is settled."""
 
     @classmethod
     def of_columns(cls, names: Sequence[str], **marks: Any) -> "Plan":
         return cls(tuple((Wanted.of(name, implied=True),) for name in names), **marks)
+
+    def notation(self, column: str) -> Notation:
+        return self.notations.get(column, PLAIN)
 
     @cached_property
     def factors(self) -> list[Wanted]:
@@ -68,8 +74,12 @@ def plan_of(schema: Schema) -> Plan:
         for term in (*schema.terms, *schema.unused)
         if not isinstance(term, Gap)
     ]
-    special = {each.column: each.special for term in schema.terms for each in variables_of(term)}
-    return Plan(tuple(terms), schema.intercept, special=special)
+    variables = [each for term in schema.terms for each in variables_of(term)]
+    bins = [term for term in (*schema.terms, *schema.unused) if isinstance(term, Bins)]
+    special = {each.column: each.special for each in variables}
+    notations = {each.column: each.notation for each in variables}
+    notations |= {each.column: each.notation for each in bins}
+    return Plan(tuple(terms), schema.intercept, special=special, notations=notations)
 
 
 def _wanted(term: Factor | Numeric | Text | Bins) -> Wanted:

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import msgspec
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.options import Missing, Unseen
-from oddsmith.tables.columns import Column
+from oddsmith.schema.notation import Notation
+from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.tables.table import Table
 from oddsmith.wording import count, quote
@@ -34,6 +35,17 @@ class OneColumn(Record, frozen=True):
         return [self.column]
 
 
+class Written(Protocol):
+    """A column of numbers or dates, and how training had it."""
+
+    @property
+    def column(self) -> str: ...
+    @property
+    def dates(self) -> DateOrder | None: ...
+    @property
+    def notation(self) -> Notation: ...
+
+
 @dataclass(frozen=True)
 class Reader:
     """A table, and what to do about values that training did not provide for."""
@@ -54,18 +66,21 @@ class Reader:
                 "Supply it, or fit with missing='fill' or missing='drop'.",
             )
 
+    def unfilled(self, of: Written) -> Floats:
+        """With NaN for its gaps, and with its special codes as they are."""
+        column = self.table.column(of.column)
+        if of.dates:
+            return column.days(of.dates, of.notation.last_year)[0]
+        return of.notation.numbers(column)
+
     def numbers(
-        self,
-        name: str,
-        dates: DateOrder | None,
-        fill: float | None,
-        expected: bool,
-        special: tuple[float, ...] = (),
+        self, of: Written, fill: float | None, expected: bool, special: tuple[float, ...] = ()
     ) -> tuple[Floats, Mask | None]:
         """A column with its gaps and `special` codes filled, and where any gaps were."""
+        name, values, gaps = of.column, self.unfilled(of), None
         column = self.table.column(name)
-        values, gaps = column.numbers() if dates is None else column.days(dates)[0], None
-        if (dates or not column.is_complete) and (absent := np.isnan(values)).any():
+        complete = isinstance(column, NumberColumn) and column.is_complete
+        if not complete and (absent := np.isnan(values)).any():
             gaps = absent
         if special:
             values = np.where(np.isin(values, special), np.nan, values)

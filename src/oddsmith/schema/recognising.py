@@ -9,6 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oddsmith.schema.category import without_markers
+from oddsmith.schema.notation import learn_notation
 from oddsmith.schema.personal import are_addresses, are_contacts, are_names, mostly
 from oddsmith.tables.columns import Column
 from oddsmith.wording import quote
@@ -53,6 +55,8 @@ _PERSONAL = re.compile(
 
 _SERIAL_CODE = re.compile(r"[^\W\d]{0,12}[ #_/-]?\d+([_/-]\d+)*[a-zA-Z]?")
 _LONG_CODE = re.compile(r"[^\W\d]{1,12}[#_-]?\d{4,}|\d{7,}")
+# Tickets such as 113803, PC 17599 and A/5 21171.
+_MIXED_CODE = re.compile(r"([^\W\d].{0,15})?\d{2,}[\w-]*|\d+[-_/ ]?[^\W\d]+[-_/ ]?\d+")
 _RANDOM_CODE = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){2,}[0-9a-f]*\}?", re.IGNORECASE)
 
 # Fewer rows than this can all differ by chance, and fewer values than this are a handful.
@@ -75,7 +79,7 @@ def is_identifier(column: Column) -> bool:
 
 def on_identifier(column: Column) -> str:
     """Why it is left out, and what else can be done with it. It quotes none of the values."""
-    counts = column.labels().counts()[:-1]
+    counts = without_markers(column.labels()).counts()[:-1]
     if np.count_nonzero(counts) >= 0.9 * counts.sum():
         return "it differs from row to row, as a record identifier does"
     return (
@@ -111,8 +115,9 @@ def _numbers_identify(column: Column) -> bool:
     telling = person or anything or record or telephone or placeholder or amount
     if not telling or _QUANTITY.fullmatch(name):
         return False
-    values = column.numbers()
-    values = values if column.is_complete else values[~np.isnan(values)]
+    notation = learn_notation(column)
+    values = notation.numbers(column)
+    values = values[~np.isnan(values) & ~np.isin(values, list(notation.codes.values()))]
     if not len(values) or any((part != np.rint(part)).any() for part in (values[:100], values)):
         return False
     present = np.unique(values)
@@ -159,7 +164,7 @@ def _labels_identify(column: Column) -> bool:
         return True
     if distinct <= _MOST_LEVELS:
         return False
-    if mostly(_RANDOM_CODE, sample):
+    if mostly(_RANDOM_CODE, sample) or (distinct > rows / 2 and mostly(_MIXED_CODE, sample)):
         return True
     if named and rows <= _MOST_REPEATS * distinct:
         return True
@@ -175,7 +180,7 @@ def _are_people(sample: Sequence[str]) -> bool:
 
 
 def _rows_and_distinct(column: Column) -> tuple[int, int]:
-    counts = column.labels().counts()[:-1]
+    counts = without_markers(column.labels()).counts()[:-1]
     return int(counts.sum()), int(np.count_nonzero(counts))
 
 

@@ -8,7 +8,9 @@ from msgspec.structs import replace as changed
 from oddsmith.design.arrays import Mask
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.workers import in_order
+from oddsmith.schema.category import without_markers
 from oddsmith.schema.expression import TESTS, Is, Variable
+from oddsmith.schema.notation import PLAIN, Notation, learn_notation
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.recognising import is_free_text, is_identifier, on_identifier
 from oddsmith.schema.special import special_codes
@@ -69,7 +71,10 @@ def settled(
 
 
 def _with_codes(plan: Plan, table: Table, threads: int) -> Plan:
-    """A formula that tests a column, as in I(days == 999), has dealt with its codes itself."""
+    """With each number's notation and special codes, among which are its recurring words.
+
+    A formula that tests a column, as in I(days == 999), has dealt with its numbered codes itself.
+    """
     numbers = [each for each in plan.factors if each.form not in ("category", "text")]
     tested = {
         name
@@ -77,33 +82,32 @@ def _with_codes(plan: Plan, table: Table, threads: int) -> Plan:
         if any(step in TESTS for step in each.expression.steps if isinstance(step, str))
         for name in each.expression.columns
     }
-    special = dict(plan.special)
-    names = list(
-        dict.fromkeys(
-            step.column
-            for each in numbers * plan.recognises
-            for step in each.expression.steps
-            if isinstance(step, Variable)
-            and step.column not in tested
-            and step.column not in special
-        )
-    )
+    steps = (step for each in numbers for step in each.expression.steps)
+    names = list(dict.fromkeys(step.column for step in steps if isinstance(step, Variable)))
 
-    def codes_of(name: str) -> tuple[float, ...]:
-        column = table.column(name)
-        return special_codes(column.numbers()) if column.kind() == "number" else ()
+    def learnt(name: str) -> tuple[Notation, tuple[float, ...]]:
+        column, codes = table.column(name), plan.special.get(name, ())
+        notation = plan.notations.get(name) or learn_notation(column)
+        words = tuple(notation.codes.values())
+        unsettled = plan.recognises and name not in tested and name not in plan.special
+        if unsettled and column.kind() == "number":
+            values = notation.numbers(column)
+            codes = special_codes(values[~np.isin(values, words)] if words else values)
+        return notation, tuple(dict.fromkeys(codes + words))
 
-    special |= zip(names, in_order(codes_of, names, threads), strict=True)
+    notations, special = dict(plan.notations), dict(plan.special)
+    for name, found in zip(names, in_order(learnt, names, threads), strict=True):
+        notations[name], special[name] = found
 
     def coded(wanted: Wanted) -> Wanted:
-        if not wanted.binning or wanted.binning.special:
+        if not wanted.binning:
             return wanted
-        return replace(
-            wanted, binning=changed(wanted.binning, special=special.get(wanted.label, ()))
-        )
+        codes = wanted.binning.special or special.get(wanted.label, ())
+        codes += tuple(notations.get(wanted.label, PLAIN).codes.values())
+        return replace(wanted, binning=changed(wanted.binning, special=tuple(dict.fromkeys(codes))))
 
     terms = tuple(tuple(map(coded, term)) for term in plan.terms)
-    return replace(plan, terms=terms, special=special)
+    return replace(plan, terms=terms, special=special, notations=notations)
 
 
 def incomplete_rows(plan: Plan, table: Table) -> Mask:
@@ -112,11 +116,16 @@ def incomplete_rows(plan: Plan, table: Table) -> Mask:
         for step in wanted.expression.steps:
             if isinstance(step, Variable | Is):
                 as_labels = isinstance(step, Is) or wanted.form in ("category", "text")
-                incomplete |= gaps(table.column(step.column), as_labels)
+                incomplete |= gaps(
+                    table.column(step.column), as_labels, plan.notations.get(step.column)
+                )
     return incomplete
 
 
-def gaps(column: Column, as_labels: bool) -> Mask:
-    if as_labels or column.kind() == "category":
-        return column.labels().codes < 0
-    return np.isnan(column.days(None)[0] if column.kind() == "date" else column.numbers())
+def gaps(column: Column, as_labels: bool, notation: Notation | None = None) -> Mask:
+    """`notation` is training's, for rows that may be too few to show their own."""
+    if as_labels or (column.kind() == "category" and notation in (None, PLAIN)):
+        return without_markers(column.labels()).codes < 0
+    if column.kind() == "date":
+        return np.isnan(column.days(None)[0])
+    return np.isnan((notation or learn_notation(column)).numbers(column))

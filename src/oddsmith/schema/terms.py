@@ -4,6 +4,7 @@ Each has a `label`, the `columns` that it reads, the `names` of its coefficients
 `measurements` that a penalty may standardise, and `encode`.
 """
 
+from collections.abc import Sequence
 from itertools import product
 from math import prod
 from typing import Any, TypeAlias
@@ -11,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.memory import require_memory
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Computed, Polynomial, Spline
@@ -20,8 +22,11 @@ from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.reader import OneColumn, Reader, Record
 from oddsmith.schema.words import Text
 from oddsmith.tables.dialect import DateOrder
+from oddsmith.wording import quote
 
 MOST_COEFFICIENTS = 10_000_000
+# Each product is made, and then copied into the design.
+_BYTES_OF_A_VALUE, _BYTES_OF_A_NAME = 16, 200
 
 
 class Numeric(OneColumn, tag="numeric", frozen=True):
@@ -74,7 +79,9 @@ class Gap(OneColumn, tag="gap", frozen=True):
 
     @property
     def label(self) -> str:
-        return f"{self.column}[{'missing' if self.code is None else self.notation.spelt(self.code)}]"
+        return (
+            f"{self.column}[{'missing' if self.code is None else self.notation.spelt(self.code)}]"
+        )
 
     @property
     def names(self) -> list[str]:
@@ -85,7 +92,7 @@ class Gap(OneColumn, tag="gap", frozen=True):
         return [False]
 
     def encode(self, reader: Reader) -> Numbers:
-        values = reader.numbers(self.column, self.dates, None, True)[0]
+        values = reader.unfilled(self)
         return Numbers([1.0 * (np.isnan(values) if self.code is None else values == self.code)])
 
 
@@ -120,6 +127,7 @@ class Interaction(Record, tag="interaction", frozen=True):
         return [not all(isinstance(each, Category) for each in self.factors)] * len(self.names)
 
     def encode(self, reader: Reader) -> Encoded:
+        require_room([self], reader.table.rows)
         total, *rest = (factor.encode(reader) for factor in self.factors)
         result: Encoded = total
         for each in rest:
@@ -128,6 +136,20 @@ class Interaction(Record, tag="interaction", frozen=True):
             else:
                 result = Entries(_row_products(result.sparse(), each.sparse()))
         return result
+
+
+def require_room(terms: Sequence[Interaction], rows: int) -> None:
+    """Refuse crossings too large for memory before their names, let alone their values, exist."""
+
+    def size(term: Interaction) -> int:
+        # A row has a value for only one level of a category.
+        values = prod(len(each.names) for each in term.factors if not isinstance(each, Category))
+        return _BYTES_OF_A_VALUE * rows * values + _BYTES_OF_A_NAME * width_of(term)
+
+    if terms:
+        largest = max(terms, key=size)
+        what = f"With {quote(largest.label)}, of {width_of(largest):,} columns, the table"
+        require_memory(sum(map(size, terms)), what, "Cross fewer columns, or simpler ones.")
 
 
 def _row_products(fast: Any, slow: Any) -> Any:

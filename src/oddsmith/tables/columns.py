@@ -2,6 +2,7 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
@@ -11,15 +12,17 @@ import numpy as np
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.dialect import DateOrder
+from oddsmith.tables.dialect import DateOrder, Decimal
 from oddsmith.wording import quote
 
 Label: TypeAlias = bool | int | float | str
+Amounts: TypeAlias = tuple[Floats, str, Decimal | None]
+Days: TypeAlias = tuple[Floats, DateOrder]
 Kind: TypeAlias = Literal["number", "boolean", "category", "date"]
 
 NOT_AVAILABLE = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "?", "\\n"])
 MISSING_MARKERS = NOT_AVAILABLE | {"none", ".", "-", "--"}
-"""What stands for a missing value among numbers, in lower case. Among labels it is a label."""
+"""What stands for a missing value among numbers, in lower case."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,9 @@ class Labels:
         codes = [-1 if label_key(level) in keys else at for at, level in enumerate(self.levels)]
         return replace(self, codes=self.recoded(codes))
 
+    def take(self, rows: Indices) -> "Labels":
+        return Labels(self.codes[rows], self.levels)
+
     @cached_property
     def _rows(self) -> Any:
         if len(self.levels) > 2:
@@ -61,6 +67,7 @@ class Column(ABC):
     name: str
     origin: Indices | None
     """Where each row stood in the user's table, if some were left out."""
+    values: Any
 
     @abstractmethod
     def kind(self) -> Kind:
@@ -72,18 +79,29 @@ class Column(ABC):
     @abstractmethod
     def _numbers(self) -> Floats: ...
 
-    @abstractmethod
-    def take(self, rows: Indices) -> "Column": ...
+    def take(self, rows: Indices) -> "Column":
+        origin = rows if self.origin is None else self.origin[rows]
+        values = self.values  # NumPy's `take` would first copy the whole of a strided column.
+        values = values[rows] if isinstance(values, np.ndarray) else values.take(rows)
+        return replace(self, origin=origin, values=values)
 
     @abstractmethod
     def without(self, absent: Sequence[Label]) -> "Column":
         """With these values missing."""
 
-    def days(self, usual: DateOrder | None) -> tuple[Floats, DateOrder]:
+    def days(self, usual: DateOrder | None, last_year: int | None = None) -> Days:
         """Since 1970, with NaN where missing; and the order in which they were written."""
         if (present := self.labels().codes >= 0).any():
             raise self.error(int(present.argmax()), "no date", "Write it as in 2024-12-31.")
         return np.full(len(present), np.nan), "ymd"
+
+    def amounts(self, unit: str | None, mark: Decimal | None, codes: dict[str, float]) -> Amounts:
+        """The numbers, unit and decimal mark, given training's unit, mark and codes for words."""
+        return self.numbers(), "", None
+
+    def words(self) -> Counter[str]:
+        """The rows of each text, in lower case, that is neither a number nor missing."""
+        return Counter()
 
     def numbers(self) -> Floats:
         """Finite float64 values, with NaN where one is missing."""
@@ -97,28 +115,21 @@ class Column(ABC):
     @cached_property
     def _checked(self) -> tuple[Floats, bool]:
         values = self._numbers()
-        if np.isfinite(values).all():
-            return values, True
-        if (infinite := np.isinf(values)).any():
-            raise self.error(
-                int(infinite.argmax()),
-                "an infinite value",
-                "Replace it with a finite number, or leave it empty to mark it as missing.",
-            )
-        return values, False
+        complete = bool(np.isfinite(values).all())
+        if not complete and (infinite := np.isinf(values)).any():
+            remedy = "Replace it with a finite number, or leave it empty to mark it as missing."
+            raise self.error(int(infinite.argmax()), "an infinite value", remedy)
+        return values, complete
 
     def error(self, position: int, problem: str, remedy: str) -> OddsmithError:
         row = 1 + (position if self.origin is None else self.origin[position])
         return OddsmithError(f"Column {quote(self.name)} has {problem} in row {row}. {remedy}")
 
-    def _origin_of(self, rows: Indices) -> Indices:
-        return rows if self.origin is None else self.origin[rows]
-
 
 @dataclass(frozen=True)
 class NumberColumn(Column):
-    values: Any
-    """A NumPy array of booleans, integers or floats."""
+    """Its values are a NumPy array of booleans, integers or floats."""
+
     boolean: bool = False
 
     def kind(self) -> Kind:
@@ -142,9 +153,6 @@ class NumberColumn(Column):
     def _numbers(self) -> Floats:
         return np.asarray(self.values, dtype=np.float64)
 
-    def take(self, rows: Indices) -> Column:
-        return NumberColumn(self.name, self._origin_of(rows), self.values[rows], self.boolean)
-
     def without(self, absent: Sequence[Label]) -> Column:
         codes = [key for key in map(label_key, absent) if not isinstance(key, str)]
         found = np.isin(self.values, codes)
@@ -153,15 +161,12 @@ class NumberColumn(Column):
 
 @dataclass(frozen=True)
 class DateColumn(Column):
-    """A column that its source declares to be dates or moments."""
-
-    values: Floats
-    """Days since 1970."""
+    """A column that its source declares to be dates or moments, as days since 1970."""
 
     def kind(self) -> Kind:
         return "date"
 
-    def days(self, usual: DateOrder | None) -> tuple[Floats, DateOrder]:
+    def days(self, usual: DateOrder | None, last_year: int | None = None) -> Days:
         return self.values, "ymd"
 
     def labels(self) -> Labels:
@@ -171,9 +176,6 @@ class DateColumn(Column):
 
     def _numbers(self) -> Floats:
         raise self.error(0, "a date", "A number is needed there.")
-
-    def take(self, rows: Indices) -> Column:
-        return DateColumn(self.name, self._origin_of(rows), self.values[rows])
 
     def without(self, absent: Sequence[Label]) -> Column:
         gaps = self.labels().without(absent).codes < 0
@@ -195,18 +197,13 @@ class CategoryColumn(Column):
         return self.values
 
     def _numbers(self) -> Floats:
-        keys = [label_key(level) for level in self.values.levels]
+        codes, keys = self.values.codes, list(map(label_key, self.values.levels))
         words = [isinstance(key, str) and key not in MISSING_MARKERS for key in keys]
-        if (is_word := np.array([*words, False])[self.values.codes]).any():
-            position = int(is_word.argmax())
-            word = quote(self.values.levels[self.values.codes[position]])
+        if (is_word := np.array([*words, False])[codes]).any():
+            word = quote(self.values.levels[codes[position := int(is_word.argmax())]])
             raise self.error(position, word, "A number is needed there. Correct it.")
         numbers = [np.nan if isinstance(key, str) else key for key in keys]
-        return np.array([*numbers, np.nan], dtype=np.float64)[self.values.codes]
-
-    def take(self, rows: Indices) -> Column:
-        labels = Labels(self.values.codes[rows], self.values.levels)
-        return CategoryColumn(self.name, self._origin_of(rows), labels, self.ordered)
+        return np.array([*numbers, np.nan], dtype=np.float64)[codes]
 
     def without(self, absent: Sequence[Label]) -> Column:
         return replace(self, values=self.values.without(absent))
@@ -229,16 +226,12 @@ def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[
     that would leave a choice.
     """
     exact = {str(label): place for place, label in enumerate(known) if label is not None}
-    matches = [exact.get(str(label)) for label in found]
-    if None not in matches:
-        return matches
     loose: dict[object, int | None] = {}
+    if all(str(label) in exact for label in found):
+        return [exact[str(label)] for label in found]
     for text, place in exact.items():
         loose[label_key(text)] = None if label_key(text) in loose else place
-    return [
-        loose.get(label_key(label)) if match is None else match
-        for label, match in zip(found, matches, strict=True)
-    ]
+    return [exact.get(str(label), loose.get(label_key(label))) for label in found]
 
 
 def label_key(label: Label) -> int | float | str:

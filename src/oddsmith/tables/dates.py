@@ -1,5 +1,6 @@
 """Dates as people write them, read as days since 1 January 1970."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,10 @@ import pyarrow.compute as pc
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.tables.dialect import DateOrder
-from oddsmith.tables.patterns import Unreadable, matches
+from oddsmith.tables.patterns import matches, require
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_NAME = rf"(?:{'|'.join(_MONTHS)})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?"
 _TIME = (
     r"(?:,?[t ](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|(?P<sign>[+-])(?P<zone>\d\d):?(?P<zone_minute>\d\d)?)?)?"
@@ -21,46 +22,58 @@ _PARTS = (
     rf"(?P<last>\d{{4}}|\d\d?){_TIME}"
 )
 # Stricter than `_PARTS`, so that codes such as 1.2.10 and 3-4-5 are not taken for dates.
-DATE = (
-    r"(?i:(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
-    rf"|\d\d?[- ]{_NAME}[- ]\d\d(\d\d)?|{_NAME} \d\d?,? \d{{4}})(,?[t ]\d\d?:\d\d.*)?)"
+_DATE = (
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
+    rf"|(\d\d?|\d{{4}})[-/. ]{_NAME}[-/, ] ?\d\d(\d\d)?|{_NAME}[-/ ]\d\d?[-/, ] ?\d{{4}})"
+    r"(,?[t ]\d\d?:\d\d.*)?"
 )
-_OPTION = "Say which with oddsmith.read(data, dates='dmy') or 'mdy' (--dates)."
+# Other forms, as three parts. A month or a quarter counts as its first day.
+_RESPELT = {
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(\d)(?:st|nd|rd|th)\b|(\d)\.( \pL)": r"\1\2\3",
+    rf"^(\d\d?)({_NAME})(\d\d|\d{{4}})(?:[: ]|$)": r"\1 \2 \3 ",
+    r"^(\d{4})(\d\d)(\d\d)t(\d\d):?(\d\d):?": r"\1-\2-\3t\4:\5:",
+    rf"^({_NAME})(?:[-/, ]*(\d{{4}})|[-/](\d\d))$": r"1 \1 \2\3",
+    r"^(0?[1-9]|1[0-2])[-/]([12]\d{3})$": r"\2-\1-01",
+    rf"^((?:19|20)\d\d)(?:[-/](0[1-9]|1[0-2])|m(\d\d?)|[-/ ]?({_NAME}))$": r"\1-\2\3\4-01",
+    r"^(q[1-4])[-/ ]?(\d{4})$": r"\2\1",
+    **{rf"^(\d{{4}})[-/ ]?q{at + 1}$": rf"\1-{3 * at + 1}-01" for at in range(4)},
+}
+_LONG_AGO = 80
+_OPTION = "Say which with oddsmith.read(data, dates='dmy'), 'mdy' or 'ymd' (--dates)."
+
+
+def are_dates(values: Any) -> Mask:
+    return matches(_respelt(values), _DATE)
 
 
 def parse_dates(
-    values: Any, stated: DateOrder | None, usual: DateOrder | None
+    values: Any, stated: DateOrder | None, usual: DateOrder | None, last_year: int | None
 ) -> tuple[Floats, DateOrder]:
     """NaN for a null. `usual` is the order in training, used if these leave it open."""
-    present, values = np.asarray(values.is_valid()), pc.utf8_lower(values)
-    _require(matches(values, _PARTS) | ~present, "A date is needed there, such as 2024-12-31.")
+    present, values = np.asarray(values.is_valid()), _respelt(values)
+    require(matches(values, _PARTS) | ~present, "A date is needed there, such as 2024-12-31.")
     parts = pc.extract_regex(values.fill_null("1970-01-01"), f"^{_PARTS}$")
     first, middle, last = (_number(parts.field(name)) for name in ("first", "middle", "last"))
     month_named, day_then_name = (matches(parts.field(at), _NAME) for at in ("first", "middle"))
-    year_first = (first > 99) | (stated == "ymd")
+    year_first = (first > 99) | ((stated == "ymd") & (last <= 99))
     open_order = ~(year_first | month_named | day_then_name)
 
-    order = stated or "ymd"
-    if stated is None and open_order.any():
-        order = _order(first, middle, open_order, matches(parts.field("mark"), r"\."), usual)
+    dotted = matches(parts.field("mark"), r"\.")[open_order].all()  # Never with the month first.
+    order = stated or _order(first, middle, open_order, "dmy" if dotted else usual)
     year, day = np.where(year_first, first, last), np.where(year_first, last, first)
     month_first = month_named | (open_order & (order == "mdy"))
     month, day = np.where(month_first, first, middle), np.where(month_first, middle, day)
-    if stated is None and usual in (None, "ymd"):
-        century = (
-            "Its century is unclear. Write four digits, or use oddsmith.read(data, dates='dmy') or "
-            "'mdy' (--dates)"
-        )
-        _require(year > 99, f"{century} to read two as 1969 to 2068.")
-    year = np.where(year > 99, year, year + np.where(year < 69, 2000, 1900))
+    year_last = stated or usual in ("dmy", "mdy") or order == "mdy" or (year[open_order] > 31).any()
+    require(~open_order | bool(year_last), f"Its day or its year may come first. {_OPTION}")
+    last_year = last_year or _last_year(year[present & (year <= 99)])
+    year = np.where(year > 99, year, last_year - (last_year - year) % 100)
 
     months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
     start, end = ((months + later).astype("datetime64[D]").astype(np.int64) for later in (0, 1))
-    hour, minute, second, zone, zone_minute = (
-        _number(parts.field(name)) for name in ("hour", "minute", "second", "zone", "zone_minute")
-    )
+    clock = "hour", "minute", "second", "zone", "zone_minute"
+    hour, minute, second, zone, zone_minute = (_number(parts.field(name)) for name in clock)
     real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
-    _require(real & (hour <= 24) & (minute < 60), "There is no such date. Correct it.")
+    require(real & (hour <= 24) & (minute < 60), "There is no such date. Correct it.")
     half = parts.field("half")
     hour = np.where(matches(half, "[ap]m"), hour % 12 + 12 * matches(half, "pm"), hour)
     ahead = np.where(matches(parts.field("sign"), "-"), -1, 1) * (60 * zone + zone_minute)
@@ -68,20 +81,30 @@ def parse_dates(
     return np.where(present, seconds / 86400, np.nan), order
 
 
-def _order(
-    first: Floats, middle: Floats, among: Mask, dotted: Mask, usual: DateOrder | None
-) -> DateOrder:
+def _respelt(values: Any) -> Any:
+    values = pc.utf8_lower(values)
+    for form, parts in _RESPELT.items():
+        values = pc.replace_substring_regex(values, form, parts)
+    return pc.utf8_rtrim_whitespace(values)
+
+
+def _last_year(short: Floats) -> int:
+    """None lies ahead. Beside years of long ago, 24 is 1924 if that keeps them closer together."""
+    now, years = date.today().year, np.unique(short)
+    ends = np.arange(now, 1998, -1)[:, None]
+    has_old = ((now - years) % 100 > _LONG_AGO).any()
+    return int(ends[np.ptp((ends - years) % 100, axis=1).argmin(), 0]) if has_old else now
+
+
+def _order(first: Floats, middle: Floats, among: Mask, usual: DateOrder | None) -> DateOrder:
     day_first, month_first = among & (first > 12), among & (middle > 12)
-    if day_first.any() and month_first.any():
-        rarer = min(day_first, month_first, key=np.count_nonzero)
-        raise Unreadable(rarer, "Other rows have the day and the month the other way. Correct it.")
-    if day_first.any() or month_first.any():
-        return "dmy" if day_first.any() else "mdy"
-    if dotted[among].all():  # No country that writes dots puts the month first.
-        return "dmy"
-    if usual in ("dmy", "mdy"):
-        return usual
-    _require(~among | (first == middle), f"Its day or its month may come first. {_OPTION}")
+    rarer = min(day_first, month_first, key=np.count_nonzero)
+    require(~rarer, "Other rows have the day and the month the other way. Correct it.")
+    if month_first.any() or not among.any():
+        return "mdy" if among.any() else "ymd"
+    if day_first.any() or usual in ("dmy", "mdy"):
+        return "dmy" if day_first.any() or usual == "dmy" else "mdy"
+    require(~among | (first == middle), f"Its day or its month may come first. {_OPTION}")
     return "ymd"
 
 
@@ -90,8 +113,3 @@ def _number(part: Any) -> Floats:
     month = pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), pa.array(_MONTHS))
     digits = pc.if_else(matches(part, r"[\d.]+"), part, "0").cast(pa.float64())
     return np.asarray(digits) + np.asarray(month.fill_null(-1)) + 1
-
-
-def _require(sound: Mask, remedy: str) -> None:
-    if not sound.all():
-        raise Unreadable(~sound, remedy)

@@ -1,5 +1,6 @@
-"""Numbers as people write them, with either decimal mark."""
+"""Numbers as people write them, with a unit and either decimal mark."""
 
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -7,22 +8,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddsmith.design.arrays import Floats
+from oddsmith.tables.columns import Amounts
 from oddsmith.tables.dialect import Decimal
-from oddsmith.tables.patterns import Unreadable, matches
+from oddsmith.tables.patterns import matches, require
 
 # Enough rows to show a file's decimal mark, and few enough columns to keep that quick.
 _SNIFFED_ROWS, _SNIFFED_COLUMNS = 500, 200
-_EXPONENT = r"([eE][+-]?\d+)?"
+_EXPONENT = r"(?:[eE][+-]?\d+)?"
 _GROUPED = r"[1-9]\d{0,2}(,\d\d\d?)*,\d{3}(\.\d*)?"  # India groups by twos.
 _FORMS = {
     ".": rf"[+-]?((\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf(inity)?)|{_GROUPED})",
     ",": rf"[+-]?((\d+,?\d*|,\d+){_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?)",
 }
-# Amounts with a currency or per cent sign, brackets, or other marks between the thousands.
-_DECORATED = r"[(+\-−]?\p{Sc}?\s?[\-−]?\d[\d.,'’\p{Zs}]*(%|\p{Sc})?[)\-]?"  # noqa: RUF001
-NUMERAL = "|".join([*_FORMS.values(), _DECORATED])
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR|Rs\.?)"
+_UNIT = r"\p{Sc}|[%‰°/\pL]{1,12}(?:[²³.]|m[23])?(?: [\p{Ll}/]{1,8})?"
+# Wider than `_FORMS`, so that an amount in brackets is an error rather than a label.
+NUMERAL = (
+    rf"(?P<sign>[(+\-−]?)(?P<before>{_CURRENCY})?\p{{Zs}}?"  # noqa: RUF001
+    rf"(?P<digits>[\-−]?[.,]?\d(?:[\d.,'’\p{{Zs}}]*[\d.,])?{_EXPONENT}|(?i:inf(?:inity)?$))"  # noqa: RUF001
+    rf"\p{{Zs}}?(?P<after>{_UNIT})?(?P<end>[)\-]?)"
+)
 BOOLEAN = "(?i:true|false)"
 _SPACED_THOUSANDS = r"[^\d]*\d{1,3}(['’\p{Zs}]\d{3})+([.,]\d*)?[^\d]*"  # noqa: RUF001
+_IF_CATEGORIES = (
+    "If the column holds categories, fit with it as a pandas categorical, or name it in "
+    "oddsmith.fit(categorical=) (--categorical)."
+)
 
 
 def floats(values: Any) -> Floats:
@@ -41,45 +52,48 @@ def evident_decimal(cells: Any) -> Decimal | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+def split_units(values: Any) -> tuple[Any, Any]:
+    """Each value without its unit; and that unit, in lower case and singular, or else ""."""
+    values = pc.replace_substring(values.cast(pa.string()), "\N{MINUS SIGN}", "-")
+    sign, before, digits, after, end = pc.extract_regex(values, f"^{NUMERAL}$").flatten()
+    bare = pc.coalesce(pc.binary_join_element_wise(sign, digits, end, ""), values)
+    units = pc.utf8_lower(pc.binary_join_element_wise(before, after, "")).fill_null("")
+    return bare, pc.replace_substring_regex(units, r"(\pL\pL)s\.?$|\.$", r"\1")
+
+
 def parse_numerals(
-    values: Any, stated: Decimal | None, evident: Decimal | None, doubts_points: bool
-) -> Floats:
-    """NaN for a null. `evident` is what the rest of the file suggests."""
+    values: Any, unit: str | None, stated: Decimal | None, likely: Decimal | None, doubts: bool
+) -> Amounts:
+    """NaN for a null. `likely` settles an unclear mark, which a point is only if it `doubts`."""
     absent = np.asarray(values.is_null())
     if (matches(values, BOOLEAN) | absent).all():
-        return floats(pc.equal(pc.utf8_lower(values), "true"))
-    values = _undecorated(values)
-    point, comma = (matches(values, form) | absent for form in _FORMS.values())
-    mark = stated
-    if mark is None and point.all() and comma.all():
-        mark = evident
-        if (
-            mark is None
-            and (unclear := matches(values, ".*[,.].*" if doubts_points else ".*,.*")).any()
-        ):
-            raise Unreadable(
-                unclear,
-                "Its mark may be for decimals or thousands. Name the decimal mark with "
-                "oddsmith.read(data, decimal=',') or '.' (--decimal).",
-            )
-    has_comma = mark == "," if mark else comma.sum() > point.sum()
-    if (wrong := ~(comma if has_comma else point)).any():
-        raise Unreadable(
-            wrong,
-            "A plain number is needed there. Correct it, or leave it empty if it is missing. If "
-            "the column holds categories, fit with it as a pandas categorical, or name it in "
-            "oddsmith.fit(categorical=) (--categorical).",
-        )
-    if has_comma:
-        return floats(pc.replace_substring(pc.replace_substring(values, ".", ""), ",", "."))
-    return floats(pc.replace_substring(values, ",", ""))
-
-
-def _undecorated(values: Any) -> Any:
-    """Without what changes no value: spaces between thousands, and a column's one currency."""
+        return floats(pc.equal(pc.utf8_lower(values), "true")), "", None
+    values, unit = _without_unit(values, unit)
     spaced = pc.replace_substring_regex(values, r"['’\p{Zs}]", "")  # noqa: RUF001
     values = pc.if_else(matches(values, _SPACED_THOUSANDS), spaced, values)
-    currencies = pc.unique(pc.extract_regex(values, r"(?P<sign>\p{Sc})").drop_null().field(0))
-    if len(currencies) == 1:
-        values = pc.replace_substring_regex(values, r"\p{Zs}?\p{Sc}\p{Zs}?", "")
-    return pc.replace_substring(values, "\N{MINUS SIGN}", "-")
+    point, comma = (matches(values, form) | absent for form in _FORMS.values())
+    mark, marked = stated, matches(values, ".*[,.].*")
+    if mark is None and point.all() and comma.all():
+        mark = likely or ("." if unit in ("$", "£") and not doubts else None)
+        remedy = "Name the decimal mark with oddsmith.read(data, decimal=',') or '.' (--decimal)."
+        unclear = (marked if doubts else matches(values, ".*,.*")) & (mark is None)
+        require(~unclear, f"Its mark may be for decimals or thousands. {remedy}")
+    mark = mark or ("," if comma.sum() > point.sum() else ".")
+    remedy = "A plain number is needed there. Correct it, or leave it empty if it is missing."
+    require(comma if mark == "," else point, f"{remedy} {_IF_CATEGORIES}")
+    values = pc.replace_substring(values, "." if mark == "," else ",", "")
+    return floats(pc.replace_substring(values, ",", ".")), unit, mark if marked.any() else None
+
+
+def _without_unit(values: Any, trained: str | None) -> tuple[Any, str]:
+    bare, units = split_units(values)
+    named = matches(units, ".+")
+    found = mode(units.filter(named).to_pylist() or [""])
+    is_currency = matches(pa.array([found]), r"\p{Sc}")[0]  # Such a sign changes no value.
+    unit = trained or (found if trained is None or is_currency else "")
+    odd = named & np.asarray(pc.not_equal(units, unit))
+    if trained is None and not (is_currency or odd.any()):  # 500 beside 12k is in another unit.
+        odd = min(named, ~named & matches(bare, r"[^\pL]*[1-9].*"), key=np.count_nonzero)
+    others = "other rows" if trained is None else f"training, which had {trained or 'none'}"
+    require(~odd, f"Its unit is not that of {others}. Convert or correct it. {_IF_CATEGORIES}")
+    return bare, unit

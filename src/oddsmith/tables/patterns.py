@@ -14,7 +14,9 @@ def matches(values: Any, pattern: str) -> Mask:
 
 
 class Unreadable(Exception):
-    """Some of an array's values cannot be read, and the column knows in which rows they stand."""
+    """Which of an array's values cannot be read, and a remedy. The column knows their rows."""
 
-    def __init__(self, which: Mask, remedy: str) -> None:
-        self.which, self.remedy = which, remedy
+
+def require(sound: Mask, remedy: str) -> None:
+    if not sound.all():
+        raise Unreadable(~sound, remedy)

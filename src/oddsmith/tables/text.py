@@ -1,8 +1,11 @@
 """A column of text, which may spell numbers, booleans, dates or labels."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from statistics import mode
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,35 +15,37 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.tables.columns import (
     MISSING_MARKERS,
+    Amounts,
     Column,
+    Days,
     Kind,
     Label,
     Labels,
     NumberColumn,
     label_key,
 )
-from oddsmith.tables.dates import DATE, parse_dates
+from oddsmith.tables.dates import are_dates, parse_dates
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
-from oddsmith.tables.numerals import BOOLEAN, NUMERAL, floats, parse_numerals
+from oddsmith.tables.numerals import BOOLEAN, NUMERAL, floats, parse_numerals, split_units
 from oddsmith.tables.patterns import Unreadable, matches
 from oddsmith.wording import quote
 
-Parsed = TypeVar("Parsed")
-
 # Up to this many distinct numbers beside a common word make a scale, such as 0, 1, 2, "3+".
 _LONGEST_SCALE = 12
-_RARE_WORDS = 0.02
+_RARE_WORDS, _MOST_UNITS, _SAMPLED = 0.02, 3, 200
+_ZERO_PADDED = r"0\d+"
 _PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
 
 
 @dataclass(frozen=True)
 class TextColumn(Column):
-    values: Any
-    """A chunked Arrow array of strings."""
+    """Its values are a chunked Arrow array of strings."""
+
     typed: bool
     """Whether its source has types, so that digits kept as text are meant as labels."""
     dialect: Dialect
     evident_decimal: Decimal | None = None
+    _parses: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def kind(self) -> Kind:
         return self._kind
@@ -48,12 +53,22 @@ class TextColumn(Column):
     def labels(self) -> Labels:
         return self._labels
 
-    def days(self, usual: DateOrder | None) -> tuple[Floats, DateOrder]:
-        days, order = self._parsed(lambda text: parse_dates(text, self.dialect.dates, usual))
-        return np.append(days, np.nan)[self._codes], order
+    def days(self, usual: DateOrder | None, last_year: int | None = None) -> Days:
+        return cast(Days, self._parsed(parse_dates, {}, self.dialect.dates, usual, last_year))
 
-    def take(self, rows: Indices) -> Column:
-        return replace(self, origin=self._origin_of(rows), values=self.values.take(rows))
+    def amounts(self, unit: str | None, mark: Decimal | None, codes: dict[str, float]) -> Amounts:
+        if self._plain is not None and not (self.typed and mark == ","):
+            return self.numbers(), "", None
+        marks = self.dialect.decimal, self.evident_decimal or mark, self._doubts_points
+        values, own, mark = self._parsed(parse_numerals, codes, unit, *marks)
+        return NumberColumn(self.name, self.origin, values).numbers(), own, mark
+
+    def words(self) -> Counter[str]:
+        found = Counter[str]()
+        if self._plain is None:
+            for at in np.flatnonzero(~self._marked & ~matches(self._distinct, NUMERAL)):
+                found[pc.utf8_lower(self._distinct[at]).as_py()] += int(self._counts[at])
+        return found
 
     def without(self, absent: Sequence[Label]) -> Column:
         keys = [label_key(each) for each in absent]
@@ -64,45 +79,53 @@ class TextColumn(Column):
             if not isinstance(key, str)
         ]
         words = pa.array([str(each).strip().lower() for each in absent])
-        found = np.asarray(pc.is_in(pc.utf8_lower(self._distinct), words))
-        found = found | matches(self._distinct, "|".join(patterns))
+        named = np.asarray(pc.is_in(pc.utf8_lower(self._distinct), words))
+        found = named | matches(self._distinct, "|".join(patterns))
         gaps = np.append(found, False)[self._codes]
         return replace(self, values=pc.if_else(gaps, None, self.values)) if found.any() else self
 
     @cached_property
     def _kind(self) -> Kind:
         if not self.typed and self._plain is not None:
-            return "category" if self._has_leading_zeros() else "number"
-        present = ~self._marked
-        if not present.any():
+            fractions = ((part > np.floor(part)).any() for part in (self._plain[:100], self._plain))
+            padded = not any(fractions) and matches(pc.unique(self.values), _ZERO_PADDED).any()
+            return "category" if padded else "number"
+        if not (present := ~self._marked).any():
             return "category" if len(self._distinct) > 1 else "number"
         if matches(self._distinct, BOOLEAN)[present].all():
             return "boolean"
         # Calling it a number or a date makes reading it fail, with the stray word and its row.
-        if self._mostly(matches(self._distinct, DATE)):
+        sample = self._distinct[:: -(-len(self._distinct) // _SAMPLED)]
+        if are_dates(sample).any() and self._mostly(are_dates(self._distinct)):
             return "date"
-        numeric = matches(self._distinct, NUMERAL)
-        whole = self.typed and matches(self._distinct, r"[+-]?\d+").all()
-        if numeric[present].all() and (whole or matches(self._distinct, r"0\d+").any()):
+        if not matches(sample, NUMERAL).any():
+            return "category"
+        numeric, (bare, units) = matches(self._distinct, NUMERAL), split_units(self._distinct)
+        whole, endings = matches(bare, r"[+-]?\d+")[numeric].all(), units.filter(numeric)
+        # A few values, or whole numbers with many endings, are labels if their "units" differ.
+        if len(endings) <= _LONGEST_SCALE or (whole and len(pc.unique(endings)) > _MOST_UNITS):
+            unit = mode(endings.to_pylist())
+            unit = "" if len(unit) == 1 and unit.isalpha() else unit  # As in 4G and 12A.
+            numeric = numeric & (np.asarray(pc.equal(units, unit)) | matches(units, r"\p{Sc}"))
+        codes = ~numeric & matches(self._distinct, r"\pL.*\d.*|\d.*\pL.*")
+        digits = self.typed and matches(self._distinct, r"[+-]?\d+").all()
+        padded = (whole or numeric[present].all()) and matches(self._distinct, _ZERO_PADDED).any()
+        if digits or padded or codes.sum() > (2 if whole else _LONGEST_SCALE):
             return "category"
         return "number" if self._mostly(numeric) else "category"
 
     def _mostly(self, which: Mask) -> bool:
-        counts = self._counts
-        these, words = counts[which].sum(), counts[~self._marked & ~which].sum()
-        stray = words <= max(1, _RARE_WORDS * these) or which.sum() > _LONGEST_SCALE
-        return bool(stray and these > 2 * words)
-
-    def _has_leading_zeros(self) -> bool:
-        assert self._plain is not None
-        if any((abs(part - np.rint(part)) > 0).any() for part in (self._plain[:100], self._plain)):
-            return False
-        return bool(matches(pc.unique(self.values), r"0\d+").any())
+        others = ~self._marked & ~which
+        these, words = self._counts[which].sum(), self._counts[others].sum()
+        if which.sum() > _LONGEST_SCALE:
+            return bool(these > 2 * words or which.sum() > 2 * others.sum())
+        return bool(words <= max(1, _RARE_WORDS * these) and these > 2 * words)
 
     @cached_property
     def _labels(self) -> Labels:
-        distinct, codes = self._distinct, self._codes
-        if self._spells_plain_numbers():  # So 2 comes before 10, and 1.0 is 1.
+        distinct = self._distinct
+        whole = matches(distinct, r"-?(0|[1-9]\d{0,14})(\.0*)?")
+        if whole.any() and (whole | self._marked).all():  # So 2 comes before 10, and 1.0 is 1.
             return NumberColumn(self.name, self.origin, self.numbers()).labels()
         # Spellings that differ only in letter case are one level, known by the commonest.
         keys = pc.utf8_normalize(distinct, "NFC")
@@ -110,39 +133,33 @@ class TextColumn(Column):
         folded = pc.replace_substring(folded, "ß", "ss")
         ranked = pa.table({"folded": folded, "rarity": -self._counts, "key": keys})
         order = ["folded", "key"] if self.dialect.keep_case else ["folded", "rarity", "key"]
-        places = np.asarray(
-            pc.sort_indices(ranked, [(name, "ascending") for name in order]), np.intp
-        )
-        level = pc.dictionary_encode(
-            (keys if self.dialect.keep_case else folded).take(places)
-        ).indices
-        level = np.asarray(level)
+        places = np.asarray(pc.sort_indices(ranked, [(by, "ascending") for by in order]), np.intp)
+        spellings = (keys if self.dialect.keep_case else folded).take(places)
+        level = np.asarray(pc.dictionary_encode(spellings).indices)
         firsts = places[np.flatnonzero(np.diff(level, prepend=-1))]
         recoded = np.full(len(distinct) + 1, -1, np.int32)
         recoded[places] = level
         others = distinct.take(np.setdiff1d(places, firsts, assume_unique=True)).to_pylist()
-        return Labels(recoded[codes], keys.take(firsts).to_pylist(), tuple(others))
-
-    def _spells_plain_numbers(self) -> bool:
-        plain = matches(self._distinct, r"-?(0|[1-9]\d{0,14})(\.0*)?")
-        return bool(plain.any() and (plain | self._marked).all())
+        return Labels(recoded[self._codes], keys.take(firsts).to_pylist(), tuple(others))
 
     def _numbers(self) -> Floats:
-        if self._plain is not None:
-            return self._plain
-        stated, evident = self.dialect.decimal, self.evident_decimal
-        numbers = self._parsed(
-            lambda text: parse_numerals(text, stated, evident, self._doubts_points)
-        )
-        return np.append(numbers, np.nan)[self._codes]
+        return self.amounts(None, None, {})[0] if self._plain is None else self._plain
 
-    def _parsed(self, parse: Callable[[Any], Parsed]) -> Parsed:
-        try:
-            return parse(pc.if_else(self._marked, None, self._distinct))
-        except Unreadable as unreadable:
-            position = int(np.append(unreadable.which, False)[self._codes].argmax())
-            value = self._distinct[self._codes[position]].as_py()
-            raise self.error(position, quote(value), unreadable.remedy) from None
+    def _parsed(self, parse: Callable[..., Any], codes: dict[str, float], *how: Any) -> Any:
+        """Each row's value, and whatever else `parse` tells of the distinct ones."""
+        if (key := (parse, *codes, how)) not in self._parses:
+            word = pc.index_in(pc.utf8_lower(self._distinct), pa.array(codes, pa.string()))
+            coded = floats(pa.array(codes.values(), pa.float64()).take(word))
+            text = pc.if_else(self._marked | ~np.isnan(coded), None, self._distinct)
+            try:
+                values, *found = parse(text, *how)
+            except Unreadable as unreadable:
+                which, remedy = unreadable.args
+                position = int(np.append(which, False)[self._codes].argmax())
+                value = self._distinct[self._codes[position]].as_py()
+                raise self.error(position, quote(value), remedy) from None
+            self._parses[key] = np.append(np.fmax(values, coded), np.nan)[self._codes], *found
+        return self._parses[key]
 
     @cached_property
     def _plain(self) -> Floats | None:
@@ -151,11 +168,11 @@ class TextColumn(Column):
             return None
         if self._doubts_points and pc.any(pc.match_substring(self.values, ".")).as_py():
             return None
-        try:
-            floats(self.values[:100])  # Failing is slow, so fail early.
-            return floats(self.values)
-        except pa.ArrowInvalid:
-            return None
+        for read in floats, lambda text: floats(pc.if_else(_are_markers(text), None, text)):
+            with suppress(pa.ArrowInvalid):
+                read(self.values[:100])  # Failing is slow, so fail early.
+                return read(self.values)
+        return None
 
     @property
     def _doubts_points(self) -> bool:
@@ -186,5 +203,8 @@ class TextColumn(Column):
     @cached_property
     def _marked(self) -> Mask:
         """Which distinct values would mean "missing" among numbers."""
-        markers = pa.array(sorted(MISSING_MARKERS))
-        return np.asarray(pc.is_in(pc.utf8_lower(self._distinct), markers))
+        return np.asarray(_are_markers(self._distinct))
+
+
+def _are_markers(values: Any) -> Any:
+    return pc.is_in(pc.utf8_lower(values), pa.array(MISSING_MARKERS))
