@@ -23,7 +23,8 @@ def without_markers(labels: Labels) -> Labels:
     markers = {at for at, level in enumerate(levels) if is_missing_marker(level)}
     if not markers:
         return labels
-    others = [str(levels[at]) for at in np.flatnonzero(labels.counts()[:-1]) if at not in markers]
+    present = np.flatnonzero(labels.counts()[:-1]).tolist()
+    others = [str(levels[at]) for at in present if at not in markers]
 
     def shape(label: str) -> tuple[int, bool, bool, bool]:
         return len(label), label.isalpha(), label.isupper(), label.islower()

@@ -14,7 +14,7 @@ _WORD_CODE = 2.0**100
 _MOST_WORDS = 12
 
 
-class Notation(msgspec.Struct, frozen=True):
+class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     unit: str = ""
     """What stood before and after every number, in lower case and singular: "$", "%", "month"."""
     words: tuple[str, ...] = ()
