@@ -4,6 +4,7 @@ Each has a `label`, the `columns` that it reads, the `names` of its coefficients
 `measurements` that a penalty may standardise, and `encode`.
 """
 
+from collections.abc import Sequence
 from itertools import product
 from math import prod
 from typing import Any, TypeAlias
@@ -11,17 +12,21 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.memory import require_memory
 from oddsmith.schema.bins import Bins
 from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Computed, Polynomial, Spline
 from oddsmith.schema.encoded import Encoded, Entries, Numbers
 from oddsmith.schema.expression import Variable
+from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.reader import OneColumn, Reader, Record
 from oddsmith.schema.words import Text
-from oddsmith.tables.columns import plain_number
 from oddsmith.tables.dialect import DateOrder
+from oddsmith.wording import quote
 
 MOST_COEFFICIENTS = 10_000_000
+# Each product is made, and then copied into the design.
+_BYTES_OF_A_VALUE, _BYTES_OF_A_NAME = 16, 200
 
 
 class Numeric(OneColumn, tag="numeric", frozen=True):
@@ -35,16 +40,18 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
     """Whether training had missing values, however few."""
     special: tuple[float, ...] = ()
     """Codes that are no amounts, and so are filled as gaps are."""
+    notation: Notation = PLAIN
 
     @classmethod
     def of(cls, variable: Variable, indicator: bool = False) -> "Numeric":
         column, fill = variable.column, variable.fill or 0.0
-        return cls(column, fill, indicator, variable.dates, variable.expected, variable.special)
+        reading = variable.dates, variable.expected, variable.special, variable.notation
+        return cls(column, fill, indicator, *reading)
 
     @property
     def variable(self) -> Variable:
         expected = self.indicator or self.expected
-        return Variable(self.column, self.fill, expected, self.dates, self.special)
+        return Variable(self.column, self.fill, expected, self.dates, self.special, self.notation)
 
     @property
     def names(self) -> list[str]:
@@ -55,7 +62,7 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
         return [True, False][: 1 + self.indicator]
 
     def encode(self, reader: Reader) -> Numbers:
-        marks = Gap(self.column, self.dates).encode(reader).columns if self.indicator else []
+        marks = Gap.of(self.variable).encode(reader).columns if self.indicator else []
         return Numbers([self.variable.values(reader), *marks])
 
 
@@ -64,10 +71,17 @@ class Gap(OneColumn, tag="gap", frozen=True):
 
     dates: DateOrder | None = None
     code: float | None = None
+    notation: Notation = PLAIN
+
+    @classmethod
+    def of(cls, variable: Variable, code: float | None = None) -> "Gap":
+        return cls(variable.column, variable.dates, code, variable.notation)
 
     @property
     def label(self) -> str:
-        return f"{self.column}[{'missing' if self.code is None else plain_number(self.code)}]"
+        return (
+            f"{self.column}[{'missing' if self.code is None else self.notation.spelt(self.code)}]"
+        )
 
     @property
     def names(self) -> list[str]:
@@ -78,7 +92,7 @@ class Gap(OneColumn, tag="gap", frozen=True):
         return [False]
 
     def encode(self, reader: Reader) -> Numbers:
-        values = reader.numbers(self.column, self.dates, None, True)[0]
+        values = reader.unfilled(self)
         return Numbers([1.0 * (np.isnan(values) if self.code is None else values == self.code)])
 
 
@@ -113,6 +127,7 @@ class Interaction(Record, tag="interaction", frozen=True):
         return [not all(isinstance(each, Category) for each in self.factors)] * len(self.names)
 
     def encode(self, reader: Reader) -> Encoded:
+        require_room([self], reader.table.rows)
         total, *rest = (factor.encode(reader) for factor in self.factors)
         result: Encoded = total
         for each in rest:
@@ -121,6 +136,20 @@ class Interaction(Record, tag="interaction", frozen=True):
             else:
                 result = Entries(_row_products(result.sparse(), each.sparse()))
         return result
+
+
+def require_room(terms: Sequence[Interaction], rows: int) -> None:
+    """Refuse crossings too large for memory before their names, let alone their values, exist."""
+
+    def size(term: Interaction) -> int:
+        # A row has a value for only one level of a category.
+        values = prod(len(each.names) for each in term.factors if not isinstance(each, Category))
+        return _BYTES_OF_A_VALUE * rows * values + _BYTES_OF_A_NAME * width_of(term)
+
+    if terms:
+        largest = max(terms, key=size)
+        what = f"With {quote(largest.label)}, of {width_of(largest):,} columns, the table"
+        require_memory(sum(map(size, terms)), what, "Cross fewer columns, or simpler ones.")
 
 
 def _row_products(fast: Any, slow: Any) -> Any:
