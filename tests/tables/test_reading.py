@@ -95,7 +95,7 @@ def test_codes_keep_their_leading_zeros(fit_text):
         ("x,y\n1,0\n2,1\n3,0,9\n4,1\n", "row 3 has 3 fields"),
         ("x,y\n" + "1.5,0\n2.5,1\n" * 30 + "tall,1\n", "'tall' in row 61"),
         ("x;y\n1,234;0\n2,345;1\n", "decimals or thousands.*--decimal"),
-        ("x,y\n5%,0\n7%,1\n", "'5%' in row 1"),
+        ("x,y\n5%,0\n6%,0\n8%,1\n7kg,1\n", "'7kg' in row 4"),
         ("1,0\n2,1\n", "no header.*--columns"),
         (gzip.compress(CLEAN.encode())[:-20], "not sound gzip"),
         (b"PK\x03\x04 and then nothing", "not a sound workbook"),

@@ -182,6 +182,8 @@ def _require_sound(document: _Document) -> None:
     several = isinstance(statistics.mean_response, list)
     _require(several == (outcome.family == "multinomial"), "its statistics are of another family")
     _require(len({*map(str, outcome.classes)}) == len(outcome.classes), "a class is repeated")
+    ending = document.convergence
+    _require((ending.solver == "newton") == (ending.stop == "optimum"), "its solver is wrong")
 
 
 def _model(document: _Document) -> Model:
@@ -208,7 +210,7 @@ def _model(document: _Document) -> Model:
         rows, columns = np.tril_indices(size)
         covariance = np.empty((size, size))
         covariance[rows, columns] = covariance[columns, rows] = document.covariance
-    return Model(
+    model = Model(
         **{name: getattr(document, name) for name in _SHARED},
         schema=schema,
         estimates=estimates,
@@ -216,3 +218,5 @@ def _model(document: _Document) -> Model:
         aliased_names=document.aliased,
         separating_names=document.separated_by,
     )
+    _require(covariance is None or model.test_df > 0, "its errors have no degrees of freedom")
+    return model

@@ -39,7 +39,13 @@ from oddsmith.streaming.parts import Parsed, Parts
 from oddsmith.streaming.sample import Draw
 from oddsmith.streaming.stream import Outline, Stream, Totals
 from oddsmith.streaming.survey import Reading, Survey
-from oddsmith.tables.columns import CategoryColumn, Labels, NumberColumn, match_labels
+from oddsmith.tables.columns import (
+    CategoryColumn,
+    Labels,
+    NumberColumn,
+    is_missing_marker,
+    match_labels,
+)
 from oddsmith.tables.table import Table, matrix_table
 from oddsmith.tables.text import TextColumn
 from oddsmith.wording import count, quote
@@ -253,11 +259,14 @@ def _with_shares(term: Any, levels: dict[str, dict[Any, float]]) -> Any:
     if not isinstance(term, Category):
         return term
     weights, found = np.zeros(len(term.levels)), levels[term.column]
+    missing = term.levels.index(None) if None in term.levels else None
     for (level, weight), place in zip(
         found.items(), match_labels(list(found), term.levels), strict=True
     ):
-        if level is not None or None in term.levels:
-            weights[term.levels.index(None) if level is None else place] += weight
+        if level is None or (place is None and is_missing_marker(level)):
+            place = missing
+        if place is not None:
+            weights[place] += weight
     return changed(term, shares=tuple((weights / weights.sum()).tolist()))
 
 

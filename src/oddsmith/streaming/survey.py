@@ -10,6 +10,7 @@ import numpy as np
 from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.options import Missing
+from oddsmith.schema.notation import PLAIN
 from oddsmith.schema.outcome import MOST_CLASSES
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
@@ -48,14 +49,17 @@ class Reading:
         def parsed(name: str) -> Column:
             column = table.column(name)
             is_target = name == self.roles.target.text and isinstance(column, TextColumn)
-            origin = column.origin
+            origin, notation = column.origin, self.plan.notations.get(name)
             if is_target and column.kind() in ("category", "boolean"):
                 return CategoryColumn(name, origin, _without_markers(column.labels()))
-            if name in self.labelled or column.kind() == "category":
+            if name in self.labelled or (column.kind() == "category" and notation in (None, PLAIN)):
                 return CategoryColumn(name, origin, column.labels())
             if column.kind() == "date":
-                return DateColumn(name, origin, column.days(None)[0])
-            numbers = np.ascontiguousarray(column.numbers())
+                last_year = notation.last_year if notation else None
+                return DateColumn(name, origin, column.days(None, last_year)[0])
+            numbers = np.ascontiguousarray(
+                column.numbers() if notation is None else notation.numbers(column)
+            )
             return NumberColumn(name, origin, numbers, column.kind() == "boolean")
 
         names = self.columns[: 0 if table.matrix is None else table.matrix.shape[1]]
@@ -215,4 +219,6 @@ def _without_markers(labels: Labels) -> Labels:
 def _gap_count(column: Column) -> int:
     if isinstance(column, NumberColumn) and column.is_complete:
         return 0
+    if isinstance(column, CategoryColumn):  # One part cannot tell whether "NA" is a level.
+        return int(column.labels().counts()[-1])
     return int(gaps(column, as_labels=False).sum())
