@@ -29,6 +29,8 @@ _LOSS_NOISE = 1e-11
 _LOST = 50.0
 # A step that overshoots by more than this factor has probably run into an outlier.
 _WALL = 10.0
+# From a row with this loss, Newton's step may be thousands of times too long.
+_STRANDED = 10.0
 # A last step may be this many times longer under the metric than its slope makes it seem.
 _MOST_SIDEWAYS = 10
 
@@ -141,7 +143,7 @@ def minimize(
         raise IllConditioned(point.coefficients)
     most_steps = most_steps or (_MOST_THRIFTY_STEPS if thrifty else MOST_EXACT_STEPS)
 
-    previous, last_length = point, np.inf
+    previous, last_length, thrown = point, np.inf, False
     for count in range(most_steps):
         if point.curvature is not None and point.curvature.renews:
             metric = metric_at(objective, point, checked=objective.infers or not thrifty)
@@ -171,8 +173,11 @@ def minimize(
         elif 0.55 * last_length < length < 0.65 * last_length:
             boost = _outlier_boost(objective, previous, point)
             step, slope = boost * step, boost * slope
+        elif thrown and point.hessian is not None and kinks is None and objective.basis is None:
+            step, slope = _steadied(objective, point, point.hessian)
         last_length = length
         previous, point = point, line_search(objective, point, step, slope, request)
+        thrown = point.sums.worst_loss > max(previous.sums.worst_loss, _STRANDED)
         if rule is not exact_rule or not objective.has_true_hessian:
             secants.remember(previous, point, kinks)
 
@@ -215,6 +220,19 @@ def _outlier_boost(objective: Objective, previous: Point, point: Point) -> float
     return max(float(np.log1p(excess)) / 2, 1.0) if excess < np.inf else 1.0
 
 
+def _steadied(objective: Objective, point: Point, hessian: Floats) -> tuple[Floats, float]:
+    """A step and its slope, with one more row's worth of curvature in every column.
+
+    Otherwise a rare column whose rows have lost theirs takes over the step, and holds up the rest.
+    """
+    extra = (
+        objective.source.design.spread**2 * objective.data.total_weight / objective.data.design.rows
+    )
+    damped = hessian + np.diag(np.broadcast_to(extra, point.gradient.shape).ravel())
+    metric = Matrix(extra, damped, objective.large)
+    return Secants().step(metric, point, objective.penalty)
+
+
 def line_search(
     objective: Objective, point: Point, step: Floats, slope: float, curvature: Curvature | None
 ) -> Point:
@@ -243,7 +261,8 @@ def line_search(
             return trial
         if _WALL < overshoot < np.inf:
             share = _share_to_the_wall(objective, point, size * step, size * slope, worst_allowed)
-            size *= min(max(1 / overshoot, share), 0.5)
+            # Among many lost rows, stopping for each that crosses would make no progress.
+            size *= min(share if worst < _LOST else max(share, 1 / overshoot), 0.5)
             continue
         # The minimum of the parabola through what is known, kept within reason.
         shrink = min(max(2 * (1 + rise / (size * -slope or 1.0)), 2.0), 10.0)
@@ -269,8 +288,9 @@ def _share_to_the_wall(
         xp = namespace(before)
         thrown = (batch.weighted(fall - before - loss / 2) > 0) & (fall > 0)
         # Where its own pull cancels the slope, but no farther than keeps some of its curvature.
+        # One that is on the wrong side pulls all it can already, and goes twice as far.
         balance = xp.minimum(xp.log(batch.weighted(fall) / -slope), before - 1)
-        wall = xp.maximum(balance, 2 * xp.clip(before, max=0.0) - 1)
+        wall = xp.where(before > 0, xp.clip(balance, min=-1.0), 2 * before - 1)
         return float(xp.min(xp.where(thrown, (before - wall) / fall, 1.0)))
 
     return objective.data.total(share, min)
