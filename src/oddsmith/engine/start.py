@@ -28,7 +28,8 @@ def cold_start(objective: Objective) -> Floats:
     start, level = np.zeros(data.shape), objective.family.link(data.mean_response)
     if intercept:
         start[..., 0] = level
-    if data.offset is None or objective.family.quadratic:
+    on_device = not (data.on_host or data.is_fetched)
+    if data.offset is None or objective.family.quadratic or on_device:
         return objective.penalty.feasible(start)
     plain = start.copy()
     start[0] -= intercept * data.total(_total_offset, operator.add) / data.total_weight
