@@ -177,7 +177,7 @@ def minimize(
             step, slope = _steadied(objective, point, point.hessian)
         last_length = length
         previous, point = point, line_search(objective, point, step, slope, request)
-        thrown = point.sums.worst_loss > max(previous.sums.worst_loss, _STRANDED)
+        thrown = point.sums.worst_loss > max(previous.sums.worst_loss + 2, _STRANDED)
         if rule is not exact_rule or not objective.has_true_hessian:
             secants.remember(previous, point, kinks)
 

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.objective import Objective, Point, change_bound
 from oddsmith.engine.pacing import Pacer
@@ -79,8 +80,6 @@ class ThriftyRule:
         # A matrix from a nearby problem is about as good as a small sketch.
         self._pacer = Pacer(objective, 0.0 if isinstance(inherited, Diagonal | None) else 16.0)
         self._change_per_length = 3.0
-        ridge = objective.penalty.ridge
-        self._wild = _WILD * (objective.ordinary_curvature - ridge) + 2 * ridge
         self._best, self._since_best = np.inf, 0
         # The error spreads over the coefficients, so each of many has a small share of it.
         spread = max(1.0, sqrt(objective.size) / 5)
@@ -126,8 +125,16 @@ class ThriftyRule:
                 return False, Curvature(scales, rate=0.0, renews=False)
         return False, self._pacer.next(scales, gain, movement, log10(error / wanted))
 
+    @cached_property
+    def _wild(self) -> Floats:
+        ridge = self._objective.penalty.ridge
+        return _WILD * (self._objective.ordinary_curvature - ridge) + 2 * ridge
+
     def _scales(self, diagonal: Floats) -> Floats:
         """An outlier's curvature falls so fast that a sketch scaled by it would miss that row."""
+        data = self._objective.data
+        if not (data.on_host or data.is_fetched):  # Typical sizes would cost a device a transfer.
+            return _inverted(diagonal)
         ordinary = self._objective.ordinary_curvature
         return _inverted(np.where(diagonal > self._wild, ordinary, diagonal))
 
