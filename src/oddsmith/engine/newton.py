@@ -173,11 +173,13 @@ def minimize(
         elif 0.55 * last_length < length < 0.65 * last_length:
             boost = _outlier_boost(objective, previous, point)
             step, slope = boost * step, boost * slope
-        elif thrown and point.hessian is not None and kinks is None and objective.basis is None:
+        elif thrown and -slope > 2 * point.value and point.hessian is not None and not kinks:
+            # The step promises more than the whole loss.
             step, slope = _steadied(objective, point, point.hessian)
         last_length = length
         previous, point = point, line_search(objective, point, step, slope, request)
-        thrown = point.sums.worst_loss > max(previous.sums.worst_loss + 2, _STRANDED)
+        stranded = point.sums.worst_loss > max(previous.sums.worst_loss + 2, _STRANDED)
+        thrown = stranded and objective.basis is None
         if rule is not exact_rule or not objective.has_true_hessian:
             secants.remember(previous, point, kinks)
 
