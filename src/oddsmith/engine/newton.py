@@ -28,7 +28,7 @@ _LOSS_NOISE = 1e-11
 # A row with this loss pulls on the coefficients, but has no curvature to say how far.
 _LOST = 50.0
 # A step that overshoots by more than this factor has probably run into an outlier.
-_WALL = 10.0
+_WALL = 50.0
 # From a row with this loss, Newton's step may be thousands of times too long.
 _STRANDED = 10.0
 # A last step may be this many times longer under the metric than its slope makes it seem.
