@@ -21,14 +21,16 @@ def separated():
     return groups("x", {0: (4, 10), 1: (5, 5)})
 
 
-def test_the_automatic_rule_keeps_firths_slope_and_the_observed_rate(separated, either_path):
+def test_the_automatic_rule_shrinks_the_slope(separated, either_path):
     with pytest.warns(SeparationWarning, match="5 rows is predicted perfectly by 'x'") as caught:
         model = oddsmith.fit(separated, "y")
     assert len(caught) == 1
-    assert (model.method, model.separated_by) == ("firth", ["x"])
-    assert model.estimates[1] == pytest.approx(FIRTH_SLOPE, abs=1e-6)
-    assert model.predict_proba(separated)[1].mean() == pytest.approx(9 / 15, abs=1e-8)
-    assert "because the classes are separated" in str(model)
+    assert (model.method, model.separated_by) == ("shrunk", ["x"])
+    # The score equations: the prior's half event balances what the five events still lack.
+    low, high = model.predict_proba({"x": [0, 1]})[1]
+    assert 10 * low + 5 * high == pytest.approx(9)
+    assert 5 * (1 - high) == pytest.approx(oddsmith.sigmoid(model.estimates[1]) - 0.5)
+    assert "as the classes are" in str(model)
 
 
 def test_firth_on_request(separated):

@@ -66,28 +66,18 @@ def test_a_category_within_another_is_aliased_in_the_users_order(either_path):
     assert oddsmith.fit(data, "y").aliased == ["region[south]", "coast"]
 
 
-def test_a_level_with_no_events_leads_to_firth():
-    data, city = cities()
-    with pytest.warns(SeparationWarning):
+@pytest.mark.parametrize("count", [150, 1100])
+def test_a_level_with_no_events_gets_a_prior(count):
+    data, city = cities(count=count)
+    with pytest.warns(SeparationWarning, match="weak prior") as caught:
         model = oddsmith.fit(data.assign(y=data.y * (city != 9)), "y")
-    assert (model.method, model.separated_by) == ("firth", ["city[c0009]"])
-
-
-def test_with_too_many_levels_for_firth_it_leads_to_a_ridge():
-    data, city = cities(count=1100)
-    data["y"] *= city != 9
-    with pytest.warns(SeparationWarning, match="cross-validation") as caught:
-        model = oddsmith.fit(data, "y")
-    assert (model.method, len(caught), len(model.names)) == ("penalized", 1, 1102)
-    assert "city[c0009]" in model.separated_by
-    with pytest.raises(oddsmith.SeparationError):
-        oddsmith.fit(data, "y", l2=0)
+    assert (model.method, len(caught), model.separated_by) == ("shrunk", 1, ["city[c0009]"])
 
 
 def test_too_many_coefficients_for_a_matrix_still_get_maximum_likelihood():
     level = np.repeat(np.arange(5000), 6)
     y = np.arange(len(level)) % 6 <= level % 5
-    model = oddsmith.fit(pd.DataFrame({"level": pd.Categorical(level), "y": y}), "y")
+    model = oddsmith.fit(pd.DataFrame({"level": pd.Categorical(level), "y": y}), "y", l2=0)
     assert (model.method, model.covariance) == ("ml", None)
     risks = model.predict_proba({"level": np.arange(5000)})[True]
     np.testing.assert_allclose(risks, (np.arange(5000) % 5 + 1) / 6, atol=1e-6)

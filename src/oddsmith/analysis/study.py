@@ -91,7 +91,7 @@ class Study:
         )
         design = replace(design, positions=np.argsort(np.argsort(design.positions)))
         data = self.data.with_design(design)
-        return solve(data, self.family, Penalty(np.zeros(design.width)), firth=False)
+        return solve(data, self.family, Penalty(np.zeros(design.width)))
 
     @staticmethod
     def _refusal(why: str) -> NotTheTrainingRows:

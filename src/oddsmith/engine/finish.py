@@ -57,27 +57,14 @@ def _refined_least_squares(objective: Objective, root: Floats, result: Result) -
     )
 
 
-def firth_result(optimum: Optimum, refit_intercept: bool) -> Result:
-    """Firth's estimate, with the covariance of the plain likelihood there.
-
-    Firth pulls risks towards one half. Refitting the intercept brings their mean back to the
-    observed rate; its variance follows from the slopes' by the delta method.
-    """
-    objective, coefficients = optimum.objective, optimum.coefficients.copy()
+def firth_result(optimum: Optimum) -> Result:
+    """Firth's estimate, with the covariance of the plain likelihood there."""
+    objective, coefficients = optimum.objective, optimum.coefficients
     data, family = objective.data, objective.family
     sums = pass_sums(data, family, coefficients, EXACT)
     assert sums.gram is not None
     if (root := inverse_root(sums.gram, objective.centers, np.inf)) is None:
         raise too_little()
-    if refit_intercept and objective.source.design.intercept:
-        log_odds = data.collect(lambda batch: batch.predictor(coefficients))
-        shift = intercept_only(replace(objective.source, offset=log_odds), family)[0]
-        coefficients[0] += shift / (1.0 if objective.basis is None else objective.basis[0, 0])
-        sums = pass_sums(data, family, coefficients, EXACT)
-        assert sums.gram is not None
-        information = sums.gram[0]
-        root[0] = -information[1:] / information[0] @ root[1:]
-        root[0, 0] = information[0] ** -0.5
     user = objective.to_user(coefficients)
     return Result(user, objective.root_to_user(root), sums.loss, optimum.last_step)
 

@@ -10,8 +10,6 @@ from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.objective import Objective, Point
 from oddsmith.engine.sums import EXACT, Curvature, pass_sums
 
-MOST_FOR_FIRTH = 1000
-"""With more coefficients than this, the automatic rule does not wait for Firth's estimate."""
 _ROWS_AT_ONCE = 4096
 # Beyond what makes Newton change its coordinates, so that a step can get that far.
 _LARGEST_INFLATION = 1e11

@@ -1,21 +1,20 @@
 """The default solver: Newton, with careful methods brought in only on evidence of a need.
 
 An ill-conditioned Hessian leads to QR, which drops aliased columns and supplies better
-coordinates. Log odds that keep drifting lead to the test for separation, and that to Firth.
+coordinates. Log odds that keep drifting lead to the test for separation.
 """
 
 from dataclasses import dataclass, replace
 from math import log
-from typing import Literal
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Convergence, Estimate, Method
-from oddsmith.engine.families import LOGISTIC, Family
+from oddsmith.engine.families import Family
 from oddsmith.engine.finish import Result, firth_result, plain_result
-from oddsmith.engine.firth import MOST_FOR_FIRTH, FirthObjective
+from oddsmith.engine.firth import FirthObjective
 from oddsmith.engine.newton import IllConditioned, Optimum, Progress, Start, minimize, too_little
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.path import Path
@@ -29,8 +28,10 @@ from oddsmith.engine.separation import (
     one_sided_columns,
     separates_completely,
 )
+from oddsmith.engine.shrinkage import Shrinkage, ShrunkObjective
 from oddsmith.engine.start import cold_start, warm_start
 from oddsmith.engine.stopping import OnDrift
+from oddsmith.engine.sums import pass_sums
 from oddsmith.errors import ConvergenceError, OddsmithError, SeparationError
 
 _MOST_REBASES = 8
@@ -39,7 +40,7 @@ _MOST_DRIFTS = 30
 
 
 class Separated(SeparationError):
-    """No maximum-likelihood estimate exists, and Firth's is not allowed or cannot serve."""
+    """No maximum-likelihood estimate exists, and Firth's was not asked for."""
 
     def __init__(self, separation: Separation, aliased: tuple[int, ...] = ()) -> None:
         super().__init__(
@@ -101,12 +102,12 @@ def solve(
     family: Family,
     penalty: Penalty,
     *,
-    firth: bool | Literal["auto"] = "auto",
+    firth: bool = False,
     near: Floats | None = None,
     most_steps: int | None = None,
     progress: Progress = lambda _: None,
 ) -> Estimate:
-    """Fit by the automatic rule, short of choosing a penalty: for that it raises `Separated`.
+    """The optimum, or Firth's estimate. Where there is no optimum it raises `Separated`.
 
     It may be given coefficients of the centred columns that are `near` its optimum.
     """
@@ -129,16 +130,15 @@ def solve(
             found = _maximum_likelihood(newton, data, family, width, full_rank=True)
         if penalty.kinks:
             result = _bounded(newton, Objective.of(data, family, penalty), found, aliased)
-        elif isinstance(found, Optimum) and firth is not True:
+        elif isinstance(found, Optimum) and not firth:
             result = plain_result(found)
         else:
             separation = found if isinstance(found, Separation) else None
-            serves = family is LOGISTIC and data.design.width <= MOST_FOR_FIRTH and data.on_host
-            if separation and firth is not True and not (firth and serves):
+            if separation and not firth:
                 raise Separated(separation, aliased)
             method, newton.steps = "firth", 0
             optimum = newton.run(FirthObjective.of(data, family))
-            result = firth_result(optimum, refit_intercept=firth == "auto")
+            result = firth_result(optimum)
     return Estimate.of(
         data.design,
         width,
@@ -150,6 +150,43 @@ def solve(
             "newton", newton.steps, "optimum", None if family.quadratic else result.last_step
         ),
         separation=separation,
+    )
+
+
+def solve_shrunk(
+    data: Dataset,
+    family: Family,
+    bounds: Penalty,
+    shrinkage: Shrinkage,
+    separated: Separated,
+    *,
+    may_drift: bool,
+    most_steps: int | None = None,
+    progress: Progress = lambda _: None,
+) -> Estimate:
+    """Fit with a prior. If that `may_drift` as too few effects have it, and does, raise again."""
+    newton, width, drifts = _Newton(progress, most_steps, None), data.design.width, 0
+    kept = np.flatnonzero(~np.isin(data.design.positions, separated.aliased))
+    data, bounds = data.select(kept), bounds.select(kept)
+
+    def on_drift(objective: Objective, coefficients: Floats) -> None:
+        nonlocal drifts
+        if may_drift and (drifts := drifts + 1) > _MOST_DRIFTS // 3:
+            raise separated
+
+    objective = replace(ShrunkObjective.of(data, family, bounds), shrinkage=shrinkage)
+    optimum = newton.run(objective, on_drift=on_drift)
+    result = plain_result(optimum)
+    return Estimate.of(
+        data.design,
+        width,
+        result.coefficients,
+        result.root,
+        loss=pass_sums(optimum.objective.data, family, optimum.coefficients, None).loss,
+        method="shrunk",
+        convergence=Convergence("newton", newton.steps, "optimum", result.last_step),
+        separation=separated.separation,
+        shrinkage=shrinkage,
     )
 
 

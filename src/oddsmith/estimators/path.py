@@ -148,7 +148,7 @@ def _walk(
                 losses[place] = solution.loss / data.total_weight
             else:
                 try:
-                    estimate = solve(data, family, penalty, firth=False)
+                    estimate = solve(data, family, penalty)
                 except Separated as separated:
                     reason = describe(separated.separation, training.schema, outcome)
                     raise SeparationError(f"{reason} Leave the strength 0 out.") from None

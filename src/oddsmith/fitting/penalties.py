@@ -65,7 +65,20 @@ def _variances(data: Dataset) -> Floats:
 
     moments = data.total(moments_of, np.add)
     square, mean = moments / data.total_weight
-    return np.where(square - mean**2 > 1e-14 * square, square - mean**2, 0.0)
+    variances = square - mean**2
+    # A column that is not centred, such as times in a sparse matrix, has lost its digits by now.
+    far = np.flatnonzero(
+        (variances < 1e-6 * square) & (np.arange(len(mean)) >= data.design.intercept)
+    )
+
+    def about_the_mean(batch: Dataset) -> Any:
+        gaps = batch.design.select(far).array() - mean[far]
+        return np.stack([batch.weighted(each.T).sum(axis=1) for each in (gaps**2, gaps)])
+
+    if len(far) and data.on_host:
+        squares, firsts = data.total(about_the_mean, np.add) / data.total_weight
+        variances[far], square[far] = squares - firsts**2, squares
+    return np.where(variances > 1e-14 * square, variances, 0.0)
 
 
 def _per_coefficient(

@@ -14,8 +14,7 @@ from oddsmith.engine.newton import Progress
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.separation import Separation
 from oddsmith.engine.shrinkage import Shrinkage
-from oddsmith.engine.solve import Separated
-from oddsmith.engine.solve_shrunk import solve_shrunk
+from oddsmith.engine.solve import Separated, solve_shrunk
 from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options

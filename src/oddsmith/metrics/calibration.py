@@ -16,7 +16,7 @@ from oddsmith.engine.families import LOGISTIC, Family
 from oddsmith.engine.newton import IllConditioned, Start, minimize
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.penalty import Penalty
-from oddsmith.engine.solve import solve
+from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.start import cold_start
 from oddsmith.errors import OddsmithError
 from oddsmith.metrics.units import Units
@@ -107,7 +107,10 @@ def calibration_curve(
     design = Design.of(Dense(np.transpose(basis(predictor)), intercept=True))
     data = Dataset(design.centered(design.medians()), response, weights)
     with np.errstate(all="ignore"):
-        estimate = solve(data, family, Penalty(np.zeros(design.width)))
+        try:
+            estimate = solve(data, family, Penalty(np.zeros(design.width)))
+        except Separated:
+            estimate = solve(data, family, Penalty(np.zeros(design.width)), firth=True)
     assert estimate.root is not None
     rows = replace(design, dense=Dense(np.transpose(basis(grid)), intercept=True))
     fitted, spread = rows.predict(estimate.coefficients), rows.predict(estimate.root)
