@@ -236,7 +236,7 @@ def wald_statistic(model: Model, positions: Indices) -> tuple[int, float]:
     errors = np.sqrt(model.covariance.diagonal()[places])
     scores = model.estimates.ravel()[places] / errors
     correlation = model.covariance[np.ix_(places, places)] / errors / errors[:, None]
-    if places and np.linalg.matrix_rank(correlation, hermitian=True, tol=1e-12) < len(places):
+    if places and not (errors.all() and np.linalg.eigvalsh(correlation)[0] > 1e-12):
         return len(places), np.nan  # Fewer clusters than coefficients.
     return len(places), float(scores @ np.linalg.solve(correlation, scores))
 
