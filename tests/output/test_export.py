@@ -1,25 +1,21 @@
 """Exports, run in the real engines, and the scorer of single records, against `predict_proba`."""
 
-import os
 import pickle
-import sqlite3
-from contextlib import closing
+from functools import partial
 
-import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
-import psycopg
 import pytest
 
 import oddsmith
 from oddsmith import OddsmithError
+from tests.output.targets import DIALECTS, in_python, scored
 from tests.samples import loans
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 
-NAME, TABLE = 'the "age"; --', "new 'rows\" x"
+NAME = 'the "age"; --'
 LEVELS = {"own": "O'Neil\"s \\ 100%", "rent": "Über'); DROP TABLE x; --", "for free": None}
 MODELS = {
     "plain": {"target": "bad", "categorical": "rate", "threshold": 0.3},
@@ -70,65 +66,31 @@ def case(request, training):
     return model, rows
 
 
-def expected(model, rows):
-    if model.family == "linear":
-        return model.predict(rows).to_frame()
-    frame = model.predict_proba(rows).add_prefix("p_")
-    return frame.assign(points=model.points(rows)) if model.scale else frame
-
-
-@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+@pytest.fixture(params=[*DIALECTS, "onnx"])
 def run(request):
-    dialect = request.param
-    if dialect == "postgres" and "ODDSMITH_TEST_POSTGRES" not in os.environ:
-        pytest.skip("set ODDSMITH_TEST_POSTGRES to the address of a server")
-    connect = {
-        "duckdb": duckdb.connect,
-        "sqlite": lambda: sqlite3.connect(":memory:"),
-        "postgres": lambda: psycopg.connect(os.environ["ODDSMITH_TEST_POSTGRES"]),
-    }[dialect]
-
-    def quoted(name):
-        return '"{}"'.format(name.replace('"', '""'))
-
-    def query(model, rows):
-        rows = rows.assign(id=range(len(rows)))
-        kinds = {"f": "DOUBLE PRECISION", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP"}
-        columns = ", ".join(
-            f"{quoted(name)} {kinds.get(rows[name].dtype.kind, 'TEXT')}" for name in rows
-        )
-        values = (
-            rows.astype({"opened": str})
-            .astype(object)
-            .where(rows.notna(), None)
-            .to_numpy()
-            .tolist()
-        )
-        marks = ", ".join(["%s" if dialect == "postgres" else "?"] * rows.shape[1])
-        with closing(connect()) as connection:
-            cursor = connection.cursor()
-            cursor.execute(f"CREATE TEMPORARY TABLE {quoted(TABLE)} ({columns})")
-            cursor.executemany(f"INSERT INTO {quoted(TABLE)} VALUES ({marks})", values)
-            cursor.execute(model.to_sql(TABLE, dialect, keep=["id"]))
-            return pd.DataFrame(
-                cursor.fetchall(), columns=[each[0] for each in cursor.description]
-            ).sort_values("id")
-
-    return query
+    return partial(scored, request.param)
 
 
-def test_sql_matches(case, run):
+def _label(value):
+    """SQLite has 1 for true, and ONNX has only strings."""
+    return {"1": "True", "0": "False"}.get(str(value), str(value))
+
+
+def test_exports_match(case, run):
     model, rows = case
-    found, wanted = run(model, rows), expected(model, rows)
+    found, wanted = run(model, rows), in_python(model, rows)
     np.testing.assert_allclose(found[list(wanted)].astype(float), wanted, rtol=1e-9, atol=1e-9)
     if model.family != "linear":
-        assert found["prediction"].tolist() == model.predict(rows).tolist()
+        assert [_label(each) for each in found["prediction"]] == list(
+            map(_label, model.predict(rows))
+        )
 
 
-def test_an_unseen_level_gives_null(case, run):
+def test_a_new_level_is_scored_only_under_a_penalty(case, run):
     model, rows = case
-    found = run(model, rows[:2].assign(housing=["boat", LEVELS["own"].upper()])).drop(columns="id")
-    assert found.isna().to_numpy().tolist() == [[True] * found.shape[1], [False] * found.shape[1]]
+    rows = rows[:2].assign(housing=["boat", LEVELS["own"].upper()])
+    wanted = in_python(model, rows if model.l2 else rows[1:]).reindex(rows.index)
+    np.testing.assert_allclose(run(model, rows)[list(wanted)].astype(float), wanted, rtol=1e-9)
 
 
 def test_thousands_of_terms_and_a_value_out_of_a_functions_range(training, run):
@@ -143,40 +105,11 @@ def test_thousands_of_terms_and_a_value_out_of_a_functions_range(training, run):
     )
 
 
-def in_onnx(model, rows):
-    graph = model.to_onnx()
-    onnx.checker.check_model(graph, full_check=True)
-    session = onnxruntime.InferenceSession(graph.SerializeToString())
-    rows = rows.assign(opened=(rows.opened - pd.Timestamp(0)) / pd.Timedelta(days=1))
-    feed = {
-        each.name: (
-            rows[[each.name]].fillna("").astype(str).to_numpy(object)
-            if each.type == "tensor(string)"
-            else rows[[each.name]].to_numpy(float)
-        )
-        for each in session.get_inputs()
-    }
-    return dict(
-        zip((each.name for each in session.get_outputs()), session.run(None, feed), strict=True)
-    )
-
-
-def test_onnx_matches(case):
-    model, rows = case
-    found = in_onnx(model, rows)
-    if model.family != "linear":
-        assert found.pop("prediction").ravel().tolist() == model.predict(rows).astype(str).tolist()
-    np.testing.assert_allclose(
-        np.hstack(list(found.values())), expected(model, rows), rtol=1e-9, atol=1e-9
-    )
-    assert np.isnan(next(iter(in_onnx(model, rows[:1].assign(housing="boat")).values()))).all()
-
-
 def test_single_records_match(case):
     model, rows = case
-    found = pd.concat([expected(model, record) for record in rows[:40].to_dict("records")])
+    found = pd.concat([in_python(model, record) for record in rows[:40].to_dict("records")])
     np.testing.assert_allclose(
-        found, expected(pickle.loads(pickle.dumps(model)), rows[:40]), rtol=1e-9, atol=1e-12
+        found, in_python(pickle.loads(pickle.dumps(model)), rows[:40]), rtol=1e-9, atol=1e-12
     )
     with pytest.raises(OddsmithError, match="'boat'"):
         model.predict(rows.iloc[1].to_dict() | {"housing": "boat"}, unseen="error")

@@ -6,6 +6,7 @@ table, which fills it, warns or explains what is wrong.
 
 import math
 import operator
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from math import nan
@@ -15,11 +16,11 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.schema.algebra import Walk
+from oddsmith.schema.algebra import Source, Walk
 from oddsmith.schema.expression import BINARY, UNARY
 from oddsmith.schema.rows import Roles
 from oddsmith.schema.schema import Schema
-from oddsmith.tables.dialect import DateOrder
+from oddsmith.tables.columns import plain_number
 
 Value: TypeAlias = Callable[[Mapping[str, Any]], float]
 
@@ -39,6 +40,13 @@ class _Unusual(ArithmeticError):
     pass
 
 
+def _defined(value: float) -> float:
+    """A test would otherwise turn NaN into a number."""
+    if math.isnan(value):
+        raise _Unusual
+    return value
+
+
 def _value(each: Any) -> Value:
     return each if callable(each) else lambda record: each
 
@@ -46,18 +54,13 @@ def _value(each: Any) -> Value:
 class _Closures:
     name = "Python"
 
-    def number(
-        self,
-        column: str,
-        dates: DateOrder | None,
-        missing: Any,
-        usual: Any,
-        codes: Mapping[float, Any],
-    ) -> Value:
+    def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> Value:
+        column, dates, unusual = source.column, source.dates, {*codes, *source.absent_numbers}
+
         def read(record: Mapping[str, Any]) -> float:
             value = record[column]
             plain = isinstance(value, _PLAIN_NUMBERS) and math.isfinite(value)
-            if dates or not plain or value in codes:
+            if dates or not plain or value in unusual:
                 raise _Unusual
             return float(value) if usual is None else usual(record) if callable(usual) else usual
 
@@ -70,9 +73,11 @@ class _Closures:
         function: Any = _QUICK.get(operator) or BINARY.get(operator) or UNARY[operator]
         first, *rest = map(_value, operands)
         if not rest:
-            return lambda record: float(function(first(record)))
+            return lambda record: float(function(_defined(first(record))))
         second = rest[0]
-        return lambda record: float(function(first(record), second(record)))
+        if operator in ("+", "-", "*"):
+            return lambda record: float(function(first(record), second(record)))
+        return lambda record: float(function(_defined(first(record)), _defined(second(record))))
 
     def total(self, parts: Sequence[Any]) -> Value:
         values = list(map(_value, parts))
@@ -80,9 +85,23 @@ class _Closures:
             values[0] if len(values) == 1 else lambda record: sum([each(record) for each in values])
         )
 
-    def by_level(self, column: str, values: dict[str, Any], missing: Any, other: Any) -> Value:
-        known = {level: _value(each) for level, each in values.items()}
-        return lambda record: known[str(record[column])](record)
+    def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> Value:
+        # A table trims and composes a label before it looks for its level.
+        known = {
+            level: _value(each)
+            for level, each in values.items()
+            if level.isprintable() and level == unicodedata.normalize("NFC", level).strip()
+        }
+
+        def read(record: Mapping[str, Any]) -> float:
+            label = record[source.column]
+            if isinstance(label, float | np.floating):
+                label = plain_number(float(label)) if math.isfinite(label) else None
+            if not isinstance(label, (str, *_PLAIN_NUMBERS)):
+                raise _Unusual
+            return known[str(label)](record)
+
+        return read
 
     def by_range(
         self, value: Any, cuts: Sequence[float], values: Sequence[float], codes: dict[float, float]
@@ -97,7 +116,8 @@ def record_scorer(
     try:
         if estimates.size > _MOST_COEFFICIENTS:
             raise OddsmithError("Arrays are faster.")
-        walk = Walk(_Closures(), Schema(schema.terms, schema.intercept), roles, fills=False)
+        unguessed = Schema(schema.terms, schema.intercept)
+        walk = Walk(_Closures(), unguessed, roles, fills=False, new_levels=False)
         equations = [walk.predictor(row) for row in np.atleast_2d(estimates)]
     except OddsmithError:
         return lambda record: np.array([nan])

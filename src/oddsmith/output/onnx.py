@@ -12,19 +12,21 @@ import numpy as np
 from oddsmith import __version__
 from oddsmith.errors import OddsmithError
 from oddsmith.model.model import Model
-from oddsmith.schema.algebra import Walk
+from oddsmith.output.onnx_labels import Patterns
+from oddsmith.output.spellings import DOUBT, Spellings
+from oddsmith.schema.algebra import Source, Walk
 from oddsmith.schema.inputs import inputs_of
-from oddsmith.tables.columns import NOT_AVAILABLE
-from oddsmith.tables.dialect import DateOrder
 
 try:
     from onnx import TensorProto, helper, numpy_helper
 except ImportError:
     raise OddsmithError("ONNX needs the onnx extra: pip install '.[onnx]' in the clone.") from None
 
-_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "^": "Pow", "negate": "Neg"}
+_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "negate": "Neg"}
 _OPERATORS |= {"log": "Log", "exp": "Exp", "sqrt": "Sqrt", "abs": "Abs"}
 _TESTS = {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual", "==": "Equal"}
+# The patterns of more levels would take a runtime too long to compile.
+_MOST_RESPELT = 10_000
 _OUTPUTS = ("probabilities", "prediction", "points")
 
 
@@ -38,6 +40,7 @@ class _Graph:
         self.constants: list[Any] = []
         self.inputs: dict[str, int] = {}
         self._made: dict[object, str] = {}
+        self._places: dict[object, str] = {}
         self._prefix = "_"
         while any(column.startswith(self._prefix) for column in columns):
             self._prefix += "_"
@@ -68,17 +71,11 @@ class _Graph:
             )
         return column
 
-    def number(
-        self,
-        column: str,
-        dates: DateOrder | None,
-        missing: Any,
-        usual: Any,
-        codes: Mapping[float, Any],
-    ) -> str:
-        value = self.input(column, TensorProto.DOUBLE)
+    def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> str:
+        value = self.input(source.column, TensorProto.DOUBLE)
         found = value if usual is None else usual
-        for code, instead in codes.items():
+        found = self.node("Where", self.node("IsInf", value), math.nan, found)
+        for code, instead in {**codes, **dict.fromkeys(source.absent_numbers, missing)}.items():
             found = self.node("Where", self.node("Equal", value, code), instead, found)
         return self.node("Where", self.node("IsNaN", value), missing, found)
 
@@ -87,6 +84,8 @@ class _Graph:
 
     def apply(self, operator: str, *operands: Any) -> str:
         node, first = self.node, operands[0]
+        if operator == "^":  # Any power of 1 would be 1, and so would the zeroth power of NaN.
+            return self._if_known(operands, node("Pow", *operands))
         if operator in _OPERATORS:
             return node(_OPERATORS[operator], *operands)
         if operator in ("log2", "log10"):
@@ -111,25 +110,19 @@ class _Graph:
                 if operator == "!"
                 else node("Not", node("Or" if operator == "&" else "And", *zeros))
             )
-        unknown = node("IsNaN", self.total([node("Abs", each) for each in operands]))
-        return node("Where", unknown, math.nan, node("Cast", holds, to=TensorProto.DOUBLE))
+        return self._if_known(operands, node("Cast", holds, to=TensorProto.DOUBLE))
+
+    def _if_known(self, operands: Sequence[Any], value: str) -> str:
+        unknown = self.node("IsNaN", self.total([self.node("Abs", each) for each in operands]))
+        return self.node("Where", unknown, math.nan, value)
 
     def total(self, parts: Sequence[Any]) -> str:
         return self.node("Sum", *(parts or [0.0]))
 
-    def by_level(self, column: str, values: dict[str, Any], missing: Any, other: Any) -> str:
-        markers = {spelling for each in ("", *NOT_AVAILABLE) for spelling in (each, each.upper())}
-        places = dict.fromkeys(sorted(markers), len(values)) | {
-            level: at for at, level in enumerate(values)
-        }
-        place = self.node(
-            "LabelEncoder",
-            self.input(column, TensorProto.STRING),
-            keys_strings=list(places),
-            values_int64s=list(places.values()),
-            default_int64=len(values) + 1,
-        )
-        choices = [*values.values(), missing, other]
+    def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> str:
+        if (key := (source, *values)) not in self._places:
+            self._places[key] = self._place(source, Spellings(source, list(values)))
+        place, choices = self._places[key], [*values.values(), missing, other, math.nan]
         chosen = self.node(
             "Gather", np.array([0.0 if isinstance(each, str) else each for each in choices]), place
         )
@@ -137,6 +130,34 @@ class _Graph:
             if isinstance(each, str):
                 chosen = self.node("Where", self.node("Equal", place, np.int64(at)), each, chosen)
         return chosen
+
+    def _place(self, source: Source, spellings: Spellings) -> str:
+        node, cells = self.node, self.input(source.column, TensorProto.STRING)
+        usual = spellings.folded | {level: at for at, level in enumerate(spellings.levels)}
+        place = node(
+            "LabelEncoder",
+            cells,
+            keys_strings=list(usual),
+            values_int64s=list(usual.values()),
+            default_int64=DOUBT,
+        )
+        if len(spellings.levels) > _MOST_RESPELT:
+            return place
+        # Patterns are slow, so they see only the cells that are spelt in some other way.
+        rows = node("Transpose", node("NonZero", node("Equal", place, np.int64(DOUBT))))
+        others, patterns = node("GatherND", cells, rows), Patterns(spellings)
+        doubtful = node("RegexFullMatch", others, pattern=f"(?s).*[{spellings.doubtful}].*")
+        found = node("Where", doubtful, np.int64(DOUBT), np.int64(spellings.new))
+        for group in reversed(list(patterns.groups())):
+            # One pattern for each bit of a match's number, and not one for each level.
+            number = node("Identity", np.int64(0))
+            for bit in (1 << shift for shift in range(len(group).bit_length())):
+                having = [each for at, each in enumerate(group, start=1) if at & bit]
+                matched = node("RegexFullMatch", others, pattern=patterns.any_of(having))
+                number = node("Add", number, node("Where", matched, np.int64(bit), np.int64(0)))
+            places = node("Gather", np.array([DOUBT, *group.values()], np.int64), number)
+            found = node("Where", node("Equal", number, np.int64(0)), found, places)
+        return node("ScatterND", place, rows, found)
 
     def by_range(
         self, value: Any, cuts: Sequence[float], values: Sequence[float], codes: dict[float, float]
@@ -152,7 +173,8 @@ class _Graph:
 def to_onnx(model: Model) -> Any:
     offset, inputs = model.roles.offset, inputs_of(model.schema)
     graph = _Graph([*inputs, *(offset.columns if offset else ())])
-    walk = Walk(graph, model.schema, model.roles, fills=model.settings.missing != "error")
+    fills, new_levels = model.settings.missing != "error", model.method == "penalized"
+    walk = Walk(graph, model.schema, model.roles, fills, new_levels)
     scores = [walk.predictor(row) for row in np.atleast_2d(model.estimates)]
     for each in inputs.values():  # Also those with no effect, so that the inputs are the model's.
         graph.input(each.name, TensorProto.DOUBLE if each.kind == "number" else TensorProto.STRING)
@@ -161,6 +183,7 @@ def to_onnx(model: Model) -> Any:
             "A model with no columns cannot be exported to ONNX. Use its intercept."
         )
     rows = graph.node("Shape", next(iter(graph.inputs)))
+    scores = [graph.node("Where", graph.node("IsInf", each), math.nan, each) for each in scores]
     scores = [graph.node("Expand", score, rows) for score in scores]
 
     outputs = [("prediction", TensorProto.DOUBLE, 1)]

@@ -1,24 +1,24 @@
-"""A model as one SELECT. Anything that it cannot score, such as a new level, gives NULL."""
+"""A model as one SELECT. A row that it cannot score gives NULL, and never an error."""
 
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
-from sqlglot import exp
 
-from oddsmith.errors import OddsmithError
 from oddsmith.model.model import Model
 from oddsmith.options import require, require_choice
-from oddsmith.schema.algebra import Walk
-from oddsmith.tables.columns import NOT_AVAILABLE
-from oddsmith.tables.dialect import DateOrder
+from oddsmith.output.sql_cells import GAP, LARGEST, Cell
+from oddsmith.output.sql_query import Query, SqlDialect, limited
+from oddsmith.schema.algebra import Source, Walk
 
-SqlDialect: TypeAlias = Literal["duckdb", "sqlite", "postgres"]
-
-_LONGEST = 50_000_000
-# To PostgreSQL an overflow or an underflow is an error, so EXP is guarded on both sides.
+# SQLite's parser has a stack of 100, and an expression may be 1,000 operators deep.
+_DEEPEST, _LONGEST_SUM = 8, 50
+_LONGEST_REPEATED = 200
+# To PostgreSQL an overflow or an underflow is an error, so each result's size is tested first.
+_LEAST_LOG, _GREATEST_LOG = -744, math.floor(math.log(LARGEST))
 _FORMS = {
     "negate": "(-1 * {0})",
     "!": "({0} = 0)",
@@ -26,14 +26,11 @@ _FORMS = {
     "log2": f"(CASE WHEN {{0}} > 0 THEN LN({{0}}) / {math.log(2)}e0 END)",
     "log10": f"(CASE WHEN {{0}} > 0 THEN LN({{0}}) / {math.log(10)}e0 END)",
     "log1p": "(CASE WHEN {0} > -1 THEN LN(1 + {0}) END)",
-    "exp": "(CASE WHEN {0} < -700 THEN 0e0 WHEN {0} < 709 THEN EXP({0}) END)",
+    "exp": (
+        f"(CASE WHEN {{0}} < {_LEAST_LOG} THEN 0e0 WHEN {{0}} < {_GREATEST_LOG} THEN EXP({{0}}) END)"
+    ),
     "sqrt": "(CASE WHEN {0} >= 0 THEN SQRT({0}) END)",
     "abs": "ABS({0})",
-    "/": "({0} / NULLIF({1}, 0))",
-    "^": (
-        "(CASE WHEN {0} > 0 OR ({0} = 0 AND {1} >= 0) OR ({0} < 0 AND {1} = ROUND({1})) "
-        "THEN POWER({0}, {1}) END)"
-    ),
     # GREATEST and LEAST would pass over a NULL.
     "max": "(CASE WHEN {0} > {1} THEN {0} WHEN {0} <= {1} THEN {1} END)",
     "min": "(CASE WHEN {0} < {1} THEN {0} WHEN {0} >= {1} THEN {1} END)",
@@ -46,114 +43,120 @@ _ODDS = "CASE WHEN {0} < -680 THEN 0e0 WHEN {0} > 680 THEN 1e295 ELSE EXP({0}) E
 _TESTS = ("!", "<", "<=", ">", ">=", "==", "!=", "&", "|")
 
 
-class _Sql:
+class _Sql(Query):
     name = "SQL"
 
     def __init__(self, dialect: SqlDialect) -> None:
-        self._dialect = dialect
-        self._layers: list[list[str]] = []
+        super().__init__(dialect)
+        self._cells: dict[object, str] = {}
+        self._tests: set[str] = set()
+        self._sums: dict[str, int] = {}
+        """How many parts each has."""
 
-    def identifier(self, name: str) -> str:
-        return exp.to_identifier(name, quoted=True).sql(self._dialect)
+    def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> str:
+        if source not in self._cells:
+            self._cells[source] = Cell(self, source).number()
+        value = self._cells[source]
+        branches = [(code, self._shallow(to)) for code, to in {GAP: missing, **codes}.items()]
+        if usual is None:
+            return self.case(branches, value, of=value)
+        return self.case(
+            branches, self.case([(f"{value} IS NOT NULL", self._shallow(usual))]), of=value
+        )
 
-    def literal(self, value: Any) -> str:
-        return exp.convert(value).sql(self._dialect)
-
-    def text(self, value: Any) -> str:
-        if isinstance(value, str):
-            return value
-        if math.isnan(value):
-            return "CAST(NULL AS DOUBLE PRECISION)"
-        # An exponent keeps DuckDB from reading a number as a decimal.
-        spelt = repr(float(value)) + "e0" * ("e" not in repr(float(value)))
-        return f"({spelt})" if spelt.startswith("-") else spelt
-
-    def number(
-        self,
-        column: str,
-        dates: DateOrder | None,
-        missing: Any,
-        usual: Any,
-        codes: Mapping[float, Any],
-    ) -> str:
-        source = f"source.{self.identifier(column)}"
-        spelt, absent = f"CAST({source} AS TEXT)", f"{source} IS NULL"
-        if self._dialect == "sqlite":
-            # Any column may hold text, which a plain CAST would turn into 0.
-            absent += f" OR {source} = ''"
-            value = f"CASE WHEN {source} = CAST({source} AS REAL) THEN CAST({source} AS REAL) END"
-            value = f"JULIANDAY({source}) - 2440587.5" if dates else value
-        elif dates:
-            value = f"CAST(EXTRACT(EPOCH FROM CAST({source} AS TIMESTAMP)) AS FLOAT8) / 86400"
-        elif self._dialect == "duckdb":
-            value = f"CAST({source} AS DOUBLE)"
-            absent += f" OR ISNAN({value})"
-        else:  # PostgreSQL will not cast a boolean to a float.
-            flags = "WHEN 'true' THEN 1 WHEN 'false' THEN 0"
-            value = f"CASE {spelt} {flags} ELSE CAST({spelt} AS FLOAT8) END"
-            absent += f" OR {spelt} = 'NaN'"
-        found = value if usual is None else usual
-        for code, instead in codes.items():
-            found = self._either(f"{value} = {self.text(code)}", instead, found)
-        return self._either(absent, missing, found)
+    def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> str:
+        scores_new = isinstance(other, str) or not math.isnan(other)
+        if (key := (source, scores_new, *values)) not in self._cells:
+            self._cells[key] = Cell(self, source).place(list(values), scores_new)
+        choices = map(self._shallow, [*values.values(), missing, other])
+        return self.case(enumerate(choices), of=self._cells[key])
 
     def named(self, values: Sequence[Any]) -> list[str]:
-        """As further columns of the source."""
-        names = [f"oddsmith_{len(self._layers)}_{place}" for place in range(len(values))]
-        self._layers.append(
-            [f"{value} AS {name}" for value, name in zip(values, names, strict=True)]
-        )
-        return [f"source.{name}" for name in names]
-
-    def source(self, table: str) -> str:
-        # An offset keeps a database from pasting each column's arithmetic wherever it is named.
-        fence = "LIMIT -1 OFFSET 0" if self._dialect == "sqlite" else "OFFSET 0"
-        for layer in self._layers:
-            columns = ",\n    ".join(["source.*", *layer])
-            table = f"(SELECT\n    {columns}\n  FROM {table} AS source {fence})"
-        return self.limited(table)
-
-    def _either(self, test: str, if_so: Any, if_not: Any) -> str:
-        return f"(CASE WHEN {test} THEN {self.text(if_so)} ELSE {self.text(if_not)} END)"
+        return list(map(self.once, values))
 
     def apply(self, operator: str, *operands: Any) -> str:
+        if operator in ("+", "-"):
+            return self._sum(operands[0], operator, operands[1])
+        if operator in ("*", "/", "^"):
+            return self._sized(operator, *operands)
         form = _FORMS.get(operator, f"({{0}} {operator} {{1}})")
-        if operator == "^" and isinstance(operands[1], float) and operands[1] in range(100):
-            form = "POWER({0}, {1})"
         if operator in _TESTS:
-            form = f"(CASE {form} WHEN TRUE THEN 1e0 WHEN FALSE THEN 0e0 END)"
-        return self.limited(form.format(*map(self.text, operands)))
-
-    def total(self, parts: Sequence[Any], joint: str = " + ") -> str:
-        if len(parts) > 100:  # SQLite allows a chain of only so many additions.
-            return self.total([self.total(parts[at::100], joint) for at in range(100)], joint)
-        return self.limited(f"({joint.join(map(self.text, parts)) or '0e0'})")
-
-    def by_level(self, column: str, values: dict[str, Any], missing: Any, other: Any) -> str:
-        key = f"TRIM(COALESCE(CAST(source.{self.identifier(column)} AS TEXT), ''))"
-        spellings = [_spellings(level) for level in values]
-        if len(set().union(*spellings)) == sum(map(len, spellings)):
-            key = f"LOWER({key})"
-        else:
-            spellings = [{level.strip(" ")} for level in values]
-        cases = {
-            each: value
-            for own, value in zip(spellings, values.values(), strict=True)
-            for each in sorted(own)
-        }
-        cases.setdefault("", missing)
-        branches = "".join(
-            f" WHEN {self.literal(each)} THEN {self.text(value)}"
-            for each, value in cases.items()
-            if "\0" not in each
+            form = f"(CASE {form} WHEN TRUE THEN {self.text(1.0)} WHEN FALSE THEN 0e0 END)"
+        text = form.format(
+            *(
+                self._repeated(each) if form.count(f"{{{place}}}") > 1 else self._shallow(each)
+                for place, each in enumerate(operands)
+            )
         )
-        markers = ", ".join(map(self.literal, sorted(NOT_AVAILABLE)))
-        rest = self._either(f"LOWER({key}) IN ({markers})", missing, other)
-        return self.limited(f"(CASE {key}{branches} ELSE {rest} END)")
+        if operator in _TESTS:
+            self._tests.add(text)
+        return text
+
+    def total(self, parts: Sequence[Any]) -> str:
+        if len(parts) > _LONGEST_SUM:
+            starts = range(0, len(parts), _LONGEST_SUM)
+            return self.total(
+                self.named([self.total(parts[at : at + _LONGEST_SUM]) for at in starts])
+            )
+        texts = list(map(self._shallow, parts or [0.0]))
+        return limited(f"({' + '.join(texts)})") if texts[1:] else texts[0]
+
+    def _sum(self, left: Any, sign: str, right: Any) -> str:
+        """A chain of additions needs no brackets of its own."""
+        parts = self._sums.get(left, 1)
+        if parts == _LONGEST_SUM:
+            left, parts = self.once(left), 1
+        start = left[1:-1] if parts > 1 else self._shallow(left)
+        self._sums[text := f"({start} {sign} {self._shallow(right)})"] = parts + 1
+        return text
+
+    def _sized(self, operator: str, left: Any, right: Any) -> str:
+        """A product, quotient or power, which is 0 if too small and NULL if too large."""
+        if operator == "*" and not isinstance(left, str):
+            return self._scaled(left, right)
+        if operator == "*" and not isinstance(right, str):
+            return self._scaled(right, left)
+        first, second = self._repeated(left), self._repeated(right)
+        logs = [f"LN(NULLIF(ABS({each}), 0))" for each in (first, second)]
+        if operator == "^":
+            result, size = f"POWER({first}, {second})", self._sized("*", right, logs[0])
+            zero = [(f"{first} = 0", self.case([(f"{second} >= 0", result)]))]
+            zero.append((f"{first} < 0 AND {second} <> ROUND({second})", "NULL"))
+        else:
+            result = f"{first} * {second}" if operator == "*" else f"{first} / NULLIF({second}, 0)"
+            size = (" + " if operator == "*" else " - ").join(logs)
+            zero = [(f"{first} = 0 OR {second} = 0", result)]
+        size = self._repeated(size)
+        return self.case(
+            [*zero, (f"{size} < {_LEAST_LOG}", 0.0), (f"{size} < {_GREATEST_LOG}", result)]
+        )
+
+    def _scaled(self, factor: float, value: Any) -> str:
+        if not isinstance(value, str):
+            return self.text(factor * value)
+        size = abs(factor)
+        shrinks = 0 < size < 1 and self.dialect == "postgres"
+        if value in self._tests or not (shrinks or size > 1):
+            return f"({self.text(factor)} * {self._shallow(value)})"
+        value = self._repeated(value)
+        product = f"{self.text(factor)} * {value}"
+        if shrinks:
+            return self.case([(f"ABS({value}) < {self.text(1e-322 / size)}", 0.0)], product)
+        return self.case([(f"ABS({value}) < {self.text(LARGEST / size)}", product)])
+
+    def _shallow(self, value: Any) -> str:
+        text = self.text(value)
+        depths = accumulate(1 if each == "(" else -1 for each in re.findall("[()]", text))
+        return self.once(text) if max(depths, default=0) > _DEEPEST else text
+
+    def _repeated(self, value: Any) -> str:
+        text = self._shallow(value)
+        return self.once(text) if len(text) > _LONGEST_REPEATED else text
 
     def by_range(
         self, value: Any, cuts: Sequence[float], values: Sequence[float], codes: dict[float, float]
     ) -> str:
+        value = self._repeated(value)
         tests = [
             *(f"= {self.text(code)}" for code in codes),
             *(f"< {self.text(cut)}" for cut in cuts),
@@ -165,51 +168,20 @@ class _Sql:
         )
         return f"(CASE {' '.join(branches)} END)"
 
-    @staticmethod
-    def limited(text: str) -> str:
-        if len(text) > _LONGEST:
-            raise OddsmithError(
-                "The query would be over 50 MB, which is the limit. Simplify the model."
-            )
-        return text
-
-
-def _spellings(level: str) -> set[str]:
-    """How a database may print a level in lower case. SQLite lowers only the letters of ASCII."""
-    level = level.strip(" ")
-    found = {level.lower(), re.sub("[A-Z]", lambda letter: letter[0].lower(), level)}
-    if re.fullmatch(r"-?(0|[1-9]\d*)", level):
-        found.add(f"{level}.0")
-    return found | {"true": {"1"}, "false": {"0"}}.get(level.lower(), set())
-
 
 def to_sql(model: Model, table: str, dialect: SqlDialect, keep: Sequence[str]) -> str:
     require_choice("dialect", dialect, SqlDialect)
     require(isinstance(table, str) and bool(table), "table", table, "the name of a table")
     sql = _Sql(dialect)
-    walk, equations = (
-        Walk(sql, model.schema, model.roles, fills=model.settings.missing != "error"),
-        np.atleast_2d(model.estimates),
-    )
-    scores = [f"score_{place}" for place in range(len(equations))]
-    inner = [
-        f"{walk.predictor(row)} AS {name}" for row, name in zip(equations, scores, strict=True)
-    ]
-    kept = [keep] if isinstance(keep, str) else list(keep)
-    inner += [f"source.{sql.identifier(name)} AS kept_{place}" for place, name in enumerate(kept)]
-    outer = [(name, f"kept_{place}") for place, name in enumerate(kept)]
+    fills, new_levels = model.settings.missing != "error", model.method == "penalized"
+    walk = Walk(sql, model.schema, model.roles, fills, new_levels)
+    scores = sql.named([walk.predictor(row) for row in np.atleast_2d(model.estimates)])
     # Some databases rank NaN above every number, so this also rules that out.
-    known = " AND ".join(f"ABS({score}) < 1e300" for score in scores)
-    outer += [
-        (name, f"CASE WHEN {known} THEN {value} END")
-        for name, value in _outputs(model, sql, scores)
-    ]
+    known = sql.once(" AND ".join(f"ABS({score}) < {LARGEST}" for score in scores))
+    outputs = [(name, sql.column(name)) for name in ([keep] if isinstance(keep, str) else keep)]
+    outputs += [(name, sql.case([(known, value)])) for name, value in _outputs(model, sql, scores)]
     parts = table.split(".") if re.fullmatch(r"\w+(\.\w+){1,2}", table) else [table]
-    columns = ",\n  ".join(f"{value} AS {sql.identifier(name)}" for name, value in outer)
-    scored = ",\n    ".join(inner)
-    source = sql.source(".".join(map(sql.identifier, parts)))
-    scoring = f"  SELECT\n    {scored}\n  FROM {source} AS source"
-    return f"SELECT\n  {columns}\nFROM (\n{scoring}\n) AS scored"
+    return sql.select(outputs, ".".join(map(sql.identifier, parts)))
 
 
 def _outputs(model: Model, sql: _Sql, scores: list[str]) -> list[tuple[str, str]]:
@@ -219,12 +191,12 @@ def _outputs(model: Model, sql: _Sql, scores: list[str]) -> list[tuple[str, str]
     if model.family == "logistic":
         scores = [scores[0] if label == model.event else "0e0" for label in classes]
 
-    def share(own: str) -> str:
-        gaps = [f"({other} - {own})" for other in scores if other != own]
-        odds = [_ODDS.format(gap) for gap in gaps]
-        return sql.limited(f"1e0 / {sql.total(['1e0', *odds])}")
+    def share(place: int) -> str:
+        # Two classes may have the very same score, and so the same name.
+        gaps = [f"({other} - {scores[place]})" for other in scores[:place] + scores[place + 1 :]]
+        return f"1e0 / {sql.total([1.0, *(f'({_ODDS.format(gap)})' for gap in gaps)])}"
 
-    outputs = [(f"p_{label}", share(own)) for label, own in zip(classes, scores, strict=True)]
+    outputs = [(f"p_{label}", share(place)) for place, label in enumerate(classes)]
     if model.family == "multinomial":
         tests = (
             " AND ".join(f"{own} >= {later}" for later in scores[at + 1 :])
@@ -240,7 +212,6 @@ def _outputs(model: Model, sql: _Sql, scores: list[str]) -> list[tuple[str, str]
         ("prediction", f"CASE WHEN {called} THEN {labels[event]} ELSE {labels[1 - event]} END")
     )
     if scale := model.scale:
-        outputs.append(
-            ("points", f"{sql.text(scale.offset)} - {sql.text(scale.factor)} * {scores[event]}")
-        )
+        scaled = sql.apply("*", float(scale.factor), scores[event])
+        outputs.append(("points", sql.apply("-", float(scale.offset), scaled)))
     return outputs

@@ -4,8 +4,11 @@ SQL, ONNX and the scorer of single records are each an `Algebra`. One walk over 
 them all, so they cannot disagree about what a term means.
 """
 
+import re
 from collections.abc import Mapping, Sequence
-from math import nan, sqrt
+from contextlib import suppress
+from dataclasses import dataclass
+from math import isfinite, nan, sqrt
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,9 +24,37 @@ from oddsmith.schema.rows import Roles
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.terms import Factor, Gap, Numeric, Term, factors_of
 from oddsmith.schema.words import Text
-from oddsmith.tables.columns import label_key
-from oddsmith.tables.dialect import DateOrder
+from oddsmith.tables.columns import Label, label_key
+from oddsmith.tables.dialect import DateOrder, Decimal
 from oddsmith.wording import quote
+
+
+@dataclass(frozen=True)
+class Source:
+    """A column, and what the model knows of how its cells are written."""
+
+    column: str
+    absent: tuple[Label, ...]
+    """The values that were declared to be missing."""
+    characters: str = ""
+    dates: DateOrder | None = None
+    decimal: Decimal = "."
+    thousands: str = ""
+    signs: tuple[str, ...] = ()
+
+    @property
+    def absent_numbers(self) -> list[float]:
+        if self.dates:
+            return [day for each in self.absent if isfinite(day := iso_days(str(each)))]
+        return [float(key) for key in map(label_key, self.absent) if not isinstance(key, str)]
+
+
+def iso_days(label: str) -> float:
+    """Since 1970, if this is how a column of dates gives a label, and otherwise NaN."""
+    with suppress(ValueError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d(T[\d:]+)?", label):
+            return float(np.datetime64(label, "s").astype(np.int64)) / 86400
+    return nan
 
 
 class Algebra(Protocol):
@@ -34,14 +65,7 @@ class Algebra(Protocol):
 
     name: str
 
-    def number(
-        self,
-        column: str,
-        dates: DateOrder | None,
-        missing: Any,
-        usual: Any,
-        codes: Mapping[float, Any],
-    ) -> Any:
+    def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> Any:
         """`missing` where the column has no value, and its entry where it has one of the `codes`.
 
         Elsewhere that value, or `usual` if that is not `None`.
@@ -55,7 +79,8 @@ class Algebra(Protocol):
 
     def total(self, parts: Sequence[Any]) -> Any: ...
 
-    def by_level(self, column: str, values: dict[str, Any], missing: Any, other: Any) -> Any: ...
+    def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> Any:
+        """`other` is for a label that is surely none of the levels."""
 
     def by_range(
         self, value: Any, cuts: Sequence[float], values: Sequence[float], codes: dict[float, float]
@@ -64,9 +89,12 @@ class Algebra(Protocol):
 
 
 class Walk:
-    def __init__(self, algebra: Algebra, schema: Schema, roles: Roles, fills: bool) -> None:
-        """Unless it `fills`, a missing value makes the result unknown."""
-        self._algebra, self._schema, self._roles, self._fills = algebra, schema, roles, fills
+    def __init__(
+        self, algebra: Algebra, schema: Schema, roles: Roles, fills: bool, new_levels: bool
+    ) -> None:
+        """Unless it `fills`, a missing value makes the result unknown; so with `new_levels`."""
+        self._algebra, self._schema, self._roles = algebra, schema, roles
+        self._fills, self._new_levels = fills, new_levels
         self._guesses: dict[tuple[str, str | None], Any] = {}
         if schema.fills:
             self._guesses = self._guessed(schema.fills)
@@ -74,7 +102,7 @@ class Walk:
     def predictor(self, coefficients: Floats) -> Any:
         schema, offset = self._schema, self._roles.offset
         parts = self._parts(schema.terms, coefficients, schema.intercept)
-        return self._algebra.total([*parts, *([self._expression(offset)] if offset else [])])
+        return self._algebra.total([*parts, *([self._expression(offset, nan)] if offset else [])])
 
     def _parts(self, terms: Sequence[Term], coefficients: Floats, intercept: bool) -> list[Any]:
         parts, start = [float(coefficients[0])] * intercept, int(intercept)
@@ -104,7 +132,7 @@ class Walk:
                 continue
             for level, first in zip(term.levels, firsts, strict=False):
                 own = {str(each): apply("-", float(each == level), first) for each in term.levels}
-                distances.append(self._by_level(term.column, own, 0.0, nan))
+                distances.append(self._by_level(term, own, 0.0, self._new(0.0)))
         known = algebra.named(distances)
         guesses = algebra.named([combined(row, known) for row in fills.second])
         return {
@@ -153,24 +181,25 @@ class Walk:
             level: self._product(inner, row) for level, row in zip(last.levels, rows, strict=True)
         }
         named = {level: effect for level, effect in effects.items() if level is not None}
+        average = self._product(inner, np.array(last.shares) @ rows)
         if (last.column, last.levels[0]) in self._guesses:
             shared = [
                 self._algebra.apply("*", effect, self._guesses[last.column, level])
                 for level, effect in named.items()
             ]
             missing = self._algebra.total([effects.get(None, 0.0), *shared])
-        elif None in effects:
-            missing = effects[None]
         else:
-            missing = self._product(inner, np.array(last.shares) @ rows)
-        return self._by_level(last.column, named, self._gap(missing), nan)
+            missing = effects.get(None, average)
+        # A zero is still unknown if the other factors are.
+        new = self._product(inner, np.zeros(width)) if last.penalized else average
+        return self._by_level(last, named, self._gap(missing), self._new(new))
 
     def _bins(self, term: Bins, effects: list[float]) -> Any:
         algebra, missing = self._algebra, self._gap(effects[-2])
         if term.category is not None:
             pairs = zip(term.category.levels, term.groups, strict=True)
             named = {level: effects[group] for level, group in pairs if level is not None}
-            return self._by_level(term.column, named, missing, nan)
+            return self._by_level(term.category, named, missing, self._new(effects[-1]))
         ranges = len(term.cuts) + 1
         codes = dict(zip(term.asked.special, effects[ranges:], strict=False))
         found = algebra.by_range(self._number(term, nan), term.cuts, effects[:ranges], codes)
@@ -212,13 +241,14 @@ class Walk:
             return columns
         return [value]
 
-    def _expression(self, expression: Expression) -> Any:
+    def _expression(self, expression: Expression, unlabelled: float = 0.0) -> Any:
+        """A test of a missing label gives `unlabelled`."""
         stack: list[Any] = []
         for step in expression.steps:
             if isinstance(step, Variable):
                 stack.append(self._variable(step))
             elif isinstance(step, Is):
-                stack.append(self._by_level(step.column, {step.label: 1.0}, 0.0, 0.0))
+                stack.append(self._by_level(step, {step.label: 1.0}, unlabelled, 0.0))
             elif isinstance(step, str):
                 operands = [stack.pop() for _ in range(1 + (step in BINARY))][::-1]
                 stack.append(self._algebra.apply(step, *operands))
@@ -238,15 +268,15 @@ class Walk:
         usual: Any = None,
         codes: Mapping[float, Any] | None = None,
     ) -> Any:
-        declared = map(label_key, self._roles.missing_in(of.column))
-        absent = {float(each): missing for each in declared if not isinstance(each, str)}
-        return self._algebra.number(
-            of.column, of.dates, missing, usual, {**(codes or {}), **absent}
-        )
+        source = Source(of.column, self._roles.missing_in(of.column), dates=of.dates)
+        return self._algebra.number(source, missing, usual, codes or {})
 
-    def _by_level(self, column: str, values: dict[str, Any], missing: Any, other: Any) -> Any:
-        absent = dict.fromkeys(map(str, self._roles.missing_in(column)), missing)
-        return self._algebra.by_level(column, values | absent, missing, other)
+    def _by_level(self, of: Category | Is, values: dict[str, Any], missing: Any, other: Any) -> Any:
+        source = Source(of.column, self._roles.missing_in(of.column))
+        return self._algebra.by_level(source, values, missing, other)
+
+    def _new(self, value: Any) -> Any:
+        return value if self._new_levels else nan
 
     def _gap(self, value: Any) -> Any:
         return value if self._fills else nan

@@ -1,0 +1,88 @@
+"""Exports, run in the real engines. Each gives a frame of outputs in the order of the rows."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import onnx
+import onnxruntime
+import pandas as pd
+import psycopg
+import pytest
+
+DIALECTS = ["duckdb", "sqlite", "postgres"]
+TABLE = "new 'rows\" x"
+_TYPES = {"f": "DOUBLE PRECISION", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP"}
+
+
+def connect(dialect):
+    """In a session whose zone and style of dates are not those of Python."""
+    if dialect == "sqlite":
+        return sqlite3.connect(":memory:")
+    if dialect == "duckdb":
+        connection = duckdb.connect()
+        connection.execute("SET GLOBAL TimeZone = 'Asia/Tokyo'")
+        return connection
+    if "ODDSMITH_TEST_POSTGRES" not in os.environ:
+        pytest.skip("set ODDSMITH_TEST_POSTGRES to the address of a server")
+    options = "-c TimeZone=Asia/Tokyo -c DateStyle=SQL,DMY"
+    return psycopg.connect(os.environ["ODDSMITH_TEST_POSTGRES"], options=options)
+
+
+def in_sql(dialect, model, rows):
+    rows = rows.assign(id=range(len(rows)))
+    columns = ", ".join(
+        f"{_quoted(name)} {_TYPES.get(kind.kind, 'TEXT')}{'TZ' * hasattr(kind, 'tz')}"
+        for name, kind in rows.dtypes.items()
+    )
+    dates = {name: str for name, kind in rows.dtypes.items() if kind.kind == "M"}
+    values = rows.astype(dates).astype(object).where(rows.notna(), None)
+    with closing(connect(dialect)) as connection:
+        cursor = connection.cursor()
+        cursor.execute(f"CREATE TEMPORARY TABLE {_quoted(TABLE)} ({columns})")
+        if dialect == "duckdb":  # It inserts single rows slowly.
+            cursor.register("given", values)
+            cursor.execute(f"INSERT INTO {_quoted(TABLE)} SELECT * FROM given")
+        else:
+            marks = ", ".join(["%s" if dialect == "postgres" else "?"] * rows.shape[1])
+            insert = f"INSERT INTO {_quoted(TABLE)} VALUES ({marks})"
+            cursor.executemany(insert, values.to_numpy().tolist())
+        cursor.execute(model.to_sql(TABLE, dialect, keep=["id"]))
+        found = pd.DataFrame(cursor.fetchall(), columns=[each[0] for each in cursor.description])
+    return found.sort_values("id", ignore_index=True).drop(columns="id")
+
+
+def in_onnx(model, rows):
+    graph = model.to_onnx()
+    onnx.checker.check_model(graph, full_check=True)
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    feed = {}
+    for each in session.get_inputs():
+        values = rows[each.name]
+        if each.type == "tensor(string)":
+            values = values.astype(object).where(values.notna(), "").astype(str)
+        elif values.dtype.kind == "M":
+            values = (values - pd.Timestamp(0, tz=values.dt.tz)) / pd.Timedelta(days=1)
+        feed[each.name] = values.to_numpy(object if "string" in each.type else float)[:, None]
+    found = {}
+    for each, values in zip(session.get_outputs(), session.run(None, feed), strict=True):
+        names = [f"p_{label}" for label in model.classes] if values.shape[1] > 1 else [each.name]
+        found |= dict(zip(names, values.T, strict=True))
+    return pd.DataFrame(found)
+
+
+def scored(target, model, rows):
+    return in_onnx(model, rows) if target == "onnx" else in_sql(target, model, rows)
+
+
+def in_python(model, rows):
+    """The outputs that are numbers."""
+    if model.family == "linear":
+        return model.predict(rows).to_frame()
+    frame = model.predict_proba(rows).add_prefix("p_")
+    return frame.assign(points=model.points(rows)) if model.scale else frame
+
+
+def _quoted(name):
+    return '"{}"'.format(name.replace('"', '""'))
