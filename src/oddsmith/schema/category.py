@@ -1,5 +1,8 @@
 """A column of labels, with a coefficient for each level."""
 
+import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +11,14 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Indices, Mask
 from oddsmith.schema.encoded import Levels, Numbers
 from oddsmith.schema.reader import OneColumn, Reader
-from oddsmith.tables.columns import Labels, is_missing_marker, match_labels
+from oddsmith.tables.columns import (
+    MISSING_MARKERS,
+    NOT_AVAILABLE,
+    Label,
+    Labels,
+    is_missing_marker,
+    match_labels,
+)
 from oddsmith.wording import quote, suggestion
 
 _REGIONS = frozenset(["EMEA", "APAC", "LATAM"])
@@ -39,6 +49,22 @@ def without_markers(labels: Labels) -> Labels:
     return replace(labels, codes=codes)
 
 
+def rare_characters(labels: Iterable[Label]) -> str:
+    """Those that stand for others, such as wide letters. An export must be told to expect them."""
+    text = "".join(map(str, labels))
+    return "".join(
+        each
+        for each in ([] if text.isascii() else sorted(set(text)))
+        if not each.isascii() and (each.isdecimal() or not unicodedata.is_normalized("NFKC", each))
+    )
+
+
+def markers_among(levels: Iterable[str | None]) -> frozenset[str]:
+    """What means a gap if it is no level. Whole numbers have the markers of any numbers."""
+    whole = all(level is None or re.fullmatch(r"-?(0|[1-9]\d*)", level) for level in levels)
+    return MISSING_MARKERS if whole else NOT_AVAILABLE
+
+
 class Category(OneColumn, tag="category", frozen=True):
     levels: tuple[str | None, ...]
     """`None` is the level of missing values."""
@@ -50,6 +76,8 @@ class Category(OneColumn, tag="category", frozen=True):
     """Whether training had missing values, even if too few for a level."""
     penalized: bool = False
     """Whether a penalty draws every level towards zero, which is then a new level's effect."""
+    characters: str = ""
+    """The `rare_characters` of the other spellings that training took for its levels."""
 
     def __post_init__(self) -> None:
         if not len(self.levels) == len(self.shares) > 0:
@@ -70,6 +98,10 @@ class Category(OneColumn, tag="category", frozen=True):
     def names(self) -> list[str]:
         return [f"{self.column}[{level}]" for level in self.level_names[self.reference :]]
 
+    @cached_property
+    def _markers(self) -> frozenset[str]:
+        return markers_among(self.levels)
+
     def encode(self, reader: Reader) -> Levels | Numbers:
         codes, gaps = self.codes(reader)
         levels, guesses = Levels(codes, self.shares, self.reference), reader.guesses or {}
@@ -89,7 +121,11 @@ class Category(OneColumn, tag="category", frozen=True):
         missing = self.levels.index(None) if None in self.levels else average
         gap, unseen = -1, -2
         matches = [
-            match if match is not None else gap if is_missing_marker(label) else unseen
+            match
+            if match is not None
+            else gap
+            if str(label).casefold() in self._markers
+            else unseen
             for label, match in zip(
                 labels.levels, match_labels(labels.levels, self.levels), strict=True
             )

@@ -62,6 +62,8 @@ class Is(Record, tag="is", frozen=True):
 
     column: str
     label: str
+    characters: str = ""
+    """The `rare_characters` of the column in training."""
 
     def values(self, reader: Reader) -> Floats:
         labels = reader.table.column(self.column).labels()

@@ -7,9 +7,9 @@ from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.binning import bin_levels, bin_numbers
 from oddsmith.schema.bins import Binning, Bins
-from oddsmith.schema.category import Category, without_markers
+from oddsmith.schema.category import Category, rare_characters, without_markers
 from oddsmith.schema.curves import Computed, Polynomial, Spline, harrell_knots, orthogonal_constants
-from oddsmith.schema.expression import Expression, Is, Variable
+from oddsmith.schema.expression import Expression, Is, Step, Variable
 from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.quantiles import median
@@ -68,11 +68,15 @@ def learn_factor(
             f"{count(len(text.runs), 'run')} of characters."
         )
         return text
-    steps = (variables[s.column] if isinstance(s, Variable) else s for s in wanted.expression.steps)
-    expression = Expression(wanted.expression.text, tuple(steps))
-    for step in expression.steps:
-        if isinstance(step, Is):
-            _require_level(table.column(step.column), step.label)
+
+    def learnt(step: Step) -> Step:
+        if not isinstance(step, Is):
+            return variables[step.column] if isinstance(step, Variable) else step
+        _require_level(table.column(step.column), step.label)
+        labels = table.column(step.column).labels()
+        return changed(step, characters=rare_characters([*labels.levels, *labels.respelt]))
+
+    expression = Expression(wanted.expression.text, tuple(map(learnt, wanted.expression.steps)))
     if wanted.form == "plain":
         return Computed(label, expression)
     if wanted.form == "raw":
@@ -139,7 +143,9 @@ def _category(
         present.sort(key=lambda place: place != first)
     levels = tuple(str(labels.levels[at]) if at < len(labels.levels) else None for at in present)
     shares = tuple((counts[present] / counts[present].sum()).tolist())
-    term = Category(column.name, levels, shares, True, expected)
+    term = Category(
+        column.name, levels, shares, True, expected, False, rare_characters(labels.respelt)
+    )
     if len(levels) == 1:
         notes.append(f"{name} has only one level, so it has no effect.")
     if labels.respelt:
