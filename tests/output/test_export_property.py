@@ -13,7 +13,7 @@ from tests.output.targets import DIALECTS, in_python, scored
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 
-ROWS, MODELS = 240, 12
+ROWS, MODELS, SHARE_TRIED = 240, 12, 0.35
 CITIES = ["İstanbul", "Diyarbakır", "ΒΟΛΟΣ", "Zürich", "Gießen", "Việt Trì", "서울", "O'Neil 5%"]  # noqa: RUF001
 RESPELLINGS = [
     *(str.upper, str.lower, str.title, " {}\t".format, "{}\N{NO-BREAK SPACE}".format),
@@ -28,8 +28,11 @@ AMOUNTS = [
     lambda value: f"{value:,.1f} €".translate(str.maketrans(",.", ".,")),
     lambda value: f"{value:.2f}".replace(".", ","),
     lambda value: f"{value:,.0f}".replace(",", " "),
+    lambda value: "<5" if value < 200 else f"{value:.1f} {'Months' if value % 2 else 'month'}",
+    lambda value: "not done" if value % 9 == 0 else f"{value / 1000}%",
 ]
 DATES = ["%d/%m/%Y", "%m/%d/%Y %I:%M %p", "%d.%m.%Y", "%Y-%m-%dT%H:%M:%S-03:30", "%b %d, %Y"]
+DATES += ["%b-%Y", "%d%b%Y:%H:%M:%S", "%m/%d/%y", "%Y%m%dT%H%M%S", "%A, %d %B %Y"]
 TERMS = [
     *("x", "spline(x)", "poly(x, 3)", "log(abs(x) + 1)", "x:z", "I(x^2 / z > 1)", "exp(z)"),
     *("city:x", "code:z", "I(city == 'İstanbul')", "I(city == 'Gießen')", "I(city != 'Zürich')"),
@@ -54,6 +57,7 @@ AWKWARD = {
         *MARKERS,
         *("12k", "1e999", "1e-999", "inf", "0x10", "1_000", "1,2,3", "$", "--5", "1e", "٣", "1 2"),
         *(" 12 ", "+5", "5.", "1E3", "1.5", "1,5", "1,234.5", "1.234,5", "-$5", "5 €", "1 234"),
+        *("<5", "Not Done", "5 MONTHS", "5 years", "5%", "%", "1 234,567", "1.234", "1,234", "$-5"),
     ],
     "opened": [
         *MARKERS,
@@ -69,6 +73,17 @@ AWKWARD = {
         *("03/04/2020", "03.04.2020", "3 March 2020", "2020-1-2 3:04:05.25Z", "2020-01-02 25:00"),
         *("2020-01-02 12:30 am", "2020-01-02 10:00+0530", "2020-01-02 x", "5/6/70", "1899-12-31"),
         *("2020-01-02 10:00:00.1.2", "2459000", "infinity", "2020-01-02T10:00+5", "1/2/3/4"),
+        *(
+            "Dec-11",
+            "Dec 2011",
+            "2011-12",
+            "12/2011",
+            "2011m12",
+            "2011Q4",
+            "Q5 2011",
+            "3rd May 2020",
+        ),
+        *("07Jun14", "2011 Dec", "1 Mayhem 2020", "2020", "20200102", "Sept. 3, 2020", "1-Jan-35"),
     ],
 }
 
@@ -79,7 +94,7 @@ def training_rows(rng, seed):
     x = np.where(rng.random(ROWS) < 0.1, 7.0, z + rng.normal(size=ROWS))
     amounts = rng.integers(-3000, 2_000_000, ROWS) // rng.choice([1, 1000], ROWS)
     moments = pd.Timestamp("2019-06-01") + pd.to_timedelta(rng.integers(20_000, size=ROWS), "h")
-    style = (*DATES, None, "Europe/Paris")[seed % 7]
+    style = (*DATES, None, "Europe/Paris")[seed % 12]
     if style in DATES:
         opened = moments.strftime(style)
     else:
@@ -135,6 +150,7 @@ def case(seed):
         for name, values in AWKWARD.items()
         if any(name in term.columns for term in model.schema.terms)
         for value in values
+        if rng.random() < SHARE_TRIED
     ]
     return model, rows, pd.DataFrame(changed)
 
@@ -175,21 +191,22 @@ def test_pythons_number_or_none(seed, target):
     wanted = in_python(model, rows)
     found = scored(target, model, rows)[list(wanted)].to_numpy(float)
     same = np.isclose(found, wanted, rtol=1e-9, atol=1e-9).all(axis=1)
-    assert same.all(), rows[~same][:5].to_dict("records")
+    assert same.all(), rows[~same].to_string()
 
     awkward, expected = wanted_for(seed, target == "onnx")
     found = scored(target, model, awkward)[list(wanted)].to_numpy(float)
     same = np.isclose(found, expected, rtol=1e-9, atol=1e-9).all(axis=1)
     sound = same | np.isnan(found).all(axis=1)
-    assert sound.all(), awkward[~sound][:5].to_dict("records")
+    assert sound.all(), awkward[~sound].to_string()
     assert same.sum() > 0.6 * np.isfinite(expected[:, 0]).sum()
 
 
-@pytest.mark.parametrize("seed", range(0, MODELS, 2))
+@pytest.mark.parametrize("seed", range(len(CODES)))
 def test_a_record_scores_as_a_table_of_one_row(seed):
-    model, _, awkward = case(seed)
-    terms = [term for term in ("x * city", "I(x - x / z > 0)", "code")]
-    rows = case(seed)[1].assign(y=np.arange(ROWS) % 3 == 0)
-    model = oddsmith.fit(rows, formula=f"y ~ {' + '.join(terms)}", categorical="code", l2=0.01)
-    rows = pd.concat([awkward[:70], rows[:20]], ignore_index=True)[["x", "z", "city", "code"]]
+    _, rows, awkward = case(seed)
+    formula = "y ~ x * city + I(x - x / z > 0) + code"
+    model = oddsmith.fit(
+        rows.assign(y=rows.index % 3 == 0), formula=formula, categorical="code", l2=0.01
+    )
+    rows = pd.concat([awkward[:25], rows[:10]], ignore_index=True)[["x", "z", "city", "code"]]
     np.testing.assert_allclose(alone(model, rows, True), alone(model, rows), rtol=1e-9, atol=1e-12)

@@ -47,6 +47,14 @@ def _defined(value: float) -> float:
     return value
 
 
+def _spelt(label: Any) -> str:
+    if isinstance(label, float | np.floating):
+        return str(plain_number(_defined(float(label))))
+    if not isinstance(label, (str, *_PLAIN_NUMBERS)):
+        raise _Unusual
+    return str(label)
+
+
 def _value(each: Any) -> Value:
     return each if callable(each) else lambda record: each
 
@@ -86,20 +94,17 @@ class _Closures:
         )
 
     def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> Value:
+        column = source.column
         # A table trims and composes a label before it looks for its level.
         known = {
             level: _value(each)
             for level, each in values.items()
-            if level.isprintable() and level == unicodedata.normalize("NFC", level).strip()
+            if level.isprintable() and "" != level == unicodedata.normalize("NFC", level).strip()
         }
 
         def read(record: Mapping[str, Any]) -> float:
-            label = record[source.column]
-            if isinstance(label, float | np.floating):
-                label = plain_number(float(label)) if math.isfinite(label) else None
-            if not isinstance(label, (str, *_PLAIN_NUMBERS)):
-                raise _Unusual
-            return known[str(label)](record)
+            label = record[column]
+            return known[label if type(label) is str else _spelt(label)](record)
 
         return read
 

@@ -14,7 +14,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.model.model import Model
 from oddsmith.output.onnx_labels import Patterns
 from oddsmith.output.spellings import DOUBT, Spellings
-from oddsmith.schema.algebra import Source, Walk
+from oddsmith.schema.algebra import LARGEST, Source, Walk
 from oddsmith.schema.inputs import inputs_of
 
 try:
@@ -39,6 +39,8 @@ class _Graph:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.inputs: dict[str, int] = {}
+        self.word_codes: dict[str, str] = {}
+        """What to feed for each word that training had among numbers."""
         self._made: dict[object, str] = {}
         self._places: dict[object, str] = {}
         self._prefix = "_"
@@ -73,8 +75,12 @@ class _Graph:
 
     def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> str:
         value = self.input(source.column, TensorProto.DOUBLE)
+        for word, code in source.notation.codes.items():
+            self.word_codes[f"{source.column}[{word}]"] = repr(code)
         found = value if usual is None else usual
-        found = self.node("Where", self.node("IsInf", value), math.nan, found)
+        found = self.node(
+            "Where", self.node("Less", self.node("Abs", value), LARGEST), found, math.nan
+        )
         for code, instead in {**codes, **dict.fromkeys(source.absent_numbers, missing)}.items():
             found = self.node("Where", self.node("Equal", value, code), instead, found)
         return self.node("Where", self.node("IsNaN", value), missing, found)
@@ -198,13 +204,15 @@ def to_onnx(model: Model) -> Any:
     outputs_ = [
         helper.make_tensor_value_info(name, kind, ["rows", width]) for name, kind, width in outputs
     ]
-    return helper.make_model(
+    made = helper.make_model(
         helper.make_graph(graph.nodes, "oddsmith", inputs_, outputs_, graph.constants),
         opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid("ai.onnx.ml", 2)],
         ir_version=9,
         producer_name="oddsmith",
         producer_version=__version__,
     )
+    helper.set_model_props(made, graph.word_codes)
+    return made
 
 
 def _classified(model: Model, graph: _Graph, scores: list[str]) -> list[tuple[str, Any, int]]:

@@ -14,9 +14,9 @@ from itertools import groupby
 
 from oddsmith.caching import cached_property
 from oddsmith.schema.algebra import Source
+from oddsmith.schema.category import markers_among
 from oddsmith.tables.columns import (
     MISSING_MARKERS,
-    NOT_AVAILABLE,
     label_key,
     match_labels,
     plain_number,
@@ -55,8 +55,7 @@ class Spellings:
 
     @cached_property
     def folded(self) -> dict[str, int]:
-        whole = all(re.fullmatch(r"-?(0|[1-9]\d{0,14})", level) for level in self.levels)
-        places = dict.fromkeys(sorted(MISSING_MARKERS if whole else NOT_AVAILABLE), self.missing)
+        places = dict.fromkeys(sorted(markers_among(self.levels)), self.missing)
         for level, key in zip(self.levels, self._keys, strict=True):
             places[_fold(level.strip(PADDING))] = self._places[key]
         for key, place in self._places.items():
@@ -71,7 +70,7 @@ class Spellings:
             if key in self._absent:
                 ends = ["." * isinstance(key, int) + "0" * zeros for zeros in range(7)]
                 places |= {f"{key}{end}": self.missing for end in ["", *ends]}
-        return places | {"": self.missing}
+        return {"": self.missing} | places
 
     @cached_property
     def numerals(self) -> dict[float, int]:

@@ -10,15 +10,15 @@ import numpy as np
 
 from oddsmith.model.model import Model
 from oddsmith.options import require, require_choice
-from oddsmith.output.sql_cells import GAP, LARGEST, Cell
+from oddsmith.output.sql_cells import GAP, Cell
 from oddsmith.output.sql_query import Query, SqlDialect, limited
-from oddsmith.schema.algebra import Source, Walk
+from oddsmith.schema.algebra import LARGEST, Source, Walk
 
 # SQLite's parser has a stack of 100, and an expression may be 1,000 operators deep.
 _DEEPEST, _LONGEST_SUM = 8, 50
 _LONGEST_REPEATED = 200
 # To PostgreSQL an overflow or an underflow is an error, so each result's size is tested first.
-_LEAST_LOG, _GREATEST_LOG = -744, math.floor(math.log(LARGEST))
+_MIN_LOG, _MAX_LOG = -744, math.floor(math.log(LARGEST))
 _FORMS = {
     "negate": "(-1 * {0})",
     "!": "({0} = 0)",
@@ -26,9 +26,7 @@ _FORMS = {
     "log2": f"(CASE WHEN {{0}} > 0 THEN LN({{0}}) / {math.log(2)}e0 END)",
     "log10": f"(CASE WHEN {{0}} > 0 THEN LN({{0}}) / {math.log(10)}e0 END)",
     "log1p": "(CASE WHEN {0} > -1 THEN LN(1 + {0}) END)",
-    "exp": (
-        f"(CASE WHEN {{0}} < {_LEAST_LOG} THEN 0e0 WHEN {{0}} < {_GREATEST_LOG} THEN EXP({{0}}) END)"
-    ),
+    "exp": f"(CASE WHEN {{0}} < {_MIN_LOG} THEN 0e0 WHEN {{0}} < {_MAX_LOG} THEN EXP({{0}}) END)",
     "sqrt": "(CASE WHEN {0} >= 0 THEN SQRT({0}) END)",
     "abs": "ABS({0})",
     # GREATEST and LEAST would pass over a NULL.
@@ -127,9 +125,7 @@ class _Sql(Query):
             size = (" + " if operator == "*" else " - ").join(logs)
             zero = [(f"{first} = 0 OR {second} = 0", result)]
         size = self._repeated(size)
-        return self.case(
-            [*zero, (f"{size} < {_LEAST_LOG}", 0.0), (f"{size} < {_GREATEST_LOG}", result)]
-        )
+        return self.case([*zero, (f"{size} < {_MIN_LOG}", 0.0), (f"{size} < {_MAX_LOG}", result)])
 
     def _scaled(self, factor: float, value: Any) -> str:
         if not isinstance(value, str):

@@ -1,21 +1,23 @@
 """A cell of any type, read in SQL as Python reads it. One that cannot be read gives NULL."""
 
 import math
-
 from collections.abc import Sequence
+
+import pyarrow as pa
 
 from oddsmith.output.spellings import EXACT_INTEGERS, PADDING, Spellings
 from oddsmith.output.sql_dates import written_days
 from oddsmith.output.sql_query import Query
-from oddsmith.schema.algebra import Source, iso_days
+from oddsmith.schema.algebra import LARGEST, Source, iso_days
 from oddsmith.tables.columns import MISSING_MARKERS
+from oddsmith.tables.numerals import split_units
 
-LARGEST = 1e300
-"""No value is let past this, so that no sum overflows."""
 GAP = 1e301
 """Stands for a missing number, as NULL stands for one that cannot be read."""
 
 _NUMERAL = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]{1,3})?"
+_SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+_APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"
 _DUCKDB_NUMBERS = [
     *(sign + size + "INT" for sign in ("", "U") for size in ("TINY", "SMALL", "BIG", "HUGE")),
     *("INTEGER", "UINTEGER", "FLOAT", "DOUBLE", "BOOLEAN"),
@@ -49,15 +51,22 @@ class Cell:
     def number(self) -> str:
         """Or the days since 1970 of a date, or `GAP`."""
         query, source = self._query, self._source
-        lowered = f"LOWER({query.trimmed(self._text, PADDING)})"
         declared = [str(each).strip().lower() for each in source.absent]
+        letters = sorted(set("".join([*declared, *source.notation.words, source.notation.unit])))
+        capitals = {
+            each.upper(): each
+            for each in letters
+            if len(each.upper()) == 1 and not each.isascii() and each.islower()
+        }
+        trimmed = query.trimmed(self._text, PADDING)
+        lowered = f"LOWER({query.replaced(trimmed, capitals)})"
         if source.dates:
             text, moment = query.once(lowered), self._moment()
             value = query.case([moment] if moment else [], written_days(query, text, source))
         else:
             text = query.once(query.case([(f"NOT {self._is_number}", lowered)]))
-            flags = {"true": 1.0, "false": 0.0}
-            written = query.lookup(text, flags, self._numeral(self._plain(text)))
+            words = {"true": 1.0, "false": 0.0} | source.notation.codes
+            written = query.lookup(text, words, self._numeral(self._plain(text)))
             value = query.case([(self._is_number, self._number)], written)
         marked = query.among(text, dict.fromkeys(["", *sorted(MISSING_MARKERS), *declared]))
         value = query.once(value)
@@ -105,39 +114,38 @@ class Cell:
         return query.once(query.case(branches, found))
 
     def _plain(self, text: str) -> str:
-        """With a decimal point, and without what else training had in its numbers."""
-        query, source = self._query, self._source
-        for sign in source.signs:
-            size, spelt = len(sign), query.literal(sign)
-            ends = [
-                (f"SUBSTR({text}, 1, {size}) = {spelt}", f"SUBSTR({text}, {size + 1})"),
-                (
-                    f"SUBSTR({text}, 1, {size + 1}) = '-' || {spelt}",
-                    f"'-' || SUBSTR({text}, {size + 2})",
-                ),
-                (f"LENGTH({text}) <= {size}", text),
-                (
-                    f"SUBSTR({text}, LENGTH({text}) - {size - 1}) = {spelt}",
-                    f"SUBSTR({text}, 1, LENGTH({text}) - {size})",
-                ),
-            ]
-            text = query.once(query.trimmed(query.case(ends, text), PADDING + "\u202f\u2009"))
-        grouping = dict.fromkeys(source.thousands, "_")
-        marks = {"\N{MINUS SIGN}": "-"} if "\N{MINUS SIGN}" in source.characters else {}
-        if source.decimal == ",":
-            marks |= {".": "?"} | grouping | {",": "."}
-        if not marks | grouping:
-            return text
-        text = query.once(query.replaced(text, {"_": "?"} | marks | grouping))
-        if not grouping:
-            return text
+        """With a decimal point, and no unit or marks between the thousands."""
+        query, notation = self._query, self._source.notation
+        text = query.replaced(text, {"\N{MINUS SIGN}": "-", "_": "?"})
+        if notation.unit:
+            text = query.trimmed(self._without_unit(query.once(text)), _SPACES)
+        text = query.once(query.replaced(text, dict.fromkeys(_SPACES + _APOSTROPHES, "_")))
+        if notation.decimal:
+            other = "," if notation.decimal == "." else "."
+            marked = query.case(
+                [(query.like(text, "*_*"), query.replaced(text, {other: "?"}))],
+                query.replaced(text, {other: "_"}),
+            )
+            text = query.once(query.replaced(marked, {",": "."}))
         digit = "[0-9]"
         misplaced = query.like(
             f"(' ' || {text} || ' ')",
             *("*[^0-9]_*", f"*{digit * 4}_*", "*[^0-9_]0*_*", "*.*_*", "*_*e*"),
             *("*_[^0-9]*", "*_?[^0-9]*", "*_??[^0-9_]*", f"*_{digit * 4}*"),
+            *([] if notation.decimal == "." else ["*_??_*"]),  # India groups by twos.
         )
-        return query.once(query.case([(f"NOT {misplaced}", f"REPLACE({text}, '_', '')")]))
+        return query.once(query.case([(f"NOT {misplaced}", query.replaced(text, {"_": ""}))]))
+
+    def _without_unit(self, text: str) -> str:
+        query, forms = self._query, []
+        for before, after in _affixes(self._source.notation.unit):
+            for sign in ("-", "+", "") if before else ("",):
+                start, end = len(sign + before), f"LENGTH({text}) - {len(after)}"
+                ends = f"SUBSTR({text}, 1, {start}) || SUBSTR({text}, {end} + 1)"
+                fits = f"{end} > {start} AND {ends} = {query.literal(sign + before + after)}"
+                within = f"SUBSTR({text}, {start + 1}, {end} - {start})"
+                forms.append((fits, f"'{sign}' || LTRIM({within})"))
+        return query.once(query.case(forms, text))
 
     def _numeral(self, text: str) -> str:
         query = self._query
@@ -166,6 +174,19 @@ class Cell:
             seconds = f"CAST(EXTRACT(EPOCH FROM CAST({spelt} AS {{}})) AS FLOAT8)"
         either = query.case([(zoned, seconds.format("TIMESTAMPTZ"))], seconds.format("TIMESTAMP"))
         return test, f"{either} / 86400"
+
+
+def _affixes(unit: str) -> list[tuple[str, str]]:
+    """What Python takes for this unit before and after a number, the longest first."""
+    pairs = [
+        (spelt[:cut], spelt[cut:])
+        for spelt in (f"{unit}s.", f"{unit}s", f"{unit}.", unit)
+        for cut in range(len(spelt) + 1)
+    ]
+    cased = [(each, after) for before, after in pairs for each in (before.upper(), before.title())]
+    units = split_units(pa.array([f"{before}1{after}" for before, after in cased]))[1].to_pylist()
+    taken = (pair for pair, found in zip(cased, units, strict=True) if found == unit)
+    return list(dict.fromkeys((before.lower(), after) for before, after in taken))
 
 
 def _dates_among(levels: Sequence[str]) -> dict[float, int]:

@@ -6,47 +6,99 @@ from oddsmith.output.sql_query import Query
 from oddsmith.schema.algebra import Source
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_ENDINGS = ["", "uary", "ruary", "ch", "il", "e", "y", "ust", "t", "ember", "tember", "ober"]
+_WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _TWO = "[0-9][0-9]"
 
 
 def written_days(query: Query, text: str, source: Source) -> str:
     """Since 1970, from trimmed text in lower case."""
-    first, rest = _word(query, text)
-    mark, rest = _run(query, rest, "'-/. ,'")
+    first, rest = _word(query, _respelt(query, text))
+    mark, rest = _mark(query, first, rest)
     middle, rest = _word(query, rest)
-    second_mark, rest = _run(query, rest, "'-/. ,'")
+    second_mark, rest = _mark(query, middle, rest)
     last, rest = _run(query, rest, f"'{digits}'")
     one, two, three = (_whole(query, each) for each in (first, middle, last))
     named_one, named_two = (_month(query, each) for each in (first, middle))
+    named = f"COALESCE({named_one}, {named_two}) > 0"
 
-    year_first = f"LENGTH({first}) = 4 AND {one} > 99"
-    # Where training left the order open, a date must settle it by itself.
-    month_first = {"dmy": "FALSE", "mdy": "TRUE", "ymd": f"{two} > 12"}[source.dates or "ymd"]
-    sound = [
-        query.among(mark, ["-", "/", ".", " ", ". "]),
-        query.among(second_mark, ["-", "/", ".", " ", ", ", ". "]),
-    ]
-    if source.dates == "ymd":
-        settled = f"{one} > 12 OR {two} > 12 OR {one} = {two} OR {mark} = '.'"
-        sound.append(f"({settled} OR COALESCE({named_one}, {named_two}) > 0)")
-    elif source.dates == "mdy" and "." not in source.characters:
-        sound.append(f"({mark} <> '.' OR {year_first} OR {two} > 12 OR {named_one} > 0)")
-    leading = query.once(
-        query.case(
-            [(year_first, "'y'"), (f"{named_one} > 0 OR ({two} > 0 AND {month_first})", "'m'")],
-            "'d'",
+    def full(year: str) -> str:
+        latest = source.notation.last_year
+        return query.case(
+            [(f"{year} > 99", year)], f"{year} + 100 * FLOOR(({latest} - {year}) / 100)"
         )
+
+    single = [query.among(each, "-/. ") for each in (mark, second_mark)]
+    parted = (
+        f"({single[0]} OR ({mark} = '. ' AND {named})) "
+        f"AND ({single[1]} OR {second_mark} = ', ' OR ({second_mark} = '. ' AND {named}))"
     )
-    short = f"{three} + (CASE WHEN {three} < 69 THEN 2000 ELSE 1900 END)"
-    years = [(f"{leading} = 'y'", one), (f"{three} > 99", three)]
-    year = query.case(years, None if source.dates == "ymd" else short)
-    month = query.lookup(
-        leading, {"m": f"COALESCE({one}, {named_one})"}, f"COALESCE({two}, {named_two})"
+    whole = f"({parted} OR ({mark} || {second_mark} = '' AND {named_two} > 0)) AND {three} >= 0"
+    # Where training left the order open, a date must settle it by itself.
+    month_first = {
+        "dmy": "FALSE",
+        "mdy": f"({mark} <> '.' OR {two} > 12 OR {one} = {two})",
+        "ymd": f"{three} > 99 AND {two} > 12",
+    }[source.dates or "ymd"]
+    day_first = {
+        "dmy": "TRUE",
+        "mdy": "FALSE",
+        "ymd": f"{three} > 99 AND ({one} > 12 OR {one} = {two} OR {mark} = '.')",
+    }[source.dates or "ymd"]
+    # A month or a quarter counts as its first day.
+    short, ends = f"{second_mark} || {last} || {rest} = ''", f"{rest} = ''"
+    slashed = query.among(mark, "-/")
+    near = f"{short} AND {one} BETWEEN 1900 AND 2099"
+    forms = [
+        (f"{whole} AND {one} > 99", one, f"COALESCE({two}, {named_two})", three),
+        (f"{whole} AND {named_one} > 0", full(three), named_one, two),
+        (f"{whole} AND {named_two} > 0", full(three), named_two, one),
+        (f"{whole} AND {month_first}", full(three), one, two),
+        (f"{whole} AND {day_first}", full(three), two, one),
+        (f"{short} AND {named_one} > 0 AND {two} > 99", two, named_one, 1.0),
+        (
+            f"{short} AND {named_one} > 0 AND {slashed} AND LENGTH({middle}) = 2",
+            full(two),
+            named_one,
+            1.0,
+        ),
+        (f"{short} AND {slashed} AND {two} BETWEEN 1000 AND 2999", two, one, 1.0),
+        (f"{near} AND {slashed} AND LENGTH({middle}) = 2", one, two, 1.0),
+        (f"{near} AND {named_two} > 0", one, named_two, 1.0),
+        (f"{ends} AND {mark} || {middle} || {second_mark} = 'm' AND {one} > 99", one, three, 1.0),
+        (
+            f"{ends} AND {middle} || {second_mark} = 'q' AND {one} > 99",
+            one,
+            f"3 * {three} - 2",
+            1.0,
+        ),
+        (f"{ends} AND {first} || {mark} = 'q' AND {three} > 99", three, f"3 * {two} - 2", 1.0),
+    ]
+    form = query.once(query.case((test, place) for place, (test, *_) in enumerate(forms)))
+    year, month, day = (
+        query.once(query.case(enumerate(parts), of=form))
+        for parts in list(zip(*forms, strict=True))[1:]
     )
-    day = query.lookup(leading, {"y": three, "m": two}, one)
-    days = _civil_days(query, *map(query.once, (year, month, day)))
-    return query.case(
-        [(" AND ".join(sound), f"(86400 * {days} + {_seconds(query, rest)}) / 86400")]
+    return f"(86400 * {_civil_days(query, year, month, day)} + {_seconds(query, rest)}) / 86400"
+
+
+def _respelt(query: Query, text: str) -> str:
+    """Without a day of the week, and with marks between the parts of 20141013t093000."""
+    parts = [(1, 4, "-"), (5, 2, "-"), (7, 5, ":")]
+    start = " || ".join(f"SUBSTR({text}, {at}, {size}) || '{mark}'" for at, size, mark in parts)
+    minutes = f"LTRIM(SUBSTR({text}, 12), ':')"
+    clock = f"SUBSTR({minutes}, 1, 2) || ':' || LTRIM(SUBSTR({minutes}, 3), ':')"
+    return query.once(
+        query.case(
+            [
+                (query.like(text, f"{_TWO * 4}t{_TWO}*"), f"{start} || {clock}"),
+                (
+                    query.among(f"SUBSTR({text}, 1, 3)", _WEEKDAYS),
+                    f"LTRIM(LTRIM({text}, '{ascii_lowercase}'), ', ')",
+                ),
+            ],
+            text,
+        )
     )
 
 
@@ -65,7 +117,7 @@ def _civil_days(query: Query, year: str, month: str, day: str) -> str:
 
 def _seconds(query: Query, text: str) -> str:
     """After midnight in UTC, from what follows the date."""
-    mark, rest = _run(query, text, "', t'")
+    mark, rest = _run(query, text, "', t:'")
     hours, rest = _run(query, rest, f"'{digits}'")
     clock, rest = _run(query, rest, f"'{digits}:.'")
     half = query.once(query.lookup(f"SUBSTR(LTRIM({rest}), 1, 2)", {"am": 0, "pm": 12}, -1))
@@ -81,7 +133,7 @@ def _seconds(query: Query, text: str) -> str:
     stated = _whole(query, hours)
     hour = query.case([(f"{half} < 0", stated)], f"{stated} - 12 * FLOOR({stated} / 12) + {half}")
     sound = [
-        query.among(mark, [" ", "t", ", ", ",t"]),
+        query.among(mark, [" ", "t", ", ", ",t", ":"]),
         f"{stated} <= 24",
         query.like(clock, *(f":[0-5][0-9]{end}" for end in ("", f":{_TWO}", f":{_TWO}.[0-9]*"))),
         f"NOT {query.like(clock, '*.*[:.]*')}",
@@ -101,6 +153,13 @@ def _word(query: Query, text: str) -> tuple[str, str]:
     return _run(query, text, kind)
 
 
+def _mark(query: Query, word: str, text: str) -> tuple[str, str]:
+    """What parts a word from the next, without the ending of "3rd"."""
+    ordinal = query.like(text, *(f"{ending}[-/., ]*" for ending in ("st", "nd", "rd", "th")))
+    after = [(f"{query.like(word, '[0-9]*')} AND {ordinal}", f"SUBSTR({text}, 3)")]
+    return _run(query, query.case(after, text), "'-/. ,'")
+
+
 def _whole(query: Query, word: str) -> str:
     numeric = query.like(word, "[0-9]", _TWO, _TWO * 2)
     return query.once(query.case([(numeric, f"CAST({word} AS DOUBLE PRECISION)")]))
@@ -109,4 +168,4 @@ def _whole(query: Query, word: str) -> str:
 def _month(query: Query, word: str) -> str:
     numbers = {name: float(number) for number, name in enumerate(_MONTHS, start=1)}
     found = query.lookup(f"SUBSTR({word}, 1, 3)", numbers)
-    return query.once(query.case([(f"LENGTH({word}) <= 9", found)]))
+    return query.once(query.case([(query.among(f"SUBSTR({word}, 4)", _ENDINGS), found)]))

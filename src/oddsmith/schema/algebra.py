@@ -20,13 +20,17 @@ from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.expression import BINARY, Expression, Is, Variable
 from oddsmith.schema.fills import Fills
+from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.rows import Roles
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.terms import Factor, Gap, Numeric, Term, factors_of
 from oddsmith.schema.words import Text
 from oddsmith.tables.columns import Label, label_key
-from oddsmith.tables.dialect import DateOrder, Decimal
+from oddsmith.tables.dialect import DateOrder
 from oddsmith.wording import quote
+
+LARGEST = 1e300
+"""An export scores no value from this size up, so that no sum overflows."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,10 @@ class Source:
     column: str
     absent: tuple[Label, ...]
     """The values that were declared to be missing."""
-    characters: str = ""
     dates: DateOrder | None = None
-    decimal: Decimal = "."
-    thousands: str = ""
-    signs: tuple[str, ...] = ()
+    notation: Notation = PLAIN
+    characters: str = ""
+    """As a `Category` has them."""
 
     @property
     def absent_numbers(self) -> list[float]:
@@ -150,11 +153,7 @@ class Walk:
         if isinstance(term, Numeric):
             filled = self._variable(term.variable)
             parts = [algebra.apply("*", float(coefficients[0]), filled)]
-            gap = (
-                [self._term(Gap(term.column, term.dates), coefficients[1:])]
-                if term.indicator
-                else []
-            )
+            gap = [self._term(Gap.of(term.variable), coefficients[1:])] if term.indicator else []
             return algebra.total(parts + gap)
         if isinstance(term, Gap) and term.code is not None:
             return self._number(term, 0.0, 0.0, {term.code: float(coefficients[0])})
@@ -268,11 +267,11 @@ class Walk:
         usual: Any = None,
         codes: Mapping[float, Any] | None = None,
     ) -> Any:
-        source = Source(of.column, self._roles.missing_in(of.column), dates=of.dates)
+        source = Source(of.column, self._roles.missing_in(of.column), of.dates, of.notation)
         return self._algebra.number(source, missing, usual, codes or {})
 
     def _by_level(self, of: Category | Is, values: dict[str, Any], missing: Any, other: Any) -> Any:
-        source = Source(of.column, self._roles.missing_in(of.column))
+        source = Source(of.column, self._roles.missing_in(of.column), characters=of.characters)
         return self._algebra.by_level(source, values, missing, other)
 
     def _new(self, value: Any) -> Any:
