@@ -6,7 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from oddsmith.output.spellings import PADDING, Spellings
+from oddsmith.output.spellings import Spellings
+from oddsmith.tables.text import PADDING
 
 # RE2 refuses a pattern that needs more than a few megabytes.
 _MOST_IN_A_PATTERN = 500

@@ -21,8 +21,8 @@ from oddsmith.tables.columns import (
     match_labels,
     plain_number,
 )
+from oddsmith.tables.text import PADDING
 
-PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
 DOUBT = -1
 """The place of a cell of which Python's reading is not certain."""
 EXACT_INTEGERS = 2.0**53

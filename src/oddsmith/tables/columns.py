@@ -255,6 +255,10 @@ def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[
 
 def label_key(label: Label) -> int | float | str:
     text = unicodedata.normalize("NFKC", str(label)).strip().casefold()
+    # As in training, Turkish letters with and without a dot are one letter in other case.
+    text = text.replace("i\N{COMBINING DOT ABOVE}", "i").replace(
+        "\N{LATIN SMALL LETTER DOTLESS I}", "i"
+    )
     if text in ("true", "false"):
         return int(text == "true")
     # Python would read "1_000", "nan" and "1e5", which are more likely codes than numbers here.

@@ -34,7 +34,7 @@ from oddsmith.wording import quote
 _LONGEST_SCALE = 12
 _RARE_WORDS, _MOST_UNITS, _SAMPLED = 0.02, 3, 200
 _ZERO_PADDED = r"0\d+"
-_PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
+PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,7 @@ class TextColumn(Column):
         keys = pc.utf8_normalize(distinct, "NFC")
         folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(keys, "NFKC")))
         folded = pc.replace_substring(folded, "ß", "ss")
+        folded = pc.replace_substring(folded, "i\N{COMBINING DOT ABOVE}", "i")
         ranked = pa.table({"folded": folded, "rarity": -self._counts, "key": keys})
         order = ["folded", "key"] if self.dialect.keep_case else ["folded", "rarity", "key"]
         places = np.asarray(pc.sort_indices(ranked, [(by, "ascending") for by in order]), np.intp)
@@ -182,7 +183,7 @@ class TextColumn(Column):
     def _encoded(self) -> tuple[Any, Indices]:
         """Each value once, without padding, and where each row's stands; -1 if it is empty."""
         raw = pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
-        trimmed = pc.utf8_trim(raw.dictionary, _PADDING)
+        trimmed = pc.utf8_trim(raw.dictionary, PADDING)
         clean = pc.dictionary_encode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
         places = np.append(np.asarray(clean.indices.fill_null(-1)), np.int32(-1))
         return clean.dictionary, places[np.asarray(raw.indices.fill_null(-1))]
