@@ -98,7 +98,7 @@ def test_codes_keep_their_leading_zeros(fit_text):
         ("x,y\n5%,0\n7%,1\n", "'5%' in row 1"),
         ("1,0\n2,1\n", "no header.*--columns"),
         (gzip.compress(CLEAN.encode())[:-20], "not sound gzip"),
-        (b"PK\x03\x04 and then nothing", "not a sound workbook"),
+        (b"PK\x03\x04 and then nothing", "not sound Excel"),
         (workbook(old=doses(), new=doses()), "'old' and 'new'.*--sheet"),
         ('{"x": 1, "y": 0}\n{"x": 2,\n', "Line 2 of"),
         ("1 1:0.5 99999999:1\n0 1:2\n", "limit is 5,000,000"),
@@ -136,7 +136,7 @@ def column_of(tmp_path, content, name, **options):
     "texts",
     [
         ['"Hi" she said', "plain", '"never closed', "swallowed?", '5" pipe'],
-        ["first", '"opens here', "swallowed?", 'closes here"', "😀 last"],
+        ["first", '"opens here', "swallowed?", 'closes here"', '"😀" last'],
     ],
 )
 @pytest.mark.parametrize("mark", "\t,")

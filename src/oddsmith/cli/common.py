@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import oddsmith
 from oddsmith.errors import OddsmithError
 from oddsmith.files import require_not_an_input
 from oddsmith.options import Unseen
@@ -21,11 +22,12 @@ if TYPE_CHECKING:
 
 Data = Annotated[
     str,
-    typer.Argument(help="CSV, TSV, Parquet, Excel, JSON Lines or LIBSVM; a quoted pattern; or -."),
+    typer.Argument(help="A file (CSV, Parquet, Excel, Stata and more), folder, pattern or -."),
 ]
 Columns = Annotated[
     str | None, typer.Option(help="Names for a file with no header.", metavar="A,B")
 ]
+HeaderRow = Annotated[int | None, typer.Option(help="The row of names; 1 is the first.")]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.", metavar="NAME")]
 Delimiter = Annotated[str | None, typer.Option(help="If not , ; | or tab.", metavar="MARK")]
 Encoding = Annotated[
@@ -61,6 +63,7 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options that say how a file is written. The command gets them as `dialect`."""
     options = {
         "columns": Columns,
+        "header_row": HeaderRow,
         "sheet": Sheet,
         "delimiter": Delimiter,
         "encoding": Encoding,
@@ -81,6 +84,12 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in [*own, *added]}
     return run
+
+
+def load_model(path: Path, dialect: Dialect) -> tuple["Model", Dialect]:
+    """With a dialect that looks for the model's columns."""
+    model = oddsmith.load(path)
+    return model, dialect.asking(model.dialect.wanted)
 
 
 def open_table(data: str, dialect: Dialect) -> "Table":

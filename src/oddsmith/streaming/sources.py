@@ -14,7 +14,7 @@ from oddsmith.memory import available_bytes, parse_size
 from oddsmith.streaming.parts import LocalFiles, Parts
 from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.dialect import PLAIN, Dialect
-from oddsmith.tables.pieces import Piece, bytes_in_memory, can_stream, paths_of, pieces_of
+from oddsmith.tables.pieces import Piece, bytes_in_memory, can_stream, files_of, pieces_of
 from oddsmith.tables.table import Table, as_table, table_of_columns
 
 _ALWAYS_FITS = 2**26
@@ -46,18 +46,18 @@ class Source:
         """`None` for data that can simply be read into memory."""
         if isinstance(data, Source):
             return data
-        budget, paths = None if memory is None else parse_size(memory), paths_of(data)
-        if scheduler and not (paths or is_dask(data)):
+        budget, files = None if memory is None else parse_size(memory), files_of(data)
+        if scheduler and not (files or is_dask(data)):
             raise OddsmithError(
                 "A scheduler needs files that its workers can read, or a Dask collection."
             )
         if not (scheduler or is_dask(data)):
-            needed = bytes_in_memory(paths or [])
+            needed = sum(bytes_in_memory(path) for path, _ in files)
             if needed <= (budget or _ALWAYS_FITS) or needed <= (budget or available_bytes() / 2):
                 return None
-            if budget is None and not all(can_stream(path, dialect) for path in paths or ()):
+            if budget is None and not all(can_stream(path, dialect) for path, _ in files):
                 return None
-        return cls(paths or data, dialect, budget or available_bytes() / 2, scheduler, threads)
+        return cls(files or data, dialect, budget or available_bytes() / 2, scheduler, threads)
 
     @property
     def place(self) -> str:
@@ -78,7 +78,7 @@ class Source:
     @property
     def names(self) -> Sequence[str]:
         """Of the columns of files."""
-        return pieces_of(self.data[:1], self.dialect, _SMALLEST_BATCH)[0].names or ()
+        return pieces_of(self.data[:1], self.dialect, _SMALLEST_BATCH)[0].names
 
     def sample_rows(self, width: int) -> int:
         cells = min(max(self.budget / 200, _SMALLEST_SAMPLE), _LARGEST_SAMPLE)

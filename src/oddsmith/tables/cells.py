@@ -12,69 +12,54 @@ from oddsmith.errors import OddsmithError
 from oddsmith.tables.columns import plain_number
 from oddsmith.tables.dialect import Dialect
 from oddsmith.tables.frames import from_arrow
-from oddsmith.tables.header import find_header, named_table, require_few_columns
-from oddsmith.tables.table import Table
+from oddsmith.tables.header import SNIFFED_RECORDS, find_header, named_table
+from oddsmith.tables.table import Table, require_room
 from oddsmith.wording import listing, quote, suggestion
-
-_SNIFFED_RECORDS = 200
 
 
 def read_workbook(content: bytes, source: object, dialect: Dialect) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineWorkbook
 
-    try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        names = workbook.sheet_names
-        if dialect.sheet is not None and dialect.sheet not in names:
-            hint = suggestion(str(dialect.sheet), names, "sheets")
-            raise OddsmithError(f"{source} has no sheet {quote(dialect.sheet)}. {hint}")
-        wanted = [dialect.sheet] if dialect.sheet else names
-        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
-        # A cover or a page of notes is no rival to the data.
-        tables = sorted(sheets, key=lambda sheet: -sheet.height * sheet.width)
-        size = tables[0].height * tables[0].width if tables else 0
-        rivals = [each.name for each in tables if 8 * each.height * each.width > size]
-        if rivals[1:]:
-            raise OddsmithError(
-                f"{source} has tables on the sheets {listing(rivals)}. Choose one with sheet= "
-                "(--sheet)."
-            )
-        rows = tables[0].to_python() if tables else []
-    except CalamineError as error:
-        raise OddsmithError(f"{source} is not a sound workbook ({error}). Save it again.") from None
-    filled = [place for place, row in enumerate(rows) if any(cell != "" for cell in row)]
-    first = [[_text(cell) or "" for cell in rows[place]] for place in filled[:_SNIFFED_RECORDS]]
-    header = find_header([[cell.strip() for cell in row] for row in first], dialect.columns)
-    if header is None:
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    names = workbook.sheet_names
+    if dialect.sheet is not None and dialect.sheet not in names:
+        hint = suggestion(str(dialect.sheet), names, "sheets")
+        raise OddsmithError(f"{source} has no sheet {quote(dialect.sheet)}. {hint}")
+    wanted = [dialect.sheet] if dialect.sheet else names
+    sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
+    sheet, *others = sorted(sheets, key=lambda sheet: -sheet.height * sheet.width)
+    # A cover or a page of notes is no rival to the data.
+    size = sheet.height * sheet.width
+    if rivals := [each.name for each in others if 8 * each.height * each.width > size]:
+        found = listing([sheet.name, *rivals])
+        raise OddsmithError(f"{source} has tables on {found}. Choose one with sheet= (--sheet).")
+    require_room(source, sheet.height, sheet.width)
+    # The empty rows at the top count towards the header's number.
+    rows: list[Any] = [[]] * (sheet.start or (0,))[0] + sheet.to_python()
+    first = rows[: len(rows) - sheet.height + (dialect.header_row or 0) + SNIFFED_RECORDS]
+    header = find_header([[(_text(cell) or "").strip() for cell in row] for row in first], dialect)
+    if header is None or len(header.names) != sheet.width:
         raise OddsmithError(f"{source} has no header row, or not one name for each of its columns.")
-    body = [rows[place] for place in filled[header.skipped :]]
-    columns = [_array(row[place] for row in body) for place in range(len(header.names))]
-    cells = pa.table(columns, names=[str(place) for place in range(len(columns))])
-    notes = [f"Read the sheet {quote(tables[0].name)}."] if tables[1:] else []
+    body = [row for row in rows[header.skipped :] if any(cell != "" for cell in row)]
+    cells = pa.table({str(at): _array(row[at] for row in body) for at in range(sheet.width)})
+    notes = [f"Read the sheet {quote(sheet.name)}."] if others else []
     return named_table(cells, header, dialect, notes)
 
 
 def read_json(text: bytes, source: object, dialect: Dialect) -> Table:
     """One object to a line, or one list of objects."""
-    records: list[Any] = []
-    listed, number = text.lstrip().startswith(b"["), 0
-    try:
-        if listed:
-            records = json.loads(text)
-        else:
-            for number, line in enumerate(text.splitlines(), start=1):  # noqa: B007
-                records += [json.loads(line)] if line.strip() else []
-    except (ValueError, RecursionError) as error:
-        place = source if listed else f"Line {number} of {source}"
-        cause = getattr(error, "msg", error)
-        raise OddsmithError(f"{place} is not sound JSON ({cause}). Correct it.") from None
+    listed, records = text.lstrip().startswith(b"["), []
+    for number, line in enumerate([text] if listed else text.splitlines(), start=1):
+        try:
+            records += json.loads(line if listed else b"[%b]" % line)
+        except json.JSONDecodeError as error:
+            place = f"Line {number + error.lineno - 1} of {source}"
+            raise OddsmithError(f"{place} is not sound JSON ({error.msg}). Correct it.") from None
     for number, record in enumerate(records, start=1):
         if not isinstance(record, dict):
-            raise OddsmithError(
-                f"Record {number} of {source} is not an object. Give one for each row."
-            )
+            raise OddsmithError(f"Record {number} of {source} is no object. Give one for each row.")
     names = list(dict.fromkeys(name for record in records for name in record))
-    require_few_columns(len(names), source)
+    require_room(source, len(records), len(names))
     columns = {name: _array(record.get(name) for record in records) for name in names}
     return from_arrow(pa.table(columns), dialect, typed=False)
 

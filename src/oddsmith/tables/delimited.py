@@ -5,97 +5,106 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from io import BytesIO, TextIOWrapper
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.dialect import Dialect
-from oddsmith.tables.header import Header, find_header, named_table, require_few_columns
+from oddsmith.tables.header import SNIFFED_RECORDS, Header, find_header, named_table
 from oddsmith.tables.numerals import evident_decimal
-from oddsmith.tables.quoting import plainly_quoted, requoted
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import Table, require_room
 from oddsmith.wording import count, quote
 
 _DELIMITERS = "\t;|,"  # On a tie the first wins: commas also occur in numbers and in prose.
-_SNIFFED_RECORDS, _SNIFFED_BYTES = 200, 2**16
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_SNIFFED_BYTES = 2**18
+_LONGEST_FIELD = 5000  # In a stream, a quote that is still open after so many lines is stray.
+
+
+def blocks_of(file: Any, size: int) -> Iterator[bytes]:
+    """Of whole lines. In strict CSV, a line ends its record if the quotes so far are even."""
+    while block := file.read(size):
+        lines, quotes = [block], block.count(b'"')
+        for line in islice(file, _LONGEST_FIELD):
+            lines.append(line)
+            if (quotes := quotes + line.count(b'"')) % 2 == 0:
+                break
+        yield b"".join(lines)
 
 
 def read_blocks(blocks: Iterable[bytes], source: object, dialect: Dialect) -> Iterator[Table]:
     """A table for each block of whole lines, in UTF-8. The first block holds the header."""
     remaining, rows = iter(blocks), 0
-    text: bytes | None = next(remaining)
-    mark, header = _layout(text or b"", source, dialect)
+    text: bytes | None = next(remaining, b"")
+    mark, header, start = _layout(text or b"", source, dialect)
     dialect = replace(dialect, delimiter=mark)
     while text is not None:
-        following, single_lines = next(remaining, None), plainly_quoted(text, mark)
-        if not single_lines:
-            text = requoted(text, mark)
-        start = _records(text, mark, whole=True, most=header.skipped)[1]
-        cells = _parse(text, start, mark, header, single_lines, source, rows)
-        del text
+        following = next(remaining, None)
+        cells = _parse(text, start, mark, len(header.names), source, rows)
         yield named_table(cells, header, dialect, is_last=following is None)
         if not rows and following and not dialect.decimal and evident_decimal(cells) == ",":
             dialect = replace(dialect, decimal=",")  # Later blocks may hold no sign of it.
-        text, rows, header = following, rows + cells.num_rows, replace(header, skipped=0, titles=0)
+        text, start, rows, header = following, 0, rows + len(cells), Header(header.names)
 
 
-def _layout(text: bytes, source: object, dialect: Dialect) -> tuple[str, Header]:
-    """The delimiter and the header."""
-    # Enough for some whole lines, however wide they are.
-    head = text[: max(_SNIFFED_BYTES, 20 * text.find(b"\n", _SNIFFED_BYTES // 20))]
-    found: list[tuple[int, int, str, Header]] = []
+def _layout(text: bytes, source: object, dialect: Dialect) -> tuple[str, Header, int]:
+    """The delimiter, the header, and the byte at which the data start."""
+    above, lines, size = dialect.header_row or 0, [], 0
+    for line in islice(TextIOWrapper(BytesIO(text), "utf-8", newline=""), above + SNIFFED_RECORDS):
+        lines.append(line)
+        if (size := size + len(line)) > _SNIFFED_BYTES and len(lines) > above + 10:
+            break
+    found: list[tuple[str, Header, int]] = []
     for mark in dialect.delimiter or _DELIMITERS:
-        records = _records(requoted(head, mark), mark, whole=len(head) == len(text))[0]
-        if header := find_header(records, dialect.columns):
-            found.append((header.agreement, -len(found), mark, header))
-    if not found and dialect.columns is not None and text.strip():
-        raise OddsmithError(
-            f"No row at the start of {source} has {count(len(dialect.columns), 'field')}, one for "
-            "each name in columns (--columns). Check them, or name the delimiter (--delimiter)."
-        )
+        reader = csv.reader(lines, delimiter=mark, skipinitialspace=mark != " ")
+        records, ends = [], [0]
+        with suppress(csv.Error):  # A field of great length: the records before it will do.
+            for cells in reader:
+                require_room(source, 0, len(cells))
+                records.append([cell.strip() for cell in cells])
+                ends.append(reader.line_num)
+        if header := find_header(records, dialect):
+            found.append((mark, header, len("".join(lines[: ends[header.skipped]]).encode())))
     if not found:
         raise OddsmithError(f"{source} has no header row. Start it with a row of column names.")
-    *_, mark, header = max(found)
-    require_few_columns(len(header.names), source)
-    return mark, header
+    return max(found, key=lambda layout: layout[1].evidence)
 
 
-def _records(
-    text: bytes, mark: str, whole: bool, most: int = _SNIFFED_RECORDS
-) -> tuple[list[list[str]], int]:
-    """The first records that hold anything, and where they end."""
-    end, records = 0, []
+def _readings(body: Any, delimiter: str, quoted_header: bool) -> Iterator[tuple[Any, Any]]:
+    """The text and Arrow's options for it, as strict CSV and then with its quotes in doubt.
 
-    def lines() -> Any:
-        nonlocal end
-        for line in _LINE.finditer(text):
-            if whole or line.end() < len(text):
-                end = line.end()
-                yield line[0].decode()
+    Arrow itself is lenient: it would let a stray quote swallow the rows up to the next one.
+    """
+    bounds = pa.array([0, len(body)], pa.int64()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, body])
+    ends = rf"\x{ord(delimiter):02x}\r\n"
+    pad, bare = "" if delimiter == " " else " *", rf' *([^" {ends}][^{ends}]*)?'
+    on_one_line, enclosed = r'"(?:[^"\r\n]|"")*"', '"(?:[^"]|"")*"'
 
-    with suppress(csv.Error):  # A field of great length: the records before it will do.
-        stripped = (
-            [cell.strip() for cell in cells] for cells in csv.reader(lines(), delimiter=mark)
-        )
-        for cells in islice(filter(any, stripped), most):
-            records.append(cells)
-    return records, end
+    def is_strict(quoted: str) -> bool:
+        field = f"({quoted}|{bare})"
+        return pc.match_substring_regex(whole, f"^({field}[{ends}])*{field}$")[0].as_py()
+
+    if is_strict(on_one_line):
+        yield body, {}
+    elif is_strict(enclosed):
+        yield body, {"newlines_in_values": True}
+    elif is_strict(pad + enclosed + pad):
+        unpadded = pc.replace_substring_regex(whole, f"(^|[{ends}]) *({enclosed}) *", r"\1\2")
+        yield unpadded[0].as_buffer(), {"newlines_in_values": True}
+    if not quoted_header:
+        yield body, {"quote_char": False}
+    # A file that does need its quotes keeps those that enclose a field, and the rest are text.
+    field = f'(?<![^{ends}]){pad}(?:({on_one_line}){pad}(?![^{ends}])|"[^{ends}]*)'.encode()
+    yield re.sub(field, lambda at: at[1] or b'"%b"' % at[0].replace(b'"', b'""'), body), {}
 
 
-def _parse(
-    text: bytes,
-    start: int,
-    mark: str,
-    header: Header,
-    single_lines: bool,
-    source: object,
-    rows_before: int,
-) -> Any:
-    names, end = [str(place) for place in range(len(header.names))], len(text)
+def _parse(text: bytes, start: int, mark: str, width: int, source: object, before: int) -> Any:
+    names, end = [str(place) for place in range(width)], len(text)
     while end > start and text[end - 1] in b"\r\n\x1a":
         end -= 1
     if end == start:
@@ -108,38 +117,25 @@ def _parse(
         ragged.append(row)
         return "error"
 
-    def parse(threads: bool, block_size: int) -> Any:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text)[start:end]),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=threads, block_size=block_size),
-            pyarrow.csv.ParseOptions(
-                delimiter=mark,
-                newlines_in_values=not single_lines,
-                # With one column, an empty line is a row whose value is missing.
-                ignore_empty_lines=len(names) > 1,
-                invalid_row_handler=None if threads else on_ragged,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-
-    try:
-        try:
-            return parse(threads=True, block_size=max(2**21, 2000 * len(names)))
-        except pa.ArrowInvalid:  # Only a single thread knows the number of the row.
-            return parse(threads=False, block_size=2**28)
-    except pa.ArrowInvalid as error:
-        cause = str(error)
-        if ragged:
-            cause = (
-                f"row {rows_before + ragged[0].number} has "
-                f"{count(ragged[0].actual_columns, 'field')}, but the "
-                f"header has {len(names)}: {quote(ragged[0].text)}"
-            )
-        raise OddsmithError(
-            f"In {source}, {cause}. Look for a stray {mark!r} or an unclosed quote."
-        ) from None
+    body, types = pa.py_buffer(text)[start:end], dict.fromkeys(names, pa.string())
+    as_text = ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
+    as_text.check_utf8 = False
+    readings: Any = _readings(body, mark, b'"' in text[:start]) if b'"' in text else [(body, {})]
+    for content, quoting in readings:
+        # With one column, an empty line is a row whose value is missing.
+        parsing = ParseOptions(delimiter=mark, ignore_empty_lines=width > 1, **quoting)
+        blocks = ReadOptions(block_size=max(2**21, 2000 * width), column_names=names)
+        with suppress(pa.ArrowInvalid):
+            return read_csv(pa.BufferReader(content), blocks, parsing, as_text)
+        # Only a single thread knows the number of a row.
+        blocks.use_threads, blocks.block_size, parsing.invalid_row_handler = False, 2**28, on_ragged
+        with suppress(pa.ArrowInvalid):
+            return read_csv(pa.BufferReader(content), blocks, parsing, as_text)
+    cause = "a row has no end"
+    if row := max(ragged, key=lambda row: row.number, default=None):
+        fields = count(row.actual_columns, "field")
+        cause = f"row {before + row.number} has {fields} and not {width}: {quote(row.text)}"
+    raise OddsmithError(
+        f"In {source}, {cause}. Look for a stray {mark!r} or an unclosed quote, or check the "
+        "header (--header-row, --columns) and the delimiter (--delimiter)."
+    )

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import types
 
 from oddsmith.errors import OddsmithError
@@ -25,25 +25,26 @@ from oddsmith.tables.table import Table, is_many
 from oddsmith.tables.text import TextColumn
 from oddsmith.wording import quote
 
+# pandas and Dask store an index with no name as a column, but it is not data.
+_SAVED_INDEXES = ("__index_level_", "__null_dask_index__")
+
 
 def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(frame, pandas.Series):
         frame = frame.to_dict()
     if pandas and isinstance(frame, pandas.DataFrame):
-        names = [str(name) for name in frame.columns]
-
-        def convert(place: int) -> Column:
-            return _from_pandas(names[place], frame.iloc[:, place], dialect)
-
-        return Table(names, len(frame), convert, frame.index)
+        return _from_columns(frame, lambda at: frame.iloc[:, at], len(frame), dialect, frame.index)
     if isinstance(frame, Mapping) and not any(map(is_many, frame.values())):
         frame = [frame]
     if isinstance(frame, list) and frame and all(isinstance(row, Mapping) for row in frame):
         keys = dict.fromkeys(key for row in frame for key in row)
         frame = {key: [row.get(key) for row in frame] for key in keys}
     if isinstance(frame, Mapping):
-        return _from_columns({str(name): values for name, values in frame.items()}, dialect)
+        if len(lengths := {len(each) if is_many(each) else -1 for each in frame.values()}) > 1:
+            raise OddsmithError("The data are not a table. Give named columns of the same length.")
+        rows = max(lengths, default=0)
+        return _from_columns(frame, list(frame.values()).__getitem__, rows, dialect, None)
     if not hasattr(frame, "__arrow_c_stream__"):
         raise OddsmithError(
             f"A {type(frame).__name__} is not a table. Give the path of a file, or a pandas, "
@@ -55,12 +56,13 @@ def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
         raise OddsmithError(f"The data are not a table ({error}). Give named columns.") from None
 
 
-def from_arrow(table: Any, dialect: Dialect, typed: bool, notes: tuple[str, ...] = ()) -> Table:
+def from_arrow(
+    table: Any, dialect: Dialect, typed: bool, notes: Any = (), labels: Any = ()
+) -> Table:
     # Arrow's dictionaries are in order of appearance, unless pandas declared them.
     metadata = table.schema.pandas_metadata or {}
     declared = {c["name"] for c in metadata.get("columns", ()) if c["pandas_type"] == "categorical"}
-    # pandas stores an index with no name as a column, but it is not data.
-    table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
+    table = table.drop_columns([n for n in table.column_names if n.startswith(_SAVED_INDEXES)])
     names = table.column_names
     decimal = None if typed else evident_decimal(table)
 
@@ -69,38 +71,25 @@ def from_arrow(table: Any, dialect: Dialect, typed: bool, notes: tuple[str, ...]
             return TextColumn(names[place], None, table.column(place), typed, dialect, decimal)
         return _column(names[place], table.column(place), dialect, names[place] in declared)
 
-    return Table(names, table.num_rows, convert, notes=notes, source=table, typed=typed)
+    read = Table(names, len(table), convert, source=table, typed=typed, dialect=dialect)
+    return replace(read, notes=tuple(notes), labels=dict(labels))
 
 
-def _from_columns(columns: dict[str, Any], dialect: Dialect) -> Table:
-    names, lengths = (
-        list(columns),
-        {len(each) if is_many(each) else -1 for each in columns.values()},
-    )
-    if len(lengths) > 1:
-        raise OddsmithError("The data are not a table. Give named columns of the same length.")
-
-    def convert(place: int) -> Column:
-        values = columns[names[place]]
-        return _from_values(
-            names[place], values if hasattr(values, "dtype") else list(values), dialect
-        )
-
-    return Table(names, max(lengths, default=0), convert)
-
-
-def _from_pandas(name: str, series: Any, dialect: Dialect) -> Column:
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-        return NumberColumn(name, None, series.to_numpy(), series.dtype.kind == "b")
-    if series.dtype.name == "category":
-        labels = Labels(series.array.codes, _levels(series.dtype.categories))
-        return CategoryColumn(name, None, labels, series.dtype.ordered)
-    if hasattr(series, "sparse"):
-        return _from_pandas(name, series.sparse.to_dense(), dialect)
-    return _from_values(name, series, dialect)
+def _from_columns(frame: Any, values_at: Any, rows: int, dialect: Dialect, index: Any) -> Table:
+    names = [str(name) for name in frame]
+    return Table(names, rows, lambda at: _from_values(names[at], values_at(at), dialect), index)
 
 
 def _from_values(name: str, values: Any, dialect: Dialect) -> Column:
+    if (kind := getattr(values, "dtype", None)) is None:
+        values = list(values)
+    elif hasattr(values, "iloc") and isinstance(kind, np.dtype) and kind.kind in "biuf":
+        return NumberColumn(name, None, values.to_numpy(), kind.kind == "b")
+    elif hasattr(values, "iloc") and kind.name == "category":
+        labels = Labels(values.array.codes, _levels(kind.categories))
+        return CategoryColumn(name, None, labels, kind.ordered)
+    elif hasattr(values, "sparse"):
+        return _from_values(name, values.sparse.to_dense(), dialect)
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # Mixed objects are read as they would be in a CSV.
@@ -115,9 +104,7 @@ def _from_values(name: str, values: Any, dialect: Dialect) -> Column:
 def _column(name: str, values: Any, dialect: Dialect, declared: bool) -> Column:
     kind = values.type
     if types.is_dictionary(kind):
-        return CategoryColumn(
-            name, None, _categories(values, declared or kind.ordered), kind.ordered
-        )
+        return CategoryColumn(name, None, _categories(values, declared), kind.ordered)
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         return TextColumn(name, None, values.cast(pa.large_string()), True, dialect)
     if types.is_timestamp(kind) or types.is_date(kind):
@@ -140,19 +127,19 @@ def _column(name: str, values: Any, dialect: Dialect, declared: bool) -> Column:
 
 
 def _levels(index: Any) -> list[Label]:
-    levels = [
-        plain_number(level) if isinstance(level, float) else level for level in index.tolist()
-    ]
+    levels = [plain_number(each) if isinstance(each, float) else each for each in index.tolist()]
     # Intervals from pandas.cut, dates and the like are known by how they print.
     plain = all(isinstance(level, int | float | str) for level in levels)
     return levels if plain else list(map(str, index))
 
 
 def _categories(values: Any, declared: bool) -> Labels:
-    encoded = values.combine_chunks()
+    # Parts have their own dictionaries. The union may need wider codes, and is sorted if they are.
+    kind, own = values.type, (_levels(part.dictionary.to_pandas()) for part in values.chunks)
+    encoded = values.cast(pa.dictionary(pa.int32(), kind.value_type)).combine_chunks()
     levels = _levels(encoded.dictionary.to_pandas())
-    labels = Labels(pc.fill_null(encoded.indices.cast(pa.int32()), -1).to_numpy(), levels)
-    if declared:
+    labels = Labels(encoded.indices.fill_null(-1).to_numpy(), levels)
+    if kind.ordered or (declared and any(each != sorted(each) for each in own)):
         return labels
     order = sorted(range(len(levels)), key=levels.__getitem__)
     return Labels(labels.recoded(np.argsort(order).tolist()), [levels[place] for place in order])

@@ -1,82 +1,78 @@
 """Finding a header among a sheet's first records, and naming the columns below it."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median, mode
 from typing import Any
 
 import pyarrow as pa
 
-from oddsmith.errors import OddsmithError
 from oddsmith.tables.dialect import Dialect
 from oddsmith.tables.frames import from_arrow
-from oddsmith.tables.table import MOST_COLUMNS, Table, name_key
+from oddsmith.tables.table import Table, name_key
 from oddsmith.wording import count
+
+SNIFFED_RECORDS = 200
+UNNAMED = "Unnamed: "
+_NUMBER = re.compile(r"[+-]?[\d.,]+")
 
 
 @dataclass(frozen=True)
 class Header:
     names: list[str]
-    skipped: int
-    """The records before the first row of data."""
-    titles: int
-    """Those of them that are not the header."""
-    agreement: int
-    """How many records have as many fields as it has."""
+    skipped: int = 0
+    """The records before the first row of data, empty ones too."""
+    titles: int = 0
+    """Those of them that hold something and are not the header."""
+    evidence: tuple[int, int] = (0, 0)
+    """How many of the names asked for it holds, and how many records are as wide as it."""
 
 
-def find_header(records: Sequence[Sequence[str]], stated: Sequence[str] | None) -> Header | None:
-    """The first record with the usual number of fields that is not a title. None is empty."""
-    if not records:
-        return None
-    width, agreement = Counter(map(len, records)).most_common(1)[0]
-    if stated is not None:
-        width, agreement = len(stated), sum(len(cells) == len(stated) for cells in records)
-        place = next((at for at, cells in enumerate(records) if len(cells) == width), None)
-        if place is None:
+def find_header(records: Sequence[list[str]], dialect: Dialect) -> Header | None:
+    """The stated row, or the one with the columns asked for, or else the first that is no title."""
+    rows = {place: cells for place, cells in enumerate(records) if any(cells)}
+    keys = {place: list(map(name_key, cells)) for place, cells in rows.items()}
+    wanted, stated = set(map(name_key, dialect.wanted)), list(dialect.columns or ())
+    if dialect.header_row or not rows:
+        place = (dialect.header_row or 1) - 1
+        if place not in rows:
             return None
-        repeats = list(map(name_key, records[place])) == list(map(name_key, stated))
-        # Without a header to mark the start, a short first row could be data, so it is an error.
-        skipped = place + 1 if repeats else 0
-        return Header(list(stated), skipped, place * repeats, agreement)
-    used = max(sum(map(bool, cells)) for cells in records)
-    for place, cells in enumerate(records):
+    elif stated:  # The file may have that very header after all.
+        place = next((at for at in rows if keys[at] == list(map(name_key, stated))), -1)
+    else:
         # A spreadsheet pads a title with empty cells, so go by the cells that hold something.
-        filled = sum(map(bool, cells))
-        if 2 * filled > min(width, used) or (len(cells) == width == 2 and cells[1]):
-            return Header(list(cells), place + 1, place, agreement if width > 1 else 0)
-    return None
-
-
-def require_few_columns(width: int, source: object) -> None:
-    if width > MOST_COLUMNS:
-        raise OddsmithError(
-            f"{source} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. Use a sparse "
-            "format such as LIBSVM, or check the delimiter."
-        )
+        # An empty first cell counts for half, as it may stand over an index.
+        filled = {at: sum(map(bool, row)) + (not row[0]) / 2 for at, row in rows.items()}
+        usual = median(filled.values())
+        first = next(at for at in rows if 2 * filled[at] > usual)
+        # What recurs in its column, or stands beside a number, is a value that is spelt as a name.
+        seen = Counter(cell for at in rows for cell in enumerate(keys[at]) if cell[1] in wanted)
+        holds = {at: sum(seen[cell] == 1 for cell in enumerate(keys[at])) for at in rows}
+        holds[first] = len(wanted.intersection(keys[first]))
+        near = (at for at in rows if at < first + 20 and not any(map(_NUMBER.fullmatch, rows[at])))
+        place = max([first, *near], key=holds.__getitem__)
+    names, below = stated or rows[place], [cells for at, cells in rows.items() if at > place]
+    # A delimiter may end the header alone, or every line but the header.
+    width = mode(map(len, below or [names]))
+    if not any(names[width:]) and not any(any(cells[len(names) : width]) for cells in below):
+        names = (names + [""] * width)[:width]
+    agreement = sum(len(cells) == len(names) > 1 for cells in rows.values())
+    evidence = len(wanted.intersection(map(name_key, names))), agreement
+    return Header(names, place + 1, sum(at < place for at in rows), evidence)
 
 
 def named_table(
     cells: Any, header: Header, dialect: Dialect, notes: Sequence[str] = (), is_last: bool = True
 ) -> Table:
-    """From an Arrow table of text."""
-    # A delimiter at the end of every line makes a column with neither name nor values.
-    used = [
-        place
-        for place, name in enumerate(header.names)
-        if name or cells.column(place).null_count < cells.num_rows
-    ]
-    names = [header.names[place] or f"Unnamed: {place}" for place in used]
-    cells = cells.select(used).rename_columns(names)
+    """From an Arrow table of text. A column with neither name nor values is left out."""
+    used = [at for at, name in enumerate(header.names) if name or cells[at].null_count < len(cells)]
+    cells = cells.select(used).rename_columns([header.names[at] or f"{UNNAMED}{at}" for at in used])
     # A spreadsheet leaves empty rows at the end. Others are kept, so that predictions line up.
-    if (
-        is_last
-        and len(used) > 2
-        and cells.num_rows
-        and not any(each[-1].is_valid for each in cells.columns)
-    ):
+    if is_last and used[2:] and len(cells) and not any(each[-1].is_valid for each in cells.columns):
         filled = pa.compute.indices_nonzero(pa.compute.coalesce(*cells.columns).is_valid())
         cells = cells.slice(0, filled[-1].as_py() + 1 if len(filled) else 0)
     if header.titles:
         notes = [*notes, f"Skipped {count(header.titles, 'line')} above the header."]
-    return from_arrow(cells, dialect, typed=False, notes=tuple(notes))
+    return from_arrow(cells, dialect, typed=False, notes=notes)

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.errors import OddsmithError
 from oddsmith.tables.columns import Column, NumberColumn
-from oddsmith.tables.table import Table, sparse_table
+from oddsmith.tables.table import Table, require_room, sparse_table
 
 LABEL = "label"
 MOST_INDEX = 5_000_000
@@ -22,10 +21,7 @@ _FEATURE = re.compile(r"x(0|[1-9]\d{0,8})")
 
 @dataclass(frozen=True)
 class LibsvmTable(Table):
-    """Index 7 is the column x7, which is zero if it never occurs.
-
-    Any other name means the label.
-    """
+    """Index 7 is the column x7, which is zero if it never occurs. Any other name is the label."""
 
     def has(self, name: str) -> bool:
         return name == LABEL or _FEATURE.fullmatch(name) is not None
@@ -57,15 +53,8 @@ class LibsvmTable(Table):
 def read_libsvm(text: bytes, source: object) -> Table:
     from sklearn.datasets import load_svmlight_file
 
-    try:
-        matrix, labels = load_svmlight_file(io.BytesIO(text), zero_based=True)
-    except (ValueError, OverflowError) as error:
-        raise OddsmithError(f"{source} is not sound LIBSVM ({error}). Correct it.") from None
-    if matrix.shape[1] > MOST_INDEX + 1:
-        raise OddsmithError(
-            f"{source} has the index {matrix.shape[1] - 1:,}, and the limit is {MOST_INDEX:,}. "
-            "Number the features more closely."
-        )
+    matrix, labels = load_svmlight_file(io.BytesIO(text), zero_based=True)
+    require_room(source, 0, matrix.shape[1] - 1, MOST_INDEX)
     names = [LABEL, *(f"x{index}" for index in np.unique(matrix.indices).tolist())]
     label, matrix = NumberColumn(LABEL, None, labels), sparse_table(matrix, ()).matrix
     return LibsvmTable(names, len(labels), lambda _: label, source=matrix)

@@ -1,47 +1,117 @@
-"""Files that are too many or too large to read at once, as pieces that each yield small tables."""
+"""Folders and lists of files: as one table, or as pieces that each yield small tables."""
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from io import BufferedReader
+from itertools import accumulate, filterfalse
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+from urllib.parse import unquote
 
 import pyarrow as pa
+from charset_normalizer.utils import identify_sig_or_bom
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables import blocks, delimited, reading
+from oddsmith.tables import delimited, reading
 from oddsmith.tables.dialect import Dialect
 from oddsmith.tables.frames import from_arrow
+from oddsmith.tables.header import UNNAMED
 from oddsmith.tables.table import Table, name_key
 from oddsmith.wording import listing
 
+Files: TypeAlias = Sequence[tuple[Path, dict[str, Any]]]
+"""Each with the columns that its folders give it, as in `region=north/part-0.parquet`."""
+
 # How many times its size on disk a file takes in memory while it is fitted.
 _TEXT_GROWTH, _PACKED_GROWTH, _BYTES_FOR_A_CELL = 4, 20, 24
-_ROWS_IN_A_PIECE = 2**20
+_ROWS_IN_A_PIECE = 2**19
+_PARTITION = re.compile(r"(.+?)=(?:__HIVE_DEFAULT_PARTITION__|(.*))")
 
 
 def paths_of(data: Any) -> list[Path] | None:
-    """The files that a path, a pattern, a folder or a list of them names.
-
-    `None` for anything else.
-    """
+    """The files that a path, a pattern, a folder or a list of them names, if it is one of those."""
     given = data if isinstance(data, list | tuple) else [data]
     if not given or not all(isinstance(each, str | os.PathLike) and each != "-" for each in given):
         return None
     paths = []
     for each in (Path(each).expanduser() for each in given):
-        if each.is_dir():  # Spark and Dask leave markers such as _SUCCESS beside the parts.
-            found = [path for path in each.iterdir() if path.is_file() and path.name[0] not in "._"]
-        elif each.exists() or not glob.has_magic(str(each)):
-            found = [each]
-        else:
-            found = list(map(Path, glob.glob(str(each), recursive=True)))  # noqa: PTH207
-        if not found:
+        is_pattern = not each.exists() and glob.has_magic(str(each))
+        tops = map(Path, glob.glob(str(each), recursive=True)) if is_pattern else [each]  # noqa: PTH207
+        if not (found := {path for top in tops for path in _files_in(top)}):
             raise OddsmithError(f"No file matches {each}. Check the path.")
         paths += sorted(found)
     return paths
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    # Spark and Dask leave markers such as _SUCCESS beside the parts.
+    shown = (each for each in path.iterdir() if not re.match(r"\.|_[^=]*$", each.name))
+    return [file for each in shown for file in _files_in(each)]
+
+
+def files_of(data: Any) -> Files:
+    """Only the folders below what was asked for are partitions."""
+    if not (paths := paths_of(data)):
+        return []
+    named = [*paths, *(data if isinstance(data, list | tuple) else [data])]
+    top = os.path.commonprefix([Path(each).expanduser().absolute().parts for each in named])  # noqa: RUF071
+    folders = (map(_PARTITION.fullmatch, path.absolute().parts[len(top) : -1]) for path in paths)
+    rows: Any = [{unquote(at[1]): unquote(at[2] or "") for at in each if at} for each in folders]
+    for key in dict.fromkeys(key for row in rows for key in row):
+        whole = all(re.fullmatch(r"|0|-?[1-9][0-9]{0,17}", row.get(key, "")) for row in rows)
+        for row in rows:
+            row[key] = (int if whole else str)(row[key]) if row.get(key) else None
+    return list(zip(paths, rows, strict=True))
+
+
+def _partitioned(table: Table, keys: dict[str, Any]) -> Table:
+    if not (keys and isinstance(cells := table.source, pa.Table)):
+        return table
+    for key in filterfalse(table.has, keys):
+        values = pa.repeat(keys[key], table.rows)
+        cells = cells.append_column(key, values if table.typed else values.cast(pa.string()))
+    return from_arrow(cells, table.dialect, table.typed, table.notes, table.labels)
+
+
+def joined(files: Files, dialect: Dialect) -> Table:
+    """One table in memory. Its cells are typed together, as one file's would be."""
+    first, *others = (_partitioned(reading.opened(path, dialect), keys) for path, keys in files)
+    if not others:
+        return first
+    parts, typed, promotion = [], all(table.typed for table in (first, *others)), "none"
+    for (path, _), table in zip(files, (first, *others), strict=True):
+        if not isinstance(table.source, pa.Table):
+            raise OddsmithError(f"{path} is LIBSVM, which is read one file at a time. Join them.")
+        _require_same_columns(table.names, first.names, path)
+        names = [first.spellings(name)[0] if first.has(name) else name for name in table.names]
+        part = table.source.rename_columns(names)
+        with naming(path):
+            parts.append(part if typed else part.cast(pa.schema((n, "string") for n in names)))
+            if parts[-1].schema != parts[0].schema:  # A clash of types is to name its file.
+                promotion = "permissive"
+                pa.concat_tables([parts[0], parts[-1]], promote_options=promotion)
+        if table.dialect.delimiter == ";":  # That puts the points of every file in doubt.
+            dialect = table.dialect
+    with naming(files[0][0].parent):
+        whole = pa.concat_tables(parts, promote_options=promotion)
+    whole = whole.replace_schema_metadata(first.source.schema.metadata)
+    return from_arrow(whole, dialect, typed, first.notes, first.labels)
+
+
+def _require_same_columns(names: Sequence[str], expected: Sequence[str], source: object) -> None:
+    differing = set(map(name_key, names)) ^ set(map(name_key, expected))
+    shown = (name for name in (*names, *expected) if not name.startswith(UNNAMED))
+    if expected and (odd := [name for name in shown if name_key(name) in differing]):
+        raise OddsmithError(
+            f"{source} has other columns than the first file: {listing(odd)} in only one of "
+            "them. Give every file the same columns."
+        )
 
 
 @contextmanager
@@ -54,59 +124,30 @@ def naming(source: object) -> Iterator[None]:
             raise
         raise type(error)(f"In {source}: {error}") from None
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise OddsmithError(
-            f"{source} cannot be read ({error}). Check it, or export it again."
-        ) from None
+        raise OddsmithError(f"{source} cannot be used ({error}). Export it again.") from None
 
 
 def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+    return (status := path.stat()).st_size, status.st_mtime_ns
 
 
-def _parquet(path: Path) -> Any:
-    from pyarrow.parquet import ParquetFile
-
-    try:
-        return ParquetFile(
-            path, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
-        )
-    except pa.ArrowInvalid as error:
-        raise reading.unsound_parquet(path, error) from None
-
-
-def _is_parquet(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"
+def _parquet_shape(path: Path) -> Any:
+    with reading.reading_as("Parquet", path), path.open("rb") as file:
+        return reading.parquet(file, path).metadata if file.read(4) == b"PAR1" else None
 
 
 def can_stream(path: Path, dialect: Dialect) -> bool:
-    with naming(path):
-        return _is_parquet(path) or blocks.is_delimited(path, dialect)
+    with reading.reading_as("gzip", path), reading.unpacked(path) as file:
+        return bool(_parquet_shape(path)) or reading.form_of(file.read(2**17), dialect) == "CSV"
 
 
-def bytes_in_memory(paths: Sequence[Path]) -> int:
+def bytes_in_memory(path: Path) -> int:
     """About what a fit would need. Nothing, for what cannot be measured or read twice."""
-    total = 0
-    for path in filter(Path.is_file, paths):
-        with naming(path):
-            if path.stat().st_size and _is_parquet(path):
-                metadata = _parquet(path).metadata
-                total += _BYTES_FOR_A_CELL * metadata.num_rows * metadata.num_columns
-            else:
-                total += path.stat().st_size * (
-                    _PACKED_GROWTH if path.suffix == ".gz" else _TEXT_GROWTH
-                )
-    return total
-
-
-def require_same_columns(names: Sequence[str], expected: Sequence[str], source: object) -> None:
-    if differing := set(map(name_key, names)) ^ set(map(name_key, expected)):
-        shown = [name for name in (*names, *expected) if name_key(name) in differing]
-        raise OddsmithError(
-            f"{source} has other columns than the first file: {listing(shown)} in only one of "
-            "them. Give every file the same columns."
-        )
+    if not path.is_file():
+        return 0
+    if shape := _parquet_shape(path):
+        return _BYTES_FOR_A_CELL * shape.num_rows * shape.num_columns
+    return path.stat().st_size * (_PACKED_GROWTH if path.suffix == ".gz" else _TEXT_GROWTH)
 
 
 @dataclass(frozen=True)
@@ -114,113 +155,68 @@ class Piece:
     """A text file, or some row groups of a Parquet file. It can be sent to another machine."""
 
     path: Path
+    keys: dict[str, Any]
     stamp: tuple[int, int]
     dialect: Dialect
     batch_bytes: int
-    groups: tuple[int, ...] | None = None
+    groups: Sequence[int] | None = None
     first_row: int = 0
-    names: Sequence[str] | None = None
-    """The columns that it must have."""
+    names: Sequence[str] = ()
+    """The columns that it must have, once they are known."""
 
     def require_unchanged(self) -> None:
         with naming(self.path):
             if _stamp(self.path) != self.stamp:
-                raise OddsmithError(
-                    f"{self.path} changed while it was being read. Run again when it is at rest."
-                )
+                raise OddsmithError(f"{self.path} changed while it was being read. Run again.")
 
     def tables(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
-        """At least one, with at least the `wanted` columns.
-
-        Rows are numbered from the file's first.
-        """
+        """At least one, with at least the `wanted` columns. Rows count from the file's first."""
         self.require_unchanged()
         row = self.first_row
         with naming(self.path):
-            for table in self._text() if self.groups is None else self._row_groups(wanted):
-                yield table.starting_at(row)
+            for table in self._blocks() if self.groups is None else self._row_groups(wanted):
+                yield _partitioned(table, self.keys).starting_at(row)
                 row += table.rows
         self.require_unchanged()
 
     def _row_groups(self, wanted: Sequence[str] | None) -> Iterator[Table]:
-        file, keys = _parquet(self.path), None if wanted is None else set(map(name_key, wanted))
-        empty = file.schema_arrow.empty_table()
-        self._require_names(from_arrow(empty, self.dialect, typed=True))
-        columns = [name for name in empty.column_names if keys is None or name_key(name) in keys]
+        file = reading.parquet(self.path, self.path)
+        empty = from_arrow(file.schema_arrow.empty_table(), self.dialect, typed=True)
+        _require_same_columns([*empty.names, *self.keys], self.names, self.path)
+        keys = set(map(name_key, empty.names if wanted is None else wanted))
+        columns = [name for name in empty.names if name_key(name) in keys] or empty.names[:1]
         size = max(self.batch_bytes // (8 * max(len(columns), 1)), 256)
         if not self.groups:
-            yield from_arrow(empty, self.dialect, typed=True)
+            yield empty
         for batch in file.iter_batches(size, list(self.groups or ()), columns, use_threads=False):
             yield from_arrow(pa.Table.from_batches([batch]), self.dialect, typed=True)
 
-    def _text(self) -> Iterator[Table]:
-        texts = blocks.text_blocks(self.path, self.dialect, self.batch_bytes)
-        for table in delimited.read_blocks(texts, self.path, self.dialect):
-            self._require_names(table)
-            yield table
+    def _blocks(self) -> Iterator[Table]:
+        with reading.reading_as("CSV", self.path), reading.unpacked(self.path) as file:
+            # Lines can be cut at a byte only in an encoding such as UTF-8 or Windows-1252.
+            encoding = self.dialect.encoding or identify_sig_or_bom(file.peek(4))[0] or "utf_8"
+            text = pa.transcoding_input_stream(pa.PythonFile(file, "r"), encoding, "utf_8")
+            blocks = delimited.blocks_of(BufferedReader(text), self.batch_bytes)
+            texts = (reading.as_utf8(block, self.path, None) for block in blocks)
+            for table in delimited.read_blocks(texts, self.path, self.dialect):
+                _require_same_columns([*table.names, *self.keys], self.names, self.path)
+                yield table
 
-    def _require_names(self, table: Table) -> None:
-        if self.names is not None:
-            require_same_columns(table.names, self.names, self.path)
 
-
-def pieces_of(paths: Sequence[Path], dialect: Dialect, batch_bytes: int) -> list[Piece]:
+def pieces_of(files: Files, dialect: Dialect, batch_bytes: int) -> list[Piece]:
     pieces = []
-    for path in paths:
-        with naming(path):
-            if not can_stream(path, dialect):
-                raise OddsmithError(
-                    f"{path} is not CSV or Parquet, so it cannot be streamed. Convert it, or allow "
-                    "more memory (--memory)."
-                )
-            whole = Piece(path.absolute(), _stamp(path), dialect, batch_bytes)
-            if not _is_parquet(path):
-                pieces.append(whole)
-                continue
-            metadata = _parquet(path).metadata
-        groups: list[int] = []
-        first = end = 0
-        for group in range(metadata.num_row_groups):
-            groups.append(group)
-            end += metadata.row_group(group).num_rows
-            if end - first >= _ROWS_IN_A_PIECE // 2 and group + 1 < metadata.num_row_groups:
-                pieces.append(replace(whole, groups=tuple(groups), first_row=first))
-                groups, first = [], end
-        pieces.append(replace(whole, groups=tuple(groups), first_row=first))
+    for path, keys in files:
+        if not can_stream(path, dialect):
+            remedy = "Convert it to CSV or Parquet, or allow more memory (--memory)."
+            raise OddsmithError(f"{path} cannot be streamed. {remedy}")
+        whole = Piece(path.absolute(), keys, _stamp(path), dialect, batch_bytes)
+        if not (shape := _parquet_shape(path)):
+            pieces.append(whole)
+            continue
+        groups = range(shape.num_row_groups if shape.num_rows else 0)
+        starts = [0, *accumulate(shape.row_group(group).num_rows for group in groups)]
+        step = _ROWS_IN_A_PIECE * len(groups) // (shape.num_rows + 1) + 1
+        for at in groups[::step] or [0]:
+            pieces.append(replace(whole, groups=groups[at : at + step], first_row=starts[at]))
     names = next(pieces[0].tables()).names
     return [replace(piece, names=names) for piece in pieces]
-
-
-def joined(paths: Sequence[Path], dialect: Dialect) -> Table:
-    """Several files as one table in memory."""
-    tables: list[Table] = []
-    for path in paths:
-        tables.append(reading.opened(path, dialect))
-        require_same_columns(tables[-1].names, tables[0].names, path)
-        if not isinstance(tables[-1].source, pa.Table):
-            raise OddsmithError(
-                f"{path} is LIBSVM, which is read one file at a time. Join the files."
-            )
-    names, typed = tables[0].names, all(table.typed for table in tables)
-    parts = [pa.table([table.original(name) for name in names], names=names) for table in tables]
-    try:
-        if not typed:
-            parts = [
-                part.cast(pa.schema([(name, pa.string()) for name in names])) for part in parts
-            ]
-        whole = pa.concat_tables(parts, promote_options="permissive")
-    except pa.ArrowException as error:
-        odd = next(
-            (
-                path
-                for path, part in zip(paths, parts, strict=True)
-                if part.schema != parts[0].schema
-            ),
-            paths[0],
-        )
-        raise OddsmithError(
-            f"{odd} has other types than the first file ({error}). Export them alike."
-        ) from None
-    return from_arrow(
-        whole.replace_schema_metadata(tables[0].source.schema.metadata), dialect, typed
-    )

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
@@ -37,6 +37,12 @@ class Table:
     """The Arrow table that a file was read into."""
     typed: bool = True
     """Whether that has types, and is not just text."""
+    dialect: Dialect = PLAIN
+    """How that was read, with the delimiter that it proved to have."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """By column, the variable labels of a Stata, SPSS or SAS file."""
+    missing_values: Any = None
+    """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""
     _converted: dict[int, Column] = field(default_factory=dict, repr=False)
 
     def has(self, name: str) -> bool:
@@ -47,7 +53,7 @@ class Table:
         if not (places := self._places(name)):
             hint = suggestion(str(name), self.names, "columns")
             if self.source is not None and not hint.startswith("Did"):
-                hint += " If the file has no header, name its columns with columns= (--columns)."
+                hint += " Give header_row= (--header-row), or with no header, columns= (--columns)."
             raise OddsmithError(f"The data have no column {quote(name)}. {hint}")
         return [self.names[place] for place in places]
 
@@ -82,7 +88,7 @@ class Table:
         def convert(place: int) -> Column:
             return self.column(self.names[place]).take(rows)
 
-        return Table(self.names, len(rows), convert)
+        return Table(self.names, len(rows), convert, labels=self.labels)
 
     def starting_at(self, row: int) -> "Table":
         """As part of a longer table, so that an error gives a row's number in the whole."""
@@ -98,7 +104,7 @@ class Table:
         def convert(place: int) -> Column:
             return column if self.names[place] in replaced else self.column(self.names[place])
 
-        return Table(self.names, self.rows, convert, self.index)
+        return replace(self, convert=convert, matrix=None, _converted={})
 
     def without(self, absent: Callable[[str], Sequence[Label]]) -> "Table":
         """With the values that are `absent` from each column missing."""
@@ -118,9 +124,14 @@ class Table:
         return Table(titles, self.rows, convert, self.index, self.matrix)
 
     def _places(self, name: str) -> list[int]:
-        if self._counts[name] == 1:
-            return [self._positions[name]]
+        if (place := self._positions.get(name)) is not None:
+            return [place]
         return self._by_key.get(name_key(str(name)), [])
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        counts = Counter(self.names)
+        return {name: place for place, name in enumerate(self.names) if counts[name] == 1}
 
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:
@@ -129,13 +140,13 @@ class Table:
             places.setdefault(name_key(name), []).append(place)
         return places
 
-    @cached_property
-    def _counts(self) -> Counter[str]:
-        return Counter(self.names)
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.names)}
+def require_room(source: object, rows: int, columns: int, most: int = MOST_COLUMNS) -> None:
+    """Refuse a file by its shape, before its cells are read."""
+    if columns > most:
+        problem = f"{source} has {columns:,} columns, and the limit is {most:,}."
+        raise OddsmithError(f"{problem} Use fewer, or closely numbered ones in LIBSVM.")
+    require_memory(8 * rows * columns, f"Reading {source}", "Use a smaller file.")
 
 
 def is_many(values: Any) -> bool:
@@ -145,9 +156,8 @@ def is_many(values: Any) -> bool:
 
 def name_key(name: str) -> str:
     """The same for `Credit Amount` and `credit_amount`."""
-    return (
-        "_".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()) or name
-    )
+    words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
+    return "_".join(words) or name
 
 
 def as_table(data: Any, dialect: Dialect = PLAIN) -> Table:
@@ -161,9 +171,8 @@ def as_table(data: Any, dialect: Dialect = PLAIN) -> Table:
     # Imported here because arrays need neither Arrow nor pandas.
     from oddsmith.tables import pieces, reading
 
-    if (paths := pieces.paths_of(data)) is None:
-        return reading.opened(data, dialect)
-    return pieces.joined(paths, dialect) if paths[1:] else reading.opened(paths[0], dialect)
+    files = pieces.files_of(data)
+    return pieces.joined(files, dialect) if files else reading.opened(data, dialect)
 
 
 def table_of_columns(columns: Sequence[Column], rows: int) -> Table:
