@@ -1,8 +1,10 @@
 """Labelled files, and what holds for every format: the limits, and errors on damage."""
 
 import gzip
+import os
 from contextlib import suppress
 
+import joblib
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -69,6 +71,21 @@ def test_a_small_file_of_many_cells_is_refused_by_its_shape(tmp_path, monkeypatc
         oddsmith.read(path)
 
 
+def test_a_crash_of_readstat_is_an_error(tmp_path, monkeypatch):
+    WRITERS["sav"](path := tmp_path / "data.sav")
+    monkeypatch.setattr(pyreadstat, "read_sav", lambda *_, **__: os._exit(1))
+    with pytest.raises(OddsmithError, match="not sound SPSS"):
+        oddsmith.read(path)
+
+
+@pytest.fixture
+def in_this_process():
+    """Each error would otherwise start new workers, which is slow."""
+    with joblib.parallel_config(backend="sequential"):
+        yield
+
+
+@pytest.mark.usefixtures("in_this_process")
 @pytest.mark.parametrize("form", WRITERS)
 def test_damage_gives_a_table_or_an_error_of_ours(tmp_path, form):
     WRITERS[form](path := tmp_path / f"data.{form}")

@@ -46,6 +46,13 @@ def test_a_value_that_is_spelt_as_the_target_is_no_header(tmp_path):
         oddsmith.fit(path, "spam")
 
 
+def test_a_title_over_rows_that_are_mostly_empty(tmp_path):
+    (path := tmp_path / "data.csv").write_text("Trial,,\na,b,c\n1,,\n2,,\n3,,\n")
+    assert oddsmith.read(path).names == ["a", "b", "c"]
+    with pytest.raises(OddsmithError, match="3 fields and not 4"):
+        oddsmith.read(path, columns="p,q,r,s")
+
+
 def test_header_row_counts_empty_rows(tmp_path):
     (tmp_path / "data.csv").write_text("\n" * 299 + "a,b\ndose,y\n" + BODY)
     rows = pd.DataFrame([["a", "b"], ["dose", "y"], *DATA.to_numpy()])

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -89,7 +90,7 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 def load_model(path: Path, dialect: Dialect) -> tuple["Model", Dialect]:
     """With a dialect that looks for the model's columns."""
     model = oddsmith.load(path)
-    return model, dialect.asking(model.dialect.wanted)
+    return model, replace(dialect, wanted=model.dialect_for(path).wanted)
 
 
 def open_table(data: str, dialect: Dialect) -> "Table":

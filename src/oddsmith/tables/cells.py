@@ -3,7 +3,6 @@
 import datetime
 import io
 import json
-from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -41,9 +40,9 @@ def read_workbook(content: bytes, source: object, dialect: Dialect) -> Table:
     if header is None or len(header.names) != sheet.width:
         raise OddsmithError(f"{source} has no header row, or not one name for each of its columns.")
     body = [row for row in rows[header.skipped :] if any(cell != "" for cell in row)]
-    cells = pa.table({str(at): _array(row[at] for row in body) for at in range(sheet.width)})
+    columns = [pa.array([_text(row[at]) for row in body], "string") for at in range(sheet.width)]
     notes = [f"Read the sheet {quote(sheet.name)}."] if others else []
-    return named_table(cells, header, dialect, notes)
+    return named_table(pa.table(columns, header.names), header, dialect, notes)
 
 
 def read_json(text: bytes, source: object, dialect: Dialect) -> Table:
@@ -60,12 +59,8 @@ def read_json(text: bytes, source: object, dialect: Dialect) -> Table:
             raise OddsmithError(f"Record {number} of {source} is no object. Give one for each row.")
     names = list(dict.fromkeys(name for record in records for name in record))
     require_room(source, len(records), len(names))
-    columns = {name: _array(record.get(name) for record in records) for name in names}
+    columns = {name: pa.array([_text(row.get(name)) for row in records], "utf8") for name in names}
     return from_arrow(pa.table(columns), dialect, typed=False)
-
-
-def _array(cells: Iterable[Any]) -> Any:
-    return pa.array(map(_text, cells), pa.string())
 
 
 def _text(cell: Any) -> str | None:

@@ -21,7 +21,7 @@ from oddsmith.tables.table import Table, require_room
 from oddsmith.wording import count, quote
 
 _DELIMITERS = "\t;|,"  # On a tie the first wins: commas also occur in numbers and in prose.
-_SNIFFED_BYTES = 2**18
+_SNIFFED_BYTES = 2**16
 _LONGEST_FIELD = 5000  # In a stream, a quote that is still open after so many lines is stray.
 
 
@@ -53,11 +53,9 @@ def read_blocks(blocks: Iterable[bytes], source: object, dialect: Dialect) -> It
 
 def _layout(text: bytes, source: object, dialect: Dialect) -> tuple[str, Header, int]:
     """The delimiter, the header, and the byte at which the data start."""
-    above, lines, size = dialect.header_row or 0, [], 0
-    for line in islice(TextIOWrapper(BytesIO(text), "utf-8", newline=""), above + SNIFFED_RECORDS):
-        lines.append(line)
-        if (size := size + len(line)) > _SNIFFED_BYTES and len(lines) > above + 10:
-            break
+    file = TextIOWrapper(BytesIO(text), "utf-8", newline="")
+    lines = list(islice(file, (dialect.header_row or 0) + 20))  # However wide they are.
+    lines += file.readlines(_SNIFFED_BYTES)[:SNIFFED_RECORDS]
     found: list[tuple[str, Header, int]] = []
     for mark in dialect.delimiter or _DELIMITERS:
         reader = csv.reader(lines, delimiter=mark, skipinitialspace=mark != " ")
@@ -70,7 +68,7 @@ def _layout(text: bytes, source: object, dialect: Dialect) -> tuple[str, Header,
         if header := find_header(records, dialect):
             found.append((mark, header, len("".join(lines[: ends[header.skipped]]).encode())))
     if not found:
-        raise OddsmithError(f"{source} has no header row. Start it with a row of column names.")
+        raise OddsmithError(f"{source} has no header row. Add one, or check --header-row.")
     return max(found, key=lambda layout: layout[1].evidence)
 
 
@@ -89,10 +87,8 @@ def _readings(body: Any, delimiter: str, quoted_header: bool) -> Iterator[tuple[
         field = f"({quoted}|{bare})"
         return pc.match_substring_regex(whole, f"^({field}[{ends}])*{field}$")[0].as_py()
 
-    if is_strict(on_one_line):
-        yield body, {}
-    elif is_strict(enclosed):
-        yield body, {"newlines_in_values": True}
+    if (single_lines := is_strict(on_one_line)) or is_strict(enclosed):
+        yield body, {"newlines_in_values": not single_lines}
     elif is_strict(pad + enclosed + pad):
         unpadded = pc.replace_substring_regex(whole, f"(^|[{ends}]) *({enclosed}) *", r"\1\2")
         yield unpadded[0].as_buffer(), {"newlines_in_values": True}
@@ -124,13 +120,11 @@ def _parse(text: bytes, start: int, mark: str, width: int, source: object, befor
     for content, quoting in readings:
         # With one column, an empty line is a row whose value is missing.
         parsing = ParseOptions(delimiter=mark, ignore_empty_lines=width > 1, **quoting)
-        blocks = ReadOptions(block_size=max(2**21, 2000 * width), column_names=names)
-        with suppress(pa.ArrowInvalid):
-            return read_csv(pa.BufferReader(content), blocks, parsing, as_text)
-        # Only a single thread knows the number of a row.
-        blocks.use_threads, blocks.block_size, parsing.invalid_row_handler = False, 2**28, on_ragged
-        with suppress(pa.ArrowInvalid):
-            return read_csv(pa.BufferReader(content), blocks, parsing, as_text)
+        for threads, size in (True, max(2**21, 2000 * width)), (False, 2**28):
+            blocks = ReadOptions(use_threads=threads, block_size=size, column_names=names)
+            with suppress(pa.ArrowInvalid):
+                return read_csv(pa.BufferReader(content), blocks, parsing, as_text)
+            parsing.invalid_row_handler = on_ragged  # Only a single thread knows a row's number.
     cause = "a row has no end"
     if row := max(ragged, key=lambda row: row.number, default=None):
         fields = count(row.actual_columns, "field")

@@ -1,7 +1,7 @@
 """What a user may say about how a file is written, where the file itself leaves it open."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from oddsmith.options import require, require_choice
@@ -35,9 +35,6 @@ class Dialect:
         if given.get("delimiter") in ("tab", r"\t"):
             given["delimiter"] = "\t"
         return cls(**given)
-
-    def asking(self, names: Sequence[str]) -> "Dialect":
-        return replace(self, wanted=names)
 
     def __post_init__(self) -> None:
         if self.decimal is not None:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,20 +44,16 @@ def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
             raise OddsmithError("The data are not a table. Give named columns of the same length.")
         rows = max(lengths, default=0)
         return _from_columns(frame, list(frame.values()).__getitem__, rows, dialect, None)
-    if not hasattr(frame, "__arrow_c_stream__"):
+    try:
+        return from_arrow(pa.table(frame), dialect, typed=True)
+    except (pa.ArrowException, TypeError, ValueError) as error:
         raise OddsmithError(
             f"A {type(frame).__name__} is not a table. Give the path of a file, or a pandas, "
             "polars or pyarrow frame (collect a lazy one first)."
-        )
-    try:
-        return from_arrow(pa.table(frame), dialect, typed=True)
-    except (pa.ArrowException, TypeError) as error:
-        raise OddsmithError(f"The data are not a table ({error}). Give named columns.") from None
+        ) from error
 
 
-def from_arrow(
-    table: Any, dialect: Dialect, typed: bool, notes: Any = (), labels: Any = ()
-) -> Table:
+def from_arrow(table: Any, dialect: Dialect, typed: bool, **about: Any) -> Table:
     # Arrow's dictionaries are in order of appearance, unless pandas declared them.
     metadata = table.schema.pandas_metadata or {}
     declared = {c["name"] for c in metadata.get("columns", ()) if c["pandas_type"] == "categorical"}
@@ -71,8 +66,7 @@ def from_arrow(
             return TextColumn(names[place], None, table.column(place), typed, dialect, decimal)
         return _column(names[place], table.column(place), dialect, names[place] in declared)
 
-    read = Table(names, len(table), convert, source=table, typed=typed, dialect=dialect)
-    return replace(read, notes=tuple(notes), labels=dict(labels))
+    return Table(names, len(table), convert, source=table, typed=typed, dialect=dialect, **about)
 
 
 def _from_columns(frame: Any, values_at: Any, rows: int, dialect: Dialect, index: Any) -> Table:
@@ -97,8 +91,7 @@ def _from_values(name: str, values: Any, dialect: Dialect) -> Column:
 
         text = pa.table({name: pd.Series(values, dtype=object).astype("string")}).column(0)
         return TextColumn(name, None, text, False, dialect)
-    chunks = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
-    return _column(name, chunks, dialect, declared=True)
+    return _column(name, pa.table({name: array}).column(0), dialect, declared=True)
 
 
 def _column(name: str, values: Any, dialect: Dialect, declared: bool) -> Column:

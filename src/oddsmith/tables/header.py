@@ -26,8 +26,8 @@ class Header:
     """The records before the first row of data, empty ones too."""
     titles: int = 0
     """Those of them that hold something and are not the header."""
-    evidence: tuple[int, int] = (0, 0)
-    """How many of the names asked for it holds, and how many records are as wide as it."""
+    evidence: tuple[int, ...] = ()
+    """For a delimiter: the names found, the records as wide, and the width under stated names."""
 
 
 def find_header(records: Sequence[list[str]], dialect: Dialect) -> Header | None:
@@ -35,17 +35,17 @@ def find_header(records: Sequence[list[str]], dialect: Dialect) -> Header | None
     rows = {place: cells for place, cells in enumerate(records) if any(cells)}
     keys = {place: list(map(name_key, cells)) for place, cells in rows.items()}
     wanted, stated = set(map(name_key, dialect.wanted)), list(dialect.columns or ())
-    if dialect.header_row or not rows:
-        place = (dialect.header_row or 1) - 1
-        if place not in rows:
-            return None
+    if not rows or (dialect.header_row and dialect.header_row - 1 not in rows):
+        return None
+    if dialect.header_row:
+        place = dialect.header_row - 1
     elif stated:  # The file may have that very header after all.
         place = next((at for at in rows if keys[at] == list(map(name_key, stated))), -1)
     else:
         # A spreadsheet pads a title with empty cells, so go by the cells that hold something.
         # An empty first cell counts for half, as it may stand over an index.
         filled = {at: sum(map(bool, row)) + (not row[0]) / 2 for at, row in rows.items()}
-        usual = median(filled.values())
+        usual = max(median(filled.values()), min(max(filled.values()), 2))
         first = next(at for at in rows if 2 * filled[at] > usual)
         # What recurs in its column, or stands beside a number, is a value that is spelt as a name.
         seen = Counter(cell for at in rows for cell in enumerate(keys[at]) if cell[1] in wanted)
@@ -59,7 +59,7 @@ def find_header(records: Sequence[list[str]], dialect: Dialect) -> Header | None
     if not any(names[width:]) and not any(any(cells[len(names) : width]) for cells in below):
         names = (names + [""] * width)[:width]
     agreement = sum(len(cells) == len(names) > 1 for cells in rows.values())
-    evidence = len(wanted.intersection(map(name_key, names))), agreement
+    evidence = len(wanted.intersection(map(name_key, names))), agreement, width if stated else 0
     return Header(names, place + 1, sum(at < place for at in rows), evidence)
 
 
@@ -75,4 +75,4 @@ def named_table(
         cells = cells.slice(0, filled[-1].as_py() + 1 if len(filled) else 0)
     if header.titles:
         notes = [*notes, f"Skipped {count(header.titles, 'line')} above the header."]
-    return from_arrow(cells, dialect, typed=False, notes=notes)
+    return from_arrow(cells, dialect, typed=False, notes=tuple(notes))

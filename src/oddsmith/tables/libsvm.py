@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ LINE = re.compile(
 _FEATURE = re.compile(r"x(0|[1-9]\d{0,8})")
 
 
-@dataclass(frozen=True)
 class LibsvmTable(Table):
     """Index 7 is the column x7, which is zero if it never occurs. Any other name is the label."""
 
@@ -50,7 +48,7 @@ class LibsvmTable(Table):
         return LibsvmTable(self.names, len(rows), lambda _: label, source=self.source[rows])
 
 
-def read_libsvm(text: bytes, source: object) -> Table:
+def read_libsvm(text: bytes, source: object, dialect: Any) -> Table:
     from sklearn.datasets import load_svmlight_file
 
     matrix, labels = load_svmlight_file(io.BytesIO(text), zero_based=True)

@@ -76,7 +76,7 @@ def _partitioned(table: Table, keys: dict[str, Any]) -> Table:
     for key in filterfalse(table.has, keys):
         values = pa.repeat(keys[key], table.rows)
         cells = cells.append_column(key, values if table.typed else values.cast(pa.string()))
-    return from_arrow(cells, table.dialect, table.typed, table.notes, table.labels)
+    return from_arrow(cells, table.dialect, table.typed, notes=table.notes, labels=table.labels)
 
 
 def joined(files: Files, dialect: Dialect) -> Table:
@@ -84,24 +84,21 @@ def joined(files: Files, dialect: Dialect) -> Table:
     first, *others = (_partitioned(reading.opened(path, dialect), keys) for path, keys in files)
     if not others:
         return first
-    parts, typed, promotion = [], all(table.typed for table in (first, *others)), "none"
+    parts, typed = [], all(table.typed for table in (first, *others))
     for (path, _), table in zip(files, (first, *others), strict=True):
-        if not isinstance(table.source, pa.Table):
+        if not isinstance(part := table.source, pa.Table):
             raise OddsmithError(f"{path} is LIBSVM, which is read one file at a time. Join them.")
         _require_same_columns(table.names, first.names, path)
         names = [first.spellings(name)[0] if first.has(name) else name for name in table.names]
-        part = table.source.rename_columns(names)
+        part = part if names == table.names else part.rename_columns(names)
         with naming(path):
             parts.append(part if typed else part.cast(pa.schema((n, "string") for n in names)))
-            if parts[-1].schema != parts[0].schema:  # A clash of types is to name its file.
-                promotion = "permissive"
-                pa.concat_tables([parts[0], parts[-1]], promote_options=promotion)
         if table.dialect.delimiter == ";":  # That puts the points of every file in doubt.
             dialect = table.dialect
-    with naming(files[0][0].parent):
-        whole = pa.concat_tables(parts, promote_options=promotion)
-    whole = whole.replace_schema_metadata(first.source.schema.metadata)
-    return from_arrow(whole, dialect, typed, first.notes, first.labels)
+    odd = [files[at][0] for at, part in enumerate(parts) if part.schema != parts[0].schema]
+    with naming(odd[0] if odd else None):
+        whole = pa.concat_tables(parts, promote_options="permissive" if odd else "none")
+    return from_arrow(whole, dialect, typed, notes=first.notes, labels=first.labels)
 
 
 def _require_same_columns(names: Sequence[str], expected: Sequence[str], source: object) -> None:
@@ -125,10 +122,6 @@ def naming(source: object) -> Iterator[None]:
         raise type(error)(f"In {source}: {error}") from None
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise OddsmithError(f"{source} cannot be used ({error}). Export it again.") from None
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    return (status := path.stat()).st_size, status.st_mtime_ns
 
 
 def _parquet_shape(path: Path) -> Any:
@@ -156,7 +149,7 @@ class Piece:
 
     path: Path
     keys: dict[str, Any]
-    stamp: tuple[int, int]
+    status: os.stat_result
     dialect: Dialect
     batch_bytes: int
     groups: Sequence[int] | None = None
@@ -166,7 +159,8 @@ class Piece:
 
     def require_unchanged(self) -> None:
         with naming(self.path):
-            if _stamp(self.path) != self.stamp:
+            now, then = self.path.stat(), self.status
+            if (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
                 raise OddsmithError(f"{self.path} changed while it was being read. Run again.")
 
     def tables(self, wanted: Sequence[str] | None = None) -> Iterator[Table]:
@@ -209,14 +203,14 @@ def pieces_of(files: Files, dialect: Dialect, batch_bytes: int) -> list[Piece]:
         if not can_stream(path, dialect):
             remedy = "Convert it to CSV or Parquet, or allow more memory (--memory)."
             raise OddsmithError(f"{path} cannot be streamed. {remedy}")
-        whole = Piece(path.absolute(), keys, _stamp(path), dialect, batch_bytes)
-        if not (shape := _parquet_shape(path)):
+        whole = Piece(path.absolute(), keys, path.stat(), dialect, batch_bytes)
+        if shape := _parquet_shape(path):
+            groups = range(shape.num_row_groups if shape.num_rows else 0)
+            starts = [0, *accumulate(shape.row_group(group).num_rows for group in groups)]
+            step = _ROWS_IN_A_PIECE * len(groups) // (shape.num_rows + 1) + 1
+            for at in groups[::step] or [0]:
+                pieces.append(replace(whole, groups=groups[at : at + step], first_row=starts[at]))
+        else:
             pieces.append(whole)
-            continue
-        groups = range(shape.num_row_groups if shape.num_rows else 0)
-        starts = [0, *accumulate(shape.row_group(group).num_rows for group in groups)]
-        step = _ROWS_IN_A_PIECE * len(groups) // (shape.num_rows + 1) + 1
-        for at in groups[::step] or [0]:
-            pieces.append(replace(whole, groups=groups[at : at + step], first_row=starts[at]))
     names = next(pieces[0].tables()).names
     return [replace(piece, names=names) for piece in pieces]

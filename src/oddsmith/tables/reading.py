@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from io import BufferedReader
 from pathlib import Path
@@ -22,7 +22,6 @@ from oddsmith.tables.dialect import PLAIN, DateOrder, Decimal, Dialect
 from oddsmith.tables.frames import from_arrow, from_frame
 from oddsmith.tables.table import Table, as_table, require_room
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SIGNATURES: dict[str, Any] = {
     "Parquet": rb"PAR1",
     "Excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
@@ -33,6 +32,7 @@ _SIGNATURES: dict[str, Any] = {
     "JSON": rb'\s*(\[\s*)?\{\s*["}]',
     "LIBSVM": libsvm.LINE,
 }
+_READERS = {"Excel": cells.read_workbook, "JSON": cells.read_json, "LIBSVM": libsvm.read_libsvm}
 _UNPACKED_AT_ONCE = 2**24
 
 
@@ -89,17 +89,14 @@ def opened(data: Any, dialect: Dialect = PLAIN) -> Table:
             return from_arrow(file.read(), dialect, typed=True)
         if form == "CSV":
             return next(read_blocks([content], source, dialect))
-        if form == "LIBSVM":
-            return libsvm.read_libsvm(content, source)
-        if read_cells := {"Excel": cells.read_workbook, "JSON": cells.read_json}.get(form):
-            return read_cells(content, source, dialect)
+        if form in _READERS:
+            return _READERS[form](content, source, dialect)
         return statistical.read_labelled(content, form, source, dialect)
 
 
 @contextmanager
 def unpacked(path: Any) -> Iterator[Any]:
-    with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as given:
-        file: Any = given if hasattr(given, "peek") else BufferedReader(given)
+    with BufferedReader(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:  # type: ignore[arg-type]
         yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
 
 
@@ -123,7 +120,7 @@ def reading_as(form: str, source: object) -> Iterator[None]:
 
 def as_utf8(content: bytes, source: object, encoding: str | None) -> bytes:
     if encoding or not content.isascii():
-        tried = [encoding] if encoding else _ENCODINGS
+        tried = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
         found = charset_normalizer.from_bytes(content, cp_isolation=tried, threshold=1000, steps=1)
         # Text that is valid UTF-8 is UTF-8, however odd it looks.
         best = min(found, key=lambda each: "utf_8" not in each.could_be_from_charset, default="\0")
