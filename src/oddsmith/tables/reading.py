@@ -96,7 +96,8 @@ def opened(data: Any, dialect: Dialect = PLAIN) -> Table:
 
 @contextmanager
 def unpacked(path: Any) -> Iterator[Any]:
-    with BufferedReader(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:  # type: ignore[arg-type]
+    stdin: Any = sys.stdin
+    with BufferedReader(stdin.buffer) if path == "-" else Path(path).open("rb") as file:
         yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
 
 
