@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, Literal
 
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
 from oddsmith.fitting.baseline import with_summaries
-from oddsmith.fitting.request import Request
+from oddsmith.fitting.request import Request, names_asked
 from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, from_plan, with_columns
 from oddsmith.model.model import Model
@@ -86,6 +87,7 @@ def fit(
     scheduler: str | None = None,
     device: str | None = None,
     columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
     sheet: str | None = None,
     delimiter: str | None = None,
     encoding: str | None = None,
@@ -153,6 +155,7 @@ def fit(
     given = dict(locals())
     options, dialect = Options.among(given), Dialect.among(given)
     request = Request(**{name: given[name] for name in Request.__dataclass_fields__})
+    dialect = replace(dialect, wanted=names_asked(target, formula))
     rules = ("miss_cost", "sensitivity", "false_positive_rate")
     rule = {name: given[name] for name in rules if given[name] is not None}
     if rule and threshold != 0.5:

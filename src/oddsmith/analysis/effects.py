@@ -92,7 +92,7 @@ def contrast(
 
 def predict_interval(model: Model, data: Any, level: float, unseen: Unseen) -> pd.DataFrame:
     require_errors(model, "intervals")
-    table = as_table(data)
+    table = as_table(data, model.dialect_for(data))
     predictor, parts = model.predictor(table, unseen), []
     design = model.schema.design(model.reader(table, unseen))
     for start in range(0, max(table.rows, 1), _ROWS_AT_ONCE):

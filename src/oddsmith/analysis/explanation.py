@@ -24,7 +24,7 @@ from oddsmith.tables.table import Table, as_table, table_of_columns
 
 
 def _reader(model: Model, data: Any, unseen: Unseen) -> Reader:
-    table = as_table(data)
+    table = as_table(data, model.dialect_for(data))
     model.predictor(table, unseen)  # For its errors and its warning.
     return model.reader(table, unseen)
 

@@ -247,7 +247,7 @@ def compare(model: Model, other: Model, data: Any) -> "pd.Series[Any]":
         if each.method != "ml":
             raise OddsmithError("Only maximum-likelihood fits can be compared. Use term_tests.")
     smaller, larger = sorted((model, other), key=lambda each: len(each.names) - len(each.aliased))
-    table = as_table(data)
+    table = as_table(data, model.dialect_for(data))
     inner, outer = Study(smaller, table), Study(larger, table)
     if smaller.family != larger.family or not (
         np.array_equal(inner.response, outer.response)

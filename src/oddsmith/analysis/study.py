@@ -36,7 +36,11 @@ class Study:
     """Refuses any other rows, or the same rows with other values. Their order does not matter."""
 
     def __init__(self, model: Model, data: Any) -> None:
-        self.model, self.family, self.table = model, FAMILIES[model.family], as_table(data)
+        self.model, self.family, self.table = (
+            model,
+            FAMILIES[model.family],
+            as_table(data, model.dialect_for(data)),
+        )
         settled = {name: getattr(model.settings, name) for name in _SETTLED}
         self.plan, self.options = (
             plan_of(model.schema),

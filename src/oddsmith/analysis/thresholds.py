@@ -46,7 +46,7 @@ def choose_threshold(
     if model.family != "logistic":
         raise OddsmithError("Only a logistic model has a threshold. Leave the rule out.")
     model.outcome.require_sure_event("A threshold rule")
-    table, (name, value) = as_table(data), rule
+    table, (name, value) = as_table(data, model.dialect_for(data)), rule
     scored, own, source = _predictions(model, table, seed, unseen)
     if not scored.ranking.has_both:
         raise OddsmithError("A threshold needs rows of both classes. Give more rows.")

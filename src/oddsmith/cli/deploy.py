@@ -12,6 +12,7 @@ from oddsmith.cli.common import (
     Json,
     ModelFile,
     column_list,
+    load_model,
     open_table,
     print_json,
     print_text,
@@ -59,7 +60,8 @@ def export(
 @reads_a_table
 def drift(dialect: Dialect, model_file: ModelFile, data: Data, as_json: Json = False) -> None:
     """Compare new rows, which need no outcomes, with the training rows."""
-    found = oddsmith.load(model_file).drift(open_table(data, dialect))
+    model, dialect = load_model(model_file, dialect)
+    found = model.drift(open_table(data, dialect))
     if as_json:
         print_json(found.to_dict("index"))
     else:

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
@@ -145,8 +146,10 @@ def fit(
         require_report_name(report)
     if not report and (test or by):
         raise oddsmith.OddsmithError("--test and --by are for the report. Add --report.")
+    from oddsmith.fitting.request import names_asked
     from oddsmith.streaming.sources import Source
 
+    dialect = replace(dialect, wanted=names_asked(target, formula))
     table: Any = Source.of(data, dialect, memory, scheduler, threads)
     if table and report:
         raise oddsmith.OddsmithError(

@@ -18,6 +18,7 @@ from oddsmith.cli.common import (
     TestRows,
     UnseenLevels,
     column_list,
+    load_model,
     open_table,
     print_json,
     print_model,
@@ -73,7 +74,8 @@ def predict(
     }
     protect_inputs(out, model_file, data)
     write = write_csv if out is None else writers[ending_of(out, writers)]
-    model, rows, unscored = oddsmith.load(model_file), 0, 0
+    model, dialect = load_model(model_file, dialect)
+    rows = unscored = 0
 
     def scored(table: "Table") -> Any:
         nonlocal rows, unscored
@@ -116,7 +118,7 @@ def evaluate(
     from oddsmith.streaming.scoring import evaluated
     from oddsmith.streaming.sources import Source
 
-    model = oddsmith.load(model_file)
+    model, dialect = load_model(model_file, dialect)
     if source := Source.of(data, dialect, memory):
         metrics = evaluated(model, source, threshold, by, unseen)
     else:
@@ -152,7 +154,8 @@ def validate(
     """Estimate performance on new rows, by repeating the whole fit on its training rows."""
     from oddsmith.model.summary import finite_or_none
 
-    model, table = oddsmith.load(model_file), open_table(data, dialect)
+    model, dialect = load_model(model_file, dialect)
+    table = open_table(data, dialect)
     found = model.validate(table, method, resamples=resamples, folds=folds, seed=seed)
     if as_json:
         print_json(finite_or_none(vars(found) | {"table": found.table.to_dict("index")}))
@@ -176,7 +179,8 @@ def report(
     from oddsmith.output.report import require_report_name
 
     require_report_name(out, model_file, data, test)
-    model, table = oddsmith.load(model_file), open_table(data, dialect)
+    model, dialect = load_model(model_file, dialect)
+    table = open_table(data, dialect)
     other = test and open_table(test, dialect)
     model.report(out, table, test=other, by=by, resamples=resamples, seed=seed, unseen=unseen)
     print(f"Wrote the report to {out}.", file=sys.stderr)

@@ -1,12 +1,10 @@
 """What a user asks of a table by name, and what that comes to once its columns are known."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from math import isfinite
 from typing import Any
-
-import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.options import FamilyName, Weighting, require, require_choice
@@ -15,9 +13,9 @@ from oddsmith.schema.expression import Expression, Variable
 from oddsmith.schema.formula import Formula, interpret
 from oddsmith.schema.outcome import Outcome, learn_outcome
 from oddsmith.schema.plan import Plan
-from oddsmith.schema.rows import Roles, Rows, are_counts
-from oddsmith.tables.columns import Label, plain_number
-from oddsmith.tables.table import Table, is_many
+from oddsmith.schema.rows import Roles, Rows, are_counts, declared_missing
+from oddsmith.tables.columns import Label
+from oddsmith.tables.table import Table
 
 Names = str | Iterable[str] | None
 
@@ -92,7 +90,7 @@ class Request:
             offset=Expression.of(named["offset"]) if "offset" in named else offset,
             groups=named.get("groups"),
             cluster=named.get("cluster"),
-            missing_values=_missing_values(table, self.missing_values),
+            missing_values=declared_missing(table, self.missing_values),
         )
         if self._is_a_rate(roles, table):
             roles = _as_trials(roles)
@@ -136,21 +134,10 @@ def _special(table: Table, given: Any) -> dict[str, tuple[float, ...]]:
     return {_name(table, "special", at): numbers_from("special", own) for at, own in given.items()}
 
 
-def _missing_values(table: Table, given: Any) -> Any:
-    def labels(values: Any) -> tuple[Label, ...]:
-        listed = values if is_many(values) else [values]
-        plain = [each.item() if isinstance(each, np.generic) else each for each in listed]
-        sound = all(isinstance(each, str | int | float) for each in plain)
-        require(sound, "missing_values", given, "numbers or words, in a list or a dict by column")
-        return tuple(
-            plain_number(each) if isinstance(each, float) else each
-            for each in plain
-            if not isinstance(each, float) or isfinite(each)
-        )
-
-    if isinstance(given, Mapping):
-        return {_name(table, "missing_values", name): labels(own) for name, own in given.items()}
-    return () if given is None else labels(given)
+def names_asked(target: object, formula: object) -> list[str]:
+    """What may be the names of columns. A formula is not interpreted until the header is known."""
+    words = re.findall(r"`([^`]+)`|(?<![\w.])([^\W\d][\w.]*+)(?!\s*\()", str(formula or ""))
+    return ["".join(word) for word in words] if target is None else [str(target)]
 
 
 def _name(table: Table, option: str, name: object) -> str:

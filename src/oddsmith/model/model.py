@@ -1,6 +1,7 @@
 """The fitted model: immutable plain data, with no training rows."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -31,11 +32,13 @@ from oddsmith.model.scorer import record_scorer
 from oddsmith.model.sifting import OnError, Sifted, overflow_error, spread
 from oddsmith.model.studies import Studies, part_by_part, streamed_evaluation
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
+from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles, Rows, read_offset, read_weights
 from oddsmith.schema.schema import Schema
 from oddsmith.tables.columns import Label
+from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.tables.table import Table, as_table, is_many
 
 if TYPE_CHECKING:
@@ -265,7 +268,7 @@ class Model(Studies):
         """
         if streamed := streamed_evaluation(self, data, threshold, by, unseen, memory):
             return streamed
-        used = self.labelled_rows(as_table(data))
+        used = self.labelled_rows(as_table(data, self.dialect_for(data)))
         rows = used.one_outcome_each()
         response, weights = self.outcome.response(rows.target), rows.weight_values()
         predictor, origin = self.predictor(rows.table, unseen), rows.target.origin
@@ -312,7 +315,7 @@ class Model(Studies):
 
     def weighted_table(self, data: Any) -> tuple[Table, Floats | None]:
         """Rows that need no target, with the model's weights if they have that column."""
-        table, name = self.roles.cleaned(as_table(data)), self.roles.weights
+        table, name = self.roles.cleaned(as_table(data, self.dialect_for(data))), self.roles.weights
         if not table.rows:
             raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
         return table, read_weights(table.column(name)) if name and table.has(name) else None
@@ -411,11 +414,17 @@ class Model(Studies):
             predictor = self._record_scorer(data)
             if math.isfinite(predictor.sum()):
                 return predictor, None, None if on_error == "error" else np.arange(1)
-        table = as_table(data)
+        table = as_table(data, self.dialect_for(data))
         if on_error == "error":
             return self.predictor(table, unseen), table.index, None
         sifted = Sifted(self, table, unseen)
         return sifted.predictor, table.index, sifted.positions()
+
+    def dialect_for(self, data: Any) -> Dialect:
+        """By which a file's header is the row that holds this model's columns."""
+        if not isinstance(data, str | os.PathLike | list | tuple):
+            return PLAIN
+        return Dialect(wanted=[*inputs_of(self.schema), *self.roles.target.columns])
 
     @cached_property
     def _record_scorer(self) -> Callable[[Any], Floats]:

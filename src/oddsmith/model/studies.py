@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _source_of(data: Any, memory: Any = None) -> Any:
+def _source_of(model: "Model", data: Any, memory: Any = None) -> Any:
     """If the data are to be met a part at a time."""
     if not (isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data)):
         return None
     from oddsmith.streaming.sources import Source
 
-    return Source.of(data, memory=memory)
+    return Source.of(data, model.dialect_for(data), memory=memory)
 
 
 def part_by_part(method: Method) -> Method:
@@ -32,7 +32,7 @@ def part_by_part(method: Method) -> Method:
 
     @wraps(method)
     def run(self: "Model", data: Any, *others: Any, **named: Any) -> Any:
-        if (source := _source_of(data)) is None:
+        if (source := _source_of(self, data)) is None:
             return method(self, data, *others, **named)
         from oddsmith.streaming.scoring import predicted
 
@@ -44,7 +44,7 @@ def part_by_part(method: Method) -> Method:
 def streamed_evaluation(
     model: "Model", data: Any, threshold: float | None, by: str | None, unseen: Unseen, memory: Any
 ) -> Any:
-    if (source := _source_of(data, memory)) is None:
+    if (source := _source_of(model, data, memory)) is None:
         return None
     from oddsmith.streaming.scoring import evaluated
 

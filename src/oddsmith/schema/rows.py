@@ -1,17 +1,20 @@
 """Rows, with what goes beside the predictors: the target, weights, an offset and groups."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
+from oddsmith.options import require
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.outcome import lacks_target
 from oddsmith.schema.reader import Reader
-from oddsmith.tables.columns import Column, Label, NumberColumn
-from oddsmith.tables.table import Table, name_key
+from oddsmith.tables.columns import Column, Label, NumberColumn, plain_number
+from oddsmith.tables.table import Table, is_many, name_key
 from oddsmith.wording import count, quote
 
 
@@ -119,6 +122,9 @@ class Roles:
         return {name_key(name): values for name, values in self.missing_values.items()}
 
     def cleaned(self, table: Table) -> Table:
+        if table.missing_values is not None:
+            own = replace(self, missing_values=declared_missing(table, None))
+            table = own.cleaned(replace(table, missing_values=None))
         return table.without(self.missing_in) if self.missing_values else table
 
     def rows(self, table: Table, optional: bool = False) -> Rows:
@@ -151,6 +157,30 @@ class Roles:
                     f"{quote(name)}. Supply it."
                 )
         return self.offset.column(Reader(self.cleaned(table), keeps_gaps=True))
+
+
+def declared_missing(table: Table, given: Any) -> Any:
+    """For `Roles`: what is `given`, with what the table was read with."""
+
+    def labels(values: Any) -> tuple[Label, ...]:
+        listed = () if values is None else values if is_many(values) else [values]
+        plain = [each.item() if isinstance(each, np.generic) else each for each in listed]
+        sound = all(isinstance(each, str | int | float) for each in plain)
+        require(sound, "missing_values", values, "numbers or words, in a list or a dict by column")
+        return tuple(
+            plain_number(each) if isinstance(each, float) else each
+            for each in plain
+            if not isinstance(each, float) or np.isfinite(each)
+        )
+
+    both = given, table.missing_values
+    everywhere = sum((labels(each) for each in both if not isinstance(each, Mapping)), ())
+    by_column = dict.fromkeys(table.names if everywhere else (), everywhere)
+    mappings = [each for each in both if isinstance(each, Mapping)]
+    for name, values in (item for each in mappings for item in each.items()):
+        column = table.spellings(str(name))[0]
+        by_column[column] = by_column.get(column, ()) + labels(values)
+    return by_column if mappings else everywhere
 
 
 def are_counts(values: Floats) -> bool:
