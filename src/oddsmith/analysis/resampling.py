@@ -10,6 +10,7 @@ import numpy as np
 from oddsmith.analysis.study import Study
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.matrix import Design
 from oddsmith.engine.folds import Fold, copies, make_folds
 from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
@@ -19,6 +20,7 @@ from oddsmith.metrics.units import sampled_cases
 from oddsmith.model.model import Model
 from oddsmith.options import Options
 from oddsmith.progress import progress_bar
+from oddsmith.schema.category import Category
 from oddsmith.schema.expression import Variable
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.learning import learn_schema
@@ -26,6 +28,7 @@ from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows, read_groups
 from oddsmith.schema.schema import Schema
+from oddsmith.schema.terms import Numeric
 from oddsmith.tables.columns import CategoryColumn, Labels, NumberColumn
 from oddsmith.tables.table import table_of_columns
 
@@ -125,21 +128,17 @@ class Procedure:
         everyone, cases = Reader(whole, "fill", "average"), weights[kept] / self._row_weight
         try:
             with quietly():
-                schema = learn_schema(
-                    self.plan,
-                    rows.table,
-                    cases,
-                    None,
-                    1,
-                    response,
-                    self._complete,
-                    not self.options.penalized,
-                )
+                schema = model.schema
+                if not (fixed := self._keeps_its_terms(rows)):
+                    guesses = not self.options.penalized
+                    schema = learn_schema(
+                        self.plan, rows.table, cases, None, 1, response, self._complete, guesses
+                    )
                 training, design = Training(rows, rows, rows, schema, []), None
                 alike = schema.names == model.schema.names and len(kept) >= len(schema.names)
                 if alike and self._is_plain:
                     # One encoding then serves both the fit and the predictions.
-                    design = schema.design(everyone)
+                    design = self._design if fixed else schema.design(everyone)
                     ready = design.take(kept).centered(self._medians)
                     training = Training(rows, rows, rows, schema, [], ready, model.estimates)
                 fitted = fit_model(training, model.outcome, model.roles, self.options)
@@ -172,10 +171,25 @@ class Procedure:
         )
         return plain and model.family == "logistic"
 
+    def _keeps_its_terms(self, rows: Rows) -> bool:
+        """Plain numbers with no gaps learn nothing, and nor do categories that lose no level."""
+        return self._is_plain and all(
+            not (term.variable.expected or term.special)
+            if isinstance(term, Numeric)
+            else isinstance(term, Category)
+            and not term.expected
+            and np.count_nonzero(rows.table.column(term.column).labels().counts())
+            == len(term.levels)
+            for term in self.model.schema.terms
+        )
+
+    @cached_property
+    def _design(self) -> Design:
+        return self.model.schema.design(Reader(table_of_columns(self.columns, len(self.weights))))
+
     @cached_property
     def _medians(self) -> Floats:
-        whole = table_of_columns(self.columns, len(self.weights))
-        return self.model.schema.design(Reader(whole)).medians()
+        return self._design.medians()
 
     @cached_property
     def _complete(self) -> list[Variable]:

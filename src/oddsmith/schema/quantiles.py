@@ -48,13 +48,14 @@ def round_cuts(
 
     A cut may be the first value of its part, unless it must be well `between` two.
     """
-    above = np.arange(1, len(distinct))
+    above = np.arange(1, min(len(distinct), parts))
     if len(distinct) > parts:
         running = np.cumsum(counts)
         reached = np.searchsorted(running, running[-1] * np.arange(1, parts) / parts * (1 - 1e-12))
         # A value that fills a whole part gets one to itself.
         spikes = np.flatnonzero(counts >= running[-1] / parts)
-        above = np.intersect1d(above, np.r_[reached + 1, spikes])
+        places = {*(reached + 1).tolist(), *spikes.tolist()} - {0, len(distinct)}
+        above = np.array(sorted(places), np.intp)
     low, high = distinct[above - 1], distinct[above]
     if between:
         low, high = 0.75 * low + 0.25 * high, 0.25 * low + 0.75 * high

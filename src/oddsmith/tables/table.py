@@ -1,7 +1,6 @@
 """Named columns of equal length, whatever they came from."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -125,14 +124,9 @@ class Table:
         return Table(titles, self.rows, convert, self.index, self.matrix)
 
     def _places(self, name: str) -> list[int]:
-        if (place := self._positions.get(name)) is not None:
-            return [place]
-        return self._by_key.get(name_key(str(name)), [])
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        counts = Counter(self.names)
-        return {name: place for place, name in enumerate(self.names) if counts[name] == 1}
+        alike = self._by_key.get(name_key(str(name)), [])
+        exact = [place for place in alike if self.names[place] == name]
+        return exact if len(exact) == 1 else alike
 
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:
