@@ -41,6 +41,12 @@ def problem(family, storage, width=12, rows=ROWS):
     return X, Z, outcomes.get(family, noisy[:, 0]), random.integers(1, 4, rows)
 
 
+def coefficients(fitted):
+    """The intercepts, and all the others: `coef_` would leave the levels out."""
+    estimates = np.atleast_2d(fitted.model_.estimates)
+    return estimates[:, 0], estimates[:, 1:]
+
+
 def violation(Z, y, weights, intercept, w, family, l1=0, l2=0, penalty_weights=1, **bounds):
     """The largest move of a proximal gradient step, which is zero only at the optimum."""
     w = np.atleast_2d(w)
@@ -83,7 +89,7 @@ def test_every_family_penalty_and_storage(family, penalty, storage, allowed):
     if penalty == "weighted":
         options["penalty_weights"] = np.r_[0, np.linspace(0.5, 2, Z.shape[1] - 1)]
     fitted = estimator(family)(**options).fit(X, y, weights)
-    assert violation(Z, y, weights, fitted.intercept_, fitted.coef_, family, **options) < allowed
+    assert violation(Z, y, weights, *coefficients(fitted), family, **options) < allowed
 
 
 @pytest.mark.parametrize("storage", ["dense", "sparse", "mixed"])
@@ -91,9 +97,9 @@ def test_every_family_penalty_and_storage(family, penalty, storage, allowed):
 def test_a_path_over_more_columns_than_rows(family, storage, allowed):
     X, Z, y, weights = problem(family, storage, width=260, rows=200)
     path = oddsmith.regularization_path(X, y, count=12, family=family, sample_weight=weights)
-    assert not path.coefs[0].any()
-    assert path.coefs[1].any()
-    for l1, intercept, w in zip(path.l1, path.intercepts, path.coefs, strict=True):
+    assert not path.every_coef[0].any()
+    assert path.every_coef[1].any()
+    for l1, intercept, w in zip(path.l1, path.intercepts, path.every_coef, strict=True):
         assert violation(Z, y, weights, intercept, w, family, l1=l1) < 10 * allowed
 
 
@@ -101,16 +107,14 @@ def test_a_path_over_more_columns_than_rows(family, storage, allowed):
 def test_one_weak_lasso_over_many_columns(family, allowed):
     X, Z, y, weights = problem(family, "dense", width=400)
     fitted = estimator(family)(l1=0.001).fit(X, y, weights)
-    assert (
-        violation(Z, y, weights, fitted.intercept_, fitted.coef_, family, l1=0.001) < 10 * allowed
-    )
+    assert violation(Z, y, weights, *coefficients(fitted), family, l1=0.001) < 10 * allowed
 
 
 def test_a_ridge_path_keeps_the_order_given(allowed):
     X, Z, y, weights = problem("logistic", "dense")
     path = oddsmith.regularization_path(X, y, l2=[0.1, 0, 10, 0.001], sample_weight=weights)
     assert path.l2.tolist() == [0.1, 0, 10, 0.001]
-    for l2, intercept, w in zip(path.l2, path.intercepts, path.coefs, strict=True):
+    for l2, intercept, w in zip(path.l2, path.intercepts, path.every_coef, strict=True):
         assert violation(Z, y, weights, intercept, w, "logistic", l2=l2) < allowed
 
 
