@@ -21,7 +21,7 @@ from oddsmith.result import card, file
 from oddsmith.result.result import Result
 from oddsmith.result.scorer import record_scorer
 from oddsmith.result.sifting import OnError, Sifted, spread
-from oddsmith.tables.table import as_table, is_many
+from oddsmith.tables.table import is_many
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,13 +31,13 @@ if TYPE_CHECKING:
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _source_of(data: Any, memory: Any = None) -> Any:
+def _source_of(model: Result, data: Any, memory: Any = None) -> Any:
     """If the data are to be met a part at a time."""
     if not (isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data)):
         return None
     from oddsmith.streaming.sources import Source
 
-    return Source.of(data, memory=memory)
+    return Source.of(data, model.dialect_for(data), memory=memory)
 
 
 def part_by_part(method: Method) -> Method:
@@ -45,7 +45,7 @@ def part_by_part(method: Method) -> Method:
 
     @wraps(method)
     def run(self: "Model", data: Any, *others: Any, **named: Any) -> Any:
-        if (source := _source_of(data)) is None:
+        if (source := _source_of(self, data)) is None:
             return method(self, data, *others, **named)
         from oddsmith.streaming.scoring import predicted
 
@@ -158,7 +158,7 @@ class Model(Result):
         Rows without a target are left out. The model's weight column is used if the data have it.
         Files that need more than `memory` are streamed.
         """
-        if (source := _source_of(data, memory)) is not None:
+        if (source := _source_of(self, data, memory)) is not None:
             from oddsmith.streaming.scoring import evaluated
 
             return evaluated(self, source, threshold, by, unseen)
@@ -363,7 +363,7 @@ class Model(Result):
             predictor = self._record_scorer(data)
             if math.isfinite(predictor.sum()):
                 return predictor, None, None if on_error == "error" else np.arange(1)
-        table = as_table(data)
+        table = self.table_of(data)
         if on_error == "error":
             return self.predictor(table, unseen), table.index, None
         sifted = Sifted(self, table, unseen)

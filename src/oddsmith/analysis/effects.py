@@ -91,7 +91,7 @@ def contrast(
 
 def predict_interval(model: Result, data: Any, level: float, unseen: Unseen) -> pd.DataFrame:
     require_errors(model, "intervals")
-    table = as_table(data)
+    table = model.table_of(data)
     predictor, parts = model.predictor(table, unseen), []
     design = model.schema.design(model.reader(table, unseen))
     for start in range(0, max(table.rows, 1), _ROWS_AT_ONCE):

@@ -10,7 +10,6 @@ from oddsmith.metrics.units import units_of
 from oddsmith.options import Unseen
 from oddsmith.result.overlap import mostly_training
 from oddsmith.result.result import Result
-from oddsmith.tables.table import as_table
 from oddsmith.wording import count, quote
 
 
@@ -21,7 +20,7 @@ def evaluate(
     by: str | None = None,
     unseen: Unseen = "auto",
 ) -> Any:
-    given = model.roles.rows(as_table(data), optional=True)
+    given = model.roles.rows(model.table_of(data), optional=True)
     used = given.usable([], model.outcome.classes)
     if used is not given and (lacking := int(given.lacks_outcome(model.outcome.classes).sum())):
         warn(f"Left out {count(lacking, 'row')} with no {quote(given.target.name)}.")

@@ -20,11 +20,11 @@ from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import INTERCEPT
 from oddsmith.schema.terms import Term
 from oddsmith.schema.words import Text
-from oddsmith.tables.table import Table, as_table, table_of_columns
+from oddsmith.tables.table import Table, table_of_columns
 
 
 def _reader(model: Result, data: Any, unseen: Unseen) -> Reader:
-    table = as_table(data)
+    table = model.table_of(data)
     model.predictor(table, unseen)  # For its errors and its warning.
     return model.reader(table, unseen)
 

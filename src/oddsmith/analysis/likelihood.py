@@ -24,7 +24,6 @@ from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
 from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.terms import Interaction, Numeric
-from oddsmith.tables.table import as_table
 
 _MOST_PROFILE_STEPS = 60
 
@@ -236,7 +235,7 @@ def wald_statistic(model: Result, positions: Indices) -> tuple[int, float]:
     errors = np.sqrt(model.covariance.diagonal()[places])
     scores = model.estimates.ravel()[places] / errors
     correlation = model.covariance[np.ix_(places, places)] / errors / errors[:, None]
-    if places and np.linalg.matrix_rank(correlation, hermitian=True, tol=1e-12) < len(places):
+    if places and not (errors.all() and np.linalg.eigvalsh(correlation)[0] > 1e-12):
         return len(places), np.nan  # Fewer clusters than coefficients.
     return len(places), float(scores @ np.linalg.solve(correlation, scores))
 
@@ -247,7 +246,7 @@ def compare(model: Result, other: Result, data: Any) -> "pd.Series[Any]":
         if each.method != "ml":
             raise OddsmithError("Only maximum-likelihood fits can be compared. Use term_tests.")
     smaller, larger = sorted((model, other), key=lambda each: len(each.names) - len(each.aliased))
-    table = as_table(data)
+    table = model.table_of(data)
     inner, outer = Study(smaller, table), Study(larger, table)
     if smaller.family != larger.family or not (
         np.array_equal(inner.response, outer.response)

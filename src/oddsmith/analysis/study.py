@@ -21,7 +21,6 @@ from oddsmith.result.result import Result
 from oddsmith.schema.plan import plan_of
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.settling import incomplete_rows
-from oddsmith.tables.table import as_table
 from oddsmith.wording import count
 
 # What a refit on some of the rows must not decide afresh.
@@ -36,7 +35,7 @@ class Study:
     """Refuses any other rows, or the same rows with other values. Their order does not matter."""
 
     def __init__(self, model: Result, data: Any) -> None:
-        self.model, self.family, self.table = model, model.distribution, as_table(data)
+        self.model, self.family, self.table = model, model.distribution, model.table_of(data)
         settled = {name: getattr(model.settings, name) for name in _SETTLED}
         self.plan, self.options = (
             plan_of(model.schema),
@@ -91,7 +90,7 @@ class Study:
         )
         design = replace(design, positions=np.argsort(np.argsort(design.positions)))
         data = self.data.with_design(design)
-        return solve(data, self.family, Penalty(np.zeros(design.width)), firth=False)
+        return solve(data, self.family, Penalty(np.zeros(design.width)))
 
     @staticmethod
     def _refusal(why: str) -> NotTheTrainingRows:

@@ -21,7 +21,7 @@ from oddsmith.metrics.ranking import Ranking
 from oddsmith.options import Unseen, require
 from oddsmith.result.record import ThresholdChoice
 from oddsmith.result.result import Result
-from oddsmith.tables.table import Table, as_table
+from oddsmith.tables.table import Table
 
 _FOLDS = 10
 # Shares that differ by less than this differ by rounding.
@@ -47,7 +47,7 @@ def choose_threshold(
     if not model.distribution.has_event:
         raise OddsmithError("Only a logistic model has a threshold. Leave the rule out.")
     model.outcome.require_sure_event("A threshold rule")
-    table, (name, value) = as_table(data), rule
+    table, (name, value) = model.table_of(data), rule
     scored, own, source = _predictions(model, table, seed, unseen)
     if not scored.ranking.has_both:
         raise OddsmithError("A threshold needs rows of both classes. Give more rows.")

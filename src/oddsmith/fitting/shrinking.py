@@ -13,8 +13,7 @@ from oddsmith.engine.newton import Progress
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.separation import Separation
 from oddsmith.engine.shrinkage import Shrinkage
-from oddsmith.engine.solve import Separated
-from oddsmith.engine.solve_shrunk import solve_shrunk
+from oddsmith.engine.solve import Separated, solve_shrunk
 from oddsmith.errors import ConvergenceError
 from oddsmith.families.base import ClassFamily
 from oddsmith.fitting.training import Training

@@ -1,6 +1,7 @@
 """The result of a fit: immutable plain data, with no training rows."""
 
 import math
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -23,11 +24,13 @@ from oddsmith.result.record import (
     Tuning,
 )
 from oddsmith.result.sifting import overflow_error
+from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles, read_offset, read_weights
 from oddsmith.schema.schema import Schema
 from oddsmith.tables.columns import Label
+from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.tables.table import Table, as_table
 
 if TYPE_CHECKING:
@@ -186,9 +189,18 @@ class Result:
             loss, own.loss, rel_tol=1e-9, abs_tol=1e-9 * own.null_loss + 1e-20
         )
 
+    def dialect_for(self, data: Any) -> Dialect:
+        """By which a file's header is the row that holds this model's columns."""
+        if not isinstance(data, str | os.PathLike | list | tuple):
+            return PLAIN
+        return Dialect(wanted=[*inputs_of(self.schema), *self.roles.target.columns])
+
+    def table_of(self, data: Any) -> Table:
+        return as_table(data, self.dialect_for(data))
+
     def weighted_table(self, data: Any) -> tuple[Table, Floats | None]:
         """Rows that need no target, with the model's weights if they have that column."""
-        table, name = self.roles.cleaned(as_table(data)), self.roles.weights
+        table, name = self.roles.cleaned(self.table_of(data)), self.roles.weights
         if not table.rows:
             raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
         return table, read_weights(table.column(name)) if name and table.has(name) else None
