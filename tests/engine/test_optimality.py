@@ -44,6 +44,8 @@ def problem(family, storage, width=12, rows=ROWS):
 def coefficients(fitted):
     """The intercepts, and all the others: `coef_` would leave the levels out."""
     estimates = np.atleast_2d(fitted.model_.estimates)
+    if not estimates[0].any():  # A reference class's zeros are no optimum's.
+        estimates = estimates - estimates.mean(axis=0)
     return estimates[:, 0], estimates[:, 1:]
 
 
@@ -88,7 +90,11 @@ def test_every_family_penalty_and_storage(family, penalty, storage, allowed):
         Z = np.delete(Z, 2, axis=1)  # The reference level.
     if penalty == "weighted":
         options["penalty_weights"] = np.r_[0, np.linspace(0.5, 2, Z.shape[1] - 1)]
-    fitted = estimator(family)(**options).fit(X, y, weights)
+    given = dict(options)
+    if penalty == "weighted" and storage == "mixed":
+        names = [*X.columns[:2], *(f"site[{level}]" for level in "abcde"), *X.columns[3:]]
+        given["penalty_weights"] = dict(zip(names, options["penalty_weights"], strict=True))
+    fitted = estimator(family)(**given).fit(X, y, weights)
     assert violation(Z, y, weights, *coefficients(fitted), family, **options) < allowed
 
 
