@@ -1,0 +1,1 @@
+"""Where rows are: in memory, in files or on a cluster. All are used through one protocol."""
