@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
@@ -19,7 +19,7 @@ from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.start import cold_start
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC, Family
-from oddsmith.metrics.units import Units
+from oddsmith.metrics.scored import Scored
 from oddsmith.schema.curves import Spline, harrell_knots
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.quantiles import quantiles, tally
@@ -27,49 +27,42 @@ from oddsmith.schema.quantiles import quantiles, tally
 _CURVE_KNOTS, _CURVE_POINTS = 4, 101
 
 
-def calibration_line(
-    family: Family,
-    response: Floats,
-    predictor: Floats,
-    weights: Floats,
-    close: float,
-    folds: Indices | None = None,
-) -> tuple[float, float]:
-    """The intercept with the slope held at 1, ideally 0; and the slope, ideally 1.
+def calibration_columns(rows: Scored) -> list[Floats]:
+    """The centred predictor, whose coefficient is the slope; all zeros if it does not vary.
 
-    NaN if none exists. With `folds` it is the slope within them. They share it, as one fold's own
-    would be wild with few events, and their mean predictions enter apart (Mundlak's device).
+    With folds it is the slope within them. They share it, as one fold's own would be wild with few
+    events, and their mean predictions enter apart (Mundlak's device).
     """
-    columns = [np.ones_like(predictor), predictor - np.average(predictor, weights=weights)]
-    varies = np.ptp(predictor) > 0
-    if folds is not None:
-        fold = np.unique(folds, return_inverse=True)[1]
-        between = (np.bincount(fold, weights * columns[1]) / np.bincount(fold, weights))[fold]
+    predictor, weights = rows.predictor, rows.weights
+    columns, least = [predictor - np.average(predictor, weights=weights)], 0.0
+    if rows.folds is not None:
+        fold = np.unique(rows.folds, return_inverse=True)[1]
+        between = (np.bincount(fold, weights * columns[0]) / np.bincount(fold, weights))[fold]
         least = 1e-9 * np.abs(predictor).max()
         if np.ptp(between) > least:
-            columns[1:] = columns[1] - between, between
-        varies = np.ptp(columns[1]) > least
-    if family.quadratic:
-        centred = columns[1]
-        slope = weights @ (centred * response) / (weights @ centred**2) if varies else np.nan
-        return float(np.average(response - predictor, weights=weights)), float(slope)
-    events, others = predictor[response > 0], predictor[response < 1]
+            columns = [columns[0] - between, between]
+    return columns if np.ptp(columns[0]) > least else [np.zeros_like(predictor)]
+
+
+def calibration_line(rows: Scored, close: float) -> tuple[float, float]:
+    """Of log odds: the intercept with the slope held at 1, ideally 0; and the slope, ideally 1.
+
+    NaN if none exists.
+    """
+    events, others = rows.predictor[rows.response > 0], rows.predictor[rows.response < 1]
     if not len(events) or not len(others):
         return np.nan, np.nan
-    values = np.array(columns).T
-    intercept = _departure(values[:, :1], response, predictor, weights, close)[0]
-    if not varies or events.min() >= others.max() or others.min() >= events.max():
-        return float(intercept), np.nan
-    return float(intercept), 1 + float(_departure(values, response, predictor, weights, close)[1])
+    values = np.array([np.ones_like(rows.predictor), *calibration_columns(rows)]).T
+    intercept = float(_departure(values[:, :1], rows, close)[0])
+    if not values[:, 1].any() or events.min() >= others.max() or others.min() >= events.max():
+        return intercept, np.nan
+    return intercept, 1 + float(_departure(values, rows, close)[1])
 
 
-def _departure(
-    columns: Floats, response: Floats, log_odds: Floats, weights: Floats, close: float
-) -> Floats:
+def _departure(columns: Floats, rows: Scored, close: float) -> Floats:
     """What the columns add to the log odds. Usually little, so Newton starts from nothing."""
-    data = Dataset(
-        Design(Dense(columns), (), np.arange(columns.shape[1])), response, weights, log_odds
-    )
+    design, weights = Design(Dense(columns), (), np.arange(columns.shape[1])), rows.counted
+    data = Dataset(design, rows.response, weights, rows.predictor)
     objective = Objective(
         data, LOGISTIC, Penalty(np.zeros(columns.shape[1])), data, False, exact=True
     )
@@ -85,15 +78,10 @@ def _departure(
 
 
 def calibration_curve(
-    family: Family,
-    response: Floats,
-    predictor: Floats,
-    weights: Floats,
-    level: float,
-    units: Units | None,
-    folds: Indices | None,
+    family: Family, rows: Scored, units: Scored, level: float
 ) -> tuple[Floats, Floats, Floats]:
     """Across the bulk of the predictors: the outcome's own by a spline, and its band's reach."""
+    predictor, weights, folds = rows.predictor, rows.counted, rows.folds
     low, high = quantiles(*tally(predictor, weights), np.array([0.01, 0.99]))
     grid = np.linspace(low, high, _CURVE_POINTS)
     # With few distinct predictions, a line is all that can be drawn. Each fold's fit gives the
@@ -105,18 +93,20 @@ def calibration_curve(
             knots = harrell_knots(predictor, weights, _CURVE_KNOTS, "")
             basis = Spline("", Expression.of("predictor"), knots).basis
     design = Design.of(Dense(np.transpose(basis(predictor)), intercept=True))
-    data = Dataset(design.centered(design.medians()), response, weights)
+    data = Dataset(design.centered(design.medians()), rows.response, weights)
     with np.errstate(all="ignore"):
         try:
             estimate = solve(data, family, Penalty(np.zeros(design.width)))
         except Separated:
             estimate = solve(data, family, Penalty(np.zeros(design.width)), firth=True)
     assert estimate.root is not None
-    rows = replace(design, dense=Dense(np.transpose(basis(grid)), intercept=True))
-    fitted, spread = rows.predict(estimate.coefficients), rows.predict(estimate.root)
-    if units is not None:
-        residuals = weights * family.terms(design.predict(estimate.coefficients), response)[1]
-        scores = design.predict(estimate.root) * residuals
+    along = replace(design, dense=Dense(np.transpose(basis(grid)), intercept=True))
+    fitted, spread = along.predict(estimate.coefficients), along.predict(estimate.root)
+    if units.cases is not None:
+        drawn = replace(design, dense=Dense(np.transpose(basis(units.predictor)), intercept=True))
+        residuals = family.terms(drawn.predict(estimate.coefficients), units.response)[1]
+        scale = weights.sum() / units.weights.sum()
+        scores = drawn.predict(estimate.root) * (scale * units.weights * residuals)
         return grid, fitted, np.array([units.reach(at @ scores, level) for at in spread.T])
     errors = np.linalg.norm(spread, axis=0)
     if family.quadratic:

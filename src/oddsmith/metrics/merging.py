@@ -1,124 +1,97 @@
-"""An evaluation of more rows than can be kept, from digests of its parts."""
+"""The evaluation of all the rows from those of their parts, whole or by subgroup."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
-from oddsmith.metrics.evaluation import Binary, Evaluation, Multiclass, Regression
-from oddsmith.metrics.ranking import Ranking
-from oddsmith.schema.outcome import Outcome
+from oddsmith.data.protocol import Data
+from oddsmith.errors import OddsmithError
+from oddsmith.metrics.evaluation import Evaluation
+from oddsmith.tables.columns import Column
+from oddsmith.wording import quote
 
-# Past this many rows, those whose log odds agree this closely are merged at their mean.
-_MOST_CELLS, _CELL = 2**20, 1e-4
+if TYPE_CHECKING:
+    import pandas as pd
 
-
-@dataclass(frozen=True)
-class _Cells:
-    """Weighted rows of a binary evaluation."""
-
-    response: Floats
-    predictor: Floats
-    weights: Floats
-    called: Floats
-
-    def adding(self, other: "_Cells") -> "_Cells":
-        response, predictor, weights, called = (
-            np.concatenate(pair)
-            for pair in zip(vars(self).values(), vars(other).values(), strict=True)
-        )
-        if len(weights) <= _MOST_CELLS:
-            return _Cells(response, predictor, weights, called)
-        # Far from even odds, the cells widen, so that there can never be too many.
-        places = np.rint(np.arcsinh(predictor / 4) * 4 / _CELL)
-        _, first, cell = np.unique(
-            4 * places + 2 * response + called, return_index=True, return_inverse=True
-        )
-        sizes: Any = np.bincount(cell, weights)
-        return _Cells(
-            response[first], np.bincount(cell, weights * predictor) / sizes, sizes, called[first]
-        )
+# Past this many predictions they are pooled into a quarter as many, but a subgroup keeps its floor.
+_MOST_KEPT, _LEAST_ROOM = 2**20, 2**12
+_MOST_SUBGROUPS = 1000
 
 
 @dataclass(frozen=True)
-class Digest:
-    rows: int
-    weight: float
-    sums: dict[str, Any]
-    """Of the figures that are means over the rows."""
-    cells: list[_Cells]
-    """For each class that is ranked against the rest."""
-    mean: Floats
-    scatter: Floats
-    """Of a linear model's predictor and error, about that mean."""
+class Predicted:
+    """Of one part of the rows."""
+
+    evaluation: Evaluation
+    subgroups: Column | None = None
+    """With a value for each of its rows."""
+
+
+@dataclass(frozen=True)
+class _Pile:
+    """By level, evaluations that wait to be joined, as joining at every merge would copy them."""
+
+    levels: dict[Any, list[Evaluation]]
+    waiting: int
+    """The predictions that have come since the last were pooled."""
+    column: str = ""
+
+    def __post_init__(self) -> None:
+        if len(self.levels) > _MOST_SUBGROUPS + 1:
+            raise OddsmithError(
+                f"{quote(self.column)} has more than {_MOST_SUBGROUPS:,} values, which is the "
+                "limit for subgroups. Group them first."
+            )
 
     @classmethod
-    def of(cls, scored: Evaluation) -> "Digest":
-        weight, pair = float(scored.weights.sum()), np.zeros((2, len(scored.weights)))
-        sums: dict[str, Any]
-        if isinstance(scored, Regression):
-            pair, binaries = np.array([scored.predictor, scored.response - scored.predictor]), []
-            sums = {"mae": weight * scored.mae, "loss": weight * scored.rmse**2 / 2}
-        else:
-            assert isinstance(scored, Binary | Multiclass)
-            binaries = [scored] if isinstance(scored, Binary) else list(scored.by_class().values())
-            sums = {
-                "loss": weight * scored.log_loss,
-                "brier": weight * scored.brier,
-                "confusion": scored.counts,
-            }
-        cells = [
-            _Cells(each.response, each.predictor, each.weights, each.called) for each in binaries
-        ]
-        mean = pair @ scored.weights / weight
-        centred = pair - mean[:, None]
-        return cls(scored.rows, weight, sums, cells, mean, centred * scored.weights @ centred.T)
+    def whole(cls, part: Predicted) -> "_Pile":
+        return cls({None: [part.evaluation]}, part.evaluation.predictor.size)
 
-    def adding(self, other: "Digest") -> "Digest":
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        return Digest(
-            self.rows + other.rows,
-            weight,
-            {name: each + other.sums[name] for name, each in self.sums.items()},
-            list(map(_Cells.adding, self.cells, other.cells)),
-            self.mean + gap * other.weight / weight,
-            self.scatter + other.scatter + np.outer(gap, gap) * self.weight * other.weight / weight,
-        )
+    @classmethod
+    def split(cls, part: Predicted) -> "_Pile":
+        evaluation, column = part.evaluation, part.subgroups
+        assert column is not None
+        labels = column.labels()
+        pile = cls({level: [] for level in (*labels.levels, None)}, 0, column.name)
+        for code, level in [*enumerate(labels.levels), (-1, None)]:
+            if len(rows := np.flatnonzero(labels.codes == code)):
+                count = len(rows if column.origin is None else np.unique(column.origin[rows]))
+                pile.levels[level].append(evaluation.take(rows, count))
+        return cls(pile.levels, evaluation.predictor.size, column.name)
 
-    def evaluation(
-        self, outcome: Outcome, threshold: float, is_training: Callable[[float, float], bool]
-    ) -> Any:
-        about: Any = self.rows, threshold, is_training(self.weight, self.sums["loss"])
-        if outcome.distribution.has_event:
-            (cells,) = self.cells
-            return Binary(outcome, cells.response, cells.predictor, cells.weights, *about)
-        figures: dict[str, Any]
-        if not outcome.distribution.has_classes:
-            (spread, shared), (_, errors) = self.scatter
-            with np.errstate(all="ignore"):
-                figures = {
-                    "rmse": np.sqrt(2 * self.sums["loss"] / self.weight),
-                    "mae": self.sums["mae"] / self.weight,
-                    "r2": 1 - 2 * self.sums["loss"] / (spread + 2 * shared + errors),
-                    "calibration_slope": 1 + shared / spread,
-                    "calibration_intercept": self.mean[1],
-                }
-        else:
-            aucs = [
-                Ranking.of(each.response, each.predictor, each.weights).auc for each in self.cells
-            ]
-            figures = {
-                "auc": np.nan if np.isnan(aucs).all() else np.nanmean(aucs),
-                "log_loss": self.sums["loss"] / self.weight,
-                "brier": self.sums["brier"] / self.weight,
-            }
-        kind = Regression if not outcome.distribution.has_classes else Multiclass
-        scored = kind(outcome, np.empty(0), np.empty(0), np.empty(0), *about)
-        # Each figure is worked out on first use and then remembered, so these stand in for that.
-        vars(scored).update(
-            {name: float(value) for name, value in figures.items()},
-            counts=self.sums.get("confusion"),
-        )
-        return scored
+    def merge(self, other: "_Pile") -> "_Pile":
+        names = list(self.levels)
+        if other.levels.keys() - names:  # Numbers, as every part knows all of a category's levels.
+            names = [*sorted((self.levels | other.levels).keys() - {None}), None]
+        levels = {name: self.levels.get(name, []) + other.levels.get(name, []) for name in names}
+        pile = _Pile(levels, self.waiting + other.waiting, self.column)
+        if pile.waiting <= _MOST_KEPT:
+            return pile
+        return _Pile({level: [] for level in levels} | pile.pooled(), 0, self.column)
+
+    def pooled(self) -> dict[Any, list[Evaluation]]:
+        return {level: [each.pooled(self._room)] for level, each in self.joined().items()}
+
+    def joined(self) -> dict[Any, Evaluation]:
+        return {level: parts[0].joined(parts[1:]) for level, parts in self.levels.items() if parts}
+
+    @property
+    def _room(self) -> int:
+        return max(_MOST_KEPT // 4 // len(self.levels), _LEAST_ROOM)
+
+
+def overall(parts: Data[Predicted]) -> Any:
+    return parts.reduce(_Pile.whole, _Pile.merge).joined()[None]
+
+
+def by_subgroup(parts: Data[Predicted]) -> "pd.DataFrame":
+    """The figures for each level."""
+    import pandas as pd
+
+    pile = parts.reduce(_Pile.split, _Pile.merge)
+    found = {
+        "(missing)" if level is None else level: Evaluation.as_data(each)
+        for level, each in pile.joined().items()
+    }
+    return pd.DataFrame(list(found.values()), pd.Index(list(found), name=pile.column))

@@ -1,13 +1,12 @@
 """How well scores put events above other rows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.metrics.units import Units
+from oddsmith.design.arrays import Floats
+from oddsmith.metrics.scored import Scored
 
 
 @dataclass(frozen=True)
@@ -19,11 +18,11 @@ class Ranking:
     others: Floats
 
     @classmethod
-    def of(cls, response: Floats, scores: Floats, weights: Floats) -> "Ranking":
-        order = np.argsort(-scores)
-        ranked = scores[order]
+    def of(cls, rows: Scored) -> "Ranking":
+        order = np.argsort(-rows.predictor)
+        ranked = rows.predictor[order]
         starts = np.flatnonzero(np.append(True, ranked[1:] != ranked[:-1]))
-        events, others = ((weights * side)[order] for side in (response, 1 - response))
+        events, others = ((rows.weights * at)[order] for at in (rows.response, 1 - rows.response))
         return cls(ranked[starts], np.add.reduceat(events, starts), np.add.reduceat(others, starts))
 
     @property
@@ -49,14 +48,14 @@ class Ranking:
         """Of an event and another row."""
         return float(self.events.sum() * self.others.sum())
 
-    def excess_wins(self, response: Floats, scores: Floats, auc: float) -> Floats:
-        """For each row that was ranked, how many more of its pairs are in order than `auc` says."""
-        place = np.searchsorted(-self.scores, -scores)
-        above = np.cumsum(self.events) - self.events / 2
-        below = self.others.sum() - np.cumsum(self.others) + self.others / 2
-        return np.where(
-            response, below[place] - auc * self.others.sum(), above[place] - auc * self.events.sum()
-        )
+    def excess_wins(self, rows: Scored, auc: float) -> Floats:
+        """For each row, how many more of its pairs are in order than `auc` says."""
+        ranks = -self.scores, -rows.predictor
+        ends = np.searchsorted(*ranks, side="left"), np.searchsorted(*ranks, side="right")
+        events, others = (np.r_[0, np.cumsum(side)] for side in (self.events, self.others))
+        # Those that tie with a row count half.
+        above, ahead = ((side[ends[0]] + side[ends[1]]) / 2 for side in (events, others))
+        return np.where(rows.response, (1 - auc) * others[-1] - ahead, above - auc * events[-1])
 
     @property
     def average_precision(self) -> float:
@@ -79,45 +78,33 @@ class Ranking:
 class Pairs:
     """The pairs of an event and another row that the AUC is taken over."""
 
-    response: Floats
-    scores: Floats
-    weights: Floats
-    parts: list[tuple[Any, Ranking]]
-    """The rows of each fold that has both classes, ranked. Failing any, all the rows."""
+    rankings: dict[int | None, Ranking]
+    """Of each fold that has both classes. Failing any, of all the rows."""
 
     @classmethod
-    def of(
-        cls,
-        response: Floats,
-        scores: Floats,
-        weights: Floats,
-        folds: Indices | None,
-        whole: Ranking,
-    ) -> "Pairs":
-        parts: list[tuple[Any, Ranking]] = []
-        for fold in () if folds is None else np.unique(folds):
-            rows = np.flatnonzero(folds == fold)
-            if (ranking := Ranking.of(response[rows], scores[rows], weights[rows])).has_both:
-                parts.append((rows, ranking))
-        return cls(response, scores, weights, parts or [(slice(None), whole)])
+    def of(cls, rows: Scored, whole: Ranking) -> "Pairs":
+        rankings: dict[int | None, Ranking] = {}
+        for fold in () if rows.folds is None else np.unique(rows.folds).tolist():
+            if (ranking := Ranking.of(rows.take(np.flatnonzero(rows.folds == fold)))).has_both:
+                rankings[fold] = ranking
+        return cls(rankings or {None: whole})
 
     @cached_property
     def auc(self) -> float:
         """Over folds, the mean of theirs by how many pairs each has."""
-        if len(self.parts) == 1:
-            return self.parts[0][1].auc
-        aucs, pairs = zip(*((each.auc, each.pairs) for _, each in self.parts), strict=True)
-        return float(np.average(aucs, weights=pairs))
+        aucs, pairs = zip(*((each.auc, each.pairs) for each in self.rankings.values()), strict=True)
+        return float(np.average(aucs, weights=pairs) if aucs[1:] else aucs[0])
 
-    def auc_interval(self, units: Units, level: float = 0.95) -> tuple[float, float]:
+    def auc_interval(self, units: Scored, level: float = 0.95) -> tuple[float, float]:
         """From how much the share of pairs in order varies among the units."""
         if np.isnan(self.auc):
             return np.nan, np.nan
-        wins = np.zeros(len(self.weights))
-        for rows, ranking in self.parts:
-            wins[rows] = ranking.excess_wins(self.response[rows], self.scores[rows], self.auc)
-        influence = self.weights * wins / sum(ranking.pairs for _, ranking in self.parts)
-        reach = units.reach(influence, level, self.response.astype(np.intp))
+        wins = np.zeros(len(units.weights))
+        for fold, ranking in self.rankings.items():
+            rows = slice(None) if fold is None else np.flatnonzero(units.folds == fold)
+            wins[rows] = ranking.excess_wins(units.take(rows), self.auc)
+        influence = units.weights * wins / sum(each.pairs for each in self.rankings.values())
+        reach = units.reach(influence, level, units.response.astype(np.intp))
         low, high = np.clip([self.auc - reach, self.auc + reach], 0, 1).tolist()
         return low, high
 

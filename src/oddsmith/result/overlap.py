@@ -6,18 +6,22 @@ three times in four. So one row's vote proves nothing, and those of a hundred do
 """
 
 import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from operator import add
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.data.protocol import Data
+from oddsmith.design.arrays import Floats
 from oddsmith.engine.folds import bits, scrambled
+from oddsmith.metrics.scored import Scored
 from oddsmith.result.record import Sketch
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.plan import plan_of
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.settling import incomplete_rows
-from oddsmith.tables.table import Table
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result
@@ -27,7 +31,7 @@ _ROWS_TO_A_BUCKET, _MOST_BUCKETS = 2, 4096
 _CERTAIN = 4.3
 # Fewer rows could not reach that.
 _FEWEST_ROWS = 48
-_MOST_TESTED = 100_000
+_MOST_TESTED, _MOST_LISTED = 100_000, 2**22
 
 
 def sketch_of(
@@ -58,56 +62,84 @@ def sketch_of(
     )
 
 
-def mostly_training(model: "Result", rows: Rows, response: Floats, predictor: Floats) -> bool:
-    """Whether more than half of these rows, which have one outcome each, are the model's own."""
-    weights, offset = rows.weight_values(), rows.offset_values()
-    if _holds_them_all(model, rows.table, response, predictor, weights):
+@dataclass(frozen=True)
+class Clues:
+    """Of some rows that have one outcome each."""
+
+    scored: Scored
+    offset: Floats | None
+    fittable: Floats
+    """The weights, but 0 for a row that the fit would have left out for a gap."""
+
+    @classmethod
+    def of(cls, model: "Result", rows: Rows, scored: Scored) -> "Clues":
+        weights = scored.weights
+        if model.settings.missing == "drop":
+            weights = weights * ~incomplete_rows(plan_of(model.schema), rows.table)
+        return cls(scored, rows.offset_values(), weights)
+
+
+def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bool:
+    """Whether more than half of these rows are the model's own."""
+
+    def totals(part: Clues) -> Floats:
+        weights = np.array([part.scored.weights, part.fittable])
+        sums = np.count_nonzero(weights, axis=1), weights.sum(axis=1)
+        return np.column_stack([*sums, weights @ losses(model, part.scored)])
+
+    # Their exact loss serves however few they are: alone, or with fewer rows added.
+    (count, *of_all), (fittable, *of_fittable) = clues.reduce(totals, np.add).tolist()
+    if model.is_training_loss(*of_all) or model.is_training_loss(*of_fittable):
         return True
-    sketch, count = model.statistics.sketch, rows.table.rows
+    if model.rows < fittable < min(2 * model.rows, _MOST_LISTED) and _at_an_end(model, clues):
+        return True
+    sketch = model.statistics.sketch
     if sketch is None:
         return False
     if sketch.lead * sketch.coverage * min(count, _MOST_TESTED) ** 0.5 < _CERTAIN / 2:
         return False  # Not even the training rows themselves would show.
-    tested = slice(None, None, -(-count // _MOST_TESTED))
-    scores = predictor if offset is None else predictor - offset
-    counts = None if weights is None or model.settings.weighting == "sampling" else weights[tested]
-    keys, _ = _keys(_one_line(scores[..., tested]), response[..., tested], counts, sketch.step)
+
+    def tested(part: Clues) -> list[tuple[Scored, Floats]]:
+        some = np.arange(0, len(part.fittable), math.ceil(count / _MOST_TESTED))
+        offset = np.zeros(len(some)) if part.offset is None else part.offset[some]
+        return [(part.scored.take(some), offset)]
+
+    parts, offsets = zip(*clues.reduce(tested, add), strict=True)
+    some = Scored.joined(parts)
+    counts = None if model.settings.weighting == "sampling" else some.weights
+    line = _one_line(some.predictor - np.concatenate(offsets))
+    keys, _ = _keys(line, some.response, counts, sketch.step)
     majorities = 2.0 * np.unpackbits(np.frombuffer(bytes.fromhex(sketch.votes), np.uint8)) - 1
     buckets, votes = _ballots(keys, len(majorities))
     share = float(votes @ majorities[buckets]) / (sketch.lead * len(keys))
     margin = _CERTAIN / (sketch.lead * len(keys) ** 0.5)
     if share <= max(sketch.coverage / 2, sketch.chance + margin):
         return False
-    if not _fills_a_grid(model, rows.table):
-        return True
     # An experiment that is run again has the same predictors, and often the same outcome.
-    return share > _chance_of_same_outcome(model, response, predictor) + margin
-
-
-def _holds_them_all(
-    model: "Result", table: Table, response: Floats, predictor: Floats, weights: Floats | None
-) -> bool:
-    """By their exact loss, which serves however few they are: alone, or with fewer rows added."""
-    if model.is_training(response, predictor, weights):
-        return True
-    counts = np.ones(table.rows) if weights is None else weights
-    if table.rows <= model.rows:
-        return False
-    if model.settings.missing == "drop":
-        counts = counts * ~incomplete_rows(plan_of(model.schema), table)
-    kept = np.flatnonzero(counts)
-
-    def are_its_own(at: Indices) -> bool:
-        return model.is_training(response[..., at], predictor[..., at], counts[at])
-
-    if len(kept) < table.rows and are_its_own(kept):
-        return True
-    ends = (
-        (kept[: model.rows], kept[-model.rows :]) if model.rows < len(kept) < 2 * model.rows else ()
+    return share > _chance_of_same_outcome(model, some) + margin or not _fills_a_grid(
+        model, rows, count
     )
+
+
+def losses(model: "Result", rows: Scored) -> Floats:
+    """As they were in the fit, before any correction for the population."""
+    shift = model.prior.shift if model.prior else 0.0
+    return model.distribution.terms(rows.predictor - shift, rows.response)[0]
+
+
+def _at_an_end(model: "Result", clues: Data[Clues]) -> bool:
+    """Whether the training rows are the first of these, or the last."""
+
+    def listed(part: Clues) -> list[Floats]:
+        columns = part.fittable, losses(model, part.scored), _one_line(part.scored.predictor)
+        return [np.array(columns)[:, part.fittable > 0]]
+
+    rows = np.hstack(clues.reduce(listed, add))
     # Rows of only a few kinds could have the same loss by chance.
     return any(
-        are_its_own(at) and 2 * len(np.unique(_one_line(predictor)[at])) > len(at) for at in ends
+        model.is_training_loss(weights.sum(), weights @ loss)
+        and 2 * len(np.unique(line)) > model.rows
+        for weights, loss, line in (rows[:, : model.rows], rows[:, -model.rows :])
     )
 
 
@@ -134,19 +166,34 @@ def _ballots(keys: Any, size: int) -> tuple[Any, Floats]:
     return buckets.astype(np.intp), 2.0 * (keys & np.uint64(1)) - 1
 
 
-def _fills_a_grid(model: "Result", table: Table) -> bool:
+def _fills_a_grid(model: "Result", rows: Data[Rows], count: float) -> bool:
     """Whether the rows hold a good part of all the combinations of their predictors' values."""
-    cells = 1
-    for each in inputs_of(model.schema).values():
-        values = each.values(table) if each.kind == "number" else each.parsed(table).labels().codes
-        cells *= len(np.unique(values))
-        if each.kind == "text" or cells > 4 * table.rows:
-            return False
-    return True
+    inputs = list(inputs_of(model.schema).values())
+
+    def grid(columns: Iterable[Floats]) -> list[Floats] | None:
+        """The distinct values of each, unless they make too many cells."""
+        found, cells = [], 1
+        for values in columns:
+            found.append(np.unique(values)[:_MOST_TESTED])
+            if (cells := cells * len(found[-1])) > 4 * count:
+                return None
+        return found
+
+    def of(part: Rows) -> list[Floats] | None:
+        return grid(
+            each.values(part.table)
+            if each.kind == "number"
+            else 1.0 * each.parsed(part.table).labels().codes
+            for each in inputs
+        )
+
+    def merge(one: list[Floats] | None, other: list[Floats] | None) -> list[Floats] | None:
+        return one and other and grid(map(np.append, one, other))
+
+    return not model.schema.has_text and rows.reduce(of, merge) is not None
 
 
-def _chance_of_same_outcome(model: "Result", response: Floats, predictor: Floats) -> float:
+def _chance_of_same_outcome(model: "Result", rows: Scored) -> float:
     if not model.distribution.has_classes:
-        return float(np.unique(response, return_counts=True)[1].max() / len(response))
-    shift = model.prior.shift if model.prior else 0.0
-    return float(np.exp(-model.distribution.terms(predictor - shift, response)[0]).mean())
+        return float(np.unique(rows.response, return_counts=True)[1].max() / len(rows.response))
+    return float(np.exp(-losses(model, rows)).mean())

@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.estimate import Convergence, Method
-from oddsmith.errors import OddsmithError, warn
+from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.result import summary
@@ -26,7 +26,7 @@ from oddsmith.result.record import (
 from oddsmith.result.sifting import overflow_error
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.reader import Reader
+from oddsmith.schema.reader import Reader, Surprises, warn_of
 from oddsmith.schema.rows import Roles, read_offset, read_weights
 from oddsmith.schema.schema import Schema
 from oddsmith.tables.columns import Label
@@ -176,14 +176,8 @@ class Result:
             index = pd.MultiIndex.from_product([classes, self.names], names=["class", "name"])
         return pd.DataFrame(coefficient_columns(self, level), index)
 
-    def is_training(self, response: Floats, predictor: Floats, weights: Floats | None) -> bool:
-        """Whether these rows give the model the very loss that its own did, as no others would."""
-        shift = self.prior.shift if self.prior else 0.0
-        loss = self.distribution.terms(predictor - shift, response)[0]
-        counts = np.ones(len(loss)) if weights is None else weights
-        return self.is_training_loss(counts.sum(), float(counts @ loss))
-
     def is_training_loss(self, weight: float, loss: float) -> bool:
+        """Whether some rows give the model the very loss that its own did, as no others would."""
         own = self.statistics
         return math.isclose(weight, own.total_weight, rel_tol=1e-12) and math.isclose(
             loss, own.loss, rel_tol=1e-9, abs_tol=1e-9 * own.null_loss + 1e-20
@@ -218,6 +212,14 @@ class Result:
 
     def predictor(self, table: Table, unseen: Unseen, offset: Floats | None = None) -> Floats:
         """The linear predictor as an array. `offset` stands in for the model's offset column."""
+        predictor, surprises = self.quiet_predictor(table, unseen, offset)
+        warn_of(surprises)
+        return predictor
+
+    def quiet_predictor(
+        self, table: Table, unseen: Unseen, offset: Floats | None = None
+    ) -> tuple[Floats, Surprises]:
+        """With what to warn of, for whoever has other parts of the table to score first."""
         if offset is None and (column := self.roles.offset_column(table)):
             offset = read_offset(column)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -225,9 +227,7 @@ class Result:
             predictor = self.schema.predictor(reader, self.estimates)
         if not (finite := np.isfinite(np.atleast_2d(predictor)).all(axis=0)).all():
             raise overflow_error(self, reader.table, np.flatnonzero(~finite))
-        if reader.notes:
-            warn(" ".join(dict.fromkeys(reader.notes)))
-        return predictor if offset is None else predictor + offset
+        return predictor if offset is None else predictor + offset, reader.surprises
 
     def output_columns(self, predictor: Floats, threshold: float | None) -> list[tuple[str, Any]]:
         """What `oddsmith predict` always writes."""

@@ -1,5 +1,6 @@
 """What every term builds on: a base for plain data, and a table read under a model's rules."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
@@ -8,6 +9,7 @@ import msgspec
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
+from oddsmith.errors import warn
 from oddsmith.options import Missing, Unseen
 from oddsmith.schema.notation import Notation
 from oddsmith.tables.columns import Column, NumberColumn
@@ -17,6 +19,8 @@ from oddsmith.wording import count, quote
 
 Guesses: TypeAlias = Mapping[tuple[str, str | None], Floats]
 """For each row, what stands in for a gap: by column, and for a category also by level."""
+Surprises: TypeAlias = Counter[tuple[str, str]]
+"""The rows with a gap that training never had: by column, and what stood in. They add up."""
 
 
 class Record(msgspec.Struct, frozen=True, dict=True, tag_field="kind"):
@@ -55,7 +59,7 @@ class Reader:
     unseen: Unseen = "error"
     keeps_gaps: bool = False
     """Whether missing values stay NaN, as they must while a term is being learnt."""
-    notes: list[str] = field(default_factory=list)
+    surprises: Surprises = field(default_factory=Counter)
     guesses: Guesses | None = None
 
     def allow_gaps(self, column: Column, gaps: Mask) -> None:
@@ -94,7 +98,15 @@ class Reader:
         return np.where(np.isnan(values), fill if guess is None else guess, values), gaps
 
     def unexpected(self, name: str, gaps: Mask, used: str) -> None:
-        self.notes.append(
-            f"{quote(name)} is missing in {count(gaps.sum(), 'row')}, but never was in the rows "
-            f"that were fitted: used {used}."
+        self.surprises[name, used] = int(gaps.sum())
+
+
+def warn_of(surprises: Surprises) -> None:
+    if surprises:
+        warn(
+            " ".join(
+                f"{quote(name)} is missing in {count(rows, 'row')}, but never was in the rows that "
+                f"were fitted: used {used}."
+                for (name, used), rows in surprises.items()
+            )
         )

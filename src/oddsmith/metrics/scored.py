@@ -1,0 +1,113 @@
+"""Weighted rows of an outcome and its prediction: all that a figure needs to know of the data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from oddsmith.design.arrays import Floats, Indices
+
+# However many clusters and folds share the room, each keeps the outline of its predictions.
+_FEWEST_CELLS = 16
+
+
+@dataclass(frozen=True)
+class Scored:
+    response: Floats
+    predictor: Floats
+    weights: Floats
+    cases: Floats | None = None
+    """How many each row is, unless its weight is so many independent cases."""
+    clusters: Any = None
+    """A key for each row's, alike in every part of the data. They come with `cases`."""
+    folds: Indices | None = None
+    """Which fit made each prediction, in cross-validation. A fit's errors run against those of the
+    rows it lacked, so figures that compare rows with each other do so within a fold."""
+
+    @staticmethod
+    def joined(parts: Sequence["Scored"]) -> "Scored":
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        joined: list[Any] = [
+            None if any(each is None for each in field) else np.concatenate(field, axis=-1)
+            for field in fields
+        ]
+        return Scored(*joined)
+
+    def take(self, rows: Indices | slice) -> "Scored":
+        taken: list[Any] = [None if each is None else each[..., rows] for each in vars(self).values()]
+        return Scored(*taken)
+
+    @property
+    def counted(self) -> Floats:
+        """The weights, on the scale on which they add up to the cases."""
+        if self.cases is None:
+            return self.weights
+        return self.weights * (self.cases.sum() / self.weights.sum())
+
+    def pooled(self, room: int, kinds: Indices) -> "Scored":
+        """About so many rows, each the mean of some with nearly the same prediction.
+
+        Rows of different `kinds`, clusters or folds are kept apart. Every kind has the same say in
+        where the cells lie, so rare events are still told from their neighbours.
+        """
+        group = kinds
+        for keys in self.clusters, self.folds:
+            if keys is not None:
+                distinct, member = np.unique(keys, return_inverse=True)
+                group = _renumbered(group * len(distinct) + member)
+        cells = max(room // (int(group.max()) + 1), _FEWEST_CELLS)
+        say = self.weights / np.bincount(kinds, self.weights)[kinds]
+        cell = _renumbered(group * cells + quantile_cells(self.predictor, say, cells))
+        weights: Any = np.bincount(cell, self.weights)
+        one = np.empty(len(weights), np.intp)
+        one[cell] = np.arange(len(cell))
+
+        def mean(values: Floats) -> Floats:
+            # About one of the values, so that those that tie still do, to the last bit.
+            gaps = values - values[one][cell]
+            return values[one] + np.bincount(cell, self.weights * gaps) / weights
+
+        # Kish's effective number, which leaves the variance of any weighted sum as it was.
+        squares = None if self.cases is None else np.bincount(cell, self.weights**2 / self.cases)
+        return Scored(
+            mean(self.response),
+            mean(self.predictor),
+            weights,
+            None if squares is None else weights**2 / squares,
+            *(None if keys is None else keys[one] for keys in (self.clusters, self.folds)),
+        )
+
+    def reach(self, influence: Floats, level: float, strata: Indices | None = None) -> float:
+        """Half an interval's width, from each row's weighted influence on the figure.
+
+        Cases are taken as drawn within `strata`, and clusters as drawn whole. NaN with only one.
+        """
+        strata = np.zeros(len(influence), np.intp) if strata is None else strata
+        if self.clusters is None:
+            cases = self.weights if self.cases is None else self.cases
+            sizes, degrees = np.bincount(strata, cases), np.inf
+            factors = sizes / np.where(sizes > 1, sizes - 1, np.nan)
+            variance = factors @ np.bincount(strata, influence**2 / cases)
+        else:
+            # Influence adds up to nothing in a stratum, but for a bias that pooling leaves.
+            bias = np.bincount(strata, influence) / np.bincount(strata, self.weights)
+            cluster = np.unique(self.clusters, return_inverse=True)[1]
+            totals = np.bincount(cluster, influence - self.weights * bias[strata])
+            degrees = len(totals) - 1
+            variance = totals @ totals * (degrees + 1) / (degrees or np.nan)
+        return float(stdtrit(degrees, (1 + level) / 2) * np.sqrt(variance))
+
+
+def quantile_cells(values: Floats, weights: Floats, cells: int) -> Indices:
+    """Each value's, among so many of about equal weight. A common value has one to itself."""
+    place = np.unique(values, return_inverse=True)[1]
+    sizes = np.bincount(place, weights)
+    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    return np.minimum(cells * middles, cells - 1).astype(np.intp)[place]
+
+
+def _renumbered(codes: Indices) -> Indices:
+    """In the same order, with no number unused."""
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
