@@ -9,6 +9,7 @@ import numpy as np
 
 from oddsmith.analysis.study import Study
 from oddsmith.caching import cached_property
+from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.matrix import Design
 from oddsmith.engine.folds import Fold, copies, make_folds
@@ -126,14 +127,20 @@ class Procedure:
             None if self.offset is None else NumberColumn("offset", None, self.offset[kept]),
             None if self.units is None else NumberColumn("groups", None, self.units[kept]),
         )
-        everyone, cases = Reader(whole, "fill", "average"), weights[kept] / self._row_weight
+        everyone = Reader(whole, "fill", "average")
         try:
             with quietly():
                 schema = model.schema
                 if not (fixed := self._keeps_its_terms(rows)):
                     guesses = not self.options.penalized
                     schema = learn_schema(
-                        self.plan, rows.table, cases, None, 1, response, self._complete, guesses
+                        self.plan,
+                        InMemory(rows),
+                        rows,
+                        events_of=lambda _: response,
+                        known=self._complete,
+                        guesses=guesses,
+                        row_weight=self._row_weight,
                     )
                 training, design = Training(rows, rows, rows, schema, []), None
                 alike = schema.names == model.schema.names and len(kept) >= len(schema.names)

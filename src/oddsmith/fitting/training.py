@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
@@ -106,12 +107,16 @@ def from_plan(
     ):
         used = _complete(used, plan, notes)
     rows = used.one_outcome_each()
-    events = events_of(rows) if events_of and has_bins else None
-    weights, own = rows.weight_values(), used.weight_values()
-    if weights is not None and own is not None and _are_sampling(own, options):
-        weights = weights / own.mean()  # So that they add up to the rows, whatever their scale.
+    own = used.weight_values()
     schema = learn_schema(
-        plan, rows.table, weights, notes, threads, events, guesses=not options.penalized
+        plan,
+        InMemory(rows),
+        rows,
+        notes,
+        threads=threads,
+        events_of=events_of,
+        guesses=not options.penalized,
+        row_weight=float(own.mean()) if own is not None and _are_sampling(own, options) else 1.0,
     )
     return Training(
         given, used, rows, schema, notes, incomplete=usable.table.rows - used.table.rows

@@ -1,13 +1,14 @@
 """Learning a schema from a plan and the training rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from math import prod
 
 import numpy as np
 from msgspec.structs import replace as changed
 
+from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX
@@ -21,6 +22,7 @@ from oddsmith.schema.factors import are_many, learn_bins, learn_factor, learn_va
 from oddsmith.schema.fill_learning import learn_fills
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.reader import Reader
+from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.terms import (
     MOST_COEFFICIENTS,
@@ -38,18 +40,24 @@ from oddsmith.wording import listing, quote
 
 def learn_schema(
     plan: Plan,
-    table: Table,
-    weights: Floats | None,
-    notes: list[str] | None,
+    rows: Data[Rows],
+    sample: Rows,
+    notes: list[str] | None = None,
+    *,
     threads: int = 1,
-    events: Floats | None = None,
+    events_of: Callable[[Rows], Floats] | None = None,
     known: Sequence[Variable] = (),
     guesses: bool = False,
+    row_weight: float = 1.0,
 ) -> Schema:
-    """From a settled plan. Only bins need the `events`. `known` variables are not learnt again.
+    """From a settled plan and rows with one outcome each. Only quantiles come from the `sample`.
 
-    If it `guesses`, gaps are filled from other columns wherever a fit could give intervals.
+    Only bins need the events. `known` variables are not learnt again. If it `guesses`, gaps are
+    filled from other columns wherever a fit could give intervals.
     """
+    table, weights = sample.table, sample.weight_values()
+    weights = None if weights is None else weights / row_weight
+    events = events_of(sample) if events_of and any(e.binning for e in plan.factors) else None
     factors = plan.factors
     threads = threads if table.rows * len(factors) >= LARGE else 1
     numeric = dict.fromkeys(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
+from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
@@ -182,8 +183,7 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
         )
     (rows, drawn), tally = _sample(survey), survey.tally
     plan = settled(replace(survey.reading.plan, recognises=False), rows.table, notes)
-    weights, guesses = rows.weight_values(), not options.penalized
-    schema = learn_schema(plan, rows.table, weights, notes, guesses=guesses)
+    schema = learn_schema(plan, InMemory(rows), rows, notes, guesses=not options.penalized)
     terms = [_with_shares(term, tally.levels) for term in schema.terms]
     schema = Schema(terms, schema.intercept, fills=schema.fills)
     notes += gap_notes(schema, rows.table)
