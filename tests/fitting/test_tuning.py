@@ -93,9 +93,11 @@ def test_folds_are_stratified_and_seeded():
     X, _ = noise(100)
     data = Dataset(Design.of(Dense(X, True)), 1.0 * (np.arange(100) < 10))
     first, again, other = (make_folds(data, LOGISTIC, 5, seed) for seed in (0, 0, 1))
-    assert [(fold.held_out.sum(), fold.held_out[:10].sum()) for fold in first] == [(20, 2)] * 5
-    assert np.array_equal(first[0].held_out, again[0].held_out)
-    assert not np.array_equal(first[0].held_out, other[0].held_out)
+    assert [(fold.held_out(data).sum(), fold.held_out(data)[:10].sum()) for fold in first] == [
+        (20, 2)
+    ] * 5
+    assert np.array_equal(first[0].held_out(data), again[0].held_out(data))
+    assert not np.array_equal(first[0].held_out(data), other[0].held_out(data))
 
 
 def test_a_class_with_one_row_can_still_be_tuned():

@@ -12,7 +12,7 @@ from oddsmith.caching import cached_property
 from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.matrix import Design
-from oddsmith.engine.folds import Fold, copies, make_folds
+from oddsmith.engine.folds import are_copies, case_keys, make_folds
 from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.families.base import ClassFamily
@@ -81,7 +81,8 @@ class Procedure:
             units = drawn = np.unique(read_groups(together), return_inverse=True)[1]
         else:
             with computing():
-                keys, copied = copies(study.data, study.family, cases)
+                keys = case_keys(study.data)
+                copied = are_copies(replace(study.data, cases=cases), study.family)
             _, first, member = np.unique(keys, return_index=True, return_inverse=True)
             drawn = np.argsort(np.argsort(first))[member] if copied else None
         return cls(
@@ -213,11 +214,15 @@ class Procedure:
         return CategoryColumn(outcome.column, None, Labels(codes.astype(np.intp), outcome.classes))
 
 
-def folds_of(study: Study, procedure: Procedure, count: int, seed: int) -> list[Fold]:
+def folds_of(
+    study: Study, procedure: Procedure, count: int, seed: int
+) -> list[tuple[Floats, Floats]]:
     units = None if procedure.units is None else procedure.units.astype(np.uint64)
     cases = procedure.cases if study.model.settings.weighting == "sampling" else None
     with computing():
-        return make_folds(study.data, study.family, count, seed, units, cases)
+        data = replace(study.data, groups=units, cases=cases)
+        folds = make_folds(data, study.family, count, seed)
+        return [(fold.fitted(data), fold.held_out(data)) for fold in folds]
 
 
 def each_of(

@@ -10,7 +10,6 @@ import pandas as pd
 from oddsmith.analysis.resampling import Procedure, each_of, folds_of
 from oddsmith.analysis.study import Study
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.folds import Fold
 from oddsmith.errors import OddsmithError
 from oddsmith.metrics.evaluation import TITLES, Evaluation
 from oddsmith.metrics.units import Units, units_of
@@ -164,13 +163,15 @@ def _repeatable(study: Study) -> Procedure:
     return Procedure.of(study)
 
 
-def _one_fold(procedure: Procedure, fold: Fold) -> tuple[Indices, Floats, Floats, bool] | None:
-    if (refit := procedure.refit(procedure.weights * fold.fitted)) is None:
+def _one_fold(
+    procedure: Procedure, fold: tuple[Floats, Floats]
+) -> tuple[Indices, Floats, Floats, bool] | None:
+    if (refit := procedure.refit(procedure.weights * fold[0])) is None:
         return None
-    rows = np.flatnonzero(fold.held_out)
+    rows = np.flatnonzero(fold[1])
     return (
         rows,
-        (procedure.weights * fold.held_out)[rows],
+        (procedure.weights * fold[1])[rows],
         refit.predictor[..., rows],
         refit.separated,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Convergence, Estimate, Stop
 from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.newton import NonFiniteError, Progress
@@ -30,11 +30,11 @@ class Schedule:
 
 
 def descend(
-    data: Dataset,
+    data: Source,
     family: Family,
     penalty: Penalty,
     schedule: Schedule,
-    validation: Dataset | None = None,
+    validation: Source | None = None,
     progress: Progress = lambda _: None,
 ) -> Estimate:
     """Start at zero and step against the gradient of the mean loss, on the columns as given."""
@@ -99,7 +99,7 @@ def _diverged(losses: list[float], schedule: Schedule) -> ConvergenceError:
     )
 
 
-def _root_if_at_optimum(data: Dataset, family: Family, coefficients: Floats) -> Floats | None:
+def _root_if_at_optimum(data: Source, family: Family, coefficients: Floats) -> Floats | None:
     objective = Objective.of(data, family)
     point = objective.evaluate(objective.centred(coefficients), EXACT)
     assert point.hessian is not None

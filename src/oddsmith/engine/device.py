@@ -1,7 +1,7 @@
 """Rows that stay on a device. The families and the solver are the same as on the host."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, ClassVar
@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Indices, namespace, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.design.device import DeviceDense
 from oddsmith.design.matrix import Design
@@ -27,40 +26,16 @@ class DeviceDataset(Dataset):
 
     on_host: ClassVar[bool] = False
 
-    @cached_property
-    def total_weight(self) -> float:
-        return float(
-            self.design.rows if self.weights is None else namespace(self.weights).sum(self.weights)
-        )
-
-    @cached_property
-    def lightest(self) -> float:
-        if self.weights is None:
-            return 1.0
-        xp = namespace(self.weights)
-        return float(xp.min(xp.where(self.weights > 0, self.weights, xp.max(self.weights))))
-
-    @cached_property
-    def mean_response(self) -> Any:
-        sums = namespace(self.response).sum(self.weighted(self.response), axis=-1)
-        return to_host(sums)[()] / self.total_weight
-
-    def with_design(self, design: Design) -> Dataset:
-        return replace(self, design=design)
-
-    def map(self, function: Callable[[Dataset], Result], result_size: int = 0) -> Iterator[Result]:
-        size = max(
-            _BATCH_ENTRIES
-            // max(self.design.width, self.response.shape[0] * (self.response.ndim - 1)),
-            1,
-        )
-        for start in range(0, self.design.rows, size):
-            rows: slice | Indices = slice(start, min(start + size, self.design.rows))
-            yield function(self.take(rows, is_batch=True))
-
     @property
     def is_one_batch(self) -> bool:
-        return False
+        return self.is_batch
+
+    def each(self, function: Callable[[Dataset], Result], result_size: int = 0) -> Iterator[Result]:
+        return map(function, self.batches)
+
+    @cached_property
+    def _batches(self) -> list[Dataset]:
+        return self.cut(max(_BATCH_ENTRIES // max(self.shape), 1))
 
 
 def uploader(device: str) -> Callable[[Any], Any]:

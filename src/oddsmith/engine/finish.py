@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.newton import Optimum, Start, minimize, too_little
 from oddsmith.engine.objective import Objective
@@ -48,7 +48,9 @@ def _refined_least_squares(objective: Objective, root: Floats, result: Result) -
         terms = np.column_stack([batch.design.uncentered().array(), offset, batch.response])
         return precise_product(terms, np.r_[-result.coefficients, -1.0, 1.0][:, None])[:, 0]
 
-    rest = replace(objective.data, response=objective.source.collect(residual), offset=None)
+    rest = replace(
+        objective.data.sample, response=objective.source.sample.collect(residual), offset=None
+    )
     sums = pass_sums(rest, objective.family, np.zeros_like(result.coefficients), None)
     whitened = sums.gradient @ root
     return result._replace(
@@ -69,9 +71,9 @@ def firth_result(optimum: Optimum) -> Result:
     return Result(user, objective.root_to_user(root), sums.loss, optimum.last_step)
 
 
-def intercept_only(data: Dataset, family: Family) -> tuple[Floats, float]:
+def intercept_only(data: Source, family: Family) -> tuple[Floats, float]:
     """The best intercept, if there is one, beside the offset alone; and the loss that it leaves."""
-    if data.design.intercept and data.offset is None and not family.quadratic:
+    if data.design.intercept and not data.has_offset and not family.quadratic:
         # The loss is linear in the response, so one row at the mean stands for all.
         intercept = family.link(data.mean_response)
         return intercept, float(family.terms(intercept, data.mean_response)[0]) * data.total_weight

@@ -1,14 +1,16 @@
 """Firth's penalised likelihood, whose maximum is finite even when the classes are separated."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.objective import Objective, Point
 from oddsmith.engine.sums import EXACT, Curvature, pass_sums
+from oddsmith.families import Family
 
 _ROWS_AT_ONCE = 4096
 # Beyond what makes Newton change its coordinates, so that a step can get that far.
@@ -36,22 +38,7 @@ class FirthObjective(Objective):
         root = inverse_root(sums.gram, self.centers, _LARGEST_INFLATION)
         if root is None:  # Rounding would pass for information, and hide how the penalty grows.
             return Point(coefficients, np.inf, sums.gradient, sums.gram, None, sums, EXACT)
-        stacked = np.vstack([coefficients, root.T])
-
-        def leverage(batch: Dataset) -> Floats:
-            if batch.design.rows > _ROWS_AT_ONCE:
-                starts = range(0, batch.design.rows, _ROWS_AT_ONCE)
-                parts = (batch.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
-                return np.concatenate([leverage(part) for part in parts])
-            products = batch.design.predict(stacked)
-            predictor = products[0] if batch.offset is None else products[0] + batch.offset
-            second = batch.weighted(self.family.terms(predictor, batch.response)[2])
-            return second * np.einsum("ij,ij->j", products[1:], products[1:])
-
-        extra = self.data.collect(leverage)
-        weights = self.data.weighted(np.ones_like(extra)) + extra
-        response = (self.data.weighted(self.data.response) + extra / 2) / weights
-        padded = replace(self.data, response=response, weights=weights)
+        padded = self.data.map(partial(_padded, self.family, np.vstack([coefficients, root.T])))
         proxy = pass_sums(padded, self.family, coefficients, EXACT)
         assert proxy.gram is not None
         value = sums.loss + float(np.log(root.diagonal()).sum())
@@ -61,3 +48,22 @@ class FirthObjective(Objective):
         return Point(
             coefficients, value, proxy.gradient, proxy.gram, diagonal, sums, EXACT, rounding
         )
+
+
+def _padded(family: Family, stacked: Floats, part: Dataset) -> Dataset:
+    """With its leverage added to each row. `stacked` is the coefficients over the root."""
+    xp = namespace(part.response)
+
+    def leverage(batch: Dataset) -> Floats:
+        if batch.design.rows > _ROWS_AT_ONCE:
+            return xp.concat([leverage(each) for each in batch.cut(_ROWS_AT_ONCE)])
+        products = batch.design.predict(stacked)
+        predictor = products[0, :] if batch.offset is None else products[0, :] + batch.offset
+        second = batch.weighted(family.terms(predictor, batch.response)[2])
+        return second * xp.sum(products[1:, :] ** 2, axis=0)
+
+    extra = part.collect(leverage)
+    weights = part.weighted(xp.ones_like(extra)) + extra
+    # A row of no weight gains none, and keeps a response that is a number.
+    response = (part.weighted(part.response) + extra / 2) / xp.clip(weights, min=1e-300)
+    return replace(part, response=response, weights=weights)

@@ -1,25 +1,37 @@
 """Folds for cross-validation that depend on what the rows hold, not on where they stand."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.dataset import Dataset
+from oddsmith.design.arrays import Floats, to_host
+from oddsmith.engine.dataset import Dataset, Shares, Source
 from oddsmith.families import Family
+from oddsmith.families.base import ClassFamily
 
 # A table of a few categories has at most so many kinds of row, made of so many values, and its
 # typical row occurs at least so often.
 _FEW_KINDS, _FEW_VALUES, _OFTEN = 64, 16, 3
+# So many keys of each class are listed, and dealt evenly. Chance deals more evenly enough.
+_LISTED = 2**15
+_OUTCOME_BITS = np.uint64(24)
+
+_Census: TypeAlias = list[tuple[Any, Floats]]
+"""For each class, its smallest keys and the cases that have each."""
 
 
 @dataclass(frozen=True)
 class Fold:
-    """The share of each row's weight that is fitted, and the share that is held out."""
+    """The share of each row's weight that is fitted, and the share that is held out.
 
-    fitted: Floats
-    held_out: Floats
+    Both are functions of a whole part of the rows that were dealt, as `reweighted` gives them.
+    """
+
+    fitted: Shares
+    held_out: Shares
 
 
 def scrambled(keys: Any) -> Any:
@@ -38,6 +50,7 @@ def row_keys(data: Dataset) -> Any:
 
     def of_batch(batch: Dataset) -> Any:
         rows = batch.design.uncentered().matrix()
+        rows = rows if batch.on_host else to_host(rows)
         factors = scrambled(batch.design.positions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
         if isinstance(rows, np.ndarray):
             return (scrambled(bits(rows)) * factors).sum(axis=1, dtype=np.uint64)
@@ -48,83 +61,157 @@ def row_keys(data: Dataset) -> Any:
     return data.collect(of_batch)
 
 
-def copies(data: Dataset, family: Family, cases: Floats) -> tuple[Any, bool]:
-    """A key that equal rows share, and whether they are copies of one case.
+def case_keys(part: Dataset) -> Any:
+    """A key that equal rows share."""
+    return part.once(row_keys) + scrambled(bits(_outcomes(part)))
+
+
+def are_copies(data: Source, family: Family) -> bool:
+    """Whether equal rows are copies of one case.
 
     They are separate cases where rows repeat by nature, as when all the columns are a few
     categories. Holding each kind out whole would then teach that no column predicts anything.
     """
-    patterns = row_keys(data)
-    keys = patterns + scrambled(bits(_outcomes(data)))
-    _, first, member = np.unique(keys, return_index=True, return_inverse=True)
-    _, kinds, pattern = np.unique(patterns, return_index=True, return_inverse=True)
+
+    def by_pattern(part: Dataset) -> Any:
+        outcomes = scrambled(bits(_outcomes(part))) >> np.uint64(64) - _OUTCOME_BITS
+        return part.once(row_keys) << _OUTCOME_BITS | outcomes
+
+    census, sizes = _take_census(data, family, by_pattern)
+    keys, cases = map(np.concatenate, zip(*census, strict=True))
+    strata = np.repeat(np.arange(len(census)), [len(each) for each, _ in census])
+    # Up to here every class is listed in full, which makes a random sample of the patterns.
+    ceiling = min((each[-1] for each, _ in census if len(each) == _LISTED), default=keys.max())
+    cases = cases * (keys <= ceiling)
+    _, pattern, outcomes = np.unique(keys >> _OUTCOME_BITS, return_inverse=True, return_counts=True)
     # Rows that share their predictors with one of another outcome are not copies of it. Where
     # events are rare, only the events show that.
-    ambiguous, strata = np.bincount(pattern[first])[pattern] > 1, _strata(data, family)
-    rarer = cases * (strata != np.bincount(strata, cases).argmax())
-    by_nature = any(each @ ambiguous > each.sum() / 2 for each in (cases, rarer)) or (
-        len(kinds) <= _FEW_KINDS
-        and np.median(np.bincount(member, cases)) >= _OFTEN
-        and len(np.unique(data.design.take(kinds).uncentered().array())) <= _FEW_VALUES
-    )
-    return keys, not by_nature
+    ambiguous, rarer = outcomes[pattern] > 1, cases * (strata != sizes.argmax())
+    if any(each @ ambiguous > each.sum() / 2 for each in (cases, rarer)):
+        return False
+
+    def values(part: Dataset) -> Floats:
+        kinds = part.take(np.unique(part.once(row_keys), return_index=True)[1])
+        return np.unique(to_host(kinds.design.uncentered().array()))
+
+    few = len(outcomes) <= _FEW_KINDS and np.median(cases) >= _OFTEN
+    return not (few and len(data.parts.reduce(values, np.union1d)) <= _FEW_VALUES)
 
 
-def make_folds(
-    data: Dataset,
-    family: Family,
-    count: int,
-    seed: int,
-    groups: Any = None,
-    cases: Floats | None = None,
-) -> list[Fold]:
-    """Stratified by class. Copied rows share a fold, or those of one key in `groups`.
-
-    `cases` is how many each row is, if its weight does not say.
-    """
-    weights, strata = data.weighted(np.ones(data.design.rows)), _strata(data, family)
-    counts, together = weights if cases is None else cases, True
-    if groups is None:
-        groups, together = copies(data, family, counts)
+def make_folds(data: Source, family: Family, count: int, seed: int) -> list[Fold]:
+    """Stratified by class. Copied rows share a fold, or else the rows of a group or a cluster."""
+    grouped = data.sample.groups is not None or data.sample.clusters is not None
+    together = grouped or are_copies(data, family)
     salt = scrambled(np.array([seed], np.uint64) + np.uint64(1))
-    _, member = np.unique(scrambled(groups ^ salt), return_inverse=True)
-    if not together and cases is not None:  # Equal rows differ in weight, so each is dealt alone.
-        member = np.argsort(np.lexsort((weights, member)))
-    sizes = np.bincount(member, counts)
 
-    if not together:
-        units = np.maximum(np.rint(sizes / min(counts[counts > 0].min(), 1.0)), 1).astype(np.int64)
-        dealt = np.random.default_rng(seed).multinomial(units, np.full(count, 1 / count))
-        held_out = [(each / units)[member] for each in dealt.T]
+    def keys_of(part: Dataset) -> Any:
+        keys = part.clusters if part.groups is None else part.groups
+        keys = case_keys(part) if keys is None else keys.astype(np.uint64)
+        if not together and part.cases is not None:  # Equal rows differ in weight, so go apart.
+            keys = keys + scrambled(bits(to_host(part.weights)))
+        return scrambled(keys ^ salt)
+
+    census, sizes = _take_census(data, family, keys_of)
+    # A group goes by the rarest class that it holds, so rare classes are spread evenly.
+    by_rarity = (census[at] for at in np.argsort(sizes, kind="stable"))
+    keys, cases = map(np.concatenate, zip(*by_rarity, strict=True))
+    listed, first = np.unique(keys, return_index=True)
+    folds = np.arange(count)[:, None]
+    if together:
+        dealt = np.argsort(np.argsort(first)) % count == folds
     else:
-        # A group goes by the rarest class that it holds, so rare classes are spread evenly.
-        rarity = np.argsort(np.argsort(np.bincount(strata, counts), kind="stable"))
-        stratum = np.full(len(sizes), len(rarity))
-        np.minimum.at(stratum, member, rarity[strata])
-        fold = np.argsort(np.argsort(stratum, kind="stable")) % count
-        held_out = [1.0 * (fold[member] == each) for each in range(count)]
-    return usable([Fold(1 - shares, shares) for shares in held_out], data, family)
+        unit = min(data.parts.reduce(_smallest_case, min), 1.0)
+        dealt = _split(cases[first] / unit, count, seed)
+
+    def deal(part: Dataset) -> Floats:
+        keys = keys_of(part)
+        places = np.minimum(np.searchsorted(listed, keys), len(listed) - 1)
+        shares, rest = dealt[:, places], np.flatnonzero(listed[places] != keys)
+        if together:
+            shares[:, rest] = (keys[rest] % np.uint64(count)).astype(np.intp) == folds
+        elif len(rest):
+            shares[:, rest] = _split(_cases(part)[rest] / unit, count, int(keys.sum()))
+        return shares
+
+    def held_out(fold: int, part: Dataset) -> Floats:
+        return 1.0 * part.once(deal)[fold]
+
+    def fitted(fold: int, part: Dataset) -> Floats:
+        return 1.0 - part.once(deal)[fold]
+
+    return usable(
+        [Fold(partial(fitted, each), partial(held_out, each)) for each in range(count)],
+        data,
+        family,
+    )
 
 
-def usable(folds: list[Fold], data: Dataset, family: Family) -> list[Fold]:
+def _split(cases: Floats, count: int, seed: int) -> Floats:
+    """For each fold, its share of each row when the cases are dealt one by one."""
+    units = np.maximum(np.rint(cases), 1).astype(np.int64)
+    return np.random.default_rng(seed).multinomial(units, np.full(count, 1 / count)).T / units
+
+
+def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
     """A class that a fold would leave with no rows to fit stays among the fitted."""
-    classes: Any = [] if family.quadratic else np.atleast_2d(data.response)
-    classes = [classes[0], 1 - classes[0]] if len(classes) == 1 else classes
-    kept = []
-    for fold in folds:
-        for members in classes:
-            if not fold.fitted @ members > 0:
-                fold = Fold(np.maximum(fold.fitted, members > 0), fold.held_out * (members == 0))
-        if fold.held_out.any() and fold.fitted.any():
-            kept.append(fold)
-    return kept
+
+    def sizes(part: Dataset) -> Floats:
+        members = _members(part, family)
+        return np.array([[members @ f.fitted(part), members @ f.held_out(part)] for f in folds])
+
+    def keeping(fold: Fold, lacking: Any) -> Fold:
+        def stays(part: Dataset) -> Any:
+            return _members(part, family)[lacking].any(axis=0)
+
+        return Fold(
+            lambda part: np.maximum(fold.fitted(part), stays(part)),
+            lambda part: fold.held_out(part) * ~stays(part),
+        )
+
+    return [
+        fold if fitted.all() else keeping(fold, fitted == 0)
+        for fold, (fitted, held_out) in zip(folds, data.parts.reduce(sizes, np.add), strict=True)
+        if held_out[fitted > 0].any()
+    ]
 
 
-def _outcomes(data: Dataset) -> Any:
-    return data.response.argmax(axis=0) if data.response.ndim > 1 else data.response
+def _take_census(
+    data: Source, family: Family, keys_of: Callable[[Dataset], Any]
+) -> tuple[_Census, Floats]:
+    """With the cases of each class in all. The smallest of some hashes are a sample that merges."""
+
+    def smallest(keys: Any, cases: Floats) -> tuple[Any, Floats]:
+        distinct, member = np.unique(keys, return_inverse=True)
+        return distinct[:_LISTED].copy(), np.bincount(member, cases)[:_LISTED].copy()
+
+    def of(part: Dataset) -> tuple[_Census, Floats]:
+        keys, cases, members = keys_of(part), _cases(part), _members(part, family)
+        return [smallest(keys[own], cases[own]) for own in members > 0.5], members @ cases
+
+    def merge(one: tuple[_Census, Floats], other: tuple[_Census, Floats]) -> tuple[_Census, Floats]:
+        pairs = (zip(*each, strict=True) for each in zip(one[0], other[0], strict=True))
+        return [smallest(*map(np.concatenate, each)) for each in pairs], one[1] + other[1]
+
+    return data.parts.reduce(of, merge)
 
 
-def _strata(data: Dataset, family: Family) -> Indices:
-    if family.quadratic:
-        return np.zeros(data.design.rows, np.intp)
-    return np.rint(_outcomes(data)).astype(np.intp)
+def _cases(part: Dataset) -> Floats:
+    if part.cases is not None:
+        return part.cases
+    return np.ones(part.design.rows) if part.weights is None else to_host(part.weights)
+
+
+def _smallest_case(part: Dataset) -> float:
+    return part.lightest if part.cases is None else float(part.cases[part.cases > 0].min(initial=1))
+
+
+def _outcomes(part: Dataset) -> Any:
+    response = to_host(part.response)
+    return response.argmax(axis=0) if response.ndim > 1 else response
+
+
+def _members(part: Dataset, family: Family) -> Floats:
+    """A measurement's rows are all of one class."""
+    if isinstance(family, ClassFamily):
+        return family.members(to_host(part.response))
+    return np.ones((1, part.design.rows))

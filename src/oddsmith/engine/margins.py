@@ -81,4 +81,4 @@ def moves(contrast: Contrast, directions: Floats) -> Any:
         moved.eliminate_zeros()
         return moved
 
-    return sparse.vstack(list(data.map(of_batch)), format="csr")
+    return sparse.vstack(list(data.each(of_batch)), format="csr")

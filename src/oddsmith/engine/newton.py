@@ -203,7 +203,7 @@ def _first_boost(objective: Objective, length: float) -> float:
     Stretching it gives the linear discriminant, the optimum if each class is normally distributed.
     """
     data = objective.data
-    plain = objective.has_true_hessian and data.offset is None and objective.penalty.kinks is None
+    plain = objective.has_true_hessian and not data.has_offset and objective.penalty.kinks is None
     if objective.family.quadratic or not plain or not objective.source.design.intercept:
         return 1.0
     freedom = max(objective.size // data.design.width - 1, 1)

@@ -12,7 +12,7 @@ from oddsmith.design import matrix
 from oddsmith.design.arrays import Floats, Indices, namespace
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.sums import Curvature, Sums, pass_sums
@@ -51,10 +51,10 @@ class Objective:
     ill-conditioned problem is an easy one, so the same solver and kernels serve both.
     """
 
-    source: Dataset
+    source: Source
     family: Family
     penalty: Penalty
-    data: Dataset
+    data: Source
     """The rows of `source` in working coordinates."""
     large: bool
     basis: Floats | None = None
@@ -63,12 +63,12 @@ class Objective:
     """Whether every step must have the exact Hessian, whatever it costs."""
 
     @classmethod
-    def of(cls, source: Dataset, family: Family, penalty: Penalty | None = None) -> Self:
+    def of(cls, source: Source, family: Family, penalty: Penalty | None = None) -> Self:
         design, data = source.design, source
         large = design.stored >= matrix.LARGE or not source.on_host
         if not large and not design.dense.compiled:
             # A few rows are worked out once, rather than in every pass.
-            data = source.with_design(
+            data = source.sample.with_design(
                 Design(Dense(design.dense.matrix()), design.others, design.positions)
             )
         return cls(source, family, penalty or Penalty(np.zeros(design.width)), data, large)

@@ -130,11 +130,11 @@ class Path:
         row_step, column_step = map(abs, dense.values.strides)
         if row_step < column_step or 3 * dense.width > dense.values.shape[1]:
             return narrow
-        values = narrow.data.collect(
+        values = narrow.data.sample.collect(
             lambda batch: batch.design.dense.about(None).loaded().values, axis=0
         )
         copied = Dense(values, dense.intercept, dense.center, compiled=dense.compiled)
-        return replace(narrow, data=narrow.data.with_design(replace(design, dense=copied)))
+        return replace(narrow, data=narrow.data.sample.with_design(replace(design, dense=copied)))
 
     def _plan(self, pending: list[Penalty]) -> tuple[list[Penalty], Mask]:
         """As many penalties as one set of columns can serve without growing too much."""

@@ -11,7 +11,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.objective import Objective, Point
 from oddsmith.engine.sums import EXACT, Curvature, pass_sums
 
@@ -24,7 +24,7 @@ class Shrinkage:
     row_weight: float = 1.0
     """What one row of the data weighs."""
 
-    def rows(self, like: Dataset, basis: Floats | None = None) -> Dataset:
+    def rows(self, like: Source, basis: Floats | None = None) -> Dataset:
         """For the columns of some data, or for those times a basis."""
         values, several = self.contrasts[:, like.design.positions], len(like.shape) > 1
         classes = like.shape[0] if several else 2

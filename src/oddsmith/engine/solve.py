@@ -10,7 +10,7 @@ from math import log
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Convergence, Estimate, Method
 from oddsmith.engine.finish import Result, firth_result, plain_result
 from oddsmith.engine.firth import FirthObjective
@@ -98,7 +98,7 @@ class _Newton:
 
 
 def solve(
-    data: Dataset,
+    data: Source,
     family: Family,
     penalty: Penalty,
     *,
@@ -154,7 +154,7 @@ def solve(
 
 
 def solve_shrunk(
-    data: Dataset,
+    data: Source,
     family: Family,
     bounds: Penalty,
     shrinkage: Shrinkage,
@@ -218,7 +218,7 @@ def _bounded(
 
 
 def _maximum_likelihood(
-    newton: _Newton, data: Dataset, family: Family, width: int, full_rank: bool
+    newton: _Newton, data: Source, family: Family, width: int, full_rank: bool
 ) -> Optimum | Separation:
     objective, drifts = Objective.of(data, family), 0
     provable, searched = family.quadratic or is_provable(objective), False
@@ -264,7 +264,7 @@ def _maximum_likelihood(
         check_columns()
         # If every row's own class is the likelier, larger coefficients always fit better.
         worst_loss = objective.evaluate(coefficients, None).sums.worst_loss
-        complete = data.offset is None and worst_loss < log(2)
+        complete = not data.has_offset and worst_loss < log(2)
         if complete or (drifts := drifts + 1) > _MOST_DRIFTS:
             raise Separated(Separation(np.empty(0, np.intp), None, complete))
 

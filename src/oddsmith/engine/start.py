@@ -1,11 +1,10 @@
 """Where Newton starts. A start changes how long a fit takes, never its answer."""
 
-import operator
 from dataclasses import replace
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, namespace
+from oddsmith.design.arrays import Floats, namespace, to_host
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.factor import DampedFactor
 from oddsmith.engine.newton import NonFiniteError, Start, minimize
@@ -28,33 +27,31 @@ def cold_start(objective: Objective) -> Floats:
     start, level = np.zeros(data.shape), objective.family.link(data.mean_response)
     if intercept:
         start[..., 0] = level
-    on_device = not (data.on_host or data.is_fetched)
-    if data.offset is None or objective.family.quadratic or on_device:
+    if not data.has_offset or objective.family.quadratic:
         return objective.penalty.feasible(start)
-    plain = start.copy()
-    start[0] -= intercept * data.total(_total_offset, operator.add) / data.total_weight
-    if not data.on_host:
-        return objective.penalty.feasible(start)
+    plain, offsets = start.copy(), data.total(_offsets, np.append).reshape(-1, 3)
+    start[0] -= intercept * offsets[:, 0].sum() / data.total_weight
     if objective.penalty.kinks is None and objective.size <= MOST_FOR_A_MATRIX:
-        wanted = replace(data, response=np.full(data.design.rows, level))
+        wanted = data.map(lambda part: replace(part, response=0 * part.response + float(level)))
         point = replace(objective, data=wanted, family=LINEAR).evaluate(start, EXACT)
         assert point.hessian is not None
         if np.isfinite(point.hessian).all():
             # The small ridge lets this through aliased columns, which are dealt with later.
             damped = point.hessian + np.diag(1e-9 * point.hessian.diagonal())
             start -= DampedFactor(damped).solve(point.gradient)
-    if np.ptp(data.offset) < _WILD_OFFSET:
+    if np.ptp(offsets[:, 1:]) < _WILD_OFFSET:
         return objective.penalty.feasible(start)
     # Least squares follows one wild offset, and can leave no other row any curvature.
-    plain[0] -= intercept * np.median(data.offset)
+    plain[0] -= intercept * np.median(to_host(data.sample.offset))
     starts = map(objective.penalty.feasible, (plain, start))
     return min(starts, key=lambda each: pass_sums(data, objective.family, each, None).loss)
 
 
-def _total_offset(batch: Dataset) -> float:
-    if batch.offset is None:
-        return 0.0
-    return float(namespace(batch.offset).sum(batch.weighted(batch.offset)))
+def _offsets(batch: Dataset) -> Floats:
+    """Their weighted sum, the least and the greatest."""
+    assert batch.offset is not None
+    xp, offset = namespace(batch.offset), batch.offset
+    return to_host(xp.stack([xp.sum(batch.weighted(offset)), xp.min(offset), xp.max(offset)]))
 
 
 def warm_start(objective: Objective, near: Floats | None = None) -> Start:
@@ -69,17 +66,17 @@ def warm_start(objective: Objective, near: Floats | None = None) -> Start:
     data, size = objective.data, objective.size
     if near is not None:
         return Start(near, instead=cold)
-    if data.start is not None:
-        return Start(objective.penalty.feasible(data.start), instead=cold)
     rows = max(int(data.design.rows * _SAMPLE_SHARE), _FEWEST_SAMPLED_ROWS_PER_COLUMN * size)
     tall = objective.large and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows
-    if tall and not data.is_fetched and not objective.family.quadratic:
-        sample = _balanced_sample(data, rows) if data.on_host else _even_sample(data, rows)
+    start = None
+    if data.is_fetched:  # Passes are so dear that any sample repays its fit.
+        start = sample_start(Objective.of(data.sample, objective.family, objective.penalty), 1.0)
+    elif tall and not objective.family.quadratic:
+        sample = (_balanced_sample if data.on_host else _even_sample)(data.sample, rows)
         small = Objective(sample, objective.family, objective.penalty, sample, False, exact=True)
         # There is no use in solving the sample more finely than it resembles the whole.
-        if start := sample_start(small, rough=2 * np.sqrt(size * data.total_weight / rows)):
-            return replace(start, instead=cold)
-    return cold()
+        start = sample_start(small, rough=2 * np.sqrt(size * data.total_weight / rows))
+    return replace(start, instead=cold) if start else cold()
 
 
 def sample_start(objective: Objective, rough: float) -> Start | None:

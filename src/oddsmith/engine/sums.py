@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, beside, namespace, to_host
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.rows import plain_terms
 from oddsmith.families import Family
 
@@ -80,7 +80,7 @@ class Sums:
 
 
 def pass_sums(
-    data: Dataset, family: Family, coefficients: Floats, curvature: Curvature | None
+    data: Source, family: Family, coefficients: Floats, curvature: Curvature | None
 ) -> Sums:
     """One pass over the rows."""
     rate = 0.0 if curvature is None else curvature.rate
@@ -97,7 +97,7 @@ def pass_sums(
             sums.gram = _hessian(share, coupling, lengths, rate)
         return sums
 
-    if data.is_one_batch:
+    if isinstance(data, Dataset) and data.is_one_batch:
         return of_share(data).fetched()
     return data.total(of_share, Sums.absorbing, coefficients.size**2 if rate else 0).fetched()
 

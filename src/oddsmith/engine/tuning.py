@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from oddsmith.design.arrays import Floats
+from oddsmith.design.matrix import LARGE
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.folds import Fold
@@ -53,16 +54,8 @@ class Choice:
 class _Validator:
     def __init__(self, objective: Objective, folds: Sequence[Fold], progress: Progress) -> None:
         self._objective, self._progress, data = objective, progress, objective.source
-        self._fitted, self._held_out = [], []
-        for fold in folds:
-            # A weight of zero leaves a row out, so no fold needs a copy of large data.
-            weights, rows = data.weighted(fold.fitted), np.flatnonzero(fold.held_out)
-            source, fitted = (replace(each, weights=weights) for each in (data, objective.data))
-            if data.design.others and not objective.large:
-                fitted = fitted.take(np.flatnonzero(weights))
-            self._fitted.append(replace(objective, source=source, data=fitted))
-            held_out = replace(objective.data, weights=data.weighted(fold.held_out))
-            self._held_out.append(held_out.take(rows))
+        self._fitted = [_within(objective, fold) for fold in folds]
+        self._held_out = data.parts.map(lambda part: [_held_out(part, fold) for fold in folds])
         self._flat = _FLAT * intercept_only(data, objective.family)[1] / data.total_weight
         self.trials: list[Trial] = []
         self.best: list[Floats] = []  # Each fold's coefficients at the best trial.
@@ -110,28 +103,55 @@ class _Validator:
     def _losses(self, paths: list[Path], strengths: list[tuple[float, float]]) -> list[float]:
         unit, total = self._objective.penalty, self._objective.data.total_weight
 
-        def of_fold(fold: int) -> tuple[list[float], list[Floats]]:
-            share, held_out = self._fitted[fold].data.total_weight / total, self._held_out[fold]
+        def of_fold(fold: int) -> list[Floats]:
+            share = self._fitted[fold].data.total_weight / total
             penalties = [unit.scaled(share * l2, share * l1) for l2, l1 in strengths]
-            fits = [solution.coefficients for solution in paths[fold].follow(penalties)]
-            family = self._objective.family
-            return [pass_sums(held_out, family, each, None).loss for each in fits], fits
+            return [solution.coefficients for solution in paths[fold].follow(penalties)]
 
         # Mid-sized fits gain most from a fold to a thread. Larger ones share out their rows.
-        data = self._objective.data
+        data, family = self._objective.data.sample, self._objective.family
         threads = (
             data.threads if data.design.stored > _WORTH_A_THREAD and not data.batches[7:] else 1
         )
         found = list(in_order(of_fold, range(len(paths)), threads))
-        losses = np.sum([each for each, _ in found], axis=0)
-        losses /= sum(held_out.total_weight for held_out in self._held_out)
+
+        def held_out_sums(folds: list[Dataset]) -> Floats:
+            sums = np.zeros(len(strengths) + 1)
+            for rows, fits in zip(folds, found, strict=True):
+                if rows.design.rows:
+                    losses = (pass_sums(rows, family, each, None).loss for each in fits)
+                    sums += rows.total_weight, *losses
+            return sums
+
+        sums = self._held_out.reduce(held_out_sums, np.add)
+        losses = sums[1:] / sums[0]
         lowest = min((trial.loss for trial in self.trials), default=np.inf)
         if losses.min() < lowest:
-            self.best = [fits[losses.argmin()] for _, fits in found]
+            self.best = [fits[losses.argmin()] for fits in found]
         for pair, loss in zip(strengths, losses.tolist(), strict=True):
             self.trials.append(Trial(float(pair[0]), float(pair[1]), loss))
             self._progress(loss)
         return losses.tolist()
+
+
+def _within(objective: Objective, fold: Fold) -> Objective:
+    """A weight of zero leaves a row out, so no fold needs a copy of large data."""
+    source = objective.source.reweighted(fold.fitted)
+    if objective.large:
+        return replace(objective, source=source, data=source)
+    data = source.sample.with_design(objective.data.design)
+    if data.design.others:
+        data = data.take(np.flatnonzero(data.weights))
+    return replace(objective, source=source, data=data)
+
+
+def _held_out(part: Dataset, fold: Fold) -> Dataset:
+    rows = part.reweighted(fold.held_out).take(np.flatnonzero(fold.held_out(part)))
+    return rows.with_design(rows.design.loaded()) if part.design.stored < LARGE else rows
+
+
+def _without_offset(part: Dataset) -> Dataset:
+    return replace(part, offset=None)
 
 
 def tune(
@@ -159,7 +179,7 @@ def tune(
             )
             found.append((min(trial.loss for trial in validator.trials[tried:]), each, strength))
         _, l2, l1 = min(found, default=(0.0, l2, top / 10))
-    held_out = partial(_held_out_scores, objective.data, folds, validator.best)
+    held_out = partial(_held_out_scores, objective.source.sample, folds, validator.best)
     return Choice(l2, l1, tuple(validator.trials), validator.start, held_out)
 
 
@@ -171,8 +191,8 @@ def _held_out_scores(data: Dataset, folds: Sequence[Fold], fits: list[Floats]) -
     """
     found = np.full(data.response.shape, np.nan)
     for fold, best in zip(folds, fits, strict=False):
-        scores, rows = data.design.predict(best), fold.held_out > 0
-        mean, spread = mean_and_spread(scores, data.weighted(fold.fitted))
+        scores, rows = data.design.predict(best), fold.held_out(data) > 0
+        mean, spread = mean_and_spread(scores, data.weighted(fold.fitted(data)))
         varies = spread > 1e-12 * np.abs(mean)
         found[..., rows] = (scores[..., rows] - mean) / np.where(varies, spread, np.nan)
     return found
@@ -193,7 +213,7 @@ def _strengths_like_the_data(objective: Objective, unit: Floats, power: float) -
     start = np.zeros(data.shape)
     if objective.source.design.intercept:
         start[..., 0] = family.link(data.mean_response)
-    moments = pass_sums(replace(data, offset=None), family, start, DIAGONAL).moments
+    moments = pass_sums(data.redesigned(_without_offset), family, start, DIAGONAL).moments
     assert moments is not None
     squares, firsts = moments
     own = squares - firsts**2 / firsts[..., :1] if objective.source.design.intercept else squares

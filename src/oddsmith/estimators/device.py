@@ -148,7 +148,7 @@ def predictor_on_device(model: Result, X: Any, offset: Any) -> Any:
     design = Design(DeviceDense(X, intercept=True), (), np.arange(X.shape[1] + 1))
     shifts = None if offset is None else _vector("offset", offset, X)
     rows = DeviceDataset(design, X[:, 0], offset=shifts)
-    predictor = xp.concat(list(rows.map(lambda batch: batch.predictor(model.estimates))), axis=-1)
+    predictor = rows.collect(lambda batch: batch.predictor(model.estimates))
     if not xp.all(xp.isfinite(predictor)):
         raise _not_finite()
     return predictor

@@ -1,5 +1,6 @@
 """The folds that the options `cv` and `groups` ask for."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ def folds_for(data: Dataset, family: Family, training: Training, options: Option
     if isinstance(options.cv, int | np.integer):
         groups = None if together is None else read_groups(together).astype(np.uint64)
         cases = sampled_cases(training.used) if training.is_sampled(options) else None
-        folds = make_folds(data, family, int(options.cv), int(options.seed), groups, cases)
+        data = replace(data, groups=groups, cases=cases)
+        folds = make_folds(data, family, int(options.cv), int(options.seed))
         if not folds and groups is not None:
             raise OddsmithError("Cross-validation needs two or more groups. Check the groups.")
         return folds
@@ -30,7 +32,8 @@ def folds_for(data: Dataset, family: Family, training: Training, options: Option
     everyone, splits = np.arange(given.table.rows), options.cv
 
     def shares(part: Any) -> Any:
-        return 1.0 * np.bincount(everyone[np.asarray(part)], minlength=len(everyone))[used]
+        found = 1.0 * np.bincount(everyone[np.asarray(part)], minlength=len(everyone))[used]
+        return lambda _: found
 
     try:
         if hasattr(splits, "split"):

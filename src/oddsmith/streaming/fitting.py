@@ -9,16 +9,14 @@ import numpy as np
 from msgspec.structs import replace as changed
 
 from oddsmith.data.protocol import InMemory
-from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.objective import Objective
-from oddsmith.engine.start import sample_start
+from oddsmith.engine.stream import Outline, Stream, Totals
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.baseline import with_baseline
-from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
+from oddsmith.fitting.penalties import for_a_penalty
 from oddsmith.fitting.request import Specification
 from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, Whole
@@ -37,7 +35,6 @@ from oddsmith.schema.settling import INCOMPLETE, gaps, settled
 from oddsmith.schema.terms import Interaction
 from oddsmith.streaming.parts import Parsed, Parts
 from oddsmith.streaming.sample import Draw
-from oddsmith.streaming.stream import Outline, Stream, Totals
 from oddsmith.streaming.survey import Reading, Survey
 from oddsmith.tables.columns import (
     CategoryColumn,
@@ -65,11 +62,33 @@ class _Learnt:
     outcome: Outcome
     outline: Outline
     totals: Totals
-    near: Floats | None
+    sample: Dataset
     notes: list[str]
     rows: int
     log_orderings: float
     incomplete: int
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    parts: Parts
+    changes: tuple[Any, ...] = ()
+
+    def map(self, function: Any) -> Any:
+        return _Encoded(self.parts, (*self.changes, function))
+
+    def reduce(self, of: Any, merge: Any) -> Any:
+        changes = self.changes
+
+        def of_part(part: Any) -> Any:
+            for change in (*changes, of):
+                part = None if part is None else change(part)
+            return part
+
+        return self.parts.total(of_part, merge)
+
+    def kept(self) -> Any:
+        return self
 
 
 def fit_parts(
@@ -97,15 +116,7 @@ def fit_parts(
             nothing,
             offset=nothing if reading.roles.offset else None,
         )
-        response = np.empty((*np.shape(learnt.totals.response), 0))
-        stream = Stream(
-            outline,
-            response,
-            offset=np.empty(0) if template.offset else None,
-            parts=parts,
-            totals=learnt.totals,
-            near=learnt.near,
-        )
+        stream = Stream(_Encoded(parts), learnt.sample, outline.rows, learnt.totals)
         whole = Whole(stream, learnt.rows, parts.place, learnt.log_orderings)
         training = Training(
             template,
@@ -217,18 +228,14 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
     sample = Dataset(
         design, outcome.response(rows.target), rows.weight_values(), rows.offset_values()
     )
-    unit = unit_penalty(sample, training, options, options.penalized)
-    penalty = unit.scaled(0.0 if options.l2 == "auto" else float(options.l2), float(options.l1))
-    start = sample_start(Objective.of(sample, outcome.distribution, penalty), rough=1.0)
     totals = Totals(tally.weight, tally.lightest, response)
-    near = start.coefficients if start else None
     outline = Outline.like(design, tally.rows)
     return _Learnt(
         training.schema,
         outcome,
         outline,
         totals,
-        near,
+        sample,
         notes,
         survey.rows,
         tally.log_orderings,
