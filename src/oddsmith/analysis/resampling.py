@@ -217,10 +217,8 @@ class Procedure:
 def folds_of(
     study: Study, procedure: Procedure, count: int, seed: int
 ) -> list[tuple[Floats, Floats]]:
-    units = None if procedure.units is None else procedure.units.astype(np.uint64)
-    cases = procedure.cases if study.model.settings.weighting == "sampling" else None
     with computing():
-        data = replace(study.data, groups=units, cases=cases)
+        data = study.data
         folds = make_folds(data, study.family, count, seed)
         return [(fold.fitted(data), fold.held_out(data)) for fold in folds]
 

@@ -73,4 +73,6 @@ def moved(data: Dataset, device: str | None) -> Dataset:
         for each in (data.response, data.weights, data.offset)
     )
     assert response is not None
-    return DeviceDataset(Design(block, (), design.positions), response, weights, offset)
+    labels = data.clusters, data.groups, data.cases, data.owners
+    design = Design(block, (), design.positions)
+    return DeviceDataset(design, response, weights, offset, 1, False, *labels)

@@ -66,6 +66,16 @@ def case_keys(part: Dataset) -> Any:
     return part.once(row_keys) + scrambled(bits(_outcomes(part)))
 
 
+def unit_keys(part: Dataset) -> Any:
+    """What is kept together: a group, else a cluster, else equal rows if they `are_copies`."""
+    keys = part.clusters if part.groups is None else part.groups
+    return case_keys(part) if keys is None else keys
+
+
+def is_grouped(data: Source) -> bool:
+    return data.sample.groups is not None or data.sample.clusters is not None
+
+
 def are_copies(data: Source, family: Family) -> bool:
     """Whether equal rows are copies of one case.
 
@@ -100,13 +110,11 @@ def are_copies(data: Source, family: Family) -> bool:
 
 def make_folds(data: Source, family: Family, count: int, seed: int) -> list[Fold]:
     """Stratified by class. Copied rows share a fold, or else the rows of a group or a cluster."""
-    grouped = data.sample.groups is not None or data.sample.clusters is not None
-    together = grouped or are_copies(data, family)
+    together = is_grouped(data) or are_copies(data, family)
     salt = scrambled(np.array([seed], np.uint64) + np.uint64(1))
 
     def keys_of(part: Dataset) -> Any:
-        keys = part.clusters if part.groups is None else part.groups
-        keys = case_keys(part) if keys is None else keys.astype(np.uint64)
+        keys = unit_keys(part)
         if not together and part.cases is not None:  # Equal rows differ in weight, so go apart.
             keys = keys + scrambled(bits(to_host(part.weights)))
         return scrambled(keys ^ salt)

@@ -25,9 +25,10 @@ from oddsmith.fitting import explaining
 from oddsmith.fitting.assembly import Fit, model_of
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.shrinking import behind_gaps, shrunk
-from oddsmith.fitting.splits import folds_for
+from oddsmith.fitting.splits import folds_for, label_keys
 from oddsmith.fitting.training import Training
 from oddsmith.memory import require_memory
+from oddsmith.metrics.units import sampled_cases
 from oddsmith.options import Options
 from oddsmith.progress import progress_bar
 from oddsmith.result.record import Tuning
@@ -161,7 +162,16 @@ def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
     response, threads = outcome.response(rows.target), options.threads or 1
     if options.threads is None and design.stored > _TOO_SMALL_FOR_BLAS_THREADS:
         threads = available_threads()
-    data = Dataset(design, response, rows.weight_values(), rows.offset_values(), threads)
+    data = Dataset(
+        design,
+        response,
+        rows.weight_values(),
+        rows.offset_values(),
+        threads,
+        clusters=label_keys(rows.cluster),
+        groups=label_keys(rows.groups),
+        cases=sampled_cases(training.used) if training.is_sampled(options) else None,
+    )
     size = prod(data.shape)
     # Secants and each batch's sums; vectors over the rows; and any Hessians and their factors.
     needed = 8 * (60 * size + 4 * response.size + (size <= MOST_FOR_A_MATRIX) * 6 * size**2)

@@ -1,29 +1,37 @@
 """The folds that the options `cv` and `groups` ask for."""
 
-from dataclasses import replace
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
-from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.folds import Fold, make_folds, usable
+from oddsmith.design.arrays import Indices
+from oddsmith.engine.dataset import Source
+from oddsmith.engine.folds import Fold, bits, is_grouped, make_folds, scrambled, usable
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.fitting.training import Training
-from oddsmith.metrics.units import sampled_cases
 from oddsmith.options import Options
 from oddsmith.schema.rows import read_groups
+from oddsmith.tables.columns import Column, NumberColumn
 
 
-def folds_for(data: Dataset, family: Family, training: Training, options: Options) -> list[Fold]:
+def label_keys(column: Column | None) -> Indices | None:
+    """A hash of each row's group or cluster, which is the same in every part."""
+    if column is None:
+        return None
+    codes, levels = read_groups(column), column.labels().levels
+    if isinstance(column, NumberColumn):
+        return scrambled(bits(np.array(levels)))[codes]
+    digests = (blake2b(str(level).encode(), digest_size=8).digest() for level in levels)
+    return np.frombuffer(b"".join(digests), "<u8")[codes]
+
+
+def folds_for(data: Source, family: Family, training: Training, options: Options) -> list[Fold]:
     given, rows = training.given, training.rows
-    together = rows.groups or rows.cluster
     if isinstance(options.cv, int | np.integer):
-        groups = None if together is None else read_groups(together).astype(np.uint64)
-        cases = sampled_cases(training.used) if training.is_sampled(options) else None
-        data = replace(data, groups=groups, cases=cases)
         folds = make_folds(data, family, int(options.cv), int(options.seed))
-        if not folds and groups is not None:
+        if not folds and is_grouped(data):
             raise OddsmithError("Cross-validation needs two or more groups. Check the groups.")
         return folds
 
