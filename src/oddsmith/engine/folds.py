@@ -111,12 +111,12 @@ def are_copies(data: Source, family: Family) -> bool:
 def make_folds(data: Source, family: Family, count: int, seed: int) -> list[Fold]:
     """Stratified by class. Copied rows share a fold, or else the rows of a group or a cluster."""
     together = is_grouped(data) or are_copies(data, family)
-    salt = scrambled(np.array([seed], np.uint64) + np.uint64(1))
+    salt, lightest = scrambled(np.array([seed], np.uint64) + np.uint64(1)), data.lightest
 
     def keys_of(part: Dataset) -> Any:
         keys = unit_keys(part)
         if not together and part.cases is not None:  # Equal rows differ in weight, so go apart.
-            keys = keys + scrambled(bits(to_host(part.weights)))
+            keys = keys + scrambled(bits((to_host(part.weights) / lightest).astype(np.float32)))
         return scrambled(keys ^ salt)
 
     census, sizes = _take_census(data, family, keys_of)
