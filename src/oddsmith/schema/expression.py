@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.schema.category import without_markers
+from oddsmith.schema.markers import without_markers
 from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.reader import Reader, Record
 from oddsmith.tables.columns import Column, NumberColumn, is_missing_marker, match_labels

@@ -7,9 +7,10 @@ from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.binning import bin_levels, bin_numbers
 from oddsmith.schema.bins import Binning, Bins
-from oddsmith.schema.category import Category, rare_characters, without_markers
+from oddsmith.schema.category import Category
 from oddsmith.schema.curves import Computed, Polynomial, Spline, harrell_knots, orthogonal_constants
 from oddsmith.schema.expression import Expression, Is, Step, Variable
+from oddsmith.schema.markers import rare_characters, without_markers
 from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.quantiles import median

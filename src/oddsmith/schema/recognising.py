@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddsmith.schema.category import without_markers
+from oddsmith.schema.markers import without_markers
 from oddsmith.schema.notation import learn_notation
 from oddsmith.schema.personal import are_addresses, are_contacts, are_names, mostly
 from oddsmith.tables.columns import Column

@@ -8,8 +8,8 @@ from msgspec.structs import replace as changed
 from oddsmith.design.arrays import Mask
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.workers import in_order
-from oddsmith.schema.category import without_markers
 from oddsmith.schema.expression import TESTS, Is, Variable
+from oddsmith.schema.markers import without_markers
 from oddsmith.schema.notation import PLAIN, Notation, learn_notation
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.recognising import is_free_text, is_identifier, on_identifier
