@@ -1,8 +1,8 @@
-"""The options that `fit`, the estimators and the command line share, checked in one place."""
+"""What is asked of a fit, by `fit`, the estimators or the command line, checked in one place."""
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, get_args
@@ -23,6 +23,7 @@ L2: TypeAlias = float | Literal["auto", "cv"]
 L1: TypeAlias = float | Literal["cv"]
 PerColumn: TypeAlias = float | Mapping[str, float] | Sequence[float] | None
 Firth: TypeAlias = bool | Literal["auto"]
+Names: TypeAlias = str | Iterable[str] | None
 
 _MOST_FOLDS = 100
 
@@ -82,6 +83,8 @@ def _choice(choices: object) -> tuple[Callable[[Any], bool], str]:
 
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "formula": (lambda text: isinstance(text, str), "text such as 'y ~ age + sex'"),
+    "family": _choice(FamilyName),
+    "directions": (lambda ways: isinstance(ways, Mapping), "a dict by column"),
     "l2": (
         lambda l2: _within(l2, 0) or _is_word(l2, "auto", "cv"),
         "'auto', 'cv' or a number from 0",
@@ -112,11 +115,24 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 
-@dataclass(kw_only=True)
-class Options:
-    """See `oddsmith.fit` for what each means."""
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """See `oddsmith.fit` for what each means. It says nothing of where the rows are."""
 
+    target: str | None = None
     formula: str | None = None
+    family: FamilyName | None = None
+    event: Any = None
+    reference_class: Any = None
+    exclude: Names = None
+    categorical: Names = None
+    text: Names = None
+    weights: str | None = None
+    offset: str | None = None
+    groups: str | None = None
+    cluster: str | None = None
+    special: Any = "auto"
+    missing_values: Any = None
     l2: L2 = "auto"
     l1: L1 = 0.0
     standardize: Standardize = False
@@ -130,6 +146,15 @@ class Options:
     firth: Firth = "auto"
     covariance: Covariance | None = None
     threshold: float = 0.5
+    miss_cost: float | None = None
+    sensitivity: float | None = None
+    false_positive_rate: float | None = None
+    scorecard: bool = False
+    directions: Mapping[str, Any] | None = None
+    min_bin_size: float = 0.02
+    base_score: float = 600.0
+    base_odds: float = 50.0
+    points_to_double: float = 20.0
     population_rate: float | None = None
     solver: Solver = "auto"
     learning_rate: float = 0.1
@@ -141,7 +166,7 @@ class Options:
     device: str | None = None
 
     @classmethod
-    def among(cls, values: Mapping[str, Any]) -> "Options":
+    def among(cls, values: Mapping[str, Any]) -> "Spec":
         return cls(
             **{name: values[name] for name in cls.__dataclass_fields__.keys() & values.keys()}
         )
@@ -152,7 +177,12 @@ class Options:
                 holds, expected = _RULES[name]
                 require(holds(value), name, value, expected)
         if self.firth != "auto":
-            self.firth = bool(self.firth)
+            object.__setattr__(self, "firth", bool(self.firth))
+        for name in "exclude", "categorical", "text":
+            if (names := getattr(self, name)) is not None and isinstance(names, Iterator):
+                object.__setattr__(self, name, tuple(names))
+        if self.threshold != 0.5 and self.threshold_rule:
+            raise OddsmithError("Give a threshold or a rule that chooses one, not both.")
         if self.firth is True and (self.penalized or self.bounded or self.solver == "gd"):
             raise OddsmithError(
                 "firth=True is a method of its own, and does not combine with a penalty, bounds or "
@@ -169,7 +199,7 @@ class Options:
         chosen = {
             name: _plain(getattr(self, name))
             for name in _RECIPE
-            if getattr(self, name) is not getattr(Options, name)
+            if getattr(self, name) is not getattr(Spec, name)
         }
         return {name: value for name, value in chosen.items() if value is not None}
 
@@ -178,6 +208,11 @@ class Options:
         if self.missing != "auto":
             return self.missing
         return "drop" if self.formula and not (self.penalized or has_bins_or_text) else "fill"
+
+    @property
+    def threshold_rule(self) -> dict[str, float]:
+        rules = "miss_cost", "sensitivity", "false_positive_rate"
+        return {name: value for name in rules if (value := getattr(self, name)) is not None}
 
     @property
     def is_automatic(self) -> bool:
@@ -226,4 +261,5 @@ _RECIPE = (
     *("l2", "l1", "standardize", "penalty_weights", "lower_bounds", "upper_bounds", "cv", "seed"),
     *("missing", "weighting", "covariance", "firth", "solver", "learning_rate", "max_iter", "tol"),
 )
-_DEFAULTS = [(name, getattr(Options, name)) for name in _RULES]
+_DEFAULTS = [(name, getattr(Spec, name)) for name in _RULES]
+Options = Spec

@@ -142,13 +142,13 @@ class Procedure:
                         guesses=guesses,
                         row_weight=self._row_weight,
                     )
-                training, design = Training(rows, rows, rows, schema, []), None
+                training, design = Training.of(InMemory(rows), schema), None
                 alike = schema.names == model.schema.names and len(kept) >= len(schema.names)
                 if alike and self._is_plain:
                     # One encoding then serves both the fit and the predictions.
                     design = self._design if fixed else schema.design(everyone)
                     ready = design.take(kept).centered(self._medians)
-                    training = Training(rows, rows, rows, schema, [], ready, model.estimates)
+                    training = replace(training, ready=ready, near=model.estimates)
                 fitted = fit_model(training, model.outcome, model.roles, self.options)
             if design is None or fitted.schema is not schema:
                 predictor = fitted.schema.predictor(everyone, fitted.estimates)

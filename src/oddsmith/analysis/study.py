@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import Indices
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Estimate
@@ -51,7 +52,7 @@ class Study:
         if model.settings.missing == "drop":
             used = used.without(incomplete_rows(self.plan, used.table), "with a gap", self.notes)
         self.rows = used.one_outcome_each()
-        self.training = Training(given, used, self.rows, model.schema, [])
+        self.training = Training.of(InMemory(used), model.schema, given=given)
         if used.table.rows != model.rows:
             raise self._refusal(
                 f"it had {count(model.rows, 'row')}, and these give {used.table.rows:,}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import beside, namespace, to_host
 from oddsmith.design.device import DeviceDense
 from oddsmith.design.matrix import Design
@@ -12,6 +13,7 @@ from oddsmith.engine.device import DeviceDataset
 from oddsmith.engine.newton import NonFiniteError
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.inputs import unmasked
+from oddsmith.fitting.census import Census
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training, Whole
 from oddsmith.options import Options
@@ -124,7 +126,11 @@ def fit_on_device(
     if not np.isfinite(medians).all():
         raise _not_finite()
     schema = MatrixSchema(table.names, medians[1:])
-    training = Training(template, template, template, schema, [], whole=Whole(data, rows, PLACE))
+    fractional = weights is not None and not xp.all(weights == xp.round(weights))
+    census = Census(rows, data.total_weight, weights is not None, fractional)
+    training = Training(
+        InMemory(template), census, template, schema, [], whole=Whole(data, rows, PLACE)
+    )
     try:
         return fit_model(training, outcome, roles, options)
     except NonFiniteError:

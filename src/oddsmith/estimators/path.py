@@ -70,7 +70,7 @@ def regularization_path(
     coefficient at zero to a thousandth of it, or a hundredth with more columns than rows.
     The other options are those of the estimators.
     """
-    options = Options.among(locals() | {"l1": 0.0, "l2": 0.0})
+    options = Options.among(locals() | {"l1": 0.0, "l2": 0.0, "offset": None})
     require(
         isinstance(count, int | np.integer) and 1 <= count <= 10_000, "count", count, "1 to 10,000"
     )

@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.descent import Schedule, descend
@@ -26,13 +27,14 @@ from oddsmith.fitting.assembly import Fit, model_of
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.shrinking import behind_gaps, shrunk
 from oddsmith.fitting.splits import folds_for
-from oddsmith.fitting.training import Training
+from oddsmith.fitting.training import Training, learnt
 from oddsmith.memory import require_memory
-from oddsmith.options import Options
+from oddsmith.options import Options, Spec
 from oddsmith.progress import progress_bar
 from oddsmith.result.record import Tuning
 from oddsmith.result.result import Result
 from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles, Rows
 
@@ -90,6 +92,12 @@ def fit_model(
             fit = _fit(training, outcome, replace(options, l2="cv", standardize=standardize), None)
         separating = tuple(schema.names[at] for at in separation.columns) if separation else None
         return model_of(fit, outcome, roles, options, reason, separating)
+
+
+def refit(model: Result, parts: Data[Rows], plan: Plan, spec: Spec) -> Result:
+    """The same fit on other rows, such as a fold's. It learns the terms of the plan again."""
+    training = learnt(parts, plan, spec, [], lambda rows: model.outcome.response(rows.target))
+    return fit_model(training, model.outcome, model.roles, spec)
 
 
 def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, options: Options) -> str | None:
@@ -157,6 +165,8 @@ def solved(
 def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
     if training.whole:
         return training.whole.data
+    if training.encoded:
+        return training.encoded
     rows, design = training.rows, training.design(options)
     response, threads = outcome.response(rows.target), options.threads or 1
     if options.threads is None and design.stored > _TOO_SMALL_FOR_BLAS_THREADS:

@@ -27,6 +27,7 @@ def folds_for(data: Dataset, family: Family, training: Training, options: Option
 
     # A splitter numbers the rows as the user gave them, with any that were later left out.
     used = slice(None) if rows.target.origin is None else rows.target.origin
+    assert given is not None
     everyone, splits = np.arange(given.table.rows), options.cv
 
     def shares(part: Any) -> Any:

@@ -1,27 +1,28 @@
 """The rows of a fit, checked and encoded."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from oddsmith.data.protocol import InMemory
+from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.newton import NonFiniteError
 from oddsmith.engine.workers import available_threads
-from oddsmith.errors import OddsmithError
-from oddsmith.options import Options
+from oddsmith.fitting.census import Census, sample_of
+from oddsmith.fitting.usable import complete, usable
+from oddsmith.options import Options, Spec
 from oddsmith.schema.learning import checked, learn_schema
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import MatrixSchema, Schema
-from oddsmith.schema.settling import INCOMPLETE, incomplete_rows, settled
-from oddsmith.wording import listing
+from oddsmith.schema.settling import settled
+from oddsmith.tables.columns import NumberColumn
 
 Result = TypeVar("Result")
 
@@ -37,13 +38,15 @@ class Whole:
 
 @dataclass(frozen=True)
 class Training:
-    given: Rows
-    used: Rows
-    """Those of `given` that are used."""
-    rows: Rows
-    """The same, with one outcome each."""
+    parts: Data[Rows]
+    """The rows used. A row of trials is still one."""
+    census: Census
+    sample: Rows
+    """Weighted to stand for them all, with one outcome each. In memory, it is those very rows."""
     schema: Schema
     notes: list[str]
+    given: Rows | None = None
+    """With those that were left out, if they are in memory."""
     ready: Design | None = None
     """An array that is its own design."""
     near: Floats | None = None
@@ -58,23 +61,41 @@ class Training:
     held_out: dict[Schema, Callable[[], Floats]] = field(default_factory=dict)
     """The rows' scores from the folds that chose a penalty. Copies of this share them."""
 
+    encoded: Dataset | None = None
+    """The rows, if they came as a design that is not in this process's memory."""
+
+    @classmethod
+    def of(cls, parts: Data[Rows], schema: Schema, **more: Any) -> "Training":
+        """For terms that are already known."""
+        census = Census.of(parts)
+        return cls(parts, census, sample_of(parts, census), schema, more.pop("notes", []), **more)
+
+    @property
+    def used(self) -> Rows:
+        return self.parts.part if isinstance(self.parts, InMemory) else self.sample
+
+    @property
+    def rows(self) -> Rows:
+        return self.sample
+
+    @property
+    def names(self) -> Sequence[str]:
+        """Of the table's columns."""
+        return self.sample.table.names
+
     @property
     def count(self) -> int:
         """Of the rows used."""
-        return self.whole.rows if self.whole else self.used.table.rows
+        return self.whole.rows if self.whole else self.census.rows
 
     def is_sampled(self, options: Options) -> bool:
         """Whether a weight marks one row that stands for many, rather than counting rows."""
-        if self.whole is None:
-            return _are_sampling(self.used.weight_values(), options)
-        data = self.whole.data
-        return _are_sampling(np.array([data.lightest, data.total_weight]), options)
+        return self.census.is_sampled(options)
 
     def row_weight(self, options: Options, data: Dataset) -> float:
         """What one observation weighs."""
         if self.is_sampled(options):
-            weights = self.used.weight_values()
-            return data.total_weight / self.count if weights is None else float(weights.mean())
+            return self.census.weight / self.census.rows
         return min(data.total_weight / data.design.rows, 1.0)
 
     def design(self, options: Options) -> Design:
@@ -88,54 +109,54 @@ class Training:
         return self.designs[self.schema]
 
 
-def _are_sampling(weights: Floats | None, options: Options) -> bool:
-    if weights is None or options.weighting != "auto":
-        return weights is not None and options.weighting == "sampling"
-    return bool((weights != np.rint(weights)).any())
-
-
 def from_plan(
-    given: Rows, plan: Plan, options: Options, events_of: Callable[[Rows], Floats] | None = None
+    given: Rows, plan: Plan, spec: Spec, events_of: Callable[[Rows], Floats] | None = None
 ) -> Training:
-    notes, threads = list(given.table.notes), options.threads or available_threads()
-    usable = used = given.usable(notes)
-    plan = settled(plan, used.table, notes, threads)
-    has_bins = any(each.binning for each in plan.factors)
+    notes, threads = list(given.table.notes), spec.threads or available_threads()
+    parts = usable(InMemory(given), notes)
+    assert isinstance(parts, InMemory)
+    plan, incomplete = settled(plan, parts.part.table, notes, threads), 0
     if (
-        options.missing_rule(has_bins or any(each.form == "text" for each in plan.factors))
+        spec.missing_rule(any(each.binning or each.form == "text" for each in plan.factors))
         == "drop"
     ):
-        used = _complete(used, plan, notes)
-    rows = used.one_outcome_each()
-    own = used.weight_values()
+        parts, incomplete = complete(parts, plan, notes)
+    training = learnt(parts, plan, spec, notes, events_of)
+    return replace(training, given=given, incomplete=incomplete)
+
+
+def learnt(
+    parts: Data[Rows],
+    plan: Plan,
+    spec: Spec,
+    notes: list[str],
+    events_of: Callable[[Rows], Floats] | None,
+) -> Training:
+    """From a settled plan, and rows that are all to be used."""
+    census, threads = Census.of(parts), spec.threads or available_threads()
+    rows = sample_of(parts, census)
     schema = learn_schema(
         plan,
-        InMemory(rows),
+        InMemory(rows) if isinstance(parts, InMemory) else parts.map(Rows.one_outcome_each),
         rows,
         notes,
         threads=threads,
         events_of=events_of,
-        guesses=not options.penalized,
-        row_weight=float(own.mean()) if own is not None and _are_sampling(own, options) else 1.0,
+        guesses=not spec.penalized,
+        row_weight=census.weight / census.rows if census.is_sampled(spec) else 1.0,
     )
-    return Training(
-        given, used, rows, schema, notes, incomplete=usable.table.rows - used.table.rows
-    )
+    return Training(parts, census, rows, schema, notes)
 
 
-def _complete(rows: Rows, plan: Plan, notes: list[str]) -> Rows:
-    incomplete = incomplete_rows(plan, rows.table)
-    if incomplete.any() and rows.others is None:
-        outcomes = rows.target.labels().codes
-        if len(np.unique(outcomes[~incomplete])) < min(len(np.unique(outcomes)), 2):
-            gappy = (
-                e.label for e in plan.factors if incomplete_rows(Plan(((e,),)), rows.table).any()
-            )
-            raise OddsmithError(
-                f"Without the rows that have gaps in {listing(gappy)}, the target does not vary or "
-                "no rows are left. Use missing='fill', or leave those columns out."
-            )
-    return rows.without(incomplete, INCOMPLETE, notes)
+def reweighted(parts: Data[Rows], weights_of: Callable[[Rows], Floats]) -> Data[Rows]:
+    """A fold or a resample. `weights_of` gives rows that have one outcome each their weights."""
+
+    def of_part(used: Rows) -> Rows | None:
+        weights = weights_of(rows := used.one_outcome_each())
+        rows = replace(rows, weights=NumberColumn("weights", rows.target.origin, weights))
+        return rows.take(np.flatnonzero(weights)) if weights.any() else None
+
+    return parts.map(of_part)
 
 
 def with_columns(
@@ -161,7 +182,8 @@ def with_columns(
 
 def _from_matrix(given: Rows, names: Sequence[str], matrix: Any) -> Training:
     notes: list[str] = []
-    rows = given.usable(notes)
+    parts = usable(InMemory(given), notes)
+    rows = sample_of(parts, census := Census.of(parts))
     if isinstance(matrix, np.ndarray):
         design = Design.of(Dense(matrix, intercept=True))
     else:
@@ -173,4 +195,4 @@ def _from_matrix(given: Rows, names: Sequence[str], matrix: Any) -> Training:
     medians, fills = design.medians(), np.zeros(design.width)
     fills[: len(medians)] = medians
     schema = checked(MatrixSchema(names, fills[1:]))
-    return Training(given, rows, rows, schema, notes, design.centered(medians))
+    return Training(parts, census, rows, schema, notes, given, design.centered(medians))

@@ -32,6 +32,11 @@ class Rows:
     def take(self, rows: Indices) -> "Rows":
         return Rows(**{name: each and each.take(rows) for name, each in vars(self).items()})
 
+    def positions(self) -> Indices:
+        """Where each row stands among all those that the user gave, however they are parted."""
+        known = self.target.origin if self.table.positions is None else self.table.positions
+        return np.arange(self.table.rows) if known is None else known
+
     def without(self, unwanted: Mask, reason: str, notes: list[str]) -> "Rows":
         if not unwanted.any():
             return self

@@ -18,6 +18,7 @@ from oddsmith.engine.start import sample_start
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.baseline import with_baseline
+from oddsmith.fitting.census import Census
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.request import Specification
 from oddsmith.fitting.run import fit_model, require_supported
@@ -108,8 +109,8 @@ def fit_parts(
         )
         whole = Whole(stream, learnt.rows, parts.place, learnt.log_orderings)
         training = Training(
-            template,
-            template,
+            InMemory(template),
+            Census(learnt.rows, stream.total_weight, True, stream.total_weight % 1 != 0),
             template,
             schema,
             notes + learnt.notes,
@@ -211,7 +212,7 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
             else response
         )
 
-    training = Training(rows, rows, rows, schema, notes)
+    training = Training.of(InMemory(rows), schema, notes=notes)
     training = for_a_penalty(training, options) if options.penalized else training
     design = training.design(options)
     sample = Dataset(

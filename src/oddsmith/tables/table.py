@@ -43,6 +43,8 @@ class Table:
     """By column, the variable labels of a Stata, SPSS or SAS file."""
     missing_values: Any = None
     """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""
+    positions: Indices | None = None
+    """If this is one part of many, where each row stands among the rows of them all."""
     _converted: dict[int, Column] = field(default_factory=dict, repr=False)
 
     def has(self, name: str) -> bool:
@@ -88,7 +90,8 @@ class Table:
         def convert(place: int) -> Column:
             return self.column(self.names[place]).take(rows)
 
-        return Table(self.names, len(rows), convert, labels=self.labels)
+        positions = None if self.positions is None else self.positions[rows]
+        return Table(self.names, len(rows), convert, labels=self.labels, positions=positions)
 
     def starting_at(self, row: int) -> "Table":
         """As part of a longer table, so that an error gives a row's number in the whole."""

@@ -1,0 +1,94 @@
+"""Which rows can be used, and why the others cannot."""
+
+from collections.abc import Callable
+from operator import add, or_
+
+import numpy as np
+
+from oddsmith.data.protocol import Data
+from oddsmith.design.arrays import Mask
+from oddsmith.errors import OddsmithError
+from oddsmith.schema.plan import Plan
+from oddsmith.schema.rows import Rows
+from oddsmith.schema.settling import incomplete_rows
+from oddsmith.tables.columns import Label
+from oddsmith.wording import count, listing, quote
+
+
+def usable(given: Data[Rows], notes: list[str], classes: tuple[Label, ...] = ()) -> Data[Rows]:
+    """Those with a target and a weight above zero. `classes` are a model's, if there is one."""
+
+    def lacking(rows: Rows) -> Mask:
+        return rows.lacks_outcome(classes)
+
+    def weightless(rows: Rows) -> Mask:
+        weights = rows.weight_values()
+        return np.zeros(rows.table.rows, dtype=bool) if weights is None else weights == 0
+
+    def counted(rows: Rows) -> tuple[str, int, int, int]:
+        if not rows.table.rows:
+            return rows.target.name, 0, 0, 0
+        if (gone := np.count_nonzero(which := lacking(rows))) and rows.weights:
+            rows = rows.take(np.flatnonzero(~which))  # They need no weight.
+        idle = np.count_nonzero(weightless(rows)) if rows.weights else 0
+        return rows.target.name, len(which), gone, idle
+
+    target, total, gone, idle = given.reduce(counted, lambda a, b: (a[0], *map(add, a[1:], b[1:])))
+    if not total:
+        raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
+    if gone:
+        given = _without(given, lacking, gone, total, f"with no {quote(target)}", notes)
+    if idle:
+        given = _without(given, weightless, idle, total - gone, "with a weight of zero", notes)
+    return given
+
+
+def complete(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows], int]:
+    """Those with every predictor of a settled plan, and the number of the others."""
+
+    def incomplete(part: Rows) -> Mask:
+        return incomplete_rows(plan, part.table)
+
+    def counted(part: Rows) -> tuple[int, int]:
+        return part.table.rows, np.count_nonzero(incomplete(part))
+
+    def outcomes(part: Rows) -> set[Label]:
+        """Two are enough to show that the target varies."""
+        labels = part.target.labels()
+        present = np.flatnonzero(labels.counts()[:-1])[:2]
+        return {0, 1} if part.others else {labels.levels[at] for at in present}
+
+    def gappy(part: Rows) -> set[str]:
+        return {e.label for e in plan.factors if incomplete_rows(Plan(((e,),)), part.table).any()}
+
+    total, gone = rows.reduce(counted, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    if not gone:
+        return rows, 0
+    if gone < total:
+        left = _without(rows, incomplete, gone, total, "with a missing predictor", notes)
+        if len(left.reduce(outcomes, or_)) > 1 or len(rows.reduce(outcomes, or_)) == 1:
+            return left, gone
+    labels = rows.reduce(gappy, or_)
+    raise OddsmithError(
+        f"Without the rows that have gaps in "
+        f"{listing(each.label for each in plan.factors if each.label in labels)}, the target does "
+        "not vary or no rows are left. Use missing='fill', or leave those columns out."
+    )
+
+
+def _without(
+    rows: Data[Rows],
+    unwanted: Callable[[Rows], Mask],
+    gone: int,
+    total: int,
+    reason: str,
+    notes: list[str],
+) -> Data[Rows]:
+    def rest(part: Rows) -> Rows | None:
+        kept = np.flatnonzero(~unwanted(part))
+        return part if len(kept) == part.table.rows else part.take(kept) if len(kept) else None
+
+    if gone == total:
+        raise OddsmithError(f"No rows are left without those {reason}. Check the data.")
+    notes.append(f"Left out {count(gone, 'row')} {reason}.")
+    return rows.map(rest)
