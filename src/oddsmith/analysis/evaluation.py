@@ -1,40 +1,106 @@
 """A model's performance on rows whose outcomes are known."""
 
+from collections import Counter
+from dataclasses import dataclass
+from operator import add
 from typing import Any
 
 import numpy as np
 
+from oddsmith.data.protocol import Data, InMemory
+from oddsmith.design.arrays import Floats
+from oddsmith.engine.folds import scrambled
 from oddsmith.errors import warn
-from oddsmith.metrics.evaluation import Evaluation
-from oddsmith.metrics.units import units_of
+from oddsmith.fitting.splits import label_keys
+from oddsmith.fitting.usable import usable
+from oddsmith.metrics import EVALUATIONS
+from oddsmith.metrics.merging import Predicted, by_subgroup, overall
+from oddsmith.metrics.scored import Scored
 from oddsmith.options import Unseen
-from oddsmith.result.overlap import mostly_training
+from oddsmith.result.overlap import Clues, mostly_training
 from oddsmith.result.result import Result
-from oddsmith.wording import count, quote
+from oddsmith.schema.reader import Surprises, warn_of
+from oddsmith.schema.rows import Rows
+from oddsmith.tables.columns import CategoryColumn, Column
+
+
+def rows_for(model: Result, data: Any, notes: list[str], also: Any = ()) -> Data[Rows]:
+    rows = model.roles.rows(model.table_of(data), optional=True)
+    return usable(InMemory(rows), notes, model.outcome.classes)
+
+
+@dataclass(frozen=True)
+class _Part:
+    predicted: Predicted
+    clues: Clues
+    surprises: Surprises
 
 
 def evaluate(
-    model: Result,
-    data: Any,
-    threshold: float | None = None,
-    by: str | None = None,
-    unseen: Unseen = "auto",
+    model: Result, data: Any, threshold: float | None = None, unseen: Unseen = "auto"
 ) -> Any:
-    given = model.roles.rows(model.table_of(data), optional=True)
-    used = given.usable([], model.outcome.classes)
-    if used is not given and (lacking := int(given.lacks_outcome(model.outcome.classes).sum())):
-        warn(f"Left out {count(lacking, 'row')} with no {quote(given.target.name)}.")
+    return overall(predictions(model, data, threshold, None, unseen))
+
+
+def evaluate_by(
+    model: Result, data: Any, threshold: float | None, by: str | None, unseen: Unseen
+) -> tuple[Any, Any]:
+    """The evaluation of all the rows, and a frame of any subgroups' figures."""
+    parts = predictions(model, data, threshold, by, unseen)
+    return overall(parts), None if by is None else by_subgroup(parts)
+
+
+def predictions(
+    model: Result, data: Any, threshold: float | None, by: str | None, unseen: Unseen
+) -> Data[Predicted]:
+    notes: list[str] = []
+    cut, parts = model.cut(threshold), rows_for(model, data, notes, [by] if by else [])
+
+    def score(used: Rows) -> _Part:
+        rows = used.one_outcome_each()
+        predictor, surprises = model.quiet_predictor(rows.table, unseen)
+        scored = scored_rows(model, used, predictor)
+        evaluation = EVALUATIONS[model.distribution](model.outcome, scored, count_of(rows), cut)
+        predicted = Predicted(evaluation, subgroups_of(rows, by))
+        return _Part(predicted, Clues.of(model, rows, scored), surprises)
+
+    scored = parts.map(score).kept()
+    if notes:
+        warn(" ".join(notes))
+    warn_of(scored.reduce(lambda part: part.surprises, add))
+    own = mostly_training(model, scored.map(lambda part: part.clues), parts)
+    return scored.map(lambda part: part.predicted.changed(on_training_rows=own))
+
+
+def scored_rows(model: Result, used: Rows, predictor: Floats) -> Scored:
+    """`predictor` is that of `used.one_outcome_each()`."""
     rows = used.one_outcome_each()
-    response, weights = model.outcome.response(rows.target), rows.weight_values()
-    predictor, origin = model.predictor(rows.table, unseen), rows.target.origin
-    whole = Evaluation.of(
-        model.outcome,
-        response,
+    weights = rows.weight_values()
+    sampled = model.settings.weighting == "sampling" and used.weights is not None
+    return Scored(
+        model.outcome.response(rows.target),
         predictor,
-        weights,
-        rows=rows.table.rows if origin is None else len(np.unique(origin)),
-        threshold=model.cut(threshold),
-        on_training_rows=mostly_training(model, rows, response, predictor),
-        units=units_of(used, model.settings.weighting),
+        np.ones(rows.table.rows) if weights is None else weights,
+        used.sampled_cases() if sampled else None,
+        rows.cluster and _cluster_keys(rows, rows.cluster),
     )
-    return whole if by is None else whole.by_level(rows.table.column(by))
+
+
+def count_of(rows: Rows) -> int:
+    """Of the user's rows, each of which may have become two."""
+    return 1 + int(np.count_nonzero(np.diff(rows.positions())))
+
+
+def subgroups_of(rows: Rows, by: str | None) -> Column | None:
+    if by is None:
+        return None
+    column = rows.table.column(by)
+    return CategoryColumn(column.name, rows.positions(), column.labels())
+
+
+def _cluster_keys(rows: Rows, cluster: Column) -> Any:
+    """A row whose cluster is not known is one by itself."""
+    keys = scrambled(~rows.positions().astype(np.uint64))
+    if len(known := np.flatnonzero(cluster.labels().codes >= 0)):
+        keys[known] = label_keys(cluster.take(known))
+    return keys

@@ -3,227 +3,283 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from operator import and_
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from scipy.special import pdtr, pdtrik
 
-from oddsmith.analysis.study import Study
+from oddsmith.analysis.evaluation import scored_rows, subgroups_of
+from oddsmith.analysis.study import Study, own_predictor
 from oddsmith.caching import cached_property
-from oddsmith.data.protocol import InMemory
+from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.sums import Keyed, added
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.matrix import Design
-from oddsmith.engine.folds import are_copies, case_keys, make_folds
+from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.folds import are_copies, bits, is_grouped, scrambled, unit_keys
 from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.families.base import ClassFamily
-from oddsmith.fitting.run import fit_model
-from oddsmith.fitting.training import Training
-from oddsmith.metrics.units import sampled_cases
-from oddsmith.options import Options
+from oddsmith.fitting.run import dataset, fit_model
+from oddsmith.fitting.training import Training, learnt
+from oddsmith.metrics.scored import Scored
+from oddsmith.options import Spec
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
 from oddsmith.schema.category import Category
 from oddsmith.schema.expression import Variable
 from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.learning import learn_schema
+from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
-from oddsmith.schema.rows import Rows, read_groups
+from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.terms import Numeric
-from oddsmith.tables.columns import CategoryColumn, Labels, NumberColumn
+from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.tables.table import table_of_columns
 
 Item = TypeVar("Item")
 Found = TypeVar("Found")
+Shares: TypeAlias = Callable[["Part"], Floats]
 
 # Starting worker processes takes a second or two, so shorter work does without them.
 _WORTH_WORKERS = 5.0
+_POISSON = pdtr(np.arange(20), 1.0)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows with one outcome each, as plain arrays, which can be sent to another process."""
+
+    rows: Rows
+    encoded: Dataset
+    """By the model's own terms. Folds are dealt from this."""
+    scored: Scored
+    """By the model itself."""
+    keys: Any
+    """Rows that share one are drawn together."""
+    draws: Floats
+    """How many times each row is drawn, on average."""
+    subgroups: Column | None
+    count: int
+    """Of the user's rows."""
+
+    def resampled(self, seed: int, number: int) -> Floats:
+        """The shares of one bootstrap sample.
+
+        Each unit is drawn a Poisson number of times, which its key decides. So no part needs to
+        know of the others, and the sample is the same however the rows are parted.
+        """
+        salt = np.random.SeedSequence([seed, number]).generate_state(1, np.uint64)
+        chance = (scrambled(self.keys ^ salt) >> np.uint64(11)) / 2**53
+        counts = 1.0 * np.searchsorted(_POISSON, chance)
+        many = np.flatnonzero(self.draws > 1)
+        counts[many] = np.ceil(pdtrik(chance[many], self.draws[many]))
+        return counts / self.draws
+
+    def reweighted(self, shares: Floats) -> Rows | None:
+        rows = replace(self.rows, weights=NumberColumn("", None, self.scored.weights * shares))
+        return rows.take(np.flatnonzero(shares)) if shares.any() else None
 
 
 @dataclass(frozen=True)
 class Refit:
-    predictor: Floats
-    """For every row of the study."""
+    schema: Schema
+    estimates: Floats
     separated: bool
     plain: bool
     """Whether it is the maximum-likelihood fit, which a resample may lack though the model is."""
+    design: Design | None = None
+    """Of all the rows, if they are in memory and the fit has encoded them."""
+
+    def scored(self, part: Part, rows: Indices | None = None) -> Scored:
+        """All of a part, or these rows of it."""
+        scored, offset = part.scored, part.encoded.offset
+        if self.design is not None and rows is None:
+            predictor = self.design.predict(self.estimates[self.design.positions])
+        else:
+            table = part.rows.table if rows is None else part.rows.table.take(rows)
+            predictor = self.schema.predictor(Reader(table, "fill", "average"), self.estimates)
+        if not np.isfinite(predictor).all():
+            raise OddsmithError("The fit gives some rows no prediction.")
+        if rows is not None:
+            scored, offset = scored.take(rows), None if offset is None else offset[rows]
+        return replace(scored, predictor=predictor if offset is None else predictor + offset)
 
 
 @dataclass(frozen=True)
 class Procedure:
-    """Plain arrays and options, so that it can be sent to another process."""
-
     model: Result
     plan: Plan
-    options: Options
-    columns: list[Any]
-    response: Floats
-    weights: Floats
-    offset: Floats | None
-    units: Indices | None
-    """Clusters or groups, whose rows are drawn and held out together."""
-    cases: Floats
-    """How many each row is: its weight, unless that is a sampling weight."""
-    drawn: Indices | None
-    """What the bootstrap draws whole: those units, or else the copies of a row."""
+    spec: Spec
+    parts: Data[Part]
+    copied: bool
+    """Whether equal rows are copies of one case."""
 
     @classmethod
     def of(cls, study: Study) -> "Procedure":
-        rows, weights = study.rows, study.rows.weight_values()
-        tried = Schema([*study.model.schema.terms, *study.model.schema.unused])
-        columns = [each.parsed(rows.table) for each in inputs_of(tried).values()]
-        weights = np.ones(rows.table.rows) if weights is None else weights
-        weighting = study.model.settings.weighting
-        cases = sampled_cases(study.training.used) if weighting == "sampling" else weights
-        units = drawn = None
-        if together := rows.groups or rows.cluster:
-            units = drawn = np.unique(read_groups(together), return_inverse=True)[1]
-        else:
-            with computing():
-                keys = case_keys(study.data)
-                copied = are_copies(replace(study.data, cases=cases), study.family)
-            _, first, member = np.unique(keys, return_index=True, return_inverse=True)
-            drawn = np.argsort(np.argsort(first))[member] if copied else None
-        return cls(
-            study.model,
-            study.plan,
-            # Whether robust errors were asked for bears on the fit, but their kind does not.
-            replace(study.options, progress=False, covariance=study.options.covariance and "HC0"),
-            columns,
-            study.response,
-            weights,
-            rows.offset_values(),
-            units,
-            cases,
-            drawn,
-        )
+        model, by, grouped = study.model, study.by, is_grouped(study.data)
+        inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
+        with computing():
+            copied = not grouped and are_copies(study.data, study.family)
+        # Whether robust errors were asked for bears on the fit, but their kind does not.
+        spec = replace(study.spec, progress=False, covariance=study.spec.covariance and "HC0")
 
-    def distinct_cases(self, among: Floats) -> float:
-        """Of the rows that are marked with a 1. Copies of a row count once."""
-        if self.units is None and self.drawn is not None:
-            return len(np.unique(self.drawn[among > 0]))
-        return float(self.cases @ among)
-
-    def resampled(self, seed: int, number: int) -> Floats:
-        """The weights of one bootstrap sample."""
-        random, cases = np.random.default_rng([seed, number]), self.cases
-        if self._counts_rows:
-            return self.weights / cases * random.multinomial(int(cases.sum()), cases / cases.sum())
-        count = len(cases) if self.drawn is None else self.drawn.max() + 1
-        draws = np.bincount(random.integers(count, size=count), minlength=count)
-        return self.weights * (draws if self.drawn is None else draws[self.drawn])
-
-    def refit(self, weights: Floats) -> Refit | None:
-        """`None` if the fit fails, as it does when a class is absent."""
-        model, kept = self.model, np.flatnonzero(weights)
-        whole, response = table_of_columns(self.columns, len(weights)), self.response[..., kept]
-        family = model.distribution
-        if isinstance(family, ClassFamily) and not family.members(response).any(axis=-1).all():
-            return None
-        rows = Rows(
-            table_of_columns([column.take(kept) for column in self.columns], len(kept)),
-            self._target(response),
-            NumberColumn("weights", None, weights[kept]),
-            None if self.offset is None else NumberColumn("offset", None, self.offset[kept]),
-            None if self.units is None else NumberColumn("groups", None, self.units[kept]),
-        )
-        everyone = Reader(whole, "fill", "average")
-        try:
-            with quietly():
-                schema = model.schema
-                if not (fixed := self._keeps_its_terms(rows)):
-                    guesses = not self.options.penalized
-                    schema = learn_schema(
-                        self.plan,
-                        InMemory(rows),
-                        rows,
-                        events_of=lambda _: response,
-                        known=self._complete,
-                        guesses=guesses,
-                        row_weight=self._row_weight,
-                    )
-                training, design = Training.of(InMemory(rows), schema), None
-                alike = schema.names == model.schema.names and len(kept) >= len(schema.names)
-                if alike and self._is_plain:
-                    # One encoding then serves both the fit and the predictions.
-                    design = self._design if fixed else schema.design(everyone)
-                    ready = design.take(kept).centered(self._medians)
-                    training = replace(training, ready=ready, near=model.estimates)
-                fitted = fit_model(training, model.outcome, model.roles, self.options)
-            if design is None or fitted.schema is not schema:
-                predictor = fitted.schema.predictor(everyone, fitted.estimates)
+        def part_of(used: Rows) -> Part:
+            rows = used.one_outcome_each()
+            encoded = dataset(Training.of(InMemory(used), model.schema), model.outcome, spec)
+            scored = scored_rows(model, used, own_predictor(model, rows))
+            together = rows.groups or rows.cluster
+            plain = Rows(
+                table_of_columns([each.parsed(rows.table) for each in inputs], rows.table.rows),
+                _target(model.outcome, scored.response),
+                offset=rows.offset and NumberColumn("", None, rows.offset_values()),
+                groups=together and CategoryColumn(together.name, None, together.labels()),
+            )
+            if grouped or copied:
+                keys, draws = unit_keys(encoded), np.ones(rows.table.rows)
             else:
-                predictor = design.predict(fitted.estimates[design.positions])
-        except OddsmithError:
-            return None
-        predictor = predictor if self.offset is None else predictor + self.offset
+                halves = bits(scored.response) if used.others else np.uint64(0)
+                keys = scrambled(rows.positions().astype(np.uint64) + halves)
+                cases = scored.weights if scored.cases is None else scored.cases
+                draws = np.where(cases == np.rint(cases), cases, 1.0)
+            return Part(plain, encoded, scored, keys, draws, subgroups_of(rows, by), used.table.rows)
+
+        return cls(model, study.plan, spec, study.training.parts.map(part_of).kept(), copied)
+
+    def distinct_cases(self) -> Floats:
+        """In each class, or in all if there are none. Copies of a row count once."""
+        outcome, copied = self.model.outcome, self.copied
+
+        def of(part: Part) -> list[Any]:
+            rows, members = part.scored, _members(outcome, part.scored)
+            if copied:
+                return [Keyed.of(part.keys[own > 0], own[own > 0, None]) for own in members]
+            return list(members @ (rows.weights if rows.cases is None else rows.cases))
+
+        found = self.parts.reduce(of, added)
+        return np.array([len(each.items()[0]) for each in found] if copied else found)
+
+    def refit(self, shares: Shares) -> Refit:
+        """On these shares of the weights. It is an error if a class is absent."""
+        model, spec = self.model, self.spec
+        drawn = self.parts.map(lambda part: (part, shares(part)))
+        columns = self._categories or []
+
+        def present(pair: tuple[Part, Floats]) -> list[Floats]:
+            part, counts = pair
+            levels = (part.rows.table.column(each.column).labels() for each in columns)
+            classes = _members(model.outcome, part.scored) @ counts
+            return [classes, *(labels.counts(counts) for labels in levels)]
+
+        def events_of(rows: Rows) -> Floats:
+            return model.outcome.response(rows.target)
+
+        classes, *levels = drawn.reduce(present, added)
+        if not classes.all():
+            raise OddsmithError("A class is absent.")
+        keeps_its_terms = self._categories is not None and all(
+            np.count_nonzero(counts) == len(term.levels)
+            for term, counts in zip(columns, levels, strict=True)
+        )
+        parts, design = drawn.map(lambda pair: pair[0].reweighted(pair[1])), None
+        with quietly():
+            if keeps_its_terms:
+                training = Training.of(parts, model.schema)
+            else:
+                training = learnt(parts, self.plan, spec, [], events_of, self._complete)
+            schema = training.schema
+            alike = schema.names == model.schema.names and training.count >= len(schema.names)
+            if alike and self._is_plain:
+                training = replace(training, near=model.estimates)
+                if isinstance(drawn, InMemory):  # One encoding serves the fit and the predictions.
+                    (part, counts), own = drawn.part, drawn.part[0].encoded.design
+                    reader = Reader(part.rows.table, "fill", "average")
+                    design = own.uncentered() if keeps_its_terms else schema.design(reader)
+                    ready = design.take(np.flatnonzero(counts)).centered(self._medians)
+                    training = replace(training, ready=ready)
+            fitted = fit_model(training, model.outcome, model.roles, spec)
         separated = bool(fitted.separated_by) or fitted.method == "shrunk"
-        refit = Refit(predictor, separated, fitted.method == "ml")
-        return refit if np.isfinite(predictor).all() else None
+        design = design if fitted.schema is schema else None
+        return Refit(fitted.schema, fitted.estimates, separated, fitted.method == "ml", design)
 
-    @cached_property
-    def _row_weight(self) -> float:
-        return float(self.weights.sum() / self.cases.sum())
+    def each_of(
+        self,
+        work: Callable[[Item], Found],
+        items: Sequence[Item],
+        workers: int | None,
+        title: str,
+        progress: bool | None,
+    ) -> list[Found]:
+        """The results of the items whose fits do not fail, in order."""
 
-    @cached_property
-    def _counts_rows(self) -> bool:
-        cases = self.cases
-        return self.drawn is None and cases.max() > 1 and (cases == np.rint(cases)).all()
+        def attempt(item: Item) -> list[Found]:
+            try:
+                return [work(item)]
+            except OddsmithError:
+                return []
+
+        # Elsewhere each pass is shared out already.
+        workers = workers if isinstance(self.parts, InMemory) else 1
+        results = _shared_out(attempt, items, workers, title, progress)
+        return [each for found in results for each in found]
 
     @cached_property
     def _is_plain(self) -> bool:
         """Whether a refit is near the model."""
         model = self.model
         plain = model.method == "ml" and not (
-            model.prior or model.schema.has_bins or self.options.penalized
+            model.prior or model.schema.has_bins or self.spec.penalized
         )
         return plain and model.distribution.has_event
 
-    def _keeps_its_terms(self, rows: Rows) -> bool:
-        """Plain numbers with no gaps learn nothing, and nor do categories that lose no level."""
-        return self._is_plain and all(
+    @cached_property
+    def _categories(self) -> list[Category] | None:
+        """Plain numbers with no gaps learn nothing, and nor do categories that lose no level.
+
+        `None` if the model has any other term.
+        """
+        terms = self.model.schema.terms
+        fixed = self._is_plain and all(
             not (term.variable.expected or term.special)
             if isinstance(term, Numeric)
-            else isinstance(term, Category)
-            and not term.expected
-            and np.count_nonzero(rows.table.column(term.column).labels().counts())
-            == len(term.levels)
-            for term in self.model.schema.terms
+            else isinstance(term, Category) and not term.expected
+            for term in terms
         )
-
-    @cached_property
-    def _design(self) -> Design:
-        return self.model.schema.design(Reader(table_of_columns(self.columns, len(self.weights))))
+        return [term for term in terms if isinstance(term, Category)] if fixed else None
 
     @cached_property
     def _medians(self) -> Floats:
-        return self._design.medians()
+        assert isinstance(self.parts, InMemory)
+        return self.parts.part.encoded.design.uncentered().medians()
 
     @cached_property
     def _complete(self) -> list[Variable]:
         """Numbers with no gaps in any row, whose fill values would go unused."""
-        numbers = (column for column in self.columns if isinstance(column, NumberColumn))
-        return [Variable(column.name, 0.0, False) for column in numbers if column.is_complete]
 
-    def _target(self, response: Floats) -> Any:
-        outcome = self.model.outcome
-        if not outcome.distribution.has_classes:
-            return NumberColumn(outcome.column, None, response)
-        codes = outcome.class_family.places(response, outcome.event_place)
-        return CategoryColumn(outcome.column, None, Labels(codes.astype(np.intp), outcome.classes))
+        def names(part: Part) -> set[str]:
+            columns = map(part.rows.table.column, part.rows.table.names)
+            return {each.name for each in columns if isinstance(each, NumberColumn) and each.is_complete}
+
+        return [Variable(name, 0.0, False) for name in self.parts.reduce(names, and_)]
 
 
-def folds_of(
-    study: Study, procedure: Procedure, count: int, seed: int
-) -> list[tuple[Floats, Floats]]:
-    with computing():
-        data = study.data
-        folds = make_folds(data, study.family, count, seed)
-        return [(fold.fitted(data), fold.held_out(data)) for fold in folds]
+def _members(outcome: Outcome, rows: Scored) -> Floats:
+    """A measurement's rows are all of one class."""
+    if isinstance(family := outcome.distribution, ClassFamily):
+        return family.members(rows.response)
+    return np.ones((1, len(rows.weights)))
 
 
-def each_of(
+def _target(outcome: Outcome, response: Floats) -> Column:
+    if not outcome.distribution.has_classes:
+        return NumberColumn(outcome.column, None, response)
+    codes = outcome.class_family.places(response, outcome.event_place)
+    return CategoryColumn(outcome.column, None, Labels(codes.astype(np.intp), outcome.classes))
+
+
+def _shared_out(
     work: Callable[[Item], Found],
     items: Sequence[Item],
     workers: int | None,

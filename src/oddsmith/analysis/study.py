@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.analysis.evaluation import rows_for, scored_rows, subgroups_of
 from oddsmith.caching import cached_property
 from oddsmith.data.protocol import InMemory
-from oddsmith.design.arrays import Indices
-from oddsmith.engine.dataset import Dataset
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
@@ -16,12 +17,15 @@ from oddsmith.errors import OddsmithError
 from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import dataset, solved
 from oddsmith.fitting.training import Training
-from oddsmith.options import Options
+from oddsmith.fitting.usable import complete
+from oddsmith.metrics import EVALUATIONS
+from oddsmith.metrics.merging import Predicted
+from oddsmith.options import Spec
 from oddsmith.result.cautions import on_errors
 from oddsmith.result.result import Result
 from oddsmith.schema.plan import plan_of
 from oddsmith.schema.reader import Reader
-from oddsmith.schema.settling import incomplete_rows
+from oddsmith.schema.rows import Rows
 from oddsmith.wording import count
 
 # What a refit on some of the rows must not decide afresh.
@@ -35,63 +39,54 @@ class NotTheTrainingRows(OddsmithError):
 class Study:
     """Refuses any other rows, or the same rows with other values. Their order does not matter."""
 
-    def __init__(self, model: Result, data: Any) -> None:
-        self.model, self.family, self.table = model, model.distribution, model.table_of(data)
-        settled = {name: getattr(model.settings, name) for name in _SETTLED}
-        self.plan, self.options = (
-            plan_of(model.schema),
-            as_saved(
-                Options.among(model.settings.as_requested() | settled),
-                model.schema,
-                self.table.names,
-            ),
-        )
-        self.notes: list[str] = []
-        given = model.roles.rows(self.table)
-        used = given.usable(self.notes, model.outcome.classes)
+    def __init__(self, model: Result, data: Any, by: str | None = None) -> None:
+        self.model, self.family, self.by = model, model.distribution, by
+        self.offered = parts = rows_for(model, data, [], [by] if by else [])
+        """With any that the fit left out for a gap."""
+        self.plan = plan_of(model.schema)
         if model.settings.missing == "drop":
-            used = used.without(incomplete_rows(self.plan, used.table), "with a gap", self.notes)
-        self.rows = used.one_outcome_each()
-        self.training = Training.of(InMemory(used), model.schema, given=given)
-        if used.table.rows != model.rows:
-            raise self._refusal(
-                f"it had {count(model.rows, 'row')}, and these give {used.table.rows:,}"
-            )
-        self.response = model.outcome.response(self.rows.target)
-        reader = Reader(self.rows.table, "fill", "average")
-        self.predictor = model.schema.predictor(reader, model.estimates)
-        if (offset := self.rows.offset_values()) is not None:
-            self.predictor += offset
-        if not model.is_training(self.response, self.predictor, self.rows.weight_values()):
-            raise self._refusal("some of their values differ")
-        # What was fitted to these rows is the model before any correction for its population.
-        self.predictor -= model.prior.shift if model.prior else 0.0
+            parts = complete(parts, self.plan, [])[0]
+        self.training = Training.of(parts, model.schema)
+        if (rows := self.training.count) != model.rows:
+            raise self._refusal(f"it had {count(model.rows, 'row')}, and these give {rows:,}")
+        settled = {name: getattr(model.settings, name) for name in _SETTLED}
+        asked = Spec.among(model.settings.as_requested() | settled)
+        self.spec = as_saved(asked, model.schema, self.training.names)
 
-    @classmethod
-    def of(cls, model: Result, data: Any) -> "Study":
-        return data if isinstance(data, Study) and data.model is model else cls(model, data)
+        def predicted(used: Rows) -> Predicted:
+            rows, kind = used.one_outcome_each(), EVALUATIONS[model.distribution]
+            scored = scored_rows(model, used, own_predictor(model, rows))
+            evaluation = kind(model.outcome, scored, used.table.rows, model.threshold, True)
+            return Predicted(evaluation, subgroups_of(rows, by))
+
+        def totals(part: Predicted) -> Floats:
+            rows = part.evaluation.scored
+            losses = model.distribution.terms(rows.predictor, rows.response)[0]
+            return np.array([rows.weights.sum(), rows.weights @ losses])
+
+        self.own = parts.map(predicted)
+        if not model.is_training_loss(*self.own.reduce(totals, np.add)):
+            raise self._refusal("some of their values differ")
 
     @cached_property
-    def data(self) -> Dataset:
-        return dataset(self.training, self.model.outcome, self.options)
+    def data(self) -> Source:
+        return dataset(self.training, self.model.outcome, self.spec)
 
     @cached_property
     def estimate(self) -> Estimate:
         """The unpenalised fit again, with the digits that a saved covariance lacks."""
         model, unpenalized = self.model, Penalty(np.zeros(self.data.design.width))
-        options = Options(
-            l2=0.0, weighting=self.options.weighting, firth=model.method == "firth" or "auto"
+        spec = Spec(
+            l2=0.0, weighting=self.spec.weighting, firth=model.method == "firth" or "auto"
         )
-        return solved(self.training, self.data, self.family, unpenalized, options)
+        return solved(self.training, self.data, self.family, unpenalized, spec)
 
     def refit(self, positions: Indices) -> Estimate:
         """On the coefficients at these positions alone. It has only those, in their order."""
-        design = self.data.design.select(
-            np.flatnonzero(np.isin(self.data.design.positions, positions))
-        )
-        design = replace(design, positions=np.argsort(np.argsort(design.positions)))
-        data = self.data.with_design(design)
-        return solve(data, self.family, Penalty(np.zeros(design.width)))
+        data = self.data.select(np.flatnonzero(np.isin(self.data.design.positions, positions)))
+        places = np.argsort(np.argsort(data.design.positions))
+        data = data.redesigned(lambda part: part.with_design(replace(part.design, positions=places)))
+        return solve(data, self.family, Penalty(np.zeros(len(places))))
 
     @staticmethod
     def _refusal(why: str) -> NotTheTrainingRows:
@@ -99,6 +94,14 @@ class Study:
             f"These are not the rows that the model was fitted on: {why}. Give it the same table. "
             "To judge it on other rows, use evaluate."
         )
+
+
+def own_predictor(model: Result, rows: Rows) -> Floats:
+    """What was fitted to these rows: the model before any correction for its population."""
+    predictor = model.schema.predictor(Reader(rows.table, "fill", "average"), model.estimates)
+    if (offset := rows.offset_values()) is not None:
+        predictor += offset
+    return predictor - model.prior.shift if model.prior else predictor
 
 
 def require_errors(model: Result, what: str) -> None:

@@ -13,15 +13,16 @@ from scipy.special import expit
 
 from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.study import NotTheTrainingRows, Study
-from oddsmith.analysis.validation import apparent, held_out, in_population
+from oddsmith.analysis.validation import held_out, in_population
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.metrics.evaluation import Binary
+from oddsmith.metrics import Binary
+from oddsmith.metrics.merging import overall
 from oddsmith.metrics.ranking import Ranking
+from oddsmith.metrics.scored import Scored
 from oddsmith.options import Unseen, require
 from oddsmith.result.record import ThresholdChoice
 from oddsmith.result.result import Result
-from oddsmith.tables.table import Table
 
 _FOLDS = 10
 # Shares that differ by less than this differ by rounding.
@@ -47,8 +48,8 @@ def choose_threshold(
     if not model.distribution.has_event:
         raise OddsmithError("Only a logistic model has a threshold. Leave the rule out.")
     model.outcome.require_sure_event("A threshold rule")
-    table, (name, value) = model.table_of(data), rule
-    scored, own, source = _predictions(model, table, seed, unseen)
+    name, value = rule
+    scored, own, source = _predictions(model, data, seed, unseen)
     if not scored.ranking.has_both:
         raise OddsmithError("A threshold needs rows of both classes. Give more rows.")
 
@@ -63,7 +64,7 @@ def choose_threshold(
         [_shares_called(each, each.false_positive_rate, cuts) for each in rankings], axis=0
     )
     # A new row may fall on either side of all these, so one more row is counted against the rule.
-    row = _share_of_one(scored, scored.response == (name == "sensitivity"))
+    row = _share_of_one(scored.scored, scored.response == (name == "sensitivity"))
     if name == "miss_cost":
         costs = value * (1 - caught) * own.ranking.events.sum() + alarms * own.ranking.others.sum()
         cheapest = np.flatnonzero(costs <= costs.min() * (1 + _SLACK))
@@ -83,13 +84,13 @@ def choose_threshold(
 
 
 def _predictions(
-    model: Result, table: Table, seed: int, unseen: Unseen
+    model: Result, data: Any, seed: int, unseen: Unseen
 ) -> tuple[Binary, Binary, str]:
     """Held-out predictions for the rows, the model's own, and where the first come from."""
     try:
-        study = Study(model, table)
+        study = Study(model, data)
     except NotTheTrainingRows:
-        scored = evaluate(model, table, unseen=unseen)
+        scored = evaluate(model, data, unseen=unseen)
         if scored.on_training_rows:
             raise OddsmithError(
                 "Most of these rows are among those that the model was fitted on, so a threshold "
@@ -98,8 +99,8 @@ def _predictions(
             ) from None
         return scored, scored, "held-out rows"
     return (
-        in_population(held_out(study, _FOLDS, seed).evaluation, model),
-        in_population(apparent(study), model),
+        overall(in_population(held_out(study, _FOLDS, seed).parts, model)),
+        overall(in_population(study.own, model)),
         f"{_FOLDS}-fold cross-validation",
     )
 
@@ -115,9 +116,9 @@ def _shares_called(ranking: Ranking, running: Floats, cuts: Floats) -> Floats:
     return np.r_[0, running][called * (cuts < 1)]
 
 
-def _share_of_one(scored: Binary, side: Mask) -> float:
+def _share_of_one(scored: Scored, side: Mask) -> float:
     """Of a typical case in the weight of its class."""
     weights = scored.weights[side]
-    if scored.units is None:
+    if scored.cases is None:
         return float(min(weights.min(), 1.0) / weights.sum())
-    return float(np.sum((weights / weights.sum()) ** 2 / scored.units.cases[side]))
+    return float(np.sum((weights / weights.sum()) ** 2 / scored.cases[side]))

@@ -2,17 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import add
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from oddsmith.analysis.resampling import Procedure, each_of, folds_of
+from oddsmith.analysis.resampling import Part, Procedure, Refit
 from oddsmith.analysis.study import Study
+from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Indices
+from oddsmith.engine.folds import Fold, make_folds
+from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
-from oddsmith.metrics.evaluation import TITLES, Evaluation
-from oddsmith.metrics.units import Units, units_of
+from oddsmith.metrics import EVALUATIONS
+from oddsmith.metrics.evaluation import TITLES
+from oddsmith.metrics.merging import Predicted, overall
+from oddsmith.metrics.scored import Scored
 from oddsmith.options import require_choice, require_count
 from oddsmith.result.cautions import on_sample_size
 from oddsmith.result.result import Result
@@ -73,42 +79,27 @@ class Validation:
 class HeldOut:
     """Predictions for rows that their fits did not see."""
 
-    evaluation: Any
-    rows: Indices
-    """Which of the study's rows each is."""
+    parts: Data[Predicted]
     folds: int
     failed: int
     separated: int
 
 
-def in_population(scored: Any, model: Result) -> Any:
+def in_population(parts: Data[Predicted], model: Result) -> Data[Predicted]:
     """With the classes weighted to the population's rate, and the risks corrected to match."""
-    if model.prior is None:
-        return scored
-    rate, sample = model.prior.population_rate, model.statistics.mean_response
+    if (prior := model.prior) is None:
+        return parts
+    rate, sample = prior.population_rate, model.statistics.mean_response
     assert isinstance(sample, float)
-    factors = np.where(scored.response, rate / sample, (1 - rate) / (1 - sample))
-    return replace(
-        scored,
-        predictor=scored.predictor + model.prior.shift,
-        weights=scored.weights * factors,
-        units=scored.units or Units(scored.weights),
-    )
 
+    def corrected(part: Predicted) -> Predicted:
+        rows = part.evaluation.scored
+        factors = np.where(rows.response, rate / sample, (1 - rate) / (1 - sample))
+        cases = rows.weights if rows.cases is None else rows.cases
+        predictor, weights = rows.predictor + prior.shift, rows.weights * factors
+        return part.changed(scored=replace(rows, predictor=predictor, weights=weights, cases=cases))
 
-def apparent(study: Study) -> Any:
-    """The evaluation on the training rows, before any correction for the population."""
-    model = study.model
-    return Evaluation.of(
-        model.outcome,
-        study.response,
-        study.predictor,
-        study.rows.weight_values(),
-        rows=model.rows,
-        threshold=model.threshold,
-        on_training_rows=True,
-        units=units_of(study.training.used, model.settings.weighting),
-    )
+    return parts.map(corrected)
 
 
 def held_out(
@@ -125,34 +116,27 @@ def _crossed(
     workers: int | None,
     progress: bool | None,
 ) -> HeldOut:
-    splits = folds_of(study, procedure, folds, seed)
-    results = list(
-        each_of(partial(_one_fold, procedure), splits, workers, "Cross-validating", progress)
-    )
-    found = [result for result in results if result is not None]
-    if not found:
+    model = study.model
+    with computing():
+        splits = make_folds(study.data, study.family, folds, seed)
+    work = partial(_one_fold, procedure, splits)
+    fits = dict(procedure.each_of(work, range(len(splits)), workers, "Cross-validating", progress))
+    if not fits:
         raise NotValidated(
             "No fold could be fitted. Cross-validation needs more rows of each class."
         )
-    rows, weights, predictor = (
-        np.concatenate([each[at] for each in found], axis=-1) for at in range(3)
-    )
-    if units := units_of(study.training.used, study.model.settings.weighting):
-        units = units.take(rows)
-        units = replace(units, cases=units.cases * weights / procedure.weights[rows])
-    evaluation = Evaluation.of(
-        study.model.outcome,
-        study.response[..., rows],
-        predictor,
-        weights,
-        rows=study.model.rows,
-        threshold=study.model.threshold,
-        units=units,
-        folds=np.repeat(np.arange(len(found)), [len(each[0]) for each in found]),
-    )
-    return HeldOut(
-        evaluation, rows, len(splits), len(splits) - len(found), sum(each[3] for each in found)
-    )
+
+    def predicted(part: Part) -> Predicted | None:
+        found = [_held_out(part, splits[number], number, fit) for number, fit in fits.items()]
+        if not len(rows := np.concatenate([rows for rows, _ in found])):
+            return None
+        scored = Scored.joined([scored for _, scored in found])
+        evaluation = EVALUATIONS[model.distribution](model.outcome, scored, part.count, model.threshold)
+        return Predicted(evaluation, part.subgroups and part.subgroups.take(rows))
+
+    separated = sum(fit.separated for fit in fits.values())
+    parts = procedure.parts.map(predicted).kept()
+    return HeldOut(parts, len(splits), len(splits) - len(fits), separated)
 
 
 def _repeatable(study: Study) -> Procedure:
@@ -163,65 +147,58 @@ def _repeatable(study: Study) -> Procedure:
     return Procedure.of(study)
 
 
-def _one_fold(
-    procedure: Procedure, fold: tuple[Floats, Floats]
-) -> tuple[Indices, Floats, Floats, bool] | None:
-    if (refit := procedure.refit(procedure.weights * fold[0])) is None:
-        return None
-    rows = np.flatnonzero(fold[1])
-    return (
-        rows,
-        (procedure.weights * fold[1])[rows],
-        refit.predictor[..., rows],
-        refit.separated,
-    )
+def _one_fold(procedure: Procedure, folds: list[Fold], number: int) -> tuple[int, Refit]:
+    fold = folds[number]
+    refit = replace(procedure.refit(lambda part: fold.fitted(part.encoded)), design=None)
+    # A fit that cannot score its rows fails here, and so alone.
+    procedure.parts.reduce(lambda part: len(_held_out(part, fold, number, refit)[0]), add)
+    return number, refit
 
 
-def _figures(
-    procedure: Procedure, predictor: Floats, weights: Floats, calibrated: bool
-) -> list[float]:
+def _held_out(part: Part, fold: Fold, number: int, refit: Refit) -> tuple[Indices, Scored]:
+    shares = fold.held_out(part.encoded)
+    rows = np.flatnonzero(shares)
+    scored = refit.scored(part, rows).reweighted(shares[rows])
+    return rows, replace(scored, folds=np.full(len(rows), number))
+
+
+def _figures(model: Result, parts: Data[Scored], calibrated: bool) -> list[float]:
     """A plain fit is `calibrated` on its own rows by construction, which saves finding that out."""
-    kept = np.flatnonzero(weights)
-    scored = Evaluation.of(
-        procedure.model.outcome,
-        procedure.response[..., kept],
-        predictor[..., kept],
-        weights[kept] * (procedure.cases.sum() / procedure.weights.sum()),
-        close=_CLOSE,
-    )
+    kind = partial(EVALUATIONS[model.distribution], model.outcome, rows=0, close=_CLOSE)
+    scored = overall(parts.map(lambda rows: Predicted(kind(replace(rows, clusters=None)))))
     known = {"calibration_slope": 1.0, "calibration_intercept": 0.0} if calibrated else {}
     return [known[name] if name in known else getattr(scored, name) for name in scored.VALIDATED]
 
 
-def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats, bool] | None:
-    model, weights = procedure.model, procedure.resampled(seed, number)
-    if (refit := procedure.refit(weights)) is None:
-        return None
-    plain = refit.plain and model.covariance is not None
-    calibrated = (
-        plain and procedure.offset is None and model.schema.intercept and not model.settings.bounded
-    )
-    own = _figures(procedure, refit.predictor, weights, calibrated)
-    return np.subtract(
-        own, _figures(procedure, refit.predictor, procedure.weights, False)
-    ), refit.separated
+def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats, bool]:
+    model, shares = procedure.model, partial(Part.resampled, seed=seed, number=number)
+    refit = procedure.refit(shares)
+    plain = refit.plain and model.covariance is not None and model.schema.intercept
+    calibrated = plain and model.roles.offset is None and not model.settings.bounded
+
+    def drawn(pair: tuple[Scored, Floats]) -> Scored | None:
+        rows = np.flatnonzero(pair[1])
+        return pair[0].take(rows).reweighted(pair[1][rows]) if len(rows) else None
+
+    both = procedure.parts.map(lambda part: (refit.scored(part), shares(part)))
+    own = _figures(model, both.map(drawn), calibrated)
+    return np.subtract(own, _figures(model, both.map(lambda pair: pair[0]), False)), refit.separated
 
 
 def method_for(procedure: Procedure) -> Literal["bootstrap", "cv"]:
     """The bootstrap understates the optimism of a model with few cases for each coefficient."""
-    model, response = procedure.model, procedure.response
-    size = model.estimates.size
-    slow = model.tuning is not None or model.rows * size > _MOST_FOR_A_BOOTSTRAP
-    thin = 2 * size > procedure.distinct_cases(np.ones(response.shape[-1]))
+    model, size = procedure.model, procedure.model.estimates.size
+    if model.tuning is not None or model.rows * size > _MOST_FOR_A_BOOTSTRAP:
+        return "cv"
+    cases = procedure.distinct_cases()
+    thin = 2 * size > cases.sum()
     if model.distribution.has_classes:
-        rarest = min(map(procedure.distinct_cases, model.outcome.class_family.members(response)))
-        thin |= _FEWEST_FOR_FOLDS <= rarest < _FEWEST_FOR_A_COEFFICIENT * len(model.names)
-    return "cv" if slow or thin else "bootstrap"
+        thin |= _FEWEST_FOR_FOLDS <= cases.min() < _FEWEST_FOR_A_COEFFICIENT * len(model.names)
+    return "cv" if thin else "bootstrap"
 
 
 def validate(
-    model: Result,
-    data: Any,
+    study: Study,
     method: str,
     resamples: int,
     folds: int,
@@ -235,24 +212,20 @@ def validate(
     require_count("folds", folds, 2, 100)
     require_count("seed", seed, 0, 2**32)
     require_count("workers", workers or 1, 1, 1024)
-    study = Study.of(model, data)
-    procedure, own = _repeatable(study), apparent(study)
+    procedure, own = _repeatable(study), overall(study.own)
     names = own.VALIDATED
     figures = np.array([getattr(own, name) for name in names])
-    notes = on_sample_size(model)
+    notes = on_sample_size(study.model)
 
     if (method_for(procedure) if method == "auto" else method) == "cv":
         crossed = crossed or _crossed(study, procedure, folds, seed, workers, progress)
-        corrected = np.array([getattr(crossed.evaluation, name) for name in names])
+        unseen = overall(crossed.parts)
+        corrected = np.array([getattr(unseen, name) for name in names])
         optimism = figures - corrected
         counts = "cv", crossed.folds, crossed.failed, crossed.separated
     else:
         work = partial(_one_resample, procedure, seed)
-        found = [
-            each
-            for each in each_of(work, range(resamples), workers, "Resampling", progress)
-            if each
-        ]
+        found = procedure.each_of(work, range(resamples), workers, "Resampling", progress)
         if not found:
             raise NotValidated(
                 "No resample could be fitted. Validation needs more rows of each class."

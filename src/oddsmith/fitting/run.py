@@ -29,7 +29,6 @@ from oddsmith.fitting.shrinking import behind_gaps, shrunk
 from oddsmith.fitting.splits import folds_for, label_keys
 from oddsmith.fitting.training import Training, learnt
 from oddsmith.memory import require_memory
-from oddsmith.metrics.units import sampled_cases
 from oddsmith.options import Options, Spec
 from oddsmith.progress import progress_bar
 from oddsmith.result.record import Tuning
@@ -180,7 +179,7 @@ def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
         threads,
         clusters=label_keys(rows.cluster),
         groups=label_keys(rows.groups),
-        cases=sampled_cases(training.used) if training.is_sampled(options) else None,
+        cases=training.used.sampled_cases() if training.is_sampled(options) else None,
     )
     size = prod(data.shape)
     # Secants and each batch's sums; vectors over the rows; and any Hessians and their factors.

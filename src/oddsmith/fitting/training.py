@@ -16,6 +16,7 @@ from oddsmith.engine.workers import available_threads
 from oddsmith.fitting.census import Census, sample_of
 from oddsmith.fitting.usable import complete, usable
 from oddsmith.options import Options, Spec
+from oddsmith.schema.expression import Variable
 from oddsmith.schema.learning import checked, learn_schema
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
@@ -131,6 +132,7 @@ def learnt(
     spec: Spec,
     notes: list[str],
     events_of: Callable[[Rows], Floats] | None,
+    known: Sequence[Variable] = (),
 ) -> Training:
     """From a settled plan, and rows that are all to be used."""
     census, threads = Census.of(parts), spec.threads or available_threads()
@@ -142,6 +144,7 @@ def learnt(
         notes,
         threads=threads,
         events_of=events_of,
+        known=known,
         guesses=not spec.penalized,
         row_weight=census.weight / census.rows if census.is_sampled(spec) else 1.0,
     )

@@ -102,7 +102,7 @@ def calibration_curve(
     assert estimate.root is not None
     along = replace(design, dense=Dense(np.transpose(basis(grid)), intercept=True))
     fitted, spread = along.predict(estimate.coefficients), along.predict(estimate.root)
-    if units.cases is not None:
+    if units.cases is not None or units.clusters is not None:
         drawn = replace(design, dense=Dense(np.transpose(basis(units.predictor)), intercept=True))
         residuals = family.terms(drawn.predict(estimate.coefficients), units.response)[1]
         scale = weights.sum() / units.weights.sum()

@@ -1,6 +1,6 @@
 """The evaluation of all the rows from those of their parts, whole or by subgroup."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +26,9 @@ class Predicted:
     evaluation: Evaluation
     subgroups: Column | None = None
     """With a value for each of its rows."""
+
+    def changed(self, **fields: Any) -> "Predicted":
+        return Predicted(replace(self.evaluation, **fields), self.subgroups)
 
 
 @dataclass(frozen=True)

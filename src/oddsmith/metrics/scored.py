@@ -1,7 +1,7 @@
 """Weighted rows of an outcome and its prediction: all that a figure needs to know of the data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ class Scored:
     cases: Floats | None = None
     """How many each row is, unless its weight is so many independent cases."""
     clusters: Any = None
-    """A key for each row's, alike in every part of the data. They come with `cases`."""
+    """A key for each row's, alike in every part of the data."""
     folds: Indices | None = None
     """Which fit made each prediction, in cross-validation. A fit's errors run against those of the
     rows it lacked, so figures that compare rows with each other do so within a fold."""
@@ -38,6 +38,10 @@ class Scored:
     def take(self, rows: Indices | slice) -> "Scored":
         taken: list[Any] = [None if each is None else each[..., rows] for each in vars(self).values()]
         return Scored(*taken)
+
+    def reweighted(self, shares: Floats) -> "Scored":
+        cases = None if self.cases is None else self.cases * shares
+        return replace(self, weights=self.weights * shares, cases=cases)
 
     @property
     def counted(self) -> Floats:

@@ -75,6 +75,11 @@ class Rows:
         weights = NumberColumn("trials", origin, counts[places, is_event])
         return Rows(rows.table, target, weights, rows.offset, rows.groups, rows.cluster)
 
+    def sampled_cases(self) -> Floats:
+        """For each of `one_outcome_each()` under sampling weights: one, or its trials."""
+        trials = replace(self, weights=None).one_outcome_each().weight_values()
+        return np.ones(self.table.rows) if trials is None else trials
+
     def log_orderings(self) -> float:
         """What a binomial likelihood adds to that of the single trials."""
         if self.others is None:
