@@ -7,6 +7,7 @@ Matplotlib who does not use them.
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
@@ -26,6 +27,7 @@ from oddsmith.tables.table import is_many
 if TYPE_CHECKING:
     import pandas as pd
 
+    from oddsmith.analysis.study import Study
     from oddsmith.analysis.validation import Validation
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -158,31 +160,32 @@ class Model(Result):
         Rows without a target are left out. The model's weight column is used if the data have it.
         Files that need more than `memory` are streamed.
         """
-        if (source := _source_of(self, data, memory)) is not None:
-            from oddsmith.streaming.scoring import evaluated
+        from oddsmith.analysis.evaluation import evaluate, evaluate_by
 
-            return evaluated(self, source, threshold, by, unseen)
-        from oddsmith.analysis.evaluation import evaluate
-
-        return evaluate(self, data, threshold, by, unseen)
+        if by is None:
+            return evaluate(self, data, threshold, unseen)
+        return evaluate_by(self, data, threshold, by, unseen)[1]
 
     def profile_intervals(self, data: Any, level: float = 0.95) -> "pd.DataFrame":
         """Profile-likelihood intervals, penalised for Firth's estimate. Needs the training rows."""
         from oddsmith.analysis.likelihood import profile_intervals
 
-        return profile_intervals(self, data, level)
+        with self._study(data) as study:
+            return profile_intervals(study, level)
 
     def term_tests(self, data: Any) -> "pd.DataFrame":
         """A test of each term, and of each curve against a line. Needs the training rows."""
         from oddsmith.analysis.likelihood import term_tests
 
-        return term_tests(self, data)
+        with self._study(data) as study:
+            return term_tests(study)
 
     def compare(self, other: "Model", data: Any) -> "pd.Series[Any]":
         """Test the larger of two nested models against the smaller. Needs the training rows."""
         from oddsmith.analysis.likelihood import compare
 
-        return compare(self, other, data)
+        with self._study(data) as study, other._study(study.source) as second:
+            return compare(study, second)
 
     def contrast(
         self,
@@ -222,13 +225,15 @@ class Model(Result):
         """Each term's generalised variance inflation factor. Needs the training rows."""
         from oddsmith.analysis.diagnostics import variance_inflation
 
-        return variance_inflation(self, data)
+        with self._study(data) as study:
+            return variance_inflation(study)
 
     def influence(self, data: Any) -> "pd.DataFrame":
         """Each training row's leverage, Pearson residual and Cook's distance."""
         from oddsmith.analysis.diagnostics import influence
 
-        return influence(self, data)
+        with self._study(data) as study:
+            return influence(study)
 
     def validate(
         self,
@@ -244,7 +249,8 @@ class Model(Result):
         """How well the model will do on new rows, found by repeating its whole fit on resamples."""
         from oddsmith.analysis.validation import validate
 
-        return validate(self, data, method, resamples, folds, seed, workers, progress)
+        with self._study(data) as study:
+            return validate(study, method, resamples, folds, seed, workers, progress)
 
     def choose_threshold(
         self,
@@ -328,9 +334,16 @@ class Model(Result):
 
         `test` adds performance on other rows, and `by` adds it for each level of a column.
         """
-        from oddsmith.output.report import write_report
+        from oddsmith.output.report import require_report_name, write_report
 
-        write_report(self, path, data, test, by, resamples, seed, progress, unseen)
+        require_report_name(path, data, test)
+        with self._study(data, by) as study:
+            write_report(study, path, test, resamples, seed, progress, unseen)
+
+    def _study(self, data: Any, by: str | None = None) -> "AbstractContextManager[Study]":
+        from oddsmith.analysis.study import Study
+
+        return Study.of(self, data, by)
 
     def _scored(
         self,

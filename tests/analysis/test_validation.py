@@ -19,6 +19,16 @@ def noise(rows=100, columns=10):
     return frame_of(random.normal(size=(rows, columns)), random.integers(2, size=rows))
 
 
+def procedure_of(model, data):
+    with Study.of(model, data) as study:
+        return Procedure.of(study)
+
+
+def draws(data, **options):
+    part = procedure_of(oddsmith.fit(data, "y", **options), data).parts.part
+    return part.scored.weights * part.resampled(0, 0)
+
+
 def test_the_bootstrap_agrees_with_rms_within_its_noise():
     model = oddsmith.fit(LOANS[:200], formula="bad ~ age + housing + amount + months + tenure")
     found, (auc, brier, slope) = (
@@ -44,13 +54,14 @@ def test_the_bootstrap_agrees_with_rms_within_its_noise():
 )
 def test_a_resample_repeats_the_whole_fit(formula, options):
     data = LOANS[:300].assign(age=LOANS.age.mask(LOANS.index % 7 == 0))
-    procedure = Procedure.of(Study(oddsmith.fit(data, formula=formula, **options), data))
-    counts = procedure.resampled(0, 0)
+    procedure = procedure_of(oddsmith.fit(data, formula=formula, **options), data)
+    counts = procedure.parts.part.resampled(0, 0)
     afresh = oddsmith.fit(
         data.loc[data.index.repeat(counts.astype(int))], formula=formula, **options
     )
     expected = afresh.predict(data) if afresh.family == "linear" else afresh.predict_log_odds(data)
-    np.testing.assert_allclose(procedure.refit(counts).predictor, expected, rtol=1e-6)
+    found = procedure.refit(lambda _: counts).scored(procedure.parts.part)
+    np.testing.assert_allclose(found.predictor, expected, rtol=1e-6)
 
 
 def test_a_model_of_noise_is_found_out():
@@ -80,7 +91,7 @@ def test_separated_and_failed_resamples_are_counted():
 
 def test_clusters_are_drawn_whole():
     data = noise().assign(family=np.arange(100) // 4)
-    counts = Procedure.of(Study(oddsmith.fit(data, "y", cluster="family"), data)).resampled(0, 0)
+    counts = draws(data, cluster="family")
     assert not np.ptp(counts.reshape(-1, 4), axis=1).any()
     assert counts.max() > 1
 
@@ -172,10 +183,6 @@ def test_a_threshold_does_not_cut_through_a_tie():
         assert model.threshold_choice.sensitivity == pytest.approx(achieved, abs=0.08)
 
 
-def draws(data, **options):
-    return Procedure.of(Study(oddsmith.fit(data, "y", **options), data)).resampled(0, 0)
-
-
 def test_copied_events_do_not_pass_for_more_events():
     data = noise(400, 15).assign(y=1 * (np.arange(400) < 40))
     data = pd.concat([data, *[data[:40]] * 8])
@@ -204,11 +211,13 @@ def test_copies_of_a_row_are_drawn_together():
     ids=["common", "rare", "nearly decided"],
 )
 def test_rows_that_repeat_by_nature_are_drawn_one_by_one(data):
-    # Drawing whole kinds would change the number of rows, and leave out a third of the kinds.
+    # Drawing whole kinds would give equal rows equal counts, and leave out a third of the kinds.
+    counts, noise = draws(data), 3 * len(data) ** 0.5
+    assert counts.sum() == pytest.approx(len(data), abs=noise)
+    assert data.assign(n=counts).groupby(list(data)).n.var().max() > 0.5
     counted = data.value_counts().rename("w").reset_index()
-    assert draws(data).sum() == len(data)
     counts = draws(counted, weights="w")
-    assert counts.sum() == len(data)
+    assert counts.sum() == pytest.approx(len(data), abs=noise)
     assert counts[counted.w > 20].all()
 
 

@@ -10,13 +10,12 @@ from oddsmith.engine.rank import triangle
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.robust import whitened
-from oddsmith.result.result import Result
 
 
-def variance_inflation(model: Result, data: Any) -> pd.DataFrame:
+def variance_inflation(study: Study) -> pd.DataFrame:
     """Fox and Monette's. `per_df` is its root of degree `df`, comparable with an ordinary VIF."""
-    require_errors(model, "variance inflation factors")
-    study, schema = Study.of(model, data), model.schema
+    require_errors(model := study.model, "variance inflation factors")
+    schema = model.schema
     with computing():
         estimate = study.estimate
     assert estimate.root is not None
@@ -43,17 +42,16 @@ def variance_inflation(model: Result, data: Any) -> pd.DataFrame:
     )
 
 
-def influence(model: Result, data: Any) -> pd.DataFrame:
+def influence(study: Study) -> pd.DataFrame:
     """A row counts whole, with all its weight. It is known by its index, or else its position."""
-    require_errors(model, "influence measures")
+    require_errors(model := study.model, "influence measures")
     if model.distribution.by_class:
         raise OddsmithError(
             "Influence is for logistic and linear models. Fit one class against the rest."
         )
-    study = Study.of(model, data)
     with computing():
         rows, residual, second = whitened(study.data, study.family, study.estimate)
-        origin = study.rows.target.origin
+        origin = study.training.sample.target.origin
         places, owner = np.unique(
             np.arange(len(second)) if origin is None else origin, return_inverse=True
         )
@@ -63,5 +61,5 @@ def influence(model: Result, data: Any) -> pd.DataFrame:
         )
         pearson = score / np.sqrt(variance)
         cook = (pearson / (1 - leverage)) ** 2 * leverage / (model.dispersion * len(rows))
-    index = pd.Index(places) if study.table.index is None else study.table.index[places]
+    index = pd.Index(places) if study.source.index is None else study.source.index[places]
     return pd.DataFrame({"leverage": leverage, "residual": pearson, "cooks_distance": cook}, index)

@@ -1,6 +1,5 @@
 """A model's performance on rows whose outcomes are known."""
 
-from collections import Counter
 from dataclasses import dataclass
 from operator import add
 from typing import Any

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,26 @@ from oddsmith.analysis.study import Study, require_errors
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.firth import FirthObjective
+from oddsmith.engine.folds import bits, scrambled
 from oddsmith.engine.newton import IllConditioned, Start, minimize
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.shrinkage import ShrunkObjective
+from oddsmith.engine.solve import solve
 from oddsmith.engine.workers import computing
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
+from oddsmith.fitting.run import dataset
+from oddsmith.fitting.training import Training
 from oddsmith.options import require_level
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
 from oddsmith.schema.curves import Polynomial, Spline
+from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.rows import Rows
 from oddsmith.schema.terms import Interaction, Numeric
+from oddsmith.tables.columns import NumberColumn
 
 _MOST_PROFILE_STEPS = 60
 
@@ -63,10 +72,10 @@ class _Profile:
         return max(2 * (point.value - self.lowest), 0.0), gradient, optimum.coefficients
 
 
-def profile_intervals(model: Result, data: Any, level: float) -> pd.DataFrame:
+def profile_intervals(study: Study, level: float) -> pd.DataFrame:
     require_level(level)
-    _require_likelihood(model, "profile intervals")
-    study, table = Study.of(model, data), model.coefficients(level)
+    _require_likelihood(model := study.model, "profile intervals")
+    table = model.coefficients(level)
     ends = table[["lower", "upper"]].to_numpy(copy=True)  # For a linear model, t is the profile.
     if not model.distribution.quadratic:
         width, reach = len(model.names), special.ndtri((1 + level) / 2)
@@ -159,10 +168,10 @@ def _hypotheses(model: Result) -> Iterator[_Hypothesis]:
             yield _Hypothesis(f"{term.label} nonlinear", columns[1:], ignored)
 
 
-def term_tests(model: Result, data: Any) -> pd.DataFrame:
+def term_tests(study: Study) -> pd.DataFrame:
     """Type II: a term is tested beside all others but the interactions that hold it."""
-    require_errors(model, "tests")
-    study, hypotheses, rows = Study.of(model, data), list(_hypotheses(model)), {}
+    require_errors(model := study.model, "tests")
+    hypotheses, rows = list(_hypotheses(model)), {}
     test = _wald if model.settings.covariance else _ratio if model.method == "ml" else _penalized
     with computing(), progress_bar("Testing terms", len(hypotheses), None) as advance:
         for hypothesis in hypotheses:
@@ -240,18 +249,14 @@ def wald_statistic(model: Result, positions: Indices) -> tuple[int, float]:
     return len(places), float(scores @ np.linalg.solve(correlation, scores))
 
 
-def compare(model: Result, other: Result, data: Any) -> "pd.Series[Any]":
-    for each in model, other:
+def compare(one: Study, other: Study) -> "pd.Series[Any]":
+    for each in one.model, other.model:
         _require_likelihood(each, "likelihood-ratio test")
         if each.method != "ml":
             raise OddsmithError("Only maximum-likelihood fits can be compared. Use term_tests.")
-    smaller, larger = sorted((model, other), key=lambda each: len(each.names) - len(each.aliased))
-    table = model.table_of(data)
-    inner, outer = Study(smaller, table), Study(larger, table)
-    if smaller.family != larger.family or not (
-        np.array_equal(inner.response, outer.response)
-        and np.array_equal(inner.rows.weight_values(), outer.rows.weight_values())  # type: ignore[arg-type]
-    ):
+    inner, outer = sorted((one, other), key=lambda s: len(s.model.names) - len(s.model.aliased))
+    smaller, larger = inner.model, outer.model
+    if smaller.distribution != larger.distribution or _digest(inner) != _digest(outer):
         raise OddsmithError(
             "The two models differ in their target, rows or weights. Fit both to the same ones, "
             "leaving out first any row with a gap in either's columns."
@@ -264,16 +269,40 @@ def compare(model: Result, other: Result, data: Any) -> "pd.Series[Any]":
     return pd.Series(verdict, ["df", "statistic", "p_value", "test"])
 
 
+def _digest(study: Study) -> int:
+    """Of which rows are used, with their outcomes and weights."""
+    outcome = study.model.outcome
+
+    def of(used: Rows) -> int:
+        rows = used.one_outcome_each()
+        keys, weights = rows.positions().astype(np.uint64), rows.weight_values()
+        for values in (
+            *np.atleast_2d(outcome.response(rows.target)),
+            1 if weights is None else weights,
+        ):
+            keys = scrambled(keys) + bits(values)
+        return int(scrambled(keys).sum())
+
+    return study.training.parts.reduce(of, add) % 2**64
+
+
 def _require_nested(inner: Study, outer: Study) -> None:
     """Nested means that the larger model can match any prediction of the smaller, such as this."""
-    from oddsmith.engine.solve import solve
-
-    design = inner.data.design
+    design, schema, roles = inner.data.design, inner.model.schema, inner.model.roles
     mix = np.random.default_rng(0).uniform(1, 2, design.width) / design.spread
-    target = inner.data.predictor(mix)
-    data = replace(outer.data, response=target, weights=None)
+    mix[0] -= mix @ design.center
+    coefficients = design.placed(mix, design.width)
+
+    def predicted(rows: Rows) -> Rows:
+        values = schema.predictor(Reader(roles.cleaned(rows.table)), coefficients)
+        if offset := roles.offset_column(rows.table):
+            values += offset.numbers()
+        return Rows(rows.table, NumberColumn("", None, values), offset=rows.offset)
+
+    training = Training.of(outer.training.parts.map(predicted), outer.model.schema)
+    data = dataset(training, Outcome("", LINEAR.name), outer.spec)
     left = solve(data, LINEAR, Penalty(np.zeros(data.design.width))).loss
-    if left > 1e-16 * target @ target:
+    if left > 1e-16 * data.total(lambda batch: batch.response @ batch.response, add):
         raise OddsmithError(
             "Neither model is nested in the other, so a likelihood-ratio test does not apply. "
             "Compare their AIC, or their validated performance."

@@ -144,7 +144,9 @@ class Procedure:
                 keys = scrambled(rows.positions().astype(np.uint64) + halves)
                 cases = scored.weights if scored.cases is None else scored.cases
                 draws = np.where(cases == np.rint(cases), cases, 1.0)
-            return Part(plain, encoded, scored, keys, draws, subgroups_of(rows, by), used.table.rows)
+            return Part(
+                plain, encoded, scored, keys, draws, subgroups_of(rows, by), used.table.rows
+            )
 
         return cls(model, study.plan, spec, study.training.parts.map(part_of).kept(), copied)
 
@@ -260,7 +262,9 @@ class Procedure:
 
         def names(part: Part) -> set[str]:
             columns = map(part.rows.table.column, part.rows.table.names)
-            return {each.name for each in columns if isinstance(each, NumberColumn) and each.is_complete}
+            return {
+                each.name for each in columns if isinstance(each, NumberColumn) and each.is_complete
+            }
 
         return [Variable(name, 0.0, False) for name in self.parts.reduce(names, and_)]
 

@@ -1,5 +1,7 @@
 """A model together with the rows that it was fitted on, which it does not keep itself."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +9,6 @@ import numpy as np
 
 from oddsmith.analysis.evaluation import rows_for, scored_rows, subgroups_of
 from oddsmith.caching import cached_property
-from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
@@ -26,6 +27,7 @@ from oddsmith.result.result import Result
 from oddsmith.schema.plan import plan_of
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
+from oddsmith.tables.table import Table
 from oddsmith.wording import count
 
 # What a refit on some of the rows must not decide afresh.
@@ -41,6 +43,7 @@ class Study:
 
     def __init__(self, model: Result, data: Any, by: str | None = None) -> None:
         self.model, self.family, self.by = model, model.distribution, by
+        self.source = data
         self.offered = parts = rows_for(model, data, [], [by] if by else [])
         """With any that the fit left out for a gap."""
         self.plan = plan_of(model.schema)
@@ -68,24 +71,35 @@ class Study:
         if not model.is_training_loss(*self.own.reduce(totals, np.add)):
             raise self._refusal("some of their values differ")
 
+    @classmethod
+    @contextmanager
+    def of(cls, model: Result, data: Any, by: str | None = None) -> Iterator["Study"]:
+        yield cls(model, model.table_of(data), by)
+
     @cached_property
     def data(self) -> Source:
         return dataset(self.training, self.model.outcome, self.spec)
 
     @cached_property
+    def typical(self) -> Table:
+        """Rows to take quantiles from. In memory, all that were used."""
+        rows = self.training.sample
+        return rows.table.take(np.unique(rows.positions(), return_index=True)[1])
+
+    @cached_property
     def estimate(self) -> Estimate:
         """The unpenalised fit again, with the digits that a saved covariance lacks."""
         model, unpenalized = self.model, Penalty(np.zeros(self.data.design.width))
-        spec = Spec(
-            l2=0.0, weighting=self.spec.weighting, firth=model.method == "firth" or "auto"
-        )
+        spec = Spec(l2=0.0, weighting=self.spec.weighting, firth=model.method == "firth" or "auto")
         return solved(self.training, self.data, self.family, unpenalized, spec)
 
     def refit(self, positions: Indices) -> Estimate:
         """On the coefficients at these positions alone. It has only those, in their order."""
         data = self.data.select(np.flatnonzero(np.isin(self.data.design.positions, positions)))
         places = np.argsort(np.argsort(data.design.positions))
-        data = data.redesigned(lambda part: part.with_design(replace(part.design, positions=places)))
+        data = data.redesigned(
+            lambda part: part.with_design(replace(part.design, positions=places))
+        )
         return solve(data, self.family, Penalty(np.zeros(len(places))))
 
     @staticmethod

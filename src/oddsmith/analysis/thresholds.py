@@ -83,9 +83,7 @@ def choose_threshold(
     return replace(model, threshold=float(cuts[choice]), threshold_choice=record)
 
 
-def _predictions(
-    model: Result, data: Any, seed: int, unseen: Unseen
-) -> tuple[Binary, Binary, str]:
+def _predictions(model: Result, data: Any, seed: int, unseen: Unseen) -> tuple[Binary, Binary, str]:
     """Held-out predictions for the rows, the model's own, and where the first come from."""
     try:
         study = Study(model, data)

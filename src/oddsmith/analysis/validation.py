@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -131,7 +131,9 @@ def _crossed(
         if not len(rows := np.concatenate([rows for rows, _ in found])):
             return None
         scored = Scored.joined([scored for _, scored in found])
-        evaluation = EVALUATIONS[model.distribution](model.outcome, scored, part.count, model.threshold)
+        evaluation = EVALUATIONS[model.distribution](
+            model.outcome, scored, part.count, model.threshold
+        )
         return Predicted(evaluation, part.subgroups and part.subgroups.take(rows))
 
     separated = sum(fit.separated for fit in fits.values())

@@ -26,7 +26,7 @@ from oddsmith.cli.common import (
     protect_inputs,
     reads_a_table,
 )
-from oddsmith.errors import quietly, warn
+from oddsmith.errors import warn
 from oddsmith.files import ending_of, writing
 from oddsmith.tables.dialect import Dialect
 from oddsmith.wording import count, printable
@@ -114,18 +114,11 @@ def evaluate(
     memory: Memory = None,
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
+    from oddsmith.analysis.evaluation import evaluate_by
     from oddsmith.result.summary import finite_or_none
-    from oddsmith.streaming.scoring import evaluated
-    from oddsmith.streaming.sources import Source
 
     model, dialect = load_model(model_file, dialect)
-    if source := Source.of(data, dialect, memory):
-        metrics = evaluated(model, source, threshold, by, unseen)
-    else:
-        table = open_table(data, dialect)
-        metrics = model.evaluate(table, threshold, unseen=unseen)
-    with quietly():
-        groups: Any = by and model.evaluate(table, threshold, by=by, unseen=unseen)
+    metrics, groups = evaluate_by(model, open_table(data, dialect), threshold, by, unseen)
     if as_json:
         parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
         print_json(finite_or_none(metrics.as_data() | parts))

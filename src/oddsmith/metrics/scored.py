@@ -36,7 +36,9 @@ class Scored:
         return Scored(*joined)
 
     def take(self, rows: Indices | slice) -> "Scored":
-        taken: list[Any] = [None if each is None else each[..., rows] for each in vars(self).values()]
+        taken: list[Any] = [
+            None if each is None else each[..., rows] for each in vars(self).values()
+        ]
         return Scored(*taken)
 
     def reweighted(self, shares: Floats) -> "Scored":

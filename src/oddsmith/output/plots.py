@@ -15,7 +15,7 @@ from scipy.special import expit
 from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.overview import effect_curve_of, effect_summary
 from oddsmith.errors import OddsmithError
-from oddsmith.metrics.evaluation import Binary, Evaluation, Multiclass, Regression
+from oddsmith.metrics import Binary, Evaluation, Multiclass, Regression
 from oddsmith.options import Unseen
 from oddsmith.result import card
 from oddsmith.result.figures import shortened

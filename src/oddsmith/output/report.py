@@ -16,14 +16,14 @@ from matplotlib.figure import Figure
 from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.overview import effect_summary
 from oddsmith.analysis.study import Study
-from oddsmith.analysis.validation import NotValidated, apparent, held_out, in_population, validate
+from oddsmith.analysis.validation import NotValidated, held_out, in_population, validate
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.files import PathLike, ending_of, remember_inputs, require_writable, write_atomically
+from oddsmith.metrics.merging import by_subgroup, overall
 from oddsmith.options import Unseen, require_count
 from oddsmith.output import plots, report_tables
 from oddsmith.output.equation import equation
 from oddsmith.result import summary
-from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.tables.pieces import paths_of
 from oddsmith.version import __version__
@@ -49,20 +49,16 @@ def require_report_name(path: PathLike, *data: Any) -> None:
 
 
 def write_report(
-    model: Result,
+    study: Study,
     path: PathLike,
-    data: Any,
     test: Any,
-    by: str | None,
     resamples: int,
     seed: int,
     progress: bool | None,
     unseen: Unseen,
 ) -> None:
-    require_report_name(path, data, test)
+    model, by = study.model, study.by
     require_count("seed", seed, 0, 2**32)
-    study = Study(model, data)
-    subgroups = None if by is None else study.rows.table.column(by)
     tested = None if test is None else evaluate(model, test, unseen=unseen)
     if tested is not None and tested.on_training_rows:
         raise OddsmithError(
@@ -78,23 +74,14 @@ def write_report(
     with quietly():
         try:
             crossed = held_out(study, _FOLDS, seed, progress=progress)
-            validation = validate(
-                model, study, "auto", resamples, _FOLDS, seed, None, progress, crossed
-            )
+            validation = validate(study, "auto", resamples, _FOLDS, seed, None, progress, crossed)
+            parts, where = crossed.parts, f"predictions from {crossed.folds}-fold cross-validation"
         except NotValidated as error:
             page["unvalidated"], validation = str(error), None
-            scored, where = (
-                in_population(apparent(study), model),
-                "the training rows, which flatter the model",
-            )
-        else:
-            scored, where = (
-                in_population(crossed.evaluation, model),
-                f"predictions from {crossed.folds}-fold cross-validation",
-            )
-            subgroups = subgroups and subgroups.take(crossed.rows)
+            parts, where = study.own, "the training rows, which flatter the model"
+        scored = overall(parts := in_population(parts, model))
         page |= report_tables.tables(study, validation, scored, tested)
-        page["subgroups"] = subgroups and report_tables.by_subgroup(scored, subgroups)
+        page["subgroups"] = by and report_tables.subgroups(scored, by_subgroup(parts))
         page |= {"where": where, "validation": validation, "equation": "\n".join(equation(model))}
         page |= _pictures(study, scored)
     environment = jinja2.Environment(
@@ -125,7 +112,7 @@ def _picture(
 
 
 def _pictures(study: Study, scored: Any) -> dict[str, Any]:
-    model, table = study.model, study.training.used.table
+    model, table = study.model, study.typical
     forests = []
     for label in (
         [model.classes[at] for at in model.compared_classes][:_MOST_FORESTS]

@@ -7,14 +7,15 @@ import numpy as np
 from oddsmith.analysis.likelihood import profile_intervals, term_tests
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import Validation
-from oddsmith.metrics.evaluation import TITLES, Binary, Evaluation, Regression
+from oddsmith.metrics import Binary, Evaluation, Regression
+from oddsmith.metrics.evaluation import TITLES
 from oddsmith.result import card, figures, summary
 from oddsmith.result.cautions import on_sample_size
 from oddsmith.result.coefficient_table import coefficient_rows
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.quantiles import quantiles, tally
-from oddsmith.tables.columns import Column
+from oddsmith.schema.rows import Rows
 from oddsmith.wording import count, listing
 
 Cells: TypeAlias = list[list[str]]
@@ -33,7 +34,7 @@ def tables(
     # The likelihood says nothing of the errors where rows were sampled or are clustered.
     robust = model.settings.covariance or model.settings.weighting == "sampling"
     profiled = affordable and not (model.distribution.quadratic or robust)
-    intervals = profile_intervals(model, study, 0.95) if profiled else None
+    intervals = profile_intervals(study, 0.95) if profiled else None
     return {
         "facts": [fact for fact in summary.facts_of(model) if fact[0] != "Training fit"],
         "headline": _headline(validation, scored),
@@ -132,9 +133,7 @@ def _performance(
 
 def _at_threshold(scored: Binary) -> list[str]:
     low, high = scored.auc_interval
-    clustered = ", allowing for the clusters" * bool(
-        scored.units and scored.units.clusters is not None
-    )
+    clustered = ", allowing for the clusters" * (scored.units.clusters is not None)
     interval = "" if np.isnan(low) else f" (95% interval {low:.3f} to {high:.3f}{clustered})"
     shares = ", ".join(
         f"{name} {getattr(scored, name):.1%}"
@@ -162,14 +161,13 @@ def _confusion(scored: Any) -> Cells | None:
     return [["", *(f"Predicted {label}" for label in table)], *rows]
 
 
-def by_subgroup(scored: Evaluation, column: Column) -> Cells:
-    table = scored.by_level(column)
+def subgroups(scored: Evaluation, table: Any) -> Cells:
     names = [name for name in (*scored.VALIDATED, "sensitivity", "specificity") if name in table]
     rows = [
         [str(level), f"{row['rows']:,}", *(_figure(name, row[name]) for name in names)]
         for level, row in table.iterrows()
     ]
-    return [[column.name, "Rows", *(TITLES[name] for name in names)], *rows]
+    return [[table.index.name, "Rows", *(TITLES[name] for name in names)], *rows]
 
 
 def _gains(model: Result, scored: Binary) -> Cells:
@@ -189,7 +187,7 @@ def _gains(model: Result, scored: Binary) -> Cells:
 
 
 def _tests(study: Study) -> Cells:
-    table = term_tests(study.model, study)
+    table = term_tests(study)
     rows = [
         [
             str(term),
@@ -203,12 +201,22 @@ def _tests(study: Study) -> Cells:
 
 
 def _columns(study: Study) -> Cells:
-    table, weights = study.training.used.table, study.training.used.weight_values()
-    # Gaps are counted before any row is left out for them.
-    offered = study.training.given.usable([], study.model.outcome.classes).table
-    rows = [["Column", "Missing", "Median (quartiles), or levels"]]
+    table, weights = study.model.weighted_table(study.typical)
     inputs = list(inputs_of(study.model.schema).values())
-    for each in inputs[:_MOST_COLUMNS]:
+
+    def counted(part: Rows) -> Any:
+        """The rows, and each column's gaps, before any row is left out for them."""
+        gaps = (
+            np.isnan(each.values(part.table))
+            if each.kind == "number"
+            else part.table.column(each.name).labels().codes < 0
+            for each in inputs[:_MOST_COLUMNS]
+        )
+        return np.array([part.table.rows, *map(np.count_nonzero, gaps)])
+
+    offered, *missing = study.offered.reduce(counted, np.add)
+    rows = [["Column", "Missing", "Median (quartiles), or levels"]]
+    for each, lacking in zip(inputs, missing, strict=False):
         if each.kind == "number":
             values = each.values(table)
             gaps = np.isnan(values)
@@ -220,9 +228,8 @@ def _columns(study: Study) -> Cells:
                 str(np.datetime64(round(v), "D")) if each.dates else f"{float(f'{v:.4g}'):,.10g}"
                 for v in marks
             ]
-            described, gaps = "{} ({} to {})".format(*spelt), np.isnan(each.values(offered))
+            described = "{} ({} to {})".format(*spelt)
         else:
-            gaps = offered.column(each.name).labels().codes < 0
             commonest = sorted(zip(each.shares, each.level_names, strict=False), reverse=True)
             described = "; ".join(
                 f"{figures.shortened(name, 40)} ({share:.0%})" for share, name in commonest[:5]
@@ -231,6 +238,6 @@ def _columns(study: Study) -> Cells:
                 len(commonest) > 5
             ) + "free text" * (each.kind == "text")
         rows.append(
-            [each.name, f"{gaps.sum():,} ({gaps.mean():.1%})" if gaps.any() else "none", described]
+            [each.name, f"{lacking:,} ({lacking / offered:.1%})" if lacking else "none", described]
         )
     return rows + [[f"and {len(inputs) - _MOST_COLUMNS:,} more"]] * (len(inputs) > _MOST_COLUMNS)
