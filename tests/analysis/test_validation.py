@@ -52,6 +52,7 @@ def test_the_bootstrap_agrees_with_rms_within_its_noise():
         ("amount ~ .", {"l1": "cv"}),
     ],
 )
+@pytest.mark.filterwarnings("ignore::oddsmith.SeparationWarning")
 def test_a_resample_repeats_the_whole_fit(formula, options):
     data = LOANS[:300].assign(age=LOANS.age.mask(LOANS.index % 7 == 0))
     procedure = procedure_of(oddsmith.fit(data, formula=formula, **options), data)
