@@ -26,7 +26,7 @@ from oddsmith.options import (
     Weighting,
 )
 from oddsmith.result.record import Scale
-from oddsmith.schema.bins import Direction
+from oddsmith.schema.binning import Direction
 from oddsmith.schema.rows import Rows
 from oddsmith.streaming.fitting import fit_parts
 from oddsmith.streaming.sources import Source

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
-from oddsmith.schema.terms import Numeric
+from oddsmith.schema.numbers import Numeric
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 

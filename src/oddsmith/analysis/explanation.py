@@ -12,15 +12,11 @@ from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 from oddsmith.options import Unseen, require_count
 from oddsmith.result.result import Result
-from oddsmith.schema.bins import Bins
-from oddsmith.schema.category import Category
-from oddsmith.schema.encoded import Levels
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import INTERCEPT
-from oddsmith.schema.terms import Term
-from oddsmith.schema.words import Text
-from oddsmith.tables.table import Table, table_of_columns
+from oddsmith.schema.term import Term
+from oddsmith.tables.table import table_of_columns
 
 
 def _reader(model: Result, data: Any, unseen: Unseen) -> Reader:
@@ -59,11 +55,7 @@ def _contributions(model: Result, reader: Reader, coefficients: Floats) -> pd.Da
     if model.schema.intercept:
         add([INTERCEPT], np.full(table.rows, coefficients[0]))
     for term, own in _terms(model, coefficients):
-        if isinstance(term, Text):
-            words, effects = term.by_word(table.column(term.column), own)
-            add([f"{term.column}[{word}]" for word in words], effects)
-        else:
-            add([term.label], term.encode(reader).effect(own))
+        add(*term.contributions(reader, own))
     if (offset := model.roles.offset_column(table)) is not None:
         add([f"offset({offset.name})"], offset.numbers())
     return pd.DataFrame(np.column_stack(parts), table.index, names)
@@ -84,45 +76,10 @@ def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFram
     typical = model.schema.guessing(typical)
     sizes, texts = np.zeros((table.rows, count)), np.full((table.rows, count), None, dtype=object)
     for term, own in _terms(model, model.estimates):
-        for size, text in _adverse(term, own, reader, typical, count):
+        for size, text in term.reasons(reader, own, typical, count):
             sizes, texts = np.column_stack([sizes, size]), np.column_stack([texts, text])
             order = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
             sizes, texts = (np.take_along_axis(each, order, axis=1) for each in (sizes, texts))
     return pd.DataFrame(
         texts, table.index, [f"reason_{place + 1}" for place in range(count)], dtype=object
     )
-
-
-def _adverse(
-    term: Term, own: Floats, reader: Reader, typical: Reader, count: int
-) -> Iterator[tuple[Floats, Any]]:
-    """How far the term raises each row's risk, and what to call it there."""
-    table: Table = reader.table
-    if isinstance(term, Text):
-        words, effects = term.by_word(table.column(term.column), own)
-        named = np.array([f"{term.column}: {word}" for word in words], dtype=object)
-        rows = np.arange(table.rows).repeat(np.diff(effects.indptr))
-        order = np.lexsort((-effects.data, rows))
-        rank = np.arange(len(rows)) - effects.indptr[rows]
-        for place in range(count):
-            size, text, at = np.zeros(table.rows), np.full(table.rows, None), order[rank == place]
-            size[rows[at]], text[rows[at]] = effects.data[at], named[effects.indices[at]]
-            yield size, text
-    elif isinstance(term, Bins):
-        places, effects = term.positions(reader), own[0] * term.values
-        names = np.array(
-            [f"{term.column}: {name}" for name in (*term.bin_names, "a new level")], dtype=object
-        )
-        yield effects[places] - effects[:-1][term.sizes > 0].min(), names[places]
-    elif isinstance(term, Category):
-        average = Levels(np.array([len(term.levels)]), term.shares, term.reference).effect(own)
-        names = np.array(
-            [f"{term.column}: {name}" for name in (*term.level_names, "missing", "a new level")],
-            dtype=object,
-        )
-        yield term.encode(reader).effect(own) - average, names[term.codes(reader)[0]]
-    else:
-        yield (
-            term.encode(reader).effect(own) - term.encode(typical).effect(own),
-            np.full(table.rows, term.label, dtype=object),
-        )

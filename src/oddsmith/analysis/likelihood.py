@@ -23,7 +23,8 @@ from oddsmith.options import require_level
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
 from oddsmith.schema.curves import Polynomial, Spline
-from oddsmith.schema.terms import Interaction, Numeric
+from oddsmith.schema.interaction import Interaction
+from oddsmith.schema.numbers import Numeric
 
 _MOST_PROFILE_STEPS = 60
 

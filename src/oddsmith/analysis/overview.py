@@ -12,7 +12,6 @@ from oddsmith.errors import OddsmithError
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import Input, inputs_of
 from oddsmith.schema.quantiles import quantiles, tally
-from oddsmith.schema.words import Text
 from oddsmith.tables.columns import match_labels
 from oddsmith.tables.table import Table, table_of_columns
 from oddsmith.wording import quote, suggestion
@@ -103,9 +102,8 @@ def effect_summary(model: Result, data: Any, of_class: Any = None) -> pd.DataFra
     if len(frame) > MOST_EFFECTS:
         frame = frame[frame["estimate"].abs().rank(ascending=False, method="first") <= MOST_EFFECTS]
     for term, place in zip(model.schema.terms, model.schema.places, strict=True):
-        if isinstance(term, Text):
-            for word, effect in term.telling_words(coefficients[place], _WORDS_EACH_WAY):
-                frame.loc[(term.column, word), :] = [effect, np.nan, np.nan]
+        for word, effect in term.telling_words(coefficients[place], _WORDS_EACH_WAY) or ():
+            frame.loc[(term.label, word), :] = [effect, np.nan, np.nan]
     return frame
 
 

@@ -26,11 +26,11 @@ from oddsmith.schema.category import Category
 from oddsmith.schema.expression import Variable
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.learning import learn_schema
+from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows, read_groups
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import Numeric
 from oddsmith.tables.columns import CategoryColumn, Labels, NumberColumn
 from oddsmith.tables.table import table_of_columns
 

@@ -11,11 +11,9 @@ from typing import Any
 from msgspec.structs import replace as changed
 
 from oddsmith.schema.bins import Bins
-from oddsmith.schema.curves import Computed, Polynomial, Spline
 from oddsmith.schema.expression import BINARY, TESTS, Expression, Is, Step, Variable
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import Interaction
 from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.table import Table
 
@@ -56,12 +54,8 @@ class _Rewriter:
     _flags: dict[tuple[Step, ...], str] = field(default_factory=dict)
 
     def term(self, term: Any) -> Any:
-        if isinstance(term, Interaction):
-            return Interaction(tuple(map(self.term, term.factors)))
-        if isinstance(term, Computed | Spline | Polynomial):
-            return changed(term, expression=self._with_flags(term.expression))
         if not isinstance(term, Bins):
-            return term
+            return term.rewritten(self._with_flags)
         name = self._unused(term.names[0])
         # Any value that the model cannot read is reported under the column's own name.
         term.positions(self.reader)

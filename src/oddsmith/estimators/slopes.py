@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.schema.category import Category
+from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.words import Text
 
 
 def slopes_of(
@@ -16,7 +15,7 @@ def slopes_of(
     """The numeric features, and their coefficients. One that had no values gets 0."""
     if schema.plain_columns is not None and len(schema.plain_columns) == len(features):
         return list(features), estimates[..., 1:].copy()
-    labelled = {term.column for term in schema.terms if isinstance(term, Category | Text)}
+    labelled = {name for name, each in inputs_of(schema).items() if each.kind != "number"}
     names = [name for name in features if name not in labelled]
     places = {name: place for place, name in enumerate(schema.names) if place}
     found = np.array([places.get(name, 0) for name in names], dtype=np.intp)

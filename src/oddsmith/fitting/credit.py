@@ -14,7 +14,8 @@ from oddsmith.families import LOGISTIC
 from oddsmith.options import require
 from oddsmith.result.record import Prior, Scale
 from oddsmith.result.result import Result
-from oddsmith.schema.bins import Bins, binning_from
+from oddsmith.schema.binning import binning_from
+from oddsmith.schema.bins import Bins
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.rows import Rows

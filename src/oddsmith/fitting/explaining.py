@@ -7,7 +7,6 @@ from oddsmith.engine.separation import Separation
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
-from oddsmith.schema.gap_notes import gap_notes
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.schema import Schema
 from oddsmith.wording import count, listing
@@ -51,7 +50,7 @@ def on_gaps(training: Training, options: Options) -> list[str]:
             f"Left out {training.incomplete:,} of {count(given, 'row')} for a missing predictor, "
             "as R does. To keep them, use missing='fill'."
         )
-    return [] if training.whole else gap_notes(training.schema, training.used.table)
+    return [] if training.whole else training.schema.gap_notes()
 
 
 def describe(separation: Separation, schema: Schema, outcome: Outcome) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from oddsmith.errors import OddsmithError
 from oddsmith.options import FamilyName, Weighting, require, require_choice
-from oddsmith.schema.bins import numbers_from
+from oddsmith.schema.binning import numbers_from
 from oddsmith.schema.expression import Expression, Variable
 from oddsmith.schema.formula import Formula, interpret
 from oddsmith.schema.outcome import Outcome, learn_outcome

@@ -19,8 +19,8 @@ from oddsmith.families.base import ClassFamily
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
 from oddsmith.schema.category import Category
+from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.reader import Reader
-from oddsmith.schema.terms import Numeric
 
 # Relative to the terms that it sums, a change this small is rounding error.
 _ROUNDING = 1e-8

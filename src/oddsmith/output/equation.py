@@ -6,11 +6,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.result.result import Result
-from oddsmith.schema.bins import Bins
-from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.fills import Fills
-from oddsmith.schema.terms import Interaction, factors_of, variables_of
-from oddsmith.schema.words import Text
 
 _MOST_LINES = 600
 
@@ -50,27 +46,13 @@ def _definitions(model: Result) -> Iterator[str]:
         yield "column[level] is 1 for a row with that level, and otherwise 0"
     fills = model.schema.fills
     for term in model.schema.terms:
-        for each in variables_of(term):
+        for each in term.variables:
             fill = f"guess({each.column})" if fills else f"{each.fill:.10g}"
             if each.expected:
                 yield f"a missing {each.column} counts as {fill}"
             for code in each.special:
                 yield f"a {each.column} of {each.notation.spelt(code)} counts as {fill}"
-        if isinstance(term, Interaction):
-            yield "a:b is a times b"
-        for factor in factors_of(term):
-            if isinstance(factor, Spline):
-                yield from _spline(factor)
-            elif isinstance(factor, Polynomial):
-                yield from _polynomial(factor)
-            elif isinstance(factor, Bins):
-                pairs = zip(factor.bin_names, factor.evidence, strict=True)
-                yield f"{factor.names[0]} = " + "; ".join(
-                    f"{value:.10g} for {name}" for name, value in pairs
-                )
-            elif isinstance(factor, Text):
-                yield f"{factor.column}[token] is the token's tf-idf in a row scaled to length 1"
-
+        yield from term.definitions()
     if fills:
         yield from _guesses(fills)
 
@@ -95,28 +77,3 @@ def _guesses(fills: Fills) -> Iterator[str]:
         yield f"guess({name}) = {spelt(row) or 0}{within}"
     for name, row in zip(names, fills.first, strict=True) if fills.targets[1:] else ():
         yield f"distance({name}) = {name} - ({spelt(row) or 0}), or 0 if it is not known"
-
-
-def _spline(term: Spline) -> Iterator[str]:
-    x, (*inner, before, last) = term.expression.text, term.knots
-
-    def cube(knot: float, factor: float) -> str:
-        return f"{factor:+.10g} * max({x} {'-+'[knot < 0]} {abs(knot):.10g}, 0)^3"
-
-    yield f"{term.names[0]} = {x}"
-    for name, knot in zip(term.names[1:], inner, strict=True):
-        late, end = (knot - last) / (last - before), (before - knot) / (last - before)
-        cubes = f"{cube(knot, 1).removeprefix('+1 * ')} {cube(before, late)} {cube(last, end)}"
-        yield f"{name} = ({cubes}) / {(last - inner[0]) ** 2:.10g}"
-
-
-def _polynomial(term: Polynomial) -> Iterator[str]:
-    x, norms = term.expression.text, np.sqrt(term.norms)
-    for degree, (name, center) in enumerate(zip(term.names, term.centers, strict=True)):
-        if not len(norms):
-            yield f"{name} = ({x})^{degree + 1}"
-            continue
-        before, earlier = ([f"{1 / norms[0]:.10g}", *term.names][at] for at in (degree, degree - 1))
-        rise = f"{norms[degree] / norms[degree + 1]:.10g} * ({x} {-center:+.10g}) * {before}"
-        fall = f" - {norms[degree] ** 2 / norms[degree - 1] / norms[degree + 1]:.10g} * {earlier}"
-        yield f"{name} = {rise}{fall * bool(degree)}"

@@ -9,7 +9,6 @@ from oddsmith.design.arrays import Floats
 from oddsmith.result import figures
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.schema.category import Category
-from oddsmith.schema.words import Text
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result
@@ -48,8 +47,10 @@ def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
     if len(schema.names) > _LONGEST and (schema.plain_columns or len(schema.terms) > _LONGEST):
         return rows + _largest(model, columns, range(schema.intercept, len(schema.names)), cells)
     for term, span in zip(schema.terms, schema.places, strict=True):
-        if isinstance(term, Text):
-            rows += _telling_words(term, columns["estimate"][span])
+        if (words := term.telling_words(columns["estimate"][span], _WORDS_EACH_WAY)) is not None:
+            heading = "the most telling words, and the effect of a text of that word alone"
+            rows.append([f"{term.label}: {heading}"])
+            rows += [[f"  [{word}]", figures.number(effect)] for word, effect in words]
             continue
         if span.stop - span.start > _LONGEST:
             rows += _largest(model, columns, range(span.start, span.stop), cells)
@@ -73,13 +74,6 @@ def _is_base_of_odds_ratios(model: "Result", columns: dict[str, Floats], place: 
     return (
         model.covariance is None and "odds_ratio" in columns and columns["odds_ratio"][place] == 1
     )
-
-
-def _telling_words(term: Text, coefficients: Floats) -> list[list[str]]:
-    rows = [[f"{term.column}: the most telling words, and the effect of a text of that word alone"]]
-    for word, effect in term.telling_words(coefficients, _WORDS_EACH_WAY):
-        rows.append([f"  [{word}]", figures.number(effect)])
-    return rows
 
 
 def _largest(

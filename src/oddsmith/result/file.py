@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -29,7 +29,7 @@ from oddsmith.schema.fills import Fills
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Roles
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import Term, width_of
+from oddsmith.schema.terms import SavedTerm
 
 FORMAT, VERSION = "oddsmith model", 3
 LARGEST_FILE = 2**30
@@ -61,7 +61,7 @@ class _Document:
     notes: tuple[str, ...]
     roles: Roles
     intercept: bool = True
-    terms: tuple[Term, ...]
+    terms: tuple[SavedTerm, ...]
     unused: tuple[Bins, ...] = ()
     fills: Fills | None = None
     settings: Settings
@@ -89,7 +89,7 @@ def save(model: Result, path: PathLike) -> None:
         aliased=model.aliased_names,
         separated_by=model.separating_names,
         intercept=model.schema.intercept,
-        terms=model.schema.terms,
+        terms=cast(tuple[SavedTerm, ...], model.schema.terms),
         unused=model.schema.unused,
         fills=model.schema.fills,
         covariance=None if model.covariance is None else model.covariance[lower].tolist(),
@@ -189,7 +189,8 @@ def _model(document: _Document) -> Result:
     schema = Schema(document.terms, document.intercept, document.unused, document.fills)
     outcome = document.outcome
     _require(
-        sum(map(width_of, schema.terms)) <= len(document.coefficients), "it lacks coefficients"
+        sum(term.width for term in schema.terms) <= len(document.coefficients),
+        "it lacks coefficients",
     )
     names = schema.names
     _require(sorted(names) == sorted(document.coefficients), "terms and coefficients do not match")

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.schema.category import Category
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import Factor, Interaction, Numeric
+from oddsmith.schema.term import Term
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result
@@ -22,14 +21,14 @@ if TYPE_CHECKING:
 class _Block:
     """A term's coefficients, with an axis for the classes and one for each factor."""
 
-    factors: dict[str, Factor | Numeric]
+    factors: dict[str, Term]
     values: Floats
     """With a place for every level, even one that has no coefficient."""
 
     def absorbs(self, labels: list[str]) -> bool:
         """Whether it can stand in for a term of these factors: its others' levels sum to 1."""
         others = (factor for label, factor in self.factors.items() if label not in labels)
-        return self.factors.keys() >= {*labels} and all(isinstance(f, Category) for f in others)
+        return self.factors.keys() >= {*labels} and all(each.categories for each in others)
 
     def add(self, labels: list[str], values: Floats) -> None:
         order = [1 + labels.index(label) for label in self.factors if label in labels]
@@ -52,13 +51,14 @@ def _against_first_levels(schema: Schema, estimates: Floats) -> Floats:
     blocks = [_Block({}, estimates[:, 0].copy())] * schema.intercept
     places = [np.array(0)] * schema.intercept
     for term, span in zip(schema.terms, schema.places, strict=True):
-        if not isinstance(term, Interaction | Factor | Numeric):
-            continue
         # The first factor varies fastest, so it has the last axis.
-        factors = term.factors[::-1] if isinstance(term, Interaction) else (term,)
-        shape = [1 if isinstance(each, Numeric) else len(each.names) for each in factors]
+        factors = term.factors[::-1]
+        if not (term.categories or any(term.measurements)):
+            continue
+        # No interaction holds a number's indicator.
+        shape = [each.width if each.categories else sum(each.measurements) for each in factors]
         own = positions[span][: np.prod(shape)].reshape(shape)
-        omitted = [(int(isinstance(each, Category) and each.reference), 0) for each in factors]
+        omitted = [(sum(own.reference for own in each.categories), 0) for each in factors]
         own = np.pad(own, omitted, constant_values=-1) if np.any(omitted) else own
         values = np.where(own >= 0, estimates[:, own], 0.0)
         blocks.append(_Block({each.label: each for each in factors}, values))
@@ -71,7 +71,7 @@ def _against_first_levels(schema: Schema, estimates: Floats) -> Floats:
         for axis, (label, factor) in enumerate(block.factors.items(), start=1):
             rest = [other for other in block.factors if other != label]
             hosts = (each for each in blocks if each.absorbs(rest))
-            if isinstance(factor, Category) and (host := next(hosts, None)):
+            if factor.categories and (host := next(hosts, None)):
                 first = np.moveaxis(block.values, axis, 0)[0].copy()
                 host.add(rest, first)
                 block.values -= np.expand_dims(first, axis)

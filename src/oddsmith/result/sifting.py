@@ -10,7 +10,7 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import CellError
 from oddsmith.options import Unseen
 from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.terms import Term
+from oddsmith.schema.term import Term
 from oddsmith.tables.table import Table
 from oddsmith.wording import quote
 

@@ -5,20 +5,72 @@ and dynamic programming then finds the likeliest way to join the rest into bins 
 """
 
 from dataclasses import dataclass
+from math import isfinite
+from numbers import Real
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy.special import xlogy
 
+from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.schema.bins import Binning, Bins, ranges_and_codes
-from oddsmith.schema.category import Category
+from oddsmith.options import require, require_choice
+from oddsmith.schema.expression import Variable
+from oddsmith.schema.learners import Examples, Learner
 from oddsmith.schema.quantiles import round_cuts, tally
-from oddsmith.schema.reader import Reader
-from oddsmith.tables.dialect import DateOrder
+from oddsmith.schema.reader import Record
 
 _SLICES, _MOST_SLICES = 30, 200
 # What a bin must add to the log-likelihood to be worth having.
 _PRICE = 0.05
+# If the sample shows no more distinct values than this, each is counted, and no cut rests on it.
+_FEW_VALUES = 256
+
+Figures: TypeAlias = tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]
+"""The events, the other rows and the evidence of each bin."""
+Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "none"]
+
+_MOST_CUTS = 1000
+
+
+class Binning(Record, tag="binning", frozen=True):
+    """What was asked of the bins."""
+
+    direction: Direction = "auto"
+    """Of the risk as the value rises."""
+    special: tuple[float, ...] = ()
+    """Codes that are not measurements, each of which gets a bin of its own."""
+    cuts: tuple[float, ...] | None = None
+    min_size: float = 0.02
+
+
+def binning_from(
+    direction: Any = "auto", special: Any = (), cuts: Any = None, min_size: Any = 0.02
+) -> Binning:
+    """From what a user gave."""
+    require_choice("direction", direction, Direction)
+    sound = isinstance(min_size, float | int) and 0 <= min_size <= 0.5
+    require(sound, "A bin's least size", min_size, "a share of the rows, from 0 to 0.5")
+
+    cuts = None if cuts is None else numbers_from("cuts", cuts)
+    return Binning(direction, numbers_from("special", special), cuts, float(min_size))
+
+
+def numbers_from(option: str, values: Any) -> tuple[float, ...]:
+    listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+    finite = all(isinstance(each, Real) and isfinite(each) for each in listed)
+    require(finite and len(listed) <= _MOST_CUTS, option, values, f"up to {_MOST_CUTS} numbers")
+    return tuple(sorted({float(each) for each in listed}))
+
+
+def ranges_and_codes(
+    values: Floats, cuts: tuple[float, ...], special: tuple[float, ...]
+) -> Indices:
+    found = np.searchsorted(cuts, values, side="right")
+    for place, code in enumerate(special, start=len(cuts) + 1):
+        found[values == code] = place
+    found[np.isnan(values)] = len(cuts) + 1 + len(special)
+    return found
 
 
 @dataclass(frozen=True)
@@ -27,10 +79,11 @@ class _Counts:
     others: Floats
 
     @classmethod
-    def of(cls, places: Indices, size: int, events: Floats, weights: Floats) -> "_Counts":
-        return cls(
-            *(np.bincount(places, weights * side, size) + 0.0 for side in (events, 1 - events))
-        )
+    def of(cls, places: Indices, size: int, sides: Floats) -> "_Counts":
+        return cls(*(np.bincount(places, side, size) + 0.0 for side in sides.T))
+
+    def __add__(self, other: "_Counts") -> "_Counts":
+        return _Counts(self.events + other.events, self.others + other.others)
 
     @property
     def sizes(self) -> Floats:
@@ -46,52 +99,54 @@ class _Counts:
         return np.log((self.others / others + added) / (self.events / events + added))
 
 
-def bin_numbers(
-    name: str,
-    values: Floats,
-    dates: DateOrder | None,
-    events: Floats,
-    weights: Floats,
-    asked: Binning,
-) -> Bins:
-    def counted(cuts: tuple[float, ...]) -> _Counts:
+def learn_ranges(
+    variable: Variable, asked: Binning, sample: Examples
+) -> Learner[tuple[tuple[float, ...], Figures]]:
+    """Candidate cuts may come from the sample. What lies between them is counted in every row."""
+
+    def ordinary(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        kept = ~np.isnan(values) & ~np.isin(values, asked.special)
+        return tally(values[kept], weights[kept]) if kept.any() else (np.empty(0), np.empty(0))
+
+    def counted(values: Floats, sides: Floats) -> _Counts:
         size = len(cuts) + len(asked.special) + 2
-        return _Counts.of(ranges_and_codes(values, cuts, asked.special), size, events, weights)
+        return _Counts.of(ranges_and_codes(values, cuts, asked.special), size, sides)
 
-    cuts, ordinary = asked.cuts, ~np.isnan(values) & ~np.isin(values, asked.special)
-    if cuts is None:
-        cuts = (
-            round_cuts(*tally(values[ordinary], weights[ordinary]), _SLICES)
-            if ordinary.any()
-            else ()
-        )
-        total = counted(cuts)
-        slices = _Counts(total.events[: len(cuts) + 1], total.others[: len(cuts) + 1])
-        signs = {"auto": (1, -1), "increasing": (1,), "decreasing": (-1,), "none": (0,)}
-        choices = [
-            _best_bins(slices, sign, asked.min_size, total) for sign in signs[asked.direction]
-        ]
-        cuts = tuple(cuts[start - 1] for start in max(choices, key=lambda choice: choice[0])[1][1:])
-    total = counted(cuts)
+    cuts, few = asked.cuts or (), False
+    if asked.cuts is None:
+        distinct, counts = ordinary(sample.reader.unfilled(variable), sample.each_weight)
+        cuts, few = round_cuts(distinct, counts, _SLICES), len(distinct) <= _FEW_VALUES
+    if few:
+        found = yield lambda part: Keyed.of(part.reader.unfilled(variable), part.sides)
+        values, sides = found.items()
+        cuts = round_cuts(*ordinary(values, sides.sum(axis=1)), _SLICES)
+        total = counted(values, sides)
+    else:
+        total = yield lambda part: counted(part.reader.unfilled(variable), part.sides)
+
+    size = len(cuts) + 1
+    ranges = _Counts(total.events[:size], total.others[:size])
+    signs = {"auto": (1, -1), "increasing": (1,), "decreasing": (-1,), "none": (0,)}[
+        asked.direction
+    ]
+    if asked.cuts is None:
+        choices = [_best_bins(ranges, sign, asked.min_size, total) for sign in signs]
+        starts = max(choices, key=lambda choice: choice[0])[1]
+        cuts = tuple(cuts[start - 1] for start in starts[1:])
+        total = total.joined(np.append(starts, np.arange(size, len(total.events))))
     evidence = total.evidence(total)
-    if asked.cuts is not None and asked.direction in ("increasing", "decreasing"):
-        # The user's cuts stay, and bins that go against the direction share their evidence.
-        ranges = _Counts(total.events[: len(cuts) + 1], total.others[: len(cuts) + 1])
-        starts = _pooled(ranges, 1 if asked.direction == "increasing" else -1, total)
-        shared = ranges.joined(starts).evidence(total)
-        evidence[: len(cuts) + 1] = shared.repeat(np.diff(starts, append=len(cuts) + 1))
-        return Bins(name, asked, *_figures(total, evidence, empty_from=len(cuts) + 1), cuts, dates)
-    return Bins(name, asked, *_figures(total, evidence), cuts, dates)
+    if asked.cuts is None or asked.direction in ("auto", "none"):
+        return cuts, _figures(total, evidence)
+    # The user's cuts stay, and bins that go against the direction share their evidence.
+    starts = _pooled(ranges, signs[0], total)
+    evidence[:size] = ranges.joined(starts).evidence(total).repeat(np.diff(starts, append=size))
+    return cuts, _figures(total, evidence, empty_from=size)
 
 
-def bin_levels(
-    category: Category, reader: Reader, events: Floats, weights: Floats, asked: Binning
-) -> Bins:
-    codes, size = category.codes(reader)[0], len(category.levels)
-    total, named = (
-        _Counts.of(codes, size, events, weights),
-        np.array([each is not None for each in category.levels]),
-    )
+def group_levels(sides: Floats, has_gaps: bool, asked: Binning) -> tuple[tuple[int, ...], Figures]:
+    """From each level's events and other rows. Any gaps are the last level."""
+    total, size = _Counts(*sides.T), len(sides)
+    named = np.arange(size) < size - has_gaps
     # Rare levels are ranked as one, by the rate that they have together.
     rare = named & (total.sizes < _fewest(total))
     lot = np.where(rare, rare.argmax(), np.arange(size))
@@ -100,16 +155,13 @@ def bin_levels(
     if named.any():
         cuts = round_cuts(*tally(rates[named], total.sizes[named]), _MOST_SLICES)
         places = np.searchsorted(cuts, rates[named], side="right")
-        slices = _Counts(
-            *(np.bincount(places, side[named]) + 0.0 for side in (total.events, total.others))
-        )
+        slices = _Counts.of(places, 0, sides[named])
         starts = _best_bins(slices, 1, asked.min_size, total)[1]
         groups[named] = np.searchsorted(starts, places, side="right") - 1
     missing = groups.max() + 1
     groups[~named] = missing
-    total = _Counts.of(groups[codes], missing + 1, events, weights)
-    figures = _figures(total, total.evidence(total))
-    return Bins(category.column, asked, *figures, category=category, groups=tuple(groups.tolist()))
+    total = _Counts.of(groups, missing + 1, sides)
+    return tuple(groups.tolist()), _figures(total, total.evidence(total))
 
 
 def _fewest(total: _Counts) -> float:
@@ -118,9 +170,7 @@ def _fewest(total: _Counts) -> float:
     return max(min(10, rows / 10), rows / 1000)
 
 
-def _figures(
-    counts: _Counts, evidence: Floats, empty_from: int = 0
-) -> tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]:
+def _figures(counts: _Counts, evidence: Floats, empty_from: int = 0) -> Figures:
     """A bin that training left empty gets the average."""
     empty = (counts.sizes == 0) & (np.arange(len(evidence)) >= empty_from)
     evidence = np.where(empty, counts.sizes @ evidence / counts.sizes.sum(), evidence)

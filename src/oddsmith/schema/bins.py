@@ -1,54 +1,29 @@
 """A column cut into bins, each of which stands for its weight of evidence."""
 
+from collections.abc import Iterator
 from itertools import pairwise
-from math import isfinite
-from numbers import Real
-from typing import Any, Literal, TypeAlias
+from math import nan
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace as changed
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.options import require, require_choice
-from oddsmith.schema.category import Category
+from oddsmith.errors import OddsmithError
+from oddsmith.schema.algebra import Walk
+from oddsmith.schema.binning import Binning, group_levels, learn_ranges, ranges_and_codes
+from oddsmith.schema.category import Category, learn_levels
 from oddsmith.schema.encoded import Numbers
+from oddsmith.schema.expression import Variable
+from oddsmith.schema.inputs import Input, number_input
+from oddsmith.schema.learners import Learner, Lesson
 from oddsmith.schema.notation import PLAIN, Notation
-from oddsmith.schema.reader import OneColumn, Reader, Record
+from oddsmith.schema.plan import Wanted
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.term import OneColumn, Term
 from oddsmith.tables.dialect import DateOrder
-
-Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "none"]
-
-_MOST_CUTS = 1000
-
-
-class Binning(Record, tag="binning", frozen=True):
-    """What was asked of the bins."""
-
-    direction: Direction = "auto"
-    """Of the risk as the value rises."""
-    special: tuple[float, ...] = ()
-    """Codes that are not measurements, each of which gets a bin of its own."""
-    cuts: tuple[float, ...] | None = None
-    min_size: float = 0.02
-
-
-def binning_from(
-    direction: Any = "auto", special: Any = (), cuts: Any = None, min_size: Any = 0.02
-) -> Binning:
-    """From what a user gave."""
-    require_choice("direction", direction, Direction)
-    sound = isinstance(min_size, float | int) and 0 <= min_size <= 0.5
-    require(sound, "A bin's least size", min_size, "a share of the rows, from 0 to 0.5")
-
-    cuts = None if cuts is None else numbers_from("cuts", cuts)
-    return Binning(direction, numbers_from("special", special), cuts, float(min_size))
-
-
-def numbers_from(option: str, values: Any) -> tuple[float, ...]:
-    listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
-    finite = all(isinstance(each, Real) and isfinite(each) for each in listed)
-    require(finite and len(listed) <= _MOST_CUTS, option, values, f"up to {_MOST_CUTS} numbers")
-    return tuple(sorted({float(each) for each in listed}))
+from oddsmith.wording import quote
 
 
 class Bins(OneColumn, tag="bins", frozen=True):
@@ -82,13 +57,42 @@ class Bins(OneColumn, tag="bins", frozen=True):
         if not (fits and ordered and placed and counted and any(self.events) and any(self.others)):
             raise ValueError("bins and their figures do not match")
 
+    @classmethod
+    def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
+        name, asked = wanted.label, wanted.binning
+        assert asked is not None
+        if wanted.form == "text" or (wanted.reads_labels and asked.cuts):
+            raise OddsmithError(
+                f"{quote(name)} holds text, which cannot be cut into ranges. Leave it out."
+            )
+        if wanted.reads_labels:
+            category, sides = yield from learn_levels(wanted, lesson, [])
+            groups, figures = group_levels(sides, None in category.levels, asked)
+            return cls(name, asked, *figures, category=category, groups=groups)
+        variable = lesson.variables[name]
+        codes = (*(asked.special or variable.special), *variable.notation.codes.values())
+        asked = changed(asked, special=tuple(dict.fromkeys(codes)))
+        cuts, figures = yield from learn_ranges(variable, asked, lesson.sample)
+        return cls(name, asked, *figures, cuts, variable.dates, notation=variable.notation)
+
+    def wanted(self) -> tuple[Wanted, ...]:
+        form = "category" if self.category else "plain"
+        return (Wanted.of(self.column, form=form, binning=self.asked),)
+
+    def inputs(self) -> list[Input]:
+        if self.category:
+            return self.category.inputs()
+        ranges = np.cumsum(self.sizes[: len(self.cuts) + 1])
+        middle = int(np.searchsorted(ranges, ranges[-1] / 2))
+        typical = self.cuts[middle - 1] if middle else self.cuts[0] - 1 if self.cuts else 0.0
+        words = tuple(self.notation.codes.values())
+        return [
+            number_input(Variable(self.column, typical, True, self.dates, words, self.notation))
+        ]
+
     @property
     def names(self) -> list[str]:
         return [f"bins({self.column})"]
-
-    @property
-    def measurements(self) -> list[bool]:
-        return [False]
 
     @property
     def sizes(self) -> Floats:
@@ -137,17 +141,32 @@ class Bins(OneColumn, tag="bins", frozen=True):
     def encode(self, reader: Reader) -> Numbers:
         return Numbers([self.values[self.positions(reader)]])
 
+    def export(self, walk: Walk, coefficients: Floats) -> Any:
+        effects = (coefficients[0] * self.values).tolist()
+        missing, ranges = walk.gap(effects[-2]), len(self.cuts) + 1
+        if self.category is not None:
+            pairs = zip(self.category.levels, self.groups, strict=True)
+            named = {level: effects[group] for level, group in pairs if level is not None}
+            return walk.by_level(self.category, named, missing, walk.new(effects[-1]))
+        codes = dict(zip(self.asked.special, effects[ranges:], strict=False))
+        found = walk.algebra.by_range(walk.number(self, nan), self.cuts, effects[:ranges], codes)
+        return walk.number(self, missing, found)
+
+    def definitions(self) -> list[str]:
+        pairs = zip(self.bin_names, self.evidence, strict=True)
+        return [
+            f"{self.names[0]} = " + "; ".join(f"{each:.10g} for {name}" for name, each in pairs)
+        ]
+
+    def reasons(
+        self, reader: Reader, coefficients: Floats, typical: Reader, most: int
+    ) -> Iterator[tuple[Floats, Any]]:
+        """By what a row's bin loses against the column's best."""
+        places, effects = self.positions(reader), coefficients[0] * self.values
+        names = self._named([*self.bin_names, "a new level"])
+        yield effects[places] - effects[:-1][self.sizes > 0].min(), names[places]
+
     def _spelt(self, value: float) -> str:
         if self.dates:
             return str(np.datetime_as_string(np.datetime64(round(86400 * value), "s"), unit="auto"))
         return repr(value).removesuffix(".0")
-
-
-def ranges_and_codes(
-    values: Floats, cuts: tuple[float, ...], special: tuple[float, ...]
-) -> Indices:
-    found = np.searchsorted(cuts, values, side="right")
-    for place, code in enumerate(special, start=len(cuts) + 1):
-        found[values == code] = place
-    found[np.isnan(values)] = len(cuts) + 1 + len(special)
-    return found

@@ -17,10 +17,11 @@ from scipy import sparse
 
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.schema.category import Category
+from oddsmith.schema.interaction import Interaction
 from oddsmith.schema.quantiles import tally
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import Interaction, Term, factors_of
+from oddsmith.schema.term import Term
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class _Parts:
 
     @classmethod
     def of(cls, term: Term, span: slice) -> "_Parts":
-        factors = factors_of(term)
+        factors = term.factors
         order = sorted(
             range(len(factors)),
             key=lambda at: (isinstance(factors[at], Category), factors[at].label),

@@ -102,6 +102,10 @@ class Expression(Record, tag="expression", frozen=True):
         return list(dict.fromkeys(s.column for s in self.steps if isinstance(s, Variable | Is)))
 
     @property
+    def variables(self) -> list[Variable]:
+        return [step for step in self.steps if isinstance(step, Variable)]
+
+    @property
     def kind(self) -> Literal["column", "test", "number"]:
         last = self.steps[-1]
         if isinstance(last, Variable):

@@ -2,19 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from oddsmith.data.protocol import Data
+from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.design.matrix import Design
 from oddsmith.engine.workers import computing
+from oddsmith.schema.amounts import Amounts
 from oddsmith.schema.category import Category
 from oddsmith.schema.fills import Fills, Plain, known_values
+from oddsmith.schema.learners import Examples
+from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import Numeric, Term, factors_of, variables_of
-from oddsmith.tables.table import Table
+from oddsmith.schema.term import Term
 
 # Shares make a category's columns dense, and each level that predicts widens every regression.
 _MOST_GUESSED_LEVELS, _MOST_PREDICTING_LEVELS = 12, 200
@@ -22,41 +29,76 @@ _MOST_GUESSED_LEVELS, _MOST_PREDICTING_LEVELS = 12, 200
 _MOST_OPERATIONS = 2e11
 # A value this many times the middle nine tenths' width beyond them is too wild to learn from.
 _WILD = 3
+# The sums of one pass hold no more numbers than this. Only hundreds of targets need several.
+_MOST_SUMS = 2**24
+_CENTERING_ROWS = 512
 
 
 @dataclass(frozen=True)
-class _Target:
-    places: slice
-    """Among all the targets' values."""
-    gaps: Mask
-    absent: Design
-    """The rows with those gaps."""
-    gram: Floats
-    """Of the other rows, with a ridge."""
+class _Part:
+    """Parts may lay their columns out differently, so sums are given in the terms' order."""
+
+    design: Design
+    values: Floats
+    """A row for each of the targets' values, with NaN where it is not known."""
+    weights: Floats
+
+    def among(self, rows: Mask) -> "_Part":
+        design = self.design.take(np.flatnonzero(rows)).loaded()
+        return _Part(design, self.values[:, rows], self.weights[rows])
+
+    def lacking(self, target: slice) -> "_Part":
+        return self.among(np.isnan(self.values[target.start]))
+
+    def gram(self) -> Floats:
+        order = np.argsort(self.design.positions)
+        return self.design.gram(self.weights)[np.ix_(order, order)]
+
+    def totals(self, values: Floats) -> Floats:
+        weighted = np.where(np.isnan(values), 0.0, values) * self.weights
+        return self.design.placed(self.design.totals(weighted), self.design.width)
+
+    def products(self) -> tuple[Floats, Floats]:
+        """Of the values with the columns, and with each other."""
+        values = np.where(np.isnan(self.values), 0.0, self.values)
+        return self.totals(values), values * self.weights @ values.T
+
+    def less(self, guesses: Floats) -> "_Part":
+        guessed = self.design.predict(guesses[:, self.design.positions])
+        return _Part(self.design, self.values - guessed, self.weights)
 
 
-def learn_fills(terms: Sequence[Term], table: Table, weights: Floats | None) -> Fills | None:
+def learn_fills(
+    terms: Sequence[Term], parts: Data[Examples], sample: Examples, amounts: dict[str, Amounts]
+) -> Fills | None:
     """`None` where there are no gaps, no other columns, or too many."""
     predictors, targets = _plain_terms(terms)
-    width = sum(len(term.names) for term in (*predictors, *targets))
+    width = sum(term.width for term in (*predictors, *targets))
     if not targets or len(predictors + targets) < 2 or len(targets) * width**3 > _MOST_OPERATIONS:
         return None
-    reader, counts = Reader(table), np.ones(table.rows) if weights is None else weights
-    known, ranges = [], []
+    schema, step = Schema(predictors), -(-sample.rows.table.rows // _CENTERING_ROWS)
+    center, ranges = np.zeros(len(schema.names)), list[tuple[float, float] | None]()
+    for term, place in zip(predictors, schema.places, strict=True):
+        for variable in term.variables:
+            center[place] = np.quantile(variable.values(sample.reader)[::step], 0.5, method="lower")
     for term in targets:
-        values = known_values(term, reader)
-        ends = _tame_range(values[0], weights) if isinstance(term, Numeric) else None
-        known.append(np.clip(values, *ends) if ends else values)
-        ranges += [ends] * len(values)
-    design = Schema(predictors).design(reader)
-    design = design.centered(design.medians())
+        number = None if term.categories else _tame_range(term, sample, amounts[term.column])
+        ranges += [number] * term.width
+    low, high = np.array([ends or (0.0, 1.0) for ends in ranges]).T[..., None]
+
+    def encoded(part: Examples) -> _Part:
+        design = schema.design(reader := Reader(part.rows.table))
+        dense = design.dense.about(center[design.positions[1 : design.dense.width]])
+        values = np.clip(np.vstack([known_values(term, reader) for term in targets]), low, high)
+        return _Part(Design(dense, design.others, design.positions), values, part.each_weight)
+
+    places = [slice(*ends) for ends in pairwise(accumulate((t.width for t in targets), initial=0))]
     with computing():
-        first, second = _regressions(design, known, counts)
+        first, second = _regressions(parts.map(encoded), places)
     if not np.isfinite(second).all():  # The fit itself will name the values that are too large.
         return None
-    both = np.vstack([first, second[:, : design.width]])
-    both[:, 0] -= both @ design.center
-    first, second[:, : design.width] = np.split(design.placed(both, design.width), 2)
+    for each in first, second:
+        each[:, 0] -= each[:, : len(center)] @ center
     one, other = (tuple(map(tuple, each.tolist())) for each in (first, second))
     return Fills(tuple(predictors), tuple(targets), one, other, tuple(ranges))
 
@@ -66,12 +108,10 @@ def _plain_terms(terms: Sequence[Term]) -> tuple[list[Plain], list[Plain]]:
     predictors: dict[str, Plain] = {}
     targets: dict[str, Plain] = {}
     for term in terms:
-        for variable in variables_of(term):
+        for variable in term.variables:
             side = targets if variable.expected or variable.special else predictors
             side[variable.column] = Numeric.of(variable)
-        for factor in factors_of(term):
-            if not isinstance(factor, Category):
-                continue
+        for factor in term.categories:
             size = len(factor.levels) - (None in factor.levels)
             if factor.expected and 2 <= size <= _MOST_GUESSED_LEVELS:
                 levels, shares = factor.levels[:size], factor.shares[:size]
@@ -81,47 +121,57 @@ def _plain_terms(terms: Sequence[Term]) -> tuple[list[Plain], list[Plain]]:
     return list(predictors.values()), list(targets.values())
 
 
-def _tame_range(values: Floats, weights: Floats | None) -> tuple[float, float]:
-    known = ~np.isnan(values)
-    values, weights = values[known], None if weights is None else weights[known]
-    low, high = np.quantile(values, [0.05, 0.95], method="inverted_cdf", weights=weights)
+def _tame_range(term: Plain, sample: Examples, amounts: Amounts) -> tuple[float, float]:
+    values = known_values(term, sample.reader)[0]
+    if not (known := ~np.isnan(values)).any():
+        return amounts.low, amounts.high
+    weights = None if sample.weights is None else sample.weights[known]
+    low, high = np.quantile(values[known], [0.05, 0.95], method="inverted_cdf", weights=weights)
     reach = _WILD * (high - low) or np.inf
-    return float(max(values.min(), low - reach)), float(min(values.max(), high + reach))
+    return float(max(amounts.low, low - reach)), float(min(amounts.high, high + reach))
 
 
-def _regressions(design: Design, known: list[Floats], weights: Floats) -> tuple[Floats, Floats]:
+def _regressions(parts: Data[_Part], targets: list[slice]) -> tuple[Floats, Floats]:
     """Both rounds, each target's on the rows that have it: all of them, less its few gaps."""
-    gram, rows = design.gram(weights), max(weights.sum(), len(weights))
+
+    def sums(part: _Part) -> list[Any]:
+        absent = [part.lacking(each).gram() for each in targets]
+        return [part.gram(), len(part.weights), part.totals(part.values), absent]
+
+    gram, rows, totals, absent = parts.reduce(sums, added)
     # One row's worth of ridge settles collinear columns, and treats every level alike.
-    spread = gram.diagonal() - gram[0] ** 2 / gram[0, 0]
+    rows, spread = max(gram[0, 0], rows), gram.diagonal() - gram[0] ** 2 / gram[0, 0]
     ridge = np.where(spread > 1e-12 * gram.diagonal(), spread, gram.diagonal() + 1.0) / rows
     ridge[0] = 0.0
-    targets, start = [], 0
-    for values in known:
-        gaps = np.isnan(values[0])
-        absent = design.take(np.flatnonzero(gaps)).loaded()
-        own = gram - absent.gram(weights[gaps]) + np.diag(ridge)
-        targets.append(_Target(slice(start, start := start + len(values)), gaps, absent, own))
+    grams = [gram - each + np.diag(ridge) for each in absent]
+    pairs = list(zip(targets, grams, strict=True))
+    first = np.vstack([np.linalg.solve(own, totals[places].T).T for places, own in pairs])
 
-    values = np.vstack(known)
-    present = ~np.isnan(values)
-    totals = design.totals(np.where(present, values, 0.0) * weights)
-    first = np.vstack([np.linalg.solve(each.gram, totals[each.places].T).T for each in targets])
-
-    distances = np.where(present, values - design.predict(first), 0.0)
-    weighted = distances * weights
-    crossed, squares = design.totals(weighted), weighted @ distances.T
-    steadying = np.diag(np.where(squares.diagonal() > 0, squares.diagonal(), 1.0) / rows)
-    second = []
-    for each in targets:
-        left_out, seen = weighted[:, each.gaps], present[:, each.gaps]
-        own = crossed - each.absent.totals(left_out)
-        along = np.linalg.solve(each.gram, own.T)
-        rest = squares - left_out @ distances[:, each.gaps].T - own @ along
-        # Another target helps only as often as it is known in the rows where this one is not.
-        together = seen * weights[each.gaps] @ seen.T / (weights[each.gaps].sum() or 1.0)
-        wanted = together.diagonal()[:, None] * rest[:, each.places]
-        slopes = np.linalg.solve(together * rest + steadying, wanted)
-        others = first[each.places] + (along[:, each.places] - along @ slopes).T
-        second.append(np.hstack([others, slopes.T]))
+    distances, second = parts.map(lambda part: part.less(first)), []
+    at_once = max(_MOST_SUMS // (first.size + 2 * len(first) ** 2), 1)
+    for start in range(0, len(targets), at_once):
+        some = slice(start, start + at_once)
+        (crossed, squares), *gaps = distances.reduce(partial(_products, targets[some]), added)
+        steadying = np.diag(np.where(squares.diagonal() > 0, squares.diagonal(), 1.0) / rows)
+        for (places, gram), (lacking, lacking_squares, seen, weight) in zip(
+            pairs[some], gaps, strict=True
+        ):
+            own = crossed - lacking
+            along = np.linalg.solve(gram, own.T)
+            rest = squares - lacking_squares - own @ along
+            # Another target helps only as often as it is known in the rows where this one is not.
+            together = seen / (weight or 1.0)
+            wanted = together.diagonal()[:, None] * rest[:, places]
+            slopes = np.linalg.solve(together * rest + steadying, wanted)
+            others = first[places] + (along[:, places] - along @ slopes).T
+            second.append(np.hstack([others, slopes.T]))
     return first, np.vstack(second)
+
+
+def _products(targets: list[slice], part: _Part) -> list[Any]:
+    """Of all the rows. Then of each target's gaps, with how often two others are known there."""
+    found: list[Any] = [part.products()]
+    for gaps in map(part.lacking, targets):
+        seen = ~np.isnan(gaps.values)
+        found.append([*gaps.products(), seen * gaps.weights @ seen.T, gaps.weights.sum()])
+    return found

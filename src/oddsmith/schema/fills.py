@@ -6,14 +6,19 @@ training always had. The second also uses how far the row's other known values l
 first guesses.
 """
 
+from collections.abc import Sequence
+from math import nan
+from typing import Any
+
 import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
+from oddsmith.schema.algebra import Walk
 from oddsmith.schema.category import Category
 from oddsmith.schema.encoded import Levels
+from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.reader import Guesses, Reader, Record
-from oddsmith.schema.terms import Numeric
 
 Plain = Numeric | Category
 """With no indicator, and with a coefficient for every level."""
@@ -39,11 +44,7 @@ class Fills(Record, tag="fills", frozen=True):
 
     @cached_property
     def keys(self) -> list[tuple[str, str | None]]:
-        return [
-            (term.column, level)
-            for term in self.targets
-            for level in (term.levels if isinstance(term, Category) else [None])
-        ]
+        return [(term.column, level) for term in self.targets for level in term.inputs()[0].levels]
 
     def guesses(self, reader: Reader) -> Guesses:
         known = np.vstack([known_values(term, reader) for term in self.targets])
@@ -57,6 +58,31 @@ class Fills(Record, tag="fills", frozen=True):
             if ends:
                 np.clip(values, *ends, out=values)
         return dict(zip(self.keys, known, strict=True))
+
+    def export(self, walk: Walk) -> dict[tuple[str, str | None], Any]:
+        algebra, apply = walk.algebra, walk.algebra.apply
+
+        def combined(coefficients: Sequence[float], distances: Sequence[Any] = ()) -> Any:
+            slopes = coefficients[len(coefficients) - len(distances) :]
+            parts = walk.parts(self.predictors, np.array(coefficients), True)
+            parts += [apply("*", *pair) for pair in zip(slopes, distances, strict=True) if pair[0]]
+            return algebra.total(parts)
+
+        firsts, distances = iter(algebra.named(list(map(combined, self.first)))), []
+        for term in self.targets:
+            if isinstance(term, Numeric):
+                distance = apply("-", walk.number(term, nan), next(firsts))
+                distances.append(walk.number(term, 0.0, distance, dict.fromkeys(term.special, 0.0)))
+                continue
+            for level, first in zip(term.levels, firsts, strict=False):
+                own = {str(each): apply("-", float(each == level), first) for each in term.levels}
+                distances.append(walk.by_level(term, own, 0.0, walk.new(0.0)))
+        known = algebra.named(distances)
+        guesses = algebra.named([combined(row, known) for row in self.second])
+        return {
+            key: apply("min", apply("max", guess, ends[0]), ends[1]) if ends else guess
+            for key, guess, ends in zip(self.keys, guesses, self.ranges, strict=True)
+        }
 
     def _predicted(self, coefficients: Floats, reader: Reader, rows: Indices) -> Floats:
         total = np.repeat(coefficients[:, :1], len(rows), axis=1)

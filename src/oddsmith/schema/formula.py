@@ -6,7 +6,7 @@ from math import isfinite
 from typing import Any, TypeAlias
 
 from oddsmith.errors import FormulaError
-from oddsmith.schema.bins import binning_from
+from oddsmith.schema.binning import binning_from
 from oddsmith.schema.curves import MOST_DEGREE, MOST_KNOTS
 from oddsmith.schema.expression import FUNCTIONS, Expression, Is, Step, Variable
 from oddsmith.schema.plan import Wanted
@@ -159,10 +159,10 @@ class _Interpreter:
                 level = self._arguments(level, "reference")["reference"]
             column = self._column(named)
             reference = level and (level.text if level.kind in ("string", "name") else str(level))
-            return Wanted("category", column, Expression.of(column), reference=reference or None)
+            return Wanted.of(column, form="category", reference=reference or None)
         if function == "text":
             column = self._column(self._arguments(node, "x")["x"])
-            return Wanted("text", column, Expression.of(column))
+            return Wanted.of(column, form="text")
         if function in ("spline", "rcs"):
             given = self._arguments(node, "x", "knots", "df", k="knots", nk="knots")
             inner, knots, size, points = self._expression(given["x"]), given.get("knots"), 0, []

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -12,29 +13,19 @@ from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX
-from oddsmith.engine.workers import in_order
 from oddsmith.errors import OddsmithError
+from oddsmith.schema.amounts import Amounts, learn_variable
 from oddsmith.schema.bins import Bins
-from oddsmith.schema.category import Category
-from oddsmith.schema.curves import Computed
-from oddsmith.schema.expression import Variable
-from oddsmith.schema.factors import are_many, learn_bins, learn_factor, learn_variable
+from oddsmith.schema.expression import TESTS, Variable
 from oddsmith.schema.fill_learning import learn_fills
+from oddsmith.schema.interaction import MOST_COEFFICIENTS, Factor, crossed, require_room
+from oddsmith.schema.learners import Examples, Learner, Lesson, together
+from oddsmith.schema.numbers import Gap, Numeric
 from oddsmith.schema.plan import Plan, Wanted
-from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import (
-    MOST_COEFFICIENTS,
-    Factor,
-    Gap,
-    Interaction,
-    Numeric,
-    Term,
-    require_room,
-)
-from oddsmith.schema.words import Text
-from oddsmith.tables.table import Table
+from oddsmith.schema.term import Term
+from oddsmith.schema.terms import KINDS
 from oddsmith.wording import listing, quote
 
 
@@ -55,71 +46,77 @@ def learn_schema(
     Only bins need the events. `known` variables are not learnt again. If it `guesses`, gaps are
     filled from other columns wherever a fit could give intervals.
     """
-    table, weights = sample.table, sample.weight_values()
-    weights = None if weights is None else weights / row_weight
-    events = events_of(sample) if events_of and any(e.binning for e in plan.factors) else None
-    factors = plan.factors
-    threads = threads if table.rows * len(factors) >= LARGE else 1
-    numeric = dict.fromkeys(
-        step.column
-        for wanted in factors
-        for step in wanted.expression.steps
-        if isinstance(step, Variable)
-        and wanted.form not in ("category", "text")
-        and not wanted.binning
+    factors, examples = (
+        plan.factors,
+        partial(Examples, row_weight=row_weight, response_of=events_of),
     )
-    variables = {
-        variable.column: variable for variable in known if not plan.special.get(variable.column)
-    }
-    names = [name for name in numeric if name not in variables]
-    found = in_order(
-        lambda name: learn_variable(
-            table.column(name), weights, plan.special.get(name, ()), plan.notation(name)
-        ),
-        names,
-        threads,
-    )
-    variables |= {variable.column: variable for variable in found}
+    threads = threads if sample.table.rows * len(factors) >= LARGE else 1
+    variables = {each.column: each for each in known if not plan.special.get(each.column)}
+    parts, lesson = rows.map(examples), Lesson(examples(sample), variables, {})
+    said: dict[Wanted, list[str]] = {each: [] for each in factors}
 
-    def learn(wanted: Wanted) -> tuple[Factor | Text | Bins, list[str]]:
-        own: list[str] = []
-        if wanted.binning:
-            assert events is not None
-            notation = plan.notation(wanted.label)
-            return learn_bins(wanted, wanted.binning, table, events, weights, notation), own
-        return learn_factor(wanted, table, weights, variables, own), own
+    def learners(group: list[Wanted]) -> list[Learner[Term]]:
+        kinds = {each: KINDS["bins" if each.binning else each.form] for each in group}
+        return [kind.learn(each, lesson, said[each]) for each, kind in kinds.items()]
 
-    results = list(in_order(learn, factors, threads))
-    if notes is not None:
-        notes += [
-            f"{quote(name)} holds dates, which count as days since 1970-01-01."
-            for name, variable in variables.items()
-            if variable.dates
-        ]
-        notes += [
-            f"In {quote(name)}, a year of two digits is from {last - 99} to {last}."
-            for name, variable in variables.items()
-            if variable.dates and (last := variable.notation.last_year) < date.today().year
-        ]
-        notes += [
-            f"{quote(name)} is taken as a number, in {quote(notation.unit)}."
-            for name, notation in plan.notations.items()
-            if notation.unit
-        ]
-        notes += [note for _, own in results for note in own]
-    learnt = {wanted: factor for wanted, (factor, _) in zip(factors, results, strict=True)}
-    coded = _coded(plan, learnt)
-    require_room([term for term in coded if isinstance(term, Interaction)], table.rows)
-    terms = _with_indicators(coded, variables, table, weights)
+    # Numbers are learnt beside the terms of labels, and before the terms that read them.
+    numbers = _number_learners(plan, lesson)
+    early = [each for each in factors if each.reads_labels]
+    late = [each for each in factors if not each.reads_labels]
+    found = together([*learners(early), *numbers], parts, threads)
+    amounts = {variable.column: own for variable, own in found[len(early) :]}
+    variables |= {variable.column: variable for variable, _ in found[len(early) :]}
+    found[len(early) :] = together(learners(late), parts, threads)
+    for name, own in amounts.items():
+        lesson.absences.update({(name, code): size for code, size in own.absences.items()})
+
+    coded = _coded(plan, dict(zip(early + late, found, strict=True)))
+    require_room([term for term in coded if term.factors[1:]], sample.table.rows)
+    terms = _with_indicators(plan, coded, variables, amounts)
     flat = [term for term in terms if isinstance(term, Bins) and np.count_nonzero(term.sizes) == 1]
-    if flat and notes is not None:
-        listed = listing((term.column for term in flat), most=20)
-        notes.append(f"Left out {listed}: no two bins of the least size differ enough in risk.")
-    schema = checked(Schema([term for term in terms if term not in flat], plan.intercept, flat))
+    if notes is not None:
+        notes += [*_on_notation(plan, variables), *(note for own in said.values() for note in own)]
+        if flat:
+            listed = listing((term.column for term in flat), most=20)
+            notes.append(f"Left out {listed}: no two bins of the least size differ enough in risk.")
+    kept = [term for term in terms if term not in flat]
+    schema = checked(Schema(kept, plan.intercept, flat, absences=lesson.absences))
     plain = not (schema.has_text or schema.has_bins or len(schema.names) > MOST_FOR_A_MATRIX)
     if guesses and plain and not schema.plain_columns:
-        schema.fills = learn_fills(schema.terms, table, weights)
+        schema.fills = learn_fills(schema.terms, parts, lesson.sample, amounts)
     return schema
+
+
+def _number_learners(plan: Plan, lesson: Lesson) -> list[Learner[tuple[Variable, Amounts]]]:
+    """A formula that tests a column, as in I(days == 999), has dealt with its codes itself."""
+    settled, filled = set(plan.special), set[str]()
+    for each in plan.factors:
+        if any(step in TESTS for step in each.expression.steps if isinstance(step, str)):
+            settled.update(each.expression.columns)
+        if not (each.binning or each.reads_labels):
+            filled.update(each.expression.columns)
+    return [
+        learn_variable(
+            name, plan, lesson.sample, plan.recognises and name not in settled, name in filled
+        )
+        for name in plan.numbers
+        if name not in lesson.variables
+    ]
+
+
+def _on_notation(plan: Plan, variables: dict[str, Variable]) -> list[str]:
+    dated = {name: each for name, each in variables.items() if each.dates and each.fill is not None}
+    notes = [f"{quote(name)} holds dates, which count as days since 1970-01-01." for name in dated]
+    notes += [
+        f"In {quote(name)}, a year of two digits is from {last - 99} to {last}."
+        for name, variable in dated.items()
+        if (last := variable.notation.last_year) < date.today().year
+    ]
+    return notes + [
+        f"{quote(name)} is taken as a number, in {quote(notation.unit)}."
+        for name, notation in plan.notations.items()
+        if notation.unit
+    ]
 
 
 def checked(schema: Schema) -> Schema:
@@ -133,68 +130,53 @@ def checked(schema: Schema) -> Schema:
     return schema
 
 
-def _coded(
-    plan: Plan, learnt: dict[Wanted, Factor | Text | Bins]
-) -> list[Factor | Text | Bins | Interaction]:
+def _coded(plan: Plan, learnt: dict[Wanted, Term]) -> list[Term]:
     """R's rule: a category has a reference only if an earlier term holds the rest of its own."""
-    terms: list[Factor | Text | Bins | Interaction] = []
+    terms: list[Term] = []
     earlier: dict[Wanted, list[frozenset[Wanted]]] = {}
     has_constant, size = plan.intercept, 0
     for wanted in plan.terms:
         factors = []
         for each in wanted:
             factor, rest = learnt[each], frozenset(wanted) - {each}
-            if isinstance(factor, Category):
+            for category in factor.categories:
                 among = earlier.get(next(iter(rest)), []) if rest else [rest]
                 if not (has_constant and any(rest <= term for term in among)):
-                    factor = changed(factor, reference=False)
+                    factor = changed(category, reference=False)
                 has_constant = True
             factors.append(factor)
         for each in wanted:
             earlier.setdefault(each, []).append(frozenset(wanted))
-        size += prod(len(getattr(factor, "levels", None) or factor.names) for factor in factors)
+        size += prod(each.with_every_level().width for each in factors)
         label = ":".join(each.label for each in wanted)
         if size > MOST_COEFFICIENTS:
             raise OddsmithError(
                 f"With {quote(label)} the model has more than {MOST_COEFFICIENTS:,} coefficients, "
                 "which is the limit. Cross fewer columns, or group rare levels."
             )
-        crossable = tuple(factor for factor in factors if not isinstance(factor, Text | Bins))
-        if factors[1:] and len(crossable) < len(factors):
+        if factors[1:] and not all(isinstance(factor, Factor) for factor in factors):
             raise OddsmithError(
                 f"{quote(label)} crosses free text or bins. Use each as a term of its own."
             )
-        terms.append(Interaction(crossable) if factors[1:] else factors[0])
+        terms.append(crossed(factors))
     return terms
 
 
 def _with_indicators(
-    terms: list[Factor | Text | Bins | Interaction],
-    variables: dict[str, Variable],
-    table: Table,
-    weights: Floats | None,
+    plan: Plan, terms: list[Term], variables: dict[str, Variable], amounts: dict[str, Amounts]
 ) -> list[Term]:
     """The indicators of a column's gaps and codes come just after its own term, or its first."""
-    marks: dict[str, list[Gap]] = {}
-    for name, each in variables.items():
-        if each.expected or each.special:
-            values = Reader(table).unfilled(each)
-            marks[name] = [Gap.of(each)] * are_many(np.isnan(values), weights)
-            marks[name] += [Gap.of(each, code) for code in each.special if code in values]
-    plain = {
-        term.label
-        for term in terms
-        if isinstance(term, Computed) and term.expression.kind == "column"
-    }
-    result: list[Term] = []
-    for term in terms:
-        if isinstance(term, Computed) and term.label in plain:
-            own = marks.pop(term.label, [])
-            codes = [each for each in own if each.code is not None]
-            result += [Numeric.of(variables[term.label], indicator=own != codes), *codes]
-        elif isinstance(term, Category | Text | Bins):
-            result.append(term)
-        else:
-            names = (name for name in term.columns if name not in plain)
-            result += [term, *(each for name in names for each in marks.pop(name, []))]
+    bare = [
+        first.column if not (rest or first.binning) and first.form == "plain" else None
+        for first, *rest in plan.terms
+    ]
+    result, unmarked, own_terms = list[Term](), dict(amounts), set(bare)
+    for term, column in zip(terms, bare, strict=True):
+        crossing = (each.column for each in term.variables if each.column not in own_terms)
+        result += [] if column else [term]
+        for name in [column] if column else crossing:
+            variable, own = variables[name], unmarked.pop(name, None)
+            gaps = own is not None and own.has_many_gaps
+            result += [Numeric.of(variable, gaps)] if column else [Gap.of(variable)] * gaps
+            result += [Gap.of(variable, c) for c in variable.special if own and c in own.absences]
     return result

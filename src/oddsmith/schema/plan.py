@@ -1,25 +1,26 @@
 """What a model should hold, before any rows have been seen."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from oddsmith.caching import cached_property
-from oddsmith.schema.bins import Binning, Bins
-from oddsmith.schema.category import Category
-from oddsmith.schema.curves import Polynomial, Spline
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.notation import PLAIN, Notation
-from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import Factor, Gap, Numeric, factors_of, variables_of
-from oddsmith.schema.words import Text
+
+if TYPE_CHECKING:
+    from oddsmith.schema.binning import Binning
+    from oddsmith.schema.schema import Schema
 
 
 @dataclass(frozen=True)
 class Wanted:
     """One factor of a term."""
 
-    form: Literal["plain", "category", "text", "spline", "poly", "raw"]
+    form: str
+    """Its key in the registry of terms."""
     label: str
     expression: Expression = field(compare=False)
     size: int = 0
@@ -33,8 +34,12 @@ class Wanted:
     """Whether it came in with all the other columns, and so may be left out as an identifier."""
 
     @classmethod
-    def of(cls, column: str, implied: bool) -> "Wanted":
-        return cls("plain", column, Expression.of(column), implied=implied)
+    def of(cls, column: str, implied: bool = False, form: str = "plain", **more: Any) -> Wanted:
+        return cls(form, column, Expression.of(column), implied=implied, **more)
+
+    @property
+    def reads_labels(self) -> bool:
+        return self.form in ("category", "text")
 
     @property
     def column(self) -> str | None:
@@ -56,7 +61,7 @@ class Plan:
     """How each column of numbers or dates is written, once that is settled."""
 
     @classmethod
-    def of_columns(cls, names: Sequence[str], **marks: Any) -> "Plan":
+    def of_columns(cls, names: Sequence[str], **marks: Any) -> Plan:
         return cls(tuple((Wanted.of(name, implied=True),) for name in names), **marks)
 
     def notation(self, column: str) -> Notation:
@@ -66,35 +71,21 @@ class Plan:
     def factors(self) -> list[Wanted]:
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
 
+    @property
+    def numbers(self) -> list[str]:
+        """The columns that are read as numbers or dates."""
+        numeric = (each.expression for each in self.factors if not each.reads_labels)
+        return list(dict.fromkeys(each.column for found in numeric for each in found.variables))
+
 
 def plan_of(schema: Schema) -> Plan:
     """The settled plan that would learn this schema again, from other rows."""
-    terms = [
-        tuple(map(_wanted, factors_of(term)))
-        for term in (*schema.terms, *schema.unused)
-        if not isinstance(term, Gap)
-    ]
-    variables = [each for term in schema.terms for each in variables_of(term)]
-    bins = [term for term in (*schema.terms, *schema.unused) if isinstance(term, Bins)]
-    special = {each.column: each.special for each in variables}
-    notations = {each.column: each.notation for each in variables}
-    notations |= {each.column: each.notation for each in bins}
-    return Plan(tuple(terms), schema.intercept, special=special, notations=notations)
-
-
-def _wanted(term: Factor | Numeric | Text | Bins) -> Wanted:
-    if isinstance(term, Bins):
-        form: Literal["plain", "category"] = "category" if term.category else "plain"
-        return Wanted(form, term.column, Expression.of(term.column), binning=term.asked)
-    if isinstance(term, Numeric):
-        return Wanted.of(term.column, implied=False)
-    if isinstance(term, Category):
-        return Wanted("category", term.column, Expression.of(term.column), reference=term.levels[0])
-    if isinstance(term, Text):
-        return Wanted("text", term.column, Expression.of(term.column))
-    if isinstance(term, Spline):
-        points = () if term.asked_for else term.knots
-        return Wanted("spline", term.label, term.expression, term.asked_for, points)
-    if isinstance(term, Polynomial):
-        return Wanted("poly" if term.norms else "raw", term.label, term.expression, term.width)
-    return Wanted("plain", term.label, term.expression)
+    tried = *schema.terms, *schema.unused
+    numbers = [each for term in tried for each in term.inputs() if each.kind == "number"]
+    return Plan(
+        tuple(wanted for term in tried if (wanted := term.wanted())),
+        schema.intercept,
+        recognises=False,
+        special={each.column: each.special for term in tried for each in term.variables},
+        notations={each.name: each.notation for each in numbers},
+    )

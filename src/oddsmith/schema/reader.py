@@ -23,18 +23,6 @@ class Record(msgspec.Struct, frozen=True, dict=True, tag_field="kind"):
     """Saved in a model file as it is, with its `kind`."""
 
 
-class OneColumn(Record, frozen=True):
-    column: str
-
-    @property
-    def label(self) -> str:
-        return self.column
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.column]
-
-
 class Written(Protocol):
     """A column of numbers or dates, and how training had it."""
 

@@ -1,12 +1,11 @@
 """The schema: the terms that turn a table into a design, or into predictions."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Mask
@@ -17,14 +16,16 @@ from oddsmith.design.matrix import LARGE, Design
 from oddsmith.engine.workers import in_order
 from oddsmith.memory import require_memory
 from oddsmith.schema.bins import Bins
-from oddsmith.schema.category import Category
 from oddsmith.schema.encoded import Levels, Numbers
 from oddsmith.schema.fills import Fills
+from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.reader import Reader
-from oddsmith.schema.terms import Interaction, Numeric, Term
+from oddsmith.schema.term import Term
 from oddsmith.schema.words import Text
+from oddsmith.wording import count, quote
 
 INTERCEPT = "Intercept"
+_GUESSED = "filled from each row's other predictors"
 
 
 class Schema:
@@ -33,15 +34,19 @@ class Schema:
 
     fills: Fills | None = None
 
+    absences: Mapping[tuple[str, float | None], int] = {}
+    """The training rows that lacked each column, or held each of its codes. It is not saved."""
+
     def __init__(
         self,
         terms: Sequence[Term],
         intercept: bool = True,
         unused: Sequence[Bins] = (),
         fills: Fills | None = None,
+        absences: Mapping[tuple[str, float | None], int] | None = None,
     ) -> None:
         self._terms, self.intercept, self.unused = tuple(terms), intercept, tuple(unused)
-        self.fills = fills
+        self.fills, self.absences = fills, absences or {}
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -55,7 +60,7 @@ class Schema:
     @cached_property
     def places(self) -> list[slice]:
         """Where each term's coefficients lie."""
-        ends = accumulate((len(term.names) for term in self.terms), initial=int(self.intercept))
+        ends = accumulate((term.width for term in self.terms), initial=int(self.intercept))
         return [slice(*bounds) for bounds in pairwise(ends)]
 
     @cached_property
@@ -97,11 +102,41 @@ class Schema:
         if self.plain_columns is not None:
             return self
         terms = [
-            term if free(place) else _with_every_level(term)
+            term if free(place) else term.with_every_level()
             for term, place in zip(self.terms, self.places, strict=True)
         ]
         same = terms == list(self.terms) and not self.fills
-        return self if same else Schema(terms, self.intercept, self.unused)
+        return self if same else Schema(terms, self.intercept, self.unused, None, self.absences)
+
+    def gap_notes(self) -> list[str]:
+        """Plain words for what became of training's gaps and special codes."""
+        if not any(self.absences.values()):
+            return []
+        guessed = {column for column, _ in self.fills.keys} if self.fills else set()
+        notes, names = [], set(self.names)
+
+        def note(column: str, code: float | None, what: str, how: str, mark: str = "") -> None:
+            if rows := self.absences.get((column, code)):
+                marked = f", and marked by {mark}" * (mark in names)
+                taken = ", which is taken as a code" * (code is not None)
+                undo = " If it is an amount, use special=[] (--special none)."
+                undo *= code is not None and what not in variables[column].notation.words
+                notes.append(
+                    f"{quote(column)} is {what} in {count(rows, 'row')}{taken}: "
+                    f"{how}{marked}.{undo}"
+                )
+
+        variables = {each.column: each for term in self.terms for each in term.variables}
+        for name, each in variables.items():
+            how = _GUESSED if name in guessed else f"filled with its median, {each.fill:g}"
+            for code in None, *each.special:
+                what = "missing" if code is None else each.notation.spelt(code)
+                note(name, code, what, how, f"{name}[{what}]")
+        for name, term in {each.column: each for t in self.terms for each in t.categories}.items():
+            level = f"{name}[{term.level_names[-1]}]" if None in term.levels else ""
+            how = f"they form the level {level}" if level else "they count as its average"
+            note(name, None, "missing", *((_GUESSED, level) if name in guessed else (how,)))
+        return notes
 
     def guessing(self, reader: Reader) -> Reader:
         """The reader with which the terms encode these rows."""
@@ -174,12 +209,6 @@ class MatrixSchema(Schema):
     @cached_property
     def terms(self) -> tuple[Term, ...]:
         return tuple(map(Numeric, self.names[1:], self._fills.tolist()))
-
-
-def _with_every_level(term: Term) -> Any:
-    if isinstance(term, Interaction):
-        return Interaction(tuple(_with_every_level(factor) for factor in term.factors))
-    return replace(term, reference=False, penalized=True) if isinstance(term, Category) else term
 
 
 def _product(matrix: Any, slopes: Floats) -> Floats:

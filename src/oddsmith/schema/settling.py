@@ -3,17 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
-from msgspec.structs import replace as changed
 
 from oddsmith.design.arrays import Mask
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.workers import in_order
-from oddsmith.schema.expression import TESTS, Is, Variable
+from oddsmith.schema.expression import Is, Variable
 from oddsmith.schema.markers import without_markers
 from oddsmith.schema.notation import PLAIN, Notation, learn_notation
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.recognising import is_free_text, is_identifier, on_identifier
-from oddsmith.schema.special import special_codes
 from oddsmith.tables.columns import Column
 from oddsmith.tables.table import Table
 from oddsmith.wording import quote
@@ -55,7 +53,7 @@ def settled(
     marked = {
         each.label: now
         for each, now in found.items()
-        if isinstance(now, Wanted) and (each.form in ("category", "text") or each.binning)
+        if isinstance(now, Wanted) and (each.reads_labels or each.binning)
     }
     kept = {
         each: marked.get(each.label, now) if each.implied or now.form == "category" else now
@@ -67,47 +65,13 @@ def settled(
         for term in plan.terms
         if kept.keys() >= {*term}
     )
-    return _with_codes(replace(plan, terms=tuple(dict.fromkeys(terms))), table, threads)
+    return _with_notations(replace(plan, terms=tuple(dict.fromkeys(terms))), table, threads)
 
 
-def _with_codes(plan: Plan, table: Table, threads: int) -> Plan:
-    """With each number's notation and special codes, among which are its recurring words.
-
-    A formula that tests a column, as in I(days == 999), has dealt with its numbered codes itself.
-    """
-    numbers = [each for each in plan.factors if each.form not in ("category", "text")]
-    tested = {
-        name
-        for each in numbers
-        if any(step in TESTS for step in each.expression.steps if isinstance(step, str))
-        for name in each.expression.columns
-    }
-    steps = (step for each in numbers for step in each.expression.steps)
-    names = list(dict.fromkeys(step.column for step in steps if isinstance(step, Variable)))
-
-    def learnt(name: str) -> tuple[Notation, tuple[float, ...]]:
-        column, codes = table.column(name), plan.special.get(name, ())
-        notation = plan.notations.get(name) or learn_notation(column)
-        words = tuple(notation.codes.values())
-        unsettled = plan.recognises and name not in tested and name not in plan.special
-        if unsettled and column.kind() == "number":
-            values = notation.numbers(column)
-            codes = special_codes(values[~np.isin(values, words)] if words else values)
-        return notation, tuple(dict.fromkeys(codes + words))
-
-    notations, special = dict(plan.notations), dict(plan.special)
-    for name, found in zip(names, in_order(learnt, names, threads), strict=True):
-        notations[name], special[name] = found
-
-    def coded(wanted: Wanted) -> Wanted:
-        if not wanted.binning:
-            return wanted
-        codes = wanted.binning.special or special.get(wanted.label, ())
-        codes += tuple(notations.get(wanted.label, PLAIN).codes.values())
-        return replace(wanted, binning=changed(wanted.binning, special=tuple(dict.fromkeys(codes))))
-
-    terms = tuple(tuple(map(coded, term)) for term in plan.terms)
-    return replace(plan, terms=terms, special=special, notations=notations)
+def _with_notations(plan: Plan, table: Table, threads: int) -> Plan:
+    names = [name for name in plan.numbers if name not in plan.notations]
+    found = in_order(lambda name: learn_notation(table.column(name)), names, threads)
+    return replace(plan, notations={**plan.notations, **dict(zip(names, found, strict=True))})
 
 
 def incomplete_rows(plan: Plan, table: Table) -> Mask:
@@ -115,7 +79,7 @@ def incomplete_rows(plan: Plan, table: Table) -> Mask:
     for wanted in plan.factors:
         for step in wanted.expression.steps:
             if isinstance(step, Variable | Is):
-                as_labels = isinstance(step, Is) or wanted.form in ("category", "text")
+                as_labels = isinstance(step, Is) or wanted.reads_labels
                 incomplete |= gaps(
                     table.column(step.column), as_labels, plan.notations.get(step.column)
                 )

@@ -5,8 +5,9 @@ follows the vocabulary and not the length of the text.
 """
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from hashlib import blake2b
 from itertools import chain
 from math import isqrt
 from typing import Any
@@ -14,16 +15,24 @@ from typing import Any
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.schema.encoded import Entries
-from oddsmith.schema.reader import OneColumn, Reader
+from oddsmith.schema.inputs import Input
+from oddsmith.schema.learners import Examples, Learner, Lesson
+from oddsmith.schema.plan import Wanted
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.term import OneColumn, Term
 from oddsmith.tables.columns import Column
+from oddsmith.wording import count, quote
 
 # One for each place in a run. They are the fractional bits of the square roots of primes.
 _FACTORS = np.array([isqrt(prime << 128) % 2**64 | 1 for prime in (2, 3, 5, 7, 11)], np.uint64)
 _PIECES_AT_ONCE = 10_000
 _MOST_TOKENS = 250_000
 """Of each kind. The commonest are kept."""
+# Of tokens or texts. Past this many, the rarest are forgotten as parts are joined.
+_MOST_COUNTED = 4 * _MOST_TOKENS
 
 
 class Text(OneColumn, tag="text", frozen=True):
@@ -44,9 +53,58 @@ class Text(OneColumn, tag="text", frozen=True):
         runs = (f'"{run}"' for run in self.runs)
         return [f"{self.column}[{token}]" for token in chain(self.words, runs)]
 
+    @classmethod
+    def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
+        """A text counts once however often it recurs, so the parts that hold it share it out."""
+        name = wanted.label
+
+        def held(part: Examples) -> Keyed:
+            keys = _texts_and_keys(part, name)[1]
+            return Keyed.distinct(keys, np.ones((len(keys), 1)), _MOST_COUNTED)
+
+        keys, holders = (yield held).items()
+        keys, holders = keys[holders[:, 0] > 1], holders[holders[:, 0] > 1, 0]
+
+        def counted(part: Examples) -> tuple[Keyed, Keyed, float]:
+            texts, own = _texts_and_keys(part, name)
+            return _count_tokens(texts, 1 / np.append(holders, 1)[_places(own, keys)])
+
+        *tokens, texts = yield counted
+        words, runs = map(_common, tokens)
+        notes.append(
+            f"{quote(name)} is free text, taken as {count(len(words), 'word')} and "
+            f"{count(len(runs), 'run')} of characters."
+        )
+        return cls(name, tuple(words), tuple(runs), (*words.values(), *runs.values()), round(texts))
+
     @property
-    def measurements(self) -> list[bool]:
-        return [False] * len(self.rows_with)
+    def width(self) -> int:
+        return len(self.rows_with)
+
+    def wanted(self) -> tuple[Wanted, ...]:
+        return (Wanted.of(self.column, form="text"),)
+
+    def inputs(self) -> list[Input]:
+        return [Input(self.column, "text")]
+
+    def definitions(self) -> list[str]:
+        return [f"{self.column}[token] is the token's tf-idf in a row scaled to length 1"]
+
+    def contributions(self, reader: Reader, coefficients: Floats) -> tuple[list[str], Any]:
+        words, effects = self.by_word(reader.table.column(self.column), coefficients)
+        return [f"{self.column}[{word}]" for word in words], effects
+
+    def reasons(
+        self, reader: Reader, coefficients: Floats, typical: Reader, most: int
+    ) -> Iterator[tuple[Floats, Any]]:
+        words, effects = self.by_word(reader.table.column(self.column), coefficients)
+        named, height = self._named(words), reader.table.rows
+        rows = np.arange(height).repeat(np.diff(effects.indptr))
+        order, rank = np.lexsort((-effects.data, rows)), np.arange(len(rows)) - effects.indptr[rows]
+        for place in range(most):
+            size, text, at = np.zeros(height), np.full(height, None), order[rank == place]
+            size[rows[at]], text[rows[at]] = effects.data[at], named[effects.indices[at]]
+            yield size, text
 
     def encode(self, reader: Reader) -> Entries:
         column = reader.table.column(self.column)
@@ -112,26 +170,36 @@ class Text(OneColumn, tag="text", frozen=True):
         return 1 + np.log((1 + self.texts) / (1 + np.array(self.rows_with)))
 
 
-def learn_text(column: Column) -> Text:
-    """A token of only one text could teach nothing, and might be private, so it is not kept."""
-    texts = [text for text in distinct_texts(column)[0] if text]
+def _texts_and_keys(part: Examples, name: str) -> tuple[list[str], Any]:
+    texts = [text for text in distinct_texts(part.rows.table.column(name))[0] if text]
+    digests = (blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return texts, np.frombuffer(b"".join(digests), np.uint64)
+
+
+def _count_tokens(texts: list[str], shares: Floats) -> tuple[Keyed, Keyed, float]:
+    """The texts that have each word, those that have each run, and all of them."""
     pieces, uses = _split(texts, str.split)
     (words, in_pieces), runs = _split(pieces, _words), _Runs(pieces)
     codes = np.asarray(_arrow(runs.keys).dictionary_encode().indices)
     example = np.zeros(codes.max(initial=-1) + 1, np.intp)
     example[codes] = np.arange(len(codes))
 
-    def common(tokens: Any) -> tuple[Indices, list[int]]:
-        counts = np.bincount((uses @ tokens).indices, minlength=tokens.shape[1])
-        least = max(2, np.sort(counts)[-_MOST_TOKENS] + 1) if len(counts) > _MOST_TOKENS else 2
-        return np.flatnonzero(counts >= least), counts[counts >= least].tolist()
+    def counted(names: Any, tokens: Any) -> Keyed:
+        found = uses @ tokens
+        found.data[:] = 1.0
+        return Keyed.distinct(names, (shares @ found)[:, None], _MOST_COUNTED)
 
-    kept, counts = common(in_pieces)
-    by_word = dict(sorted(zip((words[place] for place in kept), counts, strict=True)))
-    kept, counts = common(_tally(runs.pieces, codes, len(pieces), len(example)))
-    by_run = dict(sorted(zip(runs.spelt(example[kept]), counts, strict=True)))
-    rows_with = (*by_word.values(), *by_run.values())
-    return Text(column.name, tuple(by_word), tuple(by_run), rows_with, len(texts))
+    by_run = counted(runs.spelt(example), _tally(runs.pieces, codes, len(pieces), len(example)))
+    return counted(np.array(words, dtype=object), in_pieces), by_run, float(shares.sum())
+
+
+def _common(tokens: Keyed) -> dict[str, int]:
+    """A token of only one text could teach nothing, and might be private, so it is not kept."""
+    names, totals = tokens.items()
+    counts = np.rint(totals[:, 0]).astype(np.int64)
+    least = max(2, np.sort(counts)[-_MOST_TOKENS] + 1) if len(counts) > _MOST_TOKENS else 2
+    kept = counts >= least
+    return dict(sorted(zip(names[kept].tolist(), counts[kept].tolist(), strict=True)))
 
 
 def distinct_texts(column: Column) -> tuple[list[str], Indices]:
@@ -151,8 +219,9 @@ class _Runs:
     """Every run in some pieces, known by a 64-bit hash so that none need be made as a string."""
 
     def __init__(self, pieces: list[str]) -> None:
-        self._text = "".join(f" {piece} " for piece in pieces)
-        letters = np.frombuffer(self._text.encode("utf-32-le"), np.uint32).astype(np.uint64)
+        text = "".join(f" {piece} " for piece in pieces)
+        self._letters = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+        letters = self._letters.astype(np.uint64)
         owner = np.arange(len(pieces)).repeat([len(piece) + 2 for piece in pieces])
         running, starts, keys = letters * _FACTORS[0], [], []
         for last in range(1, len(_FACTORS)):
@@ -163,9 +232,10 @@ class _Runs:
         self._ends = self._starts + np.arange(2, len(_FACTORS) + 1).repeat(list(map(len, starts)))
         self.pieces = owner[self._starts]
 
-    def spelt(self, runs: Indices) -> list[str]:
-        bounds = zip(self._starts[runs].tolist(), self._ends[runs].tolist(), strict=True)
-        return [self._text[start:end] for start, end in bounds]
+    def spelt(self, runs: Indices) -> Any:
+        places = self._starts[runs, None] + np.arange(len(_FACTORS))
+        letters = self._letters.take(places, mode="clip") * (places < self._ends[runs, None])
+        return letters.view(f"U{len(_FACTORS)}")[:, 0]
 
 
 def _split(wholes: Sequence[str], into: Callable[[str], list[str]]) -> tuple[list[str], Any]:

@@ -26,14 +26,13 @@ from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
 from oddsmith.schema.category import Category
 from oddsmith.schema.expression import Expression
-from oddsmith.schema.gap_notes import gap_notes
+from oddsmith.schema.interaction import Interaction
 from oddsmith.schema.learning import learn_schema
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.settling import INCOMPLETE, gaps, settled
-from oddsmith.schema.terms import Interaction
 from oddsmith.streaming.parts import Parsed, Parts
 from oddsmith.streaming.sample import Draw
 from oddsmith.streaming.survey import Reading, Survey
@@ -197,8 +196,8 @@ def _learn(outcome_of: Callable[[Rows], Outcome], options: Options, survey: Surv
     plan = settled(replace(survey.reading.plan, recognises=False), rows.table, notes)
     schema = learn_schema(plan, InMemory(rows), rows, notes, guesses=not options.penalized)
     terms = [_with_shares(term, tally.levels) for term in schema.terms]
-    schema = Schema(terms, schema.intercept, fills=schema.fills)
-    notes += gap_notes(schema, rows.table)
+    schema = Schema(terms, schema.intercept, fills=schema.fills, absences=schema.absences)
+    notes += schema.gap_notes()
     for name, number in survey.gaps.items():
         sampled = int(gaps(rows.table.column(name), as_labels=False).sum()) if number else 0
         said, true = (

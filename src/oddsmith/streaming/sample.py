@@ -16,7 +16,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.schema.factors import MOST_LEVELS
+from oddsmith.schema.category import MOST_LEVELS
 from oddsmith.schema.outcome import MOST_CLASSES
 from oddsmith.tables.columns import (
     CategoryColumn,
