@@ -53,4 +53,5 @@ class Keyed:
         """The keys, which are sorted if they came from several parts, and their totals."""
         if len(self.pile) == 1:
             return self.pile[0]
-        return Keyed.of(*map(np.concatenate, zip(*self.pile, strict=True))).pile[0]
+        keys, totals = map(np.concatenate, zip(*self.pile, strict=True))
+        return Keyed.of(keys, totals).pile[0]

@@ -230,7 +230,8 @@ def learn_levels(
 
 def _count_levels(part: Examples, name: str, by_class: bool) -> tuple[Keyed, Floats, Counter[str]]:
     """The rows and the weight of each level that occurs and of the gaps, and other spellings."""
-    labels, weightings = part.rows.table.column(name).labels(), [part.firsts, part.weights]
+    labels = part.rows.table.column(name).labels()
+    weightings: list[Any] = [part.firsts, part.weights]
     weightings += list(part.sides.T) if by_class else []
     totals = np.array(list(map(labels.counts, weightings)), dtype=np.float64).T
     present = np.flatnonzero(totals[:-1, 1])

@@ -28,7 +28,7 @@ MOST_KNOTS, MOST_DEGREE = 30, 20
 _TIED = 0.05
 # A part with more distinct values than this is summed up by a few that have the same moments.
 _MOST_NODES = 1000
-_ON_ARRAYS = BINARY | {
+_ON_ARRAYS: dict[str, Any] = BINARY | {
     "max": np.maximum,
     "min": np.minimum,
     "^": lambda base, _: base * base * base,

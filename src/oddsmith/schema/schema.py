@@ -113,7 +113,7 @@ class Schema:
         if not any(self.absences.values()):
             return []
         guessed = {column for column, _ in self.fills.keys} if self.fills else set()
-        notes, names = [], set(self.names)
+        notes, names = list[str](), set(self.names)
 
         def note(column: str, code: float | None, what: str, how: str, mark: str = "") -> None:
             if rows := self.absences.get((column, code)):
