@@ -50,7 +50,7 @@ def complete(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows]
         return incomplete_rows(plan, part.table)
 
     def counted(part: Rows) -> tuple[int, int]:
-        return part.table.rows, np.count_nonzero(incomplete(part))
+        return part.table.rows, int(np.count_nonzero(incomplete(part)))
 
     def outcomes(part: Rows) -> set[Label]:
         """Two are enough to show that the target varies."""
