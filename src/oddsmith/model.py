@@ -7,7 +7,6 @@ Matplotlib who does not use them.
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
@@ -170,22 +169,19 @@ class Model(Result):
         """Profile-likelihood intervals, penalised for Firth's estimate. Needs the training rows."""
         from oddsmith.analysis.likelihood import profile_intervals
 
-        with self._study(data) as study:
-            return profile_intervals(study, level)
+        return profile_intervals(self._study(data), level)
 
     def term_tests(self, data: Any) -> "pd.DataFrame":
         """A test of each term, and of each curve against a line. Needs the training rows."""
         from oddsmith.analysis.likelihood import term_tests
 
-        with self._study(data) as study:
-            return term_tests(study)
+        return term_tests(self._study(data))
 
     def compare(self, other: "Model", data: Any) -> "pd.Series[Any]":
         """Test the larger of two nested models against the smaller. Needs the training rows."""
         from oddsmith.analysis.likelihood import compare
 
-        with self._study(data) as study, other._study(study.source) as second:
-            return compare(study, second)
+        return compare(study := self._study(data), other._study(study.source))
 
     def contrast(
         self,
@@ -225,15 +221,13 @@ class Model(Result):
         """Each term's generalised variance inflation factor. Needs the training rows."""
         from oddsmith.analysis.diagnostics import variance_inflation
 
-        with self._study(data) as study:
-            return variance_inflation(study)
+        return variance_inflation(self._study(data))
 
     def influence(self, data: Any) -> "pd.DataFrame":
         """Each training row's leverage, Pearson residual and Cook's distance."""
         from oddsmith.analysis.diagnostics import influence
 
-        with self._study(data) as study:
-            return influence(study)
+        return influence(self._study(data))
 
     def validate(
         self,
@@ -249,8 +243,7 @@ class Model(Result):
         """How well the model will do on new rows, found by repeating its whole fit on resamples."""
         from oddsmith.analysis.validation import validate
 
-        with self._study(data) as study:
-            return validate(study, method, resamples, folds, seed, workers, progress)
+        return validate(self._study(data), method, resamples, folds, seed, workers, progress)
 
     def choose_threshold(
         self,
@@ -337,13 +330,12 @@ class Model(Result):
         from oddsmith.output.report import require_report_name, write_report
 
         require_report_name(path, data, test)
-        with self._study(data, by) as study:
-            write_report(study, path, test, resamples, seed, progress, unseen)
+        write_report(self._study(data, by), path, test, resamples, seed, progress, unseen)
 
-    def _study(self, data: Any, by: str | None = None) -> "AbstractContextManager[Study]":
+    def _study(self, data: Any, by: str | None = None) -> "Study":
         from oddsmith.analysis.study import Study
 
-        return Study.of(self, data, by)
+        return Study(self, data, by)
 
     def _scored(
         self,

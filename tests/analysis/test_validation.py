@@ -19,14 +19,10 @@ def noise(rows=100, columns=10):
     return frame_of(random.normal(size=(rows, columns)), random.integers(2, size=rows))
 
 
-def procedure_of(model, data):
-    with Study.of(model, data) as study:
-        return Procedure.of(study)
-
-
-def draws(data, **options):
-    part = procedure_of(oddsmith.fit(data, "y", **options), data).parts.part
-    return part.scored.weights * part.resampled(0, 0)
+def draws(data, number=0, **options):
+    """The weights of one resample, or of each of several."""
+    part = Procedure.of(Study(oddsmith.fit(data, "y", **options), data)).parts.part
+    return part.scored.weights * np.squeeze([part.resampled(0, each) for each in np.ravel(number)])
 
 
 def test_the_bootstrap_agrees_with_rms_within_its_noise():
@@ -55,7 +51,7 @@ def test_the_bootstrap_agrees_with_rms_within_its_noise():
 @pytest.mark.filterwarnings("ignore::oddsmith.SeparationWarning")
 def test_a_resample_repeats_the_whole_fit(formula, options):
     data = LOANS[:300].assign(age=LOANS.age.mask(LOANS.index % 7 == 0))
-    procedure = procedure_of(oddsmith.fit(data, formula=formula, **options), data)
+    procedure = Procedure.of(Study(oddsmith.fit(data, formula=formula, **options), data))
     counts = procedure.parts.part.resampled(0, 0)
     afresh = oddsmith.fit(
         data.loc[data.index.repeat(counts.astype(int))], formula=formula, **options
@@ -212,14 +208,12 @@ def test_copies_of_a_row_are_drawn_together():
     ids=["common", "rare", "nearly decided"],
 )
 def test_rows_that_repeat_by_nature_are_drawn_one_by_one(data):
-    # Drawing whole kinds would give equal rows equal counts, and leave out a third of the kinds.
-    counts, noise = draws(data), 3 * len(data) ** 0.5
-    assert counts.sum() == pytest.approx(len(data), abs=noise)
-    assert data.assign(n=counts).groupby(list(data)).n.var().max() > 0.5
+    # The number drawn is then Poisson. Drawing whole kinds would make it vary many times as much.
     counted = data.value_counts().rename("w").reset_index()
-    counts = draws(counted, weights="w")
-    assert counts.sum() == pytest.approx(len(data), abs=noise)
-    assert counts[counted.w > 20].all()
+    for counts in draws(data, range(400)), draws(counted, range(400), weights="w"):
+        assert counts.sum(axis=1).mean() == pytest.approx(len(data), rel=0.02)
+        assert counts.sum(axis=1).var() == pytest.approx(len(data), rel=0.25)
+    assert counts[:, counted.w > 20].all()
 
 
 @pytest.mark.parametrize("options", [{}, {"l2": "cv"}])

@@ -28,10 +28,11 @@ from oddsmith.options import require_level
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
 from oddsmith.schema.curves import Polynomial, Spline
+from oddsmith.schema.interaction import Interaction
+from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
-from oddsmith.schema.terms import Interaction, Numeric
 from oddsmith.tables.columns import NumberColumn
 
 _MOST_PROFILE_STEPS = 60

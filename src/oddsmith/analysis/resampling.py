@@ -30,12 +30,12 @@ from oddsmith.result.result import Result
 from oddsmith.schema.category import Category
 from oddsmith.schema.expression import Variable
 from oddsmith.schema.inputs import inputs_of
+from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import Numeric
 from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.tables.table import table_of_columns
 

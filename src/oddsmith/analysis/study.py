@@ -1,7 +1,5 @@
 """A model together with the rows that it was fitted on, which it does not keep itself."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -43,7 +41,7 @@ class Study:
 
     def __init__(self, model: Result, data: Any, by: str | None = None) -> None:
         self.model, self.family, self.by = model, model.distribution, by
-        self.source = data
+        self.source = data = model.table_of(data)
         self.offered = parts = rows_for(model, data, [], [by] if by else [])
         """With any that the fit left out for a gap."""
         self.plan = plan_of(model.schema)
@@ -70,11 +68,6 @@ class Study:
         self.own = parts.map(predicted)
         if not model.is_training_loss(*self.own.reduce(totals, np.add)):
             raise self._refusal("some of their values differ")
-
-    @classmethod
-    @contextmanager
-    def of(cls, model: Result, data: Any, by: str | None = None) -> Iterator["Study"]:
-        yield cls(model, model.table_of(data), by)
 
     @cached_property
     def data(self) -> Source:
