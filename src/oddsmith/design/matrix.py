@@ -151,8 +151,10 @@ class Design:
         return gram
 
     def squared(self) -> "Design":
-        others = tuple(block.squared() for block in self.others)
-        return Design(self.dense.squared(), others, self.positions)
+        return Design(self.dense.squared(), self.squared_others().others, self.positions)
+
+    def squared_others(self) -> "Design":
+        return Design(self.dense, tuple(block.squared() for block in self.others), self.positions)
 
     def matrix(self) -> Any:
         """`Z` as a NumPy array if it is all dense, otherwise as a CSR array. Meant for a batch."""

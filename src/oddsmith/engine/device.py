@@ -2,22 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Floats, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.design.device import DeviceDense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset, Result
+from oddsmith.engine.stream import Stream, Totals
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 
 # A batch's float64 copies then take a few hundred megabytes, and still keep a GPU busy.
 _BATCH_ENTRIES = 2**25
+_SAMPLE_ENTRIES = 2**21
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,51 @@ class DeviceDataset(Dataset):
     def each(self, function: Callable[[Dataset], Result], result_size: int = 0) -> Iterator[Result]:
         return map(function, self.batches)
 
+    def hosted(self) -> Stream:
+        step = self.design.stored // _SAMPLE_ENTRIES | 1
+        sample = _to_host(self.take(slice(None, None, step)))
+        sample = sample.reweighted(lambda rows: np.full(rows.design.rows, 1.0 * step))
+        totals = Totals.of(self)
+        return Stream(_Copies(self.batches, _to_host), sample, self.design.rows, totals)
+
     @cached_property
     def _batches(self) -> list[Dataset]:
         return self.cut(max(_BATCH_ENTRIES // max(self.shape), 1))
+
+
+@dataclass(frozen=True)
+class _Copies:
+    """Batches that come to the host one at a time, in each pass."""
+
+    batches: list[Dataset]
+    change: Callable[[Dataset], Any]
+
+    def map(self, function: Callable[[Any], Any]) -> "_Copies":
+        def change(batch: Dataset) -> Any:
+            return None if (part := self.change(batch)) is None else function(part)
+
+        return _Copies(self.batches, change)
+
+    def reduce(self, of: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        parts = map(self.change, self.batches)
+        return reduce(merge, (of(part) for part in parts if part is not None))
+
+    def kept(self) -> "_Copies":
+        return self
+
+
+def _to_host(rows: Dataset) -> Dataset:
+    dense = rows.design.dense
+    block = Dense(to_host(dense.values), dense.intercept, dense.center, dense.columns)
+    return _placed(rows, Dataset, block, to_host)
+
+
+def _placed(rows: Dataset, kind: type[Dataset], block: Any, put: Callable[[Any], Any]) -> Dataset:
+    numbers = rows.response, rows.weights, rows.offset
+    response, weights, offset = (each if each is None else put(each) for each in numbers)
+    labels = rows.clusters, rows.groups, rows.cases, rows.owners
+    design = Design(block, (), rows.design.positions)
+    return kind(design, cast(Floats, response), weights, offset, 1, False, *labels)
 
 
 def uploader(device: str) -> Callable[[Any], Any]:
@@ -68,11 +114,4 @@ def moved(data: Dataset, device: str | None) -> Dataset:
         )
         values = design.uncentered().array()[:, design.intercept :]
         block = DeviceDense(upload(values), design.intercept, design.center[design.intercept :])
-    response, weights, offset = (
-        None if each is None else upload(np.array(each, np.float64))
-        for each in (data.response, data.weights, data.offset)
-    )
-    assert response is not None
-    labels = data.clusters, data.groups, data.cases, data.owners
-    design = Design(block, (), design.positions)
-    return DeviceDataset(design, response, weights, offset, 1, False, *labels)
+    return _placed(data, DeviceDataset, block, lambda each: upload(np.array(each, np.float64)))

@@ -1,65 +1,64 @@
-"""A row's margins: by how much its own class's predictor exceeds that of each rival.
+"""Pairs of a row and a rival class, and how directions move their margins.
 
-Two classes are treated as several whose first has a predictor of zero. An array of margins has a
-row for each class, and a mask of that shape picks pairs of a row and a rival.
+An array of margins has a row for each class, and a mask of that shape picks pairs.
 """
 
 from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Mask, namespace
+from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.rank import ALIASED, Contrast
+from oddsmith.memory import require_memory
 
 # Relative to the terms that it sums, a move this small is zero.
 _ROUNDING = 1e-9
 
 
-def members(data: Dataset) -> Floats:
-    """Each class's share of each row."""
-    response = data.response
-    return (
-        1.0 * response if response.ndim > 1 else namespace(response).stack([1 - response, response])
-    )
-
-
-def by_class(predictor: Floats) -> Floats:
-    if predictor.ndim > 1:
-        return predictor
-    xp = namespace(predictor)
-    return xp.stack([xp.zeros_like(predictor), predictor])
-
-
-def margins(data: Dataset, predictor: Floats) -> Floats:
-    predictor = by_class(predictor)
-    return namespace(predictor).sum(members(data) * predictor, axis=0) - predictor
-
-
-def all_pairs(data: Dataset) -> Mask:
+def all_pairs(data: Dataset, members: Floats) -> Mask:
     """Those that count: a row of no weight has no rivals, and one of mixed outcome has one."""
-    shares = members(data)
-    pairs = shares.argmax(axis=0) != np.arange(len(shares))[:, None]
+    pairs = members.argmax(axis=0) != np.arange(len(members))[:, None]
     return pairs if data.weights is None else pairs & (data.weights > 0)
 
 
-def contrasts(data: Dataset, pairs: Mask) -> list[tuple[Contrast, int, Any]]:
-    """The pairs by own class and rival, each group with its rival and its rows.
+def contrasts(data: Dataset, members: Floats, pairs: Mask) -> list[tuple[Contrast, Indices]]:
+    """The pairs by own class and rival, each group with its places in the flattened mask.
 
     The first class has no coefficients here, as only differences between classes matter.
     """
-    own, signs, groups = members(data).argmax(axis=0), np.eye(len(pairs))[:, 1:], []
+    own, signs, groups = members.argmax(axis=0), np.eye(len(pairs))[:, 1:], []
     for rival, marked in enumerate(pairs):
         rows = np.flatnonzero(marked)
         classes = own[rows]
         for each in np.flatnonzero(np.bincount(classes)):
             chosen = rows[classes == each]
-            groups.append((Contrast(data.take(chosen), signs[each] - signs[rival]), rival, chosen))
+            contrast = Contrast(data.take(chosen), signs[each] - signs[rival])
+            groups.append((contrast, rival * len(own) + chosen))
     return groups
 
 
-def moves(contrast: Contrast, directions: Floats) -> Any:
-    """How far each direction moves each row's margin, as a sparse array without rounding error."""
+def moves(data: Dataset, members: Floats, pairs: Mask, directions: Floats) -> tuple[Any, Indices]:
+    """How far each direction moves each pair's margin, as a CSR array, and the pairs' places."""
+    from scipy import sparse
+
+    found, places = [sparse.csr_array((0, directions.shape[1]))], [np.empty(0, np.intp)]
+    for contrast, own in contrasts(data, members, pairs):
+        found.append(_moves(contrast, directions))
+        places.append(own)
+        entries = sum(each.nnz for each in found)
+        require_memory(60 * entries, "The test for separation", "Add an l2 penalty.")
+    return stacked(*found), np.concatenate(places)
+
+
+def stacked(*moves: Any) -> Any:
+    from scipy import sparse
+
+    return sparse.vstack(moves, format="csr")
+
+
+def _moves(contrast: Contrast, directions: Floats) -> Any:
+    """With zeros in place of rounding error."""
     from scipy import sparse
 
     along: Any = contrast.along(directions)
@@ -81,4 +80,4 @@ def moves(contrast: Contrast, directions: Floats) -> Any:
         moved.eliminate_zeros()
         return moved
 
-    return sparse.vstack(list(data.each(of_batch)), format="csr")
+    return stacked(*data.each(of_batch))

@@ -9,7 +9,6 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.margins import margins
 from oddsmith.engine.objective import Objective, Point
 from oddsmith.engine.pacing import is_thrifty
 from oddsmith.engine.steps import Inverse, Matrix, Metric, Secants, metric_at
@@ -282,11 +281,11 @@ def _share_to_the_wall(
     An outlier that is far to the right side shows no curvature, so it is a wall that no model of
     the objective sees. Shortening the step by trial would only creep up to it.
     """
-    coefficients = point.coefficients
+    coefficients, family = point.coefficients, objective.class_family
 
     def share(batch: Dataset) -> float:
-        before = margins(batch, batch.predictor(coefficients))
-        fall = -margins(batch, batch.design.predict(step))
+        before = family.margins(batch.predictor(coefficients), batch.response)
+        fall = -family.margins(batch.design.predict(step), batch.response)
         xp = namespace(before)
         thrown = (batch.weighted(fall - before - loss / 2) > 0) & (fall > 0)
         # Where its own pull cancels the slope, but no farther than keeps some of its curvature.

@@ -16,8 +16,8 @@ from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.sums import Curvature, Sums, pass_sums
-from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
+from oddsmith.families.base import ClassFamily
 from oddsmith.memory import require_memory
 
 _SETTLED = 1.5e-4
@@ -76,6 +76,11 @@ class Objective:
     @property
     def has_true_hessian(self) -> bool:
         return True
+
+    @property
+    def class_family(self) -> ClassFamily:
+        assert isinstance(self.family, ClassFamily)
+        return self.family
 
     @property
     def size(self) -> int:
@@ -202,13 +207,9 @@ class Objective:
         """
         design, user = self.source.design, self.to_user(coefficients)
         family, centred = self.family, self.centred(user)
-        if not isinstance(design.dense, Dense):
-            raise OddsmithError(
-                "Some columns are too nearly collinear for a fit on a device. Centre or drop them, "
-                "add an l2 penalty, or fit on the host."
-            )
+        source = self.source.hosted()
         require_memory(
-            16 * design.rows * design.width * self.source.on_host,
+            16 * design.rows * design.width * source.on_host,
             "Some columns are so nearly collinear that an exact fit",
             "Centre or drop such columns, or add an l2 penalty.",
         )
@@ -219,7 +220,7 @@ class Objective:
             return triangle(batch.design.array() * np.sqrt(batch.weighted(second))[:, None])
 
         upper = triangle(
-            self.source.total(weighted_rows, triangle), np.diag(np.sqrt(self.penalty.ridge))
+            source.total(weighted_rows, triangle), np.diag(np.sqrt(self.penalty.ridge))
         )
         if not upper.diagonal().all() or not np.isfinite(upper).all():
             return None
@@ -227,7 +228,7 @@ class Objective:
         basis[0] -= design.center @ basis
         if not basis.diagonal().all() or not np.isfinite(basis).all():
             return None
-        data = self.source.rebased(basis)
+        data = source.rebased(basis)
         return replace(self, data=data, basis=basis, exact=True), solve_triangular(basis, user.T).T
 
     def _complete(self, gram: Floats) -> None:

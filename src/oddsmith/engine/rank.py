@@ -4,17 +4,17 @@ A Gram matrix proposes the answer and the rows confirm it. Where it has too few 
 """
 
 import operator
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any
+from functools import partial, reduce
+from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import blas, cho_solve, lapack
 
+from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Indices, beside, namespace, to_host
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Dataset, Source
 
 # A column is aliased when what the earlier ones leave of it is this small beside the terms that
 # cancelled. Fifteen printed digits leave 1e-15; a raw tenth-degree polynomial leaves 1e-10.
@@ -55,21 +55,24 @@ class Dependencies:
     """For each of them, a column `v` with 1 in its place and `Z @ v = 0`."""
 
 
-def find_dependencies(data: Dataset) -> Dependencies:
+def find_dependencies(data: Source) -> Dependencies:
     """Test the columns in order against the earlier ones, so that the later one goes, as in R."""
-    return null_space([Contrast(data, np.ones(1))], data.design)
+    return null_space(data.parts.map(lambda part: [Contrast(part, np.ones(1))]), 1, data.design)
 
 
-def null_space(contrasts: Sequence[Contrast], whole: Design) -> Dependencies:
+def null_space(contrasts: Data[list[Contrast]], predictors: int, whole: Design) -> Dependencies:
     """The dependencies that hold in all these contrasts of rows from the `whole` design."""
-    firsts = whole.width * np.arange(len(contrasts[0].signs))
+    firsts, spread = whole.width * np.arange(predictors), whole.spread
     order = (firsts[:, None] + np.argsort(whole.positions)).ravel()
-    if contrasts[0].data.on_host:
-        levelled = [replace(each, data=_levelled(each.data, whole.spread)) for each in contrasts]
-        if found := _from_gram(levelled, whole.center, order):
-            return found
-    triangles = (np.kron(each.signs, _triangle(each.data, whole.spread)) for each in contrasts)
-    return _from_triangle(reduce(triangle, triangles), whole.center, order)
+    levelled = contrasts.map(lambda part: [_levelled(each, spread) for each in part])
+    if found := _from_gram(levelled, whole.center, order):
+        return found
+
+    def triangle_of(part: list[Contrast]) -> Floats:
+        triangles = (np.kron(each.signs, _triangle(each.data, spread)) for each in part)
+        return reduce(triangle, triangles) if part else np.zeros((1, len(order)))
+
+    return _from_triangle(contrasts.reduce(triangle_of, triangle), whole.center, order)
 
 
 def _row_scales(batch: Dataset, rows: Any, spread: Floats) -> Any:
@@ -79,16 +82,16 @@ def _row_scales(batch: Dataset, rows: Any, spread: Floats) -> Any:
     return xp.sign(batch.weighted(sizes)) / xp.clip(sizes, min=1e-300)
 
 
-def _levelled(data: Dataset, spread: Floats) -> Dataset:
-    scales = data.collect(lambda batch: _row_scales(batch, batch.design.matrix(), spread))
-    return replace(data, weights=scales**2)
+def _levelled(contrast: Contrast, spread: Floats) -> Contrast:
+    scales = contrast.data.collect(lambda batch: _row_scales(batch, batch.design.matrix(), spread))
+    return Contrast(replace(contrast.data, weights=scales**2), contrast.signs)
 
 
 def _from_gram(
-    contrasts: Sequence[Contrast], center: Floats, order: Indices
+    contrasts: Data[list[Contrast]], center: Floats, order: Indices
 ) -> Dependencies | None:
     """`None` if some column is nearly dependent, but the rows do not show it to be exactly so."""
-    gram = _gram(contrasts)
+    gram = contrasts.reduce(partial(_gram, len(order) // len(center), len(center)), np.add)
     lengths = np.sqrt(gram.diagonal())
     # Values were rounded as the user stored them, before any centring.
     stored_lengths = lengths + np.outer(lengths[:: len(center)], np.abs(center)).ravel()
@@ -120,18 +123,18 @@ def _from_gram(
         terms = np.abs(trial) * lengths[:, None]
         trial[kept] *= terms[kept] > negligible * terms.max(axis=0)
         directions[:, doubtful] = trial
-        products, squares = _residuals(contrasts, trial)
+        sums = contrasts.reduce(partial(_residuals, trial), np.add)
+        products, squares = sums[:-1], sums[-1]
         if np.all(np.sqrt(squares) <= ALIASED * (stored_lengths @ np.abs(trial))):
             return Dependencies(aliased, directions)
     return None
 
 
-def _gram(contrasts: Sequence[Contrast]) -> Floats:
-    predictors, width = len(contrasts[0].signs), contrasts[0].data.design.width
+def _gram(predictors: int, width: int, contrasts: list[Contrast]) -> Floats:
     blocks = np.zeros((predictors, width, predictors, width))
     for each in contrasts:
         gram = each.data.total(
-            lambda batch: batch.design.gram(batch.weighted(np.ones(batch.design.rows))),
+            lambda batch: to_host(batch.design.gram(cast(Floats, batch.weights))),
             operator.add,
             width**2,
         )
@@ -140,7 +143,7 @@ def _gram(contrasts: Sequence[Contrast]) -> Floats:
     return blocks.reshape(predictors * width, -1)
 
 
-def _residuals(contrasts: Sequence[Contrast], directions: Floats) -> tuple[Floats, Floats]:
+def _residuals(directions: Floats, contrasts: list[Contrast]) -> Floats:
     """Of how far each direction moves the rows: the products with the columns, and the squares."""
 
     def of_contrast(contrast: Contrast) -> Floats:
@@ -152,17 +155,17 @@ def _residuals(contrasts: Sequence[Contrast], directions: Floats) -> tuple[Float
 
         def of_batch(batch: Dataset) -> Floats:
             rows = batch.design.matrix()
-            moves = rows @ along
+            moves = rows @ beside(batch.response, along)
             weighted = batch.weighted(moves.T).T
             products = rows.T @ weighted
             products = products.toarray() if batch.design.others else products
-            return np.vstack([products, (moves * weighted).sum(axis=0)])
+            squares = namespace(batch.response).sum(moves * weighted, axis=0)
+            return np.vstack([to_host(products), to_host(squares)])
 
         sums = contrast.data.total(of_batch, operator.add)
         return np.vstack([np.kron(contrast.signs[:, None], sums[:-1]), sums[-1]])
 
-    sums = reduce(np.add, map(of_contrast, contrasts))
-    return sums[:-1], sums[-1]
+    return sum(map(of_contrast, contrasts), np.zeros((len(directions) + 1, directions.shape[1])))
 
 
 def _triangle(data: Dataset, spread: Floats) -> Floats:

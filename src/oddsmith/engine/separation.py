@@ -7,26 +7,27 @@ for none. Newton then goes on without the decided rows, until it shows that no m
 """
 
 import operator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from math import sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from oddsmith.design.arrays import Floats, Indices, Mask, namespace, to_host
-from oddsmith.design.codes import Codes
-from oddsmith.engine.dataset import Dataset
+from oddsmith.data.protocol import Data, InMemory
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.design.matrix import Design
+from oddsmith.engine.dataset import Change, Dataset
 from oddsmith.engine.factor import DampedFactor
-from oddsmith.engine.margins import all_pairs, by_class, contrasts, margins, members, moves
-from oddsmith.engine.newton import MOST_EXACT_STEPS, IllConditioned, Start, line_search, minimize
-from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.engine.rank import Dependencies, null_space
-from oddsmith.engine.separable import separable_rows
-from oddsmith.engine.start import cold_start
+from oddsmith.engine.margins import all_pairs, contrasts, moves, stacked
+from oddsmith.engine.newton import MOST_EXACT_STEPS, IllConditioned, line_search
+from oddsmith.engine.objective import Objective
+from oddsmith.engine.rank import Contrast, null_space
+from oddsmith.engine.separable import Rule, separable_rows
 from oddsmith.engine.sums import EXACT
-from oddsmith.errors import ConvergenceError
-from oddsmith.memory import require_memory
+from oddsmith.families.base import ClassFamily
 
 _SUSPECT_LOG_ODDS = np.log(99)
 # Newton's step is a proof that nothing separates if it takes less than all of every rival's
@@ -38,8 +39,8 @@ _SETTLED = 0.3
 _RULED_OUT = 1e30
 # Relative to the terms that it sums, an intercept this small is zero.
 _ROUNDING = 1e-10
-# A fit that still has a row on the wrong side after so short a step, or so many, always will.
-_FLAT, _MOST_WIDE_STEPS = 0.01, 1000
+# So many moves are gathered in one pass, which spares the linear program several.
+_MOST_GATHERED = 2**20
 _MOST_NAMED = 32
 _CLOSEST_ROWS = 1000
 
@@ -59,192 +60,200 @@ class Separation:
 
 
 @dataclass(frozen=True)
-class _Proof:
+class _Part:
+    """Some rows, and what is known of their pairs. Parts that are fetched work it out again."""
+
+    family: ClassFamily
+    source: Dataset
+    working: Dataset
+    """In the objective's coordinates."""
+    members: Floats
+    pairs: Mask
+    suspects: Mask
+    tried: Mask
     decided: Mask
-    """For each class, the rows in which some separating direction rules it out."""
+    """Those whose rival some separating direction rules out."""
+    doubtful: int = 0
+    """How many suspects drift, or in a proof, how many move but cannot gain."""
+
+    @classmethod
+    def of(cls, family: ClassFamily, working: Change, source: Dataset) -> "_Part":
+        members = family.members(source.response)
+        pairs, none = all_pairs(source, members), np.zeros(members.shape, dtype=bool)
+        return cls(family, source, working(source), members, pairs, none, none, none)
+
+    def margins(self, coefficients: Floats) -> Floats:
+        return self.family.margins(_predictor(self.working, coefficients), self.source.response)
+
+    def rest(self) -> Dataset:
+        """The rows as they are in the limit, where the decided rivals have no probability."""
+        rows = self.working.reweighted(lambda _: 1.0 * (self.pairs & ~self.decided).any(axis=0))
+        return replace(rows, offset=-_RULED_OUT * self.decided) if self.family.by_class else rows
+
+    def counts(self) -> Indices:
+        masks = self.pairs, self.suspects, self.suspects & ~self.tried, self.decided
+        return np.array([*map(np.sum, masks), self.decided.any(axis=0).sum(), self.doubtful])
+
+
+class _Counts(NamedTuple):
+    pairs: int
+    suspects: int
+    untried: int
+    decided: int
+    decided_rows: int
+    doubtful: int
+
+    @classmethod
+    def of(cls, parts: Data[_Part]) -> "_Counts":
+        return cls(*parts.reduce(_Part.counts, np.add).tolist())
+
+
+@dataclass(frozen=True)
+class _Proof:
+    parts: Data[_Part]
+    counts: _Counts
     directions: Floats | None
-    """Columns that span the null space of the other pairs. `None` if there are no others."""
-
-
-def is_provable(objective: Objective) -> bool:
-    """Whether `find_separation` is affordable."""
-    return objective.size <= MOST_FOR_A_MATRIX and objective.data.on_host
-
-
-def one_sided_columns(data: Dataset) -> Separation | None:
-    """Columns that separate on their own, such as a level with no events. One pass finds them."""
-
-    def counts(batch: Dataset) -> Floats:
-        rows, shares = batch.design.uncentered().matrix(), batch.weighted(members(batch))
-        xp = namespace(shares)
-        sides = (
-            (rows > 0, rows < 0) if batch.design.others else (abs(rows) + rows, abs(rows) - rows)
-        )
-        return to_host(xp.stack([shares @ side for side in sides]))
-
-    above, below = data.total(counts, operator.add)
-    # Moving one class's coefficient must help that class's rows, and hurt it in all the others.
-    one_sided = ((above == 0) & (below == below.sum(axis=0))) | (
-        (below == 0) & (above == above.sum(axis=0))
-    )
-    columns = np.flatnonzero(one_sided.any(axis=0) & (above + below).any(axis=0))
-    return Separation(_named(data, columns), None, complete=False) if len(columns) else None
-
-
-def lacking_levels(data: Dataset) -> Mask | None:
-    """Suspects that need no fit: the rows of a level or sparse column, and a class it lacks."""
-    if not data.design.others:
-        return None
-    shares = data.weighted(members(data))
-    suspects = np.zeros(shares.shape, dtype=bool)
-    for block in data.design.others:
-        squared = block.squared()
-        totals = squared.totals(shares)
-        if (lacking := (totals == 0) & totals.any(axis=0)).any():
-            suspects |= squared.predict(1.0 * lacking) > 0
-        for codes in block.codes.T if isinstance(block, Codes) else ():
-            reference = np.flatnonzero(codes == block.width)
-            suspects[np.ix_(~shares[:, reference].any(axis=1), reference)] = True
-    return suspects if suspects.any() else None
+    """Columns that span the null space of the undecided pairs. `None` if there are none."""
 
 
 def find_separation(
-    objective: Objective, coefficients: Floats, width: int, suspects: Mask | None = None
+    objective: Objective,
+    coefficients: Floats,
+    width: int,
+    suspects: Callable[[Dataset], Mask] | None = None,
 ) -> Separation | None:
     """All the separation, if the point where Newton has got to, or the `suspects`, lead to any.
 
     The user's coefficients number `width` for each class.
     """
-    data, pairs = objective.source, all_pairs(objective.source)
-    if suspects is None:
-        suspects = margins(data, _predictor(objective.data, coefficients)) > _SUSPECT_LOG_ODDS
-    if not (proof := _prove(objective, coefficients, suspects)):
+    design, family, start = objective.source.design, objective.class_family, coefficients
+
+    def suspected(part: _Part) -> _Part:
+        found = suspects(part.source) if suspects else part.margins(start) > _SUSPECT_LOG_ODDS
+        return replace(part, suspects=found)
+
+    if not (proof := _prove(objective, coefficients, (parts := _parts(objective)).map(suspected))):
         return None
     proof, coefficients = _extended(objective, coefficients, proof)
-    rows = int(proof.decided.any(axis=0).sum())
+    rows = proof.counts.decided_rows
     if proof.directions is None:
-        return Separation(_named(data, _sufficient(objective, coefficients, pairs)), rows, True)
+        return Separation(named(design, _sufficient(objective, coefficients, parts)), rows, True)
 
-    directions = proof.directions.T.reshape(-1, len(pairs) - 1, data.design.width).copy()
-    center, intercepts = data.design.center, directions[..., 0]
+    directions = proof.directions.T.reshape(proof.directions.shape[1], -1, design.width).copy()
+    center, intercepts = design.center, directions[..., 0]
     rounding = _ROUNDING * (np.abs(intercepts) + np.abs(directions) @ np.abs(center))
     intercepts -= directions @ center
     intercepts[np.abs(intercepts) <= rounding] = 0.0
-    columns = _named(data, np.flatnonzero(directions.any(axis=(0, 1))))
-    several = data.response.ndim > 1
+    columns = named(design, np.flatnonzero(directions.any(axis=(0, 1))))
+    several = family.by_class
     directions = np.pad(directions, ((0, 0), (1, 0), (0, 0))) if several else directions[:, 0]
-    return Separation(columns, rows, False, data.design.placed(directions, width))
+    return Separation(columns, rows, False, design.placed(directions, width))
 
 
-def separates_completely(objective: Objective) -> bool:
-    """For rows in memory that are too wide for a proof: whether a fit gets them all right."""
-    data = objective.data
-    weights = None if data.weights is None else np.sign(data.weights)
-    plain = replace(objective, data=replace(data, weights=weights, offset=None))
-
-    def on_drift(objective: Objective, coefficients: Floats) -> None:
-        if _is_complete(objective, coefficients):
-            raise _Complete
-
-    start = Start(cold_start(plain), cold=True)
-    try:
-        with suppress(ConvergenceError):
-            minimize(plain, start, on_drift=on_drift, most_steps=_MOST_WIDE_STEPS, rough=_FLAT)
-    except _Complete:
-        return True
-    return False
-
-
-class _Complete(Exception):
-    pass
-
-
-def _is_complete(objective: Objective, coefficients: Floats) -> bool:
+def is_complete(objective: Objective, coefficients: Floats) -> bool:
     """Whether these coefficients put every row's own class first, so that larger ones do better."""
-    data = objective.data
-    ahead = margins(data, _predictor(replace(data, offset=None), coefficients)) > 0
-    return bool(np.all((ahead & (members(data) == 0))[all_pairs(data)]))
+    family = objective.class_family
+
+    def all_ahead(batch: Dataset) -> bool:
+        members = family.members(batch.response)
+        ahead = family.margins(batch.design.predict(coefficients), batch.response) > 0
+        return bool(np.all((ahead & (members == 0))[all_pairs(batch, members)]))
+
+    # One row at hand that is not ahead spares a pass.
+    data = objective.data.hosted()
+    stages = [data] if data.on_host else [data.sample, data]
+    return all(each.total(all_ahead, operator.and_) for each in stages)
+
+
+def named(design: Design, columns: Indices) -> Indices:
+    return np.unique(design.positions[columns[columns >= design.intercept]])
+
+
+def _parts(objective: Objective) -> Data[_Part]:
+    basis, at_hand = objective.basis, objective.data.sample if objective.data.on_host else None
+
+    def working(part: Dataset) -> Dataset:
+        return at_hand or (part if basis is None else part.rebased(basis))
+
+    return objective.source.hosted().parts.map(partial(_Part.of, objective.class_family, working))
 
 
 def _predictor(data: Dataset, coefficients: Floats) -> Floats:
     return data.collect(lambda batch: batch.predictor(coefficients))
 
 
-def _named(data: Dataset, columns: Indices) -> Indices:
-    return np.unique(data.design.positions[columns[columns >= data.design.intercept]])
-
-
 def _reached(objective: Objective, coefficients: Floats) -> Floats:
     """As those of the centred columns, with a row for each class but the first."""
-    reached = by_class(objective.centred(objective.to_user(coefficients)))
+    reached = objective.class_family.scores(objective.centred(objective.to_user(coefficients)))
     return reached[1:] - reached[0]
 
 
-def _prove(objective: Objective, coefficients: Floats, suspects: Mask) -> _Proof | None:
+def _prove(objective: Objective, coefficients: Floats, parts: Data[_Part]) -> _Proof | None:
     """The suspects that can be decided without moving any other pair."""
-    data, pairs = objective.source, all_pairs(objective.source)
-    suspects = suspects & pairs & (members(data) == 0)
-    if _is_complete(objective, coefficients):
-        return _Proof(pairs, None)
-    reached = _reached(objective, coefficients).ravel()
-    while suspects.any():
-        if others := [contrast for contrast, *_ in contrasts(data, pairs & ~suspects)]:
-            free = null_space(others, data.design)
-        else:
-            free = Dependencies(np.arange(len(reached)), np.eye(len(reached)))
+    if is_complete(objective, coefficients):
+        parts = parts.map(lambda part: replace(part, decided=part.pairs))
+        return _Proof(parts, _Counts.of(parts), None)
+    parts = parts.map(
+        lambda part: replace(part, suspects=part.suspects & part.pairs & (part.members == 0))
+    )
+    reached, counts = _reached(objective, coefficients), _Counts.of(parts)
+    while counts.suspects:
+        free = null_space(parts.map(_unsuspected), len(reached), objective.source.design)
         if not len(free.aliased):
             return None
-        moved, suspects = _separable(data, suspects, free.directions, reached[free.aliased])
+        moved = parts.map(partial(_with_moves, free.directions))
+        rows = _gathered(moved.map(operator.itemgetter(1)), counts.suspects * len(free.aliased))
+        parts = moved.map(partial(_narrowed, separable_rows(rows, reached.ravel()[free.aliased])))
         # A suspect that moves but cannot gain must be held still, which narrows the null space.
-        if suspects.any() and np.array_equal(moved, suspects):
-            return _Proof(suspects, None if np.array_equal(suspects, pairs) else free.directions)
+        if (counts := _Counts.of(parts)).suspects and not counts.doubtful:
+            return _Proof(parts, counts, free.directions if counts.decided < counts.pairs else None)
     return None
 
 
-def _separable(
-    data: Dataset, pairs: Mask, directions: Floats, guess: Floats | None = None
-) -> tuple[Mask, Mask]:
-    """Of these pairs, those that the directions move, and those that a mix of them decides."""
-    from scipy import sparse
+def _unsuspected(part: _Part) -> list[Contrast]:
+    return [each for each, _ in contrasts(part.source, part.members, part.pairs & ~part.suspects)]
 
-    groups, parts, entries = contrasts(data, pairs), [], 0
-    for contrast, *_ in groups:
-        parts.append(moves(contrast, directions))
-        entries += parts[-1].nnz
-        require_memory(60 * entries, "The test for separation", "Add an l2 penalty.")
-    stacked = sparse.vstack(parts, format="csr")
-    places = np.concatenate([rival * pairs.shape[1] + rows for _, rival, rows in groups])
-    moved, separable = np.zeros((2, *pairs.shape), dtype=bool)
-    moved.flat[places] = np.diff(stacked.indptr) > 0
-    separable.flat[places] = separable_rows(stacked, guess)
-    return moved, separable
+
+def _with_moves(directions: Floats, part: _Part) -> tuple[_Part, Any, Indices]:
+    return part, *moves(part.source, part.members, part.suspects, directions)
+
+
+def _gathered(rows: Data[Any], entries: int) -> Data[Any]:
+    return InMemory(rows.reduce(stacked, stacked)) if entries <= _MOST_GATHERED else rows
+
+
+def _narrowed(is_separable: Rule, moved: tuple[_Part, Any, Indices]) -> _Part:
+    part, rows, places = moved
+    separable = np.zeros_like(part.pairs)
+    separable.flat[places] = gains = is_separable(rows)
+    doubtful = int(np.count_nonzero(np.diff(rows.indptr)[~gains]))
+    return replace(part, suspects=separable, decided=separable, doubtful=doubtful)
 
 
 def _extended(objective: Objective, coefficients: Floats, proof: _Proof) -> tuple[_Proof, Floats]:
     """Fit the undecided pairs, and prove any more that drift, until none does."""
-    tried, last_drifting, point = proof.decided, proof.decided, None
+    parts = proof.parts.map(lambda part: replace(part, tried=part.decided))
+    last_drifting, point = 0, None
     for _ in range(MOST_EXACT_STEPS):
         if proof.directions is None:
             break
         if point is None:
-            rest = replace(objective, data=_without(objective.data, proof.decided))
-            point, pairs = rest.evaluate(coefficients, EXACT), all_pairs(rest.data) & ~proof.decided
+            rest = replace(objective, data=objective.data.hosted().over(parts.map(_Part.rest)))
+            point = rest.evaluate(coefficients, EXACT)
         assert point.hessian is not None
         # The Hessian is singular along the directions found so far, but nothing pulls that way.
         step = -DampedFactor(point.hessian).solve(point.gradient.ravel()).reshape(rest.data.shape)
         slope = float(np.vdot(point.gradient, step))
-        predictor = _predictor(rest.data, coefficients)
-        chances = softmax(by_class(predictor), axis=0)
-        change = by_class(_predictor(replace(rest.data, offset=None), step))
-        drifting = pairs & (chances > 0) & ((chances * change).sum(axis=0) - change > _DRIFTING)
-        suspects = drifting | proof.decided | (margins(rest.data, predictor) > _SUSPECT_LOG_ODDS)
-        settled = not drifting.any() or -slope < (_SETTLED * sqrt(rest.data.lightest)) ** 2
-        if (settled or np.array_equal(drifting, last_drifting)) and (suspects & ~tried).any():
-            wider, tried = _prove(objective, coefficients, suspects), suspects
-            if wider and wider.decided.sum() > proof.decided.sum():
-                proof, point = wider, None
+        counts = _Counts.of(marked := parts.map(partial(_drifting, coefficients, step)))
+        drifting = counts.doubtful
+        settled = not drifting or -slope < (_SETTLED * sqrt(objective.data.lightest)) ** 2
+        if (settled or drifting == last_drifting) and counts.untried:
+            parts = marked.map(lambda part: replace(part, tried=part.suspects))
+            wider = _prove(objective, coefficients, parts)
+            if wider and wider.counts.decided > proof.counts.decided:
+                proof, parts, point = wider, wider.parts, None
                 continue
-        if not drifting.any() or not slope < 0:
+        if not drifting or not slope < 0:
             break
         try:
             point = line_search(rest, point, step, slope, EXACT)
@@ -254,40 +263,64 @@ def _extended(objective: Objective, coefficients: Floats, proof: _Proof) -> tupl
     return proof, coefficients
 
 
-def _without(data: Dataset, decided: Mask) -> Dataset:
-    """The rows as they are in the limit, where the decided rivals have no probability."""
-    weights = data.weighted(np.where((all_pairs(data) & ~decided).any(axis=0), 1.0, 0.0))
-    if data.response.ndim == 1:
-        return replace(data, weights=weights)
-    return replace(data, weights=weights, offset=-_RULED_OUT * decided)
+def _drifting(coefficients: Floats, step: Floats, part: _Part) -> _Part:
+    """With the suspects that Newton's step shows."""
+    rest, family = part.rest(), part.family
+    predictor = _predictor(rest, coefficients)
+    chances = softmax(family.scores(predictor), axis=0)
+    change = family.scores(_predictor(replace(rest, offset=None), step))
+    falls = (chances * change).sum(axis=0) - change > _DRIFTING
+    drifting = part.pairs & ~part.decided & (chances > 0) & falls
+    sure = family.margins(predictor, rest.response) > _SUSPECT_LOG_ODDS
+    return replace(part, suspects=drifting | part.decided | sure, doubtful=int(drifting.sum()))
 
 
-def _sufficient(objective: Objective, coefficients: Floats, pairs: Mask) -> Indices:
+def _sufficient(objective: Objective, coefficients: Floats, parts: Data[_Part]) -> Indices:
     """A few columns that separate the classes on their own, or else all of them.
 
     Under complete separation no coefficient has an estimate, but it helps nobody to list fifty
     columns when one of them gives the answer away.
     """
-    data, design = objective.source, objective.source.design
+    data, design = objective.source.hosted(), objective.source.design
 
     def moments(batch: Dataset) -> Floats:
-        shares = batch.weighted(np.ones(batch.design.rows)) / data.total_weight
-        return np.stack([batch.design.totals(shares), batch.design.squared().totals(shares)])
+        weights = batch.weighted(np.ones(batch.design.rows))
+        return np.stack([batch.design.totals(weights), batch.design.squared().totals(weights)])
 
-    means, squares = data.total(moments, operator.add)
-    effects = np.ptp(np.pad(_reached(objective, coefficients), ((1, 0), (0, 0))), axis=0)
+    means, squares = data.total(moments, operator.add) / data.total_weight
+    reached = _reached(objective, coefficients)
+    effects = np.ptp(np.pad(reached, ((1, 0), (0, 0))), axis=0)
     sizes = effects**2 * (squares - design.intercept * means**2)
-    always = np.arange(design.intercept)
+    always, predictors = np.arange(design.intercept), len(reached)
     order = np.argsort(-sizes[len(always) :], kind="stable") + len(always)
+    leading = np.sort(np.r_[always, order[:_MOST_NAMED]])
+
+    def moves_along(columns: Indices, part: _Part, pairs: Mask) -> tuple[Any, Indices]:
+        directions = np.eye(predictors * len(columns))
+        return moves(part.source.select(columns), part.members, pairs, directions)
+
     # A few rows refute most sets of columns, and those nearest to the boundary refute the most.
-    gaps = np.where(pairs, margins(data, _predictor(objective.data, coefficients)), np.inf)
-    closest = pairs & (gaps <= np.sort(gaps, axis=None)[:_CLOSEST_ROWS][-1])
+    def closest_of(part: _Part) -> tuple[Any, Floats]:
+        gaps = np.where(part.pairs, part.margins(coefficients), np.inf).ravel()
+        chosen = np.zeros_like(part.pairs)
+        chosen.flat[np.argsort(gaps)[:_CLOSEST_ROWS]] = True
+        rows, places = moves_along(leading, part, chosen & part.pairs)
+        return rows, gaps[places]
+
+    def closer(one: tuple[Any, Floats], other: tuple[Any, Floats]) -> tuple[Any, Floats]:
+        gaps = np.r_[one[1], other[1]]
+        kept = np.argsort(gaps)[:_CLOSEST_ROWS]
+        return stacked(one[0], other[0])[kept], gaps[kept]
+
+    closest = parts.reduce(closest_of, closer)[0]
 
     def separate(count: int) -> bool:
-        narrow = data.select(np.sort(np.r_[always, order[:count]]))
-        directions = np.eye((len(pairs) - 1) * narrow.design.width)
-        stages = [pairs] if np.array_equal(closest, pairs) else [closest, pairs]
-        return all(np.array_equal(_separable(narrow, each, directions)[1], each) for each in stages)
+        columns = np.sort(np.r_[always, order[:count]])
+        few = closest[:, np.flatnonzero(np.tile(np.isin(leading, columns), predictors))]
+        return _all_separable(InMemory(few)) and (
+            few.shape[0] < _CLOSEST_ROWS
+            or _all_separable(parts.map(lambda part: moves_along(columns, part, part.pairs)[0]))
+        )
 
     too_few, enough = 0, 1
     while enough < len(order) and not separate(enough):
@@ -299,3 +332,8 @@ def _sufficient(objective: Objective, coefficients: Floats, pairs: Mask) -> Indi
         middle = (too_few + enough) // 2
         too_few, enough = (too_few, middle) if separate(middle) else (middle, enough)
     return order[:enough]
+
+
+def _all_separable(rows: Data[Any]) -> bool:
+    is_separable = separable_rows(rows)
+    return rows.reduce(lambda part: bool(is_separable(part).all()), operator.and_)

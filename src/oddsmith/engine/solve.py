@@ -6,10 +6,11 @@ coordinates. Log odds that keep drifting lead to the test for separation.
 
 from dataclasses import dataclass, replace
 from math import log
+from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Convergence, Estimate, Method
 from oddsmith.engine.finish import Result, firth_result, plain_result
@@ -19,15 +20,9 @@ from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.path import Path
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.rank import find_dependencies
-from oddsmith.engine.separation import (
-    Separation,
-    find_separation,
-    is_provable,
-    lacking_levels,
-    one_sided_columns,
-    separates_completely,
-)
+from oddsmith.engine.separation import Separation, find_separation
 from oddsmith.engine.shrinkage import Shrinkage, ShrunkObjective
+from oddsmith.engine.signs import lacking_levels, one_sided_columns, separates_completely
 from oddsmith.engine.start import cold_start, warm_start
 from oddsmith.engine.stopping import OnDrift
 from oddsmith.engine.sums import pass_sums
@@ -221,13 +216,11 @@ def _maximum_likelihood(
     newton: _Newton, data: Source, family: Family, width: int, full_rank: bool
 ) -> Optimum | Separation:
     objective, drifts = Objective.of(data, family), 0
-    provable, searched = family.quadratic or is_provable(objective), False
+    provable = family.quadratic or objective.size <= MOST_FOR_A_MATRIX
 
     def check_rank() -> None:
         nonlocal full_rank
         if not full_rank and objective.infers:
-            if not provable:
-                check_columns()
             aliased = find_dependencies(data).aliased
             if len(aliased) == data.design.width:
                 raise OddsmithError(
@@ -238,13 +231,7 @@ def _maximum_likelihood(
                 raise _Aliased(aliased.tolist())
             full_rank = True
 
-    def check_columns() -> None:
-        nonlocal searched
-        if not searched and (separation := one_sided_columns(data)):
-            raise Separated(separation)
-        searched = True
-
-    def prove(objective: Objective, coefficients: Floats, suspects: Mask | None = None) -> None:
+    def prove(objective: Objective, coefficients: Floats, suspects: Any = None) -> None:
         if separation := find_separation(objective, coefficients, width, suspects):
             check_rank()
             raise Separated(separation)
@@ -261,7 +248,6 @@ def _maximum_likelihood(
         if provable:
             prove(objective, coefficients)
             return
-        check_columns()
         # If every row's own class is the likelier, larger coefficients always fit better.
         worst_loss = objective.evaluate(coefficients, None).sums.worst_loss
         complete = not data.has_offset and worst_loss < log(2)
@@ -269,9 +255,10 @@ def _maximum_likelihood(
             raise Separated(Separation(np.empty(0, np.intp), None, complete))
 
     try:
-        if not provable and not objective.infers:
-            check_columns()
-        elif provable and not family.quadratic and (suspects := lacking_levels(data)) is not None:
+        if not provable:
+            if found := one_sided_columns(data, objective.class_family):
+                raise Separated(found)
+        elif not family.quadratic and (suspects := lacking_levels(data, objective.class_family)):
             check_rank()
             prove(objective, cold_start(objective), suspects)
         optimum = newton.run(objective, on_trouble, on_drift)
@@ -285,6 +272,6 @@ def _maximum_likelihood(
         if provable or not drifts:
             raise
         separation = Separation(np.empty(0, np.intp), None, complete=False)
-    if data.on_host and not provable and not separation.complete:
+    if not provable and not separation.complete:
         return replace(separation, complete=separates_completely(objective))
     return separation

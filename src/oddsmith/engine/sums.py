@@ -117,7 +117,7 @@ def _first(
     if scales is None and not moments:
         return sums, terms.coupling, lengths
 
-    squared = Design(design.dense, tuple(b.squared() for b in design.others), design.positions)
+    squared = design.squared_others()
     if scales is not None:
         lengths = lengths + squared.predict_others(scales) if design.others else lengths
         sums.longest_row = namespace(lengths).max(lengths)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.arrays import Floats, Indices, namespace
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,15 @@ class ClassFamily(Family):
     @abstractmethod
     def members(self, response: Any) -> Any:
         """A row of indicators for each class, in any order. It takes a mean response too."""
+
+    @abstractmethod
+    def scores(self, predictor: Any) -> Any:
+        """A row for each class, as in `members`, whose differences are log odds."""
+
+    def margins(self, predictor: Any, response: Any) -> Any:
+        """By how much each row's own class's score exceeds that of each class."""
+        scores = self.scores(predictor)
+        return namespace(scores).sum(self.members(response) * scores, axis=0) - scores
 
     @abstractmethod
     def probabilities(self, predictor: Any, event: int) -> Any:

@@ -65,6 +65,10 @@ class Logistic(ClassFamily):
     def members(self, response: Any) -> Any:
         return namespace(response).stack([1 - response, response])
 
+    def scores(self, predictor: Any) -> Any:
+        xp = namespace(predictor)
+        return xp.stack([xp.zeros_like(predictor), predictor])
+
     def probabilities(self, predictor: Any, event: int) -> Any:
         """Neither is taken from 1, so both keep their small values."""
         return self.mean(self._log_odds(predictor, event))

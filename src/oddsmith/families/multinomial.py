@@ -57,6 +57,9 @@ class Multinomial(ClassFamily):
     def members(self, response: Any) -> Any:
         return 1.0 * response
 
+    def scores(self, predictor: Any) -> Any:
+        return predictor
+
     def probabilities(self, predictor: Any, event: int) -> Any:
         return self.mean(predictor).T
 
