@@ -164,7 +164,7 @@ def test_too_little_device_memory(monkeypatch):
     def exhausted(*_):
         raise type("OutOfMemoryError", (RuntimeError,), {})("Tried to allocate 2 GiB. More.")
 
-    monkeypatch.setattr(device.DeviceDense, "gram", exhausted)
+    monkeypatch.setattr(device.Dense, "gram", exhausted)
     with pytest.raises(OddsmithError, match=r"too little memory \(Tried to allocate 2 GiB\)"):
         LogisticRegression().fit(to_strict(X), to_strict(Y))
 

@@ -21,11 +21,15 @@ def namespace(array: Any) -> Any:
 
 def beside(array: Any, values: Any) -> Any:
     """Some values from the host, where that array is."""
-    return values if (xp := namespace(array)) is np else xp.asarray(values, device=array.device)
+    if isinstance(array, np.ndarray) or (xp := namespace(array)) is np:
+        return values
+    # PyTorch warns of a host array that cannot be written to.
+    values = np.require(values, requirements="CW") if isinstance(values, np.ndarray) else values
+    return xp.asarray(values, device=array.device)
 
 
 def to_host(array: Any) -> Any:
-    """This waits for the device, so it is only for results of the size of the coefficients."""
+    """This waits for the device, so a pass does it only once."""
     if namespace(array) is np:
         return array
     if hasattr(array, "cpu"):

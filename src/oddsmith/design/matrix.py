@@ -11,8 +11,7 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.base import Block
 from oddsmith.design.codes import Codes
-from oddsmith.design.dense import Dense
-from oddsmith.design.device import DeviceDense
+from oddsmith.design.dense import Dense, about_zero
 
 # Below this many entries, NumPy finishes a whole fit before Numba would have been imported.
 LARGE = 2**21
@@ -26,7 +25,7 @@ _CROSSED_ROWS = 2**14
 class Design:
     """Its columns go block by block. The dense block is first, and starts with any intercept."""
 
-    dense: Dense | DeviceDense
+    dense: Dense
     others: tuple[Block, ...]
     positions: Indices
     """Where each column stands among the user's coefficients."""
@@ -104,6 +103,10 @@ class Design:
         if not self.intercept:
             return self
         centered = Design(self.dense.about(medians[1:]), self.others, self.positions)
+        if self.dense.on_device:
+            spared = replace(centered, dense=centered.dense.spared(centered.spread))
+            vars(spared)["spread"] = centered.spread  # Finding it again would wait for the device.
+            return spared
         if self.stored >= LARGE and not self.others and np.all(abs(medians) <= 3 * centered.spread):
             return self  # Near enough to centred already, so BLAS can read the array where it lies.
         return centered
@@ -177,7 +180,7 @@ class Design:
             block.select(columns[(columns >= span.start) & (columns < span.stop)] - span.start)
             for block, span in zip(self.blocks, self.spans, strict=True)
         )
-        assert isinstance(dense, Dense | DeviceDense)
+        assert isinstance(dense, Dense)
         return Design(dense, tuple(b for b in others if b.width), self.positions[columns])
 
     def placed(self, values: Floats, width: int) -> Floats:
@@ -188,9 +191,7 @@ class Design:
 
     def working(self, user: Floats) -> Floats:
         """The user's coefficients, in the order of these columns and about their centres."""
-        coefficients = user[..., self.positions]
-        coefficients[..., :1] += (coefficients @ self.center)[..., None]
-        return coefficients
+        return about_zero(user[..., self.positions], -self.center)
 
     def loaded(self) -> "Design":
         return Design(self.dense.loaded(), self.others, self.positions)

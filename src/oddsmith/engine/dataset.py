@@ -206,7 +206,7 @@ class Dataset(Source):
         labels = self.clusters, self.groups, self.cases, self.owners
         response, weights, offset = (_taken(each, picks) for each in numbers)
         return type(self)(
-            self.design.take(picks),
+            self.design.take(rows),
             response,
             weights,
             offset,

@@ -1,8 +1,9 @@
 """Rows that stay on a device. The families and the solver are the same as on the host."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, ClassVar, cast
@@ -12,7 +13,6 @@ import numpy as np
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, to_host
 from oddsmith.design.dense import Dense
-from oddsmith.design.device import DeviceDense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset, Result
 from oddsmith.engine.stream import Stream, Totals
@@ -72,7 +72,7 @@ class _Copies:
 
 def _to_host(rows: Dataset) -> Dataset:
     dense = rows.design.dense
-    block = Dense(to_host(dense.values), dense.intercept, dense.center, dense.columns)
+    block = Dense(to_host(dense.about(None).loaded().values), dense.intercept, dense.center)
     return _placed(rows, Dataset, block, to_host)
 
 
@@ -84,34 +84,47 @@ def _placed(rows: Dataset, kind: type[Dataset], block: Any, put: Callable[[Any],
     return kind(design, cast(Floats, response), weights, offset, 1, False, *labels)
 
 
+def selected(device: str | None) -> AbstractContextManager[Any]:
+    """CuPy computes on its current GPU, so that is changed for a while, and changed back."""
+    library = _library_for(device) if device else None
+    is_cupy = library and library.__name__ == "cupy"
+    return library.cuda.Device(_number(str(device))) if is_cupy else nullcontext()
+
+
 def uploader(device: str) -> Callable[[Any], Any]:
-    """A function that puts a host array on the GPU, by whichever library can reach it."""
-    number = int(device.partition(":")[2] or 0)
+    """A function that puts a host array on the GPU."""
+    if not (library := _library_for(device)):
+        raise OddsmithError(
+            f"No GPU {device!r} was found. It takes one, and PyTorch or CuPy built for CUDA. To "
+            "fit on the CPU, leave device out."
+        )
+    return library.asarray if library.__name__ == "cupy" else partial(library.tensor, device=device)
+
+
+def _number(device: str) -> int:
+    return int(device.partition(":")[2] or 0)
+
+
+def _library_for(device: str) -> Any:
+    number = _number(device)
     if find_spec("torch") and number < (torch := import_module("torch")).cuda.device_count():
-        return lambda array: torch.tensor(array, device=device)
+        return torch
     cupy = import_module("cupy") if find_spec("cupy") else None
-    if cupy and cupy.cuda.is_available() and number < cupy.cuda.runtime.getDeviceCount():
-        cupy.cuda.Device(number).use()
-        return cupy.asarray
-    raise OddsmithError(
-        f"No GPU {device!r} was found. It takes one, and PyTorch or CuPy built for CUDA. To fit on "
-        "the CPU, leave device out."
-    )
+    found = cupy and cupy.cuda.is_available() and number < cupy.cuda.runtime.getDeviceCount()
+    return cupy if found else None
 
 
 def moved(data: Dataset, device: str | None) -> Dataset:
     """A copy of host rows on a GPU, with any categories as indicators."""
     upload, design, dense = uploader(str(device)), data.design, data.design.dense
-    if isinstance(dense, Dense) and not design.others and dense.chosen_rows is None:
-        block = DeviceDense(
-            upload(dense.values if min(dense.values.strides) > 0 else dense.values.copy()),
-            dense.intercept,
-            dense.center,
-        )
-    else:
+    if design.others or dense.chosen_rows is not None or dense.columns is not None:
         require_memory(
             16 * design.rows * design.width, "A dense copy for the device", "Fit on the host."
         )
         values = design.uncentered().array()[:, design.intercept :]
-        block = DeviceDense(upload(values), design.intercept, design.center[design.intercept :])
-    return _placed(data, DeviceDataset, block, lambda each: upload(np.array(each, np.float64)))
+    else:
+        values = dense.values if min(dense.values.strides) > 0 else dense.values.copy()
+    with selected(device):
+        block = Dense(upload(values), design.intercept)
+        there = _placed(data, DeviceDataset, block, lambda each: upload(np.array(each, np.float64)))
+        return there.with_design(there.design.centered(design.center))

@@ -15,7 +15,6 @@ from numba.extending import register_jitable
 from oddsmith.design import lanes, tiles
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.compiling import FLOATS, INDICES, any_matrix, compile_kernel, once
-from oddsmith.design.dense import Dense
 from oddsmith.design.lanes import LANES
 from oddsmith.design.tiles import TILE_ROWS
 from oddsmith.engine import elementary
@@ -34,7 +33,6 @@ def fused_terms(
 ) -> RowTerms:
     """The same as `plain_terms`. The other blocks enter the dense block's loop as an offset."""
     design, offset = batch.design, batch.offset
-    assert isinstance(design.dense, Dense)
     if design.others:
         offset = design.predict_others(coefficients) + (0.0 if offset is None else offset)
     # The kernel always has an intercept, so a design without one gives it a zero.

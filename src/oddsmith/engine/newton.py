@@ -283,7 +283,7 @@ def _share_to_the_wall(
     """
     coefficients, family = point.coefficients, objective.class_family
 
-    def share(batch: Dataset) -> float:
+    def share(batch: Dataset) -> Floats:
         before = family.margins(batch.predictor(coefficients), batch.response)
         fall = -family.margins(batch.design.predict(step), batch.response)
         xp = namespace(before)
@@ -292,6 +292,6 @@ def _share_to_the_wall(
         # One that is on the wrong side pulls all it can already, and goes twice as far.
         balance = xp.minimum(xp.log(batch.weighted(fall) / -slope), before - 1)
         wall = xp.where(before > 0, xp.clip(balance, min=-1.0), 2 * before - 1)
-        return float(xp.min(xp.where(thrown, (before - wall) / fall, 1.0)))
+        return xp.min(xp.where(thrown, (before - wall) / fall, 1.0))
 
-    return objective.data.total(share, min)
+    return float(objective.data.total(share, lambda one, other: namespace(one).minimum(one, other)))

@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from oddsmith.caching import cached_property
 from oddsmith.design import matrix
 from oddsmith.design.arrays import Floats, Indices, namespace
-from oddsmith.design.dense import Dense
+from oddsmith.design.dense import Dense, about_zero
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.penalty import Penalty
@@ -149,9 +149,7 @@ class Objective:
     def to_user(self, coefficients: Floats) -> Floats:
         if self.basis is not None:
             return coefficients @ self.basis.T
-        user = coefficients.copy()
-        user[..., 0] -= coefficients @ self.source.design.center
-        return user
+        return about_zero(coefficients, self.source.design.center)
 
     def root_to_user(self, root: Floats) -> Floats:
         """From a square root of the covariance to the user's coefficients, one for each column."""
@@ -159,9 +157,7 @@ class Objective:
 
     def centred(self, user: Floats) -> Floats:
         """The user's coefficients as those of the source's centred columns."""
-        coefficients = user.copy()
-        coefficients[..., 0] += user @ self.source.design.center
-        return coefficients
+        return about_zero(user, -self.source.design.center)
 
     def select(self, columns: Indices) -> Self:
         """With every other coefficient held at zero."""

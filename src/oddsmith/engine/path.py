@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.design.arrays import Floats, Indices, Mask, namespace, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.newton import IllConditioned, Optimum, Progress, Start, minimize, too_little
@@ -125,7 +125,7 @@ class Path:
         """A few columns of long rows each cost a cache line, so they are copied out once."""
         narrow = self._objective.select(columns)
         design, dense = narrow.data.design, narrow.data.design.dense
-        if not (narrow.large and narrow.data.on_host and isinstance(dense, Dense)):
+        if not (narrow.large and narrow.data.on_host):
             return narrow
         row_step, column_step = map(abs, dense.values.strides)
         if row_step < column_step or 3 * dense.width > dense.values.shape[1]:
@@ -210,13 +210,16 @@ class Path:
         def of_batch(batch: Dataset) -> Floats:
             predictors = batch.design.select(used).predict(stacked[:, used])
             predictors = predictors if batch.offset is None else predictors + batch.offset
+            xp = namespace(predictors)
+            each = xp.reshape(predictors, (len(solutions), *batch.response.shape))
             residuals = [
-                family.terms(predictor, batch.response)[1]
-                for predictor in predictors.reshape(len(solutions), *batch.response.shape)
+                family.terms(each[at, ...], batch.response)[1] for at in range(len(solutions))
             ]
-            return batch.design.totals(batch.weighted(np.vstack(residuals)))
+            rows = xp.reshape(xp.stack(residuals), predictors.shape)
+            return batch.design.totals(batch.weighted(rows))
 
-        return objective.data.total(of_batch, operator.add).reshape(-1, *objective.data.shape)
+        gradients = to_host(objective.data.total(of_batch, operator.add))
+        return gradients.reshape(-1, *objective.data.shape)
 
 
 def _held(kinks: Kinks) -> Mask:

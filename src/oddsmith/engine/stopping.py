@@ -132,9 +132,6 @@ class ThriftyRule:
 
     def _scales(self, diagonal: Floats) -> Floats:
         """An outlier's curvature falls so fast that a sketch scaled by it would miss that row."""
-        data = self._objective.data
-        if not (data.on_host or data.is_fetched):  # Typical sizes would cost a device a transfer.
-            return _inverted(diagonal)
         ordinary = self._objective.ordinary_curvature
         return _inverted(np.where(diagonal > self._wild, ordinary, diagonal))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import combinations
-from math import prod
+from math import ceil, comb, prod
 from typing import Any
 
 import numpy as np
@@ -84,6 +84,8 @@ def pass_sums(
 ) -> Sums:
     """One pass over the rows."""
     rate = 0.0 if curvature is None else curvature.rate
+    # Leverages add up to the number of coefficients, so a sketch takes about this share of rows.
+    expected = rate * coefficients.size / (data.design.rows or 1)
 
     def of_share(share: Dataset) -> Sums:
         if share.is_one_batch:
@@ -94,7 +96,7 @@ def pass_sums(
             sums = reduce(Sums.absorbing, parts)
             coupling, lengths = (namespace(each[0]).concat(each, axis=-1) for each in by_row)
         if rate:
-            sums.gram = _hessian(share, coupling, lengths, rate)
+            sums.gram = _hessian(share, coupling, lengths, rate, expected)
         return sums
 
     if isinstance(data, Dataset) and data.is_one_batch:
@@ -128,35 +130,43 @@ def _first(
     return sums, terms.coupling, lengths
 
 
-def _hessian(data: Dataset, coupling: Floats, lengths: Floats, rate: float) -> Floats:
+def _hessian(data: Dataset, coupling: Floats, lengths: Floats, rate: float, share: float) -> Floats:
     """For several classes, `diag(p) - p p'` is the sum over pairs of `p_k p_l (e_k - e_l)**2`.
 
     So the Hessian is a sum of ordinary Gram matrices, with nothing to cancel. A sketch can take
     each row for only the few pairs that it tells apart.
     """
     if coupling.ndim == 1:
-        return _gram(data.design, coupling, lengths, rate)
+        return _gram(data.design, coupling, lengths, rate, share)
     xp, classes = namespace(coupling), range(coupling.shape[0])
     blocks: list[list[Any]] = [[0.0] * len(classes) for _ in classes]
     for one, other in combinations(classes, 2):
         both: Any = lengths[one, :] + lengths[other, :] if rate < np.inf else None
-        gram = _gram(data.design, data.weighted(coupling[one, :] * coupling[other, :]), both, rate)
+        weights = data.weighted(coupling[one, :] * coupling[other, :])
+        # Twice an even share, as some pairs are far more often confused than others.
+        gram = _gram(data.design, weights, both, rate, 2 * share / comb(len(classes), 2))
         blocks[one][other] = blocks[other][one] = -gram
         blocks[one][one] += gram
         blocks[other][other] += gram
     return xp.concat([xp.concat(row, axis=1) for row in blocks], axis=0)
 
 
-def _gram(design: Design, weights: Floats, lengths: Floats, rate: float) -> Floats:
+def _gram(design: Design, weights: Floats, lengths: Floats, rate: float, share: float) -> Floats:
     if rate == np.inf:
         return design.gram(weights)
-    xp, chances = namespace(weights), rate * weights * lengths
-    (taken,) = xp.nonzero(chances > _lots(design.rows, weights))
+    xp, chances, lots = namespace(weights), rate * weights * lengths, _lots(design.rows, weights)
+    if xp is np:
+        taken = np.flatnonzero(chances > lots)
+    else:
+        # Counting them would wait for the device. Priority sampling takes a fixed number instead.
+        order = xp.argsort(-chances / lots)[: min(ceil(share * design.rows) + 1, design.rows)]
+        taken, bar = order[:-1], xp.take(chances / lots, order[-1:])
+        chances = xp.where(chances < bar, chances / bar, 1.0)
     if not taken.shape[0]:
         return beside(weights, np.zeros((design.width, design.width)))
     if taken.shape[0] > 0.7 * design.rows:
         return design.gram(weights, precise=False)
-    shares = xp.take(weights, taken) / xp.clip(xp.take(chances, taken), max=1.0)
+    shares = xp.take(weights, taken) / xp.clip(xp.take(chances, taken), 1e-300, 1.0)
     return design.take(taken).gram(shares, precise=False)
 
 

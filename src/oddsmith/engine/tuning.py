@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, to_host
 from oddsmith.design.matrix import LARGE
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.folds import Fold
 from oddsmith.engine.newton import Progress
@@ -48,7 +48,7 @@ class Choice:
     start: Floats | None
     """The mean of the folds' coefficients at the best trial, if the fit is long enough to care."""
     held_out: Callable[[], Floats]
-    """Each row's score at the best trial, by a fold that lacked it, in standard units."""
+    """Each sampled row's score at the best trial, by a fold that lacked it, in standard units."""
 
 
 class _Validator:
@@ -179,23 +179,29 @@ def tune(
             )
             found.append((min(trial.loss for trial in validator.trials[tried:]), each, strength))
         _, l2, l1 = min(found, default=(0.0, l2, top / 10))
-    held_out = partial(_held_out_scores, objective.source.sample, folds, validator.best)
+    held_out = partial(_held_out_scores, objective.source, folds, validator.best)
     return Choice(l2, l1, tuple(validator.trials), validator.start, held_out)
 
 
-def _held_out_scores(data: Dataset, folds: Sequence[Fold], fits: list[Floats]) -> Floats:
+def _held_out_scores(source: Source, folds: Sequence[Fold], fits: list[Floats]) -> Floats:
     """Without any offset, and standardised by the same fit's scores for its own rows.
 
     A fold has fewer rows than the final fit, and not quite its strength, so another scale.
     NaN for a row that no fold held out.
     """
+    data = source.sample
     found = np.full(data.response.shape, np.nan)
     for fold, best in zip(folds, fits, strict=False):
-        scores, rows = data.design.predict(best), fold.held_out(data) > 0
-        mean, spread = mean_and_spread(scores, data.weighted(fold.fitted(data)))
+        scores = to_host(data.collect(partial(_scores, best)))
+        rows, weights = fold.held_out(data) > 0, to_host(data.reweighted(fold.fitted).weights)
+        mean, spread = mean_and_spread(scores, weights)
         varies = spread > 1e-12 * np.abs(mean)
         found[..., rows] = (scores[..., rows] - mean) / np.where(varies, spread, np.nan)
     return found
+
+
+def _scores(coefficients: Floats, batch: Dataset) -> Floats:
+    return batch.design.predict(coefficients)
 
 
 def mean_and_spread(scores: Floats, weights: Floats | None) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import beside, namespace, to_host
-from oddsmith.design.device import DeviceDense
+from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.device import DeviceDataset
 from oddsmith.engine.newton import NonFiniteError
@@ -118,7 +118,7 @@ def fit_on_device(
             response == (present[1] if len(codes) == 2 else present[:, None]), xp.float64
         )
 
-    design = Design(DeviceDense(X, intercept=True), (), np.arange(X.shape[1] + 1))
+    design = Design(Dense(X, intercept=True), (), np.arange(X.shape[1] + 1))
     medians = design.medians()
     data = DeviceDataset(design.centered(medians), response, weights, offset)
     table, nothing = matrix_table(np.empty((0, X.shape[1]))), NumberColumn("y", None, np.empty(0))
@@ -151,7 +151,7 @@ def predictor_on_device(model: Result, X: Any, offset: Any) -> Any:
             f"X has {X.shape[1]} features, which are not the plain numbers that the model was "
             "fitted on. Give those."
         )
-    design = Design(DeviceDense(X, intercept=True), (), np.arange(X.shape[1] + 1))
+    design = Design(Dense(X, intercept=True), (), np.arange(X.shape[1] + 1))
     shifts = None if offset is None else _vector("offset", offset, X)
     rows = DeviceDataset(design, X[:, 0], offset=shifts)
     predictor = rows.collect(lambda batch: batch.predictor(model.estimates))

@@ -11,7 +11,7 @@ from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.descent import Schedule, descend
-from oddsmith.engine.device import moved
+from oddsmith.engine.device import moved, selected
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.newton import Progress
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
@@ -68,6 +68,7 @@ def fit_model(
         nullcontext() if tiny and not outcome.distribution.by_class else own_threads(),
         np.errstate(all="ignore"),
         device_memory(),
+        selected(options.device if options.on_device else None),
     ):
         if reason is None:
             try:
