@@ -1,23 +1,27 @@
 """Rows that stay on a device. The families and the solver are the same as on the host."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial, reduce
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Floats, to_host
 from oddsmith.design.dense import Dense
-from oddsmith.design.device import DeviceDense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset, Result
+from oddsmith.engine.stream import Stream, Totals
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 
 # A batch's float64 copies then take a few hundred megabytes, and still keep a GPU busy.
 _BATCH_ENTRIES = 2**25
+_SAMPLE_ENTRIES = 2**21
 
 
 @dataclass(frozen=True)
@@ -33,46 +37,94 @@ class DeviceDataset(Dataset):
     def each(self, function: Callable[[Dataset], Result], result_size: int = 0) -> Iterator[Result]:
         return map(function, self.batches)
 
+    def hosted(self) -> Stream:
+        step = self.design.stored // _SAMPLE_ENTRIES | 1
+        sample = _to_host(self.take(slice(None, None, step)))
+        sample = sample.reweighted(lambda rows: np.full(rows.design.rows, 1.0 * step))
+        totals = Totals.of(self)
+        return Stream(_Copies(self.batches, _to_host), sample, self.design.rows, totals)
+
     @cached_property
     def _batches(self) -> list[Dataset]:
         return self.cut(max(_BATCH_ENTRIES // max(self.shape), 1))
 
 
+@dataclass(frozen=True)
+class _Copies:
+    """Batches that come to the host one at a time, in each pass."""
+
+    batches: list[Dataset]
+    change: Callable[[Dataset], Any]
+
+    def map(self, function: Callable[[Any], Any]) -> "_Copies":
+        def change(batch: Dataset) -> Any:
+            return None if (part := self.change(batch)) is None else function(part)
+
+        return _Copies(self.batches, change)
+
+    def reduce(self, of: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        parts = map(self.change, self.batches)
+        return reduce(merge, (of(part) for part in parts if part is not None))
+
+    def kept(self) -> "_Copies":
+        return self
+
+
+def _to_host(rows: Dataset) -> Dataset:
+    dense = rows.design.dense
+    block = Dense(to_host(dense.about(None).loaded().values), dense.intercept, dense.center)
+    return _placed(rows, Dataset, block, to_host)
+
+
+def _placed(rows: Dataset, kind: type[Dataset], block: Any, put: Callable[[Any], Any]) -> Dataset:
+    numbers = rows.response, rows.weights, rows.offset
+    response, weights, offset = (each if each is None else put(each) for each in numbers)
+    labels = rows.clusters, rows.groups, rows.cases, rows.owners
+    design = Design(block, (), rows.design.positions)
+    return kind(design, cast(Floats, response), weights, offset, 1, False, *labels)
+
+
+def selected(device: str | None) -> AbstractContextManager[Any]:
+    """CuPy computes on its current GPU, so that is changed for a while, and changed back."""
+    library = _library_for(device) if device else None
+    is_cupy = library and library.__name__ == "cupy"
+    return library.cuda.Device(_number(str(device))) if is_cupy else nullcontext()
+
+
 def uploader(device: str) -> Callable[[Any], Any]:
-    """A function that puts a host array on the GPU, by whichever library can reach it."""
-    number = int(device.partition(":")[2] or 0)
+    """A function that puts a host array on the GPU."""
+    if not (library := _library_for(device)):
+        raise OddsmithError(
+            f"No GPU {device!r} was found. It takes one, and PyTorch or CuPy built for CUDA. To "
+            "fit on the CPU, leave device out."
+        )
+    return library.asarray if library.__name__ == "cupy" else partial(library.tensor, device=device)
+
+
+def _number(device: str) -> int:
+    return int(device.partition(":")[2] or 0)
+
+
+def _library_for(device: str) -> Any:
+    number = _number(device)
     if find_spec("torch") and number < (torch := import_module("torch")).cuda.device_count():
-        return lambda array: torch.tensor(array, device=device)
+        return torch
     cupy = import_module("cupy") if find_spec("cupy") else None
-    if cupy and cupy.cuda.is_available() and number < cupy.cuda.runtime.getDeviceCount():
-        cupy.cuda.Device(number).use()
-        return cupy.asarray
-    raise OddsmithError(
-        f"No GPU {device!r} was found. It takes one, and PyTorch or CuPy built for CUDA. To fit on "
-        "the CPU, leave device out."
-    )
+    found = cupy and cupy.cuda.is_available() and number < cupy.cuda.runtime.getDeviceCount()
+    return cupy if found else None
 
 
 def moved(data: Dataset, device: str | None) -> Dataset:
     """A copy of host rows on a GPU, with any categories as indicators."""
     upload, design, dense = uploader(str(device)), data.design, data.design.dense
-    if isinstance(dense, Dense) and not design.others and dense.chosen_rows is None:
-        block = DeviceDense(
-            upload(dense.values if min(dense.values.strides) > 0 else dense.values.copy()),
-            dense.intercept,
-            dense.center,
-        )
-    else:
+    if design.others or dense.chosen_rows is not None or dense.columns is not None:
         require_memory(
             16 * design.rows * design.width, "A dense copy for the device", "Fit on the host."
         )
         values = design.uncentered().array()[:, design.intercept :]
-        block = DeviceDense(upload(values), design.intercept, design.center[design.intercept :])
-    response, weights, offset = (
-        None if each is None else upload(np.array(each, np.float64))
-        for each in (data.response, data.weights, data.offset)
-    )
-    assert response is not None
-    labels = data.clusters, data.groups, data.cases, data.owners
-    design = Design(block, (), design.positions)
-    return DeviceDataset(design, response, weights, offset, 1, False, *labels)
+    else:
+        values = dense.values if min(dense.values.strides) > 0 else dense.values.copy()
+    with selected(device):
+        block = Dense(upload(values), design.intercept)
+        there = _placed(data, DeviceDataset, block, lambda each: upload(np.array(each, np.float64)))
+        return there.with_design(there.design.centered(design.center))
