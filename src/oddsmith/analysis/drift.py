@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
+from oddsmith.data.protocol import Data
+from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.baseline import numbers_of, scores_of, shares_of, with_baseline
+from oddsmith.fitting.baseline import numbers_of, scores_of, sizes_of
 from oddsmith.result.record import Baseline, Histogram
 from oddsmith.result.result import Result
-from oddsmith.schema.inputs import inputs_of
-from oddsmith.tables.columns import is_missing_marker, match_labels
+from oddsmith.schema.inputs import Input, inputs_of
+from oddsmith.tables.columns import Labels, is_missing_marker, match_labels
 from oddsmith.tables.table import Table
 
 # An empty part counts as this share, or the index would be infinite.
@@ -20,11 +22,7 @@ _LEAST_SHARE = 1e-4
 _VERDICTS = ((0.25, "shifted"), (0.1, "moved"), (-1.0, "stable"))
 
 
-def baseline_from(model: Result, data: Any) -> Result:
-    return with_baseline(model, *model.weighted_table(data))
-
-
-def drift(model: Result, data: Any) -> Any:
+def drift(model: Result, tables: Data[Table]) -> Any:
     import pandas as pd
 
     if model.baseline is None:
@@ -32,15 +30,40 @@ def drift(model: Result, data: Any) -> Any:
             "This model keeps no summaries of its training rows. Add them with "
             "model.with_baseline(training_rows), or fit it again with oddsmith.fit."
         )
-    table, weights = model.weighted_table(data)
-    found = []
-    for name, before, now, *counts in _comparisons(model, model.baseline, table, weights):
-        index = _stability_index(before, now)
-        found.append(
-            (name, index, next(word for least, word in _VERDICTS if index > least), *counts)
-        )
-    columns = ["column", "psi", "verdict", "missing", "unseen", "out_of_range"]
-    return pd.DataFrame(found, columns=columns).set_index("column")
+    inputs = inputs_of(model.schema)
+    score = "(score)" if "score" in inputs else "score"
+    by_class = model.distribution.by_class
+    names = [f"{score}[{label}]" for label in model.classes] if by_class else [score]
+    scores, numbers = dict(zip(names, model.baseline.scores, strict=False)), model.baseline.columns
+    columns = [each for each in inputs.values() if each.name in numbers or each.shares]
+
+    def of(part: Table) -> list[Any]:
+        """For each, the weight in its bins, and the rows that are missing, unseen and outside."""
+        table, weights = model.weighted_table(part)
+        found = [
+            (sizes_of(values, then.cuts, weights), (0, 0, 0))
+            for then, values in zip(scores.values(), scores_of(model, table), strict=False)
+        ]
+        for each in columns:
+            if then := numbers.get(each.name):
+                found.append(_of_numbers(then, numbers_of(each, table), weights))
+            else:
+                found.append(_of_levels(each, table.column(each.name).labels(), weights))
+        return [table.rows, found]
+
+    (rows, tallies), found = tables.reduce(of, added), {}
+    for name, (sizes, counts) in zip([*scores, *(c.name for c in columns)], tallies, strict=True):
+        now = sizes / sizes.sum()
+        if then := scores.get(name) or numbers.get(name):
+            index = _stability_index(_expected_shares(then, now, rows), now)
+        else:
+            # Rare levels are compared as one, as each alone would be mostly noise.
+            before = np.array([*inputs[name].shares, 0.0, 0.0])
+            lots = np.where((before > 0) & (before < 0.01), len(before), np.arange(len(before)))
+            index = _stability_index(np.bincount(lots, before), np.bincount(lots, now))
+        found[name] = index, next(word for least, word in _VERDICTS if index > least), *counts
+    titles = ["psi", "verdict", "missing", "unseen", "out_of_range"]
+    return pd.DataFrame(list(found.values()), pd.Index(list(found), name="column"), titles)
 
 
 def _stability_index(before: Any, now: Floats) -> float:
@@ -58,40 +81,18 @@ def _expected_shares(then: Histogram, now: Floats, rows: int) -> tuple[float, ..
     return then.own_shares if alike else then.shares
 
 
-def _comparisons(
-    model: Result, baseline: Baseline, table: Table, weights: Floats | None
-) -> Iterator[tuple[str, Any, Floats, int, int, int]]:
-    """A name, the shares then and now, and the rows that are missing, unseen and out of range."""
+def _of_numbers(then: Histogram, values: Floats, weights: Floats | None) -> Any:
+    outside = np.count_nonzero((values < then.low) | (values > then.high))
+    return sizes_of(values, then.cuts, weights), (np.count_nonzero(np.isnan(values)), 0, outside)
 
-    def of_numbers(
-        name: str, then: Histogram, values: Floats
-    ) -> tuple[str, Any, Floats, int, int, int]:
-        outside = int(np.sum((values < then.low) | (values > then.high)))
-        now, missing = shares_of(values, then.cuts, weights), int(np.isnan(values).sum())
-        return name, _expected_shares(then, now, table.rows), now, missing, 0, outside
 
-    inputs = inputs_of(model.schema)
-    score = "(score)" if "score" in inputs else "score"
-    names = (
-        [f"{score}[{label}]" for label in model.classes] if model.distribution.by_class else [score]
-    )
-    for name, then, values in zip(names, baseline.scores, scores_of(model, table), strict=False):
-        yield *of_numbers(name, then, values)[:5], 0
-    for each in inputs.values():
-        if each.name in baseline.columns:
-            yield of_numbers(each.name, baseline.columns[each.name], numbers_of(each, table))
-        elif each.shares:
-            labels, levels = table.column(each.name).labels(), each.levels
-            missing, unseen = levels.index(None) if None in levels else len(levels), len(levels) + 1
-            pairs = zip(labels.levels, match_labels(labels.levels, levels), strict=True)
-            places = [
-                at if at is not None else missing if is_missing_marker(label) else unseen
-                for label, at in pairs
-            ]
-            codes = labels.recoded(places, missing)
-            # Rare levels are compared as one, as each alone would be mostly noise.
-            before = np.array([*each.shares, 0.0, 0.0])
-            lots = np.where((before > 0) & (before < 0.01), len(before), np.arange(len(before)))
-            now = np.bincount(lots[codes], weights, len(before) + 1)
-            counts = int(np.sum(codes == missing)), int(np.sum(codes == unseen)), 0
-            yield each.name, np.bincount(lots, before, len(before) + 1), now / now.sum(), *counts
+def _of_levels(each: Input, labels: Labels, weights: Floats | None) -> Any:
+    levels = each.levels
+    missing, unseen = levels.index(None) if None in levels else len(levels), len(levels) + 1
+    places = [
+        at if at is not None else missing if is_missing_marker(label) else unseen
+        for label, at in zip(labels.levels, match_labels(labels.levels, levels), strict=True)
+    ]
+    codes = labels.recoded(places, missing)
+    counts = np.count_nonzero(codes == missing), np.count_nonzero(codes == unseen), 0
+    return np.bincount(codes, weights, unseen + 1), counts

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from math import floor, log10
+from operator import add
 from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
 
+from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.tuning import mean_and_spread
 from oddsmith.errors import quietly
@@ -27,7 +29,7 @@ _ENOUGH_ROWS = 50_000
 def with_summaries(model: Result, training: Training) -> Result:
     """Of the rows that it has just been fitted on, whose design spares encoding them."""
     table, weights = training.rows.table, training.rows.weight_values()
-    rows, design = _sample(table), training.ready or training.designs[model.schema]
+    rows, design = _sample(table.rows, table.rows), training.ready or training.designs[model.schema]
     sample = design if len(rows) == table.rows else design.take(rows)
     predictor = sample.predict(design.working(model.estimates))
     response = model.outcome.response(training.rows.target)[..., rows]
@@ -37,23 +39,53 @@ def with_summaries(model: Result, training: Training) -> Result:
     if training.ready is not None:
         return model
     own, shares = _tied(_as_scores(predictor)), None if weights is None else weights[rows]
+    columns = {
+        each.name: _histogram(numbers_of(each, table), rows, shares) for each in _measured(model)
+    }
     if (held_out := training.held_out.get(model.schema)) is None:
-        return _with_histograms(model, table, rows, shares, own)
-    expected = _tied(_as_scores(_as_on_new_rows(predictor, held_out()[..., rows], shares)))
-    return _with_histograms(model, table, rows, shares, expected, own)
+        scores = [_histogram(each, slice(None), shares) for each in own]
+    else:
+        expected = _tied(_as_scores(_as_on_new_rows(predictor, held_out()[..., rows], shares)))
+        scores = [_histogram(each, slice(None), shares) for each in expected]
+        for at, values in enumerate(own):
+            shown = _shares_of(values, scores[at].cuts, shares)
+            scores[at] = replace(scores[at], own_shares=shown)
+    return replace(model, baseline=Baseline(tuple(scores), columns))
 
 
-def with_baseline(model: Result, table: Table, weights: Floats | None) -> Result:
-    rows, inputs = _sample(table), inputs_of(model.schema).values()
-    sample = table_of_columns([each.parsed(table).take(rows) for each in inputs], len(rows))
-    shares = None if weights is None else weights[rows]
-    return _with_histograms(model, table, rows, shares, scores_of(model, sample))
+def with_baseline(model: Result, tables: Data[Table]) -> Result:
+    total, measured = tables.reduce(lambda table: table.rows, add), _measured(model)
+
+    def of(part: Table) -> list[tuple[Any, ...]]:
+        """The weights, scores and numbers of some rows, and the ends of each number's range."""
+        table, weights = model.weighted_table(part)
+        rows, inputs = _sample(table.rows, total), inputs_of(model.schema).values()
+        some = table_of_columns([each.parsed(table).take(rows) for each in inputs], len(rows))
+        numbers = np.reshape([numbers_of(each, table) for each in measured], (-1, table.rows))
+        ends = np.column_stack([end.reduce(numbers, axis=1) for end in (np.fmin, np.fmax)])
+        shares = np.ones(len(rows)) if weights is None else weights[rows]
+        return [(shares, scores_of(model, some), numbers[:, rows], ends)]
+
+    shares, scores, *numbers = map(np.hstack, zip(*tables.reduce(of, add), strict=True))
+    rows = slice(len(shares))
+    columns = {
+        each.name: _histogram(values, rows, shares)
+        for each, values in zip(measured, np.hstack(numbers), strict=True)
+    }
+    baseline = Baseline(tuple(_histogram(each, rows, shares) for each in scores), columns)
+    return replace(model, baseline=baseline)
 
 
-def _sample(table: Table) -> Indices:
-    if table.rows <= _ENOUGH_ROWS:
-        return np.arange(table.rows)
-    return np.sort(np.random.default_rng(0).choice(table.rows, _ENOUGH_ROWS, replace=False))
+def _measured(model: Result) -> list[Input]:
+    return [each for each in inputs_of(model.schema).values() if each.kind != "category"]
+
+
+def _sample(rows: int, total: int) -> Indices:
+    """Of a part that has so many of the `total` rows."""
+    if total <= _ENOUGH_ROWS:
+        return np.arange(rows)
+    share = -(-rows * _ENOUGH_ROWS // total)
+    return np.sort(np.random.default_rng(0).choice(rows, share, replace=False))
 
 
 def _tied(scores: Floats) -> Floats:
@@ -71,28 +103,6 @@ def _as_on_new_rows(own: Floats, held_out: Floats, weights: Floats | None) -> Fl
     _, member, sizes = np.unique(first, return_inverse=True, return_counts=True)
     mean, spread = mean_and_spread(own, weights)
     return np.where((sizes[member] > 1) | np.isnan(held_out), own, mean + spread * held_out)
-
-
-def _with_histograms(
-    model: Result,
-    table: Table,
-    rows: Indices,
-    shares: Floats | None,
-    scored: Floats,
-    own: Floats | None = None,
-) -> Result:
-    columns = {
-        each.name: _histogram(numbers_of(each, table), rows, shares)
-        for each in inputs_of(model.schema).values()
-        if each.kind != "category"
-    }
-    scores = [_histogram(each, slice(None), shares) for each in scored]
-    if own is not None:
-        scores = [
-            replace(each, own_shares=tuple(shares_of(values, each.cuts, shares).tolist()))
-            for each, values in zip(scores, own, strict=True)
-        ]
-    return replace(model, baseline=Baseline(tuple(scores), columns))
 
 
 def numbers_of(each: Input, table: Table) -> Floats:
@@ -129,10 +139,15 @@ def _histogram(values: Floats, rows: Any, weights: Floats | None) -> Histogram:
         min(low, float(f"{np.floor(low / step) * step:.14g}")),
         max(high, float(f"{np.ceil(high / step) * step:.14g}")),
     )
-    return Histogram(cuts, tuple(shares_of(sample, cuts, weights).tolist()), *ends)
+    return Histogram(cuts, _shares_of(sample, cuts, weights), *ends)
 
 
-def shares_of(values: Floats, cuts: tuple[float, ...], weights: Floats | None) -> Floats:
+def _shares_of(values: Floats, cuts: tuple[float, ...], weights: Floats | None) -> Any:
+    sizes = sizes_of(values, cuts, weights)
+    return tuple((sizes / sizes.sum()).tolist())
+
+
+def sizes_of(values: Floats, cuts: tuple[float, ...], weights: Floats | None) -> Floats:
+    """The weight between each two cuts, and last that of the missing values."""
     places = np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values, side="right"))
-    counts = np.bincount(places, weights, len(cuts) + 2)
-    return counts / counts.sum()
+    return 1.0 * np.bincount(places, weights, len(cuts) + 2)
