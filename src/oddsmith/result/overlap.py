@@ -170,16 +170,16 @@ def _fills_a_grid(model: "Result", rows: Data[Rows], count: float) -> bool:
     """Whether the rows hold a good part of all the combinations of their predictors' values."""
     inputs = list(inputs_of(model.schema).values())
 
-    def grid(columns: Iterable[Floats]) -> list[Floats] | None:
-        """The distinct values of each, unless they make too many cells."""
+    def grid(columns: Iterable[Floats]) -> list[Floats]:
+        """The distinct values of each, or nothing if they make too many cells."""
         found, cells = [], 1
         for values in columns:
             found.append(np.unique(values)[:_MOST_TESTED])
             if (cells := cells * len(found[-1])) > 4 * count:
-                return None
+                return []
         return found
 
-    def of(part: Rows) -> list[Floats] | None:
+    def of(part: Rows) -> list[Floats]:
         return grid(
             each.values(part.table)
             if each.kind == "number"
@@ -187,10 +187,10 @@ def _fills_a_grid(model: "Result", rows: Data[Rows], count: float) -> bool:
             for each in inputs
         )
 
-    def merge(one: list[Floats] | None, other: list[Floats] | None) -> list[Floats] | None:
-        return one and other and grid(map(np.append, one, other))
+    def merge(one: list[Floats], other: list[Floats]) -> list[Floats]:
+        return grid(map(np.append, one, other))
 
-    return not model.schema.has_text and rows.reduce(of, merge) is not None
+    return not model.schema.has_text and bool(rows.reduce(of, merge))
 
 
 def _chance_of_same_outcome(model: "Result", rows: Scored) -> float:
