@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from oddsmith.analysis.study import Study, require_errors
+from oddsmith.covariance.scores import Whitening
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.robust import whitened
 from oddsmith.result.result import Result
 
 
@@ -52,7 +52,7 @@ def influence(model: Result, data: Any) -> pd.DataFrame:
         )
     study = Study.of(model, data)
     with computing():
-        rows, residual, second = whitened(study.data, study.family, study.estimate)
+        rows, residual, second = Whitening.of(study.family, study.estimate)(study.data)
         origin = study.rows.target.origin
         places, owner = np.unique(
             np.arange(len(second)) if origin is None else origin, return_inverse=True

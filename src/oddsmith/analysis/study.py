@@ -82,7 +82,7 @@ class Study:
         options = Options(
             l2=0.0, weighting=self.options.weighting, firth=model.method == "firth" or "auto"
         )
-        return solved(self.training, self.data, self.family, unpenalized, options)
+        return solved(self.training, self.data, model.outcome, unpenalized, options)
 
     def refit(self, positions: Indices) -> Estimate:
         """On the coefficients at these positions alone. It has only those, in their order."""

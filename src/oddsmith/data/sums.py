@@ -35,9 +35,9 @@ class Keyed:
     @classmethod
     def of(cls, keys: Any, values: Floats, most: int | None = None) -> "Keyed":
         """From a row of values for each of the keys, which may repeat."""
-        distinct, places = np.unique(keys, return_inverse=True)
-        totals = [np.bincount(places, column, len(distinct)) for column in values.T]
-        return cls.distinct(distinct, np.column_stack(totals), most)
+        order = np.argsort(keys)
+        distinct, starts = np.unique(keys[order], return_index=True)
+        return cls.distinct(distinct, np.add.reduceat(values[order], starts), most)
 
     def __add__(self, other: "Keyed") -> "Keyed":
         both = Keyed(self.pile + other.pile, self.most)

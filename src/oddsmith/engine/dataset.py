@@ -143,12 +143,14 @@ class Dataset(Source):
     threads: int = 1
     is_batch: bool = False
     clusters: Indices | None = None
-    """Hashes of the labels, alike in every part, as are `groups`. These four stay on the host."""
+    """Hashes of the labels, alike in every part, as are `groups`. These and all that follow stay on the host."""
     groups: Indices | None = None
     cases: Floats | None = None
     """How many observations each row is, if its weight does not say."""
     owners: Indices | None = None
     """A number for the user's row. The halves of a row of trials share it, and a batch."""
+    copies: Floats | None = None
+    """For a half of a row of trials, the weight that the user gave that row."""
 
     on_host: ClassVar[bool] = True
 
@@ -203,7 +205,7 @@ class Dataset(Source):
     def take(self, rows: slice | Indices, is_batch: bool = False) -> Self:
         picks = rows if isinstance(rows, slice) else beside(self.response, rows)
         numbers = self.response, self.weights, self.offset
-        labels = self.clusters, self.groups, self.cases, self.owners
+        labels = self.clusters, self.groups, self.cases, self.owners, self.copies
         response, weights, offset = (_taken(each, picks) for each in numbers)
         return type(self)(
             self.design.take(rows),
@@ -217,7 +219,7 @@ class Dataset(Source):
 
     def with_design(self, design: Design) -> Self:
         numbers = self.response, self.weights, self.offset
-        labels = self.clusters, self.groups, self.cases, self.owners
+        labels = self.clusters, self.groups, self.cases, self.owners, self.copies
         return type(self)(design, *numbers, self.threads, False, *labels)
 
     def each(

@@ -4,21 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.covariance import Fitted, covariance_for
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.finish import intercept_only
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit, explaining
 from oddsmith.fitting.listed import with_names
-from oddsmith.fitting.robust import Sandwich
 from oddsmith.fitting.training import Training
-from oddsmith.options import Covariance, Options
+from oddsmith.options import Options
 from oddsmith.result.cautions import on_errors, on_sample_size
 from oddsmith.result.record import Settings, Statistics, Tuning
 from oddsmith.result.result import Result
 from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.rows import Roles, read_groups
+from oddsmith.schema.rows import Roles
 
 
 @dataclass(frozen=True)
@@ -49,15 +48,14 @@ def model_of(
     cluster, robust = training.rows.cluster, options.covariance
     if robust is None and (cluster or sampled):
         robust = outcome.distribution.robust_errors
-    estimates, covariance = _reported(fit, outcome, options, robust, sampled)
     notes = explaining.on_gaps(training, options)
     notes += explaining.on_method(estimate, schema, outcome, reason, separating is not None)
     model = Result(
         outcome=outcome,
         roles=roles,
         schema=schema,
-        estimates=estimates,
-        covariance=covariance,
+        estimates=estimate.coefficients,
+        covariance=None,
         method=estimate.method,
         threshold=float(options.threshold),
         settings=Settings(
@@ -68,7 +66,6 @@ def model_of(
             missing=options.missing_rule(schema.has_bins or schema.has_text),
             formula=options.formula,
             covariance=robust,
-            clusters=len(np.unique(read_groups(cluster))) if cluster else None,
             weighting="sampling" if sampled else "frequency",
             recipe=with_names(options, training).as_recipe(),
         ),
@@ -89,26 +86,32 @@ def model_of(
         separating_names=separating or (),
         notes=(*training.notes, *notes),
     )
-    if cautions := ([on_errors(model)] if covariance is None else []) + on_sample_size(model):
+    model = _with_errors(model, fit, options)
+    if cautions := ([on_errors(model)] if model.covariance is None else []) + on_sample_size(model):
         model = replace(model, notes=(*model.notes, *cautions))
     return credit.corrected(model, options.population_rate, data)
 
 
-def _reported(
-    fit: Fit, outcome: Outcome, options: Options, robust: Covariance | None, sampled: bool
-) -> tuple[Floats, Floats | None]:
-    """The estimates and their covariance."""
-    training, estimate = fit.training, fit.estimate
-    coefficients, root, dispersion = estimate.coefficients, estimate.root, 1.0
-    if root is not None:
-        residual_df = (training.count if sampled else fit.data.total_weight) - len(root)
-        dispersion = outcome.distribution.dispersion(estimate.loss, residual_df)
-        root = None if np.isnan(dispersion) else root
-    if (robust and estimate.method == "firth") or training.schema.has_bins:
-        root = None
-    elif robust and root is not None:
-        sandwich = Sandwich(training, fit.data, outcome.distribution, estimate, robust, sampled)
-        root, dispersion = sandwich.root(), 1.0
+def _with_errors(model: Result, fit: Fit, options: Options) -> Result:
+    """With its covariance, and with several classes stated as they are reported."""
+    training, estimate, outcome, robust = (
+        fit.training,
+        fit.estimate,
+        model.outcome,
+        model.settings.covariance,
+    )
+    sampled, dispersion = model.settings.weighting == "sampling", model.dispersion
+    units = training.census.rows if sampled else training.census.weight
+    errors = covariance_for(
+        Fitted(fit.data, model.distribution, estimate, dispersion, units, sampled, robust)
+    )
+    unfounded = (
+        np.isnan(dispersion) or model.schema.has_bins or (robust and estimate.method == "firth")
+    )
+    coefficients, root = (
+        model.estimates,
+        None if unfounded or estimate.root is None else errors.root(),
+    )
     if outcome.distribution.by_class and estimate.method != "penalized" and not options.bounded:
         reference = [outcome.classes.index(outcome.reference)]
         coefficients = coefficients - coefficients[reference]
@@ -120,9 +123,15 @@ def _reported(
     covariance = None
     if root is not None:
         root = root.reshape(len(root), -1)
-        covariance = dispersion * (root.T @ root)
+        covariance = root.T @ root
     if not np.isfinite(coefficients.sum() + (0.0 if covariance is None else covariance.trace())):
         raise OddsmithError(
             "Some columns are too large or too small to compute with. Rescale them."
         )
-    return coefficients, covariance
+    return replace(
+        model,
+        estimates=coefficients,
+        covariance=covariance,
+        settings=replace(model.settings, clusters=errors.clusters),
+        statistics=replace(model.statistics, test_df=errors.degrees_of_freedom),
+    )

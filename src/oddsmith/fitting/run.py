@@ -20,8 +20,6 @@ from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import tune
 from oddsmith.engine.workers import available_threads, own_threads
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
-from oddsmith.families import Family
-from oddsmith.families.base import ClassFamily
 from oddsmith.fitting import explaining
 from oddsmith.fitting.assembly import Fit, model_of
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
@@ -130,7 +128,7 @@ def _size(data: Dataset, aliased: Collection[int]) -> int:
 def solved(
     training: Training,
     data: Dataset,
-    family: Family,
+    outcome: Outcome,
     penalty: Penalty,
     options: Options,
     near: Floats | None = None,
@@ -140,27 +138,22 @@ def solved(
     try:
         estimate = solve(
             data,
-            family,
+            outcome.distribution,
             penalty,
             firth=options.firth is True,
             near=near,
             most_steps=options.max_iter,
             progress=progress,
         )
-        plain = estimate.method == "ml" and data.on_host
-        if (
-            plain
-            and isinstance(family, ClassFamily)
-            and (hidden := behind_gaps(training, data, family))
-        ):
+        plain = estimate.method == "ml" and outcome.distribution.has_classes
+        if plain and (hidden := behind_gaps(training, outcome)):
             raise Separated(hidden, estimate.aliased)
     except Separated as separated:
         many = _size(data, separated.aliased) > _FEW_COEFFICIENTS
         tunes = options.is_automatic and separated.separation.complete and many
-        if tunes or not options.firth or not data.on_host or prod(data.shape) > MOST_FOR_A_MATRIX:
+        if tunes or not options.firth or prod(data.shape) > MOST_FOR_A_MATRIX:
             raise
-        assert isinstance(family, ClassFamily)
-        return shrunk(training, data, family, penalty, options, separated, progress)
+        return shrunk(training, data, outcome, penalty, options, separated, progress)
     return estimate
 
 
@@ -182,6 +175,8 @@ def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
         clusters=label_keys(rows.cluster),
         groups=label_keys(rows.groups),
         cases=sampled_cases(training.used) if training.is_sampled(options) else None,
+        owners=rows.copies and rows.positions(),
+        copies=rows.copies and rows.copies.numbers(),
     )
     size = prod(data.shape)
     # Secants and each batch's sums; vectors over the rows; and any Hessians and their factors.
@@ -276,7 +271,7 @@ def _fit(training: Training, outcome: Outcome, options: Options, validation: Row
             estimate = descend(data, family, penalty, schedule, held_out, progress)
     else:
         with progress_bar("Fitting", None, options.progress) as progress:
-            estimate = solved(training, data, family, penalty, options, near, progress)
+            estimate = solved(training, data, outcome, penalty, options, near, progress)
     return Fit(training, data, estimate, l2, l1, options.standardizes, tuning)
 
 

@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from operator import add
 
 import numpy as np
 from scipy.linalg import null_space
 
+from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Mask
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.newton import Progress
 from oddsmith.engine.penalty import Penalty
@@ -15,48 +17,48 @@ from oddsmith.engine.separation import Separation
 from oddsmith.engine.shrinkage import Shrinkage
 from oddsmith.engine.solve import Separated, solve_shrunk
 from oddsmith.errors import ConvergenceError
-from oddsmith.families.base import ClassFamily
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
-from oddsmith.schema.category import Category
-from oddsmith.schema.numbers import Numeric
-from oddsmith.schema.reader import Reader
+from oddsmith.schema.learners import Examples, together
+from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.rows import Rows
 
 # Relative to the terms that it sums, a change this small is rounding error.
 _ROUNDING = 1e-8
 
 
-def behind_gaps(training: Training, data: Dataset, family: ClassFamily) -> Separation | None:
+def _examples(training: Training, outcome: Outcome) -> Data[Examples]:
+    def members(rows: Rows) -> Floats:
+        return outcome.class_family.members(outcome.response(rows.target))
+
+    return training.parts.map(lambda rows: Examples(rows.one_outcome_each(), response_of=members))
+
+
+def behind_gaps(training: Training, outcome: Outcome) -> Separation | None:
     """Separation among the known values of a column, which the fills of its gaps would hide.
 
     They give every level a sliver of rows of each class, and so an estimate that is merely huge.
     """
-    schema, reader = training.schema, Reader(training.rows.table, keeps_gaps=True)
+    schema = training.schema
     if schema.plain_columns:
         return None
-    members = family.members(data.response)
-    columns, decided = [], np.zeros(data.design.rows, dtype=bool)
-    for term, span in zip(schema.terms, schema.places, strict=True):
-        if isinstance(term, Category) and term.expected and len(term.levels) > 1:
-            codes, size = term.codes(reader)[0], len(term.levels)
-            counts = np.array([np.bincount(codes, own, size + 1) for own in members])
-            lacking = np.append((counts[:, :size] == 0).any(axis=0), False)
-            decided |= lacking[codes]
-            whole = lacking[0] and term.reference
-            columns += list(span.start + np.flatnonzero(lacking[term.reference : -1] | whole))
-        elif isinstance(term, Numeric) and (term.expected or term.special) and schema.intercept:
-            values = term.variable.values(reader)
-            for side in values > np.nanmin(values), values < np.nanmax(values):
-                if side.any() and not (members @ side).all():
-                    decided |= side
-                    columns.append(span.start)
-    return Separation(np.unique(columns), int(decided.sum()), False) if columns else None
+    pairs = zip(schema.terms, schema.places, strict=True)
+    learners = {at.start: each for term, at in pairs if (each := term.one_sided(schema.intercept))}
+    if not learners:
+        return None
+    found = together(list(learners.values()), parts := _examples(training, outcome))
+    columns = [start + at for start, own in zip(learners, found, strict=True) for at in own[0]]
+
+    def decided(part: Examples) -> int:
+        return int(np.any([marks(part.reader) for _, marks in found], axis=0).sum())
+
+    return Separation(np.array(columns), parts.reduce(decided, add), False) if columns else None
 
 
 def shrunk(
     training: Training,
-    data: Dataset,
-    family: ClassFamily,
+    data: Source,
+    outcome: Outcome,
     penalty: Penalty,
     options: Options,
     separated: Separated,
@@ -65,26 +67,17 @@ def shrunk(
     # Imported here because most fits need no sparse matrices.
     from oddsmith.schema.contrasts import contrasts_of
 
-    separation, hidden = separated.separation, behind_gaps(training, data, family)
+    separation, hidden = separated.separation, behind_gaps(training, outcome)
     if hidden:
         separation = replace(separation, columns=np.union1d(separation.columns, hidden.columns))
-    groups = list(contrasts_of(training.schema, Reader(training.rows.table), data.weights))
+    schema = training.schema
+    groups = list(contrasts_of(schema, _examples(training, outcome), Examples(training.sample)))
     names, rows = [n for each in groups for n in each.names], np.vstack([e.rows for e in groups])
     rows[:, list(separated.aliased)] = 0.0
     # A level without some class has nothing finite to say, of its own risk or of its own slopes.
-    members, named = (
-        family.members(data.response),
-        {training.schema.names[at] for at in separation.columns},
-    )
-    lacking = {
-        level
-        for each in groups
-        if not each.number
-        for level, counts in zip(each.levels, (members @ each.cells).T, strict=True)
-        if not counts.all()
-    }
-    if separation.directions is not None:
-        named = {training.schema.names[at] for at in hidden.columns} if hidden else set()
+    lacking = {e.levels[at] for e in groups if not e.number for at in np.flatnonzero(e.lacking)}
+    proven = separation if separation.directions is None else hidden
+    named = {schema.names[at] for at in proven.columns} if proven else set()
     chosen = np.array(
         [
             level in lacking if level else each.number in named
@@ -106,7 +99,7 @@ def shrunk(
         )
         return solve_shrunk(
             data,
-            family,
+            outcome.class_family,
             penalty,
             shrinkage,
             Separated(separation, separated.aliased),

@@ -81,6 +81,8 @@ class Statistics:
     log_orderings: float = 0.0
     """For events out of trials, the log of the binomial coefficients."""
     sketch: Sketch | None = None
+    test_df: float | None = None
+    """The covariance's degrees of freedom, if they are not those of the residuals."""
 
 
 @dataclass(frozen=True)

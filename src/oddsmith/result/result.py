@@ -120,7 +120,9 @@ class Result:
     @property
     def test_df(self) -> float:
         """Of Student's t in its tests and intervals. Infinite where they use Wald's z."""
-        if self.settings.clusters:
+        if self.statistics.test_df is not None:
+            return self.statistics.test_df
+        if self.settings.clusters:  # In a file that does not hold its degrees of freedom.
             return self.settings.clusters - 1.0
         return self.residual_df if self.distribution.has_dispersion else math.inf
 

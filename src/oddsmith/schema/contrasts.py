@@ -7,17 +7,18 @@ difference from the average row's, in the terms that hold its columns.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import chain
 from math import prod
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 from scipy import sparse
 
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.data.protocol import Data
+from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.schema.category import Category
-from oddsmith.schema.interaction import Interaction
+from oddsmith.schema.interaction import crossed
+from oddsmith.schema.learners import Examples, Learner, together
 from oddsmith.schema.quantiles import tally
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
@@ -32,8 +33,8 @@ class Contrasts:
     levels: list[str]
     rows: Floats
     """One for each of the levels, over the coefficients, and for one unit of the number."""
-    cells: Any
-    """Which rows of the table have each level, as a sparse array. `None` for a number alone."""
+    lacking: Mask
+    """Which of the levels have no row of some class."""
     typical_change: Callable[[], float]
     """In the number. It takes a sort, so it waits until it is needed."""
 
@@ -47,7 +48,7 @@ class _Parts:
     """A term as its categories, times its other factors."""
 
     categories: tuple[Category, ...]
-    numbers: tuple[Any, ...]
+    numbers: tuple[Term, ...]
     places: Indices
     """Of its coefficients: a row for each column of the numbers' product."""
 
@@ -55,80 +56,102 @@ class _Parts:
     def of(cls, term: Term, span: slice) -> "_Parts":
         factors = term.factors
         order = sorted(
-            range(len(factors)),
-            key=lambda at: (isinstance(factors[at], Category), factors[at].label),
+            range(len(factors)), key=lambda at: (bool(factors[at].categories), factors[at].label)
         )
-        ordered = [factors[at] for at in order]
-        numbers = tuple(each for each in ordered if not isinstance(each, Category))
-        widths = [len(each.names) for each in factors]
+        numbers = tuple(factors[at] for at in order if not factors[at].categories)
+        categories = tuple(each for at in order for each in factors[at].categories)
+        widths = [each.width for each in factors]
         places = np.arange(span.start, span.stop).reshape(widths, order="F").transpose(order)
-        size = prod(len(each.names) for each in numbers)
-        return cls(tuple(ordered[len(numbers) :]), numbers, places.reshape(size, -1, order="F"))
+        size = prod(each.width for each in numbers)
+        return cls(categories, numbers, places.reshape(size, -1, order="F"))
 
     @property
     def category_labels(self) -> set[str]:
         return {each.label for each in self.categories}
 
 
-def contrasts_of(schema: Schema, reader: Reader, weights: Floats | None) -> Iterator[Contrasts]:
+def contrasts_of(schema: Schema, parts: Data[Examples], sample: Examples) -> Iterator[Contrasts]:
+    """The response has a row for each class. Only categories need a pass."""
     by_numbers: dict[tuple[str, ...], list[_Parts]] = {}
     for term, span in zip(schema.terms, schema.places, strict=True):
         if span.stop > span.start:
-            parts = _Parts.of(term, span)
-            by_numbers.setdefault(tuple(each.label for each in parts.numbers), []).append(parts)
-    reader = schema.guessing(reader)
-    shares = np.ones(reader.table.rows) if weights is None else weights
-    shares = shares / shares.sum()
-    for alike in by_numbers.values():
-        averages = [(each, _average(each.categories, reader, shares)) for each in alike]
-        if alike[0].numbers:
-            widest = max(alike, key=lambda each: len(each.places))
-            yield from _by_number(widest, [""], None, averages, schema, reader, weights)
-        for own in filter(lambda each: each.categories, alike):
-            levels, cells = _cells(own.categories, reader)
-            among, linked = cells.T * shares, _linked(own, alike)
-            sizes = among.sum(axis=1)[:, None]
-            differences = [
-                (each, (among @ _product(each.categories, reader)).toarray() / sizes - average)
-                for each, average in averages
-                if each.category_labels & linked
-            ]
-            yield from _by_number(own, levels, cells, differences, schema, reader, weights)
+            split = _Parts.of(term, span)
+            by_numbers.setdefault(tuple(each.label for each in split.numbers), []).append(split)
+    learners = [_learn(alike, schema, sample) for alike in by_numbers.values()]
+    return chain.from_iterable(together(learners, parts))
+
+
+def _learn(alike: list[_Parts], schema: Schema, sample: Examples) -> Learner[list[Contrasts]]:
+    """Those of the terms that have the same numbers."""
+    crossing = [each for each in alike if each.categories]
+    linked = [_linked(own, crossing) for own in crossing]
+
+    def sums(part: Examples) -> list[Any]:
+        reader, weights = schema.guessing(Reader(part.rows.table)), part.each_weight
+        columns = [crossed(each.categories).encode(reader).sparse() for each in crossing]
+        by_cell = []
+        for own, others in zip(crossing, linked, strict=True):
+            among = _cells(own.categories, reader).T * weights
+            by_cell.append([among @ part.response.T, [among @ columns[at] for at in others]])
+        return [weights.sum(), [weights @ each for each in columns], by_cell]
+
+    weight, totals, by_cell = (yield sums) if crossing else (1.0, [], [])
+    found, averages = (
+        [],
+        [(each, total / weight) for each, total in zip(crossing, totals, strict=True)],
+    )
+    if alike[0].numbers:
+        widest = max(alike, key=lambda each: len(each.places))
+        entries = averages + [(each, np.ones(1)) for each in alike if not each.categories]
+        found += _by_number(widest, [""], np.zeros(1, bool), entries, schema, sample)
+    for own, others, (classes, products) in zip(crossing, linked, by_cell, strict=True):
+        present = np.flatnonzero(sizes := classes.sum(axis=1))
+        names = crossed(own.categories).with_every_level().names
+        differences = [
+            (crossing[at], each.toarray()[present] / sizes[present, None] - averages[at][1])
+            for at, each in zip(others, products, strict=True)
+        ]
+        levels, lacking = [names[at] for at in present], ~classes[present].all(axis=1)
+        found += _by_number(own, levels, lacking, differences, schema, sample)
+    return found
 
 
 def _by_number(
     own: _Parts,
     levels: list[str],
-    cells: Any,
+    lacking: Mask,
     entries: list[tuple[_Parts, Floats]],
     schema: Schema,
-    reader: Reader,
-    weights: Floats | None,
-) -> Iterator[Contrasts]:
+    sample: Examples,
+) -> list[Contrasts]:
     """The same entries, on the coefficients of each column of the numbers' product in turn."""
-    term: Any = Interaction(own.numbers) if own.numbers[1:] else next(iter(own.numbers), None)
-
-    known = Reader(reader.table, keeps_gaps=True)
+    term: Any = own.numbers and crossed(own.numbers)
 
     def typical_change(place: int) -> float:
-        return _typical_change(term.encode(known).columns[place], weights) if term else 1.0
+        return (
+            _typical_change(term.encode(sample.reader).columns[place], sample.weights)
+            if term
+            else 1.0
+        )
 
+    found = []
     for place, name in enumerate(term.names if term else [""]):
         rows = np.zeros((len(levels), len(schema.names)))
         for each, values in entries:
             if place < len(each.places):  # No interaction holds a number's indicator.
                 rows[:, each.places[place]] = values
-        yield Contrasts(name, levels, rows, cells, partial(typical_change, place))
+        found.append(Contrasts(name, levels, rows, lacking, partial(typical_change, place)))
+    return found
 
 
-def _linked(own: _Parts, alike: list[_Parts]) -> set[str]:
-    """The categories among whose terms a change of reference moves this one's effect."""
+def _linked(own: _Parts, alike: list[_Parts]) -> list[int]:
+    """The terms among which a change of reference moves this one's effect."""
     linked: set[str] = set()
     wider = own.category_labels
     while wider != linked:
         linked = wider
         wider = linked.union(*(e.category_labels for e in alike if e.category_labels & linked))
-    return linked
+    return [at for at, each in enumerate(alike) if each.category_labels & linked]
 
 
 def _typical_change(values: Floats, weights: Floats | None) -> float:
@@ -143,8 +166,8 @@ def _typical_change(values: Floats, weights: Floats | None) -> float:
     return float(np.quantile(distances, 0.5, method="inverted_cdf", weights=counts[off]))
 
 
-def _cells(categories: tuple[Category, ...], reader: Reader) -> tuple[list[str], Any]:
-    """Each combination of levels that occurs, and which rows are known to have it."""
+def _cells(categories: tuple[Category, ...], reader: Reader) -> Any:
+    """For each combination of levels, which rows are known to have it."""
     rows = reader.table.rows
     codes, known, size = np.zeros(rows, np.intp), np.ones(rows, bool), 1
     for each in categories:
@@ -154,16 +177,5 @@ def _cells(categories: tuple[Category, ...], reader: Reader) -> tuple[list[str],
             known & (own < len(each.levels)),
             size * len(each.levels),
         )
-    every_level = (replace(each, reference=False).names for each in reversed(categories))
-    names = [":".join(reversed(parts)) for parts in product(*every_level)]
     entries = np.ones(known.sum()), (np.flatnonzero(known), codes[known])
-    present = np.flatnonzero(np.bincount(codes[known], minlength=size))
-    return [names[at] for at in present], sparse.csc_array(entries, shape=(rows, size))[:, present]
-
-
-def _product(categories: tuple[Category, ...], reader: Reader) -> Any:
-    return (Interaction(categories) if categories[1:] else categories[0]).encode(reader).sparse()
-
-
-def _average(categories: tuple[Category, ...], reader: Reader, shares: Floats) -> Floats:
-    return shares @ _product(categories, reader) if categories else np.ones(1)
+    return sparse.csc_array(entries, shape=(rows, size))

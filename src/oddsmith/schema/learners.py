@@ -53,8 +53,7 @@ class Examples:
     @cached_property
     def firsts(self) -> Mask | None:
         """Marks each of the user's rows once, where a row of trials may have become two."""
-        origin = self.rows.target.origin
-        return None if origin is None or self.weights is None else np.diff(origin, prepend=-1) != 0
+        return None if self.rows.copies is None else np.diff(self.rows.positions(), prepend=-1) != 0
 
     def count(self, marked: Mask) -> int:
         return int(np.count_nonzero(marked if self.firsts is None else marked & self.firsts))

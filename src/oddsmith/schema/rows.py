@@ -28,6 +28,8 @@ class Rows:
     cluster: Column | None = None
     others: Column | None = None
     """With events out of trials: the target counts the events, and this the other trials."""
+    copies: Column | None = None
+    """Once such a row is split by outcome: the weight that the user gave it."""
 
     def take(self, rows: Indices) -> "Rows":
         return Rows(**{name: each and each.take(rows) for name, each in vars(self).items()})
@@ -65,15 +67,16 @@ class Rows:
         if self.others is None:
             return self
         counts = np.column_stack(self._counts())
-        if self.weights is not None:
-            counts *= read_weights(self.weights)[:, None]
+        given = np.ones(len(counts)) if self.weights is None else read_weights(self.weights)
+        counts *= given[:, None]
         places, is_event = np.nonzero(counts)
         if not len(places):
             raise OddsmithError("No row has any trials. Check the two columns of the target.")
         rows, origin = self.take(places), self.target.take(places).origin
         target = NumberColumn(self.target.name, origin, is_event)
         weights = NumberColumn("trials", origin, counts[places, is_event])
-        return Rows(rows.table, target, weights, rows.offset, rows.groups, rows.cluster)
+        copies = NumberColumn("copies", origin, given[places])
+        return replace(rows, target=target, weights=weights, others=None, copies=copies)
 
     def log_orderings(self) -> float:
         """What a binomial likelihood adds to that of the single trials."""

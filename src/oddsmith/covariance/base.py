@@ -1,0 +1,45 @@
+"""What a covariance is given, and what it gives."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from oddsmith.design.arrays import Floats
+from oddsmith.engine.dataset import Source
+from oddsmith.engine.estimate import Estimate
+from oddsmith.families import Family
+
+
+@dataclass(frozen=True)
+class Fitted:
+    data: Source
+    family: Family
+    estimate: Estimate
+    dispersion: float
+    units: float
+    """The rows as the user gave them. A frequency weight is so many copies of its row."""
+    sampled: bool = False
+    """Whether a weight marks one row that stands for many."""
+    robust: str | None = None
+    """From "HC0" to "HC3"."""
+
+
+@dataclass(frozen=True)
+class Covariance(ABC):
+    fitted: Fitted
+
+    @staticmethod
+    @abstractmethod
+    def applies(fitted: Fitted) -> bool: ...
+
+    @abstractmethod
+    def root(self) -> Floats:
+        """Arrays like the coefficients, whose outer products sum to it."""
+
+    @property
+    def degrees_of_freedom(self) -> float | None:
+        """Of Student's t in tests and intervals, if the family does not decide that."""
+        return None
+
+    @property
+    def clusters(self) -> int | None:
+        return None

@@ -1,0 +1,120 @@
+"""Sandwich covariances, with the conventions of R's sandwich package.
+
+The unit is a row as the user gave it, with all its trials and any sampling weight. A frequency
+weight is so many copies of that row.
+"""
+
+import operator
+from functools import partial
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from oddsmith.caching import cached_property
+from oddsmith.covariance.base import Covariance, Fitted
+from oddsmith.covariance.scores import Whitening, triangle_of
+from oddsmith.design.arrays import Floats, namespace, to_host
+from oddsmith.engine.dataset import Dataset
+from oddsmith.errors import OddsmithError
+from oddsmith.families import Family
+
+POWERS = {"HC2": 0.5, "HC3": 1.0}
+"""Of one less the leverage, by which these kinds divide a residual."""
+# A row with this leverage is fitted exactly, so its residual says nothing about its variance.
+_FULL_LEVERAGE = 1 - 1e-9
+# A variance that is this small a share of the terms that cancelled in it keeps eight digits.
+_MOST_CANCELLATION = 1e-8
+
+
+class Sandwich(Covariance):
+    """A design whose rows are not independent has only to give its own `meat`."""
+
+    @staticmethod
+    def applies(fitted: Fitted) -> bool:
+        return fitted.robust is not None
+
+    @cached_property
+    def whitening(self) -> Whitening:
+        return Whitening.of(self.fitted.family, self.fitted.estimate)
+
+    def root(self) -> Floats:
+        fitted, bread = self.fitted, self.whitening.root
+        if fitted.units <= len(bread):
+            raise OddsmithError(
+                "Robust errors need more rows than coefficients. Use fewer columns."
+            )
+        meat = [self.meat()]
+        if shrinkage := fitted.estimate.shrinkage:
+            # The rows that separate have no residuals, so the prior's must keep those errors wide.
+            prior = self.whitening(shrinkage.rows(fitted.data))
+            meat.append(prior.scores(None) * shrinkage.row_weight / np.sqrt(2))
+        return np.tensordot(triangle_of(*meat), bread, axes=1)
+
+    def meat(self) -> Floats:
+        """Rows whose outer products sum to the variance of the whitened score."""
+        fitted, whitening = self.fitted, self.whitening
+        plain = fitted.robust not in POWERS and fitted.data.sample.copies is None
+        if not plain or (meat := self._from_gram()) is None:
+            by_row = partial(_by_row, whitening, str(fitted.robust), fitted.sampled)
+            meat = whitening.total(fitted.data, by_row, triangle_of)
+        spent = len(whitening.root) * (fitted.robust == "HC1")
+        return meat * np.sqrt(fitted.units / (fitted.units - spent))
+
+    def _from_gram(self) -> Floats | None:
+        """The quick way, which whitens no rows. `None` if it has too few digits."""
+        fitted, design = self.fitted, self.fitted.data.design
+        coefficients = design.working(self.whitening.coefficients)
+        root = design.working(self.whitening.root).reshape(-1, coefficients.size)
+        of_batch = partial(_gram_of_scores, fitted.family, coefficients, fitted.sampled)
+        gram = fitted.data.total(of_batch, operator.add, coefficients.size**2)
+        inner = root @ gram @ root.T
+        sizes = (np.abs(root) @ np.sqrt(gram.diagonal())) ** 2
+        if (inner.diagonal() < _MOST_CANCELLATION * sizes).any():
+            return None
+        variances, axes = np.linalg.eigh(inner)
+        return (axes * np.sqrt(np.maximum(variances, 0.0))).T
+
+
+def _by_row(whitening: Whitening, kind: str, sampled: bool, batch: Dataset) -> Floats:
+    found, owners = whitening(batch), batch.owners
+    starts = None if owners is None else np.flatnonzero(np.diff(owners, prepend=-1))
+
+    def by_owner(values: Floats) -> Floats:
+        return values if starts is None else np.add.reduceat(values, starts)
+
+    copies = batch.weights if batch.copies is None else batch.copies
+    copies = np.ones(batch.design.rows) if sampled or copies is None else copies
+    copies = copies if starts is None else copies[starts]
+    factors = copies**-0.5
+    if kind in POWERS:
+        leverages = by_owner(batch.weighted(found.curvature) * np.sum(found.rows**2, axis=0))
+        factors *= inflation(leverages / copies, kind)
+    return triangle_of(by_owner(found.scores(batch.weights)) * factors[:, None])
+
+
+def _gram_of_scores(family: Family, coefficients: Floats, sampled: bool, batch: Dataset) -> Floats:
+    residual = family.terms(batch.predictor(coefficients), batch.response)[1]
+    xp = namespace(residual)
+
+    def gram(products: Floats) -> Floats:
+        weighted = batch.weighted(products)
+        return to_host(batch.design.gram(batch.weighted(weighted) if sampled else weighted))
+
+    if residual.ndim == 1:
+        return gram(residual**2)
+    blocks = np.empty((*coefficients.shape, *coefficients.shape))
+    for one, other in combinations_with_replacement(range(len(coefficients)), 2):
+        products = residual[one, :] * residual[other, :]
+        # A Gram matrix takes no negative weights.
+        block = gram(xp.clip(products, min=0.0)) - gram(xp.clip(-products, min=0.0))
+        blocks[one, :, other] = blocks[other, :, one] = block
+    return blocks.reshape(coefficients.size, -1)
+
+
+def inflation(leverages: Floats, kind: str) -> Floats:
+    if leverages.max(initial=0.0) > _FULL_LEVERAGE:
+        raise OddsmithError(
+            f"{kind} is undefined, as some row or cluster has a coefficient all to itself. Use "
+            "covariance='HC1', or group rare levels."
+        )
+    return (1 - leverages) ** -POWERS[kind]
