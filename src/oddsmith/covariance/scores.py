@@ -58,4 +58,4 @@ class Whitening:
 
 def triangle_of(*scores: Floats) -> Floats:
     """Few rows with the same sum of outer products. By QR, so that no digits are squared away."""
-    return np.linalg.qr(np.vstack(scores), mode="r")
+    return np.asarray(np.linalg.qr(np.vstack(scores), mode="r"))

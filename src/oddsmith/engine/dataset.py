@@ -143,7 +143,7 @@ class Dataset(Source):
     threads: int = 1
     is_batch: bool = False
     clusters: Indices | None = None
-    """Hashes of the labels, alike in every part, as are `groups`. These and all that follow stay on the host."""
+    """Hashes of the labels, alike in every part, as are `groups`. The rest stay on the host."""
     groups: Indices | None = None
     cases: Floats | None = None
     """How many observations each row is, if its weight does not say."""
