@@ -15,11 +15,16 @@ from oddsmith.tables.columns import Label
 from oddsmith.wording import count, listing, quote
 
 
-def usable(given: Data[Rows], notes: list[str], classes: tuple[Label, ...] = ()) -> Data[Rows]:
-    """Those with a target and a weight above zero. `classes` are a model's, if there is one."""
+def usable(
+    given: Data[Rows], notes: list[str], classes: tuple[Label, ...] | None = None
+) -> Data[Rows]:
+    """Those with a target and a weight above zero.
+
+    `classes` are a model's, if there is one. Only a fit takes note of rows with no weight.
+    """
 
     def lacking(rows: Rows) -> Mask:
-        return rows.lacks_outcome(classes)
+        return rows.lacks_outcome(classes or ())
 
     def weightless(rows: Rows) -> Mask:
         weights = rows.weight_values()
@@ -39,6 +44,7 @@ def usable(given: Data[Rows], notes: list[str], classes: tuple[Label, ...] = ())
     if gone:
         given = _without(given, lacking, gone, total, f"with no {quote(target)}", notes)
     if idle:
+        notes = notes if classes is None else []
         given = _without(given, weightless, idle, total - gone, "with a weight of zero", notes)
     return given
 
