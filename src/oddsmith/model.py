@@ -142,7 +142,7 @@ class Model(Result):
         """Of each column that is cut into bins."""
         import pandas as pd
 
-        values = {term.column: term.information_value for term, _ in card.binned_terms(self)}
+        values = {term.column: term.information_value for term in self.schema.bins.values()}
         return pd.Series(values, dtype=float, name="information_value")
 
     def evaluate(

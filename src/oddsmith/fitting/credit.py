@@ -15,7 +15,6 @@ from oddsmith.options import require
 from oddsmith.result.record import Prior, Scale
 from oddsmith.result.result import Result
 from oddsmith.schema.binning import binning_from
-from oddsmith.schema.bins import Bins
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.rows import Rows
@@ -63,7 +62,7 @@ def events(rows: Rows, outcome: Outcome) -> Floats:
 
 def scaled(model: Result, scale: Scale, scorecard: bool) -> Result:
     """A model whose terms are all bins has points."""
-    only_bins = model.schema.has_bins and all(isinstance(term, Bins) for term in model.schema.terms)
+    only_bins = model.schema.has_bins and len(model.schema.bins) == len(model.schema.terms)
     if model.distribution.has_event and model.roles.offset is None and (only_bins or scorecard):
         model.outcome.require_sure_event("A scorecard")
         return replace(model, scale=scale)

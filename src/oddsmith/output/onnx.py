@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from oddsmith.errors import OddsmithError
+from oddsmith.output.exporting import class_scores, points, predictors
 from oddsmith.output.onnx_labels import Patterns
 from oddsmith.output.spellings import DOUBT, Spellings
 from oddsmith.result.result import Result
-from oddsmith.schema.algebra import LARGEST, Source, Walk
+from oddsmith.schema.algebra import LARGEST, Source
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.version import __version__
 
@@ -179,9 +180,7 @@ class _Graph:
 def to_onnx(model: Result) -> Any:
     offset, inputs = model.roles.offset, inputs_of(model.schema)
     graph = _Graph([*inputs, *(offset.columns if offset else ())])
-    fills, new_levels = model.settings.missing != "error", model.method == "penalized"
-    walk = Walk(graph, model.schema, model.roles, fills, new_levels)
-    scores = [walk.predictor(row) for row in np.atleast_2d(model.estimates)]
+    scores = predictors(model, graph)
     for each in inputs.values():  # Also those with no effect, so that the inputs are the model's.
         graph.input(each.name, TensorProto.DOUBLE if each.kind == "number" else TensorProto.STRING)
     if not graph.inputs:
@@ -217,15 +216,14 @@ def to_onnx(model: Result) -> Any:
 
 def _classified(model: Result, graph: _Graph, scores: list[str]) -> list[tuple[str, Any, int]]:
     node, classes, first = graph.node, model.classes, scores[0]
-    if model.distribution.has_event:
-        scores = [first if label == model.event else node("Mul", first, 0.0) for label in classes]
+    scores = class_scores(model, scores, node("Mul", first, 0.0) if not scores[1:] else None)
     joined = node("Concat", *scores, axis=1)
     unknown = node("IsNaN", node("Mul", graph.total(scores), 0.0))
     shares = node(
         "Where", unknown, math.nan, node("Softmax", joined, axis=1), output="probabilities"
     )
     if model.distribution.has_event:
-        event = model.outcome.classes.index(model.event)
+        event = model.outcome.event_place
         called = node(
             "GreaterOrEqual", node("Gather", shares, np.array([event]), axis=1), model.threshold
         )
@@ -240,7 +238,7 @@ def _classified(model: Result, graph: _Graph, scores: list[str]) -> list[tuple[s
         ("probabilities", TensorProto.DOUBLE, len(classes)),
         ("prediction", TensorProto.STRING, 1),
     ]
-    if scale := model.scale:
-        node("Sub", scale.offset, node("Mul", scale.factor, first), output="points")
+    if model.scale:
+        node("Identity", points(model, graph, first), output="points")
         outputs.append(("points", TensorProto.DOUBLE, 1))
     return outputs

@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
-
 from oddsmith.options import require, require_choice
+from oddsmith.output.exporting import class_scores, points, predictors
 from oddsmith.output.sql_cells import GAP, Cell
 from oddsmith.output.sql_query import Query, SqlDialect, limited
 from oddsmith.result.result import Result
-from oddsmith.schema.algebra import LARGEST, Source, Walk
+from oddsmith.schema.algebra import LARGEST, Source
 
 # SQLite's parser has a stack of 100, and an expression may be 1,000 operators deep.
 _DEEPEST, _LONGEST_SUM = 8, 50
@@ -169,9 +168,7 @@ def to_sql(model: Result, table: str, dialect: SqlDialect, keep: Sequence[str]) 
     require_choice("dialect", dialect, SqlDialect)
     require(isinstance(table, str) and bool(table), "table", table, "the name of a table")
     sql = _Sql(dialect)
-    fills, new_levels = model.settings.missing != "error", model.method == "penalized"
-    walk = Walk(sql, model.schema, model.roles, fills, new_levels)
-    scores = sql.named([walk.predictor(row) for row in np.atleast_2d(model.estimates)])
+    scores = predictors(model, sql)
     # Some databases rank NaN above every number, so this also rules that out.
     known = sql.once(" AND ".join(f"ABS({score}) < {LARGEST}" for score in scores))
     outputs = [(name, sql.column(name)) for name in ([keep] if isinstance(keep, str) else keep)]
@@ -180,16 +177,15 @@ def to_sql(model: Result, table: str, dialect: SqlDialect, keep: Sequence[str]) 
     return sql.select(outputs, ".".join(map(sql.identifier, parts)))
 
 
-def _outputs(model: Result, sql: _Sql, scores: list[str]) -> list[tuple[str, str]]:
+def _outputs(model: Result, sql: _Sql, scores: Sequence[str]) -> list[tuple[str, str]]:
     if not model.distribution.has_classes:
         return [("prediction", scores[0])]
     labels, classes = list(map(sql.literal, model.classes)), model.classes
-    if model.distribution.has_event:
-        scores = [scores[0] if label == model.event else "0e0" for label in classes]
+    scores = class_scores(model, scores, "0e0")
 
     def share(place: int) -> str:
         # Two classes may have the very same score, and so the same name.
-        gaps = [f"({other} - {scores[place]})" for other in scores[:place] + scores[place + 1 :]]
+        gaps = [f"({other} - {scores[place]})" for at, other in enumerate(scores) if at != place]
         return f"1e0 / {sql.total([1.0, *(f'({_ODDS.format(gap)})' for gap in gaps)])}"
 
     outputs = [(f"p_{label}", share(place)) for place, label in enumerate(classes)]
@@ -202,12 +198,9 @@ def _outputs(model: Result, sql: _Sql, scores: list[str]) -> list[tuple[str, str
             f"WHEN {test} THEN {label}" for test, label in zip(tests, labels, strict=False)
         )
         return [*outputs, ("prediction", f"CASE {branches} ELSE {labels[-1]} END")]
-    event = classes.index(model.event)  # type: ignore[arg-type]
+    event = model.outcome.event_place
     called = f"{outputs[event][1]} >= {sql.text(model.threshold)}"
     outputs.append(
         ("prediction", f"CASE WHEN {called} THEN {labels[event]} ELSE {labels[1 - event]} END")
     )
-    if scale := model.scale:
-        scaled = sql.apply("*", float(scale.factor), scores[event])
-        outputs.append(("points", sql.apply("-", float(scale.offset), scaled)))
-    return outputs
+    return [*outputs, ("points", points(model, sql, scores[event]))] if model.scale else outputs

@@ -3,13 +3,11 @@
 They are the log odds on another scale, so nothing is lost by adding them.
 """
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from oddsmith.errors import OddsmithError
 from oddsmith.result import figures
 from oddsmith.result.record import Scale
-from oddsmith.schema.bins import Bins
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result
@@ -25,17 +23,12 @@ def scale_of(model: "Result") -> Scale:
     return model.scale
 
 
-def binned_terms(model: "Result") -> Iterator[tuple[Bins, float]]:
-    for term, place in zip(model.schema.terms, model.schema.places, strict=True):
-        if isinstance(term, Bins):
-            yield term, float(model.estimates[place.start])
-
-
 def card_records(model: "Result") -> list[dict[str, Any]]:
     scale = scale_of(model)
     intercept = float(model.estimates[0]) if model.schema.intercept else 0.0
     records: list[dict[str, Any]] = [{"column": BASE, "bin": "", "points": scale.points(intercept)}]
-    for term, coefficient in binned_terms(model):
+    for place, term in model.schema.bins.items():
+        coefficient = float(model.estimates[place])
         for name, size, events, evidence in zip(
             term.bin_names, term.sizes.tolist(), term.events, term.evidence, strict=True
         ):
@@ -55,7 +48,7 @@ def card_records(model: "Result") -> list[dict[str, Any]]:
 def card_rows(model: "Result") -> list[list[str]]:
     """For the summary: a header, and then the cells of each row."""
     base, *records = card_records(model)
-    values = {term.column: term.information_value for term, _ in binned_terms(model)}
+    values = {term.column: term.information_value for term in model.schema.bins.values()}
     rows = [["", "points", "rows", "event rate", "evidence"], [BASE, f"{base['points']:z.2f}"]]
     for record in records:
         if (value := values.pop(record["column"], None)) is not None:

@@ -161,6 +161,20 @@ class Category(OneColumn, tag="category", frozen=True):
         new = inner(nothing) if self.penalized else average
         return walk.by_level(self, named, walk.gap(missing), walk.new(new))
 
+    def known_values(self, reader: Reader) -> Floats:
+        """For guesses: a row for each level, with NaN where it is not known."""
+        size = len(self.levels)
+        return np.column_stack([np.eye(size), np.full(size, np.nan)])[:, self.codes(reader)[0]]
+
+    def distances(self, walk: Walk, guesses: Iterator[Any]) -> Iterator[Any]:
+        """Of the known values from the next of some guesses, or else 0."""
+        for level, guess in zip(self.levels, guesses, strict=False):
+            own = {
+                str(each): walk.algebra.apply("-", float(each == level), guess)
+                for each in self.levels
+            }
+            yield walk.by_level(self, own, 0.0, walk.new(0.0))
+
     def reasons(
         self, reader: Reader, coefficients: Floats, typical: Reader, most: int
     ) -> Iterator[tuple[Floats, Any]]:

@@ -16,7 +16,7 @@ from oddsmith.design.matrix import Design
 from oddsmith.engine.workers import computing
 from oddsmith.schema.amounts import Amounts
 from oddsmith.schema.category import Category
-from oddsmith.schema.fills import Fills, Plain, known_values
+from oddsmith.schema.fills import Fills, Plain
 from oddsmith.schema.learners import Examples
 from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.reader import Reader
@@ -89,7 +89,7 @@ def learn_fills(
     def encoded(part: Examples) -> _Part:
         design = schema.design(reader := Reader(part.rows.table))
         dense = design.dense.about(center[design.positions[1 : design.dense.width]])
-        values = np.clip(np.vstack([known_values(term, reader) for term in targets]), low, high)
+        values = np.clip(np.vstack([term.known_values(reader) for term in targets]), low, high)
         return _Part(Design(dense, design.others, design.positions), values, part.each_weight)
 
     places = [slice(*ends) for ends in pairwise(accumulate((t.width for t in targets), initial=0))]
@@ -122,7 +122,7 @@ def _plain_terms(terms: Sequence[Term]) -> tuple[list[Plain], list[Plain]]:
 
 
 def _tame_range(term: Plain, sample: Examples, amounts: Amounts) -> tuple[float, float]:
-    values = known_values(term, sample.reader)[0]
+    values = term.known_values(sample.reader)[0]
     if not (known := ~np.isnan(values)).any():
         return amounts.low, amounts.high
     weights = None if sample.weights is None else sample.weights[known]

@@ -7,7 +7,6 @@ first guesses.
 """
 
 from collections.abc import Sequence
-from math import nan
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,7 @@ class Fills(Record, tag="fills", frozen=True):
         return [(term.column, level) for term in self.targets for level in term.inputs()[0].levels]
 
     def guesses(self, reader: Reader) -> Guesses:
-        known = np.vstack([known_values(term, reader) for term in self.targets])
+        known = np.vstack([term.known_values(reader) for term in self.targets])
         gaps = np.isnan(known)
         rows = np.flatnonzero(gaps.any(axis=0))
         first, second = self._coefficients
@@ -68,15 +67,8 @@ class Fills(Record, tag="fills", frozen=True):
             parts += [apply("*", *pair) for pair in zip(slopes, distances, strict=True) if pair[0]]
             return algebra.total(parts)
 
-        firsts, distances = iter(algebra.named(list(map(combined, self.first)))), []
-        for term in self.targets:
-            if isinstance(term, Numeric):
-                distance = apply("-", walk.number(term, nan), next(firsts))
-                distances.append(walk.number(term, 0.0, distance, dict.fromkeys(term.special, 0.0)))
-                continue
-            for level, first in zip(term.levels, firsts, strict=False):
-                own = {str(each): apply("-", float(each == level), first) for each in term.levels}
-                distances.append(walk.by_level(term, own, 0.0, walk.new(0.0)))
+        firsts = iter(algebra.named(list(map(combined, self.first))))
+        distances = [each for term in self.targets for each in term.distances(walk, firsts)]
         known = algebra.named(distances)
         guesses = algebra.named([combined(row, known) for row in self.second])
         return {
@@ -88,26 +80,19 @@ class Fills(Record, tag="fills", frozen=True):
         total = np.repeat(coefficients[:, :1], len(rows), axis=1)
         numbers, places, place = [], [], 1
         for term in self.predictors:
-            if isinstance(term, Category):
-                levels = Levels(term.codes(reader)[0][rows], term.shares, False)
-                total += levels.effect(coefficients[:, place : place + len(term.names)])
-            else:
-                numbers.append(term.variable.values(reader)[rows])
-                places.append(place)
-            place += len(term.names)
+            own = slice(place, place := place + term.width)
+            for each in term.categories:
+                total += Levels(each.codes(reader)[0][rows], each.shares, False).effect(
+                    coefficients[:, own]
+                )
+            for variable in term.variables:
+                numbers.append(variable.values(reader)[rows])
+                places.append(own.start)
         return total + _product(coefficients[:, places], np.array(numbers)) if places else total
 
     @cached_property
     def _coefficients(self) -> tuple[Floats, Floats]:
         return np.array(self.first), np.array(self.second)
-
-
-def known_values(term: Plain, reader: Reader) -> Floats:
-    """A row for a number, or for each level of a category, with NaN where it is not known."""
-    if isinstance(term, Numeric):
-        return reader.numbers(term, None, True, term.special)[0][None]
-    size = len(term.levels)
-    return np.column_stack([np.eye(size), np.full(size, np.nan)])[:, term.codes(reader)[0]]
 
 
 def _product(coefficients: Floats, columns: Floats) -> Floats:

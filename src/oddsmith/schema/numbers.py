@@ -1,7 +1,8 @@
 """A number as it is, and the indicators of its gaps and special codes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from math import inf
+from math import inf, nan
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,15 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
         slope = walk.algebra.apply("*", float(coefficients[0]), walk.variable(self.variable))
         gap = [Gap.of(self.variable).export(walk, coefficients[1:])] if self.indicator else []
         return walk.algebra.total([slope, *gap])
+
+    def known_values(self, reader: Reader) -> Floats:
+        """For guesses: one row, with NaN where it is not known."""
+        return reader.numbers(self, None, True, self.special)[0][None]
+
+    def distances(self, walk: Walk, guesses: Iterator[Any]) -> list[Any]:
+        """Of the known values from the next of some guesses, or else 0."""
+        distance = walk.algebra.apply("-", walk.number(self, nan), next(guesses))
+        return [walk.number(self, 0.0, distance, dict.fromkeys(self.special, 0.0))]
 
     def hypotheses(self) -> list[tuple[str, slice]]:
         return [(name, slice(place, place + 1)) for place, name in enumerate(self.names)]

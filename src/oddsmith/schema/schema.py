@@ -77,15 +77,20 @@ class Schema:
     def has_text(self) -> bool:
         return self.plain_columns is None and any(isinstance(term, Text) for term in self.terms)
 
+    @cached_property
+    def bins(self) -> dict[int, Bins]:
+        """The binned terms, by the place of their one coefficient."""
+        pairs = zip(self.terms, self.places, strict=True) if self.plain_columns is None else ()
+        return {place.start: term for term, place in pairs if isinstance(term, Bins)}
+
     def is_binned(self) -> Mask:
         binned = np.zeros(len(self.names), dtype=bool)
-        for term, place in zip(self.terms, self.places, strict=True) if self.has_bins else ():
-            binned[place] = isinstance(term, Bins)
+        binned[list(self.bins)] = True
         return binned
 
     @property
     def has_bins(self) -> bool:
-        return self.plain_columns is None and any(isinstance(term, Bins) for term in self.terms)
+        return bool(self.bins)
 
     def is_measurement(self) -> Mask:
         """Which coefficients belong to numbers, rather than to levels, words or missing values."""

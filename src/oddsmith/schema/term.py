@@ -12,14 +12,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
-from oddsmith.errors import OddsmithError
 from oddsmith.schema.encoded import Encoded
 from oddsmith.schema.expression import Expression, Variable
 from oddsmith.schema.inputs import Input, number_input
 from oddsmith.schema.learners import Learner, Lesson
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.reader import Reader, Record
-from oddsmith.wording import quote
 
 if TYPE_CHECKING:
     from oddsmith.schema.algebra import Walk
@@ -106,10 +104,7 @@ class Term(Record, frozen=True):
 
     def times(self, walk: Walk, inner: Callable[[Floats], Any], rows: Floats) -> Any:
         """The sum of its columns, each times `inner` of its row of the coefficients."""
-        raise OddsmithError(
-            f"The term {quote(self.label)} cannot be exported to {walk.algebra.name}. Score with "
-            "the model file, or fit without that column."
-        )
+        raise NotImplementedError
 
     # Description.
 

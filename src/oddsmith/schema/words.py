@@ -17,6 +17,8 @@ import numpy as np
 from oddsmith.caching import cached_property
 from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats, Indices
+from oddsmith.errors import OddsmithError
+from oddsmith.schema.algebra import Walk
 from oddsmith.schema.encoded import Entries
 from oddsmith.schema.inputs import Input
 from oddsmith.schema.learners import Examples, Learner, Lesson
@@ -86,6 +88,12 @@ class Text(OneColumn, tag="text", frozen=True):
 
     def inputs(self) -> list[Input]:
         return [Input(self.column, "text")]
+
+    def export(self, walk: Walk, coefficients: Floats) -> Any:
+        raise OddsmithError(
+            f"The free-text term {quote(self.column)} cannot be exported to {walk.algebra.name}. "
+            "Score with the model file, or fit without that column."
+        )
 
     def definitions(self) -> list[str]:
         return [f"{self.column}[token] is the token's tf-idf in a row scaled to length 1"]
