@@ -133,7 +133,7 @@ def protect_inputs(output: Path | None, *inputs: Path | str | None) -> None:
     """Refuse, before any work, an output that cannot be written or that is one of the inputs."""
     if output is None:
         return
-    from oddsmith.tables.pieces import paths_of
+    from oddsmith.tables.folders import paths_of
 
     remember_inputs(path for each in inputs for path in paths_of(each) or ())
     require_writable(output)

@@ -25,7 +25,7 @@ from oddsmith.output.equation import equation
 from oddsmith.result import summary
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
-from oddsmith.tables.pieces import paths_of
+from oddsmith.tables.folders import paths_of
 from oddsmith.version import __version__
 
 _FOLDS, _MOST_CURVES, _MOST_FORESTS = 10, 12, 8

@@ -21,7 +21,7 @@ def without_markers(labels: Labels) -> Labels:
     markers = {at for at, level in enumerate(levels) if is_missing_marker(level)}
     if not markers:
         return labels
-    present = np.flatnonzero(labels.counts()[:-1]).tolist()
+    present = np.flatnonzero((labels.whole or labels).counts()[:-1]).tolist()
     others = [str(levels[at]) for at in present if at not in markers]
 
     def shape(label: str) -> tuple[int, bool, bool, bool]:

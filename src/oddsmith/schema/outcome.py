@@ -226,7 +226,7 @@ def _class_labels(column: Column, known: tuple[Label, ...] = ()) -> Labels:
     labels = column.labels()
     # "NA" beside two classes marks a missing target. Beside one, it is a class.
     real = [level in known or not is_missing_marker(level) for level in labels.levels]
-    if all(real) or (not known and (sum(real) < 2 or isinstance(column, CategoryColumn))):
+    if all(real) or (not known and (sum(real) < 2 or (isinstance(column, CategoryColumn) and column.declared))):
         return labels
     codes = [place if keep else -1 for place, keep in enumerate(real)]
     return Labels(labels.recoded(codes), labels.levels)

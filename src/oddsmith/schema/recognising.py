@@ -79,8 +79,8 @@ def is_identifier(column: Column) -> bool:
 
 def on_identifier(column: Column) -> str:
     """Why it is left out, and what else can be done with it. It quotes none of the values."""
-    counts = without_markers(column.labels()).counts()[:-1]
-    if np.count_nonzero(counts) >= 0.9 * counts.sum():
+    rows, distinct = _rows_and_distinct(column)
+    if distinct >= 0.9 * rows:
         return "it differs from row to row, as a record identifier does"
     return (
         "it looks like an identifier. If rows that share one are related, use "
@@ -117,11 +117,13 @@ def _numbers_identify(column: Column) -> bool:
         return False
     notation = learn_notation(column)
     values = notation.numbers(column)
-    values = values[~np.isnan(values) & ~np.isin(values, list(notation.codes.values()))]
+    are_amounts = ~np.isnan(values) & ~np.isin(values, list(notation.codes.values()))
+    values = values[are_amounts]
     if not len(values) or any((part != np.rint(part)).any() for part in (values[:100], values)):
         return False
     present = np.unique(values)
-    rows, distinct, low, high = len(values), len(present), present[0], present[-1]
+    count = len(values) if column.repeats is None else column.repeats @ are_amounts
+    (rows, distinct), low, high = column.extent(count, len(present)), present[0], present[-1]
     unique = distinct >= max(0.9 * rows, 3)
     if telephone:
         return bool(np.median(present) >= 1e6)
@@ -181,7 +183,7 @@ def _are_people(sample: Sequence[str]) -> bool:
 
 def _rows_and_distinct(column: Column) -> tuple[int, int]:
     counts = without_markers(column.labels()).counts()[:-1]
-    return int(counts.sum()), int(np.count_nonzero(counts))
+    return column.extent(counts.sum(), np.count_nonzero(counts))
 
 
 def _sample(column: Column) -> list[str]:

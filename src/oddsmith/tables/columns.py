@@ -4,7 +4,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -33,6 +33,13 @@ class Labels:
     """In their declared order, or else sorted. Some may not occur."""
     respelt: tuple[str, ...] = ()
     """Other spellings that were taken for one of the levels."""
+    repeats: Floats | None = None
+    """How many rows each stands for, in a stand-in."""
+    whole: "Labels | None" = None
+    """If these are of one part of a table, the labels of the stand-in for all its rows."""
+
+    def part(self, codes: Indices) -> "Labels":
+        return Labels(codes, self.levels, self.respelt, whole=self)
 
     def counts(self, weights: Floats | None = None) -> Floats:
         """The weight of each level, and last of the missing values."""
@@ -49,12 +56,13 @@ class Labels:
         return replace(self, codes=self.recoded(codes))
 
     def take(self, rows: Indices) -> "Labels":
-        return Labels(self.codes[rows], self.levels)
+        codes = self.codes[rows]
+        return self.whole.part(codes) if self.whole else Labels(codes, self.levels)
 
     @cached_property
     def _rows(self) -> Any:
-        if len(self.levels) > 2:
-            return self._tally(None)
+        if len(self.levels) > 2 or self.repeats is not None:
+            return self._tally(self.repeats)
         return np.array([np.count_nonzero(self.codes == c) for c in (*range(len(self.levels)), -1)])
 
     def _tally(self, weights: Floats | None) -> Any:
@@ -63,11 +71,33 @@ class Labels:
 
 
 @dataclass(frozen=True)
+class StandsFor:
+    """Makes a column of distinct values the stand-in for one that is in many parts."""
+
+    repeats: Floats
+    """For each value, so many rows."""
+    breadth: float
+    """So many distinct values each, if there were too many to keep them all."""
+    sources: Sequence[str]
+    """Where each was first met."""
+
+
+@dataclass(frozen=True)
 class Column(ABC):
     name: str
     origin: Indices | None
     """Where each row stood in the user's table, if some were left out."""
     values: Any
+    stands_for: StandsFor | None = field(default=None, kw_only=True)
+
+    @property
+    def repeats(self) -> Floats | None:
+        return self.stands_for.repeats if self.stands_for else None
+
+    def extent(self, rows: float, distinct: int) -> tuple[int, int]:
+        """The counts of rows and of distinct values, with those that a stand-in lacks."""
+        breadth = self.stands_for.breadth if self.stands_for else 1
+        return round(rows), round(min(distinct * breadth, rows))
 
     @abstractmethod
     def kind(self) -> Kind:
@@ -136,7 +166,8 @@ class Column(ABC):
 
         row = 1 + (first if self.origin is None else self.origin[first])
         found = problem(first) if callable(problem) else problem
-        return CellError(f"{start} {found} in row {row}. {remedy}", positions, describe)
+        source = f"In {self.stands_for.sources[first]}: " if self.stands_for else ""
+        return CellError(f"{source}{start} {found} in row {row}. {remedy}", positions, describe)
 
 
 @dataclass(frozen=True)
@@ -157,11 +188,12 @@ class NumberColumn(Column):
         if len(values) and (low := values.min()) < (high := values.max()):
             is_high = values == high
             if (is_high | (values == low)).all():  # The usual target, which needs no sort.
-                return Labels(is_high.view(np.int8), [label(low.item()), label(high.item())])
+                both = [label(low.item()), label(high.item())]
+                return Labels(is_high.view(np.int8), both, (), self.repeats)
         levels, codes = np.unique(values, return_inverse=True)
         present = levels[~np.isnan(levels)].tolist()  # NaN sorts last.
         codes[codes == len(present)] = -1
-        return Labels(codes, list(map(label, present)))
+        return Labels(codes, list(map(label, present)), (), self.repeats)
 
     def _numbers(self) -> Floats:
         return np.asarray(self.values, dtype=np.float64)
@@ -176,11 +208,13 @@ class NumberColumn(Column):
 class DateColumn(Column):
     """A column that its source declares to be dates or moments, as days since 1970."""
 
+    order: DateOrder = "ymd"
+
     def kind(self) -> Kind:
         return "date"
 
     def days(self, usual: DateOrder | None, last_year: int | None = None) -> Days:
-        return self.values, "ymd"
+        return self.values, self.order
 
     def labels(self) -> Labels:
         return self._labels
@@ -189,7 +223,7 @@ class DateColumn(Column):
     def _labels(self) -> Labels:
         labels = NumberColumn(self.name, self.origin, self.values).labels()
         moments = np.rint(86400 * np.array(labels.levels, dtype=np.float64)).astype("datetime64[s]")
-        return Labels(labels.codes, np.datetime_as_string(moments, unit="auto").tolist())
+        return Labels(labels.codes, np.datetime_as_string(moments, unit="auto").tolist(), (), self.repeats)
 
     def _numbers(self) -> Floats:
         if (present := ~np.isnan(self.values)).any():
@@ -208,6 +242,8 @@ class CategoryColumn(Column):
     values: Labels
     ordered: bool = False
     """Whether its source also declares the levels to run from least to greatest."""
+    declared: bool = True
+    """If not, it is text that was found to hold labels."""
 
     def kind(self) -> Kind:
         return "category"

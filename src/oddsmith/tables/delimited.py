@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from io import BytesIO, TextIOWrapper
 from itertools import islice
 from typing import Any
@@ -22,41 +22,31 @@ from oddsmith.wording import count, quote
 
 _DELIMITERS = "\t;|,"  # On a tie the first wins: commas also occur in numbers and in prose.
 _SNIFFED_BYTES = 2**16
-_LONGEST_FIELD = 5000  # In a stream, a quote that is still open after so many lines is stray.
 
 
-def blocks_of(file: Any, size: int) -> Iterator[bytes]:
-    """Of whole lines. In strict CSV, a line ends its record if the quotes so far are even."""
-    while block := file.read(size):
-        lines, quotes = [block], block.count(b'"')
-        for line in islice(file, _LONGEST_FIELD):
-            lines.append(line)
-            if (quotes := quotes + line.count(b'"')) % 2 == 0:
-                break
-        yield b"".join(lines)
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    header: Header
+    head: bytes
+    """All that comes before the data."""
+
+    def cells(self, text: bytes, source: object, before: int = 0) -> Any:
+        """An Arrow table, from the head and whole records that have so many rows `before` them."""
+        return _parse(text, len(self.head), self.delimiter, len(self.header.names), source, before)
 
 
-def read_blocks(blocks: Iterable[bytes], source: object, dialect: Dialect) -> Iterator[Table]:
-    """A table for each block of whole lines, in UTF-8. The first block holds the header."""
-    remaining, rows = iter(blocks), 0
-    text: bytes | None = next(remaining, b"")
-    mark, header, start = _layout(text or b"", source, dialect)
-    dialect = replace(dialect, delimiter=mark)
-    while text is not None:
-        following = next(remaining, None)
-        cells = _parse(text, start, mark, len(header.names), source, rows)
-        yield named_table(cells, header, dialect, is_last=following is None)
-        if not rows and following and not dialect.decimal and evident_decimal(cells) == ",":
-            dialect = replace(dialect, decimal=",")  # Later blocks may hold no sign of it.
-        text, start, rows, header = following, 0, rows + len(cells), Header(header.names)
+def read_text(text: bytes, source: object, dialect: Dialect) -> Table:
+    layout = layout_of(text, source, dialect)
+    dialect = replace(dialect, delimiter=layout.delimiter)
+    return named_table(layout.cells(text, source), layout.header, dialect)
 
 
-def _layout(text: bytes, source: object, dialect: Dialect) -> tuple[str, Header, int]:
-    """The delimiter, the header, and the byte at which the data start."""
+def layout_of(text: bytes, source: object, dialect: Dialect) -> Layout:
     file = TextIOWrapper(BytesIO(text), "utf-8", newline="")
     lines = list(islice(file, (dialect.header_row or 0) + 20))  # However wide they are.
     lines += file.readlines(_SNIFFED_BYTES)[:SNIFFED_RECORDS]
-    found: list[tuple[str, Header, int]] = []
+    found: list[Layout] = []
     for mark in dialect.delimiter or _DELIMITERS:
         reader = csv.reader(lines, delimiter=mark, skipinitialspace=mark != " ")
         records, ends = [], [0]
@@ -66,10 +56,10 @@ def _layout(text: bytes, source: object, dialect: Dialect) -> tuple[str, Header,
                 records.append([cell.strip() for cell in cells])
                 ends.append(reader.line_num)
         if header := find_header(records, dialect):
-            found.append((mark, header, len("".join(lines[: ends[header.skipped]]).encode())))
+            found.append(Layout(mark, header, "".join(lines[: ends[header.skipped]]).encode()))
     if not found:
         raise OddsmithError(f"{source} has no header row. Add one, or check --header-row.")
-    return max(found, key=lambda layout: layout[1].evidence)
+    return max(found, key=lambda layout: layout.header.evidence)
 
 
 def _readings(body: Any, delimiter: str, quoted_header: bool) -> Iterator[tuple[Any, Any]]:

@@ -18,7 +18,7 @@ from oddsmith.tables.columns import (
     NumberColumn,
     plain_number,
 )
-from oddsmith.tables.dialect import PLAIN, Dialect
+from oddsmith.tables.dialect import PLAIN, Decimal, Dialect
 from oddsmith.tables.numerals import evident_decimal, floats
 from oddsmith.tables.table import Table, is_many
 from oddsmith.tables.text import TextColumn
@@ -58,15 +58,23 @@ def from_arrow(table: Any, dialect: Dialect, typed: bool, **about: Any) -> Table
     metadata = table.schema.pandas_metadata or {}
     declared = {c["name"] for c in metadata.get("columns", ()) if c["pandas_type"] == "categorical"}
     table = table.drop_columns([n for n in table.column_names if n.startswith(_SAVED_INDEXES)])
+    if not typed:
+        return text_table(table, dialect, evident_decimal(table), **about)
     names = table.column_names
-    decimal = None if typed else evident_decimal(table)
 
     def convert(place: int) -> Column:
-        if not typed:
-            return TextColumn(names[place], None, table.column(place), typed, dialect, decimal)
         return _column(names[place], table.column(place), dialect, names[place] in declared)
 
-    return Table(names, len(table), convert, source=table, typed=typed, dialect=dialect, **about)
+    return Table(names, len(table), convert, source=table, dialect=dialect, **about)
+
+
+def text_table(cells: Any, dialect: Dialect, decimal: Decimal | None, **about: Any) -> Table:
+    names = cells.column_names
+
+    def convert(place: int) -> Column:
+        return TextColumn(names[place], None, cells.column(place), False, dialect, decimal)
+
+    return Table(names, len(cells), convert, source=cells, typed=False, dialect=dialect, **about)
 
 
 def _from_columns(frame: Any, values_at: Any, rows: int, dialect: Dialect, index: Any) -> Table:

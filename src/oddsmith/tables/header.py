@@ -29,6 +29,10 @@ class Header:
     evidence: tuple[int, ...] = ()
     """For a delimiter: the names found, the records as wide, and the width under stated names."""
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (f"Skipped {count(self.titles, 'line')} above the header.",) * bool(self.titles)
+
 
 def find_header(records: Sequence[list[str]], dialect: Dialect) -> Header | None:
     """The stated row, or the one with the columns asked for, or else the first that is no title."""
@@ -63,16 +67,21 @@ def find_header(records: Sequence[list[str]], dialect: Dialect) -> Header | None
     return Header(names, place + 1, sum(at < place for at in rows), evidence)
 
 
-def named_table(
-    cells: Any, header: Header, dialect: Dialect, notes: Sequence[str] = (), is_last: bool = True
-) -> Table:
-    """From an Arrow table of text. A column with neither name nor values is left out."""
-    used = [at for at, name in enumerate(header.names) if name or cells[at].null_count < len(cells)]
+def named_table(cells: Any, header: Header, dialect: Dialect, notes: Sequence[str] = ()) -> Table:
+    cells = named_cells(cells, header)
+    return from_arrow(cells, dialect, typed=False, notes=(*notes, *header.notes))
+
+
+def named_cells(cells: Any, header: Header, keeps_empty: bool = False, is_last: bool = True) -> Any:
+    """From an Arrow table of text. A column with neither name nor values is left out.
+
+    One part of a file cannot tell which those are, so it `keeps_empty` ones.
+    """
+    places = enumerate(header.names)
+    used = [at for at, name in places if name or keeps_empty or cells[at].null_count < len(cells)]
     cells = cells.select(used).rename_columns([header.names[at] or f"{UNNAMED}{at}" for at in used])
     # A spreadsheet leaves empty rows at the end. Others are kept, so that predictions line up.
     if is_last and used[2:] and len(cells) and not any(each[-1].is_valid for each in cells.columns):
         filled = pa.compute.indices_nonzero(pa.compute.coalesce(*cells.columns).is_valid())
         cells = cells.slice(0, filled[-1].as_py() + 1 if len(filled) else 0)
-    if header.titles:
-        notes = [*notes, f"Skipped {count(header.titles, 'line')} above the header."]
-    return from_arrow(cells, dialect, typed=False, notes=tuple(notes))
+    return cells

@@ -13,7 +13,7 @@ from oddsmith.tables.dialect import Decimal
 from oddsmith.tables.patterns import matches, require
 
 # Enough rows to show a file's decimal mark, and few enough columns to keep that quick.
-_SNIFFED_ROWS, _SNIFFED_COLUMNS = 500, 200
+SNIFFED_ROWS, _SNIFFED_COLUMNS = 500, 200
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _GROUPED = r"[1-9]\d{0,2}(,\d\d\d?)*,\d{3}(\.\d*)?"  # India groups by twos.
 _FORMS = {
@@ -43,7 +43,7 @@ def floats(values: Any) -> Floats:
 def evident_decimal(cells: Any) -> Decimal | None:
     """The mark of an Arrow table of text, if some columns can be read only that way."""
     marks: set[Decimal] = set()
-    for values in cells.slice(0, _SNIFFED_ROWS).columns[:_SNIFFED_COLUMNS]:
+    for values in cells.slice(0, SNIFFED_ROWS).columns[:_SNIFFED_COLUMNS]:
         values = pc.utf8_trim_whitespace(values)
         point, comma = (matches(values, form) for form in _FORMS.values())
         if (point | comma).sum() > (len(values) - values.null_count) / 2:

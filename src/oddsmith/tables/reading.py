@@ -17,7 +17,7 @@ import pyarrow as pa
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 from oddsmith.tables import cells, libsvm, statistical
-from oddsmith.tables.delimited import read_blocks
+from oddsmith.tables.delimited import read_text
 from oddsmith.tables.dialect import PLAIN, DateOrder, Decimal, Dialect
 from oddsmith.tables.frames import from_arrow, from_frame
 from oddsmith.tables.table import Table, as_table, require_room
@@ -88,7 +88,7 @@ def opened(data: Any, dialect: Dialect = PLAIN) -> Table:
             require_room(source, file.metadata.num_rows, file.metadata.num_columns)
             return from_arrow(file.read(), dialect, typed=True)
         if form == "CSV":
-            return next(read_blocks([content], source, dialect))
+            return read_text(content, source, dialect)
         if form in _READERS:
             return _READERS[form](content, source, dialect)
         return statistical.read_labelled(content, form, source, dialect)
@@ -134,9 +134,9 @@ def as_utf8(content: bytes, source: object, encoding: str | None) -> bytes:
     return content
 
 
-def parquet(file: Any, source: object) -> Any:
+def parquet(file: Any, source: object, **more: Any) -> Any:
     from pyarrow.parquet import ParquetFile
 
-    found = ParquetFile(file, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
+    found = ParquetFile(file, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True, **more)
     require_room(source, 0, found.metadata.num_columns)
     return found

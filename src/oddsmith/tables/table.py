@@ -43,8 +43,10 @@ class Table:
     """By column, the variable labels of a Stata, SPSS or SAS file."""
     missing_values: Any = None
     """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""
+    part: tuple[str, int, int] | None = None
+    """If this is one of many: its source, the number of its piece, and its first row there."""
     positions: Indices | None = None
-    """If this is one part of many, where each row stands among the rows of them all."""
+    """Where each of its rows then stands among the rows of them all."""
     _converted: dict[int, Column] = field(default_factory=dict, repr=False)
 
     def has(self, name: str) -> bool:
@@ -91,14 +93,16 @@ class Table:
             return self.column(self.names[place]).take(rows)
 
         positions = None if self.positions is None else self.positions[rows]
-        return Table(self.names, len(rows), convert, labels=self.labels, positions=positions)
+        return Table(self.names, len(rows), convert, labels=self.labels, part=self.part, positions=positions)
 
-    def starting_at(self, row: int) -> "Table":
-        """As part of a longer table, so that an error gives a row's number in the whole."""
-        origin = np.arange(row, row + self.rows)
-        return replace(
-            self, convert=lambda place: replace(self.convert(place), origin=origin), _converted={}
-        )
+    def as_part(self, source: str, piece: int, row: int) -> "Table":
+        """Of a longer table, so that an error gives a row's number in its source."""
+        origin = np.arange(row, row + self.rows) if row else None
+
+        def convert(place: int) -> Column:
+            return replace(self.convert(place), origin=origin)
+
+        return replace(self, convert=convert, part=(source, piece, row), _converted={})
 
     def with_column(self, column: Column) -> "Table":
         """In place of the one of that name."""
@@ -167,11 +171,11 @@ def as_table(data: Any, dialect: Dialect = PLAIN) -> Table:
     if hasattr(data, "tocsr") and data.ndim == 2:
         return sparse_table(data)
     # Imported here because arrays need neither Arrow nor pandas.
-    from oddsmith.tables import pieces, reading
+    from oddsmith.tables import folders, reading
 
-    files = pieces.files_of(data)
+    files = folders.files_of(data)
     remember_inputs(path for path, _ in files or ())
-    return pieces.joined(files, dialect) if files else reading.opened(data, dialect)
+    return folders.joined(files, dialect) if files else reading.opened(data, dialect)
 
 
 def table_of_columns(columns: Sequence[Column], rows: int) -> Table:

@@ -57,15 +57,15 @@ class TextColumn(Column):
         return cast(Days, self._parsed(parse_dates, {}, self.dialect.dates, usual, last_year))
 
     def amounts(self, unit: str | None, mark: Decimal | None, codes: dict[str, float]) -> Amounts:
-        if self._plain is not None and not (self.typed and mark == ","):
+        if self.plain is not None and not (self.typed and mark == ","):
             return self.numbers(), "", None
         marks = self.dialect.decimal, self.evident_decimal or mark, self._doubts_points
         values, own, mark = self._parsed(parse_numerals, codes, unit, *marks)
-        return NumberColumn(self.name, self.origin, values).numbers(), own, mark
+        return self._as_numbers(values).numbers(), own, mark
 
     def words(self) -> Counter[str]:
         found = Counter[str]()
-        if self._plain is None:
+        if self.plain is None:
             for at in np.flatnonzero(~self._marked & ~matches(self._distinct, NUMERAL)):
                 found[pc.utf8_lower(self._distinct[at]).as_py()] += int(self._counts[at])
         return found
@@ -86,8 +86,8 @@ class TextColumn(Column):
 
     @cached_property
     def _kind(self) -> Kind:
-        if not self.typed and self._plain is not None:
-            fractions = ((part > np.floor(part)).any() for part in (self._plain[:100], self._plain))
+        if not self.typed and self.plain is not None:
+            fractions = ((part > np.floor(part)).any() for part in (self.plain[:100], self.plain))
             padded = not any(fractions) and matches(pc.unique(self.values), _ZERO_PADDED).any()
             return "category" if padded else "number"
         if not (present := ~self._marked).any():
@@ -126,7 +126,7 @@ class TextColumn(Column):
         distinct = self._distinct
         whole = matches(distinct, r"-?(0|[1-9]\d{0,14})(\.0*)?")
         if whole.any() and (whole | self._marked).all():  # So 2 comes before 10, and 1.0 is 1.
-            return NumberColumn(self.name, self.origin, self.numbers()).labels()
+            return self._as_numbers(self.numbers()).labels()
         # Spellings that differ only in letter case are one level, known by the commonest.
         keys = pc.utf8_normalize(distinct, "NFC")
         folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(keys, "NFKC")))
@@ -141,10 +141,13 @@ class TextColumn(Column):
         recoded = np.full(len(distinct) + 1, -1, np.int32)
         recoded[places] = level
         others = distinct.take(np.setdiff1d(places, firsts, assume_unique=True)).to_pylist()
-        return Labels(recoded[self._codes], keys.take(firsts).to_pylist(), tuple(others))
+        return Labels(recoded[self._codes], keys.take(firsts).to_pylist(), tuple(others), self.repeats)
+
+    def _as_numbers(self, values: Floats) -> NumberColumn:
+        return NumberColumn(self.name, self.origin, values, stands_for=self.stands_for)
 
     def _numbers(self) -> Floats:
-        return self.amounts(None, None, {})[0] if self._plain is None else self._plain
+        return self.amounts(None, None, {})[0] if self.plain is None else self.plain
 
     def _parsed(self, parse: Callable[..., Any], codes: dict[str, float], *how: Any) -> Any:
         """Each row's value, and whatever else `parse` tells of the distinct ones."""
@@ -162,7 +165,7 @@ class TextColumn(Column):
         return self._parses[key]
 
     @cached_property
-    def _plain(self) -> Floats | None:
+    def plain(self) -> Floats | None:
         """The numbers, if every value is one as Python writes them. Most columns end here."""
         if (self.dialect.decimal or self.evident_decimal) == ",":
             return None
@@ -189,8 +192,8 @@ class TextColumn(Column):
         return clean.dictionary, places[np.asarray(raw.indices.fill_null(-1))]
 
     @cached_property
-    def _counts(self) -> Indices:
-        return np.bincount(self._codes + 1, minlength=len(self._distinct) + 1)[1:]
+    def _counts(self) -> Any:
+        return np.bincount(self._codes + 1, self.repeats, len(self._distinct) + 1)[1:]
 
     @property
     def _distinct(self) -> Any:

@@ -1,0 +1,278 @@
+"""CSV and Parquet files, read in batches of about the same size in memory."""
+
+import gzip
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from io import BufferedReader
+from itertools import accumulate, chain, islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from charset_normalizer.utils import identify_sig_or_bom
+
+from oddsmith.caching import cached_property
+from oddsmith.data.parts import Piece
+from oddsmith.errors import OddsmithError
+from oddsmith.tables import delimited, folders, reading
+from oddsmith.tables.dialect import Decimal, Dialect
+from oddsmith.tables.frames import from_arrow, text_table
+from oddsmith.tables.header import named_cells
+from oddsmith.tables.numerals import SNIFFED_ROWS, evident_decimal
+from oddsmith.tables.table import Table, name_key
+
+# How many times its own size a thing takes in memory while it is fitted.
+_TEXT_GROWTH, _PACKED_GROWTH, _BYTES_FOR_A_CELL = 4, 20, 24
+_ROWS_IN_A_PIECE, _PROBED_ROWS, _PROBED_GROUPS = 2**19, 1024, 4
+_HEAD_BYTES = 2**17
+# In a stream, a quote is stray if it is still open after so many lines and began no field, or
+# after so many bytes.
+_MOST_LINES, _LONGEST_FIELD = 5000, 2**28
+
+Keys = Collection[str] | None
+"""The `name_key` of each column that is used, if not all are."""
+
+
+@dataclass(frozen=True)
+class File:
+    """It can be sent to another machine."""
+
+    path: Path
+    keys: dict[str, Any]
+    status: os.stat_result
+    dialect: Dialect
+
+    @cached_property
+    def shape(self) -> Any:
+        """The metadata, if it is Parquet."""
+        with reading.reading_as("Parquet", self.path), self.path.open("rb") as file:
+            return reading.parquet(file, self.path).metadata if file.read(4) == b"PAR1" else None
+
+    def can_stream(self) -> bool:
+        with reading.reading_as("gzip", self.path), reading.unpacked(self.path) as file:
+            return bool(self.shape) or reading.form_of(file.read(2**17), self.dialect) == "CSV"
+
+    def bytes_in_memory(self, used: Keys) -> float:
+        """About what a fit would need."""
+        if not self.shape:
+            with self.path.open("rb") as file:
+                if file.read(2) != b"\x1f\x8b" or self.status.st_size < 18:
+                    return _TEXT_GROWTH * self.status.st_size
+                file.seek(-4, os.SEEK_END)  # Its length when unpacked, but for whole 4 GB.
+                length = int.from_bytes(file.read(4), "little")
+            return max(_TEXT_GROWTH * length, _PACKED_GROWTH * self.status.st_size)
+        groups = range(self.shape.num_row_groups)
+        with reading.reading_as("Parquet", self.path):
+            probed = groups[:: len(groups) // _PROBED_GROUPS + 1]
+            text = max((self._text_in_a_row(group, used) for group in probed), default=0)
+        cells = len(self._columns(used))
+        return self.shape.num_rows * (_BYTES_FOR_A_CELL * cells + _TEXT_GROWTH * text)
+
+    def read(self, used: Keys) -> Table:
+        with reading.reading_as("Parquet", self.path):
+            cells = reading.parquet(self.path, self.path).read(self._columns(used))
+        return from_arrow(cells, self.dialect, typed=True)
+
+    def row_groups(self, groups: Sequence[int], used: Keys, size: int) -> Iterator[Any]:
+        """At least one Arrow table."""
+        with self._reading("Parquet"):
+            file, columns = reading.parquet(self.path, self.path), self._columns(used)
+            if not groups:
+                yield file.schema_arrow.empty_table()
+                return
+            text = max(self._text_in_a_row(group, used) for group in groups)
+            rows = max(int(size / (8 * len(columns) + text)), 16 if text > 64 else 256)
+            for batch in file.iter_batches(rows, list(groups), columns, use_threads=False):
+                yield pa.Table.from_batches([batch])
+
+    @cached_property
+    def layout(self) -> delimited.Layout:
+        with self._text() as file:
+            lines = [file.read(_HEAD_BYTES), *islice(file, (self.dialect.header_row or 0) + 20)]
+        text = reading.as_utf8(b"".join(lines), self.path, None)
+        return delimited.layout_of(text, self.path, self.dialect)
+
+    def blocks(self, size: int, span: tuple[int, int] | None = None, row: int = 0) -> Iterator[Any]:
+        """An Arrow table of text for each block of records, or for the one block in a `span`."""
+        layout = self.layout
+        with self._text(span) as file:
+            blocks = _blocks_of(file, max(size, len(layout.head)))
+            blocks = iter([file.read(span[1])]) if span else blocks
+            is_first = not (span and span[0])
+            for block, following in pairwise(chain([next(blocks, b"")], blocks, [None])):
+                text = reading.as_utf8(block or b"", self.path, None)
+                cells = layout.cells(text if is_first else layout.head + text, self.path, row)
+                is_last = sum(span) == self.status.st_size if span else following is None
+                yield named_cells(cells, layout.header, keeps_empty=True, is_last=is_last)
+                row, is_first = row + len(cells), False
+
+    def spans(self, size: int) -> list[tuple[tuple[int, int] | None, int]]:
+        """Where each block starts and how long it is, with the lines of data before it."""
+        head = self.layout.head
+        with self._reading("CSV"), reading.unpacked(self.path) as file:
+            if isinstance(file, gzip.GzipFile) or self._encoding(file) != "utf_8":
+                return [(None, 0)]  # It can be read only from its start.
+            found = [(len(b), b.count(b"\n")) for b in _blocks_of(file, max(size, len(head)))]
+        starts = accumulate((length for length, _ in found), initial=0)
+        rows = accumulate((lines for _, lines in found), initial=-head.count(b"\n"))
+        return [((at, own[0]), max(row, 0)) for at, own, row in zip(starts, found, rows, strict=False)]
+
+    def header(self) -> Table:
+        """Its columns, with no rows."""
+        if self.shape:
+            cells = self.shape.schema.to_arrow_schema().empty_table()
+        else:
+            cells = named_cells(self.layout.cells(self.layout.head, self.path), self.layout.header, True)
+        return from_arrow(folders.with_keys(cells, self.keys, True), self.dialect, typed=True)
+
+    def _columns(self, used: Keys) -> list[str]:
+        names = self.shape.schema.to_arrow_schema().names
+        return [name for name in names if used is None or name_key(name) in used] or names[:1]
+
+    def _text_in_a_row(self, group: int, used: Keys) -> float:
+        """In bytes. What is stored says little where a dictionary holds each text once."""
+        shape, names = self.shape.row_group(group), set(self._columns(used))
+        stored = {
+            each.path_in_schema: each.total_uncompressed_size / max(shape.num_rows, 1)
+            for each in map(shape.column, range(shape.num_columns))
+            if each.physical_type == "BYTE_ARRAY" and each.path_in_schema in names
+        }
+        if not (stored and shape.num_rows):
+            return 0.0
+        file = reading.parquet(self.path, self.path, read_dictionary=list(stored))
+        rows = max(min(int(2**20 / (sum(stored.values()) + 1)), _PROBED_ROWS), 1)
+        first = next(file.iter_batches(rows, [group], list(stored), use_threads=False))
+        for name, values in zip(first.column_names, first.columns, strict=True):
+            if pa.types.is_dictionary(values.type):
+                lengths = pc.binary_length(values.dictionary)
+                means = (pc.mean(each).as_py() for each in (lengths, lengths.take(values.indices)))
+                stored[name] = max(stored[name], *(mean or 0 for mean in means))
+        return sum(stored.values())
+
+    def _encoding(self, file: Any) -> str:
+        return self.dialect.encoding or identify_sig_or_bom(file.peek(4))[0] or "utf_8"
+
+    @contextmanager
+    def _text(self, span: tuple[int, int] | None = None) -> Iterator[Any]:
+        """In an encoding such as UTF-8 or Windows-1252, whose lines can be cut at a byte."""
+        with self._reading("CSV"), reading.unpacked(self.path) as file:
+            if span:
+                file.seek(span[0])
+                yield file
+            else:
+                source, encoding = pa.PythonFile(file, "r"), self._encoding(file)
+                yield BufferedReader(pa.transcoding_input_stream(source, encoding, "utf_8"))
+
+    @contextmanager
+    def _reading(self, form: str) -> Iterator[None]:
+        with reading.reading_as(form, self.path):
+            self._require_unchanged()
+            yield
+            self._require_unchanged()
+
+    def _require_unchanged(self) -> None:
+        now, then = self.path.stat(), self.status
+        if (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
+            raise OddsmithError(f"{self.path} changed while it was being read. Run again.")
+
+
+def _blocks_of(file: Any, size: int) -> Iterator[bytes]:
+    """Of whole lines. In strict CSV, a line ends its record if the quotes so far are even."""
+    while block := bytearray(file.read(size)):
+        quotes = block.count(b'"')
+        for number, line in enumerate(file):
+            block += line
+            if (quotes := quotes + line.count(b'"')) % 2 == 0 or len(block) > size + _LONGEST_FIELD:
+                break
+            if number % _MOST_LINES == _MOST_LINES - 1:
+                before = block.replace(b'""', b"").rpartition(b'"')[0]
+                if before[-1:] not in b"\r\n\t;|, ":
+                    break
+        yield bytes(block)
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Makes a table of each batch of some files, as if it were cut from all their rows in memory."""
+
+    header: Table
+    """It has no rows."""
+    decimal: Decimal | None
+
+    @classmethod
+    def of(cls, files: Sequence[File]) -> "Batches":
+        for each in files:
+            if not each.can_stream():
+                remedy = "Convert it to CSV or Parquet, or allow more memory (--memory)."
+                raise OddsmithError(f"{each.path} cannot be streamed. {remedy}")
+        first, texts = files[0], [each for each in files if not each.shape]
+        header = first.header()
+        names = header.names
+        for each in files[1:]:
+            folders.require_same_columns(each.header().names, names, each.path)
+        if not texts:
+            return cls(header, None)
+        # A semicolon in any file puts the points of every file in doubt.
+        marks = [each.layout.delimiter for each in texts]
+        dialect = replace(first.dialect, delimiter=";" if ";" in marks else marks[0])
+        cells = pa.table([pa.array([], pa.string())] * len(names), names)
+        notes = () if first.shape else first.layout.header.notes
+        return cls(text_table(cells, dialect, None, notes=notes), _decimal_of(texts))
+
+    def pieces(self, files: Sequence[File], used: Keys, size: int, splits: bool) -> list[Piece]:
+        """If it `splits`, a text file is read through now, to be cut into many."""
+        starts: list[tuple[File, Any, int]] = []
+        for file in files:
+            if file.shape:
+                groups = range(file.shape.num_row_groups if file.shape.num_rows else 0)
+                rows = [0, *accumulate(file.shape.row_group(at).num_rows for at in groups)]
+                step = _ROWS_IN_A_PIECE * len(groups) // (file.shape.num_rows + 1) + 1
+                for at in groups[::step] or [0]:
+                    read = partial(file.row_groups, groups[at : at + step], used, size)
+                    starts.append((file, read, rows[at]))
+            else:
+                for span, row in file.spans(size) if splits else [(None, 0)]:
+                    starts.append((file, partial(file.blocks, size, span, row), row))
+        return [
+            Piece(str(file.path), partial(self._tables, file, read, used, number, row))
+            for number, (file, read, row) in enumerate(starts)
+        ]
+
+    def _tables(self, file: File, read: Any, used: Keys, number: int, row: int) -> Iterator[Table]:
+        header = self.header
+        names = [name for name in header.names if used is None or name_key(name) in used]
+        for cells in read():
+            cells = _as_named(folders.with_keys(cells, file.keys, header.typed), names)
+            if header.typed:
+                table = from_arrow(cells, header.dialect, typed=True)
+            else:
+                with folders.naming(file.path):
+                    cells = cells.cast(pa.schema((name, pa.string()) for name in names))
+                table = text_table(cells, header.dialect, self.decimal)
+            yield table.as_part(str(file.path), number, row)
+            row += table.rows
+
+
+def _as_named(cells: Any, names: Sequence[str]) -> Any:
+    """These columns alone, as the first file spells them. Only one with no name may be absent."""
+    own = cells.column_names
+    if own == names:
+        return cells
+    places = {name_key(name): at for at, name in enumerate(own)} | {n: own.index(n) for n in own}
+    found = (places.get(name, places.get(name_key(name))) for name in names)
+    columns = [pa.nulls(len(cells), pa.string()) if at is None else cells[at] for at in found]
+    return pa.table(columns, names, metadata=cells.schema.metadata)
+
+
+def _decimal_of(files: Sequence[File]) -> Decimal | None:
+    """From as many rows as would show it in memory."""
+    found: list[Any] = []
+    for cells in chain.from_iterable(file.blocks(2**14) for file in files):
+        found.append(_as_named(cells, found[0].column_names) if found else cells)
+        if sum(map(len, found)) >= SNIFFED_ROWS:
+            break
+    return evident_decimal(pa.concat_tables(found))
