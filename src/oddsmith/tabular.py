@@ -9,7 +9,10 @@ from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
 from oddsmith.fitting.baseline import with_summaries
-from oddsmith.fitting.request import Request, names_asked
+from oddsmith.fitting.request import names_asked, request_of, rows_asked
+from oddsmith.data.sources import Source, numbered, tables_of
+from oddsmith.fitting.typed import given_rows
+from oddsmith.fitting.run import fit_rows
 from oddsmith.fitting.run import fit_model, require_supported
 from oddsmith.fitting.training import Training, from_plan, with_columns
 from oddsmith.model import Model
@@ -20,7 +23,7 @@ from oddsmith.options import (
     FamilyName,
     Firth,
     Missing,
-    Options,
+    Spec,
     PerColumn,
     Solver,
     Weighting,
@@ -29,7 +32,6 @@ from oddsmith.result.record import Scale
 from oddsmith.schema.bins import Direction
 from oddsmith.schema.rows import Rows
 from oddsmith.streaming.fitting import fit_parts
-from oddsmith.streaming.sources import Source
 from oddsmith.tables.columns import Label
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 from oddsmith.tables.table import as_table
@@ -153,38 +155,19 @@ def fit(
     The rest, from `columns` on, are those of `oddsmith.read`.
     """
     given = dict(locals())
-    options, dialect = Options.among(given), Dialect.among(given)
-    request = Request(**{name: given[name] for name in Request.__dataclass_fields__})
-    dialect = replace(dialect, wanted=names_asked(target, formula))
-    rules = ("miss_cost", "sensitivity", "false_positive_rate")
-    rule = {name: given[name] for name in rules if given[name] is not None}
-    if rule and threshold != 0.5:
-        raise OddsmithError("Give a threshold or a rule that chooses one, not both.")
-    binned = bool(scorecard or directions)
-
-    if source := Source.of(data, dialect, memory, scheduler, threads):
-        more = {"A scorecard": binned, "Choosing a threshold": rule}
-        require_supported(options, cluster, source.place, validation, **more)
-        with ExitStack() as closing:
-            parts = source.parts(closing)
-            return Model.of(fit_parts(parts, request.on, options, source.sample_rows))
-
-    table, scale = as_table(data, dialect), Scale(base_score, base_odds, points_to_double)
-    asked = request.on(table)
-    roles, held_out = asked.roles, None
+    spec = Spec.among(given)
+    if (target is None) == (formula is None):
+        raise OddsmithError("Give either the target column or a formula, such as 'y ~ age + sex'.")
+    dialect = replace(Dialect.among(given), wanted=names_asked(target, formula))
+    source = Source.of(
+        data, dialect, memory, scheduler=scheduler, threads=threads, progress=progress
+    )
+    request = request_of(spec, source.header)
+    tables = numbered(source.tables(None if source.is_small else request.columns))
+    (rows, request), held_out = rows_asked(tables, request, spec), None
     if validation is not None:
-        held_out = roles.rows(as_table(validation, dialect), optional=True)
-
-    def finish(training: Training) -> Model:
-        rows = training.rows
-        result = fit_model(training, asked.outcome_of(rows), roles, options, held_out)
-        model = Model.of(with_summaries(credit.scaled(result, scale, scorecard), training))
-        return model.choose_threshold(table, seed=seed, **rule) if rule else model
-
-    def events_of(rows: Rows) -> Floats:
-        return credit.events(rows, asked.outcome_of(rows))
-
-    if not (asked.formula or binned):
-        return with_columns(roles.rows(table), asked.predictors, options, finish, **asked.marks)
-    plan = credit.binned(asked.plan(), table, scorecard, directions, min_bin_size)
-    return finish(from_plan(roles.rows(table), plan, options, events_of))
+        other = numbered(tables_of(validation, dialect, memory, request.columns))
+        held_out = given_rows(other, request.roles, optional=True)
+    model = Model.of(fit_rows(rows, request, spec, held_out))
+    rule: Any = spec.threshold_rule
+    return model.choose_threshold(getattr(tables, "part", tables), seed=seed, **rule) if rule else model

@@ -14,7 +14,8 @@ from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.listed import as_saved
-from oddsmith.fitting.run import dataset, solved
+from oddsmith.fitting.run import solved
+from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
 from oddsmith.result.cautions import on_errors

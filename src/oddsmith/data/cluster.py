@@ -160,7 +160,7 @@ def paired_blocks(X: Any, beside: dict[str, Any]) -> list[tuple[Any, ...]]:
     with its own order of rows, or be read in different partitions.
     """
     vectors = {name: _split_like(X, name, each) for name, each in beside.items() if each is not None}
-    rows = _blocks(X, optimized=not vectors)
+    rows = _blocks(X, optimized=not beside)
     blocks = {name: _blocks(each, optimized=False) for name, each in vectors.items()}
     for name, own in blocks.items():
         if len(own) != len(rows):

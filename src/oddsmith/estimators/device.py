@@ -15,7 +15,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.estimators.inputs import unmasked
 from oddsmith.fitting.census import Census
 from oddsmith.fitting.run import fit_model
-from oddsmith.fitting.training import Training, Whole
+from oddsmith.fitting.training import Training
 from oddsmith.options import Options
 from oddsmith.result.result import Result
 from oddsmith.schema.expression import Expression
@@ -129,7 +129,7 @@ def fit_on_device(
     fractional = weights is not None and not xp.all(weights == xp.round(weights))
     census = Census(rows, data.total_weight, weights is not None, fractional)
     training = Training(
-        InMemory(template), census, template, schema, [], whole=Whole(data, rows, PLACE)
+        InMemory(template), census, template, schema, [], encoded=data
     )
     try:
         return fit_model(training, outcome, roles, options)

@@ -3,7 +3,7 @@
 Some messages keep scikit-learn's own words, which its tools and its users look for.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +14,9 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.expression import Expression
-from oddsmith.schema.rows import Roles, Rows
+from oddsmith.schema.rows import Rows
+from oddsmith.fitting.request import Request, roles_among
+from oddsmith.schema.outcome import Outcome
 from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.tables.table import Table, as_table, matrix_table, sparse_table
 
@@ -93,16 +95,11 @@ def _labels_of(name: str, values: Any, table: Table) -> Column:
     )
 
 
-def roles_of(rows: Rows) -> Roles:
-    """What the columns would be called, if the model were given a table."""
-    weights = rows.weights.name if rows.weights else None
-    offset = Expression.of(rows.offset.name) if rows.offset else None
-    return Roles(
-        target=Expression.of(rows.target.name),
-        weights=weights,
-        offset=offset,
-        cluster="cluster" if rows.cluster else None,
-    )
+def features_request(rows: Rows, outcome_of: Callable[[Rows], Outcome]) -> Request:
+    """Its roles are what the columns would be called, if the model were given a table."""
+    named = {role: getattr(rows, role) for role in ("target", "weights", "offset", "cluster")}
+    roles = roles_among({role: column and column.name for role, column in named.items()})
+    return Request(roles, outcome_of, rows.table.names, features=True, notes=rows.table.notes)
 
 
 def numbers_of(name: str, values: Any, table: Table) -> Column:

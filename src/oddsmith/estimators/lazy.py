@@ -1,69 +1,93 @@
 """The estimators' work on Dask frames and arrays, whose rows stay with the workers."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import partial, wraps
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+from operator import add
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from oddsmith.data.protocol import Data
+from oddsmith.data.sources import numbered
 from oddsmith.design.arrays import is_dask
+from oddsmith.engine.workers import available_threads
 from oddsmith.errors import OddsmithError
-from oddsmith.estimators.inputs import column_names, table_of
-from oddsmith.fitting.request import Specification
-from oddsmith.options import Options
-from oddsmith.result.result import Result
-from oddsmith.schema.expression import Expression
+from oddsmith.estimators.inputs import features_request, rows_of
+from oddsmith.fitting.request import Request, roles_among
+from oddsmith.fitting.typed import given_rows
 from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.rows import Roles, Rows
+from oddsmith.schema.rows import Rows
+from oddsmith.tables.table import Table, table_of_columns
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-PLACE = "with Dask"
+_BESIDE = "y", "sample_weight", "offset", "groups", "cluster"
 
 
-def width_of(X: Any) -> int:
-    if X.ndim != 2 or not X.shape[1] > 0:
-        raise OddsmithError("X must have rows and a known number of columns. Reshape it.")
-    return int(X.shape[1])
-
-
-def features_of(X: Any) -> list[str]:
-    return column_names(X) or [f"x{place}" for place in range(width_of(X))]
-
-
-def fit_on_cluster(
+def rows_on_cluster(
     X: Any,
     y: Any,
-    weights: Any,
-    offset: Any,
-    options: Options,
+    beside: Sequence[Any],
+    table_of: Callable[[Any], Table],
+    classes: bool,
     outcome_of: Callable[[Rows], Outcome],
-) -> Result:
-    from oddsmith.streaming.fitting import fit_parts
-    from oddsmith.streaming.sources import Source, array_parts
+) -> tuple[Data[Rows], Request]:
+    """Each block is checked as X and y in memory would be."""
+    empty = [None if each is None else np.empty(0) for each in beside]
+    bare = rows_of(table_of(_no_rows(X)), getattr(y, "_meta", np.empty(0))[:0], False, *empty)
+    # They join the columns of X, under names that it cannot have.
+    titles = {role: f"\0{role}" for role, c in vars(bare).items() if c and role != "table"}
 
-    names = features_of(X)
+    def table(block: tuple[Any, ...]) -> Table | None:
+        source, number, values, target, *others = block
+        if not len(values) + len(target):
+            return None
+        rows = rows_of(table_of(values), target, classes, *others)
+        columns = [*map(rows.table.column, rows.table.names)]
+        columns += [replace(getattr(rows, role), name=title) for role, title in titles.items()]
+        return table_of_columns(columns, rows.table.rows).as_part(source, number, 0)
 
-    def unused(title: str) -> str:
-        return unused(f"{title}*") if title in names else title
+    def named(rows: Rows) -> Rows:
+        own = {role: replace(getattr(rows, role), name=getattr(bare, role).name) for role in titles}
+        return replace(rows, **own)
 
-    target = unused(y.name if hasattr(y, "to_frame") and isinstance(y.name, str) else "y")
-    roles = Roles(
-        target=Expression.of(target),
-        weights=None if weights is None else unused("sample_weight"),
-        offset=None if offset is None else Expression.of(unused("offset")),
-    )
-    vectors = {target: y, unused("sample_weight"): weights, unused("offset"): offset}
-    beside = {title: values for title, values in vectors.items() if values is not None}
-    asked, source = (
-        Specification(roles, outcome_of, names, marks={"recognises": False}),
-        Source.of(X),
-    )
-    assert source is not None
-    with ExitStack() as closing:
-        parts = array_parts(X, beside, names, partial(table_of, allow_empty=True), closing)
-        return fit_parts(parts, lambda _: asked, options, source.sample_rows, keeps_baseline=False)
+    given = given_rows(numbered(_blocks(X, y, *beside).map(table)), roles_among(titles))
+    return given.map(named), features_request(bare, outcome_of)
+
+
+def score(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> float:
+    """The accuracy or R-squared. Each block is predicted beside its own y."""
+    check_is_fitted(estimator, "model_")
+    classes, center = is_classifier(estimator), estimator.model_.statistics.mean_response
+
+    def sums(block: tuple[Any, ...]) -> Any:
+        values, actual, own, shifts = block[2:]
+        actual, predicted = np.asarray(actual), estimator.predict(values, shifts)
+        if actual.shape != predicted.shape:
+            raise OddsmithError("X and y are partitioned differently. Give them the same partitions.")
+        own = np.ones(len(actual)) if own is None else np.asarray(own)
+        if classes:
+            return np.array([own.sum(), own @ (actual == predicted)])
+        away = actual - center  # So that no digits are lost in the sum of squares.
+        return np.array([own.sum(), own @ (actual - predicted) ** 2, own @ away, own @ away**2])
+
+    weight, total, *moments = _blocks(X, y, weights, offset).reduce(sums, add)
+    return float(total / weight if classes else 1 - total / (moments[1] - moments[0] ** 2 / weight))
+
+
+def _blocks(X: Any, *vectors: Any) -> Data[tuple[Any, ...]]:
+    from oddsmith.data.cluster import OnCluster, paired_blocks
+
+    blocks = paired_blocks(X, dict(zip(_BESIDE, vectors, strict=False)))
+    return OnCluster.of_blocks(blocks, None, available_threads())
+
+
+def _no_rows(X: Any) -> Any:
+    if X.ndim != 2 or not X.shape[1] > 0:
+        raise OddsmithError("X must have rows and a known number of columns. Reshape it.")
+    return X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
 
 
 def lazy_on_dask(method: Method) -> Method:
@@ -75,16 +99,15 @@ def lazy_on_dask(method: Method) -> Method:
             return method(self, X, offset)
         import dask.array
 
-        from oddsmith.streaming.sources import row_blocks, split_like
+        from oddsmith.data.cluster import paired_blocks
 
         check_is_fitted(self, "model_")
-        is_frame, blocks = hasattr(X, "columns"), row_blocks(X)
-        shifts = [None] * len(blocks) if offset is None else split_like("offset", offset, X)
         # Scoring no rows shows the form of the result, and any missing column, at once.
-        empty = X._meta if is_frame else np.empty((0, width_of(X)))
-        like = method(self, empty, None if offset is None else np.empty(0))
-        lengths, held = [np.nan] * len(blocks) if is_frame else X.chunks[0], dask.delayed(self)
-        scored = (dask.delayed(run)(held, *pair) for pair in zip(blocks, shifts, strict=True))
+        like = method(self, _no_rows(X), None if offset is None else np.empty(0))
+        # The result must have the partitions of X, in their order, to be compared with its y.
+        blocks, held = paired_blocks(X, {"offset": offset}), dask.delayed(self)
+        lengths = [np.nan] * len(blocks) if hasattr(X, "columns") else X.chunks[0]
+        scored = (dask.delayed(run)(held, *pair) for pair in blocks)
         return dask.array.concatenate(
             [
                 dask.array.from_delayed(each, (length, *like.shape[1:]), meta=like)

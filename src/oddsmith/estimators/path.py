@@ -18,8 +18,11 @@ from oddsmith.estimators.slopes import slopes_of
 from oddsmith.fitting.explaining import describe
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
-from oddsmith.fitting.run import dataset
-from oddsmith.fitting.training import Training, with_columns
+from oddsmith.fitting.encoding import dataset
+from oddsmith.fitting.training import Training, with_training
+from oddsmith.data.protocol import InMemory
+from oddsmith.schema.rows import Rows
+from oddsmith.estimators.inputs import features_request
 from oddsmith.options import FamilyName, Options, PerColumn, Standardize, require, require_choice
 from oddsmith.progress import progress_bar
 from oddsmith.schema.outcome import Outcome, learn_outcome
@@ -83,20 +86,21 @@ def regularization_path(
         raise OddsmithError("A regularization path cannot run on a device. Give a NumPy array.")
     labelled = family in ("logistic", "multinomial") or np.asarray(y).dtype.kind not in "iuf"
 
-    def walk(training: Training) -> RegularizationPath:
-        outcome = learn_outcome(
-            training.rows.target, training.rows.weight_values(), family, formulas=False
-        )
+    def outcome_of(rows: Rows) -> Outcome:
+        outcome = learn_outcome(rows.target, rows.weight_values(), family, formulas=False)
         if outcome.distribution.has_event:
             outcome = Outcome(outcome.column, "logistic", outcome.classes, outcome.classes[1])
         if outcome.distribution.by_class and offset is not None:
             raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
-        named = with_names(options, training, features=True)
+        return outcome
+
+    def walk(training: Training, outcome: Outcome) -> RegularizationPath:
+        named = with_names(options, training, training.names)
         with computing():
             return _walk(for_a_penalty(training, named), outcome, named, given, count)
 
     rows = rows_of(table_of(X), y, labelled, sample_weight, offset)
-    return with_columns(rows, rows.table.names, options, walk, recognises=False)
+    return with_training(InMemory(rows), features_request(rows, outcome_of), options, walk)
 
 
 def _strengths(name: str, given: Any) -> Floats | None:

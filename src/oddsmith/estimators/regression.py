@@ -1,6 +1,6 @@
 """`LogisticRegression` and `LinearRegression`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from oddsmith.estimators import device, lazy
 from oddsmith.estimators.inputs import (
     column_names,
     numbers_of,
-    roles_of,
+    features_request,
     rows_of,
     table_of,
     unmasked,
@@ -23,7 +23,9 @@ from oddsmith.estimators.inputs import (
 from oddsmith.estimators.lazy import lazy_on_dask
 from oddsmith.estimators.slopes import slopes_of
 from oddsmith.fitting.listed import with_names
-from oddsmith.fitting.run import fit_model, require_supported
+from oddsmith.fitting.run import fit_rows
+from oddsmith.fitting.request import Request
+from oddsmith.data.protocol import Data, InMemory
 from oddsmith.fitting.training import Training, with_columns
 from oddsmith.model import Model
 from oddsmith.options import (
@@ -127,20 +129,21 @@ class _Estimator(BaseEstimator):
         options, classes = Options.among(vars(self)), isinstance(self, ClassifierMixin)
         if y is None:
             raise OddsmithError("The estimator requires y to be passed, but the target y is None.")
-        if is_dask(X):
-            require_supported(options, cluster is not None, lazy.PLACE, validation)
-            model = lazy.fit_on_cluster(X, y, sample_weight, offset, options, self._outcome)
-            features: Sequence[str] = lazy.features_of(X)
-        elif device.is_device_array(X):
-            require_supported(options, cluster is not None, device.PLACE, validation)
+        if device.is_device_array(X):
             with device_memory():
                 outcome_of = partial(self._among, "y") if classes else None
                 model = device.fit_on_device(X, y, sample_weight, offset, options, outcome_of)
-            features = model.names[1:]
+            features: Sequence[str] = model.names[1:]
         else:
-            table = table_of(X)
-            rows = rows_of(table, y, classes, sample_weight, offset, groups, cluster)
-            model, features = self._fit_rows(rows, options, validation, X), table.names
+            beside = sample_weight, offset, groups, cluster
+            rows, request = self._given(X, y, beside, None)
+            features, held_out = request.predictors, None
+            if validation is not None:
+                if not isinstance(validation, tuple | list) or len(validation) != 2 + (offset is not None):
+                    raise OddsmithError("Give validation as (X, y), or (X, y, offset) with an offset.")
+                aligned = partial(self._aligned, names=column_names(X), width=len(features))
+                held_out = self._given(*validation[:2], (None, *validation[2:]), aligned)[0]
+            model = fit_rows(rows, request, options, held_out)
         self.n_features_in_ = len(features)
         self.__dict__.pop("feature_names_in_", None)
         if names := column_names(X):
@@ -155,23 +158,16 @@ class _Estimator(BaseEstimator):
         self._publish_estimates(features, y)
         return self
 
-    def _fit_rows(self, rows: Rows, options: Options, validation: Any, X: Any) -> Result:
-        names, held_out = rows.table.names, None
-        if validation is not None:
-            if not isinstance(validation, tuple | list) or len(validation) != 2 + bool(rows.offset):
-                raise OddsmithError("Give validation as (X, y), or (X, y, offset) with an offset.")
-            other = self._aligned(validation[0], column_names(X), len(names))
-            classes = isinstance(self, ClassifierMixin)
-            held_out = rows_of(other, validation[1], classes, None, *validation[2:])
-
-        def finish(training: Training) -> Result:
-            outcome, named = (
-                self._outcome(training.rows),
-                with_names(options, training, features=True),
-            )
-            return fit_model(training, outcome, roles_of(rows), named, held_out)
-
-        return with_columns(rows, names, options, finish, recognises=False)
+    def _given(
+        self, X: Any, y: Any, beside: Sequence[Any], aligned: Callable[[Any], Table] | None
+    ) -> tuple[Data[Rows], Request]:
+        """`beside` are the weights, offset, groups and clusters."""
+        classes = isinstance(self, ClassifierMixin)
+        if is_dask(X):
+            table = aligned or partial(table_of, allow_empty=True)
+            return lazy.rows_on_cluster(X, y, beside, table, classes, self._outcome)
+        rows = rows_of((aligned or table_of)(X), y, classes, *beside)
+        return InMemory(rows), features_request(rows, self._outcome)
 
     def _outcome(self, rows: Rows) -> Outcome:
         raise NotImplementedError
@@ -286,6 +282,8 @@ class LogisticRegression(ClassifierMixin, _Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy."""
+        if is_dask(X):
+            return lazy.score(self, X, y, sample_weight, offset)
         predicted = self.predict(X, offset)
         if device.is_device_array(predicted):
             return device.accuracy(predicted, y, sample_weight)
@@ -320,6 +318,8 @@ class LinearRegression(RegressorMixin, _Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R-squared."""
+        if is_dask(X):
+            return lazy.score(self, X, y, sample_weight, offset)
         predicted = self.predict(X, offset)
         if device.is_device_array(predicted):
             return device.r_squared(predicted, y, sample_weight)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.finish import intercept_only
 from oddsmith.errors import OddsmithError
@@ -24,7 +24,7 @@ from oddsmith.schema.rows import Roles, read_groups
 @dataclass(frozen=True)
 class Fit:
     training: Training
-    data: Dataset
+    data: Source
     estimate: Estimate
     l2: float
     l1: float
@@ -78,9 +78,7 @@ def model_of(
             mean_response=data.mean_response.tolist(),
             loss=estimate.loss,
             incomplete=training.incomplete,
-            log_orderings=training.whole.log_orderings
-            if training.whole
-            else training.used.log_orderings(),
+            log_orderings=training.census.log_orderings,
             null_loss=intercept_only(data, outcome.distribution)[1],
         ),
         convergence=estimate.convergence,

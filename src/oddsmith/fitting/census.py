@@ -1,10 +1,10 @@
-"""Exact counts of the rows that are used, and a sample of them."""
+"""Exact counts of the rows that are used."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.protocol import Data
 from oddsmith.options import Spec
 from oddsmith.schema.rows import Rows
 
@@ -44,9 +44,3 @@ class Census:
             self.fractional or other.fractional,
             self.log_orderings + other.log_orderings,
         )
-
-
-def sample_of(parts: Data[Rows], census: Census) -> Rows:
-    """Weighted to stand for all the rows, with one outcome each."""
-    assert isinstance(parts, InMemory)
-    return parts.part.one_outcome_each()

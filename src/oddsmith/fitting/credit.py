@@ -7,25 +7,25 @@ from typing import Any
 from scipy.special import logit
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Source
 from oddsmith.engine.sums import pass_sums
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC
-from oddsmith.options import require
+from oddsmith.options import Spec
 from oddsmith.result.record import Prior, Scale
 from oddsmith.result.result import Result
 from oddsmith.schema.bins import Bins, binning_from
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.rows import Rows
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import name_key
 from oddsmith.wording import quote
 
 
-def binned(plan: Plan, table: Table, scorecard: bool, directions: Any, min_size: float) -> Plan:
+def binned(plan: Plan, spec: Spec) -> Plan:
     """The options fill in whatever a formula's own `bins()` leaves unsaid."""
-    require(isinstance(directions, Mapping | None), "directions", directions, "a dict by column")
-    ways = {table.column(name).name: way for name, way in (directions or {}).items()}
+    scorecard, min_size = spec.scorecard, spec.min_bin_size
+    ways = {name_key(str(name)): way for name, way in (spec.directions or {}).items()}
 
     def with_bins(term: tuple[Wanted, ...]) -> tuple[Wanted, ...]:
         wanted, own = term[0], term[0].binning or binning_from()
@@ -39,7 +39,7 @@ def binned(plan: Plan, table: Table, scorecard: bool, directions: Any, min_size:
         if term[1:] or not (scorecard or wanted.binning):
             return term
         asked = binning_from(
-            ways.get(wanted.label, "auto") if own.direction == "auto" else own.direction,
+            ways.get(name_key(wanted.label), "auto") if own.direction == "auto" else own.direction,
             own.special,
             own.cuts,
             min_size if own.min_size == binning_from().min_size else own.min_size,
@@ -47,7 +47,7 @@ def binned(plan: Plan, table: Table, scorecard: bool, directions: Any, min_size:
         return (replace(wanted, binning=asked),)
 
     plan = replace(plan, terms=tuple(map(with_bins, plan.terms)))
-    if directions and not any(each.binning for each in plan.factors):
+    if ways and not any(each.binning for each in plan.factors):
         raise OddsmithError("directions is for bins. Use scorecard=True, or bins() in a formula.")
     return plan
 
@@ -60,8 +60,9 @@ def events(rows: Rows, outcome: Outcome) -> Floats:
     return outcome.response(rows.target)
 
 
-def scaled(model: Result, scale: Scale, scorecard: bool) -> Result:
+def scaled(model: Result, spec: Spec) -> Result:
     """A model whose terms are all bins has points."""
+    scale, scorecard = Scale(spec.base_score, spec.base_odds, spec.points_to_double), spec.scorecard
     only_bins = model.schema.has_bins and all(isinstance(term, Bins) for term in model.schema.terms)
     if model.distribution.has_event and model.roles.offset is None and (only_bins or scorecard):
         model.outcome.require_sure_event("A scorecard")
@@ -71,7 +72,7 @@ def scaled(model: Result, scale: Scale, scorecard: bool) -> Result:
     return model
 
 
-def corrected(model: Result, population_rate: float | None, data: Dataset) -> Result:
+def corrected(model: Result, population_rate: float | None, data: Source) -> Result:
     """Sampling on the outcome changes only the intercept, so only that is moved back."""
     if population_rate is None:
         return model

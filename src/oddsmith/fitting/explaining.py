@@ -28,16 +28,10 @@ def why_no_plain_fit(training: Training) -> str | None:
     """What is known, before any fit, to rule out maximum likelihood."""
     if training.schema.has_text:
         return "Free text has too many words for a plain fit."
-    coefficients, rows = (
-        len(training.schema.names),
-        training.whole.rows if training.whole else training.rows.table.rows,
-    )
-    if (
-        coefficients > rows
-        and not training.whole
-        and (weights := training.rows.weight_values()) is not None
-    ):
-        rows = max(rows, round(weights.sum()))
+    coefficients, rows = len(training.schema.names), training.count
+    if coefficients > rows:  # A row may hold many trials, or stand for many rows.
+        weights = training.sample.weight_values()
+        rows = max(rows, training.sample.table.rows, 0 if weights is None else round(weights.sum()))
     if coefficients > rows:
         return f"There are more coefficients ({coefficients:,}) than rows ({rows:,})."
     return None
@@ -51,7 +45,7 @@ def on_gaps(training: Training, options: Options) -> list[str]:
             f"Left out {training.incomplete:,} of {count(given, 'row')} for a missing predictor, "
             "as R does. To keep them, use missing='fill'."
         )
-    return [] if training.whole else gap_notes(training.schema, training.used.table)
+    return gap_notes(training.schema, training.used.table)
 
 
 def describe(separation: Separation, schema: Schema, outcome: Outcome) -> str:

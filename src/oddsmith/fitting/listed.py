@@ -21,8 +21,8 @@ from oddsmith.wording import count, listing, quote
 _OPTIONS = ("penalty_weights", "lower_bounds", "upper_bounds")
 
 
-def with_names(options: Options, training: Training, features: bool = False) -> Options:
-    """With `features`, the table is an estimator's X, all of whose columns count."""
+def with_names(options: Options, training: Training, features: Sequence[str] = ()) -> Options:
+    """`features` are the columns of an estimator's X, all of which count."""
     changes: dict[str, Any] = {
         option: named(option, given, training, features)
         for option, given in _lists(options).items()
@@ -42,11 +42,11 @@ def as_saved(options: Options, schema: Schema, columns: Sequence[str]) -> Option
     return replace(options, **changes) if changes else options
 
 
-def named(option: str, given: Any, training: Training, features: bool = False) -> Any:
+def named(option: str, given: Any, training: Training, features: Sequence[str] = ()) -> Any:
     """A list stays one only if it has a number for each coefficient too, as an array's has."""
     if not _is_list(given):
         return given
-    schema, columns, numbers = training.schema, training.rows.table.names, numbers_in(option, given)
+    schema, columns, numbers = training.schema, features or training.names, numbers_in(option, given)
     plain = schema.plain_columns
     if plain is not None and len(numbers) == len(plain) and list(plain) == list(columns):
         return given

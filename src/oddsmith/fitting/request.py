@@ -7,7 +7,10 @@ from functools import partial
 from typing import Any
 
 from oddsmith.errors import OddsmithError
-from oddsmith.options import FamilyName, Weighting, require, require_choice
+from oddsmith.options import Names, Spec, require
+from oddsmith.data.protocol import Data
+from oddsmith.data.sources import numbered
+from oddsmith.fitting.typed import given_rows
 from oddsmith.schema.bins import numbers_from
 from oddsmith.schema.expression import Expression, Variable
 from oddsmith.schema.formula import Formula, interpret
@@ -17,11 +20,11 @@ from oddsmith.schema.rows import Roles, Rows, are_counts, declared_missing
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
 
-Names = str | Iterable[str] | None
-
 
 @dataclass(frozen=True)
-class Specification:
+class Request:
+    """What a `Spec` comes to once the columns are known."""
+
     roles: Roles
     outcome_of: Callable[[Rows], Outcome]
     predictors: Sequence[str]
@@ -29,92 +32,92 @@ class Specification:
     """If there is one, it stands in for `predictors`."""
     marks: dict[str, Any] = field(default_factory=dict)
     """The rest of a `Plan`."""
+    features: bool = False
+    """Whether the table is an estimator's X, each of whose columns is taken as it is."""
+    notes: Sequence[str] = ()
+    """On how the table was read."""
+
+    @property
+    def columns(self) -> list[str]:
+        """All that are read."""
+        roles = self.roles
+        own = [each.expression for each in self.plan().factors] if self.formula else []
+        expressions = filter(None, [roles.target, roles.others, roles.offset, *own])
+        named = filter(None, [roles.weights, roles.groups, roles.cluster])
+        predictors = () if self.formula else self.predictors
+        return [*predictors, *named, *(name for each in expressions for name in each.columns)]
 
     def plan(self) -> Plan:
+        marks = self.marks | {"recognises": not self.features}
         if self.formula:
-            return Plan(self.formula.terms, self.formula.intercept, **self.marks)
-        return Plan.of_columns(self.predictors, **self.marks)
+            return Plan(self.formula.terms, self.formula.intercept, **marks)
+        return Plan.of_columns(self.predictors, **marks)
 
 
-@dataclass(frozen=True)
-class Request:
-    """See `oddsmith.fit` for what each means."""
+def roles_among(named: Mapping[str, str | None], **more: Any) -> Roles:
+    """From the names of columns, by role. A formula may give `more`."""
+    fields = {
+        role: Expression.of(name) if role in ("target", "offset") else name
+        for role, name in named.items()
+        if name is not None
+    }
+    return Roles(**fields | {role: each for role, each in more.items() if each is not None})
 
-    target: str | None
-    formula: str | None
-    family: FamilyName | None
-    event: Label | None
-    reference_class: Label | None
-    exclude: Names
-    categorical: Names
-    text: Names
-    weights: str | None
-    offset: str | None
-    groups: str | None
-    cluster: str | None
-    special: Any
-    missing_values: Any
-    weighting: Weighting
 
-    def __post_init__(self) -> None:
-        if self.family is not None:
-            require_choice("family", self.family, FamilyName)
-        if (self.target is None) == (self.formula is None):
-            raise OddsmithError(
-                "Give either the target column or a formula, such as 'y ~ age + sex'."
-            )
+def request_of(spec: Spec, table: Table) -> Request:
+    """Only the table's names are looked at."""
+    named = {
+        option: _name(table, option, name)
+        for option in ("target", "weights", "offset", "groups", "cluster")
+        if (name := getattr(spec, option)) is not None
+    }
+    own = [name for option, name in named.items() if option not in ("groups", "cluster")]
+    if len(set(own)) < len(own):
+        raise OddsmithError("The target, the weights and the offset need a column each.")
+    left_out = {*named.values(), *_names(table, spec.exclude)}
+    marks: dict[str, Any] = {
+        "categorical": _names(table, spec.categorical),
+        "text": _names(table, spec.text),
+        "special": _special(table, spec.special),
+    }
+    for name in spec.directions or ():
+        _name(table, "directions", name)
+    found = None if spec.formula is None else interpret(spec.formula, table, left_out)
+    if found and found.offset and "offset" in named:
+        raise OddsmithError("The formula has an offset already. Give it in one place.")
+    more = {role: getattr(found, role, None) for role in ("target", "others", "offset")}
+    roles = roles_among(named, missing_values=declared_missing(table, spec.missing_values), **more)
+    labelled = roles.target.text in marks["categorical"] or (found and found.labelled)
+    family = spec.family or ("multinomial" if labelled else None)
 
-    def on(self, table: Table) -> Specification:
-        named = {
-            option: _name(table, option, name)
-            for option in ("target", "weights", "offset", "groups", "cluster")
-            if (name := getattr(self, option)) is not None
-        }
-        own = [name for option, name in named.items() if option not in ("groups", "cluster")]
-        if len(set(own)) < len(own):
-            raise OddsmithError("The target, the weights and the offset need a column each.")
-        left_out = {*named.values(), *_names(table, self.exclude)}
-        marks: dict[str, Any] = {
-            "categorical": _names(table, self.categorical),
-            "text": _names(table, self.text),
-            "special": _special(table, self.special),
-        }
-        found = None if self.formula is None else interpret(self.formula, table, left_out)
-        offset = found.offset if found else None
-        if offset and "offset" in named:
-            raise OddsmithError("The formula has an offset already. Give it in one place.")
-        roles = Roles(
-            target=found.target if found else Expression.of(named["target"]),
-            others=found.others if found else None,
-            weights=named.get("weights"),
-            offset=Expression.of(named["offset"]) if "offset" in named else offset,
-            groups=named.get("groups"),
-            cluster=named.get("cluster"),
-            missing_values=declared_missing(table, self.missing_values),
-        )
-        if self._is_a_rate(roles, table):
-            roles = _as_trials(roles)
-        labelled = roles.target.text in marks["categorical"] or (found and found.labelled)
-        outcome_of = partial(self._outcome, self.family or ("multinomial" if labelled else None))
-        predictors = [name for name in table.names if name not in left_out]
-        return Specification(roles, outcome_of, predictors, found, marks)
-
-    def _is_a_rate(self, roles: Roles, table: Table) -> bool:
-        """Whether the target is a share of events, among as many trials as its weight."""
-        unweighted = roles.weights is None or self.weighting == "sampling"
-        if unweighted or roles.others or self.family not in (None, "logistic"):
-            return False
-        rows = roles.rows(table)
-        if rows.target.kind() != "number" or not rows.weights:
-            return False
-        rates, trials = rows.target.numbers(), rows.weights.numbers()
-        if ((rates < 0) | (rates > 1)).any() or not ((rates > 0) & (rates < 1)).any():
-            return False
-        return are_counts(trials) and (self.family == "logistic" or are_counts(rates * trials))
-
-    def _outcome(self, family: FamilyName | None, rows: Rows) -> Outcome:
+    def outcome_of(rows: Rows) -> Outcome:
         weights = rows.weight_values()
-        return learn_outcome(rows.target, weights, family, self.event, self.reference_class)
+        return learn_outcome(rows.target, weights, family, spec.event, spec.reference_class)
+
+    predictors = [name for name in table.names if name not in left_out]
+    return Request(roles, outcome_of, predictors, found, marks, notes=table.notes)
+
+
+def rows_asked(tables: Data[Table], request: Request, spec: Spec) -> tuple[Data[Rows], Request]:
+    """A target that is a share of events, among as many trials as its weight, becomes counts."""
+    roles = request.roles
+    given = given_rows(tables, roles)
+    unweighted = roles.weights is None or spec.weighting == "sampling"
+    if unweighted or roles.others or spec.family not in (None, "logistic"):
+        return given, request
+
+    def evidence(rows: Rows) -> tuple[bool, bool]:
+        """Whether these rows may hold rates, and whether any must be one."""
+        if rows.target.kind() != "number" or not rows.weights:
+            return False, False
+        rates, trials = rows.target.numbers(), rows.weights.numbers()
+        counts = are_counts(trials) and (spec.family == "logistic" or are_counts(rates * trials))
+        return counts and not ((rates < 0) | (rates > 1)).any(), ((rates > 0) & (rates < 1)).any()
+
+    if not all(given.reduce(evidence, lambda a, b: (a[0] and b[0], a[1] or b[1]))):
+        return given, request
+    request = replace(request, roles=_as_trials(roles))
+    return given_rows(tables, request.roles), request
 
 
 def _as_trials(roles: Roles) -> Roles:

@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Source
 from oddsmith.engine.descent import Schedule, descend
 from oddsmith.engine.device import moved
 from oddsmith.engine.estimate import Estimate
@@ -27,7 +27,13 @@ from oddsmith.fitting.assembly import Fit, model_of
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.shrinking import behind_gaps, shrunk
 from oddsmith.fitting.splits import folds_for, label_keys
-from oddsmith.fitting.training import Training, learnt
+from oddsmith.fitting.training import Training, learnt, with_training
+from oddsmith.fitting import credit
+from oddsmith.fitting.baseline import with_summaries
+from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, dataset, held_out
+from oddsmith.fitting.listed import with_names
+from oddsmith.fitting.request import Request
+from oddsmith.fitting.usable import usable
 from oddsmith.memory import require_memory
 from oddsmith.metrics.units import sampled_cases
 from oddsmith.options import Options, Spec
@@ -40,11 +46,25 @@ from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles, Rows
 
 _DESCENT_STEPS = 1000
-_TOO_SMALL_FOR_BLAS_THREADS = 2**14
 # So few coefficients are there to be read, and a weak prior steadies them well enough.
 _FEW_COEFFICIENTS = 20
 # With less loss (minus the log-likelihood) than this for each coefficient, a ridge predicts better.
 _LOSS_FOR_A_COEFFICIENT = 5
+
+
+def fit_rows(
+    given: Data[Rows], request: Request, spec: Spec, validation: Data[Rows] | None = None
+) -> Result:
+    """The one way from rows to a result, wherever they are."""
+
+    def work(training: Training, outcome: Outcome) -> Result:
+        if request.features:
+            named = with_names(spec, training, request.predictors)
+            return fit_model(training, outcome, request.roles, named, validation)
+        result = fit_model(training, outcome, request.roles, spec, validation)
+        return with_summaries(credit.scaled(result, spec), training)
+
+    return with_training(given, request, spec, work)
 
 
 def fit_model(
@@ -52,17 +72,16 @@ def fit_model(
     outcome: Outcome,
     roles: Roles,
     options: Options,
-    validation: Rows | None = None,
+    validation: Data[Rows] | None = None,
 ) -> Result:
     """Apply the automatic rule."""
     _check(training, outcome, options, validation)
-    place = training.whole.place if training.whole else "on a device" if options.on_device else None
     fit, separation, schema = None, None, training.schema
     reason = explaining.why_no_plain_fit(training) if options.is_automatic else None
     standardize = options.standardize
     # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
     tiny = (
-        max(training.count, 8 * len(schema.names)) * len(schema.names) < _TOO_SMALL_FOR_BLAS_THREADS
+        max(training.count, 8 * len(schema.names)) * len(schema.names) < TOO_SMALL_FOR_THREADS
     )
     with (
         nullcontext() if tiny and not outcome.distribution.by_class else own_threads(),
@@ -73,22 +92,17 @@ def fit_model(
             try:
                 fit = _fit(training, outcome, options, validation)
                 separation = fit.estimate.separation
-                reason = None if place else _why_overfitted(fit, outcome, roles, options)
+                reason = _why_overfitted(fit, outcome, roles, options)
             except Separated as separated:
                 separation = separated.separation
                 reason = explaining.describe(separation, schema, outcome)
-                if not options.is_automatic and not place:
+                if not options.is_automatic:
                     remedy = explaining.separation_remedy(
                         options, bool(options.covariance or roles.cluster)
                     )
                     raise SeparationError(f"{reason} {remedy}") from None
             if standardize == "auto":  # The plain fit was blind to units, so its stand-in is too.
                 standardize = True
-        if reason and place:
-            raise (SeparationError if separation else OddsmithError)(
-                f"{reason} Neither a prior nor cross-validation can run {place}. Give l2 a "
-                "number, such as 1e-6, or fit in the host's memory."
-            )
         if reason or fit is None:
             fit = _fit(training, outcome, replace(options, l2="cv", standardize=standardize), None)
         separating = tuple(schema.names[at] for at in separation.columns) if separation else None
@@ -97,7 +111,7 @@ def fit_model(
 
 def refit(model: Result, parts: Data[Rows], plan: Plan, spec: Spec) -> Result:
     """The same fit on other rows, such as a fold's. It learns the terms of the plan again."""
-    training = learnt(parts, plan, spec, [], lambda rows: model.outcome.response(rows.target))
+    training = learnt(parts, plan, spec, [], model.outcome)
     return fit_model(training, model.outcome, model.roles, spec)
 
 
@@ -121,14 +135,14 @@ def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, options: Options) 
     )
 
 
-def _size(data: Dataset, aliased: Collection[int]) -> int:
+def _size(data: Source, aliased: Collection[int]) -> int:
     """The coefficients that a plain fit estimates."""
     return max(prod(data.shape[:-1]) - 1, 1) * (data.design.width - len(aliased))
 
 
 def solved(
     training: Training,
-    data: Dataset,
+    data: Source,
     family: Family,
     penalty: Penalty,
     options: Options,
@@ -163,54 +177,7 @@ def solved(
     return estimate
 
 
-def dataset(training: Training, outcome: Outcome, options: Options) -> Dataset:
-    if training.whole:
-        return training.whole.data
-    if training.encoded:
-        return training.encoded
-    rows, design = training.rows, training.design(options)
-    response, threads = outcome.response(rows.target), options.threads or 1
-    if options.threads is None and design.stored > _TOO_SMALL_FOR_BLAS_THREADS:
-        threads = available_threads()
-    data = Dataset(
-        design,
-        response,
-        rows.weight_values(),
-        rows.offset_values(),
-        threads,
-        clusters=label_keys(rows.cluster),
-        groups=label_keys(rows.groups),
-        cases=sampled_cases(training.used) if training.is_sampled(options) else None,
-    )
-    size = prod(data.shape)
-    # Secants and each batch's sums; vectors over the rows; and any Hessians and their factors.
-    needed = 8 * (60 * size + 4 * response.size + (size <= MOST_FOR_A_MATRIX) * 6 * size**2)
-    what = f"A fit of {size:,} coefficients to {design.rows:,} rows"
-    require_memory(needed, what, "Use fewer columns, levels, classes or rows.")
-    return moved(data, options.device) if options.on_device else data
-
-
-def require_supported(
-    options: Options, cluster: object, place: str, validation: object, **more: object
-) -> None:
-    """Refuse, by name, what needs all the rows in the host's memory."""
-    asked = {
-        "Choosing a penalty by cross-validation": "cv" in (options.l1, options.l2),
-        "Firth's estimate": options.firth is True,
-        "A robust or clustered covariance": options.covariance or cluster,
-        "A validation set": validation is not None,
-        "L1 or a bound": place == "on a device" and (options.l1 or options.bounded),
-    }
-    for what, wanted in (asked | more).items():
-        if wanted:
-            raise OddsmithError(
-                f"{what} cannot run {place}. Leave it out, or fit in the host's memory."
-            )
-
-
-def _check(training: Training, outcome: Outcome, options: Options, validation: Rows | None) -> None:
-    if options.on_device:
-        require_supported(options, training.rows.cluster, "on a device", validation)
+def _check(training: Training, outcome: Outcome, options: Options, validation: Data[Rows] | None) -> None:
     if options.firth is True and not outcome.distribution.has_event:
         raise OddsmithError("Firth's estimate is for logistic models. Leave firth out.")
     if options.firth is True and len(training.schema.names) > MOST_FOR_A_MATRIX:
@@ -218,13 +185,13 @@ def _check(training: Training, outcome: Outcome, options: Options, validation: R
             f"Firth's estimate takes at most {MOST_FOR_A_MATRIX:,} coefficients, and this model "
             f"has {len(training.schema.names):,}. Use l2='cv'."
         )
-    if outcome.distribution.by_class and training.rows.offset is not None:
+    if outcome.distribution.by_class and training.sample.offset is not None:
         raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
     if outcome.distribution.by_class and options.threshold != 0.5:
         raise OddsmithError(
             "A multinomial model predicts the likeliest class. Leave threshold out."
         )
-    if (options.covariance or training.rows.cluster) and (
+    if (options.covariance or training.sample.cluster) and (
         options.penalized or options.firth is True
     ):
         raise OddsmithError(
@@ -246,7 +213,7 @@ def _check(training: Training, outcome: Outcome, options: Options, validation: R
         )
 
 
-def _fit(training: Training, outcome: Outcome, options: Options, validation: Rows | None) -> Fit:
+def _fit(training: Training, outcome: Outcome, options: Options, validation: Data[Rows] | None) -> Fit:
     if options.penalized:
         plain, training = training.schema, for_a_penalty(training, options)
         training = training if training.schema is plain else replace(training, ready=None)
@@ -270,17 +237,11 @@ def _fit(training: Training, outcome: Outcome, options: Options, validation: Row
     if options.solver == "gd":
         steps = options.max_iter or _DESCENT_STEPS
         schedule = Schedule(options.learning_rate, steps, options.tol, options.patience)
-        held_out = _held_out(validation, training, outcome, options) if validation else None
+        other = validation and usable(validation, [], outcome.classes)
+        stopper = other and held_out(other, training.schema, outcome, options)
         with progress_bar("Gradient descent", steps, options.progress) as progress:
-            estimate = descend(data, family, penalty, schedule, held_out, progress)
+            estimate = descend(data, family, penalty, schedule, stopper, progress)
     else:
         with progress_bar("Fitting", None, options.progress) as progress:
             estimate = solved(training, data, family, penalty, options, near, progress)
     return Fit(training, data, estimate, l2, l1, options.standardizes, tuning)
-
-
-def _held_out(rows: Rows, training: Training, outcome: Outcome, options: Options) -> Dataset:
-    rows = rows.usable([], outcome.classes).one_outcome_each()
-    design = training.schema.design(Reader(rows.table, options.missing, "average"))
-    response, threads = outcome.response(rows.target), options.threads or available_threads()
-    return Dataset(design, response, rows.weight_values(), rows.offset_values(), threads)

@@ -10,10 +10,19 @@ from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.dataset import Source
 from oddsmith.engine.newton import NonFiniteError
 from oddsmith.engine.workers import available_threads
-from oddsmith.fitting.census import Census, sample_of
+from oddsmith.fitting.census import Census
+from contextlib import suppress
+from functools import partial
+from oddsmith.fitting import credit
+from oddsmith.fitting.request import Request
+from oddsmith.fitting.samples import sample_of, some_of_each_class
+from oddsmith.fitting.typed import with_settled_plan
+from oddsmith.schema.expression import Variable
+from oddsmith.schema.outcome import Outcome
+from oddsmith.tables.table import Table
 from oddsmith.fitting.usable import complete, usable
 from oddsmith.options import Options, Spec
 from oddsmith.schema.learning import checked, learn_schema
@@ -25,15 +34,6 @@ from oddsmith.schema.settling import settled
 from oddsmith.tables.columns import NumberColumn
 
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class Whole:
-    data: Dataset
-    rows: int
-    place: str
-    """Where they are, as in "on a device"."""
-    log_orderings: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -51,24 +51,19 @@ class Training:
     """An array that is its own design."""
     near: Floats | None = None
     """Coefficients from which a plain fit should have little way to go."""
-
-    whole: Whole | None = None
-    """If the rows are not in this process's memory, in which case those above are a template."""
     designs: dict[Schema, Design] = field(default_factory=dict)
     """The last one made, which copies of this share."""
     incomplete: int = 0
     """The rows left out for a missing predictor."""
     held_out: dict[Schema, Callable[[], Floats]] = field(default_factory=dict)
     """The rows' scores from the folds that chose a penalty. Copies of this share them."""
-
-    encoded: Dataset | None = None
-    """The rows, if they came as a design that is not in this process's memory."""
+    encoded: Source | None = None
+    """The rows as the solvers see them, if that is at hand."""
 
     @classmethod
     def of(cls, parts: Data[Rows], schema: Schema, **more: Any) -> "Training":
         """For terms that are already known."""
-        census = Census.of(parts)
-        return cls(parts, census, sample_of(parts, census), schema, more.pop("notes", []), **more)
+        return cls(parts, Census.of(parts), sample_of(parts), schema, more.pop("notes", []), **more)
 
     @property
     def used(self) -> Rows:
@@ -86,13 +81,13 @@ class Training:
     @property
     def count(self) -> int:
         """Of the rows used."""
-        return self.whole.rows if self.whole else self.census.rows
+        return self.census.rows
 
     def is_sampled(self, options: Options) -> bool:
         """Whether a weight marks one row that stands for many, rather than counting rows."""
         return self.census.is_sampled(options)
 
-    def row_weight(self, options: Options, data: Dataset) -> float:
+    def row_weight(self, options: Options, data: Source) -> float:
         """What one observation weighs."""
         if self.is_sampled(options):
             return self.census.weight / self.census.rows
@@ -109,20 +104,32 @@ class Training:
         return self.designs[self.schema]
 
 
-def from_plan(
-    given: Rows, plan: Plan, spec: Spec, events_of: Callable[[Rows], Floats] | None = None
-) -> Training:
-    notes, threads = list(given.table.notes), spec.threads or available_threads()
-    parts = usable(InMemory(given), notes)
-    assert isinstance(parts, InMemory)
-    plan, incomplete = settled(plan, parts.part.table, notes, threads), 0
-    if (
-        spec.missing_rule(any(each.binning or each.form == "text" for each in plan.factors))
-        == "drop"
-    ):
-        parts, incomplete = complete(parts, plan, notes)
-    training = learnt(parts, plan, spec, notes, events_of)
-    return replace(training, given=given, incomplete=incomplete)
+def with_training(
+    given: Data[Rows], request: Request, spec: Spec, work: Callable[[Training, Outcome], Result]
+) -> Result:
+    """Choose the rows, learn the outcome and the terms from them, and do the work.
+
+    If the columns are one array, it is used without looking through it: the first pass finds any
+    gap or infinity at no cost, and only then are they filled or named.
+    """
+    notes: list[str] = []
+    rows = usable(given, notes)
+    whole = given.part if isinstance(given, InMemory) else None
+    if whole and (matrix := _matrix_of(whole.table, request, spec)) is not None:
+        with suppress(NonFiniteError):
+            training = _from_matrix(rows, request.predictors, matrix, notes, whole)
+            return work(training, request.outcome_of(training.sample))
+
+    plan = request.plan()
+    if request.formula or spec.scorecard or spec.directions:
+        plan = credit.binned(plan, spec)
+    notes, incomplete = [*request.notes, *notes], 0
+    rows, plan = with_settled_plan(rows, plan, notes, spec.threads or available_threads())
+    if spec.missing_rule(any(e.binning or e.form == "text" for e in plan.factors)) == "drop":
+        rows, incomplete = complete(rows, plan, notes)
+    outcome = request.outcome_of(some_of_each_class(rows))
+    training = learnt(rows, plan, spec, notes, outcome)
+    return work(replace(training, given=whole, incomplete=incomplete), outcome)
 
 
 def learnt(
@@ -130,22 +137,28 @@ def learnt(
     plan: Plan,
     spec: Spec,
     notes: list[str],
-    events_of: Callable[[Rows], Floats] | None,
+    outcome: Outcome,
+    known: Sequence[Variable] = (),
 ) -> Training:
     """From a settled plan, and rows that are all to be used."""
-    census, threads = Census.of(parts), spec.threads or available_threads()
-    rows = sample_of(parts, census)
+    census, sample = Census.of(parts), sample_of(parts)
     schema = learn_schema(
         plan,
-        InMemory(rows) if isinstance(parts, InMemory) else parts.map(Rows.one_outcome_each),
-        rows,
+        InMemory(sample) if isinstance(parts, InMemory) else parts.map(Rows.one_outcome_each),
+        sample,
         notes,
-        threads=threads,
-        events_of=events_of,
+        threads=spec.threads or available_threads(),
+        events_of=partial(credit.events, outcome=outcome),
+        known=known,
         guesses=not spec.penalized,
         row_weight=census.weight / census.rows if census.is_sampled(spec) else 1.0,
     )
-    return Training(parts, census, rows, schema, notes)
+    if not isinstance(parts, InMemory) and (drawn := len(set(sample.positions()))) < census.rows:
+        notes.append(
+            f"Any medians, knots and cuts come from a random sample of {drawn:,} rows. The "
+            "coefficients and all else use every row."
+        )
+    return Training(parts, census, sample, schema, notes)
 
 
 def reweighted(parts: Data[Rows], weights_of: Callable[[Rows], Floats]) -> Data[Rows]:
@@ -159,31 +172,17 @@ def reweighted(parts: Data[Rows], weights_of: Callable[[Rows], Floats]) -> Data[
     return parts.map(of_part)
 
 
-def with_columns(
-    given: Rows,
-    names: Sequence[str],
-    options: Options,
-    work: Callable[[Training], Result],
-    **marks: Any,
-) -> Result:
-    """Work on a term for each column. `marks` are the rest of a `Plan`.
-
-    If the columns are one array, it is used without looking through it: the first pass finds any
-    gap or infinity at no cost, and only then are they filled or named.
-    """
-    plain = not marks.get("categorical") and not any(marks.get("special", {}).values())
-    if plain and (matrix := given.table.matrix_of(names)) is not None:
-        try:
-            return work(_from_matrix(given, names, matrix))
-        except NonFiniteError:
-            pass
-    return work(from_plan(given, Plan.of_columns(names, **marks), options))
+def _matrix_of(table: Table, request: Request, spec: Spec) -> Any:
+    marked = request.marks.get("categorical") or any(request.marks.get("special", {}).values())
+    if marked or request.formula or spec.scorecard or spec.directions:
+        return None
+    return table.matrix_of(request.predictors)
 
 
-def _from_matrix(given: Rows, names: Sequence[str], matrix: Any) -> Training:
-    notes: list[str] = []
-    parts = usable(InMemory(given), notes)
-    rows = sample_of(parts, census := Census.of(parts))
+def _from_matrix(
+    parts: Data[Rows], names: Sequence[str], matrix: Any, notes: list[str], given: Rows
+) -> Training:
+    rows = sample_of(parts)
     if isinstance(matrix, np.ndarray):
         design = Design.of(Dense(matrix, intercept=True))
     else:
@@ -195,4 +194,4 @@ def _from_matrix(given: Rows, names: Sequence[str], matrix: Any) -> Training:
     medians, fills = design.medians(), np.zeros(design.width)
     fills[: len(medians)] = medians
     schema = checked(MatrixSchema(names, fills[1:]))
-    return Training(parts, census, rows, schema, notes, given, design.centered(medians))
+    return Training(parts, Census.of(parts), rows, schema, notes, given, design.centered(medians))

@@ -11,7 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
+from collections.abc import Sequence
+from operator import attrgetter
+from oddsmith.data.protocol import Data, InMemory
+from oddsmith.schema.expression import Is, Variable
+from oddsmith.schema.plan import Plan
+from oddsmith.schema.rows import Roles, Rows
+from oddsmith.schema.settling import settled
+from oddsmith.tables.header import UNNAMED
 from oddsmith.data.sums import added
 from oddsmith.data.tally import Tally, places_among
 from oddsmith.schema.factors import MOST_LEVELS
@@ -22,6 +29,90 @@ from oddsmith.tables.table import Table, table_of_columns
 from oddsmith.tables.text import TextColumn
 
 Convert = Callable[[Column], Column]
+
+
+def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Data[Rows]:
+    """From `numbered` tables. If they are `optional`, they may lack weights, groups and clusters."""
+    if isinstance(tables, InMemory):
+        return InMemory(roles.rows(tables.part, optional))
+    tables, roles = tables.map(roles.cleaned), replace(roles, missing_values=())
+    expressions = [each for each in (roles.target, roles.others, roles.offset) if each]
+    steps = [step for each in expressions for step in each.steps]
+    numbers = {step.column for step in steps if isinstance(step, Variable)} | {roles.weights}
+    tested = {step.column for step in steps if isinstance(step, Is)}
+    named = [name for name in (roles.weights, roles.groups, roles.cluster) if name]
+    names = [name for each in expressions for name in each.columns]
+    whole = StandIns(tables, names + named * (not optional), optional=named)
+
+    def is_labels(name: str) -> bool:
+        column = whole.column(name)
+        if isinstance(column, NumberColumn | DateColumn):
+            return False
+        return name not in numbers or column.kind() in ("category", "boolean")
+
+    changes: dict[str, Convert | None] = dict(whole.as_labels(filter(is_labels, whole.names), np.inf))
+    for name in whole.names:
+        if name not in changes:
+            changes[name] = None if name in tested else whole.as_numbers(name)
+    typed = Conversion(changes)
+    return tables.map(lambda table: replace(roles.rows(typed(table), optional), table=table))
+
+
+def with_settled_plan(
+    rows: Data[Rows], plan: Plan, notes: list[str], threads: int
+) -> tuple[Data[Rows], Plan]:
+    """The plan as all the rows settle it, and those rows with its columns typed."""
+    if isinstance(rows, InMemory):
+        return rows, settled(plan, rows.part.table, notes, threads)
+    whole = _stand_ins(rows, plan)
+    # A column with neither name nor values is no column, but no one part could tell.
+    unnamed = (name for name in whole.names if name.startswith(UNNAMED))
+    empty = {name for name in unnamed if not whole.column(name).labels().levels}
+    terms = (term for term in plan.terms if not (term[0].implied and term[0].label in empty))
+    plan = settled(replace(plan, terms=tuple(terms)), whole.table, notes)
+    return _converted(rows, whole, plan, {}), plan
+
+
+def typed_as(
+    rows: Data[Rows], plan: Plan, orders: Mapping[str, DateOrder | None], also: Sequence[str] = ()
+) -> Data[Rows]:
+    """For a model's plan and the `orders` of its dates. Other columns `also` stay, as labels."""
+    if isinstance(rows, InMemory):
+        return rows
+    return _converted(rows, _stand_ins(rows, plan, also), plan, orders, also)
+
+
+def _stand_ins(rows: Data[Rows], plan: Plan, also: Sequence[str] = ()) -> "StandIns":
+    names = [name for each in plan.factors for name in each.expression.columns]
+    labelled = {each.label for each in plan.factors if each.form == "category"} | plan.categorical
+    return StandIns(rows.map(attrgetter("table")), [*names, *also], labelled)
+
+
+def _converted(
+    rows: Data[Rows],
+    whole: "StandIns",
+    plan: Plan,
+    orders: Mapping[str, DateOrder | None],
+    also: Sequence[str] = (),
+) -> Data[Rows]:
+    uses: dict[str, set[str]] = {}
+    for each in plan.factors:
+        for step in each.expression.steps:
+            if isinstance(step, Variable | Is):
+                form = each.form if each.form in ("category", "text") else "number"
+                uses.setdefault(step.column, set()).add("category" if isinstance(step, Is) else form)
+    uses = {name: {"category"} for name in also} | uses
+    labels = whole.as_labels(name for name, own in uses.items() if own == {"category"})
+    changes: dict[str, Convert | None] = {}
+    for name in (name for name in whole.names if name in uses):
+        # Free text stays as it is, as does a column that is read in two ways.
+        changes[name] = labels.get(name)
+        if uses[name] == {"number"}:
+            changes[name] = whole.as_numbers(name, plan.notation(name), orders.get(name))
+    typed = Conversion(changes)
+    rows = rows.map(lambda part: replace(part, table=typed(part.table)))
+    is_parsed = labels or any(isinstance(whole.column(name), TextColumn) for name in changes)
+    return rows.kept() if is_parsed else rows
 
 
 @dataclass(frozen=True)
@@ -44,11 +135,22 @@ class StandIns:
     """For some columns of a table that is in many parts."""
 
     def __init__(
-        self, tables: Data[Table], names: Iterable[str], labelled: Collection[str] = ()
+        self,
+        tables: Data[Table],
+        names: Sequence[str],
+        labelled: Collection[str] = (),
+        optional: Sequence[str] = (),
     ) -> None:
         """Those that are known to be `labelled` are tallied in full at once."""
-        self._tables = tables
-        self._tallies = self._tallied({n: MOST_LEVELS if n in labelled else None for n in names})
+
+        def first(table: Table) -> list[str]:
+            places = {name: place for place, name in enumerate(table.names)}
+            present = dict.fromkeys([*names, *filter(table.has, optional)])
+            return sorted(present, key=lambda name: places[table.spellings(name)[0]])
+
+        self._tables, self.names = tables, tables.reduce(first, lambda one, _: one)
+        most = {name: MOST_LEVELS if name in labelled else None for name in self.names}
+        self._tallies = self._tallied(most)
         self._found = {name: tally.stand_in() for name, tally in self._tallies.items()}
         self.table = table_of_columns([column for column, _ in self._found.values()], 0)
 

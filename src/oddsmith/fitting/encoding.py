@@ -1,0 +1,105 @@
+"""Rows as the solvers see them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+
+from oddsmith.data.protocol import Data, InMemory
+from oddsmith.design.matrix import Design
+from oddsmith.engine.dataset import Dataset, Source
+from oddsmith.engine.device import moved
+from oddsmith.engine.objective import MOST_FOR_A_MATRIX
+from oddsmith.engine.stream import Outline, Stream, Totals
+from oddsmith.engine.workers import available_threads
+from oddsmith.fitting.splits import label_keys
+from oddsmith.fitting.training import Training
+from oddsmith.memory import require_memory
+from oddsmith.metrics.units import sampled_cases
+from oddsmith.options import Missing, Spec, Unseen
+from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.reader import Reader
+from oddsmith.schema.rows import Rows
+from oddsmith.schema.schema import Schema
+
+TOO_SMALL_FOR_THREADS = 2**14
+_OUTLINED_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Of one part. It holds next to no rows."""
+
+    schema: Schema
+    outcome: Outcome
+    is_sampled: bool
+    missing: Missing
+    like: Design | None = None
+    """Whose blocks and centres every part is to have."""
+    unseen: Unseen = "error"
+
+    def __call__(self, used: Rows) -> Dataset:
+        rows = used.one_outcome_each()
+        design = self.schema.design(Reader(rows.table, self.missing, self.unseen), like=self.like)
+        if self.like is not None:
+            design = replace(design, dense=design.dense.about(self.like.dense.center))
+        return self.around(design, rows, used)
+
+    def around(self, design: Design, rows: Rows, used: Rows, threads: int = 1) -> Dataset:
+        """`rows` are those `used`, with one outcome each."""
+        numbered = used.others is not None or rows.table.positions is not None
+        return Dataset(
+            design,
+            self.outcome.response(rows.target),
+            rows.weight_values(),
+            rows.offset_values(),
+            threads,
+            clusters=label_keys(rows.cluster),
+            groups=label_keys(rows.groups),
+            cases=sampled_cases(used) if self.is_sampled else None,
+            owners=rows.positions() if numbered else None,
+        )
+
+
+def encoder(training: Training, outcome: Outcome, spec: Spec) -> Callable[[Rows], Dataset]:
+    some = training.design(spec).take(slice(0, _OUTLINED_ROWS))
+    like = Outline.like(some, training.count)
+    return Encoder(training.schema, outcome, training.is_sampled(spec), spec.missing, like)
+
+
+def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
+    if training.encoded is not None:
+        return training.encoded
+    design, parts, threads = training.design(spec), training.parts, spec.threads or 1
+    if spec.threads is None and design.stored > TOO_SMALL_FOR_THREADS:
+        threads = available_threads()
+    own = Encoder(training.schema, outcome, training.is_sampled(spec), spec.missing)
+    used = parts.part if isinstance(parts, InMemory) else training.sample
+    sample = own.around(design, training.sample, used, threads)
+    size = prod(sample.shape)
+    # Secants and each batch's sums; vectors over the rows; and any Hessians and their factors.
+    needed = 8 * (60 * size + 4 * sample.response.size + (size <= MOST_FOR_A_MATRIX) * 6 * size**2)
+    what = f"A fit of {size:,} coefficients to {training.count:,} rows"
+    require_memory(needed, what, "Use fewer columns, levels, classes or rows.")
+    if isinstance(parts, InMemory):
+        return moved(sample, spec.device) if spec.on_device else sample
+    stream = _stream(parts.map(encoder(training, outcome, spec)), sample)
+    return stream.map(lambda part: moved(part, spec.device)) if spec.on_device else stream
+
+
+def held_out(parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec) -> Source:
+    """Other rows than training's, which may have levels that it lacked."""
+    encoded = parts.map(Encoder(schema, outcome, False, spec.missing, unseen="average"))
+    if isinstance(encoded, InMemory):
+        return replace(encoded.part, threads=spec.threads or available_threads())
+    return _stream(encoded, encoded.reduce(lambda part: part.take(np.arange(1)), lambda a, _: a))
+
+
+def _stream(parts: Data[Dataset], sample: Dataset) -> Stream:
+    parts = parts.kept()
+    rows, totals = parts.reduce(
+        lambda part: (part.design.rows, Totals.of(part)),
+        lambda one, other: (one[0] + other[0], one[1].merge(other[1])),
+    )
+    return Stream(parts, sample, rows, totals)
