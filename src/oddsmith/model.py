@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.data.sources import Source
 from oddsmith.design.arrays import Floats, is_dask
 from oddsmith.errors import OddsmithError
 from oddsmith.files import PathLike
@@ -35,9 +36,8 @@ def _source_of(model: Result, data: Any, memory: Any = None) -> Any:
     """If the data are to be met a part at a time."""
     if not (isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data)):
         return None
-    from oddsmith.streaming.sources import Source
-
-    return Source.of(data, model.dialect_for(data), memory=memory)
+    source = Source.of(data, model.dialect_for(data), memory)
+    return None if source.is_small else source
 
 
 def part_by_part(method: Method) -> Method:

@@ -1,20 +1,14 @@
 """`oddsmith.fit`: the door for tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Literal
 
-from oddsmith.design.arrays import Floats
-from oddsmith.errors import OddsmithError
-from oddsmith.fitting import credit
-from oddsmith.fitting.baseline import with_summaries
-from oddsmith.fitting.request import names_asked, request_of, rows_asked
 from oddsmith.data.sources import Source, numbered, tables_of
-from oddsmith.fitting.typed import given_rows
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.request import names_asked, request_of, rows_asked
 from oddsmith.fitting.run import fit_rows
-from oddsmith.fitting.run import fit_model, require_supported
-from oddsmith.fitting.training import Training, from_plan, with_columns
+from oddsmith.fitting.typed import given_rows
 from oddsmith.model import Model
 from oddsmith.options import (
     L1,
@@ -23,18 +17,14 @@ from oddsmith.options import (
     FamilyName,
     Firth,
     Missing,
-    Spec,
     PerColumn,
     Solver,
+    Spec,
     Weighting,
 )
-from oddsmith.result.record import Scale
-from oddsmith.schema.bins import Direction
-from oddsmith.schema.rows import Rows
-from oddsmith.streaming.fitting import fit_parts
+from oddsmith.schema.binning import Direction
 from oddsmith.tables.columns import Label
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
-from oddsmith.tables.table import as_table
 
 
 def fit(
@@ -170,4 +160,8 @@ def fit(
         held_out = given_rows(other, request.roles, optional=True)
     model = Model.of(fit_rows(rows, request, spec, held_out))
     rule: Any = spec.threshold_rule
-    return model.choose_threshold(getattr(tables, "part", tables), seed=seed, **rule) if rule else model
+    return (
+        model.choose_threshold(getattr(tables, "part", tables), seed=seed, **rule)
+        if rule
+        else model
+    )

@@ -59,10 +59,10 @@ def predict(
     memory: Memory = None,
 ) -> None:
     """Write a row of predictions for each row of a table."""
+    from oddsmith.data.sources import Source
     from oddsmith.output.predictions import prediction_table
     from oddsmith.output.workbook import write_workbook
     from oddsmith.streaming.scoring import each_table
-    from oddsmith.streaming.sources import Source
     from oddsmith.tables.writing import write_csv, write_parquet
 
     writers: dict[str, Any] = {
@@ -93,7 +93,8 @@ def predict(
         return results
 
     source = Source.of(data, dialect, memory)
-    parts = each_table(source, scored) if source else [scored(open_table(data, dialect))]
+    parts = each_table(source.tables(), scored)
+    parts = list(parts) if source.is_small else parts  # Then an error comes before any output.
     with writing(out) as file:
         write(parts, file)
     if unscored:
@@ -114,12 +115,12 @@ def evaluate(
     memory: Memory = None,
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
+    from oddsmith.data.sources import Source
     from oddsmith.result.summary import finite_or_none
     from oddsmith.streaming.scoring import evaluated
-    from oddsmith.streaming.sources import Source
 
     model, dialect = load_model(model_file, dialect)
-    if source := Source.of(data, dialect, memory):
+    if not (source := Source.of(data, dialect, memory)).is_small:
         metrics = evaluated(model, source, threshold, by, unseen)
     else:
         table = open_table(data, dialect)

@@ -159,7 +159,9 @@ def paired_blocks(X: Any, beside: dict[str, Any]) -> list[tuple[Any, ...]]:
     Frames are not optimised: apart, X and y of one frame would each be given a merge of its own,
     with its own order of rows, or be read in different partitions.
     """
-    vectors = {name: _split_like(X, name, each) for name, each in beside.items() if each is not None}
+    vectors = {
+        name: _split_like(X, name, each) for name, each in beside.items() if each is not None
+    }
     rows = _blocks(X, optimized=not beside)
     blocks = {name: _blocks(each, optimized=False) for name, each in vectors.items()}
     for name, own in blocks.items():

@@ -119,14 +119,18 @@ class File:
             found = [(len(b), b.count(b"\n")) for b in _blocks_of(file, max(size, len(head)))]
         starts = accumulate((length for length, _ in found), initial=0)
         rows = accumulate((lines for _, lines in found), initial=-head.count(b"\n"))
-        return [((at, own[0]), max(row, 0)) for at, own, row in zip(starts, found, rows, strict=False)]
+        return [
+            ((at, own[0]), max(row, 0)) for at, own, row in zip(starts, found, rows, strict=False)
+        ]
 
     def header(self) -> Table:
         """Its columns, with no rows."""
         if self.shape:
             cells = self.shape.schema.to_arrow_schema().empty_table()
         else:
-            cells = named_cells(self.layout.cells(self.layout.head, self.path), self.layout.header, True)
+            cells = named_cells(
+                self.layout.cells(self.layout.head, self.path), self.layout.header, True
+            )
         return from_arrow(folders.with_keys(cells, self.keys, True), self.dialect, typed=True)
 
     def _columns(self, used: Keys) -> list[str]:

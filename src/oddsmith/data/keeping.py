@@ -28,7 +28,9 @@ def packed(part: Any, put: Put) -> Callable[[], Any]:
     packer = _Packer(file, 5, buffer_callback=buffers.append)
     packer.put, packer.aside = put, []
     packer.dump(part)
-    arrays = [np.frombuffer(each, np.uint8) for each in (file.getvalue(), *(b.raw() for b in buffers))]
+    arrays = [
+        np.frombuffer(each, np.uint8) for each in (file.getvalue(), *(b.raw() for b in buffers))
+    ]
     return partial(_unpacked, put(arrays), packer.aside)
 
 

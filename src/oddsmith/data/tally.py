@@ -51,7 +51,9 @@ class Tally:
         else:
             everything = arrow_values(column)
             rows, chosen = len(everything) - everything.null_count, _worth_counting(column, most)
-            encoded = pc.dictionary_encode(everything if chosen is None else everything.take(chosen))
+            encoded = pc.dictionary_encode(
+                everything if chosen is None else everything.take(chosen)
+            )
             values, codes = encoded.dictionary, np.asarray(encoded.indices.fill_null(-1))
             chosen = np.flatnonzero(codes >= 0) if chosen is None else chosen[codes >= 0]
             codes = codes[codes >= 0]

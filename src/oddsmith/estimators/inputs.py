@@ -13,10 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from oddsmith.errors import OddsmithError
-from oddsmith.schema.expression import Expression
-from oddsmith.schema.rows import Rows
 from oddsmith.fitting.request import Request, roles_among
 from oddsmith.schema.outcome import Outcome
+from oddsmith.schema.rows import Rows
 from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.tables.table import Table, as_table, matrix_table, sparse_table
 

@@ -66,7 +66,9 @@ def score(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> float:
         values, actual, own, shifts = block[2:]
         actual, predicted = np.asarray(actual), estimator.predict(values, shifts)
         if actual.shape != predicted.shape:
-            raise OddsmithError("X and y are partitioned differently. Give them the same partitions.")
+            raise OddsmithError(
+                "X and y are partitioned differently. Give them the same partitions."
+            )
         own = np.ones(len(actual)) if own is None else np.asarray(own)
         if classes:
             return np.array([own.sum(), own @ (actual == predicted)])

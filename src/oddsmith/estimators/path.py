@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.path import Path
@@ -13,19 +14,17 @@ from oddsmith.engine.tuning import ridge_range, strongest_lasso
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.estimators.device import is_device_array
-from oddsmith.estimators.inputs import rows_of, table_of
+from oddsmith.estimators.inputs import features_request, rows_of, table_of
 from oddsmith.estimators.slopes import slopes_of
+from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.explaining import describe
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
-from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.training import Training, with_training
-from oddsmith.data.protocol import InMemory
-from oddsmith.schema.rows import Rows
-from oddsmith.estimators.inputs import features_request
 from oddsmith.options import FamilyName, Options, PerColumn, Standardize, require, require_choice
 from oddsmith.progress import progress_bar
 from oddsmith.schema.outcome import Outcome, learn_outcome
+from oddsmith.schema.rows import Rows
 from oddsmith.tables.columns import Label
 
 

@@ -9,24 +9,22 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import beside, is_dask, namespace, to_host
 from oddsmith.errors import OddsmithError, device_memory
 from oddsmith.estimators import device, lazy
 from oddsmith.estimators.inputs import (
     column_names,
-    numbers_of,
     features_request,
+    numbers_of,
     rows_of,
     table_of,
     unmasked,
 )
 from oddsmith.estimators.lazy import lazy_on_dask
 from oddsmith.estimators.slopes import slopes_of
-from oddsmith.fitting.listed import with_names
-from oddsmith.fitting.run import fit_rows
 from oddsmith.fitting.request import Request
-from oddsmith.data.protocol import Data, InMemory
-from oddsmith.fitting.training import Training, with_columns
+from oddsmith.fitting.run import fit_rows
 from oddsmith.model import Model
 from oddsmith.options import (
     L1,
@@ -42,7 +40,6 @@ from oddsmith.options import (
     Weighting,
     require_threshold,
 )
-from oddsmith.result.result import Result
 from oddsmith.schema.outcome import Outcome, multinomial, present_classes
 from oddsmith.schema.rows import Rows, read_offset
 from oddsmith.tables.columns import Label
@@ -139,8 +136,12 @@ class _Estimator(BaseEstimator):
             rows, request = self._given(X, y, beside, None)
             features, held_out = request.predictors, None
             if validation is not None:
-                if not isinstance(validation, tuple | list) or len(validation) != 2 + (offset is not None):
-                    raise OddsmithError("Give validation as (X, y), or (X, y, offset) with an offset.")
+                if not isinstance(validation, tuple | list) or len(validation) != 2 + (
+                    offset is not None
+                ):
+                    raise OddsmithError(
+                        "Give validation as (X, y), or (X, y, offset) with an offset."
+                    )
                 aligned = partial(self._aligned, names=column_names(X), width=len(features))
                 held_out = self._given(*validation[:2], (None, *validation[2:]), aligned)[0]
             model = fit_rows(rows, request, options, held_out)

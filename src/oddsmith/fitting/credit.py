@@ -1,8 +1,6 @@
 """The options that make a model a scorecard, or correct it for how its sample was drawn."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from scipy.special import logit
 
@@ -14,7 +12,8 @@ from oddsmith.families import LOGISTIC
 from oddsmith.options import Spec
 from oddsmith.result.record import Prior, Scale
 from oddsmith.result.result import Result
-from oddsmith.schema.bins import Bins, binning_from
+from oddsmith.schema.binning import binning_from
+from oddsmith.schema.bins import Bins
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.rows import Rows

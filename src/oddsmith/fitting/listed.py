@@ -46,7 +46,11 @@ def named(option: str, given: Any, training: Training, features: Sequence[str] =
     """A list stays one only if it has a number for each coefficient too, as an array's has."""
     if not _is_list(given):
         return given
-    schema, columns, numbers = training.schema, features or training.names, numbers_in(option, given)
+    schema, columns, numbers = (
+        training.schema,
+        features or training.names,
+        numbers_in(option, given),
+    )
     plain = schema.plain_columns
     if plain is not None and len(numbers) == len(plain) and list(plain) == list(columns):
         return given

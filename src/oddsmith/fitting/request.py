@@ -1,23 +1,20 @@
 """What a user asks of a table by name, and what that comes to once its columns are known."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
-from oddsmith.errors import OddsmithError
-from oddsmith.options import Names, Spec, require
 from oddsmith.data.protocol import Data
-from oddsmith.data.sources import numbered
+from oddsmith.errors import OddsmithError
 from oddsmith.fitting.typed import given_rows
-from oddsmith.schema.bins import numbers_from
+from oddsmith.options import Names, Spec, require
+from oddsmith.schema.binning import numbers_from
 from oddsmith.schema.expression import Expression, Variable
 from oddsmith.schema.formula import Formula, interpret
 from oddsmith.schema.outcome import Outcome, learn_outcome
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.rows import Roles, Rows, are_counts, declared_missing
-from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
 
 
@@ -40,12 +37,9 @@ class Request:
     @property
     def columns(self) -> list[str]:
         """All that are read."""
-        roles = self.roles
-        own = [each.expression for each in self.plan().factors] if self.formula else []
-        expressions = filter(None, [roles.target, roles.others, roles.offset, *own])
-        named = filter(None, [roles.weights, roles.groups, roles.cluster])
-        predictors = () if self.formula else self.predictors
-        return [*predictors, *named, *(name for each in expressions for name in each.columns)]
+        factors = self.plan().factors if self.formula else ()
+        own = [name for each in factors for name in each.expression.columns]
+        return [*(own if self.formula else self.predictors), *self.roles.columns]
 
     def plan(self) -> Plan:
         marks = self.marks | {"recognises": not self.features}

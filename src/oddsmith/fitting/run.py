@@ -11,38 +11,34 @@ from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.descent import Schedule, descend
-from oddsmith.engine.device import moved
+from oddsmith.engine.device import selected
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.newton import Progress
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import tune
-from oddsmith.engine.workers import available_threads, own_threads
+from oddsmith.engine.workers import own_threads
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
 from oddsmith.families import Family
 from oddsmith.families.base import ClassFamily
-from oddsmith.fitting import explaining
+from oddsmith.fitting import credit, explaining
 from oddsmith.fitting.assembly import Fit, model_of
-from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
-from oddsmith.fitting.shrinking import behind_gaps, shrunk
-from oddsmith.fitting.splits import folds_for, label_keys
-from oddsmith.fitting.training import Training, learnt, with_training
-from oddsmith.fitting import credit
 from oddsmith.fitting.baseline import with_summaries
 from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, dataset, held_out
 from oddsmith.fitting.listed import with_names
+from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.request import Request
+from oddsmith.fitting.shrinking import behind_gaps, shrunk
+from oddsmith.fitting.splits import folds_for
+from oddsmith.fitting.training import Training, learnt, with_training
 from oddsmith.fitting.usable import usable
-from oddsmith.memory import require_memory
-from oddsmith.metrics.units import sampled_cases
 from oddsmith.options import Options, Spec
 from oddsmith.progress import progress_bar
 from oddsmith.result.record import Tuning
 from oddsmith.result.result import Result
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan
-from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles, Rows
 
 _DESCENT_STEPS = 1000
@@ -80,13 +76,12 @@ def fit_model(
     reason = explaining.why_no_plain_fit(training) if options.is_automatic else None
     standardize = options.standardize
     # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
-    tiny = (
-        max(training.count, 8 * len(schema.names)) * len(schema.names) < TOO_SMALL_FOR_THREADS
-    )
+    tiny = max(training.count, 8 * len(schema.names)) * len(schema.names) < TOO_SMALL_FOR_THREADS
     with (
         nullcontext() if tiny and not outcome.distribution.by_class else own_threads(),
         np.errstate(all="ignore"),
         device_memory(),
+        selected(options.device if options.on_device else None),
     ):
         if reason is None:
             try:
@@ -177,7 +172,9 @@ def solved(
     return estimate
 
 
-def _check(training: Training, outcome: Outcome, options: Options, validation: Data[Rows] | None) -> None:
+def _check(
+    training: Training, outcome: Outcome, options: Options, validation: Data[Rows] | None
+) -> None:
     if options.firth is True and not outcome.distribution.has_event:
         raise OddsmithError("Firth's estimate is for logistic models. Leave firth out.")
     if options.firth is True and len(training.schema.names) > MOST_FOR_A_MATRIX:
@@ -213,7 +210,9 @@ def _check(training: Training, outcome: Outcome, options: Options, validation: D
         )
 
 
-def _fit(training: Training, outcome: Outcome, options: Options, validation: Data[Rows] | None) -> Fit:
+def _fit(
+    training: Training, outcome: Outcome, options: Options, validation: Data[Rows] | None
+) -> Fit:
     if options.penalized:
         plain, training = training.schema, for_a_penalty(training, options)
         training = training if training.schema is plain else replace(training, ready=None)

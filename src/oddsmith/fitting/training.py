@@ -1,7 +1,9 @@
 """The rows of a fit, checked and encoded."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,25 +15,22 @@ from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.newton import NonFiniteError
 from oddsmith.engine.workers import available_threads
-from oddsmith.fitting.census import Census
-from contextlib import suppress
-from functools import partial
 from oddsmith.fitting import credit
+from oddsmith.fitting.census import Census
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import sample_of, some_of_each_class
 from oddsmith.fitting.typed import with_settled_plan
-from oddsmith.schema.expression import Variable
-from oddsmith.schema.outcome import Outcome
-from oddsmith.tables.table import Table
 from oddsmith.fitting.usable import complete, usable
 from oddsmith.options import Options, Spec
+from oddsmith.schema.expression import Variable
 from oddsmith.schema.learning import checked, learn_schema
+from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import MatrixSchema, Schema
-from oddsmith.schema.settling import settled
 from oddsmith.tables.columns import NumberColumn
+from oddsmith.tables.table import Table
 
 Result = TypeVar("Result")
 

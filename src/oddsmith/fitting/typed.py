@@ -4,27 +4,26 @@ A pass tallies each column's values. The rules that type a column in memory then
 stand-in, and each part is converted as they say.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from collections.abc import Sequence
-from operator import attrgetter
 from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.sums import added
+from oddsmith.data.tally import Tally, places_among
+from oddsmith.schema.category import MOST_LEVELS
 from oddsmith.schema.expression import Is, Variable
+from oddsmith.schema.notation import Notation
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.rows import Roles, Rows
 from oddsmith.schema.settling import settled
-from oddsmith.tables.header import UNNAMED
-from oddsmith.data.sums import added
-from oddsmith.data.tally import Tally, places_among
-from oddsmith.schema.factors import MOST_LEVELS
-from oddsmith.schema.notation import Notation
 from oddsmith.tables.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
 from oddsmith.tables.dialect import DateOrder
+from oddsmith.tables.header import UNNAMED
 from oddsmith.tables.table import Table, table_of_columns
 from oddsmith.tables.text import TextColumn
 
@@ -50,7 +49,9 @@ def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Dat
             return False
         return name not in numbers or column.kind() in ("category", "boolean")
 
-    changes: dict[str, Convert | None] = dict(whole.as_labels(filter(is_labels, whole.names), np.inf))
+    changes: dict[str, Convert | None] = dict(
+        whole.as_labels(filter(is_labels, whole.names), np.inf)
+    )
     for name in whole.names:
         if name not in changes:
             changes[name] = None if name in tested else whole.as_numbers(name)
@@ -77,15 +78,13 @@ def typed_as(
     rows: Data[Rows], plan: Plan, orders: Mapping[str, DateOrder | None], also: Sequence[str] = ()
 ) -> Data[Rows]:
     """For a model's plan and the `orders` of its dates. Other columns `also` stay, as labels."""
-    if isinstance(rows, InMemory):
-        return rows
     return _converted(rows, _stand_ins(rows, plan, also), plan, orders, also)
 
 
 def _stand_ins(rows: Data[Rows], plan: Plan, also: Sequence[str] = ()) -> "StandIns":
     names = [name for each in plan.factors for name in each.expression.columns]
     labelled = {each.label for each in plan.factors if each.form == "category"} | plan.categorical
-    return StandIns(rows.map(attrgetter("table")), [*names, *also], labelled)
+    return StandIns(rows.map(attrgetter("table")), also, labelled, optional=names)
 
 
 def _converted(
@@ -100,7 +99,9 @@ def _converted(
         for step in each.expression.steps:
             if isinstance(step, Variable | Is):
                 form = each.form if each.form in ("category", "text") else "number"
-                uses.setdefault(step.column, set()).add("category" if isinstance(step, Is) else form)
+                uses.setdefault(step.column, set()).add(
+                    "category" if isinstance(step, Is) else form
+                )
     uses = {name: {"category"} for name in also} | uses
     labels = whole.as_labels(name for name, own in uses.items() if own == {"category"})
     changes: dict[str, Convert | None] = {}
@@ -171,7 +172,7 @@ class StandIns:
         whole = self.column(name)
         if not isinstance(whole, TextColumn):
             return partial(_as_they_are, replace(whole, origin=None, values=None, stands_for=None))
-        if whole.kind() == "date":
+        if order or whole.kind() == "date":
             last_year = notation.last_year if notation else None
             return partial(_days, whole.days(order, last_year)[1], last_year)
         codes = notation.codes if notation else {}

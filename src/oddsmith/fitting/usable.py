@@ -1,18 +1,41 @@
 """Which rows can be used, and why the others cannot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from operator import add, or_
+from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
+from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.sources import numbered, tables_of
 from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.schema.plan import Plan
+from oddsmith.fitting.typed import given_rows, typed_as
+from oddsmith.result.result import Result
+from oddsmith.schema.inputs import inputs_of
+from oddsmith.schema.plan import Plan, plan_of
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.settling import incomplete_rows
 from oddsmith.tables.columns import Label
 from oddsmith.wording import count, listing, quote
+
+
+def rows_for(
+    model: Result, data: Any, notes: list[str], also: Sequence[str] = (), memory: Any = None
+) -> Data[Rows]:
+    """The usable rows of any data that a model is given, with some other columns `also`."""
+    roles, schema = model.roles, model.schema
+
+    def used() -> Iterator[str]:
+        yield from (name for term in (*schema.terms, *schema.unused) for name in term.columns)
+        yield from (*roles.columns, *also)
+
+    tables = numbered(tables_of(data, model.dialect_for(data), memory, used()))
+    rows = usable(given_rows(tables, roles, optional=True), notes, model.outcome.classes)
+    if isinstance(rows, InMemory):
+        return rows
+    orders = {name: each.dates for name, each in inputs_of(schema).items()}
+    return typed_as(rows, plan_of(schema), orders, also)
 
 
 def usable(given: Data[Rows], notes: list[str], classes: tuple[Label, ...] = ()) -> Data[Rows]:
@@ -50,7 +73,7 @@ def complete(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows]
         return incomplete_rows(plan, part.table)
 
     def counted(part: Rows) -> tuple[int, int]:
-        return part.table.rows, np.count_nonzero(incomplete(part))
+        return part.table.rows, int(np.count_nonzero(incomplete(part)))
 
     def outcomes(part: Rows) -> set[Label]:
         """Two are enough to show that the target varies."""

@@ -113,6 +113,12 @@ class Roles:
     missing_values: tuple[Label, ...] | dict[str, tuple[Label, ...]] = ()
     """What the user declared to be missing, in every column or by column."""
 
+    @property
+    def columns(self) -> list[str]:
+        expressions = filter(None, [self.target, self.others, self.offset])
+        named = filter(None, [self.weights, self.groups, self.cluster])
+        return [*(name for each in expressions for name in each.columns), *named]
+
     def missing_in(self, column: str) -> tuple[Label, ...]:
         declared = self.missing_values
         return (

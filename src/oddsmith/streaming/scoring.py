@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from typing import Any, TypeVar
 
 import numpy as np
 
 from oddsmith.analysis.evaluation import evaluate
+from oddsmith.data.parts import Parts, merged
+from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.sources import Source
 from oddsmith.design.arrays import is_dask
 from oddsmith.errors import OddsmithError, OddsmithWarning, quietly, warn
 from oddsmith.metrics.merging import Digest
@@ -16,28 +18,33 @@ from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.outcome import lacks_target
-from oddsmith.streaming.parts import added
-from oddsmith.streaming.sources import Source
-from oddsmith.tables.pieces import naming
-from oddsmith.tables.table import Table, as_table
+from oddsmith.tables.table import Table
 from oddsmith.wording import count, quote
 
 Found = TypeVar("Found")
 
 
-def each_table(source: Source, work: Callable[[Table], Found]) -> Iterator[Found]:
-    """In order. A warning is given for the first table that has one, not for every table."""
+def each_table(tables: Data[Table], work: Callable[[Table], Found]) -> Iterator[Found]:
+    """In order. A warning is given for the first part that has one, not for every part."""
+    if isinstance(tables, InMemory):
+        yield work(tables.part)
+        return
+    assert isinstance(tables, Parts)
+
+    def heard(table: Table) -> tuple[Found, list[str]]:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", OddsmithWarning)
+            result = work(table)
+        where = f"In part of {table.part and table.part[0]}, and perhaps later too"
+        return result, [f"{where}: {each.message}" for each in caught]
+
     warned = False
-    tables = ((piece, table) for piece in source.pieces() for table in piece.tables())
     with progress_bar("Scoring", None, None) as advance:
-        for piece, table in tables:
+        for result, messages in tables.map(heard):
             advance(None)
-            with naming(piece.path), warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", OddsmithWarning)
-                result = work(table)
-            if caught and not warned:
+            if messages and not warned:
                 warned = True
-                warn(f"In part of {piece.path}, and perhaps later too: {caught[0].message}")
+                warn(messages[0])
             yield result
 
 
@@ -45,23 +52,17 @@ def predicted(model: Result, source: Source, predict: Callable[[Any], Any]) -> A
     """Lazily, for a Dask frame."""
     import pandas as pd
 
-    if not is_dask(source.data):
-        return pd.concat(each_table(source, predict), ignore_index=True)
-    frame = source.frame()
     names = [*inputs_of(model.schema), *(model.roles.offset.columns if model.roles.offset else ())]
     for name in names:  # So that a missing column is an error now, not when it is computed.
-        as_table(frame._meta).spellings(name)
-    return frame.map_partitions(predict, meta=predict(frame._meta))
+        source.header.spellings(name)
+    if is_dask(frame := source.data):
+        return frame.map_partitions(predict, meta=predict(frame._meta))
+    return pd.concat(each_table(source.tables(names), predict), ignore_index=True)
 
 
 def evaluated(
     model: Result, source: Source, threshold: float | None, by: str | None, unseen: Unseen
 ) -> Any:
-    if by is not None:
-        raise OddsmithError(
-            f"Subgroups cannot be evaluated {source.place}. Leave by out, or allow more memory."
-        )
-
     def digest(table: Table) -> tuple[Digest | None, int]:
         rows = model.roles.rows(table, optional=True)
         lacking = (
@@ -76,14 +77,9 @@ def evaluated(
     def add(
         one: tuple[Digest | None, int], other: tuple[Digest | None, int]
     ) -> tuple[Digest | None, int]:
-        return added(Digest.adding, [one[0], other[0]]), one[1] + other[1]
+        return merged(Digest.adding, [one[0], other[0]]), one[1] + other[1]
 
-    if source.uses_dask:
-        with ExitStack() as closing:
-            parts = source.parts(closing)
-            found, lacking = parts.each(digest, add)  # type: ignore[attr-defined]
-    else:
-        found, lacking = added(add, each_table(source, digest))
+    found, lacking = source.tables().reduce(digest, add)
     if found is None:
         raise OddsmithError("There are no rows to evaluate on. Give rows that have a target.")
     if lacking:

@@ -223,7 +223,9 @@ class DateColumn(Column):
     def _labels(self) -> Labels:
         labels = NumberColumn(self.name, self.origin, self.values).labels()
         moments = np.rint(86400 * np.array(labels.levels, dtype=np.float64)).astype("datetime64[s]")
-        return Labels(labels.codes, np.datetime_as_string(moments, unit="auto").tolist(), (), self.repeats)
+        return Labels(
+            labels.codes, np.datetime_as_string(moments, unit="auto").tolist(), (), self.repeats
+        )
 
     def _numbers(self) -> Floats:
         if (present := ~np.isnan(self.values)).any():

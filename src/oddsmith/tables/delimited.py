@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from io import BytesIO, TextIOWrapper
@@ -16,7 +16,6 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.dialect import Dialect
 from oddsmith.tables.header import SNIFFED_RECORDS, Header, find_header, named_table
-from oddsmith.tables.numerals import evident_decimal
 from oddsmith.tables.table import Table, require_room
 from oddsmith.wording import count, quote
 

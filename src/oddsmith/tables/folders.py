@@ -5,15 +5,11 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from io import BufferedReader
-from itertools import accumulate, filterfalse
 from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
 import pyarrow as pa
-from charset_normalizer.utils import identify_sig_or_bom
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables import reading

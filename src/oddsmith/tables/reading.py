@@ -137,6 +137,8 @@ def as_utf8(content: bytes, source: object, encoding: str | None) -> bytes:
 def parquet(file: Any, source: object, **more: Any) -> Any:
     from pyarrow.parquet import ParquetFile
 
-    found = ParquetFile(file, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True, **more)
+    found = ParquetFile(
+        file, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True, **more
+    )
     require_room(source, 0, found.metadata.num_columns)
     return found

@@ -93,7 +93,9 @@ class Table:
             return self.column(self.names[place]).take(rows)
 
         positions = None if self.positions is None else self.positions[rows]
-        return Table(self.names, len(rows), convert, labels=self.labels, part=self.part, positions=positions)
+        return Table(
+            self.names, len(rows), convert, labels=self.labels, part=self.part, positions=positions
+        )
 
     def as_part(self, source: str, piece: int, row: int) -> "Table":
         """Of a longer table, so that an error gives a row's number in its source."""

@@ -141,7 +141,9 @@ class TextColumn(Column):
         recoded = np.full(len(distinct) + 1, -1, np.int32)
         recoded[places] = level
         others = distinct.take(np.setdiff1d(places, firsts, assume_unique=True)).to_pylist()
-        return Labels(recoded[self._codes], keys.take(firsts).to_pylist(), tuple(others), self.repeats)
+        return Labels(
+            recoded[self._codes], keys.take(firsts).to_pylist(), tuple(others), self.repeats
+        )
 
     def _as_numbers(self, values: Floats) -> NumberColumn:
         return NumberColumn(self.name, self.origin, values, stands_for=self.stands_for)
