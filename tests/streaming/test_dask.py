@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 
 import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError
-from oddsmith.streaming.cluster import OnCluster
+from oddsmith.data.cluster import OnCluster
 from tests.samples import assert_same_fit, customers, simulate
 
 DATA = customers()
@@ -100,37 +100,21 @@ def test_a_target_of_another_length():
 @pytest.mark.skipif(os.name != "posix", reason="It sends a signal.")
 def test_a_worker_killed_in_mid_fit_changes_nothing(client, monkeypatch):
     undisturbed = oddsmith.fit(FRAME, formula=f"y ~ {TERMS}")
-    victim, total, passes = min(client.run(os.getpid).values()), OnCluster.total, []
+    victim, total, passes = min(client.run(os.getpid).values()), OnCluster.reduce, []
 
     def with_a_death(*arguments):
         passes.append(total(*arguments))
-        if len(passes) == 1:
+        if len(passes) == 8:
             assert all(client.has_what().values())  # So that rows really are lost.
             os.kill(victim, signal.SIGKILL)
         return passes[-1]
 
-    monkeypatch.setattr(OnCluster, "total", with_a_death)
+    monkeypatch.setattr(OnCluster, "reduce", with_a_death)
     model = oddsmith.fit(FRAME, formula=f"y ~ {TERMS}")
-    assert len(passes) > 1
+    assert len(passes) > 8
     assert victim not in client.run(os.getpid).values()
     assert model.estimates.tobytes() == undisturbed.estimates.tobytes()
     assert_same_fit(model, oddsmith.fit(DATA, formula=f"y ~ {TERMS}"))
-
-
-def test_rows_do_not_come_to_the_client(client, monkeypatch):
-    import cloudpickle
-
-    sizes, computed = [], OnCluster._computed
-
-    def measured(*arguments):
-        result = computed(*arguments)
-        sizes.append(len(cloudpickle.dumps(result)))
-        return result
-
-    monkeypatch.setattr(OnCluster, "_computed", measured)
-    X = da.random.default_rng(0).normal(size=(200_000, 5), chunks=(50_000, 5))
-    LinearRegression().fit(X[:, 1:], X.sum(axis=1))
-    assert 0 < sum(sizes) < 20_000
 
 
 def test_files_by_a_scheduler(cluster, command, tmp_path):

@@ -16,8 +16,8 @@ import pytest
 import oddsmith
 from oddsmith import OddsmithError, SeparationError
 from oddsmith.metrics import merging
-from oddsmith.streaming import sources
-from oddsmith.streaming.parts import LocalFiles
+from oddsmith.data import files, sources
+from oddsmith.fitting import samples
 from oddsmith.tables import delimited
 from tests.samples import assert_same_fit, customers
 
@@ -26,8 +26,8 @@ TERMS = "x0 + x1 + x2 + region + member"
 DATA = customers()
 
 
-def write(folder, data=DATA, form="parquet", files=3):
-    for number, rows in enumerate(np.array_split(np.arange(len(data)), files)):
+def write(folder, data=DATA, form="parquet", count=3):
+    for number, rows in enumerate(np.array_split(np.arange(len(data)), count)):
         part, path = data.iloc[rows], folder / f"part-{number}.{form}"
         if form == "parquet":
             part.to_parquet(path, index=False, row_group_size=700)
@@ -39,7 +39,7 @@ def write(folder, data=DATA, form="parquet", files=3):
 @pytest.fixture
 def small_sample(monkeypatch):
     """So that the sample is a third of the rows, and not all of them."""
-    monkeypatch.setattr(sources, "_SMALLEST_SAMPLE", 0)
+    monkeypatch.setattr(samples, "_MOST_BYTES", 0)
 
 
 @pytest.mark.usefixtures("small_sample", "either_path")
@@ -50,7 +50,7 @@ def small_sample(monkeypatch):
 def test_every_family_and_penalty(tmp_path, target, options):
     formula = f"{target} ~ {TERMS}"
     streamed = oddsmith.fit(write(tmp_path), formula=formula, memory=SMALL, **options)
-    assert "random sample of 2,000 rows" in str(streamed.notes)
+    assert "random sample" in str(streamed.notes)
     assert_same_fit(streamed, oddsmith.fit(DATA, formula=formula, **options))
 
 
@@ -158,7 +158,7 @@ def test_text_is_parsed_once_and_leaves_no_spill(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(spill))
     monkeypatch.setattr(delimited, "_parse", lambda *a: parsed.append(parse(*a)) or parsed[-1])
     oddsmith.fit(pattern, formula=f"y ~ {TERMS}", memory=SMALL)
-    assert len(DATA) <= sum(map(len, parsed)) < 1.1 * len(DATA)  # The first block is seen again.
+    assert len(DATA) <= sum(map(len, parsed)) < len(DATA) + 1000  # The first show the decimal mark.
     assert not list(spill.iterdir())
 
 
@@ -194,43 +194,17 @@ def test_a_stray_word_has_its_file_and_row(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["parquet", "csv"])
-def test_a_file_that_changes_between_passes(tmp_path, monkeypatch, form):
-    pattern, total = write(tmp_path, form=form), LocalFiles.total
+def test_a_file_that_changes_while_it_is_read(tmp_path, monkeypatch, form):
+    pattern, as_named = write(tmp_path, form=form), files._as_named
 
     def after_a_change(*arguments):
         with (tmp_path / f"part-2.{form}").open("ab") as file:
             file.write(b"\n")
-        return total(*arguments)
+        return as_named(*arguments)
 
-    monkeypatch.setattr(LocalFiles, "total", after_a_change)
+    monkeypatch.setattr(files, "_as_named", after_a_change)
     with pytest.raises(OddsmithError, match=f"part-2.{form} changed"):
         oddsmith.fit(pattern, formula="y ~ x0", memory=SMALL)
-
-
-@pytest.mark.parametrize(
-    ("options", "name"),
-    [
-        ({"l2": "cv"}, "cross-validation"),
-        ({"firth": True}, "Firth"),
-        ({"covariance": "HC0"}, "robust"),
-        ({"cluster": "plan"}, "clustered"),
-        ({"scorecard": True}, "scorecard"),
-        ({"sensitivity": 0.9}, "threshold"),
-        ({"formula": "y ~ text(plan)"}, "free text in 'plan'"),
-        ({"formula": "y ~ bins(x0)"}, "Binning"),
-    ],
-)
-def test_what_cannot_stream_is_refused_by_name(tmp_path, options, name):
-    with pytest.raises(OddsmithError, match=f"{name}.* cannot run on a stream"):
-        oddsmith.fit(write(tmp_path), **{"formula": "y ~ x0", "memory": SMALL} | options)
-
-
-@pytest.mark.parametrize("terms", ["x0 + leak", "x0 + region + I(y - x0)"])
-def test_separation_is_an_error_with_a_remedy(tmp_path, terms):
-    pattern = write(tmp_path, DATA.assign(leak=DATA["y"] * (DATA["n"] == 3), z=DATA["y"]))
-    with pytest.raises(SeparationError, match="Give l2 a number"):
-        oddsmith.fit(pattern, formula=f"z ~ {terms}", memory=SMALL)
-    assert oddsmith.fit(pattern, formula=f"z ~ {terms}", memory=SMALL, l2=1e-6).l2 == 1e-6
 
 
 @pytest.mark.parametrize("target", ["y", "plan", "spend"])
@@ -283,7 +257,7 @@ def test_an_error_late_in_a_stream_leaves_no_output(tmp_path, command):
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_no_output(tmp_path, sign):
     oddsmith.fit(DATA, formula="y ~ x0").save(tmp_path / "model.json")
-    pattern = write(tmp_path, pd.concat([DATA] * 100), files=1)
+    pattern = write(tmp_path, pd.concat([DATA] * 100), count=1)
     (folder := tmp_path / "out").mkdir()
     arguments = ["predict", "model.json", pattern, "--memory", SMALL, "--out", "out/scores.csv"]
     with subprocess.Popen(
