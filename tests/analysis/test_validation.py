@@ -19,6 +19,12 @@ def noise(rows=100, columns=10):
     return frame_of(random.normal(size=(rows, columns)), random.integers(2, size=rows))
 
 
+def draws(data, number=0, **options):
+    """The weights of one resample, or of each of several."""
+    part = Procedure.of(Study(oddsmith.fit(data, "y", **options), data)).parts.part
+    return part.scored.weights * np.squeeze([part.resampled(0, each) for each in np.ravel(number)])
+
+
 def test_the_bootstrap_agrees_with_rms_within_its_noise():
     model = oddsmith.fit(LOANS[:200], formula="bad ~ age + housing + amount + months + tenure")
     found, (auc, brier, slope) = (
@@ -42,15 +48,17 @@ def test_the_bootstrap_agrees_with_rms_within_its_noise():
         ("amount ~ .", {"l1": "cv"}),
     ],
 )
+@pytest.mark.filterwarnings("ignore::oddsmith.SeparationWarning")
 def test_a_resample_repeats_the_whole_fit(formula, options):
     data = LOANS[:300].assign(age=LOANS.age.mask(LOANS.index % 7 == 0))
     procedure = Procedure.of(Study(oddsmith.fit(data, formula=formula, **options), data))
-    counts = procedure.resampled(0, 0)
+    counts = procedure.parts.part.resampled(0, 0)
     afresh = oddsmith.fit(
         data.loc[data.index.repeat(counts.astype(int))], formula=formula, **options
     )
     expected = afresh.predict(data) if afresh.family == "linear" else afresh.predict_log_odds(data)
-    np.testing.assert_allclose(procedure.refit(counts).predictor, expected, rtol=1e-6)
+    found = procedure.refit(lambda _: counts).scored(procedure.parts.part)
+    np.testing.assert_allclose(found.predictor, expected, rtol=1e-6)
 
 
 def test_a_model_of_noise_is_found_out():
@@ -80,7 +88,7 @@ def test_separated_and_failed_resamples_are_counted():
 
 def test_clusters_are_drawn_whole():
     data = noise().assign(family=np.arange(100) // 4)
-    counts = Procedure.of(Study(oddsmith.fit(data, "y", cluster="family"), data)).resampled(0, 0)
+    counts = draws(data, cluster="family")
     assert not np.ptp(counts.reshape(-1, 4), axis=1).any()
     assert counts.max() > 1
 
@@ -172,10 +180,6 @@ def test_a_threshold_does_not_cut_through_a_tie():
         assert model.threshold_choice.sensitivity == pytest.approx(achieved, abs=0.08)
 
 
-def draws(data, **options):
-    return Procedure.of(Study(oddsmith.fit(data, "y", **options), data)).resampled(0, 0)
-
-
 def test_copied_events_do_not_pass_for_more_events():
     data = noise(400, 15).assign(y=1 * (np.arange(400) < 40))
     data = pd.concat([data, *[data[:40]] * 8])
@@ -204,12 +208,12 @@ def test_copies_of_a_row_are_drawn_together():
     ids=["common", "rare", "nearly decided"],
 )
 def test_rows_that_repeat_by_nature_are_drawn_one_by_one(data):
-    # Drawing whole kinds would change the number of rows, and leave out a third of the kinds.
+    # The number drawn is then Poisson. Drawing whole kinds would make it vary many times as much.
     counted = data.value_counts().rename("w").reset_index()
-    assert draws(data).sum() == len(data)
-    counts = draws(counted, weights="w")
-    assert counts.sum() == len(data)
-    assert counts[counted.w > 20].all()
+    for counts in draws(data, range(400)), draws(counted, range(400), weights="w"):
+        assert counts.sum(axis=1).mean() == pytest.approx(len(data), rel=0.02)
+        assert counts.sum(axis=1).var() == pytest.approx(len(data), rel=0.25)
+    assert counts[:, counted.w > 20].all()
 
 
 @pytest.mark.parametrize("options", [{}, {"l2": "cv"}])

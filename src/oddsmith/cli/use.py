@@ -26,7 +26,7 @@ from oddsmith.cli.common import (
     protect_inputs,
     reads_a_table,
 )
-from oddsmith.errors import quietly, warn
+from oddsmith.errors import warn
 from oddsmith.files import ending_of, writing
 from oddsmith.tables.dialect import Dialect
 from oddsmith.wording import count, printable
@@ -62,7 +62,7 @@ def predict(
     from oddsmith.data.sources import Source
     from oddsmith.output.predictions import prediction_table
     from oddsmith.output.workbook import write_workbook
-    from oddsmith.streaming.scoring import each_table
+    from oddsmith.output.scoring import each_table
     from oddsmith.tables.writing import write_csv, write_parquet
 
     writers: dict[str, Any] = {
@@ -115,18 +115,12 @@ def evaluate(
     memory: Memory = None,
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
+    from oddsmith.analysis.evaluation import evaluate_by
     from oddsmith.data.sources import Source
     from oddsmith.result.summary import finite_or_none
-    from oddsmith.streaming.scoring import evaluated
 
     model, dialect = load_model(model_file, dialect)
-    if not (source := Source.of(data, dialect, memory)).is_small:
-        metrics = evaluated(model, source, threshold, by, unseen)
-    else:
-        table = open_table(data, dialect)
-        metrics = model.evaluate(table, threshold, unseen=unseen)
-    with quietly():
-        groups: Any = by and model.evaluate(table, threshold, by=by, unseen=unseen)
+    metrics, groups = evaluate_by(model, Source.of(data, dialect, memory), threshold, by, unseen)
     if as_json:
         parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
         print_json(finite_or_none(metrics.as_data() | parts))

@@ -57,7 +57,7 @@ class Encoder:
             threads,
             clusters=label_keys(rows.cluster),
             groups=label_keys(rows.groups),
-            cases=sampled_cases(used) if self.is_sampled else None,
+            cases=used.sampled_cases() if self.is_sampled else None,
             owners=rows.positions() if numbered else None,
         )
 

@@ -1,4 +1,4 @@
-"""Predicting and evaluating a part at a time."""
+"""Predicting a part at a time."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,9 +11,7 @@ from oddsmith.data.parts import Parts, merged
 from oddsmith.data.protocol import Data, InMemory
 from oddsmith.data.sources import Source
 from oddsmith.design.arrays import is_dask
-from oddsmith.errors import OddsmithError, OddsmithWarning, quietly, warn
-from oddsmith.metrics.merging import Digest
-from oddsmith.options import Unseen
+from oddsmith.errors import OddsmithWarning, warn
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
@@ -58,32 +56,3 @@ def predicted(model: Result, source: Source, predict: Callable[[Any], Any]) -> A
     if is_dask(frame := source.data):
         return frame.map_partitions(predict, meta=predict(frame._meta))
     return pd.concat(each_table(source.tables(names), predict), ignore_index=True)
-
-
-def evaluated(
-    model: Result, source: Source, threshold: float | None, by: str | None, unseen: Unseen
-) -> Any:
-    def digest(table: Table) -> tuple[Digest | None, int]:
-        rows = model.roles.rows(table, optional=True)
-        lacking = (
-            lacks_target(rows.target, model.outcome.classes) if table.rows else np.zeros(0, bool)
-        )
-        weights = rows.weight_values()
-        if not np.any(~lacking & (True if weights is None else weights > 0)):
-            return None, int(lacking.sum())
-        with quietly():
-            return Digest.of(evaluate(model, table, threshold, unseen=unseen)), int(lacking.sum())
-
-    def add(
-        one: tuple[Digest | None, int], other: tuple[Digest | None, int]
-    ) -> tuple[Digest | None, int]:
-        return merged(Digest.adding, [one[0], other[0]]), one[1] + other[1]
-
-    found, lacking = source.tables().reduce(digest, add)
-    if found is None:
-        raise OddsmithError("There are no rows to evaluate on. Give rows that have a target.")
-    if lacking:
-        warn(f"Left out {count(lacking, 'row')} with no {quote(model.target)}.")
-    return found.evaluation(
-        model.outcome, model.threshold if threshold is None else threshold, model.is_training_loss
-    )
