@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 
 import oddsmith
-from oddsmith import OddsmithError, SeparationError
-from oddsmith.metrics import merging
+from oddsmith import OddsmithError
 from oddsmith.data import files, sources
 from oddsmith.fitting import samples
+from oddsmith.metrics import merging
 from oddsmith.tables import delimited
 from tests.samples import assert_same_fit, customers
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from oddsmith.analysis.study import Study, require_errors
+from oddsmith.covariance.scores import Whitening
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.robust import whitened
 
 
 def variance_inflation(study: Study) -> pd.DataFrame:
@@ -50,7 +50,7 @@ def influence(study: Study) -> pd.DataFrame:
             "Influence is for logistic and linear models. Fit one class against the rest."
         )
     with computing():
-        rows, residual, second = whitened(study.data, study.family, study.estimate)
+        rows, residual, second = Whitening.of(study.family, study.estimate)(study.data)
         origin = study.training.sample.target.origin
         places, owner = np.unique(
             np.arange(len(second)) if origin is None else origin, return_inverse=True

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.folds import scrambled
 from oddsmith.errors import warn

@@ -21,8 +21,8 @@ from oddsmith.engine.folds import are_copies, bits, is_grouped, scrambled, unit_
 from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.families.base import ClassFamily
-from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.encoding import dataset
+from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training, learnt
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec

@@ -85,7 +85,7 @@ class Study:
         """The unpenalised fit again, with the digits that a saved covariance lacks."""
         model, unpenalized = self.model, Penalty(np.zeros(self.data.design.width))
         spec = Spec(l2=0.0, weighting=self.spec.weighting, firth=model.method == "firth" or "auto")
-        return solved(self.training, self.data, self.family, unpenalized, spec)
+        return solved(self.training, self.data, model.outcome, unpenalized, spec)
 
     def refit(self, positions: Indices) -> Estimate:
         """On the coefficients at these positions alone. It has only those, in their order."""

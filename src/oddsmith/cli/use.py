@@ -61,8 +61,8 @@ def predict(
     """Write a row of predictions for each row of a table."""
     from oddsmith.data.sources import Source
     from oddsmith.output.predictions import prediction_table
-    from oddsmith.output.workbook import write_workbook
     from oddsmith.output.scoring import each_table
+    from oddsmith.output.workbook import write_workbook
     from oddsmith.tables.writing import write_csv, write_parquet
 
     writers: dict[str, Any] = {

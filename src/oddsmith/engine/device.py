@@ -79,7 +79,7 @@ def _to_host(rows: Dataset) -> Dataset:
 def _placed(rows: Dataset, kind: type[Dataset], block: Any, put: Callable[[Any], Any]) -> Dataset:
     numbers = rows.response, rows.weights, rows.offset
     response, weights, offset = (each if each is None else put(each) for each in numbers)
-    labels = rows.clusters, rows.groups, rows.cases, rows.owners
+    labels = rows.clusters, rows.groups, rows.cases, rows.owners, rows.copies
     design = Design(block, (), rows.design.positions)
     return kind(design, cast(Floats, response), weights, offset, 1, False, *labels)
 

@@ -16,7 +16,6 @@ from oddsmith.engine.workers import available_threads
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.training import Training
 from oddsmith.memory import require_memory
-from oddsmith.metrics.units import sampled_cases
 from oddsmith.options import Missing, Spec, Unseen
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
@@ -59,6 +58,7 @@ class Encoder:
             groups=label_keys(rows.groups),
             cases=used.sampled_cases() if self.is_sampled else None,
             owners=rows.positions() if numbered else None,
+            copies=rows.copies and rows.copies.numbers(),
         )
 
 

@@ -4,10 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-import numpy as np
-
-from oddsmith.analysis.evaluation import evaluate
-from oddsmith.data.parts import Parts, merged
+from oddsmith.data.parts import Parts
 from oddsmith.data.protocol import Data, InMemory
 from oddsmith.data.sources import Source
 from oddsmith.design.arrays import is_dask
@@ -15,9 +12,7 @@ from oddsmith.errors import OddsmithWarning, warn
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.outcome import lacks_target
 from oddsmith.tables.table import Table
-from oddsmith.wording import count, quote
 
 Found = TypeVar("Found")
 
