@@ -10,10 +10,10 @@ from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.workers import computing
 from oddsmith.families import LOGISTIC, MULTINOMIAL
+from oddsmith.penalties import Penalty
 
 
 def separated(design, y, weights=None, offset=None):

@@ -14,11 +14,11 @@ from oddsmith.design.matrix import Design
 from oddsmith.engine import device, folds, separation
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.stream import Stream
 from oddsmith.engine.tuning import tune
 from oddsmith.families import LINEAR, LOGISTIC, MULTINOMIAL
+from oddsmith.penalties import ElasticNet, Penalty
 
 ROWS = 1200
 RANDOM = np.random.default_rng(3)
@@ -78,7 +78,7 @@ def unpenalised(data):
 def unit_penalty(data, lower=-np.inf):
     ones = np.r_[0, np.full(data.design.width - 1, data.total_weight)]
     lower = np.r_[-np.inf, np.full(data.design.width - 1, lower)]
-    return Penalty(2 * ones, Kinks(ones, lower, np.full(len(ones), np.inf)))
+    return ElasticNet(2 * ones, ones, lower, np.full(len(ones), np.inf))
 
 
 def assert_same_estimate(data, other, family, penalty, **options):

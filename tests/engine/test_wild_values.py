@@ -15,10 +15,10 @@ from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.newton import IllConditioned
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.engine.workers import computing
 from oddsmith.families import LOGISTIC
+from oddsmith.penalties import Penalty
 from tests.samples import frame_of
 
 ROWS = 8000

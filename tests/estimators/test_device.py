@@ -12,7 +12,7 @@ import pytest
 
 import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError, SeparationError
-from oddsmith.engine import device, pacing, sums
+from oddsmith.engine import device, hessian_schedule, sums
 from tests.samples import assert_same_fit, customers, simulate
 
 X, Y = simulate(3000, 6)
@@ -95,7 +95,7 @@ def test_wide_embeddings(put, monkeypatch, classes, has_matrix):
     y = (values[:, :classes] + RANDOM.gumbel(size=(2000, classes))).argmax(axis=1)
     expected = LogisticRegression(l2=1e-3).fit(values, y)
     if not has_matrix:
-        monkeypatch.setattr(pacing, "MOST_FOR_A_MATRIX", 0)
+        monkeypatch.setattr(hessian_schedule, "MOST_FOR_A_MATRIX", 0)
     fitted = LogisticRegression(l2=1e-3).fit(put(values), put(y))
     np.testing.assert_allclose(fitted.coef_, expected.coef_, atol=1e-5)
 

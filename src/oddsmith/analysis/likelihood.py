@@ -14,12 +14,12 @@ from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.firth import FirthObjective
 from oddsmith.engine.newton import IllConditioned, Start, minimize
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.shrinkage import ShrunkObjective
 from oddsmith.engine.workers import computing
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.options import require_level
+from oddsmith.penalties import ElasticNet, Penalty
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
 from oddsmith.schema.curves import Polynomial, Spline
@@ -57,7 +57,7 @@ class _Profile:
         design = self._data.design
         values = values[..., design.positions]
         bounds = (np.where(np.isnan(values), end, values) for end in (-np.inf, np.inf))
-        penalty = Penalty(np.zeros(design.width), Kinks(np.zeros(design.width), *bounds))
+        penalty = ElasticNet(np.zeros(design.width), np.zeros(design.width), *bounds)
         optimum = minimize(self._objective.under(penalty), Start(penalty.feasible(start)))
         point = self._objective.evaluate(optimum.coefficients, None)
         gradient = design.placed(point.gradient, len(values.T) + design.positions.max())

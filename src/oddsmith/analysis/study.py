@@ -10,13 +10,13 @@ from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import Indices
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import dataset, solved
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
+from oddsmith.penalties import Penalty
 from oddsmith.result.cautions import on_errors
 from oddsmith.result.result import Result
 from oddsmith.schema.plan import plan_of

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.design.arrays import Floats
+from oddsmith.design.factor import inverse_root
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Convergence, Estimate, Stop
-from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.newton import NonFiniteError, Progress
 from oddsmith.engine.objective import Objective, Point
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.sums import EXACT
 from oddsmith.errors import ConvergenceError
 from oddsmith.families import Family
+from oddsmith.penalties import Penalty
 
 # A loss this many times its starting value is not coming back.
 _RUNAWAY = 1e6

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
+from oddsmith.design.factor import inverse_root
 from oddsmith.engine.dataset import Dataset, Source
-from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.newton import Optimum, Start, minimize, too_little
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.precise import precise_product

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
+from oddsmith.design.factor import inverse_root
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.objective import Objective, Point
 from oddsmith.engine.sums import EXACT, Curvature, pass_sums
 from oddsmith.families import Family

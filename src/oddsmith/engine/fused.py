@@ -19,7 +19,7 @@ from oddsmith.design.lanes import LANES
 from oddsmith.design.tiles import TILE_ROWS
 from oddsmith.engine import elementary
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.rows import RowTerms
+from oddsmith.engine.derivatives import Derivatives
 from oddsmith.families import FAMILIES, Family
 
 _NONE = np.empty(0)
@@ -30,7 +30,7 @@ for _family in FAMILIES.values():
 
 def fused_terms(
     batch: Dataset, family: Family, coefficients: Floats, scales: Floats | None, moments: bool
-) -> RowTerms:
+) -> Derivatives:
     """The same as `plain_terms`. The other blocks enter the dense block's loop as an offset."""
     design, offset = batch.design, batch.offset
     if design.others:
@@ -51,7 +51,7 @@ def fused_terms(
         moments,
     )
     residual, second, lengths = by_row[:, : design.rows]
-    return RowTerms(loss, worst_loss, residual, second, second, lengths, *by_column[:, skipped:])
+    return Derivatives(loss, worst_loss, residual, second, second, lengths, *by_column[:, skipped:])
 
 
 def prepare() -> None:

@@ -8,11 +8,12 @@ from typing import TypeAlias
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
+from oddsmith.design.factor import Hessian
 from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.hessian_schedule import is_quasi_newton
 from oddsmith.engine.objective import Objective, Point
-from oddsmith.engine.pacing import is_thrifty
 from oddsmith.engine.steps import Inverse, Matrix, Metric, Secants, metric_at
-from oddsmith.engine.stopping import ExactRule, OnDrift, ThriftyRule
+from oddsmith.engine.stopping import NewtonRule, OnDrift, QuasiNewtonRule
 from oddsmith.engine.sums import EXACT, Curvature
 from oddsmith.errors import ConvergenceError, OddsmithError
 
@@ -20,7 +21,7 @@ Progress: TypeAlias = Callable[[float], None]
 """Called after each step with the mean loss."""
 
 MOST_EXACT_STEPS = 200
-_MOST_THRIFTY_STEPS = 5000
+_MOST_QUASI_NEWTON_STEPS = 5000
 
 # The relative rounding error of a summed loss, with room to spare.
 _LOSS_NOISE = 1e-11
@@ -103,23 +104,23 @@ def minimize(
 ) -> Optimum:
     """Find the optimum, or raise.
 
-    It may go on from the optimum of an objective that differs only in its kinks. `on_drift` is
+    It may go on from the optimum of an objective that differs only in its L1. `on_drift` is
     called when the loss has stopped falling while some log odds keep moving, as they do under
     separation. A step shorter than `rough` is good enough to end on.
     """
-    thrifty, kinks = is_thrifty(objective), objective.penalty.kinks
-    exact_rule = ExactRule(objective, on_drift, rough)
-    rule: ExactRule | ThriftyRule = exact_rule
+    quasi, penalty = is_quasi_newton(objective), objective.penalty
+    exact_rule = NewtonRule(objective, on_drift, rough)
+    rule: NewtonRule | QuasiNewtonRule = exact_rule
     metric: Metric | None
     if isinstance(start, Optimum):
         point, metric, secants = objective.repriced(start.before), start.metric, start.secants
         secants.restart()
-        if thrifty:
-            rule = ThriftyRule(objective, on_drift, rough, metric)
+        if quasi:
+            rule = QuasiNewtonRule(objective, on_drift, rough, metric)
     else:
         curvature, metric, secants = EXACT, None, Secants()
-        if thrifty:
-            rule = ThriftyRule(objective, on_drift, rough)
+        if quasi:
+            rule = QuasiNewtonRule(objective, on_drift, rough)
             curvature = rule.first(start.diagonal, near=not start.cold)
         point = objective.evaluate(start.coefficients, curvature)
         lost = not (point.sums.worst_loss < _LOST and isfinite(point.value))
@@ -140,12 +141,12 @@ def minimize(
         )
     if not isfinite(point.value):
         raise IllConditioned(point.coefficients)
-    most_steps = most_steps or (_MOST_THRIFTY_STEPS if thrifty else MOST_EXACT_STEPS)
+    most_steps = most_steps or (_MOST_QUASI_NEWTON_STEPS if quasi else MOST_EXACT_STEPS)
 
     previous, last_length, thrown = point, np.inf, False
     for count in range(most_steps):
         if point.curvature is not None and point.curvature.renews:
-            metric = metric_at(objective, point, checked=objective.infers or not thrifty)
+            metric = metric_at(objective, point, checked=objective.infers or not quasi)
             if point.hessian is not None and objective.has_true_hessian:
                 secants.forget()
             if objective.infers and point.curvature.exact and not rough:
@@ -160,7 +161,12 @@ def minimize(
         progress(point.sums.loss / objective.data.total_weight)
 
         done, request = rule.judge(point, metric, step, length)
-        if done and kinks and secants.in_use and _goes_sideways(metric, step, length):
+        if (
+            done
+            and not penalty.is_smooth
+            and secants.in_use
+            and _goes_sideways(metric, step, length)
+        ):
             secants.forget()
             continue
         if done:
@@ -172,7 +178,9 @@ def minimize(
         elif 0.55 * last_length < length < 0.65 * last_length:
             boost = _outlier_boost(objective, previous, point)
             step, slope = boost * step, boost * slope
-        elif thrown and -slope > 2 * point.value and point.hessian is not None and not kinks:
+        elif (
+            thrown and -slope > 2 * point.value and point.hessian is not None and penalty.is_smooth
+        ):
             # The step promises more than the whole loss.
             step, slope = _steadied(objective, point, point.hessian)
         last_length = length
@@ -180,7 +188,7 @@ def minimize(
         stranded = point.sums.worst_loss > max(previous.sums.worst_loss + 2, _STRANDED)
         thrown = stranded and objective.basis is None
         if rule is not exact_rule or not objective.has_true_hessian:
-            secants.remember(previous, point, kinks)
+            secants.remember(previous, point, penalty)
 
     raise ConvergenceError(
         f"The fit did not reach the optimum in {most_steps:,} Newton steps. Look for wild values "
@@ -189,11 +197,11 @@ def minimize(
 
 
 def _goes_sideways(metric: Metric, step: Floats, length: float) -> bool:
-    """Bent by the kinks, a corrected step can go far although it gains next to nothing."""
+    """Projected onto a face, a corrected step can go far although it gains next to nothing."""
     if not isinstance(metric, Matrix):
         return False
     flat = step.ravel()
-    return bool(flat @ (metric.hessian @ flat) > (_MOST_SIDEWAYS * length) ** 2)
+    return bool(flat @ (metric.hessian.matrix @ flat) > (_MOST_SIDEWAYS * length) ** 2)
 
 
 def _first_boost(objective: Objective, length: float) -> float:
@@ -202,7 +210,7 @@ def _first_boost(objective: Objective, length: float) -> float:
     Stretching it gives the linear discriminant, the optimum if each class is normally distributed.
     """
     data = objective.data
-    plain = objective.has_true_hessian and not data.has_offset and objective.penalty.kinks is None
+    plain = objective.has_true_hessian and not data.has_offset and objective.penalty.is_smooth
     if objective.family.quadratic or not plain or not objective.source.design.intercept:
         return 1.0
     freedom = max(objective.size // data.design.width - 1, 1)
@@ -230,7 +238,7 @@ def _steadied(objective: Objective, point: Point, hessian: Floats) -> tuple[Floa
         objective.source.design.spread**2 * objective.data.total_weight / objective.data.design.rows
     )
     damped = hessian + np.diag(np.broadcast_to(extra, point.gradient.shape).ravel())
-    metric = Matrix(extra, damped, objective.large)
+    metric = Matrix(extra, Hessian(damped))
     return Secants().step(metric, point, objective.penalty)
 
 

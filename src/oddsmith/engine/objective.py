@@ -13,12 +13,12 @@ from oddsmith.design.arrays import Floats, Indices, namespace
 from oddsmith.design.dense import Dense, about_zero
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset, Source
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.sums import Curvature, Sums, pass_sums
 from oddsmith.families import Family
 from oddsmith.families.base import ClassFamily
 from oddsmith.memory import require_memory
+from oddsmith.penalties import Penalty
 
 _SETTLED = 1.5e-4
 # A row's share of a column's curvature. Correlation between columns can multiply its effect.
@@ -28,7 +28,7 @@ MOST_FOR_A_MATRIX = 4096
 
 
 class Point(NamedTuple):
-    """An objective at some coefficients. The derivatives leave out any kinks."""
+    """An objective at some coefficients. The derivatives leave out what is not smooth in the penalty."""
 
     coefficients: Floats
     value: float
@@ -89,7 +89,7 @@ class Objective:
     @cached_property
     def infers(self) -> bool:
         """Whether the fit ends on an exact Hessian, for its covariance and its checks."""
-        plain = not self.penalty.shrinks and self.penalty.kinks is None
+        plain = not self.penalty.shrinks and self.penalty.is_smooth
         return plain and self.size <= MOST_FOR_A_MATRIX
 
     def tolerance(self, step: Floats, movement: float) -> float:
@@ -125,7 +125,7 @@ class Objective:
         return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature)
 
     def repriced(self, point: Point) -> Point:
-        """A point of an objective that differs from this one in its kinks alone."""
+        """A point of an objective that differs from this one in its L1 alone."""
         value = point.sums.loss + self.penalty.value(point.coefficients)
         return point._replace(value=value, hessian=None, diagonal=None, curvature=None)
 

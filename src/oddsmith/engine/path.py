@@ -16,8 +16,8 @@ from oddsmith.design.dense import Dense
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.newton import IllConditioned, Optimum, Progress, Start, minimize, too_little
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.start import cold_start, warm_start
+from oddsmith.penalties import Penalty
 
 # With no more coefficients than this, choosing among them costs more than it saves.
 # It saves no reading and takes more passes, so rows that must be fetched need ten times as many.
@@ -54,25 +54,17 @@ class Path:
         self._gradients: list[tuple[float, Floats]] = []
         self._last: Optimum | None = None
 
-    @property
-    def reached(self) -> Floats:
-        return self._past[-1][1]
-
-    def strongest(self, unit: Kinks) -> float:
-        """The multiple of `unit.lasso` from which every penalised coefficient is zero."""
-        if not self._gradients:
-            self._begin(replace(self._objective.penalty, kinks=unit))
-        unpenalised = replace(unit, lasso=0 * unit.lasso)
-        pull = unpenalised.steepest(self._past[0][1], self._gradients[0][1])
-        held = _held(unit)
-        return float(np.max(np.abs(pull[..., held]) / unit.lasso[held], initial=0.0))
+    def strongest(self) -> float:
+        """The multiple of the objective's L1 from which every penalised coefficient is zero."""
+        unit = self._objective.penalty.scaled(0.0, 1.0)
+        self._begin(unit)
+        return float(unit.threshold_ratios(self._gradients[0][1]).max(initial=0.0))
 
     def follow(self, penalties: Sequence[Penalty]) -> Iterator[Solution]:
         pending = list(penalties)
         too_few = _TOO_FEW_TO_SCREEN * (10 if self._objective.data.is_fetched else 1)
         while pending:
-            kinks = pending[0].kinks
-            if kinks and kinks.lasso.any() and self._objective.size > too_few:
+            if pending[0].screened.any() and self._objective.size > too_few:
                 solutions = self._screened(pending)
             else:
                 solutions = [self._solve(self._objective, None, pending[0])]
@@ -81,8 +73,7 @@ class Path:
 
     def _begin(self, penalty: Penalty) -> None:
         """With the columns that L1 does not hold at zero."""
-        assert penalty.kinks is not None
-        columns = np.flatnonzero(~_held(penalty.kinks))
+        columns = np.flatnonzero(~penalty.screened)
         coefficients = np.zeros(self._objective.data.shape)
         if len(columns):
             narrow = replace(self._objective, penalty=penalty).select(columns)
@@ -108,7 +99,7 @@ class Path:
             ]
             gradients = self._full_gradients([each.coefficients for each in solutions])
             for penalty, solution, gradient in zip(run, solutions, gradients, strict=True):
-                pressure = _pressure(penalty, gradient) * ~chosen
+                pressure = penalty.threshold_ratios(gradient) * ~chosen
                 if pressure.max() > 1 + 1e-9:
                     break
                 accepted.append(solution)
@@ -138,8 +129,7 @@ class Path:
 
     def _plan(self, pending: list[Penalty]) -> tuple[list[Penalty], Mask]:
         """As many penalties as one set of columns can serve without growing too much."""
-        assert pending[0].kinks is not None
-        chosen = np.atleast_2d(self._past[-1][1]).any(axis=0) | ~_held(pending[0].kinks)
+        chosen = np.atleast_2d(self._past[-1][1]).any(axis=0) | ~pending[0].screened
         room, (size, gradient) = int(chosen.sum()), self._gradients[-1]
         drift = 0.0 * gradient
         if self._gradients[1:] and np.inf > self._gradients[0][0] > size:
@@ -147,12 +137,12 @@ class Path:
         run: list[Penalty] = []
         added = np.zeros_like(chosen)
         for penalty in pending[:_LONGEST_RUN]:
-            if penalty.kinks is None or not penalty.kinks.lasso.any():
+            if not penalty.screened.any():
                 break
             # Like the strong rule, but about where the gradient is heading and not where it was.
             ratio = penalty.size / size if size < np.inf else 1.0
             ahead = gradient + (drift * (ratio - 1) * size if size < np.inf else 0.0)
-            pressure = _pressure(penalty, ahead) * ~chosen
+            pressure = penalty.threshold_ratios(ahead) * ~chosen
             bar = min(max(1 - _MARGIN * (1 / ratio - 1), 0.7), 0.98)
             if run and (added | (pressure > bar)).sum() > _ROOM + _GROWTH * room:
                 break
@@ -193,14 +183,14 @@ class Path:
             raise too_little() from None
 
     def _extrapolated(self, penalty: Penalty) -> Floats:
-        """Along the line through the last two solutions, but never through a kink."""
+        """Along the line through the last two solutions, but never off the last one's face."""
         size, last = self._past[-1]
         if not self._past[1:] or not np.inf > self._past[0][0] > size > penalty.size > 0:
             return last
         earlier_size, earlier = self._past[0]
         share = min(np.log(size / penalty.size) / np.log(earlier_size / size), 1.0)
         ahead = last + share * (last - earlier)
-        return ahead if penalty.kinks is None else np.clip(ahead, *penalty.kinks.face(last))
+        return np.clip(ahead, *penalty.face(last))
 
     def _full_gradients(self, solutions: list[Floats]) -> Floats:
         """Of the loss, for every column."""
@@ -220,19 +210,6 @@ class Path:
 
         gradients = to_host(objective.data.total(of_batch, operator.add))
         return gradients.reshape(-1, *objective.data.shape)
-
-
-def _held(kinks: Kinks) -> Mask:
-    """The columns that a strong enough L1 holds at zero."""
-    return (kinks.lasso > 0) & (kinks.lower <= 0) & (kinks.upper >= 0)
-
-
-def _pressure(penalty: Penalty, gradient: Floats) -> Floats:
-    """On each column that is at zero: above 1, it would leave."""
-    kinks = penalty.kinks
-    assert kinks is not None
-    pull = np.maximum(gradient * (kinks.lower < 0), -gradient * (kinks.upper > 0))
-    return np.atleast_2d(pull).max(axis=0) / np.where(kinks.lasso > 0, kinks.lasso, np.inf)
 
 
 def _hardest(pressure: Floats, bar: float, present: int) -> Mask:

@@ -18,9 +18,9 @@ from scipy.special import softmax
 
 from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.design.factor import Hessian
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Change, Dataset
-from oddsmith.engine.factor import DampedFactor
 from oddsmith.engine.margins import all_pairs, contrasts, moves, stacked
 from oddsmith.engine.newton import MOST_EXACT_STEPS, IllConditioned, line_search
 from oddsmith.engine.objective import Objective
@@ -242,7 +242,7 @@ def _extended(objective: Objective, coefficients: Floats, proof: _Proof) -> tupl
             point = rest.evaluate(coefficients, EXACT)
         assert point.hessian is not None
         # The Hessian is singular along the directions found so far, but nothing pulls that way.
-        step = -DampedFactor(point.hessian).solve(point.gradient.ravel()).reshape(rest.data.shape)
+        step = -Hessian(point.hessian).solve(point.gradient.ravel()).reshape(rest.data.shape)
         slope = float(np.vdot(point.gradient, step))
         counts = _Counts.of(marked := parts.map(partial(_drifting, coefficients, step)))
         drifting = counts.doubtful

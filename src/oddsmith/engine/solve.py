@@ -18,7 +18,6 @@ from oddsmith.engine.firth import FirthObjective
 from oddsmith.engine.newton import IllConditioned, Optimum, Progress, Start, minimize, too_little
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.engine.path import Path
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.rank import find_dependencies
 from oddsmith.engine.separation import Separation, find_separation
 from oddsmith.engine.shrinkage import Shrinkage, ShrunkObjective
@@ -28,6 +27,7 @@ from oddsmith.engine.stopping import OnDrift
 from oddsmith.engine.sums import pass_sums
 from oddsmith.errors import ConvergenceError, OddsmithError, SeparationError
 from oddsmith.families import Family
+from oddsmith.penalties import Penalty
 
 _MOST_REBASES = 8
 # Where separation is too dear to prove, log odds that drift for this many steps stand as proof.
@@ -78,7 +78,7 @@ class _Newton:
                 reached = trouble.coefficients
             if on_trouble:
                 on_trouble(objective, reached)
-            can_rebase = objective.size <= MOST_FOR_A_MATRIX and not objective.penalty.kinks
+            can_rebase = objective.size <= MOST_FOR_A_MATRIX and objective.penalty.is_smooth
             if not can_rebase or not (rebased := objective.rebased(reached)):
                 break
             objective, reached = rebased
@@ -123,7 +123,7 @@ def solve(
             kept = np.delete(np.arange(width), error.columns)
             data, penalty = data.select(kept), penalty.select(kept)
             found = _maximum_likelihood(newton, data, family, width, full_rank=True)
-        if penalty.kinks:
+        if not penalty.is_smooth:
             result = _bounded(newton, Objective.of(data, family, penalty), found, aliased)
         elif isinstance(found, Optimum) and not firth:
             result = plain_result(found)
@@ -186,7 +186,7 @@ def solve_shrunk(
 
 
 def _penalized(newton: _Newton, objective: Objective) -> Result:
-    if objective.penalty.kinks is None:
+    if objective.penalty.is_smooth:
         return plain_result(newton.run(objective))
     path = Path(objective, newton.count, most_steps=newton.most_steps)
     (solution,) = path.follow([objective.penalty])

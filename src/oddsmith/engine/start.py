@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace, to_host
+from oddsmith.design.factor import Hessian
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.factor import DampedFactor
 from oddsmith.engine.newton import NonFiniteError, Start, minimize
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.sums import EXACT, pass_sums
 from oddsmith.errors import ConvergenceError
 from oddsmith.families import LINEAR
@@ -31,14 +30,14 @@ def cold_start(objective: Objective) -> Floats:
         return objective.penalty.feasible(start)
     plain, offsets = start.copy(), data.total(_offsets, np.append).reshape(-1, 3)
     start[0] -= intercept * offsets[:, 0].sum() / data.total_weight
-    if objective.penalty.kinks is None and objective.size <= MOST_FOR_A_MATRIX:
+    if objective.penalty.is_smooth and objective.size <= MOST_FOR_A_MATRIX:
         wanted = data.map(lambda part: replace(part, response=0 * part.response + float(level)))
         point = replace(objective, data=wanted, family=LINEAR).evaluate(start, EXACT)
         assert point.hessian is not None
         if np.isfinite(point.hessian).all():
             # The small ridge lets this through aliased columns, which are dealt with later.
             damped = point.hessian + np.diag(1e-9 * point.hessian.diagonal())
-            start -= DampedFactor(damped).solve(point.gradient)
+            start -= Hessian(damped).solve(point.gradient)
     if np.ptp(offsets[:, 1:]) < _WILD_OFFSET:
         return objective.penalty.feasible(start)
     # Least squares follows one wild offset, and can leave no other row any curvature.
@@ -85,7 +84,7 @@ def sample_start(objective: Objective, rough: float) -> Start | None:
     # About one row's worth of ridge gives an optimum even if the sample is separated.
     ridge = 0.25 * objective.data.total_weight / design.rows * design.spread**2
     ridge[: design.intercept] = 0.0
-    steadied = objective.under(Penalty(penalty.ridge + ridge, penalty.kinks))
+    steadied = objective.under(replace(penalty, ridge=penalty.ridge + ridge))
     try:
         optimum = minimize(
             steadied, Start(cold_start(steadied), cold=True), most_steps=60, rough=rough

@@ -6,15 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.factor import DampedFactor, inverse_root
+from oddsmith.design.factor import Hessian, inverse_root
 from oddsmith.engine.objective import Objective, Point
-from oddsmith.engine.penalty import Kinks, Penalty
-from oddsmith.engine.proximal import active_set
+from oddsmith.penalties import Penalty
 
-# With more free coefficients than this, coordinate descent beats factorising.
-_WIDEST_FACE = 150
 # Without a matrix, curvature this far below the diagonal is assumed to come from the ridge alone.
 _LEAST_CURVATURE = 1e-6
 _MEMORY = 10
@@ -29,8 +25,8 @@ class Metric(Protocol):
     def diagonal(self) -> Floats:
         """That of the Hessian that it was made from."""
 
-    def step(self, coefficients: Floats, gradient: Floats, kinks: Kinks | None) -> Floats:
-        """To the minimum of the quadratic with this gradient, plus the kinks."""
+    def step(self, coefficients: Floats, gradient: Floats, penalty: Penalty) -> Floats:
+        """To the minimum of the quadratic with this gradient, plus what is not smooth in the penalty."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ class Inverse:
     root: Floats
     """`root @ root.T` is its inverse."""
 
-    def step(self, coefficients: Floats, gradient: Floats, kinks: Kinks | None) -> Floats:
+    def step(self, coefficients: Floats, gradient: Floats, penalty: Penalty) -> Floats:
         return -(self.root @ (gradient.ravel() @ self.root)).reshape(gradient.shape)
 
 
@@ -50,29 +46,10 @@ class Matrix:
     """Any Hessian, exact or sketched."""
 
     diagonal: Floats
-    hessian: Floats
-    large: bool
+    hessian: Hessian
 
-    def step(self, coefficients: Floats, gradient: Floats, kinks: Kinks | None) -> Floats:
-        if kinks is None:
-            return -self._factor.solve(gradient.ravel()).reshape(gradient.shape)
-        start, slope, flat = coefficients.ravel(), gradient.ravel(), kinks.flat(gradient.shape)
-        point, done = start, False
-        if self.large and len(start) > _WIDEST_FACE and np.isfinite(self._single.diagonal()).all():
-            from oddsmith.engine.coordinates import descend_coordinates
-
-            point, done = descend_coordinates(self._single, start, slope, flat, 0.03, 200)
-        if not done:
-            point = active_set(self.hessian, point, slope + self.hessian @ (point - start), flat)
-        return (point - start).reshape(gradient.shape)
-
-    @cached_property
-    def _factor(self) -> DampedFactor:
-        return DampedFactor(self.hessian)
-
-    @cached_property
-    def _single(self) -> Floats:
-        return np.ascontiguousarray(self.hessian, dtype=np.float32)
+    def step(self, coefficients: Floats, gradient: Floats, penalty: Penalty) -> Floats:
+        return penalty.newton_step(coefficients, gradient, self.hessian)
 
 
 @dataclass(frozen=True)
@@ -96,7 +73,7 @@ class Diagonal:
         # With few rows for each column, other columns can stand in for most of what one does, and
         # only the ridge resists it. So the data count for the share that the fit leaves unspent.
         share = 1.0
-        if objective.penalty.kinks is None:
+        if objective.penalty.is_smooth:
             rows = objective.data.design.rows * own.size / own.shape[-1]
             step = len(ridge) // _ENOUGH_COLUMNS | 1
             some, held = own[..., ::step].copy(), ridge[::step].copy()
@@ -110,10 +87,9 @@ class Diagonal:
             least[..., 0] = curvature[..., 0]
         return cls(point.diagonal, curvature, means, least)
 
-    def step(self, coefficients: Floats, gradient: Floats, kinks: Kinks | None) -> Floats:
+    def step(self, coefficients: Floats, gradient: Floats, penalty: Penalty) -> Floats:
         step = (self.means * gradient[..., :1] - gradient) / self.curvature
-        if kinks is not None:
-            step = kinks.nearest(coefficients + step, self.curvature) - coefficients
+        step = penalty.proximal_step(coefficients, step, self.curvature)
         step[..., 0] -= np.vecdot(self.means, step)
         return step
 
@@ -127,8 +103,8 @@ def metric_at(objective: Objective, point: Point, checked: bool) -> Metric | Non
     assert point.diagonal is not None
     if point.hessian is None:
         return Diagonal.at(objective, point)
-    if not checked or objective.penalty.kinks:
-        return Matrix(point.diagonal, point.hessian, objective.large)
+    if not checked or not objective.penalty.is_smooth:
+        return Matrix(point.diagonal, Hessian(point.hessian, objective.large))
     root = inverse_root(point.hessian, objective.centers)
     return None if root is None else Inverse(point.diagonal, root)
 
@@ -153,17 +129,17 @@ class Secants:
         self.restart()
 
     def restart(self) -> None:
-        """Under other kinks, the curvature is the same but the lowest point is not."""
+        """Under another L1, the curvature is the same but the lowest point is not."""
         self._lowest = None
 
-    def remember(self, before: Point, after: Point, kinks: Kinks | None) -> None:
+    def remember(self, before: Point, after: Point, penalty: Penalty) -> None:
         start, gradient = self._lowest or (before.coefficients, before.gradient)
         moved, turned = after.coefficients - start, after.gradient - gradient
         self._lowest = None
         if not (bend := float(np.vdot(moved, turned))) > 0:
             return
         self._pairs.append((moved, turned, bend))
-        pull = gradient if kinks is None else kinks.steepest(start, gradient)
+        pull = penalty.subgradient(start, gradient)
         share = -float(np.vdot(pull, moved)) / bend
         near = abs(after.value - before.value) < _NEARLY_QUADRATIC * abs(after.value)
         if near and 0.1 < share < 2:
@@ -171,35 +147,35 @@ class Secants:
 
     def step(self, metric: Metric, point: Point, penalty: Penalty) -> tuple[Floats, float]:
         """A step downhill, and the objective's slope along it."""
-        kinks = penalty.kinks
+        start, gradient = point.coefficients, point.gradient
         if self._pairs:
-            step = self._corrected(metric, point.coefficients, point.gradient, kinks)
-            if (slope := _slope(point, step := _unshifted(step, penalty), kinks)) < 0:
+            step = _unshifted(self._corrected(metric, start, gradient, penalty), penalty)
+            if (slope := penalty.slope(start, gradient, step)) < 0:
                 return step, slope
             self.forget()
-        step = _unshifted(metric.step(point.coefficients, point.gradient, kinks), penalty)
-        return step, min(_slope(point, step, kinks), 0.0)
+        step = _unshifted(metric.step(start, gradient, penalty), penalty)
+        return step, min(penalty.slope(start, gradient, step), 0.0)
 
     def _corrected(
-        self, metric: Metric, start: Floats, gradient: Floats, kinks: Kinks | None
+        self, metric: Metric, start: Floats, gradient: Floats, penalty: Penalty
     ) -> Floats:
-        pull = gradient if kinks is None else kinks.steepest(start, gradient)
+        pull = penalty.subgradient(start, gradient)
         rest, shares = pull.copy(), []
         for moved, turned, bend in reversed(self._pairs):
             shares.append(np.vdot(moved, rest) / bend)
             rest -= shares[-1] * turned
         # A metric may be too bold or too timid as a whole, by a factor that the last step shows.
         _, turned, bend = self._pairs[-1]
-        size = 1.0
-        if kinks is None or isinstance(metric, Diagonal):
-            turned = turned if kinks is None else turned * np.less(*kinks.face(start))
-            size = min(bend / (-float(np.vdot(turned, metric.step(start, turned, None))) or 1), 1e3)
-        if kinks is None:
-            step, face = size * metric.step(start, rest, None), None
+        size, smooth = 1.0, Penalty(penalty.ridge)
+        if penalty.is_smooth or isinstance(metric, Diagonal):
+            turned = turned if penalty.is_smooth else turned * np.less(*penalty.face(start))
+            expected = -float(np.vdot(turned, metric.step(start, turned, smooth)))
+            size = min(bend / (expected or 1), 1e3)
+        if penalty.is_smooth:
+            step, face = size * metric.step(start, rest, penalty), None
         else:
-            scaled = Kinks(size * kinks.lasso, kinks.lower, kinks.upper)
-            step = metric.step(start, size * (gradient + (rest - pull)), scaled)
-            face = kinks.face(start + step)
+            step = metric.step(start, size * (gradient + (rest - pull)), penalty.scaled(1.0, size))
+            face = penalty.face(start + step)
         for (moved, turned, bend), share in zip(self._pairs, reversed(shares), strict=True):
             step -= (share + np.vdot(turned, step) / bend) * moved
         return step if face is None else np.clip(start + step, *face) - start
@@ -208,8 +184,3 @@ class Secants:
 def _unshifted(step: Floats, penalty: Penalty) -> Floats:
     """Adding the same to every class changes no probability, so their sum is kept as it is."""
     return step if step.ndim == 1 else step - step.mean(axis=0) * penalty.smooth_columns
-
-
-def _slope(point: Point, step: Floats, kinks: Kinks | None) -> float:
-    slope = float(np.vdot(point.gradient, step))
-    return slope if kinks is None else slope + kinks.change(point.coefficients, step)

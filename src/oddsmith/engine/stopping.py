@@ -11,8 +11,8 @@ import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats
+from oddsmith.engine.hessian_schedule import HessianSchedule
 from oddsmith.engine.objective import Objective, Point, change_bound
-from oddsmith.engine.pacing import Pacer
 from oddsmith.engine.steps import Diagonal, Metric
 from oddsmith.engine.sums import EXACT, Curvature
 
@@ -31,7 +31,7 @@ _WILD = 1e3
 _UNSETTLED = 0.05
 
 
-class ExactRule:
+class NewtonRule:
     """For steps that have the exact Hessian: the last is short, and moves no row's log odds."""
 
     def __init__(self, objective: Objective, on_drift: OnDrift | None, rough: float) -> None:
@@ -61,11 +61,11 @@ class ExactRule:
         return False, Curvature(_inverted(metric.diagonal)) if objective.large else EXACT
 
 
-class ThriftyRule:
+class QuasiNewtonRule:
     """For steps whose Hessians are rationed.
 
     A fit that needs its covariance asks for the exact Hessian where the next step should be the
-    last, and `ExactRule` takes over. Any other ends when its rate of progress shows that the step
+    last, and `NewtonRule` takes over. Any other ends when its rate of progress shows that the step
     leaves it close enough.
     """
 
@@ -78,7 +78,9 @@ class ThriftyRule:
     ) -> None:
         self._objective, self._on_drift, self._rough = objective, on_drift, rough
         # A matrix from a nearby problem is about as good as a small sketch.
-        self._pacer = Pacer(objective, 0.0 if isinstance(inherited, Diagonal | None) else 16.0)
+        self._schedule = HessianSchedule(
+            objective, 0.0 if isinstance(inherited, Diagonal | None) else 16.0
+        )
         self._change_per_length = 3.0
         self._best, self._since_best = np.inf, 0
         # The error spreads over the coefficients, so each of many has a small share of it.
@@ -89,7 +91,7 @@ class ThriftyRule:
 
     def first(self, diagonal: Floats | None, near: bool) -> Curvature:
         known = self._objective.guessed_diagonal() if diagonal is None else diagonal
-        return self._pacer.first(self._scales(known), near)
+        return self._schedule.first(self._scales(known), near)
 
     def judge(self, point: Point, metric: Metric, step: Floats, length: float) -> Verdict:
         objective, scales = self._objective, self._scales(metric.diagonal)
@@ -98,10 +100,9 @@ class ThriftyRule:
         unit, movement = self._unit(point), _movement(objective, metric, length)
         error = length / unit
         if isinstance(metric, Diagonal) and not self._rough:
-            kinks = objective.penalty.kinks
-            pull = kinks.steepest(point.coefficients, point.gradient) if kinks else point.gradient
+            pull = objective.penalty.subgradient(point.coefficients, point.gradient)
             error = max(error, metric.farthest(pull) / unit)
-        gain = self._pacer.gain(error, movement)
+        gain = self._schedule.gain(error, movement)
 
         if self._rough:
             if error < (wanted := self._rough):
@@ -111,7 +112,7 @@ class ThriftyRule:
                 self._change_per_length = min(bound / length, 3.0)
             tolerance = objective.tolerance(gain * step, gain * movement)
             wanted = min(tolerance / self._change_per_length, _NEAR) / unit
-            if error * gain <= wanted or self._pacer.struggling:
+            if error * gain <= wanted or self._schedule.struggling:
                 return False, Curvature(scales)
         else:
             wanted = self._tolerance * (1 - gain) / max(gain, 0.2)
@@ -123,7 +124,7 @@ class ThriftyRule:
                 return self._verified(point, metric, step)
             elif close or error * gain <= wanted:
                 return False, Curvature(scales, rate=0.0, renews=False)
-        return False, self._pacer.next(scales, gain, movement, log10(error / wanted))
+        return False, self._schedule.next(scales, gain, movement, log10(error / wanted))
 
     @cached_property
     def _wild(self) -> Floats:
@@ -152,10 +153,9 @@ class ThriftyRule:
     def _is_trusted(self, metric: Metric) -> bool:
         """Whether every column is penalised, and no wild value makes up its curvature."""
         objective = self._objective
-        design, penalty = objective.source.design, objective.penalty
-        held = penalty.ridge + (penalty.kinks.lasso if penalty.kinks else 0.0) > 0
+        held = objective.penalty.penalized[objective.source.design.intercept :]
         return objective.family.quadratic or bool(
-            held[design.intercept :].all() and np.all(metric.diagonal <= self._wild)
+            held.all() and np.all(metric.diagonal <= self._wild)
         )
 
     def _verified(self, point: Point, metric: Metric, step: Floats) -> Verdict:
@@ -166,7 +166,7 @@ class ThriftyRule:
             return True, None
         if self._on_drift:
             self._on_drift(self._objective, point.coefficients)
-        return False, self._pacer.renewed(self._scales(point.diagonal))
+        return False, self._schedule.renewed(self._scales(point.diagonal))
 
 
 def _movement(objective: Objective, metric: Metric, length: float) -> float:

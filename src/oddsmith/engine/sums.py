@@ -11,7 +11,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats, beside, namespace, to_host
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset, Source
-from oddsmith.engine.rows import plain_terms
+from oddsmith.engine.derivatives import plain_terms
 from oddsmith.families import Family
 
 _GOLDEN = (5**0.5 - 1) / 2

@@ -18,9 +18,9 @@ from oddsmith.engine.folds import Fold
 from oddsmith.engine.newton import Progress
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.path import Path
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.sums import DIAGONAL, pass_sums
 from oddsmith.engine.workers import in_order
+from oddsmith.penalties import ElasticNet
 
 _L2_STEP, _L1_STEP = 10**-0.5, 10**-0.1
 # A change in held-out loss below this share of the null model's is no reason to go on.
@@ -236,13 +236,11 @@ def ridge_range(objective: Objective) -> tuple[float, float]:
 
 def lasso_depth(objective: Objective) -> float:
     """How far below the strongest L1 the columns in the smallest units come into play."""
-    assert objective.penalty.kinks is not None
-    strengths = _strengths_like_the_data(objective, objective.penalty.kinks.lasso, 0.5)
+    assert isinstance(objective.penalty, ElasticNet)
+    strengths = _strengths_like_the_data(objective, objective.penalty.lasso, 0.5)
     return float(0.1 * strengths.min() / strengths.max())
 
 
 def strongest_lasso(objective: Objective) -> float:
     """The least strength of L1 that holds every penalised coefficient at zero."""
-    unit = objective.penalty.kinks
-    assert unit is not None
-    return Path(objective.under(Penalty(0 * objective.penalty.ridge))).strongest(unit)
+    return Path(objective).strongest()

@@ -7,13 +7,13 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.sums import DIAGONAL, pass_sums
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.fitting.listed import named, numbers_in
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
+from oddsmith.penalties import ElasticNet, Penalty
 from oddsmith.schema.schema import Schema
 from oddsmith.wording import quote, suggestion
 
@@ -53,8 +53,8 @@ def unit_penalty(data: Dataset, training: Training, options: Options, penalized:
         found = _variances(data)
         variance = np.where(schema.is_measurement()[positions] & (found > 0), found, 1.0)
     weights = weights[positions] * data.total_weight
-    kinks = Kinks(weights * np.sqrt(variance), lower[positions], upper[positions])
-    return Penalty(2 * weights * variance, kinks)
+    ridge, lasso = 2 * weights * variance, weights * np.sqrt(variance)
+    return ElasticNet(ridge, lasso, lower[positions], upper[positions])
 
 
 def _variances(data: Dataset) -> Floats:

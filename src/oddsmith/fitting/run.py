@@ -15,7 +15,6 @@ from oddsmith.engine.device import moved, selected
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.newton import Progress
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import tune
 from oddsmith.engine.workers import available_threads, own_threads
@@ -31,6 +30,7 @@ from oddsmith.fitting.training import Training, learnt
 from oddsmith.memory import require_memory
 from oddsmith.metrics.units import sampled_cases
 from oddsmith.options import Options, Spec
+from oddsmith.penalties import Penalty
 from oddsmith.progress import progress_bar
 from oddsmith.result.record import Tuning
 from oddsmith.result.result import Result
@@ -266,7 +266,7 @@ def _fit(training: Training, outcome: Outcome, options: Options, validation: Row
         near, training.held_out[training.schema] = choice.start, choice.held_out
         chosen = tuple(name for name, given in (("l2", l2), ("l1", l1)) if given is None)
         l2, l1, tuning = choice.l2, choice.l1, Tuning(chosen, len(folds), choice.trials)
-    penalty = unit.scaled(l2, l1) if unit.kinks else unit
+    penalty = unit if unit.is_smooth else unit.scaled(l2, l1)
 
     if options.solver == "gd":
         steps = options.max_iter or _DESCENT_STEPS

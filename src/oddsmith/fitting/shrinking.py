@@ -10,7 +10,6 @@ from oddsmith.design.arrays import Floats, Mask
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.newton import Progress
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.separation import Separation
 from oddsmith.engine.shrinkage import Shrinkage
 from oddsmith.engine.solve import Separated, solve_shrunk
@@ -18,6 +17,7 @@ from oddsmith.errors import ConvergenceError
 from oddsmith.families.base import ClassFamily
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
+from oddsmith.penalties import Penalty
 from oddsmith.schema.category import Category
 from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.reader import Reader

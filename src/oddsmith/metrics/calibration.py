@@ -14,12 +14,12 @@ from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.newton import IllConditioned, Start, minimize
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.start import cold_start
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC, Family
 from oddsmith.metrics.units import Units
+from oddsmith.penalties import Penalty
 from oddsmith.schema.curves import Spline, harrell_knots
 from oddsmith.schema.expression import Expression
 from oddsmith.schema.quantiles import quantiles, tally

@@ -25,8 +25,8 @@ _STALENESS = 0.4
 _SETTLED = 0.15
 
 
-def is_thrifty(objective: Objective) -> bool:
-    """Whether Hessians cost enough to be rationed."""
+def is_quasi_newton(objective: Objective) -> bool:
+    """Whether Hessians cost so much that most steps should do without a new one."""
     size, design = objective.size, objective.data.design
     if size > MOST_FOR_A_MATRIX:
         return True
@@ -40,7 +40,7 @@ def is_thrifty(objective: Objective) -> bool:
     return objective.large or (design.rows + size) * size**2 > _CHEAP_HESSIAN
 
 
-class Pacer:
+class HessianSchedule:
     def __init__(self, objective: Objective, rate: float = 0.0) -> None:
         """`rate` is that of a metric that is already at hand."""
         self._objective, self._rate = objective, rate
@@ -127,7 +127,7 @@ def _costs(objective: Objective) -> dict[float, float]:
         own = entries**2 if isinstance(block, Codes) else min(3 * entries**2, block.width**2 / 50)
         beside += own + entries * width
     fixed = 10 * size**2 + pairs * (2 * design.rows + 1e5)
-    if objective.penalty.kinks is None:
+    if objective.penalty.is_smooth:
         fixed += size**3 / 100
     costs = {}
     for rate in _RATES:

@@ -7,19 +7,23 @@ from numba import types
 
 from oddsmith.design.arrays import Floats
 from oddsmith.design.compiling import FLOATS, compile_kernel, once
-from oddsmith.engine.penalty import Kinks
 
 
 def descend_coordinates(
-    hessian: Floats, start: Floats, gradient: Floats, kinks: Kinks, accuracy: float, sweeps: int
+    hessian: Floats,
+    start: Floats,
+    gradient: Floats,
+    limits: tuple[Floats, Floats, Floats],
+    accuracy: float,
+    sweeps: int,
 ) -> tuple[Floats, bool]:
-    """The minimum of the quadratic plus the kinks, and whether it is within `accuracy` of it.
+    """The minimum of the quadratic plus L1, and whether it is within `accuracy` of it.
 
+    `limits` are the weights of L1, the lower bounds and the upper.
     The float32 `hessian` is read once a sweep, so it pays to have it half the size.
     """
     point = start.copy()
-    bounds = kinks.lasso, kinks.lower, kinks.upper
-    return point, _kernel()(hessian, point, gradient.copy(), *bounds, accuracy, sweeps)
+    return point, _kernel()(hessian, point, gradient.copy(), *limits, accuracy, sweeps)
 
 
 @once

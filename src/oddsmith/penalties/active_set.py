@@ -1,27 +1,30 @@
-"""Newton's step under L1 or bounds: the minimum of a quadratic plus the kinks.
+"""The minimum of a quadratic plus L1, within bounds, however correlated the columns are."""
 
-An active-set method finds it exactly, however correlated the columns are. Where many coefficients
-are free, its factorisations cost too much, and coordinate descent goes first.
-"""
+from collections.abc import Callable
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.factor import DampedFactor
-from oddsmith.engine.penalty import Kinks
+from oddsmith.design.factor import Hessian
 
 _FEWEST_ENTERING = 10
 _MOST_ROUNDS = 1000
 
 
-def active_set(hessian: Floats, start: Floats, gradient: Floats, kinks: Kinks) -> Floats:
-    """Solve on the face where no sign changes, go as far as the kinks allow, and repeat."""
+def active_set(
+    hessian: Floats,
+    start: Floats,
+    gradient: Floats,
+    subgradient: Callable[[Floats, Floats], Floats],
+    face: Callable[..., tuple[Floats, Floats]],
+) -> Floats:
+    """Solve on the face where no sign changes, go as far as its edge, and repeat."""
     point, gradient = start.copy(), gradient.copy()
     diagonal = np.maximum(hessian.diagonal(), np.finfo(float).tiny)
     gained, reached = 0.0, False
     for _ in range(_MOST_ROUNDS):
-        pull = kinks.steepest(point, gradient)
-        held = np.equal(*kinks.face(point))
+        pull = subgradient(point, gradient)
+        held = np.equal(*face(point))
         promise = np.where(held, pull**2 / diagonal, 0.0)
         if reached and promise.sum() <= 1e-20 * gained:
             break
@@ -29,11 +32,11 @@ def active_set(hessian: Floats, start: Floats, gradient: Floats, kinks: Kinks) -
         most = max(_FEWEST_ENTERING, int((~held).sum()) // 2)
         if np.count_nonzero(promise) > most:
             pull[held & (promise < np.partition(promise, -most)[-most])] = 0.0
-        lower, upper = kinks.face(point, pull)
+        lower, upper = face(point, pull)
         free = np.flatnonzero(lower < upper)
         while len(free):
             block = hessian[np.ix_(free, free)].astype(np.float64, copy=False)
-            step = -DampedFactor(block).solve(pull[free])
+            step = -Hessian(block).solve(pull[free])
             room = np.where(step < 0, lower[free], upper[free]) - point[free]
             reach = np.where(step == 0, np.inf, room / step)
             if reach.min() > 0:
@@ -42,7 +45,7 @@ def active_set(hessian: Floats, start: Floats, gradient: Floats, kinks: Kinks) -
         if not len(free):
             break
 
-        # Past the first kink, the step bent along the kinks may do better still.
+        # Past the first edge, the step projected onto the face may do better still.
         best, gain, first = point[free], 0.0, min(float(reach.min()), 1.0)
         for size in [first, *(size for size in (0.03, 0.3, 1.0) if size > first)]:
             edge = np.where(step < 0, lower[free], upper[free])

@@ -9,7 +9,7 @@ from oddsmith.engine.dataset import Dataset
 from oddsmith.families import Family
 
 
-class RowTerms(NamedTuple):
+class Derivatives(NamedTuple):
     loss: float
     worst_loss: float
     residual: Floats
@@ -29,7 +29,7 @@ _UNASKED = np.empty(0)
 
 def plain_terms(
     batch: Dataset, family: Family, coefficients: Floats, scales: Floats | None, moments: bool
-) -> RowTerms:
+) -> Derivatives:
     """With `scales`, also the rows' lengths; with `moments`, `second @ Z**2` and `second @ Z`."""
     design = batch.design
     dense, span = design.dense.loaded(), slice(design.dense.width)
@@ -44,7 +44,7 @@ def plain_terms(
     xp = namespace(loss)
     total: Any = xp.sum(loss) if batch.weights is None else loss @ batch.weights
     counted = loss if batch.weights is None else loss * xp.sign(batch.weights)
-    return RowTerms(
+    return Derivatives(
         total,
         xp.max(counted),
         residual,

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats
 
 # A Gram matrix with this variance inflation still gives eight digits of its inverse.
@@ -25,19 +26,29 @@ def inverse_root(
     return root if np.maximum.reduce(inflation) <= largest else None
 
 
-class DampedFactor:
-    """Solves with a Hessian that may be singular, by adding the least diagonal that works."""
+class Hessian:
+    """One that may be singular, in the forms that steps need of it."""
 
-    def __init__(self, hessian: Floats) -> None:
-        diagonal = hessian.diagonal()
-        diagonal = np.where(diagonal > 0, diagonal, 1.0)
-        for damping in 1e-12, 1e-9, 1e-6, 1e-3, 1.0:
-            damped = hessian.copy()
-            damped.flat[:: len(damped) + 1] += damping * diagonal
-            self._lower, failed = lapack.dpotrf(damped.T, lower=True, overwrite_a=True, clean=False)
-            if not failed:
-                return
+    def __init__(self, matrix: Floats, large: bool = False) -> None:
+        """A `large` fit can afford to import Numba."""
+        self.matrix, self.large = matrix, large
 
     def solve(self, vector: Floats) -> Floats:
-        halfway = lapack.dtrtrs(self._lower, vector, lower=True)[0]
-        return lapack.dtrtrs(self._lower, halfway, lower=True, trans=1)[0]
+        return lapack.dpotrs(self._lower, vector, lower=True)[0]
+
+    @cached_property
+    def single(self) -> Floats:
+        return np.ascontiguousarray(self.matrix, dtype=np.float32)
+
+    @cached_property
+    def _lower(self) -> Floats:
+        """With the least diagonal added that works."""
+        diagonal = self.matrix.diagonal()
+        diagonal = np.where(diagonal > 0, diagonal, 1.0)
+        for damping in 1e-12, 1e-9, 1e-6, 1e-3, 1.0:
+            damped = self.matrix.copy()
+            damped.flat[:: len(damped) + 1] += damping * diagonal
+            lower, failed = lapack.dpotrf(damped.T, lower=True, overwrite_a=True, clean=False)
+            if not failed:
+                break
+        return lower
