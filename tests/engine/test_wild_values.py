@@ -117,3 +117,16 @@ def test_what_the_engine_raises_is_an_error_for_users():
 def test_a_model_with_nothing_to_fit():
     with pytest.raises(OddsmithError, match="nothing to fit"):
         oddsmith.fit({"x": [0.0] * 4, "y": [0, 1, 0, 1]}, formula="y ~ 0 + x")
+
+
+def test_a_rare_flag_of_a_rare_class_does_not_hold_the_other_steps_back():
+    random = np.random.default_rng(0)
+    x, flag = random.normal(size=40_000), np.arange(40_000) < 8
+    y = (np.outer(x, [0, 2, -2, 1]) - 7 * np.eye(4)[0] + random.gumbel(size=(40_000, 4))).argmax(
+        axis=1
+    )
+    y[:8] = np.arange(8) % 4
+    fitted = oddsmith.LogisticRegression().fit(np.c_[x, flag], y)
+    assert fitted.n_iter_ < 15
+    # At the optimum, the flagged rows' probabilities add up to their counts.
+    assert fitted.predict_proba(np.c_[x, flag][:8]).sum(axis=0) == pytest.approx([2] * 4, abs=1e-6)

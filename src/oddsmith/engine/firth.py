@@ -27,7 +27,7 @@ class FirthObjective(Objective):
     def has_true_hessian(self) -> bool:
         return False
 
-    def tolerance(self, step: Floats, movement: float) -> float:
+    def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
         return 1e-6 if self.large else 1e-9
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:

@@ -38,6 +38,8 @@ _TOO_LITTLE = (
     "The data say too little about some coefficients to find them in floating point. "
     "Look for wild values and nearly identical columns, or use a larger l2 penalty."
 )
+# A coefficient with less curvature than a few rows give may move the log odds by only so much.
+_FAINT, _STRIDE = 4.0, 2.0
 
 
 class NonFiniteError(OddsmithError):
@@ -261,6 +263,9 @@ def line_search(
             overshoot = trial.sums.worst_loss / worst_allowed
         if overshoot <= 1 and rise <= 1e-4 * size * slope + noise:
             return trial
+        if overshoot > 1 and size == 1 and (curbed := _curbed(objective, point, step)) is not None:
+            step, slope = curbed, float(np.vdot(point.gradient, curbed))
+            continue
         if _WALL < overshoot < np.inf:
             share = _share_to_the_wall(objective, point, size * step, size * slope, worst_allowed)
             # Among many lost rows, stopping for each that crosses would make no progress.
@@ -272,6 +277,21 @@ def line_search(
             max(shrink, overshoot) if isfinite(rise) else 4.0 if isfinite(trial.sums.loss) else 1e3
         )
     raise IllConditioned(point.coefficients)
+
+
+def _curbed(objective: Objective, point: Point, step: Floats) -> Floats | None:
+    """The step with a limit on each coefficient that has next to no curvature, if that changes it.
+
+    A rare flag's can be thousands of times too long, and shortening all of it would stall the rest.
+    """
+    if point.diagonal is None or objective.basis is not None or objective.penalty.kinks:
+        return None
+    spread = objective.source.design.spread
+    limit = np.where(point.diagonal < _FAINT * spread**2, _STRIDE / spread, np.inf)
+    # A column's step is shortened for all its classes alike, so that their sum stays as it is.
+    shares = np.atleast_2d(limit / np.maximum(np.abs(step), 1e-300)).min(axis=0)
+    curbed = step * np.minimum(shares, 1.0)
+    return curbed if shares.min() < 0.5 and np.vdot(point.gradient, curbed) < 0 else None
 
 
 def _share_to_the_wall(

@@ -21,6 +21,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 
 _SETTLED = 1.5e-4
+# A column of normal values has at most about half the curvature that typical ones would give.
+_HEAVY_TAIL = 10
 # A row's share of a column's curvature. Correlation between columns can multiply its effect.
 _INFLUENTIAL = 1e-2
 MOST_FOR_A_MATRIX = 4096
@@ -87,7 +89,7 @@ class Objective:
         plain = not self.penalty.shrinks and self.penalty.kinks is None
         return plain and self.size <= MOST_FOR_A_MATRIX
 
-    def tolerance(self, step: Floats, movement: float) -> float:
+    def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
         """The largest change in any row's log odds that a last exact step may make.
 
         The covariance comes from the point before that step, so this bounds its relative error,
@@ -100,8 +102,11 @@ class Objective:
             return 2e-5
         # A variance is an average over the rows that its column touches. If those typically move
         # far less than the bound, the few outermost rows may move more.
-        typical = max(movement, float(np.max(np.abs(step) * self.source.design.spread)))
-        return 2e-3 if typical <= _SETTLED and self.basis is None else _SETTLED
+        spread = self.source.design.spread
+        typical = max(movement, float(np.max(np.abs(step) * spread)))
+        # That does not hold where those few rows make up a column's curvature.
+        even = np.all(diagonal <= _HEAVY_TAIL * self.data.total_weight * spread**2)
+        return 2e-3 if typical <= _SETTLED and even and self.basis is None else _SETTLED
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
         sums = pass_sums(self.data, self.family, coefficients, curvature)
@@ -218,9 +223,8 @@ class Objective:
             second = np.atleast_2d(family.diagonal(coupling)).mean(axis=0)
             return triangle(batch.design.array() * np.sqrt(batch.weighted(second))[:, None])
 
-        upper = triangle(
-            self.source.total(weighted_rows, triangle), np.diag(np.sqrt(self.penalty.ridge))
-        )
+        parts = (each.total(weighted_rows, triangle) for each in self.evidence())
+        upper = triangle(*parts, np.diag(np.sqrt(self.penalty.ridge)))
         if not upper.diagonal().all() or not np.isfinite(upper).all():
             return None
         basis = solve_triangular(upper, np.eye(len(upper)))
@@ -229,6 +233,10 @@ class Objective:
             return None
         data = self.source.rebased(basis)
         return replace(self, data=data, basis=basis, exact=True), solve_triangular(basis, user.T).T
+
+    def evidence(self) -> list[Dataset]:
+        """All the rows that give it curvature."""
+        return [self.source]
 
     def _complete(self, gram: Floats) -> None:
         """Turn the loss's Hessian into the objective's, in place."""

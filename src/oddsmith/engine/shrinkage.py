@@ -39,6 +39,10 @@ class Shrinkage:
 class ShrunkObjective(Objective):
     shrinkage: Shrinkage | None = None
 
+    def evidence(self) -> list[Dataset]:
+        assert self.shrinkage is not None
+        return [self.source, self.shrinkage.rows(self.source)]
+
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
         assert self.shrinkage is not None
         point = super().evaluate(coefficients, curvature)

@@ -49,7 +49,9 @@ class ExactRule:
             return True, None
         hurrying, self._last_length = _FAR < length < self._last_length / 10, length
         if length < _NEAR and (objective.large or not hurrying):
-            tolerance = objective.tolerance(step, _movement(objective, metric, length))
+            tolerance = objective.tolerance(
+                step, _movement(objective, metric, length), metric.diagonal
+            )
             change = objective.largest_change(point, step, tolerance)
             stuck, self._last_change = change > self._last_change / 2, change
             if change <= tolerance:
@@ -109,7 +111,7 @@ class ThriftyRule:
         elif objective.infers:
             if length and (bound := change_bound(point, step)) < np.inf:
                 self._change_per_length = min(bound / length, 3.0)
-            tolerance = objective.tolerance(gain * step, gain * movement)
+            tolerance = objective.tolerance(gain * step, gain * movement, metric.diagonal)
             wanted = min(tolerance / self._change_per_length, _NEAR) / unit
             if error * gain <= wanted or self._pacer.struggling:
                 return False, Curvature(scales)
