@@ -26,7 +26,7 @@ class Metric(Protocol):
         """That of the Hessian that it was made from."""
 
     def step(self, coefficients: Floats, gradient: Floats, penalty: Penalty) -> Floats:
-        """To the minimum of the quadratic with this gradient, plus what is not smooth in the penalty."""
+        """To the minimum of the quadratic with this gradient, plus any L1 and bounds."""
 
 
 @dataclass(frozen=True)
