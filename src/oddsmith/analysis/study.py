@@ -10,7 +10,6 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.encoding import dataset
@@ -21,6 +20,7 @@ from oddsmith.fitting.usable import complete
 from oddsmith.metrics import EVALUATIONS
 from oddsmith.metrics.merging import Predicted
 from oddsmith.options import Spec
+from oddsmith.penalties import Penalty
 from oddsmith.result.cautions import on_errors
 from oddsmith.result.result import Result
 from oddsmith.schema.plan import plan_of

@@ -39,6 +39,10 @@ class Shrinkage:
 class ShrunkObjective(Objective):
     shrinkage: Shrinkage | None = None
 
+    def evidence(self) -> list[Source]:
+        assert self.shrinkage is not None
+        return [*super().evidence(), self.shrinkage.rows(self.source)]
+
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
         assert self.shrinkage is not None
         point = super().evaluate(coefficients, curvature)

@@ -12,13 +12,13 @@ from oddsmith.design.arrays import Floats, Mask
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.newton import Progress
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.separation import Separation
 from oddsmith.engine.shrinkage import Shrinkage
 from oddsmith.engine.solve import Separated, solve_shrunk
 from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
+from oddsmith.penalties import Penalty
 from oddsmith.schema.learners import Examples, together
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Rows
