@@ -21,7 +21,8 @@ from oddsmith.engine.folds import are_copies, bits, is_grouped, scrambled, unit_
 from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.families.base import ClassFamily
-from oddsmith.fitting.run import dataset, fit_model
+from oddsmith.fitting.encoding import dataset
+from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training, learnt
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
@@ -175,9 +176,6 @@ class Procedure:
             classes = _members(model.outcome, part.scored) @ counts
             return [classes, *(labels.counts(counts) for labels in levels)]
 
-        def events_of(rows: Rows) -> Floats:
-            return model.outcome.response(rows.target)
-
         classes, *levels = drawn.reduce(present, added)
         if not classes.all():
             raise OddsmithError("A class is absent.")
@@ -190,7 +188,7 @@ class Procedure:
             if keeps_its_terms:
                 training = Training.of(parts, model.schema)
             else:
-                training = learnt(parts, self.plan, spec, [], events_of, self._complete)
+                training = learnt(parts, self.plan, spec, [], model.outcome, self._complete)
             schema = training.schema
             alike = schema.names == model.schema.names and training.count >= len(schema.names)
             if alike and self._is_plain:

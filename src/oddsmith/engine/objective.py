@@ -13,14 +13,16 @@ from oddsmith.design.arrays import Floats, Indices, namespace
 from oddsmith.design.dense import Dense, about_zero
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset, Source
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.sums import Curvature, Sums, pass_sums
 from oddsmith.families import Family
 from oddsmith.families.base import ClassFamily
 from oddsmith.memory import require_memory
+from oddsmith.penalties import Penalty
 
 _SETTLED = 1.5e-4
+# A column of normal values has at most about half the curvature that typical ones would give.
+_HEAVY_TAIL = 10
 # A row's share of a column's curvature. Correlation between columns can multiply its effect.
 _INFLUENTIAL = 1e-2
 MOST_FOR_A_MATRIX = 4096
@@ -28,7 +30,7 @@ MOST_FOR_A_MATRIX = 4096
 
 
 class Point(NamedTuple):
-    """An objective at some coefficients. The derivatives leave out any kinks."""
+    """An objective at some coefficients. The derivatives are those of its smooth part."""
 
     coefficients: Floats
     value: float
@@ -89,10 +91,10 @@ class Objective:
     @cached_property
     def infers(self) -> bool:
         """Whether the fit ends on an exact Hessian, for its covariance and its checks."""
-        plain = not self.penalty.shrinks and self.penalty.kinks is None
+        plain = not self.penalty.shrinks and self.penalty.is_smooth
         return plain and self.size <= MOST_FOR_A_MATRIX
 
-    def tolerance(self, step: Floats, movement: float) -> float:
+    def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
         """The largest change in any row's log odds that a last exact step may make.
 
         The covariance comes from the point before that step, so this bounds its relative error,
@@ -105,8 +107,11 @@ class Objective:
             return 2e-5
         # A variance is an average over the rows that its column touches. If those typically move
         # far less than the bound, the few outermost rows may move more.
-        typical = max(movement, float(np.max(np.abs(step) * self.source.design.spread)))
-        return 2e-3 if typical <= _SETTLED and self.basis is None else _SETTLED
+        spread = self.source.design.spread
+        typical = max(movement, float(np.max(np.abs(step) * spread)))
+        # That does not hold where those few rows make up a column's curvature.
+        even = np.all(diagonal <= _HEAVY_TAIL * self.data.total_weight * spread**2)
+        return 2e-3 if typical <= _SETTLED and even and self.basis is None else _SETTLED
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
         sums = pass_sums(self.data, self.family, coefficients, curvature)
@@ -125,7 +130,7 @@ class Objective:
         return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature)
 
     def repriced(self, point: Point) -> Point:
-        """A point of an objective that differs from this one in its kinks alone."""
+        """A point of an objective that differs from this one in its L1 alone."""
         value = point.sums.loss + self.penalty.value(point.coefficients)
         return point._replace(value=value, hessian=None, diagonal=None, curvature=None)
 
@@ -215,9 +220,8 @@ class Objective:
             second = np.atleast_2d(family.diagonal(coupling)).mean(axis=0)
             return triangle(batch.design.array() * np.sqrt(batch.weighted(second))[:, None])
 
-        upper = triangle(
-            source.total(weighted_rows, triangle), np.diag(np.sqrt(self.penalty.ridge))
-        )
+        parts = (each.total(weighted_rows, triangle) for each in self.evidence())
+        upper = triangle(*parts, np.diag(np.sqrt(self.penalty.ridge)))
         if not upper.diagonal().all() or not np.isfinite(upper).all():
             return None
         basis = solve_triangular(upper, np.eye(len(upper)))
@@ -226,6 +230,10 @@ class Objective:
             return None
         data = source.rebased(basis)
         return replace(self, data=data, basis=basis, exact=True), solve_triangular(basis, user.T).T
+
+    def evidence(self) -> list[Source]:
+        """All the rows that give it curvature."""
+        return [self.source.hosted()]
 
     def _complete(self, gram: Floats) -> None:
         """Turn the loss's Hessian into the objective's, in place."""
