@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.data.sources import Source
 from oddsmith.design.arrays import Floats, is_dask
 from oddsmith.errors import OddsmithError
 from oddsmith.files import PathLike
@@ -36,9 +37,8 @@ def _source_of(model: Result, data: Any, memory: Any = None) -> Any:
     """If the data are to be met a part at a time."""
     if not (isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data)):
         return None
-    from oddsmith.streaming.sources import Source
-
-    return Source.of(data, model.dialect_for(data), memory=memory)
+    source = Source.of(data, model.dialect_for(data), memory)
+    return None if source.is_small else source
 
 
 def part_by_part(method: Method) -> Method:
@@ -48,7 +48,7 @@ def part_by_part(method: Method) -> Method:
     def run(self: "Model", data: Any, *others: Any, **named: Any) -> Any:
         if (source := _source_of(self, data)) is None:
             return method(self, data, *others, **named)
-        from oddsmith.streaming.scoring import predicted
+        from oddsmith.output.scoring import predicted
 
         return predicted(self, source, lambda part: method(self, part, *others, **named))
 
@@ -142,7 +142,7 @@ class Model(Result):
         """Of each column that is cut into bins."""
         import pandas as pd
 
-        values = {term.column: term.information_value for term, _ in card.binned_terms(self)}
+        values = {term.column: term.information_value for term in self.schema.bins.values()}
         return pd.Series(values, dtype=float, name="information_value")
 
     def evaluate(

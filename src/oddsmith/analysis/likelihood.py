@@ -16,20 +16,17 @@ from oddsmith.engine.firth import FirthObjective
 from oddsmith.engine.folds import bits, scrambled
 from oddsmith.engine.newton import IllConditioned, Start, minimize
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.penalty import Kinks, Penalty
 from oddsmith.engine.shrinkage import ShrunkObjective
 from oddsmith.engine.solve import solve
 from oddsmith.engine.workers import computing
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
-from oddsmith.fitting.run import dataset
+from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.training import Training
 from oddsmith.options import require_level
+from oddsmith.penalties import ElasticNet, Penalty
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
-from oddsmith.schema.curves import Polynomial, Spline
-from oddsmith.schema.interaction import Interaction
-from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
@@ -66,7 +63,7 @@ class _Profile:
         design = self._data.design
         values = values[..., design.positions]
         bounds = (np.where(np.isnan(values), end, values) for end in (-np.inf, np.inf))
-        penalty = Penalty(np.zeros(design.width), Kinks(np.zeros(design.width), *bounds))
+        penalty = ElasticNet(np.zeros(design.width), np.zeros(design.width), *bounds)
         optimum = minimize(self._objective.under(penalty), Start(penalty.feasible(start)))
         point = self._objective.evaluate(optimum.coefficients, None)
         gradient = design.placed(point.gradient, len(values.T) + design.positions.max())
@@ -152,21 +149,12 @@ class _Hypothesis:
 
 def _hypotheses(model: Result) -> Iterator[_Hypothesis]:
     schema, everything = model.schema, np.arange(len(model.names))
-    factors = [
-        {each.label for each in term.factors} if isinstance(term, Interaction) else {term.label}
-        for term in schema.terms
-    ]
+    factors = [{each.label for each in term.factors} for term in schema.terms]
     crossed = [place for place, own in enumerate(factors) if len(own) > 1]
     for term, span, own in zip(schema.terms, schema.places, factors, strict=True):
         above = [everything[schema.places[place]] for place in crossed if own < factors[place]]
         columns, ignored = everything[span], np.concatenate([everything[:0], *above])
-        if isinstance(term, Numeric):
-            for name, column in zip(term.names, columns, strict=True):
-                yield _Hypothesis(name, np.array([column]), ignored)
-            continue
-        yield _Hypothesis(term.label, columns, ignored)
-        if isinstance(term, Spline | Polynomial) and len(columns) > 1:
-            yield _Hypothesis(f"{term.label} nonlinear", columns[1:], ignored)
+        yield from (_Hypothesis(name, columns[some], ignored) for name, some in term.hypotheses())
 
 
 def term_tests(study: Study) -> pd.DataFrame:

@@ -10,16 +10,17 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.listed import as_saved
-from oddsmith.fitting.run import dataset, solved
+from oddsmith.fitting.run import solved
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import complete
 from oddsmith.metrics import EVALUATIONS
 from oddsmith.metrics.merging import Predicted
 from oddsmith.options import Spec
+from oddsmith.penalties import Penalty
 from oddsmith.result.cautions import on_errors
 from oddsmith.result.result import Result
 from oddsmith.schema.plan import plan_of
@@ -84,7 +85,7 @@ class Study:
         """The unpenalised fit again, with the digits that a saved covariance lacks."""
         model, unpenalized = self.model, Penalty(np.zeros(self.data.design.width))
         spec = Spec(l2=0.0, weighting=self.spec.weighting, firth=model.method == "firth" or "auto")
-        return solved(self.training, self.data, self.family, unpenalized, spec)
+        return solved(self.training, self.data, model.outcome, unpenalized, spec)
 
     def refit(self, positions: Indices) -> Estimate:
         """On the coefficients at these positions alone. It has only those, in their order."""

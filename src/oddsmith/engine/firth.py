@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
+from oddsmith.design.factor import inverse_root
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.factor import inverse_root
 from oddsmith.engine.objective import Objective, Point
 from oddsmith.engine.sums import EXACT, Curvature, pass_sums
 from oddsmith.families import Family
@@ -29,7 +29,7 @@ class FirthObjective(Objective):
     def has_true_hessian(self) -> bool:
         return False
 
-    def tolerance(self, step: Floats, movement: float) -> float:
+    def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
         return 1e-6 if self.large else 1e-9
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
