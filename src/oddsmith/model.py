@@ -8,7 +8,7 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from oddsmith.analysis.study import Study
     from oddsmith.analysis.validation import Validation
 
+Memory: TypeAlias = str | int | None
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -152,36 +153,38 @@ class Model(Result):
         *,
         by: str | None = None,
         unseen: Unseen = "auto",
-        memory: str | int | None = None,
+        memory: Memory = None,
     ) -> Any:
         """The figures that suit the family, or with `by`, a frame of them for each of its levels.
 
         Rows without a target are left out. The model's weight column is used if the data have it.
         Files that need more than `memory` are streamed.
         """
-        from oddsmith.analysis.evaluation import evaluate, evaluate_by
+        from oddsmith.analysis.evaluation import predictions
+        from oddsmith.metrics.merging import by_subgroup, overall
 
-        if by is None:
-            return evaluate(self, data, threshold, unseen)
-        return evaluate_by(self, data, threshold, by, unseen)[1]
+        parts = predictions(self, self._source(data, memory), threshold, by, unseen)
+        return overall(parts) if by is None else by_subgroup(parts)
 
-    def profile_intervals(self, data: Any, level: float = 0.95) -> "pd.DataFrame":
+    def profile_intervals(
+        self, data: Any, level: float = 0.95, *, memory: Memory = None
+    ) -> "pd.DataFrame":
         """Profile-likelihood intervals, penalised for Firth's estimate. Needs the training rows."""
         from oddsmith.analysis.likelihood import profile_intervals
 
-        return profile_intervals(self._study(data), level)
+        return profile_intervals(self._study(data, memory), level)
 
-    def term_tests(self, data: Any) -> "pd.DataFrame":
+    def term_tests(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
         """A test of each term, and of each curve against a line. Needs the training rows."""
         from oddsmith.analysis.likelihood import term_tests
 
-        return term_tests(self._study(data))
+        return term_tests(self._study(data, memory))
 
-    def compare(self, other: "Model", data: Any) -> "pd.Series[Any]":
+    def compare(self, other: "Model", data: Any, *, memory: Memory = None) -> "pd.Series[Any]":
         """Test the larger of two nested models against the smaller. Needs the training rows."""
         from oddsmith.analysis.likelihood import compare
 
-        return compare(study := self._study(data), other._study(study.source))
+        return compare(study := self._study(data, memory), other._study(study.source, memory))
 
     def contrast(
         self,
@@ -217,17 +220,17 @@ class Model(Result):
 
         return predict_interval(self, data, level, unseen)
 
-    def variance_inflation(self, data: Any) -> "pd.DataFrame":
+    def variance_inflation(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
         """Each term's generalised variance inflation factor. Needs the training rows."""
         from oddsmith.analysis.diagnostics import variance_inflation
 
-        return variance_inflation(self._study(data))
+        return variance_inflation(self._study(data, memory))
 
-    def influence(self, data: Any) -> "pd.DataFrame":
+    def influence(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
         """Each training row's leverage, Pearson residual and Cook's distance."""
         from oddsmith.analysis.diagnostics import influence
 
-        return influence(self._study(data))
+        return influence(self._study(data, memory))
 
     def validate(
         self,
@@ -239,11 +242,14 @@ class Model(Result):
         seed: int = 0,
         workers: int | None = None,
         progress: bool | None = None,
+        memory: Memory = None,
     ) -> "Validation":
         """How well the model will do on new rows, found by repeating its whole fit on resamples."""
         from oddsmith.analysis.validation import validate
 
-        return validate(self._study(data), method, resamples, folds, seed, workers, progress)
+        return validate(
+            self._study(data, memory), method, resamples, folds, seed, workers, progress
+        )
 
     def choose_threshold(
         self,
@@ -254,6 +260,7 @@ class Model(Result):
         false_positive_rate: float | None = None,
         seed: int = 0,
         unseen: Unseen = "auto",
+        memory: Memory = None,
     ) -> "Model":
         """A copy of the model with a threshold chosen from held-out predictions, by one rule.
 
@@ -262,7 +269,7 @@ class Model(Result):
         from oddsmith.analysis.thresholds import choose_threshold, rule_among
 
         rule = rule_among(locals(), required=True)
-        return Model.of(choose_threshold(self, data, rule, seed, unseen))
+        return Model.of(choose_threshold(self, self._source(data, memory), rule, seed, unseen))
 
     def explain(self, rows: Any, *, unseen: Unseen = "auto") -> "pd.DataFrame":
         """Each term's contribution, or each word's.
@@ -282,17 +289,17 @@ class Model(Result):
 
         return reasons(self, rows, count, unseen)
 
-    def drift(self, data: Any) -> "pd.DataFrame":
+    def drift(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
         """The population stability index of the score and of each column. It needs no outcomes."""
         from oddsmith.analysis.drift import drift
 
-        return drift(self, data)
+        return drift(self, self._source(data, memory))
 
-    def with_baseline(self, data: Any) -> "Model":
+    def with_baseline(self, data: Any, *, memory: Memory = None) -> "Model":
         """A copy that measures drift against these rows, as `oddsmith.fit` does against its own."""
-        from oddsmith.analysis.drift import baseline_from
+        from oddsmith.fitting.baseline import with_baseline
 
-        return Model.of(baseline_from(self, data))
+        return Model.of(with_baseline(self, self._source(data, memory)))
 
     def to_sql(
         self,
@@ -322,6 +329,7 @@ class Model(Result):
         seed: int = 0,
         progress: bool | None = None,
         unseen: Unseen = "auto",
+        memory: Memory = None,
     ) -> None:
         """Write one self-contained HTML page. Needs the training rows.
 
@@ -330,12 +338,18 @@ class Model(Result):
         from oddsmith.output.report import require_report_name, write_report
 
         require_report_name(path, data, test)
-        write_report(self._study(data, by), path, test, resamples, seed, progress, unseen)
+        study, other = self._study(data, memory, by), self._source(test, memory)
+        write_report(
+            study, path, None if test is None else other, resamples, seed, progress, unseen
+        )
 
-    def _study(self, data: Any, by: str | None = None) -> "Study":
+    def _source(self, data: Any, memory: Memory) -> Any:
+        return data if hasattr(data, "kept") else Source.of(data, self.dialect_for(data), memory)
+
+    def _study(self, data: Any, memory: Memory, by: str | None = None) -> "Study":
         from oddsmith.analysis.study import Study
 
-        return Study(self, data, by)
+        return Study(self, self._source(data, memory), by)
 
     def _scored(
         self,

@@ -1,5 +1,6 @@
 """Which columns overlap, and which rows weigh most on a fit."""
 
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from oddsmith.covariance.scores import Whitening
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.encoding import encoder
+from oddsmith.schema.rows import Rows
 
 
 def variance_inflation(study: Study) -> pd.DataFrame:
@@ -50,16 +53,22 @@ def influence(study: Study) -> pd.DataFrame:
             "Influence is for logistic and linear models. Fit one class against the rest."
         )
     with computing():
-        rows, residual, second = Whitening.of(study.family, study.estimate)(study.data)
-        origin = study.training.sample.target.origin
-        places, owner = np.unique(
-            np.arange(len(second)) if origin is None else origin, return_inverse=True
-        )
-        leverage, score, variance = (
-            np.bincount(owner, study.data.weighted(each))
-            for each in (second * np.sum(rows**2, axis=0), -residual, second)
-        )
-        pearson = score / np.sqrt(variance)
-        cook = (pearson / (1 - leverage)) ** 2 * leverage / (model.dispersion * len(rows))
-    index = pd.Index(places) if study.source.index is None else study.source.index[places]
-    return pd.DataFrame({"leverage": leverage, "residual": pearson, "cooks_distance": cook}, index)
+        whitening = Whitening.of(study.family, study.estimate)
+    encode, dispersion = encoder(study.training, model.outcome, study.spec), model.dispersion
+
+    def measures(used: Rows) -> list[pd.DataFrame]:
+        places, owner = np.unique(used.one_outcome_each().positions(), return_inverse=True)
+        with computing():
+            rows, residual, second = whitening(part := encode(used))
+            leverage, score, variance = (
+                np.bincount(owner, part.weighted(each))
+                for each in (second * np.sum(rows**2, axis=0), -residual, second)
+            )
+            pearson = score / np.sqrt(variance)
+            cook = (pearson / (1 - leverage)) ** 2 * leverage / (dispersion * len(rows))
+        columns = {"leverage": leverage, "residual": pearson, "cooks_distance": cook}
+        return [pd.DataFrame(columns, places)]
+
+    found = pd.concat(study.training.parts.reduce(measures, add))
+    index = study.source.header.index if study.source.is_small else None
+    return found if index is None else found.set_axis(index[found.index])

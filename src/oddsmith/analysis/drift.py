@@ -1,17 +1,16 @@
 """Whether new rows are like the training rows, judged from summaries that the model keeps."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
 
-from oddsmith.data.protocol import Data
+from oddsmith.data.sources import Source
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.baseline import numbers_of, scores_of, sizes_of
-from oddsmith.result.record import Baseline, Histogram
+from oddsmith.fitting.baseline import numbers_of, scores_of, sizes_of, tables_for
+from oddsmith.result.record import Histogram
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import Input, inputs_of
 from oddsmith.tables.columns import Labels, is_missing_marker, match_labels
@@ -22,7 +21,7 @@ _LEAST_SHARE = 1e-4
 _VERDICTS = ((0.25, "shifted"), (0.1, "moved"), (-1.0, "stable"))
 
 
-def drift(model: Result, tables: Data[Table]) -> Any:
+def drift(model: Result, source: Source) -> Any:
     import pandas as pd
 
     if model.baseline is None:
@@ -51,7 +50,7 @@ def drift(model: Result, tables: Data[Table]) -> Any:
                 found.append(_of_levels(each, table.column(each.name).labels(), weights))
         return [table.rows, found]
 
-    (rows, tallies), found = tables.reduce(of, added), {}
+    (rows, tallies), found = tables_for(model, source).reduce(of, added), {}
     for name, (sizes, counts) in zip([*scores, *(c.name for c in columns)], tallies, strict=True):
         now = sizes / sizes.sum()
         if then := scores.get(name) or numbers.get(name):

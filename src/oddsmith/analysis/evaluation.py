@@ -13,7 +13,7 @@ from oddsmith.errors import warn
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.usable import rows_for
 from oddsmith.metrics import EVALUATIONS
-from oddsmith.metrics.merging import Predicted, by_subgroup, overall
+from oddsmith.metrics.merging import Predicted, overall
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Unseen
 from oddsmith.result.overlap import Clues, mostly_training
@@ -30,18 +30,8 @@ class _Part:
     surprises: Surprises
 
 
-def evaluate(
-    model: Result, data: Any, threshold: float | None = None, unseen: Unseen = "auto"
-) -> Any:
-    return overall(predictions(model, data, threshold, None, unseen))
-
-
-def evaluate_by(
-    model: Result, data: Any, threshold: float | None, by: str | None, unseen: Unseen
-) -> tuple[Any, Any]:
-    """The evaluation of all the rows, and a frame of any subgroups' figures."""
-    parts = predictions(model, data, threshold, by, unseen)
-    return overall(parts), None if by is None else by_subgroup(parts)
+def evaluate(model: Result, data: Any, unseen: Unseen) -> Any:
+    return overall(predictions(model, data, None, None, unseen))
 
 
 def predictions(
@@ -54,7 +44,7 @@ def predictions(
         rows = used.one_outcome_each()
         predictor, surprises = model.quiet_predictor(rows.table, unseen)
         scored = scored_rows(model, used, predictor)
-        evaluation = EVALUATIONS[model.distribution](model.outcome, scored, count_of(rows), cut)
+        evaluation = EVALUATIONS[model.distribution](model.outcome, scored, rows.count, cut)
         predicted = Predicted(evaluation, subgroups_of(rows, by))
         return _Part(predicted, Clues.of(model, rows, scored), surprises)
 
@@ -78,11 +68,6 @@ def scored_rows(model: Result, used: Rows, predictor: Floats) -> Scored:
         used.sampled_cases() if sampled else None,
         rows.cluster and _cluster_keys(rows, rows.cluster),
     )
-
-
-def count_of(rows: Rows) -> int:
-    """Of the user's rows, each of which may have become two."""
-    return 1 + int(np.count_nonzero(np.diff(rows.positions())))
 
 
 def subgroups_of(rows: Rows, by: str | None) -> Column | None:

@@ -21,17 +21,15 @@ from oddsmith.engine.folds import are_copies, bits, is_grouped, scrambled, unit_
 from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.families.base import ClassFamily
-from oddsmith.fitting.encoding import dataset
+from oddsmith.fitting.encoding import Encoder
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training, learnt
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
-from oddsmith.schema.category import Category
 from oddsmith.schema.expression import Variable
 from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
@@ -126,14 +124,16 @@ class Procedure:
             copied = not grouped and are_copies(study.data, study.family)
         # Whether robust errors were asked for bears on the fit, but their kind does not.
         spec = replace(study.spec, progress=False, covariance=study.spec.covariance and "HC0")
+        encode = Encoder(model.schema, model.outcome, study.training.is_sampled(spec), "fill")
 
         def part_of(used: Rows) -> Part:
             rows = used.one_outcome_each()
-            encoded = dataset(Training.of(InMemory(used), model.schema), model.outcome, spec)
+            encoded = encode(used)
             scored = scored_rows(model, used, own_predictor(model, rows))
             together = rows.groups or rows.cluster
+            table = table_of_columns([each.parsed(rows.table) for each in inputs], rows.table.rows)
             plain = Rows(
-                table_of_columns([each.parsed(rows.table) for each in inputs], rows.table.rows),
+                replace(table, positions=rows.table.positions),
                 _target(model.outcome, scored.response),
                 offset=rows.offset and NumberColumn("", None, rows.offset_values()),
                 groups=together and CategoryColumn(together.name, None, together.labels()),
@@ -168,7 +168,8 @@ class Procedure:
         """On these shares of the weights. It is an error if a class is absent."""
         model, spec = self.model, self.spec
         drawn = self.parts.map(lambda part: (part, shares(part)))
-        columns = self._categories or []
+        fixed = self._is_plain and all(term.is_fixed for term in model.schema.terms)
+        columns = [each for term in model.schema.terms for each in term.categories] if fixed else []
 
         def present(pair: tuple[Part, Floats]) -> list[Floats]:
             part, counts = pair
@@ -179,7 +180,7 @@ class Procedure:
         classes, *levels = drawn.reduce(present, added)
         if not classes.all():
             raise OddsmithError("A class is absent.")
-        keeps_its_terms = self._categories is not None and all(
+        keeps_its_terms = fixed and all(
             np.count_nonzero(counts) == len(term.levels)
             for term, counts in zip(columns, levels, strict=True)
         )
@@ -196,7 +197,7 @@ class Procedure:
                 if isinstance(drawn, InMemory):  # One encoding serves the fit and the predictions.
                     (part, counts), own = drawn.part, drawn.part[0].encoded.design
                     reader = Reader(part.rows.table, "fill", "average")
-                    design = own.uncentered() if keeps_its_terms else schema.design(reader)
+                    design = own if keeps_its_terms else schema.design(reader)
                     ready = design.take(np.flatnonzero(counts)).centered(self._medians)
                     training = replace(training, ready=ready)
             fitted = fit_model(training, model.outcome, model.roles, spec)
@@ -235,24 +236,9 @@ class Procedure:
         return plain and model.distribution.has_event
 
     @cached_property
-    def _categories(self) -> list[Category] | None:
-        """Plain numbers with no gaps learn nothing, and nor do categories that lose no level.
-
-        `None` if the model has any other term.
-        """
-        terms = self.model.schema.terms
-        fixed = self._is_plain and all(
-            not (term.variable.expected or term.special)
-            if isinstance(term, Numeric)
-            else isinstance(term, Category) and not term.expected
-            for term in terms
-        )
-        return [term for term in terms if isinstance(term, Category)] if fixed else None
-
-    @cached_property
     def _medians(self) -> Floats:
         assert isinstance(self.parts, InMemory)
-        return self.parts.part.encoded.design.uncentered().medians()
+        return self.parts.part.encoded.design.medians()
 
     @cached_property
     def _complete(self) -> list[Variable]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.analysis.evaluation import rows_for, scored_rows, subgroups_of
+from oddsmith.analysis.evaluation import scored_rows, subgroups_of
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.dataset import Source
@@ -16,7 +16,7 @@ from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import solved
 from oddsmith.fitting.training import Training
-from oddsmith.fitting.usable import complete
+from oddsmith.fitting.usable import complete, rows_for
 from oddsmith.metrics import EVALUATIONS
 from oddsmith.metrics.merging import Predicted
 from oddsmith.options import Spec
@@ -40,10 +40,10 @@ class NotTheTrainingRows(OddsmithError):
 class Study:
     """Refuses any other rows, or the same rows with other values. Their order does not matter."""
 
-    def __init__(self, model: Result, data: Any, by: str | None = None) -> None:
+    def __init__(self, model: Result, source: Any, by: str | None = None) -> None:
         self.model, self.family, self.by = model, model.distribution, by
-        self.source = data = model.table_of(data)
-        self.offered = parts = rows_for(model, data, [], [by] if by else [])
+        self.source = source
+        self.offered = parts = rows_for(model, source, [], [by] if by else [], optional=False)
         """With any that the fit left out for a gap."""
         self.plan = plan_of(model.schema)
         if model.settings.missing == "drop":

@@ -10,10 +10,10 @@ import oddsmith
 from oddsmith.cli.common import (
     Data,
     Json,
+    Memory,
     ModelFile,
     column_list,
     load_model,
-    open_table,
     print_json,
     print_text,
     protect_inputs,
@@ -58,10 +58,18 @@ def export(
 
 
 @reads_a_table
-def drift(dialect: Dialect, model_file: ModelFile, data: Data, as_json: Json = False) -> None:
+def drift(
+    dialect: Dialect,
+    model_file: ModelFile,
+    data: Data,
+    as_json: Json = False,
+    memory: Memory = None,
+) -> None:
     """Compare new rows, which need no outcomes, with the training rows."""
+    from oddsmith.data.sources import Source
+
     model, dialect = load_model(model_file, dialect)
-    found = model.drift(open_table(data, dialect))
+    found = model.drift(Source.of(data, dialect, memory))
     if as_json:
         print_json(found.to_dict("index"))
     else:

@@ -175,10 +175,10 @@ def fit(
     model = oddsmith.fit(**options)
     with together():
         if report is not None:
-            other = test and open_table(test, dialect)
+            other = test and Source.of(test, dialect, memory)
             model.report(
                 report,
-                table if source.is_small else source.tables(),
+                source,
                 test=other,
                 by=by,
                 resamples=resamples,

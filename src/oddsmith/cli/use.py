@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from typer import Option
 
@@ -19,7 +19,6 @@ from oddsmith.cli.common import (
     UnseenLevels,
     column_list,
     load_model,
-    open_table,
     print_json,
     print_model,
     print_text,
@@ -115,12 +114,14 @@ def evaluate(
     memory: Memory = None,
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
-    from oddsmith.analysis.evaluation import evaluate_by
+    from oddsmith.analysis.evaluation import predictions
     from oddsmith.data.sources import Source
+    from oddsmith.metrics.merging import by_subgroup, overall
     from oddsmith.result.summary import finite_or_none
 
     model, dialect = load_model(model_file, dialect)
-    metrics, groups = evaluate_by(model, Source.of(data, dialect, memory), threshold, by, unseen)
+    scored = predictions(model, Source.of(data, dialect, memory), threshold, by, unseen)
+    metrics, groups = overall(scored), cast(Any, by and by_subgroup(scored))
     if as_json:
         parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
         print_json(finite_or_none(metrics.as_data() | parts))
@@ -145,13 +146,15 @@ def validate(
     resamples: Resamples = 200,
     folds: Annotated[int, Option(help="For cross-validation.")] = 10,
     seed: Annotated[int, Option(help="Of the resamples or folds.")] = 0,
+    memory: Memory = None,
 ) -> None:
     """Estimate performance on new rows, by repeating the whole fit on its training rows."""
+    from oddsmith.data.sources import Source
     from oddsmith.result.summary import finite_or_none
 
     model, dialect = load_model(model_file, dialect)
-    table = open_table(data, dialect)
-    found = model.validate(table, method, resamples=resamples, folds=folds, seed=seed)
+    source = Source.of(data, dialect, memory)
+    found = model.validate(source, method, resamples=resamples, folds=folds, seed=seed)
     if as_json:
         print_json(finite_or_none(vars(found) | {"table": found.table.to_dict("index")}))
     else:
@@ -169,15 +172,16 @@ def report(
     resamples: Resamples = 200,
     seed: Annotated[int, Option(help="Of the resamples and folds.")] = 0,
     unseen: UnseenLevels = "auto",
+    memory: Memory = None,
 ) -> None:
     """Write the report of a saved model, from its training rows."""
+    from oddsmith.data.sources import Source
     from oddsmith.output.report import require_report_name
 
     require_report_name(out, model_file, data, test)
     model, dialect = load_model(model_file, dialect)
-    table = open_table(data, dialect)
-    other = test and open_table(test, dialect)
-    model.report(out, table, test=other, by=by, resamples=resamples, seed=seed, unseen=unseen)
+    source, other = Source.of(data, dialect, memory), test and Source.of(test, dialect, memory)
+    model.report(out, source, test=other, by=by, resamples=resamples, seed=seed, unseen=unseen)
     print(f"Wrote the report to {out}.", file=sys.stderr)
 
 

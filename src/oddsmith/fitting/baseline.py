@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from oddsmith.data.protocol import Data
+from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.sources import Source
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.tuning import mean_and_spread
 from oddsmith.errors import quietly
@@ -28,13 +29,16 @@ _ENOUGH_ROWS = 50_000
 
 def with_summaries(model: Result, training: Training) -> Result:
     """Of the rows that it has just been fitted on, whose design spares encoding them."""
-    table, weights = training.rows.table, training.rows.weight_values()
+    table, weights = training.sample.table, training.sample.weight_values()
     rows, design = _sample(table.rows, table.rows), training.ready or training.designs[model.schema]
     sample = design if len(rows) == table.rows else design.take(rows)
     predictor = sample.predict(design.working(model.estimates))
-    response = model.outcome.response(training.rows.target)[..., rows]
+    response = model.outcome.response(training.sample.target)[..., rows]
     counts = None if weights is None or model.settings.weighting == "sampling" else weights[rows]
-    sketch = sketch_of(predictor, response, counts, len(rows) / table.rows)
+    # Rows are known by their own counts, not by those with which a sample stands for them all.
+    drawn = 1.0 if isinstance(training.parts, InMemory) else training.sample.count / model.rows
+    counts = counts if counts is None or drawn == 1 else np.rint(counts * drawn)
+    sketch = sketch_of(predictor, response, counts, drawn * len(rows) / table.rows)
     model = replace(model, statistics=replace(model.statistics, sketch=sketch))
     if training.ready is not None:
         return model
@@ -53,7 +57,14 @@ def with_summaries(model: Result, training: Training) -> Result:
     return replace(model, baseline=Baseline(tuple(scores), columns))
 
 
-def with_baseline(model: Result, tables: Data[Table]) -> Result:
+def tables_for(model: Result, source: Source) -> Data[Table]:
+    """With what the model reads and any weights. They need no outcomes."""
+    tables = source.tables([*inputs_of(model.schema), *filter(None, [model.roles.weights])])
+    return tables if isinstance(tables, InMemory) else tables.map(lambda t: t if t.rows else None)
+
+
+def with_baseline(model: Result, source: Source) -> Result:
+    tables = tables_for(model, source)
     total, measured = tables.reduce(lambda table: table.rows, add), _measured(model)
 
     def of(part: Table) -> list[tuple[Any, ...]]:

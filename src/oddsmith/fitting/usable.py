@@ -21,17 +21,20 @@ from oddsmith.wording import count, listing, quote
 
 
 def rows_for(
-    model: Result, data: Any, notes: list[str], also: Sequence[str] = (), memory: Any = None
+    model: Result, data: Any, notes: list[str], also: Sequence[str] = (), optional: bool = True
 ) -> Data[Rows]:
-    """The usable rows of any data that a model is given, with some other columns `also`."""
+    """The usable rows of any data that a model is given, with some other columns `also`.
+
+    If they are `optional`, the data may lack the weights, groups and clusters.
+    """
     roles, schema = model.roles, model.schema
 
     def used() -> Iterator[str]:
         yield from (name for term in (*schema.terms, *schema.unused) for name in term.columns)
         yield from (*roles.columns, *also)
 
-    tables = numbered(tables_of(data, model.dialect_for(data), memory, used()))
-    rows = usable(given_rows(tables, roles, optional=True), notes, model.outcome.classes)
+    tables = numbered(tables_of(data, model.dialect_for(data), used=used()))
+    rows = usable(given_rows(tables, roles, optional), notes, model.outcome.classes)
     if isinstance(rows, InMemory):
         return rows
     orders = {name: each.dates for name, each in inputs_of(schema).items()}

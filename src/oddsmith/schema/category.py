@@ -63,6 +63,10 @@ class Category(OneColumn, tag="category", frozen=True):
         return (yield from learn_levels(wanted, lesson, notes))[0]
 
     @property
+    def is_fixed(self) -> bool:
+        return not self.expected
+
+    @property
     def categories(self) -> tuple["Category", ...]:
         return (self,)
 

@@ -39,6 +39,10 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
         return cls(column, fill, indicator, *reading)
 
     @property
+    def is_fixed(self) -> bool:
+        return not (self.variable.expected or self.special)
+
+    @property
     def variable(self) -> Variable:
         expected = self.indicator or self.expected
         return Variable(self.column, self.fill, expected, self.dates, self.special, self.notation)

@@ -78,6 +78,11 @@ class Rows:
         copies = NumberColumn("copies", origin, given[places])
         return replace(rows, target=target, weights=weights, others=None, copies=copies)
 
+    @property
+    def count(self) -> int:
+        """Of the user's rows, each of which may have become two."""
+        return 1 + int(np.count_nonzero(np.diff(self.positions())))
+
     def sampled_cases(self) -> Floats:
         """For each of `one_outcome_each()` under sampling weights: one, or its trials."""
         trials = replace(self, weights=None).one_outcome_each().weight_values()

@@ -47,6 +47,11 @@ class Term(Record, frozen=True):
         """The factors that would learn it again from other rows. None, if it comes with another."""
         return ()
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether some of its rows would give the same columns, so long as they lose no level."""
+        return False
+
     def one_sided(self, intercept: bool) -> Learner[OneSided] | None:
         """For separation that its fills would hide. The response has a row for each class."""
         return None
