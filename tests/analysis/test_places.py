@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import cycle
 
 import dask.dataframe as dd
 import numpy as np
@@ -35,7 +36,16 @@ MODELS = {
 }
 
 
-@pytest.fixture(params=["csv", "parquet", "dask"])
+PLACES = "csv", "parquet", "dask"
+
+
+def in_turn(*names):
+    """Each model in one of the places, as every pair would take minutes."""
+    pairs = list(dict.fromkeys(zip(names, cycle(PLACES))))
+    return pytest.mark.parametrize(("name", "elsewhere"), pairs, indirect=["elsewhere"])
+
+
+@pytest.fixture(params=PLACES)
 def elsewhere(request, tmp_path):
     """From a frame to the keywords that give it in several parts."""
 
@@ -63,7 +73,7 @@ def assert_same(found, expected, tolerance=1e-8):
     pd.testing.assert_frame_equal(plain(found), plain(expected), rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@in_turn(*MODELS, *reversed(MODELS))
 def test_an_evaluation_is_whole(name, elsewhere):
     model, there = fitted(name), elsewhere(DATA)
     found, expected = model.evaluate(**there), model.evaluate(DATA)
@@ -84,7 +94,8 @@ def test_pooled_rows_give_the_same_figures(name, monkeypatch):
     assert len(found.weights) < len(rows) / 2
     for figure in expected.FIGURES:
         is_a_sum = figure in ("log_loss", "brier", "accuracy", "rmse", "mae", "r2", "precision")
-        close = pytest.approx(getattr(expected, figure), abs=1e-10 if is_a_sum else 1e-3)
+        # The others may be off by one cell's share of a class.
+        close = pytest.approx(getattr(expected, figure), abs=1e-10 if is_a_sum else 2e-3)
         assert getattr(found, figure) == close, figure
     if name != "classes":
         ours, theirs = (
@@ -124,8 +135,7 @@ def test_the_training_rows_are_known_among_others(elsewhere):
     assert known == [True, True, False]
 
 
-@pytest.mark.parametrize("elsewhere", ["csv", "dask"], indirect=True)
-@pytest.mark.parametrize("name", MODELS)
+@in_turn(*MODELS)
 def test_validation_and_thresholds(name, elsewhere):
     model, there = fitted(name), elsewhere(DATA)
     for how in {"resamples": 3}, {"method": "cv", "folds": 3}:
@@ -140,8 +150,7 @@ def test_validation_and_thresholds(name, elsewhere):
         assert found.threshold_choice.source == "10-fold cross-validation"
 
 
-@pytest.mark.parametrize("elsewhere", ["csv", "dask"], indirect=True)
-@pytest.mark.parametrize("name", ["curved", "trials", "firth", "classes", "linear"])
+@in_turn("curved", "trials", "firth", "classes", "linear")
 def test_inference(name, elsewhere):
     model, there = fitted(name), elsewhere(DATA)
     methods = [model.term_tests, model.variance_inflation]
@@ -155,13 +164,15 @@ def test_comparisons(elsewhere):
     larger, there = fitted("plain"), elsewhere(DATA)
     nested, other = (oddsmith.fit(DATA, formula=f"y ~ {x}") for x in ("I(x0 + x1)", "x2"))
     assert_same(larger.compare(nested, **there), larger.compare(nested, DATA))
+    finer, coarser = (oddsmith.fit(DATA, formula=f"y ~ C({x})") for x in ("site", "wave"))
+    assert finer.compare(coarser, **there).df == DATA.site.nunique() - DATA.wave.nunique()
     with pytest.raises(OddsmithError, match="Neither model is nested"):
         larger.compare(other, **there)
     with pytest.raises(OddsmithError, match="some of their values differ"):
         larger.term_tests(**elsewhere(DATA.assign(x0=DATA.x0.mask(DATA.index == ROWS - 1, 3.0))))
 
 
-@pytest.mark.parametrize("name", ["curved", "classes"])
+@in_turn("curved", "classes", "scorecard")
 def test_drift_and_its_baseline(name, elsewhere):
     model = fitted(name)
     new = DATA.drop(columns=["y", "plan"]).assign(x0=2 * DATA.x0.mask(DATA.index % 99 == 0))

@@ -42,7 +42,7 @@ def predictions(
 
     def score(used: Rows) -> _Part:
         rows = used.one_outcome_each()
-        predictor, surprises = model.quiet_predictor(rows.table, unseen)
+        predictor, surprises = model.quiet_predictor(rows.table, unseen, rows.offset_values())
         scored = scored_rows(model, used, predictor)
         evaluation = EVALUATIONS[model.distribution](model.outcome, scored, rows.count, cut)
         predicted = Predicted(evaluation, subgroups_of(rows, by))

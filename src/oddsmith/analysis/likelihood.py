@@ -23,13 +23,16 @@ from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.training import Training
+from oddsmith.fitting.usable import rows_for
 from oddsmith.options import require_level
 from oddsmith.penalties import ElasticNet, Penalty
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
+from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
+from oddsmith.schema.schema import Schema
 from oddsmith.tables.columns import NumberColumn
 
 _MOST_PROFILE_STEPS = 60
@@ -267,7 +270,7 @@ def _digest(study: Study) -> int:
         keys, weights = rows.positions().astype(np.uint64), rows.weight_values()
         for values in (
             *np.atleast_2d(outcome.response(rows.target)),
-            1 if weights is None else weights,
+            np.ones(1) if weights is None else weights,
         ):
             keys = scrambled(keys) + bits(values)
         return int(scrambled(keys).sum())
@@ -288,7 +291,11 @@ def _require_nested(inner: Study, outer: Study) -> None:
             values += offset.numbers()
         return Rows(rows.table, NumberColumn("", None, values), offset=rows.offset)
 
-    training = Training.of(outer.training.parts.map(predicted), outer.model.schema)
+    # The rows again, with the columns of both.
+    offsets = [Numeric(name, 0.0) for name in roles.offset.columns] if roles.offset else []
+    both = replace(outer.model, schema=Schema([*outer.model.schema.terms, *schema.terms, *offsets]))
+    parts = outer.without_gaps(rows_for(both, outer.source, []))
+    training = Training.of(parts.map(predicted), outer.model.schema)
     data = dataset(training, Outcome("", LINEAR.name), outer.spec)
     left = solve(data, LINEAR, Penalty(np.zeros(data.design.width))).loss
     if left > 1e-16 * data.total(lambda batch: batch.response @ batch.response, add):

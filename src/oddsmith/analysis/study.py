@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.analysis.evaluation import scored_rows, subgroups_of
 from oddsmith.caching import cached_property
+from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
@@ -43,11 +44,10 @@ class Study:
     def __init__(self, model: Result, source: Any, by: str | None = None) -> None:
         self.model, self.family, self.by = model, model.distribution, by
         self.source = source
-        self.offered = parts = rows_for(model, source, [], [by] if by else [], optional=False)
+        self.offered = rows_for(model, source, [], [by] if by else [], optional=False)
         """With any that the fit left out for a gap."""
         self.plan = plan_of(model.schema)
-        if model.settings.missing == "drop":
-            parts = complete(parts, self.plan, [])[0]
+        parts = self.without_gaps(self.offered)
         self.training = Training.of(parts, model.schema)
         if (rows := self.training.count) != model.rows:
             raise self._refusal(f"it had {count(model.rows, 'row')}, and these give {rows:,}")
@@ -69,6 +69,10 @@ class Study:
         self.own = parts.map(predicted)
         if not model.is_training_loss(*self.own.reduce(totals, np.add)):
             raise self._refusal("some of their values differ")
+
+    def without_gaps(self, parts: Data[Rows]) -> Data[Rows]:
+        """If the fit left out rows that have any."""
+        return complete(parts, self.plan, [])[0] if self.model.settings.missing == "drop" else parts
 
     @cached_property
     def data(self) -> Source:
