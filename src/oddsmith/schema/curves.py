@@ -302,7 +302,7 @@ class _Nodes:
         from scipy.linalg import eigh_tridiagonal
 
         weights = np.ones_like(values) if weights is None else weights
-        if len(np.unique(values)) > _MOST_NODES:
+        if len(np.unique(values[: 4 * _MOST_NODES])) > _MOST_NODES:
             centers, norms = _recurrence(values, weights, size)
             if np.isfinite([*centers, *norms]).all():  # Gauss's quadrature, by Golub and Welsch.
                 nodes, vectors = eigh_tridiagonal(centers, np.sqrt(norms[1:] / norms[:-1]))

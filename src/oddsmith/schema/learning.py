@@ -172,9 +172,11 @@ def _with_indicators(
     ]
     result, unmarked, own_terms = list[Term](), dict(amounts), set(bare)
     for term, column in zip(terms, bare, strict=True):
-        crossing = (each.column for each in term.variables if each.column not in own_terms)
-        result += [] if column else [term]
-        for name in [column] if column else crossing:
+        if not column:
+            result.append(term)
+        for name in (
+            [column] if column else [e.column for e in term.variables if e.column not in own_terms]
+        ):
             variable, own = variables[name], unmarked.pop(name, None)
             gaps = own is not None and own.has_many_gaps
             result += [Numeric.of(variable, gaps)] if column else [Gap.of(variable)] * gaps
