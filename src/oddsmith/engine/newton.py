@@ -33,6 +33,8 @@ _WALL = 50.0
 _STRANDED = 10.0
 # A last step may be this many times longer under the metric than its slope makes it seem.
 _MOST_SIDEWAYS = 10
+# Curvature this many times what typical values would give costs a difference four digits.
+_TYING = 1e8
 
 _TOO_LITTLE = (
     "The data say too little about some coefficients to find them in floating point. "
@@ -160,6 +162,8 @@ def minimize(
             continue
         step, slope = secants.step(metric, point, objective.penalty)
         length = sqrt(-slope)
+        if objective.family.by_class and objective.infers and objective.basis is None:
+            point, step = _anchored(objective, point, step, metric.diagonal)
         progress(point.sums.loss / objective.data.total_weight)
 
         done, request = rule.judge(point, metric, step, length)
@@ -196,6 +200,21 @@ def minimize(
         f"The fit did not reach the optimum in {most_steps:,} Newton steps. Look for wild values "
         "in the columns and the offset, raise max_iter, or add a penalty such as l2=1e-4."
     )
+
+
+def _anchored(
+    objective: Objective, point: Point, step: Floats, diagonal: Floats
+) -> tuple[Point, Floats]:
+    """An outlier can tie two classes so tightly that their difference is in the last digits.
+
+    Adding the same to every class changes nothing, so in such a column one of them is held at zero.
+    """
+    wild = diagonal.max(axis=0) > _TYING * objective.ordinary_curvature
+    if not wild.any():
+        return point, step
+    held = diagonal.argmax(axis=0), np.arange(len(wild))
+    coefficients = point.coefficients - wild * point.coefficients[held]
+    return point._replace(coefficients=coefficients), step - wild * step[held]
 
 
 def _goes_sideways(metric: Metric, step: Floats, length: float) -> bool:

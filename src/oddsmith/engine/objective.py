@@ -184,11 +184,13 @@ class Objective:
             return bound
 
         coefficients, diagonal, family = point.coefficients, point.diagonal, self.family
+        # Under L1 a step may add the same to every class, which moves no log odds.
+        shifts = family.by_class and not self.penalty.is_smooth
 
         def largest(batch: Dataset) -> Any:
             change = batch.design.predict(step)
             xp = namespace(change)
-            sizes = abs(change - xp.mean(change, axis=0) if change.ndim > 1 else change)
+            sizes = abs(change - xp.mean(change, axis=0) if shifts else change)
             if xp is np and (most := sizes.max()) <= enough:
                 return most
             most = xp.max(sizes / xp.clip(abs(batch.predictor(coefficients)), min=1.0))
