@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.folds import scrambled
 from oddsmith.errors import warn
 from oddsmith.fitting.splits import label_keys
-from oddsmith.fitting.usable import usable
+from oddsmith.fitting.usable import rows_for
 from oddsmith.metrics import EVALUATIONS
 from oddsmith.metrics.merging import Predicted, by_subgroup, overall
 from oddsmith.metrics.scored import Scored
@@ -21,11 +21,6 @@ from oddsmith.result.result import Result
 from oddsmith.schema.reader import Surprises, warn_of
 from oddsmith.schema.rows import Rows
 from oddsmith.tables.columns import CategoryColumn, Column
-
-
-def rows_for(model: Result, data: Any, notes: list[str], also: Any = ()) -> Data[Rows]:
-    rows = model.roles.rows(model.table_of(data), optional=True)
-    return usable(InMemory(rows), notes, model.outcome.classes)
 
 
 @dataclass(frozen=True)

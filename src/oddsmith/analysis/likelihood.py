@@ -21,7 +21,7 @@ from oddsmith.engine.solve import solve
 from oddsmith.engine.workers import computing
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
-from oddsmith.fitting.run import dataset
+from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.training import Training
 from oddsmith.options import require_level
 from oddsmith.penalties import ElasticNet, Penalty

@@ -12,8 +12,9 @@ from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.solve import solve
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.listed import as_saved
-from oddsmith.fitting.run import dataset, solved
+from oddsmith.fitting.run import solved
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import complete
 from oddsmith.metrics import EVALUATIONS

@@ -146,19 +146,16 @@ def fit(
         require_report_name(report)
     if not report and (test or by):
         raise oddsmith.OddsmithError("--test and --by are for the report. Add --report.")
+    from oddsmith.data.sources import Source
     from oddsmith.fitting.request import names_asked
-    from oddsmith.streaming.sources import Source
 
     dialect = replace(dialect, wanted=names_asked(target, formula))
-    table: Any = Source.of(data, dialect, memory, scheduler, threads)
-    if table and report:
-        raise oddsmith.OddsmithError(
-            f"A report cannot be made {table.place}. Leave it out, or allow more memory (--memory)."
-        )
-    if table is None:
-        with _engine_loading(data):
-            table = open_table(data, dialect)
-            table.look_ahead()
+    source = Source.of(
+        data, dialect, memory, scheduler=scheduler, threads=threads, progress=progress
+    )
+    with _engine_loading(data):
+        table = source.header
+        table.look_ahead()
 
     # Most options go to `fit` as they are, under the same names.
     options = {name: given[name] for name in given.keys() & signature(oddsmith.fit).parameters}
@@ -173,7 +170,7 @@ def fit(
     options["special"] = {"auto": "auto", "none": []}.get(
         ",".join(special or ["auto"]), _codes(special)
     )
-    options |= {"data": table, "firth": "auto" if firth is None else firth}
+    options |= {"data": source, "firth": "auto" if firth is None else firth}
     options["validation"] = validation and open_table(validation, dialect)
     model = oddsmith.fit(**options)
     with together():
@@ -181,7 +178,7 @@ def fit(
             other = test and open_table(test, dialect)
             model.report(
                 report,
-                table,
+                table if source.is_small else source.tables(),
                 test=other,
                 by=by,
                 resamples=resamples,

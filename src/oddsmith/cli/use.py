@@ -59,10 +59,10 @@ def predict(
     memory: Memory = None,
 ) -> None:
     """Write a row of predictions for each row of a table."""
+    from oddsmith.data.sources import Source
     from oddsmith.output.predictions import prediction_table
+    from oddsmith.output.scoring import each_table
     from oddsmith.output.workbook import write_workbook
-    from oddsmith.streaming.scoring import each_table
-    from oddsmith.streaming.sources import Source
     from oddsmith.tables.writing import write_csv, write_parquet
 
     writers: dict[str, Any] = {
@@ -93,7 +93,8 @@ def predict(
         return results
 
     source = Source.of(data, dialect, memory)
-    parts = each_table(source, scored) if source else [scored(open_table(data, dialect))]
+    parts = each_table(source.tables(), scored)
+    parts = list(parts) if source.is_small else parts  # Then an error comes before any output.
     with writing(out) as file:
         write(parts, file)
     if unscored:
@@ -115,10 +116,11 @@ def evaluate(
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
     from oddsmith.analysis.evaluation import evaluate_by
+    from oddsmith.data.sources import Source
     from oddsmith.result.summary import finite_or_none
 
     model, dialect = load_model(model_file, dialect)
-    metrics, groups = evaluate_by(model, open_table(data, dialect), threshold, by, unseen)
+    metrics, groups = evaluate_by(model, Source.of(data, dialect, memory), threshold, by, unseen)
     if as_json:
         parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
         print_json(finite_or_none(metrics.as_data() | parts))

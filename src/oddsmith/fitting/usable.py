@@ -1,18 +1,41 @@
 """Which rows can be used, and why the others cannot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from operator import add, or_
+from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
+from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.sources import numbered, tables_of
 from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.schema.plan import Plan
+from oddsmith.fitting.typed import given_rows, typed_as
+from oddsmith.result.result import Result
+from oddsmith.schema.inputs import inputs_of
+from oddsmith.schema.plan import Plan, plan_of
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.settling import incomplete_rows
 from oddsmith.tables.columns import Label
 from oddsmith.wording import count, listing, quote
+
+
+def rows_for(
+    model: Result, data: Any, notes: list[str], also: Sequence[str] = (), memory: Any = None
+) -> Data[Rows]:
+    """The usable rows of any data that a model is given, with some other columns `also`."""
+    roles, schema = model.roles, model.schema
+
+    def used() -> Iterator[str]:
+        yield from (name for term in (*schema.terms, *schema.unused) for name in term.columns)
+        yield from (*roles.columns, *also)
+
+    tables = numbered(tables_of(data, model.dialect_for(data), memory, used()))
+    rows = usable(given_rows(tables, roles, optional=True), notes, model.outcome.classes)
+    if isinstance(rows, InMemory):
+        return rows
+    orders = {name: each.dates for name, each in inputs_of(schema).items()}
+    return typed_as(rows, plan_of(schema), orders, also)
 
 
 def usable(

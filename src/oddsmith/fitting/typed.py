@@ -1,0 +1,216 @@
+"""Reading every part of a table as all its rows together would be read.
+
+A pass tallies each column's values. The rules that type a column in memory then run on the tally's
+stand-in, and each part is converted as they say.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.sums import added
+from oddsmith.data.tally import Tally, places_among
+from oddsmith.schema.category import MOST_LEVELS
+from oddsmith.schema.expression import Is, Variable
+from oddsmith.schema.notation import Notation
+from oddsmith.schema.plan import Plan
+from oddsmith.schema.rows import Roles, Rows
+from oddsmith.schema.settling import settled
+from oddsmith.tables.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
+from oddsmith.tables.dialect import DateOrder
+from oddsmith.tables.header import UNNAMED
+from oddsmith.tables.table import Table, table_of_columns
+from oddsmith.tables.text import TextColumn
+
+Convert = Callable[[Column], Column]
+
+
+def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Data[Rows]:
+    """From `numbered` tables. If they are `optional`, they may lack weights, groups and clusters."""
+    if isinstance(tables, InMemory):
+        return InMemory(roles.rows(tables.part, optional))
+    tables, roles = tables.map(roles.cleaned), replace(roles, missing_values=())
+    expressions = [each for each in (roles.target, roles.others, roles.offset) if each]
+    steps = [step for each in expressions for step in each.steps]
+    numbers = {step.column for step in steps if isinstance(step, Variable)} | {roles.weights}
+    tested = {step.column for step in steps if isinstance(step, Is)}
+    named = [name for name in (roles.weights, roles.groups, roles.cluster) if name]
+    names = [name for each in expressions for name in each.columns]
+    whole = StandIns(tables, names + named * (not optional), optional=named)
+
+    def is_labels(name: str) -> bool:
+        column = whole.column(name)
+        if isinstance(column, NumberColumn | DateColumn):
+            return False
+        return name not in numbers or column.kind() in ("category", "boolean")
+
+    changes: dict[str, Convert | None] = dict(
+        whole.as_labels(filter(is_labels, whole.names), np.inf)
+    )
+    for name in whole.names:
+        if name not in changes:
+            changes[name] = None if name in tested else whole.as_numbers(name)
+    typed = Conversion(changes)
+    return tables.map(lambda table: replace(roles.rows(typed(table), optional), table=table))
+
+
+def with_settled_plan(
+    rows: Data[Rows], plan: Plan, notes: list[str], threads: int
+) -> tuple[Data[Rows], Plan]:
+    """The plan as all the rows settle it, and those rows with its columns typed."""
+    if isinstance(rows, InMemory):
+        return rows, settled(plan, rows.part.table, notes, threads)
+    whole = _stand_ins(rows, plan)
+    # A column with neither name nor values is no column, but no one part could tell.
+    unnamed = (name for name in whole.names if name.startswith(UNNAMED))
+    empty = {name for name in unnamed if not whole.column(name).labels().levels}
+    terms = (term for term in plan.terms if not (term[0].implied and term[0].label in empty))
+    plan = settled(replace(plan, terms=tuple(terms)), whole.table, notes)
+    return _converted(rows, whole, plan, {}), plan
+
+
+def typed_as(
+    rows: Data[Rows], plan: Plan, orders: Mapping[str, DateOrder | None], also: Sequence[str] = ()
+) -> Data[Rows]:
+    """For a model's plan and the `orders` of its dates. Other columns `also` stay, as labels."""
+    return _converted(rows, _stand_ins(rows, plan, also), plan, orders, also)
+
+
+def _stand_ins(rows: Data[Rows], plan: Plan, also: Sequence[str] = ()) -> "StandIns":
+    names = [name for each in plan.factors for name in each.expression.columns]
+    labelled = {each.label for each in plan.factors if each.form == "category"} | plan.categorical
+    return StandIns(rows.map(attrgetter("table")), also, labelled, optional=names)
+
+
+def _converted(
+    rows: Data[Rows],
+    whole: "StandIns",
+    plan: Plan,
+    orders: Mapping[str, DateOrder | None],
+    also: Sequence[str] = (),
+) -> Data[Rows]:
+    uses: dict[str, set[str]] = {}
+    for each in plan.factors:
+        for step in each.expression.steps:
+            if isinstance(step, Variable | Is):
+                form = each.form if each.form in ("category", "text") else "number"
+                uses.setdefault(step.column, set()).add(
+                    "category" if isinstance(step, Is) else form
+                )
+    uses = {name: {"category"} for name in also} | uses
+    labels = whole.as_labels(name for name, own in uses.items() if own == {"category"})
+    changes: dict[str, Convert | None] = {}
+    for name in (name for name in whole.names if name in uses):
+        # Free text stays as it is, as does a column that is read in two ways.
+        changes[name] = labels.get(name)
+        if uses[name] == {"number"}:
+            changes[name] = whole.as_numbers(name, plan.notation(name), orders.get(name))
+    typed = Conversion(changes)
+    rows = rows.map(lambda part: replace(part, table=typed(part.table)))
+    is_parsed = labels or any(isinstance(whole.column(name), TextColumn) for name in changes)
+    return rows.kept() if is_parsed else rows
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """Of a part's table, to these columns alone. It holds no rows."""
+
+    columns: Mapping[str, Convert | None]
+
+    def __call__(self, table: Table) -> Table:
+        names = list(self.columns)
+
+        def convert(place: int) -> Column:
+            column, change = table.column(names[place]), self.columns[names[place]]
+            return change(column) if change else column
+
+        return Table(names, table.rows, convert, part=table.part, positions=table.positions)
+
+
+class StandIns:
+    """For some columns of a table that is in many parts."""
+
+    def __init__(
+        self,
+        tables: Data[Table],
+        names: Sequence[str],
+        labelled: Collection[str] = (),
+        optional: Sequence[str] = (),
+    ) -> None:
+        """Those that are known to be `labelled` are tallied in full at once."""
+
+        def first(table: Table) -> list[str]:
+            places = {name: place for place, name in enumerate(table.names)}
+            present = dict.fromkeys([*names, *filter(table.has, optional)])
+            return sorted(present, key=lambda name: places[table.spellings(name)[0]])
+
+        self._tables, self.names = tables, tables.reduce(first, lambda one, _: one)
+        most = {name: MOST_LEVELS if name in labelled else None for name in self.names}
+        self._tallies = self._tallied(most)
+        self._found = {name: tally.stand_in() for name, tally in self._tallies.items()}
+        self.table = table_of_columns([column for column, _ in self._found.values()], 0)
+
+    def column(self, name: str) -> Column:
+        return self._found[name][0]
+
+    def as_labels(self, names: Iterable[str], most: float = MOST_LEVELS) -> dict[str, Convert]:
+        """Every part gets the same levels. It takes another pass if there are many."""
+        wanted = list(names)
+        again = self._tallied({name: most for name in wanted if not self._tallies[name].is_whole})
+        found = self._found | {name: tally.stand_in() for name, tally in again.items()}
+        return {name: _labelling(*found[name]) for name in wanted}
+
+    def as_numbers(
+        self, name: str, notation: Notation | None = None, order: DateOrder | None = None
+    ) -> Convert:
+        """Or dates, in training's `order` if these leave it open."""
+        whole = self.column(name)
+        if not isinstance(whole, TextColumn):
+            return partial(_as_they_are, replace(whole, origin=None, values=None, stands_for=None))
+        if order or whole.kind() == "date":
+            last_year = notation.last_year if notation else None
+            return partial(_days, whole.days(order, last_year)[1], last_year)
+        codes = notation.codes if notation else {}
+        given = (notation.unit, notation.decimal) if notation else (None, None)
+        _, unit, mark = whole.amounts(*given, codes)
+        return partial(_amounts, unit, mark, codes, whole.kind() == "boolean")
+
+    def _tallied(self, most: Mapping[str, float | None]) -> dict[str, Tally]:
+        def of_part(table: Table) -> list[Tally]:
+            source = table.part[0] if table.part else ""
+            return [Tally.of(table.column(name), source, own) for name, own in most.items()]
+
+        return dict(zip(most, self._tables.reduce(of_part, added), strict=True)) if most else {}
+
+
+def _labelling(whole: Column, values: Any) -> Convert:
+    labels, declared = whole.labels(), isinstance(whole, CategoryColumn)
+    ordered = isinstance(whole, CategoryColumn) and whole.ordered
+    return partial(_labels, values, labels, ordered, declared)
+
+
+def _labels(values: Any, whole: Labels, ordered: bool, declared: bool, column: Column) -> Column:
+    places = places_among(values, column)
+    codes = np.where(places < 0, -1, whole.codes[places]).astype(np.int32)
+    return CategoryColumn(column.name, column.origin, whole.part(codes), ordered, declared)
+
+
+def _amounts(unit: str, mark: Any, codes: Any, boolean: bool, column: Column) -> Column:
+    if mark and isinstance(column, TextColumn):  # This part may hold no sign of it.
+        column = replace(column, dialect=replace(column.dialect, decimal=mark))
+    return NumberColumn(column.name, column.origin, column.amounts(unit, mark, codes)[0], boolean)
+
+
+def _days(order: DateOrder, last_year: int | None, column: Column) -> Column:
+    return DateColumn(column.name, column.origin, column.days(order, last_year)[0], order)
+
+
+def _as_they_are(like: Column, column: Column) -> Column:
+    """A part that has no values may be of any sort."""
+    values = column.values if type(column) is type(like) else column.numbers()
+    return replace(like, origin=column.origin, values=values)
