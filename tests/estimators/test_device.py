@@ -2,16 +2,18 @@
 
 import subprocess
 import sys
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from math import prod
+from types import SimpleNamespace
 
 import array_api_strict as strict
 import numpy as np
 import pytest
 
 import oddsmith
-from oddsmith import LinearRegression, LogisticRegression, OddsmithError, SeparationError
+from oddsmith import LinearRegression, LogisticRegression, OddsmithError
 from oddsmith.engine import device, hessian_schedule, sums
 from tests.samples import assert_same_fit, customers, simulate
 
@@ -100,23 +102,49 @@ def test_wide_embeddings(put, monkeypatch, classes, has_matrix):
     np.testing.assert_allclose(fitted.coef_, expected.coef_, atol=1e-5)
 
 
-def test_only_small_arrays_cross_and_each_pass_waits_once(monkeypatch):
-    crossings, passes, export, fetch = (
-        [],
-        [],
-        strict._array_object.Array.__dlpack__,
-        sums.Sums.fetched,
-    )
+@pytest.mark.parametrize("classes", [2, 10])
+def test_x_never_crosses_and_each_pass_waits_once(monkeypatch, classes):
+    crossings, passes, fetch = [], [], sums.Sums.fetched
 
-    def exported(array, **options):
-        crossings.append(prod(array.shape))
-        return export(array, **options)
+    def counted(name):
+        method = getattr(strict._array_object.Array, name)
 
-    monkeypatch.setattr(strict._array_object.Array, "__dlpack__", exported)
+        def crossing(array, **options):
+            crossings.append(array.shape)
+            return method(array, **options)
+
+        monkeypatch.setattr(strict._array_object.Array, name, crossing)
+
+    for name in "__dlpack__", "__float__", "__bool__":
+        counted(name)
+    monkeypatch.delattr(strict, "nonzero")  # The length of its result would have to be waited for.
     monkeypatch.setattr(sums.Sums, "fetched", lambda self: passes.append(1) or fetch(self))
-    LogisticRegression().fit(to_strict(X), to_strict(Y))
-    assert 7**2 <= max(crossings) < 2 * 7**2
-    assert len(crossings) <= len(passes) + 6
+    monkeypatch.setattr(device, "_BATCH_ENTRIES", 50_000)
+    values = simulate(20_000, 6)[0]
+    y = (values[:, 0] > 0) + RANDOM.integers(0, classes, len(values))
+    LogisticRegression().fit(to_strict(values), to_strict(y % classes))
+    large = [shape for shape in crossings if prod(shape) > 2 * (7 * classes) ** 2]
+    assert large == [y.shape]
+    assert len(crossings) <= len(passes) + 8
+
+
+def test_the_current_gpu_is_left_as_it_was_found(monkeypatch):
+    current, uploads = [0], []
+
+    @contextmanager
+    def gpu(number):
+        current.append(number)
+        yield
+        current.pop()
+
+    cupy = SimpleNamespace(
+        __name__="cupy",
+        cuda=SimpleNamespace(Device=gpu),
+        asarray=lambda values: uploads.append(current[-1]) or to_strict(values),
+    )
+    monkeypatch.setattr(device, "_library_for", lambda _: cupy)
+    LogisticRegression(device="cuda:1").fit(X, Y)
+    assert (set(uploads), current) == ({1}, [0])
 
 
 def test_offsets_words_aliasing_and_standardizing(put):
@@ -131,33 +159,54 @@ def test_offsets_words_aliasing_and_standardizing(put):
 
 
 @pytest.mark.parametrize(
-    ("options", "name"),
-    [
-        ({"l1": 0.1}, "L1"),
-        ({"lower_bounds": 0}, "bound"),
-        ({"l2": "cv"}, "cross-validation"),
-        ({"firth": True}, "Firth"),
-        ({"covariance": "HC1"}, "robust"),
-    ],
+    "options",
+    [{"l1": 0.01}, {"lower_bounds": 0}, {"l2": "cv"}, {"firth": True}, {"covariance": "HC3"}],
+    ids=str,
 )
-def test_what_is_not_covered_is_refused_by_name(put, options, name):
-    with pytest.raises(OddsmithError, match=f"{name}.* cannot run on a device"):
-        LogisticRegression(**options).fit(put(X), put(Y))
+def test_options(put, options):
+    values, y = X[:400], Y[:400]
+    fitted = LogisticRegression(**options).fit(put(values), put(y))
+    expected = LogisticRegression(**options).fit(values, y)
+    assert fitted.l2_ == pytest.approx(expected.l2_, rel=1e-3)
+    np.testing.assert_allclose(fitted.coef_, expected.coef_, rtol=1e-3)
+    if expected.model_.method != "penalized" and "lower_bounds" not in options:
+        assert_same_fit(fitted.model_, expected.model_)
+
+
+@pytest.mark.filterwarnings("ignore::oddsmith.SeparationWarning")
+@pytest.mark.parametrize("kind", ["a separating flag", "complete separation", "a gap"])
+def test_the_automatic_rule(put, kind):
+    values, y = X[:400].copy(), Y[:400]
+    if kind == "a separating flag":
+        values[:, 1] = y * (np.arange(400) % 20 == 0)
+    elif kind == "a gap":
+        values[7, 2] = np.nan
+    else:
+        y = values[:, 0] > values[0, 0]
+    fitted, expected = (
+        LogisticRegression().fit(put(values), put(y)),
+        LogisticRegression().fit(values, y),
+    )
+    assert fitted.model_.separated_by == expected.model_.separated_by
+    assert_same_fit(fitted.model_, expected.model_)
+    risks = back(fitted.predict_proba(put(values)))
+    np.testing.assert_allclose(risks, expected.predict_proba(values), atol=1e-6)
+
+
+def test_a_path(put):
+    there, here = (oddsmith.regularization_path(f(X), f(Y), count=5) for f in (put, np.asarray))
+    np.testing.assert_allclose(there.coefs, here.coefs, rtol=1e-3, atol=1e-6)
 
 
 def test_bad_input(put):
-    with pytest.raises(OddsmithError, match="NaN or infinity"):
-        LogisticRegression().fit(put(np.where(X[7, 2] == X, np.nan, X)), put(Y))
+    with pytest.raises(OddsmithError, match="infinit"):
+        LogisticRegression().fit(put(np.where(X[7, 2] == X, np.inf, X)), put(Y))
     with pytest.raises(OddsmithError, match="one value of y"):
         LogisticRegression().fit(put(X), put(Y[1:]))
-    with pytest.raises(OddsmithError, match="classes"):
+    with pytest.raises(OddsmithError, match="class"):
         LogisticRegression().fit(put(X), put(0 * Y))
-    with pytest.raises(SeparationError, match="Give l2 a number"):
-        LogisticRegression().fit(put(X), put(X[:, 0] > X[0, 0]))
     with pytest.raises(OddsmithError, match="5 features"):
         LogisticRegression().fit(put(X), put(Y)).predict(put(X[:, 1:]))
-    with pytest.raises(OddsmithError, match="on a device"):
-        oddsmith.regularization_path(put(X), put(Y))
 
 
 def test_too_little_device_memory(monkeypatch):

@@ -33,8 +33,13 @@ def to_host(array: Any) -> Any:
     if namespace(array) is np:
         return array
     if hasattr(array, "cpu"):
-        return array.cpu().numpy()
+        return array.detach().cpu().numpy()
     return array.get() if hasattr(array, "get") else np.from_dlpack(array, device="cpu").copy()
+
+
+def is_device_array(X: Any) -> bool:
+    """A PyTorch tensor, a CuPy array, or any other of the array API standard but NumPy's own."""
+    return not isinstance(X, np.ndarray) and hasattr(X, "__dlpack__") and hasattr(X, "device")
 
 
 def is_dask(data: Any) -> bool:

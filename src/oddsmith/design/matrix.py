@@ -51,7 +51,7 @@ class Design:
             return cls.of(Dense(values[:, dense.intercept :], dense.intercept), whole=whole)
         coded = sum(block.stored for block in others if isinstance(block, Codes))
         if (whole.stored if whole else dense.stored + coded) >= LARGE:
-            return replace(design, dense=replace(dense, compiled=True))
+            return replace(design, dense=replace(dense, compiled=not dense.on_device))
         if coded:
             from oddsmith.design.sparse import Sparse
 

@@ -185,6 +185,9 @@ class Dataset(Source):
         assert isinstance(parts, InMemory)
         return parts.part
 
+    def to_host(self) -> "Dataset":
+        return self
+
     def once(self, function: Callable[["Dataset"], Result]) -> Result:
         """The function's result for these rows, kept for as long as the function is."""
         found = vars(self).setdefault("_found", WeakKeyDictionary())

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial, reduce
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, to_host
+from oddsmith.design.arrays import beside, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset, Result
@@ -37,12 +37,19 @@ class DeviceDataset(Dataset):
     def each(self, function: Callable[[Dataset], Result], result_size: int = 0) -> Iterator[Result]:
         return map(function, self.batches)
 
+    def to_host(self) -> Dataset:
+        dense = self.design.dense
+        block = Dense(to_host(dense.about(None).loaded().values), dense.intercept, dense.center)
+        return _placed(self, Dataset, Design(block, (), self.design.positions), np.asarray)
+
     def hosted(self) -> Stream:
         step = self.design.stored // _SAMPLE_ENTRIES | 1
-        sample = _to_host(self.take(slice(None, None, step)))
+        sample = self.take(slice(None, None, step)).to_host()
         sample = sample.reweighted(lambda rows: np.full(rows.design.rows, 1.0 * step))
         totals = Totals.of(self)
-        return Stream(_Copies(self.batches, _to_host), sample, self.design.rows, totals)
+        return Stream(
+            _Copies(self.batches, lambda batch: batch.to_host()), sample, self.design.rows, totals
+        )
 
     @cached_property
     def _batches(self) -> list[Dataset]:
@@ -70,18 +77,14 @@ class _Copies:
         return self
 
 
-def _to_host(rows: Dataset) -> Dataset:
-    dense = rows.design.dense
-    block = Dense(to_host(dense.about(None).loaded().values), dense.intercept, dense.center)
-    return _placed(rows, Dataset, block, to_host)
-
-
-def _placed(rows: Dataset, kind: type[Dataset], block: Any, put: Callable[[Any], Any]) -> Dataset:
-    numbers = rows.response, rows.weights, rows.offset
-    response, weights, offset = (each if each is None else put(each) for each in numbers)
-    labels = rows.clusters, rows.groups, rows.cases, rows.owners, rows.copies
-    design = Design(block, (), rows.design.positions)
-    return kind(design, cast(Floats, response), weights, offset, 1, False, *labels)
+def _placed(
+    rows: Dataset, kind: type[Dataset], design: Design, put: Callable[[Any], Any]
+) -> Dataset:
+    placed = {field.name: getattr(rows, field.name) for field in fields(rows)} | {"design": design}
+    for name in "response", "weights", "offset":
+        if (values := placed[name]) is not None:
+            placed[name] = put(np.array(to_host(values), np.float64))
+    return kind(**placed)
 
 
 def selected(device: str | None) -> AbstractContextManager[Any]:
@@ -115,8 +118,15 @@ def _library_for(device: str) -> Any:
 
 
 def moved(data: Dataset, device: str | None) -> Dataset:
-    """A copy of host rows on a GPU, with any categories as indicators."""
-    upload, design, dense = uploader(str(device)), data.design, data.design.dense
+    """Rows on a GPU: beside a design that is there, or a copy with categories as indicators."""
+    design, dense = data.design, data.design.dense
+    if dense.on_device:
+        if device and not str(dense.values.device).lower().lstrip("<").startswith(device[:3]):
+            raise OddsmithError(
+                f"X is on {dense.values.device}, not {device}. Move it, or leave device out."
+            )
+        return _placed(data, DeviceDataset, design, partial(beside, dense.values))
+    upload = uploader(str(device))
     if design.others or dense.chosen_rows is not None or dense.columns is not None:
         require_memory(
             16 * design.rows * design.width, "A dense copy for the device", "Fit on the host."
@@ -125,6 +135,5 @@ def moved(data: Dataset, device: str | None) -> Dataset:
     else:
         values = dense.values if min(dense.values.strides) > 0 else dense.values.copy()
     with selected(device):
-        block = Dense(upload(values), design.intercept)
-        there = _placed(data, DeviceDataset, block, lambda each: upload(np.array(each, np.float64)))
-        return there.with_design(there.design.centered(design.center))
+        there = Design(Dense(upload(values), design.intercept), (), design.positions)
+        return _placed(data, DeviceDataset, there.centered(design.center), upload)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, namespace
+from oddsmith.design.arrays import Floats
 from oddsmith.design.factor import inverse_root
+from oddsmith.design.moments import Moments
 from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.newton import Optimum, Start, minimize, too_little
 from oddsmith.engine.objective import Objective
@@ -81,8 +82,8 @@ def intercept_only(data: Source, family: Family) -> tuple[Floats, float]:
         bare = data.select(np.arange(0))
         return np.zeros(()), pass_sums(bare, family, np.zeros(bare.shape), None).loss
     if family.quadratic:
-        _, mean, squares = data.total(_moments, _pooled)
-        return np.array(mean), squares / 2
+        _, mean, squares = data.total(_moments, Moments.merge)
+        return np.array(mean), float(squares) / 2
     objective = replace(Objective.of(data.select(np.arange(1)), family), exact=True)
     objective = replace(objective, large=not data.on_host)
     start = cold_start(objective)
@@ -108,18 +109,6 @@ def _bracketed(objective: Objective, start: float) -> tuple[Floats, float]:
     return best[0], objective.evaluate(best, None).sums.loss
 
 
-def _moments(batch: Dataset) -> tuple[float, float, float]:
-    """Of the response less the offset: its weight, its mean, and its squares about that."""
+def _moments(batch: Dataset) -> Moments:
     rest = batch.response if batch.offset is None else batch.response - batch.offset
-    xp = namespace(rest)
-    weight = float(xp.sum(batch.weighted(xp.ones_like(rest))))
-    mean = float(xp.sum(batch.weighted(rest))) / (weight or 1.0)
-    return weight, mean, float(xp.sum(batch.weighted((rest - mean) ** 2)))
-
-
-def _pooled(
-    one: tuple[float, float, float], other: tuple[float, float, float]
-) -> tuple[float, float, float]:
-    weight, gap = one[0] + other[0], other[1] - one[1]
-    share = other[0] / (weight or 1.0)
-    return weight, one[1] + gap * share, one[2] + other[2] + gap**2 * one[0] * share
+    return Moments.of(rest, batch.weights)

@@ -63,7 +63,7 @@ def row_keys(data: Dataset) -> Any:
 
 def case_keys(part: Dataset) -> Any:
     """A key that equal rows share."""
-    return part.once(row_keys) + scrambled(bits(_outcomes(part)))
+    return part.once(row_keys) + scrambled(bits(outcomes(part)))
 
 
 def unit_keys(part: Dataset) -> Any:
@@ -84,8 +84,8 @@ def are_copies(data: Source, family: Family) -> bool:
     """
 
     def by_pattern(part: Dataset) -> Any:
-        outcomes = scrambled(bits(_outcomes(part))) >> np.uint64(64) - _OUTCOME_BITS
-        return part.once(row_keys) << _OUTCOME_BITS | outcomes
+        own = scrambled(bits(outcomes(part))) >> np.uint64(64) - _OUTCOME_BITS
+        return part.once(row_keys) << _OUTCOME_BITS | own
 
     census, sizes = _take_census(data, family, by_pattern)
     keys, cases = map(np.concatenate, zip(*census, strict=True))
@@ -93,18 +93,18 @@ def are_copies(data: Source, family: Family) -> bool:
     # Up to here every class is listed in full, which makes a random sample of the patterns.
     ceiling = min((each[-1] for each, _ in census if len(each) == _LISTED), default=keys.max())
     cases = cases * (keys <= ceiling)
-    _, pattern, outcomes = np.unique(keys >> _OUTCOME_BITS, return_inverse=True, return_counts=True)
+    _, pattern, kinds = np.unique(keys >> _OUTCOME_BITS, return_inverse=True, return_counts=True)
     # Rows that share their predictors with one of another outcome are not copies of it. Where
     # events are rare, only the events show that.
-    ambiguous, rarer = outcomes[pattern] > 1, cases * (strata != sizes.argmax())
+    ambiguous, rarer = kinds[pattern] > 1, cases * (strata != sizes.argmax())
     if any(each @ ambiguous > each.sum() / 2 for each in (cases, rarer)):
         return False
 
     def values(part: Dataset) -> Floats:
-        kinds = part.take(np.unique(part.once(row_keys), return_index=True)[1])
-        return np.unique(to_host(kinds.design.uncentered().array()))
+        firsts = part.take(np.unique(part.once(row_keys), return_index=True)[1])
+        return np.unique(to_host(firsts.design.uncentered().array()))
 
-    few = len(outcomes) <= _FEW_KINDS and np.median(cases) >= _OFTEN
+    few = len(kinds) <= _FEW_KINDS and np.median(cases) >= _OFTEN
     return not (few and len(data.parts.reduce(values, np.union1d)) <= _FEW_VALUES)
 
 
@@ -213,7 +213,7 @@ def _smallest_case(part: Dataset) -> float:
     return part.lightest if part.cases is None else float(part.cases[part.cases > 0].min(initial=1))
 
 
-def _outcomes(part: Dataset) -> Any:
+def outcomes(part: Dataset) -> Any:
     response = to_host(part.response)
     return response.argmax(axis=0) if response.ndim > 1 else response
 

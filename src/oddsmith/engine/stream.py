@@ -106,5 +106,8 @@ class Stream(Source):
     def over(self, parts: Data[Dataset]) -> "Stream":
         return Stream(parts, self.drawn, self.rows)
 
+    def hosted(self) -> "Stream":
+        return self if self.drawn.on_host else self.redesigned(lambda part: part.to_host())
+
     def redesigned(self, change: Change) -> "Stream":
         return replace(self.map(change), known=self._totals)

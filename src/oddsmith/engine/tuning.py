@@ -12,6 +12,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, to_host
 from oddsmith.design.matrix import LARGE
+from oddsmith.design.moments import Moments
 from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.folds import Fold
@@ -205,8 +206,8 @@ def _scores(coefficients: Floats, batch: Dataset) -> Floats:
 
 
 def mean_and_spread(scores: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    mean = np.average(scores, -1, weights, keepdims=True)
-    return mean, np.sqrt(np.average((scores - mean) ** 2, -1, weights, keepdims=True))
+    weight, mean, squares = Moments.of(scores, weights)
+    return mean[..., None], np.sqrt(squares / weight)[..., None]
 
 
 def _pair(l2: float, l1: float) -> tuple[float, float]:

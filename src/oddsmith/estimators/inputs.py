@@ -12,7 +12,9 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from oddsmith.design.arrays import is_device_array, to_host
 from oddsmith.errors import OddsmithError
+from oddsmith.estimators.device import device_table
 from oddsmith.fitting.request import Request, roles_among
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Rows
@@ -29,7 +31,9 @@ def _as_our_error() -> Iterator[None]:
 
 
 def unmasked(values: Any) -> Any:
-    """With missing values in place of a masked array's masked ones."""
+    """On the host, and with missing values in place of a masked array's masked ones."""
+    if is_device_array(values):
+        return to_host(values)
     if not isinstance(values, np.ma.MaskedArray):
         return values
     if not np.ma.is_masked(values):
@@ -48,6 +52,8 @@ def column_names(X: Any) -> list[str] | None:
 
 def table_of(X: Any, allow_empty: bool = False) -> Table:
     """Columns without names are called x0, x1 and so on."""
+    if is_device_array(X):
+        return device_table(X)
     if isinstance(X := unmasked(X), Table):
         return X
     if (

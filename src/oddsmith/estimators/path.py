@@ -13,15 +13,15 @@ from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import ridge_range, strongest_lasso
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError, SeparationError
-from oddsmith.estimators.device import is_device_array
-from oddsmith.estimators.inputs import features_request, rows_of, table_of
+from oddsmith.estimators.device import holding
+from oddsmith.estimators.inputs import features_request, rows_of, table_of, unmasked
 from oddsmith.estimators.slopes import slopes_of
 from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.explaining import describe
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.training import Training, with_training
-from oddsmith.options import FamilyName, Options, PerColumn, Standardize, require, require_choice
+from oddsmith.options import FamilyName, PerColumn, Spec, Standardize, require, require_choice
 from oddsmith.progress import progress_bar
 from oddsmith.schema.outcome import Outcome, learn_outcome
 from oddsmith.schema.rows import Rows
@@ -72,7 +72,7 @@ def regularization_path(
     coefficient at zero to a thousandth of it, or a hundredth with more columns than rows.
     The other options are those of the estimators.
     """
-    options = Options.among(locals() | {"l1": 0.0, "l2": 0.0, "offset": None})
+    spec = Spec.among(locals() | {"l1": 0.0, "l2": 0.0, "offset": None})
     require(
         isinstance(count, int | np.integer) and 1 <= count <= 10_000, "count", count, "1 to 10,000"
     )
@@ -81,9 +81,10 @@ def regularization_path(
     if l1 is None:
         l1 = 0.0 if isinstance(l2, str) or np.ndim(l2) else "auto"
     given = _strengths("l1", l1), _strengths("l2", 0.0 if l2 is None else l2)
-    if is_device_array(X):
-        raise OddsmithError("A regularization path cannot run on a device. Give a NumPy array.")
-    labelled = family in ("logistic", "multinomial") or np.asarray(y).dtype.kind not in "iuf"
+    labelled = (
+        family in ("logistic", "multinomial")
+        or np.asarray(y := unmasked(y)).dtype.kind not in "iuf"
+    )
 
     def outcome_of(rows: Rows) -> Outcome:
         outcome = learn_outcome(rows.target, rows.weight_values(), family, formulas=False)
@@ -94,12 +95,12 @@ def regularization_path(
         return outcome
 
     def walk(training: Training, outcome: Outcome) -> RegularizationPath:
-        named = with_names(options, training, training.names)
-        with computing():
+        named = with_names(spec, training, training.names)
+        with computing(), holding(X):
             return _walk(for_a_penalty(training, named), outcome, named, given, count)
 
     rows = rows_of(table_of(X), y, labelled, sample_weight, offset)
-    return with_training(InMemory(rows), features_request(rows, outcome_of), options, walk)
+    return with_training(InMemory(rows), features_request(rows, outcome_of), spec, walk)
 
 
 def _strengths(name: str, given: Any) -> Floats | None:
@@ -117,12 +118,12 @@ def _strengths(name: str, given: Any) -> Floats | None:
 def _walk(
     training: Training,
     outcome: Outcome,
-    options: Options,
+    spec: Spec,
     given: tuple[Floats | None, Floats | None],
     count: int,
 ) -> RegularizationPath:
-    data, family = dataset(training, outcome, options), outcome.distribution
-    design, unit = data.design, unit_penalty(data, training, options, penalized=True)
+    data, family = dataset(training, outcome, spec), outcome.distribution
+    design, unit = data.design, unit_penalty(data, training, spec, penalized=True)
     objective, (l1, l2) = Objective.of(data, family, unit), given
     if l1 is None:
         depth = 1e-3 if design.rows > design.width else 1e-2
@@ -140,7 +141,7 @@ def _walk(
     penalties = [unit.scaled(l2[place], l1[place]) for place in order]
     estimates, losses = np.empty((len(order), *data.shape)), np.empty(len(order))
     walked = Path(objective).follow([penalty for penalty in penalties if penalty.shrinks])
-    with progress_bar("Following the path", len(order), options.progress) as advance:
+    with progress_bar("Following the path", len(order), spec.progress) as advance:
         for place, penalty in zip(order, penalties, strict=True):
             if penalty.shrinks:
                 solution = next(walked)
@@ -157,7 +158,7 @@ def _walk(
                 estimates[place] = estimate.coefficients
                 losses[place] = estimate.loss / data.total_weight
             advance(losses[place])
-    names, slopes = slopes_of(training.schema, training.rows.table.names, estimates)
+    names, slopes = slopes_of(training.schema, training.names, estimates)
     return RegularizationPath(
         l1=l1,
         l2=l2,

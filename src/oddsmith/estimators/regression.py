@@ -10,8 +10,8 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.data.protocol import Data, InMemory
-from oddsmith.design.arrays import beside, is_dask, namespace, to_host
-from oddsmith.errors import OddsmithError, device_memory
+from oddsmith.design.arrays import beside, is_dask, is_device_array, namespace, to_host
+from oddsmith.errors import OddsmithError
 from oddsmith.estimators import device, lazy
 from oddsmith.estimators.inputs import (
     column_names,
@@ -123,15 +123,10 @@ class _Estimator(BaseEstimator):
 
         `validation`, for `solver="gd"`, is `(X, y)` or `(X, y, offset)`.
         """
-        options, classes = Options.among(vars(self)), isinstance(self, ClassifierMixin)
+        options = Options.among(vars(self))
         if y is None:
             raise OddsmithError("The estimator requires y to be passed, but the target y is None.")
-        if device.is_device_array(X):
-            with device_memory():
-                outcome_of = partial(self._among, "y") if classes else None
-                model = device.fit_on_device(X, y, sample_weight, offset, options, outcome_of)
-            features: Sequence[str] = model.names[1:]
-        else:
+        with device.holding(X):
             beside = sample_weight, offset, groups, cluster
             rows, request = self._given(X, y, beside, None)
             features, held_out = request.predictors, None
@@ -187,11 +182,11 @@ class _Estimator(BaseEstimator):
             raise OddsmithError(
                 "The model was fitted with an offset, so prediction needs it too. Give offset=."
             )
-        if device.is_device_array(X):
-            with device_memory():
-                return device.predictor_on_device(self.model_, X, offset)
         table = self._aligned(X, getattr(self, "feature_names_in_", None), self.n_features_in_)
         values = None if offset is None else read_offset(numbers_of("offset", offset, table))
+        if is_device_array(X):
+            with device.holding(X):
+                return device.predictor_on_device(self.model_, table, self.unseen, values)
         return self.model_.predictor(table, self.unseen, values)
 
     def _aligned(self, X: Any, names: Any, width: int) -> Table:
@@ -285,16 +280,14 @@ class LogisticRegression(ClassifierMixin, _Estimator):
         """The accuracy."""
         if is_dask(X):
             return lazy.score(self, X, y, sample_weight, offset)
-        predicted = self.predict(X, offset)
-        if device.is_device_array(predicted):
-            return device.accuracy(predicted, y, sample_weight)
+        predicted = unmasked(self.predict(X, offset))
         return float(accuracy_score(unmasked(y), predicted, sample_weight=unmasked(sample_weight)))
 
     def _outcome(self, rows: Rows) -> Outcome:
         return self._among(rows.target.name, present_classes(rows.target.labels(), "The target y"))
 
     def _publish_estimates(self, features: Sequence[str], y: Any) -> None:
-        is_remote = is_dask(y) or device.is_device_array(y)
+        is_remote = is_dask(y) or is_device_array(y)
         self.classes_ = np.array(self.model_.classes, None if is_remote else np.asarray(y).dtype)
         estimates = self.model_.estimates
         estimates = estimates[None] if estimates.ndim == 1 else self._symmetric(estimates)
@@ -321,9 +314,7 @@ class LinearRegression(RegressorMixin, _Estimator):
         """R-squared."""
         if is_dask(X):
             return lazy.score(self, X, y, sample_weight, offset)
-        predicted = self.predict(X, offset)
-        if device.is_device_array(predicted):
-            return device.r_squared(predicted, y, sample_weight)
+        predicted = unmasked(self.predict(X, offset))
         return float(r2_score(unmasked(y), predicted, sample_weight=unmasked(sample_weight)))
 
     def _outcome(self, rows: Rows) -> Outcome:

@@ -83,7 +83,7 @@ def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
     what = f"A fit of {size:,} coefficients to {training.count:,} rows"
     require_memory(needed, what, "Use fewer columns, levels, classes or rows.")
     if isinstance(parts, InMemory):
-        return moved(sample, spec.device) if spec.on_device else sample
+        return moved(sample, spec.device) if spec.on_device or design.dense.on_device else sample
     stream = _stream(parts.map(encoder(training, outcome, spec)), sample)
     return stream.map(lambda part: moved(part, spec.device)) if spec.on_device else stream
 

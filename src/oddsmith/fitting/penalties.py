@@ -6,37 +6,36 @@ from typing import Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Dataset
+from oddsmith.design.moments import Moments
+from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.sums import DIAGONAL, pass_sums
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.fitting.listed import named, numbers_in
 from oddsmith.fitting.training import Training
-from oddsmith.options import Options
+from oddsmith.options import Spec
 from oddsmith.penalties import ElasticNet, Penalty
 from oddsmith.schema.schema import Schema
 from oddsmith.wording import quote, suggestion
 
 
-def for_a_penalty(training: Training, options: Options) -> Training:
+def for_a_penalty(training: Training, spec: Spec) -> Training:
     """With a coefficient for every level, so that no reference is favoured."""
     if training.schema.plain_columns is not None:
         return training
-    weights = _per_coefficient(
-        "penalty_weights", options.penalty_weights, 1.0, training, strict=False
-    )
+    weights = _per_coefficient("penalty_weights", spec.penalty_weights, 1.0, training, strict=False)
     schema = training.schema.with_every_level(free=lambda place: not weights[place].any())
     return replace(training, schema=schema)
 
 
-def unit_penalty(data: Dataset, training: Training, options: Options, penalized: bool) -> Penalty:
+def unit_penalty(data: Source, training: Training, spec: Spec, penalized: bool) -> Penalty:
     """`sum(w**2) + sum(abs(w))` on the mean loss, as a penalty on the summed loss."""
     schema, positions = training.schema, data.design.positions
-    if not penalized and not options.bounded and not schema.has_bins:
+    if not penalized and not spec.bounded and not schema.has_bins:
         return Penalty(np.zeros(len(positions)))
-    weights = _per_coefficient("penalty_weights", options.penalty_weights, 1.0, training)
-    lower = _per_coefficient("lower_bounds", options.lower_bounds, -np.inf, training)
-    upper = _per_coefficient("upper_bounds", options.upper_bounds, np.inf, training)
+    weights = _per_coefficient("penalty_weights", spec.penalty_weights, 1.0, training)
+    lower = _per_coefficient("lower_bounds", spec.lower_bounds, -np.inf, training)
+    upper = _per_coefficient("upper_bounds", spec.upper_bounds, np.inf, training)
     weights[: schema.intercept] = 0.0
     # More evidence of safety must never raise the risk, or the points would turn the wrong way.
     upper = np.where(schema.is_binned(), np.minimum(upper, 0.0), upper)
@@ -49,7 +48,7 @@ def unit_penalty(data: Dataset, training: Training, options: Options, penalized:
                 f"{quote(schema.names[wrong.argmax()])} has {complaint}. Correct it."
             )
     variance = np.ones(len(positions))
-    if penalized and options.standardizes:
+    if penalized and spec.standardizes:
         found = _variances(data)
         variance = np.where(schema.is_measurement()[positions] & (found > 0), found, 1.0)
     weights = weights[positions] * data.total_weight
@@ -57,13 +56,10 @@ def unit_penalty(data: Dataset, training: Training, options: Options, penalized:
     return ElasticNet(ridge, lasso, lower[positions], upper[positions])
 
 
-def _variances(data: Dataset) -> Floats:
-    def moments_of(batch: Dataset) -> Any:
-        zeros = batch.design.predict(np.zeros(batch.design.width))
-        plain = Dataset(batch.design, zeros, batch.weights, is_batch=True)
-        return pass_sums(plain, LINEAR, np.zeros(batch.design.width), DIAGONAL).moments
-
-    moments = data.total(moments_of, np.add)
+def _variances(data: Source) -> Floats:
+    zeros = np.zeros(data.design.width)
+    moments = pass_sums(data.redesigned(_for_moments), LINEAR, zeros, DIAGONAL).moments
+    assert moments is not None
     square, mean = moments / data.total_weight
     variances = square - mean**2
     # A column that is not centred, such as times in a sparse matrix, has lost its digits by now.
@@ -71,14 +67,21 @@ def _variances(data: Dataset) -> Floats:
         (variances < 1e-6 * square) & (np.arange(len(mean)) >= data.design.intercept)
     )
 
-    def about_the_mean(batch: Dataset) -> Any:
-        gaps = batch.design.select(far).array() - mean[far]
-        return np.stack([batch.weighted(each.T).sum(axis=1) for each in (gaps**2, gaps)])
+    def own_moments(batch: Dataset) -> Moments:
+        return Moments.of(batch.design.select(far).array().T, batch.weights)
 
-    if len(far) and data.on_host:
-        squares, firsts = data.total(about_the_mean, np.add) / data.total_weight
-        variances[far], square[far] = squares - firsts**2, squares
-    return np.where(variances > 1e-14 * square, variances, 0.0)
+    if len(far):
+        found = data.total(own_moments, Moments.merge)
+        # What a constant column seems to vary by is the rounding of its mean.
+        variances[far] = found.squares / found.weight
+        variances[far] *= variances[far] > 1e-26 * square[far]
+    return variances
+
+
+def _for_moments(part: Dataset) -> Dataset:
+    """Least squares has a curvature of one, so its diagonal is the columns' sums of squares."""
+    response = part.response if part.response.ndim == 1 else 1.0 * part.response[0, :]
+    return replace(part, response=response, offset=None)
 
 
 def _per_coefficient(

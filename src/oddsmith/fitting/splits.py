@@ -1,18 +1,19 @@
 """The folds that the options `cv` and `groups` ask for."""
 
+import operator
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
 from oddsmith.design.arrays import Indices
-from oddsmith.engine.dataset import Source
-from oddsmith.engine.folds import Fold, bits, is_grouped, make_folds, scrambled, usable
+from oddsmith.engine.dataset import Dataset, Shares, Source
+from oddsmith.engine.folds import Fold, bits, is_grouped, make_folds, outcomes, scrambled, usable
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.fitting.training import Training
-from oddsmith.options import Options
-from oddsmith.schema.rows import read_groups
+from oddsmith.options import Spec
+from oddsmith.schema.rows import Rows, read_groups
 from oddsmith.tables.columns import Column, NumberColumn
 
 
@@ -27,29 +28,31 @@ def label_keys(column: Column | None) -> Indices | None:
     return np.frombuffer(b"".join(digests), "<u8")[codes]
 
 
-def folds_for(data: Source, family: Family, training: Training, options: Options) -> list[Fold]:
-    given, rows = training.given, training.rows
-    if isinstance(options.cv, int | np.integer):
-        folds = make_folds(data, family, int(options.cv), int(options.seed))
+def folds_for(data: Source, family: Family, training: Training, spec: Spec) -> list[Fold]:
+    given = training.given
+    if isinstance(spec.cv, int | np.integer):
+        folds = make_folds(data, family, int(spec.cv), int(spec.seed))
         if not folds and is_grouped(data):
             raise OddsmithError("Cross-validation needs two or more groups. Check the groups.")
         return folds
 
     # A splitter numbers the rows as the user gave them, with any that were later left out.
-    used = slice(None) if rows.target.origin is None else rows.target.origin
-    assert given is not None
-    everyone, splits = np.arange(given.table.rows), options.cv
+    # Elsewhere than in memory those are gone, so it sees the rows that are used.
+    splits, origin = spec.cv, training.sample.target.origin
+    used, target, labels = _of_given(given, family) if given else _gathered(data)
 
-    def shares(part: Any) -> Any:
-        found = 1.0 * np.bincount(everyone[np.asarray(part)], minlength=len(everyone))[used]
-        return lambda _: found
+    def shares(rows: Any) -> Shares:
+        rows = np.asarray(rows)
+        if given:
+            found = 1.0 * np.bincount(used[rows], minlength=len(used))
+            return lambda _: found if origin is None else found[origin]
+        positions = used[rows] if hasattr(spec.cv, "split") else rows
+        counts = np.bincount(positions, minlength=used[-1] + 1)
+        return lambda part: 1.0 * counts[part.owners]
 
     try:
         if hasattr(splits, "split"):
-            counted = family.quadratic or given.others is not None
-            target = given.target.numbers() if counted else given.target.labels().codes
-            labels = None if given.groups is None else read_groups(given.groups)
-            splits = splits.split(everyone[:, None], target, labels)
+            splits = splits.split(used[:, None], target, labels)
         folds = [Fold(shares(fitted), shares(held_out)) for fitted, held_out in splits]
     except (TypeError, ValueError, IndexError) as error:
         raise OddsmithError(f"cv gave no splits of the rows ({error}). Check it.") from None
@@ -58,3 +61,22 @@ def folds_for(data: Source, family: Family, training: Training, options: Options
             "cv gave no splits. Pass a splitter or a list, not a used-up generator."
         )
     return usable(folds, data, family)
+
+
+def _of_given(given: Rows, family: Family) -> tuple[Indices, Any, Any]:
+    """What a splitter looks at: each row's number, its target and its group."""
+    labelled = family.has_classes and given.others is None
+    target = given.target.labels().codes if labelled else given.target.numbers()
+    return np.arange(given.table.rows), target, given.groups and read_groups(given.groups)
+
+
+def _gathered(data: Source) -> tuple[Indices, Any, Any]:
+    """The same for rows in parts. A splitter needs them all at once, though none of the design."""
+
+    def of(part: Dataset) -> list[tuple[Any, ...]]:
+        return [(part.owners, outcomes(part), part.owners if part.groups is None else part.groups)]
+
+    found = zip(*data.parts.reduce(of, operator.add), strict=True)
+    owners, target, groups = map(np.concatenate, found)
+    used, first = np.unique(owners, return_index=True)
+    return used, target[first], None if data.sample.groups is None else groups[first]

@@ -182,7 +182,7 @@ def _from_matrix(
     parts: Data[Rows], names: Sequence[str], matrix: Any, notes: list[str], given: Rows
 ) -> Training:
     rows = sample_of(parts)
-    if isinstance(matrix, np.ndarray):
+    if not hasattr(matrix, "tocsr"):
         design = Design.of(Dense(matrix, intercept=True))
     else:
         from oddsmith.design.sparse import Sparse
