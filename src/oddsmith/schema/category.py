@@ -20,13 +20,7 @@ from oddsmith.schema.markers import markers_among, rare_characters, without_mark
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.term import OneColumn, OneSided, Term
-from oddsmith.tables.columns import (
-    Label,
-    Labels,
-    is_missing_marker,
-    label_key,
-    match_labels,
-)
+from oddsmith.tables.columns import Label, Labels, is_missing_marker, label_key, match_labels
 from oddsmith.wording import listing, quote, suggestion
 
 MOST_LEVELS = 1_000_000
@@ -234,11 +228,9 @@ def learn_levels(
             f"In {quote(name)}, read {listing(respelt)} as the same label in other letter case. To "
             "keep such labels apart, use keep_case=True (--keep-case)."
         )
-    lesson.absences[name, None], shares = int(gaps[0]), totals[:, 1] / totals[:, 1].sum()
-    characters = rare_characters(respelt)
-    term = Category(
-        name, tuple(levels), tuple(shares.tolist()), True, bool(gaps[0]), False, characters
-    )
+    lesson.absences[name, None], characters = int(gaps[0]), rare_characters(respelt)
+    shares = tuple((totals[:, 1] / totals[:, 1].sum()).tolist())
+    term = Category(name, tuple(levels), shares, True, bool(gaps[0]), False, characters)
     return term, totals[:, 2:]
 
 
@@ -258,9 +250,8 @@ def _in_order(found: Any, declared: Sequence[Label]) -> Indices:
     ranks: dict[str, Any] = {str(level): place for place, level in enumerate(declared)}
     if not all(level in ranks for level in found):
         ranks = {level: (isinstance(key := label_key(level), str), key, level) for level in found}
-    return np.array(
-        sorted(range(len(found)), key=[ranks[level] for level in found].__getitem__), np.intp
-    )
+    keys = [ranks[level] for level in found]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
 
 
 def require_level(column: str, levels: Sequence[Label], level: str) -> None:

@@ -46,10 +46,8 @@ def learn_schema(
     Only bins need the events. `known` variables are not learnt again. If it `guesses`, gaps are
     filled from other columns wherever a fit could give intervals.
     """
-    factors, examples = (
-        plan.factors,
-        partial(Examples, row_weight=row_weight, response_of=events_of),
-    )
+    factors = plan.factors
+    examples = partial(Examples, row_weight=row_weight, response_of=events_of)
     threads = threads if sample.table.rows * len(factors) >= LARGE else 1
     variables = {each.column: each for each in known if not plan.special.get(each.column)}
     parts, lesson = rows.map(examples), Lesson(examples(sample), variables, {})
@@ -172,11 +170,9 @@ def _with_indicators(
     ]
     result, unmarked, own_terms = list[Term](), dict(amounts), set(bare)
     for term, column in zip(terms, bare, strict=True):
-        if not column:
-            result.append(term)
-        for name in (
-            [column] if column else [e.column for e in term.variables if e.column not in own_terms]
-        ):
+        result += [] if column else [term]
+        read = [column] if column else [each.column for each in term.variables]
+        for name in (name for name in read if column or name not in own_terms):
             variable, own = variables[name], unmarked.pop(name, None)
             gaps = own is not None and own.has_many_gaps
             result += [Numeric.of(variable, gaps)] if column else [Gap.of(variable)] * gaps

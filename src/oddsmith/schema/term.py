@@ -1,7 +1,7 @@
 """What the rest of the package may ask of a term.
 
 A term is plain data that says how columns enter the model. A new kind is a subclass in a file of
-its own, and an entry in the registry, `terms.py`.
+its own, and an entry in `kinds/registry.py`.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ class Term(Record, frozen=True):
         raise NotImplementedError
 
     def wanted(self) -> tuple[Wanted, ...]:
-        """The factors that would learn it again from other rows. None, if it comes with another."""
+        """The factors that would learn it again. There are none if it comes with another term."""
         return ()
 
     def one_sided(self, intercept: bool) -> Learner[OneSided] | None:
