@@ -22,7 +22,7 @@ from oddsmith.options import (
     Spec,
     Weighting,
 )
-from oddsmith.schema.binning import Direction
+from oddsmith.schema.kinds.binning import Direction
 from oddsmith.tables.columns import Label
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 

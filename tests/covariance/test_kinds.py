@@ -5,6 +5,7 @@ from dataclasses import replace
 import array_api_strict as strict
 import numpy as np
 import pytest
+from oddsmith.engine.penalty import Penalty
 from scipy.linalg import fractional_matrix_power
 from scipy.special import expit
 
@@ -13,7 +14,6 @@ from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine import device
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.engine.stream import Stream
 from oddsmith.families import LINEAR, LOGISTIC

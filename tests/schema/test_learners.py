@@ -6,14 +6,15 @@ import pytest
 
 from oddsmith.data import sums
 from oddsmith.data.protocol import InMemory
-from oddsmith.schema import fill_learning, words
-from oddsmith.schema.expression import Expression
-from oddsmith.schema.formula import interpret
+from oddsmith.schema.columns.settling import settled
+from oddsmith.schema.fills.guesses import regressions
+from oddsmith.schema.formula.expression import Expression
+from oddsmith.schema.formula.interpreter import interpret
+from oddsmith.schema.kinds import text
 from oddsmith.schema.learning import learn_schema
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Roles
-from oddsmith.schema.settling import settled
 from oddsmith.tables.table import as_table
 from tests.parted import Parted
 
@@ -99,7 +100,7 @@ def test_bins_of_few_values_owe_nothing_to_the_sample(term):
 @pytest.mark.parametrize("most_sums", [2**24, 1])
 def test_guesses_are_those_of_the_whole(monkeypatch, most_sums):
     whole = learnt("x + gappy + site + coded", whole=True, guesses=True)[0].fills
-    monkeypatch.setattr(fill_learning, "_MOST_SUMS", most_sums)
+    monkeypatch.setattr(regressions, "_MOST_SUMS", most_sums)
     fills = learnt("x + gappy + site + coded", guesses=True)[0].fills
     assert np.array(fills.second) == pytest.approx(np.array(whole.second), rel=1e-8, abs=1e-10)
     known = FRAME.dropna(subset="gappy")
@@ -119,13 +120,13 @@ def test_a_text_that_recurs_in_other_parts_counts_once():
     distinct = set(frame.note)
     assert term.texts == len(distinct)
     assert term.rows_with[: len(term.words)] == tuple(
-        sum(word in text.split() for text in distinct) for word in term.words
+        sum(word in note.split() for note in distinct) for word in term.words
     )
     assert (term,) == learnt("text(note)", frame, whole=True)[0].terms
 
 
 def test_a_full_vocabulary_forgets_its_rarest_words(monkeypatch):
-    monkeypatch.setattr(words, "_MOST_COUNTED", 50)
+    monkeypatch.setattr(text, "_MOST_COUNTED", 50)
     (term,) = learnt("text(note)", texts(10**6))[0].terms
     assert term.rows_with[term.words.index("common")] == 900
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 import oddsmith
 from oddsmith import OddsmithError, memory
-from oddsmith.schema.notation import learn_notation
+from oddsmith.schema.columns.notation import learn_notation
 
 RANDOM = np.random.default_rng(5)
 X = RANDOM.uniform(1, 60, 600).round(1)

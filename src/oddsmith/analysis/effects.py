@@ -15,8 +15,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.options import Unseen
 from oddsmith.result.inference import wald_columns
 from oddsmith.result.result import Result
-from oddsmith.schema.bins import Bins
 from oddsmith.schema.inputs import Input, inputs_of
+from oddsmith.schema.kinds.bins import Bins
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
 from oddsmith.tables.table import Table, as_table, table_of_columns

@@ -28,10 +28,10 @@ from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
-from oddsmith.schema.category import Category
-from oddsmith.schema.expression import Variable
+from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.numbers import Numeric
+from oddsmith.schema.kinds.category import Category
+from oddsmith.schema.kinds.numbers import Numeric
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader

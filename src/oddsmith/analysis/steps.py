@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec.structs import replace as changed
 
-from oddsmith.schema.bins import Bins
-from oddsmith.schema.expression import BINARY, TESTS, Expression, Is, Step, Variable
+from oddsmith.schema.formula.expression import BINARY, TESTS, Expression, Is, Step, Variable
+from oddsmith.schema.kinds.bins import Bins
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
 from oddsmith.tables.columns import Column, NumberColumn

@@ -15,8 +15,8 @@ from oddsmith.result.overlap import sketch_of
 from oddsmith.result.record import Baseline, Histogram
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import Input, inputs_of
+from oddsmith.schema.kinds.text import distinct_texts
 from oddsmith.schema.quantiles import round_cuts, tally
-from oddsmith.schema.words import distinct_texts
 from oddsmith.tables.table import Table, table_of_columns
 
 _PARTS = 10

@@ -12,7 +12,7 @@ from oddsmith.families import LOGISTIC
 from oddsmith.options import Spec
 from oddsmith.result.record import Prior, Scale
 from oddsmith.result.result import Result
-from oddsmith.schema.binning import binning_from
+from oddsmith.schema.kinds.binning import binning_from
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.rows import Rows

@@ -9,9 +9,9 @@ from oddsmith.data.protocol import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.typed import given_rows
 from oddsmith.options import Names, Spec, require
-from oddsmith.schema.binning import numbers_from
-from oddsmith.schema.expression import Expression, Variable
-from oddsmith.schema.formula import Formula, interpret
+from oddsmith.schema.formula.expression import Expression, Variable
+from oddsmith.schema.formula.interpreter import Formula, interpret
+from oddsmith.schema.kinds.binning import numbers_from
 from oddsmith.schema.outcome import Outcome, learn_outcome
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.rows import Roles, Rows, are_counts, declared_missing

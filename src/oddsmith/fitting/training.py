@@ -22,7 +22,7 @@ from oddsmith.fitting.samples import sample_of, some_of_each_class
 from oddsmith.fitting.typed import with_settled_plan
 from oddsmith.fitting.usable import complete, usable
 from oddsmith.options import Options, Spec
-from oddsmith.schema.expression import Variable
+from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.learning import checked, learn_schema
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan

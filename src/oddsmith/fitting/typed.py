@@ -15,12 +15,12 @@ import numpy as np
 from oddsmith.data.protocol import Data, InMemory
 from oddsmith.data.sums import added
 from oddsmith.data.tally import Tally, places_among
-from oddsmith.schema.category import MOST_LEVELS
-from oddsmith.schema.expression import Is, Variable
-from oddsmith.schema.notation import Notation
+from oddsmith.schema.columns.notation import Notation
+from oddsmith.schema.columns.settling import settled
+from oddsmith.schema.formula.expression import Is, Variable
+from oddsmith.schema.kinds.category import MOST_LEVELS
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.rows import Roles, Rows
-from oddsmith.schema.settling import settled
 from oddsmith.tables.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.tables.header import UNNAMED

@@ -12,10 +12,10 @@ from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.typed import given_rows, typed_as
 from oddsmith.result.result import Result
+from oddsmith.schema.columns.settling import incomplete_rows
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.plan import Plan, plan_of
 from oddsmith.schema.rows import Rows
-from oddsmith.schema.settling import incomplete_rows
 from oddsmith.tables.columns import Label
 from oddsmith.wording import count, listing, quote
 

@@ -20,8 +20,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC, Family
 from oddsmith.metrics.scored import Scored
 from oddsmith.penalties import Penalty
-from oddsmith.schema.curves import Spline, harrell_knots
-from oddsmith.schema.expression import Expression
+from oddsmith.schema.formula.expression import Expression
+from oddsmith.schema.kinds.curves import Spline, harrell_knots
 from oddsmith.schema.quantiles import quantiles, tally
 
 _CURVE_KNOTS, _CURVE_POINTS = 4, 101

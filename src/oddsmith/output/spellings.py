@@ -14,7 +14,7 @@ from itertools import groupby
 
 from oddsmith.caching import cached_property
 from oddsmith.schema.algebra import Source
-from oddsmith.schema.markers import markers_among
+from oddsmith.schema.columns.markers import markers_among
 from oddsmith.tables.columns import (
     MISSING_MARKERS,
     label_key,

@@ -23,13 +23,13 @@ from oddsmith.result.record import (
     Tuning,
 )
 from oddsmith.result.result import Result
-from oddsmith.schema.bins import Bins
-from oddsmith.schema.expression import Expression
-from oddsmith.schema.fills import Fills
+from oddsmith.schema.fills.guesses import Fills
+from oddsmith.schema.formula.expression import Expression
+from oddsmith.schema.kinds.bins import Bins
+from oddsmith.schema.kinds.registry import SavedTerm
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Roles
 from oddsmith.schema.schema import Schema
-from oddsmith.schema.terms import SavedTerm
 
 FORMAT, VERSION = "oddsmith model", 3
 LARGEST_FILE = 2**30

@@ -18,10 +18,10 @@ from oddsmith.design.arrays import Floats
 from oddsmith.engine.folds import bits, scrambled
 from oddsmith.metrics.scored import Scored
 from oddsmith.result.record import Sketch
+from oddsmith.schema.columns.settling import incomplete_rows
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.plan import plan_of
 from oddsmith.schema.rows import Rows
-from oddsmith.schema.settling import incomplete_rows
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result

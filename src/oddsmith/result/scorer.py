@@ -17,7 +17,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.algebra import Source, Walk
-from oddsmith.schema.expression import BINARY, UNARY
+from oddsmith.schema.formula.expression import BINARY, UNARY
 from oddsmith.schema.rows import Roles
 from oddsmith.schema.schema import Schema
 from oddsmith.tables.columns import plain_number

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.schema.expression import BINARY, Expression, Is, Variable
-from oddsmith.schema.notation import PLAIN, Notation
+from oddsmith.schema.columns.notation import PLAIN, Notation
+from oddsmith.schema.formula.expression import BINARY, Expression, Is, Variable
 from oddsmith.schema.reader import Written
 from oddsmith.schema.rows import Roles
 from oddsmith.schema.term import Term
@@ -23,7 +23,7 @@ from oddsmith.tables.columns import Label, label_key
 from oddsmith.tables.dialect import DateOrder
 
 if TYPE_CHECKING:
-    from oddsmith.schema.category import Category
+    from oddsmith.schema.kinds.category import Category
     from oddsmith.schema.schema import Schema
 
 LARGEST = 1e300

@@ -16,8 +16,8 @@ from scipy import sparse
 
 from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Indices, Mask
-from oddsmith.schema.category import Category
-from oddsmith.schema.interaction import crossed
+from oddsmith.schema.kinds.category import Category
+from oddsmith.schema.kinds.interaction import crossed
 from oddsmith.schema.learners import Examples, Learner, together
 from oddsmith.schema.quantiles import tally
 from oddsmith.schema.reader import Reader

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.schema.expression import Variable
-from oddsmith.schema.notation import PLAIN, Notation
+from oddsmith.schema.columns.notation import PLAIN, Notation
+from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.reader import Reader
 from oddsmith.tables.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
 from oddsmith.tables.dialect import DateOrder

@@ -11,7 +11,7 @@ from oddsmith.data.protocol import Data
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.engine.workers import in_order
-from oddsmith.schema.expression import Variable
+from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 

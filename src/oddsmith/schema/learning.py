@@ -14,18 +14,18 @@ from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX
 from oddsmith.errors import OddsmithError
-from oddsmith.schema.amounts import Amounts, learn_variable
-from oddsmith.schema.bins import Bins
-from oddsmith.schema.expression import TESTS, Variable
-from oddsmith.schema.fill_learning import learn_fills
-from oddsmith.schema.interaction import MOST_COEFFICIENTS, Factor, crossed, require_room
+from oddsmith.schema.columns.amounts import Amounts, learn_variable
+from oddsmith.schema.fills.regressions import learn_fills
+from oddsmith.schema.formula.expression import TESTS, Variable
+from oddsmith.schema.kinds.bins import Bins
+from oddsmith.schema.kinds.interaction import MOST_COEFFICIENTS, Factor, crossed, require_room
+from oddsmith.schema.kinds.numbers import Gap, Numeric
+from oddsmith.schema.kinds.registry import KINDS
 from oddsmith.schema.learners import Examples, Learner, Lesson, together
-from oddsmith.schema.numbers import Gap, Numeric
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.term import Term
-from oddsmith.schema.terms import KINDS
 from oddsmith.wording import listing, quote
 
 

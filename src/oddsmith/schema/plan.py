@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from oddsmith.caching import cached_property
-from oddsmith.schema.expression import Expression
-from oddsmith.schema.notation import PLAIN, Notation
+from oddsmith.schema.columns.notation import PLAIN, Notation
+from oddsmith.schema.formula.expression import Expression
 
 if TYPE_CHECKING:
-    from oddsmith.schema.binning import Binning
+    from oddsmith.schema.kinds.binning import Binning
     from oddsmith.schema.schema import Schema
 
 

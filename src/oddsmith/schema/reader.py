@@ -11,7 +11,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import warn
 from oddsmith.options import Missing, Unseen
-from oddsmith.schema.notation import Notation
+from oddsmith.schema.columns.notation import Notation
 from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.tables.table import Table

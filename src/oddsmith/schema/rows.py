@@ -10,7 +10,7 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.options import require
-from oddsmith.schema.expression import Expression
+from oddsmith.schema.formula.expression import Expression
 from oddsmith.schema.outcome import lacks_target
 from oddsmith.schema.reader import Reader
 from oddsmith.tables.columns import Column, Label, NumberColumn, plain_number

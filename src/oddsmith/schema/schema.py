@@ -15,13 +15,13 @@ from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import LARGE, Design
 from oddsmith.engine.workers import in_order
 from oddsmith.memory import require_memory
-from oddsmith.schema.bins import Bins
 from oddsmith.schema.encoded import Levels, Numbers
-from oddsmith.schema.fills import Fills
-from oddsmith.schema.numbers import Numeric
+from oddsmith.schema.fills.guesses import Fills
+from oddsmith.schema.kinds.bins import Bins
+from oddsmith.schema.kinds.numbers import Numeric
+from oddsmith.schema.kinds.text import Text
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.term import Term
-from oddsmith.schema.words import Text
 from oddsmith.wording import count, quote
 
 INTERCEPT = "Intercept"

@@ -13,7 +13,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.schema.encoded import Encoded
-from oddsmith.schema.expression import Expression, Variable
+from oddsmith.schema.formula.expression import Expression, Variable
 from oddsmith.schema.inputs import Input, number_input
 from oddsmith.schema.learners import Learner, Lesson
 from oddsmith.schema.plan import Wanted
@@ -21,7 +21,7 @@ from oddsmith.schema.reader import Reader, Record
 
 if TYPE_CHECKING:
     from oddsmith.schema.algebra import Walk
-    from oddsmith.schema.category import Category
+    from oddsmith.schema.kinds.category import Category
 
 OneSided: TypeAlias = tuple[Sequence[int], Callable[[Reader], Mask]]
 """Some of a term's coefficients, and a function that marks the rows which they decide."""

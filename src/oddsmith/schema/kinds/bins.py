@@ -12,13 +12,13 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.algebra import Walk
-from oddsmith.schema.binning import Binning, group_levels, learn_ranges, ranges_and_codes
-from oddsmith.schema.category import Category, learn_levels
+from oddsmith.schema.columns.notation import PLAIN, Notation
 from oddsmith.schema.encoded import Numbers
-from oddsmith.schema.expression import Variable
+from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.inputs import Input, number_input
+from oddsmith.schema.kinds.binning import Binning, group_levels, learn_ranges, ranges_and_codes
+from oddsmith.schema.kinds.category import Category, learn_levels
 from oddsmith.schema.learners import Learner, Lesson
-from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.term import OneColumn, Term

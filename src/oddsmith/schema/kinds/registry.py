@@ -2,13 +2,13 @@
 
 from typing import TypeAlias
 
-from oddsmith.schema.bins import Bins
-from oddsmith.schema.category import Category
-from oddsmith.schema.curves import Computed, Polynomial, Spline
-from oddsmith.schema.interaction import Factor, Interaction
-from oddsmith.schema.numbers import Gap, Numeric
+from oddsmith.schema.kinds.bins import Bins
+from oddsmith.schema.kinds.category import Category
+from oddsmith.schema.kinds.curves import Computed, Polynomial, Spline
+from oddsmith.schema.kinds.interaction import Factor, Interaction
+from oddsmith.schema.kinds.numbers import Gap, Numeric
+from oddsmith.schema.kinds.text import Text
 from oddsmith.schema.term import Term
-from oddsmith.schema.words import Text
 
 SavedTerm: TypeAlias = Numeric | Gap | Factor | Interaction | Text | Bins
 """What a model file may hold."""

@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.schema.markers import without_markers
-from oddsmith.schema.notation import PLAIN, Notation
+from oddsmith.schema.columns.markers import without_markers
+from oddsmith.schema.columns.notation import PLAIN, Notation
 from oddsmith.schema.reader import Reader, Record
 from oddsmith.tables.columns import Column, NumberColumn, is_missing_marker, match_labels
 from oddsmith.tables.dialect import DateOrder

@@ -12,12 +12,12 @@ from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.algebra import Walk
-from oddsmith.schema.category import require_level
+from oddsmith.schema.columns.markers import rare_characters
 from oddsmith.schema.encoded import Numbers
-from oddsmith.schema.expression import BINARY, Expression, Is, Step, Variable
+from oddsmith.schema.formula.expression import BINARY, Expression, Is, Step, Variable
 from oddsmith.schema.inputs import Input, number_input
+from oddsmith.schema.kinds.category import require_level
 from oddsmith.schema.learners import Examples, Learner, Lesson
-from oddsmith.schema.markers import rare_characters
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.quantiles import quantiles, tally
 from oddsmith.schema.reader import Reader

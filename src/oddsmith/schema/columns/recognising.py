@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddsmith.schema.markers import without_markers
-from oddsmith.schema.notation import learn_notation
-from oddsmith.schema.personal import are_addresses, are_contacts, are_names, mostly
+from oddsmith.schema.columns.markers import without_markers
+from oddsmith.schema.columns.notation import learn_notation
+from oddsmith.schema.columns.personal import are_addresses, are_contacts, are_names, mostly
 from oddsmith.tables.columns import Column
 from oddsmith.wording import quote
 

@@ -14,9 +14,9 @@ import numpy as np
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.schema.algebra import Walk
-from oddsmith.schema.category import Category
 from oddsmith.schema.encoded import Levels
-from oddsmith.schema.numbers import Numeric
+from oddsmith.schema.kinds.category import Category
+from oddsmith.schema.kinds.numbers import Numeric
 from oddsmith.schema.reader import Guesses, Reader, Record
 
 Plain = Numeric | Category

@@ -12,11 +12,11 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats
 from oddsmith.memory import require_memory
 from oddsmith.schema.algebra import Walk
-from oddsmith.schema.category import Category
-from oddsmith.schema.curves import Computed, Polynomial, Spline
 from oddsmith.schema.encoded import Encoded, Entries, Numbers
-from oddsmith.schema.expression import Expression, Variable
+from oddsmith.schema.formula.expression import Expression, Variable
 from oddsmith.schema.inputs import Input
+from oddsmith.schema.kinds.category import Category
+from oddsmith.schema.kinds.curves import Computed, Polynomial, Spline
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.term import Term

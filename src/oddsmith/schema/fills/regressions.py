@@ -14,11 +14,11 @@ from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.design.matrix import Design
 from oddsmith.engine.workers import computing
-from oddsmith.schema.amounts import Amounts
-from oddsmith.schema.category import Category
-from oddsmith.schema.fills import Fills, Plain
+from oddsmith.schema.columns.amounts import Amounts
+from oddsmith.schema.fills.guesses import Fills, Plain
+from oddsmith.schema.kinds.category import Category
+from oddsmith.schema.kinds.numbers import Numeric
 from oddsmith.schema.learners import Examples
-from oddsmith.schema.numbers import Numeric
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.term import Term

@@ -6,11 +6,11 @@ from math import isfinite
 from typing import Any, TypeAlias
 
 from oddsmith.errors import FormulaError
-from oddsmith.schema.binning import binning_from
-from oddsmith.schema.curves import MOST_DEGREE, MOST_KNOTS
-from oddsmith.schema.expression import FUNCTIONS, Expression, Is, Step, Variable
+from oddsmith.schema.formula.expression import FUNCTIONS, Expression, Is, Step, Variable
+from oddsmith.schema.formula.syntax import Node, mistake, parse
+from oddsmith.schema.kinds.binning import binning_from
+from oddsmith.schema.kinds.curves import MOST_DEGREE, MOST_KNOTS
 from oddsmith.schema.plan import Wanted
-from oddsmith.schema.syntax import Node, mistake, parse
 from oddsmith.tables.table import Table
 from oddsmith.wording import quote, suggestion
 

@@ -12,11 +12,11 @@ from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.algebra import Walk
-from oddsmith.schema.amounts import FEWEST_GAPS
+from oddsmith.schema.columns.amounts import FEWEST_GAPS
+from oddsmith.schema.columns.markers import markers_among, rare_characters, without_markers
 from oddsmith.schema.encoded import Levels, Numbers
 from oddsmith.schema.inputs import Input
 from oddsmith.schema.learners import Examples, Learner, Lesson
-from oddsmith.schema.markers import markers_among, rare_characters, without_markers
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.term import OneColumn, OneSided, Term

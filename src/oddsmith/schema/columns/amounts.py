@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.schema.expression import Variable
+from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.learners import Examples, Learner
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.quantiles import median

@@ -9,10 +9,10 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.schema.algebra import Walk
+from oddsmith.schema.columns.notation import PLAIN, Notation
 from oddsmith.schema.encoded import Numbers
-from oddsmith.schema.expression import Variable
+from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.learners import Examples, Learner
-from oddsmith.schema.notation import PLAIN, Notation
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.term import OneColumn, OneSided

@@ -15,7 +15,7 @@ from scipy.special import xlogy
 from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.options import require, require_choice
-from oddsmith.schema.expression import Variable
+from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.learners import Examples, Learner
 from oddsmith.schema.quantiles import round_cuts, tally
 from oddsmith.schema.reader import Record

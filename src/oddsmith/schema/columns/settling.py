@@ -7,11 +7,11 @@ import numpy as np
 from oddsmith.design.arrays import Mask
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.workers import in_order
-from oddsmith.schema.expression import Is, Variable
-from oddsmith.schema.markers import without_markers
-from oddsmith.schema.notation import PLAIN, Notation, learn_notation
+from oddsmith.schema.columns.markers import without_markers
+from oddsmith.schema.columns.notation import PLAIN, Notation, learn_notation
+from oddsmith.schema.columns.recognising import is_free_text, is_identifier, on_identifier
+from oddsmith.schema.formula.expression import Is, Variable
 from oddsmith.schema.plan import Plan, Wanted
-from oddsmith.schema.recognising import is_free_text, is_identifier, on_identifier
 from oddsmith.tables.columns import Column
 from oddsmith.tables.table import Table
 from oddsmith.wording import quote
