@@ -28,7 +28,7 @@ from oddsmith.options import require_level
 from oddsmith.penalties import ElasticNet, Penalty
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
-from oddsmith.schema.numbers import Numeric
+from oddsmith.schema.kinds.numbers import Numeric
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows

@@ -28,7 +28,7 @@ from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
-from oddsmith.schema.expression import Variable
+from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan

@@ -1,7 +1,7 @@
 """What the rest of the package may ask of a term.
 
 A term is plain data that says how columns enter the model. A new kind is a subclass in a file of
-its own, and an entry in the registry, `terms.py`.
+its own, and an entry in `kinds/registry.py`.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.schema.encoded import Encoded
-from oddsmith.schema.expression import Expression, Variable
+from oddsmith.schema.formula.expression import Expression, Variable
 from oddsmith.schema.inputs import Input, number_input
 from oddsmith.schema.learners import Learner, Lesson
 from oddsmith.schema.plan import Wanted
@@ -21,7 +21,7 @@ from oddsmith.schema.reader import Reader, Record
 
 if TYPE_CHECKING:
     from oddsmith.schema.algebra import Walk
-    from oddsmith.schema.category import Category
+    from oddsmith.schema.kinds.category import Category
 
 OneSided: TypeAlias = tuple[Sequence[int], Callable[[Reader], Mask]]
 """Some of a term's coefficients, and a function that marks the rows which they decide."""
@@ -44,7 +44,7 @@ class Term(Record, frozen=True):
         raise NotImplementedError
 
     def wanted(self) -> tuple[Wanted, ...]:
-        """The factors that would learn it again from other rows. None, if it comes with another."""
+        """The factors that would learn it again. There are none if it comes with another term."""
         return ()
 
     @property
