@@ -5,7 +5,6 @@ from dataclasses import replace
 import array_api_strict as strict
 import numpy as np
 import pytest
-from oddsmith.engine.penalty import Penalty
 from scipy.linalg import fractional_matrix_power
 from scipy.special import expit
 
@@ -17,6 +16,7 @@ from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.solve import solve
 from oddsmith.engine.stream import Stream
 from oddsmith.families import LINEAR, LOGISTIC
+from oddsmith.penalties import Penalty
 from tests.parted import Parted
 
 ROWS = 300

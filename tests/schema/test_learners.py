@@ -7,7 +7,7 @@ import pytest
 from oddsmith.data import sums
 from oddsmith.data.protocol import InMemory
 from oddsmith.schema.columns.settling import settled
-from oddsmith.schema.fills.guesses import regressions
+from oddsmith.schema.fills import regressions
 from oddsmith.schema.formula.expression import Expression
 from oddsmith.schema.formula.interpreter import interpret
 from oddsmith.schema.kinds import text
