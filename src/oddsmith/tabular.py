@@ -8,7 +8,7 @@ from oddsmith.data.sources import Source, numbered, tables_of
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.request import names_asked, request_of, rows_asked
 from oddsmith.fitting.run import fit_rows
-from oddsmith.fitting.typed import given_rows
+from oddsmith.fitting.usable import given_rows
 from oddsmith.model import Model
 from oddsmith.options import (
     L1,

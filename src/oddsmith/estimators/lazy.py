@@ -17,7 +17,7 @@ from oddsmith.engine.workers import available_threads
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.inputs import features_request, rows_of
 from oddsmith.fitting.request import Request, roles_among
-from oddsmith.fitting.typed import given_rows
+from oddsmith.fitting.usable import given_rows
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Rows
 from oddsmith.tables.table import Table, table_of_columns

@@ -7,7 +7,7 @@ from typing import Any
 
 from oddsmith.data.protocol import Data
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.typed import given_rows
+from oddsmith.fitting.usable import given_rows
 from oddsmith.options import Names, Spec, require
 from oddsmith.schema.binning import numbers_from
 from oddsmith.schema.expression import Expression, Variable

@@ -119,7 +119,11 @@ def _joined_column(parts: Sequence[Column]) -> Column:
     if isinstance(first.values, Labels) and first.values.whole is not None:
         codes = np.concatenate([each.codes for each in values])
         return replace(first, origin=origin, values=first.values.whole.part(codes))
-    # Free text, or what was never typed: each part has labels of its own.
+    if all(hasattr(each, "chunks") for each in values):  # Text that stays as it was written.
+        import pyarrow as pa
+
+        chunks = [chunk for each in values for chunk in each.chunks]
+        return replace(first, origin=origin, values=pa.chunked_array(chunks, first.values.type))
     places: dict[Any, int] = {}
     labels = [each.labels() for each in parts]
     own = [e.recoded([places.setdefault(level, len(places)) for level in e.levels]) for e in labels]

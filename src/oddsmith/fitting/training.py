@@ -19,7 +19,6 @@ from oddsmith.fitting import credit
 from oddsmith.fitting.census import Census
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import sample_of, some_of_each_class
-from oddsmith.fitting.typed import with_settled_plan
 from oddsmith.fitting.usable import complete, usable
 from oddsmith.options import Options, Spec
 from oddsmith.schema.expression import Variable
@@ -29,6 +28,7 @@ from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import MatrixSchema, Schema
+from oddsmith.schema.settling import settled
 from oddsmith.tables.columns import NumberColumn
 from oddsmith.tables.table import Table
 
@@ -123,7 +123,12 @@ def with_training(
     if request.formula or spec.scorecard or spec.directions:
         plan = credit.binned(plan, spec)
     notes, incomplete = [*request.notes, *notes], 0
-    rows, plan = with_settled_plan(rows, plan, notes, spec.threads or available_threads())
+    if isinstance(rows, InMemory):
+        plan = settled(plan, rows.part.table, notes, spec.threads or available_threads())
+    else:
+        from oddsmith.fitting.typed import with_settled_plan
+
+        rows, plan = with_settled_plan(rows, plan, notes)
     if spec.missing_rule(any(e.binning or e.form == "text" for e in plan.factors)) == "drop":
         rows, incomplete = complete(rows, plan, notes)
     outcome = request.outcome_of(some_of_each_class(rows))

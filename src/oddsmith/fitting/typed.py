@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data, InMemory
+from oddsmith.data.protocol import Data
 from oddsmith.data.sums import added
 from oddsmith.data.tally import Tally, places_among
 from oddsmith.schema.category import MOST_LEVELS
@@ -30,10 +30,8 @@ from oddsmith.tables.text import TextColumn
 Convert = Callable[[Column], Column]
 
 
-def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Data[Rows]:
-    """From `numbered` tables. If they are `optional`, they may lack weights, groups and clusters."""
-    if isinstance(tables, InMemory):
-        return InMemory(roles.rows(tables.part, optional))
+def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
+    """The target and what goes beside it are typed. The predictors wait for the usable rows."""
     tables, roles = tables.map(roles.cleaned), replace(roles, missing_values=())
     expressions = [each for each in (roles.target, roles.others, roles.offset) if each]
     steps = [step for each in expressions for step in each.steps]
@@ -59,12 +57,8 @@ def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Dat
     return tables.map(lambda table: replace(roles.rows(typed(table), optional), table=table))
 
 
-def with_settled_plan(
-    rows: Data[Rows], plan: Plan, notes: list[str], threads: int
-) -> tuple[Data[Rows], Plan]:
+def with_settled_plan(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows], Plan]:
     """The plan as all the rows settle it, and those rows with its columns typed."""
-    if isinstance(rows, InMemory):
-        return rows, settled(plan, rows.part.table, notes, threads)
     whole = _stand_ins(rows, plan)
     # A column with neither name nor values is no column, but no one part could tell.
     unnamed = (name for name in whole.names if name.startswith(UNNAMED))

@@ -10,13 +10,13 @@ from oddsmith.data.protocol import Data, InMemory
 from oddsmith.data.sources import numbered, tables_of
 from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.typed import given_rows, typed_as
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.plan import Plan, plan_of
-from oddsmith.schema.rows import Rows
+from oddsmith.schema.rows import Roles, Rows
 from oddsmith.schema.settling import incomplete_rows
 from oddsmith.tables.columns import Label
+from oddsmith.tables.table import Table
 from oddsmith.wording import count, listing, quote
 
 
@@ -34,8 +34,19 @@ def rows_for(
     rows = usable(given_rows(tables, roles, optional=True), notes, model.outcome.classes)
     if isinstance(rows, InMemory):
         return rows
+    from oddsmith.fitting.typed import typed_as
+
     orders = {name: each.dates for name, each in inputs_of(schema).items()}
     return typed_as(rows, plan_of(schema), orders, also)
+
+
+def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Data[Rows]:
+    """From `numbered` tables, which may lack `optional` weights, groups and clusters."""
+    if isinstance(tables, InMemory):
+        return InMemory(roles.rows(tables.part, optional))
+    from oddsmith.fitting.typed import with_roles  # It needs Arrow, which arrays do not.
+
+    return with_roles(tables, roles, optional)
 
 
 def usable(
