@@ -24,10 +24,14 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if shown[1:] else "".join(shown)
 
 
+def nearest(wrong: str, known: Sequence[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(wrong, known, n=1, cutoff=0.7)), None)
+
+
 def suggestion(wrong: str, known: Sequence[str], what: str) -> str:
     """A sentence that offers the nearest of `known`, or else lists them."""
-    nearest = difflib.get_close_matches(wrong, known, n=1, cutoff=0.7)
-    return f"Did you mean {quote(nearest[0])}?" if nearest else f"The {what} are {listing(known)}."
+    near = nearest(wrong, known)
+    return f"Did you mean {quote(near)}?" if near else f"The {what} are {listing(known)}."
 
 
 def printable(text: str) -> str:

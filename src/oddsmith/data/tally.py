@@ -49,11 +49,12 @@ class Tally:
             values, codes, rows = _arrow(labels), labels.codes[chosen], len(chosen)
             is_sorted, most = values.equals(values.sort()), most or np.inf
         else:
-            everything = arrow_values(column)
-            rows, chosen = len(everything) - everything.null_count, _worth_counting(column, most)
-            encoded = pc.dictionary_encode(
-                everything if chosen is None else everything.take(chosen)
-            )
+            chosen = _worth_counting(column, most)
+            some = column if chosen is None else column.take(chosen)
+            encoded = pc.dictionary_encode(arrow_values(some))
+            is_text = isinstance(column, TextColumn)
+            gaps = column.values.null_count if is_text else np.isnan(column.values).sum()
+            rows = len(column.values) - int(gaps)
             values, codes = encoded.dictionary, np.asarray(encoded.indices.fill_null(-1))
             chosen = np.flatnonzero(codes >= 0) if chosen is None else chosen[codes >= 0]
             codes = codes[codes >= 0]
@@ -205,7 +206,7 @@ def _worth_counting(column: Column, most: float | None) -> Indices | None:
         return None
     numbers, chosen = np.asarray(numbers, np.float64), np.zeros(len(numbers), dtype=bool)
     if (numbers[:_GLANCE] % 1 > 0).any():  # A fraction rules out an identifier, so few will do.
-        chosen[:_GLANCE] = True
+        chosen[: _GLANCE if isinstance(column, TextColumn) else 8] = True
     else:
         hashes = _hashed(numbers)
         distinct = np.asarray(pc.unique(hashes))

@@ -13,18 +13,22 @@ from oddsmith.families import Family
 from oddsmith.fitting.training import Training
 from oddsmith.options import Options
 from oddsmith.schema.rows import read_groups
-from oddsmith.tables.columns import Column, NumberColumn
+from oddsmith.tables.columns import Column, Labels, NumberColumn
 
 
 def label_keys(column: Column | None) -> Indices | None:
     """A hash of each row's group or cluster, which is the same in every part."""
     if column is None:
         return None
-    codes, levels = read_groups(column), column.labels().levels
+    codes, labels = read_groups(column), column.labels()
     if isinstance(column, NumberColumn):
-        return scrambled(bits(np.array(levels)))[codes]
-    digests = (blake2b(str(level).encode(), digest_size=8).digest() for level in levels)
-    return np.frombuffer(b"".join(digests), "<u8")[codes]
+        return scrambled(bits(np.array(labels.levels)))[codes]
+    return labels.once(_digests)[codes]
+
+
+def _digests(labels: Labels) -> Indices:
+    digests = (blake2b(str(level).encode(), digest_size=8).digest() for level in labels.levels)
+    return np.frombuffer(b"".join(digests), "<u8")
 
 
 def folds_for(data: Source, family: Family, training: Training, options: Options) -> list[Fold]:

@@ -106,8 +106,9 @@ def _converted(
             changes[name] = whole.as_numbers(name, plan.notation(name), orders.get(name))
     typed = Conversion(changes)
     rows = rows.map(lambda part: replace(part, table=typed(part.table)))
-    is_parsed = labels or any(isinstance(whole.column(name), TextColumn) for name in changes)
-    return rows.kept() if is_parsed else rows
+    # Parsing a column in each pass costs about as much as writing eight out again.
+    parsed = sum(name in labels or isinstance(whole.column(name), TextColumn) for name in changes)
+    return rows.kept() if 8 * parsed >= len(changes) else rows
 
 
 @dataclass(frozen=True)

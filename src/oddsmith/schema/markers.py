@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from oddsmith.design.arrays import Indices
 from oddsmith.tables.columns import MISSING_MARKERS, NOT_AVAILABLE, Label, Labels, is_missing_marker
 
 _REGIONS = frozenset(["EMEA", "APAC", "LATAM"])
@@ -17,11 +18,16 @@ def without_markers(labels: Labels) -> Labels:
 
     Only training asks this. A model that has the level reads it whatever stands beside it.
     """
+    codes = labels.once(_codes_without_markers)
+    return labels if codes is None else replace(labels, codes=codes[labels.codes])
+
+
+def _codes_without_markers(labels: Labels) -> Indices | None:
     levels = labels.levels
     markers = {at for at, level in enumerate(levels) if is_missing_marker(level)}
     if not markers:
-        return labels
-    present = np.flatnonzero((labels.whole or labels).counts()[:-1]).tolist()
+        return None
+    present = np.flatnonzero(labels.counts()[:-1]).tolist()
     others = [str(levels[at]) for at in present if at not in markers]
 
     def shape(label: str) -> tuple[int, bool, bool, bool]:
@@ -32,9 +38,9 @@ def without_markers(labels: Labels) -> Labels:
         many = len(alike) > len(others) / 2 or not _REGIONS.isdisjoint(others)
         return marker.upper() == "NA" and many
 
-    absent = {at for at in markers if not is_code(str(levels[at]))}
-    codes = labels.recoded([-1 if at in absent else at for at in range(len(levels))])
-    return replace(labels, codes=codes)
+    codes = np.append(np.arange(len(levels), dtype=np.int32), np.int32(-1))
+    codes[[at for at in markers if not is_code(str(levels[at]))]] = -1
+    return codes
 
 
 def rare_characters(labels: Iterable[Label]) -> str:

@@ -59,6 +59,13 @@ class Labels:
         codes = self.codes[rows]
         return self.whole.part(codes) if self.whole else Labels(codes, self.levels)
 
+    def once(self, function: Callable[["Labels"], Any]) -> Any:
+        """What a function finds of the levels. No other part of the table need find it again."""
+        whole = self.whole or self
+        if function not in (found := vars(whole).setdefault("_found", {})):
+            found[function] = function(whole)
+        return found[function]
+
     @cached_property
     def _rows(self) -> Any:
         if len(self.levels) > 2 or self.repeats is not None:

@@ -16,7 +16,7 @@ from oddsmith.files import remember_inputs
 from oddsmith.memory import require_memory
 from oddsmith.tables.columns import Column, Label, NumberColumn
 from oddsmith.tables.dialect import PLAIN, Dialect
-from oddsmith.wording import quote, suggestion
+from oddsmith.wording import nearest, quote, suggestion
 
 MOST_COLUMNS = 100_000
 
@@ -56,7 +56,7 @@ class Table:
         """The columns with this name or, failing that, with it in other letter case or spacing."""
         if not (places := self._places(name)):
             hint = suggestion(str(name), self.names, "columns")
-            if self.source is not None and not hint.startswith("Did"):
+            if self.source is not None and not nearest(str(name), self.names):
                 hint += " Give header_row= (--header-row), or with no header, columns= (--columns)."
             raise OddsmithError(f"The data have no column {quote(name)}. {hint}")
         return [self.names[place] for place in places]
