@@ -62,15 +62,7 @@ class Encoder:
         )
 
 
-def encoder(training: Training, outcome: Outcome, spec: Spec) -> Callable[[Rows], Dataset]:
-    some = training.design(spec).take(slice(0, _OUTLINED_ROWS))
-    like = Outline.like(some, training.count)
-    return Encoder(training.schema, outcome, training.is_sampled(spec), spec.missing, like)
-
-
 def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
-    if training.encoded is not None:
-        return training.encoded
     design, parts, threads = training.design(spec), training.parts, spec.threads or 1
     if spec.threads is None and design.stored > TOO_SMALL_FOR_THREADS:
         threads = available_threads()
@@ -84,7 +76,8 @@ def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
     require_memory(needed, what, "Use fewer columns, levels, classes or rows.")
     if isinstance(parts, InMemory):
         return moved(sample, spec.device) if spec.on_device or design.dense.on_device else sample
-    stream = _stream(parts.map(encoder(training, outcome, spec)), sample)
+    like = Outline.like(design.take(slice(0, _OUTLINED_ROWS)), training.count)
+    stream = _stream(parts.map(replace(own, like=like)), sample)
     return stream.map(lambda part: moved(part, spec.device)) if spec.on_device else stream
 
 

@@ -102,12 +102,6 @@ def fit_model(
         return model_of(fit, outcome, roles, options, reason, separating)
 
 
-def refit(model: Result, parts: Data[Rows], plan: Plan, spec: Spec) -> Result:
-    """The same fit on other rows, such as a fold's. It learns the terms of the plan again."""
-    training = learnt(parts, plan, spec, [], model.outcome)
-    return fit_model(training, model.outcome, model.roles, spec)
-
-
 def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, options: Options) -> str | None:
     """A formula, or a request for robust errors, asks about the coefficients themselves."""
     asks = options.formula or options.covariance or roles.cluster

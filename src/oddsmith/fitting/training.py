@@ -21,14 +21,14 @@ from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import sample_of, some_of_each_class
 from oddsmith.fitting.usable import complete, usable
 from oddsmith.options import Options, Spec
-from oddsmith.schema.expression import Variable
+from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.learning import checked, learn_schema
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import MatrixSchema, Schema
-from oddsmith.schema.settling import settled
+from oddsmith.schema.columns.settling import settled
 from oddsmith.tables.columns import NumberColumn
 from oddsmith.tables.table import Table
 
@@ -56,21 +56,11 @@ class Training:
     """The rows left out for a missing predictor."""
     held_out: dict[Schema, Callable[[], Floats]] = field(default_factory=dict)
     """The rows' scores from the folds that chose a penalty. Copies of this share them."""
-    encoded: Source | None = None
-    """The rows as the solvers see them, if that is at hand."""
 
     @classmethod
     def of(cls, parts: Data[Rows], schema: Schema, **more: Any) -> "Training":
         """For terms that are already known."""
         return cls(parts, Census.of(parts), sample_of(parts), schema, more.pop("notes", []), **more)
-
-    @property
-    def used(self) -> Rows:
-        return self.parts.part if isinstance(self.parts, InMemory) else self.sample
-
-    @property
-    def rows(self) -> Rows:
-        return self.sample
 
     @property
     def names(self) -> Sequence[str]:
@@ -97,7 +87,7 @@ class Training:
             return self.ready
         if self.schema not in self.designs:
             self.designs.clear()
-            reader = Reader(self.rows.table, options.missing)
+            reader = Reader(self.sample.table, options.missing)
             design = self.schema.design(reader, options.threads or available_threads())
             self.designs[self.schema] = design.centered(design.medians())
         return self.designs[self.schema]
@@ -163,17 +153,6 @@ def learnt(
             "coefficients and all else use every row."
         )
     return Training(parts, census, sample, schema, notes)
-
-
-def reweighted(parts: Data[Rows], weights_of: Callable[[Rows], Floats]) -> Data[Rows]:
-    """A fold or a resample. `weights_of` gives rows that have one outcome each their weights."""
-
-    def of_part(used: Rows) -> Rows | None:
-        weights = weights_of(rows := used.one_outcome_each())
-        rows = replace(rows, weights=NumberColumn("weights", rows.target.origin, weights))
-        return rows.take(np.flatnonzero(weights)) if weights.any() else None
-
-    return parts.map(of_part)
 
 
 def _matrix_of(table: Table, request: Request, spec: Spec) -> Any:

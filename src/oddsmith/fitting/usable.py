@@ -11,10 +11,11 @@ from oddsmith.data.sources import numbered, tables_of
 from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.result.result import Result
+from oddsmith.schema.columns.settling import incomplete_rows
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.plan import Plan, plan_of
 from oddsmith.schema.rows import Roles, Rows
-from oddsmith.schema.settling import incomplete_rows
+from oddsmith.schema.columns.settling import incomplete_rows
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
 from oddsmith.wording import count, listing, quote

@@ -14,18 +14,18 @@ from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX
 from oddsmith.errors import OddsmithError
-from oddsmith.schema.amounts import Amounts, learn_variable
-from oddsmith.schema.bins import Bins
-from oddsmith.schema.expression import TESTS, Variable
-from oddsmith.schema.fill_learning import learn_fills
-from oddsmith.schema.interaction import MOST_COEFFICIENTS, Factor, crossed, require_room
+from oddsmith.schema.columns.amounts import Amounts, learn_variable
+from oddsmith.schema.fills.regressions import learn_fills
+from oddsmith.schema.formula.expression import TESTS, Variable
+from oddsmith.schema.kinds.bins import Bins
+from oddsmith.schema.kinds.interaction import MOST_COEFFICIENTS, Factor, crossed, require_room
+from oddsmith.schema.kinds.numbers import Gap, Numeric
+from oddsmith.schema.kinds.registry import KINDS
 from oddsmith.schema.learners import Examples, Learner, Lesson, together
-from oddsmith.schema.numbers import Gap, Numeric
 from oddsmith.schema.plan import Plan, Wanted
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
 from oddsmith.schema.term import Term
-from oddsmith.schema.terms import KINDS
 from oddsmith.wording import listing, quote
 
 
@@ -46,10 +46,8 @@ def learn_schema(
     Only bins need the events. `known` variables are not learnt again. If it `guesses`, gaps are
     filled from other columns wherever a fit could give intervals.
     """
-    factors, examples = (
-        plan.factors,
-        partial(Examples, row_weight=row_weight, response_of=events_of),
-    )
+    factors = plan.factors
+    examples = partial(Examples, row_weight=row_weight, response_of=events_of)
     threads = threads if sample.table.rows * len(factors) >= LARGE else 1
     variables = {each.column: each for each in known if not plan.special.get(each.column)}
     parts, lesson = rows.map(examples), Lesson(examples(sample), variables, {})
@@ -172,9 +170,9 @@ def _with_indicators(
     ]
     result, unmarked, own_terms = list[Term](), dict(amounts), set(bare)
     for term, column in zip(terms, bare, strict=True):
-        crossing = (each.column for each in term.variables if each.column not in own_terms)
         result += [] if column else [term]
-        for name in [column] if column else crossing:
+        read = [column] if column else [each.column for each in term.variables]
+        for name in (name for name in read if column or name not in own_terms):
             variable, own = variables[name], unmarked.pop(name, None)
             gaps = own is not None and own.has_many_gaps
             result += [Numeric.of(variable, gaps)] if column else [Gap.of(variable)] * gaps

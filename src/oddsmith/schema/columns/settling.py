@@ -7,20 +7,19 @@ import numpy as np
 from oddsmith.design.arrays import Mask
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.workers import in_order
-from oddsmith.schema.expression import Is, Variable
-from oddsmith.schema.markers import without_markers
-from oddsmith.schema.notation import PLAIN, Notation, learn_notation
+from oddsmith.schema.columns.markers import without_markers
+from oddsmith.schema.columns.notation import PLAIN, Notation, learn_notation
+from oddsmith.schema.columns.recognising import is_free_text, is_identifier, on_identifier
+from oddsmith.schema.formula.expression import Is, Variable
 from oddsmith.schema.plan import Plan, Wanted
-from oddsmith.schema.recognising import is_free_text, is_identifier, on_identifier
 from oddsmith.tables.columns import Column
 from oddsmith.tables.table import Table
 from oddsmith.wording import quote
 
-INCOMPLETE = "with a missing predictor"
 
 
 def settled(
-    plan: Plan, table: Table, notes: list[str], threads: int = 1, drops_empty: bool = True
+    plan: Plan, table: Table, notes: list[str], threads: int = 1
 ) -> Plan:
     """With each bare column's form decided, and without identifiers and empty columns."""
 
@@ -29,10 +28,7 @@ def settled(
             return wanted
         column = table.column(wanted.column)
         if gaps(column, column.name in plan.categorical | plan.text).all():
-            if drops_empty:
-                return "it has no values"
-            if column.name not in plan.categorical | plan.text:
-                return wanted
+            return "it has no values"
         if column.name in plan.categorical:
             return replace(wanted, form="category")
         if column.name in plan.text or (plan.recognises and is_free_text(column)):
