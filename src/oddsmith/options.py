@@ -262,4 +262,3 @@ _RECIPE = (
     *("missing", "weighting", "covariance", "firth", "solver", "learning_rate", "max_iter", "tol"),
 )
 _DEFAULTS = [(name, getattr(Spec, name)) for name in _RULES]
-Options = Spec

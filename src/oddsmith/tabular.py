@@ -160,8 +160,4 @@ def fit(
         held_out = given_rows(other, request.roles, optional=True)
     model = Model.of(fit_rows(rows, request, spec, held_out))
     rule: Any = spec.threshold_rule
-    return (
-        model.choose_threshold(getattr(tables, "part", tables), seed=seed, **rule)
-        if rule
-        else model
-    )
+    return model.choose_threshold(tables, seed=seed, **rule) if rule else model

@@ -80,6 +80,7 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**given: Any) -> None:
+        _spare_pandas()
         command(dialect=Dialect.among(given), **{each.name: given[each.name] for each in own})
 
     run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
@@ -96,7 +97,6 @@ def load_model(path: Path, dialect: Dialect) -> tuple["Model", Dialect]:
 def open_table(data: str, dialect: Dialect) -> "Table":
     from oddsmith.tables.table import as_table
 
-    _spare_pandas()
     return as_table(data, dialect)
 
 

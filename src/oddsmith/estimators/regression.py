@@ -32,7 +32,7 @@ from oddsmith.options import (
     Covariance,
     Firth,
     Missing,
-    Options,
+    Spec,
     PerColumn,
     Solver,
     Standardize,
@@ -123,7 +123,7 @@ class _Estimator(BaseEstimator):
 
         `validation`, for `solver="gd"`, is `(X, y)` or `(X, y, offset)`.
         """
-        options = Options.among(vars(self))
+        spec = Spec.among(vars(self))
         if y is None:
             raise OddsmithError("The estimator requires y to be passed, but the target y is None.")
         with device.holding(X):
@@ -139,7 +139,7 @@ class _Estimator(BaseEstimator):
                     )
                 aligned = partial(self._aligned, names=column_names(X), width=len(features))
                 held_out = self._given(*validation[:2], (None, *validation[2:]), aligned)[0]
-            model = fit_rows(rows, request, options, held_out)
+            model = fit_rows(rows, request, spec, held_out)
         self.n_features_in_ = len(features)
         self.__dict__.pop("feature_names_in_", None)
         if names := column_names(X):

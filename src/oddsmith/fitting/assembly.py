@@ -9,10 +9,11 @@ from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.finish import intercept_only
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting import credit, explaining
+from oddsmith.fitting import credit
+from oddsmith.fitting.notes import on_gaps, on_method
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.training import Training
-from oddsmith.options import Options
+from oddsmith.options import Spec
 from oddsmith.result.cautions import on_errors, on_sample_size
 from oddsmith.result.record import Settings, Statistics, Tuning
 from oddsmith.result.result import Result
@@ -35,7 +36,7 @@ def model_of(
     fit: Fit,
     outcome: Outcome,
     roles: Roles,
-    options: Options,
+    spec: Spec,
     reason: str | None,
     separating: tuple[str, ...] | None,
 ) -> Result:
@@ -44,12 +45,12 @@ def model_of(
     Under separation, `separating` names the plain fit's infinite coefficients, as far as is known.
     """
     training, data, estimate = fit.training, fit.data, fit.estimate
-    schema, sampled = training.schema, training.is_sampled(options)
-    cluster, robust = training.rows.cluster, options.covariance
+    schema, sampled = training.schema, training.is_sampled(spec)
+    cluster, robust = training.sample.cluster, spec.covariance
     if robust is None and (cluster or sampled):
         robust = outcome.distribution.robust_errors
-    notes = explaining.on_gaps(training, options)
-    notes += explaining.on_method(estimate, schema, outcome, reason, separating is not None)
+    notes = on_gaps(training, spec)
+    notes += on_method(estimate, schema, outcome, reason, separating is not None)
     model = Result(
         outcome=outcome,
         roles=roles,
@@ -57,17 +58,17 @@ def model_of(
         estimates=estimate.coefficients,
         covariance=None,
         method=estimate.method,
-        threshold=float(options.threshold),
+        threshold=float(spec.threshold),
         settings=Settings(
             l2=fit.l2,
             l1=fit.l1,
             standardize=fit.standardized,
-            bounded=options.bounded,
-            missing=options.missing_rule(schema.has_bins or schema.has_text),
-            formula=options.formula,
+            bounded=spec.bounded,
+            missing=spec.missing_rule(schema.has_bins or schema.has_text),
+            formula=spec.formula,
             covariance=robust,
             weighting="sampling" if sampled else "frequency",
-            recipe=with_names(options, training).as_recipe(),
+            recipe=with_names(spec, training).as_recipe(),
         ),
         statistics=Statistics(
             rows=training.count,
@@ -84,13 +85,13 @@ def model_of(
         separating_names=separating or (),
         notes=(*training.notes, *notes),
     )
-    model = _with_errors(model, fit, options)
+    model = _with_errors(model, fit, spec)
     if cautions := ([on_errors(model)] if model.covariance is None else []) + on_sample_size(model):
         model = replace(model, notes=(*model.notes, *cautions))
-    return credit.corrected(model, options.population_rate, data)
+    return credit.corrected(model, spec.population_rate, data)
 
 
-def _with_errors(model: Result, fit: Fit, options: Options) -> Result:
+def _with_errors(model: Result, fit: Fit, spec: Spec) -> Result:
     """With its covariance, and with several classes stated as they are reported."""
     training, estimate, outcome, robust = (
         fit.training,
@@ -110,7 +111,7 @@ def _with_errors(model: Result, fit: Fit, options: Options) -> Result:
         model.estimates,
         None if unfounded or estimate.root is None else errors.root(),
     )
-    if outcome.distribution.by_class and estimate.method != "penalized" and not options.bounded:
+    if outcome.distribution.by_class and estimate.method != "penalized" and not spec.bounded:
         reference = [outcome.classes.index(outcome.reference)]
         coefficients = coefficients - coefficients[reference]
         root = None if root is None else root - root[:, reference]

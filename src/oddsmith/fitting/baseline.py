@@ -26,11 +26,11 @@ _ENOUGH_ROWS = 50_000
 
 def with_summaries(model: Result, training: Training) -> Result:
     """Of the rows that it has just been fitted on, whose design spares encoding them."""
-    table, weights = training.rows.table, training.rows.weight_values()
+    table, weights = training.sample.table, training.sample.weight_values()
     rows, design = _sample(table), training.ready or training.designs[model.schema]
     sample = design if len(rows) == table.rows else design.take(rows)
     predictor = sample.predict(design.working(model.estimates))
-    response = model.outcome.response(training.rows.target)[..., rows]
+    response = model.outcome.response(training.sample.target)[..., rows]
     counts = None if weights is None or model.settings.weighting == "sampling" else weights[rows]
     sketch = sketch_of(predictor, response, counts, len(rows) / table.rows)
     model = replace(model, statistics=replace(model.statistics, sketch=sketch))

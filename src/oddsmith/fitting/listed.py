@@ -13,7 +13,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.training import Training
-from oddsmith.options import Options
+from oddsmith.options import Spec
 from oddsmith.schema.plan import plan_of
 from oddsmith.schema.schema import Schema
 from oddsmith.wording import count, listing, quote
@@ -21,25 +21,25 @@ from oddsmith.wording import count, listing, quote
 _OPTIONS = ("penalty_weights", "lower_bounds", "upper_bounds")
 
 
-def with_names(options: Options, training: Training, features: Sequence[str] = ()) -> Options:
+def with_names(spec: Spec, training: Training, features: Sequence[str] = ()) -> Spec:
     """`features` are the columns of an estimator's X, all of which count."""
     changes: dict[str, Any] = {
         option: named(option, given, training, features)
-        for option, given in _lists(options).items()
+        for option, given in _lists(spec).items()
     }
-    return replace(options, **changes) if changes else options
+    return replace(spec, **changes) if changes else spec
 
 
-def as_saved(options: Options, schema: Schema, columns: Sequence[str]) -> Options:
+def as_saved(spec: Spec, schema: Schema, columns: Sequence[str]) -> Spec:
     """Earlier releases saved lists by the table's columns or, failing that, by coefficients."""
     changes: dict[str, Any] = {}
-    for option, given in _lists(options).items():
+    for option, given in _lists(spec).items():
         slopes, used = schema.names[schema.intercept :], _used(schema)
         if len(given) == len(columns) and not (schema.plain_columns and len(given) == len(slopes)):
             changes[option] = {n: each for n, each in zip(columns, given, strict=True) if n in used}
         elif len(given) == len(slopes):
             changes[option] = dict(zip(slopes, given, strict=True))
-    return replace(options, **changes) if changes else options
+    return replace(spec, **changes) if changes else spec
 
 
 def named(option: str, given: Any, training: Training, features: Sequence[str] = ()) -> Any:
@@ -90,8 +90,8 @@ def _is_list(given: Any) -> bool:
     )
 
 
-def _lists(options: Options) -> dict[str, Any]:
-    return {name: given for name in _OPTIONS if _is_list(given := getattr(options, name))}
+def _lists(spec: Spec) -> dict[str, Any]:
+    return {name: given for name in _OPTIONS if _is_list(given := getattr(spec, name))}
 
 
 def _used(schema: Schema) -> dict[str, None]:

@@ -19,7 +19,7 @@ from oddsmith.engine.solve import Separated, solve
 from oddsmith.engine.tuning import tune
 from oddsmith.engine.workers import own_threads
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
-from oddsmith.fitting import credit, explaining
+from oddsmith.fitting import credit, notes
 from oddsmith.fitting.assembly import Fit, model_of
 from oddsmith.fitting.baseline import with_summaries
 from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, dataset, held_out
@@ -30,7 +30,7 @@ from oddsmith.fitting.shrinking import behind_gaps, shrunk
 from oddsmith.fitting.splits import folds_for
 from oddsmith.fitting.training import Training, learnt, with_training
 from oddsmith.fitting.usable import usable
-from oddsmith.options import Options, Spec
+from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
 from oddsmith.progress import progress_bar
 from oddsmith.result.record import Tuning
@@ -65,55 +65,55 @@ def fit_model(
     training: Training,
     outcome: Outcome,
     roles: Roles,
-    options: Options,
+    spec: Spec,
     validation: Data[Rows] | None = None,
 ) -> Result:
     """Apply the automatic rule."""
-    _check(training, outcome, options, validation)
+    _check(training, outcome, spec, validation)
     fit, separation, schema = None, None, training.schema
-    reason = explaining.why_no_plain_fit(training) if options.is_automatic else None
-    standardize = options.standardize
+    reason = notes.why_no_plain_fit(training) if spec.is_automatic else None
+    standardize = spec.standardize
     # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
     tiny = max(training.count, 8 * len(schema.names)) * len(schema.names) < TOO_SMALL_FOR_THREADS
     with (
         nullcontext() if tiny and not outcome.distribution.by_class else own_threads(),
         np.errstate(all="ignore"),
         device_memory(),
-        selected(options.device if options.on_device else None),
+        selected(spec.device if spec.on_device else None),
     ):
         if reason is None:
             try:
-                fit = _fit(training, outcome, options, validation)
+                fit = _fit(training, outcome, spec, validation)
                 separation = fit.estimate.separation
-                reason = _why_overfitted(fit, outcome, roles, options)
+                reason = _why_overfitted(fit, outcome, roles, spec)
             except Separated as separated:
                 separation = separated.separation
-                reason = explaining.describe(separation, schema, outcome)
-                if not options.is_automatic:
-                    remedy = explaining.separation_remedy(
-                        options, bool(options.covariance or roles.cluster)
+                reason = notes.describe(separation, schema, outcome)
+                if not spec.is_automatic:
+                    remedy = notes.separation_remedy(
+                        spec, bool(spec.covariance or roles.cluster)
                     )
                     raise SeparationError(f"{reason} {remedy}") from None
             if standardize == "auto":  # The plain fit was blind to units, so its stand-in is too.
                 standardize = True
         if reason or fit is None:
-            fit = _fit(training, outcome, replace(options, l2="cv", standardize=standardize), None)
+            fit = _fit(training, outcome, replace(spec, l2="cv", standardize=standardize), None)
         separating = tuple(schema.names[at] for at in separation.columns) if separation else None
-        return model_of(fit, outcome, roles, options, reason, separating)
+        return model_of(fit, outcome, roles, spec, reason, separating)
 
 
-def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, options: Options) -> str | None:
+def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, spec: Spec) -> str | None:
     """A formula, or a request for robust errors, asks about the coefficients themselves."""
-    asks = options.formula or options.covariance or roles.cluster
+    asks = spec.formula or spec.covariance or roles.cluster
     size = _size(fit.data, fit.estimate.aliased)
     if (
         asks
         or size <= _FEW_COEFFICIENTS
         or not outcome.distribution.has_classes
-        or not options.is_automatic
+        or not spec.is_automatic
     ):
         return None
-    loss = fit.estimate.loss / fit.training.row_weight(options, fit.data)
+    loss = fit.estimate.loss / fit.training.row_weight(spec, fit.data)
     if _LOSS_FOR_A_COEFFICIENT * size <= loss:
         return None
     return (
@@ -132,7 +132,7 @@ def solved(
     data: Source,
     outcome: Outcome,
     penalty: Penalty,
-    options: Options,
+    spec: Spec,
     near: Floats | None = None,
     progress: Progress = lambda _: None,
 ) -> Estimate:
@@ -142,9 +142,9 @@ def solved(
             data,
             outcome.distribution,
             penalty,
-            firth=options.firth is True,
+            firth=spec.firth is True,
             near=near,
-            most_steps=options.max_iter,
+            most_steps=spec.max_iter,
             progress=progress,
         )
         plain = estimate.method == "ml" and outcome.distribution.has_classes
@@ -152,45 +152,45 @@ def solved(
             raise Separated(hidden, estimate.aliased)
     except Separated as separated:
         many = _size(data, separated.aliased) > _FEW_COEFFICIENTS
-        tunes = options.is_automatic and separated.separation.complete and many
-        if tunes or not options.firth or prod(data.shape) > MOST_FOR_A_MATRIX:
+        tunes = spec.is_automatic and separated.separation.complete and many
+        if tunes or not spec.firth or prod(data.shape) > MOST_FOR_A_MATRIX:
             raise
-        return shrunk(training, data, outcome, penalty, options, separated, progress)
+        return shrunk(training, data, outcome, penalty, spec, separated, progress)
     return estimate
 
 
 def _check(
-    training: Training, outcome: Outcome, options: Options, validation: Data[Rows] | None
+    training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows] | None
 ) -> None:
-    if options.firth is True and not outcome.distribution.has_event:
+    if spec.firth is True and not outcome.distribution.has_event:
         raise OddsmithError("Firth's estimate is for logistic models. Leave firth out.")
-    if options.firth is True and len(training.schema.names) > MOST_FOR_A_MATRIX:
+    if spec.firth is True and len(training.schema.names) > MOST_FOR_A_MATRIX:
         raise OddsmithError(
             f"Firth's estimate takes at most {MOST_FOR_A_MATRIX:,} coefficients, and this model "
             f"has {len(training.schema.names):,}. Use l2='cv'."
         )
     if outcome.distribution.by_class and training.sample.offset is not None:
         raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
-    if outcome.distribution.by_class and options.threshold != 0.5:
+    if outcome.distribution.by_class and spec.threshold != 0.5:
         raise OddsmithError(
             "A multinomial model predicts the likeliest class. Leave threshold out."
         )
-    if (options.covariance or training.sample.cluster) and (
-        options.penalized or options.firth is True
+    if (spec.covariance or training.sample.cluster) and (
+        spec.penalized or spec.firth is True
     ):
         raise OddsmithError(
             "Robust and clustered errors are for the plain fit, with no penalty. Leave one out. To "
             "keep rows together in cross-validation, use groups."
         )
-    if options.firth is True and training.schema.has_bins:
+    if spec.firth is True and training.schema.has_bins:
         raise OddsmithError("Firth's estimate cannot keep points monotone. Leave firth out.")
-    if options.solver == "gd" and training.schema.has_bins:
+    if spec.solver == "gd" and training.schema.has_bins:
         raise OddsmithError("Gradient descent cannot keep points monotone. Use the default solver.")
-    if outcome.distribution.by_class and options.covariance in ("HC2", "HC3"):
+    if outcome.distribution.by_class and spec.covariance in ("HC2", "HC3"):
         raise OddsmithError(
-            f"{options.covariance} is for one equation. For several classes, use HC1."
+            f"{spec.covariance} is for one equation. For several classes, use HC1."
         )
-    if validation is not None and options.solver != "gd":
+    if validation is not None and spec.solver != "gd":
         raise OddsmithError(
             "A validation set stops gradient descent early, and the default solver has no use for "
             "one. Use solver='gd', or leave it out and evaluate on it afterwards."
@@ -198,36 +198,36 @@ def _check(
 
 
 def _fit(
-    training: Training, outcome: Outcome, options: Options, validation: Data[Rows] | None
+    training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows] | None
 ) -> Fit:
-    if options.penalized:
-        plain, training = training.schema, for_a_penalty(training, options)
+    if spec.penalized:
+        plain, training = training.schema, for_a_penalty(training, spec)
         training = training if training.schema is plain else replace(training, ready=None)
-    data, family = dataset(training, outcome, options), outcome.distribution
-    unit = unit_penalty(data, training, options, options.penalized)
-    l2 = None if options.l2 == "cv" else 0.0 if options.l2 == "auto" else float(options.l2)
-    l1 = None if options.l1 == "cv" else float(options.l1)
+    data, family = dataset(training, outcome, spec), outcome.distribution
+    unit = unit_penalty(data, training, spec, spec.penalized)
+    l2 = None if spec.l2 == "cv" else 0.0 if spec.l2 == "auto" else float(spec.l2)
+    l1 = None if spec.l1 == "cv" else float(spec.l1)
     tuning, near = (
         None,
-        None if training.near is None or options.penalized else data.design.working(training.near),
+        None if training.near is None or spec.penalized else data.design.working(training.near),
     )
     if l2 is None or l1 is None:
-        folds = folds_for(data, family, training, options)
-        with progress_bar("Cross-validating", None, options.progress) as progress:
+        folds = folds_for(data, family, training, spec)
+        with progress_bar("Cross-validating", None, spec.progress) as progress:
             choice = tune(Objective.of(data, family, unit), folds, l2, l1, progress)
         near, training.held_out[training.schema] = choice.start, choice.held_out
         chosen = tuple(name for name, given in (("l2", l2), ("l1", l1)) if given is None)
         l2, l1, tuning = choice.l2, choice.l1, Tuning(chosen, len(folds), choice.trials)
     penalty = unit if unit.is_smooth else unit.scaled(l2, l1)
 
-    if options.solver == "gd":
-        steps = options.max_iter or _DESCENT_STEPS
-        schedule = Schedule(options.learning_rate, steps, options.tol, options.patience)
+    if spec.solver == "gd":
+        steps = spec.max_iter or _DESCENT_STEPS
+        schedule = Schedule(spec.learning_rate, steps, spec.tol, spec.patience)
         other = validation and usable(validation, [], outcome.classes)
-        stopper = other and held_out(other, training.schema, outcome, options)
-        with progress_bar("Gradient descent", steps, options.progress) as progress:
+        stopper = other and held_out(other, training.schema, outcome, spec)
+        with progress_bar("Gradient descent", steps, spec.progress) as progress:
             estimate = descend(data, family, penalty, schedule, stopper, progress)
     else:
-        with progress_bar("Fitting", None, options.progress) as progress:
-            estimate = solved(training, data, outcome, penalty, options, near, progress)
-    return Fit(training, data, estimate, l2, l1, options.standardizes, tuning)
+        with progress_bar("Fitting", None, spec.progress) as progress:
+            estimate = solved(training, data, outcome, penalty, spec, near, progress)
+    return Fit(training, data, estimate, l2, l1, spec.standardizes, tuning)

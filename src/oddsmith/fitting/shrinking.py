@@ -17,7 +17,7 @@ from oddsmith.engine.shrinkage import Shrinkage
 from oddsmith.engine.solve import Separated, solve_shrunk
 from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.training import Training
-from oddsmith.options import Options
+from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
 from oddsmith.schema.learners import Examples, together
 from oddsmith.schema.outcome import Outcome
@@ -60,7 +60,7 @@ def shrunk(
     data: Source,
     outcome: Outcome,
     penalty: Penalty,
-    options: Options,
+    spec: Spec,
     separated: Separated,
     progress: Progress = lambda _: None,
 ) -> Estimate:
@@ -95,7 +95,7 @@ def shrunk(
         shrinkage = Shrinkage(
             tuple(names[at] for at in places),
             rows[places] * np.array([steps[owner] for owner in owners[places]])[:, None],
-            training.row_weight(options, data),
+            training.row_weight(spec, data),
         )
         return solve_shrunk(
             data,
@@ -104,7 +104,7 @@ def shrunk(
             shrinkage,
             Separated(separation, separated.aliased),
             may_drift=not chosen.all(),
-            most_steps=options.max_iter,
+            most_steps=spec.max_iter,
             progress=progress,
         )
 

@@ -20,7 +20,7 @@ from oddsmith.fitting.census import Census
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import sample_of, some_of_each_class
 from oddsmith.fitting.usable import complete, usable
-from oddsmith.options import Options, Spec
+from oddsmith.options import Spec
 from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.learning import checked, learn_schema
 from oddsmith.schema.outcome import Outcome
@@ -72,23 +72,23 @@ class Training:
         """Of the rows used."""
         return self.census.rows
 
-    def is_sampled(self, options: Options) -> bool:
+    def is_sampled(self, spec: Spec) -> bool:
         """Whether a weight marks one row that stands for many, rather than counting rows."""
-        return self.census.is_sampled(options)
+        return self.census.is_sampled(spec)
 
-    def row_weight(self, options: Options, data: Source) -> float:
+    def row_weight(self, spec: Spec, data: Source) -> float:
         """What one observation weighs."""
-        if self.is_sampled(options):
+        if self.is_sampled(spec):
             return self.census.weight / self.census.rows
         return min(data.total_weight / data.design.rows, 1.0)
 
-    def design(self, options: Options) -> Design:
+    def design(self, spec: Spec) -> Design:
         if self.ready is not None:
             return self.ready
         if self.schema not in self.designs:
             self.designs.clear()
-            reader = Reader(self.sample.table, options.missing)
-            design = self.schema.design(reader, options.threads or available_threads())
+            reader = Reader(self.sample.table, spec.missing)
+            design = self.schema.design(reader, spec.threads or available_threads())
             self.designs[self.schema] = design.centered(design.medians())
         return self.designs[self.schema]
 

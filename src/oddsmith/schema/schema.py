@@ -155,21 +155,21 @@ class Schema:
         threads = threads if rows * len(self.terms) >= LARGE else 1
         encoded = list(in_order(lambda term: term.encode(reader), self.terms, threads))
         numbers, levels, entries = [], [], []
-        dense_places = [*range(self.intercept)]
-        coded_places: list[int] = []
-        sparse_places: list[int] = []
+        dense_places = [slice(0, int(self.intercept))]
+        coded_places: list[slice] = []
+        sparse_places: list[slice] = []
         for each, place in zip(encoded, self.places, strict=True):
             if place.stop == place.start:
                 continue
             if isinstance(each, Numbers):
                 numbers += each.columns
-                dense_places += range(width)[place]
+                dense_places.append(place)
             elif isinstance(each, Levels) and not each.has_average:
                 levels.append((each.codes, len(each.shares), each.reference))
-                coded_places += range(width)[place]
+                coded_places.append(place)
             else:
                 entries.append(each.sparse())
-                sparse_places += range(width)[place]
+                sparse_places.append(place)
 
         require_memory(
             8 * rows * len(numbers), "The table as numbers", "Use fewer rows or columns."
@@ -185,7 +185,8 @@ class Schema:
             from oddsmith.design.sparse import Sparse
 
             others.append(Sparse(sparse.hstack(entries, "csr") if entries[1:] else entries[0]))
-        positions = np.array(dense_places + coded_places + sparse_places, dtype=np.intp)
+        every = np.arange(width)
+        positions = np.concatenate([every[at] for at in dense_places + coded_places + sparse_places])
         return Design.of(Dense(values, self.intercept), others, positions, like)
 
     def predictor(self, reader: Reader, coefficients: Floats) -> Floats:

@@ -6,7 +6,7 @@ from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.separation import Separation
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
 from oddsmith.fitting.training import Training
-from oddsmith.options import Options
+from oddsmith.options import Spec
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.schema import Schema
 from oddsmith.wording import count, listing
@@ -15,8 +15,8 @@ from oddsmith.wording import count, listing
 _MANY_INCOMPLETE = 0.1
 
 
-def separation_remedy(options: Options, robust: bool) -> str:
-    prior = ["leave firth out, for a weak prior"] * (options.firth is False)
+def separation_remedy(spec: Spec, robust: bool) -> str:
+    prior = ["leave firth out, for a weak prior"] * (spec.firth is False)
     ridge = ["use l2='cv'"] * (not robust)
     return ", or ".join(
         [*prior, *ridge, "leave out or regroup the columns concerned."]
@@ -36,10 +36,10 @@ def why_no_plain_fit(training: Training) -> str | None:
     return None
 
 
-def on_gaps(training: Training, options: Options) -> list[str]:
+def on_gaps(training: Training, spec: Spec) -> list[str]:
     """What became of missing values and special codes."""
     given = training.count + training.incomplete
-    if options.missing == "auto" and training.incomplete > _MANY_INCOMPLETE * given:
+    if spec.missing == "auto" and training.incomplete > _MANY_INCOMPLETE * given:
         warn(
             f"Left out {training.incomplete:,} of {count(given, 'row')} for a missing predictor, "
             "as R does. To keep them, use missing='fill'."
