@@ -111,7 +111,9 @@ def outcome_of(path, memory, **options):
 
 
 def assert_as_in_memory(path, **options):
-    (streamed, estimates), (whole, expected) = (outcome_of(path, m, **options) for m in (1000, None))
+    (streamed, estimates), (whole, expected) = (
+        outcome_of(path, m, **options) for m in (1000, None)
+    )
     assert streamed == whole
     np.testing.assert_allclose(estimates, expected, rtol=1e-4, atol=1e-5)
     return whole

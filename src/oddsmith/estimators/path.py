@@ -17,8 +17,8 @@ from oddsmith.estimators.device import holding
 from oddsmith.estimators.inputs import features_request, rows_of, table_of, unmasked
 from oddsmith.estimators.slopes import slopes_of
 from oddsmith.fitting.encoding import dataset
-from oddsmith.fitting.notes import describe
 from oddsmith.fitting.listed import with_names
+from oddsmith.fitting.notes import describe
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.training import Training, with_training
 from oddsmith.options import FamilyName, PerColumn, Spec, Standardize, require, require_choice

@@ -10,8 +10,8 @@ from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.finish import intercept_only
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
-from oddsmith.fitting.notes import on_gaps, on_method
 from oddsmith.fitting.listed import with_names
+from oddsmith.fitting.notes import on_gaps, on_method
 from oddsmith.fitting.training import Training
 from oddsmith.options import Spec
 from oddsmith.result.cautions import on_errors, on_sample_size

@@ -1,6 +1,5 @@
 """Rows as the solvers see them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import prod
 

@@ -24,8 +24,7 @@ _OPTIONS = ("penalty_weights", "lower_bounds", "upper_bounds")
 def with_names(spec: Spec, training: Training, features: Sequence[str] = ()) -> Spec:
     """`features` are the columns of an estimator's X, all of which count."""
     changes: dict[str, Any] = {
-        option: named(option, given, training, features)
-        for option, given in _lists(spec).items()
+        option: named(option, given, training, features) for option, given in _lists(spec).items()
     }
     return replace(spec, **changes) if changes else spec
 

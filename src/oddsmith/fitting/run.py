@@ -28,7 +28,7 @@ from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.shrinking import behind_gaps, shrunk
 from oddsmith.fitting.splits import folds_for
-from oddsmith.fitting.training import Training, learnt, with_training
+from oddsmith.fitting.training import Training, with_training
 from oddsmith.fitting.usable import usable
 from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
@@ -36,7 +36,6 @@ from oddsmith.progress import progress_bar
 from oddsmith.result.record import Tuning
 from oddsmith.result.result import Result
 from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.plan import Plan
 from oddsmith.schema.rows import Roles, Rows
 
 _DESCENT_STEPS = 1000
@@ -90,9 +89,7 @@ def fit_model(
                 separation = separated.separation
                 reason = notes.describe(separation, schema, outcome)
                 if not spec.is_automatic:
-                    remedy = notes.separation_remedy(
-                        spec, bool(spec.covariance or roles.cluster)
-                    )
+                    remedy = notes.separation_remedy(spec, bool(spec.covariance or roles.cluster))
                     raise SeparationError(f"{reason} {remedy}") from None
             if standardize == "auto":  # The plain fit was blind to units, so its stand-in is too.
                 standardize = True
@@ -159,9 +156,7 @@ def solved(
     return estimate
 
 
-def _check(
-    training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows] | None
-) -> None:
+def _check(training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows] | None) -> None:
     if spec.firth is True and not outcome.distribution.has_event:
         raise OddsmithError("Firth's estimate is for logistic models. Leave firth out.")
     if spec.firth is True and len(training.schema.names) > MOST_FOR_A_MATRIX:
@@ -175,9 +170,7 @@ def _check(
         raise OddsmithError(
             "A multinomial model predicts the likeliest class. Leave threshold out."
         )
-    if (spec.covariance or training.sample.cluster) and (
-        spec.penalized or spec.firth is True
-    ):
+    if (spec.covariance or training.sample.cluster) and (spec.penalized or spec.firth is True):
         raise OddsmithError(
             "Robust and clustered errors are for the plain fit, with no penalty. Leave one out. To "
             "keep rows together in cross-validation, use groups."
@@ -187,9 +180,7 @@ def _check(
     if spec.solver == "gd" and training.schema.has_bins:
         raise OddsmithError("Gradient descent cannot keep points monotone. Use the default solver.")
     if outcome.distribution.by_class and spec.covariance in ("HC2", "HC3"):
-        raise OddsmithError(
-            f"{spec.covariance} is for one equation. For several classes, use HC1."
-        )
+        raise OddsmithError(f"{spec.covariance} is for one equation. For several classes, use HC1.")
     if validation is not None and spec.solver != "gd":
         raise OddsmithError(
             "A validation set stops gradient descent early, and the default solver has no use for "
@@ -197,9 +188,7 @@ def _check(
         )
 
 
-def _fit(
-    training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows] | None
-) -> Fit:
+def _fit(training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows] | None) -> Fit:
     if spec.penalized:
         plain, training = training.schema, for_a_penalty(training, spec)
         training = training if training.schema is plain else replace(training, ready=None)

@@ -21,6 +21,7 @@ from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import sample_of, some_of_each_class
 from oddsmith.fitting.usable import complete, usable
 from oddsmith.options import Spec
+from oddsmith.schema.columns.settling import settled
 from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.learning import checked, learn_schema
 from oddsmith.schema.outcome import Outcome
@@ -28,8 +29,6 @@ from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import MatrixSchema, Schema
-from oddsmith.schema.columns.settling import settled
-from oddsmith.tables.columns import NumberColumn
 from oddsmith.tables.table import Table
 
 Result = TypeVar("Result")

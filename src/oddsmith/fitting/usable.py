@@ -15,7 +15,6 @@ from oddsmith.schema.columns.settling import incomplete_rows
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.plan import Plan, plan_of
 from oddsmith.schema.rows import Roles, Rows
-from oddsmith.schema.columns.settling import incomplete_rows
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
 from oddsmith.wording import count, listing, quote

@@ -15,7 +15,7 @@ from oddsmith.schema.outcome import lacks_target
 from oddsmith.schema.reader import Reader
 from oddsmith.tables.columns import Column, Label, NumberColumn, plain_number
 from oddsmith.tables.table import Table, is_many, name_key
-from oddsmith.wording import count, quote
+from oddsmith.wording import quote
 
 
 @dataclass(frozen=True)

@@ -186,7 +186,9 @@ class Schema:
 
             others.append(Sparse(sparse.hstack(entries, "csr") if entries[1:] else entries[0]))
         every = np.arange(width)
-        positions = np.concatenate([every[at] for at in dense_places + coded_places + sparse_places])
+        positions = np.concatenate(
+            [every[at] for at in dense_places + coded_places + sparse_places]
+        )
         return Design.of(Dense(values, self.intercept), others, positions, like)
 
     def predictor(self, reader: Reader, coefficients: Floats) -> Floats:

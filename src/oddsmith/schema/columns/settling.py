@@ -17,10 +17,7 @@ from oddsmith.tables.table import Table
 from oddsmith.wording import quote
 
 
-
-def settled(
-    plan: Plan, table: Table, notes: list[str], threads: int = 1
-) -> Plan:
+def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Plan:
     """With each bare column's form decided, and without identifiers and empty columns."""
 
     def settle(wanted: Wanted) -> Wanted | str:
