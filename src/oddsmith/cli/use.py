@@ -93,7 +93,7 @@ def predict(
         return results
 
     source = Source.of(data, dialect, memory)
-    parts = each_table(source.tables(), scored)
+    parts: Any = each_table(source.tables(), scored)
     parts = list(parts) if source.is_small else parts  # Then an error comes before any output.
     with writing(out) as file:
         write(parts, file)

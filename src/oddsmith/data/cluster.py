@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class _Task:
 
 
 @dataclass(frozen=True)
-class OnCluster(Generic[Part]):
+class OnCluster(Data[Part]):
     pieces: Any
     """A Dask bag."""
     connection: Connection

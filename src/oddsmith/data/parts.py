@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from oddsmith.data.keeping import NoRoom, Put, Spill, packed
+from oddsmith.data.protocol import Data
 from oddsmith.engine.workers import in_order
 from oddsmith.errors import OddsmithError
 from oddsmith.progress import progress_bar
@@ -77,7 +78,7 @@ def required(summary: Other | None) -> Other:
 
 
 @dataclass(frozen=True)
-class Parts(Generic[Part]):
+class Parts(Data[Part]):
     pieces: Sequence[Piece]
     threads: int = 1
     progress: bool | None = None

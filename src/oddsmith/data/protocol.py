@@ -1,31 +1,35 @@
 """Every use of rows is a summary that merges. Memory is the case of one part."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 Part = TypeVar("Part", covariant=True)
 Other = TypeVar("Other")
 Summary = TypeVar("Summary")
 
 
-class Data(Protocol[Part]):
+class Data(ABC, Generic[Part]):
     """Functions given to it may run in another process, so they should hold no rows."""
 
+    @abstractmethod
     def map(self, function: Callable[[Part], Other | None]) -> "Data[Other]":
         """Lazily, unless the rows are in memory. A part that becomes `None` is left out."""
 
+    @abstractmethod
     def reduce(
         self, of: Callable[[Part], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Summary:
         """One pass. Summaries merge in the order of the rows, so no thread changes their bits."""
 
+    @abstractmethod
     def kept(self) -> "Data[Part]":
         """The same parts, made ready for many passes."""
 
 
 @dataclass(frozen=True)
-class InMemory(Generic[Part]):
+class InMemory(Data[Part]):
     part: Part
 
     def map(self, function: Callable[[Part], Other | None]) -> "InMemory[Other]":

@@ -147,7 +147,7 @@ def tables_of(
     data: Any, dialect: Dialect = PLAIN, memory: Any = None, used: Iterable[str] | None = None
 ) -> Data[Table]:
     """From anything that a user may give, or from `Data` as it is."""
-    return data if hasattr(type(data), "kept") else Source.of(data, dialect, memory).tables(used)
+    return data if isinstance(data, Data) else Source.of(data, dialect, memory).tables(used)
 
 
 def numbered(tables: Data[Table]) -> Data[Table]:

@@ -138,7 +138,9 @@ class _Estimator(BaseEstimator):
                         "Give validation as (X, y), or (X, y, offset) with an offset."
                     )
                 aligned = partial(self._aligned, names=column_names(X), width=len(features))
-                held_out = self._given(*validation[:2], (None, *validation[2:]), aligned)[0]
+                held_out = self._given(
+                    validation[0], validation[1], (None, *validation[2:]), aligned
+                )[0]
             model = fit_rows(rows, request, spec, held_out)
         self.n_features_in_ = len(features)
         self.__dict__.pop("feature_names_in_", None)

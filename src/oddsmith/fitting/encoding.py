@@ -14,6 +14,7 @@ from oddsmith.engine.stream import Outline, Stream, Totals
 from oddsmith.engine.workers import available_threads
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.training import Training
+from oddsmith.fitting.usable import usable
 from oddsmith.memory import require_memory
 from oddsmith.options import Missing, Spec, Unseen
 from oddsmith.schema.outcome import Outcome
@@ -57,7 +58,7 @@ class Encoder:
             groups=label_keys(rows.groups),
             cases=used.sampled_cases() if self.is_sampled else None,
             owners=rows.positions() if numbered else None,
-            copies=rows.copies and rows.copies.numbers(),
+            copies=None if rows.copies is None else rows.copies.numbers(),
         )
 
 
@@ -82,7 +83,9 @@ def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
 
 def held_out(parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec) -> Source:
     """Other rows than training's, which may have levels that it lacked."""
-    encoded = parts.map(Encoder(schema, outcome, False, spec.missing, unseen="average"))
+    encoded = usable(parts, [], outcome.classes).map(
+        Encoder(schema, outcome, False, spec.missing, unseen="average")
+    )
     if isinstance(encoded, InMemory):
         return replace(encoded.part, threads=spec.threads or available_threads())
     return _stream(encoded, encoded.reduce(lambda part: part.take(np.arange(1)), lambda a, _: a))

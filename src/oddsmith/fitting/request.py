@@ -42,7 +42,7 @@ class Request:
         return [*(own if self.formula else self.predictors), *self.roles.columns]
 
     def plan(self) -> Plan:
-        marks = self.marks | {"recognises": not self.features}
+        marks: dict[str, Any] = self.marks | {"recognises": not self.features}
         if self.formula:
             return Plan(self.formula.terms, self.formula.intercept, **marks)
         return Plan.of_columns(self.predictors, **marks)
@@ -50,7 +50,7 @@ class Request:
 
 def roles_among(named: Mapping[str, str | None], **more: Any) -> Roles:
     """From the names of columns, by role. A formula may give `more`."""
-    fields = {
+    fields: dict[str, Any] = {
         role: Expression.of(name) if role in ("target", "offset") else name
         for role, name in named.items()
         if name is not None
@@ -100,7 +100,7 @@ def rows_asked(tables: Data[Table], request: Request, spec: Spec) -> tuple[Data[
     if unweighted or roles.others or spec.family not in (None, "logistic"):
         return given, request
 
-    def evidence(rows: Rows) -> tuple[bool, bool]:
+    def evidence(rows: Rows) -> tuple[Any, Any]:
         """Whether these rows may hold rates, and whether any must be one."""
         if rows.target.kind() != "number" or not rows.weights:
             return False, False

@@ -29,7 +29,6 @@ from oddsmith.fitting.request import Request
 from oddsmith.fitting.shrinking import behind_gaps, shrunk
 from oddsmith.fitting.splits import folds_for
 from oddsmith.fitting.training import Training, with_training
-from oddsmith.fitting.usable import usable
 from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
 from oddsmith.progress import progress_bar
@@ -212,8 +211,9 @@ def _fit(training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows
     if spec.solver == "gd":
         steps = spec.max_iter or _DESCENT_STEPS
         schedule = Schedule(spec.learning_rate, steps, spec.tol, spec.patience)
-        other = validation and usable(validation, [], outcome.classes)
-        stopper = other and held_out(other, training.schema, outcome, spec)
+        stopper = (
+            None if validation is None else held_out(validation, training.schema, outcome, spec)
+        )
         with progress_bar("Gradient descent", steps, spec.progress) as progress:
             estimate = descend(data, family, penalty, schedule, stopper, progress)
     else:

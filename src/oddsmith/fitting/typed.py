@@ -171,8 +171,9 @@ class StandIns:
             last_year = notation.last_year if notation else None
             return partial(_days, whole.days(order, last_year)[1], last_year)
         codes = notation.codes if notation else {}
-        given = (notation.unit, notation.decimal) if notation else (None, None)
-        _, unit, mark = whole.amounts(*given, codes)
+        _, unit, mark = whole.amounts(
+            notation.unit if notation else None, notation.decimal if notation else None, codes
+        )
         return partial(_amounts, unit, mark, codes, whole.kind() == "boolean")
 
     def _tallied(self, most: Mapping[str, float | None]) -> dict[str, Tally]:

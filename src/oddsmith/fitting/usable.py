@@ -70,7 +70,7 @@ def usable(
         if (gone := np.count_nonzero(which := lacking(rows))) and rows.weights:
             rows = rows.take(np.flatnonzero(~which))  # They need no weight.
         idle = np.count_nonzero(weightless(rows)) if rows.weights else 0
-        return rows.target.name, len(which), gone, idle
+        return rows.target.name, len(which), int(gone), int(idle)
 
     target, total, gone, idle = given.reduce(counted, lambda a, b: (a[0], *map(add, a[1:], b[1:])))
     if not total:
