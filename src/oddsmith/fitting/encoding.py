@@ -1,6 +1,5 @@
 """Rows as the solvers see them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -15,6 +14,7 @@ from oddsmith.engine.stream import Outline, Stream, Totals
 from oddsmith.engine.workers import available_threads
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.training import Training
+from oddsmith.fitting.usable import usable
 from oddsmith.memory import require_memory
 from oddsmith.options import Missing, Spec, Unseen
 from oddsmith.schema.outcome import Outcome
@@ -58,19 +58,11 @@ class Encoder:
             groups=label_keys(rows.groups),
             cases=used.sampled_cases() if self.is_sampled else None,
             owners=rows.positions() if numbered else None,
-            copies=rows.copies and rows.copies.numbers(),
+            copies=None if rows.copies is None else rows.copies.numbers(),
         )
 
 
-def encoder(training: Training, outcome: Outcome, spec: Spec) -> Callable[[Rows], Dataset]:
-    some = training.design(spec).take(slice(0, _OUTLINED_ROWS))
-    like = Outline.like(some, training.count)
-    return Encoder(training.schema, outcome, training.is_sampled(spec), spec.missing, like)
-
-
 def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
-    if training.encoded is not None:
-        return training.encoded
     design, parts, threads = training.design(spec), training.parts, spec.threads or 1
     if spec.threads is None and design.stored > TOO_SMALL_FOR_THREADS:
         threads = available_threads()
@@ -84,13 +76,16 @@ def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
     require_memory(needed, what, "Use fewer columns, levels, classes or rows.")
     if isinstance(parts, InMemory):
         return moved(sample, spec.device) if spec.on_device or design.dense.on_device else sample
-    stream = _stream(parts.map(encoder(training, outcome, spec)), sample)
+    like = Outline.like(design.take(slice(0, _OUTLINED_ROWS)), training.count)
+    stream = _stream(parts.map(replace(own, like=like)), sample)
     return stream.map(lambda part: moved(part, spec.device)) if spec.on_device else stream
 
 
 def held_out(parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec) -> Source:
     """Other rows than training's, which may have levels that it lacked."""
-    encoded = parts.map(Encoder(schema, outcome, False, spec.missing, unseen="average"))
+    encoded = usable(parts, [], outcome.classes).map(
+        Encoder(schema, outcome, False, spec.missing, unseen="average")
+    )
     if isinstance(encoded, InMemory):
         return replace(encoded.part, threads=spec.threads or available_threads())
     return _stream(encoded, encoded.reduce(lambda part: part.take(np.arange(1)), lambda a, _: a))

@@ -19,9 +19,9 @@ from oddsmith.fitting import credit
 from oddsmith.fitting.census import Census
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import sample_of, some_of_each_class
-from oddsmith.fitting.typed import with_settled_plan
 from oddsmith.fitting.usable import complete, usable
-from oddsmith.options import Options, Spec
+from oddsmith.options import Spec
+from oddsmith.schema.columns.settling import settled
 from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.learning import checked, learn_schema
 from oddsmith.schema.outcome import Outcome
@@ -29,7 +29,6 @@ from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import MatrixSchema, Schema
-from oddsmith.tables.columns import NumberColumn
 from oddsmith.tables.table import Table
 
 Result = TypeVar("Result")
@@ -56,21 +55,11 @@ class Training:
     """The rows left out for a missing predictor."""
     held_out: dict[Schema, Callable[[], Floats]] = field(default_factory=dict)
     """The rows' scores from the folds that chose a penalty. Copies of this share them."""
-    encoded: Source | None = None
-    """The rows as the solvers see them, if that is at hand."""
 
     @classmethod
     def of(cls, parts: Data[Rows], schema: Schema, **more: Any) -> "Training":
         """For terms that are already known."""
         return cls(parts, Census.of(parts), sample_of(parts), schema, more.pop("notes", []), **more)
-
-    @property
-    def used(self) -> Rows:
-        return self.parts.part if isinstance(self.parts, InMemory) else self.sample
-
-    @property
-    def rows(self) -> Rows:
-        return self.sample
 
     @property
     def names(self) -> Sequence[str]:
@@ -82,23 +71,23 @@ class Training:
         """Of the rows used."""
         return self.census.rows
 
-    def is_sampled(self, options: Options) -> bool:
+    def is_sampled(self, spec: Spec) -> bool:
         """Whether a weight marks one row that stands for many, rather than counting rows."""
-        return self.census.is_sampled(options)
+        return self.census.is_sampled(spec)
 
-    def row_weight(self, options: Options, data: Source) -> float:
+    def row_weight(self, spec: Spec, data: Source) -> float:
         """What one observation weighs."""
-        if self.is_sampled(options):
+        if self.is_sampled(spec):
             return self.census.weight / self.census.rows
         return min(data.total_weight / data.design.rows, 1.0)
 
-    def design(self, options: Options) -> Design:
+    def design(self, spec: Spec) -> Design:
         if self.ready is not None:
             return self.ready
         if self.schema not in self.designs:
             self.designs.clear()
-            reader = Reader(self.rows.table, options.missing)
-            design = self.schema.design(reader, options.threads or available_threads())
+            reader = Reader(self.sample.table, spec.missing)
+            design = self.schema.design(reader, spec.threads or available_threads())
             self.designs[self.schema] = design.centered(design.medians())
         return self.designs[self.schema]
 
@@ -123,7 +112,12 @@ def with_training(
     if request.formula or spec.scorecard or spec.directions:
         plan = credit.binned(plan, spec)
     notes, incomplete = [*request.notes, *notes], 0
-    rows, plan = with_settled_plan(rows, plan, notes, spec.threads or available_threads())
+    if isinstance(rows, InMemory):
+        plan = settled(plan, rows.part.table, notes, spec.threads or available_threads())
+    else:
+        from oddsmith.fitting.typed import with_settled_plan
+
+        rows, plan = with_settled_plan(rows, plan, notes)
     if spec.missing_rule(any(e.binning or e.form == "text" for e in plan.factors)) == "drop":
         rows, incomplete = complete(rows, plan, notes)
     outcome = request.outcome_of(some_of_each_class(rows))
@@ -158,17 +152,6 @@ def learnt(
             "coefficients and all else use every row."
         )
     return Training(parts, census, sample, schema, notes)
-
-
-def reweighted(parts: Data[Rows], weights_of: Callable[[Rows], Floats]) -> Data[Rows]:
-    """A fold or a resample. `weights_of` gives rows that have one outcome each their weights."""
-
-    def of_part(used: Rows) -> Rows | None:
-        weights = weights_of(rows := used.one_outcome_each())
-        rows = replace(rows, weights=NumberColumn("weights", rows.target.origin, weights))
-        return rows.take(np.flatnonzero(weights)) if weights.any() else None
-
-    return parts.map(of_part)
 
 
 def _matrix_of(table: Table, request: Request, spec: Spec) -> Any:

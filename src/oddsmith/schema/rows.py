@@ -15,7 +15,7 @@ from oddsmith.schema.outcome import lacks_target
 from oddsmith.schema.reader import Reader
 from oddsmith.tables.columns import Column, Label, NumberColumn, plain_number
 from oddsmith.tables.table import Table, is_many, name_key
-from oddsmith.wording import count, quote
+from oddsmith.wording import quote
 
 
 @dataclass(frozen=True)
@@ -38,25 +38,6 @@ class Rows:
         """Where each row stands among all those that the user gave, however they are parted."""
         known = self.target.origin if self.table.positions is None else self.table.positions
         return np.arange(self.table.rows) if known is None else known
-
-    def without(self, unwanted: Mask, reason: str, notes: list[str]) -> "Rows":
-        if not unwanted.any():
-            return self
-        if unwanted.all():
-            raise OddsmithError(f"No rows are left without those {reason}. Check the data.")
-        notes.append(f"Left out {count(unwanted.sum(), 'row')} {reason}.")
-        return self.take(np.flatnonzero(~unwanted))
-
-    def usable(self, notes: list[str], classes: tuple[Label, ...] = ()) -> "Rows":
-        """Those with a target and a weight above zero."""
-        if not self.table.rows:
-            raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
-        rows = self.without(
-            self.lacks_outcome(classes), f"with no {quote(self.target.name)}", notes
-        )
-        if (weights := rows.weight_values()) is not None:
-            rows = rows.without(weights == 0, "with a weight of zero", notes)
-        return rows
 
     def lacks_outcome(self, classes: tuple[Label, ...] = ()) -> Mask:
         lacking = lacks_target(self.target, classes)

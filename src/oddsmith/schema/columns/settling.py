@@ -16,12 +16,8 @@ from oddsmith.tables.columns import Column
 from oddsmith.tables.table import Table
 from oddsmith.wording import quote
 
-INCOMPLETE = "with a missing predictor"
 
-
-def settled(
-    plan: Plan, table: Table, notes: list[str], threads: int = 1, drops_empty: bool = True
-) -> Plan:
+def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Plan:
     """With each bare column's form decided, and without identifiers and empty columns."""
 
     def settle(wanted: Wanted) -> Wanted | str:
@@ -29,10 +25,7 @@ def settled(
             return wanted
         column = table.column(wanted.column)
         if gaps(column, column.name in plan.categorical | plan.text).all():
-            if drops_empty:
-                return "it has no values"
-            if column.name not in plan.categorical | plan.text:
-                return wanted
+            return "it has no values"
         if column.name in plan.categorical:
             return replace(wanted, form="category")
         if column.name in plan.text or (plan.recognises and is_free_text(column)):
