@@ -40,10 +40,13 @@ from oddsmith.tables.table import table_of_columns
 
 Item = TypeVar("Item")
 Found = TypeVar("Found")
-Shares: TypeAlias = Callable[["Part"], Floats]
+Drawn: TypeAlias = Data[tuple["Part", Floats]]
+"""Each part, with a share of the weight of each of its rows."""
 
 # Starting worker processes takes a second or two, so shorter work does without them.
 _WORTH_WORKERS = 5.0
+# SplitMix64's step, by which each key starts a stream of random numbers.
+_GOLDEN_GAMMA = 0x9E3779B97F4A7C15
 _POISSON = pdtr(np.arange(20), 1.0)
 
 
@@ -70,12 +73,12 @@ class Part:
         Each unit is drawn a Poisson number of times, which its key decides. So no part needs to
         know of the others, and the sample is the same however the rows are parted.
         """
-        salt = np.random.SeedSequence([seed, number]).generate_state(1, np.uint64)
-        chance = (scrambled(self.keys ^ salt) >> np.uint64(11)) / 2**53
+        step = np.uint64((seed * 2**20 + number + 1) * _GOLDEN_GAMMA % 2**64)
+        chance = (scrambled(self.keys + step) >> np.uint64(11)) / 2**53
         counts = 1.0 * np.searchsorted(_POISSON, chance)
-        many = np.flatnonzero(self.draws > 1)
-        counts[many] = np.ceil(pdtrik(chance[many], self.draws[many]))
-        return counts / self.draws
+        if len(many := np.flatnonzero(self.draws > 1)):
+            counts[many] = np.ceil(pdtrik(chance[many], self.draws[many])) / self.draws[many]
+        return counts
 
     def reweighted(self, shares: Floats) -> Rows | None:
         rows = replace(self.rows, weights=NumberColumn("", None, self.scored.weights * shares))
@@ -96,7 +99,7 @@ class Refit:
         """All of a part, or these rows of it."""
         scored, offset = part.scored, part.encoded.offset
         if self.design is not None and rows is None:
-            predictor = self.design.predict(self.estimates[self.design.positions])
+            predictor = self.design.predict(self.estimates[..., self.design.positions])
         else:
             table = part.rows.table if rows is None else part.rows.table.take(rows)
             predictor = self.schema.predictor(Reader(table, "fill", "average"), self.estimates)
@@ -164,10 +167,9 @@ class Procedure:
         found = self.parts.reduce(of, added)
         return np.array([len(each.items()[0]) for each in found] if copied else found)
 
-    def refit(self, shares: Shares) -> Refit:
-        """On these shares of the weights. It is an error if a class is absent."""
+    def refit(self, drawn: Drawn) -> Refit:
+        """It is an error if a class is absent."""
         model, spec = self.model, self.spec
-        drawn = self.parts.map(lambda part: (part, shares(part)))
         fixed = self._is_plain and all(term.is_fixed for term in model.schema.terms)
         columns = [each for term in model.schema.terms for each in term.categories] if fixed else []
 
@@ -193,13 +195,13 @@ class Procedure:
             schema = training.schema
             alike = schema.names == model.schema.names and training.count >= len(schema.names)
             if alike and self._is_plain:
-                training = replace(training, near=model.estimates)
+                near, ready = model.estimates if model.distribution.has_event else None, None
                 if isinstance(drawn, InMemory):  # One encoding serves the fit and the predictions.
-                    (part, counts), own = drawn.part, drawn.part[0].encoded.design
+                    part, counts = drawn.part
                     reader = Reader(part.rows.table, "fill", "average")
-                    design = own if keeps_its_terms else schema.design(reader)
+                    design = part.encoded.design if keeps_its_terms else schema.design(reader)
                     ready = design.take(np.flatnonzero(counts)).centered(self._medians)
-                    training = replace(training, ready=ready)
+                training = replace(training, near=near, ready=ready)
             fitted = fit_model(training, model.outcome, model.roles, spec)
         separated = bool(fitted.separated_by) or fitted.method == "shrunk"
         design = design if fitted.schema is schema else None
@@ -230,10 +232,8 @@ class Procedure:
     def _is_plain(self) -> bool:
         """Whether a refit is near the model."""
         model = self.model
-        plain = model.method == "ml" and not (
-            model.prior or model.schema.has_bins or self.spec.penalized
-        )
-        return plain and model.distribution.has_event
+        bent = model.prior or model.schema.has_bins or self.spec.penalized
+        return model.method == "ml" and not bent
 
     @cached_property
     def _medians(self) -> Floats:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
+from operator import add, itemgetter
 from typing import Literal
 
 import numpy as np
@@ -151,7 +151,8 @@ def _repeatable(study: Study) -> Procedure:
 
 def _one_fold(procedure: Procedure, folds: list[Fold], number: int) -> tuple[int, Refit]:
     fold = folds[number]
-    refit = replace(procedure.refit(lambda part: fold.fitted(part.encoded)), design=None)
+    drawn = procedure.parts.map(lambda part: (part, fold.fitted(part.encoded)))
+    refit = replace(procedure.refit(drawn), design=None)
     # A fit that cannot score its rows fails here, and so alone.
     procedure.parts.reduce(lambda part: len(_held_out(part, fold, number, refit)[0]), add)
     return number, refit
@@ -167,24 +168,24 @@ def _held_out(part: Part, fold: Fold, number: int, refit: Refit) -> tuple[Indice
 def _figures(model: Result, parts: Data[Scored], calibrated: bool) -> list[float]:
     """A plain fit is `calibrated` on its own rows by construction, which saves finding that out."""
     kind = partial(EVALUATIONS[model.distribution], model.outcome, rows=0, close=_CLOSE)
-    scored = overall(parts.map(lambda rows: Predicted(kind(replace(rows, clusters=None)))))
+    scored = overall(parts.map(lambda rows: Predicted(kind(rows))))
     known = {"calibration_slope": 1.0, "calibration_intercept": 0.0} if calibrated else {}
     return [known[name] if name in known else getattr(scored, name) for name in scored.VALIDATED]
 
 
 def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats, bool]:
-    model, shares = procedure.model, partial(Part.resampled, seed=seed, number=number)
-    refit = procedure.refit(shares)
+    drawn = procedure.parts.map(lambda part: (part, part.resampled(seed, number)))
+    model, refit = procedure.model, procedure.refit(drawn)
     plain = refit.plain and model.covariance is not None and model.schema.intercept
     calibrated = plain and model.roles.offset is None and not model.settings.bounded
 
-    def drawn(pair: tuple[Scored, Floats]) -> Scored | None:
+    def resample(pair: tuple[Scored, Floats]) -> Scored | None:
         rows = np.flatnonzero(pair[1])
         return pair[0].take(rows).reweighted(pair[1][rows]) if len(rows) else None
 
-    both = procedure.parts.map(lambda part: (refit.scored(part), shares(part)))
-    own = _figures(model, both.map(drawn), calibrated)
-    return np.subtract(own, _figures(model, both.map(lambda pair: pair[0]), False)), refit.separated
+    both = drawn.map(lambda pair: (refit.scored(pair[0]), pair[1]))
+    own = _figures(model, both.map(resample), calibrated)
+    return np.subtract(own, _figures(model, both.map(itemgetter(0)), False)), refit.separated
 
 
 def method_for(procedure: Procedure) -> Literal["bootstrap", "cv"]:
