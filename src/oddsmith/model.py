@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.data.protocol import Data
 from oddsmith.data.sources import Source
 from oddsmith.design.arrays import Floats, is_dask
 from oddsmith.errors import OddsmithError
@@ -344,7 +345,7 @@ class Model(Result):
         )
 
     def _source(self, data: Any, memory: Memory) -> Any:
-        return data if hasattr(data, "kept") else Source.of(data, self.dialect_for(data), memory)
+        return data if isinstance(data, Data) else Source.of(data, self.dialect_for(data), memory)
 
     def _study(self, data: Any, memory: Memory, by: str | None = None) -> "Study":
         from oddsmith.analysis.study import Study

@@ -39,7 +39,7 @@ CASES = [
     (CLASSES, f"{TERMS} + leak", {}),
     (("y", "spend"), f"{TERMS} + offset(share)", {"covariance": "HC3"}),
     (("y", "spend"), "x0", {"solver": "gd", "max_iter": 8, "validation": True}),
-    (EVENT, TERMS, {"l1": "cv", "cv": 2}),
+    (EVENT, "x0 + x2 + member", {"l1": "cv", "cv": 2}),
     (EVENT, TERMS, {"firth": True}),
     (EVENT, TERMS, {"scorecard": True}),
     (EVENT, TERMS, {"sensitivity": 0.9}),

@@ -19,7 +19,6 @@ from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 
 if TYPE_CHECKING:
     from oddsmith.model import Model
-    from oddsmith.tables.table import Table
 
 Data = Annotated[
     str,
@@ -92,12 +91,6 @@ def load_model(path: Path, dialect: Dialect) -> tuple["Model", Dialect]:
     """With a dialect that looks for the model's columns."""
     model = oddsmith.load(path)
     return model, replace(dialect, wanted=model.dialect_for(path).wanted)
-
-
-def open_table(data: str, dialect: Dialect) -> "Table":
-    from oddsmith.tables.table import as_table
-
-    return as_table(data, dialect)
 
 
 def _spare_pandas() -> None:

@@ -23,7 +23,6 @@ from oddsmith.cli.common import (
     TestRows,
     UnseenLevels,
     column_list,
-    open_table,
     print_model,
     protect_inputs,
     reads_a_table,
@@ -171,7 +170,7 @@ def fit(
         ",".join(special or ["auto"]), _codes(special)
     )
     options |= {"data": source, "firth": "auto" if firth is None else firth}
-    options["validation"] = validation and open_table(validation, dialect)
+    options["validation"] = validation and Source.of(validation, dialect, memory)
     model = oddsmith.fit(**options)
     with together():
         if report is not None:

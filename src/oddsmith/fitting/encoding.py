@@ -6,12 +6,14 @@ from math import prod
 import numpy as np
 
 from oddsmith.data.protocol import Data, InMemory
+from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.device import moved
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX
 from oddsmith.engine.stream import Outline, Stream, Totals
 from oddsmith.engine.workers import available_threads
+from oddsmith.fitting.samples import sample_of
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import usable
@@ -41,8 +43,7 @@ class Encoder:
     def __call__(self, used: Rows) -> Dataset:
         rows = used.one_outcome_each()
         design = self.schema.design(Reader(rows.table, self.missing, self.unseen), like=self.like)
-        if self.like is not None:
-            design = replace(design, dense=design.dense.about(self.like.dense.center))
+        design = design if self.like is None else _laid_out(design, self.like)
         return self.around(design, rows, used)
 
     def around(self, design: Design, rows: Rows, used: Rows, threads: int = 1) -> Dataset:
@@ -62,6 +63,21 @@ class Encoder:
         )
 
 
+def _laid_out(design: Design, like: Design) -> Design:
+    """A category is coded, sparse or dense as its gaps call for, and parts differ in their gaps."""
+    width = like.dense.width
+    if design.dense.width != width or not np.array_equal(design.positions, like.positions):
+        from scipy import sparse
+
+        from oddsmith.design.sparse import Sparse
+
+        columns = sparse.csr_array(design.matrix())[:, np.argsort(design.positions)[like.positions]]
+        dense = Dense(columns[:, like.intercept : width].toarray(order="F"), like.intercept)
+        others = [Sparse(columns[:, width:].sorted_indices())] if like.others else []
+        design = Design.of(dense, others, like.positions, like)
+    return replace(design, dense=design.dense.about(like.dense.center))
+
+
 def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
     design, parts, threads = training.design(spec), training.parts, spec.threads or 1
     if spec.threads is None and design.stored > TOO_SMALL_FOR_THREADS:
@@ -76,23 +92,23 @@ def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
     require_memory(needed, what, "Use fewer columns, levels, classes or rows.")
     if isinstance(parts, InMemory):
         return moved(sample, spec.device) if spec.on_device or design.dense.on_device else sample
-    like = Outline.like(design.take(slice(0, _OUTLINED_ROWS)), training.count)
-    stream = _stream(parts.map(replace(own, like=like)), sample)
+    stream = _stream(parts, own, sample, training.count)
     return stream.map(lambda part: moved(part, spec.device)) if spec.on_device else stream
 
 
 def held_out(parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec) -> Source:
     """Other rows than training's, which may have levels that it lacked."""
-    encoded = usable(parts, [], outcome.classes).map(
-        Encoder(schema, outcome, False, spec.missing, unseen="average")
+    parts, own = usable(parts, [], outcome.classes), Encoder(schema, outcome, False, spec.missing)
+    own = replace(own, unseen="average")
+    sample = replace(own(sample_of(parts)), threads=spec.threads or available_threads())
+    return (
+        sample if isinstance(parts, InMemory) else _stream(parts, own, sample, sample.design.rows)
     )
-    if isinstance(encoded, InMemory):
-        return replace(encoded.part, threads=spec.threads or available_threads())
-    return _stream(encoded, encoded.reduce(lambda part: part.take(np.arange(1)), lambda a, _: a))
 
 
-def _stream(parts: Data[Dataset], sample: Dataset) -> Stream:
-    parts = parts.kept()
+def _stream(used: Data[Rows], encoder: Encoder, sample: Dataset, count: int) -> Stream:
+    like = Outline.like(sample.design.take(slice(0, _OUTLINED_ROWS)), count)
+    parts = used.map(replace(encoder, like=like)).kept()
     rows, totals = parts.reduce(
         lambda part: (part.design.rows, Totals.of(part)),
         lambda one, other: (one[0] + other[0], one[1].merge(other[1])),

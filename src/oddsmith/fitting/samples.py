@@ -20,7 +20,7 @@ _FEWEST_ROWS, _ENOUGH_ROWS, _MOST_BYTES = 2000, 2**16, 2**25
 _WITNESS_WEIGHT = 1e-6
 
 
-def sample_of(parts: Data[Rows]) -> Rows:
+def sample_of(parts: Data[Rows], notes: list[str] | None = None) -> Rows:
     """Weighted to stand for all the rows, with one outcome each. In memory it is those very rows.
 
     A row's chance goes by its position alone. Each number's least and greatest value are there too,
@@ -44,6 +44,11 @@ def sample_of(parts: Data[Rows]) -> Rows:
         chance, weights = by_chance(sample), sample.weight_values()
         factors = np.where(chance, total / chance.sum(), _WITNESS_WEIGHT)
         sample = _weighted(sample, factors if weights is None else factors * weights)
+        if notes is not None:
+            notes.append(
+                f"Any medians, knots and cuts come from a random sample of {chance.sum():,} rows. "
+                "The coefficients and all else use every row."
+            )
     return sample.one_outcome_each()
 
 

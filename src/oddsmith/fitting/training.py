@@ -134,7 +134,7 @@ def learnt(
     known: Sequence[Variable] = (),
 ) -> Training:
     """From a settled plan, and rows that are all to be used."""
-    census, sample = Census.of(parts), sample_of(parts)
+    census, sample = Census.of(parts), sample_of(parts, notes)
     schema = learn_schema(
         plan,
         InMemory(sample) if isinstance(parts, InMemory) else parts.map(Rows.one_outcome_each),
@@ -146,11 +146,6 @@ def learnt(
         guesses=not spec.penalized,
         row_weight=census.weight / census.rows if census.is_sampled(spec) else 1.0,
     )
-    if not isinstance(parts, InMemory) and (drawn := len(set(sample.positions()))) < census.rows:
-        notes.append(
-            f"Any medians, knots and cuts come from a random sample of {drawn:,} rows. The "
-            "coefficients and all else use every row."
-        )
     return Training(parts, census, sample, schema, notes)
 
 

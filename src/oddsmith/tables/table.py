@@ -158,6 +158,7 @@ def is_many(values: Any) -> bool:
     return hasattr(values, "__len__") and not isinstance(values, str | bytes)
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """The same for `Credit Amount` and `credit_amount`."""
     words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
