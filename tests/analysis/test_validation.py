@@ -58,7 +58,9 @@ def test_a_resample_repeats_the_whole_fit(formula, options):
         data.loc[data.index.repeat(counts.astype(int))], formula=formula, **options
     )
     expected = afresh.predict(data) if afresh.family == "linear" else afresh.predict_log_odds(data)
-    found = procedure.refit(procedure.parts.map(lambda part: (part, counts))).scored(procedure.parts.part)
+    found = procedure.refit(procedure.parts.map(lambda part: (part, counts))).scored(
+        procedure.parts.part
+    )
     np.testing.assert_allclose(found.predictor, expected, rtol=1e-6)
 
 

@@ -44,7 +44,8 @@ def predictions(
         rows = used.one_outcome_each()
         predictor, surprises = model.quiet_predictor(rows.table, unseen, rows.offset_values())
         scored = scored_rows(model, used, predictor)
-        evaluation = EVALUATIONS[model.distribution](model.outcome, scored, rows.count, cut)
+        count = rows.count if used.others else used.table.rows
+        evaluation = EVALUATIONS[model.distribution](model.outcome, scored, count, cut)
         predicted = Predicted(evaluation, subgroups_of(rows, by))
         return _Part(predicted, Clues.of(model, rows, scored), surprises)
 

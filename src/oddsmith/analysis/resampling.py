@@ -22,7 +22,7 @@ from oddsmith.engine.workers import available_threads, computing
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.families.base import ClassFamily
 from oddsmith.fitting.encoding import Encoder
-from oddsmith.fitting.run import fit_model
+from oddsmith.fitting.run import by_the_rule
 from oddsmith.fitting.training import Training, learnt
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
@@ -104,7 +104,7 @@ class Refit:
             table = part.rows.table if rows is None else part.rows.table.take(rows)
             predictor = self.schema.predictor(Reader(table, "fill", "average"), self.estimates)
         if not np.isfinite(predictor).all():
-            raise OddsmithError("The fit gives some rows no prediction.")
+            raise OddsmithError("A fit to some rows overflows on others. Check for wild values.")
         if rows is not None:
             scored, offset = scored.take(rows), None if offset is None else offset[rows]
         return replace(scored, predictor=predictor if offset is None else predictor + offset)
@@ -125,8 +125,7 @@ class Procedure:
         inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
         with computing():
             copied = not grouped and are_copies(study.data, study.family)
-        # Whether robust errors were asked for bears on the fit, but their kind does not.
-        spec = replace(study.spec, progress=False, covariance=study.spec.covariance and "HC0")
+        spec = replace(study.spec, progress=False)
         encode = Encoder(model.schema, model.outcome, study.training.is_sampled(spec), "fill")
 
         def part_of(used: Rows) -> Part:
@@ -202,10 +201,11 @@ class Procedure:
                     design = part.encoded.design if keeps_its_terms else schema.design(reader)
                     ready = design.take(np.flatnonzero(counts)).centered(self._medians)
                 training = replace(training, near=near, ready=ready)
-            fitted = fit_model(training, model.outcome, model.roles, spec)
-        separated = bool(fitted.separated_by) or fitted.method == "shrunk"
-        design = design if fitted.schema is schema else None
-        return Refit(fitted.schema, fitted.estimates, separated, fitted.method == "ml", design)
+            with by_the_rule(training, model.outcome, model.roles, spec) as (fit, _, separating):
+                estimate, fitted = fit.estimate, fit.training.schema
+        separated = bool(separating) or estimate.method == "shrunk"
+        design = design if fitted is schema else None
+        return Refit(fitted, estimate.coefficients, separated, estimate.method == "ml", design)
 
     def each_of(
         self,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add, itemgetter
+from operator import itemgetter
 from typing import Literal
 
 import numpy as np
@@ -150,12 +150,8 @@ def _repeatable(study: Study) -> Procedure:
 
 
 def _one_fold(procedure: Procedure, folds: list[Fold], number: int) -> tuple[int, Refit]:
-    fold = folds[number]
-    drawn = procedure.parts.map(lambda part: (part, fold.fitted(part.encoded)))
-    refit = replace(procedure.refit(drawn), design=None)
-    # A fit that cannot score its rows fails here, and so alone.
-    procedure.parts.reduce(lambda part: len(_held_out(part, fold, number, refit)[0]), add)
-    return number, refit
+    drawn = procedure.parts.map(lambda part: (part, folds[number].fitted(part.encoded)))
+    return number, replace(procedure.refit(drawn), design=None)
 
 
 def _held_out(part: Part, fold: Fold, number: int, refit: Refit) -> tuple[Indices, Scored]:

@@ -1,7 +1,7 @@
 """Running the engine on encoded rows, by the automatic rule."""
 
-from collections.abc import Collection
-from contextlib import nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from math import prod
 
@@ -66,7 +66,22 @@ def fit_model(
     spec: Spec,
     validation: Data[Rows] | None = None,
 ) -> Result:
-    """Apply the automatic rule."""
+    with by_the_rule(training, outcome, roles, spec, validation) as (fit, reason, separating):
+        return model_of(fit, outcome, roles, spec, reason, separating)
+
+
+@contextmanager
+def by_the_rule(
+    training: Training,
+    outcome: Outcome,
+    roles: Roles,
+    spec: Spec,
+    validation: Data[Rows] | None = None,
+) -> Iterator[tuple[Fit, str | None, tuple[str, ...] | None]]:
+    """The fit that the automatic rule chooses, why it has a penalty, and what separates the rows.
+
+    A fold or a resample needs no more than this. Its threads and device last as long as the block.
+    """
     _check(training, outcome, spec, validation)
     fit, separation, schema = None, None, training.schema
     reason = notes.why_no_plain_fit(training) if spec.is_automatic else None
@@ -95,7 +110,7 @@ def fit_model(
         if reason or fit is None:
             fit = _fit(training, outcome, replace(spec, l2="cv", standardize=standardize), None)
         separating = tuple(schema.names[at] for at in separation.columns) if separation else None
-        return model_of(fit, outcome, roles, spec, reason, separating)
+        yield fit, reason, separating
 
 
 def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, spec: Spec) -> str | None:

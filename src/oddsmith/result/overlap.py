@@ -83,12 +83,11 @@ def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bo
     """Whether more than half of these rows are the model's own."""
 
     def totals(part: Clues) -> Floats:
-        weights = np.array([part.scored.weights, part.fittable])
-        sums = np.count_nonzero(weights, axis=1), weights.sum(axis=1)
-        return np.column_stack([*sums, weights @ losses(model, part.scored)])
+        loss, both = losses(model, part.scored), (part.scored.weights, part.fittable)
+        return np.array([[np.count_nonzero(each), each.sum(), each @ loss] for each in both])
 
     # Their exact loss serves however few they are: alone, or with fewer rows added.
-    (count, *of_all), (fittable, *of_fittable) = clues.reduce(totals, np.add).tolist()
+    (count, *of_all), (fittable, *of_fittable) = clues.reduce(totals, add).tolist()
     if model.is_training_loss(*of_all) or model.is_training_loss(*of_fittable):
         return True
     if model.rows < fittable < min(2 * model.rows, _MOST_LISTED) and _at_an_end(model, clues):
