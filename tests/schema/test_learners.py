@@ -108,14 +108,9 @@ def test_guesses_are_those_of_the_whole(monkeypatch, most_sums):
     assert fills.first[0] == pytest.approx((intercept, slope), abs=1e-3)
 
 
-def texts(vocabulary):
-    names = [f"word{number}" for number in range(vocabulary)]
-    notes = [" ".join(["common", *RANDOM.choice(names, 2)]) for _ in range(900)]
-    return pd.DataFrame({"y": 1, "note": notes})
-
-
 def test_a_text_that_recurs_in_other_parts_counts_once():
-    frame = texts(12)
+    notes = map(" ".join, RANDOM.choice([f"word{number}" for number in range(12)], (900, 2)))
+    frame = pd.DataFrame({"y": 1, "note": list(notes)})
     (term,) = learnt("text(note)", frame)[0].terms
     distinct = set(frame.note)
     assert term.texts == len(distinct)
@@ -127,7 +122,9 @@ def test_a_text_that_recurs_in_other_parts_counts_once():
 
 def test_a_full_vocabulary_forgets_its_rarest_words(monkeypatch):
     monkeypatch.setattr(text, "_MOST_COUNTED", 50)
-    (term,) = learnt("text(note)", texts(10**6))[0].terms
+    notes = [f"common pair{row // 2} own{row}" for row in range(900)]
+    (term,) = learnt("text(note)", pd.DataFrame({"y": 1, "note": notes}))[0].terms
+    assert len(term.words) < 200
     assert term.rows_with[term.words.index("common")] == 900
 
 
