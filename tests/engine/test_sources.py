@@ -1,5 +1,6 @@
 """The engine gives one answer, whether rows are in memory, in parts or on a device."""
 
+import threading
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -202,3 +203,29 @@ def test_tuning(elsewhere, family, l2, l1):
     np.testing.assert_allclose(*losses, rtol=1e-5)
     assert (there.l2, there.l1) == pytest.approx((here.l2, here.l1), rel=0.02)
     assert np.isfinite(there.held_out()).all()
+
+
+def passes_to_tune(stream, count):
+    dealt = folds.make_folds(stream, LOGISTIC, count, 0)
+    stream.parts.passes.clear()
+    choice = tune(Objective.of(stream, LOGISTIC, unit_penalty(stream)), dealt, None, 0.0)
+    return len(stream.parts.passes) / len(choice.trials)
+
+
+def test_folds_share_their_passes():
+    stream = streamed(dataset(X, Y))
+    assert passes_to_tune(stream, 10) < 1.5 * passes_to_tune(stream, 2)
+
+
+@pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
+def test_a_shared_pass_that_fails_ends_every_fold(error):
+    def failing(part):
+        if len(stream.parts.passes) > 12:
+            raise error
+        return part
+
+    stream = streamed(dataset(X, Y))
+    threads = threading.active_count()
+    with pytest.raises(error):
+        passes_to_tune(stream.over(stream.parts.map(failing)), 5)
+    assert threading.active_count() == threads

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
-from functools import partial, reduce
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, ClassVar
@@ -15,7 +15,7 @@ from oddsmith.design.arrays import beside, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset, Result
-from oddsmith.engine.stream import Stream, Totals
+from oddsmith.engine.stream import Lazy, Stream, Totals
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 
@@ -46,35 +46,12 @@ class DeviceDataset(Dataset):
         step = self.design.stored // _SAMPLE_ENTRIES | 1
         sample = self.take(slice(None, None, step)).to_host()
         sample = sample.reweighted(lambda rows: np.full(rows.design.rows, 1.0 * step))
-        totals = Totals.of(self)
-        return Stream(
-            _Copies(self.batches, lambda batch: batch.to_host()), sample, self.design.rows, totals
-        )
+        batches: Any = Lazy(lambda of, merge: self.total(lambda batch: of(batch.to_host()), merge))
+        return Stream(batches, sample, self.design.rows, Totals.of(self))
 
     @cached_property
     def _batches(self) -> list[Dataset]:
         return self.cut(max(_BATCH_ENTRIES // max(self.shape), 1))
-
-
-@dataclass(frozen=True)
-class _Copies:
-    """Batches that come to the host one at a time, in each pass."""
-
-    batches: list[Dataset]
-    change: Callable[[Dataset], Any]
-
-    def map(self, function: Callable[[Any], Any]) -> "_Copies":
-        def change(batch: Dataset) -> Any:
-            return None if (part := self.change(batch)) is None else function(part)
-
-        return _Copies(self.batches, change)
-
-    def reduce(self, of: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        parts = map(self.change, self.batches)
-        return reduce(merge, (of(part) for part in parts if part is not None))
-
-    def kept(self) -> "_Copies":
-        return self
 
 
 def _placed(

@@ -14,6 +14,19 @@ from oddsmith.engine.dataset import Change, Dataset, Result, Source
 
 
 @dataclass(frozen=True)
+class Lazy:
+    """`Data` from a function that makes a pass. No change may leave a part out."""
+
+    reduce: Callable[[Callable[[Any], Any], Callable[[Any, Any], Any]], Any]
+
+    def map(self, function: Callable[[Any], Any]) -> Any:
+        return Lazy(lambda of, merge: self.reduce(lambda part: of(function(part)), merge))
+
+    def kept(self) -> Any:
+        return self
+
+
+@dataclass(frozen=True)
 class Outline(Design):
     """A design's shape and scales, with none of its rows."""
 

@@ -16,6 +16,7 @@ from oddsmith.design.moments import Moments
 from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.folds import Fold
+from oddsmith.engine.lockstep import Lockstep
 from oddsmith.engine.newton import Progress
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.path import Path
@@ -55,7 +56,9 @@ class Choice:
 class _Validator:
     def __init__(self, objective: Objective, folds: Sequence[Fold], progress: Progress) -> None:
         self._objective, self._progress, data = objective, progress, objective.source
-        self._fitted = [_within(objective, fold) for fold in folds]
+        self._lockstep = Lockstep(data.parts) if data.is_fetched else None
+        shared = data.over(self._lockstep.parts) if self._lockstep else data
+        self._fitted = [_within(objective, shared.reweighted(fold.fitted)) for fold in folds]
         self._held_out = data.parts.map(lambda part: [_held_out(part, fold) for fold in folds])
         self._flat = _FLAT * intercept_only(data, objective.family)[1] / data.total_weight
         self.trials: list[Trial] = []
@@ -114,7 +117,8 @@ class _Validator:
         threads = (
             data.threads if data.design.stored > _WORTH_A_THREAD and not data.batches[7:] else 1
         )
-        found = list(in_order(of_fold, range(len(paths)), threads))
+        each = self._lockstep.each if self._lockstep else partial(in_order, threads=threads)
+        found = list(each(of_fold, range(len(paths))))
 
         def held_out_sums(folds: list[Dataset]) -> Floats:
             sums = np.zeros(len(strengths) + 1)
@@ -135,9 +139,8 @@ class _Validator:
         return losses.tolist()
 
 
-def _within(objective: Objective, fold: Fold) -> Objective:
+def _within(objective: Objective, source: Source) -> Objective:
     """A weight of zero leaves a row out, so no fold needs a copy of large data."""
-    source = objective.source.reweighted(fold.fitted)
     if objective.large:
         return replace(objective, source=source, data=source)
     data = source.sample.with_design(objective.data.design)
