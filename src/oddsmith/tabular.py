@@ -8,7 +8,7 @@ from oddsmith.data.sources import Source, numbered, tables_of
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.request import names_asked, request_of, rows_asked
 from oddsmith.fitting.run import fit_rows
-from oddsmith.fitting.typed import given_rows
+from oddsmith.fitting.usable import given_rows
 from oddsmith.model import Model
 from oddsmith.options import (
     L1,
@@ -22,7 +22,7 @@ from oddsmith.options import (
     Spec,
     Weighting,
 )
-from oddsmith.schema.binning import Direction
+from oddsmith.schema.kinds.binning import Direction
 from oddsmith.tables.columns import Label
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 
@@ -160,8 +160,4 @@ def fit(
         held_out = given_rows(other, request.roles, optional=True)
     model = Model.of(fit_rows(rows, request, spec, held_out))
     rule: Any = spec.threshold_rule
-    return (
-        model.choose_threshold(getattr(tables, "part", tables), seed=seed, **rule)
-        if rule
-        else model
-    )
+    return model.choose_threshold(tables, seed=seed, **rule) if rule else model

@@ -13,10 +13,10 @@ from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.engine import device
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.penalty import Penalty
 from oddsmith.engine.solve import solve
 from oddsmith.engine.stream import Stream
 from oddsmith.families import LINEAR, LOGISTIC
+from oddsmith.penalties import Penalty
 from tests.parted import Parted
 
 ROWS = 300

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.analysis.evaluation import rows_for, scored_rows, subgroups_of
+from oddsmith.analysis.evaluation import scored_rows, subgroups_of
 from oddsmith.caching import cached_property
+from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
@@ -16,7 +17,7 @@ from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import solved
 from oddsmith.fitting.training import Training
-from oddsmith.fitting.usable import complete
+from oddsmith.fitting.usable import complete, rows_for
 from oddsmith.metrics import EVALUATIONS
 from oddsmith.metrics.merging import Predicted
 from oddsmith.options import Spec
@@ -40,14 +41,13 @@ class NotTheTrainingRows(OddsmithError):
 class Study:
     """Refuses any other rows, or the same rows with other values. Their order does not matter."""
 
-    def __init__(self, model: Result, data: Any, by: str | None = None) -> None:
+    def __init__(self, model: Result, source: Any, by: str | None = None) -> None:
         self.model, self.family, self.by = model, model.distribution, by
-        self.source = data = model.table_of(data)
-        self.offered = parts = rows_for(model, data, [], [by] if by else [])
+        self.source = source
+        self.offered = rows_for(model, source, [], [by] if by else [], optional=False)
         """With any that the fit left out for a gap."""
         self.plan = plan_of(model.schema)
-        if model.settings.missing == "drop":
-            parts = complete(parts, self.plan, [])[0]
+        parts = self.without_gaps(self.offered)
         self.training = Training.of(parts, model.schema)
         if (rows := self.training.count) != model.rows:
             raise self._refusal(f"it had {count(model.rows, 'row')}, and these give {rows:,}")
@@ -69,6 +69,10 @@ class Study:
         self.own = parts.map(predicted)
         if not model.is_training_loss(*self.own.reduce(totals, np.add)):
             raise self._refusal("some of their values differ")
+
+    def without_gaps(self, parts: Data[Rows]) -> Data[Rows]:
+        """If the fit left out rows that have any."""
+        return complete(parts, self.plan, [])[0] if self.model.settings.missing == "drop" else parts
 
     @cached_property
     def data(self) -> Source:

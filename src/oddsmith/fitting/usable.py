@@ -10,32 +10,46 @@ from oddsmith.data.protocol import Data, InMemory
 from oddsmith.data.sources import numbered, tables_of
 from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.typed import given_rows, typed_as
 from oddsmith.result.result import Result
+from oddsmith.schema.columns.settling import incomplete_rows
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.plan import Plan, plan_of
-from oddsmith.schema.rows import Rows
-from oddsmith.schema.settling import incomplete_rows
+from oddsmith.schema.rows import Roles, Rows
 from oddsmith.tables.columns import Label
+from oddsmith.tables.table import Table
 from oddsmith.wording import count, listing, quote
 
 
 def rows_for(
-    model: Result, data: Any, notes: list[str], also: Sequence[str] = (), memory: Any = None
+    model: Result, data: Any, notes: list[str], also: Sequence[str] = (), optional: bool = True
 ) -> Data[Rows]:
-    """The usable rows of any data that a model is given, with some other columns `also`."""
+    """The usable rows of any data that a model is given, with some other columns `also`.
+
+    If they are `optional`, the data may lack the weights, groups and clusters.
+    """
     roles, schema = model.roles, model.schema
 
     def used() -> Iterator[str]:
         yield from (name for term in (*schema.terms, *schema.unused) for name in term.columns)
         yield from (*roles.columns, *also)
 
-    tables = numbered(tables_of(data, model.dialect_for(data), memory, used()))
-    rows = usable(given_rows(tables, roles, optional=True), notes, model.outcome.classes)
+    tables = numbered(tables_of(data, model.dialect_for(data), used=used()))
+    rows = usable(given_rows(tables, roles, optional), notes, model.outcome.classes)
     if isinstance(rows, InMemory):
         return rows
+    from oddsmith.fitting.typed import typed_as
+
     orders = {name: each.dates for name, each in inputs_of(schema).items()}
     return typed_as(rows, plan_of(schema), orders, also)
+
+
+def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Data[Rows]:
+    """From `numbered` tables, which may lack `optional` weights, groups and clusters."""
+    if isinstance(tables, InMemory):
+        return InMemory(roles.rows(tables.part, optional))
+    from oddsmith.fitting.typed import with_roles  # It needs Arrow, which arrays do not.
+
+    return with_roles(tables, roles, optional)
 
 
 def usable(
@@ -59,7 +73,7 @@ def usable(
         if (gone := np.count_nonzero(which := lacking(rows))) and rows.weights:
             rows = rows.take(np.flatnonzero(~which))  # They need no weight.
         idle = np.count_nonzero(weightless(rows)) if rows.weights else 0
-        return rows.target.name, len(which), gone, idle
+        return rows.target.name, len(which), int(gone), int(idle)
 
     target, total, gone, idle = given.reduce(counted, lambda a, b: (a[0], *map(add, a[1:], b[1:])))
     if not total:

@@ -12,12 +12,12 @@ from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.algebra import Walk
-from oddsmith.schema.category import require_level
+from oddsmith.schema.columns.markers import rare_characters
 from oddsmith.schema.encoded import Numbers
-from oddsmith.schema.expression import BINARY, Expression, Is, Step, Variable
+from oddsmith.schema.formula.expression import BINARY, Expression, Is, Step, Variable
 from oddsmith.schema.inputs import Input, number_input
+from oddsmith.schema.kinds.category import require_level
 from oddsmith.schema.learners import Examples, Learner, Lesson
-from oddsmith.schema.markers import rare_characters
 from oddsmith.schema.plan import Wanted
 from oddsmith.schema.quantiles import quantiles, tally
 from oddsmith.schema.reader import Reader
@@ -302,7 +302,7 @@ class _Nodes:
         from scipy.linalg import eigh_tridiagonal
 
         weights = np.ones_like(values) if weights is None else weights
-        if len(np.unique(values)) > _MOST_NODES:
+        if len(np.unique(values[: 4 * _MOST_NODES])) > _MOST_NODES:
             centers, norms = _recurrence(values, weights, size)
             if np.isfinite([*centers, *norms]).all():  # Gauss's quadrature, by Golub and Welsch.
                 nodes, vectors = eigh_tridiagonal(centers, np.sqrt(norms[1:] / norms[:-1]))
