@@ -130,3 +130,16 @@ def test_a_rare_flag_of_a_rare_class_does_not_hold_the_other_steps_back():
     assert fitted.n_iter_ < 15
     # At the optimum, the flagged rows' probabilities add up to their counts.
     assert fitted.predict_proba(np.c_[x, flag][:8]).sum(axis=0) == pytest.approx([2] * 4, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_classes_that_an_outlier_ties_keep_the_digits_of_their_difference(seed):
+    """The row holds two slopes equal. Its curvature, and so their precision, grows as it does."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=500)
+    y = (np.outer(x, [0, -2, 1]) + random.gumbel(size=(500, 3))).argmax(axis=1)
+    scaled = []
+    for size in 1e9, 1e14:
+        model = oddsmith.fit({"x": np.r_[size, x], "y": np.r_[0, y]}, "y", family="multinomial")
+        scaled.append(model.covariance.diagonal()[-1] * size)
+    assert scaled[1] == pytest.approx(scaled[0], rel=1e-3)

@@ -24,7 +24,7 @@ def beside(array: Any, values: Any) -> Any:
     if isinstance(array, np.ndarray) or (xp := namespace(array)) is np:
         return values
     # PyTorch warns of a host array that cannot be written to.
-    values = np.require(values, requirements="CW") if isinstance(values, np.ndarray) else values
+    values = np.require(values, None, ["C", "W"]) if isinstance(values, np.ndarray) else values
     return xp.asarray(values, device=array.device)
 
 

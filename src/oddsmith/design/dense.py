@@ -185,7 +185,7 @@ class Dense:
 
     @property
     def _centers(self) -> Floats:
-        return np.append(0.0, self.center)
+        return np.r_[0.0, self.center]
 
     def _scaled(self, factors: Floats | None) -> Floats:
         """The entries times these or themselves. Any centring is done within that one copy."""

@@ -208,7 +208,7 @@ class Dataset(Source):
     def take(self, rows: slice | Indices, is_batch: bool = False) -> Self:
         picks = rows if isinstance(rows, slice) else beside(self.response, rows)
         numbers = self.response, self.weights, self.offset
-        labels = self.clusters, self.groups, self.cases, self.owners, self.copies
+        labels: tuple[Any, ...] = self.clusters, self.groups, self.cases, self.owners, self.copies
         response, weights, offset = (_taken(each, picks) for each in numbers)
         return type(self)(
             self.design.take(rows),
@@ -222,7 +222,7 @@ class Dataset(Source):
 
     def with_design(self, design: Design) -> Self:
         numbers = self.response, self.weights, self.offset
-        labels = self.clusters, self.groups, self.cases, self.owners, self.copies
+        labels: tuple[Any, ...] = self.clusters, self.groups, self.cases, self.owners, self.copies
         return type(self)(design, *numbers, self.threads, False, *labels)
 
     def each(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -57,7 +57,7 @@ class DeviceDataset(Dataset):
 def _placed(
     rows: Dataset, kind: type[Dataset], design: Design, put: Callable[[Any], Any]
 ) -> Dataset:
-    placed = {field.name: getattr(rows, field.name) for field in fields(rows)} | {"design": design}
+    placed: dict[str, Any] = rows.__getstate__() | {"design": design}
     for name in "response", "weights", "offset":
         if (values := placed[name]) is not None:
             placed[name] = put(np.array(to_host(values), np.float64))
@@ -66,7 +66,7 @@ def _placed(
 
 def selected(device: str | None) -> AbstractContextManager[Any]:
     """CuPy computes on its current GPU, so that is changed for a while, and changed back."""
-    library = _library_for(device) if device else None
+    library: Any = _library_for(device) if device else None
     is_cupy = library and library.__name__ == "cupy"
     return library.cuda.Device(_number(str(device))) if is_cupy else nullcontext()
 

@@ -1,5 +1,6 @@
 """Folds for cross-validation that depend on what the rows hold, not on where they stand."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -178,7 +179,9 @@ def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
 
     return [
         fold if fitted.all() else keeping(fold, fitted == 0)
-        for fold, (fitted, held_out) in zip(folds, data.parts.reduce(sizes, np.add), strict=True)
+        for fold, (fitted, held_out) in zip(
+            folds, data.parts.reduce(sizes, operator.add), strict=True
+        )
         if held_out[fitted > 0].any()
     ]
 
@@ -188,7 +191,7 @@ def _take_census(
 ) -> tuple[_Census, Floats]:
     """With the cases of each class in all. The smallest of some hashes are a sample that merges."""
 
-    def smallest(keys: Any, cases: Floats) -> tuple[Any, Floats]:
+    def smallest(keys: Any, cases: Floats) -> tuple[Any, Any]:
         distinct, member = np.unique(keys, return_inverse=True)
         return distinct[:_LISTED].copy(), np.bincount(member, cases)[:_LISTED].copy()
 

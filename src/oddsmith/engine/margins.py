@@ -42,7 +42,8 @@ def moves(data: Dataset, members: Floats, pairs: Mask, directions: Floats) -> tu
     """How far each direction moves each pair's margin, as a CSR array, and the pairs' places."""
     from scipy import sparse
 
-    found, places = [sparse.csr_array((0, directions.shape[1]))], [np.empty(0, np.intp)]
+    found = [sparse.csr_array((0, directions.shape[1]))]
+    places: list[Indices] = [np.empty(0, np.intp)]
     for contrast, own in contrasts(data, members, pairs):
         found.append(_moves(contrast, directions))
         places.append(own)

@@ -91,7 +91,7 @@ def _from_gram(
     contrasts: Data[list[Contrast]], center: Floats, order: Indices
 ) -> Dependencies | None:
     """`None` if some column is nearly dependent, but the rows do not show it to be exactly so."""
-    gram = contrasts.reduce(partial(_gram, len(order) // len(center), len(center)), np.add)
+    gram = contrasts.reduce(partial(_gram, len(order) // len(center), len(center)), operator.add)
     lengths = np.sqrt(gram.diagonal())
     # Values were rounded as the user stored them, before any centring.
     stored_lengths = lengths + np.outer(lengths[:: len(center)], np.abs(center)).ravel()
@@ -123,7 +123,7 @@ def _from_gram(
         terms = np.abs(trial) * lengths[:, None]
         trial[kept] *= terms[kept] > negligible * terms.max(axis=0)
         directions[:, doubtful] = trial
-        sums = contrasts.reduce(partial(_residuals, trial), np.add)
+        sums = contrasts.reduce(partial(_residuals, trial), operator.add)
         products, squares = sums[:-1], sums[-1]
         if np.all(np.sqrt(squares) <= ALIASED * (stored_lengths @ np.abs(trial))):
             return Dependencies(aliased, directions)

@@ -3,6 +3,7 @@
 Its rows are CSR arrays of moves, a part at a time, and only the constraints that bind are gathered.
 """
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
@@ -49,7 +50,7 @@ def _gains(moves: Data[Any], guess: Floats | None) -> Rule | None:
         guessed = 0 if guess is None else np.count_nonzero(rows @ guess > 0)
         return np.concatenate([[rows.shape[0], guessed], *signs])
 
-    counts = moves.reduce(tally, np.add)
+    counts = moves.reduce(tally, operator.add)
     (count, guessed), (rises, falls) = counts[:2], counts[2:].reshape(2, -1)
     if guessed == count:
         return (lambda rows: rows @ guess > 0) if count else None
@@ -58,7 +59,7 @@ def _gains(moves: Data[Any], guess: Floats | None) -> Rule | None:
     entries, used = rises + falls, np.flatnonzero(rises)
     if entries.sum() / count * min(count, _CONSTRAINTS_PER_ROUND) > _MOST_ENTRIES_PER_ROUND:
         return None
-    sizes = np.exp(moves.reduce(_log_sizes, np.add)[used] / entries[used])
+    sizes = np.exp(moves.reduce(_log_sizes, operator.add)[used] / entries[used])
 
     def scaled(rows: Any) -> Any:
         rows = rows[:, used]
@@ -86,7 +87,7 @@ def _best_direction(moves: Data[Any]) -> Floats | None:
     """
     from scipy.optimize import linprog  # Slow to import, and most fits never get here.
 
-    gain = moves.reduce(lambda rows: rows.sum(axis=0), np.add)
+    gain = moves.reduce(lambda rows: rows.sum(axis=0), operator.add)
     direction, least = np.sign(gain), -_TOLERANCE / 100
     active: list[Any] = []
     while True:

@@ -87,7 +87,9 @@ class _Part:
 
     def rest(self) -> Dataset:
         """The rows as they are in the limit, where the decided rivals have no probability."""
-        rows = self.working.reweighted(lambda _: 1.0 * (self.pairs & ~self.decided).any(axis=0))
+        rows = self.working.reweighted(
+            lambda _: np.where((self.pairs & ~self.decided).any(0), 1.0, 0)
+        )
         return replace(rows, offset=-_RULED_OUT * self.decided) if self.family.by_class else rows
 
     def counts(self) -> Indices:
@@ -105,7 +107,7 @@ class _Counts(NamedTuple):
 
     @classmethod
     def of(cls, parts: Data[_Part]) -> "_Counts":
-        return cls(*parts.reduce(_Part.counts, np.add).tolist())
+        return cls(*parts.reduce(_Part.counts, operator.add).tolist())
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ def lacking_levels(data: Source, family: ClassFamily) -> Callable[[Dataset], Mas
             found |= np.outer(classes > 0, rows)
         return found
 
-    totals, dense = data.parts.reduce(by_level, np.add), data.design.dense.width
+    totals, dense = data.parts.reduce(by_level, operator.add), data.design.dense.width
     lacking = 1.0 * ((totals == 0) & totals.any(axis=0))
     return suspects if lacking.any() else None
 

@@ -88,7 +88,7 @@ class Diagonal:
         return cls(point.diagonal, curvature, means, least)
 
     def step(self, coefficients: Floats, gradient: Floats, penalty: Penalty) -> Floats:
-        step = (self.means * gradient[..., :1] - gradient) / self.curvature
+        step: Floats = (self.means * gradient[..., :1] - gradient) / self.curvature
         step = penalty.proximal_step(coefficients, step, self.curvature)
         step[..., 0] -= np.vecdot(self.means, step)
         return step

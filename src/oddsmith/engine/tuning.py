@@ -4,6 +4,7 @@ The folds walk down a grid together, from a penalty that leaves almost nothing o
 the held-out loss has clearly turned or has gone flat. So the grid widens as far as it needs to.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -128,7 +129,7 @@ class _Validator:
                     sums += rows.total_weight, *losses
             return sums
 
-        sums = self._held_out.reduce(held_out_sums, np.add)
+        sums = self._held_out.reduce(held_out_sums, operator.add)
         losses = sums[1:] / sums[0]
         lowest = min((trial.loss for trial in self.trials), default=np.inf)
         if losses.min() < lowest:
@@ -144,7 +145,7 @@ def _within(objective: Objective, source: Source) -> Objective:
     if objective.large:
         return replace(objective, source=source, data=source)
     data = source.sample.with_design(objective.data.design)
-    if data.design.others:
+    if data.design.others and data.weights is not None:
         data = data.take(np.flatnonzero(data.weights))
     return replace(objective, source=source, data=data)
 
