@@ -48,8 +48,9 @@ def write_parts(folder, rows):
 
 def streamed_fit(paths, memory):
     """In a process of its own, so that the peak is the fit's."""
-    import oddsmith
     from oddsmith.tables.pieces import Piece
+
+    import oddsmith
 
     tables, read = Piece.tables, []
 
