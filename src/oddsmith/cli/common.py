@@ -19,7 +19,6 @@ from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 
 if TYPE_CHECKING:
     from oddsmith.model import Model
-    from oddsmith.tables.table import Table
 
 Data = Annotated[
     str,
@@ -80,6 +79,7 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**given: Any) -> None:
+        _spare_pandas()
         command(dialect=Dialect.among(given), **{each.name: given[each.name] for each in own})
 
     run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
@@ -91,13 +91,6 @@ def load_model(path: Path, dialect: Dialect) -> tuple["Model", Dialect]:
     """With a dialect that looks for the model's columns."""
     model = oddsmith.load(path)
     return model, replace(dialect, wanted=model.dialect_for(path).wanted)
-
-
-def open_table(data: str, dialect: Dialect) -> "Table":
-    from oddsmith.tables.table import as_table
-
-    _spare_pandas()
-    return as_table(data, dialect)
 
 
 def _spare_pandas() -> None:

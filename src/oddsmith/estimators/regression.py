@@ -32,9 +32,9 @@ from oddsmith.options import (
     Covariance,
     Firth,
     Missing,
-    Options,
     PerColumn,
     Solver,
+    Spec,
     Standardize,
     Unseen,
     Weighting,
@@ -123,7 +123,7 @@ class _Estimator(BaseEstimator):
 
         `validation`, for `solver="gd"`, is `(X, y)` or `(X, y, offset)`.
         """
-        options = Options.among(vars(self))
+        spec = Spec.among(vars(self))
         if y is None:
             raise OddsmithError("The estimator requires y to be passed, but the target y is None.")
         with device.holding(X):
@@ -138,8 +138,10 @@ class _Estimator(BaseEstimator):
                         "Give validation as (X, y), or (X, y, offset) with an offset."
                     )
                 aligned = partial(self._aligned, names=column_names(X), width=len(features))
-                held_out = self._given(*validation[:2], (None, *validation[2:]), aligned)[0]
-            model = fit_rows(rows, request, options, held_out)
+                held_out = self._given(
+                    validation[0], validation[1], (None, *validation[2:]), aligned
+                )[0]
+            model = fit_rows(rows, request, spec, held_out)
         self.n_features_in_ = len(features)
         self.__dict__.pop("feature_names_in_", None)
         if names := column_names(X):

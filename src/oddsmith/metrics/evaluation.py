@@ -238,5 +238,5 @@ class Regression(OnePredictor):
         return {name: self.weights @ values for name, values in terms.items()}
 
     def _kinds(self, rows: Scored, room: int) -> Indices:
-        cells = math.isqrt(room) + 1
+        cells = math.isqrt(room) // 4 + 1  # Most of the room goes to the predictor, for the knots.
         return quantile_cells(rows.response - rows.predictor, rows.weights, cells)

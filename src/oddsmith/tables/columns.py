@@ -59,6 +59,13 @@ class Labels:
         codes = self.codes[rows]
         return self.whole.part(codes) if self.whole else Labels(codes, self.levels)
 
+    def once(self, function: Callable[["Labels"], Any]) -> Any:
+        """What a function finds of the levels. No other part of the table need find it again."""
+        whole = self.whole or self
+        if function not in (found := vars(whole).setdefault("_found", {})):
+            found[function] = function(whole)
+        return found[function]
+
     @cached_property
     def _rows(self) -> Any:
         if len(self.levels) > 2 or self.repeats is not None:
@@ -94,7 +101,7 @@ class Column(ABC):
     def repeats(self) -> Floats | None:
         return self.stands_for.repeats if self.stands_for else None
 
-    def extent(self, rows: float, distinct: int) -> tuple[int, int]:
+    def extent(self, rows: float, distinct: Any) -> tuple[int, int]:
         """The counts of rows and of distinct values, with those that a stand-in lacks."""
         breadth = self.stands_for.breadth if self.stands_for else 1
         return round(rows), round(min(distinct * breadth, rows))
