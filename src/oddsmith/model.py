@@ -161,11 +161,10 @@ class Model(Result):
         Rows without a target are left out. The model's weight column is used if the data have it.
         Files that need more than `memory` are streamed.
         """
-        from oddsmith.analysis.evaluation import predictions
-        from oddsmith.metrics.merging import by_subgroup, overall
+        from oddsmith.analysis.evaluation import evaluate_by
 
-        parts = predictions(self, self._source(data, memory), threshold, by, unseen)
-        return overall(parts) if by is None else by_subgroup(parts)
+        whole, subgroups = evaluate_by(self, self._source(data, memory), threshold, by, unseen)
+        return subgroups if by else whole
 
     def profile_intervals(
         self, data: Any, level: float = 0.95, *, memory: Memory = None

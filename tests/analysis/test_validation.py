@@ -58,10 +58,8 @@ def test_a_resample_repeats_the_whole_fit(formula, options):
         data.loc[data.index.repeat(counts.astype(int))], formula=formula, **options
     )
     expected = afresh.predict(data) if afresh.family == "linear" else afresh.predict_log_odds(data)
-    found = procedure.refit(procedure.parts.map(lambda part: (part, counts))).scored(
-        procedure.parts.part
-    )
-    np.testing.assert_allclose(found.predictor, expected, rtol=1e-6)
+    found = procedure.refit(procedure.parts.map(lambda part: (part, counts)))
+    np.testing.assert_allclose(found.predictor(procedure.parts.part), expected, rtol=1e-6)
 
 
 def test_a_model_of_noise_is_found_out():

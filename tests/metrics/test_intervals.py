@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import oddsmith
-from oddsmith.metrics import Binary
+from oddsmith.metrics.classes import Binary
 from oddsmith.metrics.scored import Scored
 
 
@@ -71,10 +71,10 @@ def test_rows_are_compared_within_their_folds():
         data.y.to_numpy(),
         data.x.to_numpy(),
     )
-    scored = Binary(outcome, Scored(1.0 * y, x + 2 * folds, np.ones(300), folds=folds), 300)
+    scored = Binary(outcome, Scored(1.0 * y, x + 2 * folds, np.ones(300), folds=folds))
     parts = [folds == each for each in range(3)]
     pairs = [y[part].sum() * (1 - y[part]).sum() for part in parts]
     aucs = [roc_auc_score(y[part], x[part]) for part in parts]
     assert scored.auc == pytest.approx(np.average(aucs, weights=pairs))
-    unshifted = Binary(outcome, Scored(1.0 * y, x, np.ones(300)), 300)
+    unshifted = Binary(outcome, Scored(1.0 * y, x, np.ones(300)))
     assert scored.calibration_slope == pytest.approx(unshifted.calibration_slope, abs=0.05)

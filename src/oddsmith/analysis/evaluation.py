@@ -1,19 +1,16 @@
 """A model's performance on rows whose outcomes are known."""
 
-from dataclasses import dataclass
-from operator import add
+from operator import add, itemgetter
 from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.folds import scrambled
 from oddsmith.errors import warn
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.usable import rows_for
-from oddsmith.metrics import EVALUATIONS
-from oddsmith.metrics.merging import Predicted, overall
+from oddsmith.metrics.merging import by_subgroup, overall
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Unseen
 from oddsmith.result.overlap import Clues, mostly_training
@@ -23,44 +20,36 @@ from oddsmith.schema.rows import Rows
 from oddsmith.tables.columns import CategoryColumn, Column
 
 
-@dataclass(frozen=True)
-class _Part:
-    predicted: Predicted
-    clues: Clues
-    surprises: Surprises
-
-
 def evaluate(model: Result, data: Any, unseen: Unseen) -> Any:
-    return overall(predictions(model, data, None, None, unseen))
+    return evaluate_by(model, data, None, None, unseen)[0]
 
 
-def predictions(
+def evaluate_by(
     model: Result, data: Any, threshold: float | None, by: str | None, unseen: Unseen
-) -> Data[Predicted]:
+) -> tuple[Any, Any]:
+    """The evaluation of all the rows, and a frame of any subgroups' figures."""
     notes: list[str] = []
     cut, parts = model.cut(threshold), rows_for(model, data, notes, [by] if by else [])
 
-    def score(used: Rows) -> _Part:
+    def score(used: Rows) -> tuple[Clues, Surprises]:
         rows = used.one_outcome_each()
         predictor, surprises = model.quiet_predictor(rows.table, unseen, rows.offset_values())
-        scored = scored_rows(model, used, predictor)
-        count = rows.count if used.others else used.table.rows
-        evaluation = EVALUATIONS[model.distribution](model.outcome, scored, count, cut)
-        predicted = Predicted(evaluation, subgroups_of(rows, by))
-        return _Part(predicted, Clues.of(model, rows, scored), surprises)
+        return Clues.of(model, rows, scored_rows(model, used, predictor, by)), surprises
 
-    scored = parts.map(score).kept()
+    found = parts.map(score).kept()
     if notes:
         warn(" ".join(notes))
-    warn_of(scored.reduce(lambda part: part.surprises, add))
-    own = mostly_training(model, scored.map(lambda part: part.clues), parts)
-    return scored.map(lambda part: part.predicted.changed(on_training_rows=own))
+    warn_of(found.reduce(itemgetter(1), add))
+    own = mostly_training(model, found.map(itemgetter(0)), parts)
+    scored = found.map(lambda part: part[0].scored)
+    whole = overall(scored, model.outcome, threshold=cut, on_training_rows=own)
+    return whole, by and by_subgroup(scored, whole)
 
 
-def scored_rows(model: Result, used: Rows, predictor: Floats) -> Scored:
+def scored_rows(model: Result, used: Rows, predictor: Floats, by: str | None) -> Scored:
     """`predictor` is that of `used.one_outcome_each()`."""
     rows = used.one_outcome_each()
-    weights = rows.weight_values()
+    weights, column = rows.weight_values(), rows.table.column(by) if by else None
     sampled = model.settings.weighting == "sampling" and used.weights is not None
     return Scored(
         model.outcome.response(rows.target),
@@ -68,14 +57,9 @@ def scored_rows(model: Result, used: Rows, predictor: Floats) -> Scored:
         np.ones(rows.table.rows) if weights is None else weights,
         used.sampled_cases() if sampled else None,
         rows.cluster and _cluster_keys(rows, rows.cluster),
+        subgroups=column and CategoryColumn(column.name, rows.positions(), column.labels()),
+        count=rows.count if used.others else used.table.rows,
     )
-
-
-def subgroups_of(rows: Rows, by: str | None) -> Column | None:
-    if by is None:
-        return None
-    column = rows.table.column(by)
-    return CategoryColumn(column.name, rows.positions(), column.labels())
 
 
 def _cluster_keys(rows: Rows, cluster: Column) -> Any:

@@ -29,7 +29,7 @@ def _varying(model: Result, varied: Input, values: Any) -> Floats:
     return design_rows(model, table_of_columns(columns, len(values)))
 
 
-def _spread(each: Input, table: Table, weights: Floats | None, shares: Any) -> Floats:
+def quantiles_of(each: Input, table: Table, weights: Floats | None, shares: Any) -> Floats:
     values = each.values(table)
     present = ~np.isnan(values) & (True if weights is None else weights > 0)
     if not present.any():
@@ -39,7 +39,7 @@ def _spread(each: Input, table: Table, weights: Floats | None, shares: Any) -> F
     )
 
 
-def _spelt(each: Input, value: float) -> str:
+def spelt(each: Input, value: float) -> str:
     return str(np.datetime64(round(value), "D")) if each.dates else f"{value:,.10g}"
 
 
@@ -56,7 +56,7 @@ def _contrasts(
     for each in inputs:
         if each.kind == "number":
             least, low, high, most = (
-                float(f"{v:.6g}") for v in _spread(each, table, weights, [0, 0.25, 0.75, 1])
+                float(f"{v:.6g}") for v in quantiles_of(each, table, weights, [0, 0.25, 0.75, 1])
             )
             below, above = _varying(model, each, np.array([low, high]))
             if np.array_equal(below, above):  # The quartiles are tied, or on one side of a step.
@@ -64,7 +64,7 @@ def _contrasts(
                 below, above = _varying(model, each, np.array([low, high]))
             if low < high:
                 yield (
-                    (each.name, f"{_spelt(each, high)} against {_spelt(each, low)}"),
+                    (each.name, f"{spelt(each, high)} against {spelt(each, low)}"),
                     above - below,
                 )
         elif each.kind == "category":
@@ -116,7 +116,7 @@ def effect_curve_of(model: Result, data: Any, column: str) -> tuple[Any, dict[st
         hint = suggestion(column, list(numbers), "numeric columns")
         raise OddsmithError(f"The model has no number {quote(column)}. {hint}")
     each, (table, weights) = numbers[column], model.weighted_table(data)
-    marks = _spread(each, table, weights, np.linspace(0.01, 0.99, _RUG_MARKS))
+    marks = quantiles_of(each, table, weights, np.linspace(0.01, 0.99, _RUG_MARKS))
     grid = np.linspace(marks[0], marks[-1], _CURVE_POINTS)
     rows = _varying(model, each, grid)
     curves = risk_intervals(model, rows, model.estimates @ rows.T, 0.95)

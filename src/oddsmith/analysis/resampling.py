@@ -1,41 +1,35 @@
 """Repeating a model's whole fit, with its fills, knots, vocabulary and tuning, on other weights."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from operator import and_
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.special import pdtr, pdtrik
 
-from oddsmith.analysis.evaluation import scored_rows, subgroups_of
-from oddsmith.analysis.study import Study, own_predictor
-from oddsmith.caching import cached_property
+from oddsmith.analysis.study import Study, own_scores
 from oddsmith.data.protocol import Data, InMemory
-from oddsmith.data.sums import Keyed, added
+from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.matrix import Design
 from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.folds import are_copies, bits, is_grouped, scrambled, unit_keys
-from oddsmith.engine.workers import available_threads, computing
+from oddsmith.engine.folds import bits, is_grouped, members_of, scrambled, unit_keys
+from oddsmith.engine.workers import available_threads
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.families.base import ClassFamily
-from oddsmith.fitting.encoding import Encoder
+from oddsmith.fitting.encoding import Encoder, encoder
 from oddsmith.fitting.run import by_the_rule
 from oddsmith.fitting.training import Training, learnt
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
-from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
-from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
+from oddsmith.tables.columns import CategoryColumn, Column, NumberColumn
 from oddsmith.tables.table import table_of_columns
 
 Item = TypeVar("Item")
@@ -63,9 +57,6 @@ class Part:
     """Rows that share one are drawn together."""
     draws: Floats
     """How many times each row is drawn, on average."""
-    subgroups: Column | None
-    count: int
-    """Of the user's rows."""
 
     def resampled(self, seed: int, number: int) -> Floats:
         """The shares of one bootstrap sample.
@@ -93,21 +84,21 @@ class Refit:
     plain: bool
     """Whether it is the maximum-likelihood fit, which a resample may lack though the model is."""
     design: Design | None = None
-    """Of all the rows, if they are in memory and the fit has encoded them."""
+    """Of all the rows, if they are in memory, were encoded for the fit and are all to be scored."""
 
-    def scored(self, part: Part, rows: Indices | None = None) -> Scored:
-        """All of a part, or these rows of it."""
-        scored, offset = part.scored, part.encoded.offset
-        if self.design is not None and rows is None:
-            predictor = self.design.predict(self.estimates[..., self.design.positions])
+    def predictor(self, part: Part, rows: Indices | None = None) -> Floats:
+        """For all of a part, or these rows of it."""
+        if self.design is not None:
+            predictor = self.design.predict(self.design.working(self.estimates))
         else:
             table = part.rows.table if rows is None else part.rows.table.take(rows)
             predictor = self.schema.predictor(Reader(table, "fill", "average"), self.estimates)
         if not np.isfinite(predictor).all():
             raise OddsmithError("A fit to some rows overflows on others. Check for wild values.")
-        if rows is not None:
-            scored, offset = scored.take(rows), None if offset is None else offset[rows]
-        return replace(scored, predictor=predictor if offset is None else predictor + offset)
+        offset = part.encoded.offset
+        return (
+            predictor if offset is None else predictor + (offset if rows is None else offset[rows])
+        )
 
 
 @dataclass(frozen=True)
@@ -116,66 +107,52 @@ class Procedure:
     plan: Plan
     spec: Spec
     parts: Data[Part]
-    copied: bool
-    """Whether equal rows are copies of one case."""
+    encode: Encoder
 
     @classmethod
     def of(cls, study: Study) -> "Procedure":
-        model, by, grouped = study.model, study.by, is_grouped(study.data)
+        model, by, whole = study.model, study.by, is_grouped(study.data) or study.has_copies
         inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
-        with computing():
-            copied = not grouped and are_copies(study.data, study.family)
         spec = replace(study.spec, progress=False)
-        encode = Encoder(model.schema, model.outcome, study.training.is_sampled(spec), "fill")
+        encode = replace(encoder(study.training, model.outcome, spec), unseen="average")
 
         def part_of(used: Rows) -> Part:
-            rows = used.one_outcome_each()
-            encoded = encode(used)
-            scored = scored_rows(model, used, own_predictor(model, rows))
-            together = rows.groups or rows.cluster
+            rows, encoded, scored = (
+                used.one_outcome_each(),
+                encode(used),
+                own_scores(model, by, used),
+            )
             table = table_of_columns([each.parsed(rows.table) for each in inputs], rows.table.rows)
+            measured = not model.distribution.has_classes
             plain = Rows(
                 replace(table, positions=rows.table.positions),
-                _target(model.outcome, scored.response),
-                offset=rows.offset and NumberColumn("", None, rows.offset_values()),
-                groups=together and CategoryColumn(together.name, None, together.labels()),
+                NumberColumn("", None, scored.response) if measured else _labelled(rows.target),
+                offset=rows.offset and NumberColumn("", None, encoded.offset),
+                groups=(together := rows.groups or rows.cluster) and _labelled(together),
             )
-            if grouped or copied:
-                keys, draws = unit_keys(encoded), np.ones(rows.table.rows)
-            else:
-                halves = bits(scored.response) if used.others else np.uint64(0)
-                keys = scrambled(rows.positions().astype(np.uint64) + halves)
-                cases = scored.weights if scored.cases is None else scored.cases
-                draws = np.where(cases == np.rint(cases), cases, 1.0)
-            return Part(
-                plain, encoded, scored, keys, draws, subgroups_of(rows, by), used.table.rows
-            )
+            if whole:
+                return Part(plain, encoded, scored, unit_keys(encoded), np.ones(table.rows))
+            halves = bits(scored.response) if used.others else np.uint64(0)
+            keys = scrambled(rows.positions().astype(np.uint64) + halves)
+            cases = scored.weights if scored.cases is None else scored.cases
+            return Part(plain, encoded, scored, keys, np.where(cases == np.rint(cases), cases, 1))
 
-        return cls(model, study.plan, spec, study.training.parts.map(part_of).kept(), copied)
-
-    def distinct_cases(self) -> Floats:
-        """In each class, or in all if there are none. Copies of a row count once."""
-        outcome, copied = self.model.outcome, self.copied
-
-        def of(part: Part) -> list[Any]:
-            rows, members = part.scored, _members(outcome, part.scored)
-            if copied:
-                return [Keyed.of(part.keys[own > 0], own[own > 0, None]) for own in members]
-            return list(members @ (rows.weights if rows.cases is None else rows.cases))
-
-        found = self.parts.reduce(of, added)
-        return np.array([len(each.items()[0]) for each in found] if copied else found)
+        parts = study.training.parts.map(part_of).kept()
+        return cls(model, study.plan, spec, parts, encode)
 
     def refit(self, drawn: Drawn) -> Refit:
         """It is an error if a class is absent."""
-        model, spec = self.model, self.spec
-        fixed = self._is_plain and all(term.is_fixed for term in model.schema.terms)
-        columns = [each for term in model.schema.terms for each in term.categories] if fixed else []
+        model, spec, terms = self.model, self.spec, self.model.schema.terms
+        is_plain = model.method == "ml" and not (
+            model.prior or model.schema.has_bins or spec.penalized
+        )
+        fixed = is_plain and all(term.is_fixed for term in terms)
+        columns = [each for term in terms for each in term.categories] if fixed else []
 
         def present(pair: tuple[Part, Floats]) -> list[Floats]:
             part, counts = pair
             levels = (part.rows.table.column(each.column).labels() for each in columns)
-            classes = _members(model.outcome, part.scored) @ counts
+            classes = members_of(part.encoded, model.distribution) @ counts
             return [classes, *(labels.counts(counts) for labels in levels)]
 
         classes, *levels = drawn.reduce(present, added)
@@ -190,16 +167,19 @@ class Procedure:
             if keeps_its_terms:
                 training = Training.of(parts, model.schema)
             else:
-                training = learnt(parts, self.plan, spec, [], model.outcome, self._complete)
+                # What would fill a number that has no gaps is never used, so need not be learnt.
+                numbers = (each for term in terms for each in term.variables)
+                known = [each for each in numbers if not (each.expected or each.special)]
+                training = learnt(parts, self.plan, spec, [], model.outcome, known)
             schema = training.schema
             alike = schema.names == model.schema.names and training.count >= len(schema.names)
-            if alike and self._is_plain:
+            if alike and is_plain:
                 near, ready = model.estimates if model.distribution.has_event else None, None
                 if isinstance(drawn, InMemory):  # One encoding serves the fit and the predictions.
                     part, counts = drawn.part
-                    reader = Reader(part.rows.table, "fill", "average")
-                    design = part.encoded.design if keeps_its_terms else schema.design(reader)
-                    ready = design.take(np.flatnonzero(counts)).centered(self._medians)
+                    again = replace(self.encode, schema=schema)
+                    design = (part.encoded if keeps_its_terms else again(part.rows)).design
+                    ready = design.take(np.flatnonzero(counts))
                 training = replace(training, near=near, ready=ready)
             with by_the_rule(training, model.outcome, model.roles, spec) as (fit, _, separating):
                 estimate, fitted = fit.estimate, fit.training.schema
@@ -214,81 +194,39 @@ class Procedure:
         workers: int | None,
         title: str,
         progress: bool | None,
-    ) -> list[Found]:
-        """The results of the items whose fits do not fail, in order."""
+    ) -> list[Found | None]:
+        """In order, with `None` where a fit fails.
 
-        def attempt(item: Item) -> list[Found]:
+        If the first items show that the rest will take long, processes share them out. Rows that
+        are not in memory need none, as each pass over them is shared out.
+        """
+
+        def attempt(item: Item) -> Found | None:
             try:
-                return [work(item)]
+                return work(item)
             except OddsmithError:
-                return []
+                return None
 
-        # Elsewhere each pass is shared out already.
-        workers = workers if isinstance(self.parts, InMemory) else 1
-        results = _shared_out(attempt, items, workers, title, progress)
-        return [each for found in results for each in found]
-
-    @cached_property
-    def _is_plain(self) -> bool:
-        """Whether a refit is near the model."""
-        model = self.model
-        bent = model.prior or model.schema.has_bins or self.spec.penalized
-        return model.method == "ml" and not bent
-
-    @cached_property
-    def _medians(self) -> Floats:
-        assert isinstance(self.parts, InMemory)
-        return self.parts.part.encoded.design.medians()
-
-    @cached_property
-    def _complete(self) -> list[Variable]:
-        """Numbers with no gaps in any row, whose fill values would go unused."""
-
-        def names(part: Part) -> set[str]:
-            columns = map(part.rows.table.column, part.rows.table.names)
-            return {
-                each.name for each in columns if isinstance(each, NumberColumn) and each.is_complete
-            }
-
-        return [Variable(name, 0.0, False) for name in self.parts.reduce(names, and_)]
-
-
-def _members(outcome: Outcome, rows: Scored) -> Floats:
-    """A measurement's rows are all of one class."""
-    if isinstance(family := outcome.distribution, ClassFamily):
-        return family.members(rows.response)
-    return np.ones((1, len(rows.weights)))
-
-
-def _target(outcome: Outcome, response: Floats) -> Column:
-    if not outcome.distribution.has_classes:
-        return NumberColumn(outcome.column, None, response)
-    codes = outcome.class_family.places(response, outcome.event_place)
-    return CategoryColumn(outcome.column, None, Labels(codes.astype(np.intp), outcome.classes))
-
-
-def _shared_out(
-    work: Callable[[Item], Found],
-    items: Sequence[Item],
-    workers: int | None,
-    title: str,
-    progress: bool | None,
-) -> Iterator[Found]:
-    """In order. If the first items show that the rest will take long, processes share them out."""
-    count = workers or available_threads()
-    with progress_bar(title, len(items), progress) as advance:
-        done, quickest = 0, np.inf
-        while done < len(items):
-            worth_it = workers or (done > 1 and quickest * (len(items) - done) > _WORTH_WORKERS)
-            if count > 1 and worth_it:
-                break
-            began = time.perf_counter()
-            yield work(items[done])
-            done, quickest = done + 1, min(quickest, time.perf_counter() - began)
-            advance(None)
-        if done < len(items):
-            from joblib import Parallel, delayed
-
-            for result in Parallel(count, return_as="generator")(map(delayed(work), items[done:])):
-                yield result
+        count = (workers or available_threads()) if isinstance(self.parts, InMemory) else 1
+        found: list[Found | None] = []
+        with progress_bar(title, len(items), progress) as advance:
+            quickest = np.inf
+            for done, item in enumerate(items):
+                is_long = done > 1 and quickest * (len(items) - done) > _WORTH_WORKERS
+                if count > 1 and (workers or is_long):
+                    break
+                began = time.perf_counter()
+                found.append(attempt(item))
+                quickest = min(quickest, time.perf_counter() - began)
                 advance(None)
+            if rest := items[len(found) :]:
+                from joblib import Parallel, delayed
+
+                for result in Parallel(count, return_as="generator")(map(delayed(attempt), rest)):
+                    found.append(result)
+                    advance(None)
+        return found
+
+
+def _labelled(column: Column) -> Column:
+    return CategoryColumn(column.name, None, column.labels())

@@ -1,25 +1,28 @@
 """A model together with the rows that it was fitted on, which it does not keep itself."""
 
 from dataclasses import replace
+from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from oddsmith.analysis.evaluation import scored_rows, subgroups_of
+from oddsmith.analysis.evaluation import scored_rows
 from oddsmith.caching import cached_property
 from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
+from oddsmith.engine.folds import are_copies, is_grouped
 from oddsmith.engine.solve import solve
+from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import solved
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import complete, rows_for
-from oddsmith.metrics import EVALUATIONS
-from oddsmith.metrics.merging import Predicted
+from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
 from oddsmith.result.cautions import on_errors
@@ -55,19 +58,12 @@ class Study:
         asked = Spec.among(model.settings.as_requested() | settled)
         self.spec = as_saved(asked, model.schema, self.training.names)
 
-        def predicted(used: Rows) -> Predicted:
-            rows, kind = used.one_outcome_each(), EVALUATIONS[model.distribution]
-            scored = scored_rows(model, used, own_predictor(model, rows))
-            evaluation = kind(model.outcome, scored, used.table.rows, model.threshold, True)
-            return Predicted(evaluation, subgroups_of(rows, by))
-
-        def totals(part: Predicted) -> Floats:
-            rows = part.evaluation.scored
+        def totals(rows: Scored) -> Floats:
             losses = model.distribution.terms(rows.predictor, rows.response)[0]
             return np.array([rows.weights.sum(), rows.weights @ losses])
 
-        self.own = parts.map(predicted)
-        if not model.is_training_loss(*self.own.reduce(totals, np.add)):
+        self.own = parts.map(partial(own_scores, model, by))
+        if not model.is_training_loss(*self.own.reduce(totals, add)):
             raise self._refusal("some of their values differ")
 
     def without_gaps(self, parts: Data[Rows]) -> Data[Rows]:
@@ -77,6 +73,12 @@ class Study:
     @cached_property
     def data(self) -> Source:
         return dataset(self.training, self.model.outcome, self.spec)
+
+    @cached_property
+    def has_copies(self) -> bool:
+        """Whether equal rows are copies of one case."""
+        with computing():
+            return not is_grouped(self.data) and are_copies(self.data, self.family)
 
     @cached_property
     def typical(self) -> Table:
@@ -108,12 +110,13 @@ class Study:
         )
 
 
-def own_predictor(model: Result, rows: Rows) -> Floats:
+def own_scores(model: Result, by: str | None, used: Rows) -> Scored:
     """What was fitted to these rows: the model before any correction for its population."""
+    rows = used.one_outcome_each()
     predictor = model.schema.predictor(Reader(rows.table, "fill", "average"), model.estimates)
     if (offset := rows.offset_values()) is not None:
         predictor += offset
-    return predictor - model.prior.shift if model.prior else predictor
+    return scored_rows(model, used, predictor - (model.prior.shift if model.prior else 0.0), by)
 
 
 def require_errors(model: Result, what: str) -> None:

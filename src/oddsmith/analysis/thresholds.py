@@ -16,7 +16,7 @@ from oddsmith.analysis.study import NotTheTrainingRows, Study
 from oddsmith.analysis.validation import held_out, in_population
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.metrics import Binary
+from oddsmith.metrics.classes import Binary
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.ranking import Ranking
 from oddsmith.metrics.scored import Scored
@@ -59,10 +59,8 @@ def choose_threshold(
     rankings = [scored.ranking, own.ranking]
     gaps = _cuts(own.ranking)
     cuts = np.union1d(_cuts(scored.ranking), gaps)[::-1]
-    caught = np.min([_shares_called(each, each.sensitivity, cuts) for each in rankings], axis=0)
-    alarms = np.max(
-        [_shares_called(each, each.false_positive_rate, cuts) for each in rankings], axis=0
-    )
+    caught = np.min([_shares_called(each, each.events, cuts) for each in rankings], axis=0)
+    alarms = np.max([_shares_called(each, each.others, cuts) for each in rankings], axis=0)
     # A new row may fall on either side of all these, so one more row is counted against the rule.
     row = _share_of_one(scored.scored, scored.response == (name == "sensitivity"))
     if name == "miss_cost":
@@ -88,7 +86,7 @@ def _predictions(model: Result, data: Any, seed: int, unseen: Unseen) -> tuple[B
     try:
         study = Study(model, data)
     except NotTheTrainingRows:
-        scored = evaluate(model, data, unseen=unseen)
+        scored = evaluate(model, data, unseen)
         if scored.on_training_rows:
             raise OddsmithError(
                 "Most of these rows are among those that the model was fitted on, so a threshold "
@@ -96,11 +94,11 @@ def _predictions(model: Result, data: Any, seed: int, unseen: Unseen) -> tuple[B
                 "are then cross-validated, or only other rows."
             ) from None
         return scored, scored, "held-out rows"
-    return (
-        overall(in_population(held_out(study, _FOLDS, seed).parts, model)),
-        overall(in_population(study.own, model)),
-        f"{_FOLDS}-fold cross-validation",
+    crossed, own = (
+        overall(in_population(parts, model), model.outcome)
+        for parts in (held_out(study, _FOLDS, seed).parts, study.own)
     )
+    return crossed, own, f"{_FOLDS}-fold cross-validation"
 
 
 def _cuts(ranking: Ranking) -> Floats:
@@ -109,9 +107,8 @@ def _cuts(ranking: Ranking) -> Floats:
     return np.r_[1.0, risks[:-1] / 2 + risks[1:] / 2, 0.0]
 
 
-def _shares_called(ranking: Ranking, running: Floats, cuts: Floats) -> Floats:
-    called = np.searchsorted(-expit(ranking.scores), -cuts, side="right")
-    return np.r_[0, running][called * (cuts < 1)]
+def _shares_called(ranking: Ranking, side: Floats, cuts: Floats) -> Floats:
+    return ranking.called(side, cuts) * (cuts < 1) / side.sum()
 
 
 def _share_of_one(scored: Scored, side: Mask) -> float:

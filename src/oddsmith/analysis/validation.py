@@ -11,13 +11,12 @@ import pandas as pd
 from oddsmith.analysis.resampling import Part, Procedure, Refit
 from oddsmith.analysis.study import Study
 from oddsmith.data.protocol import Data
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.folds import Fold, make_folds
+from oddsmith.design.arrays import Floats
+from oddsmith.engine.folds import Fold, make_folds, take_census, unit_keys
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
-from oddsmith.metrics import EVALUATIONS
 from oddsmith.metrics.evaluation import TITLES
-from oddsmith.metrics.merging import Predicted, overall
+from oddsmith.metrics.merging import overall
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import require_choice, require_count
 from oddsmith.result.cautions import on_sample_size
@@ -79,66 +78,25 @@ class Validation:
 class HeldOut:
     """Predictions for rows that their fits did not see."""
 
-    parts: Data[Predicted]
+    parts: Data[Scored]
     folds: int
     failed: int
     separated: int
 
 
-def in_population(parts: Data[Predicted], model: Result) -> Data[Predicted]:
+def in_population(parts: Data[Scored], model: Result) -> Data[Scored]:
     """With the classes weighted to the population's rate, and the risks corrected to match."""
     if (prior := model.prior) is None:
         return parts
     rate, sample = prior.population_rate, model.statistics.mean_response
     assert isinstance(sample, float)
 
-    def corrected(part: Predicted) -> Predicted:
-        rows = part.evaluation.scored
-        factors = np.where(rows.response, rate / sample, (1 - rate) / (1 - sample))
+    def corrected(rows: Scored) -> Scored:
+        weights = rows.weights * np.where(rows.response, rate / sample, (1 - rate) / (1 - sample))
         cases = rows.weights if rows.cases is None else rows.cases
-        predictor, weights = rows.predictor + prior.shift, rows.weights * factors
-        return part.changed(scored=replace(rows, predictor=predictor, weights=weights, cases=cases))
+        return replace(rows, predictor=rows.predictor + prior.shift, weights=weights, cases=cases)
 
     return parts.map(corrected)
-
-
-def held_out(
-    study: Study, folds: int, seed: int, workers: int | None = None, progress: bool | None = None
-) -> HeldOut:
-    return _crossed(study, _repeatable(study), folds, seed, workers, progress)
-
-
-def _crossed(
-    study: Study,
-    procedure: Procedure,
-    folds: int,
-    seed: int,
-    workers: int | None,
-    progress: bool | None,
-) -> HeldOut:
-    model = study.model
-    with computing():
-        splits = make_folds(study.data, study.family, folds, seed)
-    work = partial(_one_fold, procedure, splits)
-    fits = dict(procedure.each_of(work, range(len(splits)), workers, "Cross-validating", progress))
-    if not fits:
-        raise NotValidated(
-            "No fold could be fitted. Cross-validation needs more rows of each class."
-        )
-
-    def predicted(part: Part) -> Predicted | None:
-        found = [_held_out(part, splits[number], number, fit) for number, fit in fits.items()]
-        if not len(rows := np.concatenate([rows for rows, _ in found])):
-            return None
-        scored = Scored.joined([scored for _, scored in found])
-        evaluation = EVALUATIONS[model.distribution](
-            model.outcome, scored, part.count, model.threshold
-        )
-        return Predicted(evaluation, part.subgroups and part.subgroups.take(rows))
-
-    separated = sum(fit.separated for fit in fits.values())
-    parts = procedure.parts.map(predicted).kept()
-    return HeldOut(parts, len(splits), len(splits) - len(fits), separated)
 
 
 def _repeatable(study: Study) -> Procedure:
@@ -149,22 +107,40 @@ def _repeatable(study: Study) -> Procedure:
     return Procedure.of(study)
 
 
-def _one_fold(procedure: Procedure, folds: list[Fold], number: int) -> tuple[int, Refit]:
-    drawn = procedure.parts.map(lambda part: (part, folds[number].fitted(part.encoded)))
-    return number, replace(procedure.refit(drawn), design=None)
+def held_out(
+    study: Study, count: int, seed: int, workers: int | None = None, progress: bool | None = None
+) -> HeldOut:
+    procedure = _repeatable(study)
+    with computing():
+        folds = make_folds(study.data, study.family, count, seed)
+    found = procedure.each_of(
+        partial(_one_fold, procedure), folds, workers, "Cross-validating", progress
+    )
+    fits = [(fold, fit) for fold, fit in zip(folds, found, strict=True) if fit]
+    if not fits:
+        raise NotValidated("No fold could be fitted. Give more rows of each class.")
+
+    def scored(part: Part) -> Scored | None:
+        shares = np.array([fold.held_out(part.encoded) for fold, _ in fits])
+        numbers, rows = np.nonzero(shares)
+        each = [fit.predictor(part, rows[numbers == at]) for at, (_, fit) in enumerate(fits)]
+        held = part.scored.take(rows).reweighted(shares[numbers, rows])
+        return replace(held, predictor=np.hstack(each), folds=numbers) if len(rows) else None
+
+    separated = sum(fit.separated for _, fit in fits)
+    return HeldOut(
+        procedure.parts.map(scored).kept(), len(folds), len(folds) - len(fits), separated
+    )
 
 
-def _held_out(part: Part, fold: Fold, number: int, refit: Refit) -> tuple[Indices, Scored]:
-    shares = fold.held_out(part.encoded)
-    rows = np.flatnonzero(shares)
-    scored = refit.scored(part, rows).reweighted(shares[rows])
-    return rows, replace(scored, folds=np.full(len(rows), number))
+def _one_fold(procedure: Procedure, fold: Fold) -> Refit:
+    drawn = procedure.parts.map(lambda part: (part, fold.fitted(part.encoded)))
+    return replace(procedure.refit(drawn), design=None)
 
 
 def _figures(model: Result, parts: Data[Scored], calibrated: bool) -> list[float]:
     """A plain fit is `calibrated` on its own rows by construction, which saves finding that out."""
-    kind = partial(EVALUATIONS[model.distribution], model.outcome, rows=0, close=_CLOSE)
-    scored = overall(parts.map(lambda rows: Predicted(kind(rows))))
+    scored = overall(parts, model.outcome, close=_CLOSE)
     known = {"calibration_slope": 1.0, "calibration_intercept": 0.0} if calibrated else {}
     return [known[name] if name in known else getattr(scored, name) for name in scored.VALIDATED]
 
@@ -179,17 +155,19 @@ def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats,
         rows = np.flatnonzero(pair[1])
         return pair[0].take(rows).reweighted(pair[1][rows]) if len(rows) else None
 
-    both = drawn.map(lambda pair: (refit.scored(pair[0]), pair[1]))
+    both = drawn.map(lambda at: (replace(at[0].scored, predictor=refit.predictor(at[0])), at[1]))
     own = _figures(model, both.map(resample), calibrated)
     return np.subtract(own, _figures(model, both.map(itemgetter(0)), False)), refit.separated
 
 
-def method_for(procedure: Procedure) -> Literal["bootstrap", "cv"]:
+def method_for(study: Study) -> Literal["bootstrap", "cv"]:
     """The bootstrap understates the optimism of a model with few cases for each coefficient."""
-    model, size = procedure.model, procedure.model.estimates.size
+    model, size = study.model, study.model.estimates.size
     if model.tuning is not None or model.rows * size > _MOST_FOR_A_BOOTSTRAP:
         return "cv"
-    cases = procedure.distinct_cases()
+    keys, cases = take_census(study.data, study.family, unit_keys)
+    if study.has_copies:  # They count once.
+        cases = np.array([len(distinct) for distinct, _ in keys], float)
     thin = 2 * size > cases.sum()
     if model.distribution.has_classes:
         thin |= _FEWEST_FOR_FOLDS <= cases.min() < _FEWEST_FOR_A_COEFFICIENT * len(model.names)
@@ -211,24 +189,22 @@ def validate(
     require_count("folds", folds, 2, 100)
     require_count("seed", seed, 0, 2**32)
     require_count("workers", workers or 1, 1, 1024)
-    procedure, own = _repeatable(study), overall(study.own)
+    own = overall(study.own, study.model.outcome)
     names = own.VALIDATED
     figures = np.array([getattr(own, name) for name in names])
     notes = on_sample_size(study.model)
 
-    if (method_for(procedure) if method == "auto" else method) == "cv":
-        crossed = crossed or _crossed(study, procedure, folds, seed, workers, progress)
-        unseen = overall(crossed.parts)
+    if (method_for(study) if method == "auto" else method) == "cv":
+        crossed = crossed or held_out(study, folds, seed, workers, progress)
+        unseen = overall(crossed.parts, study.model.outcome)
         corrected = np.array([getattr(unseen, name) for name in names])
         optimism = figures - corrected
         counts = "cv", crossed.folds, crossed.failed, crossed.separated
     else:
-        work = partial(_one_resample, procedure, seed)
-        found = procedure.each_of(work, range(resamples), workers, "Resampling", progress)
-        if not found:
-            raise NotValidated(
-                "No resample could be fitted. Validation needs more rows of each class."
-            )
+        work = partial(_one_resample, procedure := _repeatable(study), seed)
+        tried = procedure.each_of(work, range(resamples), workers, "Resampling", progress)
+        if not (found := [each for each in tried if each]):
+            raise NotValidated("No resample could be fitted. Give more rows of each class.")
         optimism = pd.DataFrame([each[0] for each in found]).mean().to_numpy()
         corrected = figures - optimism
         counts = "bootstrap", resamples, resamples - len(found), sum(each[1] for each in found)

@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -114,14 +114,12 @@ def evaluate(
     memory: Memory = None,
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
-    from oddsmith.analysis.evaluation import predictions
+    from oddsmith.analysis.evaluation import evaluate_by
     from oddsmith.data.sources import Source
-    from oddsmith.metrics.merging import by_subgroup, overall
     from oddsmith.result.summary import finite_or_none
 
     model, dialect = load_model(model_file, dialect)
-    scored = predictions(model, Source.of(data, dialect, memory), threshold, by, unseen)
-    metrics, groups = overall(scored), cast(Any, by and by_subgroup(scored))
+    metrics, groups = evaluate_by(model, Source.of(data, dialect, memory), threshold, by, unseen)
     if as_json:
         parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
         print_json(finite_or_none(metrics.as_data() | parts))

@@ -88,7 +88,7 @@ def are_copies(data: Source, family: Family) -> bool:
         own = scrambled(bits(outcomes(part))) >> np.uint64(64) - _OUTCOME_BITS
         return part.once(row_keys) << _OUTCOME_BITS | own
 
-    census, sizes = _take_census(data, family, by_pattern)
+    census, sizes = take_census(data, family, by_pattern)
     keys, cases = map(np.concatenate, zip(*census, strict=True))
     strata = np.repeat(np.arange(len(census)), [len(each) for each, _ in census])
     # Up to here every class is listed in full, which makes a random sample of the patterns.
@@ -120,7 +120,7 @@ def make_folds(data: Source, family: Family, count: int, seed: int) -> list[Fold
             keys = keys + scrambled(bits((to_host(part.weights) / lightest).astype(np.float32)))
         return scrambled(keys ^ salt)
 
-    census, sizes = _take_census(data, family, keys_of)
+    census, sizes = take_census(data, family, keys_of)
     # A group goes by the rarest class that it holds, so rare classes are spread evenly.
     by_rarity = (census[at] for at in np.argsort(sizes, kind="stable"))
     keys, cases = map(np.concatenate, zip(*by_rarity, strict=True))
@@ -165,12 +165,12 @@ def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
     """A class that a fold would leave with no rows to fit stays among the fitted."""
 
     def sizes(part: Dataset) -> Floats:
-        members = _members(part, family)
+        members = members_of(part, family)
         return np.array([[members @ f.fitted(part), members @ f.held_out(part)] for f in folds])
 
     def keeping(fold: Fold, lacking: Any) -> Fold:
         def stays(part: Dataset) -> Any:
-            return _members(part, family)[lacking].any(axis=0)
+            return members_of(part, family)[lacking].any(axis=0)
 
         return Fold(
             lambda part: np.maximum(fold.fitted(part), stays(part)),
@@ -186,7 +186,7 @@ def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
     ]
 
 
-def _take_census(
+def take_census(
     data: Source, family: Family, keys_of: Callable[[Dataset], Any]
 ) -> tuple[_Census, Floats]:
     """With the cases of each class in all. The smallest of some hashes are a sample that merges."""
@@ -196,7 +196,7 @@ def _take_census(
         return distinct[:_LISTED].copy(), np.bincount(member, cases)[:_LISTED].copy()
 
     def of(part: Dataset) -> tuple[_Census, Floats]:
-        keys, cases, members = keys_of(part), _cases(part), _members(part, family)
+        keys, cases, members = keys_of(part), _cases(part), members_of(part, family)
         return [smallest(keys[own], cases[own]) for own in members > 0.5], members @ cases
 
     def merge(one: tuple[_Census, Floats], other: tuple[_Census, Floats]) -> tuple[_Census, Floats]:
@@ -221,7 +221,7 @@ def outcomes(part: Dataset) -> Any:
     return response.argmax(axis=0) if response.ndim > 1 else response
 
 
-def _members(part: Dataset, family: Family) -> Floats:
+def members_of(part: Dataset, family: Family) -> Floats:
     """A measurement's rows are all of one class."""
     if isinstance(family, ClassFamily):
         return family.members(to_host(part.response))

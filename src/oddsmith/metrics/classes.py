@@ -192,10 +192,7 @@ class Binary(_Classes, OnePredictor):
 
     def _benefits(self, cuts: Floats) -> Floats:
         ranking = self.ranking
-        called = np.searchsorted(-expit(ranking.scores), -cuts, side="right")
-        true, false = (
-            np.r_[0, np.cumsum(side)][called] for side in (ranking.events, ranking.others)
-        )
+        true, false = (ranking.called(side, cuts) for side in (ranking.events, ranking.others))
         return (true - false * np.where(false > 0, _odds(cuts), 0)) / self.weights.sum()
 
     @cached_property
@@ -226,9 +223,10 @@ class Multiclass(_Classes):
         found = {}
         for place, label in enumerate(self.outcome.classes):
             own, log_odds = 1.0 * self.response[place], LOGISTIC.link(shares[place])
-            latest = Binary(against, replace(self.scored, response=own, predictor=log_odds), 0)
+            rows = replace(self.scored, response=own, predictor=log_odds, count=0)
+            latest = Binary(against, rows, on_training_rows=self.on_training_rows)
             whole = latest.joined([each[place] for each in self.earlier])
-            found[label] = replace(whole, rows=self.rows, on_training_rows=self.on_training_rows)
+            found[label] = replace(whole, scored=replace(whole.scored, count=self.rows))
         return found
 
     def _sums(self) -> dict[str, Any]:
@@ -238,8 +236,9 @@ class Multiclass(_Classes):
         classes = [each.pooled(room // len(self.predictor)) for each in self.by_class().values()]
         return replace(self, scored=self.scored.take(np.arange(0)), earlier=(classes,))
 
-    def _also_joined(self, parts: Sequence[Self]) -> dict[str, Any]:
-        return {"earlier": tuple(each for part in parts for each in part.earlier)}
+    def joined(self, others: Sequence[Self]) -> Self:
+        earlier = tuple(each for part in (self, *others) for each in part.earlier)
+        return replace(super().joined(others), earlier=earlier)
 
 
 def _odds(risks: Floats) -> Floats:

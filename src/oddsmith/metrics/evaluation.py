@@ -50,7 +50,6 @@ class Evaluation:
 
     outcome: Outcome
     scored: Scored
-    rows: int
     threshold: float = 0.5
     on_training_rows: bool = False
     """Whether all or most of the rows are those that the model was fitted on."""
@@ -58,6 +57,10 @@ class Evaluation:
     """Calibration's last step, in standard errors. It leaves an error of less than its square."""
     lost: dict[str, Any] = field(default_factory=dict)
     """What pooling rows has taken from each of the `_sums`, which so stay exact."""
+
+    @property
+    def rows(self) -> int:
+        return self.scored.count
 
     @property
     def response(self) -> Floats:
@@ -75,10 +78,6 @@ class Evaluation:
         figures = {name: getattr(self, name) for name in self.FIGURES}
         return {"rows": self.rows, "on_training_rows": self.on_training_rows} | figures
 
-    def take(self, rows: Indices, count: int) -> Self:
-        """Of rows that are not pooled. `count` is how many of the user's they are."""
-        return replace(self, scored=self.scored.take(rows), rows=count)
-
     def joined(self, others: Sequence[Self]) -> Self:
         if not others:
             return self
@@ -87,9 +86,7 @@ class Evaluation:
         return replace(
             self,
             scored=Scored.joined([part.scored for part in parts]),
-            rows=sum(part.rows for part in parts),
             lost={name: sum(part.lost.get(name, 0.0) for part in parts) for name in names},
-            **self._also_joined(parts),
         )
 
     def pooled(self, room: int) -> Self:
@@ -130,10 +127,6 @@ class Evaluation:
     def _pooled(self, room: int) -> Self:
         raise NotImplementedError
 
-    def _also_joined(self, parts: Sequence[Self]) -> dict[str, Any]:
-        """The fields that a subclass adds."""
-        raise NotImplementedError
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OnePredictor(Evaluation):
@@ -147,12 +140,12 @@ class OnePredictor(Evaluation):
         """The rows that show what was drawn independently. Intervals rest on it."""
         return self.by_cluster or self.scored
 
-    @cached_property
+    @property
     def calibration_intercept(self) -> float:
         """With the slope held at 1. Above 0, the predictions are too low on the whole."""
         return self._line[0]
 
-    @cached_property
+    @property
     def calibration_slope(self) -> float:
         """Below 1, the predictions are too extreme."""
         return self._line[1]
@@ -163,12 +156,8 @@ class OnePredictor(Evaluation):
 
         family = self.outcome.distribution
         grid, fitted, reach = calibration_curve(family, self.scored, self.units, level)
-        curve = {
-            "predicted": grid,
-            "observed": fitted,
-            "lower": fitted - reach,
-            "upper": fitted + reach,
-        }
+        bounds = {"lower": fitted - reach, "upper": fitted + reach}
+        curve = {"predicted": grid, "observed": fitted, **bounds}
         return pd.DataFrame({name: family.mean(values) for name, values in curve.items()})
 
     @cached_property
@@ -186,20 +175,18 @@ class OnePredictor(Evaluation):
             return smaller
         clusters = len(np.unique(units.clusters))
         mask = mask if clusters <= _MOST_CLUSTERS else _MOST_CLUSTERS - 1
-        units = _masked(units, mask)
+        units = replace(units, clusters=units.clusters & np.uint64(mask))
         within = units.pooled(room, self._kinds(units, room // clusters))
         return replace(smaller, by_cluster=within, cluster_mask=mask)
 
-    def _also_joined(self, parts: Sequence[Self]) -> dict[str, Any]:
+    def joined(self, others: Sequence[Self]) -> Self:
+        parts, whole = [self, *others], super().joined(others)
         if not any(part.by_cluster for part in parts):
-            return {}
+            return whole
         mask = min(part.cluster_mask for part in parts)
-        units = _masked(Scored.joined([part.units for part in parts]), mask)
-        return {"by_cluster": units, "cluster_mask": mask}
-
-
-def _masked(rows: Scored, mask: int) -> Scored:
-    return replace(rows, clusters=rows.clusters & np.uint64(mask))
+        units = Scored.joined([part.units for part in parts])
+        units = replace(units, clusters=units.clusters & np.uint64(mask))
+        return replace(whole, by_cluster=units, cluster_mask=mask)
 
 
 class Regression(OnePredictor):

@@ -1,14 +1,18 @@
 """The evaluation of all the rows from those of their parts, whole or by subgroup."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from oddsmith.data.protocol import Data
 from oddsmith.errors import OddsmithError
-from oddsmith.metrics.evaluation import Evaluation
-from oddsmith.tables.columns import Column
+from oddsmith.families import LINEAR, LOGISTIC, MULTINOMIAL, Family
+from oddsmith.metrics.classes import Binary, Multiclass
+from oddsmith.metrics.evaluation import Evaluation, Regression
+from oddsmith.metrics.scored import Scored
+from oddsmith.schema.outcome import Outcome
 from oddsmith.wording import quote
 
 if TYPE_CHECKING:
@@ -17,18 +21,45 @@ if TYPE_CHECKING:
 # Past this many predictions they are pooled into a quarter as many, but a subgroup keeps its floor.
 _MOST_KEPT, _LEAST_ROOM = 2**20, 2**12
 _MOST_SUBGROUPS = 1000
+_KINDS: dict[Family, type[Evaluation]] = {
+    LOGISTIC: Binary,
+    MULTINOMIAL: Multiclass,
+    LINEAR: Regression,
+}
 
 
-@dataclass(frozen=True)
-class Predicted:
-    """Of one part of the rows."""
+def overall(parts: Data[Scored], outcome: Outcome, **settings: Any) -> Any:
+    """`settings` are the other fields of an `Evaluation`."""
+    kind = partial(_KINDS[outcome.distribution], outcome, **settings)
+    pile = parts.reduce(lambda rows: _Pile({None: [kind(rows)]}, rows.predictor.size), _Pile.merge)
+    return pile.joined()[None]
 
-    evaluation: Evaluation
-    subgroups: Column | None = None
-    """With a value for each of its rows."""
 
-    def changed(self, **fields: Any) -> "Predicted":
-        return Predicted(replace(self.evaluation, **fields), self.subgroups)
+def by_subgroup(parts: Data[Scored], whole: Evaluation) -> "pd.DataFrame":
+    """The figures for each level, with the settings of the `whole`."""
+    import pandas as pd
+
+    kind, settings = type(whole), (whole.threshold, whole.on_training_rows)
+    outcome = whole.outcome
+
+    def split(rows: Scored) -> _Pile:
+        assert rows.subgroups is not None and rows.subgroups.origin is not None
+        labels, owners = rows.subgroups.labels(), rows.subgroups.origin
+        pile = _Pile(
+            {at: [] for at in (*labels.levels, None)}, rows.predictor.size, rows.subgroups.name
+        )
+        for code, level in [*enumerate(labels.levels), (-1, None)]:
+            if len(own := np.flatnonzero(labels.codes == code)):
+                some = replace(rows.take(own), subgroups=None, count=len(np.unique(owners[own])))
+                pile.levels[level].append(kind(outcome, some, *settings))
+        return pile
+
+    pile = parts.reduce(split, _Pile.merge)
+    found = {
+        "(missing)" if level is None else level: Evaluation.as_data(each)
+        for level, each in pile.joined().items()
+    }
+    return pd.DataFrame(list(found.values()), pd.Index(list(found), name=pile.column))
 
 
 @dataclass(frozen=True)
@@ -47,22 +78,6 @@ class _Pile:
                 "limit for subgroups. Group them first."
             )
 
-    @classmethod
-    def whole(cls, part: Predicted) -> "_Pile":
-        return cls({None: [part.evaluation]}, part.evaluation.predictor.size)
-
-    @classmethod
-    def split(cls, part: Predicted) -> "_Pile":
-        evaluation, column = part.evaluation, part.subgroups
-        assert column is not None
-        labels = column.labels()
-        pile = cls({level: [] for level in (*labels.levels, None)}, 0, column.name)
-        for code, level in [*enumerate(labels.levels), (-1, None)]:
-            if len(rows := np.flatnonzero(labels.codes == code)):
-                count = len(rows if column.origin is None else np.unique(column.origin[rows]))
-                pile.levels[level].append(evaluation.take(rows, count))
-        return cls(pile.levels, evaluation.predictor.size, column.name)
-
     def merge(self, other: "_Pile") -> "_Pile":
         names = list(self.levels)
         if other.levels.keys() - names:  # Numbers, as every part knows all of a category's levels.
@@ -71,30 +86,9 @@ class _Pile:
         pile = _Pile(levels, self.waiting + other.waiting, self.column)
         if pile.waiting <= _MOST_KEPT:
             return pile
-        return _Pile({level: [] for level in levels} | pile.pooled(), 0, self.column)
-
-    def pooled(self) -> dict[Any, list[Evaluation]]:
-        return {level: [each.pooled(self._room)] for level, each in self.joined().items()}
+        room = max(_MOST_KEPT // 4 // len(levels), _LEAST_ROOM)
+        pooled = {level: [each.pooled(room)] for level, each in pile.joined().items()}
+        return _Pile(levels | pooled, 0, self.column)
 
     def joined(self) -> dict[Any, Evaluation]:
         return {level: parts[0].joined(parts[1:]) for level, parts in self.levels.items() if parts}
-
-    @property
-    def _room(self) -> int:
-        return max(_MOST_KEPT // 4 // len(self.levels), _LEAST_ROOM)
-
-
-def overall(parts: Data[Predicted]) -> Any:
-    return parts.reduce(_Pile.whole, _Pile.merge).joined()[None]
-
-
-def by_subgroup(parts: Data[Predicted]) -> "pd.DataFrame":
-    """The figures for each level."""
-    import pandas as pd
-
-    pile = parts.reduce(_Pile.split, _Pile.merge)
-    found = {
-        "(missing)" if level is None else level: Evaluation.as_data(each)
-        for level, each in pile.joined().items()
-    }
-    return pd.DataFrame(list(found.values()), pd.Index(list(found), name=pile.column))

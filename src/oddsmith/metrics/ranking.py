@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats
@@ -41,12 +42,19 @@ class Ranking:
     @cached_property
     def auc(self) -> float:
         """The chance that an event outscores another row, with ties counting half."""
-        return float(self.events @ self._beaten / self.events.sum()) if self.has_both else np.nan
+        if not self.has_both:
+            return np.nan
+        beaten = 1 - self.false_positive_rate + self.others / self.others.sum() / 2
+        return float(self.events @ beaten / self.events.sum())
 
     @property
     def pairs(self) -> float:
         """Of an event and another row."""
         return float(self.events.sum() * self.others.sum())
+
+    def called(self, weights: Floats, cuts: Floats) -> Floats:
+        """How much of the events, or of the others, has a risk of at least each cut."""
+        return np.r_[0, np.cumsum(weights)][np.searchsorted(-expit(self.scores), -cuts, "right")]
 
     def excess_wins(self, rows: Scored, auc: float) -> Floats:
         """For each row, how many more of its pairs are in order than `auc` says."""
@@ -68,10 +76,6 @@ class Ranking:
     def ks(self) -> float:
         """The widest gap between the two classes' distributions of the score."""
         return float(np.abs(self.sensitivity - self.false_positive_rate).max())
-
-    @property
-    def _beaten(self) -> Floats:
-        return 1 - self.false_positive_rate + self.others / self.others.sum() / 2
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,7 @@ class Pairs:
             return np.nan, np.nan
         wins = np.zeros(len(units.weights))
         for fold, ranking in self.rankings.items():
-            rows = slice(None) if fold is None else np.flatnonzero(units.folds == fold)
+            rows = np.arange(len(wins)) if fold is None else np.flatnonzero(units.folds == fold)
             wins[rows] = ranking.excess_wins(units.take(rows), self.auc)
         influence = units.weights * wins / sum(each.pairs for each in self.rankings.values())
         reach = units.reach(influence, level, units.response.astype(np.intp))

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from oddsmith.design.arrays import Floats, Indices
+from oddsmith.tables.columns import Column
 
 # However many clusters and folds share the room, each keeps the outline of its predictions.
 _FEWEST_CELLS = 16
@@ -25,21 +26,26 @@ class Scored:
     folds: Indices | None = None
     """Which fit made each prediction, in cross-validation. A fit's errors run against those of the
     rows it lacked, so figures that compare rows with each other do so within a fold."""
+    subgroups: Column | None = None
+    """With the user's row that each comes from, as its origin. Only one part has them."""
+    count: int = 0
+    """Of the user's rows."""
 
     @staticmethod
     def joined(parts: Sequence["Scored"]) -> "Scored":
-        fields = zip(*(vars(part).values() for part in parts), strict=True)
         joined: list[Any] = [
-            None if any(each is None for each in field) else np.concatenate(field, axis=-1)
-            for field in fields
+            None if any(each is None for each in arrays) else np.concatenate(arrays, axis=-1)
+            for arrays in zip(*(part._arrays for part in parts), strict=True)
         ]
-        return Scored(*joined)
+        return Scored(*[*joined, None, sum(part.count for part in parts)])
 
-    def take(self, rows: Indices | slice) -> "Scored":
-        taken: list[Any] = [
-            None if each is None else each[..., rows] for each in vars(self).values()
-        ]
-        return Scored(*taken)
+    @property
+    def _arrays(self) -> tuple[Any, ...]:
+        return self.response, self.predictor, self.weights, self.cases, self.clusters, self.folds
+
+    def take(self, rows: Indices) -> "Scored":
+        taken: list[Any] = [None if each is None else each[..., rows] for each in self._arrays]
+        return Scored(*[*taken, self.subgroups and self.subgroups.take(rows), self.count])
 
     def reweighted(self, shares: Floats) -> "Scored":
         cases = None if self.cases is None else self.cases * shares
@@ -82,7 +88,9 @@ class Scored:
             mean(self.predictor),
             weights,
             None if squares is None else weights**2 / squares,
-            *(None if keys is None else keys[one] for keys in (self.clusters, self.folds)),
+            None if self.clusters is None else self.clusters[one],
+            None if self.folds is None else self.folds[one],
+            count=self.count,
         )
 
     def reach(self, influence: Floats, level: float, strata: Indices | None = None) -> float:

@@ -15,7 +15,8 @@ from scipy.special import expit
 from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.overview import effect_curve_of, effect_summary
 from oddsmith.errors import OddsmithError
-from oddsmith.metrics import Binary, Evaluation, Multiclass, Regression
+from oddsmith.metrics.classes import Binary, Multiclass
+from oddsmith.metrics.evaluation import Evaluation, Regression
 from oddsmith.options import Unseen
 from oddsmith.result import card
 from oddsmith.result.figures import shortened
@@ -209,7 +210,7 @@ def score_distribution(
 ) -> Axes:
     """A scorecard's points in each class. `data` may also be the result of `evaluate`."""
     scale, ax = card.scale_of(model), _axes(ax)
-    scored = data if isinstance(data, Binary) else evaluate(model, data, unseen=unseen)
+    scored = data if isinstance(data, Binary) else evaluate(model, data, unseen)
     points = scale.points(scored.predictor)
     edges, bars = np.histogram_bin_edges(points, 24), []
     for label in model.classes:
@@ -238,7 +239,7 @@ def _axes(ax: Axes | None) -> Axes:
 
 
 def _scored(model: Result | Evaluation, data: Any, unseen: Unseen, *kinds: type) -> Any:
-    scored = evaluate(model, data, unseen=unseen) if isinstance(model, Result) else model
+    scored = evaluate(model, data, unseen) if isinstance(model, Result) else model
     if not isinstance(scored, kinds):
         raise OddsmithError(
             f"This plot does not apply to a {scored.outcome.family} model. Use another."

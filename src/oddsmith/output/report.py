@@ -59,7 +59,7 @@ def write_report(
 ) -> None:
     model, by = study.model, study.by
     require_count("seed", seed, 0, 2**32)
-    tested = None if test is None else evaluate(model, test, unseen=unseen)
+    tested = None if test is None else evaluate(model, test, unseen)
     if tested is not None and tested.on_training_rows:
         raise OddsmithError(
             "All or most of the test rows are the training rows. Give only other rows, or leave "
@@ -79,9 +79,10 @@ def write_report(
         except NotValidated as error:
             page["unvalidated"], validation = str(error), None
             parts, where = study.own, "the training rows, which flatter the model"
-        scored = overall(parts := in_population(parts, model))
+        parts, settings = in_population(parts, model), {"on_training_rows": not validation}
+        scored = overall(parts, model.outcome, threshold=model.threshold, **settings)
         page |= report_tables.tables(study, validation, scored, tested)
-        page["subgroups"] = by and report_tables.subgroups(scored, by_subgroup(parts))
+        page["subgroups"] = by and report_tables.subgroups(scored, by_subgroup(parts, scored))
         page |= {"where": where, "validation": validation, "equation": "\n".join(equation(model))}
         page |= _pictures(study, scored)
     environment = jinja2.Environment(

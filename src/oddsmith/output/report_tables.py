@@ -1,20 +1,21 @@
 """The report's tables, each a header and then rows of text."""
 
+from operator import add
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from oddsmith.analysis.likelihood import profile_intervals, term_tests
+from oddsmith.analysis.overview import quantiles_of, spelt
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import Validation
-from oddsmith.metrics import Binary, Evaluation, Regression
-from oddsmith.metrics.evaluation import TITLES
+from oddsmith.metrics.classes import Binary
+from oddsmith.metrics.evaluation import TITLES, Evaluation, Regression
 from oddsmith.result import card, figures, summary
 from oddsmith.result.cautions import on_sample_size
 from oddsmith.result.coefficient_table import coefficient_rows
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.quantiles import quantiles, tally
 from oddsmith.schema.rows import Rows
 from oddsmith.wording import count, listing
 
@@ -214,29 +215,20 @@ def _columns(study: Study) -> Cells:
         )
         return np.array([part.table.rows, *map(np.count_nonzero, gaps)])
 
-    offered, *missing = study.offered.reduce(counted, np.add)
+    offered, *missing = study.offered.reduce(counted, add)
     rows = [["Column", "Missing", "Median (quartiles), or levels"]]
     for each, lacking in zip(inputs, missing, strict=False):
         if each.kind == "number":
-            values = each.values(table)
-            gaps = np.isnan(values)
-            counts = tally(values[~gaps], None if weights is None else weights[~gaps])
-            marks = (
-                quantiles(*counts, np.array([0.5, 0.25, 0.75])) if counts[0].size else np.zeros(3)
-            )
-            spelt = [
-                str(np.datetime64(round(v), "D")) if each.dates else f"{float(f'{v:.4g}'):,.10g}"
-                for v in marks
-            ]
-            described = "{} ({} to {})".format(*spelt)
+            marks = quantiles_of(each, table, weights, [0.5, 0.25, 0.75])
+            rounded = (mark if each.dates else float(f"{mark:.4g}") for mark in marks)
+            described = "{} ({} to {})".format(*(spelt(each, mark) for mark in rounded))
         else:
             commonest = sorted(zip(each.shares, each.level_names, strict=False), reverse=True)
             described = "; ".join(
                 f"{figures.shortened(name, 40)} ({share:.0%})" for share, name in commonest[:5]
             )
-            described += f"; and {len(commonest) - 5:,} more" * (
-                len(commonest) > 5
-            ) + "free text" * (each.kind == "text")
+            described += f"; and {len(commonest) - 5:,} more" * (len(commonest) > 5)
+            described += "free text" * (each.kind == "text")
         rows.append(
             [each.name, f"{lacking:,} ({lacking / offered:.1%})" if lacking else "none", described]
         )
