@@ -11,7 +11,6 @@ from oddsmith.covariance.scores import Whitening
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.encoding import encoder
 from oddsmith.schema.rows import Rows
 
 
@@ -54,7 +53,7 @@ def influence(study: Study) -> pd.DataFrame:
         )
     with computing():
         whitening = Whitening.of(study.family, study.estimate)
-    encode, dispersion = encoder(study.training, model.outcome, study.spec), model.dispersion
+    encode, dispersion = study.encode, model.dispersion
 
     def measures(used: Rows) -> list[pd.DataFrame]:
         places, owner = np.unique(used.one_outcome_each().positions(), return_inverse=True)

@@ -65,7 +65,7 @@ def drift(model: Result, source: Source) -> Any:
     return pd.DataFrame(list(found.values()), pd.Index(list(found), name="column"), titles)
 
 
-def _stability_index(before: Any, now: Floats) -> float:
+def _stability_index(before: Any, now: Any) -> float:
     before, now = np.maximum(before, _LEAST_SHARE), np.maximum(now, _LEAST_SHARE)
     return float((now - before) @ np.log(now / before))
 

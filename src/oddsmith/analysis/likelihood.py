@@ -296,7 +296,7 @@ def _require_nested(inner: Study, outer: Study) -> None:
     both = replace(outer.model, schema=Schema([*outer.model.schema.terms, *schema.terms, *offsets]))
     parts = outer.without_gaps(rows_for(both, outer.source, []))
     training = Training.of(parts.map(predicted), outer.model.schema)
-    data = dataset(training, Outcome("", LINEAR.name), outer.spec)
+    data = dataset(training, Outcome("", "linear"), outer.spec)
     left = solve(data, LINEAR, Penalty(np.zeros(data.design.width))).loss
     if left > 1e-16 * data.total(lambda batch: batch.response @ batch.response, add):
         raise OddsmithError(

@@ -17,7 +17,7 @@ from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.folds import bits, is_grouped, members_of, scrambled, unit_keys
 from oddsmith.engine.workers import available_threads
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.fitting.encoding import Encoder, encoder
+from oddsmith.fitting.encoding import Encoder
 from oddsmith.fitting.run import by_the_rule
 from oddsmith.fitting.training import Training, learnt
 from oddsmith.metrics.scored import Scored
@@ -64,7 +64,7 @@ class Part:
         Each unit is drawn a Poisson number of times, which its key decides. So no part needs to
         know of the others, and the sample is the same however the rows are parted.
         """
-        step = np.uint64((seed * 2**20 + number + 1) * _GOLDEN_GAMMA % 2**64)
+        step = np.uint64((int(seed) * 2**20 + int(number) + 1) * _GOLDEN_GAMMA % 2**64)
         chance = (scrambled(self.keys + step) >> np.uint64(11)) / 2**53
         counts = 1.0 * np.searchsorted(_POISSON, chance)
         if len(many := np.flatnonzero(self.draws > 1)):
@@ -113,8 +113,7 @@ class Procedure:
     def of(cls, study: Study) -> "Procedure":
         model, by, whole = study.model, study.by, is_grouped(study.data) or study.has_copies
         inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
-        spec = replace(study.spec, progress=False)
-        encode = replace(encoder(study.training, model.outcome, spec), unseen="average")
+        spec, encode = replace(study.spec, progress=False), study.encode
 
         def part_of(used: Rows) -> Part:
             rows, encoded, scored = (

@@ -17,7 +17,7 @@ from oddsmith.engine.folds import are_copies, is_grouped
 from oddsmith.engine.solve import solve
 from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.encoding import dataset
+from oddsmith.fitting.encoding import Encoder, dataset
 from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import solved
 from oddsmith.fitting.training import Training
@@ -73,6 +73,13 @@ class Study:
     @cached_property
     def data(self) -> Source:
         return dataset(self.training, self.model.outcome, self.spec)
+
+    @cached_property
+    def encode(self) -> Encoder:
+        """One part, as it is in `data`."""
+        model, sampled = self.model, self.training.is_sampled(self.spec)
+        encoder = Encoder(model.schema, model.outcome, sampled, "fill", unseen="average")
+        return encoder.matching(self.data.sample, model.rows)
 
     @cached_property
     def has_copies(self) -> bool:

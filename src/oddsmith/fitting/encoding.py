@@ -46,6 +46,10 @@ class Encoder:
         design = design if self.like is None else _laid_out(design, self.like)
         return self.around(design, rows, used)
 
+    def matching(self, sample: Dataset, count: int) -> "Encoder":
+        """For the parts of so many rows, which are all to be laid out as their sample is."""
+        return replace(self, like=Outline.like(sample.design.take(slice(0, _OUTLINED_ROWS)), count))
+
     def around(self, design: Design, rows: Rows, used: Rows, threads: int = 1) -> Dataset:
         """`rows` are those `used`, with one outcome each."""
         numbered = used.others is not None or rows.table.positions is not None
@@ -107,8 +111,7 @@ def held_out(parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec) ->
 
 
 def _stream(used: Data[Rows], encoder: Encoder, sample: Dataset, count: int) -> Stream:
-    like = Outline.like(sample.design.take(slice(0, _OUTLINED_ROWS)), count)
-    parts = used.map(replace(encoder, like=like)).kept()
+    parts = used.map(encoder.matching(sample, count)).kept()
     rows, totals = parts.reduce(
         lambda part: (part.design.rows, Totals.of(part)),
         lambda one, other: (one[0] + other[0], one[1].merge(other[1])),

@@ -34,7 +34,8 @@ def calibration_columns(rows: Scored) -> list[Floats]:
     events, and their mean predictions enter apart (Mundlak's device).
     """
     predictor, weights = rows.predictor, rows.weights
-    columns, least = [predictor - np.average(predictor, weights=weights)], 0.0
+    columns: list[Floats] = [predictor - np.average(predictor, weights=weights)]
+    least = 0.0
     if rows.folds is not None:
         fold = np.unique(rows.folds, return_inverse=True)[1]
         between = (np.bincount(fold, weights * columns[0]) / np.bincount(fold, weights))[fold]

@@ -219,7 +219,7 @@ class Multiclass(_Classes):
     def by_class(self) -> dict[Any, Binary]:
         """Each class against the rest."""
         shares = np.clip(self.outcome.distribution.mean(self.predictor), 1e-300, 1 - 1e-16)
-        against = Outcome(self.outcome.column, LOGISTIC.name, (False, True), True)
+        against = Outcome(self.outcome.column, "logistic", (False, True), True)
         found = {}
         for place, label in enumerate(self.outcome.classes):
             own, log_odds = 1.0 * self.response[place], LOGISTIC.link(shares[place])

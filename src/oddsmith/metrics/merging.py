@@ -30,7 +30,7 @@ _KINDS: dict[Family, type[Evaluation]] = {
 
 def overall(parts: Data[Scored], outcome: Outcome, **settings: Any) -> Any:
     """`settings` are the other fields of an `Evaluation`."""
-    kind = partial(_KINDS[outcome.distribution], outcome, **settings)
+    kind: Any = partial(_KINDS[outcome.distribution], outcome, **settings)
     pile = parts.reduce(lambda rows: _Pile({None: [kind(rows)]}, rows.predictor.size), _Pile.merge)
     return pile.joined()[None]
 
@@ -39,15 +39,13 @@ def by_subgroup(parts: Data[Scored], whole: Evaluation) -> "pd.DataFrame":
     """The figures for each level, with the settings of the `whole`."""
     import pandas as pd
 
-    kind, settings = type(whole), (whole.threshold, whole.on_training_rows)
-    outcome = whole.outcome
+    kind, outcome = type(whole), whole.outcome
+    settings = whole.threshold, whole.on_training_rows
 
     def split(rows: Scored) -> _Pile:
-        assert rows.subgroups is not None and rows.subgroups.origin is not None
-        labels, owners = rows.subgroups.labels(), rows.subgroups.origin
-        pile = _Pile(
-            {at: [] for at in (*labels.levels, None)}, rows.predictor.size, rows.subgroups.name
-        )
+        column: Any = rows.subgroups
+        labels, owners = column.labels(), column.origin
+        pile = _Pile({at: [] for at in (*labels.levels, None)}, rows.predictor.size, column.name)
         for code, level in [*enumerate(labels.levels), (-1, None)]:
             if len(own := np.flatnonzero(labels.codes == code)):
                 some = replace(rows.take(own), subgroups=None, count=len(np.unique(owners[own])))

@@ -37,7 +37,7 @@ class Scored:
             None if any(each is None for each in arrays) else np.concatenate(arrays, axis=-1)
             for arrays in zip(*(part._arrays for part in parts), strict=True)
         ]
-        return Scored(*[*joined, None, sum(part.count for part in parts)])
+        return replace(Scored(*joined), count=sum(part.count for part in parts))
 
     @property
     def _arrays(self) -> tuple[Any, ...]:
@@ -45,7 +45,8 @@ class Scored:
 
     def take(self, rows: Indices) -> "Scored":
         taken: list[Any] = [None if each is None else each[..., rows] for each in self._arrays]
-        return Scored(*[*taken, self.subgroups and self.subgroups.take(rows), self.count])
+        taken += [self.subgroups and self.subgroups.take(rows), self.count]
+        return Scored(*taken)
 
     def reweighted(self, shares: Floats) -> "Scored":
         cases = None if self.cases is None else self.cases * shares
