@@ -15,6 +15,7 @@ from distributed import Client, LocalCluster
 import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError
 from oddsmith.data.cluster import OnCluster
+from oddsmith.data.sources import Source
 from tests.samples import assert_same_fit, customers, simulate
 
 DATA = customers()
@@ -90,6 +91,59 @@ def test_prediction_is_lazy():
             model.predict(FRAME.drop(columns="x1"))
     pd.testing.assert_frame_equal(risks.compute(), model.predict_proba(DATA))
     pd.testing.assert_series_equal(classes.compute(), model.predict(DATA))
+
+
+def test_x_and_y_of_a_shuffled_frame_stay_paired():
+    left = dd.from_pandas(DATA[["x0"]].reset_index(), npartitions=6)
+    right = dd.from_pandas((3 * DATA["x0"] + 1).rename("z").reset_index(), npartitions=6)
+    merged = left.merge(right, on="index")
+    fitted = LinearRegression().fit(merged[["x0"]], merged["z"])
+    assert fitted.coef_ == pytest.approx([3])
+    assert fitted.score(merged[["x0"]], merged["z"]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target"), [(LogisticRegression, "y"), (LinearRegression, "spend")]
+)
+def test_x_and_y_from_files_that_dask_would_fuse(tmp_path, estimator, target):
+    for number in range(6):
+        DATA[1000 * number :][:1000].to_parquet(tmp_path / f"{number}.parquet", index=False)
+    found = []
+    for frame in dd.read_parquet(tmp_path), DATA:
+        X, y = frame[["x0", "x1", "x2", "region"]], frame[target]
+        fitted = estimator().fit(X, y, frame["n"], cluster=frame["plan"])
+        found.append((fitted.model_, fitted.score(X, y, frame["n"])))
+    assert_same_fit(found[0][0], found[1][0])
+    assert found[0][1] == pytest.approx(found[1][1])
+
+
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"l2": "cv", "cv": 2},
+        {"cluster": "plan"},
+        {"firth": True},
+        {"scorecard": True},
+        {"miss_cost": 3},
+    ],
+    ids=str,
+)
+def test_work_that_is_sent_to_other_processes(options):
+    frame = dd.from_pandas(DATA[:900], npartitions=2)
+    found, expected = (
+        oddsmith.fit(d, formula="y ~ x0 + region", **options) for d in (frame, DATA[:900])
+    )
+    assert_same_fit(found, expected)
+    assert found.threshold == pytest.approx(expected.threshold)
+
+
+def test_a_long_csv_is_many_parts(cluster, tmp_path):
+    data = DATA[["x0", "y"]].assign(note=np.where(DATA["member"], 'one\n"two", three', "ñ"))
+    data.to_csv(path := tmp_path / "data.csv", index=False, encoding="cp1252")
+    options = {"memory": "1MB", "scheduler": cluster.scheduler_address}
+    assert Source.of(path, **options).tables().pieces.npartitions > 5
+    assert_same_fit(oddsmith.fit(path, "y", **options), oddsmith.fit(data, "y"))
 
 
 def test_a_target_of_another_length():

@@ -3,11 +3,13 @@
 import gzip
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -184,6 +186,21 @@ def test_a_bad_part_is_named(tmp_path, form, spoil, memory):
     spoil(tmp_path / f"part-1.{form}")
     with pytest.raises(OddsmithError, match=r"part-1\."):
         oddsmith.fit(pattern, formula=f"y ~ {TERMS}", memory=memory)
+
+
+def test_rows_that_find_no_room_on_disk_are_read_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=300_000))
+    model = oddsmith.fit(write(tmp_path, form="csv"), formula=f"y ~ {TERMS}", memory=SMALL)
+    assert_same_fit(model, oddsmith.fit(DATA, formula=f"y ~ {TERMS}"))
+
+
+def test_the_budget_counts_text_and_only_the_columns_used(tmp_path):
+    notes = np.array(["a" * 3000, "b" * 3000])[DATA["member"].astype(int)]
+    DATA[["x0", "y"]].assign(note=notes).to_parquet(path := tmp_path / "data.parquet")
+    assert path.stat().st_size < 100_000
+    source = sources.Source.of(path, memory="10MB")
+    assert source.tables(["x0", "y"]).part.names == ["x0", "y"]
+    assert max(table.source.nbytes for table in source.tables(["note"])) < 500_000
 
 
 def test_a_stray_word_has_its_file_and_row(tmp_path):

@@ -139,7 +139,7 @@ class OnCluster(Data[Part]):
 
 
 def _held(piece: Piece) -> list[Piece]:
-    sizes = []
+    sizes: list[int] = []
 
     def put(arrays: list[Any]) -> Callable[[], list[Any]]:
         sizes.extend(map(len, arrays))

@@ -24,7 +24,7 @@ Put = Callable[[list[Any]], Callable[[], list[Any]]]
 
 def packed(part: Any, put: Put) -> Callable[[], Any]:
     """A function that makes the part again. A table's columns are fetched only if asked for."""
-    file, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
+    file, buffers = io.BytesIO(), list[Any]()
     packer = _Packer(file, 5, buffer_callback=buffers.append)
     packer.put, packer.aside = put, []
     packer.dump(part)

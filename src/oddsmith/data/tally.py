@@ -44,6 +44,7 @@ class Tally:
     @classmethod
     def of(cls, column: Column, source: str, most: float | None = None) -> "Tally":
         like, is_sorted = _emptied(column), True
+        chosen: Any
         if isinstance(column, CategoryColumn):
             labels, chosen = column.values, np.flatnonzero(column.values.codes >= 0)
             values, codes, rows = _arrow(labels), labels.codes[chosen], len(chosen)
@@ -148,7 +149,9 @@ class Tally:
         values = table["value"].combine_chunks()
         kept = _are_witnesses(values, table["rows"].to_numpy())
         kept[np.argpartition(_hashes(values), most)[:most]] = True
-        return replace(self, pile=(table.filter(kept),), is_exact=self.is_exact and kept.all())
+        return replace(
+            self, pile=(table.filter(kept),), is_exact=self.is_exact and bool(kept.all())
+        )
 
 
 _FIELDS = ["value", "rows", "origin", "source"]

@@ -101,7 +101,7 @@ class Column(ABC):
     def repeats(self) -> Floats | None:
         return self.stands_for.repeats if self.stands_for else None
 
-    def extent(self, rows: float, distinct: Any) -> tuple[int, int]:
+    def extent(self, rows: Any, distinct: Any) -> tuple[int, int]:
         """The counts of rows and of distinct values, with those that a stand-in lacks."""
         breadth = self.stands_for.breadth if self.stands_for else 1
         return round(rows), round(min(distinct * breadth, rows))
