@@ -1,8 +1,6 @@
 """The engine gives one answer, whether rows are in memory, in parts or on a device."""
 
 import threading
-from dataclasses import dataclass, replace
-from functools import reduce
 
 import array_api_strict as strict
 import numpy as np
@@ -20,6 +18,7 @@ from oddsmith.engine.stream import Stream
 from oddsmith.engine.tuning import tune
 from oddsmith.families import LINEAR, LOGISTIC, MULTINOMIAL
 from oddsmith.penalties import ElasticNet, Penalty
+from tests.parted import Parted
 
 ROWS = 1200
 RANDOM = np.random.default_rng(3)
@@ -34,26 +33,9 @@ TARGETS = {
 each_family = pytest.mark.parametrize("family", TARGETS, ids=lambda family: family.name)
 
 
-@dataclass
-class Parts:
-    """Lazy, and it counts its passes."""
-
-    parts: list
-    passes: list
-    changes: tuple = ()
-
-    def map(self, function):
-        return replace(self, changes=(*self.changes, function))
-
-    def reduce(self, of, merge):
-        self.passes.append(1)
-        steps = *self.changes, of
-        return reduce(merge, (reduce(lambda x, f: f(x), steps, part) for part in self.parts))
-
-
 def streamed(data):
     sample = data.take(slice(None, None, 7)).reweighted(lambda rows: np.full(rows.design.rows, 7.0))
-    return Stream(Parts(data.cut(250, is_batch=False), []), sample, data.design.rows)
+    return Stream(Parted(data.cut(250, is_batch=False)), sample, data.design.rows)
 
 
 @pytest.fixture(params=["stream", "device"])

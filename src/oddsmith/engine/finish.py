@@ -22,7 +22,7 @@ class Result(NamedTuple):
     coefficients: Floats
     root: Floats | None
     loss: float
-    last_step: float
+    last_step: float | None
 
 
 def plain_result(optimum: Optimum) -> Result:
@@ -32,26 +32,24 @@ def plain_result(optimum: Optimum) -> Result:
         return Result(coefficients, None, optimum.loss, optimum.last_step)
     result = Result(coefficients, objective.root_to_user(root), optimum.loss, optimum.last_step)
     cheap = not objective.large and not objective.source.design.others
-    if (
-        objective.family.quadratic
-        and (objective.basis is not None or cheap)
-        and objective.data.on_host
-    ):
+    if objective.family.quadratic and (objective.basis is not None or cheap):
         return _refined_least_squares(objective, root, result)
     return result
 
 
 def _refined_least_squares(objective: Objective, root: Floats, result: Result) -> Result:
     """One more step, from residuals in extra precision, wins back the digits that cancelled."""
+    working = objective.to_working()
 
     def residual(batch: Dataset) -> Floats:
         offset = np.zeros(batch.design.rows) if batch.offset is None else batch.offset
         terms = np.column_stack([batch.design.uncentered().array(), offset, batch.response])
         return precise_product(terms, np.r_[-result.coefficients, -1.0, 1.0][:, None])[:, 0]
 
-    rest = replace(
-        objective.data.sample, response=objective.source.sample.collect(residual), offset=None
-    )
+    def left_over(part: Dataset) -> Dataset:
+        return replace(working(part), response=part.collect(residual), offset=None)
+
+    rest = objective.source.hosted().map(left_over)
     sums = pass_sums(rest, objective.family, np.zeros_like(result.coefficients), None)
     whitened = sums.gradient @ root
     return result._replace(

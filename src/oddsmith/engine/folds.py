@@ -16,7 +16,7 @@ from oddsmith.families.base import ClassFamily
 # A table of a few categories has at most so many kinds of row, made of so many values, and its
 # typical row occurs at least so often.
 _FEW_KINDS, _FEW_VALUES, _OFTEN = 64, 16, 3
-# So many keys of each class are listed, and dealt evenly. Chance deals more evenly enough.
+# So many keys of each class are listed, and dealt evenly. Among more, chance is even enough.
 _LISTED = 2**15
 _OUTCOME_BITS = np.uint64(24)
 
@@ -50,8 +50,7 @@ def row_keys(data: Dataset) -> Any:
     """A hash of each row's predictors that is the same from any storage: zeros add nothing."""
 
     def of_batch(batch: Dataset) -> Any:
-        rows = batch.design.uncentered().matrix()
-        rows = rows if batch.on_host else to_host(rows)
+        rows = batch.to_host().design.uncentered().matrix()
         factors = scrambled(batch.design.positions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
         if isinstance(rows, np.ndarray):
             return (scrambled(bits(rows)) * factors).sum(axis=1, dtype=np.uint64)

@@ -12,7 +12,7 @@ from oddsmith.design import matrix
 from oddsmith.design.arrays import Floats, Indices, namespace
 from oddsmith.design.dense import Dense, about_zero
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset, Source
+from oddsmith.engine.dataset import Change, Dataset, Source
 from oddsmith.engine.rank import triangle
 from oddsmith.engine.sums import Curvature, Sums, pass_sums
 from oddsmith.families import Family
@@ -232,6 +232,11 @@ class Objective:
             return None
         data = source.rebased(basis)
         return replace(self, data=data, basis=basis, exact=True), solve_triangular(basis, user.T).T
+
+    def to_working(self) -> Change:
+        """From a part of the source on the host to the same rows in working coordinates."""
+        basis, at_hand = self.basis, self.data.sample if self.data.on_host else None
+        return lambda part: at_hand or (part if basis is None else part.rebased(basis))
 
     def evidence(self) -> list[Source]:
         """All the rows that give it curvature."""

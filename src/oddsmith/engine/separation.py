@@ -134,7 +134,8 @@ def find_separation(
         found = suspects(part.source) if suspects else part.margins(start) > _SUSPECT_LOG_ODDS
         return replace(part, suspects=found)
 
-    if not (proof := _prove(objective, coefficients, (parts := _parts(objective)).map(suspected))):
+    parts = objective.source.hosted().parts.map(partial(_Part.of, family, objective.to_working()))
+    if not (proof := _prove(objective, coefficients, parts.map(suspected))):
         return None
     proof, coefficients = _extended(objective, coefficients, proof)
     rows = proof.counts.decided_rows
@@ -169,15 +170,6 @@ def is_complete(objective: Objective, coefficients: Floats) -> bool:
 
 def named(design: Design, columns: Indices) -> Indices:
     return np.unique(design.positions[columns[columns >= design.intercept]])
-
-
-def _parts(objective: Objective) -> Data[_Part]:
-    basis, at_hand = objective.basis, objective.data.sample if objective.data.on_host else None
-
-    def working(part: Dataset) -> Dataset:
-        return at_hand or (part if basis is None else part.rebased(basis))
-
-    return objective.source.hosted().parts.map(partial(_Part.of, objective.class_family, working))
 
 
 def _predictor(data: Dataset, coefficients: Floats) -> Floats:

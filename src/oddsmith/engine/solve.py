@@ -5,6 +5,7 @@ coordinates. Log odds that keep drifting lead to the test for separation.
 """
 
 from dataclasses import dataclass, replace
+from itertools import count
 from math import log
 from typing import Any
 
@@ -91,6 +92,13 @@ class _Newton:
         self.steps += 1
         self.progress(loss)
 
+    def estimate(self, data: Source, width: int, result: Result, **rest: Any) -> Estimate:
+        convergence = Convergence("newton", self.steps, "optimum", result.last_step)
+        found = result.coefficients, result.root
+        return Estimate.of(
+            data.design, width, *found, loss=result.loss, convergence=convergence, **rest
+        )
+
 
 def solve(
     data: Source,
@@ -106,10 +114,7 @@ def solve(
 
     It may be given coefficients of the centred columns that are `near` its optimum.
     """
-    newton, width = (
-        _Newton(progress, most_steps, near),
-        data.design.width,
-    )
+    newton, width = _Newton(progress, most_steps, near), data.design.width
     method: Method = "penalized" if penalty.shrinks else "ml"
     separation = None
     if penalty.shrinks:
@@ -134,18 +139,8 @@ def solve(
             method, newton.steps = "firth", 0
             optimum = newton.run(FirthObjective.of(data, family))
             result = firth_result(optimum)
-    return Estimate.of(
-        data.design,
-        width,
-        result.coefficients,
-        result.root,
-        loss=result.loss,
-        method=method,
-        convergence=Convergence(
-            "newton", newton.steps, "optimum", None if family.quadratic else result.last_step
-        ),
-        separation=separation,
-    )
+    result = result._replace(last_step=None) if family.quadratic else result
+    return newton.estimate(data, width, result, method=method, separation=separation)
 
 
 def solve_shrunk(
@@ -160,29 +155,27 @@ def solve_shrunk(
     progress: Progress = lambda _: None,
 ) -> Estimate:
     """Fit with a prior. If that `may_drift` as too few effects have it, and does, raise again."""
-    newton, width, drifts = _Newton(progress, most_steps, None), data.design.width, 0
+    newton, width = _Newton(progress, most_steps, None), data.design.width
     kept = np.flatnonzero(~np.isin(data.design.positions, separated.aliased))
     data, bounds = data.select(kept), bounds.select(kept)
+    objective = replace(ShrunkObjective.of(data, family, bounds), shrinkage=shrinkage)
+    optimum = newton.run(objective, on_drift=_giving_up(separated) if may_drift else None)
+    loss = pass_sums(optimum.objective.data, family, optimum.coefficients, None).loss
+    result, separation = plain_result(optimum)._replace(loss=loss), separated.separation
+    return newton.estimate(
+        data, width, result, method="shrunk", separation=separation, shrinkage=shrinkage
+    )
+
+
+def _giving_up(separated: Separated) -> OnDrift:
+    """If the log odds keep drifting, the prior or the bounds do not stop the separation."""
+    drifts = count(1)
 
     def on_drift(objective: Objective, coefficients: Floats) -> None:
-        nonlocal drifts
-        if may_drift and (drifts := drifts + 1) > _MOST_DRIFTS // 3:
+        if next(drifts) > _MOST_DRIFTS // 3:
             raise separated
 
-    objective = replace(ShrunkObjective.of(data, family, bounds), shrinkage=shrinkage)
-    optimum = newton.run(objective, on_drift=on_drift)
-    result = plain_result(optimum)
-    return Estimate.of(
-        data.design,
-        width,
-        result.coefficients,
-        result.root,
-        loss=pass_sums(optimum.objective.data, family, optimum.coefficients, None).loss,
-        method="shrunk",
-        convergence=Convergence("newton", newton.steps, "optimum", result.last_step),
-        separation=separated.separation,
-        shrinkage=shrinkage,
-    )
+    return on_drift
 
 
 def _penalized(newton: _Newton, objective: Objective) -> Result:
@@ -202,14 +195,7 @@ def _bounded(
         if np.array_equal(objective.penalty.feasible(result.coefficients), result.coefficients):
             return result
         return plain_result(newton.run(objective))
-    drifts = 0
-
-    def on_drift(objective: Objective, coefficients: Floats) -> None:
-        nonlocal drifts
-        if (drifts := drifts + 1) > _MOST_DRIFTS // 3:  # The bounds do not stop the separation.
-            raise Separated(unbounded, aliased)
-
-    return plain_result(newton.run(objective, on_drift=on_drift))
+    return plain_result(newton.run(objective, on_drift=_giving_up(Separated(unbounded, aliased))))
 
 
 def _maximum_likelihood(
