@@ -1,7 +1,6 @@
 """The engine gives one answer, whether rows are in memory, in parts or on a device."""
 
-from dataclasses import dataclass, replace
-from functools import reduce
+import threading
 
 import array_api_strict as strict
 import numpy as np
@@ -19,6 +18,7 @@ from oddsmith.engine.stream import Stream
 from oddsmith.engine.tuning import tune
 from oddsmith.families import LINEAR, LOGISTIC, MULTINOMIAL
 from oddsmith.penalties import ElasticNet, Penalty
+from tests.parted import Parted
 
 ROWS = 1200
 RANDOM = np.random.default_rng(3)
@@ -33,26 +33,9 @@ TARGETS = {
 each_family = pytest.mark.parametrize("family", TARGETS, ids=lambda family: family.name)
 
 
-@dataclass
-class Parts:
-    """Lazy, and it counts its passes."""
-
-    parts: list
-    passes: list
-    changes: tuple = ()
-
-    def map(self, function):
-        return replace(self, changes=(*self.changes, function))
-
-    def reduce(self, of, merge):
-        self.passes.append(1)
-        steps = *self.changes, of
-        return reduce(merge, (reduce(lambda x, f: f(x), steps, part) for part in self.parts))
-
-
 def streamed(data):
     sample = data.take(slice(None, None, 7)).reweighted(lambda rows: np.full(rows.design.rows, 7.0))
-    return Stream(Parts(data.cut(250, is_batch=False), []), sample, data.design.rows)
+    return Stream(Parted(data.cut(250, is_batch=False)), sample, data.design.rows)
 
 
 @pytest.fixture(params=["stream", "device"])
@@ -202,3 +185,29 @@ def test_tuning(elsewhere, family, l2, l1):
     np.testing.assert_allclose(*losses, rtol=1e-5)
     assert (there.l2, there.l1) == pytest.approx((here.l2, here.l1), rel=0.02)
     assert np.isfinite(there.held_out()).all()
+
+
+def passes_to_tune(stream, count):
+    dealt = folds.make_folds(stream, LOGISTIC, count, 0)
+    stream.parts.passes.clear()
+    choice = tune(Objective.of(stream, LOGISTIC, unit_penalty(stream)), dealt, None, 0.0)
+    return len(stream.parts.passes) / len(choice.trials)
+
+
+def test_folds_share_their_passes():
+    stream = streamed(dataset(X, Y))
+    assert passes_to_tune(stream, 10) < 1.5 * passes_to_tune(stream, 2)
+
+
+@pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
+def test_a_shared_pass_that_fails_ends_every_fold(error):
+    def failing(part):
+        if len(stream.parts.passes) > 12:
+            raise error
+        return part
+
+    stream = streamed(dataset(X, Y))
+    threads = threading.active_count()
+    with pytest.raises(error):
+        passes_to_tune(stream.over(stream.parts.map(failing)), 5)
+    assert threading.active_count() == threads

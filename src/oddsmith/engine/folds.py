@@ -1,5 +1,6 @@
 """Folds for cross-validation that depend on what the rows hold, not on where they stand."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from oddsmith.families.base import ClassFamily
 # A table of a few categories has at most so many kinds of row, made of so many values, and its
 # typical row occurs at least so often.
 _FEW_KINDS, _FEW_VALUES, _OFTEN = 64, 16, 3
-# So many keys of each class are listed, and dealt evenly. Chance deals more evenly enough.
+# So many keys of each class are listed, and dealt evenly. Among more, chance is even enough.
 _LISTED = 2**15
 _OUTCOME_BITS = np.uint64(24)
 
@@ -49,8 +50,7 @@ def row_keys(data: Dataset) -> Any:
     """A hash of each row's predictors that is the same from any storage: zeros add nothing."""
 
     def of_batch(batch: Dataset) -> Any:
-        rows = batch.design.uncentered().matrix()
-        rows = rows if batch.on_host else to_host(rows)
+        rows = batch.to_host().design.uncentered().matrix()
         factors = scrambled(batch.design.positions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
         if isinstance(rows, np.ndarray):
             return (scrambled(bits(rows)) * factors).sum(axis=1, dtype=np.uint64)
@@ -178,7 +178,9 @@ def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
 
     return [
         fold if fitted.all() else keeping(fold, fitted == 0)
-        for fold, (fitted, held_out) in zip(folds, data.parts.reduce(sizes, np.add), strict=True)
+        for fold, (fitted, held_out) in zip(
+            folds, data.parts.reduce(sizes, operator.add), strict=True
+        )
         if held_out[fitted > 0].any()
     ]
 
@@ -188,7 +190,7 @@ def _take_census(
 ) -> tuple[_Census, Floats]:
     """With the cases of each class in all. The smallest of some hashes are a sample that merges."""
 
-    def smallest(keys: Any, cases: Floats) -> tuple[Any, Floats]:
+    def smallest(keys: Any, cases: Floats) -> tuple[Any, Any]:
         distinct, member = np.unique(keys, return_inverse=True)
         return distinct[:_LISTED].copy(), np.bincount(member, cases)[:_LISTED].copy()
 

@@ -87,7 +87,9 @@ class _Part:
 
     def rest(self) -> Dataset:
         """The rows as they are in the limit, where the decided rivals have no probability."""
-        rows = self.working.reweighted(lambda _: 1.0 * (self.pairs & ~self.decided).any(axis=0))
+        rows = self.working.reweighted(
+            lambda _: np.where((self.pairs & ~self.decided).any(0), 1.0, 0)
+        )
         return replace(rows, offset=-_RULED_OUT * self.decided) if self.family.by_class else rows
 
     def counts(self) -> Indices:
@@ -105,7 +107,7 @@ class _Counts(NamedTuple):
 
     @classmethod
     def of(cls, parts: Data[_Part]) -> "_Counts":
-        return cls(*parts.reduce(_Part.counts, np.add).tolist())
+        return cls(*parts.reduce(_Part.counts, operator.add).tolist())
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,8 @@ def find_separation(
         found = suspects(part.source) if suspects else part.margins(start) > _SUSPECT_LOG_ODDS
         return replace(part, suspects=found)
 
-    if not (proof := _prove(objective, coefficients, (parts := _parts(objective)).map(suspected))):
+    parts = objective.source.hosted().parts.map(partial(_Part.of, family, objective.to_working()))
+    if not (proof := _prove(objective, coefficients, parts.map(suspected))):
         return None
     proof, coefficients = _extended(objective, coefficients, proof)
     rows = proof.counts.decided_rows
@@ -167,15 +170,6 @@ def is_complete(objective: Objective, coefficients: Floats) -> bool:
 
 def named(design: Design, columns: Indices) -> Indices:
     return np.unique(design.positions[columns[columns >= design.intercept]])
-
-
-def _parts(objective: Objective) -> Data[_Part]:
-    basis, at_hand = objective.basis, objective.data.sample if objective.data.on_host else None
-
-    def working(part: Dataset) -> Dataset:
-        return at_hand or (part if basis is None else part.rebased(basis))
-
-    return objective.source.hosted().parts.map(partial(_Part.of, objective.class_family, working))
 
 
 def _predictor(data: Dataset, coefficients: Floats) -> Floats:
