@@ -95,10 +95,9 @@ class Refit:
             predictor = self.schema.predictor(Reader(table, "fill", "average"), self.estimates)
         if not np.isfinite(predictor).all():
             raise OddsmithError("A fit to some rows overflows on others. Check for wild values.")
-        offset = part.encoded.offset
-        return (
-            predictor if offset is None else predictor + (offset if rows is None else offset[rows])
-        )
+        if (offset := part.encoded.offset) is None:
+            return predictor
+        return predictor + (offset if rows is None else offset[rows])
 
 
 @dataclass(frozen=True)
@@ -114,13 +113,11 @@ class Procedure:
         model, by, whole = study.model, study.by, is_grouped(study.data) or study.has_copies
         inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
         spec, encode = replace(study.spec, progress=False), study.encode
+        held = study.data.sample if isinstance(study.training.parts, InMemory) else None
 
         def part_of(used: Rows) -> Part:
-            rows, encoded, scored = (
-                used.one_outcome_each(),
-                encode(used),
-                own_scores(model, by, used),
-            )
+            rows, encoded = used.one_outcome_each(), held or encode(used)
+            scored = own_scores(model, by, used)
             table = table_of_columns([each.parsed(rows.table) for each in inputs], rows.table.rows)
             measured = not model.distribution.has_classes
             plain = Rows(
@@ -142,9 +139,8 @@ class Procedure:
     def refit(self, drawn: Drawn) -> Refit:
         """It is an error if a class is absent."""
         model, spec, terms = self.model, self.spec, self.model.schema.terms
-        is_plain = model.method == "ml" and not (
-            model.prior or model.schema.has_bins or spec.penalized
-        )
+        bent = model.prior or model.schema.has_bins or spec.penalized
+        is_plain = model.method == "ml" and not bent  # Then a refit is near the model.
         fixed = is_plain and all(term.is_fixed for term in terms)
         columns = [each for term in terms for each in term.categories] if fixed else []
 
