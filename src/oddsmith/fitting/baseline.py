@@ -59,7 +59,7 @@ def with_summaries(model: Result, training: Training) -> Result:
 
 def tables_for(model: Result, source: Source) -> Data[Table]:
     """With what the model reads and any weights. They need no outcomes."""
-    tables = source.tables([*inputs_of(model.schema), *filter(None, [model.roles.weights])])
+    tables = source.tables([*inputs_of(model.schema), *filter(None, [model.roles.weights])] or None)
     return tables if isinstance(tables, InMemory) else tables.map(lambda t: t if t.rows else None)
 
 
