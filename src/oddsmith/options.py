@@ -239,7 +239,7 @@ class Spec:
 
 def _plain(value: Any) -> Any:
     """`None` for an infinite bound, and for a splitter, which would not suit other rows."""
-    if isinstance(value, str | bool):
+    if isinstance(value, str | int) or (type(value) is float and math.isfinite(value)):
         return value
     if isinstance(value, Real):
         return (

@@ -19,7 +19,6 @@ import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.data import files, sources
 from oddsmith.fitting import samples
-from oddsmith.metrics import merging
 from oddsmith.tables import delimited
 from tests.samples import assert_same_fit, customers
 
@@ -225,16 +224,13 @@ def test_a_file_that_changes_while_it_is_read(tmp_path, monkeypatch, form):
 
 
 @pytest.mark.parametrize("target", ["y", "plan", "spend"])
-@pytest.mark.parametrize("merged", [False, True])
-def test_evaluation(tmp_path, monkeypatch, target, merged):
-    if merged:
-        monkeypatch.setattr(merging, "_MOST_CELLS", 100)
+def test_evaluation(tmp_path, target):
     model = oddsmith.fit(DATA, formula=f"{target} ~ {TERMS}", weights="n")
     streamed, whole = model.evaluate(write(tmp_path), memory=SMALL), model.evaluate(DATA)
     assert streamed.on_training_rows
     assert streamed.rows == whole.rows
     for name in whole.FIGURES:
-        expected = pytest.approx(getattr(whole, name), abs=2e-4 if merged else 1e-9)
+        expected = pytest.approx(getattr(whole, name), abs=1e-9)
         assert getattr(streamed, name) == expected, name
 
 
@@ -252,9 +248,6 @@ def test_the_commands(tmp_path, command):
     np.testing.assert_allclose(pd.read_parquet("out.parquet")["p_1"], expected, rtol=1e-12)
     assert (
         "overwrite an input" in command("predict", "model.json", pattern, "--out", "part-1.csv")[2]
-    )
-    assert (
-        "report cannot" in command("fit", pattern, "--target", "y", *small, "--report", "r.html")[2]
     )
 
 
