@@ -16,6 +16,7 @@ import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError
 from oddsmith.data.cluster import OnCluster
 from oddsmith.data.sources import Source
+from oddsmith.data.tally import Tally
 from tests.samples import assert_same_fit, customers, simulate
 
 DATA = customers()
@@ -70,6 +71,16 @@ def test_estimators_on_arrays(estimator):
     with dask.config.set(scheduler=never):
         predicted = fitted.predict(lazy_X, offset)
     np.testing.assert_array_equal(predicted.compute(), fitted.predict(X, offset))
+
+
+@pytest.mark.parametrize("gap", [False, True])
+def test_an_array_is_looked_through_only_if_it_has_gaps(monkeypatch, gap):
+    (X, y), tallied, of = simulate(3000, 3), set(), Tally.of
+    X[2900, 1] = np.nan if gap else 0
+    monkeypatch.setattr(Tally, "of", lambda c, *a: tallied.add(c.name) or of(c, *a))
+    fitted = LogisticRegression().fit(da.from_array(X, chunks=700), y)
+    assert_same_fit(fitted.model_, LogisticRegression().fit(X, y).model_)
+    assert ("x1" in tallied) == gap
 
 
 def test_estimators_on_frames():

@@ -237,6 +237,15 @@ def test_host_rows_are_moved(monkeypatch, target):
     assert_same_fit(moved, oddsmith.fit(data, formula=formula, weights="n"))
 
 
+def test_a_stream_is_moved_a_part_at_a_time(monkeypatch, tmp_path):
+    if not has_gpu():
+        monkeypatch.setattr(device, "uploader", lambda _: to_strict)
+    data, options = customers(), {"formula": "y ~ x0 + region", "cluster": "plan"}
+    data.to_parquet(tmp_path / "rows.parquet")
+    moved = oddsmith.fit(tmp_path / "rows.parquet", memory=1000, device="cuda", **options)
+    assert_same_fit(moved, oddsmith.fit(data, **options))
+
+
 def test_a_rare_class_and_columns_far_from_zero(put):
     values, y = simulate(20_000, 3)
     y[[5, 6, 7, 9, 10, 11]] = 2

@@ -85,7 +85,7 @@ class File:
                 yield file.schema_arrow.empty_table()
                 return
             text = max(self._text_in_a_row(group, used) for group in groups)
-            rows = max(int(size / (8 * len(columns) + text)), 16 if text > 64 else 256)
+            rows = max(int(size / (8 * len(columns) + text)), 16 if text > 64 else 1024)
             for batch in file.iter_batches(rows, list(groups), columns, use_threads=False):
                 yield pa.Table.from_batches([batch])
 

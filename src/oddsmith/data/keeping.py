@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.columns import Column, Labels
+from oddsmith.tables.columns import Column, Labels, NumberColumn
 from oddsmith.tables.table import Table
 
 Put = Callable[[list[Any]], Callable[[], list[Any]]]
@@ -47,9 +47,11 @@ class _Packer(pickle.Pickler):
 
     def persistent_id(self, value: Any) -> int | None:
         if isinstance(value, Table):
-            columns = [self._column(value, place) for place in range(len(value.names))]
-            bare = Table(value.names, value.rows, lambda place: columns[place](), part=value.part)
-            self.aside.append(partial(_table, bare, packed(value.positions, self.put)))
+            matrix = value.matrix if isinstance(value.matrix, np.ndarray) else None
+            places = range(0 if matrix is None else matrix.shape[1], len(value.names))
+            columns = {place: self._column(value, place) for place in places}
+            arrays = packed((value.positions, matrix), self.put)
+            self.aside.append(partial(_table, value.names, value.rows, value.part, columns, arrays))
         elif isinstance(value, Labels) and value.whole is not None:  # Its levels are shared.
             self.aside.append(partial(_labels, value.whole, packed(value.codes, self.put)))
         else:
@@ -80,8 +82,15 @@ class _Unpacker(pickle.Unpickler):
         return self.aside[place]()
 
 
-def _table(bare: Table, positions: Callable[[], Any]) -> Table:
-    return replace(bare, positions=positions(), _converted={})
+def _table(names: Sequence[str], rows: int, part: Any, columns: Any, arrays: Any) -> Table:
+    positions, matrix = arrays()
+
+    def convert(place: int) -> Column:
+        if place in columns:
+            return columns[place]()
+        return NumberColumn(names[place], None, matrix[:, place])
+
+    return Table(names, rows, convert, matrix=matrix, part=part, positions=positions)
 
 
 def _labels(whole: Labels, codes: Callable[[], Any]) -> Labels:

@@ -95,9 +95,9 @@ class Tally:
         values, counts = table["value"].combine_chunks(), table["rows"].to_numpy()
         weights = np.ones(len(table))
         if (lacking := self.rows - counts.sum()) > 0:
-            drawn = ~_are_witnesses(values, counts)
+            drawn = ~_are_witnesses(values, counts) if len(table) > _GLANCE else counts > 0
             weights[drawn] += lacking / max(counts[drawn].sum(), 1)
-        stands_for = StandsFor(counts * weights, weights.mean(), table["source"].to_pylist())
+        stands_for = StandsFor(counts * weights, weights.mean(), table["source"].cast("string"))
         own: Any = values.to_numpy(zero_copy_only=False)
         if isinstance(self.like, TextColumn):
             own = pa.chunked_array([values])
@@ -203,13 +203,18 @@ def _firsts(codes: Indices, size: int) -> Indices:
 def _worth_counting(column: Column, most: float | None) -> Indices | None:
     """If the rows are plain numbers in great variety, those that might outlast the thinning."""
     numbers = column.plain if isinstance(column, TextColumn) else column.values
-    if most or numbers is None or len(numbers) <= _MOST_VALUES:
+    if most or numbers is None:
         return None
-    if len(np.unique(numbers[:_GLANCE])) < _GLANCE / 2:
+    glance = numbers[:_GLANCE]
+    if isinstance(column, NumberColumn) and (fractions := glance > np.floor(glance)).any():
+        return fractions.argmax(keepdims=True)  # It is a measurement, whatever else it holds.
+    if len(numbers) <= 2 * _GLANCE:
+        return None
+    if len(np.unique(glance)) < _GLANCE / 2:
         return None
     numbers, chosen = np.asarray(numbers, np.float64), np.zeros(len(numbers), dtype=bool)
-    if (numbers[:_GLANCE] % 1 > 0).any():  # A fraction rules out an identifier, so few will do.
-        chosen[: _GLANCE if isinstance(column, TextColumn) else 8] = True
+    if (glance > np.floor(glance)).any():  # A fraction rules out an identifier, so few will do.
+        chosen[:_GLANCE] = True
     else:
         hashes = _hashed(numbers)
         distinct = np.asarray(pc.unique(hashes))

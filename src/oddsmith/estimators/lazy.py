@@ -47,7 +47,8 @@ def rows_on_cluster(
         rows = rows_of(table_of(values), target, classes, *others)
         columns = [*map(rows.table.column, rows.table.names)]
         columns += [replace(getattr(rows, role), name=title) for role, title in titles.items()]
-        return table_of_columns(columns, rows.table.rows).as_part(source, number, 0)
+        whole = replace(table_of_columns(columns, rows.table.rows), matrix=rows.table.matrix)
+        return whole.as_part(source, number, 0)
 
     def named(rows: Rows) -> Rows:
         own = {role: replace(getattr(rows, role), name=getattr(bare, role).name) for role in titles}

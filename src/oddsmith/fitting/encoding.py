@@ -39,10 +39,16 @@ class Encoder:
     like: Design | None = None
     """Whose blocks and centres every part is to have."""
     unseen: Unseen = "error"
+    takes_matrix: bool = False
+    """Whether a table's array is its design, unseen."""
 
     def __call__(self, used: Rows) -> Dataset:
         rows = used.one_outcome_each()
-        design = self.schema.design(Reader(rows.table, self.missing, self.unseen), like=self.like)
+        if self.takes_matrix:
+            design = Design.of(Dense(rows.table.matrix, intercept=True), whole=self.like)
+        else:
+            reader = Reader(rows.table, self.missing, self.unseen)
+            design = self.schema.design(reader, like=self.like)
         design = design if self.like is None else _laid_out(design, self.like)
         return self.around(design, rows, used)
 
@@ -92,6 +98,7 @@ def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
     require_memory(needed, what, "Use fewer columns, levels, classes or rows.")
     if isinstance(parts, InMemory):
         return moved(sample, spec.device) if spec.on_device or design.dense.on_device else sample
+    own = replace(own, takes_matrix=training.ready is not None)
     stream = _stream(parts, own, sample, training.count)
     return stream.map(lambda part: moved(part, spec.device)) if spec.on_device else stream
 

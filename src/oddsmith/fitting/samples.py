@@ -87,7 +87,10 @@ Ends = dict[tuple[str, int], tuple[float, int]]
 def _measured(rows: Rows) -> tuple[int, int, Ends]:
     """The rows, their bytes and their extremes."""
     size, ends, positions = 0, Ends(), rows.positions()
-    for column in [rows.target, *map(rows.table.column, rows.table.names)]:
+    names, matrix = rows.table.names, rows.table.matrix
+    if matrix is not None:  # Looking down its columns would cost more than a pass of the fit.
+        names, size = names[matrix.shape[1] :], matrix.nbytes
+    for column in [rows.target, *map(rows.table.column, names)]:
         values = column.values.codes if isinstance(column, CategoryColumn) else column.values
         size += max(values.nbytes, 8 * rows.table.rows)
         for sign, end in ((1, np.fmin), (-1, np.fmax)) if isinstance(values, np.ndarray) else ():

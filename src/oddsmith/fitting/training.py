@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import and_
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,7 +30,6 @@ from oddsmith.schema.plan import Plan
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import MatrixSchema, Schema
-from oddsmith.tables.table import Table
 
 Result = TypeVar("Result")
 
@@ -103,10 +103,10 @@ def with_training(
     notes: list[str] = []
     rows = usable(given, notes)
     whole = given.part if isinstance(given, InMemory) else None
-    if whole and (matrix := _matrix_of(whole.table, request, spec)) is not None:
+    if (matrix := _matrix_of(given, rows, request, spec)) is not None:
         with suppress(NonFiniteError):
-            training = _from_matrix(rows, request.predictors, matrix, notes, whole)
-            return work(training, request.outcome_of(training.sample))
+            training = _from_matrix(rows, request.predictors, matrix, list(notes), whole)
+            return work(training, request.outcome_of(some_of_each_class(rows)))
 
     plan = request.plan()
     if request.formula or spec.scorecard or spec.directions:
@@ -149,24 +149,30 @@ def learnt(
     return Training(parts, census, sample, schema, notes)
 
 
-def _matrix_of(table: Table, request: Request, spec: Spec) -> Any:
+def _matrix_of(given: Data[Rows], used: Data[Rows], request: Request, spec: Spec) -> Any:
+    """The predictors as one array. Of many parts, it is only `True` that each is one."""
     marked = request.marks.get("categorical") or any(request.marks.get("special", {}).values())
     if marked or request.formula or spec.scorecard or spec.directions:
         return None
-    return table.matrix_of(request.predictors)
+    if isinstance(given, InMemory):
+        return given.part.table.matrix_of(request.predictors)
+    return (request.features and used.reduce(lambda r: r.table.matrix is not None, and_)) or None
 
 
 def _from_matrix(
-    parts: Data[Rows], names: Sequence[str], matrix: Any, notes: list[str], given: Rows
+    parts: Data[Rows], names: Sequence[str], matrix: Any, notes: list[str], given: Rows | None
 ) -> Training:
-    rows = sample_of(parts)
+    """In memory the `matrix` is of all the rows `given`. Elsewhere the sample's is made."""
+    rows = sample_of(parts, notes)
+    if given is None:
+        matrix = np.column_stack([rows.table.column(name).values for name in names])
     if not hasattr(matrix, "tocsr"):
         design = Design.of(Dense(matrix, intercept=True))
     else:
         from oddsmith.design.sparse import Sparse
 
         design = Design.of(Dense(np.empty((matrix.shape[0], 0)), True), [Sparse(matrix)])
-    if rows.target.origin is not None:
+    if given is not None and rows.target.origin is not None:
         design = design.take(rows.target.origin)
     medians, fills = design.medians(), np.zeros(design.width)
     fills[: len(medians)] = medians
