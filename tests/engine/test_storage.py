@@ -51,6 +51,17 @@ def test_every_sparse_format_gives_the_dense_model(stored):
     )
 
 
+@pytest.mark.parametrize("options", [{}, {"l1": 1e-3, "standardize": False}])
+def test_a_timestamp_beside_sparse_columns_gives_the_model_of_its_seconds(options):
+    X, y = words(12_000, 200)
+    seconds = np.random.default_rng(1).integers(100, size=(len(y), 1)) + 20.0 * y[:, None]
+    first, last = X.tocsr()[:, :50], X.tocsr()[:, 50:]
+    near, far = (sparse.hstack([first, seconds + origin, last]) for origin in (-50, 1.7e9))
+    expected, fitted = (LogisticRegression(**options).fit(each, y) for each in (near, far))
+    np.testing.assert_allclose(fitted.coef_, expected.coef_, atol=1e-4)
+    np.testing.assert_allclose(fitted.predict_proba(far), expected.predict_proba(near), atol=1e-5)
+
+
 def test_codes_give_the_model_of_their_indicators(either_path):
     data, city = cities()
     coded = oddsmith.fit(data, "y").coefficients()

@@ -13,6 +13,8 @@ from oddsmith.design.dense import Dense
 # With more of its entries filled than this, dense BLAS finds a Gram matrix sooner.
 _DENSE_ENOUGH = 0.05
 _DENSE_ROWS = 2048
+# A column this many times its own spread from zero, as a timestamp is, needs centring.
+_FAR, _SAMPLE_ROWS = 10.0, 64
 
 
 @dataclass(frozen=True)
@@ -81,3 +83,17 @@ class Sparse:
         matrix = sparse.csc_array(shape[::-1]) if by_column else sparse.csr_array(shape)
         matrix.data, matrix.indices, matrix.indptr = data, indices, bounds
         return matrix
+
+
+def blocks_of(matrix: Any) -> tuple[Dense, list[Sparse], Indices | None]:
+    """With an intercept, and the columns' positions. Those that need centring become dense."""
+    rows, width = matrix.shape
+    sample = matrix[:: -(-rows // _SAMPLE_ROWS)]
+    full = np.flatnonzero(np.bincount(sample.indices, minlength=width) == sample.shape[0])
+    low, middle, high = np.quantile(sample[:, full].toarray().astype(float), [0.25, 0.5, 0.75], 0)
+    far = full[(high > low) & (abs(middle) > _FAR * (high - low))]
+    if not len(far):
+        return Dense(np.empty((rows, 0)), True), [Sparse(matrix)], None
+    rest = np.delete(np.arange(width), far)
+    dense = Dense(matrix[:, far].toarray().astype(float, copy=False), True)
+    return dense, [Sparse(matrix[:, rest])][: len(rest)], np.r_[0, far + 1, rest + 1]

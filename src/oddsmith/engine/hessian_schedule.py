@@ -23,6 +23,8 @@ _DEAREST_FIRST, _DEAREST_NEAR = 4, 40
 # The share of the error that a step leaves, for each unit that the log odds have since moved.
 _STALENESS = 0.4
 _SETTLED = 0.15
+# Under L1 or bounds a step is dear, so a fit that wears out this many sketches gets no more.
+_MOST_SKETCHES = 3
 
 
 def is_quasi_newton(objective: Objective) -> bool:
@@ -95,6 +97,8 @@ class HessianSchedule:
         return self._refreshes > 8 or (self._least_rate > 0 and len(self._errors) > 3)
 
     def _renew(self, scales: Floats, rate: float) -> Curvature:
+        if rate and self._refreshes >= _MOST_SKETCHES and not self._objective.penalty.is_smooth:
+            rate = np.inf
         self._rate, self._errors, self._moved = rate, [], 0.0
         self._refreshes += 1
         return Curvature(scales if rate else None, rate)

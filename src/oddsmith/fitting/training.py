@@ -163,12 +163,12 @@ def _from_matrix(
     if not hasattr(matrix, "tocsr"):
         design = Design.of(Dense(matrix, intercept=True))
     else:
-        from oddsmith.design.sparse import Sparse
+        from oddsmith.design.sparse import blocks_of
 
-        design = Design.of(Dense(np.empty((matrix.shape[0], 0)), True), [Sparse(matrix)])
+        design = Design.of(*blocks_of(matrix))
     if rows.target.origin is not None:
         design = design.take(rows.target.origin)
     medians, fills = design.medians(), np.zeros(design.width)
-    fills[: len(medians)] = medians
+    fills[design.positions[: len(medians)]] = medians
     schema = checked(MatrixSchema(names, fills[1:]))
     return Training(parts, Census.of(parts), rows, schema, notes, given, design.centered(medians))
