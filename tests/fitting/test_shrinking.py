@@ -55,6 +55,13 @@ def test_a_level_is_drawn_towards_its_columns_average(reference):
     )
 
 
+def test_a_separated_reference_is_not_blamed_on_the_other_levels():
+    data = groups("site", {"a": (0, 5), "b": (10, 25), "c": (40, 70)})
+    (note,) = oddsmith.fit(data, formula="y ~ C(site, 'a')").notes
+    assert "perfectly by 'site'," in note
+    assert "Gave 'site[a]' a weak prior" in note
+
+
 def test_several_classes_get_half_a_row_each():
     counts = np.array([[20, 30, 10], [6, 0, 3]])
     data = pd.DataFrame({"x": [0, 0, 0, 1, 1, 1], "y": list("pqrpqr"), "n": counts.ravel()})

@@ -48,7 +48,8 @@ def on_gaps(training: Training, spec: Spec) -> list[str]:
 
 
 def describe(separation: Separation, schema: Schema, outcome: Outcome) -> str:
-    names = listing(schema.names[place] for place in separation.columns) or "the columns together"
+    separating = schema.briefly([schema.names[place] for place in separation.columns])
+    names = listing(separating) or "the columns together"
     kind = "Complete" if separation.complete else "Quasi-complete"
     rows = "some rows" if separation.rows is None else count(separation.rows, "row")
     found = f"the outcome of {'every row' if separation.complete else rows} is predicted perfectly"

@@ -80,8 +80,9 @@ def _cautions(model: Result, validation: Validation | None) -> list[str]:
             "shrunk": "A weak prior on the coefficients concerned keeps them finite",
             "firth": "Firth's estimate keeps the coefficients finite",
         }.get(model.method, "A penalty keeps the coefficients finite")
+        names = listing(model.schema.briefly(model.separated_by))
         cautions.append(
-            f"The outcome of some rows is predicted perfectly by {listing(model.separated_by)}. "
+            f"The outcome of some rows is predicted perfectly by {names}. "
             f"{how}, so their size owes as much to that as to the data. Check that no column "
             "gives the outcome away."
         )

@@ -63,6 +63,15 @@ class Schema:
         ends = accumulate((term.width for term in self.terms), initial=int(self.intercept))
         return [slice(*bounds) for bounds in pairwise(ends)]
 
+    def briefly(self, names: Sequence[str]) -> list[str]:
+        """These coefficients, with a term's own name in place of all of its several."""
+        if self.plain_columns is not None:
+            return list(names)
+        given = set(names)
+        whole = [term for term in self.terms if term.width > 1 and given.issuperset(term.names)]
+        labels = {name: term.label for term in whole for name in term.names}
+        return list(dict.fromkeys(labels.get(name, name) for name in names))
+
     @cached_property
     def plain_columns(self) -> Sequence[str] | None:
         """The columns, if each is a number with one coefficient."""
