@@ -1,5 +1,6 @@
 """Folds for cross-validation that depend on what the rows hold, not on where they stand."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +16,7 @@ from oddsmith.families.base import ClassFamily
 # A table of a few categories has at most so many kinds of row, made of so many values, and its
 # typical row occurs at least so often.
 _FEW_KINDS, _FEW_VALUES, _OFTEN = 64, 16, 3
-# So many keys of each class are listed, and dealt evenly. Chance deals more evenly enough.
+# So many keys of each class are listed, and dealt evenly. Among more, chance is even enough.
 _LISTED = 2**15
 _OUTCOME_BITS = np.uint64(24)
 
@@ -49,8 +50,7 @@ def row_keys(data: Dataset) -> Any:
     """A hash of each row's predictors that is the same from any storage: zeros add nothing."""
 
     def of_batch(batch: Dataset) -> Any:
-        rows = batch.design.uncentered().matrix()
-        rows = rows if batch.on_host else to_host(rows)
+        rows = batch.to_host().design.uncentered().matrix()
         factors = scrambled(batch.design.positions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
         if isinstance(rows, np.ndarray):
             return (scrambled(bits(rows)) * factors).sum(axis=1, dtype=np.uint64)
@@ -87,7 +87,7 @@ def are_copies(data: Source, family: Family) -> bool:
         own = scrambled(bits(outcomes(part))) >> np.uint64(64) - _OUTCOME_BITS
         return part.once(row_keys) << _OUTCOME_BITS | own
 
-    census, sizes = _take_census(data, family, by_pattern)
+    census, sizes = take_census(data, family, by_pattern)
     keys, cases = map(np.concatenate, zip(*census, strict=True))
     strata = np.repeat(np.arange(len(census)), [len(each) for each, _ in census])
     # Up to here every class is listed in full, which makes a random sample of the patterns.
@@ -119,7 +119,7 @@ def make_folds(data: Source, family: Family, count: int, seed: int) -> list[Fold
             keys = keys + scrambled(bits((to_host(part.weights) / lightest).astype(np.float32)))
         return scrambled(keys ^ salt)
 
-    census, sizes = _take_census(data, family, keys_of)
+    census, sizes = take_census(data, family, keys_of)
     # A group goes by the rarest class that it holds, so rare classes are spread evenly.
     by_rarity = (census[at] for at in np.argsort(sizes, kind="stable"))
     keys, cases = map(np.concatenate, zip(*by_rarity, strict=True))
@@ -164,12 +164,12 @@ def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
     """A class that a fold would leave with no rows to fit stays among the fitted."""
 
     def sizes(part: Dataset) -> Floats:
-        members = _members(part, family)
+        members = members_of(part, family)
         return np.array([[members @ f.fitted(part), members @ f.held_out(part)] for f in folds])
 
     def keeping(fold: Fold, lacking: Any) -> Fold:
         def stays(part: Dataset) -> Any:
-            return _members(part, family)[lacking].any(axis=0)
+            return members_of(part, family)[lacking].any(axis=0)
 
         return Fold(
             lambda part: np.maximum(fold.fitted(part), stays(part)),
@@ -178,22 +178,24 @@ def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
 
     return [
         fold if fitted.all() else keeping(fold, fitted == 0)
-        for fold, (fitted, held_out) in zip(folds, data.parts.reduce(sizes, np.add), strict=True)
+        for fold, (fitted, held_out) in zip(
+            folds, data.parts.reduce(sizes, operator.add), strict=True
+        )
         if held_out[fitted > 0].any()
     ]
 
 
-def _take_census(
+def take_census(
     data: Source, family: Family, keys_of: Callable[[Dataset], Any]
 ) -> tuple[_Census, Floats]:
     """With the cases of each class in all. The smallest of some hashes are a sample that merges."""
 
-    def smallest(keys: Any, cases: Floats) -> tuple[Any, Floats]:
+    def smallest(keys: Any, cases: Floats) -> tuple[Any, Any]:
         distinct, member = np.unique(keys, return_inverse=True)
         return distinct[:_LISTED].copy(), np.bincount(member, cases)[:_LISTED].copy()
 
     def of(part: Dataset) -> tuple[_Census, Floats]:
-        keys, cases, members = keys_of(part), _cases(part), _members(part, family)
+        keys, cases, members = keys_of(part), _cases(part), members_of(part, family)
         return [smallest(keys[own], cases[own]) for own in members > 0.5], members @ cases
 
     def merge(one: tuple[_Census, Floats], other: tuple[_Census, Floats]) -> tuple[_Census, Floats]:
@@ -218,7 +220,7 @@ def outcomes(part: Dataset) -> Any:
     return response.argmax(axis=0) if response.ndim > 1 else response
 
 
-def _members(part: Dataset, family: Family) -> Floats:
+def members_of(part: Dataset, family: Family) -> Floats:
     """A measurement's rows are all of one class."""
     if isinstance(family, ClassFamily):
         return family.members(to_host(part.response))

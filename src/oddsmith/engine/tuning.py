@@ -4,6 +4,7 @@ The folds walk down a grid together, from a penalty that leaves almost nothing o
 the held-out loss has clearly turned or has gone flat. So the grid widens as far as it needs to.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +17,7 @@ from oddsmith.design.moments import Moments
 from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.folds import Fold
+from oddsmith.engine.lockstep import Lockstep
 from oddsmith.engine.newton import Progress
 from oddsmith.engine.objective import Objective
 from oddsmith.engine.path import Path
@@ -55,7 +57,9 @@ class Choice:
 class _Validator:
     def __init__(self, objective: Objective, folds: Sequence[Fold], progress: Progress) -> None:
         self._objective, self._progress, data = objective, progress, objective.source
-        self._fitted = [_within(objective, fold) for fold in folds]
+        self._lockstep = Lockstep(data.parts) if data.is_fetched else None
+        shared = data.over(self._lockstep.parts) if self._lockstep else data
+        self._fitted = [_within(objective, shared.reweighted(fold.fitted)) for fold in folds]
         self._held_out = data.parts.map(lambda part: [_held_out(part, fold) for fold in folds])
         self._flat = _FLAT * intercept_only(data, objective.family)[1] / data.total_weight
         self.trials: list[Trial] = []
@@ -114,7 +118,8 @@ class _Validator:
         threads = (
             data.threads if data.design.stored > _WORTH_A_THREAD and not data.batches[7:] else 1
         )
-        found = list(in_order(of_fold, range(len(paths)), threads))
+        each = self._lockstep.each if self._lockstep else partial(in_order, threads=threads)
+        found = list(each(of_fold, range(len(paths))))
 
         def held_out_sums(folds: list[Dataset]) -> Floats:
             sums = np.zeros(len(strengths) + 1)
@@ -124,7 +129,7 @@ class _Validator:
                     sums += rows.total_weight, *losses
             return sums
 
-        sums = self._held_out.reduce(held_out_sums, np.add)
+        sums = self._held_out.reduce(held_out_sums, operator.add)
         losses = sums[1:] / sums[0]
         lowest = min((trial.loss for trial in self.trials), default=np.inf)
         if losses.min() < lowest:
@@ -135,13 +140,12 @@ class _Validator:
         return losses.tolist()
 
 
-def _within(objective: Objective, fold: Fold) -> Objective:
+def _within(objective: Objective, source: Source) -> Objective:
     """A weight of zero leaves a row out, so no fold needs a copy of large data."""
-    source = objective.source.reweighted(fold.fitted)
     if objective.large:
         return replace(objective, source=source, data=source)
     data = source.sample.with_design(objective.data.design)
-    if data.design.others:
+    if data.design.others and data.weights is not None:
         data = data.take(np.flatnonzero(data.weights))
     return replace(objective, source=source, data=data)
 
