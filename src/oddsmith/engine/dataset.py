@@ -92,7 +92,7 @@ class Source(ABC):
         """With parts in NumPy's arrays, for the careful methods that need those."""
         return self
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         """Of the coefficients."""
         return *self.sample.response.shape[:-1], self.design.width

@@ -55,7 +55,8 @@ def moves(data: Dataset, members: Floats, pairs: Mask, directions: Floats) -> tu
 def stacked(*moves: Any) -> Any:
     from scipy import sparse
 
-    return sparse.vstack(moves, format="csr")
+    some = [each for each in moves if each.shape[0]] or moves[:1]
+    return sparse.vstack(some, format="csr") if some[1:] else some[0]
 
 
 def _moves(contrast: Contrast, directions: Floats) -> Any:

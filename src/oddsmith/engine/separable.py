@@ -38,7 +38,7 @@ def separable_rows(moves: Data[Any], guess: Floats | None = None) -> Rule:
 
 
 def _without(rule: Rule, rows: Any) -> Any:
-    return rows[np.flatnonzero(~rule(rows))]
+    return rows[np.flatnonzero(~marked)] if (marked := rule(rows)).any() else rows
 
 
 def _gains(moves: Data[Any], guess: Floats | None) -> Rule | None:

@@ -94,7 +94,7 @@ class _Part:
 
     def counts(self) -> Indices:
         masks = self.pairs, self.suspects, self.suspects & ~self.tried, self.decided
-        return np.array([*map(np.sum, masks), self.decided.any(axis=0).sum(), self.doubtful])
+        return np.array([*map(np.count_nonzero, (*masks, self.decided.any(axis=0))), self.doubtful])
 
 
 class _Counts(NamedTuple):
