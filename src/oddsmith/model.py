@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.data.protocol import Data
 from oddsmith.data.sources import Source
 from oddsmith.design.arrays import Floats, is_dask
 from oddsmith.errors import OddsmithError
 from oddsmith.files import PathLike
 from oddsmith.options import Unseen, require_choice
+from oddsmith.protocol import Data
 from oddsmith.result import card, file
 from oddsmith.result.result import Result
 from oddsmith.result.scorer import record_scorer

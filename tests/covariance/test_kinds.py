@@ -11,10 +11,10 @@ from scipy.special import expit
 from oddsmith.covariance import Fitted, cluster, covariance_for, scores
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine import device
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.passes import device
+from oddsmith.engine.passes.dataset import Dataset
+from oddsmith.engine.passes.stream import Stream
 from oddsmith.engine.solve import solve
-from oddsmith.engine.stream import Stream
 from oddsmith.families import LINEAR, LOGISTIC
 from oddsmith.penalties import Penalty
 from tests.parted import Parted

@@ -8,10 +8,10 @@ from scipy.optimize import linprog
 from oddsmith.design.codes import Codes
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.objective import Objective
+from oddsmith.engine.passes.dataset import Dataset
+from oddsmith.engine.passes.workers import computing
 from oddsmith.engine.solve import Separated, solve
-from oddsmith.engine.workers import computing
 from oddsmith.families import LOGISTIC, MULTINOMIAL
 from oddsmith.penalties import Penalty
 

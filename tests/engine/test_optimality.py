@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 
 import oddsmith
 from oddsmith.design import matrix
-from oddsmith.engine import hessian_schedule
+from oddsmith.engine.newton import hessian_schedule
 
 ROWS = 600
 PENALTIES = {

@@ -10,12 +10,14 @@ from scipy.special import expit
 from oddsmith.design.codes import Codes
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine import device, folds, separation
-from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.objective import Objective
+from oddsmith.engine.passes import device
+from oddsmith.engine.passes.dataset import Dataset
+from oddsmith.engine.passes.stream import Stream
+from oddsmith.engine.separation import proof as separation
 from oddsmith.engine.solve import Separated, solve
-from oddsmith.engine.stream import Stream
-from oddsmith.engine.tuning import tune
+from oddsmith.engine.tuning import folds
+from oddsmith.engine.tuning.search import tune
 from oddsmith.families import LINEAR, LOGISTIC, MULTINOMIAL
 from oddsmith.penalties import ElasticNet, Penalty
 from tests.parted import Parted

@@ -12,11 +12,11 @@ import oddsmith
 from oddsmith import LogisticRegression, OddsmithError
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.finish import intercept_only
-from oddsmith.engine.newton import IllConditioned
+from oddsmith.engine.newton.loop import IllConditioned
+from oddsmith.engine.passes.dataset import Dataset
+from oddsmith.engine.passes.workers import computing
 from oddsmith.engine.solve import solve
-from oddsmith.engine.workers import computing
 from oddsmith.families import LOGISTIC
 from oddsmith.penalties import Penalty
 from tests.samples import frame_of

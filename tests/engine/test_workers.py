@@ -3,7 +3,7 @@ import threading
 import pytest
 from threadpoolctl import threadpool_info
 
-from oddsmith.engine.workers import in_order
+from oddsmith.engine.passes.workers import in_order
 
 
 def test_an_interrupt_cancels_the_rest_and_leaves_nothing_behind():

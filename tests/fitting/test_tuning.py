@@ -10,8 +10,8 @@ import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError, OddsmithWarning
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.folds import make_folds
+from oddsmith.engine.passes.dataset import Dataset
+from oddsmith.engine.tuning.folds import make_folds
 from oddsmith.families import LOGISTIC
 from tests.samples import credit, frame_of, groups, simulate
 

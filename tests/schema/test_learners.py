@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from oddsmith.data import sums
-from oddsmith.data.protocol import InMemory
+from oddsmith.protocol import InMemory
 from oddsmith.schema.columns.settling import settled
 from oddsmith.schema.fills import regressions
 from oddsmith.schema.formula.expression import Expression

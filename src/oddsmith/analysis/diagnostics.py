@@ -8,8 +8,8 @@ import pandas as pd
 
 from oddsmith.analysis.study import Study, require_errors
 from oddsmith.covariance.scores import Whitening
+from oddsmith.engine.passes.workers import computing
 from oddsmith.engine.rank import triangle
-from oddsmith.engine.workers import computing
 from oddsmith.errors import OddsmithError
 from oddsmith.schema.rows import Rows
 

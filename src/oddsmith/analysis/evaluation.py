@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.folds import scrambled
+from oddsmith.engine.tuning.folds import scrambled
 from oddsmith.errors import warn
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.usable import rows_for

@@ -13,12 +13,12 @@ from oddsmith.analysis.study import Study, require_errors
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.engine.finish import intercept_only
 from oddsmith.engine.firth import FirthObjective
-from oddsmith.engine.folds import bits, scrambled
-from oddsmith.engine.newton import IllConditioned, Start, minimize
+from oddsmith.engine.newton.loop import IllConditioned, Start, minimize
 from oddsmith.engine.objective import Objective
+from oddsmith.engine.passes.workers import computing
 from oddsmith.engine.shrinkage import ShrunkObjective
 from oddsmith.engine.solve import solve
-from oddsmith.engine.workers import computing
+from oddsmith.engine.tuning.folds import bits, scrambled
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.fitting.encoding import dataset

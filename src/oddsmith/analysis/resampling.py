@@ -9,13 +9,12 @@ import numpy as np
 from scipy.special import pdtr, pdtrik
 
 from oddsmith.analysis.study import Study, own_scores
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.folds import bits, is_grouped, members_of, scrambled, unit_keys
-from oddsmith.engine.workers import available_threads
+from oddsmith.engine.passes.dataset import Dataset
+from oddsmith.engine.passes.workers import available_threads
+from oddsmith.engine.tuning.folds import bits, is_grouped, members_of, scrambled, unit_keys
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.encoding import Encoder
 from oddsmith.fitting.run import by_the_rule
@@ -23,6 +22,7 @@ from oddsmith.fitting.training import Training, learnt
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
 from oddsmith.progress import progress_bar
+from oddsmith.protocol import Data, InMemory
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.schema.plan import Plan

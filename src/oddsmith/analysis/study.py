@@ -9,13 +9,12 @@ import numpy as np
 
 from oddsmith.analysis.evaluation import scored_rows
 from oddsmith.caching import cached_property
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.folds import are_copies, is_grouped
+from oddsmith.engine.passes.dataset import Source
+from oddsmith.engine.passes.workers import computing
 from oddsmith.engine.solve import solve
-from oddsmith.engine.workers import computing
+from oddsmith.engine.tuning.folds import are_copies, is_grouped
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.encoding import Encoder, dataset
 from oddsmith.fitting.listed import as_saved
@@ -25,6 +24,7 @@ from oddsmith.fitting.usable import complete, rows_for
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
+from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_errors
 from oddsmith.result.result import Result
 from oddsmith.schema.plan import plan_of

@@ -198,7 +198,7 @@ def _engine_loading(data: str) -> Iterator[None]:
     """While Arrow parses a long file, which needs no Python, import what will fit it."""
 
     def load() -> None:
-        import_module("oddsmith.engine.fused").prepare()
+        import_module("oddsmith.engine.passes.fused").prepare()
         import_module("oddsmith.tabular")
 
     if not Path(data).is_file() or Path(data).stat().st_size < _LONG_FILE:

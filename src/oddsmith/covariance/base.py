@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
+from oddsmith.engine.passes.dataset import Source
 from oddsmith.families import Family
 
 

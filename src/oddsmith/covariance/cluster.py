@@ -12,7 +12,7 @@ from oddsmith.covariance.sandwich import POWERS, Sandwich, inflation
 from oddsmith.covariance.scores import Whitening, triangle_of
 from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.passes.dataset import Dataset
 from oddsmith.errors import OddsmithError
 
 # HC2 and HC3 need matrices for each cluster. Past this many numbers, clusters take turns.

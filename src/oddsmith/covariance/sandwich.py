@@ -14,7 +14,7 @@ from oddsmith.caching import cached_property
 from oddsmith.covariance.base import Covariance, Fitted
 from oddsmith.covariance.scores import Whitening, triangle_of
 from oddsmith.design.arrays import Floats, namespace, to_host
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.passes.dataset import Dataset
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 

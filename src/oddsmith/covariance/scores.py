@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.estimate import Estimate
+from oddsmith.engine.passes.dataset import Dataset, Source
 from oddsmith.families import Family
 
 _ENTRIES_AT_ONCE = 2**21

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import is_dask
-from oddsmith.engine.workers import available_threads
+from oddsmith.engine.passes.workers import available_threads
 from oddsmith.errors import OddsmithError
 from oddsmith.files import remember_inputs
 from oddsmith.memory import available_bytes, parse_size
+from oddsmith.protocol import Data, InMemory
 from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.tables.table import Table, as_table, name_key
 

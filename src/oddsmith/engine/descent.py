@@ -6,11 +6,11 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.design.factor import inverse_root
-from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Convergence, Estimate, Stop
-from oddsmith.engine.newton import NonFiniteError, Progress
+from oddsmith.engine.newton.loop import NonFiniteError, Progress
 from oddsmith.engine.objective import Objective, Point
-from oddsmith.engine.sums import EXACT
+from oddsmith.engine.passes.dataset import Source
+from oddsmith.engine.passes.sums import EXACT
 from oddsmith.errors import ConvergenceError
 from oddsmith.families import Family
 from oddsmith.penalties import Penalty

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import Design
-from oddsmith.engine.separation import Separation
+from oddsmith.engine.separation.proof import Separation
 from oddsmith.engine.shrinkage import Shrinkage
 
 Method: TypeAlias = Literal["ml", "shrunk", "firth", "penalized"]

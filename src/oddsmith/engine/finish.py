@@ -8,12 +8,12 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.design.factor import inverse_root
 from oddsmith.design.moments import Moments
-from oddsmith.engine.dataset import Dataset, Source
-from oddsmith.engine.newton import Optimum, Start, minimize, too_little
+from oddsmith.engine.newton.loop import Optimum, Start, minimize, too_little
+from oddsmith.engine.newton.start import cold_start
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.precise import precise_product
-from oddsmith.engine.start import cold_start
-from oddsmith.engine.sums import EXACT, pass_sums
+from oddsmith.engine.passes.dataset import Dataset, Source
+from oddsmith.engine.passes.precise import precise_product
+from oddsmith.engine.passes.sums import EXACT, pass_sums
 from oddsmith.errors import ConvergenceError
 from oddsmith.families import Family
 

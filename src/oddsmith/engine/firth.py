@@ -7,9 +7,9 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
 from oddsmith.design.factor import inverse_root
-from oddsmith.engine.dataset import Dataset
 from oddsmith.engine.objective import Objective, Point
-from oddsmith.engine.sums import EXACT, Curvature, pass_sums
+from oddsmith.engine.passes.dataset import Dataset
+from oddsmith.engine.passes.sums import EXACT, Curvature, pass_sums
 from oddsmith.families import Family
 
 _ROWS_AT_ONCE = 4096

@@ -12,9 +12,9 @@ from oddsmith.design import matrix
 from oddsmith.design.arrays import Floats, Indices, namespace
 from oddsmith.design.dense import Dense, about_zero
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Change, Dataset, Source
+from oddsmith.engine.passes.dataset import Change, Dataset, Source
+from oddsmith.engine.passes.sums import Curvature, Sums, pass_sums
 from oddsmith.engine.rank import triangle
-from oddsmith.engine.sums import Curvature, Sums, pass_sums
 from oddsmith.families import Family
 from oddsmith.families.base import ClassFamily
 from oddsmith.memory import require_memory

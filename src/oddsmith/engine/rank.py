@@ -11,10 +11,10 @@ from typing import Any, cast
 import numpy as np
 from scipy.linalg import blas, cho_solve, lapack
 
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Indices, beside, namespace, to_host
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset, Source
+from oddsmith.engine.passes.dataset import Dataset, Source
+from oddsmith.protocol import Data
 
 # A column is aliased when what the earlier ones leave of it is this small beside the terms that
 # cancelled. Fifteen printed digits leave 1e-15; a raw tenth-degree polynomial leaves 1e-10.

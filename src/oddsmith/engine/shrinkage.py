@@ -11,9 +11,9 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.objective import Objective, Point
-from oddsmith.engine.sums import EXACT, Curvature, pass_sums
+from oddsmith.engine.passes.dataset import Dataset, Source
+from oddsmith.engine.passes.sums import EXACT, Curvature, pass_sums
 
 
 @dataclass(frozen=True)

@@ -12,20 +12,27 @@ from typing import Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Convergence, Estimate, Method
 from oddsmith.engine.finish import Result, firth_result, plain_result
 from oddsmith.engine.firth import FirthObjective
-from oddsmith.engine.newton import IllConditioned, Optimum, Progress, Start, minimize, too_little
+from oddsmith.engine.newton.loop import (
+    IllConditioned,
+    Optimum,
+    Progress,
+    Start,
+    minimize,
+    too_little,
+)
+from oddsmith.engine.newton.start import cold_start, warm_start
+from oddsmith.engine.newton.stopping import OnDrift
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.engine.path import Path
+from oddsmith.engine.passes.dataset import Source
+from oddsmith.engine.passes.sums import pass_sums
 from oddsmith.engine.rank import find_dependencies
-from oddsmith.engine.separation import Separation, find_separation
+from oddsmith.engine.separation.proof import Separation, find_separation
+from oddsmith.engine.separation.signs import lacking_levels, one_sided_columns, separates_completely
 from oddsmith.engine.shrinkage import Shrinkage, ShrunkObjective
-from oddsmith.engine.signs import lacking_levels, one_sided_columns, separates_completely
-from oddsmith.engine.start import cold_start, warm_start
-from oddsmith.engine.stopping import OnDrift
-from oddsmith.engine.sums import pass_sums
+from oddsmith.engine.tuning.path import Path
 from oddsmith.errors import ConvergenceError, OddsmithError, SeparationError
 from oddsmith.families import Family
 from oddsmith.penalties import Penalty

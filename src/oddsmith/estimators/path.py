@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import InMemory
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.path import Path
+from oddsmith.engine.passes.workers import computing
 from oddsmith.engine.solve import Separated, solve
-from oddsmith.engine.tuning import ridge_range, strongest_lasso
-from oddsmith.engine.workers import computing
+from oddsmith.engine.tuning.path import Path
+from oddsmith.engine.tuning.search import ridge_range, strongest_lasso
 from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.estimators.device import holding
 from oddsmith.estimators.inputs import features_request, rows_of, table_of, unmasked
@@ -23,6 +22,7 @@ from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.training import Training, with_training
 from oddsmith.options import FamilyName, PerColumn, Spec, Standardize, require, require_choice
 from oddsmith.progress import progress_bar
+from oddsmith.protocol import InMemory
 from oddsmith.schema.outcome import Outcome, learn_outcome
 from oddsmith.schema.rows import Rows
 from oddsmith.tables.columns import Label

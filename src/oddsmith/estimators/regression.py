@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import beside, is_dask, is_device_array, namespace, to_host
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators import device, lazy
@@ -40,6 +39,7 @@ from oddsmith.options import (
     Weighting,
     require_threshold,
 )
+from oddsmith.protocol import Data, InMemory
 from oddsmith.schema.outcome import Outcome, multinomial, present_classes
 from oddsmith.schema.rows import Rows, read_offset
 from oddsmith.tables.columns import Label

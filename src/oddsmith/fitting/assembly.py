@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.covariance import Fitted, covariance_for
-from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
 from oddsmith.engine.finish import intercept_only
+from oddsmith.engine.passes.dataset import Source
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
 from oddsmith.fitting.listed import with_names

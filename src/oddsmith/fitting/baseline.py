@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.data.sources import Source
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.tuning import mean_and_spread
+from oddsmith.engine.tuning.search import mean_and_spread
 from oddsmith.errors import quietly
 from oddsmith.fitting.training import Training
+from oddsmith.protocol import Data, InMemory
 from oddsmith.result.overlap import sketch_of
 from oddsmith.result.record import Baseline, Histogram
 from oddsmith.result.result import Result

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
 from oddsmith.options import Spec
+from oddsmith.protocol import Data
 from oddsmith.schema.rows import Rows
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from scipy.special import logit
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Source
-from oddsmith.engine.sums import pass_sums
+from oddsmith.engine.passes.dataset import Source
+from oddsmith.engine.passes.sums import pass_sums
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC
 from oddsmith.options import Spec

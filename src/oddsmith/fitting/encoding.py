@@ -5,20 +5,20 @@ from math import prod
 
 import numpy as np
 
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset, Source
-from oddsmith.engine.device import moved
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX
-from oddsmith.engine.stream import Outline, Stream, Totals
-from oddsmith.engine.workers import available_threads
+from oddsmith.engine.passes.dataset import Dataset, Source
+from oddsmith.engine.passes.device import moved
+from oddsmith.engine.passes.stream import Outline, Stream, Totals
+from oddsmith.engine.passes.workers import available_threads
 from oddsmith.fitting.samples import sample_of
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import usable
 from oddsmith.memory import require_memory
 from oddsmith.options import Missing, Spec, Unseen
+from oddsmith.protocol import Data, InMemory
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.separation import Separation
+from oddsmith.engine.separation.proof import Separation
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
 from oddsmith.fitting.training import Training
 from oddsmith.options import Spec

@@ -7,8 +7,8 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.design.moments import Moments
-from oddsmith.engine.dataset import Dataset, Source
-from oddsmith.engine.sums import DIAGONAL, pass_sums
+from oddsmith.engine.passes.dataset import Dataset, Source
+from oddsmith.engine.passes.sums import DIAGONAL, pass_sums
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.fitting.listed import named, numbers_in

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from oddsmith.data.protocol import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.usable import given_rows
 from oddsmith.options import Names, Spec, require
+from oddsmith.protocol import Data
 from oddsmith.schema.formula.expression import Expression, Variable
 from oddsmith.schema.formula.interpreter import Formula, interpret
 from oddsmith.schema.kinds.binning import numbers_from

@@ -7,17 +7,16 @@ from math import prod
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.dataset import Source
 from oddsmith.engine.descent import Schedule, descend
-from oddsmith.engine.device import selected
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.newton import Progress
+from oddsmith.engine.newton.loop import Progress
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
+from oddsmith.engine.passes.dataset import Source
+from oddsmith.engine.passes.device import selected
+from oddsmith.engine.passes.workers import own_threads
 from oddsmith.engine.solve import Separated, solve
-from oddsmith.engine.tuning import tune
-from oddsmith.engine.workers import own_threads
+from oddsmith.engine.tuning.search import tune
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
 from oddsmith.fitting import credit, notes
 from oddsmith.fitting.assembly import Fit, model_of
@@ -32,6 +31,7 @@ from oddsmith.fitting.training import Training, with_training
 from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
 from oddsmith.progress import progress_bar
+from oddsmith.protocol import Data
 from oddsmith.result.record import Tuning
 from oddsmith.result.result import Result
 from oddsmith.schema.outcome import Outcome

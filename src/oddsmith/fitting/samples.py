@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.folds import scrambled
+from oddsmith.engine.tuning.folds import scrambled
+from oddsmith.protocol import Data, InMemory
 from oddsmith.schema.outcome import MOST_CLASSES
 from oddsmith.schema.rows import Rows
 from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn

@@ -7,18 +7,18 @@ from operator import add
 import numpy as np
 from scipy.linalg import null_space
 
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Mask
-from oddsmith.engine.dataset import Source
 from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.newton import Progress
-from oddsmith.engine.separation import Separation
+from oddsmith.engine.newton.loop import Progress
+from oddsmith.engine.passes.dataset import Source
+from oddsmith.engine.separation.proof import Separation
 from oddsmith.engine.shrinkage import Shrinkage
 from oddsmith.engine.solve import Separated, solve_shrunk
 from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.training import Training
 from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
+from oddsmith.protocol import Data
 from oddsmith.schema.learners import Examples, together
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Rows

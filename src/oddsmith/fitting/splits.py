@@ -7,8 +7,16 @@ from typing import Any
 import numpy as np
 
 from oddsmith.design.arrays import Indices
-from oddsmith.engine.dataset import Dataset, Shares, Source
-from oddsmith.engine.folds import Fold, bits, is_grouped, make_folds, outcomes, scrambled, usable
+from oddsmith.engine.passes.dataset import Dataset, Shares, Source
+from oddsmith.engine.tuning.folds import (
+    Fold,
+    bits,
+    is_grouped,
+    make_folds,
+    outcomes,
+    scrambled,
+    usable,
+)
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.fitting.training import Training

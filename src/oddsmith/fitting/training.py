@@ -8,19 +8,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Source
-from oddsmith.engine.newton import NonFiniteError
-from oddsmith.engine.workers import available_threads
+from oddsmith.engine.newton.loop import NonFiniteError
+from oddsmith.engine.passes.dataset import Source
+from oddsmith.engine.passes.workers import available_threads
 from oddsmith.fitting import credit
 from oddsmith.fitting.census import Census
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import sample_of, some_of_each_class
 from oddsmith.fitting.usable import complete, usable
 from oddsmith.options import Spec
+from oddsmith.protocol import Data, InMemory
 from oddsmith.schema.columns.settling import settled
 from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.learning import checked, learn_schema

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
 from oddsmith.data.sums import added
 from oddsmith.data.tally import Tally, places_among
+from oddsmith.protocol import Data
 from oddsmith.schema.columns.notation import Notation
 from oddsmith.schema.columns.settling import settled
 from oddsmith.schema.formula.expression import Is, Variable

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.data.sources import numbered, tables_of
 from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
+from oddsmith.protocol import Data, InMemory
 from oddsmith.result.result import Result
 from oddsmith.schema.columns.settling import incomplete_rows
 from oddsmith.schema.inputs import inputs_of

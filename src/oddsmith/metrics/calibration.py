@@ -11,11 +11,11 @@ from scipy.special import ndtri
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.newton import IllConditioned, Start, minimize
+from oddsmith.engine.newton.loop import IllConditioned, Start, minimize
+from oddsmith.engine.newton.start import cold_start
 from oddsmith.engine.objective import Objective
+from oddsmith.engine.passes.dataset import Dataset
 from oddsmith.engine.solve import Separated, solve
-from oddsmith.engine.start import cold_start
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC, Family
 from oddsmith.metrics.scored import Scored

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LINEAR, LOGISTIC, MULTINOMIAL, Family
 from oddsmith.metrics.classes import Binary, Multiclass
 from oddsmith.metrics.evaluation import Evaluation, Regression
 from oddsmith.metrics.scored import Scored
+from oddsmith.protocol import Data
 from oddsmith.schema.outcome import Outcome
 from oddsmith.wording import quote
 

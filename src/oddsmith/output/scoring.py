@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from oddsmith.data.parts import Parts
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.data.sources import Source
 from oddsmith.design.arrays import is_dask
 from oddsmith.errors import OddsmithWarning, warn
 from oddsmith.progress import progress_bar
+from oddsmith.protocol import Data, InMemory
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
 from oddsmith.tables.table import Table

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.folds import bits, scrambled
+from oddsmith.engine.tuning.folds import bits, scrambled
 from oddsmith.metrics.scored import Scored
+from oddsmith.protocol import Data
 from oddsmith.result.record import Sketch
 from oddsmith.schema.columns.settling import incomplete_rows
 from oddsmith.schema.inputs import inputs_of

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from oddsmith.engine.tuning import Trial
+from oddsmith.engine.tuning.search import Trial
 from oddsmith.options import Covariance, Missing, require
 
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.protocol import Data
 from oddsmith.schema.kinds.category import Category
 from oddsmith.schema.kinds.interaction import crossed
 from oddsmith.schema.learners import Examples, Learner, together

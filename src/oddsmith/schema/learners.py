@@ -7,10 +7,10 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.data.protocol import Data
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Mask
-from oddsmith.engine.workers import in_order
+from oddsmith.engine.passes.workers import in_order
+from oddsmith.protocol import Data
 from oddsmith.schema.formula.expression import Variable
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows

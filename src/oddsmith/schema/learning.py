@@ -9,11 +9,11 @@ from math import prod
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import LARGE
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX
 from oddsmith.errors import OddsmithError
+from oddsmith.protocol import Data
 from oddsmith.schema.columns.amounts import Amounts, learn_variable
 from oddsmith.schema.fills.regressions import learn_fills
 from oddsmith.schema.formula.expression import TESTS, Variable

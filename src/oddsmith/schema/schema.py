@@ -13,7 +13,7 @@ from oddsmith.design.base import Block
 from oddsmith.design.codes import Codes
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import LARGE, Design
-from oddsmith.engine.workers import in_order
+from oddsmith.engine.passes.workers import in_order
 from oddsmith.memory import require_memory
 from oddsmith.schema.encoded import Levels, Numbers
 from oddsmith.schema.fills.guesses import Fills

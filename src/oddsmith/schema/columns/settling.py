@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Mask
 from oddsmith.design.matrix import LARGE
-from oddsmith.engine.workers import in_order
+from oddsmith.engine.passes.workers import in_order
 from oddsmith.schema.columns.markers import without_markers
 from oddsmith.schema.columns.notation import PLAIN, Notation, learn_notation
 from oddsmith.schema.columns.recognising import is_free_text, is_identifier, on_identifier

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from oddsmith.data.protocol import Data
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.design.matrix import Design
-from oddsmith.engine.workers import computing
+from oddsmith.engine.passes.workers import computing
+from oddsmith.protocol import Data
 from oddsmith.schema.columns.amounts import Amounts
 from oddsmith.schema.fills.guesses import Fills, Plain
 from oddsmith.schema.kinds.category import Category

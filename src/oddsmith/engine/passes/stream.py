@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Change, Dataset, Result, Source
+from oddsmith.engine.passes.dataset import Change, Dataset, Result, Source
+from oddsmith.protocol import Data
 
 
 @dataclass(frozen=True)

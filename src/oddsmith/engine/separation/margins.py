@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices, Mask
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.passes.dataset import Dataset
 from oddsmith.engine.rank import ALIASED, Contrast
 from oddsmith.memory import require_memory
 

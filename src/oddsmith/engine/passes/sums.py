@@ -10,8 +10,8 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, beside, namespace, to_host
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset, Source
-from oddsmith.engine.derivatives import plain_terms
+from oddsmith.engine.passes.dataset import Dataset, Source
+from oddsmith.engine.passes.derivatives import plain_terms
 from oddsmith.families import Family
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -110,7 +110,7 @@ def _first(
     """Everything but the Hessian, and what that needs of each row."""
     design, terms_of = batch.design, plain_terms
     if design.dense.compiled and coefficients.ndim == 1:
-        from oddsmith.engine.fused import fused_terms as terms_of
+        from oddsmith.engine.passes.fused import fused_terms as terms_of
     scales = None if curvature is None else curvature.scales
     moments = curvature is not None and not curvature.rate
     terms = terms_of(batch, family, coefficients, scales, moments)

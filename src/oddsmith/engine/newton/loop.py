@@ -9,12 +9,12 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
 from oddsmith.design.factor import Hessian
-from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.hessian_schedule import is_quasi_newton
+from oddsmith.engine.newton.hessian_schedule import is_quasi_newton
+from oddsmith.engine.newton.steps import Inverse, Matrix, Metric, Secants, metric_at
+from oddsmith.engine.newton.stopping import NewtonRule, OnDrift, QuasiNewtonRule
 from oddsmith.engine.objective import Objective, Point
-from oddsmith.engine.steps import Inverse, Matrix, Metric, Secants, metric_at
-from oddsmith.engine.stopping import NewtonRule, OnDrift, QuasiNewtonRule
-from oddsmith.engine.sums import EXACT, Curvature
+from oddsmith.engine.passes.dataset import Dataset
+from oddsmith.engine.passes.sums import EXACT, Curvature
 from oddsmith.errors import ConvergenceError, OddsmithError
 
 Progress: TypeAlias = Callable[[float], None]

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
-from oddsmith.engine.stream import Lazy
-from oddsmith.engine.workers import Item, Result
+from oddsmith.engine.passes.stream import Lazy
+from oddsmith.engine.passes.workers import Item, Result
+from oddsmith.protocol import Data
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.compiling import FLOATS, INDICES, any_matrix, compile_kernel, once
 from oddsmith.design.lanes import LANES
 from oddsmith.design.tiles import TILE_ROWS
-from oddsmith.engine import elementary
-from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.derivatives import Derivatives
+from oddsmith.engine.passes import elementary
+from oddsmith.engine.passes.dataset import Dataset
+from oddsmith.engine.passes.derivatives import Derivatives
 from oddsmith.families import FAMILIES, Family
 
 _NONE = np.empty(0)

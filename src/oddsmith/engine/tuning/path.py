@@ -13,10 +13,17 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices, Mask, namespace, to_host
 from oddsmith.design.dense import Dense
-from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.newton import IllConditioned, Optimum, Progress, Start, minimize, too_little
+from oddsmith.engine.newton.loop import (
+    IllConditioned,
+    Optimum,
+    Progress,
+    Start,
+    minimize,
+    too_little,
+)
+from oddsmith.engine.newton.start import cold_start, warm_start
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.start import cold_start, warm_start
+from oddsmith.engine.passes.dataset import Dataset
 from oddsmith.penalties import Penalty
 
 # With no more coefficients than this, choosing among them costs more than it saves.

@@ -12,7 +12,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.design.codes import Codes
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.engine.sums import Curvature
+from oddsmith.engine.passes.sums import Curvature
 
 # Below this many operations, every step has the exact Hessian.
 _CHEAP_HESSIAN = 2**26

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Mask
-from oddsmith.engine.margins import stacked
+from oddsmith.engine.separation.margins import stacked
+from oddsmith.protocol import Data
 
 Rule: TypeAlias = Callable[[Any], Mask]
 """Marks some rows of a part."""

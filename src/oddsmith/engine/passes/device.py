@@ -14,8 +14,8 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import beside, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Dataset, Result
-from oddsmith.engine.stream import Lazy, Stream, Totals
+from oddsmith.engine.passes.dataset import Dataset, Result
+from oddsmith.engine.passes.stream import Lazy, Stream, Totals
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oddsmith.design.arrays import Floats, to_host
-from oddsmith.engine.dataset import Dataset, Shares, Source
+from oddsmith.engine.passes.dataset import Dataset, Shares, Source
 from oddsmith.families import Family
 from oddsmith.families.base import ClassFamily
 

@@ -11,12 +11,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import Floats, Indices, beside, namespace, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.precise import precise_product
-from oddsmith.engine.workers import in_order
+from oddsmith.engine.passes.precise import precise_product
+from oddsmith.engine.passes.workers import in_order
+from oddsmith.protocol import Data, InMemory
 
 Change: TypeAlias = Callable[["Dataset"], "Dataset"]
 Shares: TypeAlias = Callable[["Dataset"], Floats]

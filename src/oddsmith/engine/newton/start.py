@@ -6,10 +6,10 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace, to_host
 from oddsmith.design.factor import Hessian
-from oddsmith.engine.dataset import Dataset
-from oddsmith.engine.newton import NonFiniteError, Start, minimize
+from oddsmith.engine.newton.loop import NonFiniteError, Start, minimize
 from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.engine.sums import EXACT, pass_sums
+from oddsmith.engine.passes.dataset import Dataset
+from oddsmith.engine.passes.sums import EXACT, pass_sums
 from oddsmith.errors import ConvergenceError
 from oddsmith.families import LINEAR
 

@@ -16,18 +16,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.design.factor import Hessian
 from oddsmith.design.matrix import Design
-from oddsmith.engine.dataset import Change, Dataset
-from oddsmith.engine.margins import all_pairs, contrasts, moves, stacked
-from oddsmith.engine.newton import MOST_EXACT_STEPS, IllConditioned, line_search
+from oddsmith.engine.newton.loop import MOST_EXACT_STEPS, IllConditioned, line_search
 from oddsmith.engine.objective import Objective
+from oddsmith.engine.passes.dataset import Change, Dataset
+from oddsmith.engine.passes.sums import EXACT
 from oddsmith.engine.rank import Contrast, null_space
-from oddsmith.engine.separable import Rule, separable_rows
-from oddsmith.engine.sums import EXACT
+from oddsmith.engine.separation.margins import all_pairs, contrasts, moves, stacked
+from oddsmith.engine.separation.separable import Rule, separable_rows
 from oddsmith.families.base import ClassFamily
+from oddsmith.protocol import Data, InMemory
 
 _SUSPECT_LOG_ODDS = np.log(99)
 # Newton's step is a proof that nothing separates if it takes less than all of every rival's

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
-from oddsmith.engine.dataset import Dataset
+from oddsmith.engine.passes.dataset import Dataset
 from oddsmith.families import Family
 
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.hessian_schedule import HessianSchedule
+from oddsmith.engine.newton.hessian_schedule import HessianSchedule
+from oddsmith.engine.newton.steps import Diagonal, Metric
 from oddsmith.engine.objective import Objective, Point, change_bound
-from oddsmith.engine.steps import Diagonal, Metric
-from oddsmith.engine.sums import EXACT, Curvature
+from oddsmith.engine.passes.sums import EXACT, Curvature
 
 OnDrift: TypeAlias = Callable[[Objective, Floats], None]
 Verdict: TypeAlias = tuple[bool, Curvature | None]

@@ -9,11 +9,11 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, Mask, namespace, to_host
 from oddsmith.design.codes import Codes
-from oddsmith.engine.dataset import Dataset, Source
-from oddsmith.engine.newton import Start, minimize
+from oddsmith.engine.newton.loop import Start, minimize
+from oddsmith.engine.newton.start import cold_start
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.separation import Separation, is_complete, named
-from oddsmith.engine.start import cold_start
+from oddsmith.engine.passes.dataset import Dataset, Source
+from oddsmith.engine.separation.proof import Separation, is_complete, named
 from oddsmith.errors import ConvergenceError
 from oddsmith.families.base import ClassFamily
 

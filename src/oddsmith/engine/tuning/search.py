@@ -14,15 +14,15 @@ import numpy as np
 from oddsmith.design.arrays import Floats, to_host
 from oddsmith.design.matrix import LARGE
 from oddsmith.design.moments import Moments
-from oddsmith.engine.dataset import Dataset, Source
 from oddsmith.engine.finish import intercept_only
-from oddsmith.engine.folds import Fold
-from oddsmith.engine.lockstep import Lockstep
-from oddsmith.engine.newton import Progress
+from oddsmith.engine.newton.loop import Progress
 from oddsmith.engine.objective import Objective
-from oddsmith.engine.path import Path
-from oddsmith.engine.sums import DIAGONAL, pass_sums
-from oddsmith.engine.workers import in_order
+from oddsmith.engine.passes.dataset import Dataset, Source
+from oddsmith.engine.passes.lockstep import Lockstep
+from oddsmith.engine.passes.sums import DIAGONAL, pass_sums
+from oddsmith.engine.passes.workers import in_order
+from oddsmith.engine.tuning.folds import Fold
+from oddsmith.engine.tuning.path import Path
 from oddsmith.penalties import ElasticNet
 
 _L2_STEP, _L1_STEP = 10**-0.5, 10**-0.1

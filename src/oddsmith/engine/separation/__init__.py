@@ -1,0 +1,1 @@
+"""Whether some columns predict some rows perfectly, so that no estimate exists."""

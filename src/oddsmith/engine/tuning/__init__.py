@@ -1,0 +1,1 @@
+"""Paths of penalties, folds, and the choice of a strength by held-out loss."""
