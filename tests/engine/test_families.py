@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from oddsmith.engine import elementary  # noqa: F401  It supplies the compiled forms.
+from oddsmith.engine.passes import elementary  # noqa: F401  It supplies the compiled forms.
 from oddsmith.families import LINEAR, LOGISTIC
 from oddsmith.families.logistic import exp_of_negative, log_one_plus
 
