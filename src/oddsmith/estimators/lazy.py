@@ -54,7 +54,12 @@ def rows_on_cluster(
         own = {role: replace(getattr(rows, role), name=getattr(bare, role).name) for role in titles}
         return replace(rows, **own)
 
-    given = given_rows(numbered(_blocks(X, y, *beside).map(table)), roles_among(titles))
+    tables, roles = numbered(_blocks(X, y, *beside).map(table)), roles_among(titles)
+    are_numbers = np.asarray(getattr(y, "_meta", y)).dtype.kind in "biuf"
+    if are_numbers and not (bare.groups or bare.cluster):  # Parts agree on those without a pass.
+        given = tables.map(roles.rows)
+    else:
+        given = given_rows(tables, roles)
     return given.map(named), features_request(bare, outcome_of)
 
 

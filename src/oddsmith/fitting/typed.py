@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.sums import added
 from oddsmith.data.tally import Tally, places_among
 from oddsmith.protocol import Data
 from oddsmith.schema.columns.notation import Notation
@@ -139,14 +138,15 @@ class StandIns:
     ) -> None:
         """Those that are known to be `labelled` are tallied in full at once."""
 
-        def first(table: Table) -> list[str]:
+        def limits(table: Table) -> dict[str, float | None]:
             places = {name: place for place, name in enumerate(table.names)}
             present = dict.fromkeys([*names, *filter(table.has, optional)])
-            return sorted(present, key=lambda name: places[table.spellings(name)[0]])
+            in_order = sorted(present, key=lambda name: places[table.spellings(name)[0]])
+            return {name: MOST_LEVELS if name in labelled else None for name in in_order}
 
-        self._tables, self.names = tables, tables.reduce(first, lambda one, _: one)
-        most = {name: MOST_LEVELS if name in labelled else None for name in self.names}
-        self._tallies = self._tallied(most)
+        self._tables = tables
+        self._tallies = self._tallied(limits)
+        self.names = list(self._tallies)
         self._found = {name: tally.stand_in() for name, tally in self._tallies.items()}
         self.table = table_of_columns([column for column, _ in self._found.values()], 0)
 
@@ -156,7 +156,8 @@ class StandIns:
     def as_labels(self, names: Iterable[str], most: float = MOST_LEVELS) -> dict[str, Convert]:
         """Every part gets the same levels. It takes another pass if there are many."""
         wanted = list(names)
-        again = self._tallied({name: most for name in wanted if not self._tallies[name].is_whole})
+        limits = {name: most for name in wanted if not self._tallies[name].is_whole}
+        again = self._tallied(lambda _: limits) if limits else {}
         found = self._found | {name: tally.stand_in() for name, tally in again.items()}
         return {name: _labelling(*found[name]) for name in wanted}
 
@@ -176,12 +177,12 @@ class StandIns:
         )
         return partial(_amounts, unit, mark, codes, whole.kind() == "boolean")
 
-    def _tallied(self, most: Mapping[str, float | None]) -> dict[str, Tally]:
-        def of_part(table: Table) -> list[Tally]:
-            source = table.part[0] if table.part else ""
-            return [Tally.of(table.column(name), source, own) for name, own in most.items()]
+    def _tallied(self, limits: Callable[[Table], Mapping[str, float | None]]) -> dict[str, Tally]:
+        def of_part(table: Table) -> dict[str, Tally]:
+            source, columns = table.part[0] if table.part else "", limits(table).items()
+            return {name: Tally.of(table.column(name), source, most) for name, most in columns}
 
-        return dict(zip(most, self._tables.reduce(of_part, added), strict=True)) if most else {}
+        return self._tables.reduce(of_part, lambda a, b: {name: a[name] + b[name] for name in a})
 
 
 def _labelling(whole: Column, values: Any) -> Convert:
