@@ -223,9 +223,13 @@ def _worth_counting(column: Column, most: float | None) -> Indices | None:
         chosen = hashes <= np.partition(distinct, _MOST_VALUES)[_MOST_VALUES]
     chosen[_extremes(numbers)] = True
     if isinstance(column, TextColumn):
-        padded = np.asarray(pc.starts_with(column.values, "0").fill_null(False)) & (numbers >= 1)
-        chosen[padded.argmax()] = True
+        chosen[_padded(column.values, numbers)] = True
     return np.flatnonzero(chosen)
+
+
+def _padded(texts: Any, numbers: Floats) -> Any:
+    """The first with a leading zero, if there is one."""
+    return (np.asarray(pc.starts_with(texts, "0").fill_null(False)) & (numbers >= 1)).argmax()
 
 
 def _extremes(numbers: Floats) -> list[Any]:
@@ -238,9 +242,12 @@ def _are_witnesses(values: Any, counts: Indices) -> Mask:
     found = np.zeros(len(values), dtype=bool)
     common = np.argsort(-counts, kind="stable")[:_COMMONEST]
     found[common[counts[common] > 4 * counts.mean()]] = True
-    found[_extremes(_numbers(values))] = True
-    if pa.types.is_large_string(values.type):
-        # A leading zero makes a shape of its own, as does each word and each unit.
+    found[_extremes(numbers := _numbers(values))] = True
+    if not pa.types.is_large_string(values.type):
+        return found
+    if not np.isnan(numbers).any():
+        found[_padded(values, numbers)] = True
+    else:  # A leading zero makes a shape of its own, as does each word and each unit.
         shapes = pc.replace_substring_regex(pc.utf8_slice_codeunits(values, 0, 40), r"[1-9]", "9")
         shapes = pc.dictionary_encode(pc.replace_substring_regex(shapes, r"\B0", "9"))
         firsts = _firsts(np.asarray(shapes.indices), len(shapes.dictionary))
@@ -250,9 +257,12 @@ def _are_witnesses(values: Any, counts: Indices) -> Mask:
 
 def _numbers(values: Any) -> Floats:
     """NaN for what is no plain number."""
-    if pa.types.is_large_string(values.type):
-        values = pc.if_else(matches(values, r"-?\d{1,300}(\.\d*)?"), values, None)
-    return np.asarray(values.cast(pa.float64(), safe=False))
+    try:
+        values[:16].cast(pa.float64(), safe=False)  # Failing is slow, so fail early.
+        return np.asarray(values.cast(pa.float64(), safe=False))
+    except pa.ArrowInvalid:
+        plain = pc.if_else(matches(values, r"-?\d{1,300}(\.\d*)?"), values, None)
+        return np.asarray(plain.cast(pa.float64()))
 
 
 def _hashes(values: Any) -> Any:
