@@ -10,14 +10,14 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.data.protocol import Data
 from oddsmith.data.sources import numbered
 from oddsmith.design.arrays import is_dask
-from oddsmith.engine.workers import available_threads
+from oddsmith.engine.passes.workers import available_threads
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.inputs import features_request, rows_of
 from oddsmith.fitting.request import Request, roles_among
 from oddsmith.fitting.usable import given_rows
+from oddsmith.protocol import Data
 from oddsmith.schema.outcome import Outcome
 from oddsmith.schema.rows import Rows
 from oddsmith.tables.table import Table, table_of_columns
@@ -54,7 +54,12 @@ def rows_on_cluster(
         own = {role: replace(getattr(rows, role), name=getattr(bare, role).name) for role in titles}
         return replace(rows, **own)
 
-    given = given_rows(numbered(_blocks(X, y, *beside).map(table)), roles_among(titles))
+    tables, roles = numbered(_blocks(X, y, *beside).map(table)), roles_among(titles)
+    are_numbers = np.asarray(getattr(y, "_meta", y)).dtype.kind in "biuf"
+    if are_numbers and not (bare.groups or bare.cluster):  # Parts agree on those without a pass.
+        given = tables.map(roles.rows)
+    else:
+        given = given_rows(tables, roles)
     return given.map(named), features_request(bare, outcome_of)
 
 

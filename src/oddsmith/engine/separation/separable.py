@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from oddsmith.data.protocol import Data
 from oddsmith.design.arrays import Floats, Mask
-from oddsmith.engine.margins import stacked
+from oddsmith.engine.separation.margins import stacked
+from oddsmith.protocol import Data
 
 Rule: TypeAlias = Callable[[Any], Mask]
 """Marks some rows of a part."""
@@ -38,7 +38,7 @@ def separable_rows(moves: Data[Any], guess: Floats | None = None) -> Rule:
 
 
 def _without(rule: Rule, rows: Any) -> Any:
-    return rows[np.flatnonzero(~rule(rows))]
+    return rows[np.flatnonzero(~marked)] if (marked := rule(rows)).any() else rows
 
 
 def _gains(moves: Data[Any], guess: Floats | None) -> Rule | None:

@@ -11,12 +11,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.data.protocol import Data, InMemory
 from oddsmith.design.arrays import Floats, Indices, beside, namespace, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.precise import precise_product
-from oddsmith.engine.workers import in_order
+from oddsmith.engine.passes.precise import precise_product
+from oddsmith.engine.passes.workers import in_order
+from oddsmith.protocol import Data, InMemory
 
 Change: TypeAlias = Callable[["Dataset"], "Dataset"]
 Shares: TypeAlias = Callable[["Dataset"], Floats]
@@ -92,7 +92,7 @@ class Source(ABC):
         """With parts in NumPy's arrays, for the careful methods that need those."""
         return self
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         """Of the coefficients."""
         return *self.sample.response.shape[:-1], self.design.width
