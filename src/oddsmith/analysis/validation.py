@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from oddsmith.analysis.resampling import Part, Procedure, Refit
 from oddsmith.analysis.study import Study
 from oddsmith.design.arrays import Floats
 from oddsmith.engine.passes.workers import computing
-from oddsmith.engine.tuning.folds import Fold, make_folds, take_census, unit_keys
+from oddsmith.engine.tuning.folds import make_folds, take_census, unit_keys
 from oddsmith.errors import OddsmithError
 from oddsmith.metrics.evaluation import TITLES
 from oddsmith.metrics.merging import overall
@@ -113,29 +113,35 @@ def held_out(
     procedure = _repeatable(study)
     with computing():
         folds = make_folds(study.data, study.family, count, seed)
-    found = procedure.each_of(
-        partial(_one_fold, procedure), folds, workers, "Cross-validating", progress
-    )
-    fits = [(fold, fit) for fold, fit in zip(folds, found, strict=True) if fit]
-    if not fits:
+
+    def deal(part: Part) -> tuple[Part, Any]:
+        """For each share of a row that is held out: its fold, the row and the share."""
+        shares = np.array([fold.held_out(part.encoded) for fold in folds])
+        return part, (*np.nonzero(shares), shares[shares != 0])
+
+    dealt = procedure.parts.map(deal).kept()  # Dealing costs more than a pass of a fit.
+
+    def refit(number: int) -> Refit:
+        return replace(procedure.refit(dealt.map(partial(_fitted, number))), design=None)
+
+    found = procedure.each_of(refit, range(len(folds)), workers, "Cross-validating", progress)
+    if not (fits := {number: fit for number, fit in enumerate(found) if fit}):
         raise NotValidated("No fold could be fitted. Give more rows of each class.")
 
-    def scored(part: Part) -> Scored | None:
-        shares = np.array([fold.held_out(part.encoded) for fold, _ in fits])
-        numbers, rows = np.nonzero(shares)
-        each = [fit.predictor(part, rows[numbers == at]) for at, (_, fit) in enumerate(fits)]
-        held = part.scored.take(rows).reweighted(shares[numbers, rows])
+    def scored(pair: tuple[Part, Any]) -> Scored | None:
+        part, fitted = pair[0], np.isin(pair[1][0], list(fits))
+        numbers, rows, shares = (each[fitted] for each in pair[1])
+        each = [fit.predictor(part, rows[numbers == at]) for at, fit in fits.items()]
+        held = part.scored.take(rows).reweighted(shares)
         return replace(held, predictor=np.hstack(each), folds=numbers) if len(rows) else None
 
-    separated = sum(fit.separated for _, fit in fits)
-    return HeldOut(
-        procedure.parts.map(scored).kept(), len(folds), len(folds) - len(fits), separated
-    )
+    separated = sum(fit.separated for fit in fits.values())
+    return HeldOut(dealt.map(scored).kept(), len(folds), len(folds) - len(fits), separated)
 
 
-def _one_fold(procedure: Procedure, fold: Fold) -> Refit:
-    drawn = procedure.parts.map(lambda part: (part, fold.fitted(part.encoded)))
-    return replace(procedure.refit(drawn), design=None)
+def _fitted(number: int, pair: tuple[Part, Any]) -> tuple[Part, Floats]:
+    part, (numbers, rows, shares) = pair
+    return part, 1 - np.bincount(rows, shares * (numbers == number), len(part.keys))
 
 
 def _figures(model: Result, parts: Data[Scored], calibrated: bool) -> list[float]:
