@@ -201,7 +201,7 @@ def _blocks_of(file: Any, size: int) -> Iterator[bytes]:
 
 @dataclass(frozen=True)
 class Batches:
-    """Makes a table of each batch of some files, as if it were cut from all their rows in memory."""
+    """Makes a table of each batch of some files, as if cut from all their rows in memory."""
 
     header: Table
     """It has no rows."""

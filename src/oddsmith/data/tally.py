@@ -207,7 +207,7 @@ def _worth_counting(column: Column, most: float | None) -> Indices | None:
         return None
     glance = numbers[:_GLANCE]
     if isinstance(column, NumberColumn) and (fractions := glance > np.floor(glance)).any():
-        return fractions.argmax(keepdims=True)  # It is a measurement, whatever else it holds.
+        return np.flatnonzero(fractions)[:1]  # It is a measurement, whatever else it holds.
     if len(numbers) <= 2 * _GLANCE:
         return None
     if len(np.unique(glance)) < _GLANCE / 2:
