@@ -90,7 +90,7 @@ class Model(Result):
 
         def log_odds(predictor: Floats) -> Floats:
             if not self.distribution.by_class:
-                return predictor
+                return self.distribution.mean(predictor)
             return (predictor - predictor[self.outcome.classes.index(self.outcome.reference)]).T
 
         return self._scored(data, unseen, on_error, log_odds, "log_odds")
@@ -113,7 +113,7 @@ class Model(Result):
 
         def predicted(predictor: Floats) -> Any:
             if not self.distribution.has_classes:
-                return predictor
+                return self.distribution.mean(predictor)
             return self._class_index.take(self.class_positions(predictor, cut))
 
         return self._scored(data, unseen, on_error, predicted, "prediction")

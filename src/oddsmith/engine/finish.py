@@ -72,7 +72,7 @@ def firth_result(optimum: Optimum) -> Result:
 
 def intercept_only(data: Source, family: Family) -> tuple[Floats, float]:
     """The best intercept, if there is one, beside the offset alone; and the loss that it leaves."""
-    if data.design.intercept and not data.has_offset and not family.quadratic:
+    if data.design.intercept and not data.has_offset and family.has_classes:
         # The loss is linear in the response, so one row at the mean stands for all.
         intercept = family.link(data.mean_response)
         return intercept, float(family.terms(intercept, data.mean_response)[0]) * data.total_weight

@@ -146,8 +146,8 @@ class Objective:
     def guessed_diagonal(self) -> Floats:
         """Good enough to say which rows a first sketch should take."""
         spread = self.source.design.spread
-        second = 1.0 if self.family.quadratic else np.atleast_1d(self.data.mean_response)[:, None]
-        second = second if self.family.quadratic else second * (1 - second)
+        shares = np.atleast_1d(self.data.mean_response)[:, None]
+        second = shares * (1 - shares) if self.family.has_classes else 1.0
         diagonal = 2 * self.data.total_weight * second * spread**2 + self.penalty.ridge
         return diagonal.reshape(self.data.shape)
 

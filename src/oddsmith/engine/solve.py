@@ -209,7 +209,7 @@ def _maximum_likelihood(
     newton: _Newton, data: Source, family: Family, width: int, full_rank: bool
 ) -> Optimum | Separation:
     objective, drifts = Objective.of(data, family), 0
-    provable = family.quadratic or objective.size <= MOST_FOR_A_MATRIX
+    provable = not family.has_classes or objective.size <= MOST_FOR_A_MATRIX
 
     def check_rank() -> None:
         nonlocal full_rank
@@ -236,7 +236,7 @@ def _maximum_likelihood(
 
     def on_drift(objective: Objective, coefficients: Floats) -> None:
         nonlocal drifts
-        if family.quadratic:
+        if not family.has_classes:
             return
         if provable:
             prove(objective, coefficients)
@@ -251,7 +251,7 @@ def _maximum_likelihood(
         if not provable:
             if found := one_sided_columns(data, objective.class_family):
                 raise Separated(found)
-        elif not family.quadratic and (suspects := lacking_levels(data, objective.class_family)):
+        elif family.has_classes and (suspects := lacking_levels(data, objective.class_family)):
             check_rank()
             prove(objective, cold_start(objective), suspects)
         optimum = newton.run(objective, on_trouble, on_drift)

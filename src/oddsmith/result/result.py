@@ -235,7 +235,7 @@ class Result:
         """What `oddsmith predict` always writes."""
         cut = self.cut(threshold)
         if not self.distribution.has_classes:
-            return [("prediction", predictor)]
+            return [("prediction", self.distribution.mean(predictor))]
         names = [f"p_{label}" for label in self.classes]
         predicted = np.array(self.classes)[self.class_positions(predictor, cut)]
         return [

@@ -112,13 +112,15 @@ def learn_outcome(
 ) -> Outcome:
     """From rows that all have a target. An error suggests `formulas` if the caller takes them."""
     target = f"The target {quote(column.name)}"
-    if family == "linear" or (family is None and _is_measurement(column, target, formulas)):
+    if family is None and _is_measurement(column, target, formulas):
+        family = "linear"
+    if family and not FAMILIES[family].has_classes:
         if event is not None or reference is not None:
             raise OddsmithError(
                 f"{target} is a measurement, so it has no event or reference class. Leave "
                 "those out."
             )
-        return Outcome(column.name, "linear")
+        return Outcome(column.name, family)
 
     labels = _class_labels(column)
     classes, counts = present_classes(labels, target), labels.counts(weights)[:-1]

@@ -232,7 +232,7 @@ def _first_boost(objective: Objective, length: float) -> float:
     """
     data = objective.data
     plain = objective.has_true_hessian and not data.has_offset and objective.penalty.is_smooth
-    if objective.family.quadratic or not plain or not objective.source.design.intercept:
+    if not (objective.family.has_classes and plain and objective.source.design.intercept):
         return 1.0
     freedom = max(objective.size // data.design.width - 1, 1)
     return 1 / max(1 - length**2 / (data.total_weight * freedom), 0.4)

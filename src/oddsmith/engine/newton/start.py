@@ -70,7 +70,7 @@ def warm_start(objective: Objective, near: Floats | None = None) -> Start:
     start = None
     if data.is_fetched:  # Passes are so dear that any sample repays its fit.
         start = sample_start(Objective.of(data.sample, objective.family, objective.penalty), 1.0)
-    elif tall and not objective.family.quadratic:
+    elif tall and objective.family.has_classes:
         sample = (_balanced_sample if data.on_host else _even_sample)(data.sample, rows)
         small = Objective(sample, objective.family, objective.penalty, sample, False, exact=True)
         # There is no use in solving the sample more finely than it resembles the whole.

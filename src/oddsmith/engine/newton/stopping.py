@@ -97,7 +97,7 @@ class QuasiNewtonRule:
 
     def judge(self, point: Point, metric: Metric, step: Floats, length: float) -> Verdict:
         objective, scales = self._objective, self._scales(metric.diagonal)
-        if self._on_drift and point.sums.worst_loss < log(2) and not objective.family.quadratic:
+        if self._on_drift and point.sums.worst_loss < log(2) and objective.family.has_classes:
             self._on_drift(objective, point.coefficients)
         unit, movement = self._unit(point), _movement(objective, metric, length)
         error = length / unit
