@@ -12,6 +12,7 @@ import pytest
 
 import oddsmith
 from oddsmith import OddsmithError, OddsmithWarning
+from oddsmith.fitting import samples
 from oddsmith.metrics import evaluation, merging
 from tests.samples import customers
 
@@ -204,3 +205,13 @@ def test_the_commands(command, tmp_path):
         )
     assert found[0] == found[1]
     assert found[0][-2]
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "n"}], ids=str)
+def test_a_fit_that_saw_only_a_sample_knows_its_rows(options, monkeypatch):
+    monkeypatch.setattr(samples, "_ENOUGH_ROWS", 2000)
+    rows = customers()
+    model = oddsmith.fit(dd.from_pandas(rows[:3000], npartitions=3), **MODELS["plain"], **options)
+    assert model.statistics.sketch.coverage == pytest.approx(2000 / model.rows, abs=0.05)
+    assert model.evaluate(rows[200:3100]).on_training_rows
+    assert not model.evaluate(rows[3000:]).on_training_rows

@@ -25,7 +25,7 @@ from oddsmith.progress import progress_bar
 from oddsmith.protocol import Data, InMemory
 from oddsmith.result.result import Result
 from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.plan import Plan
+from oddsmith.schema.plan import Plan, plan_of
 from oddsmith.schema.reader import Reader
 from oddsmith.schema.rows import Rows
 from oddsmith.schema.schema import Schema
@@ -141,8 +141,7 @@ class Procedure:
         model, spec, terms = self.model, self.spec, self.model.schema.terms
         bent = model.prior or model.schema.has_bins or spec.penalized
         is_plain = model.method == "ml" and not bent  # Then a refit is near the model.
-        fixed = is_plain and all(term.is_fixed for term in terms)
-        columns = [each for term in terms for each in term.categories] if fixed else []
+        columns = [each for term in terms if is_plain and term.is_fixed for each in term.categories]
 
         def present(pair: tuple[Part, Floats]) -> list[Floats]:
             part, counts = pair
@@ -153,19 +152,13 @@ class Procedure:
         classes, *levels = drawn.reduce(present, added)
         if not classes.all():
             raise OddsmithError("A class is absent.")
-        keeps_its_terms = fixed and all(
+        intact = is_plain and all(
             np.count_nonzero(counts) == len(term.levels)
             for term, counts in zip(columns, levels, strict=True)
         )
         parts, design = drawn.map(lambda pair: pair[0].reweighted(pair[1])), None
         with quietly():
-            if keeps_its_terms:
-                training = Training.of(parts, model.schema)
-            else:
-                # What would fill a number that has no gaps is never used, so need not be learnt.
-                numbers = (each for term in terms for each in term.variables)
-                known = [each for each in numbers if not (each.expected or each.special)]
-                training = learnt(parts, self.plan, spec, [], model.outcome, known)
+            training = self._training(parts, intact)
             schema = training.schema
             alike = schema.names == model.schema.names and training.count >= len(schema.names)
             if alike and is_plain:
@@ -173,7 +166,7 @@ class Procedure:
                 if isinstance(drawn, InMemory):  # One encoding serves the fit and the predictions.
                     part, counts = drawn.part
                     again = replace(self.encode, schema=schema)
-                    design = (part.encoded if keeps_its_terms else again(part.rows)).design
+                    design = (part.encoded if schema is model.schema else again(part.rows)).design
                     ready = design.take(np.flatnonzero(counts))
                 training = replace(training, near=near, ready=ready)
             with by_the_rule(training, model.outcome, model.roles, spec) as (fit, _, separating):
@@ -181,6 +174,26 @@ class Procedure:
         separated = bool(separating) or estimate.method == "shrunk"
         design = design if fitted is schema else None
         return Refit(fitted, estimate.coefficients, separated, estimate.method == "ml", design)
+
+    def _training(self, parts: Data[Rows], intact: bool) -> Training:
+        """With the terms learnt again, but for the fixed ones if their levels are `intact`."""
+        schema, spec, outcome = self.model.schema, self.spec, self.model.outcome
+        loose = [term for term in schema.terms if not term.is_fixed]
+        if intact and not loose:
+            return Training.of(parts, schema)
+        # What would fill a number that has no gaps is never used, so need not be learnt.
+        numbers = [each for term in schema.terms for each in term.variables]
+        known = [each for each in numbers if not (each.expected or each.special)]
+        # Gaps are guessed from other terms, and other terms decide how categories are coded.
+        curves = all(
+            term.variables and not term.categories and not term.factors[1:] for term in loose
+        )
+        if not (intact and curves and len(known) == len(numbers)):
+            return learnt(parts, self.plan, spec, [], outcome, known)
+        training = learnt(parts, plan_of(Schema(loose)), spec, [], outcome, known)
+        new = iter(training.schema.terms)
+        terms = [term if term.is_fixed else next(new) for term in schema.terms]
+        return replace(training, schema=Schema(terms, schema.intercept))
 
     def each_of(
         self,

@@ -139,7 +139,7 @@ def held_out(
     return HeldOut(dealt.map(scored).kept(), len(folds), len(folds) - len(fits), separated)
 
 
-def _fitted(number: int, pair: tuple[Part, Any]) -> tuple[Part, Floats]:
+def _fitted(number: int, pair: tuple[Part, Any]) -> tuple[Part, Any]:
     part, (numbers, rows, shares) = pair
     return part, 1 - np.bincount(rows, shares * (numbers == number), len(part.keys))
 
