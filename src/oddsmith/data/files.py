@@ -75,7 +75,7 @@ class File:
     def read(self, used: Keys) -> Table:
         with reading.reading_as("Parquet", self.path):
             cells = reading.parquet(self.path, self.path).read(self._columns(used))
-        return from_arrow(cells, self.dialect, typed=True)
+            return from_arrow(cells, self.dialect, typed=True)
 
     def row_groups(self, groups: Sequence[int], used: Keys, size: int) -> Iterator[Any]:
         """At least one Arrow table."""
@@ -131,7 +131,8 @@ class File:
             cells = named_cells(
                 self.layout.cells(self.layout.head, self.path), self.layout.header, True
             )
-        return from_arrow(folders.with_keys(cells, self.keys, True), self.dialect, typed=True)
+        with reading.reading_as("Parquet" if self.shape else "CSV", self.path):
+            return from_arrow(folders.with_keys(cells, self.keys, True), self.dialect, typed=True)
 
     def _columns(self, used: Keys) -> list[str]:
         names = self.shape.schema.to_arrow_schema().names
@@ -250,13 +251,13 @@ class Batches:
         header = self.header
         names = [name for name in header.names if used is None or name_key(name) in used]
         for cells in read():
-            cells = _as_named(folders.with_keys(cells, file.keys, header.typed), names)
-            if header.typed:
-                table = from_arrow(cells, header.dialect, typed=True)
-            else:
-                with folders.naming(file.path):
+            with reading.reading_as("Parquet" if file.shape else "CSV", file.path):
+                cells = _as_named(folders.with_keys(cells, file.keys, header.typed), names)
+                if header.typed:
+                    table = from_arrow(cells, header.dialect, typed=True)
+                else:
                     cells = cells.cast(pa.schema((name, pa.string()) for name in names))
-                table = text_table(cells, header.dialect, self.decimal)
+                    table = text_table(cells, header.dialect, self.decimal)
             yield table.as_part(str(file.path), number, row)
             row += table.rows
 
