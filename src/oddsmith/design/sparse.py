@@ -12,7 +12,7 @@ from oddsmith.design.dense import Dense
 
 # With more of its entries filled than this, dense BLAS finds a Gram matrix sooner.
 _DENSE_ENOUGH = 0.05
-_DENSE_ROWS = 2048
+_DENSE_ROWS, _DENSE_ENTRIES = 2048, 2**17
 # A column this many times its own spread from zero, as a timestamp is, needs centring.
 _FAR, _SAMPLE_ROWS = 10.0, 64
 
@@ -44,8 +44,9 @@ class Sparse:
         if self.stored < _DENSE_ENOUGH * self.rows * self.width:
             return (self._transposed @ (sparse.diags_array(weights) @ self.matrix())).toarray()
         total = np.zeros((self.width, self.width))
-        for start in range(0, self.rows, _DENSE_ROWS):
-            rows = slice(start, start + _DENSE_ROWS)
+        size = max(_DENSE_ROWS, _DENSE_ENTRIES // max(self.width, 1))
+        for start in range(0, self.rows, size):
+            rows = slice(start, start + size)
             total += Dense(self.take(rows).values.toarray()).gram(weights[rows], precise)
         return total
 
