@@ -90,7 +90,7 @@ class Model(Result):
 
         def log_odds(predictor: Floats) -> Floats:
             if not self.distribution.by_class:
-                return self.distribution.mean(predictor)
+                return predictor
             return (predictor - predictor[self.outcome.classes.index(self.outcome.reference)]).T
 
         return self._scored(data, unseen, on_error, log_odds, "log_odds")
