@@ -43,7 +43,7 @@ def test_the_bootstrap_agrees_with_rms_within_its_noise():
     ("formula", "options"),
     [
         ("bad ~ spline(age, 4) + housing", {"missing": "fill"}),
-        ("bad ~ housing + spline(amount, 4) + months + poly(tenure, 2) + log(months)", {}),
+        ("bad ~ housing + spline(amount, 4) + tenure + poly(months, 2) + log(amount)", {}),
         ("bad ~ months + amount + housing", {}),
         ("bad ~ .", {"scorecard": True}),
         ("amount ~ .", {"l1": "cv"}),
