@@ -1,6 +1,7 @@
 """Parts that are put aside between passes, as plain arrays on disk or with a worker."""
 
 import io
+import mmap
 import pickle
 import shutil
 import tempfile
@@ -9,14 +10,19 @@ import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
 
+from oddsmith.caching import cached_property
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.columns import Column, Labels, NumberColumn
 from oddsmith.tables.table import Table
+from oddsmith.tables.text import TextColumn
+
+_ALIGNMENT = 64
 
 Put = Callable[[list[Any]], Callable[[], list[Any]]]
 """Takes arrays of bytes, and returns a function that gets them back."""
@@ -65,7 +71,10 @@ class _Packer(pickle.Pickler):
         if isinstance(value, Column):  # Without what it has worked out.
             values = value.values
             values = np.ascontiguousarray(values) if isinstance(values, np.ndarray) else values
-            return replace(value, values=values).__reduce_ex__(5)
+            bare = replace(value, values=values)
+            if isinstance(value, TextColumn):  # But numerals are parsed only once.
+                vars(bare)["plain"] = value.plain
+            return bare.__reduce_ex__(5)
         return NotImplemented
 
     def _column(self, table: Table, place: int) -> Callable[[], Column]:
@@ -118,24 +127,32 @@ class Spill:
             self._room = 0
 
     def put(self, arrays: list[Any]) -> Callable[[], list[Any]]:
-        sizes = [len(each) for each in arrays]
+        gaps = [-len(each) % _ALIGNMENT for each in arrays]
+        spans = []
         with self._lock:
-            start, self._end = self._end, self._end + sum(sizes)
+            for each, gap in zip(arrays, gaps, strict=True):
+                spans.append((self._end, len(each)))
+                self._end += len(each) + gap
             if self._end > self._room:
                 raise NoRoom
             try:
-                self._file.seek(start)
-                self._file.writelines(arrays)
+                self._file.writelines(chain(*zip(arrays, map(bytes, gaps), strict=True)))
                 self._file.flush()
             except OSError:
                 self._room = 0
                 raise NoRoom from None
-        return partial(self._get, start, sizes)
+        return lambda: [self._view(*span) for span in spans]
 
-    def _get(self, start: int, sizes: list[int]) -> list[Any]:
-        arrays: list[Any] = [np.empty(size, np.uint8) for size in sizes]
-        with self._lock:
-            self._file.seek(start)
-            for each in arrays:
-                self._file.readinto(each)
-        return arrays
+    @cached_property
+    def _map(self) -> mmap.mmap:
+        """Nothing is fetched until all has been put."""
+        return mmap.mmap(self._file.fileno(), 0)
+
+    def _view(self, start: int, size: int) -> Any:
+        """Nothing is copied, and what is not looked at is not read."""
+        view = np.frombuffer(whole := self._map, np.uint8, size, start)
+        if size and hasattr(mmap, "MADV_DONTNEED"):  # Or all the file would count as resident.
+            first = start - start % mmap.PAGESIZE
+            span = first, start + size - first
+            weakref.finalize(view, whole.madvise, mmap.MADV_DONTNEED, *span)
+        return view

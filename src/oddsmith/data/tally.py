@@ -20,7 +20,7 @@ from oddsmith.tables.text import TextColumn
 from oddsmith.wording import quote
 
 _MOST_VALUES, _FEWEST_VALUES, _MOST_BYTES = 4096, 512, 2**21
-_SHAPES, _COMMONEST, _GLANCE = 256, 32, 256
+_SHAPES, _COMMONEST, _GLANCE, _FEW = 256, 32, 256, 32
 
 
 @dataclass(frozen=True)
@@ -206,21 +206,18 @@ def _worth_counting(column: Column, most: float | None) -> Indices | None:
     if most or numbers is None:
         return None
     glance = numbers[:_GLANCE]
-    if isinstance(column, NumberColumn) and (fractions := glance > np.floor(glance)).any():
-        return np.flatnonzero(fractions)[:1]  # It is a measurement, whatever else it holds.
-    if len(numbers) <= 2 * _GLANCE:
+    fractions = np.flatnonzero(glance > np.floor(glance))
+    if len(fractions) and isinstance(column, NumberColumn):
+        return fractions[:1]  # It is a measurement, whatever else it holds.
+    if len(numbers) <= 2 * _GLANCE or len(np.unique(glance)) < _GLANCE / 2:
         return None
-    if len(np.unique(glance)) < _GLANCE / 2:
+    if len(fractions):  # It is no identifier, so a few will do to outweigh words in other parts.
+        return np.union1d(np.arange(_FEW), fractions[:1])
+    hashes = _hashed(numbers := np.asarray(numbers, np.float64))
+    distinct = np.asarray(pc.unique(hashes))
+    if len(distinct) <= _MOST_VALUES:
         return None
-    numbers, chosen = np.asarray(numbers, np.float64), np.zeros(len(numbers), dtype=bool)
-    if (glance > np.floor(glance)).any():  # A fraction rules out an identifier, so few will do.
-        chosen[:_GLANCE] = True
-    else:
-        hashes = _hashed(numbers)
-        distinct = np.asarray(pc.unique(hashes))
-        if len(distinct) <= _MOST_VALUES:
-            return None
-        chosen = hashes <= np.partition(distinct, _MOST_VALUES)[_MOST_VALUES]
+    chosen = hashes <= np.partition(distinct, _MOST_VALUES)[_MOST_VALUES]
     chosen[_extremes(numbers)] = True
     if isinstance(column, TextColumn):
         chosen[_padded(column.values, numbers)] = True

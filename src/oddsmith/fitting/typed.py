@@ -106,8 +106,12 @@ def _converted(
     typed = Conversion(changes)
     rows = rows.map(lambda part: replace(part, table=typed(part.table)))
     # Parsing a column in each pass costs about as much as writing eight out again.
-    parsed = sum(name in labels or isinstance(whole.column(name), TextColumn) for name in changes)
+    parsed = sum(name in labels or _needs_parsing(whole.column(name)) for name in changes)
     return rows.kept() if 8 * parsed >= len(changes) else rows
+
+
+def _needs_parsing(column: Column) -> bool:
+    return isinstance(column, TextColumn) and column.plain is None
 
 
 @dataclass(frozen=True)
