@@ -9,7 +9,7 @@ import pytest
 
 import oddsmith
 from oddsmith import memory, quota
-from oddsmith.engine.passes.workers import available_threads
+from oddsmith.solvers.passes.workers import available_threads
 from tests.samples import two_groups
 
 VERSION_2 = {

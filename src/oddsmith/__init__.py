@@ -16,13 +16,13 @@ from oddsmith.errors import (
 from oddsmith.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from oddsmith.api import fit
     from oddsmith.estimators.path import regularization_path
     from oddsmith.estimators.regression import LinearRegression, LogisticRegression
     from oddsmith.functions import log_loss, logit, sigmoid
     from oddsmith.model import Model, load
     from oddsmith.output import plots
     from oddsmith.tables.reading import read
-    from oddsmith.tabular import fit
 
 __all__ = [
     "ConvergenceError",
@@ -51,7 +51,7 @@ _HOMES = {
     "LinearRegression": "estimators.regression",
     "LogisticRegression": "estimators.regression",
     "Model": "model",
-    "fit": "tabular",
+    "fit": "api",
     "load": "model",
     "log_loss": "functions",
     "logit": "functions",

@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.data.sources import Source
+from oddsmith.data.sources import Supply
 from oddsmith.design.arrays import Floats, is_dask
 from oddsmith.errors import OddsmithError
 from oddsmith.files import PathLike
-from oddsmith.options import Unseen, require_choice
 from oddsmith.protocol import Data
 from oddsmith.result import card, file
 from oddsmith.result.result import Result
 from oddsmith.result.scorer import record_scorer
 from oddsmith.result.sifting import OnError, Sifted, spread
+from oddsmith.spec import Unseen, require_choice
 from oddsmith.tables.table import is_many
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def _source_of(model: Result, data: Any, memory: Any = None) -> Any:
     """If the data are to be met a part at a time."""
     if not (isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data)):
         return None
-    source = Source.of(data, model.dialect_for(data), memory)
+    source = Supply.of(data, model.dialect_for(data), memory)
     return None if source.is_small else source
 
 
@@ -344,7 +344,7 @@ class Model(Result):
         )
 
     def _source(self, data: Any, memory: Memory) -> Any:
-        return data if isinstance(data, Data) else Source.of(data, self.dialect_for(data), memory)
+        return data if isinstance(data, Data) else Supply.of(data, self.dialect_for(data), memory)
 
     def _study(self, data: Any, memory: Memory, by: str | None = None) -> "Study":
         from oddsmith.analysis.study import Study

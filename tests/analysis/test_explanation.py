@@ -6,7 +6,7 @@ import pytest
 
 import oddsmith
 from tests.samples import loans
-from tests.schema.test_words import messages
+from tests.terms.test_words import messages
 
 LOANS = loans()
 

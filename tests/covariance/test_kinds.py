@@ -11,12 +11,12 @@ from scipy.special import expit
 from oddsmith.covariance import Fitted, cluster, covariance_for, scores
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.passes import device
-from oddsmith.engine.passes.dataset import Dataset
-from oddsmith.engine.passes.stream import Stream
-from oddsmith.engine.solve import solve
 from oddsmith.families import LINEAR, LOGISTIC
 from oddsmith.penalties import Penalty
+from oddsmith.solvers.passes import device
+from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.solvers.passes.stream import Stream
+from oddsmith.solvers.solve import solve
 from tests.parted import Parted
 
 ROWS = 300

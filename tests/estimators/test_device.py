@@ -14,8 +14,8 @@ import pytest
 
 import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError
-from oddsmith.engine.newton import hessian_schedule
-from oddsmith.engine.passes import device, sums
+from oddsmith.solvers.newton import hessian_schedule
+from oddsmith.solvers.passes import device, sums
 from tests.samples import assert_same_fit, customers, simulate
 
 X, Y = simulate(3000, 6)

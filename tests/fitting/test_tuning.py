@@ -10,9 +10,9 @@ import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError, OddsmithWarning
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.passes.dataset import Dataset
-from oddsmith.engine.tuning.folds import make_folds
 from oddsmith.families import LOGISTIC
+from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.solvers.tuning.folds import make_folds
 from tests.samples import credit, frame_of, groups, simulate
 
 

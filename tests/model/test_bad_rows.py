@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
-from oddsmith.schema.kinds.numbers import Numeric
+from oddsmith.terms.kinds.numbers import Numeric
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 import oddsmith
 from tests.samples import groups, loans
-from tests.schema.test_words import messages
+from tests.terms.test_words import messages
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 

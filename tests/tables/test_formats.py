@@ -13,7 +13,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import oddsmith
 from oddsmith import OddsmithError, memory
-from oddsmith.data.sources import Source
+from oddsmith.data.sources import Supply
 from oddsmith.tables.table import require_room
 
 DATA = pd.DataFrame({"stage": [3.0, 1, 2, 1], "pain": [0.0, 4, 7, 10], "y": [0.0, 1, 1, 0]})
@@ -97,5 +97,5 @@ def test_damage_gives_a_table_or_an_error_of_ours(tmp_path, form):
         with suppress(OddsmithError):
             oddsmith.read(path).look_ahead()
         with suppress(OddsmithError):
-            tables = Source(path, memory=64).tables()
+            tables = Supply(path, memory=64).tables()
             tables.reduce(lambda table: table.look_ahead() or 0, max)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from oddsmith.analysis.study import Study, require_errors
 from oddsmith.covariance.scores import Whitening
-from oddsmith.engine.passes.workers import computing
-from oddsmith.engine.rank import triangle
 from oddsmith.errors import OddsmithError
-from oddsmith.schema.rows import Rows
+from oddsmith.solvers.passes.workers import computing
+from oddsmith.solvers.rank import triangle
+from oddsmith.terms.rows import Rows
 
 
 def variance_inflation(study: Study) -> pd.DataFrame:

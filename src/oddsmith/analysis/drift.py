@@ -5,23 +5,23 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from oddsmith.data.sources import Source
+from oddsmith.data.sources import Supply
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.baseline import numbers_of, scores_of, sizes_of, tables_for
 from oddsmith.result.record import Histogram
 from oddsmith.result.result import Result
-from oddsmith.schema.inputs import Input, inputs_of
 from oddsmith.tables.columns import Labels, is_missing_marker, match_labels
 from oddsmith.tables.table import Table
+from oddsmith.terms.inputs import Input, inputs_of
 
 # An empty part counts as this share, or the index would be infinite.
 _LEAST_SHARE = 1e-4
 _VERDICTS = ((0.25, "shifted"), (0.1, "moved"), (-1.0, "stable"))
 
 
-def drift(model: Result, source: Source) -> Any:
+def drift(model: Result, source: Supply) -> Any:
     import pandas as pd
 
     if model.baseline is None:

@@ -12,14 +12,14 @@ from oddsmith.analysis.study import require_errors
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError
-from oddsmith.options import Unseen
 from oddsmith.result.inference import wald_columns
 from oddsmith.result.result import Result
-from oddsmith.schema.inputs import Input, inputs_of
-from oddsmith.schema.kinds.bins import Bins
-from oddsmith.schema.reader import Reader
-from oddsmith.schema.schema import Schema
+from oddsmith.spec import Unseen
 from oddsmith.tables.table import Table, as_table, table_of_columns
+from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.kinds.bins import Bins
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.schema import Schema
 from oddsmith.wording import quote, suggestion
 
 _ROWS_AT_ONCE = 10_000

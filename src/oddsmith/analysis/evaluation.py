@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.tuning.folds import scrambled
 from oddsmith.errors import warn
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.usable import rows_for
 from oddsmith.metrics.merging import by_subgroup, overall
 from oddsmith.metrics.scored import Scored
-from oddsmith.options import Unseen
 from oddsmith.result.overlap import Clues, mostly_training
 from oddsmith.result.result import Result
-from oddsmith.schema.reader import Surprises, warn_of
-from oddsmith.schema.rows import Rows
+from oddsmith.solvers.tuning.folds import scrambled
+from oddsmith.spec import Unseen
 from oddsmith.tables.columns import CategoryColumn, Column
+from oddsmith.terms.reader import Surprises, warn_of
+from oddsmith.terms.rows import Rows
 
 
 def evaluate(model: Result, data: Any, unseen: Unseen) -> Any:

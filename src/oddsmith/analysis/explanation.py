@@ -10,13 +10,13 @@ from scipy import sparse
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
-from oddsmith.options import Unseen, require_count
 from oddsmith.result.result import Result
-from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.reader import Reader
-from oddsmith.schema.schema import INTERCEPT
-from oddsmith.schema.term import Term
+from oddsmith.spec import Unseen, require_count
 from oddsmith.tables.table import table_of_columns
+from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.schema import INTERCEPT
+from oddsmith.terms.term import Term
 
 
 def _reader(model: Result, data: Any, unseen: Unseen) -> Reader:

@@ -11,29 +11,29 @@ from scipy import special
 
 from oddsmith.analysis.study import Study, require_errors
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.finish import intercept_only
-from oddsmith.engine.firth import FirthObjective
-from oddsmith.engine.newton.loop import IllConditioned, Start, minimize
-from oddsmith.engine.objective import Objective
-from oddsmith.engine.passes.workers import computing
-from oddsmith.engine.shrinkage import ShrunkObjective
-from oddsmith.engine.solve import solve
-from oddsmith.engine.tuning.folds import bits, scrambled
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import rows_for
-from oddsmith.options import require_level
 from oddsmith.penalties import ElasticNet, Penalty
 from oddsmith.progress import progress_bar
 from oddsmith.result.result import Result
-from oddsmith.schema.kinds.numbers import Numeric
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.reader import Reader
-from oddsmith.schema.rows import Rows
-from oddsmith.schema.schema import Schema
+from oddsmith.solvers.finish import intercept_only
+from oddsmith.solvers.firth import FirthObjective
+from oddsmith.solvers.newton.loop import IllConditioned, Start, minimize
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.passes.workers import computing
+from oddsmith.solvers.shrinkage import ShrunkObjective
+from oddsmith.solvers.solve import solve
+from oddsmith.solvers.tuning.folds import bits, scrambled
+from oddsmith.spec import require_level
 from oddsmith.tables.columns import NumberColumn
+from oddsmith.terms.kinds.numbers import Numeric
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.rows import Rows
+from oddsmith.terms.schema import Schema
 
 _MOST_PROFILE_STEPS = 60
 

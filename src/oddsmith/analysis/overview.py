@@ -10,10 +10,10 @@ from oddsmith.analysis.effects import design_rows, linear_forms, risk_intervals
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.result.result import Result
-from oddsmith.schema.inputs import Input, inputs_of
-from oddsmith.schema.quantiles import quantiles, tally
 from oddsmith.tables.columns import match_labels
 from oddsmith.tables.table import Table, table_of_columns
+from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.quantiles import quantiles, tally
 from oddsmith.wording import quote, suggestion
 
 MOST_EFFECTS = 30

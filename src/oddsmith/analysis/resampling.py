@@ -12,25 +12,25 @@ from oddsmith.analysis.study import Study, own_scores
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.matrix import Design
-from oddsmith.engine.passes.dataset import Dataset
-from oddsmith.engine.passes.workers import available_threads
-from oddsmith.engine.tuning.folds import bits, is_grouped, members_of, scrambled, unit_keys
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.encoding import Encoder
 from oddsmith.fitting.run import by_the_rule
 from oddsmith.fitting.training import Training, learnt
 from oddsmith.metrics.scored import Scored
-from oddsmith.options import Spec
 from oddsmith.progress import progress_bar
 from oddsmith.protocol import Data, InMemory
 from oddsmith.result.result import Result
-from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.plan import Plan, plan_of
-from oddsmith.schema.reader import Reader
-from oddsmith.schema.rows import Rows
-from oddsmith.schema.schema import Schema
+from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.solvers.passes.workers import available_threads
+from oddsmith.solvers.tuning.folds import bits, is_grouped, members_of, scrambled, unit_keys
+from oddsmith.spec import Spec
 from oddsmith.tables.columns import CategoryColumn, Column, NumberColumn
 from oddsmith.tables.table import table_of_columns
+from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.plan import Plan, plan_of
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.rows import Rows
+from oddsmith.terms.schema import Schema
 
 Item = TypeVar("Item")
 Found = TypeVar("Found")

@@ -10,12 +10,12 @@ from typing import Any
 
 from msgspec.structs import replace as changed
 
-from oddsmith.schema.formula.expression import BINARY, TESTS, Expression, Is, Step, Variable
-from oddsmith.schema.kinds.bins import Bins
-from oddsmith.schema.reader import Reader
-from oddsmith.schema.schema import Schema
 from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.table import Table
+from oddsmith.terms.formula.expression import BINARY, TESTS, Expression, Is, Step, Variable
+from oddsmith.terms.kinds.bins import Bins
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.schema import Schema
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,6 @@ import numpy as np
 from oddsmith.analysis.evaluation import scored_rows
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.passes.dataset import Source
-from oddsmith.engine.passes.workers import computing
-from oddsmith.engine.solve import solve
-from oddsmith.engine.tuning.folds import are_copies, is_grouped
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.encoding import Encoder, dataset
 from oddsmith.fitting.listed import as_saved
@@ -22,15 +17,20 @@ from oddsmith.fitting.run import solved
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import complete, rows_for
 from oddsmith.metrics.scored import Scored
-from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
 from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_errors
 from oddsmith.result.result import Result
-from oddsmith.schema.plan import plan_of
-from oddsmith.schema.reader import Reader
-from oddsmith.schema.rows import Rows
+from oddsmith.solvers.estimate import Estimate
+from oddsmith.solvers.passes.dataset import Source
+from oddsmith.solvers.passes.workers import computing
+from oddsmith.solvers.solve import solve
+from oddsmith.solvers.tuning.folds import are_copies, is_grouped
+from oddsmith.spec import Spec
 from oddsmith.tables.table import Table
+from oddsmith.terms.plan import plan_of
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.rows import Rows
 from oddsmith.wording import count
 
 # What a refit on some of the rows must not decide afresh.

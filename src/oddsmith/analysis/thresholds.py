@@ -20,9 +20,9 @@ from oddsmith.metrics.classes import Binary
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.ranking import Ranking
 from oddsmith.metrics.scored import Scored
-from oddsmith.options import Unseen, require
 from oddsmith.result.record import ThresholdChoice
 from oddsmith.result.result import Result
+from oddsmith.spec import Unseen, require
 
 _FOLDS = 10
 # Shares that differ by less than this differ by rounding.

@@ -11,16 +11,16 @@ import pandas as pd
 from oddsmith.analysis.resampling import Part, Procedure, Refit
 from oddsmith.analysis.study import Study
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.passes.workers import computing
-from oddsmith.engine.tuning.folds import make_folds, take_census, unit_keys
 from oddsmith.errors import OddsmithError
 from oddsmith.metrics.evaluation import TITLES
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.scored import Scored
-from oddsmith.options import require_choice, require_count
 from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_sample_size
 from oddsmith.result.result import Result
+from oddsmith.solvers.passes.workers import computing
+from oddsmith.solvers.tuning.folds import make_folds, take_census, unit_keys
+from oddsmith.spec import require_choice, require_count
 from oddsmith.wording import count
 
 # Beyond this many entries in the design, hundreds of refits take minutes, and optimism is slight.

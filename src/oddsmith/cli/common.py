@@ -14,7 +14,7 @@ import typer
 
 import oddsmith
 from oddsmith.files import remember_inputs, require_writable, write_atomically
-from oddsmith.options import Unseen
+from oddsmith.spec import Unseen
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 
 if TYPE_CHECKING:

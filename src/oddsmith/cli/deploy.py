@@ -66,10 +66,10 @@ def drift(
     memory: Memory = None,
 ) -> None:
     """Compare new rows, which need no outcomes, with the training rows."""
-    from oddsmith.data.sources import Source
+    from oddsmith.data.sources import Supply
 
     model, dialect = load_model(model_file, dialect)
-    found = model.drift(Source.of(data, dialect, memory))
+    found = model.drift(Supply.of(data, dialect, memory))
     if as_json:
         print_json(found.to_dict("index"))
     else:

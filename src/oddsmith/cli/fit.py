@@ -28,7 +28,7 @@ from oddsmith.cli.common import (
     reads_a_table,
 )
 from oddsmith.files import require_ending, together
-from oddsmith.options import Covariance, FamilyName, Missing, Solver, Weighting
+from oddsmith.spec import Covariance, FamilyName, Missing, Solver, Weighting
 from oddsmith.tables.dialect import Dialect
 
 _LONG_FILE = 2**25
@@ -145,11 +145,11 @@ def fit(
         require_report_name(report)
     if not report and (test or by):
         raise oddsmith.OddsmithError("--test and --by are for the report. Add --report.")
-    from oddsmith.data.sources import Source
+    from oddsmith.data.sources import Supply
     from oddsmith.fitting.request import names_asked
 
     dialect = replace(dialect, wanted=names_asked(target, formula))
-    source = Source.of(
+    source = Supply.of(
         data, dialect, memory, scheduler=scheduler, threads=threads, progress=progress
     )
     with _engine_loading(data):
@@ -170,11 +170,11 @@ def fit(
         ",".join(special or ["auto"]), _codes(special)
     )
     options |= {"data": source, "firth": "auto" if firth is None else firth}
-    options["validation"] = validation and Source.of(validation, dialect, memory)
+    options["validation"] = validation and Supply.of(validation, dialect, memory)
     model = oddsmith.fit(**options)
     with together():
         if report is not None:
-            other = test and Source.of(test, dialect, memory)
+            other = test and Supply.of(test, dialect, memory)
             model.report(
                 report,
                 source,
@@ -198,8 +198,8 @@ def _engine_loading(data: str) -> Iterator[None]:
     """While Arrow parses a long file, which needs no Python, import what will fit it."""
 
     def load() -> None:
-        import_module("oddsmith.engine.passes.fused").prepare()
-        import_module("oddsmith.tabular")
+        import_module("oddsmith.solvers.passes.fused").prepare()
+        import_module("oddsmith.api")
 
     if not Path(data).is_file() or Path(data).stat().st_size < _LONG_FILE:
         yield

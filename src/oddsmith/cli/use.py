@@ -58,7 +58,7 @@ def predict(
     memory: Memory = None,
 ) -> None:
     """Write a row of predictions for each row of a table."""
-    from oddsmith.data.sources import Source
+    from oddsmith.data.sources import Supply
     from oddsmith.output.predictions import prediction_table
     from oddsmith.output.scoring import each_table
     from oddsmith.output.workbook import write_workbook
@@ -91,7 +91,7 @@ def predict(
         rows, unscored = rows + table.rows, unscored + results["prediction"].null_count
         return results
 
-    source = Source.of(data, dialect, memory)
+    source = Supply.of(data, dialect, memory)
     parts: Any = each_table(source.tables(), scored)
     parts = list(parts) if source.is_small else parts  # Then an error comes before any output.
     with writing(out) as file:
@@ -115,11 +115,11 @@ def evaluate(
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
     from oddsmith.analysis.evaluation import evaluate_by
-    from oddsmith.data.sources import Source
+    from oddsmith.data.sources import Supply
     from oddsmith.result.summary import finite_or_none
 
     model, dialect = load_model(model_file, dialect)
-    metrics, groups = evaluate_by(model, Source.of(data, dialect, memory), threshold, by, unseen)
+    metrics, groups = evaluate_by(model, Supply.of(data, dialect, memory), threshold, by, unseen)
     if as_json:
         parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
         print_json(finite_or_none(metrics.as_data() | parts))
@@ -147,11 +147,11 @@ def validate(
     memory: Memory = None,
 ) -> None:
     """Estimate performance on new rows, by repeating the whole fit on its training rows."""
-    from oddsmith.data.sources import Source
+    from oddsmith.data.sources import Supply
     from oddsmith.result.summary import finite_or_none
 
     model, dialect = load_model(model_file, dialect)
-    source = Source.of(data, dialect, memory)
+    source = Supply.of(data, dialect, memory)
     found = model.validate(source, method, resamples=resamples, folds=folds, seed=seed)
     if as_json:
         print_json(finite_or_none(vars(found) | {"table": found.table.to_dict("index")}))
@@ -173,12 +173,12 @@ def report(
     memory: Memory = None,
 ) -> None:
     """Write the report of a saved model, from its training rows."""
-    from oddsmith.data.sources import Source
+    from oddsmith.data.sources import Supply
     from oddsmith.output.report import require_report_name
 
     require_report_name(out, model_file, data, test)
     model, dialect = load_model(model_file, dialect)
-    source, other = Source.of(data, dialect, memory), test and Source.of(test, dialect, memory)
+    source, other = Supply.of(data, dialect, memory), test and Supply.of(test, dialect, memory)
     model.report(out, source, test=other, by=by, resamples=resamples, seed=seed, unseen=unseen)
     print(f"Wrote the report to {out}.", file=sys.stderr)
 

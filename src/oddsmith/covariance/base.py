@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.passes.dataset import Source
 from oddsmith.families import Family
+from oddsmith.solvers.estimate import Estimate
+from oddsmith.solvers.passes.dataset import Source
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from oddsmith.covariance.sandwich import POWERS, Sandwich, inflation
 from oddsmith.covariance.scores import Whitening, triangle_of
 from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.passes.dataset import Dataset
 from oddsmith.errors import OddsmithError
+from oddsmith.solvers.passes.dataset import Dataset
 
 # HC2 and HC3 need matrices for each cluster. Past this many numbers, clusters take turns.
 _MOST_SUMS = 2**22

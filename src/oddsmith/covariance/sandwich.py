@@ -14,9 +14,9 @@ from oddsmith.caching import cached_property
 from oddsmith.covariance.base import Covariance, Fitted
 from oddsmith.covariance.scores import Whitening, triangle_of
 from oddsmith.design.arrays import Floats, namespace, to_host
-from oddsmith.engine.passes.dataset import Dataset
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
+from oddsmith.solvers.passes.dataset import Dataset
 
 POWERS = {"HC2": 0.5, "HC3": 1.0}
 """Of one less the leverage, by which these kinds divide a residual."""

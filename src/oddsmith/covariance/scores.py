@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.passes.dataset import Dataset, Source
 from oddsmith.families import Family
+from oddsmith.solvers.estimate import Estimate
+from oddsmith.solvers.passes.dataset import Dataset, Source
 
 _ENTRIES_AT_ONCE = 2**21
 

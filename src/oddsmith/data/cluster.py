@@ -14,9 +14,9 @@ import numpy as np
 from oddsmith.data.keeping import NoRoom, Spill
 from oddsmith.data.parts import Merge, Other, Part, Parts, Piece, merged, required
 from oddsmith.design.arrays import is_dask
-from oddsmith.engine.passes.workers import computing
 from oddsmith.errors import OddsmithError
 from oddsmith.protocol import Data
+from oddsmith.solvers.passes.workers import computing
 from oddsmith.tables.table import Table
 
 try:

@@ -7,10 +7,10 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 from oddsmith.data.keeping import NoRoom, Put, Spill, packed
-from oddsmith.engine.passes.workers import in_order
 from oddsmith.errors import OddsmithError
 from oddsmith.progress import progress_bar
 from oddsmith.protocol import Data
+from oddsmith.solvers.passes.workers import in_order
 
 Part = TypeVar("Part")
 Other = TypeVar("Other")

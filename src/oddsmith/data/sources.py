@@ -11,11 +11,11 @@ import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import is_dask
-from oddsmith.engine.passes.workers import available_threads
 from oddsmith.errors import OddsmithError
 from oddsmith.files import remember_inputs
 from oddsmith.memory import available_bytes, parse_size
 from oddsmith.protocol import Data, InMemory
+from oddsmith.solvers.passes.workers import available_threads
 from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.tables.table import Table, as_table, name_key
 
@@ -28,7 +28,7 @@ _SMALLEST_BATCH, _LARGEST_BATCH, _COPIES = 2**14, 2**24, 24
 
 
 @dataclass(frozen=True)
-class Source:
+class Supply:
     """Arrow and Dask are imported only for data that need them."""
 
     data: Any
@@ -39,8 +39,8 @@ class Source:
     progress: bool | None = None
 
     @classmethod
-    def of(cls, data: Any, dialect: Dialect = PLAIN, memory: Any = None, **more: Any) -> "Source":
-        if isinstance(data, Source):
+    def of(cls, data: Any, dialect: Dialect = PLAIN, memory: Any = None, **more: Any) -> "Supply":
+        if isinstance(data, Supply):
             return data
         return cls(data, dialect, None if memory is None else parse_size(memory), **more)
 
@@ -147,7 +147,7 @@ def tables_of(
     data: Any, dialect: Dialect = PLAIN, memory: Any = None, used: Iterable[str] | None = None
 ) -> Data[Table]:
     """From anything that a user may give, or from `Data` as it is."""
-    return data if isinstance(data, Data) else Source.of(data, dialect, memory).tables(used)
+    return data if isinstance(data, Data) else Supply.of(data, dialect, memory).tables(used)
 
 
 def numbered(tables: Data[Table]) -> Data[Table]:

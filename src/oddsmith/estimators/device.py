@@ -10,10 +10,10 @@ import numpy as np
 from oddsmith.design.arrays import Floats, beside, is_device_array, namespace, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.passes.device import DeviceDataset
 from oddsmith.errors import OddsmithError, device_memory
-from oddsmith.options import Unseen
 from oddsmith.result.result import Result
+from oddsmith.solvers.passes.device import DeviceDataset
+from oddsmith.spec import Unseen
 from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.table import Table, matrix_table
 

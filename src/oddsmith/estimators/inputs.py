@@ -16,10 +16,10 @@ from oddsmith.design.arrays import is_device_array, to_host
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.device import device_table
 from oddsmith.fitting.request import Request, roles_among
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.rows import Rows
 from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.tables.table import Table, as_table, matrix_table, sparse_table
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.rows import Rows
 
 
 @contextmanager

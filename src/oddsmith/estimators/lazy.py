@@ -12,15 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.data.sources import numbered
 from oddsmith.design.arrays import is_dask
-from oddsmith.engine.passes.workers import available_threads
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.inputs import features_request, rows_of
 from oddsmith.fitting.request import Request, roles_among
 from oddsmith.fitting.usable import given_rows
 from oddsmith.protocol import Data
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.rows import Rows
+from oddsmith.solvers.passes.workers import available_threads
 from oddsmith.tables.table import Table, table_of_columns
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.rows import Rows
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 _BESIDE = "y", "sample_weight", "offset", "groups", "cluster"

@@ -6,11 +6,6 @@ from typing import Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.objective import Objective
-from oddsmith.engine.passes.workers import computing
-from oddsmith.engine.solve import Separated, solve
-from oddsmith.engine.tuning.path import Path
-from oddsmith.engine.tuning.search import ridge_range, strongest_lasso
 from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.estimators.device import holding
 from oddsmith.estimators.inputs import features_request, rows_of, table_of, unmasked
@@ -20,12 +15,17 @@ from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.notes import describe
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.training import Training, with_training
-from oddsmith.options import FamilyName, PerColumn, Spec, Standardize, require, require_choice
 from oddsmith.progress import progress_bar
 from oddsmith.protocol import InMemory
-from oddsmith.schema.outcome import Outcome, learn_outcome
-from oddsmith.schema.rows import Rows
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.passes.workers import computing
+from oddsmith.solvers.solve import Separated, solve
+from oddsmith.solvers.tuning.path import Path
+from oddsmith.solvers.tuning.search import ridge_range, strongest_lasso
+from oddsmith.spec import FamilyName, PerColumn, Spec, Standardize, require, require_choice
 from oddsmith.tables.columns import Label
+from oddsmith.terms.outcome import Outcome, learn_outcome
+from oddsmith.terms.rows import Rows
 
 
 @dataclass(frozen=True)

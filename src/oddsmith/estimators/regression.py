@@ -25,7 +25,8 @@ from oddsmith.estimators.slopes import slopes_of
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.run import fit_rows
 from oddsmith.model import Model
-from oddsmith.options import (
+from oddsmith.protocol import Data, InMemory
+from oddsmith.spec import (
     L1,
     L2,
     Covariance,
@@ -39,11 +40,10 @@ from oddsmith.options import (
     Weighting,
     require_threshold,
 )
-from oddsmith.protocol import Data, InMemory
-from oddsmith.schema.outcome import Outcome, multinomial, present_classes
-from oddsmith.schema.rows import Rows, read_offset
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
+from oddsmith.terms.outcome import Outcome, multinomial, present_classes
+from oddsmith.terms.rows import Rows, read_offset
 
 # Predictions come from the model, so a change to one of these would have no effect on them.
 _READ_ONLY = frozenset(

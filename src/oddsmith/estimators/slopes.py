@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.schema import Schema
+from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.schema import Schema
 
 
 def slopes_of(

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsmith.covariance import Fitted, covariance_for
-from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.finish import intercept_only
-from oddsmith.engine.passes.dataset import Source
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.notes import on_gaps, on_method
 from oddsmith.fitting.training import Training
-from oddsmith.options import Spec
 from oddsmith.result.cautions import on_errors, on_sample_size
 from oddsmith.result.record import Settings, Statistics, Tuning
 from oddsmith.result.result import Result
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.rows import Roles
+from oddsmith.solvers.estimate import Estimate
+from oddsmith.solvers.finish import intercept_only
+from oddsmith.solvers.passes.dataset import Source
+from oddsmith.spec import Spec
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.rows import Roles
 
 
 @dataclass(frozen=True)

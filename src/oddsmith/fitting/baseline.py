@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from oddsmith.data.sources import Source
+from oddsmith.data.sources import Supply
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.tuning.search import mean_and_spread
 from oddsmith.errors import quietly
 from oddsmith.fitting.training import Training
 from oddsmith.protocol import Data, InMemory
 from oddsmith.result.overlap import sketch_of
 from oddsmith.result.record import Baseline, Histogram
 from oddsmith.result.result import Result
-from oddsmith.schema.inputs import Input, inputs_of
-from oddsmith.schema.kinds.text import distinct_texts
-from oddsmith.schema.quantiles import round_cuts, tally
+from oddsmith.solvers.tuning.search import mean_and_spread
 from oddsmith.tables.table import Table, table_of_columns
+from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.kinds.text import distinct_texts
+from oddsmith.terms.quantiles import round_cuts, tally
 
 _PARTS = 10
 # More rows than this would move no share enough to matter.
@@ -57,13 +57,13 @@ def with_summaries(model: Result, training: Training) -> Result:
     return replace(model, baseline=Baseline(tuple(scores), columns))
 
 
-def tables_for(model: Result, source: Source) -> Data[Table]:
+def tables_for(model: Result, source: Supply) -> Data[Table]:
     """With what the model reads and any weights. They need no outcomes."""
     tables = source.tables([*inputs_of(model.schema), *filter(None, [model.roles.weights])] or None)
     return tables if isinstance(tables, InMemory) else tables.map(lambda t: t if t.rows else None)
 
 
-def with_baseline(model: Result, source: Source) -> Result:
+def with_baseline(model: Result, source: Supply) -> Result:
     tables = tables_for(model, source)
     total, measured = tables.reduce(lambda table: table.rows, add), _measured(model)
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.options import Spec
 from oddsmith.protocol import Data
-from oddsmith.schema.rows import Rows
+from oddsmith.spec import Spec
+from oddsmith.terms.rows import Rows
 
 
 @dataclass(frozen=True)

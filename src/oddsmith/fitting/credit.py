@@ -5,18 +5,18 @@ from dataclasses import replace
 from scipy.special import logit
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.passes.dataset import Source
-from oddsmith.engine.passes.sums import pass_sums
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC
-from oddsmith.options import Spec
 from oddsmith.result.record import Prior, Scale
 from oddsmith.result.result import Result
-from oddsmith.schema.kinds.binning import binning_from
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.plan import Plan, Wanted
-from oddsmith.schema.rows import Rows
+from oddsmith.solvers.passes.dataset import Source
+from oddsmith.solvers.passes.sums import pass_sums
+from oddsmith.spec import Spec
 from oddsmith.tables.table import name_key
+from oddsmith.terms.kinds.binning import binning_from
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.plan import Plan, Wanted
+from oddsmith.terms.rows import Rows
 from oddsmith.wording import quote
 
 

@@ -7,22 +7,22 @@ import numpy as np
 
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.objective import MOST_FOR_A_MATRIX
-from oddsmith.engine.passes.dataset import Dataset, Source
-from oddsmith.engine.passes.device import moved
-from oddsmith.engine.passes.stream import Outline, Stream, Totals
-from oddsmith.engine.passes.workers import available_threads
 from oddsmith.fitting.samples import sample_of
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import usable
 from oddsmith.memory import require_memory
-from oddsmith.options import Missing, Spec, Unseen
 from oddsmith.protocol import Data, InMemory
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.reader import Reader
-from oddsmith.schema.rows import Rows
-from oddsmith.schema.schema import Schema
+from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
+from oddsmith.solvers.passes.dataset import Dataset, Source
+from oddsmith.solvers.passes.device import moved
+from oddsmith.solvers.passes.stream import Outline, Stream, Totals
+from oddsmith.solvers.passes.workers import available_threads
+from oddsmith.spec import Missing, Spec, Unseen
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.rows import Rows
+from oddsmith.terms.schema import Schema
 
 TOO_SMALL_FOR_THREADS = 2**14
 _OUTLINED_ROWS = 256

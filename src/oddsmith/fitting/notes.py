@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.separation.proof import Separation
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
 from oddsmith.fitting.training import Training
-from oddsmith.options import Spec
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.schema import Schema
+from oddsmith.solvers.estimate import Estimate
+from oddsmith.solvers.separation.proof import Separation
+from oddsmith.spec import Spec
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.schema import Schema
 from oddsmith.wording import count, listing
 
 # Past this share of the rows, leaving the incomplete ones out deserves a warning.

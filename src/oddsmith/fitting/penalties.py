@@ -7,15 +7,15 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.design.moments import Moments
-from oddsmith.engine.passes.dataset import Dataset, Source
-from oddsmith.engine.passes.sums import DIAGONAL, pass_sums
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.fitting.listed import named, numbers_in
 from oddsmith.fitting.training import Training
-from oddsmith.options import Spec
 from oddsmith.penalties import ElasticNet, Penalty
-from oddsmith.schema.schema import Schema
+from oddsmith.solvers.passes.dataset import Dataset, Source
+from oddsmith.solvers.passes.sums import DIAGONAL, pass_sums
+from oddsmith.spec import Spec
+from oddsmith.terms.schema import Schema
 from oddsmith.wording import quote, suggestion
 
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.usable import given_rows
-from oddsmith.options import Names, Spec, require
 from oddsmith.protocol import Data
-from oddsmith.schema.formula.expression import Expression, Variable
-from oddsmith.schema.formula.interpreter import Formula, interpret
-from oddsmith.schema.kinds.binning import numbers_from
-from oddsmith.schema.outcome import Outcome, learn_outcome
-from oddsmith.schema.plan import Plan
-from oddsmith.schema.rows import Roles, Rows, are_counts, declared_missing
+from oddsmith.spec import Names, Spec, require
 from oddsmith.tables.table import Table
+from oddsmith.terms.formula.expression import Expression, Variable
+from oddsmith.terms.formula.interpreter import Formula, interpret
+from oddsmith.terms.kinds.binning import numbers_from
+from oddsmith.terms.outcome import Outcome, learn_outcome
+from oddsmith.terms.plan import Plan
+from oddsmith.terms.rows import Roles, Rows, are_counts, declared_missing
 
 
 @dataclass(frozen=True)

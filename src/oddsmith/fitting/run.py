@@ -8,15 +8,6 @@ from math import prod
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.descent import Schedule, descend
-from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.newton.loop import Progress
-from oddsmith.engine.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.engine.passes.dataset import Source
-from oddsmith.engine.passes.device import selected
-from oddsmith.engine.passes.workers import own_threads
-from oddsmith.engine.solve import Separated, solve
-from oddsmith.engine.tuning.search import tune
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
 from oddsmith.fitting import credit, notes
 from oddsmith.fitting.assembly import Fit, model_of
@@ -28,14 +19,23 @@ from oddsmith.fitting.request import Request
 from oddsmith.fitting.shrinking import behind_gaps, shrunk
 from oddsmith.fitting.splits import folds_for
 from oddsmith.fitting.training import Training, with_training
-from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
 from oddsmith.progress import progress_bar
 from oddsmith.protocol import Data
 from oddsmith.result.record import Tuning
 from oddsmith.result.result import Result
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.rows import Roles, Rows
+from oddsmith.solvers.descent import Schedule, descend
+from oddsmith.solvers.estimate import Estimate
+from oddsmith.solvers.newton.loop import Progress
+from oddsmith.solvers.objective import MOST_FOR_A_MATRIX, Objective
+from oddsmith.solvers.passes.dataset import Source
+from oddsmith.solvers.passes.device import selected
+from oddsmith.solvers.passes.workers import own_threads
+from oddsmith.solvers.solve import Separated, solve
+from oddsmith.solvers.tuning.search import tune
+from oddsmith.spec import Spec
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.rows import Roles, Rows
 
 _DESCENT_STEPS = 1000
 # So few coefficients are there to be read, and a weak prior steadies them well enough.

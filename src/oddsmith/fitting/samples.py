@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.engine.tuning.folds import scrambled
 from oddsmith.protocol import Data, InMemory
-from oddsmith.schema.outcome import MOST_CLASSES
-from oddsmith.schema.rows import Rows
+from oddsmith.solvers.tuning.folds import scrambled
 from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.tables.table import table_of_columns
+from oddsmith.terms.outcome import MOST_CLASSES
+from oddsmith.terms.rows import Rows
 
 # So many rows place a median within about a two-hundredth of a standard deviation.
 _FEWEST_ROWS, _ENOUGH_ROWS, _MOST_BYTES = 2000, 2**16, 2**25

@@ -8,20 +8,20 @@ import numpy as np
 from scipy.linalg import null_space
 
 from oddsmith.design.arrays import Floats, Mask
-from oddsmith.engine.estimate import Estimate
-from oddsmith.engine.newton.loop import Progress
-from oddsmith.engine.passes.dataset import Source
-from oddsmith.engine.separation.proof import Separation
-from oddsmith.engine.shrinkage import Shrinkage
-from oddsmith.engine.solve import Separated, solve_shrunk
 from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.training import Training
-from oddsmith.options import Spec
 from oddsmith.penalties import Penalty
 from oddsmith.protocol import Data
-from oddsmith.schema.learners import Examples, together
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.rows import Rows
+from oddsmith.solvers.estimate import Estimate
+from oddsmith.solvers.newton.loop import Progress
+from oddsmith.solvers.passes.dataset import Source
+from oddsmith.solvers.separation.proof import Separation
+from oddsmith.solvers.shrinkage import Shrinkage
+from oddsmith.solvers.solve import Separated, solve_shrunk
+from oddsmith.spec import Spec
+from oddsmith.terms.learners import Examples, together
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.rows import Rows
 
 # Relative to the terms that it sums, a change this small is rounding error.
 _ROUNDING = 1e-8
@@ -65,7 +65,7 @@ def shrunk(
     progress: Progress = lambda _: None,
 ) -> Estimate:
     # Imported here because most fits need no sparse matrices.
-    from oddsmith.schema.contrasts import contrasts_of
+    from oddsmith.terms.contrasts import contrasts_of
 
     separation, hidden = separated.separation, behind_gaps(training, outcome)
     if hidden:

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from oddsmith.design.arrays import Indices
-from oddsmith.engine.passes.dataset import Dataset, Shares, Source
-from oddsmith.engine.tuning.folds import (
+from oddsmith.errors import OddsmithError
+from oddsmith.families import Family
+from oddsmith.fitting.training import Training
+from oddsmith.solvers.passes.dataset import Dataset, Shares, Source
+from oddsmith.solvers.tuning.folds import (
     Fold,
     bits,
     is_grouped,
@@ -17,12 +20,9 @@ from oddsmith.engine.tuning.folds import (
     scrambled,
     usable,
 )
-from oddsmith.errors import OddsmithError
-from oddsmith.families import Family
-from oddsmith.fitting.training import Training
-from oddsmith.options import Spec
-from oddsmith.schema.rows import Rows, read_groups
+from oddsmith.spec import Spec
 from oddsmith.tables.columns import Column, Labels, NumberColumn
+from oddsmith.terms.rows import Rows, read_groups
 
 
 def label_keys(column: Column | None) -> Indices | None:

@@ -12,24 +12,24 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.newton.loop import NonFiniteError
-from oddsmith.engine.passes.dataset import Source
-from oddsmith.engine.passes.workers import available_threads
 from oddsmith.fitting import credit
 from oddsmith.fitting.census import Census
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import sample_of, some_of_each_class
 from oddsmith.fitting.usable import complete, usable
-from oddsmith.options import Spec
 from oddsmith.protocol import Data, InMemory
-from oddsmith.schema.columns.settling import settled
-from oddsmith.schema.formula.expression import Variable
-from oddsmith.schema.learning import checked, learn_schema
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.plan import Plan
-from oddsmith.schema.reader import Reader
-from oddsmith.schema.rows import Rows
-from oddsmith.schema.schema import MatrixSchema, Schema
+from oddsmith.solvers.newton.loop import NonFiniteError
+from oddsmith.solvers.passes.dataset import Source
+from oddsmith.solvers.passes.workers import available_threads
+from oddsmith.spec import Spec
+from oddsmith.terms.columns.settling import settled
+from oddsmith.terms.formula.expression import Variable
+from oddsmith.terms.learning import checked, learn_schema
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.plan import Plan
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.rows import Rows
+from oddsmith.terms.schema import MatrixSchema, Schema
 
 Result = TypeVar("Result")
 

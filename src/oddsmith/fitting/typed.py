@@ -14,17 +14,17 @@ import numpy as np
 
 from oddsmith.data.tally import Tally, places_among
 from oddsmith.protocol import Data
-from oddsmith.schema.columns.notation import Notation
-from oddsmith.schema.columns.settling import settled
-from oddsmith.schema.formula.expression import Is, Variable
-from oddsmith.schema.kinds.category import MOST_LEVELS
-from oddsmith.schema.plan import Plan
-from oddsmith.schema.rows import Roles, Rows
 from oddsmith.tables.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.tables.header import UNNAMED
 from oddsmith.tables.table import Table, table_of_columns
 from oddsmith.tables.text import TextColumn
+from oddsmith.terms.columns.notation import Notation
+from oddsmith.terms.columns.settling import settled
+from oddsmith.terms.formula.expression import Is, Variable
+from oddsmith.terms.kinds.category import MOST_LEVELS
+from oddsmith.terms.plan import Plan
+from oddsmith.terms.rows import Roles, Rows
 
 Convert = Callable[[Column], Column]
 

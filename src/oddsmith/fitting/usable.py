@@ -11,12 +11,12 @@ from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.protocol import Data, InMemory
 from oddsmith.result.result import Result
-from oddsmith.schema.columns.settling import incomplete_rows
-from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.plan import Plan, plan_of
-from oddsmith.schema.rows import Roles, Rows
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
+from oddsmith.terms.columns.settling import incomplete_rows
+from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.plan import Plan, plan_of
+from oddsmith.terms.rows import Roles, Rows
 from oddsmith.wording import count, listing, quote
 
 

@@ -11,18 +11,18 @@ from scipy.special import ndtri
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.engine.newton.loop import IllConditioned, Start, minimize
-from oddsmith.engine.newton.start import cold_start
-from oddsmith.engine.objective import Objective
-from oddsmith.engine.passes.dataset import Dataset
-from oddsmith.engine.solve import Separated, solve
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC, Family
 from oddsmith.metrics.scored import Scored
 from oddsmith.penalties import Penalty
-from oddsmith.schema.formula.expression import Expression
-from oddsmith.schema.kinds.curves import Spline, harrell_knots
-from oddsmith.schema.quantiles import quantiles, tally
+from oddsmith.solvers.newton.loop import IllConditioned, Start, minimize
+from oddsmith.solvers.newton.start import cold_start
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.solvers.solve import Separated, solve
+from oddsmith.terms.formula.expression import Expression
+from oddsmith.terms.kinds.curves import Spline, harrell_knots
+from oddsmith.terms.quantiles import quantiles, tally
 
 _CURVE_KNOTS, _CURVE_POINTS = 4, 101
 

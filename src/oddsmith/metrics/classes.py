@@ -14,7 +14,7 @@ from oddsmith.metrics.calibration import calibration_line
 from oddsmith.metrics.evaluation import Evaluation, OnePredictor
 from oddsmith.metrics.ranking import Pairs, Ranking
 from oddsmith.metrics.scored import Scored
-from oddsmith.schema.outcome import Outcome
+from oddsmith.terms.outcome import Outcome
 from oddsmith.wording import printable
 
 if TYPE_CHECKING:

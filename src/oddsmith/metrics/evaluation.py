@@ -11,7 +11,7 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.metrics.calibration import calibration_columns, calibration_curve
 from oddsmith.metrics.scored import Scored, quantile_cells
-from oddsmith.schema.outcome import Outcome
+from oddsmith.terms.outcome import Outcome
 
 if TYPE_CHECKING:
     import pandas as pd

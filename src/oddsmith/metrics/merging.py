@@ -12,7 +12,7 @@ from oddsmith.metrics.classes import Binary, Multiclass
 from oddsmith.metrics.evaluation import Evaluation, Regression
 from oddsmith.metrics.scored import Scored
 from oddsmith.protocol import Data
-from oddsmith.schema.outcome import Outcome
+from oddsmith.terms.outcome import Outcome
 from oddsmith.wording import quote
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.result.result import Result
-from oddsmith.schema.fills.guesses import Fills
+from oddsmith.terms.fills.guesses import Fills
 
 _MOST_LINES = 600
 

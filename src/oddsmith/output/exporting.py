@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.result.result import Result
-from oddsmith.schema.algebra import Algebra, Walk
+from oddsmith.terms.algebra import Algebra, Walk
 
 
 def predictors(model: Result, algebra: Algebra) -> Sequence[Any]:

@@ -14,8 +14,8 @@ from oddsmith.output.exporting import class_scores, points, predictors
 from oddsmith.output.onnx_labels import Patterns
 from oddsmith.output.spellings import DOUBT, Spellings
 from oddsmith.result.result import Result
-from oddsmith.schema.algebra import LARGEST, Source
-from oddsmith.schema.inputs import inputs_of
+from oddsmith.terms.algebra import LARGEST, Source
+from oddsmith.terms.inputs import inputs_of
 from oddsmith.version import __version__
 
 try:

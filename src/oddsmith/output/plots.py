@@ -17,10 +17,10 @@ from oddsmith.analysis.overview import effect_curve_of, effect_summary
 from oddsmith.errors import OddsmithError
 from oddsmith.metrics.classes import Binary, Multiclass
 from oddsmith.metrics.evaluation import Evaluation, Regression
-from oddsmith.options import Unseen
 from oddsmith.result import card
 from oddsmith.result.figures import shortened
 from oddsmith.result.result import Result
+from oddsmith.spec import Unseen
 from oddsmith.wording import printable
 
 _INK, _GUIDE = "#1f5f8b", "#8a8f98"

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.options import Unseen
 from oddsmith.result.result import Result
 from oddsmith.result.sifting import OnError, Sifted
+from oddsmith.spec import Unseen
 from oddsmith.tables.table import Table
 from oddsmith.wording import quote
 

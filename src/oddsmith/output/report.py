@@ -20,12 +20,12 @@ from oddsmith.analysis.validation import NotValidated, held_out, in_population, 
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.files import PathLike, ending_of, remember_inputs, require_writable, write_atomically
 from oddsmith.metrics.merging import by_subgroup, overall
-from oddsmith.options import Unseen, require_count
 from oddsmith.output import plots, report_tables
 from oddsmith.output.equation import equation
 from oddsmith.result import summary
-from oddsmith.schema.inputs import inputs_of
+from oddsmith.spec import Unseen, require_count
 from oddsmith.tables.folders import paths_of
+from oddsmith.terms.inputs import inputs_of
 from oddsmith.version import __version__
 
 _FOLDS, _MOST_CURVES, _MOST_FORESTS = 10, 12, 8

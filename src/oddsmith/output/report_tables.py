@@ -15,8 +15,8 @@ from oddsmith.result import card, figures, summary
 from oddsmith.result.cautions import on_sample_size
 from oddsmith.result.coefficient_table import coefficient_rows
 from oddsmith.result.result import Result
-from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.rows import Rows
+from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.rows import Rows
 from oddsmith.wording import count, listing
 
 Cells: TypeAlias = list[list[str]]

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from oddsmith.data.parts import Parts
-from oddsmith.data.sources import Source
+from oddsmith.data.sources import Supply
 from oddsmith.design.arrays import is_dask
 from oddsmith.errors import OddsmithWarning, warn
 from oddsmith.progress import progress_bar
 from oddsmith.protocol import Data, InMemory
 from oddsmith.result.result import Result
-from oddsmith.schema.inputs import inputs_of
 from oddsmith.tables.table import Table
+from oddsmith.terms.inputs import inputs_of
 
 Found = TypeVar("Found")
 
@@ -41,7 +41,7 @@ def each_table(tables: Data[Table], work: Callable[[Table], Found]) -> Iterator[
             yield result
 
 
-def predicted(model: Result, source: Source, predict: Callable[[Any], Any]) -> Any:
+def predicted(model: Result, source: Supply, predict: Callable[[Any], Any]) -> Any:
     """Lazily, for a Dask frame."""
     import pandas as pd
 

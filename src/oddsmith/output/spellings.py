@@ -13,8 +13,6 @@ from functools import cache
 from itertools import groupby
 
 from oddsmith.caching import cached_property
-from oddsmith.schema.algebra import Source
-from oddsmith.schema.columns.markers import markers_among
 from oddsmith.tables.columns import (
     MISSING_MARKERS,
     label_key,
@@ -22,6 +20,8 @@ from oddsmith.tables.columns import (
     plain_number,
 )
 from oddsmith.tables.text import PADDING
+from oddsmith.terms.algebra import Source
+from oddsmith.terms.columns.markers import markers_among
 
 DOUBT = -1
 """The place of a cell of which Python's reading is not certain."""

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from oddsmith.options import require, require_choice
 from oddsmith.output.exporting import class_scores, points, predictors
 from oddsmith.output.sql_cells import GAP, Cell
 from oddsmith.output.sql_query import Query, SqlDialect, limited
 from oddsmith.result.result import Result
-from oddsmith.schema.algebra import LARGEST, Source
+from oddsmith.spec import require, require_choice
+from oddsmith.terms.algebra import LARGEST, Source
 
 # SQLite's parser has a stack of 100, and an expression may be 1,000 operators deep.
 _DEEPEST, _LONGEST_SUM = 8, 50

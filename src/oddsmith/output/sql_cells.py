@@ -8,10 +8,10 @@ import pyarrow as pa
 from oddsmith.output.spellings import EXACT_INTEGERS, Spellings
 from oddsmith.output.sql_dates import written_days
 from oddsmith.output.sql_query import Query
-from oddsmith.schema.algebra import LARGEST, Source, iso_days
 from oddsmith.tables.columns import MISSING_MARKERS
 from oddsmith.tables.numerals import split_units
 from oddsmith.tables.text import PADDING
+from oddsmith.terms.algebra import LARGEST, Source, iso_days
 
 GAP = 1e301
 """Stands for a missing number, as NULL stands for one that cannot be read."""

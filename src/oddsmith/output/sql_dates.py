@@ -3,7 +3,7 @@
 from string import ascii_lowercase, digits
 
 from oddsmith.output.sql_query import Query
-from oddsmith.schema.algebra import Source
+from oddsmith.terms.algebra import Source
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _ENDINGS = ["", "uary", "ruary", "ch", "il", "e", "y", "ust", "t", "ember", "tember", "ober"]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oddsmith.engine.objective import MOST_FOR_A_MATRIX
 from oddsmith.families.base import ClassFamily
 from oddsmith.result.result import Result
+from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
 
 _FEWEST_FOR_A_COEFFICIENT = 10
 

@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.result import figures
 from oddsmith.result.inference import coefficient_columns
-from oddsmith.schema.kinds.category import Category
+from oddsmith.terms.kinds.category import Category
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result

@@ -10,7 +10,6 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
-from oddsmith.engine.estimate import Convergence, Method
 from oddsmith.errors import ModelFileError
 from oddsmith.files import PathLike, require_ending, require_writable, write_atomically
 from oddsmith.result.record import (
@@ -23,13 +22,14 @@ from oddsmith.result.record import (
     Tuning,
 )
 from oddsmith.result.result import Result
-from oddsmith.schema.fills.guesses import Fills
-from oddsmith.schema.formula.expression import Expression
-from oddsmith.schema.kinds.bins import Bins
-from oddsmith.schema.kinds.registry import SavedTerm
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.rows import Roles
-from oddsmith.schema.schema import Schema
+from oddsmith.solvers.estimate import Convergence, Method
+from oddsmith.terms.fills.guesses import Fills
+from oddsmith.terms.formula.expression import Expression
+from oddsmith.terms.kinds.bins import Bins
+from oddsmith.terms.kinds.registry import SavedTerm
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.rows import Roles
+from oddsmith.terms.schema import Schema
 
 FORMAT, VERSION = "oddsmith model", 3
 LARGEST_FILE = 2**30

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from oddsmith.design.arrays import Floats
-from oddsmith.options import require_level
 from oddsmith.result.reference_coding import log_odds_ratios
+from oddsmith.spec import require_level
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result

@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.tuning.folds import bits, scrambled
 from oddsmith.metrics.scored import Scored
 from oddsmith.protocol import Data
 from oddsmith.result.record import Sketch
-from oddsmith.schema.columns.settling import incomplete_rows
-from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.plan import plan_of
-from oddsmith.schema.rows import Rows
+from oddsmith.solvers.tuning.folds import bits, scrambled
+from oddsmith.terms.columns.settling import incomplete_rows
+from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.plan import plan_of
+from oddsmith.terms.rows import Rows
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result

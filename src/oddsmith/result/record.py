@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from oddsmith.engine.tuning.search import Trial
-from oddsmith.options import Covariance, Missing, require
+from oddsmith.solvers.tuning.search import Trial
+from oddsmith.spec import Covariance, Missing, require
 
 
 @dataclass(frozen=True, kw_only=True)

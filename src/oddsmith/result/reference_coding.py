@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.schema.schema import Schema
-from oddsmith.schema.term import Term
+from oddsmith.terms.schema import Schema
+from oddsmith.terms.term import Term
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result

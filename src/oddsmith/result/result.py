@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.engine.estimate import Convergence, Method
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
-from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.result import summary
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.record import (
@@ -24,14 +22,16 @@ from oddsmith.result.record import (
     Tuning,
 )
 from oddsmith.result.sifting import overflow_error
-from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.outcome import Outcome
-from oddsmith.schema.reader import Reader, Surprises, warn_of
-from oddsmith.schema.rows import Roles, read_offset, read_weights
-from oddsmith.schema.schema import Schema
+from oddsmith.solvers.estimate import Convergence, Method
+from oddsmith.spec import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.tables.columns import Label
 from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.tables.table import Table, as_table
+from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.reader import Reader, Surprises, warn_of
+from oddsmith.terms.rows import Roles, read_offset, read_weights
+from oddsmith.terms.schema import Schema
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,11 +16,11 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.schema.algebra import Source, Walk
-from oddsmith.schema.formula.expression import BINARY, UNARY
-from oddsmith.schema.rows import Roles
-from oddsmith.schema.schema import Schema
 from oddsmith.tables.columns import plain_number
+from oddsmith.terms.algebra import Source, Walk
+from oddsmith.terms.formula.expression import BINARY, UNARY
+from oddsmith.terms.rows import Roles
+from oddsmith.terms.schema import Schema
 
 Value: TypeAlias = Callable[[Mapping[str, Any]], float]
 

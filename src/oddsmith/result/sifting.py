@@ -8,10 +8,10 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import CellError
-from oddsmith.options import Unseen
-from oddsmith.schema.inputs import inputs_of
-from oddsmith.schema.term import Term
+from oddsmith.spec import Unseen
 from oddsmith.tables.table import Table
+from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.term import Term
 from oddsmith.wording import quote
 
 if TYPE_CHECKING:

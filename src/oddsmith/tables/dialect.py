@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from oddsmith.options import require, require_choice
+from oddsmith.spec import require, require_choice
 
 DateOrder: TypeAlias = Literal["ymd", "dmy", "mdy"]
 Decimal: TypeAlias = Literal[".", ","]

@@ -1,0 +1,163 @@
+"""`oddsmith.fit`: the door for tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from oddsmith.data.sources import Supply, numbered, tables_of
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.request import names_asked, request_of, rows_asked
+from oddsmith.fitting.run import fit_rows
+from oddsmith.fitting.usable import given_rows
+from oddsmith.model import Model
+from oddsmith.spec import (
+    L1,
+    L2,
+    Covariance,
+    FamilyName,
+    Firth,
+    Missing,
+    PerColumn,
+    Solver,
+    Spec,
+    Weighting,
+)
+from oddsmith.tables.columns import Label
+from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
+from oddsmith.terms.kinds.binning import Direction
+
+
+def fit(
+    data: Any,
+    target: str | None = None,
+    *,
+    formula: str | None = None,
+    family: FamilyName | None = None,
+    event: Label | None = None,
+    reference_class: Label | None = None,
+    exclude: str | Iterable[str] | None = None,
+    categorical: str | Iterable[str] | None = None,
+    text: str | Iterable[str] | None = None,
+    weights: str | None = None,
+    weighting: Weighting = "auto",
+    offset: str | None = None,
+    missing: Missing = "auto",
+    missing_values: Mapping[str, Any] | Sequence[Label] | Label | None = None,
+    l2: L2 = "auto",
+    l1: L1 = 0.0,
+    standardize: bool = True,
+    penalty_weights: PerColumn = None,
+    lower_bounds: PerColumn = None,
+    upper_bounds: PerColumn = None,
+    cv: Any = 5,
+    groups: str | None = None,
+    seed: int = 0,
+    firth: Firth = "auto",
+    covariance: Covariance | None = None,
+    cluster: str | None = None,
+    threshold: float = 0.5,
+    miss_cost: float | None = None,
+    sensitivity: float | None = None,
+    false_positive_rate: float | None = None,
+    scorecard: bool = False,
+    directions: Mapping[str, Direction] | None = None,
+    special: Mapping[str, Any] | Sequence[float] | Literal["auto"] | None = "auto",
+    min_bin_size: float = 0.02,
+    base_score: float = 600.0,
+    base_odds: float = 50.0,
+    points_to_double: float = 20.0,
+    population_rate: float | None = None,
+    solver: Solver = "auto",
+    learning_rate: float = 0.1,
+    max_iter: int | None = None,
+    tol: float = 1e-6,
+    patience: int = 10,
+    validation: Any = None,
+    progress: bool | None = None,
+    threads: int | None = None,
+    memory: str | int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    decimal: Decimal | None = None,
+    dates: DateOrder | None = None,
+    keep_case: bool = False,
+) -> Model:
+    """Fit a logistic, multinomial or linear regression of one column on the others.
+
+    Args:
+        data: A path, a pattern or a list of paths; or a pandas, polars, pyarrow or Dask frame.
+        target: The column to predict from all the others.
+        formula: In place of a target, such as "default ~ spline(age) + income * region".
+        family: By default logistic for two values, multinomial for more labels, else linear.
+        event: The class whose probability is modelled. By default as the labels suggest.
+        reference_class: The one that a multinomial model compares with. By default the first.
+        exclude: Columns to leave out.
+        categorical: Columns to read as categories, whatever they look like.
+        text: Columns to read as free text, likewise.
+        weights: A column of weights.
+        weighting: "frequency", where a weight of 3 equals three rows, or "sampling", where it is
+            one row that stands for three. By default, whole numbers are frequencies.
+        offset: A column added to the linear predictor. Prediction needs it again.
+        missing: Whether a missing predictor is filled, drops its row, or is an error. By default
+            it drops its row from a formula's plain fit, as in R, and is otherwise filled.
+        missing_values: Codes or words that mean "missing", in every column or by column.
+        l2: Adds `l2 * sum(w**2)` to the mean loss. The intercept is free. "cv" chooses it.
+        l1: Adds `l1 * sum(abs(w))`, which sets some coefficients to zero. "cv" chooses it.
+        standardize: Whether the penalty sees numeric columns at unit variance.
+        penalty_weights: By column or coefficient name, multiples of the penalty. 0 leaves it free.
+        lower_bounds: The least value of every coefficient, or of some by name.
+        upper_bounds: The greatest, likewise.
+        cv: The number of folds, a scikit-learn splitter, or pairs of row positions.
+        groups: A column whose rows stay together in a fold.
+        seed: Of the folds.
+        firth: True is Firth's estimate. Under separation "auto" shrinks, and False raises.
+        covariance: "HC0" to "HC3", for standard errors that do not rely on the model being right.
+        cluster: A column whose rows may be correlated, for clustered standard errors.
+        threshold: The event is predicted when its probability is at least this.
+        miss_cost: Instead, choose it by cross-validation: for a miss that costs so many alarms,
+        sensitivity: or to catch this share of events,
+        false_positive_rate: or to raise false alarms on at most this share of the other rows.
+        scorecard: Whether to cut every column into bins that carry points.
+        directions: By column, whether risk is "increasing", "decreasing" or free ("none").
+        special: Codes that are no amounts, for every column or by column. By default, such as -999.
+        min_bin_size: The least share of the rows in a range or a group of levels.
+        base_score: The points at `base_odds` to 1 against the event.
+        base_odds: See `base_score`.
+        points_to_double: How many more points double those odds.
+        population_rate: The event rate to correct the risks to, if the sample's is not it.
+        solver: "gd" is plain gradient descent. The default needs no scaling or tuning.
+        learning_rate: The step size of gradient descent.
+        max_iter: The most steps: by default 1,000 for gradient descent and 200 for Newton.
+        tol: Gradient descent stops at a gradient norm under this.
+        patience: It also stops when validation loss has not improved for this many steps.
+        validation: The table on which that loss is measured.
+        progress: Whether to show a bar. By default, only for long work on a terminal.
+        threads: How many to use, by default one for each core. The result is the same.
+        memory: Such as "1GB". Files that need more are streamed. By default, half of what is free.
+        scheduler: The address of a Dask scheduler, whose workers are to read and hold the rows.
+        device: "cuda" moves the rows to a GPU, by PyTorch or CuPy.
+
+    The rest, from `columns` on, are those of `oddsmith.read`.
+    """
+    given = dict(locals())
+    spec = Spec.among(given)
+    if (target is None) == (formula is None):
+        raise OddsmithError("Give either the target column or a formula, such as 'y ~ age + sex'.")
+    dialect = replace(Dialect.among(given), wanted=names_asked(target, formula))
+    source = Supply.of(
+        data, dialect, memory, scheduler=scheduler, threads=threads, progress=progress
+    )
+    request = request_of(spec, source.header)
+    tables = numbered(source.tables(None if source.is_small else request.columns))
+    (rows, request), held_out = rows_asked(tables, request, spec), None
+    if validation is not None:
+        other = numbered(tables_of(validation, dialect, memory, request.columns))
+        held_out = given_rows(other, request.roles, optional=True)
+    model = Model.of(fit_rows(rows, request, spec, held_out))
+    rule: Any = spec.threshold_rule
+    return model.choose_threshold(tables, seed=seed, **rule) if rule else model

@@ -1,0 +1,112 @@
+"""From an optimum to the user's coefficients, a square root of their covariance, and the loss."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.design.factor import inverse_root
+from oddsmith.design.moments import Moments
+from oddsmith.errors import ConvergenceError
+from oddsmith.families import Family
+from oddsmith.solvers.newton.loop import Optimum, Start, minimize, too_little
+from oddsmith.solvers.newton.start import cold_start
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.passes.dataset import Dataset, Source
+from oddsmith.solvers.passes.precise import precise_product
+from oddsmith.solvers.passes.sums import EXACT, pass_sums
+
+
+class Result(NamedTuple):
+    coefficients: Floats
+    root: Floats | None
+    loss: float
+    last_step: float | None
+
+
+def plain_result(optimum: Optimum) -> Result:
+    objective, root = optimum.objective, optimum.root
+    coefficients = objective.to_user(optimum.coefficients)
+    if root is None or not objective.infers:
+        return Result(coefficients, None, optimum.loss, optimum.last_step)
+    result = Result(coefficients, objective.root_to_user(root), optimum.loss, optimum.last_step)
+    cheap = not objective.large and not objective.source.design.others
+    if objective.family.quadratic and (objective.basis is not None or cheap):
+        return _refined_least_squares(objective, root, result)
+    return result
+
+
+def _refined_least_squares(objective: Objective, root: Floats, result: Result) -> Result:
+    """One more step, from residuals in extra precision, wins back the digits that cancelled."""
+    working = objective.to_working()
+
+    def residual(batch: Dataset) -> Floats:
+        offset = np.zeros(batch.design.rows) if batch.offset is None else batch.offset
+        terms = np.column_stack([batch.design.uncentered().array(), offset, batch.response])
+        return precise_product(terms, np.r_[-result.coefficients, -1.0, 1.0][:, None])[:, 0]
+
+    def left_over(part: Dataset) -> Dataset:
+        return replace(working(part), response=part.collect(residual), offset=None)
+
+    rest = objective.source.hosted().map(left_over)
+    sums = pass_sums(rest, objective.family, np.zeros_like(result.coefficients), None)
+    whitened = sums.gradient @ root
+    return result._replace(
+        coefficients=result.coefficients - objective.to_user(root @ whitened),
+        loss=max(sums.loss - 0.5 * float(whitened @ whitened), 0.0),
+    )
+
+
+def firth_result(optimum: Optimum) -> Result:
+    """Firth's estimate, with the covariance of the plain likelihood there."""
+    objective, coefficients = optimum.objective, optimum.coefficients
+    data, family = objective.data, objective.family
+    sums = pass_sums(data, family, coefficients, EXACT)
+    assert sums.gram is not None
+    if (root := inverse_root(sums.gram, objective.centers, np.inf)) is None:
+        raise too_little()
+    user = objective.to_user(coefficients)
+    return Result(user, objective.root_to_user(root), sums.loss, optimum.last_step)
+
+
+def intercept_only(data: Source, family: Family) -> tuple[Floats, float]:
+    """The best intercept, if there is one, beside the offset alone; and the loss that it leaves."""
+    if data.design.intercept and not data.has_offset and family.has_classes:
+        # The loss is linear in the response, so one row at the mean stands for all.
+        intercept = family.link(data.mean_response)
+        return intercept, float(family.terms(intercept, data.mean_response)[0]) * data.total_weight
+    if not data.design.intercept:
+        bare = data.select(np.arange(0))
+        return np.zeros(()), pass_sums(bare, family, np.zeros(bare.shape), None).loss
+    if family.quadratic:
+        _, mean, squares = data.total(_moments, Moments.merge)
+        return np.array(mean), float(squares) / 2
+    objective = replace(Objective.of(data.select(np.arange(1)), family), exact=True)
+    objective = replace(objective, large=not data.on_host)
+    start = cold_start(objective)
+    try:
+        optimum = minimize(objective, Start(start))
+    except ConvergenceError:
+        return _bracketed(objective, start[0])
+    return optimum.coefficients[0], optimum.loss
+
+
+def _bracketed(objective: Objective, start: float) -> tuple[Floats, float]:
+    """Where a wild offset leaves no curvature, the slope still changes sign at the optimum."""
+    from scipy.optimize import brentq
+
+    def slope(intercept: float) -> float:
+        return float(objective.evaluate(np.array([intercept]), None).gradient[0])
+
+    reach = 1.0
+    while not slope(start - reach) <= 0 <= slope(start + reach):
+        if (reach := 16 * reach) == np.inf:
+            raise too_little()
+    best = np.array([brentq(slope, start - reach, start + reach, disp=False)])
+    return best[0], objective.evaluate(best, None).sums.loss
+
+
+def _moments(batch: Dataset) -> Moments:
+    rest = batch.response if batch.offset is None else batch.response - batch.offset
+    return Moments.of(rest, batch.weights)

@@ -1,0 +1,69 @@
+"""Firth's penalised likelihood, whose maximum is finite even when the classes are separated."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, namespace
+from oddsmith.design.factor import inverse_root
+from oddsmith.families import Family
+from oddsmith.solvers.objective import Objective, Point
+from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.solvers.passes.sums import EXACT, Curvature, pass_sums
+
+_ROWS_AT_ONCE = 4096
+# Beyond what makes Newton change its coordinates, so that a step can get that far.
+_LARGEST_INFLATION = 1e11
+
+
+@dataclass(frozen=True)
+class FirthObjective(Objective):
+    """The logistic loss minus half the log determinant of the information.
+
+    Its gradient is that of an ordinary fit in which each row gains its leverage as extra weight,
+    half as an event and half not. That fit's Hessian stands in for the true one.
+    """
+
+    @property
+    def has_true_hessian(self) -> bool:
+        return False
+
+    def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
+        return 1e-6 if self.large else 1e-9
+
+    def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
+        sums = pass_sums(self.data, self.family, coefficients, EXACT)
+        assert sums.gram is not None
+        root = inverse_root(sums.gram, self.centers, _LARGEST_INFLATION)
+        if root is None:  # Rounding would pass for information, and hide how the penalty grows.
+            return Point(coefficients, np.inf, sums.gradient, sums.gram, None, sums, EXACT)
+        padded = self.data.map(partial(_padded, self.family, np.vstack([coefficients, root.T])))
+        proxy = pass_sums(padded, self.family, coefficients, EXACT)
+        assert proxy.gram is not None
+        value = sums.loss + float(np.log(root.diagonal()).sum())
+        diagonal = proxy.gram.diagonal()
+        # A determinant loses as many digits as the columns inflate each other's variances.
+        rounding = 1e-14 * float(np.vecdot(root, root) @ sums.gram.diagonal())
+        return Point(
+            coefficients, value, proxy.gradient, proxy.gram, diagonal, sums, EXACT, rounding
+        )
+
+
+def _padded(family: Family, stacked: Floats, part: Dataset) -> Dataset:
+    """With its leverage added to each row. `stacked` is the coefficients over the root."""
+    xp = namespace(part.response)
+
+    def leverage(batch: Dataset) -> Floats:
+        if batch.design.rows > _ROWS_AT_ONCE:
+            return xp.concat([leverage(each) for each in batch.cut(_ROWS_AT_ONCE)])
+        products = batch.design.predict(stacked)
+        predictor = products[0, :] if batch.offset is None else products[0, :] + batch.offset
+        second = batch.weighted(family.terms(predictor, batch.response)[2])
+        return second * xp.sum(products[1:, :] ** 2, axis=0)
+
+    extra = part.collect(leverage)
+    weights = part.weighted(xp.ones_like(extra)) + extra
+    # A row of no weight gains none, and keeps a response that is a number.
+    response = (part.weighted(part.response) + extra / 2) / xp.clip(weights, min=1e-300)
+    return replace(part, response=response, weights=weights)

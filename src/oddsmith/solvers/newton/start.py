@@ -1,0 +1,127 @@
+"""Where Newton starts. A start changes how long a fit takes, never its answer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, namespace, to_host
+from oddsmith.design.factor import Hessian
+from oddsmith.errors import ConvergenceError
+from oddsmith.families import LINEAR
+from oddsmith.solvers.newton.loop import NonFiniteError, Start, minimize
+from oddsmith.solvers.objective import MOST_FOR_A_MATRIX, Objective
+from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.solvers.passes.sums import EXACT, pass_sums
+
+_SAMPLE_SHARE = 1 / 32
+_FEWEST_SAMPLED_ROWS_PER_COLUMN = 50
+# With more coefficients than this, a sample's Hessians cost more than the passes that they save.
+_MOST_SAMPLED_COEFFICIENTS = 256
+_WILD_OFFSET = 50.0
+
+
+def cold_start(objective: Objective) -> Floats:
+    """The same prediction for every row, as nearly as the columns can cancel the offset."""
+    data, intercept = objective.data, objective.source.design.intercept
+    start, level = np.zeros(data.shape), objective.family.link(data.mean_response)
+    if intercept:
+        start[..., 0] = level
+    if not data.has_offset or objective.family.quadratic:
+        return objective.penalty.feasible(start)
+    plain, offsets = start.copy(), data.total(_offsets, np.append).reshape(-1, 3)
+    start[0] -= intercept * offsets[:, 0].sum() / data.total_weight
+    if objective.penalty.is_smooth and objective.size <= MOST_FOR_A_MATRIX:
+        wanted = data.map(lambda part: replace(part, response=0 * part.response + float(level)))
+        point = replace(objective, data=wanted, family=LINEAR).evaluate(start, EXACT)
+        assert point.hessian is not None
+        if np.isfinite(point.hessian).all():
+            # The small ridge lets this through aliased columns, which are dealt with later.
+            damped = point.hessian + np.diag(1e-9 * point.hessian.diagonal())
+            start -= Hessian(damped).solve(point.gradient)
+    if np.ptp(offsets[:, 1:]) < _WILD_OFFSET:
+        return objective.penalty.feasible(start)
+    # Least squares follows one wild offset, and can leave no other row any curvature.
+    plain[0] -= intercept * np.median(to_host(data.sample.offset))
+    starts = map(objective.penalty.feasible, (plain, start))
+    return min(starts, key=lambda each: pass_sums(data, objective.family, each, None).loss)
+
+
+def _offsets(batch: Dataset) -> Floats:
+    """Their weighted sum, the least and the greatest."""
+    assert batch.offset is not None
+    xp, offset = namespace(batch.offset), batch.offset
+    return to_host(xp.stack([xp.sum(batch.weighted(offset)), xp.min(offset), xp.max(offset)]))
+
+
+def warm_start(objective: Objective, near: Floats | None = None) -> Start:
+    """Coefficients known to be `near`, or for a large, tall fit the optimum of a sample.
+
+    Otherwise a cold start, which also serves if an outlier that they never saw is far from fitted.
+    """
+
+    def cold() -> Start:
+        return Start(cold_start(objective), cold=True)
+
+    data, size = objective.data, objective.size
+    if near is not None:
+        return Start(near, instead=cold)
+    rows = max(int(data.design.rows * _SAMPLE_SHARE), _FEWEST_SAMPLED_ROWS_PER_COLUMN * size)
+    tall = objective.large and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows
+    start = None
+    if data.is_fetched:  # Passes are so dear that any sample repays its fit.
+        start = sample_start(Objective.of(data.sample, objective.family, objective.penalty), 1.0)
+    elif tall and objective.family.has_classes:
+        sample = (_balanced_sample if data.on_host else _even_sample)(data.sample, rows)
+        small = Objective(sample, objective.family, objective.penalty, sample, False, exact=True)
+        # There is no use in solving the sample more finely than it resembles the whole.
+        start = sample_start(small, rough=2 * np.sqrt(size * data.total_weight / rows))
+    return replace(start, instead=cold) if start else cold()
+
+
+def sample_start(objective: Objective, rough: float) -> Start | None:
+    """From rows that are weighted to stand for all. `None` if they have no optimum to offer."""
+    design, penalty = objective.source.design, objective.penalty
+    # About one row's worth of ridge gives an optimum even if the sample is separated.
+    ridge = 0.25 * objective.data.total_weight / design.rows * design.spread**2
+    ridge[: design.intercept] = 0.0
+    steadied = objective.under(replace(penalty, ridge=penalty.ridge + ridge))
+    try:
+        optimum = minimize(
+            steadied, Start(cold_start(steadied), cold=True), most_steps=60, rough=rough
+        )
+    except (ConvergenceError, NonFiniteError):
+        return None
+    return Start(optimum.coefficients, diagonal=optimum.metric.diagonal)
+
+
+def _even_sample(data: Dataset, size: int) -> Dataset:
+    """Needs no list of rows, so it suits a device. It may miss a rare class."""
+    step = data.design.rows // size | 1
+    part, xp = data.take(slice(None, None, step)), namespace(data.response)
+    ones = xp.ones(part.design.rows, dtype=xp.float64, device=data.response.device)
+    return type(data)(part.design, part.response, part.weighted(step * ones), part.offset)
+
+
+def _balanced_sample(data: Dataset, size: int) -> Dataset:
+    """Rows spread evenly through each class, as many of each, weighted to stand for all rows."""
+    rows, weights = [], []
+    indicators = data.response > 0.5
+    classes = indicators if indicators.ndim > 1 else [indicators, ~indicators]
+    marks = (np.arange(size // len(classes)) + 0.5) / (size // len(classes))
+    for members in map(np.flatnonzero, classes):
+        if not len(members):
+            continue
+        if data.weights is None:
+            total, places = len(members), (marks * len(members)).astype(np.intp)
+            if total > len(marks):  # Neighbours share cache lines, so they come four at a time.
+                places = (places[::4, None] + np.arange(4)).ravel()[: len(marks)]
+        else:
+            running = np.cumsum(data.weights[members])
+            total, places = running[-1], np.searchsorted(running, marks * running[-1])
+        firsts = np.flatnonzero(np.diff(places, prepend=-1))
+        rows.append(members[places[firsts]])
+        weights.append(np.diff(firsts, append=len(places)) * (total / len(marks)))
+    # In their own order, rows that share a cache line are read together.
+    order = np.argsort(np.concatenate(rows), kind="stable")
+    sample = data.take(np.concatenate(rows)[order])
+    return replace(sample, design=sample.design.loaded(), weights=np.concatenate(weights)[order])

@@ -1,0 +1,116 @@
+"""Rows that stay on a device. The families and the solver are the same as on the host."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, ClassVar
+
+import numpy as np
+
+from oddsmith.caching import cached_property
+from oddsmith.design.arrays import beside, to_host
+from oddsmith.design.dense import Dense
+from oddsmith.design.matrix import Design
+from oddsmith.errors import OddsmithError
+from oddsmith.memory import require_memory
+from oddsmith.solvers.passes.dataset import Dataset, Result
+from oddsmith.solvers.passes.stream import Lazy, Stream, Totals
+
+# A batch's float64 copies then take a few hundred megabytes, and still keep a GPU busy.
+_BATCH_ENTRIES = 2**25
+_SAMPLE_ENTRIES = 2**21
+
+
+@dataclass(frozen=True)
+class DeviceDataset(Dataset):
+    """Its response, weights and offset are float64 arrays on the same device as its design."""
+
+    on_host: ClassVar[bool] = False
+
+    @property
+    def is_one_batch(self) -> bool:
+        return self.is_batch
+
+    def each(self, function: Callable[[Dataset], Result], result_size: int = 0) -> Iterator[Result]:
+        return map(function, self.batches)
+
+    def to_host(self) -> Dataset:
+        dense = self.design.dense
+        block = Dense(to_host(dense.about(None).loaded().values), dense.intercept, dense.center)
+        return _placed(self, Dataset, Design(block, (), self.design.positions), np.asarray)
+
+    def hosted(self) -> Stream:
+        step = self.design.stored // _SAMPLE_ENTRIES | 1
+        sample = self.take(slice(None, None, step)).to_host()
+        sample = sample.reweighted(lambda rows: np.full(rows.design.rows, 1.0 * step))
+        batches: Any = Lazy(lambda of, merge: self.total(lambda batch: of(batch.to_host()), merge))
+        return Stream(batches, sample, self.design.rows, Totals.of(self))
+
+    @cached_property
+    def _batches(self) -> list[Dataset]:
+        return self.cut(max(_BATCH_ENTRIES // max(self.shape), 1))
+
+
+def _placed(
+    rows: Dataset, kind: type[Dataset], design: Design, put: Callable[[Any], Any]
+) -> Dataset:
+    placed: dict[str, Any] = rows.__getstate__() | {"design": design}
+    for name in "response", "weights", "offset":
+        if (values := placed[name]) is not None:
+            placed[name] = put(np.array(to_host(values), np.float64))
+    return kind(**placed)
+
+
+def selected(device: str | None) -> AbstractContextManager[Any]:
+    """CuPy computes on its current GPU, so that is changed for a while, and changed back."""
+    library: Any = _library_for(device) if device else None
+    is_cupy = library and library.__name__ == "cupy"
+    return library.cuda.Device(_number(str(device))) if is_cupy else nullcontext()
+
+
+def uploader(device: str) -> Callable[[Any], Any]:
+    """A function that puts a host array on the GPU."""
+    if not (library := _library_for(device)):
+        raise OddsmithError(
+            f"No GPU {device!r} was found. It takes one, and PyTorch or CuPy built for CUDA. To "
+            "fit on the CPU, leave device out."
+        )
+    return library.asarray if library.__name__ == "cupy" else partial(library.tensor, device=device)
+
+
+def _number(device: str) -> int:
+    return int(device.partition(":")[2] or 0)
+
+
+def _library_for(device: str) -> Any:
+    number = _number(device)
+    if find_spec("torch") and number < (torch := import_module("torch")).cuda.device_count():
+        return torch
+    cupy = import_module("cupy") if find_spec("cupy") else None
+    found = cupy and cupy.cuda.is_available() and number < cupy.cuda.runtime.getDeviceCount()
+    return cupy if found else None
+
+
+def moved(data: Dataset, device: str | None) -> Dataset:
+    """Rows on a GPU: beside a design that is there, or a copy with categories as indicators."""
+    design, dense = data.design, data.design.dense
+    if dense.on_device:
+        if device and not str(dense.values.device).lower().lstrip("<").startswith(device[:3]):
+            raise OddsmithError(
+                f"X is on {dense.values.device}, not {device}. Move it, or leave device out."
+            )
+        return _placed(data, DeviceDataset, design, partial(beside, dense.values))
+    upload = uploader(str(device))
+    if design.others or dense.chosen_rows is not None or dense.columns is not None:
+        require_memory(
+            16 * design.rows * design.width, "A dense copy for the device", "Fit on the host."
+        )
+        values = design.uncentered().array()[:, design.intercept :]
+    else:
+        values = dense.values if min(dense.values.strides) > 0 else dense.values.copy()
+    with selected(device):
+        there = Design(Dense(upload(values), design.intercept), (), design.positions)
+        return _placed(data, DeviceDataset, there.centered(design.center), upload)

@@ -1,0 +1,182 @@
+"""What one pass learns from some rows. Sums from any rows add up to those of the whole."""
+
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import combinations
+from math import ceil, comb, prod
+from typing import Any
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, beside, namespace, to_host
+from oddsmith.design.matrix import Design
+from oddsmith.families import Family
+from oddsmith.solvers.passes.dataset import Dataset, Source
+from oddsmith.solvers.passes.derivatives import plain_terms
+
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """A request for the Hessian: exact, sketched from the rows that weigh most, or its diagonal.
+
+    A row's length is `sum(scales * row**2)`. With `scales` the inverse diagonal of an earlier
+    Hessian, length times curvature is close to the row's leverage. A sketch takes each row with
+    probability `rate` times that, and weights it by the inverse, so rare flags are never missed.
+    """
+
+    scales: Floats | None = None
+    rate: float = np.inf
+    """About the rows taken for each coefficient. 0 asks for the diagonal alone."""
+    renews: bool = True
+    """Whether it is to replace the metric in use, or only to check it."""
+
+    @property
+    def exact(self) -> bool:
+        return self.rate == np.inf
+
+
+EXACT, DIAGONAL = Curvature(), Curvature(rate=0.0)
+
+
+@dataclass
+class Sums:
+    loss: float
+    gradient: Floats
+    worst_loss: float
+    """The largest loss of any one row, unweighted."""
+    longest_row: float | None = None
+    """At least the length of every row, as `Curvature` defines it."""
+    gram: Floats | None = None
+    """The loss's Hessian. With several classes it has a block for each pair."""
+    moments: Floats | None = None
+    """In place of it, its diagonal and its first row."""
+
+    def absorbing(self, other: "Sums") -> "Sums":
+        """Adds in place, and on a device if that is where the sums are."""
+        xp = namespace(self.gradient)
+        self.loss += other.loss
+        self.gradient += other.gradient
+        self.worst_loss = xp.maximum(self.worst_loss, other.worst_loss)
+        if self.longest_row is not None:
+            self.longest_row = xp.maximum(self.longest_row, other.longest_row)
+        if self.gram is not None and other.gram is not None:
+            self.gram += other.gram
+        if self.moments is not None and other.moments is not None:
+            self.moments += other.moments
+        return self
+
+    def fetched(self) -> "Sums":
+        """On the host. From a device they come in one transfer, so a pass waits only once."""
+        if (xp := namespace(self.gradient)) is not np:
+            parts = {name: each for name, each in vars(self).items() if each is not None}
+            flat = to_host(xp.concat([xp.reshape(each, (-1,)) for each in parts.values()]))
+            for name, each in parts.items():
+                size = prod(each.shape)
+                vars(self)[name], flat = flat[:size].reshape(tuple(each.shape))[()], flat[size:]
+        self.loss, self.worst_loss = float(self.loss), float(self.worst_loss)
+        return self
+
+
+def pass_sums(
+    data: Source, family: Family, coefficients: Floats, curvature: Curvature | None
+) -> Sums:
+    """One pass over the rows."""
+    rate = 0.0 if curvature is None else curvature.rate
+    # Leverages add up to the number of coefficients, so a sketch takes about this share of rows.
+    expected = rate * coefficients.size / (data.design.rows or 1)
+
+    def of_share(share: Dataset) -> Sums:
+        if share.is_one_batch:
+            sums, coupling, lengths = _first(share, family, coefficients, curvature)
+        else:
+            batches = [_first(batch, family, coefficients, curvature) for batch in share.batches]
+            parts, *by_row = zip(*batches, strict=True)
+            sums = reduce(Sums.absorbing, parts)
+            coupling, lengths = (namespace(each[0]).concat(each, axis=-1) for each in by_row)
+        if rate:
+            sums.gram = _hessian(share, coupling, lengths, rate, expected)
+        return sums
+
+    if isinstance(data, Dataset) and data.is_one_batch:
+        return of_share(data).fetched()
+    return data.total(of_share, Sums.absorbing, coefficients.size**2 if rate else 0).fetched()
+
+
+def _first(
+    batch: Dataset, family: Family, coefficients: Floats, curvature: Curvature | None
+) -> tuple[Sums, Floats, Floats]:
+    """Everything but the Hessian, and what that needs of each row."""
+    design, terms_of = batch.design, plain_terms
+    if design.dense.compiled and coefficients.ndim == 1:
+        from oddsmith.solvers.passes.fused import fused_terms as terms_of
+    scales = None if curvature is None else curvature.scales
+    moments = curvature is not None and not curvature.rate
+    terms = terms_of(batch, family, coefficients, scales, moments)
+    sums = Sums(terms.loss, design.totals(terms.residual, terms.gradient), terms.worst_loss)
+    lengths = terms.lengths
+    if scales is None and not moments:
+        return sums, terms.coupling, lengths
+
+    squared = design.squared_others()
+    if scales is not None:
+        lengths = lengths + squared.predict_others(scales) if design.others else lengths
+        sums.longest_row = namespace(lengths).max(lengths)
+    if moments:
+        sums.moments = namespace(terms.second).stack(
+            [squared.totals(terms.second, terms.squares), design.totals(terms.second, terms.firsts)]
+        )
+    return sums, terms.coupling, lengths
+
+
+def _hessian(data: Dataset, coupling: Floats, lengths: Floats, rate: float, share: float) -> Floats:
+    """For several classes, `diag(p) - p p'` is the sum over pairs of `p_k p_l (e_k - e_l)**2`.
+
+    So the Hessian is a sum of ordinary Gram matrices, with nothing to cancel. A sketch can take
+    each row for only the few pairs that it tells apart.
+    """
+    if coupling.ndim == 1:
+        return _gram(data.design, coupling, lengths, rate, share)
+    xp, classes = namespace(coupling), range(coupling.shape[0])
+    blocks: list[list[Any]] = [[0.0] * len(classes) for _ in classes]
+    for one, other in combinations(classes, 2):
+        both: Any = lengths[one, :] + lengths[other, :] if rate < np.inf else None
+        weights = data.weighted(coupling[one, :] * coupling[other, :])
+        # Twice an even share, as some pairs are far more often confused than others.
+        gram = _gram(data.design, weights, both, rate, 2 * share / comb(len(classes), 2))
+        blocks[one][other] = blocks[other][one] = -gram
+        blocks[one][one] += gram
+        blocks[other][other] += gram
+    return xp.concat([xp.concat(row, axis=1) for row in blocks], axis=0)
+
+
+def _gram(design: Design, weights: Floats, lengths: Floats, rate: float, share: float) -> Floats:
+    if rate == np.inf:
+        return design.gram(weights)
+    xp, chances, lots = namespace(weights), rate * weights * lengths, _lots(design.rows, weights)
+    if xp is np:
+        taken = np.flatnonzero(chances > lots)
+    else:
+        # Counting them would wait for the device. Priority sampling takes a fixed number instead.
+        order = xp.argsort(-chances / lots)[: min(ceil(share * design.rows) + 1, design.rows)]
+        taken, bar = order[:-1], xp.take(chances / lots, order[-1:])
+        chances = xp.where(chances < bar, chances / bar, 1.0)
+    if not taken.shape[0]:
+        return beside(weights, np.zeros((design.width, design.width)))
+    if taken.shape[0] > 0.7 * design.rows:
+        return design.gram(weights, precise=False)
+    shares = xp.take(weights, taken) / xp.clip(xp.take(chances, taken), 1e-300, 1.0)
+    return design.take(taken).gram(shares, precise=False)
+
+
+def _lots(count: int, like: Any) -> Any:
+    """Multiples of the golden ratio: as even as random draws, and the same in every run."""
+    if (xp := namespace(like)) is np:
+        return _host_lots(1 << count.bit_length())[:count]
+    return xp.arange(1, count + 1, dtype=xp.float64, device=like.device) * _GOLDEN % 1.0
+
+
+@cache
+def _host_lots(count: int) -> Floats:
+    return (np.arange(1, count + 1) * _GOLDEN % 1).astype(np.float32)

@@ -1,0 +1,227 @@
+"""Folds for cross-validation that depend on what the rows hold, not on where they stand."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, to_host
+from oddsmith.families import Family
+from oddsmith.families.base import ClassFamily
+from oddsmith.solvers.passes.dataset import Dataset, Shares, Source
+
+# A table of a few categories has at most so many kinds of row, made of so many values, and its
+# typical row occurs at least so often.
+_FEW_KINDS, _FEW_VALUES, _OFTEN = 64, 16, 3
+# So many keys of each class are listed, and dealt evenly. Among more, chance is even enough.
+_LISTED = 2**15
+_OUTCOME_BITS = np.uint64(24)
+
+_Census: TypeAlias = list[tuple[Any, Floats]]
+"""For each class, its smallest keys and the cases that have each."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The share of each row's weight that is fitted, and the share that is held out.
+
+    Both are functions of a whole part of the rows that were dealt, as `reweighted` gives them.
+    """
+
+    fitted: Shares
+    held_out: Shares
+
+
+def scrambled(keys: Any) -> Any:
+    """The finaliser of SplitMix64: every bit of a key moves every bit of the result."""
+    keys = (keys ^ keys >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ keys >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return keys ^ keys >> np.uint64(31)
+
+
+def bits(values: Floats) -> Any:
+    return (np.asarray(values, dtype=np.float64) + 0.0).view(np.uint64)  # Adding 0 mends -0.
+
+
+def row_keys(data: Dataset) -> Any:
+    """A hash of each row's predictors that is the same from any storage: zeros add nothing."""
+
+    def of_batch(batch: Dataset) -> Any:
+        rows = batch.to_host().design.uncentered().matrix()
+        factors = scrambled(batch.design.positions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
+        if isinstance(rows, np.ndarray):
+            return (scrambled(bits(rows)) * factors).sum(axis=1, dtype=np.uint64)
+        running = np.zeros(rows.nnz + 1, np.uint64)
+        np.cumsum(scrambled(bits(rows.data)) * factors[rows.indices], out=running[1:])
+        return np.diff(running[rows.indptr])
+
+    return data.collect(of_batch)
+
+
+def case_keys(part: Dataset) -> Any:
+    """A key that equal rows share."""
+    return part.once(row_keys) + scrambled(bits(outcomes(part)))
+
+
+def unit_keys(part: Dataset) -> Any:
+    """What is kept together: a group, else a cluster, else equal rows if they `are_copies`."""
+    keys = part.clusters if part.groups is None else part.groups
+    return case_keys(part) if keys is None else keys
+
+
+def is_grouped(data: Source) -> bool:
+    return data.sample.groups is not None or data.sample.clusters is not None
+
+
+def are_copies(data: Source, family: Family) -> bool:
+    """Whether equal rows are copies of one case.
+
+    They are separate cases where rows repeat by nature, as when all the columns are a few
+    categories. Holding each kind out whole would then teach that no column predicts anything.
+    """
+
+    def by_pattern(part: Dataset) -> Any:
+        own = scrambled(bits(outcomes(part))) >> np.uint64(64) - _OUTCOME_BITS
+        return part.once(row_keys) << _OUTCOME_BITS | own
+
+    census, sizes = take_census(data, family, by_pattern)
+    keys, cases = map(np.concatenate, zip(*census, strict=True))
+    strata = np.repeat(np.arange(len(census)), [len(each) for each, _ in census])
+    # Up to here every class is listed in full, which makes a random sample of the patterns.
+    ceiling = min((each[-1] for each, _ in census if len(each) == _LISTED), default=keys.max())
+    cases = cases * (keys <= ceiling)
+    _, pattern, kinds = np.unique(keys >> _OUTCOME_BITS, return_inverse=True, return_counts=True)
+    # Rows that share their predictors with one of another outcome are not copies of it. Where
+    # events are rare, only the events show that.
+    ambiguous, rarer = kinds[pattern] > 1, cases * (strata != sizes.argmax())
+    if any(each @ ambiguous > each.sum() / 2 for each in (cases, rarer)):
+        return False
+
+    def values(part: Dataset) -> Floats:
+        firsts = part.take(np.unique(part.once(row_keys), return_index=True)[1])
+        return np.unique(to_host(firsts.design.uncentered().array()))
+
+    few = len(kinds) <= _FEW_KINDS and np.median(cases) >= _OFTEN
+    return not (few and len(data.parts.reduce(values, np.union1d)) <= _FEW_VALUES)
+
+
+def make_folds(data: Source, family: Family, count: int, seed: int) -> list[Fold]:
+    """Stratified by class. Copied rows share a fold, or else the rows of a group or a cluster."""
+    together = is_grouped(data) or are_copies(data, family)
+    salt, lightest = scrambled(np.array([seed], np.uint64) + np.uint64(1)), data.lightest
+
+    def keys_of(part: Dataset) -> Any:
+        keys = unit_keys(part)
+        if not together and part.cases is not None:  # Equal rows differ in weight, so go apart.
+            keys = keys + scrambled(bits((to_host(part.weights) / lightest).astype(np.float32)))
+        return scrambled(keys ^ salt)
+
+    census, sizes = take_census(data, family, keys_of)
+    # A group goes by the rarest class that it holds, so rare classes are spread evenly.
+    by_rarity = (census[at] for at in np.argsort(sizes, kind="stable"))
+    keys, cases = map(np.concatenate, zip(*by_rarity, strict=True))
+    listed, first = np.unique(keys, return_index=True)
+    folds = np.arange(count)[:, None]
+    if together:
+        dealt = np.argsort(np.argsort(first)) % count == folds
+    else:
+        unit = min(data.parts.reduce(_smallest_case, min), 1.0)
+        dealt = _split(cases[first] / unit, count, seed)
+
+    def deal(part: Dataset) -> Floats:
+        keys = keys_of(part)
+        places = np.minimum(np.searchsorted(listed, keys), len(listed) - 1)
+        shares, rest = dealt[:, places], np.flatnonzero(listed[places] != keys)
+        if together:
+            shares[:, rest] = (keys[rest] % np.uint64(count)).astype(np.intp) == folds
+        elif len(rest):
+            shares[:, rest] = _split(_cases(part)[rest] / unit, count, int(keys.sum()))
+        return shares
+
+    def held_out(fold: int, part: Dataset) -> Floats:
+        return 1.0 * part.once(deal)[fold]
+
+    def fitted(fold: int, part: Dataset) -> Floats:
+        return 1.0 - part.once(deal)[fold]
+
+    return usable(
+        [Fold(partial(fitted, each), partial(held_out, each)) for each in range(count)],
+        data,
+        family,
+    )
+
+
+def _split(cases: Floats, count: int, seed: int) -> Floats:
+    """For each fold, its share of each row when the cases are dealt one by one."""
+    units = np.maximum(np.rint(cases), 1).astype(np.int64)
+    return np.random.default_rng(seed).multinomial(units, np.full(count, 1 / count)).T / units
+
+
+def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
+    """A class that a fold would leave with no rows to fit stays among the fitted."""
+
+    def sizes(part: Dataset) -> Floats:
+        members = members_of(part, family)
+        return np.array([[members @ f.fitted(part), members @ f.held_out(part)] for f in folds])
+
+    def keeping(fold: Fold, lacking: Any) -> Fold:
+        def stays(part: Dataset) -> Any:
+            return members_of(part, family)[lacking].any(axis=0)
+
+        return Fold(
+            lambda part: np.maximum(fold.fitted(part), stays(part)),
+            lambda part: fold.held_out(part) * ~stays(part),
+        )
+
+    return [
+        fold if fitted.all() else keeping(fold, fitted == 0)
+        for fold, (fitted, held_out) in zip(
+            folds, data.parts.reduce(sizes, operator.add), strict=True
+        )
+        if held_out[fitted > 0].any()
+    ]
+
+
+def take_census(
+    data: Source, family: Family, keys_of: Callable[[Dataset], Any]
+) -> tuple[_Census, Floats]:
+    """With the cases of each class in all. The smallest of some hashes are a sample that merges."""
+
+    def smallest(keys: Any, cases: Floats) -> tuple[Any, Any]:
+        distinct, member = np.unique(keys, return_inverse=True)
+        return distinct[:_LISTED].copy(), np.bincount(member, cases)[:_LISTED].copy()
+
+    def of(part: Dataset) -> tuple[_Census, Floats]:
+        keys, cases, members = keys_of(part), _cases(part), members_of(part, family)
+        return [smallest(keys[own], cases[own]) for own in members > 0.5], members @ cases
+
+    def merge(one: tuple[_Census, Floats], other: tuple[_Census, Floats]) -> tuple[_Census, Floats]:
+        pairs = (zip(*each, strict=True) for each in zip(one[0], other[0], strict=True))
+        return [smallest(*map(np.concatenate, each)) for each in pairs], one[1] + other[1]
+
+    return data.parts.reduce(of, merge)
+
+
+def _cases(part: Dataset) -> Floats:
+    if part.cases is not None:
+        return part.cases
+    return np.ones(part.design.rows) if part.weights is None else to_host(part.weights)
+
+
+def _smallest_case(part: Dataset) -> float:
+    return part.lightest if part.cases is None else float(part.cases[part.cases > 0].min(initial=1))
+
+
+def outcomes(part: Dataset) -> Any:
+    response = to_host(part.response)
+    return response.argmax(axis=0) if response.ndim > 1 else response
+
+
+def members_of(part: Dataset, family: Family) -> Floats:
+    """A measurement's rows are all of one class."""
+    if isinstance(family, ClassFamily):
+        return family.members(to_host(part.response))
+    return np.ones((1, part.design.rows))

@@ -1,0 +1,107 @@
+"""Learning a column of numbers: its fill, its gaps, and codes such as -999 for "not known"."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.errors import OddsmithError
+from oddsmith.terms.formula.expression import Variable
+from oddsmith.terms.learners import Examples, Learner
+from oddsmith.terms.plan import Plan
+from oddsmith.terms.quantiles import median
+from oddsmith.wording import quote
+
+FEWEST_GAPS = 10
+"""For a coefficient of their own. Fewer would often all have one outcome, and say nothing."""
+# A 9 is too often an amount.
+_NINES = frozenset(sign * (10.0**digits - 1) for digits in range(1, 16) for sign in (-1, 1)) - {9}
+
+
+@dataclass(frozen=True)
+class Amounts:
+    absences: dict[float | None, int]
+    """The rows of each code, and under `None` those with a gap."""
+    gap_weight: float
+    low: float
+    high: float
+    """Of the other values."""
+
+    @classmethod
+    def of(cls, values: Floats, part: Examples, codes: Collection[float], seeks: bool) -> "Amounts":
+        """If it `seeks` codes, all-nines values at either end are counted apart too."""
+        absences, rest, gap_weight = dict[float | None, int](), values, 0.0
+        if (gaps := np.isnan(values)).any():
+            absences[None], gap_weight = part.count(gaps), float(part.each_weight[gaps].sum())
+        while True:
+            if codes:
+                absences |= {code: rows for code in codes if (rows := part.count(values == code))}
+                rest = rest[~np.isin(rest, list(codes))]
+            low, high = np.fmin.reduce(rest, initial=inf), np.fmax.reduce(rest, initial=-inf)
+            if not (seeks and (codes := {float(low), float(high)} & _NINES)):
+                return cls(absences, gap_weight, float(low), float(high))
+
+    def __add__(self, other: "Amounts") -> "Amounts":
+        return Amounts(
+            Counter(self.absences) + Counter(other.absences),
+            self.gap_weight + other.gap_weight,
+            min(self.low, other.low),
+            max(self.high, other.high),
+        )
+
+    @property
+    def has_many_gaps(self) -> bool:
+        return max(self.absences.get(None, 0), self.gap_weight) >= FEWEST_GAPS
+
+    def keeping(self, codes: Collection[float]) -> "Amounts":
+        """With all but these codes taken as amounts."""
+        kept = {key: rows for key, rows in self.absences.items() if key is None or key in codes}
+        others = [key for key in self.absences if key is not None and key not in codes]
+        return Amounts(kept, self.gap_weight, min([self.low, *others]), max([self.high, *others]))
+
+    def special_codes(self) -> tuple[float, ...]:
+        """Repeated all-nines values that lie far outside the others.
+
+        That is further from them than they are wide, and than they are from zero, as a year 99 is
+        not; or below zero where none of them is.
+        """
+        repeated = {code for code in _NINES & self.absences.keys() if self.absences[code] > 1}
+        rest = {self.low, self.high, *_NINES & self.absences.keys()} - {inf, -inf}
+        while rest and (ends := {min(rest), max(rest)} & repeated):
+            rest -= ends
+        if len(rest) < 2:
+            return ()
+        low, high = min(rest), max(rest)
+        reach = max(high - low, abs(low), abs(high))
+        far = (code for code in repeated if max(code - high, low - code) > reach or code < 0 <= low)
+        return tuple(sorted(far))
+
+
+def learn_variable(
+    name: str, plan: Plan, sample: Examples, seeks: bool, fills: bool
+) -> Learner[tuple[Variable, Amounts]]:
+    """Only bins do without `fills`. If it `seeks` codes, the plan names none."""
+    column, notation = sample.rows.table.column(name), plan.notation(name)
+    dates = column.days(None, notation.last_year)[1] if column.kind() == "date" else None
+    written, seeks = (
+        Variable(name, dates=dates, notation=notation),
+        seeks and column.kind() == "number",
+    )
+    special = tuple(dict.fromkeys((*plan.special.get(name, ()), *notation.codes.values())))
+    amounts = yield lambda part: Amounts.of(part.reader.unfilled(written), part, special, seeks)
+    if seeks and amounts.absences:
+        special = amounts.special_codes() + special
+        amounts = amounts.keeping(special)
+    fill = None
+    if fills:
+        if amounts.low > amounts.high:
+            raise OddsmithError(f"Column {quote(name)} has no values. Leave it out.")
+        values, weights = sample.reader.unfilled(written), sample.weights
+        if amounts.absences:
+            present = ~np.isnan(values) & ~np.isin(values, special)
+            values, weights = values[present], None if weights is None else weights[present]
+        fill = median(values, weights) if len(values) else amounts.low / 2 + amounts.high / 2
+    return Variable(name, fill, None in amounts.absences, dates, special, notation), amounts

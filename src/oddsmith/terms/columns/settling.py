@@ -1,0 +1,88 @@
+"""Deciding what each column of a plan is, from the training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.design.arrays import Mask
+from oddsmith.design.matrix import LARGE
+from oddsmith.solvers.passes.workers import in_order
+from oddsmith.tables.columns import Column
+from oddsmith.tables.table import Table
+from oddsmith.terms.columns.markers import without_markers
+from oddsmith.terms.columns.notation import PLAIN, Notation, learn_notation
+from oddsmith.terms.columns.recognising import is_free_text, is_identifier, on_identifier
+from oddsmith.terms.formula.expression import Is, Variable
+from oddsmith.terms.plan import Plan, Wanted
+from oddsmith.wording import quote
+
+
+def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Plan:
+    """With each bare column's form decided, and without identifiers and empty columns."""
+
+    def settle(wanted: Wanted) -> Wanted | str:
+        if wanted.form != "plain" or wanted.column is None:
+            return wanted
+        column = table.column(wanted.column)
+        if gaps(column, column.name in plan.categorical | plan.text).all():
+            return "it has no values"
+        if column.name in plan.categorical:
+            return replace(wanted, form="category")
+        if column.name in plan.text or (plan.recognises and is_free_text(column)):
+            return replace(wanted, form="text")
+        if wanted.implied and plan.recognises and is_identifier(column):
+            return on_identifier(column)
+        return replace(wanted, form="category") if column.kind() == "category" else wanted
+
+    factors = plan.factors
+    threads = threads if table.rows * len(factors) >= LARGE else 1
+    found = dict(zip(factors, in_order(settle, factors, threads), strict=True))
+    notes += [
+        f"Left out {quote(each.label)}: {why}."
+        for each, why in found.items()
+        if isinstance(why, str)
+    ]
+    # With `y ~ . + C(site)`, the column enters once, as the formula marks it.
+    marked = {
+        each.label: now
+        for each, now in found.items()
+        if isinstance(now, Wanted) and (each.reads_labels or each.binning)
+    }
+    kept = {
+        each: marked.get(each.label, now) if each.implied or now.form == "category" else now
+        for each, now in found.items()
+        if isinstance(now, Wanted)
+    }
+    terms = (
+        tuple(dict.fromkeys(kept[each] for each in term))
+        for term in plan.terms
+        if kept.keys() >= {*term}
+    )
+    return _with_notations(replace(plan, terms=tuple(dict.fromkeys(terms))), table, threads)
+
+
+def _with_notations(plan: Plan, table: Table, threads: int) -> Plan:
+    names = [name for name in plan.numbers if name not in plan.notations]
+    found = in_order(lambda name: learn_notation(table.column(name)), names, threads)
+    return replace(plan, notations={**plan.notations, **dict(zip(names, found, strict=True))})
+
+
+def incomplete_rows(plan: Plan, table: Table) -> Mask:
+    incomplete = np.zeros(table.rows, dtype=bool)
+    for wanted in plan.factors:
+        for step in wanted.expression.steps:
+            if isinstance(step, Variable | Is):
+                as_labels = isinstance(step, Is) or wanted.reads_labels
+                incomplete |= gaps(
+                    table.column(step.column), as_labels, plan.notations.get(step.column)
+                )
+    return incomplete
+
+
+def gaps(column: Column, as_labels: bool, notation: Notation | None = None) -> Mask:
+    """`notation` is training's, for rows that may be too few to show their own."""
+    if as_labels or (column.kind() == "category" and notation in (None, PLAIN)):
+        return without_markers(column.labels()).codes < 0
+    if column.kind() == "date":
+        return np.isnan(column.days(None)[0])
+    return np.isnan((notation or learn_notation(column)).numbers(column))

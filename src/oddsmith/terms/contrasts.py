@@ -1,0 +1,181 @@
+"""A model's effects, written so that no choice of reference level or unit changes them.
+
+A number's is its slope over a typical change. A level's, or a cell's of an interaction, is its
+difference from the average row's, in the terms that hold its columns.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from math import prod
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.protocol import Data
+from oddsmith.terms.kinds.category import Category
+from oddsmith.terms.kinds.interaction import crossed
+from oddsmith.terms.learners import Examples, Learner, together
+from oddsmith.terms.quantiles import tally
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.schema import Schema
+from oddsmith.terms.term import Term
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Those of one column of numbers, of the cells of some categories, or of both crossed."""
+
+    number: str
+    levels: list[str]
+    rows: Floats
+    """One for each of the levels, over the coefficients, and for one unit of the number."""
+    lacking: Mask
+    """Which of the levels have no row of some class."""
+    typical_change: Callable[[], float]
+    """In the number. It takes a sort, so it waits until it is needed."""
+
+    @property
+    def names(self) -> list[str]:
+        return [":".join(filter(None, (self.number, level))) for level in self.levels]
+
+
+@dataclass(frozen=True)
+class _Parts:
+    """A term as its categories, times its other factors."""
+
+    categories: tuple[Category, ...]
+    numbers: tuple[Term, ...]
+    places: Indices
+    """Of its coefficients: a row for each column of the numbers' product."""
+
+    @classmethod
+    def of(cls, term: Term, span: slice) -> "_Parts":
+        factors = term.factors
+        order = sorted(
+            range(len(factors)), key=lambda at: (bool(factors[at].categories), factors[at].label)
+        )
+        numbers = tuple(factors[at] for at in order if not factors[at].categories)
+        categories = tuple(each for at in order for each in factors[at].categories)
+        widths = [each.width for each in factors]
+        places = np.arange(span.start, span.stop).reshape(widths, order="F").transpose(order)
+        size = prod(each.width for each in numbers)
+        return cls(categories, numbers, places.reshape(size, -1, order="F"))
+
+    @property
+    def category_labels(self) -> set[str]:
+        return {each.label for each in self.categories}
+
+
+def contrasts_of(schema: Schema, parts: Data[Examples], sample: Examples) -> Iterator[Contrasts]:
+    """The response has a row for each class. Only categories need a pass."""
+    by_numbers: dict[tuple[str, ...], list[_Parts]] = {}
+    for term, span in zip(schema.terms, schema.places, strict=True):
+        if span.stop > span.start:
+            split = _Parts.of(term, span)
+            by_numbers.setdefault(tuple(each.label for each in split.numbers), []).append(split)
+    learners = [_learn(alike, schema, sample) for alike in by_numbers.values()]
+    return chain.from_iterable(together(learners, parts))
+
+
+def _learn(alike: list[_Parts], schema: Schema, sample: Examples) -> Learner[list[Contrasts]]:
+    """Those of the terms that have the same numbers."""
+    crossing = [each for each in alike if each.categories]
+    linked = [_linked(own, crossing) for own in crossing]
+
+    def sums(part: Examples) -> list[Any]:
+        reader, weights = schema.guessing(Reader(part.rows.table)), part.each_weight
+        columns = [crossed(each.categories).encode(reader).sparse() for each in crossing]
+        by_cell = []
+        for own, others in zip(crossing, linked, strict=True):
+            among = _cells(own.categories, reader).T * weights
+            by_cell.append([among @ part.response.T, [among @ columns[at] for at in others]])
+        return [weights.sum(), [weights @ each for each in columns], by_cell]
+
+    weight, totals, by_cell = (yield sums) if crossing else (1.0, [], [])
+    found, averages = (
+        [],
+        [(each, total / weight) for each, total in zip(crossing, totals, strict=True)],
+    )
+    if alike[0].numbers:
+        widest = max(alike, key=lambda each: len(each.places))
+        entries = averages + [(each, np.ones(1)) for each in alike if not each.categories]
+        found += _by_number(widest, [""], np.zeros(1, bool), entries, schema, sample)
+    for own, others, (classes, products) in zip(crossing, linked, by_cell, strict=True):
+        present = np.flatnonzero(sizes := classes.sum(axis=1))
+        names = crossed(own.categories).with_every_level().names
+        differences = [
+            (crossing[at], each.toarray()[present] / sizes[present, None] - averages[at][1])
+            for at, each in zip(others, products, strict=True)
+        ]
+        levels, lacking = [names[at] for at in present], ~classes[present].all(axis=1)
+        found += _by_number(own, levels, lacking, differences, schema, sample)
+    return found
+
+
+def _by_number(
+    own: _Parts,
+    levels: list[str],
+    lacking: Mask,
+    entries: list[tuple[_Parts, Floats]],
+    schema: Schema,
+    sample: Examples,
+) -> list[Contrasts]:
+    """The same entries, on the coefficients of each column of the numbers' product in turn."""
+    term: Any = own.numbers and crossed(own.numbers)
+
+    def typical_change(place: int) -> float:
+        return (
+            _typical_change(term.encode(sample.reader).columns[place], sample.weights)
+            if term
+            else 1.0
+        )
+
+    found = []
+    for place, name in enumerate(term.names if term else [""]):
+        rows = np.zeros((len(levels), len(schema.names)))
+        for each, values in entries:
+            if place < len(each.places):  # No interaction holds a number's indicator.
+                rows[:, each.places[place]] = values
+        found.append(Contrasts(name, levels, rows, lacking, partial(typical_change, place)))
+    return found
+
+
+def _linked(own: _Parts, alike: list[_Parts]) -> list[int]:
+    """The terms among which a change of reference moves this one's effect."""
+    linked: set[str] = set()
+    wider = own.category_labels
+    while wider != linked:
+        linked = wider
+        wider = linked.union(*(e.category_labels for e in alike if e.category_labels & linked))
+    return [at for at, each in enumerate(alike) if each.category_labels & linked]
+
+
+def _typical_change(values: Floats, weights: Floats | None) -> float:
+    """The median distance from the median, among the rows that are off it. For a flag it is 1."""
+    if not (known := ~np.isnan(values)).any():
+        return 1.0
+    distinct, counts = tally(values[known], None if weights is None else weights[known])
+    middle = np.quantile(distinct, 0.5, method="inverted_cdf", weights=counts)
+    if not (off := distinct != middle).any():
+        return abs(float(middle))
+    distances = np.abs(distinct[off] - middle)
+    return float(np.quantile(distances, 0.5, method="inverted_cdf", weights=counts[off]))
+
+
+def _cells(categories: tuple[Category, ...], reader: Reader) -> Any:
+    """For each combination of levels, which rows are known to have it."""
+    rows = reader.table.rows
+    codes, known, size = np.zeros(rows, np.intp), np.ones(rows, bool), 1
+    for each in categories:
+        own = each.codes(reader)[0]
+        codes, known, size = (
+            codes + size * own,
+            known & (own < len(each.levels)),
+            size * len(each.levels),
+        )
+    entries = np.ones(known.sum()), (np.flatnonzero(known), codes[known])
+    return sparse.csc_array(entries, shape=(rows, size))

@@ -1,0 +1,147 @@
+"""Arithmetic on columns, as a list of steps from a closed set.
+
+It is data, and is never run as code.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.tables.columns import Column, NumberColumn, is_missing_marker, match_labels
+from oddsmith.tables.dialect import DateOrder
+from oddsmith.terms.columns.markers import without_markers
+from oddsmith.terms.columns.notation import PLAIN, Notation
+from oddsmith.terms.reader import Reader, Record
+from oddsmith.wording import quote
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+}
+UNARY: dict[str, Callable[..., Any]] = FUNCTIONS | {
+    "negate": np.negative,
+    "!": lambda value: value == 0,
+}
+TESTS: dict[str, Callable[..., Any]] = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+    "&": np.logical_and,
+    "|": np.logical_or,
+}
+BINARY = TESTS | {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+
+
+class Variable(Record, tag="column", frozen=True):
+    column: str
+    fill: float | None = None
+    """What stands in for a missing value. Without one, the result is missing too."""
+    expected: bool = True
+    """Whether training had missing values."""
+    dates: DateOrder | None = None
+    special: tuple[float, ...] = ()
+    """Codes that are no amounts, and so are filled as gaps are."""
+    notation: Notation = PLAIN
+
+    def values(self, reader: Reader) -> Floats:
+        return reader.numbers(self, self.fill, self.expected, self.special)[0]
+
+
+class Is(Record, tag="is", frozen=True):
+    """1 where a column has this label, and 0 elsewhere."""
+
+    column: str
+    label: str
+    characters: str = ""
+    """The `rare_characters` of the column in training."""
+
+    def values(self, reader: Reader) -> Floats:
+        labels = reader.table.column(self.column).labels()
+        if reader.keeps_gaps and not is_missing_marker(self.label):
+            labels = without_markers(labels)
+        found = [match is not None for match in match_labels(labels.levels, [self.label])]
+        return np.array([*found, np.nan if reader.keeps_gaps else 0.0])[labels.codes]
+
+
+Step: TypeAlias = float | str | Variable | Is
+
+
+class Expression(Record, tag="expression", frozen=True):
+    text: str
+    """As it is shown."""
+    steps: tuple[Step, ...]
+    """In postfix order: a value is put on a stack, and an operator takes its operands off it."""
+
+    def __post_init__(self) -> None:
+        depth = 0
+        for step in self.steps:
+            if isinstance(step, str) and step not in UNARY and step not in BINARY:
+                raise ValueError(f"the operator {quote(step)} is unknown")
+            depth += 1 if not isinstance(step, str) else -(step in BINARY)
+            if depth < 1:
+                raise ValueError("an operator has no operand")
+        if depth != 1 or not self.columns:
+            raise ValueError("an expression is incomplete")
+
+    @classmethod
+    def of(cls, column: str) -> "Expression":
+        return cls(column, (Variable(column),))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(s.column for s in self.steps if isinstance(s, Variable | Is)))
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [step for step in self.steps if isinstance(step, Variable)]
+
+    @property
+    def kind(self) -> Literal["column", "test", "number"]:
+        last = self.steps[-1]
+        if isinstance(last, Variable):
+            return "column"
+        return "test" if isinstance(last, Is) or last in TESTS or last == "!" else "number"
+
+    def values(self, reader: Reader) -> Floats:
+        stack: list[Any] = []
+        gaps = np.zeros(reader.table.rows, dtype=bool)
+        with np.errstate(all="ignore"):
+            for step in self.steps:
+                if isinstance(step, Variable | Is):
+                    stack.append(step.values(reader))
+                    gaps |= np.isnan(stack[-1])
+                elif not isinstance(step, str):
+                    stack.append(np.float64(step))
+                else:
+                    operands = [stack.pop() for _ in range(1 + (step in BINARY))][::-1]
+                    stack.append(
+                        np.asarray((BINARY.get(step) or UNARY[step])(*operands), np.float64)
+                    )
+                    if (undefined := np.isnan(stack[-1]) & ~gaps).any():
+                        raise self._error(reader, undefined)
+        if (infinite := np.isinf(stack[0]) & ~gaps).any():
+            raise self._error(reader, infinite)
+        return np.where(gaps, np.nan, stack[0]) if gaps.any() else stack[0]
+
+    def column(self, reader: Reader) -> Column:
+        first = reader.table.column(self.columns[0])
+        if self.kind == "column":
+            return first
+        return NumberColumn(self.text, first.origin, self.values(reader), self.kind == "test")
+
+    def _error(self, reader: Reader, rows: Any) -> Exception:
+        return reader.table.column(self.columns[0]).error(
+            rows,
+            f"a value for which {self.text} is undefined or infinite",
+            "Correct it, or change the formula, as with log(x + 1) for a column with zeros.",
+        )

@@ -1,0 +1,74 @@
+"""The columns that a schema reads: what each holds, and what is typical of it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.tables.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
+from oddsmith.tables.dialect import DateOrder
+from oddsmith.tables.table import Table
+from oddsmith.terms.columns.notation import PLAIN, Notation
+from oddsmith.terms.formula.expression import Variable
+from oddsmith.terms.reader import Reader
+
+if TYPE_CHECKING:
+    from oddsmith.terms.schema import Schema
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    kind: Literal["number", "category", "text"]
+    typical: float = 0
+    """The median, or the position of the commonest level."""
+    levels: tuple[str | None, ...] = (None,)
+    level_names: tuple[str, ...] = ()
+    dates: DateOrder | None = None
+    shares: tuple[float, ...] = ()
+    special: tuple[float, ...] = ()
+    notation: Notation = PLAIN
+
+    def column(self, values: Any) -> Column:
+        """From numbers, or from positions in `levels`."""
+        if self.kind == "number":
+            return (DateColumn if self.dates else NumberColumn)(self.name, None, values)
+        codes = np.array([-1 if level is None else at for at, level in enumerate(self.levels)])
+        levels = [level or "" for level in self.levels]
+        return CategoryColumn(self.name, None, Labels(codes[np.asarray(values, np.intp)], levels))
+
+    def typical_column(self, rows: int) -> Column:
+        return self.column(np.full(rows, self.typical))
+
+    def values(self, table: Table) -> Floats:
+        """Of a number, with NaN where it is missing or a special code."""
+        return self._variable(self.special).values(Reader(table))
+
+    def parsed(self, table: Table) -> Column:
+        """The table's column as plain arrays, whatever text it was read from."""
+        if self.kind == "number":
+            return self.column(self._variable(()).values(Reader(table)))
+        return CategoryColumn(self.name, None, table.column(self.name).labels())
+
+    def _variable(self, special: tuple[float, ...]) -> Variable:
+        return Variable(self.name, dates=self.dates, special=special, notation=self.notation)
+
+
+def inputs_of(schema: "Schema") -> dict[str, Input]:
+    inputs: dict[str, Input] = {}
+    for each in (each for term in schema.terms for each in term.inputs()):
+        if each.name not in inputs or len(each.levels) > len(inputs[each.name].levels):
+            inputs[each.name] = each
+    return inputs
+
+
+def number_input(of: Variable) -> Input:
+    return Input(
+        of.column,
+        "number",
+        of.fill or 0.0,
+        dates=of.dates,
+        special=of.special,
+        notation=of.notation,
+    )

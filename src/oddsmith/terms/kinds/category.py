@@ -1,0 +1,264 @@
+"""A column of labels, with a coefficient for each level."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace as changed
+
+from oddsmith.caching import cached_property
+from oddsmith.data.sums import Keyed
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.columns import Label, Labels, is_missing_marker, label_key, match_labels
+from oddsmith.terms.algebra import Walk
+from oddsmith.terms.columns.amounts import FEWEST_GAPS
+from oddsmith.terms.columns.markers import markers_among, rare_characters, without_markers
+from oddsmith.terms.encoded import Levels, Numbers
+from oddsmith.terms.inputs import Input
+from oddsmith.terms.learners import Examples, Learner, Lesson
+from oddsmith.terms.plan import Wanted
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.term import OneColumn, OneSided, Term
+from oddsmith.wording import listing, quote, suggestion
+
+MOST_LEVELS = 1_000_000
+_GAP, _UNSEEN = -1, -2
+
+
+class Category(OneColumn, tag="category", frozen=True):
+    levels: tuple[str | None, ...]
+    """`None` is the level of missing values."""
+    shares: tuple[float, ...]
+    """Each level's share of the training rows."""
+    reference: bool
+    """Whether the first level is the reference, and so has no coefficient."""
+    expected: bool = False
+    """Whether training had missing values, even if too few for a level."""
+    penalized: bool = False
+    """Whether a penalty draws every level towards zero, which is then a new level's effect."""
+    characters: str = ""
+    """The `rare_characters` of the other spellings that training took for its levels."""
+
+    def __post_init__(self) -> None:
+        if not len(self.levels) == len(self.shares) > 0:
+            raise ValueError("levels and shares do not match")
+
+    @property
+    def level_names(self) -> list[str]:
+        missing = "missing"
+        while missing in self.levels:
+            missing = f"({missing})"
+        return [missing if level is None else level for level in self.levels]
+
+    @classmethod
+    def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
+        return (yield from learn_levels(wanted, lesson, notes))[0]
+
+    @property
+    def is_fixed(self) -> bool:
+        return not self.expected
+
+    @property
+    def categories(self) -> tuple["Category", ...]:
+        return (self,)
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) - self.reference
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [f"{self.column}[{level}]" for level in self.level_names[self.reference :]]
+
+    def inputs(self) -> list[Input]:
+        typical, names = int(np.argmax(self.shares)), tuple(self.level_names)
+        return [Input(self.column, "category", typical, self.levels, names, shares=self.shares)]
+
+    def wanted(self) -> tuple[Wanted, ...]:
+        return (Wanted.of(self.column, form="category", reference=self.levels[0]),)
+
+    def with_every_level(self) -> Term:
+        return changed(self, reference=False, penalized=True)
+
+    def encode(self, reader: Reader) -> Levels | Numbers:
+        codes, gaps = self.codes(reader)
+        levels, guesses = Levels(codes, self.shares, self.reference), reader.guesses or {}
+        if gaps is None or (self.column, self.levels[0]) not in guesses:
+            return levels
+        # A gap is shared out among the levels, beside any level of its own.
+        columns = levels.sparse().T.toarray(order="C")
+        for values, level in zip(columns, self.levels[self.reference :], strict=True):
+            if level is not None:
+                np.copyto(values, guesses[self.column, level], where=gaps)
+        return Numbers(list(columns))
+
+    def codes(self, reader: Reader) -> tuple[Indices, Mask | None]:
+        """Those of `Levels`, and where any gaps are."""
+        column = reader.table.column(self.column)
+        labels, average = column.labels(), len(self.levels)
+        codes = self._recoded(labels)
+        if codes.min(initial=0) >= 0:
+            return codes, None
+
+        gaps, strangers = codes == _GAP, codes == _UNSEEN
+        missing = self._places.get(None, average)
+        reader.allow_gaps(column, gaps)
+        if gaps.any() and missing == average and not self.expected:
+            reader.unexpected(self.column, gaps, "the training average")
+        if strangers.any() and reader.unseen == "error":
+
+            def level(position: int) -> str:
+                return str(labels.levels[labels.codes[position]])
+
+            known = [level for level in self.levels if level is not None]
+            hint = suggestion(level(int(strangers.argmax())), known, "known levels")
+            raise column.error(
+                strangers,
+                lambda at: f"the level {quote(level(at))}, which training never saw,",
+                f"{hint} To score such rows as the training average, use unseen='average' "
+                "(--unseen average).",
+            )
+        new = np.int32(average + self.penalized)
+        codes = np.where(gaps, np.int32(missing), np.where(strangers, new, codes))
+        return codes, gaps if gaps.any() else None
+
+    def _recoded(self, labels: Labels) -> Indices:
+        codes, levels = labels.codes, labels.levels
+        if len(levels) > len(codes):  # A small part should cost no more than its own levels.
+            present, codes = np.unique(np.append(codes, -1), return_inverse=True)
+            labels = Labels(codes[:-1] - 1, [levels[at] for at in present[1:].tolist()])
+        places = self._places
+        if others := [label for label in labels.levels if str(label) not in places]:
+            markers = markers_among(self.levels)
+            for label, match in zip(others, match_labels(others, self.levels), strict=True):
+                if match is not None or str(label).casefold() in markers:
+                    places[str(label)] = _GAP if match is None else match
+        return labels.recoded([places.get(str(label), _UNSEEN) for label in labels.levels], _GAP)
+
+    @cached_property
+    def _places(self) -> dict[str | None, int]:
+        """Other spellings join it as they are met, as matching one takes a look at every level."""
+        return {level: place for place, level in enumerate(self.levels)}
+
+    def times(self, walk: Walk, inner: Callable[[Floats], Any], rows: Floats) -> Any:
+        nothing, algebra = np.zeros(rows.shape[1]), walk.algebra
+        rows = np.vstack([*[nothing] * self.reference, rows])
+        effects = dict(zip(self.levels, map(inner, rows), strict=True))
+        named = {level: effect for level, effect in effects.items() if level is not None}
+        average = inner(np.array(self.shares) @ rows)
+        missing = effects.get(None, average)
+        if (self.column, self.levels[0]) in walk.guesses:
+            shared = [
+                algebra.apply("*", effect, walk.guesses[self.column, level])
+                for level, effect in named.items()
+            ]
+            missing = algebra.total([effects.get(None, 0.0), *shared])
+        # A zero is still unknown if the other factors are.
+        new = inner(nothing) if self.penalized else average
+        return walk.by_level(self, named, walk.gap(missing), walk.new(new))
+
+    def known_values(self, reader: Reader) -> Floats:
+        """For guesses: a row for each level, with NaN where it is not known."""
+        size = len(self.levels)
+        return np.column_stack([np.eye(size), np.full(size, np.nan)])[:, self.codes(reader)[0]]
+
+    def distances(self, walk: Walk, guesses: Iterator[Any]) -> Iterator[Any]:
+        """Of the known values from the next of some guesses, or else 0."""
+        for level, guess in zip(self.levels, guesses, strict=False):
+            own = {
+                str(each): walk.algebra.apply("-", float(each == level), guess)
+                for each in self.levels
+            }
+            yield walk.by_level(self, own, 0.0, walk.new(0.0))
+
+    def reasons(
+        self, reader: Reader, coefficients: Floats, typical: Reader, most: int
+    ) -> Iterator[tuple[Floats, Any]]:
+        average = Levels(np.array([len(self.levels)]), self.shares, self.reference)
+        names = self._named([*self.level_names, "missing", "a new level"])
+        rise = self.encode(reader).effect(coefficients) - average.effect(coefficients)
+        yield rise, names[self.codes(reader)[0]]
+
+    def one_sided(self, intercept: bool) -> Learner[OneSided] | None:
+        return self._one_sided() if self.expected and len(self.levels) > 1 else None
+
+    def _one_sided(self) -> Learner[OneSided]:
+        """The levels that lack some class."""
+
+        def counted(part: Examples) -> Floats:
+            codes, size = self.codes(part.reader)[0], len(self.levels)
+            return np.array([np.bincount(codes, own, size + 1)[:size] for own in part.response])
+
+        lacking = ((yield counted) == 0).any(axis=0)
+        places = np.flatnonzero(lacking[self.reference :] | (lacking[0] and self.reference))
+        return places.tolist(), lambda reader: np.append(lacking, False)[self.codes(reader)[0]]
+
+
+def learn_levels(
+    wanted: Wanted, lesson: Lesson, notes: list[str]
+) -> Learner[tuple[Category, Floats]]:
+    """For bins, also the weight of each level's events and of its other rows."""
+    name, reference, binned = wanted.label, wanted.reference, wanted.binning is not None
+    found, gaps, respelt = yield lambda part: _count_levels(part, name, binned)
+    keys, totals = found.items()
+    order = _in_order(keys, lesson.sample.rows.table.column(name).labels().levels)
+    levels, totals = keys[order].tolist(), totals[order]
+    if reference is None or not is_missing_marker(reference):
+        kept = without_markers(Labels(np.arange(len(levels)), levels)).codes >= 0
+        if not kept.all():
+            gaps, totals = gaps + totals[~kept].sum(axis=0), totals[kept]
+            levels = keys[order][kept].tolist()
+    if gaps[0] and (binned or not levels or max(gaps[:2]) >= FEWEST_GAPS):
+        levels, totals = [*levels, None], np.vstack([totals, gaps])
+    if len(levels) > MOST_LEVELS:
+        raise OddsmithError(
+            f"{quote(name)} has {len(levels):,} levels, and the limit is {MOST_LEVELS:,}. Leave it "
+            "out, or group its rare levels."
+        )
+    if reference is not None and not binned:
+        column = lesson.sample.rows.table.column(name)
+        (first,) = match_labels([reference], levels)
+        if first is None:  # These rows may lack a level that their table knows.
+            require_level(name, column.labels().levels, reference)
+        else:
+            order = np.argsort(np.arange(len(levels)) != first, kind="stable")
+            levels, totals = [levels[at] for at in order], totals[order]
+    if len(levels) == 1:
+        notes.append(f"{quote(name)} has only one level, so it has no effect.")
+    if respelt:
+        notes.append(
+            f"In {quote(name)}, read {listing(respelt)} as the same label in other letter case. To "
+            "keep such labels apart, use keep_case=True (--keep-case)."
+        )
+    lesson.absences[name, None], characters = int(gaps[0]), rare_characters(respelt)
+    shares = tuple((totals[:, 1] / totals[:, 1].sum()).tolist())
+    term = Category(name, tuple(levels), shares, True, bool(gaps[0]), False, characters)
+    return term, totals[:, 2:]
+
+
+def _count_levels(part: Examples, name: str, by_class: bool) -> tuple[Keyed, Floats, Counter[str]]:
+    """The rows and the weight of each level that occurs and of the gaps, and other spellings."""
+    labels = part.rows.table.column(name).labels()
+    weightings: list[Any] = [part.firsts, part.weights]
+    weightings += list(part.sides.T) if by_class else []
+    totals = np.array(list(map(labels.counts, weightings)), dtype=np.float64).T
+    present = np.flatnonzero(totals[:-1, 1])
+    keys = np.array([str(labels.levels[at]) for at in present.tolist()], dtype=object)
+    return Keyed.distinct(keys, totals[present]), totals[-1], Counter(labels.respelt)
+
+
+def _in_order(found: Any, declared: Sequence[Label]) -> Indices:
+    """As the column declares its levels. If it does not know them all, numbers and then words."""
+    ranks: dict[str, Any] = {str(level): place for place, level in enumerate(declared)}
+    if not all(level in ranks for level in found):
+        ranks = {level: (isinstance(key := label_key(level), str), key, level) for level in found}
+    keys = [ranks[level] for level in found]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
+
+
+def require_level(column: str, levels: Sequence[Label], level: str) -> None:
+    if match_labels([level], levels) == [None]:
+        hint = suggestion(level, list(map(str, levels)), "levels")
+        raise OddsmithError(f"Column {quote(column)} has no level {quote(level)}. {hint}")

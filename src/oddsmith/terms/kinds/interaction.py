@@ -1,0 +1,133 @@
+"""Products of terms."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Floats
+from oddsmith.memory import require_memory
+from oddsmith.terms.algebra import Walk
+from oddsmith.terms.encoded import Encoded, Entries, Numbers
+from oddsmith.terms.formula.expression import Expression, Variable
+from oddsmith.terms.inputs import Input
+from oddsmith.terms.kinds.category import Category
+from oddsmith.terms.kinds.curves import Computed, Polynomial, Spline
+from oddsmith.terms.plan import Wanted
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.term import Term
+from oddsmith.wording import quote
+
+MOST_COEFFICIENTS = 10_000_000
+# Each product is made, and then copied into the design.
+_BYTES_OF_A_VALUE, _BYTES_OF_A_NAME = 16, 200
+
+Factor: TypeAlias = Category | Computed | Spline | Polynomial
+"""The kinds that can be crossed."""
+
+
+class Interaction(Term, tag="interaction", frozen=True):
+    """Every product of one column from each factor. As in R, the first factor varies fastest."""
+
+    factors: tuple[Factor, ...]
+
+    def __post_init__(self) -> None:
+        size = prod(max(factor.width, 1) for factor in self.factors)
+        if len(self.factors) < 2 or size > MOST_COEFFICIENTS:
+            raise ValueError(f"an interaction has {len(self.factors)} factors and {size:,} columns")
+
+    @property
+    def label(self) -> str:
+        return ":".join(factor.label for factor in self.factors)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for factor in self.factors for name in factor.columns))
+
+    @cached_property
+    def names(self) -> list[str]:
+        backwards = product(*(factor.names for factor in reversed(self.factors)))
+        return [":".join(reversed(parts)) for parts in backwards]
+
+    @property
+    def measurements(self) -> list[bool]:
+        return [len(self.categories) < len(self.factors)] * self.width
+
+    @property
+    def width(self) -> int:
+        """Without spelling out its names, which may be millions."""
+        return prod(factor.width for factor in self.factors)
+
+    @property
+    def categories(self) -> tuple[Category, ...]:
+        return tuple(each for factor in self.factors for each in factor.categories)
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [each for factor in self.factors for each in factor.variables]
+
+    def inputs(self) -> list[Input]:
+        return [each for factor in self.factors for each in factor.inputs()]
+
+    def wanted(self) -> tuple[Wanted, ...]:
+        return tuple(each for factor in self.factors for each in factor.wanted())
+
+    def with_every_level(self) -> Term:
+        return crossed([factor.with_every_level() for factor in self.factors])
+
+    def rewritten(self, change: Callable[[Expression], Expression]) -> Term:
+        return crossed([factor.rewritten(change) for factor in self.factors])
+
+    def definitions(self) -> list[str]:
+        return ["a:b is a times b", *(line for each in self.factors for line in each.definitions())]
+
+    def export(self, walk: Walk, coefficients: Floats) -> Any:
+        """The last factor chooses among, or weighs, the products of those before it."""
+        inner, last = crossed(self.factors[:-1]), self.factors[-1]
+        rows = coefficients.reshape(last.width, inner.width)
+        return last.times(walk, partial(inner.export, walk), rows)
+
+    def encode(self, reader: Reader) -> Encoded:
+        require_room([self], reader.table.rows)
+        total, *rest = (factor.encode(reader) for factor in self.factors)
+        result: Encoded = total
+        for each in rest:
+            if isinstance(result, Numbers) and isinstance(each, Numbers):
+                result = Numbers([fast * slow for slow in each.columns for fast in result.columns])
+            else:
+                result = Entries(_row_products(result.sparse(), each.sparse()))
+        return result
+
+
+def crossed(factors: Sequence[Any]) -> Term:
+    return Interaction(tuple(factors)) if factors[1:] else factors[0]
+
+
+def require_room(terms: Sequence[Term], rows: int) -> None:
+    """Refuse crossings too large for memory before their names, let alone their values, exist."""
+
+    def size(term: Term) -> int:
+        # A row has a value for only one level of a category.
+        values = prod(each.width for each in term.factors if not each.categories)
+        return _BYTES_OF_A_VALUE * rows * values + _BYTES_OF_A_NAME * term.width
+
+    if terms:
+        largest = max(terms, key=size)
+        what = f"With {quote(largest.label)}, of {largest.width:,} columns, the table"
+        require_memory(sum(map(size, terms)), what, "Cross fewer columns, or simpler ones.")
+
+
+def _row_products(fast: Any, slow: Any) -> Any:
+    from scipy import sparse
+
+    # Each entry of `slow` gets a copy of its row of `fast`, scaled and moved to its own block.
+    rows = np.arange(slow.shape[0]).repeat(np.diff(slow.indptr))
+    copies = fast[rows]
+    sizes = np.diff(copies.indptr)
+    indices = copies.indices + (slow.indices * fast.shape[1]).repeat(sizes)
+    entries = copies.data * slow.data.repeat(sizes), indices, copies.indptr[slow.indptr]
+    return sparse.csr_array(entries, shape=(fast.shape[0], fast.shape[1] * slow.shape[1]))

@@ -1,0 +1,144 @@
+"""A number as it is, and the indicators of its gaps and special codes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Mask
+from oddsmith.tables.dialect import DateOrder
+from oddsmith.terms.algebra import Walk
+from oddsmith.terms.columns.notation import PLAIN, Notation
+from oddsmith.terms.encoded import Numbers
+from oddsmith.terms.formula.expression import Variable
+from oddsmith.terms.learners import Examples, Learner
+from oddsmith.terms.plan import Wanted
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.term import OneColumn, OneSided
+
+
+class Numeric(OneColumn, tag="numeric", frozen=True):
+    fill: float
+    """The training median, which stands in for a missing value that is not guessed."""
+    indicator: bool = False
+    """Whether missing values have a coefficient of their own."""
+    dates: DateOrder | None = None
+    """For a column of dates, how they were written. They count as days since 1970."""
+    expected: bool = False
+    """Whether training had missing values, however few."""
+    special: tuple[float, ...] = ()
+    """Codes that are no amounts, and so are filled as gaps are."""
+    notation: Notation = PLAIN
+
+    @classmethod
+    def of(cls, variable: Variable, indicator: bool = False) -> "Numeric":
+        column, fill = variable.column, variable.fill or 0.0
+        reading = variable.dates, variable.expected, variable.special, variable.notation
+        return cls(column, fill, indicator, *reading)
+
+    @property
+    def is_fixed(self) -> bool:
+        return not (self.variable.expected or self.special)
+
+    @property
+    def variable(self) -> Variable:
+        expected = self.indicator or self.expected
+        return Variable(self.column, self.fill, expected, self.dates, self.special, self.notation)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.column, f"{self.column}[missing]"] if self.indicator else [self.column]
+
+    @property
+    def measurements(self) -> list[bool]:
+        return [True, False][: 1 + self.indicator]
+
+    def encode(self, reader: Reader) -> Numbers:
+        marks = Gap.of(self.variable).encode(reader).columns if self.indicator else []
+        return Numbers([self.variable.values(reader), *marks])
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [self.variable]
+
+    def wanted(self) -> tuple[Wanted, ...]:
+        return (Wanted.of(self.column),)
+
+    def export(self, walk: Walk, coefficients: Floats) -> Any:
+        slope = walk.algebra.apply("*", float(coefficients[0]), walk.variable(self.variable))
+        gap = [Gap.of(self.variable).export(walk, coefficients[1:])] if self.indicator else []
+        return walk.algebra.total([slope, *gap])
+
+    def known_values(self, reader: Reader) -> Floats:
+        """For guesses: one row, with NaN where it is not known."""
+        return reader.numbers(self, None, True, self.special)[0][None]
+
+    def distances(self, walk: Walk, guesses: Iterator[Any]) -> list[Any]:
+        """Of the known values from the next of some guesses, or else 0."""
+        distance = walk.algebra.apply("-", walk.number(self, nan), next(guesses))
+        return [walk.number(self, 0.0, distance, dict.fromkeys(self.special, 0.0))]
+
+    def hypotheses(self) -> list[tuple[str, slice]]:
+        return [(name, slice(place, place + 1)) for place, name in enumerate(self.names)]
+
+    def one_sided(self, intercept: bool) -> Learner[OneSided] | None:
+        return self._one_sided() if intercept and (self.expected or self.special) else None
+
+    def _one_sided(self) -> Learner[OneSided]:
+        """Where some class has nothing but the least value, or nothing but the greatest."""
+
+        def sides(reader: Reader) -> Floats:
+            values = self.variable.values(reader)
+            return np.array([values, -values])
+
+        def greatest(part: Examples) -> _Greatest:
+            both = sides(part.reader)
+            found = (np.fmax.reduce(both[:, own > 0], 1, initial=-inf) for own in part.response)
+            return _Greatest(np.array(list(found)))
+
+        by_class = (yield greatest).values
+        tops = by_class.max(axis=0)
+        floors = -tops[::-1]
+        lacking = (tops > floors) & (by_class <= floors).any(axis=0)
+
+        def decided(reader: Reader) -> Mask:
+            return np.asarray((sides(reader) > floors[:, None])[lacking].any(axis=0))
+
+        return [0] * bool(lacking.any()), decided
+
+
+@dataclass(frozen=True)
+class _Greatest:
+    values: Floats
+
+    def __add__(self, other: "_Greatest") -> "_Greatest":
+        return _Greatest(np.maximum(self.values, other.values))
+
+
+class Gap(OneColumn, tag="gap", frozen=True):
+    """The indicator of a special code, or of the gaps in a column that has no term of its own."""
+
+    dates: DateOrder | None = None
+    code: float | None = None
+    notation: Notation = PLAIN
+
+    @classmethod
+    def of(cls, variable: Variable, code: float | None = None) -> "Gap":
+        return cls(variable.column, variable.dates, code, variable.notation)
+
+    @property
+    def label(self) -> str:
+        return (
+            f"{self.column}[{'missing' if self.code is None else self.notation.spelt(self.code)}]"
+        )
+
+    def encode(self, reader: Reader) -> Numbers:
+        values = reader.unfilled(self)
+        return Numbers([1.0 * (np.isnan(values) if self.code is None else values == self.code)])
+
+    def export(self, walk: Walk, coefficients: Floats) -> Any:
+        if self.code is None:
+            return walk.number(self, walk.gap(float(coefficients[0])), 0.0)
+        return walk.number(self, 0.0, 0.0, {self.code: float(coefficients[0])})

@@ -1,0 +1,25 @@
+"""The registry of the kinds of term."""
+
+from typing import TypeAlias
+
+from oddsmith.terms.kinds.bins import Bins
+from oddsmith.terms.kinds.category import Category
+from oddsmith.terms.kinds.curves import Computed, Polynomial, Spline
+from oddsmith.terms.kinds.interaction import Factor, Interaction
+from oddsmith.terms.kinds.numbers import Gap, Numeric
+from oddsmith.terms.kinds.text import Text
+from oddsmith.terms.term import Term
+
+SavedTerm: TypeAlias = Numeric | Gap | Factor | Interaction | Text | Bins
+"""What a model file may hold."""
+
+KINDS: dict[str, type[Term]] = {
+    "plain": Computed,
+    "category": Category,
+    "text": Text,
+    "spline": Spline,
+    "poly": Polynomial,
+    "raw": Polynomial,
+    "bins": Bins,
+}
+"""What learns each form that a plan may ask for."""

@@ -1,0 +1,100 @@
+"""How terms learn. A learner asks for summaries of the rows, and all learners share each pass."""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from oddsmith.caching import cached_property
+from oddsmith.data.sums import added
+from oddsmith.design.arrays import Floats, Mask
+from oddsmith.protocol import Data
+from oddsmith.solvers.passes.workers import in_order
+from oddsmith.terms.formula.expression import Variable
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.rows import Rows
+
+Learnt = TypeVar("Learnt")
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows with one outcome each, as a learner reads them."""
+
+    rows: Rows
+    row_weight: float = 1.0
+    """What one observation weighs."""
+    response_of: Callable[[Rows], Floats] | None = None
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.rows.table, keeps_gaps=True)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        weights = self.rows.weight_values()
+        return None if weights is None else weights / self.row_weight
+
+    @cached_property
+    def each_weight(self) -> Floats:
+        return np.ones(self.rows.table.rows) if self.weights is None else self.weights
+
+    @cached_property
+    def response(self) -> Floats:
+        assert self.response_of is not None
+        return self.response_of(self.rows)
+
+    @cached_property
+    def sides(self) -> Floats:
+        """For each row, its weight as an event and its weight as another row."""
+        return (self.each_weight * np.array([self.response, 1 - self.response])).T
+
+    @cached_property
+    def firsts(self) -> Mask | None:
+        """Marks each of the user's rows once, where a row of trials may have become two."""
+        return None if self.rows.copies is None else np.diff(self.rows.positions(), prepend=-1) != 0
+
+    def count(self, marked: Mask) -> int:
+        return int(np.count_nonzero(marked if self.firsts is None else marked & self.firsts))
+
+
+Learner: TypeAlias = Generator[Callable[[Examples], Any], Any, Learnt]
+"""For each pass that it needs, it yields a function from a part to something that adds up, and is
+sent the total. The function may run in another process, so it should hold no rows."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a term's learner has besides its passes."""
+
+    sample: Examples
+    """For quantiles. In memory it is all the rows."""
+    variables: dict[str, Variable]
+    """The columns of numbers, which are learnt before any term that reads them."""
+    absences: dict[tuple[str, float | None], int]
+    """The rows that lack each column, or hold each of its special codes. Learners add to it."""
+
+
+def together(
+    learners: Sequence[Learner[Any]], parts: Data[Examples], threads: int = 1
+) -> list[Any]:
+    """What each learnt, in as many passes as the most demanding one asks for."""
+    learnt: list[Any] = [None] * len(learners)
+
+    def resume(item: tuple[int, Any]) -> Any:
+        try:
+            return learners[item[0]].send(item[1])
+        except StopIteration as stop:
+            learnt[item[0]] = stop.value
+
+    answers: list[tuple[int, Any]] = [(place, None) for place in range(len(learners))]
+    while True:
+        requests = zip(answers, in_order(resume, answers, threads), strict=True)
+        if not (asked := {place: request for (place, _), request in requests if request}):
+            return learnt
+        answers = list(zip(asked, _totals(list(asked.values()), parts, threads), strict=True))
+
+
+def _totals(requests: list[Any], parts: Data[Examples], threads: int) -> list[Any]:
+    return parts.reduce(lambda part: list(in_order(lambda of: of(part), requests, threads)), added)

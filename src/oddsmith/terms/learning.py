@@ -1,0 +1,180 @@
+"""Learning a schema from a plan and the training rows."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import date
+from functools import partial
+from math import prod
+
+import numpy as np
+from msgspec.structs import replace as changed
+
+from oddsmith.design.arrays import Floats
+from oddsmith.design.matrix import LARGE
+from oddsmith.errors import OddsmithError
+from oddsmith.protocol import Data
+from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
+from oddsmith.terms.columns.amounts import Amounts, learn_variable
+from oddsmith.terms.fills.regressions import learn_fills
+from oddsmith.terms.formula.expression import TESTS, Variable
+from oddsmith.terms.kinds.bins import Bins
+from oddsmith.terms.kinds.interaction import MOST_COEFFICIENTS, Factor, crossed, require_room
+from oddsmith.terms.kinds.numbers import Gap, Numeric
+from oddsmith.terms.kinds.registry import KINDS
+from oddsmith.terms.learners import Examples, Learner, Lesson, together
+from oddsmith.terms.plan import Plan, Wanted
+from oddsmith.terms.rows import Rows
+from oddsmith.terms.schema import Schema
+from oddsmith.terms.term import Term
+from oddsmith.wording import listing, quote
+
+
+def learn_schema(
+    plan: Plan,
+    rows: Data[Rows],
+    sample: Rows,
+    notes: list[str] | None = None,
+    *,
+    threads: int = 1,
+    events_of: Callable[[Rows], Floats] | None = None,
+    known: Sequence[Variable] = (),
+    guesses: bool = False,
+    row_weight: float = 1.0,
+) -> Schema:
+    """From a settled plan and rows with one outcome each. Only quantiles come from the `sample`.
+
+    Only bins need the events. `known` variables are not learnt again. If it `guesses`, gaps are
+    filled from other columns wherever a fit could give intervals.
+    """
+    factors = plan.factors
+    examples = partial(Examples, row_weight=row_weight, response_of=events_of)
+    threads = threads if sample.table.rows * len(factors) >= LARGE else 1
+    variables = {each.column: each for each in known if not plan.special.get(each.column)}
+    parts, lesson = rows.map(examples), Lesson(examples(sample), variables, {})
+    said: dict[Wanted, list[str]] = {each: [] for each in factors}
+
+    def learners(group: list[Wanted]) -> list[Learner[Term]]:
+        kinds = {each: KINDS["bins" if each.binning else each.form] for each in group}
+        return [kind.learn(each, lesson, said[each]) for each, kind in kinds.items()]
+
+    # Numbers are learnt beside the terms of labels, and before the terms that read them.
+    numbers = _number_learners(plan, lesson)
+    early = [each for each in factors if each.reads_labels]
+    late = [each for each in factors if not each.reads_labels]
+    found = together([*learners(early), *numbers], parts, threads)
+    amounts = {variable.column: own for variable, own in found[len(early) :]}
+    variables |= {variable.column: variable for variable, _ in found[len(early) :]}
+    found[len(early) :] = together(learners(late), parts, threads)
+    for name, own in amounts.items():
+        lesson.absences.update({(name, code): size for code, size in own.absences.items()})
+
+    coded = _coded(plan, dict(zip(early + late, found, strict=True)))
+    require_room([term for term in coded if term.factors[1:]], sample.table.rows)
+    terms = _with_indicators(plan, coded, variables, amounts)
+    flat = [term for term in terms if isinstance(term, Bins) and np.count_nonzero(term.sizes) == 1]
+    if notes is not None:
+        notes += [*_on_notation(plan, variables), *(note for own in said.values() for note in own)]
+        if flat:
+            listed = listing((term.column for term in flat), most=20)
+            notes.append(f"Left out {listed}: no two bins of the least size differ enough in risk.")
+    kept = [term for term in terms if term not in flat]
+    schema = checked(Schema(kept, plan.intercept, flat, absences=lesson.absences))
+    plain = not (schema.has_text or schema.has_bins or len(schema.names) > MOST_FOR_A_MATRIX)
+    if guesses and plain and not schema.plain_columns:
+        schema.fills = learn_fills(schema.terms, parts, lesson.sample, amounts)
+    return schema
+
+
+def _number_learners(plan: Plan, lesson: Lesson) -> list[Learner[tuple[Variable, Amounts]]]:
+    """A formula that tests a column, as in I(days == 999), has dealt with its codes itself."""
+    settled, filled = set(plan.special), set[str]()
+    for each in plan.factors:
+        if any(step in TESTS for step in each.expression.steps if isinstance(step, str)):
+            settled.update(each.expression.columns)
+        if not (each.binning or each.reads_labels):
+            filled.update(each.expression.columns)
+    return [
+        learn_variable(
+            name, plan, lesson.sample, plan.recognises and name not in settled, name in filled
+        )
+        for name in plan.numbers
+        if name not in lesson.variables
+    ]
+
+
+def _on_notation(plan: Plan, variables: dict[str, Variable]) -> list[str]:
+    dated = {name: each for name, each in variables.items() if each.dates and each.fill is not None}
+    notes = [f"{quote(name)} holds dates, which count as days since 1970-01-01." for name in dated]
+    notes += [
+        f"In {quote(name)}, a year of two digits is from {last - 99} to {last}."
+        for name, variable in dated.items()
+        if (last := variable.notation.last_year) < date.today().year
+    ]
+    return notes + [
+        f"{quote(name)} is taken as a number, in {quote(notation.unit)}."
+        for name, notation in plan.notations.items()
+        if notation.unit
+    ]
+
+
+def checked(schema: Schema) -> Schema:
+    if not schema.names:
+        raise OddsmithError("The model has neither terms nor an intercept. Add one to the formula.")
+    if len(set(schema.names)) < len(schema.names):
+        name = Counter(schema.names).most_common(1)[0][0]
+        raise OddsmithError(
+            f"Two coefficients would be named {quote(name)}. Rename that column, or use it once."
+        )
+    return schema
+
+
+def _coded(plan: Plan, learnt: dict[Wanted, Term]) -> list[Term]:
+    """R's rule: a category has a reference only if an earlier term holds the rest of its own."""
+    terms: list[Term] = []
+    earlier: dict[Wanted, list[frozenset[Wanted]]] = {}
+    has_constant, size = plan.intercept, 0
+    for wanted in plan.terms:
+        factors = []
+        for each in wanted:
+            factor, rest = learnt[each], frozenset(wanted) - {each}
+            for category in factor.categories:
+                among = earlier.get(next(iter(rest)), []) if rest else [rest]
+                if not (has_constant and any(rest <= term for term in among)):
+                    factor = changed(category, reference=False)
+                has_constant = True
+            factors.append(factor)
+        for each in wanted:
+            earlier.setdefault(each, []).append(frozenset(wanted))
+        size += prod(each.with_every_level().width for each in factors)
+        label = ":".join(each.label for each in wanted)
+        if size > MOST_COEFFICIENTS:
+            raise OddsmithError(
+                f"With {quote(label)} the model has more than {MOST_COEFFICIENTS:,} coefficients, "
+                "which is the limit. Cross fewer columns, or group rare levels."
+            )
+        if factors[1:] and not all(isinstance(factor, Factor) for factor in factors):
+            raise OddsmithError(
+                f"{quote(label)} crosses free text or bins. Use each as a term of its own."
+            )
+        terms.append(crossed(factors))
+    return terms
+
+
+def _with_indicators(
+    plan: Plan, terms: list[Term], variables: dict[str, Variable], amounts: dict[str, Amounts]
+) -> list[Term]:
+    """The indicators of a column's gaps and codes come just after its own term, or its first."""
+    bare = [
+        first.column if not (rest or first.binning) and first.form == "plain" else None
+        for first, *rest in plan.terms
+    ]
+    result, unmarked, own_terms = list[Term](), dict(amounts), set(bare)
+    for term, column in zip(terms, bare, strict=True):
+        result += [] if column else [term]
+        read = [column] if column else [each.column for each in term.variables]
+        for name in (name for name in read if column or name not in own_terms):
+            variable, own = variables[name], unmarked.pop(name, None)
+            gaps = own is not None and own.has_many_gaps
+            result += [Numeric.of(variable, gaps)] if column else [Gap.of(variable)] * gaps
+            result += [Gap.of(variable, c) for c in variable.special if own and c in own.absences]
+    return result

@@ -1,0 +1,236 @@
+"""The target: which family it calls for, which class is the event, and its values as numbers."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Mask
+from oddsmith.errors import OddsmithError
+from oddsmith.families import FAMILIES, Family
+from oddsmith.families.base import ClassFamily
+from oddsmith.spec import FamilyName
+from oddsmith.tables.columns import (
+    CategoryColumn,
+    Column,
+    Label,
+    Labels,
+    NumberColumn,
+    is_missing_marker,
+    match_labels,
+)
+from oddsmith.terms.event import EXPLANATIONS, Reason, choose_event
+from oddsmith.wording import listing, quote
+
+# So few whole numbers may as well be classes as a measurement.
+_FEW = 10
+MOST_CLASSES = 1000
+_IDLE_MARKS = re.compile(r"""[\s_'"]|[.,;:!](?!\d)|(?<=[^\W\d])-(?=[^\W\d])""")
+_ANSWERS = dict.fromkeys(["yes", "y", "true", "t", "1"], True)
+_ANSWERS |= dict.fromkeys(["no", "n", "false", "f", "0"], False)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    column: str
+    family: FamilyName
+    classes: tuple[Label, ...] = ()
+    event: Label | None = None
+    reference: Label | None = None
+    """The class that a multinomial model's others are compared with."""
+    event_reason: Reason | None = field(default=None, compare=False)
+    """Why that class is the event, if the user did not name it."""
+    event_is_guess: bool = field(default=False, compare=False)
+    """Whether the user may as well have meant the other class."""
+
+    @property
+    def why_event(self) -> str | None:
+        """In words that follow "chosen"."""
+        return EXPLANATIONS[self.event_reason] if self.event_reason else None
+
+    def require_sure_event(self, what: str) -> None:
+        """Risks are the same whichever class is the event, but decisions are turned around."""
+        if self.event_is_guess:
+            first, second = map(quote, self.classes)
+            raise OddsmithError(
+                f"{what} depends on which class of {quote(self.column)} is the event, the one to "
+                f"be caught, and neither the labels nor their counts tell. Fit with event={first} "
+                f"or event={second} (--event)."
+            )
+
+    @property
+    def distribution(self) -> Family:
+        """The family itself, of which `family` is the name."""
+        return FAMILIES[self.family]
+
+    @property
+    def class_family(self) -> ClassFamily:
+        """The same, for a caller that knows there are classes."""
+        family = self.distribution
+        assert isinstance(family, ClassFamily)
+        return family
+
+    @property
+    def event_place(self) -> int:
+        """Among the classes, if there is an event."""
+        return 0 if self.event is None else self.classes.index(self.event)
+
+    def response(self, column: Column) -> Floats:
+        """The measurement; 1 for the event and 0 for the other; or each class's indicators.
+
+        The column must have no gaps.
+        """
+        if not self.distribution.has_classes:
+            return column.numbers()
+        labels = _class_labels(column, self.classes)
+        matches = match_labels(labels.levels, self.classes)
+        if None in matches and (strangers := labels.recoded([m is None for m in matches], 0)).any():
+            position = int(strangers.argmax())
+            raise column.error(
+                position,
+                f"the class {quote(labels.levels[labels.codes[position]])}",
+                f"The model knows only {listing(self.classes)}. Correct or remove that row.",
+            )
+        places = labels.recoded([-1 if match is None else match for match in matches])
+        return self.class_family.response(places, len(self.classes), self.event_place)
+
+
+def lacks_target(column: Column, known: tuple[Label, ...] = ()) -> Mask:
+    if column.kind() == "number":
+        return np.isnan(column.numbers())
+    return _class_labels(column, known).codes < 0
+
+
+def learn_outcome(
+    column: Column,
+    weights: Floats | None,
+    family: FamilyName | None,
+    event: Label | None = None,
+    reference: Label | None = None,
+    formulas: bool = True,
+) -> Outcome:
+    """From rows that all have a target. An error suggests `formulas` if the caller takes them."""
+    target = f"The target {quote(column.name)}"
+    if family is None and _is_measurement(column, target, formulas):
+        family = "linear"
+    if family and not FAMILIES[family].has_classes:
+        if event is not None or reference is not None:
+            raise OddsmithError(
+                f"{target} is a measurement, so it has no event or reference class. Leave "
+                "those out."
+            )
+        return Outcome(column.name, family)
+
+    labels = _class_labels(column)
+    classes, counts = present_classes(labels, target), labels.counts(weights)[:-1]
+    counts = counts[counts > 0]
+    if len(classes) > 2:
+        if family == "logistic" or event is not None:
+            raise OddsmithError(
+                f"{target} has {len(classes):,} classes: {listing(classes)}. A logistic model, "
+                "with its event, needs two. Correct any misspelt ones, or use family='multinomial'"
+                + ("." if event is None else " and leave event out.")
+            )
+        if family is None:
+            _require_one_spelling(classes, target)
+        if family is None and counts.min() == 1:
+            raise column.error(
+                int(np.argmax(labels.codes == labels.levels.index(classes[counts.argmin()]))),
+                f"its only {quote(classes[counts.argmin()])}",
+                f"Is that misspelt? If {listing(classes)} are all classes, use "
+                "family='multinomial'.",
+            )
+        return multinomial(column.name, classes, reference)
+    if event is None and reference is not None:
+        event = classes[1 - classes.index(_class_named(reference, classes, column.name))]
+    if event is not None:
+        return Outcome(column.name, "logistic", classes, _class_named(event, classes, column.name))
+    ordered = isinstance(column, CategoryColumn) and column.ordered
+    place, reason, is_guess = choose_event(classes, (counts / counts.sum()).tolist(), ordered)
+    return Outcome(column.name, "logistic", classes, classes[place], None, reason, is_guess)
+
+
+def multinomial(name: str, classes: tuple[Label, ...], reference: Label | None) -> Outcome:
+    chosen = classes[0] if reference is None else _class_named(reference, classes, name)
+    return Outcome(name, "multinomial", classes, reference=chosen)
+
+
+def present_classes(labels: Labels, target: str) -> tuple[Label, ...]:
+    classes = tuple(labels.levels[place] for place in np.flatnonzero(labels.counts()[:-1]).tolist())
+    if len(classes) == 1:
+        raise OddsmithError(
+            f"{target} has only one class, {quote(classes[0])}, in the rows used. A model needs "
+            "rows of both outcomes: check the column and any filter on the rows."
+        )
+    if len(classes) > MOST_CLASSES:
+        raise OddsmithError(
+            f"{target} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Check that "
+            "it is the right column, or group the rarer classes."
+        )
+    return classes
+
+
+def _require_one_spelling(classes: tuple[Label, ...], target: str) -> None:
+    """Refuse what looks like one class in two spellings: Yes and Y, or >50K and >50K."""
+    # Marks between digits, and signs, can be all that tells two classes apart.
+    texts = [_IDLE_MARKS.sub("", str(label)).casefold() for label in classes]
+    initials = [text[0] for text in texts if len(text) > 2 and text.isalpha()]
+    if all(text in _ANSWERS for text in texts):
+        keys = [str(_ANSWERS[text]) for text in texts]
+    else:
+        keys = [
+            text[0] if len(text) > 2 and initials.count(text[0]) == 1 and text.isalpha() else text
+            for text in texts
+        ]
+    key, spellings = Counter(keys).most_common(1)[0]
+    if spellings > 1:
+        twins = listing(label for label, each in zip(classes, keys, strict=True) if each == key)
+        raise OddsmithError(
+            f"{target} has the classes {listing(classes)}, among which {twins} look like one. "
+            "Spell each class one way, or use family='multinomial' if they all differ."
+        )
+
+
+def _class_named(wanted: Label, classes: tuple[Label, ...], name: str) -> Label:
+    (place,) = match_labels([wanted], classes)
+    if place is None:
+        raise OddsmithError(
+            f"The target {quote(name)} has no class {quote(wanted)}. Choose from "
+            f"{listing(classes)}."
+        )
+    return classes[place]
+
+
+def _is_measurement(column: Column, target: str, formulas: bool) -> bool:
+    if column.kind() == "date":
+        raise OddsmithError(f"{target} holds dates. Predict a number, such as a count of days.")
+    if column.kind() != "number":
+        return False
+    values = column.numbers()
+    if np.all((values == values.min()) | (values == values.max())):
+        return False
+    distinct = np.unique(values)
+    whole = len(distinct) <= _FEW and (distinct == np.rint(distinct)).all()
+    if whole and (len(distinct) < len(values) or np.ptp(distinct) < _FEW):
+        raise OddsmithError(
+            f"{target} has the values {listing(map(int, distinct), _FEW)}. Are they a measurement "
+            "or classes? For a measurement, use family='linear' (--family linear). For classes, "
+            "use family='multinomial', or make them two"
+            + (" with a formula such as I(y > 0) ~ ." if formulas else ".")
+        )
+    return True
+
+
+def _class_labels(column: Column, known: tuple[Label, ...] = ()) -> Labels:
+    if column.kind() == "number" and not isinstance(column, NumberColumn):
+        column = NumberColumn(column.name, column.origin, column.numbers())
+    labels = column.labels()
+    # "NA" beside two classes marks a missing target. Beside one, it is a class.
+    real = [level in known or not is_missing_marker(level) for level in labels.levels]
+    if all(real) or (
+        not known and (sum(real) < 2 or (isinstance(column, CategoryColumn) and column.declared))
+    ):
+        return labels
+    codes = [place if keep else -1 for place, keep in enumerate(real)]
+    return Labels(labels.recoded(codes), labels.levels)

@@ -1,0 +1,100 @@
+"""What every term builds on: a base for plain data, and a table read under a model's rules."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
+
+import msgspec
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Mask
+from oddsmith.errors import warn
+from oddsmith.spec import Missing, Unseen
+from oddsmith.tables.columns import Column, NumberColumn
+from oddsmith.tables.dialect import DateOrder
+from oddsmith.tables.table import Table
+from oddsmith.terms.columns.notation import Notation
+from oddsmith.wording import count, quote
+
+Guesses: TypeAlias = Mapping[tuple[str, str | None], Floats]
+"""For each row, what stands in for a gap: by column, and for a category also by level."""
+Surprises: TypeAlias = Counter[tuple[str, str]]
+"""The rows with a gap that training never had: by column, and what stood in. They add up."""
+
+
+class Record(msgspec.Struct, frozen=True, dict=True, tag_field="kind"):
+    """Saved in a model file as it is, with its `kind`."""
+
+
+class Written(Protocol):
+    """A column of numbers or dates, and how training had it."""
+
+    @property
+    def column(self) -> str: ...
+    @property
+    def dates(self) -> DateOrder | None: ...
+    @property
+    def notation(self) -> Notation: ...
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A table, and what to do about values that training did not provide for."""
+
+    table: Table
+    missing: Missing = "fill"
+    unseen: Unseen = "error"
+    keeps_gaps: bool = False
+    """Whether missing values stay NaN, as they must while a term is being learnt."""
+    surprises: Surprises = field(default_factory=Counter)
+    guesses: Guesses | None = None
+
+    def allow_gaps(self, column: Column, gaps: Mask) -> None:
+        if self.missing == "error" and gaps.any():
+            raise column.error(
+                gaps,
+                "a missing value",
+                "Supply it, or fit with missing='fill' or missing='drop'.",
+            )
+
+    def unfilled(self, of: Written) -> Floats:
+        """With NaN for its gaps, and with its special codes as they are."""
+        column = self.table.column(of.column)
+        if of.dates:
+            return column.days(of.dates, of.notation.last_year)[0]
+        return of.notation.numbers(column)
+
+    def numbers(
+        self, of: Written, fill: float | None, expected: bool, special: tuple[float, ...] = ()
+    ) -> tuple[Floats, Mask | None]:
+        """A column with its gaps and `special` codes filled, and where any gaps were."""
+        name, values, gaps = of.column, self.unfilled(of), None
+        column = self.table.column(name)
+        complete = isinstance(column, NumberColumn) and column.is_complete
+        if not complete and (absent := np.isnan(values)).any():
+            gaps = absent
+        if special:
+            values = np.where(np.isin(values, special), np.nan, values)
+        if fill is None or self.keeps_gaps or (gaps is None and not special):
+            return values, gaps
+        guess = (self.guesses or {}).get((name, None))
+        if gaps is not None:
+            self.allow_gaps(column, gaps)
+            if not expected:
+                self.unexpected(name, gaps, f"its median, {fill:g}" if guess is None else "a guess")
+        return np.where(np.isnan(values), fill if guess is None else guess, values), gaps
+
+    def unexpected(self, name: str, gaps: Mask, used: str) -> None:
+        self.surprises[name, used] = int(gaps.sum())
+
+
+def warn_of(surprises: Surprises) -> None:
+    if surprises:
+        warn(
+            " ".join(
+                f"{quote(name)} is missing in {count(rows, 'row')}, but never was in the rows that "
+                f"were fitted: used {used}."
+                for (name, used), rows in surprises.items()
+            )
+        )

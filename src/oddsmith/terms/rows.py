@@ -1,0 +1,226 @@
+"""Rows, with what goes beside the predictors: the target, weights, an offset and groups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.errors import OddsmithError
+from oddsmith.spec import require
+from oddsmith.tables.columns import Column, Label, NumberColumn, plain_number
+from oddsmith.tables.table import Table, is_many, name_key
+from oddsmith.terms.formula.expression import Expression
+from oddsmith.terms.outcome import lacks_target
+from oddsmith.terms.reader import Reader
+from oddsmith.wording import quote
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: Table
+    target: Column
+    weights: Column | None = None
+    offset: Column | None = None
+    groups: Column | None = None
+    cluster: Column | None = None
+    others: Column | None = None
+    """With events out of trials: the target counts the events, and this the other trials."""
+    copies: Column | None = None
+    """Once such a row is split by outcome: the weight that the user gave it."""
+
+    def take(self, rows: Indices) -> "Rows":
+        return Rows(**{name: each and each.take(rows) for name, each in vars(self).items()})
+
+    def positions(self) -> Indices:
+        """Where each row stands among all those that the user gave, however they are parted."""
+        known = self.target.origin if self.table.positions is None else self.table.positions
+        return np.arange(self.table.rows) if known is None else known
+
+    def lacks_outcome(self, classes: tuple[Label, ...] = ()) -> Mask:
+        lacking = lacks_target(self.target, classes)
+        return lacking if self.others is None else lacking | np.isnan(self.others.numbers())
+
+    def one_outcome_each(self) -> "Rows":
+        """A row of events out of trials becomes a weighted row of events and one of others."""
+        if self.others is None:
+            return self
+        counts = np.column_stack(self._counts())
+        given = np.ones(len(counts)) if self.weights is None else read_weights(self.weights)
+        counts *= given[:, None]
+        places, is_event = np.nonzero(counts)
+        if not len(places):
+            raise OddsmithError("No row has any trials. Check the two columns of the target.")
+        rows, origin = self.take(places), self.target.take(places).origin
+        target = NumberColumn(self.target.name, origin, is_event)
+        weights = NumberColumn("trials", origin, counts[places, is_event])
+        copies = NumberColumn("copies", origin, given[places])
+        return replace(rows, target=target, weights=weights, others=None, copies=copies)
+
+    @property
+    def count(self) -> int:
+        """Of the user's rows, each of which may have become two."""
+        return 1 + int(np.count_nonzero(np.diff(self.positions())))
+
+    def sampled_cases(self) -> Floats:
+        """For each of `one_outcome_each()` under sampling weights: one, or its trials."""
+        trials = replace(self, weights=None).one_outcome_each().weight_values()
+        return np.ones(self.table.rows) if trials is None else trials
+
+    def log_orderings(self) -> float:
+        """What a binomial likelihood adds to that of the single trials."""
+        if self.others is None:
+            return 0.0
+        from scipy.special import gammaln
+
+        others, events = self._counts()
+        ways = gammaln(others + events + 1) - gammaln(others + 1) - gammaln(events + 1)
+        return float(ways.sum() if self.weights is None else ways @ read_weights(self.weights))
+
+    def weight_values(self) -> Floats | None:
+        return None if self.weights is None else read_weights(self.weights)
+
+    def offset_values(self) -> Floats | None:
+        return None if self.offset is None else read_offset(self.offset)
+
+    def _counts(self) -> list[Floats]:
+        assert self.others is not None
+        for column in self.target, self.others:
+            if (negative := column.numbers() < 0).any():
+                remedy = "Events must be from 0 to the number of trials. Correct it."
+                raise column.error(int(negative.argmax()), "a negative count", remedy)
+        return [_rounded(self.others.numbers()), _rounded(self.target.numbers())]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """Where a table holds each of those. A model keeps this, to find them in other tables."""
+
+    target: Expression
+    others: Expression | None = None
+    weights: str | None = None
+    offset: Expression | None = None
+    groups: str | None = None
+    cluster: str | None = None
+    missing_values: tuple[Label, ...] | dict[str, tuple[Label, ...]] = ()
+    """What the user declared to be missing, in every column or by column."""
+
+    @property
+    def columns(self) -> list[str]:
+        expressions = filter(None, [self.target, self.others, self.offset])
+        named = filter(None, [self.weights, self.groups, self.cluster])
+        return [*(name for each in expressions for name in each.columns), *named]
+
+    def missing_in(self, column: str) -> tuple[Label, ...]:
+        declared = self.missing_values
+        return (
+            self._missing_by_key.get(name_key(column), ())
+            if isinstance(declared, dict)
+            else declared
+        )
+
+    @cached_property
+    def _missing_by_key(self) -> dict[str, tuple[Label, ...]]:
+        assert isinstance(self.missing_values, dict)
+        return {name_key(name): values for name, values in self.missing_values.items()}
+
+    def cleaned(self, table: Table) -> Table:
+        if table.missing_values is not None:
+            own = replace(self, missing_values=declared_missing(table, None))
+            table = own.cleaned(replace(table, missing_values=None))
+        return table.without(self.missing_in) if self.missing_values else table
+
+    def rows(self, table: Table, optional: bool = False) -> Rows:
+        """If they are `optional`, a table may lack the weights, groups and clusters."""
+        table = self.cleaned(table)
+        reader = Reader(table, keeps_gaps=True)
+
+        def named(name: str | None) -> Column | None:
+            return (
+                None if name is None or (optional and not table.has(name)) else table.column(name)
+            )
+
+        return Rows(
+            table,
+            self.target.column(reader),
+            named(self.weights),
+            self.offset_column(table),
+            named(self.groups),
+            named(self.cluster),
+            self.others.column(reader) if self.others else None,
+        )
+
+    def offset_column(self, table: Table) -> Column | None:
+        if self.offset is None:
+            return None
+        for name in self.offset.columns:
+            if not table.has(name):
+                raise OddsmithError(
+                    f"The model has the offset {quote(self.offset.text)}, so it needs the column "
+                    f"{quote(name)}. Supply it."
+                )
+        return self.offset.column(Reader(self.cleaned(table), keeps_gaps=True))
+
+
+def declared_missing(table: Table, given: Any) -> Any:
+    """For `Roles`: what is `given`, with what the table was read with."""
+
+    def labels(values: Any) -> tuple[Label, ...]:
+        listed = () if values is None else values if is_many(values) else [values]
+        plain = [each.item() if isinstance(each, np.generic) else each for each in listed]
+        sound = all(isinstance(each, str | int | float) for each in plain)
+        require(sound, "missing_values", values, "numbers or words, in a list or a dict by column")
+        return tuple(
+            plain_number(each) if isinstance(each, float) else each
+            for each in plain
+            if not isinstance(each, float) or np.isfinite(each)
+        )
+
+    both = given, table.missing_values
+    everywhere = sum((labels(each) for each in both if not isinstance(each, Mapping)), ())
+    by_column = dict.fromkeys(table.names if everywhere else (), everywhere)
+    mappings = [each for each in both if isinstance(each, Mapping)]
+    for name, values in (item for each in mappings for item in each.items()):
+        column = table.spellings(str(name))[0]
+        by_column[column] = by_column.get(column, ()) + labels(values)
+    return by_column if mappings else everywhere
+
+
+def are_counts(values: Floats) -> bool:
+    """Whole numbers, but for the rounding of a rate that they were worked out from, as in R."""
+    return not (np.abs(values - np.rint(values)) > 1e-3).any()
+
+
+def _rounded(values: Floats) -> Floats:
+    return np.rint(values) if values.max(initial=0) > 0.5 and are_counts(values) else values
+
+
+def read_offset(column: Column) -> Floats:
+    return _complete(column, "Every row needs an offset: supply it, or use 0 for none.")
+
+
+def read_weights(column: Column) -> Floats:
+    weights = _complete(column, "Every row needs a weight: supply it, or use 0 to skip the row.")
+    if (negative := weights < 0).any():
+        raise column.error(
+            int(negative.argmax()),
+            "a negative weight",
+            "A weight says how many rows this one stands for, so use 0 or more.",
+        )
+    return weights
+
+
+def read_groups(column: Column) -> Indices:
+    codes = column.labels().codes
+    if (gaps := codes < 0).any():
+        raise column.error(int(gaps.argmax()), "a missing value", "Every row needs its group.")
+    return codes
+
+
+def _complete(column: Column, remedy: str) -> Floats:
+    values = column.numbers()
+    if (gaps := np.isnan(values)).any():
+        raise column.error(gaps, "a missing value", remedy)
+    return values

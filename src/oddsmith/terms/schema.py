@@ -1,0 +1,235 @@
+"""The schema: the terms that turn a table into a design, or into predictions."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Floats, Mask
+from oddsmith.design.base import Block
+from oddsmith.design.codes import Codes
+from oddsmith.design.dense import Dense
+from oddsmith.design.matrix import LARGE, Design
+from oddsmith.memory import require_memory
+from oddsmith.solvers.passes.workers import in_order
+from oddsmith.terms.encoded import Levels, Numbers
+from oddsmith.terms.fills.guesses import Fills
+from oddsmith.terms.kinds.bins import Bins
+from oddsmith.terms.kinds.numbers import Numeric
+from oddsmith.terms.kinds.text import Text
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.term import Term
+from oddsmith.wording import count, quote
+
+INTERCEPT = "Intercept"
+_GUESSED = "filled from each row's other predictors"
+
+
+class Schema:
+    unused: tuple[Bins, ...] = ()
+    """Columns that came to one bin. Predictions do not read them, but other rows might use them."""
+
+    fills: Fills | None = None
+
+    absences: Mapping[tuple[str, float | None], int] = {}
+    """The training rows that lacked each column, or held each of its codes. It is not saved."""
+
+    def __init__(
+        self,
+        terms: Sequence[Term],
+        intercept: bool = True,
+        unused: Sequence[Bins] = (),
+        fills: Fills | None = None,
+        absences: Mapping[tuple[str, float | None], int] | None = None,
+    ) -> None:
+        self._terms, self.intercept, self.unused = tuple(terms), intercept, tuple(unused)
+        self.fills, self.absences = fills, absences or {}
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self._terms
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The name of every coefficient, any intercept first."""
+        return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names]
+
+    @cached_property
+    def places(self) -> list[slice]:
+        """Where each term's coefficients lie."""
+        ends = accumulate((term.width for term in self.terms), initial=int(self.intercept))
+        return [slice(*bounds) for bounds in pairwise(ends)]
+
+    def briefly(self, names: Sequence[str]) -> list[str]:
+        """These coefficients, with a term's own name in place of all of its several."""
+        if self.plain_columns is not None:
+            return list(names)
+        given = set(names)
+        whole = [term for term in self.terms if term.width > 1 and given.issuperset(term.names)]
+        labels = {name: term.label for term in whole for name in term.names}
+        return list(dict.fromkeys(labels.get(name, name) for name in names))
+
+    @cached_property
+    def plain_columns(self) -> Sequence[str] | None:
+        """The columns, if each is a number with one coefficient."""
+        plain = all(
+            isinstance(term, Numeric)
+            and not (term.indicator or term.expected or term.dates or term.special)
+            for term in self.terms
+        )
+        return self.names[1:] if plain and self.intercept else None
+
+    @property
+    def has_text(self) -> bool:
+        return self.plain_columns is None and any(isinstance(term, Text) for term in self.terms)
+
+    @cached_property
+    def bins(self) -> dict[int, Bins]:
+        """The binned terms, by the place of their one coefficient."""
+        pairs = zip(self.terms, self.places, strict=True) if self.plain_columns is None else ()
+        return {place.start: term for term, place in pairs if isinstance(term, Bins)}
+
+    def is_binned(self) -> Mask:
+        binned = np.zeros(len(self.names), dtype=bool)
+        binned[list(self.bins)] = True
+        return binned
+
+    @property
+    def has_bins(self) -> bool:
+        return bool(self.bins)
+
+    def is_measurement(self) -> Mask:
+        """Which coefficients belong to numbers, rather than to levels, words or missing values."""
+        if self.plain_columns is not None:
+            return np.arange(len(self.names)) > 0
+        marks = [mark for term in self.terms for mark in term.measurements]
+        return np.array([False] * self.intercept + marks, dtype=bool)
+
+    def with_every_level(self, free: Callable[[slice], bool]) -> "Schema":
+        """As a penalty wants it, with medians for its gaps.
+
+        A category that is `free` of the penalty keeps its reference.
+        """
+        if self.plain_columns is not None:
+            return self
+        terms = [
+            term if free(place) else term.with_every_level()
+            for term, place in zip(self.terms, self.places, strict=True)
+        ]
+        same = terms == list(self.terms) and not self.fills
+        return self if same else Schema(terms, self.intercept, self.unused, None, self.absences)
+
+    def gap_notes(self) -> list[str]:
+        """Plain words for what became of training's gaps and special codes."""
+        if not any(self.absences.values()):
+            return []
+        guessed = {column for column, _ in self.fills.keys} if self.fills else set()
+        notes, names = list[str](), set(self.names)
+
+        def note(column: str, code: float | None, what: str, how: str, mark: str = "") -> None:
+            if rows := self.absences.get((column, code)):
+                marked = f", and marked by {mark}" * (mark in names)
+                taken = ", which is taken as a code" * (code is not None)
+                undo = " If it is an amount, use special=[] (--special none)."
+                undo *= code is not None and what not in variables[column].notation.words
+                notes.append(
+                    f"{quote(column)} is {what} in {count(rows, 'row')}{taken}: "
+                    f"{how}{marked}.{undo}"
+                )
+
+        variables = {each.column: each for term in self.terms for each in term.variables}
+        for name, each in variables.items():
+            how = _GUESSED if name in guessed else f"filled with its median, {each.fill:g}"
+            for code in None, *each.special:
+                what = "missing" if code is None else each.notation.spelt(code)
+                note(name, code, what, how, f"{name}[{what}]")
+        for name, term in {each.column: each for t in self.terms for each in t.categories}.items():
+            level = f"{name}[{term.level_names[-1]}]" if None in term.levels else ""
+            how = f"they form the level {level}" if level else "they count as its average"
+            note(name, None, "missing", *((_GUESSED, level) if name in guessed else (how,)))
+        return notes
+
+    def guessing(self, reader: Reader) -> Reader:
+        """The reader with which the terms encode these rows."""
+        if self.fills is None or reader.guesses is not None:
+            return reader
+        return dataclasses.replace(reader, guesses=self.fills.guesses(reader))
+
+    def design(self, reader: Reader, threads: int = 1, like: Design | None = None) -> Design:
+        """The rows of a stream are laid out `like` the whole of it."""
+        rows, width, reader = reader.table.rows, len(self.names), self.guessing(reader)
+        threads = threads if rows * len(self.terms) >= LARGE else 1
+        encoded = list(in_order(lambda term: term.encode(reader), self.terms, threads))
+        numbers, levels, entries = [], [], []
+        dense_places = [slice(0, int(self.intercept))]
+        coded_places: list[slice] = []
+        sparse_places: list[slice] = []
+        for each, place in zip(encoded, self.places, strict=True):
+            if place.stop == place.start:
+                continue
+            if isinstance(each, Numbers):
+                numbers += each.columns
+                dense_places.append(place)
+            elif isinstance(each, Levels) and not each.has_average:
+                levels.append((each.codes, len(each.shares), each.reference))
+                coded_places.append(place)
+            else:
+                entries.append(each.sparse())
+                sparse_places.append(place)
+
+        require_memory(
+            8 * rows * len(numbers), "The table as numbers", "Use fewer rows or columns."
+        )
+        values = np.empty((rows, len(numbers)), order="F")
+        list(
+            in_order(lambda at: np.copyto(values[:, at], numbers[at]), range(len(numbers)), threads)
+        )
+        others: list[Block] = [Codes.beside(levels)] if coded_places else []
+        if sparse_places:
+            from scipy import sparse
+
+            from oddsmith.design.sparse import Sparse
+
+            others.append(Sparse(sparse.hstack(entries, "csr") if entries[1:] else entries[0]))
+        every = np.arange(width)
+        positions = np.concatenate(
+            [every[at] for at in dense_places + coded_places + sparse_places]
+        )
+        return Design.of(Dense(values, self.intercept), others, positions, like)
+
+    def predictor(self, reader: Reader, coefficients: Floats) -> Floats:
+        """With a row for each class, if the coefficients have one."""
+        table, reader = reader.table, self.guessing(reader)
+        if self.plain_columns and (matrix := table.matrix_of(self.plain_columns)) is not None:
+            total = _product(matrix, coefficients[..., 1:]) + coefficients[..., :1]
+            if np.isfinite(total).all():  # Otherwise it has gaps, which the terms know how to fill.
+                return total
+        total = np.zeros((*coefficients.shape[:-1], table.rows))
+        if self.intercept:
+            total += coefficients[..., :1]
+        for term, place in zip(self.terms, self.places, strict=True):
+            if place.stop > place.start:
+                total += term.encode(reader).effect(coefficients[..., place])
+        return total
+
+
+class MatrixSchema(Schema):
+    """An array's columns as they are. It may have a million, so its terms wait until needed."""
+
+    def __init__(self, columns: Sequence[str], fills: Floats) -> None:
+        self.intercept, self.plain_columns, self._fills = True, columns, fills
+        self.names = [INTERCEPT, *columns]
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        return tuple(map(Numeric, self.names[1:], self._fills.tolist()))
+
+
+def _product(matrix: Any, slopes: Floats) -> Floats:
+    if isinstance(matrix, np.ndarray):
+        # Unlike BLAS, this gives a row the same bits wherever it stands, and copies no float32.
+        return np.einsum("ij,...j->...i", matrix, slopes)
+    return (matrix @ slopes.T).T

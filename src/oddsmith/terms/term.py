@@ -1,0 +1,152 @@
+"""What the rest of the package may ask of a term.
+
+A term is plain data that says how columns enter the model. A new kind is a subclass in a file of
+its own, and an entry in `kinds/registry.py`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Mask
+from oddsmith.terms.encoded import Encoded
+from oddsmith.terms.formula.expression import Expression, Variable
+from oddsmith.terms.inputs import Input, number_input
+from oddsmith.terms.learners import Learner, Lesson
+from oddsmith.terms.plan import Wanted
+from oddsmith.terms.reader import Reader, Record
+
+if TYPE_CHECKING:
+    from oddsmith.terms.algebra import Walk
+    from oddsmith.terms.kinds.category import Category
+
+OneSided: TypeAlias = tuple[Sequence[int], Callable[[Reader], Mask]]
+"""Some of a term's coefficients, and a function that marks the rows which they decide."""
+
+
+class Term(Record, frozen=True):
+    """What is not answered here must be by each kind. So must `label` and `columns`."""
+
+    if TYPE_CHECKING:
+        # Some kinds save these, and others work them out.
+        @property
+        def label(self) -> str: ...
+        @property
+        def columns(self) -> list[str]: ...
+
+    # Learning.
+
+    @classmethod
+    def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
+        raise NotImplementedError
+
+    def wanted(self) -> tuple[Wanted, ...]:
+        """The factors that would learn it again. There are none if it comes with another term."""
+        return ()
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether some of its rows would give the same columns, so long as they lose no level."""
+        return False
+
+    def one_sided(self, intercept: bool) -> Learner[OneSided] | None:
+        """For separation that its fills would hide. The response has a row for each class."""
+        return None
+
+    # Its coefficients and their columns.
+
+    @property
+    def names(self) -> list[str]:
+        return [self.label]
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @property
+    def measurements(self) -> list[bool]:
+        """Which coefficients belong to numbers, which a penalty may standardise."""
+        return [False] * self.width
+
+    def encode(self, reader: Reader) -> Encoded:
+        raise NotImplementedError
+
+    def with_every_level(self) -> Term:
+        """As a penalty wants it."""
+        return self
+
+    # What it is made of.
+
+    @property
+    def factors(self) -> tuple[Term, ...]:
+        return (self,)
+
+    @property
+    def categories(self) -> tuple[Category, ...]:
+        """Those of its factors that have a coefficient for each level."""
+        return ()
+
+    @property
+    def variables(self) -> list[Variable]:
+        """The numbers that it reads and fills."""
+        return []
+
+    def inputs(self) -> list[Input]:
+        return list(map(number_input, self.variables))
+
+    def rewritten(self, change: Callable[[Expression], Expression]) -> Term:
+        """With a change to any arithmetic that it holds."""
+        return self
+
+    # Export.
+
+    def export(self, walk: Walk, coefficients: Floats) -> Any:
+        """Its part of the predictor."""
+        return self.times(walk, lambda row: float(row[0]), coefficients[:, None])
+
+    def times(self, walk: Walk, inner: Callable[[Floats], Any], rows: Floats) -> Any:
+        """The sum of its columns, each times `inner` of its row of the coefficients."""
+        raise NotImplementedError
+
+    # Description.
+
+    def definitions(self) -> list[str]:
+        """What its names mean, for the printed equation."""
+        return []
+
+    def hypotheses(self) -> list[tuple[str, slice]]:
+        """The sets of its coefficients that are tested together."""
+        return [(self.label, slice(None))]
+
+    def telling_words(self, coefficients: Floats, most: int) -> list[tuple[str, float]] | None:
+        """What is shown in place of its coefficients, if they say little one by one."""
+        return None
+
+    def contributions(self, reader: Reader, coefficients: Floats) -> tuple[list[str], Any]:
+        """The parts of each row's effect: their names, and a column for each."""
+        return [self.label], self.encode(reader).effect(coefficients)
+
+    def reasons(
+        self, reader: Reader, coefficients: Floats, typical: Reader, most: int
+    ) -> Iterator[tuple[Floats, Any]]:
+        """How far it raises each row's risk, and what to call it there."""
+        own, usual = (self.encode(each).effect(coefficients) for each in (reader, typical))
+        yield own - usual, np.full(len(own), self.label, dtype=object)
+
+
+class OneColumn(Term, frozen=True):
+    column: str
+
+    @property
+    def label(self) -> str:
+        return self.column
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+    def _named(self, parts: Sequence[str]) -> Any:
+        return np.array([f"{self.column}: {part}" for part in parts], dtype=object)

@@ -1,0 +1,33 @@
+import numba
+import numpy as np
+import pytest
+
+from oddsmith.families import LINEAR, LOGISTIC
+from oddsmith.families.logistic import exp_of_negative, log_one_plus
+from oddsmith.solvers.passes import elementary  # noqa: F401  It supplies the compiled forms.
+
+
+@pytest.mark.parametrize("family", [LOGISTIC, LINEAR], ids=lambda family: family.name)
+@pytest.mark.parametrize("response", [0.0, 0.3, 1.0])
+def test_derivatives_match_differences(family, response):
+    predictor, step = np.linspace(-6, 6, 25), 1e-5
+    _, slope, curvature = family.terms(predictor, response)
+    above, below = (family.terms(predictor + sign * step, response) for sign in (1, -1))
+    np.testing.assert_allclose((above[0] - below[0]) / (2 * step), slope, atol=1e-8)
+    np.testing.assert_allclose((above[1] - below[1]) / (2 * step), curvature, atol=1e-8)
+
+
+def test_a_nearly_certain_row_keeps_its_digits():
+    loss, slope, curvature = LOGISTIC.terms(np.array([200.0, -200.0]), np.array([1.0, 0.0]))
+    np.testing.assert_allclose([loss, np.abs(slope), curvature], np.exp(-200), rtol=1e-14)
+
+
+def test_compiled_exponential_and_logarithm_match_the_c_library():
+    @numba.njit
+    def both(values):
+        return [exp_of_negative(v) for v in values], [log_one_plus(v / 700) for v in values]
+
+    values = np.r_[0, np.geomspace(1e-200, 1, 500), np.linspace(1, 700, 5000)]
+    exponentials, logarithms = both(values)
+    np.testing.assert_allclose(exponentials, np.exp(-values), rtol=1e-15)
+    np.testing.assert_allclose(logarithms, np.log1p(values / 700), rtol=1e-15)
