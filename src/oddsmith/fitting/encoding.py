@@ -118,8 +118,11 @@ def held_out(parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec) ->
 
 
 def _stream(used: Data[Rows], encoder: Encoder, sample: Dataset, count: int) -> Stream:
-    parts = used.map(encoder.matching(sample, count)).kept()
-    rows, totals = parts.reduce(
+    parts = used.map(encoder.matching(sample, count))
+    # Setting plain numbers side by side in each pass is quicker than writing them out again.
+    parts = parts if encoder.schema.plain_columns else parts.kept()
+    bare = replace(encoder, schema=Schema(()), takes_matrix=False)  # Totals need no predictors.
+    rows, totals = used.map(bare).reduce(
         lambda part: (part.design.rows, Totals.of(part)),
         lambda one, other: (one[0] + other[0], one[1].merge(other[1])),
     )
