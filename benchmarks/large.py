@@ -48,21 +48,10 @@ def write_parts(folder, rows):
 
 def streamed_fit(paths, memory):
     """In a process of its own, so that the peak is the fit's."""
-    from oddsmith.tables.pieces import Piece
-
     import oddsmith
 
-    tables, read = Piece.tables, []
-
-    def counted(*arguments):
-        for table in tables(*arguments):
-            read.append(table.rows)
-            yield table
-
-    Piece.tables = counted
-    seconds, model = timed(lambda _: oddsmith.fit(paths, "y", memory=memory), None)
-    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {"seconds": seconds, "peak": peak, "passes": sum(read) / model.rows}
+    seconds, _ = timed(lambda _: oddsmith.fit(paths, "y", memory=memory), None)
+    return {"seconds": seconds, "peak": 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}
 
 
 def stream(rows):
@@ -75,7 +64,7 @@ def stream(rows):
             runs = [in_own_process("large", request) for _ in range(3)]
             times.append(min(run["seconds"] for run in runs))
             print(
-                f"{len(chosen) * PART:,} rows: {times[-1]:.1f} s, {runs[0]['passes']:.1f} passes, "
+                f"{len(chosen) * PART:,} rows: {times[-1]:.1f} s, "
                 f"peak resident memory {max(run['peak'] for run in runs) / 1e9:.2f} GB"
             )
     print(f"Ten times the rows take {times[1] / times[0]:.1f} times as long.")
