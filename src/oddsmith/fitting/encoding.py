@@ -25,7 +25,7 @@ from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 
 TOO_SMALL_FOR_THREADS = 2**14
-_OUTLINED_ROWS = 256
+_OUTLINED_ROWS, _LONG_PART = 256, 2**15
 
 
 @dataclass(frozen=True)
@@ -118,12 +118,12 @@ def held_out(parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec) ->
 
 
 def _stream(used: Data[Rows], encoder: Encoder, sample: Dataset, count: int) -> Stream:
-    parts = used.map(encoder.matching(sample, count))
-    # Setting plain numbers side by side in each pass is quicker than writing them out again.
-    parts = parts if encoder.schema.plain_columns else parts.kept()
     bare = replace(encoder, schema=Schema(()), takes_matrix=False)  # Totals need no predictors.
-    rows, totals = used.map(bare).reduce(
-        lambda part: (part.design.rows, Totals.of(part)),
-        lambda one, other: (one[0] + other[0], one[1].merge(other[1])),
+    number, rows, totals = used.map(bare).reduce(
+        lambda part: (1, part.design.rows, Totals.of(part)),
+        lambda one, other: (one[0] + other[0], one[1] + other[1], one[2].merge(other[2])),
     )
-    return Stream(parts, sample, rows, totals)
+    parts = used.map(encoder.matching(sample, count))
+    # Setting long columns of plain numbers side by side is quicker than writing them out again.
+    is_light = encoder.schema.plain_columns and rows >= _LONG_PART * number
+    return Stream(parts if is_light else parts.kept(), sample, rows, totals)
