@@ -15,6 +15,7 @@ _DENSE_ENOUGH = 0.05
 _DENSE_ROWS, _DENSE_ENTRIES = 2048, 2**17
 # A column this many times its own spread from zero, as a timestamp is, needs centring.
 _FAR, _SAMPLE_ROWS = 10.0, 64
+_NARROW = 8
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,8 @@ class Sparse:
 def blocks_of(matrix: Any) -> tuple[Dense, list[Sparse], Indices | None]:
     """With an intercept, and the columns' positions. Those that need centring become dense."""
     rows, width = matrix.shape
+    if width <= _NARROW + 2 * matrix.nnz / rows:  # It saves little memory, and costs much time.
+        return Dense(matrix.toarray(), True), [], None
     sample = matrix[:: -(-rows // _SAMPLE_ROWS)]
     full = np.flatnonzero(np.bincount(sample.indices, minlength=width) == sample.shape[0])
     low, middle, high = np.quantile(sample[:, full].toarray().astype(float), [0.25, 0.5, 0.75], 0)
@@ -97,4 +100,4 @@ def blocks_of(matrix: Any) -> tuple[Dense, list[Sparse], Indices | None]:
         return Dense(np.empty((rows, 0)), True), [Sparse(matrix)], None
     rest = np.delete(np.arange(width), far)
     dense = Dense(matrix[:, far].toarray().astype(float, copy=False), True)
-    return dense, [Sparse(matrix[:, rest])][: len(rest)], np.r_[0, far + 1, rest + 1]
+    return dense, [Sparse(matrix[:, rest])], np.r_[0, far + 1, rest + 1]
