@@ -94,9 +94,10 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
             return np.array([values, -values])
 
         def greatest(part: Examples) -> _Greatest:
-            both = sides(part.reader)
-            found = (np.fmax.reduce(both[:, own > 0], 1, initial=-inf) for own in part.response)
-            return _Greatest(np.array(list(found)))
+            values = self.variable.values(part.reader)
+            each = [np.compress(own > 0, values) for own in part.response]
+            found = [[np.fmax.reduce(side, initial=-inf) for side in (own, -own)] for own in each]
+            return _Greatest(np.array(found))
 
         by_class = (yield greatest).values
         tops = by_class.max(axis=0)
