@@ -33,13 +33,13 @@ def with_an_outlier(classes, value, own):
     return X, y
 
 
-def scores_and_information(model, X, y):
+def scores_and_information(model, X, y, weights=1.0):
     """The gradient of the summed loss and its second derivatives, with a row for each class."""
     Z, estimates = np.column_stack([np.ones(len(y)), X]), model.estimates
     estimates = estimates if estimates.ndim > 1 else np.stack([0 * estimates, estimates])
     p, own = softmax(Z @ estimates.T, axis=1), np.eye(len(estimates))[y]
     others = p @ (1 - np.eye(len(estimates)))
-    return estimates, np.where(own, -others, p).T @ Z, (p * others).T @ Z**2
+    return estimates, weights * np.where(own, -others, p).T @ Z, weights * (p * others).T @ Z**2
 
 
 @pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
@@ -55,6 +55,19 @@ def test_an_outlier_that_the_sample_misses(options, classes, own, value, stored,
     lasso = options.get("l1", 0) * penalised
     pull = np.where(b == 0, np.maximum(abs(gradient) - lasso, 0), gradient + lasso * np.sign(b))
     assert np.max((abs(pull) / np.sqrt(information))[classes == 2 :]) < 1e-3
+
+
+@pytest.mark.parametrize(("seed", "own"), [(0, 2), (1, 0), (2, 0), (2, 2)])
+def test_l1_does_not_circle_an_outlier_whose_loss_a_heavy_row_hides(seed, own):
+    random, weights = np.random.default_rng(seed), np.full(2000, 300.0)
+    X = random.standard_normal((2000, 3))
+    y = (X @ np.outer([0.7, -0.4, 0], np.arange(3)) + random.gumbel(size=(2000, 3))).argmax(axis=1)
+    X[np.flatnonzero(y == own)[0], 2], weights[1] = 1e11, 1e7
+    fitted = LogisticRegression(l1=1e-3, standardize=False).fit(X, y, sample_weight=weights)
+    b, gradient, information = scores_and_information(fitted.model_, X, y, weights)
+    lasso = 1e-3 * weights.sum() * (np.arange(4) > 0)
+    pull = np.where(b == 0, np.maximum(abs(gradient) - lasso, 0), gradient + lasso * np.sign(b))
+    assert np.max(abs(pull) / np.sqrt(information)) < 1e-2
 
 
 @pytest.mark.parametrize("own", [0, 1])

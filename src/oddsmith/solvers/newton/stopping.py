@@ -29,6 +29,8 @@ _ROUNDING_LENGTH, _ROUNDING_CHANGE = 1e-6, 1e-4
 _WILD = 1e3
 # A last step that moves some row's log odds this far shows that they have not settled.
 _UNSETTLED = 0.05
+# Steps that swell and shrink so many times, and stay this short, are circling the optimum.
+_MOST_PEAKS, _CIRCLE = 3, 1e-2
 
 
 class NewtonRule:
@@ -37,7 +39,8 @@ class NewtonRule:
     def __init__(self, objective: Objective, on_drift: OnDrift | None, rough: float) -> None:
         self._objective, self._on_drift, self._rough = objective, on_drift, rough
         self._last_change = self._last_length = np.inf
-        self._stepped = False
+        self._stepped = self._rising = False
+        self._peaks = 0
 
     def judge(self, point: Point, metric: Metric, step: Floats, length: float) -> Verdict:
         objective = self._objective
@@ -45,7 +48,7 @@ class NewtonRule:
             # The first step is exact but for rounding, and a second removes that.
             done, self._stepped = self._stepped, True
             return done, None
-        if length < self._rough:
+        if length < self._rough or (not objective.penalty.is_smooth and self._circles(length)):
             return True, None
         hurrying, self._last_length = _FAR < length < self._last_length / 10, length
         if length < _NEAR and (objective.large or not hurrying):
@@ -61,6 +64,12 @@ class NewtonRule:
             if stuck and self._on_drift and length < _NEAR * sqrt(objective.data.lightest):
                 self._on_drift(objective, point.coefficients)
         return False, Curvature(_inverted(metric.diagonal)) if objective.large else EXACT
+
+    def _circles(self, length: float) -> bool:
+        """L1 can pull an outlier back to its wall again and again, by less than the loss shows."""
+        was_rising, self._rising = self._rising, length > self._last_length
+        self._peaks = (self._peaks + (was_rising and not self._rising)) * (length < _CIRCLE)
+        return self._peaks >= _MOST_PEAKS
 
 
 class QuasiNewtonRule:
