@@ -46,6 +46,7 @@ HEART = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,tha
 )
 def test_heart(hospital, rows):
     data = oddsmith.read(DATA / f"processed.{hospital}.data", columns=HEART)
-    model = oddsmith.fit(data, formula="I(num > 0) ~ . - age + spline(age) + C(cp)")
+    formula = "I(num > 0) ~ . - age + spline(age) + C(cp)"
+    model = oddsmith.fit(data, formula=formula, missing="fill")
     assert model.rows == rows
     assert model.evaluate(data).auc > 0.8
