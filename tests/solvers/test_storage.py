@@ -62,6 +62,15 @@ def test_a_timestamp_beside_sparse_columns_gives_the_model_of_its_seconds(option
     np.testing.assert_allclose(fitted.predict_proba(far), expected.predict_proba(near), atol=1e-5)
 
 
+def test_a_close_linear_fit_of_sparse_columns_keeps_its_last_digits():
+    X = sparse.vstack([(8 * words(6_000, 200)[0].tocsr()).ceil()] * 2)
+    slopes = np.random.default_rng(0).integers(1000, 2000, 200)
+    # Each row comes twice, with opposite errors, so these slopes are exactly the best.
+    y = X @ slopes + np.repeat([2.0**-24, -(2.0**-24)], 6_000)
+    table = oddsmith.LinearRegression().fit(X, y).model_.coefficients()
+    assert np.max(abs(table["estimate"] - np.r_[0, slopes]) / table["std_error"]) < 1e-4
+
+
 def test_codes_give_the_model_of_their_indicators(either_path):
     data, city = cities()
     coded = oddsmith.fit(data, "y").coefficients()

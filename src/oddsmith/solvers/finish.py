@@ -17,6 +17,9 @@ from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.precise import precise_product
 from oddsmith.solvers.passes.sums import EXACT, pass_sums
 
+# A coefficient this many standard errors from zero is rounded by about a millionth of one.
+_SHARP = 1e9
+
 
 class Result(NamedTuple):
     coefficients: Floats
@@ -32,9 +35,15 @@ def plain_result(optimum: Optimum) -> Result:
         return Result(coefficients, None, optimum.loss, optimum.last_step)
     result = Result(coefficients, objective.root_to_user(root), optimum.loss, optimum.last_step)
     cheap = not objective.large and not objective.source.design.others
-    if objective.family.quadratic and (objective.basis is not None or cheap):
+    if objective.family.quadratic and (objective.basis is not None or cheap or _is_sharp(optimum)):
         return _refined_least_squares(objective, root, result)
     return result
+
+
+def _is_sharp(optimum: Optimum) -> bool:
+    """Whether the fitted values so dwarf the residuals that their rounding shows in the result."""
+    explained = float(np.vdot(optimum.metric.diagonal, optimum.coefficients**2))
+    return explained * optimum.objective.data.total_weight > _SHARP**2 * optimum.loss
 
 
 def _refined_least_squares(objective: Objective, root: Floats, result: Result) -> Result:
