@@ -46,7 +46,10 @@ def scores_and_information(model, X, y, weights=1.0):
 @pytest.mark.parametrize("value", [-1e11, 3e4, 1e7, 1e11])
 @pytest.mark.parametrize(("classes", "own"), [(2, 0), (2, 1), (3, 0), (3, 1)])
 @pytest.mark.parametrize("options", [{}, {"l2": 1e-4}, {"l1": 1e-4}])
-def test_an_outlier_that_the_sample_misses(options, classes, own, value, stored, compiled):
+def test_an_outlier_that_the_sample_misses(
+    options, classes, own, value, stored, compiled, monkeypatch
+):
+    monkeypatch.setattr("oddsmith.design.sparse._NARROW", -np.inf)  # Or it would be made dense.
     X, y = with_an_outlier(classes, value, own)
     fitted = LogisticRegression(max_iter=100, standardize=False, **options).fit(stored(X), y)
     b, gradient, information = scores_and_information(fitted.model_, X, y)
