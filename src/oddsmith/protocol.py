@@ -13,6 +13,9 @@ Summary = TypeVar("Summary")
 class Data(ABC, Generic[Part]):
     """Functions given to it may run in another process, so they should hold no rows."""
 
+    is_numbered: bool = False
+    """Whether its rows know their positions, and can be read again at little cost."""
+
     @abstractmethod
     def map(self, function: Callable[[Part], Other | None]) -> "Data[Other]":
         """Lazily, unless the rows are in memory. A part that becomes `None` is left out."""
@@ -26,6 +29,10 @@ class Data(ABC, Generic[Part]):
     @abstractmethod
     def kept(self) -> "Data[Part]":
         """The same parts, made ready for many passes."""
+
+    def first(self, of: Callable[[Part], Summary]) -> Summary | None:
+        """Of the first part alone, where that costs much less than a pass."""
+        return None
 
 
 @dataclass(frozen=True)

@@ -199,7 +199,7 @@ def test_the_budget_counts_text_and_only_the_columns_used(tmp_path):
     assert path.stat().st_size < 100_000
     source = sources.Supply.of(path, memory="10MB")
     assert source.tables(["x0", "y"]).part.names == ["x0", "y"]
-    assert max(table.source.nbytes for table in source.tables(["note"])) < 500_000
+    assert max(table.original("note").nbytes for table in source.tables(["note"])) < 500_000
 
 
 def test_a_stray_word_has_its_file_and_row(tmp_path):

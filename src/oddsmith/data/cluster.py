@@ -69,6 +69,7 @@ class OnCluster(Data[Part]):
     connection: Connection
     threads: int
     steps: tuple[Callable[[Any], Any], ...] = ()
+    is_numbered: bool = False
 
     @classmethod
     def of_pieces(
@@ -91,7 +92,8 @@ class OnCluster(Data[Part]):
         return OnCluster(dask.bag.from_delayed(made), Connection(address), threads)
 
     def map(self, function: Callable[[Part], Other | None]) -> "OnCluster[Other]":
-        return OnCluster(self.pieces, self.connection, self.threads, (*self.steps, function))
+        steps = (*self.steps, function)
+        return OnCluster(self.pieces, self.connection, self.threads, steps, self.is_numbered)
 
     def reduce(self, of: Callable[[Part], Other], merge: Merge) -> Other:
         steps = (*self.steps, of)

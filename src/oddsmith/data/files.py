@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from io import BufferedReader
 from itertools import accumulate, chain, islice, pairwise
 from pathlib import Path
@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from charset_normalizer.utils import identify_sig_or_bom
 
 from oddsmith.caching import cached_property
+from oddsmith.data.cells import Cells, Cursors
 from oddsmith.data.parts import Piece
 from oddsmith.errors import OddsmithError
 from oddsmith.tables import delimited, folders, reading
@@ -23,7 +24,7 @@ from oddsmith.tables.dialect import Decimal, Dialect
 from oddsmith.tables.frames import from_arrow, text_table
 from oddsmith.tables.header import named_cells
 from oddsmith.tables.numerals import SNIFFED_ROWS, evident_decimal
-from oddsmith.tables.table import Table, name_key
+from oddsmith.tables.table import Place, Table, name_key
 
 # How many times its own size a thing takes in memory while it is fitted.
 _TEXT_GROWTH, _PACKED_GROWTH, _BYTES_FOR_A_CELL = 4, 20, 24
@@ -65,29 +66,48 @@ class File:
                 file.seek(-4, os.SEEK_END)  # Its length when unpacked, but for whole 4 GB.
                 length = int.from_bytes(file.read(4), "little")
             return max(_TEXT_GROWTH * length, _PACKED_GROWTH * self.status.st_size)
-        groups = range(self.shape.num_row_groups)
+        groups, names = range(self.shape.num_row_groups), self._columns(used)
         with reading.reading_as("Parquet", self.path):
             probed = groups[:: len(groups) // _PROBED_GROUPS + 1]
-            text = max((self._text_in_a_row(group, used) for group in probed), default=0)
-        cells = len(self._columns(used))
-        return self.shape.num_rows * (_BYTES_FOR_A_CELL * cells + _TEXT_GROWTH * text)
+            text = max((self._text_in_a_row(group, names) for group in probed), default=0)
+        return self.shape.num_rows * (_BYTES_FOR_A_CELL * len(names) + _TEXT_GROWTH * text)
 
     def read(self, used: Keys) -> Table:
         with reading.reading_as("Parquet", self.path):
             cells = reading.parquet(self.path, self.path).read(self._columns(used))
             return from_arrow(cells, self.dialect, typed=True)
 
-    def row_groups(self, groups: Sequence[int], used: Keys, size: int) -> Iterator[Any]:
-        """At least one Arrow table."""
+    def shares(self, used: Keys, size: int, splits: bool) -> Iterator[tuple[Any, int]]:
+        """What one thread reads: a function that gives its batches, and its first row."""
+        if not self.shape:
+            for span, row in self._spans(size) if splits else [(None, 0)]:
+                yield partial(self.blocks, size, span, row), row
+            return
+        groups = range(self.shape.num_row_groups if self.shape.num_rows else 0)
+        rows = [0, *accumulate(self.shape.row_group(at).num_rows for at in groups)]
+        step = _ROWS_IN_A_PIECE * len(groups) // (self.shape.num_rows + 1) + 1
+        for at in groups[::step] or [0]:
+            yield partial(self._row_groups, groups[at : at + step], used, size), rows[at]
+
+    def _row_groups(self, groups: Sequence[int], used: Keys, size: int) -> Iterator[Cells]:
+        """At least one batch."""
         with self._reading("Parquet"):
-            file, columns = reading.parquet(self.path, self.path), self._columns(used)
+            file = reading.parquet(self.path, self.path, metadata=self.shape)
+            schema, names = file.schema_arrow, self._columns(used)
             if not groups:
-                yield file.schema_arrow.empty_table()
+                yield schema.empty_table()
                 return
-            text = max(self._text_in_a_row(group, used) for group in groups)
-            rows = max(int(size / (8 * len(columns) + text)), 16 if text > 64 else 1024)
-            for batch in file.iter_batches(rows, list(groups), columns, use_threads=False):
-                yield pa.Table.from_batches([batch])
+            text = max(self._text_in_a_row(group, names) for group in groups)
+            step = max(int(size / (8 * len(names) + text)), 16 if text > 64 else 1024)
+            cursors = Cursors(file, groups, step)
+
+            def read(start: int, rows: int, place: int) -> Any:
+                return cursors.read(names[place], start, rows)
+
+            total = sum(self.shape.row_group(group).num_rows for group in groups)
+            for start in range(0, total, step):
+                rows = min(step, total - start)
+                yield Cells(names, rows, partial(read, start, rows), schema)
 
     @cached_property
     def layout(self) -> delimited.Layout:
@@ -110,7 +130,7 @@ class File:
                 yield named_cells(cells, layout.header, keeps_empty=True, is_last=is_last)
                 row, is_first = row + len(cells), False
 
-    def spans(self, size: int) -> list[tuple[tuple[int, int] | None, int]]:
+    def _spans(self, size: int) -> list[tuple[tuple[int, int] | None, int]]:
         """Where each block starts and how long it is, with the lines of data before it."""
         head = self.layout.head
         with self._reading("CSV"), reading.unpacked(self.path) as file:
@@ -138,9 +158,9 @@ class File:
         names = self.shape.schema.to_arrow_schema().names
         return [name for name in names if used is None or name_key(name) in used] or names[:1]
 
-    def _text_in_a_row(self, group: int, used: Keys) -> float:
+    def _text_in_a_row(self, group: int, columns: Sequence[str]) -> float:
         """In bytes. What is stored says little where a dictionary holds each text once."""
-        shape, names = self.shape.row_group(group), set(self._columns(used))
+        shape, names = self.shape.row_group(group), set(columns)
         stored = {
             each.path_in_schema: each.total_uncompressed_size / max(shape.num_rows, 1)
             for each in map(shape.column, range(shape.num_columns))
@@ -229,55 +249,63 @@ class Batches:
         return cls(text_table(cells, dialect, None, notes=notes), _decimal_of(texts))
 
     def pieces(self, files: Sequence[File], used: Keys, size: int, splits: bool) -> list[Piece]:
-        """If it `splits`, a text file is read through now, to be cut into many."""
-        starts: list[tuple[File, Any, int]] = []
-        for file in files:
-            if file.shape:
-                groups = range(file.shape.num_row_groups if file.shape.num_rows else 0)
-                rows = [0, *accumulate(file.shape.row_group(at).num_rows for at in groups)]
-                step = _ROWS_IN_A_PIECE * len(groups) // (file.shape.num_rows + 1) + 1
-                for at in groups[::step] or [0]:
-                    read = partial(file.row_groups, groups[at : at + step], used, size)
-                    starts.append((file, read, rows[at]))
-            else:
-                for span, row in file.spans(size) if splits else [(None, 0)]:
-                    starts.append((file, partial(file.blocks, size, span, row), row))
-        return [
-            Piece(str(file.path), partial(self._tables, file, read, used, number, row))
-            for number, (file, read, row) in enumerate(starts)
-        ]
+        """If it `splits`, a text file is read through now, to be cut into many.
 
-    def _tables(self, file: File, read: Any, used: Keys, number: int, row: int) -> Iterator[Table]:
-        header = self.header
+        Parquet says how many rows it has, so the parts of such files are numbered at once.
+        """
+        lengths = [file.shape.num_rows if file.shape else 0 for file in files]
+        among = sum(lengths) if all(file.shape for file in files) else 0
+        pieces: list[Piece] = []
+        for file, before in zip(files, accumulate(lengths, initial=0), strict=False):
+            for read, row in file.shares(used, size, splits):
+                place = Place(str(file.path), len(pieces), row, among)
+                tables = partial(self._tables, file, read, used, place, before)
+                pieces.append(Piece(place.source, tables))
+        return pieces
+
+    def _tables(
+        self, file: File, read: Any, used: Keys, place: Place, before: int
+    ) -> Iterator[Table]:
+        header, row = self.header, place.row
         names = [name for name in header.names if used is None or name_key(name) in used]
-        for cells in read():
-            with reading.reading_as("Parquet" if file.shape else "CSV", file.path):
-                cells = _as_named(folders.with_keys(cells, file.keys, header.typed), names)
-                if header.typed:
-                    table = from_arrow(cells, header.dialect, typed=True)
-                else:
-                    cells = cells.cast(pa.schema((name, pa.string()) for name in names))
-                    table = text_table(cells, header.dialect, self.decimal)
-            yield table.as_part(str(file.path), number, row)
+        for batch in read():
+            cells = _as_named(batch, names, file, header.typed)
+            if header.typed:
+                table = from_arrow(cells, header.dialect, typed=True)
+            else:
+                table = text_table(cells, header.dialect, self.decimal)
+            table = table.as_part(place.source, place.piece, row)
+            yield table.numbered(before + row, place.among) if place.among else table
             row += table.rows
 
 
-def _as_named(cells: Any, names: Sequence[str]) -> Any:
+def _as_named(cells: Any, names: Sequence[str], file: File, typed: bool) -> Cells:
     """These columns alone, as the first file spells them. Only one with no name may be absent."""
-    own = cells.column_names
-    if own == names:
-        return cells
-    places = {name_key(name): at for at, name in enumerate(own)} | {n: own.index(n) for n in own}
-    found = (places.get(name, places.get(name_key(name))) for name in names)
-    columns = [pa.nulls(len(cells), pa.string()) if at is None else cells[at] for at in found]
-    return pa.table(columns, names, metadata=cells.schema.metadata)
+    own, keys = cells.column_names, {name_key(key): value for key, value in file.keys.items()}
+    places = {name_key(name): at for at, name in enumerate(own)}
+    places |= {name: at for at, name in enumerate(own)}
+
+    @cache
+    def read(place: int) -> Any:
+        key = name_key(names[place])
+        at = place if own == names else places.get(names[place], places.get(key))
+        with reading.reading_as("Parquet" if file.shape else "CSV", file.path):
+            if at is None:  # Its folders may give it.
+                values = pa.chunked_array([pa.repeat(keys.get(key), len(cells))])
+            else:
+                values = cells.column(at)
+            return values if typed else values.cast(pa.string())
+
+    return Cells(names, len(cells), read, cells.schema)
 
 
 def _decimal_of(files: Sequence[File]) -> Decimal | None:
     """From as many rows as would show it in memory."""
     found: list[Any] = []
-    for cells in chain.from_iterable(file.blocks(2**14) for file in files):
-        found.append(_as_named(cells, found[0].column_names) if found else cells)
+    for file, batch in ((each, batch) for each in files for batch in each.blocks(2**14)):
+        names = (found[0] if found else batch).column_names
+        cells = _as_named(batch, names, file, False)
+        found.append(pa.table(list(map(cells.column, range(len(names)))), names))
         if sum(map(len, found)) >= SNIFFED_ROWS:
             break
     return evident_decimal(pa.concat_tables(found))

@@ -82,12 +82,17 @@ class Parts(Data[Part]):
     pieces: Sequence[Piece]
     threads: int = 1
     progress: bool | None = None
+    is_numbered: bool = False
 
     def __iter__(self) -> Iterator[Part]:
         return (part for piece in self.pieces for part in piece.parts())
 
     def map(self, function: Callable[[Part], Other | None]) -> "Parts[Other]":
-        return Parts([piece.then(function) for piece in self.pieces], self.threads, self.progress)
+        pieces = [piece.then(function) for piece in self.pieces]
+        return Parts(pieces, self.threads, self.progress, self.is_numbered)
+
+    def first(self, of: Callable[[Part], Other]) -> Other | None:
+        return next(iter(self.map(of)), None)
 
     def reduce(self, of: Callable[[Part], Other], merge: Merge) -> Other:
         found = self._each(lambda piece: merged(merge, piece.then(of).parts()))

@@ -4,10 +4,9 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from operator import ior
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import is_dask
@@ -90,7 +89,7 @@ class Supply:
             return OnCluster.of_pieces(pieces, self.scheduler, threads)
         from oddsmith.data.parts import Parts
 
-        return Parts(pieces, threads, self.progress)
+        return Parts(pieces, threads, self.progress, all(file.shape for file in self._files))
 
     def _partitions(self, keys: frozenset[str] | None) -> Data[Table]:
         from oddsmith.data.cluster import OnCluster, paired_blocks
@@ -150,11 +149,25 @@ def tables_of(
     return data if isinstance(data, Data) else Supply.of(data, dialect, memory).tables(used)
 
 
-def numbered(tables: Data[Table]) -> Data[Table]:
-    """Made ready for many passes, with each row's position among them all, and no empty part."""
+def numbered(tables: Data[Table], lengths: Sequence[int] | None = None) -> Data[Table]:
+    """Made ready for many passes, with each row's position among them all, and no empty part.
+
+    It takes a pass to measure the parts, unless each piece is one and their `lengths` are known.
+    """
     if isinstance(tables, InMemory):
         return tables
-    tables = tables.map(lambda table: table if table.rows else None).kept()
-    lengths = tables.reduce(lambda table: {table.part: table.rows}, ior)
-    starts = dict(zip(lengths, np.cumsum([0, *lengths.values()]).tolist(), strict=False))
-    return tables.map(lambda t: replace(t, positions=starts[t.part] + np.arange(t.rows)))
+    tables = tables.map(lambda table: table if table.rows else None)
+    if tables.is_numbered:
+        return tables
+
+    def key(table: Table) -> tuple[int, int]:
+        assert table.part is not None
+        return table.part.piece, table.part.row
+
+    tables = tables.kept()
+    sizes = {(piece, 0): rows for piece, rows in enumerate(lengths or ())}
+    sizes = sizes or tables.reduce(lambda table: {key(table): table.rows}, ior)
+    *starts, total = accumulate(sizes.values(), initial=0)
+    by_key = dict(zip(sizes, starts, strict=True))
+    found: Any = tables.map(lambda table: table.numbered(by_key[key(table)], total))
+    return replace(found, is_numbered=True)

@@ -54,7 +54,8 @@ def rows_on_cluster(
         own = {role: replace(getattr(rows, role), name=getattr(bare, role).name) for role in titles}
         return replace(rows, **own)
 
-    tables, roles = numbered(_blocks(X, y, *beside).map(table)), roles_among(titles)
+    lengths = X.chunks[0] if hasattr(X, "chunks") and not np.isnan(X.shape[0]) else None
+    tables, roles = numbered(_blocks(X, y, *beside).map(table), lengths), roles_among(titles)
     are_numbers = np.asarray(getattr(y, "_meta", y)).dtype.kind in "biuf"
     if are_numbers and not (bare.groups or bare.cluster):  # Parts agree on those without a pass.
         given = tables.map(roles.rows)

@@ -1,12 +1,23 @@
-"""Exact counts of the rows that are used."""
+"""What one pass shows of the rows that are used: exact counts, their outcomes and a sample."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+from typing import Any
 
 import numpy as np
 
-from oddsmith.protocol import Data
+from oddsmith.fitting.samples import Draw, joined
+from oddsmith.protocol import Data, InMemory
 from oddsmith.spec import Spec
+from oddsmith.tables.columns import NumberColumn
+from oddsmith.tables.table import table_of_columns
+from oddsmith.terms.outcome import MOST_CLASSES
 from oddsmith.terms.rows import Rows
+
+# Two rows each of more values than there can be classes.
+_ENOUGH_OUTCOMES = 2 * MOST_CLASSES + 2
 
 
 @dataclass(frozen=True)
@@ -14,13 +25,38 @@ class Census:
     rows: int
     weight: float
     """The sum of the weights as they were given, before any trials are counted."""
-    weighted: bool = False
-    fractional: bool = False
-    log_orderings: float = 0.0
+    weighted: bool
+    fractional: bool
+    log_orderings: float
+    cases: int
+    """The rows, once each has one outcome."""
+    outcomes: Rows
+    """With one outcome each. Of many parts, a few rows with the same classes and totals."""
+    lightest: float = 1.0
+    """The least weight of any outcome, if there are many parts."""
+    parts: int = 1
 
     @classmethod
-    def of(cls, parts: Data[Rows]) -> "Census":
-        return parts.reduce(cls._of_part, cls._merged)
+    def of(cls, rows: Rows) -> "Census":
+        count, weights = rows.table.rows, rows.weight_values()
+        weighted = weights is not None
+        weight = count if weights is None else float(weights.sum())
+        fractional = weights is not None and bool((weights != np.rint(weights)).any())
+        orderings, cases = rows.log_orderings(), rows.one_outcome_each()
+        return cls(count, weight, weighted, fractional, orderings, cases.table.rows, cases)
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(
+            self.rows + other.rows,
+            self.weight + other.weight,
+            self.weighted,
+            self.fractional or other.fractional,
+            self.log_orderings + other.log_orderings,
+            self.cases + other.cases,
+            _condensed(joined([self.outcomes, other.outcomes])),
+            min(self.lightest, other.lightest),
+            self.parts + other.parts,
+        )
 
     def is_sampled(self, spec: Spec) -> bool:
         """Whether a weight marks one row that stands for many, rather than counting rows."""
@@ -28,19 +64,56 @@ class Census:
             return self.fractional
         return self.weighted and spec.weighting == "sampling"
 
-    @staticmethod
-    def _of_part(rows: Rows) -> "Census":
-        count, weights, orderings = rows.table.rows, rows.weight_values(), rows.log_orderings()
-        if weights is None:
-            return Census(count, count, log_orderings=orderings)
-        fractional = bool((weights != np.rint(weights)).any())
-        return Census(count, float(weights.sum()), True, fractional, orderings)
 
-    def _merged(self, other: "Census") -> "Census":
-        return Census(
-            self.rows + other.rows,
-            self.weight + other.weight,
-            self.weighted,
-            self.fractional or other.fractional,
-            self.log_orderings + other.log_orderings,
-        )
+def surveyed(parts: Data[Rows], notes: list[str]) -> tuple[Census, Rows]:
+    """With a sample that has one outcome each. In memory, that is all the rows."""
+    if isinstance(parts, InMemory):
+        census = Census.of(parts.part)
+        return census, census.outcomes
+    return _finished(parts, parts.reduce(_survey, _merged), notes)
+
+
+def surveyed_if(
+    holds: Callable[[Rows], bool], parts: Data[Rows], notes: list[str]
+) -> tuple[Census, Rows] | None:
+    """The same, unless the same pass finds a part of which something is not true."""
+    found = parts.reduce(lambda rows: holds(rows) and _survey(rows), _merged)
+    return _finished(parts, found, notes) if found else None
+
+
+def _survey(rows: Rows) -> Any:
+    census = Census.of(rows)
+    weights = census.outcomes.weight_values()
+    lightest = 1.0 if weights is None else float(weights.min(initial=np.inf, where=weights > 0))
+    return replace(census, outcomes=_condensed(census.outcomes), lightest=lightest), Draw.of(rows)
+
+
+def _merged(one: Any, other: Any) -> Any:
+    return one and other and tuple(map(add, one, other))
+
+
+def _finished(parts: Data[Rows], found: Any, notes: list[str]) -> tuple[Census, Rows]:
+    census, draw = found
+    if draw.share < draw.needed:  # Many rows were left out, or the parts are far from alike.
+        draw = parts.reduce(partial(Draw.of, share=draw.needed), add)
+    return census, draw.sample(notes)
+
+
+def _condensed(rows: Rows) -> Rows:
+    """Two rows of each class, which share its weight. Of a measurement, some and then the mean."""
+    target, weights, last = rows.target, rows.weight_values(), _ENOUGH_OUTCOMES
+    is_long = target.kind() == "number" and rows.table.rows > last
+    if is_long and len(np.unique(target.numbers()[:last])) > MOST_CLASSES:
+        values = target.numbers()
+        weights = np.ones(len(values)) if weights is None else weights
+        mean = np.average(values[last:], weights=weights[last:])
+        target = NumberColumn(target.name, None, np.append(values[:last], mean))
+        weights = np.append(weights[:last], weights[last:].sum())
+    else:
+        labels = target.labels()
+        order = np.argsort(labels.codes, kind="stable")
+        codes = labels.codes[order]
+        chosen = order[np.concatenate([[True, True], codes[2:] != codes[:-2]])[: len(codes)]]
+        target, codes = target.take(chosen), labels.codes[chosen]
+        weights = labels.counts(weights)[codes] / np.bincount(codes)[codes]
+    return Rows(table_of_columns([], len(weights)), target, NumberColumn("weights", None, weights))

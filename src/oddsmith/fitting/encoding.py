@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
-from oddsmith.fitting.samples import sample_of
+from oddsmith.fitting.census import Census, surveyed
 from oddsmith.fitting.splits import label_keys
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import usable
@@ -25,7 +25,7 @@ from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 
 TOO_SMALL_FOR_THREADS = 2**14
-_OUTLINED_ROWS, _LONG_PART = 256, 2**15
+_OUTLINED_ROWS, _LONG_PART = 256, 2**13
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
     if isinstance(parts, InMemory):
         return moved(sample, spec.device) if spec.on_device or design.dense.on_device else sample
     own = replace(own, takes_matrix=training.ready is not None)
-    stream = _stream(parts, own, sample, training.count)
+    stream = _stream(parts, own, sample, training.census)
     return stream.map(lambda part: moved(part, spec.device)) if spec.on_device else stream
 
 
@@ -111,19 +111,17 @@ def held_out(parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec) ->
     """Other rows than training's, which may have levels that it lacked."""
     parts, own = usable(parts, [], outcome.classes), Encoder(schema, outcome, False, spec.missing)
     own = replace(own, unseen="average")
-    sample = replace(own(sample_of(parts)), threads=spec.threads or available_threads())
-    return (
-        sample if isinstance(parts, InMemory) else _stream(parts, own, sample, sample.design.rows)
-    )
+    census, drawn = surveyed(parts, [])
+    sample = replace(own(drawn), threads=spec.threads or available_threads())
+    return sample if isinstance(parts, InMemory) else _stream(parts, own, sample, census)
 
 
-def _stream(used: Data[Rows], encoder: Encoder, sample: Dataset, count: int) -> Stream:
-    bare = replace(encoder, schema=Schema(()), takes_matrix=False)  # Totals need no predictors.
-    number, rows, totals = used.map(bare).reduce(
-        lambda part: (1, part.design.rows, Totals.of(part)),
-        lambda one, other: (one[0] + other[0], one[1] + other[1], one[2].merge(other[2])),
-    )
-    parts = used.map(encoder.matching(sample, count))
+def _stream(used: Data[Rows], encoder: Encoder, sample: Dataset, census: Census) -> Stream:
+    weights = census.outcomes.weight_values()
+    assert weights is not None
+    response = encoder.outcome.response(census.outcomes.target) @ weights
+    totals = Totals(float(weights.sum()), census.lightest, response)
+    parts = used.map(encoder.matching(sample, census.rows))
     # Setting long columns of plain numbers side by side is quicker than writing them out again.
-    is_light = encoder.schema.plain_columns and rows >= _LONG_PART * number
-    return Stream(parts if is_light else parts.kept(), sample, rows, totals)
+    is_light = encoder.schema.plain_columns and census.rows >= _LONG_PART * census.parts
+    return Stream(parts if is_light else parts.kept(), sample, census.cases, totals)

@@ -1,110 +1,114 @@
-"""A few rows that stand for all: a random sample, or some of each class."""
+"""A random sample of rows that are in many parts."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from operator import add
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices
-from oddsmith.protocol import Data, InMemory
 from oddsmith.solvers.tuning.folds import scrambled
 from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.tables.table import table_of_columns
-from oddsmith.terms.outcome import MOST_CLASSES
 from oddsmith.terms.rows import Rows
 
 # So many rows place a median within about a two-hundredth of a standard deviation.
 _FEWEST_ROWS, _ENOUGH_ROWS, _MOST_BYTES = 2000, 2**16, 2**25
+# A part draws this many times the share that it expects, as other parts may lose or lack rows.
+_MARGIN = 1.25
 _WITNESS_WEIGHT = 1e-6
 
+Ends = dict[tuple[str, int], tuple[float, int]]
+"""By column and sign, the least of the values times that sign, and its position. 0 is for a gap."""
 
-def sample_of(parts: Data[Rows], notes: list[str] | None = None) -> Rows:
-    """Weighted to stand for all the rows, with one outcome each. In memory it is those very rows.
 
-    A row's chance goes by its position alone. Each number's least and greatest value are there too,
-    with next to no weight, so that a column that is nearly empty still has a median.
+@dataclass(frozen=True)
+class Draw:
+    """The rows whose lot is at most `share`. A row's lot goes by its position alone.
+
+    Each number's least and greatest value and its first gap are there too. So a column that is
+    nearly empty still has a median, and one that is whole need not be looked through again.
     """
-    if isinstance(parts, InMemory):
-        return parts.part.one_outcome_each()
-    total, size, ends = parts.reduce(_measured, _measured_together)
-    share = min(max(_MOST_BYTES * total / (size + 1), _FEWEST_ROWS), _ENOUGH_ROWS) / total
-    witnesses = [position for _, position in ends.values()]
 
-    def by_chance(rows: Rows) -> Any:
-        return scrambled(rows.positions().astype(np.uint64) + np.uint64(1)) / 2.0**64 <= share
+    pile: tuple[Rows, ...]
+    """They are joined and thinned only when they have doubled."""
+    share: float
+    rows: int
+    size: int
+    """In bytes. Like `rows`, it is of all that were drawn from."""
+    ends: Ends
 
-    def drawn(rows: Rows) -> list[Rows]:
-        chosen = np.flatnonzero(by_chance(rows) | np.isin(rows.positions(), witnesses))
-        return [_joined([rows.take(chosen)])] if len(chosen) else []
+    @classmethod
+    def of(cls, rows: Rows, share: float | None = None) -> "Draw":
+        """By default, with the share that would be needed if all parts were like this one."""
+        count, (size, ends) = rows.table.rows, _measured(rows)
+        if share is None:
+            total = rows.table.part.among if rows.table.part else 0
+            share = _MARGIN * _share_of(total, size / count) if total else 0.0
+        return cls((rows,), share, count, size, ends)._thinned()
 
-    sample = _joined(parts.reduce(drawn, add))
-    if share < 1:
-        chance, weights = by_chance(sample), sample.weight_values()
-        factors = np.where(chance, total / chance.sum(), _WITNESS_WEIGHT)
-        sample = _weighted(sample, factors if weights is None else factors * weights)
-        if notes is not None:
+    def __add__(self, other: "Draw") -> "Draw":
+        ends = self.ends | {k: min(end, self.ends.get(k, end)) for k, end in other.ends.items()}
+        share, pile = min(self.share, other.share), self.pile + other.pile
+        both = Draw(pile, share, self.rows + other.rows, self.size + other.size, ends)
+        first, *waiting = (each.table.rows for each in pile)
+        return both._thinned() if sum(waiting) >= first else both
+
+    @property
+    def needed(self) -> float:
+        """The share that these rows call for."""
+        return _share_of(self.rows, self.size / self.rows)
+
+    def sample(self, notes: list[str]) -> Rows:
+        """Weighted to stand for all the rows, with one outcome each."""
+        rows = replace(self, share=self.needed)._thinned().pile[0]
+        if self.needed < 1:
+            drawn, weights = _lots(rows) <= self.needed, rows.weight_values()
+            factors = np.where(drawn, self.rows / drawn.sum(), _WITNESS_WEIGHT)
+            factors = factors if weights is None else factors * weights
+            rows = replace(rows, weights=NumberColumn("weights", rows.target.origin, factors))
             notes.append(
-                f"Any medians, knots and cuts come from a random sample of {chance.sum():,} rows. "
+                f"Any medians, knots and cuts come from a random sample of {drawn.sum():,} rows. "
                 "The coefficients and all else use every row."
             )
-    return sample.one_outcome_each()
+        return rows.one_outcome_each()
+
+    def _thinned(self) -> "Draw":
+        witnesses = [position for _, position in self.ends.values()]
+        rows = joined(self.pile) if self.pile[1:] else self.pile[0]
+        kept = (_lots(rows) <= self.share) | np.isin(rows.positions(), witnesses)
+        return replace(self, pile=(joined([rows.take(np.flatnonzero(kept))]),))
 
 
-def some_of_each_class(parts: Data[Rows]) -> Rows:
-    """Two rows of each, which share its whole weight. In memory it is all the rows."""
-    if isinstance(parts, InMemory):
-        return parts.part.one_outcome_each()
-
-    def of_part(used: Rows) -> Rows:
-        rows = used.one_outcome_each()
-        return _two_of_each(Rows(table_of_columns([], rows.table.rows), rows.target, rows.weights))
-
-    return parts.reduce(of_part, lambda one, other: _two_of_each(_joined([one, other])))
+def _share_of(rows: int, bytes_in_a_row: float) -> float:
+    return min(max(_MOST_BYTES / bytes_in_a_row, _FEWEST_ROWS), _ENOUGH_ROWS, rows) / rows
 
 
-def _two_of_each(rows: Rows) -> Rows:
-    labels = rows.target.labels()
-    order = np.argsort(labels.codes, kind="stable")
-    codes = labels.codes[order]
-    chosen = order[np.concatenate([[True, True], codes[2:] != codes[:-2]])[: len(codes)]]
-    if rows.target.kind() == "number":  # With more values than this it can only be a measurement.
-        chosen = chosen[: 2 * MOST_CLASSES + 2]
-    codes = labels.codes[chosen]
-    weights = labels.counts(rows.weight_values())[codes] / np.bincount(codes)[codes]
-    return _joined([_weighted(rows.take(chosen), weights)])
+def _lots(rows: Rows) -> Floats:
+    return scrambled(rows.positions().astype(np.uint64) + np.uint64(1)) / 2.0**64
 
 
-def _weighted(rows: Rows, weights: Floats) -> Rows:
-    return replace(rows, weights=NumberColumn("weights", rows.target.origin, weights))
-
-
-Ends = dict[tuple[str, int], tuple[float, int]]
-"""By column and sign, the least of the values times that sign, and its position."""
-
-
-def _measured(rows: Rows) -> tuple[int, int, Ends]:
-    """The rows, their bytes and their extremes."""
-    size, ends, positions = 0, Ends(), rows.positions()
-    names, matrix = rows.table.names, rows.table.matrix
-    if matrix is not None:  # Looking down its columns would cost more than a pass of the fit.
-        names, size = names[matrix.shape[1] :], matrix.nbytes
-    for column in [rows.target, *map(rows.table.column, names)]:
+def _measured(rows: Rows) -> tuple[int, Ends]:
+    """The bytes, and the extremes of the rows that have an outcome."""
+    size, ends, table, cases = 0, Ends(), rows.table, rows.one_outcome_each()
+    names, positions = table.names, cases.positions()
+    if table.matrix is not None:  # Looking down its columns would cost more than a pass of the fit.
+        names, size = names[table.matrix.shape[1] :], table.matrix.nbytes
+    for column in [cases.target, *map(cases.table.column, names)]:
         values = column.values.codes if isinstance(column, CategoryColumn) else column.values
-        size += max(values.nbytes, 8 * rows.table.rows)
-        for sign, end in ((1, np.fmin), (-1, np.fmax)) if isinstance(values, np.ndarray) else ():
-            if not np.isnan(value := float(end.reduce(values))):
-                ends[column.name, sign] = sign * value, positions[(values == value).argmax()]
-    return rows.table.rows, size, ends
+        size += max(values.nbytes * table.rows // len(values), 8 * table.rows)
+        if not isinstance(values, np.ndarray):
+            continue
+        low, high = values.argmin(), values.argmax()
+        if np.isnan(values[low]):
+            ends[column.name, 0] = 0.0, positions[low]
+            low, high = ((values == end.reduce(values)).argmax() for end in (np.fmin, np.fmax))
+        for sign, at in ((1, low), (-1, high)) if not np.isnan(values[low]) else ():
+            ends[column.name, sign] = sign * float(values[at]), positions[at]
+    return size, ends
 
 
-def _measured_together(one: Any, other: Any) -> tuple[int, int, Ends]:
-    ends = one[2] | {key: min(end, one[2].get(key, end)) for key, end in other[2].items()}
-    return one[0] + other[0], one[1] + other[1], ends
-
-
-def _joined(parts: Sequence[Rows]) -> Rows:
+def joined(parts: Sequence[Rows]) -> Rows:
     """As plain columns, which hold nothing of the rows that they were taken from."""
     tables = [each.table for each in parts]
     columns = [_joined_column([each.column(name) for each in tables]) for name in tables[0].names]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from operator import and_
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,10 +12,9 @@ from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.fitting import credit
-from oddsmith.fitting.census import Census
+from oddsmith.fitting.census import Census, surveyed, surveyed_if
 from oddsmith.fitting.request import Request
-from oddsmith.fitting.samples import sample_of, some_of_each_class
-from oddsmith.fitting.usable import complete, usable
+from oddsmith.fitting.usable import are_all_usable, complete, usable
 from oddsmith.protocol import Data, InMemory
 from oddsmith.solvers.newton.loop import NonFiniteError
 from oddsmith.solvers.passes.dataset import Source
@@ -59,7 +57,7 @@ class Training:
     @classmethod
     def of(cls, parts: Data[Rows], schema: Schema, **more: Any) -> "Training":
         """For terms that are already known."""
-        return cls(parts, Census.of(parts), sample_of(parts), schema, more.pop("notes", []), **more)
+        return cls(parts, *surveyed(parts, []), schema, more.pop("notes", []), **more)
 
     @property
     def names(self) -> Sequence[str]:
@@ -101,13 +99,13 @@ def with_training(
     gap or infinity at no cost, and only then are they filled or named.
     """
     notes: list[str] = []
-    rows = usable(given, notes)
-    whole = given.part if isinstance(given, InMemory) else None
-    if (matrix := _matrix_of(given, rows, request, spec)) is not None:
-        with suppress(NonFiniteError):
-            training = _from_matrix(rows, request.predictors, matrix, list(notes), whole)
-            return work(training, request.outcome_of(some_of_each_class(rows)))
+    marked = request.marks.get("categorical") or any(request.marks.get("special", {}).values())
+    is_plain = not (marked or request.formula or spec.scorecard or spec.directions)
+    with suppress(NonFiniteError):
+        if is_plain and (training := _from_matrix(given, request)):
+            return work(training, request.outcome_of(training.census.outcomes))
 
+    rows, whole = usable(given, notes), given.part if isinstance(given, InMemory) else None
     plan = request.plan()
     if request.formula or spec.scorecard or spec.directions:
         plan = credit.binned(plan, spec)
@@ -120,8 +118,9 @@ def with_training(
         rows, plan = with_settled_plan(rows, plan, notes)
     if spec.missing_rule(any(e.binning or e.form == "text" for e in plan.factors)) == "drop":
         rows, incomplete = complete(rows, plan, notes)
-    outcome = request.outcome_of(some_of_each_class(rows))
-    training = learnt(rows, plan, spec, notes, outcome)
+    survey = surveyed(rows, notes)
+    outcome = request.outcome_of(survey[0].outcomes)
+    training = learnt(rows, plan, spec, notes, outcome, survey=survey)
     return work(replace(training, given=whole, incomplete=incomplete), outcome)
 
 
@@ -132,9 +131,10 @@ def learnt(
     notes: list[str],
     outcome: Outcome,
     known: Sequence[Variable] = (),
+    survey: tuple[Census, Rows] | None = None,
 ) -> Training:
     """From a settled plan, and rows that are all to be used."""
-    census, sample = Census.of(parts), sample_of(parts, notes)
+    census, sample = survey or surveyed(parts, notes)
     schema = learn_schema(
         plan,
         InMemory(sample) if isinstance(parts, InMemory) else parts.map(Rows.one_outcome_each),
@@ -149,32 +149,32 @@ def learnt(
     return Training(parts, census, sample, schema, notes)
 
 
-def _matrix_of(given: Data[Rows], used: Data[Rows], request: Request, spec: Spec) -> Any:
-    """The predictors as one array. Of many parts, it is only `True` that each is one."""
-    marked = request.marks.get("categorical") or any(request.marks.get("special", {}).values())
-    if marked or request.formula or spec.scorecard or spec.directions:
-        return None
+def _from_matrix(given: Data[Rows], request: Request) -> Training | None:
+    """If the predictors are one array: in memory, or in each part of an estimator's X."""
+    names, notes, whole = request.predictors, list[str](), None
     if isinstance(given, InMemory):
-        return given.part.table.matrix_of(request.predictors)
-    return (request.features and used.reduce(lambda r: r.table.matrix is not None, and_)) or None
-
-
-def _from_matrix(
-    parts: Data[Rows], names: Sequence[str], matrix: Any, notes: list[str], given: Rows | None
-) -> Training:
-    """In memory the `matrix` is of all the rows `given`. Elsewhere the sample's is made."""
-    rows = sample_of(parts, notes)
-    if given is None:
-        matrix = np.column_stack([rows.table.column(name).values for name in names])
+        whole = given.part
+        if (matrix := whole.table.matrix_of(names)) is None:
+            return None
+        census, sample = surveyed(parts := usable(given, notes), notes)
+    elif request.features and (found := surveyed_if(_is_whole_matrix, given, notes)):
+        parts, (census, sample) = given, found
+        matrix = np.column_stack([sample.table.column(name).values for name in names])
+    else:
+        return None
     if not hasattr(matrix, "tocsr"):
         design = Design.of(Dense(matrix, intercept=True))
     else:
         from oddsmith.design.sparse import blocks_of
 
         design = Design.of(*blocks_of(matrix))
-    if given is not None and rows.target.origin is not None:
-        design = design.take(rows.target.origin)
+    if whole is not None and sample.target.origin is not None:
+        design = design.take(sample.target.origin)
     medians, fills = design.medians(), np.zeros(design.width)
     fills[design.positions[: len(medians)]] = medians
     schema = checked(MatrixSchema(names, fills[1:]))
-    return Training(parts, Census.of(parts), rows, schema, notes, given, design.centered(medians))
+    return Training(parts, census, sample, schema, notes, whole, design.centered(medians))
+
+
+def _is_whole_matrix(rows: Rows) -> bool:
+    return rows.table.matrix is not None and are_all_usable(rows)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.data.tally import Tally, places_among
+from oddsmith.errors import OddsmithError
 from oddsmith.protocol import Data
 from oddsmith.tables.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
 from oddsmith.tables.dialect import DateOrder
@@ -25,6 +26,7 @@ from oddsmith.terms.formula.expression import Is, Variable
 from oddsmith.terms.kinds.category import MOST_LEVELS
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.rows import Roles, Rows
+from oddsmith.wording import quote
 
 Convert = Callable[[Column], Column]
 
@@ -148,8 +150,20 @@ class StandIns:
             in_order = sorted(present, key=lambda name: places[table.spellings(name)[0]])
             return {name: MOST_LEVELS if name in labelled else None for name in in_order}
 
-        self._tables = tables
-        self._tallies = self._tallied(limits)
+        def glance(table: Table) -> dict[str, Tally | None]:
+            """The first part alone may show that a column needs no tally of the others."""
+            return {
+                name: replace(Tally.of(column, _source(table)), is_exact=False)
+                if most is None and _is_measurement(column := table.column(name))
+                else None
+                for name, most in limits(table).items()
+            }
+
+        self._tables, first = tables, tables.first(glance) or {}
+        known = {name: tally for name, tally in first.items() if tally}
+        if not known or len(known) < len(first):
+            known |= self._tallied(limits, frozenset(known))
+        self._tallies = {name: known[name] for name in first or known}
         self.names = list(self._tallies)
         self._found = {name: tally.stand_in() for name, tally in self._tallies.items()}
         self.table = table_of_columns([column for column, _ in self._found.values()], 0)
@@ -181,12 +195,25 @@ class StandIns:
         )
         return partial(_amounts, unit, mark, codes, whole.kind() == "boolean")
 
-    def _tallied(self, limits: Callable[[Table], Mapping[str, float | None]]) -> dict[str, Tally]:
+    def _tallied(
+        self, limits: Callable[[Table], Mapping[str, float | None]], but: Collection[str] = ()
+    ) -> dict[str, Tally]:
         def of_part(table: Table) -> dict[str, Tally]:
-            source, columns = table.part[0] if table.part else "", limits(table).items()
-            return {name: Tally.of(table.column(name), source, most) for name, most in columns}
+            wanted = (each for each in limits(table).items() if each[0] not in but)
+            return {name: Tally.of(table.column(name), _source(table), n) for name, n in wanted}
 
         return self._tables.reduce(of_part, lambda a, b: {name: a[name] + b[name] for name in a})
+
+
+def _source(table: Table) -> str:
+    return table.part.source if table.part else ""
+
+
+def _is_measurement(column: Column) -> bool:
+    """Whether it is one, whatever other parts hold."""
+    if not isinstance(column, NumberColumn) or column.boolean:
+        return False
+    return bool((column.values > np.floor(column.values)).any())
 
 
 def _labelling(whole: Column, values: Any) -> Convert:
@@ -213,5 +240,10 @@ def _days(order: DateOrder, last_year: int | None, column: Column) -> Column:
 
 def _as_they_are(like: Column, column: Column) -> Column:
     """A part that has no values may be of any sort."""
-    values = column.values if type(column) is type(like) else column.numbers()
-    return replace(like, origin=column.origin, values=values)
+    if type(column) is type(like):
+        return replace(like, origin=column.origin, values=column.values)
+    if (column.labels().codes >= 0).any():
+        raise OddsmithError(
+            f"Column {quote(like.name)} has another type than in earlier parts. Give it one type."
+        )
+    return replace(like, origin=column.origin, values=column.numbers())

@@ -63,16 +63,12 @@ def usable(
     def lacking(rows: Rows) -> Mask:
         return rows.lacks_outcome(classes or ())
 
-    def weightless(rows: Rows) -> Mask:
-        weights = rows.weight_values()
-        return np.zeros(rows.table.rows, dtype=bool) if weights is None else weights == 0
-
     def counted(rows: Rows) -> tuple[str, int, int, int]:
         if not rows.table.rows:
             return rows.target.name, 0, 0, 0
         if (gone := np.count_nonzero(which := lacking(rows))) and rows.weights:
             rows = rows.take(np.flatnonzero(~which))  # They need no weight.
-        idle = np.count_nonzero(weightless(rows)) if rows.weights else 0
+        idle = np.count_nonzero(_weightless(rows)) if rows.weights else 0
         return rows.target.name, len(which), int(gone), int(idle)
 
     target, total, gone, idle = given.reduce(counted, lambda a, b: (a[0], *map(add, a[1:], b[1:])))
@@ -82,8 +78,16 @@ def usable(
         given = _without(given, lacking, gone, total, f"with no {quote(target)}", notes)
     if idle:
         notes = notes if classes is None else []
-        given = _without(given, weightless, idle, total - gone, "with a weight of zero", notes)
+        given = _without(given, _weightless, idle, total - gone, "with a weight of zero", notes)
     return given
+
+
+def are_all_usable(rows: Rows) -> bool:
+    return not (rows.lacks_outcome().any() or (rows.weights and _weightless(rows).any()))
+
+
+def _weightless(rows: Rows) -> Mask:
+    return np.asarray(rows.weight_values() == 0)
 
 
 def complete(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows], int]:

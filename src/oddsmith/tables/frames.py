@@ -57,7 +57,8 @@ def from_arrow(table: Any, dialect: Dialect, typed: bool, **about: Any) -> Table
     # Arrow's dictionaries are in order of appearance, unless pandas declared them.
     metadata = table.schema.pandas_metadata or {}
     declared = {c["name"] for c in metadata.get("columns", ()) if c["pandas_type"] == "categorical"}
-    table = table.drop_columns([n for n in table.column_names if n.startswith(_SAVED_INDEXES)])
+    if indexes := [name for name in table.column_names if name.startswith(_SAVED_INDEXES)]:
+        table = table.drop_columns(indexes)
     if not typed:
         return text_table(table, dialect, evident_decimal(table), **about)
     names = table.column_names

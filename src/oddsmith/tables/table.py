@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,17 @@ from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.wording import nearest, quote, suggestion
 
 MOST_COLUMNS = 100_000
+
+
+class Place(NamedTuple):
+    """Where a table stands among the many that are parts of one."""
+
+    source: str
+    piece: int
+    row: int
+    """Its first, counted within its source."""
+    among: int = 0
+    """The rows of them all, once that is known."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +54,9 @@ class Table:
     """By column, the variable labels of a Stata, SPSS or SAS file."""
     missing_values: Any = None
     """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""
-    part: tuple[str, int, int] | None = None
-    """If this is one of many: its source, the number of its piece, and its first row there."""
+    part: Place | None = None
     positions: Indices | None = None
-    """Where each of its rows then stands among the rows of them all."""
+    """Where each row of a part stands among the rows of them all."""
     _converted: dict[int, Column] = field(default_factory=dict, repr=False)
 
     def has(self, name: str) -> bool:
@@ -104,7 +114,13 @@ class Table:
         def convert(place: int) -> Column:
             return replace(self.convert(place), origin=origin)
 
-        return replace(self, convert=convert, part=(source, piece, row), _converted={})
+        return replace(self, convert=convert, part=Place(source, piece, row), _converted={})
+
+    def numbered(self, start: int, among: int) -> "Table":
+        """A part whose first row has this position among so many."""
+        assert self.part is not None
+        positions = np.arange(start, start + self.rows)
+        return replace(self, part=self.part._replace(among=among), positions=positions)
 
     def with_column(self, column: Column) -> "Table":
         """In place of the one of that name."""
