@@ -59,6 +59,7 @@ _HOMES = {
     "regularization_path": "estimators.path",
     "sigmoid": "functions",
 }
+_MODULES = {"plots": "output.plots", "sklearn": "sklearn"}
 
 
 def __dir__() -> list[str]:
@@ -68,8 +69,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name == "plots":
-            return import_module("oddsmith.output.plots")
+        if name in _MODULES:
+            return import_module(f"oddsmith.{_MODULES[name]}")
         if name not in _HOMES:
             raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"oddsmith.{_HOMES[name]}"), name)
