@@ -1,5 +1,6 @@
 """Dates as people write them, read as days since 1 January 1970."""
 
+import re
 from datetime import date
 from typing import Any
 
@@ -12,6 +13,7 @@ from oddsmith.tables.dialect import DateOrder
 from oddsmith.tables.patterns import matches, require
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)"
 _NAME = rf"(?:{'|'.join(_MONTHS)})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?"
 _TIME = (
     r"(?:,?[t ](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
@@ -29,7 +31,7 @@ _DATE = (
 )
 # Other forms, as three parts. A month or a quarter counts as its first day.
 _RESPELT = {
-    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |(\d)(?:st|nd|rd|th)\b|(\d)\.( \pL)": r"\1\2\3",
+    rf"^{_WEEKDAY}[a-z]*,? |(\d)(?:st|nd|rd|th)\b|(\d)\.( \pL)": r"\1\2\3",
     rf"^(\d\d?)({_NAME})(\d\d|\d{{4}})(?:[: ]|$)": r"\1 \2 \3 ",
     r"^(\d{4})(\d\d)(\d\d)t(\d\d):?(\d\d):?": r"\1-\2-\3t\4:\5:",
     rf"^({_NAME})(?:[-/, ]*(\d{{4}})|[-/](\d\d))$": r"1 \1 \2\3",
@@ -38,6 +40,8 @@ _RESPELT = {
     r"^(q[1-4])[-/ ]?(\d{4})$": r"\2\1",
     **{rf"^(\d{{4}})[-/ ]?q{at + 1}$": rf"\1-{3 * at + 1}-01" for at in range(4)},
 }
+DATE_START = re.compile(rf"q?\d|({_WEEKDAY}|{'|'.join(_MONTHS)})\D*\d", re.IGNORECASE)
+"""Every date begins so, in any of those forms."""
 _LONG_AGO = 80
 _OPTION = "Say which with oddsmith.read(data, dates='dmy'), 'mdy' or 'ymd' (--dates)."
 

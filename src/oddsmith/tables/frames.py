@@ -33,7 +33,7 @@ def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
     if pandas and isinstance(frame, pandas.Series):
         frame = frame.to_dict()
     if pandas and isinstance(frame, pandas.DataFrame):
-        return _from_columns(frame, lambda at: frame.iloc[:, at], len(frame), dialect, frame.index)
+        return _from_columns(frame, len(frame), dialect, frame.index)
     if isinstance(frame, Mapping) and not any(map(is_many, frame.values())):
         frame = [frame]
     if isinstance(frame, list) and frame and all(isinstance(row, Mapping) for row in frame):
@@ -42,8 +42,7 @@ def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
     if isinstance(frame, Mapping):
         if len(lengths := {len(each) if is_many(each) else -1 for each in frame.values()}) > 1:
             raise OddsmithError("The data are not a table. Give named columns of the same length.")
-        rows = max(lengths, default=0)
-        return _from_columns(frame, list(frame.values()).__getitem__, rows, dialect, None)
+        return _from_columns(frame, max(lengths, default=0), dialect, None)
     try:
         return from_arrow(pa.table(frame), dialect, typed=True)
     except (pa.ArrowException, TypeError, ValueError) as error:
@@ -78,9 +77,10 @@ def text_table(cells: Any, dialect: Dialect, decimal: Decimal | None, **about: A
     return Table(names, len(cells), convert, source=cells, typed=False, dialect=dialect, **about)
 
 
-def _from_columns(frame: Any, values_at: Any, rows: int, dialect: Dialect, index: Any) -> Table:
-    names = [str(name) for name in frame]
-    return Table(names, rows, lambda at: _from_values(names[at], values_at(at), dialect), index)
+def _from_columns(frame: Any, rows: int, dialect: Dialect, index: Any) -> Table:
+    columns = [(str(name), values) for name, values in frame.items()]
+    names = [name for name, _ in columns]
+    return Table(names, rows, lambda at: _from_values(*columns[at], dialect), index)
 
 
 def _from_values(name: str, values: Any, dialect: Dialect) -> Column:
@@ -100,7 +100,8 @@ def _from_values(name: str, values: Any, dialect: Dialect) -> Column:
 
         text = pa.table({name: pd.Series(values, dtype=object).astype("string")}).column(0)
         return TextColumn(name, None, text, False, dialect)
-    return _column(name, pa.table({name: array}).column(0), dialect, declared=True)
+    chunked = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    return _column(name, chunked, dialect, declared=True)
 
 
 def _column(name: str, values: Any, dialect: Dialect, declared: bool) -> Column:

@@ -1,5 +1,6 @@
 """Numbers as people write them, with a unit and either decimal mark."""
 
+import re
 from statistics import mode
 from typing import Any
 
@@ -20,7 +21,8 @@ _FORMS = {
     ".": rf"[+-]?((\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf(inity)?)|{_GROUPED})",
     ",": rf"[+-]?((\d+,?\d*|,\d+){_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?)",
 }
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR|Rs\.?)"
+_CURRENCY_CODE = r"USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR|Rs\.?"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CURRENCY_CODE})"
 _UNIT = r"\p{Sc}|[%‰°/\pL]{1,12}(?:[²³.]|m[23])?(?: [\p{Ll}/]{1,8})?"
 # Wider than `_FORMS`, so that an amount in brackets is an error rather than a label.
 NUMERAL = (
@@ -28,6 +30,8 @@ NUMERAL = (
     rf"(?P<digits>[\-−]?[.,]?\d(?:[\d.,'’\p{{Zs}}]*[\d.,])?{_EXPONENT}|(?i:inf(?:inity)?$))"  # noqa: RUF001
     rf"\p{{Zs}}?(?P<after>{_UNIT})?(?P<end>[)\-]?)"
 )
+NUMERAL_START = re.compile(rf"\W?([A-Z]{{1,2}}[^\w\s-]|{_CURRENCY_CODE})?\W{{0,4}}(\d|(?i:inf))")
+"""Every `NUMERAL` begins so."""
 BOOLEAN = "(?i:true|false)"
 _SPACED_THOUSANDS = r"[^\d]*\d{1,3}(['’\p{Zs}]\d{3})+([.,]\d*)?[^\d]*"  # noqa: RUF001
 _IF_CATEGORIES = (

@@ -1,7 +1,7 @@
 """Named columns of equal length, whatever they came from."""
 
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
@@ -149,16 +149,23 @@ class Table:
         return Table(titles, self.rows, convert, self.index, self.matrix)
 
     def _places(self, name: str) -> list[int]:
-        alike = self._by_key.get(name_key(str(name)), [])
-        exact = [place for place in alike if self.names[place] == name]
-        return exact if len(exact) == 1 else alike
+        exact = self._by_name.get(name, [])
+        return exact if len(exact) == 1 else self._by_key.get(name_key(str(name)), [])
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        return _grouped(self.names)
 
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.names):
-            places.setdefault(name_key(name), []).append(place)
-        return places
+        return _grouped(map(name_key, self.names))
+
+
+def _grouped(names: Iterable[str]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        places.setdefault(name, []).append(place)
+    return places
 
 
 def require_room(source: object, rows: int, columns: int, most: int = MOST_COLUMNS) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from statistics import mode
 from typing import Any, cast
 
@@ -24,9 +25,9 @@ from oddsmith.tables.columns import (
     NumberColumn,
     label_key,
 )
-from oddsmith.tables.dates import are_dates, parse_dates
+from oddsmith.tables.dates import DATE_START, are_dates, parse_dates
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
-from oddsmith.tables.numerals import BOOLEAN, NUMERAL, floats, parse_numerals, split_units
+from oddsmith.tables.numerals import BOOLEAN, NUMERAL, NUMERAL_START, floats, parse_numerals, split_units
 from oddsmith.tables.patterns import Unreadable, matches
 from oddsmith.wording import quote
 
@@ -96,9 +97,12 @@ class TextColumn(Column):
             return "boolean"
         # Calling it a number or a date makes reading it fail, with the stray word and its row.
         sample = self._distinct[:: -(-len(self._distinct) // _SAMPLED)]
-        if are_dates(sample).any() and self._mostly(are_dates(self._distinct)):
+        # Arrow compiles a pattern for each call, which would be most of a small fit's work.
+        texts = sample.to_pylist()
+        has_dates = any(map(DATE_START.match, texts)) and are_dates(sample).any()
+        if has_dates and self._mostly(are_dates(self._distinct)):
             return "date"
-        if not matches(sample, NUMERAL).any():
+        if not (any(map(NUMERAL_START.match, texts)) and matches(sample, NUMERAL).any()):
             return "category"
         numeric, (bare, units) = matches(self._distinct, NUMERAL), split_units(self._distinct)
         whole, endings = matches(bare, r"[+-]?\d+")[numeric].all(), units.filter(numeric)
@@ -212,4 +216,9 @@ class TextColumn(Column):
 
 
 def _are_markers(values: Any) -> Any:
-    return pc.is_in(pc.utf8_lower(values), pa.array(MISSING_MARKERS))
+    return pc.is_in(pc.utf8_lower(values), _markers())
+
+
+@cache
+def _markers() -> Any:
+    return pa.array(MISSING_MARKERS)
