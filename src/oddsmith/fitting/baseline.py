@@ -1,7 +1,7 @@
 """Summaries of the training rows that a model keeps, to know them again and to measure drift."""
 
 from dataclasses import replace
-from math import floor, log10
+from itertools import islice
 from operator import add
 from typing import Any
 
@@ -20,41 +20,55 @@ from oddsmith.solvers.tuning.search import mean_and_spread
 from oddsmith.tables.table import Table, table_of_columns
 from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.terms.kinds.text import distinct_texts
-from oddsmith.terms.quantiles import round_cuts, tally
+from oddsmith.terms.quantiles import (
+    equal_parts,
+    first_gaps,
+    in_rising_order,
+    ranges_of,
+    typical_rows,
+)
 
 _PARTS = 10
 # More rows than this would move no share enough to matter.
 _ENOUGH_ROWS = 50_000
+_VALUES_AT_ONCE = 2**18
 
 
 def with_summaries(model: Result, training: Training) -> Result:
     """Of the rows that it has just been fitted on, whose design spares encoding them."""
     table, weights = training.sample.table, training.sample.weight_values()
     rows, design = _sample(table.rows, table.rows), training.ready or training.designs[model.schema]
-    sample = design if len(rows) == table.rows else design.take(rows)
-    predictor = sample.predict(design.working(model.estimates))
+    sample = design.uncentered().take(rows)  # Centring would copy it.
+    predictor = sample.predict(model.estimates[..., design.positions])
     response = model.outcome.response(training.sample.target)[..., rows]
     counts = None if weights is None or model.settings.weighting == "sampling" else weights[rows]
     # Rows are known by their own counts, not by those with which a sample stands for them all.
     drawn = 1.0 if isinstance(training.parts, InMemory) else training.sample.count / model.rows
     counts = counts if counts is None or drawn == 1 else np.rint(counts * drawn)
-    sketch = sketch_of(predictor, response, counts, drawn * len(rows) / table.rows)
+    sketch = sketch_of(predictor, response, counts, drawn * sample.rows / table.rows)
     model = replace(model, statistics=replace(model.statistics, sketch=sketch))
     if training.ready is not None:
         return model
     own, shares = _tied(_as_scores(predictor)), None if weights is None else weights[rows]
-    columns = {
-        each.name: _histogram(numbers_of(each, table), rows, shares) for each in _measured(model)
-    }
     if (held_out := training.held_out.get(model.schema)) is None:
-        scores = [_histogram(each, slice(None), shares) for each in own]
+        scores = _histograms(own, shares, _ends(own))
     else:
         expected = _tied(_as_scores(_as_on_new_rows(predictor, held_out()[..., rows], shares)))
-        scores = [_histogram(each, slice(None), shares) for each in expected]
+        scores = _histograms(expected, shares, _ends(expected))
         for at, values in enumerate(own):
-            shown = _shares_of(values, scores[at].cuts, shares)
-            scores[at] = replace(scores[at], own_shares=shown)
-    return replace(model, baseline=Baseline(tuple(scores), columns))
+            sizes = sizes_of(values, scores[at].cuts, shares)
+            scores[at] = replace(scores[at], own_shares=tuple((sizes / sizes.sum()).tolist()))
+    return replace(model, baseline=Baseline(tuple(scores), _of_columns(model, table, weights)))
+
+
+def _of_columns(model: Result, table: Table, weights: Floats | None) -> dict[str, Histogram]:
+    measured, (rows, weights) = _measured(model), typical_rows(table.rows, weights)
+    samples, ends = [], []
+    for each in measured:
+        samples.append((values := numbers_of(each, table))[rows])
+        ends.append(model.schema.spans.get((each.name, each.special)) or _ends(values))
+    found = _histograms(samples, weights, np.array(ends))
+    return {each.name: histogram for each, histogram in zip(measured, found, strict=True)}
 
 
 def tables_for(model: Result, source: Supply) -> Data[Table]:
@@ -70,20 +84,17 @@ def with_baseline(model: Result, source: Supply) -> Result:
     def of(part: Table) -> list[tuple[Any, ...]]:
         """The weights, scores and numbers of some rows, and the ends of each number's range."""
         table, weights = model.weighted_table(part)
-        rows, inputs = _sample(table.rows, total), inputs_of(model.schema).values()
+        rows = np.arange(table.rows)[_sample(table.rows, total)]
+        inputs = inputs_of(model.schema).values()
         some = table_of_columns([each.parsed(table).take(rows) for each in inputs], len(rows))
         numbers = np.reshape([numbers_of(each, table) for each in measured], (-1, table.rows))
-        ends = np.column_stack([end.reduce(numbers, axis=1) for end in (np.fmin, np.fmax)])
         shares = np.ones(len(rows)) if weights is None else weights[rows]
-        return [(shares, scores_of(model, some), numbers[:, rows], ends)]
+        return [(shares, scores_of(model, some), numbers[:, rows], _ends(numbers))]
 
-    shares, scores, *numbers = map(np.hstack, zip(*tables.reduce(of, add), strict=True))
-    rows = slice(len(shares))
-    columns = {
-        each.name: _histogram(values, rows, shares)
-        for each, values in zip(measured, np.hstack(numbers), strict=True)
-    }
-    baseline = Baseline(tuple(_histogram(each, rows, shares) for each in scores), columns)
+    shares, scores, numbers, ends = map(np.hstack, zip(*tables.reduce(of, add), strict=True))
+    found = _histograms(numbers, shares, _ends(ends))
+    columns = {each.name: histogram for each, histogram in zip(measured, found, strict=True)}
+    baseline = Baseline(tuple(_histograms(scores, shares, _ends(scores))), columns)
     return replace(model, baseline=baseline)
 
 
@@ -91,10 +102,10 @@ def _measured(model: Result) -> list[Input]:
     return [each for each in inputs_of(model.schema).values() if each.kind != "category"]
 
 
-def _sample(rows: int, total: int) -> Indices:
+def _sample(rows: int, total: int) -> Indices | slice:
     """Of a part that has so many of the `total` rows."""
     if total <= _ENOUGH_ROWS:
-        return np.arange(rows)
+        return slice(None)
     share = -(-rows * _ENOUGH_ROWS // total)
     return np.sort(np.random.default_rng(0).choice(rows, share, replace=False))
 
@@ -135,30 +146,53 @@ def _as_scores(predictor: Floats) -> Floats:
     return log_softmax(predictor, axis=0) if predictor.ndim > 1 else predictor[None]
 
 
-def _histogram(values: Floats, rows: Any, weights: Floats | None) -> Histogram:
-    sample = values[rows]
-    present = ~np.isnan(sample)
-    if not present.any():
-        return Histogram((), (0.0, 1.0), 0.0, 0.0)
-    distinct, counts = tally(sample[present], None if weights is None else weights[present])
-    # Halfway, so that rounding in a score cannot carry a common value across a cut.
-    cuts = round_cuts(distinct, counts, _PARTS, between=True)
-    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+def _ends(values: Floats) -> Floats:
+    return np.stack([np.fmin.reduce(values, axis=-1), np.fmax.reduce(values, axis=-1)], axis=-1)
+
+
+def _histograms(lines: Any, weights: Floats | None, ends: Floats) -> list[Histogram]:
+    """Of lines of values, many at once. `ends` are those of all the rows, not only of these."""
+    if not len(lines):
+        return []
+    ends = np.where(np.isfinite(ends), ends, 0.0)
+    low, high = ends.T
     # The range is rounded outwards, so that it gives away no row's own value.
-    step = 10.0 ** (floor(log10(high / 2 - low / 2 or abs(high) or 1.0)) - 2)
-    ends = (
-        min(low, float(f"{np.floor(low / step) * step:.14g}")),
-        max(high, float(f"{np.ceil(high / step) * step:.14g}")),
-    )
-    return Histogram(cuts, _shares_of(sample, cuts, weights), *ends)
+    width = np.where(high > low, high / 2 - low / 2, np.where(high, abs(high), 1.0))
+    lows = np.fmin(low, _rounded(low, width / 100, np.floor)).tolist()
+    highs = np.fmax(high, _rounded(high, width / 100, np.ceil)).tolist()
+    step = max(_VALUES_AT_ONCE // len(lines[0]), 1)
+    batches = (np.asarray(lines[at : at + step]) for at in range(0, len(lines), step))
+    parts = (each for batch in batches for each in _cuts_and_shares(batch, weights))
+    return [Histogram(*each, *both) for each, *both in zip(parts, lows, highs, strict=True)]
 
 
-def _shares_of(values: Floats, cuts: tuple[float, ...], weights: Floats | None) -> Any:
-    sizes = sizes_of(values, cuts, weights)
-    return tuple((sizes / sizes.sum()).tolist())
+def _cuts_and_shares(lines: Floats, weights: Floats | None) -> list[tuple[Any, Any]]:
+    ordered, weights = in_rising_order(lines, weights)
+    places, length = equal_parts(ordered, weights, _PARTS), ordered.shape[1]
+    low, high = ordered.take(places - 1), ordered.take(places)
+    # About halfway, so that rounding in a score cannot carry a common value across a cut.
+    middle = _rounded(low / 2 + high / 2, high / 2 - low / 2, np.rint)
+    cuts = iter(np.where((low < middle) & (middle <= high), middle, high).tolist())
+    starts = np.arange(0, ordered.size, length)
+    edges = np.sort(np.concatenate([starts, places, first_gaps(ordered), [ordered.size]]))
+    if weights is None:
+        sizes = np.diff(edges) / length
+    else:
+        sizes = np.diff(np.append(0, np.cumsum(weights))[edges]) / weights[0].sum()
+    shares, counts = iter(sizes.tolist()), np.bincount(places // length, minlength=len(lines))
+    return [(tuple(islice(cuts, n)), tuple(islice(shares, n + 2))) for n in counts.tolist()]
+
+
+def _rounded(values: Floats, most: Floats, how: Any) -> Floats:
+    """To multiples of the largest power of ten that is not above `most`, or else NaN."""
+    with np.errstate(all="ignore"):
+        power = np.floor(np.log10(most))
+        # Unlike a tenth, ten is exact.
+        up, down = 10 ** np.maximum(-power, 0), 10 ** np.maximum(power, 0)
+        rounded = how(values * up / down) * down / up
+    return np.where(np.isfinite(rounded), rounded, np.nan)
 
 
 def sizes_of(values: Floats, cuts: tuple[float, ...], weights: Floats | None) -> Floats:
     """The weight between each two cuts, and last that of the missing values."""
-    places = np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values, side="right"))
-    return 1.0 * np.bincount(places, weights, len(cuts) + 2)
+    return 1.0 * np.bincount(ranges_of(values, cuts), weights, len(cuts) + 2)

@@ -13,7 +13,7 @@ from oddsmith.solvers.passes.dataset import Source
 from oddsmith.solvers.passes.sums import pass_sums
 from oddsmith.spec import Spec
 from oddsmith.tables.table import name_key
-from oddsmith.terms.kinds.binning import binning_from
+from oddsmith.terms.kinds.binning import Binning, binning_from
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.terms.rows import Rows
@@ -26,23 +26,18 @@ def binned(plan: Plan, spec: Spec) -> Plan:
     ways = {name_key(str(name)): way for name, way in (spec.directions or {}).items()}
 
     def with_bins(term: tuple[Wanted, ...]) -> tuple[Wanted, ...]:
-        wanted, own = term[0], term[0].binning or binning_from()
-        if scorecard and (
-            term[1:] or wanted.column is None or wanted.form not in ("plain", "category")
-        ):
+        wanted, own = term[0], term[0].binning or Binning()
+        is_column = wanted.column and wanted.form in ("plain", "category") and not term[1:]
+        if scorecard and not is_column:
             label = quote(":".join(each.label for each in term))
             raise OddsmithError(
                 f"A scorecard has only bins of columns, and {label} is not one. Leave it out."
             )
         if term[1:] or not (scorecard or wanted.binning):
             return term
-        asked = binning_from(
-            ways.get(name_key(wanted.label), "auto") if own.direction == "auto" else own.direction,
-            own.special,
-            own.cuts,
-            min_size if own.min_size == binning_from().min_size else own.min_size,
-        )
-        return (replace(wanted, binning=asked),)
+        way = ways.get(name_key(wanted.label), "auto") if own.direction == "auto" else own.direction
+        size = min_size if own.min_size == Binning().min_size else own.min_size
+        return (replace(wanted, binning=binning_from(way, own.special, own.cuts, size)),)
 
     plan = replace(plan, terms=tuple(map(with_bins, plan.terms)))
     if ways and not any(each.binning for each in plan.factors):
@@ -79,10 +74,8 @@ def corrected(model: Result, population_rate: float | None, data: Source) -> Res
             "population_rate corrects the intercept of a logistic model. Leave it out."
         )
     model.outcome.require_sure_event("population_rate")
-    shift, estimates = (
-        float(logit(population_rate) - logit(model.statistics.mean_response)),
-        model.estimates.copy(),
-    )
+    shift = float(logit(population_rate) - logit(model.statistics.mean_response))
+    estimates = model.estimates.copy()
     estimates[0] += shift
     loss = pass_sums(data, LOGISTIC, data.design.working(estimates), None).loss
     return replace(model, estimates=estimates, prior=Prior(float(population_rate), shift, loss))

@@ -1,8 +1,8 @@
 """The columns that a schema reads: what each holds, and what is typical of it."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+import msgspec
 import numpy as np
 
 from oddsmith.design.arrays import Floats
@@ -11,14 +11,12 @@ from oddsmith.tables.dialect import DateOrder
 from oddsmith.tables.table import Table
 from oddsmith.terms.columns.notation import PLAIN, Notation
 from oddsmith.terms.formula.expression import Variable
-from oddsmith.terms.reader import Reader
 
 if TYPE_CHECKING:
     from oddsmith.terms.schema import Schema
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(msgspec.Struct, frozen=True):
     name: str
     kind: Literal["number", "category", "text"]
     typical: float = 0
@@ -43,16 +41,14 @@ class Input:
 
     def values(self, table: Table) -> Floats:
         """Of a number, with NaN where it is missing or a special code."""
-        return self._variable(self.special).values(Reader(table))
+        values = self.notation.values(table.column(self.name), self.dates)
+        return np.where(np.isin(values, self.special), np.nan, values) if self.special else values
 
     def parsed(self, table: Table) -> Column:
         """The table's column as plain arrays, whatever text it was read from."""
         if self.kind == "number":
-            return self.column(self._variable(()).values(Reader(table)))
+            return self.column(self.notation.values(table.column(self.name), self.dates))
         return CategoryColumn(self.name, None, table.column(self.name).labels())
-
-    def _variable(self, special: tuple[float, ...]) -> Variable:
-        return Variable(self.name, dates=self.dates, special=special, notation=self.notation)
 
 
 def inputs_of(schema: "Schema") -> dict[str, Input]:
@@ -64,11 +60,7 @@ def inputs_of(schema: "Schema") -> dict[str, Input]:
 
 
 def number_input(of: Variable) -> Input:
+    typical, dates = of.fill or 0.0, of.dates
     return Input(
-        of.column,
-        "number",
-        of.fill or 0.0,
-        dates=of.dates,
-        special=of.special,
-        notation=of.notation,
+        of.column, "number", typical, dates=dates, special=of.special, notation=of.notation
     )

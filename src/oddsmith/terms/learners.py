@@ -8,10 +8,11 @@ import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.data.sums import added
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.protocol import Data
 from oddsmith.solvers.passes.workers import in_order
 from oddsmith.terms.formula.expression import Variable
+from oddsmith.terms.quantiles import typical_rows
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 
@@ -46,6 +47,14 @@ class Examples:
         return self.response_of(self.rows)
 
     @cached_property
+    def typical(self) -> tuple[Indices | slice, Floats | None]:
+        return typical_rows(self.rows.table.rows, self.weights)
+
+    @cached_property
+    def events(self) -> Indices:
+        return np.flatnonzero(self.response > 0)
+
+    @cached_property
     def sides(self) -> Floats:
         """For each row, its weight as an event and its weight as another row."""
         return (self.each_weight * np.array([self.response, 1 - self.response])).T
@@ -69,7 +78,9 @@ class Lesson:
     """What a term's learner has besides its passes."""
 
     sample: Examples
-    """For quantiles. In memory it is all the rows."""
+    """For quantiles."""
+    has_every_row: bool
+    """Whether the sample does, as in memory."""
     variables: dict[str, Variable]
     """The columns of numbers, which are learnt before any term that reads them."""
     absences: dict[tuple[str, float | None], int]

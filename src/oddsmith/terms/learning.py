@@ -1,7 +1,7 @@
 """Learning a schema from a plan and the training rows."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import date
 from functools import partial
 from math import prod
@@ -12,7 +12,7 @@ from msgspec.structs import replace as changed
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import LARGE
 from oddsmith.errors import OddsmithError
-from oddsmith.protocol import Data
+from oddsmith.protocol import Data, InMemory
 from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
 from oddsmith.terms.columns.amounts import Amounts, learn_variable
 from oddsmith.terms.fills.regressions import learn_fills
@@ -40,30 +40,36 @@ def learn_schema(
     known: Sequence[Variable] = (),
     guesses: bool = False,
     row_weight: float = 1.0,
+    spanned: Collection[str] = (),
 ) -> Schema:
     """From a settled plan and rows with one outcome each. Only quantiles come from the `sample`.
 
     Only bins need the events. `known` variables are not learnt again. If it `guesses`, gaps are
-    filled from other columns wherever a fit could give intervals.
+    filled from other columns wherever a fit could give intervals. The sample has the least and
+    greatest values of the `spanned` columns, and a gap if they have any, which may spare a pass.
     """
     factors = plan.factors
     examples = partial(Examples, row_weight=row_weight, response_of=events_of)
     threads = threads if sample.table.rows * len(factors) >= LARGE else 1
     variables = {each.column: each for each in known if not plan.special.get(each.column)}
-    parts, lesson = rows.map(examples), Lesson(examples(sample), variables, {})
-    said: dict[Wanted, list[str]] = {each: [] for each in factors}
+    parts, whole = rows.map(examples), isinstance(rows, InMemory) and rows.part is sample
+    lesson = Lesson(examples(sample), whole, variables, {})
+    # A number that is a term as it stands has nothing more to learn.
+    worked = dict.fromkeys(each for term in plan.terms if not _bare(term) for each in term)
+    said: dict[Wanted, list[str]] = {each: [] for each in factors if each in worked}
 
     def learners(group: list[Wanted]) -> list[Learner[Term]]:
         kinds = {each: KINDS["bins" if each.binning else each.form] for each in group}
         return [kind.learn(each, lesson, said[each]) for each, kind in kinds.items()]
 
     # Numbers are learnt beside the terms of labels, and before the terms that read them.
-    numbers = _number_learners(plan, lesson)
-    early = [each for each in factors if each.reads_labels]
-    late = [each for each in factors if not each.reads_labels]
-    found = together([*learners(early), *numbers], parts, threads)
-    amounts = {variable.column: own for variable, own in found[len(early) :]}
-    variables |= {variable.column: variable for variable, _ in found[len(early) :]}
+    early = [each for each in said if each.reads_labels]
+    late = [each for each in said if not each.reads_labels]
+    found = together([*learners(early), *_number_learners(plan, lesson, spanned)], parts, threads)
+    amounts, spans = dict[str, Amounts](), {}
+    for variable, own in found[len(early) :]:
+        variables[variable.column], amounts[variable.column] = variable, own
+        spans[variable.column, variable.special] = own.low, own.high
     found[len(early) :] = together(learners(late), parts, threads)
     for name, own in amounts.items():
         lesson.absences.update({(name, code): size for code, size in own.absences.items()})
@@ -78,28 +84,34 @@ def learn_schema(
             listed = listing((term.column for term in flat), most=20)
             notes.append(f"Left out {listed}: no two bins of the least size differ enough in risk.")
     kept = [term for term in terms if term not in flat]
-    schema = checked(Schema(kept, plan.intercept, flat, absences=lesson.absences))
+    schema = checked(Schema(kept, plan.intercept, flat, None, lesson.absences, spans))
     plain = not (schema.has_text or schema.has_bins or len(schema.names) > MOST_FOR_A_MATRIX)
     if guesses and plain and not schema.plain_columns:
         schema.fills = learn_fills(schema.terms, parts, lesson.sample, amounts)
     return schema
 
 
-def _number_learners(plan: Plan, lesson: Lesson) -> list[Learner[tuple[Variable, Amounts]]]:
+def _bare(term: tuple[Wanted, ...]) -> str | None:
+    """Its column, if it is just a column of numbers."""
+    first = term[0]
+    return first.column if first.form == "plain" and not (term[1:] or first.binning) else None
+
+
+def _number_learners(
+    plan: Plan, lesson: Lesson, spanned: Collection[str]
+) -> Iterator[Learner[tuple[Variable, Amounts]]]:
     """A formula that tests a column, as in I(days == 999), has dealt with its codes itself."""
     settled, filled = set(plan.special), set[str]()
     for each in plan.factors:
-        if any(step in TESTS for step in each.expression.steps if isinstance(step, str)):
-            settled.update(each.expression.columns)
+        columns = [each.column] if each.column else each.expression.columns
+        if not (each.column or TESTS.keys().isdisjoint(each.expression.steps)):
+            settled.update(columns)
         if not (each.binning or each.reads_labels):
-            filled.update(each.expression.columns)
-    return [
-        learn_variable(
-            name, plan, lesson.sample, plan.recognises and name not in settled, name in filled
-        )
-        for name in plan.numbers
-        if name not in lesson.variables
-    ]
+            filled.update(columns)
+    for name in plan.numbers:
+        if name not in lesson.variables:
+            seeks = plan.recognises and name not in settled
+            yield learn_variable(name, plan, lesson.sample, seeks, name in filled, name in spanned)
 
 
 def _on_notation(plan: Plan, variables: dict[str, Variable]) -> list[str]:
@@ -129,11 +141,17 @@ def checked(schema: Schema) -> Schema:
 
 
 def _coded(plan: Plan, learnt: dict[Wanted, Term]) -> list[Term]:
-    """R's rule: a category has a reference only if an earlier term holds the rest of its own."""
+    """The terms that are not bare numbers.
+
+    R's rule: a category has a reference only if an earlier term holds the rest of its own.
+    """
     terms: list[Term] = []
     earlier: dict[Wanted, list[frozenset[Wanted]]] = {}
     has_constant, size = plan.intercept, 0
     for wanted in plan.terms:
+        if _bare(wanted):
+            earlier.setdefault(wanted[0], []).append(frozenset(wanted))
+            continue
         factors = []
         for each in wanted:
             factor, rest = learnt[each], frozenset(wanted) - {each}
@@ -164,15 +182,15 @@ def _with_indicators(
     plan: Plan, terms: list[Term], variables: dict[str, Variable], amounts: dict[str, Amounts]
 ) -> list[Term]:
     """The indicators of a column's gaps and codes come just after its own term, or its first."""
-    bare = [
-        first.column if not (rest or first.binning) and first.form == "plain" else None
-        for first, *rest in plan.terms
-    ]
+    bare, others = list(map(_bare, plan.terms)), iter(terms)
     result, unmarked, own_terms = list[Term](), dict(amounts), set(bare)
-    for term, column in zip(terms, bare, strict=True):
-        result += [] if column else [term]
-        read = [column] if column else [each.column for each in term.variables]
-        for name in (name for name in read if column or name not in own_terms):
+    for column in bare:
+        if column:
+            read = [column]
+        else:
+            result.append(next(others))
+            read = [each.column for each in result[-1].variables if each.column not in own_terms]
+        for name in read:
             variable, own = variables[name], unmarked.pop(name, None)
             gaps = own is not None and own.has_many_gaps
             result += [Numeric.of(variable, gaps)] if column else [Gap.of(variable)] * gaps

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from oddsmith.caching import cached_property
 from oddsmith.terms.columns.notation import PLAIN, Notation
-from oddsmith.terms.formula.expression import Expression
+from oddsmith.terms.formula.expression import Expression, Variable
 
 if TYPE_CHECKING:
     from oddsmith.terms.kinds.binning import Binning
@@ -33,6 +33,9 @@ class Wanted:
     implied: bool = field(default=False, compare=False)
     """Whether it came in with all the other columns, and so may be left out as an identifier."""
 
+    def __hash__(self) -> int:
+        return hash(self.label)
+
     @classmethod
     def of(cls, column: str, implied: bool = False, form: str = "plain", **more: Any) -> Wanted:
         return cls(form, column, Expression.of(column), implied=implied, **more)
@@ -41,10 +44,11 @@ class Wanted:
     def reads_labels(self) -> bool:
         return self.form in ("category", "text")
 
-    @property
+    @cached_property
     def column(self) -> str | None:
         """If it is just a column."""
-        return self.expression.columns[0] if self.expression.kind == "column" else None
+        last = self.expression.steps[-1]
+        return last.column if isinstance(last, Variable) else None
 
 
 @dataclass(frozen=True)
@@ -74,8 +78,8 @@ class Plan:
     @property
     def numbers(self) -> list[str]:
         """The columns that are read as numbers or dates."""
-        numeric = (each.expression for each in self.factors if not each.reads_labels)
-        return list(dict.fromkeys(each.column for found in numeric for each in found.variables))
+        steps = [s for each in self.factors if not each.reads_labels for s in each.expression.steps]
+        return list(dict.fromkeys([step.column for step in steps if isinstance(step, Variable)]))
 
 
 def plan_of(schema: Schema) -> Plan:

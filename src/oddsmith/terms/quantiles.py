@@ -2,7 +2,33 @@
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
+
+# So many rows place a median within about a hundredth of a standard deviation.
+_ENOUGH_ROWS = 10_000
+# Up to this many comparisons of a long column cost less than a search, whose branches are guessed.
+_MOST_COMPARISONS, _LONG = 64, 2000
+
+
+def typical_rows(rows: int, weights: Floats | None) -> tuple[Indices | slice, Floats | None]:
+    """All the rows and their weights; or of many, one from each equal share of the weight."""
+    if rows <= _ENOUGH_ROWS:
+        return slice(None), weights
+    # Weyl's sequence of squares says where in each, so that no cycle in the rows is favoured.
+    shares = np.arange(float(_ENOUGH_ROWS))
+    marks = (shares + np.modf(shares**2 * 2**0.5)[0]) / _ENOUGH_ROWS
+    if weights is None:
+        return (marks * rows).astype(np.intp), None
+    running = np.cumsum(weights)
+    return running.searchsorted(marks * running[-1]), None
+
+
+def in_rising_order(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
+    """Along the last axis, with gaps last, and the weights that go with them."""
+    if weights is None:
+        return np.sort(values), None
+    order = np.argsort(values)
+    return np.take_along_axis(values, order, -1), weights[order]
 
 
 def median(values: Floats, weights: Floats | None) -> float:
@@ -41,28 +67,60 @@ def quantiles(distinct: Floats, counts: Floats, shares: Floats) -> Floats:
     return lower + np.maximum(position - below, 0) * (upper - lower)
 
 
-def round_cuts(
-    distinct: Floats, counts: Floats, parts: int, between: bool = False
-) -> tuple[float, ...]:
-    """Round numbers that cut the values into about so many equal parts, none of them empty.
+def equal_parts(ordered: Floats, weights: Floats | None, parts: int) -> Indices:
+    """Where to cut each line of values `in_rising_order` into about so many parts, none empty.
 
-    A cut may be the first value of its part, unless it must be well `between` two.
+    The places count through all the lines, and each is the first of its part. Gaps are in no part.
     """
-    above = np.arange(1, min(len(distinct), parts))
-    if len(distinct) > parts:
-        running = np.cumsum(counts)
-        reached = np.searchsorted(running, running[-1] * np.arange(1, parts) / parts * (1 - 1e-12))
-        # A value that fills a whole part gets one to itself.
-        spikes = np.flatnonzero(counts >= running[-1] / parts)
-        places = {*(reached + 1).tolist(), *spikes.tolist()} - {0, len(distinct)}
-        above = np.array(sorted(places), np.intp)
-    low, high = distinct[above - 1], distinct[above]
-    if between:
-        low, high = 0.75 * low + 0.25 * high, 0.25 * low + 0.75 * high
-    return tuple(dict.fromkeys(map(roundest, low.tolist(), high.tolist())))
+    flat, length = ordered.ravel(), ordered.shape[1]
+    is_new = np.ones(len(flat) + 1, dtype=bool)
+    np.not_equal(flat[1:], flat[:-1], out=is_new[1:-1])
+    is_new[::length] = True
+    starts = np.flatnonzero(is_new)  # From here on, a run of equal values is known by its number.
+    before = starts if weights is None else np.append(0, np.cumsum(weights))[starts]
+    first = starts.searchsorted(np.arange(0, len(flat), length))[:, None]
+    end = starts.searchsorted(first_gaps(ordered))[:, None]
+    steps, total = np.arange(1, parts + 1), before[end] - before[first]
+    marks = before[first] + total * steps / parts * (1 - 1e-12)
+    reached = before.searchsorted(np.ceil(marks).astype(np.intp) if weights is None else marks)
+    reached = np.minimum(np.where(end - first > parts, reached, first + steps), end)
+    # A value that fills a whole part gets one to itself.
+    spikes = reached - (before[reached] - before[reached - 1] >= total / parts)
+    runs = np.sort(np.hstack([reached, spikes]))
+    wanted = (first < runs) & (runs < end)
+    wanted[:, 1:] &= runs[:, 1:] > runs[:, :-1]
+    return starts[runs[wanted]]
 
 
-def roundest(low: float, high: float) -> float:
+def first_gaps(ordered: Floats) -> Indices:
+    """Where each line's values end, counting through all the lines."""
+    return np.array([at * len(line) + line.searchsorted(np.nan) for at, line in enumerate(ordered)])
+
+
+def round_cuts(ordered: Floats, weights: Floats | None, parts: int) -> tuple[float, ...]:
+    """Round numbers between the `equal_parts` of one line. A cut may be the first of its part."""
+    if not len(ordered):
+        return ()
+    places = equal_parts(ordered[None], weights, parts)
+    return tuple(map(_roundest, ordered[places - 1].tolist(), ordered[places].tolist()))
+
+
+def ranges_of(values: Floats, cuts: tuple[float, ...], special: tuple[float, ...] = ()) -> Indices:
+    """Each value's place among the ranges, then the special codes, and last the gaps."""
+    if len(values) < _LONG or len(cuts) > _MOST_COMPARISONS:
+        found = np.searchsorted(cuts, values, side="right")
+    else:
+        passed, values = np.zeros(len(values), np.uint8), np.ascontiguousarray(values)
+        for cut in cuts:
+            passed += (values >= cut).view(np.uint8)
+        found = passed.astype(np.intp)
+    for place, code in enumerate(special, start=len(cuts) + 1):
+        found[values == code] = place
+    found[np.isnan(values)] = len(cuts) + 1 + len(special)
+    return found
+
+
+def _roundest(low: float, high: float) -> float:
     """The number with the fewest digits that is above `low` and not above `high`."""
     middle = low / 2 + high / 2
     if low < 0 <= high:

@@ -60,17 +60,14 @@ class Reader:
 
     def unfilled(self, of: Written) -> Floats:
         """With NaN for its gaps, and with its special codes as they are."""
-        column = self.table.column(of.column)
-        if of.dates:
-            return column.days(of.dates, of.notation.last_year)[0]
-        return of.notation.numbers(column)
+        return of.notation.values(self.table.column(of.column), of.dates)
 
     def numbers(
         self, of: Written, fill: float | None, expected: bool, special: tuple[float, ...] = ()
     ) -> tuple[Floats, Mask | None]:
         """A column with its gaps and `special` codes filled, and where any gaps were."""
-        name, values, gaps = of.column, self.unfilled(of), None
-        column = self.table.column(name)
+        column = self.table.column(name := of.column)
+        values, gaps = of.notation.values(column, of.dates), None
         complete = isinstance(column, NumberColumn) and column.is_complete
         if not complete and (absent := np.isnan(values)).any():
             gaps = absent

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Mask
@@ -29,28 +30,22 @@ _GUESSED = "filled from each row's other predictors"
 
 
 class Schema:
-    unused: tuple[Bins, ...] = ()
-    """Columns that came to one bin. Predictions do not read them, but other rows might use them."""
-
-    fills: Fills | None = None
-
-    absences: Mapping[tuple[str, float | None], int] = {}
-    """The training rows that lacked each column, or held each of its codes. It is not saved."""
-
     def __init__(
         self,
         terms: Sequence[Term],
         intercept: bool = True,
         unused: Sequence[Bins] = (),
         fills: Fills | None = None,
-        absences: Mapping[tuple[str, float | None], int] | None = None,
+        absences: Mapping[tuple[str, float | None], int] = {},
+        spans: Mapping[tuple[str, tuple[float, ...]], tuple[float, float]] = {},
     ) -> None:
-        self._terms, self.intercept, self.unused = tuple(terms), intercept, tuple(unused)
-        self.fills, self.absences = fills, absences or {}
+        """`unused` columns came to one bin. Predictions do not read them, but other rows might.
 
-    @property
-    def terms(self) -> tuple[Term, ...]:
-        return self._terms
+        The last two are of the training rows, and are not saved: how many lacked each column or
+        held each of its codes, and its least and greatest value besides some codes.
+        """
+        self.terms, self.intercept, self.unused = tuple(terms), intercept, tuple(unused)
+        self.fills, self.absences, self.spans = fills, absences, spans
 
     @cached_property
     def names(self) -> list[str]:
@@ -120,7 +115,8 @@ class Schema:
             for term, place in zip(self.terms, self.places, strict=True)
         ]
         same = terms == list(self.terms) and not self.fills
-        return self if same else Schema(terms, self.intercept, self.unused, None, self.absences)
+        kept = self.intercept, self.unused, None, self.absences, self.spans
+        return self if same else Schema(terms, *kept)
 
     def gap_notes(self) -> list[str]:
         """Plain words for what became of training's gaps and special codes."""
@@ -160,45 +156,34 @@ class Schema:
 
     def design(self, reader: Reader, threads: int = 1, like: Design | None = None) -> Design:
         """The rows of a stream are laid out `like` the whole of it."""
-        rows, width, reader = reader.table.rows, len(self.names), self.guessing(reader)
+        rows, reader = reader.table.rows, self.guessing(reader)
         threads = threads if rows * len(self.terms) >= LARGE else 1
-        encoded = list(in_order(lambda term: term.encode(reader), self.terms, threads))
+        encoded = in_order(lambda term: term.encode(reader), self.terms, threads)
         numbers, levels, entries = [], [], []
-        dense_places = [slice(0, int(self.intercept))]
-        coded_places: list[slice] = []
-        sparse_places: list[slice] = []
+        blocks, widths = [0], [int(self.intercept)]
         for each, place in zip(encoded, self.places, strict=True):
             if place.stop == place.start:
                 continue
+            widths.append(place.stop - place.start)
             if isinstance(each, Numbers):
                 numbers += each.columns
-                dense_places.append(place)
+                blocks.append(0)
             elif isinstance(each, Levels) and not each.has_average:
                 levels.append((each.codes, len(each.shares), each.reference))
-                coded_places.append(place)
+                blocks.append(1)
             else:
                 entries.append(each.sparse())
-                sparse_places.append(place)
+                blocks.append(2)
 
-        require_memory(
-            8 * rows * len(numbers), "The table as numbers", "Use fewer rows or columns."
-        )
-        values = np.empty((rows, len(numbers)), order="F")
-        list(
-            in_order(lambda at: np.copyto(values[:, at], numbers[at]), range(len(numbers)), threads)
-        )
-        others: list[Block] = [Codes.beside(levels)] if coded_places else []
-        if sparse_places:
+        others: list[Block] = [Codes.beside(levels)] if levels else []
+        if entries:
             from scipy import sparse
 
             from oddsmith.design.sparse import Sparse
 
             others.append(Sparse(sparse.hstack(entries, "csr") if entries[1:] else entries[0]))
-        every = np.arange(width)
-        positions = np.concatenate(
-            [every[at] for at in dense_places + coded_places + sparse_places]
-        )
-        return Design.of(Dense(values, self.intercept), others, positions, like)
+        dense = Dense(_side_by_side(numbers, rows, threads), self.intercept)
+        return Design.of(dense, others, np.repeat(blocks, widths).argsort(kind="stable"), like)
 
     def predictor(self, reader: Reader, coefficients: Floats) -> Floats:
         """With a row for each class, if the coefficients have one."""
@@ -219,13 +204,28 @@ class Schema:
 class MatrixSchema(Schema):
     """An array's columns as they are. It may have a million, so its terms wait until needed."""
 
-    def __init__(self, columns: Sequence[str], fills: Floats) -> None:
-        self.intercept, self.plain_columns, self._fills = True, columns, fills
-        self.names = [INTERCEPT, *columns]
+    def __init__(self, columns: Sequence[str], medians: Floats) -> None:
+        self.plain_columns, self.names, self._medians = columns, [INTERCEPT, *columns], medians
+        self.intercept, self.unused, self.fills, self.absences, self.spans = True, (), None, {}, {}
 
     @cached_property
-    def terms(self) -> tuple[Term, ...]:
-        return tuple(map(Numeric, self.names[1:], self._fills.tolist()))
+    def terms(self) -> tuple[Term, ...]:  # type: ignore[override]
+        return tuple(map(Numeric, self.names[1:], self._medians.tolist()))
+
+
+def _side_by_side(columns: list[Floats], rows: int, threads: int) -> Floats:
+    """Where they lie, if that is one after another in one array, as in a frame of floats."""
+    if columns and (owner := columns[0].base) is not None:
+        start, size = columns[0].ctypes.data, 8 * rows
+        if all(
+            each.base is owner and each.strides == (8,) and each.ctypes.data == start + at * size
+            for at, each in enumerate(columns)
+        ):
+            return as_strided(columns[0], (rows, len(columns)), (8, size), writeable=False)
+    require_memory(8 * rows * len(columns), "The table as numbers", "Use fewer rows or columns.")
+    values = np.empty((len(columns), rows))
+    list(in_order(lambda at: np.copyto(values[at], columns[at]), range(len(columns)), threads))
+    return values.T
 
 
 def _product(matrix: Any, slopes: Floats) -> Floats:

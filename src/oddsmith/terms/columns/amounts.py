@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from math import inf
+from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.learners import Examples, Learner
@@ -31,11 +32,14 @@ class Amounts:
     """Of the other values."""
 
     @classmethod
-    def of(cls, values: Floats, part: Examples, codes: Collection[float], seeks: bool) -> "Amounts":
+    def of(cls, written: Variable, seeks: bool, part: Examples) -> "Amounts":
         """If it `seeks` codes, all-nines values at either end are counted apart too."""
-        absences, rest, gap_weight = dict[float | None, int](), values, 0.0
-        if (gaps := np.isnan(values)).any():
-            absences[None], gap_weight = part.count(gaps), float(part.each_weight[gaps].sum())
+        values, gaps = part.reader.numbers(written, None, True)
+        absences: dict[float | None, int] = {}
+        rest, gap_weight, codes = values, 0.0, set(written.special)
+        if gaps is not None:
+            absences[None] = part.count(gaps)
+            gap_weight = float(gaps.sum() if part.weights is None else part.weights[gaps].sum())
         while True:
             if codes:
                 absences |= {code: rows for code in codes if (rows := part.count(values == code))}
@@ -81,17 +85,24 @@ class Amounts:
 
 
 def learn_variable(
-    name: str, plan: Plan, sample: Examples, seeks: bool, fills: bool
+    name: str, plan: Plan, sample: Examples, seeks: bool, fills: bool, spanned: bool
 ) -> Learner[tuple[Variable, Amounts]]:
-    """Only bins do without `fills`. If it `seeks` codes, the plan names none."""
+    """Only bins do without `fills`. If it `seeks` codes, the plan names none.
+
+    If the column is `spanned`, the sample has its least and greatest values, and a gap if any.
+    """
     column, notation = sample.rows.table.column(name), plan.notation(name)
-    dates = column.days(None, notation.last_year)[1] if column.kind() == "date" else None
+    kind, special = column.kind(), plan.special.get(name, ())
+    dates = column.days(None, notation.last_year)[1] if kind == "date" else None
+    if notation.words:
+        special = tuple(dict.fromkeys((*special, *notation.codes.values())))
     written, seeks = (
-        Variable(name, dates=dates, notation=notation),
-        seeks and column.kind() == "number",
+        Variable(name, None, True, dates, special, notation),
+        seeks and kind == "number",
     )
-    special = tuple(dict.fromkeys((*plan.special.get(name, ()), *notation.codes.values())))
-    amounts = yield lambda part: Amounts.of(part.reader.unfilled(written), part, special, seeks)
+    counted = partial(Amounts.of, written, seeks)
+    if not spanned or special or (amounts := counted(sample)).absences:
+        amounts = yield counted
     if seeks and amounts.absences:
         special = amounts.special_codes() + special
         amounts = amounts.keeping(special)
@@ -99,9 +110,13 @@ def learn_variable(
     if fills:
         if amounts.low > amounts.high:
             raise OddsmithError(f"Column {quote(name)} has no values. Leave it out.")
-        values, weights = sample.reader.unfilled(written), sample.weights
+        values = notation.values(column, dates)
+        rows: Any
         if amounts.absences:
-            present = ~np.isnan(values) & ~np.isin(values, special)
-            values, weights = values[present], None if weights is None else weights[present]
+            rows = ~np.isnan(values) & ~np.isin(values, special)
+            weights = None if sample.weights is None else sample.weights[rows]
+        else:  # The median then takes no part in the fit, and is only a typical value.
+            rows, weights = sample.typical
+        values = values[rows]
         fill = median(values, weights) if len(values) else amounts.low / 2 + amounts.high / 2
     return Variable(name, fill, None in amounts.absences, dates, special, notation), amounts

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.tables.columns import Column, plain_number
-from oddsmith.tables.dialect import Decimal
+from oddsmith.tables.columns import Column, NumberColumn, plain_number
+from oddsmith.tables.dialect import DateOrder, Decimal
 
 # Words stand among the numbers as multiples of this: no amount comes near, and float32 holds them.
 _WORD_CODE = 2.0**100
@@ -28,9 +28,11 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     def codes(self) -> dict[str, float]:
         return {word: place * _WORD_CODE for place, word in enumerate(self.words, start=1)}
 
-    def numbers(self, column: Column) -> Floats:
-        """With NaN where one is missing, and its code for each word."""
-        return column.amounts(self.unit, self.decimal, self.codes)[0]
+    def values(self, column: Column, dates: DateOrder | None = None) -> Floats:
+        """Days, or numbers with its code for each word. NaN is where one is missing."""
+        if dates:
+            return column.days(dates, self.last_year)[0]
+        return column.amounts(self.unit, self.decimal, self.codes if self.words else {})[0]
 
     def spelt(self, code: float) -> str:
         """A special code as the data have it."""
@@ -54,12 +56,11 @@ def _last_year(days: Floats) -> int:
 
 
 def learn_notation(column: Column) -> Notation:
+    if isinstance(column, NumberColumn) or column.kind() not in ("date", "number"):
+        return PLAIN
     if column.kind() == "date":
         return Notation(last_year=_last_year(column.days(None)[0]))
-    if column.kind() != "number":
-        return PLAIN
-    words = tuple(
-        sorted(word for word, rows in column.words().most_common(_MOST_WORDS) if rows > 1)
-    )
+    commonest = column.words().most_common(_MOST_WORDS)
+    words = tuple(sorted(word for word, rows in commonest if rows > 1))
     _, unit, decimal = column.amounts(None, None, Notation(words=words).codes)
     return Notation(unit, words, decimal) if unit or words or decimal else PLAIN

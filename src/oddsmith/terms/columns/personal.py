@@ -17,6 +17,7 @@ _ADDRESS = re.compile(
     r"\b.{0,50}",
     re.IGNORECASE,
 )
+_WITHOUT_DIGITS = re.compile(r"\D{2,80}")
 _PARTICLES = frozenset(
     ["al", "bin", "da", "de", "del", "der", "di", "du", "la", "le", "van", "von"]
 )
@@ -56,14 +57,12 @@ def are_contacts(values: Sequence[str]) -> bool:
     return mostly(_CONTACT, values)
 
 
-def are_addresses(values: Sequence[str]) -> bool:
-    return mostly(_ADDRESS, values)
+def are_people(values: Sequence[str]) -> bool:
+    """Their names, or their addresses."""
+    return _are_names(values) or mostly(_ADDRESS, values)
 
 
-_WITHOUT_DIGITS = re.compile(r"\D{2,80}")
-
-
-def are_names(values: Sequence[str]) -> bool:
+def _are_names(values: Sequence[str]) -> bool:
     """A few capitalised words each, among which given names or titles are common."""
     if not mostly(_WITHOUT_DIGITS, values):
         return False

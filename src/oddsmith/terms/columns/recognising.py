@@ -5,14 +5,13 @@ have three values. The less a name says, the more the values must show.
 """
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
 from oddsmith.tables.columns import Column
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import learn_notation
-from oddsmith.terms.columns.personal import are_addresses, are_contacts, are_names, mostly
+from oddsmith.terms.columns.personal import are_contacts, are_people, mostly
 from oddsmith.wording import quote
 
 _PERSON = (
@@ -52,12 +51,16 @@ _TELEPHONE = re.compile(rf"(.* )?((tele|cell|mobile )?phone|tel|mobile|fax|msisd
 _PERSONAL = re.compile(
     rf"(.* )?((full|first|last|middle|given|family|maiden|sur|fore|nick|{_PERSON}) ?name|address)"
 )
+_TELLING = _OF_A_PERSON, _OF_ANYTHING, _OF_A_RECORD, _JOINED_ID, _TELEPHONE, _MAYBE_AN_AMOUNT
+_ANY_TELLING = re.compile("|".join(each.pattern for each in _TELLING))
 
 _SERIAL_CODE = re.compile(r"[^\W\d]{0,12}[ #_/-]?\d+([_/-]\d+)*[a-zA-Z]?")
 _LONG_CODE = re.compile(r"[^\W\d]{1,12}[#_-]?\d{4,}|\d{7,}")
 # Tickets such as 113803, PC 17599 and A/5 21171.
 _MIXED_CODE = re.compile(r"([^\W\d].{0,15})?\d{2,}[\w-]*|\d+[-_/ ]?[^\W\d]+[-_/ ]?\d+")
 _RANDOM_CODE = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){2,}[0-9a-f]*\}?", re.IGNORECASE)
+
+_HUMP, _MARKS = re.compile(r"(?<=[a-z])(?=[A-Z])"), re.compile(r"[\W_]+")
 
 # Fewer rows than this can all differ by chance, and fewer values than this are a handful.
 _FEWEST_DISTINCT = 10
@@ -74,7 +77,14 @@ def is_identifier(column: Column) -> bool:
     kind = column.kind()
     if kind == "category":
         return _labels_identify(column)
-    return kind == "number" and _numbers_identify(column)
+    return kind == "number" and may_identify(column.name) and _numbers_identify(column)
+
+
+def may_identify(name: str) -> bool:
+    """Whether a column of numbers with this name is an identifier if its values look like one."""
+    words = _in_words(name)
+    telling = _ANY_TELLING.fullmatch(words) or _PLACEHOLDER.fullmatch(name)
+    return bool(telling and not _QUANTITY.fullmatch(words))
 
 
 def on_identifier(column: Column) -> str:
@@ -101,22 +111,14 @@ def is_free_text(column: Column) -> bool:
     if words < (3 if varied else 6):
         return False
     # A person's details must not end up in a vocabulary.
-    name = _name_in_words(column)
+    name = _in_words(column.name)
     named = name == "name" or _PERSONAL.fullmatch(name)
-    return not (named or are_contacts(sample) or _are_people(sample))
+    return not (named or are_contacts(sample) or are_people(sample))
 
 
 def _numbers_identify(column: Column) -> bool:
-    name = _name_in_words(column)
-    person, anything = _OF_A_PERSON.fullmatch(name), _OF_ANYTHING.fullmatch(name)
-    record = _OF_A_RECORD.fullmatch(name) or _JOINED_ID.fullmatch(name)
-    telephone, placeholder = _TELEPHONE.fullmatch(name), _PLACEHOLDER.fullmatch(column.name)
-    amount = _MAYBE_AN_AMOUNT.fullmatch(name)
-    telling = person or anything or record or telephone or placeholder or amount
-    if not telling or _QUANTITY.fullmatch(name):
-        return False
-    notation = learn_notation(column)
-    values = notation.numbers(column)
+    name, notation = _in_words(column.name), learn_notation(column)
+    values = notation.values(column)
     are_amounts = ~np.isnan(values) & ~np.isin(values, list(notation.codes.values()))
     values = values[are_amounts]
     if not len(values) or any((part != np.rint(part)).any() for part in (values[:100], values)):
@@ -125,21 +127,20 @@ def _numbers_identify(column: Column) -> bool:
     count = len(values) if column.repeats is None else column.repeats @ are_amounts
     (rows, distinct), low, high = column.extent(count, len(present)), present[0], present[-1]
     unique = distinct >= max(0.9 * rows, 3)
-    if telephone:
+    if _TELEPHONE.fullmatch(name):
         return bool(np.median(present) >= 1e6)
-    if placeholder:
+    if _PLACEHOLDER.fullmatch(column.name):
         return bool(distinct == rows >= _FEWEST_DISTINCT and low >= 0 and high < 5 * rows)
-    if person:
+    if _OF_A_PERSON.fullmatch(name):
         return unique or distinct >= _FEWEST_DISTINCT
-    if anything:
+    if _OF_ANYTHING.fullmatch(name):
         return unique or distinct > _MOST_LEVELS
-    # Amounts would not run through nearly every number, nor all have as many digits.
-    consecutive = high - low < 2 * distinct
-    if record:
+    if _OF_A_RECORD.fullmatch(name) or _JOINED_ID.fullmatch(name):
         # "order_number" may count a customer's orders, in which case low values abound.
         serial = low >= 1000 or rows <= _MOST_REPEATS * distinct or name.endswith("id")
         return unique or bool(distinct > _MOST_LEVELS and serial)
-    return bool(unique and consecutive and low >= 0)
+    # Amounts would not run through nearly every number.
+    return bool(unique and high - low < 2 * distinct and low >= 0)
 
 
 def _labels_identify(column: Column) -> bool:
@@ -153,7 +154,7 @@ def _labels_identify(column: Column) -> bool:
         return True
     if distinct < _FEWEST_DISTINCT and distinct <= rows / 2:
         return False
-    name = _name_in_words(column)
+    name = _in_words(column.name)
     person = _OF_A_PERSON.fullmatch(name)
     if _PERSONAL.fullmatch(name) or (person and mostly(_SERIAL_CODE, sample)):
         return True
@@ -162,7 +163,7 @@ def _labels_identify(column: Column) -> bool:
     hinted = record or _MAYBE_AN_AMOUNT.fullmatch(name)
     if (named or hinted) and distinct > rows / 2:
         return True
-    if distinct >= _FEWEST_DISTINCT and _are_people(sample):
+    if distinct >= _FEWEST_DISTINCT and are_people(sample):
         return True
     if distinct <= _MOST_LEVELS:
         return False
@@ -172,13 +173,8 @@ def _labels_identify(column: Column) -> bool:
         return True
     if record or named:
         return mostly(_SERIAL_CODE, sample)
-    return rows <= _MOST_REPEATS * distinct and mostly(
-        _SERIAL_CODE if hinted else _LONG_CODE, sample
-    )
-
-
-def _are_people(sample: Sequence[str]) -> bool:
-    return are_names(sample) or are_addresses(sample)
+    code = _SERIAL_CODE if hinted else _LONG_CODE
+    return rows <= _MOST_REPEATS * distinct and mostly(code, sample)
 
 
 def _rows_and_distinct(column: Column) -> tuple[int, int]:
@@ -193,6 +189,5 @@ def _sample(column: Column) -> list[str]:
     return [str(labels.levels[at]) for at in present[:: -(-len(present) // _SAMPLED_LEVELS)]]
 
 
-def _name_in_words(column: Column) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name)
-    return re.sub(r"[\W_]+", " ", spaced).strip().casefold()
+def _in_words(name: str) -> str:
+    return _MARKS.sub(" ", _HUMP.sub(" ", name)).strip().casefold()

@@ -1,13 +1,14 @@
 """Deciding what each column of a plan is, from the training rows."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from oddsmith.design.arrays import Mask
 from oddsmith.design.matrix import LARGE
 from oddsmith.solvers.passes.workers import in_order
-from oddsmith.tables.columns import Column
+from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.table import Table
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import PLAIN, Notation, learn_notation
@@ -24,11 +25,12 @@ def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Pla
         if wanted.form != "plain" or wanted.column is None:
             return wanted
         column = table.column(wanted.column)
-        if gaps(column, column.name in plan.categorical | plan.text).all():
+        is_category, is_text = column.name in plan.categorical, column.name in plan.text
+        if _is_empty(column, is_category or is_text):
             return "it has no values"
-        if column.name in plan.categorical:
+        if is_category:
             return replace(wanted, form="category")
-        if column.name in plan.text or (plan.recognises and is_free_text(column)):
+        if is_text or (plan.recognises and is_free_text(column)):
             return replace(wanted, form="text")
         if wanted.implied and plan.recognises and is_identifier(column):
             return on_identifier(column)
@@ -36,35 +38,22 @@ def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Pla
 
     factors = plan.factors
     threads = threads if table.rows * len(factors) >= LARGE else 1
-    found = dict(zip(factors, in_order(settle, factors, threads), strict=True))
+    found = list(zip(factors, in_order(settle, factors, threads), strict=True))
     notes += [
-        f"Left out {quote(each.label)}: {why}."
-        for each, why in found.items()
-        if isinstance(why, str)
+        f"Left out {quote(each.label)}: {why}." for each, why in found if isinstance(why, str)
     ]
+    forms = [(each, now) for each, now in found if isinstance(now, Wanted)]
     # With `y ~ . + C(site)`, the column enters once, as the formula marks it.
-    marked = {
-        each.label: now
-        for each, now in found.items()
-        if isinstance(now, Wanted) and (each.reads_labels or each.binning)
-    }
+    marked = {each.label: now for each, now in forms if each.reads_labels or each.binning}
     kept = {
         each: marked.get(each.label, now) if each.implied or now.form == "category" else now
-        for each, now in found.items()
-        if isinstance(now, Wanted)
+        for each, now in forms
     }
-    terms = (
-        tuple(dict.fromkeys(kept[each] for each in term))
-        for term in plan.terms
-        if kept.keys() >= {*term}
-    )
-    return _with_notations(replace(plan, terms=tuple(dict.fromkeys(terms))), table, threads)
-
-
-def _with_notations(plan: Plan, table: Table, threads: int) -> Plan:
+    terms: list[Any] = [tuple(dict.fromkeys(map(kept.get, term))) for term in plan.terms]
+    plan = replace(plan, terms=tuple(dict.fromkeys(filter(all, terms))))
     names = [name for name in plan.numbers if name not in plan.notations]
-    found = in_order(lambda name: learn_notation(table.column(name)), names, threads)
-    return replace(plan, notations={**plan.notations, **dict(zip(names, found, strict=True))})
+    notations = in_order(learn_notation, list(map(table.column, names)), threads)
+    return replace(plan, notations={**plan.notations, **dict(zip(names, notations, strict=True))})
 
 
 def incomplete_rows(plan: Plan, table: Table) -> Mask:
@@ -73,16 +62,21 @@ def incomplete_rows(plan: Plan, table: Table) -> Mask:
         for step in wanted.expression.steps:
             if isinstance(step, Variable | Is):
                 as_labels = isinstance(step, Is) or wanted.reads_labels
-                incomplete |= gaps(
-                    table.column(step.column), as_labels, plan.notations.get(step.column)
-                )
+                column, notation = table.column(step.column), plan.notations.get(step.column)
+                incomplete |= _gaps(column, as_labels, notation)
     return incomplete
 
 
-def gaps(column: Column, as_labels: bool, notation: Notation | None = None) -> Mask:
+def _is_empty(column: Column, as_labels: bool) -> bool:
+    if isinstance(column, NumberColumn) and not as_labels and column.is_complete:
+        return False
+    return bool(_gaps(column, as_labels).all())
+
+
+def _gaps(column: Column, as_labels: bool, notation: Notation | None = None) -> Mask:
     """`notation` is training's, for rows that may be too few to show their own."""
     if as_labels or (column.kind() == "category" and notation in (None, PLAIN)):
         return without_markers(column.labels()).codes < 0
     if column.kind() == "date":
         return np.isnan(column.days(None)[0])
-    return np.isnan((notation or learn_notation(column)).numbers(column))
+    return np.isnan((notation or learn_notation(column)).values(column))

@@ -83,6 +83,8 @@ class Expression(Record, tag="expression", frozen=True):
     """In postfix order: a value is put on a stack, and an operator takes its operands off it."""
 
     def __post_init__(self) -> None:
+        if len(self.steps) == 1 and isinstance(self.steps[0], Variable):
+            return
         depth = 0
         for step in self.steps:
             if isinstance(step, str) and step not in UNARY and step not in BINARY:
@@ -113,6 +115,8 @@ class Expression(Record, tag="expression", frozen=True):
         return "test" if isinstance(last, Is) or last in TESTS or last == "!" else "number"
 
     def values(self, reader: Reader) -> Floats:
+        if isinstance(last := self.steps[-1], Variable):
+            return last.values(reader)
         stack: list[Any] = []
         gaps = np.zeros(reader.table.rows, dtype=bool)
         with np.errstate(all="ignore"):
@@ -124,9 +128,8 @@ class Expression(Record, tag="expression", frozen=True):
                     stack.append(np.float64(step))
                 else:
                     operands = [stack.pop() for _ in range(1 + (step in BINARY))][::-1]
-                    stack.append(
-                        np.asarray((BINARY.get(step) or UNARY[step])(*operands), np.float64)
-                    )
+                    function = BINARY.get(step) or UNARY[step]
+                    stack.append(np.asarray(function(*operands), np.float64))
                     if (undefined := np.isnan(stack[-1]) & ~gaps).any():
                         raise self._error(reader, undefined)
         if (infinite := np.isinf(stack[0]) & ~gaps).any():

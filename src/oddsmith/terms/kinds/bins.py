@@ -17,10 +17,11 @@ from oddsmith.terms.columns.notation import PLAIN, Notation
 from oddsmith.terms.encoded import Numbers
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.inputs import Input, number_input
-from oddsmith.terms.kinds.binning import Binning, group_levels, learn_ranges, ranges_and_codes
+from oddsmith.terms.kinds.binning import Binning, group_levels, learn_ranges
 from oddsmith.terms.kinds.category import Category, learn_levels
 from oddsmith.terms.learners import Learner, Lesson
 from oddsmith.terms.plan import Wanted
+from oddsmith.terms.quantiles import ranges_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn, Term
 from oddsmith.wording import quote
@@ -50,10 +51,8 @@ class Bins(OneColumn, tag="bins", frozen=True):
             fits = len(self.groups) == len(self.category.levels)
         ordered = all(low < high for low, high in pairwise(self.cuts))
         placed = all(0 <= group < size for group in self.groups)
-        counted = (
-            len(self.events) == len(self.others) == size
-            and min(self.events + self.others, default=-1) >= 0
-        )
+        figures = self.events + self.others
+        counted = len(self.events) == len(self.others) == size and min(figures, default=-1) >= 0
         if not (fits and ordered and placed and counted and any(self.events) and any(self.others)):
             raise ValueError("bins and their figures do not match")
 
@@ -72,7 +71,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
         variable = lesson.variables[name]
         codes = (*(asked.special or variable.special), *variable.notation.codes.values())
         asked = changed(asked, special=tuple(dict.fromkeys(codes)))
-        cuts, figures = yield from learn_ranges(variable, asked, lesson.sample)
+        cuts, figures = yield from learn_ranges(variable, asked, lesson)
         return cls(name, asked, *figures, cuts, variable.dates, notation=variable.notation)
 
     def wanted(self) -> tuple[Wanted, ...]:
@@ -86,9 +85,8 @@ class Bins(OneColumn, tag="bins", frozen=True):
         middle = int(np.searchsorted(ranges, ranges[-1] / 2))
         typical = self.cuts[middle - 1] if middle else self.cuts[0] - 1 if self.cuts else 0.0
         words = tuple(self.notation.codes.values())
-        return [
-            number_input(Variable(self.column, typical, True, self.dates, words, self.notation))
-        ]
+        variable = Variable(self.column, typical, True, self.dates, words, self.notation)
+        return [number_input(variable)]
 
     @property
     def names(self) -> list[str]:
@@ -131,7 +129,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
             found = np.array([*self.groups, missing + 1])[codes]
             return found if gaps is None else np.where(gaps, missing, found)
         values, gaps = reader.numbers(self, None, True)
-        found = ranges_and_codes(values, self.cuts, self.asked.special)
+        found = ranges_of(values, self.cuts, self.asked.special)
         if gaps is not None:
             reader.allow_gaps(reader.table.column(self.column), gaps)
             if not self.sizes[-1]:
@@ -139,7 +137,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
         return found
 
     def encode(self, reader: Reader) -> Numbers:
-        return Numbers([self.values[self.positions(reader)]])
+        return Numbers([self.values.take(self.positions(reader))])
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:
         effects = (coefficients[0] * self.values).tolist()
@@ -154,9 +152,8 @@ class Bins(OneColumn, tag="bins", frozen=True):
 
     def definitions(self) -> list[str]:
         pairs = zip(self.bin_names, self.evidence, strict=True)
-        return [
-            f"{self.names[0]} = " + "; ".join(f"{each:.10g} for {name}" for name, each in pairs)
-        ]
+        listed = "; ".join(f"{each:.10g} for {name}" for name, each in pairs)
+        return [f"{self.names[0]} = {listed}"]
 
     def reasons(
         self, reader: Reader, coefficients: Floats, typical: Reader, most: int

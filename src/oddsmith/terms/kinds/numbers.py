@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.terms.algebra import Walk
@@ -42,7 +43,7 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
     def is_fixed(self) -> bool:
         return not (self.variable.expected or self.special)
 
-    @property
+    @cached_property
     def variable(self) -> Variable:
         expected = self.indicator or self.expected
         return Variable(self.column, self.fill, expected, self.dates, self.special, self.notation)
@@ -50,6 +51,10 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
     @property
     def names(self) -> list[str]:
         return [self.column, f"{self.column}[missing]"] if self.indicator else [self.column]
+
+    @property
+    def width(self) -> int:
+        return 1 + self.indicator
 
     @property
     def measurements(self) -> list[bool]:
@@ -131,9 +136,8 @@ class Gap(OneColumn, tag="gap", frozen=True):
 
     @property
     def label(self) -> str:
-        return (
-            f"{self.column}[{'missing' if self.code is None else self.notation.spelt(self.code)}]"
-        )
+        what = "missing" if self.code is None else self.notation.spelt(self.code)
+        return f"{self.column}[{what}]"
 
     def encode(self, reader: Reader) -> Numbers:
         values = reader.unfilled(self)
