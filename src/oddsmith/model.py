@@ -67,7 +67,8 @@ class Model(Result):
 
     @classmethod
     def of(cls, result: Result) -> "Model":
-        return cls(**result.__getstate__())
+        vars(model := object.__new__(cls)).update(vars(result))
+        return model
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. If that fails, an existing file is left as it was."""

@@ -8,7 +8,9 @@ import pytest
 from scipy.linalg import fractional_matrix_power
 from scipy.special import expit
 
-from oddsmith.covariance import Fitted, cluster, covariance_for, scores
+from oddsmith.covariance import cluster, scores
+from oddsmith.covariance.base import Fitted
+from oddsmith.covariance.kinds import covariance_for
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.families import LINEAR, LOGISTIC
@@ -50,8 +52,8 @@ def dataset(values, response, **rest):
 def computed(data, placed, family, kind, units=ROWS, sampled=False):
     estimate = solve(data, family, Penalty(np.zeros(4)))
     errors = covariance_for(Fitted(placed(data), family, estimate, 1.0, units, sampled, kind))
-    root = errors.root()
-    return root.T @ root, estimate.coefficients, errors.degrees_of_freedom
+
+    return errors.uncertainty().matrix, estimate.coefficients, errors.degrees_of_freedom
 
 
 def by_definition(values, residuals, variances, kind):

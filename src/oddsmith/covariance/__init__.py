@@ -1,15 +1,1 @@
 """How uncertain the coefficients are. Each kind is a file, and sums over rows wherever they are."""
-
-from oddsmith.covariance.base import Covariance, Fitted
-from oddsmith.covariance.cluster import Cluster
-from oddsmith.covariance.model_based import ModelBased
-from oddsmith.covariance.sandwich import Sandwich
-
-__all__ = ["Covariance", "Fitted", "covariance_for"]
-
-_KINDS: tuple[type[Covariance], ...] = Cluster, Sandwich, ModelBased
-"""The first that applies is used."""
-
-
-def covariance_for(fitted: Fitted) -> Covariance:
-    return next(kind(fitted) for kind in _KINDS if kind.applies(fitted))

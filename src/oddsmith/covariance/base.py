@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from oddsmith.design.arrays import Floats
+from oddsmith.covariance.forms import Uncertainty
 from oddsmith.families import Family
 from oddsmith.solvers.estimate import Estimate
 from oddsmith.solvers.passes.dataset import Source
@@ -32,8 +32,7 @@ class Covariance(ABC):
     def applies(fitted: Fitted) -> bool: ...
 
     @abstractmethod
-    def root(self) -> Floats:
-        """Arrays like the coefficients, whose outer products sum to it."""
+    def uncertainty(self) -> Uncertainty: ...
 
     @property
     def degrees_of_freedom(self) -> float | None:

@@ -1,6 +1,7 @@
 """The sandwich for rows that are independent only between clusters."""
 
 import operator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,11 +9,13 @@ import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.covariance.base import Fitted
+from oddsmith.covariance.meat import Meat
 from oddsmith.covariance.sandwich import POWERS, Sandwich, inflation
-from oddsmith.covariance.scores import Whitening, triangle_of
-from oddsmith.data.sums import Keyed
-from oddsmith.design.arrays import Floats
+from oddsmith.covariance.scores import Entries, Whitening
+from oddsmith.data.sums import Keyed, added
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
+from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
 from oddsmith.solvers.passes.dataset import Dataset
 
 # HC2 and HC3 need matrices for each cluster. Past this many numbers, clusters take turns.
@@ -36,28 +39,84 @@ class Cluster(Sandwich):
     def degrees_of_freedom(self) -> float:
         return self.clusters - 1.0
 
-    def meat(self) -> Floats:
+    def meat(self) -> Meat:
         if self.clusters < 2:
             raise OddsmithError("Clustered errors need two or more clusters. Check that column.")
-        fitted, whitening, rank = self.fitted, self.whitening, len(self.whitening.root)
+        fitted = self.fitted
         if fitted.robust in POWERS:
-            turns = -(-self.clusters * 2 * rank**2 // _MOST_SUMS)
-            shares = np.array_split(self._keys, min(turns, self.clusters))
-            return triangle_of(*(self._corrected(each[0], each[-1]) for each in shares))
-        scores = whitening.total(fitted.data, partial(_scores, whitening), operator.add).items()[1]
-        freedom = (fitted.units - 1) / (fitted.units - rank) if fitted.robust == "HC1" else 1.0
-        return scores * np.sqrt(self.clusters / (self.clusters - 1) * freedom)
+            return self._corrected()
+        scores, levels = self._scores()
+        spent = (self.whitening.rank - 1) * (fitted.robust == "HC1")
+        freedom = (fitted.units - 1) / (fitted.units - 1 - spent)
+        factor = np.sqrt(self.clusters / (self.clusters - 1) * freedom)
+        if levels:
+            # A level's residuals sum to zero, so one that lies in a single cluster adds nothing.
+            spread = np.bincount(levels.columns)[levels.columns] > (not fitted.estimate.shrinkage)
+            rows, columns, values = levels.rows, levels.columns, levels.values * factor
+            levels = Entries(rows[spread], columns[spread], values[spread], levels.width)
+        return Meat.of(scores * factor, levels)
 
-    def _corrected(self, first: Any, last: Any) -> Floats:
+    def _scores(self) -> tuple[Floats, Entries | None]:
+        """Of each cluster. The entries are in order, and there is one for each of its levels."""
+        whitening, width = self.whitening, self.whitening.coefficients.size
+        of_batch = partial(_scores, whitening, None if whitening.diagonal is None else self._keys)
+        shared, *own = whitening.total(self.fitted.data, of_batch, added)
+        if not own:
+            return shared.items()[1], None
+        pairs, values = own[0].items()
+        return shared.items()[1], Entries(pairs // width, pairs % width, values, width)
+
+    def _corrected(self) -> Meat:
         """With a power of I - H on each cluster's residuals, worked out among the coefficients."""
-        of_batch, rank = partial(_products, self.whitening, first, last), len(self.whitening.root)
-        totals = self.whitening.total(self.fitted.data, of_batch, operator.add).items()[1]
-        information, gram, curved, scores = np.split(totals, [rank, 2 * rank, -1], axis=2)
-        leverages, axes = np.linalg.eigh(information)
-        safe = np.maximum(leverages, 1e-8)[..., None]
-        excess = (inflation(safe, str(self.fitted.robust)) - 1) / safe
-        scores = scores + gram @ (axes @ (excess * (axes.swapaxes(1, 2) @ curved)))
-        return triangle_of(scores[..., 0])
+        whitening, kind, shared = self.whitening, str(self.fitted.robust), len(self.whitening.root)
+        levels = None if whitening.diagonal is None else self._scores()[1]
+        slots = levels and _Slots.of(self._keys, levels, shared)
+        rank = slots.rank if slots else shared
+        if rank > MOST_FOR_A_MATRIX:
+            raise OddsmithError(
+                f"{kind} takes at most {MOST_FOR_A_MATRIX:,} coefficients in one cluster, and one "
+                f"here has {rank:,}. Use covariance='HC1'."
+            )
+
+        def of_share(keys: Any) -> Floats:
+            of_batch = partial(_products, whitening, slots, keys[0], keys[-1])
+            totals = whitening.total(self.fitted.data, of_batch, operator.add).items()[1]
+            information, gram, curved, scores = np.split(totals, [rank, 2 * rank, -1], axis=2)
+            leverages, axes = np.linalg.eigh(information)
+            safe = np.maximum(leverages, 1e-8)[..., None]
+            excess = (inflation(safe, kind) - 1) / safe
+            return (scores + gram @ (axes @ (excess * (axes.swapaxes(1, 2) @ curved))))[..., 0]
+
+        turns = min(-(-self.clusters * 2 * rank**2 // _MOST_SUMS), self.clusters)
+        scores = np.vstack(list(map(of_share, np.array_split(self._keys, turns))))
+        if levels and slots:
+            levels = levels._replace(values=scores[levels.rows, slots.places])
+        return Meat.of(scores[:, :shared], levels)
+
+
+@dataclass(frozen=True)
+class _Slots:
+    """A cluster needs coordinates for its own levels alone. They follow the shared ones."""
+
+    keys: Any
+    pairs: Indices
+    places: Indices
+    """The coordinate of each pair of a cluster and a level."""
+
+    @classmethod
+    def of(cls, keys: Any, levels: Entries, shared: int) -> "_Slots":
+        within = np.arange(len(levels.rows)) - np.searchsorted(levels.rows, levels.rows)
+        return cls(keys, levels.rows * levels.width + levels.columns, shared + within)
+
+    @property
+    def rank(self) -> int:
+        return int(self.places.max()) + 1
+
+    def extended(self, rows: Floats, levels: Entries, batch: Dataset) -> Floats:
+        rows = np.pad(rows, [(0, self.rank - len(rows)), (0, 0)])
+        places = self.places[np.searchsorted(self.pairs, _pairs(self.keys, levels, batch))]
+        rows[places, levels.rows] = levels.values
+        return rows
 
 
 def _distinct(part: Dataset) -> Keyed:
@@ -65,19 +124,34 @@ def _distinct(part: Dataset) -> Keyed:
     return Keyed.distinct(keys, np.empty((len(keys), 0)))
 
 
-def _scores(whitening: Whitening, batch: Dataset) -> Keyed:
-    return Keyed.of(batch.clusters, whitening(batch).scores(batch.weights))
+def _pairs(keys: Any, levels: Entries, batch: Dataset) -> Indices:
+    """For each entry, a number for its cluster and its level together."""
+    clusters = np.searchsorted(keys, np.asarray(batch.clusters)[levels.rows])
+    return clusters * levels.width + levels.columns
 
 
-def _products(whitening: Whitening, first: Any, last: Any, batch: Dataset) -> Keyed:
+def _scores(whitening: Whitening, keys: Any, batch: Dataset) -> list[Keyed]:
+    found = whitening(batch)
+    totals = [Keyed.of(batch.clusters, found.scores(batch.weights))]
+    if levels := whitening.levels(batch):
+        scores = levels.times(batch.weighted(found.residual)).values
+        totals.append(Keyed.of(_pairs(keys, levels, batch), scores))
+    return totals
+
+
+def _products(
+    whitening: Whitening, slots: _Slots | None, first: Any, last: Any, batch: Dataset
+) -> Keyed:
     """For the clusters with keys in a range, the sums that `_corrected` takes apart."""
-    keys, rank = np.asarray(batch.clusters), len(whitening.root)
+    keys, rank = np.asarray(batch.clusters), slots.rank if slots else len(whitening.root)
     chosen = np.flatnonzero((first <= keys) & (keys <= last))
     chosen = chosen[np.argsort(keys[chosen])]
     distinct, starts, sizes = np.unique(keys[chosen], return_index=True, return_counts=True)
     totals = np.empty((len(distinct), rank, 2 * rank + 2))
     if len(chosen):
         rows, residual, curvature = whitening(batch := batch.take(chosen))
+        if slots and (levels := whitening.levels(batch)):
+            rows = slots.extended(rows, levels, batch)
         others = batch.weighted(np.vstack([curvature * rows, rows, curvature * residual, residual]))
         for size in np.unique(sizes):  # Clusters of one size make one stack of products.
             members = starts[sizes == size, None] + np.arange(size)

@@ -2,8 +2,11 @@
 
 from math import sqrt
 
+import numpy as np
+
 from oddsmith.covariance.base import Covariance, Fitted
-from oddsmith.design.arrays import Floats
+from oddsmith.covariance.forms import LowRank, Uncertainty, kept
+from oddsmith.solvers.estimate import Estimate
 
 
 class ModelBased(Covariance):
@@ -11,6 +14,19 @@ class ModelBased(Covariance):
     def applies(fitted: Fitted) -> bool:
         return True
 
-    def root(self) -> Floats:
-        assert self.fitted.estimate.root is not None
-        return self.fitted.estimate.root * sqrt(self.fitted.dispersion)
+    def uncertainty(self) -> Uncertainty:
+        estimate, dispersion = self.fitted.estimate, self.fitted.dispersion
+        assert estimate.root is not None
+        root = estimate.root.reshape(len(estimate.root), -1) * sqrt(dispersion)
+        diagonal = getattr(estimate, "diagonal", None)
+        return kept(root, None if diagonal is None else diagonal * dispersion)
+
+
+def inverse_information(estimate: Estimate) -> LowRank:
+    """With the digits that its square would lack."""
+    assert estimate.root is not None
+    root, diagonal = (
+        estimate.root.reshape(len(estimate.root), -1),
+        getattr(estimate, "diagonal", None),
+    )
+    return LowRank(root, np.zeros(root.shape[1]) if diagonal is None else diagonal)

@@ -12,10 +12,13 @@ import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.covariance.base import Covariance, Fitted
-from oddsmith.covariance.scores import Whitening, triangle_of
+from oddsmith.covariance.forms import Uncertainty
+from oddsmith.covariance.meat import Meat
+from oddsmith.covariance.scores import Whitening
 from oddsmith.design.arrays import Floats, namespace, to_host
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
+from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
 from oddsmith.solvers.passes.dataset import Dataset
 
 POWERS = {"HC2": 0.5, "HC3": 1.0}
@@ -35,30 +38,33 @@ class Sandwich(Covariance):
 
     @cached_property
     def whitening(self) -> Whitening:
-        return Whitening.of(self.fitted.family, self.fitted.estimate)
+        whitening = Whitening.of(self.fitted.family, self.fitted.estimate)
+        # Unless most coefficients are levels the result is a full square, and a Gram is quicker.
+        is_square = whitening.rank <= min(4 * len(whitening.root), MOST_FOR_A_MATRIX)
+        return whitening.all_shared() if is_square else whitening
 
-    def root(self) -> Floats:
-        fitted, bread = self.fitted, self.whitening.root
-        if fitted.units <= len(bread):
+    def uncertainty(self) -> Uncertainty:
+        fitted, whitening = self.fitted, self.whitening
+        if fitted.units <= whitening.rank:
             raise OddsmithError(
                 "Robust errors need more rows than coefficients. Use fewer columns."
             )
-        meat = [self.meat()]
+        meat = self.meat()
         if shrinkage := fitted.estimate.shrinkage:
             # The rows that separate have no residuals, so the prior's must keep those errors wide.
-            prior = self.whitening(shrinkage.rows(fitted.data))
-            meat.append(prior.scores(None) * shrinkage.row_weight / np.sqrt(2))
-        return np.tensordot(triangle_of(*meat), bread, axes=1)
+            prior = shrinkage.rows(fitted.data)
+            meat += _by_row(whitening, "HC0", True, np.sqrt(2), prior)
+        return meat.between(whitening)
 
-    def meat(self) -> Floats:
-        """Rows whose outer products sum to the variance of the whitened score."""
+    def meat(self) -> Meat:
         fitted, whitening = self.fitted, self.whitening
+        spent = whitening.rank * (fitted.robust == "HC1")
+        factor = np.sqrt(fitted.units / (fitted.units - spent))
         plain = fitted.robust not in POWERS and fitted.data.sample.copies is None
-        if not plain or (meat := self._from_gram()) is None:
-            by_row = partial(_by_row, whitening, str(fitted.robust), fitted.sampled)
-            meat = whitening.total(fitted.data, by_row, triangle_of)
-        spent = len(whitening.root) * (fitted.robust == "HC1")
-        return meat * np.sqrt(fitted.units / (fitted.units - spent))
+        if plain and whitening.diagonal is None and (root := self._from_gram()) is not None:
+            return Meat(root * factor)
+        by_row = partial(_by_row, whitening, str(fitted.robust), fitted.sampled, factor)
+        return whitening.total(fitted.data, by_row, operator.add)
 
     def _from_gram(self) -> Floats | None:
         """The quick way, which whitens no rows. `None` if it has too few digits."""
@@ -75,21 +81,25 @@ class Sandwich(Covariance):
         return (axes * np.sqrt(np.maximum(variances, 0.0))).T
 
 
-def _by_row(whitening: Whitening, kind: str, sampled: bool, batch: Dataset) -> Floats:
+def _by_row(whitening: Whitening, kind: str, sampled: bool, factor: float, batch: Dataset) -> Meat:
     found, owners = whitening(batch), batch.owners
-    starts = None if owners is None else np.flatnonzero(np.diff(owners, prepend=-1))
+    begins = (
+        np.ones(batch.design.rows, bool) if owners is None else np.diff(owners, prepend=-1) != 0
+    )
 
     def by_owner(values: Floats) -> Floats:
-        return values if starts is None else np.add.reduceat(values, starts)
+        return values if owners is None else np.add.reduceat(values, np.flatnonzero(begins))
 
     copies = batch.weights if batch.copies is None else batch.copies
-    copies = np.ones(batch.design.rows) if sampled or copies is None else copies
-    copies = copies if starts is None else copies[starts]
-    factors = copies**-0.5
+    copies = np.ones(begins.sum()) if sampled or copies is None else copies[begins]
+    factors = factor * copies**-0.5
     if kind in POWERS:
-        leverages = by_owner(batch.weighted(found.curvature) * np.sum(found.rows**2, axis=0))
-        factors *= inflation(leverages / copies, kind)
-    return triangle_of(by_owner(found.scores(batch.weights)) * factors[:, None])
+        leverages = batch.weighted(found.curvature) * whitening.variances(batch, found.rows)
+        factors *= inflation(by_owner(leverages) / copies, kind)
+    if levels := whitening.levels(batch):
+        levels = levels.times(batch.weighted(found.residual))
+        levels = levels._replace(rows=begins.cumsum()[levels.rows] - 1).times(factors)
+    return Meat.of(by_owner(found.scores(batch.weights)) * factors[:, None], levels)
 
 
 def _gram_of_scores(family: Family, coefficients: Floats, sampled: bool, batch: Dataset) -> Floats:

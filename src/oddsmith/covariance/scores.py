@@ -1,4 +1,7 @@
-"""Rows in the coordinates where the information is the identity, a bounded number at a time."""
+"""Rows in the coordinates where the information is the identity, a bounded number at a time.
+
+All rows share some of the coordinates. In a category of many levels, each level has one more.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.families import Family
 from oddsmith.solvers.estimate import Estimate
 from oddsmith.solvers.passes.dataset import Dataset, Source
@@ -17,7 +20,7 @@ _ENTRIES_AT_ONCE = 2**21
 
 class Whitened(NamedTuple):
     rows: Floats
-    """With an axis for the coordinates first, and for the rows last."""
+    """With an axis for the shared coordinates first, and for the rows last."""
     residual: Floats
     curvature: Floats
     """Neither this nor the residual is weighted."""
@@ -28,6 +31,19 @@ class Whitened(NamedTuple):
         return (products.sum(axis=1) if products.ndim > 2 else products).T
 
 
+class Entries(NamedTuple):
+    """Of a sparse matrix with a column for each coefficient. Those in one place add up."""
+
+    rows: Indices
+    columns: Indices
+    values: Floats
+    width: int
+
+    def times(self, factors: Floats) -> "Entries":
+        """By a factor for each row."""
+        return self._replace(values=self.values * factors[self.rows])
+
+
 @dataclass(frozen=True)
 class Whitening:
     """It holds no rows, so it can be sent to where they are."""
@@ -35,11 +51,25 @@ class Whitening:
     family: Family
     coefficients: Floats
     root: Floats
+    diagonal: Floats | None = None
 
     @classmethod
     def of(cls, family: Family, estimate: Estimate) -> "Whitening":
         assert estimate.root is not None
-        return cls(family, estimate.coefficients, estimate.root)
+        return cls(
+            family, estimate.coefficients, estimate.root, getattr(estimate, "diagonal", None)
+        )
+
+    @property
+    def rank(self) -> int:
+        return len(self.root) + (0 if self.diagonal is None else int(np.sum(self.diagonal > 0)))
+
+    def all_shared(self) -> "Whitening":
+        """With the levels' coordinates treated like the others."""
+        if self.diagonal is None:
+            return self
+        own = np.diag(np.sqrt(self.diagonal))[self.diagonal > 0]
+        return Whitening(self.family, self.coefficients, np.vstack([self.root, own]))
 
     def __call__(self, batch: Dataset) -> Whitened:
         design = batch.design
@@ -48,14 +78,28 @@ class Whitening:
         shape = len(self.root), *batch.response.shape
         return Whitened(rows.reshape(shape), *self.family.terms(predictor, batch.response)[1:])
 
+    def levels(self, batch: Dataset) -> Entries | None:
+        """The rows in the levels' own coordinates, if there are such."""
+        if self.diagonal is None:
+            return None
+        from scipy import sparse
+
+        own = batch.design.select(np.flatnonzero(self.diagonal[batch.design.positions]))
+        found = sparse.coo_array(own.uncentered().matrix())
+        columns = own.positions[found.col]
+        values = found.data * np.sqrt(self.diagonal[columns])
+        return Entries(found.row, columns, values, len(self.diagonal))
+
+    def variances(self, batch: Dataset, rows: Floats) -> Floats:
+        """Of each row's predictor, at unit dispersion. `rows` are its shared coordinates."""
+        variances = np.sum(rows**2, axis=0)
+        if levels := self.levels(batch):
+            variances += np.bincount(levels.rows, levels.values**2, len(variances))
+        return np.asarray(variances)
+
     def total(
         self, data: Source, function: Callable[[Dataset], Any], add: Callable[[Any, Any], Any]
     ) -> Any:
         """One pass, in pieces that stay small when whitened, as a batch of codes would not."""
         size = max(_ENTRIES_AT_ONCE // self.root[..., 0].size, 2 * len(self.root))
         return data.hosted().total(lambda batch: reduce(add, map(function, batch.cut(size))), add)
-
-
-def triangle_of(*scores: Floats) -> Floats:
-    """Few rows with the same sum of outer products. By QR, so that no digits are squared away."""
-    return np.asarray(np.linalg.qr(np.vstack(scores), mode="r"))

@@ -1,16 +1,18 @@
 """Making a model of the engine's numbers."""
 
 from dataclasses import dataclass, replace
+from math import isfinite, isnan
 
 import numpy as np
 
-from oddsmith.covariance import Fitted, covariance_for
+from oddsmith.covariance.base import Fitted
+from oddsmith.covariance.kinds import covariance_for
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.notes import on_gaps, on_method
 from oddsmith.fitting.training import Training
-from oddsmith.result.cautions import on_errors, on_sample_size
+from oddsmith.result.cautions import on_missing_errors, on_sample_size
 from oddsmith.result.record import Settings, Statistics, Tuning
 from oddsmith.result.result import Result
 from oddsmith.solvers.estimate import Estimate
@@ -44,19 +46,33 @@ def model_of(
 
     Under separation, `separating` names the plain fit's infinite coefficients, as far as is known.
     """
-    training, data, estimate = fit.training, fit.data, fit.estimate
+    training, data, family = fit.training, fit.data, outcome.distribution
     schema, sampled = training.schema, training.is_sampled(spec)
-    cluster, robust = training.sample.cluster, spec.covariance
-    if robust is None and (cluster or sampled):
-        robust = outcome.distribution.robust_errors
-    notes = on_gaps(training, spec)
+    estimate = _as_reported(fit.estimate, outcome, schema.intercept, spec.bounded)
+    robust = spec.covariance
+    if robust is None and (training.sample.cluster or sampled):
+        robust = family.robust_errors
+    notes = [*training.notes, *on_gaps(training, spec)]
     notes += on_method(estimate, schema, outcome, reason, separating is not None)
+
+    rank = len(schema.names) - len(estimate.aliased)
+    residual_df = (training.count if sampled else data.total_weight) - rank
+    dispersion = family.dispersion(estimate.loss, residual_df)
+    units = training.census.rows if sampled else training.census.weight
+    errors = covariance_for(Fitted(data, family, estimate, dispersion, units, sampled, robust))
+    unfounded = isnan(dispersion) or schema.has_bins or (robust and estimate.method == "firth")
+    uncertainty = None if unfounded or estimate.root is None else errors.uncertainty()
+    if not isfinite(estimate.coefficients.sum() + (uncertainty.errors.sum() if uncertainty else 0)):
+        raise OddsmithError(
+            "Some columns are too large or too small to compute with. Rescale them."
+        )
+
     model = Result(
         outcome=outcome,
         roles=roles,
         schema=schema,
         estimates=estimate.coefficients,
-        covariance=None,
+        uncertainty=uncertainty,
         method=estimate.method,
         threshold=float(spec.threshold),
         settings=Settings(
@@ -67,6 +83,7 @@ def model_of(
             missing=spec.missing_rule(schema.has_bins or schema.has_text),
             formula=spec.formula,
             covariance=robust,
+            clusters=errors.clusters,
             weighting="sampling" if sampled else "frequency",
             recipe=with_names(spec, training).as_recipe(),
         ),
@@ -77,60 +94,31 @@ def model_of(
             loss=estimate.loss,
             incomplete=training.incomplete,
             log_orderings=training.census.log_orderings,
-            null_loss=intercept_only(data, outcome.distribution)[1],
+            null_loss=intercept_only(data, family)[1],
+            test_df=errors.degrees_of_freedom,
         ),
         convergence=estimate.convergence,
         tuning=fit.tuning,
-        aliased_names=tuple(schema.names[place] for place in estimate.aliased),
+        aliased_names=tuple([schema.names[place] for place in estimate.aliased]),
         separating_names=separating or (),
-        notes=(*training.notes, *notes),
+        notes=tuple(notes),
     )
-    model = _with_errors(model, fit, spec)
-    if cautions := ([on_errors(model)] if model.covariance is None else []) + on_sample_size(model):
-        model = replace(model, notes=(*model.notes, *cautions))
+    if cautions := on_missing_errors(model) + on_sample_size(model):
+        model = replace(model, notes=(*notes, *cautions))
     return credit.corrected(model, spec.population_rate, data)
 
 
-def _with_errors(model: Result, fit: Fit, spec: Spec) -> Result:
-    """With its covariance, and with several classes stated as they are reported."""
-    training, estimate, outcome, robust = (
-        fit.training,
-        fit.estimate,
-        model.outcome,
-        model.settings.covariance,
-    )
-    sampled, dispersion = model.settings.weighting == "sampling", model.dispersion
-    units = training.census.rows if sampled else training.census.weight
-    errors = covariance_for(
-        Fitted(fit.data, model.distribution, estimate, dispersion, units, sampled, robust)
-    )
-    unfounded = (
-        np.isnan(dispersion) or model.schema.has_bins or (robust and estimate.method == "firth")
-    )
-    coefficients, root = (
-        model.estimates,
-        None if unfounded or estimate.root is None else errors.root(),
-    )
-    if outcome.distribution.by_class and estimate.method != "penalized" and not spec.bounded:
+def _as_reported(estimate: Estimate, outcome: Outcome, intercept: bool, bounded: bool) -> Estimate:
+    """Several classes are stated against the reference, unless each has coefficients of its own."""
+    if not outcome.distribution.by_class:
+        return estimate
+    coefficients, root = estimate.coefficients, estimate.root
+    if estimate.method == "penalized" or bounded:
+        # Any level would do for the intercepts, so they are given the one that sums to zero.
+        is_intercept = np.arange(coefficients.shape[1]) < intercept
+        coefficients, root = coefficients - is_intercept * coefficients.mean(axis=0), None
+    else:
         reference = [outcome.classes.index(outcome.reference)]
         coefficients = coefficients - coefficients[reference]
         root = None if root is None else root - root[:, reference]
-    elif outcome.distribution.by_class:
-        # Any level would do for the intercepts, so they are given the one that sums to zero.
-        is_intercept = np.arange(coefficients.shape[1]) < training.schema.intercept
-        coefficients, root = coefficients - is_intercept * coefficients.mean(axis=0), None
-    covariance = None
-    if root is not None:
-        root = root.reshape(len(root), -1)
-        covariance = root.T @ root
-    if not np.isfinite(coefficients.sum() + (0.0 if covariance is None else covariance.trace())):
-        raise OddsmithError(
-            "Some columns are too large or too small to compute with. Rescale them."
-        )
-    return replace(
-        model,
-        estimates=coefficients,
-        covariance=covariance,
-        settings=replace(model.settings, clusters=errors.clusters),
-        statistics=replace(model.statistics, test_df=errors.degrees_of_freedom),
-    )
+    return replace(estimate, coefficients=coefficients, root=root)

@@ -31,7 +31,9 @@ def tables(
     study: Study, validation: Validation | None, scored: Any, tested: Evaluation | None
 ) -> dict[str, Any]:
     model = study.model
-    affordable = model.covariance is not None and model.rows * model.estimates.size**3 <= _MOST_WORK
+    affordable = (
+        model.uncertainty is not None and model.rows * model.estimates.size**3 <= _MOST_WORK
+    )
     # The likelihood says nothing of the errors where rows were sampled or are clustered.
     robust = model.settings.covariance or model.settings.weighting == "sampling"
     profiled = affordable and not (model.distribution.quadratic or robust)

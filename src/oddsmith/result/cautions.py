@@ -1,8 +1,5 @@
 """What a reader should know before trusting a result, worked out from the result alone."""
 
-import numpy as np
-
-from oddsmith.families.base import ClassFamily
 from oddsmith.result.result import Result
 from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
 
@@ -11,24 +8,31 @@ _FEWEST_FOR_A_COEFFICIENT = 10
 
 def on_sample_size(model: Result) -> list[str]:
     """Below the usual rule of thumb, an unpenalised fit tends to be too sure of itself."""
-    schema, statistics, family = model.schema, model.statistics, model.distribution
+    schema, statistics, mean = model.schema, model.statistics, model.statistics.mean_response
     slopes = len(schema.names) - schema.intercept - len(model.aliased_names)
     if model.method == "penalized" or not slopes:
         return []
     what, share = "rows", 1.0
-    if isinstance(family, ClassFamily):
-        share = family.members(np.asarray(statistics.mean_response)).min()
-        what = (
-            "events"
-            if family.has_event and share == statistics.mean_response
-            else "rows of the rarest class"
-        )
+    if model.outcome.classes:
+        share = min(mean if isinstance(mean, list) else [mean, 1 - mean])
+        what = "events" if share == mean else "rows of the rarest class"
     cases = model.rows if model.settings.weighting == "sampling" else statistics.total_weight
     if (each := share * cases / slopes) >= _FEWEST_FOR_A_COEFFICIENT - 1e-9:
         return []
     return [
         f"There are only {each:.1f} {what} for each coefficient. With fewer than 10, a model is "
         "likely to overfit: validate it, use fewer terms, or use l2='cv'."
+    ]
+
+
+def on_missing_errors(model: Result) -> list[str]:
+    if model.uncertainty is None:
+        return [on_errors(model)]
+    if not model.uncertainty.partial:
+        return []
+    return [
+        "Too many clusters cross too many levels to keep the covariance between two levels. Each "
+        "has its standard error, but a test or an interval that involves several has none."
     ]
 
 

@@ -27,7 +27,7 @@ def coefficient_rows(model: "Result", intervals: Any = None) -> list[list[str]]:
     columns, width = coefficient_columns(model, 0.95), len(model.schema.names)
     if intervals is not None:
         columns |= {name: intervals[name].to_numpy() for name in intervals}
-    odds, inferred = model.distribution.has_classes, model.covariance is not None
+    odds, inferred = model.distribution.has_classes, model.uncertainty is not None
     header = ["", "estimate", *(["std error", "p-value"] * inferred), *(["odds ratio"] * odds)]
     rows = [header + ["95% interval"] * inferred]
     if not model.distribution.by_class:
@@ -72,14 +72,14 @@ def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
 def _is_base_of_odds_ratios(model: "Result", columns: dict[str, Floats], place: int) -> bool:
     """Under a penalty the reference level has an estimate, though no odds ratio."""
     return (
-        model.covariance is None and "odds_ratio" in columns and columns["odds_ratio"][place] == 1
+        model.uncertainty is None and "odds_ratio" in columns and columns["odds_ratio"][place] == 1
     )
 
 
 def _largest(
     model: "Result", columns: dict[str, Floats], places: range, cells: Callable[[int], list[str]]
 ) -> list[list[str]]:
-    key = "estimate" if model.covariance is None else "statistic"
+    key = "estimate" if model.uncertainty is None else "statistic"
     sizes = np.nan_to_num(np.abs(columns[key][places.start : places.stop]))
     shown = np.argsort(-sizes, kind="stable")[: min(_LARGEST_SHOWN, np.count_nonzero(sizes))]
     rows = [[model.schema.names[places[at]], *cells(places[at])] for at in shown]
@@ -92,7 +92,7 @@ def _largest(
 def _cells(model: "Result", columns: dict[str, Floats]) -> Callable[[int], list[str]]:
     odds, inferred, aliased = (
         model.distribution.has_classes,
-        model.covariance is not None,
+        model.uncertainty is not None,
         {*model.aliased},
     )
     lower, upper = (columns[f"odds_ratio_{end}" if odds else end] for end in ("lower", "upper"))

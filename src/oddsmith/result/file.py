@@ -10,6 +10,7 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
+from oddsmith.covariance.forms import LowRank, Triangle, Uncertainty
 from oddsmith.errors import ModelFileError
 from oddsmith.files import PathLike, require_ending, require_writable, write_atomically
 from oddsmith.result.record import (
@@ -33,6 +34,8 @@ from oddsmith.terms.schema import Schema
 
 FORMAT, VERSION = "oddsmith model", 3
 LARGEST_FILE = 2**30
+_MOST_SPELT_OUT = 200
+"""Coefficients whose covariance is written in decimals."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,17 @@ class _Version1:
     settings: _Version1Settings
     method: Method
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Packed:
+    """A large covariance, as little-endian doubles in base64. Decimals would be slow to read."""
+
+    numbers: bytes
+    """The lower triangle; or, if it has a `rank`, the diagonal and then each row of the root."""
+    rank: int | None = None
+    subtracted: int = 0
+    partial: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,16 +87,17 @@ class _Document:
     prior: Prior | None = None
     baseline: Baseline | None = None
     covariance: list[float] | None
-    """The lower triangle, row by row."""
+    """The lower triangle, row by row, unless it is packed."""
+    packed: _Packed | None = None
 
 
-_SHARED = (_Document.__annotations__.keys() & Result.__annotations__.keys()) - {"covariance"}
+_SHARED = _Document.__annotations__.keys() & Result.__annotations__.keys()
 
 
 def save(model: Result, path: PathLike) -> None:
     require_writable(path)
     require_ending(path, ".json")
-    lower = np.tril_indices(model.estimates.size if model.covariance is not None else 0)
+    covariance, packed = _stored(model.uncertainty)
     document = _Document(
         **{name: getattr(model, name) for name in _SHARED},
         coefficients=dict(zip(model.names, model.estimates.T.tolist(), strict=True)),
@@ -92,7 +107,8 @@ def save(model: Result, path: PathLike) -> None:
         terms=cast(tuple[SavedTerm, ...], model.schema.terms),
         unused=model.schema.unused,
         fills=model.schema.fills,
-        covariance=None if model.covariance is None else model.covariance[lower].tolist(),
+        covariance=covariance,
+        packed=packed,
     )
     content = {"format": FORMAT, "format_version": VERSION, **msgspec.to_builtins(document)}
     content["checksum"] = checksum(content)
@@ -140,6 +156,10 @@ def load(path: PathLike) -> Result:
 
 def checksum(content: dict[str, Any]) -> str:
     """Of the values, not the bytes, so that a tool may reindent or reorder the file."""
+    match content:
+        case {"packed": {"numbers": str(numbers)} as packed}:  # Spared three trips through JSON.
+            digest = hashlib.sha256(numbers.encode()).hexdigest()
+            content = content | {"packed": packed | {"numbers": digest}}
     values = json.loads(json.dumps(content, allow_nan=False), parse_int=float)
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
@@ -147,6 +167,33 @@ def checksum(content: dict[str, Any]) -> str:
 def _require(holds: bool, complaint: str) -> None:
     if not holds:
         raise ValueError(complaint)
+
+
+def _stored(uncertainty: Uncertainty | None) -> tuple[list[float] | None, _Packed | None]:
+    match uncertainty:
+        case Triangle(lower) if uncertainty.size <= _MOST_SPELT_OUT:
+            return lower.tolist(), None
+        case Triangle(lower):
+            return None, _Packed(lower.astype("<f8", copy=False).tobytes())
+        case LowRank(root, diagonal, subtracted, partial=partial):
+            numbers = np.vstack([diagonal, root], dtype="<f8").tobytes()
+            return None, _Packed(numbers, len(root), subtracted, partial)
+    return None, None
+
+
+def _uncertainty(document: _Document, size: int) -> Uncertainty | None:
+    packed, wrong = document.packed, "its covariance has the wrong size"
+    if packed is None and document.covariance is None:
+        return None
+    numbers = np.frombuffer(packed.numbers, "<f8") if packed else np.array(document.covariance)
+    if packed is None or packed.rank is None:
+        _require(len(numbers) == size * (size + 1) // 2, wrong)
+        return Triangle(numbers)
+    _require(len(numbers) == (packed.rank + 1) * size, wrong)
+    _require(0 <= packed.subtracted < packed.rank, wrong)
+    return LowRank(
+        numbers[size:].reshape(-1, size), numbers[:size], packed.subtracted, partial=packed.partial
+    )
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -203,20 +250,13 @@ def _model(document: _Document) -> Result:
     _require(estimates.shape[:-1] == (len(outcome.classes),) * several, "a class has no estimates")
     _require(not several or outcome.reference in outcome.classes, "its reference class is unknown")
     _require_sound(document)
-    covariance, size = None, estimates.size
-    if document.covariance is not None:
-        entries = size * (size + 1) // 2
-        _require(len(document.covariance) == entries, "its covariance has the wrong size")
-        rows, columns = np.tril_indices(size)
-        covariance = np.empty((size, size))
-        covariance[rows, columns] = covariance[columns, rows] = document.covariance
     model = Result(
         **{name: getattr(document, name) for name in _SHARED},
         schema=schema,
         estimates=estimates,
-        covariance=covariance,
+        uncertainty=_uncertainty(document, estimates.size),
         aliased_names=document.aliased,
         separating_names=document.separated_by,
     )
-    _require(covariance is None or model.test_df > 0, "its errors have no degrees of freedom")
+    _require(not model.uncertainty or model.test_df > 0, "its errors have no degrees of freedom")
     return model

@@ -17,11 +17,11 @@ def coefficient_columns(model: "Result", level: float) -> dict[str, Floats]:
     """NaN where there is no value."""
     estimate = np.where(np.isin(model.names, model.aliased), np.nan, model.estimates)
     error: Floats = np.full(estimate.shape, np.nan)
-    if model.covariance is not None:
-        error = np.sqrt(model.covariance.diagonal()).reshape(estimate.shape) + 0 * estimate
+    if model.uncertainty is not None:
+        error = model.uncertainty.errors.reshape(estimate.shape) + 0 * estimate
     shown: Any = model.compared_classes if model.distribution.by_class else ...
     columns = wald_columns(model, estimate[shown].ravel(), error[shown].ravel(), level)
-    if model.distribution.has_classes and model.covariance is None:
+    if model.distribution.has_classes and model.uncertainty is None:
         with np.errstate(over="ignore"):
             columns["odds_ratio"] = np.exp(log_odds_ratios(model) + 0 * estimate)[shown].ravel()
     return columns

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oddsmith.covariance.forms import Uncertainty
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
@@ -46,8 +47,8 @@ class Result:
     schema: Schema
     estimates: Floats
     """In the order of `names`, and 0 if aliased. A multinomial model has a row for each class."""
-    covariance: Floats | None
-    """Of the flattened estimates."""
+    uncertainty: Uncertainty | None
+    """`None` where the method supports no standard errors."""
     method: Method
     threshold: float
     settings: Settings
@@ -63,9 +64,12 @@ class Result:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for array in self.estimates, self.covariance:
-            if array is not None:
-                array.flags.writeable = False
+        self.estimates.flags.writeable = False
+
+    @property
+    def covariance(self) -> Floats | None:
+        """Of the flattened estimates. It is made when first asked for."""
+        return self.uncertainty.matrix if self.uncertainty else None
 
     @property
     def names(self) -> list[str]:

@@ -125,7 +125,7 @@ def facts_of(model: "Result") -> list[tuple[str, str]]:
         facts.append(("Event", why))
     if roles.offset is not None:
         facts.append(("Offset", quote(roles.offset.text)))
-    if (robust := model.settings.covariance) and model.covariance is not None:
+    if (robust := model.settings.covariance) and model.uncertainty is not None:
         clusters = (
             f", over {model.settings.clusters:,} clusters of {roles.cluster}, with t on "
             f"{model.test_df:,.0f} df"
@@ -211,10 +211,10 @@ def _fit(model: "Result") -> list[tuple[str, str]]:
         parts.append(f"McFadden R-squared {explained:.4f}")
     else:
         parts.append(f"R-squared {explained:.4f}")
-        if model.covariance is not None:
+        if model.uncertainty is not None:
             parts.append(f"residual SD {figures.number(math.sqrt(model.dispersion))}")
     # The rest holds only at the maximum of the likelihood.
-    if model.method != "ml" or model.covariance is None or model.settings.covariance:
+    if model.method != "ml" or model.uncertainty is None or model.settings.covariance:
         return [("Training fit", ", ".join(parts))]
     if not model.prior:
         parts.append(
