@@ -72,8 +72,10 @@ class _Packer(pickle.Pickler):
             values = value.values
             values = np.ascontiguousarray(values) if isinstance(values, np.ndarray) else values
             bare = replace(value, values=values)
-            if isinstance(value, TextColumn):  # But numerals are parsed only once.
+            if isinstance(value, TextColumn):  # But numerals are parsed, and labels hashed, once.
                 vars(bare)["plain"] = value.plain
+                if value.plain is None and 2 * len(value.as_written.dictionary) < len(values):
+                    vars(bare)["as_written"] = value.as_written
             return bare.__reduce_ex__(5)
         return NotImplemented
 

@@ -43,28 +43,21 @@ class Tally:
 
     @classmethod
     def of(cls, column: Column, source: str, most: float | None = None) -> "Tally":
-        like, is_sorted = _emptied(column), True
-        chosen: Any
-        if isinstance(column, CategoryColumn):
-            labels, chosen = column.values, np.flatnonzero(column.values.codes >= 0)
-            values, codes, rows = _arrow(labels), labels.codes[chosen], len(chosen)
-            is_sorted, most = values.equals(values.sort()), most or np.inf
-        else:
-            chosen = _worth_counting(column, most)
-            some = column if chosen is None else column.take(chosen)
-            encoded = pc.dictionary_encode(arrow_values(some))
-            is_text = isinstance(column, TextColumn)
-            gaps = column.values.null_count if is_text else np.isnan(column.values).sum()
-            rows = len(column.values) - int(gaps)
-            values, codes = encoded.dictionary, np.asarray(encoded.indices.fill_null(-1))
-            chosen = np.flatnonzero(codes >= 0) if chosen is None else chosen[codes >= 0]
-            codes = codes[codes >= 0]
+        is_category = isinstance(column, CategoryColumn)
+        most = most or (np.inf if is_category else None)
+        some = _worth_counting(column, most)
+        values, codes = _coded(column if some is None else column.take(some))
+        present = np.flatnonzero(codes >= 0)
+        chosen, codes = present if some is None else some[present], codes[present]
+        rows = len(codes) if some is None else len(column.values) - _gaps(column)
+        is_sorted = not is_category or values.equals(values.sort())
         firsts = _firsts(codes, len(values))
         places = np.append(chosen if column.origin is None else column.origin[chosen], 0)
         sources = pa.DictionaryArray.from_arrays(np.zeros(len(values), np.int32), [source])
         counts = np.bincount(codes, minlength=len(values))
         table = pa.table([values, counts, places[firsts], sources], _FIELDS)
-        return cls(like, source, (table,), rows, most, len(codes) == rows, is_sorted)._thinned()
+        is_exact = len(codes) == rows
+        return cls(_emptied(column), source, (table,), rows, most, is_exact, is_sorted)._thinned()
 
     def __add__(self, other: "Tally") -> "Tally":
         if self._sort != other._sort:
@@ -157,35 +150,37 @@ class Tally:
 _FIELDS = ["value", "rows", "origin", "source"]
 
 
-def arrow_values(column: Column) -> Any:
-    """Of any but a category, with a null for each gap."""
-    if isinstance(column, TextColumn):
-        return column.values.cast(pa.large_string()).combine_chunks()
-    values = column.values
-    return pa.array(values + 0.0 if values.dtype.kind in "bf" else values, from_pandas=True)
-
-
 def places_among(values: Any, column: Column) -> Indices:
     """Where each row's value is among those of a stand-in, or -1 for a gap."""
-    if isinstance(column, CategoryColumn):
-        own, codes = _arrow(column.values), column.values.codes
-    else:
-        own, codes = arrow_values(column), None
-    if own.null_count == len(own) or values.null_count == len(values):
-        return np.full(len(own if codes is None else codes), -1)
+    own, codes = _coded(column)
+    if not len(own) or values.null_count == len(values):
+        return np.full(len(codes), -1)
     encoded = pc.dictionary_encode(own.cast(values.type, safe=False))
     # Looking the other way would hash all the stand-in's values again for each part.
     found = pc.index_in(values, encoded.dictionary)
-    places = np.full(len(encoded.dictionary) + 1, -1)
+    places = np.full(len(encoded.dictionary), -1)
     places[np.asarray(found.drop_null())] = np.flatnonzero(found.is_valid())
-    places = places[np.asarray(encoded.indices.fill_null(-1))]
-    return places if codes is None else np.append(places, -1)[codes]
+    return np.append(places[np.asarray(encoded.indices)], -1)[codes]
 
 
-def _arrow(labels: Labels) -> Any:
-    if all(isinstance(level, int | float) for level in labels.levels) and labels.levels:
-        return pa.array(labels.levels)
-    return pa.array(list(map(str, labels.levels)), pa.large_string())
+def _coded(column: Column) -> tuple[Any, Indices]:
+    """Its distinct values as an Arrow array, and each row's place there, or -1 for a gap."""
+    values = column.values
+    if isinstance(column, CategoryColumn):
+        if values.levels and all(isinstance(level, int | float) for level in values.levels):
+            return pa.array(values.levels), values.codes
+        return pa.array(list(map(str, values.levels)), pa.large_string()), values.codes
+    if isinstance(column, TextColumn):
+        encoded = column.as_written
+    else:
+        values = values + 0.0 if values.dtype.kind in "bf" else values
+        encoded = pc.dictionary_encode(pa.array(values, from_pandas=True))
+    return encoded.dictionary, np.asarray(encoded.indices.fill_null(-1))
+
+
+def _gaps(column: Column) -> int:
+    values = column.values
+    return int(values.null_count if isinstance(column, TextColumn) else np.isnan(values).sum())
 
 
 def _emptied(column: Column) -> Column:
@@ -202,8 +197,9 @@ def _firsts(codes: Indices, size: int) -> Indices:
 
 def _worth_counting(column: Column, most: float | None) -> Indices | None:
     """If the rows are plain numbers in great variety, those that might outlast the thinning."""
-    numbers = column.plain if isinstance(column, TextColumn) else column.values
-    if most or numbers is None:
+    if most:
+        return None
+    if (numbers := column.plain if isinstance(column, TextColumn) else column.values) is None:
         return None
     glance = numbers[:_GLANCE]
     fractions = np.flatnonzero(glance > np.floor(glance))

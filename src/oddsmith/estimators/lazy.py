@@ -16,6 +16,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.estimators.inputs import features_request, rows_of
 from oddsmith.fitting.request import Request, roles_among
 from oddsmith.fitting.usable import given_rows
+from oddsmith.metrics.merging import overall
+from oddsmith.metrics.scored import Scored
 from oddsmith.protocol import Data
 from oddsmith.solvers.passes.workers import available_threads
 from oddsmith.tables.table import Table, table_of_columns
@@ -67,23 +69,26 @@ def rows_on_cluster(
 def score(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> float:
     """The accuracy or R-squared. Each block is predicted beside its own y."""
     check_is_fitted(estimator, "model_")
-    classes, center = is_classifier(estimator), estimator.model_.statistics.mean_response
+    classes = is_classifier(estimator)
 
-    def sums(block: tuple[Any, ...]) -> Any:
+    def scored(block: tuple[Any, ...]) -> Scored | None:
         values, actual, own, shifts = block[2:]
-        actual, predicted = np.asarray(actual), estimator.predict(values, shifts)
+        actual = np.asarray(actual, None if classes else np.float64)
+        predicted = estimator.predict(values, shifts)
         if actual.shape != predicted.shape:
             raise OddsmithError(
                 "X and y are partitioned differently. Give them the same partitions."
             )
-        own = np.ones(len(actual)) if own is None else np.asarray(own)
-        if classes:
-            return np.array([own.sum(), own @ (actual == predicted)])
-        away = actual - center  # So that no digits are lost in the sum of squares.
-        return np.array([own.sum(), own @ (actual - predicted) ** 2, own @ away, own @ away**2])
+        own = np.ones(len(actual)) if own is None else np.asarray(own, np.float64)
+        return Scored(actual, predicted, own) if len(actual) else None
 
-    weight, total, *moments = _blocks(X, y, weights, offset).reduce(sums, add)
-    return float(total / weight if classes else 1 - total / (moments[1] - moments[0] ** 2 / weight))
+    def hits(rows: Scored) -> Any:
+        return np.array([rows.weights @ (rows.response == rows.predictor), rows.weights.sum()])
+
+    parts = _blocks(X, y, weights, offset).map(scored)
+    if classes:  # As in memory, a label that the model lacks is a miss and no error.
+        return float(np.divide(*parts.reduce(hits, add)))
+    return float(overall(parts, estimator.model_.outcome).r2)
 
 
 def _blocks(X: Any, *vectors: Any) -> Data[tuple[Any, ...]]:

@@ -1,6 +1,6 @@
 """A random sample of rows that are in many parts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +18,7 @@ _FEWEST_ROWS, _ENOUGH_ROWS, _MOST_BYTES = 2000, 2**16, 2**25
 _MARGIN = 1.25
 _WITNESS_WEIGHT = 1e-6
 
-Ends = dict[tuple[str, int], tuple[float, int]]
+Ends = dict[tuple[int, int], tuple[float, int]]
 """By column and sign, the least of the values times that sign, and its position. 0 is for a gap."""
 
 
@@ -80,6 +80,12 @@ class Draw:
         return replace(self, pile=(joined([rows.take(np.flatnonzero(kept))]),))
 
 
+def spanned(sample: Rows, names: Iterable[str]) -> set[str]:
+    """The columns whose extremes it has. An infinity is left for a pass, which knows its file."""
+    found = ((name, sample.table.column(name).values) for name in names)
+    return {name for name, own in found if isinstance(own, np.ndarray) and not np.isinf(own).any()}
+
+
 def _share_of(rows: int, bytes_in_a_row: float) -> float:
     return min(max(_MOST_BYTES / bytes_in_a_row, _FEWEST_ROWS), _ENOUGH_ROWS, rows) / rows
 
@@ -94,17 +100,17 @@ def _measured(rows: Rows) -> tuple[int, Ends]:
     names, positions = table.names, cases.positions()
     if table.matrix is not None:  # Looking down its columns would cost more than a pass of the fit.
         names, size = names[table.matrix.shape[1] :], table.matrix.nbytes
-    for column in [cases.target, *map(cases.table.column, names)]:
+    for place, column in enumerate([cases.target, *map(cases.table.column, names)]):
         values = column.values.codes if isinstance(column, CategoryColumn) else column.values
         size += max(values.nbytes * table.rows // len(values), 8 * table.rows)
         if not isinstance(values, np.ndarray):
             continue
         low, high = values.argmin(), values.argmax()
         if np.isnan(values[low]):
-            ends[column.name, 0] = 0.0, positions[low]
+            ends[place, 0] = 0.0, positions[low]
             low, high = ((values == end.reduce(values)).argmax() for end in (np.fmin, np.fmax))
         for sign, at in ((1, low), (-1, high)) if not np.isnan(values[low]) else ():
-            ends[column.name, sign] = sign * float(values[at]), positions[at]
+            ends[place, sign] = sign * float(values[at]), positions[at]
     return size, ends
 
 

@@ -14,6 +14,7 @@ from oddsmith.design.matrix import Design
 from oddsmith.fitting import credit
 from oddsmith.fitting.census import Census, surveyed, surveyed_if
 from oddsmith.fitting.request import Request
+from oddsmith.fitting.samples import spanned
 from oddsmith.fitting.usable import are_all_usable, complete, usable
 from oddsmith.protocol import Data, InMemory
 from oddsmith.solvers.newton.loop import NonFiniteError
@@ -135,14 +136,16 @@ def learnt(
 ) -> Training:
     """From a settled plan, and rows that are all to be used."""
     census, sample = survey or surveyed(parts, notes)
+    in_memory = isinstance(parts, InMemory)
     schema = learn_schema(
         plan,
-        InMemory(sample) if isinstance(parts, InMemory) else parts.map(Rows.one_outcome_each),
+        InMemory(sample) if in_memory else parts.map(Rows.one_outcome_each),
         sample,
         notes,
         threads=spec.threads or available_threads(),
         events_of=partial(credit.events, outcome=outcome),
         known=known,
+        spanned=() if in_memory else spanned(sample, plan.numbers),
         guesses=not spec.penalized,
         row_weight=census.weight / census.rows if census.is_sampled(spec) else 1.0,
     )

@@ -21,6 +21,7 @@ from oddsmith.tables.header import UNNAMED
 from oddsmith.tables.table import Table, table_of_columns
 from oddsmith.tables.text import TextColumn
 from oddsmith.terms.columns.notation import Notation
+from oddsmith.terms.columns.recognising import may_identify
 from oddsmith.terms.columns.settling import settled
 from oddsmith.terms.formula.expression import Is, Variable
 from oddsmith.terms.kinds.category import MOST_LEVELS
@@ -108,7 +109,7 @@ def _converted(
     typed = Conversion(changes)
     rows = rows.map(lambda part: replace(part, table=typed(part.table)))
     # Parsing a column in each pass costs about as much as writing eight out again.
-    parsed = sum(name in labels or _needs_parsing(whole.column(name)) for name in changes)
+    parsed = sum(_needs_parsing(whole.column(name)) for name in changes if name not in labels)
     return rows.kept() if 8 * parsed >= len(changes) else rows
 
 
@@ -154,7 +155,7 @@ class StandIns:
             """The first part alone may show that a column needs no tally of the others."""
             return {
                 name: replace(Tally.of(column, _source(table)), is_exact=False)
-                if most is None and _is_measurement(column := table.column(name))
+                if most is None and _are_amounts(column := table.column(name))
                 else None
                 for name, most in limits(table).items()
             }
@@ -209,11 +210,12 @@ def _source(table: Table) -> str:
     return table.part.source if table.part else ""
 
 
-def _is_measurement(column: Column) -> bool:
-    """Whether it is one, whatever other parts hold."""
+def _are_amounts(column: Column) -> bool:
+    """Whatever other parts hold: they cannot make it empty, nor an identifier."""
     if not isinstance(column, NumberColumn) or column.boolean:
         return False
-    return bool((column.values > np.floor(column.values)).any())
+    values = column.values[~np.isnan(column.values)]
+    return bool((values > np.floor(values)).any() if may_identify(column.name) else len(values))
 
 
 def _labelling(whole: Column, values: Any) -> Convert:

@@ -110,11 +110,8 @@ class Table:
     def as_part(self, source: str, piece: int, row: int) -> "Table":
         """Of a longer table, so that an error gives a row's number in its source."""
         origin = np.arange(row, row + self.rows) if row else None
-
-        def convert(place: int) -> Column:
-            return replace(self.convert(place), origin=origin)
-
-        return replace(self, convert=convert, part=Place(source, piece, row), _converted={})
+        changed = self._changed(lambda column: replace(column, origin=origin))
+        return replace(changed, matrix=self.matrix, part=Place(source, piece, row))
 
     def numbered(self, start: int, among: int) -> "Table":
         """A part whose first row has this position among so many."""
@@ -125,20 +122,11 @@ class Table:
     def with_column(self, column: Column) -> "Table":
         """In place of the one of that name."""
         replaced = self.spellings(column.name)
-
-        def convert(place: int) -> Column:
-            return column if self.names[place] in replaced else self.column(self.names[place])
-
-        return replace(self, convert=convert, matrix=None, _converted={})
+        return self._changed(lambda own: column if own.name in replaced else own)
 
     def without(self, absent: Callable[[str], Sequence[Label]]) -> "Table":
         """With the values that are `absent` from each column missing."""
-
-        def convert(place: int) -> Column:
-            column = self.column(self.names[place])
-            return column.without(values) if (values := absent(column.name)) else column
-
-        return replace(self, convert=convert, matrix=None, _converted={})
+        return self._changed(lambda own: own.without(gone) if (gone := absent(own.name)) else own)
 
     def renamed(self, names: Sequence[str] | None) -> "Table":
         titles = _numbered(len(self.names)) if names is None else names
@@ -147,6 +135,12 @@ class Table:
             return replace(self.convert(place), name=titles[place])
 
         return Table(titles, self.rows, convert, self.index, self.matrix)
+
+    def _changed(self, change: Callable[[Column], Column]) -> "Table":
+        def convert(place: int) -> Column:
+            return change(self.column(self.names[place]))
+
+        return replace(self, convert=convert, matrix=None, _converted={})
 
     def _places(self, name: str) -> list[int]:
         exact = self._by_name.get(name, [])

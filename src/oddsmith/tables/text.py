@@ -27,7 +27,14 @@ from oddsmith.tables.columns import (
 )
 from oddsmith.tables.dates import DATE_START, are_dates, parse_dates
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
-from oddsmith.tables.numerals import BOOLEAN, NUMERAL, NUMERAL_START, floats, parse_numerals, split_units
+from oddsmith.tables.numerals import (
+    BOOLEAN,
+    NUMERAL,
+    NUMERAL_START,
+    floats,
+    parse_numerals,
+    split_units,
+)
 from oddsmith.tables.patterns import Unreadable, matches
 from oddsmith.wording import quote
 
@@ -53,6 +60,12 @@ class TextColumn(Column):
 
     def labels(self) -> Labels:
         return self._labels
+
+    def take(self, rows: Indices) -> Column:
+        taken = super().take(rows)
+        if (numbers := vars(self).get("plain")) is not None:  # They need not be parsed again.
+            vars(taken)["plain"] = numbers[rows]
+        return taken
 
     def days(self, usual: DateOrder | None, last_year: int | None = None) -> Days:
         return cast(Days, self._parsed(parse_dates, {}, self.dialect.dates, usual, last_year))
@@ -146,7 +159,7 @@ class TextColumn(Column):
         recoded[places] = level
         others = distinct.take(np.setdiff1d(places, firsts, assume_unique=True)).to_pylist()
         return Labels(
-            recoded[self._codes], keys.take(firsts).to_pylist(), tuple(others), self.repeats
+            recoded.take(self._codes), keys.take(firsts).to_pylist(), tuple(others), self.repeats
         )
 
     def _as_numbers(self, values: Floats) -> NumberColumn:
@@ -189,13 +202,18 @@ class TextColumn(Column):
         return self.dialect.delimiter == ";" and not (self.dialect.decimal or self.evident_decimal)
 
     @cached_property
+    def as_written(self) -> Any:
+        """As an Arrow dictionary array."""
+        return pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
+
+    @cached_property
     def _encoded(self) -> tuple[Any, Indices]:
         """Each value once, without padding, and where each row's stands; -1 if it is empty."""
-        raw = pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
+        raw = self.as_written
         trimmed = pc.utf8_trim(raw.dictionary, PADDING)
         clean = pc.dictionary_encode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
         places = np.append(np.asarray(clean.indices.fill_null(-1)), np.int32(-1))
-        return clean.dictionary, places[np.asarray(raw.indices.fill_null(-1))]
+        return clean.dictionary, places.take(np.asarray(raw.indices.fill_null(-1)))
 
     @cached_property
     def _counts(self) -> Any:
