@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -25,6 +25,7 @@ PerColumn: TypeAlias = float | Mapping[str, float] | Sequence[float] | None
 Firth: TypeAlias = bool | Literal["auto"]
 Names: TypeAlias = str | Iterable[str] | None
 
+THRESHOLD_RULES = "miss_cost", "sensitivity", "false_positive_rate"
 _MOST_FOLDS = 100
 
 
@@ -40,7 +41,7 @@ def require_choice(option: str, value: object, choices: object) -> None:
 
 
 def require_threshold(value: object) -> None:
-    require(_within(value, 0, 1), "threshold", value, "a probability from 0 to 1")
+    _require_option("threshold", value)
 
 
 def require_level(level: object) -> None:
@@ -48,12 +49,13 @@ def require_level(level: object) -> None:
 
 
 def require_count(option: str, value: Any, least: int, most: int) -> None:
-    require(
-        _is_count(value, least) and value <= most,
-        option,
-        value,
-        f"a count from {least} to {most:,}",
-    )
+    holds = _is_count(value, least) and value <= most
+    require(holds, option, value, f"a count from {least} to {most:,}")
+
+
+def _require_option(name: str, value: object) -> None:
+    holds, expected = _RULES[name]
+    require(holds(value), name, value, expected)
 
 
 def _within(value: object, low: float, high: float = math.inf) -> bool:
@@ -81,6 +83,8 @@ def _choice(choices: object) -> tuple[Callable[[Any], bool], str]:
     return lambda word: _is_word(word, *known), " or ".join(map(repr, known))
 
 
+_COUNT = lambda count: _is_count(count, 1), "a count from 1"
+_FLAG = lambda flag: flag in ("auto", True, False), "'auto', True or False"
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "formula": (lambda text: isinstance(text, str), "text such as 'y ~ age + sex'"),
     "family": _choice(FamilyName),
@@ -90,28 +94,25 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         "'auto', 'cv' or a number from 0",
     ),
     "l1": (lambda l1: _within(l1, 0) or _is_word(l1, "cv"), "'cv' or a number from 0"),
-    "standardize": (lambda flag: flag in ("auto", True, False), "'auto', True or False"),
+    "standardize": _FLAG,
     "cv": (_is_splitting, f"2 to {_MOST_FOLDS} folds, a splitter or its splits"),
     "seed": (lambda seed: _is_count(seed, 0) and seed < 2**32, "a whole number from 0"),
     "missing": _choice(Missing),
     "weighting": _choice(Weighting),
-    "firth": (lambda firth: firth in ("auto", True, False), "'auto', True or False"),
+    "firth": _FLAG,
     "covariance": (lambda word: _is_word(word, *get_args(Covariance)), "'HC0' to 'HC3'"),
     "threshold": (lambda cut: _within(cut, 0, 1), "a probability from 0 to 1"),
-    "population_rate": (
-        lambda rate: _within(rate, 0, 1) and 0 < rate < 1,
-        "a share between 0 and 1",
-    ),
+    "population_rate": (lambda p: _within(p, 0, 1) and 0 < p < 1, "a share between 0 and 1"),
     "solver": _choice(Solver),
     "learning_rate": (lambda rate: _within(rate, 0) and rate > 0, "a number above 0"),
-    "max_iter": (lambda count: _is_count(count, 1), "a count from 1"),
+    "max_iter": _COUNT,
     "tol": (lambda tol: _within(tol, 0), "a number from 0"),
-    "patience": (lambda count: _is_count(count, 1), "a count from 1"),
+    "patience": _COUNT,
     "device": (
         lambda name: bool(re.fullmatch(r"cpu|cuda(:\d+)?", str(name))),
         "'cpu', 'cuda' or 'cuda:1'",
     ),
-    "threads": (lambda count: _is_count(count, 1), "a count from 1"),
+    "threads": _COUNT,
 }
 
 
@@ -167,20 +168,18 @@ class Spec:
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> "Spec":
-        return cls(
-            **{name: values[name] for name in cls.__dataclass_fields__.keys() & values.keys()}
-        )
+        return cls(**{name: values[name] for name in values if name in _DEFAULTS})
 
     def __post_init__(self) -> None:
-        for name, default in _DEFAULTS:
-            if (value := getattr(self, name)) is not default:
-                holds, expected = _RULES[name]
-                require(holds(value), name, value, expected)
+        given = vars(self)
+        for name in _RULES:
+            if given[name] is not _DEFAULTS[name]:
+                _require_option(name, given[name])
         if self.firth != "auto":
-            object.__setattr__(self, "firth", bool(self.firth))
+            given["firth"] = bool(self.firth)
         for name in "exclude", "categorical", "text":
-            if (names := getattr(self, name)) is not None and isinstance(names, Iterator):
-                object.__setattr__(self, name, tuple(names))
+            if given[name] is not None and isinstance(given[name], Iterator):
+                given[name] = tuple(given[name])
         if self.threshold != 0.5 and self.threshold_rule:
             raise OddsmithError("Give a threshold or a rule that chooses one, not both.")
         if self.firth is True and (self.penalized or self.bounded or self.solver == "gd"):
@@ -196,10 +195,9 @@ class Spec:
 
     def as_recipe(self) -> dict[str, Any]:
         """Those that shape the fit and are not at their defaults, as plain data."""
+        given = vars(self)
         chosen = {
-            name: _plain(getattr(self, name))
-            for name in _RECIPE
-            if getattr(self, name) is not getattr(Spec, name)
+            name: _plain(given[name]) for name in _RECIPE if given[name] is not _DEFAULTS[name]
         }
         return {name: value for name, value in chosen.items() if value is not None}
 
@@ -211,8 +209,9 @@ class Spec:
 
     @property
     def threshold_rule(self) -> dict[str, float]:
-        rules = "miss_cost", "sensitivity", "false_positive_rate"
-        return {name: value for name in rules if (value := getattr(self, name)) is not None}
+        return {
+            name: getattr(self, name) for name in THRESHOLD_RULES if getattr(self, name) is not None
+        }
 
     @property
     def is_automatic(self) -> bool:
@@ -239,16 +238,12 @@ class Spec:
 
 def _plain(value: Any) -> Any:
     """`None` for an infinite bound, and for a splitter, which would not suit other rows."""
-    if isinstance(value, str | int) or (type(value) is float and math.isfinite(value)):
+    if isinstance(value, str | int):
         return value
+    if isinstance(value, Integral):
+        return int(value)
     if isinstance(value, Real):
-        return (
-            int(value)
-            if isinstance(value, Integral)
-            else float(value)
-            if math.isfinite(value)
-            else None
-        )
+        return float(value) if math.isfinite(value) else None
     if hasattr(value, "items"):
         return {str(name): _plain(each) for name, each in value.items()}
     numbers = isinstance(value, list | tuple | np.ndarray) and all(
@@ -261,4 +256,4 @@ _RECIPE = (
     *("l2", "l1", "standardize", "penalty_weights", "lower_bounds", "upper_bounds", "cv", "seed"),
     *("missing", "weighting", "covariance", "firth", "solver", "learning_rate", "max_iter", "tol"),
 )
-_DEFAULTS = [(name, getattr(Spec, name)) for name in _RULES]
+_DEFAULTS = {each.name: each.default for each in fields(Spec)}

@@ -22,24 +22,22 @@ from oddsmith.metrics.ranking import Ranking
 from oddsmith.metrics.scored import Scored
 from oddsmith.result.record import ThresholdChoice
 from oddsmith.result.result import Result
-from oddsmith.spec import Unseen, require
+from oddsmith.spec import THRESHOLD_RULES, Unseen, require
 
 _FOLDS = 10
 # Shares that differ by less than this differ by rounding.
 _SLACK = 1e-12
-_RULES = ("miss_cost", "sensitivity", "false_positive_rate")
 
 
-def rule_among(given: Mapping[str, Any], required: bool = False) -> Any:
-    """The name and value of the one rule that was asked for, or `None`."""
-    asked = [(name, given[name]) for name in _RULES if given[name] is not None]
-    if len(asked) > 1 or (required and not asked):
-        raise OddsmithError(f"Choose the threshold by exactly one of {', '.join(_RULES)}.")
-    for name, value in asked:
-        top = np.inf if name == "miss_cost" else 1
-        sound = isinstance(value, Real) and 0 < float(value) < top
-        require(sound, name, value, "a number above 0" if top > 1 else "a share between 0 and 1")
-    return asked[0] if asked else None
+def rule_among(given: Mapping[str, Any], required: bool = True) -> tuple[str, float]:
+    """The name and value of the one rule that was asked for."""
+    if len(asked := [name for name in THRESHOLD_RULES if given[name] is not None]) != 1:
+        raise OddsmithError(f"Choose the threshold by exactly one of {', '.join(THRESHOLD_RULES)}.")
+    name, value = asked[0], given[asked[0]]
+    top = np.inf if name == "miss_cost" else 1
+    sound = isinstance(value, Real) and 0 < float(value) < top
+    require(sound, name, value, "a number above 0" if top > 1 else "a share between 0 and 1")
+    return name, value
 
 
 def choose_threshold(
@@ -94,6 +92,10 @@ def _predictions(model: Result, data: Any, seed: int, unseen: Unseen) -> tuple[B
                 "are then cross-validated, or only other rows."
             ) from None
         return scored, scored, "held-out rows"
+    if model.tuning is not None:
+        # A threshold is for scores on this model's scale, which another strength would change.
+        chosen = model.settings
+        study.spec = replace(study.spec, l2=chosen.l2, l1=chosen.l1, standardize=chosen.standardize)
     crossed, own = (
         overall(in_population(parts, model), model.outcome)
         for parts in (held_out(study, _FOLDS, seed).parts, study.own)

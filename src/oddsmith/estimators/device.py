@@ -1,7 +1,7 @@
 """Arrays that live on a device. X stays there, and all that goes with it is checked on the host."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -18,11 +18,14 @@ from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.table import Table, matrix_table
 
 
+def holding(X: Any) -> AbstractContextManager[None]:
+    return _on_its_device(X) if is_device_array(X) else nullcontext()
+
+
 @contextmanager
-def holding(X: Any) -> Iterator[None]:
+def _on_its_device(X: Any) -> Iterator[None]:
     """CuPy computes on its current GPU, so for a while that is the one that X is on."""
-    is_cupy = is_device_array(X) and hasattr(X.device, "use")
-    with device_memory(), X.device if is_cupy else nullcontext():
+    with device_memory(), X.device if hasattr(X.device, "use") else nullcontext():
         yield
 
 

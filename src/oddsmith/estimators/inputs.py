@@ -44,9 +44,8 @@ def unmasked(values: Any) -> Any:
 
 
 def column_names(X: Any) -> list[str] | None:
-    names = (
-        X.names if isinstance(X, Table) else getattr(X, "column_names", getattr(X, "columns", None))
-    )
+    names = getattr(X, "column_names", getattr(X, "columns", None))
+    names = X.names if isinstance(X, Table) else names
     return list(names) if names is not None and all(isinstance(n, str) for n in names) else None
 
 
@@ -56,12 +55,8 @@ def table_of(X: Any, allow_empty: bool = False) -> Table:
         return device_table(X)
     if isinstance(X := unmasked(X), Table):
         return X
-    if (
-        type(X) is np.ndarray
-        and X.ndim == 2
-        and (X.size or (allow_empty and X.shape[1]))
-        and X.dtype.kind in "biuf"
-    ):
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
+    if is_matrix and (X.size or (allow_empty and X.shape[1])):
         return matrix_table(X)
     if hasattr(X, "columns") and X.shape[1]:
         names, dtypes = column_names(X), list(getattr(X, "dtypes", [None]))
@@ -95,9 +90,8 @@ def rows_of(
 
 
 def _labels_of(name: str, values: Any, table: Table) -> Column:
-    return as_table({name: _one_for_each_row(name, np.asarray(unmasked(values)), table)}).column(
-        name
-    )
+    labels = _one_for_each_row(name, np.asarray(unmasked(values)), table)
+    return as_table({name: labels}).column(name)
 
 
 def features_request(rows: Rows, outcome_of: Callable[[Rows], Outcome]) -> Request:

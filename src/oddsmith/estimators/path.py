@@ -22,7 +22,7 @@ from oddsmith.solvers.passes.workers import computing
 from oddsmith.solvers.solve import Separated, solve
 from oddsmith.solvers.tuning.path import Path
 from oddsmith.solvers.tuning.search import ridge_range, strongest_lasso
-from oddsmith.spec import FamilyName, PerColumn, Spec, Standardize, require, require_choice
+from oddsmith.spec import FamilyName, PerColumn, Spec, Standardize, require, require_count
 from oddsmith.tables.columns import Label
 from oddsmith.terms.outcome import Outcome, learn_outcome
 from oddsmith.terms.rows import Rows
@@ -73,11 +73,7 @@ def regularization_path(
     The other options are those of the estimators.
     """
     spec = Spec.among(locals() | {"l1": 0.0, "l2": 0.0, "offset": None})
-    require(
-        isinstance(count, int | np.integer) and 1 <= count <= 10_000, "count", count, "1 to 10,000"
-    )
-    if family is not None:
-        require_choice("family", family, FamilyName)
+    require_count("count", count, 1, 10_000)
     if l1 is None:
         l1 = 0.0 if isinstance(l2, str) or np.ndim(l2) else "auto"
     given = _strengths("l1", l1), _strengths("l2", 0.0 if l2 is None else l2)
@@ -132,9 +128,8 @@ def _walk(
     if l2 is None:
         low, high = ridge_range(objective)
         l2 = np.geomspace(100 * high, low / 1000, count)
-    require(
-        len(l1) == len(l2) or 1 in (len(l1), len(l2)), "l2", l2, "one value, or one for each l1"
-    )
+    matched = len(l1) == len(l2) or 1 in (len(l1), len(l2))
+    require(matched, "l2", l2, "one value, or one for each l1")
     l1, l2 = (each.copy() for each in np.broadcast_arrays(l1, l2))
 
     order = np.lexsort((-l2, -l1))

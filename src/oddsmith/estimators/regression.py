@@ -1,7 +1,9 @@
 """`LogisticRegression` and `LinearRegression`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.design.arrays import beside, is_dask, is_device_array, namespace, to_host
+from oddsmith.design.arrays import Floats, beside, is_dask, is_device_array, namespace, to_host
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators import device, lazy
 from oddsmith.estimators.inputs import (
@@ -45,68 +47,63 @@ from oddsmith.tables.table import Table
 from oddsmith.terms.outcome import Outcome, multinomial, present_classes
 from oddsmith.terms.rows import Rows, read_offset
 
-# Predictions come from the model, so a change to one of these would have no effect on them.
-_READ_ONLY = frozenset(
-    ["model_", "coef_", "coef_names_", "intercept_", "l2_", "l1_", "n_iter_", "loss_history_"]
-)
+
+class _Fitted:
+    """An attribute that is read from the model. Predictions are too, so it cannot be changed."""
+
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self._read = read
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, estimator: Any, owner: type) -> Any:
+        if estimator is None:
+            return self
+        if "model_" not in vars(estimator):
+            raise AttributeError(f"{owner.__name__} has no {self._name} yet. Call fit first.")
+        if isinstance(value := self._read(estimator), np.ndarray):
+            value.flags.writeable = False
+        return value
+
+    def __set__(self, estimator: Any, value: Any) -> None:
+        raise AttributeError(
+            f"{self._name} describes the fit, and cannot be set. To shift predictions, give them "
+            "an offset; to fix a coefficient, fit with equal lower_bounds and upper_bounds."
+        )
 
 
+@dataclass(eq=False, repr=False)
 class _Estimator(BaseEstimator):
-    model_: Model
-    n_features_in_: int
-    missing: Missing
-    unseen: Unseen
-    threshold: float
-    reference_class: Label | None
+    l2: L2 = Spec.l2
+    _: KW_ONLY
+    l1: L1 = Spec.l1
+    standardize: Standardize = "auto"
+    penalty_weights: PerColumn = None
+    lower_bounds: PerColumn = None
+    upper_bounds: PerColumn = None
+    cv: Any = Spec.cv
+    seed: int = Spec.seed
+    covariance: Covariance | None = None
+    weighting: Weighting = Spec.weighting
+    missing: Missing = Spec.missing
+    unseen: Unseen = "auto"
+    solver: Solver = Spec.solver
+    learning_rate: float = Spec.learning_rate
+    max_iter: int | None = None
+    tol: float = Spec.tol
+    patience: int = Spec.patience
+    progress: bool | None = None
+    threads: int | None = None
+    device: str | None = None
 
-    def __init__(
-        self,
-        l2: L2 = "auto",
-        *,
-        l1: L1 = 0.0,
-        standardize: Standardize = "auto",
-        penalty_weights: PerColumn = None,
-        lower_bounds: PerColumn = None,
-        upper_bounds: PerColumn = None,
-        cv: Any = 5,
-        seed: int = 0,
-        covariance: Covariance | None = None,
-        weighting: Weighting = "auto",
-        missing: Missing = "auto",
-        unseen: Unseen = "auto",
-        solver: Solver = "auto",
-        learning_rate: float = 0.1,
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        patience: int = 10,
-        progress: bool | None = None,
-        threads: int | None = None,
-        device: str | None = None,
-    ) -> None:
-        self._keep(locals())
-
-    def _keep(self, parameters: dict[str, Any]) -> None:
-        """As they were given, which is what scikit-learn's `clone` requires."""
-        del parameters["self"]
-        self.__dict__.update(parameters)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _READ_ONLY:
-            raise AttributeError(
-                f"{name} describes the fit, and cannot be set. To shift predictions, give them an "
-                "offset; to fix a coefficient, fit with equal lower_bounds and upper_bounds."
-            )
-        super().__setattr__(name, value)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self._publish()  # A copy of an array is writeable.
-
-    def _publish(self, **fitted: Any) -> None:
-        self.__dict__.update(fitted)
-        for name in _READ_ONLY:
-            if isinstance(value := vars(self).get(name), np.ndarray):
-                value.flags.writeable = False
+    model_ = _Fitted(lambda self: vars(self)["model_"])
+    coef_ = _Fitted(lambda self: self._slopes()[1])
+    coef_names_ = _Fitted(lambda self: self._slopes()[0])
+    l2_ = _Fitted(attrgetter("model_.l2"))
+    l1_ = _Fitted(attrgetter("model_.l1"))
+    n_iter_ = _Fitted(attrgetter("model_.convergence.steps"))
+    loss_history_ = _Fitted(attrgetter("model_.loss_history"))
 
     def fit(
         self,
@@ -129,32 +126,33 @@ class _Estimator(BaseEstimator):
         with device.holding(X):
             beside = sample_weight, offset, groups, cluster
             rows, request = self._given(X, y, beside, None)
-            features, held_out = request.predictors, None
+            features, names, held_out = request.predictors, column_names(X), None
             if validation is not None:
-                if not isinstance(validation, tuple | list) or len(validation) != 2 + (
-                    offset is not None
-                ):
+                length = 2 if offset is None else 3
+                if not isinstance(validation, tuple | list) or len(validation) != length:
                     raise OddsmithError(
                         "Give validation as (X, y), or (X, y, offset) with an offset."
                     )
-                aligned = partial(self._aligned, names=column_names(X), width=len(features))
-                held_out = self._given(
-                    validation[0], validation[1], (None, *validation[2:]), aligned
-                )[0]
-            model = fit_rows(rows, request, spec, held_out)
-        self.n_features_in_ = len(features)
+                aligned = partial(self._aligned, names=names, width=len(features))
+                other_X, other_y, *shifts = validation
+                held_out = self._given(other_X, other_y, (None, *shifts), aligned)[0]
+            model = self.__dict__["model_"] = Model.of(fit_rows(rows, request, spec, held_out))
+        self._features, self.n_features_in_ = features, len(features)
         self.__dict__.pop("feature_names_in_", None)
-        if names := column_names(X):
+        if names:
             self.feature_names_in_ = np.array(names, dtype=object)
-        self._publish(
-            model_=Model.of(model),
-            n_iter_=model.convergence.steps,
-            loss_history_=model.loss_history,
-            l2_=model.l2,
-            l1_=model.l1,
-        )
-        self._publish_estimates(features, y)
+        if model.distribution.has_classes:
+            is_remote = is_dask(y) or is_device_array(y)
+            self.classes_ = np.array(model.classes, None if is_remote else np.asarray(y).dtype)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The accuracy of a classifier, and otherwise R-squared."""
+        if is_dask(X):
+            return lazy.score(self, X, y, sample_weight, offset)
+        metric = accuracy_score if isinstance(self, ClassifierMixin) else r2_score
+        predicted = unmasked(self.predict(X, offset))
+        return float(metric(unmasked(y), predicted, sample_weight=unmasked(sample_weight)))
 
     def _given(
         self, X: Any, y: Any, beside: Sequence[Any], aligned: Callable[[Any], Table] | None
@@ -170,13 +168,11 @@ class _Estimator(BaseEstimator):
     def _outcome(self, rows: Rows) -> Outcome:
         raise NotImplementedError
 
-    def _among(self, name: str, classes: tuple[Label, ...]) -> Outcome:
-        if len(classes) > 2:
-            return multinomial(name, classes, self.reference_class)
-        return Outcome(name, "logistic", classes, classes[1])
+    def _estimates(self) -> Floats:
+        return self.model_.estimates
 
-    def _publish_estimates(self, features: Sequence[str], y: Any) -> None:
-        raise NotImplementedError
+    def _slopes(self) -> tuple[list[str], Floats]:
+        return slopes_of(self.model_.schema, self._features, self._estimates())
 
     def _predictor(self, X: Any, offset: Any) -> Any:
         check_is_fitted(self, "model_")
@@ -210,6 +206,7 @@ class _Estimator(BaseEstimator):
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegression(ClassifierMixin, _Estimator):
     """Logistic regression, unpenalised by default. The options are those of `oddsmith.fit`.
 
@@ -218,34 +215,12 @@ class LogisticRegression(ClassifierMixin, _Estimator):
     them. `model_` is the `oddsmith.Model`, with levels, indicators and standard errors too.
     """
 
-    def __init__(
-        self,
-        l2: L2 = "auto",
-        *,
-        l1: L1 = 0.0,
-        standardize: Standardize = "auto",
-        penalty_weights: PerColumn = None,
-        lower_bounds: PerColumn = None,
-        upper_bounds: PerColumn = None,
-        cv: Any = 5,
-        seed: int = 0,
-        firth: Firth = "auto",
-        threshold: float = 0.5,
-        reference_class: Label | None = None,
-        covariance: Covariance | None = None,
-        weighting: Weighting = "auto",
-        missing: Missing = "auto",
-        unseen: Unseen = "auto",
-        solver: Solver = "auto",
-        learning_rate: float = 0.1,
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        patience: int = 10,
-        progress: bool | None = None,
-        threads: int | None = None,
-        device: str | None = None,
-    ) -> None:
-        self._keep(locals())
+    firth: Firth = Spec.firth
+    threshold: float = Spec.threshold
+    reference_class: Label | None = None
+
+    intercept_ = _Fitted(lambda self: self._estimates()[:, 0])
+    score = _Estimator.score  # In place of the mixin's, which takes no offset.
 
     @lazy_on_dask
     def decision_function(self, X: Any, offset: Any = None) -> Any:
@@ -260,12 +235,9 @@ class LogisticRegression(ClassifierMixin, _Estimator):
 
     @lazy_on_dask
     def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
-        predictor = self._predictor(X, offset)
+        predictor, outcome = self._predictor(X, offset), self.model_.outcome
         return device.like(
-            X,
-            self.model_.outcome.class_family.log_probabilities(
-                predictor, self.model_.outcome.event_place
-            ),
+            X, outcome.class_family.log_probabilities(predictor, outcome.event_place)
         )
 
     @lazy_on_dask
@@ -278,23 +250,15 @@ class LogisticRegression(ClassifierMixin, _Estimator):
             return self.classes_[to_host(positions)]
         return namespace(positions).take(beside(positions, self.classes_), positions)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """The accuracy."""
-        if is_dask(X):
-            return lazy.score(self, X, y, sample_weight, offset)
-        predicted = unmasked(self.predict(X, offset))
-        return float(accuracy_score(unmasked(y), predicted, sample_weight=unmasked(sample_weight)))
-
     def _outcome(self, rows: Rows) -> Outcome:
-        return self._among(rows.target.name, present_classes(rows.target.labels(), "The target y"))
+        name, classes = rows.target.name, present_classes(rows.target.labels(), "The target y")
+        if len(classes) > 2:
+            return multinomial(name, classes, self.reference_class)
+        return Outcome(name, "logistic", classes, classes[1])
 
-    def _publish_estimates(self, features: Sequence[str], y: Any) -> None:
-        is_remote = is_dask(y) or is_device_array(y)
-        self.classes_ = np.array(self.model_.classes, None if is_remote else np.asarray(y).dtype)
+    def _estimates(self) -> Floats:
         estimates = self.model_.estimates
-        estimates = estimates[None] if estimates.ndim == 1 else self._symmetric(estimates)
-        names, slopes = slopes_of(self.model_.schema, features, estimates)
-        self._publish(intercept_=estimates[:, 0].copy(), coef_=slopes, coef_names_=names)
+        return estimates[None] if estimates.ndim == 1 else self._symmetric(estimates)
 
     def _symmetric(self, by_class: Any) -> Any:
         """As scikit-learn has them: summing to zero over the classes, not against a reference."""
@@ -308,20 +272,12 @@ class LinearRegression(RegressorMixin, _Estimator):
     After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`.
     """
 
+    intercept_ = _Fitted(lambda self: float(self.model_.estimates[0]))
+    score = _Estimator.score  # In place of the mixin's, which takes no offset.
+
     @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> Any:
         return device.like(X, self._predictor(X, offset))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """R-squared."""
-        if is_dask(X):
-            return lazy.score(self, X, y, sample_weight, offset)
-        predicted = unmasked(self.predict(X, offset))
-        return float(r2_score(unmasked(y), predicted, sample_weight=unmasked(sample_weight)))
-
     def _outcome(self, rows: Rows) -> Outcome:
         return Outcome(rows.target.name, "linear")
-
-    def _publish_estimates(self, features: Sequence[str], y: Any) -> None:
-        names, slopes = slopes_of(self.model_.schema, features, self.model_.estimates)
-        self._publish(intercept_=float(self.model_.estimates[0]), coef_=slopes, coef_names_=names)
