@@ -18,12 +18,22 @@ def console() -> None:
         # Windows has no hang-up, and nohup has asked for it to be ignored.
         if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
+    _spare_numpy_tools()
     from oddsmith.cli.main import main
 
     try:
         main()
     finally:
         gc.freeze()
+
+
+def _spare_numpy_tools() -> None:
+    """SciPy copies every name that NumPy lists, and so imports these, which no command uses."""
+    import numpy as np
+
+    tools = {"f2py", "testing", "polynomial", "char", "rec", "ctypeslib", "core"}
+    listed = [name for name in dir(np) if name not in tools]
+    vars(np).update(__dir__=listed.copy, __all__=[name for name in np.__all__ if name not in tools])
 
 
 def _stop(number: int, _: object) -> None:

@@ -18,6 +18,7 @@ from oddsmith.spec import Unseen
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 
 if TYPE_CHECKING:
+    from oddsmith.data.sources import Supply
     from oddsmith.model import Model
 
 Data = Annotated[
@@ -87,10 +88,15 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def load_model(path: Path, dialect: Dialect) -> tuple["Model", Dialect]:
-    """With a dialect that looks for the model's columns."""
+def load_model(
+    path: Path, dialect: Dialect, memory: str | None
+) -> tuple["Model", Callable[[str], "Supply"]]:
+    """With a function that opens data for it, looking for the model's columns."""
+    from oddsmith.data.sources import Supply
+
     model = oddsmith.load(path)
-    return model, replace(dialect, wanted=model.dialect_for(path).wanted)
+    dialect = replace(dialect, wanted=model.dialect_for(path).wanted)
+    return model, lambda data: Supply.of(data, dialect, memory)
 
 
 def _spare_pandas() -> None:
@@ -134,15 +140,15 @@ def protect_inputs(output: Path | None, *inputs: Path | str | None) -> None:
 
 def print_text(text: str) -> None:
     # A console that lacks some letter of a column's name should still show the rest.
-    lines, encoding = (
-        f"{text}\n".replace("\n", os.linesep),
-        getattr(sys.stdout, "encoding", "ascii"),
-    )
+    lines = f"{text}\n".replace("\n", os.linesep)
+    encoding = getattr(sys.stdout, "encoding", "ascii")
     write_atomically(None, lines.encode(encoding, "backslashreplace"))
 
 
 def print_json(content: Any) -> None:
-    print_text(json.dumps(content, indent=2, allow_nan=False))
+    from oddsmith.result.summary import finite_or_none
+
+    print_text(json.dumps(finite_or_none(content), indent=2, allow_nan=False))
 
 
 def print_model(model: "Model", as_json: bool) -> None:

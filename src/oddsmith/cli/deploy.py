@@ -66,10 +66,8 @@ def drift(
     memory: Memory = None,
 ) -> None:
     """Compare new rows, which need no outcomes, with the training rows."""
-    from oddsmith.data.sources import Supply
-
-    model, dialect = load_model(model_file, dialect)
-    found = model.drift(Supply.of(data, dialect, memory))
+    model, opened = load_model(model_file, dialect, memory)
+    found = model.drift(opened(data))
     if as_json:
         print_json(found.to_dict("index"))
     else:

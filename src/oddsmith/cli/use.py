@@ -58,7 +58,6 @@ def predict(
     memory: Memory = None,
 ) -> None:
     """Write a row of predictions for each row of a table."""
-    from oddsmith.data.sources import Supply
     from oddsmith.output.predictions import prediction_table
     from oddsmith.output.scoring import each_table
     from oddsmith.output.workbook import write_workbook
@@ -73,7 +72,7 @@ def predict(
     }
     protect_inputs(out, model_file, data)
     write = write_csv if out is None else writers[ending_of(out, writers)]
-    model, dialect = load_model(model_file, dialect)
+    model, opened = load_model(model_file, dialect, memory)
     rows = unscored = 0
 
     def scored(table: "Table") -> Any:
@@ -91,7 +90,7 @@ def predict(
         rows, unscored = rows + table.rows, unscored + results["prediction"].null_count
         return results
 
-    source = Supply.of(data, dialect, memory)
+    source = opened(data)
     parts: Any = each_table(source.tables(), scored)
     parts = list(parts) if source.is_small else parts  # Then an error comes before any output.
     with writing(out) as file:
@@ -115,14 +114,12 @@ def evaluate(
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
     from oddsmith.analysis.evaluation import evaluate_by
-    from oddsmith.data.sources import Supply
-    from oddsmith.result.summary import finite_or_none
 
-    model, dialect = load_model(model_file, dialect)
-    metrics, groups = evaluate_by(model, Supply.of(data, dialect, memory), threshold, by, unseen)
+    model, opened = load_model(model_file, dialect, memory)
+    metrics, groups = evaluate_by(model, opened(data), threshold, by, unseen)
     if as_json:
         parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
-        print_json(finite_or_none(metrics.as_data() | parts))
+        print_json(metrics.as_data() | parts)
         return
     print_text(str(metrics))
     if by:
@@ -147,14 +144,11 @@ def validate(
     memory: Memory = None,
 ) -> None:
     """Estimate performance on new rows, by repeating the whole fit on its training rows."""
-    from oddsmith.data.sources import Supply
-    from oddsmith.result.summary import finite_or_none
 
-    model, dialect = load_model(model_file, dialect)
-    source = Supply.of(data, dialect, memory)
-    found = model.validate(source, method, resamples=resamples, folds=folds, seed=seed)
+    model, opened = load_model(model_file, dialect, memory)
+    found = model.validate(opened(data), method, resamples=resamples, folds=folds, seed=seed)
     if as_json:
-        print_json(finite_or_none(vars(found) | {"table": found.table.to_dict("index")}))
+        print_json(vars(found) | {"table": found.table.to_dict("index")})
     else:
         print_text(str(found))
 
@@ -173,12 +167,11 @@ def report(
     memory: Memory = None,
 ) -> None:
     """Write the report of a saved model, from its training rows."""
-    from oddsmith.data.sources import Supply
     from oddsmith.output.report import require_report_name
 
     require_report_name(out, model_file, data, test)
-    model, dialect = load_model(model_file, dialect)
-    source, other = Supply.of(data, dialect, memory), test and Supply.of(test, dialect, memory)
+    model, opened = load_model(model_file, dialect, memory)
+    source, other = opened(data), test and opened(test)
     model.report(out, source, test=other, by=by, resamples=resamples, seed=seed, unseen=unseen)
     print(f"Wrote the report to {out}.", file=sys.stderr)
 
