@@ -1,10 +1,10 @@
 """Which columns overlap, and which rows weigh most on a fit."""
 
 from operator import add
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve_triangular
 
 from oddsmith.analysis.study import Study, require_errors
 from oddsmith.covariance.scores import Whitening
@@ -22,23 +22,20 @@ def variance_inflation(study: Study) -> pd.DataFrame:
         estimate = study.estimate
     assert estimate.root is not None
     root, kept = estimate.root, np.ones(len(model.names), dtype=bool)
-    if root.ndim > 2:
-        root = root[:, 1:] - root[:, :1]
+    root = root[:, 1:] - root[:, :1] if root.ndim > 2 else root[:, None]
     kept[: schema.intercept] = kept[list(estimate.aliased)] = False
+    # Square roots of the slopes' covariance and of its inverse, so that no digits are squared away.
+    upper = triangle(root[..., kept].reshape(len(root), -1))
+    inverse, places = solve_triangular(upper, np.eye(len(upper))).T, np.cumsum(kept) - 1
 
-    def log_volume(columns: Any) -> float:
-        # Of the confidence ellipsoid of these coefficients, by QR so that no digits are squared
-        # away.
-        part = root[..., columns].reshape(len(root), -1)
-        return 2 * float(np.log(np.abs(triangle(part).diagonal())).sum())
-
-    rows, whole = {}, log_volume(kept)
+    rows = {}
     for term, span in zip(schema.terms, schema.places, strict=True):
-        own = np.zeros_like(kept)
-        own[span] = kept[span]
-        df = root[0][..., own].size
-        inflation = np.exp(log_volume(own) + log_volume(kept & ~own) - whole) if df else np.nan
-        rows[term.label] = df, inflation, inflation ** (1 / max(df, 1))
+        own = (places[span][kept[span]] + kept.sum() * np.arange(root.shape[1])[:, None]).ravel()
+        inflation = np.nan
+        if len(own):  # The product of the determinants of its blocks of the two.
+            sides = np.array([triangle(each[:, own]).diagonal() for each in (upper, inverse)])
+            inflation = np.exp(2 * np.log(np.abs(sides)).sum())
+        rows[term.label] = len(own), inflation, inflation ** (1 / max(len(own), 1))
     return pd.DataFrame(
         list(rows.values()), pd.Index(list(rows), name="term"), ["df", "vif", "per_df"]
     )

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import compress
 from operator import add
 from typing import Any
 
@@ -9,6 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from oddsmith.analysis.profiles import Profile, estimate_and_root
+from oddsmith.analysis.sharing import sharing_passes
 from oddsmith.analysis.study import Study, require_errors
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import ConvergenceError, OddsmithError
@@ -16,15 +20,12 @@ from oddsmith.families import LINEAR
 from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import rows_for
-from oddsmith.penalties import ElasticNet, Penalty
-from oddsmith.progress import progress_bar
+from oddsmith.penalties import Penalty
+from oddsmith.protocol import Data
 from oddsmith.result.result import Result
 from oddsmith.solvers.finish import intercept_only
-from oddsmith.solvers.firth import FirthObjective
-from oddsmith.solvers.newton.loop import IllConditioned, Start, minimize
-from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.shrinkage import ShrunkObjective
 from oddsmith.solvers.solve import solve
 from oddsmith.solvers.tuning.folds import bits, scrambled
 from oddsmith.spec import require_level
@@ -35,111 +36,57 @@ from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 
-_MOST_PROFILE_STEPS = 60
-
-
-class _Profile:
-    """The best objective with some of the user's coefficients held at given values."""
-
-    def __init__(self, study: Study, centred: bool) -> None:
-        kept = np.flatnonzero(~np.isin(study.data.design.positions, study.estimate.aliased))
-        data = study.data.select(kept)
-        # The user's intercept is a coefficient of its own only if no column is centred.
-        self._data = data if centred else data.uncentered()
-        kind = FirthObjective if study.model.method == "firth" else Objective
-        objective = kind.of(self._data, study.family)
-        if shrinkage := study.estimate.shrinkage:
-            objective = replace(ShrunkObjective.of(self._data, study.family), shrinkage=shrinkage)
-        self._objective = replace(objective, exact=True)
-        self.lowest = self._objective.evaluate(
-            self.working(study.estimate.coefficients), None
-        ).value
-
-    def working(self, user: Floats) -> Floats:
-        return self._data.design.working(user)
-
-    def held(self, values: Floats, start: Floats) -> tuple[float, Floats, Floats]:
-        """Twice the rise in the objective, its gradient, and where it is.
-
-        NaN leaves a value free.
-        """
-        design = self._data.design
-        values = values[..., design.positions]
-        bounds = (np.where(np.isnan(values), end, values) for end in (-np.inf, np.inf))
-        penalty = ElasticNet(np.zeros(design.width), np.zeros(design.width), *bounds)
-        optimum = minimize(self._objective.under(penalty), Start(penalty.feasible(start)))
-        point = self._objective.evaluate(optimum.coefficients, None)
-        gradient = design.placed(point.gradient, len(values.T) + design.positions.max())
-        return max(2 * (point.value - self.lowest), 0.0), gradient, optimum.coefficients
+_VERDICT = ["df", "statistic", "p_value", "test"]
 
 
 def profile_intervals(study: Study, level: float) -> pd.DataFrame:
     require_level(level)
     _require_likelihood(model := study.model, "profile intervals")
-    table = model.coefficients(level)
-    ends = table[["lower", "upper"]].to_numpy(copy=True)  # For a linear model, t is the profile.
-    if not model.distribution.quadratic:
-        width, reach = len(model.names), special.ndtri((1 + level) / 2)
-        rows = model.compared_classes if model.distribution.by_class else [None]
-        places = [(row, column) for row in rows for column in range(width)]
-        with computing(), progress_bar("Profiling", len(places), None) as advance:
-            profiles = [_Profile(study, centred) for centred in (False, True)]
-            for at, (row, column) in enumerate(places):
-                refitted = (
-                    model.method == "firth"
-                    and model.settings.as_requested().get("firth") is not True
-                ) or model.prior
-                if np.isnan(ends[at, 0]) or (refitted and column < model.schema.intercept):
-                    ends[at] = np.nan
-                else:
-                    profile = profiles[column >= model.schema.intercept]
-                    ends[at] = [_end(study, profile, row, column, side * reach) for side in (-1, 1)]
-                advance(None)
-    frame = pd.DataFrame(ends, table.index, ["lower", "upper"])
-    frame.insert(0, "estimate", table["estimate"])
+    frame = model.coefficients(level)[["estimate", "lower", "upper"]].copy()
+    if not model.distribution.quadratic:  # For a linear model, t is the profile.
+        rows = [(at,) for at in model.compared_classes] if model.distribution.by_class else [()]
+        places = [(*row, column) for row in rows for column in range(len(model.names))]
+        # The intercept of these models is not the one that maximises their likelihood.
+        unasked = model.method == "firth" and model.settings.as_requested().get("firth") is not True
+        first = model.schema.intercept if unasked or model.prior else 0
+        wanted = frame["lower"].notna().to_numpy() & [place[-1] >= first for place in places]
+        ends = np.full((len(places), 2), np.nan)
+        with computing():
+            ends[wanted] = _ends(
+                study, list(compress(places, wanted)), special.ndtri((1 + level) / 2)
+            )
+        frame[["lower", "upper"]] = ends
     if model.distribution.has_classes:
         with np.errstate(over="ignore"):
             frame[["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]] = np.exp(frame.to_numpy())
     return frame
 
 
-def _end(study: Study, profile: _Profile, row: int | None, column: int, reach: float) -> float:
-    """Newton's method on the signed root of the deviance, which is nearly straight."""
-    best, root = study.estimate.coefficients, study.estimate.root
-    assert root is not None
-    values, place = np.full(best.shape, np.nan), (column,) if row is None else (row, column)
-    if row is not None:
-        reference = study.model.classes.index(study.model.outcome.reference)  # type: ignore[arg-type]
-        best, root, values[reference, column] = (
-            best - best[reference],
-            root - root[:, [reference]],
-            0,
-        )
-    own = root[(slice(None), *place)]
-    error, side = float(np.linalg.norm(own)), np.sign(reach)
-    # Along this line the other coefficients follow as they would if the likelihood were normal.
-    trend = profile.working(np.tensordot(own, root, axes=1)) / error
-    inside, outside, distance = 0.0, np.inf, abs(reach)
-    start, reached = profile.working(best), 0.0
-    for _ in range(_MOST_PROFILE_STEPS):
-        values[place] = best[place] + side * distance * error
-        try:
-            deviance, gradient, start = profile.held(
-                values, start + side * (distance - reached) * trend
-            )
-        except (IllConditioned, OddsmithError):
-            outside, distance = distance, (inside + distance) / 2
-            continue
-        found, reached = np.sqrt(deviance), distance
-        inside, outside = (distance, outside) if found < abs(reach) else (inside, distance)
-        step = (abs(reach) - found) * found / (side * gradient[place] * error)
-        if abs(step) < 1e-5:
-            return float(values[place] + side * step * error)
-        fallback = min((inside + outside) / 2, 2 * distance)
-        distance = (
-            distance + step if inside < distance + step < min(outside, 4 * distance) else fallback
-        )
-    return np.nan
+def _ends(study: Study, places: list[tuple[int, ...]], reach: float) -> Floats:
+    model, profile = study.model, Profile.of(study, study.data)
+    best, root = estimate_and_root(study)
+
+    def nearby(parts: Data[Dataset], place: tuple[int, ...]) -> list[float]:
+        own = root[:, *place]
+        return profile.over(parts).nearby_ends(own / np.linalg.norm(own), reach)
+
+    @cache
+    def uncentered() -> Profile:
+        """Only then is the user's intercept a coefficient of its own."""
+        return Profile.of(study, study.data.uncentered())
+
+    found = sharing_passes(nearby, profile.objective.data.parts, places, best.size, "Profiling")
+    for place, ends in zip(places, found, strict=True):
+        own = root[:, *place]
+        for end in np.flatnonzero(np.isnan(ends)):
+            values = np.full(best.shape, np.nan)
+            values[place] = best[place]
+            if model.distribution.by_class:
+                values[model.outcome.classes.index(model.outcome.reference), place[-1]] = 0.0
+            careful = profile if place[-1] >= model.schema.intercept else uncentered()
+            ends[end] = careful.end(values, place, own, (-reach, reach)[end])
+        ends[:] = best[place] + np.linalg.norm(own) * np.array(ends)
+    return np.reshape(found, (-1, 2))
 
 
 @dataclass(frozen=True)
@@ -163,14 +110,22 @@ def _hypotheses(model: Result) -> Iterator[_Hypothesis]:
 def term_tests(study: Study) -> pd.DataFrame:
     """Type II: a term is tested beside all others but the interactions that hold it."""
     require_errors(model := study.model, "tests")
-    hypotheses, rows = list(_hypotheses(model)), {}
-    test = _wald if model.settings.covariance else _ratio if model.method == "ml" else _penalized
-    with computing(), progress_bar("Testing terms", len(hypotheses), None) as advance:
-        for hypothesis in hypotheses:
-            rows[hypothesis.name] = _verdict(model, *test(study, hypothesis))
-            advance(None)
-    columns = ["df", "statistic", "p_value", "test"]
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="term"), columns)
+    hypotheses = list(_hypotheses(model))
+    if model.settings.covariance:
+        found = [_wald(model, each) for each in hypotheses]
+    else:
+        with computing():
+            data, size = study.data, study.estimate.coefficients.size
+        test = _ratio if model.method == "ml" else _penalized
+        found = sharing_passes(
+            lambda parts, each: test(study, data.over(parts), each),
+            data.parts,
+            hypotheses,
+            size,
+            "Testing terms",
+        )
+    names = pd.Index([each.name for each in hypotheses], name="term")
+    return pd.DataFrame([_verdict(model, *each) for each in found], names, _VERDICT)
 
 
 def _verdict(model: Result, df: int, statistic: float, test: str) -> tuple[int, float, float, str]:
@@ -188,12 +143,14 @@ def _deviance(model: Result, rise_in_loss: float) -> float:
     return max(2 * rise_in_loss, 0.0) / dispersion if dispersion else np.inf
 
 
-def _ratio(study: Study, hypothesis: _Hypothesis) -> tuple[int, float, str]:
+def _ratio(study: Study, data: Source, hypothesis: _Hypothesis) -> tuple[int, float, str]:
     def fit(positions: Indices) -> tuple[int, float]:
         if not len(positions):
-            return 0, intercept_only(study.data.select(positions), study.family)[1]
-        whole = len(positions) == len(study.model.names)
-        estimate = study.estimate if whole else study.refit(positions)
+            return 0, intercept_only(data.select(positions), study.family)[1]
+        estimate = study.estimate
+        if len(positions) < len(study.model.names):
+            some = data.select(np.flatnonzero(np.isin(data.design.positions, positions)))
+            estimate = solve(some.redesigned(_renumbered), study.family, Penalty(0.0 * positions))
         return len(positions) - len(estimate.aliased), estimate.loss
 
     larger = np.setdiff1d(np.arange(len(study.model.names)), hypothesis.ignored)
@@ -202,25 +159,28 @@ def _ratio(study: Study, hypothesis: _Hypothesis) -> tuple[int, float, str]:
     return df, _deviance(study.model, worse - loss), "likelihood ratio"
 
 
-def _penalized(study: Study, hypothesis: _Hypothesis) -> tuple[int, float, str]:
+def _renumbered(part: Dataset) -> Dataset:
+    """As if its columns were all that the model has."""
+    places = np.argsort(np.argsort(part.design.positions))
+    return part.with_design(replace(part.design, positions=places))
+
+
+def _penalized(study: Study, data: Source, hypothesis: _Hypothesis) -> tuple[int, float, str]:
     """Both fits keep the whole model's penalty, or their likelihoods could not be compared."""
-    profile, deviances = _Profile(study, centred=True), []
+    profile, deviances = Profile.of(study, data), []
     values = np.full(study.estimate.coefficients.shape, np.nan)
     for positions in hypothesis.ignored, hypothesis.dropped:
         values[..., positions] = 0.0
         try:
-            deviances.append(
-                profile.held(values, profile.working(0 * study.estimate.coefficients))[0]
-            )
-        except (IllConditioned, ConvergenceError):
+            deviances.append(profile.held(values, 0 * profile.best)[0])
+        except ConvergenceError:
             deviances.append(np.nan)
     df = len(np.setdiff1d(hypothesis.dropped, study.estimate.aliased)) * study.model.equations
     return df, max(deviances[1] - deviances[0], 0.0), "penalised likelihood ratio"
 
 
-def _wald(study: Study, hypothesis: _Hypothesis) -> tuple[int, float, str]:
+def _wald(model: Result, hypothesis: _Hypothesis) -> tuple[int, float, str]:
     """The part of the joint statistic with the interactions that those alone do not give."""
-    model = study.model
     joint, above = (
         wald_statistic(model, each)
         for each in (np.union1d(hypothesis.dropped, hypothesis.ignored), hypothesis.ignored)
@@ -258,7 +218,7 @@ def compare(one: Study, other: Study) -> "pd.Series[Any]":
     df = round(smaller.residual_df - larger.residual_df) * larger.equations
     deviance = _deviance(larger, smaller.statistics.loss - larger.statistics.loss)
     verdict = _verdict(larger, df, deviance, "likelihood ratio")
-    return pd.Series(verdict, ["df", "statistic", "p_value", "test"])
+    return pd.Series(verdict, _VERDICT)
 
 
 def _digest(study: Study) -> int:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -20,8 +21,11 @@ from oddsmith.metrics.scored import Scored
 from oddsmith.progress import progress_bar
 from oddsmith.protocol import Data, InMemory
 from oddsmith.result.result import Result
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.passes.workers import available_threads
+from oddsmith.solvers.finish import plain_result
+from oddsmith.solvers.newton.loop import Start, minimize
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.passes.dataset import Dataset, Source
+from oddsmith.solvers.passes.workers import available_threads, computing
 from oddsmith.solvers.tuning.folds import bits, is_grouped, members_of, scrambled, unit_keys
 from oddsmith.spec import Spec
 from oddsmith.tables.columns import CategoryColumn, Column, NumberColumn
@@ -42,6 +46,13 @@ _WORTH_WORKERS = 5.0
 # SplitMix64's step, by which each key starts a stream of random numbers.
 _GOLDEN_GAMMA = 0x9E3779B97F4A7C15
 _POISSON = pdtr(np.arange(20), 1.0)
+# With this much loss for each coefficient, a plain fit is far from where the automatic rule brings
+# in a penalty. One that needs more steps than these from the model's own estimate may not exist.
+_AMPLE_LOSS, _FEW_STEPS = 10, 12
+
+
+class NotValidated(OddsmithError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -78,18 +89,21 @@ class Part:
 
 @dataclass(frozen=True)
 class Refit:
-    schema: Schema
     estimates: Floats
-    separated: bool
-    plain: bool
+    schema: Schema | None = None
+    """Unless it has the model's own columns."""
+    separated: bool = False
+    plain: bool = True
     """Whether it is the maximum-likelihood fit, which a resample may lack though the model is."""
     design: Design | None = None
     """Of all the rows, if they are in memory, were encoded for the fit and are all to be scored."""
 
     def predictor(self, part: Part, rows: Indices | None = None) -> Floats:
         """For all of a part, or these rows of it."""
-        if self.design is not None:
-            predictor = self.design.predict(self.design.working(self.estimates))
+        if self.schema is None or self.design is not None:
+            design = self.design or part.encoded.design
+            design = design if rows is None else design.take(rows)
+            predictor = design.predict(design.working(self.estimates))
         else:
             table = part.rows.table if rows is None else part.rows.table.take(rows)
             predictor = self.schema.predictor(Reader(table, "fill", "average"), self.estimates)
@@ -107,9 +121,17 @@ class Procedure:
     spec: Spec
     parts: Data[Part]
     encode: Encoder
+    data: Source | None
+    """The encoded rows, if a refit is likely to need nothing but other weights on them."""
+    least_loss: float
+    """Below it, the automatic rule has to be asked."""
 
     @classmethod
     def of(cls, study: Study) -> "Procedure":
+        if study.model.convergence.validation_history:
+            raise NotValidated(
+                "Early stopping on other rows cannot be repeated. Evaluate on fresh rows."
+            )
         model, by, whole = study.model, study.by, is_grouped(study.data) or study.has_copies
         inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
         spec, encode = replace(study.spec, progress=False), study.encode
@@ -133,14 +155,37 @@ class Procedure:
             cases = scored.weights if scored.cases is None else scored.cases
             return Part(plain, encoded, scored, keys, np.where(cases == np.rint(cases), cases, 1))
 
-        parts = study.training.parts.map(part_of).kept()
-        return cls(model, study.plan, spec, parts, encode)
+        row_weight = study.training.row_weight(spec, study.data)
+        least = _AMPLE_LOSS * model.estimates.size * row_weight * model.distribution.has_classes
+        is_fixed = all(term.is_fixed for term in model.schema.terms) and not model.aliased
+        is_newton = spec.solver == "auto" and not spec.bounded and model.covariance is not None
+        suits = _is_plain(model, spec) and is_fixed and is_newton and model.statistics.loss > least
+        parts = study.training.parts.map(part_of)
+        return cls(model, study.plan, spec, parts, encode, study.data if suits else None, least)
 
     def refit(self, drawn: Drawn) -> Refit:
-        """It is an error if a class is absent."""
+        return self.reweighted(drawn) or self.afresh(drawn)
+
+    def reweighted(self, drawn: Drawn) -> Refit | None:
+        """The plain fit of the model's own columns. `None` at any sign that it is not the refit.
+
+        A level that is lost makes the Hessian singular, and separation keeps Newton going.
+        """
+        if self.data is None:
+            return None
+        data = self.data.over(drawn.map(lambda pair: pair[0].encoded.reweighted(lambda _: pair[1])))
+        start = Start(data.design.working(self.model.estimates))
+        with computing(), suppress(OddsmithError):
+            objective = Objective.of(data, self.model.distribution)
+            found = plain_result(minimize(objective, start, most_steps=_FEW_STEPS))
+            if found.loss >= self.least_loss:
+                return Refit(data.design.placed(found.coefficients, data.design.width))
+        return None
+
+    def afresh(self, drawn: Drawn) -> Refit:
+        """With the terms learnt again, by the automatic rule. An absent class is an error."""
         model, spec, terms = self.model, self.spec, self.model.schema.terms
-        bent = model.prior or model.schema.has_bins or spec.penalized
-        is_plain = model.method == "ml" and not bent  # Then a refit is near the model.
+        is_plain = _is_plain(model, spec)
         columns = [each for term in terms if is_plain and term.is_fixed for each in term.categories]
 
         def present(pair: tuple[Part, Floats]) -> list[Floats]:
@@ -173,7 +218,7 @@ class Procedure:
                 estimate, fitted = fit.estimate, fit.training.schema
         separated = bool(separating) or estimate.method == "shrunk"
         design = design if fitted is schema else None
-        return Refit(fitted, estimate.coefficients, separated, estimate.method == "ml", design)
+        return Refit(estimate.coefficients, fitted, separated, estimate.method == "ml", design)
 
     def _training(self, parts: Data[Rows], intact: bool) -> Training:
         """With the terms learnt again, but for the fixed ones if their levels are `intact`."""
@@ -234,6 +279,11 @@ class Procedure:
                     found.append(result)
                     advance(None)
         return found
+
+
+def _is_plain(model: Result, spec: Spec) -> bool:
+    """Then a refit is near the model."""
+    return model.method == "ml" and not (model.prior or model.schema.has_bins or spec.penalized)
 
 
 def _labelled(column: Column) -> Column:

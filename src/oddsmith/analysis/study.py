@@ -1,6 +1,5 @@
 """A model together with the rows that it was fitted on, which it does not keep itself."""
 
-from dataclasses import replace
 from functools import partial
 from operator import add
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from oddsmith.analysis.evaluation import scored_rows
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.encoding import Encoder, dataset
 from oddsmith.fitting.listed import as_saved
@@ -24,7 +23,6 @@ from oddsmith.result.result import Result
 from oddsmith.solvers.estimate import Estimate
 from oddsmith.solvers.passes.dataset import Source
 from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.solve import solve
 from oddsmith.solvers.tuning.folds import are_copies, is_grouped
 from oddsmith.spec import Spec
 from oddsmith.tables.table import Table
@@ -98,16 +96,9 @@ class Study:
         """The unpenalised fit again, with the digits that a saved covariance lacks."""
         model, unpenalized = self.model, Penalty(np.zeros(self.data.design.width))
         spec = Spec(l2=0.0, weighting=self.spec.weighting, firth=model.method == "firth" or "auto")
-        return solved(self.training, self.data, model.outcome, unpenalized, spec)
-
-    def refit(self, positions: Indices) -> Estimate:
-        """On the coefficients at these positions alone. It has only those, in their order."""
-        data = self.data.select(np.flatnonzero(np.isin(self.data.design.positions, positions)))
-        places = np.argsort(np.argsort(data.design.positions))
-        data = data.redesigned(
-            lambda part: part.with_design(replace(part.design, positions=places))
-        )
-        return solve(data, self.family, Penalty(np.zeros(len(places))))
+        is_optimum = model.method == "ml" and not (model.aliased or model.prior)
+        near = self.data.design.working(model.estimates) if is_optimum else None
+        return solved(self.training, self.data, model.outcome, unpenalized, spec, near)
 
     @staticmethod
     def _refusal(why: str) -> NotTheTrainingRows:

@@ -8,10 +8,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from oddsmith.analysis.resampling import NotValidated as NotValidated
 from oddsmith.analysis.resampling import Part, Procedure, Refit
+from oddsmith.analysis.sharing import sharing_passes
 from oddsmith.analysis.study import Study
 from oddsmith.design.arrays import Floats
-from oddsmith.errors import OddsmithError
 from oddsmith.metrics.evaluation import TITLES
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.scored import Scored
@@ -30,10 +31,6 @@ _MOST_FOR_A_BOOTSTRAP = 2_000_000
 _FEWEST_FOR_A_COEFFICIENT, _FEWEST_FOR_FOLDS = 3, 10
 # For the calibration of a resample, in standard errors: far inside the noise of resampling.
 _CLOSE = 0.2
-
-
-class NotValidated(OddsmithError):
-    pass
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,18 +96,10 @@ def in_population(parts: Data[Scored], model: Result) -> Data[Scored]:
     return parts.map(corrected)
 
 
-def _repeatable(study: Study) -> Procedure:
-    if study.model.convergence.validation_history:
-        raise NotValidated(
-            "Early stopping on other rows cannot be repeated. Evaluate on fresh rows."
-        )
-    return Procedure.of(study)
-
-
 def held_out(
     study: Study, count: int, seed: int, workers: int | None = None, progress: bool | None = None
 ) -> HeldOut:
-    procedure = _repeatable(study)
+    procedure = Procedure.of(study)
     with computing():
         folds = make_folds(study.data, study.family, count, seed)
 
@@ -121,11 +110,19 @@ def held_out(
 
     dealt = procedure.parts.map(deal).kept()  # Dealing costs more than a pass of a fit.
 
-    def refit(number: int) -> Refit:
-        return replace(procedure.refit(dealt.map(partial(_fitted, number))), design=None)
+    def reweighted(parts: Data[tuple[Part, Any]], number: int) -> Refit | None:
+        return procedure.reweighted(parts.map(partial(_fitted, number)))
 
-    found = procedure.each_of(refit, range(len(folds)), workers, "Cross-validating", progress)
-    if not (fits := {number: fit for number, fit in enumerate(found) if fit}):
+    def afresh(number: int) -> Refit:
+        return replace(procedure.afresh(dealt.map(partial(_fitted, number))), design=None)
+
+    numbers, size, title = range(len(folds)), study.model.estimates.size, "Cross-validating"
+    found: dict[int, Refit | None] = dict.fromkeys(numbers)
+    if procedure.data:
+        found |= enumerate(sharing_passes(reweighted, dealt, numbers, size, title, progress))
+    if rest := [number for number in numbers if not found[number]]:
+        found |= zip(rest, procedure.each_of(afresh, rest, workers, title, progress), strict=True)
+    if not (fits := {number: fit for number, fit in found.items() if fit}):
         raise NotValidated("No fold could be fitted. Give more rows of each class.")
 
     def scored(pair: tuple[Part, Any]) -> Scored | None:
@@ -207,7 +204,8 @@ def validate(
         optimism = figures - corrected
         counts = "cv", crossed.folds, crossed.failed, crossed.separated
     else:
-        work = partial(_one_resample, procedure := _repeatable(study), seed)
+        procedure = Procedure.of(study)
+        work = partial(_one_resample, replace(procedure, parts=procedure.parts.kept()), seed)
         tried = procedure.each_of(work, range(resamples), workers, "Resampling", progress)
         if not (found := [each for each in tried if each]):
             raise NotValidated("No resample could be fitted. Give more rows of each class.")

@@ -45,11 +45,12 @@ def by_subgroup(parts: Data[Scored], whole: Evaluation) -> "pd.DataFrame":
     def split(rows: Scored) -> _Pile:
         column: Any = rows.subgroups
         labels, owners = column.labels(), column.origin
-        pile = _Pile({at: [] for at in (*labels.levels, None)}, rows.predictor.size, column.name)
-        for code, level in [*enumerate(labels.levels), (-1, None)]:
-            if len(own := np.flatnonzero(labels.codes == code)):
-                some = replace(rows.take(own), subgroups=None, count=len(np.unique(owners[own])))
-                pile.levels[level].append(kind(outcome, some, *settings))
+        levels = *labels.levels, None
+        pile = _Pile({at: [] for at in levels}, rows.predictor.size, column.name)
+        order = np.argsort(labels.codes, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(labels.codes[order])) + 1):
+            some = replace(rows.take(own), subgroups=None, count=len(np.unique(owners[own])))
+            pile.levels[levels[labels.codes[own[0]]]].append(kind(outcome, some, *settings))
         return pile
 
     pile = parts.reduce(split, _Pile.merge)

@@ -1,0 +1,40 @@
+"""Many computations on the same rows, which are read once for all of them if they are fetched."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from oddsmith.progress import progress_bar
+from oddsmith.protocol import Data, InMemory
+from oddsmith.solvers.passes.lockstep import Lockstep
+from oddsmith.solvers.passes.workers import computing
+
+Item = TypeVar("Item")
+Found = TypeVar("Found")
+
+# Each has a thread, and may hold a Hessian.
+_MOST_AT_ONCE, _MOST_ENTRIES = 64, 2**22
+
+
+def sharing_passes(
+    work: Callable[[Data[Any], Item], Found],
+    parts: Data[Any],
+    items: Sequence[Item],
+    coefficients: int,
+    title: str,
+    progress: bool | None = None,
+) -> list[Found]:
+    """`work(parts, item)` for each item, in order."""
+    each: Any = map
+    at_once = 1
+    if not isinstance(parts, InMemory):
+        lockstep = Lockstep(parts)
+        parts, each = lockstep.parts, lockstep.each
+        at_once = min(_MOST_ENTRIES // coefficients**2 + 1, _MOST_AT_ONCE)
+    found = []
+    with computing(), progress_bar(title, len(items), progress) as advance:
+        for start in range(0, len(items), at_once):
+            for result in each(partial(work, parts), items[start : start + at_once]):
+                found.append(result)
+                advance(None)
+    return found
