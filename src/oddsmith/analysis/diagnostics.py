@@ -1,5 +1,7 @@
 """Which columns overlap, and which rows weigh most on a fit."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from operator import add
 
 import numpy as np
@@ -7,8 +9,12 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 
 from oddsmith.analysis.study import Study, require_errors
+from oddsmith.covariance.forms import LowRank
+from oddsmith.covariance.model_based import inverse_information
 from oddsmith.covariance.scores import Whitening
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
+from oddsmith.solvers.passes.dataset import Dataset
 from oddsmith.solvers.passes.workers import computing
 from oddsmith.solvers.rank import triangle
 from oddsmith.terms.rows import Rows
@@ -21,24 +27,32 @@ def variance_inflation(study: Study) -> pd.DataFrame:
     with computing():
         estimate = study.estimate
     assert estimate.root is not None
-    root, kept = estimate.root, np.ones(len(model.names), dtype=bool)
-    root = root[:, 1:] - root[:, :1] if root.ndim > 2 else root[:, None]
-    kept[: schema.intercept] = kept[list(estimate.aliased)] = False
-    # Square roots of the slopes' covariance and of its inverse, so that no digits are squared away.
-    upper = triangle(root[..., kept].reshape(len(root), -1))
-    inverse, places = solve_triangular(upper, np.eye(len(upper))).T, np.cumsum(kept) - 1
+    root = estimate.root[:, 1:] - estimate.root[:, :1] if study.family.by_class else estimate.root
+    kept = np.ones(root.shape[1:], dtype=bool)
+    kept[..., : schema.intercept] = kept[..., list(estimate.aliased)] = False
+    slopes = inverse_information(replace(estimate, root=root)).take(np.flatnonzero(kept))
+    given_the_rest, columns = _given_the_rest(slopes), np.nonzero(kept)[-1]
 
     rows = {}
     for term, span in zip(schema.terms, schema.places, strict=True):
-        own = (places[span][kept[span]] + kept.sum() * np.arange(root.shape[1])[:, None]).ravel()
-        inflation = np.nan
-        if len(own):  # The product of the determinants of its blocks of the two.
-            sides = np.array([triangle(each[:, own]).diagonal() for each in (upper, inverse)])
-            inflation = np.exp(2 * np.log(np.abs(sides)).sum())
+        own, inflation = np.flatnonzero((columns >= span.start) & (columns < span.stop)), np.nan
+        if len(own):
+            inflation = np.exp(slopes.take(own).log_determinant() - given_the_rest(own))
         rows[term.label] = len(own), inflation, inflation ** (1 / max(len(own), 1))
     return pd.DataFrame(
         list(rows.values()), pd.Index(list(rows), name="term"), ["df", "vif", "per_df"]
     )
+
+
+def _given_the_rest(slopes: LowRank) -> Callable[[Indices], float]:
+    """The log determinant of some coefficients' covariance, if the others were known."""
+    everything = np.arange(len(slopes.diagonal))
+    if slopes.diagonal.any():  # Many levels, whose inverse would be their square.
+        whole = slopes.log_determinant()
+        return lambda own: whole - slopes.take(np.delete(everything, own)).log_determinant()
+    # That covariance is the inverse of a block of the inverse, so one factorisation serves all.
+    root = solve_triangular(triangle(slopes.root), np.eye(len(everything))).T
+    return lambda own: -replace(slopes, root=root).take(own).log_determinant()
 
 
 def influence(study: Study) -> pd.DataFrame:
@@ -50,18 +64,21 @@ def influence(study: Study) -> pd.DataFrame:
         )
     with computing():
         whitening = Whitening.of(study.family, study.estimate)
-    encode, dispersion = study.encode, model.dispersion
+    encode, scale = study.encode, model.dispersion * whitening.rank
+
+    def sums(batch: Dataset) -> list[Floats]:
+        rows, residual, second = whitening(batch)
+        return [
+            batch.weighted(np.array([second * whitening.variances(batch, rows), -residual, second]))
+        ]
 
     def measures(used: Rows) -> list[pd.DataFrame]:
         places, owner = np.unique(used.one_outcome_each().positions(), return_inverse=True)
         with computing():
-            rows, residual, second = whitening(part := encode(used))
-            leverage, score, variance = (
-                np.bincount(owner, part.weighted(each))
-                for each in (second * np.sum(rows**2, axis=0), -residual, second)
-            )
+            by_row = np.hstack(whitening.total(encode(used), sums, add))
+            leverage, score, variance = (np.bincount(owner, each) for each in by_row)
             pearson = score / np.sqrt(variance)
-            cook = (pearson / (1 - leverage)) ** 2 * leverage / (dispersion * len(rows))
+            cook = (pearson / (1 - leverage)) ** 2 * leverage / scale
         columns = {"leverage": leverage, "residual": pearson, "cooks_distance": cook}
         return [pd.DataFrame(columns, places)]
 

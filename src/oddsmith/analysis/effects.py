@@ -1,11 +1,14 @@
 """What a model says about columns rather than coefficients, with errors by the delta method."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from oddsmith.analysis.steps import Unstepped, unstepped
 from oddsmith.analysis.study import require_errors
@@ -15,14 +18,13 @@ from oddsmith.errors import OddsmithError
 from oddsmith.result.inference import wald_columns
 from oddsmith.result.result import Result
 from oddsmith.spec import Unseen
+from oddsmith.tables.columns import Column
 from oddsmith.tables.table import Table, as_table, table_of_columns
 from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.terms.kinds.bins import Bins
-from oddsmith.terms.reader import Reader
-from oddsmith.terms.schema import Schema
 from oddsmith.wording import quote, suggestion
 
-_ROWS_AT_ONCE = 10_000
+_ROWS_AT_ONCE, _ENTRIES_AT_ONCE = 10_000, 2**24
 
 
 def typical_table(model: Result, rows: int, given: Mapping[str, Any]) -> Table:
@@ -50,14 +52,13 @@ def linear_forms(model: Result, rows: Floats, level: float) -> dict[str, Floats]
     """`rows @ coefficients` with its inference. Each of a multinomial model's classes has a row."""
     # Unlike a matrix product, this gives a row the same bits however many others there are.
     estimates = np.vecdot(np.atleast_2d(model.estimates)[:, None], np.ascontiguousarray(rows))
-    errors = np.full(estimates.shape, np.nan)
-    if model.covariance is not None:
-        width = rows.shape[1]
+    errors, width = np.full(estimates.shape, np.nan), rows.shape[1]
+    if whole := model.uncertainty:
         for place in range(len(errors)):
-            own = slice(place * width, (place + 1) * width)
-            errors[place] = np.sqrt(
-                np.maximum(np.vecdot(rows @ model.covariance[own, own], rows), 0)
+            own = (
+                whole.take(slice(place * width, (place + 1) * width)) if errors[1:].size else whole
             )
+            errors[place] = own.errors_of(rows)
     kept = model.compared_classes if model.distribution.by_class else 0
     return wald_columns(model, estimates[kept], errors[kept], level)
 
@@ -94,9 +95,10 @@ def predict_interval(model: Result, data: Any, level: float, unseen: Unseen) -> 
     table = model.table_of(data)
     predictor, parts = model.predictor(table, unseen), []
     design = model.schema.design(model.reader(table, unseen))
-    for start in range(0, max(table.rows, 1), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        matrix = design.placed(design.take(rows).array(), len(model.names))
+    size = min(_ENTRIES_AT_ONCE // (model.estimates.size * model.equations) + 1, _ROWS_AT_ONCE)
+    for start in range(0, max(table.rows, 1), size):
+        rows = slice(start, start + size)
+        matrix = design.take(rows).matrix()[:, np.argsort(design.positions)]
         parts.append(risk_intervals(model, matrix, predictor[..., rows], level))
     columns = {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
     if not model.distribution.by_class:
@@ -109,24 +111,27 @@ def predict_interval(model: Result, data: Any, level: float, unseen: Unseen) -> 
     return pd.DataFrame(by_class, table.index)
 
 
-def risk_intervals(
-    model: Result, rows: Floats, predictor: Floats, level: float
-) -> dict[str, Floats]:
-    """On the scale of the log odds, so they stay between 0 and 1. NaN without a covariance."""
-    family, errors = model.distribution, np.full(predictor.shape, np.nan)
+def risk_intervals(model: Result, rows: Any, predictor: Floats, level: float) -> dict[str, Floats]:
+    """On the scale of the log odds, so they stay between 0 and 1. NaN without a covariance.
+
+    The `rows` of the design may be sparse.
+    """
+    family = model.distribution
     values, slopes = family.interval_scale(predictor)
-    for own, by_score in zip(np.atleast_2d(errors), slopes, strict=True):
-        if model.covariance is not None:
-            gradient = np.einsum("ki,ij->ikj", by_score, rows).reshape(
-                len(rows), model.estimates.size
-            )
-            own[:] = np.sqrt(np.maximum(np.vecdot(gradient @ model.covariance, gradient), 0))
+    joined: Any = partial(sparse.hstack, format="csr") if sparse.issparse(rows) else np.hstack
+    gradients = (joined([rows * each[:, None] for each in by_score]) for by_score in slopes)
+    errors = np.reshape([_errors_of(model, each) for each in gradients], predictor.shape)
     ends = wald_columns(model, values, errors, level, odds=False)
     found = {family.mean_name: values, "lower": ends["lower"], "upper": ends["upper"]}
-    if family.has_dispersion and model.covariance is not None and not model.settings.covariance:
+    if family.has_dispersion and model.uncertainty and not model.settings.covariance:
         new = wald_columns(model, values, np.sqrt(errors**2 + model.dispersion), level)
         found |= {"new_lower": new["lower"], "new_upper": new["upper"]}
     return {name: family.from_interval_scale(each) for name, each in found.items()}
+
+
+def _errors_of(model: Result, gradients: Any) -> Floats:
+    known = model.uncertainty
+    return known.errors_of(gradients) if known else np.full(gradients.shape[0], np.nan)
 
 
 def marginal_effects(
@@ -134,66 +139,58 @@ def marginal_effects(
 ) -> pd.DataFrame:
     table, weights = model.weighted_table(data)
     offset = model.roles.offset_column(table)
-    names, effects, gradients = [], [], []
+    names, effects, errors = [], [], []
     # One reader serves every change, so that what stands in for other columns' gaps stays put.
     reader = model.reader(table, unseen)
     model.schema.design(reader)  # For its errors, as a changed column has gaps in place of codes.
     reader = replace(reader, missing="fill")
     parted = unstepped(model.schema, reader)
+
+    def mean_at(column: Column, counted: Floats) -> tuple[Floats, Floats]:
+        changed = replace(reader, table=parted.table.with_column(column))
+        shares = counted * (1.0 if weights is None else weights)
+        return _mean_prediction(model, parted.schema.design(changed), shares, offset)
+
     for each in inputs_of(parted.schema).values():
-        for name, high, low, step, counted in _changes(each, parted):
-            shares = counted * (1.0 if weights is None else weights)
-            above, below = (
-                _mean_prediction(
-                    model,
-                    parted.schema,
-                    replace(reader, table=parted.table.with_column(column)),
-                    shares,
-                    offset,
-                )
-                for column in (high, low)
+        if (found := _changes(each, parted)) is None:
+            continue
+        base, changes, step, counted = found
+        below = mean_at(base, counted)
+        for name, column in changes:
+            effect, gradient = (
+                (a - b) / step for a, b in zip(mean_at(column, counted), below, strict=True)
             )
             names.append(name)
-            effects.append((above[0] - below[0]) / step)
-            gradients.append((above[1] - below[1]) / step)
-    estimates, errors = np.array(effects).T, np.full(np.shape(effects)[::-1], np.nan)
-    if model.covariance is not None and names:
-        errors = np.sqrt(np.vecdot(np.array(gradients) @ model.covariance, np.array(gradients))).T
-    columns = wald_columns(model, estimates.ravel(), errors.ravel(), level, odds=False)
+            effects.append(effect)
+            errors.append(_errors_of(model, gradient))
+    columns = wald_columns(model, np.ravel(effects, "F"), np.ravel(errors, "F"), level, odds=False)
     index = pd.Index(names, name="name")
     if model.distribution.by_class:
         index = pd.MultiIndex.from_product([model.classes, names], names=["class", "name"])
     return pd.DataFrame(columns, index)
 
 
-def _changes(each: Input, parted: Unstepped) -> Iterator[tuple[str, Any, Any, float, Floats]]:
-    """A name, the column after and before, the size of the change, and the rows that count."""
+def _changes(
+    each: Input, parted: Unstepped
+) -> tuple[Column, Iterable[tuple[str, Column]], float, Floats] | None:
+    """The column before; each change by name, with the column after; their size; who counts."""
     table = parted.table
     everyone = np.ones(table.rows)
-    if (bins := parted.bins.get(each.name)) is not None:
-        (_, base), *others = _value_in_each_bin(bins)
-        for name, value in others:
-            after, before = (each.column(np.full(table.rows, one)) for one in (value, base))
-            yield f"{bins.column}[{name}]", after, before, 1.0, everyone
-    elif each.kind == "category":
-        first, *rest = (each.column(np.full(table.rows, at)) for at in range(len(each.levels)))
-        for name, column in zip(each.level_names[1:], rest, strict=True):
-            yield f"{each.name}[{name}]", column, first, 1.0, everyone
-    elif each.kind == "number" and each.name not in parted.hinges:
-        values = each.values(table)
-        present = ~np.isnan(values)
-        if np.isin(values[present], (0, 1)).all():  # A flag has no slope, only a difference.
-            yield (
-                each.name,
-                each.column(0 * values + 1),
-                each.column(0 * values),
-                1.0,
-                1.0 * present,
-            )
-        else:
-            step = 1e-5 * float(np.std(values[present]) or 1.0)
-            high, low = (each.column(values + sign * step / 2) for sign in (1, -1))
-            yield each.name, high, low, step, 1.0 * present
+    if (bins := parted.bins.get(each.name)) or each.kind == "category":
+        named = _value_in_each_bin(bins) if bins else zip(each.level_names, count())
+        label = bins.column if bins else each.name
+        columns = ((f"{label}[{name}]", each.column(np.full(table.rows, at))) for name, at in named)
+        return next(columns)[1], columns, 1.0, everyone
+    if each.kind != "number" or each.name in parted.hinges:
+        return None
+    values = each.values(table)
+    present = ~np.isnan(values)
+    if np.isin(values[present], (0, 1)).all():  # A flag has no slope, only a difference.
+        low, step = 0 * values, 1.0
+    else:
+        step = 1e-5 * float(np.std(values[present]) or 1.0)
+        low = values - step / 2
+    return each.column(low), [(each.name, each.column(low + step))], step, 1.0 * present
 
 
 def _value_in_each_bin(bins: Bins) -> list[tuple[str, float]]:
@@ -210,10 +207,9 @@ def _value_in_each_bin(bins: Bins) -> list[tuple[str, float]]:
 
 
 def _mean_prediction(
-    model: Result, schema: Schema, reader: Reader, weights: Floats, offset: Any
+    model: Result, design: Design, weights: Floats, offset: Any
 ) -> tuple[Floats, Floats]:
     """For each class, and its gradient in the coefficients."""
-    design: Design = schema.design(reader)
     predictor = design.predict(design.working(model.estimates))
     predictor = predictor if offset is None else predictor + offset.numbers()
     shares, width = weights / weights.sum(), len(model.names)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import compress
 from operator import add
 from typing import Any
@@ -11,17 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from oddsmith.analysis.profiles import Profile, estimate_and_root
+from oddsmith.analysis.profiles import Profile, profile_ends
 from oddsmith.analysis.sharing import sharing_passes
 from oddsmith.analysis.study import Study, require_errors
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.arrays import Indices
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import rows_for
 from oddsmith.penalties import Penalty
-from oddsmith.protocol import Data
 from oddsmith.result.result import Result
 from oddsmith.solvers.finish import intercept_only
 from oddsmith.solvers.passes.dataset import Dataset, Source
@@ -52,41 +50,12 @@ def profile_intervals(study: Study, level: float) -> pd.DataFrame:
         wanted = frame["lower"].notna().to_numpy() & [place[-1] >= first for place in places]
         ends = np.full((len(places), 2), np.nan)
         with computing():
-            ends[wanted] = _ends(
-                study, list(compress(places, wanted)), special.ndtri((1 + level) / 2)
-            )
+            ends[wanted] = profile_ends(study, list(compress(places, wanted)), level)
         frame[["lower", "upper"]] = ends
     if model.distribution.has_classes:
         with np.errstate(over="ignore"):
             frame[["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]] = np.exp(frame.to_numpy())
     return frame
-
-
-def _ends(study: Study, places: list[tuple[int, ...]], reach: float) -> Floats:
-    model, profile = study.model, Profile.of(study, study.data)
-    best, root = estimate_and_root(study)
-
-    def nearby(parts: Data[Dataset], place: tuple[int, ...]) -> list[float]:
-        own = root[:, *place]
-        return profile.over(parts).nearby_ends(own / np.linalg.norm(own), reach)
-
-    @cache
-    def uncentered() -> Profile:
-        """Only then is the user's intercept a coefficient of its own."""
-        return Profile.of(study, study.data.uncentered())
-
-    found = sharing_passes(nearby, profile.objective.data.parts, places, best.size, "Profiling")
-    for place, ends in zip(places, found, strict=True):
-        own = root[:, *place]
-        for end in np.flatnonzero(np.isnan(ends)):
-            values = np.full(best.shape, np.nan)
-            values[place] = best[place]
-            if model.distribution.by_class:
-                values[model.outcome.classes.index(model.outcome.reference), place[-1]] = 0.0
-            careful = profile if place[-1] >= model.schema.intercept else uncentered()
-            ends[end] = careful.end(values, place, own, (-reach, reach)[end])
-        ends[:] = best[place] + np.linalg.norm(own) * np.array(ends)
-    return np.reshape(found, (-1, 2))
 
 
 @dataclass(frozen=True)
@@ -172,7 +141,7 @@ def _penalized(study: Study, data: Source, hypothesis: _Hypothesis) -> tuple[int
     for positions in hypothesis.ignored, hypothesis.dropped:
         values[..., positions] = 0.0
         try:
-            deviances.append(profile.held(values, 0 * profile.best)[0])
+            deviances.append(profile.deviance(profile.held(values, 0 * profile.best))[0])
         except ConvergenceError:
             deviances.append(np.nan)
     df = len(np.setdiff1d(hypothesis.dropped, study.estimate.aliased)) * study.model.equations
@@ -189,16 +158,11 @@ def _wald(model: Result, hypothesis: _Hypothesis) -> tuple[int, float, str]:
 
 
 def wald_statistic(model: Result, positions: Indices) -> tuple[int, float]:
-    assert model.covariance is not None
+    assert model.uncertainty is not None
     kept = [at for at in positions.tolist() if model.schema.names[at] not in model.aliased_names]
     classes = model.compared_classes if model.distribution.by_class else [0]
-    places = [row * len(model.names) + at for row in classes for at in kept]
-    errors = np.sqrt(model.covariance.diagonal()[places])
-    scores = model.estimates.ravel()[places] / errors
-    correlation = model.covariance[np.ix_(places, places)] / errors / errors[:, None]
-    if places and not (errors.all() and np.linalg.eigvalsh(correlation)[0] > 1e-12):
-        return len(places), np.nan  # Fewer clusters than coefficients.
-    return len(places), float(scores @ np.linalg.solve(correlation, scores))
+    places = np.array([row * len(model.names) + at for row in classes for at in kept], np.intp)
+    return len(places), model.uncertainty.take(places).wald(model.estimates.ravel()[places])
 
 
 def compare(one: Study, other: Study) -> "pd.Series[Any]":

@@ -1,11 +1,15 @@
 """The profile likelihood: the best fit with some coefficients held at given values."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cache
 
 import numpy as np
+from scipy.special import ndtri
 
+from oddsmith.analysis.sharing import sharing_passes
 from oddsmith.analysis.study import Study
+from oddsmith.covariance.forms import LowRank
+from oddsmith.covariance.model_based import inverse_information
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.penalties import ElasticNet
@@ -21,37 +25,52 @@ _MOST_STEPS = 60
 _LAST_STEP = 1e-3
 
 
-def estimate_and_root(study: Study) -> tuple[Any, Any]:
-    """In the user's units and, with several classes, against the reference."""
-    best, root, outcome = study.estimate.coefficients, study.estimate.root, study.model.outcome
-    assert root is not None
-    if not study.family.by_class:
-        return best, root
-    reference = outcome.classes.index(outcome.reference)
-    return best - best[reference], root - root[:, [reference]]
+def profile_ends(study: Study, places: list[tuple[int, ...]], level: float) -> Floats:
+    """The interval of the coefficient at each place."""
+    profile, reach = Profile.of(study, study.data), ndtri((1 + level) / 2)
+
+    def nearby(parts: Data[Dataset], place: tuple[int, ...]) -> list[float]:
+        return profile.over(parts).nearby_ends(place, reach)
+
+    @cache
+    def uncentered() -> Profile:
+        """Only then is the user's intercept a coefficient of its own."""
+        return Profile.of(study, study.data.uncentered())
+
+    found = sharing_passes(
+        nearby, profile.objective.data.parts, places, profile.best.size, "Profiling"
+    )
+    ends = np.reshape(found, (-1, 2))
+    for row, side in np.argwhere(np.isnan(ends)):
+        careful = profile if places[row][-1] >= study.model.schema.intercept else uncentered()
+        ends[row, side] = careful.end(places[row], (-reach, reach)[side])
+    return ends
 
 
 @dataclass(frozen=True)
 class Profile:
     objective: Objective
     best: Floats
-    """The estimate, in working coordinates."""
-    root: Floats
-    """Of its covariance, likewise. A move of `shift @ root` is `norm(shift)` standard errors."""
+    """The user's coefficients. With several classes, against the `reference`."""
+    reference: int | None
+    covariance: LowRank
     lowest: float
 
     @classmethod
     def of(cls, study: Study, data: Source) -> "Profile":
-        estimate = study.estimate
+        estimate, outcome, reference = study.estimate, study.model.outcome, None
         data = data.select(np.flatnonzero(~np.isin(data.design.positions, estimate.aliased)))
         kind = FirthObjective if study.model.method == "firth" else Objective
         objective = kind.of(data, study.family)
-        if estimate.shrinkage:
-            objective = replace(
-                ShrunkObjective.of(data, study.family), shrinkage=estimate.shrinkage
-            )
-        best, root = map(data.design.working, estimate_and_root(study))
-        return cls(replace(objective, exact=True), best, root, objective.evaluate(best, None).value)
+        if shrinkage := estimate.shrinkage:
+            objective = replace(ShrunkObjective.of(data, study.family), shrinkage=shrinkage)
+        best, root = estimate.coefficients, estimate.root
+        if root is not None and study.family.by_class:
+            reference = outcome.classes.index(outcome.reference)
+            best, root = best - best[reference], root - root[:, [reference]]
+        lowest = objective.evaluate(data.design.working(best), None).value
+        covariance = inverse_information(replace(estimate, root=root))
+        return cls(replace(objective, exact=True), best, reference, covariance, lowest)
 
     def over(self, parts: Data[Dataset]) -> "Profile":
         """With another way to reach the same rows, if they are fetched."""
@@ -60,72 +79,86 @@ class Profile:
         data = data.over(parts)
         return replace(self, objective=replace(self.objective, source=data, data=data))
 
-    def held(self, values: Floats, start: Floats) -> tuple[float, Floats, Floats]:
-        """Twice the rise in the objective, its gradient, and where it is.
-
-        `values` are in the user's order, as is the gradient. NaN leaves a value free.
-        """
+    def held(self, values: Floats, start: Floats) -> Floats:
+        """The best coefficients that have these values. NaN leaves one free."""
         design = self.objective.source.design
         own = values[..., design.positions]
         bounds = (np.where(np.isnan(own), end, own) for end in (-np.inf, np.inf))
         penalty = ElasticNet(np.zeros(design.width), np.zeros(design.width), *bounds)
-        optimum = minimize(self.objective.under(penalty), Start(penalty.feasible(start)))
-        point = self.objective.evaluate(optimum.coefficients, None)
-        gradient = design.placed(point.gradient, values.shape[-1])
-        return max(2 * (point.value - self.lowest), 0.0), gradient, optimum.coefficients
+        first = Start(penalty.feasible(design.working(start)))
+        optimum = minimize(self.objective.under(penalty), first)
+        return design.placed(self.objective.to_user(optimum.coefficients), values.shape[-1])
 
-    def nearby_ends(self, axis: Floats, reach: float) -> list[float]:
-        """How many standard errors away along a unit shift the deviance is `reach**2`, each way.
+    def deviance(self, coefficients: Floats) -> tuple[float, Floats]:
+        """Twice the rise in the objective, and the objective's gradient."""
+        design = self.objective.source.design
+        point = self.objective.evaluate(design.working(coefficients), None)
+        gradient = point.gradient + point.gradient[..., :1] * design.center
+        return 2 * (point.value - self.lowest), design.placed(gradient, coefficients.shape[-1])
+
+    def nearby_ends(self, place: tuple[int, ...], reach: float) -> list[float]:
+        """The two values of a coefficient at which the deviance is `reach**2`.
 
         The Hessian is taken to be the estimate's, so a step needs only a gradient. NaN for an end
         at which that is too far from true, which shows as steps that do not halve.
         """
-        flat, ends, bend = self.root.reshape(len(self.root), -1), [], 0 * axis
+        (trend, _), ends = self._trend(place), []
+        root, diagonal, bend = self.covariance.root, self.covariance.diagonal, 0 * trend
         for side in -1, 1:
             # What the likelihood's skew adds to one end, it adds to the other too.
-            shift, last, length = side * reach * axis + bend, np.inf, 2 * reach
+            normal = self.best + side * reach * trend
+            point, last, length = normal + bend, np.inf, 2 * reach
             while _LAST_STEP <= length < last / 2:
-                moved = self.best + (shift @ flat).reshape(self.best.shape)
-                point = self.objective.evaluate(moved, None)
-                pull = flat @ point.gradient.ravel()
-                slope = pull @ axis
-                across = pull - slope * axis
-                found = np.sqrt(2 * (point.value - self.lowest) - across @ across)
-                step = (reach - found) * found / slope * axis - across
-                shift, last, length = shift + step, length, float(np.linalg.norm(step))
+                deviance, gradient = self.deviance(point)
+                pull, slope = gradient.ravel(), np.vdot(gradient, trend)
+                # Newton's step in the other coefficients, and the deviance that it would save.
+                across = slope * trend - (root @ pull @ root + diagonal * pull).reshape(trend.shape)
+                saved = max(-float(np.vdot(gradient, across)), 0.0)
+                found = np.sqrt(deviance - saved)
+                along = (reach - found) * found / slope
+                point, last, length = (
+                    point + across + along * trend,
+                    length,
+                    np.sqrt(saved + along**2),
+                )
             settled = length < _LAST_STEP and side * slope > 0
-            ends.append(float(shift @ axis) if settled else np.nan)
-            bend = settled * np.nan_to_num(shift - side * reach * axis)
+            ends.append(point[place] if settled else np.nan)
+            bend = point - normal if settled else bend
         return ends
 
-    def end(self, values: Floats, place: tuple[int, ...], own: Floats, reach: float) -> float:
-        """As one of `nearby_ends`, but by whole refits, however far from normal the likelihood is.
+    def end(self, place: tuple[int, ...], reach: float) -> float:
+        """One of those, by whole refits, however far from normal the likelihood is.
 
-        `values` are the user's coefficient at `place`, at its estimate, and any others to hold.
-        `own` is its part of the root. The signed root of the deviance, which is to be `reach`, is
-        nearly straight, so Newton's method serves, within a bracket.
+        `reach` is the signed root of the deviance. That is nearly straight, so Newton's method
+        serves, within a bracket.
         """
-        error, side = float(np.linalg.norm(own)), np.sign(reach)
-        # Along this line the other coefficients follow as they would if the likelihood were normal.
-        trend = np.tensordot(own, self.root, axes=1) / error
+        (trend, error), side = self._trend(place), np.sign(reach)
+        values = np.full(self.best.shape, np.nan)
+        if self.reference is not None:
+            values[self.reference, place[-1]] = 0.0
         inside, outside, distance = 0.0, np.inf, abs(reach)
-        values, estimate, start, reached = values.copy(), values[place], self.best, 0.0
+        point, reached = self.best, 0.0
         for _ in range(_MOST_STEPS):
-            values[place] = estimate + side * distance * error
+            values[place] = self.best[place] + side * distance * error
             try:
-                deviance, gradient, start = self.held(
-                    values, start + side * (distance - reached) * trend
-                )
+                point = self.held(values, point + side * (distance - reached) * trend)
             except OddsmithError:
                 outside, distance = distance, (inside + distance) / 2
                 continue
-            found, reached = np.sqrt(deviance), distance
+            deviance, gradient = self.deviance(point)
+            found, reached = np.sqrt(max(deviance, 0.0)), distance
             inside, outside = (distance, outside) if found < abs(reach) else (inside, distance)
-            step = (abs(reach) - found) * found / (side * gradient[place] * error)
+            step = (abs(reach) - found) * found / (side * np.vdot(gradient, trend))
             if abs(step) < 1e-5:
-                return float(side * (distance + step))
+                return float(values[place] + side * step * error)
             if inside < distance + step < min(outside, 4 * distance):
                 distance += step
             else:
                 distance = min((inside + outside) / 2, 2 * distance)
         return np.nan
+
+    def _trend(self, place: tuple[int, ...]) -> tuple[Floats, float]:
+        """How all follow a standard error in one, if the likelihood is normal; and that error."""
+        at = int(np.ravel_multi_index(place, self.best.shape))
+        error = self.covariance.errors[at]
+        return self.covariance.column(at).reshape(self.best.shape) / error, error

@@ -158,7 +158,7 @@ class Procedure:
         row_weight = study.training.row_weight(spec, study.data)
         least = _AMPLE_LOSS * model.estimates.size * row_weight * model.distribution.has_classes
         is_fixed = all(term.is_fixed for term in model.schema.terms) and not model.aliased
-        is_newton = spec.solver == "auto" and not spec.bounded and model.covariance is not None
+        is_newton = spec.solver == "auto" and not spec.bounded and model.uncertainty is not None
         suits = _is_plain(model, spec) and is_fixed and is_newton and model.statistics.loss > least
         parts = study.training.parts.map(part_of)
         return cls(model, study.plan, spec, parts, encode, study.data if suits else None, least)

@@ -118,5 +118,5 @@ def own_scores(model: Result, by: str | None, used: Rows) -> Scored:
 
 
 def require_errors(model: Result, what: str) -> None:
-    if model.covariance is None:
+    if model.uncertainty is None:
         raise OddsmithError(f"This model supports no {what}. {on_errors(model)}")

@@ -151,7 +151,7 @@ def _figures(model: Result, parts: Data[Scored], calibrated: bool) -> list[float
 def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats, bool]:
     drawn = procedure.parts.map(lambda part: (part, part.resampled(seed, number)))
     model, refit = procedure.model, procedure.refit(drawn)
-    plain = refit.plain and model.covariance is not None and model.schema.intercept
+    plain = refit.plain and model.uncertainty is not None and model.schema.intercept
     calibrated = plain and model.roles.offset is None and not model.settings.bounded
 
     def resample(pair: tuple[Scored, Floats]) -> Scored | None:
