@@ -17,6 +17,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def first_fit(monkeypatch):
+    """Every fit is like a process's first, so that none depends on which tests ran before it."""
+    monkeypatch.setattr(matrix, "_LARGE_ENOUGH_AGAIN", matrix.LARGE)
+
+
 @pytest.fixture
 def compiled(monkeypatch):
     """Sends small data down the path that large data take."""

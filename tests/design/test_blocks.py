@@ -1,5 +1,7 @@
 """Every kind of block, alone and side by side, against the dense matrix that it stands for."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -27,7 +29,7 @@ def build(kind, compiled):
         expected.append(random.random((ROWS, 30)) * (random.random((ROWS, 30)) < share))
         others.append(Sparse(sparse.csr_array(expected[-1])))
     matrix = np.hstack(expected)
-    dense = Dense(**vars(dense) | {"compiled": compiled})
+    dense, *others = (replace(block, compiled=compiled) for block in (dense, *others))
     return Design(dense, tuple(others), np.arange(matrix.shape[1])), matrix
 
 
@@ -60,7 +62,7 @@ def test_products(kind, view, compiled):
     random = np.random.default_rng(1)
     weights = random.random(len(Z))
     np.testing.assert_array_equal(design.array(), Z)
-    for classes in (), (3,):
+    for classes in (), (3,), (11,):
         B, R = random.random((*classes, Z.shape[1])), random.random((*classes, len(Z)))
         np.testing.assert_allclose(design.predict(B), B @ Z.T, atol=1e-12)
         np.testing.assert_allclose(design.totals(R), R @ Z, atol=1e-11)

@@ -14,7 +14,7 @@ import pytest
 
 import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError
-from oddsmith.solvers.newton import hessian_schedule
+from oddsmith.solvers import objective
 from oddsmith.solvers.passes import device, sums
 from tests.samples import assert_same_fit, customers, simulate
 
@@ -98,7 +98,7 @@ def test_wide_embeddings(put, monkeypatch, classes, has_matrix):
     y = (values[:, :classes] + RANDOM.gumbel(size=(2000, classes))).argmax(axis=1)
     expected = LogisticRegression(l2=1e-3).fit(values, y)
     if not has_matrix:
-        monkeypatch.setattr(hessian_schedule, "MOST_FOR_A_MATRIX", 0)
+        monkeypatch.setattr(objective, "MOST_FOR_A_MATRIX", 0)
     fitted = LogisticRegression(l2=1e-3).fit(put(values), put(y))
     np.testing.assert_allclose(fitted.coef_, expected.coef_, atol=1e-5)
 

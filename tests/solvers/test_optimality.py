@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 
 import oddsmith
 from oddsmith.design import matrix
-from oddsmith.solvers.newton import hessian_schedule
+from oddsmith.solvers import objective
 
 ROWS = 600
 PENALTIES = {
@@ -72,7 +72,7 @@ def allowed(request, monkeypatch):
         return 1e-10
     monkeypatch.setattr(matrix, "LARGE", 0)
     if request.param == "diagonal":
-        monkeypatch.setattr(hessian_schedule, "MOST_FOR_A_MATRIX", 0)
+        monkeypatch.setattr(objective, "MOST_FOR_A_MATRIX", 0)
     return 3e-6
 
 

@@ -13,6 +13,10 @@ class Block(Protocol):
     """Some columns of the design, `Z`. A block only ever reads the arrays that it is given."""
 
     @property
+    def compiled(self) -> bool:
+        """Whether the data that it came from repay importing Numba."""
+
+    @property
     def rows(self) -> int: ...
 
     @property

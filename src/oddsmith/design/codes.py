@@ -2,54 +2,54 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.listed import Listed
 
 
 @dataclass(frozen=True)
-class Codes:
+class Codes(Listed):
     codes: Indices
     """For each row and category, the column that holds its 1. `width` stands for none."""
-    width: int
+    ends: tuple[int, ...]
+    """Of each category's columns."""
+
+    spare: ClassVar[int] = 1
 
     @classmethod
     def beside(cls, categories: Sequence[tuple[Indices, int, bool]]) -> "Codes":
         """From each category's levels, how many it has, and whether the first has no column."""
-        width = sum(size - reference for _, size, reference in categories)
-        dtype = np.promote_types(np.min_scalar_type(width), np.uint16)
-        codes, first = np.empty((len(categories[0][0]), len(categories)), dtype, order="F"), 0
+        ends = np.cumsum([size - reference for _, size, reference in categories]).tolist()
+        dtype = np.promote_types(np.min_scalar_type(ends[-1]), np.uint16)
+        codes = np.empty((len(categories[0][0]), len(categories)), dtype)
         for place, (levels, size, reference) in enumerate(categories):
-            np.add(levels, first - reference, out=codes[:, place], dtype=np.int32, casting="unsafe")
-            if reference:
-                codes[:, place] += (levels == 0) * dtype.type(width - first + 1)  # No branches.
-            first += size - reference
-        return cls(codes, width)
+            columns = np.arange(ends[place] - size, ends[place]).astype(dtype)
+            columns[: int(reference)] = ends[-1]
+            codes[:, place] = columns.take(levels)
+        return cls(codes, tuple(ends))
 
     @property
     def rows(self) -> int:
         return len(self.codes)
 
     @property
+    def width(self) -> int:
+        return self.ends[-1] if self.ends else 0
+
+    @property
     def stored(self) -> int:
         return self.codes.size
 
-    def predict(self, coefficients: Floats) -> Floats:
-        effects = np.zeros((*coefficients.shape[:-1], self.width + 1))
-        effects[..., :-1] = coefficients
-        return self._run("predict", effects, self.rows)
-
-    def totals(self, values: Floats) -> Floats:
-        return self._run("totals", values, self.width + 1)[..., :-1]
+    @cached_property
+    def listing(self) -> tuple[Indices, Indices, None]:
+        return self.codes.ravel(), np.arange(self.rows + 1) * len(self.ends), None
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
-        from oddsmith.design.code_kernels import kernel
-
-        gram = np.zeros((self.width + 1, self.width + 1))
-        kernel("gram", self.codes.dtype)(self.codes, np.ascontiguousarray(weights)[None], gram)
-        return gram[:-1, :-1]
+        return self._gram(weights, len(self.ends))
 
     def squared(self) -> "Codes":
         return self
@@ -68,19 +68,15 @@ class Codes:
             zeros[rows, columns[codes[rows]]] = 1.0
 
     def take(self, rows: slice | Indices) -> "Codes":
-        return Codes(self.codes[rows], self.width)
+        codes = self.codes[rows] if isinstance(rows, slice) else self.codes.take(rows, axis=0)
+        return Codes(codes, self.ends, compiled=self.compiled)
 
     def select(self, columns: Indices) -> "Codes":
         if len(columns) == self.width:
             return self
         renumbered = np.full(self.width + 1, len(columns), self.codes.dtype)
         renumbered[columns] = np.arange(len(columns))
-        return Codes(renumbered[self.codes], len(columns))
-
-    def _run(self, name: str, given: Floats, length: int) -> Floats:
-        from oddsmith.design.code_kernels import kernel
-
-        result = np.zeros((*given.shape[:-1], length))
-        stacked = np.ascontiguousarray(np.atleast_2d(given))
-        kernel(name, self.codes.dtype)(self.codes, stacked, np.atleast_2d(result))
-        return result
+        ends = np.searchsorted(columns, self.ends)
+        left = np.flatnonzero(np.diff(ends, prepend=0))
+        codes = renumbered.take(self.codes.take(left, axis=1))
+        return Codes(codes, tuple(ends[left].tolist()), compiled=self.compiled)

@@ -38,6 +38,33 @@ def once(build: Callable[..., Any]) -> Callable[..., Any]:
     return locked
 
 
+def run_kernel(
+    function: Callable[..., Any], arguments: tuple[Any, ...], *sources: ModuleType
+) -> Any:
+    """Compiled for the types of these arguments, whose arrays are in C order."""
+    return _kernel_for(function, _kind(arguments), sources)(*arguments)
+
+
+def _kind(value: Any) -> Any:
+    """Far quicker than Numba's own `typeof`."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.writeable
+    return (tuple, *map(_kind, value)) if isinstance(value, tuple) else type(value)
+
+
+def _numba_type(kind: Any) -> Any:
+    if not isinstance(kind, tuple):
+        return numba.typeof(kind())
+    if kind[0] is tuple:
+        return types.Tuple([*map(_numba_type, kind[1:])])
+    return types.Array(numba.from_dtype(kind[0]), kind[1], "C", readonly=not kind[2])
+
+
+@once
+def _kernel_for(function: Any, kind: Any, sources: tuple[ModuleType, ...]) -> Any:
+    return compile_kernel(function, tuple(map(_numba_type, kind[1:])), function.__name__, *sources)
+
+
 def compile_kernel(
     function: Callable[..., Any], signature: tuple[Any, ...], name: str, *sources: ModuleType
 ) -> Any:

@@ -33,7 +33,6 @@ class Dense:
     columns: Indices | None = None
     chosen_rows: Indices | None = None
     compiled: bool = False
-    """Whether the data that this block came from repay importing Numba."""
     is_mild: bool = False
     """Whether the centre is small enough to be taken from a product, which spares a copy."""
 
@@ -60,14 +59,14 @@ class Dense:
             return self.about(None).predict(about_zero(coefficients, self._centers))
         coefficients = beside(self.values, coefficients)
         if not self.intercept:
-            return coefficients @ self._entries().T
-        return coefficients[..., 1:] @ self._entries().T + coefficients[..., :1]
+            return coefficients @ self.entries().T
+        return coefficients[..., 1:] @ self.entries().T + coefficients[..., :1]
 
     def totals(self, values: Floats) -> Floats:
         if self.is_mild:
             totals = self.about(None).totals(values)
             return totals - totals[..., :1] * beside(values, self._centers)
-        totals = values @ self._entries()
+        totals = values @ self.entries()
         if not self.intercept:
             return totals
         xp = namespace(values)
@@ -87,7 +86,7 @@ class Dense:
                 total += self.take(rows).gram(weights[rows], precise)
             return total
         if self.stored <= _PIECE // 2:  # So few products cost less than using their symmetry.
-            entries = self.matrix() if self.intercept else self._entries()
+            entries = self.matrix() if self.intercept else self.entries()
             return (entries.T * weights) @ entries
         by_column = self.values.strides[0] < self.values.strides[1]
         dtype, roots = np.float64 if precise else np.float32, np.sqrt(weights)[:, None]
@@ -96,7 +95,7 @@ class Dense:
             scaled[:, :1] = roots
         for rows, columns in self._pieces(by_column):
             target = scaled[:, self.intercept :][rows, columns]
-            np.multiply(self._entries(rows, columns), roots[rows], out=target, casting="same_kind")
+            np.multiply(self.entries(rows, columns), roots[rows], out=target, casting="same_kind")
         return np.asarray(scaled.T @ scaled, dtype=np.float64)
 
     def squared(self) -> "Dense":
@@ -104,7 +103,7 @@ class Dense:
 
     def matrix(self) -> Floats:
         if self.on_device:
-            xp, entries = namespace(self.values), self._entries()
+            xp, entries = namespace(self.values), self.entries()
             ones = xp.ones(
                 (self.rows, int(self.intercept)), dtype=xp.float64, device=entries.device
             )
@@ -113,7 +112,7 @@ class Dense:
         matrix = np.empty((self.rows, self.width), order="F")
         matrix[:, : self.intercept] = 1.0
         if self.center is None or self.chosen_rows is not None or self.columns is not None:
-            matrix[:, self.intercept :] = self._entries()
+            matrix[:, self.intercept :] = self.entries()
         else:
             np.subtract(self.values.T, self.center[:, None], out=matrix.T[self.intercept :])
         return matrix
@@ -164,8 +163,8 @@ class Dense:
     def loaded(self) -> "Dense":
         """With its entries worked out, for a few rows that are about to be read again and again."""
         if self.is_mild:
-            return Dense(self.about(None)._entries(), True, self.center, is_mild=True)
-        entries = self._entries()
+            return Dense(self.about(None).entries(), True, self.center, is_mild=True)
+        entries = self.entries()
         return (
             self
             if entries is self.values
@@ -189,7 +188,7 @@ class Dense:
 
     def _scaled(self, factors: Floats | None) -> Floats:
         """The entries times these or themselves. Any centring is done within that one copy."""
-        entries = self._entries()
+        entries = self.entries()
         factors = entries if factors is None else factors
         if self.center is None:
             return entries * factors
@@ -215,7 +214,7 @@ class Dense:
         parts = [slice(start, start + size) for start in range(0, count, size)]
         return [(_ALL, part) if by_column else (part, _ALL) for part in parts]
 
-    def _entries(self, rows: slice = _ALL, columns: slice = _ALL) -> Floats:
+    def entries(self, rows: slice = _ALL, columns: slice = _ALL) -> Floats:
         values = self.values
         if self.chosen_rows is not None or self.columns is not None:
             values = self._picked(rows, columns)

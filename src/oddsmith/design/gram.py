@@ -34,7 +34,7 @@ def _gram(
     """Always with an intercept, and padded so that the blocks of products may overrun."""
     rows, width, stride = len(weights), len(columns) + 1, tiles.stride(_ROWS)
     padded = width + max(_TALL, _WIDE)
-    tile, gram = tiles.new_tile(padded, _ROWS), np.zeros((padded, padded))
+    tile, gram = tiles.aligned(padded * stride), np.zeros((padded, padded))
     offsets, upcoming = np.zeros(TILE_ROWS, np.intp), np.zeros(LANES * len(columns), np.intp)
     for start in range(0, rows, _ROWS):
         count = min(_ROWS, rows - start)

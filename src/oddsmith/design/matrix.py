@@ -15,10 +15,18 @@ from oddsmith.design.dense import Dense, about_zero
 
 # Below this many entries, NumPy finishes a whole fit before Numba would have been imported.
 LARGE = 2**21
+# A process that has fitted before is likely to go on, so for it far less repays that import.
+_LARGE_ENOUGH_AGAIN = 2**12
+# A category with more columns than this is eliminated from the Hessian before that is factorised.
+_MANY_LEVELS = 200
 # Enough rows to place a column's middle within about a twentieth of its standard deviation.
 # A wide design makes do with fewer.
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_ENTRIES = 512, 64, 2**16
-_CROSSED_ROWS = 2**14
+_CROSSED_ENTRIES = 2**17
+
+
+class Process:
+    has_fitted = False
 
 
 @dataclass(frozen=True)
@@ -44,19 +52,16 @@ class Design:
         """
         width = dense.width + sum(block.width for block in others)
         design = cls(dense, tuple(others), np.arange(width) if positions is None else positions)
-        if others and (not whole.others if whole else dense.rows * width < LARGE):
+        enough = min(LARGE, _LARGE_ENOUGH_AGAIN) if Process.has_fitted else LARGE
+        if others and (not whole.others if whole else dense.rows * width < enough):
             values = np.zeros((dense.rows, width), order="F")
             for block, span in zip(design.blocks, design.spans, strict=True):
                 block.write(values, design.positions[span])
             return cls.of(Dense(values[:, dense.intercept :], dense.intercept), whole=whole)
-        coded = sum(block.stored for block in others if isinstance(block, Codes))
-        if (whole.stored if whole else dense.stored + coded) >= LARGE:
-            return replace(design, dense=replace(dense, compiled=not dense.on_device))
-        if coded:
-            from oddsmith.design.sparse import Sparse
-
-            return replace(design, others=tuple(Sparse(block.matrix()) for block in others))
-        return design
+        if dense.on_device or not (whole.dense.compiled if whole else design.stored >= enough):
+            return design
+        dense, *rest = (replace(block, compiled=True) for block in design.blocks)  # type: ignore
+        return cls(dense, tuple(rest), design.positions)
 
     @property
     def blocks(self) -> tuple[Block, ...]:
@@ -82,6 +87,18 @@ class Design:
     @property
     def intercept(self) -> bool:
         return self.dense.intercept
+
+    @cached_property
+    def many_levels(self) -> slice | None:
+        """The columns of the widest category, if they are many. Their Gram matrix is diagonal."""
+        levels = [
+            slice(span.start + start, span.start + end)
+            for block, span in zip(self.blocks, self.spans, strict=True)
+            if isinstance(block, Codes)
+            for start, end in pairwise((0, *block.ends))
+            if end - start > _MANY_LEVELS
+        ]
+        return max(levels, key=lambda span: span.stop - span.start, default=None)
 
     @cached_property
     def center(self) -> Floats:
@@ -153,6 +170,18 @@ class Design:
             gram[below, above] = gram[above, below].T
         return gram
 
+    def bordered_gram(self, weights: Floats, precise: bool, levels: slice) -> Floats:
+        """The Gram matrix without the rows of the `levels`, and then their diagonal, as a row."""
+        every = np.arange(self.width)
+        rest = np.delete(every, levels)
+        others, category = self.select(rest), self.select(every[levels])
+        gram = np.zeros((len(rest) + 1, self.width))
+        gram[:-1, rest] = others.gram(weights, precise)
+        for block, span in zip(others.blocks, others.spans, strict=True):
+            gram[span, levels] = _cross(block, category.blocks[-1], weights)
+        gram[-1, levels] = category.totals(weights)
+        return gram
+
     def squared(self) -> "Design":
         return Design(self.dense.squared(), self.squared_others().others, self.positions)
 
@@ -166,6 +195,13 @@ class Design:
         from scipy import sparse
 
         return sparse.hstack([sparse.csr_array(block.matrix()) for block in self.blocks], "csr")
+
+    @cached_property
+    def by_column(self) -> Any:
+        """`Z` as a CSC array."""
+        from scipy import sparse
+
+        return sparse.hstack([sparse.csc_array(block.matrix()) for block in self.blocks], "csc")
 
     def array(self) -> Floats:
         return self.matrix().toarray() if self.others else self.matrix()
@@ -202,12 +238,13 @@ class Design:
 
 
 def _cross(left: Block, right: Block, weights: Floats) -> Floats:
+    if not isinstance(left, Dense):
+        return ((left.matrix().T * weights) @ right.matrix()).toarray()
     total = np.zeros((left.width, right.width))
-    for start in range(0, left.rows, _CROSSED_ROWS):
-        rows = slice(start, start + _CROSSED_ROWS)
-        weighted, other = left.take(rows).matrix().T * weights[rows], right.take(rows)
-        if isinstance(left, Dense):
-            total += other.totals(weighted)
-        else:
-            total += (weighted @ other.matrix()).toarray()
+    size = max(_CROSSED_ENTRIES // max(left.width, 1), 8 * right.width)
+    for start in range(0, left.rows * bool(left.width), size):
+        rows = slice(start, start + size)
+        weighted = left.take(rows).matrix().T
+        weighted *= weights[rows]
+        total += right.take(rows).totals(weighted)
     return total

@@ -1,7 +1,7 @@
 """A block over a SciPy CSR array. It is never centred, so it stays sparse."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -9,9 +9,11 @@ from scipy import sparse
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.dense import Dense
+from oddsmith.design.listed import Listed
 
-# With more of its entries filled than this, dense BLAS finds a Gram matrix sooner.
-_DENSE_ENOUGH = 0.05
+# With more of its entries filled than this, dense BLAS finds a Gram matrix sooner than SciPy does,
+# or than the kernel.
+_DENSE_ENOUGH = 0.05, 0.15
 _DENSE_ROWS, _DENSE_ENTRIES = 2048, 2**17
 # A column this many times its own spread from zero, as a timestamp is, needs centring.
 _FAR, _SAMPLE_ROWS = 10.0, 64
@@ -19,9 +21,11 @@ _NARROW = 8
 
 
 @dataclass(frozen=True)
-class Sparse:
+class Sparse(Listed):
     values: Any
     """In canonical form: no entry is stored twice."""
+
+    spare: ClassVar[int] = 0
 
     @property
     def rows(self) -> int:
@@ -35,15 +39,14 @@ class Sparse:
     def stored(self) -> int:
         return len(self.values.data)
 
-    def predict(self, coefficients: Floats) -> Floats:
-        return (self.values @ coefficients.T).T
-
-    def totals(self, values: Floats) -> Floats:
-        return (self._transposed @ values.T).T
+    @cached_property
+    def listing(self) -> tuple[Indices, Indices, Floats]:
+        parts = self.values.indices, self.values.indptr, self.values.data
+        return tuple(np.require(part, None, "CA") for part in parts)  # type: ignore[return-value]
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
-        if self.stored < _DENSE_ENOUGH * self.rows * self.width:
-            return (self._transposed @ (sparse.diags_array(weights) @ self.matrix())).toarray()
+        if self.stored < _DENSE_ENOUGH[self.compiled] * self.rows * self.width:
+            return self._gram(weights)
         total = np.zeros((self.width, self.width))
         size = max(_DENSE_ROWS, _DENSE_ENTRIES // max(self.width, 1))
         for start in range(0, self.rows, size):
@@ -53,7 +56,7 @@ class Sparse:
 
     def squared(self) -> "Sparse":
         squares = np.square(self.values.data, dtype=np.float64)
-        return Sparse(self._over(squares, self.values.indices, self.values.indptr))
+        return self._of(squares, self.values.indices, self.values.indptr, self.width)
 
     def matrix(self) -> Any:
         return self.values.astype(np.float64, copy=False)
@@ -63,28 +66,28 @@ class Sparse:
 
     def take(self, rows: slice | Indices) -> "Sparse":
         if not isinstance(rows, slice) or rows.step:
-            return Sparse(self.values[rows])
+            return Sparse(self.values[rows], compiled=self.compiled)
         first, last, _ = rows.indices(self.rows)
         bounds = self.values.indptr[first : last + 1]
         entries = slice(bounds[0], bounds[-1])
         data, indices = self.values.data[entries], self.values.indices[entries]
-        return Sparse(self._over(data, indices, bounds - bounds[0]))
+        return self._of(data, indices, bounds - bounds[0], self.width)
 
     def select(self, columns: Indices) -> "Sparse":
-        return self if len(columns) == self.width else Sparse(self.values[:, columns])
+        if len(columns) == self.width:
+            return self
+        if not self.compiled:
+            return Sparse(self.values[:, columns])
+        places = np.full(self.width, -1, self.values.indices.dtype)
+        places[columns] = np.arange(len(columns))
+        data, indices, bounds = self._run("select", places)
+        return self._of(data, indices, bounds, len(columns))
 
-    @cached_property
-    def _transposed(self) -> Any:
-        return self._over(self.values.data, self.values.indices, self.values.indptr, by_column=True)
-
-    def _over(
-        self, data: Floats, indices: Indices, bounds: Indices, by_column: bool = False
-    ) -> Any:
+    def _of(self, data: Floats, indices: Indices, bounds: Indices, width: int) -> "Sparse":
         """SciPy's constructors would copy these arrays, as they are views of larger ones."""
-        shape = (len(bounds) - 1, self.width)
-        matrix = sparse.csc_array(shape[::-1]) if by_column else sparse.csr_array(shape)
+        matrix = sparse.csr_array((len(bounds) - 1, width))
         matrix.data, matrix.indices, matrix.indptr = data, indices, bounds
-        return matrix
+        return Sparse(matrix, compiled=self.compiled)
 
 
 def blocks_of(matrix: Any) -> tuple[Dense, list[Sparse], Indices | None]:

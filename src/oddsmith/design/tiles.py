@@ -42,9 +42,9 @@ def stride(rows: int) -> int:
 
 
 @_kernel
-def new_tile(width: int, rows: int) -> Floats:
+def aligned(size: int) -> Floats:
     """Zeros that start on a cache line."""
-    memory = np.zeros(width * stride(rows) + LANES)
+    memory = np.zeros(size + LANES)
     return memory[(-np.intp(memory.ctypes.data) % _CACHE_LINE) // 8 :]
 
 
@@ -118,7 +118,7 @@ def load_tile(
     in_rows = values.strides[1] == values.itemsize and width >= LANES
     in_rows = in_rows and columns[width - 1] - columns[0] == (width - 1) * values.itemsize
     for group in range(TILE_ROWS // LANES):
-        at, rows, lines = corner + group * LANES, _eight(offsets, group * LANES), group * width // 2
+        at, rows, lines = corner + group * LANES, eight(offsets, group * LANES), group * width // 2
         if not in_rows:
             for column in range(width):
                 request(upcoming, lines + column // 2)
@@ -136,7 +136,7 @@ def load_tile(
 
 
 @_kernel
-def _eight(offsets: Indices, first: int) -> Any:
+def eight(offsets: Indices, first: int) -> Any:
     return (
         offsets[first],
         offsets[first + 1],

@@ -8,6 +8,7 @@ from math import prod
 import numpy as np
 
 from oddsmith.design.arrays import Floats
+from oddsmith.design.matrix import Process
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
 from oddsmith.fitting import credit, notes
 from oddsmith.fitting.assembly import Fit, model_of
@@ -110,6 +111,7 @@ def by_the_rule(
         if reason or fit is None:
             fit = _fit(training, outcome, replace(spec, l2="cv", standardize=standardize), None)
         separating = tuple(schema.names[at] for at in separation.columns) if separation else None
+        Process.has_fitted = True
         yield fit, reason, separating
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.design.factor import Hessian
+from oddsmith.design.hessian import Hessian
 
 _FEWEST_ENTERING = 10
 _MOST_ROUNDS = 1000

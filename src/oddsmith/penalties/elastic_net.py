@@ -1,18 +1,19 @@
 """L1 beside the ridge, and bounds."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
-from oddsmith.design.factor import Hessian
+from oddsmith.design.hessian import Hessian
 from oddsmith.penalties.active_set import active_set
 from oddsmith.penalties.ridge import Penalty
 
 # With more free coefficients than this, coordinate descent beats factorising.
 _WIDEST_FACE = 150
+_ACCURACY, _MOST_SWEEPS = 0.03, 300
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,23 @@ class ElasticNet(Penalty):
         return np.clip(shrunk + 0.0, self.lower, self.upper) - coefficients
 
     def newton_step(self, coefficients: Floats, gradient: Floats, hessian: Hessian) -> Floats:
-        """Where many coefficients are free, coordinate descent goes before the exact method."""
+        """Coordinate descent goes before the exact method, or for a wide face replaces it."""
         start, slope, flat = coefficients.ravel(), gradient.ravel(), self._flat(gradient.shape)
         point, done, matrix = start, False, hessian.matrix
-        wide = hessian.large and len(start) > _WIDEST_FACE
-        if wide and np.isfinite(hessian.single.diagonal()).all():
-            from oddsmith.penalties.coordinates import descend_coordinates
+        if hessian.compiled and np.isfinite(hessian.single.diagonal()).all():
+            from oddsmith.penalties.coordinates import on_matrix
 
-            limits = flat.lasso, flat.lower, flat.upper
-            point, done = descend_coordinates(hessian.single, start, slope, limits, 0.03, 200)
+            point, done = on_matrix(hessian.single, *flat.for_descent(start, slope))
+            done = done and len(start) > _WIDEST_FACE
         if not done:
             slope = slope + matrix @ (point - start)
             point = active_set(matrix, point, slope, flat.subgradient, flat.face)
         return (point - start).reshape(gradient.shape)
+
+    def for_descent(self, coefficients: Floats, gradient: Floats) -> tuple[Any, ...]:
+        """The problem as coordinate descent takes it."""
+        parts = coefficients, gradient, self.lasso, self.lower, self.upper
+        return *map(np.ascontiguousarray, parts), _ACCURACY, _MOST_SWEEPS
 
     def face(self, coefficients: Floats, pull: Floats | None = None) -> tuple[Floats, Floats]:
         """One at zero or on a bound stays there, unless the subgradient `pull` takes it off."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
-from oddsmith.design.factor import Hessian
+from oddsmith.design.hessian import Hessian
 
 
 @dataclass(frozen=True)

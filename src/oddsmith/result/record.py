@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from oddsmith.solvers.tuning.search import Trial
+from oddsmith.solvers.estimate import Trial
 from oddsmith.spec import Covariance, Missing, require
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.design.factor import inverse_root
+from oddsmith.design.hessian import Inverse
 from oddsmith.errors import ConvergenceError
 from oddsmith.families import Family
 from oddsmith.penalties import Penalty
@@ -84,7 +84,7 @@ def descend(
         data.design,
         data.design.width,
         best.coefficients,
-        _root_if_at_optimum(data, family, best.coefficients) if objective.infers else None,
+        _inverse_if_at_optimum(data, family, best.coefficients) if objective.infers else None,
         loss=best.sums.loss,
         method="penalized" if penalized else "ml",
         convergence=Convergence("gd", step, stop, None, tuple(losses), tuple(validation_losses)),
@@ -99,21 +99,16 @@ def _diverged(losses: list[float], schedule: Schedule) -> ConvergenceError:
     )
 
 
-def _root_if_at_optimum(data: Source, family: Family, coefficients: Floats) -> Floats | None:
+def _inverse_if_at_optimum(data: Source, family: Family, coefficients: Floats) -> Inverse | None:
     objective = Objective.of(data, family)
     point = objective.evaluate(objective.centred(coefficients), EXACT)
     assert point.hessian is not None
-    root = inverse_root(point.hessian, data.design.center)
-    if root is None:
+    if (inverse := point.hessian.inverse(data.design.center)) is None:
         return None
-    whitened = root.T @ point.gradient.ravel()
-    if family.quadratic:
-        near = (
-            float(whitened @ whitened) <= _NEAR_THE_OPTIMUM**2 * 2 * point.value / data.total_weight
-        )
-    else:
-        near = float(np.linalg.norm(whitened)) <= _NEAR_THE_OPTIMUM
-        # Under separation the step is short in standard errors, yet moves the log odds far.
-        step = (root @ whitened).reshape(coefficients.shape)
-        near = near and objective.largest_change(point, step, 0.0) <= _NEAR_THE_OPTIMUM
-    return objective.root_to_user(root) if near else None
+    step = inverse.times(point.gradient.ravel()).reshape(coefficients.shape)
+    variance = 2 * point.value / data.total_weight if family.quadratic else 1.0
+    near = np.vdot(step, point.gradient) <= _NEAR_THE_OPTIMUM**2 * variance
+    # Under separation the step is short in standard errors, yet moves the log odds far.
+    if near and not family.quadratic:
+        near = objective.largest_change(point, step, 0.0) <= _NEAR_THE_OPTIMUM
+    return objective.inverse_to_user(inverse) if near else None

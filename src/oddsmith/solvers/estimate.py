@@ -1,12 +1,15 @@
 """What the engine hands back: numbers in the user's units, and how they were reached."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from oddsmith.design.arrays import Floats
-from oddsmith.design.matrix import Design
-from oddsmith.solvers.separation.proof import Separation
-from oddsmith.solvers.shrinkage import Shrinkage
+
+if TYPE_CHECKING:  # Loading a model needs no solver.
+    from oddsmith.design.hessian import Inverse
+    from oddsmith.design.matrix import Design
+    from oddsmith.solvers.separation.proof import Separation
+    from oddsmith.solvers.shrinkage import Shrinkage
 
 Method: TypeAlias = Literal["ml", "shrunk", "firth", "penalized"]
 Stop: TypeAlias = Literal["optimum", "tolerance", "patience", "max_iter"]
@@ -26,6 +29,16 @@ class Convergence:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """A pair of strengths that cross-validation tried."""
+
+    l2: float
+    l1: float
+    loss: float
+    """The mean over the held-out rows."""
+
+
+@dataclass(frozen=True)
 class Estimate:
     coefficients: Floats
     """In the user's order, with a row for each class if there are several. An aliased one is 0."""
@@ -39,16 +52,24 @@ class Estimate:
     method: Method
     convergence: Convergence
     aliased: tuple[int, ...] = ()
-    separation: Separation | None = None
-    shrinkage: Shrinkage | None = None
+    separation: "Separation | None" = None
+    shrinkage: "Shrinkage | None" = None
+    diagonal: Floats | None = None
+    """What the covariance has beside the `root`, where a category's levels were eliminated."""
 
     @classmethod
     def of(
-        cls, design: Design, width: int, coefficients: Floats, root: Floats | None, **rest: Any
+        cls,
+        design: "Design",
+        width: int,
+        coefficients: Floats,
+        inverse: "Inverse | None",
+        **rest: Any,
     ) -> "Estimate":
         """From the columns of `design`, which are those of the user's `width` that were kept."""
         aliased = set(range(width)).difference(design.positions.tolist())
-        placed = None if root is None else design.placed(root, width)
-        return cls(
-            design.placed(coefficients, width), placed, aliased=tuple(sorted(aliased)), **rest
+        root, diagonal = (
+            None if each is None else design.placed(each, width) for each in inverse or (None, None)
         )
+        rest |= {"aliased": tuple(sorted(aliased)), "diagonal": diagonal}
+        return cls(design.placed(coefficients, width), root, **rest)

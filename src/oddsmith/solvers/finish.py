@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.design.factor import inverse_root
+from oddsmith.design.hessian import Hessian, Inverse
 from oddsmith.design.moments import Moments
 from oddsmith.errors import ConvergenceError
 from oddsmith.families import Family
@@ -21,22 +21,24 @@ from oddsmith.solvers.passes.sums import EXACT, pass_sums
 _SHARP = 1e9
 
 
-class Result(NamedTuple):
+class Finished(NamedTuple):
     coefficients: Floats
-    root: Floats | None
+    inverse: Inverse | None
     loss: float
     last_step: float | None
 
 
-def plain_result(optimum: Optimum) -> Result:
-    objective, root = optimum.objective, optimum.root
-    coefficients = objective.to_user(optimum.coefficients)
-    if root is None or not objective.infers:
-        return Result(coefficients, None, optimum.loss, optimum.last_step)
-    result = Result(coefficients, objective.root_to_user(root), optimum.loss, optimum.last_step)
+def plain_result(optimum: Optimum) -> Finished:
+    objective, inverse = optimum.objective, optimum.inverse
+    result = Finished(
+        objective.to_user(optimum.coefficients), None, optimum.loss, optimum.last_step
+    )
+    if inverse is None or not objective.infers:
+        return result
+    result = result._replace(inverse=objective.inverse_to_user(inverse))
     cheap = not objective.large and not objective.source.design.others
     if objective.family.quadratic and (objective.basis is not None or cheap or _is_sharp(optimum)):
-        return _refined_least_squares(objective, root, result)
+        return _refined_least_squares(objective, inverse, result)
     return result
 
 
@@ -46,37 +48,40 @@ def _is_sharp(optimum: Optimum) -> bool:
     return explained * optimum.objective.data.total_weight > _SHARP**2 * optimum.loss
 
 
-def _refined_least_squares(objective: Objective, root: Floats, result: Result) -> Result:
+def _refined_least_squares(objective: Objective, inverse: Inverse, result: Finished) -> Finished:
     """One more step, from residuals in extra precision, wins back the digits that cancelled."""
-    working = objective.to_working()
+    working, coefficients, levels = objective.to_working(), result.coefficients, objective.levels
+    columns = np.delete(np.arange(len(coefficients)), levels or [])
 
     def residual(batch: Dataset) -> Floats:
         offset = np.zeros(batch.design.rows) if batch.offset is None else batch.offset
-        terms = np.column_stack([batch.design.uncentered().array(), offset, batch.response])
-        return precise_product(terms, np.r_[-result.coefficients, -1.0, 1.0][:, None])[:, 0]
+        own = np.zeros(batch.design.rows)
+        if levels:  # A row has one level at most, so nothing cancels among them.
+            own = batch.design.select(np.r_[levels]).predict(coefficients[levels])
+        rows = batch.design.uncentered().select(columns).array()
+        factors = np.r_[-coefficients[columns], -1.0, -1.0, 1.0][:, None]
+        return precise_product(np.column_stack([rows, own, offset, batch.response]), factors)[:, 0]
 
     def left_over(part: Dataset) -> Dataset:
         return replace(working(part), response=part.collect(residual), offset=None)
 
     rest = objective.source.hosted().map(left_over)
     sums = pass_sums(rest, objective.family, np.zeros_like(result.coefficients), None)
-    whitened = sums.gradient @ root
-    return result._replace(
-        coefficients=result.coefficients - objective.to_user(root @ whitened),
-        loss=max(sums.loss - 0.5 * float(whitened @ whitened), 0.0),
-    )
+    step = inverse.times(sums.gradient)
+    loss = max(sums.loss - 0.5 * float(step @ sums.gradient), 0.0)
+    return result._replace(coefficients=coefficients - objective.to_user(step), loss=loss)
 
 
-def firth_result(optimum: Optimum) -> Result:
+def firth_result(optimum: Optimum) -> Finished:
     """Firth's estimate, with the covariance of the plain likelihood there."""
     objective, coefficients = optimum.objective, optimum.coefficients
     data, family = objective.data, objective.family
     sums = pass_sums(data, family, coefficients, EXACT)
     assert sums.gram is not None
-    if (root := inverse_root(sums.gram, objective.centers, np.inf)) is None:
+    if (inverse := Hessian(sums.gram).inverse(objective.centers, np.inf)) is None:
         raise too_little()
     user = objective.to_user(coefficients)
-    return Result(user, objective.root_to_user(root), sums.loss, optimum.last_step)
+    return Finished(user, objective.inverse_to_user(inverse), sums.loss, optimum.last_step)
 
 
 def intercept_only(data: Source, family: Family) -> tuple[Floats, float]:

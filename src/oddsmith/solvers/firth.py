@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
-from oddsmith.design.factor import inverse_root
+from oddsmith.design.hessian import Hessian
 from oddsmith.families import Family
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.passes.dataset import Dataset
@@ -25,9 +26,8 @@ class FirthObjective(Objective):
     half as an event and half not. That fit's Hessian stands in for the true one.
     """
 
-    @property
-    def has_true_hessian(self) -> bool:
-        return False
+    has_true_hessian: ClassVar[bool] = False
+    eliminates: bool = False
 
     def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
         return 1e-6 if self.large else 1e-9
@@ -35,18 +35,20 @@ class FirthObjective(Objective):
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
         sums = pass_sums(self.data, self.family, coefficients, EXACT)
         assert sums.gram is not None
-        root = inverse_root(sums.gram, self.centers, _LARGEST_INFLATION)
-        if root is None:  # Rounding would pass for information, and hide how the penalty grows.
-            return Point(coefficients, np.inf, sums.gradient, sums.gram, None, sums, EXACT)
+        information = Hessian(sums.gram)
+        if (inverse := information.inverse(self.centers, _LARGEST_INFLATION)) is None:
+            # Rounding would pass for information, and hide how the penalty grows.
+            return Point(coefficients, np.inf, sums.gradient, information, None, sums, EXACT)
+        root = inverse.root
         padded = self.data.map(partial(_padded, self.family, np.vstack([coefficients, root.T])))
         proxy = pass_sums(padded, self.family, coefficients, EXACT)
         assert proxy.gram is not None
         value = sums.loss + float(np.log(root.diagonal()).sum())
-        diagonal = proxy.gram.diagonal()
+        hessian = Hessian(proxy.gram)
         # A determinant loses as many digits as the columns inflate each other's variances.
         rounding = 1e-14 * float(np.vecdot(root, root) @ sums.gram.diagonal())
         return Point(
-            coefficients, value, proxy.gradient, proxy.gram, diagonal, sums, EXACT, rounding
+            coefficients, value, proxy.gradient, hessian, hessian.diagonal, sums, EXACT, rounding
         )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -11,6 +11,7 @@ from oddsmith.caching import cached_property
 from oddsmith.design import matrix
 from oddsmith.design.arrays import Floats, Indices, namespace
 from oddsmith.design.dense import Dense, about_zero
+from oddsmith.design.hessian import Bordered, Hessian, Inverse
 from oddsmith.design.matrix import Design
 from oddsmith.families import Family
 from oddsmith.families.base import ClassFamily
@@ -26,7 +27,7 @@ _HEAVY_TAIL = 10
 # A row's share of a column's curvature. Correlation between columns can multiply its effect.
 _INFLUENTIAL = 1e-2
 MOST_FOR_A_MATRIX = 4096
-"""With more coefficients than this, no coefficients-by-coefficients matrix is ever formed."""
+"""No matrix of coefficients by coefficients is ever formed that has a longer side than this."""
 
 
 class Point(NamedTuple):
@@ -35,7 +36,7 @@ class Point(NamedTuple):
     coefficients: Floats
     value: float
     gradient: Floats
-    hessian: Floats | None
+    hessian: Hessian | None
     diagonal: Floats | None
     """Of the Hessian, in the shape of the coefficients."""
     sums: Sums
@@ -63,6 +64,10 @@ class Objective:
     """Once rebased, the upper triangle that turns working coefficients into the user's."""
     exact: bool = False
     """Whether every step must have the exact Hessian, whatever it costs."""
+    eliminates: bool = True
+    """Whether it may leave out of its Hessian the zeros among a category's levels."""
+
+    has_true_hessian: ClassVar[bool] = True
 
     @classmethod
     def of(cls, source: Source, family: Family, penalty: Penalty | None = None) -> Self:
@@ -76,10 +81,6 @@ class Objective:
         return cls(source, family, penalty or Penalty(np.zeros(design.width)), data, large)
 
     @property
-    def has_true_hessian(self) -> bool:
-        return True
-
-    @property
     def class_family(self) -> ClassFamily:
         assert isinstance(self.family, ClassFamily)
         return self.family
@@ -89,10 +90,25 @@ class Objective:
         return prod(self.data.shape)
 
     @cached_property
+    def levels(self) -> slice | None:
+        """Many columns among which the Hessian is diagonal, so that only its border is formed."""
+        suits = self.eliminates and self.penalty.is_smooth and not self.family.by_class
+        return self.data.sample.design.many_levels if suits else None
+
+    @cached_property
+    def side(self) -> int:
+        """Of the matrix that a step factorises."""
+        return self.size - (self.levels.stop - self.levels.start if self.levels else 0)
+
+    @cached_property
+    def has_matrix(self) -> bool:
+        return self.side * self.size <= MOST_FOR_A_MATRIX**2
+
+    @cached_property
     def infers(self) -> bool:
         """Whether the fit ends on an exact Hessian, for its covariance and its checks."""
         plain = not self.penalty.shrinks and self.penalty.is_smooth
-        return plain and self.size <= MOST_FOR_A_MATRIX
+        return plain and self.has_matrix
 
     def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
         """The largest change in any row's log odds that a last exact step may make.
@@ -114,19 +130,23 @@ class Objective:
         return 2e-3 if typical <= _SETTLED and even and self.basis is None else _SETTLED
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
-        sums = pass_sums(self.data, self.family, coefficients, curvature)
-        value, gradient, hessian, ridge = sums.loss, sums.gradient, sums.gram, self.penalty.ridge
+        sums = pass_sums(self.data, self.family, coefficients, curvature, self.levels)
+        value, gradient, ridge = sums.loss, sums.gradient, self.penalty.ridge
         if self.penalty.shrinks:
             user = coefficients if self.basis is None else coefficients @ self.basis.T
             value += self.penalty.value(user)
             gradient = gradient + (
                 ridge * user if self.basis is None else ridge * user @ self.basis
             )
-        diagonal = None if sums.moments is None else sums.moments[0] + ridge
-        if hessian is not None:
-            diagonal = hessian.diagonal().reshape(coefficients.shape) + ridge
+        hessian, diagonal = None, None if sums.moments is None else sums.moments[0] + ridge
+        if (gram := sums.gram) is not None and self.levels:
+            hessian = Bordered(gram, self.levels).plus(ridge)
+            diagonal = hessian.diagonal
+        elif gram is not None:
+            diagonal = gram.diagonal().reshape(coefficients.shape) + ridge
             if self.penalty.shrinks or coefficients.ndim > 1:
-                self._complete(hessian)
+                self._complete(gram)
+            hessian = Hessian(gram, self.large or self.data.design.dense.compiled)
         return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature)
 
     def repriced(self, point: Point) -> Point:
@@ -156,9 +176,10 @@ class Objective:
             return coefficients @ self.basis.T
         return about_zero(coefficients, self.source.design.center)
 
-    def root_to_user(self, root: Floats) -> Floats:
-        """From a square root of the covariance to the user's coefficients, one for each column."""
-        return self.to_user(root.T.reshape(len(root), *self.data.shape))
+    def inverse_to_user(self, inverse: Inverse) -> Inverse:
+        """Each column of its root becomes a row, in the shape of the user's coefficients."""
+        rows = inverse.root.T.reshape(-1, *self.data.shape)
+        return Inverse(self.to_user(rows), inverse.diagonal)
 
     def centred(self, user: Floats) -> Floats:
         """The user's coefficients as those of the source's centred columns."""

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, lapack
 
 from oddsmith.design.arrays import Floats, Indices, beside, namespace, to_host
+from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.protocol import Data
 from oddsmith.solvers.passes.dataset import Dataset, Source
@@ -58,6 +59,28 @@ class Dependencies:
 def find_dependencies(data: Source) -> Dependencies:
     """Test the columns in order against the earlier ones, so that the later one goes, as in R."""
     return null_space(data.parts.map(lambda part: [Contrast(part, np.ones(1))]), 1, data.design)
+
+
+def aliased_beside(data: Source, levels: Any) -> Indices:
+    """The same beside a slice of too many `levels` for a matrix, which count as coming first."""
+    every = np.arange(data.design.width)
+    rest, own = np.delete(every, levels), every[levels]
+
+    def sums(batch: Dataset) -> Floats:
+        rows = np.column_stack([batch.design.select(rest).array(), np.ones(batch.design.rows)])
+        return batch.design.select(own).totals(batch.weighted(rows.T))
+
+    totals = data.total(sums, operator.add)
+    means = totals[:-1] / np.where(totals[-1] > 0, totals[-1], 1.0)
+
+    def within(part: Dataset) -> Dataset:
+        design, shared = part.design.select(rest), part.design.select(own).predict(means).T
+        left = design.array() - shared
+        left[abs(left) <= _NEGLIGIBLE_ONCE_REFINED * abs(shared)] = 0.0
+        return part.with_design(Design(Dense(left), (), design.positions))
+
+    aliased = find_dependencies(data.redesigned(within)).aliased
+    return np.r_[rest[aliased], own[totals[-1] == 0]]
 
 
 def null_space(contrasts: Data[list[Contrast]], predictors: int, whole: Design) -> Dependencies:

@@ -10,6 +10,7 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
+from oddsmith.design.hessian import Hessian
 from oddsmith.design.matrix import Design
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.passes.dataset import Dataset, Source
@@ -38,6 +39,7 @@ class Shrinkage:
 @dataclass(frozen=True)
 class ShrunkObjective(Objective):
     shrinkage: Shrinkage | None = None
+    eliminates: bool = False
 
     def evidence(self) -> list[Source]:
         assert self.shrinkage is not None
@@ -52,7 +54,7 @@ class ShrunkObjective(Objective):
         )
         hessian, diagonal = point.hessian, point.diagonal
         if hessian is not None and diagonal is not None and prior.gram is not None:
-            hessian = hessian + prior.gram
+            hessian = Hessian(hessian.matrix + prior.gram, hessian.compiled)
             diagonal = diagonal + prior.gram.diagonal().reshape(diagonal.shape)
         elif diagonal is not None and prior.moments is not None:
             diagonal = diagonal + prior.moments[0]

@@ -16,7 +16,7 @@ from oddsmith.errors import ConvergenceError, OddsmithError, SeparationError
 from oddsmith.families import Family
 from oddsmith.penalties import Penalty
 from oddsmith.solvers.estimate import Convergence, Estimate, Method
-from oddsmith.solvers.finish import Result, firth_result, plain_result
+from oddsmith.solvers.finish import Finished, firth_result, plain_result
 from oddsmith.solvers.firth import FirthObjective
 from oddsmith.solvers.newton.loop import (
     IllConditioned,
@@ -31,7 +31,7 @@ from oddsmith.solvers.newton.stopping import OnDrift
 from oddsmith.solvers.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.solvers.passes.dataset import Source
 from oddsmith.solvers.passes.sums import pass_sums
-from oddsmith.solvers.rank import find_dependencies
+from oddsmith.solvers.rank import aliased_beside, find_dependencies
 from oddsmith.solvers.separation.proof import Separation, find_separation
 from oddsmith.solvers.separation.signs import (
     lacking_levels,
@@ -91,6 +91,9 @@ class _Newton:
             if on_trouble:
                 on_trouble(objective, reached)
             can_rebase = objective.size <= MOST_FOR_A_MATRIX and objective.penalty.is_smooth
+            if objective.levels and not can_rebase:  # Steps that need no matrix may yet get there.
+                objective, start = replace(objective, eliminates=False), Start(reached)
+                continue
             if not can_rebase or not (rebased := objective.rebased(reached)):
                 break
             objective, reached = rebased
@@ -103,9 +106,9 @@ class _Newton:
         self.steps += 1
         self.progress(loss)
 
-    def estimate(self, data: Source, width: int, result: Result, **rest: Any) -> Estimate:
+    def estimate(self, data: Source, width: int, result: Finished, **rest: Any) -> Estimate:
         convergence = Convergence("newton", self.steps, "optimum", result.last_step)
-        found = result.coefficients, result.root
+        found = result.coefficients, result.inverse
         return Estimate.of(
             data.design, width, *found, loss=result.loss, convergence=convergence, **rest
         )
@@ -189,17 +192,19 @@ def _giving_up(separated: Separated) -> OnDrift:
     return on_drift
 
 
-def _penalized(newton: _Newton, objective: Objective) -> Result:
+def _penalized(newton: _Newton, objective: Objective) -> Finished:
     if objective.penalty.is_smooth:
         return plain_result(newton.run(objective))
     path = Path(objective, newton.count, most_steps=newton.most_steps)
     (solution,) = path.follow([objective.penalty])
-    return Result(objective.to_user(solution.coefficients), None, solution.loss, solution.last_step)
+    return Finished(
+        objective.to_user(solution.coefficients), None, solution.loss, solution.last_step
+    )
 
 
 def _bounded(
     newton: _Newton, objective: Objective, unbounded: Optimum | Separation, aliased: tuple[int, ...]
-) -> Result:
+) -> Finished:
     """Bounds that the plain fit respects change nothing, so it keeps its standard errors."""
     if isinstance(unbounded, Optimum):
         result = plain_result(unbounded)
@@ -218,7 +223,12 @@ def _maximum_likelihood(
     def check_rank() -> None:
         nonlocal full_rank
         if not full_rank and objective.infers:
-            aliased = find_dependencies(data).aliased
+            is_wide = objective.size > MOST_FOR_A_MATRIX
+            aliased = (
+                aliased_beside(data, objective.levels)
+                if is_wide
+                else find_dependencies(data).aliased
+            )
             if len(aliased) == data.design.width:
                 raise OddsmithError(
                     "Every column is zero and there is no intercept, so there is nothing to fit. "

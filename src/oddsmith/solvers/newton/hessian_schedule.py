@@ -11,11 +11,11 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats
 from oddsmith.design.codes import Codes
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX, Objective
+from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.passes.sums import Curvature
 
-# Below this many operations, every step has the exact Hessian.
-_CHEAP_HESSIAN = 2**26
+# If it costs no more passes than this, every step of a small fit has the exact Hessian.
+_CHEAP_HESSIAN = 3
 _NARROW = 300
 _RATES = (8, 16, 32, 64, 128, 256, 512, 1024, 2048, np.inf)
 # A first matrix that costs more passes than this waits until the diagonal has had its turn.
@@ -25,21 +25,29 @@ _STALENESS = 0.4
 _SETTLED = 0.15
 # Under L1 or bounds a step is dear, so a fit that wears out this many sketches gets no more.
 _MOST_SKETCHES = 3
+# With fewer rows than this for each column, the diagonal alone is no guide.
+_CROWDED = 8
 
 
 def is_quasi_newton(objective: Objective) -> bool:
     """Whether Hessians cost so much that most steps should do without a new one."""
-    size, design = objective.size, objective.data.design
-    if size > MOST_FOR_A_MATRIX:
+    if not objective.has_matrix or goes_by_columns(objective):
         return True
     if objective.exact or not objective.has_true_hessian:
         return False
     # Rows that must be fetched make every pass dear, and a narrow Hessian adds little to it.
-    if objective.data.is_fetched and size <= _NARROW:
+    if objective.data.is_fetched and objective.size <= _NARROW:
         return False
     if objective.infers and objective.family.quadratic:
         return False
-    return objective.large or (design.rows + size) * size**2 > _CHEAP_HESSIAN
+    return objective.large or _costs(objective)[np.inf] > _CHEAP_HESSIAN
+
+
+def goes_by_columns(objective: Objective) -> bool:
+    """Whether descent down sparse columns costs less than a Gram matrix of them would."""
+    data, design = objective.data, objective.data.design
+    suits = data.on_host and not objective.penalty.is_smooth and not objective.family.by_class
+    return suits and design.width > _NARROW and design.stored > 2 * design.dense.stored
 
 
 class HessianSchedule:
@@ -49,10 +57,13 @@ class HessianSchedule:
         self._errors: list[float] = []
         self._least_rate = self._moved = 0.0
         self._refreshes = 0
-        self._costs = _costs(objective)
+        self._by_columns = goes_by_columns(objective)
+        self._costs = {} if self._by_columns or not objective.has_matrix else _costs(objective)
 
     def first(self, scales: Floats, near: bool) -> Curvature:
         """A start that is `near` the optimum deserves a better metric than one soon stale."""
+        if self._by_columns and self._objective.size > self._objective.data.design.rows / _CROWDED:
+            return self._renew(scales, np.inf)
         steps, dearest = (6, _DEAREST_NEAR) if near else (1, _DEAREST_FIRST)
         costs = {rate: cost for rate, cost in self._costs.items() if cost <= dearest}
         rate = min(costs, key=lambda rate: costs[rate] + steps * _passes(_gain(rate)), default=0.0)
@@ -71,6 +82,8 @@ class HessianSchedule:
     def next(self, scales: Floats, gain: float, movement: float, digits: float) -> Curvature | None:
         """`digits` are left to gain. `None` keeps the metric."""
         age, ahead = len(self._errors), gain * movement
+        if self._by_columns and (self._rate or (age >= 4 and gain > 0.6)):
+            return self._renew(scales, np.inf) if not self._rate or self._moved > 0.02 else None
         if age >= 3 and gain > 0.5 and self._moved < 0.1:  # Not stale, so too crude.
             self._least_rate = max(self._least_rate, 2 * self._rate)
         digits = max(digits + log(max(gain, 1e-9), 10), 0.0)
@@ -101,6 +114,8 @@ class HessianSchedule:
             rate = np.inf
         self._rate, self._errors, self._moved = rate, [], 0.0
         self._refreshes += 1
+        if rate and self._by_columns:
+            return Curvature(rate=0.0, by_columns=True)
         return Curvature(scales if rate else None, rate)
 
 
@@ -115,9 +130,7 @@ def _passes(gain: float) -> float:
 
 def _costs(objective: Objective) -> dict[float, float]:
     """What each rate costs, in passes. The constants are nanoseconds on one core, roughly."""
-    design, size = objective.data.design, objective.size
-    if size > MOST_FOR_A_MATRIX:
-        return {}
+    design, size, side = objective.data.design, objective.size, objective.side
     classes, width = size // design.width, design.dense.width
     pairs = max(classes * (classes - 1) // 2, 1)
     one_pass = (
@@ -130,12 +143,15 @@ def _costs(objective: Objective) -> dict[float, float]:
         entries = block.stored / design.rows
         own = entries**2 if isinstance(block, Codes) else min(3 * entries**2, block.width**2 / 50)
         beside += own + entries * width
-    fixed = 10 * size**2 + pairs * (2 * design.rows + 1e5)
+    fixed = 10 * side * size
     if objective.penalty.is_smooth:
-        fixed += size**3 / 100
+        fixed += side**2 * size / 100
     costs = {}
     for rate in _RATES:
         rows = min(rate * size, design.rows * pairs)
         products = width**2 / (110 if rate < np.inf and width > 256 else 60)
-        costs[rate] = (rows * (products + 1.2 * width + beside) + fixed) / one_pass
+        cost = rows * (products + 1.2 * width + beside) + pairs * (2 * design.rows + 1e5)
+        if classes > 1 and rate == np.inf and not design.others:
+            cost = design.rows * (size**2 / 90 + size)
+        costs[rate] = (cost + fixed) / one_pass
     return costs

@@ -8,10 +8,11 @@ from typing import TypeAlias
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace
-from oddsmith.design.factor import Hessian
+from oddsmith.design.hessian import Hessian, Inverse
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.solvers.newton.hessian_schedule import is_quasi_newton
-from oddsmith.solvers.newton.steps import Inverse, Matrix, Metric, Secants, metric_at
+from oddsmith.solvers.newton.metrics import ByColumns, Diagonal, Inverted, Matrix, Metric, metric_at
+from oddsmith.solvers.newton.secants import Secants
 from oddsmith.solvers.newton.stopping import NewtonRule, OnDrift, QuasiNewtonRule
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.passes.dataset import Dataset
@@ -83,9 +84,9 @@ class Optimum:
     """The length of that step under the metric."""
 
     @property
-    def root(self) -> Floats | None:
-        """`root @ root.T` is the inverse of the Hessian, if the fit ended on an exact one."""
-        return self.metric.root if isinstance(self.metric, Inverse) else None
+    def inverse(self) -> Inverse | None:
+        """Of the Hessian, if the fit ended on an exact one."""
+        return self.metric.inverse if isinstance(self.metric, Inverted) else None
 
     @property
     def loss(self) -> float:
@@ -151,7 +152,7 @@ def minimize(
     for count in range(most_steps):
         if point.curvature is not None and point.curvature.renews:
             metric = metric_at(objective, point, checked=objective.infers or not quasi)
-            if point.hessian is not None and objective.has_true_hessian:
+            if not isinstance(metric, Diagonal) and objective.has_true_hessian:
                 secants.forget()
             if objective.infers and point.curvature.exact and not rough:
                 rule = exact_rule
@@ -193,7 +194,9 @@ def minimize(
         previous, point = point, line_search(objective, point, step, slope, request)
         stranded = point.sums.worst_loss > max(previous.sums.worst_loss + 2, _STRANDED)
         thrown = stranded and objective.basis is None
-        if rule is not exact_rule or not objective.has_true_hessian:
+        if not isinstance(metric, ByColumns) and (
+            rule is not exact_rule or not objective.has_true_hessian
+        ):
             secants.remember(previous, point, penalty)
 
     raise ConvergenceError(
@@ -250,7 +253,7 @@ def _outlier_boost(objective: Objective, previous: Point, point: Point) -> float
     return max(float(np.log1p(excess)) / 2, 1.0) if excess < np.inf else 1.0
 
 
-def _steadied(objective: Objective, point: Point, hessian: Floats) -> tuple[Floats, float]:
+def _steadied(objective: Objective, point: Point, hessian: Hessian) -> tuple[Floats, float]:
     """A step and its slope, with one more row's worth of curvature in every column.
 
     Otherwise a rare column whose rows have lost theirs takes over the step, and holds up the rest.
@@ -258,8 +261,7 @@ def _steadied(objective: Objective, point: Point, hessian: Floats) -> tuple[Floa
     extra = (
         objective.source.design.spread**2 * objective.data.total_weight / objective.data.design.rows
     )
-    damped = hessian + np.diag(np.broadcast_to(extra, point.gradient.shape).ravel())
-    metric = Matrix(extra, Hessian(damped))
+    metric = Matrix(extra, hessian.plus(np.broadcast_to(extra, point.gradient.shape).ravel()))
     return Secants().step(metric, point, objective.penalty)
 
 

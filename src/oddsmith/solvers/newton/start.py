@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace, to_host
-from oddsmith.design.factor import Hessian
 from oddsmith.errors import ConvergenceError
 from oddsmith.families import LINEAR
+from oddsmith.solvers.newton import row_space
 from oddsmith.solvers.newton.loop import NonFiniteError, Start, minimize
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX, Objective
+from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.passes.dataset import Dataset
 from oddsmith.solvers.passes.sums import EXACT, pass_sums
 
@@ -30,14 +30,13 @@ def cold_start(objective: Objective) -> Floats:
         return objective.penalty.feasible(start)
     plain, offsets = start.copy(), data.total(_offsets, np.append).reshape(-1, 3)
     start[0] -= intercept * offsets[:, 0].sum() / data.total_weight
-    if objective.penalty.is_smooth and objective.size <= MOST_FOR_A_MATRIX:
+    if objective.penalty.is_smooth and objective.has_matrix:
         wanted = data.map(lambda part: replace(part, response=0 * part.response + float(level)))
         point = replace(objective, data=wanted, family=LINEAR).evaluate(start, EXACT)
         assert point.hessian is not None
-        if np.isfinite(point.hessian).all():
+        if np.isfinite(point.hessian.matrix).all():
             # The small ridge lets this through aliased columns, which are dealt with later.
-            damped = point.hessian + np.diag(1e-9 * point.hessian.diagonal())
-            start -= Hessian(damped).solve(point.gradient)
+            start -= point.hessian.plus(1e-9 * point.hessian.diagonal).solve(point.gradient)
     if np.ptp(offsets[:, 1:]) < _WILD_OFFSET:
         return objective.penalty.feasible(start)
     # Least squares follows one wild offset, and can leave no other row any curvature.
@@ -70,6 +69,8 @@ def warm_start(objective: Objective, near: Floats | None = None) -> Start:
     start = None
     if data.is_fetched:  # Passes are so dear that any sample repays its fit.
         start = sample_start(Objective.of(data.sample, objective.family, objective.penalty), 1.0)
+    elif row_space.suits(objective):
+        start = _from_row_space(objective)
     elif tall and objective.family.has_classes:
         sample = (_balanced_sample if data.on_host else _even_sample)(data.sample, rows)
         small = Objective(sample, objective.family, objective.penalty, sample, False, exact=True)
@@ -92,6 +93,17 @@ def sample_start(objective: Objective, rough: float) -> Start | None:
     except (ConvergenceError, NonFiniteError):
         return None
     return Start(optimum.coefficients, diagonal=optimum.metric.diagonal)
+
+
+def _from_row_space(objective: Objective) -> Start | None:
+    """The optimum itself, but for the digits that the products of the rows have lost."""
+    if not (found := row_space.narrowed(objective)):
+        return None
+    narrow, widened = found
+    try:
+        return Start(widened(minimize(narrow, Start(cold_start(narrow), cold=True)).coefficients))
+    except (ConvergenceError, NonFiniteError):
+        return None
 
 
 def _even_sample(data: Dataset, size: int) -> Dataset:

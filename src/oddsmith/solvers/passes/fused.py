@@ -80,9 +80,9 @@ def _kernel_for(terms: Callable[..., Any]) -> Callable[..., Any]:
         moments: bool,
     ) -> tuple[float, float, Floats, Floats]:
         """Empty `chosen_rows`, `weights`, `offset` and `scales` stand for none."""
-        rows, width = len(response), len(coefficients)
-        tile, row_offsets = tiles.new_tile(width, TILE_ROWS), np.zeros(TILE_ROWS, np.intp)
-        upcoming, stride = np.zeros(LANES * len(columns), np.intp), tiles.stride(TILE_ROWS)
+        rows, width, stride = len(response), len(coefficients), tiles.stride(TILE_ROWS)
+        tile, row_offsets = tiles.aligned(width * stride), np.zeros(TILE_ROWS, np.intp)
+        upcoming = np.zeros(LANES * len(columns), np.intp)
         by_row, lane_sums = np.empty((3, rows + TILE_ROWS)), np.zeros((3, width * LANES))
         predictor, lengths = np.zeros(TILE_ROWS), np.zeros(TILE_ROWS)
         outcome, weight, shift = np.zeros(TILE_ROWS), np.ones(TILE_ROWS), np.zeros(TILE_ROWS)

@@ -1,7 +1,7 @@
 """What one pass learns from some rows. Sums from any rows add up to those of the whole."""
 
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import combinations
 from math import ceil, comb, prod
 from typing import Any
@@ -15,6 +15,7 @@ from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.derivatives import plain_terms
 
 _GOLDEN = (5**0.5 - 1) / 2
+_PAIRED_ENTRIES = 2**16
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Curvature:
     """About the rows taken for each coefficient. 0 asks for the diagonal alone."""
     renews: bool = True
     """Whether it is to replace the metric in use, or only to check it."""
+    by_columns: bool = False
+    """Whether the rows' own columns are to stand for it, beside its diagonal."""
 
     @property
     def exact(self) -> bool:
@@ -80,9 +83,13 @@ class Sums:
 
 
 def pass_sums(
-    data: Source, family: Family, coefficients: Floats, curvature: Curvature | None
+    data: Source,
+    family: Family,
+    coefficients: Floats,
+    curvature: Curvature | None,
+    levels: slice | None = None,
 ) -> Sums:
-    """One pass over the rows."""
+    """One pass over the rows. Beside any `levels` the Hessian is as `bordered_gram` gives it."""
     rate = 0.0 if curvature is None else curvature.rate
     # Leverages add up to the number of coefficients, so a sketch takes about this share of rows.
     expected = rate * coefficients.size / (data.design.rows or 1)
@@ -95,13 +102,20 @@ def pass_sums(
             parts, *by_row = zip(*batches, strict=True)
             sums = reduce(Sums.absorbing, parts)
             coupling, lengths = (namespace(each[0]).concat(each, axis=-1) for each in by_row)
-        if rate:
-            sums.gram = _hessian(share, coupling, lengths, rate, expected)
+        if rate and coupling.ndim == 1:
+            design, weights = _sketch(share.design, coupling, lengths, rate, expected)
+            own = partial(design.bordered_gram, levels=levels) if levels else design.gram
+            sums.gram = own(weights, rate == np.inf)
+        elif rate == np.inf and not share.design.others:
+            sums.gram = _all_pairs(share, coupling)
+        elif rate:
+            sums.gram = _pair_by_pair(share, coupling, lengths, rate, expected)
         return sums
 
     if isinstance(data, Dataset) and data.is_one_batch:
         return of_share(data).fetched()
-    return data.total(of_share, Sums.absorbing, coefficients.size**2 if rate else 0).fetched()
+    side = coefficients.size - (levels.stop - levels.start if levels else 0)
+    return data.total(of_share, Sums.absorbing, side * coefficients.size * bool(rate)).fetched()
 
 
 def _first(
@@ -130,30 +144,53 @@ def _first(
     return sums, terms.coupling, lengths
 
 
-def _hessian(data: Dataset, coupling: Floats, lengths: Floats, rate: float, share: float) -> Floats:
+def _all_pairs(data: Dataset, shares: Floats) -> Floats:
+    """What `_pair_by_pair` gives, from one Gram matrix: of the columns times each share."""
+    xp, classes, width = namespace(shares), shares.shape[0], data.design.width
+    if data.weights is not None:
+        shares = shares * xp.sqrt(data.weights)
+    total, size = 0.0, max(_PAIRED_ENTRIES // (classes * width), classes * width)
+    for start in range(0, data.design.rows, size):
+        rows = slice(start, min(start + size, data.design.rows))
+        spread = shares[:, None, rows] * data.design.take(rows).matrix().T
+        spread = xp.reshape(spread, (classes * width, -1))
+        total += spread @ spread.T
+    same = beside(shares, np.eye(classes)[:, None, :, None])
+    blocks = xp.reshape(total, (classes, width, classes, width)) * (same - 1)
+    blocks -= same * xp.sum(blocks, axis=2, keepdims=True)
+    return xp.reshape(blocks, (classes * width, -1))
+
+
+def _pair_by_pair(
+    data: Dataset, coupling: Floats, lengths: Floats, rate: float, share: float
+) -> Floats:
     """For several classes, `diag(p) - p p'` is the sum over pairs of `p_k p_l (e_k - e_l)**2`.
 
     So the Hessian is a sum of ordinary Gram matrices, with nothing to cancel. A sketch can take
     each row for only the few pairs that it tells apart.
     """
-    if coupling.ndim == 1:
-        return _gram(data.design, coupling, lengths, rate, share)
     xp, classes = namespace(coupling), range(coupling.shape[0])
     blocks: list[list[Any]] = [[0.0] * len(classes) for _ in classes]
     for one, other in combinations(classes, 2):
         both: Any = lengths[one, :] + lengths[other, :] if rate < np.inf else None
         weights = data.weighted(coupling[one, :] * coupling[other, :])
         # Twice an even share, as some pairs are far more often confused than others.
-        gram = _gram(data.design, weights, both, rate, 2 * share / comb(len(classes), 2))
+        design, weights = _sketch(
+            data.design, weights, both, rate, 2 * share / comb(len(classes), 2)
+        )
+        gram = design.gram(weights, rate == np.inf)
         blocks[one][other] = blocks[other][one] = -gram
         blocks[one][one] += gram
         blocks[other][other] += gram
     return xp.concat([xp.concat(row, axis=1) for row in blocks], axis=0)
 
 
-def _gram(design: Design, weights: Floats, lengths: Floats, rate: float, share: float) -> Floats:
+def _sketch(
+    design: Design, weights: Floats, lengths: Floats, rate: float, share: float
+) -> tuple[Design, Floats]:
+    """Some rows, and the weights with which they stand for all."""
     if rate == np.inf:
-        return design.gram(weights)
+        return design, weights
     xp, chances, lots = namespace(weights), rate * weights * lengths, _lots(design.rows, weights)
     if xp is np:
         taken = np.flatnonzero(chances > lots)
@@ -163,11 +200,11 @@ def _gram(design: Design, weights: Floats, lengths: Floats, rate: float, share: 
         taken, bar = order[:-1], xp.take(chances / lots, order[-1:])
         chances = xp.where(chances < bar, chances / bar, 1.0)
     if not taken.shape[0]:
-        return beside(weights, np.zeros((design.width, design.width)))
+        return design.take(slice(0, 1)), 0.0 * weights[:1]
     if taken.shape[0] > 0.7 * design.rows:
-        return design.gram(weights, precise=False)
+        return design, weights
     shares = xp.take(weights, taken) / xp.clip(xp.take(chances, taken), 1e-300, 1.0)
-    return design.take(taken).gram(shares, precise=False)
+    return design.take(taken), shares
 
 
 def _lots(count: int, like: Any) -> Any:

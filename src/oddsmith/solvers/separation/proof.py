@@ -17,7 +17,6 @@ import numpy as np
 from scipy.special import softmax
 
 from oddsmith.design.arrays import Floats, Indices, Mask
-from oddsmith.design.factor import Hessian
 from oddsmith.design.matrix import Design
 from oddsmith.families.base import ClassFamily
 from oddsmith.protocol import Data, InMemory
@@ -236,7 +235,7 @@ def _extended(objective: Objective, coefficients: Floats, proof: _Proof) -> tupl
             point = rest.evaluate(coefficients, EXACT)
         assert point.hessian is not None
         # The Hessian is singular along the directions found so far, but nothing pulls that way.
-        step = -Hessian(point.hessian).solve(point.gradient.ravel()).reshape(rest.data.shape)
+        step = -point.hessian.solve(point.gradient.ravel()).reshape(rest.data.shape)
         slope = float(np.vdot(point.gradient, step))
         counts = _Counts.of(marked := parts.map(partial(_drifting, coefficients, step)))
         drifting = counts.doubtful

@@ -8,12 +8,14 @@ every other column.
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import sqrt
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices, Mask, namespace, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.penalties import Penalty
+from oddsmith.solvers.newton.hessian_schedule import goes_by_columns
 from oddsmith.solvers.newton.loop import (
     IllConditioned,
     Optimum,
@@ -29,7 +31,9 @@ from oddsmith.solvers.passes.dataset import Dataset
 # With no more coefficients than this, choosing among them costs more than it saves.
 # It saves no reading and takes more passes, so rows that must be fetched need ten times as many.
 _TOO_FEW_TO_SCREEN = 100
-_FEWEST_ADDED, _LONGEST_RUN = 60, 24
+_FEWEST_ADDED, _SPARSE, _LONGEST_RUN = 60, 32, 24
+# A step this short, beside the root of the loss, lowers that by a two-hundredth.
+_GLANCE = 0.1
 # A run's columns may exceed those in use by this many, plus this share: a wider set makes every
 # step dearer, and a narrower one needs more Hessians and checks.
 _ROOM, _GROWTH = 250, 0.3
@@ -60,6 +64,7 @@ class Path:
         self._past: list[tuple[float, Floats]] = []
         self._gradients: list[tuple[float, Floats]] = []
         self._last: Optimum | None = None
+        self._loss = 0.0
 
     def strongest(self) -> float:
         """The multiple of the objective's L1 from which every penalised coefficient is zero."""
@@ -74,7 +79,7 @@ class Path:
             if pending[0].screened.any() and self._objective.size > too_few:
                 solutions = self._screened(pending)
             else:
-                solutions = [self._solve(self._objective, None, pending[0])]
+                solutions = [self._solve(self._objective, None, pending[0], None, self._rough)]
             yield from solutions
             del pending[: len(solutions)]
 
@@ -86,7 +91,7 @@ class Path:
             narrow = replace(self._objective, penalty=penalty).select(columns)
             narrow = replace(narrow, penalty=narrow.penalty.scaled(1.0, 1.0))
             coefficients[..., columns] = self._minimize(
-                narrow, Start(cold_start(narrow), cold=True)
+                narrow, Start(cold_start(narrow), cold=True), self._rough
             ).coefficients
         self._past = [(np.inf, coefficients)]
         self._gradients = [(np.inf, self._full_gradients([coefficients])[0])]
@@ -94,20 +99,22 @@ class Path:
     def _screened(self, pending: list[Penalty]) -> list[Solution]:
         if not self._gradients:
             self._begin(pending[0])
-        run, chosen = self._plan(pending)
+        run, chosen, is_short = self._plan(pending)
         starts: Sequence[Floats | None] = [None] * len(run)
         accepted: list[Solution] = []
         while True:
             columns, past = np.flatnonzero(chosen), self._past
             narrow, self._last = self._narrowed(columns), None
+            # A set that is known to be too small need only show which columns to add.
+            rough = max(self._rough, is_short * _GLANCE * sqrt(self._loss))
             solutions = [
-                self._solve(narrow, columns, penalty, start)
+                self._solve(narrow, columns, penalty, start, rough)
                 for penalty, start in zip(run, starts, strict=True)
             ]
             gradients = self._full_gradients([each.coefficients for each in solutions])
             for penalty, solution, gradient in zip(run, solutions, gradients, strict=True):
                 pressure = penalty.threshold_ratios(gradient) * ~chosen
-                if pressure.max() > 1 + 1e-9:
+                if pressure.max() > 1 + 1e-9 or rough > self._rough:
                     break
                 accepted.append(solution)
                 past = [*past[-1:], (penalty.size, solution.coefficients)]
@@ -117,7 +124,8 @@ class Path:
                 return accepted
             # Not even the first holds, so let in the columns that press hardest and solve it again.
             run, starts = run[:1], [solutions[0].coefficients]
-            chosen = chosen | _hardest(pressure, 0.9, chosen.sum())
+            added = self._hardest(pressure, 0.8, chosen.sum())
+            chosen, is_short = chosen | added, bool(np.any(pressure * ~added > 1))
 
     def _narrowed(self, columns: Indices) -> Objective:
         """A few columns of long rows each cost a cache line, so they are copied out once."""
@@ -134,8 +142,11 @@ class Path:
         copied = Dense(values, dense.intercept, dense.center, compiled=dense.compiled)
         return replace(narrow, data=narrow.data.sample.with_design(replace(design, dense=copied)))
 
-    def _plan(self, pending: list[Penalty]) -> tuple[list[Penalty], Mask]:
-        """As many penalties as one set of columns can serve without growing too much."""
+    def _plan(self, pending: list[Penalty]) -> tuple[list[Penalty], Mask, bool]:
+        """As many penalties as one set of columns can serve without growing too much.
+
+        The set is short if it lacks columns that even the first of them seems to need.
+        """
         chosen = np.atleast_2d(self._past[-1][1]).any(axis=0) | ~pending[0].screened
         room, (size, gradient) = int(chosen.sum()), self._gradients[-1]
         drift = 0.0 * gradient
@@ -154,15 +165,28 @@ class Path:
             if run and (added | (pressure > bar)).sum() > _ROOM + _GROWTH * room:
                 break
             run.append(penalty)
-            added |= _hardest(pressure, bar, room + _ROOM * bool(run[1:]))
-        return run, chosen | added
+            added |= self._hardest(pressure, bar, room + _ROOM * bool(run[1:]))
+            if np.any(pressure * ~added > 1):
+                return run, chosen | added, not run[1:]
+        return run, chosen | added, False
+
+    def _hardest(self, pressure: Floats, bar: float, present: int) -> Mask:
+        """Those over the bar, but so few that the set at most doubles.
+
+        Sparse columns cost far less to fit than to pick out, so they come in greater numbers.
+        """
+        most = max(_FEWEST_ADDED, present) * (_SPARSE if goes_by_columns(self._objective) else 1)
+        if np.count_nonzero(pressure > bar) > most:
+            return pressure >= np.partition(pressure, -most)[-most]
+        return pressure > bar
 
     def _solve(
         self,
         narrow: Objective,
         columns: Indices | None,
         penalty: Penalty,
-        start: Floats | None = None,
+        start: Floats | None,
+        rough: float,
     ) -> Solution:
         chosen = slice(None) if columns is None else columns
         objective = narrow.under(penalty if columns is None else penalty.select(columns))
@@ -175,19 +199,21 @@ class Path:
         else:
             start = self._extrapolated(penalty) if start is None else start
             first = Start(start[..., chosen], diagonal=last.metric.diagonal if last else None)
-        self._last = optimum = self._minimize(objective, first)
+        self._last = optimum = self._minimize(objective, first, rough)
         coefficients = np.zeros(self._objective.data.shape)
         coefficients[..., chosen] = optimum.coefficients
         self._past = [*self._past[-1:], (penalty.size, coefficients)]
         return Solution(coefficients, optimum.loss, optimum.last_step)
 
-    def _minimize(self, objective: Objective, start: Start | Optimum) -> Optimum:
+    def _minimize(self, objective: Objective, start: Start | Optimum, rough: float) -> Optimum:
         try:
-            return minimize(
-                objective, start, self._progress, rough=self._rough, most_steps=self._most_steps
+            optimum = minimize(
+                objective, start, self._progress, rough=rough, most_steps=self._most_steps
             )
         except IllConditioned:
             raise too_little() from None
+        self._loss = optimum.before.sums.loss
+        return optimum
 
     def _extrapolated(self, penalty: Penalty) -> Floats:
         """Along the line through the last two solutions, but never off the last one's face."""
@@ -205,7 +231,10 @@ class Path:
         used, family = np.flatnonzero(stacked.any(axis=0)), objective.family
 
         def of_batch(batch: Dataset) -> Floats:
-            predictors = batch.design.select(used).predict(stacked[:, used])
+            if batch.design.others:
+                predictors = batch.design.predict(stacked)
+            else:
+                predictors = batch.design.select(used).predict(stacked[:, used])
             predictors = predictors if batch.offset is None else predictors + batch.offset
             xp = namespace(predictors)
             each = xp.reshape(predictors, (len(solutions), *batch.response.shape))
@@ -217,11 +246,3 @@ class Path:
 
         gradients = to_host(objective.data.total(of_batch, operator.add))
         return gradients.reshape(-1, *objective.data.shape)
-
-
-def _hardest(pressure: Floats, bar: float, present: int) -> Mask:
-    """Those over the bar, but so few that the set at most doubles."""
-    most = max(_FEWEST_ADDED, present)
-    if np.count_nonzero(pressure > bar) > most:
-        return pressure >= np.partition(pressure, -most)[-most]
-    return pressure > bar

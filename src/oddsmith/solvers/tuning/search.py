@@ -15,6 +15,7 @@ from oddsmith.design.arrays import Floats, to_host
 from oddsmith.design.matrix import LARGE
 from oddsmith.design.moments import Moments
 from oddsmith.penalties import ElasticNet
+from oddsmith.solvers.estimate import Trial
 from oddsmith.solvers.finish import intercept_only
 from oddsmith.solvers.newton.loop import Progress
 from oddsmith.solvers.objective import Objective
@@ -33,14 +34,6 @@ _L2_BESIDE_L1 = (1.0, 0.1, 0.01, 0.001)
 # In standard errors. Held-out loss changes far less over this than from one strength to the next.
 _FOLD_ACCURACY = 0.3
 _WORTH_A_THREAD = 2**17
-
-
-@dataclass(frozen=True)
-class Trial:
-    l2: float
-    l1: float
-    loss: float
-    """The mean over the held-out rows."""
 
 
 @dataclass(frozen=True)
