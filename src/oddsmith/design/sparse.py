@@ -42,7 +42,8 @@ class Sparse(Listed):
     @cached_property
     def listing(self) -> tuple[Indices, Indices, Floats]:
         parts = self.values.indices, self.values.indptr, self.values.data
-        return tuple(np.require(part, None, "CA") for part in parts)  # type: ignore[return-value]
+        columns, bounds, values = map(np.ascontiguousarray, parts)
+        return columns, bounds, values
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
         if self.stored < _DENSE_ENOUGH[self.compiled] * self.rows * self.width:

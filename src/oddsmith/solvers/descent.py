@@ -107,7 +107,7 @@ def _inverse_if_at_optimum(data: Source, family: Family, coefficients: Floats) -
         return None
     step = inverse.times(point.gradient.ravel()).reshape(coefficients.shape)
     variance = 2 * point.value / data.total_weight if family.quadratic else 1.0
-    near = np.vdot(step, point.gradient) <= _NEAR_THE_OPTIMUM**2 * variance
+    near = float(np.vdot(step, point.gradient)) <= _NEAR_THE_OPTIMUM**2 * variance
     # Under separation the step is short in standard errors, yet moves the log odds far.
     if near and not family.quadratic:
         near = objective.largest_change(point, step, 0.0) <= _NEAR_THE_OPTIMUM

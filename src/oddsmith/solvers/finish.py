@@ -55,7 +55,7 @@ def _refined_least_squares(objective: Objective, inverse: Inverse, result: Finis
 
     def residual(batch: Dataset) -> Floats:
         offset = np.zeros(batch.design.rows) if batch.offset is None else batch.offset
-        own = np.zeros(batch.design.rows)
+        own: Floats = np.zeros(batch.design.rows)
         if levels:  # A row has one level at most, so nothing cancels among them.
             own = batch.design.select(np.r_[levels]).predict(coefficients[levels])
         rows = batch.design.uncentered().select(columns).array()

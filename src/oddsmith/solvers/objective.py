@@ -138,7 +138,8 @@ class Objective:
             gradient = gradient + (
                 ridge * user if self.basis is None else ridge * user @ self.basis
             )
-        hessian, diagonal = None, None if sums.moments is None else sums.moments[0] + ridge
+        hessian: Hessian | None = None
+        diagonal = None if sums.moments is None else sums.moments[0] + ridge
         if (gram := sums.gram) is not None and self.levels:
             hessian = Bordered(gram, self.levels).plus(ridge)
             diagonal = hessian.diagonal

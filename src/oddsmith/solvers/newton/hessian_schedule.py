@@ -143,7 +143,7 @@ def _costs(objective: Objective) -> dict[float, float]:
         entries = block.stored / design.rows
         own = entries**2 if isinstance(block, Codes) else min(3 * entries**2, block.width**2 / 50)
         beside += own + entries * width
-    fixed = 10 * side * size
+    fixed = 10.0 * side * size
     if objective.penalty.is_smooth:
         fixed += side**2 * size / 100
     costs = {}
