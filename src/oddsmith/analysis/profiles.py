@@ -1,0 +1,164 @@
+"""The profile likelihood: the best fit with some coefficients held at given values."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from oddsmith.analysis.sharing import sharing_passes
+from oddsmith.analysis.study import Study
+from oddsmith.covariance.forms import LowRank
+from oddsmith.covariance.model_based import inverse_information
+from oddsmith.design.arrays import Floats
+from oddsmith.errors import OddsmithError
+from oddsmith.penalties import ElasticNet
+from oddsmith.protocol import Data
+from oddsmith.solvers.firth import FirthObjective
+from oddsmith.solvers.newton.loop import Start, minimize
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.passes.dataset import Dataset, Source
+from oddsmith.solvers.shrinkage import ShrunkObjective
+
+_MOST_STEPS = 60
+# In standard errors. After a step this short, an end is wrong by less than its square.
+_LAST_STEP = 1e-3
+
+
+def profile_ends(study: Study, places: list[tuple[int, ...]], level: float) -> Floats:
+    """The interval of the coefficient at each place."""
+    profile, reach = Profile.of(study, study.data), ndtri((1 + level) / 2)
+
+    def nearby(parts: Data[Dataset], place: tuple[int, ...]) -> list[float]:
+        return profile.over(parts).nearby_ends(place, reach)
+
+    @cache
+    def uncentered() -> Profile:
+        """Only then is the user's intercept a coefficient of its own."""
+        return Profile.of(study, study.data.uncentered())
+
+    found = sharing_passes(
+        nearby, profile.objective.data.parts, places, profile.best.size, "Profiling"
+    )
+    ends = np.reshape(found, (-1, 2))
+    for row, side in np.argwhere(np.isnan(ends)):
+        careful = profile if places[row][-1] >= study.model.schema.intercept else uncentered()
+        ends[row, side] = careful.end(places[row], (-reach, reach)[side])
+    return ends
+
+
+@dataclass(frozen=True)
+class Profile:
+    objective: Objective
+    best: Floats
+    """The user's coefficients. With several classes, against the `reference`."""
+    reference: int | None
+    covariance: LowRank
+    lowest: float
+
+    @classmethod
+    def of(cls, study: Study, data: Source) -> "Profile":
+        estimate, outcome, reference = study.estimate, study.model.outcome, None
+        data = data.select(np.flatnonzero(~np.isin(data.design.positions, estimate.aliased)))
+        kind = FirthObjective if study.model.method == "firth" else Objective
+        objective = kind.of(data, study.family)
+        if shrinkage := estimate.shrinkage:
+            objective = replace(ShrunkObjective.of(data, study.family), shrinkage=shrinkage)
+        best, root = estimate.coefficients, estimate.root
+        if root is not None and study.family.by_class:
+            reference = outcome.classes.index(outcome.reference)
+            best, root = best - best[reference], root - root[:, [reference]]
+        lowest = objective.evaluate(data.design.working(best), None).value
+        covariance = inverse_information(replace(estimate, root=root))
+        return cls(replace(objective, exact=True), best, reference, covariance, lowest)
+
+    def over(self, parts: Data[Dataset]) -> "Profile":
+        """With another way to reach the same rows, if they are fetched."""
+        if not (data := self.objective.data).is_fetched:
+            return self
+        data = data.over(parts)
+        return replace(self, objective=replace(self.objective, source=data, data=data))
+
+    def held(self, values: Floats, start: Floats) -> Floats:
+        """The best coefficients that have these values. NaN leaves one free."""
+        design = self.objective.source.design
+        own = values[..., design.positions]
+        bounds = (np.where(np.isnan(own), end, own) for end in (-np.inf, np.inf))
+        penalty = ElasticNet(np.zeros(design.width), np.zeros(design.width), *bounds)
+        first = Start(penalty.feasible(design.working(start)))
+        optimum = minimize(self.objective.under(penalty), first)
+        return design.placed(self.objective.to_user(optimum.coefficients), values.shape[-1])
+
+    def deviance(self, coefficients: Floats) -> tuple[float, Floats]:
+        """Twice the rise in the objective, and the objective's gradient."""
+        design = self.objective.source.design
+        point = self.objective.evaluate(design.working(coefficients), None)
+        gradient = point.gradient + point.gradient[..., :1] * design.center
+        return 2 * (point.value - self.lowest), design.placed(gradient, coefficients.shape[-1])
+
+    def nearby_ends(self, place: tuple[int, ...], reach: float) -> list[float]:
+        """The two values of a coefficient at which the deviance is `reach**2`.
+
+        The Hessian is taken to be the estimate's, so a step needs only a gradient. NaN for an end
+        at which that is too far from true, which shows as steps that do not halve.
+        """
+        (trend, _), ends = self._trend(place), []
+        root, diagonal, bend = self.covariance.root, self.covariance.diagonal, 0 * trend
+        for side in -1, 1:
+            # What the likelihood's skew adds to one end, it adds to the other too.
+            normal = self.best + side * reach * trend
+            point, last, length = normal + bend, np.inf, 2 * reach
+            while _LAST_STEP <= length < last / 2:
+                deviance, gradient = self.deviance(point)
+                pull, slope = gradient.ravel(), np.vdot(gradient, trend)
+                # Newton's step in the other coefficients, and the deviance that it would save.
+                across = slope * trend - (root @ pull @ root + diagonal * pull).reshape(trend.shape)
+                saved = max(-float(np.vdot(gradient, across)), 0.0)
+                found = np.sqrt(deviance - saved)
+                along = (reach - found) * found / slope
+                point, last, length = (
+                    point + across + along * trend,
+                    length,
+                    np.sqrt(saved + along**2),
+                )
+            settled = length < _LAST_STEP and side * slope > 0
+            ends.append(point[place] if settled else np.nan)
+            bend = point - normal if settled else bend
+        return ends
+
+    def end(self, place: tuple[int, ...], reach: float) -> float:
+        """One of those, by whole refits, however far from normal the likelihood is.
+
+        `reach` is the signed root of the deviance. That is nearly straight, so Newton's method
+        serves, within a bracket.
+        """
+        (trend, error), side = self._trend(place), np.sign(reach)
+        values = np.full(self.best.shape, np.nan)
+        if self.reference is not None:
+            values[self.reference, place[-1]] = 0.0
+        inside, outside, distance = 0.0, np.inf, abs(reach)
+        point, reached = self.best, 0.0
+        for _ in range(_MOST_STEPS):
+            values[place] = self.best[place] + side * distance * error
+            try:
+                point = self.held(values, point + side * (distance - reached) * trend)
+            except OddsmithError:
+                outside, distance = distance, (inside + distance) / 2
+                continue
+            deviance, gradient = self.deviance(point)
+            found, reached = np.sqrt(max(deviance, 0.0)), distance
+            inside, outside = (distance, outside) if found < abs(reach) else (inside, distance)
+            step = (abs(reach) - found) * found / (side * np.vdot(gradient, trend))
+            if abs(step) < 1e-5:
+                return float(values[place] + side * step * error)
+            if inside < distance + step < min(outside, 4 * distance):
+                distance += step
+            else:
+                distance = min((inside + outside) / 2, 2 * distance)
+        return np.nan
+
+    def _trend(self, place: tuple[int, ...]) -> tuple[Floats, float]:
+        """How all follow a standard error in one, if the likelihood is normal; and that error."""
+        at = int(np.ravel_multi_index(place, self.best.shape))
+        error = self.covariance.errors[at]
+        return self.covariance.column(at).reshape(self.best.shape) / error, error
