@@ -11,7 +11,7 @@ import pytest
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.data import keeping, sources
-from oddsmith.data.cells import Cursors
+from oddsmith.data.cursors import Cursors
 from oddsmith.fitting import run, samples
 from oddsmith.tables import text
 from tests.samples import assert_same_fit, customers

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from charset_normalizer.utils import identify_sig_or_bom
 
 from oddsmith.caching import cached_property
-from oddsmith.data.cells import Cells, Cursors
+from oddsmith.data.cursors import Cells, Cursors
 from oddsmith.data.parts import Piece
 from oddsmith.errors import OddsmithError
 from oddsmith.tables import delimited, folders, reading
@@ -282,16 +282,16 @@ class Batches:
 def _as_named(cells: Any, names: Sequence[str], file: File, typed: bool) -> Cells:
     """These columns alone, as the first file spells them. Only one with no name may be absent."""
     own, keys = cells.column_names, {name_key(key): value for key, value in file.keys.items()}
-    places = {name_key(name): at for at, name in enumerate(own)}
-    places |= {name: at for at, name in enumerate(own)}
+    places: Sequence[int | None] = range(len(own))
+    if own != names:
+        known = {name_key(n): at for at, n in enumerate(own)} | {n: at for at, n in enumerate(own)}
+        places = [known.get(name, known.get(name_key(name))) for name in names]
 
     @cache
     def read(place: int) -> Any:
-        key = name_key(names[place])
-        at = place if own == names else places.get(names[place], places.get(key))
         with reading.reading_as("Parquet" if file.shape else "CSV", file.path):
-            if at is None:  # Its folders may give it.
-                values = pa.chunked_array([pa.repeat(keys.get(key), len(cells))])
+            if (at := places[place]) is None:  # Its folders may give it.
+                values = pa.chunked_array([pa.repeat(keys.get(name_key(names[place])), len(cells))])
             else:
                 values = cells.column(at)
             return values if typed else values.cast(pa.string())

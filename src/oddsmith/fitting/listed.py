@@ -23,9 +23,9 @@ _OPTIONS = ("penalty_weights", "lower_bounds", "upper_bounds")
 
 def with_names(spec: Spec, training: Training, features: Sequence[str] = ()) -> Spec:
     """`features` are the columns of an estimator's X, all of which count."""
-    changes: dict[str, Any] = {
-        option: named(option, given, training, features) for option, given in _lists(spec).items()
-    }
+    changes = _lists(spec)
+    for option, given in changes.items():
+        changes[option] = named(option, given, training, features)
     return replace(spec, **changes) if changes else spec
 
 
@@ -45,11 +45,8 @@ def named(option: str, given: Any, training: Training, features: Sequence[str] =
     """A list stays one only if it has a number for each coefficient too, as an array's has."""
     if not _is_list(given):
         return given
-    schema, columns, numbers = (
-        training.schema,
-        features or training.names,
-        numbers_in(option, given),
-    )
+    schema, columns = training.schema, features or training.names
+    numbers = numbers_in(option, given)
     plain = schema.plain_columns
     if plain is not None and len(numbers) == len(plain) and list(plain) == list(columns):
         return given
@@ -84,13 +81,12 @@ def numbers_in(option: str, given: Any) -> Floats:
 
 
 def _is_list(given: Any) -> bool:
-    return not (given is None or isinstance(given, str) or hasattr(given, "items")) and np.iterable(
-        given
-    )
+    return not (isinstance(given, str) or hasattr(given, "items")) and np.iterable(given)
 
 
 def _lists(spec: Spec) -> dict[str, Any]:
-    return {name: given for name in _OPTIONS if _is_list(given := getattr(spec, name))}
+    given = vars(spec)
+    return {at: given[at] for at in _OPTIONS if given[at] is not None and _is_list(given[at])}
 
 
 def _used(schema: Schema) -> dict[str, None]:

@@ -75,9 +75,12 @@ class Draw:
 
     def _thinned(self) -> "Draw":
         witnesses = [position for _, position in self.ends.values()]
-        rows = joined(self.pile) if self.pile[1:] else self.pile[0]
-        kept = (_lots(rows) <= self.share) | np.isin(rows.positions(), witnesses)
-        return replace(self, pile=(joined([rows.take(np.flatnonzero(kept))]),))
+
+        def kept(rows: Rows) -> Indices:
+            is_drawn = _lots(rows) <= self.share
+            return np.flatnonzero(is_drawn | np.isin(rows.positions(), witnesses))
+
+        return replace(self, pile=(joined([rows.take(kept(rows)) for rows in self.pile]),))
 
 
 def spanned(sample: Rows, names: Iterable[str]) -> set[str]:
@@ -117,21 +120,22 @@ def _measured(rows: Rows) -> tuple[int, Ends]:
 def joined(parts: Sequence[Rows]) -> Rows:
     """As plain columns, which hold nothing of the rows that they were taken from."""
     tables = [each.table for each in parts]
-    columns = [_joined_column([each.column(name) for each in tables]) for name in tables[0].names]
+    origins = [each.target.origin for each in parts if each.target.origin is not None]
+    origin = np.concatenate(origins) if len(origins) == len(parts) else None
+    places = range(len(tables[0].names))  # Asking by name would have each table keep a copy.
+    columns = [_joined_column([each.convert(at) for each in tables], origin) for at in places]
     table = table_of_columns(columns, sum(each.rows for each in tables))
     positions: Indices = np.concatenate([each.positions() for each in parts])
     roles: dict[str, Any] = {
-        role: _joined_column([getattr(each, role) for each in parts])
+        role: _joined_column([getattr(each, role) for each in parts], origin)
         for role, column in vars(parts[0]).items()
         if isinstance(column, Column)
     }
     return Rows(replace(table, positions=positions), **roles)
 
 
-def _joined_column(parts: Sequence[Column]) -> Column:
+def _joined_column(parts: Sequence[Column], origin: Indices | None) -> Column:
     first, values = parts[0], [each.values for each in parts]
-    origins = [each.origin for each in parts if each.origin is not None]
-    origin = np.concatenate(origins) if len(origins) == len(parts) else None
     if all(isinstance(each, np.ndarray) for each in values):
         return replace(first, origin=origin, values=np.concatenate(values))
     if isinstance(first.values, Labels) and first.values.whole is not None:

@@ -99,13 +99,13 @@ def with_training(
     If the columns are one array, it is used without looking through it: the first pass finds any
     gap or infinity at no cost, and only then are they filled or named.
     """
-    notes: list[str] = []
     marked = request.marks.get("categorical") or any(request.marks.get("special", {}).values())
     is_plain = not (marked or request.formula or spec.scorecard or spec.directions)
     with suppress(NonFiniteError):
         if is_plain and (training := _from_matrix(given, request)):
             return work(training, request.outcome_of(training.census.outcomes))
 
+    notes: list[str] = []
     rows, whole = usable(given, notes), given.part if isinstance(given, InMemory) else None
     plan = request.plan()
     if request.formula or spec.scorecard or spec.directions:

@@ -153,12 +153,11 @@ class StandIns:
 
         def glance(table: Table) -> dict[str, Tally | None]:
             """The first part alone may show that a column needs no tally of the others."""
-            return {
-                name: replace(Tally.of(column, _source(table)), is_exact=False)
-                if most is None and _are_amounts(column := table.column(name))
-                else None
-                for name, most in limits(table).items()
-            }
+            found: dict[str, Tally | None] = dict.fromkeys(wanted := limits(table))
+            for name, most in wanted.items():
+                if most is None and _are_amounts(column := table.column(name)):
+                    found[name] = replace(Tally.of(column, _source(table)), is_exact=False)
+            return found
 
         self._tables, first = tables, tables.first(glance) or {}
         known = {name: tally for name, tally in first.items() if tally}
