@@ -35,20 +35,13 @@ Memory: TypeAlias = str | int | None
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _source_of(model: Result, data: Any, memory: Any = None) -> Any:
-    """If the data are to be met a part at a time."""
-    if not (isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data)):
-        return None
-    source = Supply.of(data, model.dialect_for(data), memory)
-    return None if source.is_small else source
-
-
 def part_by_part(method: Method) -> Method:
     """Let a method that scores rows stream large files, and be lazy on a Dask frame."""
 
     @wraps(method)
     def run(self: "Model", data: Any, *others: Any, **named: Any) -> Any:
-        if (source := _source_of(self, data)) is None:
+        in_parts = isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data)
+        if not in_parts or (source := self._source(data, None)).is_small:
             return method(self, data, *others, **named)
         from oddsmith.output.scoring import predicted
 
@@ -248,9 +241,8 @@ class Model(Result):
         """How well the model will do on new rows, found by repeating its whole fit on resamples."""
         from oddsmith.analysis.validation import validate
 
-        return validate(
-            self._study(data, memory), method, resamples, folds, seed, workers, progress
-        )
+        study = self._study(data, memory)
+        return validate(study, method, resamples, folds, seed, workers, progress)
 
     def choose_threshold(
         self,
@@ -273,19 +265,13 @@ class Model(Result):
         return Model.of(choose_threshold(self, self._source(data, memory), rule, seed, unseen))
 
     def explain(self, rows: Any, *, unseen: Unseen = "auto") -> "pd.DataFrame":
-        """Each term's contribution, or each word's.
-
-        A row sums to its log odds or its prediction.
-        """
+        """Each term's contribution, or each word's. A row sums to its log odds or prediction."""
         from oddsmith.analysis.explanation import explain
 
         return explain(self, rows, unseen)
 
     def reasons(self, rows: Any, count: int = 4, *, unseen: Unseen = "auto") -> "pd.DataFrame":
-        """What raises each row's risk the most, in order.
-
-        Where fewer things do, the rest are None.
-        """
+        """What raises each row's risk the most, in order. If fewer do, the rest are None."""
         from oddsmith.analysis.explanation import reasons
 
         return reasons(self, rows, count, unseen)
@@ -339,10 +325,8 @@ class Model(Result):
         from oddsmith.output.report import require_report_name, write_report
 
         require_report_name(path, data, test)
-        study, other = self._study(data, memory, by), self._source(test, memory)
-        write_report(
-            study, path, None if test is None else other, resamples, seed, progress, unseen
-        )
+        other = None if test is None else self._source(test, memory)
+        write_report(self._study(data, memory, by), path, other, resamples, seed, progress, unseen)
 
     def _source(self, data: Any, memory: Memory) -> Any:
         return data if isinstance(data, Data) else Supply.of(data, self.dialect_for(data), memory)
@@ -375,11 +359,8 @@ class Model(Result):
         """With the index of the rows and, if any may be left out, `Sifted.positions`."""
         if on_error != "error":
             require_choice("on_error", on_error, OnError)
-        if (
-            type(data) is dict
-            and unseen in ("auto", "error", "average")
-            and not any(map(is_many, data.values()))
-        ):
+        is_record = type(data) is dict and not any(map(is_many, data.values()))
+        if is_record and unseen in ("auto", "error", "average"):
             predictor = self._record_scorer(data)
             if math.isfinite(predictor.sum()):
                 return predictor, None, None if on_error == "error" else np.arange(1)

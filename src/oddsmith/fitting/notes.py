@@ -18,9 +18,8 @@ _MANY_INCOMPLETE = 0.1
 def separation_remedy(spec: Spec, robust: bool) -> str:
     prior = ["leave firth out, for a weak prior"] * (spec.firth is False)
     ridge = ["use l2='cv'"] * (not robust)
-    return ", or ".join(
-        [*prior, *ridge, "leave out or regroup the columns concerned."]
-    ).capitalize()
+    remedies = [*prior, *ridge, "leave out or regroup the columns concerned."]
+    return ", or ".join(remedies).capitalize()
 
 
 def why_no_plain_fit(training: Training) -> str | None:
@@ -59,19 +58,13 @@ def describe(separation: Separation, schema: Schema, outcome: Outcome) -> str:
 
 
 def on_method(
-    estimate: Estimate,
-    schema: Schema,
-    outcome: Outcome,
-    reason: str | None,
-    separated: bool,
+    estimate: Estimate, schema: Schema, outcome: Outcome, reason: str | None, separated: bool
 ) -> list[str]:
     """`reason` is why the automatic rule chose a penalty, if it did."""
     notes = []
     if reason is not None:
-        notes.append(
-            f"{reason} Used an L2 penalty, chosen by cross-validation. For a fit without it, use "
-            "l2=0."
-        )
+        used = "Used an L2 penalty, chosen by cross-validation. For a fit without it, use l2=0."
+        notes.append(f"{reason} {used}")
         warn(notes[-1], SeparationWarning if separated else OddsmithWarning)
     if estimate.aliased:
         aliased = listing((schema.names[place] for place in estimate.aliased), most=20)

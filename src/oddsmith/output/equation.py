@@ -13,21 +13,16 @@ _MOST_LINES = 600
 
 def equation(model: Result) -> list[str]:
     if np.count_nonzero(model.estimates) > _MOST_LINES:
-        return [
-            f"The equation has {model.estimates.size:,} coefficients. They are all in the model "
-            "file."
-        ]
+        size = model.estimates.size
+        return [f"The equation has {size:,} coefficients. They are all in the model file."]
     if model.distribution.by_class:
         lines = ["risk of a class = exp(its score) / the sum of exp(score) over the classes"]
         for label, row in zip(model.classes, model.estimates, strict=True):
             lines += ["", f"score of {label} =", *_sum(model, row)]
+    elif model.distribution.has_event:
+        lines = ["risk = 1 / (1 + exp(-score))", "", "score =", *_sum(model, model.estimates)]
     else:
-        left = (
-            [f"{model.target} ="]
-            if not model.distribution.has_classes
-            else ["risk = 1 / (1 + exp(-score))", "", "score ="]
-        )
-        lines = [*left, *_sum(model, model.estimates)]
+        lines = [f"{model.target} =", *_sum(model, model.estimates)]
     definitions = list(dict.fromkeys(_definitions(model)))
     return [*lines, "", "where", *(f"  {line}" for line in definitions)] if definitions else lines
 
@@ -68,12 +63,11 @@ def _guesses(fills: Fills) -> Iterator[str]:
     known += [f" * distance({name})" for name in names]
 
     def spelt(row: tuple[float, ...]) -> str:
-        return " ".join(
-            f"{each:+.10g}{name}" for each, name in zip(row, known, strict=False) if each
-        )
+        pairs = zip(row, known, strict=False)
+        return " ".join(f"{each:+.10g}{name}" for each, name in pairs if each) or "0"
 
     for name, row, ends in zip(names, fills.second, fills.ranges, strict=True):
         within = f", kept from {ends[0]:.10g} to {ends[1]:.10g}" if ends else ""
-        yield f"guess({name}) = {spelt(row) or 0}{within}"
+        yield f"guess({name}) = {spelt(row)}{within}"
     for name, row in zip(names, fills.first, strict=True) if fills.targets[1:] else ():
-        yield f"distance({name}) = {name} - ({spelt(row) or 0}), or 0 if it is not known"
+        yield f"distance({name}) = {name} - ({spelt(row)}), or 0 if it is not known"

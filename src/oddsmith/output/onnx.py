@@ -3,14 +3,14 @@
 Anything that it cannot score, such as a new level, gives NaN.
 """
 
-import math
 from collections.abc import Mapping, Sequence
+from math import log, nan
 from typing import Any
 
 import numpy as np
 
 from oddsmith.errors import OddsmithError
-from oddsmith.output.exporting import class_scores, points, predictors
+from oddsmith.output.exporting import outputs_of
 from oddsmith.output.onnx_labels import Patterns
 from oddsmith.output.spellings import DOUBT, Spellings
 from oddsmith.result.result import Result
@@ -28,11 +28,12 @@ _OPERATORS |= {"log": "Log", "exp": "Exp", "sqrt": "Sqrt", "abs": "Abs"}
 _TESTS = {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual", "==": "Equal"}
 # The patterns of more levels would take a runtime too long to compile.
 _MOST_RESPELT = 10_000
+_NUMBER, _TEXT = TensorProto.DOUBLE, TensorProto.STRING
 _OUTPUTS = ("probabilities", "prediction", "points")
 
 
 class _Graph:
-    """A value is the name of a tensor with one column."""
+    """A value is the name of a tensor with one column. Places are integers, and all else floats."""
 
     name = "ONNX"
 
@@ -59,13 +60,15 @@ class _Graph:
             )
         return self._made[key]
 
+    def where(self, test: str, left: Any, right: Any, then: Any, otherwise: Any) -> str:
+        return self.node("Where", self.node(_TESTS[test], left, right), then, otherwise)
+
     def _constant(self, value: Any) -> str:
-        name = f"{self._prefix}constant_{len(self.constants)}"
-        if np.ndim(value) == 0 and repr(value) in self._made:
-            return self._made[repr(value)]
-        self._made[repr(value) if np.ndim(value) == 0 else name] = name
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
+        key = len(self.constants) if np.ndim(value) else repr(value)
+        if key not in self._made:
+            self._made[key] = f"{self._prefix}constant_{len(self.constants)}"
+            self.constants.append(numpy_helper.from_array(np.asarray(value), self._made[key]))
+        return self._made[key]
 
     def input(self, column: str, kind: int) -> str:
         if column in _OUTPUTS or self.inputs.setdefault(column, kind) != kind:
@@ -75,53 +78,44 @@ class _Graph:
         return column
 
     def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> str:
-        value = self.input(source.column, TensorProto.DOUBLE)
+        value = self.input(source.column, _NUMBER)
         for word, code in source.notation.codes.items():
             self.word_codes[f"{source.column}[{word}]"] = repr(code)
         found = value if usual is None else usual
-        found = self.node(
-            "Where", self.node("Less", self.node("Abs", value), LARGEST), found, math.nan
-        )
+        found = self.where("<", self.node("Abs", value), LARGEST, found, nan)
         for code, instead in {**codes, **dict.fromkeys(source.absent_numbers, missing)}.items():
-            found = self.node("Where", self.node("Equal", value, code), instead, found)
+            found = self.where("==", value, code, instead, found)
         return self.node("Where", self.node("IsNaN", value), missing, found)
 
     def named(self, values: Sequence[Any]) -> Sequence[Any]:
         return values
 
     def apply(self, operator: str, *operands: Any) -> str:
-        node, first = self.node, operands[0]
+        node, first, last = self.node, operands[0], operands[-1]
         if operator == "^":  # Any power of 1 would be 1, and so would the zeroth power of NaN.
             return self._if_known(operands, node("Pow", *operands))
         if operator in _OPERATORS:
             return node(_OPERATORS[operator], *operands)
         if operator in ("log2", "log10"):
-            return node("Div", node("Log", first), math.log(int(operator[3:])))
+            return node("Div", node("Log", first), log(int(operator[3:])))
         if operator == "log1p":
             return node("Log", node("Add", first, 1.0))
         if operator in ("max", "min"):  # A NaN fails the test, and so is passed on.
-            return node(
-                "Where",
-                node("Less" if operator == "max" else "Greater", *operands),
-                operands[1],
-                first,
-            )
+            return self.where("<" if operator == "max" else ">", first, last, last, first)
         if operator in _TESTS:
             holds = node(_TESTS[operator], *operands)
         elif operator == "!=":
             holds = node("Not", node("Equal", *operands))
+        elif operator == "!":
+            holds = node("Equal", first, 0.0)
         else:
-            zeros = [node("Equal", each, 0.0) for each in operands]
-            holds = (
-                zeros[0]
-                if operator == "!"
-                else node("Not", node("Or" if operator == "&" else "And", *zeros))
-            )
-        return self._if_known(operands, node("Cast", holds, to=TensorProto.DOUBLE))
+            truths = [node("Not", node("Equal", each, 0.0)) for each in operands]
+            holds = node("And" if operator == "&" else "Or", *truths)
+        return self._if_known(operands, node("Cast", holds, to=_NUMBER))
 
     def _if_known(self, operands: Sequence[Any], value: str) -> str:
         unknown = self.node("IsNaN", self.total([self.node("Abs", each) for each in operands]))
-        return self.node("Where", unknown, math.nan, value)
+        return self.node("Where", unknown, nan, value)
 
     def total(self, parts: Sequence[Any]) -> str:
         return self.node("Sum", *(parts or [0.0]))
@@ -129,41 +123,35 @@ class _Graph:
     def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> str:
         if (key := (source, *values)) not in self._places:
             self._places[key] = self._place(source, Spellings(source, list(values)))
-        place, choices = self._places[key], [*values.values(), missing, other, math.nan]
-        chosen = self.node(
-            "Gather", np.array([0.0 if isinstance(each, str) else each for each in choices]), place
-        )
+        place, choices = self._places[key], [*values.values(), missing, other, nan]
+        constants = np.array([0.0 if isinstance(each, str) else each for each in choices])
+        chosen = self.node("Gather", constants, place)
         for at, each in enumerate(choices):
             if isinstance(each, str):
-                chosen = self.node("Where", self.node("Equal", place, np.int64(at)), each, chosen)
+                chosen = self.where("==", place, at, each, chosen)
         return chosen
 
     def _place(self, source: Source, spellings: Spellings) -> str:
-        node, cells = self.node, self.input(source.column, TensorProto.STRING)
+        node, cells = self.node, self.input(source.column, _TEXT)
         usual = spellings.folded | {level: at for at, level in enumerate(spellings.levels)}
-        place = node(
-            "LabelEncoder",
-            cells,
-            keys_strings=list(usual),
-            values_int64s=list(usual.values()),
-            default_int64=DOUBT,
-        )
+        table: dict[str, Any] = {"keys_strings": list(usual), "values_int64s": list(usual.values())}
+        place = node("LabelEncoder", cells, default_int64=DOUBT, **table)
         if len(spellings.levels) > _MOST_RESPELT:
             return place
         # Patterns are slow, so they see only the cells that are spelt in some other way.
-        rows = node("Transpose", node("NonZero", node("Equal", place, np.int64(DOUBT))))
+        rows = node("Transpose", node("NonZero", node("Equal", place, DOUBT)))
         others, patterns = node("GatherND", cells, rows), Patterns(spellings)
         doubtful = node("RegexFullMatch", others, pattern=f"(?s).*[{spellings.doubtful}].*")
-        found = node("Where", doubtful, np.int64(DOUBT), np.int64(spellings.new))
+        found = node("Where", doubtful, DOUBT, spellings.new)
         for group in reversed(list(patterns.groups())):
             # One pattern for each bit of a match's number, and not one for each level.
-            number = node("Identity", np.int64(0))
+            number = node("Identity", 0)
             for bit in (1 << shift for shift in range(len(group).bit_length())):
                 having = [each for at, each in enumerate(group, start=1) if at & bit]
                 matched = node("RegexFullMatch", others, pattern=patterns.any_of(having))
-                number = node("Add", number, node("Where", matched, np.int64(bit), np.int64(0)))
-            places = node("Gather", np.array([DOUBT, *group.values()], np.int64), number)
-            found = node("Where", node("Equal", number, np.int64(0)), found, places)
+                number = node("Add", number, node("Where", matched, bit, 0))
+            places = node("Gather", [DOUBT, *group.values()], number)
+            found = self.where("==", number, 0, found, places)
         return node("ScatterND", place, rows, found)
 
     def by_range(
@@ -171,40 +159,39 @@ class _Graph:
     ) -> str:
         chosen = self.node("Identity", values[0])
         for cut, each in zip(cuts, values[1:], strict=True):
-            chosen = self.node("Where", self.node("GreaterOrEqual", value, cut), each, chosen)
+            chosen = self.where(">=", value, cut, each, chosen)
         for code, each in codes.items():
-            chosen = self.node("Where", self.node("Equal", value, code), each, chosen)
-        return chosen
+            chosen = self.where("==", value, code, each, chosen)
+        return self._if_known([value], chosen)
 
 
 def to_onnx(model: Result) -> Any:
     offset, inputs = model.roles.offset, inputs_of(model.schema)
     graph = _Graph([*inputs, *(offset.columns if offset else ())])
-    scores = predictors(model, graph)
+    node, (prediction, probabilities, points) = graph.node, outputs_of(model, graph)
     for each in inputs.values():  # Also those with no effect, so that the inputs are the model's.
-        graph.input(each.name, TensorProto.DOUBLE if each.kind == "number" else TensorProto.STRING)
+        graph.input(each.name, _NUMBER if each.kind == "number" else _TEXT)
     if not graph.inputs:
         raise OddsmithError(
             "A model with no columns cannot be exported to ONNX. Use its intercept."
         )
-    rows = graph.node("Shape", next(iter(graph.inputs)))
-    scores = [graph.node("Where", graph.node("IsInf", each), math.nan, each) for each in scores]
-    scores = [graph.node("Expand", score, rows) for score in scores]
+    rows = node("Shape", next(iter(graph.inputs)))
 
-    outputs = [("prediction", TensorProto.DOUBLE, 1)]
-    if not model.distribution.has_classes:
-        graph.node("Identity", scores[0], output="prediction")
+    def output(name: str, columns: Sequence[str], kind: int = _NUMBER) -> Any:
+        node("Concat", *(node("Expand", each, rows) for each in columns), axis=1, output=name)
+        return helper.make_tensor_value_info(name, kind, ["rows", len(columns)])
+
+    if model.classes:
+        place = node("Where", node("IsNaN", prediction), float(len(model.classes)), prediction)
+        labels = np.array([*map(str, model.classes), ""], dtype=object)
+        label = node("Gather", labels, node("Cast", place, to=TensorProto.INT64))
+        outputs = [output("probabilities", probabilities), output("prediction", [label], _TEXT)]
     else:
-        outputs = _classified(model, graph, scores)
-    inputs_ = [
-        helper.make_tensor_value_info(name, kind, ["rows", 1])
-        for name, kind in graph.inputs.items()
-    ]
-    outputs_ = [
-        helper.make_tensor_value_info(name, kind, ["rows", width]) for name, kind, width in outputs
-    ]
+        outputs = [output("prediction", [prediction])]
+    outputs += [output("points", [points])] if model.scale else []
+    fed = [helper.make_tensor_value_info(*each, ["rows", 1]) for each in graph.inputs.items()]
     made = helper.make_model(
-        helper.make_graph(graph.nodes, "oddsmith", inputs_, outputs_, graph.constants),
+        helper.make_graph(graph.nodes, "oddsmith", fed, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 20), helper.make_opsetid("ai.onnx.ml", 2)],
         ir_version=9,
         producer_name="oddsmith",
@@ -212,33 +199,3 @@ def to_onnx(model: Result) -> Any:
     )
     helper.set_model_props(made, graph.word_codes)
     return made
-
-
-def _classified(model: Result, graph: _Graph, scores: list[str]) -> list[tuple[str, Any, int]]:
-    node, classes, first = graph.node, model.classes, scores[0]
-    scores = class_scores(model, scores, node("Mul", first, 0.0) if not scores[1:] else None)
-    joined = node("Concat", *scores, axis=1)
-    unknown = node("IsNaN", node("Mul", graph.total(scores), 0.0))
-    shares = node(
-        "Where", unknown, math.nan, node("Softmax", joined, axis=1), output="probabilities"
-    )
-    if model.distribution.has_event:
-        event = model.outcome.event_place
-        called = node(
-            "GreaterOrEqual", node("Gather", shares, np.array([event]), axis=1), model.threshold
-        )
-        place = node("Where", called, np.int64(event), np.int64(1 - event))
-    else:
-        place = node("ArgMax", joined, axis=1)
-    labels = np.array([*map(str, classes), ""], dtype=object)
-    node(
-        "Gather", labels, node("Where", unknown, np.int64(len(classes)), place), output="prediction"
-    )
-    outputs = [
-        ("probabilities", TensorProto.DOUBLE, len(classes)),
-        ("prediction", TensorProto.STRING, 1),
-    ]
-    if model.scale:
-        node("Identity", points(model, graph, first), output="points")
-        outputs.append(("points", TensorProto.DOUBLE, 1))
-    return outputs

@@ -25,13 +25,9 @@ class Patterns:
 
     def groups(self) -> Iterator[dict[str, int]]:
         """Patterns with their places. A cell matches at most one of a group; the first decides."""
-        spellings = self._spellings
+        spellings, exact = self._spellings, self._spellings.exact
         for patterns in (
-            {
-                _escaped(text): at
-                for text, at in spellings.exact.items()
-                if text == text.strip(PADDING)
-            },
+            {_escaped(text): at for text, at in exact.items() if text == text.strip(PADDING)},
             {self._folded(text): place for text, place in spellings.folded.items()},
             {self._numeral(value): place for value, place in spellings.numerals.items()},
         ):
@@ -47,9 +43,7 @@ class Patterns:
         """Cut wherever no one character stands for what lies on both sides."""
         parts, start, reach = [], 0, 0
         for at in range(len(text)):
-            reach = max(
-                reach, *(at + size for size in self._steps(text[at : at + self._sizes[-1]]))
-            )
+            reach = max(reach, at + self._steps(text[at : at + self._sizes[-1]])[-1])
             if reach == at + 1 or at + 1 - start == _LONGEST_RUN:
                 parts.append(self._run(text[start : at + 1]))
                 start = at + 1

@@ -23,7 +23,8 @@ from oddsmith.result.result import Result
 from oddsmith.spec import Unseen
 from oddsmith.wording import printable
 
-_INK, _GUIDE = "#1f5f8b", "#8a8f98"
+_INK, _GUIDE, _EVENT = "#1f5f8b", "#8a8f98", "#c2571a"
+_DASHED: Any = {"linestyle": "--", "color": _GUIDE, "linewidth": 1}
 _MOST_LINES, _MOST_DOTS = 10, 2000
 _LINE = 38
 
@@ -44,9 +45,7 @@ def loss_history(model: Result, ax: Axes | None = None) -> Axes:
 
 
 def forest(model: Result, data: Any, ax: Axes | None = None, *, of_class: Any = None) -> Axes:
-    """Odds ratios, or differences: each level against its reference, each number across its
-    quartiles.
-    """
+    """Odds ratios, or differences: levels against their reference, numbers across quartiles."""
     table = effect_summary(model, data, of_class)
     ax, odds, lines = _axes(ax), model.distribution.has_classes, forest_lines(table)
     places = [place for place, (_, is_heading) in enumerate(lines) if not is_heading]
@@ -85,33 +84,17 @@ def effect_curve(model: Result, data: Any, column: str, ax: Axes | None = None) 
     """The prediction across the bulk of a number's values, with other columns at typical ones."""
     grid, curves, values = effect_curve_of(model, data, column)
     ax, middle = _axes(ax), model.distribution.mean_name
-    several = model.distribution.by_class
+    several, risks = model.distribution.by_class, model.distribution.has_classes
     for place in range(min(len(model.classes), _MOST_LINES)) if several else [...]:
         (line,) = ax.plot(grid, curves[middle][place], color=None if several else _INK)
-        ax.fill_between(
-            grid,
-            curves["lower"][place],
-            curves["upper"][place],
-            color=line.get_color(),
-            alpha=0.15,
-            linewidth=0,
-        )
+        _band(ax, grid, curves["lower"][place], curves["upper"][place], line.get_color())
     if several:
         _legend(ax, list(ax.lines), model.classes)
-    ax.plot(
-        values,
-        np.zeros(len(values)),
-        "|",
-        color=_GUIDE,
-        alpha=0.4,
-        transform=ax.get_xaxis_transform(),
-    )
+    on_the_axis = ax.get_xaxis_transform()
+    ax.plot(values, np.zeros(len(values)), "|", color=_GUIDE, alpha=0.4, transform=on_the_axis)
     ax.set_xlabel(textwrap.fill(_plain(column, 90), 45), parse_math=False)
-    ax.set_ylabel(
-        _plain(model.target, 30) if not model.distribution.has_classes else "predicted risk",
-        parse_math=False,
-    )
-    if model.distribution.has_classes:
+    ax.set_ylabel("predicted risk" if risks else _plain(model.target, 30), parse_math=False)
+    if risks:
         ax.set_ylim(bottom=0)
     if grid.dtype.kind == "M":
         ax.tick_params(axis="x", rotation=30)
@@ -123,22 +106,14 @@ def roc(
 ) -> Axes:
     """Sensitivity against the false-positive rate."""
     scored, ax = _scored(model, data, unseen, Binary, Multiclass), _axes(ax)
-    parts, lines = _each_class(scored), []
-    ax.plot([0, 1], [0, 1], "--", color=_GUIDE, linewidth=1)
+    (parts, color), lines = _each_class(scored), []
+    ax.plot([0, 1], [0, 1], **_DASHED)
     for each in parts.values():
         curve = each.roc_curve()
         curve = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, _MOST_DOTS).astype(int))]
-        lines += ax.plot(
-            curve["false_positive_rate"],
-            curve["sensitivity"],
-            color=None if len(parts) > 1 else _INK,
-        )
-    _legend(
-        ax,
-        lines,
-        [f"{name} AUC {each.auc:.3f}".strip() for name, each in parts.items()],
-        "lower right",
-    )
+        lines += ax.plot(curve["false_positive_rate"], curve["sensitivity"], color=color)
+    names = [f"{name} AUC {each.auc:.3f}".strip() for name, each in parts.items()]
+    _legend(ax, lines, names, "lower right")
     ax.set(xlabel="false-positive rate", ylabel="sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
     return _labelled(ax, scored)
 
@@ -148,27 +123,18 @@ def calibration(
 ) -> Axes:
     """The smoothed outcome against the prediction. Dots are tenths of the rows."""
     scored, ax = _scored(model, data, unseen, Evaluation), _axes(ax)
-    parts, lines = _each_class(scored), []
+    (parts, color), lines = _each_class(scored), []
     for each in parts.values():
         curve = each.calibration_curve()
-        lines += ax.plot(
-            curve["predicted"], curve["observed"], color=None if len(parts) > 1 else _INK
-        )
+        lines += ax.plot(curve["predicted"], curve["observed"], color=color)
         if len(parts) == 1:
-            ax.fill_between(
-                curve["predicted"],
-                curve["lower"],
-                curve["upper"],
-                color=_INK,
-                alpha=0.15,
-                linewidth=0,
-            )
+            _band(ax, curve["predicted"], curve["lower"], curve["upper"], color)
     if isinstance(scored, Binary):
         bands = scored.gains()
         ax.plot(bands["mean_risk"], bands["event_rate"], "o", color=_INK, markersize=4)
     if isinstance(scored, Multiclass):
         _legend(ax, lines, list(parts))
-    ax.axline((ax.get_xlim()[0],) * 2, slope=1, linestyle="--", color=_GUIDE, linewidth=1)
+    ax.axline((ax.get_xlim()[0],) * 2, slope=1, **_DASHED)
     risk = "" if isinstance(scored, Regression) else " risk"
     ax.set(xlabel=f"predicted{risk}", ylabel=f"observed{risk}")
     return _labelled(ax, scored)
@@ -182,9 +148,7 @@ def decision_curve(
     highest = min(float(expit(np.quantile(scored.predictor, 0.99))), 0.95)
     curve = scored.decision_curve(np.linspace(0, highest, 200))
     ax.plot(curve["threshold"], curve["net_benefit"], color=_INK, label="model")
-    ax.plot(
-        curve["threshold"], curve["treat_all"], "--", color=_GUIDE, linewidth=1, label="act on all"
-    )
+    ax.plot(curve["threshold"], curve["treat_all"], label="act on all", **_DASHED)
     ax.axhline(0, color=_GUIDE, linewidth=1, label="act on none")
     top = curve["treat_all"].iloc[0] or 1.0
     ax.set(xlabel="threshold", ylabel="net benefit", ylim=(-0.15 * top, 1.1 * top))
@@ -216,15 +180,8 @@ def score_distribution(
     for label in model.classes:
         weights = scored.weights * (scored.response == (label == model.event))
         shares = np.histogram(points, edges, weights=weights)[0] / (weights.sum() or 1)
-        bars.append(
-            ax.stairs(
-                shares,
-                edges,
-                fill=True,
-                alpha=0.5,
-                color="#c2571a" if label == model.event else _INK,
-            )
-        )
+        color = _EVENT if label == model.event else _INK
+        bars.append(ax.stairs(shares, edges, fill=True, alpha=0.5, color=color))
     _legend(ax, bars, model.classes)
     ax.set(xlabel="points", ylabel="share of the class")
     return _labelled(ax, scored)
@@ -247,11 +204,16 @@ def _scored(model: Result | Evaluation, data: Any, unseen: Unseen, *kinds: type)
     return scored
 
 
-def _each_class(scored: Any) -> dict[Any, Any]:
+def _each_class(scored: Any) -> tuple[dict[Any, Any], str | None]:
+    """With the colour of the line, if there is only one."""
     if not isinstance(scored, Multiclass):
-        return {"": scored}
+        return {"": scored}, _INK
     present = [(label, each) for label, each in scored.by_class().items() if each.ranking.has_both]
-    return dict(present[:_MOST_LINES])
+    return dict(present[:_MOST_LINES]), None
+
+
+def _band(ax: Axes, along: Any, lower: Any, upper: Any, color: Any) -> None:
+    ax.fill_between(along, lower, upper, color=color, alpha=0.15, linewidth=0)
 
 
 def _labelled(ax: Axes, scored: Evaluation) -> Axes:

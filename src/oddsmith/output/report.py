@@ -3,9 +3,9 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import jinja2
 import numpy as np
@@ -23,12 +23,22 @@ from oddsmith.metrics.merging import by_subgroup, overall
 from oddsmith.output import plots, report_tables
 from oddsmith.output.equation import equation
 from oddsmith.result import summary
+from oddsmith.result.result import Result
 from oddsmith.spec import Unseen, require_count
 from oddsmith.tables.folders import paths_of
+from oddsmith.tables.table import Table
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.version import __version__
 
+Picture: TypeAlias = dict[str, str]
+
 _FOLDS, _MOST_CURVES, _MOST_FORESTS = 10, 12, 8
+_CAPTIONS = {
+    plots.calibration: "Calibration. The curve should follow the dashed line.",
+    plots.roc: "Discrimination. The higher the curve, the better rows are ranked.",
+    plots.decision_curve: "Usefulness. The model helps where it is above both grey lines.",
+    plots.residuals: "Errors. They should show no pattern.",
+}
 _STYLE: Any = {
     "svg.fonttype": "none",  # Text stays text, and the browser finds a font for any script.
     "svg.hashsalt": "oddsmith",
@@ -65,12 +75,7 @@ def write_report(
             "All or most of the test rows are the training rows. Give only other rows, or leave "
             "test out."
         )
-    page: dict[str, Any] = {
-        "version": __version__,
-        "model": model,
-        "title": summary.title(model),
-        "by": by,
-    }
+    page: dict[str, Any] = {"model": model, "title": summary.title(model), "by": by}
     with quietly():
         try:
             crossed = held_out(study, _FOLDS, seed, progress=progress)
@@ -79,80 +84,57 @@ def write_report(
         except NotValidated as error:
             page["unvalidated"], validation = str(error), None
             parts, where = study.own, "the training rows, which flatter the model"
-        parts, settings = in_population(parts, model), {"on_training_rows": not validation}
-        scored = overall(parts, model.outcome, threshold=model.threshold, **settings)
+        parts, own = in_population(parts, model), not validation
+        scored = overall(parts, model.outcome, threshold=model.threshold, on_training_rows=own)
         page |= report_tables.tables(study, validation, scored, tested)
         page["subgroups"] = by and report_tables.subgroups(scored, by_subgroup(parts, scored))
         page |= {"where": where, "validation": validation, "equation": "\n".join(equation(model))}
-        page |= _pictures(study, scored)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("oddsmith.output", "."), autoescape=True
-    )
-    write_atomically(path, environment.get_template("report.html").render(page).encode())
+        page["forests"] = [] if model.scale else list(_forests(model, study.typical))
+        page["curves"] = list(_curves(model, study.typical))
+        page["performance_plots"] = list(_performance(model, scored))
+    loader = jinja2.PackageLoader("oddsmith.output", ".")
+    template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
+    write_atomically(path, template.render(page, version=__version__).encode())
 
 
 def _picture(
     caption: str, draw: Callable[[Axes], object], size: tuple[float, float] = (3.7, 3.1)
-) -> dict[str, str] | None:
-    """`None` if the rows cannot give it."""
+) -> list[Picture]:
+    """Or none, if the rows cannot give it."""
     with rc_context(_STYLE), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # Of letters that only the reader's own fonts have.
         figure, content = Figure(size, layout="constrained"), io.BytesIO()
         try:
             draw(figure.subplots())
         except OddsmithError:
-            return None
-        figure.savefig(
-            content,
-            format="svg",
-            metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]),
-            dpi=150,
-        )
+            return []
+        no_metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        figure.savefig(content, format="svg", metadata=no_metadata, dpi=150)
     encoded = base64.b64encode(content.getvalue()).decode()
-    return {"caption": caption, "source": f"data:image/svg+xml;base64,{encoded}"}
+    return [{"caption": caption, "source": f"data:image/svg+xml;base64,{encoded}"}]
 
 
-def _pictures(study: Study, scored: Any) -> dict[str, Any]:
-    model, table = study.model, study.typical
-    forests = []
-    for label in (
-        [model.classes[at] for at in model.compared_classes][:_MOST_FORESTS]
-        if model.distribution.by_class
-        else [None]
-    ):
-        names = [] if model.scale else plots.forest_lines(effect_summary(model, table, label))
-        height = 0.7 + 0.22 * len(names)
-        caption = "" if label is None else f"{model.target} = {label}"
-        if len(names):
-            forests.append(
-                _picture(
-                    caption, partial(plots.forest, model, table, of_class=label), (5.6, height)
-                )
-            )
+def _forests(model: Result, table: Table) -> Iterator[Picture]:
+    classes = [model.classes[at] for at in model.compared_classes[:_MOST_FORESTS]]
+    for label in classes if model.distribution.by_class else [None]:
+        if lines := plots.forest_lines(effect_summary(model, table, label)):
+            caption = "" if label is None else f"{model.target} = {label}"
+            draw = partial(plots.forest, model, table, of_class=label)
+            yield from _picture(caption, draw, (5.6, 0.7 + 0.22 * len(lines)))
 
-    numbers = [
-        each for each in list(inputs_of(model.schema).values())[:300] if each.kind == "number"
-    ]
+
+def _curves(model: Result, table: Table) -> Iterator[Picture]:
+    inputs = list(inputs_of(model.schema).values())[:300]
+    numbers = (each for each in inputs if each.kind == "number")
     measured = [each.name for each in numbers if len(np.unique(each.values(table))) > 4]
     curved = {name for term in model.schema.terms if len(term.names) > 2 for name in term.columns}
-    measured.sort(key=lambda name: name not in curved)
-    curves = [
-        _picture("", partial(plots.effect_curve, model, table, name), (3.7, 2.6))
-        for name in measured[:_MOST_CURVES]
-    ]
+    for name in sorted(measured, key=lambda name: name not in curved)[:_MOST_CURVES]:
+        yield from _picture("", partial(plots.effect_curve, model, table, name), (3.7, 2.6))
 
-    captions = {
-        plots.calibration: "Calibration. The curve should follow the dashed line.",
-        plots.roc: "Discrimination. The higher the curve, the better rows are ranked.",
-        plots.decision_curve: "Usefulness. The model helps where it is above both grey lines.",
-        plots.residuals: "Errors. They should show no pattern.",
-    }
-    performance = [
-        _picture(caption, partial(plot, scored, None)) for plot, caption in captions.items()
-    ]
+
+def _performance(model: Result, scored: Any) -> Iterator[Picture]:
+    for plot, caption in _CAPTIONS.items():
+        yield from _picture(caption, partial(plot, scored, None))
     if model.scale:
-        performance.append(
-            _picture("The points of each class.", partial(plots.score_distribution, model, scored))
-        )
-    groups = {"forests": forests, "curves": curves, "performance_plots": performance}
-    return {name: list(filter(None, pictures)) for name, pictures in groups.items()}
+        draw = partial(plots.score_distribution, model, scored)
+        yield from _picture("The points of each class.", draw)

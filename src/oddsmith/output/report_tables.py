@@ -4,6 +4,7 @@ from operator import add
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.special import logit
 
 from oddsmith.analysis.likelihood import profile_intervals, term_tests
 from oddsmith.analysis.overview import quantiles_of, spelt
@@ -31,15 +32,13 @@ def tables(
     study: Study, validation: Validation | None, scored: Any, tested: Evaluation | None
 ) -> dict[str, Any]:
     model = study.model
-    affordable = (
-        model.uncertainty is not None and model.rows * model.estimates.size**3 <= _MOST_WORK
-    )
+    affordable = model.uncertainty and model.rows * model.estimates.size**3 <= _MOST_WORK
     # The likelihood says nothing of the errors where rows were sampled or are clustered.
     robust = model.settings.covariance or model.settings.weighting == "sampling"
     profiled = affordable and not (model.distribution.quadratic or robust)
     intervals = profile_intervals(study, 0.95) if profiled else None
     return {
-        "facts": [fact for fact in summary.facts_of(model) if fact[0] != "Training fit"],
+        "facts": [fact for fact in summary.facts_of(model).items() if fact[0] != "Training fit"],
         "headline": _headline(validation, scored),
         "cautions": _cautions(model, validation),
         "performance": _performance(validation, scored, tested),
@@ -102,13 +101,11 @@ def _cautions(model: Result, validation: Validation | None) -> list[str]:
     if validation and (slope := getattr(validation, "calibration_slope", 1.0)) < 0.9:
         cautions.append(
             f"On new rows the predictions will be too extreme (calibration slope {slope:.2f}). "
-            "Fewer "
-            "terms, more rows or a penalty would help."
+            "Fewer terms, more rows or a penalty would help."
         )
-    if validation and validation.failed:
+    if validation and (failed := validation.failed):
         cautions.append(
-            f"{validation.failed:,} of the validation's fits failed, so its figures may be too "
-            "kind."
+            f"{failed:,} of the validation's fits failed, so its figures may be too kind."
         )
     return cautions
 
@@ -116,18 +113,12 @@ def _cautions(model: Result, validation: Validation | None) -> list[str]:
 def _performance(
     validation: Validation | None, scored: Evaluation, tested: Evaluation | None
 ) -> Cells:
-    columns: dict[str, Any] = {
-        "Training rows": {name: getattr(scored, name) for name in scored.VALIDATED}
-    }
+    columns: dict[str, Any] = {f"Test rows ({tested.rows:,})": tested.as_data()} if tested else {}
     if validation:
-        table = validation.table
-        columns = {
-            "Validated": table["corrected"],
-            "Training rows": table["apparent"],
-            "Optimism": table["optimism"],
-        }
-    if tested:
-        columns = {f"Test rows ({tested.rows:,})": tested.as_data()} | columns
+        titles = {"corrected": "Validated", "apparent": "Training rows", "optimism": "Optimism"}
+        columns |= {title: validation.table[key] for key, title in titles.items()}
+    else:
+        columns["Training rows"] = {name: getattr(scored, name) for name in scored.VALIDATED}
     rows = [
         [TITLES[name], *(_figure(name, each[name]) for each in columns.values())]
         for name in scored.VALIDATED
@@ -139,14 +130,11 @@ def _at_threshold(scored: Binary) -> list[str]:
     low, high = scored.auc_interval
     clustered = ", allowing for the clusters" * (scored.units.clusters is not None)
     interval = "" if np.isnan(low) else f" (95% interval {low:.3f} to {high:.3f}{clustered})"
-    shares = ", ".join(
-        f"{name} {getattr(scored, name):.1%}"
-        for name in ("sensitivity", "specificity", "precision")
-    )
+    names = "sensitivity", "specificity", "precision"
+    shares = ", ".join(f"{name} {getattr(scored, name):.1%}" for name in names)
     return [
-        f"Their AUC is {scored.auc:.3f}{interval}, which is a Gini of "
-        f"{scored.gini:.3f}; KS is {scored.ks:.3f} and average precision "
-        f"{scored.average_precision:.3f}.",
+        f"Their AUC is {scored.auc:.3f}{interval}, which is a Gini of {scored.gini:.3f}; KS is "
+        f"{scored.ks:.3f} and average precision {scored.average_precision:.3f}.",
         f"At the threshold of {scored.threshold:.4g}: {shares.replace('nan%', 'undefined')}.",
     ]
 
@@ -155,13 +143,8 @@ def _confusion(scored: Any) -> Cells | None:
     table = scored.confusion()
     if len(table) > _MOST_CLASSES:
         return None
-    rows = [
-        [
-            f"Actually {label}",
-            *(f"{weight:,.5g}" if weight < 1e4 else f"{weight:,.0f}" for weight in row),
-        ]
-        for label, row in table.iterrows()
-    ]
+    cells = table.map(lambda weight: f"{weight:,.5g}" if weight < 1e4 else f"{weight:,.0f}")
+    rows = [[f"Actually {label}", *row] for label, row in cells.iterrows()]
     return [["", *(f"Predicted {label}" for label in table)], *rows]
 
 
@@ -175,31 +158,21 @@ def subgroups(scored: Evaluation, table: Any) -> Cells:
 
 
 def _gains(model: Result, scored: Binary) -> Cells:
-    scale, rows = card.scale_of(model), []
+    names = "mean_risk", "event_rate", "share_of_rows", "share_of_events"
+    titles = "Mean risk", "Event rate", "Rows so far", "Events so far"
+    rows = [["Band", "Points up to", *titles, "Lift"]]
     for band, row in scored.gains().iterrows():
-        risk = min(max(row["lowest_risk"], 1e-300), 1 - 1e-16)
-        points = scale.points(np.log(risk / (1 - risk)))
-        shares = (
-            f"{row[name]:.1%}"
-            for name in ("mean_risk", "event_rate", "share_of_rows", "share_of_events")
-        )
+        points = card.scale_of(model).points(logit(np.clip(row["lowest_risk"], 1e-300, 1 - 1e-16)))
+        shares = (f"{row[name]:.1%}" for name in names)
         rows.append([str(band), f"{points:.0f}", *shares, f"{row['lift']:.2f}"])
-    return [
-        ["Band", "Points up to", "Mean risk", "Event rate", "Rows so far", "Events so far", "Lift"],
-        *rows,
-    ]
+    return rows
 
 
 def _tests(study: Study) -> Cells:
     table = term_tests(study)
     rows = [
-        [
-            str(term),
-            str(row["df"]),
-            figures.number(row["statistic"]),
-            figures.p_value(row["p_value"]),
-        ]
-        for term, row in table.iterrows()
+        [str(term), str(df), figures.number(statistic), figures.p_value(p_value)]
+        for term, df, statistic, p_value, _ in table.itertuples()
     ]
     return [["Term", "df", str(table["test"].iloc[0]), "p-value"], *rows]
 
@@ -227,12 +200,10 @@ def _columns(study: Study) -> Cells:
             described = "{} ({} to {})".format(*(spelt(each, mark) for mark in rounded))
         else:
             commonest = sorted(zip(each.shares, each.level_names, strict=False), reverse=True)
-            described = "; ".join(
-                f"{figures.shortened(name, 40)} ({share:.0%})" for share, name in commonest[:5]
-            )
+            top = (f"{figures.shortened(name, 40)} ({share:.0%})" for share, name in commonest[:5])
+            described = "; ".join(top)
             described += f"; and {len(commonest) - 5:,} more" * (len(commonest) > 5)
             described += "free text" * (each.kind == "text")
-        rows.append(
-            [each.name, f"{lacking:,} ({lacking / offered:.1%})" if lacking else "none", described]
-        )
+        gaps = f"{lacking:,} ({lacking / offered:.1%})" if lacking else "none"
+        rows.append([each.name, gaps, described])
     return rows + [[f"and {len(inputs) - _MOST_COLUMNS:,} more"]] * (len(inputs) > _MOST_COLUMNS)

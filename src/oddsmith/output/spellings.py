@@ -13,12 +13,7 @@ from functools import cache
 from itertools import groupby
 
 from oddsmith.caching import cached_property
-from oddsmith.tables.columns import (
-    MISSING_MARKERS,
-    label_key,
-    match_labels,
-    plain_number,
-)
+from oddsmith.tables.columns import MISSING_MARKERS, label_key, match_labels, plain_number
 from oddsmith.tables.text import PADDING
 from oddsmith.terms.algebra import Source
 from oddsmith.terms.columns.markers import markers_among
@@ -101,10 +96,8 @@ class Spellings:
             for each, folded in self._relevant.items()
             if each in seen or unicodedata.is_normalized("NFKD", unicodedata.normalize("NFD", each))
         }
-        dotted = ("I\N{COMBINING DOT ABOVE}", "i\N{COMBINING DOT ABOVE}")
-        return found | {
-            each: "i" for each in dotted if _fold(each) == "i" and "i" in self._alphabet
-        }
+        dotted = [letter + "\N{COMBINING DOT ABOVE}" for letter in "Ii" if "i" in self._alphabet]
+        return found | {each: "i" for each in dotted if _fold(each) == "i"}
 
     @cached_property
     def doubtful(self) -> str:
@@ -133,12 +126,7 @@ class Spellings:
     @cached_property
     def _alphabet(self) -> set[str]:
         texts = (text for text, place in self.folded.items() if text not in MISSING_MARKERS)
-        return {
-            " ",
-            *"".join(texts),
-            *"".join(self.levels),
-            *("-.0123456789" * bool(self.numerals)),
-        }
+        return set("".join([" ", *texts, *self.levels, "-.0123456789" * bool(self.numerals)]))
 
     @cached_property
     def _relevant(self) -> dict[str, str]:

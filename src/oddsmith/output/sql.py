@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from oddsmith.output.exporting import class_scores, points, predictors
+from oddsmith.output.exporting import outputs_of
 from oddsmith.output.sql_cells import GAP, Cell
 from oddsmith.output.sql_query import Query, SqlDialect, limited
 from oddsmith.result.result import Result
@@ -36,7 +36,6 @@ _FORMS = {
     "&": "({0} * 0 + {1} * 0 = 0 AND {0} <> 0 AND {1} <> 0)",
     "|": "(ABS({0}) + ABS({1}) > 0)",
 }
-_ODDS = "CASE WHEN {0} < -680 THEN 0e0 WHEN {0} > 680 THEN 1e295 ELSE EXP({0}) END"
 _TESTS = ("!", "<", "<=", ">", ">=", "==", "!=", "&", "|")
 
 
@@ -55,11 +54,9 @@ class _Sql(Query):
             self._cells[source] = Cell(self, source).number()
         value = self._cells[source]
         branches = [(code, self._shallow(to)) for code, to in {GAP: missing, **codes}.items()]
-        if usual is None:
-            return self.case(branches, value, of=value)
-        return self.case(
-            branches, self.case([(f"{value} IS NOT NULL", self._shallow(usual))]), of=value
-        )
+        if usual is not None:
+            usual = self.case([(f"{value} IS NOT NULL", self._shallow(usual))])
+        return self.case(branches, usual or value, of=value)
 
     def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> str:
         scores_new = isinstance(other, str) or not math.isnan(other)
@@ -67,6 +64,14 @@ class _Sql(Query):
             self._cells[key] = Cell(self, source).place(list(values), scores_new)
         choices = map(self._shallow, [*values.values(), missing, other])
         return self.case(enumerate(choices), of=self._cells[key])
+
+    def by_range(
+        self, value: Any, cuts: Sequence[float], values: Sequence[float], codes: dict[float, float]
+    ) -> str:
+        value = self._repeated(value)
+        tests = [f"{value} = {self.text(code)}" for code in codes]
+        tests += [*(f"{value} < {self.text(cut)}" for cut in cuts), f"{value} IS NOT NULL"]
+        return self.case(zip(tests, [*codes.values(), *values], strict=True))
 
     def named(self, values: Sequence[Any]) -> list[str]:
         return list(map(self.once, values))
@@ -79,12 +84,8 @@ class _Sql(Query):
         form = _FORMS.get(operator, f"({{0}} {operator} {{1}})")
         if operator in _TESTS:
             form = f"(CASE {form} WHEN TRUE THEN {self.text(1.0)} WHEN FALSE THEN 0e0 END)"
-        text = form.format(
-            *(
-                self._repeated(each) if form.count(f"{{{place}}}") > 1 else self._shallow(each)
-                for place, each in enumerate(operands)
-            )
-        )
+        writer = self._repeated if form.count("{0}") > 1 else self._shallow
+        text = form.format(*map(writer, operands))
         if operator in _TESTS:
             self._tests.add(text)
         return text
@@ -92,9 +93,8 @@ class _Sql(Query):
     def total(self, parts: Sequence[Any]) -> str:
         if len(parts) > _LONGEST_SUM:
             starts = range(0, len(parts), _LONGEST_SUM)
-            return self.total(
-                self.named([self.total(parts[at : at + _LONGEST_SUM]) for at in starts])
-            )
+            sums = [self.total(parts[at : at + _LONGEST_SUM]) for at in starts]
+            return self.total(self.named(sums))
         texts = list(map(self._shallow, parts or [0.0]))
         return limited(f"({' + '.join(texts)})") if texts[1:] else texts[0]
 
@@ -148,59 +148,16 @@ class _Sql(Query):
         text = self._shallow(value)
         return self.once(text) if len(text) > _LONGEST_REPEATED else text
 
-    def by_range(
-        self, value: Any, cuts: Sequence[float], values: Sequence[float], codes: dict[float, float]
-    ) -> str:
-        value = self._repeated(value)
-        tests = [
-            *(f"= {self.text(code)}" for code in codes),
-            *(f"< {self.text(cut)}" for cut in cuts),
-            "IS NOT NULL",
-        ]
-        results = map(self.text, [*codes.values(), *values])
-        branches = (
-            f"WHEN {value} {test} THEN {to}" for test, to in zip(tests, results, strict=True)
-        )
-        return f"(CASE {' '.join(branches)} END)"
-
 
 def to_sql(model: Result, table: str, dialect: SqlDialect, keep: Sequence[str]) -> str:
     require_choice("dialect", dialect, SqlDialect)
     require(isinstance(table, str) and bool(table), "table", table, "the name of a table")
     sql = _Sql(dialect)
-    scores = predictors(model, sql)
-    # Some databases rank NaN above every number, so this also rules that out.
-    known = sql.once(" AND ".join(f"ABS({score}) < {LARGEST}" for score in scores))
+    prediction, probabilities, points = outputs_of(model, sql)
+    if model.classes:
+        prediction = sql.case(enumerate(map(sql.literal, model.classes)), of=prediction)
     outputs = [(name, sql.column(name)) for name in ([keep] if isinstance(keep, str) else keep)]
-    outputs += [(name, sql.case([(known, value)])) for name, value in _outputs(model, sql, scores)]
+    outputs += zip((f"p_{label}" for label in model.classes), probabilities, strict=True)
+    outputs += [("prediction", prediction), *([("points", points)] if model.scale else [])]
     parts = table.split(".") if re.fullmatch(r"\w+(\.\w+){1,2}", table) else [table]
     return sql.select(outputs, ".".join(map(sql.identifier, parts)))
-
-
-def _outputs(model: Result, sql: _Sql, scores: Sequence[str]) -> list[tuple[str, str]]:
-    if not model.distribution.has_classes:
-        return [("prediction", scores[0])]
-    labels, classes = list(map(sql.literal, model.classes)), model.classes
-    scores = class_scores(model, scores, "0e0")
-
-    def share(place: int) -> str:
-        # Two classes may have the very same score, and so the same name.
-        gaps = [f"({other} - {scores[place]})" for at, other in enumerate(scores) if at != place]
-        return f"1e0 / {sql.total([1.0, *(f'({_ODDS.format(gap)})' for gap in gaps)])}"
-
-    outputs = [(f"p_{label}", share(place)) for place, label in enumerate(classes)]
-    if model.distribution.by_class:
-        tests = (
-            " AND ".join(f"{own} >= {later}" for later in scores[at + 1 :])
-            for at, own in enumerate(scores[:-1])
-        )
-        branches = " ".join(
-            f"WHEN {test} THEN {label}" for test, label in zip(tests, labels, strict=False)
-        )
-        return [*outputs, ("prediction", f"CASE {branches} ELSE {labels[-1]} END")]
-    event = model.outcome.event_place
-    called = f"{outputs[event][1]} >= {sql.text(model.threshold)}"
-    outputs.append(
-        ("prediction", f"CASE WHEN {called} THEN {labels[event]} ELSE {labels[1 - event]} END")
-    )
-    return [*outputs, ("points", points(model, sql, scores[event]))] if model.scale else outputs

@@ -32,7 +32,7 @@ class Cell:
         # A column's own collation might ignore letter case or accents.
         collation = "" if query.dialect == "sqlite" else ' COLLATE "C"'
         self._text = f"(CAST({raw} AS TEXT){collation})"
-        self._type = f"TYPEOF({raw})"
+        self._trimmed, self._type = query.trimmed(self._text, PADDING), f"TYPEOF({raw})"
         if query.dialect == "sqlite":
             self._is_number = query.among(self._type, ["integer", "real"])
             self._number = f"CAST({raw} AS REAL)"
@@ -45,22 +45,17 @@ class Cell:
             listed = "'{int2,int4,int8,float4,float8,numeric}'"
             self._is_number = f"{self._type} = ANY(CAST({listed} AS REGTYPE[]))"
             wide = f"{self._type} = CAST('numeric' AS REGTYPE) AND {self._text} <> 'NaN'"
-            self._number = query.case(
-                [(wide, self._numeral(self._text))], f"CAST({self._text} AS FLOAT8)"
-            )
+            narrow = f"CAST({self._text} AS FLOAT8)"
+            self._number = query.case([(wide, self._numeral(self._text))], narrow)
 
     def number(self) -> str:
         """Or the days since 1970 of a date, or `GAP`."""
         query, source = self._query, self._source
         declared = [str(each).strip().lower() for each in source.absent]
         letters = sorted(set("".join([*declared, *source.notation.words, source.notation.unit])))
-        capitals = {
-            each.upper(): each
-            for each in letters
-            if len(each.upper()) == 1 and not each.isascii() and each.islower()
-        }
-        trimmed = query.trimmed(self._text, PADDING)
-        lowered = f"LOWER({query.replaced(trimmed, capitals)})"
+        beyond_ascii = (each for each in letters if each.islower() and not each.isascii())
+        capitals = {each.upper(): each for each in beyond_ascii if len(each.upper()) == 1}
+        lowered = f"LOWER({query.replaced(self._trimmed, capitals)})"
         if source.dates:
             text, moment = query.once(lowered), self._moment()
             value = query.case([moment] if moment else [], written_days(query, text, source))
@@ -71,17 +66,14 @@ class Cell:
             value = query.case([(self._is_number, self._number)], written)
         marked = query.among(text, dict.fromkeys(["", *sorted(MISSING_MARKERS), *declared]))
         value = query.once(value)
-        absent = [f"{self._raw} IS NULL", marked]
+        absent = [f"{self._raw} IS NULL", marked, query.is_nan(value)]
         absent += [f"{value} = {query.text(code)}" for code in source.absent_numbers]
-        if query.dialect != "sqlite":
-            absent.append(f"{value} = CAST('NaN' AS DOUBLE PRECISION)")
         finite = f"ABS({value}) < {query.text(LARGEST)}"
         return query.once(query.case([(" OR ".join(absent), GAP), (finite, value)]))
 
     def place(self, levels: Sequence[str], scores_new: bool) -> str:
         """As `Spellings` numbers them."""
-        query, spellings = self._query, Spellings(self._source, levels)
-        trimmed = query.trimmed(self._text, PADDING)
+        query, trimmed, spellings = self._query, self._trimmed, Spellings(self._source, levels)
         folded = query.once(f"TRIM(LOWER({query.replaced(trimmed, spellings.replacements)}))")
         found = None
         if scores_new:
@@ -92,24 +84,17 @@ class Cell:
             value = query.case([(self._is_number, self._number), (digits, self._numeral(folded))])
             found = query.case(spellings.numerals.items(), found, of=query.once(value))
         found = query.lookup(folded, spellings.folded, found)
-        if spellings.exact:
-            found = query.lookup(trimmed, spellings.exact, query.once(found))
-            padded = {
-                text: at for text, at in spellings.exact.items() if text != text.strip(PADDING)
-            }
+        if exact := spellings.exact:
+            found = query.lookup(trimmed, exact, query.once(found))
+            padded = {text: at for text, at in exact.items() if text != text.strip(PADDING)}
             found = query.lookup(self._text, padded, found)
 
         branches: list[tuple[str, object]] = [(f"{self._raw} IS NULL", spellings.missing)]
         if (dates := _dates_among(levels)) and (moment := self._moment()):
             branches.append((moment[0], query.case(dates.items(), spellings.new, of=moment[1])))
-        tests: list[tuple[str, object]] = [
-            (
-                f"ABS({self._number}) < {query.text(EXACT_INTEGERS)}",
-                query.case(spellings.numbers.items(), spellings.new, of=self._number),
-            )
-        ]
-        if query.dialect != "sqlite":
-            tests.append((f"{self._number} = CAST('NaN' AS DOUBLE PRECISION)", spellings.missing))
+        whole = f"ABS({self._number}) < {query.text(EXACT_INTEGERS)}"
+        by_number = query.case(spellings.numbers.items(), spellings.new, of=self._number)
+        tests = [(whole, by_number), (query.is_nan(self._number), spellings.missing)]
         found = query.once(found)
         branches.append((self._is_number, query.case(tests, found)))
         return query.once(query.case(branches, found))
@@ -123,10 +108,8 @@ class Cell:
         text = query.once(query.replaced(text, dict.fromkeys(_SPACES + _APOSTROPHES, "_")))
         if notation.decimal:
             other = "," if notation.decimal == "." else "."
-            marked = query.case(
-                [(query.like(text, "*_*"), query.replaced(text, {other: "?"}))],
-                query.replaced(text, {other: "_"}),
-            )
+            spoilt, grouped = (query.replaced(text, {other: mark}) for mark in "?_")
+            marked = query.case([(query.like(text, "*_*"), spoilt)], grouped)
             text = query.once(query.replaced(marked, {",": "."}))
         digit = "[0-9]"
         misplaced = query.like(

@@ -48,6 +48,7 @@ def written_days(query: Query, text: str, source: Source) -> str:
     # A month or a quarter counts as its first day.
     short, ends = f"{second_mark} || {last} || {rest} = ''", f"{rest} = ''"
     slashed = query.among(mark, "-/")
+    then_two_digits, year_first = f"{slashed} AND LENGTH({middle}) = 2", f"{ends} AND {one} > 99"
     near = f"{short} AND {one} BETWEEN 1900 AND 2099"
     forms = [
         (f"{whole} AND {one} > 99", one, f"COALESCE({two}, {named_two})", three),
@@ -56,29 +57,17 @@ def written_days(query: Query, text: str, source: Source) -> str:
         (f"{whole} AND {month_first}", full(three), one, two),
         (f"{whole} AND {day_first}", full(three), two, one),
         (f"{short} AND {named_one} > 0 AND {two} > 99", two, named_one, 1.0),
-        (
-            f"{short} AND {named_one} > 0 AND {slashed} AND LENGTH({middle}) = 2",
-            full(two),
-            named_one,
-            1.0,
-        ),
+        (f"{short} AND {named_one} > 0 AND {then_two_digits}", full(two), named_one, 1.0),
         (f"{short} AND {slashed} AND {two} BETWEEN 1000 AND 2999", two, one, 1.0),
-        (f"{near} AND {slashed} AND LENGTH({middle}) = 2", one, two, 1.0),
+        (f"{near} AND {then_two_digits}", one, two, 1.0),
         (f"{near} AND {named_two} > 0", one, named_two, 1.0),
-        (f"{ends} AND {mark} || {middle} || {second_mark} = 'm' AND {one} > 99", one, three, 1.0),
-        (
-            f"{ends} AND {middle} || {second_mark} = 'q' AND {one} > 99",
-            one,
-            f"3 * {three} - 2",
-            1.0,
-        ),
+        (f"{year_first} AND {mark} || {middle} || {second_mark} = 'm'", one, three, 1.0),
+        (f"{year_first} AND {middle} || {second_mark} = 'q'", one, f"3 * {three} - 2", 1.0),
         (f"{ends} AND {first} || {mark} = 'q' AND {three} > 99", three, f"3 * {two} - 2", 1.0),
     ]
-    form = query.once(query.case((test, place) for place, (test, *_) in enumerate(forms)))
-    year, month, day = (
-        query.once(query.case(enumerate(parts), of=form))
-        for parts in list(zip(*forms, strict=True))[1:]
-    )
+    tests, *parts = zip(*forms, strict=True)
+    form = query.once(query.case((test, place) for place, test in enumerate(tests)))
+    year, month, day = (query.once(query.case(enumerate(each), of=form)) for each in parts)
     return f"(86400 * {_civil_days(query, year, month, day)} + {_seconds(query, rest)}) / 86400"
 
 
@@ -88,18 +77,10 @@ def _respelt(query: Query, text: str) -> str:
     start = " || ".join(f"SUBSTR({text}, {at}, {size}) || '{mark}'" for at, size, mark in parts)
     minutes = f"LTRIM(SUBSTR({text}, 12), ':')"
     clock = f"SUBSTR({minutes}, 1, 2) || ':' || LTRIM(SUBSTR({minutes}, 3), ':')"
-    return query.once(
-        query.case(
-            [
-                (query.like(text, f"{_TWO * 4}t{_TWO}*"), f"{start} || {clock}"),
-                (
-                    query.among(f"SUBSTR({text}, 1, 3)", _WEEKDAYS),
-                    f"LTRIM(LTRIM({text}, '{ascii_lowercase}'), ', ')",
-                ),
-            ],
-            text,
-        )
-    )
+    compact = query.like(text, f"{_TWO * 4}t{_TWO}*")
+    weekday = query.among(f"SUBSTR({text}, 1, 3)", _WEEKDAYS)
+    rest = f"LTRIM(LTRIM({text}, '{ascii_lowercase}'), ', ')"
+    return query.once(query.case([(compact, f"{start} || {clock}"), (weekday, rest)], text))
 
 
 def _civil_days(query: Query, year: str, month: str, day: str) -> str:

@@ -55,9 +55,11 @@ class Query:
         return self.case(pairs, otherwise, of=text)
 
     def among(self, text: str, options: Iterable[str]) -> str:
-        return (
-            f"{text} IN ({', '.join(self.literal(each) for each in options if chr(0) not in each)})"
-        )
+        listed = ", ".join(self.literal(each) for each in options if "\0" not in each)
+        return f"{text} IN ({listed})"
+
+    def is_nan(self, value: str) -> str:
+        return "FALSE" if self.dialect == "sqlite" else f"{value} = CAST('NaN' AS DOUBLE PRECISION)"
 
     def like(self, text: str, *globs: str) -> str:
         """Whether any of the patterns matches, in the syntax of SQLite, which has no other."""
@@ -101,14 +103,11 @@ class Query:
         steps, source = [], f"{table} AS source"
         for place, layer in enumerate(layers):
             listed, ending = ",\n    ".join(layer) or "1", fence[self.dialect] * bool(place)
-            steps.append(
-                f"oddsmith_step_{place} AS (SELECT\n    {listed}\n  FROM {source}{ending})"
-            )
+            step = f"SELECT\n    {listed}\n  FROM {source}{ending}"
             source = f"oddsmith_step_{place}"
-        joined = ",\n  ".join(steps)
-        return limited(
-            f"SELECT\n  {columns}\nFROM (\n  WITH {joined}\n  SELECT * FROM {source}\n) AS scored"
-        )
+            steps.append(f"{source} AS ({step})")
+        scored = "WITH " + ",\n  ".join(steps) + f"\n  SELECT * FROM {source}"
+        return limited(f"SELECT\n  {columns}\nFROM (\n  {scored}\n) AS scored")
 
     def _declared(self, text: str, uses: list[str]) -> str:
         if text not in self._names:

@@ -59,7 +59,8 @@ def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
         if isinstance(term, Category):
             if term.reference:
                 values = [["reference"], *values]
-            elif _is_base_of_odds_ratios(model, columns, span.start):
+            elif not model.uncertainty and model.classes and columns["odds_ratio"][span.start] == 1:
+                # Under a penalty the reference level has an estimate, though no odds ratio.
                 values[0] = [values[0][0], "reference"]
             names = [f"{term.column}[{level}]" for level in term.level_names]
             if max(map(len, names)) > NAME_WIDTH:  # Say a long column name only once.
@@ -67,13 +68,6 @@ def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
                 names = [f"  [{level}]" for level in term.level_names]
         rows += [[name, *row] for name, row in zip(names, values, strict=True)]
     return rows
-
-
-def _is_base_of_odds_ratios(model: "Result", columns: dict[str, Floats], place: int) -> bool:
-    """Under a penalty the reference level has an estimate, though no odds ratio."""
-    return (
-        model.uncertainty is None and "odds_ratio" in columns and columns["odds_ratio"][place] == 1
-    )
 
 
 def _largest(
@@ -90,16 +84,12 @@ def _largest(
 
 
 def _cells(model: "Result", columns: dict[str, Floats]) -> Callable[[int], list[str]]:
-    odds, inferred, aliased = (
-        model.distribution.has_classes,
-        model.uncertainty is not None,
-        {*model.aliased},
-    )
+    odds, inferred = model.distribution.has_classes, model.uncertainty is not None
     lower, upper = (columns[f"odds_ratio_{end}" if odds else end] for end in ("lower", "upper"))
     shown = figures.ratio if odds else figures.number
 
     def cells(place: int) -> list[str]:
-        if model.schema.names[place] in aliased:
+        if np.isnan(columns["estimate"][place]):
             return ["aliased"]
         without_effect = not odds or columns["odds_ratio"][place] == 1
         if columns["estimate"][place] == 0 and without_effect and not inferred:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,17 +13,9 @@ import numpy as np
 from oddsmith.covariance.forms import LowRank, Triangle, Uncertainty
 from oddsmith.errors import ModelFileError
 from oddsmith.files import PathLike, require_ending, require_writable, write_atomically
-from oddsmith.result.record import (
-    Baseline,
-    Prior,
-    Scale,
-    Settings,
-    Statistics,
-    ThresholdChoice,
-    Tuning,
-)
+from oddsmith.result.record import Record, Settings
 from oddsmith.result.result import Result
-from oddsmith.solvers.estimate import Convergence, Method
+from oddsmith.solvers.estimate import Method
 from oddsmith.terms.fills.guesses import Fills
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.kinds.bins import Bins
@@ -64,34 +56,18 @@ class _Packed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Document:
-    outcome: Outcome
-    method: Method
-    threshold: float
+class _Document(Record):
     coefficients: dict[str, float | list[float]]
     """A multinomial model has one for each class."""
     aliased: tuple[str, ...]
     separated_by: tuple[str, ...]
-    notes: tuple[str, ...]
-    roles: Roles
     intercept: bool = True
     terms: tuple[SavedTerm, ...]
     unused: tuple[Bins, ...] = ()
     fills: Fills | None = None
-    settings: Settings
-    statistics: Statistics
-    convergence: Convergence
-    tuning: Tuning | None = None
-    threshold_choice: ThresholdChoice | None = None
-    scale: Scale | None = None
-    prior: Prior | None = None
-    baseline: Baseline | None = None
     covariance: list[float] | None
     """The lower triangle, row by row, unless it is packed."""
     packed: _Packed | None = None
-
-
-_SHARED = _Document.__annotations__.keys() & Result.__annotations__.keys()
 
 
 def save(model: Result, path: PathLike) -> None:
@@ -99,7 +75,7 @@ def save(model: Result, path: PathLike) -> None:
     require_ending(path, ".json")
     covariance, packed = _stored(model.uncertainty)
     document = _Document(
-        **{name: getattr(model, name) for name in _SHARED},
+        **_record_of(model),
         coefficients=dict(zip(model.names, model.estimates.T.tolist(), strict=True)),
         aliased=model.aliased_names,
         separated_by=model.separating_names,
@@ -164,6 +140,10 @@ def checksum(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
+def _record_of(either: Record) -> dict[str, Any]:
+    return {field.name: getattr(either, field.name) for field in fields(Record)}
+
+
 def _require(holds: bool, complaint: str) -> None:
     if not holds:
         raise ValueError(complaint)
@@ -220,38 +200,35 @@ def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
 
 def _require_sound(document: _Document) -> None:
     statistics, outcome = document.statistics, document.outcome
+    family, ending = outcome.distribution, document.convergence
     _require(statistics.total_weight > 0 and statistics.rows > 0, "it was fitted on no rows")
     _require(statistics.loss >= 0 and statistics.null_loss >= 0, "a loss is negative")
-    _require(
-        outcome.distribution.has_event or not (document.scale or document.prior), "it has no event"
-    )
+    if family.has_event:
+        known = len(set(outcome.classes)) == 2 and outcome.event in outcome.classes
+        _require(known and 0 <= document.threshold <= 1, "its classes or threshold are wrong")
+    else:
+        _require((outcome.event, document.scale, document.prior) == (None,) * 3, "it has no event")
+    _require(family.has_classes == bool(outcome.classes), "its classes are of another family")
+    known = outcome.reference in outcome.classes
+    _require(known or not family.by_class, "its reference class is unknown")
     several = isinstance(statistics.mean_response, list)
-    _require(several == (outcome.distribution.by_class), "its statistics are of another family")
+    _require(several == family.by_class, "its statistics are of another family")
     _require(len({*map(str, outcome.classes)}) == len(outcome.classes), "a class is repeated")
-    ending = document.convergence
     _require((ending.solver == "newton") == (ending.stop == "optimum"), "its solver is wrong")
 
 
 def _model(document: _Document) -> Result:
-    schema = Schema(document.terms, document.intercept, document.unused, document.fills)
-    outcome = document.outcome
-    _require(
-        sum(term.width for term in schema.terms) <= len(document.coefficients),
-        "it lacks coefficients",
-    )
-    names = schema.names
-    _require(sorted(names) == sorted(document.coefficients), "terms and coefficients do not match")
-    _require({*document.aliased, *document.separated_by} <= set(names), "a name is unknown")
-    if outcome.distribution.has_event:
-        known = len(set(outcome.classes)) == 2 and outcome.event in outcome.classes
-        _require(known and 0 <= document.threshold <= 1, "its classes or threshold are wrong")
-    estimates = np.array([document.coefficients[name] for name in names]).T.copy()
-    several = outcome.distribution.by_class
-    _require(estimates.shape[:-1] == (len(outcome.classes),) * several, "a class has no estimates")
-    _require(not several or outcome.reference in outcome.classes, "its reference class is unknown")
     _require_sound(document)
+    schema = Schema(document.terms, document.intercept, document.unused, document.fills)
+    outcome, coefficients = document.outcome, document.coefficients
+    _require(sum(term.width for term in schema.terms) <= len(coefficients), "it lacks coefficients")
+    _require(sorted(schema.names) == sorted(coefficients), "terms and coefficients do not match")
+    _require({*document.aliased, *document.separated_by} <= {*schema.names}, "a name is unknown")
+    estimates = np.array([coefficients[name] for name in schema.names]).T.copy()
+    equations = (len(outcome.classes),) * outcome.distribution.by_class
+    _require(estimates.shape[:-1] == equations, "a class has no estimates")
     model = Result(
-        **{name: getattr(document, name) for name in _SHARED},
+        **_record_of(document),
         schema=schema,
         estimates=estimates,
         uncertainty=_uncertainty(document, estimates.size),

@@ -4,8 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from oddsmith.solvers.estimate import Convergence, Method
 from oddsmith.solvers.tuning.search import Trial
 from oddsmith.spec import Covariance, Missing, require
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.rows import Roles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,3 +147,22 @@ class Baseline:
 
     scores: tuple[Histogram, ...]
     columns: dict[str, Histogram]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Record:
+    """What a result and its file hold alike."""
+
+    outcome: Outcome
+    method: Method
+    threshold: float
+    notes: tuple[str, ...] = ()
+    roles: Roles
+    settings: Settings
+    statistics: Statistics
+    convergence: Convergence
+    tuning: Tuning | None = None
+    threshold_choice: ThresholdChoice | None = None
+    scale: Scale | None = None
+    prior: Prior | None = None
+    baseline: Baseline | None = None

@@ -13,25 +13,15 @@ from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.result import summary
 from oddsmith.result.inference import coefficient_columns
-from oddsmith.result.record import (
-    Baseline,
-    Prior,
-    Scale,
-    Settings,
-    Statistics,
-    ThresholdChoice,
-    Tuning,
-)
+from oddsmith.result.record import Record
 from oddsmith.result.sifting import overflow_error
-from oddsmith.solvers.estimate import Convergence, Method
 from oddsmith.spec import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.tables.columns import Label
 from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.tables.table import Table, as_table
 from oddsmith.terms.inputs import inputs_of
-from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader, Surprises, warn_of
-from oddsmith.terms.rows import Roles, read_offset, read_weights
+from oddsmith.terms.rows import read_offset, read_weights
 from oddsmith.terms.schema import Schema
 
 if TYPE_CHECKING:
@@ -39,29 +29,16 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result:
+class Result(Record):
     """What everything below the public `Model` works on."""
 
-    outcome: Outcome
-    roles: Roles
     schema: Schema
     estimates: Floats
     """In the order of `names`, and 0 if aliased. A multinomial model has a row for each class."""
     uncertainty: Uncertainty | None
     """`None` where the method supports no standard errors."""
-    method: Method
-    threshold: float
-    settings: Settings
-    statistics: Statistics
-    convergence: Convergence
-    tuning: Tuning | None = None
-    threshold_choice: ThresholdChoice | None = None
-    scale: Scale | None = None
-    prior: Prior | None = None
-    baseline: Baseline | None = None
     aliased_names: tuple[str, ...] = ()
     separating_names: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.estimates.flags.writeable = False

@@ -1,9 +1,9 @@
 """The summary of a model: as text, as HTML for a notebook, and as plain data."""
 
-import html
 import math
 import re
 import textwrap
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 from scipy import special
@@ -59,7 +59,7 @@ def finite_or_none(value: Any) -> Any:
 
 def as_text(model: "Result") -> str:
     lines = [printable(title(model)), ""]
-    for label, fact in facts_of(model):
+    for label, fact in facts_of(model).items():
         lines += _wrap(fact, label.ljust(_LABEL_WIDTH))
     lines += ["", *_aligned(main_table(model))]
     if model.notes:
@@ -69,16 +69,16 @@ def as_text(model: "Result") -> str:
 
 def as_html(model: "Result") -> str:
     def row(cells: list[str], tag: str = "td") -> str:
-        name, *rest = (html.escape(cell) for cell in cells)
+        name, *rest = (escape(cell) for cell in cells)
         first = f'<{tag} style="text-align:left;white-space:pre-wrap">{name}</{tag}>'
         return f"<tr>{first}{''.join(f'<{tag}>{cell}</{tag}>' for cell in rest)}</tr>"
 
     header, *rows = main_table(model)
-    facts = "<br>".join(f"<b>{label}</b> {html.escape(fact)}" for label, fact in facts_of(model))
-    notes = "".join(f"<li>{html.escape(note)}</li>" for note in model.notes)
+    facts = "<br>".join(f"<b>{key}</b> {escape(fact)}" for key, fact in facts_of(model).items())
+    notes = "".join(f"<li>{escape(note)}</li>" for note in model.notes)
     # The classes stop Jupyter from reading dollar signs in users' names as mathematics.
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><h4>{html.escape(title(model))}</h4>'
+        f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(title(model))}</h4>'
         f"<p>{facts}</p><table>{row(header, 'th')}{''.join(map(row, rows))}</table>"
         f"<ul>{notes}</ul></div>"
     )
@@ -103,7 +103,7 @@ def title(model: "Result") -> str:
     return f"{kind} {model.target}: the event is {model.event}, against {other}"
 
 
-def facts_of(model: "Result") -> list[tuple[str, str]]:
+def facts_of(model: "Result") -> dict[str, str]:
     statistics, roles = model.statistics, model.roles
     rows = f"{model.rows:,} used"
     sampled = model.settings.weighting == "sampling"
@@ -117,35 +117,27 @@ def facts_of(model: "Result") -> list[tuple[str, str]]:
         rows += f"; {events:,.10g} events ({100 * statistics.mean_response:.3g}%)"
     if statistics.incomplete:
         rows += f"; {statistics.incomplete:,} left out for a missing predictor"
-    facts = [("Rows", rows), ("Method", _method(model)), ("Convergence", _convergence(model))]
-    if model.settings.formula is not None:
-        facts.insert(0, ("Formula", " ".join(model.settings.formula.split())))
+    facts = {"Formula": " ".join(model.settings.formula.split())} if model.settings.formula else {}
+    facts |= {"Rows": rows, "Method": _method(model), "Convergence": _convergence(model)}
     if model.outcome.event_reason not in (None, "familiar"):
-        why = f"{model.event}, chosen {model.outcome.why_event}; event= (--event) names the other"
-        facts.append(("Event", why))
+        chosen = f"{model.event}, chosen {model.outcome.why_event}"
+        facts["Event"] = f"{chosen}; event= (--event) names the other"
     if roles.offset is not None:
-        facts.append(("Offset", quote(roles.offset.text)))
-    if (robust := model.settings.covariance) and model.uncertainty is not None:
-        clusters = (
-            f", over {model.settings.clusters:,} clusters of {roles.cluster}, with t on "
-            f"{model.test_df:,.0f} df"
-            if roles.cluster
-            else ""
-        )
-        facts.append(("Errors", f"robust ({robust}){clusters}"))
-    if prior := model.prior:
-        facts.append(
-            (
-                "Population",
-                f"risks are corrected to an event rate of {100 * prior.population_rate:.4g}%",
-            )
-        )
+        facts["Offset"] = quote(roles.offset.text)
+    if (robust := model.settings.covariance) and model.uncertainty:
+        facts["Errors"] = f"robust ({robust})"
+        if roles.cluster:
+            clusters = f"{model.settings.clusters:,} clusters of {roles.cluster}"
+            facts["Errors"] += f", over {clusters}, with t on {model.test_df:,.0f} df"
+    if model.prior:
+        rate = 100 * model.prior.population_rate
+        facts["Population"] = f"risks are corrected to an event rate of {rate:.4g}%"
     if scale := model.scale:
         odds = f"{scale.base_score:g} points at odds of {scale.base_odds:g} to 1 against the event"
-        facts.append(("Points", f"{odds}; {scale.points_to_double:g} more double the odds"))
+        facts["Points"] = f"{odds}; {scale.points_to_double:g} more double the odds"
     if model.threshold_choice or model.threshold != 0.5:
-        facts.append(("Threshold", _threshold(model)))
-    return facts + _fit(model)
+        facts["Threshold"] = _threshold(model)
+    return facts | _fit(model)
 
 
 def _threshold(model: "Result") -> str:
@@ -171,10 +163,8 @@ def _method(model: "Result") -> str:
         return f"{plain}, with a weak prior on what would be infinite, as the classes are separated"
     if model.method == "penalized":
         scale = "numeric columns at unit variance" if model.settings.standardize else "raw columns"
-        strengths = (("L1", model.l1), ("L2", model.l2))
-        penalty = " and ".join(
-            f"an {name} penalty of {size:.4g}" for name, size in strengths if size
-        )
+        sizes = ("L1", model.l1), ("L2", model.l2)
+        penalty = " and ".join(f"an {name} penalty of {size:.4g}" for name, size in sizes if size)
         text = f"{plain} with {penalty} on {scale}"
         if model.tuning:
             chosen = " and ".join(model.tuning.chosen).upper()
@@ -198,39 +188,32 @@ def _convergence(model: "Result") -> str:
     return text
 
 
-def _fit(model: "Result") -> list[tuple[str, str]]:
-    statistics = model.statistics
-    equations = model.equations
+def _fit(model: "Result") -> dict[str, str]:
+    statistics, family, equations = model.statistics, model.distribution, model.equations
     rank = equations * (len(model.names) - len(model.aliased))
     slopes = rank - equations * model.schema.intercept
     explained = 1 - statistics.loss / statistics.null_loss if statistics.null_loss else math.nan
     gain = max(2 * (statistics.null_loss - statistics.loss), 0.0)
     parts = [f"log-likelihood {model.log_likelihood:,.2f}"]
-    if model.distribution.has_classes:
+    if family.has_classes:
         parts.append(f"log loss {statistics.loss / statistics.total_weight:.4f}")
         parts.append(f"McFadden R-squared {explained:.4f}")
     else:
         parts.append(f"R-squared {explained:.4f}")
-        if model.uncertainty is not None:
+        if model.uncertainty:
             parts.append(f"residual SD {figures.number(math.sqrt(model.dispersion))}")
     # The rest holds only at the maximum of the likelihood.
-    if model.method != "ml" or model.uncertainty is None or model.settings.covariance:
-        return [("Training fit", ", ".join(parts))]
-    if not model.prior:
-        parts.append(
-            f"AIC {2 * (rank + model.distribution.has_dispersion - model.log_likelihood):,.2f}"
-        )
-    facts = [("Training fit", ", ".join(parts))]
-    if slopes and not model.distribution.has_dispersion:
-        test = f"likelihood ratio {gain:,.2f} on {slopes} df"
-        facts.append(
-            ("All terms", f"{test}, p {figures.p_value(special.chdtrc(slopes, gain), '= ')}")
-        )
-    elif slopes and statistics.loss:
-        ratio = gain / slopes / model.dispersion
-        p_value = figures.p_value(special.fdtrc(slopes, model.residual_df, ratio), "= ")
-        test = f"F {figures.number(ratio)} on {slopes} and {model.residual_df:,.10g} df"
-        facts.append(("All terms", f"{test}, p {p_value}"))
+    at_maximum = model.method == "ml" and model.uncertainty and not model.settings.covariance
+    if at_maximum and not model.prior:
+        parts.append(f"AIC {2 * (rank + family.has_dispersion - model.log_likelihood):,.2f}")
+    facts = {"Training fit": ", ".join(parts)}
+    if at_maximum and slopes and not family.has_dispersion:
+        p_value = figures.p_value(special.chdtrc(slopes, gain), "= ")
+        facts["All terms"] = f"likelihood ratio {gain:,.2f} on {slopes} df, p {p_value}"
+    elif at_maximum and slopes and statistics.loss:
+        ratio, df = gain / slopes / model.dispersion, model.residual_df
+        p_value = figures.p_value(special.fdtrc(slopes, df, ratio), "= ")
+        facts["All terms"] = f"F {figures.number(ratio)} on {slopes} and {df:,.10g} df, p {p_value}"
     return facts
 
 
