@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from oddsmith.solvers.estimate import Convergence, Method
-from oddsmith.solvers.tuning.search import Trial
+from oddsmith.solvers.estimate import Trial
 from oddsmith.spec import Covariance, Missing, require
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles
