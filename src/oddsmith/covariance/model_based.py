@@ -6,6 +6,7 @@ import numpy as np
 
 from oddsmith.covariance.base import Covariance, Fitted
 from oddsmith.covariance.forms import LowRank, Uncertainty, kept
+from oddsmith.design.arrays import Floats
 from oddsmith.solvers.estimate import Estimate
 
 
@@ -15,18 +16,17 @@ class ModelBased(Covariance):
         return True
 
     def uncertainty(self) -> Uncertainty:
-        estimate, dispersion = self.fitted.estimate, self.fitted.dispersion
-        assert estimate.root is not None
-        root = estimate.root.reshape(len(estimate.root), -1) * sqrt(dispersion)
-        diagonal = getattr(estimate, "diagonal", None)
-        return kept(root, None if diagonal is None else diagonal * dispersion)
+        root, diagonal = _flattened(self.fitted.estimate), self.fitted.estimate.diagonal
+        dispersion = self.fitted.dispersion
+        return kept(root * sqrt(dispersion), None if diagonal is None else diagonal * dispersion)
 
 
 def inverse_information(estimate: Estimate) -> LowRank:
     """With the digits that its square would lack."""
-    assert estimate.root is not None
-    root, diagonal = (
-        estimate.root.reshape(len(estimate.root), -1),
-        getattr(estimate, "diagonal", None),
-    )
+    root, diagonal = _flattened(estimate), estimate.diagonal
     return LowRank(root, np.zeros(root.shape[1]) if diagonal is None else diagonal)
+
+
+def _flattened(estimate: Estimate) -> Floats:
+    assert estimate.root is not None
+    return estimate.root.reshape(len(estimate.root), -1)

@@ -56,9 +56,7 @@ class Whitening:
     @classmethod
     def of(cls, family: Family, estimate: Estimate) -> "Whitening":
         assert estimate.root is not None
-        return cls(
-            family, estimate.coefficients, estimate.root, getattr(estimate, "diagonal", None)
-        )
+        return cls(family, estimate.coefficients, estimate.root, estimate.diagonal)
 
     @property
     def rank(self) -> int:

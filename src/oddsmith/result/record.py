@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from oddsmith.solvers.estimate import Convergence, Method
-from oddsmith.solvers.estimate import Trial
+from oddsmith.solvers.estimate import Convergence, Method, Trial
 from oddsmith.spec import Covariance, Missing, require
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles
