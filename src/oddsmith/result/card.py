@@ -28,20 +28,19 @@ def card_records(model: "Result") -> list[dict[str, Any]]:
     intercept = float(model.estimates[0]) if model.schema.intercept else 0.0
     records: list[dict[str, Any]] = [{"column": BASE, "bin": "", "points": scale.points(intercept)}]
     for place, term in model.schema.bins.items():
-        coefficient = float(model.estimates[place])
-        for name, size, events, evidence in zip(
-            term.bin_names, term.sizes.tolist(), term.events, term.evidence, strict=True
-        ):
-            records.append(
-                {
-                    "column": term.column,
-                    "bin": name,
-                    "rows": size,
-                    "event_rate": events / size if size else float("nan"),
-                    "woe": evidence,
-                    "points": -scale.factor * coefficient * evidence + 0.0,
-                }
-            )
+        factor = -scale.factor * float(model.estimates[place])
+        bins = zip(term.bin_names, term.sizes.tolist(), term.events, term.evidence, strict=True)
+        records += [
+            {
+                "column": term.column,
+                "bin": name,
+                "rows": size,
+                "event_rate": events / size if size else float("nan"),
+                "woe": evidence,
+                "points": factor * evidence + 0.0,
+            }
+            for name, size, events, evidence in bins
+        ]
     return records
 
 
@@ -54,14 +53,8 @@ def card_rows(model: "Result") -> list[list[str]]:
         if (value := values.pop(record["column"], None)) is not None:
             rows.append([f"{record['column']} (information value {value:.3f})"])
         rate = f"{record['event_rate']:.1%}" if record["rows"] else ""
-        name = figures.shortened(record["bin"], 200)
+        name, points = figures.shortened(record["bin"], 200), f"{record['points']:z.2f}"
         rows.append(
-            [
-                f"  [{name}]",
-                f"{record['points']:z.2f}",
-                f"{record['rows']:,.8g}",
-                rate,
-                f"{record['woe']:z.3f}",
-            ]
+            [f"  [{name}]", points, f"{record['rows']:,.8g}", rate, f"{record['woe']:z.3f}"]
         )
     return rows

@@ -89,9 +89,9 @@ class _Closures:
 
     def total(self, parts: Sequence[Any]) -> Value:
         values = list(map(_value, parts))
-        return (
-            values[0] if len(values) == 1 else lambda record: sum([each(record) for each in values])
-        )
+        if len(values) == 1:
+            return values[0]
+        return lambda record: sum([each(record) for each in values])
 
     def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> Value:
         column = source.column
@@ -126,13 +126,12 @@ def record_scorer(
         equations = [walk.predictor(row) for row in np.atleast_2d(estimates)]
     except OddsmithError:
         return lambda record: np.array([nan])
+    shape = *estimates.shape[:-1], 1
 
     def score(record: Mapping[str, Any]) -> Floats:
         try:
             with np.errstate(all="raise", under="ignore"):
-                return np.array([each(record) for each in equations]).reshape(
-                    *estimates.shape[:-1], 1
-                )
+                return np.array([each(record) for each in equations]).reshape(shape)
         except (ArithmeticError, KeyError, ValueError, RecursionError):
             return np.array([nan])
 

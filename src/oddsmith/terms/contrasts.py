@@ -19,7 +19,7 @@ from oddsmith.protocol import Data
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.interaction import crossed
 from oddsmith.terms.learners import Examples, Learner, together
-from oddsmith.terms.quantiles import tally
+from oddsmith.terms.quantiles import lower_quantiles
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
@@ -96,10 +96,8 @@ def _learn(alike: list[_Parts], schema: Schema, sample: Examples) -> Learner[lis
         return [weights.sum(), [weights @ each for each in columns], by_cell]
 
     weight, totals, by_cell = (yield sums) if crossing else (1.0, [], [])
-    found, averages = (
-        [],
-        [(each, total / weight) for each, total in zip(crossing, totals, strict=True)],
-    )
+    averages = [(each, total / weight) for each, total in zip(crossing, totals, strict=True)]
+    found = []
     if alike[0].numbers:
         widest = max(alike, key=lambda each: len(each.places))
         entries = averages + [(each, np.ones(1)) for each in alike if not each.categories]
@@ -127,20 +125,14 @@ def _by_number(
     """The same entries, on the coefficients of each column of the numbers' product in turn."""
     term: Any = own.numbers and crossed(own.numbers)
 
-    def typical_change(place: int) -> float:
-        return (
-            _typical_change(term.encode(sample.reader).columns[place], sample.weights)
-            if term
-            else 1.0
-        )
-
     found = []
     for place, name in enumerate(term.names if term else [""]):
         rows = np.zeros((len(levels), len(schema.names)))
         for each, values in entries:
             if place < len(each.places):  # No interaction holds a number's indicator.
                 rows[:, each.places[place]] = values
-        found.append(Contrasts(name, levels, rows, lacking, partial(typical_change, place)))
+        change = partial(_typical_change, term, place, sample)
+        found.append(Contrasts(name, levels, rows, lacking, change))
     return found
 
 
@@ -154,28 +146,23 @@ def _linked(own: _Parts, alike: list[_Parts]) -> list[int]:
     return [at for at, each in enumerate(alike) if each.category_labels & linked]
 
 
-def _typical_change(values: Floats, weights: Floats | None) -> float:
+def _typical_change(term: Any, place: int, sample: Examples) -> float:
     """The median distance from the median, among the rows that are off it. For a flag it is 1."""
+    if not term:
+        return 1.0
+    values, weights = term.encode(sample.reader).columns[place], sample.each_weight
     if not (known := ~np.isnan(values)).any():
         return 1.0
-    distinct, counts = tally(values[known], None if weights is None else weights[known])
-    middle = np.quantile(distinct, 0.5, method="inverted_cdf", weights=counts)
-    if not (off := distinct != middle).any():
+    (middle,) = lower_quantiles(values[known], weights[known], [0.5])
+    if not (off := known & (values != middle)).any():
         return abs(float(middle))
-    distances = np.abs(distinct[off] - middle)
-    return float(np.quantile(distances, 0.5, method="inverted_cdf", weights=counts[off]))
+    return float(lower_quantiles(np.abs(values[off] - middle), weights[off], [0.5])[0])
 
 
 def _cells(categories: tuple[Category, ...], reader: Reader) -> Any:
     """For each combination of levels, which rows are known to have it."""
-    rows = reader.table.rows
-    codes, known, size = np.zeros(rows, np.intp), np.ones(rows, bool), 1
-    for each in categories:
-        own = each.codes(reader)[0]
-        codes, known, size = (
-            codes + size * own,
-            known & (own < len(each.levels)),
-            size * len(each.levels),
-        )
-    entries = np.ones(known.sum()), (np.flatnonzero(known), codes[known])
-    return sparse.csc_array(entries, shape=(rows, size))
+    codes = np.array([each.codes(reader)[0] for each in categories])
+    sizes = [len(each.levels) for each in categories]
+    known = np.flatnonzero((sizes > codes.T).all(axis=1))
+    cells = np.ravel_multi_index(tuple(codes[:, known]), sizes, order="F")
+    return sparse.csc_array((np.ones(len(known)), (known, cells)), (reader.table.rows, prod(sizes)))

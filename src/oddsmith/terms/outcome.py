@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -157,7 +158,7 @@ def multinomial(name: str, classes: tuple[Label, ...], reference: Label | None) 
 
 
 def present_classes(labels: Labels, target: str) -> tuple[Label, ...]:
-    classes = tuple(labels.levels[place] for place in np.flatnonzero(labels.counts()[:-1]).tolist())
+    classes = tuple(compress(labels.levels, labels.counts().tolist()))
     if len(classes) == 1:
         raise OddsmithError(
             f"{target} has only one class, {quote(classes[0])}, in the rows used. A model needs "
@@ -226,11 +227,11 @@ def _class_labels(column: Column, known: tuple[Label, ...] = ()) -> Labels:
     if column.kind() == "number" and not isinstance(column, NumberColumn):
         column = NumberColumn(column.name, column.origin, column.numbers())
     labels = column.labels()
+    if not any(map(is_missing_marker, labels.levels)):
+        return labels
     # "NA" beside two classes marks a missing target. Beside one, it is a class.
     real = [level in known or not is_missing_marker(level) for level in labels.levels]
-    if all(real) or (
-        not known and (sum(real) < 2 or (isinstance(column, CategoryColumn) and column.declared))
-    ):
+    if not known and (sum(real) < 2 or (isinstance(column, CategoryColumn) and column.declared)):
         return labels
     codes = [place if keep else -1 for place, keep in enumerate(real)]
     return Labels(labels.recoded(codes), labels.levels)

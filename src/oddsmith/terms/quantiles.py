@@ -43,6 +43,15 @@ def median(values: Floats, weights: Floats | None) -> float:
     return float(values[order[lower]] / 2 + values[order[upper]] / 2)
 
 
+def lower_quantiles(values: Floats, weights: Floats | None, shares: list[float]) -> Floats:
+    """The least values that reach these shares of the weight. There must be no gaps."""
+    ordered, weights = in_rising_order(values, weights)
+    if weights is None:
+        return ordered[np.ceil(np.multiply(shares, len(values))).astype(np.intp) - 1]
+    running = np.cumsum(weights)
+    return ordered[(running / running[-1]).searchsorted(shares)]
+
+
 def tally(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """The distinct values in order, and how often each occurs.
 

@@ -52,11 +52,8 @@ class Reader:
 
     def allow_gaps(self, column: Column, gaps: Mask) -> None:
         if self.missing == "error" and gaps.any():
-            raise column.error(
-                gaps,
-                "a missing value",
-                "Supply it, or fit with missing='fill' or missing='drop'.",
-            )
+            remedy = "Supply it, or fit with missing='fill' or missing='drop'."
+            raise column.error(gaps, "a missing value", remedy)
 
     def unfilled(self, of: Written) -> Floats:
         """With NaN for its gaps, and with its special codes as they are."""
@@ -87,11 +84,10 @@ class Reader:
 
 
 def warn_of(surprises: Surprises) -> None:
-    if surprises:
-        warn(
-            " ".join(
-                f"{quote(name)} is missing in {count(rows, 'row')}, but never was in the rows that "
-                f"were fitted: used {used}."
-                for (name, used), rows in surprises.items()
-            )
-        )
+    sentences = [
+        f"{quote(name)} is missing in {count(rows, 'row')}, but never was in the rows that were "
+        f"fitted: used {used}."
+        for (name, used), rows in surprises.items()
+    ]
+    if sentences:
+        warn(" ".join(sentences))

@@ -115,11 +115,9 @@ class Roles:
 
     def missing_in(self, column: str) -> tuple[Label, ...]:
         declared = self.missing_values
-        return (
-            self._missing_by_key.get(name_key(column), ())
-            if isinstance(declared, dict)
-            else declared
-        )
+        if isinstance(declared, dict):
+            return self._missing_by_key.get(name_key(column), ())
+        return declared
 
     @cached_property
     def _missing_by_key(self) -> dict[str, tuple[Label, ...]]:
@@ -204,11 +202,8 @@ def read_offset(column: Column) -> Floats:
 def read_weights(column: Column) -> Floats:
     weights = _complete(column, "Every row needs a weight: supply it, or use 0 to skip the row.")
     if (negative := weights < 0).any():
-        raise column.error(
-            int(negative.argmax()),
-            "a negative weight",
-            "A weight says how many rows this one stands for, so use 0 or more.",
-        )
+        remedy = "A weight says how many rows this one stands for, so use 0 or more."
+        raise column.error(int(negative.argmax()), "a negative weight", remedy)
     return weights
 
 

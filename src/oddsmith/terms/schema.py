@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -158,15 +159,20 @@ class Schema:
         """The rows of a stream are laid out `like` the whole of it."""
         rows, reader = reader.table.rows, self.guessing(reader)
         threads = threads if rows * len(self.terms) >= LARGE else 1
-        encoded = in_order(lambda term: term.encode(reader), self.terms, threads)
-        numbers, levels, entries = [], [], []
+
+        def encode(term: Term) -> Any:
+            """Bins wait for their place, or a scorecard's columns would all be held twice."""
+            return partial(term.encode, reader) if isinstance(term, Bins) else term.encode(reader)
+
+        encoded = in_order(encode, self.terms, threads)
+        numbers, levels, entries = list[Any](), [], []
         blocks, widths = [0], [int(self.intercept)]
         for each, place in zip(encoded, self.places, strict=True):
             if place.stop == place.start:
                 continue
             widths.append(place.stop - place.start)
-            if isinstance(each, Numbers):
-                numbers += each.columns
+            if callable(each) or isinstance(each, Numbers):
+                numbers += [each] if callable(each) else each.columns
                 blocks.append(0)
             elif isinstance(each, Levels) and not each.has_average:
                 levels.append((each.codes, len(each.shares), each.reference))
@@ -213,9 +219,9 @@ class MatrixSchema(Schema):
         return tuple(map(Numeric, self.names[1:], self._medians.tolist()))
 
 
-def _side_by_side(columns: list[Floats], rows: int, threads: int) -> Floats:
+def _side_by_side(columns: list[Any], rows: int, threads: int) -> Floats:
     """Where they lie, if that is one after another in one array, as in a frame of floats."""
-    if columns and (owner := columns[0].base) is not None:
+    if columns and not any(map(callable, columns)) and (owner := columns[0].base) is not None:
         start, size = columns[0].ctypes.data, 8 * rows
         if all(
             each.base is owner and each.strides == (8,) and each.ctypes.data == start + at * size
@@ -224,7 +230,11 @@ def _side_by_side(columns: list[Floats], rows: int, threads: int) -> Floats:
             return as_strided(columns[0], (rows, len(columns)), (8, size), writeable=False)
     require_memory(8 * rows * len(columns), "The table as numbers", "Use fewer rows or columns.")
     values = np.empty((len(columns), rows))
-    list(in_order(lambda at: np.copyto(values[at], columns[at]), range(len(columns)), threads))
+
+    def write(at: int) -> None:
+        values[at] = columns[at]().columns[0] if callable(columns[at]) else columns[at]
+
+    list(in_order(write, range(len(columns)), threads))
     return values.T
 
 

@@ -6,7 +6,7 @@ training always had. The second also uses how far the row's other known values l
 first guesses.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,15 +47,16 @@ class Fills(Record, tag="fills", frozen=True):
 
     def guesses(self, reader: Reader) -> Guesses:
         known = np.vstack([term.known_values(reader) for term in self.targets])
-        gaps = np.isnan(known)
-        rows = np.flatnonzero(gaps.any(axis=0))
+        rows = np.flatnonzero(np.isnan(known).any(axis=0))
+        predicted = self._predictor(reader, rows)
         first, second = self._coefficients
-        both = self._predicted(np.vstack([first, second[:, : first.shape[1]]]), reader, rows)
-        distances = np.where(gaps[:, rows], 0.0, known[:, rows] - both[: len(first)])
-        known[:, rows] = both[len(first) :] + _product(second[:, first.shape[1] :], distances)
-        for values, ends in zip(known, self.ranges, strict=True):
-            if ends:
-                np.clip(values, *ends, out=values)
+        distances = np.ascontiguousarray((known.take(rows, axis=1) - predicted(first)).T)
+        distances[gaps := np.isnan(distances)] = 0.0
+        width = first.shape[1]
+        for values, lacking, own, ends in zip(known, gaps.T, second, self.ranges, strict=True):
+            some = np.flatnonzero(lacking)
+            guess = predicted(own[:width], some) + _product(own[width:], distances.take(some, 0))
+            values[rows[some]] = np.clip(guess, *ends) if ends else guess
         return dict(zip(self.keys, known, strict=True))
 
     def export(self, walk: Walk) -> dict[tuple[str, str | None], Any]:
@@ -76,25 +77,29 @@ class Fills(Record, tag="fills", frozen=True):
             for key, guess, ends in zip(self.keys, guesses, self.ranges, strict=True)
         }
 
-    def _predicted(self, coefficients: Floats, reader: Reader, rows: Indices) -> Floats:
-        total = np.repeat(coefficients[:, :1], len(rows), axis=1)
-        numbers, places, place = [], [], 1
+    def _predictor(self, reader: Reader, rows: Indices) -> Callable[..., Floats]:
+        """From the intercept's and the predictors' coefficients, for some or all of these rows."""
+        columns, places, categories, place = [], [], [], 1
         for term in self.predictors:
             own = slice(place, place := place + term.width)
-            for each in term.categories:
-                total += Levels(each.codes(reader)[0][rows], each.shares, False).effect(
-                    coefficients[:, own]
-                )
-            for variable in term.variables:
-                numbers.append(variable.values(reader)[rows])
-                places.append(own.start)
-        return total + _product(coefficients[:, places], np.array(numbers)) if places else total
+            categories += [(each, own, each.codes(reader)[0][rows]) for each in term.categories]
+            columns += [variable.values(reader)[rows] for variable in term.variables]
+            places += [own.start] * len(term.variables)
+        numbers = np.reshape(columns, (len(places), len(rows))).T.copy()
+
+        def predicted(coefficients: Floats, some: Indices | slice = slice(None)) -> Floats:
+            total = coefficients[..., :1] + _product(coefficients[..., places], numbers[some])
+            for each, own, codes in categories:
+                total += Levels(codes[some], each.shares, False).effect(coefficients[..., own])
+            return total
+
+        return predicted
 
     @cached_property
     def _coefficients(self) -> tuple[Floats, Floats]:
         return np.array(self.first), np.array(self.second)
 
 
-def _product(coefficients: Floats, columns: Floats) -> Floats:
+def _product(coefficients: Floats, rows: Floats) -> Floats:
     """Unlike BLAS, this gives a row the same bits wherever it stands."""
-    return np.einsum("kj,ij->ki", *map(np.ascontiguousarray, (coefficients, columns.T)))
+    return np.einsum("...j,ij->...i", np.ascontiguousarray(coefficients), rows)

@@ -1,13 +1,13 @@
 """Learning `Fills` by least squares among the predictors. The outcome takes no part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import replace as changed
 
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Mask
@@ -19,6 +19,7 @@ from oddsmith.terms.fills.guesses import Fills, Plain
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.learners import Examples
+from oddsmith.terms.quantiles import lower_quantiles
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
@@ -40,32 +41,31 @@ class _Part:
 
     design: Design
     values: Floats
-    """A row for each of the targets' values, with NaN where it is not known."""
+    """A column for each of the targets' values, with 0 where it is not `known`."""
+    known: Mask
     weights: Floats
 
-    def among(self, rows: Mask) -> "_Part":
-        design = self.design.take(np.flatnonzero(rows)).loaded()
-        return _Part(design, self.values[:, rows], self.weights[rows])
-
     def lacking(self, target: slice) -> "_Part":
-        return self.among(np.isnan(self.values[target.start]))
+        rows = np.flatnonzero(~self.known[:, target.start])
+        values, known = self.values.take(rows, axis=0), self.known.take(rows, axis=0)
+        return _Part(self.design.take(rows).loaded(), values, known, self.weights[rows])
 
     def gram(self) -> Floats:
         order = np.argsort(self.design.positions)
         return self.design.gram(self.weights)[np.ix_(order, order)]
 
-    def totals(self, values: Floats) -> Floats:
-        weighted = np.where(np.isnan(values), 0.0, values) * self.weights
-        return self.design.placed(self.design.totals(weighted), self.design.width)
+    def totals(self) -> Floats:
+        """Of the values times the columns."""
+        totals = self.design.totals(self.values.T * self.weights)
+        return self.design.placed(totals, self.design.width)
 
-    def products(self) -> tuple[Floats, Floats]:
-        """Of the values with the columns, and with each other."""
-        values = np.where(np.isnan(self.values), 0.0, self.values)
-        return self.totals(values), values * self.weights @ values.T
+    def squares(self, values: Any) -> Floats:
+        return np.asarray(values.T * self.weights @ values.astype(np.float64, copy=False))
 
     def less(self, guesses: Floats) -> "_Part":
-        guessed = self.design.predict(guesses[:, self.design.positions])
-        return _Part(self.design, self.values - guessed, self.weights)
+        distances = self.values - self.design.predict(guesses[:, self.design.positions]).T
+        distances *= self.known
+        return _Part(self.design, distances, self.known, self.weights)
 
 
 def learn_fills(
@@ -80,7 +80,7 @@ def learn_fills(
     center, ranges = np.zeros(len(schema.names)), list[tuple[float, float] | None]()
     for term, place in zip(predictors, schema.places, strict=True):
         for variable in term.variables:
-            center[place] = np.quantile(variable.values(sample.reader)[::step], 0.5, method="lower")
+            center[place] = lower_quantiles(variable.values(sample.reader)[::step], None, [0.5])
     for term in targets:
         number = None if term.categories else _tame_range(term, sample, amounts[term.column])
         ranges += [number] * term.width
@@ -88,9 +88,13 @@ def learn_fills(
 
     def encoded(part: Examples) -> _Part:
         design = schema.design(reader := Reader(part.rows.table))
-        dense = design.dense.about(center[design.positions[1 : design.dense.width]])
-        values = np.clip(np.vstack([term.known_values(reader) for term in targets]), low, high)
-        return _Part(Design(dense, design.others, design.positions), values, part.each_weight)
+        # Centred once, and by rows, as each target picks its own.
+        numbers, places = design.dense.values, design.positions[1 : design.dense.width]
+        dense = replace(design.dense, values=np.subtract(numbers, center[places], order="C"))
+        values = np.vstack([term.known_values(reader) for term in targets])
+        values = np.ascontiguousarray(np.clip(values, low, high, out=values).T)
+        values[gaps := np.isnan(values)] = 0.0
+        return _Part(replace(design, dense=dense), values, ~gaps, part.each_weight)
 
     places = [slice(*ends) for ends in pairwise(accumulate((t.width for t in targets), initial=0))]
     with computing():
@@ -117,7 +121,7 @@ def _plain_terms(terms: Sequence[Term]) -> tuple[list[Plain], list[Plain]]:
                 levels, shares = factor.levels[:size], factor.shares[:size]
                 targets[factor.column] = Category(factor.column, levels, shares, False, True)
             elif 2 <= len(factor.levels) <= _MOST_PREDICTING_LEVELS:
-                predictors[factor.column] = replace(factor, reference=False)
+                predictors[factor.column] = changed(factor, reference=False)
     return list(predictors.values()), list(targets.values())
 
 
@@ -126,7 +130,7 @@ def _tame_range(term: Plain, sample: Examples, amounts: Amounts) -> tuple[float,
     if not (known := ~np.isnan(values)).any():
         return amounts.low, amounts.high
     weights = None if sample.weights is None else sample.weights[known]
-    low, high = np.quantile(values[known], [0.05, 0.95], method="inverted_cdf", weights=weights)
+    low, high = lower_quantiles(values[known], weights, [0.05, 0.95])
     reach = _WILD * (high - low) or np.inf
     return float(max(amounts.low, low - reach)), float(min(amounts.high, high + reach))
 
@@ -136,7 +140,7 @@ def _regressions(parts: Data[_Part], targets: list[slice]) -> tuple[Floats, Floa
 
     def sums(part: _Part) -> list[Any]:
         absent = [part.lacking(each).gram() for each in targets]
-        return [part.gram(), len(part.weights), part.totals(part.values), absent]
+        return [part.gram(), len(part.weights), part.totals(), absent]
 
     gram, rows, totals, absent = parts.reduce(sums, added)
     # One row's worth of ridge settles collinear columns, and treats every level alike.
@@ -147,11 +151,13 @@ def _regressions(parts: Data[_Part], targets: list[slice]) -> tuple[Floats, Floa
     pairs = list(zip(targets, grams, strict=True))
     first = np.vstack([np.linalg.solve(own, totals[places].T).T for places, own in pairs])
 
+    # By the normal equations, this is the distances times the columns. It spares finding them.
+    crossed = first * ridge
     distances, second = parts.map(lambda part: part.less(first)), []
     at_once = max(_MOST_SUMS // (first.size + 2 * len(first) ** 2), 1)
     for start in range(0, len(targets), at_once):
         some = slice(start, start + at_once)
-        (crossed, squares), *gaps = distances.reduce(partial(_products, targets[some]), added)
+        squares, *gaps = distances.reduce(partial(_products, targets[some]), added)
         steadying = np.diag(np.where(squares.diagonal() > 0, squares.diagonal(), 1.0) / rows)
         for (places, gram), (lacking, lacking_squares, seen, weight) in zip(
             pairs[some], gaps, strict=True
@@ -170,8 +176,7 @@ def _regressions(parts: Data[_Part], targets: list[slice]) -> tuple[Floats, Floa
 
 def _products(targets: list[slice], part: _Part) -> list[Any]:
     """Of all the rows. Then of each target's gaps, with how often two others are known there."""
-    found: list[Any] = [part.products()]
-    for gaps in map(part.lacking, targets):
-        seen = ~np.isnan(gaps.values)
-        found.append([*gaps.products(), seen * gaps.weights @ seen.T, gaps.weights.sum()])
-    return found
+    return [part.squares(part.values)] + [
+        [gaps.totals(), gaps.squares(gaps.values), gaps.squares(gaps.known), gaps.weights.sum()]
+        for gaps in map(part.lacking, targets)
+    ]

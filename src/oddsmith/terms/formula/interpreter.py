@@ -51,11 +51,9 @@ class _Interpreter:
 
     def formula(self) -> Formula:
         left, right = parse(self._text)
-        labelled = left.kind == "call" and left.text in _CATEGORIES
+        labelled = left.calls(*_CATEGORIES)
         target, others = self._response(self._arguments(left, "x")["x"] if labelled else left)
-        offsets = [
-            n.children[0] for n in right.children or () if (n.kind, n.text) == ("call", "offset")
-        ]
+        offsets = [n.children[0] for n in right.children if n.calls("offset")]
         for each in target, others, *map(self._expression, offsets):
             self._not_implied.update(each.columns if each else ())
         found = self._terms(right, adding=True)
@@ -71,12 +69,12 @@ class _Interpreter:
         return Formula(target, others, labelled, tuple(terms), self._intercept, offset)
 
     def _response(self, node: Node) -> tuple[Expression, Expression | None]:
-        if (node.kind, node.text) == ("call", "cbind"):
+        if node.calls("cbind"):
             parts = self._arguments(node, "events", "others", least=2)
             return self._expression(parts["events"]), self._expression(parts["others"])
         if node.operators in (("/",), ("|",)):
             events, trials = node.children
-            marked = (trials.kind, trials.text) == ("call", "trials")
+            marked = trials.calls("trials")
             if marked or (node.operators == ("/",) and events.kind == trials.kind == "name"):
                 trials = self._arguments(trials, "n")["n"] if marked else trials
                 rest = Node("chain", "", node.position, (trials, events), ("-",))
@@ -95,7 +93,7 @@ class _Interpreter:
         if node.kind == "dot":
             columns = [name for name in self._table.names if name not in self._not_implied]
             return self._limited(node, (self._term(Wanted.of(name, True)) for name in columns))
-        if (node.kind, node.text) == ("call", "offset"):
+        if node.calls("offset"):
             self._offsets += [self._arguments(node, "x")["x"]] * adding
             return {}
         if node.kind in ("name", "call"):
@@ -153,9 +151,9 @@ class _Interpreter:
         if function in _CATEGORIES:
             given = self._arguments(node, "x", "reference", ref="reference", base="reference")
             named, level = given["x"], given.get("reference")
-            while named.kind == "call" and named.text in _CATEGORIES:
+            while named.calls(*_CATEGORIES):
                 named = named.children[0]
-            if level and (level.kind, level.text) == ("call", "Treatment"):
+            if level and level.calls("Treatment"):
                 level = self._arguments(level, "reference")["reference"]
             column = self._column(named)
             reference = level and (level.text if level.kind in ("string", "name") else str(level))
@@ -169,7 +167,7 @@ class _Interpreter:
             if knots is None:
                 df = given.get("df")
                 size = 1 + self._count(df, 2, MOST_KNOTS - 1, "df") if df else _DEFAULT_KNOTS
-            elif (knots.kind, knots.text) != ("call", "c"):
+            elif not knots.calls("c"):
                 size = self._count(knots, 3, MOST_KNOTS, "The number of knots")
             elif not 3 <= len(points := sorted({*map(self._number, knots.children)})) <= MOST_KNOTS:
                 raise self._mistake(knots, f"A spline needs 3 to {MOST_KNOTS} different knots.")
@@ -178,11 +176,9 @@ class _Interpreter:
             return self._bins(node)
         if function == "poly":
             given = self._arguments(node, "x", "degree", "raw")
-            degree = (
-                self._count(given["degree"], 1, MOST_DEGREE, "A degree")
-                if given.get("degree")
-                else 1
-            )
+            degree = 1
+            if "degree" in given:
+                degree = self._count(given["degree"], 1, MOST_DEGREE, "A degree")
             inner, raw = self._expression(given["x"]), str(given.get("raw", "F")).upper()
             if raw not in ("T", "TRUE", "F", "FALSE"):
                 raise self._mistake(given["raw"], "raw is TRUE or FALSE.")
@@ -198,7 +194,7 @@ class _Interpreter:
         if inner.column is None or inner.form not in ("plain", "category"):
             raise self._mistake(node, "bins() takes a column.")
         for name, value in given.items():
-            listed = value.children if (value.kind, value.text) == ("call", "c") else [value]
+            listed = value.children if value.calls("c") else [value]
             if name == "direction":
                 asked[name] = value.text
             else:
@@ -213,8 +209,8 @@ class _Interpreter:
         steps = tuple(self._steps(node))
         if not any(isinstance(step, Variable | Is) for step in steps):
             raise self._mistake(node, "This needs a column.")
-        alone = isinstance(last := steps[-1], Variable)
-        return Expression(last.column if alone and isinstance(last, Variable) else str(node), steps)
+        last = steps[-1]
+        return Expression(last.column if isinstance(last, Variable) else str(node), steps)
 
     def _steps(self, node: Node) -> list[Step]:
         if node.kind == "number":
@@ -226,16 +222,13 @@ class _Interpreter:
         if node.kind in ("group", "prefix"):
             signs: dict[str, list[Step]] = {"-": ["negate"], "!": ["!"]}
             return self._steps(node.children[0]) + signs.get(node.text, [])
-        if node.kind == "call" and (node.text == "I" or node.text in FUNCTIONS):
+        if node.calls("I", *FUNCTIONS):
             applied: list[Step] = [node.text] * (node.text != "I")
             return self._steps(self._arguments(node, "x")["x"]) + applied
         if node.kind == "call":
-            known = node.text in _TERM_FUNCTIONS
-            hint = (
-                "It must be a term of its own."
-                if known
-                else suggestion(node.text, _TERM_FUNCTIONS, "functions")
-            )
+            hint = "It must be a term of its own."
+            if node.text not in _TERM_FUNCTIONS:
+                hint = suggestion(node.text, _TERM_FUNCTIONS, "functions")
             raise self._mistake(
                 node, f"{quote(node.text)} is not a function that can be used here. {hint}"
             )

@@ -32,6 +32,9 @@ class Node:
     children: tuple["Node", ...] = ()
     operators: tuple[str, ...] = ()
 
+    def calls(self, *functions: str) -> bool:
+        return self.kind == "call" and self.text in functions
+
     def __str__(self) -> str:
         parts = list(map(str, self.children))
         if self.kind == "chain":

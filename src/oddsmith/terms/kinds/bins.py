@@ -137,7 +137,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
         return found
 
     def encode(self, reader: Reader) -> Numbers:
-        return Numbers([self.values.take(self.positions(reader))])
+        return Numbers([self.values.take(self.positions(reader), mode="clip")])
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:
         effects = (coefficients[0] * self.values).tolist()

@@ -162,15 +162,14 @@ class Category(OneColumn, tag="category", frozen=True):
     def known_values(self, reader: Reader) -> Floats:
         """For guesses: a row for each level, with NaN where it is not known."""
         size = len(self.levels)
-        return np.column_stack([np.eye(size), np.full(size, np.nan)])[:, self.codes(reader)[0]]
+        values = np.column_stack([np.eye(size), np.full(size, np.nan)])
+        return values.take(self.codes(reader)[0], axis=1)
 
     def distances(self, walk: Walk, guesses: Iterator[Any]) -> Iterator[Any]:
         """Of the known values from the next of some guesses, or else 0."""
+        apply = walk.algebra.apply
         for level, guess in zip(self.levels, guesses, strict=False):
-            own = {
-                str(each): walk.algebra.apply("-", float(each == level), guess)
-                for each in self.levels
-            }
+            own = {str(each): apply("-", float(each == level), guess) for each in self.levels}
             yield walk.by_level(self, own, 0.0, walk.new(0.0))
 
     def reasons(
@@ -203,13 +202,12 @@ def learn_levels(
     name, reference, binned = wanted.label, wanted.reference, wanted.binning is not None
     found, gaps, respelt = yield lambda part: _count_levels(part, name, binned)
     keys, totals = found.items()
-    order = _in_order(keys, lesson.sample.rows.table.column(name).labels().levels)
+    declared = lesson.sample.rows.table.column(name).labels().levels
+    order = _in_order(keys, declared)
+    if any(map(is_missing_marker, keys)) and not is_missing_marker(reference or ""):
+        kept = without_markers(Labels(np.arange(len(keys)), keys.tolist())).codes >= 0
+        gaps, order = gaps + totals[~kept].sum(axis=0), order[kept[order]]
     levels, totals = keys[order].tolist(), totals[order]
-    if reference is None or not is_missing_marker(reference):
-        kept = without_markers(Labels(np.arange(len(levels)), levels)).codes >= 0
-        if not kept.all():
-            gaps, totals = gaps + totals[~kept].sum(axis=0), totals[kept]
-            levels = keys[order][kept].tolist()
     if gaps[0] and (binned or not levels or max(gaps[:2]) >= FEWEST_GAPS):
         levels, totals = [*levels, None], np.vstack([totals, gaps])
     if len(levels) > MOST_LEVELS:
@@ -218,10 +216,9 @@ def learn_levels(
             "out, or group its rare levels."
         )
     if reference is not None and not binned:
-        column = lesson.sample.rows.table.column(name)
         (first,) = match_labels([reference], levels)
         if first is None:  # These rows may lack a level that their table knows.
-            require_level(name, column.labels().levels, reference)
+            require_level(name, declared, reference)
         else:
             order = np.argsort(np.arange(len(levels)) != first, kind="stable")
             levels, totals = [levels[at] for at in order], totals[order]

@@ -144,9 +144,8 @@ class Spline(_Curve, tag="spline", frozen=True):
     def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
         yield from ()
         label, expression = wanted.label, _learnt(wanted.expression, lesson)
-        knots = wanted.points or harrell_knots(
-            *_known(expression, lesson.sample), wanted.size, label
-        )
+        if not (knots := wanted.points):
+            knots = harrell_knots(*_known(expression, lesson.sample), wanted.size, label)
         notes.append(f"{label} has knots at {', '.join(f'{knot:g}' for knot in knots)}.")
         return cls(label, expression, knots, wanted.size)
 
@@ -276,10 +275,7 @@ def harrell_knots(
             knots = quantiles(distinct, counts, np.linspace(outer, 1 - outer, 2 * count))
         if 5 <= (total := counts.sum()) < 100 and count > 1:
             fifth = quantiles(distinct, counts, np.array([4, total - 5]) / (total - 1))
-            knots[0], knots[count - 1] = (
-                knots[0] if low else fifth[0],
-                knots[count - 1] if high else fifth[1],
-            )
+            knots[[0, count - 1]] = np.where([low, high], knots[[0, count - 1]], fifth)
         knots = np.array(sorted({*knots.tolist(), *ends}))
     if len(knots) < 3:
         raise OddsmithError(
@@ -311,11 +307,8 @@ class _Nodes:
         return cls(distinct, totals[:, 0], size)
 
     def __add__(self, other: "_Nodes") -> "_Nodes":
-        values, weights = (
-            np.append(self.values, other.values),
-            np.append(self.weights, other.weights),
-        )
-        return _Nodes.of(values, weights, self.size)
+        values = np.append(self.values, other.values)
+        return _Nodes.of(values, np.append(self.weights, other.weights), self.size)
 
 
 def _recurrence(values: Floats, weights: Floats, size: int) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """Products of terms."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 from math import prod
 from typing import Any, TypeAlias
@@ -93,14 +93,8 @@ class Interaction(Term, tag="interaction", frozen=True):
 
     def encode(self, reader: Reader) -> Encoded:
         require_room([self], reader.table.rows)
-        total, *rest = (factor.encode(reader) for factor in self.factors)
-        result: Encoded = total
-        for each in rest:
-            if isinstance(result, Numbers) and isinstance(each, Numbers):
-                result = Numbers([fast * slow for slow in each.columns for fast in result.columns])
-            else:
-                result = Entries(_row_products(result.sparse(), each.sparse()))
-        return result
+        encoded: list[Encoded] = [factor.encode(reader) for factor in self.factors]
+        return reduce(_products, encoded)
 
 
 def crossed(factors: Sequence[Any]) -> Term:
@@ -121,13 +115,16 @@ def require_room(terms: Sequence[Term], rows: int) -> None:
         require_memory(sum(map(size, terms)), what, "Cross fewer columns, or simpler ones.")
 
 
-def _row_products(fast: Any, slow: Any) -> Any:
+def _products(first: Encoded, second: Encoded) -> Encoded:
+    if isinstance(first, Numbers) and isinstance(second, Numbers):
+        return Numbers([fast * slow for slow in second.columns for fast in first.columns])
     from scipy import sparse
 
+    fast, slow = first.sparse(), second.sparse()
     # Each entry of `slow` gets a copy of its row of `fast`, scaled and moved to its own block.
     rows = np.arange(slow.shape[0]).repeat(np.diff(slow.indptr))
     copies = fast[rows]
     sizes = np.diff(copies.indptr)
     indices = copies.indices + (slow.indices * fast.shape[1]).repeat(sizes)
     entries = copies.data * slow.data.repeat(sizes), indices, copies.indptr[slow.indptr]
-    return sparse.csr_array(entries, shape=(fast.shape[0], fast.shape[1] * slow.shape[1]))
+    return Entries(sparse.csr_array(entries, (fast.shape[0], fast.shape[1] * slow.shape[1])))

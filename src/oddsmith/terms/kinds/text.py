@@ -13,6 +13,7 @@ from math import isqrt
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from oddsmith.caching import cached_property
 from oddsmith.data.sums import Keyed
@@ -30,7 +31,10 @@ from oddsmith.wording import count, quote
 
 # One for each place in a run. They are the fractional bits of the square roots of primes.
 _FACTORS = np.array([isqrt(prime << 128) % 2**64 | 1 for prime in (2, 3, 5, 7, 11)], np.uint64)
+_LONGEST = len(_FACTORS)
 _PIECES_AT_ONCE = 10_000
+# A run costs a hundred bytes while it is worked on, so many are dealt into lots.
+_LETTERS_TO_A_LOT, _MOST_LOTS = 2**20, 16
 _MOST_TOKENS = 250_000
 """Of each kind. The commonest are kept."""
 # Of tokens or texts. Past this many, the rarest are forgotten as parts are joined.
@@ -122,23 +126,13 @@ class Text(OneColumn, tag="text", frozen=True):
 
     def features(self, texts: Sequence[str]) -> tuple[Any, Any, Any, list[str]]:
         """A row for each text. To explain it: its pieces' counts, their tokens, and the pieces."""
-        from scipy import sparse
-
         pieces, uses = _split(texts, str.split)
         words, in_pieces = _split(pieces, _words)
-        runs = _Runs(pieces)
-        tokens = sparse.hstack(
-            [
-                in_pieces
-                @ _tally(
-                    np.arange(len(words)), _places(words, self.words), len(words), len(self.words)
-                ),
-                _tally(
-                    runs.pieces, _places(runs.keys, self._run_keys), len(pieces), len(self.runs)
-                ),
-            ],
-            "csr",
-        )
+        places = _places(words, self.words)
+        tokens = in_pieces @ _tally(np.arange(len(words)), places, len(words), self.width)
+        for length, _, keys, owners, repeats in _runs(*_letters(pieces)):
+            places, known = self._run_keys[length]
+            tokens += _tally(owners, places[_places(keys, known)], len(pieces), self.width, repeats)
         matrix = (uses @ tokens).tocsc().tocsr()  # The quickest way to sort its entries.
         matrix.data = (1 + np.log(matrix.data)) * self._idf[matrix.indices]
         sizes = np.diff(matrix.indptr)
@@ -169,9 +163,12 @@ class Text(OneColumn, tag="text", frozen=True):
         return [(self.words[place], float(effects[place])) for place in shown]
 
     @cached_property
-    def _run_keys(self) -> Any:
-        letters = np.array(self.runs, dtype=f"U{len(_FACTORS)}").view(np.uint32)
-        return letters.reshape(-1, len(_FACTORS)).astype(np.uint64) @ _FACTORS
+    def _run_keys(self) -> list[tuple[Indices, Any]]:
+        """By length: the runs' places among the coefficients and then -1, and their hashes."""
+        letters = np.array(self.runs, f"U{_LONGEST}").view(np.uint32).reshape(-1, _LONGEST)
+        keys, lengths = letters.astype(np.uint64) @ _FACTORS, np.count_nonzero(letters, axis=1)
+        places = (np.flatnonzero(lengths == length) for length in range(_LONGEST + 1))
+        return [(np.append(len(self.words) + own, -1), keys[own]) for own in places]
 
     @cached_property
     def _idf(self) -> Floats:
@@ -187,18 +184,26 @@ def _texts_and_keys(part: Examples, name: str) -> tuple[list[str], Any]:
 def _count_tokens(texts: list[str], shares: Floats) -> tuple[Keyed, Keyed, float]:
     """The texts that have each word, those that have each run, and all of them."""
     pieces, uses = _split(texts, str.split)
-    (words, in_pieces), runs = _split(pieces, _words), _Runs(pieces)
-    codes = np.asarray(_arrow(runs.keys).dictionary_encode().indices)
-    example = np.zeros(codes.max(initial=-1) + 1, np.intp)
-    example[codes] = np.arange(len(codes))
+    (words, in_pieces), (letters, pieces_of) = _split(pieces, _words), _letters(pieces)
 
-    def counted(names: Any, tokens: Any) -> Keyed:
+    def counted(tokens: Any) -> Floats:
         found = uses @ tokens
         found.data[:] = 1.0
-        return Keyed.distinct(names, (shares @ found)[:, None], _MOST_COUNTED)
+        return np.asarray(shares @ found)
 
-    by_run = counted(runs.spelt(example), _tally(runs.pieces, codes, len(pieces), len(example)))
-    return counted(np.array(words, dtype=object), in_pieces), by_run, float(shares.sum())
+    runs = np.empty((3, 0))  # For each, the texts that have it, where it starts, and its length.
+    for length, starts, keys, owners, _ in _runs(letters, pieces_of):
+        codes = np.asarray(_arrow(keys).dictionary_encode().indices)
+        found = np.full((3, codes.max(initial=-1) + 1), float(length))
+        found[0] = counted(_tally(owners, codes, len(pieces), found.shape[1]))
+        found[1, codes] = starts
+        if (runs := np.hstack([runs, found])).shape[1] > _MOST_COUNTED:
+            runs = runs[:, np.argpartition(-runs[0], _MOST_COUNTED)[:_MOST_COUNTED]]
+    spelt = sliding_window_view(letters, _LONGEST)[runs[1].astype(np.intp)]
+    spelt *= np.arange(_LONGEST) < runs[2, :, None]
+    by_run = Keyed.distinct(spelt.view(f"U{_LONGEST}")[:, 0], runs[:1].T, _MOST_COUNTED)
+    by_word = Keyed.distinct(np.array(words, object), counted(in_pieces)[:, None], _MOST_COUNTED)
+    return by_word, by_run, float(shares.sum())
 
 
 def _common(tokens: Keyed) -> dict[str, int]:
@@ -223,38 +228,52 @@ def distinct_texts(column: Column) -> tuple[list[str], Indices]:
     return list(places), found[np.searchsorted(used, labels.codes)]
 
 
-class _Runs:
-    """Every run in some pieces, known by a 64-bit hash so that none need be made as a string."""
+def _letters(pieces: list[str]) -> tuple[Any, Indices]:
+    """Of the pieces, each between spaces, and whose they are. A run's room is left at the end."""
+    text = f" {'  '.join(pieces)} " * bool(pieces) + " " * _LONGEST
+    sizes = [len(piece) + 2 for piece in pieces] + [1] * _LONGEST
+    owners = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32), owners
 
-    def __init__(self, pieces: list[str]) -> None:
-        text = "".join(f" {piece} " for piece in pieces)
-        self._letters = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-        letters = self._letters.astype(np.uint64)
-        owner = np.arange(len(pieces)).repeat([len(piece) + 2 for piece in pieces])
-        running, starts, keys = letters * _FACTORS[0], [], []
-        for last in range(1, len(_FACTORS)):
-            running = running[:-1] + letters[last:] * _FACTORS[last]
-            starts.append(np.flatnonzero(owner[:-last] == owner[last:]))
-            keys.append(running[starts[-1]])
-        self._starts, self.keys = np.concatenate(starts), np.concatenate(keys)
-        self._ends = self._starts + np.arange(2, len(_FACTORS) + 1).repeat(list(map(len, starts)))
-        self.pieces = owner[self._starts]
 
-    def spelt(self, runs: Indices) -> Any:
-        places = self._starts[runs, None] + np.arange(len(_FACTORS))
-        letters = self._letters.take(places, mode="clip") * (places < self._ends[runs, None])
-        return letters.view(f"U{len(_FACTORS)}")[:, 0]
+def _runs(letters: Any, owners: Indices) -> Iterator[tuple[int, Indices, Any, Indices, Floats]]:
+    """Lots with no run in common: a length, and each run's start, hash, piece and repeats there.
+
+    With a 64-bit hash, no run need be made as a string.
+    """
+    size = min(len(letters) // _LETTERS_TO_A_LOT + 1, _MOST_LOTS)
+    lots = ((letters[:-_LONGEST] + letters[1 : 1 - _LONGEST]) % size).astype(np.uint8)
+
+    def distinct(starts: Indices) -> Any:
+        keys = sliding_window_view(letters, _LONGEST)[starts] @ _FACTORS + owners[starts].astype(
+            "u8"
+        )
+        _, firsts, repeats = np.unique(keys, return_index=True, return_counts=True)
+        return starts[firsts], repeats
+
+    for lot in range(size):
+        starts = np.flatnonzero(lots == lot)
+        repeats = np.ones(len(starts))
+        if (shares := len(starts) // _LETTERS_TO_A_LOT) > 1:  # Such as one letter, over and over.
+            starts, repeats = np.hstack(list(map(distinct, np.array_split(starts, shares))))
+        keys, own = letters[starts] * _FACTORS[0], owners[starts]
+        for last in range(1, _LONGEST):
+            kept = np.flatnonzero(owners[last:][starts] == own)
+            starts, keys, own, repeats = starts[kept], keys[kept], own[kept], repeats[kept]
+            keys += letters[last:][starts] * _FACTORS[last]
+            yield last + 1, starts, keys, own, repeats
 
 
 def _split(wholes: Sequence[str], into: Callable[[str], list[str]]) -> tuple[list[str], Any]:
     """The distinct parts, and how often each whole has each."""
-    parts = list(map(into, wholes))
-    encoded = _arrow(list(chain.from_iterable(parts))).dictionary_encode()
-    rows, names = (
-        np.arange(len(parts)).repeat(list(map(len, parts))),
-        encoded.dictionary.to_pylist(),
-    )
-    return names, _tally(rows, np.asarray(encoded.indices), len(parts), len(names))
+    parts, ends = list[str](), [0]
+    for whole in wholes:
+        parts += into(whole)
+        ends.append(len(parts))
+    encoded, rows = _arrow(parts).dictionary_encode(), np.arange(len(wholes)).repeat(np.diff(ends))
+    del parts  # Or every word of a long text would be held twice.
+    names = encoded.dictionary.to_pylist()
+    return names, _tally(rows, np.asarray(encoded.indices), len(wholes), len(names))
 
 
 def _places(found: Any, known: Any) -> Indices:
@@ -271,11 +290,12 @@ def _arrow(tokens: Any) -> Any:
     return pa.array(tokens, pa.uint64() if isinstance(tokens, np.ndarray) else pa.large_string())
 
 
-def _tally(rows: Indices, columns: Indices, height: int, width: int) -> Any:
+def _tally(rows: Indices, columns: Indices, height: int, width: int, sizes: Any = 1.0) -> Any:
     from scipy import sparse
 
-    places = [each[columns >= 0].astype(np.int32) for each in (rows, columns)]
-    return sparse.csr_array((np.ones(len(places[0])), tuple(places)), shape=(height, width))
+    kept = columns >= 0
+    places = tuple(each[kept].astype(np.int32, copy=False) for each in (rows, columns))
+    return sparse.csr_array(((sizes * kept)[kept], places), (height, width), np.float64)
 
 
 @cache
