@@ -15,14 +15,15 @@ def oddsmith(problem):
         if problem.l1_path is not None:
             path = oddsmith.regularization_path(problem.X, problem.y, l1=problem.l1_path)
             return path.intercepts, path.coefs
-        fitted = oddsmith.LogisticRegression(l2=problem.l2).fit(problem.X, problem.y)
+        fitted = oddsmith.LogisticRegression(l2=problem.l2, l1=problem.l1).fit(problem.X, problem.y)
         return fitted.intercept_, fitted.coef_
 
     return fit
 
 
 def _inverse_strength(problem):
-    return 1 / (2 * problem.l2 * len(problem.y)) if problem.l2 else np.inf
+    strength = 2 * problem.l2 + problem.l1
+    return 1 / (strength * len(problem.y)) if strength else np.inf
 
 
 def scikit_learn(problem, solver, intel=False):
@@ -30,11 +31,13 @@ def scikit_learn(problem, solver, intel=False):
         from sklearnex.linear_model import LogisticRegression
     else:
         from sklearn.linear_model import LogisticRegression
+    # liblinear penalises the intercept, but less if that is scaled up.
+    options = {"solver": solver, "l1_ratio": 1.0 * bool(problem.l1), "intercept_scaling": 30}
     X = problem.numeric()
 
     def fit(tol):
         estimator = LogisticRegression(
-            C=_inverse_strength(problem), solver=solver, tol=tol, max_iter=3000
+            C=_inverse_strength(problem), tol=tol, max_iter=3000, **options
         ).fit(X, problem.y)
         return estimator.intercept_, estimator.coef_
 
@@ -46,7 +49,10 @@ def glum(problem):
 
     def fit(tol):
         estimator = GeneralizedLinearRegressor(
-            family="binomial", alpha=2 * problem.l2, l1_ratio=0, gradient_tol=tol
+            family="binomial",
+            alpha=2 * problem.l2 + problem.l1,
+            l1_ratio=1.0 * bool(problem.l1),
+            gradient_tol=tol,
         ).fit(problem.X, problem.y)
         return estimator.intercept_, estimator.coef_
 
@@ -140,6 +146,7 @@ CONTENDERS = {
     "scikit-learn lbfgs": partial(scikit_learn, solver="lbfgs"),
     "scikit-learn newton-cg": partial(scikit_learn, solver="newton-cg"),
     "scikit-learn newton-cholesky": partial(scikit_learn, solver="newton-cholesky"),
+    "scikit-learn liblinear": partial(scikit_learn, solver="liblinear"),
     "intelex": partial(scikit_learn, solver="lbfgs", intel=True),
     "glum": glum,
     "statsmodels": statsmodels,

@@ -20,10 +20,10 @@ def timed(fit, tolerance):
     return time.perf_counter() - start, result
 
 
-def best_time(fit, tolerance):
-    """Of three runs, or of as many more as fit in two seconds."""
+def best_time(fit, tolerance, seconds=2):
+    """Of three runs, or of as many more as fit in so many seconds."""
     times = []
-    while len(times) < 3 or sum(times) < 2:
+    while len(times) < 3 or sum(times) < seconds:
         times.append(timed(fit, tolerance)[0])
     return min(times)
 

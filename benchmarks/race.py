@@ -22,9 +22,9 @@ def environment(threads=None):
     return variables | dict.fromkeys(_THREAD_LIMITS if threads else (), str(threads))
 
 
-def in_own_process(module, request, python=sys.executable, threads=None):
+def in_own_process(module, request, python=sys.executable, threads=None, arguments=()):
     done = subprocess.run(
-        [python, "-m", f"benchmarks.{module}"],
+        [python, "-m", f"benchmarks.{module}", *arguments],
         input=json.dumps(request),
         capture_output=True,
         text=True,

@@ -1,5 +1,6 @@
 """Whole processes against the clock: `python -m benchmarks.startup`."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import oddsmith
 from benchmarks.race import environment
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "credit.csv"
@@ -42,6 +44,8 @@ def first_call_seconds(workload, cache):
 
 
 def main():
+    # An installation has its bytecode, as the baseline has, but a checkout may not.
+    compileall.compile_dir(Path(oddsmith.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         options = ["--target", "creditability", "--out", Path(folder, "model.json")]
         ours, imports = best_seconds(

@@ -13,6 +13,21 @@ class Problem:
     y: np.ndarray
     l2: float = 0.0
     l1_path: np.ndarray | None = None
+    l1: float = 0.0
+
+    @property
+    def description(self):
+        kind = (
+            "table"
+            if hasattr(self.X, "columns")
+            else "sparse"
+            if sparse.issparse(self.X)
+            else "dense"
+        )
+        penalty = "L1" if self.l1 else "L2" if self.l2 else "plain"
+        return "{} {:,} by {:,}, {:.0f} classes, {}".format(
+            kind, *self.X.shape, self.y.max() + 1, penalty
+        )
 
     def numeric(self):
         """X with an indicator for every level of each category."""
@@ -44,7 +59,7 @@ class Problem:
             losses = special.logsumexp(scores, axis=1) - scores[np.arange(len(scores)), self.y]
             return np.array([losses.mean() + self.l2 * np.sum(slopes**2)])
         losses = np.logaddexp(0, scores * (1 - 2 * self.y)[:, None]).mean(axis=0)
-        l1 = 0.0 if self.l1_path is None else self.l1_path
+        l1 = self.l1 if self.l1_path is None else self.l1_path
         return losses + self.l2 * (slopes**2).sum(axis=1) + l1 * np.abs(slopes).sum(axis=1)
 
 
@@ -60,6 +75,11 @@ def _outcomes(random, score, mean, deviation):
     """Events whose log odds are the score, rescaled to this mean and standard deviation."""
     risk = special.expit((score - score.mean()) / score.std() * deviation + mean)
     return 1.0 * (random.random(risk.size) < risk)
+
+
+def _classes(random, scores):
+    running = special.softmax(scores, axis=1).cumsum(axis=1)
+    return np.sum(running[:, :-1] < random.random((len(scores), 1)), axis=1)
 
 
 def _zipf(random, choices, draws, start):
@@ -92,14 +112,14 @@ def wide(random, rows):
     return Problem(X, _outcomes(random, X @ random.standard_normal(768), 0.0, 3.0), 0.5 / rows)
 
 
-def categorical(random, rows):
+def categorical(random, rows, width=10, sizes=(3, 5, 8, 12, 25, 50, 100, 200, 500, 1000)):
     """Ten numbers and ten categories with 3 to 1,000 unevenly used levels."""
     import pandas as pd  # The GPU benchmark runs without it.
 
-    numbers = _chain(random, rows, 10, 0.5)
-    columns = {f"x{place}": numbers[:, place] for place in range(10)}
-    score = numbers @ random.standard_normal(10)
-    for place, size in enumerate((3, 5, 8, 12, 25, 50, 100, 200, 500, 1000)):
+    numbers = _chain(random, rows, width, 0.5)
+    columns = {f"x{place}": numbers[:, place] for place in range(width)}
+    score = numbers @ random.standard_normal(width)
+    for place, size in enumerate(sizes):
         codes = _zipf(random, size, rows, 1)
         score += random.standard_normal(size)[codes]
         levels = [f"v{level:04}" for level in range(size)]
@@ -107,9 +127,8 @@ def categorical(random, rows):
     return Problem(pd.DataFrame(columns), _outcomes(random, score, -2.0, 1.5), 0.5 / rows)
 
 
-def text(random, rows):
+def text(random, rows, size=100_000, length=100):
     """Documents of 100 words from a vocabulary of 100,000, as tf-idf rows of length one."""
-    size, length = 100_000, 100
     shuffled = random.permutation(size)
     words = shuffled[_zipf(random, size, rows * length, 3.0)].astype(np.int32)
     bounds = length * np.arange(rows + 1, dtype=np.int32)
@@ -135,8 +154,7 @@ def lasso_path(random, rows):
 def multinomial(random, rows):
     """Ten classes from 100 strongly correlated columns."""
     X = _chain(random, rows, 100, 0.8)
-    running = special.softmax(X @ random.standard_normal((100, 10)) / 4, axis=1).cumsum(axis=1)
-    return Problem(X, np.sum(running[:, :9] < random.random((rows, 1)), axis=1), 0.5 / rows)
+    return Problem(X, _classes(random, X @ random.standard_normal((100, 10)) / 4), 0.5 / rows)
 
 
 def small(random, rows):
@@ -162,3 +180,39 @@ NAMES = [recipe.__name__ for recipe in ROWS]
 def make(name, seed=0, scale=1):
     recipe = list(ROWS)[NAMES.index(name)]
     return recipe(np.random.default_rng(seed), int(ROWS[recipe] * scale))
+
+
+def drawn(seed):
+    """Of any storage, shape, penalty and number of classes, with up to ten million entries."""
+    random = np.random.default_rng(seed)
+
+    def size(least, most):
+        return round(least * (most / least) ** random.random())
+
+    kind = random.choice(["plain", "plain", "dense", "dense", "sparse", "sparse", "table"])
+    if kind == "table":
+        rows = size(1000, 500_000)
+        levels = [size(2, rows // 100) % 1000 + 2 for _ in range(size(1, 8))]
+        return categorical(random, rows, size(2, 20), levels)
+    is_lasso = kind != "plain" and random.random() < 0.5
+    classes = size(3, 16) if not is_lasso and random.random() < 0.3 else 2
+    if kind == "sparse":
+        X = text(random, size(1000, 200_000 // classes), size(1000, 200_000), size(10, 100)).X
+    else:
+        width = size(3, 600 // classes) if kind == "plain" else size(10, 5000)
+        fewest = 300 + 50 * width * classes * (kind == "plain")
+        rows = size(fewest, fewest + 2e7 // (width * classes))
+        X = _chain(random, rows, width, random.uniform(0, 0.9))
+        X = np.asarray(X, order=random.choice(["C", "F"]))
+    rows, width = X.shape
+    scores = X @ (random.standard_normal((width, classes)) * random.random((width, 1)) ** 4)
+    deviation = random.uniform(0.7, 2.5)
+    if classes == 2:
+        y = _outcomes(random, scores[:, 0], random.uniform(-2, 0), deviation)
+    else:
+        y = _classes(random, (scores - scores.mean(axis=0)) * deviation / scores.std())
+    if is_lasso:
+        return Problem(X, y, l1=np.abs((y - y.mean()) @ X).max() / rows / size(5, 200))
+    if kind == "plain" and random.random() < 0.5:  # In raw units.
+        X = (X + random.uniform(0, 5, width)) * 10 ** random.uniform(-1, 3, width)
+    return Problem(X, y, 0.0 if kind == "plain" else size(1, 100) / (10 * rows))

@@ -106,6 +106,7 @@ def _descent(name: str, pull: Any, push: Any, energy: Any) -> Callable[..., Any]
         lower: Floats,
         upper: Floats,
         accuracy: float,
+        fewest: int,
         sweeps: int,
     ) -> tuple[Floats, bool]:
         """It ends once the last third of its sweeps made under `accuracy` of the whole gain.
@@ -141,7 +142,7 @@ def _descent(name: str, pull: Any, push: Any, energy: Any) -> Callable[..., Any]
                 continue
             run, count = run + 1, count + 1
             values[count] = value
-            if count > 1 and values[count * 2 // 3] - value <= accuracy * abs(value):
+            if count >= fewest and values[count * 2 // 3] - value <= accuracy * abs(value):
                 return point, True
         return point, False
 

@@ -61,10 +61,12 @@ class ElasticNet(Penalty):
             point = active_set(matrix, point, slope, flat.subgradient, flat.face)
         return (point - start).reshape(gradient.shape)
 
-    def for_descent(self, coefficients: Floats, gradient: Floats) -> tuple[Any, ...]:
-        """The problem as coordinate descent takes it."""
+    def for_descent(
+        self, coefficients: Floats, gradient: Floats, sweeps: int = 2
+    ) -> tuple[Any, ...]:
+        """The problem as coordinate descent takes it, with the fewest `sweeps` that will do."""
         parts = coefficients, gradient, self.lasso, self.lower, self.upper
-        return *map(np.ascontiguousarray, parts), _ACCURACY, _MOST_SWEEPS
+        return *map(np.ascontiguousarray, parts), _ACCURACY, sweeps, sweeps + _MOST_SWEEPS
 
     def face(self, coefficients: Floats, pull: Floats | None = None) -> tuple[Floats, Floats]:
         """One at zero or on a bound stays there, unless the subgradient `pull` takes it off."""

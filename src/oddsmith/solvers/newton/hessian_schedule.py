@@ -27,6 +27,7 @@ _SETTLED = 0.15
 _MOST_SKETCHES = 3
 # With fewer rows than this for each column, the diagonal alone is no guide.
 _CROWDED = 8
+_MOST_SWEEPS = 2000
 
 
 def is_quasi_newton(objective: Objective) -> bool:
@@ -56,7 +57,7 @@ class HessianSchedule:
         self._objective, self._rate = objective, rate
         self._errors: list[float] = []
         self._least_rate = self._moved = 0.0
-        self._refreshes = 0
+        self._refreshes, self._sweeps, self._last_error = 0, 2, np.inf
         self._by_columns = goes_by_columns(objective)
         self._costs = {} if self._by_columns or not objective.has_matrix else _costs(objective)
 
@@ -83,7 +84,7 @@ class HessianSchedule:
         """`digits` are left to gain. `None` keeps the metric."""
         age, ahead = len(self._errors), gain * movement
         if self._by_columns and (self._rate or (age >= 4 and gain > 0.6)):
-            return self._renew(scales, np.inf) if not self._rate or self._moved > 0.02 else None
+            return self._by_sweeps()
         if age >= 3 and gain > 0.5 and self._moved < 0.1:  # Not stale, so too crude.
             self._least_rate = max(self._least_rate, 2 * self._rate)
         digits = max(digits + log(max(gain, 1e-9), 10), 0.0)
@@ -101,6 +102,16 @@ class HessianSchedule:
             return self._renew(scales, 0.0)
         return None
 
+    def _by_sweeps(self) -> Curvature | None:
+        """Steps that barely shorten, though the log odds have settled, need more sweeps."""
+        last, self._last_error = self._last_error, self._errors[-1]
+        is_slow = self._last_error > 0.3 * last
+        if self._rate and not is_slow and self._moved < _SETTLED / 8:
+            return None
+        if is_slow and self._moved < _SETTLED / 8:
+            self._sweeps = min(3 * self._sweeps, _MOST_SWEEPS)
+        return self._renew(np.ones(0), np.inf)
+
     def renewed(self, scales: Floats) -> Curvature:
         """The metric has turned out to be far from the truth."""
         return self._renew(scales, self._rate)
@@ -115,7 +126,7 @@ class HessianSchedule:
         self._rate, self._errors, self._moved = rate, [], 0.0
         self._refreshes += 1
         if rate and self._by_columns:
-            return Curvature(rate=0.0, by_columns=True)
+            return Curvature(rate=0.0, sweeps=self._sweeps)
         return Curvature(scales if rate else None, rate)
 
 

@@ -5,17 +5,19 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.hessian import Hessian, Inverse
 from oddsmith.penalties import ElasticNet, Penalty
 from oddsmith.solvers.newton.factors import loadings
-from oddsmith.solvers.objective import Objective, Point
+from oddsmith.solvers.objective import MOST_FOR_A_MATRIX, Objective, Point
 from oddsmith.solvers.passes.dataset import Dataset
 
 # Without a matrix, curvature this far below the diagonal is assumed to come from the ridge alone.
 _LEAST_CURVATURE = 1e-6
 # So many show well enough what share of all the columns a fit spends.
 _ENOUGH_COLUMNS = 4096
+# A sweep over one entry takes as long as this much of the cube of a face that is solved exactly.
+_FACTORISING = 20
 
 
 class Metric(Protocol):
@@ -105,10 +107,12 @@ class ByColumns:
     means: Floats
     own: Floats
     intercept: bool
+    sweeps: int
 
     @classmethod
     def at(cls, objective: Objective, point: Point) -> "ByColumns":
         assert point.diagonal is not None
+        assert point.curvature is not None
         data, family = objective.data.sample, objective.family
 
         def second(batch: Dataset) -> Floats:
@@ -116,7 +120,9 @@ class ByColumns:
             return batch.weighted(family.terms(predictor, batch.response)[2])
 
         found = data.design.by_column, data.collect(second), *_about_means(objective, point)
-        return cls(point.diagonal, *found, objective.source.design.intercept)
+        return cls(
+            point.diagonal, *found, objective.source.design.intercept, point.curvature.sweeps
+        )
 
     def step(self, coefficients: Floats, gradient: Floats, penalty: Penalty) -> Floats:
         from oddsmith.penalties.coordinates import on_columns
@@ -125,11 +131,32 @@ class ByColumns:
         # About their means, the other columns have nothing to do with the intercept.
         curvatures = self.own + penalty.ridge
         curvatures[: self.intercept] = 0.0
-        problem = penalty.for_descent(coefficients, gradient - self.means * gradient[0])
+        pull = gradient - self.means * gradient[0]
         known = self.columns, self.weights, self.means, penalty.ridge, curvatures
-        step = on_columns(*known, *problem)[0] - coefficients
+        point = on_columns(*known, *penalty.for_descent(coefficients, pull, self.sweeps))[0]
+        face = np.flatnonzero((point != 0) & (curvatures > 0))
+        if (
+            0
+            < len(face) ** 3
+            < min(_FACTORISING * self.sweeps * self.columns.nnz, MOST_FOR_A_MATRIX**3)
+            and self.sweeps > 2
+        ):
+            point[face] += self._on_face(face, point - coefficients, point, pull, penalty)
+        step = point - coefficients
         step[: self.intercept] -= gradient[0] / self.own[0] + self.means @ step
         return step
+
+    def _on_face(
+        self, face: Indices, step: Floats, point: Floats, pull: Floats, penalty: Penalty
+    ) -> Floats:
+        """The rest of the way, exactly, for the columns that are in use."""
+        columns, means = self.columns[:, face], self.means[face]
+        weighted, weight = columns.T * self.weights, self.weights.sum()
+        hessian = (weighted @ columns).toarray() - weight * np.outer(means, means)
+        slope = pull[face] + penalty.ridge[face] * step[face]
+        slope += weighted @ (self.columns @ step - self.means @ step)
+        own = penalty.select(face)
+        return own.newton_step(point[face], slope, Hessian(hessian).plus(own.ridge))
 
 
 def metric_at(objective: Objective, point: Point, checked: bool) -> Metric | None:
@@ -137,7 +164,7 @@ def metric_at(objective: Objective, point: Point, checked: bool) -> Metric | Non
     assert point.diagonal is not None
     assert point.curvature is not None
     if point.hessian is None:
-        return (ByColumns if point.curvature.by_columns else Diagonal).at(objective, point)
+        return (ByColumns if point.curvature.sweeps else Diagonal).at(objective, point)
     if not checked or not objective.penalty.is_smooth:
         return Matrix(point.diagonal, point.hessian)
     inverse = point.hessian.inverse(objective.centers)

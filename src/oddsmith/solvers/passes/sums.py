@@ -32,8 +32,8 @@ class Curvature:
     """About the rows taken for each coefficient. 0 asks for the diagonal alone."""
     renews: bool = True
     """Whether it is to replace the metric in use, or only to check it."""
-    by_columns: bool = False
-    """Whether the rows' own columns are to stand for it, beside its diagonal."""
+    sweeps: int = 0
+    """If any, the columns themselves stand for it, and a step takes at least so many down them."""
 
     @property
     def exact(self) -> bool:
