@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from statistics import mode
 from typing import Any, cast
 
@@ -24,9 +25,16 @@ from oddsmith.tables.columns import (
     NumberColumn,
     label_key,
 )
-from oddsmith.tables.dates import are_dates, parse_dates
+from oddsmith.tables.dates import DATE_START, are_dates, parse_dates
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
-from oddsmith.tables.numerals import BOOLEAN, NUMERAL, floats, parse_numerals, split_units
+from oddsmith.tables.numerals import (
+    BOOLEAN,
+    NUMERAL,
+    NUMERAL_START,
+    floats,
+    parse_numerals,
+    split_units,
+)
 from oddsmith.tables.patterns import Unreadable, matches
 from oddsmith.wording import quote
 
@@ -52,6 +60,12 @@ class TextColumn(Column):
 
     def labels(self) -> Labels:
         return self._labels
+
+    def take(self, rows: Indices) -> Column:
+        taken = super().take(rows)
+        if (numbers := vars(self).get("plain")) is not None:  # They need not be parsed again.
+            vars(taken)["plain"] = numbers[rows]
+        return taken
 
     def days(self, usual: DateOrder | None, last_year: int | None = None) -> Days:
         return cast(Days, self._parsed(parse_dates, {}, self.dialect.dates, usual, last_year))
@@ -96,9 +110,12 @@ class TextColumn(Column):
             return "boolean"
         # Calling it a number or a date makes reading it fail, with the stray word and its row.
         sample = self._distinct[:: -(-len(self._distinct) // _SAMPLED)]
-        if are_dates(sample).any() and self._mostly(are_dates(self._distinct)):
+        # Arrow compiles a pattern for each call, which would be most of a small fit's work.
+        texts = sample.to_pylist()
+        has_dates = any(map(DATE_START.match, texts)) and are_dates(sample).any()
+        if has_dates and self._mostly(are_dates(self._distinct)):
             return "date"
-        if not matches(sample, NUMERAL).any():
+        if not (any(map(NUMERAL_START.match, texts)) and matches(sample, NUMERAL).any()):
             return "category"
         numeric, (bare, units) = matches(self._distinct, NUMERAL), split_units(self._distinct)
         whole, endings = matches(bare, r"[+-]?\d+")[numeric].all(), units.filter(numeric)
@@ -142,7 +159,7 @@ class TextColumn(Column):
         recoded[places] = level
         others = distinct.take(np.setdiff1d(places, firsts, assume_unique=True)).to_pylist()
         return Labels(
-            recoded[self._codes], keys.take(firsts).to_pylist(), tuple(others), self.repeats
+            recoded.take(self._codes), keys.take(firsts).to_pylist(), tuple(others), self.repeats
         )
 
     def _as_numbers(self, values: Floats) -> NumberColumn:
@@ -185,13 +202,18 @@ class TextColumn(Column):
         return self.dialect.delimiter == ";" and not (self.dialect.decimal or self.evident_decimal)
 
     @cached_property
+    def as_written(self) -> Any:
+        """As an Arrow dictionary array."""
+        return pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
+
+    @cached_property
     def _encoded(self) -> tuple[Any, Indices]:
         """Each value once, without padding, and where each row's stands; -1 if it is empty."""
-        raw = pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
+        raw = self.as_written
         trimmed = pc.utf8_trim(raw.dictionary, PADDING)
         clean = pc.dictionary_encode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
         places = np.append(np.asarray(clean.indices.fill_null(-1)), np.int32(-1))
-        return clean.dictionary, places[np.asarray(raw.indices.fill_null(-1))]
+        return clean.dictionary, places.take(np.asarray(raw.indices.fill_null(-1)))
 
     @cached_property
     def _counts(self) -> Any:
@@ -212,4 +234,9 @@ class TextColumn(Column):
 
 
 def _are_markers(values: Any) -> Any:
-    return pc.is_in(pc.utf8_lower(values), pa.array(MISSING_MARKERS))
+    return pc.is_in(pc.utf8_lower(values), _markers())
+
+
+@cache
+def _markers() -> Any:
+    return pa.array(MISSING_MARKERS)
