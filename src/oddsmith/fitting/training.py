@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -56,9 +56,9 @@ class Training:
     """The rows' scores from the folds that chose a penalty. Copies of this share them."""
 
     @classmethod
-    def of(cls, parts: Data[Rows], schema: Schema, **more: Any) -> "Training":
+    def of(cls, parts: Data[Rows], schema: Schema) -> "Training":
         """For terms that are already known."""
-        return cls(parts, *surveyed(parts, []), schema, more.pop("notes", []), **more)
+        return cls(parts, *surveyed(parts, []), schema, [])
 
     @property
     def names(self) -> Sequence[str]:
