@@ -1,7 +1,4 @@
-"""A scorecard's points.
-
-They are the log odds on another scale, so nothing is lost by adding them.
-"""
+"""A scorecard's points: the log odds on another scale, so nothing is lost by adding them."""
 
 from typing import TYPE_CHECKING, Any
 

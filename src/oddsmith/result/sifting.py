@@ -1,7 +1,6 @@
 """Setting aside the rows that cannot be scored, so that they do not stop the others."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,7 +10,6 @@ from oddsmith.errors import CellError
 from oddsmith.spec import Unseen
 from oddsmith.tables.table import Table
 from oddsmith.terms.inputs import inputs_of
-from oddsmith.terms.term import Term
 from oddsmith.wording import quote
 
 if TYPE_CHECKING:
@@ -32,17 +30,13 @@ class Sifted:
         self._rows: Indices = np.arange(table.rows)
         self._faults: list[tuple[Indices, CellError]] = []
 
-        def encode(term: Term, part: Table) -> None:
-            with np.errstate(over="ignore", invalid="ignore"):
-                term.encode(model.plain_reader(part, unseen))
-
         try:
             self.predictor: Floats = model.predictor(table, unseen)
         except CellError:
             # Term by term, or a fault in each column would have all the others read again.
-            for term in model.schema.terms:
-                if term.names:
-                    self._sift(partial(encode, term))
+            with np.errstate(over="ignore", invalid="ignore"):
+                for term in (each for each in model.schema.terms if each.width):
+                    self._sift(lambda part: term.encode(model.plain_reader(part, unseen)))  # noqa: B023
             self.predictor = self._sift(lambda part: model.predictor(part, unseen))
 
     def positions(self) -> Indices:

@@ -17,7 +17,7 @@ from oddsmith.design.arrays import Floats
 from oddsmith.tables.columns import Label, label_key
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.terms.columns.notation import PLAIN, Notation
-from oddsmith.terms.formula.expression import BINARY, Expression, Is, Variable
+from oddsmith.terms.formula.expression import Expression, Is, Variable
 from oddsmith.terms.reader import Written
 from oddsmith.terms.rows import Roles
 from oddsmith.terms.term import Term
@@ -58,10 +58,7 @@ def iso_days(label: str) -> float:
 
 
 class Algebra(Protocol):
-    """A value is a float or whatever the language makes.
-
-    NaN is unknown, and so is all made of it.
-    """
+    """A value is a float or whatever the language makes. NaN is unknown, as is all made of it."""
 
     name: str
 
@@ -117,18 +114,13 @@ class Walk:
 
     def expression(self, expression: Expression, unlabelled: float = 0.0) -> Any:
         """A test of a missing label gives `unlabelled`."""
-        stack: list[Any] = []
-        for step in expression.steps:
+
+        def read(step: Variable | Is) -> Any:
             if isinstance(step, Variable):
-                stack.append(self.variable(step))
-            elif isinstance(step, Is):
-                stack.append(self.by_level(step, {step.label: 1.0}, unlabelled, 0.0))
-            elif isinstance(step, str):
-                operands = [stack.pop() for _ in range(1 + (step in BINARY))][::-1]
-                stack.append(self.algebra.apply(step, *operands))
-            else:
-                stack.append(float(step))
-        return stack[0]
+                return self.variable(step)
+            return self.by_level(step, {step.label: 1.0}, unlabelled, 0.0)
+
+        return expression.fold(read, self.algebra.apply)
 
     def variable(self, variable: Variable) -> Any:
         fill = nan if variable.fill is None else float(variable.fill)
@@ -136,14 +128,10 @@ class Walk:
         return self.number(variable, self.gap(fill), None, dict.fromkeys(variable.special, fill))
 
     def number(
-        self,
-        of: Written,
-        missing: Any,
-        usual: Any = None,
-        codes: Mapping[float, Any] | None = None,
+        self, of: Written, missing: Any, usual: Any = None, codes: Mapping[float, Any] = {}
     ) -> Any:
         source = Source(of.column, self._roles.missing_in(of.column), of.dates, of.notation)
-        return self.algebra.number(source, missing, usual, codes or {})
+        return self.algebra.number(source, missing, usual, codes)
 
     def by_level(
         self, of: "Category | Is", values: dict[str, Any], missing: Any, other: Any

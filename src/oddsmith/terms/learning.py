@@ -70,9 +70,8 @@ def learn_schema(
     for variable, own in found[len(early) :]:
         variables[variable.column], amounts[variable.column] = variable, own
         spans[variable.column, variable.special] = own.low, own.high
+        lesson.absences.update({(variable.column, at): rows for at, rows in own.absences.items()})
     found[len(early) :] = together(learners(late), parts, threads)
-    for name, own in amounts.items():
-        lesson.absences.update({(name, code): size for code, size in own.absences.items()})
 
     coded = _coded(plan, dict(zip(early + late, found, strict=True)))
     require_room([term for term in coded if term.factors[1:]], sample.table.rows)

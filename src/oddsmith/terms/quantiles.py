@@ -37,10 +37,8 @@ def median(values: Floats, weights: Floats | None) -> float:
         half = len(values) // 2
         split = np.partition(values, half)
         return float(split[half] if len(values) % 2 else split[:half].max() / 2 + split[half] / 2)
-    order = np.argsort(values)
-    running = np.cumsum(weights[order])
-    lower, upper = np.searchsorted(running, running[-1] / 2 * np.array([1 - 1e-14, 1 + 1e-14]))
-    return float(values[order[lower]] / 2 + values[order[upper]] / 2)
+    lower, upper = lower_quantiles(values, weights, [0.5 - 5e-15, 0.5 + 5e-15])
+    return float(lower / 2 + upper / 2)
 
 
 def lower_quantiles(values: Floats, weights: Floats | None, shares: list[float]) -> Floats:
@@ -53,10 +51,7 @@ def lower_quantiles(values: Floats, weights: Floats | None, shares: list[float])
 
 
 def tally(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """The distinct values in order, and how often each occurs.
-
-    Light weights are scaled up to rows.
-    """
+    """The distinct values in order, and how often each occurs. Light weights are scaled to rows."""
     if weights is None:
         distinct, counts = np.unique(values, return_counts=True)
         return distinct, counts.astype(np.float64)

@@ -134,21 +134,13 @@ class Roles:
         """If they are `optional`, a table may lack the weights, groups and clusters."""
         table = self.cleaned(table)
         reader = Reader(table, keeps_gaps=True)
-
-        def named(name: str | None) -> Column | None:
-            return (
-                None if name is None or (optional and not table.has(name)) else table.column(name)
-            )
-
-        return Rows(
-            table,
-            self.target.column(reader),
-            named(self.weights),
-            self.offset_column(table),
-            named(self.groups),
-            named(self.cluster),
-            self.others.column(reader) if self.others else None,
+        target = self.target.column(reader)
+        weights, groups, cluster = (
+            None if name is None or (optional and not table.has(name)) else table.column(name)
+            for name in (self.weights, self.groups, self.cluster)
         )
+        others = self.others.column(reader) if self.others else None
+        return Rows(table, target, weights, self.offset_column(table), groups, cluster, others)
 
     def offset_column(self, table: Table) -> Column | None:
         if self.offset is None:

@@ -114,37 +114,45 @@ class Expression(Record, tag="expression", frozen=True):
             return "column"
         return "test" if isinstance(last, Is) or last in TESTS or last == "!" else "number"
 
+    def fold(self, read: Callable[[Variable | Is], Any], apply: Callable[..., Any]) -> Any:
+        """Its value, given each column's, and a way to `apply` an operator to its operands."""
+        stack: list[Any] = []
+        for step in self.steps:
+            if isinstance(step, str):
+                operands = slice(-1 - (step in BINARY), None)
+                stack[operands] = [apply(step, *stack[operands])]
+            else:
+                stack.append(read(step) if isinstance(step, Variable | Is) else float(step))
+        return stack[0]
+
     def values(self, reader: Reader) -> Floats:
         if isinstance(last := self.steps[-1], Variable):
             return last.values(reader)
-        stack: list[Any] = []
         gaps = np.zeros(reader.table.rows, dtype=bool)
+
+        def read(step: Variable | Is) -> Floats:
+            gaps[np.isnan(values := step.values(reader))] = True
+            return values
+
+        def apply(operator: str, *operands: Any) -> Floats:
+            return sound((BINARY.get(operator) or UNARY[operator])(*operands), np.isnan)
+
+        def sound(values: Any, is_wrong: Any) -> Floats:
+            if (wrong := is_wrong(values) & ~gaps).any():
+                raise reader.table.column(self.columns[0]).error(
+                    wrong,
+                    f"a value for which {self.text} is undefined or infinite",
+                    "Correct it, or change the formula, as with log(x + 1) for a column with "
+                    "zeros.",
+                )
+            return np.asarray(values, np.float64)
+
         with np.errstate(all="ignore"):
-            for step in self.steps:
-                if isinstance(step, Variable | Is):
-                    stack.append(step.values(reader))
-                    gaps |= np.isnan(stack[-1])
-                elif not isinstance(step, str):
-                    stack.append(np.float64(step))
-                else:
-                    operands = [stack.pop() for _ in range(1 + (step in BINARY))][::-1]
-                    function = BINARY.get(step) or UNARY[step]
-                    stack.append(np.asarray(function(*operands), np.float64))
-                    if (undefined := np.isnan(stack[-1]) & ~gaps).any():
-                        raise self._error(reader, undefined)
-        if (infinite := np.isinf(stack[0]) & ~gaps).any():
-            raise self._error(reader, infinite)
-        return np.where(gaps, np.nan, stack[0]) if gaps.any() else stack[0]
+            values = sound(self.fold(read, apply), np.isinf)
+        return np.where(gaps, np.nan, values) if gaps.any() else values
 
     def column(self, reader: Reader) -> Column:
         first = reader.table.column(self.columns[0])
         if self.kind == "column":
             return first
         return NumberColumn(self.text, first.origin, self.values(reader), self.kind == "test")
-
-    def _error(self, reader: Reader, rows: Any) -> Exception:
-        return reader.table.column(self.columns[0]).error(
-            rows,
-            f"a value for which {self.text} is undefined or infinite",
-            "Correct it, or change the formula, as with log(x + 1) for a column with zeros.",
-        )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -150,10 +151,8 @@ class Category(OneColumn, tag="category", frozen=True):
         average = inner(np.array(self.shares) @ rows)
         missing = effects.get(None, average)
         if (self.column, self.levels[0]) in walk.guesses:
-            shared = [
-                algebra.apply("*", effect, walk.guesses[self.column, level])
-                for level, effect in named.items()
-            ]
+            shares = (walk.guesses[self.column, level] for level in named)
+            shared = map(partial(algebra.apply, "*"), named.values(), shares)
             missing = algebra.total([effects.get(None, 0.0), *shared])
         # A zero is still unknown if the other factors are.
         new = inner(nothing) if self.penalized else average

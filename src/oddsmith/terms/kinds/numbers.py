@@ -94,10 +94,6 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
     def _one_sided(self) -> Learner[OneSided]:
         """Where some class has nothing but the least value, or nothing but the greatest."""
 
-        def sides(reader: Reader) -> Floats:
-            values = self.variable.values(reader)
-            return np.array([values, -values])
-
         def greatest(part: Examples) -> _Greatest:
             values = self.variable.values(part.reader)
             each = [np.compress(own > 0, values) for own in part.response]
@@ -110,7 +106,8 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
         lacking = (tops > floors) & (by_class <= floors).any(axis=0)
 
         def decided(reader: Reader) -> Mask:
-            return np.asarray((sides(reader) > floors[:, None])[lacking].any(axis=0))
+            sides = np.outer([1, -1], self.variable.values(reader))
+            return np.asarray((sides > floors[:, None])[lacking].any(axis=0))
 
         return [0] * bool(lacking.any()), decided
 
