@@ -38,14 +38,18 @@ def with_summaries(model: Result, training: Training) -> Result:
     """Of the rows that it has just been fitted on, whose design spares encoding them."""
     table, weights = training.sample.table, training.sample.weight_values()
     rows, design = _sample(table.rows, table.rows), training.ready or training.designs[model.schema]
-    sample = design.uncentered().take(rows)  # Centring would copy it.
-    predictor = sample.predict(model.estimates[..., design.positions])
+    # Centring would copy the design, and picking a good share of its rows is slower than a product.
+    design, estimates = design.uncentered(), model.estimates[..., design.positions]
+    if training.ready is None and table.rows <= 8 * _ENOUGH_ROWS:
+        predictor = design.predict(estimates)[..., rows]
+    else:
+        predictor = design.take(rows).predict(estimates)
     response = model.outcome.response(training.sample.target)[..., rows]
     counts = None if weights is None or model.settings.weighting == "sampling" else weights[rows]
     # Rows are known by their own counts, not by those with which a sample stands for them all.
     drawn = 1.0 if isinstance(training.parts, InMemory) else training.sample.count / model.rows
     counts = counts if counts is None or drawn == 1 else np.rint(counts * drawn)
-    sketch = sketch_of(predictor, response, counts, drawn * sample.rows / table.rows)
+    sketch = sketch_of(predictor, response, counts, drawn * predictor.shape[-1] / table.rows)
     model = replace(model, statistics=replace(model.statistics, sketch=sketch))
     if training.ready is not None:
         return model
