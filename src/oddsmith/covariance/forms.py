@@ -125,7 +125,7 @@ class LowRank(Uncertainty):
         scales, rest = self.diagonal[levels] ** -0.5, self.root[:, ~levels]
         shared, scores = self.root[:, levels] * scales, estimates[levels] * scales
         values, axes = np.linalg.eigh(np.diag(self.signs) + shared @ shared.T)
-        if np.abs(values).min() < _SINGULAR:
+        if np.abs(values).min(initial=1.0) < _SINGULAR:
             return nan
         inverse, pull = axes / values @ axes.T, shared @ scores
         left = estimates[~levels] - pull @ inverse @ rest

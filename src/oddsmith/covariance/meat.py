@@ -49,7 +49,7 @@ class Meat:
 
     def between(self, bread: Whitening) -> Uncertainty:
         """The whole sandwich, in the user's coefficients."""
-        root = self.triangle @ bread.root.reshape(len(bread.root), -1)
+        root = self.triangle @ bread.root.reshape(-1, bread.coefficients.size)
         if bread.diagonal is None:
             return kept(root)
         from scipy import sparse

@@ -29,4 +29,4 @@ def inverse_information(estimate: Estimate) -> LowRank:
 
 def _flattened(estimate: Estimate) -> Floats:
     assert estimate.root is not None
-    return estimate.root.reshape(len(estimate.root), -1)
+    return estimate.root.reshape(-1, estimate.coefficients.size)

@@ -99,5 +99,5 @@ class Whitening:
         self, data: Source, function: Callable[[Dataset], Any], add: Callable[[Any, Any], Any]
     ) -> Any:
         """One pass, in pieces that stay small when whitened, as a batch of codes would not."""
-        size = max(_ENTRIES_AT_ONCE // self.root[..., 0].size, 2 * len(self.root))
+        size = max(_ENTRIES_AT_ONCE // max(self.root[..., 0].size, 1), 2 * len(self.root))
         return data.hosted().total(lambda batch: reduce(add, map(function, batch.cut(size))), add)

@@ -170,7 +170,7 @@ def _uncertainty(document: _Document, size: int) -> Uncertainty | None:
         _require(len(numbers) == size * (size + 1) // 2, wrong)
         return Triangle(numbers)
     _require(len(numbers) == (packed.rank + 1) * size, wrong)
-    _require(0 <= packed.subtracted < packed.rank, wrong)
+    _require(0 <= packed.subtracted <= packed.rank, wrong)
     return LowRank(
         numbers[size:].reshape(-1, size), numbers[:size], packed.subtracted, partial=packed.partial
     )
