@@ -77,7 +77,8 @@ def test_errors_and_intervals_survive_the_file(tmp_path, formula, ours, theirs):
     difference = np.subtract(*dummies(model, DATA)[[7, 3]]) * ~np.isin(model.names, ["x"])
     difference *= [not name.startswith("brand") for name in model.names]
     assert pair["std_error"] == pytest.approx(np.sqrt(difference @ expected @ difference), rel=2e-5)
-    assert str(model) and len(model.predict_interval(DATA[:5])) == 5
+    assert str(model) == str(fitted)
+    assert len(model.predict_interval(DATA[:5])) == 5
     assert "matrix" not in vars(model.uncertainty)
     scale = np.outer(errors, errors)
     assert model.covariance / scale == pytest.approx(expected / scale, abs=4e-5)
@@ -118,7 +119,8 @@ def test_a_large_triangle_is_packed_and_checked(tmp_path):
     fitted = oddsmith.fit(data, "x0")
     fitted.save(path)
     model = oddsmith.load(path)
-    assert model.predict(data).equals(fitted.predict(data)) and str(model) == str(fitted)
+    assert model.predict(data).equals(fitted.predict(data))
+    assert str(model) == str(fitted)
     assert "matrix" not in vars(model.uncertainty)
     assert np.array_equal(model.covariance, fitted.covariance)
 

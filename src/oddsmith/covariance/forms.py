@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.design.arrays import Floats, Indices, Mask
 
 # Correlations with a smaller eigenvalue are singular, as with fewer clusters than coefficients.
 _SINGULAR = 1e-12
@@ -66,7 +66,7 @@ class Triangle(Uncertainty):
 
     @classmethod
     def of(cls, matrix: Floats) -> Self:
-        return cls(matrix[np.tri(len(matrix), dtype=bool)])
+        return cls(matrix[_below(len(matrix))])
 
     @property
     def size(self) -> int:
@@ -85,7 +85,7 @@ class Triangle(Uncertainty):
         return np.asarray((rows * (rows @ self.matrix)).sum(axis=1))
 
     def _square(self) -> Floats:
-        matrix, below = np.empty((self.size, self.size)), np.tri(self.size, dtype=bool)
+        matrix, below = np.empty((self.size, self.size)), _below(self.size)
         matrix[below] = matrix.T[below] = self.lower
         return matrix
 
@@ -171,6 +171,12 @@ def kept(root: Floats, diagonal: Floats | None = None, subtracted: int = 0) -> U
 def triangle_of(*rows: Floats) -> Floats:
     """Few rows with the same sum of outer products. By QR, so that no digits are squared away."""
     return np.asarray(np.linalg.qr(np.vstack(rows), mode="r"))
+
+
+def _below(size: int) -> Mask:
+    """As `np.tri`, whose overhead would show in a small fit."""
+    places = np.arange(size)
+    return places[:, None] >= places
 
 
 def _wald(estimates: Floats, covariance: Floats, errors: Floats) -> float:

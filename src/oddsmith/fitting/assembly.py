@@ -62,7 +62,8 @@ def model_of(
     errors = covariance_for(Fitted(data, family, estimate, dispersion, units, sampled, robust))
     unfounded = isnan(dispersion) or schema.has_bins or (robust and estimate.method == "firth")
     uncertainty = None if unfounded or estimate.root is None else errors.uncertainty()
-    if not isfinite(estimate.coefficients.sum() + (uncertainty.errors.sum() if uncertainty else 0)):
+    variances = uncertainty.variances() if uncertainty else 0.0
+    if not isfinite((estimate.coefficients.ravel() + variances).sum()):
         raise OddsmithError(
             "Some columns are too large or too small to compute with. Rescale them."
         )
