@@ -24,7 +24,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.dense import Dense
-from oddsmith.design.matrix import Design
+from oddsmith.design.matrix import Design, Process
 from oddsmith.design.sparse import blocks_of
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.families import LOGISTIC, MULTINOMIAL
@@ -213,6 +213,7 @@ class _Problem:
             optima = _optima(data, Cs[order], ratio, near)
             for place, optimum in zip(order, optima, strict=True):
                 found[place], steps[place] = optimum
+        Process.has_fitted = True
         found = found.reshape(len(Cs), -1, design.width)
         return np.roll(found, -design.intercept, axis=-1), steps
 

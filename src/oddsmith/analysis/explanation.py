@@ -35,9 +35,8 @@ def explain(model: Result, data: Any, unseen: Unseen) -> pd.DataFrame:
     reader = _reader(model, data, unseen)
     if not model.distribution.by_class:
         return _contributions(model, reader, model.estimates)
-    against = (
-        model.estimates - model.estimates[model.outcome.classes.index(model.outcome.reference)]
-    )
+    reference = model.outcome.classes.index(model.outcome.reference)
+    against = model.estimates - model.estimates[reference]
     frames = [_contributions(model, reader, coefficients) for coefficients in against]
     return pd.concat(frames, axis=1, keys=model.classes, names=["class", "term"])
 
@@ -80,6 +79,5 @@ def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFram
             sizes, texts = np.column_stack([sizes, size]), np.column_stack([texts, text])
             order = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
             sizes, texts = (np.take_along_axis(each, order, axis=1) for each in (sizes, texts))
-    return pd.DataFrame(
-        texts, table.index, [f"reason_{place + 1}" for place in range(count)], dtype=object
-    )
+    titles = [f"reason_{place + 1}" for place in range(count)]
+    return pd.DataFrame(texts, table.index, titles, dtype=object)

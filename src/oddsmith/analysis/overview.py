@@ -34,9 +34,8 @@ def quantiles_of(each: Input, table: Table, weights: Floats | None, shares: Any)
     present = ~np.isnan(values) & (True if weights is None else weights > 0)
     if not present.any():
         return np.full(len(shares), each.typical)
-    return quantiles(
-        *tally(values[present], None if weights is None else weights[present]), np.array(shares)
-    )
+    tallied = tally(values[present], None if weights is None else weights[present])
+    return quantiles(*tallied, np.array(shares))
 
 
 def spelt(each: Input, value: float) -> str:
@@ -63,19 +62,15 @@ def _contrasts(
                 low, high = least, most
                 below, above = _varying(model, each, np.array([low, high]))
             if low < high:
-                yield (
-                    (each.name, f"{spelt(each, high)} against {spelt(each, low)}"),
-                    above - below,
-                )
+                change = f"{spelt(each, high)} against {spelt(each, low)}"
+                yield (each.name, change), above - below
         elif each.kind == "category":
             commonest = np.argsort(np.negative(each.shares or (1, 1)), kind="stable")[:MOST_EFFECTS]
             places = np.union1d([0], commonest)
             first, *rest = _varying(model, each, places)
+            title = f"{each.name}, against {each.level_names[0]}"
             for place, row in zip(places[1:], rest, strict=True):
-                yield (
-                    (f"{each.name}, against {each.level_names[0]}", each.level_names[place]),
-                    row - first,
-                )
+                yield (title, each.level_names[place]), row - first
 
 
 def effect_summary(model: Result, data: Any, of_class: Any = None) -> pd.DataFrame:
@@ -91,13 +86,10 @@ def effect_summary(model: Result, data: Any, of_class: Any = None) -> pd.DataFra
             hint = suggestion(str(of_class), list(map(str, compared)), "classes")
             raise OddsmithError(f"The model has no equation for {quote(of_class)}. {hint}")
         coefficients = coefficients[model.compared_classes[chosen]]
-    columns = linear_forms(
-        model, np.reshape(list(contrasts.values()), (-1, len(model.names))), 0.95
-    )
+    rows = np.reshape(list(contrasts.values()), (-1, len(model.names)))
+    columns = {name: each[chosen] for name, each in linear_forms(model, rows, 0.95).items()}
     index = pd.MultiIndex.from_tuples(list(contrasts), names=["column", "change"])
-    frame = pd.DataFrame(
-        {name: columns[name][chosen] for name in ("estimate", "lower", "upper")}, index
-    )
+    frame = pd.DataFrame(columns, index)[["estimate", "lower", "upper"]]
     frame = frame[frame["estimate"] != 0]
     if len(frame) > MOST_EFFECTS:
         frame = frame[frame["estimate"].abs().rank(ascending=False, method="first") <= MOST_EFFECTS]
@@ -109,21 +101,16 @@ def effect_summary(model: Result, data: Any, of_class: Any = None) -> pd.DataFra
 
 def effect_curve_of(model: Result, data: Any, column: str) -> tuple[Any, dict[str, Floats], Any]:
     """A grid over a number, the prediction there with its interval, and where the rows lie."""
-    numbers = {
-        name: each for name, each in inputs_of(model.schema).items() if each.kind == "number"
-    }
+    inputs = inputs_of(model.schema)
+    numbers = [name for name, each in inputs.items() if each.kind == "number"]
     if column not in numbers:
-        hint = suggestion(column, list(numbers), "numeric columns")
+        hint = suggestion(column, numbers, "numeric columns")
         raise OddsmithError(f"The model has no number {quote(column)}. {hint}")
-    each, (table, weights) = numbers[column], model.weighted_table(data)
+    each, (table, weights) = inputs[column], model.weighted_table(data)
     marks = quantiles_of(each, table, weights, np.linspace(0.01, 0.99, _RUG_MARKS))
     grid = np.linspace(marks[0], marks[-1], _CURVE_POINTS)
     rows = _varying(model, each, grid)
     curves = risk_intervals(model, rows, model.estimates @ rows.T, 0.95)
     if each.dates:
-        return (
-            np.rint(86400 * grid).astype("datetime64[s]"),
-            curves,
-            np.rint(86400 * marks).astype("datetime64[s]"),
-        )
+        grid, marks = (np.rint(86400 * days).astype("datetime64[s]") for days in (grid, marks))
     return grid, curves, marks

@@ -101,8 +101,6 @@ def _outermost_tests(steps: list[Step]) -> list[slice]:
         if step in BINARY:
             starts.pop()
         if step in TESTS or step == "!":
-            tests = [
-                *(each for each in tests if each.start < starts[-1]),
-                slice(starts[-1], place + 1),
-            ]
+            tests = [each for each in tests if each.start < starts[-1]]
+            tests.append(slice(starts[-1], place + 1))
     return tests

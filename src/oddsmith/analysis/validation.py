@@ -64,9 +64,7 @@ class Validation:
             "",
             f"{'':22}training rows   optimism  corrected",
         ]
-        for name, (own, optimism, corrected) in zip(
-            self.table.index, self.table.to_numpy(), strict=True
-        ):
+        for name, own, optimism, corrected in self.table.itertuples():
             lines.append(f"{TITLES[name]:22}{own:z13.4f}{optimism:z11.4f}{corrected:z11.4f}")
         return "\n".join([*lines, *(f"- {note}" for note in self.notes)])
 
@@ -179,7 +177,7 @@ def method_for(study: Study) -> Literal["bootstrap", "cv"]:
 
 def validate(
     study: Study,
-    method: str,
+    method: Literal["auto", "bootstrap", "cv"],
     resamples: int,
     folds: int,
     seed: int,
@@ -195,14 +193,13 @@ def validate(
     own = overall(study.own, study.model.outcome)
     names = own.VALIDATED
     figures = np.array([getattr(own, name) for name in names])
-    notes = on_sample_size(study.model)
 
-    if (method_for(study) if method == "auto" else method) == "cv":
+    if (chosen := method_for(study) if method == "auto" else method) == "cv":
         crossed = crossed or held_out(study, folds, seed, workers, progress)
         unseen = overall(crossed.parts, study.model.outcome)
         corrected = np.array([getattr(unseen, name) for name in names])
         optimism = figures - corrected
-        counts = "cv", crossed.folds, crossed.failed, crossed.separated
+        counts = crossed.folds, crossed.failed, crossed.separated
     else:
         procedure = Procedure.of(study)
         work = partial(_one_resample, replace(procedure, parts=procedure.parts.kept()), seed)
@@ -211,6 +208,6 @@ def validate(
             raise NotValidated("No resample could be fitted. Give more rows of each class.")
         optimism = pd.DataFrame([each[0] for each in found]).mean().to_numpy()
         corrected = figures - optimism
-        counts = "bootstrap", resamples, resamples - len(found), sum(each[1] for each in found)
+        counts = resamples, resamples - len(found), sum(each[1] for each in found)
     table = pd.DataFrame({"apparent": figures, "optimism": optimism, "corrected": corrected}, names)
-    return Validation(counts[0], table, *counts[1:], tuple(notes))  # type: ignore[arg-type]
+    return Validation(chosen, table, *counts, tuple(on_sample_size(study.model)))

@@ -158,33 +158,24 @@ def fit(
 
     # Most options go to `fit` as they are, under the same names.
     options = {name: given[name] for name in given.keys() & signature(oddsmith.fit).parameters}
-    options |= {
-        name: column_list(given[name], table.names) for name in ("exclude", "categorical", "text")
-    }
-    options |= {name: _number_or_word(given[name]) for name in ("l1", "l2")}
-    options |= {
-        name: _by_name(given[name]) for name in ("penalty_weights", "lower_bounds", "upper_bounds")
-    }
-    options |= {"directions": _by_name(directions), "missing_values": _codes(missing_values)}
-    options["special"] = {"auto": "auto", "none": []}.get(
-        ",".join(special or ["auto"]), _codes(special)
-    )
+    for name in "exclude", "categorical", "text":
+        options[name] = column_list(given[name], table.names)
+    for name in "penalty_weights", "lower_bounds", "upper_bounds", "directions":
+        options[name] = _by_name(given[name])
+    options |= {"l1": _number_or_word(l1), "l2": _number_or_word(l2)}
+    options["missing_values"] = _codes(missing_values)
+    word = ",".join(special or ["auto"])
+    options["special"] = {"auto": "auto", "none": []}.get(word, _codes(special))
     options |= {"data": source, "firth": "auto" if firth is None else firth}
     options["validation"] = validation and Supply.of(validation, dialect, memory)
     model = oddsmith.fit(**options)
     with together():
         if report is not None:
             other = test and Supply.of(test, dialect, memory)
-            model.report(
-                report,
-                source,
-                test=other,
-                by=by,
-                resamples=resamples,
-                seed=seed,
-                progress=progress,
-                unseen=unseen,
-            )
+            shared = {
+                name: given[name] for name in ("by", "resamples", "seed", "progress", "unseen")
+            }
+            model.report(report, source, test=other, **shared)
         if out is not None:
             model.save(out)
         print_model(model, as_json)

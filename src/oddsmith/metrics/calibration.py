@@ -15,7 +15,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC, Family
 from oddsmith.metrics.scored import Scored
 from oddsmith.penalties import Penalty
-from oddsmith.solvers.newton.loop import IllConditioned, Start, minimize
+from oddsmith.solvers.newton.loop import Start, minimize
 from oddsmith.solvers.newton.start import cold_start
 from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.passes.dataset import Dataset
@@ -64,16 +64,15 @@ def _departure(columns: Floats, rows: Scored, close: float) -> Floats:
     """What the columns add to the log odds. Usually little, so Newton starts from nothing."""
     design, weights = Design(Dense(columns), (), np.arange(columns.shape[1])), rows.counted
     data = Dataset(design, rows.response, weights, rows.predictor)
-    objective = Objective(
-        data, LOGISTIC, Penalty(np.zeros(columns.shape[1])), data, False, exact=True
-    )
+    unpenalized = Penalty(np.zeros(design.width))
+    objective = Objective(data, LOGISTIC, unpenalized, data, False, exact=True)
     rough = close * np.sqrt(min(weights.mean(), 1))
     with np.errstate(all="ignore"):
         for cancelled in False, True:
             start = cold_start(objective) if cancelled else np.zeros(columns.shape[1])
             try:
                 return minimize(objective, Start(start), rough=rough).coefficients
-            except (IllConditioned, OddsmithError):
+            except OddsmithError:
                 continue
     return np.full(columns.shape[1], np.nan)
 

@@ -39,16 +39,12 @@ class _Classes(Evaluation):
         """The weight of each actual class, by the class predicted."""
         import pandas as pd
 
-        actual, predicted = (
-            pd.Index(self.outcome.classes, name=n) for n in ("actual", "predicted")
-        )
-        return pd.DataFrame(self.counts, actual, predicted)
+        classes = pd.Index(self.outcome.classes)
+        return pd.DataFrame(self.counts, classes.rename("actual"), classes.rename("predicted"))
 
     def as_data(self) -> dict[str, Any]:
-        return super().as_data() | {
-            "classes": list(self.outcome.classes),
-            "confusion": self.counts.tolist(),
-        }
+        table = {"classes": list(self.outcome.classes), "confusion": self.counts.tolist()}
+        return super().as_data() | table
 
     def __repr__(self) -> str:
         names = [printable(str(label)) for label in self.outcome.classes]
@@ -90,7 +86,7 @@ class Binary(_Classes, OnePredictor):
     def ranking(self) -> Ranking:
         return Ranking.of(self.scored)
 
-    @cached_property
+    @property
     def auc(self) -> float:
         return self._pairs.auc
 

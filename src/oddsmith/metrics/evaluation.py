@@ -99,10 +99,8 @@ class Evaluation:
         return isinstance(other, Evaluation) and repr(self.as_data()) == repr(other.as_data())
 
     def __repr__(self) -> str:
-        warning = (
-            " (all or mostly the training rows, which flatter the model)" * self.on_training_rows
-        )
-        lines = [f"{'Rows':23}{self.rows:,}{warning}"]
+        warning = " (all or mostly the training rows, which flatter the model)"
+        lines = [f"{'Rows':23}{self.rows:,}{warning * self.on_training_rows}"]
         for name in filter(TITLES.__contains__, self.FIGURES):
             value = getattr(self, name)
             lines.append(f"{TITLES[name]:23}{self._shown(name, value)}")
