@@ -53,7 +53,7 @@ class Design:
         width = dense.width + sum(block.width for block in others)
         design = cls(dense, tuple(others), np.arange(width) if positions is None else positions)
         enough = min(LARGE, _LARGE_ENOUGH_AGAIN) if Process.has_fitted else LARGE
-        if others and (not whole.others if whole else dense.rows * width < enough):
+        if others and (not whole.others if whole else dense.rows * width < min(LARGE, 16 * enough)):
             values = np.zeros((dense.rows, width), order="F")
             for block, span in zip(design.blocks, design.spans, strict=True):
                 block.write(values, design.positions[span])

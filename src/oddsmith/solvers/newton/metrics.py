@@ -175,7 +175,10 @@ def _about_means(objective: Objective, point: Point) -> tuple[Floats, Floats]:
     """Each column's mean, weighted by curvature, and the loss's curvature about it."""
     assert point.sums.moments is not None
     squares, firsts = point.sums.moments
-    means = firsts / firsts[..., :1] if objective.source.design.intercept else 0.0 * firsts
+    total = firsts[..., :1] if objective.source.design.intercept else 0.0
+    means = firsts / np.where(
+        total > 0, total, np.inf
+    )  # Every row's curvature may have underflowed.
     means[..., 0] = 0.0
     return means, np.maximum(squares - means * firsts, 1e-12 * squares)
 
