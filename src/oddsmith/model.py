@@ -261,7 +261,7 @@ class Model(Result):
         """
         from oddsmith.analysis.thresholds import choose_threshold, rule_among
 
-        rule = rule_among(locals(), required=True)
+        rule = rule_among(locals())
         return Model.of(choose_threshold(self, self._source(data, memory), rule, seed, unseen))
 
     def explain(self, rows: Any, *, unseen: Unseen = "auto") -> "pd.DataFrame":

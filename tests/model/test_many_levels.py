@@ -93,6 +93,15 @@ def test_a_stream_gives_what_memory_does(tmp_path, options):
     assert streamed.uncertainty.errors == pytest.approx(held.uncertainty.errors, rel=2e-5)
 
 
+@pytest.mark.parametrize("kind", [None, "HC1"])
+def test_two_categories_of_many_levels(kind):
+    brands = np.random.default_rng(2).integers(205, size=len(DATA))
+    data = DATA.assign(brand=[f"b{each:03}" for each in brands])
+    model = oddsmith.fit(data, formula="spent ~ x + shop + brand", covariance=kind)
+    expected = reference(model, data, cov_type=kind or "nonrobust")
+    assert model.coefficients()["std_error"].to_numpy() == pytest.approx(expected.bse)
+
+
 def test_frequency_weights_and_the_wald_test_of_every_level():
     model = oddsmith.fit(DATA, formula="spent ~ x + shop", weights="times", covariance="HC1")
     expected = reference(model, DATA.loc[DATA.index.repeat(DATA["times"])], cov_type="HC1")
