@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from oddsmith.analysis.steps import Unstepped, unstepped
 from oddsmith.analysis.study import require_errors
@@ -118,15 +116,26 @@ def risk_intervals(model: Result, rows: Any, predictor: Floats, level: float) ->
     """
     family = model.distribution
     values, slopes = family.interval_scale(predictor)
-    joined: Any = partial(sparse.hstack, format="csr") if sparse.issparse(rows) else np.hstack
-    gradients = (joined([rows * each[:, None] for each in by_score]) for by_score in slopes)
-    errors = np.reshape([_errors_of(model, each) for each in gradients], predictor.shape)
+    if family.by_class and model.uncertainty:
+        slopes = slopes.transpose(2, 0, 1)
+        variances = np.vecdot(slopes @ _of_scores(model.uncertainty.matrix, rows), slopes)
+        errors = np.sqrt(np.maximum(variances.T, 0))
+    else:
+        errors = np.abs(slopes[:, 0]).reshape(predictor.shape) * _errors_of(model, rows)
     ends = wald_columns(model, values, errors, level, odds=False)
     found = {family.mean_name: values, "lower": ends["lower"], "upper": ends["upper"]}
     if family.has_dispersion and model.uncertainty and not model.settings.covariance:
         new = wald_columns(model, values, np.sqrt(errors**2 + model.dispersion), level)
         found |= {"new_lower": new["lower"], "new_upper": new["upper"]}
     return {name: family.from_interval_scale(each) for name, each in found.items()}
+
+
+def _of_scores(covariance: Floats, rows: Any) -> Floats:
+    """For each row, the covariance of its classes' scores, which serves every class's interval."""
+    rows = rows.toarray() if hasattr(rows, "toarray") else rows
+    classes, width = len(covariance) // rows.shape[1], rows.shape[1]
+    halves = rows @ covariance.reshape(classes, width, -1)
+    return np.einsum("aibj,ij->iab", halves.reshape(classes, len(rows), classes, width), rows)
 
 
 def _errors_of(model: Result, gradients: Any) -> Floats:
