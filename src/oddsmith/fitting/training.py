@@ -175,7 +175,9 @@ def _from_matrix(given: Data[Rows], request: Request) -> Training | None:
         design = design.take(sample.target.origin)
     medians, fills = design.medians(), np.zeros(design.width)
     fills[design.positions[: len(medians)]] = medians
-    schema = checked(MatrixSchema(names, fills[1:]))
+    schema: Schema = MatrixSchema(names, fills[1:])
+    if not hasattr(matrix, "tocsr"):  # Its columns have only numbers, and there may be millions.
+        schema = checked(schema)
     return Training(parts, census, sample, schema, notes, whole, design.centered(medians))
 
 

@@ -11,9 +11,9 @@ from oddsmith.design.hessian import Hessian
 from oddsmith.penalties.active_set import active_set
 from oddsmith.penalties.ridge import Penalty
 
-# With more free coefficients than this, coordinate descent beats factorising.
+# With no more coefficients than this, a sweep costs next to nothing beside a pass.
 _WIDEST_FACE = 150
-_ACCURACY, _MOST_SWEEPS = 0.03, 300
+_ACCURACY, _FINE, _MOST_SWEEPS = 0.03, 1e-6, 300
 
 
 @dataclass(frozen=True)
@@ -48,25 +48,25 @@ class ElasticNet(Penalty):
         return np.clip(shrunk + 0.0, self.lower, self.upper) - coefficients
 
     def newton_step(self, coefficients: Floats, gradient: Floats, hessian: Hessian) -> Floats:
-        """Coordinate descent goes before the exact method, or for a wide face replaces it."""
+        """By coordinate descent if that may be compiled and gets there, and otherwise exactly."""
         start, slope, flat = coefficients.ravel(), gradient.ravel(), self._flat(gradient.shape)
         point, done, matrix = start, False, hessian.matrix
         if hessian.compiled and np.isfinite(hessian.single.diagonal()).all():
             from oddsmith.penalties.coordinates import on_matrix
 
-            point, done = on_matrix(hessian.single, *flat.for_descent(start, slope))
-            done = done and len(start) > _WIDEST_FACE
+            accuracy = _ACCURACY if len(start) > _WIDEST_FACE else _FINE
+            point, done = on_matrix(hessian.single, *flat.for_descent(start, slope, accuracy))
         if not done:
             slope = slope + matrix @ (point - start)
             point = active_set(matrix, point, slope, flat.subgradient, flat.face)
         return (point - start).reshape(gradient.shape)
 
     def for_descent(
-        self, coefficients: Floats, gradient: Floats, sweeps: int = 2
+        self, coefficients: Floats, gradient: Floats, accuracy: float = _ACCURACY, sweeps: int = 2
     ) -> tuple[Any, ...]:
         """The problem as coordinate descent takes it, with the fewest `sweeps` that will do."""
         parts = coefficients, gradient, self.lasso, self.lower, self.upper
-        return *map(np.ascontiguousarray, parts), _ACCURACY, sweeps, sweeps + _MOST_SWEEPS
+        return *map(np.ascontiguousarray, parts), accuracy, sweeps, sweeps + _MOST_SWEEPS
 
     def face(self, coefficients: Floats, pull: Floats | None = None) -> tuple[Floats, Floats]:
         """One at zero or on a bound stays there, unless the subgradient `pull` takes it off."""

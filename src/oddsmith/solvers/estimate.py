@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+import numpy as np
+
 from oddsmith.design.arrays import Floats
 
 if TYPE_CHECKING:  # Loading a model needs no solver.
@@ -67,9 +69,11 @@ class Estimate:
         **rest: Any,
     ) -> "Estimate":
         """From the columns of `design`, which are those of the user's `width` that were kept."""
-        aliased = set(range(width)).difference(design.positions.tolist())
+        aliased = (
+            np.delete(np.arange(width), design.positions).tolist() if design.width < width else ()
+        )
         root, diagonal = (
             None if each is None else design.placed(each, width) for each in inverse or (None, None)
         )
-        rest |= {"aliased": tuple(sorted(aliased)), "diagonal": diagonal}
+        rest |= {"aliased": tuple(aliased), "diagonal": diagonal}
         return cls(design.placed(coefficients, width), root, **rest)

@@ -11,7 +11,8 @@ from oddsmith.design.hessian import Hessian
 from oddsmith.families import Family
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.passes.sums import EXACT, Curvature, pass_sums
+from oddsmith.solvers.passes.derivatives import Curvature
+from oddsmith.solvers.passes.sums import EXACT, pass_sums
 
 _ROWS_AT_ONCE = 4096
 # Beyond what makes Newton change its coordinates, so that a step can get that far.

@@ -18,7 +18,8 @@ from oddsmith.families.base import ClassFamily
 from oddsmith.memory import require_memory
 from oddsmith.penalties import Penalty
 from oddsmith.solvers.passes.dataset import Change, Dataset, Source
-from oddsmith.solvers.passes.sums import Curvature, Sums, pass_sums
+from oddsmith.solvers.passes.derivatives import Curvature
+from oddsmith.solvers.passes.sums import Sums, pass_sums
 from oddsmith.solvers.rank import triangle
 
 _SETTLED = 1.5e-4
@@ -166,10 +167,14 @@ class Objective:
 
     def guessed_diagonal(self) -> Floats:
         """Good enough to say which rows a first sketch should take."""
-        spread = self.source.design.spread
+        design, sample = self.source.design, self.data.sample
+        squares = self.data.total_weight * design.spread**2
+        if design.others:  # Most of their entries are zeros, and in some columns nearly all.
+            weights = sample.weighted(np.ones(sample.design.rows))
+            squares = sample.design.squared_others().totals(weights, squares[: design.dense.width])
         shares = np.atleast_1d(self.data.mean_response)[:, None]
         second = shares * (1 - shares) if self.family.has_classes else 1.0
-        diagonal = 2 * self.data.total_weight * second * spread**2 + self.penalty.ridge
+        diagonal = 2 * second * squares + self.penalty.ridge
         return diagonal.reshape(self.data.shape)
 
     def to_user(self, coefficients: Floats) -> Floats:

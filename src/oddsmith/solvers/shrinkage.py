@@ -14,7 +14,8 @@ from oddsmith.design.hessian import Hessian
 from oddsmith.design.matrix import Design
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.passes.sums import EXACT, Curvature, pass_sums
+from oddsmith.solvers.passes.derivatives import Curvature
+from oddsmith.solvers.passes.sums import EXACT, pass_sums
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import ConvergenceError, OddsmithError, SeparationError
 from oddsmith.families import Family
 from oddsmith.penalties import Penalty
@@ -42,6 +42,7 @@ from oddsmith.solvers.shrinkage import Shrinkage, ShrunkObjective
 from oddsmith.solvers.tuning.path import Path
 
 _MOST_REBASES = 8
+_THIN = 30
 # Where separation is too dear to prove, log odds that drift for this many steps stand as proof.
 _MOST_DRIFTS = 30
 
@@ -194,12 +195,26 @@ def _giving_up(separated: Separated) -> OnDrift:
 
 def _penalized(newton: _Newton, objective: Objective) -> Finished:
     if objective.penalty.is_smooth:
-        return plain_result(newton.run(objective))
+        columns = _occupied(objective.source)
+        newton.near = None if newton.near is None else newton.near[..., columns]
+        result = plain_result(newton.run(objective.select(columns)))
+        coefficients = np.zeros(objective.data.shape)
+        coefficients[..., columns] = result.coefficients
+        return result._replace(coefficients=coefficients)
     path = Path(objective, newton.count, most_steps=newton.most_steps)
     (solution,) = path.follow([objective.penalty])
     return Finished(
         objective.to_user(solution.coefficients), None, solution.loss, solution.last_step
     )
+
+
+def _occupied(data: Source) -> Indices:
+    """Without the empty columns, if there may be so many that steps would cost more than passes."""
+    design = data.design
+    if not (data.on_host and design.others and design.stored < _THIN * design.width):
+        return np.arange(design.width)
+    dense = np.ones(design.dense.width)
+    return np.flatnonzero(design.squared_others().totals(np.ones(design.rows), dense))
 
 
 def _bounded(

@@ -12,7 +12,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.design.codes import Codes
 from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.passes.sums import Curvature
+from oddsmith.solvers.passes.derivatives import Curvature
 
 # If it costs no more passes than this, every step of a small fit has the exact Hessian.
 _CHEAP_HESSIAN = 3
@@ -27,6 +27,7 @@ _SETTLED = 0.15
 _MOST_SKETCHES = 3
 # With fewer rows than this for each column, the diagonal alone is no guide.
 _CROWDED = 8
+_FEW_COLUMNS = 30
 _MOST_SWEEPS = 2000
 
 
@@ -48,7 +49,8 @@ def goes_by_columns(objective: Objective) -> bool:
     """Whether descent down sparse columns costs less than a Gram matrix of them would."""
     data, design = objective.data, objective.data.design
     suits = data.on_host and not objective.penalty.is_smooth and not objective.family.by_class
-    return suits and design.width > _NARROW and design.stored > 2 * design.dense.stored
+    is_sparse = design.stored - design.dense.stored > design.dense.stored
+    return suits and is_sparse and design.width > _FEW_COLUMNS
 
 
 class HessianSchedule:
@@ -147,7 +149,7 @@ def _costs(objective: Objective) -> dict[float, float]:
     one_pass = (
         design.dense.stored * (0.55 if classes == 1 else 0.6 + 0.08 * classes)
         + (1.5 * (design.stored - design.dense.stored) + 4 * design.rows) * classes
-        + 2e5
+        + 1.5e5
     )
     beside = 0.0
     for block in design.others:

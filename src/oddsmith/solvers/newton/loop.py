@@ -16,7 +16,8 @@ from oddsmith.solvers.newton.secants import Secants
 from oddsmith.solvers.newton.stopping import NewtonRule, OnDrift, QuasiNewtonRule
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.passes.sums import EXACT, Curvature
+from oddsmith.solvers.passes.derivatives import Curvature
+from oddsmith.solvers.passes.sums import EXACT
 
 Progress: TypeAlias = Callable[[float], None]
 """Called after each step with the mean loss."""

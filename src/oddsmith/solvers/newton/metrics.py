@@ -133,7 +133,7 @@ class ByColumns:
         curvatures[: self.intercept] = 0.0
         pull = gradient - self.means * gradient[0]
         known = self.columns, self.weights, self.means, penalty.ridge, curvatures
-        point = on_columns(*known, *penalty.for_descent(coefficients, pull, self.sweeps))[0]
+        point = on_columns(*known, *penalty.for_descent(coefficients, pull, sweeps=self.sweeps))[0]
         face = np.flatnonzero((point != 0) & (curvatures > 0))
         if (
             0

@@ -17,6 +17,7 @@ _SAMPLE_SHARE = 1 / 32
 _FEWEST_SAMPLED_ROWS_PER_COLUMN = 50
 # With more coefficients than this, a sample's Hessians cost more than the passes that they save.
 _MOST_SAMPLED_COEFFICIENTS = 256
+_LEAST_WORK = 2**20
 _WILD_OFFSET = 50.0
 
 
@@ -65,7 +66,8 @@ def warm_start(objective: Objective, near: Floats | None = None) -> Start:
     if near is not None:
         return Start(near, instead=cold)
     rows = max(int(data.design.rows * _SAMPLE_SHARE), _FEWEST_SAMPLED_ROWS_PER_COLUMN * size)
-    tall = objective.large and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows
+    repays = objective.large or data.sample.work > _LEAST_WORK
+    tall = repays and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows
     start = None
     if data.is_fetched:  # Passes are so dear that any sample repays its fit.
         start = sample_start(Objective.of(data.sample, objective.family, objective.penalty), 1.0)

@@ -15,7 +15,8 @@ from oddsmith.design.arrays import Floats
 from oddsmith.solvers.newton.hessian_schedule import HessianSchedule
 from oddsmith.solvers.newton.metrics import Diagonal, Metric
 from oddsmith.solvers.objective import Objective, Point, change_bound
-from oddsmith.solvers.passes.sums import EXACT, Curvature
+from oddsmith.solvers.passes.derivatives import Curvature
+from oddsmith.solvers.passes.sums import EXACT
 
 OnDrift: TypeAlias = Callable[[Objective, Floats], None]
 Verdict: TypeAlias = tuple[bool, Curvature | None]
@@ -64,7 +65,9 @@ class NewtonRule:
                 return True, None
             if stuck and self._on_drift and length < _NEAR * sqrt(objective.data.lightest):
                 self._on_drift(objective, point.coefficients)
-        return False, Curvature(_inverted(metric.diagonal)) if objective.large else EXACT
+        # The rows' lengths may show that the next step is the last, without a pass of its own.
+        measures = objective.large or (length < _NEAR and objective.data.design.dense.compiled)
+        return False, Curvature(_inverted(metric.diagonal)) if measures else EXACT
 
     def _circles(self, length: float) -> bool:
         """L1 can pull an outlier back to its wall again and again, by less than the loss shows."""
@@ -94,11 +97,13 @@ class QuasiNewtonRule:
             objective, 0.0 if isinstance(inherited, Diagonal | None) else 16.0
         )
         self._change_per_length = 3.0
+        self._metric: Metric | None = None
         self._best, self._since_best = np.inf, 0
         # The error spreads over the coefficients, so each of many has a small share of it.
         spread = max(1.0, sqrt(objective.size) / 5)
-        # Where passes are cheap, so are digits.
-        cost = 1.0 if objective.large else objective.data.design.stored / matrix.LARGE
+        # Where the problem is small, digits are cheap.
+        design = objective.data.design
+        cost = 1.0 if objective.large else design.rows * design.width / matrix.LARGE
         self._tolerance = max(5e-5 * spread * min(cost, 1.0) ** 3, 2e-9)
 
     def first(self, diagonal: Floats | None, near: bool) -> Curvature:
@@ -106,7 +111,11 @@ class QuasiNewtonRule:
         return self._schedule.first(self._scales(known), near)
 
     def judge(self, point: Point, metric: Metric, step: Floats, length: float) -> Verdict:
-        objective, scales = self._objective, self._scales(metric.diagonal)
+        objective = self._objective
+        if metric is not self._metric:
+            self._metric, self._trusts = metric, self._is_trusted(metric)
+            self._metric_scales = self._scales(metric.diagonal)
+        scales = self._metric_scales
         if self._on_drift and point.sums.worst_loss < log(2) and objective.family.has_classes:
             self._on_drift(objective, point.coefficients)
         unit, movement = self._unit(point), _movement(objective, metric, length)
@@ -129,7 +138,7 @@ class QuasiNewtonRule:
         else:
             wanted = self._tolerance * (1 - gain) / max(gain, 0.2)
             close = error <= wanted or self._is_rounding(point, metric, length, error)
-            if self._is_trusted(metric):
+            if self._trusts:
                 if close:
                     return True, None
             elif close and point.diagonal is not None:
@@ -159,6 +168,8 @@ class QuasiNewtonRule:
     def _is_rounding(self, point: Point, metric: Metric, length: float, error: float) -> bool:
         self._since_best = 0 if error < self._best else self._since_best + 1
         self._best = min(error, self._best)
+        if not self._since_best:
+            return False
         size = sqrt(np.vdot(metric.diagonal, point.coefficients**2))
         return length <= 1e-13 * size or (self._since_best > 20 and error < 1e-4)
 

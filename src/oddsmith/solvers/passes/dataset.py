@@ -23,9 +23,9 @@ Shares: TypeAlias = Callable[["Dataset"], Floats]
 """From a part to a factor for the weight of each of its rows."""
 Result = TypeVar("Result")
 
-# In stored entries. A batch outweighs the cost of handing it to a thread, and a copy of it is
-# still a small share of the data.
-_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 2**18, 2**20, 16
+# In dense entries, or other work that takes as long. A batch outweighs the cost of handing it to a
+# thread, and a copy of it is still a small share of the data.
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 2**19, 2**22, 4
 # Rows should hold this many times the numbers that they yield, or adding results up would dominate.
 _YIELD = 8
 _FEWEST_ROWS = 1024
@@ -251,9 +251,16 @@ class Dataset(Source):
         found = list(self.each(function))
         return namespace(found[0]).concat(found, axis=axis)
 
+    @cached_property
+    def work(self) -> int:
+        """Of a pass, as so many dense entries."""
+        design, classes = self.design, len(self.response) if self.response.ndim > 1 else 1
+        listed = (design.stored - design.dense.stored + 4 * design.rows * bool(design.others)) * 4
+        return (design.dense.stored + listed) * (1 + classes // 4) + 16 * design.rows * classes
+
     @property
     def is_one_batch(self) -> bool:
-        return self.is_batch or self.design.stored < 2 * _SMALLEST_BATCH or not self._batches
+        return self.is_batch or self.work < 2 * _SMALLEST_BATCH or not self._batches
 
     @property
     def batches(self) -> list["Dataset"]:
@@ -262,8 +269,8 @@ class Dataset(Source):
     @cached_property
     def _batches(self) -> list["Dataset"]:
         design = self.design
-        entries = min(max(design.stored // _BATCHES, _SMALLEST_BATCH), _LARGEST_BATCH)
-        count = design.stored // max(entries, _YIELD * design.width)
+        entries = min(max(self.work // _BATCHES, _SMALLEST_BATCH), _LARGEST_BATCH)
+        count = min(self.work // entries, design.stored // (_YIELD * design.width or 1))
         count = min(count, max(design.rows // _FEWEST_ROWS, 4), design.rows)
         return self._split(count, True) if count > 1 else []
 

@@ -1,5 +1,6 @@
 """The first half of a pass: each row's terms, and the dense block's share of their sums."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,32 @@ import numpy as np
 from oddsmith.design.arrays import Floats, namespace
 from oddsmith.families import Family
 from oddsmith.solvers.passes.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """A request for the Hessian: exact, sketched from the rows that weigh most, or its diagonal.
+
+    A row's length is `sum(scales * row**2)`. With `scales` the inverse diagonal of an earlier
+    Hessian, length times curvature is close to the row's leverage. A sketch takes each row with
+    probability `rate` times that, and weights it by the inverse, so rare flags are never missed.
+    """
+
+    scales: Floats | None = None
+    rate: float = np.inf
+    """About the rows taken for each coefficient. 0 asks for the diagonal alone."""
+    renews: bool = True
+    """Whether it is to replace the metric in use, or only to check it."""
+    sweeps: int = 0
+    """If any, the columns themselves stand for it, and a step takes at least so many down them."""
+
+    @property
+    def exact(self) -> bool:
+        return self.rate == np.inf
+
+    @property
+    def has_moments(self) -> bool:
+        return not self.rate
 
 
 class Derivatives(NamedTuple):
@@ -28,10 +55,11 @@ _UNASKED = np.empty(0)
 
 
 def plain_terms(
-    batch: Dataset, family: Family, coefficients: Floats, scales: Floats | None, moments: bool
+    batch: Dataset, family: Family, coefficients: Floats, curvature: Curvature | None
 ) -> Derivatives:
-    """With `scales`, also the rows' lengths; with `moments`, `second @ Z**2` and `second @ Z`."""
-    design = batch.design
+    """If asked, also the rows' lengths, and the moments `second @ Z**2` and `second @ Z`."""
+    design, scales = batch.design, None if curvature is None else curvature.scales
+    moments = curvature is not None and curvature.has_moments
     dense, span = design.dense.loaded(), slice(design.dense.width)
     predictor = dense.predict(coefficients[..., span])
     if design.others:
@@ -39,7 +67,8 @@ def plain_terms(
     if batch.offset is not None:
         predictor += batch.offset
     loss, residual, coupling = family.terms(predictor, batch.response)
-    residual, second = batch.weighted(residual), batch.weighted(family.diagonal(coupling))
+    residual = batch.weighted(residual)
+    second = batch.weighted(family.diagonal(coupling)) if curvature else _UNASKED
     squared = dense.squared() if moments or scales is not None else dense
     xp = namespace(loss)
     total: Any = xp.sum(loss) if batch.weights is None else loss @ batch.weights

@@ -20,7 +20,7 @@ from oddsmith.design.tiles import TILE_ROWS
 from oddsmith.families import FAMILIES, Family
 from oddsmith.solvers.passes import elementary
 from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.passes.derivatives import Derivatives
+from oddsmith.solvers.passes.derivatives import Curvature, Derivatives
 
 _NONE = np.empty(0)
 
@@ -29,7 +29,7 @@ for _family in FAMILIES.values():
 
 
 def fused_terms(
-    batch: Dataset, family: Family, coefficients: Floats, scales: Floats | None, moments: bool
+    batch: Dataset, family: Family, coefficients: Floats, curvature: Curvature | None
 ) -> Derivatives:
     """The same as `plain_terms`. The other blocks enter the dense block's loop as an offset."""
     design, offset = batch.design, batch.offset
@@ -41,16 +41,20 @@ def fused_terms(
     def padded(values: Floats) -> Floats:
         return np.concatenate([np.zeros(skipped), values[dense]])
 
-    loss, worst_loss, by_row, by_column = _kernel(family, design.dense.values.dtype)(
+    # Fresh memory costs more than the arithmetic does, so only what will be read is written.
+    scales = None if curvature is None else curvature.scales
+    wanted = design.others, curvature, scales is not None
+    by_row = residual, second, lengths = [np.empty(design.rows * bool(each)) for each in wanted]
+    loss, worst_loss, by_column = _kernel(family, design.dense.values.dtype)(
         *design.dense.kernel_arguments(),
         np.ascontiguousarray(batch.response),
         _NONE if batch.weights is None else np.ascontiguousarray(batch.weights),
         _NONE if offset is None else np.ascontiguousarray(offset),
         padded(coefficients),
         _NONE if scales is None else padded(scales),
-        moments,
+        bool(curvature and curvature.has_moments),
+        tuple(by_row),
     )
-    residual, second, lengths = by_row[:, : design.rows]
     return Derivatives(loss, worst_loss, residual, second, second, lengths, *by_column[:, skipped:])
 
 
@@ -61,9 +65,22 @@ def prepare() -> None:
 
 @once
 def _kernel(family: Family, dtype: np.dtype[Any]) -> Any:
-    signature = (any_matrix(dtype), INDICES, INDICES, *[FLOATS] * 6, types.boolean)
+    signature = (
+        any_matrix(dtype),
+        INDICES,
+        INDICES,
+        *[FLOATS] * 6,
+        types.boolean,
+        types.UniTuple(types.float64[::1], 3),
+    )
     sources = lanes, tiles, elementary, sys.modules[type(family).__module__]
     return compile_kernel(_kernel_for(family.terms), signature, family.name, *sources)
+
+
+@register_jitable(**elementary.INLINED)
+def _write(tile: Floats, out: Floats, start: int, count: int) -> None:
+    for index in range(count if len(out) else 0):
+        out[np.uintp(start + index)] = tile[index]
 
 
 def _kernel_for(terms: Callable[..., Any]) -> Callable[..., Any]:
@@ -78,12 +95,13 @@ def _kernel_for(terms: Callable[..., Any]) -> Callable[..., Any]:
         coefficients: Floats,
         scales: Floats,
         moments: bool,
-    ) -> tuple[float, float, Floats, Floats]:
-        """Empty `chosen_rows`, `weights`, `offset` and `scales` stand for none."""
+        by_row: tuple[Floats, Floats, Floats],
+    ) -> tuple[float, float, Floats]:
+        """Any empty array stands for none."""
         rows, width, stride = len(response), len(coefficients), tiles.stride(TILE_ROWS)
         tile, row_offsets = tiles.aligned(width * stride), np.zeros(TILE_ROWS, np.intp)
         upcoming = np.zeros(LANES * len(columns), np.intp)
-        by_row, lane_sums = np.empty((3, rows + TILE_ROWS)), np.zeros((3, width * LANES))
+        lane_sums = tiles.aligned(3 * width * LANES)[: 3 * width * LANES].reshape(3, -1)
         predictor, lengths = np.zeros(TILE_ROWS), np.zeros(TILE_ROWS)
         outcome, weight, shift = np.zeros(TILE_ROWS), np.ones(TILE_ROWS), np.zeros(TILE_ROWS)
         residual, second = np.zeros(TILE_ROWS), np.zeros(TILE_ROWS)
@@ -119,11 +137,9 @@ def _kernel_for(terms: Callable[..., Any]) -> Callable[..., Any]:
             if moments:
                 tiles.add_totals(tile, second, True, upcoming, squares)
                 tiles.add_totals(tile, second, False, upcoming, firsts)
-            for first in range(0, TILE_ROWS, LANES):
-                at, length = start + first, rows + TILE_ROWS
-                lanes.store(by_row, at, lanes.load(residual, first))
-                lanes.store(by_row, at + length, lanes.load(second, first))
-                lanes.store(by_row, at + 2 * length, lanes.load(lengths, first))
+            _write(residual, by_row[0], start, count)
+            _write(second, by_row[1], start, count)
+            _write(lengths, by_row[2], start, count)
 
         by_column = np.zeros((3, width))
         for kind in range(3):
@@ -133,6 +149,6 @@ def _kernel_for(terms: Callable[..., Any]) -> Callable[..., Any]:
         for index in range(TILE_ROWS):
             total_loss += losses[index]
             worst_loss = max(worst_loss, worst[index])
-        return total_loss, worst_loss, by_row, by_column
+        return total_loss, worst_loss, by_column
 
     return kernel

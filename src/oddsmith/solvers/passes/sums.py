@@ -12,32 +12,10 @@ from oddsmith.design.arrays import Floats, beside, namespace, to_host
 from oddsmith.design.matrix import Design
 from oddsmith.families import Family
 from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.passes.derivatives import plain_terms
+from oddsmith.solvers.passes.derivatives import Curvature, plain_terms
 
 _GOLDEN = (5**0.5 - 1) / 2
 _PAIRED_ENTRIES = 2**16
-
-
-@dataclass(frozen=True)
-class Curvature:
-    """A request for the Hessian: exact, sketched from the rows that weigh most, or its diagonal.
-
-    A row's length is `sum(scales * row**2)`. With `scales` the inverse diagonal of an earlier
-    Hessian, length times curvature is close to the row's leverage. A sketch takes each row with
-    probability `rate` times that, and weights it by the inverse, so rare flags are never missed.
-    """
-
-    scales: Floats | None = None
-    rate: float = np.inf
-    """About the rows taken for each coefficient. 0 asks for the diagonal alone."""
-    renews: bool = True
-    """Whether it is to replace the metric in use, or only to check it."""
-    sweeps: int = 0
-    """If any, the columns themselves stand for it, and a step takes at least so many down them."""
-
-    @property
-    def exact(self) -> bool:
-        return self.rate == np.inf
 
 
 EXACT, DIAGONAL = Curvature(), Curvature(rate=0.0)
@@ -126,8 +104,8 @@ def _first(
     if design.dense.compiled and coefficients.ndim == 1:
         from oddsmith.solvers.passes.fused import fused_terms as terms_of
     scales = None if curvature is None else curvature.scales
-    moments = curvature is not None and not curvature.rate
-    terms = terms_of(batch, family, coefficients, scales, moments)
+    moments = curvature is not None and curvature.has_moments
+    terms = terms_of(batch, family, coefficients, curvature)
     sums = Sums(terms.loss, design.totals(terms.residual, terms.gradient), terms.worst_loss)
     lengths = terms.lengths
     if scales is None and not moments:
