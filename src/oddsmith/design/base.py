@@ -38,6 +38,9 @@ class Block(Protocol):
     def squared(self) -> Self:
         """With every entry squared."""
 
+    def typical_sizes(self, rows: slice) -> Floats:
+        """Of each column's non-zero entries in these rows, or 0."""
+
     def matrix(self) -> Any:
         """`Z` in float64: a NumPy array if the block is dense, otherwise a SciPy CSR array."""
 

@@ -54,6 +54,9 @@ class Codes(Listed):
     def squared(self) -> "Codes":
         return self
 
+    def typical_sizes(self, rows: slice) -> Floats:
+        return np.ones(self.width)
+
     def matrix(self) -> Any:
         from scipy import sparse
 

@@ -120,11 +120,10 @@ class Dense:
     def medians(self) -> Floats:
         return to_host(namespace(self.values).sort(self.matrix(), axis=0)[(self.rows - 1) // 2, :])
 
-    def typical_sizes(self) -> Floats:
-        """The median size of each column's non-zero entries, or 0."""
+    def typical_sizes(self, rows: slice) -> Floats:
         xp = namespace(self.values)
-        sizes = xp.sort(abs(self.matrix()), axis=0)
-        middles = (xp.sum(xp.astype(sizes == 0, xp.int64), axis=0) + self.rows - 1) // 2
+        sizes = xp.sort(abs(self.take(rows).matrix()), axis=0)
+        middles = (xp.sum(xp.astype(sizes == 0, xp.int64), axis=0) + sizes.shape[0] - 1) // 2
         places = middles * self.width + beside(sizes, np.arange(self.width))
         return to_host(xp.take(xp.reshape(sizes, (-1,)), places))
 

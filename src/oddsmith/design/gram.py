@@ -38,6 +38,9 @@ def _gram(
     offsets, upcoming = np.zeros(TILE_ROWS, np.intp), np.zeros(LANES * len(columns), np.intp)
     for start in range(0, rows, _ROWS):
         count = min(_ROWS, rows - start)
+        for index in range(count):
+            tile[np.uintp(index)] = np.sqrt(weights[np.uintp(start + index)])
+        tile[count:_ROWS] = 0.0
         for row in range(0, count, TILE_ROWS):
             adjacent = tiles.locate(
                 values, chosen_rows, columns, start + row, rows, offsets, upcoming
@@ -46,8 +49,6 @@ def _gram(
             tiles.load_tile(
                 values, offsets, columns, adjacent, center, upcoming, tile, corner, stride
             )
-            for index in range(row, row + TILE_ROWS):
-                tile[index] = np.sqrt(weights[start + index]) if index < count else 0.0
             for column in range(1, width):
                 for line in range(4):
                     tiles.request(upcoming, 4 * (len(columns) + column - 1) + line)

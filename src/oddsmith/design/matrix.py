@@ -22,6 +22,7 @@ _MANY_LEVELS = 200
 # Enough rows to place a column's middle within about a twentieth of its standard deviation.
 # A wide design makes do with fewer.
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_ENTRIES = 512, 64, 2**16
+_NARROW = 100
 _CROSSED_ENTRIES = 2**17
 
 
@@ -124,7 +125,9 @@ class Design:
             spared = replace(centered, dense=centered.dense.spared(centered.spread))
             vars(spared)["spread"] = centered.spread  # Finding it again would wait for the device.
             return spared
-        if self.stored >= LARGE and not self.others and np.all(abs(medians) <= 3 * centered.spread):
+        uses_blas = self.stored >= LARGE or (self.dense.compiled and self.width > _NARROW)
+        if uses_blas and not self.others and np.all(abs(medians) <= 3 * centered.spread):
+            vars(self)["spread"] = centered.spread
             return self  # Near enough to centred already, so BLAS can read the array where it lies.
         return centered
 
@@ -134,11 +137,7 @@ class Design:
     @cached_property
     def spread(self) -> Floats:
         """The typical size of each column's non-zero entries, unmoved by outliers."""
-        typical = [self.dense.take(self._sampled_rows()).typical_sizes()]
-        for block in self.others:
-            sample = abs(block.take(self._sampled_rows()).matrix())
-            typical.append(sample.sum(axis=0) / np.maximum((sample > 0).sum(axis=0), 1))
-        spread = np.concatenate(typical)
+        spread = np.concatenate([each.typical_sizes(self._sampled_rows()) for each in self.blocks])
         return np.where(spread > 0, spread, 1.0)
 
     def predict(self, coefficients: Floats) -> Floats:

@@ -59,6 +59,11 @@ class Sparse(Listed):
         squares = np.square(self.values.data, dtype=np.float64)
         return self._of(squares, self.values.indices, self.values.indptr, self.width)
 
+    def typical_sizes(self, rows: slice) -> Floats:
+        columns, _, values = self.take(rows).listing
+        counts = np.bincount(columns, values != 0, self.width)
+        return np.bincount(columns, abs(values), self.width) / np.maximum(counts, 1)
+
     def matrix(self) -> Any:
         return self.values.astype(np.float64, copy=False)
 

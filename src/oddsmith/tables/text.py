@@ -154,10 +154,10 @@ class TextColumn(Column):
         places = np.asarray(pc.sort_indices(ranked, [(by, "ascending") for by in order]), np.intp)
         spellings = (keys if self.dialect.keep_case else folded).take(places)
         level = np.asarray(pc.dictionary_encode(spellings).indices)
-        firsts = places[np.flatnonzero(np.diff(level, prepend=-1))]
+        firsts = places[is_first := np.diff(level, prepend=-1) > 0]
         recoded = np.full(len(distinct) + 1, -1, np.int32)
         recoded[places] = level
-        others = distinct.take(np.setdiff1d(places, firsts, assume_unique=True)).to_pylist()
+        others = distinct.take(places[~is_first]).to_pylist()
         return Labels(
             recoded.take(self._codes), keys.take(firsts).to_pylist(), tuple(others), self.repeats
         )

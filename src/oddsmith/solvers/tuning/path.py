@@ -29,9 +29,9 @@ from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.passes.dataset import Dataset
 
 # With no more coefficients than this, choosing among them costs more than it saves.
-# It saves no reading and takes more passes, so rows that must be fetched need ten times as many.
-_TOO_FEW_TO_SCREEN = 100
-_FEWEST_ADDED, _SPARSE, _LONGEST_RUN = 60, 32, 24
+# It saves no reading and takes more passes, so rows that must be fetched need five times as many.
+_TOO_FEW_TO_SCREEN = 200
+_FEWEST_ADDED, _SPARSE, _LONGEST_RUN = 100, 20, 24
 # A step this short, beside the root of the loss, lowers that by a two-hundredth.
 _GLANCE = 0.1
 # A run's columns may exceed those in use by this many, plus this share: a wider set makes every
@@ -74,7 +74,7 @@ class Path:
 
     def follow(self, penalties: Sequence[Penalty]) -> Iterator[Solution]:
         pending = list(penalties)
-        too_few = _TOO_FEW_TO_SCREEN * (10 if self._objective.data.is_fetched else 1)
+        too_few = _TOO_FEW_TO_SCREEN * (5 if self._objective.data.is_fetched else 1)
         while pending:
             if pending[0].screened.any() and self._objective.size > too_few:
                 solutions = self._screened(pending)
