@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.listed import Listed
+
+_ROWS_AT_ONCE = 2**14
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,9 @@ class Codes(Listed):
         for place, (levels, size, reference) in enumerate(categories):
             columns = np.arange(ends[place] - size, ends[place]).astype(dtype)
             columns[: int(reference)] = ends[-1]
-            codes[:, place] = columns.take(levels)
+            for start in range(0, len(codes), _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                codes[rows, place] = columns.take(levels[rows])
         return cls(codes, tuple(ends))
 
     @property
@@ -46,7 +51,7 @@ class Codes(Listed):
 
     @cached_property
     def listing(self) -> tuple[Indices, Indices, None]:
-        return self.codes.ravel(), np.arange(self.rows + 1) * len(self.ends), None
+        return self.codes.ravel(), _bounds(self.rows, len(self.ends)), None
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
         return self._gram(weights, len(self.ends))
@@ -83,3 +88,9 @@ class Codes(Listed):
         left = np.flatnonzero(np.diff(ends, prepend=0))
         codes = renumbered.take(self.codes.take(left, axis=1))
         return Codes(codes, tuple(ends[left].tolist()), compiled=self.compiled)
+
+
+@lru_cache(maxsize=8)
+def _bounds(rows: int, each: int) -> Indices:
+    """Batches of one size share them."""
+    return np.arange(rows + 1) * each

@@ -8,7 +8,6 @@ time.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from oddsmith.design import lanes, tiles
 from oddsmith.design.arrays import Floats, Indices
@@ -17,27 +16,25 @@ from oddsmith.design.lanes import LANES, broadcast, gather, load, multiply_add, 
 
 _SQUARE = 32
 
-_inlined = njit(inline="never", forceinline=True, error_model="numpy", no_cpython_wrapper=True)
-
 
 def run(name: str, *arguments: Any) -> Any:
     return run_kernel(globals()[name], arguments, lanes, tiles)
 
 
-@_inlined
+@tiles.inlined
 def _value(values: Floats | None, entry: Any) -> Any:
     if values is None:
         return 1.0
     return np.float64(values[entry])
 
 
-@_inlined
+@tiles.inlined
 def _entries(bounds: Indices, row: int) -> range:
     """Unsigned, which spares every lookup the test for a negative index."""
     return range(np.uintp(bounds[row]), np.uintp(bounds[row + 1]))
 
 
-@_inlined
+@tiles.inlined
 def _group(given: Floats, first: int) -> Any:
     """The offsets in bytes of eight outputs. Past the last, that one stands in."""
     offsets = np.minimum(np.arange(first, first + LANES), len(given) - 1) * given.strides[0]

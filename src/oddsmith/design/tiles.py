@@ -32,23 +32,25 @@ TILE_ROWS = 64
 
 _CACHE_LINE = 64
 
-_kernel = njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inlined = njit(
+    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 
 
-@_kernel
+@inlined
 def stride(rows: int) -> int:
     """One cache line more than the rows need, so columns do not compete for the same cache sets."""
     return rows + LANES
 
 
-@_kernel
+@inlined
 def aligned(size: int) -> Floats:
     """Zeros that start on a cache line."""
     memory = np.zeros(size + LANES)
     return memory[(-np.intp(memory.ctypes.data) % _CACHE_LINE) // 8 :]
 
 
-@_kernel
+@inlined
 def locate(
     values: Floats,
     chosen_rows: Indices,
@@ -87,12 +89,12 @@ def locate(
     return not chosen and start + TILE_ROWS <= rows and row_stride == values.itemsize
 
 
-@_kernel
+@inlined
 def request(upcoming: Indices, line: int) -> None:
     prefetch(upcoming[np.uintp(line)])
 
 
-@_kernel
+@inlined
 def load_tile(
     values: Floats,
     offsets: Indices,
@@ -135,7 +137,7 @@ def load_tile(
                 store(tile, at + (first + lane) * step, value)
 
 
-@_kernel
+@inlined
 def eight(offsets: Indices, first: int) -> Any:
     return (
         offsets[first],
@@ -149,7 +151,7 @@ def eight(offsets: Indices, first: int) -> Any:
     )
 
 
-@_kernel
+@inlined
 def combine(tile: Floats, factors: Floats, squared: bool, upcoming: Indices, out: Floats) -> None:
     """For each row, the sum of `factors` times its entries, or times their squares."""
     columns = len(factors) - 1
@@ -170,13 +172,13 @@ def combine(tile: Floats, factors: Floats, squared: bool, upcoming: Indices, out
         store(out, first + 3 * LANES, sum3)
 
 
-@_kernel
+@inlined
 def _entries(tile: Floats, at: int, squared: bool) -> Any:
     entries = load(tile, at)
     return multiply(entries, entries) if squared else entries
 
 
-@_kernel
+@inlined
 def add_totals(
     tile: Floats, factors: Floats, squared: bool, upcoming: Indices, lane_sums: Floats
 ) -> None:

@@ -158,7 +158,7 @@ def _costs(objective: Objective) -> dict[float, float]:
         beside += own + entries * width
     fixed = 10.0 * side * size
     if objective.penalty.is_smooth:
-        fixed += side**2 * size / 100
+        fixed += side**2 * size / 60 + 5 * side * size
     costs = {}
     for rate in _RATES:
         rows = min(rate * size, design.rows * pairs)

@@ -26,9 +26,11 @@ Result = TypeVar("Result")
 # In dense entries, or other work that takes as long. A batch outweighs the cost of handing it to a
 # thread, and a copy of it is still a small share of the data.
 _SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 2**19, 2**22, 4
+# So many dense entries are still in the cache when BLAS reads them again, for several classes.
+_CACHED = 2**19
 # Rows should hold this many times the numbers that they yield, or adding results up would dominate.
 _YIELD = 8
-_FEWEST_ROWS = 1024
+_FEWEST_ROWS = 128
 
 
 class Source(ABC):
@@ -270,7 +272,8 @@ class Dataset(Source):
     def _batches(self) -> list["Dataset"]:
         design = self.design
         entries = min(max(self.work // _BATCHES, _SMALLEST_BATCH), _LARGEST_BATCH)
-        count = min(self.work // entries, design.stored // (_YIELD * design.width or 1))
+        count = max(self.work // entries, design.dense.stored // _CACHED * (self.response.ndim > 1))
+        count = min(count, design.stored // (_YIELD * design.width or 1))
         count = min(count, max(design.rows // _FEWEST_ROWS, 4), design.rows)
         return self._split(count, True) if count > 1 else []
 
