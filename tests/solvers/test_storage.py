@@ -94,11 +94,15 @@ def test_a_level_with_no_events_gets_a_prior(count):
     assert (model.method, len(caught), model.separated_by) == ("shrunk", 1, ["city[c0009]"])
 
 
-def test_too_many_coefficients_for_a_matrix_still_get_maximum_likelihood():
+def test_too_many_levels_for_a_matrix_still_get_maximum_likelihood_and_errors():
     level = np.repeat(np.arange(5000), 6)
     y = np.arange(len(level)) % 6 <= level % 5
     model = oddsmith.fit(pd.DataFrame({"level": pd.Categorical(level), "y": y}), "y", l2=0)
-    assert (model.method, model.covariance) == ("ml", None)
+    assert model.method == "ml"
+    # A level's log odds have the variance 1 / events + 1 / others, and the first's is added.
+    events = np.arange(1, 5000) % 5 + 1
+    variances = 1 / events + 1 / (6 - events) + 1 / 1 + 1 / 5
+    np.testing.assert_allclose(model.coefficients().std_error[1:], np.sqrt(variances), rtol=1e-6)
     risks = model.predict_proba({"level": np.arange(5000)})[True]
     np.testing.assert_allclose(risks, (np.arange(5000) % 5 + 1) / 6, atol=1e-6)
 

@@ -29,7 +29,7 @@ _FOLDS = 10
 _SLACK = 1e-12
 
 
-def rule_among(given: Mapping[str, Any], required: bool = True) -> tuple[str, float]:
+def rule_among(given: Mapping[str, Any]) -> tuple[str, float]:
     """The name and value of the one rule that was asked for."""
     if len(asked := [name for name in THRESHOLD_RULES if given[name] is not None]) != 1:
         raise OddsmithError(f"Choose the threshold by exactly one of {', '.join(THRESHOLD_RULES)}.")

@@ -10,7 +10,6 @@ from typing import TypeAlias
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.design import matrix
 from oddsmith.design.arrays import Floats
 from oddsmith.solvers.newton.hessian_schedule import HessianSchedule
 from oddsmith.solvers.newton.metrics import Diagonal, Metric
@@ -101,10 +100,9 @@ class QuasiNewtonRule:
         self._best, self._since_best = np.inf, 0
         # The error spreads over the coefficients, so each of many has a small share of it.
         spread = max(1.0, sqrt(objective.size) / 5)
-        # Where the problem is small, digits are cheap.
-        design = objective.data.design
-        cost = 1.0 if objective.large else design.rows * design.width / matrix.LARGE
-        self._tolerance = max(5e-5 * spread * min(cost, 1.0) ** 3, 2e-9)
+        self._tolerance = 5e-5 * spread
+        if not objective.large:  # Passes are cheap, so digits are too.
+            self._tolerance = self._tolerance / 20 if objective.data.design.stored > 2**19 else 2e-9
 
     def first(self, diagonal: Floats | None, near: bool) -> Curvature:
         known = self._objective.guessed_diagonal() if diagonal is None else diagonal
