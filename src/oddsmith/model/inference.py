@@ -1,0 +1,78 @@
+"""Tests, intervals, effects and diagnostics."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from oddsmith.model.base import Base, Memory, part_by_part
+from oddsmith.spec import Unseen
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Inference(Base):
+    def profile_intervals(
+        self, data: Any, level: float = 0.95, *, memory: Memory = None
+    ) -> "pd.DataFrame":
+        """Profile-likelihood intervals, penalised for Firth's estimate. Needs the training rows."""
+        from oddsmith.analysis.likelihood import profile_intervals
+
+        return profile_intervals(self._study(data, memory), level)
+
+    def term_tests(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
+        """A test of each term, and of each curve against a line. Needs the training rows."""
+        from oddsmith.analysis.likelihood import term_tests
+
+        return term_tests(self._study(data, memory))
+
+    def compare(self, other: Base, data: Any, *, memory: Memory = None) -> "pd.Series[Any]":
+        """Test the larger of two nested models against the smaller. Needs the training rows."""
+        from oddsmith.analysis.likelihood import compare
+
+        return compare(study := self._study(data, memory), other._study(study.source, memory))
+
+    def contrast(
+        self,
+        values: Mapping[str, Any],
+        against: Mapping[str, Any],
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        *,
+        unseen: Unseen = "auto",
+    ) -> Any:
+        """The odds ratio, or the difference, for `{"age": 60}` against `{"age": 47}`.
+
+        Other columns are as in `at`, or else at their training medians and commonest levels.
+        """
+        from oddsmith.analysis.effects import contrast
+
+        return contrast(self, values, against, at or {}, level, unseen)
+
+    def marginal_effects(
+        self, data: Any, level: float = 0.95, *, unseen: Unseen = "auto"
+    ) -> "pd.DataFrame":
+        """The mean change in the prediction for a unit of each number, a step, a bin or a level."""
+        from oddsmith.analysis.effects import marginal_effects
+
+        return marginal_effects(self, data, level, unseen)
+
+    @part_by_part
+    def predict_interval(
+        self, data: Any, level: float = 0.95, *, unseen: Unseen = "auto"
+    ) -> "pd.DataFrame":
+        """Each row's risk, or mean, with its confidence interval."""
+        from oddsmith.analysis.effects import predict_interval
+
+        return predict_interval(self, data, level, unseen)
+
+    def variance_inflation(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
+        """Each term's generalised variance inflation factor. Needs the training rows."""
+        from oddsmith.analysis.diagnostics import variance_inflation
+
+        return variance_inflation(self._study(data, memory))
+
+    def influence(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
+        """Each training row's leverage, Pearson residual and Cook's distance."""
+        from oddsmith.analysis.diagnostics import influence
+
+        return influence(self._study(data, memory))

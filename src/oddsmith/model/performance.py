@@ -1,0 +1,91 @@
+"""How well a model predicts, and whether new rows are like its own."""
+
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from oddsmith.errors import OddsmithError
+from oddsmith.model.base import Base, Memory
+from oddsmith.spec import Unseen
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from oddsmith.analysis.validation import Validation
+
+
+class Performance(Base):
+    def cross_validation(self) -> "pd.DataFrame":
+        """Each pair of strengths that was tried, and its mean held-out loss."""
+        import pandas as pd
+
+        if self.tuning is None:
+            raise OddsmithError("No penalty was chosen. Fit with l2='cv' or l1='cv'.")
+        return pd.DataFrame(map(vars, self.tuning.trials), columns=["l2", "l1", "loss"])
+
+    def evaluate(
+        self,
+        data: Any,
+        threshold: float | None = None,
+        *,
+        by: str | None = None,
+        unseen: Unseen = "auto",
+        memory: Memory = None,
+    ) -> Any:
+        """The figures that suit the family, or with `by`, a frame of them for each of its levels.
+
+        Rows without a target are left out. The model's weight column is used if the data have it.
+        Files that need more than `memory` are streamed.
+        """
+        from oddsmith.analysis.evaluation import evaluate_by
+
+        whole, subgroups = evaluate_by(self, self._source(data, memory), threshold, by, unseen)
+        return subgroups if by else whole
+
+    def validate(
+        self,
+        data: Any,
+        method: Literal["auto", "bootstrap", "cv"] = "auto",
+        *,
+        resamples: int = 200,
+        folds: int = 10,
+        seed: int = 0,
+        workers: int | None = None,
+        progress: bool | None = None,
+        memory: Memory = None,
+    ) -> "Validation":
+        """How well the model will do on new rows, found by repeating its whole fit on resamples."""
+        from oddsmith.analysis.validation import validate
+
+        study = self._study(data, memory)
+        return validate(study, method, resamples, folds, seed, workers, progress)
+
+    def choose_threshold(
+        self,
+        data: Any,
+        *,
+        miss_cost: float | None = None,
+        sensitivity: float | None = None,
+        false_positive_rate: float | None = None,
+        seed: int = 0,
+        unseen: Unseen = "auto",
+        memory: Memory = None,
+    ) -> Self:
+        """A copy of the model with a threshold chosen from held-out predictions, by one rule.
+
+        `miss_cost` is a missed event's, in false alarms. Training rows are cross-validated.
+        """
+        from oddsmith.analysis.thresholds import choose_threshold, rule_among
+
+        rule = rule_among(locals())
+        return self.of(choose_threshold(self, self._source(data, memory), rule, seed, unseen))
+
+    def drift(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
+        """The population stability index of the score and of each column. It needs no outcomes."""
+        from oddsmith.analysis.drift import drift
+
+        return drift(self, self._source(data, memory))
+
+    def with_baseline(self, data: Any, *, memory: Memory = None) -> Self:
+        """A copy that measures drift against these rows, as `oddsmith.fit` does against its own."""
+        from oddsmith.fitting.baseline import with_baseline
+
+        return self.of(with_baseline(self, self._source(data, memory)))
