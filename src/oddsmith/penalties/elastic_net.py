@@ -13,6 +13,8 @@ from oddsmith.penalties.ridge import Penalty
 
 # With no more coefficients than this, a sweep costs next to nothing beside a pass.
 _WIDEST_FACE = 150
+# With more, the exact method alone takes longer than loading the kernel does.
+_WORTH_COMPILING = 300
 _ACCURACY, _FINE, _MOST_SWEEPS = 0.03, 1e-6, 300
 
 
@@ -51,7 +53,9 @@ class ElasticNet(Penalty):
         """By coordinate descent if that may be compiled and gets there, and otherwise exactly."""
         start, slope, flat = coefficients.ravel(), gradient.ravel(), self._flat(gradient.shape)
         point, done, matrix = start, False, hessian.matrix
-        if hessian.compiled and np.isfinite(hessian.single.diagonal()).all():
+        if (hessian.compiled or len(start) > _WORTH_COMPILING) and np.isfinite(
+            hessian.single.diagonal()
+        ).all():
             from oddsmith.penalties.coordinates import on_matrix
 
             accuracy = _ACCURACY if len(start) > _WIDEST_FACE else _FINE

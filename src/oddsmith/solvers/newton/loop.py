@@ -155,7 +155,7 @@ def minimize(
             metric = metric_at(objective, point, checked=objective.infers or not quasi)
             if not isinstance(metric, Diagonal) and objective.has_true_hessian:
                 secants.forget()
-            if objective.infers and point.curvature.exact and not rough:
+            if rule.hands_over and point.curvature.exact:
                 rule = exact_rule
         if metric is None:
             if rule is exact_rule or (point.curvature and point.curvature.exact):

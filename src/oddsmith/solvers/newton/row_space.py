@@ -24,7 +24,7 @@ _PIECES, _PIECE_COLUMNS = 4, 2048
 def suits(objective: Objective) -> bool:
     design, penalty = objective.data.design, objective.penalty
     plain = objective.data.on_host and not design.others and penalty.is_smooth
-    return plain and design.rows < min(int(penalty.penalized.sum()), MOST_FOR_A_MATRIX)
+    return plain and design.rows < min(int(penalty.penalized.sum()) / 2, MOST_FOR_A_MATRIX)
 
 
 def narrowed(objective: Objective) -> tuple[Objective, Callable[[Floats], Floats]] | None:

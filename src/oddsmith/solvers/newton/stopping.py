@@ -37,6 +37,8 @@ _MOST_PEAKS, _CIRCLE = 3, 1e-2
 class NewtonRule:
     """For steps that have the exact Hessian: the last is short, and moves no row's log odds."""
 
+    hands_over = False
+
     def __init__(self, objective: Objective, on_drift: OnDrift | None, rough: float) -> None:
         self._objective, self._on_drift, self._rough = objective, on_drift, rough
         self._last_change = self._last_length = np.inf
@@ -97,6 +99,7 @@ class QuasiNewtonRule:
         )
         self._change_per_length = 3.0
         self._metric: Metric | None = None
+        self.hands_over = False
         self._best, self._since_best = np.inf, 0
         # The error spreads over the coefficients, so each of many has a small share of it.
         spread = max(1.0, sqrt(objective.size) / 5)
@@ -132,6 +135,7 @@ class QuasiNewtonRule:
             tolerance = objective.tolerance(gain * step, gain * movement, metric.diagonal)
             wanted = min(tolerance / self._change_per_length, _NEAR) / unit
             if error * gain <= wanted or self._schedule.struggling:
+                self.hands_over = True
                 return False, Curvature(scales)
         else:
             wanted = self._tolerance * (1 - gain) / max(gain, 0.2)
