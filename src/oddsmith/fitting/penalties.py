@@ -33,6 +33,10 @@ def unit_penalty(data: Source, training: Training, spec: Spec, penalized: bool) 
     schema, positions = training.schema, data.design.positions
     if not penalized and not spec.bounded and not schema.has_bins:
         return Penalty(np.zeros(len(positions)))
+    if spec.penalty_weights is None and not (spec.bounded or schema.has_bins or spec.standardizes):
+        # There may be millions of columns, and nothing to check.
+        weights = data.total_weight * (positions >= schema.intercept)
+        return ElasticNet(2 * weights, weights, *np.full((2, len(weights)), [[-np.inf], [np.inf]]))
     weights = _per_coefficient("penalty_weights", spec.penalty_weights, 1.0, training)
     lower = _per_coefficient("lower_bounds", spec.lower_bounds, -np.inf, training)
     upper = _per_coefficient("upper_bounds", spec.upper_bounds, np.inf, training)

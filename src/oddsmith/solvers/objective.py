@@ -74,11 +74,12 @@ class Objective:
     def of(cls, source: Source, family: Family, penalty: Penalty | None = None) -> Self:
         design, data = source.design, source
         large = design.stored >= matrix.LARGE or not source.on_host
-        if not large and not design.dense.compiled:
-            # A few rows are worked out once, rather than in every pass.
-            data = source.sample.with_design(
-                Design(Dense(design.dense.matrix()), design.others, design.positions)
-            )
+        if not large and (family.by_class or not design.dense.compiled):
+            # A few rows that BLAS is to read are worked out once, rather than in every pass.
+            dense = Dense(design.dense.matrix())
+            if design.dense.compiled:  # The kernels have an intercept of their own.
+                dense = Dense(dense.values[:, design.intercept :], design.intercept, compiled=True)
+            data = source.sample.with_design(Design(dense, design.others, design.positions))
         return cls(source, family, penalty or Penalty(np.zeros(design.width)), data, large)
 
     @property

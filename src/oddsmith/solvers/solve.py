@@ -42,7 +42,7 @@ from oddsmith.solvers.shrinkage import Shrinkage, ShrunkObjective
 from oddsmith.solvers.tuning.path import Path
 
 _MOST_REBASES = 8
-_THIN = 30
+_THIN = 10
 # Where separation is too dear to prove, log odds that drift for this many steps stand as proof.
 _MOST_DRIFTS = 30
 

@@ -13,6 +13,7 @@ from oddsmith.design.arrays import Floats
 from oddsmith.design.codes import Codes
 from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.passes.derivatives import Curvature
+from oddsmith.solvers.passes.sums import pairs_at_once
 
 # If it costs no more passes than this, every step of a small fit has the exact Hessian.
 _CHEAP_HESSIAN = 3
@@ -163,8 +164,10 @@ def _costs(objective: Objective) -> dict[float, float]:
     for rate in _RATES:
         rows = min(rate * size, design.rows * pairs)
         products = width**2 / (110 if rate < np.inf and width > 256 else 60)
-        cost = rows * (products + 1.2 * width + beside) + pairs * (2 * design.rows + 1e5)
-        if classes > 1 and rate == np.inf and not design.others:
-            cost = design.rows * (size**2 / 90 + size)
+        cost = rows * (products + 1.2 * width + beside) + pairs * (
+            2 * design.rows + (1e5 if rate < np.inf else 3e4)
+        )
+        if classes > 1 and rate == np.inf and pairs_at_once(design, classes):
+            cost = design.rows * (size**2 / 70 + size)
         costs[rate] = (cost + fixed) / one_pass
     return costs

@@ -124,7 +124,7 @@ def minimize(
         if quasi:
             rule = QuasiNewtonRule(objective, on_drift, rough, metric)
     else:
-        curvature, metric, secants = EXACT, None, Secants()
+        curvature, metric, secants = EXACT, None, Secants.suiting(objective)
         if quasi:
             rule = QuasiNewtonRule(objective, on_drift, rough)
             curvature = rule.first(start.diagonal, near=not start.cold)

@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from oddsmith.design.arrays import Floats
 from oddsmith.penalties import Penalty
 from oddsmith.solvers.newton.metrics import Diagonal, Metric
-from oddsmith.solvers.objective import Point
+from oddsmith.solvers.objective import Objective, Point
 
 _MEMORY = 10
 # Gradients are interpolated only over a step that changes the objective by less than this share.
@@ -20,11 +20,18 @@ class Secants:
     gives without a pass. Near the optimum that makes the steps those of conjugate gradients.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, memory: int = _MEMORY) -> None:
+        self._memory = memory
         self._moves = self._turns = np.empty((0, 0))
         self._places: list[int] = []  # Of the pairs among those rows, from the oldest.
-        self._products = np.empty((_MEMORY, _MEMORY))  # Of each move with each later turn.
+        self._products = np.empty((memory, memory))  # Of each move with each later turn.
         self._lowest: tuple[Floats, Floats] | None = None
+
+    @classmethod
+    def suiting(cls, objective: Objective) -> "Secants":
+        """With no more pairs than can be read in about the time of a pass."""
+        affordable = objective.data.design.stored // objective.data.design.width
+        return cls(_MEMORY if objective.size < 2**12 else min(max(affordable // 4, 2), _MEMORY))
 
     @property
     def in_use(self) -> bool:
@@ -64,10 +71,10 @@ class Secants:
 
     def _keep(self, moved: Floats, turned: Floats) -> None:
         if not self._moves.size:
-            self._moves, self._turns = np.empty((2, _MEMORY, len(moved)))
-        if len(places := self._places) == _MEMORY:
+            self._moves, self._turns = np.empty((2, self._memory, len(moved)))
+        if len(places := self._places) == self._memory:
             self._products[:-1, :-1] = self._products[1:, 1:]
-        places.append(places.pop(0) if len(places) == _MEMORY else len(places))
+        places.append(places.pop(0) if len(places) == self._memory else len(places))
         self._moves[places[-1]], self._turns[places[-1]] = moved, turned
         count = len(places)
         self._products[:count, count - 1] = (self._moves[:count] @ turned)[places]

@@ -15,7 +15,7 @@ from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.derivatives import Curvature, plain_terms
 
 _GOLDEN = (5**0.5 - 1) / 2
-_PAIRED_ENTRIES = 2**16
+_PAIRED_ENTRIES, _FEW_CLASSES = 2**16, 6
 
 
 EXACT, DIAGONAL = Curvature(), Curvature(rate=0.0)
@@ -84,7 +84,7 @@ def pass_sums(
             design, weights = _sketch(share.design, coupling, lengths, rate, expected)
             own = partial(design.bordered_gram, levels=levels) if levels else design.gram
             sums.gram = own(weights, rate == np.inf)
-        elif rate == np.inf and not share.design.others:
+        elif rate == np.inf and pairs_at_once(share.design, coupling.shape[0]):
             sums.gram = _all_pairs(share, coupling)
         elif rate:
             sums.gram = _pair_by_pair(share, coupling, lengths, rate, expected)
@@ -120,6 +120,11 @@ def _first(
             [squared.totals(terms.second, terms.squares), design.totals(terms.second, terms.firsts)]
         )
     return sums, terms.coupling, lengths
+
+
+def pairs_at_once(design: Design, classes: int) -> bool:
+    """Whether one large product is quicker than a Gram matrix for each pair of classes."""
+    return not design.others and (classes > _FEW_CLASSES or not design.dense.compiled)
 
 
 def _all_pairs(data: Dataset, shares: Floats) -> Floats:
