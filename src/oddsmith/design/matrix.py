@@ -16,7 +16,8 @@ from oddsmith.design.dense import Dense, about_zero
 # Below this many entries, NumPy finishes a whole fit before Numba would have been imported.
 LARGE = 2**21
 # A process that has fitted before is likely to go on, so for it far less repays that import.
-_LARGE_ENOUGH_AGAIN = 2**12
+# Below this, NumPy is as quick as the kernels.
+_LARGE_ENOUGH_AGAIN = 2**15
 # A category with more columns than this is eliminated from the Hessian before that is factorised.
 _MANY_LEVELS = 200
 # Enough rows to place a column's middle within about a twentieth of its standard deviation.
@@ -54,7 +55,7 @@ class Design:
         width = dense.width + sum(block.width for block in others)
         design = cls(dense, tuple(others), np.arange(width) if positions is None else positions)
         enough = min(LARGE, _LARGE_ENOUGH_AGAIN) if Process.has_fitted else LARGE
-        if others and (not whole.others if whole else dense.rows * width < min(LARGE, 16 * enough)):
+        if others and (not whole.others if whole else dense.rows * width < min(LARGE, 2 * enough)):
             values = np.zeros((dense.rows, width), order="F")
             for block, span in zip(design.blocks, design.spans, strict=True):
                 block.write(values, design.positions[span])
