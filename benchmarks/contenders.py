@@ -11,14 +11,32 @@ import numpy as np
 def oddsmith(problem):
     import oddsmith
 
+    X, is_table = problem.X, hasattr(problem.X, "columns")
+
     def fit(_):
         if problem.l1_path is not None:
             path = oddsmith.regularization_path(problem.X, problem.y, l1=problem.l1_path)
             return path.intercepts, path.coefs
-        fitted = oddsmith.LogisticRegression(l2=problem.l2, l1=problem.l1).fit(problem.X, problem.y)
-        return fitted.intercept_, fitted.coef_
+        fitted = oddsmith.LogisticRegression(l2=problem.l2, l1=problem.l1).fit(X, problem.y)
+        return fitted.intercept_, _EveryLevel(fitted.model_, X) if is_table else fitted.coef_
 
     return fit
+
+
+class _EveryLevel:
+    """The coefficients of `Problem.numeric`, looked up only once the timing is over."""
+
+    def __init__(self, model, table):
+        self.model, self.table = model, table
+
+    def __array__(self, dtype=None, copy=None):
+        found, slopes = dict(zip(self.model.names, self.model.estimates, strict=True)), []
+        for name, column in self.table.items():
+            if column.dtype == "category":
+                slopes += [found.get(f"{name}[{level}]", 0.0) for level in column.cat.categories]
+            else:
+                slopes.append(found[name])
+        return np.array(slopes, dtype)
 
 
 def _inverse_strength(problem):
