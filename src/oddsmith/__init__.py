@@ -16,9 +16,13 @@ from oddsmith.errors import (
 from oddsmith.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from oddsmith.api import fit
+    from oddsmith.api import fit, pool
     from oddsmith.estimators.path import regularization_path
-    from oddsmith.estimators.regression import LinearRegression, LogisticRegression
+    from oddsmith.estimators.regression import (
+        LinearRegression,
+        LogisticRegression,
+        OrdinalRegression,
+    )
     from oddsmith.functions import log_loss, logit, sigmoid
     from oddsmith.model import Model, load
     from oddsmith.output import plots
@@ -34,6 +38,7 @@ __all__ = [
     "ModelFileError",
     "OddsmithError",
     "OddsmithWarning",
+    "OrdinalRegression",
     "SeparationError",
     "SeparationWarning",
     "fit",
@@ -41,6 +46,7 @@ __all__ = [
     "log_loss",
     "logit",
     "plots",
+    "pool",
     "read",
     "regularization_path",
     "sigmoid",
@@ -51,7 +57,9 @@ _HOMES = {
     "LinearRegression": "estimators.regression",
     "LogisticRegression": "estimators.regression",
     "Model": "model",
+    "OrdinalRegression": "estimators.regression",
     "fit": "api",
+    "pool": "api",
     "load": "model",
     "log_loss": "functions",
     "logit": "functions",

@@ -10,6 +10,7 @@ from oddsmith.fitting.request import names_asked, request_of, rows_asked
 from oddsmith.fitting.run import fit_rows
 from oddsmith.fitting.usable import given_rows
 from oddsmith.model import Model
+from oddsmith.result.pooling import pooled
 from oddsmith.spec import (
     L1,
     L2,
@@ -35,6 +36,7 @@ def fit(
     family: FamilyName | None = None,
     event: Label | None = None,
     reference_class: Label | None = None,
+    order: Sequence[Label] | None = None,
     exclude: str | Iterable[str] | None = None,
     categorical: str | Iterable[str] | None = None,
     text: str | Iterable[str] | None = None,
@@ -42,6 +44,7 @@ def fit(
     weighting: Weighting = "auto",
     offset: str | None = None,
     missing: Missing = "auto",
+    imputations: int = 20,
     missing_values: Mapping[str, Any] | Sequence[Label] | Label | None = None,
     l2: L2 = "auto",
     l1: L1 = 0.0,
@@ -55,6 +58,9 @@ def fit(
     firth: Firth = "auto",
     covariance: Covariance | None = None,
     cluster: str | None = None,
+    strata: str | None = None,
+    fpc: str | None = None,
+    subpopulation: str | None = None,
     threshold: float = 0.5,
     miss_cost: float | None = None,
     sensitivity: float | None = None,
@@ -87,15 +93,19 @@ def fit(
     dates: DateOrder | None = None,
     keep_case: bool = False,
 ) -> Model:
-    """Fit a logistic, multinomial or linear regression of one column on the others.
+    """Fit a logistic, multinomial, ordinal or linear regression of one column on the others.
 
     Args:
         data: A path, a pattern or a list of paths; or a pandas, polars, pyarrow or Dask frame.
         target: The column to predict from all the others.
-        formula: In place of a target, such as "default ~ spline(age) + income * region".
-        family: By default logistic for two values, multinomial for more labels, else linear.
+        formula: In place of a target, such as "default ~ spline(age) + income * region". For
+            matched
+            sets add `strata(set)`, and for a random intercept `(1 | site)`.
+        family: By default logistic for two values, multinomial for more labels, ordinal if
+            those are declared to be ordered, and else linear.
         event: The class whose probability is modelled. By default as the labels suggest.
         reference_class: The one that a multinomial model compares with. By default the first.
+        order: The levels of an ordinal target, from the lowest. Numbers need none.
         exclude: Columns to leave out.
         categorical: Columns to read as categories, whatever they look like.
         text: Columns to read as free text, likewise.
@@ -103,8 +113,9 @@ def fit(
         weighting: "frequency", where a weight of 3 equals three rows, or "sampling", where it is
             one row that stands for three. By default, whole numbers are frequencies.
         offset: A column added to the linear predictor. Prediction needs it again.
-        missing: Whether a missing predictor is filled, drops its row, or is an error. By default
-            it drops its row from a formula's plain fit, as in R, and is otherwise filled.
+        missing: Whether a missing predictor is filled, drops its row, is imputed or is an error. By
+            default it drops its row from a formula's plain fit, as in R, and is otherwise filled.
+        imputations: How many completed tables "impute" fits and pools.
         missing_values: Codes or words that mean "missing", in every column or by column.
         l2: Adds `l2 * sum(w**2)` to the mean loss. The intercept is free. "cv" chooses it.
         l1: Adds `l1 * sum(abs(w))`, which sets some coefficients to zero. "cv" chooses it.
@@ -114,10 +125,13 @@ def fit(
         upper_bounds: The greatest, likewise.
         cv: The number of folds, a scikit-learn splitter, or pairs of row positions.
         groups: A column whose rows stay together in a fold.
-        seed: Of the folds.
+        seed: Of the folds and the imputations.
         firth: True is Firth's estimate. Under separation "auto" shrinks, and False raises.
         covariance: "HC0" to "HC3", for standard errors that do not rely on the model being right.
         cluster: A column whose rows may be correlated, for clustered standard errors.
+        strata: A survey's column of strata, within which its clusters nest.
+        fpc: A column with the number of clusters in each stratum's population, or the share drawn.
+        subpopulation: A column or a test, such as "age >= 65", of the rows of a survey to fit.
         threshold: The event is predicted when its probability is at least this.
         miss_cost: Instead, choose it by cross-validation: for a miss that costs so many alarms,
         sensitivity: or to catch this share of events,
@@ -161,3 +175,8 @@ def fit(
     model = Model.of(fit_rows(rows, request, spec, held_out))
     rule: Any = spec.threshold_rule
     return model.choose_threshold(tables, seed=seed, **rule) if rule else model
+
+
+def pool(models: Iterable[Model]) -> Model:
+    """One model from fits to several imputations of the same rows, by Rubin's rules."""
+    return Model.of(pooled(list(models)))

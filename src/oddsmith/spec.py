@@ -12,8 +12,8 @@ import numpy as np
 from oddsmith.errors import OddsmithError
 from oddsmith.wording import quote
 
-FamilyName: TypeAlias = Literal["logistic", "multinomial", "linear"]
-Missing: TypeAlias = Literal["auto", "fill", "drop", "error"]
+FamilyName: TypeAlias = Literal["logistic", "multinomial", "ordinal", "linear"]
+Missing: TypeAlias = Literal["auto", "fill", "drop", "impute", "error"]
 Unseen: TypeAlias = Literal["auto", "error", "average"]
 Weighting: TypeAlias = Literal["auto", "frequency", "sampling"]
 Standardize: TypeAlias = bool | Literal["auto"]
@@ -98,6 +98,15 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "cv": (_is_splitting, f"2 to {_MOST_FOLDS} folds, a splitter or its splits"),
     "seed": (lambda seed: _is_count(seed, 0) and seed < 2**32, "a whole number from 0"),
     "missing": _choice(Missing),
+    "imputations": (lambda count: _is_count(count, 2) and count <= 1000, "a count from 2 to 1,000"),
+    "order": (
+        lambda labels: np.iterable(labels) and not isinstance(labels, str),
+        "a list of labels",
+    ),
+    "subpopulation": (
+        lambda test: isinstance(test, str),
+        "a column, or a test such as 'age >= 65'",
+    ),
     "weighting": _choice(Weighting),
     "firth": _FLAG,
     "covariance": (lambda word: _is_word(word, *get_args(Covariance)), "'HC0' to 'HC3'"),
@@ -125,6 +134,7 @@ class Spec:
     family: FamilyName | None = None
     event: Any = None
     reference_class: Any = None
+    order: Any = None
     exclude: Names = None
     categorical: Names = None
     text: Names = None
@@ -132,6 +142,9 @@ class Spec:
     offset: str | None = None
     groups: str | None = None
     cluster: str | None = None
+    strata: str | None = None
+    fpc: str | None = None
+    subpopulation: str | None = None
     special: Any = "auto"
     missing_values: Any = None
     l2: L2 = "auto"
@@ -143,6 +156,7 @@ class Spec:
     cv: Any = 5
     seed: int = 0
     missing: Missing = "auto"
+    imputations: int = 20
     weighting: Weighting = "auto"
     firth: Firth = "auto"
     covariance: Covariance | None = None
@@ -177,9 +191,21 @@ class Spec:
                 _require_option(name, given[name])
         if self.firth != "auto":
             given["firth"] = bool(self.firth)
-        for name in "exclude", "categorical", "text":
+        for name in "exclude", "categorical", "text", "order":
             if given[name] is not None and isinstance(given[name], Iterator):
                 given[name] = tuple(given[name])
+        if self.is_survey:
+            if (
+                self.weighting == "frequency"
+                or self.covariance
+                or self.penalized
+                or self.firth is True
+            ):
+                raise OddsmithError(
+                    "strata, fpc and subpopulation describe a survey, which has sampling weights "
+                    "and errors of its own. Leave out weighting, covariance, firth and any penalty."
+                )
+            given["weighting"] = "sampling"
         if self.threshold != 0.5 and self.threshold_rule:
             raise OddsmithError("Give a threshold or a rule that chooses one, not both.")
         if self.firth is True and (self.penalized or self.bounded or self.solver == "gd"):
@@ -212,6 +238,11 @@ class Spec:
         return {
             name: getattr(self, name) for name in THRESHOLD_RULES if getattr(self, name) is not None
         }
+
+    @property
+    def is_survey(self) -> bool:
+        """Whether that is said outright. Sampling weights alone make one too."""
+        return bool(self.strata or self.fpc or self.subpopulation)
 
     @property
     def is_automatic(self) -> bool:
@@ -255,5 +286,6 @@ def _plain(value: Any) -> Any:
 _RECIPE = (
     *("l2", "l1", "standardize", "penalty_weights", "lower_bounds", "upper_bounds", "cv", "seed"),
     *("missing", "weighting", "covariance", "firth", "solver", "learning_rate", "max_iter", "tol"),
+    "imputations",
 )
 _DEFAULTS = {each.name: each.default for each in fields(Spec)}

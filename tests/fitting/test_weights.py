@@ -11,6 +11,8 @@ from tests.samples import customers, reference
 
 R = reference("weights")
 ROWS = pd.DataFrame(R["rows"])
+# A survey's errors are the sandwich's, with one row's worth of correction.
+LINEARISED = np.multiply(R["sampled"]["HC0"], (80 / 79) ** 0.5)
 
 
 def errors(data=ROWS, **options):
@@ -34,10 +36,11 @@ def test_a_row_is_the_unit_as_in_r(case, options, kind, either_path):
 def test_fractional_weights_are_sampling_weights(scale):
     data = ROWS.assign(w=ROWS.w * scale)
     model = oddsmith.fit(data, formula="y ~ x", weights="w")
-    assert model.coefficients().std_error.to_numpy() == pytest.approx(R["sampled"]["HC0"])
+    assert model.coefficients().std_error.to_numpy() == pytest.approx(LINEARISED)
     assert "AIC" not in str(model)
-    assert model.term_tests(data).test["x"] == "Wald"
-    assert errors(data, formula="level ~ x", weights="w") == pytest.approx(R["linear"]["HC1"])
+    assert model.term_tests(data).test["x"] == "Wald F"
+    linear = np.multiply(R["linear"]["HC0"], (80 / 79) ** 0.5)
+    assert errors(data, formula="level ~ x", weights="w") == pytest.approx(linear)
 
 
 def test_whole_weights_count_rows_unless_told_otherwise():
@@ -46,13 +49,15 @@ def test_whole_weights_count_rows_unless_told_otherwise():
         assert errors(weights="site", **options) == pytest.approx(errors(copies, **options))
     cents = ROWS.assign(w=(100 * ROWS.w).round())
     found = errors(cents, formula="y ~ x", weights="w", weighting="sampling")
-    assert found == pytest.approx(R["sampled"]["HC0"])
+    assert found == pytest.approx(LINEARISED)
 
 
 def test_several_classes_have_a_sandwich_too():
     data = customers(600).assign(w=0.5)
     expected = sm.MNLogit(data.plan, sm.add_constant(data.x0)).fit(disp=False, cov_type="HC0")
-    assert errors(data, formula="plan ~ x0", weights="w") == pytest.approx(expected.bse.T.stack())
+    assert errors(data, formula="plan ~ x0", weights="w") == pytest.approx(
+        expected.bse.T.stack() * (600 / 599) ** 0.5
+    )
 
 
 def test_nearly_collinear_columns_keep_their_digits():

@@ -88,7 +88,7 @@ def test_a_bordered_hessian_is_the_square_one():
         Z.T * weights @ Z + np.diag(vector),
     )
     np.testing.assert_allclose(hessian.solve(vector), np.linalg.solve(square, vector), atol=1e-9)
-    root, diagonal = hessian.inverse(design.center)
+    root, diagonal, _ = hessian.inverse(design.center)
     np.testing.assert_allclose(root @ root.T + np.diag(diagonal), np.linalg.inv(square), atol=1e-12)
 
 
@@ -108,7 +108,7 @@ def test_a_column_that_only_repeats_levels_too_many_for_a_matrix_is_aliased(comp
 def test_only_a_second_fit_loads_the_kernels():
     program = """
 import sys, numpy as np, oddsmith
-X = np.random.default_rng(0).normal(size=(2000, 6))
+X = np.random.default_rng(0).normal(size=(6000, 6))
 y = X[:, 0] > X[::-1, 1]
 fits = [(oddsmith.LogisticRegression().fit(X, y).coef_, "numba" in sys.modules) for _ in range(2)]
 print(fits[0][1], fits[1][1], abs(fits[0][0] - fits[1][0]).max() < 1e-13)

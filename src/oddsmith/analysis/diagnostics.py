@@ -29,7 +29,8 @@ def variance_inflation(study: Study) -> pd.DataFrame:
     assert estimate.root is not None
     root = estimate.root[:, 1:] - estimate.root[:, :1] if study.family.by_class else estimate.root
     kept = np.ones(root.shape[1:], dtype=bool)
-    kept[..., : schema.intercept] = kept[..., list(estimate.aliased)] = False
+    kept[..., : schema.leading] = kept[..., len(schema.names) :] = False
+    kept[..., list(estimate.aliased)] = False
     slopes = inverse_information(replace(estimate, root=root)).take(np.flatnonzero(kept))
     given_the_rest, columns = _given_the_rest(slopes), np.nonzero(kept)[-1]
 
@@ -61,6 +62,11 @@ def influence(study: Study) -> pd.DataFrame:
     if model.distribution.by_class:
         raise OddsmithError(
             "Influence is for logistic and linear models. Fit one class against the rest."
+        )
+    if model.distribution.unit != "row" or model.pooling:
+        raise OddsmithError(
+            "Influence is for logistic and linear models of single, complete rows. Look at it in "
+            "such a fit."
         )
     with computing():
         whitening = Whitening.of(study.family, study.estimate)

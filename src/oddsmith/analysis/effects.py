@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
+from oddsmith.analysis.ordered import level_risks, with_cuts
 from oddsmith.analysis.steps import Unstepped, unstepped
 from oddsmith.analysis.study import require_errors
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError
 from oddsmith.result.inference import wald_columns
@@ -58,7 +60,10 @@ def linear_forms(model: Result, rows: Floats, level: float) -> dict[str, Floats]
             )
             errors[place] = own.errors_of(rows)
     kept = model.compared_classes if model.distribution.by_class else 0
-    return wald_columns(model, estimates[kept], errors[kept], level)
+    df = None
+    if model.pooling and not model.distribution.by_class:
+        df = model.pooling.degrees_of_freedom(model.pooling.missing_share(errors[0], rows))
+    return wald_columns(model, estimates[kept], errors[kept], level, df=df)
 
 
 def contrast(
@@ -91,30 +96,48 @@ def contrast(
 def predict_interval(model: Result, data: Any, level: float, unseen: Unseen) -> pd.DataFrame:
     require_errors(model, "intervals")
     table = model.table_of(data)
-    predictor, parts = model.predictor(table, unseen), []
+    own, parts = model.random_intercept, []
+    predictor = replace(model, random_intercept=None).predictor(table, unseen)
+    places = own.places(model.groups_in(table), table.rows) if own else None
     design = model.schema.design(model.reader(table, unseen))
     size = min(_ENTRIES_AT_ONCE // (model.estimates.size * model.equations) + 1, _ROWS_AT_ONCE)
     for start in range(0, max(table.rows, 1), size):
-        rows = slice(start, start + size)
-        matrix = design.take(rows).matrix()[:, np.argsort(design.positions)]
-        parts.append(risk_intervals(model, matrix, predictor[..., rows], level))
+        rows, some = slice(start, start + size), design.take(slice(start, start + size))
+        if model.outcome.is_ordered:
+            matrix = design.placed(some.array(), len(model.names))
+        else:
+            matrix = some.matrix()[:, np.argsort(design.positions)]
+        groups = None if places is None else places[rows]
+        parts.append(risk_intervals(model, matrix, predictor[..., rows], level, groups))
     columns = {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
-    if not model.distribution.by_class:
+    if not model.outcome.judged.distribution.by_class:
         return pd.DataFrame(columns, table.index)
     by_class = {
         (label, name): column[at]
-        for at, label in enumerate(model.classes)
+        for at, label in enumerate(model.outcome.judged.classes)
         for name, column in columns.items()
     }
     return pd.DataFrame(by_class, table.index)
 
 
-def risk_intervals(model: Result, rows: Any, predictor: Floats, level: float) -> dict[str, Floats]:
+def risk_intervals(
+    model: Result, rows: Any, predictor: Floats, level: float, groups: Indices | None = None
+) -> dict[str, Floats]:
     """On the scale of the log odds, so they stay between 0 and 1. NaN without a covariance.
 
-    The `rows` of the design may be sparse.
+    The `rows` of the design may be sparse. With a random intercept, the predictor is without it,
+    and the rows are of new groups unless their places among the model's `groups` are given.
     """
     family = model.distribution
+    family.require_risks("risks")
+    if model.outcome.is_ordered:
+        return _of_levels(model, rows, predictor, level)
+    if own := model.random_intercept:
+        places = np.full(len(predictor), len(own.levels)) if groups is None else groups
+        errors = np.sqrt(_errors_of(model, rows) ** 2 + np.append(own.variances, 0.0)[places])
+        ends = wald_columns(model, predictor, errors, level, odds=False)
+        names = {"risk": "estimate", "lower": "lower", "upper": "upper"}
+        return {name: expit(own.at(ends[key], places)) for name, key in names.items()}
     values, slopes = family.interval_scale(predictor)
     if family.by_class and model.uncertainty:
         slopes = slopes.transpose(2, 0, 1)
@@ -128,6 +151,19 @@ def risk_intervals(model: Result, rows: Any, predictor: Floats, level: float) ->
         new = wald_columns(model, values, np.sqrt(errors**2 + model.dispersion), level)
         found |= {"new_lower": new["lower"], "new_upper": new["upper"]}
     return {name: family.from_interval_scale(each) for name, each in found.items()}
+
+
+def _of_levels(model: Result, rows: Floats, predictor: Floats, level: float) -> dict[str, Floats]:
+    risks, slopes = level_risks(model, predictor)
+    each = (
+        with_cuts(model, at, own, -own.sum(axis=0)[:, None] * rows) for at, own in enumerate(slopes)
+    )
+    with np.errstate(all="ignore"):
+        errors = np.array([_errors_of(model, gradients) for gradients in each]) / (
+            risks * (1 - risks)
+        )
+    ends = wald_columns(model, logit(risks), errors, level, odds=False)
+    return {"risk": risks, "lower": expit(ends["lower"]), "upper": expit(ends["upper"])}
 
 
 def _of_scores(covariance: Floats, rows: Any) -> Floats:
@@ -146,6 +182,7 @@ def _errors_of(model: Result, gradients: Any) -> Floats:
 def marginal_effects(
     model: Result, data: Any, level: float, unseen: Unseen = "auto"
 ) -> pd.DataFrame:
+    model.distribution.require_risks("marginal effects")
     table, weights = model.weighted_table(data)
     offset = model.roles.offset_column(table)
     names, effects, errors = [], [], []
@@ -174,8 +211,8 @@ def marginal_effects(
             errors.append(_errors_of(model, gradient))
     columns = wald_columns(model, np.ravel(effects, "F"), np.ravel(errors, "F"), level, odds=False)
     index = pd.Index(names, name="name")
-    if model.distribution.by_class:
-        index = pd.MultiIndex.from_product([model.classes, names], names=["class", "name"])
+    if (judged := model.outcome.judged).distribution.by_class:
+        index = pd.MultiIndex.from_product([list(judged.classes), names], names=["class", "name"])
     return pd.DataFrame(columns, index)
 
 
@@ -222,6 +259,12 @@ def _mean_prediction(
     predictor = design.predict(design.working(model.estimates))
     predictor = predictor if offset is None else predictor + offset.numbers()
     shares, width = weights / weights.sum(), len(model.names)
+    if model.outcome.is_ordered:
+        risks, slopes = level_risks(model, predictor)
+        gradient = design.placed(design.totals(-slopes.sum(axis=1) * shares), width)
+        for at, own in enumerate(slopes @ shares):
+            with_cuts(model, at, own, gradient[at])
+        return risks @ shares, gradient
     means = np.atleast_2d(model.distribution.mean(predictor))
     slopes = model.distribution.mean_slopes(predictor)
     gradient = design.totals(slopes.reshape(-1, design.rows) * shares)

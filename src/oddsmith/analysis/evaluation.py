@@ -3,19 +3,13 @@
 from operator import add, itemgetter
 from typing import Any
 
-import numpy as np
-
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import warn
-from oddsmith.fitting.splits import label_keys
+from oddsmith.fitting.scoring import scored_rows
 from oddsmith.fitting.usable import rows_for
 from oddsmith.metrics.merging import by_subgroup, overall
-from oddsmith.metrics.scored import Scored
 from oddsmith.result.overlap import Clues, mostly_training
 from oddsmith.result.result import Result
-from oddsmith.solvers.tuning.folds import scrambled
 from oddsmith.spec import Unseen
-from oddsmith.tables.columns import CategoryColumn, Column
 from oddsmith.terms.reader import Surprises, warn_of
 from oddsmith.terms.rows import Rows
 
@@ -33,7 +27,9 @@ def evaluate_by(
 
     def score(used: Rows) -> tuple[Clues, Surprises]:
         rows = used.one_outcome_each()
-        predictor, surprises = model.quiet_predictor(rows.table, unseen, rows.offset_values())
+        predictor, surprises = model.quiet_predictor(
+            rows.table, unseen, rows.offset_values(), rows.sets
+        )
         return Clues.of(model, rows, scored_rows(model, used, predictor, by)), surprises
 
     found = parts.map(score).kept()
@@ -44,27 +40,3 @@ def evaluate_by(
     scored = found.map(lambda part: part[0].scored)
     whole = overall(scored, model.outcome, threshold=cut, on_training_rows=own)
     return whole, by and by_subgroup(scored, whole)
-
-
-def scored_rows(model: Result, used: Rows, predictor: Floats, by: str | None) -> Scored:
-    """`predictor` is that of `used.one_outcome_each()`."""
-    rows = used.one_outcome_each()
-    weights, column = rows.weight_values(), rows.table.column(by) if by else None
-    sampled = model.settings.weighting == "sampling" and used.weights is not None
-    return Scored(
-        model.outcome.response(rows.target),
-        predictor,
-        np.ones(rows.table.rows) if weights is None else weights,
-        used.sampled_cases() if sampled else None,
-        rows.cluster and _cluster_keys(rows, rows.cluster),
-        subgroups=column and CategoryColumn(column.name, rows.positions(), column.labels()),
-        count=rows.count if used.others else used.table.rows,
-    )
-
-
-def _cluster_keys(rows: Rows, cluster: Column) -> Any:
-    """A row whose cluster is not known is one by itself."""
-    keys = scrambled(~rows.positions().astype(np.uint64))
-    if len(known := np.flatnonzero(cluster.labels().codes >= 0)):
-        keys[known] = label_keys(cluster.take(known))
-    return keys

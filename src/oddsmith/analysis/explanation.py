@@ -57,6 +57,9 @@ def _contributions(model: Result, reader: Reader, coefficients: Floats) -> pd.Da
         add(*term.contributions(reader, own))
     if (offset := model.roles.offset_column(table)) is not None:
         add([f"offset({offset.name})"], offset.numbers())
+    if groups := model.random_intercept:
+        fixed = np.column_stack(parts).sum(axis=1)
+        add([f"(1 | {groups.column})"], groups.added(fixed, model.groups_in(table)) - fixed)
     return pd.DataFrame(np.column_stack(parts), table.index, names)
 
 

@@ -1,6 +1,6 @@
 """Intervals and tests that come from refitting under a constraint."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
 from operator import add
@@ -39,16 +39,22 @@ _VERDICT = ["df", "statistic", "p_value", "test"]
 
 def profile_intervals(study: Study, level: float) -> pd.DataFrame:
     require_level(level)
-    _require_likelihood(model := study.model, "profile intervals")
+    require_likelihood(model := study.model, "profile intervals")
+    if model.schema.cuts and model.uncertainty and model.uncertainty.partial:
+        raise OddsmithError(
+            "With so many levels, there are no profile intervals. Use coefficients()."
+        )
     frame = model.coefficients(level)[["estimate", "lower", "upper"]].copy()
     if not model.distribution.quadratic:  # For a linear model, t is the profile.
         rows = [(at,) for at in model.compared_classes] if model.distribution.by_class else [()]
         places = [(*row, column) for row in rows for column in range(len(model.names))]
         # The intercept of these models is not the one that maximises their likelihood.
         unasked = model.method == "firth" and model.settings.as_requested().get("firth") is not True
-        first = model.schema.intercept if unasked or model.prior else 0
+        first = model.schema.leading if unasked or model.prior or model.schema.cuts else 0
         wanted = frame["lower"].notna().to_numpy() & [place[-1] >= first for place in places]
         ends = np.full((len(places), 2), np.nan)
+        if model.schema.cuts:  # As in R, the cuts keep Wald's.
+            ends[:first] = frame[["lower", "upper"]].to_numpy()[:first]
         with computing():
             ends[wanted] = profile_ends(study, list(compress(places, wanted)), level)
         frame[["lower", "upper"]] = ends
@@ -76,12 +82,13 @@ def _hypotheses(model: Result) -> Iterator[_Hypothesis]:
         yield from (_Hypothesis(name, columns[some], ignored) for name, some in term.hypotheses())
 
 
-def term_tests(study: Study) -> pd.DataFrame:
+def term_tests(model: Result, studied: Callable[[], Study]) -> pd.DataFrame:
     """Type II: a term is tested beside all others but the interactions that hold it."""
-    require_errors(model := study.model, "tests")
+    require_errors(model, "tests")
     hypotheses = list(_hypotheses(model))
-    if model.settings.covariance:
-        found = [_wald(model, each) for each in hypotheses]
+    study: Any = None if model.pooling else studied()  # No one table was a pooled model's.
+    if not model.has_likelihood:
+        found: list[Any] = [_wald(model, each) for each in hypotheses]
     else:
         with computing():
             data, size = study.data, study.estimate.coefficients.size
@@ -97,13 +104,20 @@ def term_tests(study: Study) -> pd.DataFrame:
     return pd.DataFrame([_verdict(model, *each) for each in found], names, _VERDICT)
 
 
-def _verdict(model: Result, df: int, statistic: float, test: str) -> tuple[int, float, float, str]:
+def _verdict(
+    model: Result, df: int, statistic: float, test: str, residual_df: float | None = None
+) -> tuple[int, float, float, str]:
     """`statistic` is on the scale of chi-squared."""
     if not df:
         return 0, np.nan, np.nan, test
     if np.isfinite(model.test_df):
         test = "F" if test == "likelihood ratio" else f"{test} F"
-        return df, statistic / df, float(special.fdtrc(df, model.test_df, statistic / df)), test
+        return (
+            df,
+            statistic / df,
+            float(special.fdtrc(df, residual_df or model.test_df, statistic / df)),
+            test,
+        )
     return df, statistic, float(special.chdtrc(df, statistic)), test
 
 
@@ -117,12 +131,12 @@ def _ratio(study: Study, data: Source, hypothesis: _Hypothesis) -> tuple[int, fl
         if not len(positions):
             return 0, intercept_only(data.select(positions), study.family)[1]
         estimate = study.estimate
-        if len(positions) < len(study.model.names):
+        if len(positions) < data.design.width:
             some = data.select(np.flatnonzero(np.isin(data.design.positions, positions)))
             estimate = solve(some.redesigned(_renumbered), study.family, Penalty(0.0 * positions))
         return len(positions) - len(estimate.aliased), estimate.loss
 
-    larger = np.setdiff1d(np.arange(len(study.model.names)), hypothesis.ignored)
+    larger = np.setdiff1d(np.arange(data.design.width), hypothesis.ignored)
     (rank, loss), (less, worse) = fit(larger), fit(np.setdiff1d(larger, hypothesis.dropped))
     df = (rank - less) * study.model.equations
     return df, _deviance(study.model, worse - loss), "likelihood ratio"
@@ -138,23 +152,33 @@ def _penalized(study: Study, data: Source, hypothesis: _Hypothesis) -> tuple[int
     """Both fits keep the whole model's penalty, or their likelihoods could not be compared."""
     profile, deviances = Profile.of(study, data), []
     values = np.full(study.estimate.coefficients.shape, np.nan)
+    # Cuts and a standard deviation cannot start from zero.
+    places, schema = np.arange(profile.best.shape[-1]), study.model.schema
+    own = (places < len(schema.cuts or ())) | (places >= len(schema.names))
     for positions in hypothesis.ignored, hypothesis.dropped:
         values[..., positions] = 0.0
         try:
-            deviances.append(profile.deviance(profile.held(values, 0 * profile.best))[0])
+            deviances.append(profile.deviance(profile.held(values, own * profile.best))[0])
         except ConvergenceError:
             deviances.append(np.nan)
     df = len(np.setdiff1d(hypothesis.dropped, study.estimate.aliased)) * study.model.equations
     return df, max(deviances[1] - deviances[0], 0.0), "penalised likelihood ratio"
 
 
-def _wald(model: Result, hypothesis: _Hypothesis) -> tuple[int, float, str]:
+def _wald(model: Result, hypothesis: _Hypothesis) -> tuple[int, float, str, float | None]:
     """The part of the joint statistic with the interactions that those alone do not give."""
     joint, above = (
         wald_statistic(model, each)
         for each in (np.union1d(hypothesis.dropped, hypothesis.ignored), hypothesis.ignored)
     )
-    return joint[0] - above[0], joint[1] - above[1], "Wald"
+    df = None
+    if model.pooling and model.uncertainty:
+        shares = model.pooling.missing_share(model.uncertainty.errors).reshape(
+            model.estimates.shape
+        )
+        own = shares[..., hypothesis.dropped]
+        df = model.pooling.degrees_of_freedom(np.nanmean(own)) if joint[0] > above[0] else None
+    return joint[0] - above[0], joint[1] - above[1], "Wald", df
 
 
 def wald_statistic(model: Result, positions: Indices) -> tuple[int, float]:
@@ -167,12 +191,15 @@ def wald_statistic(model: Result, positions: Indices) -> tuple[int, float]:
 
 def compare(one: Study, other: Study) -> "pd.Series[Any]":
     for each in one.model, other.model:
-        _require_likelihood(each, "likelihood-ratio test")
+        require_likelihood(each, "likelihood-ratio test")
         if each.method != "ml":
             raise OddsmithError("Only maximum-likelihood fits can be compared. Use term_tests.")
-    inner, outer = sorted((one, other), key=lambda s: len(s.model.names) - len(s.model.aliased))
+    inner, outer = sorted((one, other), key=lambda s: s.family.spreads - s.model.residual_df)
     smaller, larger = inner.model, outer.model
-    if smaller.distribution != larger.distribution or _digest(inner) != _digest(outer):
+    spreads = outer.family.spreads - inner.family.spreads
+    is_alike = smaller.distribution == (outer.family.rowwise if spreads > 0 else outer.family)
+    is_alike &= spreads > 0 or smaller.roles.sets == larger.roles.sets
+    if not is_alike or _digest(inner) != _digest(outer):
         raise OddsmithError(
             "The two models differ in their target, rows or weights. Fit both to the same ones, "
             "leaving out first any row with a gap in either's columns."
@@ -181,7 +208,11 @@ def compare(one: Study, other: Study) -> "pd.Series[Any]":
         _require_nested(inner, outer)
     df = round(smaller.residual_df - larger.residual_df) * larger.equations
     deviance = _deviance(larger, smaller.statistics.loss - larger.statistics.loss)
-    verdict = _verdict(larger, df, deviance, "likelihood ratio")
+    verdict = _verdict(larger, df + spreads, deviance, "likelihood ratio")
+    if spreads:  # A variance of zero is on the boundary (Self and Liang, 1987).
+        p_value = (verdict[2] + (float(special.chdtrc(df, deviance)) if df else 0.0)) / 2
+        is_same = not df and larger.random_intercept and not larger.random_intercept.sd
+        verdict = *verdict[:2], 1.0 if is_same else p_value, "likelihood ratio, on the boundary"
     return pd.Series(verdict, _VERDICT)
 
 
@@ -204,10 +235,10 @@ def _digest(study: Study) -> int:
 
 def _require_nested(inner: Study, outer: Study) -> None:
     """Nested means that the larger model can match any prediction of the smaller, such as this."""
-    design, schema, roles = inner.data.design, inner.model.schema, inner.model.roles
+    design, schema, roles = inner.rows.design, inner.model.schema, inner.model.roles
     mix = np.random.default_rng(0).uniform(1, 2, design.width) / design.spread
     mix[0] -= mix @ design.center
-    coefficients = design.placed(mix, design.width)
+    coefficients = design.placed(mix, len(schema.names))
 
     def predicted(rows: Rows) -> Rows:
         values = schema.predictor(Reader(roles.cleaned(rows.table)), coefficients)
@@ -219,7 +250,10 @@ def _require_nested(inner: Study, outer: Study) -> None:
     offsets = [Numeric(name, 0.0) for name in roles.offset.columns] if roles.offset else []
     both = replace(outer.model, schema=Schema([*outer.model.schema.terms, *schema.terms, *offsets]))
     parts = outer.without_gaps(rows_for(both, outer.source, []))
-    training = Training.of(parts.map(predicted), outer.model.schema)
+    wide = outer.model.schema
+    training = Training.of(
+        parts.map(predicted), wide.changed(intercept=wide.has_constant, cuts=None)
+    )
     data = dataset(training, Outcome("", "linear"), outer.spec)
     left = solve(data, LINEAR, Penalty(np.zeros(data.design.width))).loss
     if left > 1e-16 * data.total(lambda batch: batch.response @ batch.response, add):
@@ -229,10 +263,12 @@ def _require_nested(inner: Study, outer: Study) -> None:
         )
 
 
-def _require_likelihood(model: Result, what: str) -> None:
+def require_likelihood(model: Result, what: str) -> None:
     require_errors(model, what)
-    if model.settings.covariance:
+    if not model.has_likelihood:
+        kind = "survey" if model.settings.survey else "model with robust errors"
+        kind = "model that is pooled over imputations" if model.pooling else kind
         raise OddsmithError(
-            f"A model with robust errors supports no {what}, as its likelihood is not trusted. Use "
+            f"A {kind} supports no {what}, as it has no likelihood to trust. Use "
             "coefficients and term_tests, which are Wald's."
         )

@@ -48,7 +48,7 @@ def _contrasts(
     inputs = list(inputs_of(model.schema).values())
     if len(inputs) > _MOST_COLUMNS:  # Too many to look at each, so take the largest coefficients.
         sizes = np.abs(np.atleast_2d(model.estimates)).max(axis=0)
-        sizes[: model.schema.intercept] = -1
+        sizes[: model.schema.leading] = -1
         for place in np.argsort(-sizes)[:MOST_EFFECTS]:
             yield ("one unit of", model.schema.names[place]), 1.0 * (np.arange(len(sizes)) == place)
         return

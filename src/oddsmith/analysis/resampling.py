@@ -9,13 +9,16 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from scipy.special import pdtr, pdtrik
 
-from oddsmith.analysis.study import Study, own_scores
+from oddsmith.analysis.study import Study
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError, quietly
+from oddsmith.families.ordinal import Ordinal
+from oddsmith.fitting.census import every_outcome
 from oddsmith.fitting.encoding import Encoder
-from oddsmith.fitting.run import by_the_rule
+from oddsmith.fitting.run import by_the_rule, fit_model
+from oddsmith.fitting.scoring import lenient_predictor, own_scores
 from oddsmith.fitting.training import Training, learnt
 from oddsmith.metrics.scored import Scored
 from oddsmith.progress import progress_bar
@@ -31,6 +34,8 @@ from oddsmith.spec import Spec
 from oddsmith.tables.columns import CategoryColumn, Column, NumberColumn
 from oddsmith.tables.table import table_of_columns
 from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.order import ordinal
+from oddsmith.terms.outcome import class_labels
 from oddsmith.terms.plan import Plan, plan_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
@@ -97,9 +102,13 @@ class Refit:
     """Whether it is the maximum-likelihood fit, which a resample may lack though the model is."""
     design: Design | None = None
     """Of all the rows, if they are in memory, were encoded for the fit and are all to be scored."""
+    scorer: Callable[[Rows], Floats] | None = None
+    """In place of all that, for a model that is more than its coefficients."""
 
     def predictor(self, part: Part, rows: Indices | None = None) -> Floats:
         """For all of a part, or these rows of it."""
+        if self.scorer:
+            return self.scorer(part.rows if rows is None else part.rows.take(rows))
         if self.schema is None or self.design is not None:
             design = self.design or part.encoded.design
             design = design if rows is None else design.take(rows)
@@ -132,10 +141,10 @@ class Procedure:
             raise NotValidated(
                 "Early stopping on other rows cannot be repeated. Evaluate on fresh rows."
             )
-        model, by, whole = study.model, study.by, is_grouped(study.data) or study.has_copies
+        model, by, whole = study.model, study.by, is_grouped(study.rows) or study.has_copies
         inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
         spec, encode = replace(study.spec, progress=False), study.encode
-        held = study.data.sample if isinstance(study.training.parts, InMemory) else None
+        held = study.rows.sample if isinstance(study.training.parts, InMemory) else None
 
         def part_of(used: Rows) -> Part:
             rows, encoded = used.one_outcome_each(), held or encode(used)
@@ -144,9 +153,14 @@ class Procedure:
             measured = not model.distribution.has_classes
             plain = Rows(
                 replace(table, positions=rows.table.positions),
-                NumberColumn("", None, scored.response) if measured else _labelled(rows.target),
+                NumberColumn("", None, scored.response)
+                if measured
+                else CategoryColumn(
+                    rows.target.name, None, class_labels(rows.target, model.outcome.classes)
+                ),
                 offset=rows.offset and NumberColumn("", None, encoded.offset),
                 groups=(together := rows.groups or rows.cluster) and _labelled(together),
+                sets=rows.sets and _labelled(rows.sets),
             )
             if whole:
                 return Part(plain, encoded, scored, unit_keys(encoded), np.ones(table.rows))
@@ -155,7 +169,7 @@ class Procedure:
             cases = scored.weights if scored.cases is None else scored.cases
             return Part(plain, encoded, scored, keys, np.where(cases == np.rint(cases), cases, 1))
 
-        row_weight = study.training.row_weight(spec, study.data)
+        row_weight = study.training.row_weight(spec, study.rows)
         least = _AMPLE_LOSS * model.estimates.size * row_weight * model.distribution.has_classes
         is_fixed = all(term.is_fixed for term in model.schema.terms) and not model.aliased
         is_newton = spec.solver == "auto" and not spec.bounded and model.uncertainty is not None
@@ -185,6 +199,9 @@ class Procedure:
     def afresh(self, drawn: Drawn) -> Refit:
         """With the terms learnt again, by the automatic rule. An absent class is an error."""
         model, spec, terms = self.model, self.spec, self.model.schema.terms
+        if not is_by_rows(model):
+            with quietly():
+                return self._whole(drawn.map(lambda pair: pair[0].reweighted(pair[1])))
         is_plain = _is_plain(model, spec)
         columns = [each for term in terms if is_plain and term.is_fixed for each in term.categories]
 
@@ -219,6 +236,29 @@ class Procedure:
         separated = bool(separating) or estimate.method == "shrunk"
         design = design if fitted is schema else None
         return Refit(estimate.coefficients, fitted, separated, estimate.method == "ml", design)
+
+    def _whole(self, parts: Data[Rows]) -> Refit:
+        """With its imputations, its groups' effects or its cuts, which are of the levels it has."""
+        outcome, ends = self.model.outcome, np.empty(0, np.intp)
+        if outcome.is_ordered:
+            found = every_outcome(parts)
+            present = np.unique(outcome.response(found.target))
+            ends = np.searchsorted(present, outcome.band_cuts, side="right") - 1
+            if not np.diff([-1, *ends, len(present) - 1]).all():
+                raise OddsmithError("A class is absent.")
+            outcome = ordinal(found.target, found.weight_values(), outcome.classes)
+        training = learnt(parts, self.plan, self.spec, [], outcome)
+        fitted = fit_model(training, outcome, self.model.roles, self.spec)
+
+        def scorer(rows: Rows) -> Floats:
+            predictor = lenient_predictor(fitted, rows)
+            return (
+                Ordinal(fitted.estimates[ends]).log_probabilities(predictor, 0).T
+                if len(ends)
+                else predictor
+            )
+
+        return Refit(fitted.estimates, None, bool(fitted.separated_by), False, scorer=scorer)
 
     def _training(self, parts: Data[Rows], intact: bool) -> Training:
         """With the terms learnt again, but for the fixed ones if their levels are `intact`."""
@@ -283,7 +323,13 @@ class Procedure:
 
 def _is_plain(model: Result, spec: Spec) -> bool:
     """Then a refit is near the model."""
-    return model.method == "ml" and not (model.prior or model.schema.has_bins or spec.penalized)
+    is_changed = model.prior or model.schema.has_bins or spec.penalized
+    return model.method == "ml" and is_by_rows(model) and not is_changed
+
+
+def is_by_rows(model: Result) -> bool:
+    """Whether it is one fit to rows that each stand alone."""
+    return model.outcome.distribution.unit == "row" and not model.pooling
 
 
 def _labelled(column: Column) -> Column:

@@ -42,7 +42,7 @@ def unstepped(schema: Schema, reader: Reader) -> Unstepped:
 
     wider = Table([*table.names, *rewriter.columns], table.rows, convert)
     hinges = frozenset(rewriter.columns.keys() - rewriter.jumps - rewriter.bins.keys())
-    return Unstepped(Schema(terms, schema.intercept, schema.unused), wider, rewriter.bins, hinges)
+    return Unstepped(schema.changed(terms=terms, fills=None), wider, rewriter.bins, hinges)
 
 
 @dataclass

@@ -1,21 +1,19 @@
 """A model together with the rows that it was fitted on, which it does not keep itself."""
 
 from functools import partial
-from operator import add
 from typing import Any
 
 import numpy as np
 
-from oddsmith.analysis.evaluation import scored_rows
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.encoding import Encoder, dataset
+from oddsmith.fitting.encoding import Encoder, arranged, dataset
+from oddsmith.fitting.gathering import gathered, with_whole_sets
 from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import solved
+from oddsmith.fitting.scoring import own_scores, weight_and_loss
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import complete, rows_for
-from oddsmith.metrics.scored import Scored
 from oddsmith.penalties import Penalty
 from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_errors
@@ -27,7 +25,6 @@ from oddsmith.solvers.tuning.folds import are_copies, is_grouped
 from oddsmith.spec import Spec
 from oddsmith.tables.table import Table
 from oddsmith.terms.plan import plan_of
-from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.wording import count
 
@@ -43,12 +40,16 @@ class Study:
     """Refuses any other rows, or the same rows with other values. Their order does not matter."""
 
     def __init__(self, model: Result, source: Any, by: str | None = None) -> None:
-        self.model, self.family, self.by = model, model.distribution, by
+        self.model, self.family, self.by = model, model.outcome.distribution, by
         self.source = source
         self.offered = rows_for(model, source, [], [by] if by else [], optional=False)
         """With any that the fit left out for a gap."""
         self.plan = plan_of(model.schema)
         parts = self.without_gaps(self.offered)
+        if model.settings.missing == "impute":
+            parts = gathered(parts, "Imputation")
+        elif model.roles.sets:
+            parts = with_whole_sets(parts)
         self.training = Training.of(parts, model.schema)
         if (rows := self.training.count) != model.rows:
             raise self._refusal(f"it had {count(model.rows, 'row')}, and these give {rows:,}")
@@ -56,12 +57,8 @@ class Study:
         asked = Spec.among(model.settings.as_requested() | settled)
         self.spec = as_saved(asked, model.schema, self.training.names)
 
-        def totals(rows: Scored) -> Floats:
-            losses = model.distribution.terms(rows.predictor, rows.response)[0]
-            return np.array([rows.weights.sum(), rows.weights @ losses])
-
         self.own = parts.map(partial(own_scores, model, by))
-        if not model.is_training_loss(*self.own.reduce(totals, add)):
+        if not model.is_training_loss(*weight_and_loss(model, self.own)):
             raise self._refusal("some of their values differ")
 
     def without_gaps(self, parts: Data[Rows]) -> Data[Rows]:
@@ -69,21 +66,26 @@ class Study:
         return complete(parts, self.plan, [])[0] if self.model.settings.missing == "drop" else parts
 
     @cached_property
-    def data(self) -> Source:
+    def rows(self) -> Source:
         return dataset(self.training, self.model.outcome, self.spec)
 
     @cached_property
+    def data(self) -> Source:
+        """Those in the units of the likelihood."""
+        return arranged(self.rows, self.training, self.model.outcome, self.spec)
+
+    @cached_property
     def encode(self) -> Encoder:
-        """One part, as it is in `data`."""
+        """One part, as it is in `rows`."""
         model, sampled = self.model, self.training.is_sampled(self.spec)
         encoder = Encoder(model.schema, model.outcome, sampled, "fill", unseen="average")
-        return encoder.matching(self.data.sample, model.rows)
+        return encoder.matching(self.rows.sample, model.rows)
 
     @cached_property
     def has_copies(self) -> bool:
         """Whether equal rows are copies of one case."""
         with computing():
-            return not is_grouped(self.data) and are_copies(self.data, self.family)
+            return not is_grouped(self.rows) and are_copies(self.rows, self.family)
 
     @cached_property
     def typical(self) -> Table:
@@ -96,7 +98,9 @@ class Study:
         """The unpenalised fit again, with the digits that a saved covariance lacks."""
         model, unpenalized = self.model, Penalty(np.zeros(self.data.design.width))
         spec = Spec(l2=0.0, weighting=self.spec.weighting, firth=model.method == "firth" or "auto")
-        is_optimum = model.method == "ml" and not (model.aliased or model.prior)
+        is_optimum = model.method == "ml" and not (
+            model.aliased or model.prior or self.family.spreads
+        )
         near = self.data.design.working(model.estimates) if is_optimum else None
         return solved(self.training, self.data, model.outcome, unpenalized, spec, near)
 
@@ -106,15 +110,6 @@ class Study:
             f"These are not the rows that the model was fitted on: {why}. Give it the same table. "
             "To judge it on other rows, use evaluate."
         )
-
-
-def own_scores(model: Result, by: str | None, used: Rows) -> Scored:
-    """What was fitted to these rows: the model before any correction for its population."""
-    rows = used.one_outcome_each()
-    predictor = model.schema.predictor(Reader(rows.table, "fill", "average"), model.estimates)
-    if (offset := rows.offset_values()) is not None:
-        predictor += offset
-    return scored_rows(model, used, predictor - (model.prior.shift if model.prior else 0.0), by)
 
 
 def require_errors(model: Result, what: str) -> None:

@@ -45,6 +45,7 @@ def choose_threshold(
 ) -> Result:
     if not model.distribution.has_event:
         raise OddsmithError("Only a logistic model has a threshold. Leave the rule out.")
+    model.distribution.require_risks("threshold")
     model.outcome.require_sure_event("A threshold rule")
     name, value = rule
     scored, own, source = _predictions(model, data, seed, unseen)

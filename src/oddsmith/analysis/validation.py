@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from oddsmith.analysis.resampling import NotValidated as NotValidated
-from oddsmith.analysis.resampling import Part, Procedure, Refit
+from oddsmith.analysis.resampling import Part, Procedure, Refit, is_by_rows
 from oddsmith.analysis.sharing import sharing_passes
 from oddsmith.analysis.study import Study
 from oddsmith.design.arrays import Floats
+from oddsmith.errors import OddsmithError
 from oddsmith.metrics.evaluation import TITLES
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.scored import Scored
@@ -99,7 +100,7 @@ def held_out(
 ) -> HeldOut:
     procedure = Procedure.of(study)
     with computing():
-        folds = make_folds(study.data, study.family, count, seed)
+        folds = make_folds(study.rows, study.family, count, seed)
 
     def deal(part: Part) -> tuple[Part, Any]:
         """For each share of a row that is held out: its fold, the row and the share."""
@@ -164,9 +165,9 @@ def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats,
 def method_for(study: Study) -> Literal["bootstrap", "cv"]:
     """The bootstrap understates the optimism of a model with few cases for each coefficient."""
     model, size = study.model, study.model.estimates.size
-    if model.tuning is not None or model.rows * size > _MOST_FOR_A_BOOTSTRAP:
+    if model.tuning or not is_by_rows(model) or model.rows * size > _MOST_FOR_A_BOOTSTRAP:
         return "cv"
-    keys, cases = take_census(study.data, study.family, unit_keys)
+    keys, cases = take_census(study.rows, study.family, unit_keys)
     if study.has_copies:  # They count once.
         cases = np.array([len(distinct) for distinct, _ in keys], float)
     thin = 2 * size > cases.sum()
@@ -190,6 +191,11 @@ def validate(
     require_count("folds", folds, 2, 100)
     require_count("seed", seed, 0, 2**32)
     require_count("workers", workers or 1, 1, 1024)
+    if method == "bootstrap" and study.model.outcome.grouping:
+        raise OddsmithError(
+            "A group that is drawn twice is not a group of twice the size, so a model of groups is "
+            "validated by holding whole groups out. Use method='cv'."
+        )
     own = overall(study.own, study.model.outcome)
     names = own.VALIDATED
     figures = np.array([getattr(own, name) for name in names])

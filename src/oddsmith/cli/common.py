@@ -16,6 +16,7 @@ import oddsmith
 from oddsmith.files import remember_inputs, require_writable, write_atomically
 from oddsmith.spec import Unseen
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
+from oddsmith.wording import printable
 
 if TYPE_CHECKING:
     from oddsmith.data.sources import Supply
@@ -158,3 +159,18 @@ def print_model(model: "Model", as_json: bool) -> None:
         print_json(as_data(model))
     else:
         print_text(str(model))
+
+
+def print_frame(frame: Any, as_json: bool) -> None:
+    """As a list of records with its index, or as text with four digits."""
+    if as_json:
+        named = frame.reset_index(drop=not any(frame.index.names))
+        print_json(named.astype(object).where(named.notna(), None).to_dict("records"))
+        return
+    shown = frame.rename(
+        index=lambda name: printable(str(name)), columns=lambda name: printable(str(name))
+    )
+    shown = shown.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
+    print_text(
+        shown.to_string(float_format="{:z.4g}".format, na_rep="", index=any(frame.index.names))
+    )

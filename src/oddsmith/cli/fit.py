@@ -59,6 +59,9 @@ def fit(
         str | None, _text("The class to model. By default as the labels suggest.", "CLASS")
     ] = None,
     reference_class: Annotated[str | None, _text("Of a multinomial model.", "CLASS")] = None,
+    order: Annotated[
+        list[str] | None, _text("The levels of an ordinal target.", "LOW,HIGH")
+    ] = None,
     exclude: Annotated[list[str] | None, _text("Columns to leave out.", "A,B")] = None,
     categorical: Annotated[list[str] | None, _text("Columns to read as categories.", "A,B")] = None,
     text: Annotated[list[str] | None, _text("Columns to read as free text.", "A,B")] = None,
@@ -70,6 +73,7 @@ def fit(
     missing: Annotated[
         Missing, Option(help="auto drops incomplete rows from a formula, and else fills.")
     ] = "auto",
+    imputations: Annotated[int, Option(help="For --missing impute: how many to pool.")] = 20,
     missing_values: Annotated[
         list[str] | None, _text("Codes or words that mean missing.", "CODE|A=CODE")
     ] = None,
@@ -82,7 +86,7 @@ def fit(
     upper_bounds: Annotated[list[str] | None, _text("On coefficients.", "NUMBER|A=0,B=0")] = None,
     cv: Annotated[int, Option(help="The folds that choose a penalty.")] = 5,
     groups: Annotated[str | None, _text("Keep these rows together in a fold.", "COLUMN")] = None,
-    seed: Annotated[int, Option(help="Of the folds.")] = 0,
+    seed: Annotated[int, Option(help="Of the folds and the imputations.")] = 0,
     standardize: Annotated[bool, Option(help="Penalise numeric columns at unit variance.")] = True,
     firth: Annotated[
         bool | None,
@@ -98,6 +102,11 @@ def fit(
     ] = None,
     covariance: Annotated[Covariance | None, Option(help="Robust standard errors.")] = None,
     cluster: Annotated[str | None, _text("Cluster standard errors on this.", "COLUMN")] = None,
+    strata: Annotated[str | None, _text("A survey's strata.", "COLUMN")] = None,
+    fpc: Annotated[str | None, _text("The size of each stratum's population.", "COLUMN")] = None,
+    subpopulation: Annotated[
+        str | None, _text("The rows of a survey to fit.", "COLUMN|TEST")
+    ] = None,
     scorecard: Annotated[
         bool, Option("--scorecard", help="Cut every column into bins with points.")
     ] = False,
@@ -163,6 +172,7 @@ def fit(
     for name in "penalty_weights", "lower_bounds", "upper_bounds", "directions":
         options[name] = _by_name(given[name])
     options |= {"l1": _number_or_word(l1), "l2": _number_or_word(l2)}
+    options["order"] = order and (order if order[1:] else column_list(order, ()))
     options["missing_values"] = _codes(missing_values)
     word = ",".join(special or ["auto"])
     options["special"] = {"auto": "auto", "none": []}.get(word, _codes(special))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import oddsmith
-from oddsmith.cli import deploy, fit, use
+from oddsmith.cli import deploy, fit, infer, use
 from oddsmith.cli.common import print_text
 from oddsmith.files import own_inputs
 
@@ -24,10 +24,12 @@ for command in (
     use.show,
     use.validate,
     use.report,
+    infer.pool,
     deploy.export,
     deploy.drift,
 ):
     app.command()(command)
+app.command("test")(infer.term_tests)
 
 
 def _print_version(wanted: bool) -> None:

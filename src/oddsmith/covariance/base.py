@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 from oddsmith.covariance.forms import Uncertainty
 from oddsmith.families import Family
@@ -21,6 +22,8 @@ class Fitted:
     """Whether a weight marks one row that stands for many."""
     robust: str | None = None
     """From "HC0" to "HC3"."""
+    design: Any = None
+    """The `SampleDesign` of a survey."""
 
 
 @dataclass(frozen=True)
@@ -41,4 +44,8 @@ class Covariance(ABC):
 
     @property
     def clusters(self) -> int | None:
+        return None
+
+    @property
+    def strata(self) -> int | None:
         return None

@@ -39,16 +39,20 @@ class Cluster(Sandwich):
     def degrees_of_freedom(self) -> float:
         return self.clusters - 1.0
 
+    @property
+    def factor(self) -> float:
+        spent, units = (self.whitening.rank - 1) * (self.fitted.robust == "HC1"), self.fitted.units
+        return float(
+            np.sqrt(self.clusters / (self.clusters - 1) * (units - 1) / (units - 1 - spent))
+        )
+
     def meat(self) -> Meat:
         if self.clusters < 2:
             raise OddsmithError("Clustered errors need two or more clusters. Check that column.")
         fitted = self.fitted
         if fitted.robust in POWERS:
             return self._corrected()
-        scores, levels = self._scores()
-        spent = (self.whitening.rank - 1) * (fitted.robust == "HC1")
-        freedom = (fitted.units - 1) / (fitted.units - 1 - spent)
-        factor = np.sqrt(self.clusters / (self.clusters - 1) * freedom)
+        (scores, levels), factor = self._scores(), self.factor
         if levels:
             # A level's residuals sum to zero, so one that lies in a single cluster adds nothing.
             spread = np.bincount(levels.columns)[levels.columns] > (not fitted.estimate.shrinkage)

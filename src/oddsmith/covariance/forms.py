@@ -21,7 +21,7 @@ class Uncertainty(ABC):
     """The covariance of the flattened estimates."""
 
     partial: bool = field(default=False, kw_only=True)
-    """Whether the covariance between any two levels of a category is unknown."""
+    """Whether the covariance between any two levels of a category, or any two cuts, is unknown."""
 
     @cached_property
     def errors(self) -> Floats:

@@ -4,8 +4,16 @@ from oddsmith.covariance.base import Covariance, Fitted
 from oddsmith.covariance.cluster import Cluster
 from oddsmith.covariance.model_based import ModelBased
 from oddsmith.covariance.sandwich import Sandwich
+from oddsmith.covariance.survey import Clustered, Stratified, Unstratified
 
-_KINDS: tuple[type[Covariance], ...] = Cluster, Sandwich, ModelBased
+_KINDS: tuple[type[Covariance], ...] = (
+    Stratified,
+    Unstratified,
+    Clustered,
+    Cluster,
+    Sandwich,
+    ModelBased,
+)
 """The first that applies is used."""
 
 

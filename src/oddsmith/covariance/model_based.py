@@ -18,6 +18,8 @@ class ModelBased(Covariance):
     def uncertainty(self) -> Uncertainty:
         root, diagonal = _flattened(self.fitted.estimate), self.fitted.estimate.diagonal
         dispersion = self.fitted.dispersion
+        if self.fitted.estimate.partial and diagonal is not None:
+            return LowRank(np.ascontiguousarray(root), diagonal, partial=True)
         return kept(root * sqrt(dispersion), None if diagonal is None else diagonal * dispersion)
 
 

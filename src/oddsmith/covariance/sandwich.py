@@ -5,6 +5,7 @@ weight is so many copies of that row.
 """
 
 import operator
+from dataclasses import replace
 from functools import partial
 from itertools import combinations_with_replacement
 
@@ -53,13 +54,19 @@ class Sandwich(Covariance):
         if shrinkage := fitted.estimate.shrinkage:
             # The rows that separate have no residuals, so the prior's must keep those errors wide.
             prior = shrinkage.rows(fitted.data)
-            meat += _by_row(whitening, "HC0", True, np.sqrt(2), prior)
+            meat += _by_row(
+                replace(whitening, family=fitted.family.rowwise), "HC0", True, np.sqrt(2), prior
+            )
         return meat.between(whitening)
 
+    @property
+    def factor(self) -> float:
+        """On each score, for a small sample."""
+        spent = self.whitening.rank * (self.fitted.robust == "HC1")
+        return float(np.sqrt(self.fitted.units / (self.fitted.units - spent)))
+
     def meat(self) -> Meat:
-        fitted, whitening = self.fitted, self.whitening
-        spent = whitening.rank * (fitted.robust == "HC1")
-        factor = np.sqrt(fitted.units / (fitted.units - spent))
+        fitted, whitening, factor = self.fitted, self.whitening, self.factor
         plain = fitted.robust not in POWERS and fitted.data.sample.copies is None
         if plain and whitening.diagonal is None and (root := self._from_gram()) is not None:
             return Meat(root * factor)

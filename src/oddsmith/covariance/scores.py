@@ -14,6 +14,7 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.families import Family
 from oddsmith.solvers.estimate import Estimate
 from oddsmith.solvers.passes.dataset import Dataset, Source
+from oddsmith.solvers.passes.sums import residuals
 
 _ENTRIES_AT_ONCE = 2**21
 
@@ -71,10 +72,10 @@ class Whitening:
 
     def __call__(self, batch: Dataset) -> Whitened:
         design = batch.design
-        predictor = batch.predictor(design.working(self.coefficients))
+        found = residuals(batch, self.family, design.working(self.coefficients))
         rows = design.predict(design.working(self.root).reshape(-1, design.width))
         shape = len(self.root), *batch.response.shape
-        return Whitened(rows.reshape(shape), *self.family.terms(predictor, batch.response)[1:])
+        return Whitened(rows.reshape(shape), *found)
 
     def levels(self, batch: Dataset) -> Entries | None:
         """The rows in the levels' own coordinates, if there are such."""

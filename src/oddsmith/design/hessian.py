@@ -1,5 +1,6 @@
 """A Hessian, in the forms that steps and covariances need of it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,12 @@ class Inverse(NamedTuple):
 
     root: Floats
     diagonal: Floats | None = None
+    exactly: Callable[[Floats], Floats] | None = None
+    """Its product with a vector, if the diagonal is that of a block whose rest is left out."""
 
     def times(self, vector: Floats) -> Floats:
+        if self.exactly:
+            return self.exactly(vector)
         product = self.root @ (vector @ self.root)
         return product if self.diagonal is None else product + self.diagonal * vector
 
@@ -51,6 +56,8 @@ class Hessian:
         sizes = self.diagonal.reshape(-1, len(center))
         sizes = sizes + sizes[:, :1] * (_SMALLEST_VARIATION * center) ** 2
         inflation = np.vecdot(inverse.root, inverse.root) * sizes.ravel()
+        if inverse.exactly:  # Close cuts hold each other tightly, which costs the rest no digits.
+            inflation *= inverse.diagonal == 0
         return inverse if np.maximum.reduce(inflation) <= largest else None
 
     @cached_property
@@ -83,23 +90,24 @@ class Bordered(Hessian):
     def __init__(self, matrix: Floats, levels: slice) -> None:
         super().__init__(matrix)
         self._levels, self._rest = levels, np.delete(np.arange(matrix.shape[1]), levels)
+        self._border = matrix[: len(self._rest)]
 
     @property
     def diagonal(self) -> Floats:
         diagonal = self.matrix[-1].copy()
-        diagonal[self._rest] = self.matrix[:-1, self._rest].diagonal()
+        diagonal[self._rest] = self._border[:, self._rest].diagonal()
         return diagonal
 
     def plus(self, diagonal: Floats) -> "Bordered":
         matrix = self.matrix.copy()
         matrix[np.arange(len(self._rest)), self._rest] += diagonal[self._rest]
         matrix[-1, self._levels] += diagonal[self._levels]
-        return Bordered(matrix, self._levels)
+        return type(self)(matrix, self._levels)
 
     def solve(self, vector: Floats) -> Floats:
         found, own = np.empty_like(vector), vector[self._levels]
         found[self._rest] = rest = self._complement.solve(vector[self._rest] - self._means @ own)
-        found[self._levels] = own * self._reciprocals - rest @ self._means
+        found[self._levels] = self._divided(own) - rest @ self._means
         return found
 
     def _inverse(self) -> Inverse | None:
@@ -111,17 +119,54 @@ class Bordered(Hessian):
         diagonal[self._levels] = self._reciprocals
         return Inverse(root, diagonal)
 
+    def _divided(self, rows: Floats) -> Floats:
+        """By the levels' own block."""
+        return rows * self._reciprocals
+
     @cached_property
     def _reciprocals(self) -> Floats:
+        """The diagonal of that block's inverse."""
         own = self.matrix[-1, self._levels]
         return 1 / np.where(own > 1e-300, own, np.inf)
 
     @cached_property
     def _means(self) -> Floats:
         """Of each other column within each level."""
-        return self.matrix[:-1, self._levels] * self._reciprocals
+        return self._divided(self._border[:, self._levels])
 
     @cached_property
     def _complement(self) -> Hessian:
-        scaled = self.matrix[:-1, self._levels] * np.sqrt(self._reciprocals)
-        return Hessian(self.matrix[:-1, self._rest] - scaled @ scaled.T)
+        if not len(self._rest):
+            return _Nothing(np.empty((0, 0)))
+        return Hessian(self._border[:, self._rest] - self._means @ self._border[:, self._levels].T)
+
+
+class Chained(Bordered):
+    """The same with a tridiagonal block. The last row but one has each level's link to the next."""
+
+    def _inverse(self) -> Inverse | None:
+        inverse = super()._inverse()
+        return inverse and inverse._replace(exactly=self.solve)
+
+    def _divided(self, rows: Floats) -> Floats:
+        return lapack.dpttrs(*self._factors[:2], rows.T)[0].T if rows.size else rows
+
+    @cached_property
+    def _reciprocals(self) -> Floats:
+        pivots, ratios, failed = self._factors
+        bands = np.array([np.r_[0.0, -(ratios**2)], np.ones(len(pivots))])
+        return 0 * pivots if failed else lapack.dtbtrs(bands, 1 / pivots)[0]
+
+    @cached_property
+    def _factors(self) -> tuple[Floats, Floats, int]:
+        return lapack.dpttrf(self.matrix[-1, self._levels], self.matrix[-2, self._levels][:-1])
+
+
+class _Nothing(Hessian):
+    """Of no columns, which LAPACK does not take."""
+
+    def solve(self, vector: Floats) -> Floats:
+        return vector
+
+    def _inverse(self) -> Inverse | None:
+        return Inverse(self.matrix)

@@ -13,6 +13,7 @@ from oddsmith.design.arrays import Floats, Indices
 @dataclass(frozen=True)
 class Listed(ABC):
     compiled: bool = field(default=False, kw_only=True)
+    is_chain: ClassVar[bool] = False
     spare: ClassVar[int]
     """The columns past its width, in which it lists entries that count for nothing."""
 

@@ -90,9 +90,16 @@ class Design:
     def intercept(self) -> bool:
         return self.dense.intercept
 
+    @property
+    def has_chain(self) -> bool:
+        """Whether those columns are cuts, among which the Hessian is tridiagonal."""
+        return getattr(self.blocks[-1], "is_chain", False)
+
     @cached_property
     def many_levels(self) -> slice | None:
         """The columns of the widest category, if they are many. Their Gram matrix is diagonal."""
+        if self.has_chain:
+            return self.spans[-1]
         levels = [
             slice(span.start + start, span.start + end)
             for block, span in zip(self.blocks, self.spans, strict=True)
@@ -179,7 +186,7 @@ class Design:
         gram[:-1, rest] = others.gram(weights, precise)
         for block, span in zip(others.blocks, others.spans, strict=True):
             gram[span, levels] = _cross(block, category.blocks[-1], weights)
-        gram[-1, levels] = category.totals(weights)
+        gram[-1, levels] = category.squared_others().totals(weights)
         return gram
 
     def squared(self) -> "Design":

@@ -72,7 +72,7 @@ class Sparse(Listed):
 
     def take(self, rows: slice | Indices) -> "Sparse":
         if not isinstance(rows, slice) or rows.step:
-            return Sparse(self.values[rows], compiled=self.compiled)
+            return type(self)(self.values[rows], compiled=self.compiled)
         first, last, _ = rows.indices(self.rows)
         bounds = self.values.indptr[first : last + 1]
         entries = slice(bounds[0], bounds[-1])
@@ -83,7 +83,7 @@ class Sparse(Listed):
         if len(columns) == self.width:
             return self
         if not self.compiled:
-            return Sparse(self.values[:, columns])
+            return type(self)(self.values[:, columns])
         places = np.full(self.width, -1, self.values.indices.dtype)
         places[columns] = np.arange(len(columns))
         data, indices, bounds = self._run("select", places)
@@ -93,7 +93,13 @@ class Sparse(Listed):
         """SciPy's constructors would copy these arrays, as they are views of larger ones."""
         matrix = sparse.csr_array((len(bounds) - 1, width))
         matrix.data, matrix.indices, matrix.indptr = data, indices, bounds
-        return Sparse(matrix, compiled=self.compiled)
+        return type(self)(matrix, compiled=self.compiled)
+
+
+class Chain(Sparse):
+    """One entry in each row, in columns that the loss links only to their neighbours."""
+
+    is_chain = True
 
 
 def blocks_of(matrix: Any) -> tuple[Dense, list[Sparse], Indices | None]:

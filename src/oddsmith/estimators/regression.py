@@ -1,7 +1,7 @@
-"""`LogisticRegression` and `LinearRegression`."""
+"""`LogisticRegression`, `OrdinalRegression` and `LinearRegression`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from operator import attrgetter
 from typing import Any, Self
@@ -44,6 +44,7 @@ from oddsmith.spec import (
 )
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
+from oddsmith.terms.order import ordinal
 from oddsmith.terms.outcome import Outcome, multinomial, present_classes
 from oddsmith.terms.rows import Rows, read_offset
 
@@ -87,6 +88,7 @@ class _Estimator(BaseEstimator):
     covariance: Covariance | None = None
     weighting: Weighting = Spec.weighting
     missing: Missing = Spec.missing
+    imputations: int = Spec.imputations
     unseen: Unseen = "auto"
     solver: Solver = Spec.solver
     learning_rate: float = Spec.learning_rate
@@ -158,7 +160,11 @@ class _Estimator(BaseEstimator):
         self, X: Any, y: Any, beside: Sequence[Any], aligned: Callable[[Any], Table] | None
     ) -> tuple[Data[Rows], Request]:
         """`beside` are the weights, offset, groups and clusters."""
-        classes = isinstance(self, ClassifierMixin)
+        return self._rows(X, y, beside, aligned, isinstance(self, ClassifierMixin))
+
+    def _rows(
+        self, X: Any, y: Any, beside: Sequence[Any], aligned: Any, classes: bool
+    ) -> tuple[Data[Rows], Request]:
         if is_dask(X):
             table = aligned or partial(table_of, allow_empty=True)
             return lazy.rows_on_cluster(X, y, beside, table, classes, self._outcome)
@@ -235,9 +241,9 @@ class LogisticRegression(ClassifierMixin, _Estimator):
 
     @lazy_on_dask
     def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
-        predictor, outcome = self._predictor(X, offset), self.model_.outcome
+        predictor, model = self._predictor(X, offset), self.model_
         return device.like(
-            X, outcome.class_family.log_probabilities(predictor, outcome.event_place)
+            X, model.class_family.log_probabilities(predictor, model.outcome.event_place)
         )
 
     @lazy_on_dask
@@ -264,6 +270,36 @@ class LogisticRegression(ClassifierMixin, _Estimator):
         """As scikit-learn has them: summing to zero over the classes, not against a reference."""
         against_one = len(self.model_.compared_classes) < by_class.shape[0]
         return by_class - namespace(by_class).mean(by_class, axis=0) if against_one else by_class
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class OrdinalRegression(LogisticRegression):
+    """Proportional odds: logit P(y <= classes_[j]) = cuts_[j] - X @ coef_.
+
+    The classes are in the `order` given, or else in that of numbers or of an ordered categorical.
+    """
+
+    order: Sequence[Label] | None = None
+
+    cuts_ = _Fitted(lambda self: self.model_.estimates[: self.model_.schema.leading])
+    intercept_ = _Fitted(lambda self: -self.cuts_)
+
+    def _given(
+        self, X: Any, y: Any, beside: Sequence[Any], aligned: Callable[[Any], Table] | None
+    ) -> tuple[Data[Rows], Request]:
+        declared = getattr(y, "dtype", None)
+        is_ordered = getattr(declared, "ordered", False) and self.order is None
+        order = list(declared.categories) if is_ordered else self.order  # type: ignore[union-attr]
+        are_numbers = np.asarray(getattr(y, "_meta", y)).dtype.kind in "iuf"
+        rows, request = self._rows(X, y, beside, aligned, classes=not are_numbers)
+
+        def outcome_of(rows: Rows) -> Outcome:
+            return ordinal(rows.target, rows.weight_values(), order)
+
+        return rows, replace(request, outcome_of=outcome_of, every_level=True)
+
+    def _estimates(self) -> Floats:
+        return self.model_.estimates
 
 
 class LinearRegression(RegressorMixin, _Estimator):

@@ -18,6 +18,8 @@ class Family(ABC):
     """Whether one class is the event, with one risk: what thresholds, points and Firth's need."""
     by_class: ClassVar[bool]
     """Whether each class has its own predictor and coefficients, on a leading axis."""
+    unit: ClassVar[Literal["row", "cuts", "group"]]
+    """What one term of the likelihood is of: a row; a row's two cuts; or a group of rows."""
     has_dispersion: ClassVar[bool]
     """Whether the outcome's variance is estimated, so that tests are t and F."""
     quadratic: ClassVar[bool]
@@ -27,6 +29,20 @@ class Family(ABC):
     criterion: ClassVar[str]
     """What a plain fit is called."""
     mean_name: ClassVar[str]
+
+    @property
+    def rowwise(self) -> "Family":
+        """The family whose `terms` it uses, for rows that stand alone."""
+        return self
+
+    @property
+    def spreads(self) -> int:
+        """The standard deviations that it estimates. They follow the coefficients in a fit."""
+        return 0
+
+    def require_risks(self, what: str) -> None:
+        """Refuse, if its predictor does not say how likely a row's outcome is."""
+        return
 
     @staticmethod
     @abstractmethod

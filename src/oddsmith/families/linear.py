@@ -10,7 +10,7 @@ from oddsmith.families.base import Family
 
 
 class Linear(Family):
-    name = "linear"
+    name, unit = "linear", "row"
     has_classes = has_event = by_class = False
     has_dispersion = quadratic = True
     robust_errors = "HC1"

@@ -1,6 +1,6 @@
 """Two classes, by the log odds of the event."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -26,7 +26,8 @@ def sign_of(value: Any) -> Any:
 
 
 class Logistic(ClassFamily):
-    name = "logistic"
+    name: ClassVar[Any] = "logistic"
+    unit: ClassVar[Any] = "row"
     has_event, by_class = True, False
 
     @staticmethod

@@ -11,7 +11,7 @@ from oddsmith.memory import require_memory
 
 
 class Multinomial(ClassFamily):
-    name = "multinomial"
+    name, unit = "multinomial", "row"
     has_event, by_class = False, True
 
     @staticmethod

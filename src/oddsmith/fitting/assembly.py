@@ -10,13 +10,14 @@ from oddsmith.covariance.kinds import covariance_for
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
 from oddsmith.fitting.listed import with_names
-from oddsmith.fitting.notes import on_gaps, on_method
+from oddsmith.fitting.notes import on_gaps, on_method, on_tiny_sets
 from oddsmith.fitting.training import Training
 from oddsmith.result.cautions import on_missing_errors, on_sample_size
 from oddsmith.result.record import Settings, Statistics, Tuning
 from oddsmith.result.result import Result
 from oddsmith.solvers.estimate import Estimate
 from oddsmith.solvers.finish import intercept_only
+from oddsmith.solvers.passes.cuts import class_weights
 from oddsmith.solvers.passes.dataset import Source
 from oddsmith.spec import Spec
 from oddsmith.terms.outcome import Outcome
@@ -49,21 +50,31 @@ def model_of(
     training, data, family = fit.training, fit.data, outcome.distribution
     schema, sampled = training.schema, training.is_sampled(spec)
     estimate = _as_reported(fit.estimate, outcome, schema.intercept, spec.bounded)
-    robust = spec.covariance
-    if robust is None and (training.sample.cluster or sampled):
-        robust = family.robust_errors
-    notes = [*training.notes, *on_gaps(training, spec)]
+    robust, design = spec.covariance, training.design_of_sample
+    if robust is None and (training.sample.cluster or sampled or design):
+        robust = "HC0" if design else family.robust_errors
+    if outcome.grouping:  # The unit is then the set, which a design counted in rows does not know.
+        design = None
+    notes = [*training.notes, *on_gaps(training, spec), *on_tiny_sets(training, outcome, spec)]
     notes += on_method(estimate, schema, outcome, reason, separating is not None)
 
     rank = len(schema.names) - len(estimate.aliased)
     residual_df = (training.count if sampled else data.total_weight) - rank
     dispersion = family.dispersion(estimate.loss, residual_df)
     units = training.census.rows if sampled else training.census.weight
-    errors = covariance_for(Fitted(data, family, estimate, dispersion, units, sampled, robust))
+    errors = covariance_for(
+        Fitted(data, family, estimate, dispersion, units, sampled, robust, design)
+    )
     unfounded = isnan(dispersion) or schema.has_bins or (robust and estimate.method == "firth")
     uncertainty = None if unfounded or estimate.root is None else errors.uncertainty()
+    estimates, shares = estimate.coefficients, data.mean_response
+    if family.spreads:
+        estimates = estimates[: len(schema.names)]
+        uncertainty = uncertainty and uncertainty.take(slice(len(schema.names)))
+    if outcome.is_ordered:
+        shares = class_weights(data) / data.total_weight
     variances = uncertainty.variances() if uncertainty else 0.0
-    if not isfinite((estimate.coefficients.ravel() + variances).sum()):
+    if not isfinite((estimates.ravel() + variances).sum()):
         raise OddsmithError(
             "Some columns are too large or too small to compute with. Rescale them."
         )
@@ -72,7 +83,7 @@ def model_of(
         outcome=outcome,
         roles=roles,
         schema=schema,
-        estimates=estimate.coefficients,
+        estimates=estimates,
         uncertainty=uncertainty,
         method=estimate.method,
         threshold=float(spec.threshold),
@@ -84,19 +95,21 @@ def model_of(
             missing=spec.missing_rule(schema.has_bins or schema.has_text),
             formula=spec.formula,
             covariance=robust,
-            clusters=errors.clusters,
+            clusters=errors.clusters if uncertainty else None,
+            strata=errors.strata if uncertainty else None,
+            survey=design is not None,
             weighting="sampling" if sampled else "frequency",
             recipe=with_names(spec, training).as_recipe(),
         ),
         statistics=Statistics(
             rows=training.count,
             total_weight=data.total_weight,
-            mean_response=data.mean_response.tolist(),
+            mean_response=shares.tolist(),
             loss=estimate.loss,
             incomplete=training.incomplete,
             log_orderings=training.census.log_orderings,
             null_loss=intercept_only(data, family)[1],
-            test_df=errors.degrees_of_freedom,
+            test_df=errors.degrees_of_freedom if uncertainty else None,
         ),
         convergence=estimate.convergence,
         tuning=fit.tuning,

@@ -27,6 +27,7 @@ from oddsmith.terms.quantiles import (
     ranges_of,
     typical_rows,
 )
+from oddsmith.terms.reader import Reader
 
 _PARTS = 10
 # More rows than this would move no share enough to matter.
@@ -37,19 +38,31 @@ _VALUES_AT_ONCE = 2**18
 def with_summaries(model: Result, training: Training) -> Result:
     """Of the rows that it has just been fitted on, whose design spares encoding them."""
     table, weights = training.sample.table, training.sample.weight_values()
-    rows, design = _sample(table.rows, table.rows), training.ready or training.designs[model.schema]
+    rows, design = (
+        _sample(table.rows, table.rows),
+        training.ready or training.designs.get(model.schema),
+    )
+    design = design or model.schema.design(Reader(table))
     # Centring would copy the design, and picking a good share of its rows is slower than a product.
     design, estimates = design.uncentered(), model.estimates[..., design.positions]
     if training.ready is None and table.rows <= 8 * _ENOUGH_ROWS:
         predictor = design.predict(estimates)[..., rows]
     else:
         predictor = design.take(rows).predict(estimates)
-    response = model.outcome.response(training.sample.target)[..., rows]
+    response, judged = model.outcome.judged_response(training.sample.target)[..., rows], predictor
+    if model.distribution.unit != "row":  # As `evaluate` will see them.
+        given = training.sample.offset_values()
+        offset = 0.0 if given is None else given[rows]
+        judged = predictor + offset
+        if model.random_intercept and training.sample.sets:
+            sets = training.sample.sets
+            judged = model.random_intercept.added(judged, sets, rows)
+        judged = model.judged_predictor(judged) - offset
     counts = None if weights is None or model.settings.weighting == "sampling" else weights[rows]
     # Rows are known by their own counts, not by those with which a sample stands for them all.
     drawn = 1.0 if isinstance(training.parts, InMemory) else training.sample.count / model.rows
     counts = counts if counts is None or drawn == 1 else np.rint(counts * drawn)
-    sketch = sketch_of(predictor, response, counts, drawn * predictor.shape[-1] / table.rows)
+    sketch = sketch_of(judged, response, counts, drawn * predictor.shape[-1] / table.rows)
     model = replace(model, statistics=replace(model.statistics, sketch=sketch))
     if training.ready is not None:
         return model
@@ -143,6 +156,7 @@ def scores_of(model: Result, table: Table) -> Floats:
     """Without any offset, and with whatever is new or missing taken as average."""
     with quietly():
         lenient = replace(model, settings=replace(model.settings, missing="fill"))
+        lenient = replace(lenient, random_intercept=None)
         return _as_scores(lenient.predictor(table, "average", offset=np.zeros(table.rows)))
 
 

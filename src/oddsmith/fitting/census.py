@@ -99,10 +99,19 @@ def _finished(parts: Data[Rows], found: Any, notes: list[str]) -> tuple[Census, 
     return census, draw.sample(notes)
 
 
-def _condensed(rows: Rows) -> Rows:
+def every_outcome(parts: Data[Rows]) -> Rows:
+    """A census's `outcomes`, with all the values of a target that it took for a measurement."""
+
+    def of(rows: Rows) -> Rows:
+        return _condensed(rows.one_outcome_each(), whole=True)
+
+    return parts.reduce(of, lambda one, other: of(joined([one, other])))
+
+
+def _condensed(rows: Rows, whole: bool = False) -> Rows:
     """Two rows of each class, which share its weight. Of a measurement, some and then the mean."""
     target, weights, last = rows.target, rows.weight_values(), _ENOUGH_OUTCOMES
-    is_long = target.kind() == "number" and rows.table.rows > last
+    is_long = not whole and target.kind() == "number" and rows.table.rows > last
     if is_long and len(np.unique(target.numbers()[:last])) > MOST_CLASSES:
         values = target.numbers()
         weights = np.ones(len(values)) if weights is None else weights

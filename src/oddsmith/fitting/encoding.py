@@ -1,23 +1,28 @@
 """Rows as the solvers see them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
+from oddsmith.families.grouped import Grouped
 from oddsmith.fitting.census import Census, surveyed
-from oddsmith.fitting.splits import label_keys
+from oddsmith.fitting.keys import cluster_keys, label_keys
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import usable
 from oddsmith.memory import require_memory
 from oddsmith.protocol import Data, InMemory
 from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
+from oddsmith.solvers.passes.cuts import at_cuts
 from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.device import moved
+from oddsmith.solvers.passes.groups import in_groups
 from oddsmith.solvers.passes.stream import Outline, Stream, Totals
 from oddsmith.solvers.passes.workers import available_threads
+from oddsmith.solvers.tuning.folds import case_keys
 from oddsmith.spec import Missing, Spec, Unseen
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader
@@ -58,6 +63,7 @@ class Encoder:
 
     def around(self, design: Design, rows: Rows, used: Rows, threads: int = 1) -> Dataset:
         """`rows` are those `used`, with one outcome each."""
+        links = label_keys(rows.sets)
         numbered = used.others is not None or rows.table.positions is not None
         return Dataset(
             design,
@@ -65,11 +71,13 @@ class Encoder:
             rows.weight_values(),
             rows.offset_values(),
             threads,
-            clusters=label_keys(rows.cluster),
-            groups=label_keys(rows.groups),
+            clusters=cluster_keys(rows),
+            groups=label_keys(rows.groups) if links is None else links,
             cases=used.sampled_cases() if self.is_sampled else None,
             owners=rows.positions() if numbered else None,
             copies=None if rows.copies is None else rows.copies.numbers(),
+            strata=label_keys(rows.strata),
+            links=links,
         )
 
 
@@ -81,11 +89,25 @@ def _laid_out(design: Design, like: Design) -> Design:
 
         from oddsmith.design.sparse import Sparse
 
-        columns = sparse.csr_array(design.matrix())[:, np.argsort(design.positions)[like.positions]]
+        order = np.argsort(design.positions)[like.positions - like.positions.min()]
+        columns = sparse.csr_array(design.matrix())[:, order]
         dense = Dense(columns[:, like.intercept : width].toarray(order="F"), like.intercept)
         others = [Sparse(columns[:, width:].sorted_indices())] if like.others else []
         design = Design.of(dense, others, like.positions, like)
     return replace(design, dense=design.dense.about(like.dense.center))
+
+
+def arranged(rows: Source, training: Training, outcome: Outcome, spec: Spec) -> Source:
+    """In the units of the likelihood, from a `dataset`."""
+    if isinstance(family := outcome.distribution, Grouped):
+        return rows.map(partial(in_groups, family))
+    if not outcome.is_ordered:
+        return rows
+    # A sandwich needs the whole of the cuts' covariance.
+    is_robust = spec.covariance or rows.sample.clusters is not None or training.is_sampled(spec)
+    if spec.penalized and rows.sample.groups is None and rows.sample.clusters is None:
+        rows = rows.map(lambda part: replace(part, groups=case_keys(part)))  # For the folds.
+    return rows.map(partial(at_cuts, len(outcome.classes) - 1, not is_robust))
 
 
 def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
@@ -119,8 +141,10 @@ def held_out(parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec) ->
 def _stream(used: Data[Rows], encoder: Encoder, sample: Dataset, census: Census) -> Stream:
     weights = census.outcomes.weight_values()
     assert weights is not None
-    response = encoder.outcome.response(census.outcomes.target) @ weights
-    totals = Totals(float(weights.sum()), census.lightest, response)
+    totals = None
+    if not encoder.outcome.is_ordered:  # A census does not keep every one of many levels.
+        response = encoder.outcome.response(census.outcomes.target) @ weights
+        totals = Totals(float(weights.sum()), census.lightest, response)
     parts = used.map(encoder.matching(sample, census.rows))
     # Setting long columns of plain numbers side by side is quicker than writing them out again.
     is_light = encoder.schema.plain_columns and census.rows >= _LONG_PART * census.parts

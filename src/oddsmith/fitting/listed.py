@@ -33,7 +33,7 @@ def as_saved(spec: Spec, schema: Schema, columns: Sequence[str]) -> Spec:
     """Earlier releases saved lists by the table's columns or, failing that, by coefficients."""
     changes: dict[str, Any] = {}
     for option, given in _lists(spec).items():
-        slopes, used = schema.names[schema.intercept :], _used(schema)
+        slopes, used = schema.names[schema.leading :], _used(schema)
         if len(given) == len(columns) and not (schema.plain_columns and len(given) == len(slopes)):
             changes[option] = {n: each for n, each in zip(columns, given, strict=True) if n in used}
         elif len(given) == len(slopes):

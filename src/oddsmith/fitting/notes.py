@@ -9,10 +9,12 @@ from oddsmith.solvers.separation.proof import Separation
 from oddsmith.spec import Spec
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.schema import Schema
-from oddsmith.wording import count, listing
+from oddsmith.wording import count, listing, quote
 
 # Past this share of the rows, leaving the incomplete ones out deserves a warning.
 _MANY_INCOMPLETE = 0.1
+# So many levels, of fewer than so many rows each, are sets that should not be estimated.
+_MANY_SETS, _TINY_SET = 15, 10
 
 
 def separation_remedy(spec: Spec, robust: bool) -> str:
@@ -26,7 +28,8 @@ def why_no_plain_fit(training: Training) -> str | None:
     """What is known, before any fit, to rule out maximum likelihood."""
     if training.schema.has_text:
         return "Free text has too many words for a plain fit."
-    coefficients, rows = len(training.schema.names), training.count
+    coefficients = len(training.schema.names) - len(training.schema.cuts or ())
+    rows = training.count
     if coefficients > rows:  # A row may hold many trials, or stand for many rows.
         weights = training.sample.weight_values()
         rows = max(rows, training.sample.table.rows, 0 if weights is None else round(weights.sum()))
@@ -41,13 +44,35 @@ def on_gaps(training: Training, spec: Spec) -> list[str]:
     if spec.missing == "auto" and training.incomplete > _MANY_INCOMPLETE * given:
         warn(
             f"Left out {training.incomplete:,} of {count(given, 'row')} for a missing predictor, "
-            "as R does. To keep them, use missing='fill'."
+            "as R does. To keep them, use missing='impute' or missing='fill'."
         )
     return training.schema.gap_notes()
 
 
+def on_tiny_sets(training: Training, outcome: Outcome, spec: Spec) -> list[str]:
+    """With a coefficient for each pair, odds ratios tend to the squares of the true ones."""
+    if not (spec.formula and outcome.distribution.has_event) or outcome.grouping or spec.penalized:
+        return []
+    sizes = {term.label: term.width for term in training.schema.terms if term.categories == (term,)}
+    name = max(sizes, key=sizes.__getitem__, default=None)
+    cases = max(training.count, training.census.weight * (not training.is_sampled(spec)))
+    if name is None or training.sample.copies or not _MANY_SETS <= sizes[name] > cases / _TINY_SET:
+        return []
+    note = (
+        f"{quote(name)} has a coefficient for each {cases / (sizes[name] + 1):.1f} rows, which "
+        f"biases every odds ratio away from 1. For matched sets write strata({name}), and for "
+        f"centres or patients (1 | {name})."
+    )
+    warn(note)
+    return [note]
+
+
+def separating_names(separation: Separation, schema: Schema) -> tuple[str, ...]:
+    return tuple(schema.names[at] for at in separation.columns if at >= schema.leading)
+
+
 def describe(separation: Separation, schema: Schema, outcome: Outcome) -> str:
-    separating = schema.briefly([schema.names[place] for place in separation.columns])
+    separating = schema.briefly(separating_names(separation, schema))
     names = listing(separating) or "the columns together"
     kind = "Complete" if separation.complete else "Quasi-complete"
     rows = "some rows" if separation.rows is None else count(separation.rows, "row")

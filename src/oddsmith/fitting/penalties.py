@@ -12,6 +12,7 @@ from oddsmith.families import LINEAR
 from oddsmith.fitting.listed import named, numbers_in
 from oddsmith.fitting.training import Training
 from oddsmith.penalties import ElasticNet, Penalty
+from oddsmith.solvers.passes.cuts import AtCuts
 from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.sums import DIAGONAL, pass_sums
 from oddsmith.spec import Spec
@@ -35,12 +36,12 @@ def unit_penalty(data: Source, training: Training, spec: Spec, penalized: bool) 
         return Penalty(np.zeros(len(positions)))
     if spec.penalty_weights is None and not (spec.bounded or schema.has_bins or spec.standardizes):
         # There may be millions of columns, and nothing to check.
-        weights = data.total_weight * (positions >= schema.intercept)
+        weights = data.total_weight * (positions >= schema.leading)
         return ElasticNet(2 * weights, weights, *np.full((2, len(weights)), [[-np.inf], [np.inf]]))
     weights = _per_coefficient("penalty_weights", spec.penalty_weights, 1.0, training)
     lower = _per_coefficient("lower_bounds", spec.lower_bounds, -np.inf, training)
     upper = _per_coefficient("upper_bounds", spec.upper_bounds, np.inf, training)
-    weights[: schema.intercept] = 0.0
+    weights[: schema.leading] = 0.0
     # More evidence of safety must never raise the risk, or the points would turn the wrong way.
     upper = np.where(schema.is_binned(), np.minimum(upper, 0.0), upper)
     for wrong, complaint in (
@@ -85,7 +86,8 @@ def _variances(data: Source) -> Floats:
 def _for_moments(part: Dataset) -> Dataset:
     """Least squares has a curvature of one, so its diagonal is the columns' sums of squares."""
     response = part.response if part.response.ndim == 1 else 1.0 * part.response[0, :]
-    return replace(part, response=response, offset=None)
+    weights = part.by_case if isinstance(part, AtCuts) else part.weights
+    return replace(part, response=response, offset=None, weights=weights)
 
 
 def _per_coefficient(
@@ -99,7 +101,7 @@ def _per_coefficient(
     given = named(option, given, training)
     if not hasattr(given, "items"):
         numbers = numbers_in(option, given)
-        values[schema.intercept :] = np.where(np.isnan(numbers), default, numbers)
+        values[schema.leading :] = np.where(np.isnan(numbers), default, numbers)
         return values
     numbers = numbers_in(option, [each for _, each in given.items()])
     by_name = dict(zip(map(str, given.keys()), numbers.tolist(), strict=True))
@@ -123,6 +125,6 @@ def _places(schema: Schema, slopes_only: bool) -> dict[str, list[int]]:
     if slopes_only:  # A bound on a slope says nothing about missing values.
         is_slope = schema.is_measurement()
         places = {name: [at for at in own if is_slope[at]] or own for name, own in places.items()}
-    for place in range(schema.intercept, len(schema.names)):
+    for place in range(schema.leading, len(schema.names)):
         places.setdefault(schema.names[place], [place])
     return places

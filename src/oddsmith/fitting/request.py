@@ -11,11 +11,13 @@ from oddsmith.protocol import Data
 from oddsmith.spec import Names, Spec, require
 from oddsmith.tables.table import Table
 from oddsmith.terms.formula.expression import Expression, Variable
-from oddsmith.terms.formula.interpreter import Formula, interpret
+from oddsmith.terms.formula.interpreter import Formula, interpret, interpret_test
 from oddsmith.terms.kinds.binning import numbers_from
+from oddsmith.terms.order import is_ordered, ordinal
 from oddsmith.terms.outcome import Outcome, learn_outcome
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.rows import Roles, Rows, are_counts, declared_missing
+from oddsmith.wording import quote
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Request:
     """Whether the table is an estimator's X, each of whose columns is taken as it is."""
     notes: Sequence[str] = ()
     """On how the table was read."""
+    every_level: bool = False
+    """Whether each value of the target is a level, however many there are."""
 
     @property
     def columns(self) -> list[str]:
@@ -62,13 +66,15 @@ def request_of(spec: Spec, table: Table) -> Request:
     """Only the table's names are looked at."""
     named = {
         option: _name(table, option, name)
-        for option in ("target", "weights", "offset", "groups", "cluster")
+        for option in ("target", "weights", "offset", "groups", "cluster", "strata", "fpc")
         if (name := getattr(spec, option)) is not None
     }
-    own = [name for option, name in named.items() if option not in ("groups", "cluster")]
+    own = [name for option, name in named.items() if option in ("target", "weights", "offset")]
     if len(set(own)) < len(own):
         raise OddsmithError("The target, the weights and the offset need a column each.")
     left_out = {*named.values(), *_names(table, spec.exclude)}
+    test = None if spec.subpopulation is None else interpret_test(spec.subpopulation, table)
+    left_out.update(test.columns if test and test.kind == "column" else ())
     marks: dict[str, Any] = {
         "categorical": _names(table, spec.categorical),
         "text": _names(table, spec.text),
@@ -79,17 +85,39 @@ def request_of(spec: Spec, table: Table) -> Request:
     found = None if spec.formula is None else interpret(spec.formula, table, left_out)
     if found and found.offset and "offset" in named:
         raise OddsmithError("The formula has an offset already. Give it in one place.")
-    more = {role: getattr(found, role, None) for role in ("target", "others", "offset")}
+    more = {role: getattr(found, role, None) for role in ("target", "others", "offset", "sets")}
+    more["subpopulation"], grouping = test, found.grouping if found else None
     roles = roles_among(named, missing_values=declared_missing(table, spec.missing_values), **more)
     labelled = roles.target.text in marks["categorical"] or (found and found.labelled)
-    family = spec.family or ("multinomial" if labelled else None)
+    family = spec.family or ("ordinal" if spec.order is not None else None)
+    if spec.order is not None and family != "ordinal":
+        raise OddsmithError(f"order is for an ordinal model, not a {family} one. Leave one out.")
+    if family == "ordinal" and not (spec.event is None and spec.reference_class is None):
+        raise OddsmithError(
+            "An ordinal model has no event or reference class. Give order= instead."
+        )
 
     def outcome_of(rows: Rows) -> Outcome:
-        weights = rows.weight_values()
-        return learn_outcome(rows.target, weights, family, spec.event, spec.reference_class)
+        weights, named = rows.weight_values(), (spec.event, spec.reference_class)
+        if family == "ordinal" or (
+            not family and named == (None, None) and is_ordered(rows.target)
+        ):
+            outcome = ordinal(rows.target, weights, spec.order)
+        else:
+            chosen = family or ("multinomial" if labelled else None)
+            outcome = learn_outcome(rows.target, weights, chosen, *named)
+        if grouping and not outcome.distribution.has_event:
+            raise OddsmithError(
+                f"strata() and (1 | group) are for a target of two classes, and this model is "
+                f"{outcome.family}. Allow for the groups with cluster={quote(roles.sets)}."
+            )
+        return replace(outcome, grouping=grouping) if grouping else outcome
 
     predictors = [name for name in table.names if name not in left_out]
-    return Request(roles, outcome_of, predictors, found, marks, notes=table.notes)
+    every = family == "ordinal"
+    return Request(
+        roles, outcome_of, predictors, found, marks, notes=table.notes, every_level=every
+    )
 
 
 def rows_asked(tables: Data[Table], request: Request, spec: Spec) -> tuple[Data[Rows], Request]:

@@ -13,10 +13,13 @@ from oddsmith.errors import OddsmithError, SeparationError, device_memory
 from oddsmith.fitting import credit, notes
 from oddsmith.fitting.assembly import Fit, model_of
 from oddsmith.fitting.baseline import with_summaries
-from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, dataset, held_out
+from oddsmith.fitting.designs import require_suitable, with_design
+from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, arranged, dataset, held_out
+from oddsmith.fitting.imputation import imputed
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.request import Request
+from oddsmith.fitting.scoring import with_scored_loss
 from oddsmith.fitting.shrinking import behind_gaps, shrunk
 from oddsmith.fitting.splits import folds_for
 from oddsmith.fitting.training import Training, with_training
@@ -53,8 +56,10 @@ def fit_rows(
     def work(training: Training, outcome: Outcome) -> Result:
         if request.features:
             named = with_names(spec, training, request.predictors)
-            return fit_model(training, outcome, request.roles, named, validation)
+            result = fit_model(training, outcome, request.roles, named, validation)
+            return with_scored_loss(result, training.parts)
         result = fit_model(training, outcome, request.roles, spec, validation)
+        result = with_scored_loss(result, training.parts)
         return with_summaries(credit.scaled(result, spec), training)
 
     return with_training(given, request, spec, work)
@@ -67,8 +72,14 @@ def fit_model(
     spec: Spec,
     validation: Data[Rows] | None = None,
 ) -> Result:
-    with by_the_rule(training, outcome, roles, spec, validation) as (fit, reason, separating):
-        return model_of(fit, outcome, roles, spec, reason, separating)
+    def fit(training: Training, spec: Spec) -> Result:
+        with by_the_rule(training, outcome, roles, spec, validation) as (fit, reason, separating):
+            return with_design(model_of(fit, outcome, roles, spec, reason, separating), fit)
+
+    require_suitable(training, outcome, spec)
+    return (
+        imputed(training, outcome, spec, fit) if spec.missing == "impute" else fit(training, spec)
+    )
 
 
 @contextmanager
@@ -85,6 +96,8 @@ def by_the_rule(
     """
     _check(training, outcome, spec, validation)
     fit, separation, schema = None, None, training.schema
+    if outcome.grouping:  # These take no penalty.
+        spec = replace(spec, l2=0.0)
     reason = notes.why_no_plain_fit(training) if spec.is_automatic else None
     standardize = spec.standardize
     # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
@@ -104,21 +117,23 @@ def by_the_rule(
                 separation = separated.separation
                 reason = notes.describe(separation, schema, outcome)
                 if not spec.is_automatic:
-                    remedy = notes.separation_remedy(spec, bool(spec.covariance or roles.cluster))
+                    remedy = notes.separation_remedy(
+                        spec, bool(spec.covariance or roles.cluster or roles.sets)
+                    )
                     raise SeparationError(f"{reason} {remedy}") from None
             if standardize == "auto":  # The plain fit was blind to units, so its stand-in is too.
                 standardize = True
         if reason or fit is None:
             fit = _fit(training, outcome, replace(spec, l2="cv", standardize=standardize), None)
-        separating = tuple(schema.names[at] for at in separation.columns) if separation else None
+        separating = notes.separating_names(separation, schema) if separation else None
         Process.has_fitted = True
         yield fit, reason, separating
 
 
 def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, spec: Spec) -> str | None:
     """A formula, or a request for robust errors, asks about the coefficients themselves."""
-    asks = spec.formula or spec.covariance or roles.cluster
-    size = _size(fit.data, fit.estimate.aliased)
+    asks = spec.formula or spec.covariance or roles.cluster or spec.is_survey
+    size = _size(fit.data, fit.estimate.aliased) - len(outcome.cuts or ())
     if (
         asks
         or size <= _FEW_COEFFICIENTS
@@ -164,7 +179,7 @@ def solved(
         if plain and (hidden := behind_gaps(training, outcome)):
             raise Separated(hidden, estimate.aliased)
     except Separated as separated:
-        many = _size(data, separated.aliased) > _FEW_COEFFICIENTS
+        many = _size(data, separated.aliased) - len(outcome.cuts or ()) > _FEW_COEFFICIENTS
         tunes = spec.is_automatic and separated.separation.complete and many
         if tunes or not spec.firth or prod(data.shape) > MOST_FOR_A_MATRIX:
             raise
@@ -208,19 +223,24 @@ def _fit(training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows
     if spec.penalized:
         plain, training = training.schema, for_a_penalty(training, spec)
         training = training if training.schema is plain else replace(training, ready=None)
-    data, family = dataset(training, outcome, spec), outcome.distribution
+    data = arranged(dataset(training, outcome, spec), training, outcome, spec)
+    family = outcome.distribution
     unit = unit_penalty(data, training, spec, spec.penalized)
     l2 = None if spec.l2 == "cv" else 0.0 if spec.l2 == "auto" else float(spec.l2)
     l1 = None if spec.l1 == "cv" else float(spec.l1)
     tuning, near = (
         None,
-        None if training.near is None or spec.penalized else data.design.working(training.near),
+        None
+        if training.near is None or spec.penalized or family.spreads
+        else data.design.working(training.near),
     )
     if l2 is None or l1 is None:
         folds = folds_for(data, family, training, spec)
         with progress_bar("Cross-validating", None, spec.progress) as progress:
             choice = tune(Objective.of(data, family, unit), folds, l2, l1, progress)
-        near, training.held_out[training.schema] = choice.start, choice.held_out
+        near = choice.start
+        if family.unit == "row":
+            training.held_out[training.schema] = choice.held_out
         chosen = tuple(name for name, given in (("l2", l2), ("l1", l1)) if given is None)
         l2, l1, tuning = choice.l2, choice.l1, Tuning(chosen, len(folds), choice.trials)
     penalty = unit if unit.is_smooth else unit.scaled(l2, l1)

@@ -29,7 +29,7 @@ _ROUNDING = 1e-8
 
 def _examples(training: Training, outcome: Outcome) -> Data[Examples]:
     def members(rows: Rows) -> Floats:
-        return outcome.class_family.members(outcome.response(rows.target))
+        return outcome.members(rows.target)
 
     return training.parts.map(lambda rows: Examples(rows.one_outcome_each(), response_of=members))
 
@@ -43,7 +43,9 @@ def behind_gaps(training: Training, outcome: Outcome) -> Separation | None:
     if schema.plain_columns:
         return None
     pairs = zip(schema.terms, schema.places, strict=True)
-    learners = {at.start: each for term, at in pairs if (each := term.one_sided(schema.intercept))}
+    learners = {
+        at.start: each for term, at in pairs if (each := term.one_sided(schema.has_constant))
+    }
     if not learners:
         return None
     found = together(list(learners.values()), parts := _examples(training, outcome))
@@ -88,6 +90,8 @@ def shrunk(
     if separation.directions is not None:
         chosen |= _still_free(rows, chosen, separation.directions)
     owners = np.repeat(np.arange(len(groups)), [len(each.levels) for each in groups])
+
+    rows = np.pad(rows, ((0, 0), (0, outcome.distribution.spreads)))
 
     def fit(chosen: Mask) -> Estimate:
         places = np.flatnonzero(chosen & rows.any(axis=1))

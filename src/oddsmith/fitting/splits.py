@@ -1,7 +1,7 @@
 """The folds that the options `cv` and `groups` ask for."""
 
 import operator
-from hashlib import blake2b
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,31 +13,15 @@ from oddsmith.fitting.training import Training
 from oddsmith.solvers.passes.dataset import Dataset, Shares, Source
 from oddsmith.solvers.tuning.folds import (
     Fold,
-    bits,
     is_grouped,
     make_folds,
     outcomes,
-    scrambled,
     usable,
 )
 from oddsmith.spec import Spec
-from oddsmith.tables.columns import Column, Labels, NumberColumn
 from oddsmith.terms.rows import Rows, read_groups
 
-
-def label_keys(column: Column | None) -> Indices | None:
-    """A hash of each row's group or cluster, which is the same in every part."""
-    if column is None:
-        return None
-    codes, labels = read_groups(column), column.labels()
-    if isinstance(column, NumberColumn):
-        return scrambled(bits(np.array(labels.levels)))[codes]
-    return labels.once(_digests)[codes]
-
-
-def _digests(labels: Labels) -> Indices:
-    digests = (blake2b(str(level).encode(), digest_size=8).digest() for level in labels.levels)
-    return np.frombuffer(b"".join(digests), "<u8")
+_TRACE = 1e-4
 
 
 def folds_for(data: Source, family: Family, training: Training, spec: Spec) -> list[Fold]:
@@ -46,8 +30,7 @@ def folds_for(data: Source, family: Family, training: Training, spec: Spec) -> l
         folds = make_folds(data, family, int(spec.cv), int(spec.seed))
         if not folds and is_grouped(data):
             raise OddsmithError("Cross-validation needs two or more groups. Check the groups.")
-        return folds
-
+        return list(map(_with_every_level, folds)) if family.unit == "cuts" else folds
     # A splitter numbers the rows as the user gave them, with any that were later left out.
     # Elsewhere than in memory those are gone, so it sees the rows that are used.
     splits, origin = spec.cv, training.sample.target.origin
@@ -72,7 +55,14 @@ def folds_for(data: Source, family: Family, training: Training, spec: Spec) -> l
         raise OddsmithError(
             "cv gave no splits. Pass a splitter or a list, not a used-up generator."
         )
+    if family.unit == "cuts":
+        raise OddsmithError("An ordinal model deals its own folds. Give cv as a number.")
     return usable(folds, data, family)
+
+
+def _with_every_level(fold: Fold) -> Fold:
+    """A trace of the held-out rows keeps apart the cuts on either side of a level that it lacks."""
+    return replace(fold, fitted=lambda part: np.maximum(fold.fitted(part), _TRACE))
 
 
 def _of_given(given: Rows, family: Family) -> tuple[Indices, Any, Any]:

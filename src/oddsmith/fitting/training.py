@@ -8,13 +8,16 @@ from typing import TypeVar
 
 import numpy as np
 
+from oddsmith.covariance.survey import SampleDesign
 from oddsmith.design.arrays import Floats
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.fitting import credit
-from oddsmith.fitting.census import Census, surveyed, surveyed_if
+from oddsmith.fitting.census import Census, every_outcome, surveyed, surveyed_if
+from oddsmith.fitting.gathering import gathered, with_whole_sets
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import spanned
+from oddsmith.fitting.survey import sample_design
 from oddsmith.fitting.usable import are_all_usable, complete, usable
 from oddsmith.protocol import Data, InMemory
 from oddsmith.solvers.newton.loop import NonFiniteError
@@ -54,6 +57,9 @@ class Training:
     """The rows left out for a missing predictor."""
     held_out: dict[Schema, Callable[[], Floats]] = field(default_factory=dict)
     """The rows' scores from the folds that chose a penalty. Copies of this share them."""
+
+    design_of_sample: SampleDesign | None = None
+    """A survey's strata and clusters, counted before any row was left out."""
 
     @classmethod
     def of(cls, parts: Data[Rows], schema: Schema) -> "Training":
@@ -101,10 +107,18 @@ def with_training(
     """
     marked = request.marks.get("categorical") or any(request.marks.get("special", {}).values())
     is_plain = not (marked or request.formula or spec.scorecard or spec.directions)
+    is_plain &= not (request.every_level or spec.missing == "impute")
+
+    def drawn(training: Training) -> Training:
+        if not (spec.is_survey or training.is_sampled(spec)) or spec.covariance or spec.penalized:
+            return training
+        return replace(
+            training, design_of_sample=sample_design(given, training.sample, training.count)
+        )
+
     with suppress(NonFiniteError):
         if is_plain and (training := _from_matrix(given, request)):
-            return work(training, request.outcome_of(training.census.outcomes))
-
+            return work(drawn(training), request.outcome_of(training.census.outcomes))
     notes: list[str] = []
     rows, whole = usable(given, notes), given.part if isinstance(given, InMemory) else None
     plan = request.plan()
@@ -119,10 +133,15 @@ def with_training(
         rows, plan = with_settled_plan(rows, plan, notes)
     if spec.missing_rule(any(e.binning or e.form == "text" for e in plan.factors)) == "drop":
         rows, incomplete = complete(rows, plan, notes)
+    if spec.missing == "impute":
+        rows = gathered(rows, "Imputation")
+    elif request.roles.sets:
+        rows = with_whole_sets(rows)
     survey = surveyed(rows, notes)
-    outcome = request.outcome_of(survey[0].outcomes)
+    is_condensed = request.every_level and not isinstance(rows, InMemory)
+    outcome = request.outcome_of(every_outcome(rows) if is_condensed else survey[0].outcomes)
     training = learnt(rows, plan, spec, notes, outcome, survey=survey)
-    return work(replace(training, given=whole, incomplete=incomplete), outcome)
+    return work(drawn(replace(training, given=whole, incomplete=incomplete)), outcome)
 
 
 def learnt(
@@ -138,7 +157,7 @@ def learnt(
     census, sample = survey or surveyed(parts, notes)
     in_memory = isinstance(parts, InMemory)
     schema = learn_schema(
-        plan,
+        plan if outcome.cuts is None else replace(plan, intercept=True),
         InMemory(sample) if in_memory else parts.map(Rows.one_outcome_each),
         sample,
         notes,
@@ -146,9 +165,12 @@ def learnt(
         events_of=partial(credit.events, outcome=outcome),
         known=known,
         spanned=() if in_memory else spanned(sample, plan.numbers),
-        guesses=not spec.penalized,
+        guesses=not spec.penalized or spec.missing == "impute",
+        marks_gaps=spec.missing != "impute",
         row_weight=census.weight / census.rows if census.is_sampled(spec) else 1.0,
     )
+    if outcome.cuts is not None:
+        schema = checked(schema.with_cuts(outcome.cuts))
     return Training(parts, census, sample, schema, notes)
 
 

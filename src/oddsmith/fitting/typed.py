@@ -36,10 +36,13 @@ def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
     """The target and what goes beside it are typed. The predictors wait for the usable rows."""
     tables, roles = tables.map(roles.cleaned), replace(roles, missing_values=())
     expressions = [each for each in (roles.target, roles.others, roles.offset) if each]
-    steps = [step for each in expressions for step in each.steps]
-    numbers = {step.column for step in steps if isinstance(step, Variable)} | {roles.weights}
+    steps = [s for each in (*expressions, roles.subpopulation) if each for s in each.steps]
+    numbers = {step.column for step in steps if isinstance(step, Variable)} | {
+        roles.weights,
+        roles.fpc,
+    }
     tested = {step.column for step in steps if isinstance(step, Is)}
-    named = [name for name in (roles.weights, roles.groups, roles.cluster) if name]
+    named = [*roles.named.values(), *(roles.subpopulation.columns if roles.subpopulation else ())]
     names = [name for each in expressions for name in each.columns]
     whole = StandIns(tables, names + named * (not optional), optional=named)
 

@@ -13,6 +13,7 @@ from oddsmith.protocol import Data, InMemory
 from oddsmith.result.result import Result
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
+from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.settling import incomplete_rows
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.plan import Plan, plan_of
@@ -63,23 +64,49 @@ def usable(
     def lacking(rows: Rows) -> Mask:
         return rows.lacks_outcome(classes or ())
 
-    def counted(rows: Rows) -> tuple[str, int, int, int]:
-        if not rows.table.rows:
-            return rows.target.name, 0, 0, 0
+    def counted(rows: Rows) -> tuple[tuple[str, str], int, int, int, int]:
+        names, total = (rows.target.name, _why_outside(rows)), rows.table.rows
+        if not total:
+            return names, 0, 0, 0, 0
+        if outside := np.count_nonzero(which := _outside(rows)) if names[1] else 0:
+            rows = rows.take(np.flatnonzero(~which))
         if (gone := np.count_nonzero(which := lacking(rows))) and rows.weights:
             rows = rows.take(np.flatnonzero(~which))  # They need no weight.
         idle = np.count_nonzero(_weightless(rows)) if rows.weights else 0
-        return rows.target.name, len(which), int(gone), int(idle)
+        return names, total, int(outside), int(gone), int(idle)
 
-    target, total, gone, idle = given.reduce(counted, lambda a, b: (a[0], *map(add, a[1:], b[1:])))
+    found = given.reduce(counted, lambda a, b: (a[0], *map(add, a[1:], b[1:])))
+    (target, why), total, outside, gone, idle = found
     if not total:
         raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
+    if outside:
+        given, total = _without(given, _outside, outside, total, why, notes), total - outside
     if gone:
         given = _without(given, lacking, gone, total, f"with no {quote(target)}", notes)
     if idle:
         notes = notes if classes is None else []
         given = _without(given, _weightless, idle, total - gone, "with a weight of zero", notes)
     return given
+
+
+def _outside(rows: Rows) -> Mask:
+    """Those that are not in the subpopulation, or are in no set."""
+    found = np.zeros(rows.table.rows, dtype=bool)
+    if rows.sets:
+        found |= without_markers(rows.sets.labels()).codes < 0
+    if rows.subpopulation:
+        values = rows.subpopulation.numbers()
+        if (wrong := (values != 0) & (values != 1) & ~np.isnan(values)).any():
+            remedy = "A subpopulation is marked by 1 and 0, or by a test such as 'age >= 65'."
+            raise rows.subpopulation.error(wrong, "neither 1 nor 0", remedy)
+        found |= values != 1
+    return found
+
+
+def _why_outside(rows: Rows) -> str:
+    if rows.subpopulation:
+        return f"outside the subpopulation {quote(rows.subpopulation.name)}"
+    return f"with no {quote(rows.sets.name)}" if rows.sets else ""
 
 
 def are_all_usable(rows: Rows) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit
@@ -201,7 +201,8 @@ class Binary(_Classes, OnePredictor):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Multiclass(_Classes):
-    FIGURES = VALIDATED = ("auc", "log_loss", "brier", "accuracy")
+    FIGURES: ClassVar[tuple[str, ...]] = ("auc", "log_loss", "brier", "accuracy")
+    VALIDATED = FIGURES
 
     earlier: tuple[Sequence[Binary], ...] = ()
     """Rows that have been pooled, which they can be only for each class against the rest."""
@@ -214,16 +215,20 @@ class Multiclass(_Classes):
 
     def by_class(self) -> dict[Any, Binary]:
         """Each class against the rest."""
-        shares = np.clip(self.outcome.distribution.mean(self.predictor), 1e-300, 1 - 1e-16)
         against = Outcome(self.outcome.column, "logistic", (False, True), True)
         found = {}
-        for place, label in enumerate(self.outcome.classes):
-            own, log_odds = 1.0 * self.response[place], LOGISTIC.link(shares[place])
+        for place, (label, (own, log_odds)) in enumerate(self._sides().items()):
             rows = replace(self.scored, response=own, predictor=log_odds, count=0)
             latest = Binary(against, rows, on_training_rows=self.on_training_rows)
             whole = latest.joined([each[place] for each in self.earlier])
             found[label] = replace(whole, scored=replace(whole.scored, count=self.rows))
         return found
+
+    def _sides(self) -> dict[Any, tuple[Any, Any]]:
+        """The response and the log odds of each question of yes or no that it is judged by."""
+        shares = np.clip(self.outcome.distribution.mean(self.predictor), 1e-300, 1 - 1e-16)
+        sides = zip(1.0 * self.response, LOGISTIC.link(shares), strict=True)
+        return dict(zip(self.outcome.classes, sides, strict=True))
 
     def _sums(self) -> dict[str, Any]:
         return super()._sums() | {"confusion": self._confusion()}

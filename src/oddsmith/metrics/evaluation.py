@@ -152,7 +152,7 @@ class OnePredictor(Evaluation):
         """The smoothed `observed` outcome at each `predicted` one, with its interval."""
         import pandas as pd
 
-        family = self.outcome.distribution
+        family = self.outcome.distribution.rowwise
         grid, fitted, reach = calibration_curve(family, self.scored, self.units, level)
         bounds = {"lower": fitted - reach, "upper": fitted + reach}
         curve = {"predicted": grid, "observed": fitted, **bounds}

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oddsmith.errors import OddsmithError
-from oddsmith.families import LINEAR, LOGISTIC, MULTINOMIAL, Family
+from oddsmith.families import FAMILIES, LINEAR, LOGISTIC, MULTINOMIAL, Family
 from oddsmith.metrics.classes import Binary, Multiclass
+from oddsmith.metrics.designs import Ordered, WithinSets
 from oddsmith.metrics.evaluation import Evaluation, Regression
 from oddsmith.metrics.scored import Scored
 from oddsmith.protocol import Data
@@ -25,12 +26,15 @@ _KINDS: dict[Family, type[Evaluation]] = {
     LOGISTIC: Binary,
     MULTINOMIAL: Multiclass,
     LINEAR: Regression,
+    FAMILIES["ordinal"]: Ordered,
+    FAMILIES["matched"]: WithinSets,
+    FAMILIES["random"]: Binary,
 }
 
 
 def overall(parts: Data[Scored], outcome: Outcome, **settings: Any) -> Any:
     """`settings` are the other fields of an `Evaluation`."""
-    kind: Any = partial(_KINDS[outcome.distribution], outcome, **settings)
+    kind: Any = partial(_KINDS[outcome.distribution], outcome.judged, **settings)
     pile = parts.reduce(lambda rows: _Pile({None: [kind(rows)]}, rows.predictor.size), _Pile.merge)
     return pile.joined()[None]
 

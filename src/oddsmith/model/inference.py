@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from oddsmith.errors import OddsmithError
 from oddsmith.model.base import Base, Memory, part_by_part
 from oddsmith.spec import Unseen
 
@@ -23,7 +24,18 @@ class Inference(Base):
         """A test of each term, and of each curve against a line. Needs the training rows."""
         from oddsmith.analysis.likelihood import term_tests
 
-        return term_tests(self._study(data, memory))
+        return term_tests(self, lambda: self._study(data, memory))
+
+    def proportional_odds_test(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
+        """Whether each term of an ordinal model acts alike at every cut.
+
+        Needs the training rows.
+        """
+        from oddsmith.analysis.ordered import proportional_odds_test
+
+        if not self.outcome.is_ordered:
+            raise OddsmithError("Proportional odds are of an ordinal model. Use family='ordinal'.")
+        return proportional_odds_test(self._study(data, memory))
 
     def compare(self, other: Base, data: Any, *, memory: Memory = None) -> "pd.Series[Any]":
         """Test the larger of two nested models against the smaller. Needs the training rows."""

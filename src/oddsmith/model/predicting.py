@@ -31,7 +31,10 @@ class Predicting(Base):
     def predict_log_odds(
         self, data: Any, *, unseen: Unseen = "auto", on_error: OnError = "error"
     ) -> Any:
-        """The log odds of the event, or a frame of each class's against the reference class."""
+        """The log odds of the event, or a frame of each class's against the reference class.
+
+        Of an ordinal model or matched sets, it is what is added to a cut's or a set's own log odds.
+        """
         self.require_classes()
 
         def log_odds(predictor: Floats) -> Floats:

@@ -19,19 +19,36 @@ def equation(model: Result) -> list[str]:
         lines = ["risk of a class = exp(its score) / the sum of exp(score) over the classes"]
         for label, row in zip(model.classes, model.estimates, strict=True):
             lines += ["", f"score of {label} =", *_sum(model, row)]
-    elif model.distribution.has_event:
-        lines = ["risk = 1 / (1 + exp(-score))", "", "score =", *_sum(model, model.estimates)]
+    elif model.distribution.has_classes:
+        lines = [*_link(model), "", "score =", *_sum(model, model.estimates)]
     else:
         lines = [f"{model.target} =", *_sum(model, model.estimates)]
     definitions = list(dict.fromkeys(_definitions(model)))
     return [*lines, "", "where", *(f"  {line}" for line in definitions)] if definitions else lines
 
 
+def _link(model: Result) -> list[str]:
+    if cuts := model.schema.cuts:
+        values = (
+            f"  cut {name} = {cut:.10g}" for name, cut in zip(cuts, model.estimates, strict=False)
+        )
+        return ["risk of a level or a lower one = 1 / (1 + exp(score - the cut above it))", *values]
+    if own := model.random_intercept:
+        return [
+            f"risk = 1 / (1 + exp(-score - the effect of the row's {own.column}))",
+            f"  The effects are in the model file. For a new {own.column}, average the risk over",
+            f"  normal effects with mean 0 and standard deviation {own.sd:.10g}.",
+        ]
+    if model.outcome.grouping:
+        return ["odds ratio of two rows of one set = exp(the difference of their scores)"]
+    return ["risk = 1 / (1 + exp(-score))"]
+
+
 def _sum(model: Result, coefficients: Floats) -> list[str]:
     lines = [
         f"  {value:+.10g}" + f" * {name}" * (place >= model.schema.intercept)
         for place, (name, value) in enumerate(zip(model.names, coefficients, strict=True))
-        if value
+        if value and place >= len(model.schema.cuts or ())
     ]
     return [*lines, *([f"  + {model.roles.offset.text}"] if model.roles.offset else [])] or ["  0"]
 

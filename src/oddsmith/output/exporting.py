@@ -6,8 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddsmith.families.ordinal import FEW_LEVELS
 from oddsmith.result.result import Result
 from oddsmith.terms.algebra import LARGEST, Algebra, Walk
+
+# A risk that is smaller than this many log odds is as good as none, and must not overflow.
+_FAR = 300.0
 
 
 class Outputs(NamedTuple):
@@ -20,15 +24,20 @@ class Outputs(NamedTuple):
 
 
 def outputs_of(model: Result, algebra: Algebra) -> Outputs:
+    model.distribution.require_risks("export")
     apply, named, total = algebra.apply, algebra.named, algebra.total
     fills, new_levels = model.settings.missing != "error", model.method == "penalized"
     walk = Walk(algebra, model.schema, model.roles, fills, new_levels)
     scores = named([walk.predictor(row) for row in np.atleast_2d(model.estimates)])
+    if model.random_intercept:
+        scores = named([model.random_intercept.export(walk, scores[0])])
     size = total([apply("abs", score) for score in scores])
     (zero,) = named([algebra.by_range(size, [LARGEST], [0.0, nan], {})])  # Or else unknown.
     scores = named([apply("+", score, zero) for score in scores])
     if not model.distribution.has_classes:
         return Outputs(scores[0])
+    if model.outcome.is_ordered:
+        return _of_levels(algebra, scores[0], model.estimates[: model.schema.leading].tolist())
     if model.distribution.has_event:
         scores = [scores[0] if label == model.event else zero for label in model.classes]
 
@@ -37,14 +46,41 @@ def outputs_of(model: Result, algebra: Algebra) -> Outputs:
     (whole,) = named([total(odds)])
     shares = named([apply("/", each, whole) for each in odds])
     if model.distribution.by_class:
-        # Of classes that tie, the first has the most places after it.
-        last = len(scores) - 1.0
-        after = [apply("*", last - at, apply(">=", each, top)) for at, each in enumerate(scores)]
-        return Outputs(apply("-", last, _greatest(algebra, after)), shares)
+        return Outputs(_first_greatest(algebra, scores), shares)
     event, points = model.outcome.event_place, None
     if scale := model.scale:
         points = apply("-", float(scale.offset), apply("*", float(scale.factor), scores[event]))
     return Outputs(apply(">=" if event else "<", shares[event], model.threshold), shares, points)
+
+
+def _of_levels(algebra: Algebra, score: Any, cuts: list[float]) -> Outputs:
+    apply, named = algebra.apply, algebra.named
+
+    def sigmoid(value: Any) -> Any:
+        return apply(
+            "/", 1.0, apply("+", 1.0, apply("exp", apply("min", apply("negate", value), _FAR)))
+        )
+
+    at_most = named([sigmoid(apply("-", cut, score)) for cut in cuts])
+    over = named([sigmoid(apply("-", score, cut)) for cut in cuts])
+    gaps = (-np.expm1(-np.diff(cuts))).tolist()
+    inner = [
+        apply("*", gap, apply("*", *two))
+        for gap, *two in zip(gaps, over, at_most[1:], strict=False)
+    ]
+    shares = named([at_most[0], *inner, over[-1]])
+    if len(cuts) < FEW_LEVELS:
+        return Outputs(_first_greatest(algebra, shares), shares)
+    return Outputs(
+        algebra.by_range(score, cuts, np.arange(len(shares), dtype=float).tolist(), {}), shares
+    )
+
+
+def _first_greatest(algebra: Algebra, values: Sequence[Any]) -> Any:
+    """Its position. Of values that tie, the first has the most places after it."""
+    apply, top, last = algebra.apply, _greatest(algebra, values), len(values) - 1.0
+    after = [apply("*", last - at, apply(">=", each, top)) for at, each in enumerate(values)]
+    return apply("-", last, _greatest(algebra, after))
 
 
 def _greatest(algebra: Algebra, values: Sequence[Any]) -> Any:

@@ -84,12 +84,13 @@ def effect_curve(model: Result, data: Any, column: str, ax: Axes | None = None) 
     """The prediction across the bulk of a number's values, with other columns at typical ones."""
     grid, curves, values = effect_curve_of(model, data, column)
     ax, middle = _axes(ax), model.distribution.mean_name
-    several, risks = model.distribution.by_class, model.distribution.has_classes
-    for place in range(min(len(model.classes), _MOST_LINES)) if several else [...]:
+    classes = model.outcome.judged.classes
+    several, risks = model.outcome.judged.distribution.by_class, model.distribution.has_classes
+    for place in range(min(len(classes), _MOST_LINES)) if several else [...]:
         (line,) = ax.plot(grid, curves[middle][place], color=None if several else _INK)
         _band(ax, grid, curves["lower"][place], curves["upper"][place], line.get_color())
     if several:
-        _legend(ax, list(ax.lines), model.classes)
+        _legend(ax, list(ax.lines), list(classes))
     on_the_axis = ax.get_xaxis_transform()
     ax.plot(values, np.zeros(len(values)), "|", color=_GUIDE, alpha=0.4, transform=on_the_axis)
     ax.set_xlabel(textwrap.fill(_plain(column, 90), 45), parse_math=False)
@@ -122,7 +123,7 @@ def calibration(
     model: Result | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
 ) -> Axes:
     """The smoothed outcome against the prediction. Dots are tenths of the rows."""
-    scored, ax = _scored(model, data, unseen, Evaluation), _axes(ax)
+    scored, ax = _scored(model, data, unseen, Binary, Multiclass, Regression), _axes(ax)
     (parts, color), lines = _each_class(scored), []
     for each in parts.values():
         curve = each.calibration_curve()

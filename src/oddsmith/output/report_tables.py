@@ -11,7 +11,7 @@ from oddsmith.analysis.overview import quantiles_of, spelt
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import Validation
 from oddsmith.metrics.classes import Binary
-from oddsmith.metrics.evaluation import TITLES, Evaluation, Regression
+from oddsmith.metrics.evaluation import TITLES, Evaluation
 from oddsmith.result import card, figures, summary
 from oddsmith.result.cautions import on_sample_size
 from oddsmith.result.coefficient_table import coefficient_rows
@@ -34,7 +34,7 @@ def tables(
     model = study.model
     affordable = model.uncertainty and model.rows * model.estimates.size**3 <= _MOST_WORK
     # The likelihood says nothing of the errors where rows were sampled or are clustered.
-    robust = model.settings.covariance or model.settings.weighting == "sampling"
+    robust = not model.has_likelihood or model.settings.weighting == "sampling"
     profiled = affordable and not (model.distribution.quadratic or robust)
     intervals = profile_intervals(study, 0.95) if profiled else None
     return {
@@ -42,7 +42,7 @@ def tables(
         "headline": _headline(validation, scored),
         "cautions": _cautions(model, validation),
         "performance": _performance(validation, scored, tested),
-        "confusion": None if isinstance(scored, Regression) else _confusion(scored),
+        "confusion": _confusion(scored) if hasattr(scored, "confusion") else None,
         "at_threshold": _at_threshold(scored) if isinstance(scored, Binary) else None,
         "card": card.card_rows(model) if model.scale else None,
         "gains": _gains(model, scored) if model.scale else None,
@@ -169,7 +169,7 @@ def _gains(model: Result, scored: Binary) -> Cells:
 
 
 def _tests(study: Study) -> Cells:
-    table = term_tests(study)
+    table = term_tests(study.model, lambda: study)
     rows = [
         [str(term), str(df), figures.number(statistic), figures.p_value(p_value)]
         for term, df, statistic, p_value, _ in table.itertuples()

@@ -48,6 +48,7 @@ def predicted(model: Result, source: Supply, predict: Callable[[Any], Any]) -> A
     names = [*inputs_of(model.schema), *(model.roles.offset.columns if model.roles.offset else ())]
     for name in names:  # So that a missing column is an error now, not when it is computed.
         source.header.spellings(name)
+    names += filter(source.header.has, filter(None, [model.roles.sets]))
     if is_dask(frame := source.data):
         return frame.map_partitions(predict, meta=predict(frame._meta))
     return pd.concat(each_table(source.tables(names), predict), ignore_index=True)

@@ -1,5 +1,7 @@
 """What a reader should know before trusting a result, worked out from the result alone."""
 
+import numpy as np
+
 from oddsmith.result.result import Result
 from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
 
@@ -9,11 +11,13 @@ _FEWEST_FOR_A_COEFFICIENT = 10
 def on_sample_size(model: Result) -> list[str]:
     """Below the usual rule of thumb, an unpenalised fit tends to be too sure of itself."""
     schema, statistics, mean = model.schema, model.statistics, model.statistics.mean_response
-    slopes = len(schema.names) - schema.intercept - len(model.aliased_names)
+    slopes = len(schema.names) - schema.leading - len(model.aliased_names)
     if model.method == "penalized" or not slopes:
         return []
     what, share = "rows", 1.0
-    if model.outcome.classes:
+    if model.outcome.is_ordered:  # Ties cost this much of the information (Whitehead, 1993).
+        share = 1 - float(np.sum(np.power(mean, 3)))
+    elif model.outcome.classes:
         share = min(mean if isinstance(mean, list) else [mean, 1 - mean])
         what = "events" if share == mean else "rows of the rarest class"
     cases = model.rows if model.settings.weighting == "sampling" else statistics.total_weight
@@ -30,6 +34,11 @@ def on_missing_errors(model: Result) -> list[str]:
         return [on_errors(model)]
     if not model.uncertainty.partial:
         return []
+    if model.schema.cuts:
+        return [
+            "With so many levels, the covariance between two cuts is not kept. Each cut has its "
+            "standard error, but the risk of a band of levels has no interval."
+        ]
     return [
         "Too many clusters cross too many levels to keep the covariance between two levels. Each "
         "has its standard error, but a test or an interval that involves several has none."

@@ -44,8 +44,11 @@ def coefficient_rows(model: "Result", intervals: Any = None) -> list[list[str]]:
 def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
     schema, cells = model.schema, _cells(model, columns)
     rows = [[schema.names[0], *cells(0)]] if schema.intercept else []
-    if len(schema.names) > _LONGEST and (schema.plain_columns or len(schema.terms) > _LONGEST):
-        return rows + _largest(model, columns, range(schema.intercept, len(schema.names)), cells)
+    if len(schema.names) - schema.leading > _LONGEST and (
+        schema.plain_columns or len(schema.terms) > _LONGEST
+    ):
+        slopes = range(schema.leading, len(schema.names))
+        return rows + _largest(model, columns, slopes, cells) + _cuts(model, cells)
     for term, span in zip(schema.terms, schema.places, strict=True):
         if (words := term.telling_words(columns["estimate"][span], _WORDS_EACH_WAY)) is not None:
             heading = "the most telling words, and the effect of a text of that word alone"
@@ -67,7 +70,18 @@ def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
                 rows.append([term.column])
                 names = [f"  [{level}]" for level in term.level_names]
         rows += [[name, *row] for name, row in zip(names, values, strict=True)]
-    return rows
+    return rows + _cuts(model, cells)
+
+
+def _cuts(model: "Result", cells: Callable[[int], list[str]]) -> list[list[str]]:
+    if not (cuts := model.schema.cuts):
+        return []
+    heading = "Cuts: the log odds of the lower level or less, where all the terms are 0"
+    if model.outcome.bands:
+        heading += f" ({len(model.outcome.bands)} of {len(cuts):,})"
+    # A cut is not an effect, so it has no p-value or odds ratio.
+    size = 1 + (model.uncertainty is not None)
+    return [[heading], *([cuts[at], *cells(at)[:size]] for at in model.outcome.band_cuts)]
 
 
 def _largest(

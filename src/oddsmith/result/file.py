@@ -212,7 +212,14 @@ def _require_sound(document: _Document) -> None:
     known = outcome.reference in outcome.classes
     _require(known or not family.by_class, "its reference class is unknown")
     several = isinstance(statistics.mean_response, list)
-    _require(several == family.by_class, "its statistics are of another family")
+    _require(
+        several == (family.by_class or outcome.is_ordered), "its statistics are of another family"
+    )
+    _require(bool(family.spreads) == bool(document.random_intercept), "its groups are wrong")
+    _require(
+        not outcome.grouping or outcome.family == "logistic", "its groups are of another family"
+    )
+    _require(all(0 <= at < len(outcome.classes) - 1 for at in outcome.bands), "its bands are wrong")
     _require(len({*map(str, outcome.classes)}) == len(outcome.classes), "a class is repeated")
     _require((ending.solver == "newton") == (ending.stop == "optimum"), "its solver is wrong")
 
@@ -221,6 +228,7 @@ def _model(document: _Document) -> Result:
     _require_sound(document)
     schema = Schema(document.terms, document.intercept, document.unused, document.fills)
     outcome, coefficients = document.outcome, document.coefficients
+    schema = schema.with_cuts(outcome.cuts)
     _require(sum(term.width for term in schema.terms) <= len(coefficients), "it lacks coefficients")
     _require(sorted(schema.names) == sorted(coefficients), "terms and coefficients do not match")
     _require({*document.aliased, *document.separated_by} <= {*schema.names}, "a name is unknown")
@@ -235,5 +243,14 @@ def _model(document: _Document) -> Result:
         aliased_names=document.aliased,
         separating_names=document.separated_by,
     )
+    _require(
+        not schema.cuts or bool((np.diff(estimates[: schema.leading]) >= 0).all()),
+        "its cuts are out of order",
+    )
+    if pooling := model.pooling:
+        sizes = {len(each) for each in pooling.estimates}
+        _require(
+            len(pooling.estimates) > 1 and sizes == {estimates.size}, "its imputations are wrong"
+        )
     _require(not model.uncertainty or model.test_df > 0, "its errors have no degrees of freedom")
     return model

@@ -20,7 +20,13 @@ def coefficient_columns(model: "Result", level: float) -> dict[str, Floats]:
     if model.uncertainty is not None:
         error = model.uncertainty.errors.reshape(estimate.shape) + 0 * estimate
     shown: Any = model.compared_classes if model.distribution.by_class else ...
-    columns = wald_columns(model, estimate[shown].ravel(), error[shown].ravel(), level)
+    share = df = None
+    if model.pooling:
+        share = model.pooling.missing_share(error.ravel()).reshape(error.shape)[shown].ravel()
+        df = model.pooling.degrees_of_freedom(share)
+    columns = wald_columns(model, estimate[shown].ravel(), error[shown].ravel(), level, df=df)
+    if share is not None and df is not None:
+        columns |= {"df": df, "fraction_missing": share + (1 - share) * 2 / (df + 3)}
     if model.distribution.has_classes and model.uncertainty is None:
         with np.errstate(over="ignore"):
             columns["odds_ratio"] = np.exp(log_odds_ratios(model) + 0 * estimate)[shown].ravel()
@@ -28,15 +34,21 @@ def coefficient_columns(model: "Result", level: float) -> dict[str, Floats]:
 
 
 def wald_columns(
-    model: "Result", estimate: Floats, error: Floats, level: float, odds: bool = True
+    model: "Result",
+    estimate: Floats,
+    error: Floats,
+    level: float,
+    odds: bool = True,
+    df: Any = None,
 ) -> dict[str, Floats]:
-    """Wald's z, or Student's t for a linear model and for clusters."""
+    """Wald's z, or Student's t for a linear model, clusters, a survey or imputations."""
     require_level(level)
     with np.errstate(all="ignore"):
         statistic = estimate / error
         if np.isfinite(model.test_df):
-            p_value = 2 * special.stdtr(model.test_df, -np.abs(statistic))
-            reach = -special.stdtrit(model.test_df, (1 - level) / 2) * error
+            df = model.test_df if df is None else np.where(np.isnan(df), model.test_df, df)
+            p_value = 2 * special.stdtr(df, -np.abs(statistic))
+            reach = -special.stdtrit(df, (1 - level) / 2) * error
         else:
             p_value = 2 * special.ndtr(-np.abs(statistic))
             reach = -special.ndtri((1 - level) / 2) * error

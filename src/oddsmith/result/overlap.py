@@ -120,10 +120,10 @@ def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bo
     )
 
 
-def losses(model: "Result", rows: Scored) -> Floats:
-    """As they were in the fit, before any correction for the population."""
-    shift = model.prior.shift if model.prior else 0.0
-    return model.distribution.terms(rows.predictor - shift, rows.response)[0]
+def losses(model: "Result", rows: Scored, shifted: bool = True) -> Floats:
+    """As they were in the fit, before any correction for the population `shifted` them."""
+    shift = model.prior.shift if model.prior and shifted else 0.0
+    return model.outcome.judged.distribution.terms(rows.predictor - shift, rows.response)[0]
 
 
 def _at_an_end(model: "Result", clues: Data[Clues]) -> bool:

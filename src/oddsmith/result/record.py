@@ -4,6 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.result.groups import GroupEffects, Sets
 from oddsmith.solvers.estimate import Convergence, Method, Trial
 from oddsmith.spec import Covariance, Missing, require
 from oddsmith.terms.outcome import Outcome
@@ -20,6 +24,9 @@ class Settings:
     formula: str | None = None
     covariance: Covariance | None = None
     clusters: int | None = None
+    strata: int | None = None
+    survey: bool = False
+    """Whether the errors are linearised for a sample's design."""
     weighting: Literal["frequency", "sampling"] = "frequency"
     """Whether a weight is so many rows, or one row that stands for so many."""
     recipe: dict[str, Any] | None = None
@@ -85,6 +92,30 @@ class Statistics:
     sketch: Sketch | None = None
     test_df: float | None = None
     """The covariance's degrees of freedom, if they are not those of the residuals."""
+    scored_loss: float | None = None
+    """That of the model's own predictions for its rows, where that is not `loss`."""
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """Of the fits to several imputations."""
+
+    estimates: tuple[tuple[float, ...], ...]
+    """Each one's, flattened."""
+    complete_df: float
+    """What each would have had with no gaps."""
+
+    def missing_share(self, errors: Floats, rows: Floats | None = None) -> Floats:
+        """Of the variance of each estimate, or of `rows @ estimates`, that the gaps account for."""
+        values = np.array(self.estimates) if rows is None else self.estimates @ rows.T
+        with np.errstate(all="ignore"):
+            return (1 + 1 / len(values)) * values.var(axis=0, ddof=1) / errors**2
+
+    def degrees_of_freedom(self, share: Any) -> Any:
+        """Barnard and Rubin's (1999), from that share."""
+        whole = self.complete_df
+        observed = (whole + 1) / (whole + 3) * whole * (1 - share)
+        return 1 / (share**2 / (len(self.estimates) - 1) + 1 / observed)
 
 
 @dataclass(frozen=True)
@@ -165,3 +196,6 @@ class Record:
     scale: Scale | None = None
     prior: Prior | None = None
     baseline: Baseline | None = None
+    sets: Sets | None = None
+    random_intercept: GroupEffects | None = None
+    pooling: Pooling | None = None

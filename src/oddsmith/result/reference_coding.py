@@ -48,8 +48,8 @@ def log_odds_ratios(model: "Result") -> Floats:
 
 def _against_first_levels(schema: Schema, estimates: Floats) -> Floats:
     positions = np.arange(estimates.shape[1])
-    blocks = [_Block({}, estimates[:, 0].copy())] * schema.intercept
-    places = [np.array(0)] * schema.intercept
+    blocks = [_Block({}, estimates[:, 0].copy())] * schema.has_constant
+    places = [np.array(0 if schema.intercept else -1)] * schema.has_constant
     for term, span in zip(schema.terms, schema.places, strict=True):
         # The first factor varies fastest, so it has the last axis.
         factors = term.factors[::-1]

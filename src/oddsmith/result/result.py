@@ -11,12 +11,15 @@ from oddsmith.covariance.forms import Uncertainty
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
+from oddsmith.families.base import ClassFamily
+from oddsmith.families.ordinal import Ordinal
+from oddsmith.families.random_intercept import RandomIntercept
 from oddsmith.result import summary
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.record import Record
 from oddsmith.result.sifting import overflow_error
 from oddsmith.spec import FamilyName, Unseen, require_choice, require_threshold
-from oddsmith.tables.columns import Label
+from oddsmith.tables.columns import Column, Label
 from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.tables.table import Table, as_table
 from oddsmith.terms.inputs import inputs_of
@@ -68,7 +71,24 @@ class Result(Record):
 
     @property
     def distribution(self) -> Family:
-        return self.outcome.distribution
+        """With any parameters of its own."""
+        if self.schema.cuts:
+            return Ordinal(self.estimates[: self.schema.leading])
+        own = self.random_intercept
+        return RandomIntercept(own.sd) if own else self.outcome.distribution
+
+    @property
+    def class_family(self) -> ClassFamily:
+        """The same, for turning the predictor into risks. That holds any random intercept."""
+        family = self.outcome.distribution if self.random_intercept else self.distribution
+        family.require_risks("risks or predicted classes")
+        assert isinstance(family, ClassFamily)
+        return family
+
+    @property
+    def has_likelihood(self) -> bool:
+        """Whether tests and intervals may rest on it."""
+        return not (self.settings.covariance or self.pooling)
 
     @property
     def target(self) -> str:
@@ -90,7 +110,7 @@ class Result(Record):
     @property
     def equations(self) -> int:
         """How many sets of coefficients a plain fit estimates."""
-        return max(len(self.outcome.classes) - 1, 1)
+        return len(self.outcome.classes) - 1 if self.outcome.distribution.by_class else 1
 
     @property
     def residual_df(self) -> float:
@@ -163,7 +183,10 @@ class Result(Record):
         """Whether some rows give the model the very loss that its own did, as no others would."""
         own = self.statistics
         return math.isclose(weight, own.total_weight, rel_tol=1e-12) and math.isclose(
-            loss, own.loss, rel_tol=1e-9, abs_tol=1e-9 * own.null_loss + 1e-20
+            loss,
+            own.loss if own.scored_loss is None else own.scored_loss,
+            rel_tol=1e-9,
+            abs_tol=1e-9 * own.null_loss + 1e-20,
         )
 
     def dialect_for(self, data: Any) -> Dialect:
@@ -200,7 +223,7 @@ class Result(Record):
         return predictor
 
     def quiet_predictor(
-        self, table: Table, unseen: Unseen, offset: Floats | None = None
+        self, table: Table, unseen: Unseen, offset: Floats | None = None, sets: Column | None = None
     ) -> tuple[Floats, Surprises]:
         """With what to warn of, for whoever has other parts of the table to score first."""
         if offset is None and (column := self.roles.offset_column(table)):
@@ -210,7 +233,21 @@ class Result(Record):
             predictor = self.schema.predictor(reader, self.estimates)
         if not (finite := np.isfinite(np.atleast_2d(predictor)).all(axis=0)).all():
             raise overflow_error(self, reader.table, np.flatnonzero(~finite))
-        return predictor if offset is None else predictor + offset, reader.surprises
+        predictor = predictor if offset is None else predictor + offset
+        if self.random_intercept:
+            predictor = self.random_intercept.added(predictor, sets or self.groups_in(table))
+        return predictor, reader.surprises
+
+    def groups_in(self, table: Table) -> Column | None:
+        """A table that lacks the column is of new groups."""
+        name = self.roles.sets
+        return self.roles.cleaned(table).column(name) if name and table.has(name) else None
+
+    def judged_predictor(self, predictor: Floats) -> Floats:
+        """That of `outcome.judged`."""
+        if not self.outcome.is_ordered:
+            return predictor
+        return Ordinal(self.estimates[self.outcome.band_cuts]).log_probabilities(predictor, 0).T
 
     def output_columns(self, predictor: Floats, threshold: float | None) -> list[tuple[str, Any]]:
         """What `oddsmith predict` always writes."""
@@ -227,11 +264,11 @@ class Result(Record):
 
     def probabilities(self, predictor: Any) -> Any:
         """A column for each class."""
-        return self.outcome.class_family.probabilities(predictor, self.outcome.event_place)
+        return self.class_family.probabilities(predictor, self.outcome.event_place)
 
     def class_positions(self, predictor: Any, cut: float) -> Any:
         """The position in `classes` of each row's predicted class."""
-        return self.outcome.class_family.predicted(predictor, self.outcome.event_place, cut)
+        return self.class_family.predicted(predictor, self.outcome.event_place, cut)
 
     def cut(self, threshold: float | None) -> float:
         if threshold is None:
@@ -240,7 +277,7 @@ class Result(Record):
         self.require_classes()
         if not self.distribution.has_event:
             raise OddsmithError(
-                f"A {self.family} model predicts the likeliest class, with no threshold."
+                f"The {self.family} model predicts the likeliest class, with no threshold."
             )
         return float(threshold)
 

@@ -119,9 +119,9 @@ def record_scorer(
 ) -> Callable[[Mapping[str, Any]], Floats]:
     """A function from a record to its predictor, shaped as that of a table of one row."""
     try:
-        if estimates.size > _MOST_COEFFICIENTS:
+        if estimates.size > _MOST_COEFFICIENTS or roles.sets:
             raise OddsmithError("Arrays are faster.")
-        unguessed = Schema(schema.terms, schema.intercept)
+        unguessed = schema.changed(fills=None)
         walk = Walk(_Closures(), unguessed, roles, fills=False, new_levels=False)
         equations = [walk.predictor(row) for row in np.atleast_2d(estimates)]
     except OddsmithError:

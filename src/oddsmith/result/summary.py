@@ -6,10 +6,12 @@ import textwrap
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from scipy import special
 
 from oddsmith.result import card, figures
 from oddsmith.result.coefficient_table import NAME_WIDTH, coefficient_rows
+from oddsmith.result.groups import GroupEffects
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.wording import count, printable, quote
 
@@ -44,7 +46,16 @@ def as_data(model: "Result") -> dict[str, Any]:
             for place, label in enumerate(labels)
         ],
         "notes": list(model.notes),
+        **({"sets": vars(model.sets)} if model.sets else {}),
+        **({"random_intercept": _spread(model.random_intercept)} if model.random_intercept else {}),
         **({"scorecard": finite_or_none(card.card_records(model))} if model.scale else {}),
+    }
+
+
+def _spread(own: GroupEffects) -> dict[str, Any]:
+    return {
+        name: getattr(own, name)
+        for name in ("column", "sd", "sd_error", "icc", "median_odds_ratio")
     }
 
 
@@ -90,8 +101,18 @@ def main_table(model: "Result") -> list[list[str]]:
 
 def title(model: "Result") -> str:
     name = f"{model.family.capitalize()} regression"
+    if grouping := model.outcome.grouping:
+        name = (
+            f"{'Conditional' if grouping == 'matched' else 'Random-intercept'} logistic regression"
+        )
     if not model.distribution.has_classes:
         return f"{name} of {model.target}"
+    if model.outcome.is_ordered:
+        classes = model.outcome.classes
+        levels = " < ".join(map(str, classes))
+        if len(classes) > 6:
+            levels = f"{len(classes):,} levels, from {classes[0]} to {classes[-1]}"
+        return f"{name} of {model.target}: {levels}"
     if model.distribution.by_class:
         text = f"{name} of {model.target}: {len(model.classes):,} classes"
         against = len(model.compared_classes) < len(model.classes)
@@ -124,11 +145,7 @@ def facts_of(model: "Result") -> dict[str, str]:
         facts["Event"] = f"{chosen}; event= (--event) names the other"
     if roles.offset is not None:
         facts["Offset"] = quote(roles.offset.text)
-    if (robust := model.settings.covariance) and model.uncertainty:
-        facts["Errors"] = f"robust ({robust})"
-        if roles.cluster:
-            clusters = f"{model.settings.clusters:,} clusters of {roles.cluster}"
-            facts["Errors"] += f", over {clusters}, with t on {model.test_df:,.0f} df"
+    facts |= _of_the_design(model)
     if model.prior:
         rate = 100 * model.prior.population_rate
         facts["Population"] = f"risks are corrected to an event rate of {rate:.4g}%"
@@ -138,6 +155,38 @@ def facts_of(model: "Result") -> dict[str, str]:
     if model.threshold_choice or model.threshold != 0.5:
         facts["Threshold"] = _threshold(model)
     return facts | _fit(model)
+
+
+def _of_the_design(model: "Result") -> dict[str, str]:
+    facts, roles, settings = {}, model.roles, model.settings
+    if model.outcome.is_ordered:
+        facts["Odds ratios"] = "are of a higher level, and the same at every cut"
+    if model.random_intercept:
+        facts["Intercepts"] = repr(model.random_intercept)
+    elif sets := model.sets:
+        facts["Sets"] = f"{sets.count:,} of {roles.sets}"
+        if sets.uninformative:
+            facts["Sets"] += f"; {sets.uninformative:,} have only one outcome, and so tell nothing"
+    if roles.subpopulation:
+        facts["Among"] = f"the subpopulation {roles.subpopulation.text}"
+    if settings.covariance and model.uncertainty:
+        errors = [
+            "linearised for a survey" if settings.survey else f"robust ({settings.covariance})"
+        ]
+        errors += (
+            [f"over {settings.clusters:,} clusters of {roles.cluster}"] if roles.cluster else []
+        )
+        errors += [f"in {settings.strata:,} strata of {roles.strata}"] if settings.strata else []
+        errors += [f"with the finite population {roles.fpc}"] if roles.fpc else []
+        if (roles.cluster or settings.survey) and not model.pooling:
+            errors.append(f"with t on {model.test_df:,.0f} df")
+        facts["Errors"] = ", ".join(errors)
+    if model.pooling:
+        facts["Imputations"] = f"{len(model.pooling.estimates)}, pooled by Rubin's rules"
+        if model.uncertainty:
+            most = np.nanmax(coefficient_columns(model, 0.95)["fraction_missing"])
+            facts["Imputations"] += f"; up to {most:.0%} of a coefficient's information is missing"
+    return facts
 
 
 def _threshold(model: "Result") -> str:
@@ -191,22 +240,28 @@ def _convergence(model: "Result") -> str:
 def _fit(model: "Result") -> dict[str, str]:
     statistics, family, equations = model.statistics, model.distribution, model.equations
     rank = equations * (len(model.names) - len(model.aliased))
-    slopes = rank - equations * model.schema.intercept
+    slopes = rank - equations * model.schema.leading
     explained = 1 - statistics.loss / statistics.null_loss if statistics.null_loss else math.nan
     gain = max(2 * (statistics.null_loss - statistics.loss), 0.0)
     parts = [f"log-likelihood {model.log_likelihood:,.2f}"]
-    if family.has_classes:
+    if model.pooling:
+        parts = [f"mean {parts[0]}"]
+    elif family.has_classes and family.unit != "group":
         parts.append(f"log loss {statistics.loss / statistics.total_weight:.4f}")
         parts.append(f"McFadden R-squared {explained:.4f}")
-    else:
+    elif not family.has_classes:
         parts.append(f"R-squared {explained:.4f}")
         if model.uncertainty:
             parts.append(f"residual SD {figures.number(math.sqrt(model.dispersion))}")
     # The rest holds only at the maximum of the likelihood.
-    at_maximum = model.method == "ml" and model.uncertainty and not model.settings.covariance
+    at_maximum = model.method == "ml" and model.uncertainty and model.has_likelihood
     if at_maximum and not model.prior:
-        parts.append(f"AIC {2 * (rank + family.has_dispersion - model.log_likelihood):,.2f}")
+        parts.append(
+            f"AIC {2 * (rank + family.has_dispersion + family.spreads - model.log_likelihood):,.2f}"
+        )
     facts = {"Training fit": ", ".join(parts)}
+    if family.spreads:  # Its null model is not fitted. `term_tests` and `compare` are for that.
+        return facts
     if at_maximum and slopes and not family.has_dispersion:
         p_value = figures.p_value(special.chdtrc(slopes, gain), "= ")
         facts["All terms"] = f"likelihood ratio {gain:,.2f} on {slopes} df, p {p_value}"

@@ -59,6 +59,9 @@ class Estimate:
     diagonal: Floats | None = None
     """What the covariance has beside the `root`, where a category's levels were eliminated."""
 
+    partial: bool = False
+    """Whether that leaves out some covariance between the levels, as it does between cuts."""
+
     @classmethod
     def of(
         cls,
@@ -73,7 +76,9 @@ class Estimate:
             np.delete(np.arange(width), design.positions).tolist() if design.width < width else ()
         )
         root, diagonal = (
-            None if each is None else design.placed(each, width) for each in inverse or (None, None)
+            None if each is None else design.placed(each, width)
+            for each in (inverse or (None, None))[:2]
         )
         rest |= {"aliased": tuple(aliased), "diagonal": diagonal}
+        rest["partial"] = bool(inverse and inverse.exactly)
         return cls(design.placed(coefficients, width), root, **rest)

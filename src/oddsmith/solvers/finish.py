@@ -13,6 +13,7 @@ from oddsmith.families import Family
 from oddsmith.solvers.newton.loop import Optimum, Start, minimize, too_little
 from oddsmith.solvers.newton.start import cold_start
 from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.passes.cuts import class_weights
 from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.precise import precise_product
 from oddsmith.solvers.passes.sums import EXACT, pass_sums
@@ -86,6 +87,9 @@ def firth_result(optimum: Optimum) -> Finished:
 
 def intercept_only(data: Source, family: Family) -> tuple[Floats, float]:
     """The best intercept, if there is one, beside the offset alone; and the loss that it leaves."""
+    if family.unit == "cuts":
+        return np.zeros(()), _cuts_only(data, family)
+    family = family.rowwise if family.spreads else family
     if data.design.intercept and not data.has_offset and family.has_classes:
         # The loss is linear in the response, so one row at the mean stands for all.
         intercept = family.link(data.mean_response)
@@ -104,6 +108,16 @@ def intercept_only(data: Source, family: Family) -> tuple[Floats, float]:
     except ConvergenceError:
         return _bracketed(objective, start[0])
     return optimum.coefficients[0], optimum.loss
+
+
+def _cuts_only(data: Source, family: Family) -> float:
+    weights = class_weights(data)
+    if not data.has_offset:
+        return float(weights @ np.log(weights.sum() / weights))
+    objective = Objective.of(
+        data.select(np.flatnonzero(data.design.positions < len(weights) - 1)), family
+    )
+    return minimize(objective, Start(cold_start(objective))).loss
 
 
 def _bracketed(objective: Objective, start: float) -> tuple[Floats, float]:

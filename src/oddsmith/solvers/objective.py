@@ -11,7 +11,7 @@ from oddsmith.caching import cached_property
 from oddsmith.design import matrix
 from oddsmith.design.arrays import Floats, Indices, namespace
 from oddsmith.design.dense import Dense, about_zero
-from oddsmith.design.hessian import Bordered, Hessian, Inverse
+from oddsmith.design.hessian import Bordered, Chained, Hessian, Inverse
 from oddsmith.design.matrix import Design
 from oddsmith.families import Family
 from oddsmith.families.base import ClassFamily
@@ -27,6 +27,9 @@ _SETTLED = 1.5e-4
 _HEAVY_TAIL = 10
 # A row's share of a column's curvature. Correlation between columns can multiply its effect.
 _INFLUENTIAL = 1e-2
+# What integrating may get wrong in the loss, for each row.
+_QUADRATURE = 1e-8
+
 MOST_FOR_A_MATRIX = 4096
 """No matrix of coefficients by coefficients is ever formed that has a longer side than this."""
 
@@ -74,13 +77,14 @@ class Objective:
     def of(cls, source: Source, family: Family, penalty: Penalty | None = None) -> Self:
         design, data = source.design, source
         large = design.stored >= matrix.LARGE or not source.on_host
-        if not large and (family.by_class or not design.dense.compiled):
+        if not large and family.unit != "group" and (family.by_class or not design.dense.compiled):
             # A few rows that BLAS is to read are worked out once, rather than in every pass.
             dense = Dense(design.dense.matrix())
             if design.dense.compiled:  # The kernels have an intercept of their own.
                 dense = Dense(dense.values[:, design.intercept :], design.intercept, compiled=True)
             data = source.sample.with_design(Design(dense, design.others, design.positions))
-        return cls(source, family, penalty or Penalty(np.zeros(design.width)), data, large)
+        penalty = penalty or Penalty(np.zeros(design.width))
+        return cls(source, family, penalty, data, large, exact=family.unit != "row")
 
     @property
     def class_family(self) -> ClassFamily:
@@ -119,6 +123,8 @@ class Objective:
         which is twice that of a standard error. The coefficients come from the point after, whose
         error is of the order of its square. `movement` is the change in a typical row.
         """
+        if self.family.unit == "group":  # Passes are dear, and integrals have only so many digits.
+            return 2e-5
         if not self.large:
             return 2e-8
         if not self.data.on_host:
@@ -143,14 +149,18 @@ class Objective:
         hessian: Hessian | None = None
         diagonal = None if sums.moments is None else sums.moments[0] + ridge
         if (gram := sums.gram) is not None and self.levels:
-            hessian = Bordered(gram, self.levels).plus(ridge)
+            kind = Chained if self.data.sample.design.has_chain else Bordered
+            hessian = kind(gram, self.levels).plus(ridge)
             diagonal = hessian.diagonal
         elif gram is not None:
+            if self.family.spreads:
+                _convex(gram, gradient, coefficients[-1])
             diagonal = gram.diagonal().reshape(coefficients.shape) + ridge
             if self.penalty.shrinks or coefficients.ndim > 1:
                 self._complete(gram)
             hessian = Hessian(gram, self.large or self.data.design.dense.compiled)
-        return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature)
+        rounding = _QUADRATURE * self.family.spreads * self.data.design.rows
+        return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature, rounding)
 
     def repriced(self, point: Point) -> Point:
         """A point of an objective that differs from this one in its L1 alone."""
@@ -186,7 +196,7 @@ class Objective:
     def inverse_to_user(self, inverse: Inverse) -> Inverse:
         """Each column of its root becomes a row, in the shape of the user's coefficients."""
         rows = inverse.root.T.reshape(-1, *self.data.shape)
-        return Inverse(self.to_user(rows), inverse.diagonal)
+        return inverse._replace(root=self.to_user(rows))
 
     def centred(self, user: Floats) -> Floats:
         """The user's coefficients as those of the source's centred columns."""
@@ -207,6 +217,8 @@ class Objective:
 
         An outlier's curvature can matter however far out it is, so its move counts in full.
         """
+        if self.family.spreads and abs(step[-1]) > enough:  # Its column does not show it.
+            return float(abs(step[-1]))
         bound = change_bound(point, step)
         if bound <= enough:
             return bound
@@ -251,7 +263,9 @@ class Objective:
             return triangle(batch.design.array() * np.sqrt(batch.weighted(second))[:, None])
 
         parts = (each.total(weighted_rows, triangle) for each in self.evidence())
-        upper = triangle(*parts, np.diag(np.sqrt(self.penalty.ridge)))
+        # A standard deviation has a column of zeros, and stays as it is.
+        own = np.arange(design.width) >= design.width - family.spreads
+        upper = triangle(*parts, np.diag(np.sqrt(self.penalty.ridge + own)))
         if not upper.diagonal().all() or not np.isfinite(upper).all():
             return None
         basis = solve_triangular(upper, np.eye(len(upper)))
@@ -291,6 +305,19 @@ class Objective:
             # together, and only holding one of those leaves the others their digits.
             held = gram.diagonal().reshape(classes, width).argmax(axis=0) * width + columns
             gram[held, held] *= 1 + self.penalty.smooth_columns
+
+
+def _convex(gram: Floats, gradient: Floats, sd: float) -> None:
+    """Far from its estimate, the loss is concave in a standard deviation, which is the last column.
+
+    That is given the curvature with which its step is at most about half of it. Near the optimum
+    this changes nothing.
+    """
+    if not np.isfinite(gram).all():
+        return
+    along = Hessian(gram[:-1, :-1]).solve(gram[-1, :-1]) if gram[1:].size else np.empty(0)
+    own, pull = gram[-1, -1] - along @ gram[-1, :-1], gradient[-1] - along @ gradient[:-1]
+    gram[-1, -1] += max(abs(pull) / (abs(sd) / 2 + 0.25) - own, 0.0)
 
 
 def change_bound(point: Point, step: Floats) -> float:

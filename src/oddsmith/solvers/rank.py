@@ -67,8 +67,11 @@ def aliased_beside(data: Source, levels: Any) -> Indices:
     rest, own = np.delete(every, levels), every[levels]
 
     def sums(batch: Dataset) -> Floats:
-        rows = np.column_stack([batch.design.select(rest).array(), np.ones(batch.design.rows)])
-        return batch.design.select(own).totals(batch.weighted(rows.T))
+        levels = batch.design.select(own)
+        rows = np.column_stack(
+            [batch.design.select(rest).array(), levels.predict(np.ones(len(own)))]
+        )
+        return levels.totals(batch.weighted(rows.T))
 
     totals = data.total(sums, operator.add)
     means = totals[:-1] / np.where(totals[-1] > 0, totals[-1], 1.0)

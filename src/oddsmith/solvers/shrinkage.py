@@ -51,7 +51,7 @@ class ShrunkObjective(Objective):
         point = super().evaluate(coefficients, curvature)
         asked = curvature and (EXACT if curvature.rate else replace(curvature, scales=None))
         prior = pass_sums(
-            self.shrinkage.rows(self.source, self.basis), self.family, coefficients, asked
+            self.shrinkage.rows(self.source, self.basis), self.family.rowwise, coefficients, asked
         )
         hessian, diagonal = point.hessian, point.diagonal
         if hessian is not None and diagonal is not None and prior.gram is not None:

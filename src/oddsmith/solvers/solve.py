@@ -4,7 +4,9 @@ An ill-conditioned Hessian leads to QR, which drops aliased columns and supplies
 coordinates. Log odds that keep drifting lead to the test for separation.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from math import log
 from typing import Any
@@ -26,10 +28,11 @@ from oddsmith.solvers.newton.loop import (
     minimize,
     too_little,
 )
-from oddsmith.solvers.newton.start import cold_start, warm_start
+from oddsmith.solvers.newton.start import FIRST_SD, cold_start, warm_start
 from oddsmith.solvers.newton.stopping import OnDrift
 from oddsmith.solvers.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.solvers.passes.dataset import Source
+from oddsmith.solvers.passes.groups import differences
 from oddsmith.solvers.passes.sums import pass_sums
 from oddsmith.solvers.rank import aliased_beside, find_dependencies
 from oddsmith.solvers.separation.proof import Separation, find_separation
@@ -43,6 +46,7 @@ from oddsmith.solvers.tuning.path import Path
 
 _MOST_REBASES = 8
 _THIN = 10
+_FEW_PAIRS = 3
 # Where separation is too dear to prove, log odds that drift for this many steps stand as proof.
 _MOST_DRIFTS = 30
 
@@ -134,6 +138,15 @@ def solve(
     separation = None
     if penalty.shrinks:
         result = _penalized(newton, Objective.of(data, family, penalty))
+    elif family.unit == "group":
+        plain = _plain_stand_in(data, family)
+        if plain.aliased:
+            data = data.select(np.flatnonzero(~np.isin(data.design.positions, plain.aliased)))
+        start = np.r_[plain.coefficients, [FIRST_SD] * family.spreads]
+        # Averaging over the groups flattens the coefficients by about this (Zeger et al., 1988).
+        start[: len(plain.coefficients)] *= np.sqrt(1 + 0.346 * FIRST_SD**2 * family.spreads)
+        newton.near = data.design.working(start) if near is None else near
+        result = plain_result(newton.run(Objective.of(data, family)))
     else:
         aliased: tuple[int, ...] = ()
         try:
@@ -156,6 +169,22 @@ def solve(
             result = firth_result(optimum)
     result = result._replace(last_step=None) if family.quadratic else result
     return newton.estimate(data, width, result, method=method, separation=separation)
+
+
+def _plain_stand_in(data: Source, family: Family) -> Estimate:
+    """A fit to single rows that are aliased and separated just where the groups are."""
+
+    def fit(rows: Source) -> Estimate:
+        return solve(rows, family.rowwise, Penalty(np.zeros(rows.design.width)))
+
+    if family.spreads:
+        return fit(data.select(np.arange(data.design.width - family.spreads)))
+    with suppress(Separated):  # A few pairs of each set may separate where all do not.
+        return fit(data.map(partial(differences, _FEW_PAIRS)))
+    try:
+        return fit(data.map(partial(differences, np.inf)))
+    except Separated as error:
+        raise Separated(replace(error.separation, rows=None), error.aliased) from None
 
 
 def solve_shrunk(

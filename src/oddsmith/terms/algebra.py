@@ -100,7 +100,7 @@ class Walk:
 
     def predictor(self, coefficients: Floats) -> Any:
         schema, offset = self._schema, self._roles.offset
-        parts = self.parts(schema.terms, coefficients, schema.intercept)
+        parts = self.parts(schema.terms, coefficients[len(schema.cuts or ()) :], schema.intercept)
         return self.algebra.total([*parts, *([self.expression(offset, nan)] if offset else [])])
 
     def parts(self, terms: Sequence[Term], coefficients: Floats, intercept: bool) -> list[Any]:

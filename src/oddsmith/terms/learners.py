@@ -85,6 +85,8 @@ class Lesson:
     """The columns of numbers, which are learnt before any term that reads them."""
     absences: dict[tuple[str, float | None], int]
     """The rows that lack each column, or hold each of its special codes. Learners add to it."""
+    marks_gaps: bool = True
+    """Whether many gaps get an indicator or a level. Imputed ones need none."""
 
 
 def together(

@@ -39,6 +39,7 @@ def learn_schema(
     events_of: Callable[[Rows], Floats] | None = None,
     known: Sequence[Variable] = (),
     guesses: bool = False,
+    marks_gaps: bool = True,
     row_weight: float = 1.0,
     spanned: Collection[str] = (),
 ) -> Schema:
@@ -53,7 +54,7 @@ def learn_schema(
     threads = threads if sample.table.rows * len(factors) >= LARGE else 1
     variables = {each.column: each for each in known if not plan.special.get(each.column)}
     parts, whole = rows.map(examples), isinstance(rows, InMemory) and rows.part is sample
-    lesson = Lesson(examples(sample), whole, variables, {})
+    lesson = Lesson(examples(sample), whole, variables, {}, marks_gaps)
     # A number that is a term as it stands has nothing more to learn.
     worked = dict.fromkeys(each for term in plan.terms if not _bare(term) for each in term)
     said: dict[Wanted, list[str]] = {each: [] for each in factors if each in worked}
@@ -75,7 +76,7 @@ def learn_schema(
 
     coded = _coded(plan, dict(zip(early + late, found, strict=True)))
     require_room([term for term in coded if term.factors[1:]], sample.table.rows)
-    terms = _with_indicators(plan, coded, variables, amounts)
+    terms = _with_indicators(plan, coded, variables, amounts, marks_gaps)
     flat = [term for term in terms if isinstance(term, Bins) and np.count_nonzero(term.sizes) == 1]
     if notes is not None:
         notes += [*_on_notation(plan, variables), *(note for own in said.values() for note in own)]
@@ -178,7 +179,11 @@ def _coded(plan: Plan, learnt: dict[Wanted, Term]) -> list[Term]:
 
 
 def _with_indicators(
-    plan: Plan, terms: list[Term], variables: dict[str, Variable], amounts: dict[str, Amounts]
+    plan: Plan,
+    terms: list[Term],
+    variables: dict[str, Variable],
+    amounts: dict[str, Amounts],
+    marks_gaps: bool,
 ) -> list[Term]:
     """The indicators of a column's gaps and codes come just after its own term, or its first."""
     bare, others = list(map(_bare, plan.terms)), iter(terms)
@@ -191,7 +196,7 @@ def _with_indicators(
             read = [each.column for each in result[-1].variables if each.column not in own_terms]
         for name in read:
             variable, own = variables[name], unmarked.pop(name, None)
-            gaps = own is not None and own.has_many_gaps
+            gaps = marks_gaps and own is not None and own.has_many_gaps
             result += [Numeric.of(variable, gaps)] if column else [Gap.of(variable)] * gaps
             result += [Gap.of(variable, c) for c in variable.special if own and c in own.absences]
     return result

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, pairwise
+from typing import Literal
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.families import FAMILIES, Family
 from oddsmith.families.base import ClassFamily
@@ -45,6 +47,11 @@ class Outcome:
     event_is_guess: bool = field(default=False, compare=False)
     """Whether the user may as well have meant the other class."""
 
+    grouping: Literal["matched", "random"] | None = None
+    """For a logistic model of groups, whether they are matched sets or have a random intercept."""
+    bands: tuple[int, ...] = ()
+    """Many ordered levels are judged in bands. These are the cuts between them, by position."""
+
     @property
     def why_event(self) -> str | None:
         """In words that follow "chosen"."""
@@ -63,7 +70,55 @@ class Outcome:
     @property
     def distribution(self) -> Family:
         """The family itself, of which `family` is the name."""
-        return FAMILIES[self.family]
+        return FAMILIES[self.grouping or self.family]
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.distribution.unit == "cuts"
+
+    @cached_property
+    def cuts(self) -> tuple[str, ...] | None:
+        """The names of what takes the place of the intercept, if that has none."""
+        if self.is_ordered:
+            return tuple(f"{lower}|{upper}" for lower, upper in pairwise(self.classes))
+        return () if self.grouping == "matched" else None
+
+    @property
+    def band_cuts(self) -> Indices:
+        return np.array(self.bands or range(len(self.classes) - 1), np.intp)
+
+    @cached_property
+    def judged(self) -> "Outcome":
+        """As predictions are scored against it: ordered levels as classes, or bands of them."""
+        if not self.is_ordered:
+            return self
+        ends = pairwise([-1, *self.band_cuts.tolist(), len(self.classes) - 1])
+        spans = ((self.classes[before + 1], self.classes[last]) for before, last in ends)
+        labels = tuple(low if low == high else f"{low} to {high}" for low, high in spans)
+        return Outcome(self.column, "multinomial", labels, reference=labels[0])
+
+    def judged_response(self, column: Column) -> Floats:
+        """A number that is none of many levels still lies in one of their bands."""
+        if not self.is_ordered:
+            return self.response(column)
+        if self.bands and self._numbers is not None:
+            places = np.searchsorted(self._numbers[self.band_cuts], column.numbers())
+        else:
+            places = np.searchsorted(self.band_cuts, self.response(column))
+        return self.judged.class_family.response(places, len(self.judged.classes), 0)
+
+    def members(self, column: Column) -> Floats:
+        """A row for each class that some rows must have, or their coefficient would be infinite."""
+        response = self.response(column)
+        if self.is_ordered:
+            return 1.0 * np.array([response > 0, response < len(self.classes) - 1])
+        return self.class_family.members(response)
+
+    @cached_property
+    def _numbers(self) -> Floats | None:
+        """The classes, if they are rising numbers."""
+        values = np.array(self.classes)
+        return values if values.dtype.kind in "if" and (np.diff(values) > 0).all() else None
 
     @property
     def class_family(self) -> ClassFamily:
@@ -84,7 +139,7 @@ class Outcome:
         """
         if not self.distribution.has_classes:
             return column.numbers()
-        labels = _class_labels(column, self.classes)
+        labels = class_labels(column, self.classes)
         matches = match_labels(labels.levels, self.classes)
         if None in matches and (strangers := labels.recoded([m is None for m in matches], 0)).any():
             position = int(strangers.argmax())
@@ -100,7 +155,7 @@ class Outcome:
 def lacks_target(column: Column, known: tuple[Label, ...] = ()) -> Mask:
     if column.kind() == "number":
         return np.isnan(column.numbers())
-    return _class_labels(column, known).codes < 0
+    return class_labels(column, known).codes < 0
 
 
 def learn_outcome(
@@ -123,7 +178,7 @@ def learn_outcome(
             )
         return Outcome(column.name, family)
 
-    labels = _class_labels(column)
+    labels = class_labels(column)
     classes, counts = present_classes(labels, target), labels.counts(weights)[:-1]
     counts = counts[counts > 0]
     if len(classes) > 2:
@@ -216,21 +271,21 @@ def _is_measurement(column: Column, target: str, formulas: bool) -> bool:
     if whole and (len(distinct) < len(values) or np.ptp(distinct) < _FEW):
         raise OddsmithError(
             f"{target} has the values {listing(map(int, distinct), _FEW)}. Are they a measurement "
-            "or classes? For a measurement, use family='linear' (--family linear). For classes, "
-            "use family='multinomial', or make them two"
-            + (" with a formula such as I(y > 0) ~ ." if formulas else ".")
+            "or classes? For a measurement, use family='linear' (--family linear). For grades in "
+            "order, use family='ordinal'. For classes in none, use family='multinomial'. Or make "
+            "them two" + (" with a formula such as I(y > 0) ~ ." if formulas else ".")
         )
     return True
 
 
-def _class_labels(column: Column, known: tuple[Label, ...] = ()) -> Labels:
+def class_labels(column: Column, known: tuple[Label, ...] = ()) -> Labels:
     if column.kind() == "number" and not isinstance(column, NumberColumn):
         column = NumberColumn(column.name, column.origin, column.numbers())
     labels = column.labels()
     if not any(map(is_missing_marker, labels.levels)):
         return labels
     # "NA" beside two classes marks a missing target. Beside one, it is a class.
-    real = [level in known or not is_missing_marker(level) for level in labels.levels]
+    real = [not is_missing_marker(level) or level in known for level in labels.levels]
     if not known and (sum(real) < 2 or (isinstance(column, CategoryColumn) and column.declared)):
         return labels
     codes = [place if keep else -1 for place, keep in enumerate(real)]

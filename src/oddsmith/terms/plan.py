@@ -88,7 +88,7 @@ def plan_of(schema: Schema) -> Plan:
     numbers = [each for term in tried for each in term.inputs() if each.kind == "number"]
     return Plan(
         tuple(wanted for term in tried if (wanted := term.wanted())),
-        schema.intercept,
+        schema.has_constant,
         recognises=False,
         special={each.column: each.special for term in tried for each in term.variables},
         notations={each.name: each.notation for each in numbers},

@@ -31,6 +31,13 @@ class Rows:
     copies: Column | None = None
     """Once such a row is split by outcome: the weight that the user gave it."""
 
+    sets: Column | None = None
+    """The matched sets, or the groups that have a random intercept."""
+    strata: Column | None = None
+    """A survey's, as are the rest."""
+    fpc: Column | None = None
+    subpopulation: Column | None = None
+
     def take(self, rows: Indices) -> "Rows":
         return Rows(**{name: each and each.take(rows) for name, each in vars(self).items()})
 
@@ -104,14 +111,23 @@ class Roles:
     offset: Expression | None = None
     groups: str | None = None
     cluster: str | None = None
+    sets: str | None = None
+    strata: str | None = None
+    fpc: str | None = None
+    subpopulation: Expression | None = None
     missing_values: tuple[Label, ...] | dict[str, tuple[Label, ...]] = ()
     """What the user declared to be missing, in every column or by column."""
 
     @property
     def columns(self) -> list[str]:
-        expressions = filter(None, [self.target, self.others, self.offset])
-        named = filter(None, [self.weights, self.groups, self.cluster])
-        return [*(name for each in expressions for name in each.columns), *named]
+        expressions = filter(None, [self.target, self.others, self.offset, self.subpopulation])
+        return [*(name for each in expressions for name in each.columns), *self.named.values()]
+
+    @property
+    def named(self) -> dict[str, str]:
+        """By role, the columns that are read as they are."""
+        roles = "weights", "groups", "cluster", "sets", "strata", "fpc"
+        return {role: name for role in roles if (name := getattr(self, role)) is not None}
 
     def missing_in(self, column: str) -> tuple[Label, ...]:
         declared = self.missing_values
@@ -131,16 +147,19 @@ class Roles:
         return table.without(self.missing_in) if self.missing_values else table
 
     def rows(self, table: Table, optional: bool = False) -> Rows:
-        """If they are `optional`, a table may lack the weights, groups and clusters."""
+        """If they are `optional`, a table may lack all but the target and the offset."""
         table = self.cleaned(table)
         reader = Reader(table, keeps_gaps=True)
         target = self.target.column(reader)
-        weights, groups, cluster = (
-            None if name is None or (optional and not table.has(name)) else table.column(name)
-            for name in (self.weights, self.groups, self.cluster)
-        )
+        named = {
+            role: table.column(name)
+            for role, name in self.named.items()
+            if not optional or table.has(name)
+        }
+        if (test := self.subpopulation) and (not optional or all(map(table.has, test.columns))):
+            named["subpopulation"] = test.column(reader)
         others = self.others.column(reader) if self.others else None
-        return Rows(table, target, weights, self.offset_column(table), groups, cluster, others)
+        return Rows(table, target, offset=self.offset_column(table), others=others, **named)
 
     def offset_column(self, table: Table) -> Column | None:
         if self.offset is None:

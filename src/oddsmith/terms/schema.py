@@ -39,24 +39,44 @@ class Schema:
         fills: Fills | None = None,
         absences: Mapping[tuple[str, float | None], int] = {},
         spans: Mapping[tuple[str, tuple[float, ...]], tuple[float, float]] = {},
+        cuts: tuple[str, ...] | None = None,
     ) -> None:
         """`unused` columns came to one bin. Predictions do not read them, but other rows might.
 
-        The last two are of the training rows, and are not saved: how many lacked each column or
-        held each of its codes, and its least and greatest value besides some codes.
+        The next two are of the training rows, and are not saved: how many lacked each column or
+        held each of its codes, and its least and greatest value besides some codes. `cuts` name
+        what takes the intercept's place, and has no column: for matched sets, nothing.
         """
         self.terms, self.intercept, self.unused = tuple(terms), intercept, tuple(unused)
-        self.fills, self.absences, self.spans = fills, absences, spans
+        self.fills, self.absences, self.spans, self.cuts = fills, absences, spans, cuts
+
+    def changed(self, **changes: Any) -> "Schema":
+        own = "terms", "intercept", "unused", "fills", "absences", "spans", "cuts"
+        return Schema(**{name: getattr(self, name) for name in own} | changes)
+
+    def with_cuts(self, cuts: tuple[str, ...] | None) -> "Schema":
+        return self if cuts is None else self.changed(intercept=False, cuts=cuts)
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether adding the same to every row's predictor would change no fit."""
+        return self.intercept or self.cuts is not None
+
+    @property
+    def leading(self) -> int:
+        """How many coefficients come before those of the terms."""
+        return self.intercept + len(self.cuts or ())
 
     @cached_property
     def names(self) -> list[str]:
         """The name of every coefficient, any intercept first."""
-        return [INTERCEPT] * self.intercept + [name for term in self.terms for name in term.names]
+        first = [INTERCEPT] if self.intercept else self.cuts or ()
+        return [*first, *(name for term in self.terms for name in term.names)]
 
     @cached_property
     def places(self) -> list[slice]:
         """Where each term's coefficients lie."""
-        ends = accumulate((term.width for term in self.terms), initial=int(self.intercept))
+        ends = accumulate((term.width for term in self.terms), initial=self.leading)
         return [slice(*bounds) for bounds in pairwise(ends)]
 
     def briefly(self, names: Sequence[str]) -> list[str]:
@@ -102,7 +122,7 @@ class Schema:
         if self.plain_columns is not None:
             return np.arange(len(self.names)) > 0
         marks = [mark for term in self.terms for mark in term.measurements]
-        return np.array([False] * self.intercept + marks, dtype=bool)
+        return np.array([False] * self.leading + marks, dtype=bool)
 
     def with_every_level(self, free: Callable[[slice], bool]) -> "Schema":
         """As a penalty wants it, with medians for its gaps.
@@ -116,8 +136,7 @@ class Schema:
             for term, place in zip(self.terms, self.places, strict=True)
         ]
         same = terms == list(self.terms) and not self.fills
-        kept = self.intercept, self.unused, None, self.absences, self.spans
-        return self if same else Schema(terms, *kept)
+        return self if same else self.changed(terms=terms, fills=None)
 
     def gap_notes(self) -> list[str]:
         """Plain words for what became of training's gaps and special codes."""
@@ -189,7 +208,12 @@ class Schema:
 
             others.append(Sparse(sparse.hstack(entries, "csr") if entries[1:] else entries[0]))
         dense = Dense(_side_by_side(numbers, rows, threads), self.intercept)
-        return Design.of(dense, others, np.repeat(blocks, widths).argsort(kind="stable"), like)
+        design = Design.of(dense, others, np.repeat(blocks, widths).argsort(kind="stable"), like)
+        return (
+            dataclasses.replace(design, positions=design.positions + len(self.cuts))
+            if self.cuts
+            else design
+        )
 
     def predictor(self, reader: Reader, coefficients: Floats) -> Floats:
         """With a row for each class, if the coefficients have one."""
@@ -213,6 +237,7 @@ class MatrixSchema(Schema):
     def __init__(self, columns: Sequence[str], medians: Floats) -> None:
         self.plain_columns, self.names, self._medians = columns, [INTERCEPT, *columns], medians
         self.intercept, self.unused, self.fills, self.absences, self.spans = True, (), None, {}, {}
+        self.cuts = None
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:  # type: ignore[override]

@@ -50,6 +50,7 @@ def goes_by_columns(objective: Objective) -> bool:
     """Whether descent down sparse columns costs less than a Gram matrix of them would."""
     data, design = objective.data, objective.data.design
     suits = data.on_host and not objective.penalty.is_smooth and not objective.family.by_class
+    suits &= objective.family.unit == "row"
     is_sparse = design.stored - design.dense.stored > design.dense.stored
     return suits and is_sparse and design.width > _FEW_COLUMNS
 

@@ -10,6 +10,7 @@ from oddsmith.families import LINEAR
 from oddsmith.solvers.newton import row_space
 from oddsmith.solvers.newton.loop import NonFiniteError, Start, minimize
 from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.passes.cuts import marginal_cuts
 from oddsmith.solvers.passes.dataset import Dataset
 from oddsmith.solvers.passes.sums import EXACT, pass_sums
 
@@ -19,6 +20,7 @@ _FEWEST_SAMPLED_ROWS_PER_COLUMN = 50
 _MOST_SAMPLED_COEFFICIENTS = 256
 _LEAST_WORK = 2**20
 _WILD_OFFSET = 50.0
+FIRST_SD = 0.7
 
 
 def cold_start(objective: Objective) -> Floats:
@@ -27,6 +29,8 @@ def cold_start(objective: Objective) -> Floats:
     start, level = np.zeros(data.shape), objective.family.link(data.mean_response)
     if intercept:
         start[..., 0] = level
+    if objective.family.unit != "row":
+        return objective.penalty.feasible(_with_own_parameters(objective, start))
     if not data.has_offset or objective.family.quadratic:
         return objective.penalty.feasible(start)
     plain, offsets = start.copy(), data.total(_offsets, np.append).reshape(-1, 3)
@@ -44,6 +48,17 @@ def cold_start(objective: Objective) -> Floats:
     plain[0] -= intercept * np.median(to_host(data.sample.offset))
     starts = map(objective.penalty.feasible, (plain, start))
     return min(starts, key=lambda each: pass_sums(data, objective.family, each, None).loss)
+
+
+def _with_own_parameters(objective: Objective, start: Floats) -> Floats:
+    """Cuts must start in order, and a standard deviation away from zero, where it has no slope."""
+    data = objective.data
+    offset = 0.0 if data.sample.offset is None else float(np.median(data.sample.offset))
+    if objective.family.unit == "cuts":
+        return marginal_cuts(data, offset)
+    start[: objective.source.design.intercept] -= offset
+    start[len(start) - objective.family.spreads :] = FIRST_SD
+    return start
 
 
 def _offsets(batch: Dataset) -> Floats:
@@ -65,6 +80,8 @@ def warm_start(objective: Objective, near: Floats | None = None) -> Start:
     data, size = objective.data, objective.size
     if near is not None:
         return Start(near, instead=cold)
+    if objective.family.unit != "row":  # A sample of its rows would break its units.
+        return Start(cold_start(objective))
     rows = max(int(data.design.rows * _SAMPLE_SHARE), _FEWEST_SAMPLED_ROWS_PER_COLUMN * size)
     repays = objective.large or data.sample.work > _LEAST_WORK
     tall = repays and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows

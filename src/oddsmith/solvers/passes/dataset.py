@@ -150,11 +150,21 @@ class Dataset(Source):
     cases: Floats | None = None
     """How many observations each row is, if its weight does not say."""
     owners: Indices | None = None
-    """A number for the user's row. The halves of a row of trials share it, and a batch."""
+    """A rising number for the user's row, or for its group. Rows that share it share a batch."""
     copies: Floats | None = None
     """For a half of a row of trials, the weight that the user gave that row."""
 
+    strata: Indices | None = None
+    """Those of a survey, as hashes."""
+    links: Indices | None = None
+    """Rows that share one share a part of the likelihood: a group's intercept, or a gap."""
+
     on_host: ClassVar[bool] = True
+
+    @property
+    def _labels(self) -> tuple[Any, ...]:
+        own = self.cases, self.owners, self.copies
+        return self.clusters, self.groups, *own, self.strata, self.links
 
     @property
     def parts(self) -> Data["Dataset"]:
@@ -210,7 +220,6 @@ class Dataset(Source):
     def take(self, rows: slice | Indices, is_batch: bool = False) -> Self:
         picks = rows if isinstance(rows, slice) else beside(self.response, rows)
         numbers = self.response, self.weights, self.offset
-        labels: tuple[Any, ...] = self.clusters, self.groups, self.cases, self.owners, self.copies
         response, weights, offset = (_taken(each, picks) for each in numbers)
         return type(self)(
             self.design.take(rows),
@@ -219,13 +228,12 @@ class Dataset(Source):
             offset,
             self.threads,
             is_batch,
-            *(_taken(each, rows) for each in labels),
+            *(_taken(each, rows) for each in self._labels),
         )
 
     def with_design(self, design: Design) -> Self:
         numbers = self.response, self.weights, self.offset
-        labels: tuple[Any, ...] = self.clusters, self.groups, self.cases, self.owners, self.copies
-        return type(self)(design, *numbers, self.threads, False, *labels)
+        return type(self)(design, *numbers, self.threads, False, *self._labels)
 
     def each(
         self, function: Callable[["Dataset"], Result], result_size: int = 0
@@ -285,7 +293,7 @@ class Dataset(Source):
     def cut(self, size: int, is_batch: bool = True) -> list["Dataset"]:
         starts, owners = list(range(size, self.design.rows, size)), self.owners
         if owners is not None:
-            starts = [start - int(owners[start] == owners[start - 1]) for start in starts]
+            starts = np.searchsorted(owners, owners[starts]).tolist()
         bounds = dict.fromkeys([0, *starts, self.design.rows])
         return [self.take(slice(*each), is_batch) for each in pairwise(bounds)]
 

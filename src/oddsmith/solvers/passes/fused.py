@@ -24,8 +24,8 @@ from oddsmith.solvers.passes.derivatives import Curvature, Derivatives
 
 _NONE = np.empty(0)
 
-for _family in FAMILIES.values():
-    register_jitable(**elementary.INLINED)(_family.terms)
+for _terms in {family.terms for family in FAMILIES.values()}:
+    register_jitable(**elementary.INLINED)(_terms)
 
 
 def fused_terms(

@@ -11,12 +11,18 @@ import numpy as np
 from oddsmith.design.arrays import Floats, beside, namespace, to_host
 from oddsmith.design.matrix import Design
 from oddsmith.families import Family
+from oddsmith.families.grouped import Grouped
+from oddsmith.solvers.passes.cuts import Gaps, add_curvature, gap_residuals
 from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.derivatives import Curvature, plain_terms
+from oddsmith.solvers.passes.groups import group_terms
 
 _GOLDEN = (5**0.5 - 1) / 2
 _PAIRED_ENTRIES, _FEW_CLASSES = 2**16, 6
 
+
+# A row of a group has no loss of its own. This sets off no rule that looks at the worst.
+_UNKNOWN_LOSS = 1.0
 
 EXACT, DIAGONAL = Curvature(), Curvature(rate=0.0)
 
@@ -73,6 +79,13 @@ def pass_sums(
     expected = rate * coefficients.size / (data.design.rows or 1)
 
     def of_share(share: Dataset) -> Sums:
+        if isinstance(family, Grouped):
+            terms, gradient = group_terms(family, share, coefficients, bool(rate))
+            return Sums(terms.loss, gradient, _UNKNOWN_LOSS, gram=terms.hessian)
+        sums = of_rows(share, family.rowwise)
+        return _with_gaps(sums, share, coefficients, levels) if family.unit == "cuts" else sums
+
+    def of_rows(share: Dataset, family: Family) -> Sums:
         if share.is_one_batch:
             sums, coupling, lengths = _first(share, family, coefficients, curvature)
         else:
@@ -94,6 +107,32 @@ def pass_sums(
         return of_share(data).fetched()
     side = coefficients.size - (levels.stop - levels.start if levels else 0)
     return data.total(of_share, Sums.absorbing, side * coefficients.size * bool(rate)).fetched()
+
+
+def residuals(batch: Dataset, family: Family, coefficients: Floats) -> tuple[Floats, Floats]:
+    """The loss's derivative in each row's predictor, and the row's own curvature, unweighted."""
+    predictor = batch.predictor(coefficients)
+    _, residual, curvature = family.terms(predictor, batch.response)
+    if isinstance(family, Grouped):
+        residual = group_terms(family, batch, coefficients, False)[0].residual
+    elif family.unit == "cuts":
+        residual += gap_residuals(batch, predictor)
+    return residual, curvature
+
+
+def _with_gaps(sums: Sums, share: Dataset, coefficients: Floats, levels: slice | None) -> Sums:
+    gaps = share.once(_gaps_of)
+    loss, gradient, curved = gaps.terms(coefficients)
+    sums.loss, sums.gradient = sums.loss + loss, sums.gradient + gradient
+    if sums.gram is not None:
+        sums.gram = add_curvature(sums.gram, curved @ gaps.rows, levels, share.design.has_chain)
+    if sums.moments is not None:
+        sums.moments[0] += (curved * gaps.rows.T).sum(axis=1)
+    return sums
+
+
+def _gaps_of(share: Dataset) -> Gaps:
+    return Gaps.of(share)
 
 
 def _first(

@@ -221,7 +221,7 @@ def outcomes(part: Dataset) -> Any:
 
 
 def members_of(part: Dataset, family: Family) -> Floats:
-    """A measurement's rows are all of one class."""
-    if isinstance(family, ClassFamily):
+    """A measurement's rows are all of one class, as are those of ordered levels."""
+    if isinstance(family, ClassFamily) and family.unit != "cuts":
         return family.members(to_host(part.response))
     return np.ones((1, part.design.rows))

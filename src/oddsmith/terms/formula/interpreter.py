@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from math import isfinite
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from oddsmith.errors import FormulaError
 from oddsmith.tables.table import Table
@@ -17,7 +17,18 @@ from oddsmith.wording import quote, suggestion
 MOST_TERMS = 10_000
 _DEFAULT_KNOTS = 5
 _CATEGORIES = ("C", "factor", "as.factor", "relevel")
-_TERM_FUNCTIONS = [*_CATEGORIES, "spline", "rcs", "poly", "text", "bins", "offset", "I", *FUNCTIONS]
+_TERM_FUNCTIONS = [
+    *_CATEGORIES,
+    "spline",
+    "rcs",
+    "poly",
+    "text",
+    "bins",
+    "strata",
+    "offset",
+    "I",
+    *FUNCTIONS,
+]
 
 # A term is a set of factors, known by their order of first appearance. A dict is an ordered set.
 _Terms: TypeAlias = dict[frozenset[int], None]
@@ -34,11 +45,21 @@ class Formula:
     terms: tuple[tuple[Wanted, ...], ...]
     intercept: bool
     offset: Expression | None
+    sets: str | None = None
+    """The column of matched sets, or of the groups that have a random intercept."""
+    grouping: Literal["matched", "random"] | None = None
 
 
 def interpret(text: str, table: Table, not_implied: Collection[str]) -> Formula:
     """`.` stands for the table's columns but the target's, the offset's and those `not_implied`."""
     return _Interpreter(text, table, not_implied).formula()
+
+
+def interpret_test(text: str, table: Table) -> Expression:
+    """A column's name, or a test as inside `I()`."""
+    if table.has(text):
+        return Expression.of(table.column(text).name)
+    return Expression(text, interpret(f"({text}) ~ 1", table, ()).target.steps)
 
 
 class _Interpreter:
@@ -56,6 +77,7 @@ class _Interpreter:
         offsets = [n.children[0] for n in right.children if n.calls("offset")]
         for each in target, others, *map(self._expression, offsets):
             self._not_implied.update(each.columns if each else ())
+        right, sets, grouping = self._without_groups(right)
         found = self._terms(right, adding=True)
         factors = [replace(factor, implied=factor not in self._named) for factor in self._factors]
         # As in R: main effects first, then pairs, and the target never predicts itself.
@@ -66,7 +88,28 @@ class _Interpreter:
             plus = ("+",) * (len(self._offsets) - 1)
             total = Node("chain", "", self._offsets[0].position, tuple(self._offsets), plus)
             offset = self._expression(total)
-        return Formula(target, others, labelled, tuple(terms), self._intercept, offset)
+        rest = self._intercept, offset, sets, grouping
+        return Formula(target, others, labelled, tuple(terms), *rest)
+
+    def _without_groups(self, right: Node) -> tuple[Node, str | None, Any]:
+        """The rest of the right side, and the column and the kind of any groups."""
+        is_sum = right.kind == "chain" and set(right.operators) <= set("+-")
+        parts = list(right.children if is_sum else [right])
+        if not (places := [at for at, each in enumerate(parts) if _is_grouping(each)]):
+            return right, None, None
+        node = parts[places[-1]]
+        if places[1:]:
+            raise self._mistake(node, "A model takes one strata() or one (1 | group), not several.")
+        if node.kind == "call":
+            grouping, column = "matched", self._arguments(node, "set")["set"]
+        else:
+            grouping, (varying, column, *_) = "random", node.children[0].children
+            if str(varying) != "1" or column.kind != "name":
+                problem = "Only an intercept can be random, and by one column, as in (1 | site)."
+                raise self._mistake(node, problem)
+        self._not_implied.add(name := self._column(column))
+        parts[places[0]] = Node("group", "", node.position)
+        return replace(right, children=tuple(parts)) if is_sum else parts[0], name, grouping
 
     def _response(self, node: Node) -> tuple[Expression, Expression | None]:
         if node.calls("cbind"):
@@ -82,8 +125,10 @@ class _Interpreter:
         return self._expression(node), None
 
     def _terms(self, node: Node, adding: bool) -> _Terms:
+        if _is_grouping(node):
+            raise self._mistake(node, "Groups must be a term of their own, added to the others.")
         if node.kind == "group":
-            return self._terms(node.children[0], adding)
+            return self._terms(node.children[0], adding) if node.children else {}
         if node.kind == "number" and node.text in ("0", "1"):
             self._intercept = (node.text == "1") == adding
             return {}
@@ -280,3 +325,8 @@ class _Interpreter:
 
     def _mistake(self, node: Node, problem: str) -> FormulaError:
         return mistake(self._text, node.position, problem)
+
+
+def _is_grouping(node: Node) -> bool:
+    is_bar = node.kind == "group" and [each.operators for each in node.children] == [("|",)]
+    return is_bar or node.calls("strata")

@@ -207,7 +207,7 @@ def learn_levels(
         kept = without_markers(Labels(np.arange(len(keys)), keys.tolist())).codes >= 0
         gaps, order = gaps + totals[~kept].sum(axis=0), order[kept[order]]
     levels, totals = keys[order].tolist(), totals[order]
-    if gaps[0] and (binned or not levels or max(gaps[:2]) >= FEWEST_GAPS):
+    if gaps[0] and (binned or not levels or (lesson.marks_gaps and max(gaps[:2]) >= FEWEST_GAPS)):
         levels, totals = [*levels, None], np.vstack([totals, gaps])
     if len(levels) > MOST_LEVELS:
         raise OddsmithError(

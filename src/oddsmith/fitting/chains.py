@@ -1,0 +1,146 @@
+"""Chained equations: each column's gaps are drawn in turn, given the others and the outcome.
+
+Every draw is the value of a donor, a row that has one. So a completed column is its own rows in
+another order, whatever it holds.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
+
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.design.dense import Dense
+from oddsmith.design.matrix import Design
+from oddsmith.families import LOGISTIC, MULTINOMIAL
+from oddsmith.penalties import Penalty
+from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.solvers.solve import solve
+
+_DONORS = 5
+_FEWEST_ROUNDS, _MOST_ROUNDS = 5, 20
+# On columns of unit variance, these only settle collinearity and separation.
+_RIDGE_OF_NUMBERS, _RIDGE_OF_LEVELS = 1e-5, 0.05
+
+
+@dataclass(frozen=True)
+class Incomplete:
+    """A column with gaps."""
+
+    span: slice
+    """Its columns among all the predictors."""
+    gaps: Mask
+    levels: Indices | None = None
+    """Each row's, for a category that has a model of its own.
+
+    Otherwise it is matched as a number.
+    """
+
+
+@dataclass(frozen=True)
+class Chains:
+    values: Floats
+    """A row for each predictor, the first of ones. A gap holds any number."""
+    columns: Sequence[Incomplete]
+    groups: Indices | None
+    """Rows of one group are alike, so its other rows' mean predicts too."""
+
+    def donors(self, seed: int, number: int) -> list[Indices]:
+        """For each column, a donor for each of its gaps."""
+        random, values = np.random.default_rng([seed, number]), self.values.copy()
+        rows = [(np.flatnonzero(~each.gaps), np.flatnonzero(each.gaps)) for each in self.columns]
+        found = [random.choice(known, len(gaps)) for known, gaps in rows]
+        for turn in range(self._rounds + 1):
+            for at, (column, (known, gaps)) in enumerate(zip(self.columns, rows, strict=True)):
+                if turn:
+                    others = self._others(values, column)
+                    if column.levels is None:
+                        chosen = _matched(others, values[column.span.start], known, gaps, random)
+                    else:
+                        chosen = _drawn(others, column.levels, known, gaps, random)
+                    found[at] = known[chosen]
+                values[column.span, gaps] = values[column.span, found[at]]
+        return found
+
+    @property
+    def _rounds(self) -> int:
+        """What is left of the random start shrinks each round by about the share of gaps."""
+        if len(self.columns) == 1 and self.groups is None:
+            return 1
+        share = max(float(each.gaps.mean()) for each in self.columns)
+        return min(max(math.ceil(math.log(0.01) / math.log(share)), _FEWEST_ROUNDS), _MOST_ROUNDS)
+
+    def _others(self, values: Floats, column: Incomplete) -> Floats:
+        others = [values[: column.span.start], values[column.span.stop :]]
+        if self.groups is not None:
+            others.append(
+                np.array([mean_of_the_rest(own, self.groups) for own in values[column.span]])
+            )
+        return np.vstack(others)
+
+
+def mean_of_the_rest(values: Floats, groups: Indices) -> Floats:
+    """Of each row's group, without that row. It is 0 for a row that is alone."""
+    others = np.maximum(np.bincount(groups) - 1, 1)[groups]
+    return (np.bincount(groups, values)[groups] - values) / others
+
+
+def _matched(
+    others: Floats, target: Floats, known: Indices, gaps: Indices, random: np.random.Generator
+) -> Indices:
+    """Predictive mean matching, with the gaps' coefficients drawn from their posterior."""
+    lacking, seen = others[:, gaps], target.copy()
+    seen[gaps] = 0.0
+    gram = others @ others.T - lacking @ lacking.T
+    gram[np.diag_indices(len(gram))] += _RIDGE_OF_NUMBERS * len(known)
+    factor = cho_factor(gram)
+    best = cho_solve(factor, others @ seen)
+    fitted = (best @ others)[known]
+    errors = target[known] - fitted
+    scale = math.sqrt(errors @ errors / random.chisquare(max(len(known) - len(gram), 1)))
+    drawn = best + scale * solve_triangular(factor[0], random.standard_normal(len(best)))
+    return _nearby(fitted.astype(np.float32), drawn @ lacking, random)
+
+
+def _nearby(offered: Floats, wanted: Floats, random: np.random.Generator) -> Indices:
+    """For each of the wanted values, one of the few nearest on offer, at random."""
+    order = np.argsort(offered)
+    ranked = offered[order]
+    if has_ties := 2 * np.count_nonzero(np.diff(ranked)) < len(ranked):
+        # A cell's donors are then the whole of its model, so they must be as uncertain as one.
+        order = order[np.sort(random.integers(len(order), size=len(order)))]
+        ranked = offered[order]
+    line, turns = np.r_[-np.inf, ranked, np.inf], np.argsort(wanted)
+    wanted = wanted[turns]
+    above = np.searchsorted(line, wanted)
+    below, chosen = above - 1, np.empty(len(wanted), np.intp)
+    ranks = random.integers(min(_DONORS, len(ranked)), size=len(wanted))
+    for rank in range(min(_DONORS, len(ranked))):
+        is_below = wanted - line[below] < line[above] - wanted
+        np.copyto(chosen, np.where(is_below, below, above) - 1, where=ranks == rank)
+        below, above = below - is_below, above + ~is_below
+    if has_ties:
+        tied = ranked[chosen]
+        chosen = random.integers(ranked.searchsorted(tied), ranked.searchsorted(tied, "right"))
+    found = np.empty_like(chosen)
+    found[turns] = order[chosen]
+    return found
+
+
+def _drawn(
+    others: Floats, levels: Indices, known: Indices, gaps: Indices, random: np.random.Generator
+) -> Indices:
+    """A level from its regression, whose uncertainty is that of a Bayesian bootstrap."""
+    present, firsts, places = np.unique(levels[known], return_index=True, return_inverse=True)
+    if len(present) == 1:
+        return np.zeros(len(gaps), np.intp)
+    family = LOGISTIC if len(present) == 2 else MULTINOMIAL
+    design = Design.of(Dense(others[1:, known].T, intercept=True))
+    weights = random.standard_exponential(len(known))
+    data = Dataset(design, family.response(places, len(present), 1), weights)
+    ridge = _RIDGE_OF_LEVELS * (np.arange(design.width) > 0)
+    predictor = solve(data, family, Penalty(ridge)).coefficients @ others[:, gaps]
+    reached = np.cumsum(family.probabilities(predictor, 1), axis=1)[:, :-1]
+    return firsts[(reached < random.random((len(gaps), 1))).sum(axis=1)]

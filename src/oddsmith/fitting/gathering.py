@@ -1,0 +1,87 @@
+"""Bringing together rows that are in many parts, for the models that need some of them at once."""
+
+import pickle
+import shutil
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import numpy as np
+
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.keys import label_keys
+from oddsmith.fitting.samples import joined
+from oddsmith.memory import require_memory
+from oddsmith.protocol import Data, InMemory
+from oddsmith.terms.rows import Rows
+
+_LARGEST_PART = 2**26
+
+
+def gathered(parts: Data[Rows], what: str) -> InMemory[Rows]:
+    if isinstance(parts, InMemory):
+        return parts
+    require_memory(4 * _bytes(parts), what, "Use fewer rows or columns.")
+    return InMemory(joined(parts.reduce(lambda rows: [joined([rows])], add)))
+
+
+def with_whole_sets(parts: Data[Rows]) -> Data[Rows]:
+    """In parts that split no set. A pass collects each, which then waits in a temporary file."""
+    if isinstance(parts, InMemory) or (count := -(-_bytes(parts) // _LARGEST_PART)) == 1:
+        return gathered(parts, "A model of groups")
+    folder, paths = _Folder(), []
+    for number in range(count):
+        if found := parts.reduce(partial(_share, number, count), add):
+            paths.append(Path(folder.name, str(number)))
+            try:
+                paths[-1].write_bytes(pickle.dumps(joined(found), 5))
+            except OSError as error:
+                problem = f"Cannot keep the groups in {folder.name}: {error.strerror}."
+                raise OddsmithError(f"{problem} Point TMPDIR at a disk with room.") from None
+    return _Shelved(folder, tuple(paths))
+
+
+class _Folder:
+    """It lasts as long as any parts that are read from it."""
+
+    def __init__(self) -> None:
+        self.name = mkdtemp(prefix="oddsmith")
+        weakref.finalize(self, shutil.rmtree, self.name, ignore_errors=True)
+
+
+def _bytes(parts: Data[Rows]) -> int:
+    return parts.reduce(lambda rows: 8 * rows.table.rows * (len(rows.table.names) + 4), add)
+
+
+def _share(number: int, count: int, rows: Rows) -> list[Rows]:
+    chosen = np.flatnonzero(np.asarray(label_keys(rows.sets)) % np.uint64(count) == number)
+    return [joined([rows.take(chosen)])] if len(chosen) else []
+
+
+@dataclass(frozen=True)
+class _Shelved(Data[Any]):
+    """Files that this process wrote, in a folder that only its user can enter."""
+
+    folder: _Folder
+    paths: tuple[Path, ...]
+    changes: tuple[Callable[[Any], Any], ...] = ()
+
+    def map(self, function: Callable[[Any], Any]) -> "_Shelved":
+        return replace(self, changes=(*self.changes, function))
+
+    def reduce(self, of: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        return reduce(merge, (of(part) for part in map(self._part, self.paths) if part is not None))
+
+    def kept(self) -> "_Shelved":
+        return self
+
+    def _part(self, path: Path) -> Any:
+        part = pickle.loads(path.read_bytes())
+        for change in self.changes:
+            part = None if part is None else change(part)
+        return part

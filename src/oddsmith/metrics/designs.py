@@ -1,0 +1,92 @@
+"""The evaluations of ordered outcomes and of matched sets."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from oddsmith.caching import cached_property
+from oddsmith.design.dense import Dense
+from oddsmith.design.matrix import Design
+from oddsmith.errors import OddsmithError
+from oddsmith.families.matched import Matched
+from oddsmith.metrics.classes import Multiclass
+from oddsmith.metrics.evaluation import Evaluation
+from oddsmith.penalties import Penalty
+from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.solvers.passes.groups import in_groups
+from oddsmith.solvers.passes.sums import pass_sums
+from oddsmith.solvers.passes.workers import computing
+from oddsmith.solvers.solve import solve
+
+
+class Ordered(Multiclass):
+    """Its AUC and its calibration slope are the means of those at the cuts."""
+
+    FIGURES = VALIDATED = (*Multiclass.FIGURES, "calibration_slope")
+
+    @cached_property
+    def calibration_slope(self) -> float:
+        slopes = [each.calibration_slope for each in self.by_class().values()]
+        return np.nan if np.isnan(slopes).all() else float(np.nanmean(slopes))
+
+    def _sides(self) -> dict[Any, tuple[Any, Any]]:
+        """Each cut's higher levels against its lower."""
+        scores, classes = self.predictor, self.outcome.classes
+        return {
+            f"over {str(classes[at - 1]).rpartition(' to ')[2]}": (
+                1.0 * self.response[at:].sum(axis=0),
+                logsumexp(scores[at:], axis=0) - logsumexp(scores[:at], axis=0),
+            )
+            for at in range(1, len(classes))
+        }
+
+
+class WithinSets(Evaluation):
+    """Rows are compared only with those of their own set, which are its clusters."""
+
+    FIGURES = VALIDATED = ("auc", "log_loss", "calibration_slope")
+
+    @cached_property
+    def auc(self) -> float:
+        """The chance that an event outscores another row of its set, with ties counting half."""
+        order = np.lexsort((self.predictor, np.asarray(self._data.links)))
+        sets, scores = np.asarray(self._data.links)[order], self.predictor[order]
+        is_new_set = np.r_[True, sets[1:] != sets[:-1]]
+        starts = np.flatnonzero(is_new_set | np.r_[True, scores[1:] != scores[:-1]])
+        counts = self.weights if self.scored.cases is None else self.scored.cases
+        sides = self.weights * self.response, counts * (1 - self.response)
+        events, others = (np.add.reduceat(each[order], starts) for each in sides)
+        member, before = np.cumsum(is_new_set[starts]) - 1, np.cumsum(others) - others
+        beaten = before - before[is_new_set[starts]][member] + others / 2
+        return float(events @ beaten / (events @ np.bincount(member, others)[member] or np.nan))
+
+    @cached_property
+    def log_loss(self) -> float:
+        """Minus the conditional log-likelihood, for each event."""
+        with computing():
+            loss = pass_sums(in_groups(Matched(), self._data), Matched(), np.ones(1), None).loss
+        return loss / float(self.weights @ self.response or np.nan)
+
+    @cached_property
+    def calibration_slope(self) -> float:
+        if np.isnan(self.auc):
+            return np.nan
+        try:
+            with computing():
+                found = solve(in_groups(Matched(), self._data), Matched(), Penalty(np.zeros(1)))
+        except OddsmithError:
+            return np.nan
+        return float(found.coefficients[0])
+
+    @cached_property
+    def _data(self) -> Dataset:
+        if (sets := self.scored.clusters) is None:
+            raise OddsmithError(
+                "A conditional model is judged within its sets. Supply their column."
+            )
+        design = Design.of(Dense(self.predictor[:, None]))
+        return Dataset(design, self.response, self.weights, cases=self.scored.cases, links=sets)
+
+    def pooled(self, room: int) -> Self:
+        return self

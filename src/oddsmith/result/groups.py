@@ -1,0 +1,112 @@
+"""What a model keeps of its matched sets, or of the groups that have a random intercept."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Floats, Indices
+from oddsmith.families.random_intercept import RandomIntercept
+from oddsmith.tables.columns import Column, Label
+from oddsmith.tables.table import table_of_columns
+from oddsmith.terms.algebra import Walk
+from oddsmith.terms.kinds.category import Category
+from oddsmith.terms.reader import Reader
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_OPERATORS: dict[str, Any] = {"min": np.minimum, "max": np.maximum, "exp": np.exp, "log": np.log}
+_OPERATORS |= {"+": np.add, "*": np.multiply, "/": np.divide}
+
+
+@dataclass(frozen=True)
+class Sets:
+    count: int
+    uninformative: int
+    """Those whose rows all have one outcome. A matched set of that kind tells nothing."""
+
+
+@dataclass(frozen=True, repr=False)
+class GroupEffects:
+    """A random intercept. A group that training lacked gets the population's average risk."""
+
+    column: str
+    sd: float
+    """Of the groups' intercepts, in log odds."""
+    sd_error: float | None
+    """Its standard error, unless it is zero."""
+    levels: tuple[Label, ...]
+    modes: tuple[float, ...]
+    variances: tuple[float, ...]
+    """Of each group's intercept, given its rows and the coefficients."""
+
+    def __post_init__(self) -> None:
+        if not (len(self.levels) == len(self.modes) == len(self.variances) > 0 <= self.sd <= 100):
+            raise ValueError("its groups and their effects do not match")
+
+    @property
+    def icc(self) -> float:
+        """The share of the latent outcome's variance that lies between the groups."""
+        return self.sd**2 / (self.sd**2 + math.pi**2 / 3)
+
+    @property
+    def median_odds_ratio(self) -> float:
+        """Of the riskier of two groups against the other, for the same row."""
+        return math.exp(math.sqrt(2) * self.sd * float(ndtri(0.75)))
+
+    @property
+    def effects(self) -> "pd.Series[float]":
+        """Each group's likeliest intercept, as a difference from the typical group's."""
+        import pandas as pd
+
+        return pd.Series(self.modes, pd.Index(self.levels, name=self.column), name="effect")
+
+    def places(self, groups: Column | None, rows: int) -> Indices:
+        """Each row's position among the levels. Any other group's is one past them."""
+        if groups is None:
+            return np.full(rows, len(self.levels))
+        reader = Reader(table_of_columns([groups], rows), unseen="average")
+        return np.minimum(self._category.codes(reader)[0], len(self.levels))
+
+    def added(self, predictor: Floats, groups: Column | None, rows: Any = slice(None)) -> Floats:
+        """The log odds of rows in these groups, or of some `rows` of them."""
+        return self.at(predictor, self.places(groups, len(predictor))[rows])
+
+    def at(self, predictor: Floats, places: Indices) -> Floats:
+        found, new = predictor + np.append(self.modes, 0.0)[places], places == len(self.levels)
+        if new.any():
+            found[new] = RandomIntercept(self.sd).averaged(found[new], _applied, sum)
+        return found
+
+    def export(self, walk: Walk, predictor: Any) -> Any:
+        algebra, labels = walk.algebra, self._category.level_names
+        effect = walk.by_level(self._category, dict(zip(labels, self.modes, strict=True)), 0.0, 0.0)
+        is_new = walk.by_level(self._category, dict.fromkeys(labels, 0.0), 1.0, 1.0)
+
+        def apply(operator: str, *operands: Any) -> Any:
+            return algebra.named([algebra.apply(operator, *operands)])[0]
+
+        gap = apply(
+            "-", RandomIntercept(self.sd).averaged(predictor, apply, algebra.total), predictor
+        )
+        return algebra.total([predictor, effect, apply("*", is_new, gap)])
+
+    @cached_property
+    def _category(self) -> Category:
+        shares = (1 / len(self.levels),) * len(self.levels)
+        return Category(self.column, tuple(map(str, self.levels)), shares, False, True)
+
+    def __repr__(self) -> str:
+        error = f" (standard error {self.sd_error:.3g})" if self.sd_error else ""
+        return (
+            f"SD {self.sd:.4g}{error} over {len(self.levels):,} groups of {self.column}; "
+            f"intraclass correlation {self.icc:.3f}, median odds ratio {self.median_odds_ratio:.3g}"
+        )
+
+
+def _applied(operator: str, *operands: Any) -> Any:
+    return _OPERATORS[operator](*operands)
