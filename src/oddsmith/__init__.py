@@ -16,7 +16,9 @@ from oddsmith.errors import (
 from oddsmith.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from oddsmith.api import fit, pool
+    from oddsmith.analysis.description import describe
+    from oddsmith.analysis.planning import sample_size
+    from oddsmith.api import fit, from_equation, pool
     from oddsmith.estimators.path import regularization_path
     from oddsmith.estimators.regression import (
         LinearRegression,
@@ -41,7 +43,9 @@ __all__ = [
     "OrdinalRegression",
     "SeparationError",
     "SeparationWarning",
+    "describe",
     "fit",
+    "from_equation",
     "load",
     "log_loss",
     "logit",
@@ -49,6 +53,7 @@ __all__ = [
     "pool",
     "read",
     "regularization_path",
+    "sample_size",
     "sigmoid",
 ]
 
@@ -58,7 +63,10 @@ _HOMES = {
     "LogisticRegression": "estimators.regression",
     "Model": "model",
     "OrdinalRegression": "estimators.regression",
+    "describe": "analysis.description",
     "fit": "api",
+    "from_equation": "api",
+    "sample_size": "analysis.planning",
     "pool": "api",
     "load": "model",
     "log_loss": "functions",

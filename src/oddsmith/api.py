@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from oddsmith.data.sources import Supply, numbered, tables_of
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.published import published
 from oddsmith.fitting.request import names_asked, request_of, rows_asked
 from oddsmith.fitting.run import fit_rows
 from oddsmith.fitting.usable import given_rows
@@ -15,7 +16,7 @@ from oddsmith.spec import (
     L1,
     L2,
     Covariance,
-    FamilyName,
+    FamilyAsked,
     Firth,
     Missing,
     PerColumn,
@@ -25,6 +26,7 @@ from oddsmith.spec import (
 )
 from oddsmith.tables.columns import Label
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
+from oddsmith.tables.table import labels_for
 from oddsmith.terms.kinds.binning import Direction
 
 
@@ -33,13 +35,14 @@ def fit(
     target: str | None = None,
     *,
     formula: str | None = None,
-    family: FamilyName | None = None,
+    family: FamilyAsked | None = None,
     event: Label | None = None,
     reference_class: Label | None = None,
     order: Sequence[Label] | None = None,
     exclude: str | Iterable[str] | None = None,
     categorical: str | Iterable[str] | None = None,
     text: str | Iterable[str] | None = None,
+    labels: Mapping[str, str] | None = None,
     weights: str | None = None,
     weighting: Weighting = "auto",
     offset: str | None = None,
@@ -109,6 +112,7 @@ def fit(
         exclude: Columns to leave out.
         categorical: Columns to read as categories, whatever they look like.
         text: Columns to read as free text, likewise.
+        labels: By column, what tables, plots and the calculator call it, such as "Age (years)".
         weights: A column of weights.
         weighting: "frequency", where a weight of 3 equals three rows, or "sampling", where it is
             one row that stands for three. By default, whole numbers are frequencies.
@@ -172,7 +176,9 @@ def fit(
     if validation is not None:
         other = numbered(tables_of(validation, dialect, memory, request.columns))
         held_out = given_rows(other, request.roles, optional=True)
-    model = Model.of(fit_rows(rows, request, spec, held_out))
+    labelled = labels_for(source.header, labels)
+    result = fit_rows(rows, request, spec, held_out)
+    model = Model.of(result.labelled(labelled) if labelled else result)
     rule: Any = spec.threshold_rule
     return model.choose_threshold(tables, seed=seed, **rule) if rule else model
 
@@ -180,3 +186,25 @@ def fit(
 def pool(models: Iterable[Model]) -> Model:
     """One model from fits to several imputations of the same rows, by Rubin's rules."""
     return Model.of(pooled(list(models)))
+
+
+def from_equation(
+    formula: str,
+    coefficients: Mapping[str, float],
+    *,
+    family: FamilyAsked = "logistic",
+    classes: Sequence[Label] = (0, 1),
+    labels: Mapping[str, str] | None = None,
+) -> Model:
+    """A published equation as a model, to be evaluated, recalibrated, saved or exported.
+
+    Args:
+        formula: Such as "died ~ age + log(creatinine) + sex". Splines need their knots.
+        coefficients: Named as by `Model.coefficients`: "Intercept", "age", "sex[male]". Name a
+            category's reference with a coefficient of 0, or any other label is taken to be it.
+        family: "logistic" or "linear".
+        classes: The target's other class, and then its event.
+        labels: As for `fit`.
+    """
+    spec = Spec(formula=formula, family=family, labels=labels)  # type: ignore[arg-type]
+    return Model.of(published(spec, coefficients, classes))

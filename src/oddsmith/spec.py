@@ -13,6 +13,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.wording import quote
 
 FamilyName: TypeAlias = Literal["logistic", "multinomial", "ordinal", "linear"]
+FamilyAsked: TypeAlias = Literal[FamilyName, "binomial", "gaussian"]
 Missing: TypeAlias = Literal["auto", "fill", "drop", "impute", "error"]
 Unseen: TypeAlias = Literal["auto", "error", "average"]
 Weighting: TypeAlias = Literal["auto", "frequency", "sampling"]
@@ -27,6 +28,7 @@ Names: TypeAlias = str | Iterable[str] | None
 
 THRESHOLD_RULES = "miss_cost", "sensitivity", "false_positive_rate"
 _MOST_FOLDS = 100
+_IN_R = {"binomial": "logistic", "gaussian": "linear"}
 
 
 def require(holds: bool, option: str, value: object, expected: str) -> None:
@@ -88,6 +90,7 @@ _FLAG = lambda flag: flag in ("auto", True, False), "'auto', True or False"
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "formula": (lambda text: isinstance(text, str), "text such as 'y ~ age + sex'"),
     "family": _choice(FamilyName),
+    "labels": (lambda words: isinstance(words, Mapping), "a dict of labels by column"),
     "directions": (lambda ways: isinstance(ways, Mapping), "a dict by column"),
     "l2": (
         lambda l2: _within(l2, 0) or _is_word(l2, "auto", "cv"),
@@ -147,6 +150,7 @@ class Spec:
     subpopulation: str | None = None
     special: Any = "auto"
     missing_values: Any = None
+    labels: Mapping[str, str] | None = None
     l2: L2 = "auto"
     l1: L1 = 0.0
     standardize: Standardize = False
@@ -186,6 +190,8 @@ class Spec:
 
     def __post_init__(self) -> None:
         given = vars(self)
+        if isinstance(self.family, str):
+            given["family"] = _IN_R.get(self.family, self.family)
         for name in _RULES:
             if given[name] is not _DEFAULTS[name]:
                 _require_option(name, given[name])

@@ -4,7 +4,6 @@ import pytest
 from scipy.special import expit
 
 import oddsmith
-from oddsmith.analysis.overview import effect_summary
 
 
 @pytest.fixture(scope="module")
@@ -68,9 +67,11 @@ def test_a_scorecard_has_an_effect_for_every_bin_but_the_first(data):
     assert effects.abs().between(1e-4, 0.7).all()
 
 
-def test_the_overview_shows_a_step_beyond_the_quartiles(data):
+def test_the_table_shows_a_step_beyond_the_quartiles(data):
     model = oddsmith.fit(data, formula="y ~ I(age >= 85)")
-    assert effect_summary(model, data).estimate.tolist() == pytest.approx([model.estimates[1]])
+    assert model.odds_ratios(data).odds_ratio.tolist() == pytest.approx(
+        [np.exp(model.estimates[1])]
+    )
 
 
 def test_the_remedy_for_a_new_level_is_accepted(data):

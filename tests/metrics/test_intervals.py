@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import oddsmith
-from oddsmith.metrics.classes import Binary
+from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.scored import Scored
 
 

@@ -91,9 +91,8 @@ def test_one_command_from_a_file(command):
     arguments = "--report report.html --test test.csv --by housing --resamples 10 --out model.json"
     assert command("fit", "train.csv", "--formula", "bad ~ spline(age)", *arguments.split())[2] == 0
     page = Path("report.html").read_text(encoding="utf-8")
-    assert all(
-        part in page for part in ("Test rows (200)", "By housing", "Training rows", "nonlinear")
-    )
+    assert all(part in page for part in ("Test rows (200)", "By housing", "nonlinear"))
+    assert "Training rows" not in page
     assert "not the rows" in command("report", "model.json", "test.csv", "--out", "report.html")[2]
     assert "overwrite" in command("report", "model.json", "train.csv", "--out", "train.csv")[2]
     assert Path("report.html").read_text(encoding="utf-8") == page

@@ -33,6 +33,7 @@ from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
+from oddsmith.terms.term import Term
 
 _VERDICT = ["df", "statistic", "p_value", "test"]
 
@@ -187,6 +188,21 @@ def wald_statistic(model: Result, positions: Indices) -> tuple[int, float]:
     classes = model.compared_classes if model.distribution.by_class else [0]
     places = np.array([row * len(model.names) + at for row in classes for at in kept], np.intp)
     return len(places), model.uncertainty.take(places).wald(model.estimates.ravel()[places])
+
+
+def tested(larger: Result, smaller: Result | None, term: Term) -> float:
+    """The p-value of a term that only the larger of two fits has.
+
+    Without the smaller it is Wald's.
+    """
+    span = larger.schema.places[larger.schema.terms.index(term)]
+    own = _Hypothesis("", np.arange(span.start, span.stop), np.empty(0, np.intp))
+    if larger.uncertainty is None:
+        return np.nan
+    df, statistic, test, residual_df = _wald(larger, own)
+    if smaller and larger.method == smaller.method == "ml":
+        statistic = _deviance(larger, smaller.statistics.loss - larger.statistics.loss)
+    return _verdict(larger, df, statistic, test, residual_df)[2]
 
 
 def compare(one: Study, other: Study) -> "pd.Series[Any]":

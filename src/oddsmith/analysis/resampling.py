@@ -137,6 +137,8 @@ class Procedure:
 
     @classmethod
     def of(cls, study: Study) -> "Procedure":
+        if study.model.derivation:
+            raise NotValidated("It was not simply fitted to these rows. Evaluate it on fresh ones.")
         if study.model.convergence.validation_history:
             raise NotValidated(
                 "Early stopping on other rows cannot be repeated. Evaluate on fresh rows."

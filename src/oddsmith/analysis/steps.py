@@ -14,6 +14,8 @@ from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.tables.table import Table
 from oddsmith.terms.formula.expression import BINARY, TESTS, Expression, Is, Step, Variable
 from oddsmith.terms.kinds.bins import Bins
+from oddsmith.terms.kinds.interaction import crossed
+from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.schema import Schema
 
@@ -24,7 +26,7 @@ class Unstepped:
 
     schema: Schema
     table: Table
-    bins: dict[str, Bins]
+    bins: dict[str, Bins | Ranges]
     """By the name of its copy, each binned term as it was."""
     hinges: frozenset[str]
     """Flags that only switch a slope on, as in `(age > 50) * (age - 50)`."""
@@ -49,11 +51,15 @@ def unstepped(schema: Schema, reader: Reader) -> Unstepped:
 class _Rewriter:
     reader: Reader
     columns: dict[str, Column] = field(default_factory=dict)
-    bins: dict[str, Bins] = field(default_factory=dict)
+    bins: dict[str, Bins | Ranges] = field(default_factory=dict)
     jumps: set[str] = field(default_factory=set)
     _flags: dict[tuple[Step, ...], str] = field(default_factory=dict)
 
     def term(self, term: Any) -> Any:
+        if any(isinstance(factor, Ranges) for factor in term.factors):
+            return crossed(
+                [self._copied(f) if isinstance(f, Ranges) else self.term(f) for f in term.factors]
+            )
         if not isinstance(term, Bins):
             return term.rewritten(self._with_flags)
         name = self._unused(term.names[0])
@@ -63,6 +69,14 @@ class _Rewriter:
         self.bins[name] = term
         category = term.category and changed(term.category, column=name)
         return changed(term, column=name, category=category)
+
+    def _copied(self, term: Ranges) -> Ranges:
+        name = f"{term.label}\0"
+        self.columns[name], self.bins[name] = (
+            NumberColumn(name, None, term.expression.values(self.reader)),
+            term,
+        )
+        return changed(term, expression=Expression(term.expression.text, (Variable(name, 0.0),)))
 
     def _with_flags(self, expression: Expression) -> Expression:
         steps = list(expression.steps)

@@ -1,19 +1,22 @@
 """A model together with the rows that it was fitted on, which it does not keep itself."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.encoding import Encoder, arranged, dataset
 from oddsmith.fitting.gathering import gathered, with_whole_sets
 from oddsmith.fitting.listed import as_saved
-from oddsmith.fitting.run import solved
+from oddsmith.fitting.run import fit_model, solved
 from oddsmith.fitting.scoring import own_scores, weight_and_loss
+from oddsmith.fitting.survey import sample_design
 from oddsmith.fitting.training import Training
-from oddsmith.fitting.usable import complete, rows_for
+from oddsmith.fitting.usable import complete, given_for, rows_for
 from oddsmith.penalties import Penalty
 from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_errors
@@ -26,6 +29,7 @@ from oddsmith.spec import Spec
 from oddsmith.tables.table import Table
 from oddsmith.terms.plan import plan_of
 from oddsmith.terms.rows import Rows
+from oddsmith.terms.term import Term
 from oddsmith.wording import count
 
 # What a refit on some of the rows must not decide afresh.
@@ -37,12 +41,17 @@ class NotTheTrainingRows(OddsmithError):
 
 
 class Study:
-    """Refuses any other rows, or the same rows with other values. Their order does not matter."""
+    """Refuses any other rows, or the same rows with other values. Their order does not matter.
+
+    A model that was derived, and not fitted, takes any rows.
+    """
 
     def __init__(self, model: Result, source: Any, by: str | None = None) -> None:
         self.model, self.family, self.by = model, model.outcome.distribution, by
         self.source = source
-        self.offered = rows_for(model, source, [], [by] if by else [], optional=False)
+        self.offered = rows_for(
+            model, source, [], [by] if by else [], optional=bool(model.derivation)
+        )
         """With any that the fit left out for a gap."""
         self.plan = plan_of(model.schema)
         parts = self.without_gaps(self.offered)
@@ -51,14 +60,14 @@ class Study:
         elif model.roles.sets:
             parts = with_whole_sets(parts)
         self.training = Training.of(parts, model.schema)
-        if (rows := self.training.count) != model.rows:
+        if (rows := self.training.count) != model.rows and not model.derivation:
             raise self._refusal(f"it had {count(model.rows, 'row')}, and these give {rows:,}")
         settled = {name: getattr(model.settings, name) for name in _SETTLED}
         asked = Spec.among(model.settings.as_requested() | settled)
         self.spec = as_saved(asked, model.schema, self.training.names)
 
         self.own = parts.map(partial(own_scores, model, by))
-        if not model.is_training_loss(*weight_and_loss(model, self.own)):
+        if not (model.derivation or model.is_training_loss(*weight_and_loss(model, self.own))):
             raise self._refusal("some of their values differ")
 
     def without_gaps(self, parts: Data[Rows]) -> Data[Rows]:
@@ -103,6 +112,23 @@ class Study:
         )
         near = self.data.design.working(model.estimates) if is_optimum else None
         return solved(self.training, self.data, model.outcome, unpenalized, spec, near)
+
+    def fitted(self, terms: Sequence[Term]) -> Result:
+        """Other terms on the same rows, with the same design and errors, and no penalty."""
+        model, schema = self.model, self.model.schema
+        schema = schema.changed(terms=terms, intercept=schema.cuts is None, unused=())
+        kept = (*_SETTLED, "covariance", "firth", "seed", "imputations")
+        spec = Spec(l2=0.0, **{name: getattr(self.spec, name) for name in kept})
+        training = replace(self.training, schema=schema, designs={}, design_of_sample=self._design)
+        with quietly():
+            return fit_model(training, model.outcome, model.roles, spec)
+
+    @cached_property
+    def _design(self) -> Any:
+        if not self.model.settings.survey:
+            return None
+        given = given_for(self.model, self.source, optional=False)
+        return sample_design(given, self.training.sample, self.training.count)
 
     @staticmethod
     def _refusal(why: str) -> NotTheTrainingRows:

@@ -16,7 +16,7 @@ from oddsmith.analysis.study import NotTheTrainingRows, Study
 from oddsmith.analysis.validation import held_out, in_population
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.metrics.classes import Binary
+from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.ranking import Ranking
 from oddsmith.metrics.scored import Scored
@@ -83,16 +83,18 @@ def choose_threshold(
 def _predictions(model: Result, data: Any, seed: int, unseen: Unseen) -> tuple[Binary, Binary, str]:
     """Held-out predictions for the rows, the model's own, and where the first come from."""
     try:
+        if model.derivation:
+            raise NotTheTrainingRows
         study = Study(model, data)
     except NotTheTrainingRows:
         scored = evaluate(model, data, unseen)
-        if scored.on_training_rows:
+        if scored.on_training_rows and not model.derivation:
             raise OddsmithError(
                 "Most of these rows are among those that the model was fitted on, so a threshold "
                 "chosen on them would not hold on new rows. Give exactly the training rows, which "
                 "are then cross-validated, or only other rows."
             ) from None
-        return scored, scored, "held-out rows"
+        return scored, scored, "its own rows" if scored.on_training_rows else "held-out rows"
     if model.tuning is not None:
         # A threshold is for scores on this model's scale, which another strength would change.
         chosen = model.settings

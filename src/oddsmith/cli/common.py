@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,7 +14,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import oddsmith
-from oddsmith.files import remember_inputs, require_writable, write_atomically
+from oddsmith.files import (
+    remember_inputs,
+    require_ending,
+    require_writable,
+    together,
+    write_atomically,
+)
 from oddsmith.spec import Unseen
 from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
 from oddsmith.wording import printable
@@ -56,6 +63,12 @@ Memory = Annotated[
     typer.Option(
         help="Stream files that need more. By default, half of what is free.", metavar="1GB"
     ),
+]
+Labels = Annotated[
+    list[str] | None, typer.Option(help="What tables and plots call a column.", metavar="A=TEXT")
+]
+ModelOut = Annotated[
+    Path | None, typer.Option(help="Save the model in this file.", metavar="MODEL")
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit --out.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -127,6 +140,37 @@ def column_list(values: Sequence[str] | None, known: Sequence[str]) -> list[str]
         for value in values or ()
         for name in ([value] if value in known else value.split(","))
     ]
+
+
+def pairs_of(values: Sequence[str] | None, option: str) -> dict[str, str]:
+    """From `a=1,b=2`, which may be repeated. A value may hold commas, if no = follows them."""
+    parts = [part for value in values or () for part in re.split(r",(?=[^,=]+=)", value)]
+    if wrong := [part for part in parts if "=" not in part]:
+        raise oddsmith.OddsmithError(f"{option} cannot be {wrong[0]!r}. Write it as NAME=VALUE.")
+    return {
+        name.strip(): value.strip() for name, _, value in (part.partition("=") for part in parts)
+    }
+
+
+def number_or_word(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def deliver(make: Callable[[], "Model"], out: Path | None, as_json: bool, *inputs: Any) -> None:
+    """Print the model that a command makes, and save it."""
+    protect_inputs(out, *inputs)
+    if out is not None:
+        require_ending(out, ".json")
+    model = make()
+    with together():
+        if out is not None:
+            model.save(out)
+        print_model(model, as_json)
+    if out is not None:
+        print(f"Saved the model in {out}.", file=sys.stderr)
 
 
 def protect_inputs(output: Path | None, *inputs: Path | str | None) -> None:

@@ -23,10 +23,14 @@ from oddsmith.files import ending_of, require_ending, write_atomically
 from oddsmith.tables.dialect import Dialect
 from oddsmith.wording import printable
 
+_ENDINGS = {"sql": ".sql", "onnx": ".onnx", "calculator": ".html"}
+
 
 def export(
     model_file: ModelFile,
-    to: Annotated[Literal["sql", "onnx"] | None, Option(help="By default, as --out ends.")] = None,
+    to: Annotated[
+        Literal["sql", "onnx", "calculator"] | None, Option(help="By default, as --out ends.")
+    ] = None,
     table: Annotated[
         str | None, Option(help="For SQL: the table to score.", metavar="NAME")
     ] = None,
@@ -36,11 +40,11 @@ def export(
     ] = None,
     out: Annotated[Path | None, Option(help="By default, standard output.", metavar="FILE")] = None,
 ) -> None:
-    """Write a model as a SQL query or an ONNX graph."""
+    """Write a model as a SQL query, an ONNX graph or a calculator in HTML."""
     protect_inputs(out, model_file)
     if to is None and not (out and out.suffix):
-        raise oddsmith.OddsmithError("Say what to write, with --to sql or --to onnx.")
-    ending = ending_of(out, [".sql", ".onnx"]) if out and to is None else f".{to}"
+        raise oddsmith.OddsmithError("Say what to write, with --to sql, onnx or calculator.")
+    ending = ending_of(out, _ENDINGS.values()) if out and to is None else _ENDINGS[str(to)]
     if out is not None:
         require_ending(out, ending)
     model = oddsmith.load(model_file)
@@ -48,6 +52,8 @@ def export(
         if table is None:
             raise oddsmith.OddsmithError("SQL needs the name of the table to score. Add --table.")
         content = f"{model.to_sql(table, dialect, column_list(keep, ()))};\n".encode()
+    elif ending == ".html":
+        content = model.to_calculator().encode()
     elif out is None and sys.stdout.isatty():
         raise oddsmith.OddsmithError("ONNX is not text. Name a file with --out.")
     else:

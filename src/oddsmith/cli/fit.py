@@ -17,18 +17,21 @@ import oddsmith
 from oddsmith.cli.common import (
     Data,
     Json,
+    Labels,
     Memory,
     Resamples,
     Subgroups,
     TestRows,
     UnseenLevels,
     column_list,
+    number_or_word,
+    pairs_of,
     print_model,
     protect_inputs,
     reads_a_table,
 )
 from oddsmith.files import require_ending, together
-from oddsmith.spec import Covariance, FamilyName, Missing, Solver, Weighting
+from oddsmith.spec import Covariance, FamilyAsked, Missing, Solver, Weighting
 from oddsmith.tables.dialect import Dialect
 
 _LONG_FILE = 2**25
@@ -54,7 +57,7 @@ def fit(
     by: Subgroups = None,
     resamples: Resamples = 200,
     as_json: Json = False,
-    family: Annotated[FamilyName | None, Option(help="By default, from the target.")] = None,
+    family: Annotated[FamilyAsked | None, Option(help="By default, from the target.")] = None,
     event: Annotated[
         str | None, _text("The class to model. By default as the labels suggest.", "CLASS")
     ] = None,
@@ -65,6 +68,7 @@ def fit(
     exclude: Annotated[list[str] | None, _text("Columns to leave out.", "A,B")] = None,
     categorical: Annotated[list[str] | None, _text("Columns to read as categories.", "A,B")] = None,
     text: Annotated[list[str] | None, _text("Columns to read as free text.", "A,B")] = None,
+    labels: Labels = None,
     weights: Annotated[str | None, _text("How many rows each stands for.", "COLUMN")] = None,
     weighting: Annotated[
         Weighting, Option(help="auto takes whole numbers as frequencies, and others as sampling.")
@@ -171,7 +175,8 @@ def fit(
         options[name] = column_list(given[name], table.names)
     for name in "penalty_weights", "lower_bounds", "upper_bounds", "directions":
         options[name] = _by_name(given[name])
-    options |= {"l1": _number_or_word(l1), "l2": _number_or_word(l2)}
+    options |= {"l1": number_or_word(l1), "l2": number_or_word(l2)}
+    options["labels"] = pairs_of(labels, "--labels") or None
     options["order"] = order and (order if order[1:] else column_list(order, ()))
     options["missing_values"] = _codes(missing_values)
     word = ",".join(special or ["auto"])
@@ -217,21 +222,14 @@ def _by_name(values: list[str] | None) -> Any:
     """From one number, or pairs such as `age=0,income=2`. A name may hold commas."""
     text = ",".join(values or ())
     if "=" not in text:
-        return _number_or_word(text) if text else None
+        return number_or_word(text) if text else None
     pairs = _PAIR.findall(text)
-    return {name.strip(): _number_or_word(value) for name, value in pairs}
+    return {name.strip(): number_or_word(value) for name, value in pairs}
 
 
 def _codes(values: list[str] | None) -> Any:
     """From `-1,-9`, or from pairs such as `age=-1,age=-9`."""
     text, named = ",".join(values or ()), dict[str, list[Any]]()
     for name, code in _PAIR.findall(text):
-        named.setdefault(name.strip(), []).append(_number_or_word(code))
-    return named or [_number_or_word(code) for code in text.split(",") if code]
-
-
-def _number_or_word(text: str) -> Any:
-    try:
-        return float(text)
-    except ValueError:
-        return text
+        named.setdefault(name.strip(), []).append(number_or_word(code))
+    return named or [number_or_word(code) for code in text.split(",") if code]

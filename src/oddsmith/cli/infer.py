@@ -1,7 +1,7 @@
-"""The commands that test, compare and pool models."""
+"""The commands that test, contrast and compare, and that plan a sample."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -11,14 +11,17 @@ from oddsmith.cli.common import (
     Json,
     Memory,
     ModelFile,
+    UnseenLevels,
     load_model,
+    pairs_of,
     print_frame,
-    print_model,
-    protect_inputs,
+    print_json,
+    print_text,
     reads_a_table,
 )
-from oddsmith.files import require_ending
 from oddsmith.tables.dialect import Dialect
+
+Level = Annotated[float, Option(help="Of the intervals.")]
 
 
 @reads_a_table
@@ -38,18 +41,69 @@ def term_tests(
     print_frame(method(opened(data)), as_json)
 
 
-def pool(
-    model_files: Annotated[list[Path], Argument(metavar="MODELS", help="One for each imputation.")],
-    out: Annotated[
-        Path | None, Option(help="Save the model in this file.", metavar="MODEL")
+def contrast(
+    model_file: ModelFile,
+    values: Annotated[list[str], Option(help="Such as age=60.", metavar="A=VALUE")],
+    against: Annotated[list[str], Option(help="Such as age=47.", metavar="A=VALUE")],
+    at: Annotated[
+        list[str] | None, Option(help="Others, if not typical.", metavar="B=VALUE")
     ] = None,
+    level: Level = 0.95,
     as_json: Json = False,
 ) -> None:
-    """Pool fits to several imputations by Rubin's rules."""
-    protect_inputs(out, *model_files)
-    if out is not None:
-        require_ending(out, ".json")
-    model = oddsmith.pool(map(oddsmith.load, model_files))
-    if out is not None:
-        model.save(out)
-    print_model(model, as_json)
+    """The odds ratio, or the difference, of some values against others."""
+    sides = pairs_of(values, "--values"), pairs_of(against, "--against"), pairs_of(at, "--at")
+    found = oddsmith.load(model_file).contrast(*sides, level)
+    print_frame(found if found.ndim > 1 else found.to_frame().T, as_json)
+
+
+@reads_a_table
+def effects(
+    dialect: Dialect,
+    model_file: ModelFile,
+    data: Data,
+    scale: Annotated[
+        Literal["difference", "ratio"], Option(help="Of the mean risks.")
+    ] = "difference",
+    level: Level = 0.95,
+    unseen: UnseenLevels = "auto",
+    as_json: Json = False,
+) -> None:
+    """Average marginal effects over some rows."""
+    model, opened = load_model(model_file, dialect, None)
+    from oddsmith.tables.table import as_table
+
+    source = opened(data)
+    rows = as_table(source.data, source.dialect)
+    print_frame(model.marginal_effects(rows, level, scale=scale, unseen=unseen), as_json)
+
+
+@reads_a_table
+def compare(
+    dialect: Dialect,
+    model_file: ModelFile,
+    other: Annotated[Path, Argument(help="A model that holds it, or that it holds.")],
+    data: Data,
+    as_json: Json = False,
+    memory: Memory = None,
+) -> None:
+    """Test the larger of two nested models against the smaller, on their training rows."""
+    model, opened = load_model(model_file, dialect, memory)
+    print_frame(
+        model.compare(oddsmith.load(other), opened(data)).to_frame().T.infer_objects(), as_json
+    )
+
+
+def sample_size(
+    parameters: Annotated[int, Option(help="The coefficients of all the terms to be tried.")],
+    prevalence: Annotated[float, Option(help="The share of rows that will be events.")],
+    auc: Annotated[float | None, Option(help="That the model is expected to have.")] = None,
+    r2: Annotated[float | None, Option(help="Instead, its R-squared of Cox and Snell.")] = None,
+    shrinkage: Annotated[float, Option(help="The least calibration slope.")] = 0.9,
+    as_json: Json = False,
+) -> None:
+    """How many rows a risk model needs, by Riley's criteria."""
+    found = oddsmith.sample_size(
+        parameters=parameters, prevalence=prevalence, auc=auc, r2=r2, shrinkage=shrinkage
+    )
+    print_json(vars(found)) if as_json else print_text(str(found))

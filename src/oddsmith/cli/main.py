@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import oddsmith
-from oddsmith.cli import deploy, fit, infer, use
+from oddsmith.cli import deploy, derive, fit, infer, paper, use
 from oddsmith.cli.common import print_text
 from oddsmith.files import own_inputs
 
@@ -24,7 +24,17 @@ for command in (
     use.show,
     use.validate,
     use.report,
-    infer.pool,
+    paper.describe,
+    paper.table,
+    paper.plot,
+    infer.contrast,
+    infer.effects,
+    infer.compare,
+    infer.sample_size,
+    derive.pool,
+    derive.recalibrate,
+    derive.shrink,
+    derive.equation,
     deploy.export,
     deploy.drift,
 ):

@@ -109,6 +109,9 @@ def evaluate(
     as_json: Json = False,
     threshold: Threshold = None,
     by: Subgroups = None,
+    against: Annotated[
+        Path | None, Option(help="Test its AUC against this one's.", metavar="MODEL")
+    ] = None,
     unseen: UnseenLevels = "auto",
     memory: Memory = None,
 ) -> None:
@@ -116,7 +119,9 @@ def evaluate(
     from oddsmith.analysis.evaluation import evaluate_by
 
     model, opened = load_model(model_file, dialect, memory)
-    metrics, groups = evaluate_by(model, opened(data), threshold, by, unseen)
+    metrics, groups = evaluate_by(
+        model, opened(data), threshold, by, unseen, oddsmith.load(against) if against else None
+    )
     if as_json:
         parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
         print_json(metrics.as_data() | parts)

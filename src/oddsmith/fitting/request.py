@@ -89,7 +89,9 @@ def request_of(spec: Spec, table: Table) -> Request:
     more["subpopulation"], grouping = test, found.grouping if found else None
     roles = roles_among(named, missing_values=declared_missing(table, spec.missing_values), **more)
     labelled = roles.target.text in marks["categorical"] or (found and found.labelled)
-    family = spec.family or ("ordinal" if spec.order is not None else None)
+    listed = found.levels if found else ()
+    is_graded = spec.order is not None or (found is not None and found.ordered)
+    family = spec.family or ("ordinal" if is_graded else None)
     if spec.order is not None and family != "ordinal":
         raise OddsmithError(f"order is for an ordinal model, not a {family} one. Leave one out.")
     if family == "ordinal" and not (spec.event is None and spec.reference_class is None):
@@ -99,10 +101,12 @@ def request_of(spec: Spec, table: Table) -> Request:
 
     def outcome_of(rows: Rows) -> Outcome:
         weights, named = rows.weight_values(), (spec.event, spec.reference_class)
+        if listed and named == (None, None):  # As in R, the first level is the reference.
+            named = None, listed[0]
         if family == "ordinal" or (
             not family and named == (None, None) and is_ordered(rows.target)
         ):
-            outcome = ordinal(rows.target, weights, spec.order)
+            outcome = ordinal(rows.target, weights, listed or spec.order)
         else:
             chosen = family or ("multinomial" if labelled else None)
             outcome = learn_outcome(rows.target, weights, chosen, *named)

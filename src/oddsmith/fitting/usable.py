@@ -28,20 +28,29 @@ def rows_for(
 
     If they are `optional`, the data may lack the weights, groups and clusters.
     """
-    roles, schema = model.roles, model.schema
-
-    def used() -> Iterator[str]:
-        yield from (name for term in (*schema.terms, *schema.unused) for name in term.columns)
-        yield from (*roles.columns, *also)
-
-    tables = numbered(tables_of(data, model.dialect_for(data), used=used()))
-    rows = usable(given_rows(tables, roles, optional), notes, model.outcome.classes)
+    schema = model.schema
+    rows = usable(given_for(model, data, also, optional), notes, model.outcome.classes)
     if isinstance(rows, InMemory):
         return rows
     from oddsmith.fitting.typed import typed_as
 
     orders = {name: each.dates for name, each in inputs_of(schema).items()}
     return typed_as(rows, plan_of(schema), orders, also)
+
+
+def given_for(
+    model: Result, data: Any, also: Sequence[str] = (), optional: bool = True
+) -> Data[Rows]:
+    """Before any is left out."""
+
+    def used() -> Iterator[str]:
+        yield from (
+            name for term in (*model.schema.terms, *model.schema.unused) for name in term.columns
+        )
+        yield from (*model.roles.columns, *also)
+
+    tables = numbered(tables_of(data, model.dialect_for(data), used=used()))
+    return given_rows(tables, model.roles, optional)
 
 
 def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Data[Rows]:

@@ -13,6 +13,7 @@ from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC, Family
+from oddsmith.metrics.intervals import of_coefficient
 from oddsmith.metrics.scored import Scored
 from oddsmith.penalties import Penalty
 from oddsmith.solvers.newton.loop import Start, minimize
@@ -58,6 +59,16 @@ def calibration_line(rows: Scored, close: float) -> tuple[float, float]:
     if not values[:, 1].any() or events.min() >= others.max() or others.min() >= events.max():
         return intercept, np.nan
     return intercept, 1 + float(_departure(values, rows, close)[1])
+
+
+def calibration_reaches(rows: Scored, level: float) -> tuple[float, float]:
+    """Half the widths of their intervals."""
+    values = np.array([np.ones_like(rows.predictor), *calibration_columns(rows)]).T
+    intercept, slope = (
+        of_coefficient(rows, columns, _departure(columns, rows, 1e-3), place, level)
+        for place, columns in enumerate((values[:, :1], values))
+    )
+    return intercept, slope
 
 
 def _departure(columns: Floats, rows: Scored, close: float) -> Floats:

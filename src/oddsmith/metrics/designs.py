@@ -10,8 +10,8 @@ from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError
 from oddsmith.families.matched import Matched
-from oddsmith.metrics.classes import Multiclass
 from oddsmith.metrics.evaluation import Evaluation
+from oddsmith.metrics.multiclass import Multiclass
 from oddsmith.penalties import Penalty
 from oddsmith.solvers.passes.dataset import Dataset
 from oddsmith.solvers.passes.groups import in_groups

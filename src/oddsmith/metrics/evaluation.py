@@ -28,11 +28,13 @@ TITLES = {
     "brier": "Brier score",
     "calibration_slope": "Calibration slope",
     "calibration_intercept": "Calibration intercept",
+    "observed_expected": "Observed / expected",
     "threshold": "Threshold",
     "accuracy": "Accuracy",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
     "precision": "Precision",
+    "negative_predictive_value": "Neg. predictive value",
     "net_benefit": "Net benefit",
     "rmse": "RMSE",
     "mae": "MAE",
@@ -78,6 +80,10 @@ class Evaluation:
         figures = {name: getattr(self, name) for name in self.FIGURES}
         return {"rows": self.rows, "on_training_rows": self.on_training_rows} | figures
 
+    def interval(self, name: str, level: float = 0.95) -> tuple[float, float] | None:
+        """Of a figure, if it has one."""
+        return None
+
     def joined(self, others: Sequence[Self]) -> Self:
         if not others:
             return self
@@ -109,6 +115,8 @@ class Evaluation:
     def _shown(self, name: str, value: float) -> str:
         if np.isnan(value):
             return "undefined on these rows"
+        if (ends := self.interval(name)) and not np.isnan(ends).any():
+            return f"{value:z.4f} (95% interval {ends[0]:z.4f} to {ends[1]:z.4f})"
         return f"{value:.6g}" if name in ("rmse", "mae", "threshold") else f"{value:z.4f}"
 
     def _mean(self, values: Any) -> float:

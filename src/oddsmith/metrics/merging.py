@@ -8,9 +8,10 @@ import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.families import FAMILIES, LINEAR, LOGISTIC, MULTINOMIAL, Family
-from oddsmith.metrics.classes import Binary, Multiclass
+from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.designs import Ordered, WithinSets
 from oddsmith.metrics.evaluation import Evaluation, Regression
+from oddsmith.metrics.multiclass import Multiclass
 from oddsmith.metrics.scored import Scored
 from oddsmith.protocol import Data
 from oddsmith.terms.outcome import Outcome

@@ -103,14 +103,16 @@ class Pairs:
         """From how much the share of pairs in order varies among the units."""
         if np.isnan(self.auc):
             return np.nan, np.nan
+        reach = units.reach(self.influence(units), level, units.response.astype(np.intp))
+        low, high = np.clip([self.auc - reach, self.auc + reach], 0, 1).tolist()
+        return low, high
+
+    def influence(self, units: Scored) -> Floats:
         wins = np.zeros(len(units.weights))
         for fold, ranking in self.rankings.items():
             rows = np.arange(len(wins)) if fold is None else np.flatnonzero(units.folds == fold)
             wins[rows] = ranking.excess_wins(units.take(rows), self.auc)
-        influence = units.weights * wins / sum(each.pairs for each in self.rankings.values())
-        reach = units.reach(influence, level, units.response.astype(np.intp))
-        low, high = np.clip([self.auc - reach, self.auc + reach], 0, 1).tolist()
-        return low, high
+        return units.weights * wins / sum(each.pairs for each in self.rankings.values())
 
 
 def _running_share(weights: Floats) -> Floats:

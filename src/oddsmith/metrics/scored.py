@@ -95,7 +95,12 @@ class Scored:
         )
 
     def reach(self, influence: Floats, level: float, strata: Indices | None = None) -> float:
-        """Half an interval's width, from each row's weighted influence on the figure.
+        """Half an interval's width."""
+        error, degrees = self.standard_error(influence, strata)
+        return float(stdtrit(degrees, (1 + level) / 2) * error)
+
+    def standard_error(self, influence: Floats, strata: Indices | None) -> tuple[float, float]:
+        """With its degrees of freedom, from each row's weighted influence on the figure.
 
         Cases are taken as drawn within `strata`, and clusters as drawn whole. NaN with only one.
         """
@@ -112,7 +117,7 @@ class Scored:
             totals = np.bincount(cluster, influence - self.weights * bias[strata])
             degrees = len(totals) - 1
             variance = totals @ totals * (degrees + 1) / (degrees or np.nan)
-        return float(stdtrit(degrees, (1 + level) / 2) * np.sqrt(variance))
+        return float(np.sqrt(variance)), degrees
 
 
 def quantile_cells(values: Floats, weights: Floats, cells: int) -> Indices:

@@ -1,7 +1,7 @@
 """Tests, intervals, effects and diagnostics."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from oddsmith.errors import OddsmithError
 from oddsmith.model.base import Base, Memory, part_by_part
@@ -12,6 +12,29 @@ if TYPE_CHECKING:
 
 
 class Inference(Base):
+    def odds_ratios(
+        self,
+        data: Any,
+        per: Mapping[str, float] | None = None,
+        crude: bool = True,
+        by: str | None = None,
+        level: float = 0.95,
+        *,
+        memory: Memory = None,
+    ) -> "pd.DataFrame":
+        """Adjusted and crude, with counts and tests for trend. Needs the training rows.
+
+        `per` gives the units of numbers, as in `{"age": 10}`. A curve has one row, which compares
+        its quartiles. `by` gives each subgroup's, with the test of the interaction.
+        """
+        from oddsmith.analysis.ratios import as_odds_ratios, effects_table
+
+        if not self.distribution.has_classes:
+            raise OddsmithError(
+                "A linear model has differences, not odds ratios. Use coefficients()."
+            )
+        return as_odds_ratios(effects_table(self._study(data, memory, by), per, crude, level))
+
     def profile_intervals(
         self, data: Any, level: float = 0.95, *, memory: Memory = None
     ) -> "pd.DataFrame":
@@ -61,19 +84,27 @@ class Inference(Base):
         return contrast(self, values, against, at or {}, level, unseen)
 
     def marginal_effects(
-        self, data: Any, level: float = 0.95, *, unseen: Unseen = "auto"
+        self,
+        data: Any,
+        level: float = 0.95,
+        *,
+        scale: Literal["difference", "ratio"] = "difference",
+        unseen: Unseen = "auto",
     ) -> "pd.DataFrame":
-        """The mean change in the prediction for a unit of each number, a step, a bin or a level."""
-        from oddsmith.analysis.effects import marginal_effects
+        """The mean change in the prediction for a unit of each number, a step, a bin or a level.
 
-        return marginal_effects(self, data, level, unseen)
+        As a "ratio" it is of the two mean risks, which come with it, as does their difference.
+        """
+        from oddsmith.analysis.margins import marginal_effects
+
+        return marginal_effects(self, data, level, unseen, scale)
 
     @part_by_part
     def predict_interval(
         self, data: Any, level: float = 0.95, *, unseen: Unseen = "auto"
     ) -> "pd.DataFrame":
         """Each row's risk, or mean, with its confidence interval."""
-        from oddsmith.analysis.effects import predict_interval
+        from oddsmith.analysis.intervals import predict_interval
 
         return predict_interval(self, data, level, unseen)
 

@@ -27,17 +27,23 @@ class Performance(Base):
         threshold: float | None = None,
         *,
         by: str | None = None,
+        against: Base | None = None,
         unseen: Unseen = "auto",
         memory: Memory = None,
     ) -> Any:
         """The figures that suit the family, or with `by`, a frame of them for each of its levels.
 
         Rows without a target are left out. The model's weight column is used if the data have it.
-        Files that need more than `memory` are streamed.
+        Files that need more than `memory` are streamed. `against` another model, it has the
+        `auc_difference` and its paired test.
         """
         from oddsmith.analysis.evaluation import evaluate_by
 
-        whole, subgroups = evaluate_by(self, self._source(data, memory), threshold, by, unseen)
+        if by and against is not None:
+            raise OddsmithError("against compares two models on all the rows. Leave by out.")
+        whole, subgroups = evaluate_by(
+            self, self._source(data, memory), threshold, by, unseen, against
+        )
         return subgroups if by else whole
 
     def validate(
@@ -77,6 +83,31 @@ class Performance(Base):
 
         rule = rule_among(locals())
         return self.of(choose_threshold(self, self._source(data, memory), rule, seed, unseen))
+
+    def recalibrate(
+        self, data: Any, slope: bool = True, *, unseen: Unseen = "auto", memory: Memory = None
+    ) -> Self:
+        """A model with its intercept, and with `slope` its scale, fitted to these rows."""
+        from oddsmith.analysis.updating import recalibrate
+
+        return self.of(recalibrate(self, self._source(data, memory), slope, unseen))
+
+    def shrink(
+        self,
+        data: Any,
+        factor: float | None = None,
+        *,
+        resamples: int = 200,
+        seed: int = 0,
+        memory: Memory = None,
+    ) -> Self:
+        """A model with every slope times the validated calibration slope.
+
+        Needs the training rows.
+        """
+        from oddsmith.analysis.updating import shrink
+
+        return self.of(shrink(self._study(data, memory), factor, resamples, seed))
 
     def drift(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
         """The population stability index of the score and of each column. It needs no outcomes."""

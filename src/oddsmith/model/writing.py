@@ -1,15 +1,13 @@
 """The model as a file, an export or a report."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from oddsmith.files import PathLike
 from oddsmith.model.base import Base, Memory
 from oddsmith.result import file
 from oddsmith.spec import Unseen
-
-if TYPE_CHECKING:
-    pass
+from oddsmith.tables.table import labels_for
 
 
 class Writing(Base):
@@ -34,6 +32,36 @@ class Writing(Base):
 
         return to_onnx(self)
 
+    def to_calculator(self) -> str:
+        """One HTML page that needs no network, and predicts from what is typed into it."""
+        from oddsmith.output.calculator import to_calculator
+
+        return to_calculator(self)
+
+    def table(
+        self,
+        path: PathLike | None,
+        data: Any,
+        *,
+        per: Mapping[str, float] | None = None,
+        crude: bool = True,
+        by: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        memory: Memory = None,
+    ) -> None:
+        """Write Table 1 and the odds ratios. Needs the training rows.
+
+        The name ends in .docx, .xlsx, .tex, .md or .html. With none, Markdown is printed.
+        """
+        from oddsmith.output.documents import require_document_name, write_document
+        from oddsmith.output.manuscript import manuscript_tables
+
+        if path is not None:
+            require_document_name(path, data)
+        source = self._source(data, memory)
+        model = self.labelled(labels_for(source.header, {**(self.labels or {}), **(labels or {})}))
+        write_document(path, manuscript_tables(model, source, per, crude, by))
+
     def report(
         self,
         path: PathLike,
@@ -49,10 +77,12 @@ class Writing(Base):
     ) -> None:
         """Write one self-contained HTML page. Needs the training rows.
 
-        `test` adds performance on other rows, and `by` adds it for each level of a column.
+        With `test`, all its performance is that on those other rows. `by` adds it for each level
+        of a column.
         """
         from oddsmith.output.report import require_report_name, write_report
 
         require_report_name(path, data, test)
         other = None if test is None else self._source(test, memory)
-        write_report(self._study(data, memory, by), path, other, resamples, seed, progress, unseen)
+        study = self._study(data, memory, by if test is None else None)
+        write_report(study, path, other, by, resamples, seed, progress, unseen)

@@ -23,11 +23,15 @@ class Outputs(NamedTuple):
     points: Any = None
 
 
-def outputs_of(model: Result, algebra: Algebra) -> Outputs:
+def walk_of(model: Result, algebra: Algebra) -> Walk:
     model.distribution.require_risks("export")
-    apply, named, total = algebra.apply, algebra.named, algebra.total
     fills, new_levels = model.settings.missing != "error", model.method == "penalized"
-    walk = Walk(algebra, model.schema, model.roles, fills, new_levels)
+    return Walk(algebra, model.schema, model.roles, fills, new_levels)
+
+
+def outputs_of(model: Result, walk: Walk) -> Outputs:
+    algebra = walk.algebra
+    apply, named, total = algebra.apply, algebra.named, algebra.total
     scores = named([walk.predictor(row) for row in np.atleast_2d(model.estimates)])
     if model.random_intercept:
         scores = named([model.random_intercept.export(walk, scores[0])])
@@ -37,7 +41,7 @@ def outputs_of(model: Result, algebra: Algebra) -> Outputs:
     if not model.distribution.has_classes:
         return Outputs(scores[0])
     if model.outcome.is_ordered:
-        return _of_levels(algebra, scores[0], model.estimates[: model.schema.leading].tolist())
+        return of_levels(algebra, scores[0], model.estimates[: model.schema.leading].tolist())
     if model.distribution.has_event:
         scores = [scores[0] if label == model.event else zero for label in model.classes]
 
@@ -53,7 +57,7 @@ def outputs_of(model: Result, algebra: Algebra) -> Outputs:
     return Outputs(apply(">=" if event else "<", shares[event], model.threshold), shares, points)
 
 
-def _of_levels(algebra: Algebra, score: Any, cuts: list[float]) -> Outputs:
+def of_levels(algebra: Algebra, score: Any, cuts: list[float]) -> Outputs:
     apply, named = algebra.apply, algebra.named
 
     def sigmoid(value: Any) -> Any:

@@ -4,19 +4,21 @@ Those of performance take a model and rows, or else the result of `evaluate`.
 """
 
 import textwrap
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.special import expit
 
+from oddsmith.analysis.comparisons import Per
 from oddsmith.analysis.evaluation import evaluate
-from oddsmith.analysis.overview import effect_curve_of, effect_summary
+from oddsmith.analysis.overview import effect_curve_of
 from oddsmith.errors import OddsmithError
-from oddsmith.metrics.classes import Binary, Multiclass
+from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.evaluation import Evaluation, Regression
+from oddsmith.metrics.multiclass import Multiclass
+from oddsmith.output.forest import as_ratios, draw_forest, forest_frame
+from oddsmith.output.nomogram import draw_nomogram, scales_of
 from oddsmith.result import card
 from oddsmith.result.figures import shortened
 from oddsmith.result.result import Result
@@ -26,7 +28,6 @@ from oddsmith.wording import printable
 _INK, _GUIDE, _EVENT = "#1f5f8b", "#8a8f98", "#c2571a"
 _DASHED: Any = {"linestyle": "--", "color": _GUIDE, "linewidth": 1}
 _MOST_LINES, _MOST_DOTS = 10, 2000
-_LINE = 38
 
 
 def loss_history(model: Result, ax: Axes | None = None) -> Axes:
@@ -44,40 +45,38 @@ def loss_history(model: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def forest(model: Result, data: Any, ax: Axes | None = None, *, of_class: Any = None) -> Axes:
-    """Odds ratios, or differences: levels against their reference, numbers across quartiles."""
-    table = effect_summary(model, data, of_class)
-    ax, odds, lines = _axes(ax), model.distribution.has_classes, forest_lines(table)
-    places = [place for place, (_, is_heading) in enumerate(lines) if not is_heading]
-    shown = np.exp(np.clip(table, -50, 50)) if odds else table
-    ax.axvline(1 if odds else 0, color=_GUIDE, linewidth=1)
-    ax.hlines(places, shown["lower"], shown["upper"], color=_INK)
-    ax.plot(shown["estimate"], places, "o", color=_INK, markersize=4.5)
-    ax.set_yticks(range(len(lines)), [text for text, _ in lines], parse_math=False)
-    for label, (_, is_heading) in zip(ax.get_yticklabels(), lines, strict=True):
-        label.set_color(_GUIDE if is_heading else "black")
-    ax.set(xlabel="odds ratio" if odds else "difference", ylim=(len(lines) - 0.4, -0.6))
-    ax.tick_params(axis="y", length=0)
-    if odds:
-        ax.set_xscale("log")
-        span = np.ptp(np.log10(ax.get_xlim()))
-        ax.xaxis.set_major_locator(LogLocator(subs=(1,) if span > 2 else (1, 2, 5), numticks=8))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
-    return ax
+def forest(
+    model: Result, data: Any, ax: Axes | None = None, *, per: Per = None, of_class: Any = None
+) -> Axes:
+    """The adjusted odds ratios, or differences, of the model's table, with their numbers."""
+    frame = forest_frame(model, data, per, of_class)
+    return draw_forest(model, frame, _axes(ax, (8, 1 + 0.3 * len(frame))))
 
 
-def forest_lines(effects: Any) -> list[tuple[str, bool]]:
-    """Each line's text, and whether it is a heading over those that follow."""
-    lines: list[tuple[str, bool]] = []
-    for column, rows in groupby(effects.index, key=lambda pair: pair[0]):
-        changes = [change for _, change in rows]
-        if len(changes) == 1 and len(both := f"{column}: {changes[0]}") <= _LINE:
-            lines.append((_plain(both, _LINE), False))
-        else:
-            lines += [(part, True) for part in textwrap.wrap(_plain(column, 2 * _LINE), _LINE)]
-            lines += [(_plain(change, _LINE), False) for change in changes]
-    return lines
+def nomogram(model: Result, data: Any, ax: Axes | None = None) -> Axes:
+    """Scales on which each column gives points, whose total gives the prediction."""
+    scales = scales_of(model, data)
+    return draw_nomogram(model, scales, _axes(ax, (10, 1.8 + 0.55 * len(scales.lines))))
+
+
+def odds_ratio_curve(model: Result, data: Any, column: str, ax: Axes | None = None) -> Axes:
+    """The odds ratio across the bulk of a number's values, against its median."""
+    model.require_classes()
+    grid, curves, values = effect_curve_of(model, data, column, as_ratio=True)
+    ax, several = _axes(ax), model.distribution.by_class
+    middle, lower, upper = (
+        np.exp(np.clip(np.atleast_2d(curves[name]), -30, 30))
+        for name in ("estimate", "lower", "upper")
+    )
+    for place in range(min(len(middle), _MOST_LINES)):
+        (line,) = ax.plot(grid, middle[place], color=None if several else _INK)
+        _band(ax, grid, lower[place], upper[place], line.get_color())
+    if several:
+        _legend(ax, list(ax.lines), [model.classes[at] for at in model.compared_classes])
+    ax.axhline(1, **_DASHED)
+    ax.set(yscale="log", ylabel="odds ratio against the median")
+    as_ratios(ax.yaxis)
+    return _along(ax, model.label_of(column), grid, values)
 
 
 def effect_curve(model: Result, data: Any, column: str, ax: Axes | None = None) -> Axes:
@@ -91,12 +90,19 @@ def effect_curve(model: Result, data: Any, column: str, ax: Axes | None = None) 
         _band(ax, grid, curves["lower"][place], curves["upper"][place], line.get_color())
     if several:
         _legend(ax, list(ax.lines), list(classes))
-    on_the_axis = ax.get_xaxis_transform()
-    ax.plot(values, np.zeros(len(values)), "|", color=_GUIDE, alpha=0.4, transform=on_the_axis)
-    ax.set_xlabel(textwrap.fill(_plain(column, 90), 45), parse_math=False)
-    ax.set_ylabel("predicted risk" if risks else _plain(model.target, 30), parse_math=False)
+    ax.set_ylabel(
+        "predicted risk" if risks else _plain(model.label_of(model.target), 30), parse_math=False
+    )
     if risks:
         ax.set_ylim(bottom=0)
+    return _along(ax, model.label_of(column), grid, values)
+
+
+def _along(ax: Axes, label: str, grid: Any, values: Any) -> Axes:
+    """With marks where the rows lie."""
+    on_the_axis = ax.get_xaxis_transform()
+    ax.plot(values, np.zeros(len(values)), "|", color=_GUIDE, alpha=0.4, transform=on_the_axis)
+    ax.set_xlabel(textwrap.fill(_plain(label, 90), 45), parse_math=False)
     if grid.dtype.kind == "M":
         ax.tick_params(axis="x", rotation=30)
     return ax
@@ -188,12 +194,12 @@ def score_distribution(
     return _labelled(ax, scored)
 
 
-def _axes(ax: Axes | None) -> Axes:
+def _axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.subplots(layout="constrained")[1]
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
 def _scored(model: Result | Evaluation, data: Any, unseen: Unseen, *kinds: type) -> Any:

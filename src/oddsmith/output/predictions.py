@@ -40,7 +40,7 @@ def prediction_table(
             for name, texts in adverse_reasons(model, table, most, unseen).items():
                 results.append((str(name), pa.array(texts.to_numpy(), pa.string())))
         if interval:
-            from oddsmith.analysis.effects import predict_interval
+            from oddsmith.analysis.intervals import predict_interval
 
             for key, values in predict_interval(model, table, 0.95, unseen).items():
                 *label, end = key if isinstance(key, tuple) else (key,)

@@ -13,18 +13,17 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith.analysis.evaluation import evaluate
-from oddsmith.analysis.overview import effect_summary
+from oddsmith.analysis.performance import Performance, performance_of
 from oddsmith.analysis.study import Study
-from oddsmith.analysis.validation import NotValidated, held_out, in_population, validate
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.files import PathLike, ending_of, remember_inputs, require_writable, write_atomically
-from oddsmith.metrics.merging import by_subgroup, overall
+from oddsmith.metrics.binary import Binary
 from oddsmith.output import plots, report_tables
 from oddsmith.output.equation import equation
+from oddsmith.output.forest import draw_forest, forest_frame, forest_rows
 from oddsmith.result import summary
 from oddsmith.result.result import Result
-from oddsmith.spec import Unseen, require_count
+from oddsmith.spec import Unseen
 from oddsmith.tables.folders import paths_of
 from oddsmith.tables.table import Table
 from oddsmith.terms.inputs import inputs_of
@@ -32,7 +31,7 @@ from oddsmith.version import __version__
 
 Picture: TypeAlias = dict[str, str]
 
-_FOLDS, _MOST_CURVES, _MOST_FORESTS = 10, 12, 8
+_MOST_CURVES, _MOST_FORESTS = 12, 8
 _CAPTIONS = {
     plots.calibration: "Calibration. The curve should follow the dashed line.",
     plots.roc: "Discrimination. The higher the curve, the better rows are ranked.",
@@ -62,36 +61,24 @@ def write_report(
     study: Study,
     path: PathLike,
     test: Any,
+    by: str | None,
     resamples: int,
     seed: int,
     progress: bool | None,
     unseen: Unseen,
 ) -> None:
-    model, by = study.model, study.by
-    require_count("seed", seed, 0, 2**32)
-    tested = None if test is None else evaluate(model, test, unseen)
-    if tested is not None and tested.on_training_rows:
-        raise OddsmithError(
-            "All or most of the test rows are the training rows. Give only other rows, or leave "
-            "test out."
-        )
-    page: dict[str, Any] = {"model": model, "title": summary.title(model), "by": by}
+    model = study.model
+    found = performance_of(study, test, by, resamples, seed, progress, unseen)
     with quietly():
-        try:
-            crossed = held_out(study, _FOLDS, seed, progress=progress)
-            validation = validate(study, "auto", resamples, _FOLDS, seed, None, progress, crossed)
-            parts, where = crossed.parts, f"predictions from {crossed.folds}-fold cross-validation"
-        except NotValidated as error:
-            page["unvalidated"], validation = str(error), None
-            parts, where = study.own, "the training rows, which flatter the model"
-        parts, own = in_population(parts, model), not validation
-        scored = overall(parts, model.outcome, threshold=model.threshold, on_training_rows=own)
-        page |= report_tables.tables(study, validation, scored, tested)
-        page["subgroups"] = by and report_tables.subgroups(scored, by_subgroup(parts, scored))
-        page |= {"where": where, "validation": validation, "equation": "\n".join(equation(model))}
-        page["forests"] = [] if model.scale else list(_forests(model, study.typical))
-        page["curves"] = list(_curves(model, study.typical))
-        page["performance_plots"] = list(_performance(model, scored))
+        intervals = report_tables.intervals_of(study)
+        page = report_tables.tables(study, found, intervals)
+        page |= {"model": model, "title": summary.title(model), "by": by, "found": found}
+        page["equation"] = "\n".join(equation(model))
+        page["forests"] = (
+            [] if model.schema.has_bins else list(_forests(model, study.typical, intervals))
+        )
+        page["curves"] = [] if model.scale else list(_curves(model, study.typical))
+        page["performance_plots"] = list(_performance(model, found))
     loader = jinja2.PackageLoader("oddsmith.output", ".")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
     write_atomically(path, template.render(page, version=__version__).encode())
@@ -114,27 +101,41 @@ def _picture(
     return [{"caption": caption, "source": f"data:image/svg+xml;base64,{encoded}"}]
 
 
-def _forests(model: Result, table: Table) -> Iterator[Picture]:
+def _forests(model: Result, table: Table, intervals: Any) -> Iterator[Picture]:
     classes = [model.classes[at] for at in model.compared_classes[:_MOST_FORESTS]]
     for label in classes if model.distribution.by_class else [None]:
-        if lines := plots.forest_lines(effect_summary(model, table, label)):
+        # The rows at hand are not enough for a profile, so it is given Wald's if it has no other.
+        frame = forest_frame(
+            model, table, None, label, model.coefficients() if intervals is None else intervals
+        )
+        if len(frame):
             caption = "" if label is None else f"{model.target} = {label}"
-            draw = partial(plots.forest, model, table, of_class=label)
-            yield from _picture(caption, draw, (5.6, 0.7 + 0.22 * len(lines)))
+            size = 7.4, 0.7 + 0.22 * len(forest_rows(frame))
+            yield from _picture(caption, partial(draw_forest, model, frame), size)
 
 
 def _curves(model: Result, table: Table) -> Iterator[Picture]:
+    """A curved term's are odds ratios, as one number cannot say what it does."""
     inputs = list(inputs_of(model.schema).values())[:300]
     numbers = (each for each in inputs if each.kind == "number")
     measured = [each.name for each in numbers if len(np.unique(each.values(table))) > 4]
-    curved = {name for term in model.schema.terms if len(term.names) > 2 for name in term.columns}
+    curved = {name for term in model.schema.terms if term.is_curved for name in term.columns}
     for name in sorted(measured, key=lambda name: name not in curved)[:_MOST_CURVES]:
-        yield from _picture("", partial(plots.effect_curve, model, table, name), (3.7, 2.6))
+        plot = plots.odds_ratio_curve if name in curved and model.classes else plots.effect_curve
+        yield from _picture("", partial(plot, model, table, name), (3.7, 2.6))
 
 
-def _performance(model: Result, scored: Any) -> Iterator[Picture]:
+def _performance(model: Result, found: Performance) -> Iterator[Picture]:
+    def draw(plot: Any, ax: Axes) -> None:
+        plot(found.scored, None, ax)
+        # The curve's own area would be a second AUC beside the validated one.
+        if plot is plots.roc and isinstance(found.scored, Binary) and (legend := ax.get_legend()):
+            legend.remove()
+
     for plot, caption in _CAPTIONS.items():
-        yield from _picture(caption, partial(plot, scored, None))
+        if not (model.scale and plot is plots.decision_curve):
+            yield from _picture(caption, partial(draw, plot))
     if model.scale:
-        draw = partial(plots.score_distribution, model, scored)
-        yield from _picture("The points of each class.", draw)
+        yield from _picture(
+            "The points of each class.", partial(plots.score_distribution, model, found.scored)
+        )

@@ -1,5 +1,6 @@
 """The report's tables, each a header and then rows of text."""
 
+from dataclasses import replace
 from operator import add
 from typing import Any, TypeAlias
 
@@ -8,9 +9,10 @@ from scipy.special import logit
 
 from oddsmith.analysis.likelihood import profile_intervals, term_tests
 from oddsmith.analysis.overview import quantiles_of, spelt
+from oddsmith.analysis.performance import Performance
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import Validation
-from oddsmith.metrics.classes import Binary
+from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.evaluation import TITLES, Evaluation
 from oddsmith.result import card, figures, summary
 from oddsmith.result.cautions import on_sample_size
@@ -25,31 +27,42 @@ Cells: TypeAlias = list[list[str]]
 _MOST_COLUMNS, _MOST_CLASSES = 200, 12
 # Rows times coefficients cubed. Beyond it, refitting for each interval and test would take minutes.
 _MOST_WORK = 10**9
-_MANY_LEFT_OUT = 0.1
+_MANY_LEFT_OUT, _RARE = 0.1, 0.2
 
 
-def tables(
-    study: Study, validation: Validation | None, scored: Any, tested: Evaluation | None
-) -> dict[str, Any]:
+def intervals_of(study: Study) -> Any:
+    """From the profile likelihood, where there is one and it is cheap."""
     model = study.model
-    affordable = model.uncertainty and model.rows * model.estimates.size**3 <= _MOST_WORK
-    # The likelihood says nothing of the errors where rows were sampled or are clustered.
     robust = not model.has_likelihood or model.settings.weighting == "sampling"
-    profiled = affordable and not (model.distribution.quadratic or robust)
-    intervals = profile_intervals(study, 0.95) if profiled else None
+    profiled = _is_affordable(model) and not (model.distribution.quadratic or robust)
+    return profile_intervals(study, 0.95) if profiled else None
+
+
+def _is_affordable(model: Result) -> bool:
+    return bool(model.uncertainty) and model.rows * model.estimates.size**3 <= _MOST_WORK
+
+
+def tables(study: Study, found: Performance, intervals: Any) -> dict[str, Any]:
+    model, scored = study.model, found.scored
+    cautions = _cautions(model, found.validation)
+    decided = _deciding(model, scored) if isinstance(scored, Binary) else scored
     return {
         "facts": [fact for fact in summary.facts_of(model).items() if fact[0] != "Training fit"],
-        "headline": _headline(validation, scored),
-        "cautions": _cautions(model, validation),
-        "performance": _performance(validation, scored, tested),
-        "confusion": _confusion(scored) if hasattr(scored, "confusion") else None,
-        "at_threshold": _at_threshold(scored) if isinstance(scored, Binary) else None,
+        "headline": _headline(found, bool(model.scale)),
+        "cautions": cautions,
+        "notes": [note for note in model.notes if note not in cautions],
+        "performance": _performance(found),
+        "confusion": _confusion(decided) if hasattr(scored, "confusion") else None,
+        "at_threshold": _at_threshold(model, decided) if isinstance(scored, Binary) else None,
+        "subgroups": None
+        if found.subgroups is None
+        else subgroups(scored, found.subgroups, decided is scored),
         "card": card.card_rows(model) if model.scale else None,
         "gains": _gains(model, scored) if model.scale else None,
-        "coefficients": coefficient_rows(model, intervals),
-        "profiled": profiled,
-        "tests": _tests(study) if affordable and model.schema.terms else None,
-        "columns": _columns(study),
+        "coefficients": coefficient_rows(model, intervals, grouped=True),
+        "profiled": intervals is not None,
+        "tests": _tests(study) if _is_affordable(model) and model.schema.terms else None,
+        "columns": _columns(study) if model.schema.terms else None,
     }
 
 
@@ -59,7 +72,7 @@ def _figure(name: str, value: float) -> str:
     return figures.number(value) if name in ("rmse", "mae") or abs(value) > 100 else f"{value:z.3f}"
 
 
-def _headline(validation: Validation | None, scored: Evaluation) -> list[tuple[str, str, str]]:
+def _headline(found: Performance, is_card: bool) -> list[tuple[str, str, str]]:
     meanings = {
         "auc": "0.5 is chance, 1 is perfect ranking",
         "calibration_slope": "1 is ideal; less means too extreme",
@@ -68,10 +81,18 @@ def _headline(validation: Validation | None, scored: Evaluation) -> list[tuple[s
         "rmse": "typical size of an error",
         "r2": "share of the variance explained",
     }
+    meanings = {
+        name: meaning for name, meaning in meanings.items() if name in found.scored.VALIDATED
+    }
+    if is_card:
+        meanings = {
+            "gini": "0 is chance, 1 is perfect ranking",
+            "ks": "the widest gap between the classes",
+            "calibration_slope": meanings["calibration_slope"],
+        }
     return [
-        (TITLES[name], _figure(name, getattr(validation or scored, name)), meaning)
+        (TITLES[name], _figure(name, found.figure(name)[0]), meaning)
         for name, meaning in meanings.items()
-        if name in scored.VALIDATED
     ]
 
 
@@ -110,33 +131,61 @@ def _cautions(model: Result, validation: Validation | None) -> list[str]:
     return cautions
 
 
-def _performance(
-    validation: Validation | None, scored: Evaluation, tested: Evaluation | None
-) -> Cells:
-    columns: dict[str, Any] = {f"Test rows ({tested.rows:,})": tested.as_data()} if tested else {}
-    if validation:
-        titles = {"corrected": "Validated", "apparent": "Training rows", "optimism": "Optimism"}
-        columns |= {title: validation.table[key] for key, title in titles.items()}
-    else:
-        columns["Training rows"] = {name: getattr(scored, name) for name in scored.VALIDATED}
-    rows = [
-        [TITLES[name], *(_figure(name, each[name]) for each in columns.values())]
-        for name in scored.VALIDATED
-    ]
-    return [["", *columns], *rows]
+def _performance(found: Performance) -> Cells:
+    validation, scored = found.validation, found.scored
+    title = (
+        f"Test rows ({scored.rows:,})"
+        if found.is_external
+        else "Validated"
+        if validation
+        else "Training rows"
+    )
+    extra = (
+        ["gini", "ks", "observed_expected"] if isinstance(scored, Binary) and not validation else []
+    )
+    rows = [["", title, "95% interval", *(["Training rows", "Optimism"] if validation else [])]]
+    for name in (*scored.VALIDATED, *extra):
+        value, ends = found.figure(name)
+        more = (
+            [validation.table[key][name] for key in ("apparent", "optimism")] if validation else []
+        )
+        interval = " to ".join(_figure(name, end) for end in ends or ())
+        rows.append(
+            [TITLES[name], _figure(name, value), interval, *(_figure(name, each) for each in more)]
+        )
+    return rows if any(row[2] for row in rows[1:]) else [[*row[:2], *row[3:]] for row in rows]
 
 
-def _at_threshold(scored: Binary) -> list[str]:
-    low, high = scored.auc_interval
-    clustered = ", allowing for the clusters" * (scored.units.clusters is not None)
-    interval = "" if np.isnan(low) else f" (95% interval {low:.3f} to {high:.3f}{clustered})"
-    names = "sensitivity", "specificity", "precision"
-    shares = ", ".join(f"{name} {getattr(scored, name):.1%}" for name in names)
-    return [
-        f"Their AUC is {scored.auc:.3f}{interval}, which is a Gini of {scored.gini:.3f}; KS is "
-        f"{scored.ks:.3f} and average precision {scored.average_precision:.3f}.",
-        f"At the threshold of {scored.threshold:.4g}: {shares.replace('nan%', 'undefined')}.",
-    ]
+def _deciding(model: Result, scored: Binary) -> Binary:
+    """With rare events, a threshold that nobody chose catches next to none.
+
+    Their rate stands in.
+    """
+    is_unchosen = model.threshold == 0.5 and not model.threshold_choice
+    rate = float(np.average(scored.response, weights=scored.weights))
+    is_idle = is_unchosen and rate < _RARE and scored.sensitivity < _RARE
+    return replace(scored, threshold=float(f"{rate:.2g}")) if is_idle and rate else scored
+
+
+def _at_threshold(model: Result, scored: Binary) -> list[str]:
+    def share(name: str) -> str:
+        value, ends = getattr(scored, name), scored.interval(name) or (np.nan, np.nan)
+        interval = "" if np.isnan(ends).any() else " ({:.1%} to {:.1%})".format(*ends)
+        shown = "undefined" if np.isnan(value) else f"{value:.1%}"
+        return f"{name.replace('_', ' ')} {shown}{interval}"
+
+    shares = ", ".join(
+        map(share, ("sensitivity", "specificity", "precision", "negative_predictive_value"))
+    )
+    sentences = {
+        "Intervals are found allowing for the clusters.": scored.units.clusters is not None,
+        "No threshold was chosen, and events are too rare for the default of one half, so what "
+        "follows "
+        "uses the event rate. Choose one from the costs of the two errors.": scored.threshold
+        != model.threshold,
+        f"At the threshold of {scored.threshold:.4g}: {shares}.": True,
+    }
+    return [sentence for sentence, holds in sentences.items() if holds]
 
 
 def _confusion(scored: Any) -> Cells | None:
@@ -148,8 +197,9 @@ def _confusion(scored: Any) -> Cells | None:
     return [["", *(f"Predicted {label}" for label in table)], *rows]
 
 
-def subgroups(scored: Evaluation, table: Any) -> Cells:
-    names = [name for name in (*scored.VALIDATED, "sensitivity", "specificity") if name in table]
+def subgroups(scored: Evaluation, table: Any, has_threshold: bool) -> Cells:
+    decided = ("sensitivity", "specificity") * has_threshold
+    names = [name for name in (*scored.VALIDATED, *decided) if name in table]
     rows = [
         [str(level), f"{row['rows']:,}", *(_figure(name, row[name]) for name in names)]
         for level, row in table.iterrows()
@@ -194,7 +244,9 @@ def _columns(study: Study) -> Cells:
     offered, *missing = study.offered.reduce(counted, add)
     rows = [["Column", "Missing", "Median (quartiles), or levels"]]
     for each, lacking in zip(inputs, missing, strict=False):
-        if each.kind == "number":
+        if each.kind == "number" and np.isin(values := each.values(table), (0, 1)).all():
+            described = f"1 ({np.average(values, weights=weights):.0%}); otherwise 0"
+        elif each.kind == "number":
             marks = quantiles_of(each, table, weights, [0.5, 0.25, 0.75])
             rounded = (mark if each.dates else float(f"{mark:.4g}") for mark in marks)
             described = "{} ({} to {})".format(*(spelt(each, mark) for mark in rounded))
@@ -205,5 +257,5 @@ def _columns(study: Study) -> Cells:
             described += f"; and {len(commonest) - 5:,} more" * (len(commonest) > 5)
             described += "free text" * (each.kind == "text")
         gaps = f"{lacking:,} ({lacking / offered:.1%})" if lacking else "none"
-        rows.append([each.name, gaps, described])
+        rows.append([study.model.label_of(each.name), gaps, described])
     return rows + [[f"and {len(inputs) - _MOST_COLUMNS:,} more"]] * (len(inputs) > _MOST_COLUMNS)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from oddsmith.output.exporting import outputs_of
+from oddsmith.output.exporting import outputs_of, walk_of
 from oddsmith.output.sql_cells import GAP, Cell
 from oddsmith.output.sql_query import Query, SqlDialect, limited
 from oddsmith.result.result import Result
@@ -153,7 +153,7 @@ def to_sql(model: Result, table: str, dialect: SqlDialect, keep: Sequence[str]) 
     require_choice("dialect", dialect, SqlDialect)
     require(isinstance(table, str) and bool(table), "table", table, "the name of a table")
     sql = _Sql(dialect)
-    prediction, probabilities, points = outputs_of(model, sql)
+    prediction, probabilities, points = outputs_of(model, walk_of(model, sql))
     if model.classes:
         prediction = sql.case(enumerate(map(sql.literal, model.classes)), of=prediction)
     outputs = [(name, sql.column(name)) for name in ([keep] if isinstance(keep, str) else keep)]

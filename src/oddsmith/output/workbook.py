@@ -43,13 +43,13 @@ def write_workbook(parts: Iterable[Any], file: BinaryIO) -> None:
 def _fill(sheet: Any, tables: list[Any]) -> None:
     sheet.freeze_panes(1, 0)
     for column, name in enumerate(tables[0].column_names):
-        _write(sheet, 0, column, name)
+        write_cell(sheet, 0, column, name)
     row = 0
     for batch in (batch for table in tables for batch in table.to_batches(_ROWS_AT_ONCE)):
         for cells in zip(*map(_values, batch.columns), strict=True):
             row += 1
             for column, value in enumerate(cells):
-                _write(sheet, row, column, value)
+                write_cell(sheet, row, column, value)
 
 
 def _values(values: Any) -> list[Any]:
@@ -57,21 +57,21 @@ def _values(values: Any) -> list[Any]:
     return (values if any(test(values.type) for test in tests) else as_text(values)).to_pylist()
 
 
-def _write(sheet: Any, row: int, column: int, value: Any) -> None:
+def write_cell(sheet: Any, row: int, column: int, value: Any, look: Any = None) -> None:
     if value is None or value != value:
         return
     if isinstance(value, bool):
-        sheet.write_boolean(row, column, value)
+        sheet.write_boolean(row, column, value, look)
     elif (isinstance(value, float) and math.isfinite(value)) or (
         isinstance(value, int | Decimal) and -_EXACT < value < _EXACT
     ):
-        sheet.write_number(row, column, value)
+        sheet.write_number(row, column, value, look)
     elif text := str(value):
         _require_within(len(text), _LONGEST_TEXT, "characters in a cell")
         if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter takes this for markup.
             sheet.write_rich_string(row, column, text[0], text[1], text[2:])
         else:
-            sheet.write_string(row, column, text)
+            sheet.write_string(row, column, text, look)
 
 
 def _require_within(size: int, most: int, what: str) -> None:

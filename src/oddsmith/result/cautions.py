@@ -12,7 +12,7 @@ def on_sample_size(model: Result) -> list[str]:
     """Below the usual rule of thumb, an unpenalised fit tends to be too sure of itself."""
     schema, statistics, mean = model.schema, model.statistics, model.statistics.mean_response
     slopes = len(schema.names) - schema.leading - len(model.aliased_names)
-    if model.method == "penalized" or not slopes:
+    if model.method == "penalized" or model.derivation or not slopes:
         return []
     what, share = "rows", 1.0
     if model.outcome.is_ordered:  # Ties cost this much of the information (Whitehead, 1993).
@@ -51,6 +51,8 @@ def on_errors(model: Result) -> str:
 
 
 def _why_no_errors(model: Result) -> str:
+    if model.derivation:
+        return "the coefficients are not those of one fit"
     if model.schema.has_bins:
         return "the bins were scored from the same outcomes"
     if model.method == "penalized":

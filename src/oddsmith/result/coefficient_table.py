@@ -9,6 +9,7 @@ from oddsmith.design.arrays import Floats
 from oddsmith.result import figures
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.terms.kinds.category import Category
+from oddsmith.terms.kinds.ranges import Ranges
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result
@@ -19,10 +20,13 @@ _LONGEST, _LARGEST_SHOWN = 150, 30
 _WORDS_EACH_WAY = 12
 
 
-def coefficient_rows(model: "Result", intervals: Any = None) -> list[list[str]]:
+def coefficient_rows(
+    model: "Result", intervals: Any = None, grouped: bool = False
+) -> list[list[str]]:
     """The header, then a row of cells for each coefficient, reference level and heading.
 
-    A frame of other `intervals` takes the place of Wald's.
+    A frame of other `intervals` takes the place of Wald's. If `grouped`, every category's levels
+    come under a heading, and not only those with long names.
     """
     columns, width = coefficient_columns(model, 0.95), len(model.schema.names)
     if intervals is not None:
@@ -31,17 +35,17 @@ def coefficient_rows(model: "Result", intervals: Any = None) -> list[list[str]]:
     header = ["", "estimate", *(["std error", "p-value"] * inferred), *(["odds ratio"] * odds)]
     rows = [header + ["95% interval"] * inferred]
     if not model.distribution.by_class:
-        return rows + _equation(model, columns)
+        return rows + _equation(model, columns, grouped)
     for place, label in enumerate(model.compared_classes):
         own = {key: column[place * width :][:width] for key, column in columns.items()}
         heading = f"{model.target} = {model.classes[label]}"
         if len(model.compared_classes) == len(model.classes):
             heading += f", with odds ratios against {model.outcome.reference}"
-        rows += [[""]] * bool(place) + [[heading], *_equation(model, own)]
+        rows += [[""]] * bool(place) + [[heading], *_equation(model, own, grouped)]
     return rows
 
 
-def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
+def _equation(model: "Result", columns: dict[str, Floats], grouped: bool) -> list[list[str]]:
     schema, cells = model.schema, _cells(model, columns)
     rows = [[schema.names[0], *cells(0)]] if schema.intercept else []
     if len(schema.names) - schema.leading > _LONGEST and (
@@ -59,15 +63,17 @@ def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
             rows += _largest(model, columns, range(span.start, span.stop), cells)
             continue
         names, values = term.names, [cells(place) for place in range(span.start, span.stop)]
-        if isinstance(term, Category):
+        if term.is_curved and model.distribution.has_classes:  # A basis column has no odds ratio.
+            values = [row[: 3 if model.uncertainty else 1] for row in values]
+        if isinstance(term, Category | Ranges):
             if term.reference:
                 values = [["reference"], *values]
             elif not model.uncertainty and model.classes and columns["odds_ratio"][span.start] == 1:
                 # Under a penalty the reference level has an estimate, though no odds ratio.
                 values[0] = [values[0][0], "reference"]
-            names = [f"{term.column}[{level}]" for level in term.level_names]
-            if max(map(len, names)) > NAME_WIDTH:  # Say a long column name only once.
-                rows.append([term.column])
+            names = [f"{term.label}[{level}]" for level in term.level_names]
+            if grouped or max(map(len, names)) > NAME_WIDTH:  # Say a long column name only once.
+                rows.append([term.label])
                 names = [f"  [{level}]" for level in term.level_names]
         rows += [[name, *row] for name, row in zip(names, values, strict=True)]
     return rows + _cuts(model, cells)
@@ -114,7 +120,19 @@ def _cells(model: "Result", columns: dict[str, Floats]) -> Callable[[int], list[
             row.append(figures.p_value(columns["p_value"][place]))
         if odds and place < model.schema.intercept:  # It gives odds, not a ratio of them.
             return row
-        row += [shown(columns["odds_ratio"][place])] if odds else []
-        return row + ([f"{shown(lower[place])} to {shown(upper[place])}"] if inferred else [])
+        unit = model.readable_unit(model.schema.names[place]) if odds else 1.0
+        ratio, low, high = (
+            each[place] for each in (columns.get("odds_ratio", lower), lower, upper)
+        )
+        if unit != 1:
+            with np.errstate(all="ignore"):
+                logs = [
+                    columns["estimate"][place] if inferred else np.log(ratio),
+                    columns["lower"][place],
+                    columns["upper"][place],
+                ]
+                ratio, low, high = np.exp(unit * np.array(logs))
+        row += [shown(ratio) + f" per {unit:,.10g}" * (unit != 1)] if odds else []
+        return row + ([f"{shown(low)} to {shown(high)}"] if inferred else [])
 
     return cells

@@ -201,7 +201,10 @@ def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
 def _require_sound(document: _Document) -> None:
     statistics, outcome = document.statistics, document.outcome
     family, ending = outcome.distribution, document.convergence
-    _require(statistics.total_weight > 0 and statistics.rows > 0, "it was fitted on no rows")
+    _require(
+        (statistics.total_weight > 0 and statistics.rows > 0) or bool(document.derivation),
+        "it was fitted on no rows",
+    )
     _require(statistics.loss >= 0 and statistics.null_loss >= 0, "a loss is negative")
     if family.has_event:
         known = len(set(outcome.classes)) == 2 and outcome.event in outcome.classes

@@ -95,6 +95,10 @@ class GroupEffects:
         )
         return algebra.total([predictor, effect, apply("*", is_new, gap)])
 
+    def exported_variance(self, walk: Walk) -> Any:
+        variances = dict(zip(self._category.level_names, self.variances, strict=True))
+        return walk.by_level(self._category, variances, 0.0, 0.0)
+
     @cached_property
     def _category(self) -> Category:
         shares = (1 / len(self.levels),) * len(self.levels)

@@ -199,3 +199,7 @@ class Record:
     sets: Sets | None = None
     random_intercept: GroupEffects | None = None
     pooling: Pooling | None = None
+    labels: dict[str, str] | None = None
+    """By column, what a reader is to be shown in place of its name."""
+    derivation: str | None = None
+    """How its coefficients came about, if they are not simply those of a fit."""

@@ -2,8 +2,9 @@
 
 import math
 import os
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -179,14 +180,34 @@ class Result(Record):
             index = pd.MultiIndex.from_product([classes, self.names], names=["class", "name"])
         return pd.DataFrame(coefficient_columns(self, level), index)
 
+    def labelled(self, labels: Mapping[str, str]) -> Self:
+        used = [*inputs_of(self.schema), *self.roles.columns]
+        own = {name: labels[name] for name in used if name in labels}
+        return replace(self, labels=(self.labels or {}) | own or None)
+
+    def label_of(self, name: str) -> str:
+        return (self.labels or {}).get(name, name)
+
+    def readable_unit(self, name: str) -> float:
+        """A power of ten of the order of a column's spread, where one unit is far from that."""
+        shape = self.baseline.columns.get(name) if self.baseline else None
+        if shape is None or len(shape.cuts) < 3:
+            return 1.0
+        spread = shape.cuts[-1] - shape.cuts[0]
+        return 1.0 if 0.9 <= spread < 200 else 10.0 ** math.floor(math.log10(spread / 2))
+
     def is_training_loss(self, weight: float, loss: float) -> bool:
         """Whether some rows give the model the very loss that its own did, as no others would."""
         own = self.statistics
-        return math.isclose(weight, own.total_weight, rel_tol=1e-12) and math.isclose(
-            loss,
-            own.loss if own.scored_loss is None else own.scored_loss,
-            rel_tol=1e-9,
-            abs_tol=1e-9 * own.null_loss + 1e-20,
+        return (
+            bool(own.rows)
+            and math.isclose(weight, own.total_weight, rel_tol=1e-12)
+            and math.isclose(
+                loss,
+                own.loss if own.scored_loss is None else own.scored_loss,
+                rel_tol=1e-9,
+                abs_tol=1e-9 * own.null_loss + 1e-20,
+            )
         )
 
     def dialect_for(self, data: Any) -> Dialect:

@@ -38,7 +38,7 @@ def as_data(model: "Result") -> dict[str, Any]:
         "rows": model.rows,
         "threshold": model.threshold if model.distribution.has_event else None,
         "converged": model.converged,
-        "log_likelihood": finite_or_none(model.log_likelihood),
+        "log_likelihood": finite_or_none(model.log_likelihood) if model.rows else None,
         "aliased": model.aliased,
         "separated_by": model.separated_by,
         "coefficients": [
@@ -124,8 +124,22 @@ def title(model: "Result") -> str:
     return f"{kind} {model.target}: the event is {model.event}, against {other}"
 
 
+def risk_title(model: "Result", label: Any) -> str:
+    target, is_flag = model.label_of(model.target), str(label).casefold() in ("1", "true", "yes")
+    return (
+        f"Risk of {target}"
+        if is_flag and model.distribution.has_event
+        else f"Risk that {target} is {label}"
+    )
+
+
 def facts_of(model: "Result") -> dict[str, str]:
     statistics, roles = model.statistics, model.roles
+    if not model.rows:
+        return {
+            "Formula": " ".join(str(model.settings.formula).split()),
+            "Method": str(model.derivation),
+        }
     rows = f"{model.rows:,} used"
     sampled = model.settings.weighting == "sampling"
     if roles.others is not None:
@@ -140,6 +154,9 @@ def facts_of(model: "Result") -> dict[str, str]:
         rows += f"; {statistics.incomplete:,} left out for a missing predictor"
     facts = {"Formula": " ".join(model.settings.formula.split())} if model.settings.formula else {}
     facts |= {"Rows": rows, "Method": _method(model), "Convergence": _convergence(model)}
+    if model.derivation:
+        facts["Method"] = model.derivation
+        del facts["Convergence"]
     if model.outcome.event_reason not in (None, "familiar"):
         chosen = f"{model.event}, chosen {model.outcome.why_event}"
         facts["Event"] = f"{chosen}; event= (--event) names the other"

@@ -240,3 +240,9 @@ def sparse_table(values: Any, names: Sequence[str] | None = None) -> Table:
 @lru_cache(maxsize=2)
 def _numbered(width: int) -> list[str]:
     return [f"x{place}" for place in range(width)]
+
+
+def labels_for(table: Table, given: Mapping[str, str] | None) -> dict[str, str]:
+    """By column, its file's variable labels, and over them any that are given."""
+    own = {table.spellings(str(name))[0]: str(label) for name, label in (given or {}).items()}
+    return {**table.labels, **own}

@@ -20,6 +20,7 @@ from oddsmith.terms.formula.expression import TESTS, Variable
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.interaction import MOST_COEFFICIENTS, Factor, crossed, require_room
 from oddsmith.terms.kinds.numbers import Gap, Numeric
+from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.kinds.registry import KINDS
 from oddsmith.terms.learners import Examples, Learner, Lesson, together
 from oddsmith.terms.plan import Plan, Wanted
@@ -74,7 +75,7 @@ def learn_schema(
         lesson.absences.update({(variable.column, at): rows for at, rows in own.absences.items()})
     found[len(early) :] = together(learners(late), parts, threads)
 
-    coded = _coded(plan, dict(zip(early + late, found, strict=True)))
+    coded = coded_terms(plan, dict(zip(early + late, found, strict=True)))
     require_room([term for term in coded if term.factors[1:]], sample.table.rows)
     terms = _with_indicators(plan, coded, variables, amounts, marks_gaps)
     flat = [term for term in terms if isinstance(term, Bins) and np.count_nonzero(term.sizes) == 1]
@@ -140,7 +141,7 @@ def checked(schema: Schema) -> Schema:
     return schema
 
 
-def _coded(plan: Plan, learnt: dict[Wanted, Term]) -> list[Term]:
+def coded_terms(plan: Plan, learnt: dict[Wanted, Term]) -> list[Term]:
     """The terms that are not bare numbers.
 
     R's rule: a category has a reference only if an earlier term holds the rest of its own.
@@ -155,7 +156,7 @@ def _coded(plan: Plan, learnt: dict[Wanted, Term]) -> list[Term]:
         factors = []
         for each in wanted:
             factor, rest = learnt[each], frozenset(wanted) - {each}
-            for category in factor.categories:
+            for category in [factor] if isinstance(factor, Ranges) else factor.categories:
                 among = earlier.get(next(iter(rest)), []) if rest else [rest]
                 if not (has_constant and any(rest <= term for term in among)):
                     factor = changed(category, reference=False)

@@ -26,8 +26,13 @@ class Wanted:
     size: int = 0
     """The number of knots, or the degree."""
     points: tuple[float, ...] = ()
-    """Knots that the user chose."""
+    """Knots or breaks that the user chose."""
     reference: str | None = None
+    levels: tuple[str, ...] = ()
+    """A category's in the order that the user gave, or the names of ranges."""
+    closed: tuple[bool, bool] = (True, False)
+    """Whether a range holds its upper end rather than its lower, and the outermost both."""
+    ordered: bool = False
     binning: Binning | None = None
     """If it is to be cut into bins."""
     implied: bool = field(default=False, compare=False)

@@ -121,6 +121,11 @@ class Term(Record, frozen=True):
         """The sets of its coefficients that are tested together."""
         return [(self.label, slice(None))]
 
+    @property
+    def is_curved(self) -> bool:
+        """Whether its coefficients are of a basis, and so mean nothing one by one."""
+        return False
+
     def telling_words(self, coefficients: Floats, most: int) -> list[tuple[str, float]] | None:
         """What is shown in place of its coefficients, if they say little one by one."""
         return None

@@ -65,7 +65,8 @@ def at_cuts(cuts: int, may_chain: bool, part: Dataset) -> AtCuts:
         "links": places[cases],
         "copies": given,
     }
-    return AtCuts(**rows.__getstate__() | changes | {"owners": cases})
+    changes["owners"] = cases
+    return AtCuts(**rows.__getstate__() | changes)
 
 
 def class_weights(data: Source) -> Floats:

@@ -14,6 +14,7 @@ from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import PLAIN, Notation, learn_notation
 from oddsmith.terms.columns.recognising import is_free_text, is_identifier, on_identifier
 from oddsmith.terms.formula.expression import Is, Variable
+from oddsmith.terms.kinds.ranges import outside
 from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.wording import quote
 
@@ -64,6 +65,9 @@ def incomplete_rows(plan: Plan, table: Table) -> Mask:
                 as_labels = isinstance(step, Is) or wanted.reads_labels
                 column, notation = table.column(step.column), plan.notations.get(step.column)
                 incomplete |= _gaps(column, as_labels, notation)
+        if wanted.form == "cut" and wanted.points and wanted.column:  # To R, those are gaps.
+            values = plan.notation(wanted.column).values(table.column(wanted.column), None)
+            incomplete |= outside(values, wanted.points, wanted.closed)
     return incomplete
 
 

@@ -2,34 +2,16 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from math import isfinite
 from typing import Any, Literal, TypeAlias
 
-from oddsmith.errors import FormulaError
 from oddsmith.tables.table import Table
-from oddsmith.terms.formula.expression import FUNCTIONS, Expression, Is, Step, Variable
-from oddsmith.terms.formula.syntax import Node, mistake, parse
-from oddsmith.terms.kinds.binning import binning_from
-from oddsmith.terms.kinds.curves import MOST_DEGREE, MOST_KNOTS
+from oddsmith.terms.formula.arguments import CATEGORIES
+from oddsmith.terms.formula.expression import Expression
+from oddsmith.terms.formula.factors import Factors
+from oddsmith.terms.formula.syntax import Node, parse
 from oddsmith.terms.plan import Wanted
-from oddsmith.wording import quote, suggestion
 
 MOST_TERMS = 10_000
-_DEFAULT_KNOTS = 5
-_CATEGORIES = ("C", "factor", "as.factor", "relevel")
-_TERM_FUNCTIONS = [
-    *_CATEGORIES,
-    "spline",
-    "rcs",
-    "poly",
-    "text",
-    "bins",
-    "strata",
-    "offset",
-    "I",
-    *FUNCTIONS,
-]
-
 # A term is a set of factors, known by their order of first appearance. A dict is an ordered set.
 _Terms: TypeAlias = dict[frozenset[int], None]
 
@@ -48,6 +30,9 @@ class Formula:
     sets: str | None = None
     """The column of matched sets, or of the groups that have a random intercept."""
     grouping: Literal["matched", "random"] | None = None
+    levels: tuple[str, ...] = ()
+    """The target's, if the formula lists them."""
+    ordered: bool = False
 
 
 def interpret(text: str, table: Table, not_implied: Collection[str]) -> Formula:
@@ -62,9 +47,10 @@ def interpret_test(text: str, table: Table) -> Expression:
     return Expression(text, interpret(f"({text}) ~ 1", table, ()).target.steps)
 
 
-class _Interpreter:
+class _Interpreter(Factors):
     def __init__(self, text: str, table: Table, not_implied: Collection[str]) -> None:
-        self._text, self._table, self._not_implied = text, table, set(not_implied)
+        super().__init__(text, table)
+        self._not_implied = set(not_implied)
         self._factors: dict[Wanted, int] = {}
         self._named: set[Wanted] = set()
         self._offsets: list[Node] = []
@@ -72,8 +58,11 @@ class _Interpreter:
 
     def formula(self) -> Formula:
         left, right = parse(self._text)
-        labelled = left.calls(*_CATEGORIES)
-        target, others = self._response(self._arguments(left, "x")["x"] if labelled else left)
+        labelled = left.calls(*CATEGORIES)
+        marks = self._arguments(left, "x", "levels", "ordered") if labelled else {"x": left}
+        target, others = self._response(marks["x"])
+        listed = self._labels(marks.get("levels"))
+        ordered = left.calls("ordered") or self._truth(marks.get("ordered"), False)
         offsets = [n.children[0] for n in right.children if n.calls("offset")]
         for each in target, others, *map(self._expression, offsets):
             self._not_implied.update(each.columns if each else ())
@@ -88,7 +77,7 @@ class _Interpreter:
             plus = ("+",) * (len(self._offsets) - 1)
             total = Node("chain", "", self._offsets[0].position, tuple(self._offsets), plus)
             offset = self._expression(total)
-        rest = self._intercept, offset, sets, grouping
+        rest = self._intercept, offset, sets, grouping, listed, ordered
         return Formula(target, others, labelled, tuple(terms), *rest)
 
     def _without_groups(self, right: Node) -> tuple[Node, str | None, Any]:
@@ -141,7 +130,9 @@ class _Interpreter:
         if node.calls("offset"):
             self._offsets += [self._arguments(node, "x")["x"]] * adding
             return {}
-        if node.kind in ("name", "call"):
+        if node.operators == ("%in%",) and not node.children[1].calls("c"):  # Nesting, as in R.
+            return self._terms(replace(node, operators=(":",)), adding)
+        if node.kind in ("name", "call") or node.operators == ("%in%",):
             self._named.add(factor := self._factor(node))
             return {self._term(factor): None}
         if node.kind != "chain" or not set(node.operators) <= set("+-*/:^"):
@@ -190,141 +181,6 @@ class _Interpreter:
 
     def _term(self, factor: Wanted) -> frozenset[int]:
         return frozenset([self._factors.setdefault(factor, len(self._factors))])
-
-    def _factor(self, node: Node) -> Wanted:
-        function = node.text if node.kind == "call" else None
-        if function in _CATEGORIES:
-            given = self._arguments(node, "x", "reference", ref="reference", base="reference")
-            named, level = given["x"], given.get("reference")
-            while named.calls(*_CATEGORIES):
-                named = named.children[0]
-            if level and level.calls("Treatment"):
-                level = self._arguments(level, "reference")["reference"]
-            column = self._column(named)
-            reference = level and (level.text if level.kind in ("string", "name") else str(level))
-            return Wanted.of(column, form="category", reference=reference or None)
-        if function == "text":
-            column = self._column(self._arguments(node, "x")["x"])
-            return Wanted.of(column, form="text")
-        if function in ("spline", "rcs"):
-            given = self._arguments(node, "x", "knots", "df", k="knots", nk="knots")
-            inner, knots, size, points = self._expression(given["x"]), given.get("knots"), 0, []
-            if knots is None:
-                df = given.get("df")
-                size = 1 + self._count(df, 2, MOST_KNOTS - 1, "df") if df else _DEFAULT_KNOTS
-            elif not knots.calls("c"):
-                size = self._count(knots, 3, MOST_KNOTS, "The number of knots")
-            elif not 3 <= len(points := sorted({*map(self._number, knots.children)})) <= MOST_KNOTS:
-                raise self._mistake(knots, f"A spline needs 3 to {MOST_KNOTS} different knots.")
-            return Wanted("spline", f"spline({inner.text})", inner, size, tuple(points))
-        if function == "bins":
-            return self._bins(node)
-        if function == "poly":
-            given = self._arguments(node, "x", "degree", "raw")
-            degree = 1
-            if "degree" in given:
-                degree = self._count(given["degree"], 1, MOST_DEGREE, "A degree")
-            inner, raw = self._expression(given["x"]), str(given.get("raw", "F")).upper()
-            if raw not in ("T", "TRUE", "F", "FALSE"):
-                raise self._mistake(given["raw"], "raw is TRUE or FALSE.")
-            return Wanted("raw" if raw[0] == "T" else "poly", f"poly({inner.text})", inner, degree)
-        expression = self._expression(node)
-        return Wanted("plain", expression.text, expression)
-
-    def _bins(self, node: Node) -> Wanted:
-        given = self._arguments(
-            node, "x", "cuts", "direction", "special", "min_size", breaks="cuts"
-        )
-        inner, asked = self._factor(given.pop("x")), dict[str, Any]()
-        if inner.column is None or inner.form not in ("plain", "category"):
-            raise self._mistake(node, "bins() takes a column.")
-        for name, value in given.items():
-            listed = value.children if value.calls("c") else [value]
-            if name == "direction":
-                asked[name] = value.text
-            else:
-                numbers = [self._number(each) for each in listed]
-                asked[name] = numbers[0] if name == "min_size" else numbers
-        try:
-            return replace(inner, binning=binning_from(**asked))
-        except ValueError as error:
-            raise self._mistake(node, str(error)) from None
-
-    def _expression(self, node: Node) -> Expression:
-        steps = tuple(self._steps(node))
-        if not any(isinstance(step, Variable | Is) for step in steps):
-            raise self._mistake(node, "This needs a column.")
-        last = steps[-1]
-        return Expression(last.column if isinstance(last, Variable) else str(node), steps)
-
-    def _steps(self, node: Node) -> list[Step]:
-        if node.kind == "number":
-            return [self._number(node)]
-        if node.kind == "name":
-            if node.text.upper() in ("TRUE", "FALSE") and not self._table.has(node.text):
-                return [float(node.text.upper() == "TRUE")]
-            return [Variable(self._column(node))]
-        if node.kind in ("group", "prefix"):
-            signs: dict[str, list[Step]] = {"-": ["negate"], "!": ["!"]}
-            return self._steps(node.children[0]) + signs.get(node.text, [])
-        if node.calls("I", *FUNCTIONS):
-            applied: list[Step] = [node.text] * (node.text != "I")
-            return self._steps(self._arguments(node, "x")["x"]) + applied
-        if node.kind == "call":
-            hint = "It must be a term of its own."
-            if node.text not in _TERM_FUNCTIONS:
-                hint = suggestion(node.text, _TERM_FUNCTIONS, "functions")
-            raise self._mistake(
-                node, f"{quote(node.text)} is not a function that can be used here. {hint}"
-            )
-        if node.kind != "chain" or ":" in node.operators:
-            raise self._mistake(node, "A column, a number or arithmetic is needed here.")
-        if node.operators in (("==",), ("!=",)) and node.children[1].kind == "string":
-            test: list[Step] = [Is(self._column(node.children[0]), node.children[1].text)]
-            return [*test, "!"] if node.operators == ("!=",) else test
-        steps = self._steps(node.children[0])
-        for operator, child in zip(node.operators, node.children[1:], strict=True):
-            steps += [*self._steps(child), operator]
-        return steps
-
-    def _column(self, node: Node) -> str:
-        if node.kind != "name":
-            raise self._mistake(node, "The name of a column is needed here.")
-        try:
-            return self._table.spellings(node.text)[0]
-        except ValueError as error:
-            raise self._mistake(node, str(error)) from None
-
-    def _arguments(
-        self, call: Node, *names: str, least: int = 1, **aliases: str
-    ) -> dict[str, Node]:
-        given = {}
-        for place, node in enumerate(call.children):
-            name = aliases.get(node.text, node.text) if node.kind == "keyword" else None
-            name = name or (names[place] if place < len(names) else "")
-            if name not in names or name in given:
-                raise self._mistake(
-                    node, f"{call.text}() takes only these, once each: {', '.join(names)}."
-                )
-            given[name] = node.children[0] if node.kind == "keyword" else node
-        if not set(names[:least]) <= set(given):
-            raise self._mistake(call, f"{call.text}() needs {' and '.join(names[:least])}.")
-        return given
-
-    def _number(self, node: Node) -> float:
-        if (node.kind, node.text) == ("prefix", "-"):
-            return -self._number(node.children[0])
-        if node.kind != "number" or not isfinite(float(node.text)):
-            raise self._mistake(node, "A finite number is needed here.")
-        return float(node.text)
-
-    def _count(self, node: Node, least: int, most: int, what: str) -> int:
-        if (value := self._number(node)) % 1 or not least <= value <= most:
-            raise self._mistake(node, f"{what} must be a whole number from {least} to {most:,}.")
-        return int(value)
-
-    def _mistake(self, node: Node, problem: str) -> FormulaError:
-        return mistake(self._text, node.position, problem)
 
 
 def _is_grouping(node: Node) -> bool:

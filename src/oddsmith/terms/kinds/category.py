@@ -41,6 +41,10 @@ class Category(OneColumn, tag="category", frozen=True):
     """Whether a penalty draws every level towards zero, which is then a new level's effect."""
     characters: str = ""
     """The `rare_characters` of the other spellings that training took for its levels."""
+    open: bool = False
+    """Whether any other label is the reference, as in an equation that does not name that."""
+    ordered: bool = False
+    """Whether the formula says that its levels run from least to greatest."""
 
     def __post_init__(self) -> None:
         if not len(self.levels) == len(self.shares) > 0:
@@ -108,7 +112,7 @@ class Category(OneColumn, tag="category", frozen=True):
         reader.allow_gaps(column, gaps)
         if gaps.any() and missing == average and not self.expected:
             reader.unexpected(self.column, gaps, "the training average")
-        if strangers.any() and reader.unseen == "error":
+        if strangers.any() and reader.unseen == "error" and not self.open:
 
             def level(position: int) -> str:
                 return str(labels.levels[labels.codes[position]])
@@ -156,7 +160,7 @@ class Category(OneColumn, tag="category", frozen=True):
             missing = algebra.total([effects.get(None, 0.0), *shared])
         # A zero is still unknown if the other factors are.
         new = inner(nothing) if self.penalized else average
-        return walk.by_level(self, named, walk.gap(missing), walk.new(new))
+        return walk.by_level(self, named, walk.gap(missing), new if self.open else walk.new(new))
 
     def known_values(self, reader: Reader) -> Floats:
         """For guesses: a row for each level, with NaN where it is not known."""
@@ -214,6 +218,9 @@ def learn_levels(
             f"{quote(name)} has {len(levels):,} levels, and the limit is {MOST_LEVELS:,}. Leave it "
             "out, or group its rare levels."
         )
+    if wanted.levels and not binned:
+        order = np.array(_as_listed(name, levels, wanted.levels))
+        levels, totals = [levels[at] for at in order], totals[order]
     if reference is not None and not binned:
         (first,) = match_labels([reference], levels)
         if first is None:  # These rows may lack a level that their table knows.
@@ -230,8 +237,24 @@ def learn_levels(
         )
     lesson.absences[name, None], characters = int(gaps[0]), rare_characters(respelt)
     shares = tuple((totals[:, 1] / totals[:, 1].sum()).tolist())
-    term = Category(name, tuple(levels), shares, True, bool(gaps[0]), False, characters)
+    term = Category(
+        name, tuple(levels), shares, True, bool(gaps[0]), False, characters, ordered=wanted.ordered
+    )
     return term, totals[:, 2:]
+
+
+def _as_listed(name: str, levels: list[str | None], listed: Sequence[str]) -> list[int]:
+    named = [level for level in levels if level is not None]
+    places = match_labels(named, listed)
+    if strangers := [level for level, at in zip(named, places, strict=True) if at is None]:
+        raise OddsmithError(
+            f"{quote(name)} has {listing(strangers)}, which the formula's levels do not list. Add "
+            "each, or leave those rows out."
+        )
+    return [
+        *sorted(range(len(named)), key=lambda at: places[at] or 0),
+        *range(len(named), len(levels)),
+    ]
 
 
 def _count_levels(part: Examples, name: str, by_class: bool) -> tuple[Keyed, Floats, Counter[str]]:

@@ -28,14 +28,14 @@ MOST_KNOTS, MOST_DEGREE = 30, 20
 _TIED = 0.05
 # A part with more distinct values than this is summed up by a few that have the same moments.
 _MOST_NODES = 1000
-_ON_ARRAYS: dict[str, Any] = BINARY | {
+ON_ARRAYS: dict[str, Any] = BINARY | {
     "max": np.maximum,
     "min": np.minimum,
     "^": lambda base, _: base * base * base,
 }
 
 
-class _Curve(Term, frozen=True):
+class Curve(Term, frozen=True):
     label: str
     expression: Expression
 
@@ -85,12 +85,16 @@ class _Curve(Term, frozen=True):
         pairs = zip(self.exported_basis(apply, walk.expression(self.expression)), rows, strict=True)
         return walk.algebra.total([apply("*", inner(row), column) for column, row in pairs])
 
+    @property
+    def is_curved(self) -> bool:
+        return self.width > 1
+
     def hypotheses(self) -> list[tuple[str, slice]]:
         bends = [(f"{self.label} nonlinear", slice(1, None))] * (self.width > 1)
         return [(self.label, slice(None)), *bends]
 
 
-def _learnt(expression: Expression, lesson: Lesson) -> Expression:
+def learnt_expression(expression: Expression, lesson: Lesson) -> Expression:
     def learnt(step: Step) -> Step:
         if not isinstance(step, Is):
             return lesson.variables[step.column] if isinstance(step, Variable) else step
@@ -101,18 +105,18 @@ def _learnt(expression: Expression, lesson: Lesson) -> Expression:
     return Expression(expression.text, tuple(map(learnt, expression.steps)))
 
 
-def _known(expression: Expression, part: Examples) -> tuple[Floats, Floats | None]:
+def known_values(expression: Expression, part: Examples) -> tuple[Floats, Floats | None]:
     values, weights = expression.values(part.reader), part.weights
     if (present := ~np.isnan(values)).all():
         return values, weights
     return values[present], None if weights is None else weights[present]
 
 
-class Computed(_Curve, tag="computed", frozen=True):
+class Computed(Curve, tag="computed", frozen=True):
     @classmethod
     def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
         yield from ()
-        return cls(wanted.label, _learnt(wanted.expression, lesson))
+        return cls(wanted.label, learnt_expression(wanted.expression, lesson))
 
     def wanted(self) -> tuple[Wanted, ...]:
         return (Wanted("plain", self.label, self.expression),)
@@ -122,7 +126,7 @@ class Computed(_Curve, tag="computed", frozen=True):
         return [self.label]
 
 
-class Spline(_Curve, tag="spline", frozen=True):
+class Spline(Curve, tag="spline", frozen=True):
     """Harrell's restricted cubic spline: cubic between the knots, and straight beyond them.
 
     Its first column is the value itself, so the others are what it adds to a straight line.
@@ -143,9 +147,9 @@ class Spline(_Curve, tag="spline", frozen=True):
     @classmethod
     def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
         yield from ()
-        label, expression = wanted.label, _learnt(wanted.expression, lesson)
+        label, expression = wanted.label, learnt_expression(wanted.expression, lesson)
         if not (knots := wanted.points):
-            knots = harrell_knots(*_known(expression, lesson.sample), wanted.size, label)
+            knots = harrell_knots(*known_values(expression, lesson.sample), wanted.size, label)
         notes.append(f"{label} has knots at {', '.join(f'{knot:g}' for knot in knots)}.")
         return cls(label, expression, knots, wanted.size)
 
@@ -164,7 +168,7 @@ class Spline(_Curve, tag="spline", frozen=True):
         ]
 
     def basis(self, values: Floats) -> list[Floats]:
-        return self.exported_basis(lambda step, *operands: _ON_ARRAYS[step](*operands), values)
+        return self.exported_basis(lambda step, *operands: ON_ARRAYS[step](*operands), values)
 
     def exported_basis(self, apply: Callable[..., Any], value: Any) -> list[Any]:
         # Past the last knot the cubes cancel, so they are taken there and the line is continued.
@@ -187,7 +191,7 @@ class Spline(_Curve, tag="spline", frozen=True):
         return [f"{name} = {each}" for name, each in zip(self.names, [x, *sums], strict=True)]
 
 
-class Polynomial(_Curve, tag="polynomial", frozen=True):
+class Polynomial(Curve, tag="polynomial", frozen=True):
     """Orthogonal on the training rows, as R's `poly` is.
 
     Plain powers have centres of 0, and no norms.
@@ -229,10 +233,14 @@ class Polynomial(_Curve, tag="polynomial", frozen=True):
 
     @classmethod
     def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
-        label, expression, degree = wanted.label, _learnt(wanted.expression, lesson), wanted.size
+        label, expression, degree = (
+            wanted.label,
+            learnt_expression(wanted.expression, lesson),
+            wanted.size,
+        )
         if wanted.form == "raw":
             return cls(label, expression, (0.0,) * degree)
-        nodes = yield lambda part: _Nodes.of(*_known(expression, part), degree + 1)
+        nodes = yield lambda part: _Nodes.of(*known_values(expression, part), degree + 1)
         centers, norms = _recurrence(nodes.values, nodes.weights, degree + 1)
         if len(nodes.values) <= degree or not np.isfinite([*centers[:-1], *norms]).all():
             raise OddsmithError(

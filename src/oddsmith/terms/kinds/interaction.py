@@ -15,8 +15,10 @@ from oddsmith.terms.algebra import Walk
 from oddsmith.terms.encoded import Encoded, Entries, Numbers
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.inputs import Input
+from oddsmith.terms.kinds.as_in_r import Natural, Scaled
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.curves import Computed, Polynomial, Spline
+from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.plan import Wanted
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
@@ -26,7 +28,7 @@ MOST_COEFFICIENTS = 10_000_000
 # Each product is made, and then copied into the design.
 _BYTES_OF_A_VALUE, _BYTES_OF_A_NAME = 16, 200
 
-Factor: TypeAlias = Category | Computed | Spline | Polynomial
+Factor: TypeAlias = Category | Computed | Spline | Polynomial | Natural | Scaled | Ranges
 """The kinds that can be crossed."""
 
 
@@ -81,6 +83,10 @@ class Interaction(Term, tag="interaction", frozen=True):
 
     def rewritten(self, change: Callable[[Expression], Expression]) -> Term:
         return crossed([factor.rewritten(change) for factor in self.factors])
+
+    @property
+    def is_curved(self) -> bool:
+        return any(factor.is_curved for factor in self.factors)
 
     def definitions(self) -> list[str]:
         return ["a:b is a times b", *(line for each in self.factors for line in each.definitions())]

@@ -2,11 +2,13 @@
 
 from typing import TypeAlias
 
+from oddsmith.terms.kinds.as_in_r import Natural, Scaled
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.curves import Computed, Polynomial, Spline
 from oddsmith.terms.kinds.interaction import Factor, Interaction
 from oddsmith.terms.kinds.numbers import Gap, Numeric
+from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.kinds.text import Text
 from oddsmith.terms.term import Term
 
@@ -20,6 +22,9 @@ KINDS: dict[str, type[Term]] = {
     "spline": Spline,
     "poly": Polynomial,
     "raw": Polynomial,
+    "ns": Natural,
+    "scale": Scaled,
+    "cut": Ranges,
     "bins": Bins,
 }
 """What learns each form that a plan may ask for."""

@@ -1,0 +1,56 @@
+"""The evaluation of a model of several classes, each against the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from oddsmith.caching import cached_property
+from oddsmith.families import LOGISTIC
+from oddsmith.metrics.binary import Binary
+from oddsmith.metrics.classes import Classes
+from oddsmith.terms.outcome import Outcome
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Multiclass(Classes):
+    FIGURES: ClassVar[tuple[str, ...]] = ("auc", "log_loss", "brier", "accuracy")
+    VALIDATED = FIGURES
+
+    earlier: tuple[Sequence[Binary], ...] = ()
+    """Rows that have been pooled, which they can be only for each class against the rest."""
+
+    @cached_property
+    def auc(self) -> float:
+        """The mean, over the classes that occur, of each one's against the rest."""
+        aucs = [each.auc for each in self.by_class().values()]
+        return np.nan if np.isnan(aucs).all() else float(np.nanmean(aucs))
+
+    def by_class(self) -> dict[Any, Binary]:
+        """Each class against the rest."""
+        against = Outcome(self.outcome.column, "logistic", (False, True), True)
+        found = {}
+        for place, (label, (own, log_odds)) in enumerate(self._sides().items()):
+            rows = replace(self.scored, response=own, predictor=log_odds, count=0)
+            latest = Binary(against, rows, on_training_rows=self.on_training_rows)
+            whole = latest.joined([each[place] for each in self.earlier])
+            found[label] = replace(whole, scored=replace(whole.scored, count=self.rows))
+        return found
+
+    def _sides(self) -> dict[Any, tuple[Any, Any]]:
+        """The response and the log odds of each question of yes or no that it is judged by."""
+        shares = np.clip(self.outcome.distribution.mean(self.predictor), 1e-300, 1 - 1e-16)
+        sides = zip(1.0 * self.response, LOGISTIC.link(shares), strict=True)
+        return dict(zip(self.outcome.classes, sides, strict=True))
+
+    def _sums(self) -> dict[str, Any]:
+        return super()._sums() | {"confusion": self._confusion()}
+
+    def _pooled(self, room: int) -> Self:
+        classes = [each.pooled(room // len(self.predictor)) for each in self.by_class().values()]
+        return replace(self, scored=self.scored.take(np.arange(0)), earlier=(classes,))
+
+    def joined(self, others: Sequence[Self]) -> Self:
+        earlier = tuple(each for part in (self, *others) for each in part.earlier)
+        return replace(super().joined(others), earlier=earlier)

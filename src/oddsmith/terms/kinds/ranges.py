@@ -1,0 +1,145 @@
+"""A number cut into ranges, each a level, as by R's `cut`."""
+
+from collections.abc import Callable, Iterator
+from math import inf, isinf, nan
+from typing import Any
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.errors import OddsmithError
+from oddsmith.terms.algebra import Walk
+from oddsmith.terms.encoded import Numbers
+from oddsmith.terms.kinds.curves import Curve, known_values, learnt_expression
+from oddsmith.terms.learners import Learner, Lesson
+from oddsmith.terms.plan import Wanted
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.term import Term
+
+
+class Ranges(Curve, tag="ranges", frozen=True):
+    breaks: tuple[float | None, ...]
+    """`None` is for an end that is infinite."""
+    closed: tuple[bool, bool]
+    """As a `Wanted` has it."""
+    level_names: tuple[str, ...]
+    reference: bool = True
+
+    def __post_init__(self) -> None:
+        if not (
+            len(self.level_names) == len(self.breaks) - 1 > 1 and (np.diff(self._points) > 0).all()
+        ):
+            raise ValueError("ranges and their names do not match")
+
+    @classmethod
+    def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
+        yield from ()
+        expression, points = learnt_expression(wanted.expression, lesson), list(wanted.points)
+        if not points:
+            values = known_values(expression, lesson.sample)[0]
+            if not (margin := float(np.ptp(values)) / 1000):
+                raise OddsmithError(
+                    f"{wanted.label} is of a column that does not vary. Leave it out."
+                )
+            points = np.linspace(values.min(), values.max(), wanted.size + 1).tolist()
+            points[0], points[-1] = points[0] - margin, points[-1] + margin
+        names = wanted.levels or _names(points, *wanted.closed)
+        breaks = tuple(None if isinf(each) else each for each in points)
+        return cls(wanted.label, expression, breaks, wanted.closed, names)
+
+    def wanted(self) -> tuple[Wanted, ...]:
+        own = len(self.level_names), self._points, None, self.level_names, self.closed
+        return (Wanted("cut", self.label, self.expression, *own),)
+
+    @property
+    def width(self) -> int:
+        return len(self.level_names) - self.reference
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.label}[{name}]" for name in self.level_names[self.reference :]]
+
+    @property
+    def measurements(self) -> list[bool]:
+        return [False] * self.width
+
+    @property
+    def is_curved(self) -> bool:
+        return False
+
+    @property
+    def insides(self) -> list[float]:
+        """A value in each range."""
+        ends = _lower_ends(self._points, self.closed)
+        return [float(np.nextafter(ends[1], -inf)), *ends[1:-1]]
+
+    def codes(self, reader: Reader) -> tuple[Indices, None]:
+        """Each row's range. A gap is one past the last."""
+        values = self.expression.values(reader)
+        if (wrong := outside(values, self._points, self.closed)).any():
+            remedy = "Widen its breaks, with -Inf and Inf or with include.lowest=TRUE."
+            column = reader.table.column(self.columns[0])
+            raise column.error(wrong, f"a value that is in no range of {self.label}", remedy)
+        return np.searchsorted(_lower_ends(self._points, self.closed), values, "right") - 1, None
+
+    def encode(self, reader: Reader) -> Numbers:
+        codes, size = self.codes(reader)[0], len(self.level_names)
+        unknown = np.where(codes < size, 0.0, nan)
+        return Numbers([unknown + (codes == at) for at in range(self.reference, size)])
+
+    def times(self, walk: Walk, inner: Callable[[Floats], Any], rows: Floats) -> Any:
+        algebra, ends = walk.algebra, _lower_ends(self._points, self.closed)
+        (value,), size = algebra.named([walk.expression(self.expression)]), len(self.level_names)
+        cuts, first = [each for each in ends if not isinf(each)], int(isinf(ends[0]))
+
+        def within(at: int) -> Any:
+            marks = [nan, *(float(each == at) for each in range(size)), nan]
+            return algebra.by_range(value, cuts, marks[first : first + len(cuts) + 1], {})
+
+        pairs = zip(range(self.reference, size), rows, strict=True)
+        return algebra.total([algebra.apply("*", inner(row), within(at)) for at, row in pairs])
+
+    def hypotheses(self) -> list[tuple[str, slice]]:
+        return [(self.label, slice(None))]
+
+    def definitions(self) -> list[str]:
+        pairs = zip(self.level_names, _names(list(self._points), *self.closed), strict=True)
+        return [
+            f"{self.label}[{name}] is {self.expression.text} in {own}"
+            for name, own in pairs
+            if name != own
+        ]
+
+    @property
+    def _points(self) -> tuple[float, ...]:
+        return tuple(
+            (inf if at else -inf) if each is None else each for at, each in enumerate(self.breaks)
+        )
+
+
+def outside(values: Floats, points: tuple[float, ...], closed: tuple[bool, bool]) -> Mask:
+    ends = _lower_ends(points, closed)
+    return np.asarray((values < ends[0]) | (values >= ends[-1]))
+
+
+def _lower_ends(points: tuple[float, ...], closed: tuple[bool, bool]) -> list[float]:
+    """The least value of each range, and the least beyond them."""
+    right, both = closed
+    moved = [right and not both, *[right] * (len(points) - 2), right or both]
+    return [
+        float(np.nextafter(at, inf)) if up and not isinf(at) else at
+        for at, up in zip(points, moved, strict=True)
+    ]
+
+
+def _names(points: list[float], right: bool, both: bool) -> tuple[str, ...]:
+    def spelt(digits: int) -> Iterator[str]:
+        return (f"{each:.{digits}g}".replace("inf", "Inf") for each in points)
+
+    ends = next(
+        list(spelt(digits)) for digits in (6, 12, 17) if len(set(spelt(digits))) == len(points)
+    )
+    last = len(points) - 2
+    opens = ["[" if not right or (both and not at) else "(" for at in range(last + 1)]
+    shuts = ["]" if right or (both and at == last) else ")" for at in range(last + 1)]
+    return tuple(map("{}{},{}{}".format, opens, ends, ends[1:], shuts))
