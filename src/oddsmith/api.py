@@ -71,7 +71,17 @@ def fit(
     scorecard: bool = False,
     directions: Mapping[str, Direction] | None = None,
     special: Mapping[str, Any] | Sequence[float] | Literal["auto"] | None = "auto",
+    bins: Mapping[str, Sequence[Any]] | None = None,
     min_bin_size: float = 0.02,
+    max_bins: int = 8,
+    min_bin_events: float = 5,
+    min_iv: float = 0.0,
+    max_correlation: float = 1.0,
+    max_terms: int | None = None,
+    whole_points: bool = True,
+    grades: Mapping[str, float] | Sequence[float] | None = None,
+    reason_codes: Mapping[str, str] | None = None,
+    cutoff: float | None = None,
     base_score: float = 600.0,
     base_odds: float = 50.0,
     points_to_double: float = 20.0,
@@ -141,9 +151,20 @@ def fit(
         sensitivity: or to catch this share of events,
         false_positive_rate: or to raise false alarms on at most this share of the other rows.
         scorecard: Whether to cut every column into bins that carry points.
-        directions: By column, whether risk is "increasing", "decreasing" or free ("none").
+        directions: By column, whether risk is "increasing", "decreasing", a "peak", a "valley"
+            or free ("none").
         special: Codes that are no amounts, for every column or by column. By default, such as -999.
         min_bin_size: The least share of the rows in a range or a group of levels.
+        bins: By column, its cuts, as in [25, 35], or its groups, as in [["car", "van"], ["home"]].
+        max_bins: The most ranges or groups of a column, besides its codes and gaps.
+        min_bin_events: The fewest events, and other rows, that may give a bin points of its own.
+        min_iv: Leave out the columns whose information value is less,
+        max_correlation: the weaker of two whose evidence is more correlated,
+        max_terms: and all but so many, chosen one at a time for what each adds.
+        whole_points: Whether points are rounded. The risk then follows from them.
+        grades: By name, the least points of each rating grade. A list is named A, B and so on.
+        reason_codes: By column, what an adverse reason is called.
+        cutoff: In place of a threshold, the least points that are approved.
         base_score: The points at `base_odds` to 1 against the event.
         base_odds: See `base_score`.
         points_to_double: How many more points double those odds.

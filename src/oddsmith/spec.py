@@ -90,6 +90,12 @@ _FLAG = lambda flag: flag in ("auto", True, False), "'auto', True or False"
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "formula": (lambda text: isinstance(text, str), "text such as 'y ~ age + sex'"),
     "family": _choice(FamilyName),
+    "bins": (lambda bins: isinstance(bins, Mapping), "a dict of cuts or of groups by column"),
+    "min_iv": (lambda value: _within(value, 0), "a number from 0, such as 0.02"),
+    "max_correlation": (lambda value: _within(value, 0, 1), "a number from 0 to 1"),
+    "max_terms": _COUNT,
+    "reason_codes": (lambda codes: isinstance(codes, Mapping), "a dict of codes by column"),
+    "cutoff": (lambda points: _within(points, -math.inf), "a number of points"),
     "labels": (lambda words: isinstance(words, Mapping), "a dict of labels by column"),
     "directions": (lambda ways: isinstance(ways, Mapping), "a dict by column"),
     "l2": (
@@ -170,7 +176,17 @@ class Spec:
     false_positive_rate: float | None = None
     scorecard: bool = False
     directions: Mapping[str, Any] | None = None
+    bins: Mapping[str, Any] | None = None
     min_bin_size: float = 0.02
+    max_bins: int = 8
+    min_bin_events: float = 5
+    min_iv: float = 0.0
+    max_correlation: float = 1.0
+    max_terms: int | None = None
+    whole_points: bool = True
+    grades: Any = None
+    reason_codes: Mapping[str, str] | None = None
+    cutoff: float | None = None
     base_score: float = 600.0
     base_odds: float = 50.0
     points_to_double: float = 20.0
@@ -212,8 +228,8 @@ class Spec:
                     "and errors of its own. Leave out weighting, covariance, firth and any penalty."
                 )
             given["weighting"] = "sampling"
-        if self.threshold != 0.5 and self.threshold_rule:
-            raise OddsmithError("Give a threshold or a rule that chooses one, not both.")
+        if (self.threshold != 0.5) + bool(self.threshold_rule) + (self.cutoff is not None) > 1:
+            raise OddsmithError("Give a threshold, a cutoff or a rule that chooses one, not both.")
         if self.firth is True and (self.penalized or self.bounded or self.solver == "gd"):
             raise OddsmithError(
                 "firth=True is a method of its own, and does not combine with a penalty, bounds or "
@@ -244,6 +260,14 @@ class Spec:
         return {
             name: getattr(self, name) for name in THRESHOLD_RULES if getattr(self, name) is not None
         }
+
+    @property
+    def asks_for_bins(self) -> bool:
+        return bool(self.scorecard or self.directions or self.bins)
+
+    @property
+    def selects(self) -> bool:
+        return bool(self.min_iv or self.max_correlation < 1 or self.max_terms)
 
     @property
     def is_survey(self) -> bool:
@@ -292,6 +316,6 @@ def _plain(value: Any) -> Any:
 _RECIPE = (
     *("l2", "l1", "standardize", "penalty_weights", "lower_bounds", "upper_bounds", "cv", "seed"),
     *("missing", "weighting", "covariance", "firth", "solver", "learning_rate", "max_iter", "tol"),
-    "imputations",
+    *("imputations", "min_iv", "max_correlation", "max_terms"),
 )
 _DEFAULTS = {each.name: each.default for each in fields(Spec)}

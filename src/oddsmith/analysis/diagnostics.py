@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
-from oddsmith.analysis.study import Study, require_errors
+from oddsmith.analysis.study import GIVEN_THE_BINS, Study, is_tested_given_bins, require_errors
 from oddsmith.covariance.forms import LowRank
 from oddsmith.covariance.model_based import inverse_information
 from oddsmith.covariance.scores import Whitening
@@ -22,7 +22,8 @@ from oddsmith.terms.rows import Rows
 
 def variance_inflation(study: Study) -> pd.DataFrame:
     """Fox and Monette's. `per_df` is its root of degree `df`, comparable with an ordinary VIF."""
-    require_errors(model := study.model, "variance inflation factors")
+    if not is_tested_given_bins(model := study.model):
+        require_errors(model, "variance inflation factors")
     schema = model.schema
     with computing():
         estimate = study.estimate
@@ -40,9 +41,10 @@ def variance_inflation(study: Study) -> pd.DataFrame:
         if len(own):
             inflation = np.exp(slopes.take(own).log_determinant() - given_the_rest(own))
         rows[term.label] = len(own), inflation, inflation ** (1 / max(len(own), 1))
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         list(rows.values()), pd.Index(list(rows), name="term"), ["df", "vif", "per_df"]
     )
+    return frame.assign(note=GIVEN_THE_BINS) if schema.has_bins else frame
 
 
 def _given_the_rest(slopes: LowRank) -> Callable[[Indices], float]:

@@ -7,21 +7,24 @@ from scipy.special import chdtri
 
 from oddsmith.data.sources import Supply
 from oddsmith.data.sums import added
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.baseline import numbers_of, scores_of, sizes_of, tables_for
 from oddsmith.result.record import Histogram
 from oddsmith.result.result import Result
-from oddsmith.tables.columns import Labels, is_missing_marker, match_labels
+from oddsmith.tables.columns import Column, Labels, is_missing_marker, label_key, match_labels
 from oddsmith.tables.table import Table
 from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.reader import Reader
 
 # An empty part counts as this share, or the index would be infinite.
 _LEAST_SHARE = 1e-4
+_MOST_PERIODS = 1000
 _VERDICTS = ((0.25, "shifted"), (0.1, "moved"), (-1.0, "stable"))
 
 
-def drift(model: Result, source: Supply) -> Any:
+def drift(model: Result, source: Supply, by: str | None = None) -> Any:
+    """A binned column is compared over its own bins."""
     import pandas as pd
 
     if model.baseline is None:
@@ -36,33 +39,86 @@ def drift(model: Result, source: Supply) -> Any:
     scores, numbers = dict(zip(names, model.baseline.scores, strict=False)), model.baseline.columns
     columns = [each for each in inputs.values() if each.name in numbers or each.shares]
 
-    def of(part: Table) -> list[Any]:
+    bins = {term.column: term for term in model.schema.bins.values()}
+
+    def of(table: Table, weights: Floats | None) -> list[Any]:
         """For each, the weight in its bins, and the rows that are missing, unseen and outside."""
-        table, weights = model.weighted_table(part)
         found = [
             (sizes_of(values, then.cuts, weights), (0, 0, 0))
             for then, values in zip(scores.values(), scores_of(model, table), strict=False)
         ]
         for each in columns:
             if then := numbers.get(each.name):
-                found.append(_of_numbers(then, numbers_of(each, table), weights))
+                sizes, counts = _of_numbers(then, numbers_of(each, table), weights)
             else:
-                found.append(_of_levels(each, table.column(each.name).labels(), weights))
+                sizes, counts = _of_levels(each, table.column(each.name).labels(), weights)
+            if term := bins.get(each.name):
+                places = term.positions(Reader(table, unseen="average"))
+                sizes = 1.0 * np.bincount(places, weights, len(term.values))
+            found.append((sizes, counts))
         return [table.rows, found]
 
-    (rows, tallies), found = tables_for(model, source).reduce(of, added), {}
-    for name, (sizes, counts) in zip([*scores, *(c.name for c in columns)], tallies, strict=True):
-        now = sizes / sizes.sum()
-        if then := scores.get(name) or numbers.get(name):
-            index = _stability_index(_expected_shares(then, now, rows), now)
-        else:
-            # Rare levels are compared as one, as each alone would be mostly noise.
-            before = np.array([*inputs[name].shares, 0.0, 0.0])
-            lots = np.where((before > 0) & (before < 0.01), len(before), np.arange(len(before)))
-            index = _stability_index(np.bincount(lots, before), np.bincount(lots, now))
-        found[name] = index, next(word for least, word in _VERDICTS if index > least), *counts
-    titles = ["psi", "verdict", "missing", "unseen", "out_of_range"]
-    return pd.DataFrame(list(found.values()), pd.Index(list(found), name="column"), titles)
+    def of_periods(part: Table) -> dict[Any, list[Any]]:
+        table, weights = model.weighted_table(part)
+        if by is None:
+            return {None: of(table, weights)}
+        periods = _periods(table.column(by)).items()
+        return {
+            name: of(table.take(rows), None if weights is None else weights[rows])
+            for name, rows in periods
+        }
+
+    def framed(rows: int, tallies: list[Any]) -> Any:
+        found = {}
+        for name, (sizes, counts) in zip(
+            [*scores, *(c.name for c in columns)], tallies, strict=True
+        ):
+            now = sizes / sizes.sum()
+            if term := bins.get(name):
+                index = _stability_index(np.append(term.sizes, 0) / term.sizes.sum(), now)
+            elif then := scores.get(name) or numbers.get(name):
+                index = _stability_index(_expected_shares(then, now, rows), now)
+            else:
+                # Rare levels are compared as one, as each alone would be mostly noise.
+                before = np.array([*inputs[name].shares, 0.0, 0.0])
+                lots = np.where((before > 0) & (before < 0.01), len(before), np.arange(len(before)))
+                index = _stability_index(np.bincount(lots, before), np.bincount(lots, now))
+            found[name] = index, next(word for least, word in _VERDICTS if index > least), *counts
+        titles = ["psi", "verdict", "missing", "unseen", "out_of_range"]
+        return pd.DataFrame(list(found.values()), pd.Index(list(found), name="column"), titles)
+
+    totals = tables_for(model, source, by).reduce(of_periods, _merged)
+    if by is None:
+        return framed(*totals[None])
+    names = sorted(totals, key=lambda name: (isinstance(key := label_key(name), str), key))
+    frames = [framed(*totals[name]).assign(rows=totals[name][0]) for name in names]
+    return pd.concat(frames, keys=names, names=[by])
+
+
+def _periods(column: Column) -> dict[Any, Indices]:
+    """The rows of each value, or for dates of each month."""
+    labels = column.labels()
+    if column.kind() == "date":
+        days = column.days(None)[0]
+        months = np.floor(np.nan_to_num(days)).astype("datetime64[D]").astype("datetime64[M]")
+        levels, codes = np.unique(months, return_inverse=True)
+        labels = Labels(np.where(np.isnan(days), -1, codes), list(map(str, levels)))
+    present, names = np.unique(labels.codes), [*labels.levels, "(missing)"]
+    _require_few(len(present))
+    return {names[code]: np.flatnonzero(labels.codes == code) for code in present.tolist()}
+
+
+def _merged(one: dict[Any, Any], other: dict[Any, Any]) -> dict[Any, Any]:
+    both = one | {
+        name: added(one[name], own) if name in one else own for name, own in other.items()
+    }
+    _require_few(len(both))
+    return both
+
+
+def _require_few(periods: int) -> None:
+    if periods > _MOST_PERIODS:
+        raise OddsmithError(f"by takes at most {_MOST_PERIODS:,} periods. Group them first.")
 
 
 def _stability_index(before: Any, now: Any) -> float:

@@ -10,6 +10,7 @@ from scipy import sparse
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.memory import require_memory
+from oddsmith.result.card import reason_keys
 from oddsmith.result.result import Result
 from oddsmith.spec import Unseen, require_count
 from oddsmith.tables.table import table_of_columns
@@ -64,7 +65,7 @@ def _contributions(model: Result, reader: Reader, coefficients: Floats) -> pd.Da
 
 
 def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFrame:
-    """A bin counts by what it loses against its column's best, and any other term against a typical
+    """A bin counts by what it loses against its column's best real value, and any other term against a typical
     row.
     """
     require_count("reasons", count, 1, 100)
@@ -74,6 +75,14 @@ def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFram
         )
     reader = _reader(model, data, unseen)
     table, inputs = reader.table, inputs_of(model.schema).values()
+    titles = [f"reason_{place + 1}" for place in range(count)]
+    if model.scale:
+        keys, names = reason_keys(model)
+        found = [keys[place][term.positions(reader)] for place, term in model.schema.bins.items()]
+        ranked = np.sort(np.column_stack([np.zeros((table.rows, count), np.intp), *found]))
+        return pd.DataFrame(
+            np.array(names, object)[ranked[:, : -count - 1 : -1]], table.index, titles, dtype=object
+        )
     typical = Reader(table_of_columns([each.typical_column(1) for each in inputs], 1))
     typical = model.schema.guessing(typical)
     sizes, texts = np.zeros((table.rows, count)), np.full((table.rows, count), None, dtype=object)
@@ -82,5 +91,4 @@ def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFram
             sizes, texts = np.column_stack([sizes, size]), np.column_stack([texts, text])
             order = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
             sizes, texts = (np.take_along_axis(each, order, axis=1) for each in (sizes, texts))
-    titles = [f"reason_{place + 1}" for place in range(count)]
     return pd.DataFrame(texts, table.index, titles, dtype=object)

@@ -12,7 +12,7 @@ from scipy import special
 
 from oddsmith.analysis.profiles import Profile, profile_ends
 from oddsmith.analysis.sharing import sharing_passes
-from oddsmith.analysis.study import Study, require_errors
+from oddsmith.analysis.study import GIVEN_THE_BINS, Study, is_tested_given_bins, require_errors
 from oddsmith.design.arrays import Indices
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
@@ -85,7 +85,8 @@ def _hypotheses(model: Result) -> Iterator[_Hypothesis]:
 
 def term_tests(model: Result, studied: Callable[[], Study]) -> pd.DataFrame:
     """Type II: a term is tested beside all others but the interactions that hold it."""
-    require_errors(model, "tests")
+    if not is_tested_given_bins(model):
+        require_errors(model, "tests")
     hypotheses = list(_hypotheses(model))
     study: Any = None if model.pooling else studied()  # No one table was a pooled model's.
     if not model.has_likelihood:
@@ -93,7 +94,7 @@ def term_tests(model: Result, studied: Callable[[], Study]) -> pd.DataFrame:
     else:
         with computing():
             data, size = study.data, study.estimate.coefficients.size
-        test = _ratio if model.method == "ml" else _penalized
+        test = _ratio if study.estimate.method == "ml" else _penalized
         found = sharing_passes(
             lambda parts, each: test(study, data.over(parts), each),
             data.parts,
@@ -102,7 +103,10 @@ def term_tests(model: Result, studied: Callable[[], Study]) -> pd.DataFrame:
             "Testing terms",
         )
     names = pd.Index([each.name for each in hypotheses], name="term")
-    return pd.DataFrame([_verdict(model, *each) for each in found], names, _VERDICT)
+    frame = pd.DataFrame([_verdict(model, *each) for each in found], names, _VERDICT)
+    return (
+        frame.assign(test=frame["test"] + f", {GIVEN_THE_BINS}") if model.schema.has_bins else frame
+    )
 
 
 def _verdict(

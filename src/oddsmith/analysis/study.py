@@ -138,6 +138,15 @@ class Study:
         )
 
 
+GIVEN_THE_BINS = "conditional on the bins"
+
+
+def is_tested_given_bins(model: Result) -> bool:
+    """Its evidence can be taken as given, though it came from the same outcomes."""
+    is_plain = model.method in ("ml", "shrunk") and model.has_likelihood and not model.derivation
+    return model.schema.has_bins and is_plain
+
+
 def require_errors(model: Result, what: str) -> None:
     if model.uncertainty is None:
         raise OddsmithError(f"This model supports no {what}. {on_errors(model)}")

@@ -9,6 +9,7 @@ from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import validate
 from oddsmith.errors import OddsmithError, quietly, warn
 from oddsmith.fitting.baseline import with_baseline
+from oddsmith.fitting.points import with_whole_points
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import rows_for
@@ -43,7 +44,7 @@ def recalibrate(model: Result, source: Any, slope: bool, unseen: Unseen) -> Resu
         else f"{intercept:.4g} added to its intercept"
     )
     done = _rescaled(model, line, factor, f"recalibrated to {count(line.rows, 'row')}: {how}")
-    return with_baseline(replace(done, prior=None), source)
+    return _finished(replace(done, prior=None), source)
 
 
 def shrink(study: Study, factor: float | None, resamples: int, seed: int) -> Result:
@@ -68,7 +69,13 @@ def shrink(study: Study, factor: float | None, resamples: int, seed: int) -> Res
     if model.prior:  # The intercept was fitted to the sample again.
         estimates = done.estimates + model.prior.shift * (np.arange(len(done.estimates)) == 0)
         done = replace(done, estimates=estimates, prior=replace(model.prior, loss=None))
-    return with_baseline(done, study.source)
+    return _finished(done, study.source)
+
+
+def _finished(model: Result, source: Any) -> Result:
+    return with_baseline(
+        with_whole_points(model) if model.scale and model.scale.whole else model, source
+    )
 
 
 def _require_one_line(model: Result, what: str) -> None:

@@ -115,13 +115,26 @@ def fit(
         bool, Option("--scorecard", help="Cut every column into bins with points.")
     ] = False,
     directions: Annotated[
-        list[str] | None, _text("Of risk: increasing, decreasing or none.", "A=WORD")
+        list[str] | None, _text("Of risk: increasing, decreasing, peak, valley or none.", "A=WORD")
     ] = None,
     special: Annotated[
         list[str] | None,
         _text("Codes that are no amounts. By default, such as -999.", "none|CODE|A=CODE"),
     ] = None,
     min_bin_size: Annotated[float, Option(help="As a share of the rows.")] = 0.02,
+    bins: Annotated[
+        list[str] | None,
+        _text("Cuts such as age=25,35, or groups such as use=car|van,home.", "A=LIST"),
+    ] = None,
+    max_bins: Annotated[int, Option(help="Of a column, besides its codes and gaps.")] = 8,
+    min_bin_events: Annotated[float, Option(help="And as many other rows.")] = 5,
+    min_iv: Annotated[float, Option(help="The least information value of a column.")] = 0.0,
+    max_correlation: Annotated[float, Option(help="Between two columns' evidence.")] = 1.0,
+    max_terms: Annotated[int | None, Option(help="The most columns of a card.")] = None,
+    whole_points: Annotated[bool, Option(help="Round the points, and follow them.")] = True,
+    grades: Annotated[list[str] | None, _text("Each grade's least points.", "A=600,B=560")] = None,
+    reason_codes: Annotated[list[str] | None, _text("What reasons are called.", "A=CODE")] = None,
+    cutoff: Annotated[float | None, Option(help="The least points that are approved.")] = None,
     base_score: Annotated[float, Option(help="The points at the base odds.")] = 600,
     base_odds: Annotated[float, Option(help="So many to 1 against the event.")] = 50,
     points_to_double: Annotated[
@@ -177,6 +190,10 @@ def fit(
         options[name] = _by_name(given[name])
     options |= {"l1": number_or_word(l1), "l2": number_or_word(l2)}
     options["labels"] = pairs_of(labels, "--labels") or None
+    options["reason_codes"] = pairs_of(reason_codes, "--reason-codes") or None
+    options["bins"] = {name: _bins(each) for name, each in pairs_of(bins, "--bins").items()} or None
+    named = "=" in "".join(grades or ())
+    options["grades"] = _by_name(grades) if named else _codes(grades) or None
     options["order"] = order and (order if order[1:] else column_list(order, ()))
     options["missing_values"] = _codes(missing_values)
     word = ",".join(special or ["auto"])
@@ -225,6 +242,16 @@ def _by_name(values: list[str] | None) -> Any:
         return number_or_word(text) if text else None
     pairs = _PAIR.findall(text)
     return {name.strip(): number_or_word(value) for name, value in pairs}
+
+
+def _bins(text: str) -> list[Any]:
+    cuts = [number_or_word(each) for each in text.split(",")]
+    are_cuts = all(isinstance(each, float) for each in cuts)
+    return (
+        cuts
+        if are_cuts
+        else [[level.strip() for level in each.split("|")] for each in text.split(",")]
+    )
 
 
 def _codes(values: list[str] | None) -> Any:

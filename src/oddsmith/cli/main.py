@@ -37,6 +37,9 @@ for command in (
     derive.equation,
     deploy.export,
     deploy.drift,
+    deploy.cutoffs,
+    deploy.selection,
+    deploy.serve,
 ):
     app.command()(command)
 app.command("test")(infer.term_tests)

@@ -128,7 +128,8 @@ def evaluate(
         return
     print_text(str(metrics))
     if by:
-        figures = groups[["rows", *metrics.VALIDATED]].rename(
+        approvals = ["approval_rate", "adverse_impact_ratio"] * bool(model.scale)
+        figures = groups[["rows", *metrics.VALIDATED, *approvals]].rename(
             index=lambda level: printable(str(level))
         )
         print_text(f"\n{figures.to_string(float_format='{:z.4f}'.format)}")
@@ -163,7 +164,7 @@ def report(
     dialect: Dialect,
     model_file: ModelFile,
     data: Data,
-    out: Annotated[Path, Option(help="The page to write.", metavar="HTML")],
+    out: Annotated[Path, Option(help="The .html page or .xlsx workbook to write.", metavar="FILE")],
     test: TestRows = None,
     by: Subgroups = None,
     resamples: Resamples = 200,

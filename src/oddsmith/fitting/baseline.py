@@ -42,13 +42,17 @@ def with_summaries(model: Result, training: Training) -> Result:
         _sample(table.rows, table.rows),
         training.ready or training.designs.get(model.schema),
     )
-    design = design or model.schema.design(Reader(table))
-    # Centring would copy the design, and picking a good share of its rows is slower than a product.
-    design, estimates = design.uncentered(), model.estimates[..., design.positions]
-    if training.ready is None and table.rows <= 8 * _ENOUGH_ROWS:
-        predictor = design.predict(estimates)[..., rows]
+    if design is None:  # It was imputed, or its points were rounded.
+        some = table if isinstance(rows, slice) else table.take(rows)
+        predictor = model.rounded(model.schema.predictor(Reader(some), model.estimates))
     else:
-        predictor = design.take(rows).predict(estimates)
+        # Centring would copy the design, and picking a good share of its rows is slower than a
+        # product.
+        design, estimates = design.uncentered(), model.estimates[..., design.positions]
+        if training.ready is None and table.rows <= 8 * _ENOUGH_ROWS:
+            predictor = design.predict(estimates)[..., rows]
+        else:
+            predictor = design.take(rows).predict(estimates)
     response, judged = model.outcome.judged_response(training.sample.target)[..., rows], predictor
     if model.distribution.unit != "row":  # As `evaluate` will see them.
         given = training.sample.offset_values()
@@ -88,9 +92,11 @@ def _of_columns(model: Result, table: Table, weights: Floats | None) -> dict[str
     return {each.name: histogram for each, histogram in zip(measured, found, strict=True)}
 
 
-def tables_for(model: Result, source: Supply) -> Data[Table]:
+def tables_for(model: Result, source: Supply, also: str | None = None) -> Data[Table]:
     """With what the model reads and any weights. They need no outcomes."""
-    tables = source.tables([*inputs_of(model.schema), *filter(None, [model.roles.weights])] or None)
+    tables = source.tables(
+        [*inputs_of(model.schema), *filter(None, [model.roles.weights, also])] or None
+    )
     return tables if isinstance(tables, InMemory) else tables.map(lambda t: t if t.rows else None)
 
 

@@ -1,18 +1,22 @@
-"""The options that make a model a scorecard, or correct it for how its sample was drawn."""
+"""The options that cut columns into bins, or correct a model for how its sample was drawn."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
+from msgspec.structs import replace as changed
 from scipy.special import logit
 
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC
-from oddsmith.result.record import Prior, Scale
+from oddsmith.result.record import Prior
 from oddsmith.result.result import Result
 from oddsmith.solvers.passes.dataset import Source
 from oddsmith.solvers.passes.sums import pass_sums
 from oddsmith.spec import Spec
-from oddsmith.tables.table import name_key
+from oddsmith.tables.columns import plain_number
+from oddsmith.tables.table import is_many, name_key
 from oddsmith.terms.kinds.binning import Binning, binning_from
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.plan import Plan, Wanted
@@ -22,27 +26,45 @@ from oddsmith.wording import quote
 
 def binned(plan: Plan, spec: Spec) -> Plan:
     """The options fill in whatever a formula's own `bins()` leaves unsaid."""
-    scorecard, min_size = spec.scorecard, spec.min_bin_size
-    ways = {name_key(str(name)): way for name, way in (spec.directions or {}).items()}
+    scorecard, unsaid = spec.scorecard, Binning()
+    ways, given = (_by_key(each) for each in (spec.directions, spec.bins))
+    codes = _by_key(spec.special) if isinstance(spec.special, Mapping) else {}
+    everywhere = () if isinstance(spec.special, Mapping | str | None) else spec.special
 
     def with_bins(term: tuple[Wanted, ...]) -> tuple[Wanted, ...]:
-        wanted, own = term[0], term[0].binning or Binning()
+        wanted, own, key = term[0], term[0].binning or unsaid, name_key(term[0].label)
         is_column = wanted.column and wanted.form in ("plain", "category") and not term[1:]
         if scorecard and not is_column:
             label = quote(":".join(each.label for each in term))
             raise OddsmithError(
                 f"A scorecard has only bins of columns, and {label} is not one. Leave it out."
             )
-        if term[1:] or not (scorecard or wanted.binning):
+        if not (is_column and (scorecard or wanted.binning or key in given)):
             return term
-        way = ways.get(name_key(wanted.label), "auto") if own.direction == "auto" else own.direction
-        size = min_size if own.min_size == Binning().min_size else own.min_size
-        return (replace(wanted, binning=binning_from(way, own.special, own.cuts, size)),)
+        asked = binning_from(
+            ways.get(key, "auto") if own.direction == "auto" else own.direction,
+            own.special,
+            given.get(key) if own.cuts is None else own.cuts,
+            spec.min_bin_size if own.min_size == unsaid.min_size else own.min_size,
+            spec.max_bins if own.max_bins == unsaid.max_bins else own.max_bins,
+            spec.min_bin_events,
+        )
+        listed = codes.get(key, everywhere)
+        labels = (
+            str(plain_number(e) if isinstance(e, float) else e)
+            for e in (listed if is_many(listed) else [listed])
+        )
+        form = "category" if asked.groups else wanted.form
+        return (replace(wanted, form=form, binning=changed(asked, codes=tuple(labels))),)
 
     plan = replace(plan, terms=tuple(map(with_bins, plan.terms)))
     if ways and not any(each.binning for each in plan.factors):
         raise OddsmithError("directions is for bins. Use scorecard=True, or bins() in a formula.")
     return plan
+
+
+def _by_key(by_column: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {name_key(str(name)): each for name, each in (by_column or {}).items()}
 
 
 def events(rows: Rows, outcome: Outcome) -> Floats:
@@ -51,18 +73,6 @@ def events(rows: Rows, outcome: Outcome) -> Floats:
             "Bins weigh events against other rows, so they need a target of two classes."
         )
     return outcome.response(rows.target)
-
-
-def scaled(model: Result, spec: Spec) -> Result:
-    """A model whose terms are all bins has points."""
-    scale, scorecard = Scale(spec.base_score, spec.base_odds, spec.points_to_double), spec.scorecard
-    only_bins = model.schema.has_bins and len(model.schema.bins) == len(model.schema.terms)
-    if model.distribution.has_event and model.roles.offset is None and (only_bins or scorecard):
-        model.outcome.require_sure_event("A scorecard")
-        return replace(model, scale=scale)
-    if scorecard or scale != Scale():
-        raise OddsmithError("Points are for a scorecard: two classes, only bins, and no offset.")
-    return model
 
 
 def corrected(model: Result, population_rate: float | None, data: Source) -> Result:

@@ -9,7 +9,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.fitting.usable import given_rows
 from oddsmith.protocol import Data
 from oddsmith.spec import Names, Spec, require
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import Table, is_many
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.formula.interpreter import Formula, interpret, interpret_test
 from oddsmith.terms.kinds.binning import numbers_from
@@ -78,10 +78,13 @@ def request_of(spec: Spec, table: Table) -> Request:
     marks: dict[str, Any] = {
         "categorical": _names(table, spec.categorical),
         "text": _names(table, spec.text),
-        "special": _special(table, spec.special),
+        "special": _special(
+            table, spec.special, spec.asks_for_bins or "bins" in (spec.formula or "")
+        ),
     }
-    for name in spec.directions or ():
-        _name(table, "directions", name)
+    for option in "directions", "bins", "reason_codes":
+        for name in getattr(spec, option) or ():
+            _name(table, option, name)
     found = None if spec.formula is None else interpret(spec.formula, table, left_out)
     if found and found.offset and "offset" in named:
         raise OddsmithError("The formula has an offset already. Give it in one place.")
@@ -154,13 +157,20 @@ def _as_trials(roles: Roles) -> Roles:
     return replace(roles, target=events, others=others, weights=None)
 
 
-def _special(table: Table, given: Any) -> dict[str, tuple[float, ...]]:
-    """The columns that this leaves out are searched for codes."""
+def _special(table: Table, given: Any, takes_labels: bool) -> dict[str, tuple[float, ...]]:
+    """The columns that this leaves out are searched for codes. Labels are for bins to look at."""
+
+    def numbers(codes: Any) -> tuple[float, ...]:
+        listed = list(codes) if is_many(codes) else [codes]
+        return numbers_from(
+            "special", [e for e in listed if not (takes_labels and isinstance(e, str))]
+        )
+
     if given is None or (isinstance(given, str) and given == "auto"):
         return {}
     if not isinstance(given, Mapping):
-        return dict.fromkeys(table.names, numbers_from("special", given))
-    return {_name(table, "special", at): numbers_from("special", own) for at, own in given.items()}
+        return dict.fromkeys(table.names, numbers(given))
+    return {_name(table, "special", at): numbers(own) for at, own in given.items()}
 
 
 def names_asked(target: object, formula: object) -> list[str]:

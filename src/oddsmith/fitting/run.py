@@ -10,7 +10,7 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import Process
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
-from oddsmith.fitting import credit, notes
+from oddsmith.fitting import notes
 from oddsmith.fitting.assembly import Fit, model_of
 from oddsmith.fitting.baseline import with_summaries
 from oddsmith.fitting.designs import require_suitable, with_design
@@ -18,6 +18,7 @@ from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, arranged, dataset, 
 from oddsmith.fitting.imputation import imputed
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
+from oddsmith.fitting.points import scaled
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.scoring import with_scored_loss
 from oddsmith.fitting.shrinking import behind_gaps, shrunk
@@ -60,7 +61,7 @@ def fit_rows(
             return with_scored_loss(result, training.parts)
         result = fit_model(training, outcome, request.roles, spec, validation)
         result = with_scored_loss(result, training.parts)
-        return with_summaries(credit.scaled(result, spec), training)
+        return with_summaries(scaled(result, spec, training), training)
 
     return with_training(given, request, spec, work)
 

@@ -36,7 +36,9 @@ def scored_rows(model: Result, used: Rows, predictor: Floats, by: str | None) ->
 
 def lenient_predictor(model: Result, rows: Rows) -> Floats:
     """Before any correction for the population, with whatever is new or missing as average."""
-    predictor = model.schema.predictor(Reader(rows.table, "fill", "average"), model.estimates)
+    predictor = model.rounded(
+        model.schema.predictor(Reader(rows.table, "fill", "average"), model.estimates)
+    )
     if (offset := rows.offset_values()) is not None:
         predictor += offset
     if model.random_intercept:

@@ -17,6 +17,7 @@ from oddsmith.fitting.census import Census, every_outcome, surveyed, surveyed_if
 from oddsmith.fitting.gathering import gathered, with_whole_sets
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import spanned
+from oddsmith.fitting.selection import selected
 from oddsmith.fitting.survey import sample_design
 from oddsmith.fitting.usable import are_all_usable, complete, usable
 from oddsmith.protocol import Data, InMemory
@@ -106,7 +107,7 @@ def with_training(
     gap or infinity at no cost, and only then are they filled or named.
     """
     marked = request.marks.get("categorical") or any(request.marks.get("special", {}).values())
-    is_plain = not (marked or request.formula or spec.scorecard or spec.directions)
+    is_plain = not (marked or request.formula or spec.asks_for_bins or spec.selects)
     is_plain &= not (request.every_level or spec.missing == "impute")
 
     def drawn(training: Training) -> Training:
@@ -122,7 +123,7 @@ def with_training(
     notes: list[str] = []
     rows, whole = usable(given, notes), given.part if isinstance(given, InMemory) else None
     plan = request.plan()
-    if request.formula or spec.scorecard or spec.directions:
+    if request.formula or spec.asks_for_bins:
         plan = credit.binned(plan, spec)
     notes, incomplete = [*request.notes, *notes], 0
     if isinstance(rows, InMemory):
@@ -169,6 +170,8 @@ def learnt(
         marks_gaps=spec.missing != "impute",
         row_weight=census.weight / census.rows if census.is_sampled(spec) else 1.0,
     )
+    if spec.selects:
+        schema = selected(schema, sample, spec, notes)
     if outcome.cuts is not None:
         schema = checked(schema.with_cuts(outcome.cuts))
     return Training(parts, census, sample, schema, notes)

@@ -36,6 +36,8 @@ TITLES = {
     "precision": "Precision",
     "negative_predictive_value": "Neg. predictive value",
     "net_benefit": "Net benefit",
+    "approval_rate": "Approval rate",
+    "adverse_impact_ratio": "Adverse-impact ratio",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R-squared",

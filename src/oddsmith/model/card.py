@@ -1,8 +1,10 @@
 """What a scorecard has besides."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from oddsmith.model.base import part_by_part
+from oddsmith.errors import OddsmithError
+from oddsmith.model.base import Memory, part_by_part
 from oddsmith.model.predicting import Predicting
 from oddsmith.result import card
 from oddsmith.result.sifting import OnError
@@ -33,3 +35,44 @@ class Card(Predicting):
 
         values = {term.column: term.information_value for term in self.schema.bins.values()}
         return pd.Series(values, dtype=float, name="information_value")
+
+    def selection(self) -> "pd.DataFrame":
+        """Each binned column's information value, and whether and why it is left out."""
+        import pandas as pd
+
+        columns = ["column", "information_value", "kept", "reason"]
+        return pd.DataFrame(card.selection_records(self), columns=columns).set_index("column")
+
+    @part_by_part
+    def grades(
+        self, data: Any, *, unseen: Unseen = "auto", on_error: OnError = "error"
+    ) -> "pd.Series[Any]":
+        """Each row's rating grade."""
+        if not (scale := card.scale_of(self)).grades:
+            raise OddsmithError("This card has no grades. Fit it with grades= (--grades).")
+        return self._scored(
+            data, unseen, on_error, lambda each: scale.graded(scale.points(each)), "grade"
+        )
+
+    def cutoffs(
+        self,
+        data: Any,
+        at: Sequence[float] | None = None,
+        *,
+        unseen: Unseen = "auto",
+        memory: Memory = None,
+    ) -> "pd.DataFrame":
+        """By score, the `approval_rate` and the `bad_rate` of approving the rows that reach it."""
+        from oddsmith.analysis.evaluation import evaluate
+        from oddsmith.analysis.lending import cutoffs
+
+        return cutoffs(card.scale_of(self), evaluate(self, self._source(data, memory), unseen), at)
+
+    def grade_table(
+        self, data: Any, *, unseen: Unseen = "auto", memory: Memory = None
+    ) -> "pd.DataFrame":
+        """Each grade's rows, and its observed and expected bad rates."""
+        from oddsmith.analysis.evaluation import evaluate
+        from oddsmith.analysis.lending import by_grade
+
+        return by_grade(card.scale_of(self), evaluate(self, self._source(data, memory), unseen))

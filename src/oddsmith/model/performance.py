@@ -109,11 +109,14 @@ class Performance(Base):
 
         return self.of(shrink(self._study(data, memory), factor, resamples, seed))
 
-    def drift(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
-        """The population stability index of the score and of each column. It needs no outcomes."""
+    def drift(self, data: Any, by: str | None = None, *, memory: Memory = None) -> "pd.DataFrame":
+        """The population stability index of the score and of each column. It needs no outcomes.
+
+        `by` gives it for each value of a column, or for each month of a date.
+        """
         from oddsmith.analysis.drift import drift
 
-        return drift(self, self._source(data, memory))
+        return drift(self, self._source(data, memory), by)
 
     def with_baseline(self, data: Any, *, memory: Memory = None) -> Self:
         """A copy that measures drift against these rows, as `oddsmith.fit` does against its own."""

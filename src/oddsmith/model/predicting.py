@@ -106,7 +106,7 @@ class Predicting(Base):
         if is_record and unseen in ("auto", "error", "average"):
             predictor = self._record_scorer(data)
             if math.isfinite(predictor.sum()):
-                return predictor, None, None if on_error == "error" else np.arange(1)
+                return self.rounded(predictor), None, None if on_error == "error" else np.arange(1)
         table = self.table_of(data)
         if on_error == "error":
             return self.predictor(table, unseen), table.index, None

@@ -20,11 +20,21 @@ class Writing(Base):
         table: str,
         dialect: Literal["duckdb", "sqlite", "postgres"] = "duckdb",
         keep: Sequence[str] = (),
+        reasons: int = 0,
     ) -> str:
-        """A SELECT of the columns to `keep`, `p_<class>` for each class, and `prediction`."""
+        """A SELECT of the columns to `keep`, `p_<class>` for each class, and `prediction`.
+
+        A scorecard's adds its `points`, any `grade`, and so many `reasons`.
+        """
         from oddsmith.output.sql import to_sql
 
-        return to_sql(self, table, dialect, keep)
+        return to_sql(self, table, dialect, keep, reasons)
+
+    def to_pmml(self, reasons: int | None = None) -> str:
+        """PMML 4.4: a Scorecard, by default with four reasons, or else a RegressionModel."""
+        from oddsmith.output.pmml import to_pmml
+
+        return to_pmml(self, (4 if self.scale else 0) if reasons is None else reasons)
 
     def to_onnx(self) -> Any:
         """An `onnx.ModelProto` with an input for each column. Needs the `onnx` extra."""
@@ -75,7 +85,7 @@ class Writing(Base):
         unseen: Unseen = "auto",
         memory: Memory = None,
     ) -> None:
-        """Write one self-contained HTML page. Needs the training rows.
+        """Write one self-contained HTML page, or a workbook (.xlsx). Needs the training rows.
 
         With `test`, all its performance is that on those other rows. `by` adds it for each level
         of a column.

@@ -6,12 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddsmith.errors import OddsmithError
 from oddsmith.families.ordinal import FEW_LEVELS
+from oddsmith.result import card
 from oddsmith.result.result import Result
+from oddsmith.spec import require_count
 from oddsmith.terms.algebra import LARGEST, Algebra, Walk
 
 # A risk that is smaller than this many log odds is as good as none, and must not overflow.
 _FAR = 300.0
+_MOST_REASONS = 10
 
 
 class Outputs(NamedTuple):
@@ -21,6 +25,8 @@ class Outputs(NamedTuple):
     """Of a model with classes, the position of one."""
     probabilities: Sequence[Any] = ()
     points: Any = None
+    grade: Any = None
+    """Its position among the scale's `bands`."""
 
 
 def walk_of(model: Result, algebra: Algebra) -> Walk:
@@ -32,7 +38,22 @@ def walk_of(model: Result, algebra: Algebra) -> Walk:
 def outputs_of(model: Result, walk: Walk) -> Outputs:
     algebra = walk.algebra
     apply, named, total = algebra.apply, algebra.named, algebra.total
-    scores = named([walk.predictor(row) for row in np.atleast_2d(model.estimates)])
+    points = grade = None
+    if scale := model.scale:  # Whole points add up exactly, so the risk follows from them.
+        parts = (
+            term.looked_up(walk, card.points_of(model, at).tolist())
+            for at, term in model.schema.bins.items()
+        )
+        (points,) = named([total([card.card_records(model)[0]["points"], *parts])])
+        scores = named([apply("/", apply("-", float(scale.offset), points), float(scale.factor))])
+        cuts, names = scale.bands
+        grade = (
+            algebra.by_range(points, cuts, [1.0 * at for at in range(len(names))], {})
+            if names
+            else None
+        )
+    else:
+        scores = named([walk.predictor(row) for row in np.atleast_2d(model.estimates)])
     if model.random_intercept:
         scores = named([model.random_intercept.export(walk, scores[0])])
     size = total([apply("abs", score) for score in scores])
@@ -51,10 +72,34 @@ def outputs_of(model: Result, walk: Walk) -> Outputs:
     shares = named([apply("/", each, whole) for each in odds])
     if model.distribution.by_class:
         return Outputs(_first_greatest(algebra, scores), shares)
-    event, points = model.outcome.event_place, None
-    if scale := model.scale:
-        points = apply("-", float(scale.offset), apply("*", float(scale.factor), scores[event]))
-    return Outputs(apply(">=" if event else "<", shares[event], model.threshold), shares, points)
+    event = model.outcome.event_place
+    return Outputs(
+        apply(">=" if event else "<", shares[event], model.threshold), shares, points, grade
+    )
+
+
+def reasons_of(model: Result, walk: Walk, count: int) -> tuple[list[Any], list[str | None]]:
+    """The position of each of a row's reasons among the names that follow."""
+    require_reasons(model, count)
+    if not count:
+        return [], []
+    algebra, (keys, names) = walk.algebra, card.reason_keys(model)
+    found, apply = [], algebra.apply
+    own = algebra.named(
+        [term.looked_up(walk, (1.0 * keys[at]).tolist()) for at, term in model.schema.bins.items()]
+        or [0.0]
+    )
+    left = own
+    for _ in range(count):
+        found.append(_greatest(algebra, left))
+        left = algebra.named([apply("*", each, apply("<", each, found[-1])) for each in own])
+    return found, names
+
+
+def require_reasons(model: Result, count: int) -> None:
+    require_count("reasons", count, 0, _MOST_REASONS)
+    if count and not model.scale:
+        raise OddsmithError("Only a scorecard's reasons can be exported. Use predict --reasons.")
 
 
 def of_levels(algebra: Algebra, score: Any, cuts: list[float]) -> Outputs:

@@ -168,7 +168,10 @@ class _Graph:
 def to_onnx(model: Result) -> Any:
     offset, inputs = model.roles.offset, inputs_of(model.schema)
     graph = _Graph([*inputs, *(offset.columns if offset else ()), model.roles.sets or ""])
-    node, (prediction, probabilities, points) = graph.node, outputs_of(model, walk_of(model, graph))
+    node, (prediction, probabilities, points, _) = (
+        graph.node,
+        outputs_of(model, walk_of(model, graph)),
+    )
     for each in inputs.values():  # Also those with no effect, so that the inputs are the model's.
         graph.input(each.name, _NUMBER if each.kind == "number" else _TEXT)
     if not graph.inputs:

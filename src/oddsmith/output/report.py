@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,6 +20,8 @@ from oddsmith.errors import OddsmithError, quietly
 from oddsmith.files import PathLike, ending_of, remember_inputs, require_writable, write_atomically
 from oddsmith.metrics.binary import Binary
 from oddsmith.output import plots, report_tables
+from oddsmith.output.card_tables import as_text, card_sheets, points_sheet
+from oddsmith.output.documents import Sheet, write_document
 from oddsmith.output.equation import equation
 from oddsmith.output.forest import draw_forest, forest_frame, forest_rows
 from oddsmith.result import summary
@@ -31,6 +34,7 @@ from oddsmith.version import __version__
 
 Picture: TypeAlias = dict[str, str]
 
+_ENDINGS = ".html", ".htm", ".xlsx"
 _MOST_CURVES, _MOST_FORESTS = 12, 8
 _CAPTIONS = {
     plots.calibration: "Calibration. The curve should follow the dashed line.",
@@ -54,7 +58,7 @@ _STYLE: Any = {
 def require_report_name(path: PathLike, *data: Any) -> None:
     remember_inputs(file for each in data for file in paths_of(each) or ())
     require_writable(path)
-    ending_of(path, [".html", ".htm"])
+    ending_of(path, _ENDINGS)
 
 
 def write_report(
@@ -72,6 +76,11 @@ def write_report(
     with quietly():
         intervals = report_tables.intervals_of(study)
         page = report_tables.tables(study, found, intervals)
+        sheets = card_sheets(study, found, test) if model.scale else []
+        if ending_of(path, _ENDINGS) == ".xlsx":
+            write_document(path, _workbook(study, found, page, sheets))
+            return
+        page["sheets"] = [(sheet, as_text(sheet)) for sheet in sheets]
         page |= {"model": model, "title": summary.title(model), "by": by, "found": found}
         page["equation"] = "\n".join(equation(model))
         page["forests"] = (
@@ -82,6 +91,46 @@ def write_report(
     loader = jinja2.PackageLoader("oddsmith.output", ".")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
     write_atomically(path, template.render(page, version=__version__).encode())
+
+
+def _workbook(
+    study: Study, found: Performance, page: dict[str, Any], more: list[Sheet]
+) -> list[Sheet]:
+    """The page's tables, without its pictures."""
+    model, where = study.model, [f"On {found.where}."]
+    facts = [
+        ["", ""],
+        *page["facts"],
+        *([name, _as_number(value)] for name, value, _ in page["headline"]),
+    ]
+    how = (
+        f"Performance is validated by {found.validation.description}."
+        if found.validation
+        else where[0]
+    )
+    titles = {
+        "performance": ("Performance", [how, *(page["at_threshold"] or ())]),
+        "gains": ("Gains", where),
+        "subgroups": ("Subgroups", where),
+        "columns": ("Data", []),
+        **({} if model.scale else {"coefficients": ("Coefficients", []), "tests": ("Tests", [])}),
+    }
+    own = [
+        Sheet(
+            name,
+            name,
+            [page[key][0], *([row[0], *map(_as_number, row[1:])] for row in page[key][1:])],
+            notes,
+        )
+        for key, (name, notes) in titles.items()
+        if page[key]
+    ]
+    first = Sheet("Summary", summary.title(model), facts, [how, *page["cautions"], *page["notes"]])
+    return [first, *([points_sheet(study)] if model.scale else []), *own[:1], *more, *own[1:]]
+
+
+def _as_number(text: str) -> Any:
+    return float(text.replace(",", "")) if re.fullmatch(r"-?[\d,]+\.?\d*", text) else text
 
 
 def _picture(

@@ -56,7 +56,7 @@ def tables(study: Study, found: Performance, intervals: Any) -> dict[str, Any]:
         "at_threshold": _at_threshold(model, decided) if isinstance(scored, Binary) else None,
         "subgroups": None
         if found.subgroups is None
-        else subgroups(scored, found.subgroups, decided is scored),
+        else subgroups(scored, found.subgroups, decided is scored, bool(model.scale)),
         "card": card.card_rows(model) if model.scale else None,
         "gains": _gains(model, scored) if model.scale else None,
         "coefficients": coefficient_rows(model, intervals, grouped=True),
@@ -197,9 +197,16 @@ def _confusion(scored: Any) -> Cells | None:
     return [["", *(f"Predicted {label}" for label in table)], *rows]
 
 
-def subgroups(scored: Evaluation, table: Any, has_threshold: bool) -> Cells:
+def subgroups(scored: Evaluation, table: Any, has_threshold: bool, is_card: bool) -> Cells:
     decided = ("sensitivity", "specificity") * has_threshold
     names = [name for name in (*scored.VALIDATED, *decided) if name in table]
+    if is_card:
+        names = [
+            "gini",
+            "ks",
+            "observed_expected",
+            *["approval_rate", "adverse_impact_ratio"] * has_threshold,
+        ]
     rows = [
         [str(level), f"{row['rows']:,}", *(_figure(name, row[name]) for name in names)]
         for level, row in table.iterrows()

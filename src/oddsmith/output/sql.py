@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
-from oddsmith.output.exporting import outputs_of, walk_of
+from oddsmith.output.exporting import outputs_of, reasons_of, walk_of
 from oddsmith.output.sql_cells import GAP, Cell
 from oddsmith.output.sql_query import Query, SqlDialect, limited
 from oddsmith.result.result import Result
@@ -149,15 +149,24 @@ class _Sql(Query):
         return self.once(text) if len(text) > _LONGEST_REPEATED else text
 
 
-def to_sql(model: Result, table: str, dialect: SqlDialect, keep: Sequence[str]) -> str:
+def to_sql(
+    model: Result, table: str, dialect: SqlDialect, keep: Sequence[str], reasons: int = 0
+) -> str:
     require_choice("dialect", dialect, SqlDialect)
     require(isinstance(table, str) and bool(table), "table", table, "the name of a table")
     sql = _Sql(dialect)
-    prediction, probabilities, points = outputs_of(model, walk_of(model, sql))
+    prediction, probabilities, points, grade = outputs_of(model, walk := walk_of(model, sql))
     if model.classes:
         prediction = sql.case(enumerate(map(sql.literal, model.classes)), of=prediction)
     outputs = [(name, sql.column(name)) for name in ([keep] if isinstance(keep, str) else keep)]
     outputs += zip((f"p_{label}" for label in model.classes), probabilities, strict=True)
     outputs += [("prediction", prediction), *([("points", points)] if model.scale else [])]
+    if model.scale and grade:
+        outputs.append(
+            ("grade", sql.case(enumerate(map(sql.literal, model.scale.bands[1])), of=grade))
+        )
+    places, names = reasons_of(model, walk, reasons)
+    branches = [(at, sql.literal(name)) for at, name in enumerate(names) if name]
+    outputs += [(f"reason_{at}", sql.case(branches, of=each)) for at, each in enumerate(places, 1)]
     parts = table.split(".") if re.fullmatch(r"\w+(\.\w+){1,2}", table) else [table]
     return sql.select(outputs, ".".join(map(sql.identifier, parts)))

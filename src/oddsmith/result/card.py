@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.result import figures
 from oddsmith.result.record import Scale
@@ -23,35 +26,78 @@ def scale_of(model: "Result") -> Scale:
 def card_records(model: "Result") -> list[dict[str, Any]]:
     scale = scale_of(model)
     intercept = float(model.estimates[0]) if model.schema.intercept else 0.0
-    records: list[dict[str, Any]] = [{"column": BASE, "bin": "", "points": scale.points(intercept)}]
+    records: list[dict[str, Any]] = [
+        {"column": BASE, "bin": "", "points": float(scale.points(intercept))}
+    ]
     for place, term in model.schema.bins.items():
-        factor = -scale.factor * float(model.estimates[place])
-        bins = zip(term.bin_names, term.sizes.tolist(), term.events, term.evidence, strict=True)
+        points = points_of(model, place).tolist()
+        bins = zip(
+            term.bin_names, term.sizes.tolist(), term.events, term.evidence, points, strict=False
+        )
         records += [
             {
                 "column": term.column,
                 "bin": name,
                 "rows": size,
-                "event_rate": events / size if size else float("nan"),
+                "event_rate": events / size,
                 "woe": evidence,
-                "points": factor * evidence + 0.0,
+                "points": own,
             }
-            for name, size, events, evidence in bins
+            if size
+            else {"column": term.column, "bin": name, "rows": 0.0, "points": own}
+            for name, size, events, evidence, own in bins
+            if size or own  # An empty bin is neutral, unless it shares a neighbour's evidence.
         ]
     return records
 
 
+def points_of(model: "Result", place: int) -> Floats:
+    """For each of the `values` of the term that has this coefficient."""
+    scale = scale_of(model)
+    points = -scale.factor * model.estimates[place] * model.schema.bins[place].values
+    return (np.rint(points) if scale.whole else points) + 0.0
+
+
+def reason_keys(model: "Result") -> tuple[dict[int, Indices], list[str | None]]:
+    """For each term, a number for each of its `values`; and what each number is called.
+
+    A row's reasons are its greatest numbers. They rise with the points that are lost against the
+    column's best real value, and in a tie the earlier column has the greater. 0 is for no loss.
+    """
+    scale, bins, losses = scale_of(model), model.schema.bins, []
+    for place, term in bins.items():
+        lost = np.round(scale.factor * term.shortfalls(model.estimates[place]), 7)
+        code = (scale.reason_codes or {}).get(term.column)
+        names = (code or f"{term.column}: {name}" for name in term.slot_names)
+        losses += [(lost[at], -place, at, name) for at, name in enumerate(names) if lost[at] > 0]
+    keys: dict[int, Indices] = {place: np.zeros(len(term.values), np.intp) for place, term in bins.items()}
+    for key, (_, place, at, _) in enumerate(losses := sorted(losses), start=1):
+        keys[-place][at] = key
+    return keys, [None, *(name for *_, name in losses)]
+
+
 def card_rows(model: "Result") -> list[list[str]]:
     """For the summary: a header, and then the cells of each row."""
-    base, *records = card_records(model)
+    (base, *records), form = card_records(model), "z.0f" if scale_of(model).whole else "z.2f"
     values = {term.column: term.information_value for term in model.schema.bins.values()}
-    rows = [["", "points", "rows", "event rate", "evidence"], [BASE, f"{base['points']:z.2f}"]]
+    rows = [["", "points", "rows", "event rate", "evidence"], [BASE, f"{base['points']:{form}}"]]
     for record in records:
         if (value := values.pop(record["column"], None)) is not None:
-            rows.append([f"{record['column']} (information value {value:.3f})"])
-        rate = f"{record['event_rate']:.1%}" if record["rows"] else ""
-        name, points = figures.shortened(record["bin"], 200), f"{record['points']:z.2f}"
-        rows.append(
-            [f"  [{name}]", points, f"{record['rows']:,.8g}", rate, f"{record['woe']:z.3f}"]
-        )
+            rows.append([f"{model.label_of(record['column'])} (information value {value:.3f})"])
+        seen = [f"{record['event_rate']:.1%}", f"{record['woe']:z.3f}"] if record["rows"] else []
+        name = figures.shortened(record["bin"], 200)
+        rows.append([f"  [{name}]", f"{record['points']:{form}}", f"{record['rows']:,.8g}", *seen])
     return rows
+
+
+def selection_records(model: "Result") -> list[tuple[str, float, bool, str]]:
+    """Each binned column, its information value, whether it is kept and why not.
+
+    The best is first.
+    """
+    kept = [(term, True, "") for term in model.schema.bins.values()]
+    unused = [(term, False, term.left_out or "it came to one bin") for term in model.schema.unused]
+    found = (
+        (term.column, term.information_value, is_kept, why) for term, is_kept, why in kept + unused
+    )
+    return sorted(found, key=lambda record: -record[1])

@@ -126,9 +126,14 @@ class Scale:
     base_odds: float = 50.0
     points_to_double: float = 20.0
 
+    whole: bool = False
+    grades: dict[str, float] | None = None
+    """The least points of each, from the safest down. The last takes any lower score too."""
+    reason_codes: dict[str, str] | None = None
+
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            least = -math.inf if name == "base_score" else 0
+        for name in "base_score", "base_odds", "points_to_double":
+            value, least = getattr(self, name), -math.inf if name == "base_score" else 0
             sound = isinstance(value, float | int) and least < value < math.inf
             require(sound, name, value, "a number" + " above 0" * (least == 0))
 
@@ -137,7 +142,21 @@ class Scale:
         return self.points_to_double / math.log(2)
 
     def points(self, log_odds: Any) -> Any:
-        return self.offset - self.factor * log_odds
+        points = self.offset - self.factor * log_odds
+        return np.rint(points) + 0.0 if self.whole else points
+
+    def log_odds(self, points: Any) -> Any:
+        return (self.offset - points) / self.factor
+
+    @property
+    def bands(self) -> tuple[list[float], list[str]]:
+        """The points between the grades, and their names, from the riskiest up."""
+        names = sorted(grades := self.grades or {}, key=grades.__getitem__)
+        return [grades[name] for name in names[1:]], names
+
+    def graded(self, points: Floats) -> Any:
+        cuts, names = self.bands
+        return np.array(names, dtype=object)[np.searchsorted(cuts, points, "right")]
 
     @property
     def offset(self) -> float:

@@ -251,13 +251,18 @@ class Result(Record):
             offset = read_offset(column)
         with np.errstate(over="ignore", invalid="ignore"):
             reader = self.reader(table, unseen)
-            predictor = self.schema.predictor(reader, self.estimates)
+            predictor = self.rounded(self.schema.predictor(reader, self.estimates))
         if not (finite := np.isfinite(np.atleast_2d(predictor)).all(axis=0)).all():
             raise overflow_error(self, reader.table, np.flatnonzero(~finite))
         predictor = predictor if offset is None else predictor + offset
         if self.random_intercept:
             predictor = self.random_intercept.added(predictor, sets or self.groups_in(table))
         return predictor, reader.surprises
+
+    def rounded(self, predictor: Floats) -> Floats:
+        """So that rows with the same whole points have the same risk, to the last bit."""
+        scale = self.scale
+        return scale.log_odds(scale.points(predictor)) if scale and scale.whole else predictor
 
     def groups_in(self, table: Table) -> Column | None:
         """A table that lacks the column is of new groups."""
@@ -275,12 +280,13 @@ class Result(Record):
         cut = self.cut(threshold)
         if not self.distribution.has_classes:
             return [("prediction", self.distribution.mean(predictor))]
-        names = [f"p_{label}" for label in self.classes]
+        scale, names = self.scale, [f"p_{label}" for label in self.classes]
         predicted = np.array(self.classes)[self.class_positions(predictor, cut)]
         return [
             *zip(names, self.probabilities(predictor).T, strict=True),
             ("prediction", predicted),
             *([("points", self.scale.points(predictor))] if self.scale else []),
+            *([("grade", scale.graded(scale.points(predictor)))] if scale and scale.grades else []),
         ]
 
     def probabilities(self, predictor: Any) -> Any:

@@ -62,11 +62,16 @@ def _value(each: Any) -> Value:
 class _Closures:
     name = "Python"
 
+    def __init__(self, takes_gaps: bool = False) -> None:
+        self._takes_gaps = takes_gaps
+
     def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> Value:
         column, dates, unusual = source.column, source.dates, {*codes, *source.absent_numbers}
 
         def read(record: Mapping[str, Any]) -> float:
             value = record[column]
+            if value is None and self._takes_gaps:
+                return _defined(_value(missing)(record))
             plain = isinstance(value, _PLAIN_NUMBERS) and math.isfinite(value)
             if dates or not plain or value in unusual:
                 raise _Unusual
@@ -104,6 +109,8 @@ class _Closures:
 
         def read(record: Mapping[str, Any]) -> float:
             label = record[column]
+            if label is None and self._takes_gaps:
+                return _defined(_value(missing)(record))
             return known[label if type(label) is str else _spelt(label)](record)
 
         return read
@@ -136,3 +143,25 @@ def record_scorer(
             return np.array([nan])
 
     return score
+
+
+def record_bins(
+    schema: Schema, roles: Roles, fills: bool
+) -> Callable[[Mapping[str, Any]], list[int] | None]:
+    """From a record to its place among each binned term's values.
+
+    It takes gaps, and warns of nothing.
+    """
+    walk = Walk(_Closures(takes_gaps=True), schema, roles, fills, new_levels=False)
+    readers = [
+        term.looked_up(walk, [1.0 * at for at in range(len(term.values))])
+        for term in schema.bins.values()
+    ]
+
+    def places(record: Mapping[str, Any]) -> list[int] | None:
+        try:
+            return [int(each(record)) for each in readers]
+        except (ArithmeticError, KeyError, ValueError):
+            return None
+
+    return places

@@ -169,6 +169,12 @@ def facts_of(model: "Result") -> dict[str, str]:
     if scale := model.scale:
         odds = f"{scale.base_score:g} points at odds of {scale.base_odds:g} to 1 against the event"
         facts["Points"] = f"{odds}; {scale.points_to_double:g} more double the odds"
+    if scale and scale.grades:
+        cuts, names = scale.bands
+        bounds = [
+            f"{name} from {cut:g}" for name, cut in zip(names[:0:-1], cuts[::-1], strict=True)
+        ]
+        facts["Grades"] = ", ".join([*bounds, f"{names[0]} below that"])
     if model.threshold_choice or model.threshold != 0.5:
         facts["Threshold"] = _threshold(model)
     return facts | _fit(model)
@@ -208,7 +214,10 @@ def _of_the_design(model: "Result") -> dict[str, str]:
 
 def _threshold(model: "Result") -> str:
     if (choice := model.threshold_choice) is None:
-        return f"{model.threshold:g}"
+        if not (model.scale and model.scale.whole and 0 < model.threshold < 1):
+            return f"{model.threshold:g}"
+        least = model.scale.offset - model.scale.factor * special.logit(model.threshold)
+        return f"{model.threshold:.4g}, which approves from {math.floor(least) + 1} points"
     aim = {
         "miss_cost": f"a miss that costs {choice.value:g} false alarms",
         "sensitivity": f"a sensitivity of {choice.value:.1%}",

@@ -29,6 +29,8 @@ from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
 from oddsmith.wording import listing, quote
 
+_FLAT = "no two bins of the least size differ enough in risk, in the direction allowed"
+
 
 def learn_schema(
     plan: Plan,
@@ -78,13 +80,18 @@ def learn_schema(
     coded = coded_terms(plan, dict(zip(early + late, found, strict=True)))
     require_room([term for term in coded if term.factors[1:]], sample.table.rows)
     terms = _with_indicators(plan, coded, variables, amounts, marks_gaps)
-    flat = [term for term in terms if isinstance(term, Bins) and np.count_nonzero(term.sizes) == 1]
+    flat = [
+        term
+        for term in terms
+        if isinstance(term, Bins) and not np.ptp(np.compress(term.sizes > 0, term.evidence))
+    ]
     if notes is not None:
         notes += [*_on_notation(plan, variables), *(note for own in said.values() for note in own)]
         if flat:
             listed = listing((term.column for term in flat), most=20)
-            notes.append(f"Left out {listed}: no two bins of the least size differ enough in risk.")
+            notes.append(f"Left out {listed}: {_FLAT}.")
     kept = [term for term in terms if term not in flat]
+    flat = [changed(term, left_out=_FLAT) for term in flat]
     schema = checked(Schema(kept, plan.intercept, flat, None, lesson.absences, spans))
     plain = not (schema.has_text or schema.has_bins or len(schema.names) > MOST_FOR_A_MATRIX)
     if guesses and plain and not schema.plain_columns:

@@ -19,8 +19,8 @@ from oddsmith.wording import count, quote
 
 Guesses: TypeAlias = Mapping[tuple[str, str | None], Floats]
 """For each row, what stands in for a gap: by column, and for a category also by level."""
-Surprises: TypeAlias = Counter[tuple[str, str]]
-"""The rows with a gap that training never had: by column, and what stood in. They add up."""
+Surprises: TypeAlias = Counter[tuple[str, str, str]]
+"""The rows that are as none was in training: by column, how, and what stood in. They add up."""
 
 
 class Record(msgspec.Struct, frozen=True, dict=True, tag_field="kind"):
@@ -79,15 +79,15 @@ class Reader:
                 self.unexpected(name, gaps, f"its median, {fill:g}" if guess is None else "a guess")
         return np.where(np.isnan(values), fill if guess is None else guess, values), gaps
 
-    def unexpected(self, name: str, gaps: Mask, used: str) -> None:
-        self.surprises[name, used] = int(gaps.sum())
+    def unexpected(self, name: str, gaps: Mask, used: str, how: str = "missing") -> None:
+        self.surprises[name, how, used] = int(gaps.sum())
 
 
 def warn_of(surprises: Surprises) -> None:
     sentences = [
-        f"{quote(name)} is missing in {count(rows, 'row')}, but never was in the rows that were "
+        f"{quote(name)} is {how} in {count(rows, 'row')}, but never was in the rows that were "
         f"fitted: used {used}."
-        for (name, used), rows in surprises.items()
+        for (name, how, used), rows in surprises.items()
     ]
     if sentences:
         warn(" ".join(sentences))

@@ -118,7 +118,7 @@ class Factors(Arguments):
 
     def _bins(self, node: Node) -> Wanted:
         given = self._arguments(
-            node, "x", "cuts", "direction", "special", "min_size", breaks="cuts"
+            node, "x", "cuts", "direction", "special", "min_size", "max_bins", breaks="cuts"
         )
         inner, asked = self._factor(given.pop("x")), dict[str, Any]()
         if inner.column is None or inner.form not in ("plain", "category"):
@@ -129,7 +129,9 @@ class Factors(Arguments):
                 asked[name] = value.text
             else:
                 numbers = [self._number(each) for each in listed]
-                asked[name] = numbers[0] if name == "min_size" else numbers
+                asked[name] = {"min_size": numbers[0], "max_bins": round(numbers[0])}.get(
+                    name, numbers
+                )
         try:
             return replace(inner, binning=binning_from(**asked))
         except ValueError as error:

@@ -5,7 +5,7 @@ and dynamic programming then finds the likeliest way to join the rest into bins 
 """
 
 from functools import partial
-from math import isfinite
+from math import inf, isfinite
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
@@ -13,8 +13,9 @@ import numpy as np
 from scipy.special import xlogy
 
 from oddsmith.data.sums import Keyed
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.spec import require, require_choice
+from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.spec import require, require_choice, require_count
+from oddsmith.tables.table import is_many
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.learners import Examples, Learner, Lesson
 from oddsmith.terms.quantiles import in_rising_order, ranges_of, round_cuts
@@ -31,12 +32,22 @@ Counts: TypeAlias = Floats
 """A row for each bin, of its events and its other rows."""
 Figures: TypeAlias = tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]
 """The events, the other rows and the evidence of each bin."""
-Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "none"]
-_SIGNS = {"auto": (1, -1), "increasing": (1,), "decreasing": (-1,), "none": (0,)}
+Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "peak", "valley", "none"]
+# How risk may move: each choice is one sign, or the sign before a turn and then its opposite.
+_SHAPES: dict[str, list[tuple[int, ...]]] = {
+    "auto": [(1,), (-1,)],
+    "increasing": [(1,)],
+    "decreasing": [(-1,)],
+    "peak": [(1, -1)],
+    "valley": [(-1, 1)],
+    "none": [(0,)],
+}
+# A bin that would have this many times the least events by chance says much by lacking them.
+_TELLING = 4
 
 
 class Binning(Record, tag="binning", frozen=True):
-    """What was asked of the bins."""
+    """What was asked of the bins. A file that lacks the last two had no such limits."""
 
     direction: Direction = "auto"
     """Of the risk as the value rises."""
@@ -44,18 +55,46 @@ class Binning(Record, tag="binning", frozen=True):
     """Codes that are not measurements, each of which gets a bin of its own."""
     cuts: tuple[float, ...] | None = None
     min_size: float = 0.02
+    groups: tuple[tuple[str, ...], ...] | None = None
+    """Of a category's levels. Those that are not listed make one more."""
+    codes: tuple[str, ...] = ()
+    """Levels that each get a bin of their own."""
+    max_bins: int = _MOST_SLICES
+    min_events: float = 0.0
 
 
 def binning_from(
-    direction: Any = "auto", special: Any = (), cuts: Any = None, min_size: Any = 0.02
+    direction: Any = "auto",
+    special: Any = (),
+    cuts: Any = None,
+    min_size: Any = 0.02,
+    max_bins: Any = _MOST_SLICES,
+    min_events: Any = 0.0,
 ) -> Binning:
-    """From what a user gave."""
+    """From what a user gave. `cuts` may be lists of levels."""
     require_choice("direction", direction, Direction)
     sound = isinstance(min_size, float | int) and 0 <= min_size <= 0.5
     require(sound, "A bin's least size", min_size, "a share of the rows, from 0 to 0.5")
-
-    cuts = None if cuts is None else numbers_from("cuts", cuts)
-    return Binning(direction, numbers_from("special", special), cuts, float(min_size))
+    require_count("max_bins", max_bins, 2, _MOST_SLICES)
+    require(
+        isinstance(min_events, Real) and 0 <= float(min_events) < inf,
+        "min_bin_events",
+        min_events,
+        "a number from 0",
+    )
+    groups = None
+    if is_many(cuts) and any(is_many(each) or isinstance(each, str) for each in cuts):
+        groups = tuple(tuple(map(str, each if is_many(each) else [each])) for each in cuts)
+        levels = [level for group in groups for level in group]
+        require(
+            all(groups) and len(set(levels)) == len(levels),
+            "bins",
+            cuts,
+            "groups that share no level",
+        )
+    cuts = None if cuts is None or groups else numbers_from("cuts", cuts)
+    own = numbers_from("special", special), cuts, float(min_size), groups
+    return Binning(direction, *own, (), int(max_bins), float(min_events))
 
 
 def numbers_from(option: str, values: Any) -> tuple[float, ...]:
@@ -68,22 +107,36 @@ def numbers_from(option: str, values: Any) -> tuple[float, ...]:
 def learn_ranges(
     variable: Variable, asked: Binning, lesson: Lesson
 ) -> Learner[tuple[tuple[float, ...], Figures]]:
-    cuts, special, signs = asked.cuts, asked.special, _SIGNS[asked.direction]
+    cuts, special = asked.cuts, asked.special
     if cuts is None:
         cuts, total = yield from _slices(variable, special, lesson)
-        choices = [_best_bins(total[: len(cuts) + 1], sign, asked, total) for sign in signs]
-        starts = max(choices, key=lambda choice: choice[0])[1]
+        starts = _best_starts(total[: len(cuts) + 1], asked.direction, asked, total)
         total = np.add.reduceat(total, [*starts, *range(len(cuts) + 1, len(total))])
-        return tuple(cuts[start - 1] for start in starts[1:]), _figures(total, _evidence(total))
+        return tuple(cuts[start - 1] for start in starts[1:]), _figures(
+            total, np.arange(len(starts)), asked
+        )
     total = yield partial(_counted, variable, cuts, special)
-    evidence, size = _evidence(total), len(cuts) + 1
-    if asked.direction in ("auto", "none"):
-        return cuts, _figures(total, evidence)
-    # The user's cuts stay, and bins that go against the direction share their evidence.
-    starts = _pooled(total[:size], signs[0], total)
-    pooled = _evidence(np.add.reduceat(total[:size], starts), total)
-    evidence[:size] = pooled.repeat(np.diff(starts, append=size))
-    return cuts, _figures(total, evidence, empty_from=size)
+    return cuts, _figures(
+        total, _shared(total[: len(cuts) + 1], asked, total), asked, len(cuts) + 1
+    )
+
+
+def _shared(bins: Counts, asked: Binning, total: Counts) -> Indices:
+    """The user's bins stay.
+
+    Those that are thin or go against the direction share their evidence.
+    """
+    starts, least = (
+        np.arange(len(bins)),
+        max(_fewest_events(total, asked), 1e-300 * bool(asked.min_events)),
+    )
+    while len(starts) > 1 and (thin := np.add.reduceat(bins, starts).min(axis=1)).min() < least:
+        at = int(thin.argmin())
+        before = at == len(starts) - 1 or (at > 0 and thin[at - 1] <= thin[at + 1])
+        starts = np.delete(starts, at if before else at + 1)
+    if asked.direction == "auto":
+        return starts
+    return starts[_shaped(np.add.reduceat(bins, starts), _SHAPES[asked.direction][0], total)]
 
 
 def _slices(
@@ -131,22 +184,50 @@ def _counted(
     return np.column_stack([events, sizes(ordered) - events])
 
 
-def group_levels(sides: Counts, has_gaps: bool, asked: Binning) -> tuple[tuple[int, ...], Figures]:
-    """From each level's events and other rows. Any gaps are the last level."""
-    size, sizes = len(sides), sides.sum(axis=1)
-    named = np.arange(size) < size - has_gaps
-    # Rare levels are ranked as one, by the rate that they have together.
-    rare = named & (sizes < _fewest(sides))
-    lot = np.where(rare, rare.argmax(), np.arange(size))
-    rates = (np.bincount(lot, sides[:, 0])[lot] / np.bincount(lot, sizes)[lot])[named]
-    groups = np.zeros(size, np.intp)
-    if named.any():
-        places = ranges_of(rates, round_cuts(*in_rising_order(rates, sizes[named]), _MOST_SLICES))
-        starts = _best_bins(_tallied(places, sides[named]), 1, asked, sides)[1]
+def group_levels(
+    sides: Counts, coded: Mask, has_gaps: bool, asked: Binning, given: Indices | None
+) -> tuple[tuple[int, ...], Figures]:
+    """From each level's events and other rows. Any gaps are the last level.
+
+    With a direction, the levels are in order. The user may have `given` each one's group.
+    """
+    size = len(sides)
+    named, groups = (np.arange(size) < size - has_gaps) & ~coded, np.zeros(size, np.intp)
+    if given is not None:
+        groups[named] = np.unique(given[named], return_inverse=True)[1]
+    elif named.any():
+        places, direction = np.arange(named.sum()), asked.direction
+        if direction in ("auto", "none"):
+            places, direction = _by_rate(sides[named], sides), "increasing"
+        places = places * min(_MOST_SLICES, places.max() + 1) // (places.max() + 1)
+        starts = _best_starts(_tallied(places, sides[named]), direction, asked, sides)
         groups[named] = np.searchsorted(starts, places, side="right") - 1
-    groups[~named] = missing = groups.max() + 1
+    real = groups.max() + 1
+    groups[coded] = real + np.arange(coded.sum())
+    groups[~named & ~coded] = missing = real + coded.sum()
     total = _tallied(groups, sides, missing + 1)
-    return tuple(groups.tolist()), _figures(total, _evidence(total))
+    starts = np.arange(real) if given is None else _shared(total[:real], asked, total)
+    return tuple(groups.tolist()), _figures(total, starts, asked, real)
+
+
+def _by_rate(levels: Counts, total: Counts) -> Indices:
+    """Each level's place in the order of risk.
+
+    Small levels reach the ends by chance, so each rate is first drawn towards the mean, by as much
+    as the levels' scatter is noise (Kleinman, 1973).
+    """
+    sizes = levels.sum(axis=1)
+    rows, mean = sizes.sum(), levels[:, 0].sum() / sizes.sum()
+    scatter = sizes @ (levels[:, 0] / sizes - mean) ** 2 / max(mean * (1 - mean), 1e-300)
+    between = (scatter - len(sizes) + 1) / max(rows - sizes @ sizes / rows, 1e-300)
+    prior = 1 / max(between, 1 / rows)
+    # Rare levels are ranked as one, by the rate that they have together.
+    rare = sizes < _fewest(total)
+    lot = np.where(rare, rare.argmax(), np.arange(len(sizes)))
+    rates = (np.bincount(lot, levels[:, 0])[lot] + prior * mean) / (
+        np.bincount(lot, sizes)[lot] + prior
+    )
+    return ranges_of(rates, round_cuts(*in_rising_order(rates, sizes), _MOST_SLICES - 1))
 
 
 def _tallied(places: Indices, sides: Counts, size: int = 0) -> Counts:
@@ -167,11 +248,26 @@ def _fewest(total: Counts) -> float:
     return max(min(10, rows / 10), rows / 1000)
 
 
-def _figures(counts: Counts, evidence: Floats, empty_from: int = 0) -> Figures:
-    """A bin that training left empty gets the average."""
-    sizes, (events, others) = counts.sum(axis=1), counts.T.tolist()
-    empty = (sizes == 0) & (np.arange(len(evidence)) >= empty_from)
-    evidence = np.where(empty, sizes @ evidence / sizes.sum(), evidence)
+def _fewest_events(total: Counts, asked: Binning) -> float:
+    """Of each class, in a bin. Where there are very few in all, it still leaves room for three."""
+    return min(asked.min_events, float(total.sum(axis=0).min()) / 3) * (1 - 1e-12)
+
+
+def _figures(counts: Counts, starts: Indices, asked: Binning, real: int | None = None) -> Figures:
+    """The ranges or groups share their evidence from each of the `starts`.
+
+    A code's bin, or that of the gaps, has no neighbour to join. So if it is thin, it is neutral.
+    """
+    real = len(starts) if real is None else real
+    evidence, least = _evidence(counts), _fewest_events(counts, asked)
+    pooled = np.add.reduceat(counts[:real], starts)
+    evidence[:real] = (_evidence(pooled, counts) * pooled.any(axis=1)).repeat(
+        np.diff(starts, append=real)
+    )
+    expected = counts.sum(axis=1) * counts.sum(axis=0).min() / counts.sum()
+    is_thin = (counts.min(axis=1) < least) & (expected < _TELLING * least) | ~counts.any(axis=1)
+    evidence[real:][is_thin[real:]] = 0.0
+    events, others = counts.T.tolist()
     return tuple(events), tuple(others), tuple(evidence.tolist())
 
 
@@ -191,22 +287,51 @@ def _pooled(counts: Counts, sign: int, total: Counts | None = None) -> Indices:
     return starts
 
 
-def _best_bins(slices: Counts, sign: int, asked: Binning, total: Counts) -> tuple[float, Indices]:
+def _shaped(counts: Counts, shape: tuple[int, ...], total: Counts | None = None) -> Indices:
+    """`_pooled`, or for a peak or a valley, with the likeliest turn."""
+    if len(shape) == 1 or len(counts) == 1:
+        return _pooled(counts, shape[0], total)
+    choices = (
+        np.r_[
+            _pooled(counts[:turn], shape[0], total), turn + _pooled(counts[turn:], shape[1], total)
+        ]
+        for turn in range(1, len(counts))
+    )
+    return max(choices, key=lambda starts: _likelihood(*np.add.reduceat(counts, starts).T).sum())
+
+
+def _likelihood(events: Floats, others: Floats) -> Floats:
+    return xlogy(events, events) + xlogy(others, others) - xlogy(events + others, events + others)
+
+
+def _best_starts(slices: Counts, direction: Direction, asked: Binning, total: Counts) -> Indices:
+    choices = (_best_bins(slices, shape, asked, total) for shape in _SHAPES[direction])
+    return max(choices, key=lambda choice: choice[0])[1]
+
+
+def _best_bins(
+    slices: Counts, shape: tuple[int, ...], asked: Binning, total: Counts
+) -> tuple[float, Indices]:
     """The log-likelihood less the price of the bins, and the slice at which each starts."""
-    starts, rows = _pooled(slices, sign), total.sum()
+    starts, rows = _shaped(slices, shape), total.sum()
     running = np.vstack([(0, 0), np.add.reduceat(slices, starts).cumsum(axis=0)]).T
     events, others = (np.maximum(side - side[:, None], 0) for side in running)
     sizes, least = events + others, max(asked.min_size * rows, _fewest(total)) * (1 - 1e-12)
-    likelihood = xlogy(events, events) + xlogy(others, others) - xlogy(sizes, sizes)
-    price = _PRICE * min(rows / 100, 1)
-    worth = np.where((sizes >= least) & (sizes > 0), likelihood - price, -np.inf)
-    best, before = np.zeros(len(starts) + 1), np.zeros(len(starts) + 1, np.intp)
-    for end in range(1, len(best)):
-        options = best[:end] + worth[:end, end]
-        before[end] = options.argmax()
-        best[end] = options[before[end]]
-    firsts = [before[-1]]
-    while firsts[-1]:
+    suffices = (
+        (sizes >= least)
+        & (sizes > 0)
+        & (np.minimum(events, others) >= _fewest_events(total, asked))
+    )
+    worth = np.where(suffices, _likelihood(events, others) - _PRICE * min(rows / 100, 1), -np.inf)
+    # For each number of bins, the best worth of the slices up to each place, and its last start.
+    best, befores, wholes = np.r_[0.0, np.full(len(starts), -np.inf)], [], []
+    for _ in range(min(asked.max_bins, len(starts))):
+        options = best[:, None] + worth
+        best = options.max(axis=0)
+        befores.append(options.argmax(axis=0))
+        wholes.append(best[-1])
+    firsts = [len(starts)]
+    for before in befores[int(np.argmax(wholes)) :: -1]:
         firsts.append(before[firsts[-1]])
-    starts = starts[firsts[::-1]]
-    return float(best[-1]), starts[_pooled(np.add.reduceat(slices, starts), sign, total)]
+    starts = starts[firsts[:0:-1]]
+    return float(max(wholes)), starts[_shaped(np.add.reduceat(slices, starts), shape, total)]

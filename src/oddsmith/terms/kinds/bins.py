@@ -1,8 +1,8 @@
 """A column cut into bins, each of which stands for its weight of evidence."""
 
 from collections.abc import Iterator
-from itertools import pairwise
-from math import nan
+from itertools import compress, pairwise
+from math import ceil, floor, inf, log10, nan, nextafter
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from msgspec.structs import replace as changed
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
+from oddsmith.tables.columns import label_key, match_labels, plain_number
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.notation import PLAIN, Notation
@@ -18,13 +19,16 @@ from oddsmith.terms.encoded import Numbers
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.inputs import Input, number_input
 from oddsmith.terms.kinds.binning import Binning, group_levels, learn_ranges
-from oddsmith.terms.kinds.category import Category, learn_levels
+from oddsmith.terms.kinds.category import Category, learn_levels, require_level
 from oddsmith.terms.learners import Learner, Lesson
 from oddsmith.terms.plan import Wanted
 from oddsmith.terms.quantiles import ranges_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn, Term
 from oddsmith.wording import quote
+
+# So many values show whether all are whole.
+_ENOUGH = 50_000
 
 
 class Bins(OneColumn, tag="bins", frozen=True):
@@ -42,6 +46,18 @@ class Bins(OneColumn, tag="bins", frozen=True):
     groups: tuple[int, ...] = ()
     """The bin of each of the category's levels."""
     notation: Notation = PLAIN
+    coded: int = 0
+    """How many of a category's groups are special codes. They come after the others."""
+    neutral: float | None = None
+    """The evidence of a value that it knows nothing of. In older files, the training average."""
+    limits: tuple[float | None, float | None] = (None, None)
+    """Beyond these a number may be an undeclared code, so it earns nothing for being safe."""
+    least: float | None = None
+    """The lowest value, if all are whole numbers."""
+    rounded: tuple[float, ...] = ()
+    """In place of the `values`: as near to them as gives whole points."""
+    left_out: str = ""
+    """Why the model does not use it."""
 
     def __post_init__(self) -> None:
         size = len(self.evidence)
@@ -53,6 +69,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
         placed = all(0 <= group < size for group in self.groups)
         figures = self.events + self.others
         counted = len(self.events) == len(self.others) == size and min(figures, default=-1) >= 0
+        fits &= len(self.rounded) in (0, size + 1) and 0 <= self.coded < size - 1
         if not (fits and ordered and placed and counted and any(self.events) and any(self.others)):
             raise ValueError("bins and their figures do not match")
 
@@ -60,23 +77,88 @@ class Bins(OneColumn, tag="bins", frozen=True):
     def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
         name, asked = wanted.label, wanted.binning
         assert asked is not None
-        if wanted.form == "text" or (wanted.reads_labels and asked.cuts):
+        if wanted.form == "text":
             raise OddsmithError(
-                f"{quote(name)} holds text, which cannot be cut into ranges. Leave it out."
+                f"{quote(name)} holds text, which cannot be cut into bins. Leave it out."
             )
         if wanted.reads_labels:
-            category, sides = yield from learn_levels(wanted, lesson, [])
-            groups, figures = group_levels(sides, None in category.levels, asked)
-            return cls(name, asked, *figures, category=category, groups=groups)
+            return (yield from cls._of_levels(wanted, asked, lesson))
         variable = lesson.variables[name]
         codes = (*(asked.special or variable.special), *variable.notation.codes.values())
         asked = changed(asked, special=tuple(dict.fromkeys(codes)))
         cuts, figures = yield from learn_ranges(variable, asked, lesson)
-        return cls(name, asked, *figures, cuts, variable.dates, notation=variable.notation)
+        values = lesson.sample.reader.unfilled(variable)
+        values = values[~np.isin(values, asked.special)] if asked.special else values
+        low, high = (float(end.reduce(values, initial=nan)) for end in (np.fmin, np.fmax))
+        limits: tuple[float | None, float | None] = None, None
+        least = None
+        if low < high and not variable.dates:
+            lowest, highest = _limits(low, high)
+            limits = (
+                lowest if figures[2][0] > 0 and lowest < min(cuts, default=inf) else None,
+                highest
+                if figures[2][len(cuts)] > 0 and highest >= max(cuts, default=-inf)
+                else None,
+            )
+            some = values[:: len(values) // _ENOUGH + 1]
+            if not (some % 1 > 0).any() and len({ceil(cut) for cut in cuts}) == len(cuts):
+                least, cuts = low, asked.cuts or tuple(float(ceil(cut)) for cut in cuts)
+        own = {"notation": variable.notation, "neutral": 0.0, "limits": limits, "least": least}
+        return cls(name, asked, *figures, cuts, variable.dates, **own)  # type: ignore[arg-type]
+
+    @classmethod
+    def _of_levels(cls, wanted: Wanted, asked: Binning, lesson: Lesson) -> Learner[Term]:
+        name, column = wanted.label, lesson.sample.rows.table.column(wanted.label)
+        if asked.cuts:
+            raise OddsmithError(
+                f"{quote(name)} holds labels, which cannot be cut into ranges. Give groups of "
+                "them, as in [['a', 'b'], ['c']]."
+            )
+        category, sides = yield from learn_levels(wanted, lesson, [])
+        levels = [level for level in category.levels if level is not None]
+        codes = [*asked.codes, *map(plain_number, asked.special)]
+        coded = np.isin(
+            np.arange(len(sides)), [at for at in match_labels(codes, levels) if at is not None]
+        )
+        real = list(compress(levels, ~coded))
+        is_ordered = (
+            wanted.levels
+            or asked.groups
+            or getattr(column, "ordered", False)
+            or real != sorted(real)
+        )
+        if (
+            asked.direction not in ("auto", "none")
+            and len(real) > 2
+            and not (is_ordered or not any(isinstance(label_key(each), str) for each in real))
+        ):
+            raise OddsmithError(
+                f"A direction needs an order among the levels of {quote(name)}. Give them in "
+                f"order, as in bins={{{quote(name)}: [['low'], ['mid'], ['high']]}}, or make it "
+                "an ordered categorical."
+            )
+        given = None
+        if asked.groups:
+            given = np.full(len(sides), len(asked.groups))
+            for number, group in enumerate(asked.groups):
+                for level, at in zip(group, match_labels(group, levels), strict=True):
+                    require_level(name, column.labels().levels, level)
+                    given[[] if at is None else at] = number
+        groups, figures = group_levels(sides, coded, None in category.levels, asked, given)
+        return cls(
+            name,
+            asked,
+            *figures,
+            category=category,
+            groups=groups,
+            coded=int(coded.sum()),
+            neutral=0.0,
+        )
 
     def wanted(self) -> tuple[Wanted, ...]:
-        form = "category" if self.category else "plain"
-        return (Wanted.of(self.column, form=form, binning=self.asked),)
+        form = "category" if self.category or self.asked.groups else "plain"
+        levels = tuple(filter(None, self.category.levels)) if self.category else ()
+        return (Wanted.of(self.column, form=form, binning=self.asked, levels=levels),)
 
     def inputs(self) -> list[Input]:
         if self.category:
@@ -103,8 +185,27 @@ class Bins(OneColumn, tag="bins", frozen=True):
 
     @cached_property
     def values(self) -> Floats:
-        """The evidence of each bin, and then the training average."""
-        return np.append(self.evidence, self.sizes @ self.evidence / self.sizes.sum())
+        """The evidence of each bin, and then the neutral."""
+        average = self.sizes @ self.evidence / self.sizes.sum()
+        return np.array(
+            self.rounded or (*self.evidence, average if self.neutral is None else self.neutral)
+        )
+
+    @property
+    def real(self) -> int:
+        """How many of the bins are of real values, and not of codes or gaps."""
+        return len(self.evidence) - 1 - (self.coded if self.category else len(self.asked.special))
+
+    @property
+    def slot_names(self) -> list[str]:
+        """Of each of the `values`."""
+        return [*self.bin_names, "a new level" if self.category else "out of range"]
+
+    def shortfalls(self, coefficient: float) -> Floats:
+        """How far each of the `values` raises the risk above that of the safest real value."""
+        effects = coefficient * self.values
+        known = self.sizes[: self.real] > 0
+        return effects - (effects[: self.real][known] if known.any() else effects).min()
 
     @cached_property
     def bin_names(self) -> list[str]:
@@ -117,12 +218,20 @@ class Bins(OneColumn, tag="bins", frozen=True):
         cuts = list(map(self._spelt, self.cuts))
         ranges = [f"{low} to under {high}" for low, high in pairwise(cuts)]
         ranges = [f"under {cuts[0]}", *ranges, f"{cuts[-1]} and over"] if cuts else ["any value"]
+        if cuts and self.least is not None and not any(cut % 1 for cut in self.cuts):
+            spans = pairwise([min(self.least, self.cuts[0] - 1), *self.cuts])
+            whole = [f"{low:.0f}" + f" to {high - 1:.0f}" * (high - low > 1) for low, high in spans]
+            ranges = [
+                whole[0] if self.least in (0, 1) else f"up to {self.cuts[0] - 1:.0f}",
+                *whole[1:],
+                ranges[-1],
+            ]
         words = {code: word for word, code in self.notation.codes.items()}
         codes = (words.get(code) or f"code {self._spelt(code)}" for code in self.asked.special)
         return [*ranges, *codes, "missing"]
 
     def positions(self, reader: Reader) -> Indices:
-        """Each row's bin. One past the last stands for the training average."""
+        """Each row's bin. One past the last is neutral."""
         missing = len(self.evidence) - 1
         if self.category is not None:
             codes, gaps = self.category.codes(reader)
@@ -130,40 +239,75 @@ class Bins(OneColumn, tag="bins", frozen=True):
             return found if gaps is None else np.where(gaps, missing, found)
         values, gaps = reader.numbers(self, None, True)
         found = ranges_of(values, self.cuts, self.asked.special)
+        low, high = self.limits
+        if (low, high) != (None, None):
+            far = (values < (-inf if low is None else low)) | (
+                values > (inf if high is None else high)
+            )
+            if far.any() and (far := far & (found < self.real)).any():
+                reader.unexpected(self.column, far, "a neutral score", "far out of range")
+                found = np.where(far, missing + 1, found)
         if gaps is not None:
             reader.allow_gaps(reader.table.column(self.column), gaps)
             if not self.sizes[-1]:
-                reader.unexpected(self.column, gaps, "the training average")
+                reader.unexpected(self.column, gaps, "a neutral score")
         return found
 
     def encode(self, reader: Reader) -> Numbers:
         return Numbers([self.values.take(self.positions(reader), mode="clip")])
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:
-        effects = (coefficients[0] * self.values).tolist()
-        missing, ranges = walk.gap(effects[-2]), len(self.cuts) + 1
+        return self.looked_up(walk, (coefficients[0] * self.values).tolist())
+
+    def looked_up(self, walk: Walk, results: list[float]) -> Any:
+        """A row's result, from one for each of the `values`."""
+        missing = walk.gap(results[-2])
         if self.category is not None:
             pairs = zip(self.category.levels, self.groups, strict=True)
-            named = {level: effects[group] for level, group in pairs if level is not None}
-            return walk.by_level(self.category, named, missing, walk.new(effects[-1]))
-        codes = dict(zip(self.asked.special, effects[ranges:], strict=False))
-        found = walk.algebra.by_range(walk.number(self, nan), self.cuts, effects[:ranges], codes)
+            named = {level: results[group] for level, group in pairs if level is not None}
+            return walk.by_level(self.category, named, missing, walk.new(results[-1]))
+        codes, (cuts, slots) = (
+            dict(zip(self.asked.special, results[self.real :], strict=False)),
+            self.stretches,
+        )
+        found = walk.algebra.by_range(
+            walk.number(self, nan), cuts, [results[at] for at in slots], codes
+        )
         return walk.number(self, missing, found)
 
+    @property
+    def stretches(self) -> tuple[list[float], list[int]]:
+        """Where a number passes from one of the `values` to another, and which each stretch has."""
+        (low, high), neutral = self.limits, len(self.evidence)
+        cuts, slots = list(self.cuts), list(range(self.real))
+        if low is not None:
+            cuts, slots = [low, *cuts], [neutral, *slots]
+        if high is not None:
+            cuts, slots = [*cuts, nextafter(high, inf)], [*slots, neutral]
+        return cuts, slots
+
     def definitions(self) -> list[str]:
-        pairs = zip(self.bin_names, self.evidence, strict=True)
+        pairs = zip(self.bin_names, self.values, strict=False)
         listed = "; ".join(f"{each:.10g} for {name}" for name, each in pairs)
         return [f"{self.names[0]} = {listed}"]
 
     def reasons(
         self, reader: Reader, coefficients: Floats, typical: Reader, most: int
     ) -> Iterator[tuple[Floats, Any]]:
-        """By what a row's bin loses against the column's best."""
-        places, effects = self.positions(reader), coefficients[0] * self.values
-        names = self._named([*self.bin_names, "a new level"])
-        yield effects[places] - effects[:-1][self.sizes > 0].min(), names[places]
+        places = self.positions(reader)
+        yield self.shortfalls(coefficients[0])[places], self._named(self.slot_names)[places]
 
     def _spelt(self, value: float) -> str:
         if self.dates:
             return str(np.datetime_as_string(np.datetime64(round(86400 * value), "s"), unit="auto"))
         return repr(value).removesuffix(".0")
+
+
+def _limits(low: float, high: float) -> tuple[float, float]:
+    """The range's own width beyond it, but not below zero if it never was.
+
+    They are round numbers.
+    """
+    step = 10.0 ** floor(log10(high - low))
+    lowest, highest = floor((2 * low - high) / step) * step, ceil((2 * high - low) / step) * step
+    return (max(lowest, 0.0) if low >= 0 else lowest), highest

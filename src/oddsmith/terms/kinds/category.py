@@ -218,7 +218,7 @@ def learn_levels(
             f"{quote(name)} has {len(levels):,} levels, and the limit is {MOST_LEVELS:,}. Leave it "
             "out, or group its rare levels."
         )
-    if wanted.levels and not binned:
+    if wanted.levels:
         order = np.array(_as_listed(name, levels, wanted.levels))
         levels, totals = [levels[at] for at in order], totals[order]
     if reference is not None and not binned:

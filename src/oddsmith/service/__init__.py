@@ -1,0 +1,1 @@
+"""`oddsmith serve`: a model behind HTTP."""

@@ -1,0 +1,65 @@
+"""The service as an OpenAPI document."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from oddsmith.result.summary import title
+from oddsmith.service.records import Scorer
+from oddsmith.terms.inputs import inputs_of
+from oddsmith.version import __version__
+
+_MOST_LISTED = 200
+
+
+def openapi(scorer: Scorer, has_token: bool) -> dict[str, Any]:
+    model, fields = scorer.model, dict[str, Any]()
+    inputs = inputs_of(model.schema)
+    for name, is_number in scorer.kinds.items():
+        fields[name] = {
+            "type": ["number" if is_number else "string", "null"],
+            "title": model.label_of(name),
+        }
+        if name in inputs and inputs[name].shares and len(inputs[name].levels) <= _MOST_LISTED:
+            fields[name]["examples"] = [level for level in inputs[name].levels if level is not None]
+    answers = {each.name: {"type": [_type_of(each.type), "null"]} for each in scorer.columns}
+    refusals = {
+        "400": "The body is not JSON.",
+        "401": "The token is wrong.",
+        "413": "The body is too large.",
+    }
+    predict = {
+        "summary": "Score a record or a list. One that cannot be scored gets a problem.",
+        "requestBody": {"required": True, "content": _one_or_many("Record")},
+        "responses": {
+            "200": {
+                "description": "In the shape of the request.",
+                "content": _one_or_many("Answer"),
+            }
+        }
+        | {status: {"description": text} for status, text in refusals.items()},
+        "security": [{"token": []}] if has_token else [],
+    }
+    health = {"responses": {"200": {"description": "A model is being served."}}}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": title(model), "version": __version__},
+        "paths": {"/predict": {"post": predict}, "/health": {"get": health}},
+        "components": {
+            "schemas": {
+                "Record": {"type": "object", "properties": fields, "required": list(fields)},
+                "Answer": {"type": "object", "properties": answers},
+            },
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _one_or_many(name: str) -> dict[str, Any]:
+    one = {"$ref": f"#/components/schemas/{name}"}
+    return {"application/json": {"schema": {"oneOf": [one, {"type": "array", "items": one}]}}}
+
+
+def _type_of(kind: Any) -> str:
+    is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind)
+    return "boolean" if pa.types.is_boolean(kind) else "number" if is_number else "string"
