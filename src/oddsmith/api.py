@@ -161,7 +161,7 @@ def fit(
         min_iv: Leave out the columns whose information value is less,
         max_correlation: the weaker of two whose evidence is more correlated,
         max_terms: and all but so many, chosen one at a time for what each adds.
-        whole_points: Whether points are rounded. The risk then follows from them.
+        whole_points: Whether `scorecard` rounds its points. The risk then follows from them.
         grades: By name, the least points of each rating grade. A list is named A, B and so on.
         reason_codes: By column, what an adverse reason is called.
         cutoff: In place of a threshold, the least points that are approved.

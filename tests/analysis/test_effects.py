@@ -55,7 +55,7 @@ def test_each_bin_is_compared_with_the_first(data):
     risks = model.predict_proba({"age": [40, 55, 70, -9, None]})[1].to_numpy()
     effects = model.marginal_effects(data).estimate
     assert list(effects.index) == [
-        f"age[{each}]" for each in ("50 to under 65", "65 and over", "code -9", "missing")
+        f"age[{each}]" for each in ("50 to 64", "65 and over", "code -9", "missing")
     ]
     assert effects.to_numpy() == pytest.approx(risks[1:] - risks[0])
 

@@ -45,7 +45,7 @@ def test_the_bootstrap_agrees_with_rms_within_its_noise():
         ("bad ~ spline(age, 4) + housing", {"missing": "fill"}),
         ("bad ~ housing + spline(amount, 4) + tenure + poly(months, 2) + log(amount)", {}),
         ("bad ~ months + amount + housing", {}),
-        ("bad ~ .", {"scorecard": True}),
+        ("bad ~ .", {"scorecard": True, "whole_points": False}),
         ("amount ~ .", {"l1": "cv"}),
         ("amount ~ months + housing", {}),
     ],

@@ -1,10 +1,12 @@
 """Exports, run in the real engines. Each gives a frame of outputs in the order of the rows."""
 
 import os
+import shutil
 import sqlite3
 from contextlib import closing
 
 import duckdb
+import jpmml_evaluator
 import onnx
 import onnxruntime
 import pandas as pd
@@ -30,7 +32,7 @@ def connect(dialect):
     return psycopg.connect(os.environ["ODDSMITH_TEST_POSTGRES"], options=options)
 
 
-def in_sql(dialect, model, rows):
+def in_sql(dialect, model, rows, **options):
     rows = rows.assign(id=range(len(rows)))
     columns = ", ".join(
         f"{_quoted(name)} {_TYPES.get(kind.kind, 'TEXT')}{'TZ' * hasattr(kind, 'tz')}"
@@ -48,7 +50,7 @@ def in_sql(dialect, model, rows):
             marks = ", ".join(["%s" if dialect == "postgres" else "?"] * rows.shape[1])
             insert = f"INSERT INTO {_quoted(TABLE)} VALUES ({marks})"
             cursor.executemany(insert, values.to_numpy().tolist())
-        cursor.execute(model.to_sql(TABLE, dialect, keep=["id"]))
+        cursor.execute(model.to_sql(TABLE, dialect, keep=["id"], **options))
         found = pd.DataFrame(cursor.fetchall(), columns=[each[0] for each in cursor.description])
     return found.sort_values("id", ignore_index=True).drop(columns="id")
 
@@ -70,6 +72,17 @@ def in_onnx(model, rows):
         names = [f"p_{label}" for label in model.classes] if values.shape[1] > 1 else [each.name]
         found |= dict(zip(names, values.T, strict=True))
     return pd.DataFrame(found)
+
+
+def in_pmml(model, rows, **options):
+    """By JPMML, the format's reference evaluator."""
+    if not shutil.which("java"):
+        pytest.skip("JPMML needs Java")
+    evaluator = jpmml_evaluator.make_evaluator(model.to_pmml(**options).encode(), backend="py4j")
+    used = rows[[field.getName() for field in evaluator.getInputFields()]]
+    found = evaluator.evaluateAll(used.astype(object).where(used.notna(), None))
+    assert "errors" not in found
+    return found
 
 
 def scored(target, model, rows):

@@ -34,7 +34,7 @@ def test_evidence_and_information_value_by_hand():
 
 def test_missing_values_and_codes_have_points_of_their_own():
     data = incomes()
-    model = oddsmith.fit(data, "y", scorecard=True, special={"income": [-1]})
+    model = oddsmith.fit(data, "y", scorecard=True, special={"income": [-1]}, whole_points=False)
     card = model.scorecard().set_index("bin")["points"]
     assert (card[1:].idxmin(), card[1:].idxmax()) == ("missing", "code -1")
     np.testing.assert_allclose(
@@ -91,9 +91,8 @@ def test_the_bins_are_the_best_that_any_search_finds():
     best = max(
         ([0, *cuts] for size in range(8) for cuts in combinations(range(1, 8), size)), key=worth
     )
-    assert (
-        np.ceil(oddsmith.fit(data, "y", scorecard=True).schema.terms[0].cuts).tolist() == best[1:]
-    )
+    model = oddsmith.fit(data, "y", scorecard=True, min_bin_events=0)
+    assert list(model.schema.terms[0].cuts) == best[1:]
 
 
 def test_a_coefficient_cannot_turn_the_wrong_way():
@@ -101,9 +100,11 @@ def test_a_coefficient_cannot_turn_the_wrong_way():
     cells = {(0, 0): (20, 100), (0, 1): (2, 20), (1, 0): (16, 20), (1, 1): (60, 100)}
     data = pd.concat(groups("a", {a: counts}).assign(b=b) for (a, b), counts in cells.items())
     assert oddsmith.fit(data, "y").estimates[2] < 0
-    assert (
-        not oddsmith.fit(data, "y", scorecard=True).scorecard().query("column == 'b'").points.any()
-    )
+    card = oddsmith.fit(data, "y", scorecard=True)
+    assert "b" not in set(card.scorecard().column)
+    assert not card.selection().kept["b"]
+    assert "wrong way" in card.selection().reason["b"]
+    assert card.points({"a": [0, 1]}).nunique() == 2
 
 
 def test_a_stated_direction_holds_even_against_the_data():

@@ -65,9 +65,7 @@ def _contributions(model: Result, reader: Reader, coefficients: Floats) -> pd.Da
 
 
 def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFrame:
-    """A bin counts by what it loses against its column's best real value, and any other term against a typical
-    row.
-    """
+    """A bin is measured against its column's best real value, and any other term a typical row."""
     require_count("reasons", count, 1, 100)
     if model.distribution.by_class:
         raise OddsmithError(

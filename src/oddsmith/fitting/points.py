@@ -49,7 +49,7 @@ def scaled(model: Result, spec: Spec, training: Training) -> Result:
             )
         return _without_idle(model) if model.schema.has_bins else model
     model.outcome.require_sure_event("A scorecard")
-    is_whole = bool(spec.whole_points) and model.schema.intercept
+    is_whole = bool(spec.scorecard and spec.whole_points) and model.schema.intercept
     scale = replace(
         scale, whole=is_whole, grades=_grades(spec.grades), reason_codes=_codes(model, spec)
     )

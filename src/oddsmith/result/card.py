@@ -70,7 +70,9 @@ def reason_keys(model: "Result") -> tuple[dict[int, Indices], list[str | None]]:
         code = (scale.reason_codes or {}).get(term.column)
         names = (code or f"{term.column}: {name}" for name in term.slot_names)
         losses += [(lost[at], -place, at, name) for at, name in enumerate(names) if lost[at] > 0]
-    keys: dict[int, Indices] = {place: np.zeros(len(term.values), np.intp) for place, term in bins.items()}
+    keys: dict[int, Indices] = {
+        place: np.zeros(len(term.values), np.intp) for place, term in bins.items()
+    }
     for key, (_, place, at, _) in enumerate(losses := sorted(losses), start=1):
         keys[-place][at] = key
     return keys, [None, *(name for *_, name in losses)]

@@ -194,7 +194,9 @@ class Result(Record):
         if shape is None or len(shape.cuts) < 3:
             return 1.0
         spread = shape.cuts[-1] - shape.cuts[0]
-        return 1.0 if 0.9 <= spread < 200 else 10.0 ** math.floor(math.log10(spread / 2))
+        if 0.9 <= spread < 200 or not 0 < spread < math.inf:
+            return 1.0
+        return 10.0 ** math.floor(math.log10(spread / 2))
 
     def is_training_loss(self, weight: float, loss: float) -> bool:
         """Whether some rows give the model the very loss that its own did, as no others would."""

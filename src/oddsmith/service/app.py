@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import ipaddress
 import os
+import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -67,6 +68,9 @@ def run(
             f"Note: anyone who can reach it may use it. Set {TOKEN}.", file=sys.stderr, flush=True
         )
     app = application(watched, token, most_bytes, is_local)
+    # uvicorn finishes what is in hand and then passes the signal on. For a service it is no error.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: sys.exit(0))
     with listener:
         uvicorn.Server(
             uvicorn.Config(app, access_log=False, log_level="warning", server_header=False)

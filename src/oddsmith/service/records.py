@@ -15,7 +15,7 @@ from oddsmith.result.scorer import record_bins, record_scorer
 from oddsmith.spec import Unseen
 from oddsmith.tables.table import as_table, name_key
 from oddsmith.terms.inputs import inputs_of
-from oddsmith.wording import quote
+from oddsmith.wording import listing, quote
 
 Answer = dict[str, Any]
 
@@ -119,6 +119,8 @@ class Scorer:
             raise OddsmithError(
                 f"Column {quote(nested[0])} has a list or an object, and needs one value."
             )
+        if self.kinds and not columns:
+            raise OddsmithError(f"The record has none of the columns {listing(self.kinds)}.")
         return columns or {"": [None] * len(records)}
 
     def _table(self, columns: Mapping[str, list[Any]]) -> Any:

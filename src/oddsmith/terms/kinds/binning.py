@@ -122,16 +122,14 @@ def learn_ranges(
 
 
 def _shared(bins: Counts, asked: Binning, total: Counts) -> Indices:
-    """The user's bins stay.
-
-    Those that are thin or go against the direction share their evidence.
-    """
-    starts, least = (
-        np.arange(len(bins)),
-        max(_fewest_events(total, asked), 1e-300 * bool(asked.min_events)),
-    )
-    while len(starts) > 1 and (thin := np.add.reduceat(bins, starts).min(axis=1)).min() < least:
-        at = int(thin.argmin())
+    """The user's bins stay. Those that are thin or go against the direction share evidence."""
+    starts = np.arange(len(bins))
+    while len(starts) > 1:
+        blocks = np.add.reduceat(bins, starts)
+        if not (is_thin := _is_thin(blocks[:, 0], blocks[:, 1], total, asked, room=10)).any():
+            break
+        thin = blocks.min(axis=1)
+        at = int(np.where(is_thin, thin, np.inf).argmin())
         before = at == len(starts) - 1 or (at > 0 and thin[at - 1] <= thin[at + 1])
         starts = np.delete(starts, at if before else at + 1)
     if asked.direction == "auto":
@@ -248,9 +246,22 @@ def _fewest(total: Counts) -> float:
     return max(min(10, rows / 10), rows / 1000)
 
 
-def _fewest_events(total: Counts, asked: Binning) -> float:
-    """Of each class, in a bin. Where there are very few in all, it still leaves room for three."""
-    return min(asked.min_events, float(total.sum(axis=0).min()) / 3) * (1 - 1e-12)
+def _is_thin(
+    events: Floats,
+    others: Floats,
+    total: Counts,
+    asked: Binning,
+    room: int = 3,
+    coded: bool = False,
+) -> Mask:
+    """Whether bins have too few of a class. With very few in all, there is `room` for some bins.
+
+    A lack of other rows may be telling, and so may a lack of events in a bin that cannot be merged.
+    """
+    totals = total.sum(axis=0)
+    least = min(asked.min_events, float(totals.min()) / room) * (1 - 1e-12)
+    by_chance = ((events + others) * share < _TELLING * least for share in totals / totals.sum())
+    return (events < least) & (next(by_chance) | (not coded)) | (others < least) & next(by_chance)
 
 
 def _figures(counts: Counts, starts: Indices, asked: Binning, real: int | None = None) -> Figures:
@@ -259,13 +270,12 @@ def _figures(counts: Counts, starts: Indices, asked: Binning, real: int | None =
     A code's bin, or that of the gaps, has no neighbour to join. So if it is thin, it is neutral.
     """
     real = len(starts) if real is None else real
-    evidence, least = _evidence(counts), _fewest_events(counts, asked)
+    evidence = _evidence(counts)
     pooled = np.add.reduceat(counts[:real], starts)
     evidence[:real] = (_evidence(pooled, counts) * pooled.any(axis=1)).repeat(
         np.diff(starts, append=real)
     )
-    expected = counts.sum(axis=1) * counts.sum(axis=0).min() / counts.sum()
-    is_thin = (counts.min(axis=1) < least) & (expected < _TELLING * least) | ~counts.any(axis=1)
+    is_thin = _is_thin(counts[:, 0], counts[:, 1], counts, asked, coded=True) | ~counts.any(axis=1)
     evidence[real:][is_thin[real:]] = 0.0
     events, others = counts.T.tolist()
     return tuple(events), tuple(others), tuple(evidence.tolist())
@@ -317,11 +327,7 @@ def _best_bins(
     running = np.vstack([(0, 0), np.add.reduceat(slices, starts).cumsum(axis=0)]).T
     events, others = (np.maximum(side - side[:, None], 0) for side in running)
     sizes, least = events + others, max(asked.min_size * rows, _fewest(total)) * (1 - 1e-12)
-    suffices = (
-        (sizes >= least)
-        & (sizes > 0)
-        & (np.minimum(events, others) >= _fewest_events(total, asked))
-    )
+    suffices = (sizes >= least) & (sizes > 0) & ~_is_thin(events, others, total, asked)
     worth = np.where(suffices, _likelihood(events, others) - _PRICE * min(rows / 100, 1), -np.inf)
     # For each number of bins, the best worth of the slices up to each place, and its last start.
     best, befores, wholes = np.r_[0.0, np.full(len(starts), -np.inf)], [], []

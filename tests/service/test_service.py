@@ -1,0 +1,141 @@
+"""`oddsmith serve`, as a process on a port of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import oddsmith
+from tests.samples import loans
+
+LOANS = loans()
+RECORDS = json.loads(LOANS.drop(columns="bad")[:20].to_json(orient="records"))
+COMMAND = [sys.executable, "-m", "oddsmith"]
+
+
+class Server:
+    def __init__(self, path, port):
+        self.path, self.port = path, port
+
+    def ask(self, route, body=None, **headers):
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+            connection.request("GET" if body is None else "POST", route, content, headers)
+            response = connection.getresponse()
+            text = response.read()
+            return response.status, text if route == "/" else json.loads(text)
+
+    def predict(self, body):
+        status, answer = self.ask("/predict", body)
+        assert status == 200
+        return answer
+
+    def wait_for(self, **health):
+        deadline = time.monotonic() + 60
+        while not health.items() <= self.ask("/health")[1].items():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+
+@contextmanager
+def serving(model, folder, *options, **environment):
+    model.save(path := folder / "model.json")
+    command = [*COMMAND, "serve", path, "--port", "0", *options]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, env=os.environ | environment, **pipes) as process:
+        try:
+            address, port = process.stdout.readline().rsplit(":", 1)
+            assert address.endswith("http://127.0.0.1")
+            yield (server := Server(path, int(port)))
+        finally:
+            process.terminate()
+        server.log = process.stdout.read()
+    assert process.returncode == 0
+
+
+@pytest.fixture(scope="module")
+def card():
+    return oddsmith.fit(LOANS, "bad", scorecard=True)
+
+
+@pytest.fixture(scope="module")
+def server(card, tmp_path_factory):
+    with serving(card, tmp_path_factory.mktemp("served"), "--max-body", "20kB") as running:
+        yield running
+
+
+def test_it_answers_what_predict_writes(server, tmp_path):
+    LOANS[:20].to_csv(tmp_path / "rows.csv", index=False)
+    files = [server.path, tmp_path / "rows.csv", "--out", tmp_path / "scores.parquet"]
+    subprocess.run([*COMMAND, "predict", *files], check=True)
+    written, answers = pd.read_parquet(tmp_path / "scores.parquet"), server.predict(RECORDS)
+    found = pd.DataFrame(answers)
+    assert found.pop("problem").isna().all()
+    pd.testing.assert_frame_equal(found, written[found.columns], check_dtype=False)
+    assert [server.predict(record) for record in RECORDS] == answers
+
+
+def test_a_bad_record_spoils_no_other(server):
+    good = RECORDS[0]
+    bad = [good | {"months": "soon"}, good | {"housing": "boat"}, good | {"months": [1]}, {}, 7]
+    first, *middle, last = server.predict([good, *bad, good])
+    assert first == last == server.predict(good)
+    assert all(each["points"] is None for each in middle)
+    for answer, word in zip(middle, ["soon", "boat", "months", "age", "object"], strict=True):
+        assert word in answer["problem"]
+
+
+def test_refusals(server):
+    assert server.ask("/predict", b"{")[0] == server.ask("/predict", b"[" * 5000)[0] == 400
+    # The body never comes, so only a refusal that does not read it can be in time.
+    assert server.ask("/predict", b"", **{"Content-Length": "1000000"})[0] == 413
+    assert server.ask("/predict", RECORDS[0], Host="elsewhere.example")[0] == 403
+
+
+def test_the_description_and_the_calculator(server):
+    schemas = server.ask("/openapi.json")[1]["components"]["schemas"]
+    assert schemas["Record"]["properties"]["months"]["type"] == ["number", "null"]
+    assert list(schemas["Answer"]["properties"]) == list(server.predict(RECORDS[0]))
+    assert b"months" in server.ask("/")[1]
+
+
+def test_a_token_is_required_and_no_record_is_logged(tmp_path):
+    model = oddsmith.fit(LOANS, formula="housing ~ spline(age) + tenure")
+    with serving(model, tmp_path, ODDSMITH_TOKEN="sesame") as server:
+        assert server.ask("/predict", RECORDS[0])[0] == 401
+        assert server.ask("/predict", RECORDS[0], Authorization="Bearer sesam")[0] == 401
+        assert server.ask("/health")[0] == 200
+        records = [RECORDS[0], RECORDS[0] | {"tenure": "private matter"}]
+        good, bad = server.ask("/predict", records, Authorization="Bearer sesame")[1]
+    expected = model.predict_proba(LOANS[:1]).iloc[0]
+    np.testing.assert_allclose([good[f"p_{label}"] for label in expected.index], expected)
+    assert "private matter" in bad["problem"]
+    assert server.log == ""
+
+
+def test_a_new_file_is_served_and_a_damaged_one_is_not(card, tmp_path):
+    other = oddsmith.fit(LOANS, "bad", scorecard=True, base_score=800)
+    old, new = (each.points(LOANS[:1])[0] for each in (card, other))
+    with serving(card, tmp_path) as server, ThreadPoolExecutor(1) as pool:
+
+        def until_it_changes():
+            seen = [server.predict(RECORDS[0])["points"]]
+            while seen[-1] == old and len(seen) < 100_000:
+                seen.append(server.predict(RECORDS[0])["points"])
+            return seen
+
+        asking = pool.submit(until_it_changes)
+        server.path.write_text(server.path.read_text()[:500])
+        server.wait_for(stale=True)
+        assert server.predict(RECORDS[0])["points"] == old
+        other.save(server.path)
+        assert asking.result()[-1] == new
+        server.wait_for(stale=False, loads=2)
