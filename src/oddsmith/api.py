@@ -61,6 +61,7 @@ def fit(
     firth: Firth = "auto",
     covariance: Covariance | None = None,
     cluster: str | None = None,
+    time: str | Literal[False] | None = None,
     strata: str | None = None,
     fpc: str | None = None,
     subpopulation: str | None = None,
@@ -143,6 +144,8 @@ def fit(
         firth: True is Firth's estimate. Under separation "auto" shrinks, and False raises.
         covariance: "HC0" to "HC3", for standard errors that do not rely on the model being right.
         cluster: A column whose rows may be correlated, for clustered standard errors.
+        time: A column of dates or numbers. Folds for tuning, validation and thresholds then run
+            forward in it. For mail it is `date`, unless this is `False`.
         strata: A survey's column of strata, within which its clusters nest.
         fpc: A column with the number of clusters in each stratum's population, or the share drawn.
         subpopulation: A column or a test, such as "age >= 65", of the rows of a survey to fit.

@@ -150,6 +150,7 @@ class Spec:
     weights: str | None = None
     offset: str | None = None
     groups: str | None = None
+    time: str | Literal[False] | None = None
     cluster: str | None = None
     strata: str | None = None
     fpc: str | None = None

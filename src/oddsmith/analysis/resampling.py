@@ -163,6 +163,7 @@ class Procedure:
                 offset=rows.offset and NumberColumn("", None, encoded.offset),
                 groups=(together := rows.groups or rows.cluster) and _labelled(together),
                 sets=rows.sets and _labelled(rows.sets),
+                time=rows.time and NumberColumn("", None, encoded.times),
             )
             if whole:
                 return Part(plain, encoded, scored, unit_keys(encoded), np.ones(table.rows))

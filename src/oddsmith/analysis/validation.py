@@ -21,7 +21,7 @@ from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_sample_size
 from oddsmith.result.result import Result
 from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.tuning.folds import make_folds, take_census, unit_keys
+from oddsmith.solvers.tuning.folds import Fold, make_folds, take_census, unit_keys
 from oddsmith.spec import require_choice, require_count
 from oddsmith.wording import count
 
@@ -110,10 +110,12 @@ def held_out(
     dealt = procedure.parts.map(deal).kept()  # Dealing costs more than a pass of a fit.
 
     def reweighted(parts: Data[tuple[Part, Any]], number: int) -> Refit | None:
-        return procedure.reweighted(parts.map(partial(_fitted, number)))
+        return procedure.reweighted(parts.map(partial(_fitted, folds[number], number)))
 
     def afresh(number: int) -> Refit:
-        return replace(procedure.afresh(dealt.map(partial(_fitted, number))), design=None)
+        return replace(
+            procedure.afresh(dealt.map(partial(_fitted, folds[number], number))), design=None
+        )
 
     numbers, size, title = range(len(folds)), study.model.estimates.size, "Cross-validating"
     found: dict[int, Refit | None] = dict.fromkeys(numbers)
@@ -135,8 +137,10 @@ def held_out(
     return HeldOut(dealt.map(scored).kept(), len(folds), len(folds) - len(fits), separated)
 
 
-def _fitted(number: int, pair: tuple[Part, Any]) -> tuple[Part, Any]:
+def _fitted(fold: Fold, number: int, pair: tuple[Part, Any]) -> tuple[Part, Any]:
     part, (numbers, rows, shares) = pair
+    if fold.looks_forward:
+        return part, fold.fitted(part.encoded)
     return part, 1 - np.bincount(rows, shares * (numbers == number), len(part.keys))
 
 
@@ -165,7 +169,12 @@ def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats,
 def method_for(study: Study) -> Literal["bootstrap", "cv"]:
     """The bootstrap understates the optimism of a model with few cases for each coefficient."""
     model, size = study.model, study.model.estimates.size
-    if model.tuning or not is_by_rows(model) or model.rows * size > _MOST_FOR_A_BOOTSTRAP:
+    if (
+        model.tuning
+        or model.roles.time
+        or not is_by_rows(model)
+        or model.rows * size > _MOST_FOR_A_BOOTSTRAP
+    ):
         return "cv"
     keys, cases = take_census(study.rows, study.family, unit_keys)
     if study.has_copies:  # They count once.

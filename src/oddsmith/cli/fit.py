@@ -106,6 +106,9 @@ def fit(
     ] = None,
     covariance: Annotated[Covariance | None, Option(help="Robust standard errors.")] = None,
     cluster: Annotated[str | None, _text("Cluster standard errors on this.", "COLUMN")] = None,
+    time: Annotated[
+        str | None, _text("Folds run forward in it. For mail, date.", "COLUMN|none")
+    ] = None,
     strata: Annotated[str | None, _text("A survey's strata.", "COLUMN")] = None,
     fpc: Annotated[str | None, _text("The size of each stratum's population.", "COLUMN")] = None,
     subpopulation: Annotated[
@@ -184,6 +187,7 @@ def fit(
 
     # Most options go to `fit` as they are, under the same names.
     options = {name: given[name] for name in given.keys() & signature(oddsmith.fit).parameters}
+    options["time"] = False if time == "none" else time
     for name in "exclude", "categorical", "text":
         options[name] = column_list(given[name], table.names)
     for name in "penalty_weights", "lower_bounds", "upper_bounds", "directions":

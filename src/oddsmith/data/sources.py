@@ -115,9 +115,10 @@ class Supply:
             return ()
         from oddsmith.data.files import File
         from oddsmith.tables.folders import files_of
+        from oddsmith.tables.mail.boxes import are_mail
 
         files = files_of(self.data)
-        if not all(path.is_file() for path, _ in files):
+        if not all(path.is_file() for path, _ in files) or are_mail([path for path, _ in files]):
             return ()
         remember_inputs(path for path, _ in files)
         return [File(path.absolute(), keys, path.stat(), self.dialect) for path, keys in files]

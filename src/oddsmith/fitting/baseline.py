@@ -19,7 +19,6 @@ from oddsmith.result.result import Result
 from oddsmith.solvers.tuning.search import mean_and_spread
 from oddsmith.tables.table import Table, table_of_columns
 from oddsmith.terms.inputs import Input, inputs_of
-from oddsmith.terms.kinds.text import distinct_texts
 from oddsmith.terms.quantiles import (
     equal_parts,
     first_gaps,
@@ -28,6 +27,7 @@ from oddsmith.terms.quantiles import (
     typical_rows,
 )
 from oddsmith.terms.reader import Reader
+from oddsmith.terms.words.texts import Texts
 
 _PARTS = 10
 # More rows than this would move no share enough to matter.
@@ -154,8 +154,8 @@ def numbers_of(each: Input, table: Table) -> Floats:
     """Free text is known by its length."""
     if each.kind == "number":
         return each.values(table)
-    texts, places = distinct_texts(table.column(each.name))
-    return np.array([len(text) or np.nan for text in texts], dtype=np.float64)[places]
+    texts = Texts.of(table.column(each.name))
+    return np.where(texts.lengths, texts.lengths, np.nan)[texts.places]
 
 
 def scores_of(model: Result, table: Table) -> Floats:

@@ -78,6 +78,7 @@ class Encoder:
             copies=None if rows.copies is None else rows.copies.numbers(),
             strata=label_keys(rows.strata),
             links=links,
+            times=rows.time_values(),
         )
 
 

@@ -69,15 +69,17 @@ def request_of(spec: Spec, table: Table) -> Request:
         for option in ("target", "weights", "offset", "groups", "cluster", "strata", "fpc")
         if (name := getattr(spec, option)) is not None
     }
+    if time := table.defaults.get("time", [None])[0] if spec.time is None else spec.time:
+        named["time"] = _name(table, "time", time)
     own = [name for option, name in named.items() if option in ("target", "weights", "offset")]
     if len(set(own)) < len(own):
         raise OddsmithError("The target, the weights and the offset need a column each.")
-    left_out = {*named.values(), *_names(table, spec.exclude)}
+    left_out = {*named.values(), *_names(table, spec.exclude), *table.defaults.get("exclude", ())}
     test = None if spec.subpopulation is None else interpret_test(spec.subpopulation, table)
     left_out.update(test.columns if test and test.kind == "column" else ())
     marks: dict[str, Any] = {
         "categorical": _names(table, spec.categorical),
-        "text": _names(table, spec.text),
+        "text": _names(table, spec.text).union(table.defaults.get("text", ())),
         "special": _special(
             table, spec.special, spec.asks_for_bins or "bins" in (spec.formula or "")
         ),
@@ -91,6 +93,8 @@ def request_of(spec: Spec, table: Table) -> Request:
     more = {role: getattr(found, role, None) for role in ("target", "others", "offset", "sets")}
     more["subpopulation"], grouping = test, found.grouping if found else None
     roles = roles_among(named, missing_values=declared_missing(table, spec.missing_values), **more)
+    if roles.sets and roles.time:
+        raise OddsmithError("Folds in time would split the groups. Leave time out.")
     labelled = roles.target.text in marks["categorical"] or (found and found.labelled)
     listed = found.levels if found else ()
     is_graded = spec.order is not None or (found is not None and found.ordered)

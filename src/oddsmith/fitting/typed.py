@@ -40,6 +40,7 @@ def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
     numbers = {step.column for step in steps if isinstance(step, Variable)} | {
         roles.weights,
         roles.fpc,
+        roles.time,
     }
     tested = {step.column for step in steps if isinstance(step, Is)}
     named = [*roles.named.values(), *(roles.subpopulation.columns if roles.subpopulation else ())]

@@ -115,7 +115,9 @@ class Predicting(Base):
 
     @cached_property
     def _record_scorer(self) -> Callable[[Any], Floats]:
-        return record_scorer(self.schema, self.estimates, self.roles)
+        return record_scorer(
+            self.schema, self.estimates, self.roles, self.settings.missing != "error"
+        )
 
     @cached_property
     def _class_index(self) -> Any:

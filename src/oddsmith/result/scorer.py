@@ -21,6 +21,7 @@ from oddsmith.terms.algebra import Source, Walk
 from oddsmith.terms.formula.expression import BINARY, UNARY
 from oddsmith.terms.rows import Roles
 from oddsmith.terms.schema import Schema
+from oddsmith.terms.words.tfidf import TfIdf
 
 Value: TypeAlias = Callable[[Mapping[str, Any]], float]
 
@@ -62,8 +63,20 @@ def _value(each: Any) -> Value:
 class _Closures:
     name = "Python"
 
-    def __init__(self, takes_gaps: bool = False) -> None:
-        self._takes_gaps = takes_gaps
+    def __init__(self, takes_gaps: bool = False, takes_blanks: bool = False) -> None:
+        self._takes_gaps, self._takes_blanks = takes_gaps, takes_blanks
+
+    def of_text(self, column: str, score: Callable[[str], float]) -> Value:
+        def read(record: Mapping[str, Any]) -> float:
+            text = record[column]
+            if not isinstance(text, str | None):
+                raise _Unusual
+            effect = score(text or "")
+            if not (effect or self._takes_blanks):
+                raise _Unusual
+            return effect
+
+        return read
 
     def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> Value:
         column, dates, unusual = source.column, source.dates, {*codes, *source.absent_numbers}
@@ -122,14 +135,22 @@ class _Closures:
 
 
 def record_scorer(
-    schema: Schema, estimates: Floats, roles: Roles
+    schema: Schema, estimates: Floats, roles: Roles, fills: bool
 ) -> Callable[[Mapping[str, Any]], Floats]:
     """A function from a record to its predictor, shaped as that of a table of one row."""
     try:
-        if estimates.size > _MOST_COEFFICIENTS or roles.sets:
+        texts = (
+            [term for term in schema.terms if isinstance(term, TfIdf)] if schema.has_text else []
+        )
+        others = estimates[..., sum(term.width for term in texts) :].size
+        if (
+            others > _MOST_COEFFICIENTS
+            or roles.sets
+            or any(roles.missing_in(e.column) for e in texts)
+        ):
             raise OddsmithError("Arrays are faster.")
         unguessed = schema.changed(fills=None)
-        walk = Walk(_Closures(), unguessed, roles, fills=False, new_levels=False)
+        walk = Walk(_Closures(takes_blanks=fills), unguessed, roles, fills=False, new_levels=False)
         equations = [walk.predictor(row) for row in np.atleast_2d(estimates)]
     except OddsmithError:
         return lambda record: np.array([nan])

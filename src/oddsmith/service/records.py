@@ -35,9 +35,10 @@ class Scorer:
         self._may_share = not (
             self._optional or any(each.dates for each in inputs_of(model.schema).values())
         )
-        self._predictor = record_scorer(model.schema, model.estimates, model.roles)
+        fills = model.settings.missing != "error"
+        self._predictor = record_scorer(model.schema, model.estimates, model.roles, fills)
         if model.scale:
-            self._places = record_bins(model.schema, model.roles, model.settings.missing != "error")
+            self._places = record_bins(model.schema, model.roles, fills)
             keys, self._names = card.reason_keys(model)
             self._base = card.card_records(model)[0]["points"]
             self._bins = [(card.points_of(model, at).tolist(), keys[at].tolist()) for at in keys]

@@ -136,6 +136,11 @@ class Column(ABC):
         """The numbers, unit and decimal mark, given training's unit, mark and codes for words."""
         return self.numbers(), "", None
 
+    def texts(self) -> tuple[Sequence[str], Indices]:
+        """As `labels` gives its levels and codes, with no work spent on merging or sorting them."""
+        labels = self.labels()
+        return list(map(str, labels.levels)), labels.codes
+
     def words(self) -> Counter[str]:
         """The rows of each text, in lower case, that is neither a number nor missing."""
         return Counter()

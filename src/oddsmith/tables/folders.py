@@ -44,7 +44,12 @@ def _files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     # Spark and Dask leave markers such as _SUCCESS beside the parts.
-    shown = (each for each in path.iterdir() if not re.match(r"\.|_[^=]*$", each.name))
+    # A Maildir's own folders have names such as .Junk.
+    shown = (
+        each
+        for each in path.iterdir()
+        if not re.match(r"\.|_[^=]*$", each.name) or (each / "cur").is_dir()
+    )
     return [file for each in shown for file in _files_in(each)]
 
 
@@ -52,15 +57,20 @@ def files_of(data: Any) -> Files:
     """Only the folders below what was asked for are partitions."""
     if not (paths := paths_of(data)):
         return []
-    named = [*paths, *(data if isinstance(data, list | tuple) else [data])]
-    top = os.path.commonprefix([Path(each).expanduser().absolute().parts for each in named])  # noqa: RUF071
-    folders = (map(_PARTITION.fullmatch, path.absolute().parts[len(top) : -1]) for path in paths)
+    depth = len(top_of(data, paths).parts)
+    folders = (map(_PARTITION.fullmatch, path.absolute().parts[depth:-1]) for path in paths)
     rows: Any = [{unquote(at[1]): unquote(at[2] or "") for at in each if at} for each in folders]
     for key in dict.fromkeys(key for row in rows for key in row):
         whole = all(re.fullmatch(r"|0|-?[1-9][0-9]{0,17}", row.get(key, "")) for row in rows)
         for row in rows:
             row[key] = (int if whole else str)(row[key]) if row.get(key) else None
     return list(zip(paths, rows, strict=True))
+
+
+def top_of(data: Any, paths: Sequence[Path]) -> Path:
+    """What was asked for and its files have in common."""
+    named = [*paths, *(data if isinstance(data, list | tuple) else [data])]
+    return Path(*os.path.commonprefix([Path(each).expanduser().absolute().parts for each in named]))  # noqa: RUF071
 
 
 def with_keys(cells: Any, keys: dict[str, Any], typed: bool) -> Any:

@@ -20,6 +20,7 @@ from oddsmith.tables import cells, libsvm, statistical
 from oddsmith.tables.delimited import read_text
 from oddsmith.tables.dialect import PLAIN, DateOrder, Decimal, Dialect
 from oddsmith.tables.frames import from_arrow, from_frame
+from oddsmith.tables.mail import boxes
 from oddsmith.tables.table import Table, as_table, require_room
 
 _SIGNATURES: dict[str, Any] = {
@@ -29,10 +30,16 @@ _SIGNATURES: dict[str, Any] = {
     "SPSS": rb"\$FL[23]",
     "SAS": rb"\x00{12}\xc2\xea\x81\x60",
     "SAS transport": rb"HEADER RECORD\*{7}LIB",
+    "mail": boxes.START,
     "JSON": rb'\s*(\[\s*)?\{\s*["}]',
     "LIBSVM": libsvm.LINE,
 }
-_READERS = {"Excel": cells.read_workbook, "JSON": cells.read_json, "LIBSVM": libsvm.read_libsvm}
+_READERS = {
+    "Excel": cells.read_workbook,
+    "JSON": cells.read_json,
+    "LIBSVM": libsvm.read_libsvm,
+    "mail": boxes.read_mail,
+}
 _UNPACKED_AT_ONCE = 2**24
 
 

@@ -54,6 +54,8 @@ class Table:
     """By column, the variable labels of a Stata, SPSS or SAS file."""
     missing_values: Any = None
     """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""
+    defaults: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By option of a fit, the columns that its kind of source is known to have for it."""
     part: Place | None = None
     positions: Indices | None = None
     """Where each row of a part stands among the rows of them all."""
@@ -192,9 +194,16 @@ def as_table(data: Any, dialect: Dialect = PLAIN) -> Table:
         return sparse_table(data)
     # Imported here because arrays need neither Arrow nor pandas.
     from oddsmith.tables import folders, reading
+    from oddsmith.tables.mail import boxes
 
     files = folders.files_of(data)
     remember_inputs(path for path, _ in files or ())
+    if boxes.are_mail(paths := [path for path, _ in files]):
+        notes: list[str] = []
+        with reading.reading_as("mail", data):
+            return boxes.mail_table(
+                boxes.messages_in(paths, folders.top_of(data, paths), notes), dialect, notes
+            )
     return folders.joined(files, dialect) if files else reading.opened(data, dialect)
 
 

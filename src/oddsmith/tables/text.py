@@ -41,6 +41,8 @@ from oddsmith.wording import quote
 # Up to this many distinct numbers beside a common word make a scale, such as 0, 1, 2, "3+".
 _LONGEST_SCALE = 12
 _RARE_WORDS, _MOST_UNITS, _SAMPLED = 0.02, 3, 200
+# In bytes. A longer value is taken just as it is spelt, which spares long texts much work.
+_LONGEST_LABEL = 500
 _ZERO_PADDED = r"0\d+"
 PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
 
@@ -76,6 +78,13 @@ class TextColumn(Column):
         marks = self.dialect.decimal, self.evident_decimal or mark, self._doubts_points
         values, own, mark = self._parsed(parse_numerals, codes, unit, *marks)
         return self._as_numbers(values).numbers(), own, mark
+
+    def texts(self) -> tuple[Sequence[str], Indices]:
+        return self._strings, self._codes
+
+    @cached_property
+    def _strings(self) -> list[str]:
+        return cast(list[str], self._distinct.to_pylist())
 
     def words(self) -> Counter[str]:
         found = Counter[str]()
@@ -145,10 +154,14 @@ class TextColumn(Column):
         if whole.any() and (whole | self._marked).all():  # So 2 comes before 10, and 1.0 is 1.
             return self._as_numbers(self.numbers()).labels()
         # Spellings that differ only in letter case are one level, known by the commonest.
-        keys = pc.utf8_normalize(distinct, "NFC")
+        is_long = pc.greater(pc.binary_length(distinct), _LONGEST_LABEL)
+        has_long = pc.any(is_long).as_py()
+        keys = pc.utf8_normalize(pc.if_else(is_long, "", distinct) if has_long else distinct, "NFC")
         folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(keys, "NFKC")))
         folded = pc.replace_substring(folded, "ß", "ss")
         folded = pc.replace_substring(folded, "i\N{COMBINING DOT ABOVE}", "i")
+        if has_long:
+            keys, folded = (pc.if_else(is_long, distinct, each) for each in (keys, folded))
         ranked = pa.table({"folded": folded, "rarity": -self._counts, "key": keys})
         order = ["folded", "key"] if self.dialect.keep_case else ["folded", "rarity", "key"]
         places = np.asarray(pc.sort_indices(ranked, [(by, "ascending") for by in order]), np.intp)
@@ -230,7 +243,7 @@ class TextColumn(Column):
     @cached_property
     def _marked(self) -> Mask:
         """Which distinct values would mean "missing" among numbers."""
-        return np.asarray(_are_markers(self._distinct))
+        return np.asarray(_are_markers(pc.utf8_slice_codeunits(self._distinct, 0, 9)))
 
 
 def _are_markers(values: Any) -> Any:

@@ -34,9 +34,10 @@ class Rows:
     sets: Column | None = None
     """The matched sets, or the groups that have a random intercept."""
     strata: Column | None = None
-    """A survey's, as are the rest."""
+    """A survey's, as are the next two."""
     fpc: Column | None = None
     subpopulation: Column | None = None
+    time: Column | None = None
 
     def take(self, rows: Indices) -> "Rows":
         return Rows(**{name: each and each.take(rows) for name, each in vars(self).items()})
@@ -92,6 +93,18 @@ class Rows:
     def offset_values(self) -> Floats | None:
         return None if self.offset is None else read_offset(self.offset)
 
+    def time_values(self) -> Floats | None:
+        """A row with no time is taken to be the earliest, so it is never held out."""
+        if (column := self.time) is None:
+            return None
+        if column.kind() == "category":
+            raise OddsmithError(
+                f"time needs dates or numbers, and {quote(column.name)} has labels. Name another "
+                "column."
+            )
+        values = column.days(None)[0] if column.kind() == "date" else column.numbers()
+        return np.where(np.isnan(values), -np.finfo(float).max, values)
+
     def _counts(self) -> list[Floats]:
         assert self.others is not None
         for column in self.target, self.others:
@@ -115,6 +128,7 @@ class Roles:
     strata: str | None = None
     fpc: str | None = None
     subpopulation: Expression | None = None
+    time: str | None = None
     missing_values: tuple[Label, ...] | dict[str, tuple[Label, ...]] = ()
     """What the user declared to be missing, in every column or by column."""
 
@@ -126,7 +140,7 @@ class Roles:
     @property
     def named(self) -> dict[str, str]:
         """By role, the columns that are read as they are."""
-        roles = "weights", "groups", "cluster", "sets", "strata", "fpc"
+        roles = "weights", "groups", "cluster", "sets", "strata", "fpc", "time"
         return {role: name for role in roles if (name := getattr(self, role)) is not None}
 
     def missing_in(self, column: str) -> tuple[Label, ...]:

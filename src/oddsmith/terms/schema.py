@@ -21,9 +21,9 @@ from oddsmith.terms.encoded import Levels, Numbers
 from oddsmith.terms.fills.guesses import Fills
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.numbers import Numeric
-from oddsmith.terms.kinds.text import Text
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
+from oddsmith.terms.words.tfidf import TfIdf
 from oddsmith.wording import count, quote
 
 INTERCEPT = "Intercept"
@@ -100,7 +100,7 @@ class Schema:
 
     @property
     def has_text(self) -> bool:
-        return self.plain_columns is None and any(isinstance(term, Text) for term in self.terms)
+        return self.plain_columns is None and any(isinstance(term, TfIdf) for term in self.terms)
 
     @cached_property
     def bins(self) -> dict[int, Bins]:

@@ -159,12 +159,15 @@ class Dataset(Source):
     links: Indices | None = None
     """Rows that share one share a part of the likelihood: a group's intercept, or a gap."""
 
+    times: Floats | None = None
+    """In which folds run forward."""
+
     on_host: ClassVar[bool] = True
 
     @property
     def _labels(self) -> tuple[Any, ...]:
         own = self.cases, self.owners, self.copies
-        return self.clusters, self.groups, *own, self.strata, self.links
+        return self.clusters, self.groups, *own, self.strata, self.links, self.times
 
     @property
     def parts(self) -> Data["Dataset"]:

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,6 +34,8 @@ class Fold:
 
     fitted: Shares
     held_out: Shares
+    looks_forward: bool = False
+    """If not, and it was dealt here, it fits all that it does not hold out."""
 
 
 def scrambled(keys: Any) -> Any:
@@ -109,6 +112,44 @@ def are_copies(data: Source, family: Family) -> bool:
 
 
 def make_folds(data: Source, family: Family, count: int, seed: int) -> list[Fold]:
+    """Forward in time, if the rows have times that allow it, and otherwise at random."""
+    return _forward(data, family, count) or _at_random(data, family, count, seed)
+
+
+def _forward(data: Source, family: Family, count: int) -> list[Fold]:
+    """The later half of the rows is cut into periods. Each is held out from a fit to all before it.
+
+    Fits to fewer rows would say little of the fit to them all.
+    """
+    if (times := data.sample.times) is None:
+        return []
+    shares = (1 + np.arange(count) / count) / 2
+    cuts = np.unique(np.quantile(times, shares, weights=_cases(data.sample), method="inverted_cdf"))
+
+    def between(start: float, end: float, part: Dataset) -> Floats:
+        assert part.times is not None
+        return 1.0 * ((start < part.times) & (part.times <= end))
+
+    folds = [
+        Fold(partial(between, -np.inf, start), partial(between, start, end), True)
+        for start, end in pairwise([*cuts, np.inf])
+    ]
+    sizes = _sizes(folds, data, family)
+    sound = sizes[:, 0].all(axis=1) & sizes[:, 1].any(axis=1)
+    return list(compress(folds, sound)) if sizes[sound, 1].any(axis=0).all() else []
+
+
+def _sizes(folds: list[Fold], data: Source, family: Family) -> Floats:
+    """For each fold, the rows of each class that it fits, and those that it holds out."""
+
+    def sizes(part: Dataset) -> Floats:
+        members = members_of(part, family)
+        return np.array([[members @ f.fitted(part), members @ f.held_out(part)] for f in folds])
+
+    return data.parts.reduce(sizes, operator.add)
+
+
+def _at_random(data: Source, family: Family, count: int, seed: int) -> list[Fold]:
     """Stratified by class. Copied rows share a fold, or else the rows of a group or a cluster."""
     together = is_grouped(data) or are_copies(data, family)
     salt, lightest = scrambled(np.array([seed], np.uint64) + np.uint64(1)), data.lightest
@@ -163,10 +204,6 @@ def _split(cases: Floats, count: int, seed: int) -> Floats:
 def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
     """A class that a fold would leave with no rows to fit stays among the fitted."""
 
-    def sizes(part: Dataset) -> Floats:
-        members = members_of(part, family)
-        return np.array([[members @ f.fitted(part), members @ f.held_out(part)] for f in folds])
-
     def keeping(fold: Fold, lacking: Any) -> Fold:
         def stays(part: Dataset) -> Any:
             return members_of(part, family)[lacking].any(axis=0)
@@ -178,9 +215,7 @@ def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
 
     return [
         fold if fitted.all() else keeping(fold, fitted == 0)
-        for fold, (fitted, held_out) in zip(
-            folds, data.parts.reduce(sizes, operator.add), strict=True
-        )
+        for fold, (fitted, held_out) in zip(folds, _sizes(folds, data, family), strict=True)
         if held_out[fitted > 0].any()
     ]
 

@@ -12,6 +12,7 @@ from oddsmith.tables.columns import Column
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import learn_notation
 from oddsmith.terms.columns.personal import are_contacts, are_people, mostly
+from oddsmith.terms.words.alphabet import UNSPACED_LETTERS
 from oddsmith.wording import quote
 
 _PERSON = (
@@ -70,7 +71,7 @@ _MOST_LEVELS = 20
 _MOST_REPEATS = 20
 _SAMPLED_LEVELS = 500
 # In a script without spaces, a word is about this many characters.
-_UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{1,2}")
+_UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]{{1,2}}")
 
 
 def is_identifier(column: Column) -> bool:

@@ -10,9 +10,10 @@ from oddsmith.terms.kinds.interaction import Factor, Interaction
 from oddsmith.terms.kinds.numbers import Gap, Numeric
 from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.kinds.text import Text
+from oddsmith.terms.kinds.vocabulary import Vocabulary
 from oddsmith.terms.term import Term
 
-SavedTerm: TypeAlias = Numeric | Gap | Factor | Interaction | Text | Bins
+SavedTerm: TypeAlias = Numeric | Gap | Factor | Interaction | Text | Vocabulary | Bins
 """What a model file may hold."""
 
 KINDS: dict[str, type[Term]] = {
