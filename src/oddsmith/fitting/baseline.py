@@ -154,7 +154,7 @@ def numbers_of(each: Input, table: Table) -> Floats:
     """Free text is known by its length."""
     if each.kind == "number":
         return each.values(table)
-    texts = Texts.of(table.column(each.name))
+    texts = Texts.of(table.column(each.name), each.alphabet)
     return np.where(texts.lengths, texts.lengths, np.nan)[texts.places]
 
 

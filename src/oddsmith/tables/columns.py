@@ -136,6 +136,11 @@ class Column(ABC):
         """The numbers, unit and decimal mark, given training's unit, mark and codes for words."""
         return self.numbers(), "", None
 
+    @property
+    def is_prose(self) -> bool:
+        """Whether it is plain at a glance that most values are texts too long for labels."""
+        return False
+
     def texts(self) -> tuple[Sequence[str], Indices]:
         """As `labels` gives its levels and codes, with no work spent on merging or sorting them."""
         labels = self.labels()
@@ -285,7 +290,7 @@ def plain_number(value: float) -> int | float:
 
 def is_missing_marker(label: Label) -> bool:
     """Whether a label that is otherwise out of place means "not available"."""
-    return isinstance(label, str) and label.casefold() in NOT_AVAILABLE
+    return isinstance(label, str) and label[:9].casefold() in NOT_AVAILABLE
 
 
 def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[int | None]:

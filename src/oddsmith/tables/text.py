@@ -42,7 +42,7 @@ from oddsmith.wording import quote
 _LONGEST_SCALE = 12
 _RARE_WORDS, _MOST_UNITS, _SAMPLED = 0.02, 3, 200
 # In bytes. A longer value is taken just as it is spelt, which spares long texts much work.
-_LONGEST_LABEL = 500
+_LONGEST_LABEL, _FEWEST_TEXTS = 500, 50
 _ZERO_PADDED = r"0\d+"
 PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
 
@@ -78,6 +78,13 @@ class TextColumn(Column):
         marks = self.dialect.decimal, self.evident_decimal or mark, self._doubts_points
         values, own, mark = self._parsed(parse_numerals, codes, unit, *marks)
         return self._as_numbers(values).numbers(), own, mark
+
+    @property
+    def is_prose(self) -> bool:
+        if self.values.nbytes <= _LONGEST_LABEL * len(self.values) / 2:
+            return False
+        lengths = np.asarray(pc.binary_length(self._distinct))
+        return len(lengths) >= _FEWEST_TEXTS and bool(np.median(lengths) > _LONGEST_LABEL)
 
     def texts(self) -> tuple[Sequence[str], Indices]:
         return self._strings, self._codes

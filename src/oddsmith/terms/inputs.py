@@ -11,6 +11,7 @@ from oddsmith.tables.dialect import DateOrder
 from oddsmith.tables.table import Table
 from oddsmith.terms.columns.notation import PLAIN, Notation
 from oddsmith.terms.formula.expression import Variable
+from oddsmith.terms.words.alphabet import BY_SIGHT, Alphabet
 
 if TYPE_CHECKING:
     from oddsmith.terms.schema import Schema
@@ -27,6 +28,8 @@ class Input(msgspec.Struct, frozen=True):
     shares: tuple[float, ...] = ()
     special: tuple[float, ...] = ()
     notation: Notation = PLAIN
+    alphabet: Alphabet = BY_SIGHT
+    """By which a text is read."""
 
     def column(self, values: Any) -> Column:
         """From numbers, or from positions in `levels`."""

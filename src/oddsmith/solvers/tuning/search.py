@@ -18,7 +18,7 @@ from oddsmith.penalties import ElasticNet
 from oddsmith.solvers.estimate import Trial
 from oddsmith.solvers.finish import intercept_only
 from oddsmith.solvers.newton.loop import Progress
-from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.lockstep import Lockstep
 from oddsmith.solvers.passes.sums import DIAGONAL, pass_sums
@@ -29,6 +29,8 @@ from oddsmith.solvers.tuning.path import Path
 _L2_STEP, _L1_STEP = 10**-0.5, 10**-0.1
 # A change in held-out loss below this share of the null model's is no reason to go on.
 _FLAT = 1e-4
+# Nor is this, without a matrix and once little loss is left. Weaker penalties are then ever dearer.
+_NEARLY_FLAT, _LITTLE_LEFT = 5e-3, 0.25
 # With both strengths to choose, L2 is tried at these multiples of what it would be alone.
 _L2_BESIDE_L1 = (1.0, 0.1, 0.01, 0.001)
 # In standard errors. Held-out loss changes far less over this than from one strength to the next.
@@ -54,7 +56,8 @@ class _Validator:
         shared = data.over(self._lockstep.parts) if self._lockstep else data
         self._fitted = [_within(objective, shared.reweighted(fold.fitted)) for fold in folds]
         self._held_out = data.parts.map(lambda part: [_held_out(part, fold) for fold in folds])
-        self._flat = _FLAT * intercept_only(data, objective.family)[1] / data.total_weight
+        self._null = intercept_only(data, objective.family)[1] / data.total_weight
+        self._flat, self._is_wide = _FLAT * self._null, objective.size > MOST_FOR_A_MATRIX
         self.trials: list[Trial] = []
         self.best: list[Floats] = []  # Each fold's coefficients at the best trial.
 
@@ -85,6 +88,13 @@ class _Validator:
             turned = (rose and best > 0) or (behind >= patience and (rose or grid[-1] < deep))
             flat = len(losses) > patience and np.ptp(losses[-1 - patience :]) < self._flat
             spent = losses[-1] < 10 * self._flat
+            if (
+                self._is_wide
+                and step == _L2_STEP
+                and best
+                and losses[-1] < _LITTLE_LEFT * self._null
+            ):
+                turned |= losses[-2] - losses[-1] < _NEARLY_FLAT * self._null
             if turned or (flat and (grid[-1] < deep or spent)) or grid[-1] < 1e-8 * deep:
                 break
         # If the strongest penalty did best, a stronger one may do better still.
@@ -163,10 +173,10 @@ def tune(
     validator = _Validator(objective, folds, progress)
     candidates = [l2 or 0.0]
     if l2 is None:
-        low, high = ridge_range(objective)
+        low, top = _ridge_ends(objective)
         l2 = low
         if folds:
-            l2 = validator.descend(lambda strength: (strength, l1 or 0.0), 3 * high, _L2_STEP, low)
+            l2 = validator.descend(lambda strength: (strength, l1 or 0.0), top, _L2_STEP, low)
         candidates = [l2 * share for share in _L2_BESIDE_L1]
     if l1 is None:
         top, found = strongest_lasso(objective) or 1.0, []
@@ -230,6 +240,18 @@ def ridge_range(objective: Objective) -> tuple[float, float]:
     """The strengths of L2 that would halve the least and the most informed coefficient."""
     strengths = _strengths_like_the_data(objective, objective.penalty.ridge, 1.0)
     return float(strengths.min()), float(strengths.max())
+
+
+def _ridge_ends(objective: Objective) -> tuple[float, float]:
+    """Where it leaves every column alone, and where to start: one that outweighs every column.
+
+    Fits without a matrix are dear, so they start with one that would halve the average direction.
+    """
+    strengths = _strengths_like_the_data(objective, objective.penalty.ridge, 1.0)
+    top = 3 * strengths.max()
+    if objective.size > MOST_FOR_A_MATRIX:
+        top = min(top, strengths.sum() / min(len(strengths), objective.data.design.rows))
+    return float(strengths.min()), float(top)
 
 
 def lasso_depth(objective: Objective) -> float:

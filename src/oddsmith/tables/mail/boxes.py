@@ -105,11 +105,15 @@ def mail_table(
     ]
     kinds = {"folder": pa.string(), "file": pa.string(), "date": pa.timestamp("s", "UTC")}
     cells = pa.Table.from_pylist(
-        records, pa.schema(kinds | dict.fromkeys(TEXTS, pa.large_string()))
+        records,
+        pa.schema(kinds | dict.fromkeys([*TEXTS, "message_id"], pa.large_string())),
     )
     table = from_arrow(cells, dialect, typed=True, notes=tuple(notes))
     # Even a domain is hashed, as a category's levels would be saved in the model.
-    return replace(table, defaults={"time": ("date",), "text": TEXTS, "exclude": ("file", "date")})
+    return replace(
+        table,
+        defaults={"time": ("date",), "text": TEXTS, "exclude": ("file", "date", "message_id")},
+    )
 
 
 def read_mail(content: bytes, source: Any, dialect: Dialect) -> Table:

@@ -10,7 +10,7 @@ from email.message import Message
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-TEXTS = "subject", "body", "sender_domain", "links"
+TEXTS = "subject", "body", "sender_domain"
 """The predictors. No header that was added on the way is among them."""
 
 # Each of these ends at the end of the text if nowhere else, so that none takes more than one scan.
@@ -20,7 +20,6 @@ _BREAK = re.compile(
     re.I,
 )
 _TAG = re.compile(r"<[a-z/!?][^>]*>?", re.I)
-_HOST = re.compile(r"://([\w.-]{1,253})")
 _DOMAIN = re.compile(r"@([\w.-]+)")
 # What a filter puts before a subject, as in "[SPAM]" and "*****SPAM(7.2)*****".
 _VERDICT = re.compile(
@@ -38,9 +37,9 @@ def record_of(content: bytes) -> dict[str, Any]:
         message = email.message_from_bytes(content)
         parts = list(map(_text_of, message.walk()))
     except Exception:  # Such as parts nested too deep. The rest of it may still tell.
-        message, parts = Message(), [(_decoded(content, None), "")]
+        message, parts = Message(), [_decoded(content, None)]
     headers = {name.lower(): value for name, value in reversed(list(message.raw_items()))}
-    body, markup = ("\n".join(filter(None, each)) for each in zip(*parts, strict=True))
+    body = "\n".join(filter(None, parts))
     domains = _DOMAIN.findall(_header(headers.get("from", "")))
     return {
         "date": _date(headers.get("date", ""))
@@ -48,21 +47,21 @@ def record_of(content: bytes) -> dict[str, Any]:
         "subject": _VERDICT.sub("", " ".join(_header(headers.get("subject", "")).split())),
         "body": re.sub(r"(?m)^>(>*From )", r"\1", body.replace("\r\n", "\n")).strip(),
         "sender_domain": domains[-1].lower() if domains else "",
-        "links": " ".join(dict.fromkeys(_HOST.findall(f"{body} {markup}".lower()))),
+        "message_id": _header(headers.get("message-id", "")).strip(),
     }
 
 
-def _text_of(part: Message) -> tuple[str, str]:
-    """What a reader sees, and any HTML that it comes from."""
+def _text_of(part: Message) -> str:
+    """What a reader sees of it."""
     kind = part.get_content_type()
     # A multipart whose boundary never comes is shown as it is.
     if part.is_multipart() or not kind.startswith(("text/", "multipart/")):
-        return "", ""
+        return ""
     payload = part.get_payload(decode=True)
     text = _decoded(payload if isinstance(payload, bytes) else b"", part.get_content_charset())
     if kind == "text/plain" or not (kind == "text/html" or "</" in text):
-        return text, ""
-    return html.unescape(_TAG.sub("", _BREAK.sub(" ", _HIDDEN.sub("", text)))), text
+        return text
+    return html.unescape(_TAG.sub("", _BREAK.sub(" ", _HIDDEN.sub("", text))))
 
 
 def _decoded(content: bytes, charset: str | None) -> str:

@@ -27,6 +27,8 @@ def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Pla
             return wanted
         column = table.column(wanted.column)
         is_category, is_text = column.name in plan.categorical, column.name in plan.text
+        if not is_category and (is_text or plan.recognises) and column.is_prose:
+            return replace(wanted, form="text")
         if _is_empty(column, is_category or is_text):
             return "it has no values"
         if is_category:

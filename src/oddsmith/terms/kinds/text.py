@@ -21,8 +21,9 @@ from oddsmith.terms.words.tfidf import TfIdf, idf_of, keys_of
 from oddsmith.terms.words.tokens import distinct_counts, pages
 from oddsmith.wording import count, quote
 
-# In characters. Longer texts have words enough, and their runs would cost ten times as much.
+# In characters. Longer texts have words enough, and their runs would cost five times as much.
 _SHORT = 250
+_RUN_LENGTHS = 2, 4
 _FEWEST_TO_SPELL = 10
 # The words that are spelt out are looked for in so many characters, and so many of any one text.
 _EXCERPTS, _EXCERPT = 2**20, 2000
@@ -31,8 +32,8 @@ _MOST_TEXTS = 1_000_000
 
 
 class Text(TfIdf, tag="hashed text", frozen=True):
-    has_runs: bool
-    """Whether runs of characters are tokens, beside words."""
+    run_lengths: tuple[int, ...]
+    """Of the runs of characters that are tokens, beside words."""
     buckets: bytes
     """Those that have a coefficient. As `rows_with`, they are little-endian 32-bit integers."""
     rows_with: bytes
@@ -45,6 +46,7 @@ class Text(TfIdf, tag="hashed text", frozen=True):
         rising = (np.diff(held, prepend=-1, append=BUCKETS) > 0).all()
         counted = len(counts) == len(held) and 0 <= self.texts < 2**53
         spelt = all(0 < len(word) <= _EXCERPT for word in self.words)
+        spelt &= len(self.run_lengths) < 9 and all(1 < each < 9 for each in self.run_lengths)
         if not (rising and counted and spelt and ((counts > 0) & (counts <= self.texts)).all()):
             raise ValueError("a text's buckets and their counts do not match")
 
@@ -60,7 +62,7 @@ class Text(TfIdf, tag="hashed text", frozen=True):
             return Keyed.distinct(texts.digests, ones, _MOST_TEXTS), shorter, _Excerpts.of(texts)
 
         held, shorter, excerpts = yield glance
-        (keys, holders), has_runs = held.items(), bool(shorter > 0)
+        (keys, holders), run_lengths = held.items(), _RUN_LENGTHS if shorter > 0 else ()
         again = holders[:, 0] > 1
         recurring = dict(zip(keys[again].tolist(), holders[again, 0].tolist(), strict=True))
 
@@ -69,15 +71,15 @@ class Text(TfIdf, tag="hashed text", frozen=True):
             shares = (texts.lengths > 0) / np.array(
                 [recurring.get(e, 1) for e in texts.digests.tolist()]
             )
-            return holders_of(texts, has_runs, shares), shares.sum()
+            return holders_of(texts, run_lengths, shares), shares.sum()
 
         by_bucket, texts = yield counted
         buckets, counts = by_bucket.items()
         # What only one text has could teach nothing.
         counts = np.rint(counts[:, 0])
         buckets, counts = (each[counts > 1].astype("<i4").tobytes() for each in (buckets, counts))
-        term = cls(name, has_runs, buckets, counts, round(texts), excerpts.common_words())
-        what = "words and runs of characters" if has_runs else "words"
+        term = cls(name, run_lengths, buckets, counts, round(texts), excerpts.common_words())
+        what = "words and runs of characters" if run_lengths else "words"
         notes.append(
             f"{quote(name)} is free text: its {what} are hashed into "
             f"{count(term.width, 'feature')}."
@@ -123,9 +125,9 @@ class Text(TfIdf, tag="hashed text", frozen=True):
         return changed(self, buckets=held.tobytes(), rows_with=counts.tobytes(), texts=texts)
 
 
-def holders_of(texts: Texts, has_runs: bool, shares: Floats) -> Keyed:
+def holders_of(texts: Texts, run_lengths: tuple[int, ...], shares: Floats) -> Keyed:
     """For each bucket, the sum of the shares of the texts that have it."""
-    counts = texts.counts(has_runs)
+    counts = texts.counts(run_lengths)
     each = shares.repeat(np.diff(counts.indptr))
     if len(each) < BUCKETS // 32:
         return Keyed.of(counts.indices, each[:, None])

@@ -33,8 +33,8 @@ class Vocabulary(TfIdf, tag="text", frozen=True):
         return AS_WRITTEN
 
     @property
-    def has_runs(self) -> bool:
-        return True
+    def run_lengths(self) -> tuple[int, ...]:
+        return 2, 3, 4, 5
 
     @cached_property
     def names(self) -> list[str]:

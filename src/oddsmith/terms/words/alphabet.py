@@ -13,9 +13,9 @@ SPACE, MARK, LETTER, UNSPACED = range(4)
 
 UNSPACED_LETTERS = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _IS_UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]")
-# Unicode's default-ignorable characters, and the controls that are not spaces.
+# Unicode's default-ignorable characters.
 _INVISIBLE = re.compile(
-    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
+    "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
     "\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb"
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
@@ -57,17 +57,19 @@ class Alphabet:
         """If not `by_sight`, hidden and look-alike characters count, and only spaces part words."""
         self._by_sight = by_sight
 
+    def __reduce__(self) -> str:
+        """Another process has its own two."""
+        return "BY_SIGHT" if self._by_sight else "AS_WRITTEN"
+
     def folded(self, text: str) -> str:
-        """In lower case, with single spaces."""
+        """In lower case, and with no spaces at its ends."""
         if not self._by_sight:
             return " ".join(
                 unicodedata.normalize("NFKC", text).casefold().replace("\0", " ").split()
             )
-        text = " ".join(text.split())
-        if text.isascii() and text.isprintable():
-            return text.lower()
-        plain = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
-        return (plain if plain == text else " ".join(plain.split())).casefold()
+        if not text.isascii():
+            text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+        return text.casefold().strip()
 
     def values(self, folded: str) -> Any:
         if folded.isascii():
@@ -92,7 +94,7 @@ class Alphabet:
         if self._by_sight and kind == LETTER:
             kind = UNSPACED if _IS_UNSPACED.match(character) else LETTER
             character = _LATIN.get(character, character)
-        return 4 * ord(character) + (SPACE if character == " " else kind)
+        return 4 * ord(" ") + SPACE if character.isspace() else 4 * ord(character) + kind
 
 
 BY_SIGHT, AS_WRITTEN = Alphabet(True), Alphabet(False)

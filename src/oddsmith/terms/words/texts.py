@@ -1,6 +1,6 @@
 """A column's distinct texts, and the counts of their tokens."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
@@ -11,7 +11,7 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Indices
 from oddsmith.tables.columns import Column
 from oddsmith.terms.words.alphabet import BY_SIGHT, Alphabet
-from oddsmith.terms.words.tokens import distinct_counts, pages
+from oddsmith.terms.words.tokens import Page, distinct_counts, pages, single_spaced
 
 BITS = 20
 BUCKETS = 2**BITS
@@ -50,19 +50,25 @@ class Texts:
         each = (text.encode(errors="surrogatepass") for text in self.distinct)
         return np.frombuffer(b"".join(blake2b(e, digest_size=8).digest() for e in each), "<u8")
 
-    def counts(self, with_runs: bool, buckets: Callable[[Any], Indices] = buckets_of) -> Any:
+    def pages(self, run_lengths: tuple[int, ...]) -> Iterator[tuple[Page, Indices]]:
+        texts = list(map(single_spaced, self.distinct)) if run_lengths else self.distinct
+        return pages(texts, self.alphabet)
+
+    def counts(
+        self, run_lengths: tuple[int, ...], buckets: Callable[[Any], Indices] = buckets_of
+    ) -> Any:
         """How often each text has a token in each bucket, as a CSR array."""
-        if (key := (with_runs, buckets)) not in (kept := vars(self).setdefault("_counts", {})):
-            kept[key] = self._counted(with_runs, buckets)
+        if (key := (run_lengths, buckets)) not in (kept := vars(self).setdefault("_counts", {})):
+            kept[key] = self._counted(run_lengths, buckets)
         return kept[key]
 
-    def _counted(self, with_runs: bool, buckets: Callable[[Any], Indices]) -> Any:
+    def _counted(self, run_lengths: tuple[int, ...], buckets: Callable[[Any], Indices]) -> Any:
         from scipy import sparse
 
         sizes = np.zeros(len(self.distinct) + 1, np.int64)
         columns, counts = [np.empty(0, np.int32)], [np.empty(0, np.float32)]
-        for page, places in pages(self.distinct, self.alphabet):
-            starts, _, keys = page.tokens(with_runs)
+        for page, places in self.pages(run_lengths):
+            starts, _, keys = page.tokens(run_lengths)
             entries, own = distinct_counts(page.owners(starts) << BITS | buckets(keys))
             np.add.at(sizes, places + 1, np.bincount(entries >> BITS, minlength=len(places)))
             columns.append((entries & BUCKETS - 1).astype(np.int32))

@@ -19,12 +19,12 @@ from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn
 from oddsmith.terms.words.alphabet import LETTER, SPACE, UNSPACED_LETTERS, Alphabet
 from oddsmith.terms.words.texts import BITS, BUCKETS, Texts
-from oddsmith.terms.words.tokens import Page, distinct_counts, fits_a_page, pages
+from oddsmith.terms.words.tokens import Page, distinct_counts, fits_a_page, pages, single_spaced
 from oddsmith.wording import quote
 
 # What an explanation names: a pair of letters of a script without spaces, or else all up to a
 # space.
-_PIECE = re.compile(f"([{UNSPACED_LETTERS}]{{1,2}})|[^ {UNSPACED_LETTERS}]+")
+_PIECE = re.compile(f"([{UNSPACED_LETTERS}]{{1,2}})|[^\\s{UNSPACED_LETTERS}]+")
 
 
 class TfIdf(OneColumn, frozen=True):
@@ -35,7 +35,7 @@ class TfIdf(OneColumn, frozen=True):
         @property
         def alphabet(self) -> Alphabet: ...
         @property
-        def has_runs(self) -> bool: ...
+        def run_lengths(self) -> tuple[int, ...]: ...
         @property
         def words(self) -> tuple[str, ...]:
             """Those that may be shown."""
@@ -60,7 +60,7 @@ class TfIdf(OneColumn, frozen=True):
         return (Wanted.of(self.column, form="text"),)
 
     def inputs(self) -> list[Input]:
-        return [Input(self.column, "text")]
+        return [Input(self.column, "text", alphabet=self.alphabet)]
 
     def definitions(self) -> list[str]:
         return [f"{self.column}[token] is the token's tf-idf in a row scaled to length 1"]
@@ -81,12 +81,13 @@ class TfIdf(OneColumn, frozen=True):
 
     def _scorer(self, coefficients: Floats) -> Callable[[str], float]:
         """For one text, at a cost that does not depend on how many tokens the model knows."""
-        alphabet, has_runs, places, idf = self.alphabet, self.has_runs, self._places, self.idf
+        alphabet, run_lengths, places, idf = self.alphabet, self.run_lengths, self._places, self.idf
 
         def score(text: str) -> float:
-            if not fits_a_page(text := alphabet.folded(text)):
+            text = alphabet.folded(text)
+            if not fits_a_page(text := single_spaced(text) if run_lengths else text):
                 return math.nan if text else 0.0
-            keys = Page((text,), alphabet).tokens(has_runs).keys
+            keys = Page((text,), alphabet).tokens(run_lengths).keys
             buckets, counts = distinct_counts(self.buckets_of(keys))
             values = (1 + np.log(counts)) * idf.take(own := places.take(buckets))
             return float(values.dot(coefficients.take(own))) / (math.sqrt(values.dot(values)) or 1)
@@ -139,7 +140,7 @@ class TfIdf(OneColumn, frozen=True):
     def _features(self, texts: Texts) -> Any:
         from scipy import sparse
 
-        counts = texts.counts(self.has_runs, self.buckets_of)
+        counts = texts.counts(self.run_lengths, self.buckets_of)
         values, places = self._values(counts)
         kept = places.nonzero()[0]
         bounds = kept.searchsorted(counts.indptr).astype(counts.indptr.dtype)
@@ -154,13 +155,13 @@ class TfIdf(OneColumn, frozen=True):
         from scipy import sparse
 
         texts, names = Texts.of(column, self.alphabet), dict[str, int]()
-        counts = texts.counts(self.has_runs, self.buckets_of)
+        counts = texts.counts(self.run_lengths, self.buckets_of)
         values, places = self._values(counts)
         shares = values * np.append(0.0, coefficients)[places] / counts.data
         entries = np.arange(counts.shape[0]).repeat(np.diff(counts.indptr)) << BITS | counts.indices
         found = [(np.empty(0), np.empty(0, np.intp), np.empty(0, np.intp))]
-        for page, rows in pages(texts.distinct, self.alphabet):
-            starts, _, keys = page.tokens(self.has_runs)
+        for page, rows in texts.pages(self.run_lengths):
+            starts, _, keys = page.tokens(self.run_lengths)
             own = shares[
                 entries.searchsorted(rows[page.owners(starts)] << BITS | self.buckets_of(keys))
             ]

@@ -14,7 +14,6 @@ from oddsmith.terms.words.alphabet import LETTER, SPACE, UNSPACED, Alphabet
 
 # Saved models depend on these, which are the fractional bits of the square roots of 2, 3 and 5.
 _BASE, _OF_A_WORD, _OF_A_RUN = 0x6A09E667F3BCC909, 0xBB67AE8584CAA73B, 0x3C6EF372FE94F82B
-_RUN_LENGTHS = np.arange(2, 6)
 # In characters. A page's arrays stay in the cache, and only a longer text than the second is cut.
 _PAGE, _LONGEST = 2**15, 2**17
 
@@ -55,18 +54,18 @@ class Page:
             ends = np.concatenate([ends, single + 1, pairs + 2])
         return self.spans(starts, ends)
 
-    def runs(self) -> Spans:
-        """Of 2 to 5 characters. Only the first and the last may be a space."""
+    def runs(self, lengths: tuple[int, ...]) -> Spans:
+        """Of so many characters, in `single_spaced` texts. Only their ends may be spaces."""
         spaces = (self.kinds == SPACE).nonzero()[0]
         reach = spaces[1:].repeat(spaces[1:] - spaces[:-1]) + 1
-        ends = np.arange(len(reach)) + _RUN_LENGTHS[:, None]
+        ends = np.arange(len(reach)) + np.array(lengths)[:, None]
         fits = ends <= reach
         return self.spans(fits.nonzero()[1], ends[fits], True)
 
-    def tokens(self, with_runs: bool) -> Spans:
-        if not with_runs:
+    def tokens(self, run_lengths: tuple[int, ...]) -> Spans:
+        if not run_lengths:
             return self.words()
-        return Spans(*map(np.concatenate, zip(self.words(), self.runs(), strict=True)))
+        return Spans(*map(np.concatenate, zip(self.words(), self.runs(run_lengths), strict=True)))
 
     def owners(self, starts: Indices) -> Indices:
         """Which of the texts has each place."""
@@ -86,6 +85,10 @@ def pages(texts: Sequence[str], alphabet: Alphabet) -> Iterator[tuple[Page, Indi
                 held, places, size = [], [], 0
     if held:
         yield Page(held, alphabet), np.array(places)
+
+
+def single_spaced(text: str) -> str:
+    return " ".join(text.split())
 
 
 def fits_a_page(text: str) -> bool:
