@@ -37,3 +37,12 @@ def suggestion(wrong: str, known: Sequence[str], what: str) -> str:
 def printable(text: str) -> str:
     """Users' names must not be able to steer the terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def on_time(column: str | None, looks_forward: bool) -> str:
+    """What follows the name of some folds."""
+    if looks_forward:
+        return f", forward in {quote(column)}"
+    return f", at random, as {quote(column)} leaves no later rows of each class to hold out" * bool(
+        column
+    )

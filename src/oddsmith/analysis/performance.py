@@ -73,7 +73,10 @@ def _validated(study: Study, resamples: int, seed: int, progress: bool | None) -
     try:
         crossed = held_out(study, _FOLDS, seed, progress=progress)
         validation = validate(study, "auto", resamples, _FOLDS, seed, None, progress, crossed)
-        parts, where = crossed.parts, f"predictions from {crossed.folds}-fold cross-validation"
+        parts, where = (
+            crossed.parts,
+            f"predictions from {crossed.folds}-fold cross-validation{crossed.timing}",
+        )
     except NotValidated as error:
         why, validation = str(error), None
         parts, where = study.own, "the training rows, which flatter the model"

@@ -9,7 +9,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import bdtrik, expit
 
 from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.study import NotTheTrainingRows, Study
@@ -25,6 +25,8 @@ from oddsmith.result.result import Result
 from oddsmith.spec import THRESHOLD_RULES, Unseen, require
 
 _FOLDS = 10
+# With a time column, how sure it must be that a rate is within its budget.
+_SURE = 0.95
 # Shares that differ by less than this differ by rounding.
 _SLACK = 1e-12
 
@@ -62,14 +64,17 @@ def choose_threshold(
     alarms = np.max([_shares_called(each, each.others, cuts) for each in rankings], axis=0)
     # A new row may fall on either side of all these, so one more row is counted against the rule.
     row = _share_of_one(scored.scored, scored.response == (name == "sensitivity"))
+    allowed = max((1 - value if name == "sensitivity" else value) * (1 + row) - row, 0)
+    if model.roles.time and name != "miss_cost":
+        allowed = _surely_within(1 - value if name == "sensitivity" else value, 1 / row)
     if name == "miss_cost":
         costs = value * (1 - caught) * own.ranking.events.sum() + alarms * own.ranking.others.sum()
         cheapest = np.flatnonzero(costs <= costs.min() * (1 + _SLACK))
         choice = cheapest[np.abs(cuts[cheapest] - 1 / (1 + value)).argmin()]
     elif name == "sensitivity":
-        choice = np.argmax(caught >= min(value * (1 + row), 1) - _SLACK)
+        choice = np.argmax(caught >= 1 - allowed - _SLACK)
     else:
-        choice = np.flatnonzero(alarms <= max(value * (1 + row) - row, 0) + _SLACK)[-1]
+        choice = np.flatnonzero(alarms <= allowed + _SLACK)[-1]
     # Midway between the model's own scores is clear of both ties, if it does no worse there.
     middle = np.argmax(cuts == gaps[np.sum(expit(own.ranking.scores) >= cuts[choice])])
     if caught[middle] >= caught[choice] - _SLACK and alarms[middle] <= alarms[choice] + _SLACK:
@@ -78,6 +83,14 @@ def choose_threshold(
         name, float(value), source, float(caught[choice]), float(alarms[choice])
     )
     return replace(model, threshold=float(cuts[choice]), threshold_choice=record)
+
+
+def _surely_within(budget: float, rows: float) -> float:
+    """The highest share of so many rows whose one-sided upper limit is within the budget."""
+    return (
+        max(float(np.floor(np.nan_to_num(bdtrik(1 - _SURE, np.floor(rows + 1e-6), budget)))), 0.0)
+        / rows
+    )
 
 
 def _predictions(model: Result, data: Any, seed: int, unseen: Unseen) -> tuple[Binary, Binary, str]:
@@ -99,11 +112,11 @@ def _predictions(model: Result, data: Any, seed: int, unseen: Unseen) -> tuple[B
         # A threshold is for scores on this model's scale, which another strength would change.
         chosen = model.settings
         study.spec = replace(study.spec, l2=chosen.l2, l1=chosen.l1, standardize=chosen.standardize)
+    held = held_out(study, _FOLDS, seed)
     crossed, own = (
-        overall(in_population(parts, model), model.outcome)
-        for parts in (held_out(study, _FOLDS, seed).parts, study.own)
+        overall(in_population(parts, model), model.outcome) for parts in (held.parts, study.own)
     )
-    return crossed, own, f"{_FOLDS}-fold cross-validation"
+    return crossed, own, f"{held.folds}-fold cross-validation{held.timing}"
 
 
 def _cuts(ranking: Ranking) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import validate
+from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError, quietly, warn
 from oddsmith.fitting.baseline import with_baseline
 from oddsmith.fitting.points import with_whole_points
@@ -15,6 +16,7 @@ from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import rows_for
 from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_errors, on_missing_errors, on_sample_size
+from oddsmith.result.record import Statistics
 from oddsmith.result.result import Result
 from oddsmith.spec import Spec, Unseen, require
 from oddsmith.tables.columns import NumberColumn
@@ -114,6 +116,10 @@ def _line(model: Result, parts: Data[Rows], factor: float | None, unseen: Unseen
 def _rescaled(model: Result, line: Result, factor: float, how: str) -> Result:
     estimates = factor * model.estimates
     estimates[0] += line.estimates[0]
+    return derived(model, estimates, line.statistics, f"{model.derivation or 'fitted'}; then {how}")
+
+
+def derived(model: Result, estimates: Floats, statistics: Statistics, how: str) -> Result:
     settings = replace(model.settings, covariance=None, clusters=None, strata=None, survey=False)
     # What was said of the coefficients' errors and of its own rows no longer holds.
     stale = {*on_sample_size(model), *on_missing_errors(model)}
@@ -121,9 +127,10 @@ def _rescaled(model: Result, line: Result, factor: float, how: str) -> Result:
         model,
         estimates=estimates,
         uncertainty=None,
-        derivation=f"{model.derivation or 'fitted'}; then {how}",
+        derivation=how,
+        curvature=None,
         settings=settings,
-        statistics=line.statistics,
+        statistics=statistics,
         pooling=None,
         tuning=None,
         threshold_choice=None,

@@ -21,9 +21,9 @@ from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_sample_size
 from oddsmith.result.result import Result
 from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.tuning.folds import Fold, make_folds, take_census, unit_keys
+from oddsmith.solvers.tuning.folds import Fold, look_forward, make_folds, take_census, unit_keys
 from oddsmith.spec import require_choice, require_count
-from oddsmith.wording import count
+from oddsmith.wording import count, on_time
 
 # Beyond this many entries in the design, hundreds of refits take minutes, and optimism is slight.
 _MOST_FOR_A_BOOTSTRAP = 2_000_000
@@ -46,6 +46,8 @@ class Validation:
     separated: int
     """How many were separated, and so were fitted by the automatic rule. They are counted in."""
     notes: tuple[str, ...]
+    timing: str = ""
+    """How any folds lay in time."""
 
     def __getattr__(self, name: str) -> float:
         if name not in TITLES or name not in self.table.index:
@@ -57,7 +59,8 @@ class Validation:
         how = f"{self.resamples}-fold cross-validation"
         if self.method == "bootstrap":
             how = count(self.resamples, "bootstrap resample")
-        return f"{how} of the whole fit; {self.separated:,} separated and {self.failed:,} failed"
+        how += f" of the whole fit{self.timing}"
+        return f"{how}; {self.separated:,} separated and {self.failed:,} failed"
 
     def __repr__(self) -> str:
         lines = [
@@ -78,6 +81,7 @@ class HeldOut:
     folds: int
     failed: int
     separated: int
+    timing: str
 
 
 def in_population(parts: Data[Scored], model: Result) -> Data[Scored]:
@@ -134,7 +138,8 @@ def held_out(
         return replace(held, predictor=np.hstack(each), folds=numbers) if len(rows) else None
 
     separated = sum(fit.separated for fit in fits.values())
-    return HeldOut(dealt.map(scored).kept(), len(folds), len(folds) - len(fits), separated)
+    timing = on_time(study.model.roles.time, look_forward(folds))
+    return HeldOut(dealt.map(scored).kept(), len(folds), len(folds) - len(fits), separated, timing)
 
 
 def _fitted(fold: Fold, number: int, pair: tuple[Part, Any]) -> tuple[Part, Any]:
@@ -225,4 +230,5 @@ def validate(
         corrected = figures - optimism
         counts = resamples, resamples - len(found), sum(each[1] for each in found)
     table = pd.DataFrame({"apparent": figures, "optimism": optimism, "corrected": corrected}, names)
-    return Validation(chosen, table, *counts, tuple(on_sample_size(study.model)))
+    timing = crossed.timing if crossed and chosen == "cv" else ""
+    return Validation(chosen, table, *counts, tuple(on_sample_size(study.model)), timing)

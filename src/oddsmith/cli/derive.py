@@ -57,6 +57,20 @@ def recalibrate(
 
 
 @reads_a_table
+def update(
+    dialect: Dialect,
+    model_file: ModelFile,
+    data: Data,
+    out: ModelOut = None,
+    as_json: Json = False,
+    memory: Memory = None,
+) -> None:
+    """Learn from corrections or new rows, without the training rows."""
+    model, opened = load_model(model_file, dialect, memory)
+    deliver(lambda: model.update(opened(data)), out, as_json, model_file, data)
+
+
+@reads_a_table
 def shrink(
     dialect: Dialect,
     model_file: ModelFile,

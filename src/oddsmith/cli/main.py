@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import oddsmith
-from oddsmith.cli import deploy, derive, fit, infer, paper, use
+from oddsmith.cli import deploy, derive, fit, infer, mail, paper, use
 from oddsmith.cli.common import print_text
 from oddsmith.files import own_inputs
 
@@ -34,6 +34,7 @@ for command in (
     derive.pool,
     derive.recalibrate,
     derive.shrink,
+    derive.update,
     derive.equation,
     deploy.export,
     deploy.drift,
@@ -43,6 +44,10 @@ for command in (
 ):
     app.command()(command)
 app.command("test")(infer.term_tests)
+# Even a mistake in its arguments must not lose a message.
+app.command("filter", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(
+    mail.filter_message
+)
 
 
 def _print_version(wanted: bool) -> None:

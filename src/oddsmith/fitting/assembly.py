@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.kinds import covariance_for
+from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
 from oddsmith.fitting.listed import with_names
@@ -33,6 +34,8 @@ class Fit:
     l1: float
     standardized: bool
     tuning: Tuning | None
+    ridges: Floats
+    """The penalty's curvature, for each of the design's columns."""
 
 
 def model_of(

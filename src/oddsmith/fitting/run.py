@@ -13,6 +13,7 @@ from oddsmith.errors import OddsmithError, SeparationError, device_memory
 from oddsmith.fitting import notes
 from oddsmith.fitting.assembly import Fit, model_of
 from oddsmith.fitting.baseline import with_summaries
+from oddsmith.fitting.curvature import with_curvature
 from oddsmith.fitting.designs import require_suitable, with_design
 from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, arranged, dataset, held_out
 from oddsmith.fitting.imputation import imputed
@@ -37,6 +38,7 @@ from oddsmith.solvers.passes.dataset import Source
 from oddsmith.solvers.passes.device import selected
 from oddsmith.solvers.passes.workers import own_threads
 from oddsmith.solvers.solve import Separated, solve
+from oddsmith.solvers.tuning.folds import look_forward
 from oddsmith.solvers.tuning.search import tune
 from oddsmith.spec import Spec
 from oddsmith.terms.outcome import Outcome
@@ -59,7 +61,7 @@ def fit_rows(
             named = with_names(spec, training, request.predictors)
             result = fit_model(training, outcome, request.roles, named, validation)
             return with_scored_loss(result, training.parts)
-        result = fit_model(training, outcome, request.roles, spec, validation)
+        result = fit_model(training, outcome, request.roles, spec, validation, to_update=True)
         result = with_scored_loss(result, training.parts)
         return with_summaries(scaled(result, spec, training), training)
 
@@ -72,10 +74,12 @@ def fit_model(
     roles: Roles,
     spec: Spec,
     validation: Data[Rows] | None = None,
+    to_update: bool = False,
 ) -> Result:
     def fit(training: Training, spec: Spec) -> Result:
         with by_the_rule(training, outcome, roles, spec, validation) as (fit, reason, separating):
-            return with_design(model_of(fit, outcome, roles, spec, reason, separating), fit)
+            model = with_design(model_of(fit, outcome, roles, spec, reason, separating), fit)
+            return with_curvature(model, fit) if to_update else model
 
     require_suitable(training, outcome, spec)
     return (
@@ -243,7 +247,11 @@ def _fit(training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows
         if family.unit == "row":
             training.held_out[training.schema] = choice.held_out
         chosen = tuple(name for name, given in (("l2", l2), ("l1", l1)) if given is None)
-        l2, l1, tuning = choice.l2, choice.l1, Tuning(chosen, len(folds), choice.trials)
+        l2, l1, tuning = (
+            choice.l2,
+            choice.l1,
+            Tuning(chosen, len(folds), choice.trials, look_forward(folds)),
+        )
     penalty = unit if unit.is_smooth else unit.scaled(l2, l1)
 
     if spec.solver == "gd":
@@ -257,4 +265,4 @@ def _fit(training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows
     else:
         with progress_bar("Fitting", None, spec.progress) as progress:
             estimate = solved(training, data, outcome, penalty, spec, near, progress)
-    return Fit(training, data, estimate, l2, l1, spec.standardizes, tuning)
+    return Fit(training, data, estimate, l2, l1, spec.standardizes, tuning, penalty.ridge)

@@ -250,6 +250,9 @@ def _model(document: _Document) -> Result:
         not schema.cuts or bool((np.diff(estimates[: schema.leading]) >= 0).all()),
         "its cuts are out of order",
     )
+    _require(
+        not model.curvature or model.curvature.suits(estimates.shape), "its curvature is wrong"
+    )
     if pooling := model.pooling:
         sizes = {len(each) for each in pooling.estimates}
         _require(

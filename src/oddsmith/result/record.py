@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from oddsmith.design.arrays import Floats
+from oddsmith.result.curvature import Curvature
 from oddsmith.result.groups import GroupEffects, Sets
 from oddsmith.solvers.estimate import Convergence, Method, Trial
 from oddsmith.spec import Covariance, Missing, require
@@ -53,6 +54,7 @@ class Tuning:
     """Which of `l2` and `l1` cross-validation chose."""
     folds: int
     trials: tuple[Trial, ...]
+    looks_forward: bool = False
 
 
 @dataclass(frozen=True)
@@ -215,6 +217,7 @@ class Record:
     scale: Scale | None = None
     prior: Prior | None = None
     baseline: Baseline | None = None
+    curvature: Curvature | None = None
     sets: Sets | None = None
     random_intercept: GroupEffects | None = None
     pooling: Pooling | None = None

@@ -13,7 +13,7 @@ from oddsmith.result import card, figures
 from oddsmith.result.coefficient_table import NAME_WIDTH, coefficient_rows
 from oddsmith.result.groups import GroupEffects
 from oddsmith.result.inference import coefficient_columns
-from oddsmith.wording import count, printable, quote
+from oddsmith.wording import count, on_time, printable, quote
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result
@@ -244,6 +244,7 @@ def _method(model: "Result") -> str:
         if model.tuning:
             chosen = " and ".join(model.tuning.chosen).upper()
             text += f"; {chosen} chosen by {model.tuning.folds}-fold cross-validated loss"
+            text += on_time(model.roles.time, model.tuning.looks_forward)
         return text
     return f"{plain}, with no penalty"
 

@@ -116,6 +116,10 @@ def make_folds(data: Source, family: Family, count: int, seed: int) -> list[Fold
     return _forward(data, family, count) or _at_random(data, family, count, seed)
 
 
+def look_forward(folds: list[Fold]) -> bool:
+    return any(fold.looks_forward for fold in folds)
+
+
 def _forward(data: Source, family: Family, count: int) -> list[Fold]:
     """The later half of the rows is cut into periods. Each is held out from a fit to all before it.
 
@@ -135,7 +139,7 @@ def _forward(data: Source, family: Family, count: int) -> list[Fold]:
         for start, end in pairwise([*cuts, np.inf])
     ]
     sizes = _sizes(folds, data, family)
-    sound = sizes[:, 0].all(axis=1) & sizes[:, 1].any(axis=1)
+    sound: Any = sizes[:, 0].all(axis=1) & sizes[:, 1].any(axis=1)
     return list(compress(folds, sound)) if sizes[sound, 1].any(axis=0).all() else []
 
 

@@ -55,7 +55,7 @@ class Text(TfIdf, tag="hashed text", frozen=True):
         """A text counts once however often it recurs, so the parts that hold it share it out."""
         name = wanted.label
 
-        def glance(part: Examples) -> tuple[Keyed, float, _Excerpts]:
+        def glance(part: Examples) -> tuple[Keyed, Any, _Excerpts]:
             texts = Texts.of(part.rows.table.column(name))
             lengths, ones = texts.lengths[texts.places], np.ones((len(texts.digests), 1))
             shorter = part.each_weight @ np.where(lengths > _SHORT, -1, lengths > 0)
@@ -131,7 +131,7 @@ def holders_of(texts: Texts, run_lengths: tuple[int, ...], shares: Floats) -> Ke
     each = shares.repeat(np.diff(counts.indptr))
     if len(each) < BUCKETS // 32:
         return Keyed.of(counts.indices, each[:, None])
-    totals = np.bincount(counts.indices, each)
+    totals: Any = np.bincount(counts.indices, each)
     return Keyed.distinct(found := totals.nonzero()[0], totals[found, None])
 
 

@@ -159,7 +159,7 @@ class TfIdf(OneColumn, frozen=True):
         values, places = self._values(counts)
         shares = values * np.append(0.0, coefficients)[places] / counts.data
         entries = np.arange(counts.shape[0]).repeat(np.diff(counts.indptr)) << BITS | counts.indices
-        found = [(np.empty(0), np.empty(0, np.intp), np.empty(0, np.intp))]
+        found: list[Any] = [(np.empty(0), np.empty(0, np.intp), np.empty(0, np.intp))]
         for page, rows in texts.pages(self.run_lengths):
             starts, _, keys = page.tokens(self.run_lengths)
             own = shares[

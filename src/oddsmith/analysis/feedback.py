@@ -1,0 +1,162 @@
+"""Learning from more rows without the earlier ones, which count as a normal prior on the estimates.
+
+For least squares that is exactly the fit to all the rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from operator import add
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+
+from oddsmith.analysis.updating import derived
+from oddsmith.design.arrays import Floats
+from oddsmith.errors import OddsmithError, warn
+from oddsmith.fitting.curvature import hessian_at, moments_at, root_of, why_not_updated
+from oddsmith.fitting.encoding import held_out
+from oddsmith.fitting.usable import rows_for
+from oddsmith.protocol import Data
+from oddsmith.result.curvature import Curvature
+from oddsmith.result.record import Statistics
+from oddsmith.result.result import Result
+from oddsmith.solvers.passes.dataset import Source
+from oddsmith.solvers.passes.sums import pass_sums
+from oddsmith.solvers.passes.workers import computing
+from oddsmith.spec import Spec
+from oddsmith.terms.kinds.text import Text, holders_of
+from oddsmith.terms.rows import Rows
+from oddsmith.terms.term import Term
+from oddsmith.terms.words.texts import Texts
+from oddsmith.wording import count
+
+Map = Callable[[Floats], Floats]
+_MOST_FROM_A_COVARIANCE = 1000
+
+
+def update(model: Result, source: Any) -> Result:
+    model, notes = replace(model, curvature=_curvature(model)), list[str]()
+    parts = rows_for(model, source, notes)
+    if notes:
+        warn(" ".join(notes))
+    model = _with_new_words(model, parts)
+    assert model.curvature is not None
+    family, start, ridge = model.distribution, model.estimates, model.curvature.ridge
+    rows = model.curvature.rows(start.shape)
+    step_of, pull_of = (
+        _by_root(rows) if ridge is None else _by_moments(rows, model.schema.intercept)
+    )
+    with computing():
+        spec = Spec(missing="error" if model.settings.missing == "error" else "fill")
+        data = held_out(parts, model.schema, model.outcome, spec).uncentered()
+
+        def objective(point: Floats) -> tuple[float, Floats]:
+            """In coordinates in which the prior is a standard normal."""
+            sums = pass_sums(
+                data, family, (start + step_of(point))[..., data.design.positions], None
+            )
+            pull = pull_of(data.design.placed(sums.gradient, start.shape[-1]))
+            return sums.loss + float(point @ point) / 2, pull + point
+
+        zeros = np.zeros(len(rows) if ridge is None else start.size)
+        found = minimize(
+            objective, zeros, jac=True, method="L-BFGS-B", options={"ftol": 1e-15, "gtol": 1e-7}
+        )
+        if found.status == 1 or not np.isfinite(found.fun):
+            raise OddsmithError("The update did not settle. Check these rows for wild values.")
+        estimates = start + step_of(found.x)
+        if ridge is None:
+            rows = rows.reshape(len(rows), -1)
+            inner = np.eye(len(rows)) + rows @ hessian_at(data, family, estimates) @ rows.T
+            rows = root_of(inner, inverted=True) @ rows
+        else:
+            rows = rows + moments_at(data, family, estimates)
+        added = parts.reduce(lambda part: part.table.rows, add)
+        statistics = _joined(model, data, added, float(found.fun))
+    earlier = (model.derivation or "fitted").partition("; then updated")[0]
+    how = f"{earlier}; then updated, last with {count(added, 'row')}"
+    done = derived(model, estimates, statistics, how)
+    return replace(done, curvature=Curvature.of(rows, ridge), prior=None)
+
+
+def _curvature(model: Result) -> Curvature:
+    if feature := why_not_updated(model):
+        raise OddsmithError(
+            f"A model with {feature} cannot be updated. Fit it again with the new rows."
+        )
+    if model.curvature:
+        return model.curvature
+    if model.uncertainty is None or model.estimates.size > _MOST_FROM_A_COVARIANCE:
+        raise OddsmithError(
+            "update needs the curvature that oddsmith.fit saves under L2, or the covariance of "
+            f"up to {_MOST_FROM_A_COVARIANCE:,} coefficients. This model has neither, so fit it "
+            "again."
+        )
+    size = model.estimates.size - len(model.aliased)
+    dispersion = model.distribution.dispersion(
+        model.statistics.loss, model.statistics.total_weight - size
+    )
+    return Curvature.of(root_of(np.nan_to_num(model.uncertainty.matrix / dispersion)))
+
+
+def _with_new_words(model: Result, parts: Data[Rows]) -> Result:
+    """Each starts from zero, held by the ridge alone."""
+    if not (model.schema.has_text and model.curvature and model.curvature.ridge):
+        return model
+
+    def widened(term: Term) -> Term:
+        if not isinstance(text := term, Text):
+            return term
+
+        def holders(part: Rows) -> Any:
+            texts = Texts.of(part.table.column(text.column))
+            return holders_of(texts, text.run_lengths, np.ones(len(texts.distinct)))
+
+        return text.widened(parts.reduce(holders, add))
+
+    schema = model.schema.changed(terms=list(map(widened, model.schema.terms)))
+    places = {name: place for place, name in enumerate(schema.names)}
+    wide = np.zeros((3, *model.estimates.shape[:-1], len(places)))
+    wide[1] = ridge = model.curvature.ridge
+    own = [model.estimates, *model.curvature.rows(model.estimates.shape)]
+    wide[..., [places[name] for name in model.names]] = own
+    return replace(model, schema=schema, estimates=wide[0], curvature=Curvature.of(wide[1:], ridge))
+
+
+def _by_root(root: Floats) -> tuple[Map, Map]:
+    flat = root.reshape(len(root), -1)
+    return lambda point: (point @ flat).reshape(root.shape[1:]), lambda pull: flat @ pull.ravel()
+
+
+def _by_moments(moments: Floats, intercept: bool) -> tuple[Map, Map]:
+    """The columns are taken to be unrelated, once each is about its mean."""
+    squares, firsts = moments
+    means = firsts / np.maximum(firsts[..., :1], 1e-300) * intercept
+    means[..., 0] = 0.0
+    own = np.maximum(squares - means * firsts, 1e-12 * squares)
+    scales = np.where(own > 0, own, np.inf) ** -0.5
+
+    def step_of(point: Floats) -> Floats:
+        step = point.reshape(scales.shape) * scales
+        step[..., 0] -= np.vecdot(means, step)
+        return step
+
+    return step_of, lambda pull: ((pull - means * pull[..., :1]) * scales).ravel()
+
+
+def _joined(model: Result, data: Source, rows: int, loss: float) -> Statistics:
+    """Of all the rows so far. The losses of the earlier ones are as the prior has them."""
+    own, family = model.statistics, model.distribution
+    weight = own.total_weight + data.total_weight
+    mean = (np.multiply(own.mean_response, own.total_weight) + data.total_response) / weight
+    constant = np.zeros(data.shape)
+    constant[..., 0] = family.link(np.asarray(own.mean_response)) * model.schema.intercept
+    null_loss = own.null_loss + pass_sums(data, family, constant, None).loss
+    return Statistics(
+        rows=own.rows + rows,
+        total_weight=weight,
+        mean_response=mean.tolist(),
+        loss=own.loss + loss,
+        null_loss=null_loss,
+    )

@@ -1,0 +1,87 @@
+"""The curvature that a ridge's model keeps. Another model's is its covariance."""
+
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from oddsmith.design.arrays import Floats
+from oddsmith.families.base import Family
+from oddsmith.fitting.assembly import Fit
+from oddsmith.result.curvature import Curvature
+from oddsmith.result.result import Result
+from oddsmith.solvers.passes.dataset import Source
+from oddsmith.solvers.passes.sums import DIAGONAL, EXACT, pass_sums
+
+# With more coefficients, only each one's own curvature is kept. With fewer, so many rows show it.
+_MOST_IN_FULL, _ENOUGH_ROWS = 200, 10_000
+
+
+def with_curvature(model: Result, fit: Fit) -> Result:
+    if not fit.l2 or why_not_updated(model) or model.settings.missing == "impute":
+        return model
+    return replace(
+        model,
+        curvature=_curvature(
+            fit.data,
+            model.distribution,
+            fit.estimate.coefficients,
+            fit.ridges,
+            2 * fit.l2 * fit.data.total_weight,
+        ),
+    )
+
+
+def why_not_updated(model: Result) -> str:
+    settings = model.settings
+    features = {
+        "a study design": model.distribution.unit != "row",
+        "bins": model.schema.has_bins,
+        "bounds": settings.bounded,
+        "L1": settings.l1,
+    }
+    return next((name for name, has in features.items() if has), "")
+
+
+def _curvature(
+    data: Source, family: Family, estimates: Floats, ridges: Floats, ridge: float
+) -> Curvature:
+    """`ridges` are those of the design's columns, and `ridge` that of a new word."""
+    rows = data.sample.to_host()
+    if estimates.size > _MOST_IN_FULL:
+        moments = moments_at(rows, family, estimates)
+        moments[0] += rows.design.placed(ridges, estimates.shape[-1])
+        return Curvature.of(moments, ridge)
+    if rows.design.rows > _ENOUGH_ROWS:
+        rows = rows.take(
+            np.sort(np.random.default_rng(0).choice(rows.design.rows, _ENOUGH_ROWS, replace=False))
+        )
+    hessian = hessian_at(rows, family, estimates) * (data.total_weight / rows.total_weight)
+    own = np.broadcast_to(rows.design.placed(ridges, estimates.shape[-1]), estimates.shape)
+    return Curvature.of(root_of(hessian + np.diag(own.ravel()), inverted=True))
+
+
+def moments_at(data: Source, family: Family, estimates: Floats) -> Floats:
+    design = data.design
+    moments = pass_sums(
+        data.uncentered(), family, estimates[..., design.positions], DIAGONAL
+    ).moments
+    assert moments is not None
+    return design.placed(moments, estimates.shape[-1])
+
+
+def hessian_at(data: Source, family: Family, estimates: Floats) -> Floats:
+    """In the order of the flattened estimates."""
+    positions, width = data.design.positions, estimates.shape[-1]
+    gram = pass_sums(data.uncentered(), family, estimates[..., positions], EXACT).gram
+    assert gram is not None
+    order = (width * np.arange(prod(estimates.shape[:-1]))[:, None] + positions).ravel().argsort()
+    return gram.reshape(len(order), -1)[order][:, order]
+
+
+def root_of(matrix: Floats, inverted: bool = False) -> Floats:
+    """Rows whose outer products add up to it, or to its inverse, wherever it is not singular."""
+    scales = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
+    values, vectors = np.linalg.eigh(matrix / scales / scales[:, None])
+    kept, power = values > 1e-14 * len(values), -1 if inverted else 1
+    return (vectors[:, kept] * values[kept] ** (power / 2)).T * scales**power
