@@ -11,7 +11,6 @@ from oddsmith.terms.columns.settling import settled
 from oddsmith.terms.fills import regressions
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.formula.interpreter import interpret
-from oddsmith.terms.kinds import text
 from oddsmith.terms.learning import learn_schema
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.reader import Reader
@@ -114,18 +113,11 @@ def test_a_text_that_recurs_in_other_parts_counts_once():
     (term,) = learnt("text(note)", frame)[0].terms
     distinct = set(frame.note)
     assert term.texts == len(distinct)
-    assert term.rows_with[: len(term.words)] == tuple(
-        sum(word in note.split() for note in distinct) for word in term.words
-    )
+    counts = dict(zip(term.names, np.frombuffer(term.rows_with, "<i4"), strict=True))
+    assert len(term.words) == 12
+    for word in term.words:
+        assert counts[f"note[{word}]"] == sum(word in note.split() for note in distinct)
     assert (term,) == learnt("text(note)", frame, whole=True)[0].terms
-
-
-def test_a_full_vocabulary_forgets_its_rarest_words(monkeypatch):
-    monkeypatch.setattr(text, "_MOST_COUNTED", 50)
-    notes = [f"common pair{row // 2} own{row}" for row in range(900)]
-    (term,) = learnt("text(note)", pd.DataFrame({"y": 1, "note": notes}))[0].terms
-    assert len(term.words) < 200
-    assert term.rows_with[term.words.index("common")] == 900
 
 
 def test_many_keys_merge_in_linear_time(monkeypatch):

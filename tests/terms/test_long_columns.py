@@ -1,7 +1,6 @@
 """Long tables are sampled, sorted once or dealt into lots. None of that may change a fit."""
 
 import tracemalloc
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,9 @@ import pytest
 import oddsmith
 from oddsmith.tables.columns import NumberColumn
 from oddsmith.tables.table import table_of_columns
-from oddsmith.terms.kinds import text
 from oddsmith.terms.quantiles import equal_parts, in_rising_order, ranges_of
 from oddsmith.terms.reader import Reader
+from oddsmith.terms.words import tokens
 
 ROWS = 30_000
 
@@ -95,31 +94,20 @@ def mail(long_text):
     return pd.DataFrame({"note": [long_text, *map(" ".join, words)], "y": np.arange(41) % 2})
 
 
-def test_runs_that_are_dealt_into_lots_are_all_counted(monkeypatch):
-    monkeypatch.setattr(text, "_LETTERS_TO_A_LOT", 16)
-    frame = mail("a" * 300 + " " + "ab" * 70)
-
-    def runs(note):
-        pieces = [f" {piece} " for piece in note.split()]
-        found = (
-            p[at : at + n] for p in pieces for n in range(2, 6) for at in range(len(p) - n + 1)
-        )
-        return Counter(found)
-
-    (term,) = oddsmith.fit(frame, formula="y ~ text(note)", l2=1).schema.terms
-    texts = Counter(run for note in set(frame.note) for run in runs(note))
-    held = dict(zip(term.runs, term.rows_with[len(term.words) :], strict=True))
-    assert held == {run: count for run, count in texts.items() if count > 1}
-    _, uses, tokens, _ = term.features([frame.note[0]])
-    counts = (uses @ tokens).toarray()[0, len(term.words) :]
-    assert counts.tolist() == [runs(frame.note[0])[run] for run in term.runs]
+def test_a_text_that_is_cut_into_pages_is_counted_whole(monkeypatch):
+    frame = mail("win abab  prize\n" * 90)
+    model = oddsmith.fit(frame, formula="y ~ text(note)", l2=1e-3)
+    expected = model.predict_log_odds(frame), model.explain(frame)
+    monkeypatch.setattr(tokens, "_PAGE", 20)
+    monkeypatch.setattr(tokens, "_LONGEST", 50)
+    np.testing.assert_allclose(model.predict_log_odds(frame), expected[0])
+    np.testing.assert_allclose(model.predict_log_odds({"note": frame.note[0]}), expected[0][0])
+    pd.testing.assert_frame_equal(model.explain(frame), expected[1])
 
 
 @pytest.mark.parametrize("alphabet", ["a", "abcdefghijklmnopqrstuvwxyz"])
-def test_a_long_text_takes_memory_in_proportion(alphabet, monkeypatch):
-    monkeypatch.setattr(text, "_LETTERS_TO_A_LOT", 2**13)
-    monkeypatch.setattr(text, "_MOST_COUNTED", 2**13)
-    size = 200_000
+def test_a_long_text_takes_memory_in_proportion(alphabet):
+    size = 2_000_000
     frame = mail("".join(np.random.default_rng(0).choice(list(alphabet), size)))
     oddsmith.fit(frame[1:], formula="y ~ text(note)", l2=1)  # So that imports are not counted.
     tracemalloc.start()

@@ -44,22 +44,60 @@ def test_free_text_is_recognised_in_any_script(script, tmp_path):
 def test_the_features_are_tf_idf_as_scikit_learn_counts_it():
     data = messages().drop_duplicates("message")
     term = oddsmith.fit(data, formula="y ~ text(message)", l2=1e-3).schema.terms[0]
-    words = CountVectorizer(min_df=2).fit(data.message)
-    runs = CountVectorizer(min_df=2, analyzer="char_wb", ngram_range=(2, 5)).fit(data.message)
-    counts = np.hstack([each.transform(data.message).toarray() for each in (words, runs)])
-    assert [*term.words, *term.runs] == [
-        *words.get_feature_names_out(),
-        *runs.get_feature_names_out(),
+    runs = [CountVectorizer(min_df=2, analyzer="char_wb", ngram_range=(n, n)) for n in (2, 4)]
+    counts = [
+        each.fit_transform(data.message).toarray() for each in (CountVectorizer(min_df=2), *runs)
     ]
-    expected = TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray()
-    np.testing.assert_allclose(term.encode(Reader(oddsmith.read(data))).matrix.toarray(), expected)
+    expected = TfidfTransformer(sublinear_tf=True).fit_transform(np.hstack(counts)).toarray()
+    found = term.encode(Reader(oddsmith.read(data))).matrix.toarray()
+    assert found.shape == expected.shape
+    np.testing.assert_allclose(found @ found.T, expected @ expected.T)  # In any order of columns.
 
 
-def test_what_only_one_text_says_is_not_saved(tmp_path):
+def test_only_words_of_ten_distinct_texts_are_saved(tmp_path):
     data = messages()
-    data.loc[[0, 1], "message"] = "my password is xyzzy"
-    oddsmith.fit(data, "y", l2=1e-3).save(tmp_path / "model.json")
-    assert "zz" not in (tmp_path / "model.json").read_text()
+    data.loc[:8, "message"] += " ninefold"
+    data.loc[10:19, "message"] += " tenfold"
+    data.loc[20:40, "message"] = "my password is swordfish"
+    model = oddsmith.fit(data, "y", l2=1e-3)
+    model.update(data[:9]).save(tmp_path / "model.json")
+    saved = (tmp_path / "model.json").read_text()
+    assert "tenfold" in saved
+    assert not any(word in saved for word in ("ninefold", "password", "swordfish"))
+    assert model.explain({"message": "ninefold", "hour": 1})["message[ninefold]"][0]
+
+
+@pytest.mark.parametrize(
+    "disguised",
+    [
+        "w\u200bi\u200dn p\xadri\u2060ze \ufeffcash!\U000e0041",
+        "\uff37\uff29\uff2e \U0001d429\U0001d42bize ca\u017fh!",
+        "w\u0456n \u0420R\u0399Z\u0415 \u0441\u0430sh!",
+        "win\xa0\n prize\u3000cash!",
+    ],
+)
+def test_hidden_and_look_alike_characters_change_nothing(disguised):
+    model = oddsmith.fit(messages(), formula="y ~ text(message)", l2=1e-3)
+    plain, other = model.predict_log_odds({"message": ["win prize cash!", disguised]})
+    assert plain == other == pytest.approx(model.predict_log_odds({"message": disguised})[0])
+
+
+def test_a_script_without_spaces_is_explained_in_short_runs():
+    model = oddsmith.fit(messages("chinese"), formula="y ~ text(message)", l2=1e-3)
+    new = {"message": ["我们今天中奖现金你的午饭"]}
+    parts = model.explain(new).iloc[0]
+    assert parts.sum() == pytest.approx(model.predict_log_odds(new)[0])
+    assert {len(name) for name in parts.index[1:]} == {len("message[中奖]")}
+    assert parts["message[中奖]"] > 0 > parts["message[午饭]"]
+
+
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_one_record_scores_as_a_table_does(repeats):
+    data = messages().assign(message=lambda rows: (rows.message + " ") * repeats)
+    model = oddsmith.fit(data, "y", l2=1e-3)
+    rows = pd.concat([data[:5], data[:3].assign(message=["", "?!", "\ud55c 中奖 é"])])
+    found = [model._record_scorer(record)[0] for record in rows.to_dict("records")]
+    np.testing.assert_allclose(found, model.predict_log_odds(rows))
 
 
 def test_new_words_and_empty_texts_are_scored():

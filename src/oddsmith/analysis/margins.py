@@ -103,10 +103,9 @@ def _value_in_each_bin(bins: Bins | Ranges) -> list[tuple[str, float]]:
         return list(zip(bins.level_names, bins.insides, strict=True))
     inside: dict[int, float] = {}
     if bins.category is None:
-        lowest = min((*bins.cuts, *bins.asked.special), default=0.0)
         # A range holds its lower end, unless that is a special code.
         ends = [np.nextafter(cut, np.inf) for cut in bins.cuts]
-        inside = dict(enumerate([lowest - 1 - abs(lowest), *ends, *bins.asked.special, np.nan]))
+        inside = dict(enumerate([bins.in_first, *ends, *bins.asked.special, np.nan]))
     for level, group in enumerate(bins.groups):
         inside.setdefault(group, level)
     return [(bins.bin_names[place], value) for place, value in inside.items() if bins.sizes[place]]

@@ -6,12 +6,11 @@ import re
 from oddsmith.errors import OddsmithError
 from oddsmith.result.result import Result
 from oddsmith.result.scorer import record_scorer
-from oddsmith.tables.mail.message import record_of
+from oddsmith.tables.mail.message import head_of, record_of
 from oddsmith.tables.table import name_key
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.wording import listing, quote
 
-_FIRST_BLANK_LINE = re.compile(rb"(?m)^\r?\n")
 _VERDICTS = re.compile(rb"(?im)^X-Spam-(?:Flag|Probability)[ \t]*:.*\n?(?:[ \t].*\n?)*")
 # An envelope stays first, and nothing may follow ours that would be read as more of them.
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From .*\n)?(?:[ \t].*\n)*")
@@ -20,9 +19,9 @@ _WANTED = frozenset(["ham", "inbox", "archive", "good", "mail"])
 
 def marked(message: bytes, model: Result) -> bytes:
     risk = _risk(message, model)
-    blank, preamble = _FIRST_BLANK_LINE.search(message), _PREAMBLE.match(message)
+    preamble = _PREAMBLE.match(head := head_of(message))
     assert preamble is not None
-    start, end = preamble.end(), blank.start() if blank else len(message)
+    start, end = preamble.end(), len(head)
     ending = "\r\n" if message[start:].partition(b"\n")[0].endswith(b"\r") else "\n"
     flag = "YES" if risk >= model.threshold else "NO"
     ours = f"X-Spam-Flag: {flag}{ending}X-Spam-Probability: {risk:.6f}{ending}".encode()

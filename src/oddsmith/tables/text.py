@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
-from statistics import mode
+from statistics import median, mode
 from typing import Any, cast
 
 import numpy as np
@@ -83,15 +83,16 @@ class TextColumn(Column):
     def is_prose(self) -> bool:
         if self.values.nbytes <= _LONGEST_LABEL * len(self.values) / 2:
             return False
-        lengths = np.asarray(pc.binary_length(self._distinct))
-        return len(lengths) >= _FEWEST_TEXTS and bool(np.median(lengths) > _LONGEST_LABEL)
+        places = np.arange(0, len(self.values), -(-len(self.values) // _SAMPLED) or 1)
+        some = set(filter(None, self.values.take(places).to_pylist()))
+        return len(some) >= _FEWEST_TEXTS and median(map(len, some)) > _LONGEST_LABEL
 
     def texts(self) -> tuple[Sequence[str], Indices]:
-        return self._strings, self._codes
-
-    @cached_property
-    def _strings(self) -> list[str]:
-        return cast(list[str], self._distinct.to_pylist())
+        places, each = dict[str, int](), self.values.to_pylist()
+        codes = [
+            places.setdefault(text.strip(PADDING), len(places)) if text else -1 for text in each
+        ]
+        return list(places), np.array(codes, np.intp)
 
     def words(self) -> Counter[str]:
         found = Counter[str]()

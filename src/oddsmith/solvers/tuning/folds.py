@@ -127,7 +127,7 @@ def _forward(data: Source, family: Family, count: int) -> list[Fold]:
     """
     if (times := data.sample.times) is None:
         return []
-    shares = (1 + np.arange(count) / count) / 2
+    shares = (1 + np.arange(count) / count) / 2 - 1e-12
     cuts = np.unique(np.quantile(times, shares, weights=_cases(data.sample), method="inverted_cdf"))
 
     def between(start: float, end: float, part: Dataset) -> Floats:

@@ -20,6 +20,7 @@ _BREAK = re.compile(
     re.I,
 )
 _TAG = re.compile(r"<[a-z/!?][^>]*>?", re.I)
+_BLANK_LINE, _SPACED_NAME = re.compile(rb"(?m)^\r?\n"), re.compile(rb"(?m)^([\w-]+)[ \t]+:")
 _DOMAIN = re.compile(r"@([\w.-]+)")
 # What a filter puts before a subject, as in "[SPAM]" and "*****SPAM(7.2)*****".
 _VERDICT = re.compile(
@@ -31,8 +32,16 @@ _VERDICT = re.compile(
 _WIDER = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932"}
 
 
+def head_of(content: bytes) -> bytes:
+    """All before the first blank line."""
+    return content[: blank.start()] if (blank := _BLANK_LINE.search(content)) else content
+
+
 def record_of(content: bytes) -> dict[str, Any]:
     content = content.removeprefix(b"\xef\xbb\xbf")
+    head = head_of(content)
+    # The standard library would take an old-fashioned "Name : value" for the start of the body.
+    content = _SPACED_NAME.sub(rb"\1:", head) + content[len(head) :]
     try:
         message = email.message_from_bytes(content)
         parts = list(map(_text_of, message.walk()))

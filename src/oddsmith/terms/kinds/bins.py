@@ -165,7 +165,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
             return self.category.inputs()
         ranges = np.cumsum(self.sizes[: len(self.cuts) + 1])
         middle = int(np.searchsorted(ranges, ranges[-1] / 2))
-        typical = self.cuts[middle - 1] if middle else self.cuts[0] - 1 if self.cuts else 0.0
+        typical = self.cuts[middle - 1] if middle else self.in_first
         words = tuple(self.notation.codes.values())
         variable = Variable(self.column, typical, True, self.dates, words, self.notation)
         return [number_input(variable)]
@@ -190,6 +190,14 @@ class Bins(OneColumn, tag="bins", frozen=True):
         return np.array(
             self.rounded or (*self.evidence, average if self.neutral is None else self.neutral)
         )
+
+    @property
+    def in_first(self) -> float:
+        """A number in the first range, and not far out of it."""
+        low, high = self.limits
+        top = self.cuts[0] if self.cuts else 1.0 if high is None else high
+        value = top - 1 if low is None else max(top - 1, low)
+        return nextafter(value, inf) if value in self.asked.special else value
 
     @property
     def real(self) -> int:

@@ -67,8 +67,8 @@ class TfIdf(OneColumn, frozen=True):
 
     def encode(self, reader: Reader) -> Entries:
         column = reader.table.column(self.column)
-        reader.allow_gaps(column, column.texts()[1] < 0)
         texts = Texts.of(column, self.alphabet)
+        reader.allow_gaps(column, texts.lengths[texts.places] == 0)
         return Entries(self._features(texts)[texts.places])
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:

@@ -1,0 +1,69 @@
+"""Learning from more rows without the earlier ones."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import oddsmith
+from tests.samples import loans
+from tests.terms.test_words import messages
+
+pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
+LOANS = loans()
+
+
+def in_batches(model, rows, path):
+    for part in np.array_split(np.arange(len(rows)), 4):
+        model.update(rows.iloc[part]).save(path)
+        model = oddsmith.load(path)
+    return model
+
+
+def test_least_squares_is_exactly_the_fit_to_all_the_rows(tmp_path):
+    first = oddsmith.fit(LOANS[:200], formula="amount ~ age + months + housing")
+    updated = in_batches(first, LOANS[200:], tmp_path / "model.json")
+    design = pd.get_dummies(LOANS[["age", "months", "housing"]], dtype=float)
+    expected = design @ np.linalg.lstsq(design, LOANS.amount)[0]
+    np.testing.assert_allclose(updated.predict(LOANS), expected, rtol=1e-6)
+    assert updated.statistics.loss == pytest.approx(np.sum((LOANS.amount - expected) ** 2) / 2)
+    assert updated.rows == 1000
+
+
+@pytest.mark.parametrize("l2", [0, 0.02])
+@pytest.mark.parametrize(
+    "formula", ["bad ~ age + amount + months + housing", "housing ~ age + amount + tenure"]
+)
+def test_classes_come_close_to_that_fit(formula, l2, tmp_path):
+    first = oddsmith.fit(LOANS[:500], formula=formula, l2=l2)
+    whole = oddsmith.fit(LOANS, formula=formula, l2=l2 / 2).predict_proba(LOANS)  # The same ridge.
+    updated = in_batches(first, LOANS[500:], tmp_path / "model.json")
+    before, after = (
+        abs(each.predict_proba(LOANS) - whole).mean(axis=None) for each in (first, updated)
+    )
+    assert after < before / 10
+
+
+def test_one_correction_teaches_new_words_and_spares_the_rest():
+    data = messages()
+    model = oddsmith.fit(data, formula="y ~ text(message)", l2=1e-4)
+    missed = {"message": ["zorblax quuxly vexed"], "y": [True]}
+    updated = model.update(missed)
+    assert model.predict_proba(missed)[True][0] < 0.5 < updated.predict_proba(missed)[True][0]
+    assert updated.predict(data).equals(model.predict(data))
+    assert "updated, last with 1 row" in str(updated)
+
+
+def test_the_command_and_a_stream(command):
+    LOANS[500:].to_csv("more.csv", index=False)
+    (model := oddsmith.fit(LOANS[:500], "bad")).save("model.json")
+    assert (
+        command("update", "model.json", "more.csv", "--memory", "20kB", "--out", "new.json")[2] == 0
+    )
+    expected = model.update(LOANS[500:]).estimates
+    np.testing.assert_allclose(oddsmith.load("new.json").estimates, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{"scorecard": True}, {"l1": 0.01}, {"lower_bounds": 0}])
+def test_what_cannot_be_updated_is_refused(options):
+    with pytest.raises(oddsmith.OddsmithError, match="cannot be updated"):
+        oddsmith.fit(LOANS, "bad", **options).update(LOANS)
