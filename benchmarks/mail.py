@@ -67,8 +67,11 @@ def fast_text(train):
         model = fasttext.train_supervised(str(path), epoch=25, lr=1.0, thread=2, verbose=0)
 
     def risk(record):
-        (labels,), (risks,) = model.predict([as_words(record)], k=2)
-        return min(risks[labels.index("__label__spam")], 1.0)
+        # Its own `predict` fails under NumPy 2.
+        risks = {
+            label: each for each, label in model.f.predict(f"{as_words(record)}\n", 2, 0, "strict")
+        }
+        return min(risks["__label__spam"], 1.0)
 
     return risk
 

@@ -41,7 +41,7 @@ def test_tuning_and_validation_fit_only_earlier_rows(place, tmp_path):
     if place == "stream":
         given.to_csv(given := tmp_path / "rows.csv", index=False)
         options = {"memory": "20kB"}
-    tuned = oddsmith.fit(given, "y", time="day", l2="cv", **options)
+    tuned = oddsmith.fit(given, "y", time="day", l2="cv", standardize=False, **options)
     trial = tuned.tuning.trials[2]
     assert tuned.names == ["Intercept", "x"]
     assert trial.loss == pytest.approx(log_loss(*forward(data, 5, l2=trial.l2)), rel=1e-6)

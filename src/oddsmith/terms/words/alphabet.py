@@ -67,7 +67,7 @@ class Alphabet:
             return " ".join(
                 unicodedata.normalize("NFKC", text).casefold().replace("\0", " ").split()
             )
-        if not text.isascii():
+        if not (text := text.replace("\xa0", " ")).isascii():  # Often there is no other.
             text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
         return text.casefold().strip()
 
