@@ -66,14 +66,15 @@ def holds(now, then):
 @pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 @pytest.mark.parametrize(
     ("version", "name"),
-    [(2, "formula"), (2, "scorecard"), (2, "text"), (3, "guesses"), (3, "ridge")],
+    [(2, name) for name in ("formula", "scorecard", "text")]
+    + [(3, name) for name in ("guesses", "ridge", "card", "text", "ordinal", "groups")],
 )
 def test_earlier_files_open_whole(tmp_path, version, name):
     """They predict what they did when they were saved, and saving them again drops nothing."""
     path = FIXTURES / f"model-v{version}-{name}.json"
     model, then = oddsmith.load(path), json.loads(path.read_text())
     expected = json.loads((FIXTURES / f"model-v{version}-predictions.json").read_text())[name]
-    rows = FIXTURES / ("rows.csv" if version == 2 else "rows-with-gaps.csv")
+    rows = FIXTURES / ("rows-with-gaps.csv" if name in ("guesses", "ridge") else "rows.csv")
     np.testing.assert_allclose(model.predict_proba(rows), expected, rtol=1e-12)
     model.save(tmp_path / "again.json")
     now = json.loads((tmp_path / "again.json").read_text())
