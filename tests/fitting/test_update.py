@@ -67,3 +67,10 @@ def test_the_command_and_a_stream(command):
 def test_what_cannot_be_updated_is_refused(options):
     with pytest.raises(oddsmith.OddsmithError, match="cannot be updated"):
         oddsmith.fit(LOANS, "bad", **options).update(LOANS)
+
+
+def test_a_new_level_follows_the_rule_for_predictions():
+    rows = LOANS[:5].assign(housing="boat")
+    with pytest.raises(oddsmith.OddsmithError, match="never saw"):
+        oddsmith.fit(LOANS, "bad").update(rows)
+    assert oddsmith.fit(LOANS, "bad", l2=0.01).update(rows).rows == 1005

@@ -24,7 +24,7 @@ from oddsmith.result.result import Result
 from oddsmith.solvers.passes.dataset import Source
 from oddsmith.solvers.passes.sums import pass_sums
 from oddsmith.solvers.passes.workers import computing
-from oddsmith.spec import Spec
+from oddsmith.spec import Spec, Unseen
 from oddsmith.terms.kinds.text import Text, holders_of
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.term import Term
@@ -35,7 +35,7 @@ Map = Callable[[Floats], Floats]
 _MOST_FROM_A_COVARIANCE = 1000
 
 
-def update(model: Result, source: Any) -> Result:
+def update(model: Result, source: Any, unseen: Unseen) -> Result:
     model, notes = replace(model, curvature=_curvature(model)), list[str]()
     parts = rows_for(model, source, notes)
     if notes:
@@ -49,7 +49,9 @@ def update(model: Result, source: Any) -> Result:
     )
     with computing():
         spec = Spec(missing="error" if model.settings.missing == "error" else "fill")
-        data = held_out(parts, model.schema, model.outcome, spec).uncentered()
+        data = held_out(
+            parts, model.schema, model.outcome, spec, model.rule_for(unseen)
+        ).uncentered()
 
         def objective(point: Floats) -> tuple[float, Floats]:
             """In coordinates in which the prior is a standard normal."""

@@ -62,12 +62,13 @@ def update(
     model_file: ModelFile,
     data: Data,
     out: ModelOut = None,
+    unseen: UnseenLevels = "auto",
     as_json: Json = False,
     memory: Memory = None,
 ) -> None:
     """Learn from corrections or new rows, without the training rows."""
     model, opened = load_model(model_file, dialect, memory)
-    deliver(lambda: model.update(opened(data)), out, as_json, model_file, data)
+    deliver(lambda: model.update(opened(data), unseen=unseen), out, as_json, model_file, data)
 
 
 @reads_a_table

@@ -130,10 +130,12 @@ def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
     return stream.map(lambda part: moved(part, spec.device)) if spec.on_device else stream
 
 
-def held_out(parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec) -> Source:
+def held_out(
+    parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec, unseen: Unseen = "average"
+) -> Source:
     """Other rows than training's, which may have levels that it lacked."""
     parts, own = usable(parts, [], outcome.classes), Encoder(schema, outcome, False, spec.missing)
-    own = replace(own, unseen="average")
+    own = replace(own, unseen=unseen)
     census, drawn = surveyed(parts, [])
     sample = replace(own(drawn), threads=spec.threads or available_threads())
     return sample if isinstance(parts, InMemory) else _stream(parts, own, sample, census)

@@ -92,11 +92,11 @@ class Performance(Base):
 
         return self.of(recalibrate(self, self._source(data, memory), slope, unseen))
 
-    def update(self, rows: Any, *, memory: Memory = None) -> Self:
+    def update(self, rows: Any, *, unseen: Unseen = "auto", memory: Memory = None) -> Self:
         """A model that has also learnt from these rows. It needs none of the earlier ones."""
         from oddsmith.analysis.feedback import update
 
-        return self.of(update(self, self._source(rows, memory)))
+        return self.of(update(self, self._source(rows, memory), unseen))
 
     def shrink(
         self,

@@ -234,10 +234,13 @@ class Result(Record):
 
     def plain_reader(self, table: Table, unseen: Unseen) -> Reader:
         """With no guesses for gaps, so that it reads no column until asked."""
+        return Reader(self.roles.cleaned(table), self.settings.missing, self.rule_for(unseen))
+
+    def rule_for(self, unseen: Unseen) -> Unseen:
         require_choice("unseen", unseen, Unseen)
         if unseen == "auto":
-            unseen = "average" if self.method == "penalized" else "error"
-        return Reader(self.roles.cleaned(table), self.settings.missing, unseen)
+            return "average" if self.method == "penalized" else "error"
+        return unseen
 
     def predictor(self, table: Table, unseen: Unseen, offset: Floats | None = None) -> Floats:
         """The linear predictor as an array. `offset` stands in for the model's offset column."""

@@ -34,6 +34,7 @@ _TOO_FEW_TO_SCREEN = 200
 _FEWEST_ADDED, _SPARSE, _LONGEST_RUN = 100, 20, 24
 # A step this short, beside the root of the loss, lowers that by a two-hundredth.
 _GLANCE = 0.1
+_OF_THE_LOSS = 0.1
 # A run's columns may exceed those in use by this many, plus this share: a wider set makes every
 # step dearer, and a narrower one needs more Hessians and checks.
 _ROOM, _GROWTH = 250, 0.3
@@ -79,7 +80,10 @@ class Path:
             if pending[0].screened.any() and self._objective.size > too_few:
                 solutions = self._screened(pending)
             else:
-                solutions = [self._solve(self._objective, None, pending[0], None, self._rough)]
+                # Where next to no loss is left, a fixed accuracy would be met without moving.
+                is_small = self._loss and self._objective.family.has_classes
+                rough = min(self._rough, _OF_THE_LOSS * sqrt(self._loss) if is_small else np.inf)
+                solutions = [self._solve(self._objective, None, pending[0], None, rough)]
             yield from solutions
             del pending[: len(solutions)]
 
