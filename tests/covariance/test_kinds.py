@@ -35,7 +35,7 @@ def placed(request, monkeypatch):
         return strict.asarray(values, device=strict.Device("device1"))
 
     monkeypatch.setattr(device, "uploader", lambda _: put)
-    monkeypatch.setattr(device, "_BATCH_ENTRIES", 500)
+    monkeypatch.setattr(device, "_batch_entries", lambda _: 500)
     monkeypatch.setattr(scores, "_ENTRIES_AT_ONCE", 100)
     monkeypatch.setattr(cluster, "_MOST_SUMS", 300)
     return {

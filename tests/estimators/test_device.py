@@ -63,7 +63,7 @@ def estimator(family, **options):
 @pytest.mark.parametrize("l2", [0.0, 0.01])
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 def test_the_fit_is_that_of_the_host(put, monkeypatch, family, dtype, l2, weights):
-    monkeypatch.setattr(device, "_BATCH_ENTRIES", 8000)
+    monkeypatch.setattr(device, "_batch_entries", lambda _: 8000)
     values, y = X.astype(dtype), TARGETS[family]
     fitted = estimator(family, l2=l2).fit(
         put(values), put(y), None if weights is None else put(weights)
@@ -120,7 +120,7 @@ def test_x_never_crosses_and_each_pass_waits_once(monkeypatch, classes):
         counted(name)
     monkeypatch.delattr(strict, "nonzero")  # The length of its result would have to be waited for.
     monkeypatch.setattr(sums.Sums, "fetched", lambda self: passes.append(1) or fetch(self))
-    monkeypatch.setattr(device, "_BATCH_ENTRIES", 50_000)
+    monkeypatch.setattr(device, "_batch_entries", lambda _: 50_000)
     values = simulate(20_000, 6)[0]
     y = (values[:, 0] > 0) + RANDOM.integers(0, classes, len(values))
     LogisticRegression().fit(to_strict(values), to_strict(y % classes))
@@ -192,6 +192,14 @@ def test_the_automatic_rule(put, kind):
     assert_same_fit(fitted.model_, expected.model_)
     risks = back(fitted.predict_proba(put(values)))
     np.testing.assert_allclose(risks, expected.predict_proba(values), atol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [[0, 1], [0, 3, 127], [-1, 0, 1], [0, 128, 256], [0.5, 1.5]])
+def test_classes_keep_their_values(put, classes):
+    y = np.array(classes)[np.arange(len(Y)) % len(classes)]
+    fitted = LogisticRegression().fit(put(X), put(y))
+    assert fitted.classes_.tolist() == classes
+    assert_same_fit(fitted.model_, LogisticRegression().fit(X, y).model_)
 
 
 def test_a_path(put):

@@ -46,7 +46,7 @@ def elsewhere(request, monkeypatch):
         return strict.asarray(values, device=strict.Device("device1"))
 
     monkeypatch.setattr(device, "uploader", lambda _: put)
-    monkeypatch.setattr(device, "_BATCH_ENTRIES", 3000)
+    monkeypatch.setattr(device, "_batch_entries", lambda _: 3000)
     with np.errstate(all="ignore"):
         yield streamed if request.param == "stream" else lambda data: device.moved(data, "cuda")
 

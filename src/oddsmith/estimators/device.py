@@ -52,6 +52,15 @@ def device_table(X: Any) -> Table:
     return replace(empty, rows=X.shape[0], convert=convert, matrix=X)
 
 
+def as_bytes(classes: Any) -> Any:
+    """If they are small whole numbers. The host then has an eighth as much to fetch and to read."""
+    xp = namespace(classes := classes.detach() if hasattr(classes, "detach") else classes)
+    if not xp.isdtype(classes.dtype, ("real floating", xp.int32, xp.int64)):
+        return classes
+    fits = xp.all((classes == xp.round(classes)) & (classes >= 0) & (classes < 128))
+    return xp.astype(classes, xp.int8) if fits else classes
+
+
 def predictor_on_device(model: Result, table: Table, unseen: Unseen, offset: Floats | None) -> Any:
     """Anything but finite numbers for plain terms is worked out on the host, and sent back."""
     X = table.matrix

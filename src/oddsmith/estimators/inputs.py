@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from oddsmith.design.arrays import is_device_array, to_host
 from oddsmith.errors import OddsmithError
-from oddsmith.estimators.device import device_table
+from oddsmith.estimators.device import as_bytes, device_table
 from oddsmith.fitting.request import Request, roles_among
 from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.tables.table import Table, as_table, matrix_table, sparse_table
@@ -111,7 +111,7 @@ def numbers_of(name: str, values: Any, table: Table) -> Column:
 
 def _target_of(y: Any, table: Table, classes: bool) -> Column:
     name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
-    values = np.asarray(unmasked(y))
+    values = np.asarray(unmasked(as_bytes(y) if classes and is_device_array(y) else y))
     if values.ndim == 2 and values.shape[1] == 1:
         values = column_or_1d(values, warn=True)
     _one_for_each_row("y", values, table)
@@ -123,7 +123,10 @@ def _target_of(y: Any, table: Table, classes: bool) -> Column:
         return numbers_of(name, values, table)
     if values.dtype.kind in "biuf":
         column = NumberColumn(name, None, values, values.dtype.kind == "b")
-        if len(column.labels().levels) > 2:
+        labels = column.labels().levels
+        # scikit-learn objects to fractions, and to as many classes as half the rows. It is slow.
+        is_doubtful = 2 * len(labels) > len(values) or float in map(type, labels)
+        if len(labels) > 2 and is_doubtful:
             with _as_our_error():
                 check_classification_targets(values)
         return column

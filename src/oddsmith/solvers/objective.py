@@ -288,8 +288,7 @@ class Objective:
         """Turn the loss's Hessian into the objective's, in place."""
         ridge, width = self.penalty.ridge, self.data.design.width
         classes, columns = self.size // width, np.arange(width)
-        blocks = gram.view()
-        blocks.shape = classes, width, classes, width
+        blocks = gram.reshape((classes, width, classes, width), copy=False)
         if classes == 1:
             shares = np.ones((1, 1, width))
         else:

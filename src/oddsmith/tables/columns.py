@@ -196,6 +196,10 @@ class NumberColumn(Column):
     def kind(self) -> Kind:
         return "boolean" if self.boolean else "number"
 
+    @property
+    def is_complete(self) -> bool:
+        return self.values.dtype.kind != "f" or super().is_complete
+
     def labels(self) -> Labels:
         return self._labels
 
@@ -207,6 +211,10 @@ class NumberColumn(Column):
             if (is_high | (values == low)).all():  # The usual target, which needs no sort.
                 both = [label(low.item()), label(high.item())]
                 return Labels(is_high.view(np.int8), both, (), self.repeats)
+            if values.dtype.kind == "i" and low >= 0 and high < len(values):  # Nor do codes.
+                is_used = np.bincount(values) > 0
+                codes = (is_used.cumsum() - 1)[values]
+                return Labels(codes, np.flatnonzero(is_used).tolist(), (), self.repeats)
         levels, codes = np.unique(values, return_inverse=True)
         present = levels[~np.isnan(levels)].tolist()  # NaN sorts last.
         codes[codes == len(present)] = -1

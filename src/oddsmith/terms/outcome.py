@@ -154,7 +154,8 @@ class Outcome:
 
 def lacks_target(column: Column, known: tuple[Label, ...] = ()) -> Mask:
     if column.kind() == "number":
-        return np.isnan(column.numbers())
+        is_complete = column.is_complete
+        return np.zeros(len(column.values), bool) if is_complete else np.isnan(column.numbers())
     return class_labels(column, known).codes < 0
 
 

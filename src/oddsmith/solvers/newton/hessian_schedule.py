@@ -168,7 +168,7 @@ def _costs(objective: Objective) -> dict[float, float]:
         cost = rows * (products + 1.2 * width + beside) + pairs * (
             2 * design.rows + (1e5 if rate < np.inf else 3e4)
         )
-        if classes > 1 and rate == np.inf and pairs_at_once(design, classes):
+        if classes > 1 and rate == np.inf and pairs_at_once(design, classes, rate):
             cost = design.rows * (size**2 / 70 + size)
         costs[rate] = (cost + fixed) / one_pass
     return costs

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import beside, to_host
+from oddsmith.design.arrays import beside, namespace, to_host
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError
@@ -19,8 +19,10 @@ from oddsmith.memory import require_memory
 from oddsmith.solvers.passes.dataset import Dataset, Result
 from oddsmith.solvers.passes.stream import Lazy, Stream, Totals
 
-# A batch's float64 copies then take a few hundred megabytes, and still keep a GPU busy.
-_BATCH_ENTRIES = 2**25
+# A float64 copy of a batch takes this share of the device. Smaller ones leave a large GPU waiting
+# for Python. Free memory is not the measure, as a fit's last digits would then depend on it.
+_BATCH_SHARE = 1 / 64
+_USUAL_MEMORY = 2**34
 _SAMPLE_ENTRIES = 2**21
 
 
@@ -51,7 +53,15 @@ class DeviceDataset(Dataset):
 
     @cached_property
     def _batches(self) -> list[Dataset]:
-        return self.cut(max(_BATCH_ENTRIES // max(self.shape), 1))
+        return self.cut(max(_batch_entries(self.response) // max(self.shape), 1))
+
+
+def _batch_entries(array: Any) -> int:
+    if getattr(array, "is_cuda", False):
+        memory = import_module("torch").cuda.get_device_properties(array.device).total_memory
+    else:
+        _, memory = getattr(array.device, "mem_info", (0, _USUAL_MEMORY))
+    return int(_BATCH_SHARE * memory / 8)
 
 
 def _placed(
@@ -60,7 +70,8 @@ def _placed(
     placed: dict[str, Any] = rows.__getstate__() | {"design": design}
     for name in "response", "weights", "offset":
         if (values := placed[name]) is not None:
-            placed[name] = put(np.array(to_host(values), np.float64))
+            there = put(np.require(to_host(values), None, ["C", "W"]))  # Flags cross as bytes.
+            placed[name] = namespace(there).astype(there, namespace(there).float64, copy=False)
     return kind(**placed)
 
 

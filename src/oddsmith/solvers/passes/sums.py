@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, beside, namespace, to_host
+from oddsmith.design.arrays import Floats, Indices, beside, namespace, to_host
 from oddsmith.design.matrix import Design
 from oddsmith.families import Family
 from oddsmith.families.grouped import Grouped
@@ -97,10 +97,10 @@ def pass_sums(
             design, weights = _sketch(share.design, coupling, lengths, rate, expected)
             own = partial(design.bordered_gram, levels=levels) if levels else design.gram
             sums.gram = own(weights, rate == np.inf)
-        elif rate == np.inf and pairs_at_once(share.design, coupling.shape[0]):
-            sums.gram = _all_pairs(share, coupling)
         elif rate:
-            sums.gram = _pair_by_pair(share, coupling, lengths, rate, expected)
+            at_once = pairs_at_once(share.design, coupling.shape[0], rate)
+            of_pairs = _all_pairs if at_once else _pair_by_pair
+            sums.gram = of_pairs(share, coupling, lengths, rate, expected)
         return sums
 
     if isinstance(data, Dataset) and data.is_one_batch:
@@ -161,24 +161,37 @@ def _first(
     return sums, terms.coupling, lengths
 
 
-def pairs_at_once(design: Design, classes: int) -> bool:
-    """Whether one large product is quicker than a Gram matrix for each pair of classes."""
-    return not design.others and (classes > _FEW_CLASSES or not design.dense.compiled)
+def pairs_at_once(design: Design, classes: int, rate: float) -> bool:
+    """Whether one large product is quicker than a Gram matrix for each pair of classes.
+
+    On a device it always is, as starting a small product there takes longer than working it out.
+    """
+    suits = not design.others and (classes > _FEW_CLASSES or not design.dense.compiled)
+    return design.dense.on_device or (suits and rate == np.inf)
 
 
-def _all_pairs(data: Dataset, shares: Floats) -> Floats:
+def _all_pairs(data: Dataset, shares: Floats, lengths: Floats, rate: float, share: float) -> Floats:
     """What `_pair_by_pair` gives, from one Gram matrix: of the columns times each share."""
     xp, classes, width = namespace(shares), shares.shape[0], data.design.width
-    if data.weights is not None:
-        shares = shares * xp.sqrt(data.weights)
-    total, size = 0.0, max(_PAIRED_ENTRIES // (classes * width), classes * width)
-    for start in range(0, data.design.rows, size):
-        rows = slice(start, min(start + size, data.design.rows))
-        spread = shares[:, None, rows] * data.design.take(rows).matrix().T
-        spread = xp.reshape(spread, (classes * width, -1))
+    design, weights = data.design, data.weights
+    if rate < np.inf:
+        leverages = xp.sum(shares * (1 - shares) * lengths, axis=0)
+        taken, weights = _drawn(data.weighted(xp.ones_like(leverages)), leverages, rate, share)
+        if taken is not None:
+            design, shares = design.take(taken), xp.take(shares, taken, axis=1)
+    if weights is not None:
+        shares = shares * xp.sqrt(weights)
+    shares = xp.astype(shares, xp.float64 if rate == np.inf else xp.float32, copy=False)
+    # No larger than the cache, or on a device than the batch.
+    entries = data.design.stored if design.dense.on_device else _PAIRED_ENTRIES
+    total, size = 0.0, max(entries // (classes * width), classes * width)
+    for start in range(0, design.rows, size):
+        rows = slice(start, min(start + size, design.rows))
+        columns = xp.astype(design.take(rows).matrix().T, shares.dtype, copy=False)
+        spread = xp.reshape(shares[:, None, rows] * columns, (classes * width, -1))
         total += spread @ spread.T
     same = beside(shares, np.eye(classes)[:, None, :, None])
-    blocks = xp.reshape(total, (classes, width, classes, width)) * (same - 1)
+    blocks = xp.astype(xp.reshape(total, (classes, width, classes, width)), xp.float64) * (same - 1)
     blocks -= same * xp.sum(blocks, axis=2, keepdims=True)
     return xp.reshape(blocks, (classes * width, -1))
 
@@ -213,20 +226,28 @@ def _sketch(
     """Some rows, and the weights with which they stand for all."""
     if rate == np.inf:
         return design, weights
-    xp, chances, lots = namespace(weights), rate * weights * lengths, _lots(design.rows, weights)
+    taken, weights = _drawn(weights, lengths, rate, share)
+    return design if taken is None else design.take(taken), weights
+
+
+def _drawn(
+    weights: Floats, lengths: Floats, rate: float, share: float
+) -> tuple[Indices | None, Floats]:
+    """The rows of a sketch, or `None` for all, and their weights."""
+    xp, rows = namespace(weights), weights.shape[0]
+    chances, lots = rate * weights * lengths, _lots(rows, weights)
     if xp is np:
         taken = np.flatnonzero(chances > lots)
     else:
         # Counting them would wait for the device. Priority sampling takes a fixed number instead.
-        order = xp.argsort(-chances / lots)[: min(ceil(share * design.rows) + 1, design.rows)]
+        order = xp.argsort(-chances / lots)[: min(ceil(share * rows) + 1, rows)]
         taken, bar = order[:-1], xp.take(chances / lots, order[-1:])
         chances = xp.where(chances < bar, chances / bar, 1.0)
     if not taken.shape[0]:
-        return design.take(slice(0, 1)), 0.0 * weights[:1]
-    if taken.shape[0] > 0.7 * design.rows:
-        return design, weights
-    shares = xp.take(weights, taken) / xp.clip(xp.take(chances, taken), 1e-300, 1.0)
-    return design.take(taken), shares
+        return beside(weights, np.arange(1)), 0.0 * weights[:1]
+    if taken.shape[0] > 0.7 * rows:
+        return None, weights
+    return taken, xp.take(weights, taken) / xp.clip(xp.take(chances, taken), 1e-300, 1.0)
 
 
 def _lots(count: int, like: Any) -> Any:
