@@ -9,6 +9,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from inspect import signature
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -67,13 +68,15 @@ class LogisticRegression(_OnOurEngine, linear_model.LogisticRegression):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = _validated(self, X, y)
-        (ratio,) = _l1_ratios(self.penalty, None if self.l1_ratio is None else [self.l1_ratio])
+        (ratio,) = _l1_ratios(self, None if self.l1_ratio is None else [self.l1_ratio])
         near = None
         if self.warm_start and hasattr(self, "coef_"):
             slopes = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
             near = np.column_stack([slopes, self.intercept_][: 1 + self.fit_intercept])
         problem = _Problem.of(self, X, y, _weights(sample_weight, len(y)))
-        C = np.inf if self.penalty is None else self.C
+        strength, is_alpha = _strength(self, "C", "alpha", 1.0)
+        C = _inverse(strength) if is_alpha else strength
+        C = np.inf if getattr(self, "penalty", "") is None else C
         coefficients, self.n_iter_ = problem.path(np.array([C]), ratio, near)
         self._keep(coefficients[0], X.dtype)
         return self
@@ -82,7 +85,11 @@ class LogisticRegression(_OnOurEngine, linear_model.LogisticRegression):
 class LogisticRegressionCV(_OnOurEngine, linear_model.LogisticRegressionCV):
     """`sklearn.linear_model.LogisticRegressionCV`, with every fit solved to its optimum."""
 
-    C_: Any
+    # From scikit-learn 1.10 on these two cannot be set.
+    C_ = property(attrgetter("_best_C"))
+    Cs_ = property(attrgetter("_Cs"))
+    _best_C: Any
+    alpha_: Any
     l1_ratio_: Any
     coefs_paths_: Any
     scores_: Any
@@ -90,12 +97,20 @@ class LogisticRegressionCV(_OnOurEngine, linear_model.LogisticRegressionCV):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         X, y = _validated(self, X, y)
         listed = None if isinstance(self.l1_ratios, str) else self.l1_ratios
-        ratios = _l1_ratios(self.penalty, listed)
-        Cs = np.logspace(-4, 4, self.Cs) if isinstance(self.Cs, Integral) else np.asarray(self.Cs)
-        require(Cs.ndim == 1 and Cs.size > 0 and all(Cs > 0), "Cs", self.Cs, "numbers above 0")
+        ratios = _l1_ratios(self, listed)
+        grid, is_alpha = _strength(self, "Cs", "alphas", 10)
+        if isinstance(grid, Integral):
+            grid = np.logspace(4, -4, grid) if is_alpha else np.logspace(-4, 4, grid)
+        grid = np.asarray(grid, dtype=np.float64)
+        Cs, alphas = (_inverse(grid), grid) if is_alpha else (grid, _inverse(grid))
+        name = "alphas" if is_alpha else "Cs"
+        require(Cs.ndim == 1 and Cs.size > 0 and all(Cs > 0), name, grid, "numbers above 0")
         weights = _weights(sample_weight, len(y))
-        for_splitter, for_scorer = self._routed(weights, params)
         problem, score, found = _Problem.of(self, X, y, weights), self._scorer(), []
+        is_newer = hasattr(self, "alphas")  # Since 1.10 the classes' weights count in scores too.
+        for_splitter, for_scorer = self._routed(
+            problem.data.weights if is_newer else weights, params
+        )
         for train, test in check_cv(self.cv, y, classifier=True).split(X, y, **for_splitter):
             fold, held_out = problem.within(train), (X[test], y[test])
             given = {name: _of_rows(each, test, len(y)) for name, each in for_scorer.items()}
@@ -108,15 +123,17 @@ class LogisticRegressionCV(_OnOurEngine, linear_model.LogisticRegressionCV):
         # Ties go to the earlier C, and then to the earlier ratio.
         votes = scores.sum(axis=0, keepdims=True) if self.refit else scores
         best_C, best_ratio = np.divmod([each.T.argmax() for each in votes], len(ratios))
-        C, ratio = float(Cs[best_C].mean()), float(ratios[best_ratio].mean())
+        best, ratio = float(grid[best_C].mean()), float(ratios[best_ratio].mean())
+        C, alpha = (_inverse(best), best) if is_alpha else (best, _inverse(best))
         coefficients = paths[np.arange(len(paths)), best_ratio, best_C].mean(axis=0)
         if self.refit:
             coefficients = problem.path(np.array([C]), ratio, coefficients)[0][0]
         self._keep(coefficients, np.float64)
-        self.Cs_, self.l1_ratios_ = Cs, np.array([None] if listed is None else ratios)
-        self.C_, self.l1_ratio_ = C, ratio
+        self._Cs, self.alphas_ = Cs, alphas
+        self.l1_ratios_ = np.array([None] if listed is None else ratios)
+        self._best_C, self.alpha_, self.l1_ratio_ = float(C), float(alpha), ratio
         self.coefs_paths_, self.scores_, self.n_iter_ = paths, scores, steps
-        if getattr(self, "use_legacy_attributes", True):
+        if getattr(self, "use_legacy_attributes", not is_newer) in (True, "warn"):
             self._lay_out_by_class(has_ratios=listed is not None)
         return self
 
@@ -164,7 +181,7 @@ class LogisticRegressionCV(_OnOurEngine, linear_model.LogisticRegressionCV):
         self.coefs_paths_ = dict(zip(labels, paths, strict=True))
         self.scores_ = {label: by_C(self.scores_).copy() for label in labels}
         self.n_iter_ = by_C(self.n_iter_)[None]
-        self.C_ = np.full(len(labels), self.C_)
+        self._best_C, self.alpha_ = (np.full(len(labels), x) for x in (self.C_, self.alpha_))
         is_named = has_ratios or not self.refit
         self.l1_ratio_ = np.full(len(labels), self.l1_ratio_ if is_named else None)
 
@@ -278,7 +295,7 @@ def _validated(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
     X, y = validate_data(estimator, X, y, accept_sparse="csr", dtype=[np.float64, np.float32])
     if y.dtype.kind not in "biu":
         check_classification_targets(y)
-    estimator.classes_ = np.unique(y)
+    estimator.classes_, estimator.solver_ = np.unique(y), "oddsmith"
     if len(estimator.classes_) < 2:
         raise OddsmithError(
             f"The data contain only one class: {estimator.classes_[0]}. Give rows of two or more."
@@ -300,8 +317,26 @@ def _weights(given: Any, rows: int) -> Floats | None:
     return np.ascontiguousarray(weights)
 
 
-def _l1_ratios(penalty: str | None, given: Any) -> Floats:
+def _strength(estimator: Any, older: str, newer: str, default: float) -> tuple[Any, bool]:
+    """As it was given, and whether as `alpha`, which since scikit-learn 1.10 stands for `1 / C`."""
+    C, alpha = getattr(estimator, older, ""), getattr(estimator, newer, default)
+    if isinstance(C, str):
+        return alpha, True
+    if not np.array_equal(alpha, default):
+        raise OddsmithError(
+            f"You must set either '{newer}' or the deprecated '{older}', but not both."
+        )
+    return C, False
+
+
+def _inverse(strengths: Any) -> Any:
+    with np.errstate(divide="ignore"):
+        return np.divide(1.0, strengths)
+
+
+def _l1_ratios(estimator: Any, given: Any) -> Floats:
     """The older `penalty` has the last word."""
+    penalty = getattr(estimator, "penalty", None)
     if given is None and penalty == "elasticnet":
         raise OddsmithError("l1_ratio must be specified when penalty is elasticnet. Give it.")
     ratios = np.array([0.0] if given is None else given, dtype=np.float64)

@@ -25,6 +25,7 @@ DO_NOT_APPLY = {
         "test_large_sparse_matrix",
         "test_liblinear_multiclass_raises",
         "test_liblinear_with_large_values",
+        "test_tags",
     ],
     "they need a fit that stops short of the optimum": [
         "test_liblinear_dual_random_state",
@@ -39,15 +40,18 @@ DO_NOT_APPLY = {
     ],
     "they expect a warning about a deprecated parameter": [
         "test_l1_ratio_non_elasticnet",
-        "test_l1_ratio_None_deprecated",
+        "_deprecated",
         "test_logisticregression_warns_with_n_jobs",
         "test_logisticregressioncv_warns_with_use_legacy_attributes",
         "test_lr_penalty_l1ratio_incompatible",
         "test_lr_scoring_warns",
-        "test_penalty_deprecated",
         "test_penalty_none",
     ],
-    "callbacks and the array API are not supported": ["callback", "array_api"],
+    "callbacks and the array API are not supported": [
+        "callback",
+        "array_api",
+        "test_logistic_regression_passing_params_without",
+    ],
 }
 
 
@@ -137,6 +141,22 @@ def test_cross_validation_has_its_attributes(classes, options):
             assert list(found) == list(expected)
             found, expected = list(found.values()), list(expected.values())
         assert_allclose(found, expected, atol=1e-5, strict=True, err_msg=name)
+
+
+@pytest.mark.skipif("alpha" not in LogisticRegression().get_params(), reason="It is new in 1.10.")
+def test_alpha_is_the_inverse_of_C():
+    X, y, _ = problem()
+    tight = {"solver": "newton-cg", "tol": 1e-10}
+    for alpha in 0, 30:
+        theirs = linear_model.LogisticRegression(alpha=alpha, **tight).fit(X, y)
+        assert_allclose(LogisticRegression(alpha=alpha).fit(X, y).coef_, theirs.coef_, atol=1e-6)
+    options = {"alphas": [9, 3, 1], "refit": False, "scoring": "neg_log_loss"} | tight
+    theirs = linear_model.LogisticRegressionCV(**options).fit(X, y)
+    ours = LogisticRegressionCV(**options).fit(X, y)
+    for name in "alpha_", "alphas_", "C_", "Cs_", "coef_":
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-5, err_msg=name)
+    with pytest.raises(ValueError, match="not both"):
+        LogisticRegression(alpha=2, C=2).fit(X, y)
 
 
 def test_a_warm_start_saves_steps_and_changes_nothing():

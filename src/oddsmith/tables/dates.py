@@ -73,7 +73,8 @@ def parse_dates(
     year = np.where(year > 99, year, last_year - (last_year - year) % 100)
 
     months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
-    start, end = ((months + later).astype("datetime64[D]").astype(np.int64) for later in (0, 1))
+    bounds = months, months + np.timedelta64(1, "M")
+    start, end = (each.astype("datetime64[D]").astype(np.int64) for each in bounds)
     clock = "hour", "minute", "second", "zone", "zone_minute"
     hour, minute, second, zone, zone_minute = (_number(parts.field(name)) for name in clock)
     real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
