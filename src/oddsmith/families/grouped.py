@@ -18,7 +18,10 @@ _MOST_STEPS = 200
 
 
 class Stack(NamedTuple):
-    """Groups of one size and kind. The first axis is of groups, and the second of their rows."""
+    """Groups of one kind. The first axis is of groups, and the second of their rows.
+
+    Shorter groups are padded with their last row, which there has a count and a response of zero.
+    """
 
     columns: Floats
     response: Floats

@@ -105,7 +105,7 @@ class _Integrand:
 
     def __init__(self, stack: Stack, predictor: Floats, sd: float) -> None:
         self._stack, self._predictor, self._sd = stack, predictor, sd
-        self._signs = 1 - 2 * stack.response
+        self._signs = (1 - 2 * stack.response) * (stack.counts > 0)  # Padding never overflows.
         self.pulls = self._signs * stack.counts
 
     def at(self, nodes: Floats) -> tuple[Floats, Floats]:

@@ -139,7 +139,7 @@ def _effects(
 ) -> list[tuple[int, tuple[float, float]]]:
     found, links = list[Any](), np.asarray(batch.links)
     for rows, stack, predictor in predicted(family, batch, coefficients):
-        keys = links[rows][:: predictor.shape[1]].tolist()
+        keys = links[rows[:, 0]].tolist()
         found += zip(
             keys, map(tuple, np.transpose(family.effects(stack, predictor)).tolist()), strict=True
         )

@@ -15,10 +15,12 @@ from oddsmith.solvers.passes.dataset import Dataset
 
 # With a value at each node, so many rows are still in the cache.
 _STACKED_ROWS = 2**13
+# Groups whose sizes are within this ratio share a stack, as each stack costs some hundred calls.
+_ALIKE = 1.3
 
 
 def in_groups(family: Grouped, part: Dataset) -> Dataset:
-    """From rows that hold their groups whole. Groups of one size and kind come together.
+    """From rows that hold their groups whole. Groups of a kind and of like sizes come together.
 
     `cases` says how many rows of its group each is. The rest of its weight is its group's.
     """
@@ -29,7 +31,7 @@ def in_groups(family: Grouped, part: Dataset) -> Dataset:
     order = np.argsort(part.links)
     starts, sizes = _runs(part.links[order])
     keys = _keys(family, part.response[order], counts[order], starts, sizes)
-    ranked = np.argsort(keys, kind="stable")
+    ranked = np.lexsort((sizes, keys))
     owners = np.repeat(np.arange(len(sizes)), sizes := sizes[ranked])
     firsts = (np.cumsum(sizes) - sizes)[owners]
     order = order[starts[ranked][owners] + np.arange(rows) - firsts]
@@ -51,8 +53,8 @@ def in_groups(family: Grouped, part: Dataset) -> Dataset:
     return replace(found, design=Design.of(dense, (), positions), **own)  # type: ignore[arg-type]
 
 
-def stacks(family: Grouped, batch: Dataset) -> list[tuple[slice, Stack]]:
-    """With the rows that each is of."""
+def stacks(family: Grouped, batch: Dataset) -> list[tuple[Indices, Stack]]:
+    """With the rows that each is of, in its shape."""
     if "_stacks" not in vars(batch):
         vars(batch)["_stacks"] = list(_stacks(family, batch))
     return vars(batch)["_stacks"]
@@ -60,11 +62,11 @@ def stacks(family: Grouped, batch: Dataset) -> list[tuple[slice, Stack]]:
 
 def predicted(
     family: Grouped, batch: Dataset, coefficients: Floats
-) -> Iterator[tuple[slice, Stack, Floats]]:
+) -> Iterator[tuple[Indices, Stack, Floats]]:
     for rows, stack in stacks(family, batch):
         predictor = stack.columns.reshape(stack.response.size, -1) @ coefficients
-        predictor = predictor if batch.offset is None else predictor + batch.offset[rows]
-        yield rows, stack, predictor.reshape(stack.response.shape)
+        predictor = predictor.reshape(rows.shape)
+        yield rows, stack, predictor if batch.offset is None else predictor + batch.offset[rows]
 
 
 def group_terms(
@@ -76,11 +78,14 @@ def group_terms(
     for rows, stack, predictor in predicted(family, batch, coefficients):
         found = family.group_terms(stack, predictor, coefficients[-1:].sum(), curved)
         weighted = (found.residual * stack.weights[:, None]).ravel()
-        loss, residual[rows] = loss + found.loss, (found.residual / stack.counts).ravel()
+        residual[rows[0, 0] : rows[-1, -1] + 1] = found.residual[stack.counts > 0]
+        loss += found.loss
         gradient += weighted @ stack.columns.reshape(len(weighted), -1)
         gradient[-1:] += found.slope
         hessian += 0.0 if found.hessian is None else found.hessian
-    return GroupTerms(loss, residual, hessian=hessian if curved else None), gradient
+    return GroupTerms(
+        loss, residual / np.asarray(batch.cases), hessian=hessian if curved else None
+    ), gradient
 
 
 def differences(depth: float, part: Dataset) -> Dataset:
@@ -118,21 +123,22 @@ def _runs(keys: Indices) -> tuple[Indices, Indices]:
 def _keys(
     family: Grouped, response: Floats, counts: Floats, starts: Indices, sizes: Indices
 ) -> Indices:
-    """A number for each group's size and kind."""
+    """A number for each group's kind and its size, roughly."""
     events, rows = (np.add.reduceat(each, starts) for each in (response * counts, counts))
-    return 4 * sizes + family.kinds(events, rows)
+    return 4 * (np.log(sizes) / np.log(_ALIKE)).astype(np.intp) + family.kinds(events, rows)
 
 
-def _stacks(family: Grouped, batch: Dataset) -> Iterator[tuple[slice, Stack]]:
+def _stacks(family: Grouped, batch: Dataset) -> Iterator[tuple[Indices, Stack]]:
     assert batch.owners is not None
     assert batch.cases is not None
     columns, (starts, sizes) = np.ascontiguousarray(batch.design.array()), _runs(batch.owners)
     keys = _keys(family, batch.response, batch.cases, starts, sizes)
     weights = batch.weighted(np.ones(batch.design.rows))[starts] / batch.cases[starts]
     for first, count in zip(*_runs(keys), strict=True):
-        size, end = int(sizes[first]), first + count
-        for low, high in pairwise([*range(first, end, _STACKED_ROWS // size + 1), end]):
-            rows, shape = slice(starts[low], starts[low] + (high - low) * size), (high - low, size)
-            own = batch.response[rows].reshape(shape), batch.cases[rows].reshape(shape)
-            stacked = columns[rows].reshape(*shape, columns.shape[1])
-            yield rows, Stack(stacked, *own, weights[low:high], int(keys[first] % 4))
+        end = first + count
+        for low, high in pairwise([*range(first, end, _STACKED_ROWS // sizes[first] + 1), end]):
+            places, own_sizes = np.arange(sizes[low:high].max()), sizes[low:high, None]
+            rows = starts[low:high, None] + np.minimum(places, own_sizes - 1)
+            is_own = places < own_sizes
+            own = columns.take(rows, 0), batch.response[rows] * is_own, batch.cases[rows] * is_own
+            yield rows, Stack(*own, weights[low:high], int(keys[first] % 4))
