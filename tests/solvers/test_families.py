@@ -2,9 +2,12 @@ import numba
 import numpy as np
 import pytest
 
-from oddsmith.families import LINEAR, LOGISTIC
+from oddsmith.families import (
+    LINEAR,
+    LOGISTIC,
+    elementary,  # noqa: F401  It supplies the compiled forms.
+)
 from oddsmith.families.logistic import exp_of_negative, log_one_plus
-from oddsmith.solvers.passes import elementary  # noqa: F401  It supplies the compiled forms.
 
 
 @pytest.mark.parametrize("family", [LOGISTIC, LINEAR], ids=lambda family: family.name)

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.families.grouped import Grouped, GroupTerms, Stack, best_intercepts, information
+from oddsmith.families.grouped import Grouped, GroupTerms, Stack, gram
 
 _ALL_ALIKE, _ONE_EVENT, _SEVERAL = 0, 1, 2
 # Further round the circle than so many nodes, the integrand is lost in rounding.
@@ -37,6 +37,8 @@ class Matched(Grouped):
         With the intercept at which that many are expected, the chance is large, and nothing
         cancels. The trapezoid rule is then exact but for counts that are a whole turn away.
         """
+        from oddsmith.families.quadrature import best_intercepts
+
         counts, response = stack.counts, stack.response
         intercepts, variance = best_intercepts(stack, predictor, 1.0, 0.0, 0.1)
         predictor = predictor + intercepts[:, None]
@@ -60,7 +62,9 @@ class Matched(Grouped):
         if curved:
             curvature = counts * (shares[:, None] @ (risks * (1 - risks)))[:, 0].real
             scores = risks @ (stack.columns * counts[..., None])
-            hessian = information(stack, curvature, shares, scores, 1)
+            scores = (scores - (shares[:, None] @ scores).real).reshape(shares.size, -1)
+            variance = (scores.T * (shares * stack.weights[:, None]).ravel()) @ scores
+            hessian = gram(stack, curvature) + variance.real
         return GroupTerms(losses @ stack.weights, residual, hessian=hessian)
 
 
@@ -72,8 +76,6 @@ def _one_event(stack: Stack, predictor: Floats, curved: bool) -> GroupTerms:
     shares /= totals[:, None]
     hessian = None
     if curved:
-        columns = stack.columns.reshape(shares.size, -1)
         means = (shares[:, None] @ stack.columns)[:, 0]
-        hessian = (columns.T * (shares * stack.weights[:, None]).ravel()) @ columns
-        hessian -= (means.T * stack.weights) @ means
+        hessian = gram(stack, shares) - (means.T * stack.weights) @ means
     return GroupTerms(np.log(totals) @ stack.weights, shares - stack.response, hessian=hessian)

@@ -149,6 +149,8 @@ def _effects(
 def _names(rows: Rows) -> dict[int, Label]:
     """Each group's label by its key, in the order of the labels."""
     assert rows.sets is not None
-    codes, firsts = np.unique(read_groups(rows.sets), return_index=True)
-    keys, levels = np.asarray(label_keys(rows.sets))[firsts], rows.sets.labels().levels
-    return {key: levels[code] for key, code in zip(keys.tolist(), codes.tolist(), strict=True)}
+    codes, levels = read_groups(rows.sets), rows.sets.labels().levels
+    by_row = np.asarray(label_keys(rows.sets))
+    keys, used = np.zeros(len(levels), by_row.dtype), np.flatnonzero(np.bincount(codes))
+    keys[codes] = by_row
+    return {key: levels[code] for key, code in zip(keys[used].tolist(), used.tolist(), strict=True)}

@@ -28,7 +28,7 @@ from oddsmith.solvers.newton.loop import (
     minimize,
     too_little,
 )
-from oddsmith.solvers.newton.start import FIRST_SD, cold_start, warm_start
+from oddsmith.solvers.newton.start import cold_start, grouped_start, warm_start
 from oddsmith.solvers.newton.stopping import OnDrift
 from oddsmith.solvers.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.solvers.passes.dataset import Source
@@ -142,11 +142,9 @@ def solve(
         plain = _plain_stand_in(data, family)
         if plain.aliased:
             data = data.select(np.flatnonzero(~np.isin(data.design.positions, plain.aliased)))
-        start = np.r_[plain.coefficients, [FIRST_SD] * family.spreads]
-        # Averaging over the groups flattens the coefficients by about this (Zeger et al., 1988).
-        start[: len(plain.coefficients)] *= np.sqrt(1 + 0.346 * FIRST_SD**2 * family.spreads)
-        newton.near = data.design.working(start) if near is None else near
-        result = plain_result(newton.run(Objective.of(data, family)))
+        objective = Objective.of(data, family)
+        newton.near = grouped_start(objective, plain.coefficients) if near is None else near
+        result = plain_result(newton.run(objective))
     else:
         aliased: tuple[int, ...] = ()
         try:

@@ -1,11 +1,12 @@
 """Where Newton starts. A start changes how long a fit takes, never its answer."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from oddsmith.design.arrays import Floats, namespace, to_host
-from oddsmith.errors import ConvergenceError
+from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.solvers.newton import row_space
 from oddsmith.solvers.newton.loop import NonFiniteError, Start, minimize
@@ -20,7 +21,9 @@ _FEWEST_SAMPLED_ROWS_PER_COLUMN = 50
 _MOST_SAMPLED_COEFFICIENTS = 256
 _LEAST_WORK = 2**20
 _WILD_OFFSET = 50.0
-FIRST_SD = 0.7
+_FIRST_SD, _LEAST_SD = 0.7, 0.1
+# One group in so many makes a sample, if that leaves enough to tell their variance.
+_GROUP_STEP, _FEWEST_SAMPLED_GROUPS, _FEWEST_SAMPLED_ROWS = 12, 100, 4000
 
 
 def cold_start(objective: Objective) -> Floats:
@@ -57,7 +60,29 @@ def _with_own_parameters(objective: Objective, start: Floats) -> Floats:
     if objective.family.unit == "cuts":
         return marginal_cuts(data, offset)
     start[: objective.source.design.intercept] -= offset
-    start[len(start) - objective.family.spreads :] = FIRST_SD
+    start[len(start) - objective.family.spreads :] = _FIRST_SD
+    return start
+
+
+def grouped_start(objective: Objective, plain: Floats) -> Floats:
+    """From the `plain` coefficients of single rows, and a variance from some of the groups."""
+    data, family = objective.data, objective.family
+
+    def given(sd: float) -> Floats:
+        # Averaging over the groups flattens the coefficients by about this (Zeger et al., 1988).
+        steeper = plain * np.sqrt(1 + 0.346 * sd**2 * family.spreads)
+        return data.design.working(np.r_[steeper, [sd] * family.spreads])
+
+    start = given(_FIRST_SD)
+    if not (family.spreads and isinstance(data, Dataset) and data.owners is not None):
+        return start
+    rows = np.flatnonzero(data.owners % _GROUP_STEP == 0)
+    if len(rows) < _FEWEST_SAMPLED_ROWS or data.owners[-1] < _GROUP_STEP * _FEWEST_SAMPLED_GROUPS:
+        return start
+    with suppress(OddsmithError):  # The sample may have no optimum.
+        sample = Objective.of(data.take(rows), family)
+        found = minimize(sample, Start(start), most_steps=12, rough=1.0).coefficients
+        return given(max(abs(found[-1]), _LEAST_SD))
     return start
 
 

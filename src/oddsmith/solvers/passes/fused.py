@@ -17,15 +17,11 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.design.compiling import FLOATS, INDICES, any_matrix, compile_kernel, once
 from oddsmith.design.lanes import LANES
 from oddsmith.design.tiles import TILE_ROWS
-from oddsmith.families import FAMILIES, Family
-from oddsmith.solvers.passes import elementary
+from oddsmith.families import Family, elementary
 from oddsmith.solvers.passes.dataset import Dataset
 from oddsmith.solvers.passes.derivatives import Curvature, Derivatives
 
 _NONE = np.empty(0)
-
-for _terms in {family.terms for family in FAMILIES.values()}:
-    register_jitable(**elementary.INLINED)(_terms)
 
 
 def fused_terms(

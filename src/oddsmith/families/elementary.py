@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload, register_jitable
 
+from oddsmith.families import FAMILIES
 from oddsmith.families.logistic import exp_of_negative, log_one_plus, sign_of
 
 INLINED = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
@@ -64,3 +65,7 @@ def _log_one_plus(value: Any) -> Any:
         return ratio * _series(_ATANH_SERIES, ratio * ratio)
 
     return compiled
+
+
+for _terms in {family.terms for family in FAMILIES.values()}:
+    register_jitable(**INLINED)(_terms)
