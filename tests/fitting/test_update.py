@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
+from oddsmith.analysis import feedback
 from tests.samples import loans
 from tests.terms.test_words import messages
 
@@ -51,6 +52,21 @@ def test_one_correction_teaches_new_words_and_spares_the_rest():
     assert model.predict_proba(missed)[True][0] < 0.5 < updated.predict_proba(missed)[True][0]
     assert updated.predict(data).equals(model.predict(data))
     assert "updated, last with 1 row" in str(updated)
+
+
+@pytest.mark.parametrize(("l2", "effect"), [(0.1, 1.0), (1e-5, 0.1)], ids=["strong", "weak"])
+def test_batches_of_texts_mend_a_ridge_that_does_not_suit_them(l2, effect, tmp_path, monkeypatch):
+    random = np.random.default_rng(1)
+    words = np.array(["".join(each) for each in random.choice(list("abcdefghijk"), (300, 7))])
+    drawn = random.integers(len(words), size=(4000, 40))
+    y = random.normal(0, effect, len(words))[drawn].sum(axis=1) > random.logistic(size=4000)
+    data = pd.DataFrame({"message": map(" ".join, words[drawn]), "y": y})
+    first = oddsmith.fit(data[:300], formula="y ~ text(message)", l2=l2)
+    updated = in_batches(first, data[300:3000], tmp_path / "model.json")
+    assert first.update(data[300:310]).curvature.ridge == first.curvature.ridge
+    monkeypatch.setattr(feedback, "_MOST_MOVE", 1)
+    kept = in_batches(first, data[300:3000], tmp_path / "model.json")
+    assert updated.evaluate(data[3000:]).log_loss < kept.evaluate(data[3000:]).log_loss - 0.02
 
 
 def test_the_command_and_a_stream(command):

@@ -5,6 +5,7 @@ For least squares that is exactly the fit to all the rows.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from operator import add
 from typing import Any
 
@@ -21,8 +22,8 @@ from oddsmith.protocol import Data
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.record import Statistics
 from oddsmith.result.result import Result
-from oddsmith.solvers.passes.dataset import Source
-from oddsmith.solvers.passes.sums import pass_sums
+from oddsmith.solvers.passes.dataset import Dataset, Source
+from oddsmith.solvers.passes.sums import Sums, pass_sums
 from oddsmith.solvers.passes.workers import computing
 from oddsmith.spec import Spec, Unseen
 from oddsmith.terms.kinds.text import Text, holders_of
@@ -33,6 +34,11 @@ from oddsmith.wording import count
 
 Map = Callable[[Floats], Floats]
 _MOST_FROM_A_COVARIANCE = 1000
+# A ridge may move by this power of the growth in rows, and in one update by this factor.
+_MOVE, _MOST_MOVE = 6, 10
+_FEWEST_TO_HALVE = 50
+# In log-likelihood.
+_CLEAR_GAIN = 0.5
 
 
 def update(model: Result, source: Any, unseen: Unseen) -> Result:
@@ -40,46 +46,85 @@ def update(model: Result, source: Any, unseen: Unseen) -> Result:
     parts = rows_for(model, source, notes)
     if notes:
         warn(" ".join(notes))
-    model = _with_new_words(model, parts)
+    model, family = _with_new_words(model, parts), model.distribution
     assert model.curvature is not None
-    family, start, ridge = model.distribution, model.estimates, model.curvature.ridge
-    rows = model.curvature.rows(start.shape)
-    step_of, pull_of = (
-        _by_root(rows) if ridge is None else _by_moments(rows, model.schema.intercept)
-    )
     with computing():
         spec = Spec(missing="error" if model.settings.missing == "error" else "fill")
         data = held_out(
             parts, model.schema, model.outcome, spec, model.rule_for(unseen)
         ).uncentered()
-
-        def objective(point: Floats) -> tuple[float, Floats]:
-            """In coordinates in which the prior is a standard normal."""
-            sums = pass_sums(
-                data, family, (start + step_of(point))[..., data.design.positions], None
-            )
-            pull = pull_of(data.design.placed(sums.gradient, start.shape[-1]))
-            return sums.loss + float(point @ point) / 2, pull + point
-
-        zeros = np.zeros(len(rows) if ridge is None else start.size)
-        found = minimize(
-            objective, zeros, jac=True, method="L-BFGS-B", options={"ftol": 1e-15, "gtol": 1e-7}
-        )
-        if found.status == 1 or not np.isfinite(found.fun):
-            raise OddsmithError("The update did not settle. Check these rows for wild values.")
-        estimates = start + step_of(found.x)
-        if ridge is None:
+        added = parts.reduce(lambda part: part.table.rows, add)
+        prior = _better_prior(model, model.curvature, data, added)
+        estimates, loss = _posterior(model, prior, data)
+        rows = prior.rows(estimates.shape)
+        if prior.ridge is None:
             rows = rows.reshape(len(rows), -1)
             inner = np.eye(len(rows)) + rows @ hessian_at(data, family, estimates) @ rows.T
             rows = root_of(inner, inverted=True) @ rows
         else:
             rows = rows + moments_at(data, family, estimates)
-        added = parts.reduce(lambda part: part.table.rows, add)
-        statistics = _joined(model, data, added, float(found.fun))
+        statistics = _joined(model, data, added, loss)
     earlier = (model.derivation or "fitted").partition("; then updated")[0]
     how = f"{earlier}; then updated, last with {count(added, 'row')}"
     done = derived(model, estimates, statistics, how)
-    return replace(done, curvature=Curvature.of(rows, ridge), prior=None)
+    return replace(done, curvature=Curvature.of(rows, prior.ridge), prior=None)
+
+
+def _posterior(model: Result, prior: Curvature, data: Source) -> tuple[Floats, float]:
+    """The likeliest estimates, and there the rows' loss with the prior's."""
+    start = model.estimates
+    rows = prior.rows(start.shape)
+    step_of, pull_of = (
+        _by_root(rows) if prior.ridge is None else _by_moments(rows, model.schema.intercept)
+    )
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        """In coordinates in which the prior is a standard normal."""
+        sums = _sums(model, data, start + step_of(point))
+        pull = pull_of(data.design.placed(sums.gradient, start.shape[-1]))
+        return sums.loss + float(point @ point) / 2, pull + point
+
+    zeros = np.zeros(len(rows) if prior.ridge is None else start.size)
+    found = minimize(
+        objective, zeros, jac=True, method="L-BFGS-B", options={"ftol": 1e-15, "gtol": 1e-7}
+    )
+    if found.status == 1 or not np.isfinite(found.fun):
+        raise OddsmithError("The update did not settle. Check these rows for wild values.")
+    return start + step_of(found.x), float(found.fun)
+
+
+def _sums(model: Result, data: Source, estimates: Floats) -> Sums:
+    return pass_sums(data, model.distribution, estimates[..., data.design.positions], None)
+
+
+def _better_prior(model: Result, prior: Curvature, data: Source, added: int) -> Curvature:
+    """With another ridge on words, if half of the new rows then predict the rest clearly better.
+
+    A ridge that was tuned on few or untypical texts would otherwise hold back every later update.
+    How far it may move goes by the growth in rows, so a trickle of corrections cannot wear it away.
+    """
+    if not ((ridge := prior.ridge) and model.schema.has_text and added >= _FEWEST_TO_HALVE):
+        return prior
+    first, second = (data.reweighted(partial(_half, which)) for which in (0, 1))
+
+    def held_out_loss(each: Curvature) -> float:
+        return _sums(model, second, _posterior(model, each, first)[0]).loss
+
+    own, factor = held_out_loss(prior), min((1 + added / model.rows) ** _MOVE, _MOST_MOVE)
+    bar = own - _CLEAR_GAIN * model.distribution.dispersion(own, added / 2)
+    for other in ridge / factor, ridge * factor:
+        rows = prior.rows(model.estimates.shape).copy()
+        for term, places in zip(model.schema.terms, model.schema.places, strict=True):
+            if isinstance(term, Text):
+                rows[0, ..., places] = np.maximum(rows[0, ..., places] - ridge, 0.0) + other
+        if held_out_loss(moved := Curvature.of(rows, other)) < bar:
+            return moved
+    return prior
+
+
+def _half(which: int, part: Dataset) -> Floats:
+    """Every other row, as they may be sorted by class."""
+    return 1.0 * (np.arange(part.design.rows) % 2 == which)
 
 
 def _curvature(model: Result) -> Curvature:
