@@ -54,19 +54,21 @@ def test_one_correction_teaches_new_words_and_spares_the_rest():
     assert "updated, last with 1 row" in str(updated)
 
 
-@pytest.mark.parametrize(("l2", "effect"), [(0.1, 1.0), (1e-5, 0.1)], ids=["strong", "weak"])
-def test_batches_of_texts_mend_a_ridge_that_does_not_suit_them(l2, effect, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("l2", "effect"), [(3e-3, 1.0), (1e-5, 0.0)], ids=["down", "up"])
+def test_the_ridge_moves_to_suit_a_batch_of_texts(l2, effect, monkeypatch):
+    """Their words are all new. Either those tell much, or the labels are drawn by lot."""
     random = np.random.default_rng(1)
-    words = np.array(["".join(each) for each in random.choice(list("abcdefghijk"), (300, 7))])
-    drawn = random.integers(len(words), size=(4000, 40))
-    y = random.normal(0, effect, len(words))[drawn].sum(axis=1) > random.logistic(size=4000)
+    words = np.array(["".join(each) for each in random.choice(list("abcdefghijk"), (600, 7))])
+    drawn = random.integers(300, size=(3000, 40)) + 300 * (np.arange(3000) >= 1000)[:, None]
+    y = random.normal(0, effect, len(words))[drawn].sum(axis=1) > random.logistic(size=3000)
     data = pd.DataFrame({"message": map(" ".join, words[drawn]), "y": y})
-    first = oddsmith.fit(data[:300], formula="y ~ text(message)", l2=l2)
-    updated = in_batches(first, data[300:3000], tmp_path / "model.json")
-    assert first.update(data[300:310]).curvature.ridge == first.curvature.ridge
+    first = oddsmith.fit(data[:1000], formula="y ~ text(message)", l2=l2)
+    moved, ridge = first.update(data[1000:2000]), first.curvature.ridge
+    assert moved.curvature.ridge == pytest.approx(ridge / 10 if effect else ridge * 10)
+    assert first.update(data[1000:1010]).curvature.ridge == ridge
     monkeypatch.setattr(feedback, "_MOST_MOVE", 1)
-    kept = in_batches(first, data[300:3000], tmp_path / "model.json")
-    assert updated.evaluate(data[3000:]).log_loss < kept.evaluate(data[3000:]).log_loss - 0.02
+    kept = first.update(data[1000:2000])
+    assert moved.evaluate(data[2000:]).log_loss < kept.evaluate(data[2000:]).log_loss
 
 
 def test_the_command_and_a_stream(command):
