@@ -40,7 +40,8 @@ _RULED_OUT = 1e30
 _ROUNDING = 1e-10
 # So many moves are gathered in one pass, which spares the linear program several.
 _MOST_GATHERED = 2**20
-_MOST_NAMED = 32
+# The search for a few columns to name stops at so many, or at so many unknowns over all classes.
+_MOST_NAMED, _MOST_UNKNOWNS = 32, 64
 _CLOSEST_ROWS = 1000
 
 
@@ -286,7 +287,8 @@ def _sufficient(objective: Objective, coefficients: Floats, parts: Data[_Part]) 
     sizes = effects**2 * (squares - design.intercept * means**2)
     always, predictors = np.arange(design.intercept), len(reached)
     order = np.argsort(-sizes[len(always) :], kind="stable") + len(always)
-    leading = np.sort(np.r_[always, order[:_MOST_NAMED]])
+    most = min(_MOST_NAMED, max(_MOST_UNKNOWNS // predictors, 1))
+    leading = np.sort(np.r_[always, order[:most]])
 
     def moves_along(columns: Indices, part: _Part, pairs: Mask) -> tuple[Any, Indices]:
         directions = np.eye(predictors * len(columns))
@@ -318,7 +320,7 @@ def _sufficient(objective: Objective, coefficients: Floats, parts: Data[_Part]) 
     too_few, enough = 0, 1
     while enough < len(order) and not separate(enough):
         too_few, enough = enough, 2 * enough
-        if enough > _MOST_NAMED:
+        if enough > most:
             return order
     enough = min(enough, len(order))
     while enough - too_few > 1:
