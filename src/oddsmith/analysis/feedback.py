@@ -124,7 +124,8 @@ def _better_prior(model: Result, prior: Curvature, data: Source, added: int) -> 
 
 def _half(which: int, part: Dataset) -> Floats:
     """Every other row, as they may be sorted by class."""
-    return 1.0 * (np.arange(part.design.rows) % 2 == which)
+    places = np.arange(part.design.rows) if part.owners is None else part.owners
+    return 1.0 * (places % 2 == which)
 
 
 def _curvature(model: Result) -> Curvature:
