@@ -85,6 +85,8 @@ def test_external_validation():
     assert found.auc_difference == pytest.approx(R["difference"]["estimate"])
     assert found.auc_difference_p_value == pytest.approx(R["difference"]["p_value"])
     assert found.auc_difference_interval == pytest.approx(R["difference"]["interval"])
+    narrower = np.ptp(R["difference"]["interval"]) * 1.644854 / 1.959964
+    assert np.ptp(found.interval("auc_difference", 0.9)) == pytest.approx(narrower)
     assert found.intervals().loc["auc", ["lower", "estimate", "upper"]].tolist() == pytest.approx(
         R["auc"]
     )

@@ -181,7 +181,7 @@ class Binary(Classes, OnePredictor):
         if name in shares:
             return intervals.of_share(rows, *shares[name], level)
         if name == "auc_difference":
-            return self._versus.interval
+            return self._versus.interval(level)
         if name not in _WITH_INTERVALS or np.isnan(value):
             return (np.nan, np.nan) if name in _WITH_INTERVALS else None
         if name in ("auc", "gini"):

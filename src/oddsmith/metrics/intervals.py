@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, ndtri, stdtr
+from scipy.special import expit, ndtri, stdtr, stdtrit
 
 from oddsmith.design.arrays import Floats
 from oddsmith.metrics.ranking import Pairs, Ranking
@@ -60,16 +60,23 @@ class Difference:
     """One model's AUC less another's on the same rows: by DeLong, or Obuchowski for clusters."""
 
     estimate: float
-    interval: Interval
-    p_value: float
+    error: float
+    degrees: float
 
     @classmethod
     def of(cls, one: Scored, other: Scored) -> "Difference":
         first, second = (Pairs.of(rows, Ranking.of(rows)) for rows in (one, other))
         if np.isnan(estimate := first.auc - second.auc):
-            return cls(np.nan, _NONE, np.nan)
+            return cls(np.nan, np.nan, np.nan)
         influence = first.influence(one) - second.influence(other)
-        error, degrees = one.standard_error(influence, one.response.astype(np.intp))
-        reach = one.reach(influence, 0.95, one.response.astype(np.intp))
-        p_value = 2 * stdtr(degrees, -abs(estimate) / error) if error else float(not estimate)
-        return cls(estimate, (estimate - reach, estimate + reach), float(p_value))
+        return cls(estimate, *one.standard_error(influence, one.response.astype(np.intp)))
+
+    def interval(self, level: float) -> Interval:
+        reach = float(stdtrit(self.degrees, (1 + level) / 2) * self.error)
+        return self.estimate - reach, self.estimate + reach
+
+    @property
+    def p_value(self) -> float:
+        if not self.error:
+            return float(not self.estimate)
+        return float(2 * stdtr(self.degrees, -abs(self.estimate) / self.error))
