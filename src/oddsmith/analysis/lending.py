@@ -8,7 +8,6 @@ import pandas as pd
 from scipy.special import expit
 
 from oddsmith.design.arrays import Floats
-from oddsmith.errors import OddsmithError
 from oddsmith.metrics.binary import Binary
 from oddsmith.result.record import Scale
 
@@ -37,8 +36,7 @@ def cutoffs(scale: Scale, scored: Binary, at: Sequence[float] | None) -> pd.Data
 
 def by_grade(scale: Scale, scored: Binary) -> pd.DataFrame:
     """From the safest down."""
-    if not scale.grades:
-        raise OddsmithError("This card has no grades. Fit it with grades= (--grades).")
+    scale.require_grades()
     (points, sums), (cuts, names) = _running(scale, scored), scale.bands
     rows, events, expected = np.diff(sums[:, np.searchsorted(points, [-np.inf, *cuts, np.inf])])
     with np.errstate(all="ignore"):

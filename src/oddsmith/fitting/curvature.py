@@ -79,9 +79,12 @@ def hessian_at(data: Source, family: Family, estimates: Floats) -> Floats:
     return gram.reshape(len(order), -1)[order][:, order]
 
 
-def root_of(matrix: Floats, inverted: bool = False) -> Floats:
-    """Rows whose outer products add up to it, or to its inverse, wherever it is not singular."""
+def root_of(matrix: Floats, inverted: bool = False, least: float = 1e-14) -> Floats:
+    """Rows whose outer products add up to it, or to its inverse, wherever it is not singular.
+
+    It goes by the correlations, so that units cost no digits. `least` is their rounding error.
+    """
     scales = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
     values, vectors = np.linalg.eigh(matrix / scales / scales[:, None])
-    kept, power = values > 1e-14 * len(values), -1 if inverted else 1
+    kept, power = values > least * len(values), -1 if inverted else 1
     return (vectors[:, kept] * values[kept] ** (power / 2)).T * scales**power

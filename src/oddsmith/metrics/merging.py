@@ -59,17 +59,17 @@ def by_subgroup(parts: Data[Scored], whole: Evaluation) -> "pd.DataFrame":
         return pile
 
     pile = parts.reduce(split, _Pile.merge)
+    groups: Any = pile.joined()
     found = {
         "(missing)" if level is None else level: Evaluation.as_data(each)
-        for level, each in pile.joined().items()
+        for level, each in groups.items()
     }
     frame = pd.DataFrame(list(found.values()), pd.Index(list(found), name=pile.column))
     if kind is not Binary:
         return frame
     # Whoever is not predicted to be an event is approved. The ratio is to the most approved
     # group's.
-    groups: Any = pile.joined().values()
-    rates = np.array([np.average(~each.called, weights=each.weights) for each in groups])
+    rates = np.array([np.average(~each.called, weights=each.weights) for each in groups.values()])
     return frame.assign(approval_rate=rates, adverse_impact_ratio=rates / (rates.max() or np.nan))
 
 

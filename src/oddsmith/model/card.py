@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from oddsmith.errors import OddsmithError
 from oddsmith.model.base import Memory, part_by_part
 from oddsmith.model.predicting import Predicting
 from oddsmith.result import card
@@ -38,18 +37,14 @@ class Card(Predicting):
 
     def selection(self) -> "pd.DataFrame":
         """Each binned column's information value, and whether and why it is left out."""
-        import pandas as pd
-
-        columns = ["column", "information_value", "kept", "reason"]
-        return pd.DataFrame(card.selection_records(self), columns=columns).set_index("column")
+        return card.selection(self)
 
     @part_by_part
     def grades(
         self, data: Any, *, unseen: Unseen = "auto", on_error: OnError = "error"
     ) -> "pd.Series[Any]":
         """Each row's rating grade."""
-        if not (scale := card.scale_of(self)).grades:
-            raise OddsmithError("This card has no grades. Fit it with grades= (--grades).")
+        (scale := card.scale_of(self)).require_grades()
         return self._scored(
             data, unseen, on_error, lambda each: scale.graded(scale.points(each)), "grade"
         )

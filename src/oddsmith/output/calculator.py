@@ -13,7 +13,7 @@ import jinja2
 import numpy as np
 from scipy.special import stdtrit
 
-from oddsmith.design.arrays import Floats
+from oddsmith.fitting.curvature import root_of
 from oddsmith.output.exporting import of_levels, outputs_of, walk_of
 from oddsmith.result.result import Result
 from oddsmith.result.summary import facts_of, risk_title
@@ -145,7 +145,8 @@ def _intervals(
         return [()] * len(shown)
     columns: list[Any] = [1.0] * model.schema.intercept + [0.0] * len(model.schema.cuts or ())
     columns += [term.export(walk, own) for term in model.schema.terms for own in np.eye(term.width)]
-    root = _root(known.matrix).reshape(-1, len(scores), len(columns))
+    # With nearly collinear columns, even the smallest direction may move a score much.
+    root = root_of(known.matrix, least=0.0).reshape(-1, len(scores), len(columns))
     # How far each of the covariance's independent directions moves each score.
     moves = [[program.weighted(own, columns) for own in direction] for direction in root]
     reach = -float(stdtrit(model.test_df, 0.025))
@@ -189,14 +190,6 @@ def _intervals(
         slopes = [apply("/", own[at], apply("*", share, rest)) for own in changes]
         found.append(tuple(map(risk, around(apply("log", apply("/", share, rest)), slopes))))
     return found
-
-
-def _root(covariance: Floats) -> Floats:
-    """Rows whose outer products add up to it. By its correlations, so that units cost no digits."""
-    errors = np.sqrt(covariance.diagonal())
-    scales = np.where(errors > 0, errors, 1.0)
-    values, axes = np.linalg.eigh(covariance / scales / scales[:, None])
-    return (axes * np.sqrt(np.maximum(values, 0.0))).T[values > 0] * errors
 
 
 def _fields(model: Result, program: _Program) -> list[dict[str, Any]]:

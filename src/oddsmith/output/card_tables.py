@@ -23,13 +23,11 @@ def card_sheets(study: Study, found: Performance, test: Any) -> list[Sheet]:
     model, scale = study.model, card.scale_of(study.model)
     every = cutoffs(scale, found.scored, None)
     step = next((each for each in (1, 2, 5, 10, 20, 50) if len(every) <= 30 * each), 100)
-    selection = pd.DataFrame(
-        card.selection_records(model), columns=["column", "information_value", "kept", "reason"]
-    )
+    selection = card.selection(model)
     selection["kept"] = selection["kept"].map({True: "yes", False: "no"})
     where = f"On {found.where}."
     sheets = [
-        _sheet("Selection", "The columns that were tried", selection.set_index("column")),
+        _sheet("Selection", "The columns that were tried", selection),
         _sheet("Cut-offs", "Approving from each score", every[every.index % step == 0], where),
     ]
     if scale.grades:

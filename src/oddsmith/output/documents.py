@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import zip_longest
@@ -50,10 +50,10 @@ class Sheet:
         ]
 
 
-def require_document_name(path: PathLike, *data: Any) -> None:
+def require_document_name(path: PathLike, *data: Any, endings: Collection[str] = ()) -> None:
     remember_inputs(file for each in data for file in paths_of(each) or ())
     require_writable(path)
-    ending_of(path, _WRITERS)
+    ending_of(path, endings or _WRITERS)
 
 
 def write_document(path: PathLike | None, sheets: Sequence[Sheet]) -> None:

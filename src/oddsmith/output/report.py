@@ -17,17 +17,16 @@ from matplotlib.figure import Figure
 from oddsmith.analysis.performance import Performance, performance_of
 from oddsmith.analysis.study import Study
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.files import PathLike, ending_of, remember_inputs, require_writable, write_atomically
+from oddsmith.files import PathLike, ending_of, write_atomically
 from oddsmith.metrics.binary import Binary
 from oddsmith.output import plots, report_tables
 from oddsmith.output.card_tables import as_text, card_sheets, points_sheet
-from oddsmith.output.documents import Sheet, write_document
+from oddsmith.output.documents import Sheet, require_document_name, write_document
 from oddsmith.output.equation import equation
 from oddsmith.output.forest import draw_forest, forest_frame, forest_rows
 from oddsmith.result import summary
 from oddsmith.result.result import Result
 from oddsmith.spec import Unseen
-from oddsmith.tables.folders import paths_of
 from oddsmith.tables.table import Table
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.version import __version__
@@ -56,9 +55,7 @@ _STYLE: Any = {
 
 
 def require_report_name(path: PathLike, *data: Any) -> None:
-    remember_inputs(file for each in data for file in paths_of(each) or ())
-    require_writable(path)
-    ending_of(path, _ENDINGS)
+    require_document_name(path, *data, endings=_ENDINGS)
 
 
 def write_report(

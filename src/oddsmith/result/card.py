@@ -10,6 +10,8 @@ from oddsmith.result import figures
 from oddsmith.result.record import Scale
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from oddsmith.result.result import Result
 
 BASE = "Base points"
@@ -92,14 +94,18 @@ def card_rows(model: "Result") -> list[list[str]]:
     return rows
 
 
-def selection_records(model: "Result") -> list[tuple[str, float, bool, str]]:
+def selection(model: "Result") -> "pd.DataFrame":
     """Each binned column, its information value, whether it is kept and why not.
 
     The best is first.
     """
+    import pandas as pd
+
     kept = [(term, True, "") for term in model.schema.bins.values()]
     unused = [(term, False, term.left_out or "it came to one bin") for term in model.schema.unused]
     found = (
         (term.column, term.information_value, is_kept, why) for term, is_kept, why in kept + unused
     )
-    return sorted(found, key=lambda record: -record[1])
+    columns = ["column", "information_value", "kept", "reason"]
+    ranked = sorted(found, key=lambda record: -record[1])
+    return pd.DataFrame(ranked, columns=columns).set_index("column")

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from oddsmith.design.arrays import Floats
+from oddsmith.errors import OddsmithError
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.groups import GroupEffects, Sets
 from oddsmith.solvers.estimate import Convergence, Method, Trial
@@ -155,6 +156,10 @@ class Scale:
         """The points between the grades, and their names, from the riskiest up."""
         names = sorted(grades := self.grades or {}, key=grades.__getitem__)
         return [grades[name] for name in names[1:]], names
+
+    def require_grades(self) -> None:
+        if not self.grades:
+            raise OddsmithError("This card has no grades. Fit it with grades= (--grades).")
 
     def graded(self, points: Floats) -> Any:
         cuts, names = self.bands
