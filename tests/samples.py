@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 from scipy.special import expit
 
 ROOT = Path(__file__).parent.parent
@@ -98,3 +99,9 @@ def assert_same_fit(found, expected):
     else:
         assert ((one["estimate"] - other["estimate"]).abs() / other["std_error"]).max() < 1e-4
         np.testing.assert_allclose(one["std_error"], other["std_error"], rtol=1e-4)
+
+
+def risk_of_a_gap(filled, events, rows):
+    """From the log odds of the fill, once the gap's worth is fitted under a ridge of strength 1."""
+    worth = brentq(lambda at: events - rows * expit(filled + at) - at, -20, 20)
+    return expit(filled + worth)

@@ -126,6 +126,9 @@ def writing(output: PathLike | None) -> Iterator[BinaryIO]:
 
 
 def write_atomically(output: PathLike | None, content: bytes) -> None:
+    if output is None and sys.stdout and not hasattr(sys.stdout, "buffer"):  # As in a notebook.
+        sys.stdout.write(content.decode())
+        return
     with writing(output) as file:
         file.write(content)
 

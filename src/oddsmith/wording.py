@@ -1,7 +1,7 @@
 """Small pieces of plain English for notes and error messages."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 _LONGEST_QUOTE = 80
 
@@ -46,3 +46,8 @@ def on_time(column: str | None, looks_forward: bool) -> str:
     return f", at random, as {quote(column)} leaves no later rows of each class to hold out" * bool(
         column
     )
+
+
+def unlike(name: str, taken: Collection[object]) -> str:
+    """In as many brackets as tell it from the names that are taken."""
+    return unlike(f"({name})", taken) if name in taken else name

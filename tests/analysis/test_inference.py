@@ -39,7 +39,8 @@ def test_robust_errors(family, kind):
 @pytest.mark.parametrize("family", FORMULAS)
 def test_clustered_errors(family, kind):
     errors = fit(FORMULAS[family], covariance=kind, cluster="branch").coefficients()["std_error"]
-    np.testing.assert_allclose(errors, R[family]["clustered"][kind or "default"], rtol=1e-6)
+    # There are few branches, so the default is the jackknife.
+    np.testing.assert_allclose(errors, R[family]["clustered"][kind or "HC3"], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

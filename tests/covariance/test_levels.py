@@ -16,7 +16,6 @@ from oddsmith.covariance.kinds import covariance_for
 from oddsmith.design.dense import Dense
 from oddsmith.design.matrix import Design
 from oddsmith.design.sparse import Sparse
-from oddsmith.errors import OddsmithError
 from oddsmith.families import LINEAR, LOGISTIC
 from oddsmith.penalties import Penalty
 from oddsmith.solvers.passes.dataset import Dataset
@@ -96,13 +95,12 @@ def test_robust_errors(placed, family, kind):
 
 
 @each_family
-@pytest.mark.parametrize("kind", POWERS)
-@pytest.mark.parametrize("layout", CLUSTERS)
+@pytest.mark.parametrize(
+    ("kind", "layout"),
+    # With levels in one cluster the definition is singular. The jackknife's own test has that.
+    [(k, at) for k in POWERS for at in CLUSTERS if not (POWERS[k] and at == "around the levels")],
+)
 def test_clustered_errors(placed, family, kind, layout):
-    if POWERS[kind] and layout == "around the levels":
-        with pytest.raises(OddsmithError, match="all to itself"):
-            computed(family, kind, CLUSTERS[layout], placed)
-        return
     found, *parts = computed(family, kind, CLUSTERS[layout], placed)
     assert isinstance(found, LowRank) == (layout != "many across the levels")
     expected = by_definition(kind, CLUSTERS[layout], *parts)

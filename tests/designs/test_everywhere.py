@@ -69,7 +69,7 @@ def test_every_use(design, missing, tmp_path):
     rows = table.dropna()[:50].assign(site=lambda t: t.site.mask(t.x > 1, "new"))
     risks = model.predict_proba(rows)
     pd.testing.assert_frame_equal(risks, fitted.predict_proba(rows))
-    found = duckdb.sql(model.to_sql("rows")).df()
+    found = duckdb.sql(model.to_sql("rows", with_groups=design == "random")).df()
     np.testing.assert_allclose(found.filter(like="p_"), risks, rtol=1e-9)
     assert list(found["prediction"].astype(risks.columns.dtype)) == list(model.predict(rows))
     assert model.predict_interval(rows).notna().all(axis=None)
@@ -81,7 +81,9 @@ def test_onnx(design):
     runtime, rows = pytest.importorskip("onnxruntime"), patients().dropna()
     model = oddsmith.fit(rows, **DESIGNS[design])
     rows = rows.assign(site=lambda t: t.site.mask(t.x > 1, "new"))
-    session = runtime.InferenceSession(model.to_onnx().SerializeToString())
+    session = runtime.InferenceSession(
+        model.to_onnx(with_groups=design == "random").SerializeToString()
+    )
     fed = {each.name: rows[[each.name]].to_numpy() for each in session.get_inputs()}
     np.testing.assert_allclose(
         session.run(["probabilities"], fed)[0], model.predict_proba(rows), 1e-9

@@ -53,7 +53,7 @@ def test_the_conditional_likelihood_is_that_of_every_subset():
 def test_a_table_of_thousands_gives_fishers_conditional_odds_ratio():
     counts = [[5120, 3130], [890, 1900]]
     table = pd.DataFrame({"x": [1, 1, 0, 0], "y": [1, 0, 1, 0], "n": np.ravel(counts), "set": 1})
-    model = oddsmith.fit(table, formula="y ~ x + strata(set)", weights="n")
+    model = oddsmith.fit(table, formula="y ~ x + strata(set)", weights="n", weighting="frequency")
     assert np.exp(model.estimates[0]) == pytest.approx(
         stats.contingency.odds_ratio(counts).statistic
     )
@@ -133,7 +133,9 @@ def test_a_variance_of_zero_is_the_plain_fit():
     table["site"] = np.arange(len(table)) % 40
     model, plain = (oddsmith.fit(table, formula=f"y ~ x{more}") for more in (" + (1 | site)", ""))
     assert model.random_intercept.sd == 0
-    pd.testing.assert_frame_equal(model.coefficients(), plain.coefficients(), rtol=1e-5)
+    np.testing.assert_allclose(model.covariance, plain.covariance, rtol=1e-5)
+    pd.testing.assert_frame_equal(model.coefficients()[1:], plain.coefficients()[1:], rtol=1e-5)
+    assert model.estimates[0] == pytest.approx(plain.estimates[0], rel=1e-5)
     assert model.compare(plain, table)["p_value"] == pytest.approx(1, abs=1e-3)
 
 

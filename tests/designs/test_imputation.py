@@ -65,7 +65,9 @@ def test_counted_rows_are_imputed_one_by_one():
     table = gappy(np.random.default_rng(0), 4000).assign(z=lambda t: t.z > 0).drop(columns="x")
     counts = table.value_counts(dropna=False).rename("n").reset_index()
     one, other = (
-        oddsmith.fit(rows, "y", missing="impute", weights=name).coefficients()
+        oddsmith.fit(
+            rows, "y", missing="impute", weights=name, weighting="frequency"
+        ).coefficients()
         for rows, name in ((table, None), (counts, "n"))
     )
     assert ((one["estimate"] - other["estimate"]).abs() < 0.5 * one["std_error"]).all()

@@ -13,18 +13,19 @@ from tests.samples import simulate
 both = pytest.mark.parametrize("estimator", [LogisticRegression, LinearRegression])
 
 
-def test_there_is_a_slope_for_each_numeric_feature():
+def test_there_is_a_slope_for_each_feature():
     X, y = simulate(300, 2)
     gappy = np.where(np.arange(300) % 5, X[:, 0], np.nan)
     frame = pd.DataFrame({"g": list("abc") * 100, "a": gappy, "empty": np.nan, "b": X[:, 1]})
     fitted = LogisticRegression(l2=0.01).fit(frame, y)
     by_name = fitted.model_.coefficients().estimate
-    assert fitted.coef_.tolist() == [[by_name["a"], 0, by_name["b"]]]
+    largest = by_name.filter(like="g[").abs().idxmax()
+    assert fitted.coef_.tolist() == [[by_name[largest], by_name["a"], 0, by_name["b"]]]
     path = regularization_path(frame, y, l2=[0.01])
-    assert path.names == fitted.coef_names_ == ["a", "empty", "b"]
+    assert path.names == fitted.coef_names_ == [largest, "a", "empty", "b"]
     np.testing.assert_allclose(path.coefs, fitted.coef_, atol=1e-5)
     np.testing.assert_allclose(path.every_coef[0], by_name[path.every_name], atol=1e-5)
-    assert LogisticRegression().fit(frame, np.arange(300) // 7 % 3).coef_.shape == (3, 3)
+    assert LogisticRegression().fit(frame, np.arange(300) // 7 % 3).coef_.shape == (3, 4)
 
 
 @both

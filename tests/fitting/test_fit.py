@@ -11,6 +11,7 @@ from tests.samples import (
     SLOPE_ERROR,
     frame_of,
     groups,
+    risk_of_a_gap,
     simulate,
     three_sites,
     two_groups,
@@ -105,7 +106,10 @@ def test_missing_values_keep_their_rows():
     data = groups("x", {0: (2, 10), 1: (6, 10), np.nan: (3, 12)})
     model = oddsmith.fit(data, "y")
     assert (model.rows, model.names) == (32, ["Intercept", "x", "x[missing]"])
-    np.testing.assert_allclose(model.predict_proba({"x": [0, 1, None]})[1], [0.2, 0.6, 0.25])
+    np.testing.assert_allclose(
+        model.predict_proba({"x": [0, 1, None]})[1],
+        [0.2, 0.6, risk_of_a_gap(np.log(0.25 * 1.5) / 2, 3, 12)],
+    )
     assert "missing in 12 rows" in str(model)
 
     dropped = oddsmith.fit(data, "y", missing="drop")
@@ -115,9 +119,11 @@ def test_missing_values_keep_their_rows():
         oddsmith.fit(data, "y", missing="error")
 
 
-def test_a_missing_category_is_a_level():
-    model = oddsmith.fit(groups("site", {"a": (1, 4), None: (9, 12)}), "y")
-    assert model.coefficients().loc["site[missing]", "odds_ratio"] == pytest.approx(9)
+def test_a_missing_category_counts_from_its_average_level():
+    model = oddsmith.fit(groups("site", {"a": (2, 10), "b": (6, 10), None: (9, 12)}), "y")
+    risk = model.predict_proba({"site": None}).iloc[0, 1]
+    assert risk == pytest.approx(risk_of_a_gap(np.log(0.25 * 1.5) / 2, 9, 12))
+    assert model.coefficients().loc["site[missing]"].drop("estimate").isna().all()
 
 
 def test_rows_without_a_target_are_counted():

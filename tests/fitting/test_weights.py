@@ -100,7 +100,7 @@ def test_a_rate_with_its_trials_is_binomial(call):
 
 
 def test_few_clusters_get_students_t():
-    model = oddsmith.fit(ROWS, formula="y ~ x", cluster="site")
+    model = oddsmith.fit(ROWS, formula="y ~ x", cluster="site", covariance="HC0")
     table = model.coefficients()
     assert table.upper.to_numpy() == pytest.approx(R["clustered"])
     assert model.term_tests(ROWS).p_value["x"] == pytest.approx(table.p_value["x"])

@@ -59,8 +59,8 @@ def reference(model, rows, **options):
         ("spent ~ 0 + shop", {"covariance": "HC2"}, {"cov_type": "HC2"}),
         ("sold ~ x + shop", {"covariance": "HC0"}, {"cov_type": "HC0"}),
         ("spent ~ x + brand + shop", {"covariance": "HC3"}, {"cov_type": "HC3"}),
-        ("spent ~ x + shop", {"cluster": "year"}, BY_YEAR),
-        ("spent ~ 0 + shop", {"cluster": "year"}, BY_YEAR),
+        ("spent ~ x + shop", {"cluster": "year", "covariance": "HC1"}, BY_YEAR),
+        ("spent ~ 0 + shop", {"cluster": "year", "covariance": "HC1"}, BY_YEAR),
     ],
 )
 def test_errors_and_intervals_survive_the_file(tmp_path, formula, ours, theirs):

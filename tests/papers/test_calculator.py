@@ -32,7 +32,9 @@ def browser():
 
 
 def opened(browser, model, folder):
-    (folder / "c.html").write_text(model.to_calculator(), encoding="utf-8")
+    (folder / "c.html").write_text(
+        model.to_calculator(with_groups=bool(model.random_intercept)), encoding="utf-8"
+    )
     page, events = browser.new_page(viewport={"width": 360, "height": 700}), []
     page.on(
         "request",

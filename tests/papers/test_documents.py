@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from scipy.special import expit
 
 import oddsmith
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.output.nomogram import scales_of
 from tests.designs.test_everywhere import DESIGNS, patients
 from tests.papers.cohorts import OTHER, OWN, R, fitted
@@ -101,7 +102,7 @@ def test_the_forest_prints_the_tables_numbers(options):
 
 def test_a_nomograms_points_add_up_to_the_risk():
     model = fitted("relapse ~ size + nodes * grade3 + spline(age, 4)")
-    scales = scales_of(model, OWN)
+    scales = scales_of(ModelFrame(model, OWN))
     marks = {(title, name): at for title, _, own in scales.lines for at, name in own}
     total = marks["size", "over 50"] + marks["nodes (grade3: 1)", "10"] + marks["age", "40"]
     risk = model.predict_proba({"size": "over 50", "nodes": 10, "grade3": 1, "age": 40}).iloc[0, 1]
@@ -111,7 +112,7 @@ def test_a_nomograms_points_add_up_to_the_risk():
         for each in oddsmith.plots.nomogram(model, OWN, Figure().subplots()).get_yticklabels()
     ]
     with pytest.raises(oddsmith.OddsmithError, match="interact"):
-        scales_of(fitted("relapse ~ nodes * age"), OWN)
+        scales_of(ModelFrame(fitted("relapse ~ nodes * age"), OWN))
 
 
 def text_of(model, data, folder, **options):

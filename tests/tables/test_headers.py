@@ -9,7 +9,7 @@ import pytest
 
 import oddsmith
 from oddsmith import OddsmithError
-from tests.samples import groups
+from tests.samples import groups, risk_of_a_gap
 
 DATA = groups("dose", {0: (2, 10), 1: (6, 10)})
 BODY = DATA.to_csv(index=False, header=False)
@@ -97,6 +97,11 @@ def test_missing_values_declared_at_reading_stay_with_the_model(tmp_path):
     table = oddsmith.read(path, missing_values={"Dose": -1})
     oddsmith.fit(table, "y", missing_values="refused").save(tmp_path / "model.json")
     model = oddsmith.load(tmp_path / "model.json")
-    np.testing.assert_allclose(model.predict_proba({"dose": [0, 1, -1]})[1], [0.2, 0.6, 0.25])
+    np.testing.assert_allclose(
+        model.predict_proba({"dose": [0, 1, -1]})[1],
+        [0.2, 0.6, risk_of_a_gap(np.log(0.25 * 1.5) / 2, 3, 12)],
+    )
     new = oddsmith.read({"dose": [1, 7]}, missing_values=7)
-    np.testing.assert_allclose(model.predict_proba(new)[1], [0.6, 0.25])
+    np.testing.assert_allclose(
+        model.predict_proba(new)[1], model.predict_proba({"dose": [1, None]})[1]
+    )

@@ -8,7 +8,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import oddsmith
 from oddsmith import OddsmithError
-from tests.samples import groups, simulate, three_sites
+from tests.samples import groups, risk_of_a_gap, simulate, three_sites
 
 
 @pytest.fixture
@@ -77,7 +77,10 @@ def test_na_is_a_level_among_labels(fit_text):
 @pytest.mark.parametrize("marker", ["NA", "?", "", "null", "#N/A"])
 def test_a_marker_among_numbers_is_missing(fit_text, marker):
     model = fit_text(groups("x", {0: (2, 10), 1: (6, 10), marker: (3, 12)}).to_csv(index=False))
-    np.testing.assert_allclose(model.predict_proba({"x": [0, 1, None]})[1], [0.2, 0.6, 0.25])
+    np.testing.assert_allclose(
+        model.predict_proba({"x": [0, 1, None]})[1],
+        [0.2, 0.6, risk_of_a_gap(np.log(0.25 * 1.5) / 2, 3, 12)],
+    )
 
 
 def test_codes_keep_their_leading_zeros(fit_text):
@@ -170,7 +173,7 @@ def test_the_models_types_decide_at_prediction(fit_text, tmp_path):
 
 
 def test_number_coded_categories_sort_as_numbers(fit_text):
-    data = groups("site", {"2.0": (1, 4), "10": (2, 4), "?": (9, 12)})
+    data = groups("site", {"2.0": (2, 8), "10": (4, 8), "?": (9, 12)})
     model = fit_text(data.to_csv(index=False), categorical="site")
     assert model.names[1:] == ["site[10]", "site[missing]"]
 

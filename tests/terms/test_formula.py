@@ -79,16 +79,12 @@ def test_arithmetic_is_in_float64():
 def test_a_gap_is_filled_before_any_function_and_marked_once():
     data = LOANS.assign(age=LOANS.age.mask(LOANS.index % 7 == 0))
     model = oddsmith.fit(data, formula="bad ~ log(age) * months + I(age^2)", missing="fill")
-    known = data.dropna()
-    line = np.polyfit(known.months, known.age, 1)
-    guesses = pd.Series(np.polyval(line, data.months))
-    by_hand = data.assign(gone=data.age.isna(), age=data.age.fillna(guesses))
-    expected = oddsmith.fit(
-        by_hand, formula="bad ~ log(age) + gone + months + I(age^2) + log(age):months"
-    )
+    complete = oddsmith.fit(data.dropna(), formula="bad ~ log(age) * months + I(age^2)")
     assert model.names[2] == "age[missing]"
-    # A guess has one row's worth of ridge, which the line lacks.
-    np.testing.assert_allclose(model.estimates, expected.estimates, rtol=1e-3)
+    np.testing.assert_allclose(np.delete(model.estimates, 2), complete.estimates, rtol=1e-9)
+    gaps = data[data.age.isna()]
+    filled = complete.predict_log_odds(gaps.assign(age=data.age.median()))
+    np.testing.assert_allclose(model.predict_log_odds(gaps), filled + model.estimates[2])
     assert oddsmith.fit(data, formula="bad ~ months", missing="drop").rows == 1000
     assert oddsmith.fit(data, formula="bad ~ spline(age)", missing="drop").rows == 857
 

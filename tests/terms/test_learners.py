@@ -60,10 +60,8 @@ def test_levels_gaps_and_codes_are_counted_in_one_pass():
     ]
     weights = FRAME.groupby("site", dropna=False).w.sum()
     assert schema.terms[0].shares == pytest.approx((weights / weights.sum()).tolist())
-    notes = " ".join(schema.gap_notes())
-    assert "'coded' is missing in 13 rows" in notes
-    assert "'coded' is -999 in 2 rows" in notes
-    assert f"'site' is missing in {FRAME.site.isna().sum():,} rows" in notes
+    counts = {("coded", None): 13, ("coded", -999): 2, ("site", None): FRAME.site.isna().sum()}
+    assert schema.absences == counts
 
 
 def test_a_nine_among_amounts_is_no_code_though_it_ends_some_parts():
@@ -98,9 +96,9 @@ def test_bins_of_few_values_owe_nothing_to_the_sample(term):
 
 @pytest.mark.parametrize("most_sums", [2**24, 1])
 def test_guesses_are_those_of_the_whole(monkeypatch, most_sums):
-    whole = learnt("x + gappy + site + coded", whole=True, guesses=True)[0].fills
+    whole = learnt("x + gappy + site + coded", whole=True, imputes=True)[0].fills
     monkeypatch.setattr(regressions, "_MOST_SUMS", most_sums)
-    fills = learnt("x + gappy + site + coded", guesses=True)[0].fills
+    fills = learnt("x + gappy + site + coded", imputes=True)[0].fills
     assert np.array(fills.second) == pytest.approx(np.array(whole.second), rel=1e-8, abs=1e-10)
     known = FRAME.dropna(subset="gappy")
     slope, intercept = np.polyfit(known.x, known.gappy, 1, w=np.sqrt(known.w))

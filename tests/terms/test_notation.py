@@ -10,6 +10,7 @@ from scipy.special import expit
 import oddsmith
 from oddsmith import OddsmithError, memory
 from oddsmith.terms.columns.notation import learn_notation
+from tests.samples import risk_of_a_gap
 
 RANDOM = np.random.default_rng(5)
 X = RANDOM.uniform(1, 60, 600).round(1)
@@ -77,7 +78,9 @@ def test_recurring_words_get_indicators(tmp_path):
     assert model.names == ["Intercept", "x", "x[<25]", "x[not done]"]
     known = (X >= 25) & (X <= 55)
     plain = oddsmith.fit({"x": X[known], "y": Y[known]}, "y")
-    expected = [Y[X < 25].mean(), Y[X > 55].mean(), *risks(plain, [30])]
+    filled = plain.predict_log_odds({"x": np.median(X[known])}).item()
+    not_done = risk_of_a_gap(filled, Y[X > 55].sum(), np.sum(X > 55))
+    expected = [Y[X < 25].mean(), not_done, *risks(plain, [30])]
     assert risks(model, ["<25", "NOT DONE", "30"]) == pytest.approx(expected)
     assert risks(model, "<25") == pytest.approx(expected[:1])
     assert model.drift(data).psi["x"] == pytest.approx(0, abs=1e-9)

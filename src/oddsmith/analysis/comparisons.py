@@ -3,137 +3,336 @@
 Tables and forest plots are both drawn from these, so they cannot disagree.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import product
-from math import isfinite, prod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby, product
+from math import ceil, isfinite, log10, prod
 from numbers import Real
+from operator import attrgetter
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from oddsmith.analysis.effects import linear_forms
-from oddsmith.design.arrays import Floats
+from oddsmith.analysis.overview import spelt
+from oddsmith.analysis.quantities import Quantities, Quantity, fold_of, places_of
+from oddsmith.caching import cached_property
+from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.result.inference import coefficient_columns
-from oddsmith.result.reference_coding import log_odds_ratios
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.result.result import Result
 from oddsmith.spec import require
-from oddsmith.tables.table import Table, name_key
-from oddsmith.terms.kinds.category import Category
-from oddsmith.terms.kinds.curves import Curve
-from oddsmith.terms.kinds.ranges import Ranges
-from oddsmith.terms.quantiles import quantiles, tally
-from oddsmith.terms.reader import Reader
+from oddsmith.tables.table import name_key
+from oddsmith.terms.inputs import Input
+from oddsmith.terms.kinds.as_in_r import Scaled
+from oddsmith.terms.kinds.curves import Computed
+from oddsmith.terms.kinds.numbers import Gap
 from oddsmith.terms.term import Term
 from oddsmith.wording import quote, suggestion
 
 Per: TypeAlias = Mapping[str, float] | None
-Levelled: TypeAlias = Category | Ranges
+Kind: TypeAlias = Literal["reference", "level", "flag", "number", "curve", "interaction"]
+Corners: TypeAlias = tuple[tuple[float, Mapping[str, float]], ...]
 FIGURES = ["estimate", "lower", "upper", "p_value"]
+YES_OR_NO = "yes against no"
+PROFILE = "penalised profile likelihood"
+# So that a step from the median does not land on a special code.
+_UNROUND = 1 + 2**-10
 
 
 @dataclass(frozen=True)
 class Line:
-    term: Term
+    keys: tuple[str, ...]
+    """Of the quantities that it changes."""
     name: str
     """That of its coefficient, or of a curve."""
     variable: str
     comparison: str
-    kind: Literal["reference", "level", "flag", "number", "curve", "interaction"]
-    factors: tuple[float, ...] = (1.0,)
-    """By which its coefficient is multiplied, or each of a curve's."""
+    kind: Kind
+    corners: Corners
+    """The rows that it compares, each with a factor for its predictor. All else is typical."""
+    counted: float | None = None
+    """The value of the rows that it counts, unless those are all that have one."""
     condition: str = ""
     """Where it holds, if an interaction changes it elsewhere."""
 
-    @property
-    def names(self) -> list[str]:
-        return self.term.names if self.kind == "curve" else [self.name]
 
-
-def lines_of(
-    model: Result, table: Table, weights: Floats | None, per: Per, readable: bool
-) -> list[Line]:
+class Comparisons:
     """A number that is not in `per` goes by one unit or, if `readable`, a power of ten."""
-    units, reader = _units(model, per), Reader(table, keeps_gaps=True)
-    crossings = [term for term in model.schema.terms if term.factors[1:]]
 
-    def unit(name: str) -> float:
-        return units.get(name_key(name), model.readable_unit(name) if readable else 1.0)
+    def __init__(self, frame: ModelFrame, per: Per, readable: bool) -> None:
+        require(per is None or isinstance(per, Mapping), "per", per, "a dict such as {'age': 10}")
+        self.frame, self._readable = frame, readable
+        self.quantities = Quantities(frame, list(map(str, per or {})))
+        self._units = _units(self.quantities, per or {})
 
-    def of(term: Term) -> Iterator[Line]:
-        variable = title_of(model, term)
-        others = [
-            f
-            for each in crossings
-            if term.label in _labels(each)
-            for f in each.factors
-            if f.label != term.label
+    @cached_property
+    def lines(self) -> list[Line]:
+        quantities = self.quantities
+        own = {key: list(self._lines_of(each)) for key, each in quantities.by_key.items()}
+        crossings = {
+            frozenset(keys): (term, keys)
+            for term in self.frame.model.schema.terms
+            if (keys := [key for key in quantities.keys_of(term) if key in own])[1:] and term.width
+        }
+        lines = [line for each in own.values() for line in each]
+        lines += [
+            line
+            for term, keys in crossings.values()
+            for line in self._crossed(term, [own[key] for key in keys])
         ]
-        where = " and ".join(dict.fromkeys(_at_zero(model, each) for each in others))
-        if term.factors[1:]:
-            yield from () if term.is_curved else _crossed(model, term, unit)
-        elif isinstance(term, Levelled):
-            for at, level in enumerate(term.level_names):
-                kind: Any = "reference" if not at and _has_reference(model, term) else "level"
-                yield Line(term, f"{term.label}[{level}]", variable, level, kind, condition=where)
-        elif isinstance(term, Curve) and term.is_curved:
-            low, high = _ends(
-                term.expression.values(reader), weights, units.get(name_key(term.expression.text))
+
+        def condition(keys: tuple[str, ...]) -> str:
+            others = (
+                key for among, (_, listed) in crossings.items() if among > {*keys} for key in listed
             )
-            basis = np.diff(term.basis(np.array([low, high])))[:, 0]
-            yield Line(
-                term,
-                term.label,
-                variable,
-                f"{high:,.6g} against {low:,.6g}",
-                "curve",
-                tuple(basis),
-                where,
+            return " and ".join(
+                self._at_typical(key) for key in dict.fromkeys(others) if key not in keys
             )
-        elif not model.schema.has_text or term.telling_words(np.zeros(term.width), 1) is None:
-            values, size = term.encode(reader).columns[0], unit(term.label)  # type: ignore[union-attr]
-            if np.isin(values[~np.isnan(values)], (0, 1)).all() and size == 1:
-                yield Line(term, term.names[0], variable, "yes against no", "flag", condition=where)
-            else:
-                words = f"per {size:,.10g} {_unit_of(term)}".strip()
-                yield Line(term, term.names[0], variable, words, "number", (size,), where)
-            yield from (Line(term, name, variable, "missing", "level") for name in term.names[1:])
 
-    return [line for term in model.schema.terms if term.width for line in of(term)]
+        conditions = (
+            {keys: condition(keys) for keys in {line.keys for line in lines}} if crossings else {}
+        )
+        return [replace(line, condition=conditions.get(line.keys, "")) for line in lines]
+
+    def figures(
+        self,
+        model: Result,
+        lines: Sequence[Line],
+        level: float,
+        intervals: Any = None,
+        within: tuple[Input, float] | None = None,
+    ) -> Floats:
+        """By class, line and `FIGURES`, on the scale of the predictor. NaN where there is none.
+
+        The model may be any of the same columns, and the rows may be `within` a level of another.
+        A frame of other `intervals` of its coefficients takes the place of Wald's.
+        """
+        rows = self._differences(model, lines, within)
+        if model.distribution.by_class and model.uncertainty is None:
+            reference = model.estimates[model.outcome.reference_place]
+            model = replace(model, estimates=model.estimates - reference)
+        forms = linear_forms(model, rows, level)
+        found = np.stack([np.atleast_2d(forms[name]) for name in FIGURES], axis=-1)
+        if intervals is not None:
+            ends = intervals[["lower", "upper"]].to_numpy().reshape(len(found), -1, 2)
+            single = np.flatnonzero(np.diff(rows.indptr) == 1)
+            entries = rows.indptr[single]
+            found[:, single, 1:3] = np.sort(
+                ends[:, rows.indices[entries]] * rows.data[entries, None]
+            )
+        kinds = np.array([line.kind for line in lines])
+        lost, every = (
+            abs(rows) @ own for own in (np.isin(model.names, model.aliased), np.ones(rows.shape[1]))
+        )
+        # What is left of a curve without its aliased parts is still that curve.
+        found[:, np.where(kinds == "curve", lost >= every, (lost > 0) | (every == 0))] = np.nan
+        if model.aliased:
+            found[:, self._lacks_rows(model, lines, within)] = np.nan
+        found[:, kinds == "reference"] = 0.0, np.nan, np.nan, np.nan
+        return found
+
+    def methods(self, lines: Sequence[Line], intervals: Any) -> list[str]:
+        """Of the intervals that `figures` gives for the frame's own model."""
+        if (model := self.frame.model).uncertainty is None:
+            return [""] * len(lines)
+        if intervals is None:
+            return ["Wald"] * len(lines)
+        sizes = np.diff(self._differences(model, lines, None).indptr)
+        return [PROFILE if size <= 1 else "Wald" for size in sizes]
+
+    def _lacks_rows(
+        self, model: Result, lines: Sequence[Line], within: tuple[Input, float] | None
+    ) -> Mask:
+        """Which compare a cell of an interaction that no row is in.
+
+        Some other cell's coefficient is then the one that is aliased.
+        """
+        by_key, table = self.quantities.by_key, self.frame.sample.rows.table
+        readers = {
+            key: (each.values, each.source.typical)
+            for key, each in by_key.items()
+            if each.levels or self._two_values(each)
+        }
+        if within:
+            readers[within[0].name] = partial(places_of, within[0]), within[1]
+        lacking = np.zeros(len(lines), dtype=bool)
+        for term in model.schema.terms:
+            keys = [key for key in self.quantities.keys_of(term) if key in readers]
+            if not (keys[1:] and any(name in model.aliased_names for name in term.names)):
+                continue
+            cells = set(zip(*(readers[key][0](table).tolist() for key in keys), strict=True))
+            for at, line in enumerate(lines):
+                corners = (
+                    tuple(own.get(key, readers[key][1]) for key in keys) for _, own in line.corners
+                )
+                lacking[at] |= not set(line.keys).isdisjoint(keys) and not cells.issuperset(corners)
+        return lacking
+
+    def _differences(
+        self, model: Result, lines: Sequence[Line], within: tuple[Input, float] | None
+    ) -> Any:
+        """A row over the coefficients for each line."""
+        more, at = ([within[0]], {within[0].name: within[1]}) if within else ([], {})
+        blocks = [sparse.csr_array((0, len(model.names)))]
+        for keys, some in groupby(lines, attrgetter("keys")):
+            corners = [
+                (place, *corner) for place, line in enumerate(some) for corner in line.corners
+            ]
+            places, factors, values = zip(*corners, strict=True)
+            rows = self.quantities.design_rows(
+                model, [{**at, **each} for each in values], keys, more
+            )
+            adding = sparse.csr_array((factors, (places, range(len(places)))))
+            found = adding @ rows
+            # Whatever both sides share cancels, but for rounding.
+            blocks.append(found * (abs(found) > 1e-14 * (abs(adding) @ abs(rows))))
+        rows = sparse.csr_array(sparse.vstack(blocks, "csr"))
+        rows.eliminate_zeros()
+        return rows
+
+    def _lines_of(self, quantity: Quantity) -> Iterator[Line]:
+        key, name, source = quantity.key, quantity.name, quantity.source
+
+        def line(
+            name: str, words: str, kind: Kind, high: float, low: float, times: float = 1.0
+        ) -> Line:
+            counted = high if kind in ("reference", "level", "flag") else None
+            corners = (times, {key: high}), (-times, {key: low})
+            return Line((key,), name, quantity.title, words, kind, corners, counted)
+
+        unit = self._units.get(key)
+        if (levels := quantity.levels) is not None:
+            stem, first = name if quantity.expression else key, next(iter(levels.values()), 0.0)
+            for level, value in levels.items() if len(levels) > 1 else ():
+                yield line(
+                    f"{stem}[{level}]",
+                    level,
+                    "reference" if value == first else "level",
+                    value,
+                    first,
+                )
+            return
+        if unit is None and (pair := self._two_values(quantity)):
+            words = YES_OR_NO if pair == (0, 1) else _against(source, pair[1], pair[0])
+            yield line(name, words, "flag", pair[1], pair[0])
+        elif quantity.is_straight:
+            size = unit or self._usual_unit(quantity)
+            # One unit may be lost in the rounding of a large value, so a longer step is scaled.
+            step = (
+                source.typical + max(abs(source.typical), abs(size)) * _UNROUND
+            ) - source.typical
+            fold = unit is None and quantity.expression and fold_of(quantity.expression)
+            words = (
+                fold
+                or f"per {float(f'{size:.{10 if unit else 4}g}'):,.10g} {_unit_of(source)}".strip()
+            )
+            yield line(name, words, "number", source.typical + step, source.typical, size / step)
+        else:
+            low, high = self._ends(quantity, unit)
+            yield line(name, _against(source, high, low), "curve", high, low)
+        for term in quantity.own_terms:
+            if isinstance(term, Gap) and term.code is not None:
+                words = (
+                    f"{source.notation.spelt(term.code)} against {_short(source, source.typical)}"
+                )
+                yield line(term.label, words, "level", term.code, source.typical)
+
+    def _two_values(self, quantity: Quantity) -> tuple[float, float] | None:
+        if quantity.expression is None:
+            return self.frame.two_values(quantity.key)
+        return (0.0, 1.0) if quantity.expression.kind == "test" else None
+
+    def _usual_unit(self, quantity: Quantity) -> float:
+        """A formula that rescales a column, as I(age / 10) does, has chosen its unit."""
+        model, key, terms = self.frame.model, quantity.key, quantity.main_terms
+        if not quantity.expression and len(terms) == 1 and isinstance(terms[0], Computed | Scaled):
+            at = [
+                {key: quantity.source.typical + step}
+                for step in (0, max(abs(quantity.source.typical), 1))
+            ]
+            rows = self.quantities.design_rows(model, at, [key])[
+                :, [model.names.index(terms[0].label)]
+            ]
+            if rise := float(np.diff(rows.toarray()[:, 0])[0]):
+                return float(f"{(at[1][key] - at[0][key]) / rise:.12g}")
+        return model.readable_unit(key) if self._readable else 1.0
+
+    def _ends(self, quantity: Quantity, unit: float | None) -> tuple[float, float]:
+        """The quartiles, or the median and one unit more. Rounded, so a reader can repeat it."""
+        marks = self.frame.quantiles(
+            quantity.values(self.frame.sample.rows.table), np.linspace(0, 1, 5)
+        )
+        if np.isnan(marks).any():
+            raise OddsmithError(
+                f"These rows have no value of {quote(quantity.title)}. Give rows that do."
+            )
+        width = marks[3] - marks[1] or marks[4] - marks[0]
+        least, low, middle, high, most = (_rounded(each, width) for each in marks.tolist())
+        return (middle, middle + unit) if unit else (low, high) if low < high else (least, most)
+
+    def _crossed(self, term: Term, factors: list[list[Line]]) -> list[Line]:
+        """Each is a ratio of odds ratios. A curve has too many of those to show."""
+        if any(line.kind == "curve" for own in factors for line in own):
+            return []
+        by_key = self.quantities.by_key
+        changes = (
+            [
+                line
+                for line in own
+                if line.kind != "reference"
+                and line.counted not in by_key[line.keys[0]].source.special
+            ]
+            for own in reversed(factors)
+        )
+        lines = []
+        for backwards in product(*changes):
+            parts, corners = backwards[::-1], product(*(line.corners for line in backwards))
+            words = (
+                line.comparison if line.kind == "level" else f"{line.variable} {line.comparison}"
+                for line in parts
+            )
+            lines.append(
+                Line(
+                    tuple(line.keys[0] for line in parts),
+                    ":".join(line.name for line in parts),
+                    " by ".join(line.variable for line in parts) + " (interaction)",
+                    ", ".join(words),
+                    "interaction",
+                    tuple(
+                        (
+                            prod(times for times, _ in own),
+                            {key: value for _, at in own for key, value in at.items()},
+                        )
+                        for own in corners
+                    ),
+                )
+            )
+        return (
+            [replace(lines[0], name=term.label)]
+            if lines and term.width == 1 and not term.categories
+            else lines
+        )
+
+    def _at_typical(self, key: str) -> str:
+        quantity = self.quantities.by_key[key]
+        source, expression = quantity.source, quantity.expression
+        if quantity.levels:
+            value = next(name for name, at in quantity.levels.items() if at == source.typical)
+        elif expression and expression.kind == "test":
+            value = "true" if source.typical else "false"
+        elif expression and fold_of(expression) and key not in self._units:
+            base = {"log2": 2.0, "log10": 10.0}.get(str(expression.steps[-1]), np.e)
+            value = _short(source, base**source.typical)
+        else:
+            value = _short(source, source.typical)
+        return f"{quantity.title} is {value}"
 
 
-def figures_of(model: Result, lines: list[Line], level: float, intervals: Any = None) -> Floats:
-    """By class, line and `FIGURES`, on the scale of the predictor. NaN where the model has none.
-
-    A frame of other `intervals` takes the place of Wald's.
-    """
-    columns, width = coefficient_columns(model, level), len(model.names)
-    if intervals is not None:
-        columns |= {name: intervals[name].to_numpy() for name in ("lower", "upper")}
-    if model.uncertainty is None and model.distribution.has_classes:
-        shown: Any = model.compared_classes if model.distribution.by_class else ...
-        columns["estimate"] = log_odds_ratios(model)[shown].ravel() + 0 * columns["estimate"]
-    known = np.stack([columns[name].reshape(-1, width) for name in FIGURES], axis=-1)
-    places, found = (
-        {name: at for at, name in enumerate(model.names)},
-        np.full((len(known), len(lines), 4), np.nan),
-    )
-    for at, line in enumerate(lines):
-        if line.kind == "reference":
-            found[:, at, 0] = 0.0
-        elif line.kind == "curve" and line.names[0] in places:
-            row = np.zeros((1, width))
-            row[0, [places[name] for name in line.names]] = line.factors
-            own = linear_forms(model, row, level)
-            found[:, at] = np.column_stack([np.ravel(own[name]) for name in FIGURES])
-        elif line.name in places:
-            found[:, at] = known[:, places[line.name]] * [*line.factors * 3, 1.0]
-    return np.concatenate([found[..., :1], np.sort(found[..., 1:3]), found[..., 3:]], axis=-1)
-
-
-def framed(model: Result, lines: list[Line], columns: Mapping[str, Any]) -> pd.DataFrame:
+def framed(model: Result, lines: Sequence[Line], columns: Mapping[str, Any]) -> pd.DataFrame:
     """Indexed as `coefficients()` is. A column has a value for each line, or for each class's."""
     names, count = [line.name for line in lines], 1
     index = pd.Index(names, name="name")
@@ -153,90 +352,39 @@ def framed(model: Result, lines: list[Line], columns: Mapping[str, Any]) -> pd.D
     return pd.DataFrame(spread | words, index)
 
 
-def title_of(model: Result, term: Term) -> str:
-    """A curve or a set of ranges goes by its column."""
-    if isinstance(term, Ranges) or (isinstance(term, Curve) and term.is_curved):
-        return model.label_of(term.expression.text)
-    return model.label_of(term.label)
+def _against(source: Input, high: float, low: float) -> str:
+    return f"{spelt(source, high)} against {spelt(source, low)} {source.notation.unit}".strip()
 
 
-def _labels(term: Term) -> list[str]:
-    return [each.label for each in term.factors]
-
-
-def _has_reference(model: Result, term: Levelled) -> bool:
-    """Under a penalty the first level has a coefficient, but odds ratios are against it."""
-    return term.reference or (model.method == "penalized" and model.distribution.has_classes)
-
-
-def _at_zero(model: Result, factor: Term) -> str:
-    if isinstance(factor, Levelled):
-        level = factor.level_names[0] if _has_reference(model, factor) else "any other"
-        return f"{title_of(model, factor)} is {level}"
-    return f"{model.label_of(factor.label)} is 0"
-
-
-def _crossed(model: Result, term: Term, unit: Any) -> Iterator[Line]:
-    def parts(factor: Term) -> list[tuple[str, float, bool]]:
-        if isinstance(factor, Levelled):
-            hidden = _has_reference(model, factor) and model.method == "penalized"
-            shown = list(enumerate(factor.level_names))[factor.reference :]
-            return [(level, 1.0, hidden and not at) for at, level in shown]
-        size = unit(factor.label)
-        return [(f"per {size:,.10g} of {model.label_of(factor.label)}", size, False)]
-
-    variable = " by ".join(title_of(model, each) for each in term.factors)
-    combinations = product(*map(parts, reversed(term.factors)))
-    for name, backwards in zip(term.names, combinations, strict=True):
-        words, sizes, hidden = zip(*reversed(backwards), strict=True)
-        if not any(hidden):
-            yield Line(
-                term,
-                name,
-                f"{variable} (interaction)",
-                ", ".join(words),
-                "interaction",
-                (prod(sizes),),
-            )
-
-
-def _ends(values: Floats, weights: Floats | None, unit: float | None) -> tuple[float, float]:
-    """The quartiles, or the median and one unit more. Rounded, so that a reader can repeat it."""
-    known = ~np.isnan(values)
-    tallied = tally(values[known], None if weights is None else weights[known])
-    least, low, middle, high, most = (
-        float(f"{each:.4g}") for each in quantiles(*tallied, np.linspace(0, 1, 5))
+def _short(source: Input, value: float) -> str:
+    return spelt(
+        source, value if source.dates else float(f"{value:.{4 if abs(value) < 1000 else 7}g}")
     )
-    return (middle, middle + unit) if unit else (low, high) if low < high else (least, most)
 
 
-def _unit_of(term: Term) -> str:
-    variables = term.variables
-    if term.columns != [term.label] or not variables:
-        return ""
-    return "days" if variables[0].dates else variables[0].notation.unit
+def _rounded(value: float, width: float) -> float:
+    """To four digits, or as many more as a narrow range needs."""
+    more = ceil(log10(abs(value) / width)) - 1 if value and width else 0
+    return float(f"{value:.{4 + min(max(more, 0), 12)}g}")
 
 
-def _units(model: Result, per: Per) -> dict[str, float]:
-    require(per is None or isinstance(per, Mapping), "per", per, "a dict such as {'age': 10}")
-    factors = [
-        each
-        for term in model.schema.terms
-        for each in term.factors
-        if not isinstance(each, Levelled)
-    ]
-    numbers = [
-        each.expression.text if isinstance(each, Curve) and each.is_curved else each.label
-        for each in factors
-    ]
-    for name, size in (per or {}).items():
-        if name_key(str(name)) not in map(name_key, numbers):
-            hint = suggestion(str(name), list(dict.fromkeys(numbers)), "numbers")
+def _unit_of(source: Input) -> str:
+    return "days" if source.dates else source.notation.unit
+
+
+def _units(quantities: Quantities, per: Mapping[str, float]) -> dict[str, float]:
+    """By key."""
+    numbers = {
+        each.expression.text if each.expression else key: key
+        for key, each in quantities.by_key.items()
+        if each.levels is None
+    }
+    keys, units = {name_key(name): key for name, key in numbers.items()}, {}
+    for name, size in per.items():
+        if (key := keys.get(name_key(str(name)))) is None:
+            hint = suggestion(str(name), list(numbers), "numbers")
             raise OddsmithError(f"per names {quote(name)}, which is no number of the model. {hint}")
-        require(
-            isinstance(size, Real) and isfinite(size) and bool(size),
-            f"per {quote(name)}",
-            size,
-            "a number other than 0",
-        )
-    return {name_key(str(name)): float(size) for name, size in (per or {}).items()}
+        is_sound = isinstance(size, Real) and isfinite(size) and bool(size)
+        require(is_sound, f"per {quote(name)}", size, "a number other than 0")
+        units[key] = float(size)
+    return units

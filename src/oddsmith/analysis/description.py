@@ -1,6 +1,7 @@
 """Table 1: who was studied, in all and by group."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,21 @@ import pandas as pd
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.columns import Column, Labels
-from oddsmith.tables.table import Table, as_table, labels_for
+from oddsmith.fitting.gathering import gathered
+from oddsmith.fitting.usable import usable
+from oddsmith.protocol import InMemory
+from oddsmith.tables.columns import Column, Labels, NumberColumn
+from oddsmith.tables.table import as_table, labels_for
 from oddsmith.terms.columns.markers import without_markers
+from oddsmith.terms.columns.personal import private_labels
 from oddsmith.terms.columns.settling import settled
 from oddsmith.terms.formula.expression import Expression
+from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.kinds.category import OTHER
+from oddsmith.terms.learning import learn_schema
 from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.terms.quantiles import quantiles, tally
-from oddsmith.terms.rows import Roles, are_counts, read_weights
+from oddsmith.terms.rows import Roles, Rows, are_counts
 from oddsmith.wording import quote
 
 _MOST_GROUPS, _MOST_LEVELS = 30, 25
@@ -56,58 +64,73 @@ def describe(
         tuple((Wanted.of(name, implied=columns is None),) for name in names),
         categorical=frozenset(spelt(categorical)),
     )
-    return described(
-        table,
-        settled(plan, table, []),
-        table.column(by) if by else None,
-        read_weights(table.column(weights)) if weights else None,
-        labels_for(table, labels),
-    )
+    if not table.rows:
+        raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
+    plan, own = settled(plan, table, []), table.column(weights) if weights else None
+    plan = replace(plan, terms=tuple(term for term in plan.terms if term[0].form != "text"))
+    rows = Rows(table, NumberColumn("", None, np.zeros(table.rows)), own)
+    rows = gathered(usable(InMemory(rows), []), "Table 1").part
+    counts = rows.weight_values()
+    sampled = counts is not None and not are_counts(counts)
+    # A model of these columns would know their codes, their words and which labels are personal.
+    row_weight = float(np.mean(counts)) if counts is not None and sampled else 1.0
+    inputs = inputs_of(learn_schema(plan, InMemory(rows), rows, row_weight=row_weight))
+    by_column = rows.table.column(by) if by else None
+    return described(rows, inputs.values(), by_column, labels_for(table, labels), sampled)
 
 
 def described(
-    table: Table,
-    plan: Plan,
-    by: Column | None,
-    weights: Floats | None,
-    labels: Mapping[str, str],
-    sampled: bool = False,
+    used: Rows, inputs: Iterable[Input], by: Column | None, labels: Mapping[str, str], sampled: bool
 ) -> pd.DataFrame:
-    if not table.rows:
-        raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
-    groups, ones = _groups(by, table.rows), np.ones(table.rows)
-    shares = ones if weights is None else weights
-    cases = shares if are_counts(shares) and not sampled else ones
+    """`by` has a value for each of `used.one_outcome_each()`."""
+    table, weights = (own := used.one_outcome_each()).table, own.weight_values()
+    groups, shares = _groups(by, table.rows), np.ones(table.rows) if weights is None else weights
+    cases = used.sampled_cases() if sampled else shares
     rows = {("Rows", "n"): [f"{cases[own].sum():,.0f}" for own in groups.values()]}
-    for wanted in (each for each in plan.factors if each.form != "text"):
-        column, notation = table.column(wanted.label), plan.notation(wanted.label)
-        title = labels.get(column.name, column.name + f" ({notation.unit})" * bool(notation.unit))
-        dates = column.days(None)[1] if column.kind() == "date" else None
-        values = None if wanted.reads_labels else notation.values(column, dates)
-        if values is not None and plan.special.get(column.name):
-            values = np.where(np.isin(values, plan.special[column.name]), np.nan, values)
-        if values is None or len(np.unique(values[~np.isnan(values)])) <= 2:
-            found = without_markers(column.labels())
-            known, cells = (
-                found.codes >= 0,
-                _of_levels(found, groups.values(), cases, shares, wanted.levels),
-            )
+    for each in (each for each in inputs if each.kind != "text"):
+        title = labels.get(
+            each.name, each.name + f" ({each.notation.unit})" * bool(each.notation.unit)
+        )
+        apart = {"missing": each.gaps(table)}
+        if each.kind == "category":
+            found = each.labels(table) if each.shares else _as_found(table.column(each.name))
+            cells = _of_levels(found, groups.values(), cases, shares)
         else:
-            known = ~np.isnan(values)
-            cells = _of_numbers(
-                values,
-                [own & known for own in groups.values()],
-                shares / (shares.mean() if cases is ones else 1),
-                bool(dates),
-            )
-        rows |= {(title, statistic): each for statistic, each in cells}
-        if not known.all():
-            rows[title, "missing, n (%)"] = [
-                _count(~known, own, cases, shares) for own in groups.values()
-            ]
+            values = each.values(table)
+            codes = {_code_name(each, code): own for code, own in each.codes(table).items()}
+            apart = codes | {each.notation.spelt(None): apart["missing"]}
+            if len(np.unique(values[known := ~np.isnan(values)])) <= 2:
+                found = each.column(values).labels()
+                cells = _of_levels(found, groups.values(), cases, shares)
+            else:
+                among = [own & known for own in groups.values()]
+                cells = _of_numbers(
+                    values, among, shares * (cases.sum() / shares.sum()), bool(each.dates)
+                )
+        rows |= {(title, statistic): own for statistic, own in cells}
+        for name, marked in apart.items():
+            if marked.any():
+                rows[title, f"{name}, n (%)"] = [
+                    _count(marked, own, cases, shares) for own in groups.values()
+                ]
     index = pd.MultiIndex.from_tuples(list(rows), names=["variable", "statistic"])
     return pd.DataFrame(
         list(rows.values()), index, pd.Index(list(groups), name=by and labels.get(by.name, by.name))
+    )
+
+
+def _code_name(each: Input, code: float) -> str:
+    name = each.notation.spelt(code)
+    return name if name in each.notation.words else f"code {name}"
+
+
+def _as_found(column: Column) -> Labels:
+    """Of a column whose labels a model only tests, and so knows nothing of."""
+    found = without_markers(column.labels())
+    sizes, names = found.counts()[:-1], list(map(str, found.levels))
+    private = private_labels(column.name, names, sizes, sizes.sum(), False)
+    return Labels(
+        found.recoded(np.where(private, len(names), range(len(names))).tolist()), [*names, OTHER]
     )
 
 
@@ -137,14 +160,13 @@ def _count(marked: Mask, among: Mask, cases: Floats, shares: Floats) -> str:
 
 
 def _of_levels(
-    found: Labels, groups: Iterable[Mask], cases: Floats, shares: Floats, order: Sequence[str]
+    found: Labels, groups: Iterable[Mask], cases: Floats, shares: Floats
 ) -> Iterator[tuple[str, list[str]]]:
     """A flag has one row. Percentages are of the rows that have a value."""
     sizes, known = found.counts()[:-1], found.codes >= 0
     present = np.flatnonzero(sizes)
     shown = np.sort(present[np.argsort(-sizes[present], kind="stable")[:_MOST_LEVELS]])
     marks = {str(found.levels[at]): found.codes == at for at in shown}
-    marks = {name: marks[name] for name in order if name in marks} | marks
     if len(present) > len(shown):
         marks[f"{len(present) - len(shown):,} other levels"] = known & ~np.isin(found.codes, shown)
     if {name.casefold() for name in marks} in _FLAGS:

@@ -32,7 +32,8 @@ def variance_inflation(study: Study) -> pd.DataFrame:
     kept = np.ones(root.shape[1:], dtype=bool)
     kept[..., : schema.leading] = kept[..., len(schema.names) :] = False
     kept[..., list(estimate.aliased)] = False
-    slopes = inverse_information(replace(estimate, root=root)).take(np.flatnonzero(kept))
+    compared = replace(estimate, coefficients=np.zeros(kept.shape), root=root)
+    slopes = inverse_information(compared).take(np.flatnonzero(kept))
     given_the_rest, columns = _given_the_rest(slopes), np.nonzero(kept)[-1]
 
     rows = {}

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from oddsmith.data.sources import Supply
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.baseline import numbers_of, scores_of, sizes_of, tables_for
+from oddsmith.fitting.baseline import level_sizes, numbers_of, scores_of, sizes_of
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.result.record import Histogram
-from oddsmith.result.result import Result
-from oddsmith.tables.columns import Column, Labels, is_missing_marker, label_key, match_labels
+from oddsmith.tables.columns import Column, Labels, label_key
 from oddsmith.tables.table import Table
-from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.reader import Reader
+from oddsmith.terms.rows import Rows
 
 # An empty part counts as this share, or the index would be infinite.
 _LEAST_SHARE = 1e-4
@@ -23,9 +23,11 @@ _MOST_PERIODS = 1000
 _VERDICTS = ((0.25, "shifted"), (0.1, "moved"), (-1.0, "stable"))
 
 
-def drift(model: Result, source: Supply, by: str | None = None) -> Any:
+def drift(frame: ModelFrame) -> Any:
     """A binned column is compared over its own bins."""
     import pandas as pd
+
+    model, by = frame.model, frame.by
 
     if model.baseline is None:
         raise OddsmithError(
@@ -39,6 +41,7 @@ def drift(model: Result, source: Supply, by: str | None = None) -> Any:
     scores, numbers = dict(zip(names, model.baseline.scores, strict=False)), model.baseline.columns
     columns = [each for each in inputs.values() if each.name in numbers or each.shares]
 
+    levels = model.baseline.levels
     bins = {term.column: term for term in model.schema.bins.values()}
 
     def of(table: Table, weights: Floats | None) -> list[Any]:
@@ -51,15 +54,16 @@ def drift(model: Result, source: Supply, by: str | None = None) -> Any:
             if then := numbers.get(each.name):
                 sizes, counts = _of_numbers(then, numbers_of(each, table), weights)
             else:
-                sizes, counts = _of_levels(each, table.column(each.name).labels(), weights)
+                sizes, missing, unseen = level_sizes(each, table, weights)
+                counts = missing, unseen, 0
             if term := bins.get(each.name):
                 places = term.positions(Reader(table, unseen="average"))
                 sizes = 1.0 * np.bincount(places, weights, len(term.values))
             found.append((sizes, counts))
         return [table.rows, found]
 
-    def of_periods(part: Table) -> dict[Any, list[Any]]:
-        table, weights = model.weighted_table(part)
+    def of_periods(part: Rows) -> dict[Any, list[Any]]:
+        table, weights = part.table, part.weight_values()
         if by is None:
             return {None: of(table, weights)}
         periods = _periods(table.column(by)).items()
@@ -80,14 +84,14 @@ def drift(model: Result, source: Supply, by: str | None = None) -> Any:
                 index = _stability_index(_expected_shares(then, now, rows), now)
             else:
                 # Rare levels are compared as one, as each alone would be mostly noise.
-                before = np.array([*inputs[name].shares, 0.0, 0.0])
+                before = np.array(levels.get(name) or [*inputs[name].shares, 0.0, 0.0])
                 lots = np.where((before > 0) & (before < 0.01), len(before), np.arange(len(before)))
                 index = _stability_index(np.bincount(lots, before), np.bincount(lots, now))
             found[name] = index, next(word for least, word in _VERDICTS if index > least), *counts
         titles = ["psi", "verdict", "missing", "unseen", "out_of_range"]
         return pd.DataFrame(list(found.values()), pd.Index(list(found), name="column"), titles)
 
-    totals = tables_for(model, source, by).reduce(of_periods, _merged)
+    totals = frame.parts.reduce(of_periods, _merged)
     if by is None:
         return framed(*totals[None])
     names = sorted(totals, key=lambda name: (isinstance(key := label_key(name), str), key))
@@ -139,15 +143,3 @@ def _expected_shares(then: Histogram, now: Floats, rows: int) -> tuple[float, ..
 def _of_numbers(then: Histogram, values: Floats, weights: Floats | None) -> Any:
     outside = np.count_nonzero((values < then.low) | (values > then.high))
     return sizes_of(values, then.cuts, weights), (np.count_nonzero(np.isnan(values)), 0, outside)
-
-
-def _of_levels(each: Input, labels: Labels, weights: Floats | None) -> Any:
-    levels = each.levels
-    missing, unseen = levels.index(None) if None in levels else len(levels), len(levels) + 1
-    places = [
-        at if at is not None else missing if is_missing_marker(label) else unseen
-        for label, at in zip(labels.levels, match_labels(labels.levels, levels), strict=True)
-    ]
-    codes = labels.recoded(places, missing)
-    counts = np.count_nonzero(codes == missing), np.count_nonzero(codes == unseen), 0
-    return np.bincount(codes, weights, unseen + 1), counts

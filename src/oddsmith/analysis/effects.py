@@ -8,7 +8,7 @@ import pandas as pd
 
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.result.inference import wald_columns
+from oddsmith.result.inference import is_between_groups, wald_columns, with_few_groups
 from oddsmith.result.result import Result
 from oddsmith.spec import Unseen
 from oddsmith.tables.table import Table, as_table, table_of_columns
@@ -37,21 +37,29 @@ def design_rows(model: Result, table: Table, unseen: Unseen = "auto") -> Floats:
     return design.placed(design.array(), len(model.names))
 
 
-def linear_forms(model: Result, rows: Floats, level: float) -> dict[str, Floats]:
-    """`rows @ coefficients` with its inference. Each of a multinomial model's classes has a row."""
-    # Unlike a matrix product, this gives a row the same bits however many others there are.
-    estimates = np.vecdot(np.atleast_2d(model.estimates)[:, None], np.ascontiguousarray(rows))
-    errors, width = np.full(estimates.shape, np.nan), rows.shape[1]
+def linear_forms(model: Result, rows: Any, level: float) -> dict[str, Floats]:
+    """`rows @ coefficients` with its inference. Each of a multinomial model's classes has a row.
+
+    The rows may be a sparse array.
+    """
+    by_class, width = np.atleast_2d(model.estimates), rows.shape[1]
+    if isinstance(rows, np.ndarray):
+        # Unlike a matrix product, this gives a row the same bits however many others there are.
+        estimates = np.vecdot(by_class[:, None], np.ascontiguousarray(rows))
+    else:
+        estimates = (rows @ by_class.T).T
+    errors, df = np.full(estimates.shape, np.nan), None
+    spans = [slice(at * width, (at + 1) * width) for at in range(len(errors))]
     if whole := model.uncertainty:
-        for place in range(len(errors)):
-            own = (
-                whole.take(slice(place * width, (place + 1) * width)) if errors[1:].size else whole
-            )
-            errors[place] = own.errors_of(rows)
+        errors[:] = [(whole.take(span) if spans[1:] else whole).errors_of(rows) for span in spans]
     kept = model.compared_classes if model.distribution.by_class else 0
-    df = None
-    if model.pooling and not model.distribution.by_class:
-        df = model.pooling.degrees_of_freedom(model.pooling.missing_share(errors[0], rows))
+    if pooling := model.pooling:
+        shares = [
+            pooling.missing_share(own, rows, span) for own, span in zip(errors, spans, strict=True)
+        ]
+        df = pooling.degrees_of_freedom(np.array(shares)[kept])
+    if model.random_intercept:
+        df = with_few_groups(model, df, abs(rows) @ is_between_groups(model) > 0)
     return wald_columns(model, estimates[kept], errors[kept], level, df=df)
 
 

@@ -1,75 +1,86 @@
 """A model's performance on rows whose outcomes are known."""
 
 from dataclasses import replace
-from operator import add, attrgetter, itemgetter
+from operator import add
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
+from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError, warn
-from oddsmith.fitting.scoring import scored_rows
-from oddsmith.fitting.usable import rows_for
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.memory import require_memory
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.intervals import Difference
 from oddsmith.metrics.merging import by_subgroup, overall
 from oddsmith.metrics.scored import Scored
 from oddsmith.protocol import Data
-from oddsmith.result.overlap import Clues, mostly_training
 from oddsmith.result.result import Result
-from oddsmith.spec import Unseen
-from oddsmith.terms.reader import Surprises, warn_of
 from oddsmith.terms.rows import Rows
 
 
-def evaluate(model: Result, data: Any, unseen: Unseen) -> Any:
-    return evaluate_by(model, data, None, None, unseen)[0]
+def evaluate(frame: ModelFrame) -> Any:
+    return evaluate_by(frame)[0]
 
 
 def evaluate_by(
-    model: Result,
-    data: Any,
-    threshold: float | None,
-    by: str | None,
-    unseen: Unseen,
-    against: Result | None = None,
+    frame: ModelFrame, threshold: float | None = None, against: Result | None = None
 ) -> tuple[Any, Any]:
-    """The evaluation of all the rows, and a frame of any subgroups' figures."""
-    cut, (parts, found) = model.cut(threshold), predictions(model, data, by, unseen)
-    own = mostly_training(model, found, parts)
-    scored = found.map(attrgetter("scored"))
-    whole = overall(scored, model.outcome, threshold=cut, on_training_rows=own)
+    """The evaluation of all the rows, and a table of any subgroups' figures."""
+    model, cut, rival = frame.model, frame.model.cut(threshold), None
     if against is not None:
         if not (
-            isinstance(whole, Binary)
+            model.distribution.has_event
             and isinstance(against, Result)
             and against.distribution.has_event
         ):
             raise OddsmithError("against compares the AUCs of two logistic models. Leave it out.")
-        rival = predictions(against, data, None, unseen)[1].map(attrgetter("scored"))
-        whole = replace(whole, versus=_difference(scored, rival))
-    return whole, by and by_subgroup(scored, whole)
-
-
-def predictions(
-    model: Result, data: Any, by: str | None, unseen: Unseen
-) -> tuple[Data[Rows], Data[Clues]]:
-    """The usable rows, and how the model scores them."""
-    notes: list[str] = []
-    parts = rows_for(model, data, notes, [by] if by else [])
-
-    def score(used: Rows) -> tuple[Clues, Surprises]:
-        rows = used.one_outcome_each()
-        predictor, surprises = model.quiet_predictor(
-            rows.table, unseen, rows.offset_values(), rows.sets
+        frame, rival = _on_common_rows(
+            frame, ModelFrame(against, frame.source, unseen=frame.unseen)
         )
-        return Clues.of(model, rows, scored_rows(model, used, predictor, by)), surprises
+    rate = frame.population and frame.population[0]
+    whole = overall(
+        frame.scored,
+        model.outcome,
+        threshold=cut,
+        on_training_rows=frame.is_own,
+        population_rate=rate,
+    )
+    if model.prior and not frame.population:
+        _warn_if_oversampled(model, float(np.average(whole.response, weights=whole.weights)))
+    if rival is not None:
+        if not isinstance(whole, Binary):
+            raise OddsmithError("against compares the AUCs of two logistic models. Leave it out.")
+        whole = replace(whole, versus=_difference(frame.scored, rival.scored))
+    return whole, frame.by and by_subgroup(frame.scored, whole)
 
-    found = parts.map(score).kept()
-    if notes:
-        warn(" ".join(notes))
-    warn_of(found.reduce(itemgetter(1), add))
-    return parts, found.map(itemgetter(0))
+
+def _warn_if_oversampled(model: Result, rate: float) -> None:
+    """Only the user knows if other rows are of the population, or drawn as training's were."""
+    assert model.prior is not None
+    drawn, wanted = float(np.sum(model.seen.mean_response)), model.prior.population_rate
+    if abs(logit(rate) - logit(drawn)) < abs(logit(rate) - logit(wanted)):
+        warn(
+            f"These rows have {rate:.1%} events, which is nearer to the training sample's "
+            f"{drawn:.1%} than to the population's {wanted:.1%}. If they were sampled as it was, "
+            f"give population_rate={wanted:g} (--population-rate) to weight them to the population."
+        )
+
+
+def _on_common_rows(one: ModelFrame, other: ModelFrame) -> tuple[ModelFrame, ModelFrame]:
+    """Each model may have left out rows that the other did not."""
+    first, second = (
+        np.concatenate(each.parts.reduce(lambda rows: [rows.positions()], add))
+        for each in (one, other)
+    )
+    common = np.intersect1d(first, second)
+
+    def is_common(rows: Rows) -> Mask:
+        return np.isin(rows.positions(), common)
+
+    why = "that one of the two models does not count"
+    return one.among(is_common, why), other.among(is_common, why)
 
 
 def _difference(own: Data[Scored], rival: Data[Scored]) -> Difference:

@@ -36,7 +36,7 @@ def explain(model: Result, data: Any, unseen: Unseen) -> pd.DataFrame:
     reader = _reader(model, data, unseen)
     if not model.distribution.by_class:
         return _contributions(model, reader, model.estimates)
-    reference = model.outcome.classes.index(model.outcome.reference)
+    reference = model.outcome.reference_place
     against = model.estimates - model.estimates[reference]
     frames = [_contributions(model, reader, coefficients) for coefficients in against]
     return pd.concat(frames, axis=1, keys=model.classes, names=["class", "term"])

@@ -11,29 +11,38 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import logit
 
 from oddsmith.analysis.updating import derived
 from oddsmith.design.arrays import Floats
-from oddsmith.errors import OddsmithError, warn
-from oddsmith.fitting.curvature import hessian_at, moments_at, root_of, why_not_updated
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.curvature import (
+    MOST_FROM_A_COVARIANCE,
+    hessian_at,
+    moments_at,
+    root_of,
+    why_not_updated,
+)
 from oddsmith.fitting.encoding import held_out
-from oddsmith.fitting.usable import rows_for
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.protocol import Data
 from oddsmith.result.curvature import Curvature
-from oddsmith.result.record import Statistics
+from oddsmith.result.record import Prior, Statistics
 from oddsmith.result.result import Result
 from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.sums import Sums, pass_sums
 from oddsmith.solvers.passes.workers import computing
-from oddsmith.spec import Spec, Unseen
+from oddsmith.solvers.rank import find_dependencies
+from oddsmith.solvers.tuning.folds import case_keys, scrambled
+from oddsmith.spec import Spec
+from oddsmith.tables.columns import NumberColumn
 from oddsmith.terms.kinds.text import Text, holders_of
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.term import Term
 from oddsmith.terms.words.texts import Texts
-from oddsmith.wording import count
+from oddsmith.wording import count, listing
 
 Map = Callable[[Floats], Floats]
-_MOST_FROM_A_COVARIANCE = 1000
 # A ridge may move by this power of the growth in rows, and in one update by this factor.
 _MOVE, _MOST_MOVE = 6, 10
 _FEWEST_TO_HALVE = 50
@@ -41,12 +50,15 @@ _FEWEST_TO_HALVE = 50
 _CLEAR_GAIN = 0.5
 
 
-def update(model: Result, source: Any, unseen: Unseen) -> Result:
-    model, notes = replace(model, curvature=_curvature(model)), list[str]()
-    parts = rows_for(model, source, notes)
-    if notes:
-        warn(" ".join(notes))
+def update(frame: ModelFrame) -> Result:
+    """What gaps are worth stays as it was."""
+    whole, frame = frame.model, frame.complete
+    model = replace(frame.model, curvature=_curvature(frame.model))
+    frame.warn_of_rows()
+    parts, unseen = frame.parts.map(partial(_weighed_alike, model)), frame.unseen
     model, family = _with_new_words(model, parts), model.distribution
+    if prior_rate := model.prior:  # The rows are taken to be drawn as the earlier ones were.
+        model = replace(model, estimates=_shifted(model.estimates, -prior_rate.shift), prior=None)
     assert model.curvature is not None
     with computing():
         spec = Spec(missing="error" if model.settings.missing == "error" else "fill")
@@ -54,6 +66,7 @@ def update(model: Result, source: Any, unseen: Unseen) -> Result:
             parts, model.schema, model.outcome, spec, model.rule_for(unseen)
         ).uncentered()
         added = parts.reduce(lambda part: part.table.rows, add)
+        _require_nothing_new(model, frame, data)
         prior = _better_prior(model, model.curvature, data, added)
         estimates, loss = _posterior(model, prior, data)
         rows = prior.rows(estimates.shape)
@@ -67,7 +80,49 @@ def update(model: Result, source: Any, unseen: Unseen) -> Result:
     earlier = (model.derivation or "fitted").partition("; then updated")[0]
     how = f"{earlier}; then updated, last with {count(added, 'row')}"
     done = derived(model, estimates, statistics, how)
-    return replace(done, curvature=Curvature.of(rows, prior.ridge), prior=None)
+    done = replace(done, curvature=Curvature.of(rows, prior.ridge))
+    if prior_rate:
+        shift = float(logit(rate := prior_rate.population_rate) - logit(statistics.mean_response))
+        done = replace(done, estimates=_shifted(estimates, shift), prior=Prior(rate, shift))
+    if not whole.gaps:
+        return done
+    schema, is_gap = whole.schema, np.isin(whole.names, whole.gap_names)
+    estimates = whole.estimates.copy()
+    estimates[..., ~is_gap] = done.estimates
+    totals = {name: getattr(statistics, name) for name in ("rows", "total_weight", "mean_response")}
+    return replace(done, schema=schema, estimates=estimates, gaps=replace(whole.gaps, **totals))
+
+
+def _shifted(estimates: Floats, shift: float) -> Floats:
+    return estimates + shift * (np.arange(len(estimates)) == 0)
+
+
+def _weighed_alike(model: Result, rows: Rows) -> Rows:
+    """A row that has no sampling weight stands for as many as a typical training row did."""
+    if rows.weights or rows.others or model.settings.weighting != "sampling":
+        return rows
+    typical = model.statistics.total_weight / model.statistics.rows
+    return replace(rows, weights=NumberColumn("weights", None, np.full(rows.table.rows, typical)))
+
+
+def _require_nothing_new(model: Result, frame: ModelFrame, data: Source) -> None:
+    """The model keeps nothing of an aliased column, so it could not learn what these rows show."""
+    if not model.aliased:
+        return
+    still = {model.names[at] for at in data.design.positions[find_dependencies(data).aliased]}
+    shapes = model.baseline.columns if model.baseline else {}
+
+    def has_moved(name: str) -> bool:
+        was_constant = name in shapes and not shapes[name].cuts
+        return was_constant and bool(
+            (abs(frame.amounts(name) - frame.inputs[name].typical) > 0).any()
+        )
+
+    if names := [name for name in model.aliased if name not in still or has_moved(name)]:
+        raise OddsmithError(
+            f"{listing(names)} was constant in the training rows, or fixed by other columns, and "
+            "in these it is not. An update cannot learn its effect, so fit again on all the rows."
+        )
 
 
 def _posterior(model: Result, prior: Curvature, data: Source) -> tuple[Floats, float]:
@@ -123,9 +178,8 @@ def _better_prior(model: Result, prior: Curvature, data: Source, added: int) -> 
 
 
 def _half(which: int, part: Dataset) -> Floats:
-    """Every other row, as they may be sorted by class."""
-    places = np.arange(part.design.rows) if part.owners is None else part.owners
-    return 1.0 * (places % 2 == which)
+    """By what the rows hold, as they may be sorted by class or come in any parts."""
+    return 1.0 * (scrambled(case_keys(part)) >> np.uint64(63) == which)
 
 
 def _curvature(model: Result) -> Curvature:
@@ -135,12 +189,14 @@ def _curvature(model: Result) -> Curvature:
         )
     if model.curvature:
         return model.curvature
-    if model.uncertainty is None or model.estimates.size > _MOST_FROM_A_COVARIANCE:
+    is_information = model.uncertainty is not None and not model.settings.covariance
+    if not is_information or model.estimates.size > MOST_FROM_A_COVARIANCE:
         raise OddsmithError(
-            "update needs the curvature that oddsmith.fit saves under L2, or the covariance of "
-            f"up to {_MOST_FROM_A_COVARIANCE:,} coefficients. This model has neither, so fit it "
-            "again."
+            "update needs the curvature that oddsmith.fit saves under L2 or robust errors, or the "
+            f"plain covariance of up to {MOST_FROM_A_COVARIANCE:,} coefficients. This model has "
+            "neither, so fit it again."
         )
+    assert model.uncertainty is not None
     size = model.estimates.size - len(model.aliased)
     dispersion = model.distribution.dispersion(
         model.statistics.loss, model.statistics.total_weight - size

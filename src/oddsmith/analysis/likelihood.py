@@ -1,6 +1,6 @@
 """Intervals and tests that come from refitting under a constraint."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from operator import add
@@ -17,9 +17,11 @@ from oddsmith.design.arrays import Indices
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.families import LINEAR
 from oddsmith.fitting.encoding import dataset
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.training import Training
-from oddsmith.fitting.usable import rows_for
+from oddsmith.fitting.usable import among
 from oddsmith.penalties import Penalty
+from oddsmith.result.inference import is_between_groups, with_few_groups
 from oddsmith.result.result import Result
 from oddsmith.solvers.finish import intercept_only
 from oddsmith.solvers.passes.dataset import Dataset, Source
@@ -103,10 +105,22 @@ def term_tests(model: Result, studied: Callable[[], Study]) -> pd.DataFrame:
             "Testing terms",
         )
     names = pd.Index([each.name for each in hypotheses], name="term")
-    frame = pd.DataFrame([_verdict(model, *each) for each in found], names, _VERDICT)
+    verdicts = (
+        _verdict(model, df, statistic, test, _residual_df(model, each, *own))
+        for each, (df, statistic, test, *own) in zip(hypotheses, found, strict=True)
+    )
+    frame = pd.DataFrame(list(verdicts), names, _VERDICT)
     return (
         frame.assign(test=frame["test"] + f", {GIVEN_THE_BINS}") if model.schema.has_bins else frame
     )
+
+
+def _residual_df(model: Result, hypothesis: _Hypothesis, own: float | None = None) -> float | None:
+    if not model.random_intercept:
+        return own
+    is_between = is_between_groups(model)[hypothesis.dropped].any()
+    found = with_few_groups(model, own, is_between)
+    return None if found is None or np.isinf(found) else float(found)
 
 
 def _verdict(
@@ -115,7 +129,7 @@ def _verdict(
     """`statistic` is on the scale of chi-squared."""
     if not df:
         return 0, np.nan, np.nan, test
-    if np.isfinite(model.test_df):
+    if residual_df or np.isfinite(model.test_df):
         test = "F" if test == "likelihood ratio" else f"{test} F"
         return (
             df,
@@ -194,19 +208,19 @@ def wald_statistic(model: Result, positions: Indices) -> tuple[int, float]:
     return len(places), model.uncertainty.take(places).wald(model.estimates.ravel()[places])
 
 
-def tested(larger: Result, smaller: Result | None, term: Term) -> float:
-    """The p-value of a term that only the larger of two fits has.
+def tested(larger: Result, smaller: Result | None, terms: Sequence[Term]) -> float:
+    """The p-value of the terms that only the larger of two fits has.
 
     Without the smaller it is Wald's.
     """
-    span = larger.schema.places[larger.schema.terms.index(term)]
-    own = _Hypothesis("", np.arange(span.start, span.stop), np.empty(0, np.intp))
+    spans = (larger.schema.places[larger.schema.terms.index(term)] for term in terms)
+    own = _Hypothesis("", np.r_[*spans], np.empty(0, np.intp))
     if larger.uncertainty is None:
         return np.nan
     df, statistic, test, residual_df = _wald(larger, own)
     if smaller and larger.method == smaller.method == "ml":
         statistic = _deviance(larger, smaller.statistics.loss - larger.statistics.loss)
-    return _verdict(larger, df, statistic, test, residual_df)[2]
+    return _verdict(larger, df, statistic, test, _residual_df(larger, own, residual_df))[2]
 
 
 def compare(one: Study, other: Study) -> "pd.Series[Any]":
@@ -269,7 +283,11 @@ def _require_nested(inner: Study, outer: Study) -> None:
     # The rows again, with the columns of both.
     offsets = [Numeric(name, 0.0) for name in roles.offset.columns] if roles.offset else []
     both = replace(outer.model, schema=Schema([*outer.model.schema.terms, *schema.terms, *offsets]))
-    parts = outer.without_gaps(rows_for(both, outer.source, []))
+    both = replace(both, statistics=replace(both.statistics, incomplete=0))
+    used = np.concatenate(outer.parts.reduce(lambda rows: [rows.positions()], add))
+    parts = among(
+        ModelFrame(both, outer.source).parts, lambda rows: np.isin(rows.positions(), used)
+    )
     wide = outer.model.schema
     training = Training.of(
         parts.map(predicted), wide.changed(intercept=wide.has_constant, cuts=None)

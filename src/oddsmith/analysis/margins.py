@@ -1,9 +1,10 @@
 """Average marginal effects, as differences or as ratios of standardised risks."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import count
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import count, repeat
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,59 +12,61 @@ import pandas as pd
 from oddsmith.analysis.intervals import errors_of
 from oddsmith.analysis.ordered import level_risks, with_cuts
 from oddsmith.analysis.steps import Unstepped, unstepped
+from oddsmith.analysis.study import Study
+from oddsmith.covariance.model_based import inverse_information
+from oddsmith.covariance.scores import Whitening
+from oddsmith.covariance.totals import UnitTotals
+from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import Design
-from oddsmith.result.inference import wald_columns
+from oddsmith.fitting.encoding import Encoder
+from oddsmith.fitting.frame import ModelFrame, as_cases
+from oddsmith.fitting.gathering import gathered
+from oddsmith.fitting.imputation import Imputer
+from oddsmith.fitting.scoring import units_of
+from oddsmith.fitting.training import Training
+from oddsmith.protocol import Data, InMemory
+from oddsmith.result.inference import is_between_groups, wald_columns, with_few_groups
 from oddsmith.result.result import Result
-from oddsmith.spec import Unseen, require_choice
+from oddsmith.solvers.passes.cuts import at_cuts
+from oddsmith.solvers.passes.workers import computing
+from oddsmith.spec import Spec, Unseen, require_choice
 from oddsmith.tables.columns import Column
 from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.ranges import Ranges
+from oddsmith.terms.rows import Rows, read_offset
 
 Scale: TypeAlias = Literal["difference", "ratio"]
 
 
-def marginal_effects(
-    model: Result, data: Any, level: float, unseen: Unseen = "auto", scale: Scale = "difference"
-) -> pd.DataFrame:
+def marginal_effects(frame: ModelFrame, level: float, scale: Scale = "difference") -> pd.DataFrame:
     require_choice("scale", scale, Scale)
+    model = frame.model
     if scale == "ratio":
         model.require_classes()
     model.distribution.require_risks("marginal effects")
-    table, weights = model.weighted_table(data)
-    offset = model.roles.offset_column(table)
-    names, effects, errors, risks = [], [], [], []
-    # One reader serves every change, so that what stands in for other columns' gaps stays put.
-    reader = model.reader(table, unseen)
-    model.schema.design(reader)  # For its errors, as a changed column has gaps in place of codes.
-    reader = replace(reader, missing="fill")
-    parted = unstepped(model.schema, reader)
-
-    def mean_at(column: Column, counted: Floats) -> tuple[Floats, Floats]:
-        changed = replace(reader, table=parted.table.with_column(column))
-        shares = counted * (1.0 if weights is None else weights)
-        return _mean_prediction(model, parted.schema.design(changed), shares, offset)
-
-    for each in inputs_of(parted.schema).values():
-        if (found := _changes(each, parted, scale == "ratio")) is None:
-            continue
-        base, changes, step, counted = found
-        below = mean_at(base, counted)
-        for name, column in changes:
-            above = mean_at(column, counted)
-            effect, gradient = ((a - b) / step for a, b in zip(above, below, strict=True))
-            if scale == "ratio":
-                effect = np.log(above[0] / below[0])
-                gradient = above[1] / above[0][:, None] - below[1] / below[0][:, None]
-            names.append(name)
-            effects.append(effect)
-            errors.append(errors_of(model, gradient))
-            risks.append((below[0], above[0]))
-    columns = wald_columns(model, np.ravel(effects, "F"), np.ravel(errors, "F"), level, odds=False)
+    if not isinstance(frame, Study):
+        frame.warn_of_rows()
+    changes, tables = _Changes.of(frame, scale == "ratio"), _completed(frame)
+    sums = reduce(added, (each.reduce(changes.sums, added) for each in tables))
+    effects = [_Effect.of(scale, *own) for own in sums]
+    errors = np.array([errors_of(model, each.gradient) for each in effects])
+    if model.settings.covariance and model.uncertainty and effects:
+        errors = np.sqrt(
+            np.maximum(
+                errors**2 + _of_covariates(frame, tables[0], changes, effects, len(tables)), 0
+            )
+        )
+    names, estimates = (
+        [each.name for each in effects],
+        np.ravel([each.estimate for each in effects], "F"),
+    )
+    df = with_few_groups(model, None, [each.column in _between_groups(model) for each in effects])
+    columns = wald_columns(model, estimates, np.ravel(errors, "F"), level, odds=False, df=df)
     if scale == "ratio":
         columns |= {name: np.exp(columns[name]) for name in ("estimate", "lower", "upper")}
-        before, after = (np.ravel([pair[side] for pair in risks], "F") for side in (0, 1))
+        before, after = (np.ravel([each.means[side] for each in effects], "F") for side in (0, 1))
         columns["std_error"] = columns["std_error"] * columns["estimate"]
         columns |= {"reference_risk": before, "risk": after, "difference": after - before}
     index = pd.Index(names, name="name")
@@ -72,29 +75,226 @@ def marginal_effects(
     return pd.DataFrame(columns, index)
 
 
-def _changes(
-    each: Input, parted: Unstepped, by_a_unit: bool
-) -> tuple[Column, Iterable[tuple[str, Column]], float, Floats] | None:
-    """The column before; each change by name, with the column after; their size; who counts."""
-    table = parted.table
-    everyone = np.ones(table.rows)
-    if (bins := parted.bins.get(each.name)) or each.kind == "category":
-        named = _value_in_each_bin(bins) if bins else zip(each.level_names, count())
-        label = bins.label if bins else each.name
-        columns = ((f"{label}[{name}]", each.column(np.full(table.rows, at))) for name, at in named)
-        return next(columns)[1], columns, 1.0, everyone
-    if each.kind != "number" or each.name in parted.hinges:
-        return None
-    values = each.values(table)
-    present = ~np.isnan(values)
-    if np.isin(values[present], (0, 1)).all():  # A flag has no slope, only a difference.
-        low, step = 0 * values, 1.0
-    elif by_a_unit:
-        low, step = values, 1.0
-    else:
-        step = 1e-5 * float(np.std(values[present]) or 1.0)
-        low = values - step / 2
-    return each.column(low), [(each.name, each.column(low + step))], step, 1.0 * present
+def _completed(frame: ModelFrame) -> list[Data[Rows]]:
+    """The rows to average over. After imputation, they come once for each draw of their gaps."""
+    model = frame.model
+    if not (model.pooling and model.settings.missing == "impute"):
+        return [frame.parts]
+    asked = Spec.among(model.settings.as_requested() | {"weighting": model.settings.weighting})
+    training = Training.of(gathered(frame.training.parts, "Imputation"), model.schema)
+    outcome = model.outcome if frame.has_outcomes else None
+    return [InMemory(rows) for rows in Imputer.of(training, outcome, asked).tables()]
+
+
+def _between_groups(model: Result) -> set[str]:
+    """The columns whose effects only the groups of a random intercept tell of."""
+    if not model.random_intercept:
+        return set()
+    pairs, marks = (
+        zip(model.schema.terms, model.schema.places, strict=True),
+        is_between_groups(model),
+    )
+    return {
+        name for term, span in pairs if marks[span].any() for name in (*term.columns, term.label)
+    }
+
+
+class _Name(str):
+    """It stays as it is when the parts' sums are added up."""
+
+    def __add__(self, other: object) -> "_Name":
+        return self
+
+
+class _Prediction(NamedTuple):
+    means: Floats
+    """For each class and row."""
+    gradient: Floats
+    """Of each class's weighted total, in the coefficients."""
+
+
+@dataclass(frozen=True)
+class _Changes:
+    """What each effect changes in the rows of a part. It holds no rows."""
+
+    model: Result
+    unseen: Unseen
+    population: tuple[float, float] | None
+    pairs: dict[str, tuple[float, float] | None]
+    steps: dict[str, float]
+    """By number, the change that stands for its slope or, for a ratio, its unit."""
+    is_centred: bool
+
+    @classmethod
+    def of(cls, frame: ModelFrame, by_a_unit: bool) -> Self:
+        def step(values: Floats) -> float:
+            known = values[~np.isnan(values)]
+            return 1e-5 * float(known.std() or abs(known[0]) or 1.0) if len(known) else 1.0
+
+        numbers = [name for name, each in frame.inputs.items() if each.kind == "number"]
+        steps = {name: 1.0 if by_a_unit else step(frame.amounts(name)) for name in numbers}
+        pairs = {name: frame.two_values(name) for name in numbers}
+        return cls(frame.model, frame.unseen, frame.population, pairs, steps, not by_a_unit)
+
+    def sums(self, used: Rows) -> list[list[Any]]:
+        return [
+            [
+                _Name(column),
+                _Name(name),
+                weights.sum(),
+                step * weights.sum(),
+                [[e.means @ weights, e.gradient] for e in both],
+            ]
+            for column, name, step, weights, both in self.predictions(used)
+        ]
+
+    def predictions(
+        self, used: Rows
+    ) -> Iterator[tuple[str, str, float, Floats, list[_Prediction]]]:
+        """For each effect: its column, name and step; the rows' weights; before and after."""
+        model, rows = self.model, as_cases(self.model.outcome, self.population, used)
+        offset, weights = rows.offset or model.roles.offset_column(rows.table), rows.weight_values()
+        # One reader serves every change, so that what stands in for other columns' gaps stays put.
+        reader = model.reader(rows.table, self.unseen)
+        model.schema.design(
+            reader
+        )  # For its errors, as a changed column has gaps in place of codes.
+        parted = unstepped(model.schema, reader := replace(reader, missing="fill"))
+
+        def predicted(column: Column, shares: Floats) -> _Prediction:
+            changed = replace(reader, table=parted.table.with_column(column))
+            return _predicted(model, parted.schema.design(changed), shares, offset)
+
+        for each in inputs_of(parted.schema).values():
+            if (found := self._of_column(each, parted)) is None:
+                continue
+            base, changes, step, counted = found
+            shares = counted * (1.0 if weights is None else weights)
+            before, own = predicted(base, shares), parted.bins.get(each.name)
+            for name, column in changes:
+                yield (
+                    own.label if own else each.name,
+                    name,
+                    step,
+                    shares,
+                    [before, predicted(column, shares)],
+                )
+
+    def _of_column(
+        self, each: Input, parted: Unstepped
+    ) -> tuple[Column, Iterable[tuple[str, Column]], float, Floats] | None:
+        """The column before; each change by name, with the column after; their size; who counts."""
+        table = parted.table
+        if (bins := parted.bins.get(each.name)) or each.kind == "category":
+            named = _value_in_each_bin(bins) if bins else zip(each.level_names, count())
+            label = bins.label if bins else each.name
+            columns = (
+                (f"{label}[{name}]", each.column(np.full(table.rows, at))) for name, at in named
+            )
+            return next(columns)[1], columns, 1.0, np.ones(table.rows)
+        if each.kind != "number" or each.name in parted.hinges:
+            return None
+        values = each.values(table)
+        if pair := (0.0, 1.0) if each.name in parted.flags else self.pairs[each.name]:
+            low, high, step = 0 * values + pair[0], 0 * values + pair[1], 1.0  # It has no slope.
+        else:
+            low = values - (step := self.steps[each.name]) / 2 * self.is_centred
+            high = low + step
+        return each.column(low), [(each.name, each.column(high))], step, 1.0 * ~np.isnan(values)
+
+
+@dataclass(frozen=True)
+class _Effect:
+    """The last three have an entry for each class."""
+
+    column: str
+    name: str
+    weight: float
+    """Of the rows that it is the mean over."""
+    slopes: list[Any]
+    """Its derivatives in the means before and after."""
+    means: list[Floats]
+    estimate: Floats
+    gradient: Floats
+
+    @classmethod
+    def of(
+        cls, scale: Scale, column: str, name: str, weight: float, steps: float, sums: Any
+    ) -> Self:
+        with np.errstate(all="ignore"):  # No row may have the number.
+            (below, of_below), (above, of_above) = ([each / weight for each in own] for own in sums)
+            if scale == "ratio":
+                estimate, slopes = np.log(above / below), [-1 / below, 1 / above]
+            else:
+                size = np.full(len(below), weight / steps)
+                estimate, slopes = (above - below) * size, [-size, size]
+            gradient = slopes[0][:, None] * of_below + slopes[1][:, None] * of_above
+        return cls(str(column), str(name), weight, slopes, [below, above], estimate, gradient)
+
+
+def _of_covariates(
+    frame: ModelFrame, parts: Data[Rows], changes: _Changes, effects: list[_Effect], draws: int
+) -> Floats:
+    """What each effect's variance gains as the rows that it averages over were sampled too.
+
+    It is that of the rows' own effects, and twice their covariance with the rows' pull on the
+    coefficients (Ye and others, 2023). Only the training rows have such a pull.
+    """
+    model, is_sampled, pulls = frame.model, frame.is_sampled, None
+    design = frame.design if isinstance(frame, Study) else None
+    with computing():
+        if isinstance(frame, Study) and not (model.pooling or model.prior):
+            pulls = _Pulls.of(frame, [each.gradient for each in effects])
+
+        def of(used: Rows) -> list[UnitTotals]:
+            units, found = units_of(used, is_sampled, design), []
+            pulled = pulls(used) if pulls else repeat(0.0)
+            for effect, (*_, shares, both), pull in zip(
+                effects, changes.predictions(used), pulled, strict=False
+            ):
+                gaps = [side.means.T - mean for side, mean in zip(both, effect.means, strict=True)]
+                own = (gaps[0] * effect.slopes[0] + gaps[1] * effect.slopes[1]) * shares[:, None]
+                own /= effect.weight / draws
+                found.append(units.totals(np.hstack([own + pull, 0 * own + pull])))
+            return found
+
+        totals = parts.reduce(of, added)
+    together, alone = np.split(np.array([each.variances(design) for each in totals]), 2, axis=1)
+    return np.asarray(together - alone)
+
+
+@dataclass(frozen=True)
+class _Pulls:
+    """How far each row of a part moves each effect through the coefficients."""
+
+    encode: Encoder
+    directions: list[Whitening]
+
+    @classmethod
+    def of(cls, study: Study, gradients: list[Floats]) -> Self:
+        estimate = study.estimate
+        inverse, whitening = (
+            inverse_information(estimate),
+            Whitening(study.family, estimate.coefficients, estimate.coefficients),
+        )
+
+        def direction(gradient: Floats) -> Whitening:
+            steps = gradient @ inverse.root.T @ inverse.root + gradient * inverse.diagonal
+            return replace(whitening, root=-steps.reshape(-1, *estimate.coefficients.shape))
+
+        return cls(study.encode, list(map(direction, gradients)))
+
+    def __call__(self, used: Rows) -> Iterator[Floats]:
+        rows, outcome = self.encode(used), self.encode.outcome
+        if outcome.is_ordered:
+            rows = at_cuts(len(outcome.classes) - 1, False, rows)
+        for direction in self.directions:
+            scores = direction(rows).scores(rows.weights)
+            if outcome.is_ordered:  # A case has a row at each of its two cuts.
+                scores = np.add.reduceat(
+                    scores, np.flatnonzero(np.diff(np.asarray(rows.owners), prepend=-1))
+                )
+            yield scores
 
 
 def _value_in_each_bin(bins: Bins | Ranges) -> list[tuple[str, float]]:
@@ -111,20 +311,17 @@ def _value_in_each_bin(bins: Bins | Ranges) -> list[tuple[str, float]]:
     return [(bins.bin_names[place], value) for place, value in inside.items() if bins.sizes[place]]
 
 
-def _mean_prediction(
-    model: Result, design: Design, weights: Floats, offset: Any
-) -> tuple[Floats, Floats]:
-    """For each class, and its gradient in the coefficients."""
+def _predicted(model: Result, design: Design, weights: Floats, offset: Any) -> _Prediction:
     predictor = design.predict(design.working(model.estimates))
-    predictor = predictor if offset is None else predictor + offset.numbers()
-    shares, width = weights / weights.sum(), len(model.names)
+    predictor = predictor if offset is None else predictor + read_offset(offset)
+    width = len(model.names)
     if model.outcome.is_ordered:
         risks, slopes = level_risks(model, predictor)
-        gradient = design.placed(design.totals(-slopes.sum(axis=1) * shares), width)
-        for at, own in enumerate(slopes @ shares):
+        gradient = design.placed(design.totals(-slopes.sum(axis=1) * weights), width)
+        for at, own in enumerate(slopes @ weights):
             with_cuts(model, at, own, gradient[at])
-        return risks @ shares, gradient
+        return _Prediction(risks, gradient)
     means = np.atleast_2d(model.distribution.mean(predictor))
     slopes = model.distribution.mean_slopes(predictor)
-    gradient = design.totals(slopes.reshape(-1, design.rows) * shares)
-    return means @ shares, design.placed(gradient, width).reshape(len(means), -1)
+    gradient = design.totals(slopes.reshape(-1, design.rows) * weights)
+    return _Prediction(means, design.placed(gradient, width).reshape(len(means), -1))

@@ -8,10 +8,10 @@ from oddsmith.analysis.effects import design_rows, linear_forms
 from oddsmith.analysis.intervals import risk_intervals
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.result.result import Result
-from oddsmith.tables.table import Table, table_of_columns
+from oddsmith.tables.table import table_of_columns
 from oddsmith.terms.inputs import Input, inputs_of
-from oddsmith.terms.quantiles import quantiles, tally
 from oddsmith.wording import quote, suggestion
 
 _CURVE_POINTS, _RUG_MARKS = 100, 200
@@ -26,13 +26,9 @@ def _varying(model: Result, varied: Input, values: Any) -> Floats:
     return design_rows(model, table_of_columns(columns, len(values)))
 
 
-def quantiles_of(each: Input, table: Table, weights: Floats | None, shares: Any) -> Floats:
-    values = each.values(table)
-    present = ~np.isnan(values) & (True if weights is None else weights > 0)
-    if not present.any():
-        return np.full(len(shares), each.typical)
-    tallied = tally(values[present], None if weights is None else weights[present])
-    return quantiles(*tallied, np.array(shares))
+def quantiles_of(frame: ModelFrame, column: str, shares: Any) -> Floats:
+    found = frame.quantiles(frame.amounts(column), shares)
+    return np.where(np.isnan(found), frame.inputs[column].typical, found)
 
 
 def spelt(each: Input, value: float) -> str:
@@ -40,23 +36,23 @@ def spelt(each: Input, value: float) -> str:
 
 
 def effect_curve_of(
-    model: Result, data: Any, column: str, as_ratio: bool = False
+    frame: ModelFrame, column: str, as_ratio: bool = False
 ) -> tuple[Any, dict[str, Floats], Any]:
     """A grid over a number, the prediction there with its interval, and where the rows lie.
 
     `as_ratio` gives in its place the difference in the predictor from that at the median.
     """
-    inputs = inputs_of(model.schema)
+    model, inputs = frame.model, frame.inputs
     numbers = [name for name, each in inputs.items() if each.kind == "number"]
     if column not in numbers:
         hint = suggestion(column, numbers, "numeric columns")
         raise OddsmithError(f"The model has no number {quote(column)}. {hint}")
-    each, (table, weights) = inputs[column], model.weighted_table(data)
-    marks = quantiles_of(each, table, weights, np.linspace(0.01, 0.99, _RUG_MARKS))
+    each = inputs[column]
+    marks = quantiles_of(frame, column, np.linspace(0.01, 0.99, _RUG_MARKS))
     grid = np.linspace(marks[0], marks[-1], _CURVE_POINTS)
     rows = _varying(model, each, grid)
     if as_ratio:
-        middle = _varying(model, each, quantiles_of(each, table, weights, [0.5]))
+        middle = _varying(model, each, quantiles_of(frame, column, [0.5]))
         curves = linear_forms(model, rows - middle, 0.95)
     else:
         curves = risk_intervals(model, rows, model.estimates @ rows.T, 0.95)

@@ -8,10 +8,11 @@ import numpy as np
 from oddsmith.analysis.evaluation import evaluate_by
 from oddsmith.analysis.resampling import NotValidated
 from oddsmith.analysis.study import Study
-from oddsmith.analysis.validation import Validation, held_out, in_population, validate
+from oddsmith.analysis.validation import Validation, held_out, validate
 from oddsmith.errors import OddsmithError, quietly
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.metrics.merging import by_subgroup, overall
-from oddsmith.spec import Unseen, require_count
+from oddsmith.spec import require_count
 
 _FOLDS = 10
 
@@ -44,12 +45,10 @@ class Performance:
 
 def performance_of(
     study: Study,
-    test: Any,
-    by: str | None,
+    test: ModelFrame | None,
     resamples: int,
     seed: int,
     progress: bool | None,
-    unseen: Unseen,
 ) -> Performance:
     """On any test rows. Otherwise by validation, unless the model was not fitted to the study's."""
     require_count("seed", seed, 0, 2**32)
@@ -57,15 +56,22 @@ def performance_of(
     if test is None and not model.derivation:
         with quietly():
             return _validated(study, resamples, seed, progress)
-    scored, subgroups = evaluate_by(model, study.source if test is None else test, None, by, unseen)
+    scored, subgroups = evaluate_by(test or study)
     if not scored.on_training_rows:
-        return Performance(scored, f"the {scored.rows:,} test rows", subgroups, is_external=True)
+        where = f"the {scored.rows:,} test rows{_weighting(test or study)}"
+        return Performance(scored, where, subgroups, is_external=True)
     if test is not None:
         raise OddsmithError(
             "All or most of the test rows are the training rows. Give only other rows, or leave "
             "test out."
         )
-    return Performance(scored, "the training rows, which flatter the model", subgroups)
+    return Performance(
+        scored, f"the training rows, which flatter the model{_weighting(study)}", subgroups
+    )
+
+
+def _weighting(frame: ModelFrame) -> str:
+    return ", weighted to the population's event rate" * bool(frame.population)
 
 
 def _validated(study: Study, resamples: int, seed: int, progress: bool | None) -> Performance:
@@ -79,10 +85,13 @@ def _validated(study: Study, resamples: int, seed: int, progress: bool | None) -
         )
     except NotValidated as error:
         why, validation = str(error), None
-        parts, where = study.own, "the training rows, which flatter the model"
-    parts, own = in_population(parts, model), not validation
+        parts, where = (
+            study.fitted_scores.map(study.correction),
+            "the training rows, which flatter the model",
+        )
+    own = not validation
     scored = overall(parts, model.outcome, threshold=model.threshold, on_training_rows=own)
-    where += ", weighted to the population's event rate" * bool(model.prior)
+    where += _weighting(study)
     return Performance(
         scored, where, study.by and by_subgroup(parts, scored), validation, False, why
     )

@@ -66,7 +66,7 @@ class Profile:
             objective = replace(ShrunkObjective.of(data, study.family), shrinkage=shrinkage)
         best, root = estimate.coefficients, estimate.root
         if root is not None and study.family.by_class:
-            reference = outcome.classes.index(outcome.reference)
+            reference = outcome.reference_place
             best, root = best - best[reference], root - root[:, [reference]]
         lowest = objective.evaluate(data.design.working(best), None).value
         covariance = inverse_information(replace(estimate, root=root))

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -17,6 +19,7 @@ from oddsmith.errors import OddsmithError, quietly
 from oddsmith.families.ordinal import Ordinal
 from oddsmith.fitting.census import every_outcome
 from oddsmith.fitting.encoding import Encoder
+from oddsmith.fitting.gaps import may_set_gaps_apart
 from oddsmith.fitting.run import by_the_rule, fit_model
 from oddsmith.fitting.scoring import lenient_predictor, own_scores
 from oddsmith.fitting.training import Training, learnt
@@ -29,13 +32,13 @@ from oddsmith.solvers.newton.loop import Start, minimize
 from oddsmith.solvers.objective import Objective
 from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.workers import available_threads, computing
-from oddsmith.solvers.tuning.folds import bits, is_grouped, members_of, scrambled, unit_keys
+from oddsmith.solvers.tuning.folds import bits, members_of, scrambled, unit_keys
 from oddsmith.spec import Spec
 from oddsmith.tables.columns import CategoryColumn, Column, NumberColumn
 from oddsmith.tables.table import table_of_columns
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.order import ordinal
-from oddsmith.terms.outcome import class_labels
+from oddsmith.terms.outcome import Outcome, class_labels
 from oddsmith.terms.plan import Plan, plan_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
@@ -134,6 +137,7 @@ class Procedure:
     """The encoded rows, if a refit is likely to need nothing but other weights on them."""
     least_loss: float
     """Below it, the automatic rule has to be asked."""
+    correction: Callable[[Scored], Scored]
 
     @classmethod
     def of(cls, study: Study) -> "Procedure":
@@ -143,7 +147,7 @@ class Procedure:
             raise NotValidated(
                 "Early stopping on other rows cannot be repeated. Evaluate on fresh rows."
             )
-        model, by, whole = study.model, study.by, is_grouped(study.rows) or study.has_copies
+        model, by, copies = study.model, study.by, study.copies
         inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
         spec, encode = replace(study.spec, progress=False), study.encode
         held = study.rows.sample if isinstance(study.training.parts, InMemory) else None
@@ -165,12 +169,12 @@ class Procedure:
                 sets=rows.sets and _labelled(rows.sets),
                 time=rows.time and NumberColumn("", None, encoded.times),
             )
-            if whole:
-                return Part(plain, encoded, scored, unit_keys(encoded), np.ones(table.rows))
             halves = bits(scored.response) if used.others else np.uint64(0)
             keys = scrambled(rows.positions().astype(np.uint64) + halves)
             cases = scored.weights if scored.cases is None else scored.cases
-            return Part(plain, encoded, scored, keys, np.where(cases == np.rint(cases), cases, 1))
+            apart, draws = copies.apart(encoded), np.where(cases == np.rint(cases), cases, 1)
+            keys = keys if apart.all() else np.where(apart, keys, unit_keys(encoded))
+            return Part(plain, encoded, scored, keys, np.where(apart, draws, 1.0))
 
         row_weight = study.training.row_weight(spec, study.rows)
         least = _AMPLE_LOSS * model.estimates.size * row_weight * model.distribution.has_classes
@@ -178,7 +182,8 @@ class Procedure:
         is_newton = spec.solver == "auto" and not spec.bounded and model.uncertainty is not None
         suits = _is_plain(model, spec) and is_fixed and is_newton and model.statistics.loss > least
         parts = study.training.parts.map(part_of)
-        return cls(model, study.plan, spec, parts, encode, study.data if suits else None, least)
+        data = study.data if suits else None
+        return cls(model, study.plan, spec, parts, encode, data, least, study.correction)
 
     def refit(self, drawn: Drawn) -> Refit:
         return self.reweighted(drawn) or self.afresh(drawn)
@@ -202,7 +207,7 @@ class Procedure:
     def afresh(self, drawn: Drawn) -> Refit:
         """With the terms learnt again, by the automatic rule. An absent class is an error."""
         model, spec, terms = self.model, self.spec, self.model.schema.terms
-        if not is_by_rows(model):
+        if not is_by_rows(model) or may_set_gaps_apart(model.schema, spec):
             with quietly():
                 return self._whole(drawn.map(lambda pair: pair[0].reweighted(pair[1])))
         is_plain = _is_plain(model, spec)
@@ -241,8 +246,12 @@ class Procedure:
         return Refit(estimate.coefficients, fitted, separated, estimate.method == "ml", design)
 
     def _whole(self, parts: Data[Rows]) -> Refit:
-        """With its imputations, its groups' effects or its cuts, which are of the levels it has."""
+        """With its gaps, imputations, groups' effects or cuts. Those are of the levels it has."""
         outcome, ends = self.model.outcome, np.empty(0, np.intp)
+        if outcome.classes and not outcome.is_ordered:
+            sizes = parts.reduce(partial(_class_sizes, outcome), add)
+            if not sizes.all():
+                raise OddsmithError("A class is absent.")
         if outcome.is_ordered:
             found = every_outcome(parts)
             present = np.unique(outcome.response(found.target))
@@ -333,6 +342,10 @@ def _is_plain(model: Result, spec: Spec) -> bool:
 def is_by_rows(model: Result) -> bool:
     """Whether it is one fit to rows that each stand alone."""
     return model.outcome.distribution.unit == "row" and not model.pooling
+
+
+def _class_sizes(outcome: Outcome, rows: Rows) -> Indices:
+    return np.bincount(outcome.places(rows.target), minlength=len(outcome.classes))
 
 
 def _labelled(column: Column) -> Column:

@@ -28,6 +28,8 @@ class Unstepped:
     table: Table
     bins: dict[str, Bins | Ranges]
     """By the name of its copy, each binned term as it was."""
+    flags: frozenset[str]
+    """The columns that stand for tests."""
     hinges: frozenset[str]
     """Flags that only switch a slope on, as in `(age > 50) * (age - 50)`."""
 
@@ -36,15 +38,17 @@ def unstepped(schema: Schema, reader: Reader) -> Unstepped:
     rewriter, table = _Rewriter(reader), reader.table
     terms = [rewriter.term(term) for term in schema.terms]
     if not (added := list(rewriter.columns.values())):
-        return Unstepped(schema, table, {}, frozenset())
+        return Unstepped(schema, table, {}, frozenset(), frozenset())
 
     def convert(place: int) -> Column:
         extra = place - len(table.names)
         return table.column(table.names[place]) if extra < 0 else added[extra]
 
     wider = Table([*table.names, *rewriter.columns], table.rows, convert)
-    hinges = frozenset(rewriter.columns.keys() - rewriter.jumps - rewriter.bins.keys())
-    return Unstepped(schema.changed(terms=terms, fills=None), wider, rewriter.bins, hinges)
+    flags = frozenset(rewriter.columns.keys() - rewriter.bins.keys())
+    return Unstepped(
+        schema.changed(terms=terms, fills=None), wider, rewriter.bins, flags, flags - rewriter.jumps
+    )
 
 
 @dataclass

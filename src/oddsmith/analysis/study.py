@@ -1,6 +1,7 @@
 """A model together with the rows that it was fitted on, which it does not keep itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,27 +9,29 @@ from typing import Any
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.covariance.survey import SampleDesign
+from oddsmith.data.sources import Supply
 from oddsmith.errors import OddsmithError, quietly
+from oddsmith.families.base import Family
 from oddsmith.fitting.encoding import Encoder, arranged, dataset
+from oddsmith.fitting.frame import ModelFrame, in_population
 from oddsmith.fitting.gathering import gathered, with_whole_sets
 from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import fit_model, solved
 from oddsmith.fitting.scoring import own_scores, weight_and_loss
 from oddsmith.fitting.survey import sample_design
 from oddsmith.fitting.training import Training
-from oddsmith.fitting.usable import complete, given_for, rows_for
+from oddsmith.metrics.scored import Scored
 from oddsmith.penalties import Penalty
 from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_errors
+from oddsmith.result.record import Prior
 from oddsmith.result.result import Result
 from oddsmith.solvers.estimate import Estimate
 from oddsmith.solvers.passes.dataset import Source
 from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.tuning.folds import are_copies, is_grouped
-from oddsmith.spec import Spec
-from oddsmith.tables.table import Table
-from oddsmith.terms.plan import plan_of
-from oddsmith.terms.rows import Rows
+from oddsmith.solvers.tuning.folds import Copies
+from oddsmith.spec import Spec, Unseen
 from oddsmith.terms.term import Term
 from oddsmith.wording import count
 
@@ -40,39 +43,60 @@ class NotTheTrainingRows(OddsmithError):
     pass
 
 
-class Study:
-    """Refuses any other rows, or the same rows with other values. Their order does not matter.
+class Study(ModelFrame):
+    """The frame of the rows that a model was fitted on, with which it can be fitted again.
 
-    A model that was derived, and not fitted, takes any rows.
+    It refuses any other rows, or the same rows with other values. Their order does not matter. A
+    model that was derived, and not fitted, takes any rows.
     """
 
-    def __init__(self, model: Result, source: Any, by: str | None = None) -> None:
-        self.model, self.family, self.by = model, model.outcome.distribution, by
-        self.source = source
-        self.offered = rows_for(
-            model, source, [], [by] if by else [], optional=bool(model.derivation)
+    def __init__(
+        self,
+        model: Result,
+        source: Any,
+        by: str | None = None,
+        population_rate: float | None = None,
+    ) -> None:
+        super().__init__(
+            model, source, by, "average", population_rate, needs_roles=not model.derivation
         )
-        """With any that the fit left out for a gap."""
-        self.plan = plan_of(model.schema)
-        parts = self.without_gaps(self.offered)
-        if model.settings.missing == "impute":
-            parts = gathered(parts, "Imputation")
-        elif model.roles.sets:
-            parts = with_whole_sets(parts)
-        self.training = Training.of(parts, model.schema)
-        if (rows := self.training.count) != model.rows and not model.derivation:
+        if model.derivation:
+            return
+        self.is_own = True
+        if (rows := self.training.count) != model.rows:
             raise self._refusal(f"it had {count(model.rows, 'row')}, and these give {rows:,}")
-        settled = {name: getattr(model.settings, name) for name in _SETTLED}
-        asked = Spec.among(model.settings.as_requested() | settled)
-        self.spec = as_saved(asked, model.schema, self.training.names)
-
-        self.own = parts.map(partial(own_scores, model, by))
-        if not (model.derivation or model.is_training_loss(*weight_and_loss(model, self.own))):
+        if not model.is_training_loss(*weight_and_loss(model, self.fitted_scores)):
             raise self._refusal("some of their values differ")
 
-    def without_gaps(self, parts: Data[Rows]) -> Data[Rows]:
-        """If the fit left out rows that have any."""
-        return complete(parts, self.plan, [])[0] if self.model.settings.missing == "drop" else parts
+    @property
+    def family(self) -> Family:
+        return self.model.outcome.distribution
+
+    @cached_property
+    def training(self) -> Training:
+        parts = self.parts
+        if self.model.settings.missing == "impute":
+            parts = gathered(parts, "Imputation")
+        elif self.model.roles.sets:
+            parts = with_whole_sets(parts)
+        return Training.of(parts, self.model.schema)
+
+    @cached_property
+    def spec(self) -> Spec:
+        settings = self.model.settings
+        settled = {name: getattr(settings, name) for name in _SETTLED}
+        asked = Spec.among(settings.as_requested() | settled)
+        return as_saved(asked, self.model.schema, self.training.names)
+
+    @cached_property
+    def fitted_scores(self) -> Data[Scored]:
+        """As they were in the fit, before any correction for the population."""
+        return self.training.parts.map(partial(own_scores, self.model, self.by))
+
+    @property
+    def correction(self) -> Callable[[Scored], Scored]:
+        """Of the scores of a fit to these rows, or to some of them, for the population."""
+        return partial(_corrected, self.model.prior, self.population)
 
     @cached_property
     def rows(self) -> Source:
@@ -88,19 +112,13 @@ class Study:
         """One part, as it is in `rows`."""
         model, sampled = self.model, self.training.is_sampled(self.spec)
         encoder = Encoder(model.schema, model.outcome, sampled, "fill", unseen="average")
-        return encoder.matching(self.rows.sample, model.rows)
+        return encoder.matching(self.rows.sample, self.training.count)
 
     @cached_property
-    def has_copies(self) -> bool:
-        """Whether equal rows are copies of one case."""
+    def copies(self) -> Copies:
+        """Which equal rows are copies of one case."""
         with computing():
-            return not is_grouped(self.rows) and are_copies(self.rows, self.family)
-
-    @cached_property
-    def typical(self) -> Table:
-        """Rows to take quantiles from. In memory, all that were used."""
-        rows = self.training.sample
-        return rows.table.take(np.unique(rows.positions(), return_index=True)[1])
+            return Copies.of(self.rows, self.family)
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -117,18 +135,20 @@ class Study:
         """Other terms on the same rows, with the same design and errors, and no penalty."""
         model, schema = self.model, self.model.schema
         schema = schema.changed(terms=terms, intercept=schema.cuts is None, unused=())
-        kept = (*_SETTLED, "covariance", "firth", "seed", "imputations")
-        spec = Spec(l2=0.0, **{name: getattr(self.spec, name) for name in kept})
-        training = replace(self.training, schema=schema, designs={}, design_of_sample=self._design)
+        kept = {
+            name: getattr(self.spec, name) for name in (*_SETTLED, "firth", "seed", "imputations")
+        }
+        errors = None if model.settings.survey else model.settings.covariance
+        spec = Spec(l2=0.0, covariance=errors, **kept)
+        training = replace(self.training, schema=schema, designs={}, design_of_sample=self.design)
         with quietly():
             return fit_model(training, model.outcome, model.roles, spec)
 
     @cached_property
-    def _design(self) -> Any:
+    def design(self) -> SampleDesign | None:
         if not self.model.settings.survey:
             return None
-        given = given_for(self.model, self.source, optional=False)
-        return sample_design(given, self.training.sample, self.training.count)
+        return sample_design(self.given, self.training.sample, self.training.count)
 
     @staticmethod
     def _refusal(why: str) -> NotTheTrainingRows:
@@ -136,6 +156,24 @@ class Study:
             f"These are not the rows that the model was fitted on: {why}. Give it the same table. "
             "To judge it on other rows, use evaluate."
         )
+
+
+def _corrected(prior: Prior | None, population: tuple[float, float] | None, rows: Scored) -> Scored:
+    shifted = replace(rows, predictor=rows.predictor + prior.shift) if prior else rows
+    return in_population(population, shifted)
+
+
+def frame_to_describe(model: Result, source: Any, unseen: Unseen = "auto") -> ModelFrame:
+    """For what needs no outcomes: the model's own frame if these are its rows, or else theirs."""
+    if isinstance(source, ModelFrame):
+        return source
+    source = (
+        Supply.of(source, model.dialect_for(source)) if not isinstance(source, Data) else source
+    )
+    with suppress(OddsmithError):
+        if (study := Study(model, source)).is_own:
+            return study
+    return ModelFrame(model, source, unseen=unseen, outcomes=False)
 
 
 GIVEN_THE_BINS = "conditional on the bins"

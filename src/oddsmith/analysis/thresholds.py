@@ -13,16 +13,17 @@ from scipy.special import bdtrik, expit
 
 from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.study import NotTheTrainingRows, Study
-from oddsmith.analysis.validation import held_out, in_population
+from oddsmith.analysis.validation import held_out
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.ranking import Ranking
 from oddsmith.metrics.scored import Scored
 from oddsmith.result.record import ThresholdChoice
 from oddsmith.result.result import Result
-from oddsmith.spec import THRESHOLD_RULES, Unseen, require
+from oddsmith.spec import THRESHOLD_RULES, require
 
 _FOLDS = 10
 # With a time column, how sure it must be that a rate is within its budget.
@@ -42,15 +43,14 @@ def rule_among(given: Mapping[str, Any]) -> tuple[str, float]:
     return name, value
 
 
-def choose_threshold(
-    model: Result, data: Any, rule: tuple[str, float], seed: int, unseen: Unseen
-) -> Result:
+def choose_threshold(frame: ModelFrame, rule: tuple[str, float], seed: int) -> Result:
+    model = frame.model
     if not model.distribution.has_event:
         raise OddsmithError("Only a logistic model has a threshold. Leave the rule out.")
     model.distribution.require_risks("threshold")
     model.outcome.require_sure_event("A threshold rule")
     name, value = rule
-    scored, own, source = _predictions(model, data, seed, unseen)
+    scored, own, source = _predictions(frame, seed)
     if not scored.ranking.has_both:
         raise OddsmithError("A threshold needs rows of both classes. Give more rows.")
 
@@ -93,14 +93,15 @@ def _surely_within(budget: float, rows: float) -> float:
     )
 
 
-def _predictions(model: Result, data: Any, seed: int, unseen: Unseen) -> tuple[Binary, Binary, str]:
+def _predictions(frame: ModelFrame, seed: int) -> tuple[Binary, Binary, str]:
     """Held-out predictions for the rows, the model's own, and where the first come from."""
+    model = frame.model
     try:
         if model.derivation:
             raise NotTheTrainingRows
-        study = Study(model, data)
+        study = Study(model, frame.source, population_rate=frame.rate)
     except NotTheTrainingRows:
-        scored = evaluate(model, data, unseen)
+        scored = evaluate(frame)
         if scored.on_training_rows and not model.derivation:
             raise OddsmithError(
                 "Most of these rows are among those that the model was fitted on, so a threshold "
@@ -113,9 +114,8 @@ def _predictions(model: Result, data: Any, seed: int, unseen: Unseen) -> tuple[B
         chosen = model.settings
         study.spec = replace(study.spec, l2=chosen.l2, l1=chosen.l1, standardize=chosen.standardize)
     held = held_out(study, _FOLDS, seed)
-    crossed, own = (
-        overall(in_population(parts, model), model.outcome) for parts in (held.parts, study.own)
-    )
+    fitted = study.fitted_scores.map(study.correction)
+    crossed, own = (overall(parts, model.outcome) for parts in (held.parts, fitted))
     return crossed, own, f"{held.folds}-fold cross-validation{held.timing}"
 
 

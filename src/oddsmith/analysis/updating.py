@@ -1,24 +1,24 @@
 """A model from another's predictor: recalibrated to new rows, or shrunk for its overfitting."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
+from scipy.special import expit, logit
 
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import validate
 from oddsmith.design.arrays import Floats
-from oddsmith.errors import OddsmithError, quietly, warn
+from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.baseline import with_baseline
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.points import with_whole_points
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.training import Training
-from oddsmith.fitting.usable import rows_for
-from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_errors, on_missing_errors, on_sample_size
 from oddsmith.result.record import Statistics
 from oddsmith.result.result import Result
-from oddsmith.spec import Spec, Unseen, require
+from oddsmith.spec import Spec, require
 from oddsmith.tables.columns import NumberColumn
 from oddsmith.tables.table import table_of_columns
 from oddsmith.terms.kinds.numbers import Numeric
@@ -27,13 +27,10 @@ from oddsmith.terms.schema import Schema
 from oddsmith.wording import count
 
 
-def recalibrate(model: Result, source: Any, slope: bool, unseen: Unseen) -> Result:
-    _require_one_line(model, "Recalibration")
-    notes: list[str] = []
-    parts = rows_for(model, source, notes)
-    if notes:
-        warn(" ".join(notes))
-    line = _line(model, parts, None if slope else 1.0, unseen)
+def recalibrate(frame: ModelFrame, slope: bool) -> Result:
+    _require_one_line(frame.model, "Recalibration")
+    frame.warn_of_rows()
+    line = _line(frame, None if slope else 1.0)
     intercept, factor = line.estimates[0], line.estimates[1] if slope else 1.0
     if not factor > 0 or line.method != "ml":
         raise OddsmithError(
@@ -45,13 +42,12 @@ def recalibrate(model: Result, source: Any, slope: bool, unseen: Unseen) -> Resu
         if slope
         else f"{intercept:.4g} added to its intercept"
     )
-    done = _rescaled(model, line, factor, f"recalibrated to {count(line.rows, 'row')}: {how}")
-    return _finished(replace(done, prior=None), source)
+    return _rescaled(frame, line, factor, f"recalibrated to {count(line.rows, 'row')}: {how}")
 
 
 def shrink(study: Study, factor: float | None, resamples: int, seed: int) -> Result:
     """Every slope times the validated calibration slope, and the intercept fitted again."""
-    _require_one_line(model := study.model, "Shrinkage")
+    _require_one_line(study.model, "Shrinkage")
     basis = "as asked"
     if factor is None:
         validation = validate(study, "auto", resamples, 10, seed, None, None)
@@ -66,17 +62,8 @@ def shrink(study: Study, factor: float | None, resamples: int, seed: int) -> Res
         factor,
         "a number above 0, up to 1",
     )
-    line = _line(model, study.training.parts, factor, "average")
-    done = _rescaled(model, line, factor, f"shrunk by a factor of {factor:.4g}, {basis}")
-    if model.prior:  # The intercept was fitted to the sample again.
-        estimates = done.estimates + model.prior.shift * (np.arange(len(done.estimates)) == 0)
-        done = replace(done, estimates=estimates, prior=replace(model.prior, loss=None))
-    return _finished(done, study.source)
-
-
-def _finished(model: Result, source: Any) -> Result:
-    return with_baseline(
-        with_whole_points(model) if model.scale and model.scale.whole else model, source
+    return _rescaled(
+        study, _line(study, factor), factor, f"shrunk by a factor of {factor:.4g}, {basis}"
     )
 
 
@@ -88,10 +75,14 @@ def _require_one_line(model: Result, what: str) -> None:
         )
 
 
-def _line(model: Result, parts: Data[Rows], factor: float | None, unseen: Unseen) -> Result:
-    """The fit of the outcome to the model's predictor, whose slope may be held at a `factor`."""
+def _line(frame: ModelFrame, factor: float | None) -> Result:
+    """The fit of the outcome to the model's predictor, whose slope may be held at a `factor`.
 
-    def predicted(rows: Rows) -> Rows:
+    Rows that stand for a population are fitted as they were sampled, and then corrected.
+    """
+    model, unseen = frame.model, frame.unseen
+
+    def predicted(factor: float | None, rows: Rows) -> Rows:
         count, offset = rows.table.rows, rows.offset_values()
         with quietly():
             values = model.predictor(rows.table, unseen, np.zeros(count))
@@ -105,24 +96,48 @@ def _line(model: Result, parts: Data[Rows], factor: float | None, unseen: Unseen
             table, rows.target, rows.weights, NumberColumn("", None, held), others=rows.others
         )
 
-    training = Training.of(parts.map(predicted), Schema([] if factor else [Numeric("x", 0.0)]))
-    classes = training.census.outcomes.target.labels().counts()[:-1]
-    if model.distribution.has_classes and np.count_nonzero(classes) < 2:
-        raise OddsmithError("These rows have only one outcome. Give rows of both.")
-    with quietly():
-        return fit_model(training, model.outcome, model.roles, Spec(l2=0.0, weighting="frequency"))
+    def fitted(factor: float | None) -> Result:
+        schema = Schema([Numeric("x", 0.0)] * (factor is None))
+        training = Training.of(frame.parts.map(partial(predicted, factor)), schema)
+        classes = training.census.outcomes.target.labels().counts()[:-1]
+        if model.distribution.has_classes and np.count_nonzero(classes) < 2:
+            raise OddsmithError("These rows have only one outcome. Give rows of both.")
+        rate = frame.population and frame.population[0]
+        spec = Spec(l2=0.0, weighting="frequency", population_rate=rate)
+        with quietly():
+            return fit_model(training, model.outcome, model.roles, spec)
+
+    line = fitted(factor)
+    if factor is None:
+        return line
+    # The predictor was an offset, and so is in the null model of that fit.
+    null_loss = fitted(0.0).statistics.loss
+    return replace(line, statistics=replace(line.statistics, null_loss=null_loss))
 
 
-def _rescaled(model: Result, line: Result, factor: float, how: str) -> Result:
+def _rescaled(frame: ModelFrame, line: Result, factor: float, how: str) -> Result:
+    model, intercept = frame.model, float(line.estimates[0])
     estimates = factor * model.estimates
-    estimates[0] += line.estimates[0]
-    return derived(model, estimates, line.statistics, f"{model.derivation or 'fitted'}; then {how}")
+    estimates[0] += intercept
+    statistics = replace(line.statistics, incomplete=model.statistics.incomplete * frame.is_own)
+    done = derived(model, estimates, statistics, f"{model.derivation or 'fitted'}; then {how}")
+    done = replace(done, prior=line.prior)
+    if choice := model.threshold_choice:
+        # A rule for a rate chose which rows to call events, and they keep their order. One for
+        # costs chose a risk, which is now right.
+        same_rows = float(expit(intercept + factor * logit(model.threshold)))
+        is_rate = choice.rule != "miss_cost"
+        threshold = same_rows if is_rate else 1 / (1 + choice.value)
+        done = replace(done, threshold=threshold, threshold_choice=choice if is_rate else None)
+    done = with_whole_points(done) if done.scale and done.scale.whole else done
+    return with_baseline(done, frame.parts)
 
 
 def derived(model: Result, estimates: Floats, statistics: Statistics, how: str) -> Result:
     settings = replace(model.settings, covariance=None, clusters=None, strata=None, survey=False)
     # What was said of the coefficients' errors and of its own rows no longer holds.
     stale = {*on_sample_size(model), *on_missing_errors(model)}
+    totals = {name: getattr(statistics, name) for name in ("rows", "total_weight", "mean_response")}
     done = replace(
         model,
         estimates=estimates,
@@ -134,6 +149,7 @@ def derived(model: Result, estimates: Floats, statistics: Statistics, how: str) 
         pooling=None,
         tuning=None,
         threshold_choice=None,
+        gaps=model.gaps and replace(model.gaps, **totals),
     )
     return replace(
         done, notes=(*(note for note in model.notes if note not in stale), on_errors(done))

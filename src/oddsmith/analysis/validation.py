@@ -19,9 +19,15 @@ from oddsmith.metrics.merging import overall
 from oddsmith.metrics.scored import Scored
 from oddsmith.protocol import Data
 from oddsmith.result.cautions import on_sample_size
-from oddsmith.result.result import Result
 from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.tuning.folds import Fold, look_forward, make_folds, take_census, unit_keys
+from oddsmith.solvers.tuning.folds import (
+    Fold,
+    is_apart,
+    is_grouped,
+    look_forward,
+    make_folds,
+    take_census,
+)
 from oddsmith.spec import require_choice, require_count
 from oddsmith.wording import count, on_time
 
@@ -75,28 +81,13 @@ class Validation:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Predictions for rows that their fits did not see."""
+    """Predictions for rows that their fits did not see, in the population."""
 
     parts: Data[Scored]
     folds: int
     failed: int
     separated: int
     timing: str
-
-
-def in_population(parts: Data[Scored], model: Result) -> Data[Scored]:
-    """With the classes weighted to the population's rate, and the risks corrected to match."""
-    if (prior := model.prior) is None:
-        return parts
-    rate, sample = prior.population_rate, model.statistics.mean_response
-    assert isinstance(sample, float)
-
-    def corrected(rows: Scored) -> Scored:
-        weights = rows.weights * np.where(rows.response, rate / sample, (1 - rate) / (1 - sample))
-        cases = rows.weights if rows.cases is None else rows.cases
-        return replace(rows, predictor=rows.predictor + prior.shift, weights=weights, cases=cases)
-
-    return parts.map(corrected)
 
 
 def held_out(
@@ -139,7 +130,8 @@ def held_out(
 
     separated = sum(fit.separated for fit in fits.values())
     timing = on_time(study.model.roles.time, look_forward(folds))
-    return HeldOut(dealt.map(scored).kept(), len(folds), len(folds) - len(fits), separated, timing)
+    parts = dealt.map(scored).map(study.correction).kept()
+    return HeldOut(parts, len(folds), len(folds) - len(fits), separated, timing)
 
 
 def _fitted(fold: Fold, number: int, pair: tuple[Part, Any]) -> tuple[Part, Any]:
@@ -149,9 +141,9 @@ def _fitted(fold: Fold, number: int, pair: tuple[Part, Any]) -> tuple[Part, Any]
     return part, 1 - np.bincount(rows, shares * (numbers == number), len(part.keys))
 
 
-def _figures(model: Result, parts: Data[Scored], calibrated: bool) -> list[float]:
+def _figures(procedure: Procedure, parts: Data[Scored], calibrated: bool) -> list[float]:
     """A plain fit is `calibrated` on its own rows by construction, which saves finding that out."""
-    scored = overall(parts, model.outcome, close=_CLOSE)
+    scored = overall(parts.map(procedure.correction), procedure.model.outcome, close=_CLOSE)
     known = {"calibration_slope": 1.0, "calibration_intercept": 0.0} if calibrated else {}
     return [known[name] if name in known else getattr(scored, name) for name in scored.VALIDATED]
 
@@ -160,15 +152,17 @@ def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats,
     drawn = procedure.parts.map(lambda part: (part, part.resampled(seed, number)))
     model, refit = procedure.model, procedure.refit(drawn)
     plain = refit.plain and model.uncertainty is not None and model.schema.intercept
-    calibrated = plain and model.roles.offset is None and not model.settings.bounded
+    calibrated = (
+        plain and model.roles.offset is None and not (model.settings.bounded or model.prior)
+    )
 
     def resample(pair: tuple[Scored, Floats]) -> Scored | None:
         rows = np.flatnonzero(pair[1])
         return pair[0].take(rows).reweighted(pair[1][rows]) if len(rows) else None
 
     both = drawn.map(lambda at: (replace(at[0].scored, predictor=refit.predictor(at[0])), at[1]))
-    own = _figures(model, both.map(resample), calibrated)
-    return np.subtract(own, _figures(model, both.map(itemgetter(0)), False)), refit.separated
+    own = _figures(procedure, both.map(resample), calibrated)
+    return np.subtract(own, _figures(procedure, both.map(itemgetter(0)), False)), refit.separated
 
 
 def method_for(study: Study) -> Literal["bootstrap", "cv"]:
@@ -181,9 +175,9 @@ def method_for(study: Study) -> Literal["bootstrap", "cv"]:
         or model.rows * size > _MOST_FOR_A_BOOTSTRAP
     ):
         return "cv"
-    keys, cases = take_census(study.rows, study.family, unit_keys)
-    if study.has_copies:  # They count once.
-        cases = np.array([len(distinct) for distinct, _ in keys], float)
+    keys, cases = take_census(study.rows, study.family, study.copies.marked_keys)
+    if study.copies.are_any and not is_grouped(study.rows):  # They count once.
+        cases = np.array([np.where(is_apart(own), sizes, 1).sum() for own, sizes in keys], float)
     thin = 2 * size > cases.sum()
     if model.distribution.has_classes:
         thin |= _FEWEST_FOR_FOLDS <= cases.min() < _FEWEST_FOR_A_COEFFICIENT * len(model.names)
@@ -210,7 +204,7 @@ def validate(
             "A group that is drawn twice is not a group of twice the size, so a model of groups is "
             "validated by holding whole groups out. Use method='cv'."
         )
-    own = overall(study.own, study.model.outcome)
+    own = overall(study.fitted_scores.map(study.correction), study.model.outcome)
     names = own.VALIDATED
     figures = np.array([getattr(own, name) for name in names])
 

@@ -58,6 +58,12 @@ UnseenLevels = Annotated[
         help="For a level that training never saw. auto refuses it, but not under a penalty."
     ),
 ]
+PopulationRate = Annotated[
+    float | None,
+    typer.Option(
+        help="If these rows were sampled on their outcome: the event rate to weight them to."
+    ),
+]
 Memory = Annotated[
     str | None,
     typer.Option(

@@ -12,6 +12,7 @@ from oddsmith.cli.common import (
     Json,
     Memory,
     ModelFile,
+    PopulationRate,
     UnseenLevels,
     column_list,
     load_model,
@@ -44,6 +45,10 @@ def export(
     reasons: Annotated[
         int | None, Option(help="For a scorecard in SQL, or in PMML, where it is 4.")
     ] = None,
+    with_groups: Annotated[
+        bool,
+        Option("--with-groups", help="Include a random intercept's groups, with their labels."),
+    ] = False,
     out: Annotated[Path | None, Option(help="By default, standard output.", metavar="FILE")] = None,
 ) -> None:
     """Write a model as a SQL query, an ONNX graph, PMML or a calculator in HTML."""
@@ -59,15 +64,17 @@ def export(
     if ending == ".sql":
         if table is None:
             raise oddsmith.OddsmithError("SQL needs the name of the table to score. Add --table.")
-        content = f"{model.to_sql(table, dialect, column_list(keep, ()), reasons or 0)};\n".encode()
+        kept = column_list(keep, ())
+        query = model.to_sql(table, dialect, kept, reasons or 0, with_groups=with_groups)
+        content = f"{query};\n".encode()
     elif ending == ".pmml":
-        content = model.to_pmml(reasons).encode()
+        content = model.to_pmml(reasons, with_groups=with_groups).encode()
     elif ending == ".html":
-        content = model.to_calculator().encode()
+        content = model.to_calculator(with_groups=with_groups).encode()
     elif out is None and sys.stdout.isatty():
         raise oddsmith.OddsmithError("ONNX is not text. Name a file with --out.")
     else:
-        content = model.to_onnx().SerializeToString()
+        content = model.to_onnx(with_groups=with_groups).SerializeToString()
     write_atomically(out, content)
     if out is not None:
         print(f"Wrote {out}.", file=sys.stderr)
@@ -104,13 +111,14 @@ def cutoffs(
     model_file: ModelFile,
     data: Data,
     step: Annotated[int, Option(min=1, help="In points.")] = 10,
+    population_rate: PopulationRate = None,
     unseen: UnseenLevels = "auto",
     as_json: Json = False,
     memory: Memory = None,
 ) -> None:
     """A scorecard's approval and bad rates at each cut-off."""
     model, opened = load_model(model_file, dialect, memory)
-    found = model.cutoffs(opened(data), unseen=unseen, memory=memory)
+    found = model.cutoffs(opened(data), population_rate=population_rate, unseen=unseen)
     print_frame(found[found.index % step == 0], as_json)
 
 

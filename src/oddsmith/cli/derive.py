@@ -13,6 +13,7 @@ from oddsmith.cli.common import (
     Memory,
     ModelFile,
     ModelOut,
+    PopulationRate,
     Resamples,
     UnseenLevels,
     column_list,
@@ -41,6 +42,7 @@ def recalibrate(
     data: Data,
     out: ModelOut = None,
     slope: Annotated[bool, Option(help="Fit the scale too, and not only the intercept.")] = True,
+    population_rate: PopulationRate = None,
     unseen: UnseenLevels = "auto",
     as_json: Json = False,
     memory: Memory = None,
@@ -48,7 +50,9 @@ def recalibrate(
     """Fit a model's intercept and scale to new rows."""
     model, opened = load_model(model_file, dialect, memory)
     deliver(
-        lambda: model.recalibrate(opened(data), slope, unseen=unseen),
+        lambda: model.recalibrate(
+            opened(data), slope, population_rate=population_rate, unseen=unseen
+        ),
         out,
         as_json,
         model_file,

@@ -68,14 +68,11 @@ def effects(
     level: Level = 0.95,
     unseen: UnseenLevels = "auto",
     as_json: Json = False,
+    memory: Memory = None,
 ) -> None:
     """Average marginal effects over some rows."""
-    model, opened = load_model(model_file, dialect, None)
-    from oddsmith.tables.table import as_table
-
-    source = opened(data)
-    rows = as_table(source.data, source.dialect)
-    print_frame(model.marginal_effects(rows, level, scale=scale, unseen=unseen), as_json)
+    model, opened = load_model(model_file, dialect, memory)
+    print_frame(model.marginal_effects(opened(data), level, scale=scale, unseen=unseen), as_json)
 
 
 @reads_a_table

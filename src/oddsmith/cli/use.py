@@ -13,6 +13,7 @@ from oddsmith.cli.common import (
     Json,
     Memory,
     ModelFile,
+    PopulationRate,
     Resamples,
     Subgroups,
     TestRows,
@@ -112,16 +113,17 @@ def evaluate(
     against: Annotated[
         Path | None, Option(help="Test its AUC against this one's.", metavar="MODEL")
     ] = None,
+    population_rate: PopulationRate = None,
     unseen: UnseenLevels = "auto",
     memory: Memory = None,
 ) -> None:
     """Measure a model on rows whose outcomes are known."""
     from oddsmith.analysis.evaluation import evaluate_by
+    from oddsmith.fitting.frame import ModelFrame
 
     model, opened = load_model(model_file, dialect, memory)
-    metrics, groups = evaluate_by(
-        model, opened(data), threshold, by, unseen, oddsmith.load(against) if against else None
-    )
+    frame = ModelFrame(model, opened(data), by, unseen, population_rate)
+    metrics, groups = evaluate_by(frame, threshold, oddsmith.load(against) if against else None)
     if as_json:
         parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
         print_json(metrics.as_data() | parts)
@@ -166,6 +168,7 @@ def report(
     data: Data,
     out: Annotated[Path, Option(help="The .html page or .xlsx workbook to write.", metavar="FILE")],
     test: TestRows = None,
+    population_rate: PopulationRate = None,
     by: Subgroups = None,
     resamples: Resamples = 200,
     seed: Annotated[int, Option(help="Of the resamples and folds.")] = 0,
@@ -178,7 +181,16 @@ def report(
     require_report_name(out, model_file, data, test)
     model, opened = load_model(model_file, dialect, memory)
     source, other = opened(data), test and opened(test)
-    model.report(out, source, test=other, by=by, resamples=resamples, seed=seed, unseen=unseen)
+    model.report(
+        out,
+        source,
+        test=other,
+        population_rate=population_rate,
+        by=by,
+        resamples=resamples,
+        seed=seed,
+        unseen=unseen,
+    )
     print(f"Wrote the report to {out}.", file=sys.stderr)
 
 

@@ -3,7 +3,7 @@
 import operator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,11 +15,26 @@ from oddsmith.covariance.scores import Entries, Whitening
 from oddsmith.data.sums import Keyed, added
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
+from oddsmith.families.base import Family
+from oddsmith.solvers.estimate import Estimate
 from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
-from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.solvers.passes.dataset import Dataset, Source
+from oddsmith.solvers.passes.sums import EXACT, pass_sums
 
 # HC2 and HC3 need matrices for each cluster. Past this many numbers, clusters take turns.
 _MOST_SUMS = 2**22
+# With fewer clusters, the plain sandwich is too small and its intervals too narrow.
+_FEW_CLUSTERS = 50
+
+
+def usual_errors(data: Source, family: Family, estimate: Estimate) -> Literal["HC0", "HC1", "HC3"]:
+    """The kind of robust errors that is used unless another is asked for."""
+    clusters = data.sample.clusters
+    if clusters is None or estimate.coefficients.size > MOST_FOR_A_MATRIX:
+        return family.robust_errors
+    is_few = len(np.unique(clusters)) < _FEW_CLUSTERS  # The sample may spare a pass.
+    is_few = is_few and len(data.parts.reduce(_distinct, operator.add).items()[0]) < _FEW_CLUSTERS
+    return "HC3" if is_few else family.robust_errors
 
 
 class Cluster(Sandwich):
@@ -51,7 +66,8 @@ class Cluster(Sandwich):
             raise OddsmithError("Clustered errors need two or more clusters. Check that column.")
         fitted = self.fitted
         if fitted.robust in POWERS:
-            return self._corrected()
+            is_plain = fitted.family.unit == "row" and not fitted.family.by_class
+            return self._corrected() if is_plain else self._left_out()
         (scores, levels), factor = self._scores(), self.factor
         if levels:
             # A level's residuals sum to zero, so one that lies in a single cluster adds nothing.
@@ -88,7 +104,7 @@ class Cluster(Sandwich):
             information, gram, curved, scores = np.split(totals, [rank, 2 * rank, -1], axis=2)
             leverages, axes = np.linalg.eigh(information)
             safe = np.maximum(leverages, 1e-8)[..., None]
-            excess = (inflation(safe, kind) - 1) / safe
+            excess = (_inflation(safe, kind) - 1) / safe
             return (scores + gram @ (axes @ (excess * (axes.swapaxes(1, 2) @ curved))))[..., 0]
 
         turns = min(-(-self.clusters * 2 * rank**2 // _MOST_SUMS), self.clusters)
@@ -96,6 +112,39 @@ class Cluster(Sandwich):
         if levels and slots:
             levels = levels._replace(values=scores[levels.rows, slots.places])
         return Meat.of(scores[:, :shared], levels)
+
+    def _left_out(self) -> Meat:
+        """For any other likelihood, one Newton step towards the fit without each cluster."""
+        whitening, fitted = self.whitening.all_shared(), self.fitted
+        if (rank := len(whitening.root)) ** 2 * self.clusters > 16 * _MOST_SUMS:
+            raise OddsmithError(
+                f"{fitted.robust} is too much work for {rank:,} coefficients and "
+                f"{self.clusters:,} clusters of this model. Use covariance='HC1'."
+            )
+        totals = whitening.total(fitted.data, partial(_own_sums, whitening), operator.add)
+        information, scores = np.split(totals.items()[1], [rank], axis=2)
+        leverages, axes = np.linalg.eigh(information)
+        factors = _inflation(leverages, str(fitted.robust))[..., None]
+        return Meat.of((axes @ (factors * (axes.swapaxes(1, 2) @ scores)))[..., 0])
+
+
+def _inflation(leverages: Floats, kind: str) -> Floats:
+    """What one cluster alone decides has no residual, and so nothing to inflate."""
+    return inflation(np.where(leverages > 1 - 1e-7, 0.0, leverages), kind)
+
+
+def _own_sums(whitening: Whitening, batch: Dataset) -> Keyed:
+    """For each cluster, its information and beside that its score."""
+    coefficients = batch.design.working(whitening.coefficients)
+    root = batch.design.working(whitening.root).reshape(-1, coefficients.size)
+    keys, member = np.unique(np.asarray(batch.clusters), return_inverse=True)
+    totals = []
+    for rows in np.split(np.argsort(member, kind="stable"), np.bincount(member).cumsum()[:-1]):
+        sums = pass_sums(batch.take(rows, True), whitening.family, coefficients, EXACT)
+        assert sums.gram is not None
+        gram = sums.gram.reshape(coefficients.size, -1)
+        totals.append(root @ np.column_stack([gram @ root.T, sums.gradient.ravel()]))
+    return Keyed.distinct(keys, np.array(totals))
 
 
 @dataclass(frozen=True)

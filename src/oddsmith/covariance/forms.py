@@ -46,6 +46,10 @@ class Uncertainty(ABC):
         """Of these estimates alone."""
 
     @abstractmethod
+    def beside(self, places: Indices, variances: Floats) -> Self:
+        """With its estimates at these places among others, which are independent of them all."""
+
+    @abstractmethod
     def wald(self, estimates: Floats) -> float:
         """The statistic for all of them being zero. NaN if the covariance is singular."""
 
@@ -77,6 +81,11 @@ class Triangle(Uncertainty):
 
     def take(self, places: slice | Indices) -> Self:
         return self.of(self.matrix[places][:, places])
+
+    def beside(self, places: Indices, variances: Floats) -> Self:
+        matrix = np.diag(variances)
+        matrix[np.ix_(places, places)] = self.matrix
+        return self.of(matrix)
 
     def wald(self, estimates: Floats) -> float:
         return _wald(estimates, self.matrix, self.errors)
@@ -111,6 +120,11 @@ class LowRank(Uncertainty):
 
     def take(self, places: slice | Indices) -> Self:
         return replace(self, root=self.root[:, places], diagonal=self.diagonal[places])
+
+    def beside(self, places: Indices, variances: Floats) -> Self:
+        root, diagonal = np.zeros((len(self.root), len(variances))), variances.copy()
+        root[:, places], diagonal[places] = self.root, self.diagonal
+        return replace(self, root=root, diagonal=diagonal)
 
     def column(self, place: int) -> Floats:
         column = (self.signs * self.root[:, place]) @ self.root

@@ -32,9 +32,23 @@ class SampleDesign:
     """Their share of the population's, or 0."""
     names: tuple[str, ...]
 
+    @classmethod
+    def simple(cls, rows: int) -> "SampleDesign":
+        return cls(np.zeros(1, np.uint64), np.array([rows]), np.zeros(1), ("",))
+
     @property
     def factors(self) -> Floats:
         return np.sqrt((1 - self.fractions) * self.sizes / np.maximum(self.sizes - 1, 1))
+
+    def deviations(self, totals: Floats, strata: Indices) -> Floats:
+        """Of clusters' totals from their strata's means. Their squares add up to the variance."""
+        means = np.zeros((len(self.sizes), totals.shape[1]))
+        np.add.at(means, strata, totals)
+        means /= self.sizes[:, None]
+        # A cluster that has no row here has a total of zero.
+        lacking = self.sizes - np.bincount(strata, minlength=len(self.sizes))
+        absent = means * (self.factors * np.sqrt(lacking))[:, None]
+        return np.vstack([(totals - means[strata]) * self.factors[strata, None], absent])
 
 
 class Unstratified(Sandwich):
@@ -110,12 +124,7 @@ class Stratified(Sandwich):
                 "be drawn, give it an fpc of 1. To fit some of the rows, keep them all and use "
                 "subpopulation=."
             )
-        means = np.zeros((len(present), scores.shape[1]))
-        np.add.at(means, strata, scores)
-        means /= design.sizes[:, None]
-        # A cluster that has no row here has a score of zero.
-        absent = means * (design.factors * np.sqrt(design.sizes - present))[:, None]
-        return Meat.of(np.vstack([(scores - means[strata]) * design.factors[strata, None], absent]))
+        return Meat.of(design.deviations(scores, strata))
 
 
 def _scores(whitening: Whitening, keys: Any, batch: Dataset) -> Keyed:

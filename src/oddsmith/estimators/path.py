@@ -35,12 +35,12 @@ class RegularizationPath:
     l1: Floats
     l2: Floats
     coefs: Floats
-    """Strengths by numeric features or, for several classes, strengths by classes by those."""
+    """Strengths by features or, for several classes, strengths by classes by those."""
     intercepts: Floats
     losses: Floats
     """The mean training loss, without the penalty."""
     names: list[str]
-    """Of the numeric features."""
+    """Of those coefficients. A category's is that of its largest level."""
     every_coef: Floats
     """As `coefs`, but with the coefficients of levels and indicators too."""
     every_name: list[str]
@@ -73,6 +73,7 @@ def regularization_path(
     The other options are those of the estimators.
     """
     spec = Spec.among(locals() | {"l1": 0.0, "l2": 0.0, "offset": None})
+    require(spec.family != "ordinal", "family", family, "OrdinalRegression at each strength")
     require_count("count", count, 1, 10_000)
     if l1 is None:
         l1 = 0.0 if isinstance(l2, str) or np.ndim(l2) else "auto"

@@ -217,8 +217,9 @@ class LogisticRegression(ClassifierMixin, _Estimator):
     """Logistic regression, unpenalised by default. The options are those of `oddsmith.fit`.
 
     After `fit`, `coef_` and `intercept_` give the log odds of `classes_[1]`, or have a row for each
-    of three or more classes. `coef_` has an entry for each numeric feature, as `coef_names_` lists
-    them. `model_` is the `oddsmith.Model`, with levels, indicators and standard errors too.
+    of three or more classes. `coef_` has an entry for each feature, and for a category that is
+    of its largest level, as `coef_names_` says. `model_` is the `oddsmith.Model`, with levels,
+    indicators and standard errors too.
     """
 
     firth: Firth = Spec.firth

@@ -6,6 +6,7 @@ from math import isfinite, isnan
 import numpy as np
 
 from oddsmith.covariance.base import Fitted
+from oddsmith.covariance.cluster import usual_errors
 from oddsmith.covariance.kinds import covariance_for
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
@@ -55,7 +56,7 @@ def model_of(
     estimate = _as_reported(fit.estimate, outcome, schema.intercept, spec.bounded)
     robust, design = spec.covariance, training.design_of_sample
     if robust is None and (training.sample.cluster or sampled or design):
-        robust = "HC0" if design else family.robust_errors
+        robust = "HC0" if design else usual_errors(data, family, estimate)
     if outcome.grouping:  # The unit is then the set, which a design counted in rows does not know.
         design = None
     notes = [*training.notes, *on_gaps(training, spec), *on_tiny_sets(training, outcome, spec)]
@@ -122,7 +123,7 @@ def model_of(
     )
     if cautions := on_missing_errors(model) + on_sample_size(model):
         model = replace(model, notes=(*notes, *cautions))
-    return credit.corrected(model, spec.population_rate, data)
+    return credit.corrected(model, spec.population_rate, data, (training.whole or training).census)
 
 
 def _as_reported(estimate: Estimate, outcome: Outcome, intercept: bool, bounded: bool) -> Estimate:
@@ -135,7 +136,7 @@ def _as_reported(estimate: Estimate, outcome: Outcome, intercept: bool, bounded:
         is_intercept = np.arange(coefficients.shape[1]) < intercept
         coefficients, root = coefficients - is_intercept * coefficients.mean(axis=0), None
     else:
-        reference = [outcome.classes.index(outcome.reference)]
+        reference = [outcome.reference_place]
         coefficients = coefficients - coefficients[reference]
         root = None if root is None else root - root[:, reference]
     return replace(estimate, coefficients=coefficients, root=root)

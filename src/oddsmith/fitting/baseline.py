@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from oddsmith.data.sources import Supply
+from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import quietly
 from oddsmith.fitting.training import Training
@@ -27,6 +27,7 @@ from oddsmith.terms.quantiles import (
     typical_rows,
 )
 from oddsmith.terms.reader import Reader
+from oddsmith.terms.rows import Rows
 from oddsmith.terms.words.texts import Texts
 
 _PARTS = 10
@@ -79,34 +80,41 @@ def with_summaries(model: Result, training: Training) -> Result:
         for at, values in enumerate(own):
             sizes = sizes_of(values, scores[at].cuts, shares)
             scores[at] = replace(scores[at], own_shares=tuple((sizes / sizes.sum()).tolist()))
-    return replace(model, baseline=Baseline(tuple(scores), _of_columns(model, table, weights)))
+    partly = {
+        each.column
+        for term in model.schema.terms
+        for each in term.categories
+        if each.expected or model.gaps
+    }
+    levels = _of_levels(
+        [each for each in inputs_of(model.schema).values() if each.name in partly], training.parts
+    )
+    return replace(model, baseline=Baseline(tuple(scores), _of_columns(model, training), levels))
 
 
-def _of_columns(model: Result, table: Table, weights: Floats | None) -> dict[str, Histogram]:
+def _of_columns(model: Result, training: Training) -> dict[str, Histogram]:
+    table, weights, spans = (
+        training.sample.table,
+        training.sample.weight_values(),
+        training.schema.spans,
+    )
     measured, (rows, weights) = _measured(model), typical_rows(table.rows, weights)
     samples, ends = [], []
     for each in measured:
         samples.append((values := numbers_of(each, table))[rows])
-        ends.append(model.schema.spans.get((each.name, each.special)) or _ends(values))
+        ends.append(spans.get((each.name, each.special)) or _ends(values))
     found = _histograms(samples, weights, np.array(ends))
     return {each.name: histogram for each, histogram in zip(measured, found, strict=True)}
 
 
-def tables_for(model: Result, source: Supply, also: str | None = None) -> Data[Table]:
-    """With what the model reads and any weights. They need no outcomes."""
-    tables = source.tables(
-        [*inputs_of(model.schema), *filter(None, [model.roles.weights, also])] or None
-    )
-    return tables if isinstance(tables, InMemory) else tables.map(lambda t: t if t.rows else None)
+def with_baseline(model: Result, parts: Data[Rows]) -> Result:
+    """From the parts of a frame."""
+    total, measured = parts.reduce(lambda rows: rows.table.rows, add), _measured(model)
 
-
-def with_baseline(model: Result, source: Supply) -> Result:
-    tables = tables_for(model, source)
-    total, measured = tables.reduce(lambda table: table.rows, add), _measured(model)
-
-    def of(part: Table) -> list[tuple[Any, ...]]:
+    def of(part: Rows) -> list[tuple[Any, ...]]:
         """The weights, scores and numbers of some rows, and the ends of each number's range."""
-        table, weights = model.weighted_table(part)
+        cases = part.one_outcome_each()
+        table, weights = cases.table, cases.weight_values()
         rows = np.arange(table.rows)[_sample(table.rows, total)]
         inputs = inputs_of(model.schema).values()
         some = table_of_columns([each.parsed(table).take(rows) for each in inputs], len(rows))
@@ -114,11 +122,32 @@ def with_baseline(model: Result, source: Supply) -> Result:
         shares = np.ones(len(rows)) if weights is None else weights[rows]
         return [(shares, scores_of(model, some), numbers[:, rows], _ends(numbers))]
 
-    shares, scores, numbers, ends = map(np.hstack, zip(*tables.reduce(of, add), strict=True))
+    shares, scores, numbers, ends = map(np.hstack, zip(*parts.reduce(of, add), strict=True))
     found = _histograms(numbers, shares, _ends(ends))
     columns = {each.name: histogram for each, histogram in zip(measured, found, strict=True)}
-    baseline = Baseline(tuple(_histograms(scores, shares, _ends(scores))), columns)
-    return replace(model, baseline=baseline)
+    labelled = [each for each in inputs_of(model.schema).values() if each.shares]
+    scored = tuple(_histograms(scores, shares, _ends(scores)))
+    return replace(model, baseline=Baseline(scored, columns, _of_levels(labelled, parts)))
+
+
+def _of_levels(inputs: list[Input], parts: Data[Rows]) -> dict[str, tuple[float, ...]]:
+    def of(part: Rows) -> list[Floats]:
+        rows = part.one_outcome_each()
+        return [level_sizes(each, rows.table, rows.weight_values())[0] for each in inputs]
+
+    sizes = parts.reduce(of, added) if inputs else []
+    pairs = zip(inputs, sizes, strict=True)
+    return {each.name: tuple((own / own.sum()).tolist()) for each, own in pairs}
+
+
+def level_sizes(each: Input, table: Table, weights: Floats | None) -> tuple[Floats, int, int]:
+    """The weight of each level, the gaps and other labels; and the rows missing and unseen."""
+    labels, levels = each.labels(table), each.levels
+    known, gaps = len(levels) - (None in levels), labels.codes < 0
+    missing, other = levels.index(None) if None in levels else len(levels), len(levels) + 1
+    places = np.where(gaps, missing, np.where(labels.codes < known, labels.codes, other))
+    unseen = 0 if each.other else np.count_nonzero(labels.codes >= known + len(each.averaged))
+    return 1.0 * np.bincount(places, weights, other + 1), int(gaps.sum()), int(unseen)
 
 
 def _measured(model: Result) -> list[Input]:

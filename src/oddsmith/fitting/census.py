@@ -13,11 +13,12 @@ from oddsmith.protocol import Data, InMemory
 from oddsmith.spec import Spec
 from oddsmith.tables.columns import NumberColumn
 from oddsmith.tables.table import table_of_columns
-from oddsmith.terms.outcome import MOST_CLASSES
+from oddsmith.terms.outcome import MOST_CLASSES, Outcome
 from oddsmith.terms.rows import Rows
 
 # Two rows each of more values than there can be classes.
 _ENOUGH_OUTCOMES = 2 * MOST_CLASSES + 2
+_HEAVY, _FEW_CASES, _SOME = 100, 5, 0.05
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Census:
     """The sum of the weights as they were given, before any trials are counted."""
     weighted: bool
     fractional: bool
+    light: int
+    """The rows whose weight is small enough to be a count of a few cases."""
     log_orderings: float
     cases: int
     """The rows, once each has one outcome."""
@@ -43,7 +46,8 @@ class Census:
         weight = count if weights is None else float(weights.sum())
         fractional = weights is not None and bool((weights != np.rint(weights)).any())
         orderings, cases = rows.log_orderings(), rows.one_outcome_each()
-        return cls(count, weight, weighted, fractional, orderings, cases.table.rows, cases)
+        light = count if weights is None else int(np.count_nonzero(weights <= _FEW_CASES))
+        return cls(count, weight, weighted, fractional, light, orderings, cases.table.rows, cases)
 
     def __add__(self, other: "Census") -> "Census":
         return Census(
@@ -51,6 +55,7 @@ class Census:
             self.weight + other.weight,
             self.weighted,
             self.fractional or other.fractional,
+            self.light + other.light,
             self.log_orderings + other.log_orderings,
             self.cases + other.cases,
             _condensed(joined([self.outcomes, other.outcomes])),
@@ -58,11 +63,28 @@ class Census:
             self.parts + other.parts,
         )
 
+    @property
+    def total_weight(self) -> float:
+        """With each trial counted."""
+        weights = self.outcomes.weight_values()
+        return self.cases if weights is None else float(weights.sum())
+
+    def mean_response(self, outcome: Outcome) -> float:
+        """The event rate, or the mean of a measurement."""
+        response = outcome.response(self.outcomes.target)
+        return float(np.average(response, weights=self.outcomes.weight_values()))
+
     def is_sampled(self, spec: Spec) -> bool:
         """Whether a weight marks one row that stands for many, rather than counting rows."""
         if spec.weighting == "auto":
             return self.fractional
         return self.weighted and spec.weighting == "sampling"
+
+    @property
+    def may_be_rounded(self) -> bool:
+        """Whether whole weights may be a survey's. Among large counts, some are usually small."""
+        is_heavy = self.weight > _HEAVY * self.rows and self.light < _SOME * self.rows
+        return is_heavy and not self.fractional
 
 
 def surveyed(parts: Data[Rows], notes: list[str]) -> tuple[Census, Rows]:

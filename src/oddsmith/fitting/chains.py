@@ -5,8 +5,9 @@ another order, whatever it holds.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
@@ -21,6 +22,11 @@ from oddsmith.solvers.solve import solve
 
 _DONORS = 5
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 20
+_JUDGED_ROUNDS, _PROPOSALS = 10, 4
+Losses: TypeAlias = Callable[[Sequence[Indices], Indices], Floats]
+"""Of some rows' outcomes, given the donors of every column."""
+Judge: TypeAlias = Callable[[Sequence[Indices], np.random.Generator], Losses]
+"""It draws a model of the outcome, from the rows as these donors complete them."""
 # On columns of unit variance, these only settle collinearity and separation.
 _RIDGE_OF_NUMBERS, _RIDGE_OF_LEVELS = 1e-5, 0.05
 
@@ -32,8 +38,8 @@ class Incomplete:
     span: slice
     """Its columns among all the predictors."""
     gaps: Mask
-    levels: Indices | None = None
-    """Each row's, for a category that has a model of its own.
+    has_levels: bool = False
+    """Whether it is a flag, or a category that has a model of its own.
 
     Otherwise it is matched as a number.
     """
@@ -46,9 +52,17 @@ class Chains:
     columns: Sequence[Incomplete]
     groups: Indices | None
     """Rows of one group are alike, so its other rows' mean predicts too."""
+    outcomes: slice
+    """The rows of `values` that hold the outcome."""
+    circumstances: slice
+    """Those that hold the weight, and the outcomes of the rest of the group."""
 
-    def donors(self, seed: int, number: int) -> list[Indices]:
-        """For each column, a donor for each of its gaps."""
+    @property
+    def context(self) -> Floats:
+        return self.values[self.circumstances]
+
+    def donors(self, seed: int, number: int, judge: Judge | None = None) -> list[Indices]:
+        """For each column, a donor for each of its gaps. A `judge` has the last word."""
         random, values = np.random.default_rng([seed, number]), self.values.copy()
         rows = [(np.flatnonzero(~each.gaps), np.flatnonzero(each.gaps)) for each in self.columns]
         found = [random.choice(known, len(gaps)) for known, gaps in rows]
@@ -56,11 +70,39 @@ class Chains:
             for at, (column, (known, gaps)) in enumerate(zip(self.columns, rows, strict=True)):
                 if turn:
                     others = self._others(values, column)
-                    if column.levels is None:
-                        chosen = _matched(others, values[column.span.start], known, gaps, random)
+                    if column.has_levels:
+                        levels = _levels_of(values[column.span])
+                        chosen = _drawn(others, levels, known, gaps, random)()
                     else:
-                        chosen = _drawn(others, column.levels, known, gaps, random)
+                        means = _means(others, values[column.span.start], known, gaps, random)
+                        chosen = _nearby(*means, random)
                     found[at] = known[chosen]
+                values[column.span, gaps] = values[column.span, found[at]]
+        return found if judge is None else self._judged(values, found, judge, random)
+
+    def _judged(
+        self, values: Floats, found: list[Indices], judge: Judge, random: np.random.Generator
+    ) -> list[Indices]:
+        """Donors are proposed from the other predictors, and accepted by Metropolis's rule."""
+        values[self.outcomes] = 0.0
+        for _ in range(_JUDGED_ROUNDS):
+            losses_of = judge(found, random)
+            for at, column in enumerate(self.columns):
+                # Which values are missing may go by the outcome, so every row may give its own.
+                owners, gaps = np.arange(len(column.gaps)), np.flatnonzero(column.gaps)
+                others = self._others(values, column)
+                if column.has_levels:
+                    propose = _drawn(others, _levels_of(values[column.span]), owners, gaps, random)
+                else:
+                    means = _means(others, values[column.span.start], owners, gaps, random)
+                    propose = _around(*means, random)
+                owners[gaps], losses = found[at], losses_of(found, gaps)
+                for _ in range(_PROPOSALS):
+                    proposed = owners[propose()]
+                    own = losses_of([*found[:at], proposed, *found[at + 1 :]], gaps)
+                    accepted = own - losses < random.standard_exponential(len(gaps))
+                    found[at] = np.where(accepted, proposed, found[at])
+                    losses = np.where(accepted, own, losses)
                 values[column.span, gaps] = values[column.span, found[at]]
         return found
 
@@ -81,19 +123,24 @@ class Chains:
         return np.vstack(others)
 
 
+def _levels_of(indicators: Floats) -> Indices:
+    """Each is centred, and so above 0 just where it is set. The first level has none."""
+    return np.arange(1, len(indicators) + 1) @ (indicators > 0)
+
+
 def mean_of_the_rest(values: Floats, groups: Indices) -> Floats:
     """Of each row's group, without that row. It is 0 for a row that is alone."""
     others = np.maximum(np.bincount(groups) - 1, 1)[groups]
     return (np.bincount(groups, values)[groups] - values) / others
 
 
-def _matched(
+def _means(
     others: Floats, target: Floats, known: Indices, gaps: Indices, random: np.random.Generator
-) -> Indices:
-    """Predictive mean matching, with the gaps' coefficients drawn from their posterior."""
-    lacking, seen = others[:, gaps], target.copy()
-    seen[gaps] = 0.0
-    gram = others @ others.T - lacking @ lacking.T
+) -> tuple[Floats, Floats]:
+    """For matching: those of the known rows, and those of the gaps under drawn coefficients."""
+    lacking, seen, gram = others[:, gaps], target.copy(), others @ others.T
+    if len(known) < len(target):
+        seen[gaps], gram = 0.0, gram - lacking @ lacking.T
     gram[np.diag_indices(len(gram))] += _RIDGE_OF_NUMBERS * len(known)
     factor = cho_factor(gram)
     best = cho_solve(factor, others @ seen)
@@ -101,7 +148,20 @@ def _matched(
     errors = target[known] - fitted
     scale = math.sqrt(errors @ errors / random.chisquare(max(len(known) - len(gram), 1)))
     drawn = best + scale * solve_triangular(factor[0], random.standard_normal(len(best)))
-    return _nearby(fitted.astype(np.float32), drawn @ lacking, random)
+    return fitted.astype(np.float32), drawn @ lacking
+
+
+def _around(offered: Floats, wanted: Floats, random: np.random.Generator) -> Callable[[], Indices]:
+    """Each call draws for every wanted value from many near it, as a few would soon be used up."""
+    order = (shuffled := random.permutation(len(offered)))[offered[shuffled].argsort(kind="stable")]
+    ranked, reach = offered[order], max(math.isqrt(len(offered)), _DONORS)
+    above = np.minimum(ranked.searchsorted(wanted), len(ranked) - 1)
+    below = np.maximum(above - 1, 0)
+    nearest = np.where(wanted - ranked[below] < ranked[above] - wanted, below, above)
+    first, last = (ranked.searchsorted(ranked[nearest], side) for side in ("left", "right"))
+    spare = np.maximum(reach - (last - first), 0) // 2  # Many that tie need no others.
+    ends = np.maximum(first - spare, 0), np.minimum(last + spare, len(ranked))
+    return lambda: order[random.integers(*ends)]
 
 
 def _nearby(offered: Floats, wanted: Floats, random: np.random.Generator) -> Indices:
@@ -131,11 +191,11 @@ def _nearby(offered: Floats, wanted: Floats, random: np.random.Generator) -> Ind
 
 def _drawn(
     others: Floats, levels: Indices, known: Indices, gaps: Indices, random: np.random.Generator
-) -> Indices:
+) -> Callable[[], Indices]:
     """A level from its regression, whose uncertainty is that of a Bayesian bootstrap."""
     present, firsts, places = np.unique(levels[known], return_index=True, return_inverse=True)
     if len(present) == 1:
-        return np.zeros(len(gaps), np.intp)
+        return lambda: np.zeros(len(gaps), np.intp)
     family = LOGISTIC if len(present) == 2 else MULTINOMIAL
     design = Design.of(Dense(others[1:, known].T, intercept=True))
     weights = random.standard_exponential(len(known))
@@ -143,4 +203,4 @@ def _drawn(
     ridge = _RIDGE_OF_LEVELS * (np.arange(design.width) > 0)
     predictor = solve(data, family, Penalty(ridge)).coefficients @ others[:, gaps]
     reached = np.cumsum(family.probabilities(predictor, 1), axis=1)[:, :-1]
-    return firsts[(reached < random.random((len(gaps), 1))).sum(axis=1)]
+    return lambda: firsts[(reached < random.random((len(gaps), 1))).sum(axis=1)]

@@ -10,6 +10,7 @@ from scipy.special import logit
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.families import LOGISTIC
+from oddsmith.fitting.census import Census
 from oddsmith.result.record import Prior
 from oddsmith.result.result import Result
 from oddsmith.solvers.passes.dataset import Source
@@ -75,7 +76,7 @@ def events(rows: Rows, outcome: Outcome) -> Floats:
     return outcome.response(rows.target)
 
 
-def corrected(model: Result, population_rate: float | None, data: Source) -> Result:
+def corrected(model: Result, population_rate: float | None, data: Source, drawn: Census) -> Result:
     """Sampling on the outcome changes only the intercept, so only that is moved back."""
     if population_rate is None:
         return model
@@ -84,7 +85,7 @@ def corrected(model: Result, population_rate: float | None, data: Source) -> Res
             "population_rate corrects the intercept of a logistic model. Leave it out."
         )
     model.outcome.require_sure_event("population_rate")
-    shift = float(logit(population_rate) - logit(model.statistics.mean_response))
+    shift = float(logit(population_rate) - logit(drawn.mean_response(model.outcome)))
     estimates = model.estimates.copy()
     estimates[0] += shift
     loss = pass_sums(data, LOGISTIC, data.design.working(estimates), None).loss

@@ -1,10 +1,11 @@
-"""The curvature that a ridge's model keeps. Another model's is its covariance."""
+"""The curvature that a model keeps under a ridge or robust errors. Another's is its covariance."""
 
 from dataclasses import replace
 from math import prod
 
 import numpy as np
 
+from oddsmith.covariance.scores import Whitening
 from oddsmith.design.arrays import Floats
 from oddsmith.families.base import Family
 from oddsmith.fitting.assembly import Fit
@@ -15,11 +16,23 @@ from oddsmith.solvers.passes.sums import DIAGONAL, EXACT, pass_sums
 
 # With more coefficients, only each one's own curvature is kept. With fewer, so many rows show it.
 _MOST_IN_FULL, _ENOUGH_ROWS = 200, 10_000
+MOST_FROM_A_COVARIANCE = 1000
 
 
 def with_curvature(model: Result, fit: Fit) -> Result:
-    if not fit.l2 or why_not_updated(model) or model.settings.missing == "impute":
+    if why_not_updated(model) or model.settings.missing == "impute":
         return model
+    if not fit.l2:
+        # A sandwich says how far the estimates may be wrong, not how firmly the rows hold them.
+        if not model.settings.covariance or fit.estimate.root is None:
+            return model
+        if model.estimates.size > MOST_FROM_A_COVARIANCE:
+            return model
+        root = fit.estimate.root
+        if model.distribution.by_class:
+            root = root - root[:, [model.outcome.reference_place]]
+        whitening = Whitening.of(model.distribution, replace(fit.estimate, root=root))
+        return replace(model, curvature=Curvature.of(whitening.all_shared().root))
     return replace(
         model,
         curvature=_curvature(

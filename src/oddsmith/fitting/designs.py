@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from operator import add, or_
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtridf, stdtrit
 
+from oddsmith.covariance.sandwich import POWERS
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.families.random_intercept import RandomIntercept
@@ -41,7 +44,7 @@ def require_suitable(training: Training, outcome: Outcome, spec: Spec) -> None:
         "device": spec.on_device,
         "Firth's estimate": spec.firth is True,
         "threshold": not outcome.distribution.has_event and spec.threshold != 0.5,
-        "HC2 or HC3": spec.covariance in ("HC2", "HC3"),
+        "HC2 or HC3 without clusters": spec.covariance in POWERS and not training.sample.cluster,
         "bins": schema.has_bins,
         f"robust errors past {MOST_FOR_A_MATRIX:,} coefficients": is_robust and is_wide,
         "penalty or bounds": grouping and (spec.penalized or spec.bounded),
@@ -128,10 +131,40 @@ def with_design(model: Result, fit: Fit) -> Result:
     names = fit.training.parts.reduce(_names, or_)
     effects, variances = zip(*map(found.__getitem__, names), strict=True)
     error = float(np.linalg.norm(root[:, -1])) if sd and root is not None else None
+    is_constant = ~fit.data.design.placed(fit.data.total(_varies, or_), len(coefficients)).astype(
+        bool
+    )
+    between = [name for name in compress(model.names, is_constant) if name not in model.aliased]
     own = GroupEffects(
-        str(model.roles.sets), abs(sd), error, tuple(names.values()), effects, variances
+        str(model.roles.sets),
+        abs(sd),
+        error,
+        tuple(names.values()),
+        effects,
+        variances,
+        tuple(between),
+        _between_df(sets.count, len(between), 1 - np.mean(variances) / sd**2 if sd else 0.0),
+        keeps_case=True,
     )
     return replace(model, sets=sets, random_intercept=own)
+
+
+def _between_df(groups: int, coefficients: int, share: float) -> float:
+    """The groups less those coefficients, and fewer still for the bias of maximum likelihood.
+
+    That takes the groups' variance to be smaller by the coefficients' share of the groups, and the
+    variance is this `share` of a group's whole error. The t that is found gives the 95% interval
+    that the unbiased variance would.
+    """
+    left = max(groups - coefficients, 1)
+    reach = stdtrit(left, 0.975) * np.sqrt(1 + max(share, 0.0) * coefficients / left)
+    return float(np.clip(stdtridf(0.975, reach), 1, left))
+
+
+def _varies(batch: Dataset) -> Any:
+    """For each column, whether it differs within any group."""
+    values, is_same = batch.design.array(), np.diff(np.asarray(batch.owners)) == 0
+    return np.asarray((values[1:] != values[:-1])[is_same].any(axis=0))
 
 
 def _effects(

@@ -1,8 +1,8 @@
 """Multiple imputation: the same terms fitted to several completed tables, and pooled."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import quietly
 from oddsmith.fitting.census import surveyed
 from oddsmith.fitting.chains import Chains, Incomplete, mean_of_the_rest
+from oddsmith.fitting.gaps import Fitter
+from oddsmith.fitting.outcome_model import OutcomeModel, bends
 from oddsmith.fitting.training import Training
 from oddsmith.memory import require_memory
 from oddsmith.protocol import InMemory
@@ -22,35 +24,24 @@ from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows, read_groups
+from oddsmith.terms.schema import Schema
 from oddsmith.wording import listing
 
 # A category of more levels is known to the chains by each level's mean outcome.
 _MOST_LEVELS = 30
 
 
-def imputed(
-    training: Training, outcome: Outcome, spec: Spec, fit: Callable[[Training, Spec], Result]
-) -> Result:
-    rows, schema = _one_case_each(training, spec), training.schema
-    chains, columns = _chains(rows, list(inputs_of(schema).values()), outcome)
-    codes = {key: count for key, count in schema.absences.items() if key[1] is not None}
-    plain, count = schema.changed(absences=codes), spec.imputations
+def imputed(training: Training, outcome: Outcome, spec: Spec, fit: Fitter) -> Result:
+    imputer, count = Imputer.of(training, outcome, spec), spec.imputations
+    columns = imputer.columns
 
-    def completed(donors: list[Indices]) -> Training:
-        table = rows.table
-        for (column, gaps), chain, own in zip(columns, chains.columns, donors, strict=True):
-            sources = np.arange(table.rows)
-            sources[gaps] = own[gaps[chain.gaps]]
-            table = table.with_column(replace(column.take(sources), origin=column.origin))
-        census, sample = surveyed(parts := InMemory(replace(rows, table=table)), [])
-        return replace(
-            training, parts=parts, census=census, sample=sample, schema=plain, designs={}
-        )
+    def completed(rows: Rows) -> Training:
+        census, sample = surveyed(parts := InMemory(rows), [])
+        return replace(training, parts=parts, census=census, sample=sample, designs={})
 
     with computing():
-        draw, threads = partial(chains.donors, int(spec.seed)), spec.threads or available_threads()
-        first, *others = in_order(draw, range(count), threads) if columns else [[]]
-        models = [model := fit(completed(first), spec)]
+        first, *others = imputer.tables()
+        models = [model := fit(completed(first), spec, None)]
         # The rest keep what the first chose, so that all have the same coefficients.
         own = model.settings
         alike = replace(spec, l2=own.l2, l1=own.l1, standardize=own.standardize, progress=False)
@@ -61,7 +52,7 @@ def imputed(
             else None
         )
         with quietly():
-            models += [fit(replace(completed(each), near=near), alike) for each in others]
+            models += [fit(replace(completed(each), near=near), alike, None) for each in others]
     model = pooled(models if columns else models * count)
     note = "No predictor has a gap, so there was nothing to impute."
     if columns:
@@ -72,6 +63,55 @@ def imputed(
         )
     statistics = replace(model.statistics, rows=training.count)
     return replace(model, statistics=statistics, notes=(*model.notes, note))
+
+
+@dataclass(frozen=True)
+class Imputer:
+    rows: Rows
+    chains: Chains
+    columns: list[tuple[Column, Mask]]
+    """Each that the chains draw, and which of its rows are to take a donor's value."""
+    schema: Schema
+    outcome: Outcome | None
+    spec: Spec
+
+    @classmethod
+    def of(cls, training: Training, outcome: Outcome | None, spec: Spec) -> Self:
+        """Rows with no `outcome` are imputed from their predictors alone."""
+        rows, schema = _one_case_each(training, spec), training.schema
+        return cls(
+            rows, *_chains(rows, list(inputs_of(schema).values()), outcome), schema, outcome, spec
+        )
+
+    def tables(self) -> list[Rows]:
+        """One for each imputation, or just one if nothing is missing."""
+        if not self.columns:
+            return [self.rows]
+        names = {column.name for column, _ in self.columns}
+        is_bent = self.outcome and any(bends(term, names) for term in self.schema.terms)
+
+        def drawn(number: int) -> Rows:
+            judge = None
+            if is_bent and self.outcome:
+                judge = OutcomeModel(self.schema, self.outcome, self.completed, self.chains.context)
+            return self.completed(self.chains.donors(int(self.spec.seed), number, judge))
+
+        with computing():
+            threads = self.spec.threads or available_threads()
+            return list(in_order(drawn, range(self.spec.imputations), threads))
+
+    def completed(self, donors: Sequence[Indices], some: Indices | None = None) -> Rows:
+        """All the rows or `some`, with each gap holding its donor's value."""
+        rows = self.rows if some is None else self.rows.take(some)
+        table = rows.table
+        for (column, gaps), chain, own in zip(
+            self.columns, self.chains.columns, donors, strict=True
+        ):
+            sources = np.arange(len(gaps))
+            sources[gaps] = own[gaps[chain.gaps]]
+            filled = column.take(sources if some is None else sources[some])
+            table = table.with_column(replace(filled, origin=rows.table.column(column.name).origin))
+        return replace(rows, table=table)
 
 
 def _one_case_each(training: Training, spec: Spec) -> Rows:
@@ -91,27 +131,31 @@ def _one_case_each(training: Training, spec: Spec) -> Rows:
 
 
 def _chains(
-    rows: Rows, inputs: list[Input], outcome: Outcome
+    rows: Rows, inputs: list[Input], outcome: Outcome | None
 ) -> tuple[Chains, list[tuple[Column, Mask]]]:
     """With each column that the chains draw, and which of its rows are to take a donor's value."""
-    beside, groups = _outcomes(rows, outcome), rows.sets or rows.cluster or rows.strata
-    members = None if groups is None else read_groups(groups)
+    outcomes, groups = (
+        _outcomes(rows, outcome) if outcome else [],
+        rows.sets or rows.cluster or rows.strata,
+    )
+    members, context = None if groups is None else read_groups(groups), []
     if members is not None:
-        beside += [mean_of_the_rest(each - each.mean(), members) for each in beside]
-    beside += [np.log(rows.weights.numbers())] if rows.weights else []
-    beside += [rows.offset.numbers()] if rows.offset else []
+        context += [mean_of_the_rest(each - each.mean(), members) for each in outcomes]
+    context += [np.log(rows.weights.numbers())] if rows.weights else []
+    beside = [*outcomes, *context, *([rows.offset.numbers()] if rows.offset else [])]
     values, incomplete, columns = [np.ones(rows.table.rows), *map(_standard, beside)], [], []
     for each in inputs:
         column = each.parsed(rows.table)
-        own, levels, gaps = _as_predictor(each, rows, column, beside[0])
+        own, has_levels, gaps = _as_predictor(each, rows, column, values[bool(outcomes)])
         if gaps.any() and not (unknown := np.isnan(own[0])).all():
             incomplete.append(
-                Incomplete(slice(len(values), len(values) + len(own)), unknown, levels)
+                Incomplete(slice(len(values), len(values) + len(own)), unknown, has_levels)
             )
             columns.append((column, gaps))
         values += map(_standard, own)
     require_memory(24 * rows.table.rows * len(values), "Imputation", "Use fewer rows or columns.")
-    return Chains(np.array(values), incomplete, members), columns
+    spans = slice(1, 1 + len(outcomes)), slice(1 + len(outcomes), 1 + len(outcomes) + len(context))
+    return Chains(np.array(values), incomplete, members, *spans), columns
 
 
 def _outcomes(rows: Rows, outcome: Outcome) -> list[Floats]:
@@ -126,18 +170,20 @@ def _outcomes(rows: Rows, outcome: Outcome) -> list[Floats]:
 
 def _as_predictor(
     each: Input, rows: Rows, column: Column, outcome: Floats
-) -> tuple[list[Floats], Indices | None, Mask]:
-    """Its columns, with NaN where it is missing or a special code; any levels; and its gaps."""
+) -> tuple[list[Floats], bool, Mask]:
+    """Its columns, with NaN for a gap or a special code; whether they are levels; its gaps."""
     if each.kind == "number":
-        values, gaps = each.values(rows.table), np.isnan(column.values)
-        labels = column.labels() if gaps.any() and not each.special and _is_flag(values) else None
-        return [values], labels.codes if labels else None, gaps
+        values = each.values(rows.table)
+        gaps = np.isnan(column.values) | np.isin(
+            column.values, each.notation.unknowns(each.special)
+        )
+        return [values], bool(gaps.any()) and _is_flag(values), gaps
     codes = without_markers(column.labels()).codes
     present, unknown = np.unique(codes[codes >= 0]), np.where(codes < 0, np.nan, 0.0)
     if 1 < len(present) <= _MOST_LEVELS:
-        return [unknown + (codes == level) for level in present[1:]], codes, codes < 0
+        return [unknown + (codes == level) for level in present[1:]], True, codes < 0
     means = np.bincount(codes + 1, outcome - outcome.mean()) / (np.bincount(codes + 1) + 10)
-    return [unknown + means[codes + 1]], None, codes < 0
+    return [unknown + means[codes + 1]], False, codes < 0
 
 
 def _is_flag(values: Floats) -> bool:

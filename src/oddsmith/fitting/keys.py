@@ -9,7 +9,7 @@ from oddsmith.solvers.tuning.folds import (
     bits,
     scrambled,
 )
-from oddsmith.tables.columns import Column, Labels, NumberColumn
+from oddsmith.tables.columns import Column, Labels
 from oddsmith.terms.rows import Rows, read_groups
 
 
@@ -17,10 +17,7 @@ def label_keys(column: Column | None) -> Indices | None:
     """A hash of each row's group or cluster, which is the same in every part."""
     if column is None:
         return None
-    codes, labels = read_groups(column), column.labels()
-    if isinstance(column, NumberColumn):
-        return scrambled(bits(np.array(labels.levels)))[codes]
-    return labels.once(_digests)[codes]
+    return column.labels().once(_digests)[read_groups(column)]
 
 
 def cluster_keys(rows: Rows) -> Indices | None:
@@ -34,5 +31,10 @@ def cluster_keys(rows: Rows) -> Indices | None:
 
 
 def _digests(labels: Labels) -> Indices:
+    """A number has one key, whether it was read as a number or as a label."""
+    if len(labels.levels) and not any(isinstance(level, str) for level in labels.levels):
+        numbers = np.array(labels.levels)
+        is_long = numbers.dtype.kind in "iu" and np.abs(numbers).max() >= 2**53
+        return scrambled(numbers.astype(np.uint64) if is_long else bits(numbers))
     digests = (blake2b(str(level).encode(), digest_size=8).digest() for level in labels.levels)
     return np.frombuffer(b"".join(digests), "<u8")

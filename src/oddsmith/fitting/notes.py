@@ -1,5 +1,7 @@
 """Plain words for what the fit did. Anything but the plain fit also raises one warning."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
@@ -44,9 +46,55 @@ def on_gaps(training: Training, spec: Spec) -> list[str]:
     if spec.missing == "auto" and training.incomplete > _MANY_INCOMPLETE * given:
         warn(
             f"Left out {training.incomplete:,} of {count(given, 'row')} for a missing predictor, "
-            "as R does. To keep them, use missing='impute' or missing='fill'."
+            "as R does. To keep them, use missing='impute'."
         )
-    return training.schema.gap_notes()
+    if spec.missing == "impute":
+        return []
+    whole = training.whole or training
+    return list(_gap_notes(whole.schema, training.schema if training.whole else None))
+
+
+def _gap_notes(schema: Schema, complete: Schema | None) -> Iterator[str]:
+    """`complete` is the schema of the complete rows, if the coefficients are theirs."""
+    if not any(schema.absences.values()):
+        return
+    variables = {
+        each.column: each for term in (complete or schema).terms for each in term.variables
+    }
+    categories = {each.column: each for term in schema.terms for each in term.categories}
+    names, fitted = set(schema.names), set(complete.names if complete else schema.names)
+    for (column, code), rows in schema.absences.items():
+        if not rows:
+            continue
+        if each := variables.get(column):
+            what, how = each.notation.spelt(code), f"its median, {each.fill:g}"
+        elif column in categories:
+            what, how = categories[column].gap_name, "its average level"
+        else:
+            continue
+        mark, note = f"{column}[{what}]", f"{quote(column)} is {what} in {count(rows, 'row')}"
+        note += ", which is taken as a code" * (code is not None)
+        if mark in fitted and not each:
+            note += f": they form the level {mark}."
+        else:
+            note += f": they count as {how}" + f", plus {mark}" * (mark in names) + "."
+        if each and code is not None and what not in each.notation.words:
+            note += " If it is an amount, use special=[] (--special none)."
+        yield note
+    if complete is None:
+        return
+    for category in {
+        e.column: e for t in complete.terms for e in t.categories if e.averaged
+    }.values():
+        yield (
+            f"No complete row has {listing(category.averaged)} in {quote(category.column)}, so "
+            "that has no interval."
+        )
+    yield (
+        "The coefficients, intervals and tests are those of the complete rows. What a gap is worth "
+        "was then fitted to the others, so that every row is scored. For intervals that use every "
+        "row, give missing='impute'."
+    )
 
 
 def on_tiny_sets(training: Training, outcome: Outcome, spec: Spec) -> list[str]:

@@ -37,6 +37,8 @@ class Request:
     """On how the table was read."""
     every_level: bool = False
     """Whether each value of the target is a level, however many there are."""
+    names_target_codes: bool = False
+    """Whether `special` goes by column. A list for all columns is not meant for the outcome."""
 
     @property
     def columns(self) -> list[str]:
@@ -127,7 +129,14 @@ def request_of(spec: Spec, table: Table) -> Request:
     predictors = [name for name in table.names if name not in left_out]
     every = family == "ordinal"
     return Request(
-        roles, outcome_of, predictors, found, marks, notes=table.notes, every_level=every
+        roles,
+        outcome_of,
+        predictors,
+        found,
+        marks,
+        notes=table.notes,
+        every_level=every,
+        names_target_codes=isinstance(spec.special, Mapping),
     )
 
 

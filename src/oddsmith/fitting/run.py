@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from oddsmith.covariance.sandwich import POWERS
 from oddsmith.design.arrays import Floats
 from oddsmith.design.matrix import Process
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
@@ -16,14 +17,16 @@ from oddsmith.fitting.baseline import with_summaries
 from oddsmith.fitting.curvature import with_curvature
 from oddsmith.fitting.designs import require_suitable, with_design
 from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, arranged, dataset, held_out
+from oddsmith.fitting.gaps import LevelsLost, around_gaps
 from oddsmith.fitting.imputation import imputed
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.points import scaled
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.scoring import with_scored_loss
-from oddsmith.fitting.shrinking import behind_gaps, shrunk
+from oddsmith.fitting.shrinking import shrunk
 from oddsmith.fitting.splits import folds_for
+from oddsmith.fitting.target_codes import CodedTarget, without_codes
 from oddsmith.fitting.training import Training, with_training
 from oddsmith.penalties import Penalty
 from oddsmith.progress import progress_bar
@@ -43,6 +46,7 @@ from oddsmith.solvers.tuning.search import tune
 from oddsmith.spec import Spec
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles, Rows
+from oddsmith.wording import quote
 
 _DESCENT_STEPS = 1000
 # So few coefficients are there to be read, and a weak prior steadies them well enough.
@@ -62,10 +66,28 @@ def fit_rows(
             result = fit_model(training, outcome, request.roles, named, validation)
             return with_scored_loss(result, training.parts)
         result = fit_model(training, outcome, request.roles, spec, validation, to_update=True)
+        _require_known_weighting(result, training, spec)
         result = with_scored_loss(result, training.parts)
         return with_summaries(scaled(result, spec, training), training)
 
-    return with_training(given, request, spec, work)
+    try:
+        return with_training(given, request, spec, work)
+    except CodedTarget as found:
+        return fit_rows(*without_codes(given, request, found.codes), spec, validation)
+    except LevelsLost:
+        return fit_rows(given, request, replace(spec, missing="drop"), validation)
+
+
+def _require_known_weighting(model: Result, training: Training, spec: Spec) -> None:
+    census = training.census
+    if spec.weighting == "auto" and census.may_be_rounded and model.uncertainty is not None:
+        raise OddsmithError(
+            f"The weights in {quote(model.roles.weights)} are whole numbers that average "
+            f"{census.weight / census.rows:,.0f}, so as counts they would make "
+            f"{census.weight:,.0f} observations, with intervals to match. For a survey's weights, "
+            "give weighting='sampling' (--weighting sampling). If each row counts that many cases, "
+            "give weighting='frequency'."
+        )
 
 
 def fit_model(
@@ -76,15 +98,14 @@ def fit_model(
     validation: Data[Rows] | None = None,
     to_update: bool = False,
 ) -> Result:
-    def fit(training: Training, spec: Spec) -> Result:
-        with by_the_rule(training, outcome, roles, spec, validation) as (fit, reason, separating):
+    def fit(training: Training, spec: Spec, why_penalized: str | None) -> Result:
+        ruled = by_the_rule(training, outcome, roles, spec, validation, why_penalized)
+        with ruled as (fit, reason, separating):
             model = with_design(model_of(fit, outcome, roles, spec, reason, separating), fit)
             return with_curvature(model, fit) if to_update else model
 
     require_suitable(training, outcome, spec)
-    return (
-        imputed(training, outcome, spec, fit) if spec.missing == "impute" else fit(training, spec)
-    )
+    return (imputed if spec.missing == "impute" else around_gaps)(training, outcome, spec, fit)
 
 
 @contextmanager
@@ -94,6 +115,7 @@ def by_the_rule(
     roles: Roles,
     spec: Spec,
     validation: Data[Rows] | None = None,
+    why_penalized: str | None = None,
 ) -> Iterator[tuple[Fit, str | None, tuple[str, ...] | None]]:
     """The fit that the automatic rule chooses, why it has a penalty, and what separates the rows.
 
@@ -103,8 +125,9 @@ def by_the_rule(
     fit, separation, schema = None, None, training.schema
     if outcome.grouping:  # These take no penalty.
         spec = replace(spec, l2=0.0)
-    reason = notes.why_no_plain_fit(training) if spec.is_automatic else None
-    standardize = spec.standardize
+    reason = (why_penalized or notes.why_no_plain_fit(training)) if spec.is_automatic else None
+    # The plain fit is blind to units, so its stand-in is too.
+    standardize = True if why_penalized and spec.standardize == "auto" else spec.standardize
     # The engine checks its own results, so NumPy's warnings on trial steps would only be noise.
     tiny = max(training.count, 8 * len(schema.names)) * len(schema.names) < TOO_SMALL_FOR_THREADS
     with (
@@ -126,10 +149,10 @@ def by_the_rule(
                         spec, bool(spec.covariance or roles.cluster or roles.sets)
                     )
                     raise SeparationError(f"{reason} {remedy}") from None
-            if standardize == "auto":  # The plain fit was blind to units, so its stand-in is too.
-                standardize = True
+            standardize = True if standardize == "auto" else standardize
         if reason or fit is None:
-            fit = _fit(training, outcome, replace(spec, l2="cv", standardize=standardize), None)
+            tuned = replace(spec, l2="cv", standardize=standardize)
+            fit = _fit(training.whole or training, outcome, tuned, None)
         separating = notes.separating_names(separation, schema) if separation else None
         Process.has_fitted = True
         yield fit, reason, separating
@@ -171,7 +194,7 @@ def solved(
 ) -> Estimate:
     """With a weak prior under separation, where that will do. Elsewhere it raises `Separated`."""
     try:
-        estimate = solve(
+        return solve(
             data,
             outcome.distribution,
             penalty,
@@ -180,16 +203,12 @@ def solved(
             most_steps=spec.max_iter,
             progress=progress,
         )
-        plain = estimate.method == "ml" and outcome.distribution.has_classes
-        if plain and (hidden := behind_gaps(training, outcome)):
-            raise Separated(hidden, estimate.aliased)
     except Separated as separated:
         many = _size(data, separated.aliased) - len(outcome.cuts or ()) > _FEW_COEFFICIENTS
         tunes = spec.is_automatic and separated.separation.complete and many
         if tunes or not spec.firth or prod(data.shape) > MOST_FOR_A_MATRIX:
             raise
         return shrunk(training, data, outcome, penalty, spec, separated, progress)
-    return estimate
 
 
 def _check(training: Training, outcome: Outcome, spec: Spec, validation: Data[Rows] | None) -> None:
@@ -215,8 +234,10 @@ def _check(training: Training, outcome: Outcome, spec: Spec, validation: Data[Ro
         raise OddsmithError("Firth's estimate cannot keep points monotone. Leave firth out.")
     if spec.solver == "gd" and training.schema.has_bins:
         raise OddsmithError("Gradient descent cannot keep points monotone. Use the default solver.")
-    if outcome.distribution.by_class and spec.covariance in ("HC2", "HC3"):
-        raise OddsmithError(f"{spec.covariance} is for one equation. For several classes, use HC1.")
+    if outcome.distribution.by_class and spec.covariance in POWERS and not training.sample.cluster:
+        raise OddsmithError(
+            f"{spec.covariance} is for one equation, or for clusters. For several classes, use HC1."
+        )
     if validation is not None and spec.solver != "gd":
         raise OddsmithError(
             "A validation set stops gradient descent early, and the default solver has no use for "

@@ -149,4 +149,5 @@ def _joined_column(parts: Sequence[Column], origin: Indices | None) -> Column:
     places: dict[Any, int] = {}
     labels = [each.labels() for each in parts]
     own = [e.recoded([places.setdefault(level, len(places)) for level in e.levels]) for e in labels]
-    return CategoryColumn(first.name, origin, Labels(np.concatenate(own), list(places)))
+    found = Labels(np.concatenate(own), list(places))
+    return CategoryColumn(first.name, origin, found, declared=getattr(first, "declared", False))

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.covariance.survey import SampleDesign
+from oddsmith.covariance.totals import Units
 from oddsmith.design.arrays import Floats
 from oddsmith.fitting.keys import cluster_keys, label_keys
 from oddsmith.metrics.scored import Scored
@@ -60,10 +62,22 @@ def weight_and_loss(model: Result, scored: Data[Scored]) -> Floats:
 
 def with_scored_loss(model: Result, parts: Data[Rows]) -> Result:
     """By which its rows are known, where the fit's loss is not that of its predictions."""
-    if not (model.outcome.grouping or model.outcome.bands or model.pooling):
+    if not (model.outcome.grouping or model.outcome.bands or model.pooling or model.gaps):
         return model
     loss = weight_and_loss(model, parts.map(lambda rows: own_scores(model, None, rows)))[1]
     return replace(model, statistics=replace(model.statistics, scored_loss=float(loss)))
+
+
+def units_of(used: Rows, is_sampled: bool, design: SampleDesign | None) -> Units:
+    """Of `used.one_outcome_each()`."""
+    rows = used.one_outcome_each()
+    starts = np.flatnonzero(np.diff(rows.positions(), prepend=-1))
+    strata, copies = np.zeros(rows.table.rows, np.intp), rows.copies or rows.weights
+    if design and rows.strata:
+        strata = design.keys.searchsorted(label_keys(rows.strata))
+    counts = np.ones(len(starts)) if is_sampled or not copies else copies.numbers()[starts]
+    is_grouped = rows.cluster or (design and rows.strata)
+    return Units(_cluster_keys(rows) if is_grouped else None, strata, starts, counts)
 
 
 def _cluster_keys(rows: Rows) -> Any:

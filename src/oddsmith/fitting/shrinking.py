@@ -1,8 +1,6 @@
 """Which effects get a prior under separation: those that would be infinite, and no others."""
 
 from contextlib import suppress
-from dataclasses import replace
-from operator import add
 
 import numpy as np
 from scipy.linalg import null_space
@@ -15,11 +13,10 @@ from oddsmith.protocol import Data
 from oddsmith.solvers.estimate import Estimate
 from oddsmith.solvers.newton.loop import Progress
 from oddsmith.solvers.passes.dataset import Source
-from oddsmith.solvers.separation.proof import Separation
 from oddsmith.solvers.shrinkage import Shrinkage
 from oddsmith.solvers.solve import Separated, solve_shrunk
 from oddsmith.spec import Spec
-from oddsmith.terms.learners import Examples, together
+from oddsmith.terms.learners import Examples
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows
 
@@ -34,29 +31,6 @@ def _examples(training: Training, outcome: Outcome) -> Data[Examples]:
     return training.parts.map(lambda rows: Examples(rows.one_outcome_each(), response_of=members))
 
 
-def behind_gaps(training: Training, outcome: Outcome) -> Separation | None:
-    """Separation among the known values of a column, which the fills of its gaps would hide.
-
-    They give every level a sliver of rows of each class, and so an estimate that is merely huge.
-    """
-    schema = training.schema
-    if schema.plain_columns:
-        return None
-    pairs = zip(schema.terms, schema.places, strict=True)
-    learners = {
-        at.start: each for term, at in pairs if (each := term.one_sided(schema.has_constant))
-    }
-    if not learners:
-        return None
-    found = together(list(learners.values()), parts := _examples(training, outcome))
-    columns = [start + at for start, own in zip(learners, found, strict=True) for at in own[0]]
-
-    def decided(part: Examples) -> int:
-        return int(np.any([marks(part.reader) for _, marks in found], axis=0).sum())
-
-    return Separation(np.array(columns), parts.reduce(decided, add), False) if columns else None
-
-
 def shrunk(
     training: Training,
     data: Source,
@@ -69,17 +43,14 @@ def shrunk(
     # Imported here because most fits need no sparse matrices.
     from oddsmith.terms.contrasts import contrasts_of
 
-    separation, hidden = separated.separation, behind_gaps(training, outcome)
-    if hidden:
-        separation = replace(separation, columns=np.union1d(separation.columns, hidden.columns))
-    schema = training.schema
+    separation, schema = separated.separation, training.schema
     groups = list(contrasts_of(schema, _examples(training, outcome), Examples(training.sample)))
     names, rows = [n for each in groups for n in each.names], np.vstack([e.rows for e in groups])
     rows[:, list(separated.aliased)] = 0.0
     # A level without some class has nothing finite to say, of its own risk or of its own slopes.
     lacking = {e.levels[at] for e in groups if not e.number for at in np.flatnonzero(e.lacking)}
-    proven = separation if separation.directions is None else hidden
-    named = {schema.names[at] for at in proven.columns} if proven else set()
+    proven = separation.columns if separation.directions is None else ()
+    named = {schema.names[at] for at in proven}
     chosen = np.array(
         [
             level in lacking if level else each.number in named

@@ -19,8 +19,8 @@ each stratum its name, and its least and greatest `fpc`."""
 
 def sample_design(given: Data[Rows], sample: Rows, count: int) -> SampleDesign:
     """`sample` is of the `count` rows that are used."""
-    if not (sample.cluster or sample.strata or sample.fpc or sample.subpopulation):
-        return SampleDesign(np.zeros(1, np.uint64), np.array([count]), np.zeros(1), ("",))
+    if not has_design(sample):
+        return SampleDesign.simple(count)
     clusters, strata = given.reduce(_of, _merged)
     totals = clusters.items()[1]
     high, low = np.rint(totals[:, :2].T / totals[:, 2]).astype(np.uint64)
@@ -32,6 +32,11 @@ def sample_design(given: Data[Rows], sample: Rows, count: int) -> SampleDesign:
             "The strata were sampled at different rates, so their rows need weights. Give weights=."
         )
     return SampleDesign(keys, sizes, fractions, names)
+
+
+def has_design(rows: Rows) -> bool:
+    """Whether rows that a fit leaves out still bear on its errors."""
+    return bool(rows.cluster or rows.strata or rows.fpc or rows.subpopulation)
 
 
 def _of(rows: Rows) -> _Found:

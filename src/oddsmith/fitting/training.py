@@ -19,6 +19,7 @@ from oddsmith.fitting.request import Request
 from oddsmith.fitting.samples import spanned
 from oddsmith.fitting.selection import selected
 from oddsmith.fitting.survey import sample_design
+from oddsmith.fitting.target_codes import require_no_codes
 from oddsmith.fitting.usable import are_all_usable, complete, usable
 from oddsmith.protocol import Data, InMemory
 from oddsmith.solvers.newton.loop import NonFiniteError
@@ -61,6 +62,10 @@ class Training:
 
     design_of_sample: SampleDesign | None = None
     """A survey's strata and clusters, counted before any row was left out."""
+    plan: Plan | None = None
+    """From which the schema was learnt, if that was from these rows."""
+    whole: "Training | None" = None
+    """If these are only the complete rows: all the rows, which a penalised fit takes instead."""
 
     @classmethod
     def of(cls, parts: Data[Rows], schema: Schema) -> "Training":
@@ -119,6 +124,7 @@ def with_training(
 
     with suppress(NonFiniteError):
         if is_plain and (training := _from_matrix(given, request)):
+            require_no_codes(training.parts, training.sample, request)
             return work(drawn(training), request.outcome_of(training.census.outcomes))
     notes: list[str] = []
     rows, whole = usable(given, notes), given.part if isinstance(given, InMemory) else None
@@ -139,6 +145,7 @@ def with_training(
     elif request.roles.sets:
         rows = with_whole_sets(rows)
     survey = surveyed(rows, notes)
+    require_no_codes(rows, survey[1], request)
     is_condensed = request.every_level and not isinstance(rows, InMemory)
     outcome = request.outcome_of(every_outcome(rows) if is_condensed else survey[0].outcomes)
     training = learnt(rows, plan, spec, notes, outcome, survey=survey)
@@ -153,6 +160,7 @@ def learnt(
     outcome: Outcome,
     known: Sequence[Variable] = (),
     survey: tuple[Census, Rows] | None = None,
+    whole: Training | None = None,
 ) -> Training:
     """From a settled plan, and rows that are all to be used."""
     census, sample = survey or surveyed(parts, notes)
@@ -166,15 +174,15 @@ def learnt(
         events_of=partial(credit.events, outcome=outcome),
         known=known,
         spanned=() if in_memory else spanned(sample, plan.numbers),
-        guesses=not spec.penalized or spec.missing == "impute",
-        marks_gaps=spec.missing != "impute",
+        imputes=spec.missing == "impute",
+        whole=whole.schema if whole else None,
         row_weight=census.weight / census.rows if census.is_sampled(spec) else 1.0,
     )
     if spec.selects:
         schema = selected(schema, sample, spec, notes)
     if outcome.cuts is not None:
         schema = checked(schema.with_cuts(outcome.cuts))
-    return Training(parts, census, sample, schema, notes)
+    return Training(parts, census, sample, schema, notes, plan=plan, whole=whole)
 
 
 def _from_matrix(given: Data[Rows], request: Request) -> Training | None:

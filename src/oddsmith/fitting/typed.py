@@ -17,11 +17,10 @@ from oddsmith.errors import OddsmithError
 from oddsmith.protocol import Data
 from oddsmith.tables.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
 from oddsmith.tables.dialect import DateOrder
-from oddsmith.tables.header import UNNAMED
-from oddsmith.tables.table import Table, table_of_columns
+from oddsmith.tables.table import UNNAMED, Table, table_of_columns
 from oddsmith.tables.text import TextColumn
 from oddsmith.terms.columns.notation import Notation
-from oddsmith.terms.columns.recognising import may_identify
+from oddsmith.terms.columns.recognising import may_identify, may_number_rows
 from oddsmith.terms.columns.settling import settled
 from oddsmith.terms.formula.expression import Is, Variable
 from oddsmith.terms.kinds.category import MOST_LEVELS
@@ -45,7 +44,7 @@ def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
     tested = {step.column for step in steps if isinstance(step, Is)}
     named = [*roles.named.values(), *(roles.subpopulation.columns if roles.subpopulation else ())]
     names = [name for each in expressions for name in each.columns]
-    whole = StandIns(tables, names + named * (not optional), optional=named)
+    whole = StandIns(tables.map(roles.with_case), names + named * (not optional), optional=named)
 
     def is_labels(name: str) -> bool:
         column = whole.column(name)
@@ -60,7 +59,11 @@ def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
         if name not in changes:
             changes[name] = None if name in tested else whole.as_numbers(name)
     typed = Conversion(changes)
-    return tables.map(lambda table: replace(roles.rows(typed(table), optional), table=table))
+
+    def rows_of(table: Table) -> Rows:
+        return replace(roles.rows(typed(roles.with_case(table)), optional), table=table)
+
+    return tables.map(rows_of)
 
 
 def with_settled_plan(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows], Plan]:
@@ -218,19 +221,20 @@ def _are_amounts(column: Column) -> bool:
     if not isinstance(column, NumberColumn) or column.boolean:
         return False
     values = column.values[~np.isnan(column.values)]
-    return bool((values > np.floor(values)).any() if may_identify(column.name) else len(values))
+    is_doubtful = may_identify(column.name) or may_number_rows(values)
+    return bool((values > np.floor(values)).any() if is_doubtful else len(values))
 
 
 def _labelling(whole: Column, values: Any) -> Convert:
-    labels, declared = whole.labels(), isinstance(whole, CategoryColumn)
-    ordered = isinstance(whole, CategoryColumn) and whole.ordered
-    return partial(_labels, values, labels, ordered, declared)
+    like = whole if isinstance(whole, CategoryColumn) else None
+    marks = (like.ordered, like.declared, like.coded) if like else (False, False, False)
+    return partial(_labels, values, whole.labels(), marks)
 
 
-def _labels(values: Any, whole: Labels, ordered: bool, declared: bool, column: Column) -> Column:
+def _labels(values: Any, whole: Labels, marks: tuple[bool, bool, bool], column: Column) -> Column:
     places = places_among(values, column)
     codes = np.where(places < 0, -1, whole.codes[places]).astype(np.int32)
-    return CategoryColumn(column.name, column.origin, whole.part(codes), ordered, declared)
+    return CategoryColumn(column.name, column.origin, whole.part(codes), *marks)
 
 
 def _amounts(unit: str, mark: Any, codes: Any, boolean: bool, column: Column) -> Column:

@@ -1,56 +1,21 @@
 """Which rows can be used, and why the others cannot."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from operator import add, or_
 from typing import Any
 
 import numpy as np
 
-from oddsmith.data.sources import numbered, tables_of
 from oddsmith.design.arrays import Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.protocol import Data, InMemory
-from oddsmith.result.result import Result
 from oddsmith.tables.columns import Label
 from oddsmith.tables.table import Table
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.settling import incomplete_rows
-from oddsmith.terms.inputs import inputs_of
-from oddsmith.terms.plan import Plan, plan_of
+from oddsmith.terms.plan import Plan
 from oddsmith.terms.rows import Roles, Rows
 from oddsmith.wording import count, listing, quote
-
-
-def rows_for(
-    model: Result, data: Any, notes: list[str], also: Sequence[str] = (), optional: bool = True
-) -> Data[Rows]:
-    """The usable rows of any data that a model is given, with some other columns `also`.
-
-    If they are `optional`, the data may lack the weights, groups and clusters.
-    """
-    schema = model.schema
-    rows = usable(given_for(model, data, also, optional), notes, model.outcome.classes)
-    if isinstance(rows, InMemory):
-        return rows
-    from oddsmith.fitting.typed import typed_as
-
-    orders = {name: each.dates for name, each in inputs_of(schema).items()}
-    return typed_as(rows, plan_of(schema), orders, also)
-
-
-def given_for(
-    model: Result, data: Any, also: Sequence[str] = (), optional: bool = True
-) -> Data[Rows]:
-    """Before any is left out."""
-
-    def used() -> Iterator[str]:
-        yield from (
-            name for term in (*model.schema.terms, *model.schema.unused) for name in term.columns
-        )
-        yield from (*model.roles.columns, *also)
-
-    tables = numbered(tables_of(data, model.dialect_for(data), used=used()))
-    return given_rows(tables, model.roles, optional)
 
 
 def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Data[Rows]:
@@ -77,19 +42,19 @@ def usable(
         names, total = (rows.target.name, _why_outside(rows)), rows.table.rows
         if not total:
             return names, 0, 0, 0, 0
-        if outside := np.count_nonzero(which := _outside(rows)) if names[1] else 0:
+        if foreign := np.count_nonzero(which := _outside(rows)) if names[1] else 0:
             rows = rows.take(np.flatnonzero(~which))
         if (gone := np.count_nonzero(which := lacking(rows))) and rows.weights:
             rows = rows.take(np.flatnonzero(~which))  # They need no weight.
         idle = np.count_nonzero(_weightless(rows)) if rows.weights else 0
-        return names, total, int(outside), int(gone), int(idle)
+        return names, total, int(foreign), int(gone), int(idle)
 
     found = given.reduce(counted, lambda a, b: (a[0], *map(add, a[1:], b[1:])))
-    (target, why), total, outside, gone, idle = found
+    (target, why), total, foreign, gone, idle = found
     if not total:
         raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
-    if outside:
-        given, total = _without(given, _outside, outside, total, why, notes), total - outside
+    if foreign:
+        given, total = _without(given, _outside, foreign, total, why, notes), total - foreign
     if gone:
         given = _without(given, lacking, gone, total, f"with no {quote(target)}", notes)
     if idle:
@@ -159,6 +124,35 @@ def complete(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows]
     )
 
 
+def complete_only(rows: Data[Rows], plan: Plan, codes: bool) -> Data[Rows]:
+    """Without the `incomplete_rows`, of which there is nothing to note."""
+    return among(rows, lambda part: ~incomplete_rows(plan, part.table, codes))
+
+
+def only(
+    rows: Data[Rows], wanted: Callable[[Rows], Mask], why: str, notes: list[str]
+) -> Data[Rows]:
+    """The very same rows if all are wanted. The others are those `why`."""
+
+    def counted(part: Rows) -> Any:
+        return np.array([part.table.rows, np.count_nonzero(~wanted(part))])
+
+    total, gone = rows.reduce(counted, add).tolist()
+    return _without(rows, lambda part: ~wanted(part), gone, total, why, notes) if gone else rows
+
+
+def among(rows: Data[Rows], wanted: Callable[[Rows], Mask]) -> Data[Rows]:
+    may_vanish = not isinstance(rows, InMemory)
+
+    def rest(part: Rows) -> Rows | None:
+        kept = np.flatnonzero(wanted(part))
+        if may_vanish and not len(kept):
+            return None
+        return part if len(kept) == part.table.rows else part.take(kept)
+
+    return rows.map(rest)
+
+
 def _without(
     rows: Data[Rows],
     unwanted: Callable[[Rows], Mask],
@@ -167,11 +161,7 @@ def _without(
     reason: str,
     notes: list[str],
 ) -> Data[Rows]:
-    def rest(part: Rows) -> Rows | None:
-        kept = np.flatnonzero(~unwanted(part))
-        return part if len(kept) == part.table.rows else part.take(kept) if len(kept) else None
-
     if gone == total:
         raise OddsmithError(f"No rows are left without those {reason}. Check the data.")
     notes.append(f"Left out {count(gone, 'row')} {reason}.")
-    return rows.map(rest)
+    return among(rows, lambda part: ~unwanted(part))

@@ -12,6 +12,7 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.metrics.calibration import calibration_columns, calibration_curve
 from oddsmith.metrics.scored import Scored, quantile_cells
 from oddsmith.terms.outcome import Outcome
+from oddsmith.wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,6 +62,8 @@ class Evaluation:
     """Calibration's last step, in standard errors. It leaves an error of less than its square."""
     lost: dict[str, Any] = field(default_factory=dict)
     """What pooling rows has taken from each of the `_sums`, which so stay exact."""
+    population_rate: float | None = None
+    """The event rate that the rows were weighted to, if they were."""
 
     @property
     def rows(self) -> int:
@@ -109,6 +112,12 @@ class Evaluation:
     def __repr__(self) -> str:
         warning = " (all or mostly the training rows, which flatter the model)"
         lines = [f"{'Rows':23}{self.rows:,}{warning * self.on_training_rows}"]
+        if self.outcome.distribution.has_event:
+            lines.append(
+                f"{'Event':23}{printable(f'{self.outcome.column} is {self.outcome.event}')}"
+            )
+        if self.population_rate:
+            lines.append(f"{'Weighted to':23}an event rate of {100 * self.population_rate:.4g}%")
         for name in filter(TITLES.__contains__, self.FIGURES):
             value = getattr(self, name)
             lines.append(f"{TITLES[name]:23}{self._shown(name, value)}")

@@ -12,6 +12,7 @@ from oddsmith.result.result import Result
 
 if TYPE_CHECKING:
     from oddsmith.analysis.study import Study
+    from oddsmith.fitting.frame import ModelFrame
 
 Memory: TypeAlias = str | int | None
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -40,6 +41,11 @@ class Base(Result):
 
     def _source(self, data: Any, memory: Memory) -> Any:
         return data if isinstance(data, Data) else Supply.of(data, self.dialect_for(data), memory)
+
+    def _frame(self, data: Any, memory: Memory, **options: Any) -> "ModelFrame":
+        from oddsmith.fitting.frame import ModelFrame
+
+        return ModelFrame(self, self._source(data, memory), **options)
 
     def _study(self, data: Any, memory: Memory, by: str | None = None) -> "Study":
         from oddsmith.analysis.study import Study

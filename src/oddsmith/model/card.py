@@ -54,6 +54,7 @@ class Card(Predicting):
         data: Any,
         at: Sequence[float] | None = None,
         *,
+        population_rate: float | None = None,
         unseen: Unseen = "auto",
         memory: Memory = None,
     ) -> "pd.DataFrame":
@@ -61,13 +62,20 @@ class Card(Predicting):
         from oddsmith.analysis.evaluation import evaluate
         from oddsmith.analysis.lending import cutoffs
 
-        return cutoffs(card.scale_of(self), evaluate(self, self._source(data, memory), unseen), at)
+        frame = self._frame(data, memory, unseen=unseen, population_rate=population_rate)
+        return cutoffs(card.scale_of(self), evaluate(frame), at)
 
     def grade_table(
-        self, data: Any, *, unseen: Unseen = "auto", memory: Memory = None
+        self,
+        data: Any,
+        *,
+        population_rate: float | None = None,
+        unseen: Unseen = "auto",
+        memory: Memory = None,
     ) -> "pd.DataFrame":
         """Each grade's rows, and its observed and expected bad rates."""
         from oddsmith.analysis.evaluation import evaluate
         from oddsmith.analysis.lending import by_grade
 
-        return by_grade(card.scale_of(self), evaluate(self, self._source(data, memory), unseen))
+        frame = self._frame(data, memory, unseen=unseen, population_rate=population_rate)
+        return by_grade(card.scale_of(self), evaluate(frame))

@@ -33,7 +33,9 @@ class Inference(Base):
             raise OddsmithError(
                 "A linear model has differences, not odds ratios. Use coefficients()."
             )
-        return as_odds_ratios(effects_table(self._study(data, memory, by), per, crude, level))
+        return as_odds_ratios(
+            effects_table(self._study(data, memory, by).complete, per, crude, level)
+        )
 
     def profile_intervals(
         self, data: Any, level: float = 0.95, *, memory: Memory = None
@@ -41,13 +43,13 @@ class Inference(Base):
         """Profile-likelihood intervals, penalised for Firth's estimate. Needs the training rows."""
         from oddsmith.analysis.likelihood import profile_intervals
 
-        return profile_intervals(self._study(data, memory), level)
+        return profile_intervals(self._study(data, memory).complete, level)
 
     def term_tests(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
         """A test of each term, and of each curve against a line. Needs the training rows."""
         from oddsmith.analysis.likelihood import term_tests
 
-        return term_tests(self, lambda: self._study(data, memory))
+        return term_tests(self.of_complete_rows, lambda: self._study(data, memory).complete)
 
     def proportional_odds_test(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
         """Whether each term of an ordinal model acts alike at every cut.
@@ -58,13 +60,14 @@ class Inference(Base):
 
         if not self.outcome.is_ordered:
             raise OddsmithError("Proportional odds are of an ordinal model. Use family='ordinal'.")
-        return proportional_odds_test(self._study(data, memory))
+        return proportional_odds_test(self._study(data, memory).complete)
 
     def compare(self, other: Base, data: Any, *, memory: Memory = None) -> "pd.Series[Any]":
         """Test the larger of two nested models against the smaller. Needs the training rows."""
         from oddsmith.analysis.likelihood import compare
 
-        return compare(study := self._study(data, memory), other._study(study.source, memory))
+        study = self._study(data, memory)
+        return compare(study.complete, other._study(study.source, memory).complete)
 
     def contrast(
         self,
@@ -90,14 +93,17 @@ class Inference(Base):
         *,
         scale: Literal["difference", "ratio"] = "difference",
         unseen: Unseen = "auto",
+        memory: Memory = None,
     ) -> "pd.DataFrame":
         """The mean change in the prediction for a unit of each number, a step, a bin or a level.
 
         As a "ratio" it is of the two mean risks, which come with it, as does their difference.
         """
         from oddsmith.analysis.margins import marginal_effects
+        from oddsmith.analysis.study import frame_to_describe
 
-        return marginal_effects(self, data, level, unseen, scale)
+        frame = frame_to_describe(self, self._source(data, memory), unseen)
+        return marginal_effects(frame.complete, level, scale)
 
     @part_by_part
     def predict_interval(
@@ -112,10 +118,10 @@ class Inference(Base):
         """Each term's generalised variance inflation factor. Needs the training rows."""
         from oddsmith.analysis.diagnostics import variance_inflation
 
-        return variance_inflation(self._study(data, memory))
+        return variance_inflation(self._study(data, memory).complete)
 
     def influence(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
         """Each training row's leverage, Pearson residual and Cook's distance."""
         from oddsmith.analysis.diagnostics import influence
 
-        return influence(self._study(data, memory))
+        return influence(self._study(data, memory).complete)

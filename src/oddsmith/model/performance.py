@@ -28,6 +28,7 @@ class Performance(Base):
         *,
         by: str | None = None,
         against: Base | None = None,
+        population_rate: float | None = None,
         unseen: Unseen = "auto",
         memory: Memory = None,
     ) -> Any:
@@ -35,15 +36,15 @@ class Performance(Base):
 
         Rows without a target are left out. The model's weight column is used if the data have it.
         Files that need more than `memory` are streamed. `against` another model, it has the
-        `auc_difference` and its paired test.
+        `auc_difference` and its paired test. Rows that were sampled on their outcome are weighted
+        to a `population_rate`, as the training rows are to the model's own.
         """
         from oddsmith.analysis.evaluation import evaluate_by
 
         if by and against is not None:
             raise OddsmithError("against compares two models on all the rows. Leave by out.")
-        whole, subgroups = evaluate_by(
-            self, self._source(data, memory), threshold, by, unseen, against
-        )
+        frame = self._frame(data, memory, by=by, unseen=unseen, population_rate=population_rate)
+        whole, subgroups = evaluate_by(frame, threshold, against)
         return subgroups if by else whole
 
     def validate(
@@ -71,6 +72,7 @@ class Performance(Base):
         miss_cost: float | None = None,
         sensitivity: float | None = None,
         false_positive_rate: float | None = None,
+        population_rate: float | None = None,
         seed: int = 0,
         unseen: Unseen = "auto",
         memory: Memory = None,
@@ -82,21 +84,29 @@ class Performance(Base):
         from oddsmith.analysis.thresholds import choose_threshold, rule_among
 
         rule = rule_among(locals())
-        return self.of(choose_threshold(self, self._source(data, memory), rule, seed, unseen))
+        frame = self._frame(data, memory, unseen=unseen, population_rate=population_rate)
+        return self.of(choose_threshold(frame, rule, seed))
 
     def recalibrate(
-        self, data: Any, slope: bool = True, *, unseen: Unseen = "auto", memory: Memory = None
+        self,
+        data: Any,
+        slope: bool = True,
+        *,
+        population_rate: float | None = None,
+        unseen: Unseen = "auto",
+        memory: Memory = None,
     ) -> Self:
         """A model with its intercept, and with `slope` its scale, fitted to these rows."""
         from oddsmith.analysis.updating import recalibrate
 
-        return self.of(recalibrate(self, self._source(data, memory), slope, unseen))
+        frame = self._frame(data, memory, unseen=unseen, population_rate=population_rate)
+        return self.of(recalibrate(frame, slope))
 
     def update(self, rows: Any, *, unseen: Unseen = "auto", memory: Memory = None) -> Self:
         """A model that has also learnt from these rows. It needs none of the earlier ones."""
         from oddsmith.analysis.feedback import update
 
-        return self.of(update(self, self._source(rows, memory), unseen))
+        return self.of(update(self._frame(rows, memory, unseen=unseen)))
 
     def shrink(
         self,
@@ -122,10 +132,10 @@ class Performance(Base):
         """
         from oddsmith.analysis.drift import drift
 
-        return drift(self, self._source(data, memory), by)
+        return drift(self._frame(data, memory, by=by, outcomes=False))
 
     def with_baseline(self, data: Any, *, memory: Memory = None) -> Self:
         """A copy that measures drift against these rows, as `oddsmith.fit` does against its own."""
         from oddsmith.fitting.baseline import with_baseline
 
-        return self.of(with_baseline(self, self._source(data, memory)))
+        return self.of(with_baseline(self, self._frame(data, memory, outcomes=False).parts))

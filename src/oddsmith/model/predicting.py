@@ -40,7 +40,7 @@ class Predicting(Base):
         def log_odds(predictor: Floats) -> Floats:
             if not self.distribution.by_class:
                 return predictor
-            return (predictor - predictor[self.outcome.classes.index(self.outcome.reference)]).T
+            return (predictor - predictor[self.outcome.reference_place]).T
 
         return self._scored(data, unseen, on_error, log_odds, "log_odds")
 

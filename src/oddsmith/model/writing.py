@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from oddsmith.errors import OddsmithError
 from oddsmith.files import PathLike
 from oddsmith.model.base import Base, Memory
 from oddsmith.result import file
@@ -21,32 +22,35 @@ class Writing(Base):
         dialect: Literal["duckdb", "sqlite", "postgres"] = "duckdb",
         keep: Sequence[str] = (),
         reasons: int = 0,
+        *,
+        with_groups: bool = False,
     ) -> str:
         """A SELECT of the columns to `keep`, `p_<class>` for each class, and `prediction`.
 
-        A scorecard's adds its `points`, any `grade`, and so many `reasons`.
+        A scorecard's adds its `points`, any `grade`, and so many `reasons`. Like every export, it
+        takes each row of a random-intercept model for a new group's, unless `with_groups`.
         """
         from oddsmith.output.sql import to_sql
 
-        return to_sql(self, table, dialect, keep, reasons)
+        return to_sql(self, table, dialect, keep, reasons, with_groups)
 
-    def to_pmml(self, reasons: int | None = None) -> str:
+    def to_pmml(self, reasons: int | None = None, *, with_groups: bool = False) -> str:
         """PMML 4.4: a Scorecard, by default with four reasons, or else a RegressionModel."""
         from oddsmith.output.pmml import to_pmml
 
-        return to_pmml(self, (4 if self.scale else 0) if reasons is None else reasons)
+        return to_pmml(self, (4 if self.scale else 0) if reasons is None else reasons, with_groups)
 
-    def to_onnx(self) -> Any:
+    def to_onnx(self, *, with_groups: bool = False) -> Any:
         """An `onnx.ModelProto` with an input for each column. Needs the `onnx` extra."""
         from oddsmith.output.onnx import to_onnx
 
-        return to_onnx(self)
+        return to_onnx(self, with_groups)
 
-    def to_calculator(self) -> str:
+    def to_calculator(self, *, with_groups: bool = False) -> str:
         """One HTML page that needs no network, and predicts from what is typed into it."""
         from oddsmith.output.calculator import to_calculator
 
-        return to_calculator(self)
+        return to_calculator(self, with_groups)
 
     def table(
         self,
@@ -78,6 +82,7 @@ class Writing(Base):
         data: Any,
         *,
         test: Any = None,
+        population_rate: float | None = None,
         by: str | None = None,
         resamples: int = 200,
         seed: int = 0,
@@ -88,11 +93,17 @@ class Writing(Base):
         """Write one self-contained HTML page, or a workbook (.xlsx). Needs the training rows.
 
         With `test`, all its performance is that on those other rows. `by` adds it for each level
-        of a column.
+        of a column. `population_rate` is that of the test rows, if they were sampled on their
+        outcome.
         """
         from oddsmith.output.report import require_report_name, write_report
 
         require_report_name(path, data, test)
-        other = None if test is None else self._source(test, memory)
+        if test is None and population_rate is not None:
+            raise OddsmithError(
+                "population_rate is that of the test rows. Give test, or leave it out."
+            )
+        own: dict[str, Any] = {"by": by, "unseen": unseen, "population_rate": population_rate}
+        other = None if test is None else self._frame(test, memory, **own)
         study = self._study(data, memory, by if test is None else None)
-        write_report(study, path, other, by, resamples, seed, progress, unseen)
+        write_report(study, path, other, resamples, seed, progress)

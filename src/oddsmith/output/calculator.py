@@ -89,8 +89,8 @@ def _finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def to_calculator(model: Result) -> str:
-    walk = walk_of(model, program := _Program())
+def to_calculator(model: Result, with_groups: bool = False) -> str:
+    walk = walk_of(model, program := _Program(), with_groups)
     outputs, classes = outputs_of(model, walk), model.outcome.judged.classes
     scores = [walk.predictor(row) for row in np.atleast_2d(model.estimates)]
     shown = list(outputs.probabilities) or [outputs.prediction]

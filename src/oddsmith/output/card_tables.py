@@ -11,6 +11,7 @@ from oddsmith.analysis.lending import by_grade, cutoffs
 from oddsmith.analysis.likelihood import term_tests
 from oddsmith.analysis.performance import Performance
 from oddsmith.analysis.study import GIVEN_THE_BINS, Study, is_tested_given_bins
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.output.documents import Sheet
 from oddsmith.result import card
 
@@ -18,7 +19,7 @@ from oddsmith.result import card
 _MOST_WORK = 10**11
 
 
-def card_sheets(study: Study, found: Performance, test: Any) -> list[Sheet]:
+def card_sheets(study: Study, found: Performance, test: ModelFrame | None) -> list[Sheet]:
     """Their numbers are numbers."""
     model, scale = study.model, card.scale_of(study.model)
     every = cutoffs(scale, found.scored, None)
@@ -34,7 +35,14 @@ def card_sheets(study: Study, found: Performance, test: Any) -> list[Sheet]:
         sheets.append(_sheet("Grades", "Rating grades", by_grade(scale, found.scored), where))
     if test is not None and model.baseline:
         note = "The population stability index of the test rows, over the card's own bins."
-        sheets.append(_sheet("Stability", "Stability", drift(model, test), note))
+        sheets.append(
+            _sheet(
+                "Stability",
+                "Stability",
+                drift(ModelFrame(model, test.source, outcomes=False)),
+                note,
+            )
+        )
     if is_tested_given_bins(model) and model.rows * model.estimates.size**3 <= _MOST_WORK:
         tests = term_tests(model, lambda: study)[["statistic", "p_value"]].rename_axis("column")
         tests.insert(0, "coefficient", model.estimates[model.schema.intercept :])

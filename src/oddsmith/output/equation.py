@@ -64,6 +64,13 @@ def _definitions(model: Result) -> Iterator[str]:
                 yield f"a missing {each.column} counts as {fill}"
             for code in each.special:
                 yield f"a {each.column} of {each.notation.spelt(code)} counts as {fill}"
+        for own in term.categories:
+            if own.expected and None not in own.levels and not fills:
+                shares = (
+                    f"{name} {share:.10g}"
+                    for name, share in zip(own.level_names, own.shares, strict=True)
+                )
+                yield f"a missing {own.column} counts as these shares: {', '.join(shares)}"
         yield from term.definitions()
     if fills:
         yield from _guesses(fills)

@@ -29,10 +29,12 @@ class Outputs(NamedTuple):
     """Its position among the scale's `bands`."""
 
 
-def walk_of(model: Result, algebra: Algebra) -> Walk:
+def walk_of(model: Result, algebra: Algebra, with_groups: bool) -> Walk:
+    if with_groups and not model.random_intercept:
+        raise OddsmithError("with_groups is for a model with a random intercept. Leave it out.")
     model.distribution.require_risks("export")
     fills, new_levels = model.settings.missing != "error", model.method == "penalized"
-    return Walk(algebra, model.schema, model.roles, fills, new_levels)
+    return Walk(algebra, model.schema, model.roles, fills, new_levels, with_groups)
 
 
 def outputs_of(model: Result, walk: Walk) -> Outputs:

@@ -1,7 +1,6 @@
 """The forest plot: the rows of the table of effects, drawn."""
 
 import textwrap
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from oddsmith.analysis.comparisons import FIGURES, Per, figures_of, framed, lines_of
-from oddsmith.analysis.ratios import penalised_intervals
-from oddsmith.analysis.study import NotTheTrainingRows, Study
+from oddsmith.analysis.comparisons import FIGURES, Comparisons, Per, framed
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.output.documents import INDENT
 from oddsmith.output.manuscript import laid_out, with_interval
 from oddsmith.result.figures import shortened
@@ -25,15 +23,10 @@ INK, GUIDE = "#1f5f8b", "#8a8f98"
 _MOST_ROWS, _WORDS_EACH_WAY, _LINE = 40, 10, 44
 
 
-def forest_frame(
-    model: Result, data: Any, per: Per, of_class: Any, intervals: Any = None
-) -> pd.DataFrame:
+def forest_frame(rows: ModelFrame, per: Per, of_class: Any, intervals: Any) -> pd.DataFrame:
     """Of very many rows, those with the largest effects."""
-    if intervals is None and model.method in ("firth", "shrunk"):
-        with suppress(NotTheTrainingRows):
-            intervals = penalised_intervals(Study(model, data), 0.95)
-    lines = lines_of(model, *model.weighted_table(data), per, readable=True)
-    found = figures_of(model, lines, 0.95, intervals)
+    model, lines = rows.model, (shown := Comparisons(rows, per, readable=True)).lines
+    found = shown.figures(model, lines, 0.95, intervals)
     frame = framed(model, lines, {name: found[..., at] for at, name in enumerate(FIGURES)})
     coefficients = model.estimates
     if model.distribution.by_class:

@@ -1,6 +1,7 @@
 """The tables of a paper: who was studied, and the effects that were found."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith.analysis.comparisons import Per
+from oddsmith.analysis.comparisons import PROFILE, YES_OR_NO, Per
 from oddsmith.analysis.description import described
 from oddsmith.analysis.ratios import effects_table
 from oddsmith.analysis.study import Study
@@ -16,10 +17,8 @@ from oddsmith.fitting.gathering import gathered
 from oddsmith.output.documents import INDENT, Sheet
 from oddsmith.result import figures
 from oddsmith.result.result import Result
-from oddsmith.result.summary import title
+from oddsmith.result.summary import interval_method, title
 from oddsmith.tables.columns import CategoryColumn, Labels
-from oddsmith.terms.inputs import inputs_of
-from oddsmith.terms.plan import Plan, Wanted
 
 _MOST_CLASSES = 6
 # An interval of log odds that is wider than this says nothing.
@@ -32,10 +31,10 @@ def manuscript_tables(
     study = Study(model, source)
     sheets = [
         _who(study),
-        effects_sheet(model, effects_table(study, per, crude, 0.95, readable=True)),
+        effects_sheet(model, effects_table(study.complete, per, crude, 0.95, readable=True)),
     ]
     if by:
-        within = effects_table(Study(model, source, by), per, False, 0.95, readable=True)
+        within = effects_table(Study(model, source, by).complete, per, False, 0.95, readable=True)
         sheets.append(_subgroups(model, within))
     return sheets
 
@@ -63,30 +62,16 @@ def description_sheet(frame: pd.DataFrame) -> Sheet:
 
 
 def _who(study: Study) -> Sheet:
-    model, inputs = study.model, inputs_of(study.model.schema).values()
-    rows = gathered(study.training.parts, "Table 1").part.one_outcome_each()
-    plan = Plan(
-        tuple(
-            (
-                Wanted.of(
-                    e.name, form="plain" if e.kind == "number" else e.kind, levels=e.level_names
-                ),
-            )
-            for e in inputs
-        ),
-        special={each.name: each.special for each in inputs},
-        notations={each.name: each.notation for each in inputs},
-    )
+    model, used = study.model, gathered(study.training.parts, "Table 1").part
+    rows = used.one_outcome_each()
     judged, by = model.outcome.judged, None
     if 0 < len(judged.classes) <= _MOST_CLASSES:
         places = judged.class_family.places(
             model.outcome.judged_response(rows.target), judged.event_place
         )
         by = CategoryColumn(model.target, None, Labels(places, judged.classes))
-    sampled = study.training.is_sampled(study.spec)
-    sheet = description_sheet(
-        described(rows.table, plan, by, rows.weight_values(), model.labels or {}, sampled)
-    )
+    sampled, labels = study.is_sampled, model.labels or {}
+    sheet = description_sheet(described(used, study.inputs.values(), by, labels, sampled))
     notes = [
         *sheet.notes,
         *["Counts are unweighted; percentages, means and quantiles are weighted."] * sampled,
@@ -123,7 +108,7 @@ def laid_out(frame: pd.DataFrame) -> list[tuple[str, Any]]:
     ):
         rows, where = list(own), f", where {condition}" * bool(condition)
         if len(rows) == 1 and rows[0].kind not in ("level", "reference"):
-            change = "" if rows[0].kind == "flag" else f", {rows[0].comparison}"
+            change = "" if rows[0].comparison == YES_OR_NO else f", {rows[0].comparison}"
             lines.append((f"{variable}{change}{where}", rows[0]))
         else:
             lines += [
@@ -148,7 +133,9 @@ def by_class(model: Result, frame: pd.DataFrame) -> list[tuple[str, pd.DataFrame
 
 def effects_sheet(model: Result, frame: pd.DataFrame) -> Sheet:
     word = "odds ratio" if model.distribution.has_classes else "difference"
-    sides = {"crude_": "Crude"} if "crude_estimate" in frame else {}
+    # Weights may adjust, as inverse-probability weights do, so an effect under them is not crude.
+    alone = "Weighted univariable" if model.settings.weighting == "sampling" else "Crude"
+    sides = {"crude_": alone} if "crude_estimate" in frame else {}
     header = ["", "Events / rows" if model.distribution.has_event else "Rows"]
     for side in (sides := sides | {"": "Adjusted"}).values():
         header += [f"{side} {word} (95% CI)", "p-value"]
@@ -194,7 +181,10 @@ def _subgroups(model: Result, frame: pd.DataFrame) -> Sheet:
             is_new = first is not None and first.variable not in tested
             rows.append([label, *cells, _p_value(first.interaction_p_value) if is_new else ""])
             tested.add(first and first.variable)
-    note = "Each term in turn is crossed with the subgroups, and adjusted for the others."
+    note = (
+        "Each column in turn is crossed with the subgroups, and adjusted for the others. Intervals "
+        "are Wald's."
+    )
     word = "Odds ratios" if model.distribution.has_classes else "Differences"
     return Sheet("Subgroups", f"{word} (95% CI) within the subgroups of {by}", rows, [note])
 
@@ -219,17 +209,28 @@ def _p_value(value: float) -> str:
     return "" if math.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
+def on_intervals(model: Result, methods: Collection[str]) -> str:
+    if PROFILE not in methods:
+        return f"Intervals are {interval_method(model)}."
+    rest = ", but where an effect rests on several coefficients they are Wald's" * (
+        "Wald" in methods
+    )
+    return f"Adjusted intervals are from the {PROFILE}{rest}. P-values are Wald's."
+
+
 def _notes(model: Result, frame: pd.DataFrame) -> list[str]:
     kinds, odds = set(frame["kind"]), model.distribution.has_classes
+    sampled, complete = model.settings.weighting == "sampling", model.statistics.rows
+    rows = f"the {complete:,} complete rows" if complete < model.rows else f"{complete:,} rows"
     notes = {
-        f"Adjusted for all the terms shown, on {model.rows:,} rows.": not model.derivation,
-        "Crude effects are from the same rows.": "crude_estimate" in frame,
+        f"Adjusted for all the terms shown, on {rows}.": not model.derivation,
+        "Each column's effect alone is from the same rows"
+        + ", with the same weights" * sampled
+        + ".": "crude_estimate" in frame,
         "Odds ratios are of a higher level.": model.outcome.is_ordered,
         "A curved effect is shown between two of its values.": "curve" in kinds,
         "An interaction's row is a ratio of odds ratios.": "interaction" in kinds and odds,
-        "Adjusted intervals are from the penalised profile likelihood.": model.method
-        in ("firth", "shrunk")
-        and model.has_likelihood,
+        on_intervals(model, set(frame["interval"])): model.uncertainty,
         "A penalty shrinks the adjusted effects, which have no intervals.": model.method
         == "penalized",
         "Errors allow for the survey's design.": model.settings.survey,

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import compress, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from oddsmith.analysis.effects import design_rows
 from oddsmith.analysis.overview import quantiles_of, spelt
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.output.forest import GUIDE, INK
 from oddsmith.result.figures import shortened
 from oddsmith.result.result import Result
@@ -24,6 +25,8 @@ from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.wording import listing, printable
 
 _MOST_LINES, _MOST_LEVELS, _GRID = 40, 24, 400
+# So many times, any step of over this share of a scale gets marks of its own.
+_FINER, _WIDE = 3, 0.2
 _RISKS = np.array([0.001, 0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
 
 
@@ -39,10 +42,10 @@ class Scales:
     """The points that a row can have."""
 
 
-def scales_of(model: Result, data: Any) -> Scales:
+def scales_of(frame: ModelFrame) -> Scales:
     """Columns that share a term are read together, as their effects do not add up."""
+    model, inputs = frame.model, frame.inputs
     model.distribution.require_risks("nomogram")
-    inputs = inputs_of(model.schema)
     if model.distribution.by_class or model.schema.has_text or model.roles.offset or not inputs:
         raise OddsmithError(
             "A nomogram needs one equation with some terms, and no free text or offset."
@@ -59,12 +62,10 @@ def scales_of(model: Result, data: Any) -> Scales:
             if joined
             else sets
         )
-    (table, weights), typical = model.weighted_table(data), float(_predictors(model, {})[0])
+    typical = float(_predictors(model, {})[0])
     lines, least, spans = [], typical, list[float]()
     for names in sets:
-        own = list(
-            _lines(model, [each for name, each in inputs.items() if name in names], table, weights)
-        )
+        own = list(_lines(frame, [each for name, each in inputs.items() if name in names]))
         low, high = (
             pick(np.concatenate([ends for _, ends, _ in own])) for pick in (np.min, np.max)
         )
@@ -91,8 +92,8 @@ def _predictors(model: Result, values: dict[str, Any]) -> Floats:
     return design_rows(model, table_of_columns(columns, rows)) @ model.estimates
 
 
-def _lines(model: Result, inputs: list[Input], table: Any, weights: Floats | None) -> Iterator[Any]:
-    choices = {each.name: _choices(each, table) for each in inputs}
+def _lines(frame: ModelFrame, inputs: list[Input]) -> Iterator[Any]:
+    model, choices = frame.model, {each.name: _choices(frame, each) for each in inputs}
     measured = [each for each in inputs if choices[each.name] is None]
     if measured[1:]:
         raise OddsmithError(
@@ -116,22 +117,17 @@ def _lines(model: Result, inputs: list[Input], table: Any, weights: Floats | Non
                 list(zip(effects, levels, strict=True)),
             )
             continue
-        low, high = quantiles_of(along, table, weights, [0.01, 0.99])
-        grid = np.linspace(low, high, _GRID)
+        # A skewed number earns most of its points in a small part of its range.
+        spaced = quantiles_of(frame, along.name, np.linspace(0.01, 0.99, _GRID))
+        grid = np.union1d(spaced, np.linspace(spaced[0], spaced[-1], _GRID))
         effects = _predictors(model, held | {along.name: grid})
         # A curve that turns back gets a scale for each stretch, or its marks would run into each
         # other.
         moving = np.flatnonzero(np.diff(effects))
         turns = moving[1:][np.diff(np.sign(np.diff(effects)[moving])) != 0]
-        for start, end in pairwise([0, *turns, _GRID - 1]):
+        for start, end in pairwise([0, *turns, len(grid) - 1]):
             low, high = grid[start], grid[end]
-            marks = np.array(
-                [
-                    at
-                    for at in MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(low, high)
-                    if low < at < high
-                ]
-            )
+            marks = _marks(grid[start : end + 1], effects[start : end + 1])
             names = [spelt(along, at if along.dates else float(f"{at:.3g}")) for at in (low, high)]
             found = _predictors(model, held | {along.name: marks}) if len(marks) else marks
             inner = zip(found, (spelt(along, at) for at in marks), strict=True)
@@ -142,15 +138,32 @@ def _lines(model: Result, inputs: list[Input], table: Any, weights: Floats | Non
             )
 
 
-def _choices(each: Input, table: Any) -> dict[str, float] | None:
+def _marks(grid: Floats, effects: Floats) -> Floats:
+    """Round values along a stretch: the evenly spaced, and finer ones where those lie far apart."""
+    low, high, ranked = grid[0], grid[-1], np.abs(effects - effects[0])
+
+    def between(low: float, high: float, most: int) -> list[float]:
+        found = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
+        return [
+            float(f"{at:.12g}")
+            for at in found
+            if low + 1e-9 * (high - low) < at < high - 1e-9 * (high - low)
+        ]
+
+    marks = between(low, high, 10) if low < high else []
+    for _ in range(_FINER):
+        ends = [low, *sorted(marks), high]
+        widths = np.diff(np.interp(ends, grid, ranked))
+        wide = compress(pairwise(ends), widths > _WIDE * ranked[-1])
+        marks += [at for pair in wide for at in between(*pair, 4)]
+    return np.array(marks)
+
+
+def _choices(frame: ModelFrame, each: Input) -> dict[str, float] | None:
     """By name, the values of a category or a flag."""
     if each.kind == "number":
-        values = np.unique(each.values(table))
-        return (
-            {spelt(each, at): at for at in values}
-            if len(values := values[~np.isnan(values)]) <= 2
-            else None
-        )
+        pair = frame.two_values(each.name)
+        return {spelt(each, at): at for at in pair} if pair else None
     if len(each.levels) > _MOST_LEVELS:
         raise OddsmithError(
             f"A nomogram takes at most {_MOST_LEVELS} levels of a column. Use the calculator."

@@ -165,12 +165,12 @@ class _Graph:
         return self._if_known([value], chosen)
 
 
-def to_onnx(model: Result) -> Any:
+def to_onnx(model: Result, with_groups: bool) -> Any:
     offset, inputs = model.roles.offset, inputs_of(model.schema)
     graph = _Graph([*inputs, *(offset.columns if offset else ()), model.roles.sets or ""])
     node, (prediction, probabilities, points, _) = (
         graph.node,
-        outputs_of(model, walk_of(model, graph)),
+        outputs_of(model, walk_of(model, graph, with_groups)),
     )
     for each in inputs.values():  # Also those with no effect, so that the inputs are the model's.
         graph.input(each.name, _NUMBER if each.kind == "number" else _TEXT)

@@ -13,7 +13,10 @@ from scipy.special import expit
 from oddsmith.analysis.comparisons import Per
 from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.overview import effect_curve_of
+from oddsmith.analysis.ratios import penalised_intervals
+from oddsmith.analysis.study import Study, frame_to_describe
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.evaluation import Evaluation, Regression
 from oddsmith.metrics.multiclass import Multiclass
@@ -49,20 +52,24 @@ def forest(
     model: Result, data: Any, ax: Axes | None = None, *, per: Per = None, of_class: Any = None
 ) -> Axes:
     """The adjusted odds ratios, or differences, of the model's table, with their numbers."""
-    frame = forest_frame(model, data, per, of_class)
+    rows = frame_to_describe(model, data).complete
+    intervals = penalised_intervals(rows, 0.95) if isinstance(rows, Study) else None
+    frame = forest_frame(rows, per, of_class, intervals)
     return draw_forest(model, frame, _axes(ax, (8, 1 + 0.3 * len(frame))))
 
 
 def nomogram(model: Result, data: Any, ax: Axes | None = None) -> Axes:
     """Scales on which each column gives points, whose total gives the prediction."""
-    scales = scales_of(model, data)
+    scales = scales_of(frame_to_describe(model, data).complete)
     return draw_nomogram(model, scales, _axes(ax, (10, 1.8 + 0.55 * len(scales.lines))))
 
 
 def odds_ratio_curve(model: Result, data: Any, column: str, ax: Axes | None = None) -> Axes:
     """The odds ratio across the bulk of a number's values, against its median."""
     model.require_classes()
-    grid, curves, values = effect_curve_of(model, data, column, as_ratio=True)
+    grid, curves, values = effect_curve_of(
+        frame_to_describe(model, data).complete, column, as_ratio=True
+    )
     ax, several = _axes(ax), model.distribution.by_class
     middle, lower, upper = (
         np.exp(np.clip(np.atleast_2d(curves[name]), -30, 30))
@@ -81,7 +88,7 @@ def odds_ratio_curve(model: Result, data: Any, column: str, ax: Axes | None = No
 
 def effect_curve(model: Result, data: Any, column: str, ax: Axes | None = None) -> Axes:
     """The prediction across the bulk of a number's values, with other columns at typical ones."""
-    grid, curves, values = effect_curve_of(model, data, column)
+    grid, curves, values = effect_curve_of(frame_to_describe(model, data).complete, column)
     ax, middle = _axes(ax), model.distribution.mean_name
     classes = model.outcome.judged.classes
     several, risks = model.outcome.judged.distribution.by_class, model.distribution.has_classes
@@ -181,7 +188,7 @@ def score_distribution(
 ) -> Axes:
     """A scorecard's points in each class. `data` may also be the result of `evaluate`."""
     scale, ax = card.scale_of(model), _axes(ax)
-    scored = data if isinstance(data, Binary) else evaluate(model, data, unseen)
+    scored = data if isinstance(data, Binary) else evaluate(ModelFrame(model, data, unseen=unseen))
     points = scale.points(scored.predictor)
     edges, bars = np.histogram_bin_edges(points, 24), []
     for label in model.classes:
@@ -203,7 +210,9 @@ def _axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
 
 
 def _scored(model: Result | Evaluation, data: Any, unseen: Unseen, *kinds: type) -> Any:
-    scored = evaluate(model, data, unseen) if isinstance(model, Result) else model
+    scored = (
+        evaluate(ModelFrame(model, data, unseen=unseen)) if isinstance(model, Result) else model
+    )
     if not isinstance(scored, kinds):
         raise OddsmithError(
             f"This plot does not apply to a {scored.outcome.family} model. Use another."

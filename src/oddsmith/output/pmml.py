@@ -12,19 +12,21 @@ from oddsmith.output.exporting import outputs_of, require_reasons, walk_of
 from oddsmith.output.pmml_fields import Fields, applied, element, spellings_of
 from oddsmith.result import card
 from oddsmith.result.result import Result
-from oddsmith.terms.algebra import Source
+from oddsmith.terms.algebra import Source, Walk
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.kinds.bins import Bins
+from oddsmith.terms.kinds.category import OTHER
 from oddsmith.version import __version__
 from oddsmith.wording import quote
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def to_pmml(model: Result, reasons: int) -> str:
+def to_pmml(model: Result, reasons: int, with_groups: bool) -> str:
     require_reasons(model, reasons)
     fields = Fields([*inputs_of(model.schema), *model.roles.columns])
-    target, body = (_scorecard if model.scale else _regression)(model, fields, reasons)
+    walk = walk_of(model, fields, with_groups)
+    target, body = (_scorecard if model.scale else _regression)(model, fields, walk, reasons)
     inputs = [_data_field(name, *each) for name, each in fields.inputs.items()]
     names = [each.get("name") for each in (target, *inputs, *body.iter("OutputField"))]
     if twice := next((name for name in names if names.count(name) > 1), None):
@@ -83,8 +85,8 @@ def _decision(model: Result) -> Element:
     )
 
 
-def _regression(model: Result, fields: Fields, reasons: int) -> tuple[Element, Element]:
-    walk, family = walk_of(model, fields), model.distribution
+def _regression(model: Result, fields: Fields, walk: Walk, reasons: int) -> tuple[Element, Element]:
+    family = model.distribution
 
     def table(value: Any, label: Any = None) -> Element:
         predictor = (
@@ -138,8 +140,8 @@ def _regression(model: Result, fields: Fields, reasons: int) -> tuple[Element, E
     )
 
 
-def _scorecard(model: Result, fields: Fields, reasons: int) -> tuple[Element, Element]:
-    scale, bins, walk = card.scale_of(model), model.schema.bins, walk_of(model, fields)
+def _scorecard(model: Result, fields: Fields, walk: Walk, reasons: int) -> tuple[Element, Element]:
+    scale, bins = card.scale_of(model), model.schema.bins
     if not bins:
         raise OddsmithError(
             "A card with no columns cannot be exported to PMML. Use its base points."
@@ -231,5 +233,7 @@ def _tests(term: Bins, fills: bool, takes_new: bool) -> Iterator[tuple[int, Elem
             group,
             element("CompoundPredicate", *tests, booleanOperator="or") if tests[1:] else tests[0],
         )
-    if takes_new:
+    if term.category.pooled:
+        yield term.groups[levels.index(OTHER)], simple("isNotMissing")
+    elif takes_new:
         yield len(term.evidence), simple("isNotMissing")

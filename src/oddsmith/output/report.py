@@ -15,9 +15,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from oddsmith.analysis.performance import Performance, performance_of
+from oddsmith.analysis.quantities import Quantities
+from oddsmith.analysis.ratios import penalised_intervals
 from oddsmith.analysis.study import Study
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.files import PathLike, ending_of, write_atomically
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.metrics.binary import Binary
 from oddsmith.output import plots, report_tables
 from oddsmith.output.card_tables import as_text, card_sheets, points_sheet
@@ -26,9 +29,6 @@ from oddsmith.output.equation import equation
 from oddsmith.output.forest import draw_forest, forest_frame, forest_rows
 from oddsmith.result import summary
 from oddsmith.result.result import Result
-from oddsmith.spec import Unseen
-from oddsmith.tables.table import Table
-from oddsmith.terms.inputs import inputs_of
 from oddsmith.version import __version__
 
 Picture: TypeAlias = dict[str, str]
@@ -61,17 +61,15 @@ def require_report_name(path: PathLike, *data: Any) -> None:
 def write_report(
     study: Study,
     path: PathLike,
-    test: Any,
-    by: str | None,
+    test: ModelFrame | None,
     resamples: int,
     seed: int,
     progress: bool | None,
-    unseen: Unseen,
 ) -> None:
-    model = study.model
-    found = performance_of(study, test, by, resamples, seed, progress, unseen)
+    model, by = study.model, (test or study).by
+    found = performance_of(study, test, resamples, seed, progress)
     with quietly():
-        intervals = report_tables.intervals_of(study)
+        intervals = penalised_intervals(study.complete, 0.95)
         page = report_tables.tables(study, found, intervals)
         sheets = card_sheets(study, found, test) if model.scale else []
         if ending_of(path, _ENDINGS) == ".xlsx":
@@ -80,10 +78,8 @@ def write_report(
         page["sheets"] = [(sheet, as_text(sheet)) for sheet in sheets]
         page |= {"model": model, "title": summary.title(model), "by": by, "found": found}
         page["equation"] = "\n".join(equation(model))
-        page["forests"] = (
-            [] if model.schema.has_bins else list(_forests(model, study.typical, intervals))
-        )
-        page["curves"] = [] if model.scale else list(_curves(model, study.typical))
+        page["forests"] = [] if model.schema.has_bins else list(_forests(study.complete, intervals))
+        page["curves"] = [] if model.scale else list(_curves(study.complete))
         page["performance_plots"] = list(_performance(model, found))
     loader = jinja2.PackageLoader("oddsmith.output", ".")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
@@ -147,28 +143,26 @@ def _picture(
     return [{"caption": caption, "source": f"data:image/svg+xml;base64,{encoded}"}]
 
 
-def _forests(model: Result, table: Table, intervals: Any) -> Iterator[Picture]:
+def _forests(study: Study, intervals: Any) -> Iterator[Picture]:
+    model = study.model
     classes = [model.classes[at] for at in model.compared_classes[:_MOST_FORESTS]]
     for label in classes if model.distribution.by_class else [None]:
-        # The rows at hand are not enough for a profile, so it is given Wald's if it has no other.
-        frame = forest_frame(
-            model, table, None, label, model.coefficients() if intervals is None else intervals
-        )
+        frame = forest_frame(study, None, label, intervals)
         if len(frame):
             caption = "" if label is None else f"{model.target} = {label}"
             size = 7.4, 0.7 + 0.22 * len(forest_rows(frame))
             yield from _picture(caption, partial(draw_forest, model, frame), size)
 
 
-def _curves(model: Result, table: Table) -> Iterator[Picture]:
+def _curves(study: Study) -> Iterator[Picture]:
     """A curved term's are odds ratios, as one number cannot say what it does."""
-    inputs = list(inputs_of(model.schema).values())[:300]
+    model, inputs = study.model, list(study.inputs.values())[:300]
     numbers = (each for each in inputs if each.kind == "number")
-    measured = [each.name for each in numbers if len(np.unique(each.values(table))) > 4]
-    curved = {name for term in model.schema.terms if term.is_curved for name in term.columns}
+    measured = [each.name for each in numbers if len(np.unique(study.amounts(each.name))) > 4]
+    curved = {key for key, each in Quantities(study).by_key.items() if not each.is_straight}
     for name in sorted(measured, key=lambda name: name not in curved)[:_MOST_CURVES]:
         plot = plots.odds_ratio_curve if name in curved and model.classes else plots.effect_curve
-        yield from _picture("", partial(plot, model, table, name), (3.7, 2.6))
+        yield from _picture("", partial(plot, model, study, name), (3.7, 2.6))
 
 
 def _performance(model: Result, found: Performance) -> Iterator[Picture]:

@@ -7,18 +7,21 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.special import logit
 
-from oddsmith.analysis.likelihood import profile_intervals, term_tests
+from oddsmith.analysis.comparisons import PROFILE
+from oddsmith.analysis.likelihood import term_tests
 from oddsmith.analysis.overview import quantiles_of, spelt
 from oddsmith.analysis.performance import Performance
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import Validation
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.evaluation import TITLES, Evaluation
+from oddsmith.output.manuscript import on_intervals
 from oddsmith.result import card, figures, summary
 from oddsmith.result.cautions import on_sample_size
 from oddsmith.result.coefficient_table import coefficient_rows
 from oddsmith.result.result import Result
-from oddsmith.terms.inputs import inputs_of
+from oddsmith.tables.table import Table
+from oddsmith.terms.inputs import Input
 from oddsmith.terms.rows import Rows
 from oddsmith.wording import count, listing
 
@@ -28,14 +31,6 @@ _MOST_COLUMNS, _MOST_CLASSES = 200, 12
 # Rows times coefficients cubed. Beyond it, refitting for each interval and test would take minutes.
 _MOST_WORK = 10**9
 _MANY_LEFT_OUT, _RARE = 0.1, 0.2
-
-
-def intervals_of(study: Study) -> Any:
-    """From the profile likelihood, where there is one and it is cheap."""
-    model = study.model
-    robust = not model.has_likelihood or model.settings.weighting == "sampling"
-    profiled = _is_affordable(model) and not (model.distribution.quadratic or robust)
-    return profile_intervals(study, 0.95) if profiled else None
 
 
 def _is_affordable(model: Result) -> bool:
@@ -60,8 +55,9 @@ def tables(study: Study, found: Performance, intervals: Any) -> dict[str, Any]:
         "card": card.card_rows(model) if model.scale else None,
         "gains": _gains(model, scored) if model.scale else None,
         "coefficients": coefficient_rows(model, intervals, grouped=True),
-        "profiled": intervals is not None,
-        "tests": _tests(study) if _is_affordable(model) and model.schema.terms else None,
+        "on_intervals": model.uncertainty
+        and on_intervals(model, [] if intervals is None else [PROFILE]),
+        "tests": _tests(study.complete) if _is_affordable(model) and model.schema.terms else None,
         "columns": _columns(study) if model.schema.terms else None,
     }
 
@@ -234,27 +230,30 @@ def _tests(study: Study) -> Cells:
     return [["Term", "df", str(table["test"].iloc[0]), "p-value"], *rows]
 
 
+def _is_unknown(each: Input, table: Table) -> Any:
+    codes = each.codes(table) if each.special else {}
+    return np.any([codes[code] for code in each.notation.unknowns(codes)], axis=0)
+
+
 def _columns(study: Study) -> Cells:
-    table, weights = study.model.weighted_table(study.typical)
-    inputs = list(inputs_of(study.model.schema).values())
+    inputs, weights = list(study.inputs.values()), study.sample.each_weight
 
     def counted(part: Rows) -> Any:
         """The rows, and each column's gaps, before any row is left out for them."""
         gaps = (
-            np.isnan(each.values(part.table))
-            if each.kind == "number"
-            else part.table.column(each.name).labels().codes < 0
-            for each in inputs[:_MOST_COLUMNS]
+            each.gaps(part.table) | _is_unknown(each, part.table) for each in inputs[:_MOST_COLUMNS]
         )
         return np.array([part.table.rows, *map(np.count_nonzero, gaps)])
 
     offered, *missing = study.offered.reduce(counted, add)
     rows = [["Column", "Missing", "Median (quartiles), or levels"]]
     for each, lacking in zip(inputs, missing, strict=False):
-        if each.kind == "number" and np.isin(values := each.values(table), (0, 1)).all():
-            described = f"1 ({np.average(values, weights=weights):.0%}); otherwise 0"
+        if each.kind == "number" and (pair := study.two_values(each.name)):
+            low, high = (weights @ (study.amounts(each.name) == at) for at in pair)
+            least, greatest = (spelt(each, at) for at in pair)
+            described = f"{greatest} ({high / (low + high or 1):.0%}); otherwise {least}"
         elif each.kind == "number":
-            marks = quantiles_of(each, table, weights, [0.5, 0.25, 0.75])
+            marks = quantiles_of(study, each.name, [0.5, 0.25, 0.75])
             rounded = (mark if each.dates else float(f"{mark:.4g}") for mark in marks)
             described = "{} ({} to {})".format(*(spelt(each, mark) for mark in rounded))
         else:

@@ -150,12 +150,19 @@ class _Sql(Query):
 
 
 def to_sql(
-    model: Result, table: str, dialect: SqlDialect, keep: Sequence[str], reasons: int = 0
+    model: Result,
+    table: str,
+    dialect: SqlDialect,
+    keep: Sequence[str],
+    reasons: int,
+    with_groups: bool,
 ) -> str:
     require_choice("dialect", dialect, SqlDialect)
     require(isinstance(table, str) and bool(table), "table", table, "the name of a table")
     sql = _Sql(dialect)
-    prediction, probabilities, points, grade = outputs_of(model, walk := walk_of(model, sql))
+    prediction, probabilities, points, grade = outputs_of(
+        model, walk := walk_of(model, sql, with_groups)
+    )
     if model.classes:
         prediction = sql.case(enumerate(map(sql.literal, model.classes)), of=prediction)
     outputs = [(name, sql.column(name)) for name in ([keep] if isinstance(keep, str) else keep)]

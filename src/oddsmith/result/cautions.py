@@ -10,6 +10,7 @@ _FEWEST_FOR_A_COEFFICIENT = 10
 
 def on_sample_size(model: Result) -> list[str]:
     """Below the usual rule of thumb, an unpenalised fit tends to be too sure of itself."""
+    model = model.of_complete_rows
     schema, statistics, mean = model.schema, model.statistics, model.statistics.mean_response
     slopes = len(schema.names) - schema.leading - len(model.aliased_names)
     if model.method == "penalized" or model.derivation or not slopes:

@@ -1,5 +1,6 @@
 """The summary's table of coefficients, as rows of text."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,10 @@ from oddsmith.design.arrays import Floats
 from oddsmith.result import figures
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.terms.kinds.category import Category
+from oddsmith.terms.kinds.curves import Curve
 from oddsmith.terms.kinds.ranges import Ranges
+from oddsmith.terms.schema import Schema
+from oddsmith.terms.term import Term
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result
@@ -30,7 +34,9 @@ def coefficient_rows(
     """
     columns, width = coefficient_columns(model, 0.95), len(model.schema.names)
     if intervals is not None:
-        columns |= {name: intervals[name].to_numpy() for name in intervals}
+        is_fitted = np.resize(~np.isin(model.names, model.gap_names), len(columns["estimate"]))
+        for name in intervals:
+            columns[name][is_fitted] = intervals[name].to_numpy()
     odds, inferred = model.distribution.has_classes, model.uncertainty is not None
     header = ["", "estimate", *(["std error", "p-value"] * inferred), *(["odds ratio"] * odds)]
     rows = [header + ["95% interval"] * inferred]
@@ -53,6 +59,7 @@ def _equation(model: "Result", columns: dict[str, Floats], grouped: bool) -> lis
     ):
         slopes = range(schema.leading, len(schema.names))
         return rows + _largest(model, columns, slopes, cells) + _cuts(model, cells)
+    shared = _sharing_a_number(schema)
     for term, span in zip(schema.terms, schema.places, strict=True):
         if (words := term.telling_words(columns["estimate"][span], _WORDS_EACH_WAY)) is not None:
             heading = "the most telling words, and the effect of a text of that word alone"
@@ -63,7 +70,8 @@ def _equation(model: "Result", columns: dict[str, Floats], grouped: bool) -> lis
             rows += _largest(model, columns, range(span.start, span.stop), cells)
             continue
         names, values = term.names, [cells(place) for place in range(span.start, span.stop)]
-        if term.is_curved and model.distribution.has_classes:  # A basis column has no odds ratio.
+        # A part of a curve has no odds ratio, as it cannot change alone.
+        if (term.is_curved or term in shared) and model.distribution.has_classes:
             values = [row[: 3 if model.uncertainty else 1] for row in values]
         if isinstance(term, Category | Ranges):
             if term.reference:
@@ -77,6 +85,18 @@ def _equation(model: "Result", columns: dict[str, Floats], grouped: bool) -> lis
                 names = [f"  [{level}]" for level in term.level_names]
         rows += [[name, *row] for name, row in zip(names, values, strict=True)]
     return rows + _cuts(model, cells)
+
+
+def _sharing_a_number(schema: Schema) -> set[Term]:
+    """The terms, such as x and I(x^2), that together are one column's curve."""
+    sloped = (term for term in schema.terms if any(term.measurements) and not _is_test(term))
+    alone = [term for term in sloped if not (term.factors[1:] or term.columns[1:])]
+    uses = Counter(term.columns[0] for term in alone)
+    return {term for term in alone if uses[term.columns[0]] > 1}
+
+
+def _is_test(term: Term) -> bool:
+    return isinstance(term, Curve) and term.expression.kind == "test"
 
 
 def _cuts(model: "Result", cells: Callable[[int], list[str]]) -> list[list[str]]:
@@ -115,6 +135,8 @@ def _cells(model: "Result", columns: dict[str, Floats]) -> Callable[[int], list[
         if columns["estimate"][place] == 0 and without_effect and not inferred:
             return ["0"]
         row = [figures.number(columns["estimate"][place])]
+        if model.schema.names[place] in model.gap_names:
+            return row
         if inferred:
             row.append(figures.number(columns["std_error"][place]))
             row.append(figures.p_value(columns["p_value"][place]))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,12 +19,14 @@ from oddsmith.solvers.estimate import Method
 from oddsmith.terms.fills.guesses import Fills
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.kinds.bins import Bins
+from oddsmith.terms.kinds.category import LevelGap
+from oddsmith.terms.kinds.numbers import Gap
 from oddsmith.terms.kinds.registry import SavedTerm
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles
 from oddsmith.terms.schema import Schema
 
-FORMAT, VERSION = "oddsmith model", 3
+FORMAT, VERSION = "oddsmith model", 4
 LARGEST_FILE = 2**30
 _MOST_SPELT_OUT = 200
 """Coefficients whose covariance is written in decimals."""
@@ -65,6 +67,7 @@ class _Document(Record):
     terms: tuple[SavedTerm, ...]
     unused: tuple[Bins, ...] = ()
     fills: Fills | None = None
+    pairs: dict[str, tuple[float, float]] | None = None
     covariance: list[float] | None
     """The lower triangle, row by row, unless it is packed."""
     packed: _Packed | None = None
@@ -73,9 +76,9 @@ class _Document(Record):
 def save(model: Result, path: PathLike) -> None:
     require_writable(path)
     require_ending(path, ".json")
-    covariance, packed = _stored(model.uncertainty)
+    (covariance, packed), groups = _stored(model.uncertainty), model.random_intercept
     document = _Document(
-        **_record_of(model),
+        **_record_of(replace(model, random_intercept=groups and groups.as_saved())),
         coefficients=dict(zip(model.names, model.estimates.T.tolist(), strict=True)),
         aliased=model.aliased_names,
         separated_by=model.separating_names,
@@ -83,6 +86,7 @@ def save(model: Result, path: PathLike) -> None:
         terms=cast(tuple[SavedTerm, ...], model.schema.terms),
         unused=model.schema.unused,
         fills=model.schema.fills,
+        pairs=None if model.schema.pairs is None else dict(model.schema.pairs),
         covariance=covariance,
         packed=packed,
     )
@@ -229,7 +233,9 @@ def _require_sound(document: _Document) -> None:
 
 def _model(document: _Document) -> Result:
     _require_sound(document)
-    schema = Schema(document.terms, document.intercept, document.unused, document.fills)
+    schema = Schema(
+        document.terms, document.intercept, document.unused, document.fills, pairs=document.pairs
+    )
     outcome, coefficients = document.outcome, document.coefficients
     schema = schema.with_cuts(outcome.cuts)
     _require(sum(term.width for term in schema.terms) <= len(coefficients), "it lacks coefficients")
@@ -250,13 +256,14 @@ def _model(document: _Document) -> Result:
         not schema.cuts or bool((np.diff(estimates[: schema.leading]) >= 0).all()),
         "its cuts are out of order",
     )
-    _require(
-        not model.curvature or model.curvature.suits(estimates.shape), "its curvature is wrong"
-    )
+    marks = {term.label for term in schema.terms if isinstance(term, Gap | LevelGap)}
+    _require(marks.issuperset(model.gap_names), "a gap has no term")
     if pooling := model.pooling:
         sizes = {len(each) for each in pooling.estimates}
         _require(
             len(pooling.estimates) > 1 and sizes == {estimates.size}, "its imputations are wrong"
         )
+    shape = *equations, len(schema.names) - len(model.gap_names)
+    _require(not model.curvature or model.curvature.suits(shape), "its curvature is wrong")
     _require(not model.uncertainty or model.test_df > 0, "its errors have no degrees of freedom")
     return model

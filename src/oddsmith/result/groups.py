@@ -1,7 +1,9 @@
 """What a model keeps of its matched sets, or of the groups that have a random intercept."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,18 +11,22 @@ from scipy.special import ndtri
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
+from oddsmith.errors import OddsmithError
 from oddsmith.families.random_intercept import RandomIntercept
-from oddsmith.tables.columns import Column, Label
+from oddsmith.tables.columns import CategoryColumn, Column, Label, Labels, label_key
 from oddsmith.tables.table import table_of_columns
 from oddsmith.terms.algebra import Walk
+from oddsmith.terms.columns.personal import are_contacts, are_people
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.reader import Reader
+from oddsmith.wording import quote
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _OPERATORS: dict[str, Any] = {"min": np.minimum, "max": np.maximum, "exp": np.exp, "log": np.log}
 _OPERATORS |= {"+": np.add, "*": np.multiply, "/": np.divide}
+_SAMPLED = 500
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,14 @@ class GroupEffects:
     modes: tuple[float, ...]
     variances: tuple[float, ...]
     """Of each group's intercept, given its rows and the coefficients."""
+    between: tuple[str, ...] = ()
+    """The coefficients of what is constant within the groups."""
+    between_df: float | None = None
+    """Of Student's t in their tests, as only the groups tell of those."""
+    keeps_case: bool = False
+    """Whether a label in other letter case is of another group."""
+    salt: str | None = None
+    """With this, the levels are salted digests of the labels, which were personal."""
 
     def __post_init__(self) -> None:
         if not (len(self.levels) == len(self.modes) == len(self.variances) > 0 <= self.sd <= 100):
@@ -69,8 +83,27 @@ class GroupEffects:
         """Each row's position among the levels. Any other group's is one past them."""
         if groups is None:
             return np.full(rows, len(self.levels))
+        if self.salt is not None:
+            labels = groups.labels()
+            digests = Labels(labels.codes, _digests(labels.levels, self.salt))
+            groups = CategoryColumn(groups.name, groups.origin, digests)
         reader = Reader(table_of_columns([groups], rows), unseen="average")
-        return np.minimum(self._category.codes(reader)[0], len(self.levels))
+        places = np.minimum(self._category.codes(reader)[0], len(self.levels))
+        if not self.keeps_case or groups.kind() != "category":
+            return places
+        labels, known = groups.labels(), self._category.levels
+        is_new = [
+            isinstance(label_key(each), str) and each not in self._known for each in labels.levels
+        ]
+        return np.where(np.array([*is_new, True])[labels.codes], len(known), places)
+
+    def as_saved(self) -> "GroupEffects":
+        """A file knows a person again by a digest, and holds no name or address."""
+        some = list(map(str, self.levels[:: len(self.levels) // _SAMPLED + 1]))
+        if self.salt is not None or not (are_contacts(some) or are_people(some)):
+            return self
+        salt = _digests([repr(self.modes)], "")[0]
+        return replace(self, levels=tuple(_digests(self.levels, salt)), salt=salt)
 
     def added(self, predictor: Floats, groups: Column | None, rows: Any = slice(None)) -> Floats:
         """The log odds of rows in these groups, or of some `rows` of them."""
@@ -83,9 +116,9 @@ class GroupEffects:
         return found
 
     def export(self, walk: Walk, predictor: Any) -> Any:
-        algebra, labels = walk.algebra, self._category.level_names
-        effect = walk.by_level(self._category, dict(zip(labels, self.modes, strict=True)), 0.0, 0.0)
-        is_new = walk.by_level(self._category, dict.fromkeys(labels, 0.0), 1.0, 1.0)
+        algebra = walk.algebra
+        effect = self._by_group(walk, self.modes, 0.0)
+        is_new = self._by_group(walk, [0.0] * len(self.levels), 1.0)
 
         def apply(operator: str, *operands: Any) -> Any:
             return algebra.named([algebra.apply(operator, *operands)])[0]
@@ -96,8 +129,23 @@ class GroupEffects:
         return algebra.total([predictor, effect, apply("*", is_new, gap)])
 
     def exported_variance(self, walk: Walk) -> Any:
-        variances = dict(zip(self._category.level_names, self.variances, strict=True))
-        return walk.by_level(self._category, variances, 0.0, 0.0)
+        return self._by_group(walk, self.variances, 0.0)
+
+    def _by_group(self, walk: Walk, values: Sequence[float], new: float) -> Any:
+        """Groups are often people, so an export takes every row for a new one unless asked."""
+        if not walk.with_groups:
+            return new
+        if self.salt is not None:
+            raise OddsmithError(
+                f"The model file holds no labels of {quote(self.column)}, as they are personal. "
+                "Export the model before it is saved, or leave with_groups out."
+            )
+        by_label = dict(zip(self._category.level_names, values, strict=True))
+        return walk.by_level(self._category, by_label, new, new)
+
+    @cached_property
+    def _known(self) -> frozenset[Label]:
+        return frozenset(self.levels)
 
     @cached_property
     def _category(self) -> Category:
@@ -110,6 +158,12 @@ class GroupEffects:
             f"SD {self.sd:.4g}{error} over {len(self.levels):,} groups of {self.column}; "
             f"intraclass correlation {self.icc:.3f}, median odds ratio {self.median_odds_ratio:.3g}"
         )
+
+
+def _digests(labels: Iterable[Label], salt: str) -> list[str]:
+    return [
+        f"#{blake2b(f'{salt}{label}'.encode(), digest_size=10).hexdigest()}" for label in labels
+    ]
 
 
 def _applied(operator: str, *operands: Any) -> Any:

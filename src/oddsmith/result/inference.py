@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Mask
 from oddsmith.result.reference_coding import log_odds_ratios
 from oddsmith.spec import require_level
 
@@ -19,18 +19,37 @@ def coefficient_columns(model: "Result", level: float) -> dict[str, Floats]:
     error: Floats = np.full(estimate.shape, np.nan)
     if model.uncertainty is not None:
         error = model.uncertainty.errors.reshape(estimate.shape) + 0 * estimate
+    is_gap = np.broadcast_to(np.isin(model.names, model.gap_names), estimate.shape)
+    error = np.where(is_gap, np.nan, error)
     shown: Any = model.compared_classes if model.distribution.by_class else ...
     share = df = None
     if model.pooling:
         share = model.pooling.missing_share(error.ravel()).reshape(error.shape)[shown].ravel()
         df = model.pooling.degrees_of_freedom(share)
+    df = with_few_groups(model, df, is_between_groups(model))
     columns = wald_columns(model, estimate[shown].ravel(), error[shown].ravel(), level, df=df)
     if share is not None and df is not None:
         columns |= {"df": df, "fraction_missing": share + (1 - share) * 2 / (df + 3)}
     if model.distribution.has_classes and model.uncertainty is None:
         with np.errstate(over="ignore"):
             columns["odds_ratio"] = np.exp(log_odds_ratios(model) + 0 * estimate)[shown].ravel()
+    if model.distribution.has_classes and model.gaps:
+        columns["odds_ratio"] = np.where(is_gap[shown].ravel(), np.nan, columns["odds_ratio"])
     return columns
+
+
+def is_between_groups(model: "Result") -> Mask:
+    """Which coefficients are of what is constant within the groups of a random intercept."""
+    own = model.random_intercept
+    return np.isin(model.names, own.between) if own else np.zeros(0, dtype=bool)
+
+
+def with_few_groups(model: "Result", df: Any, is_between: Any) -> Any:
+    """The degrees of freedom, with those of the groups for the figures that only they tell of."""
+    if not (model.random_intercept and model.random_intercept.between_df):
+        return df
+    usual = model.test_df if df is None else df
+    return np.where(is_between, np.fmin(usual, model.random_intercept.between_df), usual)
 
 
 def wald_columns(
@@ -41,11 +60,11 @@ def wald_columns(
     odds: bool = True,
     df: Any = None,
 ) -> dict[str, Floats]:
-    """Wald's z, or Student's t for a linear model, clusters, a survey or imputations."""
+    """Wald's z, or Student's t for a linear model, clusters, groups, a survey or imputations."""
     require_level(level)
     with np.errstate(all="ignore"):
         statistic = estimate / error
-        if np.isfinite(model.test_df):
+        if df is not None or np.isfinite(model.test_df):
             df = model.test_df if df is None else np.where(np.isnan(df), model.test_df, df)
             p_value = 2 * special.stdtr(df, -np.abs(statistic))
             reach = -special.stdtrit(df, (1 - level) / 2) * error

@@ -93,6 +93,15 @@ def _require_alike(models: Sequence[Result]) -> None:
             "aliased columns": model.aliased,
             "number of rows": model.rows,
             "groups": own and own.levels,
+            "offset": model.roles.offset,
+            "weights": (model.roles.weights, model.settings.weighting),
+            "clusters or strata": (model.roles.cluster, model.roles.strata, model.roles.fpc),
+            "subpopulation": model.roles.subpopulation,
+            "kind of errors": model.settings.covariance,
+            "penalty": (model.l1, model.l2),
+            "use of Firth's estimate": model.method == "firth",
+            "population_rate": model.prior and model.prior.population_rate,
+            "derivation": bool(model.derivation),
         }
 
     wanted = traits(first)

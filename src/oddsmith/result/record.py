@@ -1,7 +1,7 @@
 """What a model knows about its own fit. These records are stored as they are in a model file."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -100,6 +100,22 @@ class Statistics:
 
 
 @dataclass(frozen=True)
+class GapFit:
+    """What gaps are worth, as fitted after the coefficients of the complete rows.
+
+    A model's `Statistics` are then of the complete rows, and the figures here of all.
+    """
+
+    names: tuple[str, ...]
+    """Of the terms that were fitted afterwards. Each has one coefficient."""
+    codes: bool
+    """Whether special codes counted as gaps."""
+    rows: int
+    total_weight: float
+    mean_response: float | list[float]
+
+
+@dataclass(frozen=True)
 class Pooling:
     """Of the fits to several imputations."""
 
@@ -108,9 +124,10 @@ class Pooling:
     complete_df: float
     """What each would have had with no gaps."""
 
-    def missing_share(self, errors: Floats, rows: Floats | None = None) -> Floats:
-        """Of the variance of each estimate, or of `rows @ estimates`, that the gaps account for."""
-        values = np.array(self.estimates) if rows is None else self.estimates @ rows.T
+    def missing_share(self, errors: Floats, rows: Any = None, span: slice = slice(None)) -> Floats:
+        """Of the variance of each estimate, or of `rows @ estimates[span]`, due to the gaps."""
+        values = np.array(self.estimates)[:, span]
+        values = values if rows is None else (rows @ values.T).T
         with np.errstate(all="ignore"):
             return (1 + 1 / len(values)) * values.var(axis=0, ddof=1) / errors**2
 
@@ -203,6 +220,8 @@ class Baseline:
 
     scores: tuple[Histogram, ...]
     columns: dict[str, Histogram]
+    levels: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """For a category whose term's own shares leave out some rows: those of `level_sizes`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -223,6 +242,7 @@ class Record:
     prior: Prior | None = None
     baseline: Baseline | None = None
     curvature: Curvature | None = None
+    gaps: GapFit | None = None
     sets: Sets | None = None
     random_intercept: GroupEffects | None = None
     pooling: Pooling | None = None

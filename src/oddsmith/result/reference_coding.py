@@ -40,7 +40,7 @@ def log_odds_ratios(model: "Result") -> Floats:
     """In the shape of `model.estimates`."""
     estimates = model.estimates
     if model.distribution.by_class:
-        estimates = estimates - estimates[model.outcome.classes.index(model.outcome.reference)]
+        estimates = estimates - estimates[model.outcome.reference_place]
     if not (model.l2 or model.l1) or model.schema.plain_columns is not None:
         return estimates
     return _against_first_levels(model.schema, np.atleast_2d(estimates)).reshape(estimates.shape)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from oddsmith.caching import cached_property
 from oddsmith.covariance.forms import Uncertainty
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
@@ -17,7 +18,7 @@ from oddsmith.families.ordinal import Ordinal
 from oddsmith.families.random_intercept import RandomIntercept
 from oddsmith.result import summary
 from oddsmith.result.inference import coefficient_columns
-from oddsmith.result.record import Record
+from oddsmith.result.record import GapFit, Record, Statistics
 from oddsmith.result.sifting import overflow_error
 from oddsmith.spec import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.tables.columns import Column, Label
@@ -25,7 +26,7 @@ from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.tables.table import Table, as_table
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.reader import Reader, Surprises, warn_of
-from oddsmith.terms.rows import read_offset, read_weights
+from oddsmith.terms.rows import read_offset
 from oddsmith.terms.schema import Schema
 
 if TYPE_CHECKING:
@@ -106,7 +107,37 @@ class Result(Record):
     @property
     def rows(self) -> int:
         """The rows used, each counted once whatever its weight."""
-        return self.statistics.rows
+        return self.seen.rows
+
+    @property
+    def seen(self) -> GapFit | Statistics:
+        """The count, the weight and the mean response of all those rows."""
+        return self.gaps or self.statistics
+
+    @property
+    def gap_names(self) -> tuple[str, ...]:
+        """Coefficients that say what a gap is worth. They are not effects, and have no tests."""
+        return self.gaps.names if self.gaps else ()
+
+    @cached_property
+    def of_complete_rows(self) -> "Result":
+        """Without what gaps are worth: the model that intervals and tests are about."""
+        if not self.gaps:
+            return self
+        terms = [term for term in self.schema.terms if term.label not in self.gap_names]
+        kept = np.broadcast_to(~np.isin(self.names, self.gap_names), self.estimates.shape)
+        places, pooling = np.flatnonzero(kept), self.pooling
+        if pooling:
+            each = np.array(pooling.estimates)[:, places].tolist()
+            pooling = replace(pooling, estimates=tuple(map(tuple, each)))
+        return replace(
+            self,
+            schema=self.schema.changed(terms=terms),
+            estimates=self.estimates[kept].reshape(*kept.shape[:-1], -1),
+            uncertainty=self.uncertainty and self.uncertainty.take(places),
+            pooling=pooling,
+            gaps=None,
+        )
 
     @property
     def equations(self) -> int:
@@ -116,8 +147,8 @@ class Result(Record):
     @property
     def residual_df(self) -> float:
         sampled = self.settings.weighting == "sampling"
-        units = self.rows if sampled else self.statistics.total_weight
-        return units - self.estimates.shape[-1] + len(self.aliased_names)
+        units = self.statistics.rows if sampled else self.statistics.total_weight
+        return units - self.estimates.shape[-1] + len(self.aliased_names) + len(self.gap_names)
 
     @property
     def test_df(self) -> float:
@@ -203,7 +234,7 @@ class Result(Record):
         own = self.statistics
         return (
             bool(own.rows)
-            and math.isclose(weight, own.total_weight, rel_tol=1e-12)
+            and math.isclose(weight, self.seen.total_weight, rel_tol=1e-12)
             and math.isclose(
                 loss,
                 own.loss if own.scored_loss is None else own.scored_loss,
@@ -220,13 +251,6 @@ class Result(Record):
 
     def table_of(self, data: Any) -> Table:
         return as_table(data, self.dialect_for(data))
-
-    def weighted_table(self, data: Any) -> tuple[Table, Floats | None]:
-        """Rows that need no target, with the model's weights if they have that column."""
-        table, name = self.roles.cleaned(self.table_of(data)), self.roles.weights
-        if not table.rows:
-            raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
-        return table, read_weights(table.column(name)) if name and table.has(name) else None
 
     def reader(self, table: Table, unseen: Unseen = "auto") -> Reader:
         """The table under this model's rules for gaps and new levels."""
@@ -272,7 +296,9 @@ class Result(Record):
     def groups_in(self, table: Table) -> Column | None:
         """A table that lacks the column is of new groups."""
         name = self.roles.sets
-        return self.roles.cleaned(table).column(name) if name and table.has(name) else None
+        if not (name and table.has(name)):
+            return None
+        return self.roles.cleaned(table).column(name).with_case()
 
     def judged_predictor(self, predictor: Floats) -> Floats:
         """That of `outcome.judged`."""

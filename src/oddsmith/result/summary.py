@@ -134,7 +134,7 @@ def risk_title(model: "Result", label: Any) -> str:
 
 
 def facts_of(model: "Result") -> dict[str, str]:
-    statistics, roles = model.statistics, model.roles
+    statistics, roles = model.seen, model.roles
     if not model.rows:
         return {
             "Formula": " ".join(str(model.settings.formula).split()),
@@ -150,8 +150,10 @@ def facts_of(model: "Result") -> dict[str, str]:
     if model.distribution.has_event and isinstance(statistics.mean_response, float):
         events = statistics.mean_response * statistics.total_weight
         rows += f"; {events:,.10g} events ({100 * statistics.mean_response:.3g}%)"
-    if statistics.incomplete:
-        rows += f"; {statistics.incomplete:,} left out for a missing predictor"
+    if model.statistics.incomplete:
+        rows += f"; {model.statistics.incomplete:,} left out for a missing predictor"
+    if model.statistics.rows < model.rows:
+        rows += f"; the coefficients are those of the {model.statistics.rows:,} complete rows"
     facts = {"Formula": " ".join(model.settings.formula.split())} if model.settings.formula else {}
     facts |= {"Rows": rows, "Method": _method(model), "Convergence": _convergence(model)}
     if model.derivation:
@@ -177,7 +179,7 @@ def facts_of(model: "Result") -> dict[str, str]:
         facts["Grades"] = ", ".join([*bounds, f"{names[0]} below that"])
     if model.threshold_choice or model.threshold != 0.5:
         facts["Threshold"] = _threshold(model)
-    return facts | _fit(model)
+    return facts | _fit(model.of_complete_rows)
 
 
 def _of_the_design(model: "Result") -> dict[str, str]:
@@ -193,9 +195,9 @@ def _of_the_design(model: "Result") -> dict[str, str]:
     if roles.subpopulation:
         facts["Among"] = f"the subpopulation {roles.subpopulation.text}"
     if settings.covariance and model.uncertainty:
-        errors = [
-            "linearised for a survey" if settings.survey else f"robust ({settings.covariance})"
-        ]
+        is_jackknife = settings.covariance == "HC3" and roles.cluster
+        robust = f"{'jackknife' if is_jackknife else 'robust'} ({settings.covariance})"
+        errors = ["linearised for a survey" if settings.survey else robust]
         errors += (
             [f"over {settings.clusters:,} clusters of {roles.cluster}"] if roles.cluster else []
         )
@@ -204,12 +206,22 @@ def _of_the_design(model: "Result") -> dict[str, str]:
         if (roles.cluster or settings.survey) and not model.pooling:
             errors.append(f"with t on {model.test_df:,.0f} df")
         facts["Errors"] = ", ".join(errors)
+    if model.uncertainty:
+        facts["Intervals"] = interval_method(model)
     if model.pooling:
         facts["Imputations"] = f"{len(model.pooling.estimates)}, pooled by Rubin's rules"
         if model.uncertainty:
             most = np.nanmax(coefficient_columns(model, 0.95)["fraction_missing"])
             facts["Imputations"] += f"; up to {most:.0%} of a coefficient's information is missing"
     return facts
+
+
+def interval_method(model: "Result") -> str:
+    """That of `coefficients()`."""
+    method = "Wald's, with t" if math.isfinite(model.test_df) else "Wald's"
+    if (own := model.random_intercept) and own.between_df:
+        method += f"; with t on {own.between_df:.3g} df for what is constant within the groups"
+    return method
 
 
 def _threshold(model: "Result") -> str:
@@ -273,6 +285,9 @@ def _fit(model: "Result") -> dict[str, str]:
     parts = [f"log-likelihood {model.log_likelihood:,.2f}"]
     if model.pooling:
         parts = [f"mean {parts[0]}"]
+    elif model.prior:  # The null model is of the sample's rate, so the two are not compared.
+        loss = statistics.log_orderings - model.log_likelihood
+        parts.append(f"log loss {loss / statistics.total_weight:.4f}, of the corrected risks")
     elif family.has_classes and family.unit != "group":
         parts.append(f"log loss {statistics.loss / statistics.total_weight:.4f}")
         parts.append(f"McFadden R-squared {explained:.4f}")

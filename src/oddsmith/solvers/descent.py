@@ -42,7 +42,7 @@ def descend(
     held_out = None if validation is None else Objective.of(validation.uncentered(), family)
     point = best = objective.evaluate(np.zeros(data.shape), None)
     if not np.isfinite(point.value + point.gradient.sum()):
-        raise NonFiniteError("The data hold values too large to compute with. Rescale them.")
+        raise NonFiniteError()
 
     def user_order(point: Point) -> Floats:
         return data.design.placed(point.coefficients, data.design.width)

@@ -126,6 +126,10 @@ class Column(ABC):
     def without(self, absent: Sequence[Label]) -> "Column":
         """With these values missing."""
 
+    def with_case(self) -> "Column":
+        """With labels that differ only in letter case kept apart."""
+        return self
+
     def days(self, usual: DateOrder | None, last_year: int | None = None) -> Days:
         """Since 1970, with NaN where missing; and the order in which they were written."""
         if (present := self.labels().codes >= 0).any():
@@ -271,6 +275,8 @@ class CategoryColumn(Column):
     """Whether its source also declares the levels to run from least to greatest."""
     declared: bool = True
     """If not, it is text that was found to hold labels."""
+    coded: bool = False
+    """Whether its levels are the value labels of numbers, and so in the order of those."""
 
     def kind(self) -> Kind:
         return "category"

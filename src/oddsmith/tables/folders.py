@@ -15,8 +15,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.tables import reading
 from oddsmith.tables.dialect import Dialect
 from oddsmith.tables.frames import from_arrow
-from oddsmith.tables.header import UNNAMED
-from oddsmith.tables.table import Table, name_key
+from oddsmith.tables.table import UNNAMED, Table, name_key
 from oddsmith.wording import listing
 
 Files: TypeAlias = Sequence[tuple[Path, dict[str, Any]]]

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from oddsmith.wording import quote
 
 # pandas and Dask store an index with no name as a column, but it is not data.
 _SAVED_INDEXES = ("__index_level_", "__null_dask_index__")
+CODED = b"value labels"
+"""In a field's metadata, it marks a category whose levels are in the order of their codes."""
 
 
 def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
@@ -56,6 +59,7 @@ def from_arrow(table: Any, dialect: Dialect, typed: bool, **about: Any) -> Table
     # Arrow's dictionaries are in order of appearance, unless pandas declared them.
     metadata = table.schema.pandas_metadata or {}
     declared = {c["name"] for c in metadata.get("columns", ()) if c["pandas_type"] == "categorical"}
+    coded = {field.name for field in table.schema if CODED in (field.metadata or ())}
     if indexes := [name for name in table.column_names if name.startswith(_SAVED_INDEXES)]:
         table = table.drop_columns(indexes)
     if not typed:
@@ -63,7 +67,9 @@ def from_arrow(table: Any, dialect: Dialect, typed: bool, **about: Any) -> Table
     names = table.column_names
 
     def convert(place: int) -> Column:
-        return _column(names[place], table.column(place), dialect, names[place] in declared)
+        column = _column(names[place], table.column(place), dialect, names[place] in declared)
+        is_coded = isinstance(column, CategoryColumn) and names[place] in coded
+        return replace(column, coded=True) if is_coded else column  # type: ignore[call-arg]
 
     return Table(names, len(table), convert, source=table, dialect=dialect, **about)
 
@@ -107,7 +113,7 @@ def _from_values(name: str, values: Any, dialect: Dialect) -> Column:
 def _column(name: str, values: Any, dialect: Dialect, declared: bool) -> Column:
     kind = values.type
     if types.is_dictionary(kind):
-        return CategoryColumn(name, None, _categories(values, declared), kind.ordered)
+        return CategoryColumn(name, None, _categories(values, declared), kind.ordered, declared)
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         return TextColumn(name, None, values.cast(pa.large_string()), True, dialect)
     if types.is_timestamp(kind) or types.is_date(kind):

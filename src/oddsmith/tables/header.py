@@ -11,11 +11,10 @@ import pyarrow as pa
 
 from oddsmith.tables.dialect import Dialect
 from oddsmith.tables.frames import from_arrow
-from oddsmith.tables.table import Table, name_key
+from oddsmith.tables.table import UNNAMED, Table, name_key
 from oddsmith.wording import count
 
 SNIFFED_RECORDS = 200
-UNNAMED = "Unnamed: "
 _NUMBER = re.compile(r"[+-]?[\d.,]+")
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from oddsmith.tables.columns import plain_number
 from oddsmith.tables.dialect import Dialect
-from oddsmith.tables.frames import from_arrow
+from oddsmith.tables.frames import CODED, from_arrow
 from oddsmith.tables.table import Table, require_room
 
 _READERS = {"Stata": "dta", "SPSS": "sav", "SAS": "sas7bdat", "SAS transport": "xport"}
@@ -27,7 +27,10 @@ def read_labelled(content: bytes, form: str, source: object, dialect: Dialect) -
     for name, scheme in about.variable_to_label.items():
         frame[name] = _labelled(frame[name], about.value_labels.get(scheme, {}))
     labels = {name: label for name, label in about.column_names_to_labels.items() if label}
-    return from_arrow(pa.table(frame), dialect, typed=True, labels=labels)
+    table = pa.table(frame)
+    fields = [field.with_metadata({CODED: b""}) for field in table.schema]
+    table = pa.table(table.columns, schema=pa.schema(fields, table.schema.metadata))
+    return from_arrow(table, dialect, typed=True, labels=labels)
 
 
 def _read(reader: str, file: Any, **options: Any) -> Any:

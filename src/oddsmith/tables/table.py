@@ -19,6 +19,8 @@ from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.wording import nearest, quote, suggestion
 
 MOST_COLUMNS = 100_000
+UNNAMED = "Unnamed: "
+"""What the name of a column that had none starts with."""
 
 
 class Place(NamedTuple):

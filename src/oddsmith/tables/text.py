@@ -69,6 +69,9 @@ class TextColumn(Column):
             vars(taken)["plain"] = numbers[rows]
         return taken
 
+    def with_case(self) -> Column:
+        return replace(self, dialect=replace(self.dialect, keep_case=True))
+
     def days(self, usual: DateOrder | None, last_year: int | None = None) -> Days:
         return cast(Days, self._parsed(parse_dates, {}, self.dialect.dates, usual, last_year))
 

@@ -89,11 +89,19 @@ class Walk:
     """What terms export themselves with: an algebra, under the model's rules for gaps."""
 
     def __init__(
-        self, algebra: Algebra, schema: "Schema", roles: Roles, fills: bool, new_levels: bool
+        self,
+        algebra: Algebra,
+        schema: "Schema",
+        roles: Roles,
+        fills: bool,
+        new_levels: bool,
+        with_groups: bool = False,
     ) -> None:
         """Unless it `fills`, a missing value makes the result unknown; so with `new_levels`."""
         self.algebra, self._schema, self._roles = algebra, schema, roles
         self._fills, self._new_levels = fills, new_levels
+        self.with_groups = with_groups
+        """Whether the groups of a random intercept are written out."""
         self.guesses: dict[tuple[str, str | None], Any] = {}
         if schema.fills:
             self.guesses = schema.fills.export(self)
@@ -108,7 +116,7 @@ class Walk:
         for term in terms:
             own = coefficients[start : (start := start + term.width)]
             # A number with no effect is not read. A category always is, as its level may be new.
-            if term.categories == (term,) or own.any():
+            if term.categories or own.any():
                 parts.append(term.export(self, own))
         return parts
 

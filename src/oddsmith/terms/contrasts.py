@@ -16,6 +16,7 @@ from scipy import sparse
 
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.protocol import Data
+from oddsmith.terms.encoded import Numbers
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.interaction import crossed
 from oddsmith.terms.learners import Examples, Learner, together
@@ -150,7 +151,9 @@ def _typical_change(term: Any, place: int, sample: Examples) -> float:
     """The median distance from the median, among the rows that are off it. For a flag it is 1."""
     if not term:
         return 1.0
-    values, weights = term.encode(sample.reader).columns[place], sample.each_weight
+    encoded, weights = term.encode(sample.reader), sample.each_weight
+    is_dense = isinstance(encoded, Numbers)
+    values = encoded.columns[place] if is_dense else encoded.sparse()[:, [place]].toarray()[:, 0]
     if not (known := ~np.isnan(values)).any():
         return 1.0
     (middle,) = lower_quantiles(values[known], weights[known], [0.5])

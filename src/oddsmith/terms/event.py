@@ -24,7 +24,7 @@ def _words(text: str) -> frozenset[str]:
 
 # These tell which side a label is on, whatever the other label is.
 _EVENTS = _words("""
-    yes true positive pos case cases event present presence abnormal anomaly anomalous
+    yes true positive pos case cases event present presence abnormal abnorm anomaly anomalous
     dead death deceased died die dies killed fatal malignant cancer tumor tumour disease diseased
     sick ill unhealthy infected affected relapse relapsed recurrence recurred readmitted
     bad default defaulted defaulter delinquent bankrupt insolvent unpaid arrears chargeoff
@@ -32,7 +32,7 @@ _EVENTS = _words("""
     fake counterfeit churn churned churner attrited defect defective faulty
 """)
 _BASELINES = _words("""
-    false negative neg control controls ctrl absent absence normal healthy benign placebo
+    false negative neg control controls ctrl absent absence normal norm healthy benign placebo
     alive living censored ham legit legitimate genuine
 """)
 # These tell only against each other. In each pair the second side is the event.

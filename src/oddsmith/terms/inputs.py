@@ -5,8 +5,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 import numpy as np
 
-from oddsmith.design.arrays import Floats
-from oddsmith.tables.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
+from oddsmith.design.arrays import Floats, Mask
+from oddsmith.tables.columns import (
+    CategoryColumn,
+    Column,
+    DateColumn,
+    Label,
+    Labels,
+    NumberColumn,
+    is_missing_marker,
+    match_labels,
+)
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.tables.table import Table
 from oddsmith.terms.columns.notation import PLAIN, Notation
@@ -30,6 +39,10 @@ class Input(msgspec.Struct, frozen=True):
     notation: Notation = PLAIN
     alphabet: Alphabet = BY_SIGHT
     """By which a text is read."""
+    averaged: tuple[str, ...] = ()
+    """Labels that training had, but that are no levels."""
+    other: str | None = None
+    """What any other label is called, if such labels are too personal to be shown."""
 
     def column(self, values: Any) -> Column:
         """From numbers, or from positions in `levels`."""
@@ -46,6 +59,32 @@ class Input(msgspec.Struct, frozen=True):
         """Of a number, with NaN where it is missing or a special code."""
         values = self.notation.values(table.column(self.name), self.dates)
         return np.where(np.isin(values, self.special), np.nan, values) if self.special else values
+
+    def codes(self, table: Table) -> dict[float, Mask]:
+        """Of a number: the rows that hold each of its special codes."""
+        values = self.notation.values(table.column(self.name), self.dates)
+        return {code: values == code for code in self.special}
+
+    def labels(self, table: Table) -> Labels:
+        """Of a category: its levels in their order, and after them any other labels."""
+        found = table.column(self.name).labels()
+        known = [*(level for level in self.levels if level is not None), *self.averaged]
+        places = {level: at for at, level in enumerate(known)}
+
+        def place(label: Label, match: int | None) -> int:
+            if match is None and not is_missing_marker(label):
+                return places.setdefault(self.other or str(label), len(places))
+            return -1 if match is None else match
+
+        codes = found.recoded(list(map(place, found.levels, match_labels(found.levels, known))))
+        return Labels(codes, list(places))
+
+    def gaps(self, table: Table) -> Mask:
+        """A special code is not one."""
+        if self.kind == "number":
+            return np.isnan(self.notation.values(table.column(self.name), self.dates))
+        labels = self.labels(table) if self.shares else table.column(self.name).labels()
+        return np.asarray(labels.codes < 0)
 
     def parsed(self, table: Table) -> Column:
         """The table's column as plain arrays, whatever text it was read from."""

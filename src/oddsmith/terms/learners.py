@@ -1,7 +1,7 @@
 """How terms learn. A learner asks for summaries of the rows, and all learners share each pass."""
 
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -87,6 +87,8 @@ class Lesson:
     """The rows that lack each column, or hold each of its special codes. Learners add to it."""
     marks_gaps: bool = True
     """Whether many gaps get an indicator or a level. Imputed ones need none."""
+    whole: Mapping[str, Any] = field(default_factory=dict)
+    """If these are only the complete rows: each column's variable or category in all the rows."""
 
 
 def together(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import date
 from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as changed
@@ -41,23 +42,28 @@ def learn_schema(
     threads: int = 1,
     events_of: Callable[[Rows], Floats] | None = None,
     known: Sequence[Variable] = (),
-    guesses: bool = False,
-    marks_gaps: bool = True,
+    imputes: bool = False,
+    whole: Schema | None = None,
     row_weight: float = 1.0,
     spanned: Collection[str] = (),
 ) -> Schema:
     """From a settled plan and rows with one outcome each. Only quantiles come from the `sample`.
 
-    Only bins need the events. `known` variables are not learnt again. If it `guesses`, gaps are
-    filled from other columns wherever a fit could give intervals. The sample has the least and
-    greatest values of the `spanned` columns, and a gap if they have any, which may spare a pass.
+    Only bins need the events. `known` variables are not learnt again. If the fit `imputes`, gaps
+    get no indicators, and those of new rows are guessed from the other columns. If these are only
+    the complete rows, the `whole` schema is that of all. The sample has the least and greatest
+    values of the `spanned` columns, and a gap if they have any, which may spare a pass.
     """
     factors = plan.factors
     examples = partial(Examples, row_weight=row_weight, response_of=events_of)
     threads = threads if sample.table.rows * len(factors) >= LARGE else 1
     variables = {each.column: each for each in known if not plan.special.get(each.column)}
-    parts, whole = rows.map(examples), isinstance(rows, InMemory) and rows.part is sample
-    lesson = Lesson(examples(sample), whole, variables, {}, marks_gaps)
+    parts, is_all = rows.map(examples), isinstance(rows, InMemory) and rows.part is sample
+    read: Any = (
+        (each for t in whole.terms for each in (*t.variables, *t.categories)) if whole else ()
+    )
+    in_all = {each.column: each for each in read}
+    lesson = Lesson(examples(sample), is_all, variables, {}, not imputes, in_all)
     # A number that is a term as it stands has nothing more to learn.
     worked = dict.fromkeys(each for term in plan.terms if not _bare(term) for each in term)
     said: dict[Wanted, list[str]] = {each: [] for each in factors if each in worked}
@@ -79,7 +85,7 @@ def learn_schema(
 
     coded = coded_terms(plan, dict(zip(early + late, found, strict=True)))
     require_room([term for term in coded if term.factors[1:]], sample.table.rows)
-    terms = _with_indicators(plan, coded, variables, amounts, marks_gaps)
+    terms = _with_indicators(plan, coded, variables, amounts, not imputes)
     flat = [
         term
         for term in terms
@@ -92,9 +98,14 @@ def learn_schema(
             notes.append(f"Left out {listed}: {_FLAT}.")
     kept = [term for term in terms if term not in flat]
     flat = [changed(term, left_out=_FLAT) for term in flat]
-    schema = checked(Schema(kept, plan.intercept, flat, None, lesson.absences, spans))
+    pairs = {
+        name: (own.low, own.high)
+        for name, own in amounts.items()
+        if own.low < own.high and not own.has_inner
+    }
+    schema = checked(Schema(kept, plan.intercept, flat, None, lesson.absences, spans, None, pairs))
     plain = not (schema.has_text or schema.has_bins or len(schema.names) > MOST_FOR_A_MATRIX)
-    if guesses and plain and not schema.plain_columns:
+    if imputes and plain and not schema.plain_columns:
         schema.fills = learn_fills(schema.terms, parts, lesson.sample, amounts)
     return schema
 
@@ -119,7 +130,7 @@ def _number_learners(
     for name in plan.numbers:
         if name not in lesson.variables:
             seeks = plan.recognises and name not in settled
-            yield learn_variable(name, plan, lesson.sample, seeks, name in filled, name in spanned)
+            yield learn_variable(name, plan, lesson, seeks, name in filled, name in spanned)
 
 
 def _on_notation(plan: Plan, variables: dict[str, Variable]) -> list[str]:
@@ -206,5 +217,7 @@ def _with_indicators(
             variable, own = variables[name], unmarked.pop(name, None)
             gaps = marks_gaps and own is not None and own.has_many_gaps
             result += [Numeric.of(variable, gaps)] if column else [Gap.of(variable)] * gaps
-            result += [Gap.of(variable, c) for c in variable.special if own and c in own.absences]
+            imputed = () if marks_gaps else variable.notation.unknowns(variable.special)
+            codes = (code for code in variable.special if own and code in own.absences)
+            result += [Gap.of(variable, code) for code in codes if code not in imputed]
     return result

@@ -53,14 +53,12 @@ def _ranks(
         if len(set(places)) < len(places) or len(set(map(str, order))) < len(order):
             raise OddsmithError("order lists a level twice, or the target spells one in two ways.")
         return [at or 0 for at in places]
-    is_declared = isinstance(column, CategoryColumn) and column.declared
-    if column.kind() != "category" or (is_declared and column.ordered):  # type: ignore[attr-defined]
+    is_declared = isinstance(column, CategoryColumn) and (column.ordered or column.coded)
+    if column.kind() != "category" or is_declared:
         return np.arange(len(found)).tolist()
     numbers = [key for key in map(label_key, found) if not isinstance(key, str)]
     if len(numbers) == len(found):
         return numbers
-    if is_declared and found != sorted(found, key=str):  # Somebody chose this order.
-        return list(range(len(found)))
     raise OddsmithError(
         f"{target} has the labels {listing(found)}, whose order cannot be guessed. Give it from "
         "the lowest, as in order=['low', 'medium', 'high'] (--order low,medium,high)."

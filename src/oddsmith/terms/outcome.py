@@ -132,6 +132,11 @@ class Outcome:
         """Among the classes, if there is an event."""
         return 0 if self.event is None else self.classes.index(self.event)
 
+    @property
+    def reference_place(self) -> int:
+        """Among the classes, if the others are compared with one."""
+        return 0 if self.reference is None else self.classes.index(self.reference)
+
     def response(self, column: Column) -> Floats:
         """The measurement; 1 for the event and 0 for the other; or each class's indicators.
 
@@ -139,6 +144,10 @@ class Outcome:
         """
         if not self.distribution.has_classes:
             return column.numbers()
+        return self.class_family.response(self.places(column), len(self.classes), self.event_place)
+
+    def places(self, column: Column) -> Indices:
+        """Each row's position among the classes."""
         labels = class_labels(column, self.classes)
         matches = match_labels(labels.levels, self.classes)
         if None in matches and (strangers := labels.recoded([m is None for m in matches], 0)).any():
@@ -148,8 +157,7 @@ class Outcome:
                 f"the class {quote(labels.levels[labels.codes[position]])}",
                 f"The model knows only {listing(self.classes)}. Correct or remove that row.",
             )
-        places = labels.recoded([-1 if match is None else match for match in matches])
-        return self.class_family.response(places, len(self.classes), self.event_place)
+        return labels.recoded([-1 if match is None else match for match in matches])
 
 
 def lacks_target(column: Column, known: tuple[Label, ...] = ()) -> Mask:

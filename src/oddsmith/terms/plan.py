@@ -37,6 +37,8 @@ class Wanted:
     """If it is to be cut into bins."""
     implied: bool = field(default=False, compare=False)
     """Whether it came in with all the other columns, and so may be left out as an identifier."""
+    guarded: bool = field(default=False, compare=False)
+    """Whether labels that describe a few people are pooled, as nobody named the column."""
 
     def __hash__(self) -> int:
         return hash(self.label)

@@ -106,7 +106,20 @@ def round_cuts(ordered: Floats, weights: Floats | None, parts: int) -> tuple[flo
     if not len(ordered):
         return ()
     places = equal_parts(ordered[None], weights, parts)
-    return tuple(map(_roundest, ordered[places - 1].tolist(), ordered[places].tolist()))
+    lows, highs = (map(as_written, ordered[at].tolist()) for at in (places - 1, places))
+    return tuple(map(_roundest, lows, highs))
+
+
+def as_written(value: float) -> float:
+    """The short decimal that a number in single precision stands for, if it is such a number."""
+    short = float(f"{value:.6g}")
+    return short if value % 1 and abs(value) < 1e6 and float(np.float32(short)) == value else value
+
+
+def in_any_precision(cut: float) -> float:
+    """A cut at 0.29 that is also reached by 0.29 in single precision, which is a little less."""
+    single = float(np.float32(cut)) if abs(cut) < 1e6 else cut
+    return single if single < cut == as_written(single) else cut
 
 
 def ranges_of(values: Floats, cuts: tuple[float, ...], special: tuple[float, ...] = ()) -> Indices:

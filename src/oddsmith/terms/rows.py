@@ -11,7 +11,7 @@ from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.spec import require
 from oddsmith.tables.columns import Column, Label, NumberColumn, plain_number
-from oddsmith.tables.table import Table, is_many, name_key
+from oddsmith.tables.table import Table, is_many, name_key, table_of_columns
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.outcome import lacks_target
 from oddsmith.terms.reader import Reader
@@ -160,13 +160,21 @@ class Roles:
             table = own.cleaned(replace(table, missing_values=None))
         return table.without(self.missing_in) if self.missing_values else table
 
+    def with_case(self, table: Table) -> Table:
+        """Identifiers such as K7a and K7A are of different groups, though labels would be one."""
+        for name in self.groups, self.cluster, self.sets, self.strata:
+            if name and table.has(name):
+                table = table.with_column(table.column(name).with_case())
+        return table
+
     def rows(self, table: Table, optional: bool = False) -> Rows:
         """If they are `optional`, a table may lack all but the target and the offset."""
         table = self.cleaned(table)
         reader = Reader(table, keeps_gaps=True)
         target = self.target.column(reader)
+        exact = self.with_case(table)
         named = {
-            role: table.column(name)
+            role: exact.column(name)
             for role, name in self.named.items()
             if not optional or table.has(name)
         }
@@ -174,6 +182,56 @@ class Roles:
             named["subpopulation"] = test.column(reader)
         others = self.others.column(reader) if self.others else None
         return Rows(table, target, offset=self.offset_column(table), others=others, **named)
+
+    def rows_to_score(self, table: Table) -> Rows:
+        """For what needs no outcomes. Each row weighs its trials, if the table tells of those."""
+        table = self.cleaned(table)
+        reader, exact = Reader(table, keeps_gaps=True), self.with_case(table)
+        weights = (
+            read_weights(table.column(self.weights))
+            if self.weights and table.has(self.weights)
+            else None
+        )
+        if (trials := self._trials(table)) is not None:
+            weights = trials if weights is None else weights * trials
+        named: dict[str, Any] = {
+            role: exact.column(name)
+            for role, name in self.named.items()
+            if role in ("cluster", "strata") and table.has(name)
+        }
+        if (test := self.subpopulation) and all(map(table.has, test.columns)):
+            named["subpopulation"] = test.column(reader)
+        if self.offset and all(map(table.has, self.offset.columns)):
+            named["offset"] = self.offset.column(reader)
+        unknown = NumberColumn(self.target.text, None, np.zeros(table.rows))
+        return Rows(
+            table,
+            unknown,
+            None if weights is None else NumberColumn("weights", None, weights),
+            **named,
+        )
+
+    def _trials(self, table: Table) -> Floats | None:
+        """A column of trials serves without the events that are counted among them."""
+        if self.others is None:
+            return None
+        names = list(dict.fromkeys([*self.target.columns, *self.others.columns]))
+        counts = [name for name in names if table.has(name)]
+        if not counts:
+            return None
+
+        def total(events: float) -> Floats:
+            known = [table.column(name) for name in counts]
+            assumed = [
+                NumberColumn(name, None, np.full(table.rows, events))
+                for name in names
+                if name not in counts
+            ]
+            reader = Reader(table_of_columns([*known, *assumed], table.rows), keeps_gaps=True)
+            return self.target.values(reader) + self.others.values(reader)  # type: ignore[union-attr]
+
+        trials = total(0.0)
+        return np.nan_to_num(trials) if np.allclose(trials, total(1.0), equal_nan=True) else None
 
     def offset_column(self, table: Table) -> Column | None:
         if self.offset is None:

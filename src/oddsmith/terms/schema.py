@@ -24,10 +24,8 @@ from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
 from oddsmith.terms.words.tfidf import TfIdf
-from oddsmith.wording import count, quote
 
 INTERCEPT = "Intercept"
-_GUESSED = "filled from each row's other predictors"
 
 
 class Schema:
@@ -40,18 +38,21 @@ class Schema:
         absences: Mapping[tuple[str, float | None], int] = {},
         spans: Mapping[tuple[str, tuple[float, ...]], tuple[float, float]] = {},
         cuts: tuple[str, ...] | None = None,
+        pairs: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
         """`unused` columns came to one bin. Predictions do not read them, but other rows might.
 
         The next two are of the training rows, and are not saved: how many lacked each column or
         held each of its codes, and its least and greatest value besides some codes. `cuts` name
-        what takes the intercept's place, and has no column: for matched sets, nothing.
+        what takes the intercept's place, and has no column: for matched sets, nothing. `pairs`
+        has the two values of each number that had only two, if that was looked for.
         """
         self.terms, self.intercept, self.unused = tuple(terms), intercept, tuple(unused)
         self.fills, self.absences, self.spans, self.cuts = fills, absences, spans, cuts
+        self.pairs = pairs
 
     def changed(self, **changes: Any) -> "Schema":
-        own = "terms", "intercept", "unused", "fills", "absences", "spans", "cuts"
+        own = "terms", "intercept", "unused", "fills", "absences", "spans", "cuts", "pairs"
         return Schema(**{name: getattr(self, name) for name in own} | changes)
 
     def with_cuts(self, cuts: tuple[str, ...] | None) -> "Schema":
@@ -138,36 +139,6 @@ class Schema:
         same = terms == list(self.terms) and not self.fills
         return self if same else self.changed(terms=terms, fills=None)
 
-    def gap_notes(self) -> list[str]:
-        """Plain words for what became of training's gaps and special codes."""
-        if not any(self.absences.values()):
-            return []
-        guessed = {column for column, _ in self.fills.keys} if self.fills else set()
-        notes, names = list[str](), set(self.names)
-
-        def note(column: str, code: float | None, what: str, how: str, mark: str = "") -> None:
-            if rows := self.absences.get((column, code)):
-                marked = f", and marked by {mark}" * (mark in names)
-                taken = ", which is taken as a code" * (code is not None)
-                undo = " If it is an amount, use special=[] (--special none)."
-                undo *= code is not None and what not in variables[column].notation.words
-                notes.append(
-                    f"{quote(column)} is {what} in {count(rows, 'row')}{taken}: "
-                    f"{how}{marked}.{undo}"
-                )
-
-        variables = {each.column: each for term in self.terms for each in term.variables}
-        for name, each in variables.items():
-            how = _GUESSED if name in guessed else f"filled with its median, {each.fill:g}"
-            for code in None, *each.special:
-                what = "missing" if code is None else each.notation.spelt(code)
-                note(name, code, what, how, f"{name}[{what}]")
-        for name, term in {each.column: each for t in self.terms for each in t.categories}.items():
-            level = f"{name}[{term.level_names[-1]}]" if None in term.levels else ""
-            how = f"they form the level {level}" if level else "they count as its average"
-            note(name, None, "missing", *((_GUESSED, level) if name in guessed else (how,)))
-        return notes
-
     def guessing(self, reader: Reader) -> Reader:
         """The reader with which the terms encode these rows."""
         if self.fills is None or reader.guesses is not None:
@@ -237,7 +208,7 @@ class MatrixSchema(Schema):
     def __init__(self, columns: Sequence[str], medians: Floats) -> None:
         self.plain_columns, self.names, self._medians = columns, [INTERCEPT, *columns], medians
         self.intercept, self.unused, self.fills, self.absences, self.spans = True, (), None, {}, {}
-        self.cuts = None
+        self.cuts = self.pairs = None
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:  # type: ignore[override]

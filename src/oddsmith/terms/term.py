@@ -7,11 +7,11 @@ its own, and an entry in `kinds/registry.py`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.design.arrays import Floats
 from oddsmith.terms.encoded import Encoded
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.inputs import Input, number_input
@@ -22,9 +22,6 @@ from oddsmith.terms.reader import Reader, Record
 if TYPE_CHECKING:
     from oddsmith.terms.algebra import Walk
     from oddsmith.terms.kinds.category import Category
-
-OneSided: TypeAlias = tuple[Sequence[int], Callable[[Reader], Mask]]
-"""Some of a term's coefficients, and a function that marks the rows which they decide."""
 
 
 class Term(Record, frozen=True):
@@ -51,10 +48,6 @@ class Term(Record, frozen=True):
     def is_fixed(self) -> bool:
         """Whether some of its rows would give the same columns, so long as they lose no level."""
         return False
-
-    def one_sided(self, intercept: bool) -> Learner[OneSided] | None:
-        """For separation that its fills would hide. The response has a row for each class."""
-        return None
 
     # Its coefficients and their columns.
 

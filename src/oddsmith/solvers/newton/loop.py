@@ -49,6 +49,12 @@ _FAINT, _STRIDE = 4.0, 2.0
 class NonFiniteError(OddsmithError):
     """The loss or its derivatives cannot be computed at the starting point."""
 
+    def __str__(self) -> str:
+        return (
+            "The data hold values too large to compute with (beyond about 1e150). Correct them, or "
+            "divide the column by a constant."
+        )
+
 
 class IllConditioned(ConvergenceError):
     """Newton cannot go on in these coordinates. A caller may know of better ones."""
@@ -141,10 +147,7 @@ def minimize(
             )
     largest = 0.0 if point.diagonal is None else point.diagonal.max()
     if not isfinite(point.sums.loss + point.gradient.sum() + largest):
-        raise NonFiniteError(
-            "The data hold values too large to compute with (beyond about 1e150). "
-            "Correct them, or divide the column by a constant."
-        )
+        raise NonFiniteError()
     if not isfinite(point.value):
         raise IllConditioned(point.coefficients)
     most_steps = most_steps or (_MOST_QUASI_NEWTON_STEPS if quasi else MOST_EXACT_STEPS)

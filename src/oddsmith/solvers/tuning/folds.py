@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, to_host
+from oddsmith.design.arrays import Floats, Mask, to_host
 from oddsmith.families import Family
 from oddsmith.families.base import ClassFamily
 from oddsmith.solvers.passes.dataset import Dataset, Shares, Source
@@ -20,6 +20,8 @@ _FEW_KINDS, _FEW_VALUES, _OFTEN = 64, 16, 3
 # So many keys of each class are listed, and dealt evenly. Among more, chance is even enough.
 _LISTED = 2**15
 _OUTCOME_BITS = np.uint64(24)
+# As shares of the cases, and as a multiple of the usual number of equal rows.
+_RARE_KIND, _COMMON_KIND, _MANY_TIMES = 2**-12, 0.02, 10
 
 _Census: TypeAlias = list[tuple[Any, Floats]]
 """For each class, its smallest keys and the cases that have each."""
@@ -49,6 +51,11 @@ def bits(values: Floats) -> Any:
     return (np.asarray(values, dtype=np.float64) + 0.0).view(np.uint64)  # Adding 0 mends -0.
 
 
+def _leading_bits(values: Floats) -> Any:
+    """Those of single precision. The last depend on the order in which a term summed the rows."""
+    return (bits(values) + np.uint64(2**28)) & ~np.uint64(2**29 - 1)
+
+
 def row_keys(data: Dataset) -> Any:
     """A hash of each row's predictors that is the same from any storage: zeros add nothing."""
 
@@ -56,9 +63,9 @@ def row_keys(data: Dataset) -> Any:
         rows = batch.to_host().design.uncentered().matrix()
         factors = scrambled(batch.design.positions.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
         if isinstance(rows, np.ndarray):
-            return (scrambled(bits(rows)) * factors).sum(axis=1, dtype=np.uint64)
+            return (scrambled(_leading_bits(rows)) * factors).sum(axis=1, dtype=np.uint64)
         running = np.zeros(rows.nnz + 1, np.uint64)
-        np.cumsum(scrambled(bits(rows.data)) * factors[rows.indices], out=running[1:])
+        np.cumsum(scrambled(_leading_bits(rows.data)) * factors[rows.indices], out=running[1:])
         return np.diff(running[rows.indptr])
 
     return data.collect(of_batch)
@@ -70,7 +77,7 @@ def case_keys(part: Dataset) -> Any:
 
 
 def unit_keys(part: Dataset) -> Any:
-    """What is kept together: a group, else a cluster, else equal rows if they `are_copies`."""
+    """What is kept together: a group, else a cluster, else equal rows that are `Copies`."""
     keys = part.clusters if part.groups is None else part.groups
     return case_keys(part) if keys is None else keys
 
@@ -79,11 +86,78 @@ def is_grouped(data: Source) -> bool:
     return data.sample.groups is not None or data.sample.clusters is not None
 
 
-def are_copies(data: Source, family: Family) -> bool:
-    """Whether equal rows are copies of one case.
+@dataclass(frozen=True)
+class Copies:
+    """Which equal rows are copies of one case, and so stay together in a fold or a resample.
 
-    They are separate cases where rows repeat by nature, as when all the columns are a few
-    categories. Holding each kind out whole would then teach that no column predicts anything.
+    A copy that was held out from its twin would leak. But many people may look alike, as those with
+    no record do, and a fit that lacked them all would be unlike the model.
+    """
+
+    are_any: bool
+    kinds: Any = None
+    """The `row_keys` of the predictors that are shared by separate cases all the same."""
+
+    @classmethod
+    def of(cls, data: Source, family: Family) -> "Copies":
+        if is_grouped(data):
+            return cls(True)
+        return cls(False) if _repeat_by_nature(data, family) else cls(True, _common_kinds(data))
+
+    def apart(self, part: Dataset) -> Mask:
+        """The rows that are separate cases from any that equal them."""
+        if self.kinds is None:
+            return np.full(part.design.rows, not self.are_any)
+        return np.isin(part.once(row_keys), self.kinds)
+
+    def marked_keys(self, part: Dataset) -> Any:
+        return _marked(scrambled(unit_keys(part)), self.apart(part))
+
+
+def _marked(keys: Any, apart: Mask) -> Any:
+    return keys & ~np.uint64(1) | apart
+
+
+def is_apart(marked_keys: Any) -> Mask:
+    return np.asarray(marked_keys & np.uint64(1), dtype=bool)
+
+
+def _common_kinds(data: Source) -> Any:
+    """Predictors that come with differing outcomes, or far more often than others do.
+
+    Those of under one case in a few thousand do no harm together, and are not looked for.
+    """
+
+    def frequent(part: Dataset) -> Any:
+        keys, member = np.unique(part.once(row_keys), return_inverse=True)
+        sizes = np.bincount(member, _cases(part))
+        return keys[sizes >= _RARE_KIND * sizes.sum()]
+
+    if not len(keys := data.parts.reduce(frequent, np.union1d)):
+        return None
+
+    def tallies(part: Dataset) -> tuple[Any, Floats]:
+        """The cases of each, and last of all others; and the ends of their outcomes."""
+        own, ends = part.once(row_keys), np.full((2, len(keys) + 1), -np.inf)
+        places = np.minimum(keys.searchsorted(own), len(keys) - 1)
+        places, values = np.where(keys[places] == own, places, len(keys)), 1.0 * outcomes(part)
+        np.maximum.at(ends[0], places, values)
+        np.maximum.at(ends[1], places, -values)
+        return np.bincount(places, _cases(part), len(keys) + 1), ends
+
+    sizes, ends = data.parts.reduce(tallies, lambda a, b: (a[0] + b[0], np.maximum(a[1], b[1])))
+    total, sizes, differ = sizes.sum(), sizes[:-1], (ends[0] > -ends[1])[:-1]
+    counted = sizes >= _RARE_KIND * total
+    # Rows that were too rare to count stand for the usual number of copies, which is then one.
+    usual = np.median(sizes[counted]) if 2 * sizes[counted].sum() > total else 1.0
+    is_common = sizes >= max(_COMMON_KIND * total, _MANY_TIMES * usual)
+    return keys[found] if (found := counted & (differ | is_common)).any() else None
+
+
+def _repeat_by_nature(data: Source, family: Family) -> bool:
+    """As when all the columns are a few categories.
+
+    Holding each kind of row out whole would then teach that no column predicts anything.
     """
 
     def by_pattern(part: Dataset) -> Any:
@@ -101,14 +175,14 @@ def are_copies(data: Source, family: Family) -> bool:
     # events are rare, only the events show that.
     ambiguous, rarer = kinds[pattern] > 1, cases * (strata != sizes.argmax())
     if any(each @ ambiguous > each.sum() / 2 for each in (cases, rarer)):
-        return False
+        return True
 
     def values(part: Dataset) -> Floats:
         firsts = part.take(np.unique(part.once(row_keys), return_index=True)[1])
         return np.unique(to_host(firsts.design.uncentered().array()))
 
     few = len(kinds) <= _FEW_KINDS and np.median(cases) >= _OFTEN
-    return not (few and len(data.parts.reduce(values, np.union1d)) <= _FEW_VALUES)
+    return bool(few and len(data.parts.reduce(values, np.union1d)) <= _FEW_VALUES)
 
 
 def make_folds(data: Source, family: Family, count: int, seed: int) -> list[Fold]:
@@ -155,14 +229,15 @@ def _sizes(folds: list[Fold], data: Source, family: Family) -> Floats:
 
 def _at_random(data: Source, family: Family, count: int, seed: int) -> list[Fold]:
     """Stratified by class. Copied rows share a fold, or else the rows of a group or a cluster."""
-    together = is_grouped(data) or are_copies(data, family)
+    copies = Copies.of(data, family)
     salt, lightest = scrambled(np.array([seed], np.uint64) + np.uint64(1)), data.lightest
 
     def keys_of(part: Dataset) -> Any:
-        keys = unit_keys(part)
-        if not together and part.cases is not None:  # Equal rows differ in weight, so go apart.
-            keys = keys + scrambled(bits((to_host(part.weights) / lightest).astype(np.float32)))
-        return scrambled(keys ^ salt)
+        keys, apart = unit_keys(part), copies.apart(part)
+        if apart.any() and part.cases is not None:  # Equal rows differ in weight, so go apart.
+            weights = scrambled(bits((to_host(part.weights) / lightest).astype(np.float32)))
+            keys = np.where(apart, keys + weights, keys)
+        return _marked(scrambled(keys ^ salt), apart)
 
     census, sizes = take_census(data, family, keys_of)
     # A group goes by the rarest class that it holds, so rare classes are spread evenly.
@@ -170,19 +245,21 @@ def _at_random(data: Source, family: Family, count: int, seed: int) -> list[Fold
     keys, cases = map(np.concatenate, zip(*by_rarity, strict=True))
     listed, first = np.unique(keys, return_index=True)
     folds = np.arange(count)[:, None]
-    if together:
-        dealt = np.argsort(np.argsort(first)) % count == folds
-    else:
+    together, unit = ~is_apart(listed), 1.0
+    dealt = np.zeros((count, len(listed)), bool if together.all() else float)
+    dealt[:, together] = np.argsort(np.argsort(first[together])) % count == folds
+    if copies.kinds is not None or not copies.are_any:
         unit = min(data.parts.reduce(_smallest_case, min), 1.0)
-        dealt = _split(cases[first] / unit, count, seed)
+        dealt[:, ~together] = _split(cases[first[~together]] / unit, count, seed)
 
     def deal(part: Dataset) -> Floats:
         keys = keys_of(part)
         places = np.minimum(np.searchsorted(listed, keys), len(listed) - 1)
-        shares, rest = dealt[:, places], np.flatnonzero(listed[places] != keys)
-        if together:
-            shares[:, rest] = (keys[rest] % np.uint64(count)).astype(np.intp) == folds
-        elif len(rest):
+        shares, is_listed, apart = dealt[:, places], listed[places] == keys, is_apart(keys)
+        rest = np.flatnonzero(~is_listed & ~apart)
+        shares[:, rest] = (keys[rest] // np.uint64(2) % np.uint64(count)).astype(np.intp) == folds
+        if len(rest := np.flatnonzero(~is_listed & apart)):
+            shares = shares.astype(np.float64)
             shares[:, rest] = _split(_cases(part)[rest] / unit, count, int(keys.sum()))
         return shares
 

@@ -18,6 +18,7 @@ from oddsmith.penalties import Penalty
 from oddsmith.solvers.newton.hessian_schedule import goes_by_columns
 from oddsmith.solvers.newton.loop import (
     IllConditioned,
+    NonFiniteError,
     Optimum,
     Progress,
     Start,
@@ -249,4 +250,6 @@ class Path:
             return batch.design.totals(batch.weighted(rows))
 
         gradients = to_host(objective.data.total(of_batch, operator.add))
+        if not np.isfinite(gradients).all():  # Its column would seem never to press.
+            raise NonFiniteError()
         return gradients.reshape(-1, *objective.data.shape)

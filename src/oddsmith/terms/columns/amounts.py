@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
-from math import inf
+from math import copysign, inf
 from typing import Any
 
 import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.terms.formula.expression import Variable
-from oddsmith.terms.learners import Examples, Learner
+from oddsmith.terms.learners import Examples, Learner, Lesson
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.quantiles import median
 from oddsmith.wording import quote
@@ -20,6 +20,9 @@ FEWEST_GAPS = 10
 """For a coefficient of their own. Fewer would often all have one outcome, and say nothing."""
 # A 9 is too often an amount.
 _NINES = frozenset(sign * (10.0**digits - 1) for digits in range(1, 16) for sign in (-1, 1)) - {9}
+# Other kinds of "not known" count down from such a code, as in -9, -8, -7 and 999, 998.
+_NEIGHBOURS = {code - copysign(step, code): code for code in _NINES for step in (1, 2, 3)}
+_CODES = _NINES | _NEIGHBOURS.keys()
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,12 @@ class Amounts:
     low: float
     high: float
     """Of the other values."""
+    has_inner: bool
+    """Whether any lies between those two."""
 
     @classmethod
     def of(cls, written: Variable, seeks: bool, part: Examples) -> "Amounts":
-        """If it `seeks` codes, all-nines values at either end are counted apart too."""
+        """If it `seeks` codes, values at either end that may be codes are counted apart too."""
         values, gaps = part.reader.numbers(written, None, True)
         absences: dict[float | None, int] = {}
         rest, gap_weight, codes = values, 0.0, set(written.special)
@@ -45,8 +50,9 @@ class Amounts:
                 absences |= {code: rows for code in codes if (rows := part.count(values == code))}
                 rest = rest[~np.isin(rest, list(codes))]
             low, high = np.fmin.reduce(rest, initial=inf), np.fmax.reduce(rest, initial=-inf)
-            if not (seeks and (codes := {float(low), float(high)} & _NINES)):
-                return cls(absences, gap_weight, float(low), float(high))
+            if not (seeks and (codes := {float(low), float(high)} & _CODES)):
+                has_inner = any(((low < some) & (some < high)).any() for some in (rest[:16], rest))
+                return cls(absences, gap_weight, float(low), float(high), has_inner)
 
     def __add__(self, other: "Amounts") -> "Amounts":
         return Amounts(
@@ -54,6 +60,7 @@ class Amounts:
             self.gap_weight + other.gap_weight,
             min(self.low, other.low),
             max(self.high, other.high),
+            other.has_inner or self._has_inner_with([other.low, other.high]),
         )
 
     @property
@@ -64,16 +71,24 @@ class Amounts:
         """With all but these codes taken as amounts."""
         kept = {key: rows for key, rows in self.absences.items() if key is None or key in codes}
         others = [key for key in self.absences if key is not None and key not in codes]
-        return Amounts(kept, self.gap_weight, min([self.low, *others]), max([self.high, *others]))
+        ends = min([self.low, *others]), max([self.high, *others])
+        return Amounts(kept, self.gap_weight, *ends, self._has_inner_with(others))
+
+    def _has_inner_with(self, values: list[float]) -> bool:
+        return self.has_inner or len({self.low, self.high, *values} - {inf, -inf}) > 2
 
     def special_codes(self) -> tuple[float, ...]:
-        """Repeated all-nines values that lie far outside the others.
+        """Repeated all-nines values that lie far outside the others, with their neighbours.
 
         That is further from them than they are wide, and than they are from zero, as a year 99 is
         not; or below zero where none of them is.
         """
-        repeated = {code for code in _NINES & self.absences.keys() if self.absences[code] > 1}
-        rest = {self.low, self.high, *_NINES & self.absences.keys()} - {inf, -inf}
+        found = _CODES & self.absences.keys()
+        repeated = {code for code in found if self.absences[code] > 1}
+        # A negative neighbour needs no nines beside it, as it could hardly be an amount.
+        repeated = {code for code in repeated if code in _NINES or code < 0}
+        repeated |= {code for code in found if _NEIGHBOURS.get(code) in repeated}
+        rest = {self.low, self.high, *found} - {inf, -inf}
         while rest and (ends := {min(rest), max(rest)} & repeated):
             rest -= ends
         if len(rest) < 2:
@@ -85,12 +100,13 @@ class Amounts:
 
 
 def learn_variable(
-    name: str, plan: Plan, sample: Examples, seeks: bool, fills: bool, spanned: bool
+    name: str, plan: Plan, lesson: Lesson, seeks: bool, fills: bool, spanned: bool
 ) -> Learner[tuple[Variable, Amounts]]:
     """Only bins do without `fills`. If it `seeks` codes, the plan names none.
 
     If the column is `spanned`, the sample has its least and greatest values, and a gap if any.
     """
+    sample = lesson.sample
     column, notation = sample.rows.table.column(name), plan.notation(name)
     kind, special = column.kind(), plan.special.get(name, ())
     dates = column.days(None, notation.last_year)[1] if kind == "date" else None
@@ -119,4 +135,9 @@ def learn_variable(
             rows, weights = sample.typical
         values = values[rows]
         fill = median(values, weights) if len(values) else amounts.low / 2 + amounts.high / 2
-    return Variable(name, fill, None in amounts.absences, dates, special, notation), amounts
+    expected = None in amounts.absences or (name in lesson.whole and lesson.whole[name].expected)
+    return Variable(name, fill, expected, dates, special, notation), amounts
+
+
+def may_be_code(value: float) -> bool:
+    return value in _CODES

@@ -1,5 +1,7 @@
 """How a column of numbers or dates was written in training, so that new rows are read alike."""
 
+import re
+from collections.abc import Iterable
 from datetime import date
 
 import msgspec
@@ -8,10 +10,13 @@ import numpy as np
 from oddsmith.design.arrays import Floats
 from oddsmith.tables.columns import Column, NumberColumn, plain_number
 from oddsmith.tables.dialect import DateOrder, Decimal
+from oddsmith.terms.columns.personal import is_private
+from oddsmith.wording import unlike
 
 # Words stand among the numbers as multiples of this: no amount comes near, and float32 holds them.
 _WORD_CODE = 2.0**100
 _MOST_WORDS = 12
+_LIMIT = re.compile(r"[<>≤≥].*|.*\d ?\+|(under|over|below|above|less than|more than) .*")
 
 
 class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -28,14 +33,21 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     def codes(self) -> dict[str, float]:
         return {word: place * _WORD_CODE for place, word in enumerate(self.words, start=1)}
 
+    def unknowns(self, special: Iterable[float]) -> tuple[float, ...]:
+        """The codes that say nothing of the amount, as a limit such as `<5` does."""
+        limits = [code for word, code in self.codes.items() if _LIMIT.fullmatch(word)]
+        return tuple(code for code in special if code not in limits)
+
     def values(self, column: Column, dates: DateOrder | None = None) -> Floats:
         """Days, or numbers with its code for each word. NaN is where one is missing."""
         if dates:
             return column.days(dates, self.last_year)[0]
         return column.amounts(self.unit, self.decimal, self.codes if self.words else {})[0]
 
-    def spelt(self, code: float) -> str:
-        """A special code as the data have it."""
+    def spelt(self, code: float | None) -> str:
+        """A special code as the data have it. `None` is a gap."""
+        if code is None:
+            return unlike("missing", self.words)
         words = {each: word for word, each in self.codes.items()}
         return words.get(code) or str(plain_number(code))
 
@@ -61,6 +73,12 @@ def learn_notation(column: Column) -> Notation:
     if column.kind() == "date":
         return Notation(last_year=_last_year(column.days(None)[0]))
     commonest = column.words().most_common(_MOST_WORDS)
-    words = tuple(sorted(word for word, rows in commonest if rows > 1))
+    # The words are saved with the model, so a remark about somebody cannot be one.
+    kept = (
+        word
+        for word, rows in commonest
+        if rows > 1 and (_LIMIT.fullmatch(word) or not is_private(word, rows))
+    )
+    words = tuple(sorted(kept))
     _, unit, decimal = column.amounts(None, None, Notation(words=words).codes)
     return Notation(unit, words, decimal) if unit or words or decimal else PLAIN

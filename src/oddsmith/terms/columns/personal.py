@@ -3,6 +3,10 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
+from oddsmith.design.arrays import Floats, Mask
+
 _CONTACT = re.compile(
     r"""(.*<)?[^\s@<]+@[^\s@]+\.[a-z]{2,}>?                  # an e-mail address
     | (\+\d{1,3}[ .-]?|00?1[ .-])?(\(\d{2,5}\)\ ?|\d{2,5}[ .-])
@@ -41,6 +45,11 @@ _NAME_WORDS = """
 """
 _GIVEN_NAMES = frozenset(_NAME_WORDS.split())
 _MOST, _SOME = 0.8, 0.2
+_FEW_ROWS, _LONE_ROWS, _RARE, _MANY_LABELS = 10, 2, 0.05, 5
+_REMARK_WORDS, _LONG_LABEL, _SEARCHED = 4, 40, 300
+# Letters that are not part of a code such as K7003.
+_WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}[^\s\d]*(?!\S)")
+_OF_REMARKS = re.compile(r"(?<![a-z])(note|remark|comment|specify|memo|name)s?(?![a-z])", re.I)
 
 
 def mostly(pattern: re.Pattern[str], values: Sequence[str]) -> bool:
@@ -79,3 +88,36 @@ def _are_names(values: Sequence[str]) -> bool:
 def _is_name_word(word: str) -> bool:
     """Two capitals, as in MS, are an abbreviation."""
     return word.casefold() in _GIVEN_NAMES and not (len(word) == 2 and word.isupper())
+
+
+def is_private(label: str, rows: float) -> bool:
+    """Whether this value of so many rows describes a few people, whatever stands beside it."""
+    if rows >= _FEW_ROWS:
+        return False
+    start = label[:_SEARCHED]
+    if _CONTACT.search(start) or _ADDRESS.search(start) or (" " in start and _are_names([start])):
+        return True
+    return rows <= _LONE_ROWS and _is_remark(label)
+
+
+def private_labels(
+    name: str, labels: Sequence[str], sizes: Floats, total: float, is_declared: bool
+) -> Mask:
+    """Which of a column's labels, held by so many of all its rows, must not be written anywhere.
+
+    A rare level of a fixed list, such as a rare blood group, is not one. Many rare answers in
+    words show that people wrote what they liked, unless the file declares them to be its levels.
+    """
+    rare = np.flatnonzero((sizes < _FEW_ROWS) & (sizes <= max(_RARE * total, 1))).tolist()
+    worded = [at for at in rare if _WORD.search(labels[at])]
+    remarks = [at for at in worded if _is_remark(labels[at])]
+    private = np.zeros(len(labels), dtype=bool)
+    private[rare] = [is_private(labels[at], sizes[at]) for at in rare]
+    private[remarks] |= len(remarks) >= _MANY_LABELS
+    is_open = np.count_nonzero(sizes[worded] <= _LONE_ROWS) >= _MANY_LABELS and not is_declared
+    private[worded] |= is_open or bool(_OF_REMARKS.search(name))
+    return private
+
+
+def _is_remark(label: str) -> bool:
+    return len(label) > _LONG_LABEL or len(label.split()) >= _REMARK_WORDS

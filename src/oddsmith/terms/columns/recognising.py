@@ -8,7 +8,8 @@ import re
 
 import numpy as np
 
-from oddsmith.tables.columns import Column
+from oddsmith.design.arrays import Floats
+from oddsmith.tables.columns import CategoryColumn, Column, NumberColumn
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import learn_notation
 from oddsmith.terms.columns.personal import are_contacts, are_people, mostly
@@ -22,7 +23,7 @@ _PERSON = (
 _RECORD = (
     "(row|record|rec|case|obs|observation|account|acct|loan|application|order|invoice|policy|claim"
     "|serial|sample|specimen|transaction|ticket|card|contract|household|encounter|passport"
-    "|s|sl|sr|seq)"
+    "|file|chart|hospital|study|registration|reference|s|sl|sr|seq)"
 )
 _NUMBER = "(no|nr|nbr|num|number|code|ref)"
 # Each is matched against a name as lower-case words.
@@ -52,8 +53,18 @@ _TELEPHONE = re.compile(rf"(.* )?((tele|cell|mobile )?phone|tel|mobile|fax|msisd
 _PERSONAL = re.compile(
     rf"(.* )?((full|first|last|middle|given|family|maiden|sur|fore|nick|{_PERSON}) ?name|address)"
 )
+# What a row may be of. It is a count only if its values repeat.
+_UNIT = re.compile(
+    r"wom[ae]n|m[ae]n|child|baby|infant|mother|father|parent|couple|pupil|worker|farmer|voter"
+    r"|family|firm|company|house|animal|mouse|rat|cow|plant|tree|unit|item|entry|number|num|line"
+)
+# What may well run from 1 to n, and still be a predictor.
+_SEQUENCE = re.compile(
+    r"\w{,2}\d*|(.* )?(time|trend|period|(second|minute|hour|day|week|month|quarter|year)s?|age"
+    r"|dose|rank|order|position|step|trial|round|wave|size|amount|value|score|count)( .*)?"
+)
 _TELLING = _OF_A_PERSON, _OF_ANYTHING, _OF_A_RECORD, _JOINED_ID, _TELEPHONE, _MAYBE_AN_AMOUNT
-_ANY_TELLING = re.compile("|".join(each.pattern for each in _TELLING))
+_ANY_TELLING = re.compile("|".join(each.pattern for each in (*_TELLING, _UNIT)))
 
 _SERIAL_CODE = re.compile(r"[^\W\d]{0,12}[ #_/-]?\d+([_/-]\d+)*[a-zA-Z]?")
 _LONG_CODE = re.compile(r"[^\W\d]{1,12}[#_-]?\d{4,}|\d{7,}")
@@ -70,15 +81,28 @@ _MOST_LEVELS = 20
 # A code that more rows than this share, on average, more likely marks a kind than a record.
 _MOST_REPEATS = 20
 _SAMPLED_LEVELS = 500
+# So many rows that run from 1 to n are numbered, whatever their column is called.
+_NUMBERED_ROWS = 100
 # In a script without spaces, a word is about this many characters.
 _UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]{{1,2}}")
 
 
 def is_identifier(column: Column) -> bool:
     kind = column.kind()
+    if isinstance(column, CategoryColumn) and column.declared:
+        return _are_personal(column)
     if kind == "category":
         return _labels_identify(column)
-    return kind == "number" and may_identify(column.name) and _numbers_identify(column)
+    if kind != "number":
+        return False
+    return _numbers_identify(column) if may_identify(column.name) else _numbers_rows(column)
+
+
+def may_number_rows(values: Floats) -> bool:
+    """From any of a column's values. Most columns fail at their first few."""
+    first = values[:_NUMBERED_ROWS]
+    is_whole = bool(((first >= 1) & (first == np.rint(first))).all())
+    return is_whole and len(np.unique(first)) == len(first)
 
 
 def may_identify(name: str) -> bool:
@@ -142,6 +166,28 @@ def _numbers_identify(column: Column) -> bool:
         return unique or bool(distinct > _MOST_LEVELS and serial)
     # Amounts would not run through nearly every number.
     return bool(unique and high - low < 2 * distinct and low >= 0)
+
+
+def _numbers_rows(column: Column) -> bool:
+    values = column.values if isinstance(column, NumberColumn) else getattr(column, "plain", None)
+    if values is None or not may_number_rows(values):
+        return False
+    rows, distinct = _rows_and_distinct(column)
+    # Some rows may have been left out, and a stream only estimates its distinct values.
+    runs = _NUMBERED_ROWS <= rows <= distinct / 0.9 and values.min() >= 1
+    return runs and values.max() <= rows / 0.9 and not _SEQUENCE.fullmatch(_in_words(column.name))
+
+
+def _are_personal(column: Column) -> bool:
+    """A declared category is a predictor, unless its levels are people."""
+    (rows, distinct), name = _rows_and_distinct(column), _in_words(column.name)
+    if distinct < 2:
+        return False
+    if _FEWEST_DISTINCT <= rows <= distinct / 0.9 or are_contacts(sample := _sample(column)):
+        return True
+    is_few_rows_each = _OF_A_PERSON.fullmatch(name) and rows <= _MOST_REPEATS * distinct
+    is_named = is_few_rows_each or _PERSONAL.fullmatch(name) or _TELEPHONE.fullmatch(name)
+    return distinct >= _FEWEST_DISTINCT and bool(is_named or are_people(sample))
 
 
 def _labels_identify(column: Column) -> bool:

@@ -9,7 +9,7 @@ from oddsmith.design.arrays import Mask
 from oddsmith.design.matrix import LARGE
 from oddsmith.solvers.passes.workers import in_order
 from oddsmith.tables.columns import Column, NumberColumn
-from oddsmith.tables.table import Table
+from oddsmith.tables.table import UNNAMED, Table
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import PLAIN, Notation, learn_notation
 from oddsmith.terms.columns.recognising import is_free_text, is_identifier, on_identifier
@@ -17,6 +17,9 @@ from oddsmith.terms.formula.expression import Is, Variable
 from oddsmith.terms.kinds.ranges import outside
 from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.wording import quote
+
+# The share of a column's cells that are empty.
+_STRAY = 0.9
 
 
 def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Plan:
@@ -35,9 +38,13 @@ def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Pla
             return replace(wanted, form="category")
         if is_text or (plan.recognises and is_free_text(column)):
             return replace(wanted, form="text")
-        if wanted.implied and plan.recognises and is_identifier(column):
+        guarded = wanted.implied and plan.recognises
+        if guarded and is_identifier(column):
             return on_identifier(column)
-        return replace(wanted, form="category") if column.kind() == "category" else wanted
+        if guarded and _is_stray(column):
+            return "it has no name, and next to no values"
+        is_category = column.kind() == "category"
+        return replace(wanted, form="category", guarded=guarded) if is_category else wanted
 
     factors = plan.factors
     threads = threads if table.rows * len(factors) >= LARGE else 1
@@ -59,7 +66,8 @@ def settled(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Pla
     return replace(plan, notations={**plan.notations, **dict(zip(names, notations, strict=True))})
 
 
-def incomplete_rows(plan: Plan, table: Table) -> Mask:
+def incomplete_rows(plan: Plan, table: Table, codes: bool = False) -> Mask:
+    """Those with a gap. With `codes`, also those with a special code for "not known"."""
     incomplete = np.zeros(table.rows, dtype=bool)
     for wanted in plan.factors:
         for step in wanted.expression.steps:
@@ -70,7 +78,19 @@ def incomplete_rows(plan: Plan, table: Table) -> Mask:
         if wanted.form == "cut" and wanted.points and wanted.column:  # To R, those are gaps.
             values = plan.notation(wanted.column).values(table.column(wanted.column), None)
             incomplete |= outside(values, wanted.points, wanted.closed)
+    for name in plan.numbers if codes else ():
+        notation = plan.notation(name)
+        if unknowns := notation.unknowns(plan.special.get(name, ())):
+            incomplete |= np.isin(notation.values(table.column(name)), unknowns)
     return incomplete
+
+
+def _is_stray(column: Column) -> bool:
+    """As a note that somebody typed beside the table makes one."""
+    if not column.name.startswith(UNNAMED):
+        return False
+    counts = column.labels().counts()
+    return bool(counts[-1] > _STRAY * counts.sum())
 
 
 def _is_empty(column: Column, as_labels: bool) -> bool:

@@ -16,7 +16,6 @@ from oddsmith.protocol import Data
 from oddsmith.solvers.passes.workers import computing
 from oddsmith.terms.columns.amounts import Amounts
 from oddsmith.terms.fills.guesses import Fills, Plain
-from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.learners import Examples
 from oddsmith.terms.quantiles import lower_quantiles
@@ -113,13 +112,18 @@ def _plain_terms(terms: Sequence[Term]) -> tuple[list[Plain], list[Plain]]:
     targets: dict[str, Plain] = {}
     for term in terms:
         for variable in term.variables:
-            side = targets if variable.expected or variable.special else predictors
+            unknowns = variable.notation.unknowns(variable.special)
+            # A guess for a result such as "<5" would enter the fit, where it has no place.
+            is_guessed = (variable.expected or unknowns) and unknowns == variable.special
+            side = targets if is_guessed else predictors
             side[variable.column] = Numeric.of(variable)
         for factor in term.categories:
             size = len(factor.levels) - (None in factor.levels)
             if factor.expected and 2 <= size <= _MOST_GUESSED_LEVELS:
                 levels, shares = factor.levels[:size], factor.shares[:size]
-                targets[factor.column] = Category(factor.column, levels, shares, False, True)
+                targets[factor.column] = changed(
+                    factor, levels=levels, shares=shares, reference=False
+                )
             elif 2 <= len(factor.levels) <= _MOST_PREDICTING_LEVELS:
                 predictors[factor.column] = changed(factor, reference=False)
     return list(predictors.values()), list(targets.values())

@@ -18,7 +18,7 @@ from oddsmith.spec import require, require_choice, require_count
 from oddsmith.tables.table import is_many
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.learners import Examples, Learner, Lesson
-from oddsmith.terms.quantiles import in_rising_order, ranges_of, round_cuts
+from oddsmith.terms.quantiles import in_any_precision, in_rising_order, ranges_of, round_cuts
 from oddsmith.terms.reader import Record
 
 _SLICES, _MOST_SLICES = 30, 200
@@ -115,6 +115,7 @@ def learn_ranges(
         return tuple(cuts[start - 1] for start in starts[1:]), _figures(
             total, np.arange(len(starts)), asked
         )
+    cuts = tuple(map(in_any_precision, cuts))
     total = yield partial(_counted, variable, cuts, special)
     return cuts, _figures(
         total, _shared(total[: len(cuts) + 1], asked, total), asked, len(cuts) + 1
@@ -144,7 +145,8 @@ def _slices(
 
     def cuts_of(ordered: Floats, weights: Floats | None) -> tuple[float, ...]:
         kept: Any = ~np.isin(ordered, special) if special else slice(None)
-        return round_cuts(ordered[kept], None if weights is None else weights[kept], _SLICES)
+        cuts = round_cuts(ordered[kept], None if weights is None else weights[kept], _SLICES)
+        return tuple(dict.fromkeys(map(in_any_precision, cuts)))
 
     sample = lesson.sample
     ordered, weights = in_rising_order(sample.reader.unfilled(variable), sample.weights)

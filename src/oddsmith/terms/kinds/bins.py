@@ -19,13 +19,13 @@ from oddsmith.terms.encoded import Numbers
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.inputs import Input, number_input
 from oddsmith.terms.kinds.binning import Binning, group_levels, learn_ranges
-from oddsmith.terms.kinds.category import Category, learn_levels, require_level
+from oddsmith.terms.kinds.category import OTHER, Category, learn_levels, require_level
 from oddsmith.terms.learners import Learner, Lesson
 from oddsmith.terms.plan import Wanted
-from oddsmith.terms.quantiles import ranges_of
+from oddsmith.terms.quantiles import as_written, ranges_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn, Term
-from oddsmith.wording import quote
+from oddsmith.wording import quote, unlike
 
 # So many values show whether all are whole.
 _ENOUGH = 50_000
@@ -158,7 +158,9 @@ class Bins(OneColumn, tag="bins", frozen=True):
     def wanted(self) -> tuple[Wanted, ...]:
         form = "category" if self.category or self.asked.groups else "plain"
         levels = tuple(filter(None, self.category.levels)) if self.category else ()
-        return (Wanted.of(self.column, form=form, binning=self.asked, levels=levels),)
+        guarded = bool(self.category and self.category.pooled)
+        own: dict[str, Any] = {"levels": () if guarded else levels, "guarded": guarded}
+        return (Wanted.of(self.column, form=form, binning=self.asked, **own),)
 
     def inputs(self) -> list[Input]:
         if self.category:
@@ -166,8 +168,9 @@ class Bins(OneColumn, tag="bins", frozen=True):
         ranges = np.cumsum(self.sizes[: len(self.cuts) + 1])
         middle = int(np.searchsorted(ranges, ranges[-1] / 2))
         typical = self.cuts[middle - 1] if middle else self.in_first
-        words = tuple(self.notation.codes.values())
-        variable = Variable(self.column, typical, True, self.dates, words, self.notation)
+        variable = Variable(
+            self.column, typical, True, self.dates, self.asked.special, self.notation
+        )
         return [number_input(variable)]
 
     @property
@@ -222,7 +225,8 @@ class Bins(OneColumn, tag="bins", frozen=True):
             for level, group in zip(self.category.levels, self.groups, strict=True):
                 if level is not None and group < len(members):
                     members[group].append(level)
-            return [*(" | ".join(each) for each in members), "missing"]
+            names = [" | ".join(each) for each in members]
+            return [*names, unlike("missing", [name.casefold() for name in names])]
         cuts = list(map(self._spelt, self.cuts))
         ranges = [f"{low} to under {high}" for low, high in pairwise(cuts)]
         ranges = [f"under {cuts[0]}", *ranges, f"{cuts[-1]} and over"] if cuts else ["any value"]
@@ -236,7 +240,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
             ]
         words = {code: word for word, code in self.notation.codes.items()}
         codes = (words.get(code) or f"code {self._spelt(code)}" for code in self.asked.special)
-        return [*ranges, *codes, "missing"]
+        return [*ranges, *codes, self.notation.spelt(None)]
 
     def positions(self, reader: Reader) -> Indices:
         """Each row's bin. One past the last is neutral."""
@@ -273,7 +277,8 @@ class Bins(OneColumn, tag="bins", frozen=True):
         if self.category is not None:
             pairs = zip(self.category.levels, self.groups, strict=True)
             named = {level: results[group] for level, group in pairs if level is not None}
-            return walk.by_level(self.category, named, missing, walk.new(results[-1]))
+            new = named[OTHER] if self.category.pooled else walk.new(results[-1])
+            return walk.by_level(self.category, named, missing, new)
         codes, (cuts, slots) = (
             dict(zip(self.asked.special, results[self.real :], strict=False)),
             self.stretches,
@@ -308,7 +313,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
     def _spelt(self, value: float) -> str:
         if self.dates:
             return str(np.datetime_as_string(np.datetime64(round(86400 * value), "s"), unit="auto"))
-        return repr(value).removesuffix(".0")
+        return repr(as_written(value)).removesuffix(".0")
 
 
 def _limits(low: float, high: float) -> tuple[float, float]:

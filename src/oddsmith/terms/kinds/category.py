@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,30 @@ from oddsmith.caching import cached_property
 from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.columns import Label, Labels, is_missing_marker, label_key, match_labels
+from oddsmith.tables.columns import (
+    CategoryColumn,
+    Label,
+    Labels,
+    is_missing_marker,
+    label_key,
+    match_labels,
+)
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.amounts import FEWEST_GAPS
 from oddsmith.terms.columns.markers import markers_among, rare_characters, without_markers
+from oddsmith.terms.columns.personal import private_labels
 from oddsmith.terms.encoded import Levels, Numbers
+from oddsmith.terms.formula.expression import Is
 from oddsmith.terms.inputs import Input
 from oddsmith.terms.learners import Examples, Learner, Lesson
 from oddsmith.terms.plan import Wanted
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import OneColumn, OneSided, Term
-from oddsmith.wording import listing, quote, suggestion
+from oddsmith.terms.term import OneColumn, Term
+from oddsmith.wording import count, listing, quote, suggestion, unlike
 
 MOST_LEVELS = 1_000_000
+OTHER = "(other)"
+"""The level of the labels that are too personal to be saved."""
 _GAP, _UNSEEN = -1, -2
 
 
@@ -45,17 +57,22 @@ class Category(OneColumn, tag="category", frozen=True):
     """Whether any other label is the reference, as in an equation that does not name that."""
     ordered: bool = False
     """Whether the formula says that its levels run from least to greatest."""
+    averaged: tuple[str, ...] = ()
+    """Labels that only incomplete training rows had. They count as the average level."""
+    pooled: bool = False
+    """Whether any other label is the level `OTHER` or, if there is none, the average."""
 
     def __post_init__(self) -> None:
         if not len(self.levels) == len(self.shares) > 0:
             raise ValueError("levels and shares do not match")
 
     @property
+    def gap_name(self) -> str:
+        return unlike("missing", (*self.levels, *self.averaged))
+
+    @property
     def level_names(self) -> list[str]:
-        missing = "missing"
-        while missing in self.levels:
-            missing = f"({missing})"
-        return [missing if level is None else level for level in self.levels]
+        return [self.gap_name if level is None else level for level in self.levels]
 
     @classmethod
     def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
@@ -79,10 +96,14 @@ class Category(OneColumn, tag="category", frozen=True):
 
     def inputs(self) -> list[Input]:
         typical, names = int(np.argmax(self.shares)), tuple(self.level_names)
-        return [Input(self.column, "category", typical, self.levels, names, shares=self.shares)]
+        own: dict[str, Any] = {"averaged": self.averaged, "other": OTHER if self.pooled else None}
+        return [
+            Input(self.column, "category", typical, self.levels, names, shares=self.shares, **own)
+        ]
 
     def wanted(self) -> tuple[Wanted, ...]:
-        return (Wanted.of(self.column, form="category", reference=self.levels[0]),)
+        first, guarded = self.levels[0], self.pooled
+        return (Wanted.of(self.column, form="category", reference=first, guarded=guarded),)
 
     def with_every_level(self) -> Term:
         return changed(self, reference=False, penalized=True)
@@ -112,6 +133,14 @@ class Category(OneColumn, tag="category", frozen=True):
         reader.allow_gaps(column, gaps)
         if gaps.any() and missing == average and not self.expected:
             reader.unexpected(self.column, gaps, "the training average")
+        if self.open and reader.unseen == "error" and _is_coded_otherwise(labels, strangers, gaps):
+            raise column.error(
+                strangers,
+                lambda at: f"the label {quote(labels.levels[labels.codes[at]])}",
+                f"The equation knows only {listing(self.levels)}, which no row has, and its "
+                "reference can be only one of these labels. Recode the column, or name each label "
+                "that is the reference with a coefficient of 0.",
+            )
         if strangers.any() and reader.unseen == "error" and not self.open:
 
             def level(position: int) -> str:
@@ -136,16 +165,18 @@ class Category(OneColumn, tag="category", frozen=True):
             labels = Labels(codes[:-1] - 1, [levels[at] for at in present[1:].tolist()])
         places = self._places
         if others := [label for label in labels.levels if str(label) not in places]:
-            markers = markers_among(self.levels)
-            for label, match in zip(others, match_labels(others, self.levels), strict=True):
+            markers = markers_among(known := (*self.levels, *self.averaged))
+            for label, match in zip(others, match_labels(others, known), strict=True):
                 if match is not None or str(label).casefold() in markers:
-                    places[str(label)] = _GAP if match is None else match
-        return labels.recoded([places.get(str(label), _UNSEEN) for label in labels.levels], _GAP)
+                    places[str(label)] = _GAP if match is None else places[known[match]]
+        new = places.get(OTHER, len(self.levels)) if self.pooled else _UNSEEN
+        return labels.recoded([places.get(str(label), new) for label in labels.levels], _GAP)
 
     @cached_property
     def _places(self) -> dict[str | None, int]:
         """Other spellings join it as they are met, as matching one takes a look at every level."""
-        return {level: place for place, level in enumerate(self.levels)}
+        places = {level: place for place, level in enumerate(self.levels)}
+        return places | dict.fromkeys(self.averaged, len(self.levels))
 
     def times(self, walk: Walk, inner: Callable[[Floats], Any], rows: Floats) -> Any:
         nothing, algebra = np.zeros(rows.shape[1]), walk.algebra
@@ -160,7 +191,10 @@ class Category(OneColumn, tag="category", frozen=True):
             missing = algebra.total([effects.get(None, 0.0), *shared])
         # A zero is still unknown if the other factors are.
         new = inner(nothing) if self.penalized else average
-        return walk.by_level(self, named, walk.gap(missing), new if self.open else walk.new(new))
+        new = named.get(OTHER, average) if self.pooled else new if self.open else walk.new(new)
+        return walk.by_level(
+            self, named | dict.fromkeys(self.averaged, average), walk.gap(missing), new
+        )
 
     def known_values(self, reader: Reader) -> Floats:
         """For guesses: a row for each level, with NaN where it is not known."""
@@ -173,7 +207,7 @@ class Category(OneColumn, tag="category", frozen=True):
         apply = walk.algebra.apply
         for level, guess in zip(self.levels, guesses, strict=False):
             own = {str(each): apply("-", float(each == level), guess) for each in self.levels}
-            yield walk.by_level(self, own, 0.0, walk.new(0.0))
+            yield walk.by_level(self, own, 0.0, own[OTHER] if self.pooled else walk.new(0.0))
 
     def reasons(
         self, reader: Reader, coefficients: Floats, typical: Reader, most: int
@@ -183,19 +217,33 @@ class Category(OneColumn, tag="category", frozen=True):
         rise = self.encode(reader).effect(coefficients) - average.effect(coefficients)
         yield rise, names[self.codes(reader)[0]]
 
-    def one_sided(self, intercept: bool) -> Learner[OneSided] | None:
-        return self._one_sided() if self.expected and len(self.levels) > 1 else None
 
-    def _one_sided(self) -> Learner[OneSided]:
-        """The levels that lack some class."""
+class LevelGap(OneColumn, tag="level gap", frozen=True):
+    """The indicator of a category's gaps, or of a `level` that only incomplete rows had."""
 
-        def counted(part: Examples) -> Floats:
-            codes, size = self.codes(part.reader)[0], len(self.levels)
-            return np.array([np.bincount(codes, own, size + 1)[:size] for own in part.response])
+    category: Category
+    level: str | None = None
 
-        lacking = ((yield counted) == 0).any(axis=0)
-        places = np.flatnonzero(lacking[self.reference :] | (lacking[0] and self.reference))
-        return places.tolist(), lambda reader: np.append(lacking, False)[self.codes(reader)[0]]
+    @property
+    def label(self) -> str:
+        return f"{self.column}[{self.level or self.category.gap_name}]"
+
+    def encode(self, reader: Reader) -> Numbers:
+        if self.level is not None:
+            return Numbers([Is(self.column, self.level).values(Reader(reader.table))])
+        gaps = self.category.codes(Reader(reader.table, unseen="average"))[1]
+        return Numbers([np.zeros(reader.table.rows) if gaps is None else 1.0 * gaps])
+
+    def export(self, walk: Walk, coefficients: Floats) -> Any:
+        worth, own = float(coefficients[0]), self.category
+        values = {str(each): worth * (each == self.level) for each in (*own.levels, *own.averaged)}
+        return walk.by_level(own, values, walk.gap(worth * (self.level is None)), 0.0)
+
+
+def _is_coded_otherwise(labels: Labels, strangers: Mask, gaps: Mask) -> bool:
+    """Whether a whole column of several labels has none that an equation names."""
+    is_whole = np.count_nonzero(strangers) >= FEWEST_GAPS and (strangers | gaps).all()
+    return bool(is_whole and np.ptp(labels.codes[strangers]))
 
 
 def learn_levels(
@@ -210,7 +258,18 @@ def learn_levels(
     if any(map(is_missing_marker, keys)) and not is_missing_marker(reference or ""):
         kept = without_markers(Labels(np.arange(len(keys)), keys.tolist())).codes >= 0
         gaps, order = gaps + totals[~kept].sum(axis=0), order[kept[order]]
-    levels, totals = keys[order].tolist(), totals[order]
+    levels, totals, whole = keys[order].tolist(), totals[order], lesson.whole.get(name)
+    if (private := _private(wanted, lesson, levels, totals, gaps)).any():
+        notes.append(
+            f"In {quote(name)}, {count(int(private.sum()), 'label')} that may describe a few "
+            f"people became the level {OTHER}, as will any new one. To keep each, and save it with "
+            "the model, name the column in categorical."
+        )
+        levels = [*compress(levels, ~private), OTHER]
+        totals = np.vstack([totals[~private], totals[private].sum(axis=0)])
+    if pooled := bool(private.any() or (whole and whole.pooled)):
+        matches = match_labels(list(respelt), levels)
+        respelt = [label for label, at in zip(respelt, matches, strict=True) if at is not None]
     if gaps[0] and (binned or not levels or (lesson.marks_gaps and max(gaps[:2]) >= FEWEST_GAPS)):
         levels, totals = [*levels, None], np.vstack([totals, gaps])
     if len(levels) > MOST_LEVELS:
@@ -238,9 +297,33 @@ def learn_levels(
     lesson.absences[name, None], characters = int(gaps[0]), rare_characters(respelt)
     shares = tuple((totals[:, 1] / totals[:, 1].sum()).tolist())
     term = Category(
-        name, tuple(levels), shares, True, bool(gaps[0]), False, characters, ordered=wanted.ordered
+        name,
+        tuple(levels),
+        shares,
+        reference=True,
+        expected=bool(gaps[0] or (whole and whole.expected)),
+        characters=whole.characters if whole else characters,
+        ordered=wanted.ordered,
+        averaged=tuple(sorted({*whole.levels} - {*levels, None, OTHER})) if whole else (),
+        pooled=pooled,
     )
     return term, totals[:, 2:]
+
+
+def _private(
+    wanted: Wanted, lesson: Lesson, levels: list[str], totals: Floats, gaps: Floats
+) -> Mask:
+    if whole := lesson.whole.get(wanted.label):  # All the rows have decided that.
+        known = set(whole.levels) - {OTHER}
+        return np.array([whole.pooled and level not in known for level in levels], dtype=bool)
+    if not wanted.guarded:
+        return np.zeros(len(levels), dtype=bool)
+    column = lesson.sample.rows.table.column(wanted.label)
+    # A sampling weight says nothing of how many people a label describes.
+    sizes = totals[:, which := int(lesson.sample.row_weight == 1)]
+    declared = isinstance(column, CategoryColumn) and column.declared
+    private = private_labels(wanted.label, levels, sizes, sizes.sum() + gaps[which], declared)
+    return private | (private.any() & np.equal(levels, OTHER)) if levels else private
 
 
 def _as_listed(name: str, levels: list[str | None], listed: Sequence[str]) -> list[int]:

@@ -1,23 +1,21 @@
 """A number as it is, and the indicators of its gaps and special codes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from math import inf, nan
+from math import nan
 from typing import Any
 
 import numpy as np
 
 from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.design.arrays import Floats
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.notation import PLAIN, Notation
 from oddsmith.terms.encoded import Numbers
 from oddsmith.terms.formula.expression import Variable
-from oddsmith.terms.learners import Examples, Learner
 from oddsmith.terms.plan import Wanted
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import OneColumn, OneSided
+from oddsmith.terms.term import OneColumn
 
 
 class Numeric(OneColumn, tag="numeric", frozen=True):
@@ -50,7 +48,7 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
 
     @property
     def names(self) -> list[str]:
-        return [self.column, f"{self.column}[missing]"] if self.indicator else [self.column]
+        return [self.column, Gap.of(self.variable).label] if self.indicator else [self.column]
 
     @property
     def width(self) -> int:
@@ -88,37 +86,6 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
     def hypotheses(self) -> list[tuple[str, slice]]:
         return [(name, slice(place, place + 1)) for place, name in enumerate(self.names)]
 
-    def one_sided(self, intercept: bool) -> Learner[OneSided] | None:
-        return self._one_sided() if intercept and (self.expected or self.special) else None
-
-    def _one_sided(self) -> Learner[OneSided]:
-        """Where some class has nothing but the least value, or nothing but the greatest."""
-
-        def greatest(part: Examples) -> _Greatest:
-            values = self.variable.values(part.reader)
-            each = [np.compress(own > 0, values) for own in part.response]
-            found = [[np.fmax.reduce(side, initial=-inf) for side in (own, -own)] for own in each]
-            return _Greatest(np.array(found))
-
-        by_class = (yield greatest).values
-        tops = by_class.max(axis=0)
-        floors = -tops[::-1]
-        lacking = (tops > floors) & (by_class <= floors).any(axis=0)
-
-        def decided(reader: Reader) -> Mask:
-            sides = np.outer([1, -1], self.variable.values(reader))
-            return np.asarray((sides > floors[:, None])[lacking].any(axis=0))
-
-        return [0] * bool(lacking.any()), decided
-
-
-@dataclass(frozen=True)
-class _Greatest:
-    values: Floats
-
-    def __add__(self, other: "_Greatest") -> "_Greatest":
-        return _Greatest(np.maximum(self.values, other.values))
-
 
 class Gap(OneColumn, tag="gap", frozen=True):
     """The indicator of a special code, or of the gaps in a column that has no term of its own."""
@@ -133,8 +100,7 @@ class Gap(OneColumn, tag="gap", frozen=True):
 
     @property
     def label(self) -> str:
-        what = "missing" if self.code is None else self.notation.spelt(self.code)
-        return f"{self.column}[{what}]"
+        return f"{self.column}[{self.notation.spelt(self.code)}]"
 
     def encode(self, reader: Reader) -> Numbers:
         values = reader.unfilled(self)

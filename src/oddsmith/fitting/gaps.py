@@ -1,0 +1,228 @@
+"""A fit to rows with gaps: the coefficients of the complete rows, and then what each gap is worth.
+
+Any one value that is put in a gap leaves in the other coefficients the confounding that the missing
+value stood for. Their intervals then miss the more often, the more rows there are.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from operator import add
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from oddsmith.covariance.survey import SampleDesign
+from oddsmith.design.arrays import Floats
+from oddsmith.errors import OddsmithError, warn
+from oddsmith.fitting.encoding import arranged, dataset
+from oddsmith.fitting.survey import has_design
+from oddsmith.fitting.training import Training, learnt
+from oddsmith.fitting.usable import complete_only
+from oddsmith.penalties.ridge import Penalty
+from oddsmith.result.record import GapFit
+from oddsmith.result.result import Result
+from oddsmith.solvers.newton.loop import Start, minimize
+from oddsmith.solvers.objective import Objective
+from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.solvers.passes.sums import EXACT
+from oddsmith.solvers.passes.workers import computing
+from oddsmith.spec import Spec
+from oddsmith.terms.columns.amounts import FEWEST_GAPS
+from oddsmith.terms.columns.settling import incomplete_rows
+from oddsmith.terms.kinds.category import LevelGap
+from oddsmith.terms.kinds.curves import Curve
+from oddsmith.terms.kinds.numbers import Gap, Numeric
+from oddsmith.terms.learning import checked
+from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.plan import Plan, plan_of
+from oddsmith.terms.rows import Rows
+from oddsmith.terms.schema import Schema
+from oddsmith.terms.term import Term
+from oddsmith.wording import listing
+
+Fitter: TypeAlias = Callable[[Training, Spec, str | None], Result]
+"""It may be told why the fit must be a penalised one."""
+# Of the rows' weight. With less complete, those rows say too little of the others.
+_ENOUGH = 0.5
+# Levels that only incomplete rows have get a coefficient if they are among so many commonest.
+_MOST_LEVELS = 30
+
+
+class LevelsLost(OddsmithError):
+    """The complete rows lack some ordered levels, so the others cannot be fitted beside them."""
+
+
+def around_gaps(training: Training, outcome: Outcome, spec: Spec, fit: Fitter) -> Result:
+    schema, plan = training.schema, training.plan
+    if plan is None or spec.missing == "error" or not _gives_intervals(schema, spec):
+        return fit(training, spec, None)
+    # Nothing has counted the gaps of a column whose labels are only tested.
+    is_counted = all(each.column for each in plan.factors) or spec.missing_rule() == "drop"
+    if is_counted and not any(schema.absences.values()):
+        return fit(training, spec, None)
+    plan = replace(plan, special=plan_of(schema).special, recognises=False)
+    everyone, *complete = training.parts.reduce(partial(_class_weights, plan, outcome), add)
+    # A code that most rows hold, such as 999 for "never contacted", is a value of its own.
+    codes = bool(complete[True].sum() >= _ENOUGH * everyone.sum())
+    codes &= bool(np.array_equal(complete[True] > 0, complete[False] > 0))
+    if np.array_equal(kept := complete[codes], everyone):
+        return fit(training, spec, None)
+    share, has_all = kept.sum() / everyone.sum(), bool(kept.all())
+    if outcome.is_ordered and share >= _ENOUGH and not has_all:
+        raise LevelsLost("The complete rows lack a level of the target.")
+    if share < _ENOUGH or not has_all:
+        problem = f"Only {share:.0%} of the rows are complete" + (
+            "" if has_all or not share else ", and those lack a class"
+        )
+        problem += f", as there are gaps in {listing(_columns_with_gaps(schema))}."
+        wants_errors = spec.covariance or training.sample.cluster or spec.is_survey
+        if spec.is_automatic and not (outcome.grouping or wants_errors):
+            return fit(training, spec, problem)
+        if not has_all:
+            raise OddsmithError(f"{problem} Leave those columns out, or use missing='impute'.")
+        warn(f"{problem} To use the other rows too, give missing='impute'.")
+    model = fit(_complete(training, plan, codes, outcome, spec), spec, None)
+    if model.method == "penalized":  # It is of all the rows, with an indicator for each gap.
+        return model
+    totals = training.count, float(everyone.sum()), _mean_response(training, outcome, everyone)
+    terms = _gap_terms(training, model.schema, spec)
+    wide = _with_gap_terms(
+        model, terms, GapFit(tuple(each.label for each in terms), codes, *totals)
+    )
+    return _with_worths(wide, training, spec) if terms else wide
+
+
+def may_set_gaps_apart(schema: Schema, spec: Spec) -> bool:
+    """Whether a fit of these terms to some of their rows may be more than one run of the solver."""
+    if schema.plain_columns is not None or not _gives_intervals(schema, spec):
+        return False
+    numbers = [each for term in schema.terms for each in term.variables]
+    labels = [each for term in schema.terms for each in term.categories]
+    has_tests = any(
+        isinstance(term, Curve) and term.expression.kind == "test" for term in schema.terms
+    )
+    has_gaps = has_tests or any(
+        [each.expected for each in numbers] + [each.expected for each in labels]
+    )
+    return any(each.special for each in numbers) or (has_gaps and spec.missing != "drop")
+
+
+def _gives_intervals(schema: Schema, spec: Spec) -> bool:
+    return not (spec.penalized or schema.has_bins or schema.has_text)
+
+
+def _mean_response(training: Training, outcome: Outcome, class_weights: Floats) -> Any:
+    if outcome.distribution.has_classes and not outcome.distribution.has_event:
+        return (class_weights / class_weights.sum()).tolist()
+    return training.census.mean_response(outcome)
+
+
+def _class_weights(plan: Plan, outcome: Outcome, used: Rows) -> Floats:
+    """Of all the rows; of those with no gap; and of those with no special code either."""
+    rows = used.one_outcome_each()
+    places = outcome.places(rows.target) if outcome.classes else np.zeros(rows.table.rows, np.intp)
+    weights = rows.weight_values()
+    weights = np.ones(len(places)) if weights is None else weights
+    among: list[Any] = [1, *(~incomplete_rows(plan, rows.table, codes) for codes in (False, True))]
+    return np.array([np.bincount(places, weights * own, len(outcome.classes)) for own in among])
+
+
+def _columns_with_gaps(schema: Schema) -> list[str]:
+    """Those with the most come first."""
+    rows = {name: count for (name, code), count in schema.absences.items() if code is None}
+    return sorted(filter(rows.__getitem__, rows), key=lambda name: -rows[name])
+
+
+def _complete(whole: Training, plan: Plan, codes: bool, outcome: Outcome, spec: Spec) -> Training:
+    parts = complete_only(whole.parts, plan, codes)
+    notes: list[str] = []
+    own = learnt(parts, plan, spec, notes, outcome, whole=whole)
+    # The knots are those of the complete rows. All else that was noted holds for both.
+    placed = tuple(f"{each.label} has " for each in plan.factors if each.form != "category")
+    earlier = [note for note in whole.notes if not note.startswith(placed)]
+    notes = [*earlier, *(note for note in notes if note.startswith(placed))]
+    design = whole.design_of_sample
+    if design and not has_design(own.sample):
+        design = SampleDesign.simple(own.count)
+    return replace(own, notes=notes, incomplete=whole.incomplete, design_of_sample=design)
+
+
+def _gap_terms(whole: Training, complete: Schema, spec: Spec) -> list[Term]:
+    """An indicator for whatever enough rows have, and no complete row has."""
+    found: list[Term] = []
+    for term in whole.schema.terms:
+        if isinstance(term, Numeric) and term.indicator:
+            found.append(Gap.of(term.variable))
+        elif isinstance(term, Gap) and term.label not in complete.names:
+            found.append(term)
+    before, after = (
+        {each.column: each for term in schema.terms for each in term.categories}
+        for schema in (whole.schema, complete)
+    )
+    cases = whole.count if whole.is_sampled(spec) else whole.census.total_weight
+    for name, category in after.items():
+        sizes = dict(zip(before[name].levels, before[name].shares, strict=True))
+        strays = sorted(category.averaged, key=lambda level: -sizes[level])[:_MOST_LEVELS]
+        strays = [level for level in strays if sizes[level] * cases >= FEWEST_GAPS - 1e-6]
+        found += [LevelGap(name, category, level) for level in [*strays, *[None] * (None in sizes)]]
+    return found
+
+
+def _with_gap_terms(model: Result, gap_terms: Sequence[Term], gaps: GapFit) -> Result:
+    """Each comes after its column's first term and indicators, and is worth nothing yet."""
+    terms, waiting = list[Term](), list(gap_terms)
+    for term, following in pairwise([*model.schema.terms, None]):
+        assert term is not None
+        is_last = not (isinstance(following, Gap) and following.column in term.columns)
+        own = [each for each in waiting if is_last and each.columns[0] in term.columns]
+        terms += [term, *own]
+        waiting = [each for each in waiting if each not in own]
+    schema = checked(model.schema.changed(terms=terms))
+    estimates = np.zeros((*model.estimates.shape[:-1], len(schema.names)))
+    estimates[..., ~np.isin(schema.names, gaps.names)] = model.estimates
+    return replace(model, schema=schema, estimates=estimates, gaps=gaps)
+
+
+def _with_worths(model: Result, training: Training, spec: Spec) -> Result:
+    """Under a ridge of the strength of one row, with all the other coefficients held."""
+    outcome, is_gap = model.outcome, np.isin(model.names, model.gap_names)
+    rows = replace(training, schema=model.schema, designs={})
+    spec = replace(spec, device=None, missing="fill")
+    held, own = model.estimates.copy(), model.random_intercept
+    held[..., 0] -= model.prior.shift if model.prior else 0.0
+    # A random intercept's standard deviation follows the coefficients, and is found again.
+    spread = [own.sd or 0.1] if own else []
+    free = np.flatnonzero(np.append(is_gap, [True] * len(spread)))
+    family = outcome.distribution if outcome.grouping else outcome.distribution.rowwise
+
+    def of_gaps(part: Dataset) -> Dataset:
+        design = part.design
+        offset = part.predictor(design.working(np.pad(held, (0, 1)) if own else held))
+        gaps = design.uncentered().select(np.flatnonzero(np.isin(design.positions, free)))
+        return replace(part.with_design(gaps), offset=offset)
+
+    with computing():
+        data = dataset(rows, outcome, spec)
+        row_weight = training.row_weight(spec, data)
+        data = arranged(data, rows, outcome, spec).redesigned(of_gaps)
+        ridge = row_weight * np.append(np.ones(is_gap.sum()), [0.0] * len(spread))
+        start = np.zeros(data.shape)
+        start[..., is_gap.sum() :] = spread
+        objective = replace(Objective.of(data, family, Penalty(ridge)), exact=True)
+        worths = minimize(objective, Start(start)).coefficients
+        curvature = objective.evaluate(worths, EXACT).diagonal
+    assert curvature is not None
+    scale = row_weight if training.is_sampled(spec) else 1.0
+    variances = (model.dispersion if outcome.distribution.has_dispersion else scale) / curvature
+    if outcome.distribution.by_class and len(model.compared_classes) < len(model.classes):
+        reference = outcome.reference_place
+        worths, variances = worths - worths[reference], variances + variances[reference]
+        variances[reference] = 0.0
+    worths, variances = (
+        data.design.placed(each, len(is_gap) + 1)[..., :-1] for each in (worths, variances)
+    )
+    others = np.flatnonzero(np.broadcast_to(~is_gap, worths.shape))
+    uncertainty = model.uncertainty and model.uncertainty.beside(others, variances.ravel())
+    return replace(model, estimates=model.estimates + worths, uncertainty=uncertainty)
