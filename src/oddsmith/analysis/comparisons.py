@@ -205,7 +205,7 @@ class Comparisons:
             return Line((key,), name, quantity.title, words, kind, corners, counted)
 
         unit = self._units.get(key)
-        if (levels := quantity.levels) is not None:
+        if (levels := quantity.levels) is not None and not quantity.is_only_marked:
             stem, first = name if quantity.expression else key, next(iter(levels.values()), 0.0)
             for level, value in levels.items() if len(levels) > 1 else ():
                 yield line(
@@ -216,7 +216,9 @@ class Comparisons:
                     first,
                 )
             return
-        if unit is None and (pair := self._two_values(quantity)):
+        if quantity.is_only_marked:
+            pass
+        elif unit is None and (pair := self._two_values(quantity)):
             words = YES_OR_NO if pair == (0, 1) else _against(source, pair[1], pair[0])
             yield line(name, words, "flag", pair[1], pair[0])
         elif quantity.is_straight:
@@ -377,7 +379,7 @@ def _units(quantities: Quantities, per: Mapping[str, float]) -> dict[str, float]
     numbers = {
         each.expression.text if each.expression else key: key
         for key, each in quantities.by_key.items()
-        if each.levels is None
+        if each.levels is None and not each.is_only_marked
     }
     keys, units = {name_key(name): key for name, key in numbers.items()}, {}
     for name, size in per.items():

@@ -125,7 +125,7 @@ def _code_name(each: Input, code: float) -> str:
 
 
 def _as_found(column: Column) -> Labels:
-    """Of a column whose labels a model only tests, and so knows nothing of."""
+    """With private labels pooled, for a column whose labels the model knows nothing of."""
     found = without_markers(column.labels())
     sizes, names = found.counts()[:-1], list(map(str, found.levels))
     private = private_labels(column.name, names, sizes, sizes.sum(), False)
@@ -144,6 +144,7 @@ def _groups(by: Column | None, rows: int) -> dict[str, Mask]:
             f"{quote(by.name)} has {len(present):,} values, and by takes {_MOST_GROUPS}. Group "
             "them first."
         )
+    present = np.unique((found := _as_found(by)).codes)
     for code in np.roll(present, -int(present[0] < 0)):
         name = "(missing)" if code < 0 else str(found.levels[code])
         groups[f"({name})" if name in groups else name] = found.codes == code

@@ -73,7 +73,9 @@ def influence(study: Study) -> pd.DataFrame:
         )
     with computing():
         whitening = Whitening.of(study.family, study.estimate)
-    encode, scale = study.encode, model.dispersion * whitening.rank
+    # The scale of sampling weights means nothing, so each is taken against their mean.
+    encode, unit = study.encode, study.sample.row_weight
+    scale = whitening.rank * (model.dispersion / unit if model.distribution.has_dispersion else 1.0)
 
     def sums(batch: Dataset) -> list[Floats]:
         rows, residual, second = whitening(batch)
@@ -86,8 +88,10 @@ def influence(study: Study) -> pd.DataFrame:
         with computing():
             by_row = np.hstack(whitening.total(encode(used), sums, add))
             leverage, score, variance = (np.bincount(owner, each) for each in by_row)
-            pearson = score / np.sqrt(variance)
-            cook = (pearson / (1 - leverage)) ** 2 * leverage / scale
+            pearson = score / np.sqrt(variance * unit)
+            # A row that is fitted exactly, whatever its outcome, has no distance.
+            left = np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)
+            cook = (pearson / left) ** 2 * leverage / scale
         columns = {"leverage": leverage, "residual": pearson, "cooks_distance": cook}
         return [pd.DataFrame(columns, places)]
 

@@ -53,6 +53,8 @@ def drift(frame: ModelFrame) -> Any:
         for each in columns:
             if then := numbers.get(each.name):
                 sizes, counts = _of_numbers(then, numbers_of(each, table), weights)
+                if each.name in levels:  # Each code apart from the gaps.
+                    sizes = np.append(sizes[:-1], level_sizes(each, table, weights)[0][:-1])
             else:
                 sizes, missing, unseen = level_sizes(each, table, weights)
                 counts = missing, unseen, 0
@@ -80,6 +82,8 @@ def drift(frame: ModelFrame) -> Any:
             now = sizes / sizes.sum()
             if term := bins.get(name):
                 index = _stability_index(np.append(term.sizes, 0) / term.sizes.sum(), now)
+            elif name in numbers and name in levels:
+                index = _stability_index([*numbers[name].shares[:-1], *levels[name][:-1]], now)
             elif then := scores.get(name) or numbers.get(name):
                 index = _stability_index(_expected_shares(then, now, rows), now)
             else:

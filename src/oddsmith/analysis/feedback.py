@@ -6,7 +6,7 @@ For least squares that is exactly the fit to all the rows.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from operator import add
+from operator import add, attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from scipy.special import logit
 from oddsmith.analysis.updating import derived
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.census import surveyed
 from oddsmith.fitting.curvature import (
     MOST_FROM_A_COVARIANCE,
     hessian_at,
@@ -27,7 +28,8 @@ from oddsmith.fitting.encoding import held_out
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.protocol import Data
 from oddsmith.result.curvature import Curvature
-from oddsmith.result.record import Prior, Statistics
+from oddsmith.result.overlap import sketch_with
+from oddsmith.result.record import GapFit, Prior, Statistics
 from oddsmith.result.result import Result
 from oddsmith.solvers.passes.dataset import Dataset, Source
 from oddsmith.solvers.passes.sums import Sums, pass_sums
@@ -52,9 +54,9 @@ _CLEAR_GAIN = 0.5
 
 def update(frame: ModelFrame) -> Result:
     """What gaps are worth stays as it was."""
-    whole, frame = frame.model, frame.complete
+    everyone, whole, frame = frame, frame.model, frame.complete
     model = replace(frame.model, curvature=_curvature(frame.model))
-    frame.warn_of_rows()
+    frame.warn_of_rows(needs_weights=True)
     parts, unseen = frame.parts.map(partial(_weighed_alike, model)), frame.unseen
     model, family = _with_new_words(model, parts), model.distribution
     if prior_rate := model.prior:  # The rows are taken to be drawn as the earlier ones were.
@@ -80,17 +82,37 @@ def update(frame: ModelFrame) -> Result:
     earlier = (model.derivation or "fitted").partition("; then updated")[0]
     how = f"{earlier}; then updated, last with {count(added, 'row')}"
     done = derived(model, estimates, statistics, how)
-    done = replace(done, curvature=Curvature.of(rows, prior.ridge))
-    if prior_rate:
-        shift = float(logit(rate := prior_rate.population_rate) - logit(statistics.mean_response))
-        done = replace(done, estimates=_shifted(estimates, shift), prior=Prior(rate, shift))
-    if not whole.gaps:
+    used = (everyone if whole.gaps else frame).training
+    statistics = replace(
+        done.statistics,
+        sketch=sketch_with(whole, used.sample.one_outcome_each(), used.sample.count / used.count),
+        incomplete=whole.statistics.incomplete
+        + everyone.parts.reduce(attrgetter("count"), add)
+        - used.count,
+    )
+    done = replace(done, statistics=statistics, curvature=Curvature.of(rows, prior.ridge))
+    if whole.gaps:
+        estimates = whole.estimates.copy()
+        estimates[..., ~np.isin(whole.names, whole.gap_names)] = done.estimates
+        done = replace(
+            done, schema=whole.schema, estimates=estimates, gaps=_with_more(whole, everyone)
+        )
+    if not prior_rate:
         return done
-    schema, is_gap = whole.schema, np.isin(whole.names, whole.gap_names)
-    estimates = whole.estimates.copy()
-    estimates[..., ~is_gap] = done.estimates
-    totals = {name: getattr(statistics, name) for name in ("rows", "total_weight", "mean_response")}
-    return replace(done, schema=schema, estimates=estimates, gaps=replace(whole.gaps, **totals))
+    shift = float(logit(rate := prior_rate.population_rate) - logit(done.seen.mean_response))
+    return replace(done, estimates=_shifted(done.estimates, shift), prior=Prior(rate, shift))
+
+
+def _with_more(model: Result, frame: ModelFrame) -> GapFit:
+    """The totals of all the rows so far, complete or not."""
+    assert model.gaps is not None
+    gaps, census = model.gaps, surveyed(frame.parts.map(partial(_weighed_alike, model)), [])[0]
+    weights = gaps.total_weight, census.total_weight
+    means = gaps.mean_response, census.mean_response(model.outcome)
+    mean = np.average(means, axis=0, weights=weights).tolist()
+    return replace(
+        gaps, rows=gaps.rows + census.rows, total_weight=sum(weights), mean_response=mean
+    )
 
 
 def _shifted(estimates: Floats, shift: float) -> Floats:

@@ -38,6 +38,7 @@ from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.rows import Rows, read_offset
 
 Scale: TypeAlias = Literal["difference", "ratio"]
+_ROUNDING = 1e-14
 
 
 def marginal_effects(frame: ModelFrame, level: float, scale: Scale = "difference") -> pd.DataFrame:
@@ -229,6 +230,12 @@ class _Effect:
                 size = np.full(len(below), weight / steps)
                 estimate, slopes = (above - below) * size, [-size, size]
             gradient = slopes[0][:, None] * of_below + slopes[1][:, None] * of_above
+        # A term may cancel over the rows whatever its coefficient. Its test would be of rounding.
+        if (
+            np.abs(of_above - of_below).max() <= _ROUNDING * min(np.abs(of_below).max(), 1.0)
+            and steps == weight
+        ):
+            estimate, gradient = 0 * estimate, 0 * gradient
         return cls(str(column), str(name), weight, slopes, [below, above], estimate, gradient)
 
 

@@ -76,6 +76,11 @@ class Quantity:
         return [term for term in self.own_terms if not isinstance(term, Gap | LevelGap)]
 
     @property
+    def is_only_marked(self) -> bool:
+        """Whether arithmetic has taken its place, and left it the indicators of its codes."""
+        return all(isinstance(term, Gap | LevelGap) for term in self.terms)
+
+    @property
     def name(self) -> str:
         """That of its term, if it has just one."""
         terms = self.main_terms
@@ -132,7 +137,7 @@ class Quantities:
         for key, terms in moved.items():
             if curve := self._apart.get(key.removesuffix("\0")) if key.endswith("\0") else None:
                 found[key] = self._of_arithmetic(key, curve, tuple(terms))
-            elif key in self._factors and inputs[key].kind != "text" and not self._is_absorbed(key):
+            elif key in self._factors and inputs[key].kind != "text":
                 found[key] = self._of_column(inputs[key], tuple(terms))
         return found
 
@@ -213,13 +218,6 @@ class Quantities:
             is_plain
             and bool(fold_of(expression))
             and name_key(expression.columns[0]) not in self._named
-        )
-
-    def _is_absorbed(self, column: str) -> bool:
-        """Then only the indicators of its gaps and codes read it as it is."""
-        return all(
-            isinstance(each, Curve) and each.expression.text in self._apart
-            for each in self._factors[column]
         )
 
     def _of_column(self, source: Input, terms: tuple[Term, ...]) -> Quantity:

@@ -19,6 +19,7 @@ from oddsmith.analysis.comparisons import (
 from oddsmith.analysis.likelihood import profile_intervals, tested
 from oddsmith.analysis.quantities import Quantity
 from oddsmith.analysis.study import Study
+from oddsmith.covariance.sandwich import POWERS
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
@@ -172,11 +173,11 @@ def _trends(study: Study, shown: Comparisons) -> Floats:
     if model.uncertainty is None or model.distribution.by_class:
         return found
     for quantity, places in _by_quantity(shown, shown.lines):
-        term, *others = (each for each in quantity.terms if not isinstance(each, Gap))
-        if not others and (ranks := _ranks(term, study)):
+        terms = [each for each in quantity.terms if not isinstance(each, Gap)]
+        if len(terms) == 1 and (ranks := _ranks(terms[0], study)):
             with suppress(OddsmithError):
                 refit = study.fitted(
-                    [ranks if each == term else each for each in model.schema.terms]
+                    [ranks if each in terms else each for each in model.schema.terms]
                 )
                 found[places] = refit.coefficients()["p_value"][ranks.label]
     return found
@@ -209,7 +210,17 @@ def _by_subgroup(study: Study, shown: Comparisons, crude: bool, level: float) ->
     """Each quantity in turn is crossed with the subgroups, and the others stay as they are."""
     model, training = study.model, study.training
     name = training.sample.table.column(str(study.by)).name
-    plan = Plan(((Wanted.of(name, form="category"),),))
+    if name in model.roles.target.columns:
+        raise OddsmithError(
+            f"{quote(name)} is the outcome, so no odds can be compared within its levels. Give "
+            "another column as by."
+        )
+    if name == model.roles.cluster and model.settings.covariance not in POWERS:
+        raise OddsmithError(
+            f"Each subgroup of {quote(name)} is one cluster, which these errors say nothing about. "
+            "Fit with covariance='HC3', or without the cluster."
+        )
+    plan = Plan(((Wanted.of(name, form="category", guarded=True),),))
     (groups,) = learn_schema(plan, training.parts.map(Rows.one_outcome_each), training.sample).terms
     assert isinstance(groups, Category)
     if not 2 <= len(groups.levels) <= _MOST_SUBGROUPS:
@@ -225,6 +236,8 @@ def _by_subgroup(study: Study, shown: Comparisons, crude: bool, level: float) ->
         and name not in by_key[each.keys[0]].columns
         and each.counted not in by_key[each.keys[0]].source.special
     ]
+    # The refits have no penalty or bounds, so their classes are against the reference.
+    plain = replace(model, method="ml", settings=replace(model.settings, bounded=False))
     found = np.full((2, len(groups.levels), model.equations, len(lines), 4), np.nan)
     tests = np.full(len(lines), np.nan)
     for quantity, places in _by_quantity(shown, lines):
@@ -249,13 +262,7 @@ def _by_subgroup(study: Study, shown: Comparisons, crude: bool, level: float) ->
     frames = []
     for at, counts in enumerate(_counts_within(study, shown, groups, lines)):
         columns = _named(found[0, at]) | (_named(found[1, at], "crude_") if crude else {})
-        frames.append(
-            framed(
-                replace(model, method="ml"),
-                lines,
-                columns | counts | {"interaction_p_value": tests},
-            )
-        )
+        frames.append(framed(plain, lines, columns | counts | {"interaction_p_value": tests}))
     return pd.concat(frames, keys=groups.level_names, names=[name])
 
 

@@ -1,5 +1,6 @@
 """A model from another's predictor: recalibrated to new rows, or shrunk for its overfitting."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -11,11 +12,14 @@ from oddsmith.analysis.validation import validate
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.baseline import with_baseline
-from oddsmith.fitting.frame import ModelFrame
+from oddsmith.fitting.frame import ModelFrame, as_cases
+from oddsmith.fitting.notes import ON_COMPLETE_ROWS
 from oddsmith.fitting.points import with_whole_points
 from oddsmith.fitting.run import fit_model
+from oddsmith.fitting.scoring import own_scores, weight_and_loss
 from oddsmith.fitting.training import Training
-from oddsmith.result.cautions import on_errors, on_missing_errors, on_sample_size
+from oddsmith.result.cautions import on_errors, on_lone_clusters, on_missing_errors, on_sample_size
+from oddsmith.result.overlap import inherited_sketch
 from oddsmith.result.record import Statistics
 from oddsmith.result.result import Result
 from oddsmith.spec import Spec, require
@@ -26,11 +30,13 @@ from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 from oddsmith.wording import count
 
+_ON_ROWS_LEFT_OUT = re.compile(r"Left out \d")
+
 
 def recalibrate(frame: ModelFrame, slope: bool) -> Result:
     _require_one_line(frame.model, "Recalibration")
-    frame.warn_of_rows()
-    line = _line(frame, None if slope else 1.0)
+    frame.warn_of_rows(needs_weights=True)
+    line = _line(frame, None if slope else 1.0, frame.population)
     intercept, factor = line.estimates[0], line.estimates[1] if slope else 1.0
     if not factor > 0 or line.method != "ml":
         raise OddsmithError(
@@ -42,7 +48,9 @@ def recalibrate(frame: ModelFrame, slope: bool) -> Result:
         if slope
         else f"{intercept:.4g} added to its intercept"
     )
-    return _rescaled(frame, line, factor, f"recalibrated to {count(line.rows, 'row')}: {how}")
+    return _rescaled(
+        frame, line, factor, f"recalibrated to {count(frame.training.count, 'row')}: {how}"
+    )
 
 
 def shrink(study: Study, factor: float | None, resamples: int, seed: int) -> Result:
@@ -63,7 +71,7 @@ def shrink(study: Study, factor: float | None, resamples: int, seed: int) -> Res
         "a number above 0, up to 1",
     )
     return _rescaled(
-        study, _line(study, factor), factor, f"shrunk by a factor of {factor:.4g}, {basis}"
+        study, _line(study, factor, None), factor, f"shrunk by a factor of {factor:.4g}, {basis}"
     )
 
 
@@ -75,14 +83,16 @@ def _require_one_line(model: Result, what: str) -> None:
         )
 
 
-def _line(frame: ModelFrame, factor: float | None) -> Result:
+def _line(
+    frame: ModelFrame, factor: float | None, population: tuple[float, float] | None
+) -> Result:
     """The fit of the outcome to the model's predictor, whose slope may be held at a `factor`.
 
-    Rows that stand for a population are fitted as they were sampled, and then corrected.
+    The rows are weighted to any `population`. Otherwise it is corrected afterwards, as a fit is.
     """
     model, unseen = frame.model, frame.unseen
 
-    def predicted(factor: float | None, rows: Rows) -> Rows:
+    def predicted(rows: Rows) -> Rows:
         count, offset = rows.table.rows, rows.offset_values()
         with quietly():
             values = model.predictor(rows.table, unseen, np.zeros(count))
@@ -96,47 +106,63 @@ def _line(frame: ModelFrame, factor: float | None) -> Result:
             table, rows.target, rows.weights, NumberColumn("", None, held), others=rows.others
         )
 
-    def fitted(factor: float | None) -> Result:
-        schema = Schema([Numeric("x", 0.0)] * (factor is None))
-        training = Training.of(frame.parts.map(partial(predicted, factor)), schema)
-        classes = training.census.outcomes.target.labels().counts()[:-1]
-        if model.distribution.has_classes and np.count_nonzero(classes) < 2:
-            raise OddsmithError("These rows have only one outcome. Give rows of both.")
-        rate = frame.population and frame.population[0]
-        spec = Spec(l2=0.0, weighting="frequency", population_rate=rate)
-        with quietly():
-            return fit_model(training, model.outcome, model.roles, spec)
-
-    line = fitted(factor)
-    if factor is None:
-        return line
-    # The predictor was an offset, and so is in the null model of that fit.
-    null_loss = fitted(0.0).statistics.loss
-    return replace(line, statistics=replace(line.statistics, null_loss=null_loss))
+    parts = frame.parts.map(predicted)
+    if population:
+        parts = parts.map(partial(as_cases, model.outcome, population))
+    training = Training.of(parts, Schema([Numeric("x", 0.0)] * (factor is None)))
+    classes = training.census.outcomes.target.labels().counts()[:-1]
+    if model.distribution.has_classes and np.count_nonzero(classes) < 2:
+        raise OddsmithError("These rows have only one outcome. Give rows of both.")
+    rate = frame.population[0] if frame.population and not population else None
+    spec = Spec(l2=0.0, weighting="frequency", population_rate=rate)
+    with quietly():
+        return fit_model(training, model.outcome, model.roles, spec)
 
 
 def _rescaled(frame: ModelFrame, line: Result, factor: float, how: str) -> Result:
-    model, intercept = frame.model, float(line.estimates[0])
-    estimates = factor * model.estimates
-    estimates[0] += intercept
-    statistics = replace(line.statistics, incomplete=model.statistics.incomplete * frame.is_own)
+    model, estimates = frame.model, factor * frame.model.estimates
+    estimates[0] += line.estimates[0]
+    # The model's own statistics are of the rows as they were drawn, beside the intercept alone.
+    null = _line(frame, 0.0, None)
+    statistics = replace(null.statistics, incomplete=model.statistics.incomplete * frame.is_own)
     done = derived(model, estimates, statistics, f"{model.derivation or 'fitted'}; then {how}")
-    done = replace(done, prior=line.prior)
+    done = with_whole_points(done) if done.scale and done.scale.whole else done
+    done = _with_losses(replace(done, prior=null.prior), frame)
     if choice := model.threshold_choice:
         # A rule for a rate chose which rows to call events, and they keep their order. One for
         # costs chose a risk, which is now right.
-        same_rows = float(expit(intercept + factor * logit(model.threshold)))
+        same_rows = expit(_middle(done) + factor * (logit(model.threshold) - _middle(model)))
         is_rate = choice.rule != "miss_cost"
-        threshold = same_rows if is_rate else 1 / (1 + choice.value)
+        threshold = float(same_rows) if is_rate else 1 / (1 + choice.value)
         done = replace(done, threshold=threshold, threshold_choice=choice if is_rate else None)
-    done = with_whole_points(done) if done.scale and done.scale.whole else done
     return with_baseline(done, frame.parts)
+
+
+def _with_losses(model: Result, frame: ModelFrame) -> Result:
+    scored = frame.parts.map(partial(own_scores, model, None))
+    statistics = replace(model.statistics, loss=float(weight_and_loss(model, scored)[1]))
+    if prior := model.prior:
+        corrected = scored.map(lambda rows: replace(rows, predictor=rows.predictor + prior.shift))
+        model = replace(
+            model, prior=replace(prior, loss=float(weight_and_loss(model, corrected)[1]))
+        )
+    return replace(model, statistics=statistics)
+
+
+def _middle(model: Result) -> float:
+    """The predictor of one same row. For a card it is the mean, which rounding leaves alone."""
+    bins = model.schema.bins.items()
+    parts = (
+        model.estimates[at] * np.average(each.values[:-1], weights=each.sizes) for at, each in bins
+    )
+    return float(model.estimates[0] + sum(parts))
 
 
 def derived(model: Result, estimates: Floats, statistics: Statistics, how: str) -> Result:
     settings = replace(model.settings, covariance=None, clusters=None, strata=None, survey=False)
     # What was said of the coefficients' errors and of its own rows no longer holds.
-    stale = {*on_sample_size(model), *on_missing_errors(model)}
+    stale = {*on_sample_size(model), *on_missing_errors(model), *on_lone_clusters(model)}
+    stale |= {ON_COMPLETE_ROWS, *filter(_ON_ROWS_LEFT_OUT.match, model.notes)}
     totals = {name: getattr(statistics, name) for name in ("rows", "total_weight", "mean_response")}
     done = replace(
         model,
@@ -145,7 +171,7 @@ def derived(model: Result, estimates: Floats, statistics: Statistics, how: str) 
         derivation=how,
         curvature=None,
         settings=settings,
-        statistics=statistics,
+        statistics=replace(statistics, sketch=inherited_sketch(model)),
         pooling=None,
         tuning=None,
         threshold_choice=None,

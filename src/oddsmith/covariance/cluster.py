@@ -25,6 +25,8 @@ from oddsmith.solvers.passes.sums import EXACT, pass_sums
 _MOST_SUMS = 2**22
 # With fewer clusters, the plain sandwich is too small and its intervals too narrow.
 _FEW_CLUSTERS = 50
+# The leverage of a cluster on what it alone decides.
+_ALONE = 1 - 1e-7
 
 
 def usual_errors(data: Source, family: Family, estimate: Estimate) -> Literal["HC0", "HC1", "HC3"]:
@@ -98,20 +100,41 @@ class Cluster(Sandwich):
                 f"here has {rank:,}. Use covariance='HC1'."
             )
 
-        def of_share(keys: Any) -> Floats:
+        def of_share(keys: Any) -> tuple[Floats, Indices]:
             of_batch = partial(_products, whitening, slots, keys[0], keys[-1])
             totals = whitening.total(self.fitted.data, of_batch, operator.add).items()[1]
             information, gram, curved, scores = np.split(totals, [rank, 2 * rank, -1], axis=2)
             leverages, axes = np.linalg.eigh(information)
             safe = np.maximum(leverages, 1e-8)[..., None]
             excess = (_inflation(safe, kind) - 1) / safe
-            return (scores + gram @ (axes @ (excess * (axes.swapaxes(1, 2) @ curved))))[..., 0]
+            scores = scores + gram @ (axes @ (excess * (axes.swapaxes(1, 2) @ curved)))
+            rows, owners = self._with_lone_axes(scores[..., 0], leverages, axes)
+            return rows, np.searchsorted(self._keys, keys[owners])
 
         turns = min(-(-self.clusters * 2 * rank**2 // _MOST_SUMS), self.clusters)
-        scores = np.vstack(list(map(of_share, np.array_split(self._keys, turns))))
+        shares = map(of_share, np.array_split(self._keys, turns))
+        scores, owners = map(np.concatenate, zip(*shares, strict=True))
         if levels and slots:
-            levels = levels._replace(values=scores[levels.rows, slots.places])
+            sizes = np.bincount(levels.rows, minlength=self.clusters)[owners]
+            rows = np.repeat(np.arange(len(owners)), sizes)
+            within = np.arange(len(rows)) - np.searchsorted(rows, rows)
+            columns = levels.columns[np.searchsorted(levels.rows, owners[rows]) + within]
+            levels = Entries(rows, columns, scores[rows, shared + within], levels.width)
         return Meat.of(scores[:, :shared], levels)
+
+    def _with_lone_axes(
+        self, scores: Floats, leverages: Floats, axes: Floats
+    ) -> tuple[Floats, Indices]:
+        """The clusters' scores and some more rows of the meat, with the cluster of each.
+
+        What one cluster alone decides leaves no residual, so a sandwich would take it to be known
+        exactly. The model's own variance stands in for it.
+        """
+        fitted, (owners, which) = self.fitted, np.nonzero(leverages > _ALONE)
+        weight = fitted.data.total_weight / fitted.units if fitted.sampled else 1.0
+        variance = fitted.dispersion if fitted.family.has_dispersion else weight
+        lone = axes[owners, :, which] * np.sqrt(variance)
+        return np.vstack([scores, lone]), np.r_[: len(scores), owners]
 
     def _left_out(self) -> Meat:
         """For any other likelihood, one Newton step towards the fit without each cluster."""
@@ -125,12 +148,13 @@ class Cluster(Sandwich):
         information, scores = np.split(totals.items()[1], [rank], axis=2)
         leverages, axes = np.linalg.eigh(information)
         factors = _inflation(leverages, str(fitted.robust))[..., None]
-        return Meat.of((axes @ (factors * (axes.swapaxes(1, 2) @ scores)))[..., 0])
+        scores = (axes @ (factors * (axes.swapaxes(1, 2) @ scores)))[..., 0]
+        return Meat.of(self._with_lone_axes(scores, leverages, axes)[0])
 
 
 def _inflation(leverages: Floats, kind: str) -> Floats:
     """What one cluster alone decides has no residual, and so nothing to inflate."""
-    return inflation(np.where(leverages > 1 - 1e-7, 0.0, leverages), kind)
+    return inflation(np.where(leverages > _ALONE, 0.0, leverages), kind)
 
 
 def _own_sums(whitening: Whitening, batch: Dataset) -> Keyed:

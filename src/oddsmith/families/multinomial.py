@@ -9,6 +9,8 @@ from oddsmith.design.arrays import Floats, Indices, namespace
 from oddsmith.families.base import ClassFamily
 from oddsmith.memory import require_memory
 
+_TIE = 1e-9
+
 
 class Multinomial(ClassFamily):
     name, unit = "multinomial", "row"
@@ -69,4 +71,7 @@ class Multinomial(ClassFamily):
         return (shifted - xp.log(xp.sum(xp.exp(shifted), axis=0))).T
 
     def predicted(self, predictor: Any, event: int, threshold: float) -> Any:
-        return namespace(predictor).argmax(predictor, axis=0)
+        """Of classes that only rounding tells apart, the first."""
+        xp = namespace(predictor)
+        is_best = predictor >= xp.max(predictor, axis=0) - _TIE
+        return xp.argmax(xp.astype(is_best, xp.int8), axis=0)

@@ -14,7 +14,7 @@ from oddsmith.fitting import credit
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.notes import on_gaps, on_method, on_tiny_sets
 from oddsmith.fitting.training import Training
-from oddsmith.result.cautions import on_missing_errors, on_sample_size
+from oddsmith.result.cautions import on_lone_clusters, on_missing_errors, on_sample_size
 from oddsmith.result.record import Settings, Statistics, Tuning
 from oddsmith.result.result import Result
 from oddsmith.solvers.estimate import Estimate
@@ -121,7 +121,7 @@ def model_of(
         separating_names=separating or (),
         notes=tuple(notes),
     )
-    if cautions := on_missing_errors(model) + on_sample_size(model):
+    if cautions := on_missing_errors(model) + on_sample_size(model) + on_lone_clusters(model):
         model = replace(model, notes=(*notes, *cautions))
     return credit.corrected(model, spec.population_rate, data, (training.whole or training).census)
 

@@ -13,7 +13,7 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import quietly
 from oddsmith.fitting.training import Training
 from oddsmith.protocol import Data, InMemory
-from oddsmith.result.overlap import sketch_of
+from oddsmith.result.overlap import bin_scores, sketch_of
 from oddsmith.result.record import Baseline, Histogram
 from oddsmith.result.result import Result
 from oddsmith.solvers.tuning.search import mean_and_spread
@@ -67,7 +67,10 @@ def with_summaries(model: Result, training: Training) -> Result:
     # Rows are known by their own counts, not by those with which a sample stands for them all.
     drawn = 1.0 if isinstance(training.parts, InMemory) else training.sample.count / model.rows
     counts = counts if counts is None or drawn == 1 else np.rint(counts * drawn)
+    if by_bins := bool(model.scale and model.scale.whole):
+        judged = bin_scores(model, table if isinstance(rows, slice) else table.take(rows))
     sketch = sketch_of(judged, response, counts, drawn * predictor.shape[-1] / table.rows)
+    sketch = sketch and replace(sketch, by_bins=by_bins)
     model = replace(model, statistics=replace(model.statistics, sketch=sketch))
     if training.ready is not None:
         return model
@@ -87,7 +90,8 @@ def with_summaries(model: Result, training: Training) -> Result:
         if each.expected or model.gaps
     }
     levels = _of_levels(
-        [each for each in inputs_of(model.schema).values() if each.name in partly], training.parts
+        [each for each in inputs_of(model.schema).values() if each.name in partly or each.special],
+        training.parts,
     )
     return replace(model, baseline=Baseline(tuple(scores), _of_columns(model, training), levels))
 
@@ -125,7 +129,7 @@ def with_baseline(model: Result, parts: Data[Rows]) -> Result:
     shares, scores, numbers, ends = map(np.hstack, zip(*parts.reduce(of, add), strict=True))
     found = _histograms(numbers, shares, _ends(ends))
     columns = {each.name: histogram for each, histogram in zip(measured, found, strict=True)}
-    labelled = [each for each in inputs_of(model.schema).values() if each.shares]
+    labelled = [each for each in inputs_of(model.schema).values() if each.shares or each.special]
     scored = tuple(_histograms(scores, shares, _ends(scores)))
     return replace(model, baseline=Baseline(scored, columns, _of_levels(labelled, parts)))
 
@@ -141,7 +145,15 @@ def _of_levels(inputs: list[Input], parts: Data[Rows]) -> dict[str, tuple[float,
 
 
 def level_sizes(each: Input, table: Table, weights: Floats | None) -> tuple[Floats, int, int]:
-    """The weight of each level, the gaps and other labels; and the rows missing and unseen."""
+    """The weight of each level, the gaps and other labels; and the rows missing and unseen.
+
+    A number's levels are its special codes, and its other labels are its amounts.
+    """
+    if each.kind == "number":
+        codes = ranges_of(
+            each.notation.values(table.column(each.name), each.dates), (), each.special
+        )
+        return np.roll(np.bincount(codes, weights, len(each.special) + 2), -1) + 0.0, 0, 0
     labels, levels = each.labels(table), each.levels
     known, gaps = len(levels) - (None in levels), labels.codes < 0
     missing, other = levels.index(None) if None in levels else len(levels), len(levels) + 1

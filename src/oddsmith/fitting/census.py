@@ -69,10 +69,10 @@ class Census:
         weights = self.outcomes.weight_values()
         return self.cases if weights is None else float(weights.sum())
 
-    def mean_response(self, outcome: Outcome) -> float:
-        """The event rate, or the mean of a measurement."""
+    def mean_response(self, outcome: Outcome) -> Any:
+        """The event rate, the mean of a measurement, or the share of each of several classes."""
         response = outcome.response(self.outcomes.target)
-        return float(np.average(response, weights=self.outcomes.weight_values()))
+        return np.average(response, axis=-1, weights=self.outcomes.weight_values()).tolist()
 
     def is_sampled(self, spec: Spec) -> bool:
         """Whether a weight marks one row that stands for many, rather than counting rows."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from operator import add, attrgetter, itemgetter
+from operator import add, attrgetter, itemgetter, or_
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +36,7 @@ from oddsmith.terms.plan import Plan, plan_of
 from oddsmith.terms.quantiles import quantiles, tally
 from oddsmith.terms.reader import Surprises, warn_of
 from oddsmith.terms.rows import Rows
+from oddsmith.wording import quote
 
 _SETTLED = "source", "by", "unseen", "rate", "has_outcomes", "_needs_roles", "is_own", "population"
 
@@ -190,10 +191,16 @@ class ModelFrame:
         scored = found.map(itemgetter(0)).map(attrgetter("scored"))
         return scored.map(partial(in_population, self.population))
 
-    def warn_of_rows(self) -> None:
-        """If some do not count."""
-        if self.parts and self.notes:
-            warn(" ".join(self.notes))
+    def warn_of_rows(self, needs_weights: bool = False) -> None:
+        """If some do not count, or if they lack the sampling weights that a new fit would need."""
+        parts, name = self.parts, self.model.roles.weights
+        notes = list(self.notes)
+        if needs_weights and self.is_sampled and parts.reduce(lambda rows: not rows.weights, or_):
+            notes.append(
+                f"These rows lack the sampling weights {quote(name)}, so they weigh alike."
+            )
+        if notes:
+            warn(" ".join(notes))
 
     @cached_property
     def _likely(self) -> Data[Rows]:

@@ -114,7 +114,7 @@ def _gives_intervals(schema: Schema, spec: Spec) -> bool:
 
 
 def _mean_response(training: Training, outcome: Outcome, class_weights: Floats) -> Any:
-    if outcome.distribution.has_classes and not outcome.distribution.has_event:
+    if outcome.is_ordered:  # A census does not keep every one of many levels.
         return (class_weights / class_weights.sum()).tolist()
     return training.census.mean_response(outcome)
 

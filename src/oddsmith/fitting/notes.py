@@ -17,6 +17,11 @@ from oddsmith.wording import count, listing, quote
 _MANY_INCOMPLETE = 0.1
 # So many levels, of fewer than so many rows each, are sets that should not be estimated.
 _MANY_SETS, _TINY_SET = 15, 10
+ON_COMPLETE_ROWS = (
+    "The coefficients, intervals and tests are those of the complete rows. What a gap is worth was "
+    "then fitted to the others, so that every row is scored. For intervals that use every row, "
+    "give missing='impute'."
+)
 
 
 def separation_remedy(spec: Spec, robust: bool) -> str:
@@ -90,11 +95,7 @@ def _gap_notes(schema: Schema, complete: Schema | None) -> Iterator[str]:
             f"No complete row has {listing(category.averaged)} in {quote(category.column)}, so "
             "that has no interval."
         )
-    yield (
-        "The coefficients, intervals and tests are those of the complete rows. What a gap is worth "
-        "was then fitted to the others, so that every row is scored. For intervals that use every "
-        "row, give missing='impute'."
-    )
+    yield ON_COMPLETE_ROWS
 
 
 def on_tiny_sets(training: Training, outcome: Outcome, spec: Spec) -> list[str]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-from msgspec.structs import replace as changed
 
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
@@ -55,7 +54,7 @@ def selected(schema: Schema, sample: Rows, spec: Spec, notes: list[str]) -> Sche
 def without(schema: Schema, why: Mapping[str, str]) -> Schema:
     """With these binned columns unused, for these reasons."""
     gone = [term for term in schema.bins.values() if term.column in why]
-    unused = (changed(term, left_out=why[term.column]) for term in gone)
+    unused = (term.unused(why[term.column]) for term in gone)
     kept = [term for term in schema.terms if not (isinstance(term, Bins) and term.column in why)]
     return schema.changed(terms=kept, unused=(*schema.unused, *unused)) if gone else schema
 

@@ -11,6 +11,7 @@ from oddsmith.metrics.scored import Scored
 
 Interval = tuple[float, float]
 _NONE = np.nan, np.nan
+_ROUNDING = 1e-12
 
 
 def of_share(rows: Scored, values: Floats, among: Floats, level: float) -> Interval:
@@ -20,7 +21,7 @@ def of_share(rows: Scored, values: Floats, among: Floats, level: float) -> Inter
         return _NONE
     share, reach = weights @ values / total, ndtri((1 + level) / 2)
     cases = total if rows.cases is None else total**2 / (weights**2 / rows.cases).sum()
-    if (rows.cases is not None or rows.clusters is not None) and 0 < share < 1:
+    if (rows.cases is not None or rows.clusters is not None) and _ROUNDING < share < 1 - _ROUNDING:
         own = rows.reach(weights * (values - share) / total, level)
         cases = share * (1 - share) * (reach / own) ** 2 if own else cases
     pull = reach**2 / cases

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from oddsmith.metrics.evaluation import Evaluation, Regression
 from oddsmith.metrics.multiclass import Multiclass
 from oddsmith.metrics.scored import Scored
 from oddsmith.protocol import Data
+from oddsmith.terms.columns.personal import private_labels
+from oddsmith.terms.kinds.category import OTHER
 from oddsmith.terms.outcome import Outcome
 from oddsmith.wording import quote
 
@@ -59,7 +62,7 @@ def by_subgroup(parts: Data[Scored], whole: Evaluation) -> "pd.DataFrame":
         return pile
 
     pile = parts.reduce(split, _Pile.merge)
-    groups: Any = pile.joined()
+    groups: Any = pile.pooled().joined()
     found = {
         "(missing)" if level is None else level: Evaluation.as_data(each)
         for level, each in groups.items()
@@ -81,6 +84,16 @@ class _Pile:
     waiting: int
     """The predictions that have come since the last were pooled."""
     column: str = ""
+
+    def pooled(self) -> "_Pile":
+        """With the labels that describe a few people as one level, as a model has them."""
+        names = [level for level, own in self.levels.items() if own and level is not None]
+        sizes = np.array([sum(each.rows for each in self.levels[name]) for name in names], float)
+        private = private_labels(self.column, list(map(str, names)), sizes, sizes.sum(), False)
+        levels = dict(self.levels)
+        if others := [each for name in compress(names, private) for each in levels.pop(name)]:
+            levels[OTHER] = levels.get(OTHER, []) + others
+        return replace(self, levels=levels)
 
     def __post_init__(self) -> None:
         if len(self.levels) > _MOST_SUBGROUPS + 1:

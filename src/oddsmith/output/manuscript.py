@@ -182,8 +182,8 @@ def _subgroups(model: Result, frame: pd.DataFrame) -> Sheet:
             rows.append([label, *cells, _p_value(first.interaction_p_value) if is_new else ""])
             tested.add(first and first.variable)
     note = (
-        "Each column in turn is crossed with the subgroups, and adjusted for the others. Intervals "
-        "are Wald's."
+        "Each column in turn is crossed with the subgroups, in place of any interactions of its "
+        "own, and adjusted for the others. Intervals are Wald's."
     )
     word = "Odds ratios" if model.distribution.has_classes else "Differences"
     return Sheet("Subgroups", f"{word} (95% CI) within the subgroups of {by}", rows, [note])

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from oddsmith.covariance.sandwich import POWERS
 from oddsmith.result.result import Result
 from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
+from oddsmith.wording import quote
 
 _FEWEST_FOR_A_COEFFICIENT = 10
 
@@ -27,6 +29,20 @@ def on_sample_size(model: Result) -> list[str]:
     return [
         f"There are only {each:.1f} {what} for each coefficient. With fewer than 10, a model is "
         "likely to overfit: validate it, use fewer terms, or use l2='cv'."
+    ]
+
+
+def on_lone_clusters(model: Result) -> list[str]:
+    """A sandwich sees how clusters differ, so it knows nothing of what one of them decides."""
+    name = model.roles.cluster
+    levels = (each for term in model.schema.terms for each in term.categories)
+    if not (model.settings.clusters and any(each.column == name for each in levels)):
+        return []
+    if model.settings.covariance in POWERS:
+        return [f"Each level of {quote(name)} is one cluster, so its own errors are model-based."]
+    return [
+        f"Each level of {quote(name)} is one cluster, so the errors of its own coefficients mean "
+        "nothing. Those of the others hold. With covariance='HC3' all do."
     ]
 
 

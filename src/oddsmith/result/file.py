@@ -258,6 +258,8 @@ def _model(document: _Document) -> Result:
     )
     marks = {term.label for term in schema.terms if isinstance(term, Gap | LevelGap)}
     _require(marks.issuperset(model.gap_names), "a gap has no term")
+    sketch = model.statistics.sketch
+    _require(not sketch or len(sketch.estimates) in (0, estimates.size), "its sketch is wrong")
     if pooling := model.pooling:
         sizes = {len(each) for each in pooling.estimates}
         _require(

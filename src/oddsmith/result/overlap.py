@@ -7,7 +7,7 @@ three times in four. So one row's vote proves nothing, and those of a hundred do
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import add
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +18,11 @@ from oddsmith.metrics.scored import Scored
 from oddsmith.protocol import Data
 from oddsmith.result.record import Sketch
 from oddsmith.solvers.tuning.folds import bits, scrambled
+from oddsmith.tables.table import Table
 from oddsmith.terms.columns.settling import incomplete_rows
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.plan import plan_of
+from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ _ROWS_TO_A_BUCKET, _MOST_BUCKETS = 2, 4096
 _CERTAIN = 4.3
 # Fewer rows could not reach that.
 _FEWEST_ROWS = 48
-_MOST_TESTED, _MOST_LISTED = 100_000, 2**22
+_MOST_TESTED, _MOST_LISTED, _MOST_ESTIMATES, _MOST_UPDATES = 100_000, 2**22, 1000, 8
 
 
 def sketch_of(
@@ -67,7 +69,8 @@ class Clues:
     """Of some rows that have one outcome each."""
 
     scored: Scored
-    offset: Floats | None
+    scores: Floats
+    """As the sketch has them."""
     fittable: Floats
     """The weights, but 0 for a row that the fit would have left out for a gap."""
 
@@ -76,7 +79,51 @@ class Clues:
         weights = scored.weights
         if model.settings.missing == "drop":
             weights = weights * ~incomplete_rows(plan_of(model.schema), rows.table)
-        return cls(scored, rows.offset_values(), weights)
+        sketch, offset = model.statistics.sketch, rows.offset_values()
+        scores = scored.predictor if offset is None else scored.predictor - offset
+        if sketch and (sketch.by_bins or sketch.estimates):
+            scores = _scores_for(sketch, model, rows.table)
+        return cls(scored, scores, weights)
+
+
+def bin_scores(model: "Result", table: Table) -> Floats:
+    """A number for each row that next to no row with other bins has."""
+    reader, bins = Reader(table, "fill", "average"), model.schema.bins.items()
+    return sum(
+        (
+            np.sin(1.0 + at) * np.sqrt(2 + term.positions(reader) + at / math.pi)
+            for at, term in bins
+        ),
+        np.zeros(table.rows),
+    )
+
+
+def inherited_sketch(model: "Result") -> Sketch | None:
+    """For a model that is derived from this one, and still owes much to the same rows."""
+    sketch = model.statistics.sketch
+    if sketch is None or sketch.by_bins or sketch.estimates:
+        return sketch
+    if model.scale or model.schema.has_text or model.estimates.size > _MOST_ESTIMATES:
+        return None
+    return replace(sketch, estimates=tuple(model.estimates.ravel().tolist()))
+
+
+def sketch_with(model: "Result", rows: Rows, coverage: float) -> Sketch | None:
+    """The inherited sketch, knowing these rows too. They are a share of those of an update."""
+    if (sketch := inherited_sketch(model)) is None:
+        return None
+    counts = None if model.settings.weighting == "sampling" else rows.weight_values()
+    response = model.outcome.judged_response(rows.target)
+    own = sketch_of(_scores_for(sketch, model, rows.table), response, counts, coverage)
+    return replace(sketch, later=(*sketch.later, own)[-_MOST_UPDATES:]) if own else sketch
+
+
+def _scores_for(sketch: Sketch, model: "Result", table: Table) -> Floats:
+    """If they are not the model's own predictions."""
+    if sketch.by_bins:
+        return bin_scores(model, table)
+    earlier = np.reshape(sketch.estimates, model.estimates.shape)
+    return model.schema.predictor(Reader(table, "fill", "average"), earlier)
 
 
 def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bool:
@@ -95,29 +142,35 @@ def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bo
     sketch = model.statistics.sketch
     if sketch is None:
         return False
-    if sketch.lead * sketch.coverage * min(count, _MOST_TESTED) ** 0.5 < _CERTAIN / 2:
+    sketches = sketch, *sketch.later
+    clearest = max(each.lead * each.coverage for each in sketches)
+    if clearest * min(count, _MOST_TESTED) ** 0.5 < _CERTAIN / 2:
         return False  # Not even the training rows themselves would show.
 
     def tested(part: Clues) -> list[tuple[Scored, Floats]]:
         some = np.arange(0, len(part.fittable), math.ceil(count / _MOST_TESTED))
-        offset = np.zeros(len(some)) if part.offset is None else part.offset[some]
-        return [(part.scored.take(some), offset)]
+        return [(part.scored.take(some), _one_line(part.scores)[some])]
 
-    parts, offsets = zip(*clues.reduce(tested, add), strict=True)
+    parts, lines = zip(*clues.reduce(tested, add), strict=True)
     some = Scored.joined(parts)
     counts = None if model.settings.weighting == "sampling" else some.weights
-    line = _one_line(some.predictor - np.concatenate(offsets))
-    keys, _ = _keys(line, some.response, counts, sketch.step)
-    majorities = 2.0 * np.unpackbits(np.frombuffer(bytes.fromhex(sketch.votes), np.uint8)) - 1
-    buckets, votes = _ballots(keys, len(majorities))
-    share = float(votes @ majorities[buckets]) / (sketch.lead * len(keys))
-    margin = _CERTAIN / (sketch.lead * len(keys) ** 0.5)
-    if share <= max(sketch.coverage / 2, sketch.chance + margin):
-        return False
-    # An experiment that is run again has the same predictors, and often the same outcome.
-    return share > _chance_of_same_outcome(model, some) + margin or not _fills_a_grid(
-        model, rows, count
-    )
+
+    def known_share(sketch: Sketch) -> float:
+        """Of these rows, or 0 if chance could explain it."""
+        keys, _ = _keys(np.concatenate(lines), some.response, counts, sketch.step)
+        majorities = 2.0 * np.unpackbits(np.frombuffer(bytes.fromhex(sketch.votes), np.uint8)) - 1
+        buckets, votes = _ballots(keys, len(majorities))
+        share = float(votes @ majorities[buckets]) / (sketch.lead * len(keys))
+        margin = _CERTAIN / (sketch.lead * len(keys) ** 0.5)
+        if share <= sketch.chance + margin:
+            return 0.0
+        # An experiment that is run again has the same predictors, and often the same outcome.
+        may_be_rerun = share <= _chance_of_same_outcome(model, some) + margin
+        return (
+            0.0 if may_be_rerun and _fills_a_grid(model, rows, count) else share / sketch.coverage
+        )
+
+    return sum(map(known_share, sketches)) > 0.5
 
 
 def losses(model: "Result", rows: Scored, shifted: bool = True) -> Floats:

@@ -72,6 +72,12 @@ class Sketch:
     """The most that a new row's chance can be of equalling one that voted."""
     coverage: float
     """The share of the training rows that voted."""
+    by_bins: bool = False
+    """Whether a row is known by its bins, as a card's points are shared by too many rows."""
+    estimates: tuple[float, ...] = ()
+    """Those that scored the rows, flattened, if the model has since been given others."""
+    later: tuple["Sketch", ...] = ()
+    """Of the rows of each update, which are scored in the same way."""
 
     def __post_init__(self) -> None:
         if not (bytes.fromhex(self.votes) and self.step > 0):
@@ -221,7 +227,7 @@ class Baseline:
     scores: tuple[Histogram, ...]
     columns: dict[str, Histogram]
     levels: dict[str, tuple[float, ...]] = field(default_factory=dict)
-    """For a category whose term's own shares leave out some rows: those of `level_sizes`."""
+    """The shares of `level_sizes`, for a number with codes or a category with gaps."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -287,7 +287,10 @@ def _fit(model: "Result") -> dict[str, str]:
         parts = [f"mean {parts[0]}"]
     elif model.prior:  # The null model is of the sample's rate, so the two are not compared.
         loss = statistics.log_orderings - model.log_likelihood
-        parts.append(f"log loss {loss / statistics.total_weight:.4f}, of the corrected risks")
+        parts.append(
+            f"log loss {loss / statistics.total_weight:.4f}; both are of the corrected risks, on "
+            "the sample as it was drawn"
+        )
     elif family.has_classes and family.unit != "group":
         parts.append(f"log loss {statistics.loss / statistics.total_weight:.4f}")
         parts.append(f"McFadden R-squared {explained:.4f}")

@@ -17,7 +17,7 @@ from oddsmith.protocol import Data, InMemory
 from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
 from oddsmith.terms.columns.amounts import Amounts, learn_variable
 from oddsmith.terms.fills.regressions import learn_fills
-from oddsmith.terms.formula.expression import TESTS, Variable
+from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.interaction import MOST_COEFFICIENTS, Factor, crossed, require_room
 from oddsmith.terms.kinds.numbers import Gap, Numeric
@@ -97,7 +97,7 @@ def learn_schema(
             listed = listing((term.column for term in flat), most=20)
             notes.append(f"Left out {listed}: {_FLAT}.")
     kept = [term for term in terms if term not in flat]
-    flat = [changed(term, left_out=_FLAT) for term in flat]
+    flat = [term.unused(_FLAT) for term in flat]
     pairs = {
         name: (own.low, own.high)
         for name, own in amounts.items()
@@ -119,17 +119,14 @@ def _bare(term: tuple[Wanted, ...]) -> str | None:
 def _number_learners(
     plan: Plan, lesson: Lesson, spanned: Collection[str]
 ) -> Iterator[Learner[tuple[Variable, Amounts]]]:
-    """A formula that tests a column, as in I(days == 999), has dealt with its codes itself."""
-    settled, filled = set(plan.special), set[str]()
+    filled = set[str]()
     for each in plan.factors:
         columns = [each.column] if each.column else each.expression.columns
-        if not (each.column or TESTS.keys().isdisjoint(each.expression.steps)):
-            settled.update(columns)
         if not (each.binning or each.reads_labels):
             filled.update(columns)
     for name in plan.numbers:
         if name not in lesson.variables:
-            seeks = plan.recognises and name not in settled
+            seeks = plan.recognises and name not in plan.special
             yield learn_variable(name, plan, lesson, seeks, name in filled, name in spanned)
 
 

@@ -1,16 +1,17 @@
 """Learning a column of numbers: its fill, its gaps, and codes such as -999 for "not known"."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import copysign, inf
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from oddsmith.errors import OddsmithError
-from oddsmith.terms.formula.expression import Variable
+from oddsmith.terms.formula.expression import TESTS, Variable
 from oddsmith.terms.learners import Examples, Learner, Lesson
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.quantiles import median
@@ -77,11 +78,12 @@ class Amounts:
     def _has_inner_with(self, values: list[float]) -> bool:
         return self.has_inner or len({self.low, self.high, *values} - {inf, -inf}) > 2
 
-    def special_codes(self) -> tuple[float, ...]:
+    def special_codes(self, tests: Sequence[Callable[[float], Any]] = ()) -> tuple[float, ...]:
         """Repeated all-nines values that lie far outside the others, with their neighbours.
 
         That is further from them than they are wide, and than they are from zero, as a year 99 is
-        not; or below zero where none of them is.
+        not; or below zero where none of them is. A formula has itself dealt with a code that one
+        of its `tests` parts from all the others, as I(days == 999) does.
         """
         found = _CODES & self.absences.keys()
         repeated = {code for code in found if self.absences[code] > 1}
@@ -96,7 +98,8 @@ class Amounts:
         low, high = min(rest), max(rest)
         reach = max(high - low, abs(low), abs(high))
         far = (code for code in repeated if max(code - high, low - code) > reach or code < 0 <= low)
-        return tuple(sorted(far))
+        left = (c for c in far if not any(test(low) == test(high) != test(c) for test in tests))
+        return tuple(sorted(left))
 
 
 def learn_variable(
@@ -120,7 +123,7 @@ def learn_variable(
     if not spanned or special or (amounts := counted(sample)).absences:
         amounts = yield counted
     if seeks and amounts.absences:
-        special = amounts.special_codes() + special
+        special = amounts.special_codes(_tests_of(name, plan)) + special
         amounts = amounts.keeping(special)
     fill = None
     if fills:
@@ -137,6 +140,22 @@ def learn_variable(
         fill = median(values, weights) if len(values) else amounts.low / 2 + amounts.high / 2
     expected = None in amounts.absences or (name in lesson.whole and lesson.whole[name].expected)
     return Variable(name, fill, expected, dates, special, notation), amounts
+
+
+def _tests_of(name: str, plan: Plan) -> list[Callable[[float], Any]]:
+    """The formula's comparisons of this column with a constant."""
+    found: list[Callable[[float], Any]] = []
+
+    def apply(operator: str, *operands: Any) -> Any:
+        if operator == "negate" and isinstance(operands[0], float):
+            return -operands[0]
+        if operator in TESTS and name in operands and float in map(type, operands):
+            found.append(lambda at: TESTS[operator](*(at if e == name else e for e in operands)))
+        return None
+
+    for each in plan.factors:
+        each.expression.fold(attrgetter("column"), apply)
+    return found
 
 
 def may_be_code(value: float) -> bool:

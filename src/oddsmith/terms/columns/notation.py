@@ -77,7 +77,7 @@ def learn_notation(column: Column) -> Notation:
     kept = (
         word
         for word, rows in commonest
-        if rows > 1 and (_LIMIT.fullmatch(word) or not is_private(word, rows))
+        if rows > 1 and (_LIMIT.fullmatch(word) or not is_private(word.title(), rows))
     )
     words = tuple(sorted(kept))
     _, unit, decimal = column.amounts(None, None, Notation(words=words).codes)

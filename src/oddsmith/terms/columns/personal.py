@@ -21,6 +21,7 @@ _ADDRESS = re.compile(
     r"\b.{0,50}",
     re.IGNORECASE,
 )
+_DATE_OF_BIRTH = re.compile(r"\b(d\.?o\.?b|born)\b\W*\d", re.IGNORECASE)
 _WITHOUT_DIGITS = re.compile(r"\D{2,80}")
 _PARTICLES = frozenset(
     ["al", "bin", "da", "de", "del", "der", "di", "du", "la", "le", "van", "von"]
@@ -45,7 +46,9 @@ _NAME_WORDS = """
 """
 _GIVEN_NAMES = frozenset(_NAME_WORDS.split())
 _MOST, _SOME = 0.8, 0.2
-_FEW_ROWS, _LONE_ROWS, _RARE, _MANY_LABELS = 10, 2, 0.05, 5
+# In rows, and as shares of all the rows.
+_FEW_ROWS, _LONE_ROWS, _RARE, _LONE = 10, 2, 0.05, 0.01
+_MANY_LABELS = 5
 _REMARK_WORDS, _LONG_LABEL, _SEARCHED = 4, 40, 300
 # Letters that are not part of a code such as K7003.
 _WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}[^\s\d]*(?!\S)")
@@ -92,12 +95,7 @@ def _is_name_word(word: str) -> bool:
 
 def is_private(label: str, rows: float) -> bool:
     """Whether this value of so many rows describes a few people, whatever stands beside it."""
-    if rows >= _FEW_ROWS:
-        return False
-    start = label[:_SEARCHED]
-    if _CONTACT.search(start) or _ADDRESS.search(start) or (" " in start and _are_names([start])):
-        return True
-    return rows <= _LONE_ROWS and _is_remark(label)
+    return rows < _FEW_ROWS and (_is_personal(label) or _is_remark(label))
 
 
 def private_labels(
@@ -108,15 +106,26 @@ def private_labels(
     A rare level of a fixed list, such as a rare blood group, is not one. Many rare answers in
     words show that people wrote what they liked, unless the file declares them to be its levels.
     """
-    rare = np.flatnonzero((sizes < _FEW_ROWS) & (sizes <= max(_RARE * total, 1))).tolist()
+    is_rare = (sizes < _FEW_ROWS) & (sizes <= max(_RARE * total, 1))
+    rare = np.flatnonzero(is_rare).tolist()
     worded = [at for at in rare if _WORD.search(labels[at])]
+    lone = [at for at in worded if sizes[at] <= _LONE_ROWS]
+    if _OF_REMARKS.search(name) or (len(lone) >= _MANY_LABELS and not is_declared):
+        return is_rare
     remarks = [at for at in worded if _is_remark(labels[at])]
     private = np.zeros(len(labels), dtype=bool)
-    private[rare] = [is_private(labels[at], sizes[at]) for at in rare]
-    private[remarks] |= len(remarks) >= _MANY_LABELS
-    is_open = np.count_nonzero(sizes[worded] <= _LONE_ROWS) >= _MANY_LABELS and not is_declared
-    private[worded] |= is_open or bool(_OF_REMARKS.search(name))
+    private[rare] = [_is_personal(labels[at]) for at in rare]
+    private[remarks] |= (len(remarks) >= _MANY_LABELS) | (sizes[remarks] <= _LONE_ROWS)
+    private[[at for at in lone if _WORD.findall(labels[at])[1:] and sizes[at] <= _LONE * total]] = (
+        True
+    )
     return private
+
+
+def _is_personal(label: str) -> bool:
+    start = label[:_SEARCHED]
+    is_name = " " in start and _are_names([start])
+    return bool(is_name or any(each.search(start) for each in (_CONTACT, _ADDRESS, _DATE_OF_BIRTH)))
 
 
 def _is_remark(label: str) -> bool:

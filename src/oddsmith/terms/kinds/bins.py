@@ -14,6 +14,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.tables.columns import label_key, match_labels, plain_number
 from oddsmith.tables.dialect import DateOrder
 from oddsmith.terms.algebra import Walk
+from oddsmith.terms.columns.amounts import FEWEST_GAPS
 from oddsmith.terms.columns.notation import PLAIN, Notation
 from oddsmith.terms.encoded import Numbers
 from oddsmith.terms.formula.expression import Variable
@@ -161,6 +162,14 @@ class Bins(OneColumn, tag="bins", frozen=True):
         guarded = bool(self.category and self.category.pooled)
         own: dict[str, Any] = {"levels": () if guarded else levels, "guarded": guarded}
         return (Wanted.of(self.column, form=form, binning=self.asked, **own),)
+
+    def unused(self, why: str) -> "Bins":
+        """Nothing will score its labels, so it keeps them only if none is rare."""
+        category = self.category
+        if category is None or min(category.shares) * self.sizes.sum() >= FEWEST_GAPS:
+            return changed(self, left_out=why)
+        bare = Category(self.column, (OTHER,), (1.0,), True, pooled=True)
+        return changed(self, left_out=why, category=bare, groups=(0,))
 
     def inputs(self) -> list[Input]:
         if self.category:
