@@ -47,6 +47,21 @@ def frame_of(X, y):
     return pd.DataFrame(X).add_prefix("x").assign(y=y)
 
 
+def patients(rows=600, seed=0):
+    """With the usual kinds of column. Age and the new treatment raise the risk."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "age": random.normal(60, 10, rows).round(1),
+            "marker": random.lognormal(size=rows).round(3),
+            "arm": random.choice(["control", "new"], rows, p=[0.6, 0.4]),
+            "site": random.integers(0, 8, rows),
+        }
+    )
+    log_odds = (table.age - 60) / 12 + 0.7 * (table.arm == "new") + 0.4 * np.log(table.marker)
+    return table.assign(sick=1 * (random.random(rows) < expit(log_odds - 0.8)))
+
+
 def credit():
     return pd.read_csv(CREDIT, keep_default_na=False)
 

@@ -97,7 +97,7 @@ def test_robust_errors(placed, family, kind):
 @each_family
 @pytest.mark.parametrize(
     ("kind", "layout"),
-    # With levels in one cluster the definition is singular. The jackknife's own test has that.
+    # With levels in one cluster the definition is singular. test_few_clusters.py has that.
     [(k, at) for k in POWERS for at in CLUSTERS if not (POWERS[k] and at == "around the levels")],
 )
 def test_clustered_errors(placed, family, kind, layout):

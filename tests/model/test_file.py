@@ -67,14 +67,16 @@ def holds(now, then):
 @pytest.mark.parametrize(
     ("version", "name"),
     [(2, name) for name in ("formula", "scorecard", "text")]
-    + [(3, name) for name in ("guesses", "ridge", "card", "text", "ordinal", "groups")],
+    + [(3, name) for name in ("guesses", "ridge", "card", "text", "ordinal", "groups")]
+    + [(4, name) for name in ("gaps", "updated", "groups", "card")],
 )
 def test_earlier_files_open_whole(tmp_path, version, name):
     """They predict what they did when they were saved, and saving them again drops nothing."""
     path = FIXTURES / f"model-v{version}-{name}.json"
     model, then = oddsmith.load(path), json.loads(path.read_text())
     expected = json.loads((FIXTURES / f"model-v{version}-predictions.json").read_text())[name]
-    rows = FIXTURES / ("rows-with-gaps.csv" if name in ("guesses", "ridge") else "rows.csv")
+    has_gaps = version == 4 or name in ("guesses", "ridge")
+    rows = FIXTURES / ("rows-with-gaps.csv" if has_gaps else "rows.csv")
     np.testing.assert_allclose(model.predict_proba(rows), expected, rtol=1e-12)
     model.save(tmp_path / "again.json")
     now = json.loads((tmp_path / "again.json").read_text())
