@@ -147,8 +147,8 @@ def differences(one, other, identity, derivation):
         return [] if isinstance(one, Exception) and isinstance(other, Exception) else [(one, other)]
     one, other = cells(one), cells(other)
     sizes = {"rows", "events", "approved", "bads", "confusion"}
-    # An update's rows are so few here that chance decides whether they are known again.
-    counts = {"rows", "on_training_rows"} if derivation == "updated" else {"rows"}
+    # A derived model knows its rows by a sketch alone, and with so few chance decides that.
+    counts = {"rows", "on_training_rows"} if derivation else {"rows"}
     ignored = {frequencies: counts, trials: counts, multiples: sizes}.get(identity, set())
 
     def agree(left, right):

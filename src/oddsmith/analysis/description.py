@@ -183,6 +183,7 @@ def _of_numbers(
     digits = max(2 - int(np.floor(np.log10(spread))), 0) if 0 < spread < np.inf else 0
 
     def spelt(value: Any) -> str:
+        value = float(f"{value:.12g}")  # So that the order of a sum does not decide a half.
         return str(np.datetime64(round(value), "D")) if are_dates else f"{value:z,.{digits}f}"
 
     def mean(own: Mask) -> str:

@@ -63,8 +63,10 @@ class ModelFrame:
         """On the rows that do not count."""
         if population_rate is not None:
             Spec(population_rate=population_rate)
-            if not model.distribution.has_event:
-                raise OddsmithError("population_rate is for a logistic model. Leave it out.")
+            if not model.distribution.has_event or model.outcome.grouping == "matched":
+                raise OddsmithError(
+                    "population_rate is for a logistic model without matched sets. Leave it out."
+                )
 
     # Which rows count.
 

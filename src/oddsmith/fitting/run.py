@@ -193,9 +193,15 @@ def solved(
     progress: Progress = lambda _: None,
 ) -> Estimate:
     """With a weak prior under separation, where that will do. Elsewhere it raises `Separated`."""
+    # Firth's penalty is worth so many rows, whatever the scale of their sampling weights.
+    unit = (
+        training.row_weight(spec, data) if spec.firth is True and training.is_sampled(spec) else 1
+    )
     try:
-        return solve(
-            data,
+        found = solve(
+            data
+            if unit == 1
+            else data.reweighted(lambda part: np.full(part.design.rows, 1 / unit)),
             outcome.distribution,
             penalty,
             firth=spec.firth is True,
@@ -203,6 +209,7 @@ def solved(
             most_steps=spec.max_iter,
             progress=progress,
         )
+        return found if unit == 1 else found.for_weights_times(unit)
     except Separated as separated:
         many = _size(data, separated.aliased) - len(outcome.cuts or ()) > _FEW_COEFFICIENTS
         tunes = spec.is_automatic and separated.separation.complete and many

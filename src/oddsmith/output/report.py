@@ -76,7 +76,12 @@ def write_report(
             write_document(path, _workbook(study, found, page, sheets))
             return
         page["sheets"] = [(sheet, as_text(sheet)) for sheet in sheets]
-        page |= {"model": model, "title": summary.title(model), "by": by, "found": found}
+        page |= {
+            "model": model,
+            "title": summary.title(model),
+            "by": by and model.label_of(by),
+            "found": found,
+        }
         page["equation"] = "\n".join(equation(model))
         page["forests"] = [] if model.schema.has_bins else list(_forests(study.complete, intervals))
         page["curves"] = [] if model.scale else list(_curves(study.complete))

@@ -142,14 +142,19 @@ def facts_of(model: "Result") -> dict[str, str]:
         }
     rows = f"{model.rows:,} used"
     sampled = model.settings.weighting == "sampling"
+
+    def total(value: float) -> str:
+        """Sampling weights give estimates, whose fractions say nothing unless they are small."""
+        return f"{round(value, 0 if value >= 100 else 2) if sampled else value:,.10g}"
+
     if roles.others is not None:
-        rows += f", with {statistics.total_weight:,.10g} trials"
+        rows += f", with {total(statistics.total_weight)} trials"
     elif roles.weights is not None:
         meaning = "sampling weights that stand for" if sampled else "frequencies that count as"
-        rows += f", with {meaning} {statistics.total_weight:,.10g}"
+        rows += f", with {meaning} {total(statistics.total_weight)}"
     if model.distribution.has_event and isinstance(statistics.mean_response, float):
         events = statistics.mean_response * statistics.total_weight
-        rows += f"; {events:,.10g} events ({100 * statistics.mean_response:.3g}%)"
+        rows += f"; {total(events)} events ({100 * statistics.mean_response:.3g}%)"
     if model.statistics.incomplete:
         rows += f"; {model.statistics.incomplete:,} left out for a missing predictor"
     if model.statistics.rows < model.rows:

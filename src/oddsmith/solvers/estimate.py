@@ -1,6 +1,6 @@
 """What the engine hands back: numbers in the user's units, and how they were reached."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -61,6 +61,11 @@ class Estimate:
 
     partial: bool = False
     """Whether that leaves out some covariance between the levels, as it does between cuts."""
+
+    def for_weights_times(self, factor: float) -> "Estimate":
+        root = None if self.root is None else self.root / factor**0.5
+        diagonal = None if self.diagonal is None else self.diagonal / factor
+        return replace(self, root=root, diagonal=diagonal, loss=self.loss * factor)
 
     @classmethod
     def of(
