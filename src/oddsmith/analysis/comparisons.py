@@ -119,7 +119,7 @@ class Comparisons:
         found = np.stack([np.atleast_2d(forms[name]) for name in FIGURES], axis=-1)
         if intervals is not None:
             ends = intervals[["lower", "upper"]].to_numpy().reshape(len(found), -1, 2)
-            single = np.flatnonzero(np.diff(rows.indptr) == 1)
+            single = np.flatnonzero(_is_profiled(rows, intervals))
             entries = rows.indptr[single]
             found[:, single, 1:3] = np.sort(
                 ends[:, rows.indices[entries]] * rows.data[entries, None]
@@ -141,8 +141,9 @@ class Comparisons:
             return [""] * len(lines)
         if intervals is None:
             return ["Wald"] * len(lines)
-        sizes = np.diff(self._differences(model, lines, None).indptr)
-        return [PROFILE if size <= 1 else "Wald" for size in sizes]
+        rows = self._differences(model, lines, None)
+        is_profiled = _is_profiled(rows, intervals) | (np.diff(rows.indptr) == 0)
+        return [PROFILE if each else "Wald" for each in is_profiled]
 
     def _lacks_rows(
         self, model: Result, lines: Sequence[Line], within: tuple[Input, float] | None
@@ -352,6 +353,13 @@ def framed(model: Result, lines: Sequence[Line], columns: Mapping[str, Any]) -> 
         name: np.broadcast_to(each, (count, len(lines))).ravel() for name, each in columns.items()
     }
     return pd.DataFrame(spread | words, index)
+
+
+def _is_profiled(rows: Any, intervals: Any) -> Mask:
+    """Which comparisons are of one coefficient, both of whose ends were found."""
+    ends = intervals[["lower", "upper"]].to_numpy().reshape(-1, rows.shape[1], 2)
+    is_lost = np.isnan(ends).any(axis=(0, 2))
+    return np.asarray((np.diff(rows.indptr) == 1) & (abs(rows) @ is_lost == 0))
 
 
 def _against(source: Input, high: float, low: float) -> str:

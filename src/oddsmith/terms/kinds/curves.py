@@ -281,7 +281,7 @@ def harrell_knots(
         knots = quantiles(distinct, counts, shares)
         if len(set(knots.tolist())) < min(count, 3):
             knots = quantiles(distinct, counts, np.linspace(outer, 1 - outer, 2 * count))
-        if 5 <= (total := counts.sum()) < 100 and count > 1:
+        if 5 <= (total := round(counts.sum(), 9)) < 100 and count > 1:
             fifth = quantiles(distinct, counts, np.array([4, total - 5]) / (total - 1))
             knots[[0, count - 1]] = np.where([low, high], knots[[0, count - 1]], fifth)
         knots = np.array(sorted({*knots.tolist(), *ends}))
