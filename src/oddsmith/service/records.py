@@ -32,8 +32,11 @@ class Scorer:
         """By column, whether it holds numbers."""
         self.kinds |= dict.fromkeys(model.roles.offset.columns if model.roles.offset else (), True)
         self._optional = [model.roles.sets] if model.roles.sets else []
+        # Dates are read, and an equation's labels are checked, by the whole of their column.
         self._may_share = not (
-            self._optional or any(each.dates for each in inputs_of(model.schema).values())
+            self._optional
+            or any(each.dates for each in inputs_of(model.schema).values())
+            or any(each.open for term in model.schema.terms for each in term.categories)
         )
         fills = model.settings.missing != "error"
         self._predictor = record_scorer(model.schema, model.estimates, model.roles, fills)
