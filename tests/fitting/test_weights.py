@@ -7,7 +7,8 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 import oddsmith
-from tests.samples import customers, patients, reference
+from oddsmith.terms.kinds.curves import harrell_knots
+from tests.samples import customers, reference
 
 R = reference("weights")
 ROWS = pd.DataFrame(R["rows"])
@@ -112,12 +113,8 @@ def test_the_likelihood_follows_a_correction_to_the_population():
     assert model.log_likelihood == pytest.approx(np.log(np.where(ROWS.y, risks, 1 - risks)).sum())
 
 
-@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 def test_knots_do_not_turn_on_how_a_hundred_sampling_weights_add_up():
     """Under 100 rows the outer knots follow another rule, and a sum may fall just short."""
-    table, random = patients(100), np.random.default_rng(0)
-    for _ in range(12):
-        table["stands_for"] = random.uniform(1, 1.001, 100)
-        model = oddsmith.fit(table, formula="sick ~ spline(age, 3)", weights="stands_for")
-        expected = table.age.quantile([0.1, 0.5, 0.9])
-        np.testing.assert_allclose(model.schema.terms[0].knots, expected, atol=1)
+    for weights in np.random.default_rng(0).uniform(0.5, 0.501, (200, 100)):
+        knots = harrell_knots(np.arange(100.0), weights, 3, "spline(x)")
+        np.testing.assert_allclose(knots, np.quantile(np.arange(100), [0.1, 0.5, 0.9]), atol=1.5)
