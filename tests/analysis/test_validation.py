@@ -66,7 +66,7 @@ def test_a_resample_repeats_the_whole_fit(formula, options):
 def test_a_model_of_noise_is_found_out():
     model = oddsmith.fit(noise(), "y")
     assert model.evaluate(noise()).auc > 0.62
-    assert model.validate(noise(), "cv").auc < 0.55
+    assert np.mean([model.validate(noise(), "cv", seed=seed).auc for seed in range(10)]) < 0.55
     assert "for each coefficient" in str(model.validate(noise(), resamples=5))
 
 
@@ -185,9 +185,10 @@ def test_a_threshold_does_not_cut_through_a_tie():
 def test_copied_events_do_not_pass_for_more_events():
     data = noise(400, 15).assign(y=1 * (np.arange(400) < 40))
     data = pd.concat([data, *[data[:40]] * 8])
-    found = oddsmith.fit(data, "y").validate(data)
-    assert found.method == "cv"
-    assert found.auc < 0.6 < found.table.loc["auc", "apparent"]
+    model = oddsmith.fit(data, "y")
+    found = [model.validate(data, seed=seed) for seed in range(10)]  # One deal of folds is noisy.
+    assert found[0].method == "cv"
+    assert np.mean([each.auc for each in found]) < 0.6 < found[0].table.loc["auc", "apparent"]
 
 
 def test_copies_of_a_row_are_drawn_together():
