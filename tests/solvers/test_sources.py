@@ -186,7 +186,10 @@ def test_tuning(elsewhere, family, l2, l1):
     losses = [[trial.loss for trial in choice.trials] for choice in (there, here)]
     np.testing.assert_allclose(*losses, rtol=1e-5)
     assert (there.l2, there.l1) == pytest.approx((here.l2, here.l1), rel=0.02)
-    assert np.isfinite(there.held_out()).all()
+    # Every row is held out. A class has no score in a fold where the lasso left it no slope.
+    has_score = np.atleast_2d(np.isfinite(there.held_out()))
+    assert has_score.any(axis=0).all()
+    assert (has_score.all(axis=1) == np.atleast_2d(np.isfinite(here.held_out())).all(axis=1)).all()
 
 
 def passes_to_tune(stream, count):
