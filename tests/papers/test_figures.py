@@ -131,7 +131,7 @@ def test_recalibration_and_shrinkage_give_ordinary_models(tmp_path):
     again = oddsmith.load(tmp_path / "m.json")
     np.testing.assert_allclose(again.predict_proba(OTHER)[1][:5], R["recalibrated"], rtol=1e-6)
     assert again.evaluate(OTHER).on_training_rows
-    assert not again.evaluate(OWN).on_training_rows
+    assert again.evaluate(OWN).on_training_rows  # Its ranking still comes from them.
     moved = model.recalibrate(OTHER, slope=False).estimates - model.estimates
     np.testing.assert_allclose(moved, [R["large"]["estimate"], *[0] * 6], atol=1e-7)
     shrunk, slope = (
