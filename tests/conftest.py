@@ -47,3 +47,11 @@ def command(capsys, tmp_path, monkeypatch):
         return printed.out, printed.err, ending.value.code
 
     return run
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    from tests.browsers import launch
+
+    yield (started := launch(request.param))
+    started.driver.quit()

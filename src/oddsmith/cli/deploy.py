@@ -139,6 +139,6 @@ def serve(
 ) -> None:
     """Score JSON records over HTTP. If ODDSMITH_TOKEN is set, requests must bear it."""
     from oddsmith.memory import parse_size
-    from oddsmith.service.app import run
+    from oddsmith.service.server import run
 
     run(model_file, host, port, reasons, unseen, int(parse_size(max_body)))

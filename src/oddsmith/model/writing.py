@@ -36,9 +36,11 @@ class Writing(Base):
 
     def to_pmml(self, reasons: int | None = None, *, with_groups: bool = False) -> str:
         """PMML 4.4: a Scorecard, by default with four reasons, or else a RegressionModel."""
+        from oddsmith.output.exporting import USUAL_REASONS
         from oddsmith.output.pmml import to_pmml
 
-        return to_pmml(self, (4 if self.scale else 0) if reasons is None else reasons, with_groups)
+        count = (USUAL_REASONS if self.scale else 0) if reasons is None else reasons
+        return to_pmml(self, count, with_groups)
 
     def to_onnx(self, *, with_groups: bool = False) -> Any:
         """An `onnx.ModelProto` with an input for each column. Needs the `onnx` extra."""
@@ -48,7 +50,7 @@ class Writing(Base):
 
     def to_calculator(self, *, with_groups: bool = False) -> str:
         """One HTML page that needs no network, and predicts from what is typed into it."""
-        from oddsmith.output.calculator import to_calculator
+        from oddsmith.output.calculator.page import to_calculator
 
         return to_calculator(self, with_groups)
 

@@ -16,6 +16,8 @@ from oddsmith.terms.algebra import LARGEST, Algebra, Walk
 # A risk that is smaller than this many log odds is as good as none, and must not overflow.
 _FAR = 300.0
 _MOST_REASONS = 10
+USUAL_REASONS = 4
+"""How many a scorecard gives unless it is told."""
 
 
 class Outputs(NamedTuple):

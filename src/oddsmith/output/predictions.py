@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from oddsmith.errors import OddsmithError, quietly
+from oddsmith.output.exporting import USUAL_REASONS
 from oddsmith.result.result import Result
 from oddsmith.result.sifting import OnError, Sifted
 from oddsmith.spec import Unseen
@@ -33,7 +34,7 @@ def prediction_table(
         predictor = model.predictor(table, unseen)
     results = model.output_columns(predictor, threshold)
     with quietly():  # The predictor has given the warnings about these rows.
-        if most := (4 if model.scale else 0) if reasons is None else reasons:
+        if most := (USUAL_REASONS if model.scale else 0) if reasons is None else reasons:
             # Imported here because a plain batch needs no pandas.
             from oddsmith.analysis.explanation import reasons as adverse_reasons
 

@@ -76,6 +76,16 @@ class _Document(Record):
 def save(model: Result, path: PathLike) -> None:
     require_writable(path)
     require_ending(path, ".json")
+    text = msgspec.json.format(msgspec.json.encode(content_of(model)), indent=1) + b"\n"
+    if len(text) > LARGEST_FILE:
+        raise ModelFileError(
+            "The model would take over 1 GiB, the limit for a file. Make it smaller."
+        )
+    write_atomically(path, text)
+
+
+def content_of(model: Result) -> dict[str, Any]:
+    """What its file holds, with the `checksum` that tells one model from another."""
     (covariance, packed), groups = _stored(model.uncertainty), model.random_intercept
     document = _Document(
         **_record_of(replace(model, random_intercept=groups and groups.as_saved())),
@@ -91,13 +101,7 @@ def save(model: Result, path: PathLike) -> None:
         packed=packed,
     )
     content = {"format": FORMAT, "format_version": VERSION, **msgspec.to_builtins(document)}
-    content["checksum"] = checksum(content)
-    text = msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
-    if len(text) > LARGEST_FILE:
-        raise ModelFileError(
-            "The model would take over 1 GiB, the limit for a file. Make it smaller."
-        )
-    write_atomically(path, text)
+    return content | {"checksum": checksum(content)}
 
 
 def load(path: PathLike) -> Result:

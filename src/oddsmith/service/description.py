@@ -22,19 +22,24 @@ def openapi(scorer: Scorer, has_token: bool) -> dict[str, Any]:
         }
         if name in inputs and inputs[name].shares and len(inputs[name].levels) <= _MOST_LISTED:
             fields[name]["examples"] = [level for level in inputs[name].levels if level is not None]
+    if groups := model.roles.sets:
+        fields.setdefault(
+            groups, {"type": ["string", "number", "null"], "title": model.label_of(groups)}
+        )
     answers = {each.name: {"type": [_type_of(each.type), "null"]} for each in scorer.columns}
     refusals = {
         "400": "The body is not JSON.",
         "401": "The token is wrong.",
-        "413": "The body is too large.",
+        "413": "The body is too large, or has too many records.",
+        "503": "Too many requests are waiting.",
     }
     predict = {
         "summary": "Score a record or a list. One that cannot be scored gets a problem.",
-        "requestBody": {"required": True, "content": _one_or_many("Record")},
+        "requestBody": {"required": True, "content": _one_or_many("Record", scorer)},
         "responses": {
             "200": {
                 "description": "In the shape of the request.",
-                "content": _one_or_many("Answer"),
+                "content": _one_or_many("Answer", scorer),
             }
         }
         | {status: {"description": text} for status, text in refusals.items()},
@@ -47,7 +52,11 @@ def openapi(scorer: Scorer, has_token: bool) -> dict[str, Any]:
         "paths": {"/predict": {"post": predict}, "/health": {"get": health}},
         "components": {
             "schemas": {
-                "Record": {"type": "object", "properties": fields, "required": list(fields)},
+                "Record": {
+                    "type": "object",
+                    "properties": fields,
+                    "required": list(scorer.required),
+                },
                 "Answer": {"type": "object", "properties": answers},
             },
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -55,9 +64,10 @@ def openapi(scorer: Scorer, has_token: bool) -> dict[str, Any]:
     }
 
 
-def _one_or_many(name: str) -> dict[str, Any]:
+def _one_or_many(name: str, scorer: Scorer) -> dict[str, Any]:
     one = {"$ref": f"#/components/schemas/{name}"}
-    return {"application/json": {"schema": {"oneOf": [one, {"type": "array", "items": one}]}}}
+    many = {"type": "array", "items": one, "maxItems": scorer.most_records}
+    return {"application/json": {"schema": {"oneOf": [one, many]}}}
 
 
 def _type_of(kind: Any) -> str:

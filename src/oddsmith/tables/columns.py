@@ -1,6 +1,5 @@
 """One column of a table, read as numbers or as labels."""
 
-import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import CellError
 from oddsmith.tables.dialect import DateOrder, Decimal
+from oddsmith.tables.normal_forms import normalized
 from oddsmith.wording import quote
 
 Label: TypeAlias = bool | int | float | str
@@ -323,7 +323,7 @@ def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[
 
 
 def label_key(label: Label) -> int | float | str:
-    text = unicodedata.normalize("NFKC", str(label)).strip().casefold()
+    text = normalized("NFKC", str(label)).strip().casefold()
     # As in training, Turkish letters with and without a dot are one letter in other case.
     text = text.replace("i\N{COMBINING DOT ABOVE}", "i").replace(
         "\N{LATIN SMALL LETTER DOTLESS I}", "i"

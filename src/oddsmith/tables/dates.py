@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from oddsmith.design.arrays import Floats, Mask
 from oddsmith.tables.dialect import DateOrder
-from oddsmith.tables.patterns import matches, require
+from oddsmith.tables.patterns import matches, require, tally
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)"
@@ -51,7 +51,11 @@ def are_dates(values: Any) -> Mask:
 
 
 def parse_dates(
-    values: Any, stated: DateOrder | None, usual: DateOrder | None, last_year: int | None
+    values: Any,
+    stated: DateOrder | None,
+    usual: DateOrder | None,
+    last_year: int | None,
+    alone: bool = False,
 ) -> tuple[Floats, DateOrder]:
     """NaN for a null. `usual` is the order in training, used if these leave it open."""
     present, values = np.asarray(values.is_valid()), _respelt(values)
@@ -62,13 +66,17 @@ def parse_dates(
     year_first = (first > 99) | ((stated == "ymd") & (last <= 99))
     open_order = ~(year_first | month_named | day_then_name)
 
-    dotted = matches(parts.field("mark"), r"\.")[open_order].all()  # Never with the month first.
-    order = stated or _order(first, middle, open_order, "dmy" if dotted else usual)
+    # Dates with dots never have the month first.
+    dotted = tally(open_order & ~matches(parts.field("mark"), r"\."), alone) == 0
+    order = np.full(len(first), stated)
+    if stated is None:
+        order = _order(first, middle, open_order, np.where(dotted, "dmy", usual or "ymd"), alone)
     year, day = np.where(year_first, first, last), np.where(year_first, last, first)
     month_first = month_named | (open_order & (order == "mdy"))
     month, day = np.where(month_first, first, middle), np.where(month_first, middle, day)
-    year_last = stated or usual in ("dmy", "mdy") or order == "mdy" or (year[open_order] > 31).any()
-    require(~open_order | bool(year_last), f"Its day or its year may come first. {_OPTION}")
+    year_last = (order == "mdy") | (tally(open_order & (year > 31), alone) > 0)
+    if not (stated or usual in ("dmy", "mdy")):
+        require(~open_order | year_last, f"Its day or its year may come first. {_OPTION}")
     last_year = last_year or _last_year(year[present & (year <= 99)])
     year = np.where(year > 99, year, last_year - (last_year - year) % 100)
 
@@ -83,7 +91,9 @@ def parse_dates(
     hour = np.where(matches(half, "[ap]m"), hour % 12 + 12 * matches(half, "pm"), hour)
     ahead = np.where(matches(parts.field("sign"), "-"), -1, 1) * (60 * zone + zone_minute)
     seconds = 86400 * (start + day - 1) + 60 * (60 * hour + minute - ahead) + second
-    return np.where(present, seconds / 86400, np.nan), order
+    return np.where(present, seconds / 86400, np.nan), next(
+        iter(order[:1].tolist()), stated or "ymd"
+    )
 
 
 def _respelt(values: Any) -> Any:
@@ -101,16 +111,17 @@ def _last_year(short: Floats) -> int:
     return int(ends[np.ptp((ends - years) % 100, axis=1).argmin(), 0]) if has_old else now
 
 
-def _order(first: Floats, middle: Floats, among: Mask, usual: DateOrder | None) -> DateOrder:
+def _order(first: Floats, middle: Floats, among: Mask, usual: Any, alone: bool) -> Any:
+    """For each date, a `DateOrder`. They are all the same unless each is read `alone`."""
     day_first, month_first = among & (first > 12), among & (middle > 12)
-    rarer = min(day_first, month_first, key=np.count_nonzero)
-    require(~rarer, "Other rows have the day and the month the other way. Correct it.")
-    if month_first.any() or not among.any():
-        return "mdy" if among.any() else "ymd"
-    if day_first.any() or usual in ("dmy", "mdy"):
-        return "dmy" if day_first.any() or usual == "dmy" else "mdy"
-    require(~among | (first == middle), f"Its day or its month may come first. {_OPTION}")
-    return "ymd"
+    if not alone:
+        rarer = min(day_first, month_first, key=np.count_nonzero)
+        require(~rarer, "Other rows have the day and the month the other way. Correct it.")
+    shown = [tally(each, alone) > 0 for each in (month_first, day_first, among)]
+    order = np.select(shown, ["mdy", "dmy", usual], "ymd")
+    is_clear = ~among | (order != "ymd") | (first == middle)
+    require(is_clear, f"Its day or its month may come first. {_OPTION}")
+    return order
 
 
 def _number(part: Any) -> Floats:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from oddsmith.design.arrays import Floats
 from oddsmith.tables.columns import Amounts
 from oddsmith.tables.dialect import Decimal
-from oddsmith.tables.patterns import matches, require
+from oddsmith.tables.patterns import matches, require, tally
 
 # Enough rows to show a file's decimal mark, and few enough columns to keep that quick.
 SNIFFED_ROWS, _SNIFFED_COLUMNS = 500, 200
@@ -66,40 +66,58 @@ def split_units(values: Any) -> tuple[Any, Any]:
 
 
 def parse_numerals(
-    values: Any, unit: str | None, stated: Decimal | None, likely: Decimal | None, doubts: bool
+    values: Any,
+    unit: str | None,
+    stated: Decimal | None,
+    likely: Decimal | None,
+    doubts: bool,
+    alone: bool = False,
 ) -> Amounts:
     """NaN for a null. `likely` settles an unclear mark, which a point is only if it `doubts`."""
-    absent = np.asarray(values.is_null())
-    if (truths := matches(values, BOOLEAN)).any() and truths.sum() > matches(values, NUMERAL).sum():
-        require(truths | absent, "True or false is needed there. Correct it.")
+    absent, truths = np.asarray(values.is_null()), matches(values, BOOLEAN)
+    if truths.any():
+        are_truths = tally(truths, alone) > tally(matches(values, NUMERAL), alone)
+        require(truths | absent | ~are_truths, "True or false is needed there. Correct it.")
+        digits = pc.if_else(pc.equal(pc.utf8_lower(values), "true"), "1", "0")
+        values = pc.if_else(are_truths, digits.cast(values.type), values)
     if (truths | absent).all():
-        return floats(pc.equal(pc.utf8_lower(values), "true")), "", None
-    values, unit = _without_unit(values, unit)
+        return floats(values), "", None
+    values, unit, units = _without_unit(values, unit, alone)
     spaced = pc.replace_substring_regex(values, r"['’\p{Zs}]", "")  # noqa: RUF001
     values = pc.if_else(matches(values, _SPACED_THOUSANDS), spaced, values)
     point, comma = (matches(values, form) | absent for form in _FORMS.values())
-    mark, marked = stated, matches(values, ".*[,.].*")
-    if mark is None and point.all() and comma.all():
-        mark = likely or ("." if unit in ("$", "£") and not doubts else None)
-        remedy = "Name the decimal mark with oddsmith.read(data, decimal=',') or '.' (--decimal)."
-        unclear = (marked if doubts else matches(values, ".*,.*")) & (mark is None)
-        require(~unclear, f"Its mark may be for decimals or thousands. {remedy}")
-    mark = mark or ("," if comma.sum() > point.sum() else ".")
+    marked, has_comma = matches(values, ".*[,.].*"), np.full(len(absent), stated == ",")
+    if stated is None:
+        is_open = tally(~(point & comma), alone) == 0
+        has_comma = np.where(is_open, likely == ",", tally(comma, alone) > tally(point, alone))
+        if likely is None:
+            unclear = marked if doubts else matches(values, ".*,.*") & ~matches(units, "[$£]")
+            remedy = (
+                "Name the decimal mark with oddsmith.read(data, decimal=',') or '.' (--decimal)."
+            )
+            require(~(unclear & is_open), f"Its mark may be for decimals or thousands. {remedy}")
     remedy = "A plain number is needed there. Correct it, or leave it empty if it is missing."
-    require(comma if mark == "," else point, f"{remedy} {_IF_CATEGORIES}")
-    values = pc.replace_substring(values, "." if mark == "," else ",", "")
-    return floats(pc.replace_substring(values, ",", ".")), unit, mark if marked.any() else None
+    require(np.where(has_comma, comma, point), f"{remedy} {_IF_CATEGORIES}")
+    if has_comma.any():
+        swapped = pc.replace_substring(pc.replace_substring(values, ".", ""), ",", ".")
+        values = pc.if_else(has_comma, swapped, values)
+    mark: Decimal = "," if has_comma.any() else "."
+    return floats(pc.replace_substring(values, ",", "")), unit, mark if marked.any() else None
 
 
-def _without_unit(values: Any, trained: str | None) -> tuple[Any, str]:
+def _without_unit(values: Any, trained: str | None, alone: bool) -> tuple[Any, str, Any]:
+    """The bare values, the column's unit, and the unit in which each value is read."""
     bare, units = split_units(values)
     named = matches(units, ".+")
     found = mode(units.filter(named).to_pylist() or [""])
     is_currency = matches(pa.array([found]), r"\p{Sc}")[0]  # Such a sign changes no value.
     unit = trained or (found if trained is None or is_currency else "")
-    odd = named & np.asarray(pc.not_equal(units, unit))
+    expected = pa.repeat(unit, len(units))
+    if alone and not trained:
+        expected = pc.if_else(matches(units, r"\p{Sc}"), units, "")
+    odd = named & np.asarray(pc.not_equal(units, expected))
     if trained is None and not (is_currency or odd.any()):  # 500 beside 12k is in another unit.
         odd = min(named, ~named & matches(bare, r"[^\pL]*[1-9].*"), key=np.count_nonzero)
     others = "other rows" if trained is None else f"training, which had {trained or 'none'}"
     require(~odd, f"Its unit is not that of {others}. Convert or correct it. {_IF_CATEGORIES}")
-    return bare, unit
+    return bare, unit, expected

@@ -20,3 +20,11 @@ class Unreadable(Exception):
 def require(sound: Mask, remedy: str) -> None:
     if not sound.all():
         raise Unreadable(~sound, remedy)
+
+
+def tally(found: Mask, alone: bool) -> Any:
+    """For each value, how many count as evidence of how it is written.
+
+    That is all of its column's, unless each value is read as if it stood `alone`.
+    """
+    return found.astype(np.intp) if alone else np.full(len(found), np.count_nonzero(found))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.caching import cached_property
+from oddsmith.tables.normal_forms import normalized
 
 SPACE, MARK, LETTER, UNSPACED = range(4)
 """The kinds, in the last two bits of a character's value. The last is of scripts without spaces."""
@@ -64,11 +65,9 @@ class Alphabet:
     def folded(self, text: str) -> str:
         """In lower case, and with no spaces at its ends."""
         if not self._by_sight:
-            return " ".join(
-                unicodedata.normalize("NFKC", text).casefold().replace("\0", " ").split()
-            )
+            return " ".join(normalized("NFKC", text).casefold().replace("\0", " ").split())
         if not (text := text.replace("\xa0", " ")).isascii():  # Often there is no other.
-            text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+            text = normalized("NFKC", _INVISIBLE.sub("", text))
         return text.casefold().strip()
 
     def values(self, folded: str) -> Any:
