@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from oddsmith.data.sources import Supply, numbered, tables_of
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.codebooks import with_codebooks
 from oddsmith.fitting.published import published
 from oddsmith.fitting.request import names_asked, request_of, rows_asked
 from oddsmith.fitting.run import fit_rows
@@ -201,7 +202,7 @@ def fit(
         other = numbered(tables_of(validation, dialect, memory, request.columns))
         held_out = given_rows(other, request.roles, optional=True)
     labelled = labels_for(source.header, labels)
-    result = fit_rows(rows, request, spec, held_out)
+    result = with_codebooks(fit_rows(rows, request, spec, held_out), source.header)
     model = Model.of(result.labelled(labelled) if labelled else result)
     rule: Any = spec.threshold_rule
     return model.choose_threshold(tables, seed=seed, **rule) if rule else model

@@ -22,7 +22,7 @@ from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
 from oddsmith.solvers.passes.dataset import Dataset
 from oddsmith.solvers.passes.groups import predicted
 from oddsmith.spec import Spec
-from oddsmith.tables.columns import Label
+from oddsmith.tables.columns import Label, has_value_labels
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows, read_groups
 from oddsmith.wording import quote
@@ -183,6 +183,7 @@ def _names(rows: Rows) -> dict[int, Label]:
     """Each group's label by its key, in the order of the labels."""
     assert rows.sets is not None
     codes, levels = read_groups(rows.sets), rows.sets.labels().levels
+    levels = list(map(str, levels)) if has_value_labels(levels) else levels  # As they are saved.
     by_row = np.asarray(label_keys(rows.sets))
     keys, used = np.zeros(len(levels), by_row.dtype), np.flatnonzero(np.bincount(codes))
     keys[codes] = by_row

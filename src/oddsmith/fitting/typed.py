@@ -33,7 +33,7 @@ Convert = Callable[[Column], Column]
 
 def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
     """The target and what goes beside it are typed. The predictors wait for the usable rows."""
-    tables, roles = tables.map(roles.cleaned), replace(roles, missing_values=())
+    tables, roles = tables.map(roles.cleaned), replace(roles, missing_values=(), codebooks={})
     expressions = [each for each in (roles.target, roles.others, roles.offset) if each]
     steps = [s for each in (*expressions, roles.subpopulation) if each for s in each.steps]
     numbers = {step.column for step in steps if isinstance(step, Variable)} | {

@@ -25,6 +25,20 @@ MISSING_MARKERS = NOT_AVAILABLE | {"none", ".", "-", "--"}
 """What stands for a missing value among numbers, in lower case."""
 
 
+class ValueLabel(str):
+    """A level that also answers to the code that a Stata, SPSS or SAS file stores for it."""
+
+    code: Label
+    is_missing: bool
+    """If so, its code was declared missing. Like "NA", it is a level only where a model has it."""
+
+    @classmethod
+    def of(cls, label: str, code: Label, is_missing: bool) -> "ValueLabel":
+        level = cls(label)
+        level.code, level.is_missing = code, is_missing
+        return level
+
+
 @dataclass(frozen=True)
 class Labels:
     codes: Indices
@@ -96,6 +110,9 @@ class Column(ABC):
     """Where each row stood in the user's table, if some were left out."""
     values: Any
     stands_for: StandsFor | None = field(default=None, kw_only=True)
+
+    declared = False  # Whether its source says that it is a category.
+    coded = False  # Whether its levels are value labels, and so in the order of their codes.
 
     @property
     def repeats(self) -> Floats | None:
@@ -276,7 +293,6 @@ class CategoryColumn(Column):
     declared: bool = True
     """If not, it is text that was found to hold labels."""
     coded: bool = False
-    """Whether its levels are the value labels of numbers, and so in the order of those."""
 
     def kind(self) -> Kind:
         return "category"
@@ -304,15 +320,33 @@ def plain_number(value: float) -> int | float:
 
 def is_missing_marker(label: Label) -> bool:
     """Whether a label that is otherwise out of place means "not available"."""
+    if isinstance(label, ValueLabel) and label.is_missing:
+        return True
     return isinstance(label, str) and label[:9].casefold() in NOT_AVAILABLE
+
+
+def code_of(label: Any) -> Any:
+    return label.code if isinstance(label, ValueLabel) else label
+
+
+def has_value_labels(labels: Sequence[Label | None]) -> bool:
+    return ValueLabel in map(type, labels)
 
 
 def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[int | None]:
     """The position in `known` of each label, or `None`.
 
     Spelling decides first. Failing that, 1, "1.0" and "TRUE" agree, as do "Yes" and "yes", unless
-    that would leave a choice.
+    that would leave a choice. Value labels go by their codes instead, if more of those match.
     """
+    places = _match_spellings(found, known)
+    if has_value_labels(found) == has_value_labels(known):
+        return places
+    by_code = _match_spellings(list(map(code_of, found)), list(map(code_of, known)))
+    return by_code if by_code.count(None) < places.count(None) else places
+
+
+def _match_spellings(found: Sequence[Label], known: Sequence[Label | None]) -> list[int | None]:
     exact = {str(label): place for place, label in enumerate(known) if label is not None}
     loose: dict[object, int | None] = {}
     if all(str(label) in exact for label in found):

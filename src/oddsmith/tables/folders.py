@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,8 +13,10 @@ import pyarrow as pa
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables import reading
+from oddsmith.tables.columns import NumberColumn
 from oddsmith.tables.dialect import Dialect
-from oddsmith.tables.frames import from_arrow
+from oddsmith.tables.frames import CODED, from_arrow
+from oddsmith.tables.labelled import ValueLabels
 from oddsmith.tables.table import UNNAMED, Table, name_key
 from oddsmith.wording import listing
 
@@ -84,7 +86,8 @@ def _partitioned(table: Table, keys: dict[str, Any]) -> Table:
     if not (keys and isinstance(table.source, pa.Table)):
         return table
     cells = with_keys(table.source, keys, table.typed)
-    return from_arrow(cells, table.dialect, table.typed, notes=table.notes, labels=table.labels)
+    about: dict[str, Any] = {"notes": table.notes, "labels": table.labels}
+    return from_arrow(cells, table.dialect, table.typed, table.value_labels, **about)
 
 
 def joined(files: Files, dialect: Dialect, read: Callable[..., Table] = reading.opened) -> Table:
@@ -92,11 +95,15 @@ def joined(files: Files, dialect: Dialect, read: Callable[..., Table] = reading.
     first, *others = (_partitioned(read(path, dialect), keys) for path, keys in files)
     if not others:
         return first
-    parts, typed = [], all(table.typed for table in (first, *others))
-    for (path, _), table in zip(files, (first, *others), strict=True):
-        if not isinstance(part := table.source, pa.Table):
+    tables = first, *others
+    for (path, _), table in zip(files, tables, strict=True):
+        if not isinstance(table.source, pa.Table):
             raise OddsmithError(f"{path} is LIBSVM, which is read one file at a time. Join them.")
         require_same_columns(table.names, first.names, path)
+    parts, typed = [], all(table.typed for table in tables)
+    value_labels = _shared_value_labels(tables) if typed else {}
+    for (path, _), table in zip(files, tables, strict=True):
+        part = _with_own_labels(table, value_labels)
         names = [first.spellings(name)[0] if first.has(name) else name for name in table.names]
         part = part if names == table.names else part.rename_columns(names)
         with naming(path):
@@ -106,7 +113,29 @@ def joined(files: Files, dialect: Dialect, read: Callable[..., Table] = reading.
     odd = [files[at][0] for at, part in enumerate(parts) if part.schema != parts[0].schema]
     with naming(odd[0] if odd else None):
         whole = pa.concat_tables(parts, promote_options="permissive" if odd else "none")
-    return from_arrow(whole, dialect, typed, notes=first.notes, labels=first.labels)
+    return from_arrow(whole, dialect, typed, value_labels, notes=first.notes, labels=first.labels)
+
+
+def _shared_value_labels(tables: Sequence[Table]) -> dict[str, ValueLabels]:
+    """Of the columns whose codes mean the same in every file."""
+    shared: dict[str, ValueLabels] = {}
+    for name in {tables[0].spellings(name)[0] for table in tables for name in table.value_labels}:
+        owns = [table.value_labels.get(table.spellings(name)[0], {}) for table in tables]
+        merged = {code: label for own in owns for code, label in own.items()}
+        sorts = {isinstance(table.column(name), NumberColumn) for table in tables}
+        if len(sorts) == 1 and all(own.items() <= merged.items() for own in owns):
+            shared[name] = merged
+    return shared
+
+
+def _with_own_labels(table: Table, shared: Collection[str]) -> Any:
+    """Its Arrow table. Where files code a category differently, they are joined by its labels."""
+    cells, keys = table.source, set(map(name_key, shared))
+    for name in (name for name in table.value_labels if name_key(name) not in keys):
+        values = table.original(name)
+        field = pa.field(name, values.type, metadata={CODED: b""})
+        cells = cells.set_column(table.names.index(name), field, values)
+    return cells
 
 
 def require_same_columns(names: Sequence[str], expected: Sequence[str], source: object) -> None:

@@ -20,6 +20,7 @@ from oddsmith.tables.columns import (
     plain_number,
 )
 from oddsmith.tables.dialect import PLAIN, Decimal, Dialect
+from oddsmith.tables.labelled import ValueLabels, labelled
 from oddsmith.tables.numerals import evident_decimal, floats
 from oddsmith.tables.table import Table, is_many
 from oddsmith.tables.text import TextColumn
@@ -55,7 +56,13 @@ def from_frame(frame: Any, dialect: Dialect = PLAIN) -> Table:
         ) from error
 
 
-def from_arrow(table: Any, dialect: Dialect, typed: bool, **about: Any) -> Table:
+def from_arrow(
+    table: Any,
+    dialect: Dialect,
+    typed: bool,
+    value_labels: Mapping[str, ValueLabels] | None = None,
+    **about: Any,
+) -> Table:
     # Arrow's dictionaries are in order of appearance, unless pandas declared them.
     metadata = table.schema.pandas_metadata or {}
     declared = {c["name"] for c in metadata.get("columns", ()) if c["pandas_type"] == "categorical"}
@@ -65,11 +72,14 @@ def from_arrow(table: Any, dialect: Dialect, typed: bool, **about: Any) -> Table
     if not typed:
         return text_table(table, dialect, evident_decimal(table), **about)
     names = table.column_names
+    about["value_labels"] = known = {n: own for n, own in (value_labels or {}).items() if own}
 
     def convert(place: int) -> Column:
-        column = _column(names[place], table.column(place), dialect, names[place] in declared)
-        is_coded = isinstance(column, CategoryColumn) and names[place] in coded
-        return replace(column, coded=True) if is_coded else column  # type: ignore[call-arg]
+        name = names[place]
+        column = _column(name, table.column(place), dialect, name in declared or name in coded)
+        if isinstance(column, CategoryColumn) and name in coded:
+            return replace(column, coded=True)
+        return labelled(column, known[name]) if name in known else column
 
     return Table(names, len(table), convert, source=table, dialect=dialect, **about)
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from oddsmith.tables.columns import plain_number
 from oddsmith.tables.dialect import Dialect
-from oddsmith.tables.frames import CODED, from_arrow
+from oddsmith.tables.frames import from_arrow
+from oddsmith.tables.labelled import value_labels_of
 from oddsmith.tables.table import Table, require_room
 
 _READERS = {"Stata": "dta", "SPSS": "sav", "SAS": "sas7bdat", "SAS transport": "xport"}
@@ -24,13 +24,13 @@ def read_labelled(content: bytes, form: str, source: object, dialect: Dialect) -
     for catalog in path.with_name("formats.sas7bcat"), path.with_suffix(".sas7bcat"):
         if form == "SAS" and catalog.is_file():
             about.value_labels |= _read("sas7bcat", catalog.absolute())[1].value_labels
-    for name, scheme in about.variable_to_label.items():
-        frame[name] = _labelled(frame[name], about.value_labels.get(scheme, {}))
+    types = about.readstat_variable_types
+    value_labels = {
+        name: value_labels_of(about.value_labels.get(scheme, {}), types[name] == "string")
+        for name, scheme in about.variable_to_label.items()
+    }
     labels = {name: label for name, label in about.column_names_to_labels.items() if label}
-    table = pa.table(frame)
-    fields = [field.with_metadata({CODED: b""}) for field in table.schema]
-    table = pa.table(table.columns, schema=pa.schema(fields, table.schema.metadata))
-    return from_arrow(table, dialect, typed=True, labels=labels)
+    return from_arrow(pa.table(frame), dialect, True, value_labels, labels=labels)
 
 
 def _read(reader: str, file: Any, **options: Any) -> Any:
@@ -39,14 +39,3 @@ def _read(reader: str, file: Any, **options: Any) -> Any:
     from joblib import Parallel, delayed
 
     return Parallel(n_jobs=2)([delayed(getattr(pyreadstat, f"read_{reader}"))(file, **options)])[0]
-
-
-def _labelled(codes: Any, labels: dict[Any, str]) -> Any:
-    """A category in code order, unless few values have labels, as at the ends of a scale."""
-    found = set(codes.dropna()) - {""}
-    if len(found & labels.keys()) <= len(found - labels.keys()):
-        return codes
-    is_text = isinstance(min(found), str)  # Among numbers, a letter is a kind of missing value.
-    known = sorted(found | {code for code in labels if isinstance(code, str) == is_text})
-    names = {at: labels.get(at) or str(at if is_text else plain_number(at)) for at in known}
-    return codes.map(names).astype("category").cat.set_categories([*dict.fromkeys(names.values())])

@@ -54,6 +54,8 @@ class Table:
     """How that was read, with the delimiter that it proved to have."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """By column, the variable labels of a Stata, SPSS or SAS file."""
+    value_labels: Mapping[str, Mapping[Label, str]] = field(default_factory=dict)
+    """By column, the label of each code. The `source` holds the codes."""
     missing_values: Any = None
     """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""
     defaults: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -86,8 +88,13 @@ class Table:
         return self._converted[places[0]]
 
     def original(self, name: str) -> Any:
-        """A file's column exactly as it was read, to be copied to the output."""
-        return self.source.column(self.spellings(name)[0])
+        """A file's column exactly as it was read, or a category's value labels, for the output."""
+        name = self.spellings(name)[0]
+        if name in self.value_labels and (column := self.column(name)).declared:
+            from oddsmith.tables.labelled import as_arrow
+
+            return as_arrow(column.labels())
+        return self.source.column(name)
 
     def look_ahead(self) -> None:
         """Work out now what each column holds. Any error waits until its column is asked for."""
@@ -114,7 +121,7 @@ class Table:
     def as_part(self, source: str, piece: int, row: int) -> "Table":
         """Of a longer table, so that an error gives a row's number in its source."""
         origin = np.arange(row, row + self.rows) if row else None
-        changed = self._changed(lambda column: replace(column, origin=origin))
+        changed = self.changed(lambda column: replace(column, origin=origin))
         return replace(changed, matrix=self.matrix, part=Place(source, piece, row))
 
     def numbered(self, start: int, among: int) -> "Table":
@@ -126,11 +133,11 @@ class Table:
     def with_column(self, column: Column) -> "Table":
         """In place of the one of that name."""
         replaced = self.spellings(column.name)
-        return self._changed(lambda own: column if own.name in replaced else own)
+        return self.changed(lambda own: column if own.name in replaced else own)
 
     def without(self, absent: Callable[[str], Sequence[Label]]) -> "Table":
         """With the values that are `absent` from each column missing."""
-        return self._changed(lambda own: own.without(gone) if (gone := absent(own.name)) else own)
+        return self.changed(lambda own: own.without(gone) if (gone := absent(own.name)) else own)
 
     def renamed(self, names: Sequence[str] | None) -> "Table":
         titles = _numbered(len(self.names)) if names is None else names
@@ -140,7 +147,7 @@ class Table:
 
         return Table(titles, self.rows, convert, self.index, self.matrix)
 
-    def _changed(self, change: Callable[[Column], Column]) -> "Table":
+    def changed(self, change: Callable[[Column], Column]) -> "Table":
         def convert(place: int) -> Column:
             return change(self.column(self.names[place]))
 

@@ -104,6 +104,12 @@ class TextColumn(Column):
                 found[pc.utf8_lower(self._distinct[at]).as_py()] += int(self._counts[at])
         return found
 
+    def respelt(self, respell: Callable[[list[str]], list[str]]) -> "TextColumn":
+        """With what a function gives for its distinct values in their place."""
+        texts = pa.array(respell(self._distinct.to_pylist()), pa.large_string())
+        values = texts.take(pa.array(self._codes, mask=self._codes < 0))
+        return replace(self, values=pa.chunked_array([values]))
+
     def without(self, absent: Sequence[Label]) -> Column:
         keys = [label_key(each) for each in absent]
         # A whole number may be written with decimals, and a fraction with either mark.

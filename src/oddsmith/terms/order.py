@@ -53,7 +53,7 @@ def _ranks(
         if len(set(places)) < len(places) or len(set(map(str, order))) < len(order):
             raise OddsmithError("order lists a level twice, or the target spells one in two ways.")
         return [at or 0 for at in places]
-    is_declared = isinstance(column, CategoryColumn) and (column.ordered or column.coded)
+    is_declared = column.coded or (isinstance(column, CategoryColumn) and column.ordered)
     if column.kind() != "category" or is_declared:
         return np.arange(len(found)).tolist()
     numbers = [key for key in map(label_key, found) if not isinstance(key, str)]

@@ -20,6 +20,7 @@ from oddsmith.tables.columns import (
     Label,
     Labels,
     NumberColumn,
+    has_value_labels,
     is_missing_marker,
     match_labels,
 )
@@ -51,6 +52,13 @@ class Outcome:
     """For a logistic model of groups, whether they are matched sets or have a random intercept."""
     bands: tuple[int, ...] = ()
     """Many ordered levels are judged in bands. These are the cuts between them, by position."""
+
+    def __post_init__(self) -> None:
+        # A value label carries its code, but a class is the same before and after it is saved.
+        if has_value_labels(self.classes):
+            event, reference = (each and str(each) for each in (self.event, self.reference))
+            classes = tuple(map(str, self.classes))
+            vars(self).update(classes=classes, event=event, reference=reference)
 
     @property
     def why_event(self) -> str | None:
@@ -288,14 +296,14 @@ def _is_measurement(column: Column, target: str, formulas: bool) -> bool:
 
 
 def class_labels(column: Column, known: tuple[Label, ...] = ()) -> Labels:
-    if column.kind() == "number" and not isinstance(column, NumberColumn):
+    if column.kind() == "number" and type(column) is not NumberColumn:
         column = NumberColumn(column.name, column.origin, column.numbers())
     labels = column.labels()
     if not any(map(is_missing_marker, labels.levels)):
         return labels
     # "NA" beside two classes marks a missing target. Beside one, it is a class.
     real = [not is_missing_marker(level) or level in known for level in labels.levels]
-    if not known and (sum(real) < 2 or (isinstance(column, CategoryColumn) and column.declared)):
+    if not known and (sum(real) < 2 or column.declared):
         return labels
     codes = [place if keep else -1 for place, keep in enumerate(real)]
     return Labels(labels.recoded(codes), labels.levels)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
@@ -12,6 +13,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.spec import require
 from oddsmith.tables.columns import Column, Label, NumberColumn, plain_number
 from oddsmith.tables.table import Table, is_many, name_key, table_of_columns
+from oddsmith.terms.columns.codebook import Codebook, codes_and_labels
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.outcome import lacks_target
 from oddsmith.terms.reader import Reader
@@ -131,6 +133,8 @@ class Roles:
     time: str | None = None
     missing_values: tuple[Label, ...] | dict[str, tuple[Label, ...]] = ()
     """What the user declared to be missing, in every column or by column."""
+    codebooks: dict[str, Codebook] | UnsetType = UNSET
+    """By column, the value labels of the training file. A model without any saves no such field."""
 
     @property
     def columns(self) -> list[str]:
@@ -154,9 +158,19 @@ class Roles:
         assert isinstance(self.missing_values, dict)
         return {name_key(name): values for name, values in self.missing_values.items()}
 
+    @cached_property
+    def _codebooks_by_key(self) -> dict[str, Codebook]:
+        return {name_key(name): each for name, each in (self.codebooks or {}).items()}
+
+    def _decoded(self, column: Column) -> Column:
+        codebook = self._codebooks_by_key.get(name_key(column.name))
+        return codebook.read(column) if codebook else column
+
     def cleaned(self, table: Table) -> Table:
+        if self.codebooks:
+            table = table.changed(self._decoded)
         if table.missing_values is not None:
-            own = replace(self, missing_values=declared_missing(table, None))
+            own = replace(self, missing_values=declared_missing(table, None), codebooks=UNSET)
             table = own.cleaned(replace(table, missing_values=None))
         return table.without(self.missing_in) if self.missing_values else table
 
@@ -266,7 +280,12 @@ def declared_missing(table: Table, given: Any) -> Any:
     for name, values in (item for each in mappings for item in each.items()):
         column = table.spellings(str(name))[0]
         by_column[column] = by_column.get(column, ()) + labels(values)
-    return by_column if mappings else everywhere
+    # A record or an export has no file to say which label goes with a code, so both are listed.
+    is_uniform = not mappings
+    for name, value_labels in table.value_labels.items():
+        if twins := codes_and_labels(value_labels, by_column.get(name, ())):
+            by_column[name], is_uniform = tuple(dict.fromkeys(by_column[name] + twins)), False
+    return everywhere if is_uniform else by_column
 
 
 def are_counts(values: Floats) -> bool:

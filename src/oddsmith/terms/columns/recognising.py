@@ -9,7 +9,7 @@ import re
 import numpy as np
 
 from oddsmith.design.arrays import Floats
-from oddsmith.tables.columns import CategoryColumn, Column, NumberColumn
+from oddsmith.tables.columns import Column, NumberColumn
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import learn_notation
 from oddsmith.terms.columns.personal import are_contacts, are_people, mostly
@@ -89,7 +89,7 @@ _UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]{{1,2}}")
 
 def is_identifier(column: Column) -> bool:
     kind = column.kind()
-    if isinstance(column, CategoryColumn) and column.declared:
+    if column.declared:
         return _are_personal(column)
     if kind == "category":
         return _labels_identify(column)

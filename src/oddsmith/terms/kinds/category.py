@@ -14,9 +14,10 @@ from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.columns import (
-    CategoryColumn,
     Label,
     Labels,
+    ValueLabel,
+    has_value_labels,
     is_missing_marker,
     label_key,
     match_labels,
@@ -160,6 +161,18 @@ class Category(OneColumn, tag="category", frozen=True):
 
     def _recoded(self, labels: Labels) -> Indices:
         codes, levels = labels.codes, labels.levels
+        if has_value_labels(levels):  # All of them tell whether the model knows codes or labels.
+            names = (*self.levels, *self.averaged)
+            levels = [
+                level if at is None else str(names[at])
+                for level, at in zip(levels, match_labels(levels, names), strict=True)
+            ]
+            kept = [
+                _GAP if isinstance(level, ValueLabel) and level.is_missing else at
+                for at, level in enumerate(levels)
+            ]
+            codes, levels = labels.recoded(kept), list(map(str, levels))
+            labels = Labels(codes, levels)
         if len(levels) > len(codes):  # A small part should cost no more than its own levels.
             present, codes = np.unique(np.append(codes, -1), return_inverse=True)
             labels = Labels(codes[:-1] - 1, [levels[at] for at in present[1:].tolist()])
@@ -254,7 +267,9 @@ def learn_levels(
     found, gaps, respelt = yield lambda part: _count_levels(part, name, binned)
     keys, totals = found.items()
     declared = lesson.sample.rows.table.column(name).labels().levels
-    order = _in_order(keys, declared)
+    order, listed = _in_order(keys, declared), _as_labels(wanted.levels or (), declared)
+    if reference is not None:
+        (reference,) = _as_labels([reference], declared)
     if any(map(is_missing_marker, keys)) and not is_missing_marker(reference or ""):
         kept = without_markers(Labels(np.arange(len(keys)), keys.tolist())).codes >= 0
         gaps, order = gaps + totals[~kept].sum(axis=0), order[kept[order]]
@@ -277,8 +292,8 @@ def learn_levels(
             f"{quote(name)} has {len(levels):,} levels, and the limit is {MOST_LEVELS:,}. Leave it "
             "out, or group its rare levels."
         )
-    if wanted.levels:
-        order = np.array(_as_listed(name, levels, wanted.levels))
+    if listed:
+        order = np.array(_as_listed(name, levels, listed))
         levels, totals = [levels[at] for at in order], totals[order]
     if reference is not None and not binned:
         (first,) = match_labels([reference], levels)
@@ -321,9 +336,17 @@ def _private(
     column = lesson.sample.rows.table.column(wanted.label)
     # A sampling weight says nothing of how many people a label describes.
     sizes = totals[:, which := int(lesson.sample.row_weight == 1)]
-    declared = isinstance(column, CategoryColumn) and column.declared
-    private = private_labels(wanted.label, levels, sizes, sizes.sum() + gaps[which], declared)
+    rows = sizes.sum() + gaps[which]
+    private = private_labels(wanted.label, levels, sizes, rows, column.declared)
     return private | (private.any() & np.equal(levels, OTHER)) if levels else private
+
+
+def _as_labels(named: Sequence[str], levels: Sequence[Label]) -> Sequence[str]:
+    """A formula may name value labels by their codes."""
+    if not has_value_labels(levels):
+        return named
+    matches = zip(named, match_labels(named, levels), strict=True)
+    return [each if at is None else str(levels[at]) for each, at in matches]
 
 
 def _as_listed(name: str, levels: list[str | None], listed: Sequence[str]) -> list[int]:
@@ -361,6 +384,6 @@ def _in_order(found: Any, declared: Sequence[Label]) -> Indices:
 
 
 def require_level(column: str, levels: Sequence[Label], level: str) -> None:
-    if match_labels([level], levels) == [None]:
-        hint = suggestion(level, list(map(str, levels)), "levels")
+    if match_labels([level], names := list(map(str, levels))) == [None]:
+        hint = suggestion(level, names, "levels")
         raise OddsmithError(f"Column {quote(column)} has no level {quote(level)}. {hint}")

@@ -1,0 +1,43 @@
+"""The value labels that a model keeps, so that new rows may hold either codes or labels."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from oddsmith.tables.columns import Column, Label, label_key
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """Of one column."""
+
+    labels: tuple[tuple[Label, str], ...]
+    """Each code with its label."""
+    is_category: bool
+
+    def read(self, column: Column) -> Column:
+        from oddsmith.tables.labelled import with_model_labels  # Arrays need no Arrow.
+
+        return with_model_labels(column, dict(self.labels), self.is_category)
+
+    @classmethod
+    def of(
+        cls, labels: Collection[tuple[Label, str]], is_category: bool, kept: Collection[str] | None
+    ) -> "Codebook | None":
+        """With only the `kept` labels, if given. There is none if a label may pass for a code."""
+        keys = [(label_key(code), label_key(label)) for code, label in labels]
+        codes = {code for code, _ in keys}
+        if any(key != code and (key in codes or not isinstance(key, str)) for code, key in keys):
+            return None
+        own = tuple((code, label) for code, label in labels if kept is None or label in kept)
+        return cls(own, is_category) if own else None
+
+
+def codes_and_labels(labels: Mapping[Label, str], named: Sequence[Label]) -> tuple[Label, ...]:
+    """The labels that are `named` by either, and their codes unless those may pass for labels."""
+    keys, known = set(map(label_key, named)), set(map(label_key, labels.values()))
+    found: list[Label] = []
+    for code, label in labels.items():
+        is_plain = label_key(code) not in known
+        if label_key(label) in keys or (is_plain and label_key(code) in keys):
+            found += [label, code] if is_plain else [label]
+    return tuple(found)
