@@ -9,7 +9,7 @@ import tempfile
 import warnings
 from contextlib import closing
 from http.client import HTTPConnection
-from itertools import count
+from itertools import count, product
 
 import numpy as np
 import pandas as pd
@@ -60,6 +60,7 @@ def models():
         "card": (lambda: fit(ROWS, TARGET, scorecard=True), ()),
         "small card": (lambda: fit(rows[["x", "y"]], "y", scorecard=True), ("--reasons", "100")),
         "levels": (lambda: fit(many, "y", categorical=["s"], l2=1), ("--unseen", "error")),
+        "intervals": (lambda: fit(rows[rows.s < "s90"], formula="m ~ x + s"), ()),
         "wide": (lambda: fit(wide, "y", l2=10), reasons),
         "text": (lambda: fit(rows[["t", "y"]], "y", text=["t"]), reasons),
     }
@@ -67,7 +68,19 @@ def models():
 
 def cells():
     """Ways to fill a cell, from a number that differs for each."""
-    odd = [1e999, "x", "1,234", "5 kg", "31/02/2020", "01/02/03", "true", "\ud83d", [], None, True]
+    odd = [
+        1e999,
+        "x",
+        "1,234",
+        "5 kg",
+        "31/02/2020",
+        "01/02/03",
+        "true",
+        "\ud83d",
+        "1 2",
+        None,
+        True,
+    ]
     return {
         "numbers": lambda at: at,
         "gaps": lambda at: None,
@@ -93,8 +106,8 @@ def bodies(names, most_records):
     yield "many keys", encoded({f"é{at}": 1 for at in range(80_000)})
     room, record = BODY - 20 * len(names) - 20, dict.fromkeys(names, 1)
     texts = {"digits": "1", "words": "ab c ", "ligatures": "\ufdfa", "accents": "\u0301\u0316"}
-    for kind, unit in texts.items():
-        long = unit * (room // len(unit.encode()))
+    for (kind, unit), share in product(texts.items(), (1, 0.24, 0.16, 0.04)):
+        long = unit * int(share * room / len(unit.encode()))  # Some are just within a limit.
         yield f"one long cell of {kind}", encoded(record | {names[-1]: long})
 
 

@@ -9,6 +9,8 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from oddsmith.service.limits import USUAL_BODY
+
 SECONDS_FOR_A_CLIENT = 20.0
 """To send a whole request, from the connection's opening or its last answer; or to take one."""
 SECONDS_AT_SHUTDOWN = 2.0
@@ -26,9 +28,9 @@ class Connection(HttpToolsProtocol):
 
     def __init__(self, *arguments: Any, most_body_bytes: int, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._most_held = _BODIES_HELD * max(most_body_bytes, 1_000_000)
+        self._most_held = _BODIES_HELD * max(most_body_bytes, USUAL_BODY)
         # Where larger bodies are allowed, each further megabyte gets a second.
-        self._patience = SECONDS_FOR_A_CLIENT + max(most_body_bytes / 1e6 - 1, 0)
+        self._patience = SECONDS_FOR_A_CLIENT + max(most_body_bytes / USUAL_BODY - 1, 0)
         self.waiting_since = self.loop.time()
         self._received = self._body = 0
         """The bytes so far of the request that is coming, and of its body."""

@@ -6,7 +6,6 @@ import pyarrow as pa
 
 from oddsmith.result.summary import title
 from oddsmith.service.records import Scorer
-from oddsmith.terms.inputs import inputs_of
 from oddsmith.version import __version__
 
 _MOST_LISTED = 200
@@ -14,18 +13,11 @@ _MOST_LISTED = 200
 
 def openapi(scorer: Scorer, has_token: bool) -> dict[str, Any]:
     model, fields = scorer.model, dict[str, Any]()
-    inputs = inputs_of(model.schema)
-    for name, is_number in scorer.kinds.items():
-        fields[name] = {
-            "type": ["number" if is_number else "string", "null"],
-            "title": model.label_of(name),
-        }
-        if name in inputs and inputs[name].shares and len(inputs[name].levels) <= _MOST_LISTED:
-            fields[name]["examples"] = [level for level in inputs[name].levels if level is not None]
-    if groups := model.roles.sets:
-        fields.setdefault(
-            groups, {"type": ["string", "number", "null"], "title": model.label_of(groups)}
-        )
+    for name, own in scorer.inputs.items():
+        kind = "number" if own.kind == "number" and not own.dates else "string"
+        fields[name] = {"type": [kind, "null"], "title": model.label_of(name)}
+        if own.shares and len(own.levels) <= _MOST_LISTED:
+            fields[name]["examples"] = [level for level in own.levels if level is not None]
     answers = {each.name: {"type": [_type_of(each.type), "null"]} for each in scorer.columns}
     refusals = {
         "400": "The body is not JSON.",
@@ -66,7 +58,7 @@ def openapi(scorer: Scorer, has_token: bool) -> dict[str, Any]:
 
 def _one_or_many(name: str, scorer: Scorer) -> dict[str, Any]:
     one = {"$ref": f"#/components/schemas/{name}"}
-    many = {"type": "array", "items": one, "maxItems": scorer.most_records}
+    many = {"type": "array", "items": one, "maxItems": scorer.limits.records}
     return {"application/json": {"schema": {"oneOf": [one, many]}}}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import KeysView
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,15 @@ from oddsmith.output.predictions import prediction_table
 from oddsmith.result import card
 from oddsmith.result.result import Result
 from oddsmith.result.scorer import record_bins, record_scorer
+from oddsmith.service.cells import table_of_cells
+from oddsmith.service.limits import USUAL_BODY, Limits
 from oddsmith.spec import Unseen
-from oddsmith.tables.records import lone_column
-from oddsmith.tables.table import name_key, table_of_columns
-from oddsmith.terms.inputs import inputs_of
+from oddsmith.tables.table import Table, name_key
+from oddsmith.terms.inputs import Input, inputs_of, number_input
 from oddsmith.wording import listing, quote
 
 Answer = dict[str, Any]
 
-ANSWER_TIMES_BODY = 16
-"""An answer may be about so many times the largest body."""
-# In bytes: a number with its punctuation, a problem, and a column's cell while it is scored.
-_NUMBER_SIZE, _PROBLEM_SIZE, _CELL_SIZE = 28, 300, 16
 # For more records than this, a table is quicker than plain Python.
 _FEW_RECORDS = 50
 _LONGEST_NAME = 1000
@@ -48,27 +46,19 @@ def decoded(body: bytes) -> Any:
 
 class Scorer:
     def __init__(
-        self, model: Result, reasons: int | None, unseen: Unseen, most_bytes: int = 1_000_000
+        self, model: Result, reasons: int | None, unseen: Unseen, most_bytes: int = USUAL_BODY
     ) -> None:
         model.distribution.require_risks("predictions to serve")
-        self.model, self._inputs = model, inputs_of(model.schema)
+        self.model, self.inputs = model, _inputs(model)
         self._reasons = (USUAL_REASONS if model.scale else 0) if reasons is None else reasons
         # An equation refuses a table whose labels all seem to be in another code, but no one label.
         categories = [each for term in model.schema.terms for each in term.categories]
         is_open = categories and all(each.open for each in categories)
         self._unseen: Unseen = "average" if is_open else unseen
 
-        self.kinds = {
-            name: each.kind == "number" and not each.dates for name, each in self._inputs.items()
-        }
-        """By column, whether it holds numbers."""
-        offset = model.roles.offset.columns if model.roles.offset else []
-        self.kinds |= dict.fromkeys(offset, True)
-        needed = {*offset, *_columns_with_effects(model)}
-        self.required = dict.fromkeys(name for name in self.kinds if name in needed).keys()
-        self._names = list(dict.fromkeys([*self.kinds, *filter(None, [model.roles.sets])]))
-        self._by_key = {name_key(name): name for name in self._names}
-        self._known = set(self._names)
+        self.required = _required(model, self.inputs)
+        self._by_key = {name_key(name): name for name in self.inputs}
+        self._known = set(self.inputs)
 
         fills, reason_names = model.settings.missing != "error", list[str | None]()
         self._predictor = record_scorer(model.schema, model.estimates, model.roles, fills)
@@ -80,9 +70,19 @@ class Scorer:
         self._reason_names = reason_names
 
         # Scoring no rows shows the answer's columns, and at once any option that cannot be met.
-        self.columns = self._table([]).schema
+        self.columns = self._predictions(self._table([])[0]).schema
         self._titles = self.columns.names
-        self.most_records = ANSWER_TIMES_BODY * max(most_bytes, 1_000_000) // self._record_size()
+        inputs = list(self.inputs.values())
+        self.limits = Limits.of(
+            model, inputs, self._titles, self._reasons, reason_names, most_bytes
+        )
+        # Whatever a model prepares for its first unknown label should not delay a request.
+        self.all_of(
+            [
+                dict.fromkeys(self.inputs)
+                | {own.name: "\ufffd" for own in inputs if own.kind != "number"}
+            ]
+        )
 
     def quickly(self, record: Any) -> Answer | None:
         """If it is a plain record of a model that needs no table."""
@@ -106,21 +106,20 @@ class Scorer:
         return dict(zip(self._titles, [*values, *reasons, None], strict=True))
 
     def all_of(self, records: list[Any]) -> list[Answer]:
-        is_few = len(records) <= _FEW_RECORDS
-        answers: list[Any] = list(map(self.quickly, records)) if is_few else [None] * len(records)
-        rest = {}
-        for at, record in enumerate(records):
-            if answers[at] is None:
-                found = self._by_column(record)
-                if isinstance(found, str):
-                    answers[at] = self._refusal(found)
-                else:
-                    rest[at] = found
+        self.limits.require_few_records(records)
+        found = list(map(self._by_column, records))
+        rest = {at: each for at, each in enumerate(found) if not isinstance(each, str)}
+        self.limits.require_little_text(rest.values())
+        answers: list[Any] = [self._refusal(e) if isinstance(e, str) else None for e in found]
+        if len(rest) <= _FEW_RECORDS:
+            for at, record in rest.items():
+                answers[at] = self.quickly(record)
+            rest = {at: record for at, record in rest.items() if answers[at] is None}
         batches, tries = [list(rest)] if rest else [], 0
         while batches:
             places, tries = batches.pop(), tries + 1
             try:
-                scored = self._table([rest[at] for at in places]).to_pylist()
+                scored = self._together([rest[at] for at in places])
             except Exception as error:
                 if places[1:] and tries + len(batches) < _MOST_TRIES:
                     batches += [places[len(places) // 2 :], places[: len(places) // 2]]
@@ -157,18 +156,26 @@ class Scorer:
             return f"Column {quote(name)} has a list or an object, and needs one value."
         return record
 
-    def _table(self, records: list[dict[str, Any]]) -> Any:
-        columns = []
-        for name in self._names:
-            known, holds_numbers = self._inputs.get(name), self.kinds.get(name, False)
-            # A column that a record may lack has no effect, but the model may refuse a gap in it.
-            is_strict = known and holds_numbers and self.model.settings.missing == "error"
-            absent = known.typical if known and is_strict else None
-            values = [record.get(name, absent) for record in records]
-            mark = known.notation.decimal if known else None
-            columns.append(lone_column(name, values, holds_numbers, mark))
+    def _together(self, records: list[dict[str, Any]]) -> list[Answer]:
+        table, problems = self._table(records)
+        if problems:
+            table = table.take(np.delete(np.arange(table.rows), list(problems)))
+        scored = iter(self._predictions(table).to_pylist())
+        return [
+            self._refusal(problems[at]) if at in problems else next(scored)
+            for at in range(len(records))
+        ]
+
+    def _table(self, records: list[dict[str, Any]]) -> tuple[Table, dict[int, str]]:
+        cells, refuses_gaps = {}, self.model.settings.missing == "error"
+        for name, own in self.inputs.items():
+            # A number that a record may lack has no effect, so any value will do.
+            absent = own.typical if refuses_gaps and own.kind == "number" else None
+            cells[name] = [record.get(name, absent) for record in records]
+        return table_of_cells(cells, len(records), self.inputs, self.model.roles)
+
+    def _predictions(self, table: Table) -> Any:
         with quietly():
-            table = table_of_columns(columns, len(records))
             return prediction_table(
                 self.model, table, reasons=self._reasons, unseen=self._unseen, on_error="null"
             )
@@ -176,18 +183,21 @@ class Scorer:
     def _refusal(self, problem: str) -> Answer:
         return dict.fromkeys(self._titles) | {"problem": problem}
 
-    def _record_size(self) -> int:
-        """About the most bytes that one record can take, in the answer and in a table."""
-        levels = (f"{name}: {at}" for name, own in self._inputs.items() for at in own.level_names)
-        reason = max(map(len, filter(None, self._reason_names or levels)), default=0)
-        predicted = max((len(str(label)) for label in self.model.classes), default=0)
-        titles = sum(len(title.encode()) + _NUMBER_SIZE for title in self._titles)
-        texts = self._reasons * reason + predicted + _PROBLEM_SIZE
-        return titles + texts + _CELL_SIZE * len(self._names)
+
+def _inputs(model: Result) -> dict[str, Input]:
+    """Those of its terms, of any offset and of any groups."""
+    inputs, offset = inputs_of(model.schema), model.roles.offset
+    others = [*map(number_input, offset.variables if offset else ())]
+    labelled = [*(offset.columns if offset else ()), *filter(None, [model.roles.sets])]
+    for each in [*others, *(Input(name, "category") for name in labelled)]:
+        inputs.setdefault(each.name, each)
+    return inputs
 
 
-def _columns_with_effects(model: Result) -> list[str]:
-    """Labels always count, as one may be new."""
+def _required(model: Result, inputs: dict[str, Input]) -> KeysView[str]:
+    """A number with no effect is not needed. A label always is, as it may be a new one."""
     pairs = zip(model.schema.terms, model.schema.places, strict=True)
     used = (term for term, place in pairs if term.categories or model.estimates[..., place].any())
-    return [each.name for term in used for each in term.inputs()]
+    needed = {each.name for term in used for each in term.inputs()}
+    needed.update(model.roles.offset.columns if model.roles.offset else ())
+    return dict.fromkeys(name for name in inputs if name in needed).keys()

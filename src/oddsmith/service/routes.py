@@ -20,11 +20,13 @@ from oddsmith.errors import OddsmithError
 from oddsmith.output.calculator.page import to_calculator
 from oddsmith.service.access import TOKEN, Token, names_this_machine
 from oddsmith.service.description import openapi
+from oddsmith.service.limits import TooLarge
 from oddsmith.service.records import Scorer, decoded
 from oddsmith.service.watching import Watched
 
 _SECONDS_BETWEEN_LOOKS = 0.2
 _MOST_WAITING = 200
+_MOST_CHOICES = 10_000
 # A body up to this size is decoded at once, in case it is one plain record.
 _SMALL_BODY = 16_000
 _ENVIRONMENT = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
@@ -135,13 +137,10 @@ def _records(body: bytes) -> Any:
 
 
 def _answer(scorer: Scorer, records: Any) -> Any:
-    if isinstance(records, dict):
-        return scorer.all_of([records])[0]
-    if len(records) > (most := scorer.most_records):
-        raise HTTPException(
-            413, f"A request to this model may have at most {most:,} records. Send fewer."
-        )
-    return scorer.all_of(records)
+    try:
+        return scorer.all_of([records])[0] if isinstance(records, dict) else scorer.all_of(records)
+    except TooLarge as error:
+        raise HTTPException(413, str(error)) from None
 
 
 async def _sign_in(request: Request, token: Token) -> Response:
@@ -162,6 +161,8 @@ def _sign_in_page(text: str) -> Response:
 @lru_cache(maxsize=1)
 def _calculator_page(scorer: Scorer) -> tuple[int, bytes]:
     try:
+        if sum(len(own.levels) for own in scorer.inputs.values()) > _MOST_CHOICES:
+            raise OddsmithError(f"It has over {_MOST_CHOICES:,} levels, too many to choose among.")
         return 200, to_calculator(scorer.model).encode()
     except OddsmithError as error:
         text = f"{error} Programs can still send records to /predict."

@@ -55,7 +55,7 @@ def parse_dates(
     stated: DateOrder | None,
     usual: DateOrder | None,
     last_year: int | None,
-    alone: bool = False,
+    alone: bool,
 ) -> tuple[Floats, DateOrder]:
     """NaN for a null. `usual` is the order in training, used if these leave it open."""
     present, values = np.asarray(values.is_valid()), _respelt(values)

@@ -71,7 +71,7 @@ def parse_numerals(
     stated: Decimal | None,
     likely: Decimal | None,
     doubts: bool,
-    alone: bool = False,
+    alone: bool,
 ) -> Amounts:
     """NaN for a null. `likely` settles an unclear mark, which a point is only if it `doubts`."""
     absent, truths = np.asarray(values.is_null()), matches(values, BOOLEAN)

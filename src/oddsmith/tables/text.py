@@ -55,6 +55,8 @@ class TextColumn(Column):
     """Whether its source has types, so that digits kept as text are meant as labels."""
     dialect: Dialect
     evident_decimal: Decimal | None = None
+    alone: bool = False
+    """Whether each number or date is read as it would be in a table of one row."""
     _parses: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def kind(self) -> Kind:
@@ -205,7 +207,7 @@ class TextColumn(Column):
             coded = floats(pa.array(codes.values(), pa.float64()).take(word))
             text = pc.if_else(self._marked | ~np.isnan(coded), None, self._distinct)
             try:
-                values, *found = parse(text, *how)
+                values, *found = parse(text, *how, self.alone)
             except Unreadable as unreadable:
                 which, remedy = unreadable.args
                 rows, texts = np.append(which, False)[self._codes], self._distinct.to_pylist()

@@ -3,11 +3,11 @@
 import base64
 import hashlib
 import json
-from dataclasses import asdict
 from importlib.resources import files
 from typing import Any
 
 import jinja2
+import msgspec
 import numpy as np
 
 from oddsmith.output.calculator import captions
@@ -48,7 +48,7 @@ def to_calculator(model: Result, with_groups: bool = False) -> str:
         "compared": list(map(program.place, compared.values())),
         "decision": decisions and {"step": program.place(outputs.prediction), "texts": decisions},
         "card": _card(model, walk, program, outputs) if model.scale else None,
-        "fields": list(map(asdict, fields)),
+        "fields": msgspec.to_builtins(fields),
         "steps": program.steps,
     }
     folder = files(__package__)
