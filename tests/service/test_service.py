@@ -12,8 +12,11 @@ from http.client import HTTPConnection
 import numpy as np
 import pandas as pd
 import pytest
+from selenium.webdriver import Keys
+from selenium.webdriver.support.wait import WebDriverWait
 
 import oddsmith
+from tests.browsers import PHONE
 from tests.samples import loans
 
 LOANS = loans()
@@ -89,7 +92,7 @@ def test_a_bad_record_spoils_no_other(server):
     first, *middle, last = server.predict([good, *bad, good])
     assert first == last == server.predict(good)
     assert all(each["points"] is None for each in middle)
-    for answer, word in zip(middle, ["soon", "boat", "months", "age", "object"], strict=True):
+    for answer, word in zip(middle, ["soon", "boat", "months", "lacks", "object"], strict=True):
         assert word in answer["problem"]
 
 
@@ -98,6 +101,32 @@ def test_refusals(server):
     # The body never comes, so only a refusal that does not read it can be in time.
     assert server.ask("/predict", b"", **{"Content-Length": "1000000"})[0] == 413
     assert server.ask("/predict", RECORDS[0], Host="elsewhere.example")[0] == 403
+
+
+def test_a_small_request_cannot_ask_for_a_huge_answer(tmp_path):
+    with serving(oddsmith.fit(LOANS, formula="age ~ months", family="ordinal"), tmp_path) as server:
+        request = server.ask("/openapi.json")[1]["paths"]["/predict"]["post"]["requestBody"]
+        most = request["content"]["application/json"]["schema"]["oneOf"][1]["maxItems"]
+        assert len(json.dumps(server.predict([{"months": 6}] * most))) < 16_000_000
+        status, answer = server.ask("/predict", [{"months": 6}] * (most + 1))
+    assert (status, f"{most:,} records" in answer["problem"]) == (413, True)
+
+
+def test_a_person_signs_in_to_the_calculator_and_to_nothing_else(card, browser, tmp_path):
+    with serving(card, tmp_path, ODDSMITH_TOKEN="sésame\n") as server:
+        browser.open(f"http://127.0.0.1:{server.port}/", PHONE)
+        for token, expected in ("sesame", "not the token"), ("sésame", "Enter the values"):
+            assert "months" not in browser.driver.page_source
+            browser.find("#token").send_keys(token, Keys.ENTER)
+            WebDriverWait(browser.driver, 30).until(lambda _: expected in browser.text())  # noqa: B023
+            assert browser.overflowing() == []
+        (cookie,) = browser.driver.get_cookies()
+        browser.driver.delete_all_cookies()
+        header = {"Cookie": f"{cookie['name']}={cookie['value']}"}
+        assert server.ask("/", **header)[0] == 200
+        assert server.ask("/predict", RECORDS[0], **header)[0] == 401
+        assert server.ask("/", Cookie=f"{cookie['name']}=guess")[0] == 401
+    assert server.log == ""
 
 
 def test_the_description_and_the_calculator(server):
