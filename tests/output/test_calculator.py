@@ -117,6 +117,29 @@ def test_a_number_is_read_as_it_was_meant_or_not_at_all(clinical, page):
     assert results(calculator)[0, 0] == risk(clinical, nodes=1.25)
 
 
+def test_the_training_range_tells_thousands_from_decimals(page):
+    model = oddsmith.fit(
+        APPLICANTS, formula="creditability ~ credit_amount", labels={"credit_amount": "Amount (DM)"}
+    )
+    calculator = page(model)
+    for typed in "5.951", "5,951", "5.951,00", "5,951.00 DM":
+        enter(calculator, credit_amount=typed)
+        expected = model.predict_proba({"credit_amount": 5951})["bad"][0]
+        assert results(calculator)[0, 0] == pytest.approx(expected, rel=1e-9)
+        assert "Read as 5951." in calculator.text("#fields")
+    calculator = page(oddsmith.from_equation("y ~ income", {"Intercept": 0, "income": 1e-5}))
+    for typed in "50.000", "50,001":
+        enter(calculator, income=typed)
+        assert has_no_result(calculator)
+
+
+def test_the_warnings_are_seen_above_a_phones_keyboard(clinical, page):
+    enter(calculator := page(clinical, (375, 340)), **PATIENT | {"age": 99, "pgr": None})
+    assert "Age" in calculator.text("#outside")
+    box = calculator.find("#result")
+    assert box.get_property("scrollHeight") <= box.get_property("clientHeight") < 170
+
+
 def test_a_value_that_the_equation_cannot_take_is_named(clinical, page):
     calculator = page(clinical)
     for changes, named in ({"nodes": 0}, "Positive nodes"), ({"pgr": -3}, "pgr"):

@@ -16,6 +16,8 @@ def openapi(scorer: Scorer, has_token: bool) -> dict[str, Any]:
     for name, own in scorer.inputs.items():
         kind = "number" if own.kind == "number" and not own.dates else "string"
         fields[name] = {"type": [kind, "null"], "title": model.label_of(name)}
+        if words := list(own.notation.words):
+            fields[name] |= {"type": ["number", "string", "null"], "examples": words}
         if own.shares and len(own.levels) <= _MOST_LISTED:
             fields[name]["examples"] = [level for level in own.levels if level is not None]
     answers = {each.name: {"type": [_type_of(each.type), "null"]} for each in scorer.columns}

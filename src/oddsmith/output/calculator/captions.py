@@ -9,7 +9,17 @@ from oddsmith.result.result import Result
 from oddsmith.result.summary import facts_of, risk_title
 
 _CHECKSUM_DIGITS = 12
-_FACTS = "Formula", "Rows", "Method", "Population", "Points", "Grades", "Threshold", "Among"
+_FACTS = (
+    "Formula",
+    "Rows",
+    "Method",
+    "Population",
+    "Points",
+    "Grades",
+    "Threshold",
+    "Among",
+    "Imputations",
+)
 
 
 def heading(model: Result) -> str:
@@ -43,9 +53,9 @@ def meaning(model: Result, with_groups: bool) -> str:
 def identity(model: Result) -> str:
     kind = "scorecard" if model.scale else f"{model.family} regression"
     kind = "random-intercept logistic regression" if model.random_intercept else kind
-    origin = f"fitted on {model.rows:,} rows" if model.rows else "made from a given equation"
-    if model.rows and model.derivation:
-        origin += " and then adjusted"
+    # A derived model counts only the rows by which it was last changed.
+    made = "derived from another model and" if model.derivation else "fitted on"
+    origin = f"{made} {model.rows:,} rows" if model.rows else "made from a given equation"
     checksum = content_of(model)["checksum"][:_CHECKSUM_DIGITS]
     return f"Model {checksum}: {'an' if kind[0] in 'aeiou' else 'a'} {kind}, {origin}."
 
@@ -71,7 +81,8 @@ def comparison(model: Result) -> str:
         what = f"Each value's ratio of the odds {_event(model)}"
     if groups := model.random_intercept:
         what += f" within one group of {model.label_of(groups.column)}"
-    return f"{what}, against a typical value and with the others as given."
+    guesses = " Any that are not given are guessed again for each." if model.schema.fills else ""
+    return f"{what}, against a typical value and with the others as given.{guesses}"
 
 
 def decisions(model: Result) -> list[str] | None:

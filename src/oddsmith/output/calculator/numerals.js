@@ -7,30 +7,41 @@ const SPACED_THOUSANDS = /^[+-]?[1-9]\d{0,2}(['\u2019\s]\d{3})+([.,]\d*)?$/;
 // No sum of such numbers overflows, so whatever fails later is the fault of one field.
 const TOO_LARGE = 1e30;
 
-function withoutUnit(text, unit) {
-  const forms = unit ? [`${unit}s`, unit] : [];
-  const after = forms.find((form) => text.endsWith(form));
-  if (after) return text.slice(0, -after.length).trim();
-  return unit && text.startsWith(unit) ? text.slice(unit.length).trim() : text;
+// A reading is plausible up to so many times beyond the ends of the training range.
+const LEEWAY = 3;
+
+function withoutUnit(text, units) {
+  for (const unit of units.flatMap((each) => [`${each}s`, each])) {
+    if (text.endsWith(unit)) return text.slice(0, -unit.length).trim();
+    if (text.startsWith(unit)) return text.slice(unit.length).trim();
+  }
+  return text;
 }
 
-// Gives {value} or {problem}. The range is that of training, or null.
-function readNumeral(typed, unit, range) {
-  let text = withoutUnit(typed.toLowerCase().replaceAll("\u2212", "-"), unit);
+// For text such as 5,951 or 5.951, which reading is meant, or else null.
+function decimalOrThousands(text, decimal, thousands, range) {
+  // With nothing to go by, a point is decimal, unless zeros follow that a decimal would not need.
+  if (range === null) return /\.\d\d[1-9]$/.test(text) ? decimal : null;
+  const [low, high] = range, widened = [Math.min(low / LEEWAY, low * LEEWAY), Math.max(high / LEEWAY, high * LEEWAY)];
+  const plausible = [decimal, thousands].filter((each) => widened[0] <= each && each <= widened[1]);
+  return plausible.length === 1 ? plausible[0] : null;
+}
+
+// Gives the {value}, and whether it `wasOpen` to another reading; or a {problem}; or null if it is
+// no number. The range is that of training, or null.
+function readNumeral(typed, units, range) {
+  let text = withoutUnit(typed.toLowerCase().replaceAll("\u2212", "-"), units);
   if (SPACED_THOUSANDS.test(text)) text = text.replace(/['\u2019\s]/g, "");
   const withPoint = POINT_FORM.test(text) ? Number(text.replaceAll(",", "")) : null;
   const withComma = COMMA_FORM.test(text) ? Number(text.replaceAll(".", "").replace(",", ".")) : null;
   let value = withPoint ?? withComma;
-  if (value === null) return { problem: "Type one number, such as 12 or 2.5, or leave it empty." };
-  if (withComma !== null && withComma !== value) {
-    // As in 5,951 and 5.951. The mark is decimal only where the thousands would be implausible.
-    const hasComma = text.includes(",");
-    const [decimal, thousands] = hasComma ? [withComma, withPoint] : [withPoint, withComma];
-    const isUsual = (each) => range !== null && range[0] <= each && each <= range[1];
-    if (isUsual(thousands) || (hasComma && !isUsual(decimal))) {
-      return { problem: `This could be thousands or decimals. Type ${thousands} or ${decimal.toFixed(4)}.` };
-    }
-    value = decimal;
+  if (value === null) return null;
+  const wasOpen = withComma !== null && withComma !== value;
+  if (wasOpen) {
+    const [decimal, thousands] = text.includes(",") ? [withComma, withPoint] : [withPoint, withComma];
+    value = decimalOrThousands(text, decimal, thousands, range);
+    const plainly = text.endsWith("0") ? decimal : decimal.toFixed(4);
+    if (value === null) return { problem: `Is this thousands or decimals? Type ${thousands} or ${plainly}.` };
   }
-  return Math.abs(value) < TOO_LARGE ? { value } : { problem: "This number is too large." };
+  return Math.abs(value) < TOO_LARGE ? { value, wasOpen } : { problem: "This number is too large." };
 }

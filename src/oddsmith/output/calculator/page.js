@@ -44,22 +44,29 @@ function figures(values) {
 // ---- The form. An entry has a `value`, which is null if none is given, or else a `problem`.
 
 function readDate(field, input) {
-  if (!input.validity.valid) return { problem: "Complete the date, or clear all of it." };
-  return { value: input.value === "" ? null : input.valueAsNumber / DAY };
+  if (!input.validity.valid) return { problem: "Give a day, a month and a year of four digits, or clear them all." };
+  if (input.value === "") return { value: null };
+  // The field has the day and the month in the browser's order, which may not be the reader's.
+  const note = `${input.valueAsDate.toLocaleDateString("en-GB", { dateStyle: "long", timeZone: "UTC" })}.`;
+  return { value: input.valueAsNumber / DAY, note };
 }
 
 function readNumber(field, input) {
-  const text = input.value.trim(), squeezed = (words) => words.toLowerCase().replace(/\s/g, "");
+  const text = input.value.trim(), squeezed = (words) => words.toLowerCase().replace(/\s/g, "").replace(",", ".");
   if (text === "") return { value: null };
   const word = field.choices.find((each) => squeezed(each.text) === squeezed(text) && Number.isNaN(Number(each.text)));
   if (word) return { value: word.value, isCode: true };
-  const { value, problem } = readNumeral(text, field.unit, field.range);
+  // A label may end in a unit too, as in "Bilirubin (mg/dL)".
+  const units = [field.unit, /\((\D[^()]*)\)$/.exec(field.label)?.[1].toLowerCase()].filter(Boolean);
+  const others = field.choices.length ? ", or press a button under the field" : "";
+  const { value, wasOpen, problem } = readNumeral(text, units, field.range)
+    ?? { problem: `Type just one number, such as 12 or 2.5${others}.` };
   if (problem) return { problem };
   if (field.absent.includes(value)) return { value: null, note: `${value} means that it is not known.` };
   if (field.choices.some((each) => each.value === value)) {
     return { value, isCode: true, note: `${value} is read as a code, and not as an amount.` };
   }
-  return { value, note: Number(text) === value ? "" : `Read as ${value}.` };
+  return { value, note: Number(text) !== value || (wasOpen && !field.range) ? `Read as ${value}.` : "" };
 }
 
 function readChoice(field, input) {
@@ -116,7 +123,7 @@ function showResults(calculation) {
   const results = model.results.map(({ name, steps }, at) => {
     const values = calculation ? steps.map((step) => calculation.value(step)) : [];
     const [text, lower, upper] = calculation ? figures(values) : [""];
-    const interval = Number.isFinite(values[1] + values[2]) ? `95% interval ${lower} to ${upper}` : "";
+    const interval = Number.isFinite(values[1] + values[2]) ? `95% interval ${[...new Set([lower, upper])].join(" to ")}` : "";
     write(`result-${at}`, text);
     write(`interval-${at}`, interval);
     Object.assign(element(`result-${at}`).dataset, { value: values[0] ?? NaN, lower: values[1] ?? NaN, upper: values[2] ?? NaN });
@@ -161,7 +168,7 @@ function showEffects(calculation, entries) {
     .sort((one, other) => Math.abs(other.change) - Math.abs(one.change)).slice(0, MOST_EFFECTS);
   const largest = Math.abs(effects[0]?.change);
   element("effects").replaceChildren(...effects.map(({ field, value, change }) => {
-    const typical = field.typical_text ?? spelt(field, field.kind === "number" ? Number(field.typical.toPrecision(6)) : field.typical);
+    const typical = field.typical_text ?? spelt(field, field.kind === "number" ? Number(field.typical.toFixed(decimalsFor(Math.abs(field.typical), 4))) : field.typical);
     const row = item(`${field.label}: ${spelt(field, value)} against ${typical}`, effectSize(change, largest));
     const bar = row.appendChild(document.createElement("i"));
     bar.className = change > 0 ? "bar raises" : "bar";
@@ -189,8 +196,8 @@ function update() {
   write("reason", reason ?? "");
   element("reason").className = isFault ? "warning" : "";
   element("go-on").hidden = !canGoOn;
-  write("assumed", noted("Not given, so assumed", (entry) => entry.value === null));
-  write("outside", noted("Outside the training range, so the result may not hold", (entry) => entry.isOutside));
+  write("assumed", noted(`Not given, so ${model.card ? "scored as missing" : "assumed"}`, (entry) => entry.value === null));
+  write("outside", noted("May not hold, as outside the training range", (entry) => entry.isOutside));
   write("decision", calculation && model.decision ? model.decision.texts[calculation.value(model.decision.step)] : "");
   showResults(calculation);
   element("answer").hidden = element("details").hidden = !calculation;
