@@ -68,6 +68,8 @@ def _kernel_for(function: Any, kind: Any, sources: tuple[ModuleType, ...]) -> An
 def compile_kernel(
     function: Callable[..., Any], signature: tuple[Any, ...], name: str, *sources: ModuleType
 ) -> Any:
+    if numba.config.DISABLE_JIT:
+        return np.errstate(all="ignore")(function)  # Compiled code warns of nothing either.
     # Numba's disk cache notices changes to the function's own file only. Naming the kernel after
     # the other sources that it is built from keeps an upgrade from running old machine code.
     digest = hashlib.sha256("".join(map(inspect.getsource, sources)).encode()).hexdigest()

@@ -1,6 +1,9 @@
 """The design matrix: dense, coded and sparse blocks side by side, known by its products."""
 
+import os
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, combinations, pairwise
 from typing import Any
@@ -60,7 +63,8 @@ class Design:
             for block, span in zip(design.blocks, design.spans, strict=True):
                 block.write(values, design.positions[span])
             return cls.of(Dense(values[:, dense.intercept :], dense.intercept), whole=whole)
-        if dense.on_device or not (whole.dense.compiled if whole else design.stored >= enough):
+        repays = whole.dense.compiled if whole else design.stored >= enough
+        if dense.on_device or not repays or _is_numba_switched_off():
             return design
         dense, *rest = (replace(block, compiled=True) for block in design.blocks)  # type: ignore
         return cls(dense, tuple(rest), design.positions)
@@ -242,6 +246,17 @@ class Design:
     def _sampled_rows(self, most: int = _SAMPLE_ROWS) -> slice:
         wanted = min(max(_SAMPLE_ENTRIES // max(self.dense.width, 1), _FEWEST_SAMPLE_ROWS), most)
         return slice(None, None, -(-self.rows // wanted))
+
+
+def _is_numba_switched_off() -> bool:
+    """The blocks' kernels use vector instructions, which Python cannot run, so NumPy stands in.
+
+    Importing Numba only to ask would delay the fit.
+    """
+    if settings := sys.modules.get("numba.core.config"):
+        with suppress(AttributeError):  # Another thread may still be importing it.
+            return bool(settings.DISABLE_JIT)
+    return os.environ.get("NUMBA_DISABLE_JIT", "0").strip("0 ").isdecimal()
 
 
 def _cross(left: Block, right: Block, weights: Floats) -> Floats:
