@@ -8,7 +8,7 @@ from oddsmith.design.arrays import Floats
 from oddsmith.design.hessian import Hessian
 
 _FEWEST_ENTERING = 10
-_MOST_ROUNDS = 1000
+MOST_ROUNDS = 1000
 
 
 def active_set(
@@ -17,12 +17,13 @@ def active_set(
     gradient: Floats,
     subgradient: Callable[[Floats, Floats], Floats],
     face: Callable[..., tuple[Floats, Floats]],
+    rounds: int,
 ) -> Floats:
     """Solve on the face where no sign changes, go as far as its edge, and repeat."""
     point, gradient = start.copy(), gradient.copy()
     diagonal = np.maximum(hessian.diagonal(), np.finfo(float).tiny)
     gained, reached = 0.0, False
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(rounds):
         pull = subgradient(point, gradient)
         held = np.equal(*face(point))
         promise = np.where(held, pull**2 / diagonal, 0.0)

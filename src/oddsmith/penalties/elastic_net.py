@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.design.hessian import Hessian
-from oddsmith.penalties.active_set import active_set
+from oddsmith.penalties.active_set import MOST_ROUNDS, active_set
 from oddsmith.penalties.ridge import Penalty
 
 # With no more coefficients than this, a sweep costs next to nothing beside a pass.
@@ -16,6 +16,9 @@ _WIDEST_FACE = 150
 # With more, the exact method alone takes longer than loading the kernel does.
 _WORTH_COMPILING = 300
 _ACCURACY, _FINE, _MOST_SWEEPS = 0.03, 1e-6, 300
+# The faces of many coefficients for several classes are nearly singular, and each round of the
+# exact method then gains little for the factorisation that it costs. Another pass gains more.
+_ROUNDS_FOR_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ class ElasticNet(Penalty):
             point, done = on_matrix(hessian.single, *flat.for_descent(start, slope, accuracy))
         if not done:
             slope = slope + matrix @ (point - start)
-            point = active_set(matrix, point, slope, flat.subgradient, flat.face)
+            creeps = gradient.ndim > 1 and len(start) > _WORTH_COMPILING
+            rounds = _ROUNDS_FOR_CLASSES if creeps else MOST_ROUNDS
+            point = active_set(matrix, point, slope, flat.subgradient, flat.face, rounds)
         return (point - start).reshape(gradient.shape)
 
     def for_descent(

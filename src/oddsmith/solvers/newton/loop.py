@@ -13,7 +13,7 @@ from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.solvers.newton.hessian_schedule import is_quasi_newton
 from oddsmith.solvers.newton.metrics import ByColumns, Diagonal, Inverted, Matrix, Metric, metric_at
 from oddsmith.solvers.newton.secants import Secants
-from oddsmith.solvers.newton.stopping import NewtonRule, OnDrift, QuasiNewtonRule
+from oddsmith.solvers.newton.stopping import NewtonRule, OnDrift, QuasiNewtonRule, is_rash
 from oddsmith.solvers.objective import Objective, Point
 from oddsmith.solvers.passes.dataset import Dataset
 from oddsmith.solvers.passes.derivatives import Curvature
@@ -181,6 +181,8 @@ def minimize(
             secants.forget()
             continue
         if done:
+            if rule is not exact_rule and not rough and is_rash(objective, point, step, length):
+                step, length = 0 * step, 0.0
             coefficients = objective.penalty.feasible(point.coefficients + step)
             return Optimum(objective, coefficients, point, metric, secants, length)
         if count == 0 and isinstance(start, Start) and start.cold and point.hessian is not None:

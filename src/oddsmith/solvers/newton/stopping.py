@@ -32,6 +32,8 @@ _WILD = 1e3
 _UNSETTLED = 0.05
 # Steps that swell and shrink so many times, and stay this short, are circling the optimum.
 _MOST_PEAKS, _CIRCLE = 3, 1e-2
+# A last step may raise the objective by this share, which rounding could explain.
+_HARMLESS = 1e-9
 
 
 class NewtonRule:
@@ -51,7 +53,10 @@ class NewtonRule:
             # The first step is exact but for rounding, and a second removes that.
             done, self._stepped = self._stepped, True
             return done, None
-        if length < self._rough or (not objective.penalty.is_smooth and self._circles(length)):
+        if length < self._rough:
+            return True, None
+        is_circling = not objective.penalty.is_smooth and self._circles(length)
+        if is_circling and _is_harmless(objective, point, step, length):
             return True, None
         hurrying, self._last_length = _FAR < length < self._last_length / 10, length
         if length < _NEAR and (objective.large or not hurrying):
@@ -117,7 +122,7 @@ class QuasiNewtonRule:
             self._metric, self._trusts = metric, self._is_trusted(metric)
             self._metric_scales = self._scales(metric.diagonal)
         scales = self._metric_scales
-        if self._on_drift and point.sums.worst_loss < log(2) and objective.family.has_classes:
+        if self._on_drift and _separates(objective, point):
             self._on_drift(objective, point.coefficients)
         unit, movement = self._unit(point), _movement(objective, metric, length)
         error = length / unit
@@ -192,6 +197,22 @@ class QuasiNewtonRule:
         if self._on_drift:
             self._on_drift(self._objective, point.coefficients)
         return False, self._schedule.renewed(self._scales(point.diagonal))
+
+
+def is_rash(objective: Objective, point: Point, step: Floats, length: float) -> bool:
+    """Whether a last step does harm. Among separated rows an old metric cannot tell."""
+    return _separates(objective, point) and not _is_harmless(objective, point, step, length)
+
+
+def _separates(objective: Objective, point: Point) -> bool:
+    """Whether every row's own class is the likeliest."""
+    return point.sums.worst_loss < log(2) and objective.family.has_classes
+
+
+def _is_harmless(objective: Objective, point: Point, step: Floats, length: float) -> bool:
+    """A row with no curvature left adds nothing to the length of a step that would throw it."""
+    moved = objective.evaluate(objective.penalty.feasible(point.coefficients + step), None)
+    return moved.value <= point.value * (1 + _HARMLESS) + length**2
 
 
 def _movement(objective: Objective, metric: Metric, length: float) -> float:
