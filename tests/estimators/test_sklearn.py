@@ -9,9 +9,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import expit
 from sklearn import linear_model
-from sklearn.datasets import make_classification
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_digits,
+    load_iris,
+    load_wine,
+    make_classification,
+)
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import check_estimator
 
 import oddsmith
@@ -171,3 +179,64 @@ def test_separated_classes_with_no_penalty_are_fitted_with_a_warning():
     X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
     with pytest.warns(ConvergenceWarning, match="separated"):
         assert LogisticRegression(C=np.inf).fit(X, y).score(X, y) == 1
+
+
+HUGE = [1e15, 1e42, 1e300]
+
+
+@pytest.mark.parametrize("ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
+def test_a_huge_C_fits_separated_classes_perfectly(load, ratio):
+    X, y = load(return_X_y=True)
+    for C, storage in (1e12, np.asarray), (1e300, sparse.csr_array):
+        fitted = LogisticRegression(C=C, l1_ratio=ratio).fit(storage(X), y)
+        assert log_loss(y, fitted.predict_proba(X)) < 1e-4
+
+
+def test_a_huge_C_fits_many_classes_under_l1():
+    X, y = (each[:300] for each in load_digits(return_X_y=True))
+    assert log_loss(y, LogisticRegression(C=1e42, l1_ratio=1).fit(X, y).predict_proba(X)) < 1e-6
+
+
+@pytest.mark.parametrize("ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_huge_C_is_no_penalty_even_on_collinear_columns(classes, ratio):
+    X, y, weights = problem(classes)
+    theirs = linear_model.LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-10)
+    expected = theirs.fit(X, y, weights).predict_proba(X)
+    X = np.column_stack([X, X[:, 0] / 3 + X[:, 1], np.ones(len(y))])
+    for C in HUGE:
+        fitted = LogisticRegression(C=C, l1_ratio=ratio).fit(X, y, weights)
+        assert_allclose(fitted.predict_proba(X), expected, atol=1e-7)
+
+
+def test_a_huge_C_does_not_shrink_columns_that_are_nearly_collinear():
+    random = np.random.default_rng(0)
+    x, small = random.normal(size=(2, 500))
+    y = random.random(500) < expit(x + small)
+    plain, hard = np.column_stack([x, small]), np.column_stack([x, x + 1e-7 * small])
+    theirs = linear_model.LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-10).fit(plain, y)
+    found = LogisticRegression(C=1e42).fit(hard, y).predict_proba(hard)
+    assert_allclose(found, theirs.predict_proba(plain), atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:The classes are separated")
+def test_cross_validation_takes_huge_Cs():
+    X, y = load_iris(return_X_y=True)
+    options = {"l1_ratios": [0, 1], "cv": 3, "use_legacy_attributes": False}
+    fitted = LogisticRegressionCV(Cs=[*HUGE, np.inf], **options).fit(X, y)
+    assert fitted.scores_.min() > 0.9
+    assert fitted.score(X, y) > 0.98
+
+
+def test_a_scorer_sees_the_C_and_the_ratio_of_the_fit_that_it_scores():
+    X, y, _ = problem()
+    seen, every = [], np.arange(len(y))
+    options = {"Cs": [0.3, 0.05], "l1_ratios": [0, 0.7], "cv": [(every, every)]}
+    LogisticRegressionCV(scoring=lambda fit, *_: seen.append(fit) or 0, **options).fit(X, y)
+    assert [(fit.C, fit.l1_ratio) for fit in seen] == [(0.3, 0), (0.05, 0), (0.3, 0.7), (0.05, 0.7)]
+    for fit in seen:
+        theirs = linear_model.LogisticRegression(
+            C=fit.C, l1_ratio=fit.l1_ratio, solver="saga", tol=1e-10, max_iter=10_000
+        )
+        assert_allclose(fit.coef_, theirs.fit(X, y).coef_, atol=1e-6)
