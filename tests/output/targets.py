@@ -74,11 +74,15 @@ def in_onnx(model, rows):
     return pd.DataFrame(found)
 
 
-def in_pmml(model, rows, **options):
-    """By JPMML, the format's reference evaluator."""
+def jpmml(model, **options):
+    """The format's reference evaluator."""
     if not shutil.which("java"):
         pytest.skip("JPMML needs Java")
-    evaluator = jpmml_evaluator.make_evaluator(model.to_pmml(**options).encode(), backend="py4j")
+    return jpmml_evaluator.make_evaluator(model.to_pmml(**options).encode(), backend="py4j")
+
+
+def in_pmml(model, rows, **options):
+    evaluator = jpmml(model, **options)
     used = rows[[field.getName() for field in evaluator.getInputFields()]]
     found = evaluator.evaluateAll(used.astype(object).where(used.notna(), None))
     assert "errors" not in found

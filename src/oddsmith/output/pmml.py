@@ -1,5 +1,6 @@
 """A model as PMML 4.4: a card as a Scorecard, and any other as a RegressionModel."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +13,7 @@ from oddsmith.output.exporting import outputs_of, require_reasons, walk_of
 from oddsmith.output.pmml_fields import Fields, applied, element, spellings_of
 from oddsmith.result import card
 from oddsmith.result.result import Result
-from oddsmith.terms.algebra import Source, Walk
+from oddsmith.terms.algebra import LARGEST, Source, Walk
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.category import OTHER
@@ -31,8 +32,14 @@ def to_pmml(model: Result, reasons: int, with_groups: bool) -> str:
     names = [each.get("name") for each in (target, *inputs, *body.iter("OutputField"))]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise OddsmithError(f"PMML would have two fields named {quote(twice)}. Rename that column.")
+    # A number beyond its interval has no score. Any label goes on to the model, which may know it.
     used = (
-        element("MiningField", name=name, invalidValueTreatment="asIs") for name in fields.inputs
+        element(
+            "MiningField",
+            name=name,
+            invalidValueTreatment="returnInvalid" if kind == "double" else "asIs",
+        )
+        for name, (kind, _) in fields.inputs.items()
     )
     body.insert(
         0,
@@ -59,12 +66,17 @@ def to_pmml(model: Result, reasons: int, with_groups: bool) -> str:
 
 
 def _data_field(name: str, kind: str, source: Source) -> Element:
-    absent: list[Any] = (
-        source.absent_numbers if kind == "double" else ["", *map(str, source.absent)]
-    )
+    """To PMML, NaN is a value like any other unless it is declared to be missing."""
+    absent: list[Any]
+    if kind == "double":
+        finite = element("Interval", closure="openOpen", leftMargin=-LARGEST, rightMargin=LARGEST)
+        optype, valid = "continuous", [finite]
+        absent = [math.nan, *source.absent_numbers]
+    else:  # A caller's NaN arrives in a column of labels as this text.
+        optype, valid = "categorical", []
+        absent = ["", "NaN", *map(str, source.absent)]
     values = (element("Value", value=each, property="missing") for each in absent)
-    optype = "continuous" if kind == "double" else "categorical"
-    return element("DataField", *values, name=name, optype=optype, dataType=kind)
+    return element("DataField", *valid, *values, name=name, optype=optype, dataType=kind)
 
 
 def _output(name: str, *children: Element, kind: str = "double", **attributes: Any) -> Element:
@@ -88,11 +100,16 @@ def _decision(model: Result) -> Element:
 def _regression(model: Result, fields: Fields, walk: Walk, reasons: int) -> tuple[Element, Element]:
     family = model.distribution
 
+    def finite(value: Any) -> str:
+        """Otherwise the logarithm of zero, say, would give a risk of 0 or 1."""
+        is_finite = applied("lessThan", applied("abs", value), LARGEST)
+        return fields.field(applied("if", is_finite, value, math.nan))
+
     def table(value: Any, label: Any = None) -> Element:
         predictor = (
             []
             if value is None
-            else [element("NumericPredictor", name=fields.field(value), coefficient=1.0)]
+            else [element("NumericPredictor", name=finite(value), coefficient=1.0)]
         )
         return element(
             "RegressionTable",

@@ -26,6 +26,8 @@ def element(tag: str, *children: Element, text: str | None = None, **attributes:
 def spelt(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF"
     return repr(float(value)) if isinstance(value, float) else str(value)
 
 
