@@ -1,6 +1,7 @@
 """Small pieces of plain English for notes and error messages."""
 
 import difflib
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 _LONGEST_QUOTE = 80
@@ -36,7 +37,12 @@ def suggestion(wrong: str, known: Sequence[str], what: str) -> str:
 
 def printable(text: str) -> str:
     """Users' names must not be able to steer the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return "".join(letter if _is_text(letter) else repr(letter)[1:-1] for letter in text)
+
+
+def _is_text(letter: str) -> bool:
+    """Python calls no space printable but the plain one, nor the joiners that Persian needs."""
+    return letter.isprintable() or unicodedata.category(letter) == "Zs" or letter in "\u200c\u200d"
 
 
 def on_time(column: str | None, looks_forward: bool) -> str:

@@ -61,6 +61,14 @@ def test_text_stays_text(ending, escaped, tmp_path):
     assert HOSTILE not in path.read_text()
 
 
+@pytest.mark.parametrize("ending", [".docx", ".md", ".html"])
+def test_any_space_in_a_label_is_a_space(ending, tmp_path):
+    model = fitted(labels={"age": "Dose\tof 10\xa0mg in 1\u202f000\u2009ml, intra\xadvenous"})
+    model.table(path := tmp_path / f"t{ending}", OWN)
+    text = "|".join(row[0] for row in cells_of(path)) if ending == ".docx" else path.read_text()
+    assert "Dose of 10\xa0mg in 1\u202f000\u2009ml, intravenous, per 1" in text
+
+
 @pytest.mark.parametrize("design", [*DESIGNS, "linear", "ridge", "imputed"])
 def test_every_kind_of_model_has_tables(design, tmp_path):
     others = {

@@ -10,6 +10,7 @@ from typing import Any
 
 from oddsmith.errors import OddsmithError
 from oddsmith.files import PathLike, ending_of, remember_inputs, require_writable, write_atomically
+from oddsmith.output.latex import latex_of
 from oddsmith.output.workbook import write_cell
 from oddsmith.tables.folders import paths_of
 from oddsmith.wording import printable
@@ -17,16 +18,9 @@ from oddsmith.wording import printable
 INDENT = "  "
 # So many letters fit across an upright page.
 _UPRIGHT = 95
-_TEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_TEX |= {
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-}
-_TEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"}
+# A cell is one paragraph, and the hints for breaking it that came with pasted text are of no use.
+_BREAKS = re.compile(r"[\t\n\r\x85\u2028\u2029]+")
+_HINTS = re.compile(r"[\xad\u200b\u2060\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -40,14 +34,26 @@ class Sheet:
     notes: Sequence[str] = ()
 
     @property
+    def caption(self) -> str:
+        return _legible(self.title)
+
+    @property
+    def footnote(self) -> str:
+        return _legible(" ".join(self.notes))
+
+    @property
     def texts(self) -> list[tuple[bool, list[str]]]:
         """Each row in full, and whether it is indented."""
-        rows = ([printable(str(cell)) for cell in row] for row in self.rows)
+        rows = ([_legible(str(cell)) for cell in row] for row in self.rows)
         width = len(self.rows[0])
         return [
             (row[0].startswith(INDENT), [row[0].strip(), *row[1:], *[""] * (width - len(row))])
             for row in rows
         ]
+
+
+def _legible(text: str) -> str:
+    return printable(_BREAKS.sub(" ", _HINTS.sub("", text)))
 
 
 def require_document_name(path: PathLike, *data: Any, endings: Collection[str] = ()) -> None:
@@ -64,7 +70,7 @@ def write_document(path: PathLike | None, sheets: Sequence[Sheet]) -> None:
 
 def _markdown(sheets: Sequence[Sheet]) -> str:
     def plain(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|#&$~]", r"\\\g<0>", printable(text))
+        return re.sub(r"[\\`*_\[\]<>|#&$~]", r"\\\g<0>", text)
 
     lines = []
     for sheet in sheets:
@@ -76,42 +82,14 @@ def _markdown(sheets: Sequence[Sheet]) -> str:
         rows.insert(
             1, [":" + "-" * (widths[0] - 1), *("-" * (width - 1) + ":" for width in widths[1:])]
         )
-        lines += [f"**{plain(sheet.title)}**", ""]
+        lines += [f"**{plain(sheet.caption)}**", ""]
         lines += [
             "| "
             + " | ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
             + " |"
             for row in rows
         ]
-        lines += ["", plain(" ".join(sheet.notes)), ""] if sheet.notes else [""]
-    return "\n".join(lines)
-
-
-def _latex(sheets: Sequence[Sheet]) -> str:
-    """Tables to be put into a manuscript. They need no package."""
-
-    def plain(text: str) -> str:
-        return "".join(_TEX.get(letter, letter) for letter in printable(text))
-
-    lines = []
-    for sheet in sheets:
-        header, *rows = (
-            r"\quad " * indented + " & ".join(map(plain, row)) + r" \\"
-            for indented, row in sheet.texts
-        )
-        lines += [r"\begin{table}", r"\centering\small", rf"\caption{{{plain(sheet.title)}}}"]
-        lines += [
-            rf"\begin{{tabular}}{{l{'r' * (len(sheet.rows[0]) - 1)}}}",
-            r"\hline",
-            header,
-            r"\hline",
-        ]
-        lines += [*rows, r"\hline", r"\end{tabular}", ""]
-        lines += [
-            rf"\smallskip{{\footnotesize {plain(' '.join(sheet.notes))}}}",
-            r"\end{table}",
-            "",
-        ]
+        lines += ["", plain(sheet.footnote), ""] if sheet.notes else [""]
     return "\n".join(lines)
 
 
@@ -130,12 +108,12 @@ def _html(sheets: Sequence[Sheet]) -> str:
         (_, header), *rows = sheet.texts
         titles = "".join(f'<th scope="col">{escape(cell)}</th>' for cell in header)
         parts.append(
-            f"<table><caption>{escape(sheet.title)}</caption><thead><tr>{titles}</tr></thead>"
+            f"<table><caption>{escape(sheet.caption)}</caption><thead><tr>{titles}</tr></thead>"
         )
         for indented, (first, *rest) in rows:
             opening = '<td class="level">' if indented else "<td>"
             parts.append(f"<tr>{opening}{'</td><td>'.join(map(escape, [first, *rest]))}</td></tr>")
-        parts.append(f"</table><p>{escape(' '.join(sheet.notes))}</p>")
+        parts.append(f"</table><p>{escape(sheet.footnote)}</p>")
     return "\n".join([*parts, "</html>", ""])
 
 
@@ -162,7 +140,7 @@ def _word(sheets: Sequence[Sheet]) -> bytes:
     document.styles["Normal"].font.name, document.styles["Normal"].font.size = "Calibri", Pt(9.5)
     for number, sheet in enumerate(sheets, start=1):
         caption = document.add_paragraph()
-        caption.add_run(f"Table {number}. {printable(sheet.title)}").bold = True
+        caption.add_run(f"Table {number}. {sheet.caption}").bold = True
         caption.paragraph_format.keep_with_next = True
         rows = sheet.texts
         table = document.add_table(0, len(rows[0][1]))
@@ -181,7 +159,7 @@ def _word(sheets: Sequence[Sheet]) -> bytes:
                 paragraph.paragraph_format.space_after = Pt(1)
                 _rule(cell, ["top"] * (not at) + ["bottom"] * (at in (0, len(rows) - 1)))
         _child(table.rows[0]._tr.get_or_add_trPr(), "tblHeader")  # It is repeated on each page.
-        document.add_paragraph().add_run(printable(" ".join(sheet.notes))).font.size = Pt(8)
+        document.add_paragraph().add_run(sheet.footnote).font.size = Pt(8)
     document.save(content := io.BytesIO())
     return content.getvalue()
 
@@ -244,6 +222,6 @@ _WRITERS: dict[str, Callable[[Sequence[Sheet]], str | bytes]] = {
     ".md": _markdown,
     ".docx": _word,
     ".xlsx": _excel,
-    ".tex": _latex,
+    ".tex": latex_of,
     ".html": _html,
 }
