@@ -15,7 +15,8 @@ from sklearn.preprocessing import StandardScaler
 
 from oddsmith.sklearn import LogisticRegression, LogisticRegressionCV
 
-skl2onnx = pytest.importorskip("skl2onnx")
+# A release of skl2onnx may not import beside the newest scikit-learn.
+skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
 MODELS = [

@@ -195,8 +195,8 @@ def _paragraph(text: str, width: float, are_figures: bool = False) -> _Block:
 
 
 def _words(text: str, are_figures: bool) -> list[str]:
-    """Figures break only before a bracket or a slash, so that an interval stays whole."""
-    return re.split(r" (?=[(/])" if are_figures else " ", text)
+    """Figures break only before a bracket, so that an interval stays whole."""
+    return re.split(r" (?=\()" if are_figures else " ", text)
 
 
 def _parts(word: str, width: float) -> Iterator[list[Letter]]:
