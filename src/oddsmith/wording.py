@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 _LONGEST_QUOTE = 80
+_LONGEST_COMPARED, _MOST_COMPARED = 500, 5000
 
 
 def count(number: int, noun: str) -> str:
@@ -26,6 +27,9 @@ def listing(values: Iterable[object], most: int = 8) -> str:
 
 
 def nearest(wrong: str, known: Sequence[str]) -> str | None:
+    # Comparing is slow, and an error's hint must not take longer than the work that failed.
+    if len(wrong) > _LONGEST_COMPARED or len(known) > _MOST_COMPARED:
+        return None
     return next(iter(difflib.get_close_matches(wrong, known, n=1, cutoff=0.7)), None)
 
 
