@@ -93,6 +93,15 @@ def test_new_rows_hold_codes_or_labels(saved, tmp_path, rows, options):
     assert model.evaluate(csv, memory="20kB").auc == pytest.approx(auc)
 
 
+@pytest.mark.parametrize("labels", [PAIN, {1: "5", 8: "400"}, {1: "5"}, {7: "Much", 8: "Much"}])
+def test_few_labels_leave_the_levels_as_codes(saved, labels):
+    model = oddsmith.fit(saved(CODES, {"pain": labels}), formula="y ~ C(pain)", event=1)
+    assert list(model.names[1:]) == [f"pain[{code}]" for code in range(2, 9)]
+    shares, some = (CODES.y == 1).groupby(CODES.pain).transform("mean"), CODES.pain.isin(labels)
+    found = model.predict_proba(saved(CODES[some], {"pain": labels}))[1]
+    np.testing.assert_allclose(found, shares[some])
+
+
 def test_an_unknown_code_is_an_error(saved):
     model = oddsmith.fit(saved(CODES), "y", event=1)
     with pytest.raises(OddsmithError, match="level '4', which training never saw, in row 2"):

@@ -31,13 +31,15 @@ if TYPE_CHECKING:
 
 Data = Annotated[
     str,
-    typer.Argument(help="A file (CSV, Parquet, Excel, Stata and more), folder, pattern or -."),
+    typer.Argument(help="A file (CSV, Parquet, Excel, Stata, R and more), folder, pattern or -."),
 ]
 Columns = Annotated[
     str | None, typer.Option(help="Names for a file with no header.", metavar="A,B")
 ]
 HeaderRow = Annotated[int | None, typer.Option(help="The row of names; 1 is the first.")]
-Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.", metavar="NAME")]
+Sheet = Annotated[
+    str | None, typer.Option(help="Of a workbook; or an R data frame.", metavar="NAME")
+]
 Delimiter = Annotated[str | None, typer.Option(help="If not , ; | or tab.", metavar="MARK")]
 Encoding = Annotated[
     str | None, typer.Option(help="If not UTF-8, UTF-16 or cp1252.", metavar="NAME")

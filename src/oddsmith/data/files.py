@@ -1,6 +1,5 @@
 """CSV and Parquet files, read in batches of about the same size in memory."""
 
-import gzip
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from oddsmith.caching import cached_property
 from oddsmith.data.cursors import Cells, Cursors
 from oddsmith.data.parts import Piece
 from oddsmith.errors import OddsmithError
-from oddsmith.tables import delimited, folders, reading
+from oddsmith.tables import delimited, folders, packing, reading
 from oddsmith.tables.dialect import Decimal, Dialect
 from oddsmith.tables.frames import from_arrow, text_table
 from oddsmith.tables.header import named_cells
@@ -54,17 +53,16 @@ class File:
             return reading.parquet(file, self.path).metadata if file.read(4) == b"PAR1" else None
 
     def can_stream(self) -> bool:
-        with reading.reading_as("gzip", self.path), reading.unpacked(self.path) as file:
+        with reading.reading_as("zip", self.path), packing.unpacked(self.path) as file:
             return bool(self.shape) or reading.form_of(file.read(2**17), self.dialect) == "CSV"
 
     def bytes_in_memory(self, used: Keys) -> float:
         """About what a fit would need."""
         if not self.shape:
-            with self.path.open("rb") as file:
-                if file.read(2) != b"\x1f\x8b" or self.status.st_size < 18:
-                    return _TEXT_GROWTH * self.status.st_size
-                file.seek(-4, os.SEEK_END)  # Its length when unpacked, but for whole 4 GB.
-                length = int.from_bytes(file.read(4), "little")
+            with reading.reading_as("zip", self.path):
+                length = packing.stated_size(self.path)
+            if length is None:
+                return _TEXT_GROWTH * self.status.st_size
             return max(_TEXT_GROWTH * length, _PACKED_GROWTH * self.status.st_size)
         groups, names = range(self.shape.num_row_groups), self._columns(used)
         with reading.reading_as("Parquet", self.path):
@@ -112,7 +110,8 @@ class File:
     @cached_property
     def layout(self) -> delimited.Layout:
         with self._text() as file:
-            lines = [file.read(_HEAD_BYTES), *islice(file, (self.dialect.header_row or 0) + 20)]
+            more = islice(packing.lines(file, self.path), (self.dialect.header_row or 0) + 20)
+            lines = [file.read(_HEAD_BYTES), *more]
         text = reading.as_utf8(b"".join(lines), self.path, None)
         return delimited.layout_of(text, self.path, self.dialect)
 
@@ -120,7 +119,7 @@ class File:
         """An Arrow table of text for each block of records, or for the one block in a `span`."""
         layout = self.layout
         with self._text(span) as file:
-            blocks = _blocks_of(file, max(size, len(layout.head)))
+            blocks = _blocks_of(file, max(size, len(layout.head)), self.path)
             blocks = iter([file.read(span[1])]) if span else blocks
             is_first = not (span and span[0])
             for block, following in pairwise(chain([next(blocks, b"")], blocks, [None])):
@@ -133,10 +132,11 @@ class File:
     def _spans(self, size: int) -> list[tuple[tuple[int, int] | None, int]]:
         """Where each block starts and how long it is, with the lines of data before it."""
         head = self.layout.head
-        with self._reading("CSV"), reading.unpacked(self.path) as file:
-            if isinstance(file, gzip.GzipFile) or self._encoding(file) != "utf_8":
+        with self._reading("CSV"), packing.unpacked(self.path) as file:
+            if packing.stated_size(self.path) is not None or self._encoding(file) != "utf_8":
                 return [(None, 0)]  # It can be read only from its start.
-            found = [(len(b), b.count(b"\n")) for b in _blocks_of(file, max(size, len(head)))]
+            blocks = _blocks_of(file, max(size, len(head)), self.path)
+            found = [(len(block), block.count(b"\n")) for block in blocks]
         starts = accumulate((length for length, _ in found), initial=0)
         rows = accumulate((lines for _, lines in found), initial=-head.count(b"\n"))
         return [
@@ -184,7 +184,7 @@ class File:
     @contextmanager
     def _text(self, span: tuple[int, int] | None = None) -> Iterator[Any]:
         """In an encoding such as UTF-8 or Windows-1252, whose lines can be cut at a byte."""
-        with self._reading("CSV"), reading.unpacked(self.path) as file:
+        with self._reading("CSV"), packing.unpacked(self.path) as file:
             if span:
                 file.seek(span[0])
                 yield file
@@ -205,11 +205,11 @@ class File:
             raise OddsmithError(f"{self.path} changed while it was being read. Run again.")
 
 
-def _blocks_of(file: Any, size: int) -> Iterator[bytes]:
+def _blocks_of(file: Any, size: int, source: object) -> Iterator[bytes]:
     """Of whole lines. In strict CSV, a line ends its record if the quotes so far are even."""
     while block := bytearray(file.read(size)):
         quotes = block.count(b'"')
-        for number, line in enumerate(file):
+        for number, line in enumerate(packing.lines(file, source)):
             block += line
             if (quotes := quotes + line.count(b'"')) % 2 == 0 or len(block) > size + _LONGEST_FIELD:
                 break

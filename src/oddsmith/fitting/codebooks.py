@@ -20,7 +20,7 @@ def with_codebooks(model: Result, table: Table) -> Result:
     used.update(name for each in expressions for name in each.columns)
     found = {}
     for name in filter(used.__contains__, table.value_labels):
-        is_category = name in levels or table.column(name).kind() == "category"
+        is_category = table.column(name).kind() == "category"
         kept = {*levels[name], *map(str, roles.missing_in(name))} if name in levels else None
         if codebook := Codebook.of(table.value_labels[name].items(), is_category, kept):
             found[name] = codebook

@@ -13,7 +13,7 @@ from oddsmith.caching import cached_property
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.families.random_intercept import RandomIntercept
-from oddsmith.tables.columns import CategoryColumn, Column, Label, Labels, code_of, label_key
+from oddsmith.tables.columns import CategoryColumn, Column, Label, Labels, label_key
 from oddsmith.tables.table import table_of_columns
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.personal import are_contacts, are_people
@@ -91,10 +91,9 @@ class GroupEffects:
         places = np.minimum(self._category.codes(reader)[0], len(self.levels))
         if not self.keeps_case or groups.kind() != "category":
             return places
-        labels, known = groups.labels(), self._category.levels
+        labels = groups.labels_like(known := self._category.levels)
         is_new = [
-            isinstance(label_key(code_of(each)), str) and each not in self._known
-            for each in labels.levels
+            isinstance(label_key(each), str) and each not in self._known for each in labels.levels
         ]
         return np.where(np.array([*is_new, True])[labels.codes], len(known), places)
 

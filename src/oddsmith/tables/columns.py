@@ -29,13 +29,11 @@ class ValueLabel(str):
     """A level that also answers to the code that a Stata, SPSS or SAS file stores for it."""
 
     code: Label
-    is_missing: bool
-    """If so, its code was declared missing. Like "NA", it is a level only where a model has it."""
 
     @classmethod
-    def of(cls, label: str, code: Label, is_missing: bool) -> "ValueLabel":
+    def of(cls, label: str, code: Label) -> "ValueLabel":
         level = cls(label)
-        level.code, level.is_missing = code, is_missing
+        level.code = code
         return level
 
 
@@ -129,6 +127,10 @@ class Column(ABC):
 
     @abstractmethod
     def labels(self) -> Labels: ...
+
+    def labels_like(self, known: Sequence[Label | None]) -> Labels:
+        """For a model with these levels. A labelled column gives its codes if they are those."""
+        return self.labels()
 
     @abstractmethod
     def _numbers(self) -> Floats: ...
@@ -320,13 +322,7 @@ def plain_number(value: float) -> int | float:
 
 def is_missing_marker(label: Label) -> bool:
     """Whether a label that is otherwise out of place means "not available"."""
-    if isinstance(label, ValueLabel) and label.is_missing:
-        return True
     return isinstance(label, str) and label[:9].casefold() in NOT_AVAILABLE
-
-
-def code_of(label: Any) -> Any:
-    return label.code if isinstance(label, ValueLabel) else label
 
 
 def has_value_labels(labels: Sequence[Label | None]) -> bool:
@@ -340,13 +336,14 @@ def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[
     that would leave a choice. Value labels go by their codes instead, if more of those match.
     """
     places = _match_spellings(found, known)
-    if has_value_labels(found) == has_value_labels(known):
+    if None not in places or has_value_labels(found) == has_value_labels(known):
         return places
-    by_code = _match_spellings(list(map(code_of, found)), list(map(code_of, known)))
+    codes = ([getattr(each, "code", each) for each in labels] for labels in (found, known))
+    by_code = _match_spellings(*codes)
     return by_code if by_code.count(None) < places.count(None) else places
 
 
-def _match_spellings(found: Sequence[Label], known: Sequence[Label | None]) -> list[int | None]:
+def _match_spellings(found: Sequence[Any], known: Sequence[Label | None]) -> list[int | None]:
     exact = {str(label): place for place, label in enumerate(known) if label is not None}
     loose: dict[object, int | None] = {}
     if all(str(label) in exact for label in found):

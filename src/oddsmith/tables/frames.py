@@ -1,7 +1,7 @@
 """pandas, polars and pyarrow frames as tables, by way of Arrow."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +28,7 @@ from oddsmith.wording import quote
 
 # pandas and Dask store an index with no name as a column, but it is not data.
 _SAVED_INDEXES = ("__index_level_", "__null_dask_index__")
+_DECLARED = b"declared levels"
 CODED = b"value labels"
 """In a field's metadata, it marks a category whose levels are in the order of their codes."""
 
@@ -66,6 +67,7 @@ def from_arrow(
     # Arrow's dictionaries are in order of appearance, unless pandas declared them.
     metadata = table.schema.pandas_metadata or {}
     declared = {c["name"] for c in metadata.get("columns", ()) if c["pandas_type"] == "categorical"}
+    declared |= {field.name for field in table.schema if _DECLARED in (field.metadata or ())}
     coded = {field.name for field in table.schema if CODED in (field.metadata or ())}
     if indexes := [name for name in table.column_names if name.startswith(_SAVED_INDEXES)]:
         table = table.drop_columns(indexes)
@@ -82,6 +84,22 @@ def from_arrow(
         return labelled(column, known[name]) if name in known else column
 
     return Table(names, len(table), convert, source=table, dialect=dialect, **about)
+
+
+def from_arrays(columns: Mapping[str, Any], dialect: Dialect, **about: Any) -> Table:
+    """From the Arrow arrays of a file that declares the levels of its categories."""
+    fields = [
+        pa.field(name, each.type, metadata={_DECLARED: b""}) for name, each in columns.items()
+    ]
+    table = pa.table(list(columns.values()), schema=pa.schema(fields))
+    return from_arrow(table, dialect, typed=True, **about)
+
+
+def declared_category(places: Any, levels: Sequence[str | None], ordered: bool = False) -> Any:
+    """For `from_arrays`. An empty level is missing, as it is in a CSV."""
+    distinct = pa.array([level or None for level in levels], pa.string()).dictionary_encode()
+    codes = distinct.indices.take(places)
+    return pa.DictionaryArray.from_arrays(codes, distinct.dictionary, ordered=ordered)
 
 
 def text_table(cells: Any, dialect: Dialect, decimal: Decimal | None, **about: Any) -> Table:

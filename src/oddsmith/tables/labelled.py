@@ -1,7 +1,7 @@
 """Columns of codes with value labels, as Stata, SPSS and SAS keep them.
 
-Such a column gives its codes to whoever asks for numbers, and its labels to whoever asks for
-levels. Only its kind depends on its rows, and only training goes by that.
+Such a column gives a model what that was trained on: numbers, codes as levels, or labels. Its rows
+decide only whether it is a category, and only training goes by that.
 """
 
 from collections import Counter
@@ -42,7 +42,10 @@ class Labelled(Column):
     declared: bool
     """Whether it is a category."""
     missing_codes: tuple[Label, ...] = ()
-    """Those that are declared missing while their labels are not. See `ValueLabel.is_missing`."""
+    """Those that are declared missing while their labels are not.
+
+    Like "NA", such a label is a level only for a model that has it.
+    """
 
     coded = True
 
@@ -50,17 +53,35 @@ class Labelled(Column):
         return "category" if self.declared else super().kind()  # type: ignore[safe-super]
 
     def labels(self) -> Labels:
-        return self._named
+        return self._by_label(()) if self.declared else self._by_code()
+
+    def labels_like(self, known: Sequence[Label | None]) -> Labels:
+        """The value labels alone decide, so that it is the same whichever rows there are."""
+        codes, labels = (
+            set(match_labels(list(each), known)) - {None}
+            for each in (self.value_labels, self.value_labels.values())
+        )
+        are_codes = len(codes - labels) >= max(len(labels - codes), 1)
+        return self._by_code() if are_codes else self._by_label(known)
 
     def without(self, absent: Sequence[Label]) -> Column:
         keys, labels = set(map(label_key, absent)), self.value_labels
         gone = [code for code, label in labels.items() if label_key(label) in keys]
+        codes = set(map(label_key, labels))
+        gone += [each for each in absent if label_key(each) not in codes]
         keys -= set(map(label_key, labels.values()))  # What is a label is not taken for a code.
         by_code = [code for code in labels if label_key(code) in keys and code not in gone]
-        keys -= set(map(label_key, labels))
-        gone += [each for each in absent if label_key(each) in keys]
         column: Any = super().without(gone) if gone else self  # type: ignore[safe-super]
         return replace(column, missing_codes=(*self.missing_codes, *by_code))
+
+    def _by_code(self) -> Labels:
+        found: Labels = super().labels()  # type: ignore[safe-super]
+        return found.without(self.missing_codes) if self.missing_codes else found
+
+    def _by_label(self, known: Sequence[Label | None]) -> Labels:
+        absent = [self.value_labels[code] for code in self.missing_codes]
+        absent = [label for label in absent if label not in known]
+        return self._named.without(absent) if absent else self._named
 
     @cached_property
     def _named(self) -> Labels:
@@ -70,11 +91,9 @@ class Labelled(Column):
         matches = zip(found.levels, match_labels(found.levels, known), strict=True)
         codes = [level if at is None else known[at] for level, at in matches]
         gaps = () if isinstance(known[0], str) else MISSING_MARKERS
-        ordered = sorted({*known, *(code for code in codes if code not in gaps)}, key=_rank)
         levels: dict[str, Label] = {}
-        for code in ordered:
-            is_missing = code in self.missing_codes
-            level = ValueLabel.of(labels[code], code, is_missing) if code in labels else str(code)
+        for code in sorted({*known, *(code for code in codes if code not in gaps)}, key=_rank):
+            level = ValueLabel.of(labels[code], code) if code in labels else str(code)
             levels.setdefault(str(level), level)
         places = {name: at for at, name in enumerate(levels)}
         recoded = found.recoded([places.get(labels.get(code, str(code)), -1) for code in codes])
@@ -85,7 +104,7 @@ class Labelled(Column):
 class LabelledNumbers(Labelled, NumberColumn):
     def _numbers(self) -> Floats:
         if _stand_for_numbers(self.value_labels):
-            return CategoryColumn(self.name, self.origin, self.labels()).numbers()
+            return CategoryColumn(self.name, self.origin, self._by_label(())).numbers()
         codes = super()._numbers()
         return np.where(np.isin(codes, self.missing_codes), np.nan, codes)
 
@@ -154,11 +173,11 @@ def _as_codes(labels: ValueLabels, is_category: bool) -> Callable[[list[str]], l
 
 
 def _stand_for_numbers(labels: ValueLabels) -> bool:
-    """Whether consecutive codes have other numbers as labels, as Stata's `encode` leaves them."""
+    """Whether most of a run of codes are labelled with other numbers, as by Stata's `encode`."""
     keys = {code: label_key(label) for code, label in labels.items()}
     codes = sorted(float(code) for code, key in keys.items() if not isinstance(key, str))
     differ = any(not isinstance(key, str) and key != code for code, key in keys.items())
-    return differ and len(codes) > 1 and bool((np.diff(codes) == 1).all())
+    return differ and len(codes) > 1 and 2 * len(codes) > codes[-1] - codes[0] + 1
 
 
 def _rank(code: Label) -> tuple[bool, Any]:

@@ -1,13 +1,10 @@
 """`oddsmith.read`: a file of any supported kind, known by what it holds and not by its name."""
 
-import gzip
 import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +12,7 @@ import charset_normalizer
 import pyarrow as pa
 
 from oddsmith.errors import OddsmithError
-from oddsmith.memory import require_memory
-from oddsmith.tables import cells, libsvm, statistical
+from oddsmith.tables import arff, cells, libsvm, packing, r_data, statistical
 from oddsmith.tables.delimited import read_text
 from oddsmith.tables.dialect import PLAIN, DateOrder, Decimal, Dialect
 from oddsmith.tables.frames import from_arrow, from_frame
@@ -30,17 +26,20 @@ _SIGNATURES: dict[str, Any] = {
     "SPSS": rb"\$FL[23]",
     "SAS": rb"\x00{12}\xc2\xea\x81\x60",
     "SAS transport": rb"HEADER RECORD\*{7}LIB",
+    "R data": r_data.START,
+    "ARFF": arff.START,
     "mail": boxes.START,
     "JSON": rb'\s*(\[\s*)?\{\s*["}]',
     "LIBSVM": libsvm.LINE,
 }
 _READERS = {
+    "ARFF": arff.read_arff,
     "Excel": cells.read_workbook,
     "JSON": cells.read_json,
     "LIBSVM": libsvm.read_libsvm,
     "mail": boxes.read_mail,
+    "R data": r_data.read_r,
 }
-_UNPACKED_AT_ONCE = 2**24
 
 
 def read(
@@ -64,7 +63,7 @@ def read(
         data: A path, a pattern, a folder or a list of them, "-" for standard input, or a frame.
         columns: The names of the columns, for a file with no header.
         header_row: The row that holds the names, where 1 is the first.
-        sheet: The sheet of a workbook.
+        sheet: The sheet of a workbook, or the data frame of an R file.
         delimiter: What parts the fields, if it is not a comma, semicolon, tab or bar.
         encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark, for numbers such as 1,234.
@@ -79,15 +78,10 @@ def read(
 def opened(data: Any, dialect: Dialect = PLAIN) -> Table:
     if not isinstance(data, str | os.PathLike):
         return from_frame(data, dialect)
-    source, remedy = "standard input" if data == "-" else data, "Use a smaller file."
-    with reading_as("gzip", source), unpacked(data) as file:
-        parts, size = [], 0 if data == "-" else Path(data).stat().st_size
-        require_memory(3 * size, f"Reading {source}", remedy)
-        while part := file.read(max(size, _UNPACKED_AT_ONCE)):
-            parts.append(part)
-            require_memory(2 * sum(map(len, parts)), f"Reading {source}", remedy)
-        content, parts = b"".join(parts), []
-    if (form := form_of(content, dialect)) in ("JSON", "LIBSVM", "CSV"):
+    source = packing.name_of(data)
+    with reading_as("zip", source), packing.unpacked(data) as file:
+        content = packing.whole(file, source, 0 if data == "-" else Path(data).stat().st_size)
+    if (form := form_of(content, dialect)) in ("ARFF", "JSON", "LIBSVM", "CSV"):
         form = form_of(content := as_utf8(content, source, dialect.encoding), dialect)
     with reading_as(form, source):
         if form == "Parquet":
@@ -99,13 +93,6 @@ def opened(data: Any, dialect: Dialect = PLAIN) -> Table:
         if form in _READERS:
             return _READERS[form](content, source, dialect)
         return statistical.read_labelled(content, form, source, dialect)
-
-
-@contextmanager
-def unpacked(path: Any) -> Iterator[Any]:
-    stdin: Any = sys.stdin
-    with BufferedReader(stdin.buffer) if path == "-" else Path(path).open("rb") as file:
-        yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
 
 
 def form_of(content: bytes, dialect: Dialect) -> str:

@@ -67,7 +67,7 @@ class Input(msgspec.Struct, frozen=True):
 
     def labels(self, table: Table) -> Labels:
         """Of a category: its levels in their order, and after them any other labels."""
-        found = table.column(self.name).labels()
+        found = table.column(self.name).labels_like(self.levels)
         known = [*(level for level in self.levels if level is not None), *self.averaged]
         places = {level: at for at, level in enumerate(known)}
 
@@ -90,7 +90,7 @@ class Input(msgspec.Struct, frozen=True):
         """The table's column as plain arrays, whatever text it was read from."""
         if self.kind == "number":
             return self.column(self.notation.values(table.column(self.name), self.dates))
-        return CategoryColumn(self.name, None, table.column(self.name).labels())
+        return CategoryColumn(self.name, None, table.column(self.name).labels_like(self.levels))
 
 
 def inputs_of(schema: "Schema") -> dict[str, Input]:

@@ -296,9 +296,9 @@ def _is_measurement(column: Column, target: str, formulas: bool) -> bool:
 
 
 def class_labels(column: Column, known: tuple[Label, ...] = ()) -> Labels:
-    if column.kind() == "number" and type(column) is not NumberColumn:
+    if column.kind() == "number" and not isinstance(column, NumberColumn):
         column = NumberColumn(column.name, column.origin, column.numbers())
-    labels = column.labels()
+    labels = column.labels_like(known) if known else column.labels()
     if not any(map(is_missing_marker, labels.levels)):
         return labels
     # "NA" beside two classes marks a missing target. Beside one, it is a class.

@@ -21,14 +21,16 @@ class Codebook:
 
     @classmethod
     def of(
-        cls, labels: Collection[tuple[Label, str]], is_category: bool, kept: Collection[str] | None
+        cls, labels: Collection[tuple[Label, str]], is_category: bool, kept: set[str] | None
     ) -> "Codebook | None":
-        """With only the `kept` labels, if given. There is none if a label may pass for a code."""
+        """Of the `kept` codes or labels, if given. It is `None` if a label may pass for a code."""
         keys = [(label_key(code), label_key(label)) for code, label in labels]
         codes = {code for code, _ in keys}
         if any(key != code and (key in codes or not isinstance(key, str)) for code, key in keys):
             return None
-        own = tuple((code, label) for code, label in labels if kept is None or label in kept)
+        own = tuple(
+            (code, label) for code, label in labels if kept is None or {label, str(code)} & kept
+        )
         return cls(own, is_category) if own else None
 
 

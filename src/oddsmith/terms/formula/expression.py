@@ -66,7 +66,7 @@ class Is(Record, tag="is", frozen=True):
     """The `rare_characters` of the column in training."""
 
     def values(self, reader: Reader) -> Floats:
-        labels = reader.table.column(self.column).labels()
+        labels = reader.table.column(self.column).labels_like([self.label])
         if reader.keeps_gaps and not is_missing_marker(self.label):
             labels = without_markers(labels)
         found = [match is not None for match in match_labels(labels.levels, [self.label])]

@@ -16,7 +16,6 @@ from oddsmith.errors import OddsmithError
 from oddsmith.tables.columns import (
     Label,
     Labels,
-    ValueLabel,
     has_value_labels,
     is_missing_marker,
     label_key,
@@ -124,7 +123,7 @@ class Category(OneColumn, tag="category", frozen=True):
     def codes(self, reader: Reader) -> tuple[Indices, Mask | None]:
         """Those of `Levels`, and where any gaps are."""
         column = reader.table.column(self.column)
-        labels, average = column.labels(), len(self.levels)
+        labels, average = column.labels_like(self.levels), len(self.levels)
         codes = self._recoded(labels)
         if codes.min(initial=0) >= 0:
             return codes, None
@@ -161,18 +160,6 @@ class Category(OneColumn, tag="category", frozen=True):
 
     def _recoded(self, labels: Labels) -> Indices:
         codes, levels = labels.codes, labels.levels
-        if has_value_labels(levels):  # All of them tell whether the model knows codes or labels.
-            names = (*self.levels, *self.averaged)
-            levels = [
-                level if at is None else str(names[at])
-                for level, at in zip(levels, match_labels(levels, names), strict=True)
-            ]
-            kept = [
-                _GAP if isinstance(level, ValueLabel) and level.is_missing else at
-                for at, level in enumerate(levels)
-            ]
-            codes, levels = labels.recoded(kept), list(map(str, levels))
-            labels = Labels(codes, levels)
         if len(levels) > len(codes):  # A small part should cost no more than its own levels.
             present, codes = np.unique(np.append(codes, -1), return_inverse=True)
             labels = Labels(codes[:-1] - 1, [levels[at] for at in present[1:].tolist()])
