@@ -99,3 +99,10 @@ def test_damage_gives_a_table_or_an_error_of_ours(tmp_path, form):
         with suppress(OddsmithError):
             tables = Supply(path, memory=64).tables()
             tables.reduce(lambda table: table.look_ahead() or 0, max)
+
+
+@pytest.mark.parametrize("first", ["// exported", "# exported", "```json"])
+def test_a_stray_line_above_json_is_named(tmp_path, first):
+    (path := tmp_path / "data").write_text(first + '\n{"x": 1, "y": 0}\n{"x": 2, "y": 1}\n')
+    with pytest.raises(OddsmithError, match=r"Line 1 of .* is not sound JSON"):
+        oddsmith.read(path)

@@ -183,6 +183,13 @@ def test_a_folder_is_joined_by_what_the_codes_mean(saved, tmp_path):
     np.testing.assert_allclose(risks(model, rows), risks(expected, rows))
 
 
+def test_a_folder_may_also_hold_a_csv_of_labels(saved, tmp_path):
+    saved(CODES[:200])
+    (rows := WORDS.assign(pain=CODES.pain))[200:].to_csv(tmp_path / "z.csv", index=False)
+    model, expected = (oddsmith.fit(data, "y", event="Ill") for data in (tmp_path, rows))
+    np.testing.assert_allclose(model.estimates, expected.estimates)
+
+
 def test_only_the_labels_of_the_models_levels_are_saved(saved, tmp_path):
     labels = {"smoke": SMOKE | {4: "Dr Ann Lee"}, "pain": PAIN}
     oddsmith.fit(saved(CODES, labels), formula="y ~ smoke", event=1).save(tmp_path / "a.json")

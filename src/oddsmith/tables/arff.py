@@ -10,7 +10,6 @@ from oddsmith.tables.frames import declared_category, from_arrays
 from oddsmith.tables.table import Table, require_room
 from oddsmith.wording import quote
 
-START = rb"(?i)(?:\xef\xbb\xbf)?(?:\s|%.*\n)*+@relation\s"
 # A cell is a Python object at first, which takes about so many times the room of a number.
 _GROWTH = 6
 

@@ -3,7 +3,7 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -16,6 +16,8 @@ from oddsmith.tables.dialect import DateOrder, Decimal
 from oddsmith.wording import quote
 
 Label: TypeAlias = bool | int | float | str
+ValueLabels: TypeAlias = Mapping[Label, str]
+"""The label of each code that has one."""
 Amounts: TypeAlias = tuple[Floats, str, Decimal | None]
 Days: TypeAlias = tuple[Floats, DateOrder]
 Kind: TypeAlias = Literal["number", "boolean", "category", "date"]

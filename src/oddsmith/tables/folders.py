@@ -13,10 +13,9 @@ import pyarrow as pa
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables import reading
-from oddsmith.tables.columns import NumberColumn
+from oddsmith.tables.columns import NumberColumn, ValueLabels
 from oddsmith.tables.dialect import Dialect
 from oddsmith.tables.frames import CODED, from_arrow
-from oddsmith.tables.labelled import ValueLabels
 from oddsmith.tables.table import UNNAMED, Table, name_key
 from oddsmith.wording import listing
 

@@ -17,10 +17,10 @@ from oddsmith.tables.columns import (
     Label,
     Labels,
     NumberColumn,
+    ValueLabels,
     plain_number,
 )
 from oddsmith.tables.dialect import PLAIN, Decimal, Dialect
-from oddsmith.tables.labelled import ValueLabels, labelled
 from oddsmith.tables.numerals import evident_decimal, floats
 from oddsmith.tables.table import Table, is_many
 from oddsmith.tables.text import TextColumn
@@ -81,7 +81,11 @@ def from_arrow(
         column = _column(name, table.column(place), dialect, name in declared or name in coded)
         if isinstance(column, CategoryColumn) and name in coded:
             return replace(column, coded=True)
-        return labelled(column, known[name]) if name in known else column
+        if name not in known:
+            return column
+        from oddsmith.tables.labelled import labelled  # Few files need it.
+
+        return labelled(column, known[name])
 
     return Table(names, len(table), convert, source=table, dialect=dialect, **about)
 

@@ -7,7 +7,7 @@ decide only whether it is a category, and only training goes by that.
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,15 +23,13 @@ from oddsmith.tables.columns import (
     Labels,
     NumberColumn,
     ValueLabel,
+    ValueLabels,
     label_key,
     match_labels,
     plain_number,
 )
 from oddsmith.tables.dialect import PLAIN
 from oddsmith.tables.text import TextColumn
-
-ValueLabels: TypeAlias = Mapping[Label, str]
-"""The label of each code that has one."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from oddsmith.errors import OddsmithError
+from oddsmith.tables.columns import ValueLabels
 from oddsmith.tables.dialect import Dialect
 from oddsmith.tables.frames import declared_category, from_arrays
-from oddsmith.tables.labelled import ValueLabels, value_labels_of
+from oddsmith.tables.labelled import value_labels_of
 from oddsmith.tables.table import Table, require_room
 from oddsmith.wording import listing, quote, suggestion
 
-START = rb"RD[ABX][23]\r?\n|X\n\0\0\0[\2\3]|B\n[\2\3]\0\0\0|A\r?\n[23](\r?\n\d{6}){2}\r?\n"
 _VECTORS = "factor", "Date", "POSIXct", "POSIXlt", "integer64", "haven_labelled", "labelled"
 
 

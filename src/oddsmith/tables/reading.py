@@ -12,7 +12,7 @@ import charset_normalizer
 import pyarrow as pa
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables import arff, cells, libsvm, packing, r_data, statistical
+from oddsmith.tables import cells, libsvm, packing
 from oddsmith.tables.delimited import read_text
 from oddsmith.tables.dialect import PLAIN, DateOrder, Decimal, Dialect
 from oddsmith.tables.frames import from_arrow, from_frame
@@ -26,19 +26,18 @@ _SIGNATURES: dict[str, Any] = {
     "SPSS": rb"\$FL[23]",
     "SAS": rb"\x00{12}\xc2\xea\x81\x60",
     "SAS transport": rb"HEADER RECORD\*{7}LIB",
-    "R data": r_data.START,
-    "ARFF": arff.START,
+    "R data": rb"RD[ABX][23]\r?\n|X\n\0\0\0[\2\3]|B\n[\2\3]\0\0\0|A\r?\n[23](\r?\n\d{6}){2}\r?\n",
+    "ARFF": rb"(?i)(?:\xef\xbb\xbf)?(?:\s|%.*\n)*+@relation\s",
     "mail": boxes.START,
-    "JSON": rb'\s*(\[\s*)?\{\s*["}]',
+    # After a comment or a Markdown fence it is still JSON, so that the error can name that line.
+    "JSON": rb'(?:\s*(?://|#|/\*|```).*\n)*+\s*(\[\s*)?\{\s*["}]',
     "LIBSVM": libsvm.LINE,
 }
 _READERS = {
-    "ARFF": arff.read_arff,
     "Excel": cells.read_workbook,
     "JSON": cells.read_json,
     "LIBSVM": libsvm.read_libsvm,
     "mail": boxes.read_mail,
-    "R data": r_data.read_r,
 }
 
 
@@ -92,6 +91,13 @@ def opened(data: Any, dialect: Dialect = PLAIN) -> Table:
             return read_text(content, source, dialect)
         if form in _READERS:
             return _READERS[form](content, source, dialect)
+        # Imported here so that the usual formats do not wait for them.
+        from oddsmith.tables import arff, r_data, statistical
+
+        if form == "ARFF":
+            return arff.read_arff(content, source, dialect)
+        if form == "R data":
+            return r_data.read_r(content, source, dialect)
         return statistical.read_labelled(content, form, source, dialect)
 
 

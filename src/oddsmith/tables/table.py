@@ -14,7 +14,7 @@ from oddsmith.design.arrays import Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.files import remember_inputs
 from oddsmith.memory import require_memory
-from oddsmith.tables.columns import Column, Label, NumberColumn
+from oddsmith.tables.columns import Column, Label, NumberColumn, ValueLabels
 from oddsmith.tables.dialect import PLAIN, Dialect
 from oddsmith.wording import nearest, quote, suggestion
 
@@ -54,7 +54,7 @@ class Table:
     """How that was read, with the delimiter that it proved to have."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """By column, the variable labels of a Stata, SPSS or SAS file."""
-    value_labels: Mapping[str, Mapping[Label, str]] = field(default_factory=dict)
+    value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)
     """By column, the label of each code. The `source` holds the codes."""
     missing_values: Any = None
     """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""

@@ -1,9 +1,9 @@
 """The value labels that a model keeps, so that new rows may hold either codes or labels."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from oddsmith.tables.columns import Column, Label, label_key
+from oddsmith.tables.columns import Column, Label, ValueLabels, label_key
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Codebook:
         return cls(own, is_category) if own else None
 
 
-def codes_and_labels(labels: Mapping[Label, str], named: Sequence[Label]) -> tuple[Label, ...]:
+def codes_and_labels(labels: ValueLabels, named: Sequence[Label]) -> tuple[Label, ...]:
     """The labels that are `named` by either, and their codes unless those may pass for labels."""
     keys, known = set(map(label_key, named)), set(map(label_key, labels.values()))
     found: list[Label] = []
