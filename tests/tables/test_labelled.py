@@ -93,6 +93,15 @@ def test_new_rows_hold_codes_or_labels(saved, tmp_path, rows, options):
     assert model.evaluate(csv, memory="20kB").auc == pytest.approx(auc)
 
 
+@pytest.mark.parametrize("labels", [PAIN, {1: "5", 8: "400"}, {1: "5"}, {7: "Much", 8: "Much"}])
+def test_few_labels_leave_the_levels_as_codes(saved, labels):
+    model = oddsmith.fit(saved(CODES, {"pain": labels}), formula="y ~ C(pain)", event=1)
+    assert list(model.names[1:]) == [f"pain[{code}]" for code in range(2, 9)]
+    shares, some = (CODES.y == 1).groupby(CODES.pain).transform("mean"), CODES.pain.isin(labels)
+    found = model.predict_proba(saved(CODES[some], {"pain": labels}))[1]
+    np.testing.assert_allclose(found, shares[some])
+
+
 def test_an_unknown_code_is_an_error(saved):
     model = oddsmith.fit(saved(CODES), "y", event=1)
     with pytest.raises(OddsmithError, match="level '4', which training never saw, in row 2"):
@@ -172,6 +181,13 @@ def test_a_folder_is_joined_by_what_the_codes_mean(saved, tmp_path):
     saved(CODES[~ends].assign(smoke=10 - CODES.smoke), recoded, "b.dta")
     model, rows = oddsmith.fit(tmp_path, "y", event=1), WORDS.assign(pain=CODES.pain)
     np.testing.assert_allclose(risks(model, rows), risks(expected, rows))
+
+
+def test_a_folder_may_also_hold_a_csv_of_labels(saved, tmp_path):
+    saved(CODES[:200])
+    (rows := WORDS.assign(pain=CODES.pain))[200:].to_csv(tmp_path / "z.csv", index=False)
+    model, expected = (oddsmith.fit(data, "y", event="Ill") for data in (tmp_path, rows))
+    np.testing.assert_allclose(model.estimates, expected.estimates)
 
 
 def test_only_the_labels_of_the_models_levels_are_saved(saved, tmp_path):

@@ -1,9 +1,9 @@
 """The value labels that a model keeps, so that new rows may hold either codes or labels."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from oddsmith.tables.columns import Column, Label, label_key
+from oddsmith.tables.columns import Column, Label, ValueLabels, label_key
 
 
 @dataclass(frozen=True)
@@ -21,18 +21,20 @@ class Codebook:
 
     @classmethod
     def of(
-        cls, labels: Collection[tuple[Label, str]], is_category: bool, kept: Collection[str] | None
+        cls, labels: Collection[tuple[Label, str]], is_category: bool, kept: set[str] | None
     ) -> "Codebook | None":
-        """With only the `kept` labels, if given. There is none if a label may pass for a code."""
+        """Of the `kept` codes or labels, if given. It is `None` if a label may pass for a code."""
         keys = [(label_key(code), label_key(label)) for code, label in labels]
         codes = {code for code, _ in keys}
         if any(key != code and (key in codes or not isinstance(key, str)) for code, key in keys):
             return None
-        own = tuple((code, label) for code, label in labels if kept is None or label in kept)
+        own = tuple(
+            (code, label) for code, label in labels if kept is None or {label, str(code)} & kept
+        )
         return cls(own, is_category) if own else None
 
 
-def codes_and_labels(labels: Mapping[Label, str], named: Sequence[Label]) -> tuple[Label, ...]:
+def codes_and_labels(labels: ValueLabels, named: Sequence[Label]) -> tuple[Label, ...]:
     """The labels that are `named` by either, and their codes unless those may pass for labels."""
     keys, known = set(map(label_key, named)), set(map(label_key, labels.values()))
     found: list[Label] = []
