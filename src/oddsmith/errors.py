@@ -20,10 +20,14 @@ class CellError(OddsmithError):
     """
 
     def __init__(
-        self, message: str, positions: Sequence[int] = (), describe: Callable[[int], str] = str
+        self,
+        message: str,
+        positions: Sequence[int] = (),
+        describe: Callable[[int], str] = str,
+        remedy: str = "",
     ) -> None:
         super().__init__(message)
-        self.positions, self.describe = positions, describe
+        self.positions, self.describe, self.remedy = positions, describe, remedy
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.args  # The rows stay in the process that has their table.

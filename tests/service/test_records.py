@@ -90,8 +90,8 @@ def test_a_problem_names_its_own_column_among_those_parsed_together():
     model = oddsmith.fit(training(float), formula="y ~ x + z")
     records = [{"x": "soon", "z": "1"}, {"x": "1", "z": "late"}, {"X": 1}, {"x": 1, "z": [1]}]
     assert [each["problem"] for each in Scorer(model, None, "auto").all_of(records)] == [
-        "Column 'x' has 'soon'.",
-        "Column 'z' has 'late'.",
+        "Column 'x' has 'soon'. A plain number is needed there.",
+        "Column 'z' has 'late'. A plain number is needed there.",
         "The record lacks 'z'. Send null for what is not known.",
         "Column 'z' has a list or an object, and needs one value.",
     ]

@@ -9,10 +9,10 @@ from oddsmith import OddsmithError, memory
 TEXT = r"""% A comment, with commas
 @RELATION 'some visits'
 
-@ATTRIBUTE 'age in years' NUMERIC
+@ATTRIBUTE 'age in years' INTEGER
 @attribute grade {low, 'not so low', high}
 @attribute note string
-@attribute day string
+@attribute day date "yyyy-MM-dd"
 @attribute y {0,1}
 
 @data
@@ -44,7 +44,7 @@ def test_dense_and_sparse_rows(tmp_path, ending, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("day string", "day date yyyy-MM-dd", "Line 7 .* Give a date the type string"),
+        ('day date "yyyy-MM-dd"', "day relational", "Line 7 .* must end in numeric"),
         ("{0,1}", "{" + ",".join(map(str, range(99))), "Line 8 .* levels in braces"),
         ("41.5, high", "41.5, huge", "huge not found in nominal declaration, at line 11"),
         ("?,?,?,?,0", "?,?", "not sound ARFF .* line 13"),

@@ -53,7 +53,9 @@ def table_of_cells(
         for place in sorted(faults):
             if (row := place % rows) not in problems:
                 error, position = faults[place]
-                problems[row] = error.describe(position).replace(names[0], names[place // rows], 1)
+                found = error.describe(position).replace(names[0], names[place // rows], 1)
+                # Its first sentence says what is wrong, and the rest are about files.
+                problems[row] = f"{found} {error.remedy.partition('. ')[0].rstrip('.')}."
         columns += map(Input.column, group, numbers.reshape(len(group), rows))
     return table_of_columns(columns, rows), problems
 

@@ -209,7 +209,8 @@ class Column(ABC):
         row = 1 + (first if self.origin is None else self.origin[first])
         found = problem(first) if callable(problem) else problem
         source = f"In {self.stands_for.sources[first]}: " if self.stands_for else ""
-        return CellError(f"{source}{start} {found} in row {row}. {remedy}", positions, describe)
+        message = f"{source}{start} {found} in row {row}. {remedy}"
+        return CellError(message, positions, describe, remedy)
 
 
 @dataclass(frozen=True)
@@ -331,28 +332,38 @@ def has_value_labels(labels: Sequence[Label | None]) -> bool:
     return ValueLabel in map(type, labels)
 
 
+class KnownLabels:
+    """Spelling decides which of them a label is. Failing that, 1, "1.0" and "TRUE" agree, as do
+    "Yes" and "yes", unless that would leave a choice."""
+
+    def __init__(self, known: Sequence[Any]) -> None:
+        self._known = known
+        self._exact = {str(label): at for at, label in enumerate(known) if label is not None}
+
+    def places(self, found: Sequence[Label]) -> list[int | None]:
+        """Of each, or `None`. Value labels go by their codes instead, if more of those match."""
+        places = list(map(self._place, found))
+        if None not in places or has_value_labels(found) == has_value_labels(self._known):
+            return places
+        codes, known = ([getattr(e, "code", e) for e in labels] for labels in (found, self._known))
+        by_code = list(map(KnownLabels(known)._place, codes))
+        return by_code if by_code.count(None) < places.count(None) else places
+
+    def _place(self, label: Any) -> int | None:
+        place = self._exact.get(str(label))
+        return self._loose.get(label_key(label)) if place is None else place
+
+    @cached_property
+    def _loose(self) -> dict[object, int | None]:
+        loose: dict[object, int | None] = {}
+        for text, place in self._exact.items():
+            key = label_key(text)
+            loose[key] = None if key in loose else place
+        return loose
+
+
 def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[int | None]:
-    """The position in `known` of each label, or `None`.
-
-    Spelling decides first. Failing that, 1, "1.0" and "TRUE" agree, as do "Yes" and "yes", unless
-    that would leave a choice. Value labels go by their codes instead, if more of those match.
-    """
-    places = _match_spellings(found, known)
-    if None not in places or has_value_labels(found) == has_value_labels(known):
-        return places
-    codes = ([getattr(each, "code", each) for each in labels] for labels in (found, known))
-    by_code = _match_spellings(*codes)
-    return by_code if by_code.count(None) < places.count(None) else places
-
-
-def _match_spellings(found: Sequence[Any], known: Sequence[Label | None]) -> list[int | None]:
-    exact = {str(label): place for place, label in enumerate(known) if label is not None}
-    loose: dict[object, int | None] = {}
-    if all(str(label) in exact for label in found):
-        return [exact[str(label)] for label in found]
-    for text, place in exact.items():
-        loose[label_key(text)] = None if label_key(text) in loose else place
-    return [exact.get(str(label), loose.get(label_key(label))) for label in found]
+    return KnownLabels(known).places(found)
 
 
 def label_key(label: Label) -> int | float | str:

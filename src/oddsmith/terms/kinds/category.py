@@ -14,6 +14,7 @@ from oddsmith.data.sums import Keyed
 from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.columns import (
+    KnownLabels,
     Label,
     Labels,
     has_value_labels,
@@ -163,20 +164,33 @@ class Category(OneColumn, tag="category", frozen=True):
         if len(levels) > len(codes):  # A small part should cost no more than its own levels.
             present, codes = np.unique(np.append(codes, -1), return_inverse=True)
             labels = Labels(codes[:-1] - 1, [levels[at] for at in present[1:].tolist()])
-        places = self._places
-        if others := [label for label in labels.levels if str(label) not in places]:
-            markers = markers_among(known := (*self.levels, *self.averaged))
-            for label, match in zip(others, match_labels(others, known), strict=True):
-                if match is not None or str(label).casefold() in markers:
-                    places[str(label)] = _GAP if match is None else places[known[match]]
-        new = places.get(OTHER, len(self.levels)) if self.pooled else _UNSEEN
-        return labels.recoded([places.get(str(label), new) for label in labels.levels], _GAP)
+        size, pooled = len(self.levels), self._places.get(OTHER, len(self.levels))
+        codes_of = [self._places.get(str(label), _UNSEEN) for label in labels.levels]
+        if others := [at for at, code in enumerate(codes_of) if code == _UNSEEN]:
+            spelt = [labels.levels[at] for at in others]
+            for at, label, match in zip(others, spelt, self._known.places(spelt), strict=True):
+                if match is not None:
+                    codes_of[at] = min(match, size)
+                elif str(label).casefold() in self._markers:
+                    codes_of[at] = _GAP
+                elif self.pooled:
+                    codes_of[at] = pooled
+        return labels.recoded(codes_of, _GAP)
 
     @cached_property
     def _places(self) -> dict[str | None, int]:
-        """Other spellings join it as they are met, as matching one takes a look at every level."""
         places = {level: place for place, level in enumerate(self.levels)}
         return places | dict.fromkeys(self.averaged, len(self.levels))
+
+    # Finding these two takes a look at every level, which no later part or request should repeat.
+
+    @cached_property
+    def _known(self) -> KnownLabels:
+        return KnownLabels((*self.levels, *self.averaged))
+
+    @cached_property
+    def _markers(self) -> frozenset[str]:
+        return markers_among((*self.levels, *self.averaged))
 
     def times(self, walk: Walk, inner: Callable[[Floats], Any], rows: Floats) -> Any:
         nothing, algebra = np.zeros(rows.shape[1]), walk.algebra
