@@ -1,4 +1,3 @@
-
 // Reads a number as people type it. Text that could mean two numbers is never guessed at.
 
 const POINT_FORM = /^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?)$/;

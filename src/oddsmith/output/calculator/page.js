@@ -1,4 +1,3 @@
-
 // Reads the form and shows the result. Nothing is kept between two updates, so that whatever
 // changes a field, the result is always that of the fields as they stand.
 

@@ -52,7 +52,8 @@ def to_calculator(model: Result, with_groups: bool = False) -> str:
         "steps": program.steps,
     }
     folder = files(__package__)
-    script = "".join(folder.joinpath(name).read_text("utf-8") for name in _SCRIPTS)
+    parts = "\n".join(folder.joinpath(name).read_text("utf-8") for name in _SCRIPTS)
+    script = f'(() => {{\n"use strict";\n{parts}}})();'  # They share a scope, and leave no globals.
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     return environment.get_template("page.html").render(
         heading=captions.heading(model),

@@ -1,4 +1,3 @@
-"use strict";
 // Runs the steps that program.py wrote. NaN is unknown, as is all that is made of it.
 
 const OPERATORS = new Map(Object.entries({

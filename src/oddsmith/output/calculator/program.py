@@ -10,7 +10,7 @@ from oddsmith.terms.algebra import Source
 class Program:
     """A value is the position of a step, as text. Each step uses only those before it."""
 
-    name = "A calculator"
+    name = "a calculator"
 
     def __init__(self) -> None:
         self.steps: list[list[Any]] = []
