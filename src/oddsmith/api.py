@@ -202,7 +202,9 @@ def fit(
         held_out = given_rows(other, request.roles, optional=True)
     labelled = labels_for(source.header, labels)
     result = fit_rows(rows, request, spec, held_out)
-    model = Model.of(result.labelled(labelled) if labelled else result)
+    # A label that was given for another column may be for a report's subgroups.
+    asked = (source.header.spellings(str(name))[0] for name in labels or ())
+    model = Model.of(result.labelled(labelled, asked) if labelled else result)
     rule: Any = spec.threshold_rule
     return model.choose_threshold(tables, seed=seed, **rule) if rule else model
 

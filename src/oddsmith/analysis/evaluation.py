@@ -13,7 +13,7 @@ from oddsmith.fitting.frame import ModelFrame
 from oddsmith.memory import require_memory
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.intervals import Difference
-from oddsmith.metrics.merging import by_subgroup, overall
+from oddsmith.metrics.merging import overall, subgroups_of
 from oddsmith.metrics.scored import Scored
 from oddsmith.protocol import Data
 from oddsmith.result.result import Result
@@ -21,7 +21,22 @@ from oddsmith.terms.rows import Rows
 
 
 def evaluate(frame: ModelFrame) -> Any:
-    return evaluate_by(frame)[0]
+    """Of all the rows, at the model's own threshold."""
+    return _evaluated(frame, frame.model.threshold)
+
+
+def _evaluated(frame: ModelFrame, threshold: float) -> Any:
+    model = frame.model
+    whole = overall(
+        frame.scored,
+        model.outcome,
+        threshold=threshold,
+        on_training_rows=frame.is_own,
+        population_rate=frame.population and frame.population[0],
+    )
+    if model.prior and not frame.population:
+        _warn_if_oversampled(model, float(np.average(whole.response, weights=whole.weights)))
+    return whole
 
 
 def evaluate_by(
@@ -39,21 +54,12 @@ def evaluate_by(
         frame, rival = _on_common_rows(
             frame, ModelFrame(against, frame.source, unseen=frame.unseen)
         )
-    rate = frame.population and frame.population[0]
-    whole = overall(
-        frame.scored,
-        model.outcome,
-        threshold=cut,
-        on_training_rows=frame.is_own,
-        population_rate=rate,
-    )
-    if model.prior and not frame.population:
-        _warn_if_oversampled(model, float(np.average(whole.response, weights=whole.weights)))
+    whole = _evaluated(frame, cut)
     if rival is not None:
         if not isinstance(whole, Binary):
             raise OddsmithError("against compares the AUCs of two logistic models. Leave it out.")
         whole = replace(whole, versus=_difference(frame.scored, rival.scored))
-    return whole, frame.by and by_subgroup(frame.scored, whole)
+    return whole, frame.by and subgroups_of(frame.scored, whole).frame(bool(model.scale))
 
 
 def _warn_if_oversampled(model: Result, rate: float) -> None:

@@ -1,20 +1,26 @@
 """The one account of a model's performance that a report gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from oddsmith.analysis.evaluation import evaluate_by
+from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.resampling import NotValidated
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import Validation, held_out, validate
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.metrics.merging import by_subgroup, overall
+from oddsmith.metrics.binary import Binary
+from oddsmith.metrics.merging import Subgroups, overall, subgroups_of
+from oddsmith.metrics.scored import Scored
+from oddsmith.protocol import Data
+from oddsmith.result.result import Result
 from oddsmith.spec import require_count
+from oddsmith.wording import count
 
-_FOLDS = 10
+_FOLDS, _RARE = 10, 0.2
+_RANGES = {"auc": (0.0, 1.0), "brier": (0.0, 1.0), "log_loss": (0.0, np.inf)}
 
 
 @dataclass(frozen=True)
@@ -22,25 +28,36 @@ class Performance:
     scored: Any
     """The evaluation that curves and counts come from."""
     where: str
-    subgroups: Any = None
+    """The name of its rows."""
+    subgroups: Subgroups | None
     validation: Validation | None = None
-    is_external: bool = False
     why_not_validated: str = ""
+
+    @property
+    def is_external(self) -> bool:
+        return not (self.validation or self.scored.on_training_rows)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the rows stand for a population, and their weights are not counts."""
+        return self.scored.scored.cases is not None
 
     def figure(self, name: str) -> tuple[float, tuple[float, float] | None]:
         """The validated value, if there is one, with an interval.
 
-        That is the held-out predictions', moved to lie around it.
+        That is the held-out predictions', moved to lie around it. There is none of no width, as
+        that of an AUC of 1 would be.
         """
         if name == "gini":
             auc, ends = self.figure("auc")
             return 2 * auc - 1, ends and (2 * ends[0] - 1, 2 * ends[1] - 1)
         own, ends = getattr(self.scored, name), self.scored.interval(name)
         value = getattr(self.validation, name, own)
-        if ends is None or np.isnan([*ends, value]).any():
+        if ends is None or np.isnan([*ends, value]).any() or ends[1] - ends[0] < 1e-12:
             return value, None
-        low, high = (end + value - own for end in ends)
-        return value, (low, min(high, 1.0) if name == "auc" else high)
+        moved = np.add(ends, value - own)
+        low, high = np.clip(moved, *_RANGES.get(name, (-np.inf, np.inf))).tolist()
+        return value, (low, high)
 
 
 def performance_of(
@@ -52,46 +69,61 @@ def performance_of(
 ) -> Performance:
     """On any test rows. Otherwise by validation, unless the model was not fitted to the study's."""
     require_count("seed", seed, 0, 2**32)
-    model = study.model
-    if test is None and not model.derivation:
+    if test is None and not study.model.derivation:
         with quietly():
             return _validated(study, resamples, seed, progress)
-    scored, subgroups = evaluate_by(test or study)
-    if not scored.on_training_rows:
-        where = f"the {scored.rows:,} test rows{_weighting(test or study)}"
-        return Performance(scored, where, subgroups, is_external=True)
-    if test is not None:
+    frame = test or study
+    scored = evaluate(frame)
+    if scored.on_training_rows and test is not None:
         raise OddsmithError(
             "All or most of the test rows are the training rows. Give only other rows, or leave "
             "test out."
         )
-    return Performance(
-        scored, f"the training rows, which flatter the model{_weighting(study)}", subgroups
-    )
-
-
-def _weighting(frame: ModelFrame) -> str:
-    return ", weighted to the population's event rate" * bool(frame.population)
+    kind = "development row" if scored.on_training_rows else "test row"
+    return _found(frame, frame.scored, scored, f"the {count(scored.rows, kind)}")
 
 
 def _validated(study: Study, resamples: int, seed: int, progress: bool | None) -> Performance:
     model, why = study.model, ""
+    where = f"the {count(model.rows, 'development row')}"
+    # Clusters and unequal weights leave few effective rows, and on few the bootstrap's figures can
+    # be far from the held-out predictions that are plotted. So those give the figures too.
+    is_designed = study.is_sampled or model.roles.cluster or model.settings.survey
     try:
         crossed = held_out(study, _FOLDS, seed, progress=progress)
-        validation = validate(study, "auto", resamples, _FOLDS, seed, None, progress, crossed)
-        parts, where = (
-            crossed.parts,
-            f"predictions from {crossed.folds}-fold cross-validation{crossed.timing}",
-        )
+        method: Any = "cv" if is_designed else "auto"
+        validation = validate(study, method, resamples, _FOLDS, seed, None, progress, crossed)
+        parts = crossed.parts
+        where += f", held out in {crossed.folds}-fold cross-validation{crossed.timing}"
     except NotValidated as error:
-        why, validation = str(error), None
-        parts, where = (
-            study.fitted_scores.map(study.correction),
-            "the training rows, which flatter the model",
-        )
+        why, validation, parts = str(error), None, study.apparent_scores
     own = not validation
     scored = overall(parts, model.outcome, threshold=model.threshold, on_training_rows=own)
-    where += _weighting(study)
-    return Performance(
-        scored, where, study.by and by_subgroup(parts, scored), validation, False, why
+    return replace(
+        _found(study, parts, scored, where), validation=validation, why_not_validated=why
     )
+
+
+def _found(frame: ModelFrame, parts: Data[Scored], scored: Any, where: str) -> Performance:
+    if frame.population:
+        where += f", weighted to the population's event rate of {frame.population[0]:.1%}"
+    elif scored.scored.cases is not None:
+        where += ", with their sampling weights"
+    if isinstance(scored, Binary):
+        scored = _deciding(frame.model, scored)
+    return Performance(scored, where, subgroups_of(parts, scored) if frame.by else None)
+
+
+def _deciding(model: Result, scored: Binary) -> Binary:
+    """Where a class is rare, a threshold that nobody chose finds next to none of it.
+
+    The event rate stands in.
+    """
+    is_unchosen = model.threshold == 0.5 and not model.threshold_choice
+    rate = float(np.average(scored.response, weights=scored.weights))
+    rarer = min(rate, 1 - rate)
+    found = scored.sensitivity if rate < 0.5 else scored.specificity
+    if not (is_unchosen and 0 < rarer < _RARE and found < _RARE):
+        return scored
+    rounded = float(f"{rarer:.2g}")
+    return replace(scored, threshold=rounded if rate < 0.5 else 1 - rounded)

@@ -18,7 +18,7 @@ from oddsmith.fitting.frame import ModelFrame, in_population
 from oddsmith.fitting.gathering import gathered, with_whole_sets
 from oddsmith.fitting.listed import as_saved
 from oddsmith.fitting.run import fit_model, solved
-from oddsmith.fitting.scoring import own_scores, weight_and_loss
+from oddsmith.fitting.scoring import lenient_predictor, own_scores, scored_rows, weight_and_loss
 from oddsmith.fitting.survey import sample_design
 from oddsmith.fitting.training import Training
 from oddsmith.metrics.scored import Scored
@@ -32,6 +32,7 @@ from oddsmith.solvers.passes.dataset import Source
 from oddsmith.solvers.passes.workers import computing
 from oddsmith.solvers.tuning.folds import Copies
 from oddsmith.spec import Spec, Unseen
+from oddsmith.terms.rows import Rows
 from oddsmith.terms.term import Term
 from oddsmith.wording import count
 
@@ -92,6 +93,23 @@ class Study(ModelFrame):
     def fitted_scores(self) -> Data[Scored]:
         """As they were in the fit, before any correction for the population."""
         return self.training.parts.map(partial(own_scores, self.model, self.by))
+
+    @cached_property
+    def apparent_scores(self) -> Data[Scored]:
+        """Those that held-out predictions are compared with, in the population.
+
+        A group that is held out has no intercept of its own, so none has one here. What knowing a
+        group is worth would otherwise pass for optimism.
+        """
+        model, by = self.model, self.by
+
+        def in_new_groups(used: Rows) -> Scored:
+            predictor = lenient_predictor(model, replace(used.one_outcome_each(), sets=None))
+            return scored_rows(model, used, predictor, by)
+
+        parts = self.training.parts
+        scores = parts.map(in_new_groups) if model.random_intercept else self.fitted_scores
+        return scores.map(self.correction)
 
     @property
     def correction(self) -> Callable[[Scored], Scored]:

@@ -204,7 +204,7 @@ def validate(
             "A group that is drawn twice is not a group of twice the size, so a model of groups is "
             "validated by holding whole groups out. Use method='cv'."
         )
-    own = overall(study.fitted_scores.map(study.correction), study.model.outcome)
+    own = overall(study.apparent_scores, study.model.outcome)
     names = own.VALIDATED
     figures = np.array([getattr(own, name) for name in names])
 
@@ -225,4 +225,7 @@ def validate(
         counts = resamples, resamples - len(found), sum(each[1] for each in found)
     table = pd.DataFrame({"apparent": figures, "optimism": optimism, "corrected": corrected}, names)
     timing = crossed.timing if crossed and chosen == "cv" else ""
-    return Validation(chosen, table, *counts, tuple(on_sample_size(study.model)), timing)
+    notes = on_sample_size(study.model)
+    if study.model.random_intercept:
+        notes.append("Every figure is for a new group, whose own intercept is not known.")
+    return Validation(chosen, table, *counts, tuple(notes), timing)

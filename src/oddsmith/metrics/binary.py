@@ -28,6 +28,7 @@ _WITH_INTERVALS = (
     *("auc", "gini", "log_loss", "brier", "calibration_slope", "calibration_intercept"),
     *("observed_expected", "net_benefit"),
 )
+_MEAN_CURVE_POINTS = 1001
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,9 +99,14 @@ class Binary(Classes, OnePredictor):
         return float(self._benefits(np.array([self.threshold]))[0])
 
     def roc_curve(self) -> "pd.DataFrame":
+        """Of cross-validated predictions it is the mean of the folds' curves, with no threshold."""
         import pandas as pd
 
         ranking = self.ranking
+        if None not in self._pairs.rankings:
+            rates = np.linspace(0, 1, _MEAN_CURVE_POINTS)
+            curve = {"false_positive_rate": np.r_[0, rates]}
+            return pd.DataFrame(curve | {"sensitivity": np.r_[0, self._pairs.roc(rates)]})
         return pd.DataFrame(
             {
                 "threshold": np.r_[np.inf, expit(ranking.scores)],

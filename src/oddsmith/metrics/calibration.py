@@ -103,18 +103,34 @@ def calibration_curve(
         with suppress(OddsmithError):
             knots = harrell_knots(predictor, weights, _CURVE_KNOTS, "")
             basis = Spline("", Expression.of("predictor"), knots).basis
-    design = Design.of(Dense(np.transpose(basis(predictor)), intercept=True))
-    data = Dataset(design.centered(design.medians()), rows.response, weights)
-    with np.errstate(all="ignore"):
-        try:
-            estimate = solve(data, family, Penalty(np.zeros(design.width)))
-        except Separated:
-            estimate = solve(data, family, Penalty(np.zeros(design.width)), firth=True)
+    # As for the slope, the curve is that within the folds, whose mean predictions enter apart.
+    has_means = len(calibration_columns(rows)) > 1
+
+    def columns(of: Scored | None) -> Dense:
+        """Of some rows, or else of the grid in an average fold."""
+        values = np.atleast_2d(basis(grid if of is None else of.predictor))
+        if has_means:
+            means = np.zeros(len(grid)) if of is None else calibration_columns(of)[-1]
+            values = np.vstack([values, means])
+        return Dense(np.transpose(values), intercept=True)
+
+    def fitted_by(firth: bool) -> tuple[Design, Dataset, Any]:
+        design = Design.of(columns(rows))
+        data = Dataset(design.centered(design.medians()), rows.response, weights)
+        with np.errstate(all="ignore"):
+            return design, data, solve(data, family, Penalty(np.zeros(design.width)), firth=firth)
+
+    try:
+        design, data, estimate = fitted_by(firth=False)
+    except Separated:
+        # Too few rows are mispredicted to shape a spline, which a prior would then bend at will.
+        basis, has_means = np.atleast_2d, False
+        design, data, estimate = fitted_by(firth=True)
     assert estimate.root is not None
-    along = replace(design, dense=Dense(np.transpose(basis(grid)), intercept=True))
+    along = replace(design, dense=columns(None))
     fitted, spread = along.predict(estimate.coefficients), along.predict(estimate.root)
     if units.cases is not None or units.clusters is not None:
-        drawn = replace(design, dense=Dense(np.transpose(basis(units.predictor)), intercept=True))
+        drawn = replace(design, dense=columns(units))
         residuals = family.terms(drawn.predict(estimate.coefficients), units.response)[1]
         scale = weights.sum() / units.weights.sum()
         scores = drawn.predict(estimate.root) * (scale * units.weights * residuals)

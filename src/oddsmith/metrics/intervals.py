@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, ndtri, stdtr, stdtrit
+from scipy.special import betaincinv, expit, ndtri, stdtr, stdtrit
 
 from oddsmith.design.arrays import Floats
 from oddsmith.metrics.ranking import Pairs, Ranking
@@ -15,19 +15,47 @@ _ROUNDING = 1e-12
 
 
 def of_share(rows: Scored, values: Floats, among: Floats, level: float) -> Interval:
-    """Wilson's, for as many independent cases as would give the share the same variance."""
-    weights = rows.weights * among
+    """Wilson's for independent cases that weigh alike, and otherwise Korn and Graubard's."""
+    weights, inside = rows.weights * among, np.flatnonzero(among)
     if not (total := weights.sum()):
         return _NONE
-    share, reach = weights @ values / total, ndtri((1 + level) / 2)
-    cases = total if rows.cases is None else total**2 / (weights**2 / rows.cases).sum()
-    if (rows.cases is not None or rows.clusters is not None) and _ROUNDING < share < 1 - _ROUNDING:
-        own = rows.reach(weights * (values - share) / total, level)
-        cases = share * (1 - share) * (reach / own) ** 2 if own else cases
-    pull = reach**2 / cases
+    share = float(np.clip(weights @ values / total, 0, 1))
+    cases = (rows.weights if rows.cases is None else rows.cases)[inside]
+    own = weights[inside]
+    if rows.clusters is None and np.ptp(own / cases) <= 1e-9 * total / cases.sum():
+        return _wilson(share, cases.sum(), level)
+
+    if rows.clusters is None:
+        degrees, squares = cases.sum() - 1, (own**2 / cases).sum()
+    else:
+        totals = np.bincount(np.unique(rows.clusters[inside], return_inverse=True)[1], own)
+        degrees, squares = len(totals) - 1, totals @ totals
+    if degrees <= 0:
+        return 0.0, 1.0
+    if not _ROUNDING < share < 1 - _ROUNDING:
+        # Nothing shows how alike the rows of a cluster are, so each counts as one case (by Kish's
+        # effective number). Counting its rows would give an interval that often misses.
+        return _clopper_pearson(round(share), total**2 / squares, level)
+    variance = rows.standard_error(weights * (values - share) / total, None)[0] ** 2
+    # A variance under that of a simple random sample is taken for luck (Parker et al., 2017).
+    effective = share * (1 - share) / max(variance, share * (1 - share) / cases.sum())
+    simple, designed = stdtrit([max(cases.sum() - 1, degrees), degrees], (1 + level) / 2)
+    return _clopper_pearson(share, effective * (simple / designed) ** 2, level)
+
+
+def _wilson(share: float, cases: float, level: float) -> Interval:
+    pull = ndtri((1 + level) / 2) ** 2 / cases
     half = np.sqrt(pull * (share * (1 - share) + pull / 4))
     low, high = np.clip((share + pull / 2 + np.array([-half, half])) / (1 + pull), 0, 1).tolist()
     return low, high
+
+
+def _clopper_pearson(share: float, cases: float, level: float) -> Interval:
+    hits, misses = share * cases, (1 - share) * cases
+    return (
+        float(betaincinv(hits, misses + 1, (1 - level) / 2)) if hits else 0.0,
+        float(betaincinv(hits + 1, misses, (1 + level) / 2)) if misses else 1.0,
+    )
 
 
 def of_mean(rows: Scored, values: Floats, mean: float, level: float) -> Interval:

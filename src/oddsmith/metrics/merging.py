@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.families import FAMILIES, LINEAR, LOGISTIC, MULTINOMIAL, Family
 from oddsmith.metrics.binary import Binary
@@ -43,10 +44,8 @@ def overall(parts: Data[Scored], outcome: Outcome, **settings: Any) -> Any:
     return pile.joined()[None]
 
 
-def by_subgroup(parts: Data[Scored], whole: Evaluation) -> "pd.DataFrame":
-    """The figures for each level, with the settings of the `whole`."""
-    import pandas as pd
-
+def subgroups_of(parts: Data[Scored], whole: Evaluation) -> "Subgroups":
+    """With the settings of the `whole`."""
     kind, outcome = type(whole), whole.outcome
     settings = whole.threshold, whole.on_training_rows
 
@@ -62,18 +61,31 @@ def by_subgroup(parts: Data[Scored], whole: Evaluation) -> "pd.DataFrame":
         return pile
 
     pile = parts.reduce(split, _Pile.merge)
-    groups: Any = pile.pooled().joined()
-    found = {
-        "(missing)" if level is None else level: Evaluation.as_data(each)
-        for level, each in groups.items()
-    }
-    frame = pd.DataFrame(list(found.values()), pd.Index(list(found), name=pile.column))
-    if kind is not Binary:
-        return frame
-    # Whoever is not predicted to be an event is approved. The ratio is to the most approved
-    # group's.
-    rates = np.array([np.average(~each.called, weights=each.weights) for each in groups.values()])
-    return frame.assign(approval_rate=rates, adverse_impact_ratio=rates / (rates.max() or np.nan))
+    groups = pile.pooled().joined().items()
+    return Subgroups(pile.column, {"(missing)" if at is None else at: each for at, each in groups})
+
+
+@dataclass(frozen=True)
+class Subgroups:
+    column: str
+    levels: dict[Any, Any]
+    """The evaluation of each."""
+
+    def frame(self, with_approvals: bool) -> "pd.DataFrame":
+        import pandas as pd
+
+        figures = list(map(Evaluation.as_data, self.levels.values()))
+        frame = pd.DataFrame(figures, pd.Index(list(self.levels), name=self.column))
+        return frame.assign(**self.approvals()) if with_approvals else frame
+
+    def approvals(self) -> dict[str, Floats]:
+        """A card approves whoever is not predicted to be an event.
+
+        The ratio is to the most approved group's rate.
+        """
+        groups = self.levels.values()
+        rates = np.array([np.average(~each.called, weights=each.weights) for each in groups])
+        return {"approval_rate": rates, "adverse_impact_ratio": rates / (rates.max() or np.nan)}
 
 
 @dataclass(frozen=True)

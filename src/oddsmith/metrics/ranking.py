@@ -48,6 +48,12 @@ class Ranking:
         return float(self.events @ beaten / self.events.sum())
 
     @property
+    def is_separated(self) -> bool:
+        """Whether some score has every event on one side of it, and every other row on the other."""
+        events, others = np.flatnonzero(self.events), np.flatnonzero(self.others)
+        return self.has_both and bool(events[-1] < others[0] or others[-1] < events[0])
+
+    @property
     def pairs(self) -> float:
         """Of an event and another row."""
         return float(self.events.sum() * self.others.sum())
@@ -98,6 +104,17 @@ class Pairs:
         """Over folds, the mean of theirs by how many pairs each has."""
         aucs, pairs = zip(*((each.auc, each.pairs) for each in self.rankings.values()), strict=True)
         return float(np.average(aucs, weights=pairs) if aucs[1:] else aucs[0])
+
+    def roc(self, rates: Floats) -> Floats:
+        """The sensitivity at these false-positive rates.
+
+        Folds are averaged as their AUCs are, so that the area under the curve is `auc`.
+        """
+        curves = [
+            np.interp(rates, np.r_[0, each.false_positive_rate], np.r_[0, each.sensitivity])
+            for each in self.rankings.values()
+        ]
+        return np.average(curves, axis=0, weights=[each.pairs for each in self.rankings.values()])
 
     def auc_interval(self, units: Scored, level: float = 0.95) -> tuple[float, float]:
         """From how much the share of pairs in order varies among the units."""

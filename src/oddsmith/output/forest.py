@@ -6,54 +6,87 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from oddsmith.analysis.comparisons import FIGURES, Comparisons, Per, framed
+from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.output.documents import INDENT
+from oddsmith.output.drawing import GUIDE, INK, as_ratios
 from oddsmith.output.manuscript import laid_out, with_interval
 from oddsmith.result.figures import shortened
 from oddsmith.result.result import Result
 from oddsmith.tables.columns import match_labels
 from oddsmith.wording import printable, quote, suggestion
 
-INK, GUIDE = "#1f5f8b", "#8a8f98"
-_MOST_ROWS, _WORDS_EACH_WAY, _LINE = 40, 10, 44
+_WORDS_EACH_WAY, _LINE = 10, 44
+# Past so many lines, a category shows only the clearest of its levels.
+_MOST_LINES, _MOST_LEVELS = 400, 30
 
 
-def forest_frame(rows: ModelFrame, per: Per, of_class: Any, intervals: Any) -> pd.DataFrame:
-    """Of very many rows, those with the largest effects."""
+def forest_frames(rows: ModelFrame, per: Per, intervals: Any) -> dict[Any, pd.DataFrame]:
+    """By class, or under `None` for a model of one equation."""
     model, lines = rows.model, (shown := Comparisons(rows, per, readable=True)).lines
     found = shown.figures(model, lines, 0.95, intervals)
     frame = framed(model, lines, {name: found[..., at] for at, name in enumerate(FIGURES)})
-    coefficients = model.estimates
-    if model.distribution.by_class:
-        compared = [model.classes[place] for place in model.compared_classes]
-        (chosen,) = [-1] if of_class is None else match_labels([of_class], compared)
-        if chosen is None:
-            hint = suggestion(str(of_class), list(map(str, compared)), "classes")
-            raise OddsmithError(f"The model has no equation for {quote(of_class)}. {hint}")
-        frame, coefficients = (
-            frame.iloc[chosen % len(compared) * len(lines) :][: len(lines)],
-            coefficients[model.compared_classes[chosen]],
-        )
-    frame = frame[frame["estimate"].notna()]
-    if len(frame) > _MOST_ROWS:
-        frame = frame[frame["estimate"].abs().rank(ascending=False, method="first") <= _MOST_ROWS]
+    if not model.distribution.by_class:
+        return {None: frame}
+    return {
+        model.classes[at]: frame.iloc[place * len(lines) :][: len(lines)]
+        for place, at in enumerate(model.compared_classes)
+    }
+
+
+def word_frame(model: Result, coefficients: Floats) -> pd.DataFrame:
+    """The most telling words of any free text, with the columns of a forest's frame."""
     words = [
-        {
-            "estimate": effect,
-            "variable": term.label,
-            "comparison": word,
-            "condition": "",
-            "kind": "level",
-        }
+        (effect, np.nan, np.nan, np.nan, model.label_of(term.label), word, "", "level")
         for term, place in zip(model.schema.terms, model.schema.places, strict=True)
         for word, effect in term.telling_words(coefficients[place], _WORDS_EACH_WAY) or ()
     ]
-    return pd.DataFrame([*frame.to_dict("records"), *words], columns=frame.columns)
+    return pd.DataFrame(words, columns=[*FIGURES, "variable", "comparison", "condition", "kind"])
+
+
+def shortlist(frame: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Every line, unless nobody could read so many. With a sentence on any that are left out."""
+    if len(frame) <= _MOST_LINES:
+        return frame, ""
+    frame = frame.reset_index(drop=True)
+    is_reference, is_tested = frame["kind"] == "reference", frame["p_value"].notna().any()
+    doubt = (frame["p_value"] if is_tested else -frame["estimate"].abs())[~is_reference]
+    ranks = doubt.groupby(frame["variable"]).rank(method="first", na_option="bottom")
+    # Each term's clearest line comes before any term's second.
+    order = pd.DataFrame({"rank": ranks, "doubt": doubt})[ranks <= _MOST_LEVELS]
+    kept = frame.index.isin(order.sort_values(["rank", "doubt"]).index[:_MOST_LINES])
+    shown = frame[kept | (is_reference & frame["variable"].isin(frame["variable"][kept]))]
+    which = "smallest p-values" if is_tested else "largest effects"
+    return shown, (
+        f"Of {len(frame):,} lines, these are each term's with the {which}. odds_ratios() or "
+        "coefficients() has them all."
+    )
+
+
+def forest_frame(
+    rows: ModelFrame, per: Per, of_class: Any, intervals: Any
+) -> tuple[pd.DataFrame, str]:
+    """The `shortlist` of one equation, and its words."""
+    model, frames = rows.model, forest_frames(rows, per, intervals)
+    coefficients, chosen = model.estimates, -1
+    if model.distribution.by_class:
+        (place,) = [-1] if of_class is None else match_labels([of_class], list(frames))
+        if place is None:
+            hint = suggestion(str(of_class), list(map(str, frames)), "classes")
+            raise OddsmithError(f"The model has no equation for {quote(of_class)}. {hint}")
+        coefficients, chosen = coefficients[model.compared_classes[place]], place
+    frame, on_the_rest = shortlist(list(frames.values())[chosen])
+    records = [*frame.to_dict("records"), *word_frame(model, coefficients).to_dict("records")]
+    return pd.DataFrame(records, columns=frame.columns), on_the_rest
+
+
+def effect_text(model: Result, row: Any) -> str:
+    if row.kind == "reference":
+        return "reference"
+    return with_interval(model, row.estimate, row.lower, row.upper) or "not estimable"
 
 
 def forest_rows(frame: pd.DataFrame) -> list[tuple[str, Any]]:
@@ -102,30 +135,9 @@ def draw_forest(model: Result, frame: pd.DataFrame, ax: Axes) -> Axes:
     ax.spines[["left", "top", "right"]].set_visible(False)
     for at, (_, row) in enumerate(rows):
         if row is not None:
-            text = (
-                "reference"
-                if row.kind == "reference"
-                else with_interval(model, row.estimate, row.lower, row.upper)
-            )
+            text = effect_text(model, row)
             ax.text(1.03, at, text, transform=ax.get_yaxis_transform(), va="center")
     if odds:
         ax.set_xscale("log")
         as_ratios(ax.xaxis)
     return ax
-
-
-def as_ratios(axis: Axis) -> None:
-    """Plain numbers on a log scale."""
-    span = np.ptp(np.log10(axis.get_view_interval()))
-    marks = (
-        (1,)
-        if span > 2.5
-        else (1, 3)
-        if span > 1.6
-        else (1, 2, 5)
-        if span > 0.7
-        else (1, 1.2, 1.5, 2, 3, 5, 7, 8)
-    )
-    axis.set_major_locator(LogLocator(subs=marks, numticks=8))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axis.set_minor_formatter(NullFormatter())

@@ -16,7 +16,7 @@ from oddsmith.analysis.overview import quantiles_of, spelt
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.output.forest import GUIDE, INK
+from oddsmith.output.drawing import GUIDE, INK
 from oddsmith.result.figures import shortened
 from oddsmith.result.result import Result
 from oddsmith.result.summary import risk_title

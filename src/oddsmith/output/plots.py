@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from scipy.special import expit
 
 from oddsmith.analysis.comparisons import Per
@@ -20,17 +21,30 @@ from oddsmith.fitting.frame import ModelFrame
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.evaluation import Evaluation, Regression
 from oddsmith.metrics.multiclass import Multiclass
-from oddsmith.output.forest import as_ratios, draw_forest, forest_frame
+from oddsmith.output.calibration_plot import draw_classes, draw_measurement, draw_risks
+from oddsmith.output.drawing import (
+    DASHED,
+    EVENT,
+    GUIDE,
+    INK,
+    as_amounts,
+    as_percentages,
+    as_ratios,
+    band,
+    class_look,
+    legend,
+    plain,
+)
+from oddsmith.output.forest import draw_forest, forest_frame, forest_rows
 from oddsmith.output.nomogram import draw_nomogram, scales_of
 from oddsmith.result import card
-from oddsmith.result.figures import shortened
 from oddsmith.result.result import Result
 from oddsmith.spec import Unseen
-from oddsmith.wording import printable
+from oddsmith.terms.quantiles import lower_quantiles
 
-_INK, _GUIDE, _EVENT = "#1f5f8b", "#8a8f98", "#c2571a"
-_DASHED: Any = {"linestyle": "--", "color": _GUIDE, "linewidth": 1}
-_MOST_LINES, _MOST_DOTS = 10, 2000
+MOST_LINES, MOST_BANDS = 12, 3
+"""Of the classes in one plot: how many are drawn, and how many may overlap with their intervals."""
+_MOST_DOTS = 2000
 
 
 def loss_history(model: Result, ax: Axes | None = None) -> Axes:
@@ -43,7 +57,7 @@ def loss_history(model: Result, ax: Axes | None = None) -> Axes:
         ax.plot(model.validation_history, label="validation")
         kept = int(np.argmin(model.validation_history))
         ax.axvline(kept, color="grey", linestyle=":", label="weights kept")
-        ax.legend()
+        legend(ax, *ax.get_legend_handles_labels())
     ax.set(xlabel="step", ylabel="loss")
     return ax
 
@@ -54,8 +68,11 @@ def forest(
     """The adjusted odds ratios, or differences, of the model's table, with their numbers."""
     rows = frame_to_describe(model, data).complete
     intervals = penalised_intervals(rows, 0.95) if isinstance(rows, Study) else None
-    frame = forest_frame(rows, per, of_class, intervals)
-    return draw_forest(model, frame, _axes(ax, (8, 1 + 0.3 * len(frame))))
+    frame, on_the_rest = forest_frame(rows, per, of_class, intervals)
+    ax = draw_forest(model, frame, _axes(ax, (8, 1 + 0.26 * len(forest_rows(frame)))))
+    if on_the_rest:
+        ax.set_title(textwrap.fill(on_the_rest, 50), fontsize="medium")
+    return ax
 
 
 def nomogram(model: Result, data: Any, ax: Axes | None = None) -> Axes:
@@ -75,12 +92,9 @@ def odds_ratio_curve(model: Result, data: Any, column: str, ax: Axes | None = No
         np.exp(np.clip(np.atleast_2d(curves[name]), -30, 30))
         for name in ("estimate", "lower", "upper")
     )
-    for place in range(min(len(middle), _MOST_LINES)):
-        (line,) = ax.plot(grid, middle[place], color=None if several else _INK)
-        _band(ax, grid, lower[place], upper[place], line.get_color())
-    if several:
-        _legend(ax, list(ax.lines), [model.classes[at] for at in model.compared_classes])
-    ax.axhline(1, **_DASHED)
+    names = [model.classes[at] for at in model.compared_classes] if several else []
+    _curves(ax, grid, middle, lower, upper, names)
+    ax.axhline(1, **DASHED)
     ax.set(yscale="log", ylabel="odds ratio against the median")
     as_ratios(ax.yaxis)
     return _along(ax, model.label_of(column), grid, values)
@@ -92,26 +106,37 @@ def effect_curve(model: Result, data: Any, column: str, ax: Axes | None = None) 
     ax, middle = _axes(ax), model.distribution.mean_name
     classes = model.outcome.judged.classes
     several, risks = model.outcome.judged.distribution.by_class, model.distribution.has_classes
-    for place in range(min(len(classes), _MOST_LINES)) if several else [...]:
-        (line,) = ax.plot(grid, curves[middle][place], color=None if several else _INK)
-        _band(ax, grid, curves["lower"][place], curves["upper"][place], line.get_color())
-    if several:
-        _legend(ax, list(ax.lines), list(classes))
+    own, lower, upper = (np.atleast_2d(curves[name]) for name in (middle, "lower", "upper"))
+    _curves(ax, grid, own, lower, upper, list(classes) if several else [])
     ax.set_ylabel(
-        "predicted risk" if risks else _plain(model.label_of(model.target), 30), parse_math=False
+        "predicted risk" if risks else plain(model.label_of(model.target), 30), parse_math=False
     )
     if risks:
-        ax.set_ylim(bottom=0)
+        ax.set_ylim(0, min(ax.get_ylim()[1], 1))
+        as_percentages(ax.yaxis)
     return _along(ax, model.label_of(column), grid, values)
+
+
+def _curves(ax: Axes, grid: Any, middle: Any, lower: Any, upper: Any, names: list[Any]) -> None:
+    """Each has a row for each of the named classes, or else just one."""
+    for place, own in enumerate(middle[:MOST_LINES]):
+        (line,) = ax.plot(grid, own, **(class_look(place) if names else {"color": INK}))
+        if len(middle) <= MOST_BANDS:
+            band(ax, grid, lower[place], upper[place], line.get_color())
+    if names:
+        legend(ax, list(ax.lines), names)
 
 
 def _along(ax: Axes, label: str, grid: Any, values: Any) -> Axes:
     """With marks where the rows lie."""
     on_the_axis = ax.get_xaxis_transform()
-    ax.plot(values, np.zeros(len(values)), "|", color=_GUIDE, alpha=0.4, transform=on_the_axis)
-    ax.set_xlabel(textwrap.fill(_plain(label, 90), 45), parse_math=False)
+    ax.plot(values, np.zeros(len(values)), "|", color=GUIDE, alpha=0.4, transform=on_the_axis)
+    ax.set_xlabel(textwrap.fill(plain(label, 90), 45), parse_math=False)
     if grid.dtype.kind == "M":
-        ax.tick_params(axis="x", rotation=30)
+        locator = AutoDateLocator(minticks=2, maxticks=6)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    else:
+        as_amounts(ax.xaxis)
     return ax
 
 
@@ -120,37 +145,33 @@ def roc(
 ) -> Axes:
     """Sensitivity against the false-positive rate."""
     scored, ax = _scored(model, data, unseen, Binary, Multiclass), _axes(ax)
-    (parts, color), lines = _each_class(scored), []
-    ax.plot([0, 1], [0, 1], **_DASHED)
-    for each in parts.values():
+    parts, lines = _each_class(scored), []
+    ax.plot([0, 1], [0, 1], **DASHED)
+    for place, each in enumerate(parts.values()):
         curve = each.roc_curve()
         curve = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, _MOST_DOTS).astype(int))]
-        lines += ax.plot(curve["false_positive_rate"], curve["sensitivity"], color=color)
-    names = [f"{name} AUC {each.auc:.3f}".strip() for name, each in parts.items()]
-    _legend(ax, lines, names, "lower right")
+        look = class_look(place) if isinstance(scored, Multiclass) else {"color": INK}
+        lines += ax.plot(curve["false_positive_rate"], curve["sensitivity"], **look)
     ax.set(xlabel="false-positive rate", ylabel="sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
+    as_percentages(ax.xaxis, ax.yaxis)
+    legend(ax, lines, [f"{name} AUC {each.auc:.3f}".strip() for name, each in parts.items()])
     return _labelled(ax, scored)
 
 
 def calibration(
     model: Result | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
 ) -> Axes:
-    """The smoothed outcome against the prediction. Dots are tenths of the rows."""
+    """The smoothed outcome against the prediction, over a histogram of the predictions.
+
+    Dots are tenths of the rows.
+    """
     scored, ax = _scored(model, data, unseen, Binary, Multiclass, Regression), _axes(ax)
-    (parts, color), lines = _each_class(scored), []
-    for each in parts.values():
-        curve = each.calibration_curve()
-        lines += ax.plot(curve["predicted"], curve["observed"], color=color)
-        if len(parts) == 1:
-            _band(ax, curve["predicted"], curve["lower"], curve["upper"], color)
-    if isinstance(scored, Binary):
-        bands = scored.gains()
-        ax.plot(bands["mean_risk"], bands["event_rate"], "o", color=_INK, markersize=4)
-    if isinstance(scored, Multiclass):
-        _legend(ax, lines, list(parts))
-    ax.axline((ax.get_xlim()[0],) * 2, slope=1, **_DASHED)
-    risk = "" if isinstance(scored, Regression) else " risk"
-    ax.set(xlabel=f"predicted{risk}", ylabel=f"observed{risk}")
+    if isinstance(scored, Regression):
+        draw_measurement(ax, scored)
+    elif isinstance(scored, Binary):
+        draw_risks(ax, scored)
+    else:
+        draw_classes(ax, _each_class(scored))
     return _labelled(ax, scored)
 
 
@@ -159,26 +180,30 @@ def decision_curve(
 ) -> Axes:
     """The net benefit of acting on the model, against acting on everyone or on no one."""
     scored, ax = _scored(model, data, unseen, Binary), _axes(ax)
-    highest = min(float(expit(np.quantile(scored.predictor, 0.99))), 0.95)
+    highest = min(float(expit(lower_quantiles(scored.predictor, scored.weights, [0.99])[0])), 0.95)
     curve = scored.decision_curve(np.linspace(0, highest, 200))
-    ax.plot(curve["threshold"], curve["net_benefit"], color=_INK, label="model")
-    ax.plot(curve["threshold"], curve["treat_all"], label="act on all", **_DASHED)
-    ax.axhline(0, color=_GUIDE, linewidth=1, label="act on none")
+    ax.plot(curve["threshold"], curve["net_benefit"], color=INK, label="model")
+    ax.plot(curve["threshold"], curve["treat_all"], label="act on all", **DASHED)
+    ax.axhline(0, color=GUIDE, linewidth=1, label="act on none")
     top = curve["treat_all"].iloc[0] or 1.0
-    ax.set(xlabel="threshold", ylabel="net benefit", ylim=(-0.15 * top, 1.1 * top))
-    ax.legend(frameon=False)
+    ax.set(xlabel="threshold risk", ylabel="net benefit", ylim=(-0.15 * top, 1.1 * top))
+    as_percentages(ax.xaxis)
+    legend(ax, *ax.get_legend_handles_labels())
     return _labelled(ax, scored)
 
 
 def residuals(
     model: Result | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
 ) -> Axes:
-    """A linear model's errors against its predictions. The dots should show no pattern."""
+    """A linear model's errors against its predictions. The dots, sized by weight, should show no pattern."""
     scored, ax = _scored(model, data, unseen, Regression), _axes(ax)
     some = slice(None, None, -(-len(scored.predictor) // _MOST_DOTS))
+    areas = 12 * np.minimum(scored.weights / scored.weights.mean(), 10)
     errors = scored.response - scored.predictor
-    ax.plot(scored.predictor[some], errors[some], ".", color=_INK, alpha=0.35, rasterized=True)
-    ax.axhline(0, color=_GUIDE, linewidth=1)
+    look: Any = {"color": INK, "alpha": 0.35, "linewidths": 0, "rasterized": True}
+    ax.scatter(scored.predictor[some], errors[some], areas[some], **look)
+    as_amounts(ax.xaxis)
+    ax.axhline(0, color=GUIDE, linewidth=1)
     ax.set(xlabel="predicted", ylabel="observed less predicted")
     return _labelled(ax, scored)
 
@@ -194,10 +219,11 @@ def score_distribution(
     for label in model.classes:
         weights = scored.weights * (scored.response == (label == model.event))
         shares = np.histogram(points, edges, weights=weights)[0] / (weights.sum() or 1)
-        color = _EVENT if label == model.event else _INK
+        color = EVENT if label == model.event else INK
         bars.append(ax.stairs(shares, edges, fill=True, alpha=0.5, color=color))
-    _legend(ax, bars, model.classes)
     ax.set(xlabel="points", ylabel="share of the class")
+    as_percentages(ax.yaxis)
+    legend(ax, bars, model.classes)
     return _labelled(ax, scored)
 
 
@@ -220,30 +246,14 @@ def _scored(model: Result | Evaluation, data: Any, unseen: Unseen, *kinds: type)
     return scored
 
 
-def _each_class(scored: Any) -> tuple[dict[Any, Any], str | None]:
-    """With the colour of the line, if there is only one."""
+def _each_class(scored: Any) -> dict[Any, Any]:
     if not isinstance(scored, Multiclass):
-        return {"": scored}, _INK
+        return {"": scored}
     present = [(label, each) for label, each in scored.by_class().items() if each.ranking.has_both]
-    return dict(present[:_MOST_LINES]), None
-
-
-def _band(ax: Axes, along: Any, lower: Any, upper: Any, color: Any) -> None:
-    ax.fill_between(along, lower, upper, color=color, alpha=0.15, linewidth=0)
+    return dict(present[:MOST_LINES])
 
 
 def _labelled(ax: Axes, scored: Evaluation) -> Axes:
     if scored.on_training_rows:
         ax.set_title("on the training rows", fontsize="medium")
     return ax
-
-
-def _legend(ax: Axes, handles: list[Any], names: list[Any], place: Any = "best") -> None:
-    """Matplotlib would read dollar signs as mathematics, and skip a name that starts with _."""
-    legend = ax.legend(handles, ["."] * len(handles), frameon=False, loc=place)
-    for text, name in zip(legend.get_texts(), names, strict=False):
-        text.set(text=_plain(name, 40), parse_math=False)
-
-
-def _plain(name: object, most: int) -> str:
-    return shortened(printable(str(name)), most)

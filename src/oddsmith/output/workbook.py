@@ -1,20 +1,111 @@
-"""Columns of results as an Excel workbook, in which text is never a formula, a link or a number."""
+"""Results and tables as an Excel workbook, in which text is never a formula, a link or a number."""
 
 import math
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from io import BytesIO
+from itertools import zip_longest
 from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 import pyarrow as pa
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.writing import as_text
 
+if TYPE_CHECKING:
+    from oddsmith.output.documents import Sheet
+
 MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 2**20 - 1, 2**14, 2**15 - 1
 _EXACT = 10**15  # Excel rounds to 15 digits, which would spoil a longer identifier.
 _ROWS_AT_ONCE = 2**14
+# In letters: the widest that a column gets, and the least that a sheet's notes get.
+_WIDEST, _FOR_NOTES = 60, 80
+_LINE_HEIGHT = 15
+
+
+class Numeral(str):
+    """A number as a page shows it. A workbook holds all its digits, and shows it alike."""
+
+    value: float
+
+    def __new__(cls, text: str, value: float) -> Self:
+        numeral = super().__new__(cls, text)
+        numeral.value = float(value)
+        return numeral
+
+    @property
+    def number_format(self) -> str:
+        decimals = "0" * len(self.removesuffix("%").partition(".")[2])
+        return f"#,##0.{decimals}".removesuffix(".") + "%" * self.endswith("%")
+
+
+def workbook_of(sheets: Sequence["Sheet"]) -> bytes:
+    """Long text wraps, so that none is hidden by the cell beside it or runs off the paper."""
+    from xlsxwriter import Workbook
+
+    with Workbook(content := BytesIO(), {"in_memory": True}) as book:
+        for sheet in sheets:
+            _lay_out(book, sheet)
+    return content.getvalue()
+
+
+def _lay_out(book: Any, sheet: "Sheet") -> None:
+    page = book.add_worksheet(sheet.name)
+    page.set_landscape()
+    page.set_paper(9)  # A4.
+    page.fit_to_pages(1, 0)
+    page.freeze_panes(3, 0)
+    page.repeat_rows(2)
+    columns = list(zip_longest(*sheet.rows, fillvalue=""))
+    widths = [
+        min(4 + max(10 if isinstance(cell, float) else len(str(cell)) for cell in own), _WIDEST)
+        for own in columns
+    ]
+    widths[0] += max(_FOR_NOTES - sum(widths), 0)
+    are_words = [not at or _holds_words(own[1:]) for at, own in enumerate(columns)]
+    for place, width in enumerate(widths):
+        page.set_column(place, place, width)
+
+    def make_room(row: int, texts: Sequence[Any], room: Sequence[int]) -> None:
+        """Excel does not fit the height of a row to merged cells, nor other readers to any."""
+        pairs = zip(texts, room, strict=False)
+        lines = max(len(textwrap.wrap(str(text), int(0.95 * width))) for text, width in pairs)
+        page.set_row(row, _LINE_HEIGHT * max(lines, 1))
+
+    def across(row: int, text: str, **look: Any) -> None:
+        wrapped = book.add_format({"text_wrap": True, "valign": "top", **look})
+        if len(widths) > 1:
+            page.merge_range(row, 0, row, len(widths) - 1, "", wrapped)
+        write_cell(page, row, 0, text, wrapped)
+        make_room(row, [text], [sum(widths)])
+
+    across(0, sheet.title, bold=True)
+    for at, row in enumerate(sheet.rows):
+        make_room(at + 2, row, widths)
+        for place, value in enumerate(row):
+            look: dict[str, Any] = {"text_wrap": True, "valign": "top", "bottom": not at}
+            look |= {
+                "bold": not at or len(row) == 1,
+                "align": "left" if are_words[place] else "right",
+            }
+            if isinstance(value, Numeral):
+                look["num_format"], value = value.number_format, value.value
+            elif isinstance(value, float):
+                look["num_format"] = "#,##0" if value % 1 == 0 else "#,##0.0000"
+            elif isinstance(value, str) and value.startswith(" "):
+                look["indent"], value = 1, value.strip()
+            write_cell(page, at + 2, place, value, book.add_format(look))
+    for at, note in enumerate(sheet.notes):
+        across(len(sheet.rows) + 3 + at, note)
+
+
+def _holds_words(cells: Sequence[Any]) -> bool:
+    """Those are set to the left. A column of numbers may have a word such as "reference"."""
+    texts = [cell for cell in cells if type(cell) is str]
+    words = sum(cell[:1].isalpha() and cell != "reference" for cell in texts)
+    return 4 * words > len(cells)
 
 
 def write_workbook(parts: Iterable[Any], file: BinaryIO) -> None:

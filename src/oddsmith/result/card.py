@@ -6,7 +6,6 @@ import numpy as np
 
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.result import figures
 from oddsmith.result.record import Scale
 
 if TYPE_CHECKING:
@@ -78,20 +77,6 @@ def reason_keys(model: "Result") -> tuple[dict[int, Indices], list[str | None]]:
     for key, (_, place, at, _) in enumerate(losses := sorted(losses), start=1):
         keys[-place][at] = key
     return keys, [None, *(name for *_, name in losses)]
-
-
-def card_rows(model: "Result") -> list[list[str]]:
-    """For the summary: a header, and then the cells of each row."""
-    (base, *records), form = card_records(model), "z.0f" if scale_of(model).whole else "z.2f"
-    values = {term.column: term.information_value for term in model.schema.bins.values()}
-    rows = [["", "points", "rows", "event rate", "evidence"], [BASE, f"{base['points']:{form}}"]]
-    for record in records:
-        if (value := values.pop(record["column"], None)) is not None:
-            rows.append([f"{model.label_of(record['column'])} (information value {value:.3f})"])
-        seen = [f"{record['event_rate']:.1%}", f"{record['woe']:z.3f}"] if record["rows"] else []
-        name = figures.shortened(record["bin"], 200)
-        rows.append([f"  [{name}]", f"{record['points']:{form}}", f"{record['rows']:,.8g}", *seen])
-    return rows
 
 
 def selection(model: "Result") -> "pd.DataFrame":

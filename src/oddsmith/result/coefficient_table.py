@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,34 +24,24 @@ _LONGEST, _LARGEST_SHOWN = 150, 30
 _WORDS_EACH_WAY = 12
 
 
-def coefficient_rows(
-    model: "Result", intervals: Any = None, grouped: bool = False
-) -> list[list[str]]:
-    """The header, then a row of cells for each coefficient, reference level and heading.
-
-    A frame of other `intervals` takes the place of Wald's. If `grouped`, every category's levels
-    come under a heading, and not only those with long names.
-    """
+def coefficient_rows(model: "Result") -> list[list[str]]:
+    """The header, then a row of cells for each coefficient, reference level and heading."""
     columns, width = coefficient_columns(model, 0.95), len(model.schema.names)
-    if intervals is not None:
-        is_fitted = np.resize(~np.isin(model.names, model.gap_names), len(columns["estimate"]))
-        for name in intervals:
-            columns[name][is_fitted] = intervals[name].to_numpy()
     odds, inferred = model.distribution.has_classes, model.uncertainty is not None
     header = ["", "estimate", *(["std error", "p-value"] * inferred), *(["odds ratio"] * odds)]
     rows = [header + ["95% interval"] * inferred]
     if not model.distribution.by_class:
-        return rows + _equation(model, columns, grouped)
+        return rows + _equation(model, columns)
     for place, label in enumerate(model.compared_classes):
         own = {key: column[place * width :][:width] for key, column in columns.items()}
         heading = f"{model.target} = {model.classes[label]}"
         if len(model.compared_classes) == len(model.classes):
             heading += f", with odds ratios against {model.outcome.reference}"
-        rows += [[""]] * bool(place) + [[heading], *_equation(model, own, grouped)]
+        rows += [[""]] * bool(place) + [[heading], *_equation(model, own)]
     return rows
 
 
-def _equation(model: "Result", columns: dict[str, Floats], grouped: bool) -> list[list[str]]:
+def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
     schema, cells = model.schema, _cells(model, columns)
     rows = [[schema.names[0], *cells(0)]] if schema.intercept else []
     if len(schema.names) - schema.leading > _LONGEST and (
@@ -80,7 +70,7 @@ def _equation(model: "Result", columns: dict[str, Floats], grouped: bool) -> lis
                 # Under a penalty the reference level has an estimate, though no odds ratio.
                 values[0] = [values[0][0], "reference"]
             names = [f"{term.label}[{level}]" for level in term.level_names]
-            if grouped or max(map(len, names)) > NAME_WIDTH:  # Say a long column name only once.
+            if max(map(len, names)) > NAME_WIDTH:  # Say a long column name only once.
                 rows.append([term.label])
                 names = [f"  [{level}]" for level in term.level_names]
         rows += [[name, *row] for name, row in zip(names, values, strict=True)]

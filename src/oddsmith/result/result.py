@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -211,8 +211,10 @@ class Result(Record):
             index = pd.MultiIndex.from_product([classes, self.names], names=["class", "name"])
         return pd.DataFrame(coefficient_columns(self, level), index)
 
-    def labelled(self, labels: Mapping[str, str]) -> Self:
-        used = [*inputs_of(self.schema), *self.roles.columns]
+    def labelled(self, labels: Mapping[str, str], also: Iterable[str] = ()) -> Self:
+        """It keeps the labels of the columns that it uses or tried, and of those named `also`."""
+        tried = (term.column for term in self.schema.unused)
+        used = [*inputs_of(self.schema), *self.roles.columns, *tried, *also]
         own = {name: labels[name] for name in used if name in labels}
         return replace(self, labels=(self.labels or {}) | own or None)
 

@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+from collections.abc import Callable
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from oddsmith.result import card, figures
 from oddsmith.result.coefficient_table import NAME_WIDTH, coefficient_rows
 from oddsmith.result.groups import GroupEffects
 from oddsmith.result.inference import coefficient_columns
+from oddsmith.result.printed_card import card_rows, card_rules, least_approved
 from oddsmith.wording import count, on_time, printable, quote
 
 if TYPE_CHECKING:
@@ -73,6 +75,8 @@ def as_text(model: "Result") -> str:
     for label, fact in facts_of(model).items():
         lines += _wrap(fact, label.ljust(_LABEL_WIDTH))
     lines += ["", *_aligned(main_table(model))]
+    if model.scale:
+        lines += ["", *_wrap(" ".join(card_rules(model)), "")]
     if model.notes:
         lines += ["", "Notes", *(line for note in model.notes for line in _wrap(note, "- "))]
     return "\n".join(lines)
@@ -87,16 +91,17 @@ def as_html(model: "Result") -> str:
     header, *rows = main_table(model)
     facts = "<br>".join(f"<b>{key}</b> {escape(fact)}" for key, fact in facts_of(model).items())
     notes = "".join(f"<li>{escape(note)}</li>" for note in model.notes)
+    rules = f"<p>{escape(' '.join(card_rules(model)))}</p>" if model.scale else ""
     # The classes stop Jupyter from reading dollar signs in users' names as mathematics.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(title(model))}</h4>'
         f"<p>{facts}</p><table>{row(header, 'th')}{''.join(map(row, rows))}</table>"
-        f"<ul>{notes}</ul></div>"
+        f"{rules}<ul>{notes}</ul></div>"
     )
 
 
 def main_table(model: "Result") -> list[list[str]]:
-    return card.card_rows(model) if model.scale else coefficient_rows(model)
+    return card_rows(model) if model.scale else coefficient_rows(model)
 
 
 def title(model: "Result") -> str:
@@ -134,31 +139,13 @@ def risk_title(model: "Result", label: Any) -> str:
 
 
 def facts_of(model: "Result") -> dict[str, str]:
-    statistics, roles = model.seen, model.roles
+    roles = model.roles
     if not model.rows:
         return {
             "Formula": " ".join(str(model.settings.formula).split()),
             "Method": str(model.derivation),
         }
-    rows = f"{model.rows:,} used"
-    sampled = model.settings.weighting == "sampling"
-
-    def total(value: float) -> str:
-        """Sampling weights give estimates, whose fractions say nothing unless they are small."""
-        return f"{round(value, 0 if value >= 100 else 2) if sampled else value:,.10g}"
-
-    if roles.others is not None:
-        rows += f", with {total(statistics.total_weight)} trials"
-    elif roles.weights is not None:
-        meaning = "sampling weights that stand for" if sampled else "frequencies that count as"
-        rows += f", with {meaning} {total(statistics.total_weight)}"
-    if model.distribution.has_event and isinstance(statistics.mean_response, float):
-        events = statistics.mean_response * statistics.total_weight
-        rows += f"; {total(events)} events ({100 * statistics.mean_response:.3g}%)"
-    if model.statistics.incomplete:
-        rows += f"; {model.statistics.incomplete:,} left out for a missing predictor"
-    if model.statistics.rows < model.rows:
-        rows += f"; the coefficients are those of the {model.statistics.rows:,} complete rows"
+    rows = rows_used(model, lambda share: f"{100 * share:.3g}%")
     facts = {"Formula": " ".join(model.settings.formula.split())} if model.settings.formula else {}
     facts |= {"Rows": rows, "Method": _method(model), "Convergence": _convergence(model)}
     if model.derivation:
@@ -185,6 +172,30 @@ def facts_of(model: "Result") -> dict[str, str]:
     if model.threshold_choice or model.threshold != 0.5:
         facts["Threshold"] = _threshold(model)
     return facts | _fit(model.of_complete_rows)
+
+
+def rows_used(model: "Result", as_share: Callable[[float], str]) -> str:
+    statistics, roles = model.seen, model.roles
+    rows = f"{model.rows:,} used"
+    sampled = model.settings.weighting == "sampling"
+
+    def total(value: float) -> str:
+        """Sampling weights give estimates, whose fractions say nothing unless they are small."""
+        return f"{round(value, 0 if value >= 100 else 2) if sampled else value:,.10g}"
+
+    if roles.others is not None:
+        rows += f", with {total(statistics.total_weight)} trials"
+    elif roles.weights is not None:
+        meaning = "sampling weights that stand for" if sampled else "frequencies that count as"
+        rows += f", with {meaning} {total(statistics.total_weight)}"
+    if model.distribution.has_event and isinstance(statistics.mean_response, float):
+        events = statistics.mean_response * statistics.total_weight
+        rows += f"; {total(events)} events ({as_share(statistics.mean_response)})"
+    if model.statistics.incomplete:
+        rows += f"; {model.statistics.incomplete:,} left out for a missing predictor"
+    if model.statistics.rows < model.rows:
+        rows += f"; the coefficients are those of the {model.statistics.rows:,} complete rows"
+    return rows
 
 
 def _of_the_design(model: "Result") -> dict[str, str]:
@@ -230,17 +241,24 @@ def interval_method(model: "Result") -> str:
 
 
 def _threshold(model: "Result") -> str:
+    if model.threshold_choice:
+        return f"{model.threshold:.4g}, {how_chosen(model)}"
+    if not (model.scale and model.scale.whole and 0 < model.threshold < 1):
+        return f"{model.threshold:g}"
+    least = least_approved(model, model.threshold)
+    return f"{model.threshold:.4g}, which approves from {least} points"
+
+
+def how_chosen(model: "Result") -> str:
+    """Of the threshold. Empty if it was given."""
     if (choice := model.threshold_choice) is None:
-        if not (model.scale and model.scale.whole and 0 < model.threshold < 1):
-            return f"{model.threshold:g}"
-        least = model.scale.offset - model.scale.factor * special.logit(model.threshold)
-        return f"{model.threshold:.4g}, which approves from {math.floor(least) + 1} points"
+        return ""
     aim = {
         "miss_cost": f"a miss that costs {choice.value:g} false alarms",
         "sensitivity": f"a sensitivity of {choice.value:.1%}",
     }.get(choice.rule, f"a false-positive rate of {choice.value:.1%}")
     return (
-        f"{model.threshold:.4g}, chosen for {aim} on {choice.source}, where it caught "
+        f"chosen for {aim} on {choice.source}, where it caught "
         f"{choice.sensitivity:.1%} of events with {choice.false_positive_rate:.1%} false positives"
     )
 

@@ -227,19 +227,45 @@ class Bins(OneColumn, tag="bins", frozen=True):
         known = self.sizes[: self.real] > 0
         return effects - (effects[: self.real][known] if known.any() else effects).min()
 
+    @property
+    def members(self) -> list[list[str]]:
+        """Of a category: the labels in each bin but that of gaps."""
+        assert self.category is not None
+        members: list[list[str]] = [[] for _ in self.evidence[1:]]
+        for level, group in zip(self.category.levels, self.groups, strict=True):
+            if level is not None and group < len(members):
+                members[group].append(level)
+        return members
+
+    @property
+    def exact_ranges(self) -> list[tuple[str, int]]:
+        """Of a number: ranges that leave no value out, each with its place among the `values`.
+
+        The `bin_names` of whole numbers skip the fractions between them, and know of no limits.
+        """
+        (low, high), neutral = self.limits, len(self.evidence)
+        ranges = list(zip(self._range_names(low, high), range(self.real), strict=True))
+        if low is not None:
+            ranges.insert(0, (f"under {self._spelt(low)} (out of range)", neutral))
+        if high is not None:
+            ranges.append((f"over {self._spelt(high)} (out of range)", neutral))
+        return ranges
+
+    def _range_names(self, least: float | None, most: float | None) -> list[str]:
+        ends = [None if each is None else self._spelt(each) for each in (least, *self.cuts, most)]
+        *closed, (low, high) = pairwise(ends)
+        names = [f"{start} to under {end}" if start else f"under {end}" for start, end in closed]
+        if high:
+            return [*names, f"{low} to {high} inclusive" if low else f"{high} and under"]
+        return [*names, f"{low} and over" if low else "any value"]
+
     @cached_property
     def bin_names(self) -> list[str]:
         if self.category is not None:
-            members: list[list[str]] = [[] for _ in self.evidence[1:]]
-            for level, group in zip(self.category.levels, self.groups, strict=True):
-                if level is not None and group < len(members):
-                    members[group].append(level)
-            names = [" | ".join(each) for each in members]
+            names = [" | ".join(each) for each in self.members]
             return [*names, unlike("missing", [name.casefold() for name in names])]
-        cuts = list(map(self._spelt, self.cuts))
-        ranges = [f"{low} to under {high}" for low, high in pairwise(cuts)]
-        ranges = [f"under {cuts[0]}", *ranges, f"{cuts[-1]} and over"] if cuts else ["any value"]
-        if cuts and self.least is not None and not any(cut % 1 for cut in self.cuts):
+        ranges = self._range_names(None, None)
+        if self.cuts and self.least is not None and not any(cut % 1 for cut in self.cuts):
             spans = pairwise([min(self.least, self.cuts[0] - 1), *self.cuts])
             whole = [f"{low:.0f}" + f" to {high - 1:.0f}" * (high - low > 1) for low, high in spans]
             ranges = [
@@ -309,8 +335,10 @@ class Bins(OneColumn, tag="bins", frozen=True):
         return cuts, slots
 
     def definitions(self) -> list[str]:
-        pairs = zip(self.bin_names, self.values, strict=False)
-        listed = "; ".join(f"{each:.10g} for {name}" for name, each in pairs)
+        slots = [(name, at) for at, name in enumerate(self.bin_names)]
+        if self.category is None:
+            slots[: self.real] = self.exact_ranges
+        listed = "; ".join(f"{self.values[at]:.10g} for {name}" for name, at in slots)
         return [f"{self.names[0]} = {listed}"]
 
     def reasons(
@@ -330,6 +358,7 @@ def _limits(low: float, high: float) -> tuple[float, float]:
 
     They are round numbers.
     """
-    step = 10.0 ** floor(log10(high - low))
+    step = 10.0 ** (power := floor(log10(high - low)))
     lowest, highest = floor((2 * low - high) / step) * step, ceil((2 * high - low) / step) * step
+    lowest, highest = (round(each, -power) for each in (lowest, highest))
     return (max(lowest, 0.0) if low >= 0 else lowest), highest
