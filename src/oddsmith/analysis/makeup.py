@@ -67,7 +67,7 @@ def makeup_of(frame: ModelFrame, inputs: Sequence[Input]) -> Makeup:
         response = np.atleast_2d(model.outcome.judged_response(rows.target))
         known, own = 0, model.random_intercept
         if own:
-            known = np.count_nonzero(own.places(used.sets, used.table.rows) < len(own.levels))
+            known = int((own.places(used.sets, used.table.rows) < len(own.levels)).sum())
         levels = (of_levels(each, rows, sizes) for each in levelled)
         return [used.table.rows, known, sizes.sum(axis=1), sizes @ response.T, *levels]
 

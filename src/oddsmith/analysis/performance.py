@@ -45,15 +45,14 @@ class Performance:
     def figure(self, name: str) -> tuple[float, tuple[float, float] | None]:
         """The validated value, if there is one, with an interval.
 
-        That is the held-out predictions', moved to lie around it. There is none of no width, as
-        that of an AUC of 1 would be.
+        That is the held-out predictions', moved to lie around it.
         """
         if name == "gini":
             auc, ends = self.figure("auc")
             return 2 * auc - 1, ends and (2 * ends[0] - 1, 2 * ends[1] - 1)
         own, ends = getattr(self.scored, name), self.scored.interval(name)
         value = getattr(self.validation, name, own)
-        if ends is None or np.isnan([*ends, value]).any() or ends[1] - ends[0] < 1e-12:
+        if ends is None or np.isnan([*ends, value]).any():
             return value, None
         moved = np.add(ends, value - own)
         low, high = np.clip(moved, *_RANGES.get(name, (-np.inf, np.inf))).tolist()

@@ -61,12 +61,15 @@ class Validation:
         return float(self.table["corrected"][name])
 
     @property
-    def description(self) -> str:
+    def procedure(self) -> str:
         how = f"{self.resamples}-fold cross-validation"
         if self.method == "bootstrap":
             how = count(self.resamples, "bootstrap resample")
-        how += f" of the whole fit{self.timing}"
-        return f"{how}; {self.separated:,} separated and {self.failed:,} failed"
+        return f"{how} of the whole fit{self.timing}"
+
+    @property
+    def description(self) -> str:
+        return f"{self.procedure}; {self.separated:,} separated and {self.failed:,} failed"
 
     def __repr__(self) -> str:
         lines = [

@@ -104,9 +104,8 @@ class Binary(Classes, OnePredictor):
 
         ranking = self.ranking
         if None not in self._pairs.rankings:
-            rates = np.linspace(0, 1, _MEAN_CURVE_POINTS)
-            curve = {"false_positive_rate": np.r_[0, rates]}
-            return pd.DataFrame(curve | {"sensitivity": np.r_[0, self._pairs.roc(rates)]})
+            rates, sensitivity = self._pairs.mean_curve(_MEAN_CURVE_POINTS)
+            return pd.DataFrame({"false_positive_rate": rates, "sensitivity": sensitivity})
         return pd.DataFrame(
             {
                 "threshold": np.r_[np.inf, expit(ranking.scores)],

@@ -49,7 +49,7 @@ class Ranking:
 
     @property
     def is_separated(self) -> bool:
-        """Whether some score has every event on one side of it, and every other row on the other."""
+        """Whether some score has all the events on one side of it, and the rest on the other."""
         events, others = np.flatnonzero(self.events), np.flatnonzero(self.others)
         return self.has_both and bool(events[-1] < others[0] or others[-1] < events[0])
 
@@ -105,16 +105,23 @@ class Pairs:
         aucs, pairs = zip(*((each.auc, each.pairs) for each in self.rankings.values()), strict=True)
         return float(np.average(aucs, weights=pairs) if aucs[1:] else aucs[0])
 
-    def roc(self, rates: Floats) -> Floats:
-        """The sensitivity at these false-positive rates.
+    def mean_curve(self, points: int) -> tuple[Floats, Floats]:
+        """The false-positive rates and the sensitivities of the folds' mean ROC curve.
 
-        Folds are averaged as their AUCs are, so that the area under the curve is `auc`.
+        Folds weigh as they do in `auc`, which is therefore the area under it. They are averaged
+        across the diagonal, which keeps the curve in shape when a fold has few of one class.
         """
+        sums, rankings = np.linspace(0, 2, points), self.rankings.values()
         curves = [
-            np.interp(rates, np.r_[0, each.false_positive_rate], np.r_[0, each.sensitivity])
-            for each in self.rankings.values()
+            np.interp(
+                sums,
+                np.r_[0, each.false_positive_rate + each.sensitivity],
+                np.r_[0, each.sensitivity],
+            )
+            for each in rankings
         ]
-        return np.average(curves, axis=0, weights=[each.pairs for each in self.rankings.values()])
+        sensitivity = np.average(curves, axis=0, weights=[each.pairs for each in rankings])
+        return sums - sensitivity, sensitivity
 
     def auc_interval(self, units: Scored, level: float = 0.95) -> tuple[float, float]:
         """From how much the share of pairs in order varies among the units."""

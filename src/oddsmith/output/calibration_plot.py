@@ -41,11 +41,16 @@ def draw_risks(ax: Axes, scored: Binary) -> None:
         tenths["mean_risk"], tenths["event_rate"], "o", color=INK, markersize=4, clip_on=False
     )
     top = min(1.1 * max(*tops, tenths["mean_risk"].max()), 1.0) or 1.0
+    # Where nearly every row is an event, the plot need not start from zero.
+    least = min(
+        risks.min(), tenths["event_rate"].min(), 1 if curve is None else curve["observed"].min()
+    )
+    bottom = float(np.floor(10 * least - 1) / 10) if least > 0.4 else 0.0
     events = scored.weights * scored.response
     keys["risks of the events"], keys["risks of the others"] = _histogram(
-        ax, risks, [events, scored.weights - events], 0, top
+        ax, risks, [events, scored.weights - events], bottom, top
     )
-    _finish(ax, 0, top, " risk")
+    _finish(ax, bottom, top, " risk")
     legend(ax, list(keys.values()), list(keys))
 
 
@@ -69,10 +74,10 @@ def draw_measurement(ax: Axes, scored: Regression) -> None:
     curve = scored.calibration_curve()
     keys = ax.plot(curve["predicted"], curve["observed"], color=INK)
     band(ax, curve["predicted"], curve["lower"], curve["upper"], INK)
-    low, high = curve.min(axis=None), curve.max(axis=None)
-    limits = (low, high) if low < high else (low - 1, high + 1)
-    keys += _histogram(ax, scored.predictor, [scored.weights], *limits)
-    _finish(ax, *limits, "")
+    low, high = float(curve.to_numpy().min()), float(curve.to_numpy().max())
+    low, high = (low, high) if low < high else (low - 1, high + 1)
+    keys += _histogram(ax, scored.predictor, [scored.weights], low, high)
+    _finish(ax, low, high, "")
     legend(ax, keys, ["smoothed, with its 95% band", "predictions"])
 
 
@@ -109,6 +114,6 @@ def _finish(ax: Axes, low: float, high: float, what: str) -> None:
     else:
         as_amounts(ax.xaxis)
     # The strip is not on the scale, so it has no marks.
-    marks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
+    marks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
     ax.set_yticks(marks[(marks >= low) & (marks <= high * (1 + 1e-9 * np.sign(high)))])
     ax.spines["left"].set_bounds(low, high)

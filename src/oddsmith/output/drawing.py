@@ -21,10 +21,10 @@ _ROUND = [1, 2, 5, 10]
 _UNDER_THE_AXES = 0.45
 
 
-def class_look(place: int) -> dict[str, str]:
-    """A few colours that are easy to tell apart, and then the same again as dashes."""
+def class_look(place: int) -> dict[str, Any]:
+    """A few colours that are easy to tell apart, and then the same again as dashes or dots."""
     turn, at = divmod(place, len(_COLOURS))
-    return {"color": _COLOURS[at], "linestyle": "--" if turn else "-"}
+    return {"color": _COLOURS[at], "linestyle": ("-", "--", ":")[turn % 3]}
 
 
 def band(ax: Axes, along: Any, lower: Any, upper: Any, color: Any) -> None:
@@ -65,7 +65,7 @@ def plain(name: object, most: int) -> str:
 
 def as_percentages(*axes: Axis) -> None:
     for axis in axes:
-        axis.set_major_locator(MaxNLocator(5, steps=_ROUND))
+        axis.set_major_locator(MaxNLocator(6, steps=_ROUND))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:z.6g}%"))
 
 

@@ -13,8 +13,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.output.documents import INDENT
 from oddsmith.output.drawing import GUIDE, INK, as_ratios
-from oddsmith.output.manuscript import laid_out, with_interval
-from oddsmith.result.figures import shortened
+from oddsmith.output.manuscript import laid_out
+from oddsmith.result.figures import effect, shortened
 from oddsmith.result.result import Result
 from oddsmith.tables.columns import match_labels
 from oddsmith.wording import printable, quote, suggestion
@@ -40,9 +40,9 @@ def forest_frames(rows: ModelFrame, per: Per, intervals: Any) -> dict[Any, pd.Da
 def word_frame(model: Result, coefficients: Floats) -> pd.DataFrame:
     """The most telling words of any free text, with the columns of a forest's frame."""
     words = [
-        (effect, np.nan, np.nan, np.nan, model.label_of(term.label), word, "", "level")
+        (size, np.nan, np.nan, np.nan, model.label_of(term.label), word, "", "level")
         for term, place in zip(model.schema.terms, model.schema.places, strict=True)
-        for word, effect in term.telling_words(coefficients[place], _WORDS_EACH_WAY) or ()
+        for word, size in term.telling_words(coefficients[place], _WORDS_EACH_WAY) or ()
     ]
     return pd.DataFrame(words, columns=[*FIGURES, "variable", "comparison", "condition", "kind"])
 
@@ -86,7 +86,7 @@ def forest_frame(
 def effect_text(model: Result, row: Any) -> str:
     if row.kind == "reference":
         return "reference"
-    return with_interval(model, row.estimate, row.lower, row.upper) or "not estimable"
+    return effect(row.estimate, row.lower, row.upper, model.distribution.has_classes)
 
 
 def forest_rows(frame: pd.DataFrame) -> list[tuple[str, Any]]:

@@ -92,7 +92,7 @@ def odds_ratio_curve(model: Result, data: Any, column: str, ax: Axes | None = No
         np.exp(np.clip(np.atleast_2d(curves[name]), -30, 30))
         for name in ("estimate", "lower", "upper")
     )
-    names = [model.classes[at] for at in model.compared_classes] if several else []
+    names = {at: model.classes[at] for at in model.compared_classes} if several else {}
     _curves(ax, grid, middle, lower, upper, names)
     ax.axhline(1, **DASHED)
     ax.set(yscale="log", ylabel="odds ratio against the median")
@@ -107,7 +107,7 @@ def effect_curve(model: Result, data: Any, column: str, ax: Axes | None = None) 
     classes = model.outcome.judged.classes
     several, risks = model.outcome.judged.distribution.by_class, model.distribution.has_classes
     own, lower, upper = (np.atleast_2d(curves[name]) for name in (middle, "lower", "upper"))
-    _curves(ax, grid, own, lower, upper, list(classes) if several else [])
+    _curves(ax, grid, own, lower, upper, dict(enumerate(classes)) if several else {})
     ax.set_ylabel(
         "predicted risk" if risks else plain(model.label_of(model.target), 30), parse_math=False
     )
@@ -117,14 +117,16 @@ def effect_curve(model: Result, data: Any, column: str, ax: Axes | None = None) 
     return _along(ax, model.label_of(column), grid, values)
 
 
-def _curves(ax: Axes, grid: Any, middle: Any, lower: Any, upper: Any, names: list[Any]) -> None:
-    """Each has a row for each of the named classes, or else just one."""
+def _curves(
+    ax: Axes, grid: Any, middle: Any, lower: Any, upper: Any, names: dict[int, Any]
+) -> None:
+    """Each has a row for each of the classes that are named by their places, or else just one."""
     for place, own in enumerate(middle[:MOST_LINES]):
-        (line,) = ax.plot(grid, own, **(class_look(place) if names else {"color": INK}))
+        (line,) = ax.plot(grid, own, **class_look(list(names)[place] if names else 0))
         if len(middle) <= MOST_BANDS:
             band(ax, grid, lower[place], upper[place], line.get_color())
     if names:
-        legend(ax, list(ax.lines), names)
+        legend(ax, list(ax.lines), list(names.values()))
 
 
 def _along(ax: Axes, label: str, grid: Any, values: Any) -> Axes:
@@ -195,7 +197,7 @@ def decision_curve(
 def residuals(
     model: Result | Evaluation, data: Any = None, ax: Axes | None = None, *, unseen: Unseen = "auto"
 ) -> Axes:
-    """A linear model's errors against its predictions. The dots, sized by weight, should show no pattern."""
+    """A linear model's errors against its predictions. Dots are sized by their weights."""
     scored, ax = _scored(model, data, unseen, Regression), _axes(ax)
     some = slice(None, None, -(-len(scored.predictor) // _MOST_DOTS))
     areas = 12 * np.minimum(scored.weights / scored.weights.mean(), 10)

@@ -1,4 +1,4 @@
-"""A card as it is printed: with a line for every value, so that a pencil gets `predict`'s points."""
+"""A card as it is printed: a line for every value, so that a pencil gets `predict`'s points."""
 
 import math
 from collections.abc import Iterator

@@ -11,7 +11,8 @@ from oddsmith.output.documents import INDENT
 from oddsmith.output.report.numbers import NONE
 
 # In digits: the room between two columns, and the least for words, which can wrap anywhere.
-_GUTTER, _FOR_WORDS = 1.6, 14
+_GUTTER, _FOR_WORDS = 1.1, 13
+_FOR_AN_EFFECT = 34
 
 
 @dataclass(frozen=True)
@@ -66,29 +67,29 @@ class Table:
         ]
         return [[row[at] for at in kept] if row[1:] else row for row in rows]
 
-    @property
-    def least_width(self) -> int:
-        """In digits, with no number broken. Given less, each row's cells go under its name."""
+    @cached_property
+    def widths(self) -> list[float]:
+        """In digits: what each column needs, with no number and no header's word broken."""
         header, *rows = self.filled
-        need = 0.0
+        widths = []
         for at, title in enumerate(header):
-            cells = [row[at] for row in rows if row[1:]]
-            longest = max((len(piece) for cell in cells for piece in in_pieces(cell)), default=0)
+            pieces = (piece for row in rows if row[1:] for piece in in_pieces(row[at]))
+            longest = max(map(_width, pieces), default=0.0)
             if not at or title in self.words:
                 longest = min(longest, _FOR_WORDS)
-            # A header is bold, and wraps between its words. A per cent sign is wider than a digit.
-            words = (1.1 * min(len(word), _FOR_WORDS) for word in title.split())
-            need += max([longest + 0.5, *words]) + _GUTTER
-        return math.ceil(need)
+            words = (_width(word[:_FOR_WORDS]) for word in title.split())
+            widths.append(round(max([longest, *words]) + _GUTTER, 1))
+        return widths
 
     @property
-    def cell_width(self) -> int:
-        """In digits: what a cell needs when it is set under its own header."""
-        header, *rows = self.filled
-        places = [at for at, title in enumerate(header) if at and title not in self.words]
-        pieces = (piece for row in rows if row[1:] for at in places for piece in in_pieces(row[at]))
-        words = (word[:_FOR_WORDS] for at in places for word in header[at].split())
-        return max(map(len, [*pieces, *words]), default=_FOR_WORDS)
+    def least_widths(self) -> tuple[int, int]:
+        """For whole rows; and for their cells alone, if those were set under each row's name."""
+        whole = math.ceil(sum(self.widths))
+        return whole, whole if self.words else math.ceil(sum(self.widths[1:]))
+
+    @property
+    def has_levels(self) -> bool:
+        return any(row[0].startswith(INDENT) for row in self.rows)
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,12 @@ class Forest:
     ticks: Sequence[tuple[float, str]]
     """Places are in hundredths of the axis."""
     no_effect: float
+
+    @property
+    def numbers_width(self) -> int:
+        """In digits, for an effect and its interval on one line."""
+        widths = (_width(row[1]) + 2 * _GUTTER for row in self.table.rows[1:] if row[1:])
+        return math.ceil(min(max([_FOR_WORDS + 3, *widths]), _FOR_AN_EFFECT))
 
 
 @dataclass(frozen=True)
@@ -122,8 +129,16 @@ def level(name: str) -> str:
 
 
 def in_pieces(cell: str) -> list[str]:
-    """A number and its interval may go on two lines."""
-    return re.split(r" (?=\()", cell)
+    """A number and its interval may go on two lines, and so may an interval that is alone."""
+    return re.split(r" (?=\()" if "(" in cell else r"(?<=[\d%] to) ", cell)
+
+
+def _width(text: str) -> float:
+    """In digits, and on the wide side for any common font."""
+    narrow, wide = (
+        len(re.findall(each, text)) for each in (r"[ .,()ijlt-]", r"[%<>#mwMW\u2e80-\uffff]")
+    )
+    return len(text) - 0.35 * narrow + 0.6 * wide + 0.15 * sum(map(str.isupper, text))
 
 
 def holding(sentences: dict[str, Any]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a scorecard's report has besides: the card, its decisions, and the columns that were tried."""
+"""A scorecard's own sections: the card, its decisions, and the columns that were tried."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -57,8 +57,7 @@ def decisions(subject: Subject) -> Section | None:
     scored, scope = subject.found.scored, f"On {subject.found.where}."
     every = cutoffs(scale, scored, None)
     step = next((at for at in (1, 2, 5, 10, 20, 50) if len(every) <= _MOST_CUTOFFS * at), 100)
-    columns = {
-        "approved": ("Approved", whole),
+    columns: dict[str, Any] = {
         "approval_rate": ("Approval rate", share),
         "bad_rate": ("Bad rate", share),
         "expected_bad_rate": ("Expected bad rate", share),

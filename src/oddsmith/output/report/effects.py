@@ -21,11 +21,13 @@ from oddsmith.output.report import numbers
 from oddsmith.output.report.blocks import Forest, Pictures, Section, Table, Text, holding
 from oddsmith.output.report.pictures import Picture, picture
 from oddsmith.output.report.subject import Subject
+from oddsmith.result.figures import NOT_ESTIMABLE
 from oddsmith.result.result import Result
 
 _MOST_CURVED, _MOST_STRAIGHT, _MOST_FORESTS, _FEWEST_VALUES = 24, 12, 30, 5
 # An axis reaches this far past the estimates, in log odds. A longer interval ends in an arrow.
 _REACH = math.log(20)
+_LETTERS_ON_A_PHONE = 19
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,13 @@ def _forests(subject: Subject) -> Iterator[Text | Forest]:
     if not (frames := {label: frame for label, frame in frames.items() if len(frame)}):
         return
     yield Text(" ".join(_on_reading(subject, set(next(iter(frames.values()))["kind"]))))
-    for label, whole in list(frames.items())[:_MOST_FORESTS]:
-        frame, on_the_rest = shortlist(whole)
-        title = f"{subject.target}: {label} against {model.outcome.reference}"
-        notes = [on_the_rest] if on_the_rest else []
-        yield _forest(model, frame, "Effects", "" if label is None else title, notes)
+    shown = {label: shortlist(frame) for label, frame in list(frames.items())[:_MOST_FORESTS]}
+    axis = _axis(model, pd.concat(frame for frame, _ in shown.values()))
+    for label, (frame, on_the_rest) in shown.items():
+        title = (
+            "" if label is None else f"{subject.target}: {label} against {model.outcome.reference}"
+        )
+        yield _forest(model, frame, axis, "Effects", title, on_the_rest)
     if len(frames) > _MOST_FORESTS:
         rest = f"These are the first {_MOST_FORESTS} of {len(frames):,} classes"
         yield Text(f"{rest}. odds_ratios() has them all.", "soft")
@@ -77,7 +81,7 @@ def _on_reading(subject: Subject, kinds: set[str]) -> list[str]:
             "From the model's equation.": model.derivation,
             "Each is adjusted for the other terms.": len(model.schema.terms) > 1,
             f"Each is a difference in {subject.target}.": not odds,
-            f"Above 1, a higher level of {subject.target} is more likely.": model.outcome.is_ordered,
+            f"Above 1, higher levels of {subject.target} are likelier.": model.outcome.is_ordered,
             f"They compare two rows with the same {group}.": model.outcome.grouping,
             "A curved effect is given between two of its values, and drawn below.": "curve"
             in kinds,
@@ -94,9 +98,10 @@ def _words(subject: Subject) -> Iterator[Forest | Table]:
         return
     title = "The most telling words"
     if not model.distribution.by_class:
-        if len(frame := word_frame(model, model.estimates)):
+        frame = word_frame(model, model.estimates)
+        if len(frame := frame.sort_values(["variable", "estimate"], ascending=[True, False])):
             note = "Each is the effect of a text of that word alone, against a text with none."
-            yield _forest(model, frame, "Words", title, [note])
+            yield _forest(model, frame, _axis(model, frame), "Words", title, note)
         return
     rows = [["Class", "Words that speak most for it"]]
     for at in model.compared_classes:
@@ -106,22 +111,22 @@ def _words(subject: Subject) -> Iterator[Forest | Table]:
     yield Table("Words", title, "", rows, words=rows[0][1:])
 
 
-def _forest(model: Result, frame: pd.DataFrame, name: str, title: str, notes: list[str]) -> Forest:
-    odds, lines = model.distribution.has_classes, laid_out(frame)
-    texts = [row and effect_text(model, row) for _, row in lines]
-    drawn = [
-        row if text != "not estimable" else None
-        for (_, row), text in zip(lines, texts, strict=True)
-    ]
-    figures = np.array(
-        [(each.estimate, each.lower, each.upper) for each in drawn if each] or [[0.0] * 3]
-    )
-    middles = np.append(figures[:, 0], 0.0)
-    least, most = (pick(np.append(figures, 0.0)) for pick in (np.nanmin, np.nanmax))
-    if odds:
-        least, most = max(least, middles.min() - _REACH), min(most, middles.max() + _REACH)
+def _axis(model: Result, frame: pd.DataFrame) -> tuple[float, float]:
+    """Its two ends, on the scale of the predictor."""
+    drawn = [row for row in frame.itertuples() if effect_text(model, row) != NOT_ESTIMABLE]
+    figures = np.array([(0.0, 0.0, 0.0), *((row.estimate, row.lower, row.upper) for row in drawn)])
+    least, most = np.nanmin(figures), np.nanmax(figures)
+    if model.distribution.has_classes:
+        least = max(least, figures[:, 0].min() - _REACH)
+        most = min(most, figures[:, 0].max() + _REACH)
     margin = 0.06 * (most - least) or 0.5
-    least, most = least - margin, most + margin
+    return float(least - margin), float(most + margin)
+
+
+def _forest(
+    model: Result, frame: pd.DataFrame, axis: tuple[float, float], name: str, title: str, note: str
+) -> Forest:
+    odds, lines, (least, most) = model.distribution.has_classes, laid_out(frame), axis
 
     def place(value: float) -> float:
         return round(100 * float(np.clip((value - least) / (most - least), 0, 1)), 2)
@@ -133,13 +138,13 @@ def _forest(model: Result, frame: pd.DataFrame, name: str, title: str, notes: li
 
     header = ("Odds ratio" if odds else "Difference") + " (95% interval)" * bool(model.uncertainty)
     rows = [["", header, "p-value"]]
-    rows += [
-        [label] if row is None else [label, text, numbers.p_value(row.p_value)]
-        for (label, row), text in zip(lines, texts, strict=True)
-    ]
+    marks: list[Mark | None] = []
+    for label, row in lines:
+        cells = [effect_text(model, row), numbers.p_value(row.p_value)] if row else []
+        rows.append([label, *cells])
+        marks.append(mark(row) if cells and cells[0] != NOT_ESTIMABLE else None)
     ticks = [(place(at), text) for at, text in _ticks(least, most, odds)]
-    marks = [row and mark(row) for row in drawn]
-    return Forest(Table(name, title, "", rows, notes), marks, ticks, place(0.0))
+    return Forest(Table(name, title, "", rows, [note] * bool(note)), marks, ticks, place(0.0))
 
 
 def _ticks(least: float, most: float, odds: bool) -> list[tuple[float, str]]:
@@ -150,7 +155,7 @@ def _ticks(least: float, most: float, odds: bool) -> list[tuple[float, str]]:
         ratios = [10.0**power for power in sorted(range(-6, 7), key=abs)]
         ratios += [2, 0.5, 5, 0.2, 20, 0.05, 3, 0.3, 1.5, 0.7, 1.2, 0.8, 1.1, 0.9, 1.05, 0.95]
         wanted = [(math.log(each), f"{each:g}") for each in [*ratios, 1.01, 0.99]]
-    letter = (most - least) / 21
+    letter = (most - least) / _LETTERS_ON_A_PHONE
     kept: list[tuple[float, str]] = []
     for at, text in wanted:
         half = letter * len(text) / 2
@@ -181,6 +186,8 @@ def _curves(subject: Subject) -> Iterator[Pictures]:
         plot(model, study, name, ax).set_xlabel("")
         if not model.distribution.has_classes:
             ax.set_ylabel("predicted value")
+        elif plot is plots.odds_ratio_curve:
+            ax.set_ylabel("odds ratio")
 
     def each_of(plot: Callable[..., Axes], names: list[str]) -> Iterator[Picture]:
         for name in names:
@@ -201,7 +208,9 @@ def _curves(subject: Subject) -> Iterator[Pictures]:
     bent, straight = (
         [name for name in names if (name in curved) == each] for each in (True, False)
     )
-    yield from block("Curved effects", plots.odds_ratio_curve, bent, _MOST_CURVED)
+    yield from block(
+        "Curved effects, against the median", plots.odds_ratio_curve, bent, _MOST_CURVED
+    )
     if model.outcome.grouping != "matched":
         title = "Predicted risk" + " in a new group" * bool(model.random_intercept)
         yield from block(title, plots.effect_curve, straight, _MOST_STRAIGHT)

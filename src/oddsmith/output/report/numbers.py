@@ -35,16 +35,9 @@ def p_value(value: float) -> str:
     return Numeral("<0.001" if value < 0.001 else f"{value:.3f}", value)
 
 
-def digits_for(size: float) -> int:
-    """For amounts in a unit: three decimals, unless that shows under two digits or over six."""
-    if not 0 < abs(size) < math.inf:
-        return 3
-    power = math.floor(math.log10(abs(size)))
-    return min(max(1 - power, 3), max(5 - power, 0), 15)
-
-
 def span(low: str, high: str) -> str:
-    return "" if NONE in (low, high) else f"{low} to {high}"
+    """An interval that shows no width would claim a certainty that no rows can give."""
+    return "" if NONE in (low, high) or low == high else f"{low} to {high}"
 
 
 def with_span(value: str, ends: str) -> str:

@@ -48,6 +48,9 @@ def opening_of(subject: Subject) -> Opening:
     is_risk = model.distribution.has_event and model.outcome.grouping != "matched"
     if is_risk and not model.scale and model.roles.others is None:
         title, subtitle = summary.risk_title(model, model.event), title
+    elif (ending := f"{subject.target}: ") in title:
+        kind, _, details = title.partition(ending)
+        title, subtitle = kind + subject.target, details.replace("the event is", "The event is")
     cautions = [*_on_the_rows(subject), *_on_performance(subject), *on_the_fit(subject)]
     cautions = list(map(subject.sentence, cautions))
     return Opening(title, subtitle, _headline(subject), _scope(subject), cautions, _facts(subject))
@@ -78,7 +81,7 @@ def _scope(subject: Subject) -> str:
         rows = f"new {'groups' if model.random_intercept else 'sets'} like those of"
     return (
         f"Expected on {rows} the {count(model.rows, 'development row')}. Validated by "
-        f"{validation.description}."
+        f"{validation.procedure}."
     )
 
 
@@ -113,6 +116,8 @@ def _on_performance(subject: Subject) -> Iterator[str]:
         auc, ends = found.figure("auc")
         if (ends[0] if ends else auc) <= 0.5:
             yield "These rows do not show that the model ranks any better than chance."
+        elif found.scored.auc == 1:
+            yield "The model ranks perfectly. Check that no column gives the outcome away."
     if found.validation and "calibration_slope" in has:
         if (slope := found.figure("calibration_slope")[0]) < _TOO_EXTREME:
             yield (

@@ -18,6 +18,7 @@ from oddsmith.output.report.blocks import Pictures, Section, Table, holding
 from oddsmith.output.report.pictures import Picture, picture
 from oddsmith.output.report.subject import Subject
 from oddsmith.result import summary
+from oddsmith.result.figures import digits_for
 from oddsmith.result.printed_card import least_approved
 
 _SHARES = {
@@ -48,7 +49,7 @@ def shown(scored: Any, name: str, value: float) -> str:
     if name in (*_SHARES, "accuracy", "approval_rate"):
         return numbers.share(value)
     if isinstance(scored, Regression) and name in ("rmse", "mae", "calibration_intercept"):
-        return numbers.fixed(value, numbers.digits_for(scored.rmse))
+        return numbers.fixed(value, digits_for(scored.rmse))
     return numbers.index(value)
 
 
@@ -62,7 +63,7 @@ def shown_figure(found: Performance, name: str) -> tuple[str, str]:
 def _with_interval(scored: Any, name: str) -> str:
     value, ends = getattr(scored, name), scored.interval(name) or (np.nan, np.nan)
     spelt = partial(shown, scored, name)
-    return numbers.with_span(spelt(value), numbers.span(*map(spelt, ends)) * (ends[0] < ends[1]))
+    return numbers.with_span(spelt(value), numbers.span(*map(spelt, ends)))
 
 
 def _figures(subject: Subject) -> Table:
@@ -73,6 +74,8 @@ def _figures(subject: Subject) -> Table:
         names[1:1] = ["gini", "ks"]
     if isinstance(scored, Binary) and not validation:
         names.append("observed_expected")
+    if isinstance(scored, Binary) and scored.ranking.is_separated:
+        names.remove("calibration_intercept")  # Any shift of the log odds fits them as well.
     is_bootstrap = bool(validation and validation.method == "bootstrap")
     title = "Validated" if validation else f"{'Test' if found.is_external else 'Development'} rows"
     rows = [["", title, "95% interval", "Apparent", "Optimism", "Cross-validated"]]
@@ -92,9 +95,12 @@ def _figures(subject: Subject) -> Table:
     notes = {
         "Apparent figures are of the rows that the model was fitted on, and flatter it. Optimism "
         "is by how much.": validation,
-        "The validated figure is the apparent one less the optimism over the bootstrap's "
-        "resamples. Its interval is as wide as that of the cross-validated one, which is what the "
-        "plots and tables below show.": is_bootstrap,
+        "The validated figure is the apparent one less the bootstrap's optimism. The plots and "
+        "tables below are of the cross-validated predictions.": is_bootstrap,
+        "An interval is as wide as that of the cross-validated figure.": is_bootstrap
+        and any(row[2] for row in rows[1:]),
+        f"In {validation and validation.separated} of the validation's fits, some rows were "
+        "predicted perfectly. Those fits count too.": validation and validation.separated,
         "KS is cross-validated.": is_bootstrap and model.scale,
         "An event is compared only with the other rows of its own set. A set's own risk is not "
         "estimated, so there are no risks to plot or to cut at a threshold.": model.outcome.grouping
@@ -109,7 +115,7 @@ def _figures(subject: Subject) -> Table:
     }
     scope = f"On {found.where}."
     if validation:
-        scope = f"On the {model.rows:,} development rows, validated by {validation.description}."
+        scope = f"On the {model.rows:,} development rows, validated by {validation.procedure}."
     return Table("Performance", "", scope, rows, [*holding(notes), *_on_groups(subject)])
 
 
@@ -168,6 +174,7 @@ def _of_two_classes(subject: Subject) -> Iterator[Picture]:
         caption = (
             f"The higher the curve, the better. The {whose}AUC is {numbers.index(scored.auc)}."
         )
+        caption += f" Gini is {numbers.index(scored.gini)}." * bool(model.scale)
         yield from picture("Discrimination", caption, partial(_roc, scored))
     if model.scale:
         draw = partial(plots.score_distribution, model, scored)

@@ -59,7 +59,7 @@ def _medians(name: str, makeups: list[Makeup], as_date: Callable[[float], str] |
         return as_date(value) if as_date and not math.isnan(value) else numbers.fixed(value, digits)
 
     return [
-        numbers.with_span(shown(median), numbers.span(shown(low), shown(high)))
+        numbers.with_span(shown(median), f"{shown(low)} to {shown(high)}")
         for median, low, high in marks.tolist()
     ]
 
@@ -95,6 +95,7 @@ def _column(subject: Subject, each: Input, makeups: list[Makeup]) -> Iterator[li
     else:
         pair = subject.study.two_values(each.name) if each.kind == "number" else None
         levels = [spelt(each, at) for at in pair] if pair else level_names(each)
+        levels = ["no", "yes"] if pair == (0, 1) else levels
         yield [label]
         other = f"any other {'value' if pair else 'label'}"
         yield from _levels([*levels, other], [own.levels[each.name] for own in makeups])

@@ -14,6 +14,7 @@ from oddsmith.output.report import numbers
 from oddsmith.output.report.blocks import Code, Items, Section, Table, Text, holding, level
 from oddsmith.output.report.opening import on_the_fit
 from oddsmith.output.report.subject import Subject
+from oddsmith.result.figures import digits_for
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.ranges import Ranges
@@ -30,7 +31,9 @@ def specification(subject: Subject) -> Section:
     cautions = list(on_the_fit(subject))
     if notes := [subject.sentence(note) for note in model.notes if note not in cautions]:
         blocks.append(Items("Notes", notes))
-    return Section("About the fit" if model.scale else "The model in full", blocks)
+    return Section(
+        "About the fit" if model.scale or model.schema.has_text else "The model in full", blocks
+    )
 
 
 def _coefficients(subject: Subject) -> Iterator[Table]:
@@ -68,7 +71,7 @@ def _of_one_equation(subject: Subject, columns: dict[str, Any]) -> Iterator[list
         estimate, error = columns["estimate"][place], errors[place]
         if np.isnan(estimate):
             return ["left out"]
-        digits = numbers.digits_for(estimate if np.isnan(error) else error)
+        digits = digits_for(estimate if np.isnan(error) else error)
         if np.isnan(error):
             return [numbers.fixed(estimate, digits)]
         tested = [numbers.p_value(p_values[place])] * is_tested
@@ -104,9 +107,7 @@ def _tests(subject: Subject) -> Iterator[Table]:
         ]
 
     tests = term_tests(model, lambda: study)
-    note = (
-        f"Each term is tested beside the others. The test is: {', '.join(tests['test'].unique())}."
-    )
+    note = f"Each term is tested beside the others. The test: {', '.join(tests['test'].unique())}."
     yield Table("Tests", "Tests of the terms", scope, rows(tests, "Statistic"), [note])
     if model.outcome.is_ordered and len(model.classes) > 2:
         with suppress(OddsmithError):  # Such as for a survey, which has no likelihood.
@@ -148,7 +149,7 @@ def for_the_authors(subject: Subject) -> Section | None:
         "population's.": model.prior,
         "The fit gave every row the same weight, whatever its class.": is_unweighted
         and model.distribution.has_classes,
-        "It cannot know:": True,
+        "Software cannot know:": True,
     }
     unknown = {
         "the source and dates of the data, the setting, and who was eligible;": True,

@@ -39,7 +39,8 @@ class Subject:
         """The name of those that the coefficients are of."""
         model = self.model
         is_partial = model.statistics.rows < model.rows or model.statistics.incomplete
-        return f"the {count(model.statistics.rows, 'complete ' * bool(is_partial) + 'development row')}"
+        kind = "complete development row" if is_partial else "development row"
+        return f"the {count(model.statistics.rows, kind)}"
 
     @cached_property
     def described(self) -> list[Input]:
@@ -59,9 +60,14 @@ class Subject:
         return pattern.sub(lambda found: label_of(found[2]) if found[2] else found[0], name)
 
     def sentence(self, text: str) -> str:
-        """With labels for the columns that it quotes."""
+        """With labels for the columns that it quotes, and for those in any term that it names."""
         for name, label in (self.model.labels or {}).items():
             text = text.replace(quote(name), quote(label)).replace(f"'{name}[", f"'{label}[")
+        computed = (
+            term.label for term in self.model.schema.terms if term.label not in term.columns
+        )
+        for name in computed if self.model.labels else ():
+            text = text.replace(name, self.term(name))
         return text
 
     @cached_property

@@ -54,7 +54,7 @@ def write_report(
                 opening=opening,
                 sections=sections,
                 in_pieces=in_pieces,
-                stacking_widths=sorted({each.least_width for each in tables}),
+                least_widths=sorted({each.least_widths for each in tables}),
                 version=__version__,
             ).encode()
     write_atomically(path, content)
