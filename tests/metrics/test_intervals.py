@@ -8,6 +8,8 @@ from sklearn.metrics import roc_auc_score
 import oddsmith
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.scored import Scored
+from tests.designs.tables import study
+from tests.samples import reference
 
 
 def sampled(random, rows=500):
@@ -38,6 +40,35 @@ def test_intervals_cover(draw, options):
         risk = np.interp(middle.predicted, curve.predicted, curve.observed)
         covered.append((low < auc < high, middle.lower < risk < middle.upper))
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("weighted", {}), ("clustered", {"cluster": "dnum"})]
+)
+def test_a_surveys_shares_have_the_intervals_of_svyciprop(name, options):
+    data = study("schools")
+    model = oddsmith.fit(data, formula="sch.wide ~ api00", weights="pw", **options)
+    found = model.evaluate(data, threshold=0.85)
+    for share, (estimate, low, high) in reference("shares")[name].items():
+        assert getattr(found, share) == pytest.approx(estimate)
+        ends = found.interval(share)
+        # Ours allow for more doubt about the variance, and so are a little wider.
+        assert low - 0.015 < ends[0] <= low + 1e-9
+        assert high - 1e-9 <= ends[1] < high + 0.015
+
+
+@pytest.mark.parametrize("log_odds", [-6, -3.5, 0, 3.5, 6])
+def test_the_intervals_of_shares_cover_even_where_most_samples_give_all_or_none(log_odds):
+    random, cluster = np.random.default_rng(0), np.arange(180, dtype=np.uint64) // np.uint64(12)
+    outcome = oddsmith.fit(sampled(random), formula="y ~ x").outcome
+    truth, covered = expit(log_odds + 2 * random.normal(size=10**6)).mean(), []
+    for _ in range(400):
+        is_caught = random.random(180) < expit(log_odds + 2 * random.normal(size=15)[cluster])
+        weights, ones = random.lognormal(0, 0.5, 180), np.ones(180)
+        events = Scored(ones, np.where(is_caught, 1.0, -1.0), weights, ones, cluster)
+        low, high = Binary(outcome, events).sensitivity_interval
+        covered.append(low <= truth <= high)
+    assert np.mean(covered) > 0.93
 
 
 def test_obuchowskis_interval_from_every_pair():
@@ -76,5 +107,8 @@ def test_rows_are_compared_within_their_folds():
     pairs = [y[part].sum() * (1 - y[part]).sum() for part in parts]
     aucs = [roc_auc_score(y[part], x[part]) for part in parts]
     assert scored.auc == pytest.approx(np.average(aucs, weights=pairs))
+    curve = scored.roc_curve()
+    area = np.trapezoid(curve.sensitivity, curve.false_positive_rate)
+    assert area == pytest.approx(np.average(aucs, weights=pairs), abs=1e-4)
     unshifted = Binary(outcome, Scored(1.0 * y, x, np.ones(300)))
     assert scored.calibration_slope == pytest.approx(unshifted.calibration_slope, abs=0.05)

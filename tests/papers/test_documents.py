@@ -15,6 +15,7 @@ import oddsmith
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.output.nomogram import scales_of
 from tests.designs.test_everywhere import DESIGNS, patients
+from tests.output.reading import tables_of
 from tests.papers.cohorts import OTHER, OWN, R, fitted
 
 HOSTILE = "=1+1 <b>|_$x%\\input{a}"
@@ -123,9 +124,11 @@ def text_of(model, data, folder, **options):
 def test_a_report_on_test_rows_has_only_their_performance(tmp_path):
     model = fitted()
     page, found = text_of(model, OWN, tmp_path, test=OTHER, by="menopause"), model.evaluate(OTHER)
-    assert (
-        "sensitivity {:.1%} ({:.1%} to {:.1%})".format(found.sensitivity, *R["sensitivity"]) in page
+    ends, shares = (
+        "{:.1%} to {:.1%}".format(*R["sensitivity"]),
+        tables_of(page)["At a risk of 50.0%"],
     )
+    assert ["Sensitivity", f"{found.sensitivity:.1%}", ends] in shares
     assert f"AUC<b>{found.auc:.3f}" in page
     assert f"{model.evaluate(OTHER, by='menopause').auc.iloc[0]:.3f}" in page
     assert f"{model.evaluate(OWN).auc:.3f}" not in page
@@ -136,11 +139,10 @@ def test_a_report_says_only_what_is_true(tmp_path):
     page = text_of(
         oddsmith.fit(rows, formula="relapse ~ age + size", population_rate=0.02), rows, tmp_path
     )
-    assert "sensitivity 0.0%" not in page
-    assert "At the threshold of 0.02" in page
+    assert tables_of(page)["At a risk of 2.0%"][1][1] != "0.0%"
     assert "same weight" not in page
     assert not re.search(r"</h3>\s*<ul></ul>|</h2>\s*<h2>", page)
-    assert page.count('class="level"') == 3
+    assert [row[0] for row in tables_of(page)["Coefficients"][-3:]] == sorted(set(rows["size"]))
 
 
 def test_the_commands(command):

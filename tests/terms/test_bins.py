@@ -43,7 +43,7 @@ def test_missing_values_and_codes_have_points_of_their_own():
     assert model.predict_proba({"income": [None]})[1][0] == pytest.approx(
         data.y[data.income.isna()].mean()
     )
-    assert f"{card['missing']:.2f}" in next(
+    assert f"{card['missing']:.3f}" in next(
         line for line in str(model).splitlines() if "[missing]" in line
     )
 

@@ -171,7 +171,7 @@ class Procedure:
             )
             halves = bits(scored.response) if used.others else np.uint64(0)
             keys = scrambled(rows.positions().astype(np.uint64) + halves)
-            cases = scored.weights if scored.cases is None else scored.cases
+            cases = scored.cases_or_weights
             apart, draws = copies.apart(encoded), np.where(cases == np.rint(cases), cases, 1)
             keys = keys if apart.all() else np.where(apart, keys, unit_keys(encoded))
             return Part(plain, encoded, scored, keys, np.where(apart, draws, 1.0))

@@ -54,7 +54,7 @@ class WithinSets(Evaluation):
         sets, scores = np.asarray(self._data.links)[order], self.predictor[order]
         is_new_set = np.r_[True, sets[1:] != sets[:-1]]
         starts = np.flatnonzero(is_new_set | np.r_[True, scores[1:] != scores[:-1]])
-        counts = self.weights if self.scored.cases is None else self.scored.cases
+        counts = self.scored.cases_or_weights
         sides = self.weights * self.response, counts * (1 - self.response)
         events, others = (np.add.reduceat(each[order], starts) for each in sides)
         member, before = np.cumsum(is_new_set[starts]) - 1, np.cumsum(others) - others

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv, expit, ndtri, stdtr, stdtrit
 
-from oddsmith.design.arrays import Floats
+from oddsmith.design.arrays import Floats, Indices
 from oddsmith.metrics.ranking import Pairs, Ranking
 from oddsmith.metrics.scored import Scored
 
@@ -16,31 +16,51 @@ _ROUNDING = 1e-12
 
 def of_share(rows: Scored, values: Floats, among: Floats, level: float) -> Interval:
     """Wilson's for independent cases that weigh alike, and otherwise Korn and Graubard's."""
-    weights, inside = rows.weights * among, np.flatnonzero(among)
+    inside = np.flatnonzero(weights := rows.weights * among)
     if not (total := weights.sum()):
         return _NONE
-    share = float(np.clip(weights @ values / total, 0, 1))
-    cases = (rows.weights if rows.cases is None else rows.cases)[inside]
+    cases = rows.cases_or_weights[inside]
     own = weights[inside]
     if rows.clusters is None and np.ptp(own / cases) <= 1e-9 * total / cases.sum():
-        return _wilson(share, cases.sum(), level)
+        return _wilson(weights @ values / total, cases.sum(), level)
 
-    if rows.clusters is None:
-        degrees, squares = cases.sum() - 1, (own**2 / cases).sum()
-    else:
-        totals = np.bincount(np.unique(rows.clusters[inside], return_inverse=True)[1], own)
-        degrees, squares = len(totals) - 1, totals @ totals
-    if degrees <= 0:
-        return 0.0, 1.0
+    return _clopper_pearson(*_effective(rows, inside, own / total, values[inside], level), level)
+
+
+def _effective(
+    rows: Scored, inside: Indices, weights: Floats, values: Floats, level: float
+) -> tuple[float, float]:
+    """A share of the rows `inside`, and the independent cases that would tell as much of it."""
+    share = float(np.clip(weights @ values, 0, 1))
+    influence, cases = weights * (values - share), rows.cases_or_weights[inside]
+    # The units were drawn independently. Each of a row's cases is one, unless there are clusters.
+    sizes, totals, units = weights / cases, influence / cases, cases
+    if rows.clusters is not None:
+        cluster = np.unique(rows.clusters[inside], return_inverse=True)[1]
+        sizes, totals = np.bincount(cluster, weights), np.bincount(cluster, influence)
+        units = np.ones(len(sizes))
+    # At worst the rows of a unit are all alike. That leaves Kish's effective number of units.
+    at_worst = float(1 / (units @ sizes**2))
     if not _ROUNDING < share < 1 - _ROUNDING:
-        # Nothing shows how alike the rows of a cluster are, so each counts as one case (by Kish's
-        # effective number). Counting its rows would give an interval that often misses.
-        return _clopper_pearson(round(share), total**2 / squares, level)
-    variance = rows.standard_error(weights * (values - share) / total, None)[0] ** 2
+        return round(share), at_worst
+    if (degrees := units.sum() - 1) <= 0:
+        return share, at_worst
+
+    every = np.bincount(inside, influence, len(rows.weights))
+    variance, spread = rows.standard_error(every, None)[0] ** 2, share * (1 - share)
     # A variance under that of a simple random sample is taken for luck (Parker et al., 2017).
-    effective = share * (1 - share) / max(variance, share * (1 - share) / cases.sum())
-    simple, designed = stdtrit([max(cases.sum() - 1, degrees), degrees], (1 + level) / 2)
-    return _clopper_pearson(share, effective * (simple / designed) ** 2, level)
+    effective = spread / max(variance, spread / cases.sum())
+
+    def allowing_for(degrees: float) -> float:
+        """Korn and Graubard have t on the rows for this z, but copies of rows would change it."""
+        return float(effective * (ndtri((1 + level) / 2) / stdtrit(degrees, (1 + level) / 2)) ** 2)
+
+    # Near 0 or 1 a few units make all the variance, and it is too often too small. Satterthwaite's
+    # degrees of freedom allow for that, down to the worst case.
+    squares = units @ totals**2
+    scatter = units @ (totals**2 - squares / units.sum()) ** 2
+    fewer = min(2 * squares**2 / scatter, degrees) if scatter else degrees
+    return share, max(allowing_for(fewer), min(allowing_for(degrees), at_worst))
 
 
 def _wilson(share: float, cases: float, level: float) -> Interval:

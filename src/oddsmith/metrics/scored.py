@@ -53,6 +53,10 @@ class Scored:
         return replace(self, weights=self.weights * shares, cases=cases)
 
     @property
+    def cases_or_weights(self) -> Floats:
+        return self.weights if self.cases is None else self.cases
+
+    @property
     def counted(self) -> Floats:
         """The weights, on the scale on which they add up to the cases."""
         if self.cases is None:
@@ -106,7 +110,7 @@ class Scored:
         """
         strata = np.zeros(len(influence), np.intp) if strata is None else strata
         if self.clusters is None:
-            cases = self.weights if self.cases is None else self.cases
+            cases = self.cases_or_weights
             sizes, degrees = np.bincount(strata, cases), np.inf
             factors = sizes / np.where(sizes > 1, sizes - 1, np.nan)
             variance = factors @ np.bincount(strata, influence**2 / cases)

@@ -46,6 +46,7 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[Any]) -> None:
         handles,
         ["."] * len(handles),
         frameon=False,
+        fontsize="small" if texts[4:] else None,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below,
@@ -55,7 +56,7 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[Any]) -> None:
         text.set(text=name, parse_math=False)
     if figure.get_figure().get_layout_engine() is None:  # Nothing else will make room for it.
         box = ax.get_position()
-        room = min(key.get_window_extent().height / figure.bbox.height + 0.03, box.height / 2)
+        room = min(key.get_window_extent().height / figure.bbox.height + 0.03, 0.7 * box.height)
         ax.set_position((box.x0, box.y0 + room, box.width, box.height - room))
 
 
