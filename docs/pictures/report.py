@@ -14,10 +14,17 @@ FORMULA = (
     "creditability ~ spline(age_in_years, 4) + duration_in_month + housing"
     " + status_of_existing_checking_account"
 )
+LABELS = {
+    "age_in_years": "Age (years)",
+    "duration_in_month": "Duration (months)",
+    "housing": "Housing",
+    "status_of_existing_checking_account": "Checking account",
+}
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-    oddsmith.fit(DATA, formula=FORMULA).report(report := Path(folder, "report.html"), DATA)
+    model = oddsmith.fit(DATA, formula=FORMULA, labels=LABELS)
+    model.report(report := Path(folder, "report.html"), DATA)
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1100, "height": 880})
+    page = browser.new_page(viewport={"width": 1100, "height": 940})
     page.goto(report.as_uri())
     page.screenshot(path=HERE / "report.png")

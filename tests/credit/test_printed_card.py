@@ -59,7 +59,7 @@ def printed(tmp_path_factory):
     rows = (row[:3] for row in sheet.iter_rows(min_row=4, values_only=True))
     text = str(card)
     summary.append(("Base points", "", re.search(r"Base points +(\d+)", text)[1]))
-    for heading, name, points in re.findall(r"(?s)\n(\w+) \(inf|\[(.*?)\] +(no score|\S+)", text):
+    for heading, name, points in re.findall(r"(?s)\n(\w+) \(inf|\[(.*?)\] +(\S+)", text):
         column = heading or column
         summary += [(column, " ".join(name.split()), points)] if name else []
     workbook = [row for row in rows if row[2] is not None]
@@ -100,10 +100,10 @@ def test_every_value_has_one_line_with_predicts_points(printed, way):
     for row in (usual | {name: value} for name, values in TRIED.items() for value in values):
         points = [lines[0][2], *(by_pencil(lines, *each) for each in row.items())]
         table = {name: [value] for name, value in row.items()}
-        if "no score" in points:
+        if "refused" in points:
             with pytest.raises(oddsmith.OddsmithError, match="never saw"):
                 card.points(table)
-            points.remove("no score")
+            points.remove("refused")
         assert sum(map(float, points)) == card.points(table, unseen="average")[0], row
     assert "any other label gets 0 points" in " ".join(str(card).split())
 
@@ -111,6 +111,6 @@ def test_every_value_has_one_line_with_predicts_points(printed, way):
 def test_a_card_that_refuses_gaps_says_so():
     data = applicants().dropna()
     card = oddsmith.fit(data, formula="bad ~ bins(age)", scorecard=True, missing="error")
-    assert re.search(r"\[missing\] +no score", str(card))
+    assert re.search(r"\[missing\] +refused", str(card))
     with pytest.raises(oddsmith.OddsmithError, match="missing value"):
         card.points({"age": [None]})

@@ -105,7 +105,7 @@ def _validated(study: Study, resamples: int, seed: int, progress: bool | None) -
 
 def _found(frame: ModelFrame, parts: Data[Scored], scored: Any, where: str) -> Performance:
     if frame.population:
-        where += f", weighted to the population's event rate of {frame.population[0]:.1%}"
+        where += f", weighted to an event rate of {100 * frame.population[0]:.4g}%"
     elif scored.scored.cases is not None:
         where += ", with their sampling weights"
     if isinstance(scored, Binary):

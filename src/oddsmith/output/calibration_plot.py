@@ -23,7 +23,7 @@ from oddsmith.output.drawing import (
 )
 from oddsmith.terms.quantiles import lower_quantiles
 
-_BARS = 40
+_BARS, _SMOOTHED = 40, "smoothed, 95% band"
 # The histogram's strip, as a share of the height of the curve's part of the plot.
 _STRIP = 0.28
 
@@ -32,12 +32,10 @@ def draw_risks(ax: Axes, scored: Binary) -> None:
     keys, risks, tenths = {}, expit(scored.predictor), scored.gains()
     tops = [lower_quantiles(risks, scored.weights, [0.995])[0], tenths["event_rate"].max()]
     if (curve := _curve(scored)) is not None:
-        (keys["smoothed, with its 95% band"],) = ax.plot(
-            curve["predicted"], curve["observed"], color=INK
-        )
+        (keys[_SMOOTHED],) = ax.plot(curve["predicted"], curve["observed"], color=INK)
         band(ax, curve["predicted"], curve["lower"], curve["upper"], INK)
         tops.append(curve["observed"].max())
-    (keys["tenths of the rows"],) = ax.plot(
+    (keys["tenths of rows"],) = ax.plot(
         tenths["mean_risk"], tenths["event_rate"], "o", color=INK, markersize=4, clip_on=False
     )
     top = min(1.1 * max(*tops, tenths["mean_risk"].max()), 1.0) or 1.0
@@ -47,7 +45,7 @@ def draw_risks(ax: Axes, scored: Binary) -> None:
     )
     bottom = float(np.floor(10 * least - 1) / 10) if least > 0.4 else 0.0
     events = scored.weights * scored.response
-    keys["risks of the events"], keys["risks of the others"] = _histogram(
+    keys["risks of events"], keys["risks of others"] = _histogram(
         ax, risks, [events, scored.weights - events], bottom, top
     )
     _finish(ax, bottom, top, " risk")
@@ -78,7 +76,7 @@ def draw_measurement(ax: Axes, scored: Regression) -> None:
     low, high = (low, high) if low < high else (low - 1, high + 1)
     keys += _histogram(ax, scored.predictor, [scored.weights], low, high)
     _finish(ax, low, high, "")
-    legend(ax, keys, ["smoothed, with its 95% band", "predictions"])
+    legend(ax, keys, [_SMOOTHED, "predictions"])
 
 
 def _curve(scored: Binary) -> Any:

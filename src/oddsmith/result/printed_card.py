@@ -14,7 +14,7 @@ from oddsmith.terms.kinds.category import OTHER
 if TYPE_CHECKING:
     from oddsmith.result.result import Result
 
-REFUSED = "no score"
+REFUSED = "refused"
 # A group with more letters than this goes on over several lines, each of which has its points.
 _LONGEST_LINE = 200
 
@@ -54,7 +54,7 @@ def card_rules(model: "Result") -> list[str]:
         ),
         "A value that is out of range is so far from those of the development rows that it may be "
         "an undeclared code.": any(term.limits != (None, None) for term in terms),
-        f'A row that comes to a line with "{REFUSED}" is refused.': any(
+        f'A row that comes to a line with "{REFUSED}" gets no score.': any(
             line.points is None for _, lines in card_lines(model) for line in lines
         ),
         f"With unseen='average' (--unseen average), any other label gets {_neutral(model)} "

@@ -133,6 +133,11 @@ def in_pieces(cell: str) -> list[str]:
     return re.split(r" (?=\()" if "(" in cell else r"(?<=[\d%] to) ", cell)
 
 
+def at_underscores(name: str) -> list[str]:
+    """A name with a very long word may wrap after an underscore, and not within a word."""
+    return re.split(r"(?<=_)", name) if re.search(r"\S{21}", name) else [name]
+
+
 def _width(text: str) -> float:
     """In digits, and on the wide side for any common font."""
     narrow, wide = (

@@ -45,8 +45,9 @@ def effects(subject: Subject) -> Section | None:
     model = subject.model
     if model.scale or not model.schema.terms:
         return None
-    blocks = [*_forests(subject), *_words(subject), *_curves(subject)]
-    return Section("Odds ratios" if model.distribution.has_classes else "Effects", blocks)
+    blocks: list[Any] = [*_forests(subject), *_words(subject), *_curves(subject)]
+    has_ratios = model.distribution.has_classes and any(each.kind == "forest" for each in blocks)
+    return Section("Odds ratios" if has_ratios else "Effects", blocks)
 
 
 def _forests(subject: Subject) -> Iterator[Text | Forest]:

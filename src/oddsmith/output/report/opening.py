@@ -182,7 +182,7 @@ def _facts(subject: Subject) -> list[list[str]]:
         facts = first | {"Test rows": rows} | facts
     if "Event" in facts:  # Without the advice on options.
         facts["Event"] = facts["Event"].rpartition("; ")[0]
-    if model.scale and "Threshold" in facts:
+    if model.scale and "Threshold" in facts and 0 < model.threshold < 1:
         facts["Cut-off"] = f"approves from {least_approved(model, model.threshold)} points"
     return [
         [key, subject.sentence(fact)] for key, fact in facts.items() if key not in _NOT_AT_THE_TOP

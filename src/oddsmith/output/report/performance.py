@@ -149,7 +149,7 @@ def _plots(subject: Subject) -> Iterator[Pictures]:
         if len(scored.by_class()) > plots.MOST_LINES:
             scope += f" Only the first {plots.MOST_LINES} classes are drawn."
         on_calibration = "Each calibration curve should follow the dashed line."
-        yield Pictures("", f"{scope} {on_calibration}", _of_several_classes(scored))
+        yield Pictures("", f"{scope} {on_calibration}", _of_several_classes(scored, subject.target))
 
 
 def _calibration(title: str, scored: Binary, caption: str) -> Iterator[Picture]:
@@ -192,11 +192,12 @@ def _of_a_measurement(scored: Regression) -> Iterator[Picture]:
     )
 
 
-def _of_several_classes(scored: Multiclass) -> Iterator[Picture]:
+def _of_several_classes(scored: Multiclass, target: str) -> Iterator[Picture]:
     yield from picture("Discrimination", "The higher a curve, the better.", partial(_roc, scored))
     for label, each in list(scored.by_class().items())[: plots.MOST_LINES]:
         if each.ranking.has_both:
-            yield from _calibration(f"Calibration: {label}", each, "")
+            name = f"{target} {label}" if isinstance(scored, Ordered) else label
+            yield from _calibration(f"Calibration: {name}", each, "")
 
 
 def _threshold(subject: Subject) -> str:

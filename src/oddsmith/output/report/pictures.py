@@ -40,7 +40,7 @@ class Picture:
 
 
 def picture(
-    title: str, caption: str, draw: Callable[[Axes], object], height: float = 3.0
+    title: str, caption: str, draw: Callable[[Axes], object], height: float = 2.65
 ) -> Iterator[Picture]:
     """Or none, if the rows cannot give it.
 

@@ -9,7 +9,7 @@ from oddsmith.files import PathLike, ending_of, write_atomically
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.output.documents import require_document_name
 from oddsmith.output.report import card
-from oddsmith.output.report.blocks import Table, in_pieces
+from oddsmith.output.report.blocks import Table, at_underscores, in_pieces
 from oddsmith.output.report.effects import effects
 from oddsmith.output.report.opening import opening_of
 from oddsmith.output.report.performance import performance
@@ -54,6 +54,7 @@ def write_report(
                 opening=opening,
                 sections=sections,
                 in_pieces=in_pieces,
+                at_underscores=at_underscores,
                 least_widths=sorted({each.least_widths for each in tables}),
                 version=__version__,
             ).encode()
