@@ -25,6 +25,6 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     model = oddsmith.fit(DATA, formula=FORMULA, labels=LABELS)
     model.report(report := Path(folder, "report.html"), DATA)
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1100, "height": 940})
+    page = browser.new_page(viewport={"width": 1100, "height": 865})
     page.goto(report.as_uri())
     page.screenshot(path=HERE / "report.png")

@@ -154,6 +154,12 @@ def test_the_forest_has_every_term_and_every_reference(tmp_path):
     assert " ".join(shown[-2:]) == "{:.2f} ({:.2f} to {:.2f}) {:.3f}".format(*figures)
 
 
+def test_an_equations_unnamed_reference_is_in_the_forest(tmp_path):
+    model = oddsmith.from_equation("relapse ~ size", {"Intercept": -1, "size[over 50]": np.log(3)})
+    rows = tables_of(written(model, OTHER, tmp_path))["Odds ratios"]
+    assert rows[-2:] == [["any other label", "reference"], ["over 50", "3.00"]]
+
+
 def test_a_forest_of_very_many_levels_keeps_every_term_and_says_what_it_lacks(tmp_path):
     random = np.random.default_rng(0)
     data = pd.DataFrame({"shop": [f"s{at % 450}" for at in range(4500)], "x": random.random(4500)})

@@ -19,7 +19,7 @@ from oddsmith.result.result import Result
 from oddsmith.spec import require_count
 from oddsmith.wording import count
 
-_FOLDS, _RARE = 10, 0.2
+_FOLDS, _FEW = 10, 0.2
 _RANGES = {"auc": (0.0, 1.0), "brier": (0.0, 1.0), "log_loss": (0.0, np.inf)}
 
 
@@ -114,15 +114,12 @@ def _found(frame: ModelFrame, parts: Data[Scored], scored: Any, where: str) -> P
 
 
 def _deciding(model: Result, scored: Binary) -> Binary:
-    """Where a class is rare, a threshold that nobody chose finds next to none of it.
-
-    The event rate stands in.
-    """
+    """If a threshold that nobody chose finds few of the rarer class, their rate stands in."""
     is_unchosen = model.threshold == 0.5 and not model.threshold_choice
     rate = float(np.average(scored.response, weights=scored.weights))
     rarer = min(rate, 1 - rate)
     found = scored.sensitivity if rate < 0.5 else scored.specificity
-    if not (is_unchosen and 0 < rarer < _RARE and found < _RARE):
+    if not (is_unchosen and 0 < rarer < 0.5 and found < _FEW):
         return scored
     rounded = float(f"{rarer:.2g}")
     return replace(scored, threshold=rounded if rate < 0.5 else 1 - rounded)

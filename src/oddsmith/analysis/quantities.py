@@ -226,6 +226,12 @@ class Quantities:
             if (pair := self.frame.two_values(name)) and source.typical not in pair:
                 source = changed(source, typical=pair[0])  # A median may lie between the two.
             return Quantity(name, title, terms, source, source.values)
+        if any(own.open and own.column == name for term in terms for own in term.categories):
+            # An equation that does not name its reference: that is whatever it does not name.
+            other = "any other label"
+            names: Any = (other, *source.level_names)
+            shares = (1 / len(names),) * len(names)
+            source = changed(source, levels=names, level_names=names, shares=shares, other=other)
         levels = {
             shown: float(at)
             for at, (level, shown) in enumerate(zip(source.levels, source.level_names, strict=True))

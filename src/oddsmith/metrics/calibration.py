@@ -99,7 +99,7 @@ def calibration_curve(
     # same few a little differently, and a spline would follow those differences.
     parts = [predictor] if folds is None else [predictor[folds == at] for at in np.unique(folds)]
     basis: Callable[[Floats], Any] = np.atleast_2d
-    if any(len(np.unique(part)) >= _CURVE_KNOTS for part in parts):
+    if any(len(np.unique(part)) >= 2 * _CURVE_KNOTS for part in parts):
         with suppress(OddsmithError):
             knots = harrell_knots(predictor, weights, _CURVE_KNOTS, "")
             basis = Spline("", Expression.of("predictor"), knots).basis

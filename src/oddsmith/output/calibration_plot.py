@@ -33,7 +33,6 @@ def draw_risks(ax: Axes, scored: Binary) -> None:
     tops = [lower_quantiles(risks, scored.weights, [0.995])[0], tenths["event_rate"].max()]
     if (curve := _curve(scored)) is not None:
         (keys[_SMOOTHED],) = ax.plot(curve["predicted"], curve["observed"], color=INK)
-        band(ax, curve["predicted"], curve["lower"], curve["upper"], INK)
         tops.append(curve["observed"].max())
     (keys["tenths of rows"],) = ax.plot(
         tenths["mean_risk"], tenths["event_rate"], "o", color=INK, markersize=4, clip_on=False
@@ -44,6 +43,8 @@ def draw_risks(ax: Axes, scored: Binary) -> None:
         risks.min(), tenths["event_rate"].min(), 1 if curve is None else curve["observed"].min()
     )
     bottom = float(np.floor(10 * least - 1) / 10) if least > 0.4 else 0.0
+    if curve is not None:
+        band(ax, curve["predicted"], curve["lower"].clip(lower=bottom), curve["upper"], INK)
     events = scored.weights * scored.response
     keys["risks of events"], keys["risks of others"] = _histogram(
         ax, risks, [events, scored.weights - events], bottom, top

@@ -58,7 +58,7 @@ def _forests(subject: Subject) -> Iterator[Text | Forest]:
         frames.pop(model.outcome.reference, None)
     if not (frames := {label: frame for label, frame in frames.items() if len(frame)}):
         return
-    yield Text(" ".join(_on_reading(subject, set(next(iter(frames.values()))["kind"]))))
+    yield Text(" ".join(_on_reading(subject, next(iter(frames.values())))))
     shown = {label: shortlist(frame) for label, frame in list(frames.items())[:_MOST_FORESTS]}
     axis = _axis(model, pd.concat(frame for frame, _ in shown.values()))
     for label, (frame, on_the_rest) in shown.items():
@@ -73,7 +73,8 @@ def _forests(subject: Subject) -> Iterator[Text | Forest]:
         yield Text(on_intervals(model, [] if intervals is None else [PROFILE, "Wald"]), "soft")
 
 
-def _on_reading(subject: Subject, kinds: set[str]) -> list[str]:
+def _on_reading(subject: Subject, frame: pd.DataFrame) -> list[str]:
+    kinds, crossed = set(frame["kind"]), set(frame["kind"][frame["condition"] != ""])
     model, odds = subject.model, subject.model.distribution.has_classes
     group = model.label_of(model.roles.sets or "")
     return holding(
@@ -87,6 +88,8 @@ def _on_reading(subject: Subject, kinds: set[str]) -> list[str]:
             "A curved effect is given between two of its values, and drawn below.": "curve"
             in kinds,
             "An interaction's line is a ratio of odds ratios.": "interaction" in kinds and odds,
+            "An interaction with a curve has no line, as no one number gives it.": "curve"
+            in crossed,
             "A penalty shrinks them, so they have no intervals.": model.method == "penalized",
             "These are associations, which need not be causes.": True,
         }
@@ -150,12 +153,17 @@ def _forest(
 
 def _ticks(least: float, most: float, odds: bool) -> list[tuple[float, str]]:
     """Round values, the roundest first, of which those are kept that have room on a phone."""
-    values = sorted(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(least, most), key=abs)
+    locator = MaxNLocator(8, steps=[1, 2, 5, 10])
+    values = sorted(locator.tick_values(least, most), key=abs)
     wanted = [(at, f"{at:z,.6g}") for at in values]
     if odds:
         ratios = [10.0**power for power in sorted(range(-6, 7), key=abs)]
-        ratios += [2, 0.5, 5, 0.2, 20, 0.05, 3, 0.3, 1.5, 0.7, 1.2, 0.8, 1.1, 0.9, 1.05, 0.95]
-        wanted = [(math.log(each), f"{each:g}") for each in [*ratios, 1.01, 0.99]]
+        ratios += [2, 0.5, 5, 0.2, 20, 0.05, 3, 0.3, 1.5, 0.7]
+        if most - least < 1:  # So narrow an axis is nearly linear.
+            ratios += sorted(
+                locator.tick_values(*np.exp([least, most])), key=lambda at: abs(at - 1)
+            )
+        wanted = [(math.log(each), f"{each:g}") for each in ratios if each > 0]
     letter = (most - least) / _LETTERS_ON_A_PHONE
     kept: list[tuple[float, str]] = []
     for at, text in wanted:

@@ -131,7 +131,7 @@ def _on_groups(subject: Subject) -> Iterator[str]:
         return
     tested = subject.makeups["test"]
     yield (
-        f"Of the {tested.rows:,} test rows, {tested.in_known_groups:,} have a {group} that the "
+        f"Of the {tested.rows:,} test rows, {tested.in_known_groups:,} have a value of {group} that the "
         "model knows, and are predicted with its own intercept. Any others get the average risk."
     )
 
@@ -221,7 +221,7 @@ def _at_the_threshold(subject: Subject) -> Table:
     notes = {
         "A row below the cut-off is declined, which counts as predicting the event.": model.scale,
         "No threshold was chosen. Choose one from the costs of the two errors.": is_unchosen,
-        "The default of one half would find next to none of the rarer class, so the event rate "
+        "The default of one half would find few of the rarer class, so the event rate "
         "stands in.": scored.threshold != model.threshold,
         f"The threshold was {summary.how_chosen(model)}.": model.threshold_choice,
         "With clusters or unequal weights, intervals are Korn and Graubard's.": is_designed,
@@ -240,7 +240,12 @@ def _by_class(subject: Subject) -> Table:
         rows.append([str(label), share, _with_interval(each, "auc"), *rest])
     rows[0][2] += " (95% interval)"
     title = "At each cut" if isinstance(scored, Ordered) else "Each class against the rest"
-    return Table("Classes", title, f"On {subject.found.where}.", rows)
+    return Table("Classes", title, f"On {subject.found.where}.", rows, _on_dashes(rows))
+
+
+def _on_dashes(rows: list[list[str]]) -> list[str]:
+    has_dashes = any(numbers.NONE in row for row in rows)
+    return ["A dash is a figure that those rows cannot give."] * has_dashes
 
 
 def _confusion(subject: Subject) -> Table:
@@ -287,6 +292,5 @@ def _subgroups(subject: Subject) -> Table:
         notes.append(f"{decided} at {_threshold(subject)}.")
     if more:
         notes.append("The adverse-impact ratio is a group's approval rate over the highest.")
-    if any(numbers.NONE in row for row in rows):
-        notes.append("A dash is a figure that a group's rows cannot give.")
+    notes += _on_dashes(rows)
     return Table("Subgroups", f"By {column}", f"On {subject.found.where}.", rows, notes)
