@@ -239,7 +239,7 @@ def test_only_a_card_has_approval_rates():
 
 
 def test_a_workbook_holds_numbers_and_shows_them_as_the_page_does(tmp_path):
-    model = oddsmith.fit(OWN, formula="relapse ~ age + size")
+    model = oddsmith.fit(OWN, formula="relapse ~ age + size", threshold=0.4)
     model.report(tmp_path / "report.xlsx", OWN, test=OTHER)
     book, found = openpyxl.load_workbook(tmp_path / "report.xlsx"), model.evaluate(OTHER)
     auc, sensitivity = book["Performance"]["B4"], book["Threshold"]["B4"]

@@ -34,6 +34,7 @@ def _effective(
     share = float(np.clip(weights @ values, 0, 1))
     influence, cases = weights * (values - share), rows.cases_or_weights[inside]
     # The units were drawn independently. Each of a row's cases is one, unless there are clusters.
+    sizes: Any
     sizes, totals, units = weights / cases, influence / cases, cases
     if rows.clusters is not None:
         cluster = np.unique(rows.clusters[inside], return_inverse=True)[1]
@@ -46,7 +47,7 @@ def _effective(
     if (degrees := units.sum() - 1) <= 0:
         return share, at_worst
 
-    every = np.bincount(inside, influence, len(rows.weights))
+    every: Any = np.bincount(inside, influence, len(rows.weights))
     variance, spread = rows.standard_error(every, None)[0] ** 2, share * (1 - share)
     # A variance under that of a simple random sample is taken for luck (Parker et al., 2017).
     effective = spread / max(variance, spread / cases.sum())

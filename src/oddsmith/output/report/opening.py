@@ -10,6 +10,7 @@ from oddsmith.output.report.performance import shown_figure
 from oddsmith.output.report.subject import Subject
 from oddsmith.result import summary
 from oddsmith.result.cautions import on_sample_size
+from oddsmith.result.facts import facts_of, rows_used
 from oddsmith.result.printed_card import least_approved
 from oddsmith.result.result import Result
 from oddsmith.wording import count, listing
@@ -164,9 +165,9 @@ def on_the_fit(subject: Subject) -> Iterator[str]:
 
 def _facts(subject: Subject) -> list[list[str]]:
     model = subject.model
-    facts = summary.facts_of(_with_labelled_roles(model))
+    facts = facts_of(_with_labelled_roles(model))
     if model.rows:
-        rows = summary.rows_used(model, numbers.share)
+        rows = rows_used(model, numbers.share)
         last_step = (model.derivation or "").rpartition("; then ")[2]
         name = "Recalibration rows" if last_step.startswith("recalibrated") else "Development rows"
         facts = {name: rows} | {key: fact for key, fact in facts.items() if key != "Rows"}

@@ -17,7 +17,7 @@ from oddsmith.output.report import numbers
 from oddsmith.output.report.blocks import Pictures, Section, Table, holding
 from oddsmith.output.report.pictures import Picture, picture
 from oddsmith.output.report.subject import Subject
-from oddsmith.result import summary
+from oddsmith.result.facts import how_chosen
 from oddsmith.result.figures import digits_for
 from oddsmith.result.printed_card import least_approved
 
@@ -131,8 +131,8 @@ def _on_groups(subject: Subject) -> Iterator[str]:
         return
     tested = subject.makeups["test"]
     yield (
-        f"Of the {tested.rows:,} test rows, {tested.in_known_groups:,} have a value of {group} that the "
-        "model knows, and are predicted with its own intercept. Any others get the average risk."
+        f"Of the {tested.rows:,} test rows, {tested.in_known_groups:,} have a value of {group} "
+        "that the model knows, and get its own intercept. Any others get the average risk."
     )
 
 
@@ -223,7 +223,7 @@ def _at_the_threshold(subject: Subject) -> Table:
         "No threshold was chosen. Choose one from the costs of the two errors.": is_unchosen,
         "The default of one half would find few of the rarer class, so the event rate "
         "stands in.": scored.threshold != model.threshold,
-        f"The threshold was {summary.how_chosen(model)}.": model.threshold_choice,
+        f"The threshold was {how_chosen(model)}.": model.threshold_choice,
         "With clusters or unequal weights, intervals are Korn and Graubard's.": is_designed,
     }
     title = f"At {_threshold(subject)}"
