@@ -1,6 +1,7 @@
 """Intervals of a logistic model's figures, which respect any sampling weights and clusters."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv, expit, ndtri, stdtr, stdtrit
@@ -34,8 +35,9 @@ def _effective(
     share = float(np.clip(weights @ values, 0, 1))
     influence, cases = weights * (values - share), rows.cases_or_weights[inside]
     # The units were drawn independently. Each of a row's cases is one, unless there are clusters.
-    sizes: Any
-    sizes, totals, units = weights / cases, influence / cases, cases
+    units: Any = cases
+    sizes: Any = weights / cases
+    totals: Any = influence / cases
     if rows.clusters is not None:
         cluster = np.unique(rows.clusters[inside], return_inverse=True)[1]
         sizes, totals = np.bincount(cluster, weights), np.bincount(cluster, influence)

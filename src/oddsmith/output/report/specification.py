@@ -126,7 +126,7 @@ def _equation(subject: Subject) -> Iterator[Any]:
         yield Code("Equation", "\n".join(lines))
     else:
         yield Text(lines[0])
-    used = dict.fromkeys([*model.roles.target.columns, *subject.study.inputs])
+    used = dict.fromkeys([*model.roles.columns, *subject.study.inputs])
     key = [[name, label] for name in used if (label := model.label_of(name)) != name]
     if key and (formula or lines[1:]):
         rows = [["Name", "Label"], *key]
