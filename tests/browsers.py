@@ -4,6 +4,7 @@ import base64
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 from xml.etree import ElementTree
 
 import pytest
@@ -12,15 +13,15 @@ from selenium.webdriver.common.print_page_options import PrintOptions
 
 PHONE, SIDEWAYS, DESK = (390, 700), (740, 340), (1280, 800)
 
-# What reaches past the side of the window, or is cut off or scrolled sideways within a box.
+# What reaches past the side of the window, or spills out of its own box. The marks of a forest are
+# placed about a point, and so may do that.
 _OVERFLOWING = """
 const width = document.documentElement.clientWidth;
 return [...document.body.querySelectorAll("*")].filter((each) => {
   const box = each.getBoundingClientRect();
   if (!box.width || each.closest("select, svg *") || each.matches("input")) return false;
-  const isCut = getComputedStyle(each).overflowX !== "visible"
-    && each.scrollWidth > each.clientWidth + 1;
-  return isCut || box.right > width + 1 || box.left < -1;
+  const spills = each.clientWidth && each.scrollWidth > each.clientWidth + 1;
+  return (spills && !each.closest(".plot, .axis")) || box.right > width + 1 || box.left < -1;
 }).map((each) => each.outerHTML.slice(0, 120));
 """
 
@@ -36,6 +37,7 @@ def launch(name):
         options.binary_location = _program("chromium")
         options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
         arguments = "--headless", "--no-sandbox", "--disable-dev-shm-usage", "--lang=en-US"
+        arguments += ("--hide-scrollbars",)  # As on a phone and on paper.
         start, service = webdriver.Chrome, webdriver.ChromeService(_program("chromedriver"))
     else:
         options = webdriver.FirefoxOptions()
@@ -81,6 +83,16 @@ class Browser:
         """Errors in scripts, and whatever the page's policy stopped. Firefox keeps no such log."""
         is_logged = self.driver.name == "chrome"
         return [each["message"] for each in self.driver.get_log("browser")] if is_logged else []
+
+    @contextmanager
+    def as_printed(self):
+        """In Chromium only."""
+        send = self.driver.execute_cdp_cmd
+        send("Emulation.setEmulatedMedia", {"media": "print"})
+        try:
+            yield
+        finally:
+            send("Emulation.setEmulatedMedia", {"media": ""})
 
     def pdf(self):
         """On A4, and not shrunk to fit."""

@@ -81,7 +81,7 @@ def risk(model, **changes):
 
 
 def has_no_result(page):
-    return np.isnan(results(page)).all() and "%" not in page.text("aside")
+    return not any(page.texts("output")) and "%" not in page.text("aside")
 
 
 @pytest.mark.parametrize("name", MODELS)

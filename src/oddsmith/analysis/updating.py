@@ -31,6 +31,7 @@ from oddsmith.terms.schema import Schema
 from oddsmith.wording import count
 
 _ON_ROWS_LEFT_OUT = re.compile(r"Left out \d")
+_EARLIER = " before the model was adjusted"
 
 
 def recalibrate(frame: ModelFrame, slope: bool) -> Result:
@@ -134,8 +135,23 @@ def _rescaled(frame: ModelFrame, line: Result, factor: float, how: str) -> Resul
         same_rows = expit(_middle(done) + factor * (logit(model.threshold) - _middle(model)))
         is_rate = choice.rule != "miss_cost"
         threshold = float(same_rows) if is_rate else 1 / (1 + choice.value)
+        if not choice.source.endswith(_EARLIER):
+            choice = replace(choice, source=choice.source + _EARLIER)
         done = replace(done, threshold=threshold, threshold_choice=choice if is_rate else None)
-    return with_baseline(done, frame.parts)
+    return _with_ranges_of(model, with_baseline(done, frame.parts))
+
+
+def _with_ranges_of(first: Result, model: Result) -> Result:
+    """The slopes come from the first model's rows, so a value within their range is no stranger."""
+    if first.baseline is None or model.baseline is None:
+        return model
+    columns = dict(model.baseline.columns)
+    for name in columns.keys() & first.baseline.columns.keys():
+        own, earlier = columns[name], first.baseline.columns[name]
+        columns[name] = replace(
+            own, low=min(own.low, earlier.low), high=max(own.high, earlier.high)
+        )
+    return replace(model, baseline=replace(model.baseline, columns=columns))
 
 
 def _with_losses(model: Result, frame: ModelFrame) -> Result:

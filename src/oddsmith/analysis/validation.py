@@ -61,12 +61,15 @@ class Validation:
         return float(self.table["corrected"][name])
 
     @property
-    def description(self) -> str:
+    def procedure(self) -> str:
         how = f"{self.resamples}-fold cross-validation"
         if self.method == "bootstrap":
             how = count(self.resamples, "bootstrap resample")
-        how += f" of the whole fit{self.timing}"
-        return f"{how}; {self.separated:,} separated and {self.failed:,} failed"
+        return f"{how} of the whole fit{self.timing}"
+
+    @property
+    def description(self) -> str:
+        return f"{self.procedure}; {self.separated:,} separated and {self.failed:,} failed"
 
     def __repr__(self) -> str:
         lines = [
@@ -204,7 +207,7 @@ def validate(
             "A group that is drawn twice is not a group of twice the size, so a model of groups is "
             "validated by holding whole groups out. Use method='cv'."
         )
-    own = overall(study.fitted_scores.map(study.correction), study.model.outcome)
+    own = overall(study.apparent_scores, study.model.outcome)
     names = own.VALIDATED
     figures = np.array([getattr(own, name) for name in names])
 
@@ -225,4 +228,7 @@ def validate(
         counts = resamples, resamples - len(found), sum(each[1] for each in found)
     table = pd.DataFrame({"apparent": figures, "optimism": optimism, "corrected": corrected}, names)
     timing = crossed.timing if crossed and chosen == "cv" else ""
-    return Validation(chosen, table, *counts, tuple(on_sample_size(study.model)), timing)
+    notes = on_sample_size(study.model)
+    if study.model.random_intercept:
+        notes.append("Every figure is for a new group, whose own intercept is not known.")
+    return Validation(chosen, table, *counts, tuple(notes), timing)

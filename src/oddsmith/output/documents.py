@@ -5,13 +5,12 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from html import escape
-from itertools import zip_longest
 from typing import Any
 
 from oddsmith.errors import OddsmithError
 from oddsmith.files import PathLike, ending_of, remember_inputs, require_writable, write_atomically
 from oddsmith.output.latex import latex_of
-from oddsmith.output.workbook import write_cell
+from oddsmith.output.workbook import workbook_of
 from oddsmith.tables.folders import paths_of
 from oddsmith.wording import printable
 
@@ -189,39 +188,10 @@ def _child(parent: Any, tag: str, **attributes: str) -> Any:
     return child
 
 
-def _excel(sheets: Sequence[Sheet]) -> bytes:
-    from xlsxwriter import Workbook
-
-    with Workbook(content := io.BytesIO(), {"in_memory": True}) as book:
-        bold = book.add_format({"bold": True})
-        for sheet in sheets:
-            page = book.add_worksheet(sheet.name)
-            page.set_landscape()
-            page.fit_to_pages(1, 0)
-            write_cell(page, 0, 0, sheet.title, bold)
-            page.freeze_panes(3, 0)
-            for at, row in enumerate(sheet.rows):
-                for place, value in enumerate(row):
-                    look: dict[str, Any] = {"bold": True, "bottom": 1} if not at else {}
-                    if place and len(sheet.rows[0]) > 2:
-                        look["align"] = "right"
-                    if isinstance(value, float):
-                        look["num_format"] = "#,##0" if value % 1 == 0 else "#,##0.0000"
-                    elif isinstance(value, str) and value.startswith(INDENT):
-                        look["indent"], value = 1, value.strip()
-                    write_cell(page, at + 2, place, value, book.add_format(look))
-            for place, column in enumerate(zip_longest(*sheet.rows, fillvalue="")):
-                lengths = (10 if isinstance(cell, float) else len(str(cell)) for cell in column)
-                page.set_column(place, place, min(max(lengths) + 2, 70))
-            for at, note in enumerate(sheet.notes):
-                write_cell(page, len(sheet.rows) + 3 + at, 0, note)
-    return content.getvalue()
-
-
 _WRITERS: dict[str, Callable[[Sequence[Sheet]], str | bytes]] = {
     ".md": _markdown,
     ".docx": _word,
-    ".xlsx": _excel,
+    ".xlsx": workbook_of,
     ".tex": latex_of,
     ".html": _html,
 }

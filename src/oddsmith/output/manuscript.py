@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from oddsmith.analysis.comparisons import PROFILE, YES_OR_NO, Per
@@ -22,7 +21,6 @@ from oddsmith.tables.columns import CategoryColumn, Labels
 
 _MOST_CLASSES = 6
 # An interval of log odds that is wider than this says nothing.
-_WIDEST = 25
 
 
 def manuscript_tables(
@@ -85,19 +83,7 @@ def with_interval(model: Result, estimate: float, lower: float, upper: float) ->
     """From the scale of the predictor."""
     if math.isnan(estimate):
         return ""
-    if not model.distribution.has_classes:
-        texts = list(map(figures.number, (estimate, lower, upper)))
-    elif upper - lower > _WIDEST:
-        return "not estimable"
-    else:
-        values = np.exp(np.clip([estimate, lower, upper], -_WIDEST, _WIDEST))
-        # Two decimals, or as many as show two digits of the least value and of the width.
-        finest = np.nanmin(
-            [*values, (abs(values[0] - 1) if math.isnan(lower) else np.ptp(values)) or 1]
-        )
-        digits = min(max(2, 1 - math.floor(math.log10(finest))), 8)
-        texts = [f"{each:,.{digits}f}" for each in values]
-    return texts[0] if math.isnan(lower) else "{} ({} to {})".format(*texts)
+    return figures.effect(estimate, lower, upper, model.distribution.has_classes)
 
 
 def laid_out(frame: pd.DataFrame) -> list[tuple[str, Any]]:

@@ -54,7 +54,7 @@ def identity(model: Result) -> str:
     kind = "scorecard" if model.scale else f"{model.family} regression"
     kind = "random-intercept logistic regression" if model.random_intercept else kind
     # A derived model counts only the rows by which it was last changed.
-    made = "derived from another model and" if model.derivation else "fitted on"
+    made = "derived from another model with" if model.derivation else "fitted on"
     origin = f"{made} {model.rows:,} rows" if model.rows else "made from a given equation"
     checksum = content_of(model)["checksum"][:_CHECKSUM_DIGITS]
     return f"Model {checksum}: {'an' if kind[0] in 'aeiou' else 'a'} {kind}, {origin}."

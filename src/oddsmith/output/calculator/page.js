@@ -90,7 +90,7 @@ function showEntry(entry, hasResult) {
 
 // ---- Whether there is a result.
 
-// Gives the calculation, or else a `reason` why there is none.
+// Gives any calculation that can be made, and any `reason` not to show one.
 function calculate(entries) {
   const refusal = () => {
     const faulty = entries.filter((entry) => entry.problem);
@@ -98,11 +98,12 @@ function calculate(entries) {
   };
   if (refusal()) return refusal();
   const blank = entries.filter((entry) => entry.value === null), given = entries.length - blank.length;
-  if (blank.length && !given) return { reason: "Enter the values to see a result." };
+  const invitation = blank.length && !given ? { reason: "Enter the values to see a result." } : null;
 
   const calculation = new Calculation(model.steps, new Map(entries.map((entry) => [entry.field.name, entry.value])));
   const first = model.results[0].steps[0];
   if (!Number.isFinite(calculation.value(first))) {
+    if (invitation) return invitation;
     const columns = calculation.columnsAtFault(first), atFault = entries.filter((entry) => columns.has(entry.field.name));
     const needed = atFault.filter((entry) => entry.value === null);
     if (needed.length) return { reason: `This cannot be calculated without ${named(needed)}.` };
@@ -111,7 +112,7 @@ function calculate(entries) {
   }
   // With most values assumed, the result would be that of an invented case.
   if (given < blank.length && !acceptsFewValues) {
-    return { reason: `${given} of ${entries.length} values given.`, canGoOn: true };
+    return { calculation, ...invitation ?? { reason: `${given} of ${entries.length} values given.`, canGoOn: true } };
   }
   return { calculation };
 }
@@ -125,7 +126,6 @@ function showResults(calculation) {
     const interval = Number.isFinite(values[1] + values[2]) ? `95% interval ${[...new Set([lower, upper])].join(" to ")}` : "";
     write(`result-${at}`, text);
     write(`interval-${at}`, interval);
-    Object.assign(element(`result-${at}`).dataset, { value: values[0] ?? NaN, lower: values[1] ?? NaN, upper: values[2] ?? NaN });
     return { name, at, value: values[0], text };
   });
   if (results.length === 1) return;
@@ -135,6 +135,14 @@ function showResults(calculation) {
     element(`bar-${at}`).style.width = `${100 * (value ?? 0)}%`;
     // Among many classes with no order of their own, the likely ones would be hard to find.
     if (!model.are_ordered && results.length > 5) element(`class-${at}`).style.order = rank;
+  });
+}
+
+// Every digit, for a program that checks the page against its model.
+function recordResults(calculation) {
+  model.results.forEach(({ steps }, at) => {
+    const [value = NaN, lower = NaN, upper = NaN] = calculation ? steps.map((step) => calculation.value(step)) : [];
+    Object.assign(element(`result-${at}`).dataset, { value, lower, upper });
   });
 }
 
@@ -186,7 +194,9 @@ function effectSize(change, largest) {
 function update() {
   const entries = model.fields.map(readEntry);
   if (entries.every((entry) => entry.value === null)) acceptsFewValues = false;
-  const { calculation, reason, isFault, canGoOn } = calculate(entries);
+  const { calculation: possible, reason, isFault, canGoOn } = calculate(entries);
+  const calculation = reason ? undefined : possible;
+  recordResults(possible);
   const noted = (start, passes) => {
     const some = calculation ? entries.filter(passes) : [];
     return some.length ? `${start}: ${named(some)}.` : "";
