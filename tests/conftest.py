@@ -49,7 +49,7 @@ def command(capsys, tmp_path, monkeypatch):
     return run
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
+@pytest.fixture(scope="session", params=["chromium", "firefox"])
 def browser(request):
     from tests.browsers import launch
 

@@ -96,8 +96,8 @@ def test_nothing_is_cut_or_too_small(browser, report):
     if browser.driver.name == "chrome":  # Firefox cannot show a window as it would be printed.
         with browser.open(report, A4).as_printed():
             assert_legible(browser)
-            shapes = "return [...document.querySelectorAll('table')].map(e => getComputedStyle(e).display)"
-            assert set(browser.run(shapes)) == {"table"}
+            tables = browser.driver.find_elements("css selector", "table")
+            assert {each.value_of_css_property("display") for each in tables} == {"table"}
 
 
 def test_names_stay_text_and_nothing_is_fetched(browser, tmp_path):

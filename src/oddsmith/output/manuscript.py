@@ -20,7 +20,6 @@ from oddsmith.result.summary import interval_method, title
 from oddsmith.tables.columns import CategoryColumn, Labels
 
 _MOST_CLASSES = 6
-# An interval of log odds that is wider than this says nothing.
 
 
 def manuscript_tables(

@@ -68,7 +68,8 @@ def rows_used(model: "Result", as_share: Callable[[float], str]) -> str:
         rows += f", with {meaning} {total(statistics.total_weight)}"
     if model.distribution.has_event and isinstance(statistics.mean_response, float):
         events = statistics.mean_response * statistics.total_weight
-        rows += f"; {total(events)} {'weighted ' * sampled}events ({as_share(statistics.mean_response)})"
+        noun = "weighted events" if sampled else "events"
+        rows += f"; {total(events)} {noun} ({as_share(statistics.mean_response)})"
     if model.statistics.incomplete:
         rows += f"; {model.statistics.incomplete:,} left out for a missing predictor"
     if model.statistics.rows < model.rows:
