@@ -89,3 +89,20 @@ def test_folds_do_not_split_the_ties_of_a_baseline():
     model = oddsmith.fit(LOANS, formula="bad ~ housing", l2="cv")
     assert model.drift(LOANS).loc["score", "psi"] == pytest.approx(0, abs=1e-12)
     assert len(model.baseline.scores[0].cuts) < LOANS.housing.nunique()
+
+
+@pytest.mark.parametrize("scorecard", [False, True])
+def test_an_oversampled_model_expects_the_population(scorecard, tmp_path):
+    random = np.random.default_rng(0)
+    x, kind = random.normal(size=40_000), random.integers(0, 3, 40_000)
+    y = 1 * (1.5 * x + kind + random.logistic(size=len(x)) > 5)
+    people = pd.DataFrame({"x": x, "kind": np.array(list("abc"))[kind], "y": y})
+    earlier, later = people[:30_000], people[30_000:]
+    events = earlier[earlier.y == 1]
+    sample = pd.concat([events, earlier[earlier.y == 0][: len(events)]])
+    fitted = oddsmith.fit(sample, "y", scorecard=scorecard, population_rate=earlier.y.mean())
+    fitted.save(tmp_path / "model.json")
+    model = oddsmith.load(tmp_path / "model.json")
+    assert model.drift(later)["psi"].max() < 0.02
+    assert model.drift(sample)["psi"].max() < 0.001
+    assert model.drift(later.assign(x=later.x + 1))["verdict"]["x"] == "shifted"

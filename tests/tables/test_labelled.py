@@ -197,3 +197,30 @@ def test_only_the_labels_of_the_models_levels_are_saved(saved, tmp_path):
     assert {name: dict(each["labels"]) for name, each in codebooks.items()} == {"smoke": SMOKE}
     oddsmith.fit(CODES, "y", event=1).save(tmp_path / "b.json")
     assert "codebooks" not in (tmp_path / "b.json").read_text()
+
+
+@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
+def test_what_the_file_calls_missing_is_missing_in_a_csv_too(tmp_path):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {
+            "years": random.choice([*range(40), 98, 99], 600),
+            "sport": random.choice([1, 2, 3, 8, 9], 600),
+            "y": random.integers(0, 2, 600),
+        }
+    ).astype(float)
+    labels = {
+        "years": {0: "None", 99: "Refused"},
+        "sport": {1: "Much", 2: "Some", 3: "Little", 8: "N/A", 9: "Refused"},
+    }
+    declared = {"years": [{"lo": 97, "hi": 99}], "sport": [9]}
+    path = tmp_path / "rows.sav"
+    pyreadstat.write_sav(rows, path, variable_value_labels=labels, missing_ranges=declared)
+    oddsmith.fit(path, "y").save(tmp_path / "model.json")
+    model = oddsmith.load(tmp_path / "model.json")
+    gaps = rows.replace({"years": {98: None, 99: None}, "sport": {8: None, 9: None}})
+    for given in gaps, rows, rows.astype(object).replace(labels):
+        given.to_csv(tmp_path / "rows.csv", index=False)
+        np.testing.assert_allclose(
+            model.predict_proba(tmp_path / "rows.csv"), model.predict_proba(path)
+        )

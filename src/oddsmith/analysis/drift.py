@@ -10,10 +10,11 @@ from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.baseline import level_sizes, numbers_of, scores_of, sizes_of
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.result.record import Histogram
+from oddsmith.result.record import Baseline, Histogram
 from oddsmith.tables.columns import Column, Labels, label_key
 from oddsmith.tables.table import Table
 from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 
@@ -24,24 +25,35 @@ _VERDICTS = ((0.25, "shifted"), (0.1, "moved"), (-1.0, "stable"))
 
 
 def drift(frame: ModelFrame) -> Any:
-    """A binned column is compared over its own bins."""
-    import pandas as pd
-
-    model, by = frame.model, frame.by
-
-    if model.baseline is None:
+    """Rows are taken to be of the population, unless they are like the sample that was drawn."""
+    model = frame.model
+    if (baseline := model.baseline) is None:
         raise OddsmithError(
             "This model keeps no summaries of its training rows. Add them with "
             "model.with_baseline(training_rows), or fit it again with oddsmith.fit."
         )
+    found, rows = _against(frame, baseline, None)
+    if not (baseline.population and model.prior):
+        return found
+    in_population = _against(frame, baseline.population, model.prior.population_rate)[0]
+    index = found["psi"].iloc[0]
+    is_sample = index < min(_noise(baseline.scores[0], rows), in_population["psi"].iloc[0])
+    return found if is_sample and frame.by is None else in_population
+
+
+def _against(frame: ModelFrame, baseline: Baseline, event_rate: float | None) -> tuple[Any, int]:
+    """With the count of the rows. A binned column is compared over its own bins."""
+    import pandas as pd
+
+    model, by = frame.model, frame.by
     inputs = inputs_of(model.schema)
     score = "(score)" if "score" in inputs else "score"
     by_class = model.distribution.by_class
     names = [f"{score}[{label}]" for label in model.classes] if by_class else [score]
-    scores, numbers = dict(zip(names, model.baseline.scores, strict=False)), model.baseline.columns
+    scores, numbers = dict(zip(names, baseline.scores, strict=False)), baseline.columns
     columns = [each for each in inputs.values() if each.name in numbers or each.shares]
 
-    levels = model.baseline.levels
+    levels = baseline.levels
     bins = {term.column: term for term in model.schema.bins.values()}
 
     def of(table: Table, weights: Floats | None) -> list[Any]:
@@ -81,7 +93,7 @@ def drift(frame: ModelFrame) -> Any:
         ):
             now = sizes / sizes.sum()
             if term := bins.get(name):
-                index = _stability_index(np.append(term.sizes, 0) / term.sizes.sum(), now)
+                index = _stability_index(np.append(_bin_shares(term, event_rate), 0), now)
             elif name in numbers and name in levels:
                 index = _stability_index([*numbers[name].shares[:-1], *levels[name][:-1]], now)
             elif then := scores.get(name) or numbers.get(name):
@@ -97,10 +109,17 @@ def drift(frame: ModelFrame) -> Any:
 
     totals = frame.parts.reduce(of_periods, _merged)
     if by is None:
-        return framed(*totals[None])
+        return framed(*totals[None]), totals[None][0]
     names = sorted(totals, key=lambda name: (isinstance(key := label_key(name), str), key))
     frames = [framed(*totals[name]).assign(rows=totals[name][0]) for name in names]
-    return pd.concat(frames, keys=names, names=[by])
+    return pd.concat(frames, keys=names, names=[by]), sum(rows for rows, _ in totals.values())
+
+
+def _bin_shares(bins: Bins, event_rate: float | None) -> Floats:
+    if event_rate is None:
+        return bins.sizes / bins.sizes.sum()
+    events, others = (np.divide(side, sum(side)) for side in (bins.events, bins.others))
+    return event_rate * events + (1 - event_rate) * others
 
 
 def _periods(column: Column) -> dict[Any, Indices]:
@@ -138,10 +157,14 @@ def _expected_shares(then: Histogram, now: Floats, rows: int) -> tuple[float, ..
     """Those of held-out scores, unless these could be the training rows, which score otherwise."""
     if then.own_shares is None:
         return then.shares
-    # The index of a random sample, times its rows, is chi-squared.
-    noise = chdtri(max(len(then.cuts), 1), 0.01) / rows
+    noise = _noise(then, rows)
     alike = _stability_index(then.own_shares, now) < min(noise, _stability_index(then.shares, now))
     return then.own_shares if alike else then.shares
+
+
+def _noise(then: Histogram, rows: int) -> float:
+    """The most that chance gives. The index of a random sample, times its rows, is chi-squared."""
+    return float(chdtri(max(len(then.cuts), 1), 0.01) / rows)
 
 
 def _of_numbers(then: Histogram, values: Floats, weights: Floats | None) -> Any:

@@ -11,7 +11,7 @@ from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import validate
 from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.fitting.baseline import with_baseline
+from oddsmith.fitting.baseline import with_baseline, with_population_baseline
 from oddsmith.fitting.frame import ModelFrame, as_cases
 from oddsmith.fitting.notes import ON_COMPLETE_ROWS
 from oddsmith.fitting.points import with_whole_points
@@ -138,7 +138,8 @@ def _rescaled(frame: ModelFrame, line: Result, factor: float, how: str) -> Resul
         if not choice.source.endswith(_EARLIER):
             choice = replace(choice, source=choice.source + _EARLIER)
         done = replace(done, threshold=threshold, threshold_choice=choice if is_rate else None)
-    return _with_ranges_of(model, with_baseline(done, frame.parts))
+    done = _with_ranges_of(model, with_baseline(done, frame.parts))
+    return with_population_baseline(done, frame.parts) if frame.population else done
 
 
 def _with_ranges_of(first: Result, model: Result) -> Result:

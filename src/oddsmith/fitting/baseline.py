@@ -1,6 +1,7 @@
 """Summaries of the training rows that a model keeps, to know them again and to measure drift."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from operator import add
 from typing import Any
@@ -11,6 +12,7 @@ from scipy.special import log_softmax
 from oddsmith.data.sums import added
 from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import quietly
+from oddsmith.fitting.frame import as_cases
 from oddsmith.fitting.training import Training
 from oddsmith.protocol import Data, InMemory
 from oddsmith.result.overlap import bin_scores, sketch_of
@@ -132,6 +134,15 @@ def with_baseline(model: Result, parts: Data[Rows]) -> Result:
     labelled = [each for each in inputs_of(model.schema).values() if each.shares or each.special]
     scored = tuple(_histograms(scores, shares, _ends(scores)))
     return replace(model, baseline=Baseline(scored, columns, _of_levels(labelled, parts)))
+
+
+def with_population_baseline(model: Result, parts: Data[Rows]) -> Result:
+    """From its own rows, if they have more or fewer events than their population."""
+    if not (model.prior and model.baseline):
+        return model
+    rates = model.prior.population_rate, float(np.sum(model.seen.mean_response))
+    weighted = with_baseline(model, parts.map(partial(as_cases, model.outcome, rates))).baseline
+    return replace(model, baseline=replace(model.baseline, population=weighted))
 
 
 def _of_levels(inputs: list[Input], parts: Data[Rows]) -> dict[str, tuple[float, ...]]:

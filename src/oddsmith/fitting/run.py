@@ -13,7 +13,7 @@ from oddsmith.design.matrix import Process
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
 from oddsmith.fitting import notes
 from oddsmith.fitting.assembly import Fit, model_of
-from oddsmith.fitting.baseline import with_summaries
+from oddsmith.fitting.baseline import with_population_baseline, with_summaries
 from oddsmith.fitting.curvature import with_curvature
 from oddsmith.fitting.designs import require_suitable, with_design
 from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, arranged, dataset, held_out
@@ -68,7 +68,8 @@ def fit_rows(
         result = fit_model(training, outcome, request.roles, spec, validation, to_update=True)
         _require_known_weighting(result, training, spec)
         result = with_scored_loss(result, training.parts)
-        return with_summaries(scaled(result, spec, training), training)
+        result = with_summaries(scaled(result, spec, training), training)
+        return with_population_baseline(result, training.parts)
 
     try:
         return with_training(given, request, spec, work)

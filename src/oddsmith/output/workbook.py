@@ -38,6 +38,8 @@ class Numeral(str):
     @property
     def number_format(self) -> str:
         decimals = "0" * len(self.removesuffix("%").partition(".")[2])
+        if self.startswith("<") and not self.endswith("%"):  # A p-value that is too small to show.
+            return f'[{self}]"{self}";0.{decimals}'
         return f"#,##0.{decimals}".removesuffix(".") + "%" * self.endswith("%")
 
 

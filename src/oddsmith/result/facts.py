@@ -80,7 +80,7 @@ def rows_used(model: "Result", as_share: Callable[[float], str]) -> str:
 def _of_the_design(model: "Result") -> dict[str, str]:
     facts, roles, settings = {}, model.roles, model.settings
     if model.outcome.is_ordered:
-        facts["Odds ratios"] = "are of a higher level, and the same at every cut"
+        facts["Odds ratios"] = "are of a higher level, and are taken to be the same at every cut"
     if model.random_intercept:
         facts["Intercepts"] = repr(model.random_intercept)
     elif sets := model.sets:

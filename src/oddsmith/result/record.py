@@ -228,6 +228,8 @@ class Baseline:
     columns: dict[str, Histogram]
     levels: dict[str, tuple[float, ...]] = field(default_factory=dict)
     """The shares of `level_sizes`, for a number with codes or a category with gaps."""
+    population: "Baseline | None" = None
+    """The same with the rows weighted to a `population_rate`, as new rows are of the population."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

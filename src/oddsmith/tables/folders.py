@@ -112,7 +112,15 @@ def joined(files: Files, dialect: Dialect, read: Callable[..., Table] = reading.
     odd = [files[at][0] for at, part in enumerate(parts) if part.schema != parts[0].schema]
     with naming(odd[0] if odd else None):
         whole = pa.concat_tables(parts, promote_options="permissive" if odd else "none")
-    return from_arrow(whole, dialect, typed, value_labels, notes=first.notes, labels=first.labels)
+    return from_arrow(
+        whole,
+        dialect,
+        typed,
+        value_labels,
+        notes=first.notes,
+        labels=first.labels,
+        user_missing=first.user_missing,
+    )
 
 
 def _shared_value_labels(tables: Sequence[Table]) -> dict[str, ValueLabels]:

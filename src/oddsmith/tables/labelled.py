@@ -147,7 +147,9 @@ def with_model_labels(column: Column, labels: ValueLabels, is_category: bool) ->
     if isinstance(column, CategoryColumn):
         text = pa.chunked_array([as_arrow(column.labels()).cast(pa.large_string())])
         column = TextColumn(column.name, column.origin, text, False, PLAIN)
-    if isinstance(column, TextColumn) and column.plain is None:
+    # Among plain numbers, a label such as "None" would pass for a gap.
+    has_marker = any(label.casefold() in MISSING_MARKERS for label in labels.values())
+    if isinstance(column, TextColumn) and (has_marker or column.plain is None):
         column = column.respelt(_as_codes(labels, is_category))
     return labelled(column, labels, is_category)
 

@@ -1,24 +1,29 @@
 """Stata, SPSS and SAS files, with their value labels and variable labels."""
 
+import math
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from oddsmith.tables.columns import Label, plain_number
 from oddsmith.tables.dialect import Dialect
 from oddsmith.tables.frames import from_arrow
 from oddsmith.tables.labelled import value_labels_of
 from oddsmith.tables.table import Table, require_room
 
 _READERS = {"Stata": "dta", "SPSS": "sav", "SAS": "sas7bdat", "SAS transport": "xport"}
+# Of a wider range of missing codes, only those that have labels are listed.
+_WIDEST_RANGE = 20
 
 
 def read_labelled(content: bytes, form: str, source: object, dialect: Dialect) -> Table:
     """User-missing values are missing."""
     path, reader = Path(str(source)), _READERS[form]
-    about = _read(reader, BytesIO(content), metadataonly=True, encoding=dialect.encoding)[1]
-    require_room(source, about.number_rows or 0, about.number_columns)
+    asked = {"metadataonly": True, **({"user_missing": True} if form == "SPSS" else {})}
+    header = _read(reader, BytesIO(content), encoding=dialect.encoding, **asked)[1]
+    require_room(source, header.number_rows or 0, header.number_columns)
     frame, about = _read(reader, BytesIO(content), encoding=dialect.encoding)
     # SAS keeps its value labels in a catalog beside the data.
     for catalog in path.with_name("formats.sas7bcat"), path.with_suffix(".sas7bcat"):
@@ -30,7 +35,33 @@ def read_labelled(content: bytes, form: str, source: object, dialect: Dialect) -
         for name, scheme in about.variable_to_label.items()
     }
     labels = {name: label for name, label in about.column_names_to_labels.items() if label}
-    return from_arrow(pa.table(frame), dialect, True, value_labels, labels=labels)
+    schemes = {
+        name: about.value_labels.get(about.variable_to_label.get(name), {}) for name in types
+    }
+    user_missing = {
+        name: _user_missing(schemes[name], header.missing_ranges.get(name, ()), kind == "string")
+        for name, kind in types.items()
+    }
+    return from_arrow(
+        pa.table(frame), dialect, True, value_labels, labels=labels, user_missing=user_missing
+    )
+
+
+def _user_missing(labels: dict[Any, str], ranges: Any, are_text: bool) -> list[Label]:
+    """SPSS declares ranges of codes. In Stata and SAS they are letters among numbers, as `.a`."""
+    spans = [(each["lo"], each["hi"]) for each in ranges]
+    codes = [low for low, high in spans if low == high]
+    for low, high in spans:
+        if low != high and high - low <= _WIDEST_RANGE:
+            codes += range(math.ceil(low), math.floor(high) + 1)
+    letters = [] if are_text else [code for code in labels if isinstance(code, str)]
+    coded = (code for code in labels if code not in letters)
+    codes += [code for code in coded if any(low <= code <= high for low, high in spans)]
+    gone = {*codes, *letters}
+    valid = {label for code, label in labels.items() if code not in gone}
+    words = [label for code, label in labels.items() if code in gone and label not in valid]
+    spelt = [code if are_text else plain_number(code) for code in codes]
+    return list(dict.fromkeys([*spelt, *(f".{letter}" for letter in letters), *words]))
 
 
 def _read(reader: str, file: Any, **options: Any) -> Any:

@@ -56,6 +56,8 @@ class Table:
     """By column, the variable labels of a Stata, SPSS or SAS file."""
     value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)
     """By column, the label of each code. The `source` holds the codes."""
+    user_missing: Mapping[str, Sequence[Label]] = field(default_factory=dict)
+    """By column, the codes and labels that such a file declares missing, and has gaps for."""
     missing_values: Any = None
     """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""
     defaults: Mapping[str, Sequence[str]] = field(default_factory=dict)

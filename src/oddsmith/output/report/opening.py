@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from oddsmith.metrics.binary import Binary
+from oddsmith.metrics.designs import Ordered
 from oddsmith.metrics.evaluation import TITLES
 from oddsmith.output.report import numbers
 from oddsmith.output.report.performance import shown_figure
@@ -80,6 +82,9 @@ def _scope(subject: Subject) -> str:
     rows = "new rows like"
     if model.outcome.grouping:
         rows = f"new {'groups' if model.random_intercept else 'sets'} like those of"
+    elif model.roles.cluster or model.roles.groups:
+        column = model.label_of(str(model.roles.groups or model.roles.cluster))
+        rows = f"new values of {column}, each held out whole, like those of"
     return (
         f"Expected on {rows} the {count(model.rows, 'development row')}. Validated by "
         f"{validation.procedure}."
@@ -122,7 +127,7 @@ def _on_performance(subject: Subject) -> Iterator[str]:
     if found.validation and "calibration_slope" in has:
         if (slope := found.figure("calibration_slope")[0]) < _TOO_EXTREME:
             yield (
-                "On new rows the predictions will be too extreme (calibration slope "
+                "On new rows the predictions are likely to be too extreme (calibration slope "
                 f"{numbers.index(slope)}). Fewer terms, more rows or a penalty would help."
             )
     elif found.is_external and "observed_expected" in has:
@@ -132,8 +137,35 @@ def _on_performance(subject: Subject) -> Iterator[str]:
                 f"On the test rows the risks are too {'low' if ratio > 1 else 'high'} on the whole "
                 f"(observed / expected {numbers.index(ratio)}). Recalibration would correct that."
             )
+    yield from _on_slopes(subject)
     if found.validation and (failed := found.validation.failed):
         yield f"{failed:,} of the validation's fits failed, so its figures may be too kind."
+
+
+def _on_slopes(subject: Subject) -> Iterator[str]:
+    """Of those whose interval leaves out 1, and that are far enough from it to matter."""
+    scored = subject.found.scored
+
+    def is_off(rows: Binary) -> bool:
+        lower, upper = rows.interval("calibration_slope") or (math.nan, math.nan)
+        is_far = not _TOO_EXTREME <= rows.calibration_slope <= 1 / _TOO_EXTREME
+        return is_far and (upper < 1 or lower > 1)
+
+    if isinstance(scored, Ordered):
+        cuts = [each for each in scored.by_class().values() if each.ranking.has_both]
+        slopes = [each.calibration_slope for each in cuts]
+        if any(map(is_off, cuts)) and min(slopes) < 1 < max(slopes):
+            yield (
+                f"The calibration slopes at the cuts run from {numbers.index(min(slopes))} to "
+                f"{numbers.index(max(slopes))}, and the one above is their mean. The same odds "
+                "ratios may not suit every cut."
+            )
+    elif isinstance(scored, Binary) and subject.found.is_external and is_off(scored):
+        slope = scored.calibration_slope
+        yield (
+            f"On the test rows the risks are too {'extreme' if slope < 1 else 'close together'} "
+            f"(calibration slope {numbers.index(slope)}). Recalibration would correct that."
+        )
 
 
 def on_the_fit(subject: Subject) -> Iterator[str]:

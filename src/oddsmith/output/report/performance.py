@@ -280,11 +280,13 @@ def _subgroups(subject: Subject) -> Table:
     column = model.label_of(groups.column)
     rows = [[column, "Rows", *(TITLES[name] for name in (*names, *more))]]
     rows[0][2] += " (95% interval)" * has_interval
+    rows[0][2:2] = ["Event rate"] * has_interval
     for at, (label, each) in enumerate(groups.levels.items()):
         cells = [shown(whole, name, getattr(each, name)) for name in names]
         cells += [shown(whole, name, values[at]) for name, values in more.items()]
         if has_interval:
-            cells[0] = _with_interval(each, names[0])
+            rate = numbers.share(np.average(each.response, weights=each.weights))
+            cells[:1] = [rate, _with_interval(each, names[0])]
         rows.append([str(label), numbers.whole(each.rows), *cells])
     notes = []
     if isinstance(whole, Binary):

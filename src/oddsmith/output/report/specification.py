@@ -30,7 +30,14 @@ def specification(subject: Subject) -> Section:
         blocks = [*_coefficients(subject), *_tests(subject), *_equation(subject)]
     cautions = list(on_the_fit(subject))
     if notes := [subject.sentence(note) for note in model.notes if note not in cautions]:
-        blocks.append(Items("Notes", notes))
+        blocks.append(
+            Items(
+                "Notes, with those of the first fit"
+                if model.derivation and model.rows
+                else "Notes",
+                notes,
+            )
+        )
     return Section(
         "About the fit" if model.scale or model.schema.has_text else "The model in full", blocks
     )
@@ -107,7 +114,13 @@ def _tests(subject: Subject) -> Iterator[Table]:
         ]
 
     tests = term_tests(model, lambda: study)
-    note = f"Each term is tested beside the others. The test: {', '.join(tests['test'].unique())}."
+    usual = tests["test"].mode()[0]
+    others = [
+        f"{test} for {subject.term(str(name))}"
+        for name, test in tests["test"].items()
+        if test != usual
+    ]
+    note = f"Each term is tested beside the others. The test: {'; '.join([usual, *others])}."
     yield Table("Tests", "Tests of the terms", scope, rows(tests, "Statistic"), [note])
     if model.outcome.is_ordered and len(model.classes) > 2:
         with suppress(OddsmithError):  # Such as for a survey, which has no likelihood.
