@@ -246,3 +246,12 @@ def test_a_workbook_holds_numbers_and_shows_them_as_the_page_does(tmp_path):
     assert (auc.value, auc.number_format) == (pytest.approx(found.auc), "#,##0.000")
     assert sensitivity.value == pytest.approx(found.sensitivity)
     assert sensitivity.number_format == "#,##0.0%"
+
+
+def test_a_derived_model_is_not_judged_silently_on_labels_that_it_lacks(tmp_path):
+    model = oddsmith.fit(LOANS[:600], formula="bad ~ months + housing").recalibrate(LOANS[600:800])
+    later = LOANS[800:].replace({"rent": "tenant"})
+    with pytest.raises(oddsmith.OddsmithError, match="'tenant', which training never saw"):
+        model.report(tmp_path / "report.html", later)
+    model.report(tmp_path / "report.html", later, unseen="average")
+    assert "any other label" in (tmp_path / "report.html").read_text(encoding="utf-8")

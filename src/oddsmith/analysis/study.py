@@ -57,9 +57,12 @@ class Study(ModelFrame):
         source: Any,
         by: str | None = None,
         population_rate: float | None = None,
+        unseen: Unseen = "average",
     ) -> None:
+        """Only a derived model's rows can have a level that is `unseen`."""
+        unseen = unseen if model.derivation else "average"
         super().__init__(
-            model, source, by, "average", population_rate, needs_roles=not model.derivation
+            model, source, by, unseen, population_rate, needs_roles=not model.derivation
         )
         if model.derivation:
             return

@@ -47,7 +47,7 @@ class Base(Result):
 
         return ModelFrame(self, self._source(data, memory), **options)
 
-    def _study(self, data: Any, memory: Memory, by: str | None = None) -> "Study":
+    def _study(self, data: Any, memory: Memory, by: str | None = None, **options: Any) -> "Study":
         from oddsmith.analysis.study import Study
 
-        return Study(self, self._source(data, memory), by)
+        return Study(self, self._source(data, memory), by, **options)

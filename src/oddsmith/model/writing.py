@@ -107,5 +107,7 @@ class Writing(Base):
             )
         own: dict[str, Any] = {"by": by, "unseen": unseen, "population_rate": population_rate}
         other = None if test is None else self._frame(test, memory, **own)
-        study = self._study(data, memory, by if test is None else None)
+        # Without test rows, a derived model is judged on these, which may be new to it.
+        judged: dict[str, Any] = {} if other else {"by": by, "unseen": unseen}
+        study = self._study(data, memory, **judged)
         write_report(study, path, other, resamples, seed, progress)
