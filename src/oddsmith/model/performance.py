@@ -136,6 +136,11 @@ class Performance(Base):
 
     def with_baseline(self, data: Any, *, memory: Memory = None) -> Self:
         """A copy that measures drift against these rows, as `oddsmith.fit` does against its own."""
-        from oddsmith.fitting.baseline import with_baseline
+        from oddsmith.fitting.baseline import with_baseline, with_population_baseline
 
-        return self.of(with_baseline(self, self._frame(data, memory, outcomes=False).parts))
+        frame = self._frame(data, memory, outcomes=False)
+        model = with_baseline(self, frame.parts)
+        if self.prior and all(map(frame.source.header.has, self.roles.target.columns)):
+            frame = self._frame(frame.source, memory)
+            model = with_population_baseline(model, frame.parts) if frame.population else model
+        return self.of(model)
