@@ -9,7 +9,9 @@ from xml.etree import ElementTree
 
 import pytest
 from selenium import webdriver
+from selenium.common import WebDriverException
 from selenium.webdriver.common.print_page_options import PrintOptions
+from selenium.webdriver.support.wait import WebDriverWait
 
 PHONE, SIDEWAYS, DESK = (390, 700), (740, 340), (1280, 800)
 
@@ -75,6 +77,12 @@ class Browser:
 
     def text(self, selector="body"):
         return "\n".join(self.texts(selector))
+
+    def wait_for(self, text):
+        """While one page replaces another, a script may fail or give nothing."""
+        script = "return document.readyState === 'complete' && document.body.innerText"
+        wait = WebDriverWait(self.driver, 30, 0.1, [WebDriverException])
+        wait.until(lambda _: text in (self.run(script) or ""))
 
     def overflowing(self):
         return self.run(_OVERFLOWING)

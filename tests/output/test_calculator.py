@@ -178,7 +178,7 @@ def test_back_and_the_wheel_change_nothing(clinical, page, tmp_path):
     calculator.run("addEventListener('unload', () => {})")
     (tmp_path / "other.html").write_text("<p>Another page")
     calculator.open(tmp_path / "other.html").driver.back()
-    calculator.driver.execute_async_script("setTimeout(arguments[0], 50)")
+    calculator.wait_for("95% interval")
     assert calculator.find("[name=size]").get_property("value") == "over 50"
     assert results(calculator)[0, 0] == risk(clinical)
 

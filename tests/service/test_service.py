@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from selenium.webdriver import Keys
-from selenium.webdriver.support.wait import WebDriverWait
 
 import oddsmith
 from tests.browsers import PHONE
@@ -118,7 +117,7 @@ def test_a_person_signs_in_to_the_calculator_and_to_nothing_else(card, browser, 
         for token, expected in ("sesame", "not the token"), ("sésame", "Enter the values"):
             assert "months" not in browser.driver.page_source
             browser.find("#token").send_keys(token, Keys.ENTER)
-            WebDriverWait(browser.driver, 30).until(lambda _: expected in browser.text())  # noqa: B023
+            browser.wait_for(expected)
             assert browser.overflowing() == []
         (cookie,) = browser.driver.get_cookies()
         browser.driver.delete_all_cookies()
