@@ -3,7 +3,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from oddsmith.cli.main import main
-from oddsmith.design import matrix
+from oddsmith.linalg import matrix
 
 matplotlib.use("agg")
 settings.register_profile(

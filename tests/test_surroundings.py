@@ -8,8 +8,8 @@ import tracemalloc
 import pytest
 
 import oddsmith
-from oddsmith import memory, quota
-from oddsmith.solvers.passes.workers import available_threads
+from oddsmith.util import memory, quota
+from oddsmith.util.threads import available_threads
 from tests.samples import two_groups
 
 VERSION_2 = {
@@ -56,7 +56,7 @@ def test_loading_reserves_about_the_size_of_the_model(tmp_path):
 
 KERNEL = """
 import numba
-from oddsmith.design.compiling import compile_kernel
+from oddsmith.linalg.compiling import compile_kernel
 
 def twice(value):
     return 2 * value

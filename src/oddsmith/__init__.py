@@ -26,9 +26,9 @@ if TYPE_CHECKING:
         OrdinalRegression,
     )
     from oddsmith.functions import log_loss, logit, sigmoid
+    from oddsmith.io.reading import read
     from oddsmith.model import Model, load
-    from oddsmith.output import plots
-    from oddsmith.tables.reading import read
+    from oddsmith.report import plots
 
 __all__ = [
     "ConvergenceError",
@@ -71,11 +71,11 @@ _HOMES = {
     "load": "model",
     "log_loss": "functions",
     "logit": "functions",
-    "read": "tables.reading",
+    "read": "io.reading",
     "regularization_path": "estimators.path",
     "sigmoid": "functions",
 }
-_MODULES = {"plots": "output.plots", "sklearn": "sklearn"}
+_MODULES = {"plots": "report.plots", "sklearn": "sklearn"}
 
 
 def __dir__() -> list[str]:

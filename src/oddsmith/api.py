@@ -4,16 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from oddsmith.data.sources import Supply, numbered, tables_of
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.codebooks import with_codebooks
 from oddsmith.fitting.published import published
 from oddsmith.fitting.request import names_asked, request_of, rows_asked
 from oddsmith.fitting.run import fit_rows
 from oddsmith.fitting.usable import given_rows
+from oddsmith.io.columns import Label
+from oddsmith.io.dialect import DateOrder, Decimal, Dialect
+from oddsmith.io.streams.sources import Supply, numbered, tables_of
+from oddsmith.io.table import labels_for
 from oddsmith.model import Model
-from oddsmith.result.pooling import pooled
-from oddsmith.spec import (
+from oddsmith.options import (
     L1,
     L2,
     Covariance,
@@ -25,9 +27,7 @@ from oddsmith.spec import (
     Spec,
     Weighting,
 )
-from oddsmith.tables.columns import Label
-from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
-from oddsmith.tables.table import labels_for
+from oddsmith.result.pooling import pooled
 from oddsmith.terms.kinds.binning import Direction
 
 
@@ -37,6 +37,7 @@ def fit(
     *,
     formula: str | None = None,
     family: FamilyAsked | None = None,
+    link: str | None = None,
     event: Label | None = None,
     reference_class: Label | None = None,
     order: Sequence[Label] | None = None,
@@ -117,7 +118,8 @@ def fit(
             matched
             sets add `strata(set)`, and for a random intercept `(1 | site)`.
         family: By default logistic for two values, multinomial for more labels, ordinal if
-            those are declared to be ordered, and else linear.
+            those are declared to be ordered, and else linear. "poisson" is for counts.
+        link: For two classes, "probit" or "cloglog" in place of the logit.
         event: The class whose probability is modelled. By default as the labels suggest.
         reference_class: The one that a multinomial model compares with. By default the first.
         order: The levels of an ordinal target, from the lowest. Numbers need none.
@@ -233,5 +235,5 @@ def from_equation(
         classes: The target's other class, and then its event.
         labels: As for `fit`.
     """
-    spec = Spec(formula=formula, family=family, labels=labels)  # type: ignore[arg-type]
+    spec = Spec(formula=formula, family=family, labels=labels)
     return Model.of(published(spec, coefficients, classes))

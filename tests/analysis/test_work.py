@@ -8,9 +8,9 @@ from scipy import optimize, special, stats
 import oddsmith
 from oddsmith.analysis.resampling import Procedure
 from oddsmith.analysis.study import Study
-from oddsmith.data.parts import Parts
 from oddsmith.fitting import run
-from oddsmith.solvers.objective import Objective
+from oddsmith.io.streams.parts import Parts
+from oddsmith.solve.objective import Objective
 
 
 def table(rows, seed=0):

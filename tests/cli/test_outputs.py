@@ -15,8 +15,8 @@ import pytest
 import typer.core
 
 import oddsmith
-from oddsmith import files
-from oddsmith.output import workbook
+from oddsmith.report import workbook
+from oddsmith.util import files
 from tests.samples import two_groups
 
 COMMAND = [sys.executable, "-m", "oddsmith"]

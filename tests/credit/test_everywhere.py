@@ -8,7 +8,7 @@ import pytest
 
 import oddsmith
 from oddsmith.service.records import Scorer
-from tests.output.targets import DIALECTS, in_onnx, in_pmml, in_python, in_sql
+from tests.export.targets import DIALECTS, in_onnx, in_pmml, in_python, in_sql
 from tests.samples import loans
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")

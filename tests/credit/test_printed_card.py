@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
-from tests.output.reading import tables_of
+from tests.report.reading import tables_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 import oddsmith
-from oddsmith.solvers.passes import cuts
+from oddsmith.solve.passes import cuts
 from tests.designs.tables import FITS, assert_as_in_r, coverage, study
 
 LEVELS = ["Low", "Medium", "High"]

@@ -14,8 +14,8 @@ import pytest
 
 import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError
-from oddsmith.solvers import objective
-from oddsmith.solvers.passes import device, sums
+from oddsmith.solve import objective
+from oddsmith.solve.passes import device, sums
 from tests.samples import assert_same_fit, customers, simulate
 
 X, Y = simulate(3000, 6)

@@ -169,7 +169,7 @@ def test_any_column_name_works():
         (lambda data: data, {"event": "maybe"}, "no class 'maybe'"),
         (lambda data: data, {"l2": -1}, "l2 cannot be -1"),
         (lambda data: data, {"threshold": 2}, "threshold cannot be 2"),
-        (lambda data: data, {"family": "poisson"}, "family cannot be"),
+        (lambda data: data, {"family": "gamma"}, "family cannot be"),
         (lambda data: data, {"firth": True, "l2": 1}, "does not combine"),
     ],
 )

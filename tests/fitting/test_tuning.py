@@ -8,11 +8,11 @@ from sklearn.model_selection import KFold
 
 import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError, OddsmithWarning
-from oddsmith.design.dense import Dense
-from oddsmith.design.matrix import Design
-from oddsmith.families import LOGISTIC
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.tuning.folds import make_folds
+from oddsmith.glm.families import LOGISTIC
+from oddsmith.linalg.dense import Dense
+from oddsmith.linalg.matrix import Design
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.tuning.folds import make_folds
 from tests.samples import credit, frame_of, groups, simulate
 
 

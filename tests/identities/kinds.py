@@ -51,6 +51,7 @@ KINDS = {
 }
 ELSEWHERE = {
     "data": "every kind has some",
+    "link": "it has tests of its own",
     "exclude": "every kind without a formula has it",
     "memory": "the identity of a stream",
     **dict.fromkeys(["scheduler", "device"], "they need a cluster or a device, and have own tests"),

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from oddsmith.data import sums
-from oddsmith.protocol import InMemory
-from oddsmith.tables.table import as_table
+from oddsmith.data import InMemory
+from oddsmith.io.streams import sums
+from oddsmith.io.table import as_table
 from oddsmith.terms.columns.settling import settled
 from oddsmith.terms.fills import regressions
 from oddsmith.terms.formula.expression import Expression

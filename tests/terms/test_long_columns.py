@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import oddsmith
-from oddsmith.tables.columns import NumberColumn
-from oddsmith.tables.table import table_of_columns
+from oddsmith.io.columns import NumberColumn
+from oddsmith.io.table import table_of_columns
 from oddsmith.terms.quantiles import equal_parts, in_rising_order, ranges_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.words import tokens

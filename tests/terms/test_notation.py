@@ -8,8 +8,9 @@ import pytest
 from scipy.special import expit
 
 import oddsmith
-from oddsmith import OddsmithError, memory
+from oddsmith import OddsmithError
 from oddsmith.terms.columns.notation import learn_notation
+from oddsmith.util import memory
 from tests.samples import risk_of_a_gap
 
 RANDOM = np.random.default_rng(5)

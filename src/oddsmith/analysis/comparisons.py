@@ -19,19 +19,19 @@ from scipy import sparse
 from oddsmith.analysis.effects import linear_forms
 from oddsmith.analysis.overview import spelt
 from oddsmith.analysis.quantities import Quantities, Quantity, fold_of, places_of
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.io.table import name_key
+from oddsmith.linalg.arrays import Floats, Mask
+from oddsmith.options import require
 from oddsmith.result.result import Result
-from oddsmith.spec import require
-from oddsmith.tables.table import name_key
 from oddsmith.terms.inputs import Input
 from oddsmith.terms.kinds.as_in_r import Scaled
 from oddsmith.terms.kinds.curves import Computed
 from oddsmith.terms.kinds.numbers import Gap
 from oddsmith.terms.term import Term
-from oddsmith.wording import quote, suggestion
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import quote, suggestion
 
 Per: TypeAlias = Mapping[str, float] | None
 Kind: TypeAlias = Literal["reference", "level", "flag", "number", "curve", "interaction"]

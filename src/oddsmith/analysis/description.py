@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.data import InMemory
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.gathering import gathered
 from oddsmith.fitting.usable import usable
-from oddsmith.protocol import InMemory
-from oddsmith.tables.columns import Column, Labels, NumberColumn
-from oddsmith.tables.table import as_table, labels_for
+from oddsmith.io.columns import Column, Labels, NumberColumn
+from oddsmith.io.table import as_table, labels_for
+from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.personal import private_labels
 from oddsmith.terms.columns.settling import settled
@@ -24,7 +24,7 @@ from oddsmith.terms.learning import learn_schema
 from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.terms.quantiles import quantiles, tally
 from oddsmith.terms.rows import Roles, Rows, are_counts
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 _MOST_GROUPS, _MOST_LEVELS = 30, 25
 _SET = ("1", "true", "yes", "y")

@@ -12,12 +12,12 @@ from oddsmith.analysis.study import GIVEN_THE_BINS, Study, is_tested_given_bins,
 from oddsmith.covariance.forms import LowRank
 from oddsmith.covariance.model_based import inverse_information
 from oddsmith.covariance.scores import Whitening
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.rank import triangle
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.rank import triangle
 from oddsmith.terms.rows import Rows
+from oddsmith.util.threads import computing
 
 
 def variance_inflation(study: Study) -> pd.DataFrame:

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from oddsmith.data.sums import added
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.baseline import level_sizes, numbers_of, scores_of, sizes_of
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.io.columns import Column, Labels, label_key
+from oddsmith.io.streams.sums import added
+from oddsmith.io.table import Table
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.result.record import Baseline, Histogram
-from oddsmith.tables.columns import Column, Labels, label_key
-from oddsmith.tables.table import Table
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.reader import Reader

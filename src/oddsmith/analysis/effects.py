@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.io.table import Table, as_table, table_of_columns
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Unseen
 from oddsmith.result.inference import is_between_groups, wald_columns, with_few_groups
 from oddsmith.result.result import Result
-from oddsmith.spec import Unseen
-from oddsmith.tables.table import Table, as_table, table_of_columns
 from oddsmith.terms.inputs import inputs_of
-from oddsmith.wording import quote, suggestion
+from oddsmith.util.wording import quote, suggestion
 
 
 def typical_table(model: Result, rows: int, given: Mapping[str, Any]) -> Table:

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from oddsmith.design.arrays import Mask
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.memory import require_memory
+from oddsmith.linalg.arrays import Mask
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.intervals import Difference
 from oddsmith.metrics.merging import overall, subgroups_of
 from oddsmith.metrics.scored import Scored
-from oddsmith.protocol import Data
 from oddsmith.result.result import Result
 from oddsmith.terms.rows import Rows
+from oddsmith.util.memory import require_memory
 
 
 def evaluate(frame: ModelFrame) -> Any:

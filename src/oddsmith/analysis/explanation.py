@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.memory import require_memory
+from oddsmith.io.table import table_of_columns
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Unseen, require_count
 from oddsmith.result.card import reason_keys
 from oddsmith.result.result import Result
-from oddsmith.spec import Unseen, require_count
-from oddsmith.tables.table import table_of_columns
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.schema import INTERCEPT
 from oddsmith.terms.term import Term
+from oddsmith.util.memory import require_memory
 
 
 def _reader(model: Result, data: Any, unseen: Unseen) -> Reader:

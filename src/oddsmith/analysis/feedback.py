@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import logit
 
 from oddsmith.analysis.updating import derived
-from oddsmith.design.arrays import Floats
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.census import surveyed
 from oddsmith.fitting.curvature import (
@@ -26,23 +26,23 @@ from oddsmith.fitting.curvature import (
 )
 from oddsmith.fitting.encoding import held_out
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.protocol import Data
+from oddsmith.io.columns import NumberColumn
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Spec
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.overlap import sketch_with
 from oddsmith.result.record import GapFit, Prior, Statistics
 from oddsmith.result.result import Result
-from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.passes.sums import Sums, pass_sums
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.rank import find_dependencies
-from oddsmith.solvers.tuning.folds import case_keys, scrambled
-from oddsmith.spec import Spec
-from oddsmith.tables.columns import NumberColumn
+from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.passes.sums import Sums, pass_sums
+from oddsmith.solve.rank import find_dependencies
+from oddsmith.solve.tuning.folds import case_keys, scrambled
 from oddsmith.terms.kinds.text import Text, holders_of
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.term import Term
 from oddsmith.terms.words.texts import Texts
-from oddsmith.wording import count, listing
+from oddsmith.util.threads import computing
+from oddsmith.util.wording import count, listing
 
 Map = Callable[[Floats], Floats]
 # A ridge may move by this power of the growth in rows, and in one update by this factor.
@@ -277,7 +277,7 @@ def _joined(model: Result, data: Source, rows: int, loss: float) -> Statistics:
     weight = own.total_weight + data.total_weight
     mean = (np.multiply(own.mean_response, own.total_weight) + data.total_response) / weight
     constant = np.zeros(data.shape)
-    constant[..., 0] = family.link(np.asarray(own.mean_response)) * model.schema.intercept
+    constant[..., 0] = family.predictor_at(np.asarray(own.mean_response)) * model.schema.intercept
     null_loss = own.null_loss + pass_sums(data, family, constant, None).loss
     return Statistics(
         rows=own.rows + rows,

@@ -9,10 +9,10 @@ from scipy.special import expit, logit
 
 from oddsmith.analysis.ordered import level_risks, with_cuts
 from oddsmith.analysis.study import require_errors
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.options import Unseen
 from oddsmith.result.inference import wald_columns
 from oddsmith.result.result import Result
-from oddsmith.spec import Unseen
 
 _ROWS_AT_ONCE, _ENTRIES_AT_ONCE = 10_000, 2**24
 

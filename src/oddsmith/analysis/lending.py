@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from oddsmith.design.arrays import Floats
+from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.binary import Binary
 from oddsmith.result.record import Scale
 

@@ -13,29 +13,29 @@ from scipy import special
 from oddsmith.analysis.profiles import Profile, profile_ends
 from oddsmith.analysis.sharing import sharing_passes
 from oddsmith.analysis.study import GIVEN_THE_BINS, Study, is_tested_given_bins, require_errors
-from oddsmith.design.arrays import Indices
 from oddsmith.errors import ConvergenceError, OddsmithError
-from oddsmith.families import LINEAR
 from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import among
-from oddsmith.penalties import Penalty
+from oddsmith.glm.families import LINEAR
+from oddsmith.glm.penalties import Penalty
+from oddsmith.io.columns import NumberColumn
+from oddsmith.linalg.arrays import Indices
+from oddsmith.options import require_level
 from oddsmith.result.inference import is_between_groups, with_few_groups
 from oddsmith.result.result import Result
-from oddsmith.solvers.finish import intercept_only
-from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.solve import solve
-from oddsmith.solvers.tuning.folds import bits, scrambled
-from oddsmith.spec import require_level
-from oddsmith.tables.columns import NumberColumn
+from oddsmith.solve.finish import intercept_only
+from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.solve import solve
+from oddsmith.solve.tuning.folds import bits, scrambled
 from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
+from oddsmith.util.threads import computing
 
 _VERDICT = ["df", "statistic", "p_value", "test"]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.sums import added
-from oddsmith.design.arrays import Floats
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.io.streams.sums import added
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.inputs import Input
 from oddsmith.terms.rows import Rows
 

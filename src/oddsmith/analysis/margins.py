@@ -16,26 +16,26 @@ from oddsmith.analysis.study import Study
 from oddsmith.covariance.model_based import inverse_information
 from oddsmith.covariance.scores import Whitening
 from oddsmith.covariance.totals import UnitTotals
-from oddsmith.data.sums import added
-from oddsmith.design.arrays import Floats
-from oddsmith.design.matrix import Design
+from oddsmith.data import Data, InMemory
 from oddsmith.fitting.encoding import Encoder
 from oddsmith.fitting.frame import ModelFrame, as_cases
 from oddsmith.fitting.gathering import gathered
 from oddsmith.fitting.imputation import Imputer
 from oddsmith.fitting.scoring import units_of
 from oddsmith.fitting.training import Training
-from oddsmith.protocol import Data, InMemory
+from oddsmith.io.columns import Column
+from oddsmith.io.streams.sums import added
+from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.matrix import Design
+from oddsmith.options import Spec, Unseen, require_choice
 from oddsmith.result.inference import is_between_groups, wald_columns, with_few_groups
 from oddsmith.result.result import Result
-from oddsmith.solvers.passes.cuts import at_cuts
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.spec import Spec, Unseen, require_choice
-from oddsmith.tables.columns import Column
+from oddsmith.solve.passes.cuts import at_cuts
 from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.rows import Rows, read_offset
+from oddsmith.util.threads import computing
 
 Scale: TypeAlias = Literal["difference", "ratio"]
 _ROUNDING = 1e-14

@@ -10,20 +10,20 @@ from scipy.special import chdtrc
 
 from oddsmith.analysis.likelihood import require_likelihood
 from oddsmith.analysis.study import Study
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.design.dense import Dense
-from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError
-from oddsmith.families import LOGISTIC
-from oddsmith.memory import require_memory
+from oddsmith.glm.families import LOGISTIC
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.dense import Dense
+from oddsmith.linalg.matrix import Design
 from oddsmith.result.result import Result
-from oddsmith.solvers.newton.loop import Start, minimize
-from oddsmith.solvers.newton.start import cold_start
-from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.passes.cuts import at_cuts
-from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.rank import find_dependencies
+from oddsmith.solve.newton.loop import Start, minimize
+from oddsmith.solve.newton.start import cold_start
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.passes.cuts import at_cuts
+from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.rank import find_dependencies
+from oddsmith.util.memory import require_memory
+from oddsmith.util.threads import computing
 
 # In standard errors. Only the likelihood is wanted, which has a limit where a coefficient has none.
 _ROUGH = 1e-4
@@ -35,7 +35,9 @@ def level_risks(model: Result, predictor: Floats) -> tuple[Floats, Floats]:
     Its slope in the predictor is minus their sum.
     """
     risks = np.exp(model.judged_predictor(predictor))
-    densities = LOGISTIC.terms(model.estimates[model.outcome.band_cuts, None] - predictor, 0.0)[2]
+    densities = LOGISTIC.loss_derivatives(
+        model.estimates[model.outcome.band_cuts, None] - predictor, 0.0
+    )[2]
     padded = np.pad(densities, ((1, 1), (0, 0)))
     return risks, np.stack([-padded[:-1], padded[1:]], axis=1)
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from oddsmith.analysis.effects import design_rows, linear_forms
 from oddsmith.analysis.intervals import risk_intervals
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.io.table import table_of_columns
+from oddsmith.linalg.arrays import Floats
 from oddsmith.result.result import Result
-from oddsmith.tables.table import table_of_columns
 from oddsmith.terms.inputs import Input, inputs_of
-from oddsmith.wording import quote, suggestion
+from oddsmith.util.wording import quote, suggestion
 
 _CURVE_POINTS, _RUG_MARKS = 100, 200
 

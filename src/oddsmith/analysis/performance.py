@@ -9,15 +9,15 @@ from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.resampling import NotValidated
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import Validation, held_out, validate
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.merging import Subgroups, overall, subgroups_of
 from oddsmith.metrics.scored import Scored
-from oddsmith.protocol import Data
+from oddsmith.options import require_count
 from oddsmith.result.result import Result
-from oddsmith.spec import require_count
-from oddsmith.wording import count
+from oddsmith.util.wording import count
 
 _FOLDS, _FEW = 10, 0.2
 _RANGES = {"auc": (0.0, 1.0), "brier": (0.0, 1.0), "log_loss": (0.0, np.inf)}

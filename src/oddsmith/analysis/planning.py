@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_expit, ndtri
 
 from oddsmith.errors import OddsmithError
-from oddsmith.spec import require, require_count
+from oddsmith.options import require, require_count
 
 _OPTIMISM, _MARGIN = 0.05, 0.05
 

@@ -10,15 +10,15 @@ from oddsmith.analysis.sharing import sharing_passes
 from oddsmith.analysis.study import Study
 from oddsmith.covariance.forms import LowRank
 from oddsmith.covariance.model_based import inverse_information
-from oddsmith.design.arrays import Floats
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
-from oddsmith.penalties import ElasticNet
-from oddsmith.protocol import Data
-from oddsmith.solvers.firth import FirthObjective
-from oddsmith.solvers.newton.loop import Start, minimize
-from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.shrinkage import ShrunkObjective
+from oddsmith.glm.penalties import ElasticNet
+from oddsmith.linalg.arrays import Floats
+from oddsmith.solve.firth import FirthObjective
+from oddsmith.solve.newton.loop import Start, minimize
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.shrinkage import ShrunkObjective
 
 _MOST_STEPS = 60
 # In standard errors. After a step this short, an end is wrong by less than its square.

@@ -15,12 +15,11 @@ import numpy as np
 from msgspec.structs import replace as changed
 from scipy import sparse
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.io.columns import Column
+from oddsmith.io.table import Table, name_key, table_of_columns
+from oddsmith.linalg.arrays import Floats
 from oddsmith.result.result import Result
-from oddsmith.tables.columns import Column
-from oddsmith.tables.table import Table, name_key, table_of_columns
 from oddsmith.terms.formula.expression import Expression, Is, Variable
 from oddsmith.terms.inputs import Input
 from oddsmith.terms.kinds.bins import Bins
@@ -32,6 +31,7 @@ from oddsmith.terms.quantiles import lower_quantiles
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
+from oddsmith.util.caching import cached_property
 
 # What one unit more of each logarithm is.
 FOLDS = {"log2": "per doubling", "log10": "per 10-fold increase", "log": "per 2.718-fold increase"}

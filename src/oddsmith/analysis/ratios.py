@@ -20,10 +20,10 @@ from oddsmith.analysis.likelihood import profile_intervals, tested
 from oddsmith.analysis.quantities import Quantity
 from oddsmith.analysis.study import Study
 from oddsmith.covariance.sandwich import POWERS
-from oddsmith.data.sums import added
-from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.columns import CategoryColumn
+from oddsmith.io.columns import CategoryColumn
+from oddsmith.io.streams.sums import added
+from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.terms.formula.expression import Expression, Is, Step
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.curves import Computed
@@ -35,7 +35,7 @@ from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.term import Term
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 _MOST_REFITS, _MOST_SUBGROUPS, _MOST_TRENDING = 300, 30, 30
 

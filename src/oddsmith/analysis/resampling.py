@@ -12,30 +12,28 @@ import numpy as np
 from scipy.special import pdtr, pdtrik
 
 from oddsmith.analysis.study import Study
-from oddsmith.data.sums import added
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.design.matrix import Design
+from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.families.ordinal import Ordinal
 from oddsmith.fitting.census import every_outcome
 from oddsmith.fitting.encoding import Encoder
 from oddsmith.fitting.gaps import may_set_gaps_apart
 from oddsmith.fitting.run import by_the_rule, fit_model
 from oddsmith.fitting.scoring import lenient_predictor, own_scores
 from oddsmith.fitting.training import Training, learnt
+from oddsmith.glm.families.ordinal import Ordinal
+from oddsmith.io.columns import CategoryColumn, Column, NumberColumn
+from oddsmith.io.streams.sums import added
+from oddsmith.io.table import table_of_columns
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.matrix import Design
 from oddsmith.metrics.scored import Scored
-from oddsmith.progress import progress_bar
-from oddsmith.protocol import Data, InMemory
+from oddsmith.options import Spec
 from oddsmith.result.result import Result
-from oddsmith.solvers.finish import plain_result
-from oddsmith.solvers.newton.loop import Start, minimize
-from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.passes.workers import available_threads, computing
-from oddsmith.solvers.tuning.folds import bits, members_of, scrambled, unit_keys
-from oddsmith.spec import Spec
-from oddsmith.tables.columns import CategoryColumn, Column, NumberColumn
-from oddsmith.tables.table import table_of_columns
+from oddsmith.solve.finish import plain_result
+from oddsmith.solve.newton.loop import Start, minimize
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.tuning.folds import bits, members_of, scrambled, unit_keys
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.order import ordinal
 from oddsmith.terms.outcome import Outcome, class_labels
@@ -43,6 +41,8 @@ from oddsmith.terms.plan import Plan, plan_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
+from oddsmith.util.progress import progress_bar
+from oddsmith.util.threads import available_threads, computing
 
 Item = TypeVar("Item")
 Found = TypeVar("Found")

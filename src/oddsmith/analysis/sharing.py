@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from oddsmith.progress import progress_bar
-from oddsmith.protocol import Data, InMemory
-from oddsmith.solvers.passes.lockstep import Lockstep
-from oddsmith.solvers.passes.workers import computing
+from oddsmith.data import Data, InMemory
+from oddsmith.solve.passes.lockstep import Lockstep
+from oddsmith.util.progress import progress_bar
+from oddsmith.util.threads import computing
 
 Item = TypeVar("Item")
 Found = TypeVar("Found")

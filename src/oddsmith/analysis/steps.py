@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec.structs import replace as changed
 
-from oddsmith.tables.columns import Column, NumberColumn
-from oddsmith.tables.table import Table
+from oddsmith.io.columns import Column, NumberColumn
+from oddsmith.io.table import Table
 from oddsmith.terms.formula.expression import BINARY, TESTS, Expression, Is, Step, Variable
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.interaction import crossed

@@ -8,11 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.caching import cached_property
 from oddsmith.covariance.survey import SampleDesign
-from oddsmith.data.sources import Supply
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.families.base import Family
 from oddsmith.fitting.encoding import Encoder, arranged, dataset
 from oddsmith.fitting.frame import ModelFrame, in_population
 from oddsmith.fitting.gathering import gathered, with_whole_sets
@@ -21,20 +19,22 @@ from oddsmith.fitting.run import fit_model, solved
 from oddsmith.fitting.scoring import lenient_predictor, own_scores, scored_rows, weight_and_loss
 from oddsmith.fitting.survey import sample_design
 from oddsmith.fitting.training import Training
+from oddsmith.glm.families.base import Family
+from oddsmith.glm.penalties import Penalty
+from oddsmith.io.streams.sources import Supply
 from oddsmith.metrics.scored import Scored
-from oddsmith.penalties import Penalty
-from oddsmith.protocol import Data
+from oddsmith.options import Spec, Unseen
 from oddsmith.result.cautions import on_errors
 from oddsmith.result.record import Prior
 from oddsmith.result.result import Result
-from oddsmith.solvers.estimate import Estimate
-from oddsmith.solvers.passes.dataset import Source
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.tuning.folds import Copies
-from oddsmith.spec import Spec, Unseen
+from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.passes.dataset import Source
+from oddsmith.solve.tuning.folds import Copies
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.term import Term
-from oddsmith.wording import count
+from oddsmith.util.caching import cached_property
+from oddsmith.util.threads import computing
+from oddsmith.util.wording import count
 
 # What a refit on some of the rows must not decide afresh.
 _SETTLED = ("formula", "missing", "weighting")

@@ -14,16 +14,16 @@ from scipy.special import bdtrik, expit
 from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.study import NotTheTrainingRows, Study
 from oddsmith.analysis.validation import held_out
-from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.ranking import Ranking
 from oddsmith.metrics.scored import Scored
+from oddsmith.options import THRESHOLD_RULES, require
 from oddsmith.result.record import ThresholdChoice
 from oddsmith.result.result import Result
-from oddsmith.spec import THRESHOLD_RULES, require
 
 _FOLDS = 10
 # With a time column, how sure it must be that a rate is within its budget.

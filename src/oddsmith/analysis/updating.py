@@ -9,7 +9,6 @@ from scipy.special import expit, logit
 
 from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import validate
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.baseline import with_baseline, with_population_baseline
 from oddsmith.fitting.frame import ModelFrame, as_cases
@@ -18,17 +17,18 @@ from oddsmith.fitting.points import with_whole_points
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.scoring import own_scores, weight_and_loss
 from oddsmith.fitting.training import Training
+from oddsmith.io.columns import NumberColumn
+from oddsmith.io.table import table_of_columns
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Spec, require
 from oddsmith.result.cautions import on_errors, on_lone_clusters, on_missing_errors, on_sample_size
 from oddsmith.result.overlap import inherited_sketch
 from oddsmith.result.record import Statistics
 from oddsmith.result.result import Result
-from oddsmith.spec import Spec, require
-from oddsmith.tables.columns import NumberColumn
-from oddsmith.tables.table import table_of_columns
 from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
-from oddsmith.wording import count
+from oddsmith.util.wording import count
 
 _ON_ROWS_LEFT_OUT = re.compile(r"Left out \d")
 _EARLIER = " before the model was adjusted"

@@ -12,15 +12,15 @@ from oddsmith.analysis.resampling import NotValidated as NotValidated
 from oddsmith.analysis.resampling import Part, Procedure, Refit, is_by_rows
 from oddsmith.analysis.sharing import sharing_passes
 from oddsmith.analysis.study import Study
-from oddsmith.design.arrays import Floats
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
+from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.evaluation import TITLES
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.scored import Scored
-from oddsmith.protocol import Data
+from oddsmith.options import require_choice, require_count
 from oddsmith.result.cautions import on_sample_size
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.tuning.folds import (
+from oddsmith.solve.tuning.folds import (
     Fold,
     is_apart,
     is_grouped,
@@ -28,8 +28,8 @@ from oddsmith.solvers.tuning.folds import (
     make_folds,
     take_census,
 )
-from oddsmith.spec import require_choice, require_count
-from oddsmith.wording import count, on_time
+from oddsmith.util.threads import computing
+from oddsmith.util.wording import count, on_time
 
 # Beyond this many entries in the design, hundreds of refits take minutes, and optimism is slight.
 _MOST_FOR_A_BOOTSTRAP = 2_000_000

@@ -14,19 +14,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import oddsmith
-from oddsmith.files import (
+from oddsmith.io.dialect import DateOrder, Decimal, Dialect
+from oddsmith.options import Unseen
+from oddsmith.util.files import (
     remember_inputs,
     require_ending,
     require_writable,
     together,
     write_atomically,
 )
-from oddsmith.spec import Unseen
-from oddsmith.tables.dialect import DateOrder, Decimal, Dialect
-from oddsmith.wording import printable
+from oddsmith.util.wording import printable
 
 if TYPE_CHECKING:
-    from oddsmith.data.sources import Supply
+    from oddsmith.io.streams.sources import Supply
     from oddsmith.model import Model
 
 Data = Annotated[
@@ -114,7 +114,7 @@ def load_model(
     path: Path, dialect: Dialect, memory: str | None
 ) -> tuple["Model", Callable[[str], "Supply"]]:
     """With a function that opens data for it, looking for the model's columns."""
-    from oddsmith.data.sources import Supply
+    from oddsmith.io.streams.sources import Supply
 
     model = oddsmith.load(path)
     dialect = replace(dialect, wanted=model.dialect_for(path).wanted)
@@ -185,7 +185,7 @@ def protect_inputs(output: Path | None, *inputs: Path | str | None) -> None:
     """Refuse, before any work, an output that cannot be written or that is one of the inputs."""
     if output is None:
         return
-    from oddsmith.tables.folders import paths_of
+    from oddsmith.io.folders import paths_of
 
     remember_inputs(path for each in inputs for path in paths_of(each) or ())
     require_writable(output)

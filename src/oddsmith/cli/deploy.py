@@ -22,9 +22,9 @@ from oddsmith.cli.common import (
     protect_inputs,
     reads_a_table,
 )
-from oddsmith.files import ending_of, require_ending, write_atomically
-from oddsmith.tables.dialect import Dialect
-from oddsmith.wording import printable
+from oddsmith.io.dialect import Dialect
+from oddsmith.util.files import ending_of, require_ending, write_atomically
+from oddsmith.util.wording import printable
 
 _ENDINGS = {"sql": ".sql", "onnx": ".onnx", "pmml": ".pmml", "calculator": ".html"}
 
@@ -138,7 +138,7 @@ def serve(
     max_body: Annotated[str, Option(help="Refuse a larger request.", metavar="SIZE")] = "1MB",
 ) -> None:
     """Score JSON records over HTTP. If ODDSMITH_TOKEN is set, requests must bear it."""
-    from oddsmith.memory import parse_size
     from oddsmith.service.server import run
+    from oddsmith.util.memory import parse_size
 
     run(model_file, host, port, reasons, unseen, int(parse_size(max_body)))

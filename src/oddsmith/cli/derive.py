@@ -23,7 +23,7 @@ from oddsmith.cli.common import (
     pairs_of,
     reads_a_table,
 )
-from oddsmith.tables.dialect import Dialect
+from oddsmith.io.dialect import Dialect
 
 
 def pool(

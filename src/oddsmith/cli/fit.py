@@ -30,9 +30,9 @@ from oddsmith.cli.common import (
     protect_inputs,
     reads_a_table,
 )
-from oddsmith.files import require_ending, together
-from oddsmith.spec import Covariance, FamilyAsked, Missing, Solver, Weighting
-from oddsmith.tables.dialect import Dialect
+from oddsmith.io.dialect import Dialect
+from oddsmith.options import Covariance, FamilyAsked, Missing, Solver, Weighting
+from oddsmith.util.files import require_ending, together
 
 _LONG_FILE = 2**25
 _PAIR = re.compile(r"(.+?)=([^,=]*)(?:,|$)")
@@ -169,13 +169,13 @@ def fit(
     if out is not None:
         require_ending(out, ".json")
     if report is not None:
-        from oddsmith.output.report import require_report_name
+        from oddsmith.report.page import require_report_name
 
         require_report_name(report)
     if not report and (test or by):
         raise oddsmith.OddsmithError("--test and --by are for the report. Add --report.")
-    from oddsmith.data.sources import Supply
     from oddsmith.fitting.request import names_asked
+    from oddsmith.io.streams.sources import Supply
 
     dialect = replace(dialect, wanted=names_asked(target, formula))
     source = Supply.of(
@@ -225,7 +225,7 @@ def _engine_loading(data: str) -> Iterator[None]:
     """While Arrow parses a long file, which needs no Python, import what will fit it."""
 
     def load() -> None:
-        import_module("oddsmith.solvers.passes.fused").prepare()
+        import_module("oddsmith.solve.passes.fused").prepare()
         import_module("oddsmith.api")
 
     if not Path(data).is_file() or Path(data).stat().st_size < _LONG_FILE:

@@ -19,7 +19,7 @@ from oddsmith.cli.common import (
     print_text,
     reads_a_table,
 )
-from oddsmith.tables.dialect import Dialect
+from oddsmith.io.dialect import Dialect
 
 Level = Annotated[float, Option(help="Of the intervals.")]
 

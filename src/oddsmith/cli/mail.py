@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Context
 
 import oddsmith
-from oddsmith.files import write_atomically
+from oddsmith.util.files import write_atomically
 
 # EX_TEMPFAIL, on which a mail server keeps the message and does not return it.
 _TRY_LATER = 75
@@ -26,7 +26,7 @@ def filter_message(
         raise oddsmith.OddsmithError("Give it a message, as in: oddsmith filter MODEL < message.")
     message = sys.stdin.buffer.read()
     try:
-        from oddsmith.output.spam import marked
+        from oddsmith.cli.spam import marked
 
         if not model_file or context.args:
             raise oddsmith.OddsmithError("Name one model, as in: oddsmith filter MODEL < message.")

@@ -9,7 +9,7 @@ import typer
 import oddsmith
 from oddsmith.cli import deploy, derive, fit, infer, mail, paper, use
 from oddsmith.cli.common import print_text
-from oddsmith.files import own_inputs
+from oddsmith.util.files import own_inputs
 
 app = typer.Typer(
     add_completion=False,

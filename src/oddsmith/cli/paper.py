@@ -19,8 +19,8 @@ from oddsmith.cli.common import (
     protect_inputs,
     reads_a_table,
 )
-from oddsmith.files import ending_of, write_atomically
-from oddsmith.tables.dialect import Dialect
+from oddsmith.io.dialect import Dialect
+from oddsmith.util.files import ending_of, write_atomically
 
 Document = Annotated[
     Path | None,
@@ -52,9 +52,9 @@ def describe(
     out: Document = None,
 ) -> None:
     """Write Table 1: counts, percentages, means and medians."""
-    from oddsmith.output.documents import require_document_name, write_document
-    from oddsmith.output.manuscript import description_sheet
-    from oddsmith.tables.table import as_table
+    from oddsmith.io.table import as_table
+    from oddsmith.report.documents import require_document_name, write_document
+    from oddsmith.report.manuscript import description_sheet
 
     if out is not None:
         require_document_name(out, data)
@@ -120,7 +120,7 @@ def plot(
 
     from matplotlib import pyplot
 
-    from oddsmith.tables.table import as_table
+    from oddsmith.io.table import as_table
 
     protect_inputs(out, model_file, data)
     ending, is_curve = (

@@ -27,12 +27,12 @@ from oddsmith.cli.common import (
     reads_a_table,
 )
 from oddsmith.errors import warn
-from oddsmith.files import ending_of, writing
-from oddsmith.tables.dialect import Dialect
-from oddsmith.wording import count, printable
+from oddsmith.io.dialect import Dialect
+from oddsmith.util.files import ending_of, writing
+from oddsmith.util.wording import count, printable
 
 if TYPE_CHECKING:
-    from oddsmith.tables.table import Table
+    from oddsmith.io.table import Table
 
 Threshold = Annotated[float | None, Option(help="In place of the model's own threshold.")]
 
@@ -59,10 +59,10 @@ def predict(
     memory: Memory = None,
 ) -> None:
     """Write a row of predictions for each row of a table."""
-    from oddsmith.output.predictions import prediction_table
-    from oddsmith.output.scoring import each_table
-    from oddsmith.output.workbook import write_workbook
-    from oddsmith.tables.writing import write_csv, write_parquet
+    from oddsmith.analysis.predictions import prediction_table
+    from oddsmith.analysis.scoring import each_table
+    from oddsmith.io.writing import write_csv, write_parquet
+    from oddsmith.report.workbook import write_workbook
 
     writers: dict[str, Any] = {
         ".csv": write_csv,
@@ -176,7 +176,7 @@ def report(
     memory: Memory = None,
 ) -> None:
     """Write the report of a saved model, from its training rows."""
-    from oddsmith.output.report import require_report_name
+    from oddsmith.report.page import require_report_name
 
     require_report_name(out, model_file, data, test)
     model, opened = load_model(model_file, dialect, memory)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from oddsmith.covariance.forms import Uncertainty
-from oddsmith.families import Family
-from oddsmith.solvers.estimate import Estimate
-from oddsmith.solvers.passes.dataset import Source
+from oddsmith.glm.families import Family
+from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.passes.dataset import Source
 
 
 @dataclass(frozen=True)

@@ -7,19 +7,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from oddsmith.caching import cached_property
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.meat import Meat
 from oddsmith.covariance.sandwich import POWERS, Sandwich, inflation
 from oddsmith.covariance.scores import Entries, Whitening
-from oddsmith.data.sums import Keyed, added
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.families.base import Family
-from oddsmith.solvers.estimate import Estimate
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
-from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.passes.sums import EXACT, pass_sums
+from oddsmith.glm.families.base import Family
+from oddsmith.io.streams.sums import Keyed, added
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.objective import MOST_FOR_A_MATRIX
+from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.passes.sums import EXACT, pass_sums
+from oddsmith.util.caching import cached_property
 
 # HC2 and HC3 need matrices for each cluster. Past this many numbers, clusters take turns.
 _MOST_SUMS = 2**22

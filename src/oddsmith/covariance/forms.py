@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.util.caching import cached_property
 
 # Correlations with a smaller eigenvalue are singular, as with fewer clusters than coefficients.
 _SINGULAR = 1e-12

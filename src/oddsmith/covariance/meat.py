@@ -7,8 +7,8 @@ import numpy as np
 
 from oddsmith.covariance.forms import LowRank, Triangle, Uncertainty, kept, triangle_of
 from oddsmith.covariance.scores import Entries, Whitening
-from oddsmith.design.arrays import Floats
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
+from oddsmith.linalg.arrays import Floats
+from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 
 from oddsmith.covariance.base import Covariance, Fitted
 from oddsmith.covariance.forms import LowRank, Uncertainty, kept
-from oddsmith.design.arrays import Floats
-from oddsmith.solvers.estimate import Estimate
+from oddsmith.linalg.arrays import Floats
+from oddsmith.solve.estimate import Estimate
 
 
 class ModelBased(Covariance):

@@ -11,16 +11,16 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from oddsmith.caching import cached_property
 from oddsmith.covariance.base import Covariance, Fitted
 from oddsmith.covariance.forms import Uncertainty
 from oddsmith.covariance.meat import Meat
 from oddsmith.covariance.scores import Whitening
-from oddsmith.design.arrays import Floats, namespace, to_host
 from oddsmith.errors import OddsmithError
-from oddsmith.families import Family
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
-from oddsmith.solvers.passes.dataset import Dataset
+from oddsmith.glm.families import Family
+from oddsmith.linalg.arrays import Floats, namespace, to_host
+from oddsmith.solve.objective import MOST_FOR_A_MATRIX
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.util.caching import cached_property
 
 POWERS = {"HC2": 0.5, "HC3": 1.0}
 """Of one less the leverage, by which these kinds divide a residual."""
@@ -110,7 +110,7 @@ def _by_row(whitening: Whitening, kind: str, sampled: bool, factor: float, batch
 
 
 def _gram_of_scores(family: Family, coefficients: Floats, sampled: bool, batch: Dataset) -> Floats:
-    residual = family.terms(batch.predictor(coefficients), batch.response)[1]
+    residual = family.loss_derivatives(batch.predictor(coefficients), batch.response)[1]
     xp = namespace(residual)
 
     def gram(products: Floats) -> Floats:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.families import Family
-from oddsmith.solvers.estimate import Estimate
-from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.passes.sums import residuals
+from oddsmith.glm.families import Family
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.passes.sums import residuals
 
 _ENTRIES_AT_ONCE = 2**21
 

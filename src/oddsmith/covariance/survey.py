@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.caching import cached_property
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.cluster import Cluster
 from oddsmith.covariance.meat import Meat
 from oddsmith.covariance.sandwich import Sandwich
 from oddsmith.covariance.scores import Whitening
-from oddsmith.data.sums import Keyed
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.wording import listing
+from oddsmith.io.streams.sums import Keyed
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.solve.objective import MOST_FOR_A_MATRIX
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import listing
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddsmith.covariance.survey import SampleDesign
-from oddsmith.data.sums import Keyed
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.io.streams.sums import Keyed
+from oddsmith.linalg.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, beside, is_device_array, namespace, to_host
-from oddsmith.design.dense import Dense
-from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError, device_memory
+from oddsmith.io.columns import Column, NumberColumn
+from oddsmith.io.table import Table, matrix_table
+from oddsmith.linalg.arrays import Floats, beside, is_device_array, namespace, to_host
+from oddsmith.linalg.dense import Dense
+from oddsmith.linalg.matrix import Design
+from oddsmith.options import Unseen
 from oddsmith.result.result import Result
-from oddsmith.solvers.passes.device import DeviceDataset
-from oddsmith.spec import Unseen
-from oddsmith.tables.columns import Column, NumberColumn
-from oddsmith.tables.table import Table, matrix_table
+from oddsmith.solve.passes.device import DeviceDataset
 
 
 def holding(X: Any) -> AbstractContextManager[None]:

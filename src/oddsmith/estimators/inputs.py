@@ -12,12 +12,12 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from oddsmith.design.arrays import is_device_array, to_host
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.device import as_bytes, device_table
 from oddsmith.fitting.request import Request, roles_among
-from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
-from oddsmith.tables.table import Table, as_table, matrix_table, sparse_table
+from oddsmith.io.columns import CategoryColumn, Column, Labels, NumberColumn
+from oddsmith.io.table import Table, as_table, matrix_table, sparse_table
+from oddsmith.linalg.arrays import is_device_array, to_host
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows
 

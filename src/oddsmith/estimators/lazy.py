@@ -10,19 +10,19 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.data.sources import numbered
-from oddsmith.design.arrays import is_dask
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.inputs import features_request, rows_of
 from oddsmith.fitting.request import Request, roles_among
 from oddsmith.fitting.usable import given_rows
+from oddsmith.io.streams.sources import numbered
+from oddsmith.io.table import Table, table_of_columns
+from oddsmith.linalg.arrays import is_dask
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.scored import Scored
-from oddsmith.protocol import Data
-from oddsmith.solvers.passes.workers import available_threads
-from oddsmith.tables.table import Table, table_of_columns
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows
+from oddsmith.util.threads import available_threads
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 _BESIDE = "y", "sample_weight", "offset", "groups", "cluster"
@@ -92,7 +92,7 @@ def score(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> float:
 
 
 def _blocks(X: Any, *vectors: Any) -> Data[tuple[Any, ...]]:
-    from oddsmith.data.cluster import OnCluster, paired_blocks
+    from oddsmith.io.streams.cluster import OnCluster, paired_blocks
 
     blocks = paired_blocks(X, dict(zip(_BESIDE, vectors, strict=False)))
     return OnCluster.of_blocks(blocks, None, available_threads())
@@ -113,7 +113,7 @@ def lazy_on_dask(method: Method) -> Method:
             return method(self, X, offset)
         import dask.array
 
-        from oddsmith.data.cluster import paired_blocks
+        from oddsmith.io.streams.cluster import paired_blocks
 
         check_is_fitted(self, "model_")
         # Scoring no rows shows the form of the result, and any missing column, at once.

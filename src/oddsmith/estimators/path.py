@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.data import InMemory
 from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.estimators.device import holding
 from oddsmith.estimators.inputs import features_request, rows_of, table_of, unmasked
@@ -15,17 +15,17 @@ from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.notes import describe
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.training import Training, with_training
-from oddsmith.progress import progress_bar
-from oddsmith.protocol import InMemory
-from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.solve import Separated, solve
-from oddsmith.solvers.tuning.path import Path
-from oddsmith.solvers.tuning.search import ridge_range, strongest_lasso
-from oddsmith.spec import FamilyName, PerColumn, Spec, Standardize, require, require_count
-from oddsmith.tables.columns import Label
+from oddsmith.io.columns import Label
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import FamilyName, PerColumn, Spec, Standardize, require, require_count
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.solve import Separated, solve
+from oddsmith.solve.tuning.path import Path
+from oddsmith.solve.tuning.search import ridge_range, strongest_lasso
 from oddsmith.terms.outcome import Outcome, learn_outcome
 from oddsmith.terms.rows import Rows
+from oddsmith.util.progress import progress_bar
+from oddsmith.util.threads import computing
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from oddsmith.design.arrays import Floats, beside, is_dask, is_device_array, namespace, to_host
+from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators import device, lazy
 from oddsmith.estimators.inputs import (
@@ -26,9 +26,11 @@ from oddsmith.estimators.lazy import lazy_on_dask
 from oddsmith.estimators.slopes import slopes_of
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.run import fit_rows
+from oddsmith.io.columns import Label
+from oddsmith.io.table import Table
+from oddsmith.linalg.arrays import Floats, beside, is_dask, is_device_array, namespace, to_host
 from oddsmith.model import Model
-from oddsmith.protocol import Data, InMemory
-from oddsmith.spec import (
+from oddsmith.options import (
     L1,
     L2,
     Covariance,
@@ -42,8 +44,6 @@ from oddsmith.spec import (
     Weighting,
     require_threshold,
 )
-from oddsmith.tables.columns import Label
-from oddsmith.tables.table import Table
 from oddsmith.terms.order import ordinal
 from oddsmith.terms.outcome import Outcome, multinomial, present_classes
 from oddsmith.terms.rows import Rows, read_offset

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.schema import Schema
 
 

@@ -8,20 +8,20 @@ import numpy as np
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.cluster import usual_errors
 from oddsmith.covariance.kinds import covariance_for
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
 from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.notes import on_gaps, on_method, on_tiny_sets
 from oddsmith.fitting.training import Training
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Spec
 from oddsmith.result.cautions import on_lone_clusters, on_missing_errors, on_sample_size
 from oddsmith.result.record import Settings, Statistics, Tuning
 from oddsmith.result.result import Result
-from oddsmith.solvers.estimate import Estimate
-from oddsmith.solvers.finish import intercept_only
-from oddsmith.solvers.passes.cuts import class_weights
-from oddsmith.solvers.passes.dataset import Source
-from oddsmith.spec import Spec
+from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.finish import intercept_only
+from oddsmith.solve.passes.cuts import class_weights
+from oddsmith.solve.passes.dataset import Source
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles
 

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from oddsmith.data.sums import added
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.data import Data, InMemory
 from oddsmith.errors import quietly
 from oddsmith.fitting.frame import as_cases
 from oddsmith.fitting.training import Training
-from oddsmith.protocol import Data, InMemory
+from oddsmith.io.streams.sums import added
+from oddsmith.io.table import Table, table_of_columns
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.result.overlap import bin_scores, sketch_of
 from oddsmith.result.record import Baseline, Histogram
 from oddsmith.result.result import Result
-from oddsmith.solvers.tuning.search import mean_and_spread
-from oddsmith.tables.table import Table, table_of_columns
+from oddsmith.solve.tuning.search import mean_and_spread
 from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.terms.quantiles import (
     equal_parts,

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.data import Data, InMemory
 from oddsmith.fitting.samples import Draw, joined
-from oddsmith.protocol import Data, InMemory
-from oddsmith.spec import Spec
-from oddsmith.tables.columns import NumberColumn
-from oddsmith.tables.table import table_of_columns
+from oddsmith.io.columns import NumberColumn
+from oddsmith.io.table import table_of_columns
+from oddsmith.options import Spec
 from oddsmith.terms.outcome import MOST_CLASSES, Outcome
 from oddsmith.terms.rows import Rows
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from oddsmith.io.columns import Label, is_missing_marker
+from oddsmith.io.table import Table
 from oddsmith.result.result import Result
-from oddsmith.tables.columns import Label, is_missing_marker
-from oddsmith.tables.table import Table
 from oddsmith.terms.columns.codebook import Codebook, codes_and_labels
 
 

@@ -7,22 +7,22 @@ from typing import Any
 from msgspec.structs import replace as changed
 from scipy.special import logit
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.families import LOGISTIC
 from oddsmith.fitting.census import Census
+from oddsmith.glm.families import LOGISTIC
+from oddsmith.io.columns import plain_number
+from oddsmith.io.table import is_many, name_key
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Spec
 from oddsmith.result.record import Prior
 from oddsmith.result.result import Result
-from oddsmith.solvers.passes.dataset import Source
-from oddsmith.solvers.passes.sums import pass_sums
-from oddsmith.spec import Spec
-from oddsmith.tables.columns import plain_number
-from oddsmith.tables.table import is_many, name_key
+from oddsmith.solve.passes.dataset import Source
+from oddsmith.solve.passes.sums import pass_sums
 from oddsmith.terms.kinds.binning import Binning, binning_from
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.terms.rows import Rows
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 
 def binned(plan: Plan, spec: Spec) -> Plan:

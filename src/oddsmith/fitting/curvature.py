@@ -6,13 +6,13 @@ from math import prod
 import numpy as np
 
 from oddsmith.covariance.scores import Whitening
-from oddsmith.design.arrays import Floats
-from oddsmith.families.base import Family
 from oddsmith.fitting.assembly import Fit
+from oddsmith.glm.families.base import Family
+from oddsmith.linalg.arrays import Floats
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.result import Result
-from oddsmith.solvers.passes.dataset import Source
-from oddsmith.solvers.passes.sums import DIAGONAL, EXACT, pass_sums
+from oddsmith.solve.passes.dataset import Source
+from oddsmith.solve.passes.sums import DIAGONAL, EXACT, pass_sums
 
 # With more coefficients, only each one's own curvature is kept. With fewer, so many rows show it.
 _MOST_IN_FULL, _ENOUGH_ROWS = 200, 10_000

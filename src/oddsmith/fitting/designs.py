@@ -10,22 +10,22 @@ import numpy as np
 from scipy.special import stdtridf, stdtrit
 
 from oddsmith.covariance.sandwich import POWERS
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError, SeparationError
-from oddsmith.families.random_intercept import RandomIntercept
 from oddsmith.fitting.assembly import Fit
 from oddsmith.fitting.keys import label_keys
 from oddsmith.fitting.training import Training
+from oddsmith.glm.families.random_intercept import RandomIntercept
+from oddsmith.io.columns import Label, has_value_labels
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Spec
 from oddsmith.result.groups import GroupEffects, Sets
 from oddsmith.result.result import Result
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.passes.groups import predicted
-from oddsmith.spec import Spec
-from oddsmith.tables.columns import Label, has_value_labels
+from oddsmith.solve.objective import MOST_FOR_A_MATRIX
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.passes.groups import predicted
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows, read_groups
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 # The solver comes this near to a standard deviation of zero, at which the slope is zero too.
 _NO_SPREAD = 1e-5

@@ -6,28 +6,28 @@ from math import prod
 
 import numpy as np
 
-from oddsmith.design.dense import Dense
-from oddsmith.design.matrix import Design
-from oddsmith.families.grouped import Grouped
+from oddsmith.data import Data, InMemory
 from oddsmith.fitting.census import Census, surveyed
 from oddsmith.fitting.keys import cluster_keys, label_keys
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import usable
-from oddsmith.memory import require_memory
-from oddsmith.protocol import Data, InMemory
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
-from oddsmith.solvers.passes.cuts import at_cuts
-from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.passes.device import moved
-from oddsmith.solvers.passes.groups import in_groups
-from oddsmith.solvers.passes.stream import Outline, Stream, Totals
-from oddsmith.solvers.passes.workers import available_threads
-from oddsmith.solvers.tuning.folds import case_keys
-from oddsmith.spec import Missing, Spec, Unseen
+from oddsmith.glm.families.grouped import Grouped
+from oddsmith.linalg.dense import Dense
+from oddsmith.linalg.matrix import Design
+from oddsmith.options import Missing, Spec, Unseen
+from oddsmith.solve.objective import MOST_FOR_A_MATRIX
+from oddsmith.solve.passes.cuts import at_cuts
+from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.passes.device import moved
+from oddsmith.solve.passes.groups import in_groups
+from oddsmith.solve.passes.stream import Outline, Stream, Totals
+from oddsmith.solve.tuning.folds import case_keys
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
+from oddsmith.util.memory import require_memory
+from oddsmith.util.threads import available_threads
 
 TOO_SMALL_FOR_THREADS = 2**14
 _OUTLINED_ROWS, _LONG_PART = 256, 2**13
@@ -88,7 +88,7 @@ def _laid_out(design: Design, like: Design) -> Design:
     if design.dense.width != width or not np.array_equal(design.positions, like.positions):
         from scipy import sparse
 
-        from oddsmith.design.sparse import Sparse
+        from oddsmith.linalg.sparse import Sparse
 
         order = np.argsort(design.positions)[like.positions - like.positions.min()]
         columns = sparse.csr_array(design.matrix())[:, order]

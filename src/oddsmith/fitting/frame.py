@@ -14,20 +14,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.data.sources import numbered, tables_of
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.fitting.scoring import scored_rows
 from oddsmith.fitting.training import Training
 from oddsmith.fitting.usable import given_rows, only, usable
+from oddsmith.io.columns import NumberColumn
+from oddsmith.io.streams.sources import numbered, tables_of
+from oddsmith.io.table import Table
+from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.metrics.scored import Scored
-from oddsmith.protocol import Data, InMemory
+from oddsmith.options import Spec, Unseen
 from oddsmith.result.overlap import Clues, mostly_training
 from oddsmith.result.result import Result
-from oddsmith.spec import Spec, Unseen
-from oddsmith.tables.columns import NumberColumn
-from oddsmith.tables.table import Table
 from oddsmith.terms.columns.settling import incomplete_rows
 from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.terms.learners import Examples
@@ -36,7 +35,8 @@ from oddsmith.terms.plan import Plan, plan_of
 from oddsmith.terms.quantiles import quantiles, tally
 from oddsmith.terms.reader import Surprises, warn_of
 from oddsmith.terms.rows import Rows
-from oddsmith.wording import quote
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import quote
 
 _SETTLED = "source", "by", "unseen", "rate", "has_outcomes", "_needs_roles", "is_own", "population"
 

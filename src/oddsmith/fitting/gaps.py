@@ -14,21 +14,20 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from oddsmith.covariance.survey import SampleDesign
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.fitting.encoding import arranged, dataset
 from oddsmith.fitting.survey import has_design
 from oddsmith.fitting.training import Training, learnt
 from oddsmith.fitting.usable import complete_only
-from oddsmith.penalties.ridge import Penalty
+from oddsmith.glm.penalties.ridge import Penalty
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Spec
 from oddsmith.result.record import GapFit
 from oddsmith.result.result import Result
-from oddsmith.solvers.newton.loop import Start, minimize
-from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.passes.sums import EXACT
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.spec import Spec
+from oddsmith.solve.newton.loop import Start, minimize
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.passes.sums import EXACT
 from oddsmith.terms.columns.amounts import FEWEST_GAPS
 from oddsmith.terms.columns.settling import incomplete_rows
 from oddsmith.terms.kinds.category import LevelGap
@@ -40,7 +39,8 @@ from oddsmith.terms.plan import Plan, plan_of
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
-from oddsmith.wording import listing
+from oddsmith.util.threads import computing
+from oddsmith.util.wording import listing
 
 Fitter: TypeAlias = Callable[[Training, Spec, str | None], Result]
 """It may be told why the fit must be a penalised one."""

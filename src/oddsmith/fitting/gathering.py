@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.keys import label_keys
 from oddsmith.fitting.samples import joined
-from oddsmith.memory import require_memory
-from oddsmith.protocol import Data, InMemory
 from oddsmith.terms.rows import Rows
+from oddsmith.util.memory import require_memory
 
 _LARGEST_PART = 2**26
 

@@ -6,26 +6,26 @@ from typing import Self
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices, Mask
+from oddsmith.data import InMemory
 from oddsmith.errors import quietly
 from oddsmith.fitting.census import surveyed
 from oddsmith.fitting.chains import Chains, Incomplete, mean_of_the_rest
 from oddsmith.fitting.gaps import Fitter
 from oddsmith.fitting.outcome_model import OutcomeModel, bends
 from oddsmith.fitting.training import Training
-from oddsmith.memory import require_memory
-from oddsmith.protocol import InMemory
+from oddsmith.io.columns import Column
+from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.options import Spec
 from oddsmith.result.pooling import pooled
 from oddsmith.result.result import Result
-from oddsmith.solvers.passes.workers import available_threads, computing, in_order
-from oddsmith.spec import Spec
-from oddsmith.tables.columns import Column
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows, read_groups
 from oddsmith.terms.schema import Schema
-from oddsmith.wording import listing
+from oddsmith.util.memory import require_memory
+from oddsmith.util.threads import available_threads, computing, in_order
+from oddsmith.util.wording import listing
 
 # A category of more levels is known to the chains by each level's mean outcome.
 _MOST_LEVELS = 30

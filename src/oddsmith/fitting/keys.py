@@ -4,12 +4,12 @@ from hashlib import blake2b
 
 import numpy as np
 
-from oddsmith.design.arrays import Indices
-from oddsmith.solvers.tuning.folds import (
+from oddsmith.io.columns import Column, Labels
+from oddsmith.linalg.arrays import Indices
+from oddsmith.solve.tuning.folds import (
     bits,
     scrambled,
 )
-from oddsmith.tables.columns import Column, Labels
 from oddsmith.terms.rows import Rows, read_groups
 
 

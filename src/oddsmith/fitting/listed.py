@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.training import Training
-from oddsmith.spec import Spec
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Spec
 from oddsmith.terms.plan import plan_of
 from oddsmith.terms.schema import Schema
-from oddsmith.wording import count, listing, quote
+from oddsmith.util.wording import count, listing, quote
 
 _OPTIONS = ("penalty_weights", "lower_bounds", "upper_bounds")
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
 from oddsmith.fitting.training import Training
-from oddsmith.solvers.estimate import Estimate
-from oddsmith.solvers.separation.proof import Separation
-from oddsmith.spec import Spec
+from oddsmith.options import Spec
+from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.separation.proof import Separation
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.schema import Schema
-from oddsmith.wording import count, listing, quote
+from oddsmith.util.wording import count, listing, quote
 
 # Past this share of the rows, leaving the incomplete ones out deserves a warning.
 _MANY_INCOMPLETE = 0.1

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.families.ordinal import Ordinal
 from oddsmith.fitting.chains import Losses
-from oddsmith.penalties.ridge import Penalty
-from oddsmith.solvers.passes.cuts import at_cuts
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.solve import solve
-from oddsmith.tables.columns import NumberColumn
-from oddsmith.tables.table import table_of_columns
+from oddsmith.glm.families.ordinal import Ordinal
+from oddsmith.glm.penalties.ridge import Penalty
+from oddsmith.io.columns import NumberColumn
+from oddsmith.io.table import table_of_columns
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.solve.passes.cuts import at_cuts
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.solve import solve
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.kinds.as_in_r import Scaled
 from oddsmith.terms.kinds.category import Category
@@ -74,7 +74,7 @@ class OutcomeModel:
                 logs = Ordinal(coefficients[:cuts]).log_probabilities(predictor, 0)
                 own = -logs[np.arange(len(logs)), rows.response.astype(np.intp)]
             else:
-                own = family.terms(predictor, rows.response)[0]
+                own = family.loss_derivatives(predictor, rows.response)[0]
             return np.bincount(owners, rows.weighted(own), len(some)) / dispersion
 
         return losses

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
-from oddsmith.design.moments import Moments
 from oddsmith.errors import OddsmithError
-from oddsmith.families import LINEAR
 from oddsmith.fitting.listed import named, numbers_in
 from oddsmith.fitting.training import Training
-from oddsmith.penalties import ElasticNet, Penalty
-from oddsmith.solvers.passes.cuts import AtCuts
-from oddsmith.solvers.passes.dataset import Dataset, Source
-from oddsmith.solvers.passes.sums import DIAGONAL, pass_sums
-from oddsmith.spec import Spec
+from oddsmith.glm.families import LINEAR
+from oddsmith.glm.penalties import ElasticNet, Penalty
+from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.moments import Moments
+from oddsmith.options import Spec
+from oddsmith.solve.passes.cuts import AtCuts
+from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.passes.sums import DIAGONAL, pass_sums
 from oddsmith.terms.schema import Schema
-from oddsmith.wording import quote, suggestion
+from oddsmith.util.wording import quote, suggestion
 
 
 def for_a_penalty(training: Training, spec: Spec) -> Training:

@@ -12,19 +12,19 @@ import numpy as np
 from msgspec.structs import replace as changed
 from scipy.special import expit
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.families import LOGISTIC
 from oddsmith.fitting.encoding import dataset
 from oddsmith.fitting.selection import without
 from oddsmith.fitting.training import Training
+from oddsmith.glm.families import LOGISTIC
+from oddsmith.io.table import is_many, name_key
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Spec, require
 from oddsmith.result.record import Scale
 from oddsmith.result.result import Result
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.spec import Spec, require
-from oddsmith.tables.table import is_many, name_key
-from oddsmith.wording import listing
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.util.threads import computing
+from oddsmith.util.wording import listing
 
 _LOWEST = -1e300
 
@@ -86,7 +86,9 @@ def _with_its_loss(card: Result, fitted: Result, training: Training, spec: Spec)
         design = batch.design.uncentered()
         points = design.dense.entries() * (-scale.factor * fitted.estimates[design.positions[1:]])
         predictor = card.estimates[0] - np.rint(points, out=points).sum(axis=1) / scale.factor
-        each = (LOGISTIC.terms(predictor - own, batch.response)[0] for own in (shift, 0.0))
+        each = (
+            LOGISTIC.loss_derivatives(predictor - own, batch.response)[0] for own in (shift, 0.0)
+        )
         return np.array([batch.weighted(loss).sum() for loss in each])
 
     with computing():

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
+from oddsmith.data import InMemory
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.request import names_asked
-from oddsmith.protocol import InMemory
+from oddsmith.io.columns import Label, NumberColumn
+from oddsmith.io.table import labels_for, table_of_columns
+from oddsmith.options import Spec, require
 from oddsmith.result.record import Settings, Statistics
 from oddsmith.result.result import Result
-from oddsmith.solvers.estimate import Convergence
-from oddsmith.spec import Spec, require
-from oddsmith.tables.columns import Label, NumberColumn
-from oddsmith.tables.table import labels_for, table_of_columns
+from oddsmith.solve.estimate import Convergence
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.formula.interpreter import interpret
 from oddsmith.terms.kinds.category import Category
@@ -32,7 +32,7 @@ from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.terms.rows import Roles, Rows
 from oddsmith.terms.schema import INTERCEPT, Schema
 from oddsmith.terms.term import Term
-from oddsmith.wording import listing, quote
+from oddsmith.util.wording import listing, quote
 
 
 def published(spec: Spec, coefficients: Mapping[str, float], classes: Sequence[Label]) -> Result:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.usable import given_rows
-from oddsmith.protocol import Data
-from oddsmith.spec import Names, Spec, require
-from oddsmith.tables.table import Table, is_many
+from oddsmith.io.table import Table, is_many
+from oddsmith.options import Names, Spec, require
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.formula.interpreter import Formula, interpret, interpret_test
 from oddsmith.terms.kinds.binning import numbers_from
@@ -17,7 +17,7 @@ from oddsmith.terms.order import is_ordered, ordinal
 from oddsmith.terms.outcome import Outcome, learn_outcome
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.rows import Roles, Rows, are_counts, declared_missing
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 
 @dataclass(frozen=True)
@@ -118,13 +118,15 @@ def request_of(spec: Spec, table: Table) -> Request:
             outcome = ordinal(rows.target, weights, listed or spec.order)
         else:
             chosen = family or ("multinomial" if labelled else None)
-            outcome = learn_outcome(rows.target, weights, chosen, *named)
+            outcome = learn_outcome(
+                rows.target, weights, chosen, *named, has_offset=bool(roles.offset)
+            )
         if grouping and not outcome.distribution.has_event:
             raise OddsmithError(
                 f"strata() and (1 | group) are for a target of two classes, and this model is "
                 f"{outcome.family}. Allow for the groups with cluster={quote(roles.sets)}."
             )
-        return replace(outcome, grouping=grouping) if grouping else outcome
+        return (replace(outcome, grouping=grouping) if grouping else outcome).with_link(spec.link)
 
     predictors = [name for name in table.names if name not in left_out]
     every = family == "ordinal"

@@ -8,8 +8,7 @@ from math import prod
 import numpy as np
 
 from oddsmith.covariance.sandwich import POWERS
-from oddsmith.design.arrays import Floats
-from oddsmith.design.matrix import Process
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError, SeparationError, device_memory
 from oddsmith.fitting import notes
 from oddsmith.fitting.assembly import Fit, model_of
@@ -28,25 +27,26 @@ from oddsmith.fitting.shrinking import shrunk
 from oddsmith.fitting.splits import folds_for
 from oddsmith.fitting.target_codes import CodedTarget, without_codes
 from oddsmith.fitting.training import Training, with_training
-from oddsmith.penalties import Penalty
-from oddsmith.progress import progress_bar
-from oddsmith.protocol import Data
+from oddsmith.glm.penalties import Penalty
+from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.matrix import Process
+from oddsmith.options import Spec
 from oddsmith.result.record import Tuning
 from oddsmith.result.result import Result
-from oddsmith.solvers.descent import Schedule, descend
-from oddsmith.solvers.estimate import Estimate
-from oddsmith.solvers.newton.loop import Progress
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.solvers.passes.dataset import Source
-from oddsmith.solvers.passes.device import selected
-from oddsmith.solvers.passes.workers import own_threads
-from oddsmith.solvers.solve import Separated, solve
-from oddsmith.solvers.tuning.folds import look_forward
-from oddsmith.solvers.tuning.search import tune
-from oddsmith.spec import Spec
+from oddsmith.solve.descent import Schedule, descend
+from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.newton.loop import Progress
+from oddsmith.solve.objective import MOST_FOR_A_MATRIX, Objective
+from oddsmith.solve.passes.dataset import Source
+from oddsmith.solve.passes.device import selected
+from oddsmith.solve.solve import Separated, solve
+from oddsmith.solve.tuning.folds import look_forward
+from oddsmith.solve.tuning.search import tune
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles, Rows
-from oddsmith.wording import quote
+from oddsmith.util.progress import progress_bar
+from oddsmith.util.threads import own_threads
+from oddsmith.util.wording import quote
 
 _DESCENT_STEPS = 1000
 # So few coefficients are there to be read, and a weak prior steadies them well enough.

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.solvers.tuning.folds import scrambled
-from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn
-from oddsmith.tables.table import table_of_columns
+from oddsmith.io.columns import CategoryColumn, Column, Labels, NumberColumn
+from oddsmith.io.table import table_of_columns
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.solve.tuning.folds import scrambled
 from oddsmith.terms.rows import Rows
 
 # So many rows place a median within about a two-hundredth of a standard deviation.

@@ -8,14 +8,14 @@ import numpy as np
 
 from oddsmith.covariance.survey import SampleDesign
 from oddsmith.covariance.totals import Units
-from oddsmith.design.arrays import Floats
+from oddsmith.data import Data
 from oddsmith.fitting.keys import cluster_keys, label_keys
+from oddsmith.io.columns import CategoryColumn
+from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.scored import Scored
-from oddsmith.protocol import Data
 from oddsmith.result.overlap import losses
 from oddsmith.result.result import Result
-from oddsmith.solvers.tuning.folds import scrambled
-from oddsmith.tables.columns import CategoryColumn
+from oddsmith.solve.tuning.folds import scrambled
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.spec import Spec
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Spec
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
-from oddsmith.wording import listing, quote
+from oddsmith.util.wording import listing, quote
 
 
 def selected(schema: Schema, sample: Rows, spec: Spec, notes: list[str]) -> Schema:

@@ -5,17 +5,17 @@ from contextlib import suppress
 import numpy as np
 from scipy.linalg import null_space
 
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.data import Data
 from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.training import Training
-from oddsmith.penalties import Penalty
-from oddsmith.protocol import Data
-from oddsmith.solvers.estimate import Estimate
-from oddsmith.solvers.newton.loop import Progress
-from oddsmith.solvers.passes.dataset import Source
-from oddsmith.solvers.shrinkage import Shrinkage
-from oddsmith.solvers.solve import Separated, solve_shrunk
-from oddsmith.spec import Spec
+from oddsmith.glm.penalties import Penalty
+from oddsmith.linalg.arrays import Floats, Mask
+from oddsmith.options import Spec
+from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.newton.loop import Progress
+from oddsmith.solve.passes.dataset import Source
+from oddsmith.solve.shrinkage import Shrinkage
+from oddsmith.solve.solve import Separated, solve_shrunk
 from oddsmith.terms.learners import Examples
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.families import Family
 from oddsmith.fitting.training import Training
-from oddsmith.solvers.passes.dataset import Dataset, Shares, Source
-from oddsmith.solvers.tuning.folds import (
+from oddsmith.glm.families import Family
+from oddsmith.linalg.arrays import Indices
+from oddsmith.options import Spec
+from oddsmith.solve.passes.dataset import Dataset, Shares, Source
+from oddsmith.solve.tuning.folds import (
     Fold,
     is_grouped,
     make_folds,
     outcomes,
     usable,
 )
-from oddsmith.spec import Spec
 from oddsmith.terms.rows import Rows, read_groups
 
 _TRACE = 1e-4

@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from oddsmith.covariance.survey import SampleDesign
-from oddsmith.data.sums import Keyed
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.keys import cluster_keys, label_keys
-from oddsmith.protocol import Data
+from oddsmith.io.streams.sums import Keyed
 from oddsmith.terms.rows import Rows, read_groups
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 _Found = tuple[Keyed, dict[int, tuple[str, float, float]]]
 """For each cluster, its stratum's key in two halves and a count, all summed over the parts; and for

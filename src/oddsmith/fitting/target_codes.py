@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import partial
 from operator import add
 
+from oddsmith.data import Data
 from oddsmith.fitting.request import Request
-from oddsmith.protocol import Data
-from oddsmith.tables.columns import Label, plain_number
-from oddsmith.tables.table import table_of_columns
+from oddsmith.io.columns import Label, plain_number
+from oddsmith.io.table import table_of_columns
 from oddsmith.terms.columns.amounts import Amounts, may_be_code
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.learners import Examples
 from oddsmith.terms.rows import Rows
-from oddsmith.wording import listing, quote
+from oddsmith.util.wording import listing, quote
 
 
 class CodedTarget(Exception):

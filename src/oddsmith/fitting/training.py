@@ -9,9 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from oddsmith.covariance.survey import SampleDesign
-from oddsmith.design.arrays import Floats
-from oddsmith.design.dense import Dense
-from oddsmith.design.matrix import Design
+from oddsmith.data import Data, InMemory
 from oddsmith.fitting import credit
 from oddsmith.fitting.census import Census, every_outcome, surveyed, surveyed_if
 from oddsmith.fitting.gathering import gathered, with_whole_sets
@@ -21,11 +19,12 @@ from oddsmith.fitting.selection import selected
 from oddsmith.fitting.survey import sample_design
 from oddsmith.fitting.target_codes import require_no_codes
 from oddsmith.fitting.usable import are_all_usable, complete, usable
-from oddsmith.protocol import Data, InMemory
-from oddsmith.solvers.newton.loop import NonFiniteError
-from oddsmith.solvers.passes.dataset import Source
-from oddsmith.solvers.passes.workers import available_threads
-from oddsmith.spec import Spec
+from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.dense import Dense
+from oddsmith.linalg.matrix import Design
+from oddsmith.options import Spec
+from oddsmith.solve.newton.loop import NonFiniteError
+from oddsmith.solve.passes.dataset import Source
 from oddsmith.terms.columns.settling import settled
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.learning import checked, learn_schema
@@ -34,6 +33,7 @@ from oddsmith.terms.plan import Plan
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import MatrixSchema, Schema
+from oddsmith.util.threads import available_threads
 
 Result = TypeVar("Result")
 
@@ -201,7 +201,7 @@ def _from_matrix(given: Data[Rows], request: Request) -> Training | None:
     if not hasattr(matrix, "tocsr"):
         design = Design.of(Dense(matrix, intercept=True))
     else:
-        from oddsmith.design.sparse import blocks_of
+        from oddsmith.linalg.sparse import blocks_of
 
         design = Design.of(*blocks_of(matrix))
     if whole is not None and sample.target.origin is not None:

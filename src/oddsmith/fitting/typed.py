@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.data.tally import Tally, places_among
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
-from oddsmith.protocol import Data
-from oddsmith.tables.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
-from oddsmith.tables.dialect import DateOrder
-from oddsmith.tables.table import UNNAMED, Table, table_of_columns
-from oddsmith.tables.text import TextColumn
+from oddsmith.io.columns import CategoryColumn, Column, DateColumn, Labels, NumberColumn
+from oddsmith.io.dialect import DateOrder
+from oddsmith.io.streams.tally import Tally, places_among
+from oddsmith.io.table import UNNAMED, Table, table_of_columns
+from oddsmith.io.text import TextColumn
 from oddsmith.terms.columns.notation import Notation
 from oddsmith.terms.columns.recognising import may_identify, may_number_rows
 from oddsmith.terms.columns.settling import settled
@@ -26,7 +26,7 @@ from oddsmith.terms.formula.expression import Is, Variable
 from oddsmith.terms.kinds.category import MOST_LEVELS
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.rows import Roles, Rows
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 Convert = Callable[[Column], Column]
 

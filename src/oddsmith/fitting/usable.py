@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Mask
+from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError
-from oddsmith.protocol import Data, InMemory
-from oddsmith.tables.columns import Label
-from oddsmith.tables.table import Table
+from oddsmith.io.columns import Label
+from oddsmith.io.table import Table
+from oddsmith.linalg.arrays import Mask
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.settling import incomplete_rows
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.rows import Roles, Rows
-from oddsmith.wording import count, listing, quote
+from oddsmith.util.wording import count, listing, quote
 
 
 def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Data[Rows]:

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.families import LOGISTIC
+from oddsmith.glm.families import LOGISTIC
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.metrics import intervals
 from oddsmith.metrics.calibration import calibration_line, calibration_reaches
 from oddsmith.metrics.classes import Classes
@@ -18,7 +17,8 @@ from oddsmith.metrics.evaluation import OnePredictor
 from oddsmith.metrics.intervals import Difference
 from oddsmith.metrics.ranking import Pairs, Ranking
 from oddsmith.metrics.scored import Scored
-from oddsmith.spec import require_level
+from oddsmith.options import require_level
+from oddsmith.util.caching import cached_property
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -197,7 +197,7 @@ class Binary(Classes, OnePredictor):
         if name.startswith("calibration"):
             reach = calibration_reaches(rows, level)[name == "calibration_slope"]
             return value - reach, value + reach
-        loss, errors, _ = LOGISTIC.terms(rows.predictor, event)
+        loss, errors, _ = LOGISTIC.loss_derivatives(rows.predictor, event)
         odds = self.threshold / max(1 - self.threshold, 1e-300)
         each = {
             "log_loss": loss,

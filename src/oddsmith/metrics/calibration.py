@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from oddsmith.design.arrays import Floats
-from oddsmith.design.dense import Dense
-from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError
-from oddsmith.families import LOGISTIC, Family
+from oddsmith.glm.families import LOGISTIC, Family
+from oddsmith.glm.penalties import Penalty
+from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.dense import Dense
+from oddsmith.linalg.matrix import Design
 from oddsmith.metrics.intervals import of_coefficient
 from oddsmith.metrics.scored import Scored
-from oddsmith.penalties import Penalty
-from oddsmith.solvers.newton.loop import Start, minimize
-from oddsmith.solvers.newton.start import cold_start
-from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.solve import Separated, solve
+from oddsmith.solve.newton.loop import Start, minimize
+from oddsmith.solve.newton.start import cold_start
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.solve import Separated, solve
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.kinds.curves import Spline, harrell_knots
 from oddsmith.terms.quantiles import quantiles, tally
@@ -131,7 +131,7 @@ def calibration_curve(
     fitted, spread = along.predict(estimate.coefficients), along.predict(estimate.root)
     if units.cases is not None or units.clusters is not None:
         drawn = replace(design, dense=columns(units))
-        residuals = family.terms(drawn.predict(estimate.coefficients), units.response)[1]
+        residuals = family.loss_derivatives(drawn.predict(estimate.coefficients), units.response)[1]
         scale = weights.sum() / units.weights.sum()
         scores = drawn.predict(estimate.root) * (scale * units.weights * residuals)
         return grid, fitted, np.array([units.reach(at @ scores, level) for at in spread.T])

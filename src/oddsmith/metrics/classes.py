@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
+from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.evaluation import Evaluation
-from oddsmith.wording import printable
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,6 +62,6 @@ class Classes(Evaluation):
         return np.bincount(cells, self.weights, size**2).reshape(size, size) + 0.0
 
     def _sums(self) -> dict[str, Any]:
-        loss, errors, _ = self.outcome.distribution.terms(self.predictor, self.response)
+        loss, errors, _ = self.outcome.distribution.loss_derivatives(self.predictor, self.response)
         brier = self.weights @ np.atleast_2d(errors**2).sum(axis=0)
         return {"weight": self.weights.sum(), "loss": self.weights @ loss, "brier": brier}

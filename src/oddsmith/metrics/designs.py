@@ -5,19 +5,19 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp
 
-from oddsmith.caching import cached_property
-from oddsmith.design.dense import Dense
-from oddsmith.design.matrix import Design
 from oddsmith.errors import OddsmithError
-from oddsmith.families.matched import Matched
+from oddsmith.glm.families.matched import Matched
+from oddsmith.glm.penalties import Penalty
+from oddsmith.linalg.dense import Dense
+from oddsmith.linalg.matrix import Design
 from oddsmith.metrics.evaluation import Evaluation
 from oddsmith.metrics.multiclass import Multiclass
-from oddsmith.penalties import Penalty
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.passes.groups import in_groups
-from oddsmith.solvers.passes.sums import pass_sums
-from oddsmith.solvers.passes.workers import computing
-from oddsmith.solvers.solve import solve
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.passes.groups import in_groups
+from oddsmith.solve.passes.sums import pass_sums
+from oddsmith.solve.solve import solve
+from oddsmith.util.caching import cached_property
+from oddsmith.util.threads import computing
 
 
 class Ordered(Multiclass):

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.metrics.calibration import calibration_columns, calibration_curve
 from oddsmith.metrics.scored import Scored, quantile_cells
 from oddsmith.terms.outcome import Outcome
-from oddsmith.wording import printable
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, expit, ndtri, stdtr, stdtrit
 
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.metrics.ranking import Pairs, Ranking
 from oddsmith.metrics.scored import Scored
 

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
-from oddsmith.families import FAMILIES, LINEAR, LOGISTIC, MULTINOMIAL, Family
+from oddsmith.glm.families import FAMILIES, GROUPED, LINEAR, LOGISTIC, MULTINOMIAL, Family
+from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.designs import Ordered, WithinSets
 from oddsmith.metrics.evaluation import Evaluation, Regression
 from oddsmith.metrics.multiclass import Multiclass
 from oddsmith.metrics.scored import Scored
-from oddsmith.protocol import Data
 from oddsmith.terms.columns.personal import private_labels
 from oddsmith.terms.kinds.category import OTHER
 from oddsmith.terms.outcome import Outcome
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,8 +32,8 @@ _KINDS: dict[Family, type[Evaluation]] = {
     MULTINOMIAL: Multiclass,
     LINEAR: Regression,
     FAMILIES["ordinal"]: Ordered,
-    FAMILIES["matched"]: WithinSets,
-    FAMILIES["random"]: Binary,
+    GROUPED["matched"]: WithinSets,
+    GROUPED["random"]: Binary,
 }
 
 

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.families import LOGISTIC
+from oddsmith.glm.families import LOGISTIC
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.classes import Classes
 from oddsmith.terms.outcome import Outcome
+from oddsmith.util.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +41,7 @@ class Multiclass(Classes):
     def _sides(self) -> dict[Any, tuple[Any, Any]]:
         """The response and the log odds of each question of yes or no that it is judged by."""
         shares = np.clip(self.outcome.distribution.mean(self.predictor), 1e-300, 1 - 1e-16)
-        sides = zip(1.0 * self.response, LOGISTIC.link(shares), strict=True)
+        sides = zip(1.0 * self.response, LOGISTIC.predictor_at(shares), strict=True)
         return dict(zip(self.outcome.classes, sides, strict=True))
 
     def _sums(self) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
+from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.scored import Scored
+from oddsmith.util.caching import cached_property
 
 
 @dataclass(frozen=True)

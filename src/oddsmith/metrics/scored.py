@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.tables.columns import Column
+from oddsmith.io.columns import Column
+from oddsmith.linalg.arrays import Floats, Indices
 
 # However many clusters and folds share the room, each keeps the outline of its predictions.
 _FEWEST_CELLS = 16

@@ -4,12 +4,12 @@ Its methods import what they need when they are called, so that nobody waits for
 Matplotlib who does not use them.
 """
 
-from oddsmith.files import PathLike
 from oddsmith.model.card import Card
 from oddsmith.model.inference import Inference
 from oddsmith.model.performance import Performance
 from oddsmith.model.writing import Writing
 from oddsmith.result import file
+from oddsmith.util.files import PathLike
 
 
 class Model(Card, Inference, Performance, Writing):

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
 
-from oddsmith.data.sources import Supply
-from oddsmith.design.arrays import is_dask
-from oddsmith.protocol import Data
+from oddsmith.data import Data
+from oddsmith.io.streams.sources import Supply
+from oddsmith.linalg.arrays import is_dask
 from oddsmith.result.result import Result
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def part_by_part(method: Method) -> Method:
         in_parts = isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data)
         if not in_parts or (source := self._source(data, None)).is_small:
             return method(self, data, *others, **named)
-        from oddsmith.output.scoring import predicted
+        from oddsmith.analysis.scoring import predicted
 
         return predicted(self, source, lambda part: method(self, part, *others, **named))
 

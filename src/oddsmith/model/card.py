@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from oddsmith.model.base import Memory, part_by_part
 from oddsmith.model.predicting import Predicting
+from oddsmith.options import Unseen
 from oddsmith.result import card
 from oddsmith.result.sifting import OnError
-from oddsmith.spec import Unseen
 
 if TYPE_CHECKING:
     import pandas as pd

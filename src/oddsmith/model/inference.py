@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from oddsmith.errors import OddsmithError
 from oddsmith.model.base import Base, Memory, part_by_part
-from oddsmith.spec import Unseen
+from oddsmith.options import Unseen
 
 if TYPE_CHECKING:
     import pandas as pd

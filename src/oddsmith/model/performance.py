@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from oddsmith.errors import OddsmithError
 from oddsmith.model.base import Base, Memory
-from oddsmith.spec import Unseen
+from oddsmith.options import Unseen
 
 if TYPE_CHECKING:
     import pandas as pd

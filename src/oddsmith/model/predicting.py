@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
+from oddsmith.io.table import is_many
+from oddsmith.linalg.arrays import Floats
 from oddsmith.model.base import Base, part_by_part
+from oddsmith.options import Unseen, require_choice
 from oddsmith.result.scorer import record_scorer
 from oddsmith.result.sifting import OnError, Sifted, spread
-from oddsmith.spec import Unseen, require_choice
-from oddsmith.tables.table import is_many
+from oddsmith.util.caching import cached_property
 
 if TYPE_CHECKING:
     import pandas as pd

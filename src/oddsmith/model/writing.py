@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from oddsmith.errors import OddsmithError
-from oddsmith.files import PathLike
+from oddsmith.io.table import labels_for
 from oddsmith.model.base import Base, Memory
+from oddsmith.options import Unseen
 from oddsmith.result import file
-from oddsmith.spec import Unseen
-from oddsmith.tables.table import labels_for
+from oddsmith.util.files import PathLike
 
 
 class Writing(Base):
@@ -30,27 +30,27 @@ class Writing(Base):
         A scorecard's adds its `points`, any `grade`, and so many `reasons`. Like every export, it
         takes each row of a random-intercept model for a new group's, unless `with_groups`.
         """
-        from oddsmith.output.sql import to_sql
+        from oddsmith.export.sql.select import to_sql
 
         return to_sql(self, table, dialect, keep, reasons, with_groups)
 
     def to_pmml(self, reasons: int | None = None, *, with_groups: bool = False) -> str:
         """PMML 4.4: a Scorecard, by default with four reasons, or else a RegressionModel."""
-        from oddsmith.output.exporting import USUAL_REASONS
-        from oddsmith.output.pmml import to_pmml
+        from oddsmith.export.pmml import to_pmml
+        from oddsmith.result.card import USUAL_REASONS
 
         count = (USUAL_REASONS if self.scale else 0) if reasons is None else reasons
         return to_pmml(self, count, with_groups)
 
     def to_onnx(self, *, with_groups: bool = False) -> Any:
         """An `onnx.ModelProto` with an input for each column. Needs the `onnx` extra."""
-        from oddsmith.output.onnx import to_onnx
+        from oddsmith.export.onnx import to_onnx
 
         return to_onnx(self, with_groups)
 
     def to_calculator(self, *, with_groups: bool = False) -> str:
         """One HTML page that needs no network, and predicts from what is typed into it."""
-        from oddsmith.output.calculator.page import to_calculator
+        from oddsmith.export.calculator.page import to_calculator
 
         return to_calculator(self, with_groups)
 
@@ -69,8 +69,8 @@ class Writing(Base):
 
         The name ends in .docx, .xlsx, .tex, .md or .html. With none, Markdown is printed.
         """
-        from oddsmith.output.documents import require_document_name, write_document
-        from oddsmith.output.manuscript import manuscript_tables
+        from oddsmith.report.documents import require_document_name, write_document
+        from oddsmith.report.manuscript import manuscript_tables
 
         if path is not None:
             require_document_name(path, data)
@@ -98,7 +98,7 @@ class Writing(Base):
         of a column. `population_rate` is that of the test rows, if they were sampled on their
         outcome.
         """
-        from oddsmith.output.report import require_report_name, write_report
+        from oddsmith.report.page import require_report_name, write_report
 
         require_report_name(path, data, test)
         if test is None and population_rate is not None:

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.result.record import Scale
 
 if TYPE_CHECKING:
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from oddsmith.result.result import Result
 
 BASE = "Base points"
+
+USUAL_REASONS = 4
+"""How many reasons a scorecard gives unless it is told."""
 
 
 def scale_of(model: "Result") -> Scale:

@@ -4,8 +4,8 @@ import numpy as np
 
 from oddsmith.covariance.sandwich import POWERS
 from oddsmith.result.result import Result
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
-from oddsmith.wording import quote
+from oddsmith.solve.objective import MOST_FOR_A_MATRIX
+from oddsmith.util.wording import quote
 
 _FEWEST_FOR_A_COEFFICIENT = 10
 

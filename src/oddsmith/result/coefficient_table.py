@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.linalg.arrays import Floats
 from oddsmith.result import figures
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.terms.kinds.category import Category

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.linalg.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from scipy import special
 from oddsmith.result import figures
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.printed_card import least_approved
-from oddsmith.wording import count, on_time, quote
+from oddsmith.util.wording import count, on_time, quote
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result

@@ -12,10 +12,10 @@ import numpy as np
 
 from oddsmith.covariance.forms import LowRank, Triangle, Uncertainty
 from oddsmith.errors import ModelFileError
-from oddsmith.files import PathLike, require_ending, require_writable, write_atomically
+from oddsmith.glm.families import FAMILIES
 from oddsmith.result.record import Record, Settings
 from oddsmith.result.result import Result
-from oddsmith.solvers.estimate import Method
+from oddsmith.solve.estimate import Method
 from oddsmith.terms.fills.guesses import Fills
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.kinds.bins import Bins
@@ -25,6 +25,7 @@ from oddsmith.terms.kinds.registry import SavedTerm
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles
 from oddsmith.terms.schema import Schema
+from oddsmith.util.files import PathLike, require_ending, require_writable, write_atomically
 
 FORMAT, VERSION = "oddsmith model", 4
 LARGEST_FILE = 2**30
@@ -208,6 +209,7 @@ def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
 
 def _require_sound(document: _Document) -> None:
     statistics, outcome = document.statistics, document.outcome
+    _require(outcome.family in FAMILIES, "its family is unknown")
     family, ending = outcome.distribution, document.convergence
     _require(
         (statistics.total_weight > 0 and statistics.rows > 0) or bool(document.derivation),

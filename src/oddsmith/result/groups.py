@@ -9,23 +9,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import ndtri
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.families.random_intercept import RandomIntercept
-from oddsmith.tables.columns import CategoryColumn, Column, Label, Labels, label_key
-from oddsmith.tables.table import table_of_columns
+from oddsmith.glm.elementary import apply_to_arrays
+from oddsmith.glm.families.random_intercept import RandomIntercept
+from oddsmith.io.columns import CategoryColumn, Column, Label, Labels, label_key
+from oddsmith.io.table import table_of_columns
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.personal import are_contacts, are_people
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.reader import Reader
-from oddsmith.wording import quote
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import quote
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OPERATORS: dict[str, Any] = {"min": np.minimum, "max": np.maximum, "exp": np.exp, "log": np.log}
-_OPERATORS |= {"+": np.add, "*": np.multiply, "/": np.divide}
 _SAMPLED = 500
 
 
@@ -112,7 +111,7 @@ class GroupEffects:
     def at(self, predictor: Floats, places: Indices) -> Floats:
         found, new = predictor + np.append(self.modes, 0.0)[places], places == len(self.levels)
         if new.any():
-            found[new] = RandomIntercept(self.sd).averaged(found[new], _applied, sum)
+            found[new] = RandomIntercept(self.sd).averaged(found[new], apply_to_arrays, sum)
         return found
 
     def export(self, walk: Walk, predictor: Any) -> Any:
@@ -164,7 +163,3 @@ def _digests(labels: Iterable[Label], salt: str) -> list[str]:
     return [
         f"#{blake2b(f'{salt}{label}'.encode(), digest_size=10).hexdigest()}" for label in labels
     ]
-
-
-def _applied(operator: str, *operands: Any) -> Any:
-    return _OPERATORS[operator](*operands)

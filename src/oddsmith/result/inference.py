@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.linalg.arrays import Floats, Mask
+from oddsmith.options import require_level
 from oddsmith.result.reference_coding import log_odds_ratios
-from oddsmith.spec import require_level
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result

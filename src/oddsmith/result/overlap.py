@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.data import Data
+from oddsmith.io.table import Table
+from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.scored import Scored
-from oddsmith.protocol import Data
 from oddsmith.result.record import Sketch
-from oddsmith.solvers.tuning.folds import bits, scrambled
-from oddsmith.tables.table import Table
+from oddsmith.solve.tuning.folds import bits, scrambled
 from oddsmith.terms.columns.settling import incomplete_rows
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.plan import plan_of
@@ -176,7 +176,9 @@ def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bo
 def losses(model: "Result", rows: Scored, shifted: bool = True) -> Floats:
     """As they were in the fit, before any correction for the population `shifted` them."""
     shift = model.prior.shift if model.prior and shifted else 0.0
-    return model.outcome.judged.distribution.terms(rows.predictor - shift, rows.response)[0]
+    return model.outcome.judged.distribution.loss_derivatives(
+        rows.predictor - shift, rows.response
+    )[0]
 
 
 def _at_an_end(model: "Result", clues: Data[Clues]) -> bool:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.covariance.forms import LowRank, Triangle, Uncertainty
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.linalg.arrays import Floats
 from oddsmith.result.groups import GroupEffects
 from oddsmith.result.record import Pooling
 from oddsmith.result.result import Result
-from oddsmith.wording import listing
+from oddsmith.util.wording import listing
 
 
 def pooled(models: Sequence[Result]) -> Result:

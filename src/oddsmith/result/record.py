@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Covariance, Missing, require
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.groups import GroupEffects, Sets
-from oddsmith.solvers.estimate import Convergence, Method, Trial
-from oddsmith.spec import Covariance, Missing, require
+from oddsmith.solve.estimate import Convergence, Method, Trial
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles
 

@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from oddsmith.caching import cached_property
 from oddsmith.covariance.forms import Uncertainty
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.families import Family
-from oddsmith.families.base import ClassFamily
-from oddsmith.families.ordinal import Ordinal
-from oddsmith.families.random_intercept import RandomIntercept
+from oddsmith.glm.families import Family
+from oddsmith.glm.families.base import ClassFamily
+from oddsmith.glm.families.ordinal import Ordinal
+from oddsmith.glm.families.random_intercept import RandomIntercept
+from oddsmith.io.columns import Column, Label
+from oddsmith.io.dialect import PLAIN, Dialect
+from oddsmith.io.table import Table, as_table
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.result import summary
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.record import GapFit, Record, Statistics
 from oddsmith.result.sifting import overflow_error
-from oddsmith.spec import FamilyName, Unseen, require_choice, require_threshold
-from oddsmith.tables.columns import Column, Label
-from oddsmith.tables.dialect import PLAIN, Dialect
-from oddsmith.tables.table import Table, as_table
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.reader import Reader, Surprises, warn_of
 from oddsmith.terms.rows import read_offset
 from oddsmith.terms.schema import Schema
+from oddsmith.util.caching import cached_property
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -305,7 +305,7 @@ class Result(Record):
     def judged_predictor(self, predictor: Floats) -> Floats:
         """That of `outcome.judged`."""
         if not self.outcome.is_ordered:
-            return predictor
+            return self.outcome.distribution.canonical_predictor(predictor)
         return Ordinal(self.estimates[self.outcome.band_cuts]).log_probabilities(predictor, 0).T
 
     def output_columns(self, predictor: Floats, threshold: float | None) -> list[tuple[str, Any]]:

@@ -14,9 +14,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.columns import plain_number
+from oddsmith.io.columns import plain_number
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.algebra import Source, Walk
 from oddsmith.terms.formula.expression import BINARY, UNARY
 from oddsmith.terms.rows import Roles

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import CellError
-from oddsmith.spec import Unseen
-from oddsmith.tables.table import Table
+from oddsmith.io.table import Table
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.options import Unseen
 from oddsmith.terms.inputs import inputs_of
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result

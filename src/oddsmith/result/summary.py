@@ -13,7 +13,7 @@ from oddsmith.result.facts import interval_method as interval_method
 from oddsmith.result.groups import GroupEffects
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.printed_card import card_rows, card_rules
-from oddsmith.wording import printable
+from oddsmith.util.wording import printable
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result

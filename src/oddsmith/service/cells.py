@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import CellError
-from oddsmith.tables.columns import CategoryColumn, Column, Labels, NumberColumn, plain_number
-from oddsmith.tables.dialect import PLAIN
-from oddsmith.tables.normal_forms import normalized
-from oddsmith.tables.table import Table, table_of_columns
-from oddsmith.tables.text import PADDING, TextColumn
+from oddsmith.io.columns import CategoryColumn, Column, Labels, NumberColumn, plain_number
+from oddsmith.io.dialect import PLAIN
+from oddsmith.io.normal_forms import normalized
+from oddsmith.io.table import Table, table_of_columns
+from oddsmith.io.text import PADDING, TextColumn
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.inputs import Input
 from oddsmith.terms.rows import Roles
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 _NUMBER_TYPES = {int, float, type(None)}
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,14}))\.0*")

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from oddsmith.io.normal_forms import normalized
 from oddsmith.result.result import Result
-from oddsmith.tables.normal_forms import normalized
 from oddsmith.terms.inputs import Input
 
 USUAL_BODY = 1_000_000

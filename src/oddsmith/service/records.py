@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.analysis.predictions import prediction_table
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.output.exporting import USUAL_REASONS
-from oddsmith.output.predictions import prediction_table
+from oddsmith.io.table import Table, name_key
+from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Unseen
 from oddsmith.result import card
+from oddsmith.result.card import USUAL_REASONS
 from oddsmith.result.result import Result
 from oddsmith.result.scorer import record_bins, record_scorer
 from oddsmith.service.cells import table_of_cells
 from oddsmith.service.limits import USUAL_BODY, Limits
-from oddsmith.spec import Unseen
-from oddsmith.tables.table import Table, name_key
 from oddsmith.terms.inputs import Input, inputs_of, number_input
-from oddsmith.wording import listing, quote
+from oddsmith.util.wording import listing, quote
 
 Answer = dict[str, Any]
 

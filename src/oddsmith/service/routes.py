@@ -17,7 +17,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from oddsmith.errors import OddsmithError
-from oddsmith.output.calculator.page import to_calculator
+from oddsmith.export.calculator.page import to_calculator
 from oddsmith.service.access import TOKEN, Token, names_this_machine
 from oddsmith.service.description import openapi
 from oddsmith.service.limits import TooLarge

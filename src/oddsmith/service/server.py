@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from oddsmith.errors import OddsmithError
+from oddsmith.options import Unseen
 from oddsmith.service.records import Scorer
 from oddsmith.service.watching import Watched
-from oddsmith.spec import Unseen
 
 try:
     import uvicorn

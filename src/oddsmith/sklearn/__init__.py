@@ -20,11 +20,11 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.options import require
 from oddsmith.sklearn.converter import register_on_import
 from oddsmith.sklearn.problems import Problem, checked_weights, problems_of
-from oddsmith.spec import require
 
 __all__ = ["LogisticRegression", "LogisticRegressionCV"]
 

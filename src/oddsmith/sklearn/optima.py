@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import ConvergenceError, warn
-from oddsmith.families import LOGISTIC, MULTINOMIAL, Family
-from oddsmith.penalties import ElasticNet, Penalty
-from oddsmith.solvers.objective import Objective
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.solve import Separated, solve
-from oddsmith.solvers.tuning.path import Path
+from oddsmith.glm.families import LOGISTIC, MULTINOMIAL, Family
+from oddsmith.glm.penalties import ElasticNet, Penalty
+from oddsmith.linalg.arrays import Floats
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.solve import Separated, solve
+from oddsmith.solve.tuning.path import Path
+from oddsmith.util.caching import cached_property
 
 # Where no optimum exists scikit-learn returns wherever it stopped, so a faint penalty stands in.
 _C_UNDER_SEPARATION = 1e6

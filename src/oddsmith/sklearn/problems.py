@@ -13,15 +13,15 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.utils import compute_class_weight
 from sklearn.utils.validation import check_array
 
-from oddsmith.design.arrays import Floats, Indices
-from oddsmith.design.dense import Dense
-from oddsmith.design.matrix import Design, Process
-from oddsmith.design.sparse import blocks_of
 from oddsmith.errors import OddsmithError
-from oddsmith.families import LOGISTIC, MULTINOMIAL
+from oddsmith.glm.families import LOGISTIC, MULTINOMIAL
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.dense import Dense
+from oddsmith.linalg.matrix import Design, Process
+from oddsmith.linalg.sparse import blocks_of
 from oddsmith.sklearn.optima import Optima
-from oddsmith.solvers.passes.dataset import Dataset
-from oddsmith.solvers.passes.workers import available_threads, computing
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.util.threads import available_threads, computing
 
 # A class with no weight would have an infinite intercept, so its rows get this share of the mean.
 _TRACE = 1e-12

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
-from oddsmith.tables.columns import Label, label_key
-from oddsmith.tables.dialect import DateOrder
+from oddsmith.io.columns import Label, label_key
+from oddsmith.io.dialect import DateOrder
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.columns.notation import PLAIN, Notation
 from oddsmith.terms.formula.expression import Expression, Is, Variable
 from oddsmith.terms.reader import Written

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from oddsmith.design.arrays import Floats, Indices, Mask
-from oddsmith.protocol import Data
+from oddsmith.data import Data
+from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.terms.encoded import Numbers
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.interaction import crossed

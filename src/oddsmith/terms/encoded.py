@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.linalg.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)

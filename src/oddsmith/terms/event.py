@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
-from oddsmith.tables.columns import Label
+from oddsmith.io.columns import Label
 
 Reason: TypeAlias = Literal["familiar", "larger", "declared", "rare", "sorted"]
 EXPLANATIONS: dict[Reason, str] = {

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Mask
-from oddsmith.tables.columns import (
+from oddsmith.io.columns import (
     CategoryColumn,
     Column,
     DateColumn,
@@ -16,8 +15,9 @@ from oddsmith.tables.columns import (
     is_missing_marker,
     match_labels,
 )
-from oddsmith.tables.dialect import DateOrder
-from oddsmith.tables.table import Table
+from oddsmith.io.dialect import DateOrder
+from oddsmith.io.table import Table
+from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.terms.columns.notation import PLAIN, Notation
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.words.alphabet import BY_SIGHT, Alphabet

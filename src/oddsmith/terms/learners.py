@@ -6,15 +6,15 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.data.sums import added
-from oddsmith.design.arrays import Floats, Indices, Mask
-from oddsmith.protocol import Data
-from oddsmith.solvers.passes.workers import in_order
+from oddsmith.data import Data
+from oddsmith.io.streams.sums import added
+from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.quantiles import typical_rows
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
+from oddsmith.util.caching import cached_property
+from oddsmith.util.threads import in_order
 
 Learnt = TypeVar("Learnt")
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.design.arrays import Floats
-from oddsmith.design.matrix import LARGE
+from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError
-from oddsmith.protocol import Data, InMemory
-from oddsmith.solvers.objective import MOST_FOR_A_MATRIX
+from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.matrix import LARGE
+from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 from oddsmith.terms.columns.amounts import Amounts, learn_variable
 from oddsmith.terms.fills.regressions import learn_fills
 from oddsmith.terms.formula.expression import Variable
@@ -28,7 +28,7 @@ from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
-from oddsmith.wording import listing, quote
+from oddsmith.util.wording import listing, quote
 
 _FLAT = "no two bins of the least size differ enough in risk, in the direction allowed"
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.families.ordinal import FEW_LEVELS
-from oddsmith.tables.columns import CategoryColumn, Column, Label, label_key, match_labels
+from oddsmith.glm.families.ordinal import FEW_LEVELS
+from oddsmith.io.columns import CategoryColumn, Column, Label, label_key, match_labels
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.outcome import Outcome, class_labels
-from oddsmith.wording import listing, quote
+from oddsmith.util.wording import listing, quote
 
 _BANDS = 10
 

@@ -2,19 +2,16 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress, pairwise
 from typing import Literal
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.families import FAMILIES, Family
-from oddsmith.families.base import ClassFamily
-from oddsmith.spec import FamilyName
-from oddsmith.tables.columns import (
+from oddsmith.glm.families import FAMILIES, GROUPED, Family
+from oddsmith.glm.families.base import ClassFamily
+from oddsmith.io.columns import (
     CategoryColumn,
     Column,
     Label,
@@ -24,8 +21,11 @@ from oddsmith.tables.columns import (
     is_missing_marker,
     match_labels,
 )
+from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.options import FamilyName
 from oddsmith.terms.event import EXPLANATIONS, Reason, choose_event
-from oddsmith.wording import listing, quote
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import listing, quote
 
 # So few whole numbers may as well be classes as a measurement.
 _FEW = 10
@@ -52,6 +52,10 @@ class Outcome:
     """For a logistic model of groups, whether they are matched sets or have a random intercept."""
     bands: tuple[int, ...] = ()
     """Many ordered levels are judged in bands. These are the cuts between them, by position."""
+    link: str | None = None
+    """The name of the link, unless it is the family's usual one."""
+    counted: tuple[Label, ...] = ()
+    """Where a family for counts models two classes: the class that counts as 0, and then as 1."""
 
     def __post_init__(self) -> None:
         # A value label carries its code, but a class is the same before and after it is saved.
@@ -59,6 +63,8 @@ class Outcome:
             event, reference = (each and str(each) for each in (self.event, self.reference))
             classes = tuple(map(str, self.classes))
             vars(self).update(classes=classes, event=event, reference=reference)
+        if has_value_labels(self.counted):
+            vars(self).update(counted=tuple(map(str, self.counted)))
 
     @property
     def why_event(self) -> str | None:
@@ -75,10 +81,40 @@ class Outcome:
                 f"or event={second} (--event)."
             )
 
-    @property
+    @cached_property
     def distribution(self) -> Family:
-        """The family itself, of which `family` is the name."""
-        return FAMILIES[self.grouping or self.family]
+        """The family itself, of which `family` is the name, with its link."""
+        family = GROUPED[self.grouping] if self.grouping else FAMILIES[self.family]
+        return family.with_link(self.link)
+
+    def with_link(self, name: str | None) -> "Outcome":
+        usual = self.distribution
+        return self if usual.with_link(name) is usual else replace(self, link=name)
+
+    @property
+    def ratio(self) -> str | None:
+        """What a coefficient's exponential is, such as "odds ratio", if it means anything."""
+        return "risk ratio" if self.counted else self.distribution.link.ratio
+
+    @property
+    def ratio_column(self) -> str | None:
+        """The same as a column of a frame, such as `odds_ratio`."""
+        return self.ratio and self.ratio.replace(" ", "_")
+
+    @property
+    def scale(self) -> str:
+        """What a reader calls the linear predictor, such as "log odds"."""
+        return "log risk" if self.counted else self.distribution.link.scale
+
+    @property
+    def mean_name(self) -> str:
+        """What a reader calls a prediction, such as "risk"."""
+        return "risk" if self.counted else self.distribution.mean_name
+
+    def require_logit(self, what: str) -> None:
+        """For what rests on log odds."""
+        if self.link:
+            raise OddsmithError(f"{what} needs the logit link, not {self.link}. Leave link out.")
 
     @property
     def is_ordered(self) -> bool:
@@ -97,9 +133,12 @@ class Outcome:
 
     @cached_property
     def judged(self) -> "Outcome":
-        """As predictions are scored against it: ordered levels as classes, or bands of them."""
+        """As predictions are evaluated against it.
+
+        That is under the canonical link, and with ordered levels as classes or bands of them.
+        """
         if not self.is_ordered:
-            return self
+            return replace(self, link=None) if self.link else self
         ends = pairwise([-1, *self.band_cuts.tolist(), len(self.classes) - 1])
         spans = ((self.classes[before + 1], self.classes[last]) for before, last in ends)
         labels = tuple(low if low == high else f"{low} to {high}" for low, high in spans)
@@ -150,22 +189,35 @@ class Outcome:
 
         The column must have no gaps.
         """
+        if self.counted:
+            return self.places(column).astype(np.float64)
         if not self.distribution.has_classes:
-            return column.numbers()
+            return _numbers_for(self.distribution, column)
         return self.class_family.response(self.places(column), len(self.classes), self.event_place)
 
     def places(self, column: Column) -> Indices:
         """Each row's position among the classes."""
-        labels = class_labels(column, self.classes)
-        matches = match_labels(labels.levels, self.classes)
+        classes = self.classes or self.counted
+        labels = class_labels(column, classes)
+        matches = match_labels(labels.levels, classes)
         if None in matches and (strangers := labels.recoded([m is None for m in matches], 0)).any():
             position = int(strangers.argmax())
             raise column.error(
                 position,
                 f"the class {quote(labels.levels[labels.codes[position]])}",
-                f"The model knows only {listing(self.classes)}. Correct or remove that row.",
+                f"The model knows only {listing(classes)}. Correct or remove that row.",
             )
         return labels.recoded([-1 if match is None else match for match in matches])
+
+
+def _numbers_for(family: Family, column: Column) -> Floats:
+    values = column.numbers()
+    if family.lowest > -np.inf and (too_low := values < family.lowest).any():
+        remedy = (
+            f"A {family.title} needs values from {family.lowest:g}. Correct or remove that row."
+        )
+        raise column.error(too_low, f"the value {values[too_low.argmax()]:g}", remedy)
+    return values
 
 
 def lacks_target(column: Column, known: tuple[Label, ...] = ()) -> Mask:
@@ -182,12 +234,23 @@ def learn_outcome(
     event: Label | None = None,
     reference: Label | None = None,
     formulas: bool = True,
+    has_offset: bool = False,
 ) -> Outcome:
     """From rows that all have a target. An error suggests `formulas` if the caller takes them."""
     target = f"The target {quote(column.name)}"
     if family is None and _is_measurement(column, target, formulas):
         family = "linear"
     if family and not FAMILIES[family].has_classes:
+        lowest = FAMILIES[family].lowest
+        if lowest == 0 and _has_two_classes(column, has_offset, event):
+            two = learn_outcome(column, weights, "logistic", event, reference)
+            counted = two.classes[1 - two.event_place], two.classes[two.event_place]
+            return Outcome(column.name, family, counted=counted)
+        if lowest > -np.inf and not (_numbers_for(FAMILIES[family], column) > lowest).any():
+            raise OddsmithError(
+                f"{target} is {lowest:g} in every row used. Check the column and any "
+                "filter on the rows."
+            )
         if event is not None or reference is not None:
             raise OddsmithError(
                 f"{target} is a measurement, so it has no event or reference class. Leave "
@@ -222,6 +285,14 @@ def learn_outcome(
     ordered = isinstance(column, CategoryColumn) and column.ordered
     place, reason, is_guess = choose_event(classes, (counts / counts.sum()).tolist(), ordered)
     return Outcome(column.name, "logistic", classes, classes[place], None, reason, is_guess)
+
+
+def _has_two_classes(column: Column, has_offset: bool, event: Label | None) -> bool:
+    """Rather than counts. Zeros and ones beside an offset are the counts of a rate."""
+    if column.kind() != "number" or event is not None:
+        return True
+    values = column.numbers()
+    return not has_offset and bool(np.isin(values, (0, 1)).all() and np.ptp(values))
 
 
 def multinomial(name: str, classes: tuple[Label, ...], reference: Label | None) -> Outcome:
@@ -288,8 +359,9 @@ def _is_measurement(column: Column, target: str, formulas: bool) -> bool:
     if whole and (len(distinct) < len(values) or np.ptp(distinct) < _FEW):
         raise OddsmithError(
             f"{target} has the values {listing(map(int, distinct), _FEW)}. Are they a measurement "
-            "or classes? For a measurement, use family='linear' (--family linear). For grades in "
-            "order, use family='ordinal'. For classes in none, use family='multinomial'. Or make "
+            "or classes? For a measurement, use family='linear' (--family linear). For counts, use "
+            "family='poisson'. For grades in order, use family='ordinal'. For classes in none, use "
+            "family='multinomial'. Or make "
             "them two" + (" with a formula such as I(y > 0) ~ ." if formulas else ".")
         )
     return True

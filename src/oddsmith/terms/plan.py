@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from oddsmith.caching import cached_property
 from oddsmith.terms.columns.notation import PLAIN, Notation
 from oddsmith.terms.formula.expression import Expression, Variable
+from oddsmith.util.caching import cached_property
 
 if TYPE_CHECKING:
     from oddsmith.terms.kinds.binning import Binning

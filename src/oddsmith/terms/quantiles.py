@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.linalg.arrays import Floats, Indices
 
 # So many rows place a median within about a hundredth of a standard deviation.
 _ENOUGH_ROWS = 10_000

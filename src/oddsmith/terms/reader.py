@@ -8,14 +8,14 @@ from typing import Protocol, TypeAlias
 import msgspec
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Mask
 from oddsmith.errors import warn
-from oddsmith.spec import Missing, Unseen
-from oddsmith.tables.columns import Column, NumberColumn
-from oddsmith.tables.dialect import DateOrder
-from oddsmith.tables.table import Table
+from oddsmith.io.columns import Column, NumberColumn
+from oddsmith.io.dialect import DateOrder
+from oddsmith.io.table import Table
+from oddsmith.linalg.arrays import Floats, Mask
+from oddsmith.options import Missing, Unseen
 from oddsmith.terms.columns.notation import Notation
-from oddsmith.wording import count, quote
+from oddsmith.util.wording import count, quote
 
 Guesses: TypeAlias = Mapping[tuple[str, str | None], Floats]
 """For each row, what stands in for a gap: by column, and for a category also by level."""

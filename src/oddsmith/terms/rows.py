@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from msgspec import UNSET, UnsetType
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.spec import require
-from oddsmith.tables.columns import Column, Label, NumberColumn, plain_number
-from oddsmith.tables.table import Table, is_many, name_key, table_of_columns
+from oddsmith.io.columns import Column, Label, NumberColumn, plain_number
+from oddsmith.io.table import Table, is_many, name_key, table_of_columns
+from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.options import require
 from oddsmith.terms.columns.codebook import Codebook, codes_and_labels
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.outcome import lacks_target
 from oddsmith.terms.reader import Reader
-from oddsmith.wording import quote
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import quote
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Mask
-from oddsmith.design.base import Block
-from oddsmith.design.codes import Codes
-from oddsmith.design.dense import Dense
-from oddsmith.design.matrix import LARGE, Design
-from oddsmith.memory import require_memory
-from oddsmith.solvers.passes.workers import in_order
+from oddsmith.linalg.arrays import Floats, Mask
+from oddsmith.linalg.base import Block
+from oddsmith.linalg.codes import Codes
+from oddsmith.linalg.dense import Dense
+from oddsmith.linalg.matrix import LARGE, Design
 from oddsmith.terms.encoded import Levels, Numbers
 from oddsmith.terms.fills.guesses import Fills
 from oddsmith.terms.kinds.bins import Bins
@@ -24,6 +21,9 @@ from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
 from oddsmith.terms.words.tfidf import TfIdf
+from oddsmith.util.caching import cached_property
+from oddsmith.util.memory import require_memory
+from oddsmith.util.threads import in_order
 
 INTERCEPT = "Intercept"
 
@@ -175,7 +175,7 @@ class Schema:
         if entries:
             from scipy import sparse
 
-            from oddsmith.design.sparse import Sparse
+            from oddsmith.linalg.sparse import Sparse
 
             others.append(Sparse(sparse.hstack(entries, "csr") if entries[1:] else entries[0]))
         dense = Dense(_side_by_side(numbers, rows, threads), self.intercept)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.encoded import Encoded
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.inputs import Input, number_input

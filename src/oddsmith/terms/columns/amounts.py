@@ -15,7 +15,7 @@ from oddsmith.terms.formula.expression import TESTS, Variable
 from oddsmith.terms.learners import Examples, Learner, Lesson
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.quantiles import median
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 FEWEST_GAPS = 10
 """For a coefficient of their own. Fewer would often all have one outcome, and say nothing."""

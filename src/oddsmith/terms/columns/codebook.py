@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from oddsmith.tables.columns import Column, Label, ValueLabels, label_key
+from oddsmith.io.columns import Column, Label, ValueLabels, label_key
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Codebook:
     is_category: bool
 
     def read(self, column: Column) -> Column:
-        from oddsmith.tables.labelled import with_model_labels  # Arrays need no Arrow.
+        from oddsmith.io.labelled import with_model_labels  # Arrays need no Arrow.
 
         return with_model_labels(column, dict(self.labels), self.is_category)
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddsmith.design.arrays import Indices
-from oddsmith.tables.columns import MISSING_MARKERS, NOT_AVAILABLE, Label, Labels, is_missing_marker
+from oddsmith.io.columns import MISSING_MARKERS, NOT_AVAILABLE, Label, Labels, is_missing_marker
+from oddsmith.linalg.arrays import Indices
 
 _REGIONS = frozenset(["EMEA", "APAC", "LATAM"])
 

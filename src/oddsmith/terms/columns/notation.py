@@ -7,11 +7,11 @@ from datetime import date
 import msgspec
 import numpy as np
 
-from oddsmith.design.arrays import Floats
-from oddsmith.tables.columns import Column, NumberColumn, plain_number
-from oddsmith.tables.dialect import DateOrder, Decimal
+from oddsmith.io.columns import Column, NumberColumn, plain_number
+from oddsmith.io.dialect import DateOrder, Decimal
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.columns.personal import is_private
-from oddsmith.wording import unlike
+from oddsmith.util.wording import unlike
 
 # Words stand among the numbers as multiples of this: no amount comes near, and float32 holds them.
 _WORD_CODE = 2.0**100

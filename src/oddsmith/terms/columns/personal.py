@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Mask
+from oddsmith.linalg.arrays import Floats, Mask
 
 _CONTACT = re.compile(
     r"""(.*<)?[^\s@<]+@[^\s@]+\.[a-z]{2,}>?                  # an e-mail address

@@ -8,13 +8,13 @@ import re
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
-from oddsmith.tables.columns import Column, NumberColumn
+from oddsmith.io.columns import Column, NumberColumn
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import learn_notation
 from oddsmith.terms.columns.personal import are_contacts, are_people, mostly
 from oddsmith.terms.words.alphabet import UNSPACED_LETTERS
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 _PERSON = (
     "(patient|subject|subj|participant|respondent|person|individual|customer|client|member|user"

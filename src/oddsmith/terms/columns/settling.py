@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Mask
-from oddsmith.design.matrix import LARGE
-from oddsmith.solvers.passes.workers import in_order
-from oddsmith.tables.columns import Column, NumberColumn
-from oddsmith.tables.table import UNNAMED, Table
+from oddsmith.io.columns import Column, NumberColumn
+from oddsmith.io.table import UNNAMED, Table
+from oddsmith.linalg.arrays import Mask
+from oddsmith.linalg.matrix import LARGE
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import PLAIN, Notation, learn_notation
 from oddsmith.terms.columns.recognising import is_free_text, is_identifier, on_identifier
 from oddsmith.terms.formula.expression import Is, Variable
 from oddsmith.terms.kinds.ranges import outside
 from oddsmith.terms.plan import Plan, Wanted
-from oddsmith.wording import quote
+from oddsmith.util.threads import in_order
+from oddsmith.util.wording import quote
 
 # The share of a column's cells that are empty.
 _STRAY = 0.9

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.encoded import Levels
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.reader import Guesses, Reader, Record
+from oddsmith.util.caching import cached_property
 
 Plain = Numeric | Category
 """With no indicator, and with a coefficient for every level."""

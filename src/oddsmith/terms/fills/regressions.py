@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.data.sums import added
-from oddsmith.design.arrays import Floats, Mask
-from oddsmith.design.matrix import Design
-from oddsmith.protocol import Data
-from oddsmith.solvers.passes.workers import computing
+from oddsmith.data import Data
+from oddsmith.io.streams.sums import added
+from oddsmith.linalg.arrays import Floats, Mask
+from oddsmith.linalg.matrix import Design
 from oddsmith.terms.columns.amounts import Amounts
 from oddsmith.terms.fills.guesses import Fills, Plain
 from oddsmith.terms.kinds.numbers import Numeric
@@ -22,6 +21,7 @@ from oddsmith.terms.quantiles import lower_quantiles
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
+from oddsmith.util.threads import computing
 
 # Shares make a category's columns dense, and each level that predicts widens every regression.
 _MOST_GUESSED_LEVELS, _MOST_PREDICTING_LEVELS = 12, 200

@@ -3,10 +3,10 @@
 from math import isfinite
 
 from oddsmith.errors import FormulaError
-from oddsmith.tables.table import Table
+from oddsmith.io.table import Table
 from oddsmith.terms.formula.expression import FUNCTIONS, Expression, Is, Step, Variable
 from oddsmith.terms.formula.syntax import Node, mistake
-from oddsmith.wording import quote, suggestion
+from oddsmith.util.wording import quote, suggestion
 
 CATEGORIES = ("C", "factor", "as.factor", "ordered", "relevel")
 _TERM_FUNCTIONS = [

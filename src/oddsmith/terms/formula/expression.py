@@ -8,13 +8,13 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats
-from oddsmith.tables.columns import Column, NumberColumn, is_missing_marker, match_labels
-from oddsmith.tables.dialect import DateOrder
+from oddsmith.io.columns import Column, NumberColumn, is_missing_marker, match_labels
+from oddsmith.io.dialect import DateOrder
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import PLAIN, Notation
 from oddsmith.terms.reader import Reader, Record
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log": np.log,

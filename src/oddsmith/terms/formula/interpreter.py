@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-from oddsmith.tables.table import Table
+from oddsmith.io.table import Table
 from oddsmith.terms.formula.arguments import CATEGORIES
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.formula.factors import Factors

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from oddsmith.errors import FormulaError
-from oddsmith.wording import quote
+from oddsmith.util.wording import quote
 
 LONGEST, DEEPEST = 100_000, 50
 

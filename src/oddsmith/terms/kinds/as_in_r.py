@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.moments import Moments
 from oddsmith.errors import OddsmithError
+from oddsmith.linalg.moments import Moments
 from oddsmith.terms.kinds.curves import Polynomial, Spline, known_values, learnt_expression
 from oddsmith.terms.learners import Examples, Learner, Lesson
 from oddsmith.terms.plan import Wanted

@@ -12,10 +12,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from scipy.special import xlogy
 
-from oddsmith.data.sums import Keyed
-from oddsmith.design.arrays import Floats, Indices, Mask
-from oddsmith.spec import require, require_choice, require_count
-from oddsmith.tables.table import is_many
+from oddsmith.io.streams.sums import Keyed
+from oddsmith.io.table import is_many
+from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.options import require, require_choice, require_count
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.learners import Examples, Learner, Lesson
 from oddsmith.terms.quantiles import in_any_precision, in_rising_order, ranges_of, round_cuts

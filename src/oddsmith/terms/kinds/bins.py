@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.columns import label_key, match_labels, plain_number
-from oddsmith.tables.dialect import DateOrder
+from oddsmith.io.columns import label_key, match_labels, plain_number
+from oddsmith.io.dialect import DateOrder
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.amounts import FEWEST_GAPS
 from oddsmith.terms.columns.notation import PLAIN, Notation
@@ -26,7 +25,8 @@ from oddsmith.terms.plan import Wanted
 from oddsmith.terms.quantiles import as_written, ranges_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn, Term
-from oddsmith.wording import quote, unlike
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import quote, unlike
 
 # So many values show whether all are whole.
 _ENOUGH = 50_000

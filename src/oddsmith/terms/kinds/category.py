@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.caching import cached_property
-from oddsmith.data.sums import Keyed
-from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.columns import (
+from oddsmith.io.columns import (
     KnownLabels,
     Label,
     Labels,
@@ -22,6 +19,8 @@ from oddsmith.tables.columns import (
     label_key,
     match_labels,
 )
+from oddsmith.io.streams.sums import Keyed
+from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.amounts import FEWEST_GAPS
 from oddsmith.terms.columns.markers import markers_among, rare_characters, without_markers
@@ -33,7 +32,8 @@ from oddsmith.terms.learners import Examples, Learner, Lesson
 from oddsmith.terms.plan import Wanted
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn, Term
-from oddsmith.wording import count, listing, quote, suggestion, unlike
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import count, listing, quote, suggestion, unlike
 
 MOST_LEVELS = 1_000_000
 OTHER = "(other)"

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.data.sums import Keyed
-from oddsmith.design.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.io.streams.sums import Keyed
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.markers import rare_characters
 from oddsmith.terms.encoded import Numbers

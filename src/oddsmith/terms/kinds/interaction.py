@@ -8,9 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
-from oddsmith.memory import require_memory
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.encoded import Encoded, Entries, Numbers
 from oddsmith.terms.formula.expression import Expression, Variable
@@ -22,7 +20,9 @@ from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.plan import Wanted
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
-from oddsmith.wording import quote
+from oddsmith.util.caching import cached_property
+from oddsmith.util.memory import require_memory
+from oddsmith.util.wording import quote
 
 MOST_COEFFICIENTS = 10_000_000
 # Each product is made, and then copied into the design.

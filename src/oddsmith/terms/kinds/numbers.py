@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats
-from oddsmith.tables.dialect import DateOrder
+from oddsmith.io.dialect import DateOrder
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.notation import PLAIN, Notation
 from oddsmith.terms.encoded import Numbers
@@ -16,6 +15,7 @@ from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.plan import Wanted
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn
+from oddsmith.util.caching import cached_property
 
 
 class Numeric(OneColumn, tag="numeric", frozen=True):

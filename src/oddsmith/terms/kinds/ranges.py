@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.design.arrays import Floats, Indices, Mask
 from oddsmith.errors import OddsmithError
+from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.encoded import Numbers
 from oddsmith.terms.kinds.curves import Curve, known_values, learnt_expression

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.caching import cached_property
-from oddsmith.data.sums import Keyed
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.io.streams.sums import Keyed
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.terms.learners import Examples, Learner, Lesson
 from oddsmith.terms.plan import Wanted
 from oddsmith.terms.term import Term
@@ -19,7 +18,8 @@ from oddsmith.terms.words.alphabet import BY_SIGHT, Alphabet
 from oddsmith.terms.words.texts import BUCKETS, Texts, buckets_of
 from oddsmith.terms.words.tfidf import TfIdf, idf_of, keys_of
 from oddsmith.terms.words.tokens import distinct_counts, pages
-from oddsmith.wording import count, quote
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import count, quote
 
 # In characters. Longer texts have words enough, and their runs would cost five times as much.
 _SHORT = 250

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.terms.words.alphabet import AS_WRITTEN, Alphabet
 from oddsmith.terms.words.texts import BUCKETS
 from oddsmith.terms.words.tfidf import TfIdf, idf_of, keys_of
+from oddsmith.util.caching import cached_property
 
 
 class Vocabulary(TfIdf, tag="text", frozen=True):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.tables.normal_forms import normalized
+from oddsmith.io.normal_forms import normalized
+from oddsmith.util.caching import cached_property
 
 SPACE, MARK, LETTER, UNSPACED = range(4)
 """The kinds, in the last two bits of a character's value. The last is of scripts without spaces."""

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Indices
-from oddsmith.tables.columns import Column
+from oddsmith.io.columns import Column
+from oddsmith.linalg.arrays import Indices
 from oddsmith.terms.words.alphabet import BY_SIGHT, Alphabet
 from oddsmith.terms.words.tokens import Page, distinct_counts, pages, single_spaced
+from oddsmith.util.caching import cached_property
 
 BITS = 20
 BUCKETS = 2**BITS

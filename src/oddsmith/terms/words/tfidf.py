@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.caching import cached_property
-from oddsmith.design.arrays import Floats, Indices
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.columns import Column
+from oddsmith.io.columns import Column
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.encoded import Entries
 from oddsmith.terms.inputs import Input
@@ -20,7 +19,8 @@ from oddsmith.terms.term import OneColumn
 from oddsmith.terms.words.alphabet import LETTER, SPACE, UNSPACED_LETTERS, Alphabet
 from oddsmith.terms.words.texts import BITS, BUCKETS, Texts
 from oddsmith.terms.words.tokens import Page, distinct_counts, fits_a_page, pages, single_spaced
-from oddsmith.wording import quote
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import quote
 
 # What an explanation names: a pair of letters of a script without spaces, or else all up to a
 # space.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.design.arrays import Indices
+from oddsmith.linalg.arrays import Indices
 from oddsmith.terms.words.alphabet import LETTER, SPACE, UNSPACED, Alphabet
 
 # Saved models depend on these, which are the fractional bits of the square roots of 2, 3 and 5.

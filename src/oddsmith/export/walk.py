@@ -1,0 +1,142 @@
+"""What every export computes, whatever its language: from the columns to the prediction."""
+
+from collections.abc import Sequence
+from math import nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsmith.errors import OddsmithError
+from oddsmith.glm.families.ordinal import FEW_LEVELS
+from oddsmith.options import require_count
+from oddsmith.result import card
+from oddsmith.result.result import Result
+from oddsmith.terms.algebra import LARGEST, Algebra, Walk
+
+# A risk that is smaller than this many log odds is as good as none, and must not overflow.
+_FAR = 300.0
+_MOST_REASONS = 10
+
+
+class Outputs(NamedTuple):
+    """If any is unknown, all are."""
+
+    prediction: Any
+    """Of a model with classes, the position of one."""
+    probabilities: Sequence[Any] = ()
+    points: Any = None
+    grade: Any = None
+    """Its position among the scale's `bands`."""
+
+
+def walk_of(model: Result, algebra: Algebra, with_groups: bool) -> Walk:
+    if with_groups and not model.random_intercept:
+        raise OddsmithError("with_groups is for a model with a random intercept. Leave it out.")
+    model.distribution.require_risks("export")
+    fills, new_levels = model.settings.missing != "error", model.method == "penalized"
+    return Walk(algebra, model.schema, model.roles, fills, new_levels, with_groups)
+
+
+def outputs_of(model: Result, walk: Walk) -> Outputs:
+    algebra = walk.algebra
+    apply, named, total = algebra.apply, algebra.named, algebra.total
+    points = grade = None
+    if scale := model.scale:  # Whole points add up exactly, so the risk follows from them.
+        parts = (
+            term.looked_up(walk, card.points_of(model, at).tolist())
+            for at, term in model.schema.bins.items()
+        )
+        (points,) = named([total([card.card_records(model)[0]["points"], *parts])])
+        scores = named([apply("/", apply("-", float(scale.offset), points), float(scale.factor))])
+        cuts, names = scale.bands
+        grade = (
+            algebra.by_range(points, cuts, [1.0 * at for at in range(len(names))], {})
+            if names
+            else None
+        )
+    else:
+        scores = named([walk.predictor(row) for row in np.atleast_2d(model.estimates)])
+    if model.random_intercept:
+        scores = named([model.random_intercept.export(walk, scores[0])])
+    size = total([apply("abs", score) for score in scores])
+    (zero,) = named([algebra.by_range(size, [LARGEST], [0.0, nan], {})])  # Or else unknown.
+    scores = named([apply("+", score, zero) for score in scores])
+    if not model.distribution.has_classes:
+        return Outputs(scores[0])
+    if model.outcome.is_ordered:
+        return of_levels(algebra, scores[0], model.estimates[: model.schema.leading].tolist())
+    if model.distribution.has_event:
+        scores = [scores[0] if label == model.event else zero for label in model.classes]
+
+    top = _greatest(algebra, scores)
+    odds = named([apply("exp", apply("-", score, top)) for score in scores])
+    (whole,) = named([total(odds)])
+    shares = named([apply("/", each, whole) for each in odds])
+    if model.distribution.by_class:
+        return Outputs(_first_greatest(algebra, scores), shares)
+    event = model.outcome.event_place
+    return Outputs(
+        apply(">=" if event else "<", shares[event], model.threshold), shares, points, grade
+    )
+
+
+def reasons_of(model: Result, walk: Walk, count: int) -> tuple[list[Any], list[str | None]]:
+    """The position of each of a row's reasons among the names that follow."""
+    require_reasons(model, count)
+    if not count:
+        return [], []
+    algebra, (keys, names) = walk.algebra, card.reason_keys(model)
+    found, apply = [], algebra.apply
+    own = algebra.named(
+        [term.looked_up(walk, (1.0 * keys[at]).tolist()) for at, term in model.schema.bins.items()]
+        or [0.0]
+    )
+    left = own
+    for _ in range(count):
+        found.append(_greatest(algebra, left))
+        left = algebra.named([apply("*", each, apply("<", each, found[-1])) for each in own])
+    return found, names
+
+
+def require_reasons(model: Result, count: int) -> None:
+    require_count("reasons", count, 0, _MOST_REASONS)
+    if count and not model.scale:
+        raise OddsmithError("Only a scorecard's reasons can be exported. Use predict --reasons.")
+
+
+def of_levels(algebra: Algebra, score: Any, cuts: list[float]) -> Outputs:
+    apply, named = algebra.apply, algebra.named
+
+    def sigmoid(value: Any) -> Any:
+        return apply(
+            "/", 1.0, apply("+", 1.0, apply("exp", apply("min", apply("negate", value), _FAR)))
+        )
+
+    at_most = named([sigmoid(apply("-", cut, score)) for cut in cuts])
+    over = named([sigmoid(apply("-", score, cut)) for cut in cuts])
+    gaps = (-np.expm1(-np.diff(cuts))).tolist()
+    inner = [
+        apply("*", gap, apply("*", *two))
+        for gap, *two in zip(gaps, over, at_most[1:], strict=False)
+    ]
+    shares = named([at_most[0], *inner, over[-1]])
+    if len(cuts) < FEW_LEVELS:
+        return Outputs(_first_greatest(algebra, shares), shares)
+    return Outputs(
+        algebra.by_range(score, cuts, np.arange(len(shares), dtype=float).tolist(), {}), shares
+    )
+
+
+def _first_greatest(algebra: Algebra, values: Sequence[Any]) -> Any:
+    """Its position. Of values that tie, the first has the most places after it."""
+    apply, top, last = algebra.apply, _greatest(algebra, values), len(values) - 1.0
+    after = [apply("*", last - at, apply(">=", each, top)) for at, each in enumerate(values)]
+    return apply("-", last, _greatest(algebra, after))
+
+
+def _greatest(algebra: Algebra, values: Sequence[Any]) -> Any:
+    """By halves, as a database limits how deep an expression may be."""
+    if len(values) == 1:
+        return values[0]
+    halves = values[: len(values) // 2], values[len(values) // 2 :]
+    return algebra.named([algebra.apply("max", *(_greatest(algebra, each) for each in halves))])[0]

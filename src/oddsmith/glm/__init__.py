@@ -1,0 +1,1 @@
+"""The parts of a generalised linear model: its link, its family and its penalty."""

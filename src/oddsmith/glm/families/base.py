@@ -1,0 +1,187 @@
+"""What the rest of the package may ask of a family. Nothing is decided by its name."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+
+from oddsmith.errors import OddsmithError
+from oddsmith.glm.links import Link
+from oddsmith.linalg.arrays import Floats, Indices, namespace
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """Rows are the last axis of every array. The flags have no defaults, so none is assumed."""
+
+    name: ClassVar[str]
+    has_classes: ClassVar[bool]
+    """Whether the outcome is a class, so that coefficients are log odds and rows may separate."""
+    has_event: ClassVar[bool]
+    """Whether one class is the event, with one risk: what thresholds, points and Firth's need."""
+    by_class: ClassVar[bool]
+    """Whether each class has its own predictor and coefficients, on a leading axis."""
+    unit: ClassVar[Literal["row", "cuts", "group"]]
+    """What one term of the likelihood is of: a row; a row's two cuts; or a group of rows."""
+    has_dispersion: ClassVar[bool]
+    """Whether the outcome's variance is estimated, so that tests are t and F."""
+    quadratic: ClassVar[bool]
+    """Whether the curvature is constant, so that one Newton step reaches the optimum."""
+    compiles: ClassVar[bool]
+    """Whether `loss_derivatives` is a static method that Numba can put into the fused kernel."""
+    robust_errors: ClassVar[Literal["HC0", "HC1"]]
+    """The kind that R's sandwich gives it by default."""
+    criterion: ClassVar[str]
+    """What a plain fit is called."""
+    mean_name: ClassVar[str]
+    lowest: ClassVar[float] = -math.inf
+    """The least response, if it is a number. A mean can only approach it, so rows may separate."""
+
+    if TYPE_CHECKING:  # It is a field of some families, and a constant of the others.
+
+        @property
+        def link(self) -> Link: ...
+
+    @property
+    def title(self) -> str:
+        """What the model is called, within a sentence."""
+        return f"{self.name} regression"
+
+    @property
+    def links(self) -> list[Link]:
+        """Those that it can be given."""
+        return [self.link]
+
+    def with_link(self, name: str | None) -> "Family":
+        """The same family with the link of that name. `None` is its usual one."""
+        if name in (None, self.link.name):
+            return self
+        links = {link.name: link for link in self.links}
+        if name not in links:
+            choice = " or ".join(map(repr, links))
+            raise OddsmithError(f"This {self.title} cannot have link={name!r}. Use {choice}.")
+        return self._with_other(links[name])
+
+    def _with_other(self, link: Link) -> "Family":
+        raise NotImplementedError
+
+    @property
+    def observed(self) -> "Family":
+        """The same with the loss's true curvature, on which Newton's method converges fastest."""
+        return self
+
+    @property
+    def expected(self) -> "Family":
+        """The same with Fisher's information as its curvature, on which errors rest, as in R.
+
+        That is how a family starts out. The two differ only if the link is not canonical.
+        """
+        return self
+
+    @property
+    def canonical(self) -> "Family":
+        """The same with its canonical link, under which predictions are evaluated."""
+        return self
+
+    def canonical_predictor(self, predictor: Any) -> Any:
+        """The predictor that gives `canonical` the same mean."""
+        return predictor
+
+    @property
+    def rowwise(self) -> "Family":
+        """The family whose loss it uses for rows that stand alone."""
+        return self
+
+    @property
+    def spreads(self) -> int:
+        """The standard deviations that it estimates. They follow the coefficients in a fit."""
+        return 0
+
+    def require_risks(self, what: str) -> None:
+        """Refuse, if its predictor does not say how likely a row's outcome is."""
+        return
+
+    @abstractmethod
+    def loss_derivatives(self, predictor: Any, response: Any) -> tuple[Any, Any, Any]:
+        """Each row's loss, its slope in the predictor, and its curvature.
+
+        The loss is half the deviance, so it is zero for a perfect prediction. It is written
+        without branches, so that it runs on the arrays of any library.
+        """
+
+    def diagonal(self, coupling: Floats) -> Floats:
+        """From that curvature to each predictor's own second derivative."""
+        return coupling
+
+    def predictor_at(self, mean: Any) -> Any:
+        """The predictor that best fits a mean response."""
+        return self.link.predictor(mean)
+
+    def mean(self, predictor: Any) -> Any:
+        """The expected response."""
+        return self.link.mean(predictor)
+
+    def mean_slopes(self, predictor: Floats) -> Floats:
+        """For each mean and each predictor, the one's derivative in the other."""
+        return self.link.slope(predictor)[None, None]
+
+    def interval_scale(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """Each mean on the scale where its interval is symmetric, and its `mean_slopes` there."""
+        return predictor, np.ones((1, 1, len(predictor)))
+
+    def from_interval_scale(self, values: Floats) -> Floats:
+        return self.link.mean(values)
+
+    def saturated_log_likelihood(self, response: Floats) -> Floats | None:
+        """Each row's log-likelihood where its loss is zero, unless that is zero too."""
+        return None
+
+    def dispersion(self, loss: float, residual_df: float) -> float:
+        """By what the model-based covariance is multiplied."""
+        return 1.0
+
+    def log_likelihood(self, loss: float, weight: float) -> float:
+        return -loss
+
+
+class ClassFamily(Family):
+    """`event` is the event's position among the classes, where there is one."""
+
+    has_classes = True
+    has_dispersion = quadratic = False
+    robust_errors = "HC0"
+    criterion, mean_name = "maximum likelihood", "risk"
+
+    @abstractmethod
+    def response(self, places: Indices, classes: int, event: int) -> Any:
+        """From each row's position among the classes."""
+
+    @abstractmethod
+    def places(self, response: Floats, event: int) -> Indices:
+        """The reverse of `response`."""
+
+    @abstractmethod
+    def members(self, response: Any) -> Any:
+        """A row of indicators for each class, in any order. It takes a mean response too."""
+
+    @abstractmethod
+    def scores(self, predictor: Any) -> Any:
+        """A row for each class, as in `members`, whose differences are log odds."""
+
+    def margins(self, predictor: Any, response: Any) -> Any:
+        """By how much each row's own class's score exceeds that of each class."""
+        scores = self.scores(predictor)
+        return namespace(scores).sum(self.members(response) * scores, axis=0) - scores
+
+    @abstractmethod
+    def probabilities(self, predictor: Any, event: int) -> Any:
+        """A column for each class."""
+
+    @abstractmethod
+    def log_probabilities(self, predictor: Any, event: int) -> Any: ...
+
+    @abstractmethod
+    def predicted(self, predictor: Any, event: int, threshold: float) -> Any:
+        """The position of each row's predicted class."""

@@ -1,0 +1,115 @@
+"""Two classes, by the risk of the event."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from oddsmith.glm.families.base import ClassFamily, Family
+from oddsmith.glm.links import LINKS, Link
+from oddsmith.glm.links.base import RiskLink
+from oddsmith.glm.links.logit import Logit, logistic_loss
+from oddsmith.linalg.arrays import Floats, Indices, namespace
+
+_LOGIT = Logit()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Binomial(ClassFamily):
+    """With any link to a risk."""
+
+    link: RiskLink
+    is_observed: bool = False
+    """Whether its curvature is the loss's own second derivative, rather than the expected one."""
+
+    name: ClassVar[str] = "logistic"
+    unit: ClassVar[Any] = "row"
+    has_event, by_class, compiles = True, False, False
+
+    @property
+    def title(self) -> str:
+        return f"{self.link.name} regression"
+
+    @property
+    def observed(self) -> Family:
+        return replace(self, is_observed=True)
+
+    @property
+    def expected(self) -> Family:
+        return replace(self, is_observed=False)
+
+    @property
+    def canonical(self) -> Family:
+        return Logistic()
+
+    def canonical_predictor(self, predictor: Any) -> Any:
+        return self.link.log_odds(predictor)
+
+    def loss_derivatives(self, predictor: Any, response: Any) -> tuple[Any, Any, Any]:
+        event, other = self.link.losses(predictor)
+        loss = response * event.value + (1 - response) * other.value
+        slope = response * event.slope + (1 - response) * other.slope
+        if self.is_observed:
+            return loss, slope, response * event.curvature + (1 - response) * other.curvature
+        return loss, slope, -event.slope * other.slope
+
+    def response(self, places: Indices, classes: int, event: int) -> Any:
+        return (places == event).astype(np.float64)
+
+    def places(self, response: Floats, event: int) -> Indices:
+        return np.where(response, event, 1 - event)
+
+    def members(self, response: Any) -> Any:
+        return namespace(response).stack([1 - response, response])
+
+    def scores(self, predictor: Any) -> Any:
+        xp = namespace(predictor)
+        return xp.stack([xp.zeros_like(predictor), predictor])
+
+    def probabilities(self, predictor: Any, event: int) -> Any:
+        """Neither is taken from 1, so both keep their small values."""
+        return _LOGIT.mean(self._log_odds_by_class(predictor, event))
+
+    def log_probabilities(self, predictor: Any, event: int) -> Any:
+        return -logistic_loss(self._log_odds_by_class(predictor, event), 1.0)[0]
+
+    def predicted(self, predictor: Any, event: int, threshold: float) -> Any:
+        xp = namespace(predictor)
+        called = xp.astype(_LOGIT.mean(self.link.log_odds(predictor)) >= threshold, xp.int64)
+        return called if event else 1 - called
+
+    def _log_odds_by_class(self, predictor: Any, event: int) -> Any:
+        log_odds = self.link.log_odds(predictor)
+        sides = [-log_odds, log_odds] if event else [log_odds, -log_odds]
+        return namespace(predictor).stack(sides, axis=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Logistic(Binomial):
+    """With the logit, which is canonical: the observed and expected curvatures are the same."""
+
+    link: RiskLink = _LOGIT
+
+    compiles = True
+    loss_derivatives = staticmethod(logistic_loss)
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} regression"
+
+    @property
+    def observed(self) -> Family:
+        return self
+
+    expected = canonical = observed
+
+    @property
+    def links(self) -> list[Link]:
+        """The families that build on this one rely on the logit."""
+        if type(self) is not Logistic:
+            return [self.link]
+        return [link for link in LINKS.values() if isinstance(link, RiskLink)]
+
+    def _with_other(self, link: Link) -> Family:
+        assert isinstance(link, RiskLink)
+        return Binomial(link=link)

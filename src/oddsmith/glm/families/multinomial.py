@@ -1,0 +1,77 @@
+"""Several classes in no order, each with a score of its own."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from oddsmith.glm.families.base import ClassFamily
+from oddsmith.glm.links.logit import Logit
+from oddsmith.linalg.arrays import Floats, Indices, namespace
+from oddsmith.util.memory import require_memory
+
+_TIE = 1e-9
+
+
+class Multinomial(ClassFamily):
+    """Its link is the logit of each class against another."""
+
+    name, unit, link = "multinomial", "row", Logit()
+    has_event, by_class, compiles = False, True, False
+
+    @staticmethod
+    def loss_derivatives(predictor: Any, response: Any) -> tuple[Any, Any, Any]:
+        """The curvature is `diag(p) - p p'`; this gives `p`."""
+        xp = namespace(predictor)
+        shifted = predictor - xp.max(predictor, axis=0)
+        shares = xp.exp(shifted)
+        total = xp.sum(shares, axis=0)
+        shares /= total
+        return xp.log(total) - xp.sum(response * shifted, axis=0), shares - response, shares
+
+    def diagonal(self, coupling: Floats) -> Floats:
+        return coupling * (1.0 - coupling)
+
+    def predictor_at(self, mean: Any) -> Any:
+        return np.log(mean) - np.log(mean).mean()
+
+    def mean(self, predictor: Any) -> Any:
+        return self.loss_derivatives(predictor, 0.0 * predictor)[2]
+
+    def mean_slopes(self, predictor: Floats) -> Floats:
+        shares = self.mean(predictor)
+        return shares[:, None] * (np.eye(len(shares))[..., None] - shares)
+
+    def interval_scale(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """The log odds of one class rise with its own score, and fall with the others' mean."""
+        shares = self.mean(predictor)
+        slopes = -shares / np.maximum(1 - shares, 1e-300)[:, None]
+        slopes[np.diag_indices(len(shares))] = 1.0
+        return logit(shares), slopes
+
+    def response(self, places: Indices, classes: int, event: int) -> Any:
+        require_memory(len(places) * classes, "The target", "Group the rarer classes.")
+        return places == np.arange(classes)[:, None]
+
+    def places(self, response: Floats, event: int) -> Indices:
+        return response.argmax(axis=0)
+
+    def members(self, response: Any) -> Any:
+        return 1.0 * response
+
+    def scores(self, predictor: Any) -> Any:
+        return predictor
+
+    def probabilities(self, predictor: Any, event: int) -> Any:
+        return self.mean(predictor).T
+
+    def log_probabilities(self, predictor: Any, event: int) -> Any:
+        xp = namespace(predictor)
+        shifted = predictor - xp.max(predictor, axis=0)
+        return (shifted - xp.log(xp.sum(xp.exp(shifted), axis=0))).T
+
+    def predicted(self, predictor: Any, event: int, threshold: float) -> Any:
+        """Of classes that only rounding tells apart, the first."""
+        xp = namespace(predictor)
+        is_best = predictor >= xp.max(predictor, axis=0) - _TIE
+        return xp.argmax(xp.astype(is_best, xp.int8), axis=0)

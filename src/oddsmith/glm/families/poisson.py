@@ -1,0 +1,31 @@
+"""Counts, by the log of their mean. An offset of log exposure makes that a rate."""
+
+from typing import Any
+
+from scipy.special import gammaln, xlogy
+
+from oddsmith.glm.elementary import exp, log
+from oddsmith.glm.families.base import Family
+from oddsmith.glm.links.log import Log
+from oddsmith.linalg.arrays import Floats
+
+
+class Poisson(Family):
+    name, unit, link = "poisson", "row", Log()
+    has_classes = has_event = by_class = has_dispersion = quadratic = False
+    compiles = True
+    robust_errors = "HC0"
+    criterion, mean_name = "maximum likelihood", "expected count"
+    lowest = 0.0
+
+    @property
+    def title(self) -> str:
+        return "Poisson regression"
+
+    @staticmethod
+    def loss_derivatives(predictor: Any, response: Any) -> tuple[Any, Any, Any]:
+        mean = exp(predictor)
+        return response * (log(response) - predictor) + (mean - response), mean - response, mean
+
+    def saturated_log_likelihood(self, response: Floats) -> Floats:
+        return xlogy(response, response) - response - gammaln(response + 1)

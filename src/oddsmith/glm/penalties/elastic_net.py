@@ -1,0 +1,130 @@
+"""L1 beside the ridge, and bounds."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from oddsmith.glm.penalties.active_set import MOST_ROUNDS, active_set
+from oddsmith.glm.penalties.ridge import Penalty
+from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.linalg.hessian import Hessian
+from oddsmith.util.caching import cached_property
+
+# With no more coefficients than this, a sweep costs next to nothing beside a pass.
+_WIDEST_FACE = 150
+# With more, the exact method alone takes longer than loading the kernel does.
+_WORTH_COMPILING = 300
+_ACCURACY, _FINE, _MOST_SWEEPS = 0.03, 1e-6, 300
+# The faces of many coefficients for several classes are nearly singular, and each round of the
+# exact method then gains little for the factorisation that it costs. Another pass gains more.
+_ROUNDS_FOR_CLASSES = 10
+
+
+@dataclass(frozen=True)
+class ElasticNet(Penalty):
+    """Adds `sum(lasso * abs(b))`, with `lower <= b <= upper`."""
+
+    lasso: Floats
+    lower: Floats
+    upper: Floats
+    is_smooth: ClassVar[bool] = False
+
+    def value(self, coefficients: Floats) -> float:
+        prices = self.ridge * coefficients / 2 + np.copysign(self.lasso, coefficients)
+        return float(np.vdot(prices, coefficients))
+
+    def slope(self, coefficients: Floats, gradient: Floats, step: Floats) -> float:
+        """Where no sign changes this is linear in the step, and loses no digits."""
+        moved = coefficients + step
+        kept_sign = coefficients * moved > 0
+        sizes = np.where(kept_sign, np.sign(moved) * step, np.abs(moved) - np.abs(coefficients))
+        return float(np.vdot(gradient, step) + np.sum(self.lasso * sizes))
+
+    def subgradient(self, coefficients: Floats, gradient: Floats) -> Floats:
+        upward = gradient + np.where(coefficients < 0, -self.lasso, self.lasso)
+        downward = gradient + np.where(coefficients > 0, self.lasso, -self.lasso)
+        rises, falls = coefficients < self.upper, coefficients > self.lower
+        return np.minimum(upward, 0) * rises + np.maximum(downward, 0) * falls
+
+    def proximal_step(self, coefficients: Floats, step: Floats, curvature: Floats) -> Floats:
+        target = coefficients + step
+        shrunk = np.sign(target) * np.maximum(np.abs(target) - self.lasso / curvature, 0.0)
+        return np.clip(shrunk + 0.0, self.lower, self.upper) - coefficients
+
+    def newton_step(self, coefficients: Floats, gradient: Floats, hessian: Hessian) -> Floats:
+        """By coordinate descent if that may be compiled and gets there, and otherwise exactly."""
+        start, slope, flat = coefficients.ravel(), gradient.ravel(), self._flat(gradient.shape)
+        point, done, matrix = start, False, hessian.matrix
+        if (hessian.compiled or len(start) > _WORTH_COMPILING) and np.isfinite(
+            hessian.single.diagonal()
+        ).all():
+            from oddsmith.glm.penalties.coordinates import on_matrix
+
+            accuracy = _ACCURACY if len(start) > _WIDEST_FACE else _FINE
+            point, done = on_matrix(hessian.single, *flat.for_descent(start, slope, accuracy))
+        if not done:
+            slope = slope + matrix @ (point - start)
+            creeps = gradient.ndim > 1 and len(start) > _WORTH_COMPILING
+            rounds = _ROUNDS_FOR_CLASSES if creeps else MOST_ROUNDS
+            point = active_set(matrix, point, slope, flat.subgradient, flat.face, rounds)
+        return (point - start).reshape(gradient.shape)
+
+    def for_descent(
+        self, coefficients: Floats, gradient: Floats, accuracy: float = _ACCURACY, sweeps: int = 2
+    ) -> tuple[Any, ...]:
+        """The problem as coordinate descent takes it, with the fewest `sweeps` that will do."""
+        parts = coefficients, gradient, self.lasso, self.lower, self.upper
+        return *map(np.ascontiguousarray, parts), accuracy, sweeps, sweeps + _MOST_SWEEPS
+
+    def face(self, coefficients: Floats, pull: Floats | None = None) -> tuple[Floats, Floats]:
+        """One at zero or on a bound stays there, unless the subgradient `pull` takes it off."""
+        has_l1, side = self.lasso > 0, coefficients
+        held = (has_l1 & (side == 0)) | (side <= self.lower) | (side >= self.upper)
+        if pull is not None:
+            held, side = held & (pull == 0), np.where(side == 0, -pull, side)
+        lower = np.where(has_l1 & (side > 0), np.maximum(self.lower, 0), self.lower)
+        upper = np.where(has_l1 & (side < 0), np.minimum(self.upper, 0), self.upper)
+        return np.where(held, coefficients, lower), np.where(held, coefficients, upper)
+
+    def feasible(self, coefficients: Floats) -> Floats:
+        """Within the bounds, and on one if only rounding kept them off it."""
+        rounding = 1e-15 * np.abs(coefficients)
+        coefficients = np.where(coefficients - rounding <= self.lower, self.lower, coefficients)
+        return np.where(coefficients + rounding >= self.upper, self.upper, coefficients)
+
+    def threshold_ratios(self, gradient: Floats) -> Floats:
+        pull = np.maximum(gradient * (self.lower < 0), -gradient * (self.upper > 0))
+        return np.atleast_2d(pull).max(axis=0) / np.where(self.screened, self.lasso, np.inf)
+
+    @cached_property
+    def screened(self) -> Mask:
+        return (self.lasso > 0) & (self.lower <= 0) & (self.upper >= 0)
+
+    @cached_property
+    def penalized(self) -> Mask:
+        return self.ridge + self.lasso > 0
+
+    @cached_property
+    def smooth_columns(self) -> Mask:
+        unbounded = np.atleast_2d(np.isinf(self.lower) & np.isinf(self.upper))
+        return (self.lasso == 0) & unbounded.all(axis=0)
+
+    @property
+    def size(self) -> float:
+        return float(self.lasso.sum()) or super().size
+
+    def select(self, columns: Indices) -> "ElasticNet":
+        parts = self.ridge, self.lasso, self.lower, self.upper
+        return ElasticNet(*(part[columns] for part in parts))
+
+    def scaled(self, l2: float, l1: float) -> Penalty:
+        penalty = ElasticNet(l2 * self.ridge, l1 * self.lasso, self.lower, self.upper)
+        return Penalty(penalty.ridge) if penalty.smooth_columns.all() else penalty
+
+    def _flat(self, shape: tuple[int, ...]) -> "ElasticNet":
+        """With an entry for each coefficient of every class."""
+        if len(shape) == 1:
+            return self
+        parts = self.ridge, self.lasso, self.lower, self.upper
+        return ElasticNet(*(np.broadcast_to(part, shape).flatten() for part in parts))

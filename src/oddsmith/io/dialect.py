@@ -1,0 +1,51 @@
+"""What a user may say about how a file is written, where the file itself leaves it open."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from oddsmith.options import require, require_choice
+
+DateOrder: TypeAlias = Literal["ymd", "dmy", "mdy"]
+Decimal: TypeAlias = Literal[".", ","]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """See `oddsmith.read` for what each means."""
+
+    columns: Sequence[str] | None = None
+    header_row: int | None = None
+    sheet: str | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    decimal: Decimal | None = None
+    dates: DateOrder | None = None
+    keep_case: bool = False
+    wanted: Sequence[str] = ()
+    """Names that a fit or a model will ask for, by which the header is known."""
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> "Dialect":
+        given = {name: values[name] for name in cls.__dataclass_fields__.keys() & values.keys()}
+        if isinstance(names := given.get("columns"), str):
+            names = names.split(",")
+        if names is not None:
+            given["columns"] = [str(name).strip() for name in names]
+        if given.get("delimiter") in ("tab", r"\t"):
+            given["delimiter"] = "\t"
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            require_choice("decimal", self.decimal, Decimal)
+        if self.dates is not None:
+            require_choice("dates", self.dates, DateOrder)
+        if (row := self.header_row) is not None:
+            require(isinstance(row, int) and 0 < row < 2**31, "header_row", row, "1 or more")
+        if (mark := self.delimiter) is not None:
+            single = isinstance(mark, str) and len(mark.encode()) == 1 and mark not in '"\r\n\0'
+            require(single, "delimiter", mark, "one character, such as ';', or 'tab'")
+
+
+PLAIN = Dialect()

@@ -1,0 +1,164 @@
+"""Folders and lists of files, as one table."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from oddsmith.errors import OddsmithError
+from oddsmith.io import reading
+from oddsmith.io.columns import NumberColumn, ValueLabels
+from oddsmith.io.dialect import Dialect
+from oddsmith.io.frames import CODED, from_arrow
+from oddsmith.io.table import UNNAMED, Table, name_key
+from oddsmith.util.wording import listing
+
+Files: TypeAlias = Sequence[tuple[Path, dict[str, Any]]]
+"""Each with the columns that its folders give it, as in `region=north/part-0.parquet`."""
+
+_PARTITION = re.compile(r"(.+?)=(?:__HIVE_DEFAULT_PARTITION__|(.*))")
+
+
+def paths_of(data: Any) -> list[Path] | None:
+    """The files that a path, a pattern, a folder or a list of them names, if it is one of those."""
+    given = data if isinstance(data, list | tuple) else [data]
+    if not given or not all(isinstance(each, str | os.PathLike) and each != "-" for each in given):
+        return None
+    paths = []
+    for each in (Path(each).expanduser() for each in given):
+        is_pattern = not each.exists() and glob.has_magic(str(each))
+        tops = map(Path, glob.glob(str(each), recursive=True)) if is_pattern else [each]  # noqa: PTH207
+        if not (found := {path for top in tops for path in _files_in(top)}):
+            raise OddsmithError(f"No file matches {each}. Check the path.")
+        paths += sorted(found)
+    return paths
+
+
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    # Spark and Dask leave markers such as _SUCCESS beside the parts.
+    # A Maildir's own folders have names such as .Junk.
+    shown = (
+        each
+        for each in path.iterdir()
+        if not re.match(r"\.|_[^=]*$", each.name) or (each / "cur").is_dir()
+    )
+    return [file for each in shown for file in _files_in(each)]
+
+
+def files_of(data: Any) -> Files:
+    """Only the folders below what was asked for are partitions."""
+    if not (paths := paths_of(data)):
+        return []
+    depth = len(top_of(data, paths).parts)
+    folders = (map(_PARTITION.fullmatch, path.absolute().parts[depth:-1]) for path in paths)
+    rows: Any = [{unquote(at[1]): unquote(at[2] or "") for at in each if at} for each in folders]
+    for key in dict.fromkeys(key for row in rows for key in row):
+        whole = all(re.fullmatch(r"|0|-?[1-9][0-9]{0,17}", row.get(key, "")) for row in rows)
+        for row in rows:
+            row[key] = (int if whole else str)(row[key]) if row.get(key) else None
+    return list(zip(paths, rows, strict=True))
+
+
+def top_of(data: Any, paths: Sequence[Path]) -> Path:
+    """What was asked for and its files have in common."""
+    named = [*paths, *(data if isinstance(data, list | tuple) else [data])]
+    return Path(*os.path.commonprefix([Path(each).expanduser().absolute().parts for each in named]))  # noqa: RUF071
+
+
+def with_keys(cells: Any, keys: dict[str, Any], typed: bool) -> Any:
+    """An Arrow table, with the columns that its file's folders give it."""
+    for key in [key for key in keys if name_key(key) not in map(name_key, cells.column_names)]:
+        values = pa.repeat(keys[key], len(cells))
+        cells = cells.append_column(key, values if typed else values.cast(pa.string()))
+    return cells
+
+
+def _partitioned(table: Table, keys: dict[str, Any]) -> Table:
+    if not (keys and isinstance(table.source, pa.Table)):
+        return table
+    cells = with_keys(table.source, keys, table.typed)
+    about: dict[str, Any] = {"notes": table.notes, "labels": table.labels}
+    return from_arrow(cells, table.dialect, table.typed, table.value_labels, **about)
+
+
+def joined(files: Files, dialect: Dialect, read: Callable[..., Table] = reading.opened) -> Table:
+    """One table in memory. Its cells are typed together, as one file's would be."""
+    first, *others = (_partitioned(read(path, dialect), keys) for path, keys in files)
+    if not others:
+        return first
+    tables = first, *others
+    for (path, _), table in zip(files, tables, strict=True):
+        if not isinstance(table.source, pa.Table):
+            raise OddsmithError(f"{path} is LIBSVM, which is read one file at a time. Join them.")
+        require_same_columns(table.names, first.names, path)
+    parts, typed = [], all(table.typed for table in tables)
+    value_labels = _shared_value_labels(tables) if typed else {}
+    for (path, _), table in zip(files, tables, strict=True):
+        part = _with_own_labels(table, value_labels)
+        names = [first.spellings(name)[0] if first.has(name) else name for name in table.names]
+        part = part if names == table.names else part.rename_columns(names)
+        with naming(path):
+            parts.append(part if typed else part.cast(pa.schema((n, "string") for n in names)))
+        if table.dialect.delimiter == ";":  # That puts the points of every file in doubt.
+            dialect = table.dialect
+    odd = [files[at][0] for at, part in enumerate(parts) if part.schema != parts[0].schema]
+    with naming(odd[0] if odd else None):
+        whole = pa.concat_tables(parts, promote_options="permissive" if odd else "none")
+    return from_arrow(
+        whole,
+        dialect,
+        typed,
+        value_labels,
+        notes=first.notes,
+        labels=first.labels,
+        user_missing=first.user_missing,
+    )
+
+
+def _shared_value_labels(tables: Sequence[Table]) -> dict[str, ValueLabels]:
+    """Of the columns whose codes mean the same in every file."""
+    shared: dict[str, ValueLabels] = {}
+    for name in {tables[0].spellings(name)[0] for table in tables for name in table.value_labels}:
+        owns = [table.value_labels.get(table.spellings(name)[0], {}) for table in tables]
+        merged = {code: label for own in owns for code, label in own.items()}
+        sorts = {isinstance(table.column(name), NumberColumn) for table in tables}
+        if len(sorts) == 1 and all(own.items() <= merged.items() for own in owns):
+            shared[name] = merged
+    return shared
+
+
+def _with_own_labels(table: Table, shared: Collection[str]) -> Any:
+    """Its Arrow table. Where files code a category differently, they are joined by its labels."""
+    cells, keys = table.source, set(map(name_key, shared))
+    for name in (name for name in table.value_labels if name_key(name) not in keys):
+        values = table.original(name)
+        field = pa.field(name, values.type, metadata={CODED: b""})
+        cells = cells.set_column(table.names.index(name), field, values)
+    return cells
+
+
+def require_same_columns(names: Sequence[str], expected: Sequence[str], source: object) -> None:
+    differing = set(map(name_key, names)) ^ set(map(name_key, expected))
+    shown = (name for name in (*names, *expected) if not name.startswith(UNNAMED))
+    if expected and (odd := [name for name in shown if name_key(name) in differing]):
+        raise OddsmithError(
+            f"{source} has other columns than the first file: {listing(odd)} in only one of "
+            "them. Give every file the same columns."
+        )
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Make an error of Arrow's say which file it is about."""
+    try:
+        yield
+    except pa.ArrowException as error:
+        raise OddsmithError(f"{source} cannot be used ({error}). Export it again.") from None

@@ -1,0 +1,311 @@
+"""CSV and Parquet files, read in batches of about the same size in memory."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from io import BufferedReader
+from itertools import accumulate, chain, islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from charset_normalizer.utils import identify_sig_or_bom
+
+from oddsmith.errors import OddsmithError
+from oddsmith.io import delimited, folders, packing, reading
+from oddsmith.io.dialect import Decimal, Dialect
+from oddsmith.io.frames import from_arrow, text_table
+from oddsmith.io.header import named_cells
+from oddsmith.io.numerals import SNIFFED_ROWS, evident_decimal
+from oddsmith.io.streams.cursors import Cells, Cursors
+from oddsmith.io.streams.parts import Piece
+from oddsmith.io.table import Place, Table, name_key
+from oddsmith.util.caching import cached_property
+
+# How many times its own size a thing takes in memory while it is fitted.
+_TEXT_GROWTH, _PACKED_GROWTH, _BYTES_FOR_A_CELL = 4, 20, 24
+_ROWS_IN_A_PIECE, _PROBED_ROWS, _PROBED_GROUPS = 2**19, 1024, 4
+_HEAD_BYTES = 2**17
+# In a stream, a quote is stray if it is still open after so many lines and began no field, or
+# after so many bytes.
+_MOST_LINES, _LONGEST_FIELD = 5000, 2**28
+
+Keys = Collection[str] | None
+"""The `name_key` of each column that is used, if not all are."""
+
+
+@dataclass(frozen=True)
+class File:
+    """It can be sent to another machine."""
+
+    path: Path
+    keys: dict[str, Any]
+    status: os.stat_result
+    dialect: Dialect
+
+    @cached_property
+    def shape(self) -> Any:
+        """The metadata, if it is Parquet."""
+        with reading.reading_as("Parquet", self.path), self.path.open("rb") as file:
+            return reading.parquet(file, self.path).metadata if file.read(4) == b"PAR1" else None
+
+    def can_stream(self) -> bool:
+        with reading.reading_as("zip", self.path), packing.unpacked(self.path) as file:
+            return bool(self.shape) or reading.form_of(file.read(2**17), self.dialect) == "CSV"
+
+    def bytes_in_memory(self, used: Keys) -> float:
+        """About what a fit would need."""
+        if not self.shape:
+            with reading.reading_as("zip", self.path):
+                length = packing.stated_size(self.path)
+            if length is None:
+                return _TEXT_GROWTH * self.status.st_size
+            return max(_TEXT_GROWTH * length, _PACKED_GROWTH * self.status.st_size)
+        groups, names = range(self.shape.num_row_groups), self._columns(used)
+        with reading.reading_as("Parquet", self.path):
+            probed = groups[:: len(groups) // _PROBED_GROUPS + 1]
+            text = max((self._text_in_a_row(group, names) for group in probed), default=0)
+        return self.shape.num_rows * (_BYTES_FOR_A_CELL * len(names) + _TEXT_GROWTH * text)
+
+    def read(self, used: Keys) -> Table:
+        with reading.reading_as("Parquet", self.path):
+            cells = reading.parquet(self.path, self.path).read(self._columns(used))
+            return from_arrow(cells, self.dialect, typed=True)
+
+    def shares(self, used: Keys, size: int, splits: bool) -> Iterator[tuple[Any, int]]:
+        """What one thread reads: a function that gives its batches, and its first row."""
+        if not self.shape:
+            for span, row in self._spans(size) if splits else [(None, 0)]:
+                yield partial(self.blocks, size, span, row), row
+            return
+        groups = range(self.shape.num_row_groups if self.shape.num_rows else 0)
+        rows = [0, *accumulate(self.shape.row_group(at).num_rows for at in groups)]
+        step = _ROWS_IN_A_PIECE * len(groups) // (self.shape.num_rows + 1) + 1
+        for at in groups[::step] or [0]:
+            yield partial(self._row_groups, groups[at : at + step], used, size), rows[at]
+
+    def _row_groups(self, groups: Sequence[int], used: Keys, size: int) -> Iterator[Cells]:
+        """At least one batch."""
+        with self._reading("Parquet"):
+            file = reading.parquet(self.path, self.path, metadata=self.shape)
+            schema, names = file.schema_arrow, self._columns(used)
+            if not groups:
+                yield schema.empty_table()
+                return
+            text = max(self._text_in_a_row(group, names) for group in groups)
+            step = max(int(size / (8 * len(names) + text)), 16 if text > 64 else 1024)
+            cursors = Cursors(file, groups, step)
+
+            def read(start: int, rows: int, place: int) -> Any:
+                return cursors.read(names[place], start, rows)
+
+            total = sum(self.shape.row_group(group).num_rows for group in groups)
+            for start in range(0, total, step):
+                rows = min(step, total - start)
+                yield Cells(names, rows, partial(read, start, rows), schema)
+
+    @cached_property
+    def layout(self) -> delimited.Layout:
+        with self._text() as file:
+            more = islice(packing.lines(file, self.path), (self.dialect.header_row or 0) + 20)
+            lines = [file.read(_HEAD_BYTES), *more]
+        text = reading.as_utf8(b"".join(lines), self.path, None)
+        return delimited.layout_of(text, self.path, self.dialect)
+
+    def blocks(self, size: int, span: tuple[int, int] | None = None, row: int = 0) -> Iterator[Any]:
+        """An Arrow table of text for each block of records, or for the one block in a `span`."""
+        layout = self.layout
+        with self._text(span) as file:
+            blocks = _blocks_of(file, max(size, len(layout.head)), self.path)
+            blocks = iter([file.read(span[1])]) if span else blocks
+            is_first = not (span and span[0])
+            for block, following in pairwise(chain([next(blocks, b"")], blocks, [None])):
+                text = reading.as_utf8(block or b"", self.path, None)
+                cells = layout.cells(text if is_first else layout.head + text, self.path, row)
+                is_last = sum(span) == self.status.st_size if span else following is None
+                yield named_cells(cells, layout.header, keeps_empty=True, is_last=is_last)
+                row, is_first = row + len(cells), False
+
+    def _spans(self, size: int) -> list[tuple[tuple[int, int] | None, int]]:
+        """Where each block starts and how long it is, with the lines of data before it."""
+        head = self.layout.head
+        with self._reading("CSV"), packing.unpacked(self.path) as file:
+            if packing.stated_size(self.path) is not None or self._encoding(file) != "utf_8":
+                return [(None, 0)]  # It can be read only from its start.
+            blocks = _blocks_of(file, max(size, len(head)), self.path)
+            found = [(len(block), block.count(b"\n")) for block in blocks]
+        starts = accumulate((length for length, _ in found), initial=0)
+        rows = accumulate((lines for _, lines in found), initial=-head.count(b"\n"))
+        return [
+            ((at, own[0]), max(row, 0)) for at, own, row in zip(starts, found, rows, strict=False)
+        ]
+
+    def header(self) -> Table:
+        """Its columns, with no rows."""
+        if self.shape:
+            cells = self.shape.schema.to_arrow_schema().empty_table()
+        else:
+            cells = named_cells(
+                self.layout.cells(self.layout.head, self.path), self.layout.header, True
+            )
+        with reading.reading_as("Parquet" if self.shape else "CSV", self.path):
+            return from_arrow(folders.with_keys(cells, self.keys, True), self.dialect, typed=True)
+
+    def _columns(self, used: Keys) -> list[str]:
+        names = self.shape.schema.to_arrow_schema().names
+        return [name for name in names if used is None or name_key(name) in used] or names[:1]
+
+    def _text_in_a_row(self, group: int, columns: Sequence[str]) -> float:
+        """In bytes. What is stored says little where a dictionary holds each text once."""
+        shape, names = self.shape.row_group(group), set(columns)
+        stored = {
+            each.path_in_schema: each.total_uncompressed_size / max(shape.num_rows, 1)
+            for each in map(shape.column, range(shape.num_columns))
+            if each.physical_type == "BYTE_ARRAY" and each.path_in_schema in names
+        }
+        if not (stored and shape.num_rows):
+            return 0.0
+        file = reading.parquet(self.path, self.path, read_dictionary=list(stored))
+        rows = max(min(int(2**20 / (sum(stored.values()) + 1)), _PROBED_ROWS), 1)
+        first = next(file.iter_batches(rows, [group], list(stored), use_threads=False))
+        for name, values in zip(first.column_names, first.columns, strict=True):
+            if pa.types.is_dictionary(values.type):
+                lengths = pc.binary_length(values.dictionary)
+                means = (pc.mean(each).as_py() for each in (lengths, lengths.take(values.indices)))
+                stored[name] = max(stored[name], *(mean or 0 for mean in means))
+        return sum(stored.values())
+
+    def _encoding(self, file: Any) -> str:
+        return self.dialect.encoding or identify_sig_or_bom(file.peek(4))[0] or "utf_8"
+
+    @contextmanager
+    def _text(self, span: tuple[int, int] | None = None) -> Iterator[Any]:
+        """In an encoding such as UTF-8 or Windows-1252, whose lines can be cut at a byte."""
+        with self._reading("CSV"), packing.unpacked(self.path) as file:
+            if span:
+                file.seek(span[0])
+                yield file
+            else:
+                source, encoding = pa.PythonFile(file, "r"), self._encoding(file)
+                yield BufferedReader(pa.transcoding_input_stream(source, encoding, "utf_8"))
+
+    @contextmanager
+    def _reading(self, form: str) -> Iterator[None]:
+        with reading.reading_as(form, self.path):
+            self._require_unchanged()
+            yield
+            self._require_unchanged()
+
+    def _require_unchanged(self) -> None:
+        now, then = self.path.stat(), self.status
+        if (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
+            raise OddsmithError(f"{self.path} changed while it was being read. Run again.")
+
+
+def _blocks_of(file: Any, size: int, source: object) -> Iterator[bytes]:
+    """Of whole lines. In strict CSV, a line ends its record if the quotes so far are even."""
+    while block := bytearray(file.read(size)):
+        quotes = block.count(b'"')
+        for number, line in enumerate(packing.lines(file, source)):
+            block += line
+            if (quotes := quotes + line.count(b'"')) % 2 == 0 or len(block) > size + _LONGEST_FIELD:
+                break
+            if number % _MOST_LINES == _MOST_LINES - 1:
+                before = block.replace(b'""', b"").rpartition(b'"')[0]
+                if before[-1:] not in b"\r\n\t;|, ":
+                    break
+        yield bytes(block)
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Makes a table of each batch of some files, as if cut from all their rows in memory."""
+
+    header: Table
+    """It has no rows."""
+    decimal: Decimal | None
+
+    @classmethod
+    def of(cls, files: Sequence[File]) -> "Batches":
+        for each in files:
+            if not each.can_stream():
+                remedy = "Convert it to CSV or Parquet, or allow more memory (--memory)."
+                raise OddsmithError(f"{each.path} cannot be streamed. {remedy}")
+        first, texts = files[0], [each for each in files if not each.shape]
+        header = first.header()
+        names = header.names
+        for each in files[1:]:
+            folders.require_same_columns(each.header().names, names, each.path)
+        if not texts:
+            return cls(header, None)
+        # A semicolon in any file puts the points of every file in doubt.
+        marks = [each.layout.delimiter for each in texts]
+        dialect = replace(first.dialect, delimiter=";" if ";" in marks else marks[0])
+        cells = pa.table([pa.array([], pa.string())] * len(names), names)
+        notes = () if first.shape else first.layout.header.notes
+        return cls(text_table(cells, dialect, None, notes=notes), _decimal_of(texts))
+
+    def pieces(self, files: Sequence[File], used: Keys, size: int, splits: bool) -> list[Piece]:
+        """If it `splits`, a text file is read through now, to be cut into many.
+
+        Parquet says how many rows it has, so the parts of such files are numbered at once.
+        """
+        lengths = [file.shape.num_rows if file.shape else 0 for file in files]
+        among = sum(lengths) if all(file.shape for file in files) else 0
+        pieces: list[Piece] = []
+        for file, before in zip(files, accumulate(lengths, initial=0), strict=False):
+            for read, row in file.shares(used, size, splits):
+                place = Place(str(file.path), len(pieces), row, among)
+                tables = partial(self._tables, file, read, used, place, before)
+                pieces.append(Piece(place.source, tables))
+        return pieces
+
+    def _tables(
+        self, file: File, read: Any, used: Keys, place: Place, before: int
+    ) -> Iterator[Table]:
+        header, row = self.header, place.row
+        names = [name for name in header.names if used is None or name_key(name) in used]
+        for batch in read():
+            cells = _as_named(batch, names, file, header.typed)
+            if header.typed:
+                table = from_arrow(cells, header.dialect, typed=True)
+            else:
+                table = text_table(cells, header.dialect, self.decimal)
+            table = table.as_part(place.source, place.piece, row)
+            yield table.numbered(before + row, place.among) if place.among else table
+            row += table.rows
+
+
+def _as_named(cells: Any, names: Sequence[str], file: File, typed: bool) -> Cells:
+    """These columns alone, as the first file spells them. Only one with no name may be absent."""
+    own, keys = cells.column_names, {name_key(key): value for key, value in file.keys.items()}
+    places: Sequence[int | None] = range(len(own))
+    if own != names:
+        known = {name_key(n): at for at, n in enumerate(own)} | {n: at for at, n in enumerate(own)}
+        places = [known.get(name, known.get(name_key(name))) for name in names]
+
+    @cache
+    def read(place: int) -> Any:
+        with reading.reading_as("Parquet" if file.shape else "CSV", file.path):
+            if (at := places[place]) is None:  # Its folders may give it.
+                values = pa.chunked_array([pa.repeat(keys.get(name_key(names[place])), len(cells))])
+            else:
+                values = cells.column(at)
+            return values if typed else values.cast(pa.string())
+
+    return Cells(names, len(cells), read, cells.schema)
+
+
+def _decimal_of(files: Sequence[File]) -> Decimal | None:
+    """From as many rows as would show it in memory."""
+    found: list[Any] = []
+    for file, batch in ((each, batch) for each in files for batch in each.blocks(2**14)):
+        names = (found[0] if found else batch).column_names
+        cells = _as_named(batch, names, file, False)
+        found.append(pa.table(list(map(cells.column, range(len(names)))), names))
+        if sum(map(len, found)) >= SNIFFED_ROWS:
+            break
+    return evident_decimal(pa.concat_tables(found))

@@ -1,0 +1,57 @@
+"""Summaries that merge by adding, such as totals for each of any number of keys."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oddsmith.linalg.arrays import Floats
+
+
+def added(one: Any, other: Any) -> Any:
+    """Lists and tuples add entry by entry, and anything else by its own `+`."""
+    if isinstance(one, list | tuple):
+        return [added(*pair) for pair in zip(one, other, strict=True)]
+    return one + other
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """A row of totals for each key.
+
+    Parts wait in a pile until they are as long as what went before, and only then are joined with
+    it. So the work follows the number of keys, and not that times the number of parts.
+    """
+
+    pile: tuple[tuple[Any, Floats], ...]
+    """The distinct keys and the totals of each part."""
+    most: int | None = None
+    """Past so many keys, joining forgets those whose first total is least."""
+
+    @classmethod
+    def distinct(cls, keys: Any, totals: Floats, most: int | None = None) -> "Keyed":
+        return cls(((keys, totals),), most)
+
+    @classmethod
+    def of(cls, keys: Any, values: Floats, most: int | None = None) -> "Keyed":
+        """From a row of values for each of the keys, which may repeat."""
+        order = np.argsort(keys)
+        distinct, starts = np.unique(keys[order], return_index=True)
+        return cls.distinct(distinct, np.add.reduceat(values[order], starts), most)
+
+    def __add__(self, other: "Keyed") -> "Keyed":
+        both = Keyed(self.pile + other.pile, self.most)
+        if sum(len(keys) for keys, _ in both.pile[1:]) < len(both.pile[0][0]):
+            return both
+        keys, totals = both.items()
+        if self.most and len(keys) > self.most:
+            kept = np.argsort(-totals[:, 0], kind="stable")[: self.most]
+            keys, totals = keys[kept], totals[kept]
+        return Keyed.distinct(keys, totals, self.most)
+
+    def items(self) -> tuple[Any, Floats]:
+        """The keys, which are sorted if they came from several parts, and their totals."""
+        if len(self.pile) == 1:
+            return self.pile[0]
+        keys, totals = map(np.concatenate, zip(*self.pile, strict=True))
+        return Keyed.of(keys, totals).pile[0]

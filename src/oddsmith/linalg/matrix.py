@@ -1,0 +1,272 @@
+"""The design matrix: dense, coded and sparse blocks side by side, known by its products."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate, combinations, pairwise
+from typing import Any
+
+import numpy as np
+
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.base import Block
+from oddsmith.linalg.codes import Codes
+from oddsmith.linalg.dense import Dense, about_zero
+from oddsmith.util.caching import cached_property
+
+# Below this many entries, NumPy finishes a whole fit before Numba would have been imported.
+LARGE = 2**21
+# A process that has fitted before is likely to go on, so for it far less repays that import.
+# Below this, NumPy is as quick as the kernels.
+_LARGE_ENOUGH_AGAIN = 2**15
+# A category with more columns than this is eliminated from the Hessian before that is factorised.
+_MANY_LEVELS = 200
+# Enough rows to place a column's middle within about a twentieth of its standard deviation.
+# A wide design makes do with fewer.
+_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_ENTRIES = 512, 64, 2**16
+_NARROW = 100
+_CROSSED_ENTRIES = 2**17
+
+
+class Process:
+    has_fitted = False
+
+
+@dataclass(frozen=True)
+class Design:
+    """Its columns go block by block. The dense block is first, and starts with any intercept."""
+
+    dense: Dense
+    others: tuple[Block, ...]
+    positions: Indices
+    """Where each column stands among the user's coefficients."""
+
+    @classmethod
+    def of(
+        cls,
+        dense: Dense,
+        others: Sequence[Block] = (),
+        positions: Indices | None = None,
+        whole: "Design | None" = None,
+    ) -> "Design":
+        """Small data become one dense block, which is fastest and the same from any storage.
+
+        If these are only some of the rows, it is the `whole` that counts.
+        """
+        width = dense.width + sum(block.width for block in others)
+        design = cls(dense, tuple(others), np.arange(width) if positions is None else positions)
+        enough = min(LARGE, _LARGE_ENOUGH_AGAIN) if Process.has_fitted else LARGE
+        if others and (not whole.others if whole else dense.rows * width < min(LARGE, 2 * enough)):
+            values = np.zeros((dense.rows, width), order="F")
+            for block, span in zip(design.blocks, design.spans, strict=True):
+                block.write(values, design.positions[span])
+            return cls.of(Dense(values[:, dense.intercept :], dense.intercept), whole=whole)
+        repays = whole.dense.compiled if whole else design.stored >= enough
+        if dense.on_device or not repays or _is_numba_switched_off():
+            return design
+        dense, *rest = (replace(block, compiled=True) for block in design.blocks)  # type: ignore
+        return cls(dense, tuple(rest), design.positions)
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self.dense, *self.others
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        ends = accumulate((block.width for block in self.blocks), initial=0)
+        return [slice(*bounds) for bounds in pairwise(ends)]
+
+    @property
+    def rows(self) -> int:
+        return self.dense.rows
+
+    @property
+    def width(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def stored(self) -> int:
+        return self.dense.stored + sum(block.stored for block in self.others)
+
+    @property
+    def intercept(self) -> bool:
+        return self.dense.intercept
+
+    @property
+    def has_chain(self) -> bool:
+        """Whether those columns are cuts, among which the Hessian is tridiagonal."""
+        return getattr(self.blocks[-1], "is_chain", False)
+
+    @cached_property
+    def many_levels(self) -> slice | None:
+        """The columns of the widest category, if they are many. Their Gram matrix is diagonal."""
+        if self.has_chain:
+            return self.spans[-1]
+        levels = [
+            slice(span.start + start, span.start + end)
+            for block, span in zip(self.blocks, self.spans, strict=True)
+            if isinstance(block, Codes)
+            for start, end in pairwise((0, *block.ends))
+            if end - start > _MANY_LEVELS
+        ]
+        return max(levels, key=lambda span: span.stop - span.start, default=None)
+
+    @cached_property
+    def center(self) -> Floats:
+        """What is subtracted from each column."""
+        center = np.zeros(self.width)
+        if self.dense.center is not None:
+            center[self.intercept : self.dense.width] = self.dense.center
+        return center
+
+    def medians(self) -> Floats:
+        """Of the uncentred dense columns, from a sample. Each is one of its column's own values."""
+        rows = self._sampled_rows(
+            _SAMPLE_ROWS if self.dense.stored >= LARGE else _FEWEST_SAMPLE_ROWS
+        )
+        return self.dense.take(rows).medians()
+
+    def centered(self, medians: Floats) -> "Design":
+        """Unlike a mean, a median ignores outliers, and leaves constants and flags exact."""
+        if not self.intercept:
+            return self
+        centered = Design(self.dense.about(medians[1:]), self.others, self.positions)
+        if self.dense.on_device:
+            spared = replace(centered, dense=centered.dense.spared(centered.spread))
+            vars(spared)["spread"] = centered.spread  # Finding it again would wait for the device.
+            return spared
+        uses_blas = self.stored >= LARGE or (self.dense.compiled and self.width > _NARROW)
+        if uses_blas and not self.others and np.all(abs(medians) <= 3 * centered.spread):
+            vars(self)["spread"] = centered.spread
+            return self  # Near enough to centred already, so BLAS can read the array where it lies.
+        return centered
+
+    def uncentered(self) -> "Design":
+        return Design(self.dense.about(None), self.others, self.positions)
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The typical size of each column's non-zero entries, unmoved by outliers."""
+        spread = np.concatenate([each.typical_sizes(self._sampled_rows()) for each in self.blocks])
+        return np.where(spread > 0, spread, 1.0)
+
+    def predict(self, coefficients: Floats) -> Floats:
+        """`coefficients @ Z.T`."""
+        total = self.dense.predict(coefficients[..., : self.dense.width])
+        return total + self.predict_others(coefficients) if self.others else total
+
+    def predict_others(self, coefficients: Floats) -> Any:
+        parts = zip(self.others, self.spans[1:], strict=True)
+        return sum(block.predict(coefficients[..., span]) for block, span in parts)
+
+    def totals(self, values: Floats, dense_totals: Floats | None = None) -> Floats:
+        """`values @ Z`. The dense block's part may be known already."""
+        first = self.dense.totals(values) if dense_totals is None else dense_totals
+        if not self.others:
+            return first
+        return np.concatenate([first, *(block.totals(values) for block in self.others)], axis=-1)
+
+    def gram(self, weights: Floats, precise: bool = True) -> Floats:
+        """`Z.T @ diag(weights) @ Z`."""
+        if not self.others:
+            return self.dense.gram(weights, precise)
+        gram = np.empty((self.width, self.width))
+        parts = list(zip(self.blocks, self.spans, strict=True))
+        for block, span in parts:
+            gram[span, span] = block.gram(weights, precise)
+        for (left, above), (right, below) in combinations(parts, 2):
+            gram[above, below] = _cross(left, right, weights)
+            gram[below, above] = gram[above, below].T
+        return gram
+
+    def bordered_gram(self, weights: Floats, precise: bool, levels: slice) -> Floats:
+        """The Gram matrix without the rows of the `levels`, and then their diagonal, as a row."""
+        every = np.arange(self.width)
+        rest = np.delete(every, levels)
+        others, category = self.select(rest), self.select(every[levels])
+        gram = np.zeros((len(rest) + 1, self.width))
+        gram[:-1, rest] = others.gram(weights, precise)
+        for block, span in zip(others.blocks, others.spans, strict=True):
+            gram[span, levels] = _cross(block, category.blocks[-1], weights)
+        gram[-1, levels] = category.squared_others().totals(weights)
+        return gram
+
+    def squared(self) -> "Design":
+        return Design(self.dense.squared(), self.squared_others().others, self.positions)
+
+    def squared_others(self) -> "Design":
+        return Design(self.dense, tuple(block.squared() for block in self.others), self.positions)
+
+    def matrix(self) -> Any:
+        """`Z` as a NumPy array if it is all dense, otherwise as a CSR array. Meant for a batch."""
+        if not self.others:
+            return self.dense.matrix()
+        from scipy import sparse
+
+        return sparse.hstack([sparse.csr_array(block.matrix()) for block in self.blocks], "csr")
+
+    @cached_property
+    def by_column(self) -> Any:
+        """`Z` as a CSC array."""
+        from scipy import sparse
+
+        return sparse.hstack([sparse.csc_array(block.matrix()) for block in self.blocks], "csc")
+
+    def array(self) -> Floats:
+        return self.matrix().toarray() if self.others else self.matrix()
+
+    def take(self, rows: slice | Indices) -> "Design":
+        others = tuple(block.take(rows) for block in self.others)
+        return Design(self.dense.take(rows), others, self.positions)
+
+    def select(self, columns: Indices) -> "Design":
+        """Some columns, in ascending order."""
+        dense, *others = (
+            block.select(columns[(columns >= span.start) & (columns < span.stop)] - span.start)
+            for block, span in zip(self.blocks, self.spans, strict=True)
+        )
+        assert isinstance(dense, Dense)
+        return Design(dense, tuple(b for b in others if b.width), self.positions[columns])
+
+    def placed(self, values: Floats, width: int) -> Floats:
+        """A value for each column, in the user's order, with zeros for any that are left out."""
+        placed = np.zeros((*values.shape[:-1], width))
+        placed[..., self.positions] = values
+        return placed
+
+    def working(self, user: Floats) -> Floats:
+        """The user's coefficients, in the order of these columns and about their centres."""
+        return about_zero(user[..., self.positions], -self.center)
+
+    def loaded(self) -> "Design":
+        return Design(self.dense.loaded(), self.others, self.positions)
+
+    def _sampled_rows(self, most: int = _SAMPLE_ROWS) -> slice:
+        wanted = min(max(_SAMPLE_ENTRIES // max(self.dense.width, 1), _FEWEST_SAMPLE_ROWS), most)
+        return slice(None, None, -(-self.rows // wanted))
+
+
+def _is_numba_switched_off() -> bool:
+    """The blocks' kernels use vector instructions, which Python cannot run, so NumPy stands in.
+
+    Importing Numba only to ask would delay the fit.
+    """
+    if settings := sys.modules.get("numba.core.config"):
+        with suppress(AttributeError):  # Another thread may still be importing it.
+            return bool(settings.DISABLE_JIT)
+    return os.environ.get("NUMBA_DISABLE_JIT", "0").strip("0 ").isdecimal()
+
+
+def _cross(left: Block, right: Block, weights: Floats) -> Floats:
+    if not isinstance(left, Dense):
+        return ((left.matrix().T * weights) @ right.matrix()).toarray()
+    total = np.zeros((left.width, right.width))
+    size = max(_CROSSED_ENTRIES // max(left.width, 1), 8 * right.width)
+    for start in range(0, left.rows * bool(left.width), size):
+        rows = slice(start, start + size)
+        weighted = left.take(rows).matrix().T
+        weighted *= weights[rows]
+        total += right.take(rows).totals(weighted)
+    return total

@@ -1,0 +1,5 @@
+"""What a fit tells its user besides its numbers. A note is data until it is printed."""
+
+from oddsmith.notes.base import Note, Topic
+
+__all__ = ["Note", "Topic"]

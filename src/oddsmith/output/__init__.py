@@ -1,1 +1,0 @@
-"""What a person or another program takes from a model."""

@@ -1,0 +1,1 @@
+"""What a person reads of a model: its summary, tables, plots and the report."""

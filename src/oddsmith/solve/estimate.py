@@ -1,0 +1,89 @@
+"""What the engine hands back: numbers in the user's units, and how they were reached."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+
+from oddsmith.linalg.arrays import Floats
+
+if TYPE_CHECKING:  # Loading a model needs no solver.
+    from oddsmith.linalg.hessian import Inverse
+    from oddsmith.linalg.matrix import Design
+    from oddsmith.solve.separation.proof import Separation
+    from oddsmith.solve.shrinkage import Shrinkage
+
+Method: TypeAlias = Literal["ml", "shrunk", "firth", "penalized"]
+Stop: TypeAlias = Literal["optimum", "tolerance", "patience", "max_iter"]
+
+
+@dataclass(frozen=True)
+class Convergence:
+    solver: Literal["newton", "gd"]
+    steps: int
+    stop: Stop
+    """At the optimum, or which of gradient descent's rules ended it before that was shown."""
+    last_step: float | None = None
+    """The length of Newton's last step for a logistic model, in standard errors."""
+    loss_history: tuple[float, ...] = ()
+    """Gradient descent's objective at the start and after each step."""
+    validation_history: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A pair of strengths that cross-validation tried."""
+
+    l2: float
+    l1: float
+    loss: float
+    """The mean over the held-out rows."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    coefficients: Floats
+    """In the user's order, with a row for each class if there are several. An aliased one is 0."""
+    root: Floats | None
+    """Arrays like `coefficients`, whose outer products sum to the covariance at unit dispersion.
+
+    `None` where the method supports no standard errors.
+    """
+    loss: float
+    """The weighted sum of the rows' losses, without any penalty."""
+    method: Method
+    convergence: Convergence
+    aliased: tuple[int, ...] = ()
+    separation: "Separation | None" = None
+    shrinkage: "Shrinkage | None" = None
+    diagonal: Floats | None = None
+    """What the covariance has beside the `root`, where a category's levels were eliminated."""
+
+    partial: bool = False
+    """Whether that leaves out some covariance between the levels, as it does between cuts."""
+
+    def for_weights_times(self, factor: float) -> "Estimate":
+        root = None if self.root is None else self.root / factor**0.5
+        diagonal = None if self.diagonal is None else self.diagonal / factor
+        return replace(self, root=root, diagonal=diagonal, loss=self.loss * factor)
+
+    @classmethod
+    def of(
+        cls,
+        design: "Design",
+        width: int,
+        coefficients: Floats,
+        inverse: "Inverse | None",
+        **rest: Any,
+    ) -> "Estimate":
+        """From the columns of `design`, which are those of the user's `width` that were kept."""
+        aliased = (
+            np.delete(np.arange(width), design.positions).tolist() if design.width < width else ()
+        )
+        root, diagonal = (
+            None if each is None else design.placed(each, width)
+            for each in (inverse or (None, None))[:2]
+        )
+        rest |= {"aliased": tuple(aliased), "diagonal": diagonal}
+        rest["partial"] = bool(inverse and inverse.exactly)
+        return cls(design.placed(coefficients, width), root, **rest)

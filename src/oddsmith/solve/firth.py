@@ -1,0 +1,72 @@
+"""Firth's penalised likelihood, whose maximum is finite even when the classes are separated."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from oddsmith.glm.families import Family
+from oddsmith.linalg.arrays import Floats, namespace
+from oddsmith.linalg.hessian import Hessian
+from oddsmith.solve.objective import Objective, Point
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.passes.derivatives import Curvature
+from oddsmith.solve.passes.sums import EXACT, pass_sums
+
+_ROWS_AT_ONCE = 4096
+# Beyond what makes Newton change its coordinates, so that a step can get that far.
+_LARGEST_INFLATION = 1e11
+
+
+@dataclass(frozen=True)
+class FirthObjective(Objective):
+    """The logistic loss minus half the log determinant of the information.
+
+    Its gradient is that of an ordinary fit in which each row gains its leverage as extra weight,
+    half as an event and half not. That fit's Hessian stands in for the true one.
+    """
+
+    has_true_hessian: ClassVar[bool] = False
+    eliminates: bool = False
+
+    def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
+        return 1e-6 if self.large else 1e-9
+
+    def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
+        sums = pass_sums(self.data, self.family, coefficients, EXACT)
+        assert sums.gram is not None
+        information = Hessian(sums.gram)
+        if (inverse := information.inverse(self.centers, _LARGEST_INFLATION)) is None:
+            # Rounding would pass for information, and hide how the penalty grows.
+            return Point(coefficients, np.inf, sums.gradient, information, None, sums, EXACT)
+        root = inverse.root
+        padded = self.data.map(partial(_padded, self.family, np.vstack([coefficients, root.T])))
+        proxy = pass_sums(padded, self.family, coefficients, EXACT)
+        assert proxy.gram is not None
+        value = sums.loss + float(np.log(root.diagonal()).sum())
+        hessian = Hessian(proxy.gram)
+        # A determinant loses as many digits as the columns inflate each other's variances.
+        rounding = 1e-14 * float(np.vecdot(root, root) @ sums.gram.diagonal())
+        return Point(
+            coefficients, value, proxy.gradient, hessian, hessian.diagonal, sums, EXACT, rounding
+        )
+
+
+def _padded(family: Family, stacked: Floats, part: Dataset) -> Dataset:
+    """With its leverage added to each row. `stacked` is the coefficients over the root."""
+    xp = namespace(part.response)
+
+    def leverage(batch: Dataset) -> Floats:
+        if batch.design.rows > _ROWS_AT_ONCE:
+            return xp.concat([leverage(each) for each in batch.cut(_ROWS_AT_ONCE)])
+        products = batch.design.predict(stacked)
+        predictor = products[0, :] if batch.offset is None else products[0, :] + batch.offset
+        second = batch.weighted(family.loss_derivatives(predictor, batch.response)[2])
+        return second * xp.sum(products[1:, :] ** 2, axis=0)
+
+    extra = part.collect(leverage)
+    weights = part.weighted(xp.ones_like(extra)) + extra
+    # A row of no weight gains none, and keeps a response that is a number.
+    response = (part.weighted(part.response) + extra / 2) / xp.clip(weights, min=1e-300)
+    return replace(part, response=response, weights=weights)

@@ -1,0 +1,183 @@
+"""Where Newton starts. A start changes how long a fit takes, never its answer."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from oddsmith.errors import ConvergenceError, OddsmithError
+from oddsmith.glm.families import LINEAR
+from oddsmith.linalg.arrays import Floats, namespace, to_host
+from oddsmith.solve.newton import row_space
+from oddsmith.solve.newton.loop import NonFiniteError, Start, minimize
+from oddsmith.solve.objective import Objective
+from oddsmith.solve.passes.cuts import marginal_cuts
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.passes.sums import EXACT, pass_sums
+
+_SAMPLE_SHARE = 1 / 32
+_FEWEST_SAMPLED_ROWS_PER_COLUMN = 50
+# With more coefficients than this, a sample's Hessians cost more than the passes that they save.
+_MOST_SAMPLED_COEFFICIENTS = 256
+_LEAST_WORK = 2**20
+_WILD_OFFSET = 50.0
+_FIRST_SD, _LEAST_SD = 0.7, 0.1
+# One group in so many makes a sample, if that leaves enough to tell their variance.
+_GROUP_STEP, _FEWEST_SAMPLED_GROUPS, _FEWEST_SAMPLED_ROWS = 12, 100, 4000
+
+
+def cold_start(objective: Objective) -> Floats:
+    """The same prediction for every row, as nearly as the columns can cancel the offset."""
+    data, intercept = objective.data, objective.source.design.intercept
+    start, level = np.zeros(data.shape), objective.family.predictor_at(data.mean_response)
+    if intercept:
+        start[..., 0] = level
+    if objective.family.unit != "row":
+        return objective.penalty.feasible(_with_own_parameters(objective, start))
+    if not data.has_offset or objective.family.quadratic:
+        return objective.penalty.feasible(start)
+    plain, offsets = start.copy(), data.total(_offsets, np.append).reshape(-1, 3)
+    start[0] -= intercept * offsets[:, 0].sum() / data.total_weight
+    if objective.penalty.is_smooth and objective.has_matrix:
+        wanted = data.map(lambda part: replace(part, response=0 * part.response + float(level)))
+        point = replace(objective, data=wanted, family=LINEAR).evaluate(start, EXACT)
+        assert point.hessian is not None
+        if np.isfinite(point.hessian.matrix).all():
+            # The small ridge lets this through aliased columns, which are dealt with later.
+            start -= point.hessian.plus(1e-9 * point.hessian.diagonal).solve(point.gradient)
+    if np.ptp(offsets[:, 1:]) < _WILD_OFFSET:
+        return objective.penalty.feasible(start)
+    # Least squares follows one wild offset, and can leave no other row any curvature.
+    plain[0] -= intercept * np.median(to_host(data.sample.offset))
+    starts = map(objective.penalty.feasible, (plain, start))
+    return min(starts, key=lambda each: pass_sums(data, objective.family, each, None).loss)
+
+
+def _with_own_parameters(objective: Objective, start: Floats) -> Floats:
+    """Cuts must start in order, and a standard deviation away from zero, where it has no slope."""
+    data = objective.data
+    offset = 0.0 if data.sample.offset is None else float(np.median(data.sample.offset))
+    if objective.family.unit == "cuts":
+        return marginal_cuts(data, offset)
+    start[: objective.source.design.intercept] -= offset
+    start[len(start) - objective.family.spreads :] = _FIRST_SD
+    return start
+
+
+def grouped_start(objective: Objective, plain: Floats) -> Floats:
+    """From the `plain` coefficients of single rows, and a variance from some of the groups."""
+    data, family = objective.data, objective.family
+
+    def given(sd: float) -> Floats:
+        # Averaging over the groups flattens the coefficients by about this (Zeger et al., 1988).
+        steeper = plain * np.sqrt(1 + 0.346 * sd**2 * family.spreads)
+        return data.design.working(np.r_[steeper, [sd] * family.spreads])
+
+    start = given(_FIRST_SD)
+    if not (family.spreads and isinstance(data, Dataset) and data.owners is not None):
+        return start
+    rows = np.flatnonzero(data.owners % _GROUP_STEP == 0)
+    if len(rows) < _FEWEST_SAMPLED_ROWS or data.owners[-1] < _GROUP_STEP * _FEWEST_SAMPLED_GROUPS:
+        return start
+    with suppress(OddsmithError):  # The sample may have no optimum.
+        sample = Objective.of(data.take(rows), family)
+        found = minimize(sample, Start(start), most_steps=12, rough=1.0).coefficients
+        return given(max(abs(found[-1]), _LEAST_SD))
+    return start
+
+
+def _offsets(batch: Dataset) -> Floats:
+    """Their weighted sum, the least and the greatest."""
+    assert batch.offset is not None
+    xp, offset = namespace(batch.offset), batch.offset
+    return to_host(xp.stack([xp.sum(batch.weighted(offset)), xp.min(offset), xp.max(offset)]))
+
+
+def warm_start(objective: Objective, near: Floats | None = None) -> Start:
+    """Coefficients known to be `near`, or for a large, tall fit the optimum of a sample.
+
+    Otherwise a cold start, which also serves if an outlier that they never saw is far from fitted.
+    """
+
+    def cold() -> Start:
+        return Start(cold_start(objective), cold=True)
+
+    data, size = objective.data, objective.size
+    if near is not None:
+        return Start(near, instead=cold)
+    if objective.family.unit != "row":  # A sample of its rows would break its units.
+        return Start(cold_start(objective))
+    rows = max(int(data.design.rows * _SAMPLE_SHARE), _FEWEST_SAMPLED_ROWS_PER_COLUMN * size)
+    repays = objective.large or data.sample.work > _LEAST_WORK
+    tall = repays and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows
+    start = None
+    if data.is_fetched:  # Passes are so dear that any sample repays its fit.
+        start = sample_start(Objective.of(data.sample, objective.family, objective.penalty), 1.0)
+    elif row_space.suits(objective):
+        start = _from_row_space(objective)
+    elif tall and objective.family.has_classes:
+        sample = (_balanced_sample if data.on_host else _even_sample)(data.sample, rows)
+        small = Objective(sample, objective.family, objective.penalty, sample, False, exact=True)
+        # There is no use in solving the sample more finely than it resembles the whole.
+        start = sample_start(small, rough=2 * np.sqrt(size * data.total_weight / rows))
+    return replace(start, instead=cold) if start else cold()
+
+
+def sample_start(objective: Objective, rough: float) -> Start | None:
+    """From rows that are weighted to stand for all. `None` if they have no optimum to offer."""
+    design, penalty = objective.source.design, objective.penalty
+    # About one row's worth of ridge gives an optimum even if the sample is separated.
+    ridge = 0.25 * objective.data.total_weight / design.rows * design.spread**2
+    ridge[: design.intercept] = 0.0
+    steadied = objective.under(replace(penalty, ridge=penalty.ridge + ridge))
+    try:
+        optimum = minimize(
+            steadied, Start(cold_start(steadied), cold=True), most_steps=60, rough=rough
+        )
+    except (ConvergenceError, NonFiniteError):
+        return None
+    return Start(optimum.coefficients, diagonal=optimum.metric.diagonal)
+
+
+def _from_row_space(objective: Objective) -> Start | None:
+    """The optimum itself, but for the digits that the products of the rows have lost."""
+    if not (found := row_space.narrowed(objective)):
+        return None
+    narrow, widened = found
+    try:
+        return Start(widened(minimize(narrow, Start(cold_start(narrow), cold=True)).coefficients))
+    except (ConvergenceError, NonFiniteError):
+        return None
+
+
+def _even_sample(data: Dataset, size: int) -> Dataset:
+    """Needs no list of rows, so it suits a device. It may miss a rare class."""
+    step = data.design.rows // size | 1
+    part, xp = data.take(slice(None, None, step)), namespace(data.response)
+    ones = xp.ones(part.design.rows, dtype=xp.float64, device=data.response.device)
+    return type(data)(part.design, part.response, part.weighted(step * ones), part.offset)
+
+
+def _balanced_sample(data: Dataset, size: int) -> Dataset:
+    """Rows spread evenly through each class, as many of each, weighted to stand for all rows."""
+    rows, weights = [], []
+    indicators = data.response > 0.5
+    classes = indicators if indicators.ndim > 1 else [indicators, ~indicators]
+    marks = (np.arange(size // len(classes)) + 0.5) / (size // len(classes))
+    for members in map(np.flatnonzero, classes):
+        if not len(members):
+            continue
+        if data.weights is None:
+            total, places = len(members), (marks * len(members)).astype(np.intp)
+            if total > len(marks):  # Neighbours share cache lines, so they come four at a time.
+                places = (places[::4, None] + np.arange(4)).ravel()[: len(marks)]
+        else:
+            running = np.cumsum(data.weights[members])
+            total, places = running[-1], np.searchsorted(running, marks * running[-1])
+        firsts = np.flatnonzero(np.diff(places, prepend=-1))
+        rows.append(members[places[firsts]])
+        weights.append(np.diff(firsts, append=len(places)) * (total / len(marks)))
+    # In their own order, rows that share a cache line are read together.
+    order = np.argsort(np.concatenate(rows), kind="stable")
+    sample = data.take(np.concatenate(rows)[order])
+    return replace(sample, design=sample.design.loaded(), weights=np.concatenate(weights)[order])

@@ -1,0 +1,340 @@
+"""The function that a solver minimises: the summed loss of a dataset, plus a penalty."""
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from oddsmith.glm.families import Family
+from oddsmith.glm.families.base import ClassFamily
+from oddsmith.glm.penalties import Penalty
+from oddsmith.linalg import matrix
+from oddsmith.linalg.arrays import Floats, Indices, namespace
+from oddsmith.linalg.dense import Dense, about_zero
+from oddsmith.linalg.hessian import Bordered, Chained, Hessian, Inverse
+from oddsmith.linalg.matrix import Design
+from oddsmith.solve.passes.dataset import Change, Dataset, Source
+from oddsmith.solve.passes.derivatives import Curvature
+from oddsmith.solve.passes.sums import Sums, pass_sums
+from oddsmith.solve.rank import triangle
+from oddsmith.util.caching import cached_property
+from oddsmith.util.memory import require_memory
+
+_SETTLED = 1.5e-4
+# A column of normal values has at most about half the curvature that typical ones would give.
+_HEAVY_TAIL = 10
+# A row's share of a column's curvature. Correlation between columns can multiply its effect.
+_INFLUENTIAL = 1e-2
+# What integrating may get wrong in the loss, for each row.
+_QUADRATURE = 1e-8
+
+MOST_FOR_A_MATRIX = 4096
+"""No matrix of coefficients by coefficients is ever formed that has a longer side than this."""
+
+
+class Point(NamedTuple):
+    """An objective at some coefficients. The derivatives are those of its smooth part."""
+
+    coefficients: Floats
+    value: float
+    gradient: Floats
+    hessian: Hessian | None
+    diagonal: Floats | None
+    """Of the Hessian, in the shape of the coefficients."""
+    sums: Sums
+    curvature: Curvature | None
+    """What was asked of the Hessian."""
+    rounding: float = 0.0
+    """The error in `value`, where that is more than a sum's."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    """`sum(weight * loss)` plus the penalty on the user's coefficients, in working coordinates.
+
+    These are the centred columns at first. `rebased` moves to orthonormal ones, in which an
+    ill-conditioned problem is an easy one, so the same solver and kernels serve both.
+    """
+
+    source: Source
+    family: Family
+    penalty: Penalty
+    data: Source
+    """The rows of `source` in working coordinates."""
+    large: bool
+    basis: Floats | None = None
+    """Once rebased, the upper triangle that turns working coefficients into the user's."""
+    exact: bool = False
+    """Whether every step must have the exact Hessian, whatever it costs."""
+    eliminates: bool = True
+    """Whether it may leave out of its Hessian the zeros among a category's levels."""
+
+    has_true_hessian: ClassVar[bool] = True
+
+    @classmethod
+    def of(cls, source: Source, family: Family, penalty: Penalty | None = None) -> Self:
+        design, data = source.design, source
+        large = design.stored >= matrix.LARGE or not source.on_host
+        if not large and family.unit != "group" and (family.by_class or not design.dense.compiled):
+            # A few rows that BLAS is to read are worked out once, rather than in every pass.
+            dense = Dense(design.dense.matrix())
+            if design.dense.compiled:  # The kernels have an intercept of their own.
+                dense = Dense(dense.values[:, design.intercept :], design.intercept, compiled=True)
+            data = source.sample.with_design(Design(dense, design.others, design.positions))
+        penalty = penalty or Penalty(np.zeros(design.width))
+        return cls(source, family, penalty, data, large, exact=family.unit != "row")
+
+    @property
+    def class_family(self) -> ClassFamily:
+        assert isinstance(self.family, ClassFamily)
+        return self.family
+
+    @property
+    def size(self) -> int:
+        return prod(self.data.shape)
+
+    @cached_property
+    def levels(self) -> slice | None:
+        """Many columns among which the Hessian is diagonal, so that only its border is formed."""
+        suits = self.eliminates and self.penalty.is_smooth and not self.family.by_class
+        return self.data.sample.design.many_levels if suits else None
+
+    @cached_property
+    def side(self) -> int:
+        """Of the matrix that a step factorises."""
+        return self.size - (self.levels.stop - self.levels.start if self.levels else 0)
+
+    @cached_property
+    def has_matrix(self) -> bool:
+        return self.side * self.size <= MOST_FOR_A_MATRIX**2
+
+    @cached_property
+    def infers(self) -> bool:
+        """Whether the fit ends on an exact Hessian, for its covariance and its checks."""
+        plain = not self.penalty.shrinks and self.penalty.is_smooth
+        return plain and self.has_matrix
+
+    def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
+        """The largest change in any row's log odds that a last exact step may make.
+
+        The covariance comes from the point before that step, so this bounds its relative error,
+        which is twice that of a standard error. The coefficients come from the point after, whose
+        error is of the order of its square. `movement` is the change in a typical row.
+        """
+        if self.family.unit == "group":  # Passes are dear, and integrals have only so many digits.
+            return 2e-5
+        if not self.large:
+            return 2e-8
+        if not self.data.on_host:
+            return 2e-5
+        # A variance is an average over the rows that its column touches. If those typically move
+        # far less than the bound, the few outermost rows may move more.
+        spread = self.source.design.spread
+        typical = max(movement, float(np.max(np.abs(step) * spread)))
+        # That does not hold where those few rows make up a column's curvature.
+        even = np.all(diagonal <= _HEAVY_TAIL * self.data.total_weight * spread**2)
+        return 2e-3 if typical <= _SETTLED and even and self.basis is None else _SETTLED
+
+    def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
+        sums = pass_sums(self.data, self.family, coefficients, curvature, self.levels)
+        value, gradient, ridge = sums.loss, sums.gradient, self.penalty.ridge
+        if self.penalty.shrinks:
+            user = coefficients if self.basis is None else coefficients @ self.basis.T
+            value += self.penalty.value(user)
+            gradient = gradient + (
+                ridge * user if self.basis is None else ridge * user @ self.basis
+            )
+        hessian: Hessian | None = None
+        diagonal = None if sums.moments is None else sums.moments[0] + ridge
+        if (gram := sums.gram) is not None and self.levels:
+            kind = Chained if self.data.sample.design.has_chain else Bordered
+            hessian = kind(gram, self.levels).plus(ridge)
+            diagonal = hessian.diagonal
+        elif gram is not None:
+            if self.family.spreads:
+                _convex(gram, gradient, coefficients[-1])
+            diagonal = gram.diagonal().reshape(coefficients.shape) + ridge
+            if self.penalty.shrinks or coefficients.ndim > 1:
+                self._complete(gram)
+            hessian = Hessian(gram, self.large or self.data.design.dense.compiled)
+        rounding = _QUADRATURE * self.family.spreads * self.data.design.rows
+        return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature, rounding)
+
+    def repriced(self, point: Point) -> Point:
+        """A point of an objective that differs from this one in its L1 alone."""
+        value = point.sums.loss + self.penalty.value(point.coefficients)
+        return point._replace(value=value, hessian=None, diagonal=None, curvature=None)
+
+    @property
+    def centers(self) -> Floats:
+        return (self.source if self.basis is None else self.data).design.center
+
+    @cached_property
+    def ordinary_curvature(self) -> Floats:
+        """About the most that each column would have if all its values were typical."""
+        return self.data.total_weight * self.source.design.spread**2 + self.penalty.ridge
+
+    def guessed_diagonal(self) -> Floats:
+        """Good enough to say which rows a first sketch should take."""
+        design, sample = self.source.design, self.data.sample
+        squares = self.data.total_weight * design.spread**2
+        if design.others:  # Most of their entries are zeros, and in some columns nearly all.
+            weights = sample.weighted(np.ones(sample.design.rows))
+            squares = sample.design.squared_others().totals(weights, squares[: design.dense.width])
+        shares = np.atleast_1d(self.data.mean_response)[:, None]
+        second = shares * (1 - shares) if self.family.has_classes else 1.0
+        diagonal = 2 * second * squares + self.penalty.ridge
+        return diagonal.reshape(self.data.shape)
+
+    def to_user(self, coefficients: Floats) -> Floats:
+        if self.basis is not None:
+            return coefficients @ self.basis.T
+        return about_zero(coefficients, self.source.design.center)
+
+    def inverse_to_user(self, inverse: Inverse) -> Inverse:
+        """Each column of its root becomes a row, in the shape of the user's coefficients."""
+        rows = inverse.root.T.reshape(-1, *self.data.shape)
+        return inverse._replace(root=self.to_user(rows))
+
+    def centred(self, user: Floats) -> Floats:
+        """The user's coefficients as those of the source's centred columns."""
+        return about_zero(user, -self.source.design.center)
+
+    def select(self, columns: Indices) -> Self:
+        """With every other coefficient held at zero."""
+        if len(columns) == self.data.design.width:
+            return self
+        narrower = self.of(self.source.select(columns), self.family, self.penalty.select(columns))
+        return replace(narrower, large=self.large)
+
+    def under(self, penalty: Penalty) -> Self:
+        return replace(self, penalty=penalty)
+
+    def largest_change(self, point: Point, step: Floats, enough: float) -> float:
+        """How far `step` moves any row's predictor: relatively, where that is beyond 1.
+
+        An outlier's curvature can matter however far out it is, so its move counts in full.
+        """
+        if self.family.spreads and abs(step[-1]) > enough:  # Its column does not show it.
+            return float(abs(step[-1]))
+        bound = change_bound(point, step)
+        if bound <= enough:
+            return bound
+
+        coefficients, diagonal, family = point.coefficients, point.diagonal, self.family
+        # Under L1 a step may add the same to every class, which moves no log odds.
+        shifts = family.by_class and not self.penalty.is_smooth
+
+        def largest(batch: Dataset) -> Any:
+            change = batch.design.predict(step)
+            xp = namespace(change)
+            sizes = abs(change - xp.mean(change, axis=0) if shifts else change)
+            if xp is np and (most := sizes.max()) <= enough:
+                return most
+            most = xp.max(sizes / xp.clip(abs(batch.predictor(coefficients)), min=1.0))
+            if xp is np and most <= enough and sizes.max() > _SETTLED and diagonal is not None:
+                rows = batch.take(np.flatnonzero(np.atleast_2d(sizes).max(axis=0) > enough))
+                return max(most, _influential_change(rows, family, coefficients, step, diagonal))
+            return most
+
+        return float(
+            self.data.total(largest, lambda one, other: namespace(one).maximum(one, other))
+        )
+
+    def rebased(self, coefficients: Floats) -> tuple[Self, Floats] | None:
+        """The objective and the point, in coordinates where the Hessian there is the identity.
+
+        `None` if the Hessian is singular. This is the one place that copies the design.
+        """
+        design, user = self.source.design, self.to_user(coefficients)
+        family, centred = self.family, self.centred(user)
+        source = self.source.hosted()
+        require_memory(
+            16 * design.rows * design.width * source.on_host,
+            "Some columns are so nearly collinear that an exact fit",
+            "Centre or drop such columns, or add an l2 penalty.",
+        )
+
+        def weighted_rows(batch: Dataset) -> Floats:
+            coupling = family.loss_derivatives(batch.predictor(centred), batch.response)[2]
+            second = np.atleast_2d(family.diagonal(coupling)).mean(axis=0)
+            return triangle(batch.design.array() * np.sqrt(batch.weighted(second))[:, None])
+
+        parts = (each.total(weighted_rows, triangle) for each in self.evidence())
+        # A standard deviation has a column of zeros, and stays as it is.
+        own = np.arange(design.width) >= design.width - family.spreads
+        upper = triangle(*parts, np.diag(np.sqrt(self.penalty.ridge + own)))
+        if not upper.diagonal().all() or not np.isfinite(upper).all():
+            return None
+        basis = solve_triangular(upper, np.eye(len(upper)))
+        basis[0] -= design.center @ basis
+        if not basis.diagonal().all() or not np.isfinite(basis).all():
+            return None
+        data = source.rebased(basis)
+        return replace(self, data=data, basis=basis, exact=True), solve_triangular(basis, user.T).T
+
+    def to_working(self) -> Change:
+        """From a part of the source on the host to the same rows in working coordinates."""
+        basis, at_hand = self.basis, self.data.sample if self.data.on_host else None
+        return lambda part: at_hand or (part if basis is None else part.rebased(basis))
+
+    def evidence(self) -> list[Source]:
+        """All the rows that give it curvature."""
+        return [self.source.hosted()]
+
+    def _complete(self, gram: Floats) -> None:
+        """Turn the loss's Hessian into the objective's, in place."""
+        ridge, width = self.penalty.ridge, self.data.design.width
+        classes, columns = self.size // width, np.arange(width)
+        blocks = gram.reshape((classes, width, classes, width), copy=False)
+        if classes == 1:
+            shares = np.ones((1, 1, width))
+        else:
+            # Steps keep each smooth column's sum over the classes, so the ridge sees none of it.
+            shares = np.eye(classes)[:, :, None] - self.penalty.smooth_columns / classes
+        if self.basis is None:
+            blocks[:, columns, :, columns] += (shares * ridge).T
+        elif self.penalty.shrinks:
+            gram += np.kron(shares[..., 0], self.basis.T * ridge @ self.basis)
+        if classes > 1:
+            # Adding the same to every class changes no probability, so holding one class still
+            # alters no step, and makes the matrix invertible. An outlier ties some classes tightly
+            # together, and only holding one of those leaves the others their digits.
+            held = gram.diagonal().reshape(classes, width).argmax(axis=0) * width + columns
+            gram[held, held] *= 1 + self.penalty.smooth_columns
+
+
+def _convex(gram: Floats, gradient: Floats, sd: float) -> None:
+    """Far from its estimate, the loss is concave in a standard deviation, which is the last column.
+
+    That is given the curvature with which its step is at most about half of it. Near the optimum
+    this changes nothing.
+    """
+    if not np.isfinite(gram).all():
+        return
+    along = Hessian(gram[:-1, :-1]).solve(gram[-1, :-1]) if gram[1:].size else np.empty(0)
+    own, pull = gram[-1, -1] - along @ gram[-1, :-1], gradient[-1] - along @ gradient[:-1]
+    gram[-1, -1] += max(abs(pull) / (abs(sd) / 2 + 0.25) - own, 0.0)
+
+
+def change_bound(point: Point, step: Floats) -> float:
+    """At least the change in any row's predictor, by Cauchy-Schwarz and without a pass."""
+    if point.curvature is None or point.curvature.scales is None or point.sums.longest_row is None:
+        return np.inf
+    return float(np.sqrt(point.sums.longest_row * np.sum(step**2 / point.curvature.scales)))
+
+
+def _influential_change(
+    rows: Dataset, family: Family, coefficients: Floats, step: Floats, diagonal: Floats
+) -> float:
+    """The largest change in log odds among those rows that make up some column's curvature."""
+    coupling = family.loss_derivatives(rows.predictor(coefficients), rows.response)[2]
+    change, squared = rows.design.predict(step), rows.design.squared()
+    if change.ndim > 1:
+        change -= (coupling * change).sum(axis=0)
+    lengths = squared.predict(1 / np.where(diagonal > 0, diagonal, np.inf))
+    leverage = rows.weighted(family.diagonal(coupling)) * lengths
+    rounding = 2 * np.finfo(float).eps * np.sqrt(squared.predict(coefficients**2))
+    return float(np.max((np.abs(change) - rounding) * np.minimum(leverage / _INFLUENTIAL, 1.0)))

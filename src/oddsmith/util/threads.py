@@ -1,0 +1,104 @@
+"""Threads that share the batches of a pass without changing its result."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from oddsmith.util.quota import allowed_cores
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+
+
+def available_threads() -> int:
+    """The usable cores, or fewer where a quota says so, or the environment, as in joblib."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    asked = [int(limit) for limit in limits if limit.isdecimal()]
+    return max(1, min([cores or 1, *allowed_cores(), *asked]))
+
+
+def in_order(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    """`map`, on threads. An error or Ctrl-C cancels the items that have not begun."""
+    if threads == 1 or len(items) == 1 or getattr(_this_thread, "is_worker", False):
+        return map(function, items)
+    return _on_threads(function, items, threads)
+
+
+def _on_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Result]:
+    errors: Any = np.geterr()
+
+    def work(item: Item) -> Result:
+        _this_thread.is_worker = True
+        with np.errstate(**errors):
+            return function(item)
+
+    with own_threads():
+        yield from own_threads.pool(threads).map(work, items)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _OwnThreads:
+    """While any fit runs, keeps our threads alive and holds BLAS to one.
+
+    BLAS threads would compete with ours, and would make sums depend on their number. The setting
+    belongs to the process, so the first fit to start changes it and the last to end restores it.
+    Our threads end then too, so that none is left to be broken by a fork.
+    """
+
+    def __init__(self) -> None:
+        self.reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.reset)
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._fits = 0
+        self._pools: dict[int, ThreadPoolExecutor] = {}
+
+    def pool(self, threads: int) -> ThreadPoolExecutor:
+        with self._lock:
+            return self._pools.setdefault(threads, ThreadPoolExecutor(threads))
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._fits == 0:
+                self._limit = _blas().limit(limits=1)
+            self._fits += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._fits -= 1
+                if self._fits == 0:
+                    self._limit.restore_original_limits()
+                    while self._pools:
+                        self._pools.popitem()[1].shutdown(cancel_futures=True)
+
+
+own_threads = _OwnThreads()
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """The engine checks its own results, so NumPy's warnings on trial steps would only be noise."""
+    with own_threads(), np.errstate(all="ignore"):
+        yield
