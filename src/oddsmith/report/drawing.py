@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from matplotlib.transforms import ScaledTranslation
 
-from oddsmith.result.figures import shortened
+from oddsmith.report.numbers import shortened
 from oddsmith.util.wording import printable
 
 INK, GUIDE, EVENT = "#1f5f8b", "#8a8f98", "#c2571a"

@@ -15,7 +15,7 @@ from oddsmith.linalg.arrays import Floats
 from oddsmith.report.documents import INDENT
 from oddsmith.report.drawing import GUIDE, INK, as_ratios
 from oddsmith.report.manuscript import laid_out
-from oddsmith.result.figures import effect, shortened
+from oddsmith.report.numbers import effect, shortened
 from oddsmith.result.result import Result
 from oddsmith.util.wording import printable, quote, suggestion
 

@@ -14,10 +14,11 @@ from oddsmith.analysis.ratios import effects_table
 from oddsmith.analysis.study import Study
 from oddsmith.fitting.gathering import gathered
 from oddsmith.io.columns import CategoryColumn, Labels
+from oddsmith.report import numbers as figures
 from oddsmith.report.documents import INDENT, Sheet
-from oddsmith.result import figures
+from oddsmith.report.facts import interval_method
+from oddsmith.report.summary import title
 from oddsmith.result.result import Result
-from oddsmith.result.summary import interval_method, title
 
 _MOST_CLASSES = 6
 

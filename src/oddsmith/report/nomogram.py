@@ -18,9 +18,9 @@ from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats
 from oddsmith.report.drawing import GUIDE, INK
-from oddsmith.result.figures import shortened
+from oddsmith.report.numbers import shortened
+from oddsmith.report.summary import risk_title
 from oddsmith.result.result import Result
-from oddsmith.result.summary import risk_title
 from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.util.wording import listing, printable
 

@@ -17,8 +17,8 @@ from oddsmith.report.page import numbers
 from oddsmith.report.page.blocks import Section, Table, Text, level
 from oddsmith.report.page.numbers import index, share, whole
 from oddsmith.report.page.subject import Subject
+from oddsmith.report.scorecard import REFUSED, card_lines, card_rules, points_digits
 from oddsmith.result import card
-from oddsmith.result.printed_card import REFUSED, card_lines, card_rules, points_digits
 
 # Rows times coefficients cubed. Beyond it, refitting without each column would take minutes.
 _MOST_WORK = 10**11

@@ -17,11 +17,11 @@ from oddsmith.analysis.ratios import penalised_intervals
 from oddsmith.report import plots
 from oddsmith.report.forest import effect_text, forest_frames, shortlist, word_frame
 from oddsmith.report.manuscript import laid_out, on_intervals
+from oddsmith.report.numbers import NOT_ESTIMABLE
 from oddsmith.report.page import numbers
 from oddsmith.report.page.blocks import Forest, Pictures, Section, Table, Text, holding
 from oddsmith.report.page.pictures import Picture, picture
 from oddsmith.report.page.subject import Subject
-from oddsmith.result.figures import NOT_ESTIMABLE
 from oddsmith.result.result import Result
 
 _MOST_CURVED, _MOST_STRAIGHT, _MOST_FORESTS, _FEWEST_VALUES = 24, 12, 30, 5

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.designs import Ordered
 from oddsmith.metrics.evaluation import TITLES
+from oddsmith.report import summary
+from oddsmith.report.facts import facts_of, rows_used
 from oddsmith.report.page import numbers
 from oddsmith.report.page.performance import shown_figure
 from oddsmith.report.page.subject import Subject
-from oddsmith.result import summary
+from oddsmith.report.scorecard import least_approved
 from oddsmith.result.cautions import on_sample_size
-from oddsmith.result.facts import facts_of, rows_used
-from oddsmith.result.printed_card import least_approved
 from oddsmith.result.result import Result
 from oddsmith.util.wording import count, listing
 

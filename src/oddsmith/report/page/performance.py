@@ -13,13 +13,13 @@ from oddsmith.metrics.designs import Ordered
 from oddsmith.metrics.evaluation import TITLES, Regression
 from oddsmith.metrics.multiclass import Multiclass
 from oddsmith.report import plots
+from oddsmith.report.facts import how_chosen
+from oddsmith.report.numbers import digits_for
 from oddsmith.report.page import numbers
 from oddsmith.report.page.blocks import Pictures, Section, Table, holding
 from oddsmith.report.page.pictures import Picture, picture
 from oddsmith.report.page.subject import Subject
-from oddsmith.result.facts import how_chosen
-from oddsmith.result.figures import digits_for
-from oddsmith.result.printed_card import least_approved
+from oddsmith.report.scorecard import least_approved
 
 _SHARES = {
     "sensitivity": "Sensitivity",

@@ -10,11 +10,11 @@ from oddsmith.analysis.likelihood import term_tests
 from oddsmith.analysis.ordered import proportional_odds_test
 from oddsmith.errors import OddsmithError
 from oddsmith.report.equation import equation
+from oddsmith.report.numbers import digits_for
 from oddsmith.report.page import numbers
 from oddsmith.report.page.blocks import Code, Items, Section, Table, Text, holding, level
 from oddsmith.report.page.opening import on_the_fit
 from oddsmith.report.page.subject import Subject
-from oddsmith.result.figures import digits_for
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.ranges import Ranges

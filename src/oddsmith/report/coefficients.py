@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats
-from oddsmith.result import figures
+from oddsmith.report import numbers as figures
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.curves import Curve

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from oddsmith.result import figures
+from oddsmith.report import numbers as figures
+from oddsmith.report.scorecard import least_approved
 from oddsmith.result.inference import coefficient_columns
-from oddsmith.result.printed_card import least_approved
 from oddsmith.util.wording import count, on_time, quote
 
 if TYPE_CHECKING:
