@@ -95,7 +95,7 @@ def scored(target, model, rows):
 
 def in_python(model, rows):
     """The outputs that are numbers."""
-    if model.family == "linear":
+    if not model.classes:
         return model.predict(rows).to_frame()
     frame = model.predict_proba(rows).add_prefix("p_")
     return frame.assign(points=model.points(rows)) if model.scale else frame

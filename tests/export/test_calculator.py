@@ -26,6 +26,8 @@ MODELS = {
     },
     "linear": {"formula": "score ~ poly(x, 2) + I(kind == 'a') + log(w)", "cluster": "site"},
     "card": {"formula": "y ~ x + kind", "scorecard": True},
+    "probit": {"formula": "y ~ x + kind", "link": "probit", "missing": "fill"},
+    "counts": {"formula": "I(abs(score)) ~ x + kind", "family": "poisson", "missing": "fill"},
     **{name: DESIGNS[name] for name in ("ordinal", "many levels", "random", "classes")},
 }
 PATIENT = {"age": 61, "size": "over 50", "grade3": 1, "nodes": 3, "pgr": 20}

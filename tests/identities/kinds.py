@@ -48,10 +48,14 @@ KINDS = {
     | {"population_rate": 0.05, "grades": [560, 530], "bins": {"age": [45, 55]}}
     | {"min_iv": 0.01, "max_correlation": 0.9, "max_terms": 4, "whole_points": False}
     | {"base_score": 620, "base_odds": 40, "points_to_double": 25},
+    "probit": LOGISTIC | {"formula": True, "link": "probit"},
+    "cloglog": LOGISTIC | {"link": "cloglog", "offset": "shift", "cluster": "site"},
+    "penalised probit": LOGISTIC | {"link": "probit", "l1": 0.01, "threshold": 0.4},
+    "counts": {"target": "grade", "family": "poisson", "offset": "shift"},
+    "risk ratios": LOGISTIC | {"formula": True, "family": "poisson", "covariance": "HC0"},
 }
 ELSEWHERE = {
     "data": "every kind has some",
-    "link": "it has tests of its own",
     "exclude": "every kind without a formula has it",
     "memory": "the identity of a stream",
     **dict.fromkeys(["scheduler", "device"], "they need a cluster or a device, and have own tests"),

@@ -64,12 +64,12 @@ def influence(study: Study) -> pd.DataFrame:
     require_errors(model := study.model, "influence measures")
     if model.distribution.by_class:
         raise OddsmithError(
-            "Influence is for logistic and linear models. Fit one class against the rest."
+            "Influence is for models of one equation. Fit one class against the rest."
         )
     if model.distribution.unit != "row" or model.pooling:
         raise OddsmithError(
-            "Influence is for logistic and linear models of single, complete rows. Look at it in "
-            "such a fit."
+            "Influence is for models of single, complete rows, with no ordered levels, groups or "
+            "imputations. Look at it in such a fit."
         )
     with computing():
         whitening = Whitening.of(study.family, study.estimate)

@@ -47,7 +47,7 @@ def predict_interval(model: Result, data: Any, level: float, unseen: Unseen) -> 
 def risk_intervals(
     model: Result, rows: Any, predictor: Floats, level: float, groups: Indices | None = None
 ) -> dict[str, Floats]:
-    """On the scale of the log odds, so they stay between 0 and 1. NaN without a covariance.
+    """From the scale of the predictor, so a risk's stays between 0 and 1. NaN without a covariance.
 
     The `rows` of the design may be sparse. With a random intercept, the predictor is without it,
     and the rows are of new groups unless their places among the model's `groups` are given.
@@ -59,7 +59,7 @@ def risk_intervals(
     if own := model.random_intercept:
         places = np.full(len(predictor), len(own.levels)) if groups is None else groups
         errors = np.sqrt(errors_of(model, rows) ** 2 + np.append(own.variances, 0.0)[places])
-        ends = wald_columns(model, predictor, errors, level, odds=False)
+        ends = wald_columns(model, predictor, errors, level, with_ratios=False)
         names = {"risk": "estimate", "lower": "lower", "upper": "upper"}
         return {name: expit(own.at(ends[key], places)) for name, key in names.items()}
     values, slopes = family.interval_scale(predictor)
@@ -69,8 +69,8 @@ def risk_intervals(
         errors = np.sqrt(np.maximum(variances.T, 0))
     else:
         errors = np.abs(slopes[:, 0]).reshape(predictor.shape) * errors_of(model, rows)
-    ends = wald_columns(model, values, errors, level, odds=False)
-    found = {family.mean_name: values, "lower": ends["lower"], "upper": ends["upper"]}
+    ends = wald_columns(model, values, errors, level, with_ratios=False)
+    found = {model.outcome.mean_column: values, "lower": ends["lower"], "upper": ends["upper"]}
     if family.has_dispersion and model.uncertainty and not model.settings.covariance:
         new = wald_columns(model, values, np.sqrt(errors**2 + model.dispersion), level)
         found |= {"new_lower": new["lower"], "new_upper": new["upper"]}
@@ -86,7 +86,7 @@ def _of_levels(model: Result, rows: Floats, predictor: Floats, level: float) -> 
         errors = np.array([errors_of(model, gradients) for gradients in each]) / (
             risks * (1 - risks)
         )
-    ends = wald_columns(model, logit(risks), errors, level, odds=False)
+    ends = wald_columns(model, logit(risks), errors, level, with_ratios=False)
     return {"risk": risks, "lower": expit(ends["lower"]), "upper": expit(ends["upper"])}
 
 

@@ -44,7 +44,7 @@ _ROUNDING = 1e-14
 def marginal_effects(frame: ModelFrame, level: float, scale: Scale = "difference") -> pd.DataFrame:
     require_choice("scale", scale, Scale)
     model = frame.model
-    if scale == "ratio":
+    if scale == "ratio" and not model.outcome.counts_events:
         model.require_classes()
     model.distribution.require_risks("marginal effects")
     if not isinstance(frame, Study):
@@ -64,12 +64,13 @@ def marginal_effects(frame: ModelFrame, level: float, scale: Scale = "difference
         np.ravel([each.estimate for each in effects], "F"),
     )
     df = with_few_groups(model, None, [each.column in _between_groups(model) for each in effects])
-    columns = wald_columns(model, estimates, np.ravel(errors, "F"), level, odds=False, df=df)
+    columns = wald_columns(model, estimates, np.ravel(errors, "F"), level, with_ratios=False, df=df)
     if scale == "ratio":
         columns |= {name: np.exp(columns[name]) for name in ("estimate", "lower", "upper")}
         before, after = (np.ravel([each.means[side] for each in effects], "F") for side in (0, 1))
         columns["std_error"] = columns["std_error"] * columns["estimate"]
-        columns |= {"reference_risk": before, "risk": after, "difference": after - before}
+        mean = model.outcome.mean_column
+        columns |= {f"reference_{mean}": before, mean: after, "difference": after - before}
     index = pd.Index(names, name="name")
     if (judged := model.outcome.judged).distribution.by_class:
         index = pd.MultiIndex.from_product([list(judged.classes), names], names=["class", "name"])

@@ -45,7 +45,7 @@ def prediction_table(
 
             for key, values in predict_interval(model, table, 0.95, unseen).items():
                 *label, end = key if isinstance(key, tuple) else (key,)
-                if end != model.distribution.mean_name:
+                if end != model.outcome.mean_column:
                     results.append(("_".join(map(str, [end, *label])), values.to_numpy()))
     if sifted:
         positions = pa.array(places := sifted.positions(), mask=places < 0)

@@ -66,12 +66,26 @@ def effects_table(
     return framed(model, lines, columns | {"interval": shown.methods(lines, intervals)})
 
 
-def as_odds_ratios(frame: pd.DataFrame) -> pd.DataFrame:
+def ratios_table(study: Study, per: Per, crude: bool, level: float) -> pd.DataFrame:
+    """The `effects_table` as odds ratios, or whichever ratios the link gives."""
+    outcome = study.model.outcome
+    if (ratio := outcome.ratio_column) is None:
+        raise OddsmithError(
+            f"The effects of a {outcome.distribution.title} are differences, not odds ratios. Use "
+            "coefficients() or marginal_effects()."
+        )
+    return _as_ratios(effects_table(study, per, crude, level), ratio)
+
+
+def _as_ratios(frame: pd.DataFrame, ratio: str = "odds_ratio") -> pd.DataFrame:
     frame = frame[frame["kind"] != "reference"].drop(columns="kind")
     logs = [name for name in map(str, frame) if name.removeprefix("crude_") in FIGURES[:3]]
     with np.errstate(over="ignore"):
         frame = frame.assign(**{name: np.exp(frame[name]) for name in logs})
-    return frame.rename(columns={"estimate": "odds_ratio", "crude_estimate": "crude_odds_ratio"})
+    return frame.rename(columns={"estimate": ratio, "crude_estimate": f"crude_{ratio}"})
+
+
+as_odds_ratios = _as_ratios  # SHIM
 
 
 def penalised_intervals(study: Study, level: float) -> Any:
@@ -147,7 +161,7 @@ def _counts(
         weights = rows.weight_values()
         cases = used.sampled_cases() if is_sampled or weights is None else weights
         cases = cases * among(rows) if among else cases
-        events = outcome.response(rows.target) if outcome.distribution.has_event else np.nan
+        events = outcome.response(rows.target) if outcome.counts_events else np.nan
         sides, found = np.array([cases, cases * events]), np.full((2, len(lines)), np.nan)
         for read, source, places in readers:
             values, wanted = read(rows.table), counted_values[places]
@@ -212,7 +226,7 @@ def _by_subgroup(study: Study, shown: Comparisons, crude: bool, level: float) ->
     name = training.sample.table.column(str(study.by)).name
     if name in model.roles.target.columns:
         raise OddsmithError(
-            f"{quote(name)} is the outcome, so no odds can be compared within its levels. Give "
+            f"{quote(name)} is the outcome, so nothing can be compared within its levels. Give "
             "another column as by."
         )
     if name == model.roles.cluster and model.settings.covariance not in POWERS:

@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.export.pmml_fields import Fields, applied, element, spellings_of
-from oddsmith.export.walk import outputs_of, require_reasons, walk_of
+from oddsmith.export.walk import outputs_of, require_reasons, through_link, walk_of
 from oddsmith.result import card
 from oddsmith.result.result import Result
 from oddsmith.terms.algebra import LARGEST, Source, Walk
@@ -105,6 +105,9 @@ def _regression(model: Result, fields: Fields, walk: Walk, reasons: int) -> tupl
         is_finite = applied("lessThan", applied("abs", value), LARGEST)
         return fields.field(applied("if", is_finite, value, math.nan))
 
+    def linked(predictor: Any) -> Any:
+        return through_link(model, fields, finite(predictor))
+
     def table(value: Any, label: Any = None) -> Element:
         predictor = (
             []
@@ -140,11 +143,11 @@ def _regression(model: Result, fields: Fields, walk: Walk, reasons: int) -> tupl
         score = model.random_intercept.export(walk, score) if model.random_intercept else score
         method, tables, prediction = (
             "logit",
-            [table(score, model.event), table(None, other)],
+            [table(linked(score), model.event), table(None, other)],
             _decision(model),
         )
     else:
-        tables = [table(walk.predictor(model.estimates))]
+        tables = [table(linked(walk.predictor(model.estimates)))]
     classes = [element("Value", value=str(label)) for label in model.classes]
     optype, kind = ("categorical", "string") if classes else ("continuous", "double")
     return element("DataField", *classes, name=model.target, optype=optype, dataType=kind), element(

@@ -61,6 +61,7 @@ def outputs_of(model: Result, walk: Walk) -> Outputs:
     size = total([apply("abs", score) for score in scores])
     (zero,) = named([algebra.by_range(size, [LARGEST], [0.0, nan], {})])  # Or else unknown.
     scores = named([apply("+", score, zero) for score in scores])
+    scores = [through_link(model, algebra, score) for score in scores]
     if not model.distribution.has_classes:
         return Outputs(scores[0])
     if model.outcome.is_ordered:
@@ -78,6 +79,16 @@ def outputs_of(model: Result, walk: Walk) -> Outputs:
     return Outputs(
         apply(">=" if event else "<", shares[event], model.threshold), shares, points, grade
     )
+
+
+def through_link(model: Result, algebra: Algebra, predictor: Any) -> Any:
+    """The mean response or, where that is a risk, its log odds."""
+
+    def apply(operator: str, *operands: Any) -> Any:
+        # A link may use a step twice, and a language must not then write it out twice.
+        return algebra.named([algebra.apply(operator, *operands)])[0]
+
+    return model.distribution.link.export(predictor, apply)
 
 
 def reasons_of(model: Result, walk: Walk, count: int) -> tuple[list[Any], list[str | None]]:

@@ -257,7 +257,7 @@ class Binary(Classes, OnePredictor):
 
     @cached_property
     def _line(self) -> tuple[float, float]:
-        return calibration_line(self.scored, self.close)
+        return calibration_line(LOGISTIC, self.scored, self.close)
 
     def _kinds(self, rows: Scored, room: int) -> Indices:
         return 2 * (rows.response > 0) + (expit(rows.predictor) >= self.threshold)

@@ -46,37 +46,39 @@ def calibration_columns(rows: Scored) -> list[Floats]:
     return columns if np.ptp(columns[0]) > least else [np.zeros_like(predictor)]
 
 
-def calibration_line(rows: Scored, close: float) -> tuple[float, float]:
-    """Of log odds: the intercept with the slope held at 1, ideally 0; and the slope, ideally 1.
+def calibration_line(family: Family, rows: Scored, close: float) -> tuple[float, float]:
+    """The intercept with the slope held at 1, which is ideally 0; and the slope, ideally 1.
 
-    NaN if none exists.
+    Both are on the scale of the predictor. One that would be infinite is NaN.
     """
-    events, others = rows.predictor[rows.response > 0], rows.predictor[rows.response < 1]
+    # The rows that would lose if their predictor fell, and those that would if it rose.
+    events = rows.predictor[rows.response > 0]
+    others = rows.predictor[rows.response < 1] if family.has_classes else rows.predictor
     if not len(events) or not len(others):
         return np.nan, np.nan
     values = np.array([np.ones_like(rows.predictor), *calibration_columns(rows)]).T
-    intercept = float(_departure(values[:, :1], rows, close)[0])
+    intercept = float(_departure(family, values[:, :1], rows, close)[0])
     if not values[:, 1].any() or events.min() >= others.max() or others.min() >= events.max():
         return intercept, np.nan
-    return intercept, 1 + float(_departure(values, rows, close)[1])
+    return intercept, 1 + float(_departure(family, values, rows, close)[1])
 
 
 def calibration_reaches(rows: Scored, level: float) -> tuple[float, float]:
     """Half the widths of their intervals."""
     values = np.array([np.ones_like(rows.predictor), *calibration_columns(rows)]).T
     intercept, slope = (
-        of_coefficient(rows, columns, _departure(columns, rows, 1e-3), place, level)
+        of_coefficient(rows, columns, _departure(LOGISTIC, columns, rows, 1e-3), place, level)
         for place, columns in enumerate((values[:, :1], values))
     )
     return intercept, slope
 
 
-def _departure(columns: Floats, rows: Scored, close: float) -> Floats:
-    """What the columns add to the log odds. Usually little, so Newton starts from nothing."""
+def _departure(family: Family, columns: Floats, rows: Scored, close: float) -> Floats:
+    """What the columns add to the predictor. Usually little, so Newton starts from nothing."""
     design, weights = Design(Dense(columns), (), np.arange(columns.shape[1])), rows.counted
     data = Dataset(design, rows.response, weights, rows.predictor)
     unpenalized = Penalty(np.zeros(design.width))
-    objective = Objective(data, LOGISTIC, unpenalized, data, False, exact=True)
+    objective = Objective(data, family, unpenalized, data, False, exact=True)
     rough = close * np.sqrt(min(weights.mean(), 1))
     with np.errstate(all="ignore"):
         for cancelled in False, True:
@@ -125,7 +127,7 @@ def calibration_curve(
     except Separated:
         # Too few rows are mispredicted to shape a spline, which a prior would then bend at will.
         basis, has_means = np.atleast_2d, False
-        design, data, estimate = fitted_by(firth=True)
+        design, data, estimate = fitted_by(firth=family.has_event)
     assert estimate.root is not None
     along = replace(design, dense=columns(None))
     fitted, spread = along.predict(estimate.coefficients), along.predict(estimate.root)

@@ -1,6 +1,5 @@
 """What `evaluate` returns: a summary that merges. A figure is worked out when it is asked for."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -8,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.metrics.calibration import calibration_columns, calibration_curve
-from oddsmith.metrics.scored import Scored, quantile_cells
+from oddsmith.metrics.calibration import calibration_curve
+from oddsmith.metrics.scored import Scored
 from oddsmith.terms.outcome import Outcome
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import printable
@@ -39,6 +38,7 @@ TITLES = {
     "net_benefit": "Net benefit",
     "approval_rate": "Approval rate",
     "adverse_impact_ratio": "Adverse-impact ratio",
+    "deviance": "Mean deviance",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R-squared",
@@ -206,41 +206,9 @@ class OnePredictor(Evaluation):
         return replace(whole, by_cluster=units, cluster_mask=mask)
 
 
-class Regression(OnePredictor):
-    FIGURES = VALIDATED = ("rmse", "mae", "r2", "calibration_slope", "calibration_intercept")
+def __getattr__(name: str) -> Any:  # SHIM: use oddsmith.metrics.regression
+    if name != "Regression":
+        raise AttributeError(name)
+    from oddsmith.metrics.regression import Regression
 
-    @property
-    def rmse(self) -> float:
-        return float(np.sqrt(self._totals["squared"] / self.weights.sum()))
-
-    @property
-    def mae(self) -> float:
-        return float(self._totals["absolute"] / self.weights.sum())
-
-    @property
-    def r2(self) -> float:
-        totals = self._totals
-        return float(1 - totals["squared"] / totals["scatter"]) if np.ptp(self.response) else np.nan
-
-    @cached_property
-    def _line(self) -> tuple[float, float]:
-        spread = self._totals["spread"]
-        slope = self._totals["shared"] / spread if spread else np.nan
-        return self._mean(self.response - self.predictor), float(slope)
-
-    def _sums(self) -> dict[str, Any]:
-        """Pooling keeps means, so what it takes from a scatter about them adds up as well."""
-        errors, response = self.response - self.predictor, self.response - self._mean(self.response)
-        centred = calibration_columns(self.scored)[0]
-        terms = {
-            "squared": errors**2,
-            "absolute": np.abs(errors),
-            "scatter": response**2,
-            "spread": centred**2,
-            "shared": centred * response,
-        }
-        return {name: self.weights @ values for name, values in terms.items()}
-
-    def _kinds(self, rows: Scored, room: int) -> Indices:
-        cells = math.isqrt(room) // 4 + 1  # Most of the room goes to the predictor, for the knots.
-        return quantile_cells(rows.response - rows.predictor, rows.weights, cells)
+    return Regression

@@ -9,12 +9,12 @@ import numpy as np
 
 from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
-from oddsmith.glm.families import FAMILIES, GROUPED, LINEAR, LOGISTIC, MULTINOMIAL, Family
 from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.designs import Ordered, WithinSets
-from oddsmith.metrics.evaluation import Evaluation, Regression
+from oddsmith.metrics.evaluation import Evaluation
 from oddsmith.metrics.multiclass import Multiclass
+from oddsmith.metrics.regression import GeneralizedRegression, Regression
 from oddsmith.metrics.scored import Scored
 from oddsmith.terms.columns.personal import private_labels
 from oddsmith.terms.kinds.category import OTHER
@@ -27,19 +27,22 @@ if TYPE_CHECKING:
 # Past this many predictions they are pooled into a quarter as many, but a subgroup keeps its floor.
 _MOST_KEPT, _LEAST_ROOM = 2**20, 2**12
 _MOST_SUBGROUPS = 1000
-_KINDS: dict[Family, type[Evaluation]] = {
-    LOGISTIC: Binary,
-    MULTINOMIAL: Multiclass,
-    LINEAR: Regression,
-    FAMILIES["ordinal"]: Ordered,
-    GROUPED["matched"]: WithinSets,
-    GROUPED["random"]: Binary,
-}
+
+
+def _evaluation_for(outcome: Outcome) -> type[Evaluation]:
+    family = outcome.distribution
+    if outcome.grouping == "matched":
+        return WithinSets
+    if outcome.is_ordered:
+        return Ordered
+    if family.has_classes:
+        return Binary if family.has_event else Multiclass
+    return Regression if family.quadratic else GeneralizedRegression
 
 
 def overall(parts: Data[Scored], outcome: Outcome, **settings: Any) -> Any:
     """`settings` are the other fields of an `Evaluation`."""
-    kind: Any = partial(_KINDS[outcome.distribution], outcome.judged, **settings)
+    kind: Any = partial(_evaluation_for(outcome), outcome.judged, **settings)
     pile = parts.reduce(lambda rows: _Pile({None: [kind(rows)]}, rows.predictor.size), _Pile.merge)
     return pile.joined()[None]
 

@@ -7,7 +7,7 @@ from scipy import special
 
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.options import require_level
-from oddsmith.result.reference_coding import log_odds_ratios
+from oddsmith.result.reference_coding import against_references
 
 if TYPE_CHECKING:
     from oddsmith.result.result import Result
@@ -30,11 +30,12 @@ def coefficient_columns(model: "Result", level: float) -> dict[str, Floats]:
     columns = wald_columns(model, estimate[shown].ravel(), error[shown].ravel(), level, df=df)
     if share is not None and df is not None:
         columns |= {"df": df, "fraction_missing": share + (1 - share) * 2 / (df + 3)}
-    if model.distribution.has_classes and model.uncertainty is None:
+    ratio = model.outcome.ratio_column
+    if ratio and model.uncertainty is None:
         with np.errstate(over="ignore"):
-            columns["odds_ratio"] = np.exp(log_odds_ratios(model) + 0 * estimate)[shown].ravel()
-    if model.distribution.has_classes and model.gaps:
-        columns["odds_ratio"] = np.where(is_gap[shown].ravel(), np.nan, columns["odds_ratio"])
+            columns[ratio] = np.exp(against_references(model) + 0 * estimate)[shown].ravel()
+    if ratio and model.gaps:
+        columns[ratio] = np.where(is_gap[shown].ravel(), np.nan, columns[ratio])
     return columns
 
 
@@ -57,7 +58,7 @@ def wald_columns(
     estimate: Floats,
     error: Floats,
     level: float,
-    odds: bool = True,
+    with_ratios: bool = True,
     df: Any = None,
 ) -> dict[str, Floats]:
     """Wald's z, or Student's t for a linear model, clusters, groups, a survey or imputations."""
@@ -79,8 +80,8 @@ def wald_columns(
             "lower": estimate - reach,
             "upper": estimate + reach,
         }
-        if odds and model.distribution.has_classes:
-            columns["odds_ratio"] = np.exp(estimate)
-            columns["odds_ratio_lower"] = np.exp(columns["lower"])
-            columns["odds_ratio_upper"] = np.exp(columns["upper"])
+        if with_ratios and (ratio := model.outcome.ratio_column):
+            columns[ratio] = np.exp(estimate)
+            columns[f"{ratio}_lower"] = np.exp(columns["lower"])
+            columns[f"{ratio}_upper"] = np.exp(columns["upper"])
     return columns

@@ -82,7 +82,7 @@ class Clues:
         sketch, offset = model.statistics.sketch, rows.offset_values()
         scores = scored.predictor if offset is None else scored.predictor - offset
         if sketch and (sketch.by_bins or sketch.estimates):
-            scores = _scores_for(sketch, model, rows.table)
+            scores = _scores_for(sketch, model, rows)
         return cls(scored, scores, weights)
 
 
@@ -114,16 +114,20 @@ def sketch_with(model: "Result", rows: Rows, coverage: float) -> Sketch | None:
         return None
     counts = None if model.settings.weighting == "sampling" else rows.weight_values()
     response = model.outcome.judged_response(rows.target)
-    own = sketch_of(_scores_for(sketch, model, rows.table), response, counts, coverage)
+    own = sketch_of(_scores_for(sketch, model, rows), response, counts, coverage)
     return replace(sketch, later=(*sketch.later, own)[-_MOST_UPDATES:]) if own else sketch
 
 
-def _scores_for(sketch: Sketch, model: "Result", table: Table) -> Floats:
-    """If they are not the model's own predictions."""
+def _scores_for(sketch: Sketch, model: "Result", rows: Rows) -> Floats:
+    """The scores by which the sketch knows rows, if they are not the model's own predictions."""
     if sketch.by_bins:
-        return bin_scores(model, table)
+        return bin_scores(model, rows.table)
     earlier = np.reshape(sketch.estimates, model.estimates.shape)
-    return model.schema.predictor(Reader(table, "fill", "average"), earlier)
+    scores = model.schema.predictor(Reader(rows.table, "fill", "average"), earlier)
+    if not model.outcome.link:
+        return scores
+    offset = 0.0 if (given := rows.offset_values()) is None else given
+    return model.outcome.distribution.canonical_predictor(scores + offset) - offset
 
 
 def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bool:

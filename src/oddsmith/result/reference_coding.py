@@ -36,7 +36,7 @@ class _Block:
         self.values += np.expand_dims(values.transpose(0, *order), spread)
 
 
-def log_odds_ratios(model: "Result") -> Floats:
+def against_references(model: "Result") -> Floats:
     """In the shape of `model.estimates`."""
     estimates = model.estimates
     if model.distribution.by_class:

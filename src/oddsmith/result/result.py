@@ -347,8 +347,8 @@ class Result(Record):
     def require_classes(self) -> None:
         if not self.distribution.has_classes:
             raise OddsmithError(
-                f"A {self.family} model has no classes, probabilities or threshold. Use plain "
-                "predict."
+                f"A {self.distribution.title.replace('regression', 'model')} has no classes, "
+                "probabilities or threshold. Use plain predict."
             )
 
     def __repr__(self) -> str:

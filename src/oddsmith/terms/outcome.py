@@ -111,6 +111,16 @@ class Outcome:
         """What a reader calls a prediction, such as "risk"."""
         return "risk" if self.counted else self.distribution.mean_name
 
+    @property
+    def counts_events(self) -> bool:
+        """Whether the sum of the response is a number of events."""
+        return self.distribution.has_event or self.distribution.lowest == 0
+
+    @property
+    def mean_column(self) -> str:
+        """The same as a column of a frame."""
+        return "risk" if self.classes or self.counted else "prediction"
+
     def require_logit(self, what: str) -> None:
         """For what rests on log odds."""
         if self.link:

@@ -26,6 +26,8 @@ def heading(model: Result) -> str:
     target = model.label_of(model.target)
     if model.distribution.has_event:
         return risk_title(model, model.event)
+    if model.outcome.counted:
+        return f"Risk that {target} is {model.outcome.counted[1]}"
     if not model.distribution.has_classes:
         return f"Predicted {target}"
     return f"Probability of each {'level' if model.outcome.is_ordered else 'class'} of {target}"
@@ -34,6 +36,11 @@ def heading(model: Result) -> str:
 def meaning(model: Result, with_groups: bool) -> str:
     """What the result is, in the terms of the data."""
     target = model.label_of(model.target)
+    if model.outcome.counted:
+        return (
+            "This is the risk among cases with the values given. The model multiplies risks, so it "
+            "overstates the highest ones."
+        )
     if not model.distribution.has_classes:
         return f"The result is the mean of {target} among cases with the values given."
     if not model.distribution.has_event:
@@ -51,7 +58,7 @@ def meaning(model: Result, with_groups: bool) -> str:
 
 
 def identity(model: Result) -> str:
-    kind = "scorecard" if model.scale else f"{model.family} regression"
+    kind = "scorecard" if model.scale else model.distribution.title
     kind = "random-intercept logistic regression" if model.random_intercept else kind
     # A derived model counts only the rows by which it was last changed.
     made = "derived from another model with" if model.derivation else "fitted on"
@@ -67,8 +74,13 @@ def facts(model: Result) -> dict[str, str]:
 def comparison(model: Result) -> str:
     """What the figure beside each value is a ratio or a difference of."""
     target = model.label_of(model.target)
-    if not model.distribution.has_classes:
+    outcome = model.outcome
+    if not (outcome.ratio or outcome.classes):
         what = f"How much each value adds to {target}"
+    elif not outcome.ratio:
+        what = f"How much each value adds to the {outcome.scale} {_event(model)}"
+    elif outcome.link or not outcome.classes:
+        what = f"Each value's {outcome.ratio}"
     elif model.outcome.is_ordered:
         lowest, *_, highest = model.classes
         what = (

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from oddsmith.export.calculator.program import Program
+from oddsmith.export.walk import through_link
 from oddsmith.fitting.curvature import root_of
 from oddsmith.result.result import Result
 from oddsmith.terms.algebra import Walk
@@ -18,7 +19,7 @@ _MOST_FOR_INTERVALS = 300
 def interval_ends(
     model: Result, walk: Walk, program: Program, scores: list[Any], shown: list[Any]
 ) -> list[tuple[Any, ...]]:
-    """As `predict_interval` gives them: by the delta method, on the scale of the log odds."""
+    """As `predict_interval` gives them: by the delta method, on the scale of the predictor."""
     known, apply = model.uncertainty, program.apply
     if known is None or model.estimates.size > _MOST_FOR_INTERVALS:
         return [()] * len(shown)
@@ -42,6 +43,7 @@ def interval_ends(
         return [tuple(risk(groups.export(walk, end)) for end in ends)]
     if len(shown) == 1:
         ends = around(scores[0], [each for (each,) in moves])
+        ends = [through_link(model, program, end) for end in ends]
         return [tuple(map(risk, ends) if model.distribution.has_classes else ends)]
     if model.outcome.is_ordered:
         places, changes = model.outcome.band_cuts, []

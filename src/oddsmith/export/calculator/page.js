@@ -186,7 +186,7 @@ function showEffects(calculation, entries) {
 }
 
 function effectSize(change, largest) {
-  if (!model.are_probabilities) return `${change > 0 ? "+" : ""}${fixed(change, decimalsFor(largest, 3))}`;
+  if (!model.effects_are_ratios) return `${change > 0 ? "+" : ""}${fixed(change, decimalsFor(largest, 3))}`;
   const ratio = Math.exp(change);
   return ratio < 0.005 ? "under 0.01" : ratio > 1000 ? "over 1000" : fixed(ratio, 2);
 }

@@ -43,7 +43,8 @@ def to_calculator(model: Result, with_groups: bool = False) -> str:
             {"name": name, "steps": list(map(program.place, (value, *own)))}
             for (name, value), own in zip(shown.items(), ends, strict=True)
         ],
-        "are_probabilities": model.distribution.has_classes,
+        "are_probabilities": model.outcome.mean_column == "risk",
+        "effects_are_ratios": bool(model.outcome.ratio),
         "are_ordered": model.outcome.is_ordered,
         "compared": list(map(program.place, compared.values())),
         "decision": decisions and {"step": program.place(outputs.prediction), "texts": decisions},

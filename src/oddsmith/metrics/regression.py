@@ -1,0 +1,95 @@
+"""The evaluation of a model whose outcome is a number."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.metrics.calibration import calibration_columns, calibration_line
+from oddsmith.metrics.evaluation import OnePredictor
+from oddsmith.metrics.scored import Scored, quantile_cells
+from oddsmith.util.caching import cached_property
+
+
+class Regression(OnePredictor):
+    """Of a model whose predictor is its mean."""
+
+    FIGURES: ClassVar[tuple[str, ...]] = (
+        "rmse",
+        "mae",
+        "r2",
+        "calibration_slope",
+        "calibration_intercept",
+    )
+    VALIDATED = FIGURES
+
+    @property
+    def means(self) -> Floats:
+        return self.outcome.distribution.mean(self.predictor)
+
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(self._totals["squared"] / self.weights.sum()))
+
+    @property
+    def mae(self) -> float:
+        return float(self._totals["absolute"] / self.weights.sum())
+
+    @property
+    def r2(self) -> float:
+        totals = self._totals
+        return float(1 - totals["squared"] / totals["scatter"]) if np.ptp(self.response) else np.nan
+
+    @cached_property
+    def _line(self) -> tuple[float, float]:
+        spread = self._totals["spread"]
+        slope = self._totals["shared"] / spread if spread else np.nan
+        return self._mean(self.response - self.predictor), float(slope)
+
+    def _sums(self) -> dict[str, Any]:
+        """Pooling keeps means, so what it takes from a scatter about them adds up as well."""
+        errors, response = self.response - self.means, self.response - self._mean(self.response)
+        centred = calibration_columns(self.scored)[0]
+        terms = {
+            "squared": errors**2,
+            "absolute": np.abs(errors),
+            "scatter": response**2,
+            "spread": centred**2,
+            "shared": centred * response,
+        }
+        return {name: self.weights @ values for name, values in terms.items()}
+
+    def _kinds(self, rows: Scored, room: int) -> Indices:
+        cells = math.isqrt(room) // 4 + 1  # Most of the room goes to the predictor, for the knots.
+        return quantile_cells(
+            rows.response - self.outcome.distribution.mean(rows.predictor), rows.weights, cells
+        )
+
+
+class GeneralizedRegression(Regression):
+    """Of any other family, such as Poisson's. Calibration is on the scale of its predictor."""
+
+    VALIDATED = ("deviance", *Regression.VALIDATED)
+    FIGURES = (*VALIDATED, "observed_expected")
+
+    @property
+    def deviance(self) -> float:
+        """The mean over the rows."""
+        return float(2 * self._totals["loss"] / self.weights.sum())
+
+    @property
+    def observed_expected(self) -> float:
+        """The outcomes' total, over that of the predictions."""
+        return float(self.weights @ self.response / self._totals["expected"])
+
+    @cached_property
+    def _line(self) -> tuple[float, float]:
+        return calibration_line(self.outcome.distribution, self.scored, self.close)
+
+    def _sums(self) -> dict[str, Any]:
+        loss = self.outcome.distribution.loss_derivatives(self.predictor, self.response)[0]
+        return super()._sums() | {
+            "loss": self.weights @ loss,
+            "expected": self.weights @ self.means,
+        }
