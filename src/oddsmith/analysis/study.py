@@ -24,7 +24,7 @@ from oddsmith.glm.penalties import Penalty
 from oddsmith.io.streams.sources import Supply
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec, Unseen
-from oddsmith.result.cautions import on_errors
+from oddsmith.result.cautions import no_errors
 from oddsmith.result.record import Prior
 from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Estimate
@@ -208,4 +208,4 @@ def is_tested_given_bins(model: Result) -> bool:
 
 def require_errors(model: Result, what: str) -> None:
     if model.uncertainty is None:
-        raise OddsmithError(f"This model supports no {what}. {on_errors(model)}")
+        raise OddsmithError(f"This model supports no {what}. {no_errors(model)}")

@@ -1,6 +1,5 @@
 """A model from another's predictor: recalibrated to new rows, or shrunk for its overfitting."""
 
-import re
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +11,6 @@ from oddsmith.analysis.validation import validate
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.baseline import with_baseline, with_population_baseline
 from oddsmith.fitting.frame import ModelFrame, as_cases
-from oddsmith.fitting.notes import ON_COMPLETE_ROWS
 from oddsmith.fitting.points import with_whole_points
 from oddsmith.fitting.run import fit_model
 from oddsmith.fitting.scoring import own_scores, weight_and_loss
@@ -21,7 +19,7 @@ from oddsmith.io.columns import NumberColumn
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Spec, require
-from oddsmith.result.cautions import on_errors, on_lone_clusters, on_missing_errors, on_sample_size
+from oddsmith.result.cautions import no_errors, notes_of, noting
 from oddsmith.result.overlap import inherited_sketch
 from oddsmith.result.record import Statistics
 from oddsmith.result.result import Result
@@ -30,7 +28,6 @@ from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 from oddsmith.util.wording import count
 
-_ON_ROWS_LEFT_OUT = re.compile(r"Left out \d")
 _EARLIER = " before the model was adjusted"
 
 
@@ -177,9 +174,6 @@ def _middle(model: Result) -> float:
 
 def derived(model: Result, estimates: Floats, statistics: Statistics, how: str) -> Result:
     settings = replace(model.settings, covariance=None, clusters=None, strata=None, survey=False)
-    # What was said of the coefficients' errors and of its own rows no longer holds.
-    stale = {*on_sample_size(model), *on_missing_errors(model), *on_lone_clusters(model)}
-    stale |= {ON_COMPLETE_ROWS, *filter(_ON_ROWS_LEFT_OUT.match, model.notes)}
     totals = {name: getattr(statistics, name) for name in ("rows", "total_weight", "mean_response")}
     done = replace(
         model,
@@ -194,6 +188,5 @@ def derived(model: Result, estimates: Floats, statistics: Statistics, how: str) 
         threshold_choice=None,
         gaps=model.gaps and replace(model.gaps, **totals),
     )
-    return replace(
-        done, notes=(*(note for note in model.notes if note not in stale), on_errors(done))
-    )
+    lasting = [note for note in notes_of(model) if note.outlives_the_fit]
+    return replace(done, **noting((*lasting, no_errors(done))))

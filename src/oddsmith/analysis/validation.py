@@ -18,8 +18,10 @@ from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.evaluation import TITLES
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.scored import Scored
+from oddsmith.notes import Note
+from oddsmith.notes.fit import ValidatedForNewGroups
 from oddsmith.options import require_choice, require_count
-from oddsmith.result.cautions import on_sample_size
+from oddsmith.result.cautions import few_cases
 from oddsmith.solve.tuning.folds import (
     Fold,
     is_apart,
@@ -51,7 +53,7 @@ class Validation:
     failed: int
     separated: int
     """How many were separated, and so were fitted by the automatic rule. They are counted in."""
-    notes: tuple[str, ...]
+    typed_notes: tuple[Note, ...]
     timing: str = ""
     """How any folds lay in time."""
 
@@ -59,6 +61,10 @@ class Validation:
         if name not in TITLES or name not in self.table.index:
             raise AttributeError(name)
         return float(self.table["corrected"][name])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(map(str, self.typed_notes))
 
     @property
     def procedure(self) -> str:
@@ -228,7 +234,5 @@ def validate(
         counts = resamples, resamples - len(found), sum(each[1] for each in found)
     table = pd.DataFrame({"apparent": figures, "optimism": optimism, "corrected": corrected}, names)
     timing = crossed.timing if crossed and chosen == "cv" else ""
-    notes = on_sample_size(study.model)
-    if study.model.random_intercept:
-        notes.append("Every figure is for a new group, whose own intercept is not known.")
-    return Validation(chosen, table, *counts, tuple(notes), timing)
+    notes = few_cases(study.model), study.model.random_intercept and ValidatedForNewGroups()
+    return Validation(chosen, table, *counts, tuple(note for note in notes if note), timing)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import isfinite, isnan
+from operator import add
 
 import numpy as np
 
@@ -11,17 +12,19 @@ from oddsmith.covariance.kinds import covariance_for
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting import credit
 from oddsmith.fitting.listed import with_names
-from oddsmith.fitting.notes import on_gaps, on_method, on_tiny_sets
+from oddsmith.fitting.notes import on_dispersion, on_gaps, on_method, on_tiny_sets
 from oddsmith.fitting.training import Training
+from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Floats
+from oddsmith.notes import Note
 from oddsmith.options import Spec
-from oddsmith.result.cautions import on_lone_clusters, on_missing_errors, on_sample_size
+from oddsmith.result.cautions import cautions_of, noting
 from oddsmith.result.record import Settings, Statistics, Tuning
 from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.finish import intercept_only
 from oddsmith.solve.passes.cuts import class_weights
-from oddsmith.solve.passes.dataset import Source
+from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles
 
@@ -44,7 +47,7 @@ def model_of(
     outcome: Outcome,
     roles: Roles,
     spec: Spec,
-    reason: str | None,
+    reason: Note | None,
     separating: tuple[str, ...] | None,
 ) -> Result:
     """`reason` is why the automatic rule chose a penalty, if it did.
@@ -55,7 +58,9 @@ def model_of(
     schema, sampled = training.schema, training.is_sampled(spec)
     estimate = _as_reported(fit.estimate, outcome, schema.intercept, spec.bounded)
     robust, design = spec.covariance, training.design_of_sample
-    if robust is None and (training.sample.cluster or sampled or design):
+    # A model for counts misjudges the variance of a yes or a no, so its own errors would be wrong.
+    is_misspecified = bool(outcome.counted) and estimate.method != "penalized"
+    if robust is None and (training.sample.cluster or sampled or design or is_misspecified):
         robust = "HC0" if design else usual_errors(data, family, estimate)
     if outcome.grouping:  # The unit is then the set, which a design counted in rows does not know.
         design = None
@@ -66,6 +71,8 @@ def model_of(
     residual_df = (training.count if sampled else data.total_weight) - rank
     dispersion = family.dispersion(estimate.loss, residual_df)
     units = training.census.rows if sampled else training.census.weight
+    if outcome.counted and not sampled:  # Each trial is a unit.
+        units = data.total_weight
     errors = covariance_for(
         Fitted(data, family, estimate, dispersion, units, sampled, robust, design)
     )
@@ -111,7 +118,7 @@ def model_of(
             mean_response=shares.tolist(),
             loss=estimate.loss,
             incomplete=training.incomplete,
-            log_orderings=training.census.log_orderings,
+            log_orderings=_saturated_log_likelihood(data, family, training),
             null_loss=intercept_only(data, family)[1],
             test_df=errors.degrees_of_freedom if uncertainty else None,
         ),
@@ -119,11 +126,28 @@ def model_of(
         tuning=fit.tuning,
         aliased_names=tuple([schema.names[place] for place in estimate.aliased]),
         separating_names=separating or (),
-        notes=tuple(notes),
+        **noting(notes),
     )
-    if cautions := on_missing_errors(model) + on_sample_size(model) + on_lone_clusters(model):
-        model = replace(model, notes=(*notes, *cautions))
+    cautions = cautions_of(model)
+    if uncertainty and not (robust or family.has_classes or family.has_dispersion):
+        cautions += on_dispersion(data, family, estimate, residual_df)
+    if cautions:
+        model = replace(model, **noting((*notes, *cautions)))
     return credit.corrected(model, spec.population_rate, data, (training.whole or training).census)
+
+
+def _saturated_log_likelihood(data: Source, family: Family, training: Training) -> float:
+    """What the log-likelihood adds to minus the loss, so that it and the AIC are R's."""
+    if family.saturated_log_likelihood(np.empty(0)) is None:
+        return training.census.log_orderings
+
+    def total(batch: Dataset) -> float:
+        batch = batch.to_host()
+        each = family.saturated_log_likelihood(batch.response)
+        assert each is not None
+        return float(batch.weighted(each).sum())
+
+    return data.total(total, add)
 
 
 def _as_reported(estimate: Estimate, outcome: Outcome, intercept: bool, bounded: bool) -> Estimate:

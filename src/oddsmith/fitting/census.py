@@ -87,7 +87,7 @@ class Census:
         return is_heavy and not self.fractional
 
 
-def surveyed(parts: Data[Rows], notes: list[str]) -> tuple[Census, Rows]:
+def surveyed(parts: Data[Rows], notes: list[Any]) -> tuple[Census, Rows]:
     """With a sample that has one outcome each. In memory, that is all the rows."""
     if isinstance(parts, InMemory):
         census = Census.of(parts.part)
@@ -96,7 +96,7 @@ def surveyed(parts: Data[Rows], notes: list[str]) -> tuple[Census, Rows]:
 
 
 def surveyed_if(
-    holds: Callable[[Rows], bool], parts: Data[Rows], notes: list[str]
+    holds: Callable[[Rows], bool], parts: Data[Rows], notes: list[Any]
 ) -> tuple[Census, Rows] | None:
     """The same, unless the same pass finds a part of which something is not true."""
     found = parts.reduce(lambda rows: holds(rows) and _survey(rows), _merged)
@@ -114,7 +114,7 @@ def _merged(one: Any, other: Any) -> Any:
     return one and other and tuple(map(add, one, other))
 
 
-def _finished(parts: Data[Rows], found: Any, notes: list[str]) -> tuple[Census, Rows]:
+def _finished(parts: Data[Rows], found: Any, notes: list[Any]) -> tuple[Census, Rows]:
     census, draw = found
     if draw.share < draw.needed:  # Many rows were left out, or the parts are far from alike.
         draw = parts.reduce(partial(Draw.of, share=draw.needed), add)

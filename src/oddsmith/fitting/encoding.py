@@ -65,6 +65,10 @@ class Encoder:
         """`rows` are those `used`, with one outcome each."""
         links = label_keys(rows.sets)
         numbered = used.others is not None or rows.table.positions is not None
+        # A row of trials is one unit to a sandwich, as in R. But risk ratios rest on the spread of
+        # the trials themselves, which a table with a row for each group would hide.
+        is_by_trial = bool(self.outcome.counted) and not self.is_sampled
+        copies = None if rows.copies is None or is_by_trial else rows.copies.numbers()
         return Dataset(
             design,
             self.outcome.response(rows.target),
@@ -74,8 +78,8 @@ class Encoder:
             clusters=cluster_keys(rows),
             groups=label_keys(rows.groups) if links is None else links,
             cases=used.sampled_cases() if self.is_sampled else None,
-            owners=rows.positions() if numbered else None,
-            copies=None if rows.copies is None else rows.copies.numbers(),
+            owners=rows.positions() if numbered and not (is_by_trial and rows.copies) else None,
+            copies=copies,
             strata=label_keys(rows.strata),
             links=links,
             times=rows.time_values(),

@@ -24,6 +24,8 @@ from oddsmith.io.streams.sources import numbered, tables_of
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.metrics.scored import Scored
+from oddsmith.notes import Note
+from oddsmith.notes.rows import NoSamplingWeights
 from oddsmith.options import Spec, Unseen
 from oddsmith.result.overlap import Clues, mostly_training
 from oddsmith.result.result import Result
@@ -36,7 +38,6 @@ from oddsmith.terms.quantiles import quantiles, tally
 from oddsmith.terms.reader import Surprises, warn_of
 from oddsmith.terms.rows import Rows
 from oddsmith.util.caching import cached_property
-from oddsmith.util.wording import quote
 
 _SETTLED = "source", "by", "unseen", "rate", "has_outcomes", "_needs_roles", "is_own", "population"
 
@@ -59,7 +60,7 @@ class ModelFrame:
         """
         self.model, self.by, self.unseen, self.has_outcomes = model, by, unseen, outcomes
         self.source, self._needs_roles, self.rate = data, needs_roles, population_rate
-        self.notes: list[str] = []
+        self.left_out: list[Note] = []
         """On the rows that do not count."""
         if population_rate is not None:
             Spec(population_rate=population_rate)
@@ -69,6 +70,10 @@ class ModelFrame:
                 )
 
     # Which rows count.
+
+    @property
+    def notes(self) -> list[str]:
+        return list(map(str, self.left_out))
 
     @cached_property
     def given(self) -> Data[Rows]:
@@ -81,9 +86,9 @@ class ModelFrame:
         subpopulation.
         """
         if self.has_outcomes:
-            return self._typed(usable(self.given, self.notes, self.model.outcome.classes))
+            return self._typed(usable(self.given, self.left_out, self.model.outcome.classes))
         tables = numbered(self._tables())
-        return usable(tables.map(self.model.roles.rows_to_score), self.notes, ())
+        return usable(tables.map(self.model.roles.rows_to_score), self.left_out, ())
 
     @cached_property
     def parts(self) -> Data[Rows]:
@@ -103,12 +108,12 @@ class ModelFrame:
 
     def among(self, wanted: Callable[[Rows], Mask], why: str) -> Self:
         """Some of these rows. The others are those `why`."""
-        parts = only(self.parts, wanted, why, notes := list(self.notes))
+        parts = only(self.parts, wanted, why, notes := list(self.left_out))
         return self if parts is self.parts else self._with(self.model, parts, notes)
 
     def of_model(self, model: Result) -> Self:
         """The same rows, as another model of the same columns sees them."""
-        return self if model is self.model else self._with(model, self.parts, self.notes)
+        return self if model is self.model else self._with(model, self.parts, self.left_out)
 
     @cached_property
     def is_own(self) -> bool:
@@ -196,13 +201,11 @@ class ModelFrame:
     def warn_of_rows(self, needs_weights: bool = False) -> None:
         """If some do not count, or if they lack the sampling weights that a new fit would need."""
         parts, name = self.parts, self.model.roles.weights
-        notes = list(self.notes)
+        notes = list(self.left_out)
         if needs_weights and self.is_sampled and parts.reduce(lambda rows: not rows.weights, or_):
-            notes.append(
-                f"These rows lack the sampling weights {quote(name)}, so they weigh alike."
-            )
+            notes.append(NoSamplingWeights(name))
         if notes:
-            warn(" ".join(notes))
+            warn(" ".join(map(str, notes)))
 
     @cached_property
     def _likely(self) -> Data[Rows]:
@@ -220,11 +223,11 @@ class ModelFrame:
     def _predict(self, parts: Data[Rows]) -> Data[tuple[Clues, Surprises]]:
         return parts.map(partial(_predicted, self.model, self.by, self.unseen)).kept()
 
-    def _with(self, model: Result, parts: Data[Rows], notes: list[str]) -> Self:
+    def _with(self, model: Result, parts: Data[Rows], notes: list[Any]) -> Self:
         """It stands for the same population, and forgets all else that was worked out."""
         other = object.__new__(type(self))
         vars(other).update(
-            {name: getattr(self, name) for name in _SETTLED}, model=model, notes=notes
+            {name: getattr(self, name) for name in _SETTLED}, model=model, left_out=notes
         )
         other.offered = other._likely = other.parts = parts
         return other

@@ -21,6 +21,8 @@ from oddsmith.fitting.training import Training, learnt
 from oddsmith.fitting.usable import complete_only
 from oddsmith.glm.penalties.ridge import Penalty
 from oddsmith.linalg.arrays import Floats
+from oddsmith.notes import Note, Placement
+from oddsmith.notes.fit import FewCompleteRows
 from oddsmith.options import Spec
 from oddsmith.result.record import GapFit
 from oddsmith.result.result import Result
@@ -40,9 +42,8 @@ from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
 from oddsmith.util.threads import computing
-from oddsmith.util.wording import listing
 
-Fitter: TypeAlias = Callable[[Training, Spec, str | None], Result]
+Fitter: TypeAlias = Callable[[Training, Spec, Note | None], Result]
 """It may be told why the fit must be a penalised one."""
 # Of the rows' weight. With less complete, those rows say too little of the others.
 _ENOUGH = 0.5
@@ -73,10 +74,8 @@ def around_gaps(training: Training, outcome: Outcome, spec: Spec, fit: Fitter) -
     if outcome.is_ordered and share >= _ENOUGH and not has_all:
         raise LevelsLost("The complete rows lack a level of the target.")
     if share < _ENOUGH or not has_all:
-        problem = f"Only {share:.0%} of the rows are complete" + (
-            "" if has_all or not share else ", and those lack a class"
-        )
-        problem += f", as there are gaps in {listing(_columns_with_gaps(schema))}."
+        lack_a_class = bool(share) and not has_all
+        problem = FewCompleteRows(share, lack_a_class, tuple(_columns_with_gaps(schema)))
         wants_errors = spec.covariance or training.sample.cluster or spec.is_survey
         if spec.is_automatic and not (outcome.grouping or wants_errors):
             return fit(training, spec, problem)
@@ -137,12 +136,15 @@ def _columns_with_gaps(schema: Schema) -> list[str]:
 
 def _complete(whole: Training, plan: Plan, codes: bool, outcome: Outcome, spec: Spec) -> Training:
     parts = complete_only(whole.parts, plan, codes)
-    notes: list[str] = []
+    notes: list[Any] = []
     own = learnt(parts, plan, spec, notes, outcome, whole=whole)
     # The knots are those of the complete rows. All else that was noted holds for both.
     placed = tuple(f"{each.label} has " for each in plan.factors if each.form != "category")
-    earlier = [note for note in whole.notes if not note.startswith(placed)]
-    notes = [*earlier, *(note for note in notes if note.startswith(placed))]
+
+    def is_placed(note: Any) -> bool:  # SHIM: only the first test, once the terms give Notes
+        return isinstance(note, Placement) or (isinstance(note, str) and note.startswith(placed))
+
+    notes = [*(note for note in whole.notes if not is_placed(note)), *filter(is_placed, notes)]
     design = whole.design_of_sample
     if design and not has_design(own.sample):
         design = SampleDesign.simple(own.count)

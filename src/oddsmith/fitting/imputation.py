@@ -15,7 +15,9 @@ from oddsmith.fitting.outcome_model import OutcomeModel, bends
 from oddsmith.fitting.training import Training
 from oddsmith.io.columns import Column
 from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.notes.rows import Imputed
 from oddsmith.options import Spec
+from oddsmith.result.cautions import notes_of, noting
 from oddsmith.result.pooling import pooled
 from oddsmith.result.result import Result
 from oddsmith.terms.columns.markers import without_markers
@@ -25,7 +27,6 @@ from oddsmith.terms.rows import Rows, read_groups
 from oddsmith.terms.schema import Schema
 from oddsmith.util.memory import require_memory
 from oddsmith.util.threads import available_threads, computing, in_order
-from oddsmith.util.wording import listing
 
 # A category of more levels is known to the chains by each level's mean outcome.
 _MOST_LEVELS = 30
@@ -54,15 +55,9 @@ def imputed(training: Training, outcome: Outcome, spec: Spec, fit: Fitter) -> Re
         with quietly():
             models += [fit(replace(completed(each), near=near), alike, None) for each in others]
     model = pooled(models if columns else models * count)
-    note = "No predictor has a gap, so there was nothing to impute."
-    if columns:
-        gaps = ", ".join(f"{listing([each.name])} in {gaps.sum():,}" for each, gaps in columns)
-        note = (
-            f"Imputed {gaps} rows, by chained equations on the model's columns and the outcome. In "
-            "new rows, a gap is filled from the other predictors alone."
-        )
+    note = Imputed(tuple((each.name, int(gaps.sum())) for each, gaps in columns))
     statistics = replace(model.statistics, rows=training.count)
-    return replace(model, statistics=statistics, notes=(*model.notes, note))
+    return replace(model, statistics=statistics, **noting((*notes_of(model), note)))
 
 
 @dataclass(frozen=True)

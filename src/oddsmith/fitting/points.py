@@ -19,12 +19,13 @@ from oddsmith.fitting.training import Training
 from oddsmith.glm.families import LOGISTIC
 from oddsmith.io.table import is_many, name_key
 from oddsmith.linalg.arrays import Floats
+from oddsmith.notes.fit import BinsLeftOut
 from oddsmith.options import Spec, require
+from oddsmith.result.cautions import notes_of, noting
 from oddsmith.result.record import Scale
 from oddsmith.result.result import Result
 from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.util.threads import computing
-from oddsmith.util.wording import listing
 
 _LOWEST = -1e300
 
@@ -118,10 +119,7 @@ def _without_idle(model: Result) -> Result:
         estimates=model.estimates[np.isin(model.names, schema.names)],
         aliased_names=tuple(name for name in model.aliased if name in schema.names),
         separating_names=tuple(name for name in model.separated_by if name in schema.names),
-        notes=(
-            *model.notes,
-            f"Left out {listing(why, most=20)}, as giving no points; selection() says why.",
-        ),
+        **noting((*notes_of(model), BinsLeftOut(tuple(why), gave_no_points=True))),
     )
 
 

@@ -15,7 +15,9 @@ from oddsmith.errors import OddsmithError
 from oddsmith.fitting.request import names_asked
 from oddsmith.io.columns import Label, NumberColumn
 from oddsmith.io.table import labels_for, table_of_columns
+from oddsmith.notes.fit import UnnamedReference
 from oddsmith.options import Spec, require
+from oddsmith.result.cautions import noting
 from oddsmith.result.record import Settings, Statistics
 from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Convergence
@@ -93,11 +95,7 @@ def published(spec: Spec, coefficients: Mapping[str, float], classes: Sequence[L
         statistics=Statistics(rows=0, total_weight=0.0, mean_response=0.0, loss=0.0, null_loss=0.0),
         convergence=Convergence("newton", 0, "optimum"),
         derivation="an equation that was given, and not fitted here",
-        notes=tuple(
-            f"Any other label of {quote(name)} counts as its reference. To refuse such labels, "
-            "name the reference with a coefficient of 0."
-            for name in unnamed
-        ),
+        **noting(tuple(map(UnnamedReference, unnamed))),
     ).labelled(labels_for(table, spec.labels))
 
 

@@ -33,7 +33,7 @@ class Request:
     """The rest of a `Plan`."""
     features: bool = False
     """Whether the table is an estimator's X, each of whose columns is taken as it is."""
-    notes: Sequence[str] = ()
+    notes: Sequence[Any] = ()
     """On how the table was read."""
     every_level: bool = False
     """Whether each value of the target is a level, however many there are."""
@@ -118,9 +118,8 @@ def request_of(spec: Spec, table: Table) -> Request:
             outcome = ordinal(rows.target, weights, listed or spec.order)
         else:
             chosen = family or ("multinomial" if labelled else None)
-            outcome = learn_outcome(
-                rows.target, weights, chosen, *named, has_offset=bool(roles.offset)
-            )
+            has_rates = bool(roles.offset) and not roles.others  # Trials are never counts.
+            outcome = learn_outcome(rows.target, weights, chosen, *named, has_offset=has_rates)
         if grouping and not outcome.distribution.has_event:
             raise OddsmithError(
                 f"strata() and (1 | group) are for a target of two classes, and this model is "

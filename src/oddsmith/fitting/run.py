@@ -30,6 +30,8 @@ from oddsmith.fitting.training import Training, with_training
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.matrix import Process
+from oddsmith.notes import Note
+from oddsmith.notes.fit import WouldOverfit
 from oddsmith.options import Spec
 from oddsmith.result.record import Tuning
 from oddsmith.result.result import Result
@@ -99,7 +101,7 @@ def fit_model(
     validation: Data[Rows] | None = None,
     to_update: bool = False,
 ) -> Result:
-    def fit(training: Training, spec: Spec, why_penalized: str | None) -> Result:
+    def fit(training: Training, spec: Spec, why_penalized: Note | None) -> Result:
         ruled = by_the_rule(training, outcome, roles, spec, validation, why_penalized)
         with ruled as (fit, reason, separating):
             model = with_design(model_of(fit, outcome, roles, spec, reason, separating), fit)
@@ -116,8 +118,8 @@ def by_the_rule(
     roles: Roles,
     spec: Spec,
     validation: Data[Rows] | None = None,
-    why_penalized: str | None = None,
-) -> Iterator[tuple[Fit, str | None, tuple[str, ...] | None]]:
+    why_penalized: Note | None = None,
+) -> Iterator[tuple[Fit, Note | None, tuple[str, ...] | None]]:
     """The fit that the automatic rule chooses, why it has a penalty, and what separates the rows.
 
     A fold or a resample needs no more than this. Its threads and device last as long as the block.
@@ -159,7 +161,7 @@ def by_the_rule(
         yield fit, reason, separating
 
 
-def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, spec: Spec) -> str | None:
+def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, spec: Spec) -> Note | None:
     """A formula, or a request for robust errors, asks about the coefficients themselves."""
     asks = spec.formula or spec.covariance or roles.cluster or spec.is_survey
     size = _size(fit.data, fit.estimate.aliased) - len(outcome.cuts or ())
@@ -173,10 +175,7 @@ def _why_overfitted(fit: Fit, outcome: Outcome, roles: Roles, spec: Spec) -> str
     loss = fit.estimate.loss / fit.training.row_weight(spec, fit.data)
     if _LOSS_FOR_A_COEFFICIENT * size <= loss:
         return None
-    return (
-        f"A plain fit would overfit: its {size:,} coefficients are more than a fifth of minus its "
-        f"log-likelihood, {loss:,.1f}."
-    )
+    return WouldOverfit(size, loss)
 
 
 def _size(data: Source, aliased: Collection[int]) -> int:

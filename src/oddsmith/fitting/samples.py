@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.io.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.notes.rows import QuantilesFromSample
 from oddsmith.solve.tuning.folds import scrambled
 from oddsmith.terms.rows import Rows
 
@@ -59,7 +60,7 @@ class Draw:
         """The share that these rows call for."""
         return _share_of(self.rows, self.size / self.rows)
 
-    def sample(self, notes: list[str]) -> Rows:
+    def sample(self, notes: list[Any]) -> Rows:
         """Weighted to stand for all the rows, with one outcome each."""
         rows = replace(self, share=self.needed)._thinned().pile[0]
         if self.needed < 1:
@@ -67,10 +68,7 @@ class Draw:
             factors = np.where(drawn, self.rows / drawn.sum(), _WITNESS_WEIGHT)
             factors = factors if weights is None else factors * weights
             rows = replace(rows, weights=NumberColumn("weights", rows.target.origin, factors))
-            notes.append(
-                f"Any medians, knots and cuts come from a random sample of {drawn.sum():,} rows. "
-                "The coefficients and all else use every row."
-            )
+            notes.append(QuantilesFromSample(int(drawn.sum())))
         return rows.one_outcome_each()
 
     def _thinned(self) -> "Draw":

@@ -1,20 +1,22 @@
 """Which binned columns a card keeps. Validation repeats it, as it is part of learning the terms."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats
+from oddsmith.notes.fit import BinsLeftOut
 from oddsmith.options import Spec
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
-from oddsmith.util.wording import listing, quote
+from oddsmith.util.wording import quote
 
 
-def selected(schema: Schema, sample: Rows, spec: Spec, notes: list[str]) -> Schema:
+def selected(schema: Schema, sample: Rows, spec: Spec, notes: list[Any]) -> Schema:
     if not (schema.has_bins or schema.unused):
         raise OddsmithError(
             "min_iv, max_correlation and max_terms are for bins. Use scorecard=True."
@@ -47,7 +49,8 @@ def selected(schema: Schema, sample: Rows, spec: Spec, notes: list[str]) -> Sche
             chosen = _forward(correlation[np.ix_(kept, kept)], gaps, spec.max_terms)
             rest = (ranked[at].column for place, at in enumerate(kept) if place not in chosen)
             why |= dict.fromkeys(rest, f"it adds less than the {len(chosen)} that max_terms keeps")
-    notes += [f"Left out {listing(why, most=20)}; selection() says why."] * bool(why)
+    if why:
+        notes.append(BinsLeftOut(tuple(why)))
     return without(schema, why)
 
 

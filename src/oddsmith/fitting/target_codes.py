@@ -9,11 +9,11 @@ from oddsmith.data import Data
 from oddsmith.fitting.request import Request
 from oddsmith.io.columns import Label, plain_number
 from oddsmith.io.table import table_of_columns
+from oddsmith.notes.rows import CodesInTarget
 from oddsmith.terms.columns.amounts import Amounts, may_be_code
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.learners import Examples
 from oddsmith.terms.rows import Rows
-from oddsmith.util.wording import listing, quote
 
 
 class CodedTarget(Exception):
@@ -51,10 +51,7 @@ def without_codes(
     if not isinstance(declared, dict):
         declared = dict.fromkeys(request.columns if declared else (), declared)
     roles = replace(roles, missing_values=declared | {name: roles.missing_in(name) + absent})
-    note = (
-        f"In the target {quote(name)}, took {listing(absent)} for a missing outcome. If that is an "
-        "outcome, use special=[] (--special none)."
-    )
+    note = CodesInTarget(name, absent)
     request = replace(request, roles=roles, notes=(*request.notes, note))
     return given.map(partial(_without, absent)), request
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Training:
     sample: Rows
     """Weighted to stand for them all, with one outcome each. In memory, it is those very rows."""
     schema: Schema
-    notes: list[str]
+    notes: list[Any]
     given: Rows | None = None
     """With those that were left out, if they are in memory."""
     ready: Design | None = None
@@ -126,7 +126,7 @@ def with_training(
         if is_plain and (training := _from_matrix(given, request)):
             require_no_codes(training.parts, training.sample, request)
             return work(drawn(training), request.outcome_of(training.census.outcomes))
-    notes: list[str] = []
+    notes: list[Any] = []
     rows, whole = usable(given, notes), given.part if isinstance(given, InMemory) else None
     plan = request.plan()
     if request.formula or spec.asks_for_bins:
@@ -156,7 +156,7 @@ def learnt(
     parts: Data[Rows],
     plan: Plan,
     spec: Spec,
-    notes: list[str],
+    notes: list[Any],
     outcome: Outcome,
     known: Sequence[Variable] = (),
     survey: tuple[Census, Rows] | None = None,
@@ -187,7 +187,7 @@ def learnt(
 
 def _from_matrix(given: Data[Rows], request: Request) -> Training | None:
     """If the predictors are one array: in memory, or in each part of an estimator's X."""
-    names, notes, whole = request.predictors, list[str](), None
+    names, notes, whole = request.predictors, list[Any](), None
     if isinstance(given, InMemory):
         whole = given.part
         if (matrix := whole.table.matrix_of(names)) is None:

@@ -66,7 +66,7 @@ def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
     return tables.map(rows_of)
 
 
-def with_settled_plan(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows], Plan]:
+def with_settled_plan(rows: Data[Rows], plan: Plan, notes: list[Any]) -> tuple[Data[Rows], Plan]:
     """The plan as all the rows settle it, and those rows with its columns typed."""
     whole = _stand_ins(rows, plan)
     # A column with neither name nor values is no column, but no one part could tell.

@@ -11,11 +11,12 @@ from oddsmith.errors import OddsmithError
 from oddsmith.io.columns import Label
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Mask
+from oddsmith.notes.rows import RowsLeftOut
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.settling import incomplete_rows
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.rows import Roles, Rows
-from oddsmith.util.wording import count, listing, quote
+from oddsmith.util.wording import listing, quote
 
 
 def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Data[Rows]:
@@ -28,7 +29,7 @@ def given_rows(tables: Data[Table], roles: Roles, optional: bool = False) -> Dat
 
 
 def usable(
-    given: Data[Rows], notes: list[str], classes: tuple[Label, ...] | None = None
+    given: Data[Rows], notes: list[Any], classes: tuple[Label, ...] | None = None
 ) -> Data[Rows]:
     """Those with a target and a weight above zero.
 
@@ -91,7 +92,7 @@ def _weightless(rows: Rows) -> Mask:
     return np.asarray(rows.weight_values() == 0)
 
 
-def complete(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows], int]:
+def complete(rows: Data[Rows], plan: Plan, notes: list[Any]) -> tuple[Data[Rows], int]:
     """Those with every predictor of a settled plan, and the number of the others."""
 
     def incomplete(part: Rows) -> Mask:
@@ -130,7 +131,7 @@ def complete_only(rows: Data[Rows], plan: Plan, codes: bool) -> Data[Rows]:
 
 
 def only(
-    rows: Data[Rows], wanted: Callable[[Rows], Mask], why: str, notes: list[str]
+    rows: Data[Rows], wanted: Callable[[Rows], Mask], why: str, notes: list[Any]
 ) -> Data[Rows]:
     """The very same rows if all are wanted. The others are those `why`."""
 
@@ -159,9 +160,9 @@ def _without(
     gone: int,
     total: int,
     reason: str,
-    notes: list[str],
+    notes: list[Any],
 ) -> Data[Rows]:
     if gone == total:
         raise OddsmithError(f"No rows are left without those {reason}. Check the data.")
-    notes.append(f"Left out {count(gone, 'row')} {reason}.")
+    notes.append(RowsLeftOut(gone, reason))
     return among(rows, lambda part: ~unwanted(part))

@@ -1,70 +1,77 @@
 """What a reader should know before trusting a result, worked out from the result alone."""
 
+from typing import Any
+
 import numpy as np
 
 from oddsmith.covariance.sandwich import POWERS
+from oddsmith.notes import Note, SavedNote
+from oddsmith.notes.fit import FewCases, LoneClusters, NoErrors, PartialCovariance
 from oddsmith.result.result import Result
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
-from oddsmith.util.wording import quote
 
 _FEWEST_FOR_A_COEFFICIENT = 10
 
 
-def on_sample_size(model: Result) -> list[str]:
+def cautions_of(model: Result) -> list[Note]:
+    found = _missing_errors(model), few_cases(model), _lone_clusters(model)
+    return [note for note in found if note]
+
+
+def few_cases(model: Result) -> FewCases | None:
     """Below the usual rule of thumb, an unpenalised fit tends to be too sure of itself."""
     model = model.of_complete_rows
     schema, statistics, mean = model.schema, model.statistics, model.statistics.mean_response
     slopes = len(schema.names) - schema.leading - len(model.aliased_names)
     if model.method == "penalized" or model.derivation or not slopes:
-        return []
+        return None
     what, share = "rows", 1.0
     if model.outcome.is_ordered:  # Ties cost this much of the information (Whitehead, 1993).
         share = 1 - float(np.sum(np.power(mean, 3)))
-    elif model.outcome.classes:
+    elif model.outcome.classes or model.outcome.counted:
         share = min(mean if isinstance(mean, list) else [mean, 1 - mean])
         what = "events" if share == mean else "rows of the rarest class"
+    elif model.distribution.lowest == 0 and np.sum(mean) < 1:  # Rare counts tell only of events.
+        what, share = "events", float(np.sum(mean))
     cases = model.rows if model.settings.weighting == "sampling" else statistics.total_weight
-    if (each := share * cases / slopes) >= _FEWEST_FOR_A_COEFFICIENT - 1e-9:
-        return []
-    return [
-        f"There are only {each:.1f} {what} for each coefficient. With fewer than 10, a model is "
-        "likely to overfit: validate it, use fewer terms, or use l2='cv'."
-    ]
+    each = share * cases / slopes
+    return FewCases(each, what) if each < _FEWEST_FOR_A_COEFFICIENT - 1e-9 else None
 
 
-def on_lone_clusters(model: Result) -> list[str]:
+def _lone_clusters(model: Result) -> LoneClusters | None:
     """A sandwich sees how clusters differ, so it knows nothing of what one of them decides."""
     name = model.roles.cluster
     levels = (each for term in model.schema.terms for each in term.categories)
-    if not (model.settings.clusters and any(each.column == name for each in levels)):
-        return []
-    if model.settings.covariance in POWERS:
-        return [f"Each level of {quote(name)} is one cluster, so its own errors are model-based."]
-    return [
-        f"Each level of {quote(name)} is one cluster, so the errors of its own coefficients mean "
-        "nothing. Those of the others hold. With covariance='HC3' all do."
-    ]
+    if model.settings.clusters and any(each.column == name for each in levels):
+        return LoneClusters(name, is_corrected=model.settings.covariance in POWERS)
+    return None
 
 
-def on_missing_errors(model: Result) -> list[str]:
+def _missing_errors(model: Result) -> Note | None:
     if model.uncertainty is None:
-        return [on_errors(model)]
-    if not model.uncertainty.partial:
-        return []
-    if model.schema.cuts:
-        return [
-            "With so many levels, the covariance between two cuts is not kept. Each cut has its "
-            "standard error, but the risk of a band of levels has no interval."
-        ]
-    return [
-        "Too many clusters cross too many levels to keep the covariance between two levels. Each "
-        "has its standard error, but a test or an interval that involves several has none."
-    ]
+        return no_errors(model)
+    return PartialCovariance(bool(model.schema.cuts)) if model.uncertainty.partial else None
 
 
-def on_errors(model: Result) -> str:
-    """For a model that has none."""
-    return f"No standard errors or tests are given, as {_why_no_errors(model)}."
+def no_errors(model: Result) -> NoErrors:
+    """Why a model that has no standard errors has none."""
+    return NoErrors(_why_no_errors(model))
+
+
+def on_sample_size(model: Result) -> list[str]:  # SHIM: use few_cases
+    return [str(note)] if (note := few_cases(model)) else []
+
+
+def notes_of(model: Result) -> tuple[Note, ...]:  # SHIM: use model.typed_notes
+    return getattr(model, "typed_notes", None) or tuple(map(SavedNote.without_topic, model.notes))
+
+
+def noting(notes: Any) -> Any:  # SHIM: use typed_notes=
+    if "typed_notes" not in Result.__dataclass_fields__:
+        return {"notes": tuple(map(str, notes))}
+    return {
+        "typed_notes": tuple(SavedNote.without_topic(n) if isinstance(n, str) else n for n in notes)
+    }
 
 
 def _why_no_errors(model: Result) -> str:
