@@ -27,6 +27,7 @@ from oddsmith.options import (
     Spec,
     Weighting,
 )
+from oddsmith.result.holder import result_of
 from oddsmith.result.pooling import pooled
 from oddsmith.terms.kinds.binning import Direction
 
@@ -207,14 +208,14 @@ def fit(
     result = with_codebooks(fit_rows(rows, request, spec, held_out), source.header)
     # A label that was given for another column may be for a report's subgroups.
     asked = (source.header.spellings(str(name))[0] for name in labels or ())
-    model = Model.of(result.labelled(labelled, asked) if labelled else result)
+    model = Model(result.labelled(labelled, asked) if labelled else result)
     rule: Any = spec.threshold_rule
     return model.choose_threshold(tables, seed=seed, **rule) if rule else model
 
 
 def pool(models: Iterable[Model]) -> Model:
     """One model from fits to several imputations of the same rows, by Rubin's rules."""
-    return Model.of(pooled(list(models)))
+    return Model(pooled([result_of(model) for model in models]))
 
 
 def from_equation(
@@ -236,4 +237,4 @@ def from_equation(
         labels: As for `fit`.
     """
     spec = Spec(formula=formula, family=family, labels=labels)
-    return Model.of(published(spec, coefficients, classes))
+    return Model(published(spec, coefficients, classes))

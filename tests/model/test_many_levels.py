@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import oddsmith
 from oddsmith.covariance.forms import LowRank
+from oddsmith.result.holder import result_of
 
 LEVELS, EACH = 210, 50  # With fewer rows the design is simply dense.
 
@@ -39,12 +40,12 @@ BY_YEAR = {"cov_type": "cluster", "cov_kwds": {"groups": DATA["year"]}}
 
 def dummies(model, rows):
     columns = pd.get_dummies(rows[["shop", "brand"]], prefix_sep="[").add_suffix("]")
-    columns[["x", model.names[0]] if model.schema.intercept else ["x"]] = 1.0
+    columns[["x", model.names[0]] if result_of(model).schema.intercept else ["x"]] = 1.0
     return columns.assign(x=rows["x"])[model.names].to_numpy(float)
 
 
 def reference(model, rows, **options):
-    values, response = dummies(model, rows), rows[model.target].to_numpy()
+    values, response = dummies(model, rows), rows[result_of(model).target].to_numpy()
     if model.family == "linear":
         return sm.OLS(response, values).fit(**options)
     return sm.Logit(response, values).fit(disp=False, tol=1e-10, **options)
@@ -67,7 +68,7 @@ def test_errors_and_intervals_survive_the_file(tmp_path, formula, ours, theirs):
     fitted = oddsmith.fit(DATA, formula=formula, **ours)
     fitted.save(tmp_path / "model.json")
     model = oddsmith.load(tmp_path / "model.json")
-    assert isinstance(model.uncertainty, LowRank)
+    assert isinstance(result_of(model).uncertainty, LowRank)
     assert model.coefficients().equals(fitted.coefficients())
 
     expected = reference(model, DATA, **theirs).cov_params()
@@ -79,7 +80,7 @@ def test_errors_and_intervals_survive_the_file(tmp_path, formula, ours, theirs):
     assert pair["std_error"] == pytest.approx(np.sqrt(difference @ expected @ difference), rel=2e-5)
     assert str(model) == str(fitted)
     assert len(model.predict_interval(DATA[:5])) == 5
-    assert "matrix" not in vars(model.uncertainty)
+    assert "matrix" not in vars(result_of(model).uncertainty)
     scale = np.outer(errors, errors)
     assert model.covariance / scale == pytest.approx(expected / scale, abs=4e-5)
 
@@ -89,8 +90,10 @@ def test_a_stream_gives_what_memory_does(tmp_path, options):
     DATA.to_parquet(path := tmp_path / "rows.parquet", row_group_size=3000)
     streamed = oddsmith.fit(path, formula="sold ~ x + shop", memory="1MB", **options)
     held = oddsmith.fit(DATA, formula="sold ~ x + shop", **options)
-    assert isinstance(streamed.uncertainty, LowRank)
-    assert streamed.uncertainty.errors == pytest.approx(held.uncertainty.errors, rel=2e-5)
+    assert isinstance(result_of(streamed).uncertainty, LowRank)
+    assert result_of(streamed).uncertainty.errors == pytest.approx(
+        result_of(held).uncertainty.errors, rel=2e-5
+    )
 
 
 @pytest.mark.parametrize("kind", [None, "HC1"])
@@ -130,7 +133,7 @@ def test_a_large_triangle_is_packed_and_checked(tmp_path):
     model = oddsmith.load(path)
     assert model.predict(data).equals(fitted.predict(data))
     assert str(model) == str(fitted)
-    assert "matrix" not in vars(model.uncertainty)
+    assert "matrix" not in vars(result_of(model).uncertainty)
     assert np.array_equal(model.covariance, fitted.covariance)
 
     content = json.loads(path.read_text())

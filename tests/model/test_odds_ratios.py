@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
+from oddsmith.result.holder import result_of
 from oddsmith.result.summary import as_data
 
 
@@ -40,6 +41,6 @@ def test_a_level_that_the_lasso_zeroes_still_differs_from_the_reference():
     log_odds = model.predict_log_odds({"g": ["a", "b"]})
     expected, row = np.exp(log_odds[1] - log_odds[0]), model.coefficients().loc["g[b]"]
     assert (row.estimate, row.odds_ratio) == (0, pytest.approx(expected))
-    assert as_data(model)["coefficients"][2]["odds_ratio"] == pytest.approx(expected)
+    assert as_data(result_of(model))["coefficients"][2]["odds_ratio"] == pytest.approx(expected)
     lines = {line.split()[0]: line.split()[-1] for line in str(model).splitlines() if line}
     assert (lines["g[a]"], float(lines["g[b]"])) == ("reference", pytest.approx(expected, rel=0.01))

@@ -115,9 +115,10 @@ def load_model(
 ) -> tuple["Model", Callable[[str], "Supply"]]:
     """With a function that opens data for it, looking for the model's columns."""
     from oddsmith.io.streams.sources import Supply
+    from oddsmith.result.holder import result_of
 
     model = oddsmith.load(path)
-    dialect = replace(dialect, wanted=model.dialect_for(path).wanted)
+    dialect = replace(dialect, wanted=result_of(model).dialect_for(path).wanted)
     return model, lambda data: Supply.of(data, dialect, memory)
 
 
@@ -205,10 +206,11 @@ def print_json(content: Any) -> None:
 
 
 def print_model(model: "Model", as_json: bool) -> None:
+    from oddsmith.result.holder import result_of
     from oddsmith.result.summary import as_data
 
     if as_json:
-        print_json(as_data(model))
+        print_json(as_data(result_of(model)))
     else:
         print_text(str(model))
 

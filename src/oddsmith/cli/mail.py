@@ -27,10 +27,11 @@ def filter_message(
     message = sys.stdin.buffer.read()
     try:
         from oddsmith.cli.spam import marked
+        from oddsmith.result import file
 
         if not model_file or context.args:
             raise oddsmith.OddsmithError("Name one model, as in: oddsmith filter MODEL < message.")
-        content = marked(message, oddsmith.load(model_file))
+        content = marked(message, file.load(model_file))
     except BaseException as error:
         write_atomically(None, message)
         # Another error's own words might quote the message.

@@ -63,6 +63,7 @@ def predict(
     from oddsmith.analysis.scoring import each_table
     from oddsmith.io.writing import write_csv, write_parquet
     from oddsmith.report.workbook import write_workbook
+    from oddsmith.result.holder import result_of
 
     writers: dict[str, Any] = {
         ".csv": write_csv,
@@ -79,7 +80,7 @@ def predict(
     def scored(table: "Table") -> Any:
         nonlocal rows, unscored
         results = prediction_table(
-            model,
+            result_of(model),
             table,
             keep=column_list(keep, table.names),
             threshold=threshold,
@@ -120,10 +121,12 @@ def evaluate(
     """Measure a model on rows whose outcomes are known."""
     from oddsmith.analysis.evaluation import evaluate_by
     from oddsmith.fitting.frame import ModelFrame
+    from oddsmith.result.holder import result_of
 
     model, opened = load_model(model_file, dialect, memory)
-    frame = ModelFrame(model, opened(data), by, unseen, population_rate)
-    metrics, groups = evaluate_by(frame, threshold, oddsmith.load(against) if against else None)
+    frame = ModelFrame(result_of(model), opened(data), by, unseen, population_rate)
+    other = result_of(oddsmith.load(against)) if against else None
+    metrics, groups = evaluate_by(frame, threshold, other)
     if as_json:
         parts = {"by": groups.rename(index=str).to_dict("index")} if by else {}
         print_json(metrics.as_data() | parts)

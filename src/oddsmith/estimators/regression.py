@@ -44,6 +44,8 @@ from oddsmith.options import (
     Weighting,
     require_threshold,
 )
+from oddsmith.result.holder import result_of
+from oddsmith.result.result import Result
 from oddsmith.terms.order import ordinal
 from oddsmith.terms.outcome import Outcome, multinomial, present_classes
 from oddsmith.terms.rows import Rows, read_offset
@@ -138,14 +140,15 @@ class _Estimator(BaseEstimator):
                 aligned = partial(self._aligned, names=names, width=len(features))
                 other_X, other_y, *shifts = validation
                 held_out = self._given(other_X, other_y, (None, *shifts), aligned)[0]
-            model = self.__dict__["model_"] = Model.of(fit_rows(rows, request, spec, held_out))
+            result = fit_rows(rows, request, spec, held_out)
+        self.__dict__["model_"] = Model(result)
         self._features, self.n_features_in_ = features, len(features)
         self.__dict__.pop("feature_names_in_", None)
         if names:
             self.feature_names_in_ = np.array(names, dtype=object)
-        if model.distribution.has_classes:
+        if result.distribution.has_classes:
             is_remote = is_dask(y) or is_device_array(y)
-            self.classes_ = np.array(model.classes, None if is_remote else np.asarray(y).dtype)
+            self.classes_ = np.array(result.classes, None if is_remote else np.asarray(y).dtype)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
@@ -155,6 +158,10 @@ class _Estimator(BaseEstimator):
         metric = accuracy_score if isinstance(self, ClassifierMixin) else r2_score
         predicted = unmasked(self.predict(X, offset))
         return float(metric(unmasked(y), predicted, sample_weight=unmasked(sample_weight)))
+
+    @property
+    def _result(self) -> Result:
+        return result_of(self.model_)
 
     def _given(
         self, X: Any, y: Any, beside: Sequence[Any], aligned: Callable[[Any], Table] | None
@@ -175,14 +182,14 @@ class _Estimator(BaseEstimator):
         raise NotImplementedError
 
     def _estimates(self) -> Floats:
-        return self.model_.estimates
+        return self._result.estimates
 
     def _slopes(self) -> tuple[list[str], Floats]:
-        return slopes_of(self.model_.schema, self._features, self._estimates())
+        return slopes_of(self._result.schema, self._features, self._estimates())
 
     def _predictor(self, X: Any, offset: Any) -> Any:
         check_is_fitted(self, "model_")
-        if offset is None and self.model_.roles.offset:
+        if offset is None and self._result.roles.offset:
             raise OddsmithError(
                 "The model was fitted with an offset, so prediction needs it too. Give offset=."
             )
@@ -190,8 +197,8 @@ class _Estimator(BaseEstimator):
         values = None if offset is None else read_offset(numbers_of("offset", offset, table))
         if is_device_array(X):
             with device.holding(X):
-                return device.predictor_on_device(self.model_, table, self.unseen, values)
-        return self.model_.predictor(table, self.unseen, values)
+                return device.predictor_on_device(self._result, table, self.unseen, values)
+        return self._result.predictor(table, self.unseen, values)
 
     def _aligned(self, X: Any, names: Any, width: int) -> Table:
         """Columns are matched by name where both sides have names, and otherwise by position."""
@@ -238,11 +245,11 @@ class LogisticRegression(ClassifierMixin, _Estimator):
     @lazy_on_dask
     def predict_proba(self, X: Any, offset: Any = None) -> Any:
         predictor = self._predictor(X, offset)
-        return device.like(X, self.model_.probabilities(predictor))
+        return device.like(X, self._result.probabilities(predictor))
 
     @lazy_on_dask
     def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
-        predictor, model = self._predictor(X, offset), self.model_
+        predictor, model = self._predictor(X, offset), self._result
         return device.like(
             X, model.class_family.log_probabilities(predictor, model.outcome.event_place)
         )
@@ -252,7 +259,7 @@ class LogisticRegression(ClassifierMixin, _Estimator):
         """On the device of X, unless the classes are words."""
         predictor = self._predictor(X, offset)
         require_threshold(self.threshold)
-        positions = self.model_.class_positions(predictor, self.threshold)
+        positions = self._result.class_positions(predictor, self.threshold)
         if self.classes_.dtype.kind not in "biuf":
             return self.classes_[to_host(positions)]
         return namespace(positions).take(beside(positions, self.classes_), positions)
@@ -264,12 +271,12 @@ class LogisticRegression(ClassifierMixin, _Estimator):
         return Outcome(name, "logistic", classes, classes[1])
 
     def _estimates(self) -> Floats:
-        estimates = self.model_.estimates
+        estimates = self._result.estimates
         return estimates[None] if estimates.ndim == 1 else self._symmetric(estimates)
 
     def _symmetric(self, by_class: Any) -> Any:
         """As scikit-learn has them: summing to zero over the classes, not against a reference."""
-        against_one = len(self.model_.compared_classes) < by_class.shape[0]
+        against_one = len(self._result.compared_classes) < by_class.shape[0]
         return by_class - namespace(by_class).mean(by_class, axis=0) if against_one else by_class
 
 
@@ -282,7 +289,7 @@ class OrdinalRegression(LogisticRegression):
 
     order: Sequence[Label] | None = None
 
-    cuts_ = _Fitted(lambda self: self.model_.estimates[: self.model_.schema.leading])
+    cuts_ = _Fitted(lambda self: self._result.estimates[: self._result.schema.leading])
     intercept_ = _Fitted(lambda self: -self.cuts_)
 
     def _given(
@@ -300,7 +307,7 @@ class OrdinalRegression(LogisticRegression):
         return rows, replace(request, outcome_of=outcome_of, every_level=True)
 
     def _estimates(self) -> Floats:
-        return self.model_.estimates
+        return self._result.estimates
 
 
 class LinearRegression(RegressorMixin, _Estimator):
@@ -309,7 +316,7 @@ class LinearRegression(RegressorMixin, _Estimator):
     After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`.
     """
 
-    intercept_ = _Fitted(lambda self: float(self.model_.estimates[0]))
+    intercept_ = _Fitted(lambda self: float(self._result.estimates[0]))
     score = _Estimator.score  # In place of the mixin's, which takes no offset.
 
     @lazy_on_dask

@@ -1,17 +1,32 @@
-"""Tests, intervals, effects and diagnostics."""
+"""The methods of a model that give coefficients, tests, intervals, effects and diagnostics."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from oddsmith.errors import OddsmithError
-from oddsmith.model.base import Base, Memory, part_by_part
+from oddsmith.model.base import (
+    Memory,
+    ModelAttributes,
+    part_by_part,
+    source_for,
+    training_frame_for,
+)
 from oddsmith.options import Unseen
+from oddsmith.result.holder import result_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Inference(Base):
+class InferenceMethods(ModelAttributes):
+    def coefficients(self, level: float = 0.95) -> "pd.DataFrame":
+        """A frame of the estimates, with their standard errors, Wald tests and intervals.
+
+        It is indexed by name, and for a multinomial model by class and name. Where a coefficient's
+        exponential means something, such as an `odds_ratio` or a `rate_ratio`, it has that too.
+        """
+        return self._result.coefficients(level)
+
     def odds_ratios(
         self,
         data: Any,
@@ -22,52 +37,69 @@ class Inference(Base):
         *,
         memory: Memory = None,
     ) -> "pd.DataFrame":
-        """Adjusted and crude, with counts and tests for trend. Needs the training rows.
+        """A frame of adjusted and crude odds ratios, with counts and tests for trend.
 
-        `per` gives the units of numbers, as in `{"age": 10}`. A curve has one row, which compares
-        its quartiles. `by` gives each subgroup's, with the test of the interaction.
+        It needs the training rows. Under another link the columns are named for the ratio that it
+        gives, such as `rate_ratio`. A curve has one row, which compares its quartiles.
+
+        Args:
+            per: By column, the unit that a ratio is for, as in `{"age": 10}`.
+            crude: Whether to give each column's ratio without adjustment too.
+            by: A column that defines subgroups. Each gets its own ratios, and the interaction
+                is tested.
         """
         from oddsmith.analysis.ratios import as_odds_ratios, effects_table
 
-        if not self.distribution.has_classes:
+        if self._result.outcome.ratio is None:
             raise OddsmithError(
-                "A linear model has differences, not odds ratios. Use coefficients()."
+                f"A {self._result.distribution.title} has differences, not odds ratios. Use "
+                "coefficients() or marginal_effects()."
             )
-        return as_odds_ratios(
-            effects_table(self._study(data, memory, by).complete, per, crude, level)
-        )
+        frame = training_frame_for(self._result, data, memory, by=by)
+        return as_odds_ratios(effects_table(frame.complete, per, crude, level))
 
     def profile_intervals(
         self, data: Any, level: float = 0.95, *, memory: Memory = None
     ) -> "pd.DataFrame":
-        """Profile-likelihood intervals, penalised for Firth's estimate. Needs the training rows."""
+        """A frame of each coefficient's profile-likelihood interval. It needs the training rows.
+
+        For Firth's estimate, the penalised likelihood is profiled.
+        """
         from oddsmith.analysis.likelihood import profile_intervals
 
-        return profile_intervals(self._study(data, memory).complete, level)
+        return profile_intervals(training_frame_for(self._result, data, memory).complete, level)
 
     def term_tests(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
-        """A test of each term, and of each curve against a line. Needs the training rows."""
+        """A test of each term, and of each curve against a line. It needs the training rows."""
         from oddsmith.analysis.likelihood import term_tests
 
-        return term_tests(self.of_complete_rows, lambda: self._study(data, memory).complete)
+        return term_tests(
+            self._result.of_complete_rows,
+            lambda: training_frame_for(self._result, data, memory).complete,
+        )
 
     def proportional_odds_test(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
-        """Whether each term of an ordinal model acts alike at every cut.
+        """A test of whether each term of an ordinal model has the same effect at every cut.
 
-        Needs the training rows.
+        It needs the training rows.
         """
         from oddsmith.analysis.ordered import proportional_odds_test
 
-        if not self.outcome.is_ordered:
+        if not self._result.outcome.is_ordered:
             raise OddsmithError("Proportional odds are of an ordinal model. Use family='ordinal'.")
-        return proportional_odds_test(self._study(data, memory).complete)
+        return proportional_odds_test(training_frame_for(self._result, data, memory).complete)
 
-    def compare(self, other: Base, data: Any, *, memory: Memory = None) -> "pd.Series[Any]":
-        """Test the larger of two nested models against the smaller. Needs the training rows."""
+    def compare(self, other: Self, data: Any, *, memory: Memory = None) -> "pd.Series[Any]":
+        """Test the larger of two nested models against the smaller. It needs the training rows.
+
+        Args:
+            other: A model of the same rows, with some of this one's terms or with more.
+        """
         from oddsmith.analysis.likelihood import compare
 
-        study = self._study(data, memory)
-        return compare(study.complete, other._study(study.source, memory).complete)
+        frame = training_frame_for(self._result, data, memory)
+        other_frame = training_frame_for(result_of(other), frame.source, memory)
+        return compare(frame.complete, other_frame.complete)
 
     def contrast(
         self,
@@ -78,13 +110,19 @@ class Inference(Base):
         *,
         unseen: Unseen = "auto",
     ) -> Any:
-        """The odds ratio, or the difference, for `{"age": 60}` against `{"age": 47}`.
+        """The effect of having some values rather than others, with its interval.
 
-        Other columns are as in `at`, or else at their training medians and commonest levels.
+        It is an odds ratio, the ratio that another link gives, or else a difference.
+
+        Args:
+            values: By column, such as `{"age": 60}`.
+            against: What they are compared with, such as `{"age": 47}`.
+            at: The values of other columns. The rest are at their training medians and
+                commonest levels.
         """
         from oddsmith.analysis.effects import contrast
 
-        return contrast(self, values, against, at or {}, level, unseen)
+        return contrast(self._result, values, against, at or {}, level, unseen)
 
     def marginal_effects(
         self,
@@ -95,33 +133,37 @@ class Inference(Base):
         unseen: Unseen = "auto",
         memory: Memory = None,
     ) -> "pd.DataFrame":
-        """The mean change in the prediction for a unit of each number, a step, a bin or a level.
+        """A frame of the average change in the prediction when one column changes.
 
-        As a "ratio" it is of the two mean risks, which come with it, as does their difference.
+        The change is a unit of a number, or a move to another step, bin or level.
+
+        Args:
+            scale: With "ratio", the effect is the ratio of the two mean predictions. Those means
+                and their difference are then given too.
         """
         from oddsmith.analysis.margins import marginal_effects
         from oddsmith.analysis.study import frame_to_describe
 
-        frame = frame_to_describe(self, self._source(data, memory), unseen)
+        frame = frame_to_describe(self._result, source_for(self._result, data, memory), unseen)
         return marginal_effects(frame.complete, level, scale)
 
     @part_by_part
     def predict_interval(
         self, data: Any, level: float = 0.95, *, unseen: Unseen = "auto"
     ) -> "pd.DataFrame":
-        """Each row's risk, or mean, with its confidence interval."""
+        """A frame of each row's risk, or expected value, with its confidence interval."""
         from oddsmith.analysis.intervals import predict_interval
 
-        return predict_interval(self, data, level, unseen)
+        return predict_interval(self._result, data, level, unseen)
 
     def variance_inflation(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
-        """Each term's generalised variance inflation factor. Needs the training rows."""
+        """Each term's generalised variance inflation factor. It needs the training rows."""
         from oddsmith.analysis.diagnostics import variance_inflation
 
-        return variance_inflation(self._study(data, memory).complete)
+        return variance_inflation(training_frame_for(self._result, data, memory).complete)
 
     def influence(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
         """Each training row's leverage, Pearson residual and Cook's distance."""
         from oddsmith.analysis.diagnostics import influence
 
-        return influence(self._study(data, memory).complete)
+        return influence(training_frame_for(self._result, data, memory).complete)

@@ -1,10 +1,11 @@
-"""How well a model predicts, and whether new rows are like its own."""
+"""The methods of a model that measure how well it predicts, or adjust it to predict better."""
 
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from oddsmith.errors import OddsmithError
-from oddsmith.model.base import Base, Memory
+from oddsmith.model.base import Memory, ModelAttributes, frame_for, training_frame_for
 from oddsmith.options import Unseen
+from oddsmith.result.holder import result_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -12,9 +13,9 @@ if TYPE_CHECKING:
     from oddsmith.analysis.validation import Validation
 
 
-class Performance(Base):
+class PerformanceMethods(ModelAttributes):
     def cross_validation(self) -> "pd.DataFrame":
-        """Each pair of strengths that was tried, and its mean held-out loss."""
+        """A frame of each pair of penalty strengths that was tried, with its held-out loss."""
         import pandas as pd
 
         if self.tuning is None:
@@ -27,24 +28,33 @@ class Performance(Base):
         threshold: float | None = None,
         *,
         by: str | None = None,
-        against: Base | None = None,
+        against: Self | None = None,
         population_rate: float | None = None,
         unseen: Unseen = "auto",
         memory: Memory = None,
     ) -> Any:
-        """The figures that suit the family, or with `by`, a frame of them for each of its levels.
+        """Measure the model on rows whose outcomes are known.
 
-        Rows without a target are left out. The model's weight column is used if the data have it.
-        Files that need more than `memory` are streamed. `against` another model, it has the
-        `auc_difference` and its paired test. Rows that were sampled on their outcome are weighted
-        to a `population_rate`, as the training rows are to the model's own.
+        Rows without a target are left out. The model's weight column is used if the rows have it.
+        Its own training rows are weighted to the `population_rate` that it was fitted with.
+
+        Args:
+            threshold: A probability to use in place of the model's own `threshold`.
+            by: A column. The result is then a frame of the figures for each of its levels.
+            against: Another model. The result then has the `auc_difference` and its paired test.
+
+        Returns:
+            The figures that suit the family, as attributes such as `auc`, `brier` or `rmse`.
         """
         from oddsmith.analysis.evaluation import evaluate_by
 
         if by and against is not None:
             raise OddsmithError("against compares two models on all the rows. Leave by out.")
-        frame = self._frame(data, memory, by=by, unseen=unseen, population_rate=population_rate)
-        whole, subgroups = evaluate_by(frame, threshold, against)
+        frame = frame_for(
+            self._result, data, memory, by=by, unseen=unseen, population_rate=population_rate
+        )
+        other = None if against is None else result_of(against)
+        whole, subgroups = evaluate_by(frame, threshold, other)
         return subgroups if by else whole
 
     def validate(
@@ -59,10 +69,22 @@ class Performance(Base):
         progress: bool | None = None,
         memory: Memory = None,
     ) -> "Validation":
-        """How well the model will do on new rows, found by repeating its whole fit on resamples."""
+        """Estimate how well the model will do on new rows, by repeating its whole fit.
+
+        It needs the training rows.
+
+        Args:
+            method: "bootstrap" corrects the apparent figures for their optimism, and "cv"
+                cross-validates. "auto" chooses by the model's size.
+            resamples: How many the bootstrap draws.
+            folds: How many cross-validation uses.
+            seed: The random seed of the resamples or folds.
+            workers: How many fits to run at once. The result is the same for any number.
+            progress: Whether to show a bar. By default, only long work on a terminal does.
+        """
         from oddsmith.analysis.validation import validate
 
-        study = self._study(data, memory)
+        study = training_frame_for(self._result, data, memory)
         return validate(study, method, resamples, folds, seed, workers, progress)
 
     def choose_threshold(
@@ -77,15 +99,23 @@ class Performance(Base):
         unseen: Unseen = "auto",
         memory: Memory = None,
     ) -> Self:
-        """A copy of the model with a threshold chosen from held-out predictions, by one rule.
+        """A copy of the model with a threshold that is chosen from held-out predictions.
 
-        `miss_cost` is a missed event's, in false alarms. Training rows are cross-validated.
+        Give one of the three rules. If the rows are the training rows, they are cross-validated.
+
+        Args:
+            miss_cost: Minimise the cost, where a missed event costs this many false alarms.
+            sensitivity: Catch at least this share of the events.
+            false_positive_rate: Raise a false alarm on at most this share of the other rows.
+            seed: The random seed of the folds.
         """
         from oddsmith.analysis.thresholds import choose_threshold, rule_among
 
         rule = rule_among(locals())
-        frame = self._frame(data, memory, unseen=unseen, population_rate=population_rate)
-        return self.of(choose_threshold(frame, rule, seed))
+        frame = frame_for(
+            self._result, data, memory, unseen=unseen, population_rate=population_rate
+        )
+        return type(self)(choose_threshold(frame, rule, seed))
 
     def recalibrate(
         self,
@@ -96,17 +126,23 @@ class Performance(Base):
         unseen: Unseen = "auto",
         memory: Memory = None,
     ) -> Self:
-        """A model with its intercept, and with `slope` its scale, fitted to these rows."""
+        """A copy of the model with its intercept fitted again to these rows.
+
+        Args:
+            slope: Whether also to fit one factor by which all the slopes are multiplied.
+        """
         from oddsmith.analysis.updating import recalibrate
 
-        frame = self._frame(data, memory, unseen=unseen, population_rate=population_rate)
-        return self.of(recalibrate(frame, slope))
+        frame = frame_for(
+            self._result, data, memory, unseen=unseen, population_rate=population_rate
+        )
+        return type(self)(recalibrate(frame, slope))
 
     def update(self, rows: Any, *, unseen: Unseen = "auto", memory: Memory = None) -> Self:
-        """A model that has also learnt from these rows. It needs none of the earlier ones."""
+        """A copy of the model that has also learnt from these rows. It needs no earlier rows."""
         from oddsmith.analysis.feedback import update
 
-        return self.of(update(self._frame(rows, memory, unseen=unseen)))
+        return type(self)(update(frame_for(self._result, rows, memory, unseen=unseen)))
 
     def shrink(
         self,
@@ -117,30 +153,41 @@ class Performance(Base):
         seed: int = 0,
         memory: Memory = None,
     ) -> Self:
-        """A model with every slope times the validated calibration slope.
+        """A copy of the model with its slopes shrunk for overfitting. It needs the training rows.
 
-        Needs the training rows.
+        Args:
+            factor: What every slope is multiplied by. By default, the validated calibration slope.
+            resamples: How many the bootstrap draws to validate that slope.
+            seed: The random seed of the resamples.
         """
         from oddsmith.analysis.updating import shrink
 
-        return self.of(shrink(self._study(data, memory), factor, resamples, seed))
+        return type(self)(
+            shrink(training_frame_for(self._result, data, memory), factor, resamples, seed)
+        )
 
     def drift(self, data: Any, by: str | None = None, *, memory: Memory = None) -> "pd.DataFrame":
-        """The population stability index of the score and of each column. It needs no outcomes.
+        """A frame of the population stability index of the score and of each column.
 
-        `by` gives it for each value of a column, or for each month of a date.
+        It compares these rows, which need no outcomes, with the training rows.
+
+        Args:
+            by: A column. The index is then given for each of its values, or each month of a date.
         """
         from oddsmith.analysis.drift import drift
 
-        return drift(self._frame(data, memory, by=by, outcomes=False))
+        return drift(frame_for(self._result, data, memory, by=by, outcomes=False))
 
     def with_baseline(self, data: Any, *, memory: Memory = None) -> Self:
-        """A copy that measures drift against these rows, as `oddsmith.fit` does against its own."""
+        """A copy of the model that measures drift against these rows, not its training rows."""
         from oddsmith.fitting.baseline import with_baseline, with_population_baseline
 
-        frame = self._frame(data, memory, outcomes=False)
-        model = with_baseline(self, frame.parts)
-        if self.prior and all(map(frame.source.header.has, self.roles.target.columns)):
-            frame = self._frame(frame.source, memory)
-            model = with_population_baseline(model, frame.parts) if frame.population else model
-        return self.of(model)
+        result = self._result
+        frame = frame_for(result, data, memory, outcomes=False)
+        changed = with_baseline(result, frame.parts)
+        # Rows can be weighted to the population's event rate only if their outcomes are known.
+        if result.prior and all(map(frame.source.header.has, result.roles.target.columns)):
+            frame = frame_for(result, frame.source, memory)
+            if frame.population:
+                changed = with_population_baseline(changed, frame.parts)
+        return type(self)(changed)

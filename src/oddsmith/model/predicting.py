@@ -1,4 +1,4 @@
-"""Scoring rows."""
+"""The methods of a model that score rows."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,10 @@ import numpy as np
 
 from oddsmith.io.table import is_many
 from oddsmith.linalg.arrays import Floats
-from oddsmith.model.base import Base, part_by_part
+from oddsmith.model.base import (
+    ModelAttributes,
+    part_by_part,
+)
 from oddsmith.options import Unseen, require_choice
 from oddsmith.result.scorer import record_scorer
 from oddsmith.result.sifting import OnError, Sifted, spread
@@ -18,29 +21,31 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Predicting(Base):
+class PredictionMethods(ModelAttributes):
     @part_by_part
     def predict_proba(
         self, data: Any, *, unseen: Unseen = "auto", on_error: OnError = "error"
     ) -> "pd.DataFrame":
-        """The probability of each class, in a column named by the class."""
-        self.require_classes()
-        return self._scored(data, unseen, on_error, self.probabilities)
+        """Each row's probability of each class, in a frame with a column for each class."""
+        self._result.require_classes()
+        return self._scored(data, unseen, on_error, self._result.probabilities)
 
     @part_by_part
     def predict_log_odds(
         self, data: Any, *, unseen: Unseen = "auto", on_error: OnError = "error"
     ) -> Any:
-        """The log odds of the event, or a frame of each class's against the reference class.
+        """Each row's log odds of the event, whatever the model's link.
 
-        Of an ordinal model or matched sets, it is what is added to a cut's or a set's own log odds.
+        A multinomial model gives a frame of each class's log odds against the reference class. An
+        ordinal model or one of matched sets gives what is added to a cut's or a set's own log odds.
         """
-        self.require_classes()
+        result = self._result
+        result.require_classes()
 
         def log_odds(predictor: Floats) -> Floats:
-            if not self.distribution.by_class:
-                return predictor
-            return (predictor - predictor[self.outcome.reference_place]).T
+            if not result.distribution.by_class:
+                return result.distribution.canonical_predictor(predictor)
+            return (predictor - predictor[result.outcome.reference_place]).T
 
         return self._scored(data, unseen, on_error, log_odds, "log_odds")
 
@@ -53,71 +58,86 @@ class Predicting(Base):
         unseen: Unseen = "auto",
         on_error: OnError = "error",
     ) -> "pd.Series[Any]":
-        """The event where its probability is at least the threshold, else the other class.
+        """Each row's predicted class or, for a model without classes, its expected value.
 
-        For a multinomial model the likeliest class, and for a linear one the predicted values.
-        With `on_error="null"`, a row that cannot be scored is missing, and is not an error.
+        Of two classes, the event is predicted where its probability is at least the threshold. Of
+        more, the likeliest is. A Poisson model gives the expected count.
+
+        Args:
+            threshold: A probability to use in place of the model's own `threshold`.
         """
-        cut = self.cut(threshold)
+        result = self._result
+        cut = result.cut(threshold)
 
         def predicted(predictor: Floats) -> Any:
-            if not self.distribution.has_classes:
-                return self.distribution.mean(predictor)
-            return self._class_index.take(self.class_positions(predictor, cut))
+            if not result.distribution.has_classes:
+                return result.distribution.mean(predictor)
+            return self._class_index.take(result.class_positions(predictor, cut))
 
         return self._scored(data, unseen, on_error, predicted, "prediction")
 
     def explain(self, rows: Any, *, unseen: Unseen = "auto") -> "pd.DataFrame":
-        """Each term's contribution, or each word's. A row sums to its log odds or prediction."""
+        """A frame of what each term, or each word, adds to each row's linear predictor.
+
+        A row of it sums to that predictor, which for a logistic model is the log odds.
+        """
         from oddsmith.analysis.explanation import explain
 
-        return explain(self, rows, unseen)
+        return explain(self._result, rows, unseen)
 
     def reasons(self, rows: Any, count: int = 4, *, unseen: Unseen = "auto") -> "pd.DataFrame":
-        """What raises each row's risk the most, in order. If fewer do, the rest are None."""
+        """A frame of the terms that raise each row's risk the most, the strongest first.
+
+        Args:
+            count: How many to give. If fewer terms raise the risk, the rest are None.
+        """
         from oddsmith.analysis.explanation import reasons
 
-        return reasons(self, rows, count, unseen)
+        return reasons(self._result, rows, count, unseen)
 
     def _scored(
         self,
         data: Any,
         unseen: Unseen,
         on_error: OnError,
-        result: Callable[[Floats], Any],
+        convert: Callable[[Floats], Any],
         name: str | None = None,
     ) -> Any:
-        """The `result` of the predictor: a series of that name, or a frame by class."""
+        """What `convert` makes of the predictor, as a series of that name or a frame by class."""
         import pandas as pd
 
         predictor, index, positions = self._predictor_of(data, unseen, on_error)
-        values, scored = result(predictor), index if positions is None else None
+        values = convert(predictor)
+        scored_index = index if positions is None else None
         if values.ndim == 1:
-            found: Any = pd.Series(values, scored, name=name)
+            found: Any = pd.Series(values, scored_index, name=name)
         else:
-            found = pd.DataFrame(values, scored, self._class_index.view())
+            found = pd.DataFrame(values, scored_index, self._class_index.view())
         return found if positions is None else spread(found, positions, index)
 
     def _predictor_of(self, data: Any, unseen: Unseen, on_error: OnError) -> tuple[Any, Any, Any]:
-        """With the index of the rows and, if any may be left out, `Sifted.positions`."""
+        """The predictor, the index of the rows and, if any may be left out, `Sifted.positions`."""
+        result = self._result
         if on_error != "error":
             require_choice("on_error", on_error, OnError)
         is_record = type(data) is dict and not any(map(is_many, data.values()))
         if is_record and unseen in ("auto", "error", "average"):
+            # The fast scorer gives no finite number for a record that needs the general path.
             predictor = self._record_scorer(data)
             if math.isfinite(predictor.sum()):
-                return self.rounded(predictor), None, None if on_error == "error" else np.arange(1)
-        table = self.table_of(data)
+                positions = None if on_error == "error" else np.arange(1)
+                return result.rounded(predictor), None, positions
+        table = result.table_of(data)
         if on_error == "error":
-            return self.predictor(table, unseen), table.index, None
-        sifted = Sifted(self, table, unseen)
+            return result.predictor(table, unseen), table.index, None
+        sifted = Sifted(result, table, unseen)
         return sifted.predictor, table.index, sifted.positions()
 
     @cached_property
     def _record_scorer(self) -> Callable[[Any], Floats]:
-        return record_scorer(
-            self.schema, self.estimates, self.roles, self.settings.missing != "error"
-        )
+        result = self._result
+        fills_gaps = result.settings.missing != "error"
+        return record_scorer(result.schema, result.estimates, result.roles, fills_gaps)
 
     @cached_property
     def _class_index(self) -> Any:

@@ -1,20 +1,20 @@
-"""The model as a file, an export or a report."""
+"""The methods of a model that write it as a file, an export, tables or a report."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from oddsmith.errors import OddsmithError
 from oddsmith.io.table import labels_for
-from oddsmith.model.base import Base, Memory
+from oddsmith.model.base import Memory, ModelAttributes, frame_for, source_for, training_frame_for
 from oddsmith.options import Unseen
 from oddsmith.result import file
 from oddsmith.util.files import PathLike
 
 
-class Writing(Base):
+class WritingMethods(ModelAttributes):
     def save(self, path: PathLike) -> None:
         """Write the model as JSON. If that fails, an existing file is left as it was."""
-        file.save(self, path)
+        file.save(self._result, path)
 
     def to_sql(
         self,
@@ -25,34 +25,55 @@ class Writing(Base):
         *,
         with_groups: bool = False,
     ) -> str:
-        """A SELECT of the columns to `keep`, `p_<class>` for each class, and `prediction`.
+        """A SELECT that scores a table, with `p_<class>` for each class and then `prediction`.
 
-        A scorecard's adds its `points`, any `grade`, and so many `reasons`. Like every export, it
-        takes each row of a random-intercept model for a new group's, unless `with_groups`.
+        A scorecard's also has its `points` and any `grade`.
+
+        Args:
+            table: The name of the table to score.
+            dialect: The database that is to run it.
+            keep: Columns of the table to copy into the result.
+            reasons: How many adverse reasons a scorecard gives for each row.
+            with_groups: Whether to include a random intercept's groups, with their labels.
+                Without them, every row is scored as one of a new group.
         """
         from oddsmith.export.sql.select import to_sql
 
-        return to_sql(self, table, dialect, keep, reasons, with_groups)
+        return to_sql(self._result, table, dialect, keep, reasons, with_groups)
 
     def to_pmml(self, reasons: int | None = None, *, with_groups: bool = False) -> str:
-        """PMML 4.4: a Scorecard, by default with four reasons, or else a RegressionModel."""
+        """The model in PMML 4.4: a Scorecard for a scorecard, and otherwise a RegressionModel.
+
+        Args:
+            reasons: How many adverse reasons a scorecard gives. By default it gives four.
+            with_groups: As for `to_sql`.
+        """
         from oddsmith.export.pmml import to_pmml
         from oddsmith.result.card import USUAL_REASONS
 
-        count = (USUAL_REASONS if self.scale else 0) if reasons is None else reasons
-        return to_pmml(self, count, with_groups)
+        if reasons is None:
+            reasons = USUAL_REASONS if self.scale else 0
+        return to_pmml(self._result, reasons, with_groups)
 
     def to_onnx(self, *, with_groups: bool = False) -> Any:
-        """An `onnx.ModelProto` with an input for each column. Needs the `onnx` extra."""
+        """An `onnx.ModelProto` with an input for each column. It needs the `onnx` extra.
+
+        Args:
+            with_groups: As for `to_sql`.
+        """
         from oddsmith.export.onnx import to_onnx
 
-        return to_onnx(self, with_groups)
+        return to_onnx(self._result, with_groups)
 
     def to_calculator(self, *, with_groups: bool = False) -> str:
-        """One HTML page that needs no network, and predicts from what is typed into it."""
+        """One HTML page that needs no network, and predicts from what is typed into it.
+
+        Args:
+            with_groups: As for `to_sql`.
+        """
         from oddsmith.export.calculator.page import to_calculator
 
-        return to_calculator(self, with_groups)
+        return to_calculator(self._result, with_groups)
 
     def table(
         self,
@@ -65,18 +86,25 @@ class Writing(Base):
         labels: Mapping[str, str] | None = None,
         memory: Memory = None,
     ) -> None:
-        """Write Table 1 and the odds ratios. Needs the training rows.
+        """Write a paper's Table 1 and its table of effects. It needs the training rows.
 
-        The name ends in .docx, .xlsx, .tex, .md or .html. With none, Markdown is printed.
+        Args:
+            path: A name that ends in .docx, .xlsx, .tex, .md or .html. With None, Markdown is
+                printed.
+            per: As for `odds_ratios`.
+            crude: As for `odds_ratios`.
+            by: As for `odds_ratios`.
+            labels: By column, what the tables call it.
         """
         from oddsmith.report.documents import require_document_name, write_document
         from oddsmith.report.manuscript import manuscript_tables
 
         if path is not None:
             require_document_name(path, data)
-        source = self._source(data, memory)
-        model = self.labelled(labels_for(source.header, {**(self.labels or {}), **(labels or {})}))
-        write_document(path, manuscript_tables(model, source, per, crude, by))
+        source = source_for(self._result, data, memory)
+        every_label = {**(self._result.labels or {}), **(labels or {})}
+        labelled = self._result.labelled(labels_for(source.header, every_label))
+        write_document(path, manuscript_tables(labelled, source, per, crude, by))
 
     def report(
         self,
@@ -92,11 +120,17 @@ class Writing(Base):
         unseen: Unseen = "auto",
         memory: Memory = None,
     ) -> None:
-        """Write one self-contained HTML page, or a workbook (.xlsx). Needs the training rows.
+        """Write a validated report of the model. It needs the training rows.
 
-        With `test`, all its performance is that on those other rows. `by` adds it for each level
-        of a column. `population_rate` is that of the test rows, if they were sampled on their
-        outcome.
+        Args:
+            path: A name that ends in .html for one self-contained page, or .xlsx for a workbook.
+            test: Other rows, on which all its performance is then measured.
+            population_rate: If the test rows were sampled on their outcome, the event rate to
+                weight them to.
+            by: A column. Performance is then also given for each of its levels.
+            resamples: How many the bootstrap draws to validate the model.
+            seed: The random seed of the resamples and folds.
+            progress: Whether to show a bar. By default, only long work on a terminal does.
         """
         from oddsmith.report.page import require_report_name, write_report
 
@@ -106,8 +140,8 @@ class Writing(Base):
                 "population_rate is that of the test rows. Give test, or leave it out."
             )
         own: dict[str, Any] = {"by": by, "unseen": unseen, "population_rate": population_rate}
-        other = None if test is None else self._frame(test, memory, **own)
+        other = None if test is None else frame_for(self._result, test, memory, **own)
         # Without test rows, a derived model is judged on these, which may be new to it.
         judged: dict[str, Any] = {} if other else {"by": by, "unseen": unseen}
-        study = self._study(data, memory, **judged)
+        study = training_frame_for(self._result, data, memory, **judged)
         write_report(study, path, other, resamples, seed, progress)
