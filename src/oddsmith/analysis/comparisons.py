@@ -46,22 +46,26 @@ _UNROUND = 1 + 2**-10
 @dataclass(frozen=True)
 class Line:
     keys: tuple[str, ...]
-    """Of the quantities that it changes."""
+    """The keys of the quantities that it changes."""
     name: str
-    """That of its coefficient, or of a curve."""
+    """The name of its coefficient, or of its curve."""
     variable: str
     comparison: str
     kind: Kind
     corners: Corners
-    """The rows that it compares, each with a factor for its predictor. All else is typical."""
+    """The rows that it compares, each with a factor for its predictor. Other columns are typical.
+    """
     counted: float | None = None
-    """The value of the rows that it counts, unless those are all that have one."""
+    """The value that a row must have to be counted in this line. `None` counts any known value."""
     condition: str = ""
-    """Where it holds, if an interaction changes it elsewhere."""
+    """The values of other columns at which it holds, if an interaction changes it elsewhere."""
 
 
 class Comparisons:
-    """A number that is not in `per` goes by one unit or, if `readable`, a power of ten."""
+    """The lines of a frame's model.
+
+    A number that is not in `per` is compared over one unit or, if `readable`, a power of ten.
+    """
 
     def __init__(self, frame: ModelFrame, per: Per, readable: bool) -> None:
         require(per is None or isinstance(per, Mapping), "per", per, "a dict such as {'age': 10}")
@@ -106,10 +110,10 @@ class Comparisons:
         intervals: Any = None,
         within: tuple[Input, float] | None = None,
     ) -> Floats:
-        """By class, line and `FIGURES`, on the scale of the predictor. NaN where there is none.
+        """The `FIGURES` by class and line, on the scale of the predictor. NaN where there is none.
 
-        The model may be any of the same columns, and the rows may be `within` a level of another.
-        A frame of other `intervals` of its coefficients takes the place of Wald's.
+        The model may be any that has the same columns. `within` holds another column at one level.
+        A frame of other `intervals` for the coefficients takes the place of Wald's.
         """
         rows = self._differences(model, lines, within)
         if model.distribution.by_class and model.uncertainty is None:
@@ -136,7 +140,7 @@ class Comparisons:
         return found
 
     def methods(self, lines: Sequence[Line], intervals: Any) -> list[str]:
-        """Of the intervals that `figures` gives for the frame's own model."""
+        """The method of each interval that `figures` gives for the frame's own model."""
         if (model := self.frame.model).uncertainty is None:
             return [""] * len(lines)
         if intervals is None:
@@ -148,9 +152,9 @@ class Comparisons:
     def _lacks_rows(
         self, model: Result, lines: Sequence[Line], within: tuple[Input, float] | None
     ) -> Mask:
-        """Which compare a cell of an interaction that no row is in.
+        """Which lines compare a cell of an interaction that no row is in.
 
-        Some other cell's coefficient is then the one that is aliased.
+        The aliased names do not show this, as the coefficient that is aliased is another cell's.
         """
         by_key, table = self.quantities.by_key, self.frame.sample.rows.table
         readers = {
@@ -176,7 +180,7 @@ class Comparisons:
     def _differences(
         self, model: Result, lines: Sequence[Line], within: tuple[Input, float] | None
     ) -> Any:
-        """A row over the coefficients for each line."""
+        """For each line, the weights of the coefficients that give its effect."""
         more, at = ([within[0]], {within[0].name: within[1]}) if within else ([], {})
         blocks = [sparse.csr_array((0, len(model.names)))]
         for keys, some in groupby(lines, attrgetter("keys")):
@@ -265,7 +269,10 @@ class Comparisons:
         return model.readable_unit(key) if self._readable else 1.0
 
     def _ends(self, quantity: Quantity, unit: float | None) -> tuple[float, float]:
-        """The quartiles, or the median and one unit more. Rounded, so a reader can repeat it."""
+        """The two values that a curve compares: the quartiles, or the median and one unit more.
+
+        They are rounded, so that a reader can repeat the comparison.
+        """
         marks = self.frame.quantiles(
             quantity.values(self.frame.sample.rows.table), np.linspace(0, 1, 5)
         )
@@ -278,7 +285,7 @@ class Comparisons:
         return (middle, middle + unit) if unit else (low, high) if low < high else (least, most)
 
     def _crossed(self, term: Term, factors: list[list[Line]]) -> list[Line]:
-        """Each is a ratio of odds ratios. A curve has too many of those to show."""
+        """The lines of an interaction, each a ratio of ratios. A curve has too many to show."""
         if any(line.kind == "curve" for own in factors for line in own):
             return []
         by_key = self.quantities.by_key
@@ -336,7 +343,10 @@ class Comparisons:
 
 
 def framed(model: Result, lines: Sequence[Line], columns: Mapping[str, Any]) -> pd.DataFrame:
-    """Indexed as `coefficients()` is. A column has a value for each line, or for each class's."""
+    """The lines as a frame, indexed as `coefficients()` is.
+
+    Each of the `columns` has a value for each line, or for each class and line.
+    """
     names, count = [line.name for line in lines], 1
     index = pd.Index(names, name="name")
     if model.distribution.by_class:
@@ -356,7 +366,7 @@ def framed(model: Result, lines: Sequence[Line], columns: Mapping[str, Any]) -> 
 
 
 def _is_profiled(rows: Any, intervals: Any) -> Mask:
-    """Which comparisons are of one coefficient, both of whose ends were found."""
+    """Which comparisons are of a single coefficient whose profile interval was found."""
     ends = intervals[["lower", "upper"]].to_numpy().reshape(-1, rows.shape[1], 2)
     is_lost = np.isnan(ends).any(axis=(0, 2))
     return np.asarray((np.diff(rows.indptr) == 1) & (abs(rows) @ is_lost == 0))
@@ -373,7 +383,7 @@ def _short(source: Input, value: float) -> str:
 
 
 def _rounded(value: float, width: float) -> float:
-    """To four digits, or as many more as a narrow range needs."""
+    """The value to four digits, or as many more as a narrow range needs."""
     more = ceil(log10(abs(value) / width)) - 1 if value and width else 0
     return float(f"{value:.{4 + min(max(more, 0), 12)}g}")
 
@@ -383,7 +393,7 @@ def _unit_of(source: Input) -> str:
 
 
 def _units(quantities: Quantities, per: Mapping[str, float]) -> dict[str, float]:
-    """By key."""
+    """The units that `per` gives, by the key of each quantity."""
     numbers = {
         each.expression.text if each.expression else key: key
         for key, each in quantities.by_key.items()

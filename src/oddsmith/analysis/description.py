@@ -82,7 +82,7 @@ def describe(
 def described(
     used: Rows, inputs: Iterable[Input], by: Column | None, labels: Mapping[str, str], sampled: bool
 ) -> pd.DataFrame:
-    """`by` has a value for each of `used.one_outcome_each()`."""
+    """Table 1 of rows whose columns are typed. `by` has a value for each of their outcomes."""
     table, weights = (own := used.one_outcome_each()).table, own.weight_values()
     groups, shares = _groups(by, table.rows), np.ones(table.rows) if weights is None else weights
     cases = used.sampled_cases() if sampled else shares
@@ -125,7 +125,7 @@ def _code_name(each: Input, code: float) -> str:
 
 
 def _as_found(column: Column) -> Labels:
-    """With private labels pooled, for a column whose labels the model knows nothing of."""
+    """The labels of a column that the model does not know, with the private ones pooled."""
     found = without_markers(column.labels())
     sizes, names = found.counts()[:-1], list(map(str, found.levels))
     private = private_labels(column.name, names, sizes, sizes.sum(), False)
@@ -163,7 +163,7 @@ def _count(marked: Mask, among: Mask, cases: Floats, shares: Floats) -> str:
 def _of_levels(
     found: Labels, groups: Iterable[Mask], cases: Floats, shares: Floats
 ) -> Iterator[tuple[str, list[str]]]:
-    """A flag has one row. Percentages are of the rows that have a value."""
+    """A row of cells for each level, or one for a flag. Shares are of the rows with a value."""
     sizes, known = found.counts()[:-1], found.codes >= 0
     present = np.flatnonzero(sizes)
     shown = np.sort(present[np.argsort(-sizes[present], kind="stable")[:_MOST_LEVELS]])

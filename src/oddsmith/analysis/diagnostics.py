@@ -21,7 +21,7 @@ from oddsmith.util.threads import computing
 
 
 def variance_inflation(study: Study) -> pd.DataFrame:
-    """Fox and Monette's. `per_df` is its root of degree `df`, comparable with an ordinary VIF."""
+    """Fox and Monette's generalised VIF. `per_df`, its root of degree `df`, is like a plain one."""
     if not is_tested_given_bins(model := study.model):
         require_errors(model, "variance inflation factors")
     schema = model.schema
@@ -60,7 +60,10 @@ def _given_the_rest(slopes: LowRank) -> Callable[[Indices], float]:
 
 
 def influence(study: Study) -> pd.DataFrame:
-    """A row counts whole, with all its weight. It is known by its index, or else its position."""
+    """Each row's leverage, Pearson residual and Cook's distance.
+
+    A row counts with all its weight. It is known by its index, or else by its position.
+    """
     require_errors(model := study.model, "influence measures")
     if model.distribution.by_class:
         raise OddsmithError(

@@ -25,7 +25,10 @@ _VERDICTS = ((0.25, "shifted"), (0.1, "moved"), (-1.0, "stable"))
 
 
 def drift(frame: ModelFrame) -> Any:
-    """Rows are taken to be of the population, unless they are like the sample that was drawn."""
+    """The stability index of the score and of each column.
+
+    The rows are taken to be of the population, unless they are like the sample that was drawn.
+    """
     model = frame.model
     if (baseline := model.baseline) is None:
         raise OddsmithError(
@@ -42,7 +45,10 @@ def drift(frame: ModelFrame) -> Any:
 
 
 def _against(frame: ModelFrame, baseline: Baseline, event_rate: float | None) -> tuple[Any, int]:
-    """With the count of the rows. A binned column is compared over its own bins."""
+    """The table against one baseline, and the count of the rows.
+
+    A binned column is compared over its own bins.
+    """
     import pandas as pd
 
     model, by = frame.model, frame.by
@@ -57,7 +63,7 @@ def _against(frame: ModelFrame, baseline: Baseline, event_rate: float | None) ->
     bins = {term.column: term for term in model.schema.bins.values()}
 
     def of(table: Table, weights: Floats | None) -> list[Any]:
-        """For each, the weight in its bins, and the rows that are missing, unseen and outside."""
+        """For each column, the weight in its bins, and its missing, unseen and outlying rows."""
         found = [
             (sizes_of(values, then.cuts, weights), (0, 0, 0))
             for then, values in zip(scores.values(), scores_of(model, table), strict=False)
@@ -154,7 +160,7 @@ def _stability_index(before: Any, now: Any) -> float:
 
 
 def _expected_shares(then: Histogram, now: Floats, rows: int) -> tuple[float, ...]:
-    """Those of held-out scores, unless these could be the training rows, which score otherwise."""
+    """The shares of held-out scores, or of the training rows' own if these may be those rows."""
     if then.own_shares is None:
         return then.shares
     noise = _noise(then, rows)
@@ -163,7 +169,10 @@ def _expected_shares(then: Histogram, now: Floats, rows: int) -> tuple[float, ..
 
 
 def _noise(then: Histogram, rows: int) -> float:
-    """The most that chance gives. The index of a random sample, times its rows, is chi-squared."""
+    """The largest index that chance would give.
+
+    The index of a random sample, times its rows, is chi-squared.
+    """
     return float(chdtri(max(len(then.cuts), 1), 0.01) / rows)
 
 

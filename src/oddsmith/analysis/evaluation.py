@@ -21,7 +21,7 @@ from oddsmith.util.memory import require_memory
 
 
 def evaluate(frame: ModelFrame) -> Any:
-    """Of all the rows, at the model's own threshold."""
+    """The evaluation of all the rows, at the model's own threshold."""
     return _evaluated(frame, frame.model.threshold)
 
 
@@ -63,7 +63,7 @@ def evaluate_by(
 
 
 def _warn_if_oversampled(model: Result, rate: float) -> None:
-    """Only the user knows if other rows are of the population, or drawn as training's were."""
+    """Warn if the rows look over-sampled, as only the user knows how they were drawn."""
     assert model.prior is not None
     drawn, wanted = float(np.sum(model.seen.mean_response)), model.prior.population_rate
     if abs(logit(rate) - logit(drawn)) < abs(logit(rate) - logit(wanted)):
@@ -75,7 +75,7 @@ def _warn_if_oversampled(model: Result, rate: float) -> None:
 
 
 def _on_common_rows(one: ModelFrame, other: ModelFrame) -> tuple[ModelFrame, ModelFrame]:
-    """Each model may have left out rows that the other did not."""
+    """Both frames with only the rows that both count, as each may have left out its own."""
     first, second = (
         np.concatenate(each.parts.reduce(lambda rows: [rows.positions()], add))
         for each in (one, other)
@@ -90,7 +90,7 @@ def _on_common_rows(one: ModelFrame, other: ModelFrame) -> tuple[ModelFrame, Mod
 
 
 def _difference(own: Data[Scored], rival: Data[Scored]) -> Difference:
-    """Pooling would part a row's two predictions, so all are gathered."""
+    """The difference in AUC. All the rows are gathered, as pooling would unpair them."""
     rows = own.reduce(lambda part: part.count, add)
     require_memory(200 * rows, "Comparing two models", "Use fewer rows.")
     one, other = (

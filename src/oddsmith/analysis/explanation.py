@@ -65,7 +65,11 @@ def _contributions(model: Result, reader: Reader, coefficients: Floats) -> pd.Da
 
 
 def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFrame:
-    """A bin is measured against its column's best real value, and any other term a typical row."""
+    """The terms that raise each row's risk most.
+
+    A bin is measured against its column's best real value, and any other term against a typical
+    row.
+    """
     require_count("reasons", count, 1, 100)
     if model.distribution.by_class:
         raise OddsmithError(

@@ -47,10 +47,11 @@ def predict_interval(model: Result, data: Any, level: float, unseen: Unseen) -> 
 def risk_intervals(
     model: Result, rows: Any, predictor: Floats, level: float, groups: Indices | None = None
 ) -> dict[str, Floats]:
-    """From the scale of the predictor, so a risk's stays between 0 and 1. NaN without a covariance.
+    """Each row's mean with its interval, which is NaN if the model has no covariance.
 
-    The `rows` of the design may be sparse. With a random intercept, the predictor is without it,
-    and the rows are of new groups unless their places among the model's `groups` are given.
+    The interval is symmetric on the scale of the predictor, so a risk's stays between 0 and 1. The
+    `rows` of the design may be sparse. With a random intercept, the predictor is without it, and
+    the rows are of new groups unless their places among the model's `groups` are given.
     """
     family = model.distribution
     family.require_risks("risks")

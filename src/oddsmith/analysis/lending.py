@@ -15,7 +15,7 @@ _MOST_CUTOFFS = 2000
 
 
 def cutoffs(scale: Scale, scored: Binary, at: Sequence[float] | None) -> pd.DataFrame:
-    """Rows with at least so many points are approved. By default, for every whole score."""
+    """What follows from approving rows with at least so many points. By default, every score."""
     points, sums = _running(scale, scored)
     if at is None:
         step = max(np.ceil(np.ptp(points) / _MOST_CUTOFFS), 1)
@@ -35,7 +35,7 @@ def cutoffs(scale: Scale, scored: Binary, at: Sequence[float] | None) -> pd.Data
 
 
 def by_grade(scale: Scale, scored: Binary) -> pd.DataFrame:
-    """From the safest down."""
+    """Each grade's size and bad rate, from the safest down."""
     scale.require_grades()
     (points, sums), (cuts, names) = _running(scale, scored), scale.bands
     rows, events, expected = np.diff(sums[:, np.searchsorted(points, [-np.inf, *cuts, np.inf])])
@@ -50,7 +50,7 @@ def by_grade(scale: Scale, scored: Binary) -> pd.DataFrame:
 
 
 def _running(scale: Scale, scored: Binary) -> tuple[Floats, Floats]:
-    """The scores from the lowest; and below each, the rows, the events and the expected events."""
+    """The distinct scores from the lowest, and the rows, events and expected events below each."""
     ranking = scored.ranking
     sizes = ranking.events + ranking.others
     sums = np.cumsum([sizes, ranking.events, sizes * expit(ranking.scores)], axis=1)

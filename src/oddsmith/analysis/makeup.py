@@ -17,7 +17,7 @@ _QUARTILES = [0.5, 0.25, 0.75]
 
 @dataclass(frozen=True)
 class Makeup:
-    """A tally has two rows: the cases, and their weight. They differ under sampling weights."""
+    """Tallies of some rows. Each has the cases and then their weight, which differ in a survey."""
 
     rows: int
     total: Floats

@@ -89,7 +89,7 @@ def _completed(frame: ModelFrame) -> list[Data[Rows]]:
 
 
 def _between_groups(model: Result) -> set[str]:
-    """The columns whose effects only the groups of a random intercept tell of."""
+    """The columns that are constant within the groups of a random intercept."""
     if not model.random_intercept:
         return set()
     pairs, marks = (
@@ -102,7 +102,7 @@ def _between_groups(model: Result) -> set[str]:
 
 
 class _Name(str):
-    """It stays as it is when the parts' sums are added up."""
+    """A name among the sums, which stays as it is when the parts' sums are added."""
 
     def __add__(self, other: object) -> "_Name":
         return self
@@ -110,9 +110,9 @@ class _Name(str):
 
 class _Prediction(NamedTuple):
     means: Floats
-    """For each class and row."""
+    """The mean for each class and row."""
     gradient: Floats
-    """Of each class's weighted total, in the coefficients."""
+    """The gradient of each class's weighted total, in the coefficients."""
 
 
 @dataclass(frozen=True)
@@ -185,7 +185,11 @@ class _Changes:
     def _of_column(
         self, each: Input, parted: Unstepped
     ) -> tuple[Column, Iterable[tuple[str, Column]], float, Floats] | None:
-        """The column before; each change by name, with the column after; their size; who counts."""
+        """How one column is changed, unless it has no effect to show.
+
+        That is: the column before; each change's name with the column after it; the size of a
+        change; and 1 for each row that counts.
+        """
         table = parted.table
         if (bins := parted.bins.get(each.name)) or each.kind == "category":
             named = _value_in_each_bin(bins) if bins else zip(each.level_names, count())
@@ -207,12 +211,12 @@ class _Changes:
 
 @dataclass(frozen=True)
 class _Effect:
-    """The last three have an entry for each class."""
+    """One marginal effect. `means`, `estimate` and `gradient` have an entry for each class."""
 
     column: str
     name: str
     weight: float
-    """Of the rows that it is the mean over."""
+    """The total weight of the rows that it is the mean over."""
     slopes: list[Any]
     """Its derivatives in the means before and after."""
     means: list[Floats]

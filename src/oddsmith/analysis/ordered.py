@@ -30,7 +30,7 @@ _ROUGH = 1e-4
 
 
 def level_risks(model: Result, predictor: Floats) -> tuple[Floats, Floats]:
-    """For each level or band, and its slopes in the cut below it and in the cut above.
+    """The risk of each level or band, and its slopes in the cut below it and the cut above.
 
     Its slope in the predictor is minus their sum.
     """
@@ -88,7 +88,10 @@ def _in_bands(ends: Indices, leading: int, part: Dataset) -> Dataset:
 
 
 def _varying(cuts: int, positions: Indices, part: Dataset) -> Dataset:
-    """With those columns again for each cut but the first. No two cases then share a gap."""
+    """The design with those columns repeated for each cut but the first.
+
+    The distance between two cuts then differs from case to case.
+    """
     design, size = part.design, part.design.width + cuts * len(positions)
     require_memory(24 * design.rows * size, "The test of proportional odds", "Group rare levels.")
     values = design.array()

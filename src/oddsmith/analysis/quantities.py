@@ -43,15 +43,15 @@ class Quantity:
     """The name of its column in a table of rows to compare."""
     title: str
     terms: tuple[Term, ...]
-    """All that it moves."""
+    """The terms that change with it."""
     source: Input
     """How a column of it is made from values, and which value is typical."""
     values: Callable[[Table], Floats]
     """Each row's amount, or the value that stands for its level. NaN where it is not known."""
     levels: Mapping[str, float] | None = None
-    """By name, a value in each."""
+    """For each level's name, a value in that level."""
     expression: Expression | None = None
-    """If it is not a column."""
+    """Its arithmetic, if it is not a column."""
 
     @property
     def columns(self) -> list[str]:
@@ -59,7 +59,7 @@ class Quantity:
 
     @property
     def own_terms(self) -> list[Term]:
-        """Those that no other quantity moves."""
+        """Its terms that change with no other quantity."""
         return [
             term
             for term in self.terms
@@ -72,25 +72,21 @@ class Quantity:
 
     @property
     def main_terms(self) -> list[Term]:
-        """The same, without the indicators of its gaps and codes."""
+        """Its own terms, without the indicators of its gaps and codes."""
         return [term for term in self.own_terms if not isinstance(term, Gap | LevelGap)]
 
     @property
     def is_only_marked(self) -> bool:
-        """Whether arithmetic has taken its place, and left it the indicators of its codes."""
+        """Whether only the indicators of its codes are left, as arithmetic has taken its place."""
         return all(isinstance(term, Gap | LevelGap) for term in self.terms)
 
     @property
     def name(self) -> str:
-        """That of its term, if it has just one."""
+        """The name of its term if it has just one, and otherwise its own."""
         terms = self.main_terms
-        return (
-            terms[0].label
-            if len(terms) == 1
-            else self.expression.text
-            if self.expression
-            else self.key
-        )
+        if len(terms) == 1:
+            return terms[0].label
+        return self.expression.text if self.expression else self.key
 
     @property
     def is_straight(self) -> bool:
@@ -113,7 +109,7 @@ def curves_of(term: Term) -> list[Curve]:
 
 
 class Quantities:
-    """Those of a frame's model. Arithmetic that the user `named` is one too, if it can be."""
+    """The quantities of a frame's model. Arithmetic that the user `named` is one, if it can be."""
 
     def __init__(self, frame: ModelFrame, named: Sequence[str] = ()) -> None:
         self.frame, self._named = frame, set(map(name_key, named))
@@ -128,7 +124,7 @@ class Quantities:
 
     @cached_property
     def by_key(self) -> dict[str, Quantity]:
-        """In the order of the terms."""
+        """The quantities, in the order of the terms."""
         moved: dict[str, list[Term]] = {}
         for term in self._terms:
             for key in self.keys_of(term):
@@ -151,9 +147,9 @@ class Quantities:
         moved: Sequence[str],
         more: Sequence[Input] = (),
     ) -> Any:
-        """A sparse array with only the terms that the `moved` keys move.
+        """Rows of the design as a sparse array, with only the terms that the `moved` keys change.
 
-        The model may be any of these quantities, and of `more` columns.
+        The model may be any whose terms read these quantities, or `more` columns.
         """
         sources = {each.name: each for each in more}
 
@@ -189,7 +185,7 @@ class Quantities:
         return {}
 
     def _rewritten(self, term: Term) -> Term:
-        """To read each quantity as a column."""
+        """The term as it would be if each quantity were a column."""
 
         def as_column(expression: Expression) -> Expression:
             if expression.text not in self._apart:
@@ -269,7 +265,7 @@ class Quantities:
         return Quantity(key, self._title(expression), terms, source, values, levels, expression)
 
     def _title(self, expression: Expression) -> str:
-        """With the labels of its columns."""
+        """The expression's text, with labels in place of its columns' names."""
         model = self.frame.model
         if expression.kind == "column" or (
             fold_of(expression) and name_key(expression.text) not in self._named
@@ -283,7 +279,7 @@ class Quantities:
 
 
 def fold_of(expression: Expression) -> str | None:
-    """If it is the logarithm of a column: what one unit more of it is."""
+    """For the logarithm of a column, what one more unit of it means, such as a doubling."""
     first, *rest = expression.steps
     return FOLDS.get(str(rest[0])) if isinstance(first, Variable) and len(rest) == 1 else None
 
@@ -302,7 +298,7 @@ def places_of(source: Input, table: Table) -> Floats:
 
 
 def _degree(expression: Expression, column: str) -> float:
-    """As a polynomial in one column. Infinite if it is none."""
+    """The expression's degree as a polynomial in one column. It is infinite if it is none."""
 
     def apply(operator: str, *operands: Any) -> Any:
         degrees = [each[0] if isinstance(each, tuple) else 0.0 for each in operands]

@@ -43,9 +43,9 @@ _MOST_REFITS, _MOST_SUBGROUPS, _MOST_TRENDING = 300, 30, 30
 def effects_table(
     study: Study, per: Per, crude: bool, level: float, readable: bool = False
 ) -> pd.DataFrame:
-    """On the scale of the predictor, with reference rows.
+    """Each comparison's effect on the scale of the predictor, with rows for the references.
 
-    For the study's subgroups, if it has any.
+    If the frame has subgroups, there is a table for each.
     """
     model = study.model
     if model.schema.has_bins:
@@ -100,7 +100,7 @@ def _named(figures: Floats, prefix: str = "") -> dict[str, Any]:
 
 
 def _plain(term: Term) -> Any:
-    """As a fit with no penalty and an intercept has it."""
+    """The term as it is in a fit that has an intercept and no penalty."""
     if term.factors[1:]:
         return crossed(
             [_plain(each) if getattr(each, "penalized", False) else each for each in term.factors]
@@ -111,7 +111,7 @@ def _plain(term: Term) -> Any:
 
 
 def _by_quantity(shown: Comparisons, lines: Sequence[Line]) -> Iterator[tuple[Quantity, list[int]]]:
-    """With the places of its lines, other than those of interactions."""
+    """Each quantity with the places of its lines, other than those of interactions."""
     places: dict[str, list[int]] = {}
     for at, line in enumerate(lines):
         if line.kind != "interaction":
@@ -120,7 +120,7 @@ def _by_quantity(shown: Comparisons, lines: Sequence[Line]) -> Iterator[tuple[Qu
 
 
 def _alone(study: Study, quantity: Quantity) -> list[Term]:
-    """With the indicators of its gaps and codes, without which their fills would bias it."""
+    """The quantity's terms, and the indicators of its gaps and codes, whose fills would bias it."""
     marks = (each for each in study.model.schema.terms if isinstance(each, Gap))
     return [*map(_plain, quantity.main_terms), *(e for e in marks if e.column in quantity.columns)]
 

@@ -18,7 +18,7 @@ Found = TypeVar("Found")
 
 
 def each_table(tables: Data[Table], work: Callable[[Table], Found]) -> Iterator[Found]:
-    """In order. A warning is given for the first part that has one, not for every part."""
+    """The work's result for each part in order. Only the first part that warns is heard."""
     if isinstance(tables, InMemory):
         yield work(tables.part)
         return
@@ -42,7 +42,7 @@ def each_table(tables: Data[Table], work: Callable[[Table], Found]) -> Iterator[
 
 
 def predicted(model: Result, source: Supply, predict: Callable[[Any], Any]) -> Any:
-    """Lazily, for a Dask frame."""
+    """The predictions for all the parts. For a Dask frame they stay lazy."""
     import pandas as pd
 
     names = [*inputs_of(model.schema), *(model.roles.offset.columns if model.roles.offset else ())]

@@ -101,7 +101,7 @@ def _regression(model: Result, fields: Fields, walk: Walk, reasons: int) -> tupl
     family = model.distribution
 
     def finite(value: Any) -> str:
-        """Otherwise the logarithm of zero, say, would give a risk of 0 or 1."""
+        """The value if it is finite. Or a log of zero would give a risk of 0 or 1."""
         is_finite = applied("lessThan", applied("abs", value), LARGEST)
         return fields.field(applied("if", is_finite, value, math.nan))
 
@@ -228,7 +228,7 @@ def _scorecard(model: Result, fields: Fields, walk: Walk, reasons: int) -> tuple
 
 
 def _tests(term: Bins, fills: bool, takes_new: bool) -> Iterator[tuple[int, Element]]:
-    """Each with its place among the term's values. The first that holds is a row's."""
+    """The predicate of each bin, with its place. The first that holds for a row is its bin."""
 
     def simple(operator: str, value: Any = None) -> Element:
         return element("SimplePredicate", field=term.column, operator=operator, value=value)

@@ -19,10 +19,10 @@ _MOST_REASONS = 10
 
 
 class Outputs(NamedTuple):
-    """If any is unknown, all are."""
+    """What an export gives for a row. If any of them is unknown, all are."""
 
     prediction: Any
-    """Of a model with classes, the position of one."""
+    """The mean or, for a model with classes, the position of the predicted class."""
     probabilities: Sequence[Any] = ()
     points: Any = None
     grade: Any = None
@@ -139,14 +139,14 @@ def of_levels(algebra: Algebra, score: Any, cuts: list[float]) -> Outputs:
 
 
 def _first_greatest(algebra: Algebra, values: Sequence[Any]) -> Any:
-    """Its position. Of values that tie, the first has the most places after it."""
+    """The position of the greatest value. Of values that tie, it is the first."""
     apply, top, last = algebra.apply, _greatest(algebra, values), len(values) - 1.0
     after = [apply("*", last - at, apply(">=", each, top)) for at, each in enumerate(values)]
     return apply("-", last, _greatest(algebra, after))
 
 
 def _greatest(algebra: Algebra, values: Sequence[Any]) -> Any:
-    """By halves, as a database limits how deep an expression may be."""
+    """The greatest value, found by halves, as a database limits how deep an expression may be."""
     if len(values) == 1:
         return values[0]
     halves = values[: len(values) // 2], values[len(values) // 2 :]

@@ -62,7 +62,7 @@ class Binary(Classes, OnePredictor):
 
     @cached_property
     def auc_interval(self) -> tuple[float, float]:
-        """At 95%: DeLong's, or Obuchowski's for clusters."""
+        """The 95% interval: DeLong's, or Obuchowski's for clusters."""
         return self._pairs.auc_interval(self.units)
 
     @cached_property
@@ -95,11 +95,11 @@ class Binary(Classes, OnePredictor):
 
     @property
     def net_benefit(self) -> float:
-        """True positives for each row, less false ones at the threshold's odds."""
+        """The share of true positives, less that of false ones times the threshold's odds."""
         return float(self._benefits(np.array([self.threshold]))[0])
 
     def roc_curve(self) -> "pd.DataFrame":
-        """Of cross-validated predictions it is the mean of the folds' curves, with no threshold."""
+        """The ROC curve. For cross-validation it is the folds' mean curve, with no thresholds."""
         import pandas as pd
 
         ranking = self.ranking

@@ -64,7 +64,7 @@ def calibration_line(family: Family, rows: Scored, close: float) -> tuple[float,
 
 
 def calibration_reaches(rows: Scored, level: float) -> tuple[float, float]:
-    """Half the widths of their intervals."""
+    """Half the widths of the intervals of a logistic calibration's intercept and slope."""
     values = np.array([np.ones_like(rows.predictor), *calibration_columns(rows)]).T
     intercept, slope = (
         of_coefficient(rows, columns, _departure(LOGISTIC, columns, rows, 1e-3), place, level)
@@ -93,7 +93,7 @@ def _departure(family: Family, columns: Floats, rows: Scored, close: float) -> F
 def calibration_curve(
     family: Family, rows: Scored, units: Scored, level: float
 ) -> tuple[Floats, Floats, Floats]:
-    """Across the bulk of the predictors: the outcome's own by a spline, and its band's reach."""
+    """A grid across the bulk of the predictor, a spline of the outcome on it, and half its band."""
     predictor, weights, folds = rows.predictor, rows.counted, rows.folds
     low, high = quantiles(*tally(predictor, weights), np.array([0.01, 0.99]))
     grid = np.linspace(low, high, _CURVE_POINTS)
@@ -109,7 +109,7 @@ def calibration_curve(
     has_means = len(calibration_columns(rows)) > 1
 
     def columns(of: Scored | None) -> Dense:
-        """Of some rows, or else of the grid in an average fold."""
+        """The spline's columns for some rows, or else for the grid in an average fold."""
         values = np.atleast_2d(basis(grid if of is None else of.predictor))
         if has_means:
             means = np.zeros(len(grid)) if of is None else calibration_columns(of)[-1]

@@ -51,7 +51,7 @@ class Evaluation:
 
     FIGURES: ClassVar[tuple[str, ...]]
     VALIDATED: ClassVar[tuple[str, ...]]
-    """Those that validation corrects."""
+    """The figures that validation corrects."""
 
     outcome: Outcome
     scored: Scored
@@ -59,9 +59,9 @@ class Evaluation:
     on_training_rows: bool = False
     """Whether all or most of the rows are those that the model was fitted on."""
     close: float = 1e-3
-    """Calibration's last step, in standard errors. It leaves an error of less than its square."""
+    """The last step of the calibration fit, in standard errors. Its square bounds the error."""
     lost: dict[str, Any] = field(default_factory=dict)
-    """What pooling rows has taken from each of the `_sums`, which so stay exact."""
+    """What pooling the rows has taken from each of the `_sums`. Adding it back keeps them exact."""
     population_rate: float | None = None
     """The event rate that the rows were weighted to, if they were."""
 
@@ -86,7 +86,7 @@ class Evaluation:
         return {"rows": self.rows, "on_training_rows": self.on_training_rows} | figures
 
     def interval(self, name: str, level: float = 0.95) -> tuple[float, float] | None:
-        """Of a figure, if it has one."""
+        """The interval of a figure, if it has one."""
         return None
 
     def joined(self, others: Sequence[Self]) -> Self:
@@ -101,7 +101,7 @@ class Evaluation:
         )
 
     def pooled(self, room: int) -> Self:
-        """The same figures, or very nearly, from about so many rows."""
+        """An evaluation of about `room` rows that has the same figures, or very nearly."""
         smaller = replace(self._pooled(room), lost={})
         kept = smaller._sums()
         return replace(smaller, lost={name: self._totals[name] - kept[name] for name in kept})
@@ -138,7 +138,7 @@ class Evaluation:
         return {name: each + self.lost.get(name, 0.0) for name, each in self._sums().items()}
 
     def _sums(self) -> dict[str, Any]:
-        """Over the rows, of what the exact figures need."""
+        """The sums over the rows from which the exact figures are worked out."""
         raise NotImplementedError
 
     def _pooled(self, room: int) -> Self:
@@ -148,18 +148,18 @@ class Evaluation:
 @dataclass(frozen=True, eq=False, repr=False)
 class OnePredictor(Evaluation):
     by_cluster: Scored | None = None
-    """Once rows are pooled across their clusters: the same rows, pooled more coarsely within."""
+    """If `scored` is pooled across clusters: the same rows, pooled coarsely within each."""
     cluster_mask: int = 2**64 - 1
     """The bits of a cluster's key that count."""
 
     @cached_property
     def units(self) -> Scored:
-        """The rows that show what was drawn independently. Intervals rest on it."""
+        """The rows on which intervals rest, as they still show which were drawn together."""
         return self.by_cluster or self.scored
 
     @property
     def calibration_intercept(self) -> float:
-        """With the slope held at 1. Above 0, the predictions are too low on the whole."""
+        """The intercept with the slope held at 1. Above 0, the predictions are too low."""
         return self._line[0]
 
     @property
@@ -182,7 +182,7 @@ class OnePredictor(Evaluation):
         raise NotImplementedError
 
     def _kinds(self, rows: Scored, room: int) -> Indices:
-        """Rows that differ in this are not pooled."""
+        """A kind for each row. Rows of different kinds are not pooled."""
         raise NotImplementedError
 
     def _pooled(self, room: int) -> Self:

@@ -16,7 +16,10 @@ _ROUNDING = 1e-12
 
 
 def of_share(rows: Scored, values: Floats, among: Floats, level: float) -> Interval:
-    """Wilson's for independent cases that weigh alike, and otherwise Korn and Graubard's."""
+    """The interval of a share.
+
+    It is Wilson's for independent cases of equal weight, and otherwise Korn and Graubard's.
+    """
     inside = np.flatnonzero(weights := rows.weights * among)
     if not (total := weights.sum()):
         return _NONE
@@ -31,7 +34,7 @@ def of_share(rows: Scored, values: Floats, among: Floats, level: float) -> Inter
 def _effective(
     rows: Scored, inside: Indices, weights: Floats, values: Floats, level: float
 ) -> tuple[float, float]:
-    """A share of the rows `inside`, and the independent cases that would tell as much of it."""
+    """The share among the rows `inside`, and its effective sample size."""
     share = float(np.clip(weights @ values, 0, 1))
     influence, cases = weights * (values - share), rows.cases_or_weights[inside]
     # The units were drawn independently. Each of a row's cases is one, unless there are clusters.
@@ -55,7 +58,11 @@ def _effective(
     effective = spread / max(variance, spread / cases.sum())
 
     def allowing_for(degrees: float) -> float:
-        """Korn and Graubard have t on the rows for this z, but copies of rows would change it."""
+        """The effective size, reduced as a t interval is wider than a normal one.
+
+        Korn and Graubard have t on the count of rows in place of z, but repeating rows would change
+        that.
+        """
         return float(effective * (ndtri((1 + level) / 2) / stdtrit(degrees, (1 + level) / 2)) ** 2)
 
     # Near 0 or 1 a few units make all the variance, and it is too often too small. Satterthwaite's
@@ -88,7 +95,7 @@ def of_mean(rows: Scored, values: Floats, mean: float, level: float) -> Interval
 
 
 def of_observed(rows: Scored, ratio: float, level: float) -> Interval:
-    """Of events over their expected number, on the log scale (Debray et al., 2017)."""
+    """The interval of observed over expected events, on the log scale (Debray et al., 2017)."""
     if not (rate := np.average(rows.response, weights=rows.weights)):
         return _NONE
     low, high = ratio * np.exp(np.array(of_mean(rows, rows.response / rate, 0.0, level)))
@@ -96,7 +103,7 @@ def of_observed(rows: Scored, ratio: float, level: float) -> Interval:
 
 
 def of_coefficient(rows: Scored, columns: Floats, found: Floats, place: int, level: float) -> float:
-    """Half the width, for one of the coefficients that were `found` beside the predictor."""
+    """Half the width of the interval of one coefficient that was `found` beside the predictor."""
     risks = expit(rows.predictor + columns @ found)
     information = (columns.T * (rows.weights * risks * (1 - risks))) @ columns
     if not np.isfinite(information).all():

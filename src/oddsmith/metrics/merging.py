@@ -41,14 +41,14 @@ def _evaluation_for(outcome: Outcome) -> type[Evaluation]:
 
 
 def overall(parts: Data[Scored], outcome: Outcome, **settings: Any) -> Any:
-    """`settings` are the other fields of an `Evaluation`."""
+    """The evaluation of all the rows. `settings` are the other fields of an `Evaluation`."""
     kind: Any = partial(_evaluation_for(outcome), outcome.judged, **settings)
     pile = parts.reduce(lambda rows: _Pile({None: [kind(rows)]}, rows.predictor.size), _Pile.merge)
     return pile.joined()[None]
 
 
 def subgroups_of(parts: Data[Scored], whole: Evaluation) -> "Subgroups":
-    """With the settings of the `whole`."""
+    """The evaluation of each subgroup, with the settings of the `whole`."""
     kind, outcome = type(whole), whole.outcome
     settings = whole.threshold, whole.on_training_rows
 
@@ -72,7 +72,7 @@ def subgroups_of(parts: Data[Scored], whole: Evaluation) -> "Subgroups":
 class Subgroups:
     column: str
     levels: dict[Any, Any]
-    """The evaluation of each."""
+    """The evaluation of each subgroup, by its label."""
 
     def frame(self, with_approvals: bool) -> "pd.DataFrame":
         import pandas as pd
@@ -82,9 +82,9 @@ class Subgroups:
         return frame.assign(**self.approvals()) if with_approvals else frame
 
     def approvals(self) -> dict[str, Floats]:
-        """A card approves whoever is not predicted to be an event.
+        """Each group's approval rate, and its ratio to that of the most approved group.
 
-        The ratio is to the most approved group's rate.
+        A card approves whoever is not predicted to be an event.
         """
         groups = self.levels.values()
         rates = np.array([np.average(~each.called, weights=each.weights) for each in groups])
@@ -93,7 +93,7 @@ class Subgroups:
 
 @dataclass(frozen=True)
 class _Pile:
-    """By level, evaluations that wait to be joined, as joining at every merge would copy them."""
+    """Evaluations by level that wait to be joined, as joining at each merge would copy them."""
 
     levels: dict[Any, list[Evaluation]]
     waiting: int
@@ -101,7 +101,7 @@ class _Pile:
     column: str = ""
 
     def pooled(self) -> "_Pile":
-        """With the labels that describe a few people as one level, as a model has them."""
+        """With the labels that describe only a few people as one level, as in a model."""
         names = [level for level, own in self.levels.items() if own and level is not None]
         sizes = np.array([sum(each.rows for each in self.levels[name]) for name in names], float)
         private = private_labels(self.column, list(map(str, names)), sizes, sizes.sum(), False)

@@ -19,7 +19,7 @@ class Multiclass(Classes):
     VALIDATED = FIGURES
 
     earlier: tuple[Sequence[Binary], ...] = ()
-    """Rows that have been pooled, which they can be only for each class against the rest."""
+    """The rows that have been pooled. They can be only as each class against the rest."""
 
     @cached_property
     def auc(self) -> float:
@@ -39,7 +39,7 @@ class Multiclass(Classes):
         return found
 
     def _sides(self) -> dict[Any, tuple[Any, Any]]:
-        """The response and the log odds of each question of yes or no that it is judged by."""
+        """The response and the log odds of each two-class question by which it is judged."""
         shares = np.clip(self.outcome.distribution.mean(self.predictor), 1e-300, 1 - 1e-16)
         sides = zip(1.0 * self.response, LOGISTIC.predictor_at(shares), strict=True)
         return dict(zip(self.outcome.classes, sides, strict=True))

@@ -32,7 +32,7 @@ class Ranking:
 
     @cached_property
     def sensitivity(self) -> Floats:
-        """If every row from that score up is called an event."""
+        """The sensitivity at each score, if every row from there up is called an event."""
         return _running_share(self.events)
 
     @cached_property
@@ -55,7 +55,7 @@ class Ranking:
 
     @property
     def pairs(self) -> float:
-        """Of an event and another row."""
+        """The number of pairs of an event and another row."""
         return float(self.events.sum() * self.others.sum())
 
     def called(self, weights: Floats, cuts: Floats) -> Floats:
@@ -89,7 +89,7 @@ class Pairs:
     """The pairs of an event and another row that the AUC is taken over."""
 
     rankings: dict[int | None, Ranking]
-    """Of each fold that has both classes. Failing any, of all the rows."""
+    """The ranking of each fold that has both classes or, failing any, of all the rows."""
 
     @classmethod
     def of(cls, rows: Scored, whole: Ranking) -> "Pairs":
@@ -101,7 +101,7 @@ class Pairs:
 
     @cached_property
     def auc(self) -> float:
-        """Over folds, the mean of theirs by how many pairs each has."""
+        """The mean of the folds' AUCs, weighted by their pairs."""
         aucs, pairs = zip(*((each.auc, each.pairs) for each in self.rankings.values()), strict=True)
         return float(np.average(aucs, weights=pairs) if aucs[1:] else aucs[0])
 
@@ -124,7 +124,7 @@ class Pairs:
         return sums - sensitivity, sensitivity
 
     def auc_interval(self, units: Scored, level: float = 0.95) -> tuple[float, float]:
-        """From how much the share of pairs in order varies among the units."""
+        """The interval, from how much the share of pairs in order varies among the units."""
         if np.isnan(self.auc):
             return np.nan, np.nan
         reach = units.reach(self.influence(units), level, units.response.astype(np.intp))

@@ -48,7 +48,7 @@ class Regression(OnePredictor):
         return self._mean(self.response - self.predictor), float(slope)
 
     def _sums(self) -> dict[str, Any]:
-        """Pooling keeps means, so what it takes from a scatter about them adds up as well."""
+        """Pooling keeps the means, so sums of squares about them can be made exact too."""
         errors, response = self.response - self.means, self.response - self._mean(self.response)
         centred = calibration_columns(self.scored)[0]
         terms = {

@@ -20,16 +20,16 @@ class Scored:
     predictor: Floats
     weights: Floats
     cases: Floats | None = None
-    """How many each row is, unless its weight is so many independent cases."""
+    """How many independent cases each row is. `None` means that its weight says so."""
     clusters: Any = None
-    """A key for each row's, alike in every part of the data."""
+    """A key for each row's cluster, which is the same in every part of the data."""
     folds: Indices | None = None
     """Which fit made each prediction, in cross-validation. A fit's errors run against those of the
     rows it lacked, so figures that compare rows with each other do so within a fold."""
     subgroups: Column | None = None
-    """With the user's row that each comes from, as its origin. Only one part has them."""
+    """Each row's subgroup, with the user's row as its origin. Joined parts have none."""
     count: int = 0
-    """Of the user's rows."""
+    """How many of the user's rows these are."""
 
     @staticmethod
     def joined(parts: Sequence["Scored"]) -> "Scored":
@@ -64,10 +64,10 @@ class Scored:
         return self.weights * (self.cases.sum() / self.weights.sum())
 
     def pooled(self, room: int, kinds: Indices) -> "Scored":
-        """About so many rows, each the mean of some with nearly the same prediction.
+        """About `room` rows, each the mean of some with nearly the same prediction.
 
-        Rows of different `kinds`, clusters or folds are kept apart. Every kind has the same say in
-        where the cells lie, so rare events are still told from their neighbours.
+        Rows of different `kinds`, clusters or folds are kept apart. Every kind counts equally in
+        placing the cells, so rare events are still told from their neighbours.
         """
         group = kinds
         for keys in self.clusters, self.folds:
@@ -99,14 +99,15 @@ class Scored:
         )
 
     def reach(self, influence: Floats, level: float, strata: Indices | None = None) -> float:
-        """Half an interval's width."""
+        """Half the width of a figure's interval, from each row's weighted influence on it."""
         error, degrees = self.standard_error(influence, strata)
         return float(stdtrit(degrees, (1 + level) / 2) * error)
 
     def standard_error(self, influence: Floats, strata: Indices | None) -> tuple[float, float]:
-        """With its degrees of freedom, from each row's weighted influence on the figure.
+        """A figure's standard error and its degrees of freedom, from each row's weighted influence.
 
-        Cases are taken as drawn within `strata`, and clusters as drawn whole. NaN with only one.
+        Cases are taken as drawn within `strata`, and clusters as drawn whole. With only one case or
+        cluster it is NaN.
         """
         strata = np.zeros(len(influence), np.intp) if strata is None else strata
         if self.clusters is None:
@@ -125,7 +126,7 @@ class Scored:
 
 
 def quantile_cells(values: Floats, weights: Floats, cells: int) -> Indices:
-    """Each value's, among so many of about equal weight. A common value has one to itself."""
+    """Each value's cell, among so many of about equal weight. A common value has one to itself."""
     place = np.unique(values, return_inverse=True)[1]
     sizes = np.bincount(place, weights)
     middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
@@ -133,5 +134,5 @@ def quantile_cells(values: Floats, weights: Floats, cells: int) -> Indices:
 
 
 def _renumbered(codes: Indices) -> Indices:
-    """In the same order, with no number unused."""
+    """The codes in the same order, with no number unused."""
     return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]

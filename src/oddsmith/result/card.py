@@ -56,7 +56,7 @@ def card_records(model: "Result") -> list[dict[str, Any]]:
 
 
 def points_of(model: "Result", place: int) -> Floats:
-    """For each of the `values` of the term that has this coefficient."""
+    """The points of each of the `values` of the term whose coefficient is at this place."""
     scale = scale_of(model)
     points = -scale.factor * model.estimates[place] * model.schema.bins[place].values
     return (np.rint(points) if scale.whole else points) + 0.0
@@ -83,9 +83,9 @@ def reason_keys(model: "Result") -> tuple[dict[int, Indices], list[str | None]]:
 
 
 def selection(model: "Result") -> "pd.DataFrame":
-    """Each binned column, its information value, whether it is kept and why not.
+    """Each binned column with its information value, whether it is kept, and if not why.
 
-    The best is first.
+    The best comes first.
     """
     import pandas as pd
 

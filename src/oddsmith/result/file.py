@@ -86,7 +86,7 @@ def save(model: Result, path: PathLike) -> None:
 
 
 def content_of(model: Result) -> dict[str, Any]:
-    """What its file holds, with the `checksum` that tells one model from another."""
+    """What the model's file holds, with the `checksum` that tells one model from another."""
     (covariance, packed), groups = _stored(model.uncertainty), model.random_intercept
     document = _Document(
         **_record_of(replace(model, random_intercept=groups and groups.as_saved())),
@@ -140,7 +140,7 @@ def load(path: PathLike) -> Result:
 
 
 def checksum(content: dict[str, Any]) -> str:
-    """Of the values, not the bytes, so that a tool may reindent or reorder the file."""
+    """A checksum of the values, not the bytes, so that a tool may reindent or reorder the file."""
     match content:
         case {"packed": {"numbers": str(numbers)} as packed}:  # Spared three trips through JSON.
             digest = hashlib.sha256(numbers.encode()).hexdigest()
@@ -186,7 +186,7 @@ def _uncertainty(document: _Document, size: int) -> Uncertainty | None:
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """It knew the target, the weights and the offset only by the names of their columns."""
+    """Version 1 knew the target, the weights and the offset only by the names of their columns."""
     old = msgspec.convert(content, _Version1)
     offset = old.settings.offset
     roles = Roles(
@@ -201,7 +201,7 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
-    """A recipe leaves defaults unsaid, and these have changed since."""
+    """A recipe omits defaults, and these two had other defaults in version 2."""
     settings = msgspec.convert(content.get("settings"), Settings)
     then = {"missing": settings.missing, "weighting": "frequency"}
     return content | {"settings": content["settings"] | {"recipe": settings.as_requested() | then}}

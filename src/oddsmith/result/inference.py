@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def coefficient_columns(model: "Result", level: float) -> dict[str, Floats]:
-    """NaN where there is no value."""
+    """The columns of the table of coefficients, with NaN where there is no value."""
     estimate = np.where(np.isin(model.names, model.aliased), np.nan, model.estimates)
     error: Floats = np.full(estimate.shape, np.nan)
     if model.uncertainty is not None:
@@ -40,13 +40,13 @@ def coefficient_columns(model: "Result", level: float) -> dict[str, Floats]:
 
 
 def is_between_groups(model: "Result") -> Mask:
-    """Which coefficients are of what is constant within the groups of a random intercept."""
+    """Which coefficients belong to columns that are constant within a random intercept's groups."""
     own = model.random_intercept
     return np.isin(model.names, own.between) if own else np.zeros(0, dtype=bool)
 
 
 def with_few_groups(model: "Result", df: Any, is_between: Any) -> Any:
-    """The degrees of freedom, with those of the groups for the figures that only they tell of."""
+    """The degrees of freedom, lowered to those of the groups for figures that compare groups."""
     if not (model.random_intercept and model.random_intercept.between_df):
         return df
     usual = model.test_df if df is None else df
@@ -61,7 +61,10 @@ def wald_columns(
     with_ratios: bool = True,
     df: Any = None,
 ) -> dict[str, Floats]:
-    """Wald's z, or Student's t for a linear model, clusters, groups, a survey or imputations."""
+    """Tests and intervals of some estimates, from their standard errors.
+
+    They use Wald's z, or Student's t for a linear model, clusters, groups, a survey or imputations.
+    """
     require_level(level)
     with np.errstate(all="ignore"):
         statistic = estimate / error

@@ -39,7 +39,10 @@ _MOST_TESTED, _MOST_LISTED, _MOST_ESTIMATES, _MOST_UPDATES = 100_000, 2**22, 100
 def sketch_of(
     scores: Floats, response: Floats, counts: Floats | None, coverage: float
 ) -> Sketch | None:
-    """`scores` are the linear predictor without any offset, and `counts` are frequency weights."""
+    """A sketch of some rows, or `None` if they are too few.
+
+    `scores` are the linear predictor without any offset, and `counts` are frequency weights.
+    """
     rows, line = response.shape[-1], _one_line(scores)
     if rows < _FEWEST_ROWS or not 0 < (spread := float(line.std())) < math.inf:
         return None
@@ -66,11 +69,11 @@ def sketch_of(
 
 @dataclass(frozen=True)
 class Clues:
-    """Of some rows that have one outcome each."""
+    """What may show that some rows, each with one outcome, are training rows."""
 
     scored: Scored
     scores: Floats
-    """As the sketch has them."""
+    """The rows' scores, made as the sketch's were."""
     fittable: Floats
     """The weights, but 0 for a row that the fit would have left out for a gap."""
 
@@ -87,7 +90,7 @@ class Clues:
 
 
 def bin_scores(model: "Result", table: Table) -> Floats:
-    """A number for each row that next to no row with other bins has."""
+    """A hash of each row's bins, as a number. Rows with other bins almost never share it."""
     reader, bins = Reader(table, "fill", "average"), model.schema.bins.items()
     return sum(
         (
@@ -99,7 +102,7 @@ def bin_scores(model: "Result", table: Table) -> Floats:
 
 
 def inherited_sketch(model: "Result") -> Sketch | None:
-    """For a model that is derived from this one, and still owes much to the same rows."""
+    """The sketch for a model that is derived from this one, and so rests on the same rows."""
     sketch = model.statistics.sketch
     if sketch is None or sketch.by_bins or sketch.estimates:
         return sketch
@@ -109,7 +112,7 @@ def inherited_sketch(model: "Result") -> Sketch | None:
 
 
 def sketch_with(model: "Result", rows: Rows, coverage: float) -> Sketch | None:
-    """The inherited sketch, knowing these rows too. They are a share of those of an update."""
+    """The inherited sketch with these rows added. They are a share, `coverage`, of an update's."""
     if (sketch := inherited_sketch(model)) is None:
         return None
     counts = None if model.settings.weighting == "sampling" else rows.weight_values()
@@ -137,7 +140,8 @@ def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bo
         loss, both = losses(model, part.scored), (part.scored.weights, part.fittable)
         return np.array([[np.count_nonzero(each), each.sum(), each @ loss] for each in both])
 
-    # Their exact loss serves however few they are: alone, or with fewer rows added.
+    # The exact loss identifies the training rows however few they are. It also finds them at the
+    # start or the end of a table that has fewer other rows.
     (count, *of_all), (fittable, *of_fittable) = clues.reduce(totals, add).tolist()
     if model.is_training_loss(*of_all) or model.is_training_loss(*of_fittable):
         return True
@@ -160,7 +164,7 @@ def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bo
     counts = None if model.settings.weighting == "sampling" else some.weights
 
     def known_share(sketch: Sketch) -> float:
-        """Of these rows, or 0 if chance could explain it."""
+        """The share of these rows that the sketch knows, or 0 if chance could explain it."""
         keys, _ = _keys(np.concatenate(lines), some.response, counts, sketch.step)
         majorities = 2.0 * np.unpackbits(np.frombuffer(bytes.fromhex(sketch.votes), np.uint8)) - 1
         buckets, votes = _ballots(keys, len(majorities))
@@ -178,7 +182,7 @@ def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bo
 
 
 def losses(model: "Result", rows: Scored, shifted: bool = True) -> Floats:
-    """As they were in the fit, before any correction for the population `shifted` them."""
+    """Each row's loss as it was in the fit, before any correction for the population."""
     shift = model.prior.shift if model.prior and shifted else 0.0
     return model.outcome.judged.distribution.loss_derivatives(
         rows.predictor - shift, rows.response

@@ -24,7 +24,7 @@ def pooled(models: Sequence[Result]) -> Result:
     total = _total(known, between) if len(known) == count else None
     whole = first.test_df if np.isfinite(first.test_df) else _residual_df(first)
     pooling, df = Pooling(tuple(map(tuple, flat.tolist())), max(float(whole), 1.0)), None
-    if total:  # What no single coefficient is about gets the fewest that any has.
+    if total:  # A figure that involves several coefficients gets the fewest that any has.
         share = np.nanmax(pooling.missing_share(total.errors), initial=0.0)
         df = max(float(pooling.degrees_of_freedom(share)), 1.0)
     losses = np.mean([(each.statistics.loss, each.statistics.null_loss) for each in models], axis=0)
@@ -46,7 +46,7 @@ def pooled(models: Sequence[Result]) -> Result:
 
 
 def _residual_df(model: Result) -> float:
-    """As R has them. For matched sets it counts the events, not the rows."""
+    """The residual degrees of freedom as in R, which for matched sets counts only the events."""
     if model.outcome.grouping != "matched":
         return model.residual_df
     statistics = model.statistics

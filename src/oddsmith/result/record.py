@@ -44,7 +44,7 @@ class ThresholdChoice:
     rule: str
     value: float
     source: str
-    """Of the held-out predictions, on which it has the two rates that follow."""
+    """Where the held-out predictions came from. The two rates that follow are theirs."""
     sensitivity: float
     false_positive_rate: float
 
@@ -60,24 +60,24 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Sketch:
-    """Enough to know the training rows in bulk, and too little to know any one of them."""
+    """Enough to recognise the training rows in bulk, and too little to recognise any one."""
 
     votes: str
     """A bit for each bucket of rows, in hexadecimal."""
     step: float
-    """To which scores are rounded."""
+    """The step to which scores are rounded."""
     lead: float
     """How much more often a training row votes with its bucket than against it."""
     chance: float
-    """The most that a new row's chance can be of equalling one that voted."""
+    """An upper bound on the chance that a new row equals one that voted."""
     coverage: float
     """The share of the training rows that voted."""
     by_bins: bool = False
     """Whether a row is known by its bins, as a card's points are shared by too many rows."""
     estimates: tuple[float, ...] = ()
-    """Those that scored the rows, flattened, if the model has since been given others."""
+    """The flattened estimates that scored the rows, if the model has since been given others."""
     later: tuple["Sketch", ...] = ()
-    """Of the rows of each update, which are scored in the same way."""
+    """A sketch of the rows of each update, which are scored in the same way."""
 
     def __post_init__(self) -> None:
         if not (bytes.fromhex(self.votes) and self.step > 0):
@@ -91,7 +91,7 @@ class Statistics:
     mean_response: float | list[float]
     """The event rate, the mean of a measurement, or each class's share."""
     loss: float
-    """Summed over the rows, without any penalty."""
+    """The loss summed over the rows, without any penalty."""
     null_loss: float
     """The same for a model with the intercept and any offset alone."""
     incomplete: int = 0
@@ -102,7 +102,7 @@ class Statistics:
     test_df: float | None = None
     """The covariance's degrees of freedom, if they are not those of the residuals."""
     scored_loss: float | None = None
-    """That of the model's own predictions for its rows, where that is not `loss`."""
+    """The loss of the model's own predictions for its rows, where that is not `loss`."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class GapFit:
     """
 
     names: tuple[str, ...]
-    """Of the terms that were fitted afterwards. Each has one coefficient."""
+    """The terms that were fitted afterwards. Each has one coefficient."""
     codes: bool
     """Whether special codes counted as gaps."""
     rows: int
@@ -123,22 +123,25 @@ class GapFit:
 
 @dataclass(frozen=True)
 class Pooling:
-    """Of the fits to several imputations."""
+    """What Rubin's rules need of the fits to several imputations."""
 
     estimates: tuple[tuple[float, ...], ...]
-    """Each one's, flattened."""
+    """The flattened estimates of each fit."""
     complete_df: float
-    """What each would have had with no gaps."""
+    """The degrees of freedom that each fit would have had with no gaps."""
 
     def missing_share(self, errors: Floats, rows: Any = None, span: slice = slice(None)) -> Floats:
-        """Of the variance of each estimate, or of `rows @ estimates[span]`, due to the gaps."""
+        """The share of the variance that is due to the gaps.
+
+        It is given for each estimate, or else for each of `rows @ estimates[span]`.
+        """
         values = np.array(self.estimates)[:, span]
         values = values if rows is None else (rows @ values.T).T
         with np.errstate(all="ignore"):
             return (1 + 1 / len(values)) * values.var(axis=0, ddof=1) / errors**2
 
     def degrees_of_freedom(self, share: Any) -> Any:
-        """Barnard and Rubin's (1999), from that share."""
+        """Barnard and Rubin's (1999) degrees of freedom, from the `missing_share`."""
         whole = self.complete_df
         observed = (whole + 1) / (whole + 3) * whole * (1 - share)
         return 1 / (share**2 / (len(self.estimates) - 1) + 1 / observed)
@@ -154,7 +157,7 @@ class Scale:
 
     whole: bool = False
     grades: dict[str, float] | None = None
-    """The least points of each, from the safest down. The last takes any lower score too."""
+    """The least points of each grade, from the safest down. The last takes any lower score."""
     reason_codes: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
@@ -200,20 +203,20 @@ class Prior:
 
     population_rate: float
     shift: float
-    """What it has added to the intercept."""
+    """What the correction has added to the intercept."""
     loss: float | None = None
-    """Of the training rows, once it is added."""
+    """The loss of the training rows after the correction."""
 
 
 @dataclass(frozen=True)
 class Histogram:
     cuts: tuple[float, ...]
     shares: tuple[float, ...]
-    """Of each range, and last of the missing values."""
+    """The share of each range, and last that of the missing values."""
     low: float
     high: float
     own_shares: tuple[float, ...] | None = None
-    """Of the training rows' own scores, where `shares` are of held-out ones."""
+    """The shares of the training rows' own scores, where `shares` are of held-out ones."""
 
     def __post_init__(self) -> None:
         if not len(self.shares) == len(self.own_shares or self.shares) == len(self.cuts) + 2:

@@ -23,7 +23,7 @@ class _Block:
 
     factors: dict[str, Term]
     values: Floats
-    """With a place for every level, even one that has no coefficient."""
+    """The coefficients, with a place for every level, even one that has none."""
 
     def absorbs(self, labels: list[str]) -> bool:
         """Whether it can stand in for a term of these factors: its others' levels sum to 1."""
@@ -37,7 +37,7 @@ class _Block:
 
 
 def against_references(model: "Result") -> Floats:
-    """In the shape of `model.estimates`."""
+    """The restated coefficients, in the shape of `model.estimates`."""
     estimates = model.estimates
     if model.distribution.by_class:
         estimates = estimates - estimates[model.outcome.reference_place]

@@ -39,9 +39,12 @@ class Result(Record):
 
     schema: Schema
     estimates: Floats
-    """In the order of `names`, and 0 if aliased. A multinomial model has a row for each class."""
+    """The coefficients in the order of `names`. An aliased one is 0.
+
+    A multinomial model has a row for each class.
+    """
     uncertainty: Uncertainty | None
-    """`None` where the method supports no standard errors."""
+    """The covariance, or `None` where the method supports no standard errors."""
     aliased_names: tuple[str, ...] = ()
     separating_names: tuple[str, ...] = ()
 
@@ -50,7 +53,7 @@ class Result(Record):
 
     @property
     def covariance(self) -> Floats | None:
-        """Of the flattened estimates. It is made when first asked for."""
+        """The covariance matrix of the flattened estimates, made when it is first asked for."""
         return self.uncertainty.matrix if self.uncertainty else None
 
     @property
@@ -73,7 +76,7 @@ class Result(Record):
 
     @property
     def distribution(self) -> Family:
-        """With any parameters of its own."""
+        """The family, with any parameters of its own: the cuts, or a standard deviation."""
         if self.schema.cuts:
             return Ordinal(self.estimates[: self.schema.leading])
         own = self.random_intercept
@@ -81,7 +84,7 @@ class Result(Record):
 
     @property
     def class_family(self) -> ClassFamily:
-        """The same, for turning the predictor into risks. That holds any random intercept."""
+        """The family that turns the predictor, with any random intercept in it, into risks."""
         family = self.outcome.distribution if self.random_intercept else self.distribution
         family.require_risks("risks or predicted classes")
         assert isinstance(family, ClassFamily)
@@ -89,7 +92,7 @@ class Result(Record):
 
     @property
     def has_likelihood(self) -> bool:
-        """Whether tests and intervals may rest on it."""
+        """Whether tests and intervals may rest on the likelihood."""
         return not (self.settings.covariance or self.pooling)
 
     @property
@@ -111,7 +114,7 @@ class Result(Record):
 
     @property
     def seen(self) -> GapFit | Statistics:
-        """The count, the weight and the mean response of all those rows."""
+        """The count, the weight and the mean response of every row used, complete or not."""
         return self.gaps or self.statistics
 
     @property
@@ -121,7 +124,7 @@ class Result(Record):
 
     @cached_property
     def of_complete_rows(self) -> "Result":
-        """Without what gaps are worth: the model that intervals and tests are about."""
+        """The model without what gaps are worth, which intervals and tests are about."""
         if not self.gaps:
             return self
         terms = [term for term in self.schema.terms if term.label not in self.gap_names]
@@ -152,7 +155,7 @@ class Result(Record):
 
     @property
     def test_df(self) -> float:
-        """Of Student's t in its tests and intervals. Infinite where they use Wald's z."""
+        """The degrees of freedom of Student's t in its tests. They are infinite for Wald's z."""
         if self.statistics.test_df is not None:
             return self.statistics.test_df
         if self.settings.clusters:  # In a file that does not hold its degrees of freedom.
@@ -165,7 +168,7 @@ class Result(Record):
 
     @property
     def log_likelihood(self) -> float:
-        """At the model's coefficients, without any penalty."""
+        """The log-likelihood at the model's coefficients, without any penalty."""
         loss, total = self.statistics.loss, self.statistics.total_weight
         if self.prior and self.prior.loss is not None:
             loss = self.prior.loss
@@ -212,7 +215,7 @@ class Result(Record):
         return pd.DataFrame(coefficient_columns(self, level), index)
 
     def labelled(self, labels: Mapping[str, str], also: Iterable[str] = ()) -> Self:
-        """It keeps the labels of the columns that it uses or tried, and of those named `also`."""
+        """With the labels of the columns that it uses or tried, and of those named in `also`."""
         tried = (term.column for term in self.schema.unused)
         used = [*inputs_of(self.schema), *self.roles.columns, *tried, *also]
         own = {name: labels[name] for name in used if name in labels}
@@ -222,7 +225,10 @@ class Result(Record):
         return (self.labels or {}).get(name, name)
 
     def readable_unit(self, name: str) -> float:
-        """A power of ten of the order of a column's spread, where one unit is far from that."""
+        """The unit in which to show a column's effect.
+
+        It is 1, unless the column's spread is far from that. It is then a power of ten.
+        """
         shape = self.baseline.columns.get(name) if self.baseline else None
         if shape is None or len(shape.cuts) < 3:
             return 1.0
@@ -232,7 +238,10 @@ class Result(Record):
         return 10.0 ** math.floor(math.log10(spread / 2))
 
     def is_training_loss(self, weight: float, loss: float) -> bool:
-        """Whether some rows give the model the very loss that its own did, as no others would."""
+        """Whether rows of this total weight and loss are the training rows.
+
+        No other rows would give the same loss to so many digits.
+        """
         own = self.statistics
         return (
             bool(own.rows)
@@ -246,7 +255,7 @@ class Result(Record):
         )
 
     def dialect_for(self, data: Any) -> Dialect:
-        """By which a file's header is the row that holds this model's columns."""
+        """How to read a file, so that its header is the row that names this model's columns."""
         if not isinstance(data, str | os.PathLike | list | tuple):
             return PLAIN
         return Dialect(wanted=[*inputs_of(self.schema), *self.roles.target.columns])
@@ -259,7 +268,7 @@ class Result(Record):
         return self.schema.guessing(self.plain_reader(table, unseen))
 
     def plain_reader(self, table: Table, unseen: Unseen) -> Reader:
-        """With no guesses for gaps, so that it reads no column until asked."""
+        """A `reader` that makes no guesses for gaps, and so reads no column until asked."""
         return Reader(self.roles.cleaned(table), self.settings.missing, self.rule_for(unseen))
 
     def rule_for(self, unseen: Unseen) -> Unseen:
@@ -277,7 +286,7 @@ class Result(Record):
     def quiet_predictor(
         self, table: Table, unseen: Unseen, offset: Floats | None = None, sets: Column | None = None
     ) -> tuple[Floats, Surprises]:
-        """With what to warn of, for whoever has other parts of the table to score first."""
+        """The predictor and what to warn of, so that a table in many parts warns only once."""
         if offset is None and (column := self.roles.offset_column(table)):
             offset = read_offset(column)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -291,19 +300,22 @@ class Result(Record):
         return predictor, reader.surprises
 
     def rounded(self, predictor: Floats) -> Floats:
-        """So that rows with the same whole points have the same risk, to the last bit."""
+        """For a card with whole points, the predictor of those points.
+
+        Rows with the same points then have the same risk, to the last bit.
+        """
         scale = self.scale
         return scale.log_odds(scale.points(predictor)) if scale and scale.whole else predictor
 
     def groups_in(self, table: Table) -> Column | None:
-        """A table that lacks the column is of new groups."""
+        """The column of groups. Without one, every row is of a new group."""
         name = self.roles.sets
         if not (name and table.has(name)):
             return None
         return self.roles.cleaned(table).column(name).with_case()
 
     def judged_predictor(self, predictor: Floats) -> Floats:
-        """That of `outcome.judged`."""
+        """The predictor on the scale on which it is evaluated, that of `outcome.judged`."""
         if not self.outcome.is_ordered:
             return self.outcome.distribution.canonical_predictor(predictor)
         return Ordinal(self.estimates[self.outcome.band_cuts]).log_probabilities(predictor, 0).T

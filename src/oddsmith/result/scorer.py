@@ -169,9 +169,9 @@ def record_scorer(
 def record_bins(
     schema: Schema, roles: Roles, fills: bool
 ) -> Callable[[Mapping[str, Any]], list[int] | None]:
-    """From a record to its place among each binned term's values.
+    """A function from a record to its place among each binned term's values.
 
-    It takes gaps, and warns of nothing.
+    It accepts gaps, and warns of nothing.
     """
     walk = Walk(_Closures(takes_gaps=True), schema, roles, fills, new_levels=False)
     readers = [

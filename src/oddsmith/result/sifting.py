@@ -71,7 +71,7 @@ def spread(values: Any, positions: Indices, index: Any) -> Any:
 
 
 def overflow_error(model: "Result", table: Table, rows: Indices) -> CellError:
-    """It blames the largest number of each row."""
+    """The error for rows whose predictor overflows. It names the largest number of each."""
     numbers = [each for each in inputs_of(model.schema).values() if each.kind == "number"]
     values = np.nan_to_num([each.values(table)[rows] for each in numbers])
     origin = table.column(numbers[0].name).origin

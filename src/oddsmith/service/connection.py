@@ -12,7 +12,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from oddsmith.service.limits import USUAL_BODY
 
 SECONDS_FOR_A_CLIENT = 20.0
-"""To send a whole request, from the connection's opening or its last answer; or to take one."""
+"""The time to send a whole request, from the opening or the last answer; or to read one."""
 SECONDS_AT_SHUTDOWN = 2.0
 MOST_CONNECTIONS = 500
 MOST_HEADER_BYTES = 64_000
@@ -41,7 +41,7 @@ class Connection(HttpToolsProtocol):
 
     @property
     def is_waiting(self) -> bool:
-        """For the client, as against working on its request."""
+        """Whether the service is waiting for the client, rather than working on its request."""
         return self._unanswered <= 0 or self.transport.get_write_buffer_size() > 0
 
     @property

@@ -36,7 +36,7 @@ class Limits:
         reason_names: Sequence[str | None],
         most_bytes: int,
     ) -> "Limits":
-        """`titles` are those of an answer. All of the limits rise with the body's."""
+        """One model's limits, which rise with the body's. `titles` are an answer's keys."""
         levels = (f"{own.name}: {level}" for own in inputs for level in own.level_names)
         reason = max(map(len, filter(None, reason_names or levels)), default=0)
         predicted = max((len(str(label)) for label in model.classes), default=0)
@@ -53,7 +53,7 @@ class Limits:
             )
 
     def require_little_text(self, records: Iterable[dict[str, Any]]) -> None:
-        """It counts as it will be read, and one ligature can stand for eighteen letters."""
+        """Text is counted after normalisation, as one ligature can stand for eighteen letters."""
         text = "".join([cell for each in records for cell in each.values() if type(cell) is str])
         total = 0
         for start in range(0, len(text), _CHARACTERS_AT_ONCE):

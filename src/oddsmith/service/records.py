@@ -40,7 +40,7 @@ _DECODER = json.JSONDecoder(parse_int=_integer)
 
 
 def decoded(body: bytes) -> Any:
-    """Stricter decoders refuse a whole list for one NaN, 1e999 or half of a surrogate pair."""
+    """The body's JSON. Stricter decoders would refuse a whole list for one NaN or 1e999."""
     return _DECODER.decode(body.decode("utf-8-sig"))
 
 
@@ -85,7 +85,7 @@ class Scorer:
         )
 
     def quickly(self, record: Any) -> Answer | None:
-        """If it is a plain record of a model that needs no table."""
+        """The answer, if this is a plain record and the model needs no table to score it."""
         model, scale, reasons = self.model, self.model.scale, list[Any]()
         if not isinstance(record, dict) or (self._reasons and not scale):
             return None

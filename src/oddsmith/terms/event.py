@@ -22,7 +22,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(re.findall(r"[<>≤≥]|[^\W_]+", text))
 
 
-# These tell which side a label is on, whatever the other label is.
+# Words that mark a label as the event, or as the baseline, whatever the other label is.
 _EVENTS = _words("""
     yes true positive pos case cases event present presence abnormal abnorm anomaly anomalous
     dead death deceased died die dies killed fatal malignant cancer tumor tumour disease diseased
@@ -35,7 +35,7 @@ _BASELINES = _words("""
     false negative neg control controls ctrl absent absence normal norm healthy benign placebo
     alive living censored ham legit legitimate genuine
 """)
-# These tell only against each other. In each pair the second side is the event.
+# Words that decide only when the other label has their opposite. The second side is the event.
 _OPPOSITES = [
     (_words(others), _words(events))
     for others, events in (
@@ -59,7 +59,8 @@ _OPPOSITES = [
 _SIGNS = [("0", "1"), ("-1", "1"), ("n", "y"), ("f", "t"), ("n", "p"), ("b", "m"), ("-", "+")]
 _NEGATIONS = _words("no not non none never without didn doesn isn")
 _NEGATING_PREFIXES = ("no", "not", "non", "un", "in", "im", "dis")
-# Against its own negation such a word is the event, though a lender would mean the negation.
+# Such a word is taken as the event against its own negation, as in "paid" and "not paid". That is
+# only a guess, as a lender would mean the negation.
 _WELCOME = _BASELINES | _words("good ok paid repaid safe creditworthy survived")
 
 

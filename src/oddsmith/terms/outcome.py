@@ -1,4 +1,4 @@
-"""The target: which family it calls for, which class is the event, and its values as numbers."""
+"""A model's outcome: its family, link and classes, and a target's values as the response."""
 
 import re
 from collections import Counter
@@ -68,11 +68,11 @@ class Outcome:
 
     @property
     def why_event(self) -> str | None:
-        """In words that follow "chosen"."""
+        """Why the event is that class, in words that follow "chosen"."""
         return EXPLANATIONS[self.event_reason] if self.event_reason else None
 
     def require_sure_event(self, what: str) -> None:
-        """Risks are the same whichever class is the event, but decisions are turned around."""
+        """Refuse a decision if the event is a guess, as the other class would turn it around."""
         if self.event_is_guess:
             first, second = map(quote, self.classes)
             raise OddsmithError(
@@ -98,7 +98,7 @@ class Outcome:
 
     @property
     def ratio_column(self) -> str | None:
-        """The same as a column of a frame, such as `odds_ratio`."""
+        """The `ratio` as the name of a column, such as `odds_ratio`."""
         return self.ratio and self.ratio.replace(" ", "_")
 
     @property
@@ -118,7 +118,7 @@ class Outcome:
 
     @property
     def mean_column(self) -> str:
-        """The same as a column of a frame."""
+        """What a column of predictions is called."""
         return "risk" if self.classes or self.counted else "prediction"
 
     def require_logit(self, what: str) -> None:
@@ -155,7 +155,7 @@ class Outcome:
         return Outcome(self.column, "multinomial", labels, reference=labels[0])
 
     def judged_response(self, column: Column) -> Floats:
-        """A number that is none of many levels still lies in one of their bands."""
+        """The response of `judged`. A number that is none of many levels still lies in a band."""
         if not self.is_ordered:
             return self.response(column)
         if self.bands and self._numbers is not None:
@@ -179,19 +179,19 @@ class Outcome:
 
     @property
     def class_family(self) -> ClassFamily:
-        """The same, for a caller that knows there are classes."""
+        """The family, for a caller that knows that it has classes."""
         family = self.distribution
         assert isinstance(family, ClassFamily)
         return family
 
     @property
     def event_place(self) -> int:
-        """Among the classes, if there is an event."""
+        """The event's position among the classes, if there is one."""
         return 0 if self.event is None else self.classes.index(self.event)
 
     @property
     def reference_place(self) -> int:
-        """Among the classes, if the others are compared with one."""
+        """The reference's position among the classes, if there is one."""
         return 0 if self.reference is None else self.classes.index(self.reference)
 
     def response(self, column: Column) -> Floats:
@@ -202,7 +202,7 @@ class Outcome:
         if self.counted:
             return self.places(column).astype(np.float64)
         if not self.distribution.has_classes:
-            return _numbers_for(self.distribution, column)
+            return numbers_for(self.distribution, column)
         return self.class_family.response(self.places(column), len(self.classes), self.event_place)
 
     def places(self, column: Column) -> Indices:
@@ -220,7 +220,7 @@ class Outcome:
         return labels.recoded([-1 if match is None else match for match in matches])
 
 
-def _numbers_for(family: Family, column: Column) -> Floats:
+def numbers_for(family: Family, column: Column) -> Floats:
     values = column.numbers()
     if family.lowest > -np.inf and (too_low := values < family.lowest).any():
         remedy = (
@@ -246,7 +246,10 @@ def learn_outcome(
     formulas: bool = True,
     has_offset: bool = False,
 ) -> Outcome:
-    """From rows that all have a target. An error suggests `formulas` if the caller takes them."""
+    """The outcome of rows that all have a target.
+
+    An error suggests a formula only if the caller takes `formulas`.
+    """
     target = f"The target {quote(column.name)}"
     if family is None and _is_measurement(column, target, formulas):
         family = "linear"
@@ -256,7 +259,7 @@ def learn_outcome(
             two = learn_outcome(column, weights, "logistic", event, reference)
             counted = two.classes[1 - two.event_place], two.classes[two.event_place]
             return Outcome(column.name, family, counted=counted)
-        if lowest > -np.inf and not (_numbers_for(FAMILIES[family], column) > lowest).any():
+        if lowest > -np.inf and not (numbers_for(FAMILIES[family], column) > lowest).any():
             raise OddsmithError(
                 f"{target} is {lowest:g} in every row used. Check the column and any "
                 "filter on the rows."
@@ -298,7 +301,7 @@ def learn_outcome(
 
 
 def _has_two_classes(column: Column, has_offset: bool, event: Label | None) -> bool:
-    """Rather than counts. Zeros and ones beside an offset are the counts of a rate."""
+    """Whether the target is two classes. Zeros and ones beside an offset are counts."""
     if column.kind() != "number" or event is not None:
         return True
     values = column.numbers()
