@@ -26,7 +26,9 @@ _ROUNDING = 1e-8
 
 def _examples(training: Training, outcome: Outcome) -> Data[Examples]:
     def members(rows: Rows) -> Floats:
-        return outcome.members(rows.target)
+        if outcome.classes:
+            return outcome.members(rows.target)
+        return outcome.distribution.members(outcome.response(rows.target))
 
     return training.parts.map(lambda rows: Examples(rows.one_outcome_each(), response_of=members))
 
@@ -74,7 +76,7 @@ def shrunk(
         )
         return solve_shrunk(
             data,
-            outcome.class_family,
+            outcome.distribution,
             penalty,
             shrinkage,
             Separated(separation, separated.aliased),

@@ -111,4 +111,6 @@ def _inverse_if_at_optimum(data: Source, family: Family, coefficients: Floats) -
     # Under separation the step is short in standard errors, yet moves the log odds far.
     if near and not family.quadratic:
         near = objective.largest_change(point, step, 0.0) <= _NEAR_THE_OPTIMUM
-    return objective.inverse_to_user(inverse) if near else None
+    if near and objective.family != family.expected:
+        inverse = objective.inverse_information(point.coefficients)
+    return objective.inverse_to_user(inverse) if near and inverse else None

@@ -36,6 +36,10 @@ def plain_result(optimum: Optimum) -> Finished:
     )
     if inverse is None or not objective.infers:
         return result
+    if objective.family != objective.family.expected:
+        inverse = objective.inverse_information(optimum.coefficients)
+        if inverse is None:
+            raise too_little()
     result = result._replace(inverse=objective.inverse_to_user(inverse))
     cheap = not objective.large and not objective.source.design.others
     if objective.family.quadratic and (objective.basis is not None or cheap or _is_sharp(optimum)):

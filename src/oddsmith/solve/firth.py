@@ -66,7 +66,6 @@ def _padded(family: Family, stacked: Floats, part: Dataset) -> Dataset:
         return second * xp.sum(products[1:, :] ** 2, axis=0)
 
     extra = part.collect(leverage)
-    weights = part.weighted(xp.ones_like(extra)) + extra
-    # A row of no weight gains none, and keeps a response that is a number.
-    response = (part.weighted(part.response) + extra / 2) / xp.clip(weights, min=1e-300)
+    weights = part.weighted(xp.ones_like(extra))
+    response, weights = family.with_firth_weights(part.response, weights, extra)
     return replace(part, response=response, weights=weights)

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from oddsmith.glm.families import Family
-from oddsmith.glm.families.base import ClassFamily
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg import matrix
 from oddsmith.linalg.arrays import Floats, Indices, namespace
@@ -17,7 +16,7 @@ from oddsmith.linalg.hessian import Bordered, Chained, Hessian, Inverse
 from oddsmith.linalg.matrix import Design
 from oddsmith.solve.passes.dataset import Change, Dataset, Source
 from oddsmith.solve.passes.derivatives import Curvature
-from oddsmith.solve.passes.sums import Sums, pass_sums
+from oddsmith.solve.passes.sums import EXACT, Sums, pass_sums
 from oddsmith.solve.rank import triangle
 from oddsmith.util.caching import cached_property
 from oddsmith.util.memory import require_memory
@@ -27,8 +26,6 @@ _SETTLED = 1.5e-4
 _HEAVY_TAIL = 10
 # A row's share of a column's curvature. Correlation between columns can multiply its effect.
 _INFLUENTIAL = 1e-2
-# What integrating may get wrong in the loss, for each row.
-_QUADRATURE = 1e-8
 
 MOST_FOR_A_MATRIX = 4096
 """No matrix of coefficients by coefficients is ever formed that has a longer side than this."""
@@ -84,11 +81,10 @@ class Objective:
                 dense = Dense(dense.values[:, design.intercept :], design.intercept, compiled=True)
             data = source.sample.with_design(Design(dense, design.others, design.positions))
         penalty = penalty or Penalty(np.zeros(design.width))
-        return cls(source, family, penalty, data, large, exact=family.unit != "row")
+        return cls(source, family.observed, penalty, data, large, exact=family.unit != "row")
 
     @property
-    def class_family(self) -> ClassFamily:
-        assert isinstance(self.family, ClassFamily)
+    def class_family(self) -> Family:  # SHIM: use family
         return self.family
 
     @property
@@ -134,7 +130,7 @@ class Objective:
         spread = self.source.design.spread
         typical = max(movement, float(np.max(np.abs(step) * spread)))
         # That does not hold where those few rows make up a column's curvature.
-        even = np.all(diagonal <= _HEAVY_TAIL * self.data.total_weight * spread**2)
+        even = np.all(diagonal <= _HEAVY_TAIL * self._ordinary_weight * spread**2)
         return 2e-3 if typical <= _SETTLED and even and self.basis is None else _SETTLED
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
@@ -159,8 +155,14 @@ class Objective:
             if self.penalty.shrinks or coefficients.ndim > 1:
                 self._complete(gram)
             hessian = Hessian(gram, self.large or self.data.design.dense.compiled)
-        rounding = _QUADRATURE * self.family.spreads * self.data.design.rows
+        rounding = self.family.loss_rounding(self.data.design.rows, self.source.total_response)
         return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature, rounding)
+
+    def inverse_information(self, coefficients: Floats) -> Inverse | None:
+        """The inverse of the expected Hessian, or `None` if that is singular."""
+        hessian = replace(self, family=self.family.expected).evaluate(coefficients, EXACT).hessian
+        assert hessian is not None
+        return hessian.inverse(self.centers, np.inf)
 
     def repriced(self, point: Point) -> Point:
         """A point of an objective that differs from this one in its L1 alone."""
@@ -174,7 +176,15 @@ class Objective:
     @cached_property
     def ordinary_curvature(self) -> Floats:
         """About the most that each column would have if all its values were typical."""
-        return self.data.total_weight * self.source.design.spread**2 + self.penalty.ridge
+        return self._ordinary_weight * self.source.design.spread**2 + self.penalty.ridge
+
+    @cached_property
+    def _ordinary_weight(self) -> float:
+        """The rows' total curvature, if each had the most that is ordinary for its family."""
+        if self.family.has_classes:
+            return self.data.total_weight
+        typical = self.family.typical_curvature(np.asarray(self.data.mean_response))
+        return self.data.total_weight * max(float(typical), 1.0)
 
     def guessed_diagonal(self) -> Floats:
         """Good enough to say which rows a first sketch should take."""
@@ -183,8 +193,8 @@ class Objective:
         if design.others:  # Most of their entries are zeros, and in some columns nearly all.
             weights = sample.weighted(np.ones(sample.design.rows))
             squares = sample.design.squared_others().totals(weights, squares[: design.dense.width])
-        shares = np.atleast_1d(self.data.mean_response)[:, None]
-        second = shares * (1 - shares) if self.family.has_classes else 1.0
+        second = np.atleast_1d(self.family.typical_curvature(np.asarray(self.data.mean_response)))
+        second = np.nan_to_num(second)[:, None]  # A sample may lack a class.
         diagonal = 2 * second * squares + self.penalty.ridge
         return diagonal.reshape(self.data.shape)
 

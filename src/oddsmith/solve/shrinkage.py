@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from oddsmith.glm.families import LOGISTIC, MULTINOMIAL
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.hessian import Hessian
@@ -51,7 +52,10 @@ class ShrunkObjective(Objective):
         point = super().evaluate(coefficients, curvature)
         asked = curvature and (EXACT if curvature.rate else replace(curvature, scales=None))
         prior = pass_sums(
-            self.shrinkage.rows(self.source, self.basis), self.family.rowwise, coefficients, asked
+            self.shrinkage.rows(self.source, self.basis),
+            MULTINOMIAL if self.family.by_class else LOGISTIC,
+            coefficients,
+            asked,
         )
         hessian, diagonal = point.hessian, point.diagonal
         if hessian is not None and diagonal is not None and prior.gram is not None:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
-from math import log
 from typing import Any
 
 import numpy as np
@@ -260,7 +259,7 @@ def _maximum_likelihood(
     newton: _Newton, data: Source, family: Family, width: int, full_rank: bool
 ) -> Optimum | Separation:
     objective, drifts = Objective.of(data, family), 0
-    provable = not family.has_classes or objective.size <= MOST_FOR_A_MATRIX
+    provable = not family.can_separate or objective.size <= MOST_FOR_A_MATRIX
 
     def check_rank() -> None:
         nonlocal full_rank
@@ -292,22 +291,22 @@ def _maximum_likelihood(
 
     def on_drift(objective: Objective, coefficients: Floats) -> None:
         nonlocal drifts
-        if not family.has_classes:
+        if not family.can_separate:
             return
         if provable:
             prove(objective, coefficients)
             return
         # If every row's own class is the likelier, larger coefficients always fit better.
         worst_loss = objective.evaluate(coefficients, None).sums.worst_loss
-        complete = not data.has_offset and worst_loss < log(2)
+        complete = not data.has_offset and worst_loss < family.separating_loss
         if complete or (drifts := drifts + 1) > _MOST_DRIFTS:
             raise Separated(Separation(np.empty(0, np.intp), None, complete))
 
     try:
         if not provable:
-            if found := one_sided_columns(data, objective.class_family):
+            if found := one_sided_columns(data, family):
                 raise Separated(found)
-        elif family.has_classes and (suspects := lacking_levels(data, objective.class_family)):
+        elif family.can_separate and (suspects := lacking_levels(data, family)):
             check_rank()
             prove(objective, cold_start(objective), suspects)
         optimum = newton.run(objective, on_trouble, on_drift)
@@ -321,6 +320,6 @@ def _maximum_likelihood(
         if provable or not drifts:
             raise
         separation = Separation(np.empty(0, np.intp), None, complete=False)
-    if not provable and not separation.complete:
+    if not provable and not separation.complete and family.has_classes:
         return replace(separation, complete=separates_completely(objective))
     return separation

@@ -38,6 +38,8 @@ class Family(ABC):
     mean_name: ClassVar[str]
     lowest: ClassVar[float] = -math.inf
     """The least response, if it is a number. A mean can only approach it, so rows may separate."""
+    has_firth: ClassVar[bool] = False
+    """Whether it has `with_firth_weights`, and so Firth's estimate."""
 
     if TYPE_CHECKING:  # It is a field of some families, and a constant of the others.
 
@@ -145,6 +147,59 @@ class Family(ABC):
     def log_likelihood(self, loss: float, weight: float) -> float:
         return -loss
 
+    # What the solver needs to know of the loss's scale.
+
+    def typical_curvature(self, mean_response: Any) -> Any:
+        """A row's curvature if it were predicted by the mean response."""
+        return self.diagonal(
+            self.expected.loss_derivatives(self.predictor_at(mean_response), mean_response)[2]
+        )
+
+    def loss_rounding(self, rows: int, total_response: Any) -> float:
+        """The absolute error of the summed loss, where that is more than any sum has."""
+        return 0.0
+
+    def with_firth_weights(self, response: Any, weights: Any, leverage: Any) -> tuple[Any, Any]:
+        """A response and weights whose plain score is Firth's adjusted score."""
+        raise NotImplementedError
+
+    # Separation. It is stated for classes, so a number that has a `lowest` value is taken as two:
+    # a row at that value is of the first alone, and any other row is of both.
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether some rows can be fitted ever better as the coefficients grow without limit."""
+        return self.has_classes or self.lowest > -math.inf
+
+    @property
+    def separating_loss(self) -> float:
+        """If no row's loss is as high as this, the coefficients separate the classes completely."""
+        return -math.inf
+
+    def members(self, response: Any) -> Any:
+        """A row of indicators for each class, in any order. It takes a mean response too."""
+        xp = namespace(response)
+        return xp.stack([xp.ones_like(response), xp.sign(response - self.lowest)])
+
+    def scores(self, predictor: Any) -> Any:
+        """A row for each class, as in `members`. A higher score makes its class likelier."""
+        xp = namespace(predictor)
+        return xp.stack([xp.zeros_like(predictor), predictor])
+
+    def margins(self, predictor: Any, response: Any) -> Any:
+        """By how much each row's own class's score exceeds that of each class."""
+        scores = self.scores(predictor)
+        return namespace(scores).sum(self.members(response) * scores, axis=0) - scores
+
+    def released(self, predictor: Floats, response: Floats, change: Floats) -> Floats:
+        """For each class, the share of its pull on each row that a `change` in predictor removes.
+
+        This is to first order. Near 1 for a Newton step, it shows a row that is drifting away.
+        """
+        _, slope, curvature = self.loss_derivatives(predictor, response)
+        shares = -curvature * change / np.where(slope == 0, np.inf, slope)
+        return shares * (self.members(response) == 0)
+
 
 class ClassFamily(Family):
     """`event` is the event's position among the classes, where there is one."""
@@ -162,18 +217,13 @@ class ClassFamily(Family):
     def places(self, response: Floats, event: int) -> Indices:
         """The reverse of `response`."""
 
-    @abstractmethod
-    def members(self, response: Any) -> Any:
-        """A row of indicators for each class, in any order. It takes a mean response too."""
+    @property
+    def separating_loss(self) -> float:
+        """Below this, a row's own class is likelier than all the others together."""
+        return math.log(2)
 
     @abstractmethod
-    def scores(self, predictor: Any) -> Any:
-        """A row for each class, as in `members`, whose differences are log odds."""
-
-    def margins(self, predictor: Any, response: Any) -> Any:
-        """By how much each row's own class's score exceeds that of each class."""
-        scores = self.scores(predictor)
-        return namespace(scores).sum(self.members(response) * scores, axis=0) - scores
+    def members(self, response: Any) -> Any: ...
 
     @abstractmethod
     def probabilities(self, predictor: Any, event: int) -> Any:

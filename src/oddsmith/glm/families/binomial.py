@@ -1,5 +1,6 @@
 """Two classes, by the risk of the event."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -42,6 +43,11 @@ class Binomial(ClassFamily):
     def canonical(self) -> Family:
         return Logistic()
 
+    @property
+    def separating_loss(self) -> float:
+        """Below this, the predictor of an event is positive and that of any other row negative."""
+        return min(float(loss.value[0]) for loss in self.link.losses(np.zeros(1)))
+
     def canonical_predictor(self, predictor: Any) -> Any:
         return self.link.log_odds(predictor)
 
@@ -61,10 +67,6 @@ class Binomial(ClassFamily):
 
     def members(self, response: Any) -> Any:
         return namespace(response).stack([1 - response, response])
-
-    def scores(self, predictor: Any) -> Any:
-        xp = namespace(predictor)
-        return xp.stack([xp.zeros_like(predictor), predictor])
 
     def probabilities(self, predictor: Any, event: int) -> Any:
         """Neither is taken from 1, so both keep their small values."""
@@ -90,7 +92,7 @@ class Logistic(Binomial):
 
     link: RiskLink = _LOGIT
 
-    compiles = True
+    compiles = has_firth = True
     loss_derivatives = staticmethod(logistic_loss)
 
     @property
@@ -102,6 +104,15 @@ class Logistic(Binomial):
         return self
 
     expected = canonical = observed
+
+    @property
+    def separating_loss(self) -> float:
+        return math.log(2)
+
+    def with_firth_weights(self, response: Any, weights: Any, leverage: Any) -> tuple[Any, Any]:
+        """Each row gains its leverage as weight, half as an event and half not."""
+        total = weights + leverage
+        return (weights * response + leverage / 2) / namespace(total).clip(total, min=1e-300), total
 
     @property
     def links(self) -> list[Link]:

@@ -40,7 +40,7 @@ class GroupTerms(NamedTuple):
 
 
 class Grouped(Logistic):
-    unit = "group"
+    unit, has_firth = "group", False
 
     @property
     def rowwise(self) -> Family:

@@ -62,6 +62,10 @@ class Multinomial(ClassFamily):
     def scores(self, predictor: Any) -> Any:
         return predictor
 
+    def released(self, predictor: Floats, response: Floats, change: Floats) -> Floats:
+        shares = self.mean(predictor)
+        return ((shares * change).sum(axis=0) - change) * (shares > 0)
+
     def probabilities(self, predictor: Any, event: int) -> Any:
         return self.mean(predictor).T
 

@@ -29,7 +29,7 @@ class Ordinal(Logistic):
     cuts: Floats = field(default_factory=lambda: np.empty(0), compare=False)
 
     name, unit = "ordinal", "cuts"
-    has_event = False
+    has_event = has_firth = False
 
     @property
     def rowwise(self) -> Family:

@@ -7,13 +7,13 @@ from scipy.special import gammaln, xlogy
 from oddsmith.glm.elementary import exp, log
 from oddsmith.glm.families.base import Family
 from oddsmith.glm.links.log import Log
-from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.arrays import Floats, namespace
 
 
 class Poisson(Family):
     name, unit, link = "poisson", "row", Log()
     has_classes = has_event = by_class = has_dispersion = quadratic = False
-    compiles = True
+    compiles = has_firth = True
     robust_errors = "HC0"
     criterion, mean_name = "maximum likelihood", "expected count"
     lowest = 0.0
@@ -29,3 +29,11 @@ class Poisson(Family):
 
     def saturated_log_likelihood(self, response: Floats) -> Floats:
         return xlogy(response, response) - response - gammaln(response + 1)
+
+    def loss_rounding(self, rows: int, total_response: Any) -> float:
+        """The terms that cancel in a row's loss are some tens of times its count."""
+        return 1e-14 * float(total_response)
+
+    def with_firth_weights(self, response: Any, weights: Any, leverage: Any) -> tuple[Any, Any]:
+        """Each count gains half of its leverage."""
+        return response + leverage / namespace(weights).clip(2 * weights, min=1e-300), weights

@@ -13,6 +13,8 @@ from oddsmith.glm.families.grouped import Grouped, GroupTerms, Stack, gram
 from oddsmith.linalg.arrays import Floats
 
 _LARGEST_SD = 100.0
+# What integrating may get wrong in the loss, for each row.
+_QUADRATURE_ERROR = 1e-8
 # Further out than this, a risk's average over the groups is a constant shift of its log odds.
 _FAR = 150.0
 
@@ -31,6 +33,9 @@ class RandomIntercept(Grouped):
     @property
     def spreads(self) -> int:
         return 1
+
+    def loss_rounding(self, rows: int, total_response: Any) -> float:
+        return _QUADRATURE_ERROR * rows
 
     def group_terms(self, stack: Stack, predictor: Floats, last: float, curved: bool) -> GroupTerms:
         if abs(last) > _LARGEST_SD:

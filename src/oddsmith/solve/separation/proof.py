@@ -14,10 +14,9 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from oddsmith.data import Data, InMemory
-from oddsmith.glm.families.base import ClassFamily
+from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.linalg.matrix import Design
 from oddsmith.solve.newton.loop import MOST_EXACT_STEPS, IllConditioned, line_search
@@ -63,7 +62,7 @@ class Separation:
 class _Part:
     """Some rows, and what is known of their pairs. Parts that are fetched work it out again."""
 
-    family: ClassFamily
+    family: Family
     source: Dataset
     working: Dataset
     """In the objective's coordinates."""
@@ -77,13 +76,15 @@ class _Part:
     """How many suspects drift, or in a proof, how many move but cannot gain."""
 
     @classmethod
-    def of(cls, family: ClassFamily, working: Change, source: Dataset) -> "_Part":
+    def of(cls, family: Family, working: Change, source: Dataset) -> "_Part":
         members = family.members(source.response)
         pairs, none = all_pairs(source, members), np.zeros(members.shape, dtype=bool)
         return cls(family, source, working(source), members, pairs, none, none, none)
 
     def margins(self, coefficients: Floats) -> Floats:
-        return self.family.margins(_predictor(self.working, coefficients), self.source.response)
+        """In log odds, whatever the link."""
+        predictor = self.family.canonical_predictor(_predictor(self.working, coefficients))
+        return self.family.margins(predictor, self.source.response)
 
     def rest(self) -> Dataset:
         """The rows as they are in the limit, where the decided rivals have no probability."""
@@ -128,7 +129,7 @@ def find_separation(
 
     The user's coefficients number `width` for each class.
     """
-    design, family, start = objective.source.design, objective.class_family, coefficients
+    design, family, start = objective.source.design, objective.family, coefficients
 
     def suspected(part: _Part) -> _Part:
         found = suspects(part.source) if suspects else part.margins(start) > _SUSPECT_LOG_ODDS
@@ -155,7 +156,7 @@ def find_separation(
 
 def is_complete(objective: Objective, coefficients: Floats) -> bool:
     """Whether these coefficients put every row's own class first, so that larger ones do better."""
-    family = objective.class_family
+    family = objective.family
 
     def all_ahead(batch: Dataset) -> bool:
         members = family.members(batch.response)
@@ -178,7 +179,7 @@ def _predictor(data: Dataset, coefficients: Floats) -> Floats:
 
 def _reached(objective: Objective, coefficients: Floats) -> Floats:
     """As those of the centred columns, with a row for each class but the first."""
-    reached = objective.class_family.scores(objective.centred(objective.to_user(coefficients)))
+    reached = objective.family.scores(objective.centred(objective.to_user(coefficients)))
     return reached[1:] - reached[0]
 
 
@@ -261,11 +262,10 @@ def _drifting(coefficients: Floats, step: Floats, part: _Part) -> _Part:
     """With the suspects that Newton's step shows."""
     rest, family = part.rest(), part.family
     predictor = _predictor(rest, coefficients)
-    chances = softmax(family.scores(predictor), axis=0)
-    change = family.scores(_predictor(replace(rest, offset=None), step))
-    falls = (chances * change).sum(axis=0) - change > _DRIFTING
-    drifting = part.pairs & ~part.decided & (chances > 0) & falls
-    sure = family.margins(predictor, rest.response) > _SUSPECT_LOG_ODDS
+    change = _predictor(replace(rest, offset=None), step)
+    falls = family.released(predictor, rest.response, change) > _DRIFTING
+    drifting = part.pairs & ~part.decided & falls
+    sure = family.margins(family.canonical_predictor(predictor), rest.response) > _SUSPECT_LOG_ODDS
     return replace(part, suspects=drifting | part.decided | sure, doubtful=int(drifting.sum()))
 
 
