@@ -11,9 +11,9 @@ from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.binary import Binary
-from oddsmith.metrics.designs import Ordered, WithinSets
 from oddsmith.metrics.evaluation import Evaluation
-from oddsmith.metrics.multiclass import Multiclass
+from oddsmith.metrics.matched import WithinSets
+from oddsmith.metrics.multiclass import Multiclass, Ordered
 from oddsmith.metrics.regression import GeneralizedRegression, Regression
 from oddsmith.metrics.scored import Scored
 from oddsmith.terms.columns.personal import private_labels

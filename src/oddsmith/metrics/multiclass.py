@@ -1,10 +1,11 @@
-"""The evaluation of a model of several classes, each against the rest."""
+"""The evaluation of a model of several classes: each against the rest, or at each ordered cut."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import logsumexp
 
 from oddsmith.glm.families import LOGISTIC
 from oddsmith.metrics.binary import Binary
@@ -54,3 +55,25 @@ class Multiclass(Classes):
     def joined(self, others: Sequence[Self]) -> Self:
         earlier = tuple(each for part in (self, *others) for each in part.earlier)
         return replace(super().joined(others), earlier=earlier)
+
+
+class Ordered(Multiclass):
+    """Its AUC and its calibration slope are the means of those at the cuts."""
+
+    FIGURES = VALIDATED = (*Multiclass.FIGURES, "calibration_slope")
+
+    @cached_property
+    def calibration_slope(self) -> float:
+        slopes = [each.calibration_slope for each in self.by_class().values()]
+        return np.nan if np.isnan(slopes).all() else float(np.nanmean(slopes))
+
+    def _sides(self) -> dict[Any, tuple[Any, Any]]:
+        """Each cut's higher levels against its lower."""
+        scores, classes = self.predictor, self.outcome.classes
+        return {
+            f"over {str(classes[at - 1]).rpartition(' to ')[2]}": (
+                1.0 * self.response[at:].sum(axis=0),
+                logsumexp(scores[at:], axis=0) - logsumexp(scores[:at], axis=0),
+            )
+            for at in range(1, len(classes))
+        }

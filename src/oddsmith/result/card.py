@@ -7,11 +7,11 @@ import numpy as np
 from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.result.record import Scale
+from oddsmith.result.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from oddsmith.result.result import Result
 
 BASE = "Base points"
 
@@ -19,7 +19,7 @@ USUAL_REASONS = 4
 """How many reasons a scorecard gives unless it is told."""
 
 
-def scale_of(model: "Result") -> Scale:
+def scale_of(model: Result) -> Scale:
     if model.scale is None:
         raise OddsmithError(
             "This model is not a scorecard. Fit it with scorecard=True (--scorecard)."
@@ -27,7 +27,7 @@ def scale_of(model: "Result") -> Scale:
     return model.scale
 
 
-def card_records(model: "Result") -> list[dict[str, Any]]:
+def card_records(model: Result) -> list[dict[str, Any]]:
     scale = scale_of(model)
     intercept = float(model.estimates[0]) if model.schema.intercept else 0.0
     records: list[dict[str, Any]] = [
@@ -55,14 +55,14 @@ def card_records(model: "Result") -> list[dict[str, Any]]:
     return records
 
 
-def points_of(model: "Result", place: int) -> Floats:
+def points_of(model: Result, place: int) -> Floats:
     """The points of each of the `values` of the term whose coefficient is at this place."""
     scale = scale_of(model)
     points = -scale.factor * model.estimates[place] * model.schema.bins[place].values
     return (np.rint(points) if scale.whole else points) + 0.0
 
 
-def reason_keys(model: "Result") -> tuple[dict[int, Indices], list[str | None]]:
+def reason_keys(model: Result) -> tuple[dict[int, Indices], list[str | None]]:
     """For each term, a number for each of its `values`; and what each number is called.
 
     A row's reasons are its greatest numbers. They rise with the points that are lost against the
@@ -82,7 +82,7 @@ def reason_keys(model: "Result") -> tuple[dict[int, Indices], list[str | None]]:
     return keys, [None, *(name for *_, name in losses)]
 
 
-def selection(model: "Result") -> "pd.DataFrame":
+def selection(model: Result) -> "pd.DataFrame":
     """Each binned column with its information value, whether it is kept, and if not why.
 
     The best comes first.

@@ -13,6 +13,7 @@ import numpy as np
 from oddsmith.covariance.forms import LowRank, Triangle, Uncertainty
 from oddsmith.errors import ModelFileError
 from oddsmith.glm.families import FAMILIES
+from oddsmith.notes import Note, SavedNote, Topic
 from oddsmith.result.record import Record, Settings
 from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Method
@@ -62,6 +63,8 @@ class _Packed:
 class _Document(Record):
     coefficients: dict[str, float | list[float]]
     """A multinomial model has one for each class."""
+    notes: tuple[str, ...] = ()
+    note_topics: tuple[Topic, ...] | None = None
     aliased: tuple[str, ...]
     separated_by: tuple[str, ...]
     intercept: bool = True
@@ -91,6 +94,8 @@ def content_of(model: Result) -> dict[str, Any]:
     document = _Document(
         **_record_of(replace(model, random_intercept=groups and groups.as_saved())),
         coefficients=dict(zip(model.names, model.estimates.T.tolist(), strict=True)),
+        notes=model.notes,
+        note_topics=tuple(note.topic for note in model.typed_notes),
         aliased=model.aliased_names,
         separated_by=model.separating_names,
         intercept=model.schema.intercept,
@@ -185,6 +190,13 @@ def _uncertainty(document: _Document, size: int) -> Uncertainty | None:
     )
 
 
+def _notes(document: _Document) -> tuple[Note, ...]:
+    if document.note_topics is None:
+        return tuple(map(SavedNote.without_topic, document.notes))
+    _require(len(document.note_topics) == len(document.notes), "its notes and topics do not match")
+    return tuple(map(SavedNote, document.notes, document.note_topics))
+
+
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 knew the target, the weights and the offset only by the names of their columns."""
     old = msgspec.convert(content, _Version1)
@@ -257,6 +269,7 @@ def _model(document: _Document) -> Result:
         uncertainty=_uncertainty(document, estimates.size),
         aliased_names=document.aliased,
         separating_names=document.separated_by,
+        typed_notes=_notes(document),
     )
     _require(
         not schema.cuts or bool((np.diff(estimates[: schema.leading]) >= 0).all()),

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from operator import add
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,15 +18,13 @@ from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.scored import Scored
 from oddsmith.result.record import Sketch
+from oddsmith.result.result import Result
 from oddsmith.solve.tuning.folds import bits, scrambled
 from oddsmith.terms.columns.settling import incomplete_rows
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.plan import plan_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
-
-if TYPE_CHECKING:
-    from oddsmith.result.result import Result
 
 _ROWS_TO_A_BUCKET, _MOST_BUCKETS = 2, 4096
 # In standard errors: new rows pass it less than once in 100,000 tables.
@@ -78,7 +76,7 @@ class Clues:
     """The weights, but 0 for a row that the fit would have left out for a gap."""
 
     @classmethod
-    def of(cls, model: "Result", rows: Rows, scored: Scored) -> "Clues":
+    def of(cls, model: Result, rows: Rows, scored: Scored) -> "Clues":
         weights = scored.weights
         if model.settings.missing == "drop":
             weights = weights * ~incomplete_rows(plan_of(model.schema), rows.table)
@@ -89,7 +87,7 @@ class Clues:
         return cls(scored, scores, weights)
 
 
-def bin_scores(model: "Result", table: Table) -> Floats:
+def bin_scores(model: Result, table: Table) -> Floats:
     """A hash of each row's bins, as a number. Rows with other bins almost never share it."""
     reader, bins = Reader(table, "fill", "average"), model.schema.bins.items()
     return sum(
@@ -101,7 +99,7 @@ def bin_scores(model: "Result", table: Table) -> Floats:
     )
 
 
-def inherited_sketch(model: "Result") -> Sketch | None:
+def inherited_sketch(model: Result) -> Sketch | None:
     """The sketch for a model that is derived from this one, and so rests on the same rows."""
     sketch = model.statistics.sketch
     if sketch is None or sketch.by_bins or sketch.estimates:
@@ -111,7 +109,7 @@ def inherited_sketch(model: "Result") -> Sketch | None:
     return replace(sketch, estimates=tuple(model.estimates.ravel().tolist()))
 
 
-def sketch_with(model: "Result", rows: Rows, coverage: float) -> Sketch | None:
+def sketch_with(model: Result, rows: Rows, coverage: float) -> Sketch | None:
     """The inherited sketch with these rows added. They are a share, `coverage`, of an update's."""
     if (sketch := inherited_sketch(model)) is None:
         return None
@@ -121,7 +119,7 @@ def sketch_with(model: "Result", rows: Rows, coverage: float) -> Sketch | None:
     return replace(sketch, later=(*sketch.later, own)[-_MOST_UPDATES:]) if own else sketch
 
 
-def _scores_for(sketch: Sketch, model: "Result", rows: Rows) -> Floats:
+def _scores_for(sketch: Sketch, model: Result, rows: Rows) -> Floats:
     """The scores by which the sketch knows rows, if they are not the model's own predictions."""
     if sketch.by_bins:
         return bin_scores(model, rows.table)
@@ -133,7 +131,7 @@ def _scores_for(sketch: Sketch, model: "Result", rows: Rows) -> Floats:
     return model.outcome.distribution.canonical_predictor(scores + offset) - offset
 
 
-def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bool:
+def mostly_training(model: Result, clues: Data[Clues], rows: Data[Rows]) -> bool:
     """Whether more than half of these rows are the model's own."""
 
     def totals(part: Clues) -> Floats:
@@ -181,7 +179,7 @@ def mostly_training(model: "Result", clues: Data[Clues], rows: Data[Rows]) -> bo
     return sum(map(known_share, sketches)) > 0.5
 
 
-def losses(model: "Result", rows: Scored, shifted: bool = True) -> Floats:
+def losses(model: Result, rows: Scored, shifted: bool = True) -> Floats:
     """Each row's loss as it was in the fit, before any correction for the population."""
     shift = model.prior.shift if model.prior and shifted else 0.0
     return model.outcome.judged.distribution.loss_derivatives(
@@ -189,7 +187,7 @@ def losses(model: "Result", rows: Scored, shifted: bool = True) -> Floats:
     )[0]
 
 
-def _at_an_end(model: "Result", clues: Data[Clues]) -> bool:
+def _at_an_end(model: Result, clues: Data[Clues]) -> bool:
     """Whether the training rows are the first of these, or the last."""
 
     def listed(part: Clues) -> list[Floats]:
@@ -228,7 +226,7 @@ def _ballots(keys: Any, size: int) -> tuple[Any, Floats]:
     return buckets.astype(np.intp), 2.0 * (keys & np.uint64(1)) - 1
 
 
-def _fills_a_grid(model: "Result", rows: Data[Rows], count: float) -> bool:
+def _fills_a_grid(model: Result, rows: Data[Rows], count: float) -> bool:
     """Whether the rows hold a good part of all the combinations of their predictors' values."""
     inputs = list(inputs_of(model.schema).values())
 
@@ -255,7 +253,7 @@ def _fills_a_grid(model: "Result", rows: Data[Rows], count: float) -> bool:
     return not model.schema.has_text and bool(rows.reduce(of, merge))
 
 
-def _chance_of_same_outcome(model: "Result", rows: Scored) -> float:
+def _chance_of_same_outcome(model: Result, rows: Scored) -> float:
     if not model.distribution.has_classes:
         return float(np.unique(rows.response, return_counts=True)[1].max() / len(rows.response))
     return float(np.exp(-losses(model, rows)).mean())

@@ -39,7 +39,7 @@ def pooled(models: Sequence[Result]) -> Result:
         statistics=statistics,
         pooling=pooling,
         method=(shrunk or models)[0].method,
-        notes=(shrunk or models)[0].notes,
+        typed_notes=(shrunk or models)[0].typed_notes,
         separating_names=tuple(dict.fromkeys(n for each in models for n in each.separating_names)),
         random_intercept=first.random_intercept and _mean_effects(models),
     )

@@ -97,7 +97,11 @@ class Statistics:
     incomplete: int = 0
     """The rows that were left out for a missing predictor."""
     log_orderings: float = 0.0
-    """For events out of trials, the log of the binomial coefficients."""
+    """The part of the log-likelihood that no coefficient changes.
+
+    It is the log of the binomial coefficients for events out of trials, or the saturated log-
+    likelihood of a family that has one.
+    """
     sketch: Sketch | None = None
     test_df: float | None = None
     """The covariance's degrees of freedom, if they are not those of the residuals."""
@@ -242,7 +246,6 @@ class Record:
     outcome: Outcome
     method: Method
     threshold: float
-    notes: tuple[str, ...] = ()
     roles: Roles
     settings: Settings
     statistics: Statistics

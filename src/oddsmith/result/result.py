@@ -1,15 +1,15 @@
-"""The result of a fit: immutable plain data, with no training rows."""
+"""How code below the public `Model` gets at the `Result` inside one."""
 
 import math
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import FrozenInstanceError, dataclass, replace
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
 from oddsmith.covariance.forms import Uncertainty
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import CellError, OddsmithError
 from oddsmith.glm.families import Family
 from oddsmith.glm.families.base import ClassFamily
 from oddsmith.glm.families.ordinal import Ordinal
@@ -17,17 +17,16 @@ from oddsmith.glm.families.random_intercept import RandomIntercept
 from oddsmith.io.columns import Column, Label
 from oddsmith.io.dialect import PLAIN, Dialect
 from oddsmith.io.table import Table, as_table
-from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.notes.base import Note
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
-from oddsmith.result import summary
-from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.record import GapFit, Record, Statistics
-from oddsmith.result.sifting import overflow_error
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.reader import Reader, Surprises, warn_of
 from oddsmith.terms.rows import read_offset
 from oddsmith.terms.schema import Schema
 from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import quote
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,6 +46,7 @@ class Result(Record):
     """The covariance, or `None` where the method supports no standard errors."""
     aliased_names: tuple[str, ...] = ()
     separating_names: tuple[str, ...] = ()
+    typed_notes: tuple[Note, ...] = ()
 
     def __post_init__(self) -> None:
         self.estimates.flags.writeable = False
@@ -59,6 +59,11 @@ class Result(Record):
     @property
     def names(self) -> list[str]:
         return list(self.schema.names)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """In English."""
+        return tuple(map(str, self.typed_notes))
 
     @property
     def aliased(self) -> list[str]:
@@ -204,15 +209,10 @@ class Result(Record):
     def validation_history(self) -> list[float]:
         return list(self.convergence.validation_history)
 
-    def coefficients(self, level: float = 0.95) -> "pd.DataFrame":
-        """Estimates, standard errors, tests and intervals, indexed by name, after any class."""
-        import pandas as pd
+    def coefficients(self, level: float = 0.95) -> "pd.DataFrame":  # SHIM: use coefficient_frame
+        from oddsmith.result.inference import coefficient_frame
 
-        index = pd.Index(self.names, name="name")
-        if self.distribution.by_class:
-            classes = [self.classes[place] for place in self.compared_classes]
-            index = pd.MultiIndex.from_product([classes, self.names], names=["class", "name"])
-        return pd.DataFrame(coefficient_columns(self, level), index)
+        return coefficient_frame(self, level)
 
     def labelled(self, labels: Mapping[str, str], also: Iterable[str] = ()) -> Self:
         """With the labels of the columns that it uses or tried, and of those named in `also`."""
@@ -293,7 +293,7 @@ class Result(Record):
             reader = self.reader(table, unseen)
             predictor = self.rounded(self.schema.predictor(reader, self.estimates))
         if not (finite := np.isfinite(np.atleast_2d(predictor)).all(axis=0)).all():
-            raise overflow_error(self, reader.table, np.flatnonzero(~finite))
+            raise _overflow_error(self.schema, reader.table, np.flatnonzero(~finite))
         predictor = predictor if offset is None else predictor + offset
         if self.random_intercept:
             predictor = self.random_intercept.added(predictor, sets or self.groups_in(table))
@@ -363,8 +363,49 @@ class Result(Record):
                 "probabilities or threshold. Use plain predict."
             )
 
-    def __repr__(self) -> str:
-        return summary.as_text(self)
 
-    def _repr_html_(self) -> str:
-        return summary.as_html(self)
+def _overflow_error(schema: Schema, table: Table, rows: Indices) -> CellError:
+    """The error for rows whose predictor overflows. It names the largest number of each."""
+    numbers = [each for each in inputs_of(schema).values() if each.kind == "number"]
+    values = np.nan_to_num([each.values(table)[rows] for each in numbers])
+    origin = table.column(numbers[0].name).origin
+
+    def describe(position: int) -> str:
+        own = values[:, np.searchsorted(rows, position)]
+        largest = np.abs(own).argmax()
+        return f"Column {quote(numbers[largest].name)} has {own[largest]:g}, which is too large."
+
+    first = 1 + (rows[0] if origin is None else origin[rows[0]])
+    message = f"Row {first} holds values too large to compute with. Correct them."
+    return CellError(message, rows.tolist(), describe)
+
+
+class ResultHolder:
+    """The base of `oddsmith.Model`, by which lower layers name a user's model. It is immutable."""
+
+    _result: Result
+
+    def __init__(self, result: Result) -> None:
+        vars(self)["_result"] = result
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise FrozenInstanceError(f"A model is immutable, so its {name} cannot be set.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise FrozenInstanceError(f"A model is immutable, so its {name} cannot be deleted.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Whatever else the instance holds is a cache, which a copy makes again for itself.
+        return type(self), (self._result,)
+
+
+def result_of(model: ResultHolder | Result) -> Result:
+    """The `Result` of a model that a user has passed. A `Result` is returned as it is."""
+    if isinstance(model, ResultHolder):
+        return model._result
+    if isinstance(model, Result):
+        return model
+    raise OddsmithError(
+        f"A model is needed, not a {type(model).__name__}. Give what oddsmith.fit or oddsmith.load "
+        "returns, or an estimator's model_."
+    )

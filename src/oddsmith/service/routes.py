@@ -19,8 +19,8 @@ from starlette.routing import Route
 from oddsmith.errors import OddsmithError
 from oddsmith.export.calculator.page import to_calculator
 from oddsmith.service.access import TOKEN, Token, names_this_machine
-from oddsmith.service.description import openapi
 from oddsmith.service.limits import TooLarge
+from oddsmith.service.openapi import openapi
 from oddsmith.service.records import Scorer, decoded
 from oddsmith.service.watching import Watched
 

@@ -1,10 +1,23 @@
-"""A model's arithmetic as a list of steps, which `program.js` runs. It is data, never code."""
+"""A model's arithmetic and its intervals as a list of steps, which `program.js` runs.
+
+The list is data, never code.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
-from oddsmith.terms.algebra import Source
+import numpy as np
+from scipy.special import stdtrit
+
+from oddsmith.export.walk import through_link
+from oddsmith.fitting.curvature import root_of
+from oddsmith.result.result import Result
+from oddsmith.terms.algebra import Source, Walk
+
+# Past this many coefficients the page would be megabytes of covariance.
+_MOST_FOR_INTERVALS = 300
 
 
 class Program:
@@ -69,3 +82,60 @@ class Program:
 
 def _finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
+
+
+def interval_ends(
+    model: Result, walk: Walk, program: Program, scores: list[Any], shown: list[Any]
+) -> list[tuple[Any, ...]]:
+    """As `predict_interval` gives them: by the delta method, on the scale of the predictor."""
+    known, apply = model.uncertainty, program.apply
+    if known is None or model.estimates.size > _MOST_FOR_INTERVALS:
+        return [()] * len(shown)
+    columns: list[Any] = [1.0] * model.schema.intercept + [0.0] * len(model.schema.cuts or ())
+    columns += [term.export(walk, own) for term in model.schema.terms for own in np.eye(term.width)]
+    # With nearly collinear columns, even the smallest direction may move a score much.
+    root = root_of(known.matrix, least=0.0).reshape(-1, len(scores), len(columns))
+    # How far each of the covariance's independent directions moves each score.
+    moves = [[program.weighted(own, columns) for own in direction] for direction in root]
+    reach = -float(stdtrit(model.test_df, 0.025))
+
+    def around(middle: Any, slopes: list[Any], extra: Any = 0.0) -> list[Any]:
+        error = apply("sqrt", program.total([extra, *(apply("*", each, each) for each in slopes)]))
+        return [program.weighted([1, side * reach], [middle, error]) for side in (-1, 1)]
+
+    def risk(log_odds: Any) -> Any:
+        return apply("/", 1.0, apply("+", 1.0, apply("exp", apply("negate", log_odds))))
+
+    if groups := model.random_intercept:
+        ends = around(scores[0], [each for (each,) in moves], groups.exported_variance(walk))
+        return [tuple(risk(groups.export(walk, end)) for end in ends)]
+    if len(shown) == 1:
+        ends = around(scores[0], [each for (each,) in moves])
+        ends = [through_link(model, program, end) for end in ends]
+        return [tuple(map(risk, ends) if model.distribution.has_classes else ends)]
+    if model.outcome.is_ordered:
+        places, changes = model.outcome.band_cuts, []
+        below = [risk(apply("-", float(cut), scores[0])) for cut in model.estimates[places]]
+        densities = [apply("*", each, apply("-", 1.0, each)) for each in below]
+        for direction, (move,) in zip(root, moves, strict=True):
+            shifts = (apply("-", float(each), move) for each in direction[0, places])
+            rises = [0.0, *(apply("*", *pair) for pair in zip(densities, shifts, strict=True)), 0.0]
+            changes.append([apply("-", upper, lower) for lower, upper in pairwise(rises)])
+    else:
+        means = (
+            program.total([apply("*", *pair) for pair in zip(shown, own, strict=True)])
+            for own in moves
+        )
+        changes = [
+            [
+                apply("*", share, apply("-", move, mean))
+                for share, move in zip(shown, own, strict=True)
+            ]
+            for own, mean in zip(moves, means, strict=True)
+        ]
+    found = []
+    for at, share in enumerate(shown):
+        rest = apply("-", 1.0, share)
+        slopes = [apply("/", own[at], apply("*", share, rest)) for own in changes]
+        found.append(tuple(map(risk, around(apply("log", apply("/", share, rest)), slopes))))
+    return found
