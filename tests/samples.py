@@ -9,6 +9,8 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit
 
+from oddsmith.result.result import result_of
+
 ROOT = Path(__file__).parent.parent
 CREDIT = ROOT / "examples" / "credit.csv"
 
@@ -108,7 +110,9 @@ def assert_same_fit(found, expected):
     for name in "rows", "classes", "event", "method", "aliased":
         assert getattr(found, name) == getattr(expected, name)
     np.testing.assert_allclose(found.log_likelihood, expected.log_likelihood, rtol=1e-8)
-    np.testing.assert_allclose(found.statistics.null_loss, expected.statistics.null_loss, rtol=1e-9)
+    np.testing.assert_allclose(
+        result_of(found).statistics.null_loss, expected.statistics.null_loss, rtol=1e-9
+    )
     if expected.covariance is None:
         np.testing.assert_allclose(one["estimate"], other["estimate"], rtol=1e-4 / 30, atol=1e-6)
     else:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
+from oddsmith.result.result import result_of
 from tests.samples import ROOT, frame_of, loans, three_sites, two_groups
 
 LOANS = loans()
@@ -88,7 +89,7 @@ def test_a_tuned_model_expects_the_scores_of_new_text():
 def test_folds_do_not_split_the_ties_of_a_baseline():
     model = oddsmith.fit(LOANS, formula="bad ~ housing", l2="cv")
     assert model.drift(LOANS).loc["score", "psi"] == pytest.approx(0, abs=1e-12)
-    assert len(model.baseline.scores[0].cuts) < LOANS.housing.nunique()
+    assert len(result_of(model).baseline.scores[0].cuts) < LOANS.housing.nunique()
 
 
 @pytest.mark.parametrize("scorecard", [False, True])

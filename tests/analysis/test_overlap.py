@@ -7,6 +7,7 @@ from scipy.special import expit
 
 import oddsmith
 from oddsmith import OddsmithError
+from oddsmith.result.result import result_of
 from tests.samples import frame_of
 
 
@@ -72,7 +73,7 @@ def test_an_experiment_that_is_run_again_is_new():
 def test_one_row_cannot_be_told_by_its_vote():
     data = measured(2000)
     model = oddsmith.fit(data[:1000], "y")
-    sketch = model.statistics.sketch
+    sketch = result_of(model).statistics.sketch
     assert 4 * len(sketch.votes) <= 500  # Half a bit for each row.
     assert (1 + sketch.lead) / 2 < 0.8
     assert not model.evaluate(pd.concat([data[:1]] * 500)).on_training_rows

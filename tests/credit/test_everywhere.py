@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
+from oddsmith.result.result import result_of
 from oddsmith.service.records import Scorer
 from tests.export.targets import DIALECTS, in_onnx, in_pmml, in_python, in_sql
 from tests.samples import loans
@@ -18,7 +19,7 @@ REASONS = [f"reason_{rank}" for rank in range(1, 5)]
 
 def served(model, rows):
     records = json.loads(rows.to_json(orient="records", double_precision=15))
-    return pd.DataFrame(Scorer(model, None, "auto").all_of(records))
+    return pd.DataFrame(Scorer(result_of(model), None, "auto").all_of(records))
 
 
 @pytest.mark.parametrize("target", [*DIALECTS, "onnx", "pmml", "service"])

@@ -12,6 +12,7 @@ from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.support.select import Select
 
 import oddsmith
+from oddsmith.result.result import result_of
 from tests.browsers import DESK, PHONE, SIDEWAYS
 from tests.designs.test_everywhere import DESIGNS, patients
 from tests.report.cohorts import OWN
@@ -95,7 +96,7 @@ def test_it_agrees_with_python(name, page):
         is_unlisted = name == "linear" and row["kind"] == "b"
         enter(calculator, **dict(row) | ({"kind": "(another)"} if is_unlisted else {}))
         found = results(calculator)
-        if model.uncertainty:
+        if result_of(model).uncertainty:
             expected = model.predict_interval(rows.loc[[at]]).to_numpy().reshape(len(found), -1)
             np.testing.assert_allclose(found, expected[:, :3], rtol=1e-9, atol=1e-12)
         else:
@@ -260,8 +261,8 @@ def test_each_ratio_says_what_it_is_of(page):
         return found[1], float(found[2])
 
     calculator, model = shown("classes")
-    for label in [each for each in model.classes if each != model.outcome.reference]:
-        compared = f"{label} against {model.outcome.reference}"
+    for label in [each for each in model.classes if each != result_of(model).outcome.reference]:
+        compared = f"{label} against {result_of(model).outcome.reference}"
         Select(calculator.find("#compared")).select_by_visible_text(compared)
         typical, found = ratio(calculator)
         log_odds = model.predict_log_odds({"x": [1, 1], "kind": ["b", typical]})[label]

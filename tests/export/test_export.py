@@ -10,6 +10,7 @@ import pytest
 
 import oddsmith
 from oddsmith import OddsmithError
+from oddsmith.result.result import result_of
 from tests.export.targets import DIALECTS, in_python, scored
 from tests.samples import loans
 
@@ -60,7 +61,7 @@ def case(request, training):
     rows = rows.astype({"amount": float, "months": float})
     rows.loc[3, "amount"], rows.loc[4, "tenure"], rows.loc[5, "amount"] = np.nan, None, 1e12
     rows.loc[6, NAME] = -1e6
-    for term in model.schema.terms:
+    for term in result_of(model).schema.terms:
         if (cuts := getattr(term, "cuts", ())) and term.column in ("amount", "months", NAME):
             rows.loc[20 : 19 + 2 * len(cuts), term.column] = [*cuts, *np.nextafter(cuts, 0)]
     return model, rows

@@ -9,6 +9,7 @@ import pytest
 
 import oddsmith
 from oddsmith import OddsmithError
+from oddsmith.result.result import result_of
 from tests.export.targets import DIALECTS, in_python, scored
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
@@ -148,7 +149,7 @@ def case(seed):
     changed = [
         awkward.iloc[rng.integers(ROWS)].to_dict() | {name: value}
         for name, values in AWKWARD.items()
-        if any(name in term.columns for term in model.schema.terms)
+        if any(name in term.columns for term in result_of(model).schema.terms)
         for value in values
         if rng.random() < SHARE_TRIED
     ]
@@ -184,7 +185,7 @@ def wanted_for(seed, onnx):
 @pytest.mark.parametrize("seed", range(MODELS))
 def test_pythons_number_or_none(seed, target):
     model, rows, _ = case(seed)
-    if target == "onnx" and model.settings.missing != "error":
+    if target == "onnx" and result_of(model).settings.missing != "error":
         rows = for_onnx(model, rows)
     elif target == "onnx":
         rows = for_onnx(model, rows).fillna({"amount": 1.0})

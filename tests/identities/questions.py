@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import oddsmith
+from oddsmith.result.result import result_of
 
 # These stand for what only a case can supply.
 ROWS, OTHERS, SAME_MODEL, MARKDOWN, WORKBOOK = (object() for _ in range(5))
@@ -50,8 +51,8 @@ class Question:
             return {
                 "estimates": found.estimates,
                 "threshold": found.threshold,
-                "baseline": found.baseline.columns["age"].shares
-                if "age" in found.baseline.columns
+                "baseline": result_of(found).baseline.columns["age"].shares
+                if "age" in result_of(found).baseline.columns
                 else np.nan,
             }
         return getattr(found, "table", found)

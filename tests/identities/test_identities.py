@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
+from oddsmith.result.result import result_of
 from tests.identities.kinds import DERIVATIONS, ELSEWHERE, KINDS, drawn
 from tests.identities.questions import EXPORTS, OF_NEW_ROWS, QUESTIONS
 
@@ -172,10 +173,10 @@ def test_the_answers_agree(kind, identity, seed, tmp_path):
         assert str(twin) == str(model)
     else:
         twin = fitted(other)
-    assert (twin.names, twin.method, twin.derivation is None) == (
+    assert (twin.names, twin.method, result_of(twin).derivation is None) == (
         model.names,
         model.method,
-        model.derivation is None,
+        result_of(model).derivation is None,
     )
     wrong, answered = {}, 0
     for question in questions:

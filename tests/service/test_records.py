@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
+from oddsmith.result.result import result_of
 from oddsmith.service import records as module
 from oddsmith.service.limits import TooLarge
 from oddsmith.service.records import Scorer, decoded
@@ -76,7 +77,7 @@ def test_a_record_in_a_batch_gets_what_python_gives_it_alone(name):
     model, usual = MODELS[name](), {"x": 50, "z": 0.5, "day": "2020-06-01", "site": "b"}
     usual["kind"] = 2 if name == "codes" else "b"
     records = [usual | {column: cell} for column, cells in CELLS.items() for cell in cells]
-    answers = Scorer(model, None, "auto").all_of(records)
+    answers = Scorer(result_of(model), None, "auto").all_of(records)
     for record, answer in zip(records, answers, strict=True):
         try:
             expected = model.predict_proba(record).iloc[0, 1]
@@ -89,7 +90,7 @@ def test_a_record_in_a_batch_gets_what_python_gives_it_alone(name):
 def test_a_problem_names_its_own_column_among_those_parsed_together():
     model = oddsmith.fit(training(float), formula="y ~ x + z")
     records = [{"x": "soon", "z": "1"}, {"x": "1", "z": "late"}, {"X": 1}, {"x": 1, "z": [1]}]
-    assert [each["problem"] for each in Scorer(model, None, "auto").all_of(records)] == [
+    assert [each["problem"] for each in Scorer(result_of(model), None, "auto").all_of(records)] == [
         "Column 'x' has 'soon'. A plain number is needed there.",
         "Column 'z' has 'late'. A plain number is needed there.",
         "The record lacks 'z'. Send null for what is not known.",
@@ -100,7 +101,7 @@ def test_a_problem_names_its_own_column_among_those_parsed_together():
 def test_a_number_with_no_effect_may_be_left_out_of_any_batch():
     model = oddsmith.from_equation("y ~ a + b", {"Intercept": 0, "a": 1, "b": 0})
     for count in 1, 200:
-        answers = Scorer(model, None, "auto").all_of([{"a": 0}] * count)
+        answers = Scorer(result_of(model), None, "auto").all_of([{"a": 0}] * count)
         assert [each["p_1"] for each in answers] == [0.5] * count
 
 
@@ -108,7 +109,7 @@ def test_odd_json_is_one_records_problem():
     model = oddsmith.fit(training(float), formula="y ~ x + kind")
     cells = b"1e999", b"9" * 5000, b'"\\ud83d"', b"NaN", b"1"
     body = b"[%s]" % b",".join(b'{"x": %s, "kind": "a"}' % cell for cell in cells)
-    *bad, gap, good = Scorer(model, None, "auto").all_of(decoded(body))
+    *bad, gap, good = Scorer(result_of(model), None, "auto").all_of(decoded(body))
     assert all("'x'" in each["problem"] for each in bad)
     expected = model.predict_proba({"x": [None, 1], "kind": ["a", "a"]})[1]
     assert [gap["p_1"], good["p_1"]] == pytest.approx(list(expected))
@@ -120,7 +121,7 @@ def test_a_record_that_makes_a_table_fail_is_found_and_not_quoted(monkeypatch):
             raise RuntimeError("a private matter")
         return usual(cells, *rest)
 
-    scorer = Scorer(oddsmith.fit(training(float), formula="y ~ x"), 1, "auto")
+    scorer = Scorer(result_of(oddsmith.fit(training(float), formula="y ~ x")), 1, "auto")
     monkeypatch.setattr(module, "table_of_cells", failing)
     problems = [each["problem"] for each in scorer.all_of([{"x": at} for at in range(500)])]
     assert problems.pop(13) == "The record could not be read (RuntimeError)."
@@ -128,7 +129,7 @@ def test_a_record_that_makes_a_table_fail_is_found_and_not_quoted(monkeypatch):
 
 
 def test_text_counts_as_it_will_be_read():
-    scorer = Scorer(oddsmith.fit(training(), formula="y ~ kind"), None, "auto")
+    scorer = Scorer(result_of(oddsmith.fit(training(), formula="y ~ kind")), None, "auto")
     assert "never saw" in scorer.all_of([{"kind": "x" * 60_000}])[0]["problem"]
     with pytest.raises(TooLarge, match="1,000,000 characters"):
         scorer.all_of([{"kind": "\N{ARABIC LIGATURE SALLALLAHOU ALAYHE WASALLAM}" * 60_000}])

@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from oddsmith.result.summary import title
+from oddsmith.report.summary import title
 from oddsmith.service.records import Scorer
 from oddsmith.version import __version__
 

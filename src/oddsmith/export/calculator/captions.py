@@ -4,9 +4,10 @@ import math
 
 from scipy.special import logit
 
+from oddsmith.report.facts import facts_of
+from oddsmith.report.summary import risk_title
 from oddsmith.result.file import content_of
 from oddsmith.result.result import Result
-from oddsmith.result.summary import facts_of, risk_title
 
 _CHECKSUM_DIGITS = 12
 _FACTS = (
