@@ -163,6 +163,10 @@ class ModelFrame:
         census = training.census
         return Examples(training.sample, census.weight / census.rows if self.is_sampled else 1.0)
 
+    @property
+    def observations(self) -> Examples:
+        return self.sample
+
     def quantiles(self, values: Floats, shares: Any) -> Floats:
         """Of a value for each row of the `sample`, among those that have one."""
         known, weights = ~np.isnan(values), self.sample.weights

@@ -92,6 +92,9 @@ class Training:
             return self.census.weight / self.census.rows
         return min(data.total_weight / data.design.rows, 1.0)
 
+    def with_schema(self, schema: Schema) -> "Training":
+        return replace(self, schema=schema)
+
     def design(self, spec: Spec) -> Design:
         if self.ready is not None:
             return self.ready
