@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from oddsmith.linalg.codes import Codes
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
-from oddsmith.linalg.sparse import Sparse
+from oddsmith.linalg.sparse import Codes, Sparse
 
 ROWS = 333
 

@@ -12,10 +12,10 @@ from scipy.special import expit, softmax
 
 import oddsmith
 from oddsmith.linalg import matrix
-from oddsmith.linalg.codes import Codes
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.hessian import Bordered
 from oddsmith.linalg.matrix import Design
+from oddsmith.linalg.sparse import Codes
 from oddsmith.solve import objective
 
 

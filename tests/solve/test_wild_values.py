@@ -49,7 +49,9 @@ def scores_and_information(model, X, y, weights=1.0):
 def test_an_outlier_that_the_sample_misses(
     options, classes, own, value, stored, compiled, monkeypatch
 ):
-    monkeypatch.setattr("oddsmith.linalg.sparse._NARROW", -np.inf)  # Or it would be made dense.
+    monkeypatch.setattr(
+        "oddsmith.linalg.storage._SPARE_COLUMNS", -np.inf
+    )  # Or it would be made dense.
     X, y = with_an_outlier(classes, value, own)
     fitted = LogisticRegression(max_iter=100, standardize=False, **options).fit(stored(X), y)
     b, gradient, information = scores_and_information(fitted.model_, X, y)

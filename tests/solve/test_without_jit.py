@@ -26,8 +26,11 @@ def estimates():
 
 
 SCRIPT = """
-import json
+import json, sys, types
 from oddsmith.linalg import matrix
+# An installed package that is also called `tests` must not hide this folder.
+sys.modules["tests"] = types.ModuleType("tests")
+sys.modules["tests"].__path__ = ["tests"]
 matrix.LARGE = 0  # As the fixture `compiled` does.
 from tests.solve.test_without_jit import estimates
 print(json.dumps(estimates()))

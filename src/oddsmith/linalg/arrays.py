@@ -20,7 +20,7 @@ def namespace(array: Any) -> Any:
 
 
 def beside(array: Any, values: Any) -> Any:
-    """Some values from the host, where that array is."""
+    """Move `values` from the host to the device that holds `array`."""
     if isinstance(array, np.ndarray) or (xp := namespace(array)) is np:
         return values
     # PyTorch warns of a host array that cannot be written to.
@@ -29,7 +29,7 @@ def beside(array: Any, values: Any) -> Any:
 
 
 def to_host(array: Any) -> Any:
-    """This waits for the device, so a pass does it only once."""
+    """As a NumPy array. This waits for the device, so a pass does it only once."""
     if namespace(array) is np:
         return array
     if hasattr(array, "cpu"):

@@ -1,7 +1,7 @@
-"""A block over a dense float32 or float64 array: NumPy's in any memory order, or a device's.
+"""A block of the design over a dense float32 or float64 array, in any memory order.
 
-A device's is used by the array API standard. Coefficients come from the host, and every result
-stays on the device.
+The array may be on a device, where it is used through the array API standard. Coefficients then
+come from the host, and every result stays on the device.
 """
 
 from dataclasses import dataclass, replace
@@ -14,10 +14,11 @@ from oddsmith.linalg.arrays import Floats, Indices, beside, namespace, to_host
 _WIDEST_COMPILED_GRAM = 256
 # BLAS gets this many rows at a time, so that their weighted copy stays small.
 _GRAM_ROWS = 4096
-_PIECE = 2**16
+# So many entries fit in the processor's cache.
+_CACHED_ENTRIES = 2**16
 _ALL = slice(None)
-# A centre of so many typical deviations costs a product four of its sixteen digits.
-_MILD = 1e4
+# Subtracting a centre of so many typical deviations from a product costs it four of its digits.
+_LARGEST_LATE_CENTER = 1e4
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Dense:
     columns: Indices | None = None
     chosen_rows: Indices | None = None
     compiled: bool = False
-    is_mild: bool = False
-    """Whether the centre is small enough to be taken from a product, which spares a copy."""
+    centers_late: bool = False
+    """Whether the centre is subtracted from each product instead, which saves a centred copy."""
 
     @property
     def on_device(self) -> bool:
@@ -55,7 +56,7 @@ class Dense:
         return self.rows * self.width
 
     def predict(self, coefficients: Floats) -> Floats:
-        if self.is_mild:
+        if self.centers_late:
             return self.about(None).predict(about_zero(coefficients, self._centers))
         coefficients = beside(self.values, coefficients)
         if not self.intercept:
@@ -63,7 +64,7 @@ class Dense:
         return coefficients[..., 1:] @ self.entries().T + coefficients[..., :1]
 
     def totals(self, values: Floats) -> Floats:
-        if self.is_mild:
+        if self.centers_late:
             totals = self.about(None).totals(values)
             return totals - totals[..., :1] * beside(values, self._centers)
         totals = values @ self.entries()
@@ -74,18 +75,19 @@ class Dense:
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
         if self.on_device:
-            return self._bordered_gram(weights, precise)
+            return self._device_gram(weights, precise)
         if self.compiled and self.width <= _WIDEST_COMPILED_GRAM:
-            from oddsmith.linalg.gram import compiled_gram
+            from oddsmith.linalg import tiles
 
-            return compiled_gram(self, weights)
+            gram = tiles.gram(*self.kernel_arguments(), weights)
+            return gram if self.intercept else gram[1:, 1:]
         if self.rows > _GRAM_ROWS:
             parts = np.array_split(np.arange(self.rows), -(-self.rows // _GRAM_ROWS))
             total = np.zeros((self.width, self.width))
             for rows in (slice(part[0], part[-1] + 1) for part in parts):
                 total += self.take(rows).gram(weights[rows], precise)
             return total
-        if self.stored <= _PIECE // 2:  # So few products cost less than using their symmetry.
+        if self.stored <= _CACHED_ENTRIES // 2:  # Here the symmetric product would be slower.
             entries = self.matrix() if self.intercept else self.entries()
             return (entries.T * weights) @ entries
         by_column = self.values.strides[0] < self.values.strides[1]
@@ -136,17 +138,20 @@ class Dense:
             values = values[rows, :]
         else:
             chosen = rows if chosen is None else chosen[rows]  # type: ignore[assignment]
-        rest = self.compiled, self.is_mild
+        rest = self.compiled, self.centers_late
         return Dense(values, self.intercept, self.center, self.columns, chosen, *rest)
 
     def about(self, center: Floats | None) -> "Dense":
+        """The same values with another centre."""
         return Dense(
             self.values, self.intercept, center, self.columns, self.chosen_rows, self.compiled
         )
 
-    def spared(self, spread: Floats) -> "Dense":
-        """On a device, with no centred copies if the columns' `spread` allows that."""
-        return replace(self, is_mild=bool(np.all(abs(self._centers) <= _MILD * spread)))
+    def centered_late(self, spread: Floats) -> "Dense":
+        """Set `centers_late` if the centres are small enough beside the columns' `spread`."""
+        return replace(
+            self, centers_late=bool(np.all(abs(self._centers) <= _LARGEST_LATE_CENTER * spread))
+        )
 
     def select(self, columns: Indices) -> "Dense":
         intercept = self.intercept and 0 in columns[:1]
@@ -154,15 +159,15 @@ class Dense:
         return replace(
             self,
             intercept=intercept,
-            is_mild=self.is_mild and intercept,
+            centers_late=self.centers_late and intercept,
             center=None if self.center is None else self.center[columns],
             columns=columns if self.columns is None else self.columns[columns],
         )
 
     def loaded(self) -> "Dense":
-        """With its entries worked out, for a few rows that are about to be read again and again."""
-        if self.is_mild:
-            return Dense(self.about(None).entries(), True, self.center, is_mild=True)
+        """With its entries picked and centred once, for rows that will be read several times."""
+        if self.centers_late:
+            return Dense(self.about(None).entries(), True, self.center, centers_late=True)
         entries = self.entries()
         return (
             self
@@ -186,7 +191,7 @@ class Dense:
         return np.r_[0.0, self.center]
 
     def _scaled(self, factors: Floats | None) -> Floats:
-        """The entries times these or themselves. Any centring is done within that one copy."""
+        """The entries times `factors`, or squared if that is `None`, with only one copy made."""
         entries = self.entries()
         factors = entries if factors is None else factors
         if self.center is None:
@@ -194,7 +199,7 @@ class Dense:
         entries *= factors
         return entries
 
-    def _bordered_gram(self, weights: Floats, precise: bool) -> Floats:
+    def _device_gram(self, weights: Floats, precise: bool) -> Floats:
         xp = namespace(weights)
         roots = xp.sqrt(weights)[:, None]
         scaled = self._scaled(roots)
@@ -207,13 +212,14 @@ class Dense:
         return xp.astype(gram, xp.float64)
 
     def _pieces(self, by_column: bool) -> list[tuple[slice, slice]]:
-        """Parts that are worked out within the cache."""
+        """The rows and columns of pieces that each fit in the cache."""
         length, count = (self.rows, self.width) if by_column else (self.width, self.rows)
-        size = max(_PIECE // max(length, 1), 1)
+        size = max(_CACHED_ENTRIES // max(length, 1), 1)
         parts = [slice(start, start + size) for start in range(0, count, size)]
         return [(_ALL, part) if by_column else (part, _ALL) for part in parts]
 
     def entries(self, rows: slice = _ALL, columns: slice = _ALL) -> Floats:
+        """The centred values in float64, without the intercept. It may be `values` itself."""
         values = self.values
         if self.chosen_rows is not None or self.columns is not None:
             values = self._picked(rows, columns)
@@ -238,7 +244,7 @@ class Dense:
         chosen = self.chosen_rows[rows]
         if self.columns is None:
             return _take_rows(self.values[:, columns], chosen)
-        # Whichever leaves less is picked first.
+        # Rows or columns are picked first, whichever makes the smaller intermediate copy.
         kept = self.columns[columns]
         if len(chosen) * self.values.shape[1] < len(kept) * len(self.values):
             return _take_rows(self.values, chosen)[:, kept]
@@ -246,12 +252,12 @@ class Dense:
 
 
 def about_zero(coefficients: Floats, center: Floats) -> Floats:
-    """From coefficients of columns less their `center`. The intercept is first, and makes up."""
+    """Turn coefficients of centred columns into those of uncentred ones, by the intercept."""
     moved = coefficients.copy()
     moved[..., :1] -= (coefficients @ center)[..., None]
     return moved
 
 
 def _take_rows(values: Floats, rows: Indices) -> Floats:
-    """In the order that they are stored, which for an array of columns is far faster."""
+    """Read the array in the order in which it is stored, which is far faster in Fortran order."""
     return values.T.take(rows, axis=1).T if values.flags.f_contiguous else values[rows]

@@ -21,7 +21,7 @@ class Inverse(NamedTuple):
     root: Floats
     diagonal: Floats | None = None
     exactly: Callable[[Floats], Floats] | None = None
-    """Its product with a vector, if the diagonal is that of a block whose rest is left out."""
+    """The true product with a vector, where `diagonal` leaves out part of the inverse."""
 
     def times(self, vector: Floats) -> Floats:
         if self.exactly:
@@ -31,10 +31,10 @@ class Inverse(NamedTuple):
 
 
 class Hessian:
-    """It may be singular."""
+    """A symmetric matrix of second derivatives, which may be singular."""
 
     def __init__(self, matrix: Floats, compiled: bool = False) -> None:
-        """Its steps may import Numba if it is of `compiled` data."""
+        """If the data were `compiled`, Numba is loaded already, so a step may use it too."""
         self.matrix, self.compiled = matrix, compiled
 
     @property
@@ -50,18 +50,19 @@ class Hessian:
         return lapack.dpotrs(self._lower, vector, lower=True)[0]
 
     def inverse(self, center: Floats, largest: float = _LARGEST_INFLATION) -> Inverse | None:
-        """`None` if it is ill-conditioned. The columns are about this `center`."""
+        """`None` if a variance inflation exceeds `largest`. The columns have this `center`."""
         if (inverse := self._inverse()) is None:
             return None
         sizes = self.diagonal.reshape(-1, len(center))
         sizes = sizes + sizes[:, :1] * (_SMALLEST_VARIATION * center) ** 2
         inflation = np.vecdot(inverse.root, inverse.root) * sizes.ravel()
-        if inverse.exactly:  # Close cuts hold each other tightly, which costs the rest no digits.
+        if inverse.exactly:  # Close cuts inflate each other's variance, which does no harm.
             inflation *= inverse.diagonal == 0
         return inverse if np.maximum.reduce(inflation) <= largest else None
 
     @cached_property
     def single(self) -> Floats:
+        """The matrix in single precision."""
         return np.ascontiguousarray(self.matrix, dtype=np.float32)
 
     def _inverse(self) -> Inverse | None:
@@ -71,7 +72,7 @@ class Hessian:
 
     @cached_property
     def _lower(self) -> Floats:
-        """With the least diagonal added that works."""
+        """The lower Cholesky factor, after adding as little to the diagonal as lets it exist."""
         diagonal = np.where(self.diagonal > 0, self.diagonal, 1.0)
         for damping in 1e-12, 1e-9, 1e-6, 1e-3, 1.0:
             damped = self.plus(damping * diagonal).matrix
@@ -82,7 +83,7 @@ class Hessian:
 
 
 class Bordered(Hessian):
-    """One that is diagonal among some `levels`, held as `Design.bordered_gram` gives it.
+    """A Hessian that is diagonal among some `levels`, held as `Design.bordered_gram` gives it.
 
     Eliminating them leaves the Schur complement, which is only as wide as the other columns.
     """
@@ -120,7 +121,7 @@ class Bordered(Hessian):
         return Inverse(root, diagonal)
 
     def _divided(self, rows: Floats) -> Floats:
-        """By the levels' own block."""
+        """The rows times the inverse of the levels' own block."""
         return rows * self._reciprocals
 
     @cached_property
@@ -131,13 +132,13 @@ class Bordered(Hessian):
 
     @cached_property
     def _means(self) -> Floats:
-        """Of each other column within each level."""
+        """The weighted mean of each other column within each level."""
         return self._divided(self._border[:, self._levels])
 
     @cached_property
     def _complement(self) -> Hessian:
         if not len(self._rest):
-            return _Nothing(np.empty((0, 0)))
+            return _Empty(np.empty((0, 0)))
         return Hessian(self._border[:, self._rest] - self._means @ self._border[:, self._levels].T)
 
 
@@ -162,8 +163,8 @@ class Chained(Bordered):
         return lapack.dpttrf(self.matrix[-1, self._levels], self.matrix[-2, self._levels][:-1])
 
 
-class _Nothing(Hessian):
-    """Of no columns, which LAPACK does not take."""
+class _Empty(Hessian):
+    """The Hessian of no columns, which LAPACK would refuse."""
 
     def solve(self, vector: Floats) -> Floats:
         return vector

@@ -1,4 +1,8 @@
-"""The design matrix: dense, coded and sparse blocks side by side, known by its products."""
+"""The design matrix: dense, coded and sparse blocks side by side, known by its products.
+
+Rows and columns are always the last axis. A leading axis, such as one entry for each class, is
+carried through every product.
+"""
 
 import os
 import sys
@@ -6,14 +10,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, combinations, pairwise
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 
+from oddsmith.linalg import storage
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.linalg.base import Block
-from oddsmith.linalg.codes import Codes
 from oddsmith.linalg.dense import Dense, about_zero
+from oddsmith.linalg.sparse import Codes, Sparse, blocks_of
 from oddsmith.util.caching import cached_property
 
 # Below this many entries, NumPy finishes a whole fit before Numba would have been imported.
@@ -26,12 +30,60 @@ _MANY_LEVELS = 200
 # Enough rows to place a column's middle within about a twentieth of its standard deviation.
 # A wide design makes do with fewer.
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_ENTRIES = 512, 64, 2**16
+# Beyond so many columns, much of a compiled fit's work is BLAS's too.
 _NARROW = 100
+# The product of a dense block with another is found so many entries at a time.
 _CROSSED_ENTRIES = 2**17
 
 
 class Process:
+    """What is remembered from one fit to the next."""
+
     has_fitted = False
+
+
+class Block(Protocol):
+    """Some columns of the design, `Z`. A block only ever reads the arrays that it is given."""
+
+    @property
+    def compiled(self) -> bool:
+        """Whether it uses compiled kernels, as the data are large enough to repay Numba."""
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def stored(self) -> int:
+        """The entries that a product reads."""
+
+    def predict(self, coefficients: Floats) -> Floats:
+        """`coefficients @ Z.T`."""
+
+    def totals(self, values: Floats) -> Floats:
+        """`values @ Z`."""
+
+    def gram(self, weights: Floats, precise: bool) -> Floats:
+        """`Z.T @ diag(weights) @ Z`. Unless `precise`, six digits will do."""
+
+    def squared(self) -> Self:
+        """With every entry squared."""
+
+    def typical_sizes(self, rows: slice) -> Floats:
+        """The typical size of each column's non-zero entries in these rows, or 0."""
+
+    def matrix(self) -> Any:
+        """`Z` in float64: a NumPy array if the block is dense, otherwise a SciPy CSR array."""
+
+    def write(self, zeros: Floats, columns: Indices) -> None:
+        """Put `Z` into these columns of an array of zeros."""
+
+    def take(self, rows: slice | Indices) -> Self: ...
+
+    def select(self, columns: Indices) -> Self:
+        """Some columns, in ascending order."""
 
 
 @dataclass(frozen=True)
@@ -51,23 +103,54 @@ class Design:
         positions: Indices | None = None,
         whole: "Design | None" = None,
     ) -> "Design":
-        """Small data become one dense block, which is fastest and the same from any storage.
+        """Store the blocks as `storage` says, and choose between NumPy and compiled kernels.
 
-        If these are only some of the rows, it is the `whole` that counts.
+        If these are only some of the rows, they follow what was chosen for the `whole`.
         """
         width = dense.width + sum(block.width for block in others)
         design = cls(dense, tuple(others), np.arange(width) if positions is None else positions)
-        enough = min(LARGE, _LARGE_ENOUGH_AGAIN) if Process.has_fitted else LARGE
-        if others and (not whole.others if whole else dense.rows * width < min(LARGE, 2 * enough)):
+        if whole:
+            all_dense, compiled = not whole.others, whole.dense.compiled
+        else:
+            compiled_from = min(LARGE, _LARGE_ENOUGH_AGAIN) if Process.has_fitted else LARGE
+            all_dense = storage.is_small(dense.rows * width, compiled_from, LARGE)
+            compiled = design.stored >= compiled_from
+        if others and all_dense:
             values = np.zeros((dense.rows, width), order="F")
             for block, span in zip(design.blocks, design.spans, strict=True):
                 block.write(values, design.positions[span])
             return cls.of(Dense(values[:, dense.intercept :], dense.intercept), whole=whole)
-        repays = whole.dense.compiled if whole else design.stored >= enough
-        if dense.on_device or not repays or _is_numba_switched_off():
+        if dense.on_device or not compiled or _is_numba_switched_off():
             return design
         dense, *rest = (replace(block, compiled=True) for block in design.blocks)  # type: ignore
         return cls(dense, tuple(rest), design.positions)
+
+    @classmethod
+    def of_matrix(cls, matrix: Any, intercept: bool = True) -> "Design":
+        """From a dense array, or a CSR array that stores no entry twice."""
+        if not hasattr(matrix, "tocsr"):
+            return cls.of(Dense(matrix, intercept))
+        design = cls.of(*blocks_of(matrix))
+        if intercept:
+            return design
+        design = design.select(np.arange(1, design.width))
+        return replace(design, positions=design.positions - 1)
+
+    def stored_like(self, whole: "Design") -> "Design":
+        """A part of a stream, with the blocks and the centres of the `whole`.
+
+        A category is coded, sparse or dense as its gaps call for, and parts differ in their gaps.
+        """
+        design, width = self, whole.dense.width
+        if self.dense.width != width or not np.array_equal(self.positions, whole.positions):
+            from scipy import sparse
+
+            order = np.argsort(self.positions)[whole.positions - whole.positions.min()]
+            columns = sparse.csr_array(self.matrix())[:, order]
+            dense = Dense(columns[:, whole.intercept : width].toarray(order="F"), whole.intercept)
+            others = [Sparse(columns[:, width:].sorted_indices())] if whole.others else []
+            design = Design.of(dense, others, whole.positions, whole)
+        return replace(design, dense=design.dense.about(whole.dense.center))
 
     @property
     def blocks(self) -> tuple[Block, ...]:
@@ -96,7 +179,7 @@ class Design:
 
     @property
     def has_chain(self) -> bool:
-        """Whether those columns are cuts, among which the Hessian is tridiagonal."""
+        """Whether the last block holds an ordinal model's cuts, whose Hessian is tridiagonal."""
         return getattr(self.blocks[-1], "is_chain", False)
 
     @cached_property
@@ -122,21 +205,21 @@ class Design:
         return center
 
     def medians(self) -> Floats:
-        """Of the uncentred dense columns, from a sample. Each is one of its column's own values."""
+        """The medians of the dense columns in a sample. Each is one of its column's values."""
         rows = self._sampled_rows(
             _SAMPLE_ROWS if self.dense.stored >= LARGE else _FEWEST_SAMPLE_ROWS
         )
         return self.dense.take(rows).medians()
 
     def centered(self, medians: Floats) -> "Design":
-        """Unlike a mean, a median ignores outliers, and leaves constants and flags exact."""
+        """Centre on medians, which ignore outliers, and keep constants and flags exact."""
         if not self.intercept:
             return self
         centered = Design(self.dense.about(medians[1:]), self.others, self.positions)
         if self.dense.on_device:
-            spared = replace(centered, dense=centered.dense.spared(centered.spread))
-            vars(spared)["spread"] = centered.spread  # Finding it again would wait for the device.
-            return spared
+            late = replace(centered, dense=centered.dense.centered_late(centered.spread))
+            vars(late)["spread"] = centered.spread  # Finding it again would wait for the device.
+            return late
         uses_blas = self.stored >= LARGE or (self.dense.compiled and self.width > _NARROW)
         if uses_blas and not self.others and np.all(abs(medians) <= 3 * centered.spread):
             vars(self)["spread"] = centered.spread
@@ -215,6 +298,7 @@ class Design:
         return sparse.hstack([sparse.csc_array(block.matrix()) for block in self.blocks], "csc")
 
     def array(self) -> Floats:
+        """`Z` as a dense array. It is meant for a batch: check the memory first for all rows."""
         return self.matrix().toarray() if self.others else self.matrix()
 
     def take(self, rows: slice | Indices) -> "Design":
@@ -241,6 +325,7 @@ class Design:
         return about_zero(user[..., self.positions], -self.center)
 
     def loaded(self) -> "Design":
+        """With the dense entries picked and centred once, to be read several times."""
         return Design(self.dense.loaded(), self.others, self.positions)
 
     def _sampled_rows(self, most: int = _SAMPLE_ROWS) -> slice:
@@ -260,6 +345,7 @@ def _is_numba_switched_off() -> bool:
 
 
 def _cross(left: Block, right: Block, weights: Floats) -> Floats:
+    """`left.T @ diag(weights) @ right`."""
     if not isinstance(left, Dense):
         return ((left.matrix().T * weights) @ right.matrix()).toarray()
     total = np.zeros((left.width, right.width))

@@ -12,7 +12,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, values: Any, weights: Any = None) -> "Moments":
-        """Along the last axis."""
+        """The moments along the last axis."""
         xp = namespace(values)
         weight = float(values.shape[-1] if weights is None else xp.sum(weights))
         weights = 1.0 if weights is None else weights

@@ -1,27 +1,177 @@
-"""A block over a SciPy CSR array. It is never centred, so it stays sparse."""
+"""Blocks of the design that store only their non-zero entries: categories and CSR arrays.
 
-from dataclasses import dataclass
+Neither is ever centred, so both stay sparse. SciPy's sparse arrays are slow to import, so they are
+imported only where they are needed.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
+from oddsmith.linalg import storage
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense
-from oddsmith.linalg.listed import Listed
 from oddsmith.util.caching import cached_property
 
-# With more of its entries filled than this, dense BLAS finds a Gram matrix sooner than SciPy does,
-# or than the kernel.
-_DENSE_ENOUGH = 0.05, 0.15
-_DENSE_ROWS, _DENSE_ENTRIES = 2048, 2**17
-# A column this many times its own spread from zero, as a timestamp is, needs centring.
-_FAR, _SAMPLE_ROWS = 10.0, 64
-_NARROW = 8
+_ROWS_CODED_AT_ONCE = 2**14
+# A dense piece, for a Gram matrix, has at least so many rows and so many entries.
+_PIECE_ROWS, _PIECE_ENTRIES = 2048, 2**17
 
 
 @dataclass(frozen=True)
-class Sparse(Listed):
+class SparseBlock(ABC):
+    """The products of a block that lists each row's entries: compiled, or else SciPy's."""
+
+    compiled: bool = field(default=False, kw_only=True)
+    is_chain: ClassVar[bool] = False
+    spare: ClassVar[int]
+    """How many columns lie past its width. Entries that are listed there are ignored."""
+
+    @property
+    @abstractmethod
+    def rows(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def width(self) -> int: ...
+
+    @cached_property
+    @abstractmethod
+    def listing(self) -> tuple[Indices, Indices, Floats | None]:
+        """The entries' columns, each row's bounds among them, and their values unless all are 1."""
+
+    @abstractmethod
+    def matrix(self) -> Any: ...
+
+    def predict(self, coefficients: Floats) -> Floats:
+        if not self.compiled:
+            return (self._products[0] @ coefficients.T).T
+        if self.spare:
+            nothing = np.zeros((*coefficients.shape[:-1], self.spare))
+            coefficients = np.concatenate([coefficients, nothing], axis=-1)
+        return self._product("predict", coefficients, self.rows)
+
+    def totals(self, values: Floats) -> Floats:
+        if not self.compiled:
+            return (self._products[1] @ values.T).T
+        return self._product("totals", values, self.width + self.spare)[..., : self.width]
+
+    def _gram(self, weights: Floats, strips: int = 1) -> Floats:
+        if not self.compiled:
+            matrix, transposed = self._products
+            return (transposed @ matrix.multiply(weights[:, None])).toarray()
+        gram = np.zeros((self.width + self.spare,) * 2)
+        self._run("gram", np.ascontiguousarray(weights), strips, gram)
+        return gram[: self.width, : self.width]
+
+    @cached_property
+    def _products(self) -> tuple[Any, Any]:
+        return (matrix := self.matrix()), matrix.T
+
+    def _product(self, name: str, given: Floats, length: int) -> Floats:
+        given = np.ascontiguousarray(given, np.float64)
+        found = np.empty((*given.shape[:-1], length))
+        self._run(name, *((given, found) if given.ndim > 1 else (given[None], found[None])))
+        return found
+
+    def _run(self, name: str, *arguments: Any) -> Any:
+        from oddsmith.linalg.sparse_kernels import run
+
+        return run(name, *self.listing, *arguments)
+
+
+@dataclass(frozen=True)
+class Codes(SparseBlock):
+    """Categories. A row holds the code of its level in each, in place of indicators."""
+
+    codes: Indices
+    """For each row and category, the column that holds its 1. `width` stands for none."""
+    ends: tuple[int, ...]
+    """Where each category's columns end."""
+
+    spare: ClassVar[int] = 1
+
+    @classmethod
+    def beside(cls, categories: Sequence[tuple[Indices, int, bool]]) -> "Codes":
+        """From each category's levels, how many it has, and whether the first has no column."""
+        ends = np.cumsum([size - reference for _, size, reference in categories]).tolist()
+        dtype = np.promote_types(np.min_scalar_type(ends[-1]), np.uint16)
+        codes = np.empty((len(categories[0][0]), len(categories)), dtype)
+        for place, (levels, size, reference) in enumerate(categories):
+            columns = np.arange(ends[place] - size, ends[place]).astype(dtype)
+            columns[: int(reference)] = ends[-1]
+            for start in range(0, len(codes), _ROWS_CODED_AT_ONCE):
+                rows = slice(start, start + _ROWS_CODED_AT_ONCE)
+                codes[rows, place] = columns.take(levels[rows])
+        return cls(codes, tuple(ends))
+
+    @property
+    def rows(self) -> int:
+        return len(self.codes)
+
+    @property
+    def width(self) -> int:
+        return self.ends[-1] if self.ends else 0
+
+    @property
+    def stored(self) -> int:
+        return self.codes.size
+
+    @cached_property
+    def listing(self) -> tuple[Indices, Indices, None]:
+        return self.codes.ravel(), _bounds(self.rows, len(self.ends)), None
+
+    def gram(self, weights: Floats, precise: bool) -> Floats:
+        return self._gram(weights, len(self.ends))
+
+    def squared(self) -> "Codes":
+        return self
+
+    def typical_sizes(self, rows: slice) -> Floats:
+        return np.ones(self.width)
+
+    def matrix(self) -> Any:
+        from scipy import sparse
+
+        present = self.codes < self.width
+        bounds = np.r_[0, np.cumsum(present.sum(axis=1))]
+        entries = np.ones(bounds[-1]), self.codes[present].astype(np.int32), bounds
+        return sparse.csr_array(entries, shape=(self.rows, self.width))
+
+    def write(self, zeros: Floats, columns: Indices) -> None:
+        for codes in self.codes.T:
+            rows = np.flatnonzero(codes < self.width)
+            zeros[rows, columns[codes[rows]]] = 1.0
+
+    def take(self, rows: slice | Indices) -> "Codes":
+        codes = self.codes[rows] if isinstance(rows, slice) else self.codes.take(rows, axis=0)
+        return Codes(codes, self.ends, compiled=self.compiled)
+
+    def select(self, columns: Indices) -> "Codes":
+        if len(columns) == self.width:
+            return self
+        renumbered = np.full(self.width + 1, len(columns), self.codes.dtype)
+        renumbered[columns] = np.arange(len(columns))
+        ends = np.searchsorted(columns, self.ends)
+        left = np.flatnonzero(np.diff(ends, prepend=0))
+        codes = renumbered.take(self.codes.take(left, axis=1))
+        return Codes(codes, tuple(ends[left].tolist()), compiled=self.compiled)
+
+
+@lru_cache(maxsize=8)
+def _bounds(rows: int, each: int) -> Indices:
+    """Where each row's entries start. They are cached, as batches of one size share them."""
+    return np.arange(rows + 1) * each
+
+
+@dataclass(frozen=True)
+class Sparse(SparseBlock):
+    """A SciPy CSR array."""
+
     values: Any
     """In canonical form: no entry is stored twice."""
 
@@ -46,10 +196,10 @@ class Sparse(Listed):
         return columns, bounds, values
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
-        if self.stored < _DENSE_ENOUGH[self.compiled] * self.rows * self.width:
+        if not storage.has_dense_gram(self.stored, self.rows * self.width, self.compiled):
             return self._gram(weights)
         total = np.zeros((self.width, self.width))
-        size = max(_DENSE_ROWS, _DENSE_ENTRIES // max(self.width, 1))
+        size = max(_PIECE_ROWS, _PIECE_ENTRIES // max(self.width, 1))
         for start in range(0, self.rows, size):
             rows = slice(start, start + size)
             total += Dense(self.take(rows).values.toarray()).gram(weights[rows], precise)
@@ -91,6 +241,8 @@ class Sparse(Listed):
 
     def _of(self, data: Floats, indices: Indices, bounds: Indices, width: int) -> "Sparse":
         """SciPy's constructors would copy these arrays, as they are views of larger ones."""
+        from scipy import sparse
+
         matrix = sparse.csr_array((len(bounds) - 1, width))
         matrix.data, matrix.indices, matrix.indptr = data, indices, bounds
         return type(self)(matrix, compiled=self.compiled)
@@ -103,16 +255,13 @@ class Chain(Sparse):
 
 
 def blocks_of(matrix: Any) -> tuple[Dense, list[Sparse], Indices | None]:
-    """With an intercept, and the columns' positions. Those that need centring become dense."""
+    """An intercept and the columns of a CSR array as blocks, and those columns' positions."""
     rows, width = matrix.shape
-    if width <= _NARROW + 2 * matrix.nnz / rows:  # It saves little memory, and costs much time.
+    if storage.saves_too_little(matrix):
         return Dense(matrix.toarray(), True), [], None
-    sample = matrix[:: -(-rows // _SAMPLE_ROWS)]
-    full = np.flatnonzero(np.bincount(sample.indices, minlength=width) == sample.shape[0])
-    low, middle, high = np.quantile(sample[:, full].toarray().astype(float), [0.25, 0.5, 0.75], 0)
-    far = full[(high > low) & (abs(middle) > _FAR * (high - low))]
-    if not len(far):
+    centered = storage.columns_to_center(matrix)
+    if not len(centered):
         return Dense(np.empty((rows, 0)), True), [Sparse(matrix)], None
-    rest = np.delete(np.arange(width), far)
-    dense = Dense(matrix[:, far].toarray().astype(float, copy=False), True)
-    return dense, [Sparse(matrix[:, rest])], np.r_[0, far + 1, rest + 1]
+    rest = np.delete(np.arange(width), centered)
+    dense = Dense(matrix[:, centered].toarray().astype(float, copy=False), True)
+    return dense, [Sparse(matrix[:, rest])], np.r_[0, centered + 1, rest + 1]

@@ -1,4 +1,4 @@
-"""Compiled products of a dense block, a tile of rows at a time.
+"""Compiled products of a dense block, a tile of rows at a time. Importing this imports Numba.
 
 A tile is a few dozen rows of `Z`, centred, in float64, stored column after column in the
 processor's cache. Only `locate` and `load_tile` see how `X` is stored, so one kernel serves float32
@@ -8,14 +8,18 @@ Memory is the limit for tall data, so it is kept busy throughout: `upcoming` lis
 of the next tile, eight for each column, and each step of the work requests a share of them.
 """
 
+import sys
 from typing import Any
 
 import numpy as np
 from numba import njit
 
+from oddsmith.linalg import lanes
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.compiling import FLOATS, INDICES, any_matrix, compile_kernel, once
 from oddsmith.linalg.lanes import (
     LANES,
+    add_products,
     broadcast,
     gather,
     load,
@@ -31,6 +35,9 @@ from oddsmith.linalg.lanes import (
 TILE_ROWS = 64
 
 _CACHE_LINE = 64
+# The Gram kernel's tile is longer, as each sum over it ends in a slow sum across lanes.
+_GRAM_ROWS = 256
+_TALL, _WIDE = lanes.PRODUCT_SHAPE
 
 inlined = njit(
     forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
@@ -62,7 +69,8 @@ def locate(
 ) -> bool:
     """Find the offsets in bytes of a tile's rows, and the addresses of the next tile's lines.
 
-    Past the last row, that one stands in. Says whether each column's entries lie side by side.
+    A tile that runs past the last row repeats that row. The result says whether each column's
+    entries lie side by side in memory.
     """
     row_stride, column_stride = values.strides
     chosen, origin = len(chosen_rows) > 0, np.intp(values.ctypes.data)
@@ -195,3 +203,50 @@ def add_totals(
         store(lane_sums, (column + 1) * LANES, total)
     for first in range(0, TILE_ROWS, LANES):
         store(lane_sums, 0, multiply_add(load(factors, first), broadcast(1.0), load(lane_sums, 0)))
+
+
+def gram(
+    values: Floats, chosen_rows: Indices, columns: Indices, center: Floats, weights: Floats
+) -> Floats:
+    """The Gram matrix of an intercept and a block that is too narrow for BLAS to be at its best."""
+    kernel, width = _gram_kernel(values.dtype), len(columns) + 1
+    padded = kernel(values, chosen_rows, columns, center, np.ascontiguousarray(weights))
+    return padded[:width, :width]
+
+
+@once
+def _gram_kernel(dtype: np.dtype[Any]) -> Any:
+    signature = (any_matrix(dtype), INDICES, INDICES, FLOATS, FLOATS)
+    return compile_kernel(_gram, signature, "gram", lanes, sys.modules[__name__])
+
+
+def _gram(
+    values: Floats, chosen_rows: Indices, columns: Indices, center: Floats, weights: Floats
+) -> Floats:
+    """It always has an intercept, and is padded so that the blocks of products may overrun."""
+    rows, width, step = len(weights), len(columns) + 1, stride(_GRAM_ROWS)
+    padded = width + max(_TALL, _WIDE)
+    tile, gram = aligned(padded * step), np.zeros((padded, padded))
+    offsets, upcoming = np.zeros(TILE_ROWS, np.intp), np.zeros(LANES * len(columns), np.intp)
+    for start in range(0, rows, _GRAM_ROWS):
+        count = min(_GRAM_ROWS, rows - start)
+        for index in range(count):
+            tile[np.uintp(index)] = np.sqrt(weights[np.uintp(start + index)])
+        tile[count:_GRAM_ROWS] = 0.0
+        for row in range(0, count, TILE_ROWS):
+            adjacent = locate(values, chosen_rows, columns, start + row, rows, offsets, upcoming)
+            corner = step + row
+            load_tile(values, offsets, columns, adjacent, center, upcoming, tile, corner, step)
+            for column in range(1, width):
+                for line in range(4):
+                    request(upcoming, 4 * (len(columns) + column - 1) + line)
+                for first in range(row, row + TILE_ROWS, LANES):
+                    at = column * step + first
+                    store(tile, at, multiply(load(tile, at), load(tile, first)))
+        for i in range(0, width, _TALL):
+            for j in range(0, min(i + _TALL, width), _WIDE):
+                add_products(tile, i * step, j * step, step, count, gram, i * padded + j, padded)
+    for i in range(width):
+        for j in range(i):
+            gram[j, i] = gram[i, j]
+    return gram

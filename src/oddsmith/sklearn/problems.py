@@ -16,9 +16,7 @@ from sklearn.utils.validation import check_array
 from oddsmith.errors import OddsmithError
 from oddsmith.glm.families import LOGISTIC, MULTINOMIAL
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design, Process
-from oddsmith.linalg.sparse import blocks_of
 from oddsmith.sklearn.optima import Optima
 from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.util.threads import available_threads, computing
@@ -144,14 +142,9 @@ def _with_class_weights(
 
 
 def _design(X: Any, intercept: bool) -> Design:
-    if not sparse.issparse(X):
-        design = Design.of(Dense(X, intercept=bool(intercept)))
-        return design.centered(design.medians())
-    X = X.tocsr()
-    X = sparse.csr_array(X, copy=not X.has_canonical_format)
-    X.sum_duplicates()
-    design = Design.of(*blocks_of(X))
-    if intercept:
-        return design.centered(design.medians())
-    design = design.select(np.arange(1, design.width))
-    return replace(design, positions=design.positions - 1)
+    if sparse.issparse(X):
+        X = X.tocsr()
+        X = sparse.csr_array(X, copy=not X.has_canonical_format)
+        X.sum_duplicates()
+    design = Design.of_matrix(X, bool(intercept))
+    return design.centered(design.medians()) if intercept else design

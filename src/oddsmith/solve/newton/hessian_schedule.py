@@ -10,7 +10,7 @@ from math import hypot, log, sqrt
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats
-from oddsmith.linalg.codes import Codes
+from oddsmith.linalg.sparse import Codes
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes.derivatives import Curvature
 from oddsmith.solve.passes.sums import pairs_at_once

@@ -1,4 +1,4 @@
-"""The compiled products of a block that lists its rows' entries. Importing this imports Numba.
+"""The compiled products of the blocks in `sparse.py`. Importing this imports Numba.
 
 Each takes the `columns` of all the entries, the `bounds` of each row among them, and their
 `values`, which are `None` if all are 1. Several outputs share the reading of an entry, eight at a
@@ -36,7 +36,7 @@ def _entries(bounds: Indices, row: int) -> range:
 
 @tiles.inlined
 def _group(given: Floats, first: int) -> Any:
-    """The offsets in bytes of eight outputs. Past the last, that one stands in."""
+    """The offsets in bytes of eight outputs. If fewer are left, the last is repeated."""
     offsets = np.minimum(np.arange(first, first + LANES), len(given) - 1) * given.strides[0]
     return tiles.eight(offsets, 0)
 
@@ -87,7 +87,7 @@ def totals(columns: Indices, bounds: Indices, values: Any, given: Floats, out: F
 def gram(
     columns: Indices, bounds: Indices, values: Any, weights: Floats, strips: int, out: Floats
 ) -> None:
-    """With as many `strips` as categories, each one's tables stay in the cache in their turn."""
+    """With one of the `strips` for each category, the rows of `out` in use stay in the cache."""
     for strip in range(strips):
         for row in range(len(weights)):
             start = np.uintp(bounds[row])
@@ -112,9 +112,8 @@ def select(
     kept_columns, kept_bounds = np.empty(len(values) + 1, columns.dtype), np.zeros_like(bounds)
     count = np.uintp(0)
     for row in range(len(bounds) - 1):
-        for entry in _entries(
-            bounds, row
-        ):  # Written either way, as a branch would be guessed badly.
+        for entry in _entries(bounds, row):
+            # An entry is written even if it is to go, as a branch here would be mispredicted.
             place = places[np.uintp(columns[entry])]
             kept_values[count], kept_columns[count] = values[entry], place
             count += np.uintp(place >= 0)
