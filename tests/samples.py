@@ -111,7 +111,7 @@ def assert_same_fit(found, expected):
         assert getattr(found, name) == getattr(expected, name)
     np.testing.assert_allclose(found.log_likelihood, expected.log_likelihood, rtol=1e-8)
     np.testing.assert_allclose(
-        result_of(found).statistics.null_loss, expected.statistics.null_loss, rtol=1e-9
+        result_of(found).statistics.null_loss, result_of(expected).statistics.null_loss, rtol=1e-9
     )
     if expected.covariance is None:
         np.testing.assert_allclose(one["estimate"], other["estimate"], rtol=1e-4 / 30, atol=1e-6)

@@ -51,7 +51,7 @@ def test_they_are_refused_where_held_out_rows_are_needed(tmp_path):
     with pytest.raises(OddsmithError, match="most of the test rows"):
         model.report(tmp_path / "report.html", data[:400], test=data[20:420])
     sources = [
-        model.choose_threshold(rows, sensitivity=0.9).threshold_choice.source
+        result_of(model.choose_threshold(rows, sensitivity=0.9)).threshold_choice.source
         for rows in (data[:400], data[400:])
     ]
     assert sources == ["10-fold cross-validation", "held-out rows"]

@@ -8,6 +8,7 @@ import statsmodels.api as sm
 from sklearn.metrics import log_loss
 
 import oddsmith
+from oddsmith.result.result import result_of
 from tests.samples import credit
 
 DATA = credit()
@@ -28,7 +29,7 @@ def test_whole_points_give_the_risk(card):
     assert not (card.scorecard().points % 1).any()
     assert not (points % 1).any()
     np.testing.assert_allclose(risk, 1 / (1 + 50 * 2 ** ((points - 600) / 20)), rtol=1e-12)
-    assert card.statistics.loss == pytest.approx(log_loss(BAD, risk, normalize=False))
+    assert result_of(card).statistics.loss == pytest.approx(log_loss(BAD, risk, normalize=False))
     assert ((card.predict(DATA) == "bad") == (points < 500)).all()
     assert abs((points - card_of(whole_points=False).points(DATA)).mean()) <= 0.5
 

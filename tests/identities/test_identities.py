@@ -210,16 +210,8 @@ def test_every_option_is_listed():
 
 
 def test_every_method_is_listed_with_every_parameter():
-    # The other bases hold the result's own plumbing, of which only `coefficients` is public.
-    public = [
-        base for base in oddsmith.Model.__mro__ if base.__module__.startswith("oddsmith.model.")
-    ]
-    methods = {"coefficients"} | {
-        name
-        for base in public
-        for name, each in vars(base).items()
-        if inspect.isfunction(each) and not name.startswith("_")
-    }
+    functions = inspect.getmembers(oddsmith.Model, inspect.isfunction)
+    methods = {name for name, _ in functions if not name.startswith("_")}
     used = {"save": {"self", "path"}}
     for question in QUESTIONS + EXPORTS:
         used.setdefault(question.method, set()).update(question.parameters)

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 import oddsmith
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.scored import Scored
+from oddsmith.result.result import result_of
 from tests.designs.tables import study
 from tests.samples import reference
 
@@ -60,7 +61,7 @@ def test_a_surveys_shares_have_the_intervals_of_svyciprop(name, options):
 @pytest.mark.parametrize("log_odds", [-6, -3.5, 0, 3.5, 6])
 def test_the_intervals_of_shares_cover_even_where_most_samples_give_all_or_none(log_odds):
     random, cluster = np.random.default_rng(0), np.arange(180, dtype=np.uint64) // np.uint64(12)
-    outcome = oddsmith.fit(sampled(random), formula="y ~ x").outcome
+    outcome = result_of(oddsmith.fit(sampled(random), formula="y ~ x")).outcome
     truth, covered = expit(log_odds + 2 * random.normal(size=10**6)).mean(), []
     for _ in range(400):
         is_caught = random.random(180) < expit(log_odds + 2 * random.normal(size=15)[cluster])
@@ -98,7 +99,7 @@ def test_trials_are_counted_under_sampling_weights():
 def test_rows_are_compared_within_their_folds():
     data, folds = sampled(np.random.default_rng(0), 300), np.arange(300) % 3
     outcome, y, x = (
-        oddsmith.fit(data, formula="y ~ x").outcome,
+        result_of(oddsmith.fit(data, formula="y ~ x")).outcome,
         data.y.to_numpy(),
         data.x.to_numpy(),
     )
