@@ -156,7 +156,7 @@ class Comparisons:
 
         The aliased names do not show this, as the coefficient that is aliased is another cell's.
         """
-        by_key, table = self.quantities.by_key, self.frame.sample.rows.table
+        by_key, table = self.quantities.by_key, self.frame.observations.rows.table
         readers = {
             key: (each.values, each.source.typical)
             for key, each in by_key.items()
@@ -274,7 +274,7 @@ class Comparisons:
         They are rounded, so that a reader can repeat the comparison.
         """
         marks = self.frame.quantiles(
-            quantity.values(self.frame.sample.rows.table), np.linspace(0, 1, 5)
+            quantity.values(self.frame.observations.rows.table), np.linspace(0, 1, 5)
         )
         if np.isnan(marks).any():
             raise OddsmithError(

@@ -270,7 +270,7 @@ def makeup_of(frame: ModelFrame, inputs: Sequence[Input]) -> Makeup:
     offered, *gaps = frame.offered.reduce(of_gaps, added)
     measured = {each.name: frame.amounts(each.name) for each in numbers if each.name not in pairs}
     if not (model.outcome.classes or model.outcome.counted):
-        measured[model.target] = model.outcome.response(frame.sample.rows.target)
+        measured[model.target] = model.outcome.response(frame.observations.rows.target)
         outcomes = outcomes[:, :0]
     return Makeup(
         int(rows),

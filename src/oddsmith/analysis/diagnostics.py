@@ -77,7 +77,7 @@ def influence(study: Study) -> pd.DataFrame:
     with computing():
         whitening = Whitening.of(study.family, study.estimate)
     # The scale of sampling weights means nothing, so each is taken against their mean.
-    encode, unit = study.encode, study.sample.row_weight
+    encode, unit = study.encode, study.observations.row_weight
     scale = whitening.rank * (model.dispersion / unit if model.distribution.has_dispersion else 1.0)
 
     def sums(batch: Dataset) -> list[Floats]:

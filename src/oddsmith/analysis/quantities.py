@@ -246,8 +246,8 @@ class Quantities:
                 return np.append(curve.insides, np.nan)[curve.codes(reader)[0]]
             return expression.values(reader)
 
-        known = values(frame.sample.rows.table)
-        weights = frame.sample.each_weight[is_known := ~np.isnan(known)]
+        known = values(frame.observations.rows.table)
+        weights = frame.observations.each_weight[is_known := ~np.isnan(known)]
         typical = (
             float(lower_quantiles(known[is_known], weights, [0.5 - 1e-12])[0])
             if is_known.any()
