@@ -13,7 +13,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import oddsmith
 from oddsmith import OddsmithError
-from oddsmith.io.streams.sources import Supply
+from oddsmith.io.streams.sources import DataSource
 from oddsmith.io.table import require_room
 from oddsmith.util import memory
 
@@ -98,7 +98,7 @@ def test_damage_gives_a_table_or_an_error_of_ours(tmp_path, form):
         with suppress(OddsmithError):
             oddsmith.read(path).look_ahead()
         with suppress(OddsmithError):
-            tables = Supply(path, memory=64).tables()
+            tables = DataSource(path, memory=64).tables()
             tables.reduce(lambda table: table.look_ahead() or 0, max)
 
 

@@ -15,7 +15,7 @@ import pytest
 
 import oddsmith
 from oddsmith import OddsmithError
-from oddsmith.io.streams.sources import Supply
+from oddsmith.io.streams.sources import DataSource
 from oddsmith.util import memory
 
 RANDOM = np.random.default_rng(0)
@@ -47,7 +47,7 @@ PACKERS = {
 def test_the_fit_is_that_of_the_table_in_memory_and_streamed(tmp_path, packing):
     for name in "ab":
         (tmp_path / name).write_bytes(PACKERS[packing](CSV))
-    assert not Supply(tmp_path / "a", memory=20_000).is_small
+    assert not DataSource(tmp_path / "a", memory=20_000).is_small
     expected = oddsmith.fit(ROWS, "y").estimates
     for data, size in (tmp_path / "a", None), (tmp_path / "a", "20kB"), (tmp_path, "20kB"):
         np.testing.assert_allclose(oddsmith.fit(data, "y", memory=size).estimates, expected, 1e-6)

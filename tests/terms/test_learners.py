@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 from oddsmith.data import InMemory
+from oddsmith.io.reading import as_table
 from oddsmith.io.streams import sums
-from oddsmith.io.table import as_table
-from oddsmith.terms.columns.settling import settled
-from oddsmith.terms.fills import regressions
+from oddsmith.terms.column_types.rules import typed_plan
 from oddsmith.terms.formula.expression import Expression
-from oddsmith.terms.formula.interpreter import interpret
-from oddsmith.terms.learning import learn_schema
-from oddsmith.terms.plan import Plan
+from oddsmith.terms.formula.plan import Plan
+from oddsmith.terms.learn import guesses
+from oddsmith.terms.learn.schema import learn_schema
+from oddsmith.terms.planning import interpret
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Roles
 from tests.parted import Parted
@@ -43,7 +43,7 @@ def learnt(formula, frame=FRAME, whole=False, **more):
     """The schema, and the passes that it took."""
     table = as_table(frame)
     rows = Roles(target=Expression.of("y"), weights="w" if "w" in frame else None).rows(table)
-    plan = settled(Plan(interpret(f"y ~ {formula}", table, ()).terms), table, [])
+    plan = typed_plan(Plan(interpret(f"y ~ {formula}", table, ()).terms), table, [])
     everyone = np.arange(len(frame))
     parts = Parted(list(map(rows.take, np.array_split(everyone, 9))))
     given = (InMemory(rows), rows) if whole else (parts, rows.take(everyone[::10]))
@@ -97,7 +97,7 @@ def test_bins_of_few_values_owe_nothing_to_the_sample(term):
 @pytest.mark.parametrize("most_sums", [2**24, 1])
 def test_guesses_are_those_of_the_whole(monkeypatch, most_sums):
     whole = learnt("x + gappy + site + coded", whole=True, imputes=True)[0].fills
-    monkeypatch.setattr(regressions, "_MOST_SUMS", most_sums)
+    monkeypatch.setattr(guesses, "_MOST_SUMS", most_sums)
     fills = learnt("x + gappy + site + coded", imputes=True)[0].fills
     assert np.array(fills.second) == pytest.approx(np.array(whole.second), rel=1e-8, abs=1e-10)
     known = FRAME.dropna(subset="gappy")
@@ -119,9 +119,9 @@ def test_a_text_that_recurs_in_other_parts_counts_once():
 
 
 def test_many_keys_merge_in_linear_time(monkeypatch):
-    joined, of = [], sums.Keyed.of
+    joined, of = [], sums.KeyedSums.of
     monkeypatch.setattr(
-        sums.Keyed, "of", lambda keys, rest: joined.append(len(keys)) or of(keys, rest)
+        sums.KeyedSums, "of", lambda keys, rest: joined.append(len(keys)) or of(keys, rest)
     )
     parts = [of(np.arange(start, start + 20), np.ones((20, 1))) for start in range(0, 5000, 10)]
     keys, totals = sum(parts[1:], parts[0]).items()

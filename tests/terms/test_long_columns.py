@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import oddsmith
-from oddsmith.io.columns import NumberColumn
+from oddsmith.io.columns.base import NumberColumn
 from oddsmith.io.table import table_of_columns
 from oddsmith.terms.quantiles import equal_parts, in_rising_order, ranges_of
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.words import tokens
+from oddsmith.terms.text import tokens
 
 ROWS = 30_000
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 from oddsmith.options import require, require_choice
 
 DateOrder: TypeAlias = Literal["ymd", "dmy", "mdy"]
-Decimal: TypeAlias = Literal[".", ","]
+DecimalMark: TypeAlias = Literal[".", ","]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Dialect:
     sheet: str | None = None
     delimiter: str | None = None
     encoding: str | None = None
-    decimal: Decimal | None = None
+    decimal: DecimalMark | None = None
     dates: DateOrder | None = None
     keep_case: bool = False
     wanted: Sequence[str] = ()
@@ -38,7 +38,7 @@ class Dialect:
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
-            require_choice("decimal", self.decimal, Decimal)
+            require_choice("decimal", self.decimal, DecimalMark)
         if self.dates is not None:
             require_choice("dates", self.dates, DateOrder)
         if (row := self.header_row) is not None:
@@ -48,4 +48,8 @@ class Dialect:
             require(single, "delimiter", mark, "one character, such as ';', or 'tab'")
 
 
-PLAIN = Dialect()
+DEFAULT_DIALECT = Dialect()
+
+
+Decimal = DecimalMark  # SHIM
+PLAIN = DEFAULT_DIALECT  # SHIM

@@ -12,10 +12,12 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from oddsmith.errors import OddsmithError
-from oddsmith.io import reading
-from oddsmith.io.columns import NumberColumn, ValueLabels
+from oddsmith.io.columns.base import NumberColumn
+from oddsmith.io.columns.labels import ValueLabels
 from oddsmith.io.dialect import Dialect
-from oddsmith.io.frames import CODED, from_arrow
+from oddsmith.io.formats.frames import CODED, from_arrow
+from oddsmith.io.formats.mail import mail_table, messages_in
+from oddsmith.io.formats.registry import read_file, reading_as
 from oddsmith.io.table import UNNAMED, Table, name_key
 from oddsmith.util.wording import listing
 
@@ -57,7 +59,7 @@ def files_of(data: Any) -> Files:
     """Only the folders below what was asked for are partitions."""
     if not (paths := paths_of(data)):
         return []
-    depth = len(top_of(data, paths).parts)
+    depth = len(common_folder(data, paths).parts)
     folders = (map(_PARTITION.fullmatch, path.absolute().parts[depth:-1]) for path in paths)
     rows: Any = [{unquote(at[1]): unquote(at[2] or "") for at in each if at} for each in folders]
     for key in dict.fromkeys(key for row in rows for key in row):
@@ -67,13 +69,13 @@ def files_of(data: Any) -> Files:
     return list(zip(paths, rows, strict=True))
 
 
-def top_of(data: Any, paths: Sequence[Path]) -> Path:
+def common_folder(data: Any, paths: Sequence[Path]) -> Path:
     """What was asked for and its files have in common."""
     named = [*paths, *(data if isinstance(data, list | tuple) else [data])]
     return Path(*os.path.commonprefix([Path(each).expanduser().absolute().parts for each in named]))  # noqa: RUF071
 
 
-def with_keys(cells: Any, keys: dict[str, Any], typed: bool) -> Any:
+def with_partition_columns(cells: Any, keys: dict[str, Any], typed: bool) -> Any:
     """An Arrow table, with the columns that its file's folders give it."""
     for key in [key for key in keys if name_key(key) not in map(name_key, cells.column_names)]:
         values = pa.repeat(keys[key], len(cells))
@@ -84,12 +86,12 @@ def with_keys(cells: Any, keys: dict[str, Any], typed: bool) -> Any:
 def _partitioned(table: Table, keys: dict[str, Any]) -> Table:
     if not (keys and isinstance(table.source, pa.Table)):
         return table
-    cells = with_keys(table.source, keys, table.typed)
+    cells = with_partition_columns(table.source, keys, table.typed)
     about: dict[str, Any] = {"notes": table.notes, "labels": table.labels}
     return from_arrow(cells, table.dialect, table.typed, table.value_labels, **about)
 
 
-def joined(files: Files, dialect: Dialect, read: Callable[..., Table] = reading.opened) -> Table:
+def read_files(files: Files, dialect: Dialect, read: Callable[..., Table] = read_file) -> Table:
     """One table in memory. Its cells are typed together, as one file's would be."""
     first, *others = (_partitioned(read(path, dialect), keys) for path, keys in files)
     if not others:
@@ -105,12 +107,12 @@ def joined(files: Files, dialect: Dialect, read: Callable[..., Table] = reading.
         part = _with_own_labels(table, value_labels)
         names = [first.spellings(name)[0] if first.has(name) else name for name in table.names]
         part = part if names == table.names else part.rename_columns(names)
-        with naming(path):
+        with naming_arrow_errors(path):
             parts.append(part if typed else part.cast(pa.schema((n, "string") for n in names)))
         if table.dialect.delimiter == ";":  # That puts the points of every file in doubt.
             dialect = table.dialect
     odd = [files[at][0] for at, part in enumerate(parts) if part.schema != parts[0].schema]
-    with naming(odd[0] if odd else None):
+    with naming_arrow_errors(odd[0] if odd else None):
         whole = pa.concat_tables(parts, promote_options="permissive" if odd else "none")
     return from_arrow(
         whole,
@@ -121,6 +123,14 @@ def joined(files: Files, dialect: Dialect, read: Callable[..., Table] = reading.
         labels=first.labels,
         user_missing=first.user_missing,
     )
+
+
+def read_mail_files(data: Any, paths: Sequence[Path], dialect: Dialect) -> Table:
+    """A row for each message in the `paths`, which are the files that `data` names."""
+    notes: list[str] = []
+    with reading_as("mail", data):
+        messages = messages_in(paths, common_folder(data, paths), notes)
+        return mail_table(messages, dialect, notes)
 
 
 def _shared_value_labels(tables: Sequence[Table]) -> dict[str, ValueLabels]:
@@ -156,7 +166,7 @@ def require_same_columns(names: Sequence[str], expected: Sequence[str], source: 
 
 
 @contextmanager
-def naming(source: object) -> Iterator[None]:
+def naming_arrow_errors(source: object) -> Iterator[None]:
     """Make an error of Arrow's say which file it is about."""
     try:
         yield

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.errors import OddsmithError
-from oddsmith.io.columns import Column, Label, NumberColumn, ValueLabels
-from oddsmith.io.dialect import PLAIN, Dialect
+from oddsmith.io.columns.base import Column, NumberColumn
+from oddsmith.io.columns.labels import Label, ValueLabels
+from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
 from oddsmith.linalg.arrays import Indices
 from oddsmith.util.caching import cached_property
-from oddsmith.util.files import remember_inputs
 from oddsmith.util.memory import require_memory
 from oddsmith.util.wording import nearest, quote, suggestion
 
@@ -23,7 +23,7 @@ UNNAMED = "Unnamed: "
 """What the name of a column that had none starts with."""
 
 
-class Place(NamedTuple):
+class PartLocation(NamedTuple):
     """Where a table stands among the many that are parts of one."""
 
     source: str
@@ -50,7 +50,7 @@ class Table:
     """The Arrow table that a file was read into."""
     typed: bool = True
     """Whether that has types, and is not just text."""
-    dialect: Dialect = PLAIN
+    dialect: Dialect = DEFAULT_DIALECT
     """How that was read, with the delimiter that it proved to have."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """By column, the variable labels of a Stata, SPSS or SAS file."""
@@ -62,7 +62,7 @@ class Table:
     """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""
     defaults: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By option of a fit, the columns that its kind of source is known to have for it."""
-    part: Place | None = None
+    part: PartLocation | None = None
     positions: Indices | None = None
     """Where each row of a part stands among the rows of them all."""
     _converted: dict[int, Column] = field(default_factory=dict, repr=False)
@@ -93,7 +93,7 @@ class Table:
         """A file's column exactly as it was read, or a category's value labels, for the output."""
         name = self.spellings(name)[0]
         if name in self.value_labels and (column := self.column(name)).declared:
-            from oddsmith.io.labelled import as_arrow
+            from oddsmith.io.columns.labelled import as_arrow
 
             return as_arrow(column.labels())
         return self.source.column(name)
@@ -124,7 +124,7 @@ class Table:
         """Of a longer table, so that an error gives a row's number in its source."""
         origin = np.arange(row, row + self.rows) if row else None
         changed = self.changed(lambda column: replace(column, origin=origin))
-        return replace(changed, matrix=self.matrix, part=Place(source, piece, row))
+        return replace(changed, matrix=self.matrix, part=PartLocation(source, piece, row))
 
     def numbered(self, start: int, among: int) -> "Table":
         """A part whose first row has this position among so many."""
@@ -195,29 +195,6 @@ def name_key(name: str) -> str:
     return "_".join(words) or name
 
 
-def as_table(data: Any, dialect: Dialect = PLAIN) -> Table:
-    """From a path, a pandas, polars or pyarrow frame, a dict of columns or a matrix of numbers."""
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biuf":
-        return matrix_table(data)
-    if hasattr(data, "tocsr") and data.ndim == 2:
-        return sparse_table(data)
-    # Imported here because arrays need neither Arrow nor pandas.
-    from oddsmith.io import folders, reading
-    from oddsmith.io.mail import boxes
-
-    files = folders.files_of(data)
-    remember_inputs(path for path, _ in files or ())
-    if boxes.are_mail(paths := [path for path, _ in files]):
-        notes: list[str] = []
-        with reading.reading_as("mail", data):
-            return boxes.mail_table(
-                boxes.messages_in(paths, folders.top_of(data, paths), notes), dialect, notes
-            )
-    return folders.joined(files, dialect) if files else reading.opened(data, dialect)
-
-
 def table_of_columns(columns: Sequence[Column], rows: int) -> Table:
     return Table([column.name for column in columns], rows, columns.__getitem__)
 
@@ -266,3 +243,11 @@ def labels_for(table: Table, given: Mapping[str, str] | None) -> dict[str, str]:
     """By column, its file's variable labels, and over them any that are given."""
     own = {table.spellings(str(name))[0]: str(label) for name, label in (given or {}).items()}
     return {**table.labels, **own}
+
+
+def as_table(
+    data: Any, dialect: Dialect = DEFAULT_DIALECT
+) -> Table:  # SHIM: use io.reading.as_table
+    from oddsmith.io import reading
+
+    return reading.as_table(data, dialect)

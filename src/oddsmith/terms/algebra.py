@@ -9,36 +9,34 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isfinite, nan
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from oddsmith.io.columns import Label, label_key
+from oddsmith.io.columns.labels import Label, label_key
 from oddsmith.io.dialect import DateOrder
 from oddsmith.linalg.arrays import Floats
-from oddsmith.terms.columns.notation import PLAIN, Notation
-from oddsmith.terms.formula.expression import Expression, Is, Variable
-from oddsmith.terms.reader import Written
+from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
+from oddsmith.terms.formula.expression import Expression, HasLabel, Variable
+from oddsmith.terms.reader import HasNotation
 from oddsmith.terms.rows import Roles
-from oddsmith.terms.term import Term
 
-if TYPE_CHECKING:
-    from oddsmith.terms.kinds.category import Category
-    from oddsmith.terms.schema import Schema
+ExportedGuesses: TypeAlias = dict[tuple[str, str | None], Any]
+"""What stands in for a gap, as a value of an algebra: by column, and for a category by level."""
 
 LARGEST = 1e300
 """An export scores no value from this size up, so that no sum overflows."""
 
 
 @dataclass(frozen=True)
-class Source:
+class ExportedColumn:
     """A column, and what the model knows of how its cells are written."""
 
     column: str
     absent: tuple[Label, ...]
     """The values that were declared to be missing."""
     dates: DateOrder | None = None
-    notation: Notation = PLAIN
+    notation: Notation = PLAIN_NOTATION
     characters: str = ""
     """As a `Category` has them."""
 
@@ -62,7 +60,9 @@ class Algebra(Protocol):
 
     name: str
 
-    def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> Any:
+    def number(
+        self, source: ExportedColumn, missing: Any, usual: Any, codes: Mapping[float, Any]
+    ) -> Any:
         """`missing` where the column has no value, and its entry where it has one of the `codes`.
 
         Elsewhere that value, or `usual` if that is not `None`.
@@ -76,7 +76,9 @@ class Algebra(Protocol):
 
     def total(self, parts: Sequence[Any]) -> Any: ...
 
-    def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> Any:
+    def by_level(
+        self, source: ExportedColumn, values: dict[str, Any], missing: Any, other: Any
+    ) -> Any:
         """`other` is for a label that is surely none of the levels."""
 
     def by_range(
@@ -85,13 +87,32 @@ class Algebra(Protocol):
         """A range holds its lower end. The value's own entry in `codes` comes first."""
 
 
+class Exportable(Protocol):
+    """What a walk needs of a `Schema`."""
+
+    def exported_guesses(self, walk: "Walk") -> ExportedGuesses: ...
+
+    def exported_parts(self, walk: "Walk", coefficients: Floats) -> list[Any]:
+        """The values whose sum is the linear predictor, without any offset."""
+
+
+class HasLevels(Protocol):
+    """Whatever reads a column as labels."""
+
+    @property
+    def column(self) -> str: ...
+
+    @property
+    def characters(self) -> str: ...
+
+
 class Walk:
     """What terms export themselves with: an algebra, under the model's rules for gaps."""
 
     def __init__(
         self,
         algebra: Algebra,
-        schema: "Schema",
+        schema: Exportable,
         roles: Roles,
         fills: bool,
         new_levels: bool,
@@ -102,28 +123,21 @@ class Walk:
         self._fills, self._new_levels = fills, new_levels
         self.with_groups = with_groups
         """Whether the groups of a random intercept are written out."""
-        self.guesses: dict[tuple[str, str | None], Any] = {}
-        if schema.fills:
-            self.guesses = schema.fills.export(self)
+        # The guesses are exported by this same walk, while it has none.
+        self.guesses: ExportedGuesses = {}
+        self.guesses = schema.exported_guesses(self)
 
     def predictor(self, coefficients: Floats) -> Any:
-        schema, offset = self._schema, self._roles.offset
-        parts = self.parts(schema.terms, coefficients[len(schema.cuts or ()) :], schema.intercept)
-        return self.algebra.total([*parts, *([self.expression(offset, nan)] if offset else [])])
-
-    def parts(self, terms: Sequence[Term], coefficients: Floats, intercept: bool) -> list[Any]:
-        parts, start = [float(coefficients[0])] * intercept, int(intercept)
-        for term in terms:
-            own = coefficients[start : (start := start + term.width)]
-            # A number with no effect is not read. A category always is, as its level may be new.
-            if term.categories or own.any():
-                parts.append(term.export(self, own))
-        return parts
+        """The linear predictor, with any offset."""
+        parts = self._schema.exported_parts(self, coefficients)
+        if self._roles.offset:
+            parts.append(self.expression(self._roles.offset, nan))
+        return self.algebra.total(parts)
 
     def expression(self, expression: Expression, unlabelled: float = 0.0) -> Any:
         """A test of a missing label gives `unlabelled`."""
 
-        def read(step: Variable | Is) -> Any:
+        def read(step: Variable | HasLabel) -> Any:
             if isinstance(step, Variable):
                 return self.variable(step)
             return self.by_level(step, {step.label: 1.0}, unlabelled, 0.0)
@@ -136,15 +150,15 @@ class Walk:
         return self.number(variable, self.gap(fill), None, dict.fromkeys(variable.special, fill))
 
     def number(
-        self, of: Written, missing: Any, usual: Any = None, codes: Mapping[float, Any] = {}
+        self, of: HasNotation, missing: Any, usual: Any = None, codes: Mapping[float, Any] = {}
     ) -> Any:
-        source = Source(of.column, self._roles.missing_in(of.column), of.dates, of.notation)
+        source = ExportedColumn(of.column, self._roles.missing_in(of.column), of.dates, of.notation)
         return self.algebra.number(source, missing, usual, codes)
 
-    def by_level(
-        self, of: "Category | Is", values: dict[str, Any], missing: Any, other: Any
-    ) -> Any:
-        source = Source(of.column, self._roles.missing_in(of.column), characters=of.characters)
+    def by_level(self, of: HasLevels, values: dict[str, Any], missing: Any, other: Any) -> Any:
+        source = ExportedColumn(
+            of.column, self._roles.missing_in(of.column), characters=of.characters
+        )
         return self.algebra.by_level(source, values, missing, other)
 
     def new(self, value: Any) -> Any:
@@ -152,3 +166,6 @@ class Walk:
 
     def gap(self, value: Any) -> Any:
         return value if self._fills else nan
+
+
+Source = ExportedColumn  # SHIM

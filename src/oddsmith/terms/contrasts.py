@@ -16,10 +16,10 @@ from scipy import sparse
 
 from oddsmith.data import Data
 from oddsmith.linalg.arrays import Floats, Indices, Mask
-from oddsmith.terms.encoded import Numbers
-from oddsmith.terms.kinds.category import Category
+from oddsmith.terms.encoded import DenseColumns
+from oddsmith.terms.kinds.category import Category, categories_of
 from oddsmith.terms.kinds.interaction import crossed
-from oddsmith.terms.learners import Examples, Learner, together
+from oddsmith.terms.learners import Learner, Observations, learn_together
 from oddsmith.terms.quantiles import lower_quantiles
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.schema import Schema
@@ -45,7 +45,7 @@ class Contrasts:
 
 
 @dataclass(frozen=True)
-class _Parts:
+class _SplitTerm:
     """A term as its categories, times its other factors."""
 
     categories: tuple[Category, ...]
@@ -54,13 +54,14 @@ class _Parts:
     """Of its coefficients: a row for each column of the numbers' product."""
 
     @classmethod
-    def of(cls, term: Term, span: slice) -> "_Parts":
+    def of(cls, term: Term, span: slice) -> "_SplitTerm":
         factors = term.factors
         order = sorted(
-            range(len(factors)), key=lambda at: (bool(factors[at].categories), factors[at].label)
+            range(len(factors)),
+            key=lambda at: (bool(categories_of(factors[at])), factors[at].label),
         )
-        numbers = tuple(factors[at] for at in order if not factors[at].categories)
-        categories = tuple(each for at in order for each in factors[at].categories)
+        numbers = tuple(factors[at] for at in order if not categories_of(factors[at]))
+        categories = tuple(each for at in order for each in categories_of(factors[at]))
         widths = [each.width for each in factors]
         places = np.arange(span.start, span.stop).reshape(widths, order="F").transpose(order)
         size = prod(each.width for each in numbers)
@@ -71,23 +72,27 @@ class _Parts:
         return {each.label for each in self.categories}
 
 
-def contrasts_of(schema: Schema, parts: Data[Examples], sample: Examples) -> Iterator[Contrasts]:
+def contrasts_of(
+    schema: Schema, parts: Data[Observations], sample: Observations
+) -> Iterator[Contrasts]:
     """The response has a row for each class. Only categories need a pass."""
-    by_numbers: dict[tuple[str, ...], list[_Parts]] = {}
+    by_numbers: dict[tuple[str, ...], list[_SplitTerm]] = {}
     for term, span in zip(schema.terms, schema.places, strict=True):
         if span.stop > span.start:
-            split = _Parts.of(term, span)
+            split = _SplitTerm.of(term, span)
             by_numbers.setdefault(tuple(each.label for each in split.numbers), []).append(split)
     learners = [_learn(alike, schema, sample) for alike in by_numbers.values()]
-    return chain.from_iterable(together(learners, parts))
+    return chain.from_iterable(learn_together(learners, parts))
 
 
-def _learn(alike: list[_Parts], schema: Schema, sample: Examples) -> Learner[list[Contrasts]]:
+def _learn(
+    alike: list[_SplitTerm], schema: Schema, sample: Observations
+) -> Learner[list[Contrasts]]:
     """Those of the terms that have the same numbers."""
     crossing = [each for each in alike if each.categories]
     linked = [_linked(own, crossing) for own in crossing]
 
-    def sums(part: Examples) -> list[Any]:
+    def sums(part: Observations) -> list[Any]:
         reader, weights = schema.guessing(Reader(part.rows.table)), part.each_weight
         columns = [crossed(each.categories).encode(reader).sparse() for each in crossing]
         by_cell = []
@@ -116,12 +121,12 @@ def _learn(alike: list[_Parts], schema: Schema, sample: Examples) -> Learner[lis
 
 
 def _by_number(
-    own: _Parts,
+    own: _SplitTerm,
     levels: list[str],
     lacking: Mask,
-    entries: list[tuple[_Parts, Floats]],
+    entries: list[tuple[_SplitTerm, Floats]],
     schema: Schema,
-    sample: Examples,
+    sample: Observations,
 ) -> list[Contrasts]:
     """The same entries, on the coefficients of each column of the numbers' product in turn."""
     term: Any = own.numbers and crossed(own.numbers)
@@ -137,7 +142,7 @@ def _by_number(
     return found
 
 
-def _linked(own: _Parts, alike: list[_Parts]) -> list[int]:
+def _linked(own: _SplitTerm, alike: list[_SplitTerm]) -> list[int]:
     """The terms among which a change of reference moves this one's effect."""
     linked: set[str] = set()
     wider = own.category_labels
@@ -147,12 +152,12 @@ def _linked(own: _Parts, alike: list[_Parts]) -> list[int]:
     return [at for at, each in enumerate(alike) if each.category_labels & linked]
 
 
-def _typical_change(term: Any, place: int, sample: Examples) -> float:
+def _typical_change(term: Any, place: int, sample: Observations) -> float:
     """The median distance from the median, among the rows that are off it. For a flag it is 1."""
     if not term:
         return 1.0
     encoded, weights = term.encode(sample.reader), sample.each_weight
-    is_dense = isinstance(encoded, Numbers)
+    is_dense = isinstance(encoded, DenseColumns)
     values = encoded.columns[place] if is_dense else encoded.sparse()[:, [place]].toarray()[:, 0]
     if not (known := ~np.isnan(values)).any():
         return 1.0

@@ -9,7 +9,7 @@ from oddsmith.linalg.arrays import Floats, Indices
 
 
 @dataclass(frozen=True)
-class Numbers:
+class DenseColumns:
     columns: list[Floats]
 
     def effect(self, coefficients: Floats) -> Floats:
@@ -26,7 +26,7 @@ class Numbers:
 
 
 @dataclass(frozen=True)
-class Levels:
+class CodedColumns:
     codes: Indices
     """One past the last level stands for the training average, and two past for no level."""
     shares: tuple[float, ...]
@@ -51,7 +51,7 @@ class Levels:
 
 
 @dataclass(frozen=True)
-class Entries:
+class SparseColumns:
     matrix: Any
     """A CSR array."""
 
@@ -62,4 +62,4 @@ class Entries:
         return self.matrix
 
 
-Encoded: TypeAlias = Numbers | Levels | Entries
+Encoded: TypeAlias = DenseColumns | CodedColumns | SparseColumns

@@ -20,7 +20,7 @@ Learnt = TypeVar("Learnt")
 
 
 @dataclass(frozen=True)
-class Examples:
+class Observations:
     """Rows with one outcome each, as a learner reads them."""
 
     rows: Rows
@@ -68,16 +68,16 @@ class Examples:
         return int(np.count_nonzero(marked if self.firsts is None else marked & self.firsts))
 
 
-Learner: TypeAlias = Generator[Callable[[Examples], Any], Any, Learnt]
+Learner: TypeAlias = Generator[Callable[[Observations], Any], Any, Learnt]
 """For each pass that it needs, it yields a function from a part to something that adds up, and is
 sent the total. The function may run in another process, so it should hold no rows."""
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LearningContext:
     """What a term's learner has besides its passes."""
 
-    sample: Examples
+    sample: Observations
     """For quantiles."""
     has_every_row: bool
     """Whether the sample does, as in memory."""
@@ -91,8 +91,8 @@ class Lesson:
     """If these are only the complete rows: each column's variable or category in all the rows."""
 
 
-def together(
-    learners: Sequence[Learner[Any]], parts: Data[Examples], threads: int = 1
+def learn_together(
+    learners: Sequence[Learner[Any]], parts: Data[Observations], threads: int = 1
 ) -> list[Any]:
     """What each learnt, in as many passes as the most demanding one asks for."""
     learnt: list[Any] = [None] * len(learners)
@@ -111,5 +111,10 @@ def together(
         answers = list(zip(asked, _totals(list(asked.values()), parts, threads), strict=True))
 
 
-def _totals(requests: list[Any], parts: Data[Examples], threads: int) -> list[Any]:
+def _totals(requests: list[Any], parts: Data[Observations], threads: int) -> list[Any]:
     return parts.reduce(lambda part: list(in_order(lambda of: of(part), requests, threads)), added)
+
+
+Examples = Observations  # SHIM
+Lesson = LearningContext  # SHIM
+together = learn_together  # SHIM

@@ -50,7 +50,7 @@ def lower_quantiles(values: Floats, weights: Floats | None, shares: list[float])
     return ordered[(running / running[-1]).searchsorted(shares)]
 
 
-def tally(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+def value_counts(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """The distinct values in order, and how often each occurs. Light weights are scaled to rows."""
     if weights is None:
         distinct, counts = np.unique(values, return_counts=True)
@@ -147,3 +147,6 @@ def _roundest(low: float, high: float) -> float:
             if low < (rounded := float(f"{near:.{digits}e}")) <= high:
                 return rounded
     return high
+
+
+tally = value_counts  # SHIM

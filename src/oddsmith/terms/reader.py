@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
-import msgspec
 import numpy as np
 
 from oddsmith.errors import warn
-from oddsmith.io.columns import Column, NumberColumn
+from oddsmith.io.columns.base import Column, NumberColumn
 from oddsmith.io.dialect import DateOrder
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, Mask
@@ -23,11 +22,7 @@ Surprises: TypeAlias = Counter[tuple[str, str, str]]
 """The rows that are as none was in training: by column, how, and what stood in. They add up."""
 
 
-class Record(msgspec.Struct, frozen=True, dict=True, tag_field="kind"):
-    """Saved in a model file as it is, with its `kind`."""
-
-
-class Written(Protocol):
+class HasNotation(Protocol):
     """A column of numbers or dates, and how training had it."""
 
     @property
@@ -55,12 +50,12 @@ class Reader:
             remedy = "Supply it, or fit with missing='fill' or missing='drop'."
             raise column.error(gaps, "a missing value", remedy)
 
-    def unfilled(self, of: Written) -> Floats:
+    def unfilled(self, of: HasNotation) -> Floats:
         """With NaN for its gaps, and with its special codes as they are."""
         return of.notation.values(self.table.column(of.column), of.dates)
 
     def numbers(
-        self, of: Written, fill: float | None, expected: bool, special: tuple[float, ...] = ()
+        self, of: HasNotation, fill: float | None, expected: bool, special: tuple[float, ...] = ()
     ) -> tuple[Floats, Mask | None]:
         """A column with its gaps and `special` codes filled, and where any gaps were."""
         column = self.table.column(name := of.column)

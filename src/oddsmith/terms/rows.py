@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import UNSET, UnsetType
 
 from oddsmith.errors import OddsmithError
-from oddsmith.io.columns import Column, Label, NumberColumn, plain_number
+from oddsmith.io.columns.base import Column, NumberColumn
+from oddsmith.io.columns.labels import Label, plain_number
 from oddsmith.io.table import Table, is_many, name_key, table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.options import require

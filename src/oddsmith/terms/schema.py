@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -14,18 +14,26 @@ from oddsmith.linalg.base import Block
 from oddsmith.linalg.codes import Codes
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import LARGE, Design
-from oddsmith.terms.encoded import Levels, Numbers
-from oddsmith.terms.fills.guesses import Fills
+from oddsmith.terms.algebra import ExportedGuesses, Walk
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.encoded import CodedColumns, DenseColumns
+from oddsmith.terms.guesses import Fills
+from oddsmith.terms.kinds import Crossable, Standalone
 from oddsmith.terms.kinds.bins import Bins
+from oddsmith.terms.kinds.category import Category, categories_of
+from oddsmith.terms.kinds.interaction import Interaction
 from oddsmith.terms.kinds.numbers import Numeric
+from oddsmith.terms.kinds.tfidf import TfIdf
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import Term
-from oddsmith.terms.words.tfidf import TfIdf
+from oddsmith.terms.term import Term, export_terms
 from oddsmith.util.caching import cached_property
 from oddsmith.util.memory import require_memory
 from oddsmith.util.threads import in_order
 
 INTERCEPT = "Intercept"
+
+SavedTerm: TypeAlias = Crossable | Standalone | Interaction
+"""The kinds of term that a model file may hold."""
 
 
 class Schema:
@@ -100,6 +108,11 @@ class Schema:
         return self.names[1:] if plain and self.intercept else None
 
     @property
+    def categories(self) -> list[Category]:
+        """Those of every term. A column that is in several terms is here once for each."""
+        return [each for term in self.terms for each in categories_of(term)]
+
+    @property
     def has_text(self) -> bool:
         return self.plain_columns is None and any(isinstance(term, TfIdf) for term in self.terms)
 
@@ -161,10 +174,10 @@ class Schema:
             if place.stop == place.start:
                 continue
             widths.append(place.stop - place.start)
-            if callable(each) or isinstance(each, Numbers):
+            if callable(each) or isinstance(each, DenseColumns):
                 numbers += [each] if callable(each) else each.columns
                 blocks.append(0)
-            elif isinstance(each, Levels) and not each.has_average:
+            elif isinstance(each, CodedColumns) and not each.has_average:
                 levels.append((each.codes, len(each.shares), each.reference))
                 blocks.append(1)
             else:
@@ -200,6 +213,13 @@ class Schema:
             if place.stop > place.start:
                 total += term.encode(reader).effect(coefficients[..., place])
         return total
+
+    def exported_guesses(self, walk: Walk) -> ExportedGuesses:
+        return self.fills.export(walk) if self.fills else {}
+
+    def exported_parts(self, walk: Walk, coefficients: Floats) -> list[Any]:
+        after_cuts = coefficients[len(self.cuts or ()) :]
+        return export_terms(walk, self.terms, after_cuts, self.intercept)
 
 
 class MatrixSchema(Schema):
@@ -239,3 +259,11 @@ def _product(matrix: Any, slopes: Floats) -> Floats:
         # Unlike BLAS, this gives a row the same bits wherever it stands, and copies no float32.
         return np.einsum("ij,...j->...i", matrix, slopes)
     return (matrix @ slopes.T).T
+
+
+def inputs_of(schema: Schema) -> dict[str, Input]:
+    inputs: dict[str, Input] = {}
+    for each in (each for term in schema.terms for each in term.inputs()):
+        if each.name not in inputs or len(each.levels) > len(inputs[each.name].levels):
+            inputs[each.name] = each
+    return inputs

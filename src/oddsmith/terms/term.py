@@ -7,25 +7,33 @@ its own, and an entry in `kinds/registry.py`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats
+from oddsmith.terms.algebra import Walk
+from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.encoded import Encoded
-from oddsmith.terms.formula.expression import Expression, Variable
-from oddsmith.terms.inputs import Input, number_input
-from oddsmith.terms.learners import Learner, Lesson
-from oddsmith.terms.plan import Wanted
-from oddsmith.terms.reader import Reader, Record
+from oddsmith.terms.formula.expression import Expression, Variable, number_input
+from oddsmith.terms.formula.plan import Factor
+from oddsmith.terms.formula.scope import Scope
+from oddsmith.terms.formula.syntax import Node
+from oddsmith.terms.learners import Learner, LearningContext
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.tagged import Tagged
 
 if TYPE_CHECKING:
-    from oddsmith.terms.algebra import Walk
-    from oddsmith.terms.kinds.category import Category
+    from oddsmith.terms.kinds.category import Category  # SHIM: goes with Term.categories
 
 
-class Term(Record, frozen=True):
+class Term(Tagged, frozen=True):
     """What is not answered here must be by each kind. So must `label` and `columns`."""
+
+    forms: ClassVar[tuple[str, ...]] = ()
+    """The values of `Factor.form` for which this kind is learnt."""
+    functions: ClassVar[tuple[str, ...]] = ()
+    """The names by which a formula asks for this kind."""
 
     if TYPE_CHECKING:
         # Some kinds save these, and others work them out.
@@ -37,10 +45,15 @@ class Term(Record, frozen=True):
     # Learning.
 
     @classmethod
-    def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
+    def from_call(cls, call: Node, scope: Scope) -> Factor:
+        """Read a formula's call to one of its `functions`, before any rows have been seen."""
         raise NotImplementedError
 
-    def wanted(self) -> tuple[Wanted, ...]:
+    @classmethod
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+        raise NotImplementedError
+
+    def planned(self) -> tuple[Factor, ...]:
         """The factors that would learn it again. There are none if it comes with another term."""
         return ()
 
@@ -78,9 +91,13 @@ class Term(Record, frozen=True):
         return (self,)
 
     @property
-    def categories(self) -> tuple[Category, ...]:
-        """Those of its factors that have a coefficient for each level."""
-        return ()
+    def has_levels(self) -> bool:
+        """Whether it is a category, or crosses one. `categories_of` gives them."""
+        return False
+
+    @property
+    def categories(self) -> tuple[Category, ...]:  # SHIM: use categories_of(term) or has_levels
+        return tuple(each for each in self.factors if each.has_levels)  # type: ignore[misc]
 
     @property
     def variables(self) -> list[Variable]:
@@ -148,3 +165,18 @@ class OneColumn(Term, frozen=True):
 
     def _named(self, parts: Sequence[str]) -> Any:
         return np.array([f"{self.column}: {part}" for part in parts], dtype=object)
+
+
+def export_terms(
+    walk: Walk, terms: Sequence[Term], coefficients: Floats, intercept: bool
+) -> list[Any]:
+    """Any intercept, and each term's part of the linear predictor."""
+    parts = [float(coefficients[0])] if intercept else []
+    start = int(intercept)
+    for term in terms:
+        own = coefficients[start : start + term.width]
+        start += term.width
+        # A number with no effect is not read. A category always is, as its level may be new.
+        if term.has_levels or own.any():
+            parts.append(term.export(walk, own))
+    return parts

@@ -14,9 +14,9 @@ from distributed import Client, LocalCluster
 
 import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError
+from oddsmith.io.columns.tally import Tally
 from oddsmith.io.streams.cluster import OnCluster
-from oddsmith.io.streams.sources import Supply
-from oddsmith.io.streams.tally import Tally
+from oddsmith.io.streams.sources import DataSource
 from tests.samples import assert_same_fit, customers, simulate
 
 DATA = customers()
@@ -153,7 +153,7 @@ def test_a_long_csv_is_many_parts(cluster, tmp_path):
     data = DATA[["x0", "y"]].assign(note=np.where(DATA["member"], 'one\n"two", three', "ñ"))
     data.to_csv(path := tmp_path / "data.csv", index=False, encoding="cp1252")
     options = {"memory": "1MB", "scheduler": cluster.scheduler_address}
-    assert Supply.of(path, **options).tables().pieces.npartitions > 5
+    assert DataSource.of(path, **options).tables().pieces.npartitions > 5
     assert_same_fit(oddsmith.fit(path, "y", **options), oddsmith.fit(data, "y"))
 
 

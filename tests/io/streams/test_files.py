@@ -18,7 +18,7 @@ import pytest
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.fitting import samples
-from oddsmith.io import delimited
+from oddsmith.io.formats import delimited
 from oddsmith.io.streams import files, sources
 from tests.samples import assert_same_fit, customers
 

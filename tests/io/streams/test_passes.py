@@ -11,9 +11,9 @@ import pytest
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.fitting import run, samples
-from oddsmith.io import text
-from oddsmith.io.streams import keeping, sources
-from oddsmith.io.streams.cursors import Cursors
+from oddsmith.io.columns import text
+from oddsmith.io.streams import sources, spill
+from oddsmith.io.streams.files import ParquetCursors
 from tests.samples import assert_same_fit, customers
 
 ROWS = 30_000
@@ -34,16 +34,16 @@ def written(folder, data):
 @pytest.mark.parametrize("target", ["y", "spend"])
 def test_plain_parquet_is_read_once_before_the_fit_and_never_copied(tmp_path, monkeypatch, target):
     data, rows, before = DATA[["x0", "x1", "n", target]], Counter(), {}
-    read, solved = Cursors.read, run.solved
+    read, solved = ParquetCursors.read, run.solved
 
     def counted(self, name, start, count):
         rows[name] += count
         return read(self, name, start, count)
 
     monkeypatch.setattr(sources, "_SMALLEST_BATCH", 2**20)  # So that each file is one part.
-    monkeypatch.setattr(Cursors, "read", counted)
+    monkeypatch.setattr(ParquetCursors, "read", counted)
     monkeypatch.setattr(run, "solved", lambda *a: before.update(rows) or solved(*a))
-    monkeypatch.setattr(keeping.Spill, "put", lambda *_: pytest.fail("Rows were copied."))
+    monkeypatch.setattr(spill.Spill, "put", lambda *_: pytest.fail("Rows were copied."))
     model = oddsmith.fit(written(tmp_path, data), target, memory="2MB", threads=1)
     assert ROWS <= before["x0"] == before["n"] <= ROWS + ROWS // 3  # The first part twice.
     assert_same_fit(model, oddsmith.fit(data, target))
@@ -77,7 +77,7 @@ def test_the_sample_keeps_its_size_when_most_rows_are_left_out(tmp_path):
 def test_a_column_is_read_in_any_order(tmp_path):
     table = pa.table({"a": np.arange(1000), "b": pd.Categorical(np.arange(1000).astype(str))})
     pq.write_table(table, path := tmp_path / "data.parquet", row_group_size=130)
-    cursors = Cursors(pq.ParquetFile(path), range(8), 100)
+    cursors = ParquetCursors(pq.ParquetFile(path), range(8), 100)
     for start in 0, 100, 500, 200, 900:
         for name in "a", "b":
             expected = table[name].to_pylist()[start : start + 100]
@@ -85,9 +85,9 @@ def test_a_column_is_read_in_any_order(tmp_path):
 
 
 def test_numerals_are_parsed_once_though_rows_are_left_out(tmp_path, monkeypatch):
-    data, parsed, floats = DATA[["x0", "plan"]].copy(), [], text.floats
+    data, parsed, floats = DATA[["x0", "plan"]].copy(), [], text.as_floats
     data.loc[::50, "plan"] = None
     data.to_csv(path := tmp_path / "data.csv", index=False)
-    monkeypatch.setattr(text, "floats", lambda own: (floats(own), parsed.append(len(own)))[0])
+    monkeypatch.setattr(text, "as_floats", lambda own: (floats(own), parsed.append(len(own)))[0])
     oddsmith.fit(path, "plan", memory="2MB")
     assert ROWS <= sum(parsed) < 1.5 * ROWS

@@ -10,7 +10,7 @@ import pytest
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.fitting import typed
-from oddsmith.io.streams import tally
+from oddsmith.io.columns import tally
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 

@@ -1,1 +1,1 @@
-"""Messages and mailboxes as tables."""
+"""Moved."""

@@ -13,8 +13,8 @@ import numpy as np
 
 from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
-from oddsmith.io.streams.keeping import NoRoom, Spill
 from oddsmith.io.streams.parts import Merge, Other, Part, Parts, Piece, merged, required
+from oddsmith.io.streams.spill import NoRoom, Spill
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import is_dask
 from oddsmith.util.threads import computing
@@ -33,7 +33,7 @@ except ImportError:
 _FAN_IN = 16
 
 
-class Connection:
+class ClusterConnection:
     """To the scheduler at an address while any data need it, or else the current client, if any."""
 
     def __init__(self, address: str | None = None) -> None:
@@ -66,7 +66,7 @@ class _Task:
 class OnCluster(Data[Part]):
     pieces: Any
     """A Dask bag."""
-    connection: Connection
+    connection: ClusterConnection
     threads: int
     steps: tuple[Callable[[Any], Any], ...] = ()
     is_numbered: bool = False
@@ -76,7 +76,7 @@ class OnCluster(Data[Part]):
         cls, pieces: Sequence[Piece], address: str | None, threads: int
     ) -> "OnCluster[Table]":
         made = [_delayed(partial(list, [piece])) for piece in pieces]
-        return OnCluster(dask.bag.from_delayed(made), Connection(address), threads)
+        return OnCluster(dask.bag.from_delayed(made), ClusterConnection(address), threads)
 
     @classmethod
     def of_blocks(
@@ -89,7 +89,7 @@ class OnCluster(Data[Part]):
             return [Piece(name, partial(list, [(name, number, *own)]))]
 
         made = [_delayed(piece, number, *own) for number, own in enumerate(blocks)]
-        return OnCluster(dask.bag.from_delayed(made), Connection(address), threads)
+        return OnCluster(dask.bag.from_delayed(made), ClusterConnection(address), threads)
 
     def map(self, function: Callable[[Part], Other | None]) -> "OnCluster[Other]":
         steps = (*self.steps, function)

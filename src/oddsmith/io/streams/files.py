@@ -1,7 +1,8 @@
 """CSV and Parquet files, read in batches of about the same size in memory."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -15,14 +16,18 @@ import pyarrow.compute as pc
 from charset_normalizer.utils import identify_sig_or_bom
 
 from oddsmith.errors import OddsmithError
-from oddsmith.io import delimited, folders, packing, reading
-from oddsmith.io.dialect import Decimal, Dialect
-from oddsmith.io.frames import from_arrow, text_table
-from oddsmith.io.header import named_cells
-from oddsmith.io.numerals import SNIFFED_ROWS, evident_decimal
-from oddsmith.io.streams.cursors import Cells, Cursors
+from oddsmith.io.columns.numerals import SNIFFED_ROWS, evident_decimal
+from oddsmith.io.dialect import DecimalMark, Dialect
+from oddsmith.io.folders import require_same_columns, with_partition_columns
+from oddsmith.io.formats.compression import open_unpacked, read_lines, stated_size
+from oddsmith.io.formats.delimited import DelimitedLayout, layout_of
+from oddsmith.io.formats.frames import from_arrow, text_table
+from oddsmith.io.formats.header import named_cells
+from oddsmith.io.formats.parquet import open_parquet
+from oddsmith.io.formats.registry import CSV, as_utf8, format_of, reading_as
+from oddsmith.io.streams.files import LazyColumns
 from oddsmith.io.streams.parts import Piece
-from oddsmith.io.table import Place, Table, name_key
+from oddsmith.io.table import PartLocation, Table, name_key
 from oddsmith.util.caching import cached_property
 
 # How many times its own size a thing takes in memory while it is fitted.
@@ -33,12 +38,12 @@ _HEAD_BYTES = 2**17
 # after so many bytes.
 _MOST_LINES, _LONGEST_FIELD = 5000, 2**28
 
-Keys = Collection[str] | None
+UsedColumns = Collection[str] | None
 """The `name_key` of each column that is used, if not all are."""
 
 
 @dataclass(frozen=True)
-class File:
+class StreamedFile:
     """It can be sent to another machine."""
 
     path: Path
@@ -49,33 +54,33 @@ class File:
     @cached_property
     def shape(self) -> Any:
         """The metadata, if it is Parquet."""
-        with reading.reading_as("Parquet", self.path), self.path.open("rb") as file:
-            return reading.parquet(file, self.path).metadata if file.read(4) == b"PAR1" else None
+        with reading_as("Parquet", self.path), self.path.open("rb") as file:
+            return open_parquet(file, self.path).metadata if file.read(4) == b"PAR1" else None
 
     def can_stream(self) -> bool:
-        with reading.reading_as("zip", self.path), packing.unpacked(self.path) as file:
-            return bool(self.shape) or reading.form_of(file.read(2**17), self.dialect) == "CSV"
+        with reading_as("zip", self.path), open_unpacked(self.path) as file:
+            return bool(self.shape) or format_of(file.read(2**17), self.dialect) is CSV
 
-    def bytes_in_memory(self, used: Keys) -> float:
+    def bytes_in_memory(self, used: UsedColumns) -> float:
         """About what a fit would need."""
         if not self.shape:
-            with reading.reading_as("zip", self.path):
-                length = packing.stated_size(self.path)
+            with reading_as("zip", self.path):
+                length = stated_size(self.path)
             if length is None:
                 return _TEXT_GROWTH * self.status.st_size
             return max(_TEXT_GROWTH * length, _PACKED_GROWTH * self.status.st_size)
         groups, names = range(self.shape.num_row_groups), self._columns(used)
-        with reading.reading_as("Parquet", self.path):
+        with reading_as("Parquet", self.path):
             probed = groups[:: len(groups) // _PROBED_GROUPS + 1]
             text = max((self._text_in_a_row(group, names) for group in probed), default=0)
         return self.shape.num_rows * (_BYTES_FOR_A_CELL * len(names) + _TEXT_GROWTH * text)
 
-    def read(self, used: Keys) -> Table:
-        with reading.reading_as("Parquet", self.path):
-            cells = reading.parquet(self.path, self.path).read(self._columns(used))
+    def read(self, used: UsedColumns) -> Table:
+        with reading_as("Parquet", self.path):
+            cells = open_parquet(self.path, self.path).read(self._columns(used))
             return from_arrow(cells, self.dialect, typed=True)
 
-    def shares(self, used: Keys, size: int, splits: bool) -> Iterator[tuple[Any, int]]:
+    def shares(self, used: UsedColumns, size: int, splits: bool) -> Iterator[tuple[Any, int]]:
         """What one thread reads: a function that gives its batches, and its first row."""
         if not self.shape:
             for span, row in self._spans(size) if splits else [(None, 0)]:
@@ -87,17 +92,19 @@ class File:
         for at in groups[::step] or [0]:
             yield partial(self._row_groups, groups[at : at + step], used, size), rows[at]
 
-    def _row_groups(self, groups: Sequence[int], used: Keys, size: int) -> Iterator[Cells]:
+    def _row_groups(
+        self, groups: Sequence[int], used: UsedColumns, size: int
+    ) -> Iterator[LazyColumns]:
         """At least one batch."""
         with self._reading("Parquet"):
-            file = reading.parquet(self.path, self.path, metadata=self.shape)
+            file = open_parquet(self.path, self.path, metadata=self.shape)
             schema, names = file.schema_arrow, self._columns(used)
             if not groups:
                 yield schema.empty_table()
                 return
             text = max(self._text_in_a_row(group, names) for group in groups)
             step = max(int(size / (8 * len(names) + text)), 16 if text > 64 else 1024)
-            cursors = Cursors(file, groups, step)
+            cursors = ParquetCursors(file, groups, step)
 
             def read(start: int, rows: int, place: int) -> Any:
                 return cursors.read(names[place], start, rows)
@@ -105,15 +112,15 @@ class File:
             total = sum(self.shape.row_group(group).num_rows for group in groups)
             for start in range(0, total, step):
                 rows = min(step, total - start)
-                yield Cells(names, rows, partial(read, start, rows), schema)
+                yield LazyColumns(names, rows, partial(read, start, rows), schema)
 
     @cached_property
-    def layout(self) -> delimited.Layout:
+    def layout(self) -> DelimitedLayout:
         with self._text() as file:
-            more = islice(packing.lines(file, self.path), (self.dialect.header_row or 0) + 20)
+            more = islice(read_lines(file, self.path), (self.dialect.header_row or 0) + 20)
             lines = [file.read(_HEAD_BYTES), *more]
-        text = reading.as_utf8(b"".join(lines), self.path, None)
-        return delimited.layout_of(text, self.path, self.dialect)
+        text = as_utf8(b"".join(lines), self.path, None)
+        return layout_of(text, self.path, self.dialect)
 
     def blocks(self, size: int, span: tuple[int, int] | None = None, row: int = 0) -> Iterator[Any]:
         """An Arrow table of text for each block of records, or for the one block in a `span`."""
@@ -123,7 +130,7 @@ class File:
             blocks = iter([file.read(span[1])]) if span else blocks
             is_first = not (span and span[0])
             for block, following in pairwise(chain([next(blocks, b"")], blocks, [None])):
-                text = reading.as_utf8(block or b"", self.path, None)
+                text = as_utf8(block or b"", self.path, None)
                 cells = layout.cells(text if is_first else layout.head + text, self.path, row)
                 is_last = sum(span) == self.status.st_size if span else following is None
                 yield named_cells(cells, layout.header, keeps_empty=True, is_last=is_last)
@@ -132,8 +139,8 @@ class File:
     def _spans(self, size: int) -> list[tuple[tuple[int, int] | None, int]]:
         """Where each block starts and how long it is, with the lines of data before it."""
         head = self.layout.head
-        with self._reading("CSV"), packing.unpacked(self.path) as file:
-            if packing.stated_size(self.path) is not None or self._encoding(file) != "utf_8":
+        with self._reading("CSV"), open_unpacked(self.path) as file:
+            if stated_size(self.path) is not None or self._encoding(file) != "utf_8":
                 return [(None, 0)]  # It can be read only from its start.
             blocks = _blocks_of(file, max(size, len(head)), self.path)
             found = [(len(block), block.count(b"\n")) for block in blocks]
@@ -151,10 +158,12 @@ class File:
             cells = named_cells(
                 self.layout.cells(self.layout.head, self.path), self.layout.header, True
             )
-        with reading.reading_as("Parquet" if self.shape else "CSV", self.path):
-            return from_arrow(folders.with_keys(cells, self.keys, True), self.dialect, typed=True)
+        with reading_as("Parquet" if self.shape else "CSV", self.path):
+            return from_arrow(
+                with_partition_columns(cells, self.keys, True), self.dialect, typed=True
+            )
 
-    def _columns(self, used: Keys) -> list[str]:
+    def _columns(self, used: UsedColumns) -> list[str]:
         names = self.shape.schema.to_arrow_schema().names
         return [name for name in names if used is None or name_key(name) in used] or names[:1]
 
@@ -168,7 +177,7 @@ class File:
         }
         if not (stored and shape.num_rows):
             return 0.0
-        file = reading.parquet(self.path, self.path, read_dictionary=list(stored))
+        file = open_parquet(self.path, self.path, read_dictionary=list(stored))
         rows = max(min(int(2**20 / (sum(stored.values()) + 1)), _PROBED_ROWS), 1)
         first = next(file.iter_batches(rows, [group], list(stored), use_threads=False))
         for name, values in zip(first.column_names, first.columns, strict=True):
@@ -184,7 +193,7 @@ class File:
     @contextmanager
     def _text(self, span: tuple[int, int] | None = None) -> Iterator[Any]:
         """In an encoding such as UTF-8 or Windows-1252, whose lines can be cut at a byte."""
-        with self._reading("CSV"), packing.unpacked(self.path) as file:
+        with self._reading("CSV"), open_unpacked(self.path) as file:
             if span:
                 file.seek(span[0])
                 yield file
@@ -194,7 +203,7 @@ class File:
 
     @contextmanager
     def _reading(self, form: str) -> Iterator[None]:
-        with reading.reading_as(form, self.path):
+        with reading_as(form, self.path):
             self._require_unchanged()
             yield
             self._require_unchanged()
@@ -209,7 +218,7 @@ def _blocks_of(file: Any, size: int, source: object) -> Iterator[bytes]:
     """Of whole lines. In strict CSV, a line ends its record if the quotes so far are even."""
     while block := bytearray(file.read(size)):
         quotes = block.count(b'"')
-        for number, line in enumerate(packing.lines(file, source)):
+        for number, line in enumerate(read_lines(file, source)):
             block += line
             if (quotes := quotes + line.count(b'"')) % 2 == 0 or len(block) > size + _LONGEST_FIELD:
                 break
@@ -226,10 +235,10 @@ class Batches:
 
     header: Table
     """It has no rows."""
-    decimal: Decimal | None
+    decimal: DecimalMark | None
 
     @classmethod
-    def of(cls, files: Sequence[File]) -> "Batches":
+    def of(cls, files: Sequence[StreamedFile]) -> "Batches":
         for each in files:
             if not each.can_stream():
                 remedy = "Convert it to CSV or Parquet, or allow more memory (--memory)."
@@ -238,7 +247,7 @@ class Batches:
         header = first.header()
         names = header.names
         for each in files[1:]:
-            folders.require_same_columns(each.header().names, names, each.path)
+            require_same_columns(each.header().names, names, each.path)
         if not texts:
             return cls(header, None)
         # A semicolon in any file puts the points of every file in doubt.
@@ -248,7 +257,9 @@ class Batches:
         notes = () if first.shape else first.layout.header.notes
         return cls(text_table(cells, dialect, None, notes=notes), _decimal_of(texts))
 
-    def pieces(self, files: Sequence[File], used: Keys, size: int, splits: bool) -> list[Piece]:
+    def pieces(
+        self, files: Sequence[StreamedFile], used: UsedColumns, size: int, splits: bool
+    ) -> list[Piece]:
         """If it `splits`, a text file is read through now, to be cut into many.
 
         Parquet says how many rows it has, so the parts of such files are numbered at once.
@@ -258,13 +269,13 @@ class Batches:
         pieces: list[Piece] = []
         for file, before in zip(files, accumulate(lengths, initial=0), strict=False):
             for read, row in file.shares(used, size, splits):
-                place = Place(str(file.path), len(pieces), row, among)
+                place = PartLocation(str(file.path), len(pieces), row, among)
                 tables = partial(self._tables, file, read, used, place, before)
                 pieces.append(Piece(place.source, tables))
         return pieces
 
     def _tables(
-        self, file: File, read: Any, used: Keys, place: Place, before: int
+        self, file: StreamedFile, read: Any, used: UsedColumns, place: PartLocation, before: int
     ) -> Iterator[Table]:
         header, row = self.header, place.row
         names = [name for name in header.names if used is None or name_key(name) in used]
@@ -279,7 +290,7 @@ class Batches:
             row += table.rows
 
 
-def _as_named(cells: Any, names: Sequence[str], file: File, typed: bool) -> Cells:
+def _as_named(cells: Any, names: Sequence[str], file: StreamedFile, typed: bool) -> LazyColumns:
     """These columns alone, as the first file spells them. Only one with no name may be absent."""
     own, keys = cells.column_names, {name_key(key): value for key, value in file.keys.items()}
     places: Sequence[int | None] = range(len(own))
@@ -289,17 +300,17 @@ def _as_named(cells: Any, names: Sequence[str], file: File, typed: bool) -> Cell
 
     @cache
     def read(place: int) -> Any:
-        with reading.reading_as("Parquet" if file.shape else "CSV", file.path):
+        with reading_as("Parquet" if file.shape else "CSV", file.path):
             if (at := places[place]) is None:  # Its folders may give it.
                 values = pa.chunked_array([pa.repeat(keys.get(name_key(names[place])), len(cells))])
             else:
                 values = cells.column(at)
             return values if typed else values.cast(pa.string())
 
-    return Cells(names, len(cells), read, cells.schema)
+    return LazyColumns(names, len(cells), read, cells.schema)
 
 
-def _decimal_of(files: Sequence[File]) -> Decimal | None:
+def _decimal_of(files: Sequence[StreamedFile]) -> DecimalMark | None:
     """From as many rows as would show it in memory."""
     found: list[Any] = []
     for file, batch in ((each, batch) for each in files for batch in each.blocks(2**14)):
@@ -309,3 +320,45 @@ def _decimal_of(files: Sequence[File]) -> Decimal | None:
         if sum(map(len, found)) >= SNIFFED_ROWS:
             break
     return evident_decimal(pa.concat_tables(found))
+
+
+@dataclass(frozen=True)
+class LazyColumns:
+    """As much of an Arrow table as a `Table` needs."""
+
+    column_names: Sequence[str]
+    rows: int
+    read: Callable[[int], Any]
+    schema: Any
+    """For its metadata."""
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def column(self, key: int | str) -> Any:
+        return self.read(key if isinstance(key, int) else self.column_names.index(key))
+
+
+class ParquetCursors:
+    """Reads each column of some row groups of Parquet at its own pace."""
+
+    def __init__(self, file: Any, groups: Sequence[int], rows: int) -> None:
+        self._file, self._groups, self._rows = file, list(groups), rows
+        self._lock = threading.Lock()
+        self._open: dict[str, tuple[Iterator[Any], int, list[Any]]] = {}
+        """By column: the batches to come, and the first row and the chunks of what is at hand."""
+
+    def read(self, name: str, start: int, rows: int) -> Any:
+        """Going back means starting again. Arrow may end a batch early, as at a new dictionary."""
+        with self._lock:
+            if name not in self._open or start < self._open[name][1]:
+                batches = self._file.iter_batches(self._rows, self._groups, [name], False)
+                self._open[name] = batches, 0, []
+            batches, first, chunks = self._open.pop(name)
+            while (end := first + sum(map(len, chunks))) < start + rows:
+                if end <= start:
+                    first, chunks = end, []
+                batch = next(batches)
+                chunks.append(batch.column(batch.schema.names.index(name)))
+            self._open[name] = batches, first, chunks
+            return pa.chunked_array(chunks).slice(start - first, rows)

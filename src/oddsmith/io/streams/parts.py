@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
-from oddsmith.io.streams.keeping import NoRoom, Put, Spill, packed
+from oddsmith.io.streams.spill import NoRoom, Put, Spill, packed
 from oddsmith.util.progress import progress_bar
 from oddsmith.util.threads import in_order
 

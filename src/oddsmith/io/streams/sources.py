@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError
-from oddsmith.io.dialect import PLAIN, Dialect
-from oddsmith.io.table import Table, as_table, name_key
+from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
+from oddsmith.io.reading import as_table
+from oddsmith.io.table import Table, name_key
 from oddsmith.linalg.arrays import is_dask
 from oddsmith.util.caching import cached_property
 from oddsmith.util.files import remember_inputs
@@ -19,7 +20,7 @@ from oddsmith.util.memory import available_bytes, parse_size
 from oddsmith.util.threads import available_threads
 
 if TYPE_CHECKING:
-    from oddsmith.io.streams.files import Batches, File
+    from oddsmith.io.streams.files import Batches, StreamedFile
 
 _ALWAYS_FITS = 2**26
 # A batch is held several times over while it is parsed and encoded. Larger ones gain nothing.
@@ -27,19 +28,21 @@ _SMALLEST_BATCH, _LARGEST_BATCH, _COPIES = 2**14, 2**24, 24
 
 
 @dataclass(frozen=True)
-class Supply:
+class DataSource:
     """Arrow and Dask are imported only for data that need them."""
 
     data: Any
-    dialect: Dialect = PLAIN
+    dialect: Dialect = DEFAULT_DIALECT
     memory: float | None = None
     scheduler: str | None = None
     threads: int | None = None
     progress: bool | None = None
 
     @classmethod
-    def of(cls, data: Any, dialect: Dialect = PLAIN, memory: Any = None, **more: Any) -> "Supply":
-        if isinstance(data, Supply):
+    def of(
+        cls, data: Any, dialect: Dialect = DEFAULT_DIALECT, memory: Any = None, **more: Any
+    ) -> "DataSource":
+        if isinstance(data, DataSource):
             return data
         return cls(data, dialect, None if memory is None else parse_size(memory), **more)
 
@@ -74,11 +77,13 @@ class Supply:
         if not self._files:
             return self._partitions(keys)
         if not self.scheduler and self._fits(keys):
-            from oddsmith.io.folders import joined
+            from oddsmith.io.folders import read_files
 
             by_path = {file.path: file for file in self._files}
             files = [(file.path, file.keys) for file in self._files]
-            return InMemory(joined(files, self.dialect, lambda path, _: by_path[path].read(keys)))
+            return InMemory(
+                read_files(files, self.dialect, lambda path, _: by_path[path].read(keys))
+            )
         # Two batches always fit. Their size does not depend on the threads, so nor does the fit.
         size = int(min(max(self._budget / _COPIES / 2, _SMALLEST_BATCH), _LARGEST_BATCH))
         pieces = self._batches.pieces(self._files, keys, size, splits=bool(self.scheduler))
@@ -109,19 +114,21 @@ class Supply:
         return self.memory is None and not all(file.can_stream() for file in self._files)
 
     @cached_property
-    def _files(self) -> Sequence["File"]:
+    def _files(self) -> Sequence["StreamedFile"]:
         """None, unless all can be measured and read twice."""
         if not isinstance(self.data, str | os.PathLike | list | tuple):
             return ()
         from oddsmith.io.folders import files_of
-        from oddsmith.io.mail.boxes import are_mail
-        from oddsmith.io.streams.files import File
+        from oddsmith.io.formats.mail import are_mail
+        from oddsmith.io.streams.files import StreamedFile
 
         files = files_of(self.data)
         if not all(path.is_file() for path, _ in files) or are_mail([path for path, _ in files]):
             return ()
         remember_inputs(path for path, _ in files)
-        return [File(path.absolute(), keys, path.stat(), self.dialect) for path, keys in files]
+        return [
+            StreamedFile(path.absolute(), keys, path.stat(), self.dialect) for path, keys in files
+        ]
 
     @cached_property
     def _batches(self) -> "Batches":
@@ -144,10 +151,13 @@ def _partition(dialect: Dialect, block: tuple[Any, ...]) -> Table:
 
 
 def tables_of(
-    data: Any, dialect: Dialect = PLAIN, memory: Any = None, used: Iterable[str] | None = None
+    data: Any,
+    dialect: Dialect = DEFAULT_DIALECT,
+    memory: Any = None,
+    used: Iterable[str] | None = None,
 ) -> Data[Table]:
     """From anything that a user may give, or from `Data` as it is."""
-    return data if isinstance(data, Data) else Supply.of(data, dialect, memory).tables(used)
+    return data if isinstance(data, Data) else DataSource.of(data, dialect, memory).tables(used)
 
 
 def numbered(tables: Data[Table], lengths: Sequence[int] | None = None) -> Data[Table]:
@@ -172,3 +182,6 @@ def numbered(tables: Data[Table], lengths: Sequence[int] | None = None) -> Data[
     by_key = dict(zip(sizes, starts, strict=True))
     found: Any = tables.map(lambda table: table.numbered(by_key[key(table)], total))
     return replace(found, is_numbered=True)
+
+
+Supply = DataSource  # SHIM

@@ -16,7 +16,7 @@ def added(one: Any, other: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Keyed:
+class KeyedSums:
     """A row of totals for each key.
 
     Parts wait in a pile until they are as long as what went before, and only then are joined with
@@ -29,29 +29,32 @@ class Keyed:
     """Past so many keys, joining forgets those whose first total is least."""
 
     @classmethod
-    def distinct(cls, keys: Any, totals: Floats, most: int | None = None) -> "Keyed":
+    def distinct(cls, keys: Any, totals: Floats, most: int | None = None) -> "KeyedSums":
         return cls(((keys, totals),), most)
 
     @classmethod
-    def of(cls, keys: Any, values: Floats, most: int | None = None) -> "Keyed":
+    def of(cls, keys: Any, values: Floats, most: int | None = None) -> "KeyedSums":
         """From a row of values for each of the keys, which may repeat."""
         order = np.argsort(keys)
         distinct, starts = np.unique(keys[order], return_index=True)
         return cls.distinct(distinct, np.add.reduceat(values[order], starts), most)
 
-    def __add__(self, other: "Keyed") -> "Keyed":
-        both = Keyed(self.pile + other.pile, self.most)
+    def __add__(self, other: "KeyedSums") -> "KeyedSums":
+        both = KeyedSums(self.pile + other.pile, self.most)
         if sum(len(keys) for keys, _ in both.pile[1:]) < len(both.pile[0][0]):
             return both
         keys, totals = both.items()
         if self.most and len(keys) > self.most:
             kept = np.argsort(-totals[:, 0], kind="stable")[: self.most]
             keys, totals = keys[kept], totals[kept]
-        return Keyed.distinct(keys, totals, self.most)
+        return KeyedSums.distinct(keys, totals, self.most)
 
     def items(self) -> tuple[Any, Floats]:
         """The keys, which are sorted if they came from several parts, and their totals."""
         if len(self.pile) == 1:
             return self.pile[0]
         keys, totals = map(np.concatenate, zip(*self.pile, strict=True))
-        return Keyed.of(keys, totals).pile[0]
+        return KeyedSums.of(keys, totals).pile[0]
+
+
+Keyed = KeyedSums  # SHIM

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from oddsmith.io.columns import Column, Label, ValueLabels, label_key
+from oddsmith.io.columns.base import Column
+from oddsmith.io.columns.labels import Label, ValueLabels, label_key
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Codebook:
     is_category: bool
 
     def read(self, column: Column) -> Column:
-        from oddsmith.io.labelled import with_model_labels  # Arrays need no Arrow.
+        from oddsmith.io.columns.labelled import with_model_labels
 
         return with_model_labels(column, dict(self.labels), self.is_category)
 

@@ -7,7 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddsmith.io.columns import MISSING_MARKERS, NOT_AVAILABLE, Label, Labels, is_missing_marker
+from oddsmith.io.columns.labels import (
+    MISSING_MARKERS,
+    NOT_AVAILABLE,
+    Label,
+    Labels,
+    is_missing_marker,
+)
 from oddsmith.linalg.arrays import Indices
 
 _REGIONS = frozenset(["EMEA", "APAC", "LATAM"])
@@ -57,3 +63,7 @@ def markers_among(levels: Iterable[str | None]) -> frozenset[str]:
     """What means a gap if it is no level. Whole numbers have the markers of any numbers."""
     whole = all(level is None or re.fullmatch(r"-?(0|[1-9]\d*)", level) for level in levels)
     return MISSING_MARKERS if whole else NOT_AVAILABLE
+
+
+FEWEST_GAPS = 10
+"""For a coefficient of their own. Fewer would often all have one outcome, and say nothing."""

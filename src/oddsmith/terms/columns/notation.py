@@ -7,8 +7,9 @@ from datetime import date
 import msgspec
 import numpy as np
 
-from oddsmith.io.columns import Column, NumberColumn, plain_number
-from oddsmith.io.dialect import DateOrder, Decimal
+from oddsmith.io.columns.base import Column, NumberColumn
+from oddsmith.io.columns.labels import plain_number
+from oddsmith.io.dialect import DateOrder, DecimalMark
 from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.columns.personal import is_private
 from oddsmith.util.wording import unlike
@@ -24,7 +25,7 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     """What stood before and after every number, in lower case and singular: "$", "%", "month"."""
     words: tuple[str, ...] = ()
     """Those that recurred among the numbers, in lower case. Each is read as a special code."""
-    decimal: Decimal | None = None
+    decimal: DecimalMark | None = None
     """The other mark, a space or an apostrophe may part the thousands."""
     last_year: int = 2068
     """The latest that a year of two digits can be."""
@@ -52,7 +53,7 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
         return words.get(code) or str(plain_number(code))
 
 
-PLAIN = Notation()
+PLAIN_NOTATION = Notation()
 
 
 def _last_year(days: Floats) -> int:
@@ -69,7 +70,7 @@ def _last_year(days: Floats) -> int:
 
 def learn_notation(column: Column) -> Notation:
     if isinstance(column, NumberColumn) or column.kind() not in ("date", "number"):
-        return PLAIN
+        return PLAIN_NOTATION
     if column.kind() == "date":
         return Notation(last_year=_last_year(column.days(None)[0]))
     commonest = column.words().most_common(_MOST_WORDS)
@@ -81,4 +82,4 @@ def learn_notation(column: Column) -> Notation:
     )
     words = tuple(sorted(kept))
     _, unit, decimal = column.amounts(None, None, Notation(words=words).codes)
-    return Notation(unit, words, decimal) if unit or words or decimal else PLAIN
+    return Notation(unit, words, decimal) if unit or words or decimal else PLAIN_NOTATION

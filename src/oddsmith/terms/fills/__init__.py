@@ -1,1 +1,1 @@
-"""Filling gaps from the other predictors."""
+"""Moved."""

@@ -8,12 +8,15 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from oddsmith.io.columns import Column, NumberColumn, is_missing_marker, match_labels
+from oddsmith.io.columns.base import Column, NumberColumn
+from oddsmith.io.columns.labels import is_missing_marker, match_labels
 from oddsmith.io.dialect import DateOrder
 from oddsmith.linalg.arrays import Floats
+from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import without_markers
-from oddsmith.terms.columns.notation import PLAIN, Notation
-from oddsmith.terms.reader import Reader, Record
+from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
+from oddsmith.terms.reader import Reader
+from oddsmith.terms.tagged import Tagged
 from oddsmith.util.wording import quote
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -42,7 +45,7 @@ TESTS: dict[str, Callable[..., Any]] = {
 BINARY = TESTS | {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 
 
-class Variable(Record, tag="column", frozen=True):
+class Variable(Tagged, tag="column", frozen=True):
     column: str
     fill: float | None = None
     """What stands in for a missing value. Without one, the result is missing too."""
@@ -51,13 +54,13 @@ class Variable(Record, tag="column", frozen=True):
     dates: DateOrder | None = None
     special: tuple[float, ...] = ()
     """Codes that are no amounts, and so are filled as gaps are."""
-    notation: Notation = PLAIN
+    notation: Notation = PLAIN_NOTATION
 
     def values(self, reader: Reader) -> Floats:
         return reader.numbers(self, self.fill, self.expected, self.special)[0]
 
 
-class Is(Record, tag="is", frozen=True):
+class HasLabel(Tagged, tag="is", frozen=True):
     """1 where a column has this label, and 0 elsewhere."""
 
     column: str
@@ -73,10 +76,10 @@ class Is(Record, tag="is", frozen=True):
         return np.array([*found, np.nan if reader.keeps_gaps else 0.0])[labels.codes]
 
 
-Step: TypeAlias = float | str | Variable | Is
+Step: TypeAlias = float | str | Variable | HasLabel
 
 
-class Expression(Record, tag="expression", frozen=True):
+class Expression(Tagged, tag="expression", frozen=True):
     text: str
     """As it is shown."""
     steps: tuple[Step, ...]
@@ -101,7 +104,9 @@ class Expression(Record, tag="expression", frozen=True):
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(s.column for s in self.steps if isinstance(s, Variable | Is)))
+        return list(
+            dict.fromkeys(s.column for s in self.steps if isinstance(s, Variable | HasLabel))
+        )
 
     @property
     def variables(self) -> list[Variable]:
@@ -112,9 +117,9 @@ class Expression(Record, tag="expression", frozen=True):
         last = self.steps[-1]
         if isinstance(last, Variable):
             return "column"
-        return "test" if isinstance(last, Is) or last in TESTS or last == "!" else "number"
+        return "test" if isinstance(last, HasLabel) or last in TESTS or last == "!" else "number"
 
-    def fold(self, read: Callable[[Variable | Is], Any], apply: Callable[..., Any]) -> Any:
+    def fold(self, read: Callable[[Variable | HasLabel], Any], apply: Callable[..., Any]) -> Any:
         """Its value, given each column's, and a way to `apply` an operator to its operands."""
         stack: list[Any] = []
         for step in self.steps:
@@ -122,7 +127,7 @@ class Expression(Record, tag="expression", frozen=True):
                 operands = slice(-1 - (step in BINARY), None)
                 stack[operands] = [apply(step, *stack[operands])]
             else:
-                stack.append(read(step) if isinstance(step, Variable | Is) else float(step))
+                stack.append(read(step) if isinstance(step, Variable | HasLabel) else float(step))
         return stack[0]
 
     def values(self, reader: Reader) -> Floats:
@@ -130,7 +135,7 @@ class Expression(Record, tag="expression", frozen=True):
             return last.values(reader)
         gaps = np.zeros(reader.table.rows, dtype=bool)
 
-        def read(step: Variable | Is) -> Floats:
+        def read(step: Variable | HasLabel) -> Floats:
             gaps[np.isnan(values := step.values(reader))] = True
             return values
 
@@ -156,3 +161,13 @@ class Expression(Record, tag="expression", frozen=True):
         if self.kind == "column":
             return first
         return NumberColumn(self.text, first.origin, self.values(reader), self.kind == "test")
+
+
+def number_input(of: Variable) -> Input:
+    typical, dates = of.fill or 0.0, of.dates
+    return Input(
+        of.column, "number", typical, dates=dates, special=of.special, notation=of.notation
+    )
+
+
+Is = HasLabel  # SHIM

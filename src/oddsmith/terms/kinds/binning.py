@@ -7,32 +7,33 @@ and dynamic programming then finds the likeliest way to join the rest into bins 
 from functools import partial
 from math import inf, isfinite
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.special import xlogy
 
-from oddsmith.io.streams.sums import Keyed
+from oddsmith.io.streams.sums import KeyedSums
 from oddsmith.io.table import is_many
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.options import require, require_choice, require_count
 from oddsmith.terms.formula.expression import Variable
-from oddsmith.terms.learners import Examples, Learner, Lesson
+from oddsmith.terms.formula.plan import MOST_BINS
+from oddsmith.terms.formula.plan import Binning as Binning
+from oddsmith.terms.formula.plan import Direction as Direction
+from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.quantiles import in_any_precision, in_rising_order, ranges_of, round_cuts
-from oddsmith.terms.reader import Record
 
-_SLICES, _MOST_SLICES = 30, 200
+_SLICES = 30
 # What a bin must add to the log-likelihood to be worth having.
 _PRICE = 0.05
 # If the sample shows no more distinct values than this, each is counted, and no cut rests on it.
 _FEW_VALUES = 256
 _MOST_CUTS = 1000
 
-Counts: TypeAlias = Floats
+BinCounts: TypeAlias = Floats
 """A row for each bin, of its events and its other rows."""
-Figures: TypeAlias = tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]
+BinStatistics: TypeAlias = tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]
 """The events, the other rows and the evidence of each bin."""
-Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "peak", "valley", "none"]
 # How risk may move: each choice is one sign, or the sign before a turn and then its opposite.
 _SHAPES: dict[str, list[tuple[int, ...]]] = {
     "auto": [(1,), (-1,)],
@@ -46,36 +47,19 @@ _SHAPES: dict[str, list[tuple[int, ...]]] = {
 _TELLING = 4
 
 
-class Binning(Record, tag="binning", frozen=True):
-    """What was asked of the bins. A file that lacks the last two had no such limits."""
-
-    direction: Direction = "auto"
-    """Of the risk as the value rises."""
-    special: tuple[float, ...] = ()
-    """Codes that are not measurements, each of which gets a bin of its own."""
-    cuts: tuple[float, ...] | None = None
-    min_size: float = 0.02
-    groups: tuple[tuple[str, ...], ...] | None = None
-    """Of a category's levels. Those that are not listed make one more."""
-    codes: tuple[str, ...] = ()
-    """Levels that each get a bin of their own."""
-    max_bins: int = _MOST_SLICES
-    min_events: float = 0.0
-
-
 def binning_from(
     direction: Any = "auto",
     special: Any = (),
     cuts: Any = None,
     min_size: Any = 0.02,
-    max_bins: Any = _MOST_SLICES,
+    max_bins: Any = MOST_BINS,
     min_events: Any = 0.0,
 ) -> Binning:
     """From what a user gave. `cuts` may be lists of levels."""
     require_choice("direction", direction, Direction)
     sound = isinstance(min_size, float | int) and 0 <= min_size <= 0.5
     require(sound, "A bin's least size", min_size, "a share of the rows, from 0 to 0.5")
-    require_count("max_bins", max_bins, 2, _MOST_SLICES)
+    require_count("max_bins", max_bins, 2, MOST_BINS)
     require(
         isinstance(min_events, Real) and 0 <= float(min_events) < inf,
         "min_bin_events",
@@ -105,11 +89,11 @@ def numbers_from(option: str, values: Any) -> tuple[float, ...]:
 
 
 def learn_ranges(
-    variable: Variable, asked: Binning, lesson: Lesson
-) -> Learner[tuple[tuple[float, ...], Figures]]:
+    variable: Variable, asked: Binning, context: LearningContext
+) -> Learner[tuple[tuple[float, ...], BinStatistics]]:
     cuts, special = asked.cuts, asked.special
     if cuts is None:
-        cuts, total = yield from _slices(variable, special, lesson)
+        cuts, total = yield from _slices(variable, special, context)
         starts = _best_starts(total[: len(cuts) + 1], asked.direction, asked, total)
         total = np.add.reduceat(total, [*starts, *range(len(cuts) + 1, len(total))])
         return tuple(cuts[start - 1] for start in starts[1:]), _figures(
@@ -122,7 +106,7 @@ def learn_ranges(
     )
 
 
-def _shared(bins: Counts, asked: Binning, total: Counts) -> Indices:
+def _shared(bins: BinCounts, asked: Binning, total: BinCounts) -> Indices:
     """The user's bins stay. Those that are thin or go against the direction share evidence."""
     starts = np.arange(len(bins))
     while len(starts) > 1:
@@ -139,8 +123,8 @@ def _shared(bins: Counts, asked: Binning, total: Counts) -> Indices:
 
 
 def _slices(
-    variable: Variable, special: tuple[float, ...], lesson: Lesson
-) -> Learner[tuple[tuple[float, ...], Counts]]:
+    variable: Variable, special: tuple[float, ...], context: LearningContext
+) -> Learner[tuple[tuple[float, ...], BinCounts]]:
     """Candidate cuts may come from the sample. What lies between them is counted in every row."""
 
     def cuts_of(ordered: Floats, weights: Floats | None) -> tuple[float, ...]:
@@ -148,15 +132,15 @@ def _slices(
         cuts = round_cuts(ordered[kept], None if weights is None else weights[kept], _SLICES)
         return tuple(dict.fromkeys(map(in_any_precision, cuts)))
 
-    sample = lesson.sample
+    sample = context.sample
     ordered, weights = in_rising_order(sample.reader.unfilled(variable), sample.weights)
     cuts = cuts_of(ordered, weights)
-    if lesson.has_every_row:  # The one sort serves for the counts too.
+    if context.has_every_row:  # The one sort serves for the counts too.
         return cuts, _counted(variable, cuts, special, sample, ordered)
     if len(np.setdiff1d(ordered[~np.isnan(ordered)], special)) > _FEW_VALUES:
         return cuts, (yield partial(_counted, variable, cuts, special))
     values, sides = (
-        yield lambda part: Keyed.of(part.reader.unfilled(variable), part.sides)
+        yield lambda part: KeyedSums.of(part.reader.unfilled(variable), part.sides)
     ).items()
     cuts = cuts_of(values, sides.sum(axis=1))
     return cuts, _tallied(ranges_of(values, cuts, special), sides, len(cuts) + len(special) + 2)
@@ -166,9 +150,9 @@ def _counted(
     variable: Variable,
     cuts: tuple[float, ...],
     special: tuple[float, ...],
-    part: Examples,
+    part: Observations,
     ordered: Floats | None = None,
-) -> Counts:
+) -> BinCounts:
     """In the ranges, the special codes and the gaps. The part's values may be at hand `ordered`."""
     values, ranges = part.reader.unfilled(variable), len(cuts) + 1
     if ordered is None or part.weights is not None:
@@ -185,8 +169,8 @@ def _counted(
 
 
 def group_levels(
-    sides: Counts, coded: Mask, has_gaps: bool, asked: Binning, given: Indices | None
-) -> tuple[tuple[int, ...], Figures]:
+    sides: BinCounts, coded: Mask, has_gaps: bool, asked: Binning, given: Indices | None
+) -> tuple[tuple[int, ...], BinStatistics]:
     """From each level's events and other rows. Any gaps are the last level.
 
     With a direction, the levels are in order. The user may have `given` each one's group.
@@ -199,7 +183,7 @@ def group_levels(
         places, direction = np.arange(named.sum()), asked.direction
         if direction in ("auto", "none"):
             places, direction = _by_rate(sides[named], sides), "increasing"
-        places = places * min(_MOST_SLICES, places.max() + 1) // (places.max() + 1)
+        places = places * min(MOST_BINS, places.max() + 1) // (places.max() + 1)
         starts = _best_starts(_tallied(places, sides[named]), direction, asked, sides)
         groups[named] = np.searchsorted(starts, places, side="right") - 1
     real = groups.max() + 1
@@ -210,7 +194,7 @@ def group_levels(
     return tuple(groups.tolist()), _figures(total, starts, asked, real)
 
 
-def _by_rate(levels: Counts, total: Counts) -> Indices:
+def _by_rate(levels: BinCounts, total: BinCounts) -> Indices:
     """Each level's place in the order of risk.
 
     Small levels reach the ends by chance, so each rate is first drawn towards the mean, by as much
@@ -227,14 +211,14 @@ def _by_rate(levels: Counts, total: Counts) -> Indices:
     rates = (np.bincount(lot, levels[:, 0])[lot] + prior * mean) / (
         np.bincount(lot, sizes)[lot] + prior
     )
-    return ranges_of(rates, round_cuts(*in_rising_order(rates, sizes), _MOST_SLICES - 1))
+    return ranges_of(rates, round_cuts(*in_rising_order(rates, sizes), MOST_BINS - 1))
 
 
-def _tallied(places: Indices, sides: Counts, size: int = 0) -> Counts:
+def _tallied(places: Indices, sides: BinCounts, size: int = 0) -> BinCounts:
     return np.column_stack([np.bincount(places, side, size) + 0.0 for side in sides.T])
 
 
-def _evidence(counts: Counts, total: Counts | None = None) -> Floats:
+def _evidence(counts: BinCounts, total: BinCounts | None = None) -> Floats:
     """A bin with only one class gains one average row, so that its evidence is finite."""
     totals = (counts if total is None else total).sum(axis=0)
     added = np.where(counts.all(axis=1), 0.0, 1 / max(totals.sum(), 100))
@@ -242,7 +226,7 @@ def _evidence(counts: Counts, total: Counts | None = None) -> Floats:
     return np.log(others / events)
 
 
-def _fewest(total: Counts) -> float:
+def _fewest(total: BinCounts) -> float:
     """Fewer rows than this show no rate of their own."""
     rows = float(total.sum())
     return max(min(10, rows / 10), rows / 1000)
@@ -251,7 +235,7 @@ def _fewest(total: Counts) -> float:
 def _is_thin(
     events: Floats,
     others: Floats,
-    total: Counts,
+    total: BinCounts,
     asked: Binning,
     room: int = 3,
     coded: bool = False,
@@ -266,7 +250,9 @@ def _is_thin(
     return (events < least) & (next(by_chance) | (not coded)) | (others < least) & next(by_chance)
 
 
-def _figures(counts: Counts, starts: Indices, asked: Binning, real: int | None = None) -> Figures:
+def _figures(
+    counts: BinCounts, starts: Indices, asked: Binning, real: int | None = None
+) -> BinStatistics:
     """The ranges or groups share their evidence from each of the `starts`.
 
     A code's bin, or that of the gaps, has no neighbour to join. So if it is thin, it is neutral.
@@ -283,7 +269,7 @@ def _figures(counts: Counts, starts: Indices, asked: Binning, real: int | None =
     return tuple(events), tuple(others), tuple(evidence.tolist())
 
 
-def _pooled(counts: Counts, sign: int, total: Counts | None = None) -> Indices:
+def _pooled(counts: BinCounts, sign: int, total: BinCounts | None = None) -> Indices:
     """Where each block starts, once neighbours are pooled until risk moves only one way.
 
     With the `total`, risk is judged by the evidence, which for a bin of one class is not its rate.
@@ -299,7 +285,7 @@ def _pooled(counts: Counts, sign: int, total: Counts | None = None) -> Indices:
     return starts
 
 
-def _shaped(counts: Counts, shape: tuple[int, ...], total: Counts | None = None) -> Indices:
+def _shaped(counts: BinCounts, shape: tuple[int, ...], total: BinCounts | None = None) -> Indices:
     """`_pooled`, or for a peak or a valley, with the likeliest turn."""
     if len(shape) == 1 or len(counts) == 1:
         return _pooled(counts, shape[0], total)
@@ -316,13 +302,15 @@ def _likelihood(events: Floats, others: Floats) -> Floats:
     return xlogy(events, events) + xlogy(others, others) - xlogy(events + others, events + others)
 
 
-def _best_starts(slices: Counts, direction: Direction, asked: Binning, total: Counts) -> Indices:
+def _best_starts(
+    slices: BinCounts, direction: Direction, asked: Binning, total: BinCounts
+) -> Indices:
     choices = (_best_bins(slices, shape, asked, total) for shape in _SHAPES[direction])
     return max(choices, key=lambda choice: choice[0])[1]
 
 
 def _best_bins(
-    slices: Counts, shape: tuple[int, ...], asked: Binning, total: Counts
+    slices: BinCounts, shape: tuple[int, ...], asked: Binning, total: BinCounts
 ) -> tuple[float, Indices]:
     """The log-likelihood less the price of the bins, and the slice at which each starts."""
     starts, rows = _shaped(slices, shape), total.sum()

@@ -1,6 +1,7 @@
 """A column cut into bins, each of which stands for its weight of evidence."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import compress, pairwise
 from math import ceil, floor, inf, log10, nan, nextafter
 from typing import Any
@@ -9,19 +10,21 @@ import numpy as np
 from msgspec.structs import replace as changed
 
 from oddsmith.errors import OddsmithError
-from oddsmith.io.columns import label_key, match_labels, plain_number
+from oddsmith.io.columns.labels import label_key, match_labels, plain_number
 from oddsmith.io.dialect import DateOrder
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.terms.algebra import Walk
-from oddsmith.terms.columns.amounts import FEWEST_GAPS
-from oddsmith.terms.columns.notation import PLAIN, Notation
-from oddsmith.terms.encoded import Numbers
-from oddsmith.terms.formula.expression import Variable
-from oddsmith.terms.inputs import Input, number_input
-from oddsmith.terms.kinds.binning import Binning, group_levels, learn_ranges
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.columns.markers import FEWEST_GAPS
+from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
+from oddsmith.terms.encoded import DenseColumns
+from oddsmith.terms.formula.expression import Variable, number_input
+from oddsmith.terms.formula.plan import Binning, Factor
+from oddsmith.terms.formula.scope import Scope
+from oddsmith.terms.formula.syntax import Node
+from oddsmith.terms.kinds.binning import binning_from, group_levels, learn_ranges
 from oddsmith.terms.kinds.category import OTHER, Category, learn_levels, require_level
-from oddsmith.terms.learners import Learner, Lesson
-from oddsmith.terms.plan import Wanted
+from oddsmith.terms.learners import Learner, LearningContext
 from oddsmith.terms.quantiles import as_written, ranges_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn, Term
@@ -35,6 +38,9 @@ _ENOUGH = 50_000
 class Bins(OneColumn, tag="bins", frozen=True):
     """The bins are the ranges or groups of levels, then the special codes, then missing values."""
 
+    forms = ("bins",)
+    functions = ("bins",)
+
     asked: Binning
     events: tuple[float, ...]
     others: tuple[float, ...]
@@ -46,7 +52,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
     category: Category | None = None
     groups: tuple[int, ...] = ()
     """The bin of each of the category's levels."""
-    notation: Notation = PLAIN
+    notation: Notation = PLAIN_NOTATION
     coded: int = 0
     """How many of a category's groups are special codes. They come after the others."""
     neutral: float | None = None
@@ -75,20 +81,44 @@ class Bins(OneColumn, tag="bins", frozen=True):
             raise ValueError("bins and their figures do not match")
 
     @classmethod
-    def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
-        name, asked = wanted.label, wanted.binning
+    def from_call(cls, call: Node, scope: Scope) -> Factor:
+        names = "x", "cuts", "direction", "special", "min_size", "max_bins"
+        given = scope.arguments(call, *names, breaks="cuts")
+        inner = scope.factor(given.pop("x"))
+        if inner.column is None or inner.form not in ("plain", "category"):
+            raise scope.mistake(call, "bins() takes a column.")
+        asked: dict[str, Any] = {}
+        for name, value in given.items():
+            if name == "direction":
+                asked[name] = value.text
+                continue
+            numbers = list(map(scope.number, value.children if value.calls("c") else [value]))
+            if name == "min_size":
+                asked[name] = numbers[0]
+            elif name == "max_bins":
+                asked[name] = round(numbers[0])
+            else:
+                asked[name] = numbers
+        try:
+            return replace(inner, binning=binning_from(**asked))
+        except ValueError as error:
+            raise scope.mistake(call, str(error)) from None
+
+    @classmethod
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+        name, asked = factor.label, factor.binning
         assert asked is not None
-        if wanted.form == "text":
+        if factor.form == "text":
             raise OddsmithError(
                 f"{quote(name)} holds text, which cannot be cut into bins. Leave it out."
             )
-        if wanted.reads_labels:
-            return (yield from cls._of_levels(wanted, asked, lesson))
-        variable = lesson.variables[name]
+        if factor.reads_labels:
+            return (yield from cls._of_levels(factor, asked, context))
+        variable = context.variables[name]
         codes = (*(asked.special or variable.special), *variable.notation.codes.values())
         asked = changed(asked, special=tuple(dict.fromkeys(codes)))
-        cuts, figures = yield from learn_ranges(variable, asked, lesson)
-        values = lesson.sample.reader.unfilled(variable)
+        cuts, figures = yield from learn_ranges(variable, asked, context)
+        values = context.sample.reader.unfilled(variable)
         values = values[~np.isin(values, asked.special)] if asked.special else values
         low, high = (float(end.reduce(values, initial=nan)) for end in (np.fmin, np.fmax))
         limits: tuple[float | None, float | None] = None, None
@@ -108,14 +138,14 @@ class Bins(OneColumn, tag="bins", frozen=True):
         return cls(name, asked, *figures, cuts, variable.dates, **own)  # type: ignore[arg-type]
 
     @classmethod
-    def _of_levels(cls, wanted: Wanted, asked: Binning, lesson: Lesson) -> Learner[Term]:
-        name, column = wanted.label, lesson.sample.rows.table.column(wanted.label)
+    def _of_levels(cls, factor: Factor, asked: Binning, context: LearningContext) -> Learner[Term]:
+        name, column = factor.label, context.sample.rows.table.column(factor.label)
         if asked.cuts:
             raise OddsmithError(
                 f"{quote(name)} holds labels, which cannot be cut into ranges. Give groups of "
                 "them, as in [['a', 'b'], ['c']]."
             )
-        category, sides = yield from learn_levels(wanted, lesson, [])
+        category, sides = yield from learn_levels(factor, context, [])
         levels = [level for level in category.levels if level is not None]
         codes = [*asked.codes, *map(plain_number, asked.special)]
         coded = np.isin(
@@ -123,7 +153,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
         )
         real = list(compress(levels, ~coded))
         is_ordered = (
-            wanted.levels
+            factor.levels
             or asked.groups
             or getattr(column, "ordered", False)
             or real != sorted(real)
@@ -156,12 +186,12 @@ class Bins(OneColumn, tag="bins", frozen=True):
             neutral=0.0,
         )
 
-    def wanted(self) -> tuple[Wanted, ...]:
+    def planned(self) -> tuple[Factor, ...]:
         form = "category" if self.category or self.asked.groups else "plain"
         levels = tuple(filter(None, self.category.levels)) if self.category else ()
         guarded = bool(self.category and self.category.pooled)
         own: dict[str, Any] = {"levels": () if guarded else levels, "guarded": guarded}
-        return (Wanted.of(self.column, form=form, binning=self.asked, **own),)
+        return (Factor.of(self.column, form=form, binning=self.asked, **own),)
 
     def unused(self, why: str) -> "Bins":
         """Nothing will score its labels, so it keeps them only if none is rare."""
@@ -300,8 +330,8 @@ class Bins(OneColumn, tag="bins", frozen=True):
                 reader.unexpected(self.column, gaps, "a neutral score")
         return found
 
-    def encode(self, reader: Reader) -> Numbers:
-        return Numbers([self.values.take(self.positions(reader), mode="clip")])
+    def encode(self, reader: Reader) -> DenseColumns:
+        return DenseColumns([self.values.take(self.positions(reader), mode="clip")])
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:
         return self.looked_up(walk, (coefficients[0] * self.values).tolist())

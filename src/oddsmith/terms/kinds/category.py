@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace as changed
 
 from oddsmith.errors import OddsmithError
-from oddsmith.io.columns import (
+from oddsmith.io.columns.labels import (
     KnownLabels,
     Label,
     Labels,
@@ -19,17 +19,23 @@ from oddsmith.io.columns import (
     label_key,
     match_labels,
 )
-from oddsmith.io.streams.sums import Keyed
+from oddsmith.io.streams.sums import KeyedSums
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.terms.algebra import Walk
-from oddsmith.terms.columns.amounts import FEWEST_GAPS
-from oddsmith.terms.columns.markers import markers_among, rare_characters, without_markers
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.columns.markers import (
+    FEWEST_GAPS,
+    markers_among,
+    rare_characters,
+    without_markers,
+)
 from oddsmith.terms.columns.personal import private_labels
-from oddsmith.terms.encoded import Levels, Numbers
-from oddsmith.terms.formula.expression import Is
-from oddsmith.terms.inputs import Input
-from oddsmith.terms.learners import Examples, Learner, Lesson
-from oddsmith.terms.plan import Wanted
+from oddsmith.terms.encoded import CodedColumns, DenseColumns
+from oddsmith.terms.formula.expression import HasLabel
+from oddsmith.terms.formula.plan import Factor
+from oddsmith.terms.formula.scope import CATEGORY_FUNCTIONS, Scope
+from oddsmith.terms.formula.syntax import Node
+from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn, Term
 from oddsmith.util.caching import cached_property
@@ -42,6 +48,9 @@ _GAP, _UNSEEN = -1, -2
 
 
 class Category(OneColumn, tag="category", frozen=True):
+    forms = ("category",)
+    functions = CATEGORY_FUNCTIONS
+
     levels: tuple[str | None, ...]
     """`None` is the level of missing values."""
     shares: tuple[float, ...]
@@ -76,16 +85,44 @@ class Category(OneColumn, tag="category", frozen=True):
         return [self.gap_name if level is None else level for level in self.levels]
 
     @classmethod
-    def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
-        return (yield from learn_levels(wanted, lesson, notes))[0]
+    def from_call(cls, call: Node, scope: Scope) -> Factor:
+        # In R's factor() and ordered() the levels come second, and elsewhere the reference does.
+        if call.text in ("factor", "ordered"):
+            names = "x", "levels", "reference", "ordered"
+        else:
+            names = "x", "reference", "levels", "ordered"
+        given = scope.arguments(call, *names, ref="reference", base="reference")
+        inner, first, listed = given["x"], given.get("reference"), given.get("levels")
+        if listed and not listed.calls("c") and not first:  # A single label is a reference.
+            first, listed = listed, None
+        levels = scope.labels(listed)
+        while inner.calls(*cls.functions):  # As in relevel(factor(x, levels), reference).
+            levels = levels or scope.factor(inner).levels
+            inner = inner.children[0]
+        if first and first.calls("Treatment"):
+            first = scope.arguments(first, "reference")["reference"]
+        column = scope.column(inner)
+
+        reference, ordered = None, False
+        if first:
+            reference = first.text if first.kind in ("string", "name") else str(first)
+        elif levels:
+            ordered = scope.truth(given.get("ordered"), default=call.text == "ordered")
+        return Factor.of(
+            column, form="category", reference=reference or None, levels=levels, ordered=ordered
+        )
+
+    @classmethod
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+        return (yield from learn_levels(factor, context, notes))[0]
 
     @property
     def is_fixed(self) -> bool:
         return not self.expected
 
     @property
-    def categories(self) -> tuple["Category", ...]:
-        return (self,)
+    def has_levels(self) -> bool:
+        return True
 
     @property
     def width(self) -> int:
@@ -102,16 +139,16 @@ class Category(OneColumn, tag="category", frozen=True):
             Input(self.column, "category", typical, self.levels, names, shares=self.shares, **own)
         ]
 
-    def wanted(self) -> tuple[Wanted, ...]:
+    def planned(self) -> tuple[Factor, ...]:
         first, guarded = self.levels[0], self.pooled
-        return (Wanted.of(self.column, form="category", reference=first, guarded=guarded),)
+        return (Factor.of(self.column, form="category", reference=first, guarded=guarded),)
 
     def with_every_level(self) -> Term:
         return changed(self, reference=False, penalized=True)
 
-    def encode(self, reader: Reader) -> Levels | Numbers:
+    def encode(self, reader: Reader) -> CodedColumns | DenseColumns:
         codes, gaps = self.codes(reader)
-        levels, guesses = Levels(codes, self.shares, self.reference), reader.guesses or {}
+        levels, guesses = CodedColumns(codes, self.shares, self.reference), reader.guesses or {}
         if gaps is None or (self.column, self.levels[0]) not in guesses:
             return levels
         # A gap is shared out among the levels, beside any level of its own.
@@ -119,10 +156,10 @@ class Category(OneColumn, tag="category", frozen=True):
         for values, level in zip(columns, self.levels[self.reference :], strict=True):
             if level is not None:
                 np.copyto(values, guesses[self.column, level], where=gaps)
-        return Numbers(list(columns))
+        return DenseColumns(list(columns))
 
     def codes(self, reader: Reader) -> tuple[Indices, Mask | None]:
-        """Those of `Levels`, and where any gaps are."""
+        """Those of `CodedColumns`, and where any gaps are."""
         column = reader.table.column(self.column)
         labels, average = column.labels_like(self.levels), len(self.levels)
         codes = self._recoded(labels)
@@ -226,10 +263,15 @@ class Category(OneColumn, tag="category", frozen=True):
     def reasons(
         self, reader: Reader, coefficients: Floats, typical: Reader, most: int
     ) -> Iterator[tuple[Floats, Any]]:
-        average = Levels(np.array([len(self.levels)]), self.shares, self.reference)
+        average = CodedColumns(np.array([len(self.levels)]), self.shares, self.reference)
         names = self._named([*self.level_names, "missing", "a new level"])
         rise = self.encode(reader).effect(coefficients) - average.effect(coefficients)
         yield rise, names[self.codes(reader)[0]]
+
+
+def categories_of(term: Term) -> tuple[Category, ...]:
+    """Those of a term's factors that are categories."""
+    return tuple(factor for factor in term.factors if isinstance(factor, Category))
 
 
 class LevelGap(OneColumn, tag="level gap", frozen=True):
@@ -242,11 +284,11 @@ class LevelGap(OneColumn, tag="level gap", frozen=True):
     def label(self) -> str:
         return f"{self.column}[{self.level or self.category.gap_name}]"
 
-    def encode(self, reader: Reader) -> Numbers:
+    def encode(self, reader: Reader) -> DenseColumns:
         if self.level is not None:
-            return Numbers([Is(self.column, self.level).values(Reader(reader.table))])
+            return DenseColumns([HasLabel(self.column, self.level).values(Reader(reader.table))])
         gaps = self.category.codes(Reader(reader.table, unseen="average"))[1]
-        return Numbers([np.zeros(reader.table.rows) if gaps is None else 1.0 * gaps])
+        return DenseColumns([np.zeros(reader.table.rows) if gaps is None else 1.0 * gaps])
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:
         worth, own = float(coefficients[0]), self.category
@@ -261,21 +303,21 @@ def _is_coded_otherwise(labels: Labels, strangers: Mask, gaps: Mask) -> bool:
 
 
 def learn_levels(
-    wanted: Wanted, lesson: Lesson, notes: list[str]
+    factor: Factor, context: LearningContext, notes: list[str]
 ) -> Learner[tuple[Category, Floats]]:
     """For bins, also the weight of each level's events and of its other rows."""
-    name, reference, binned = wanted.label, wanted.reference, wanted.binning is not None
+    name, reference, binned = factor.label, factor.reference, factor.binning is not None
     found, gaps, respelt = yield lambda part: _count_levels(part, name, binned)
     keys, totals = found.items()
-    declared = lesson.sample.rows.table.column(name).labels().levels
-    order, listed = _in_order(keys, declared), _as_labels(wanted.levels or (), declared)
+    declared = context.sample.rows.table.column(name).labels().levels
+    order, listed = _in_order(keys, declared), _as_labels(factor.levels or (), declared)
     if reference is not None:
         (reference,) = _as_labels([reference], declared)
     if any(map(is_missing_marker, keys)) and not is_missing_marker(reference or ""):
         kept = without_markers(Labels(np.arange(len(keys)), keys.tolist())).codes >= 0
         gaps, order = gaps + totals[~kept].sum(axis=0), order[kept[order]]
-    levels, totals, whole = keys[order].tolist(), totals[order], lesson.whole.get(name)
-    if (private := _private(wanted, lesson, levels, totals, gaps)).any():
+    levels, totals, whole = keys[order].tolist(), totals[order], context.whole.get(name)
+    if (private := _private(factor, context, levels, totals, gaps)).any():
         notes.append(
             f"In {quote(name)}, {count(int(private.sum()), 'label')} that may describe a few "
             f"people became the level {OTHER}, as will any new one. To keep each, and save it with "
@@ -286,7 +328,7 @@ def learn_levels(
     if pooled := bool(private.any() or (whole and whole.pooled)):
         matches = match_labels(list(respelt), levels)
         respelt = [label for label, at in zip(respelt, matches, strict=True) if at is not None]
-    if gaps[0] and (binned or not levels or (lesson.marks_gaps and max(gaps[:2]) >= FEWEST_GAPS)):
+    if gaps[0] and (binned or not levels or (context.marks_gaps and max(gaps[:2]) >= FEWEST_GAPS)):
         levels, totals = [*levels, None], np.vstack([totals, gaps])
     if len(levels) > MOST_LEVELS:
         raise OddsmithError(
@@ -310,7 +352,7 @@ def learn_levels(
             f"In {quote(name)}, read {listing(respelt)} as the same label in other letter case. To "
             "keep such labels apart, use keep_case=True (--keep-case)."
         )
-    lesson.absences[name, None], characters = int(gaps[0]), rare_characters(respelt)
+    context.absences[name, None], characters = int(gaps[0]), rare_characters(respelt)
     shares = tuple((totals[:, 1] / totals[:, 1].sum()).tolist())
     term = Category(
         name,
@@ -319,7 +361,7 @@ def learn_levels(
         reference=True,
         expected=bool(gaps[0] or (whole and whole.expected)),
         characters=whole.characters if whole else characters,
-        ordered=wanted.ordered,
+        ordered=factor.ordered,
         averaged=tuple(sorted({*whole.levels} - {*levels, None, OTHER})) if whole else (),
         pooled=pooled,
     )
@@ -327,18 +369,18 @@ def learn_levels(
 
 
 def _private(
-    wanted: Wanted, lesson: Lesson, levels: list[str], totals: Floats, gaps: Floats
+    factor: Factor, context: LearningContext, levels: list[str], totals: Floats, gaps: Floats
 ) -> Mask:
-    if whole := lesson.whole.get(wanted.label):  # All the rows have decided that.
+    if whole := context.whole.get(factor.label):  # All the rows have decided that.
         known = set(whole.levels) - {OTHER}
         return np.array([whole.pooled and level not in known for level in levels], dtype=bool)
-    if not wanted.guarded:
+    if not factor.guarded:
         return np.zeros(len(levels), dtype=bool)
-    column = lesson.sample.rows.table.column(wanted.label)
+    column = context.sample.rows.table.column(factor.label)
     # A sampling weight says nothing of how many people a label describes.
-    sizes = totals[:, which := int(lesson.sample.row_weight == 1)]
+    sizes = totals[:, which := int(context.sample.row_weight == 1)]
     rows = sizes.sum() + gaps[which]
-    private = private_labels(wanted.label, levels, sizes, rows, column.declared)
+    private = private_labels(factor.label, levels, sizes, rows, column.declared)
     return private | (private.any() & np.equal(levels, OTHER)) if levels else private
 
 
@@ -364,7 +406,9 @@ def _as_listed(name: str, levels: list[str | None], listed: Sequence[str]) -> li
     ]
 
 
-def _count_levels(part: Examples, name: str, by_class: bool) -> tuple[Keyed, Floats, Counter[str]]:
+def _count_levels(
+    part: Observations, name: str, by_class: bool
+) -> tuple[KeyedSums, Floats, Counter[str]]:
     """The rows and the weight of each level that occurs and of the gaps, and other spellings."""
     labels = part.rows.table.column(name).labels()
     weightings: list[Any] = [part.firsts, part.weights]
@@ -372,7 +416,7 @@ def _count_levels(part: Examples, name: str, by_class: bool) -> tuple[Keyed, Flo
     totals = np.array(list(map(labels.counts, weightings)), dtype=np.float64).T
     present = np.flatnonzero(totals[:-1, 1])
     keys = np.array([str(labels.levels[at]) for at in present.tolist()], dtype=object)
-    return Keyed.distinct(keys, totals[present]), totals[-1], Counter(labels.respelt)
+    return KeyedSums.distinct(keys, totals[present]), totals[-1], Counter(labels.respelt)
 
 
 def _in_order(found: Any, declared: Sequence[Label]) -> Indices:

@@ -4,20 +4,16 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from itertools import product
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.algebra import Walk
-from oddsmith.terms.encoded import Encoded, Entries, Numbers
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.encoded import DenseColumns, Encoded, SparseColumns
 from oddsmith.terms.formula.expression import Expression, Variable
-from oddsmith.terms.inputs import Input
-from oddsmith.terms.kinds.as_in_r import Natural, Scaled
-from oddsmith.terms.kinds.category import Category
-from oddsmith.terms.kinds.curves import Computed, Polynomial, Spline
-from oddsmith.terms.kinds.ranges import Ranges
-from oddsmith.terms.plan import Wanted
+from oddsmith.terms.formula.plan import Crossable
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
 from oddsmith.util.caching import cached_property
@@ -28,14 +24,11 @@ MOST_COEFFICIENTS = 10_000_000
 # Each product is made, and then copied into the design.
 _BYTES_OF_A_VALUE, _BYTES_OF_A_NAME = 16, 200
 
-Factor: TypeAlias = Category | Computed | Spline | Polynomial | Natural | Scaled | Ranges
-"""The kinds that can be crossed."""
-
 
 class Interaction(Term, tag="interaction", frozen=True):
     """Every product of one column from each factor. As in R, the first factor varies fastest."""
 
-    factors: tuple[Factor, ...]
+    factors: tuple[Crossable, ...]
 
     def __post_init__(self) -> None:
         size = prod(max(factor.width, 1) for factor in self.factors)
@@ -57,7 +50,8 @@ class Interaction(Term, tag="interaction", frozen=True):
 
     @property
     def measurements(self) -> list[bool]:
-        return [len(self.categories) < len(self.factors)] * self.width
+        has_number = not all(factor.has_levels for factor in self.factors)
+        return [has_number] * self.width
 
     @property
     def width(self) -> int:
@@ -65,8 +59,8 @@ class Interaction(Term, tag="interaction", frozen=True):
         return prod(factor.width for factor in self.factors)
 
     @property
-    def categories(self) -> tuple[Category, ...]:
-        return tuple(each for factor in self.factors for each in factor.categories)
+    def has_levels(self) -> bool:
+        return any(factor.has_levels for factor in self.factors)
 
     @property
     def variables(self) -> list[Variable]:
@@ -75,8 +69,8 @@ class Interaction(Term, tag="interaction", frozen=True):
     def inputs(self) -> list[Input]:
         return [each for factor in self.factors for each in factor.inputs()]
 
-    def wanted(self) -> tuple[Wanted, ...]:
-        return tuple(each for factor in self.factors for each in factor.wanted())
+    def planned(self) -> tuple[plan.Factor, ...]:
+        return tuple(each for factor in self.factors for each in factor.planned())
 
     def with_every_level(self) -> Term:
         return crossed([factor.with_every_level() for factor in self.factors])
@@ -112,7 +106,7 @@ def require_room(terms: Sequence[Term], rows: int) -> None:
 
     def size(term: Term) -> int:
         # A row has a value for only one level of a category.
-        values = prod(each.width for each in term.factors if not each.categories)
+        values = prod(each.width for each in term.factors if not each.has_levels)
         return _BYTES_OF_A_VALUE * rows * values + _BYTES_OF_A_NAME * term.width
 
     if terms:
@@ -122,8 +116,8 @@ def require_room(terms: Sequence[Term], rows: int) -> None:
 
 
 def _products(first: Encoded, second: Encoded) -> Encoded:
-    if isinstance(first, Numbers) and isinstance(second, Numbers):
-        return Numbers([fast * slow for slow in second.columns for fast in first.columns])
+    if isinstance(first, DenseColumns) and isinstance(second, DenseColumns):
+        return DenseColumns([fast * slow for slow in second.columns for fast in first.columns])
     from scipy import sparse
 
     fast, slow = first.sparse(), second.sparse()
@@ -133,4 +127,7 @@ def _products(first: Encoded, second: Encoded) -> Encoded:
     sizes = np.diff(copies.indptr)
     indices = copies.indices + (slow.indices * fast.shape[1]).repeat(sizes)
     entries = copies.data * slow.data.repeat(sizes), indices, copies.indptr[slow.indptr]
-    return Entries(sparse.csr_array(entries, (fast.shape[0], fast.shape[1] * slow.shape[1])))
+    return SparseColumns(sparse.csr_array(entries, (fast.shape[0], fast.shape[1] * slow.shape[1])))
+
+
+__all__ = ["MOST_COEFFICIENTS", "Factor", "Interaction", "crossed", "require_room"]  # SHIM

@@ -9,10 +9,10 @@ import numpy as np
 from oddsmith.io.dialect import DateOrder
 from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.algebra import Walk
-from oddsmith.terms.columns.notation import PLAIN, Notation
-from oddsmith.terms.encoded import Numbers
+from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
+from oddsmith.terms.encoded import DenseColumns
 from oddsmith.terms.formula.expression import Variable
-from oddsmith.terms.plan import Wanted
+from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn
 from oddsmith.util.caching import cached_property
@@ -29,7 +29,7 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
     """Whether training had missing values, however few."""
     special: tuple[float, ...] = ()
     """Codes that are no amounts, and so are filled as gaps are."""
-    notation: Notation = PLAIN
+    notation: Notation = PLAIN_NOTATION
 
     @classmethod
     def of(cls, variable: Variable, indicator: bool = False) -> "Numeric":
@@ -58,16 +58,16 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
     def measurements(self) -> list[bool]:
         return [True, False][: 1 + self.indicator]
 
-    def encode(self, reader: Reader) -> Numbers:
+    def encode(self, reader: Reader) -> DenseColumns:
         marks = Gap.of(self.variable).encode(reader).columns if self.indicator else []
-        return Numbers([self.variable.values(reader), *marks])
+        return DenseColumns([self.variable.values(reader), *marks])
 
     @property
     def variables(self) -> list[Variable]:
         return [self.variable]
 
-    def wanted(self) -> tuple[Wanted, ...]:
-        return (Wanted.of(self.column),)
+    def planned(self) -> tuple[Factor, ...]:
+        return (Factor.of(self.column),)
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:
         slope = walk.algebra.apply("*", float(coefficients[0]), walk.variable(self.variable))
@@ -92,7 +92,7 @@ class Gap(OneColumn, tag="gap", frozen=True):
 
     dates: DateOrder | None = None
     code: float | None = None
-    notation: Notation = PLAIN
+    notation: Notation = PLAIN_NOTATION
 
     @classmethod
     def of(cls, variable: Variable, code: float | None = None) -> "Gap":
@@ -102,9 +102,11 @@ class Gap(OneColumn, tag="gap", frozen=True):
     def label(self) -> str:
         return f"{self.column}[{self.notation.spelt(self.code)}]"
 
-    def encode(self, reader: Reader) -> Numbers:
+    def encode(self, reader: Reader) -> DenseColumns:
         values = reader.unfilled(self)
-        return Numbers([1.0 * (np.isnan(values) if self.code is None else values == self.code)])
+        return DenseColumns(
+            [1.0 * (np.isnan(values) if self.code is None else values == self.code)]
+        )
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:
         if self.code is None:

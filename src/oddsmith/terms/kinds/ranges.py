@@ -9,19 +9,26 @@ import numpy as np
 from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.terms.algebra import Walk
-from oddsmith.terms.encoded import Numbers
-from oddsmith.terms.kinds.curves import Curve, known_values, learnt_expression
-from oddsmith.terms.learners import Learner, Lesson
-from oddsmith.terms.plan import Wanted
+from oddsmith.terms.encoded import DenseColumns
+from oddsmith.terms.formula.plan import Factor
+from oddsmith.terms.formula.scope import Scope
+from oddsmith.terms.formula.syntax import Node
+from oddsmith.terms.kinds.curve import Curve, known_values, learnt_expression
+from oddsmith.terms.learners import Learner, LearningContext
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
 
+_MOST_RANGES = 200
+
 
 class Ranges(Curve, tag="ranges", frozen=True):
+    forms = ("cut",)
+    functions = ("cut",)
+
     breaks: tuple[float | None, ...]
     """`None` is for an end that is infinite."""
     closed: tuple[bool, bool]
-    """As a `Wanted` has it."""
+    """As a `Factor` has it."""
     level_names: tuple[str, ...]
     reference: bool = True
 
@@ -32,24 +39,42 @@ class Ranges(Curve, tag="ranges", frozen=True):
             raise ValueError("ranges and their names do not match")
 
     @classmethod
-    def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
+    def from_call(cls, call: Node, scope: Scope) -> Factor:
+        given = scope.arguments(call, "x", "breaks", "labels", "include.lowest", "right", least=2)
+        inner, breaks = scope.expression(given["x"]), given["breaks"]
+        names = scope.labels(given.get("labels"))
+        if breaks.calls("c"):
+            points = tuple(sorted(set(scope.numbers(breaks))))
+            size = len(points) - 1
+        else:
+            points = ()
+            size = scope.count(breaks, 2, _MOST_RANGES, "The number of ranges")
+        if not 2 <= size <= _MOST_RANGES or len(set(names)) not in (0, size):
+            problem = f"cut() makes 2 to {_MOST_RANGES} ranges, with a label for each or none."
+            raise scope.mistake(call, problem)
+        right = scope.truth(given.get("right"), default=True)
+        closed = right, scope.truth(given.get("include.lowest"), default=False)
+        return Factor("cut", f"cut({inner.text})", inner, size, points, levels=names, closed=closed)
+
+    @classmethod
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
         yield from ()
-        expression, points = learnt_expression(wanted.expression, lesson), list(wanted.points)
+        expression, points = learnt_expression(factor.expression, context), list(factor.points)
         if not points:
-            values = known_values(expression, lesson.sample)[0]
+            values = known_values(expression, context.sample)[0]
             if not (margin := float(np.ptp(values)) / 1000):
                 raise OddsmithError(
-                    f"{wanted.label} is of a column that does not vary. Leave it out."
+                    f"{factor.label} is of a column that does not vary. Leave it out."
                 )
-            points = np.linspace(values.min(), values.max(), wanted.size + 1).tolist()
+            points = np.linspace(values.min(), values.max(), factor.size + 1).tolist()
             points[0], points[-1] = points[0] - margin, points[-1] + margin
-        names = wanted.levels or _names(points, *wanted.closed)
+        names = factor.levels or _names(points, *factor.closed)
         breaks = tuple(None if isinf(each) else each for each in points)
-        return cls(wanted.label, expression, breaks, wanted.closed, names)
+        return cls(factor.label, expression, breaks, factor.closed, names)
 
-    def wanted(self) -> tuple[Wanted, ...]:
+    def planned(self) -> tuple[Factor, ...]:
         own = len(self.level_names), self._points, None, self.level_names, self.closed
-        return (Wanted("cut", self.label, self.expression, *own),)
+        return (Factor("cut", self.label, self.expression, *own),)
 
     @property
     def width(self) -> int:
@@ -82,10 +107,10 @@ class Ranges(Curve, tag="ranges", frozen=True):
             raise column.error(wrong, f"a value that is in no range of {self.label}", remedy)
         return np.searchsorted(_lower_ends(self._points, self.closed), values, "right") - 1, None
 
-    def encode(self, reader: Reader) -> Numbers:
+    def encode(self, reader: Reader) -> DenseColumns:
         codes, size = self.codes(reader)[0], len(self.level_names)
         unknown = np.where(codes < size, 0.0, nan)
-        return Numbers([unknown + (codes == at) for at in range(self.reference, size)])
+        return DenseColumns([unknown + (codes == at) for at in range(self.reference, size)])
 
     def times(self, walk: Walk, inner: Callable[[Floats], Any], rows: Floats) -> Any:
         algebra, ends = walk.algebra, _lower_ends(self._points, self.closed)

@@ -4,20 +4,22 @@ Of the training texts it spells out only words that many of them hold.
 """
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.io.streams.sums import Keyed
+from oddsmith.io.streams.sums import KeyedSums
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.terms.learners import Examples, Learner, Lesson
-from oddsmith.terms.plan import Wanted
+from oddsmith.terms.formula.plan import Factor
+from oddsmith.terms.formula.scope import Scope
+from oddsmith.terms.formula.syntax import Node
+from oddsmith.terms.kinds.tfidf import TfIdf, idf_of, keys_of
+from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.term import Term
-from oddsmith.terms.words.alphabet import BY_SIGHT, Alphabet
-from oddsmith.terms.words.texts import BUCKETS, Texts, buckets_of
-from oddsmith.terms.words.tfidf import TfIdf, idf_of, keys_of
-from oddsmith.terms.words.tokens import distinct_counts, pages
+from oddsmith.terms.text.alphabet import AS_WRITTEN, BY_SIGHT, Alphabet
+from oddsmith.terms.text.tokens import BUCKETS, Texts, buckets_of, distinct_counts, pages
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import count, quote
 
@@ -31,7 +33,10 @@ _MOST_TEXTS = 1_000_000
 """Past this many, some that recur in other parts count again."""
 
 
-class Text(TfIdf, tag="hashed text", frozen=True):
+class HashedText(TfIdf, tag="hashed text", frozen=True):
+    forms = ("text",)
+    functions = ("text",)
+
     run_lengths: tuple[int, ...]
     """Of the runs of characters that are tokens, beside words."""
     buckets: bytes
@@ -51,27 +56,35 @@ class Text(TfIdf, tag="hashed text", frozen=True):
             raise ValueError("a text's buckets and their counts do not match")
 
     @classmethod
-    def learn(cls, wanted: Wanted, lesson: Lesson, notes: list[str]) -> Learner[Term]:
-        """A text counts once however often it recurs, so the parts that hold it share it out."""
-        name = wanted.label
+    def from_call(cls, call: Node, scope: Scope) -> Factor:
+        return Factor.of(scope.column(scope.arguments(call, "x")["x"]), form="text")
 
-        def glance(part: Examples) -> tuple[Keyed, Any, _Excerpts]:
+    @classmethod
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+        """A text counts once however often it recurs, so the parts that hold it share it out."""
+        name = factor.label
+
+        def glance(part: Observations) -> tuple[KeyedSums, Any, _Excerpts]:
             texts = Texts.of(part.rows.table.column(name))
             lengths, ones = texts.lengths[texts.places], np.ones((len(texts.digests), 1))
             shorter = part.each_weight @ np.where(lengths > _SHORT, -1, lengths > 0)
-            return Keyed.distinct(texts.digests, ones, _MOST_TEXTS), shorter, _Excerpts.of(texts)
+            return (
+                KeyedSums.distinct(texts.digests, ones, _MOST_TEXTS),
+                shorter,
+                _Excerpts.of(texts),
+            )
 
         held, shorter, excerpts = yield glance
         (keys, holders), run_lengths = held.items(), _RUN_LENGTHS if shorter > 0 else ()
         again = holders[:, 0] > 1
         recurring = dict(zip(keys[again].tolist(), holders[again, 0].tolist(), strict=True))
 
-        def counted(part: Examples) -> tuple[Keyed, float]:
+        def counted(part: Observations) -> tuple[KeyedSums, float]:
             texts = Texts.of(part.rows.table.column(name))
             shares = (texts.lengths > 0) / np.array(
                 [recurring.get(e, 1) for e in texts.digests.tolist()]
             )
-            return holders_of(texts, run_lengths, shares), shares.sum()
+            return document_frequencies(texts, run_lengths, shares), shares.sum()
 
         by_bucket, texts = yield counted
         buckets, counts = by_bucket.items()
@@ -113,7 +126,7 @@ class Text(TfIdf, tag="hashed text", frozen=True):
             for at in self.held.tolist()
         ]
 
-    def widened(self, holders: Keyed) -> "Text":
+    def widened(self, holders: KeyedSums) -> "HashedText":
         """With a coefficient for each of these buckets too. The others keep their weights."""
         buckets, totals = holders.items()
         held = np.union1d(self.held, buckets).astype("<i4")
@@ -125,14 +138,14 @@ class Text(TfIdf, tag="hashed text", frozen=True):
         return changed(self, buckets=held.tobytes(), rows_with=counts.tobytes(), texts=texts)
 
 
-def holders_of(texts: Texts, run_lengths: tuple[int, ...], shares: Floats) -> Keyed:
+def document_frequencies(texts: Texts, run_lengths: tuple[int, ...], shares: Floats) -> KeyedSums:
     """For each bucket, the sum of the shares of the texts that have it."""
     counts = texts.counts(run_lengths)
     each = shares.repeat(np.diff(counts.indptr))
     if len(each) < BUCKETS // 32:
-        return Keyed.of(counts.indices, each[:, None])
+        return KeyedSums.of(counts.indices, each[:, None])
     totals: Any = np.bincount(counts.indices, each)
-    return Keyed.distinct(found := totals.nonzero()[0], totals[found, None])
+    return KeyedSums.distinct(found := totals.nonzero()[0], totals[found, None])
 
 
 @dataclass(frozen=True)
@@ -181,3 +194,60 @@ class _Excerpts:
             )
             wanted = np.setdiff1d(wanted, met, assume_unique=True)
         return tuple(sorted(spelt))
+
+
+class Vocabulary(TfIdf, tag="text", frozen=True):
+    """Each token is a bucket of its own, and the last bucket takes those that it lacks."""
+
+    words: tuple[str, ...]
+    runs: tuple[str, ...]
+    """Runs of 2 to 5 characters. A space marks the start or the end of a word."""
+    rows_with: tuple[int, ...]
+    """How many of the distinct training texts have each word, and then each run."""
+    texts: int
+
+    def __post_init__(self) -> None:
+        counted = len(self.rows_with) == len(self.words) + len(self.runs) < BUCKETS
+        counted &= all(self.words) and all(self.runs)
+        if not counted or not all(0 < each <= self.texts < 2**53 for each in self.rows_with):
+            raise ValueError("a vocabulary and its counts do not match")
+
+    @property
+    def alphabet(self) -> Alphabet:
+        return AS_WRITTEN
+
+    @property
+    def run_lengths(self) -> tuple[int, ...]:
+        return 2, 3, 4, 5
+
+    @cached_property
+    def names(self) -> list[str]:
+        runs = (f'"{run}"' for run in self.runs)
+        return [f"{self.column}[{token}]" for token in chain(self.words, runs)]
+
+    @cached_property
+    def held(self) -> Indices:
+        return np.arange(len(self.rows_with))
+
+    @cached_property
+    def idf(self) -> Floats:
+        return idf_of(np.array(self.rows_with), self.texts)
+
+    @cached_property
+    def buckets_of(self) -> Any:
+        own = keys_of(self.words, AS_WRITTEN), keys_of(self.runs, AS_WRITTEN, are_runs=True)
+        order = np.argsort(keys := np.concatenate(own))
+        return _Lookup(np.append(keys[order], np.uint64(2**64 - 1)), np.append(order, BUCKETS - 1))
+
+
+class _Lookup:
+    def __init__(self, keys: Any, buckets: Indices) -> None:
+        self._keys, self._buckets = keys, buckets
+
+    def __call__(self, keys: Any) -> Indices:
+        places = self._keys.searchsorted(keys)
+        return np.where(self._keys[places] == keys, self._buckets[places], BUCKETS - 1)
+
+
+Text = HashedText  # SHIM
+holders_of = document_frequencies  # SHIM

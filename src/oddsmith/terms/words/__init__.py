@@ -1,1 +1,1 @@
-"""Free text as counts of hashed tokens."""
+"""Moved."""

@@ -1,0 +1,249 @@
+"""One column of a table, read as numbers or as labels."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from oddsmith.errors import CellError
+from oddsmith.io.columns.labels import MISSING_MARKERS, Label, Labels, label_key, plain_number
+from oddsmith.io.dialect import DateOrder, DecimalMark
+from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import quote
+
+ParsedNumbers: TypeAlias = tuple[Floats, str, DecimalMark | None]
+ParsedDates: TypeAlias = tuple[Floats, DateOrder]
+ColumnKind: TypeAlias = Literal["number", "boolean", "category", "date"]
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """Makes a column of distinct values the stand-in for one that is in many parts."""
+
+    repeats: Floats
+    """For each value, so many rows."""
+    breadth: float
+    """So many distinct values each, if there were too many to keep them all."""
+    sources: Sequence[str]
+    """Where each was first met."""
+
+
+@dataclass(frozen=True)
+class Column(ABC):
+    name: str
+    origin: Indices | None
+    """Where each row stood in the user's table, if some were left out."""
+    values: Any
+    stands_for: StandIn | None = field(default=None, kw_only=True)
+
+    declared = False  # Whether its source says that it is a category.
+    coded = False  # Whether its levels are value labels, and so in the order of their codes.
+
+    @property
+    def repeats(self) -> Floats | None:
+        return self.stands_for.repeats if self.stands_for else None
+
+    def extent(self, rows: Any, distinct: Any) -> tuple[int, int]:
+        """The counts of rows and of distinct values, with those that a stand-in lacks."""
+        breadth = self.stands_for.breadth if self.stands_for else 1
+        return round(rows), round(min(distinct * breadth, rows))
+
+    @abstractmethod
+    def kind(self) -> ColumnKind:
+        """What the column holds, when no model says how to read it."""
+
+    @abstractmethod
+    def labels(self) -> Labels: ...
+
+    def labels_like(self, known: Sequence[Label | None]) -> Labels:
+        """For a model with these levels. A labelled column gives its codes if they are those."""
+        return self.labels()
+
+    @abstractmethod
+    def _numbers(self) -> Floats: ...
+
+    def take(self, rows: Indices) -> "Column":
+        origin = rows if self.origin is None else self.origin[rows]
+        values = self.values  # NumPy's `take` would first copy the whole of a strided column.
+        values = values[rows] if isinstance(values, np.ndarray) else values.take(rows)
+        return replace(self, origin=origin, values=values)
+
+    @abstractmethod
+    def without(self, absent: Sequence[Label]) -> "Column":
+        """With these values missing."""
+
+    def with_case(self) -> "Column":
+        """With labels that differ only in letter case kept apart."""
+        return self
+
+    def days(self, usual: DateOrder | None, last_year: int | None = None) -> ParsedDates:
+        """Since 1970, with NaN where missing; and the order in which they were written."""
+        if (present := self.labels().codes >= 0).any():
+            raise self.error(present, "no date", "Write it as in 2024-12-31.")
+        return np.full(len(present), np.nan), "ymd"
+
+    def amounts(
+        self, unit: str | None, mark: DecimalMark | None, codes: dict[str, float]
+    ) -> ParsedNumbers:
+        """The numbers, unit and decimal mark, given training's unit, mark and codes for words."""
+        return self.numbers(), "", None
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether it is plain at a glance that most values are texts too long for labels."""
+        return False
+
+    def texts(self) -> tuple[Sequence[str], Indices]:
+        """As `labels` gives its levels and codes, with no work spent on merging or sorting them."""
+        labels = self.labels()
+        return list(map(str, labels.levels)), labels.codes
+
+    def words(self) -> Counter[str]:
+        """The rows of each text, in lower case, that is neither a number nor missing."""
+        return Counter()
+
+    def numbers(self) -> Floats:
+        """Finite float64 values, with NaN where one is missing."""
+        return self._checked[0]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether no number is missing."""
+        return self._checked[1]
+
+    @cached_property
+    def _checked(self) -> tuple[Floats, bool]:
+        values = self._numbers()
+        complete = bool(np.isfinite(values).all())
+        if not complete and (infinite := np.isinf(values)).any():
+            remedy = "Replace it with a finite number, or leave it empty to mark it as missing."
+            raise self.error(infinite, "an infinite value", remedy)
+        return values, complete
+
+    def error(
+        self, rows: Mask | int, problem: str | Callable[[int], str], remedy: str
+    ) -> CellError:
+        """About every row with one fault. A `problem` that quotes the value goes by position."""
+        positions = np.flatnonzero(rows).tolist() if isinstance(rows, np.ndarray) else [rows]
+        start, first = f"Column {quote(self.name)} has", positions[0]
+
+        def describe(position: int) -> str:
+            if callable(problem):
+                return f"{start} {problem(position).rstrip(',')}."
+            code = (labels := self.labels()).codes[position]
+            return f"{start} {problem}{'' if code < 0 else f': {quote(labels.levels[code])}'}."
+
+        row = 1 + (first if self.origin is None else self.origin[first])
+        found = problem(first) if callable(problem) else problem
+        source = f"In {self.stands_for.sources[first]}: " if self.stands_for else ""
+        message = f"{source}{start} {found} in row {row}. {remedy}"
+        return CellError(message, positions, describe, remedy)
+
+
+@dataclass(frozen=True)
+class NumberColumn(Column):
+    """Its values are a NumPy array of booleans, integers or floats."""
+
+    boolean: bool = False
+
+    def kind(self) -> ColumnKind:
+        return "boolean" if self.boolean else "number"
+
+    @property
+    def is_complete(self) -> bool:
+        return self.values.dtype.kind != "f" or super().is_complete
+
+    def labels(self) -> Labels:
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> Labels:
+        values, label = self.values, bool if self.boolean else plain_number
+        if len(values) and (low := values.min()) < (high := values.max()):
+            is_high = values == high
+            if (is_high | (values == low)).all():  # The usual target, which needs no sort.
+                both = [label(low.item()), label(high.item())]
+                return Labels(is_high.view(np.int8), both, (), self.repeats)
+            if values.dtype.kind == "i" and low >= 0 and high < len(values):  # Nor do codes.
+                is_used = np.bincount(values) > 0
+                codes = (is_used.cumsum() - 1)[values]
+                return Labels(codes, np.flatnonzero(is_used).tolist(), (), self.repeats)
+        levels, codes = np.unique(values, return_inverse=True)
+        present = levels[~np.isnan(levels)].tolist()  # NaN sorts last.
+        codes[codes == len(present)] = -1
+        return Labels(codes, list(map(label, present)), (), self.repeats)
+
+    def _numbers(self) -> Floats:
+        return np.asarray(self.values, dtype=np.float64)
+
+    def without(self, absent: Sequence[Label]) -> Column:
+        codes = [key for key in map(label_key, absent) if not isinstance(key, str)]
+        found = np.isin(self.values, codes)
+        return replace(self, values=np.where(found, np.nan, self.values)) if found.any() else self
+
+
+@dataclass(frozen=True)
+class DateColumn(Column):
+    """A column that its source declares to be dates or moments, as days since 1970."""
+
+    order: DateOrder = "ymd"
+
+    def kind(self) -> ColumnKind:
+        return "date"
+
+    def days(self, usual: DateOrder | None, last_year: int | None = None) -> ParsedDates:
+        return self.values, self.order
+
+    def labels(self) -> Labels:
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> Labels:
+        labels = NumberColumn(self.name, self.origin, self.values).labels()
+        moments = np.rint(86400 * np.array(labels.levels, dtype=np.float64)).astype("datetime64[s]")
+        return Labels(
+            labels.codes, np.datetime_as_string(moments, unit="auto").tolist(), (), self.repeats
+        )
+
+    def _numbers(self) -> Floats:
+        if (present := ~np.isnan(self.values)).any():
+            raise self.error(present, "a date", "A number is needed there.")
+        return self.values
+
+    def without(self, absent: Sequence[Label]) -> Column:
+        gaps = self.labels().without(absent).codes < 0
+        return replace(self, values=np.where(gaps, np.nan, self.values))
+
+
+@dataclass(frozen=True)
+class CategoryColumn(Column):
+    """A column that its source declares to be a category."""
+
+    values: Labels
+    ordered: bool = False
+    """Whether its source also declares the levels to run from least to greatest."""
+    declared: bool = True
+    """If not, it is text that was found to hold labels."""
+    coded: bool = False
+
+    def kind(self) -> ColumnKind:
+        return "category"
+
+    def labels(self) -> Labels:
+        return self.values
+
+    def _numbers(self) -> Floats:
+        codes, keys = self.values.codes, list(map(label_key, self.values.levels))
+        words = [isinstance(key, str) and key not in MISSING_MARKERS for key in keys]
+        if (is_word := np.array([*words, False])[codes]).any():
+            remedy = "A number is needed there. Correct it."
+            raise self.error(is_word, lambda at: quote(self.values.levels[codes[at]]), remedy)
+        numbers = [np.nan if isinstance(key, str) else key for key in keys]
+        return np.array([*numbers, np.nan], dtype=np.float64)[codes]
+
+    def without(self, absent: Sequence[Label]) -> Column:
+        return replace(self, values=self.values.without(absent))

@@ -1,0 +1,158 @@
+"""Unicode's normal forms, in time that grows only with the length of the text."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.util.caching import cached_property
+
+Label: TypeAlias = bool | int | float | str
+ValueLabels: TypeAlias = Mapping[Label, str]
+"""The label of each code that has one."""
+
+NOT_AVAILABLE = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "?", "\\n"])
+MISSING_MARKERS = NOT_AVAILABLE | {"none", ".", "-", "--"}
+"""What stands for a missing value among numbers, in lower case."""
+
+
+class ValueLabel(str):
+    """A level that also answers to the code that a Stata, SPSS or SAS file stores for it."""
+
+    code: Label
+
+    @classmethod
+    def of(cls, label: str, code: Label) -> "ValueLabel":
+        level = cls(label)
+        level.code = code
+        return level
+
+
+@dataclass(frozen=True)
+class Labels:
+    codes: Indices
+    """Positions in `levels`; -1 where the value is missing."""
+    levels: Sequence[Label]
+    """In their declared order, or else sorted. Some may not occur."""
+    respelt: tuple[str, ...] = ()
+    """Other spellings that were taken for one of the levels."""
+    repeats: Floats | None = None
+    """How many rows each stands for, in a stand-in."""
+    whole: "Labels | None" = None
+    """If these are of one part of a table, the labels of the stand-in for all its rows."""
+
+    def part(self, codes: Indices) -> "Labels":
+        return Labels(codes, self.levels, self.respelt, whole=self)
+
+    def counts(self, weights: Floats | None = None) -> Floats:
+        """The weight of each level, and last of the missing values."""
+        return self._rows if weights is None else self._tally(weights)
+
+    def recoded(self, new_codes: Sequence[int], missing: int = -1) -> Indices:
+        if missing == -1 and list(new_codes) == list(range(len(new_codes))):
+            return self.codes
+        return np.array([*new_codes, missing], dtype=np.int32)[self.codes]
+
+    def without(self, absent: Sequence[Label]) -> "Labels":
+        keys = set(map(label_key, absent))
+        codes = [-1 if label_key(level) in keys else at for at, level in enumerate(self.levels)]
+        return replace(self, codes=self.recoded(codes))
+
+    def take(self, rows: Indices) -> "Labels":
+        codes = self.codes[rows]
+        return self.whole.part(codes) if self.whole else Labels(codes, self.levels)
+
+    def once(self, function: Callable[["Labels"], Any]) -> Any:
+        """What a function finds of the levels. No other part of the table need find it again."""
+        whole = self.whole or self
+        if function not in (found := vars(whole).setdefault("_found", {})):
+            found[function] = function(whole)
+        return found[function]
+
+    @cached_property
+    def _rows(self) -> Any:
+        if len(self.levels) > 2 or self.repeats is not None:
+            return self._tally(self.repeats)
+        return np.array([np.count_nonzero(self.codes == c) for c in (*range(len(self.levels)), -1)])
+
+    def _tally(self, weights: Floats | None) -> Any:
+        counts = np.bincount(np.add(self.codes, 1, dtype=np.intp), weights, len(self.levels) + 1)
+        return np.append(counts[1:], counts[0])
+
+
+def plain_number(value: float) -> int | float:
+    """1 for 1.0, so that a label is the same whether or not its column has gaps."""
+    return int(value) if abs(value) < 2**63 and value == int(value) else value
+
+
+def is_missing_marker(label: Label) -> bool:
+    """Whether a label that is otherwise out of place means "not available"."""
+    return isinstance(label, str) and label[:9].casefold() in NOT_AVAILABLE
+
+
+def has_value_labels(labels: Sequence[Label | None]) -> bool:
+    return ValueLabel in map(type, labels)
+
+
+class KnownLabels:
+    """Spelling decides which of them a label is. Failing that, 1, "1.0" and "TRUE" agree, as do
+    "Yes" and "yes", unless that would leave a choice."""
+
+    def __init__(self, known: Sequence[Any]) -> None:
+        self._known = known
+        self._exact = {str(label): at for at, label in enumerate(known) if label is not None}
+
+    def places(self, found: Sequence[Label]) -> list[int | None]:
+        """Of each, or `None`. Value labels go by their codes instead, if more of those match."""
+        places = list(map(self._place, found))
+        if None not in places or has_value_labels(found) == has_value_labels(self._known):
+            return places
+        codes, known = ([getattr(e, "code", e) for e in labels] for labels in (found, self._known))
+        by_code = list(map(KnownLabels(known)._place, codes))
+        return by_code if by_code.count(None) < places.count(None) else places
+
+    def _place(self, label: Any) -> int | None:
+        place = self._exact.get(str(label))
+        return self._loose.get(label_key(label)) if place is None else place
+
+    @cached_property
+    def _loose(self) -> dict[object, int | None]:
+        loose: dict[object, int | None] = {}
+        for text, place in self._exact.items():
+            key = label_key(text)
+            loose[key] = None if key in loose else place
+        return loose
+
+
+def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[int | None]:
+    return KnownLabels(known).places(found)
+
+
+def label_key(label: Label) -> int | float | str:
+    text = normalized("NFKC", str(label)).strip().casefold()
+    # As in training, Turkish letters with and without a dot are one letter in other case.
+    text = text.replace("i\N{COMBINING DOT ABOVE}", "i").replace(
+        "\N{LATIN SMALL LETTER DOTLESS I}", "i"
+    )
+    if text in ("true", "false"):
+        return int(text == "true")
+    # Python would read "1_000", "nan" and "1e5", which are more likely codes than numbers here.
+    if text.removeprefix("-").replace(".", "", 1).isdecimal() and len(text) < 40:
+        return float(text) if "." in text else int(text)
+    return label if isinstance(label, float) else text
+
+
+# Normalising sorts each run of combining marks, which takes minutes for a very long one. No
+# language needs so many on one letter, so a longer run of marks and symbols is taken in pieces.
+_LONGEST_RUN = 32
+_RUN = re.compile(rf"((?:[^\w\x00-\u02ff]|[\uff9e\uff9f]){{{_LONGEST_RUN}}})")
+
+
+def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
+    if len(text) < 2 * _LONGEST_RUN or text.isascii():
+        return unicodedata.normalize(form, text)
+    return "".join(unicodedata.normalize(form, piece) for piece in _RUN.split(text))

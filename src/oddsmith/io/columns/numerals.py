@@ -1,0 +1,133 @@
+"""Numbers as people write them, with a unit and either decimal mark."""
+
+import re
+from statistics import mode
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddsmith.io.columns.base import ParsedNumbers
+from oddsmith.io.columns.patterns import evidence_counts, matches, require_readable
+from oddsmith.io.dialect import DecimalMark
+from oddsmith.linalg.arrays import Floats
+
+# Enough rows to show a file's decimal mark, and few enough columns to keep that quick.
+SNIFFED_ROWS, _SNIFFED_COLUMNS = 500, 200
+_EXPONENT = r"(?:[eE][+-]?\d+)?"
+_GROUPED = r"[1-9]\d{0,2}(,\d\d\d?)*,\d{3}(\.\d*)?"  # India groups by twos.
+_FORMS = {
+    ".": rf"[+-]?((\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf(inity)?)|{_GROUPED})",
+    ",": rf"[+-]?((\d+,?\d*|,\d+){_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?)",
+}
+_CURRENCY_CODE = r"USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR|Rs\.?"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CURRENCY_CODE})"
+_UNIT = r"\p{Sc}|[%‰°/\pL]{1,12}(?:[²³.]|m[23])?(?: [\p{Ll}/]{1,8})?"
+# Wider than `_FORMS`, so that an amount in brackets is an error rather than a label.
+NUMERAL = (
+    rf"(?P<sign>[(+\-−]?)(?P<before>{_CURRENCY})?\p{{Zs}}?"  # noqa: RUF001
+    rf"(?P<digits>[\-−]?[.,]?\d(?:[\d.,'’\p{{Zs}}]*[\d.,])?{_EXPONENT}|(?i:inf(?:inity)?$))"  # noqa: RUF001
+    rf"\p{{Zs}}?(?P<after>{_UNIT})?(?P<end>[)\-]?)"
+)
+NUMERAL_START = re.compile(rf"\W?([A-Z]{{1,2}}[^\w\s-]|{_CURRENCY_CODE})?\W{{0,4}}(\d|(?i:inf))")
+"""Every `NUMERAL` begins so."""
+BOOLEAN = "(?i:true|false)"
+_SPACED_THOUSANDS = r"[^\d]*\d{1,3}(['’\p{Zs}]\d{3})+([.,]\d*)?[^\d]*"  # noqa: RUF001
+_IF_CATEGORIES = (
+    "If the column holds categories, fit with it as a pandas categorical, or name it in "
+    "oddsmith.fit(categorical=) (--categorical)."
+)
+
+
+def as_floats(values: Any) -> Floats:
+    return np.asarray(values.cast(pa.float64()))
+
+
+def evident_decimal(cells: Any) -> DecimalMark | None:
+    """The mark of an Arrow table of text, if some columns can be read only that way."""
+    marks: set[DecimalMark] = set()
+    for values in cells.slice(0, SNIFFED_ROWS).columns[:_SNIFFED_COLUMNS]:
+        values = pc.utf8_trim_whitespace(values)
+        point, comma = (matches(values, form) for form in _FORMS.values())
+        if (point | comma).sum() > (len(values) - values.null_count) / 2:
+            marks |= {"."} if (point & ~comma).any() else set()
+            marks |= {","} if (comma & ~point).any() else set()
+    return marks.pop() if len(marks) == 1 else None
+
+
+def split_units(values: Any) -> tuple[Any, Any]:
+    """Each value without its unit; and that unit, in lower case and singular, or else ""."""
+    values = pc.replace_substring(values.cast(pa.string()), "\N{MINUS SIGN}", "-")
+    sign, before, digits, after, end = pc.extract_regex(values, f"^{NUMERAL}$").flatten()
+    bare = pc.coalesce(pc.binary_join_element_wise(sign, digits, end, ""), values)
+    units = pc.utf8_lower(pc.binary_join_element_wise(before, after, "")).fill_null("")
+    return bare, pc.replace_substring_regex(units, r"(\pL\pL)s\.?$|\.$", r"\1")
+
+
+def parse_numerals(
+    values: Any,
+    unit: str | None,
+    stated: DecimalMark | None,
+    likely: DecimalMark | None,
+    doubts: bool,
+    alone: bool,
+) -> ParsedNumbers:
+    """NaN for a null. `likely` settles an unclear mark, which a point is only if it `doubts`."""
+    absent, truths = np.asarray(values.is_null()), matches(values, BOOLEAN)
+    if truths.any():
+        are_truths = evidence_counts(truths, alone) > evidence_counts(
+            matches(values, NUMERAL), alone
+        )
+        require_readable(
+            truths | absent | ~are_truths, "True or false is needed there. Correct it."
+        )
+        digits = pc.if_else(pc.equal(pc.utf8_lower(values), "true"), "1", "0")
+        values = pc.if_else(are_truths, digits.cast(values.type), values)
+    if (truths | absent).all():
+        return as_floats(values), "", None
+    values, unit, units = _without_unit(values, unit, alone)
+    spaced = pc.replace_substring_regex(values, r"['’\p{Zs}]", "")  # noqa: RUF001
+    values = pc.if_else(matches(values, _SPACED_THOUSANDS), spaced, values)
+    point, comma = (matches(values, form) | absent for form in _FORMS.values())
+    marked, has_comma = matches(values, ".*[,.].*"), np.full(len(absent), stated == ",")
+    if stated is None:
+        is_open = evidence_counts(~(point & comma), alone) == 0
+        has_comma = np.where(
+            is_open, likely == ",", evidence_counts(comma, alone) > evidence_counts(point, alone)
+        )
+        if likely is None:
+            unclear = marked if doubts else matches(values, ".*,.*") & ~matches(units, "[$£]")
+            remedy = (
+                "Name the decimal mark with oddsmith.read(data, decimal=',') or '.' (--decimal)."
+            )
+            require_readable(
+                ~(unclear & is_open), f"Its mark may be for decimals or thousands. {remedy}"
+            )
+    remedy = "A plain number is needed there. Correct it, or leave it empty if it is missing."
+    require_readable(np.where(has_comma, comma, point), f"{remedy} {_IF_CATEGORIES}")
+    if has_comma.any():
+        swapped = pc.replace_substring(pc.replace_substring(values, ".", ""), ",", ".")
+        values = pc.if_else(has_comma, swapped, values)
+    mark: DecimalMark = "," if has_comma.any() else "."
+    return as_floats(pc.replace_substring(values, ",", "")), unit, mark if marked.any() else None
+
+
+def _without_unit(values: Any, trained: str | None, alone: bool) -> tuple[Any, str, Any]:
+    """The bare values, the column's unit, and the unit in which each value is read."""
+    bare, units = split_units(values)
+    named = matches(units, ".+")
+    found = mode(units.filter(named).to_pylist() or [""])
+    is_currency = matches(pa.array([found]), r"\p{Sc}")[0]  # Such a sign changes no value.
+    unit = trained or (found if trained is None or is_currency else "")
+    expected = pa.repeat(unit, len(units))
+    if alone and not trained:
+        expected = pc.if_else(matches(units, r"\p{Sc}"), units, "")
+    odd = named & np.asarray(pc.not_equal(units, expected))
+    if trained is None and not (is_currency or odd.any()):  # 500 beside 12k is in another unit.
+        odd = min(named, ~named & matches(bare, r"[^\pL]*[1-9].*"), key=np.count_nonzero)
+    others = "other rows" if trained is None else f"training, which had {trained or 'none'}"
+    require_readable(
+        ~odd, f"Its unit is not that of {others}. Convert or correct it. {_IF_CATEGORIES}"
+    )
+    return bare, unit, expected

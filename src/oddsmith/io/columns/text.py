@@ -1,0 +1,231 @@
+"""A column of text, which may spell numbers, booleans, dates or labels."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+from statistics import median
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oddsmith.io.columns.base import Column, ColumnKind, NumberColumn, ParsedDates, ParsedNumbers
+from oddsmith.io.columns.dates import parse_dates
+from oddsmith.io.columns.detection import kind_of_plain_numbers, kind_of_texts
+from oddsmith.io.columns.labels import MISSING_MARKERS, Label, Labels, label_key
+from oddsmith.io.columns.numerals import (
+    NUMERAL,
+    as_floats,
+    parse_numerals,
+)
+from oddsmith.io.columns.patterns import Unreadable, matches
+from oddsmith.io.dialect import DateOrder, DecimalMark, Dialect
+from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.util.caching import cached_property
+from oddsmith.util.wording import quote
+
+# The number of rows at which `is_prose` looks.
+_SAMPLED = 200
+# In bytes. A longer value is taken just as it is spelt, which spares long texts much work.
+_LONGEST_LABEL, _FEWEST_TEXTS = 500, 50
+PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
+
+
+@dataclass(frozen=True)
+class TextColumn(Column):
+    """Its values are a chunked Arrow array of strings."""
+
+    typed: bool
+    """Whether its source has types, so that digits kept as text are meant as labels."""
+    dialect: Dialect
+    evident_decimal: DecimalMark | None = None
+    alone: bool = False
+    """Whether each number or date is read as it would be in a table of one row."""
+    _parses: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def kind(self) -> ColumnKind:
+        return self._kind
+
+    def labels(self) -> Labels:
+        return self._labels
+
+    def take(self, rows: Indices) -> Column:
+        taken = super().take(rows)
+        if (numbers := vars(self).get("plain")) is not None:  # They need not be parsed again.
+            vars(taken)["plain"] = numbers[rows]
+        return taken
+
+    def with_case(self) -> Column:
+        return replace(self, dialect=replace(self.dialect, keep_case=True))
+
+    def days(self, usual: DateOrder | None, last_year: int | None = None) -> ParsedDates:
+        return cast(
+            ParsedDates, self._parsed(parse_dates, {}, self.dialect.dates, usual, last_year)
+        )
+
+    def amounts(
+        self, unit: str | None, mark: DecimalMark | None, codes: dict[str, float]
+    ) -> ParsedNumbers:
+        if self.plain is not None and not (self.typed and mark == ","):
+            return self.numbers(), "", None
+        marks = self.dialect.decimal, self.evident_decimal or mark, self._doubts_points
+        values, own, mark = self._parsed(parse_numerals, codes, unit, *marks)
+        return self._as_numbers(values).numbers(), own, mark
+
+    @property
+    def is_prose(self) -> bool:
+        if self.values.nbytes <= _LONGEST_LABEL * len(self.values) / 2:
+            return False
+        places = np.arange(0, len(self.values), -(-len(self.values) // _SAMPLED) or 1)
+        some = set(filter(None, self.values.take(places).to_pylist()))
+        return len(some) >= _FEWEST_TEXTS and median(map(len, some)) > _LONGEST_LABEL
+
+    def texts(self) -> tuple[Sequence[str], Indices]:
+        places, each = dict[str, int](), self.values.to_pylist()
+        codes = [
+            places.setdefault(text.strip(PADDING), len(places)) if text else -1 for text in each
+        ]
+        return list(places), np.array(codes, np.intp)
+
+    def words(self) -> Counter[str]:
+        found = Counter[str]()
+        if self.plain is None:
+            for at in np.flatnonzero(~self._marked & ~matches(self._distinct, NUMERAL)):
+                found[pc.utf8_lower(self._distinct[at]).as_py()] += int(self._counts[at])
+        return found
+
+    def respelt(self, respell: Callable[[list[str]], list[str]]) -> "TextColumn":
+        """With what a function gives for its distinct values in their place."""
+        texts = pa.array(respell(self._distinct.to_pylist()), pa.large_string())
+        values = texts.take(pa.array(self._codes, mask=self._codes < 0))
+        return replace(self, values=pa.chunked_array([values]))
+
+    def without(self, absent: Sequence[Label]) -> Column:
+        keys = [label_key(each) for each in absent]
+        # A whole number may be written with decimals, and a fraction with either mark.
+        patterns = [
+            rf"{key}([.,]0*)?" if isinstance(key, int) else f"{key}0*".replace(".", "[.,]")
+            for key in keys
+            if not isinstance(key, str)
+        ]
+        words = pa.array([str(each).strip().lower() for each in absent])
+        named = np.asarray(pc.is_in(pc.utf8_lower(self._distinct), words))
+        found = named | matches(self._distinct, "|".join(patterns))
+        gaps = np.append(found, False)[self._codes]
+        return replace(self, values=pc.if_else(gaps, None, self.values)) if found.any() else self
+
+    @cached_property
+    def _kind(self) -> ColumnKind:
+        if not self.typed and self.plain is not None:
+            return kind_of_plain_numbers(self.values, self.plain)
+        return kind_of_texts(self._distinct, self._counts, self._marked, self.typed)
+
+    @cached_property
+    def _labels(self) -> Labels:
+        distinct = self._distinct
+        whole = matches(distinct, r"-?(0|[1-9]\d{0,14})(\.0*)?")
+        if whole.any() and (whole | self._marked).all():  # So 2 comes before 10, and 1.0 is 1.
+            return self._as_numbers(self.numbers()).labels()
+        # Spellings that differ only in letter case are one level, known by the commonest.
+        is_long = pc.greater(pc.binary_length(distinct), _LONGEST_LABEL)
+        has_long = pc.any(is_long).as_py()
+        keys = pc.utf8_normalize(pc.if_else(is_long, "", distinct) if has_long else distinct, "NFC")
+        folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(keys, "NFKC")))
+        folded = pc.replace_substring(folded, "ß", "ss")
+        folded = pc.replace_substring(folded, "i\N{COMBINING DOT ABOVE}", "i")
+        if has_long:
+            keys, folded = (pc.if_else(is_long, distinct, each) for each in (keys, folded))
+        ranked = pa.table({"folded": folded, "rarity": -self._counts, "key": keys})
+        order = ["folded", "key"] if self.dialect.keep_case else ["folded", "rarity", "key"]
+        places = np.asarray(pc.sort_indices(ranked, [(by, "ascending") for by in order]), np.intp)
+        spellings = (keys if self.dialect.keep_case else folded).take(places)
+        level = np.asarray(pc.dictionary_encode(spellings).indices)
+        firsts = places[is_first := np.diff(level, prepend=-1) > 0]
+        recoded = np.full(len(distinct) + 1, -1, np.int32)
+        recoded[places] = level
+        others = distinct.take(places[~is_first]).to_pylist()
+        return Labels(
+            recoded.take(self._codes), keys.take(firsts).to_pylist(), tuple(others), self.repeats
+        )
+
+    def _as_numbers(self, values: Floats) -> NumberColumn:
+        return NumberColumn(self.name, self.origin, values, stands_for=self.stands_for)
+
+    def _numbers(self) -> Floats:
+        return self.amounts(None, None, {})[0] if self.plain is None else self.plain
+
+    def _parsed(self, parse: Callable[..., Any], codes: dict[str, float], *how: Any) -> Any:
+        """Each row's value, and whatever else `parse` tells of the distinct ones."""
+        if (key := (parse, *codes, how)) not in self._parses:
+            word = pc.index_in(pc.utf8_lower(self._distinct), pa.array(codes, pa.string()))
+            coded = as_floats(pa.array(codes.values(), pa.float64()).take(word))
+            text = pc.if_else(self._marked | ~np.isnan(coded), None, self._distinct)
+            try:
+                values, *found = parse(text, *how, self.alone)
+            except Unreadable as unreadable:
+                which, remedy = unreadable.args
+                rows, texts = np.append(which, False)[self._codes], self._distinct.to_pylist()
+                raise self.error(rows, lambda at: quote(texts[self._codes[at]]), remedy) from None
+            self._parses[key] = np.append(np.fmax(values, coded), np.nan)[self._codes], *found
+        return self._parses[key]
+
+    @cached_property
+    def plain(self) -> Floats | None:
+        """The numbers, if every value is one as Python writes them. Most columns end here."""
+        if (self.dialect.decimal or self.evident_decimal) == ",":
+            return None
+        if self._doubts_points and pc.any(pc.match_substring(self.values, ".")).as_py():
+            return None
+        for read in as_floats, lambda text: as_floats(pc.if_else(_are_markers(text), None, text)):
+            with suppress(pa.ArrowInvalid):
+                read(self.values[:100])  # Failing is slow, so fail early.
+                return read(self.values)
+        return None
+
+    @property
+    def _doubts_points(self) -> bool:
+        """Where semicolons part the fields, 1.234 is as likely to be in the thousands."""
+        return self.dialect.delimiter == ";" and not (self.dialect.decimal or self.evident_decimal)
+
+    @cached_property
+    def as_written(self) -> Any:
+        """As an Arrow dictionary array."""
+        return pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
+
+    @cached_property
+    def _encoded(self) -> tuple[Any, Indices]:
+        """Each value once, without padding, and where each row's stands; -1 if it is empty."""
+        raw = self.as_written
+        trimmed = pc.utf8_trim(raw.dictionary, PADDING)
+        clean = pc.dictionary_encode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
+        places = np.append(np.asarray(clean.indices.fill_null(-1)), np.int32(-1))
+        return clean.dictionary, places.take(np.asarray(raw.indices.fill_null(-1)))
+
+    @cached_property
+    def _counts(self) -> Any:
+        return np.bincount(self._codes + 1, self.repeats, len(self._distinct) + 1)[1:]
+
+    @property
+    def _distinct(self) -> Any:
+        return self._encoded[0]
+
+    @property
+    def _codes(self) -> Indices:
+        return self._encoded[1]
+
+    @cached_property
+    def _marked(self) -> Mask:
+        """Which distinct values would mean "missing" among numbers."""
+        return np.asarray(_are_markers(pc.utf8_slice_codeunits(self._distinct, 0, 9)))
+
+
+def _are_markers(values: Any) -> Any:
+    return pc.is_in(pc.utf8_lower(values), _markers())
+
+
+@cache
+def _markers() -> Any:
+    return pa.array(MISSING_MARKERS)

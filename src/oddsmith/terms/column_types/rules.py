@@ -1,0 +1,108 @@
+"""Deciding what each column of a plan is, from the training rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from oddsmith.io.columns.base import Column, NumberColumn
+from oddsmith.io.table import UNNAMED, Table
+from oddsmith.linalg.arrays import Mask
+from oddsmith.linalg.matrix import LARGE
+from oddsmith.terms.column_types.identifiers import identifier_reason, is_free_text, is_identifier
+from oddsmith.terms.columns.markers import without_markers
+from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation, learn_notation
+from oddsmith.terms.formula.expression import HasLabel, Variable
+from oddsmith.terms.formula.plan import Factor, Plan
+from oddsmith.terms.kinds.ranges import outside
+from oddsmith.util.threads import in_order
+from oddsmith.util.wording import quote
+
+# The share of a column's cells that are empty.
+_STRAY = 0.9
+
+
+def typed_plan(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Plan:
+    """With each bare column's form decided, and without identifiers and empty columns."""
+
+    def settle(factor: Factor) -> Factor | str:
+        if factor.form != "plain" or factor.column is None:
+            return factor
+        column = table.column(factor.column)
+        is_category, is_text = column.name in plan.categorical, column.name in plan.text
+        if not is_category and (is_text or plan.recognises) and column.is_prose:
+            return replace(factor, form="text")
+        if _is_empty(column, is_category or is_text):
+            return "it has no values"
+        if is_category:
+            return replace(factor, form="category")
+        if is_text or (plan.recognises and is_free_text(column)):
+            return replace(factor, form="text")
+        guarded = factor.implied and plan.recognises
+        if guarded and is_identifier(column):
+            return identifier_reason(column)
+        if guarded and _is_stray(column):
+            return "it has no name, and next to no values"
+        is_category = column.kind() == "category"
+        return replace(factor, form="category", guarded=guarded) if is_category else factor
+
+    factors = plan.factors
+    threads = threads if table.rows * len(factors) >= LARGE else 1
+    found = list(zip(factors, in_order(settle, factors, threads), strict=True))
+    notes += [
+        f"Left out {quote(each.label)}: {why}." for each, why in found if isinstance(why, str)
+    ]
+    forms = [(each, now) for each, now in found if isinstance(now, Factor)]
+    # With `y ~ . + C(site)`, the column enters once, as the formula marks it.
+    marked = {each.label: now for each, now in forms if each.reads_labels or each.binning}
+    kept = {
+        each: marked.get(each.label, now) if each.implied or now.form == "category" else now
+        for each, now in forms
+    }
+    terms: list[Any] = [tuple(dict.fromkeys(map(kept.get, term))) for term in plan.terms]
+    plan = replace(plan, terms=tuple(dict.fromkeys(filter(all, terms))))
+    names = [name for name in plan.numbers if name not in plan.notations]
+    notations = in_order(learn_notation, list(map(table.column, names)), threads)
+    return replace(plan, notations={**plan.notations, **dict(zip(names, notations, strict=True))})
+
+
+def incomplete_rows(plan: Plan, table: Table, codes: bool = False) -> Mask:
+    """Those with a gap. With `codes`, also those with a special code for "not known"."""
+    incomplete = np.zeros(table.rows, dtype=bool)
+    for factor in plan.factors:
+        for step in factor.expression.steps:
+            if isinstance(step, Variable | HasLabel):
+                as_labels = isinstance(step, HasLabel) or factor.reads_labels
+                column, notation = table.column(step.column), plan.notations.get(step.column)
+                incomplete |= _gaps(column, as_labels, notation)
+        if factor.form == "cut" and factor.points and factor.column:  # To R, those are gaps.
+            values = plan.notation(factor.column).values(table.column(factor.column), None)
+            incomplete |= outside(values, factor.points, factor.closed)
+    for name in plan.numbers if codes else ():
+        notation = plan.notation(name)
+        if unknowns := notation.unknowns(plan.special.get(name, ())):
+            incomplete |= np.isin(notation.values(table.column(name)), unknowns)
+    return incomplete
+
+
+def _is_stray(column: Column) -> bool:
+    """As a note that somebody typed beside the table makes one."""
+    if not column.name.startswith(UNNAMED):
+        return False
+    counts = column.labels().counts()
+    return bool(counts[-1] > _STRAY * counts.sum())
+
+
+def _is_empty(column: Column, as_labels: bool) -> bool:
+    if isinstance(column, NumberColumn) and not as_labels and column.is_complete:
+        return False
+    return bool(_gaps(column, as_labels).all())
+
+
+def _gaps(column: Column, as_labels: bool, notation: Notation | None = None) -> Mask:
+    """`notation` is training's, for rows that may be too few to show their own."""
+    if as_labels or (column.kind() == "category" and notation in (None, PLAIN_NOTATION)):
+        return without_markers(column.labels()).codes < 0
+    if column.kind() == "date":
+        return np.isnan(column.days(None)[0])
+    return np.isnan((notation or learn_notation(column)).values(column))

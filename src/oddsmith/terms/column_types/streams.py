@@ -1,0 +1,259 @@
+"""Reading every part of a table as all its rows together would be read.
+
+A pass tallies each column's values. The rules that type a column in memory then run on the tally's
+stand-in, and each part is converted as they say.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from oddsmith.data import Data
+from oddsmith.errors import OddsmithError
+from oddsmith.io.columns.base import CategoryColumn, Column, DateColumn, NumberColumn
+from oddsmith.io.columns.labels import Labels
+from oddsmith.io.columns.tally import Tally, places_among
+from oddsmith.io.columns.text import TextColumn
+from oddsmith.io.dialect import DateOrder
+from oddsmith.io.table import UNNAMED, Table, table_of_columns
+from oddsmith.terms.column_types.identifiers import may_identify, may_number_rows
+from oddsmith.terms.column_types.rules import typed_plan
+from oddsmith.terms.columns.notation import Notation
+from oddsmith.terms.formula.expression import HasLabel, Variable
+from oddsmith.terms.formula.plan import Plan
+from oddsmith.terms.kinds.category import MOST_LEVELS
+from oddsmith.terms.rows import Roles, Rows
+from oddsmith.util.wording import quote
+
+Convert = Callable[[Column], Column]
+
+
+def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
+    """The target and what goes beside it are typed. The predictors wait for the usable rows."""
+    tables, roles = tables.map(roles.cleaned), replace(roles, missing_values=(), codebooks={})
+    expressions = [each for each in (roles.target, roles.others, roles.offset) if each]
+    steps = [s for each in (*expressions, roles.subpopulation) if each for s in each.steps]
+    numbers = {step.column for step in steps if isinstance(step, Variable)} | {
+        roles.weights,
+        roles.fpc,
+        roles.time,
+    }
+    tested = {step.column for step in steps if isinstance(step, HasLabel)}
+    named = [*roles.named.values(), *(roles.subpopulation.columns if roles.subpopulation else ())]
+    names = [name for each in expressions for name in each.columns]
+    whole = StandIns(tables.map(roles.with_case), names + named * (not optional), optional=named)
+
+    def is_labels(name: str) -> bool:
+        column = whole.column(name)
+        if isinstance(column, NumberColumn | DateColumn):
+            return False
+        return name not in numbers or column.kind() in ("category", "boolean")
+
+    changes: dict[str, Convert | None] = dict(
+        whole.as_labels(filter(is_labels, whole.names), np.inf)
+    )
+    for name in whole.names:
+        if name not in changes:
+            changes[name] = None if name in tested else whole.as_numbers(name)
+    typed = Conversion(changes)
+
+    def rows_of(table: Table) -> Rows:
+        return replace(roles.rows(typed(roles.with_case(table)), optional), table=table)
+
+    return tables.map(rows_of)
+
+
+def with_typed_plan(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows], Plan]:
+    """The plan as all the rows settle it, and those rows with its columns typed."""
+    whole = _stand_ins(rows, plan)
+    # A column with neither name nor values is no column, but no one part could tell.
+    unnamed = (name for name in whole.names if name.startswith(UNNAMED))
+    empty = {name for name in unnamed if not whole.column(name).labels().levels}
+    terms = (term for term in plan.terms if not (term[0].implied and term[0].label in empty))
+    plan = typed_plan(replace(plan, terms=tuple(terms)), whole.table, notes)
+    return _converted(rows, whole, plan, {}), plan
+
+
+def typed_as(
+    rows: Data[Rows], plan: Plan, orders: Mapping[str, DateOrder | None], also: Sequence[str] = ()
+) -> Data[Rows]:
+    """For a model's plan and the `orders` of its dates. Other columns `also` stay, as labels."""
+    return _converted(rows, _stand_ins(rows, plan, also), plan, orders, also)
+
+
+def _stand_ins(rows: Data[Rows], plan: Plan, also: Sequence[str] = ()) -> "StandIns":
+    names = [name for each in plan.factors for name in each.expression.columns]
+    labelled = {each.label for each in plan.factors if each.form == "category"} | plan.categorical
+    return StandIns(rows.map(attrgetter("table")), also, labelled, optional=names)
+
+
+def _converted(
+    rows: Data[Rows],
+    whole: "StandIns",
+    plan: Plan,
+    orders: Mapping[str, DateOrder | None],
+    also: Sequence[str] = (),
+) -> Data[Rows]:
+    uses: dict[str, set[str]] = {}
+    for each in plan.factors:
+        for step in each.expression.steps:
+            if isinstance(step, Variable | HasLabel):
+                form = each.form if each.form in ("category", "text") else "number"
+                uses.setdefault(step.column, set()).add(
+                    "category" if isinstance(step, HasLabel) else form
+                )
+    uses = {name: {"category"} for name in also} | uses
+    labels = whole.as_labels(name for name, own in uses.items() if own == {"category"})
+    changes: dict[str, Convert | None] = {}
+    for name in (name for name in whole.names if name in uses):
+        # Free text stays as it is, as does a column that is read in two ways.
+        changes[name] = labels.get(name)
+        if uses[name] == {"number"}:
+            changes[name] = whole.as_numbers(name, plan.notation(name), orders.get(name))
+    typed = Conversion(changes)
+    rows = rows.map(lambda part: replace(part, table=typed(part.table)))
+    # Parsing a column in each pass costs about as much as writing eight out again.
+    parsed = sum(_needs_parsing(whole.column(name)) for name in changes if name not in labels)
+    return rows.kept() if 8 * parsed >= len(changes) else rows
+
+
+def _needs_parsing(column: Column) -> bool:
+    return isinstance(column, TextColumn) and column.plain is None
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """Of a part's table, to these columns alone. It holds no rows."""
+
+    columns: Mapping[str, Convert | None]
+
+    def __call__(self, table: Table) -> Table:
+        names = list(self.columns)
+
+        def convert(place: int) -> Column:
+            column, change = table.column(names[place]), self.columns[names[place]]
+            return change(column) if change else column
+
+        return Table(names, table.rows, convert, part=table.part, positions=table.positions)
+
+
+class StandIns:
+    """For some columns of a table that is in many parts."""
+
+    def __init__(
+        self,
+        tables: Data[Table],
+        names: Sequence[str],
+        labelled: Collection[str] = (),
+        optional: Sequence[str] = (),
+    ) -> None:
+        """Those that are known to be `labelled` are tallied in full at once."""
+
+        def limits(table: Table) -> dict[str, float | None]:
+            places = {name: place for place, name in enumerate(table.names)}
+            present = dict.fromkeys([*names, *filter(table.has, optional)])
+            in_order = sorted(present, key=lambda name: places[table.spellings(name)[0]])
+            return {name: MOST_LEVELS if name in labelled else None for name in in_order}
+
+        def glance(table: Table) -> dict[str, Tally | None]:
+            """The first part alone may show that a column needs no tally of the others."""
+            found: dict[str, Tally | None] = dict.fromkeys(wanted := limits(table))
+            for name, most in wanted.items():
+                if most is None and _are_amounts(column := table.column(name)):
+                    found[name] = replace(Tally.of(column, _source(table)), is_exact=False)
+            return found
+
+        self._tables, first = tables, tables.first(glance) or {}
+        known = {name: tally for name, tally in first.items() if tally}
+        if not known or len(known) < len(first):
+            known |= self._tallied(limits, frozenset(known))
+        self._tallies = {name: known[name] for name in first or known}
+        self.names = list(self._tallies)
+        self._found = {name: tally.stand_in() for name, tally in self._tallies.items()}
+        self.table = table_of_columns([column for column, _ in self._found.values()], 0)
+
+    def column(self, name: str) -> Column:
+        return self._found[name][0]
+
+    def as_labels(self, names: Iterable[str], most: float = MOST_LEVELS) -> dict[str, Convert]:
+        """Every part gets the same levels. It takes another pass if there are many."""
+        wanted = list(names)
+        limits = {name: most for name in wanted if not self._tallies[name].is_whole}
+        again = self._tallied(lambda _: limits) if limits else {}
+        found = self._found | {name: tally.stand_in() for name, tally in again.items()}
+        return {name: _labelling(*found[name]) for name in wanted}
+
+    def as_numbers(
+        self, name: str, notation: Notation | None = None, order: DateOrder | None = None
+    ) -> Convert:
+        """Or dates, in training's `order` if these leave it open."""
+        whole = self.column(name)
+        if not isinstance(whole, TextColumn):
+            return partial(_as_they_are, replace(whole, origin=None, values=None, stands_for=None))
+        if order or whole.kind() == "date":
+            last_year = notation.last_year if notation else None
+            return partial(_days, whole.days(order, last_year)[1], last_year)
+        codes = notation.codes if notation else {}
+        _, unit, mark = whole.amounts(
+            notation.unit if notation else None, notation.decimal if notation else None, codes
+        )
+        return partial(_amounts, unit, mark, codes, whole.kind() == "boolean")
+
+    def _tallied(
+        self, limits: Callable[[Table], Mapping[str, float | None]], but: Collection[str] = ()
+    ) -> dict[str, Tally]:
+        def of_part(table: Table) -> dict[str, Tally]:
+            wanted = (each for each in limits(table).items() if each[0] not in but)
+            return {name: Tally.of(table.column(name), _source(table), n) for name, n in wanted}
+
+        return self._tables.reduce(of_part, lambda a, b: {name: a[name] + b[name] for name in a})
+
+
+def _source(table: Table) -> str:
+    return table.part.source if table.part else ""
+
+
+def _are_amounts(column: Column) -> bool:
+    """Whatever other parts hold: they cannot make it empty, nor an identifier."""
+    if not isinstance(column, NumberColumn) or column.boolean:
+        return False
+    values = column.values[~np.isnan(column.values)]
+    is_doubtful = may_identify(column.name) or may_number_rows(values)
+    return bool((values > np.floor(values)).any() if is_doubtful else len(values))
+
+
+def _labelling(whole: Column, values: Any) -> Convert:
+    like = whole if isinstance(whole, CategoryColumn) else None
+    marks = (like.ordered, like.declared, like.coded) if like else (False, False, False)
+    return partial(_labels, values, whole.labels(), marks)
+
+
+def _labels(values: Any, whole: Labels, marks: tuple[bool, bool, bool], column: Column) -> Column:
+    places = places_among(values, column)
+    codes = np.where(places < 0, -1, whole.codes[places]).astype(np.int32)
+    return CategoryColumn(column.name, column.origin, whole.part(codes), *marks)
+
+
+def _amounts(unit: str, mark: Any, codes: Any, boolean: bool, column: Column) -> Column:
+    if mark and isinstance(column, TextColumn):  # This part may hold no sign of it.
+        column = replace(column, dialect=replace(column.dialect, decimal=mark))
+    return NumberColumn(column.name, column.origin, column.amounts(unit, mark, codes)[0], boolean)
+
+
+def _days(order: DateOrder, last_year: int | None, column: Column) -> Column:
+    return DateColumn(column.name, column.origin, column.days(order, last_year)[0], order)
+
+
+def _as_they_are(like: Column, column: Column) -> Column:
+    """A part that has no values may be of any sort."""
+    if type(column) is type(like):
+        return replace(like, origin=column.origin, values=column.values)
+    if (column.labels().codes >= 0).any():
+        raise OddsmithError(
+            f"Column {quote(like.name)} has another type than in earlier parts. Give it one type."
+        )
+    return replace(like, origin=column.origin, values=column.numbers())

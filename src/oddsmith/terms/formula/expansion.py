@@ -1,0 +1,177 @@
+"""What a formula means. The set of functions is closed, and no part is evaluated as Python."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+from oddsmith.io.table import Table
+from oddsmith.terms.formula.expression import Expression
+from oddsmith.terms.formula.plan import Factor
+from oddsmith.terms.formula.scope import CATEGORY_FUNCTIONS, Scope, TermFunctions
+from oddsmith.terms.formula.syntax import Node, parse
+
+MOST_TERMS = 10_000
+# A term is a set of factors, known by their order of first appearance. A dict is an ordered set.
+_Terms: TypeAlias = dict[frozenset[int], None]
+
+
+@dataclass(frozen=True)
+class Formula:
+    target: Expression
+    """With `others`, the number of events."""
+    others: Expression | None
+    """The number of trials that were not events."""
+    labelled: bool
+    """Whether the target is marked as a category."""
+    terms: tuple[tuple[Factor, ...], ...]
+    intercept: bool
+    offset: Expression | None
+    sets: str | None = None
+    """The column of matched sets, or of the groups that have a random intercept."""
+    grouping: Literal["matched", "random"] | None = None
+    levels: tuple[str, ...] = ()
+    """The target's, if the formula lists them."""
+    ordered: bool = False
+
+
+class Expansion(Scope):
+    def __init__(
+        self, text: str, table: Table, functions: TermFunctions, not_implied: Collection[str]
+    ) -> None:
+        super().__init__(text, table, functions)
+        self._not_implied = set(not_implied)
+        self._factors: dict[Factor, int] = {}
+        self._named: set[Factor] = set()
+        self._offsets: list[Node] = []
+        self._intercept = True
+
+    def formula(self) -> Formula:
+        left, right = parse(self._text)
+        labelled = left.calls(*CATEGORY_FUNCTIONS)
+        marks = self.arguments(left, "x", "levels", "ordered") if labelled else {"x": left}
+        target, others = self._response(marks["x"])
+        listed = self.labels(marks.get("levels"))
+        ordered = left.calls("ordered") or self.truth(marks.get("ordered"), False)
+        offsets = [n.children[0] for n in right.children if n.calls("offset")]
+        for each in target, others, *map(self._expression, offsets):
+            self._not_implied.update(each.columns if each else ())
+        right, sets, grouping = self._without_groups(right)
+        found = self._terms(right, adding=True)
+        factors = [replace(factor, implied=factor not in self._named) for factor in self._factors]
+        # As in R: main effects first, then pairs, and the target never predicts itself.
+        terms = [tuple(factors[at] for at in sorted(term)) for term in sorted(found, key=len)]
+        terms = [term for term in terms if [each.label for each in term] != [target.text]]
+        offset = None
+        if self._offsets:
+            plus = ("+",) * (len(self._offsets) - 1)
+            total = Node("chain", "", self._offsets[0].position, tuple(self._offsets), plus)
+            offset = self.expression(total)
+        rest = self._intercept, offset, sets, grouping, listed, ordered
+        return Formula(target, others, labelled, tuple(terms), *rest)
+
+    def _without_groups(self, right: Node) -> tuple[Node, str | None, Any]:
+        """The rest of the right side, and the column and the kind of any groups."""
+        is_sum = right.kind == "chain" and set(right.operators) <= set("+-")
+        parts = list(right.children if is_sum else [right])
+        if not (places := [at for at, each in enumerate(parts) if _is_grouping(each)]):
+            return right, None, None
+        node = parts[places[-1]]
+        if places[1:]:
+            raise self.mistake(node, "A model takes one strata() or one (1 | group), not several.")
+        if node.kind == "call":
+            grouping, column = "matched", self.arguments(node, "set")["set"]
+        else:
+            grouping, (varying, column, *_) = "random", node.children[0].children
+            if str(varying) != "1" or column.kind != "name":
+                problem = "Only an intercept can be random, and by one column, as in (1 | site)."
+                raise self.mistake(node, problem)
+        self._not_implied.add(name := self.column(column))
+        parts[places[0]] = Node("group", "", node.position)
+        return replace(right, children=tuple(parts)) if is_sum else parts[0], name, grouping
+
+    def _response(self, node: Node) -> tuple[Expression, Expression | None]:
+        if node.calls("cbind"):
+            parts = self.arguments(node, "events", "others", least=2)
+            return self.expression(parts["events"]), self.expression(parts["others"])
+        if node.operators in (("/",), ("|",)):
+            events, trials = node.children
+            marked = trials.calls("trials")
+            if marked or (node.operators == ("/",) and events.kind == trials.kind == "name"):
+                trials = self.arguments(trials, "n")["n"] if marked else trials
+                rest = Node("chain", "", node.position, (trials, events), ("-",))
+                return self.expression(events), self.expression(rest)
+        return self.expression(node), None
+
+    def _terms(self, node: Node, adding: bool) -> _Terms:
+        if _is_grouping(node):
+            raise self.mistake(node, "Groups must be a term of their own, added to the others.")
+        if node.kind == "group":
+            return self._terms(node.children[0], adding) if node.children else {}
+        if node.kind == "number" and node.text in ("0", "1"):
+            self._intercept = (node.text == "1") == adding
+            return {}
+        if node.kind == "prefix" and node.text in "+-":
+            terms = self._terms(node.children[0], adding == (node.text == "+"))
+            return terms if node.text == "+" else {}
+        if node.kind == "dot":
+            columns = [name for name in self._table.names if name not in self._not_implied]
+            return self._limited(node, (self._term(Factor.of(name, True)) for name in columns))
+        if node.calls("offset"):
+            self._offsets += [self.arguments(node, "x")["x"]] * adding
+            return {}
+        if node.operators == ("%in%",) and not node.children[1].calls("c"):  # Nesting, as in R.
+            return self._terms(replace(node, operators=(":",)), adding)
+        if node.kind in ("name", "call") or node.operators == ("%in%",):
+            self._named.add(factor := self.factor(node))
+            return {self._term(factor): None}
+        if node.kind != "chain" or not set(node.operators) <= set("+-*/:^"):
+            raise self.mistake(node, "This is not a term. Put arithmetic or a test inside I().")
+
+        terms = self._terms(node.children[0], adding)
+        if node.operators == ("^",):
+            singles, power = terms, self.count(node.children[1], 1, MOST_TERMS, "A power")
+            if len(singles) == 1 and power > 1:  # R would silently drop the power.
+                raise self.mistake(node, f"For a power of a column, write I({node}).")
+            for _ in range(min(power, len(singles)) - 1):
+                terms = self._limited(node, [*terms, *self._crossed(node, terms, singles)])
+            return terms
+        for operator, child in zip(node.operators, node.children[1:], strict=True):
+            right = self._terms(child, adding != (operator == "-"))
+            if operator not in "+-" and not (terms and right):
+                raise self.mistake(
+                    child, f"{operator} needs terms on both sides. For arithmetic, use I()."
+                )
+            if operator == "-":
+                for term in right:
+                    terms.pop(term, None)
+            elif operator == "+":
+                terms.update(right)
+            elif operator == "/":
+                terms.update(self._crossed(child, {frozenset().union(*terms): None}, right))
+            else:
+                crossed = self._crossed(child, terms, right)
+                terms = crossed if operator == ":" else terms | right | crossed
+            self._require_few(child, len(terms))
+        return terms
+
+    def _crossed(self, node: Node, left: _Terms, right: _Terms) -> _Terms:
+        self._require_few(node, len(left) * len(right) // 20)
+        return self._limited(node, (one | other for one in left for other in right))
+
+    def _limited(self, node: Node, terms: Iterable[frozenset[int]]) -> _Terms:
+        found = dict.fromkeys(terms)
+        self._require_few(node, len(found))
+        return found
+
+    def _require_few(self, node: Node, count: int) -> None:
+        if count > MOST_TERMS:
+            problem = f"This expands to more than {MOST_TERMS:,} terms, which is the limit."
+            raise self.mistake(node, f"{problem} Cross fewer columns.")
+
+    def _term(self, factor: Factor) -> frozenset[int]:
+        return frozenset([self._factors.setdefault(factor, len(self._factors))])
+
+
+def _is_grouping(node: Node) -> bool:
+    is_bar = node.kind == "group" and [each.operators for each in node.children] == [("|",)]
+    return is_bar or node.calls("strata")

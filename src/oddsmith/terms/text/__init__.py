@@ -1,0 +1,1 @@
+"""Splitting free text into tokens and hashing them. The term itself is `kinds/text.py`."""
