@@ -16,7 +16,7 @@ from oddsmith.io.columns.base import NumberColumn
 from oddsmith.io.columns.labels import ValueLabels
 from oddsmith.io.dialect import Dialect
 from oddsmith.io.formats.frames import CODED, from_arrow
-from oddsmith.io.formats.mail import mail_table, messages_in
+from oddsmith.io.formats.mail import mail_table, message_files, messages_in
 from oddsmith.io.formats.registry import read_file, reading_as
 from oddsmith.io.table import UNNAMED, Table, name_key
 from oddsmith.util.wording import listing
@@ -127,10 +127,9 @@ def read_files(files: Files, dialect: Dialect, read: Callable[..., Table] = read
 
 def read_mail_files(data: Any, paths: Sequence[Path], dialect: Dialect) -> Table:
     """A row for each message in the `paths`, which are the files that `data` names."""
-    notes: list[str] = []
     with reading_as("mail", data):
-        messages = messages_in(paths, common_folder(data, paths), notes)
-        return mail_table(messages, dialect, notes)
+        kept, notes = message_files(paths)
+        return mail_table(messages_in(kept, common_folder(data, paths)), dialect, notes)
 
 
 def _shared_value_labels(tables: Sequence[Table]) -> dict[str, ValueLabels]:

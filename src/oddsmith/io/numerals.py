@@ -1,5 +1,7 @@
 """Moved."""
 
+# mypy: implicit-reexport
+
 from oddsmith.io.columns.numerals import SNIFFED_ROWS as SNIFFED_ROWS  # noqa: I001  SHIM
 from oddsmith.io.columns.numerals import NUMERAL as NUMERAL
 from oddsmith.io.columns.numerals import NUMERAL_START as NUMERAL_START

@@ -14,6 +14,7 @@ from oddsmith.io.columns.base import Column, NumberColumn
 from oddsmith.io.columns.labels import Label, ValueLabels
 from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
 from oddsmith.linalg.arrays import Indices
+from oddsmith.notes.base import Note
 from oddsmith.util.caching import cached_property
 from oddsmith.util.memory import require_memory
 from oddsmith.util.wording import nearest, quote, suggestion
@@ -45,7 +46,7 @@ class Table:
     """A pandas frame's index, which its predictions keep."""
     matrix: Any = None
     """The first columns, usually all, as one dense or CSR float array, if they are stored so."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     source: Any = None
     """The Arrow table that a file was read into."""
     typed: bool = True

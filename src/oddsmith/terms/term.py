@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats
+from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.encoded import Encoded
@@ -50,7 +51,7 @@ class Term(Tagged, frozen=True):
         raise NotImplementedError
 
     @classmethod
-    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
         raise NotImplementedError
 
     def planned(self) -> tuple[Factor, ...]:

@@ -20,6 +20,12 @@ MISSING_MARKERS = NOT_AVAILABLE | {"none", ".", "-", "--"}
 """What stands for a missing value among numbers, in lower case."""
 
 
+# Normalising sorts each run of combining marks, which takes minutes for a very long one. No
+# language needs so many on one letter, so a longer run of marks and symbols is taken in pieces.
+_LONGEST_RUN = 32
+_RUN = re.compile(rf"((?:[^\w\x00-\u02ff]|[\uff9e\uff9f]){{{_LONGEST_RUN}}})")
+
+
 class ValueLabel(str):
     """A level that also answers to the code that a Stata, SPSS or SAS file stores for it."""
 
@@ -144,12 +150,6 @@ def label_key(label: Label) -> int | float | str:
     if text.removeprefix("-").replace(".", "", 1).isdecimal() and len(text) < 40:
         return float(text) if "." in text else int(text)
     return label if isinstance(label, float) else text
-
-
-# Normalising sorts each run of combining marks, which takes minutes for a very long one. No
-# language needs so many on one letter, so a longer run of marks and symbols is taken in pieces.
-_LONGEST_RUN = 32
-_RUN = re.compile(rf"((?:[^\w\x00-\u02ff]|[\uff9e\uff9f]){{{_LONGEST_RUN}}})")
 
 
 def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:

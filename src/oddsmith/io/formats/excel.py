@@ -10,6 +10,7 @@ from oddsmith.io.dialect import Dialect
 from oddsmith.io.formats.frames import cell_text
 from oddsmith.io.formats.header import SNIFFED_RECORDS, find_header, named_table
 from oddsmith.io.table import Table, require_room
+from oddsmith.notes.reading import SheetChosen
 from oddsmith.util.wording import listing, quote, suggestion
 
 
@@ -42,5 +43,5 @@ def read_workbook(content: bytes, source: object, dialect: Dialect) -> Table:
     columns = [
         pa.array([cell_text(row[at]) for row in body], "string") for at in range(sheet.width)
     ]
-    notes = [f"Read the sheet {quote(sheet.name)}."] if others else []
+    notes = [SheetChosen(sheet.name)] if others else []
     return named_table(pa.table(columns, header.names), header, dialect, notes)

@@ -20,18 +20,6 @@ from oddsmith.io.dialect import DEFAULT_DIALECT, DecimalMark, Dialect
 from oddsmith.io.table import Table, is_many
 from oddsmith.util.wording import quote
 
-
-def cell_text(cell: Any) -> str | None:
-    if isinstance(cell, float):
-        return str(plain_number(cell))
-    if isinstance(cell, datetime.timedelta):
-        return str(cell / datetime.timedelta(days=1))
-    if isinstance(cell, dict | list):
-        return json.dumps(cell, sort_keys=True)
-    # A lone surrogate, which JSON can spell, has no UTF-8.
-    return None if cell is None or cell == "" else str(cell).encode(errors="replace").decode()
-
-
 # pandas and Dask store an index with no name as a column, but it is not data.
 _SAVED_INDEXES = ("__index_level_", "__null_dask_index__")
 _DECLARED = b"declared levels"
@@ -119,6 +107,17 @@ def text_table(cells: Any, dialect: Dialect, decimal: DecimalMark | None, **abou
         return TextColumn(names[place], None, cells.column(place), False, dialect, decimal)
 
     return Table(names, len(cells), convert, source=cells, typed=False, dialect=dialect, **about)
+
+
+def cell_text(cell: Any) -> str | None:
+    if isinstance(cell, float):
+        return str(plain_number(cell))
+    if isinstance(cell, datetime.timedelta):
+        return str(cell / datetime.timedelta(days=1))
+    if isinstance(cell, dict | list):
+        return json.dumps(cell, sort_keys=True)
+    # A lone surrogate, which JSON can spell, has no UTF-8.
+    return None if cell is None or cell == "" else str(cell).encode(errors="replace").decode()
 
 
 def _from_columns(frame: Any, rows: int, dialect: Dialect, index: Any) -> Table:

@@ -12,7 +12,8 @@ import pyarrow as pa
 from oddsmith.io.dialect import Dialect
 from oddsmith.io.formats.frames import from_arrow
 from oddsmith.io.table import UNNAMED, Table, name_key
-from oddsmith.util.wording import count
+from oddsmith.notes.base import Note
+from oddsmith.notes.reading import TitleLinesSkipped
 
 SNIFFED_RECORDS = 200
 _NUMBER = re.compile(r"[+-]?[\d.,]+")
@@ -29,8 +30,8 @@ class Header:
     """For a delimiter: the names found, the records as wide, and the width under stated names."""
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        return (f"Skipped {count(self.titles, 'line')} above the header.",) * bool(self.titles)
+    def notes(self) -> tuple[Note, ...]:
+        return (TitleLinesSkipped(self.titles),) if self.titles else ()
 
 
 def find_header(records: Sequence[list[str]], dialect: Dialect) -> Header | None:
@@ -66,7 +67,7 @@ def find_header(records: Sequence[list[str]], dialect: Dialect) -> Header | None
     return Header(names, place + 1, sum(at < place for at in rows), evidence)
 
 
-def named_table(cells: Any, header: Header, dialect: Dialect, notes: Sequence[str] = ()) -> Table:
+def named_table(cells: Any, header: Header, dialect: Dialect, notes: Sequence[Note] = ()) -> Table:
     cells = named_cells(cells, header)
     return from_arrow(cells, dialect, typed=False, notes=(*notes, *header.notes))
 

@@ -12,7 +12,7 @@ from oddsmith.io.table import Table, require_room, sparse_table
 
 LABEL = "label"
 MOST_INDEX = 5_000_000
-LIBSVM_START = re.compile(
+LIBSVM_START = (
     rb"(?:\s*#.*\n)*\s*(?:[+-]?[\d.]+\s*\n){0,99}[+-]?[\d.]+[ \t]+(qid:\d+ +)?\d+:[-+\d.]\S*(\s|$)"
 )
 _FEATURE = re.compile(r"x(0|[1-9]\d{0,8})")

@@ -12,8 +12,9 @@ import pyarrow as pa
 from oddsmith.io.dialect import Dialect
 from oddsmith.io.formats.frames import from_arrow
 from oddsmith.io.table import Table
+from oddsmith.notes.base import Note
+from oddsmith.notes.reading import FilesWithoutMail
 from oddsmith.util.memory import require_memory
-from oddsmith.util.wording import count
 
 _ENVELOPE = rb"From [^\n]{0,300}\d:\d\d[^\n]{0,60}\n(?=[!-9;-~]+:)"
 _FIELD = rb"[\w-]+:[^\n]*\n(?:[ \t][^\n]*\n)*+"
@@ -27,7 +28,9 @@ MAIL_START = rb"(?:\xef\xbb\xbf)?(?:%s|(?=%s(?:%s|\r?\n))(?:%s)*?%s)" % (
 )
 """An mbox's first line; or headers, of which one is a message's own."""
 _NEXT_MESSAGE = re.compile(rb"(?<=\n)(?=%s)" % _ENVELOPE)
-_ENDINGS, _BOXES = (".eml", ".mbox", ".mbx"), ("cur", "new")
+_MBOX_ENDINGS = ".mbox", ".mbx"
+# The folders of a Maildir that hold its messages.
+_BOXES = "cur", "new"
 _LOOKED_AT, _FIRST_BYTES = 12, 2**15
 
 
@@ -40,59 +43,67 @@ def are_mail(paths: Sequence[Path]) -> bool:
 def _is_mail(path: Path) -> bool:
     if not (path.is_file() and os.access(path, os.R_OK)):  # A pipe can be read only once.
         return False
-    if path.suffix.lower() in _ENDINGS or (
-        path.parent.name in _BOXES
-        and (path.parent.parent / "cur").is_dir()
-        and (path.parent.parent / "tmp").is_dir()
-    ):
+    if path.suffix.lower() in (".eml", *_MBOX_ENDINGS):
+        return True
+    maildir = path.parent.parent
+    if path.parent.name in _BOXES and (maildir / "cur").is_dir() and (maildir / "tmp").is_dir():
         return True
     with path.open("rb") as file:
         return bool(re.match(MAIL_START, file.read(_FIRST_BYTES)))
 
 
-def messages_in(
-    paths: Sequence[Path], top: Path, notes: list[str]
-) -> Iterator[tuple[str, str, bytes]]:
-    """Each one's folder, its file and its bytes. A class's folder is one of those in the `top`."""
+def message_files(paths: Sequence[Path]) -> tuple[list[Path], list[Note]]:
+    """Those of the `paths` that hold mail, and a note if any others are left out."""
     maildirs = {path.parent.parent for path in paths if path.parent.name in _BOXES}
-    paths = [
-        e
-        for e in paths
-        if e.parent not in maildirs and not (e.parent.name == "tmp" and e.parent.parent in maildirs)
-    ]
-    are_sure = list(map(_is_mail, paths))
+
+    def is_housekeeping(path: Path) -> bool:
+        """A Maildir keeps its indexes at its top, and messages that are still arriving in tmp."""
+        folder = path.parent
+        return folder in maildirs or (folder.name == "tmp" and folder.parent in maildirs)
+
+    candidates = [path for path in paths if not is_housekeeping(path)]
+    certain = set(filter(_is_mail, candidates))
     # A file that is named like the messages is one, however malformed.
-    endings = {path.suffix for path, is_sure in zip(paths, are_sure, strict=True) if is_sure}
-    kept = [
-        path
-        for path, is_sure in zip(paths, are_sure, strict=True)
-        if is_sure or path.suffix in endings
-    ]
-    notes += [f"Left out {count(len(paths) - len(kept), 'file')} that held no mail."] * (
-        len(kept) < len(paths)
-    )
-    for path in kept:
+    endings = {path.suffix for path in certain}
+    kept = [path for path in candidates if path.suffix in endings]
+    left_out = len(candidates) - len(kept)
+    return kept, [FilesWithoutMail(left_out)] if left_out else []
+
+
+def messages_in(paths: Sequence[Path], top: Path) -> Iterator[tuple[str, str, bytes]]:
+    """Each message's folder, its file and its bytes."""
+    for path in paths:
         require_memory(4 * path.stat().st_size, f"Reading {path}", "Split the mailbox.")
         is_single = path.parent.name in _BOXES or path.suffix.lower() == ".eml"
         messages = [path.read_bytes()] if is_single else split_mbox(path.read_bytes())
-        below = [name for name in path.absolute().relative_to(top).parts[:-1] if name not in _BOXES]
-        is_box = len(messages) > 1 or path.suffix.lower() in _ENDINGS[1:]
-        above = next(
-            (name for name in reversed(path.absolute().parts[:-1]) if name not in _BOXES), ""
-        )
-        folder = below[0] if below else path.stem if is_box else above
-        yield from ((folder.removeprefix("."), str(path), each) for each in messages)
+        is_mbox = len(messages) > 1 or path.suffix.lower() in _MBOX_ENDINGS
+        folder = _folder_of(path, top, is_mbox).removeprefix(".")
+        yield from ((folder, str(path), each) for each in messages)
+
+
+def _folder_of(path: Path, top: Path, is_mbox: bool) -> str:
+    """The name that gives a message its class, such as "spam".
+
+    It is that of the first folder below the `top`. Failing that it is the name of the mbox file, or
+    of the folder that the message is in.
+    """
+    below = [name for name in path.absolute().relative_to(top).parts[:-1] if name not in _BOXES]
+    if below:
+        return below[0]
+    if is_mbox:
+        return path.stem
+    return next((name for name in reversed(path.absolute().parts[:-1]) if name not in _BOXES), "")
 
 
 def split_mbox(content: bytes) -> list[bytes]:
-    """Only at a whole envelope line, as many programs leave "From " in a body as it is."""
-    return (
-        _NEXT_MESSAGE.split(content) if content.startswith(b"From ") else [content] * bool(content)
-    )
+    """Split only at a whole envelope line, as many programs leave "From " in a body as it is."""
+    if content.startswith(b"From "):
+        return _NEXT_MESSAGE.split(content)
+    return [content] if content else []
 
 
 def mail_table(
-    messages: Iterable[tuple[str | None, str, bytes]], dialect: Dialect, notes: Sequence[str] = ()
+    messages: Iterable[tuple[str | None, str, bytes]], dialect: Dialect, notes: Sequence[Note] = ()
 ) -> Table:
     from oddsmith.io.formats.mail_message import TEXTS, record_of
 

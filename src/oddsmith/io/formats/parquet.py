@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from oddsmith.io.dialect import Dialect
 from oddsmith.io.formats.frames import from_arrow
-from oddsmith.io.table import require_room
+from oddsmith.io.table import Table, require_room
 
 
 def read_parquet(content: bytes, source: object, dialect: Dialect) -> Table:

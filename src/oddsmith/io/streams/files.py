@@ -25,7 +25,6 @@ from oddsmith.io.formats.frames import from_arrow, text_table
 from oddsmith.io.formats.header import named_cells
 from oddsmith.io.formats.parquet import open_parquet
 from oddsmith.io.formats.registry import CSV, as_utf8, format_of, reading_as
-from oddsmith.io.streams.files import LazyColumns
 from oddsmith.io.streams.parts import Piece
 from oddsmith.io.table import PartLocation, Table, name_key
 from oddsmith.util.caching import cached_property
@@ -40,6 +39,48 @@ _MOST_LINES, _LONGEST_FIELD = 5000, 2**28
 
 UsedColumns = Collection[str] | None
 """The `name_key` of each column that is used, if not all are."""
+
+
+@dataclass(frozen=True)
+class LazyColumns:
+    """As much of an Arrow table as a `Table` needs."""
+
+    column_names: Sequence[str]
+    rows: int
+    read: Callable[[int], Any]
+    schema: Any
+    """For its metadata."""
+
+    def __len__(self) -> int:
+        return self.rows
+
+    def column(self, key: int | str) -> Any:
+        return self.read(key if isinstance(key, int) else self.column_names.index(key))
+
+
+class ParquetCursors:
+    """Reads each column of some row groups of Parquet at its own pace."""
+
+    def __init__(self, file: Any, groups: Sequence[int], rows: int) -> None:
+        self._file, self._groups, self._rows = file, list(groups), rows
+        self._lock = threading.Lock()
+        self._open: dict[str, tuple[Iterator[Any], int, list[Any]]] = {}
+        """By column: the batches to come, and the first row and the chunks of what is at hand."""
+
+    def read(self, name: str, start: int, rows: int) -> Any:
+        """Going back means starting again. Arrow may end a batch early, as at a new dictionary."""
+        with self._lock:
+            if name not in self._open or start < self._open[name][1]:
+                batches = self._file.iter_batches(self._rows, self._groups, [name], False)
+                self._open[name] = batches, 0, []
+            batches, first, chunks = self._open.pop(name)
+            while (end := first + sum(map(len, chunks))) < start + rows:
+                if end <= start:
+                    first, chunks = end, []
+                batch = next(batches)
+                chunks.append(batch.column(batch.schema.names.index(name)))
+            self._open[name] = batches, first, chunks
+            return pa.chunked_array(chunks).slice(start - first, rows)
 
 
 @dataclass(frozen=True)
@@ -320,45 +361,3 @@ def _decimal_of(files: Sequence[StreamedFile]) -> DecimalMark | None:
         if sum(map(len, found)) >= SNIFFED_ROWS:
             break
     return evident_decimal(pa.concat_tables(found))
-
-
-@dataclass(frozen=True)
-class LazyColumns:
-    """As much of an Arrow table as a `Table` needs."""
-
-    column_names: Sequence[str]
-    rows: int
-    read: Callable[[int], Any]
-    schema: Any
-    """For its metadata."""
-
-    def __len__(self) -> int:
-        return self.rows
-
-    def column(self, key: int | str) -> Any:
-        return self.read(key if isinstance(key, int) else self.column_names.index(key))
-
-
-class ParquetCursors:
-    """Reads each column of some row groups of Parquet at its own pace."""
-
-    def __init__(self, file: Any, groups: Sequence[int], rows: int) -> None:
-        self._file, self._groups, self._rows = file, list(groups), rows
-        self._lock = threading.Lock()
-        self._open: dict[str, tuple[Iterator[Any], int, list[Any]]] = {}
-        """By column: the batches to come, and the first row and the chunks of what is at hand."""
-
-    def read(self, name: str, start: int, rows: int) -> Any:
-        """Going back means starting again. Arrow may end a batch early, as at a new dictionary."""
-        with self._lock:
-            if name not in self._open or start < self._open[name][1]:
-                batches = self._file.iter_batches(self._rows, self._groups, [name], False)
-                self._open[name] = batches, 0, []
-            batches, first, chunks = self._open.pop(name)
-            while (end := first + sum(map(len, chunks))) < start + rows:
-                if end <= start:
-                    first, chunks = end, []
-                batch = next(batches)
-                chunks.append(batch.column(batch.schema.names.index(name)))
-            self._open[name] = batches, first, chunks
-            return pa.chunked_array(chunks).slice(start - first, rows)

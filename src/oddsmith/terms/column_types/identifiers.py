@@ -10,11 +10,11 @@ import numpy as np
 
 from oddsmith.io.columns.base import Column, NumberColumn
 from oddsmith.linalg.arrays import Floats
+from oddsmith.notes.columns import WhyLeftOut
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import learn_notation
 from oddsmith.terms.columns.personal import are_contacts, are_people, mostly
 from oddsmith.terms.text.alphabet import UNSPACED_LETTERS
-from oddsmith.util.wording import quote
 
 _PERSON = (
     "(patient|subject|subj|participant|respondent|person|individual|customer|client|member|user"
@@ -112,15 +112,10 @@ def may_identify(name: str) -> bool:
     return bool(telling and not _QUANTITY.fullmatch(words))
 
 
-def identifier_reason(column: Column) -> str:
-    """Why it is left out, and what else can be done with it. It quotes none of the values."""
+def identifier_reason(column: Column) -> WhyLeftOut:
+    """Whether an identifier names single rows, or groups of rows such as a patient's visits."""
     rows, distinct = _rows_and_distinct(column)
-    if distinct >= 0.9 * rows:
-        return "it differs from row to row, as a record identifier does"
-    return (
-        "it looks like an identifier. If rows that share one are related, use "
-        f"cluster={quote(column.name)}; to make it a predictor, name it in categorical"
-    )
+    return "record identifier" if distinct >= 0.9 * rows else "shared identifier"
 
 
 def is_free_text(column: Column) -> bool:

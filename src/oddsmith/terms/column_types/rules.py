@@ -1,7 +1,7 @@
-"""Deciding what each column of a plan is, from the training rows."""
+"""The rules that give each bare column of a plan its form, and find the rows that have gaps."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from oddsmith.io.columns.base import Column, NumberColumn
 from oddsmith.io.table import UNNAMED, Table
 from oddsmith.linalg.arrays import Mask
 from oddsmith.linalg.matrix import LARGE
+from oddsmith.notes.base import Note
+from oddsmith.notes.columns import ColumnLeftOut, WhyLeftOut
 from oddsmith.terms.column_types.identifiers import identifier_reason, is_free_text, is_identifier
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation, learn_notation
@@ -16,54 +18,68 @@ from oddsmith.terms.formula.expression import HasLabel, Variable
 from oddsmith.terms.formula.plan import Factor, Plan
 from oddsmith.terms.kinds.ranges import outside
 from oddsmith.util.threads import in_order
-from oddsmith.util.wording import quote
 
-# The share of a column's cells that are empty.
+# An unnamed column is stray if more than this share of its cells are empty.
 _STRAY = 0.9
 
 
-def typed_plan(plan: Plan, table: Table, notes: list[str], threads: int = 1) -> Plan:
-    """With each bare column's form decided, and without identifiers and empty columns."""
+def typed_plan(plan: Plan, table: Table, notes: list[Note], threads: int = 1) -> Plan:
+    """The plan with each bare column's form decided, and with the notation of each number.
 
-    def settle(factor: Factor) -> Factor | str:
-        if factor.form != "plain" or factor.column is None:
-            return factor
-        column = table.column(factor.column)
-        is_category, is_text = column.name in plan.categorical, column.name in plan.text
-        if not is_category and (is_text or plan.recognises) and column.is_prose:
-            return replace(factor, form="text")
-        if _is_empty(column, is_category or is_text):
-            return "it has no values"
-        if is_category:
-            return replace(factor, form="category")
-        if is_text or (plan.recognises and is_free_text(column)):
-            return replace(factor, form="text")
-        guarded = factor.implied and plan.recognises
-        if guarded and is_identifier(column):
-            return identifier_reason(column)
-        if guarded and _is_stray(column):
-            return "it has no name, and next to no values"
-        is_category = column.kind() == "category"
-        return replace(factor, form="category", guarded=guarded) if is_category else factor
-
+    Identifiers and empty columns are left out, as is every term that holds one.
+    """
     factors = plan.factors
     threads = threads if table.rows * len(factors) >= LARGE else 1
-    found = list(zip(factors, in_order(settle, factors, threads), strict=True))
-    notes += [
-        f"Left out {quote(each.label)}: {why}." for each, why in found if isinstance(why, str)
-    ]
-    forms = [(each, now) for each, now in found if isinstance(now, Factor)]
-    # With `y ~ . + C(site)`, the column enters once, as the formula marks it.
-    marked = {each.label: now for each, now in forms if each.reads_labels or each.binning}
-    kept = {
-        each: marked.get(each.label, now) if each.implied or now.form == "category" else now
-        for each, now in forms
-    }
-    terms: list[Any] = [tuple(dict.fromkeys(map(kept.get, term))) for term in plan.terms]
-    plan = replace(plan, terms=tuple(dict.fromkeys(filter(all, terms))))
+    typed: dict[Factor, Factor] = {}
+    decisions = in_order(partial(_typed_factor, plan, table), factors, threads)
+    for factor, decision in zip(factors, decisions, strict=True):
+        if isinstance(decision, Factor):
+            typed[factor] = decision
+        else:
+            notes.append(ColumnLeftOut(factor.label, decision))
+    plan = replace(plan, terms=_typed_terms(plan, typed))
+
     names = [name for name in plan.numbers if name not in plan.notations]
     notations = in_order(learn_notation, list(map(table.column, names)), threads)
     return replace(plan, notations={**plan.notations, **dict(zip(names, notations, strict=True))})
+
+
+def _typed_factor(plan: Plan, table: Table, factor: Factor) -> Factor | WhyLeftOut:
+    """The first rule that applies decides."""
+    if factor.form != "plain" or factor.column is None:  # The formula has given it a form.
+        return factor
+    column = table.column(factor.column)
+    is_category, is_text = column.name in plan.categorical, column.name in plan.text
+    # Long texts are caught first, as the later rules would sort them all as labels.
+    if not is_category and (is_text or plan.recognises) and column.is_prose:
+        return replace(factor, form="text")
+    if _is_empty(column, as_labels=is_category or is_text):
+        return "empty"
+    if is_category:
+        return replace(factor, form="category")
+    if is_text or (plan.recognises and is_free_text(column)):
+        return replace(factor, form="text")
+    guarded = factor.implied and plan.recognises
+    if guarded and is_identifier(column):
+        return identifier_reason(column)
+    if guarded and _is_stray(column):
+        return "stray"
+    if column.kind() == "category":
+        return replace(factor, form="category", guarded=guarded)
+    return factor
+
+
+def _typed_terms(plan: Plan, typed: dict[Factor, Factor]) -> tuple[tuple[Factor, ...], ...]:
+    """The terms whose factors were all kept, without any repeats that typing has made."""
+    # With `y ~ . + C(site)`, the column enters once, as the formula marks it.
+    marked = {own.label: new for own, new in typed.items() if own.reads_labels or own.binning}
+    kept = {
+        own: marked.get(own.label, new) if own.implied or new.form == "category" else new
+        for own, new in typed.items()
+    }
+    whole = (term for term in plan.terms if all(factor in kept for factor in term))
+    terms = (tuple(dict.fromkeys(kept[factor] for factor in term)) for term in whole)
+    return tuple(dict.fromkeys(terms))
 
 
 def incomplete_rows(plan: Plan, table: Table, codes: bool = False) -> Mask:

@@ -20,6 +20,7 @@ from oddsmith.io.columns.tally import Tally, places_among
 from oddsmith.io.columns.text import TextColumn
 from oddsmith.io.dialect import DateOrder
 from oddsmith.io.table import UNNAMED, Table, table_of_columns
+from oddsmith.notes.base import Note
 from oddsmith.terms.column_types.identifiers import may_identify, may_number_rows
 from oddsmith.terms.column_types.rules import typed_plan
 from oddsmith.terms.columns.notation import Notation
@@ -67,7 +68,7 @@ def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
     return tables.map(rows_of)
 
 
-def with_typed_plan(rows: Data[Rows], plan: Plan, notes: list[str]) -> tuple[Data[Rows], Plan]:
+def with_typed_plan(rows: Data[Rows], plan: Plan, notes: list[Note]) -> tuple[Data[Rows], Plan]:
     """The plan as all the rows settle it, and those rows with its columns typed."""
     whole = _stand_ins(rows, plan)
     # A column with neither name nor values is no column, but no one part could tell.

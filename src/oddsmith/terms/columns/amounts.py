@@ -1,5 +1,7 @@
 """Moved."""
 
+# mypy: implicit-reexport
+
 from oddsmith.terms.columns.markers import FEWEST_GAPS as FEWEST_GAPS
 from oddsmith.terms.learn.numbers import NumberSummary as Amounts  # noqa: F401  SHIM
 from oddsmith.terms.learn.numbers import learn_variable as learn_variable

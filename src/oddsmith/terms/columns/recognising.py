@@ -1,5 +1,7 @@
 """Moved."""
 
+# mypy: implicit-reexport
+
 from oddsmith.terms.column_types.identifiers import is_identifier as is_identifier  # noqa: I001  SHIM
 from oddsmith.terms.column_types.identifiers import may_number_rows as may_number_rows
 from oddsmith.terms.column_types.identifiers import may_identify as may_identify

@@ -53,7 +53,7 @@ class Expansion(Scope):
         listed = self.labels(marks.get("levels"))
         ordered = left.calls("ordered") or self.truth(marks.get("ordered"), False)
         offsets = [n.children[0] for n in right.children if n.calls("offset")]
-        for each in target, others, *map(self._expression, offsets):
+        for each in target, others, *map(self.expression, offsets):
             self._not_implied.update(each.columns if each else ())
         right, sets, grouping = self._without_groups(right)
         found = self._terms(right, adding=True)

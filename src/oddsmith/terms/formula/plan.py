@@ -6,9 +6,11 @@ from typing import Any, Literal, TypeAlias
 
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
 from oddsmith.terms.formula.expression import Expression, Variable
-from oddsmith.terms.kinds.binning import MOST_BINS
 from oddsmith.terms.tagged import Tagged
 from oddsmith.util.caching import cached_property
+
+MOST_BINS = 200
+
 
 Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "peak", "valley", "none"]
 
@@ -28,9 +30,6 @@ class Binning(Tagged, tag="binning", frozen=True):
     """Levels that each get a bin of their own."""
     max_bins: int = MOST_BINS
     min_events: float = 0.0
-
-
-MOST_BINS = 200
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.labels import label_key, match_labels, plain_number
 from oddsmith.io.dialect import DateOrder
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import FEWEST_GAPS
@@ -105,7 +106,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
             raise scope.mistake(call, str(error)) from None
 
     @classmethod
-    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
         name, asked = factor.label, factor.binning
         assert asked is not None
         if factor.form == "text":
@@ -219,6 +220,11 @@ class Bins(OneColumn, tag="bins", frozen=True):
     @property
     def sizes(self) -> Floats:
         return np.add(self.events, self.others)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether every bin that has rows has the same evidence, so that it predicts nothing."""
+        return not np.ptp(np.compress(self.sizes > 0, self.evidence))
 
     @property
     def information_value(self) -> float:

@@ -21,6 +21,8 @@ from oddsmith.io.columns.labels import (
 )
 from oddsmith.io.streams.sums import KeyedSums
 from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.notes.base import Note
+from oddsmith.notes.columns import LetterCaseIgnored, PersonalLabelsPooled, SingleLevel
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import (
@@ -39,7 +41,7 @@ from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import OneColumn, Term
 from oddsmith.util.caching import cached_property
-from oddsmith.util.wording import count, listing, quote, suggestion, unlike
+from oddsmith.util.wording import listing, quote, suggestion, unlike
 
 MOST_LEVELS = 1_000_000
 OTHER = "(other)"
@@ -113,7 +115,7 @@ class Category(OneColumn, tag="category", frozen=True):
         )
 
     @classmethod
-    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
         return (yield from learn_levels(factor, context, notes))[0]
 
     @property
@@ -303,7 +305,7 @@ def _is_coded_otherwise(labels: Labels, strangers: Mask, gaps: Mask) -> bool:
 
 
 def learn_levels(
-    factor: Factor, context: LearningContext, notes: list[str]
+    factor: Factor, context: LearningContext, notes: list[Note]
 ) -> Learner[tuple[Category, Floats]]:
     """For bins, also the weight of each level's events and of its other rows."""
     name, reference, binned = factor.label, factor.reference, factor.binning is not None
@@ -318,11 +320,7 @@ def learn_levels(
         gaps, order = gaps + totals[~kept].sum(axis=0), order[kept[order]]
     levels, totals, whole = keys[order].tolist(), totals[order], context.whole.get(name)
     if (private := _private(factor, context, levels, totals, gaps)).any():
-        notes.append(
-            f"In {quote(name)}, {count(int(private.sum()), 'label')} that may describe a few "
-            f"people became the level {OTHER}, as will any new one. To keep each, and save it with "
-            "the model, name the column in categorical."
-        )
+        notes.append(PersonalLabelsPooled(name, int(private.sum()), OTHER))
         levels = [*compress(levels, ~private), OTHER]
         totals = np.vstack([totals[~private], totals[private].sum(axis=0)])
     if pooled := bool(private.any() or (whole and whole.pooled)):
@@ -346,12 +344,9 @@ def learn_levels(
             order = np.argsort(np.arange(len(levels)) != first, kind="stable")
             levels, totals = [levels[at] for at in order], totals[order]
     if len(levels) == 1:
-        notes.append(f"{quote(name)} has only one level, so it has no effect.")
+        notes.append(SingleLevel(name))
     if respelt:
-        notes.append(
-            f"In {quote(name)}, read {listing(respelt)} as the same label in other letter case. To "
-            "keep such labels apart, use keep_case=True (--keep-case)."
-        )
+        notes.append(LetterCaseIgnored(name, tuple(respelt)))
     context.absences[name, None], characters = int(gaps[0]), rare_characters(respelt)
     shares = tuple((totals[:, 1] / totals[:, 1].sum()).tolist())
     term = Category(

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace as changed
 
 from oddsmith.linalg.arrays import Floats
+from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import rare_characters
@@ -100,7 +101,7 @@ class Computed(Curve, tag="computed", frozen=True):
     forms = ("plain",)
 
     @classmethod
-    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
         yield from ()
         return cls(factor.label, learnt_expression(factor.expression, context))
 

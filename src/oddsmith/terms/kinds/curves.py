@@ -1,5 +1,7 @@
 """Moved."""
 
+# mypy: implicit-reexport
+
 from oddsmith.terms.kinds.spline import MOST_KNOTS as MOST_KNOTS  # noqa: I001  SHIM
 from oddsmith.terms.kinds.polynomial import MOST_DEGREE as MOST_DEGREE
 from oddsmith.terms.kinds.spline import ON_ARRAYS as ON_ARRAYS

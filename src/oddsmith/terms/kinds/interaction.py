@@ -12,8 +12,9 @@ from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.encoded import DenseColumns, Encoded, SparseColumns
+from oddsmith.terms.formula import plan
 from oddsmith.terms.formula.expression import Expression, Variable
-from oddsmith.terms.formula.plan import Crossable
+from oddsmith.terms.kinds import Crossable
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
 from oddsmith.util.caching import cached_property
@@ -130,4 +131,4 @@ def _products(first: Encoded, second: Encoded) -> Encoded:
     return SparseColumns(sparse.csr_array(entries, (fast.shape[0], fast.shape[1] * slow.shape[1])))
 
 
-__all__ = ["MOST_COEFFICIENTS", "Factor", "Interaction", "crossed", "require_room"]  # SHIM
+Factor = Crossable  # SHIM

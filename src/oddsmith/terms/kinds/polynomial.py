@@ -12,6 +12,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.io.streams.sums import KeyedSums
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.moments import Moments
+from oddsmith.notes.base import Note
+from oddsmith.notes.columns import ScalePlaced
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.formula.scope import Scope
 from oddsmith.terms.formula.syntax import Node
@@ -78,7 +80,7 @@ class Polynomial(Curve, tag="polynomial", frozen=True):
         return Factor(form, f"poly({inner.text})", inner, degree)
 
     @classmethod
-    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
         label, expression, degree = (
             factor.label,
             learnt_expression(factor.expression, context),
@@ -161,7 +163,7 @@ class Scaled(Polynomial, tag="scaled", frozen=True):
         return Factor("scale", f"scale({inner.text})", inner)
 
     @classmethod
-    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
         expression = learnt_expression(factor.expression, context)
 
         def moments(part: Observations) -> _MomentsByPart:
@@ -173,7 +175,7 @@ class Scaled(Polynomial, tag="scaled", frozen=True):
         if not (squares > 0 and weight > 1):
             raise OddsmithError(f"{factor.label} is of a column that does not vary. Leave it out.")
         variance = float(squares / (weight - 1))
-        notes.append(f"{factor.label} has a mean of {mean:.6g} and a unit of {sqrt(variance):.6g}.")
+        notes.append(ScalePlaced(factor.label, float(mean), sqrt(variance)))
         return cls(factor.label, expression, (float(mean),), (1.0, variance))
 
     @property

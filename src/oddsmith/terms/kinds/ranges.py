@@ -8,6 +8,7 @@ import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.encoded import DenseColumns
 from oddsmith.terms.formula.plan import Factor
@@ -57,7 +58,7 @@ class Ranges(Curve, tag="ranges", frozen=True):
         return Factor("cut", f"cut({inner.text})", inner, size, points, levels=names, closed=closed)
 
     @classmethod
-    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
         yield from ()
         expression, points = learnt_expression(factor.expression, context), list(factor.points)
         if not points:

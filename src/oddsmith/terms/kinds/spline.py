@@ -9,6 +9,8 @@ import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats
+from oddsmith.notes.base import Note
+from oddsmith.notes.columns import KnotsPlaced
 from oddsmith.terms.formula.expression import BINARY
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.formula.scope import Scope
@@ -70,12 +72,12 @@ class Spline(Curve, tag="spline", frozen=True):
         return Factor("spline", label, inner, size)
 
     @classmethod
-    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
         yield from ()
         label, expression = factor.label, learnt_expression(factor.expression, context)
         if not (knots := factor.points):
             knots = harrell_knots(*known_values(expression, context.sample), factor.size, label)
-        notes.append(f"{label} has knots at {', '.join(f'{knot:g}' for knot in knots)}.")
+        notes.append(KnotsPlaced(label, knots))
         return cls(label, expression, knots, factor.size)
 
     def planned(self) -> tuple[Factor, ...]:
@@ -178,7 +180,7 @@ class NaturalSpline(Spline, tag="natural", frozen=True):
         return Factor("ns", f"ns({inner.text})", inner, points=(outer[0], *inside, outer[1]))
 
     @classmethod
-    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
         yield from ()
         label, expression = factor.label, learnt_expression(factor.expression, context)
         knots, (values, counts) = (
@@ -194,7 +196,7 @@ class NaturalSpline(Spline, tag="natural", frozen=True):
                 f"{label} needs knots that differ, within its boundary. Lower df, or give the "
                 "knots."
             )
-        notes.append(f"{label} has knots at {', '.join(f'{knot:g}' for knot in knots)}.")
+        notes.append(KnotsPlaced(label, tuple(knots.tolist())))
         plain = np.transpose(Spline(label, expression, tuple(knots.tolist())).basis(knots))
         mixtures = np.linalg.solve(plain[1:] - plain[0], _at_knots(knots)[1:]).T
         given = tuple(not isnan(each) for each in factor.points)

@@ -12,6 +12,8 @@ from msgspec.structs import replace as changed
 
 from oddsmith.io.streams.sums import KeyedSums
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.notes.base import Note
+from oddsmith.notes.columns import FreeTextHashed
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.formula.scope import Scope
 from oddsmith.terms.formula.syntax import Node
@@ -21,7 +23,6 @@ from oddsmith.terms.term import Term
 from oddsmith.terms.text.alphabet import AS_WRITTEN, BY_SIGHT, Alphabet
 from oddsmith.terms.text.tokens import BUCKETS, Texts, buckets_of, distinct_counts, pages
 from oddsmith.util.caching import cached_property
-from oddsmith.util.wording import count, quote
 
 # In characters. Longer texts have words enough, and their runs would cost five times as much.
 _SHORT = 250
@@ -60,7 +61,7 @@ class HashedText(TfIdf, tag="hashed text", frozen=True):
         return Factor.of(scope.column(scope.arguments(call, "x")["x"]), form="text")
 
     @classmethod
-    def learn(cls, factor: Factor, context: LearningContext, notes: list[str]) -> Learner[Term]:
+    def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
         """A text counts once however often it recurs, so the parts that hold it share it out."""
         name = factor.label
 
@@ -92,11 +93,7 @@ class HashedText(TfIdf, tag="hashed text", frozen=True):
         counts = np.rint(counts[:, 0])
         buckets, counts = (each[counts > 1].astype("<i4").tobytes() for each in (buckets, counts))
         term = cls(name, run_lengths, buckets, counts, round(texts), excerpts.common_words())
-        what = "words and runs of characters" if run_lengths else "words"
-        notes.append(
-            f"{quote(name)} is free text: its {what} are hashed into "
-            f"{count(term.width, 'feature')}."
-        )
+        notes.append(FreeTextHashed(name, term.width, has_runs=bool(run_lengths)))
         return term
 
     @property

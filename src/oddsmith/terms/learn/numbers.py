@@ -64,6 +64,10 @@ class NumberSummary:
         )
 
     @property
+    def has_two_values(self) -> bool:
+        return self.low < self.high and not self.has_inner
+
+    @property
     def has_many_gaps(self) -> bool:
         return max(self.absences.get(None, 0), self.gap_weight) >= FEWEST_GAPS
 

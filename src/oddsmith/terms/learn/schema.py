@@ -7,16 +7,22 @@ from functools import partial
 from math import prod
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace as changed
 
 from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.matrix import LARGE
+from oddsmith.notes.base import Note
+from oddsmith.notes.columns import (
+    CenturyOfShortYears,
+    DatesCountAsDays,
+    FlatBinsLeftOut,
+    NumberWithUnit,
+)
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 from oddsmith.terms.formula.expression import Variable
-from oddsmith.terms.formula.plan import Crossable, Factor, Plan
+from oddsmith.terms.formula.plan import Factor, Plan
 from oddsmith.terms.kinds import KINDS, Crossable
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.category import categories_of
@@ -29,16 +35,14 @@ from oddsmith.terms.learners import Learner, LearningContext, Observations, lear
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
-from oddsmith.util.wording import listing, quote
-
-_FLAT = "no two bins of the least size differ enough in risk, in the direction allowed"
+from oddsmith.util.wording import quote
 
 
 def learn_schema(
     plan: Plan,
     rows: Data[Rows],
     sample: Rows,
-    notes: list[str] | None = None,
+    notes: list[Note] | None = None,
     *,
     threads: int = 1,
     events_of: Callable[[Rows], Floats] | None = None,
@@ -48,77 +52,115 @@ def learn_schema(
     row_weight: float = 1.0,
     spanned: Collection[str] = (),
 ) -> Schema:
-    """From a settled plan and rows with one outcome each. Only quantiles come from the `sample`.
+    """Learn every term of a typed plan, in as few passes over the rows as they need.
 
-    Only bins need the events. `known` variables are not learnt again. If the fit `imputes`, gaps
-    get no indicators, and those of new rows are guessed from the other columns. If these are only
-    the complete rows, the `whole` schema is that of all. The sample has the least and greatest
-    values of the `spanned` columns, and a gap if they have any, which may spare a pass.
+    Args:
+        plan: As `typed_plan` gives it.
+        rows: The training rows, with one outcome each.
+        sample: Some or all of them, in memory. Only quantiles are taken from it.
+        notes: A list to which any notes on the columns are added.
+        threads: How many may be used.
+        events_of: Gives each row's response, which only bins need.
+        known: Variables that need not be learnt again.
+        imputes: Whether the fit imputes gaps. They then get no indicators, and the gaps of new rows
+            are guessed from the other columns.
+        whole: If these are only the complete rows, the schema of all the rows.
+        row_weight: What one observation weighs.
+        spanned: The columns whose least and greatest values are in the sample, with a gap if they
+            have any. They may then need no pass.
     """
-    factors = plan.factors
-    examples = partial(Observations, row_weight=row_weight, response_of=events_of)
-    threads = threads if sample.table.rows * len(factors) >= LARGE else 1
-    variables = {each.column: each for each in known if not plan.special.get(each.column)}
-    parts, is_all = rows.map(examples), isinstance(rows, InMemory) and rows.part is sample
-    read: Any = (
-        (each for t in whole.terms for each in (*t.variables, *categories_of(t))) if whole else ()
+    observations = partial(Observations, row_weight=row_weight, response_of=events_of)
+    parts = rows.map(observations)
+    threads = threads if sample.table.rows * len(plan.factors) >= LARGE else 1
+    context = LearningContext(
+        sample=observations(sample),
+        has_every_row=isinstance(rows, InMemory) and rows.part is sample,
+        variables={each.column: each for each in known if not plan.special.get(each.column)},
+        absences={},
+        marks_gaps=not imputes,
+        whole=_by_column(whole) if whole else {},
     )
-    in_all = {each.column: each for each in read}
-    context = LearningContext(examples(sample), is_all, variables, {}, not imputes, in_all)
-    # A number that is a term as it stands has nothing more to learn.
-    worked = dict.fromkeys(each for term in plan.terms if not _bare(term) for each in term)
-    said: dict[Factor, list[str]] = {each: [] for each in factors if each in worked}
+    learnt, summaries, factor_notes = _learn_factors(plan, parts, context, spanned, threads)
 
-    def learners(group: list[Factor]) -> list[Learner[Term]]:
-        kinds = {each: KINDS["bins" if each.binning else each.form] for each in group}
-        return [kind.learn(each, context, said[each]) for each, kind in kinds.items()]
-
-    # Numbers are learnt beside the terms of labels, and before the terms that read them.
-    early = [each for each in said if each.reads_labels]
-    late = [each for each in said if not each.reads_labels]
-    found = learn_together(
-        [*learners(early), *_number_learners(plan, context, spanned)], parts, threads
-    )
-    amounts, spans = dict[str, NumberSummary](), {}
-    for variable, own in found[len(early) :]:
-        variables[variable.column], amounts[variable.column] = variable, own
-        spans[variable.column, variable.special] = own.low, own.high
-        context.absences.update({(variable.column, at): rows for at, rows in own.absences.items()})
-    found[len(early) :] = learn_together(learners(late), parts, threads)
-
-    coded = coded_terms(plan, dict(zip(early + late, found, strict=True)))
-    require_room([term for term in coded if term.factors[1:]], sample.table.rows)
-    terms = _with_indicators(plan, coded, variables, amounts, not imputes)
-    flat = [
-        term
-        for term in terms
-        if isinstance(term, Bins) and not np.ptp(np.compress(term.sizes > 0, term.evidence))
-    ]
+    coded = coded_terms(plan, learnt)
+    require_room([term for term in coded if len(term.factors) > 1], sample.table.rows)
+    terms = _with_indicators(plan, coded, context.variables, summaries, context.marks_gaps)
+    flat = [term for term in terms if isinstance(term, Bins) and term.is_flat]
     if notes is not None:
-        notes += [*_on_notation(plan, variables), *(note for own in said.values() for note in own)]
+        notes += [*_notation_notes(plan, context.variables), *factor_notes]
         if flat:
-            listed = listing((term.column for term in flat), most=20)
-            notes.append(f"Left out {listed}: {_FLAT}.")
-    kept = [term for term in terms if term not in flat]
-    flat = [term.unused(_FLAT) for term in flat]
-    pairs = {
-        name: (own.low, own.high)
-        for name, own in amounts.items()
-        if own.low < own.high and not own.has_inner
-    }
-    schema = checked_schema(
-        Schema(kept, plan.intercept, flat, None, context.absences, spans, None, pairs)
+            notes.append(FlatBinsLeftOut(tuple(term.column for term in flat)))
+
+    ends = {name: (own.low, own.high) for name, own in summaries.items()}
+    schema = Schema(
+        [term for term in terms if term not in flat],
+        plan.intercept,
+        unused=[term.unused(FlatBinsLeftOut.reason) for term in flat],
+        absences=context.absences,
+        spans={(name, context.variables[name].special): ends[name] for name in summaries},
+        pairs={name: ends[name] for name, own in summaries.items() if own.has_two_values},
     )
-    plain = not (schema.has_text or schema.has_bins or len(schema.names) > MOST_FOR_A_MATRIX)
-    if imputes and plain and not schema.plain_columns:
-        schema.fills = learn_fills(schema.terms, parts, context.sample, amounts)
+    checked_schema(schema)
+    if imputes and _can_guess_gaps(schema):
+        schema.fills = learn_fills(schema.terms, parts, context.sample, summaries)
     return schema
 
 
-def _bare(term: tuple[Factor, ...]) -> str | None:
-    """Its column, if it is just a column of numbers."""
+def _by_column(schema: Schema) -> dict[str, Any]:
+    """The variable or the category as which a schema reads each column."""
+    found: dict[str, Any] = {}
+    for term in schema.terms:
+        found |= {each.column: each for each in term.variables}
+        found |= {each.column: each for each in categories_of(term)}
+    return found
+
+
+def _learn_factors(
+    plan: Plan,
+    parts: Data[Observations],
+    context: LearningContext,
+    spanned: Collection[str],
+    threads: int,
+) -> tuple[dict[Factor, Term], dict[str, NumberSummary], list[Note]]:
+    """Each factor's term, each number's summary, and their notes in the order of the plan.
+
+    The variables that are learnt, and their absences, are added to the `context`.
+    """
+    # A number that is a term as it stands needs no more than its variable.
+    needed = {factor for term in plan.terms if not _bare_column(term) for factor in term}
+    notes: dict[Factor, list[Note]] = {factor: [] for factor in plan.factors if factor in needed}
+
+    def learner(factor: Factor) -> Learner[Term]:
+        kind = KINDS["bins" if factor.binning else factor.form]
+        return kind.learn(factor, context, notes[factor])
+
+    # Numbers are learnt in the same passes as the terms of labels, and before the terms of numbers.
+    of_labels = [factor for factor in notes if factor.reads_labels]
+    of_numbers = [factor for factor in notes if not factor.reads_labels]
+    first = [*map(learner, of_labels), *_number_learners(plan, context, spanned)]
+    found = learn_together(first, parts, threads)
+    terms, summaries = found[: len(of_labels)], {}
+    for variable, summary in found[len(of_labels) :]:
+        name = variable.column
+        context.variables[name], summaries[name] = variable, summary
+        context.absences.update({(name, code): rows for code, rows in summary.absences.items()})
+    terms += learn_together(list(map(learner, of_numbers)), parts, threads)
+    learnt = dict(zip(of_labels + of_numbers, terms, strict=True))
+    return learnt, summaries, [note for own in notes.values() for note in own]
+
+
+def _can_guess_gaps(schema: Schema) -> bool:
+    """Text and bins have their own place for a gap, and plain columns had no gaps to learn from."""
+    if schema.has_text or schema.has_bins or schema.plain_columns:
+        return False
+    return len(schema.names) <= MOST_FOR_A_MATRIX
+
+
+def _bare_column(term: tuple[Factor, ...]) -> str | None:
+    """The term's column, if the term is just a column of numbers."""
     first = term[0]
-    return first.column if first.form == "plain" and not (term[1:] or first.binning) else None
+    is_bare = len(term) == 1 and first.form == "plain" and not first.binning
+    return first.column if is_bare else None
 
 
 def _number_learners(
@@ -135,19 +177,14 @@ def _number_learners(
             yield learn_variable(name, plan, context, seeks, name in filled, name in spanned)
 
 
-def _on_notation(plan: Plan, variables: dict[str, Variable]) -> list[str]:
-    dated = {name: each for name, each in variables.items() if each.dates and each.fill is not None}
-    notes = [f"{quote(name)} holds dates, which count as days since 1970-01-01." for name in dated]
-    notes += [
-        f"In {quote(name)}, a year of two digits is from {last - 99} to {last}."
-        for name, variable in dated.items()
-        if (last := variable.notation.last_year) < date.today().year
-    ]
-    return notes + [
-        f"{quote(name)} is taken as a number, in {quote(notation.unit)}."
-        for name, notation in plan.notations.items()
-        if notation.unit
-    ]
+def _notation_notes(plan: Plan, variables: dict[str, Variable]) -> list[Note]:
+    dated = [each for each in variables.values() if each.dates and each.fill is not None]
+    notes: list[Note] = [DatesCountAsDays(each.column) for each in dated]
+    for variable in dated:
+        if variable.notation.last_year < date.today().year:
+            notes.append(CenturyOfShortYears(variable.column, variable.notation.last_year))
+    notes += [NumberWithUnit(name, own.unit) for name, own in plan.notations.items() if own.unit]
+    return notes
 
 
 def checked_schema(schema: Schema) -> Schema:
@@ -170,7 +207,7 @@ def coded_terms(plan: Plan, learnt: dict[Factor, Term]) -> list[Term]:
     earlier: dict[Factor, list[frozenset[Factor]]] = {}
     has_constant, size = plan.intercept, 0
     for wanted in plan.terms:
-        if _bare(wanted):
+        if _bare_column(wanted):
             earlier.setdefault(wanted[0], []).append(frozenset(wanted))
             continue
         factors = []
@@ -207,7 +244,7 @@ def _with_indicators(
     marks_gaps: bool,
 ) -> list[Term]:
     """The indicators of a column's gaps and codes come just after its own term, or its first."""
-    bare, others = list(map(_bare, plan.terms)), iter(terms)
+    bare, others = list(map(_bare_column, plan.terms)), iter(terms)
     result, unmarked, own_terms = list[Term](), dict(amounts), set(bare)
     for column in bare:
         if column:

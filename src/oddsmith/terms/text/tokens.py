@@ -22,6 +22,10 @@ _BASE, _OF_A_WORD, _OF_A_RUN = 0x6A09E667F3BCC909, 0xBB67AE8584CAA73B, 0x3C6EF37
 _PAGE, _LONGEST = 2**15, 2**17
 
 
+BITS = 20
+BUCKETS = 2**BITS
+
+
 class Spans(NamedTuple):
     starts: Indices
     ends: Indices
@@ -124,10 +128,6 @@ def distinct_counts(values: Indices) -> tuple[Indices, Indices]:
     np.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
     edges = is_edge.nonzero()[0]
     return values.take(edges[:-1]), edges[1:] - edges[:-1]
-
-
-BITS = 20
-BUCKETS = 2**BITS
 
 
 def buckets_of(keys: Any) -> Indices:
