@@ -323,7 +323,7 @@ class Comparisons:
             )
         return (
             [replace(lines[0], name=term.label)]
-            if lines and term.width == 1 and not term.categories
+            if lines and term.width == 1 and not term.has_levels
             else lines
         )
 

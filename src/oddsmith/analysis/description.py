@@ -13,8 +13,9 @@ from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.gathering import gathered
 from oddsmith.fitting.usable import usable
 from oddsmith.io.columns import Column, Labels, NumberColumn
+from oddsmith.io.reading import as_table
 from oddsmith.io.streams.sums import added
-from oddsmith.io.table import as_table, labels_for
+from oddsmith.io.table import labels_for
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.personal import private_labels

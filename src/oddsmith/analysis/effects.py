@@ -9,7 +9,8 @@ import pandas as pd
 from oddsmith.analysis.intervals import risk_intervals
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.io.table import Table, as_table, table_of_columns
+from oddsmith.io.reading import as_table
+from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Unseen
 from oddsmith.result.inference import is_between_groups, wald_columns, with_few_groups

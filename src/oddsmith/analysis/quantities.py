@@ -23,7 +23,7 @@ from oddsmith.result.result import Result
 from oddsmith.terms.formula.expression import Expression, Is, Variable
 from oddsmith.terms.inputs import Input
 from oddsmith.terms.kinds.bins import Bins
-from oddsmith.terms.kinds.category import LevelGap
+from oddsmith.terms.kinds.category import LevelGap, categories_of
 from oddsmith.terms.kinds.curves import Computed, Curve
 from oddsmith.terms.kinds.numbers import Gap
 from oddsmith.terms.kinds.ranges import Ranges
@@ -222,7 +222,7 @@ class Quantities:
             if (pair := self.frame.two_values(name)) and source.typical not in pair:
                 source = changed(source, typical=pair[0])  # A median may lie between the two.
             return Quantity(name, title, terms, source, source.values)
-        if any(own.open and own.column == name for term in terms for own in term.categories):
+        if any(own.open and own.column == name for term in terms for own in categories_of(term)):
             # An equation that does not name its reference: that is whatever it does not name.
             other = "any other label"
             names: Any = (other, *source.level_names)

@@ -9,6 +9,7 @@ from scipy import special
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.options import require_level
 from oddsmith.result.result import Result
+from oddsmith.terms.kinds.category import categories_of
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
 
@@ -115,7 +116,7 @@ class _Block:
     def absorbs(self, labels: list[str]) -> bool:
         """Whether it can stand in for a term of these factors: its others' levels sum to 1."""
         others = (factor for label, factor in self.factors.items() if label not in labels)
-        return self.factors.keys() >= {*labels} and all(each.categories for each in others)
+        return self.factors.keys() >= {*labels} and all(each.has_levels for each in others)
 
     def add(self, labels: list[str], values: Floats) -> None:
         order = [1 + labels.index(label) for label in self.factors if label in labels]
@@ -144,12 +145,12 @@ def _against_first_levels(schema: Schema, estimates: Floats) -> Floats:
     for term, span in zip(schema.terms, schema.places, strict=True):
         # The first factor varies fastest, so it has the last axis.
         factors = term.factors[::-1]
-        if not (term.categories or any(term.measurements)):
+        if not (term.has_levels or any(term.measurements)):
             continue
         # No interaction holds a number's indicator.
-        shape = [each.width if each.categories else sum(each.measurements) for each in factors]
+        shape = [each.width if each.has_levels else sum(each.measurements) for each in factors]
         own = positions[span][: np.prod(shape)].reshape(shape)
-        omitted = [(sum(own.reference for own in each.categories), 0) for each in factors]
+        omitted = [(sum(own.reference for own in categories_of(each)), 0) for each in factors]
         own = np.pad(own, omitted, constant_values=-1) if np.any(omitted) else own
         values = np.where(own >= 0, estimates[:, own], 0.0)
         blocks.append(_Block({each.label: each for each in factors}, values))
@@ -162,7 +163,7 @@ def _against_first_levels(schema: Schema, estimates: Floats) -> Floats:
         for axis, (label, factor) in enumerate(block.factors.items(), start=1):
             rest = [other for other in block.factors if other != label]
             hosts = (each for each in blocks if each.absorbs(rest))
-            if factor.categories and (host := next(hosts, None)):
+            if factor.has_levels and (host := next(hosts, None)):
                 first = np.moveaxis(block.values, axis, 0)[0].copy()
                 host.add(rest, first)
                 block.values -= np.expand_dims(first, axis)

@@ -16,7 +16,8 @@ from oddsmith.glm.families.ordinal import Ordinal
 from oddsmith.glm.families.random_intercept import RandomIntercept
 from oddsmith.io.columns import Column, Label
 from oddsmith.io.dialect import PLAIN, Dialect
-from oddsmith.io.table import Table, as_table
+from oddsmith.io.reading import as_table
+from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.notes.base import Note
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold

@@ -52,7 +52,7 @@ class Scorer:
         self.model, self.inputs = model, _inputs(model)
         self._reasons = (USUAL_REASONS if model.scale else 0) if reasons is None else reasons
         # An equation refuses a table whose labels all seem to be in another code, but no one label.
-        categories = [each for term in model.schema.terms for each in term.categories]
+        categories = model.schema.categories
         is_open = categories and all(each.open for each in categories)
         self._unseen: Unseen = "average" if is_open else unseen
 
@@ -197,7 +197,7 @@ def _inputs(model: Result) -> dict[str, Input]:
 def _required(model: Result, inputs: dict[str, Input]) -> KeysView[str]:
     """A number with no effect is not needed. A label always is, as it may be a new one."""
     pairs = zip(model.schema.terms, model.schema.places, strict=True)
-    used = (term for term, place in pairs if term.categories or model.estimates[..., place].any())
+    used = (term for term, place in pairs if term.has_levels or model.estimates[..., place].any())
     needed = {each.name for term in used for each in term.inputs()}
     needed.update(model.roles.offset.columns if model.roles.offset else ())
     return dict.fromkeys(name for name in inputs if name in needed).keys()
