@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         LinearRegression,
         LogisticRegression,
         OrdinalRegression,
+        PoissonRegression,
     )
     from oddsmith.functions import log_loss, logit, sigmoid
     from oddsmith.io.reading import read
@@ -41,6 +42,7 @@ __all__ = [
     "OddsmithError",
     "OddsmithWarning",
     "OrdinalRegression",
+    "PoissonRegression",
     "SeparationError",
     "SeparationWarning",
     "describe",
@@ -63,6 +65,7 @@ _HOMES = {
     "LogisticRegression": "estimators.regression",
     "Model": "model",
     "OrdinalRegression": "estimators.regression",
+    "PoissonRegression": "estimators.regression",
     "describe": "analysis.description",
     "fit": "api",
     "from_equation": "api",

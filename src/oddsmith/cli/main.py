@@ -2,14 +2,37 @@
 
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
+from typer.core import TyperCommand
 
 import oddsmith
-from oddsmith.cli import deploy, derive, fit, infer, mail, paper, use
-from oddsmith.cli.common import print_text
+from oddsmith.cli import evaluate, export, fit, inference, predict, report, scorecard, serve, update
+from oddsmith.cli.arguments import OPTIONS
+from oddsmith.cli.filter import filter_message
+from oddsmith.cli.output import print_text
 from oddsmith.util.files import own_inputs
+
+
+class _Command(TyperCommand):
+    """A command whose plain `--help` lists its flags under the headings of the table of options."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in cast(list[Any], self.get_params(ctx)):
+            entry = OPTIONS.get(parameter.name)
+            # Only now are the choices asked for, because a registry is slow to import.
+            if entry and entry.choices and not parameter.metavar:
+                parameter.metavar = "|".join(entry.choices())
+            usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            heading = getattr(parameter, "rich_help_panel", None) or usual
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(heading, []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
 
 app = typer.Typer(
     add_completion=False,
@@ -19,34 +42,34 @@ app = typer.Typer(
 )
 for command in (
     fit.fit,
-    use.predict,
-    use.evaluate,
-    use.show,
-    use.validate,
-    use.report,
-    paper.describe,
-    paper.table,
-    paper.plot,
-    infer.contrast,
-    infer.effects,
-    infer.compare,
-    infer.sample_size,
-    derive.pool,
-    derive.recalibrate,
-    derive.shrink,
-    derive.update,
-    derive.equation,
-    deploy.export,
-    deploy.drift,
-    deploy.cutoffs,
-    deploy.selection,
-    deploy.serve,
+    fit.equation,
+    predict.predict,
+    evaluate.evaluate,
+    evaluate.validate,
+    evaluate.drift,
+    report.report,
+    report.show,
+    report.table,
+    report.describe,
+    report.plot,
+    inference.test,
+    inference.contrast,
+    inference.effects,
+    inference.compare,
+    inference.sample_size,
+    update.update,
+    update.recalibrate,
+    update.shrink,
+    update.pool,
+    scorecard.cutoffs,
+    scorecard.selection,
+    export.export,
+    serve.serve,
 ):
-    app.command()(command)
-app.command("test")(infer.term_tests)
-# Even a mistake in its arguments must not lose a message.
+    app.command(cls=_Command)(command)
+# The filter checks its own arguments, so that even a mistake in them does not lose a message.
 app.command("filter", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(
-    mail.filter_message
+    filter_message
 )
 
 

@@ -1,10 +1,11 @@
-"""`LogisticRegression`, `OrdinalRegression` and `LinearRegression`."""
+"""The estimators in scikit-learn's style: logistic, ordinal, linear and Poisson regression."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
+from inspect import cleandoc
 from operator import attrgetter
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -26,29 +27,25 @@ from oddsmith.estimators.lazy import lazy_on_dask
 from oddsmith.estimators.slopes import slopes_of
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.run import fit_rows
-from oddsmith.io.columns import Label
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, beside, is_dask, is_device_array, namespace, to_host
 from oddsmith.model import Model
-from oddsmith.options import (
-    L1,
+from oddsmith.options import Spec, Standardize, require_threshold
+from oddsmith.options.entry import documented, options_of
+from oddsmith.options.table import (
     L2,
-    Covariance,
-    Firth,
-    Missing,
-    PerColumn,
-    Solver,
-    Spec,
-    Standardize,
-    Unseen,
-    Weighting,
-    require_threshold,
+    ClassifierOptions,
+    EstimatorOptions,
+    OrdinalOptions,
+    ScoringOptions,
 )
 from oddsmith.result.holder import result_of
 from oddsmith.result.result import Result
 from oddsmith.terms.order import ordinal
-from oddsmith.terms.outcome import Outcome, multinomial, present_classes
+from oddsmith.terms.outcome import Outcome, learn_outcome, multinomial, present_classes
 from oddsmith.terms.rows import Rows, read_offset
+
+EstimatorClass = TypeVar("EstimatorClass", bound=type)
 
 
 class _Fitted:
@@ -76,30 +73,22 @@ class _Fitted:
         )
 
 
+def _with_documented_options(estimator: EstimatorClass) -> EstimatorClass:
+    """Add the table's help for each of an estimator's options to its docstring."""
+    arguments = documented(options_of(estimator).values())
+    estimator.__doc__ = f"{cleandoc(estimator.__doc__ or '')}\n\nArgs:\n{arguments}"
+    return estimator
+
+
 @dataclass(eq=False, repr=False)
-class _Estimator(BaseEstimator):
-    l2: L2 = Spec.l2
+class _Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
+    """What the estimators share. Their parameters are the fields of the options they inherit."""
+
+    l2: L2 = EstimatorOptions.l2  # Declared again so that it may be given by position.
     _: KW_ONLY
-    l1: L1 = Spec.l1
+    # As in scikit-learn, a penalty that the user gives sees the features as they are. "auto"
+    # standardises only for a penalty that the automatic rule brings in.
     standardize: Standardize = "auto"
-    penalty_weights: PerColumn = None
-    lower_bounds: PerColumn = None
-    upper_bounds: PerColumn = None
-    cv: Any = Spec.cv
-    seed: int = Spec.seed
-    covariance: Covariance | None = None
-    weighting: Weighting = Spec.weighting
-    missing: Missing = Spec.missing
-    imputations: int = Spec.imputations
-    unseen: Unseen = "auto"
-    solver: Solver = Spec.solver
-    learning_rate: float = Spec.learning_rate
-    max_iter: int | None = None
-    tol: float = Spec.tol
-    patience: int = Spec.patience
-    progress: bool | None = None
-    threads: int | None = None
-    device: str | None = None
 
     model_ = _Fitted(lambda self: vars(self)["model_"])
     coef_ = _Fitted(lambda self: self._slopes()[1])
@@ -120,9 +109,16 @@ class _Estimator(BaseEstimator):
         cluster: Any = None,
         validation: tuple[Any, ...] | None = None,
     ) -> Self:
-        """`groups` share a fold, and `cluster` is for clustered errors.
+        """Fit the model to the features X and the target y.
 
-        `validation`, for `solver="gd"`, is `(X, y)` or `(X, y, offset)`.
+        Args:
+            X: An array, a sparse matrix or a frame, in memory, on a device or on Dask.
+            y: The target of each row.
+            sample_weight: How many rows each row stands for.
+            offset: What is added to each row's linear predictor. Prediction needs it again.
+            groups: Labels by which rows stay together in a fold.
+            cluster: Labels of rows that may be correlated, for clustered standard errors.
+            validation: For `solver="gd"`, the rows to stop early on: `(X, y)` or `(X, y, offset)`.
         """
         spec = Spec.among(vars(self))
         if y is None:
@@ -219,36 +215,43 @@ class _Estimator(BaseEstimator):
         return tags
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class LogisticRegression(ClassifierMixin, _Estimator):
-    """Logistic regression, unpenalised by default. The options are those of `oddsmith.fit`.
+@_with_documented_options
+@dataclass(eq=False, repr=False)
+class LogisticRegression(ClassifierMixin, ClassifierOptions, _Estimator):
+    """Logistic, probit or multinomial regression, unpenalised by default.
 
-    After `fit`, `coef_` and `intercept_` give the log odds of `classes_[1]`, or have a row for each
-    of three or more classes. `coef_` has an entry for each feature, and for a category that is
-    of its largest level, as `coef_names_` says. `model_` is the `oddsmith.Model`, with levels,
-    indicators and standard errors too.
+    After `fit`, `coef_` and `intercept_` give the linear predictor of `classes_[1]`, which under
+    the logit is its log odds. With three or more classes they have a row for each. `coef_` has an
+    entry for each feature. A category's is that of its level with the largest effect, which
+    `coef_names_` names. `model_` is the `oddsmith.Model`, with every level and standard errors.
+
+    Unlike `oddsmith.fit`, the estimators do not standardise for a penalty that you give, unless
+    you ask for that too.
     """
-
-    firth: Firth = Spec.firth
-    threshold: float = Spec.threshold
-    reference_class: Label | None = None
 
     intercept_ = _Fitted(lambda self: self._estimates()[:, 0])
     score = _Estimator.score  # In place of the mixin's, which takes no offset.
 
     @lazy_on_dask
     def decision_function(self, X: Any, offset: Any = None) -> Any:
-        """The log odds of `classes_[1]` or, with more classes, a score for each."""
-        scores = self._predictor(X, offset)
-        return device.like(X, scores if scores.ndim == 1 else self._symmetric(scores).T)
+        """The log odds of `classes_[1]` or, with more classes, a score for each.
+
+        They are log odds under any link, so they are positive where that class is the likelier.
+        """
+        predictor = self._predictor(X, offset)
+        if predictor.ndim == 1:
+            return device.like(X, self._result.distribution.canonical_predictor(predictor))
+        return device.like(X, self._symmetric(predictor).T)
 
     @lazy_on_dask
     def predict_proba(self, X: Any, offset: Any = None) -> Any:
+        """Each row's probability of each class, in the order of `classes_`."""
         predictor = self._predictor(X, offset)
         return device.like(X, self._result.probabilities(predictor))
 
     @lazy_on_dask
     def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
+        """The log of `predict_proba`, which stays accurate for tiny probabilities."""
         predictor, model = self._predictor(X, offset), self._result
         return device.like(
             X, model.class_family.log_probabilities(predictor, model.outcome.event_place)
@@ -256,7 +259,7 @@ class LogisticRegression(ClassifierMixin, _Estimator):
 
     @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> Any:
-        """On the device of X, unless the classes are words."""
+        """Each row's class. The result is on the device of X, unless the classes are words."""
         predictor = self._predictor(X, offset)
         require_threshold(self.threshold)
         positions = self._result.class_positions(predictor, self.threshold)
@@ -267,27 +270,26 @@ class LogisticRegression(ClassifierMixin, _Estimator):
     def _outcome(self, rows: Rows) -> Outcome:
         name, classes = rows.target.name, present_classes(rows.target.labels(), "The target y")
         if len(classes) > 2:
-            return multinomial(name, classes, self.reference_class)
-        return Outcome(name, "logistic", classes, classes[1])
+            return multinomial(name, classes, self.reference_class).with_link(self.link)
+        return Outcome(name, "logistic", classes, classes[1]).with_link(self.link)
 
     def _estimates(self) -> Floats:
         estimates = self._result.estimates
         return estimates[None] if estimates.ndim == 1 else self._symmetric(estimates)
 
     def _symmetric(self, by_class: Any) -> Any:
-        """As scikit-learn has them: summing to zero over the classes, not against a reference."""
+        """Values by class as scikit-learn has them: summing to zero, with no reference class."""
         against_one = len(self._result.compared_classes) < by_class.shape[0]
         return by_class - namespace(by_class).mean(by_class, axis=0) if against_one else by_class
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class OrdinalRegression(LogisticRegression):
+@_with_documented_options
+@dataclass(eq=False, repr=False)
+class OrdinalRegression(OrdinalOptions, LogisticRegression):
     """Proportional odds: logit P(y <= classes_[j]) = cuts_[j] - X @ coef_.
 
     The classes are in the `order` given, or else in that of numbers or of an ordered categorical.
     """
-
-    order: Sequence[Label] | None = None
 
     cuts_ = _Fitted(lambda self: self._result.estimates[: self._result.schema.leading])
     intercept_ = _Fitted(lambda self: -self.cuts_)
@@ -302,7 +304,7 @@ class OrdinalRegression(LogisticRegression):
         rows, request = self._rows(X, y, beside, aligned, classes=not are_numbers)
 
         def outcome_of(rows: Rows) -> Outcome:
-            return ordinal(rows.target, rows.weight_values(), order)
+            return ordinal(rows.target, rows.weight_values(), order).with_link(self.link)
 
         return rows, replace(request, outcome_of=outcome_of, every_level=True)
 
@@ -310,18 +312,43 @@ class OrdinalRegression(LogisticRegression):
         return self._result.estimates
 
 
-class LinearRegression(RegressorMixin, _Estimator):
-    """Least squares, with a penalty if one is given. The options are those of `oddsmith.fit`.
-
-    After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`.
-    """
+class _Regressor(RegressorMixin, _Estimator):
+    """An estimator of a number."""
 
     intercept_ = _Fitted(lambda self: float(self._result.estimates[0]))
     score = _Estimator.score  # In place of the mixin's, which takes no offset.
 
     @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> Any:
-        return device.like(X, self._predictor(X, offset))
+        """Each row's expected value."""
+        predictor = self._predictor(X, offset)
+        return device.like(X, self._result.distribution.mean(predictor))
+
+
+@_with_documented_options
+class LinearRegression(_Regressor):
+    """Least squares, with a penalty if one is given.
+
+    After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`.
+    """
 
     def _outcome(self, rows: Rows) -> Outcome:
         return Outcome(rows.target.name, "linear")
+
+
+@_with_documented_options
+class PoissonRegression(_Regressor):
+    """Counts, by the log of their mean. To model a rate, give the log exposure as the `offset`.
+
+    After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`. `predict` gives
+    the expected count.
+    """
+
+    def _outcome(self, rows: Rows) -> Outcome:
+        # As beside an offset, zeros and ones are counts like any others, and not two classes.
+        return learn_outcome(rows.target, rows.weight_values(), "poisson", has_offset=True)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags

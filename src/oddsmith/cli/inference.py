@@ -1,4 +1,4 @@
-"""The commands that test, contrast and compare, and that plan a sample."""
+"""`oddsmith test`, `contrast`, `effects`, `compare` and `sample-size`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,31 +6,32 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import oddsmith
-from oddsmith.cli.common import (
-    Data,
+from oddsmith.cli.arguments import (
+    DataFile,
     Json,
     Memory,
     ModelFile,
     UnseenLevels,
     load_model,
     pairs_of,
-    print_frame,
-    print_json,
-    print_text,
     reads_a_table,
 )
+from oddsmith.cli.output import print_frame, print_json, print_text
 from oddsmith.io.dialect import Dialect
 
-Level = Annotated[float, Option(help="Of the intervals.")]
+Level = Annotated[float, Option(help="The confidence level of the intervals.")]
 
 
 @reads_a_table
-def term_tests(
+def test(
     dialect: Dialect,
     model_file: ModelFile,
-    data: Data,
+    data: DataFile,
     proportional_odds: Annotated[
-        bool, Option("--proportional-odds", help="Test instead that each acts alike at every cut.")
+        bool,
+        Option(
+            "--proportional-odds", help="Test instead that each has the same effect at every cut."
+        ),
     ] = False,
     as_json: Json = False,
     memory: Memory = None,
@@ -43,15 +44,22 @@ def term_tests(
 
 def contrast(
     model_file: ModelFile,
-    values: Annotated[list[str], Option(help="Such as age=60.", metavar="A=VALUE")],
-    against: Annotated[list[str], Option(help="Such as age=47.", metavar="A=VALUE")],
+    values: Annotated[
+        list[str], Option(help="The values to compare, such as age=60.", metavar="A=VALUE")
+    ],
+    against: Annotated[
+        list[str], Option(help="What they are compared with, such as age=47.", metavar="A=VALUE")
+    ],
     at: Annotated[
-        list[str] | None, Option(help="Others, if not typical.", metavar="B=VALUE")
+        list[str] | None,
+        Option(
+            help="The values of other columns. By default they are typical ones.", metavar="B=VALUE"
+        ),
     ] = None,
     level: Level = 0.95,
     as_json: Json = False,
 ) -> None:
-    """The odds ratio, or the difference, of some values against others."""
+    """Print the effect of having some values rather than others."""
     sides = pairs_of(values, "--values"), pairs_of(against, "--against"), pairs_of(at, "--at")
     found = oddsmith.load(model_file).contrast(*sides, level)
     print_frame(found if found.ndim > 1 else found.to_frame().T, as_json)
@@ -61,16 +69,16 @@ def contrast(
 def effects(
     dialect: Dialect,
     model_file: ModelFile,
-    data: Data,
+    data: DataFile,
     scale: Annotated[
-        Literal["difference", "ratio"], Option(help="Of the mean risks.")
+        Literal["difference", "ratio"], Option(help="How the two mean predictions are compared.")
     ] = "difference",
     level: Level = 0.95,
     unseen: UnseenLevels = "auto",
     as_json: Json = False,
     memory: Memory = None,
 ) -> None:
-    """Average marginal effects over some rows."""
+    """Print the average marginal effects over some rows."""
     model, opened = load_model(model_file, dialect, memory)
     print_frame(model.marginal_effects(opened(data), level, scale=scale, unseen=unseen), as_json)
 
@@ -79,8 +87,8 @@ def effects(
 def compare(
     dialect: Dialect,
     model_file: ModelFile,
-    other: Annotated[Path, Argument(help="A model that holds it, or that it holds.")],
-    data: Data,
+    other: Annotated[Path, Argument(help="A model of the same rows, with fewer terms or more.")],
+    data: DataFile,
     as_json: Json = False,
     memory: Memory = None,
 ) -> None:
@@ -92,15 +100,20 @@ def compare(
 
 
 def sample_size(
-    parameters: Annotated[int, Option(help="The coefficients of all the terms to be tried.")],
+    parameters: Annotated[int, Option(help="How many coefficients all the candidate terms have.")],
     prevalence: Annotated[float, Option(help="The share of rows that will be events.")],
-    auc: Annotated[float | None, Option(help="That the model is expected to have.")] = None,
-    r2: Annotated[float | None, Option(help="Instead, its R-squared of Cox and Snell.")] = None,
-    shrinkage: Annotated[float, Option(help="The least calibration slope.")] = 0.9,
+    auc: Annotated[float | None, Option(help="The AUC that the model is expected to have.")] = None,
+    r2: Annotated[
+        float | None, Option(help="Its expected Cox-Snell R-squared, in place of an AUC.")
+    ] = None,
+    shrinkage: Annotated[float, Option(help="The least acceptable calibration slope.")] = 0.9,
     as_json: Json = False,
 ) -> None:
-    """How many rows a risk model needs, by Riley's criteria."""
+    """Print how many rows a risk model needs, by Riley's criteria."""
     found = oddsmith.sample_size(
         parameters=parameters, prevalence=prevalence, auc=auc, r2=r2, shrinkage=shrinkage
     )
-    print_json(vars(found)) if as_json else print_text(str(found))
+    if as_json:
+        print_json(vars(found))
+    else:
+        print_text(str(found))
