@@ -17,7 +17,7 @@ from oddsmith.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from oddsmith.analysis.description import describe
-    from oddsmith.analysis.planning import sample_size
+    from oddsmith.analysis.sample_size import sample_size
     from oddsmith.api import fit, from_equation, pool
     from oddsmith.estimators.path import regularization_path
     from oddsmith.estimators.regression import (
@@ -69,7 +69,7 @@ _HOMES = {
     "describe": "analysis.description",
     "fit": "api",
     "from_equation": "api",
-    "sample_size": "analysis.planning",
+    "sample_size": "analysis.sample_size",
     "pool": "api",
     "load": "model",
     "log_loss": "functions",

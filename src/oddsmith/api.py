@@ -18,8 +18,8 @@ from oddsmith.model import Model
 from oddsmith.options import FamilyName, Label, Spec
 from oddsmith.options.entry import documented, options_of
 from oddsmith.options.table import FitOptions
-from oddsmith.result.holder import result_of
 from oddsmith.result.pooling import pooled
+from oddsmith.result.result import result_of
 
 Arguments = ParamSpec("Arguments")
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import oddsmith
 from oddsmith.covariance.forms import LowRank
-from oddsmith.result.holder import result_of
+from oddsmith.result.result import result_of
 
 LEVELS, EACH = 210, 50  # With fewer rows the design is simply dense.
 

@@ -8,7 +8,7 @@ import re
 import pytest
 
 import oddsmith
-from oddsmith.result.holder import result_of
+from oddsmith.result.result import result_of
 from tests.samples import ROOT, two_groups
 
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import oddsmith
-from oddsmith.result.holder import result_of
-from oddsmith.result.summary import as_data
+from oddsmith.report.summary import as_data
+from oddsmith.result.result import result_of
 
 
 @pytest.fixture(scope="module")

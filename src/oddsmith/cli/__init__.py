@@ -1,1 +1,1 @@
-"""The command line. `main.py` lists the commands, and each is a function of its own name."""
+"""The command line. `main.py` lists the commands, each under the file that holds it."""

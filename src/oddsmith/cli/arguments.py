@@ -109,7 +109,7 @@ def _parameter_for(entry: Option) -> Parameter:
 
 
 def parsed(flags: Mapping[str, Any], columns: Sequence[str]) -> dict[str, Any]:
-    """The flags that have values, as the keywords of `oddsmith.fit` for a table of those columns."""
+    """The flags that have values, as keywords of `oddsmith.fit` for a table of those columns."""
     options = {}
     for name, value in flags.items():
         if value is not None:
@@ -130,7 +130,7 @@ def load_model(
 ) -> tuple["Model", Callable[[str], "Supply"]]:
     """A saved model, and a function that opens a file by looking for the model's columns."""
     from oddsmith.io.streams.sources import Supply
-    from oddsmith.result.holder import result_of
+    from oddsmith.result.result import result_of
 
     model = oddsmith.load(path)
     dialect = replace(dialect, wanted=result_of(model).dialect_for(path).wanted)

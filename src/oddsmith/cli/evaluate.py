@@ -43,7 +43,7 @@ def evaluate(
     """Measure a model on rows whose outcomes are known."""
     from oddsmith.analysis.evaluation import evaluate_by
     from oddsmith.fitting.frame import ModelFrame
-    from oddsmith.result.holder import result_of
+    from oddsmith.result.result import result_of
 
     model, opened = load_model(model_file, dialect, memory)
     frame = ModelFrame(result_of(model), opened(data), by, unseen, population_rate)

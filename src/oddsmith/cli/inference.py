@@ -23,7 +23,7 @@ Level = Annotated[float, Option(help="The confidence level of the intervals.")]
 
 
 @reads_a_table
-def test(
+def term_tests(
     dialect: Dialect,
     model_file: ModelFile,
     data: DataFile,

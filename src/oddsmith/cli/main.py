@@ -52,7 +52,6 @@ for command in (
     report.table,
     report.describe,
     report.plot,
-    inference.test,
     inference.contrast,
     inference.effects,
     inference.compare,
@@ -67,6 +66,7 @@ for command in (
     serve.serve,
 ):
     app.command(cls=_Command)(command)
+app.command("test", cls=_Command)(inference.term_tests)
 # The filter checks its own arguments, so that even a mistake in them does not lose a message.
 app.command("filter", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(
     filter_message

@@ -66,7 +66,7 @@ def print_json(content: Any) -> None:
 
 def print_model(model: "Model", as_json: bool) -> None:
     from oddsmith.report.summary import as_data
-    from oddsmith.result.holder import result_of
+    from oddsmith.result.result import result_of
 
     if as_json:
         print_json(as_data(result_of(model)))

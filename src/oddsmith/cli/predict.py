@@ -57,7 +57,7 @@ def predict(
     from oddsmith.analysis.scoring import each_table
     from oddsmith.io.writing import write_csv, write_parquet
     from oddsmith.report.workbook import write_workbook
-    from oddsmith.result.holder import result_of
+    from oddsmith.result.result import result_of
 
     writers: dict[str, Any] = {
         ".csv": write_csv,

@@ -128,7 +128,7 @@ def describe(
     out: Document = None,
 ) -> None:
     """Write Table 1: counts, percentages, means and medians."""
-    from oddsmith.io.table import as_table
+    from oddsmith.io.reading import as_table
     from oddsmith.report.documents import require_document_name, write_document
     from oddsmith.report.manuscript import description_sheet
 
@@ -173,7 +173,7 @@ def plot(
 
     from matplotlib import pyplot
 
-    from oddsmith.io.table import as_table
+    from oddsmith.io.reading import as_table
 
     protect_inputs(out, model_file, data)
     ending = ending_of(out, [".png", ".svg", ".pdf"])

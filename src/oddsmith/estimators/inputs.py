@@ -16,7 +16,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.estimators.device import as_bytes, device_table
 from oddsmith.fitting.request import Request, roles_among
 from oddsmith.io.columns import CategoryColumn, Column, Labels, NumberColumn
-from oddsmith.io.table import Table, as_table, matrix_table, sparse_table
+from oddsmith.io.reading import as_table
+from oddsmith.io.table import Table, matrix_table, sparse_table
 from oddsmith.linalg.arrays import is_device_array, to_host
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows

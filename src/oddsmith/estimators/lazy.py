@@ -20,7 +20,6 @@ from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import is_dask
 from oddsmith.metrics.merging import overall
 from oddsmith.metrics.scored import Scored
-from oddsmith.result.holder import result_of
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows
 from oddsmith.util.threads import available_threads
@@ -89,7 +88,8 @@ def score(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> float:
     parts = _blocks(X, y, weights, offset).map(scored)
     if classes:  # As in memory, a label that the model lacks is a miss and no error.
         return float(np.divide(*parts.reduce(hits, add)))
-    return float(overall(parts, result_of(estimator.model_).outcome).r2)
+    # The parts hold predicted means, so whatever the family they are scored as a linear model's.
+    return float(overall(parts, Outcome("y", "linear")).r2)
 
 
 def _blocks(X: Any, *vectors: Any) -> Data[tuple[Any, ...]]:

@@ -39,8 +39,7 @@ from oddsmith.options.table import (
     OrdinalOptions,
     ScoringOptions,
 )
-from oddsmith.result.holder import result_of
-from oddsmith.result.result import Result
+from oddsmith.result.result import Result, result_of
 from oddsmith.terms.order import ordinal
 from oddsmith.terms.outcome import Outcome, learn_outcome, multinomial, present_classes
 from oddsmith.terms.rows import Rows, read_offset

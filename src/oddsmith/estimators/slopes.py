@@ -21,7 +21,7 @@ def slopes_of(
     sizes, places = np.abs(estimates).reshape(-1, estimates.shape[-1]).max(axis=0), {}
     for term, span in zip(schema.terms, schema.places, strict=True):
         if term.inputs() and term.width:
-            places[term.label] = span.start + int(sizes[span].argmax() if term.categories else 0)
+            places[term.label] = span.start + int(sizes[span].argmax() if term.has_levels else 0)
     names = [schema.names[places[name]] if name in places else name for name in features]
     found = np.array([places.get(name, -1) for name in features], dtype=np.intp)
     return names, np.where(found >= 0, estimates[..., found], 0.0)

@@ -38,12 +38,12 @@ class Model(ScorecardMethods, InferenceMethods, PerformanceMethods, WritingMetho
     """
 
     def __repr__(self) -> str:
-        from oddsmith.result.summary import as_text
+        from oddsmith.report.summary import as_text
 
         return as_text(self._result)
 
     def _repr_html_(self) -> str:
-        from oddsmith.result.summary import as_html
+        from oddsmith.report.summary import as_html
 
         return as_html(self._result)
 

@@ -10,9 +10,8 @@ from oddsmith.io.columns import Label
 from oddsmith.io.streams.sources import Supply
 from oddsmith.linalg.arrays import Floats, is_dask
 from oddsmith.result.groups import GroupEffects, Sets
-from oddsmith.result.holder import ResultHolder
 from oddsmith.result.record import Scale, Tuning
-from oddsmith.result.result import Result
+from oddsmith.result.result import Result, ResultHolder
 from oddsmith.solve.estimate import Convergence, Method
 
 if TYPE_CHECKING:

@@ -12,7 +12,8 @@ from oddsmith.model.base import (
     training_frame_for,
 )
 from oddsmith.options import Unseen
-from oddsmith.result.holder import result_of
+from oddsmith.result.inference import coefficient_frame
+from oddsmith.result.result import result_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +26,7 @@ class InferenceMethods(ModelAttributes):
         It is indexed by name, and for a multinomial model by class and name. Where a coefficient's
         exponential means something, such as an `odds_ratio` or a `rate_ratio`, it has that too.
         """
-        return self._result.coefficients(level)
+        return coefficient_frame(self._result, level)
 
     def odds_ratios(
         self,
@@ -48,15 +49,10 @@ class InferenceMethods(ModelAttributes):
             by: A column that defines subgroups. Each gets its own ratios, and the interaction
                 is tested.
         """
-        from oddsmith.analysis.ratios import as_odds_ratios, effects_table
+        from oddsmith.analysis.ratios import ratios_table
 
-        if self._result.outcome.ratio is None:
-            raise OddsmithError(
-                f"A {self._result.distribution.title} has differences, not odds ratios. Use "
-                "coefficients() or marginal_effects()."
-            )
         frame = training_frame_for(self._result, data, memory, by=by)
-        return as_odds_ratios(effects_table(frame.complete, per, crude, level))
+        return ratios_table(frame.complete, per, crude, level)
 
     def profile_intervals(
         self, data: Any, level: float = 0.95, *, memory: Memory = None

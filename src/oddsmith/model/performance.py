@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from oddsmith.errors import OddsmithError
 from oddsmith.model.base import Memory, ModelAttributes, frame_for, training_frame_for
 from oddsmith.options import Unseen
-from oddsmith.result.holder import result_of
+from oddsmith.result.result import result_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from itertools import count
-from typing import Any, Literal, TypeAlias, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from oddsmith.options.checks import Check, require_one_of
 
@@ -78,7 +78,7 @@ class Option:
 def option(default: Value, group: Group, help: str, **more: Any) -> Value:
     """Declare an entry as a field of a dataclass. `more` are the other fields of `Option`."""
     entry = Option(group=group, help=help, position=next(_positions), **more)
-    return cast(Value, field(default=default, metadata={"option": entry}))
+    return field(default=default, metadata={"option": entry})
 
 
 def options_of(owner: type) -> dict[str, Option]:

@@ -528,7 +528,7 @@ class ClassifierOptions:
 class OrdinalOptions:
     """For `fit`, the command line and `OrdinalRegression`."""
 
-    order: Iterable[Label] | None = option(
+    order: Sequence[Label] | None = option(
         None,
         Group.MODEL,
         "The levels of an ordinal target, from the lowest. Numbers need none.",
