@@ -1,4 +1,4 @@
-"""Exact, fast logistic, multinomial and linear regression, from a file to a saved model."""
+"""Exact, fast logistic, linear and Poisson regression, from a file to a saved model."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""The command line as a whole process, which may change settings that a library must not."""
+"""Starts the command line, with settings for the whole process that a library must not change."""
 
 import gc
 import os
@@ -12,11 +12,13 @@ def console() -> None:
     gc.set_threshold(200_000)
     # A fit has threads of its own, and those of BLAS would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A thread that is parsing would otherwise wait 5 ms on an importing one after every call.
+    # One thread imports while another parses. By default the parser would wait 5 ms for the GIL
+    # after every call into Arrow.
     sys.setswitchinterval(2e-4)
     for name in "SIGTERM", "SIGHUP":
-        # Windows has no hang-up, and nohup has asked for it to be ignored.
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+        # Windows has no SIGHUP, and a signal that nohup ignores must stay ignored.
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
     _spare_numpy_tools()
     from oddsmith.cli.main import main
@@ -24,11 +26,14 @@ def console() -> None:
     try:
         main()
     finally:
-        gc.freeze()
+        gc.freeze()  # The process is ending, so a last collection would only take time.
 
 
 def _spare_numpy_tools() -> None:
-    """SciPy copies every name that NumPy lists, and so imports these, which no command uses."""
+    """Hide the parts of NumPy that no command uses, so that they are not imported.
+
+    SciPy copies every name that NumPy lists, which would import them all.
+    """
     import numpy as np
 
     tools = {"f2py", "testing", "polynomial", "char", "rec", "ctypeslib", "core"}
@@ -37,7 +42,7 @@ def _spare_numpy_tools() -> None:
 
 
 def _stop(number: int, _: object) -> None:
-    """End by an exception, which removes any half-written output."""
+    """End the process by raising SystemExit, so that any half-written output is removed."""
     signal.signal(number, signal.SIG_IGN)  # A closing terminal and its shell each send one.
     with suppress(OSError):
         os.write(2, f"Error: Stopped by {signal.Signals(number).name}.\n".encode())

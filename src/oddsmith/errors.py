@@ -30,7 +30,7 @@ class CellError(OddsmithError):
         self.positions, self.describe, self.remedy = positions, describe, remedy
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self.args  # The rows stay in the process that has their table.
+        return type(self), self.args  # `describe` needs the table, which is not pickled.
 
 
 class SeparationError(OddsmithError):
@@ -63,7 +63,10 @@ class ConvergenceWarning(OddsmithWarning):
 
 @contextmanager
 def device_memory() -> Iterator[None]:
-    """PyTorch and CuPy each have an error of this name, and neither may be imported to catch it."""
+    """Turn a device's lack of memory into our error.
+
+    PyTorch's and CuPy's errors are known by their name, so that neither library is imported.
+    """
     try:
         yield
     except Exception as error:
@@ -80,7 +83,10 @@ _quiet = ContextVar("quiet", default=False)
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """For fits that the user never sees. Unlike a warnings filter, it affects no other thread."""
+    """Silence our warnings, for a fit that the user never sees.
+
+    Unlike a warnings filter, this affects no other thread.
+    """
     token = _quiet.set(True)
     try:
         yield
@@ -89,7 +95,7 @@ def quietly() -> Iterator[None]:
 
 
 def warn(message: str, category: type[Warning] = OddsmithWarning) -> None:
-    """At the user's own line, however deep in the package the cause was found."""
+    """Warn at the user's own line, however deep in the package the cause was found."""
     if _quiet.get():
         return
     frame, level, package = sys._getframe(), 1, str(Path(__file__).parent)

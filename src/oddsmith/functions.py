@@ -1,4 +1,4 @@
-"""The functions that logistic regression is made of, accurate at extreme values."""
+"""The public `sigmoid`, `logit` and `log_loss`, which stay accurate at extreme values."""
 
 from typing import Any
 

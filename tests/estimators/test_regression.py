@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from oddsmith import LinearRegression, LogisticRegression, OddsmithError
+from oddsmith import LinearRegression, LogisticRegression, OddsmithError, PoissonRegression
 from tests.samples import credit, simulate
 
 
@@ -76,6 +76,6 @@ def test_bad_input(change, message):
 @pytest.mark.filterwarnings(
     "ignore::oddsmith.OddsmithWarning", "ignore::scipy.sparse.SparseWarning"
 )
-@parametrize_with_checks([LogisticRegression(), LinearRegression()])
+@parametrize_with_checks([LogisticRegression(), LinearRegression(), PoissonRegression()])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

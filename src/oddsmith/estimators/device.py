@@ -1,4 +1,4 @@
-"""Arrays that live on a device. X stays there, and all that goes with it is checked on the host."""
+"""The estimators' work on device arrays. X stays there, and the rest is checked on the host."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -19,18 +19,19 @@ from oddsmith.solve.passes.device import DeviceDataset
 
 
 def holding(X: Any) -> AbstractContextManager[None]:
+    """A context for work on X, in which a device that runs out of memory raises our error."""
     return _on_its_device(X) if is_device_array(X) else nullcontext()
 
 
 @contextmanager
 def _on_its_device(X: Any) -> Iterator[None]:
-    """CuPy computes on its current GPU, so for a while that is the one that X is on."""
+    """CuPy computes on its current GPU, so the one that holds X is made current."""
     with device_memory(), X.device if hasattr(X.device, "use") else nullcontext():
         yield
 
 
 def device_table(X: Any) -> Table:
-    """A column comes to the host only if it is asked for, as it is to fill its gaps."""
+    """X as a table. A column is copied to the host only when needed, such as to fill its gaps."""
     if "strided" not in str(getattr(X, "layout", "strided")):
         raise OddsmithError("A sparse tensor cannot be used. Give a SciPy sparse matrix.")
     X = X.detach() if hasattr(X, "detach") else X
@@ -53,8 +54,9 @@ def device_table(X: Any) -> Table:
 
 
 def as_bytes(classes: Any) -> Any:
-    """If they are small whole numbers. The host then has an eighth as much to fetch and to read."""
-    xp = namespace(classes := classes.detach() if hasattr(classes, "detach") else classes)
+    """Class labels as bytes if they are small whole numbers, so that there is less to copy."""
+    classes = classes.detach() if hasattr(classes, "detach") else classes
+    xp = namespace(classes)
     if not xp.isdtype(classes.dtype, ("real floating", xp.int32, xp.int64)):
         return classes
     fits = xp.all((classes == xp.round(classes)) & (classes >= 0) & (classes < 128))
@@ -62,7 +64,11 @@ def as_bytes(classes: Any) -> Any:
 
 
 def predictor_on_device(model: Result, table: Table, unseen: Unseen, offset: Floats | None) -> Any:
-    """Anything but finite numbers for plain terms is worked out on the host, and sent back."""
+    """The linear predictor, as an array on the device that holds the table.
+
+    Only plain numeric terms with finite values are computed there. Any other model, or rows with
+    gaps, are scored on the host and the result is sent back.
+    """
     X = table.matrix
     if list(model.schema.plain_columns or ()) == list(table.names):
         shifts = None if offset is None else beside(X, offset)
@@ -74,6 +80,6 @@ def predictor_on_device(model: Result, table: Table, unseen: Unseen, offset: Flo
 
 
 def like(X: Any, values: Any) -> Any:
-    """On a device, results have the precision of X."""
+    """The values in single precision if X is on a device in single precision."""
     is_single = is_device_array(X) and X.dtype == namespace(X).float32
     return namespace(X).astype(values, X.dtype) if is_single else values

@@ -32,7 +32,7 @@ def _as_our_error() -> Iterator[None]:
 
 
 def unmasked(values: Any) -> Any:
-    """On the host, and with missing values in place of a masked array's masked ones."""
+    """The values on the host, with a masked array's masked entries as missing values."""
     if is_device_array(values):
         return to_host(values)
     if not isinstance(values, np.ma.MaskedArray):
@@ -51,10 +51,11 @@ def column_names(X: Any) -> list[str] | None:
 
 
 def table_of(X: Any, allow_empty: bool = False) -> Table:
-    """Columns without names are called x0, x1 and so on."""
+    """X as a table. Columns without names are called x0, x1 and so on."""
     if is_device_array(X):
         return device_table(X)
-    if isinstance(X := unmasked(X), Table):
+    X = unmasked(X)
+    if isinstance(X, Table):
         return X
     is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
     if is_matrix and (X.size or (allow_empty and X.shape[1])):
@@ -96,7 +97,10 @@ def _labels_of(name: str, values: Any, table: Table) -> Column:
 
 
 def features_request(rows: Rows, outcome_of: Callable[[Rows], Outcome]) -> Request:
-    """Its roles are what the columns would be called, if the model were given a table."""
+    """A request to fit every column of X as it is.
+
+    Its roles name y, the weights and so on, by which the model can later find them in a table.
+    """
     named = {role: getattr(rows, role) for role in ("target", "weights", "offset", "cluster")}
     roles = roles_among({role: column and column.name for role, column in named.items()})
     return Request(roles, outcome_of, rows.table.names, features=True, notes=rows.table.notes)
@@ -125,7 +129,8 @@ def _target_of(y: Any, table: Table, classes: bool) -> Column:
     if values.dtype.kind in "biuf":
         column = NumberColumn(name, None, values, values.dtype.kind == "b")
         labels = column.labels().levels
-        # scikit-learn objects to fractions, and to as many classes as half the rows. It is slow.
+        # scikit-learn's check is slow, so it runs only where it could object: to labels with
+        # fractions, or to as many classes as half the rows.
         is_doubtful = 2 * len(labels) > len(values) or float in map(type, labels)
         if len(labels) > 2 and is_doubtful:
             with _as_our_error():

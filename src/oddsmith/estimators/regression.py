@@ -1,75 +1,31 @@
 """The estimators in scikit-learn's style: logistic, ordinal, linear and Poisson regression."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from inspect import cleandoc
-from operator import attrgetter
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin, RegressorMixin
 
-from oddsmith.data import Data, InMemory
-from oddsmith.errors import OddsmithError
-from oddsmith.estimators import device, lazy
-from oddsmith.estimators.inputs import (
-    column_names,
-    features_request,
-    numbers_of,
-    rows_of,
-    table_of,
-    unmasked,
-)
-from oddsmith.estimators.lazy import lazy_on_dask
-from oddsmith.estimators.slopes import slopes_of
+from oddsmith.data import Data
+from oddsmith.estimators import device
+from oddsmith.estimators.base import Estimator, FittedAttribute
+from oddsmith.estimators.on_dask import lazy_on_dask
 from oddsmith.fitting.request import Request
-from oddsmith.fitting.run import fit_rows
 from oddsmith.io.table import Table
-from oddsmith.linalg.arrays import Floats, beside, is_dask, is_device_array, namespace, to_host
-from oddsmith.model import Model
-from oddsmith.options import Spec, Standardize, require_threshold
+from oddsmith.linalg.arrays import Floats, beside, namespace, to_host
+from oddsmith.options import require_threshold
 from oddsmith.options.entry import documented, options_of
 from oddsmith.options.table import (
-    L2,
     ClassifierOptions,
-    EstimatorOptions,
     OrdinalOptions,
-    ScoringOptions,
 )
-from oddsmith.result.result import Result, result_of
 from oddsmith.terms.order import ordinal
 from oddsmith.terms.outcome import Outcome, learn_outcome, multinomial, present_classes
-from oddsmith.terms.rows import Rows, read_offset
+from oddsmith.terms.rows import Rows
 
 EstimatorClass = TypeVar("EstimatorClass", bound=type)
-
-
-class _Fitted:
-    """An attribute that is read from the model. Predictions are too, so it cannot be changed."""
-
-    def __init__(self, read: Callable[[Any], Any]) -> None:
-        self._read = read
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, estimator: Any, owner: type) -> Any:
-        if estimator is None:
-            return self
-        if "model_" not in vars(estimator):
-            raise AttributeError(f"{owner.__name__} has no {self._name} yet. Call fit first.")
-        if isinstance(value := self._read(estimator), np.ndarray):
-            value.flags.writeable = False
-        return value
-
-    def __set__(self, estimator: Any, value: Any) -> None:
-        raise AttributeError(
-            f"{self._name} describes the fit, and cannot be set. To shift predictions, give them "
-            "an offset; to fix a coefficient, fit with equal lower_bounds and upper_bounds."
-        )
 
 
 def _with_documented_options(estimator: EstimatorClass) -> EstimatorClass:
@@ -79,144 +35,9 @@ def _with_documented_options(estimator: EstimatorClass) -> EstimatorClass:
     return estimator
 
 
-@dataclass(eq=False, repr=False)
-class _Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
-    """What the estimators share. Their parameters are the fields of the options they inherit."""
-
-    l2: L2 = EstimatorOptions.l2  # Declared again so that it may be given by position.
-    _: KW_ONLY
-    # As in scikit-learn, a penalty that the user gives sees the features as they are. "auto"
-    # standardises only for a penalty that the automatic rule brings in.
-    standardize: Standardize = "auto"
-
-    model_ = _Fitted(lambda self: vars(self)["model_"])
-    coef_ = _Fitted(lambda self: self._slopes()[1])
-    coef_names_ = _Fitted(lambda self: self._slopes()[0])
-    l2_ = _Fitted(attrgetter("model_.l2"))
-    l1_ = _Fitted(attrgetter("model_.l1"))
-    n_iter_ = _Fitted(attrgetter("model_.convergence.steps"))
-    loss_history_ = _Fitted(attrgetter("model_.loss_history"))
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        offset: Any = None,
-        groups: Any = None,
-        cluster: Any = None,
-        validation: tuple[Any, ...] | None = None,
-    ) -> Self:
-        """Fit the model to the features X and the target y.
-
-        Args:
-            X: An array, a sparse matrix or a frame, in memory, on a device or on Dask.
-            y: The target of each row.
-            sample_weight: How many rows each row stands for.
-            offset: What is added to each row's linear predictor. Prediction needs it again.
-            groups: Labels by which rows stay together in a fold.
-            cluster: Labels of rows that may be correlated, for clustered standard errors.
-            validation: For `solver="gd"`, the rows to stop early on: `(X, y)` or `(X, y, offset)`.
-        """
-        spec = Spec.among(vars(self))
-        if y is None:
-            raise OddsmithError("The estimator requires y to be passed, but the target y is None.")
-        with device.holding(X):
-            beside = sample_weight, offset, groups, cluster
-            rows, request = self._given(X, y, beside, None)
-            features, names, held_out = request.predictors, column_names(X), None
-            if validation is not None:
-                length = 2 if offset is None else 3
-                if not isinstance(validation, tuple | list) or len(validation) != length:
-                    raise OddsmithError(
-                        "Give validation as (X, y), or (X, y, offset) with an offset."
-                    )
-                aligned = partial(self._aligned, names=names, width=len(features))
-                other_X, other_y, *shifts = validation
-                held_out = self._given(other_X, other_y, (None, *shifts), aligned)[0]
-            result = fit_rows(rows, request, spec, held_out)
-        self.__dict__["model_"] = Model(result)
-        self._features, self.n_features_in_ = features, len(features)
-        self.__dict__.pop("feature_names_in_", None)
-        if names:
-            self.feature_names_in_ = np.array(names, dtype=object)
-        if result.distribution.has_classes:
-            is_remote = is_dask(y) or is_device_array(y)
-            self.classes_ = np.array(result.classes, None if is_remote else np.asarray(y).dtype)
-        return self
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """The accuracy of a classifier, and otherwise R-squared."""
-        if is_dask(X):
-            return lazy.score(self, X, y, sample_weight, offset)
-        metric = accuracy_score if isinstance(self, ClassifierMixin) else r2_score
-        predicted = unmasked(self.predict(X, offset))
-        return float(metric(unmasked(y), predicted, sample_weight=unmasked(sample_weight)))
-
-    @property
-    def _result(self) -> Result:
-        return result_of(self.model_)
-
-    def _given(
-        self, X: Any, y: Any, beside: Sequence[Any], aligned: Callable[[Any], Table] | None
-    ) -> tuple[Data[Rows], Request]:
-        """`beside` are the weights, offset, groups and clusters."""
-        return self._rows(X, y, beside, aligned, isinstance(self, ClassifierMixin))
-
-    def _rows(
-        self, X: Any, y: Any, beside: Sequence[Any], aligned: Any, classes: bool
-    ) -> tuple[Data[Rows], Request]:
-        if is_dask(X):
-            table = aligned or partial(table_of, allow_empty=True)
-            return lazy.rows_on_cluster(X, y, beside, table, classes, self._outcome)
-        rows = rows_of((aligned or table_of)(X), y, classes, *beside)
-        return InMemory(rows), features_request(rows, self._outcome)
-
-    def _outcome(self, rows: Rows) -> Outcome:
-        raise NotImplementedError
-
-    def _estimates(self) -> Floats:
-        return self._result.estimates
-
-    def _slopes(self) -> tuple[list[str], Floats]:
-        return slopes_of(self._result.schema, self._features, self._estimates())
-
-    def _predictor(self, X: Any, offset: Any) -> Any:
-        check_is_fitted(self, "model_")
-        if offset is None and self._result.roles.offset:
-            raise OddsmithError(
-                "The model was fitted with an offset, so prediction needs it too. Give offset=."
-            )
-        table = self._aligned(X, getattr(self, "feature_names_in_", None), self.n_features_in_)
-        values = None if offset is None else read_offset(numbers_of("offset", offset, table))
-        if is_device_array(X):
-            with device.holding(X):
-                return device.predictor_on_device(self._result, table, self.unseen, values)
-        return self._result.predictor(table, self.unseen, values)
-
-    def _aligned(self, X: Any, names: Any, width: int) -> Table:
-        """Columns are matched by name where both sides have names, and otherwise by position."""
-        table = table_of(X, allow_empty=True)
-        if names is not None and column_names(X):
-            return table
-        if len(table.names) != width:
-            raise OddsmithError(
-                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
-                f"{width} features as input. Give the columns that it was fitted on."
-            )
-        return table.renamed(None if names is None else list(names))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.missing != "error"
-        tags.input_tags.sparse = True
-        return tags
-
-
 @_with_documented_options
 @dataclass(eq=False, repr=False)
-class LogisticRegression(ClassifierMixin, ClassifierOptions, _Estimator):
+class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
     """Logistic, probit or multinomial regression, unpenalised by default.
 
     After `fit`, `coef_` and `intercept_` give the linear predictor of `classes_[1]`, which under
@@ -228,8 +49,8 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, _Estimator):
     you ask for that too.
     """
 
-    intercept_ = _Fitted(lambda self: self._estimates()[:, 0])
-    score = _Estimator.score  # In place of the mixin's, which takes no offset.
+    intercept_ = FittedAttribute(lambda self: self._estimates()[:, 0])
+    score = Estimator.score  # In place of the mixin's, which takes no offset.
 
     @lazy_on_dask
     def decision_function(self, X: Any, offset: Any = None) -> Any:
@@ -290,15 +111,15 @@ class OrdinalRegression(OrdinalOptions, LogisticRegression):
     The classes are in the `order` given, or else in that of numbers or of an ordered categorical.
     """
 
-    cuts_ = _Fitted(lambda self: self._result.estimates[: self._result.schema.leading])
-    intercept_ = _Fitted(lambda self: -self.cuts_)
+    cuts_ = FittedAttribute(lambda self: self._result.estimates[: self._result.schema.leading])
+    intercept_ = FittedAttribute(lambda self: -self.cuts_)
 
     def _given(
         self, X: Any, y: Any, beside: Sequence[Any], aligned: Callable[[Any], Table] | None
     ) -> tuple[Data[Rows], Request]:
-        declared = getattr(y, "dtype", None)
-        is_ordered = getattr(declared, "ordered", False) and self.order is None
-        order = list(declared.categories) if is_ordered else self.order  # type: ignore[union-attr]
+        order, declared = self.order, getattr(y, "dtype", None)
+        if order is None and declared is not None and getattr(declared, "ordered", False):
+            order = list(declared.categories)
         are_numbers = np.asarray(getattr(y, "_meta", y)).dtype.kind in "iuf"
         rows, request = self._rows(X, y, beside, aligned, classes=not are_numbers)
 
@@ -311,11 +132,11 @@ class OrdinalRegression(OrdinalOptions, LogisticRegression):
         return self._result.estimates
 
 
-class _Regressor(RegressorMixin, _Estimator):
+class _Regressor(RegressorMixin, Estimator):
     """An estimator of a number."""
 
-    intercept_ = _Fitted(lambda self: float(self._result.estimates[0]))
-    score = _Estimator.score  # In place of the mixin's, which takes no offset.
+    intercept_ = FittedAttribute(lambda self: float(self._result.estimates[0]))
+    score = Estimator.score  # In place of the mixin's, which takes no offset.
 
     @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> Any:
@@ -325,6 +146,7 @@ class _Regressor(RegressorMixin, _Estimator):
 
 
 @_with_documented_options
+@dataclass(eq=False, repr=False)
 class LinearRegression(_Regressor):
     """Least squares, with a penalty if one is given.
 
@@ -336,6 +158,7 @@ class LinearRegression(_Regressor):
 
 
 @_with_documented_options
+@dataclass(eq=False, repr=False)
 class PoissonRegression(_Regressor):
     """Counts, by the log of their mean. To model a rate, give the log exposure as the `offset`.
 

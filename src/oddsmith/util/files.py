@@ -32,7 +32,8 @@ _REMEDIES = {
     errno.EPIPE: "What was reading it stopped early. Write to a file to get all of it.",
 }
 
-# A table or a model outlives the call that read its file, so the process remembers for it.
+# The files that the process has read. They are kept for all of it, because a table or a model may
+# be written out long after the call that read its file.
 _inputs: set[tuple[int, ...]] = set()
 _drafts: ContextVar[list[tuple[Path, Path]] | None] = ContextVar("drafts", default=None)
 
@@ -44,7 +45,7 @@ def remember_inputs(paths: Iterable[PathLike]) -> None:
 
 @contextmanager
 def own_inputs() -> Iterator[None]:
-    """For one command, which may replace what an earlier one in the process has read."""
+    """Start with no remembered inputs, so that a command may replace what an earlier one read."""
     earlier = set(_inputs)
     _inputs.clear()
     try:
@@ -63,7 +64,7 @@ def require_writable(output: PathLike) -> None:
 
 
 def ending_of(output: PathLike, known: Collection[str]) -> str:
-    """Which of the `known` endings the name has. The first, for no ending or for a device."""
+    """Which of the `known` endings the name has. A device, or a name with none, gets the first."""
     path, (usual, *others) = Path(output).expanduser(), known
     if (ending := path.suffix.lower()) in known:
         return ending
@@ -78,15 +79,16 @@ def ending_of(output: PathLike, known: Collection[str]) -> str:
 
 
 def require_ending(output: PathLike, ending: str) -> None:
-    """For an output of one format, which may have any name that does not promise another."""
+    """Refuse a name whose ending belongs to another format. Any other ending is allowed."""
     if Path(output).suffix.lower() in _FORMATS:
         ending_of(output, [ending])
 
 
 @contextmanager
 def together() -> Iterator[list[tuple[Path, Path]]]:
-    """The files written inside appear when it ends, or not at all."""
-    if (drafts := _drafts.get()) is not None:
+    """The files that are written within this context all appear when it ends, or none does."""
+    drafts = _drafts.get()
+    if drafts is not None:
         yield drafts
         return
     drafts = []
@@ -103,7 +105,10 @@ def together() -> Iterator[list[tuple[Path, Path]]]:
 
 @contextmanager
 def writing(output: PathLike | None) -> Iterator[BinaryIO]:
-    """`None` is standard output. A file is written beside its place, and renamed when whole."""
+    """Open an output, where `None` is standard output.
+
+    A file is written under a temporary name in its own folder, and is renamed once it is whole.
+    """
     if output is None:
         with _explaining("standard output"), _standard_output() as file:
             yield file
@@ -111,12 +116,14 @@ def writing(output: PathLike | None) -> Iterator[BinaryIO]:
     require_writable(output)
     path = Path(output).expanduser()
     with together() as drafts, _explaining(output):
-        if (descriptor := _descriptor_of(path)) is not None or _is_device(path):
+        descriptor = _descriptor_of(path)
+        if descriptor is not None or _is_device(path):
             with _opened(path if descriptor is None else os.dup(descriptor), "wb") as file:
                 yield file
             return
         destination = Path(os.path.realpath(path))
-        drafts.append((draft := _beside(destination), destination))
+        draft = _beside(destination)
+        drafts.append((draft, destination))
         with _opened(draft, "xb") as file:
             if destination.exists():
                 shutil.copymode(destination, draft)
@@ -134,7 +141,7 @@ def write_atomically(output: PathLike | None, content: bytes) -> None:
 
 
 def _identity(file: PathLike | int) -> tuple[int, ...] | None:
-    """Of a regular file. The size and the time tell it from a later file with the same inode."""
+    """What identifies a regular file. Its size and time tell it from a later one at that inode."""
     with suppress(OSError):
         status = os.fstat(file) if isinstance(file, int) else Path(file).expanduser().stat()
         if stat.S_ISREG(status.st_mode):
@@ -143,17 +150,21 @@ def _identity(file: PathLike | int) -> tuple[int, ...] | None:
 
 
 def _require_not_an_input(file: Path | int, name: object) -> None:
-    if (identity := _identity(file)) and (identity in _inputs or identity == _identity(0)):
+    identity = _identity(file)
+    if identity and (identity in _inputs or identity == _identity(0)):
         raise OddsmithError(f"Writing {name} would overwrite an input. Choose another name.")
 
 
 def _is_device(path: Path) -> bool:
-    """Or a pipe."""
+    """Whether it is a device or a pipe, which is written to and never replaced."""
     return path.exists() and not path.is_file()
 
 
 def _descriptor_of(path: Path) -> int | None:
-    """If the process holds the file open, as a shell's `>>` leaves it, to be written from there."""
+    """The descriptor by which the process already has this file open, if it has.
+
+    Writing through it keeps the position that the shell chose, as for `>>`.
+    """
     link, descriptors = path, os.path.realpath("/dev/fd")
     for _ in range(_MOST_LINKS):
         if link.name.isdecimal() and os.path.realpath(link.parent) == descriptors:
@@ -167,7 +178,7 @@ def _descriptor_of(path: Path) -> int | None:
 
 @contextmanager
 def _standard_output() -> Iterator[BinaryIO]:
-    """With a buffer of its own: an unbuffered `sys.stdout` lets a short write pass in silence."""
+    """Standard output with its own buffer, as an unbuffered one would not report a short write."""
     if sys.stdout is None:
         raise OddsmithError("Standard output is closed. Leave it open, or send it to a file.")
     sys.stdout.flush()
@@ -185,7 +196,7 @@ def _standard_output() -> Iterator[BinaryIO]:
 
 @contextmanager
 def _opened(target: Path | int, mode: str) -> Iterator[BinaryIO]:
-    """A failure drops what is still buffered, which might otherwise wait on a pipe for ever."""
+    """Open it so that a failure drops what is buffered. Flushing to a pipe might block forever."""
     with io.FileIO(target, mode) as raw:
         file = io.BufferedWriter(raw)
         yield file
@@ -204,7 +215,8 @@ def _publish(drafts: list[tuple[Path, Path]]) -> None:
                 if not destination.exists():
                     undoing.callback(destination.unlink, missing_ok=True)
                 elif draft != drafts[-1][0]:
-                    tidying.callback((copy := _beside(destination)).unlink, missing_ok=True)
+                    copy = _beside(destination)
+                    tidying.callback(copy.unlink, missing_ok=True)
                     shutil.copy2(destination, copy)
                     undoing.callback(copy.replace, destination)
                 draft.replace(destination)
@@ -213,6 +225,7 @@ def _publish(drafts: list[tuple[Path, Path]]) -> None:
 
 @contextmanager
 def _explaining(name: object) -> Iterator[None]:
+    """Turn the system's error in writing that output into ours, with a remedy."""
     try:
         yield
     except OSError as error:

@@ -5,7 +5,7 @@ import re
 from oddsmith.errors import OddsmithError
 from oddsmith.util.quota import allowed_bytes
 
-# Any machine has this much, so smaller requests do not pay for asking.
+# Any machine has this much to spare, so a smaller request skips the slow check.
 _ALWAYS_THERE = 2**26
 
 
@@ -32,10 +32,13 @@ def require_memory(needed: float, what: str, remedy: str) -> None:
 
 
 def parse_size(size: object) -> float:
-    """From a number of bytes, or text such as "500MB", "1.5 GB" or "2GiB"."""
+    """A size in bytes, from a number or from text such as "500MB", "1.5 GB" or "2GiB"."""
     found = re.fullmatch(r"(\d+\.?\d*) ?(?:([kmgt])(i?))?b?", str(size).strip().lower())
-    base = 1024 if found and found[3] else 1000
-    number = float(found[1]) * base ** " kmgt".index(found[2] or " ") if found else 0.0
+    number = 0.0
+    if found:
+        digits, prefix, is_binary = found.groups()
+        power = "kmgt".index(prefix) + 1 if prefix else 0
+        number = float(digits) * (1024 if is_binary else 1000) ** power
     if number < 1000:
         raise OddsmithError(f"memory cannot be {size!r}. Use a size such as '500MB' or '2GB'.")
     return number

@@ -28,7 +28,8 @@ def progress_bar(
 
         def advance(loss: float | None) -> None:
             nonlocal bar, steps
-            steps, shown = steps + 1, "" if loss is None else f", loss {loss:.6g}"
+            steps += 1
+            shown = "" if loss is None else f", loss {loss:.6g}"
             if bar is None and time.monotonic() >= appears_at:
                 bar = stack.enter_context(_new_bar(stays=bool(show)))
                 bar.add_task(description, total=total, loss=shown)

@@ -15,7 +15,7 @@ def allowed_cores() -> tuple[int, ...]:
     cores = []
     for group, unified in _groups("cpu"):
         names = ["cpu.max"] if unified else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
-        with suppress(OSError, ValueError):  # No limit is no file, "max" or -1.
+        with suppress(OSError, ValueError):  # Without a limit it is absent, "max" or -1.
             quota, period = map(int, " ".join((group / n).read_text() for n in names).split())
             if quota > 0:
                 cores.append(math.ceil(quota / period))
@@ -32,7 +32,7 @@ def allowed_bytes() -> Iterator[int]:
 
 
 def _cached_bytes(group: Path, prefix: str) -> int:
-    """Files that were read count as used, but are given up on demand."""
+    """The size of the file cache, which counts as used memory but is freed on demand."""
     with suppress(OSError):
         figures = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
         return sum(int(figures.get(f"{prefix}{age}_file", 0)) for age in ("active", "inactive"))
@@ -42,7 +42,8 @@ def _cached_bytes(group: Path, prefix: str) -> int:
 def _groups(controller: str) -> Iterator[tuple[Path, bool]]:
     """The process's own group and each above it, and whether they are of version 2.
 
-    A container may see its own group at the top, whatever the path that it is told.
+    The root is included because a container may have its own group mounted there, whatever path
+    it is told.
     """
     try:
         lines = _MEMBERSHIP.read_text().splitlines()

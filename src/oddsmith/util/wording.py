@@ -40,24 +40,24 @@ def suggestion(wrong: str, known: Sequence[str], what: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Users' names must not be able to steer the terminal."""
+    """The text with control characters escaped, so that a user's data cannot steer a terminal."""
     return "".join(letter if _is_text(letter) else repr(letter)[1:-1] for letter in text)
 
 
 def _is_text(letter: str) -> bool:
-    """Python calls no space printable but the plain one, nor the joiners that Persian needs."""
+    """`isprintable` alone rejects wide and no-break spaces, and the joiners that Persian needs."""
     return letter.isprintable() or unicodedata.category(letter) == "Zs" or letter in "\u200c\u200d"
 
 
 def on_time(column: str | None, looks_forward: bool) -> str:
-    """What follows the name of some folds."""
+    """The words that follow the name of some folds, to say how they treat a column of time."""
     if looks_forward:
         return f", forward in {quote(column)}"
-    return f", at random, as {quote(column)} leaves no later rows of each class to hold out" * bool(
-        column
-    )
+    if column:
+        return f", at random, as {quote(column)} leaves no later rows of each class to hold out"
+    return ""
 
 
 def unlike(name: str, taken: Collection[object]) -> str:
-    """In as many brackets as tell it from the names that are taken."""
+    """The name, in as many brackets as it needs to differ from those that are taken."""
     return unlike(f"({name})", taken) if name in taken else name

@@ -36,10 +36,10 @@ def rows_on_cluster(
     classes: bool,
     outcome_of: Callable[[Rows], Outcome],
 ) -> tuple[Data[Rows], Request]:
-    """Each block is checked as X and y in memory would be."""
+    """The rows and their request. Each block is checked as X and y in memory would be."""
     empty = [None if each is None else np.empty(0) for each in beside]
     bare = rows_of(table_of(_no_rows(X)), getattr(y, "_meta", np.empty(0))[:0], False, *empty)
-    # They join the columns of X, under names that it cannot have.
+    # y and the other vectors join the columns of X, under names that no column of X can have.
     titles = {role: f"\0{role}" for role, c in vars(bare).items() if c and role != "table"}
 
     def table(block: tuple[Any, ...]) -> Table | None:
@@ -59,7 +59,8 @@ def rows_on_cluster(
     lengths = X.chunks[0] if hasattr(X, "chunks") and not np.isnan(X.shape[0]) else None
     tables, roles = numbered(_blocks(X, y, *beside).map(table), lengths), roles_among(titles)
     are_numbers = np.asarray(getattr(y, "_meta", y)).dtype.kind in "biuf"
-    if are_numbers and not (bare.groups or bare.cluster):  # Parts agree on those without a pass.
+    # Labels need a pass so that all the parts code them alike. Numbers do not.
+    if are_numbers and not (bare.groups or bare.cluster):
         given = tables.map(roles.rows)
     else:
         given = given_rows(tables, roles)
