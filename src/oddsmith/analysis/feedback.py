@@ -3,29 +3,29 @@
 For least squares that is exactly the fit to all the rows.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from operator import add, attrgetter
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import logit
 
 from oddsmith.analysis.updating import derived
 from oddsmith.data import Data
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.fitting.census import surveyed
 from oddsmith.fitting.curvature import (
     MOST_FROM_A_COVARIANCE,
-    hessian_at,
     moments_at,
     root_of,
     why_not_updated,
 )
 from oddsmith.fitting.encoding import held_out
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.glm.families import Family
+from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.penalties.blocks import MatrixBlock, QuadraticBlock, UncorrelatedBlock
 from oddsmith.io.columns import NumberColumn
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Spec
@@ -33,9 +33,12 @@ from oddsmith.result.curvature import Curvature
 from oddsmith.result.overlap import sketch_with
 from oddsmith.result.record import GapFit, Prior, Statistics
 from oddsmith.result.result import Result
+from oddsmith.solve.newton.loop import NonFiniteError
+from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes.dataset import Dataset, Source
-from oddsmith.solve.passes.sums import Sums, pass_sums
-from oddsmith.solve.rank import find_dependencies
+from oddsmith.solve.passes.sums import pass_sums
+from oddsmith.solve.rank import find_dependencies, triangle
+from oddsmith.solve.solve import solve_from
 from oddsmith.solve.tuning.folds import case_keys, scrambled
 from oddsmith.terms.kinds.text import Text, holders_of
 from oddsmith.terms.rows import Rows
@@ -44,7 +47,11 @@ from oddsmith.terms.words.texts import Texts
 from oddsmith.util.threads import computing
 from oddsmith.util.wording import count, listing
 
-Map = Callable[[Floats], Floats]
+# A direction that a saved root lacks was known so well that rounding lost it. It is given this
+# standard deviation, in units of the standard errors of the coefficients that it combines.
+_LEAST_SPREAD = 1e-9
+# The length of a step on which an update ends, in standard errors.
+_CLOSE_ENOUGH = 1e-7
 # A ridge may move by this power of the growth in rows, and in one update by this factor.
 _MOVE, _MOST_MOVE = 6, 10
 _FEWEST_TO_HALVE = 50
@@ -58,7 +65,7 @@ def update(frame: ModelFrame) -> Result:
     model = replace(frame.model, curvature=_curvature(frame.model))
     frame.warn_of_rows(needs_weights=True)
     parts, unseen = frame.parts.map(partial(_weighed_alike, model)), frame.unseen
-    model, family = _with_new_words(model, parts), model.distribution
+    model = _with_new_words(model, parts)
     if prior_rate := model.prior:  # The rows are taken to be drawn as the earlier ones were.
         model = replace(model, estimates=_shifted(model.estimates, -prior_rate.shift), prior=None)
     assert model.curvature is not None
@@ -70,14 +77,7 @@ def update(frame: ModelFrame) -> Result:
         added = parts.reduce(lambda part: part.table.rows, add)
         _require_nothing_new(model, frame, data)
         prior = _better_prior(model, model.curvature, data, added)
-        estimates, loss = _posterior(model, prior, data)
-        rows = prior.rows(estimates.shape)
-        if prior.ridge is None:
-            rows = rows.reshape(len(rows), -1)
-            inner = np.eye(len(rows)) + rows @ hessian_at(data, family, estimates) @ rows.T
-            rows = root_of(inner, inverted=True) @ rows
-        else:
-            rows = rows + moments_at(data, family, estimates)
+        estimates, loss, curvature = _posterior(model, prior, data)
         statistics = _joined(model, data, added, loss)
     earlier = (model.derivation or "fitted").partition("; then updated")[0]
     how = f"{earlier}; then updated, last with {count(added, 'row')}"
@@ -90,7 +90,7 @@ def update(frame: ModelFrame) -> Result:
         + everyone.parts.reduce(attrgetter("count"), add)
         - used.count,
     )
-    done = replace(done, statistics=statistics, curvature=Curvature.of(rows, prior.ridge))
+    done = replace(done, statistics=statistics, curvature=curvature)
     if whole.gaps:
         estimates = whole.estimates.copy()
         estimates[..., ~np.isin(whole.names, whole.gap_names)] = done.estimates
@@ -147,31 +147,96 @@ def _require_nothing_new(model: Result, frame: ModelFrame, data: Source) -> None
         )
 
 
-def _posterior(model: Result, prior: Curvature, data: Source) -> tuple[Floats, float]:
-    """The likeliest estimates, and there the rows' loss with the prior's."""
-    start = model.estimates
+def _posterior(model: Result, prior: Curvature, data: Source) -> tuple[Floats, float, Curvature]:
+    """The likeliest estimates; the rows' loss there, with the prior's; and the new curvature."""
+    start, family = model.estimates, model.distribution
     rows = prior.rows(start.shape)
-    step_of, pull_of = (
-        _by_root(rows) if prior.ridge is None else _by_moments(rows, model.schema.intercept)
+    if prior.ridge is None:
+        estimates, loss, root = _posterior_from_root(family, start, rows, data)
+        return estimates, loss, Curvature.of(root)
+    estimates, loss = _posterior_from_moments(model, rows, data)
+    return estimates, loss, Curvature.of(rows + moments_at(data, family, estimates), prior.ridge)
+
+
+def _posterior_from_root(
+    family: Family, start: Floats, root: Floats, data: Source
+) -> tuple[Floats, float, Floats]:
+    """From a root of the prior's covariance, to the estimates, their loss and the posterior's root.
+
+    Rows tell only of the differences between classes, so the block is on those. The root then says
+    how each class's own coefficients follow them, which keeps a reference class at zero.
+    """
+    differences = root[:, 1:] - root[:, :1] if family.by_class else root
+    positions = np.flatnonzero(differences.reshape(-1, start.shape[-1]).any(axis=0))
+    if not len(positions):  # The earlier rows left no doubt about any estimate.
+        return start, _loss(family, data, start), root
+    contrasts, axes = _standardized(differences[..., positions])
+    if family.by_class:
+        contrasts = np.concatenate([-contrasts.sum(axis=1, keepdims=True), contrasts], axis=1)
+    block = MatrixBlock(positions, contrasts, center=start[..., positions])
+    found, loss, spread = _with_prior(family, data, block, is_prior=True)
+    assert spread is not None
+    directions = axes.T @ root.reshape(len(root), -1)
+    contrasts = contrasts.reshape(len(contrasts), -1)
+    step = contrasts @ (found - block.center).ravel() @ directions
+    upper = triangle(spread.reshape(len(spread), -1) @ contrasts.T)
+    return start + step.reshape(start.shape), loss, upper @ directions
+
+
+def _standardized(root: Floats) -> tuple[Floats, Floats]:
+    """Contrasts that are independent standard normals, if the covariance has this root.
+
+    With them come the combinations of the root's rows that move one contrast each.
+    """
+    flat = root.reshape(len(root), -1)
+    errors = np.linalg.norm(flat, axis=0)
+    square = np.pad(flat / errors, ((0, max(len(errors) - len(flat), 0)), (0, 0)))
+    axes, sizes, contrasts = np.linalg.svd(square, full_matrices=False)
+    contrasts = contrasts / np.maximum(sizes, _LEAST_SPREAD)[:, None] / errors
+    return contrasts.reshape(-1, *root.shape[1:]), axes[: len(flat)]
+
+
+def _posterior_from_moments(model: Result, moments: Floats, data: Source) -> tuple[Floats, float]:
+    """From the diagonal and the first row of the prior's curvature, to the estimates and loss."""
+    squares, firsts = moments
+    means = firsts / np.maximum(firsts[..., :1], 1e-300) * model.schema.intercept
+    means[..., 0] = 0.0
+    weights = np.maximum(squares - means * firsts, 1e-12 * squares)
+    positions = np.flatnonzero(np.atleast_2d(weights).all(axis=0))
+    estimates = model.estimates.copy()
+    block = UncorrelatedBlock(
+        positions, weights[..., positions], means[..., positions], center=estimates[..., positions]
     )
-
-    def objective(point: Floats) -> tuple[float, Floats]:
-        """In coordinates in which the prior is a standard normal."""
-        sums = _sums(model, data, start + step_of(point))
-        pull = pull_of(data.design.placed(sums.gradient, start.shape[-1]))
-        return sums.loss + float(point @ point) / 2, pull + point
-
-    zeros = np.zeros(len(rows) if prior.ridge is None else start.size)
-    found = minimize(
-        objective, zeros, jac=True, method="L-BFGS-B", options={"ftol": 1e-15, "gtol": 1e-7}
-    )
-    if found.status == 1 or not np.isfinite(found.fun):
-        raise OddsmithError("The update did not settle. Check these rows for wild values.")
-    return start + step_of(found.x), float(found.fun)
+    estimates[..., positions], loss, _ = _with_prior(model.distribution, data, block, False)
+    return estimates, loss
 
 
-def _sums(model: Result, data: Source, estimates: Floats) -> Sums:
-    return pass_sums(data, model.distribution, estimates[..., data.design.positions], None)
+def _with_prior(
+    family: Family, data: Source, block: QuadraticBlock, is_prior: bool
+) -> tuple[Floats, float, Floats | None]:
+    """The block's coefficients at the optimum, where all others are zero, and the objective there.
+
+    Under a penalty that `is_prior`, the last is a root of their covariance.
+    """
+    if len(block.positions) < data.design.width:
+        data = data.select(np.flatnonzero(np.isin(data.design.positions, block.positions)))
+    penalty = Penalty(np.zeros(data.design.width), is_prior=is_prior)
+    penalty = penalty.with_blocks([block], data.design.positions)
+    (placed,), start = penalty.blocks, np.zeros(data.shape)
+    placed.add(block.center, start)
+    objective = replace(Objective.of(data, family, penalty), eliminates=False)
+    try:
+        found = solve_from(objective, start, _CLOSE_ENOUGH)
+    except (ConvergenceError, NonFiniteError):
+        raise OddsmithError(
+            "The update did not settle. Check these rows for wild values."
+        ) from None
+    root = found.inverse and placed.values(found.inverse.root)
+    return placed.values(found.coefficients), found.loss + penalty.value(found.coefficients), root
+
+
+def _loss(family: Family, data: Source, estimates: Floats) -> float:
+    return pass_sums(data, family, estimates[..., data.design.positions], None).loss
 
 
 def _better_prior(model: Result, prior: Curvature, data: Source, added: int) -> Curvature:
@@ -185,7 +250,8 @@ def _better_prior(model: Result, prior: Curvature, data: Source, added: int) -> 
     first, second = (data.reweighted(partial(_half, which)) for which in (0, 1))
 
     def held_out_loss(each: Curvature) -> float:
-        return _sums(model, second, _posterior(model, each, first)[0]).loss
+        estimates, _ = _posterior_from_moments(model, each.rows(model.estimates.shape), first)
+        return _loss(model.distribution, second, estimates)
 
     own, factor = held_out_loss(prior), min((1 + added / model.rows) ** _MOVE, _MOST_MOVE)
     bar = own - _CLEAR_GAIN * model.distribution.dispersion(own, added / 2)
@@ -248,27 +314,6 @@ def _with_new_words(model: Result, parts: Data[Rows]) -> Result:
     own = [model.estimates, *model.curvature.rows(model.estimates.shape)]
     wide[..., [places[name] for name in model.names]] = own
     return replace(model, schema=schema, estimates=wide[0], curvature=Curvature.of(wide[1:], ridge))
-
-
-def _by_root(root: Floats) -> tuple[Map, Map]:
-    flat = root.reshape(len(root), -1)
-    return lambda point: (point @ flat).reshape(root.shape[1:]), lambda pull: flat @ pull.ravel()
-
-
-def _by_moments(moments: Floats, intercept: bool) -> tuple[Map, Map]:
-    """The columns are taken to be unrelated, once each is about its mean."""
-    squares, firsts = moments
-    means = firsts / np.maximum(firsts[..., :1], 1e-300) * intercept
-    means[..., 0] = 0.0
-    own = np.maximum(squares - means * firsts, 1e-12 * squares)
-    scales = np.where(own > 0, own, np.inf) ** -0.5
-
-    def step_of(point: Floats) -> Floats:
-        step = point.reshape(scales.shape) * scales
-        step[..., 0] -= np.vecdot(means, step)
-        return step
-
-    return step_of, lambda pull: ((pull - means * pull[..., :1]) * scales).ravel()
 
 
 def _joined(model: Result, data: Source, rows: int, loss: float) -> Statistics:

@@ -73,7 +73,7 @@ class Cluster(Sandwich):
         (scores, levels), factor = self._scores(), self.factor
         if levels:
             # A level's residuals sum to zero, so one that lies in a single cluster adds nothing.
-            spread = np.bincount(levels.columns)[levels.columns] > (not fitted.estimate.shrinkage)
+            spread = np.bincount(levels.columns)[levels.columns] > (not fitted.estimate.weak_prior)
             rows, columns, values = levels.rows, levels.columns, levels.values * factor
             levels = Entries(rows[spread], columns[spread], values[spread], levels.width)
         return Meat.of(scores * factor, levels)

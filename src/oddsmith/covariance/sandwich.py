@@ -5,7 +5,6 @@ weight is so many copies of that row.
 """
 
 import operator
-from dataclasses import replace
 from functools import partial
 from itertools import combinations_with_replacement
 
@@ -51,12 +50,12 @@ class Sandwich(Covariance):
                 "Robust errors need more rows than coefficients. Use fewer columns."
             )
         meat = self.meat()
-        if shrinkage := fitted.estimate.shrinkage:
+        if prior := fitted.estimate.weak_prior:
             # The rows that separate have no residuals, so the prior's must keep those errors wide.
-            prior = shrinkage.rows(fitted.data)
-            meat += _by_row(
-                replace(whitening, family=fitted.family.rowwise), "HC0", True, np.sqrt(2), prior
-            )
+            # Each is half a row, whose square must count a half and not a quarter.
+            scores = np.sqrt(2) * prior.scores(whitening.coefficients[..., prior.positions])
+            root = whitening.root[..., prior.positions]
+            meat += Meat.of(scores.reshape(len(scores), -1) @ root.reshape(len(root), -1).T)
         return meat.between(whitening)
 
     @property

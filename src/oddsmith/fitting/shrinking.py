@@ -9,12 +9,12 @@ from oddsmith.data import Data
 from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.training import Training
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.penalties.blocks import WeakPrior
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.options import Spec
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton.loop import Progress
 from oddsmith.solve.passes.dataset import Source
-from oddsmith.solve.shrinkage import Shrinkage
 from oddsmith.solve.solve import Separated, solve_shrunk
 from oddsmith.terms.learners import Examples
 from oddsmith.terms.outcome import Outcome
@@ -64,21 +64,22 @@ def shrunk(
         chosen |= _still_free(rows, chosen, separation.directions)
     owners = np.repeat(np.arange(len(groups)), [len(each.levels) for each in groups])
 
-    rows = np.pad(rows, ((0, 0), (0, outcome.distribution.spreads)))
-
     def fit(chosen: Mask) -> Estimate:
         places = np.flatnonzero(chosen & rows.any(axis=1))
         steps = {owner: groups[owner].typical_change() for owner in set(owners[places])}
-        shrinkage = Shrinkage(
+        contrasts = rows[places] * np.array([steps[owner] for owner in owners[places]])[:, None]
+        positions = np.flatnonzero(contrasts.any(axis=0))
+        prior = WeakPrior(
+            positions,
+            contrasts[:, positions],
             tuple(names[at] for at in places),
-            rows[places] * np.array([steps[owner] for owner in owners[places]])[:, None],
             training.row_weight(spec, data),
         )
         return solve_shrunk(
             data,
             outcome.distribution,
             penalty,
-            shrinkage,
+            prior,
             Separated(separation, separated.aliased),
             may_drift=not chosen.all(),
             most_steps=spec.max_iter,

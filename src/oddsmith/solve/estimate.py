@@ -8,10 +8,10 @@ import numpy as np
 from oddsmith.linalg.arrays import Floats
 
 if TYPE_CHECKING:  # Loading a model needs no solver.
+    from oddsmith.glm.penalties.blocks import WeakPrior
     from oddsmith.linalg.hessian import Inverse
     from oddsmith.linalg.matrix import Design
     from oddsmith.solve.separation.proof import Separation
-    from oddsmith.solve.shrinkage import Shrinkage
 
 Method: TypeAlias = Literal["ml", "shrunk", "firth", "penalized"]
 Stop: TypeAlias = Literal["optimum", "tolerance", "patience", "max_iter"]
@@ -55,12 +55,16 @@ class Estimate:
     convergence: Convergence
     aliased: tuple[int, ...] = ()
     separation: "Separation | None" = None
-    shrinkage: "Shrinkage | None" = None
+    weak_prior: "WeakPrior | None" = None
     diagonal: Floats | None = None
     """What the covariance has beside the `root`, where a category's levels were eliminated."""
 
     partial: bool = False
     """Whether that leaves out some covariance between the levels, as it does between cuts."""
+
+    @property
+    def shrinkage(self) -> "WeakPrior | None":  # SHIM: use weak_prior
+        return self.weak_prior
 
     def for_weights_times(self, factor: float) -> "Estimate":
         root = None if self.root is None else self.root / factor**0.5

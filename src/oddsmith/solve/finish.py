@@ -31,9 +31,10 @@ class Finished(NamedTuple):
 
 def plain_result(optimum: Optimum) -> Finished:
     objective, inverse = optimum.objective, optimum.inverse
-    result = Finished(
-        objective.to_user(optimum.coefficients), None, optimum.loss, optimum.last_step
-    )
+    loss = optimum.loss
+    if objective.penalty.blocks:
+        loss = pass_sums(objective.data, objective.family, optimum.coefficients, None).loss
+    result = Finished(objective.to_user(optimum.coefficients), None, loss, optimum.last_step)
     if inverse is None or not objective.infers:
         return result
     if objective.family != objective.family.expected:
@@ -41,8 +42,10 @@ def plain_result(optimum: Optimum) -> Finished:
         if inverse is None:
             raise too_little()
     result = result._replace(inverse=objective.inverse_to_user(inverse))
+    if not objective.family.quadratic or objective.penalty.shrinks:
+        return result
     cheap = not objective.large and not objective.source.design.others
-    if objective.family.quadratic and (objective.basis is not None or cheap or _is_sharp(optimum)):
+    if objective.basis is not None or cheap or _is_sharp(optimum):
         return _refined_least_squares(objective, inverse, result)
     return result
 

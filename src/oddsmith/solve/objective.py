@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from oddsmith.glm.families import Family
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg import matrix
-from oddsmith.linalg.arrays import Floats, Indices, namespace
+from oddsmith.linalg.arrays import Floats, Indices, Mask, namespace
 from oddsmith.linalg.dense import Dense, about_zero
 from oddsmith.linalg.hessian import Bordered, Chained, Hessian, Inverse
 from oddsmith.linalg.matrix import Design
@@ -80,7 +80,7 @@ class Objective:
             if design.dense.compiled:  # The kernels have an intercept of their own.
                 dense = Dense(dense.values[:, design.intercept :], design.intercept, compiled=True)
             data = source.sample.with_design(Design(dense, design.others, design.positions))
-        penalty = penalty or Penalty(np.zeros(design.width))
+        penalty = penalty or Penalty.none(design.width)
         return cls(source, family.observed, penalty, data, large, exact=family.unit != "row")
 
     @property
@@ -95,7 +95,8 @@ class Objective:
     def levels(self) -> slice | None:
         """Many columns among which the Hessian is diagonal, so that only its border is formed."""
         suits = self.eliminates and self.penalty.is_smooth and not self.family.by_class
-        return self.data.sample.design.many_levels if suits else None
+        levels = self.data.sample.design.many_levels if suits else None
+        return None if levels and self.penalty.in_blocks[levels].any() else levels
 
     @cached_property
     def side(self) -> int:
@@ -109,8 +110,8 @@ class Objective:
     @cached_property
     def infers(self) -> bool:
         """Whether the fit ends on an exact Hessian, for its covariance and its checks."""
-        plain = not self.penalty.shrinks and self.penalty.is_smooth
-        return plain and self.has_matrix
+        has_covariance = self.penalty.is_prior or not self.penalty.shrinks
+        return has_covariance and self.penalty.is_smooth and self.has_matrix
 
     def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
         """The largest change in any row's log odds that a last exact step may make.
@@ -135,28 +136,46 @@ class Objective:
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
         sums = pass_sums(self.data, self.family, coefficients, curvature, self.levels)
-        value, gradient, ridge = sums.loss, sums.gradient, self.penalty.ridge
-        if self.penalty.shrinks:
-            user = coefficients if self.basis is None else coefficients @ self.basis.T
-            value += self.penalty.value(user)
-            gradient = gradient + (
-                ridge * user if self.basis is None else ridge * user @ self.basis
-            )
-        hessian: Hessian | None = None
-        diagonal = None if sums.moments is None else sums.moments[0] + ridge
-        if (gram := sums.gram) is not None and self.levels:
-            kind = Chained if self.data.sample.design.has_chain else Bordered
-            hessian = kind(gram, self.levels).plus(ridge)
-            diagonal = hessian.diagonal
-        elif gram is not None:
-            if self.family.spreads:
-                _convex(gram, gradient, coefficients[-1])
-            diagonal = gram.diagonal().reshape(coefficients.shape) + ridge
-            if self.penalty.shrinks or coefficients.ndim > 1:
-                self._complete(gram)
-            hessian = Hessian(gram, self.large or self.data.design.dense.compiled)
+        value, gradient, penalty, basis = sums.loss, sums.gradient, self.penalty, self.basis
+        if penalty.shrinks or penalty.blocks:
+            user = coefficients if basis is None else coefficients @ basis.T
+            pull = penalty.gradient(user)
+            value += penalty.value(user)
+            gradient = gradient + (pull if basis is None else pull @ basis)
+            if penalty.blocks:
+                self._add_blocks(sums, user)
+        hessian, diagonal = self._hessian(sums, coefficients, gradient)
         rounding = self.family.loss_rounding(self.data.design.rows, self.source.total_response)
         return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature, rounding)
+
+    def _add_blocks(self, sums: Sums, user: Floats) -> None:
+        """To every kind of step, the curvature of the penalty's blocks is that of more rows."""
+        sums.worst_loss = max(sums.worst_loss, self.penalty.worst_loss(user))
+        if sums.gram is not None:
+            self.penalty.add_block_hessians(sums.gram, user, self.basis, self.levels)
+        if sums.moments is not None:
+            sums.moments = sums.moments + self.penalty.block_moments(user)
+
+    def _hessian(
+        self, sums: Sums, coefficients: Floats, gradient: Floats
+    ) -> tuple[Hessian | None, Floats | None]:
+        """The objective's Hessian and its diagonal, so far as the sums give them."""
+        gram, penalty = sums.gram, self.penalty
+        if gram is None:
+            return None, None if sums.moments is None else sums.moments[0] + penalty.ridge
+        if self.levels:
+            kind = Chained if self.data.sample.design.has_chain else Bordered
+            hessian = kind(gram, self.levels).plus(penalty.ridge)
+            return hessian, hessian.diagonal
+        diagonal = gram.diagonal().reshape(coefficients.shape) + penalty.ridge
+        if penalty.shrinks:
+            penalty.add_ridge_hessian(gram, self.basis)
+        if coefficients.ndim > 1:
+            _hold_one_class(gram, penalty.zero_sum_columns)
+        elif self.family.spreads:
+            _convex(gram, gradient, coefficients[-1])
+            diagonal = gram.diagonal()
+        return Hessian(gram, self.large or self.data.design.dense.compiled), diagonal
 
     def inverse_information(self, coefficients: Floats) -> Inverse | None:
         """The inverse of the expected Hessian, or `None` if that is singular."""
@@ -176,7 +195,7 @@ class Objective:
     @cached_property
     def ordinary_curvature(self) -> Floats:
         """About the most that each column would have if all its values were typical."""
-        return self._ordinary_weight * self.source.design.spread**2 + self.penalty.ridge
+        return self._ordinary_weight * self.source.design.spread**2 + self.penalty.diagonal
 
     @cached_property
     def _ordinary_weight(self) -> float:
@@ -195,7 +214,7 @@ class Objective:
             squares = sample.design.squared_others().totals(weights, squares[: design.dense.width])
         second = np.atleast_1d(self.family.typical_curvature(np.asarray(self.data.mean_response)))
         second = np.nan_to_num(second)[:, None]  # A sample may lack a class.
-        diagonal = 2 * second * squares + self.penalty.ridge
+        diagonal = 2 * second * squares + self.penalty.diagonal
         return diagonal.reshape(self.data.shape)
 
     def to_user(self, coefficients: Floats) -> Floats:
@@ -272,10 +291,10 @@ class Objective:
             second = np.atleast_2d(family.diagonal(coupling)).mean(axis=0)
             return triangle(batch.design.array() * np.sqrt(batch.weighted(second))[:, None])
 
-        parts = (each.total(weighted_rows, triangle) for each in self.evidence())
         # A standard deviation has a column of zeros, and stays as it is.
         own = np.arange(design.width) >= design.width - family.spreads
-        upper = triangle(*parts, np.diag(np.sqrt(self.penalty.ridge + own)))
+        rows = source.total(weighted_rows, triangle)
+        upper = triangle(rows, self.penalty.root(user), np.eye(design.width)[own])
         if not upper.diagonal().all() or not np.isfinite(upper).all():
             return None
         basis = solve_triangular(upper, np.eye(len(upper)))
@@ -290,30 +309,17 @@ class Objective:
         basis, at_hand = self.basis, self.data.sample if self.data.on_host else None
         return lambda part: at_hand or (part if basis is None else part.rebased(basis))
 
-    def evidence(self) -> list[Source]:
-        """All the rows that give it curvature."""
-        return [self.source.hosted()]
 
-    def _complete(self, gram: Floats) -> None:
-        """Turn the loss's Hessian into the objective's, in place."""
-        ridge, width = self.penalty.ridge, self.data.design.width
-        classes, columns = self.size // width, np.arange(width)
-        blocks = gram.reshape((classes, width, classes, width), copy=False)
-        if classes == 1:
-            shares = np.ones((1, 1, width))
-        else:
-            # Steps keep each smooth column's sum over the classes, so the ridge sees none of it.
-            shares = np.eye(classes)[:, :, None] - self.penalty.smooth_columns / classes
-        if self.basis is None:
-            blocks[:, columns, :, columns] += (shares * ridge).T
-        elif self.penalty.shrinks:
-            gram += np.kron(shares[..., 0], self.basis.T * ridge @ self.basis)
-        if classes > 1:
-            # Adding the same to every class changes no probability, so holding one class still
-            # alters no step, and makes the matrix invertible. An outlier ties some classes tightly
-            # together, and only holding one of those leaves the others their digits.
-            held = gram.diagonal().reshape(classes, width).argmax(axis=0) * width + columns
-            gram[held, held] *= 1 + self.penalty.smooth_columns
+def _hold_one_class(gram: Floats, columns: Mask) -> None:
+    """Make a Hessian of several classes invertible, in place.
+
+    Adding the same to every class changes no probability, so holding one class still in each of
+    these columns alters no step. An outlier ties some classes tightly together, and only holding
+    one of those leaves the others their digits.
+    """
+    width = len(columns)
+    held = gram.diagonal().reshape(-1, width).argmax(axis=0) * width + np.arange(width)
+    gram[held, held] *= 1 + columns
 
 
 def _convex(gram: Floats, gradient: Floats, sd: float) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 from oddsmith.errors import ConvergenceError, OddsmithError, SeparationError
 from oddsmith.glm.families import Family
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.penalties.blocks import WeakPrior
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.solve.estimate import Convergence, Estimate, Method
 from oddsmith.solve.finish import Finished, firth_result, plain_result
@@ -32,7 +33,6 @@ from oddsmith.solve.newton.stopping import OnDrift
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.solve.passes.dataset import Source
 from oddsmith.solve.passes.groups import differences
-from oddsmith.solve.passes.sums import pass_sums
 from oddsmith.solve.rank import aliased_beside, find_dependencies
 from oddsmith.solve.separation.proof import Separation, find_separation
 from oddsmith.solve.separation.signs import (
@@ -40,7 +40,6 @@ from oddsmith.solve.separation.signs import (
     one_sided_columns,
     separates_completely,
 )
-from oddsmith.solve.shrinkage import Shrinkage, ShrunkObjective
 from oddsmith.solve.tuning.path import Path
 
 _MOST_REBASES = 8
@@ -75,6 +74,7 @@ class _Newton:
     progress: Progress
     most_steps: int | None
     near: Floats | None
+    close_enough: float = 0.0
     steps: int = 0
 
     def run(
@@ -82,13 +82,19 @@ class _Newton:
         objective: Objective,
         on_trouble: OnDrift | None = None,
         on_drift: OnDrift | None = None,
+        start: Start | None = None,
     ) -> Optimum:
-        start = warm_start(objective, self.near)
+        start = start or warm_start(objective, self.near)
         self.near = None  # It suits only the first objective.
         for _ in range(_MOST_REBASES):
             try:
                 return minimize(
-                    objective, start, self.count, on_drift=on_drift, most_steps=self.most_steps
+                    objective,
+                    start,
+                    self.count,
+                    on_drift=on_drift,
+                    most_steps=self.most_steps,
+                    rough=self.close_enough,
                 )
             except IllConditioned as trouble:
                 reached = trouble.coefficients
@@ -188,7 +194,7 @@ def solve_shrunk(
     data: Source,
     family: Family,
     bounds: Penalty,
-    shrinkage: Shrinkage,
+    prior: WeakPrior,
     separated: Separated,
     *,
     may_drift: bool,
@@ -199,13 +205,20 @@ def solve_shrunk(
     newton, width = _Newton(progress, most_steps, None), data.design.width
     kept = np.flatnonzero(~np.isin(data.design.positions, separated.aliased))
     data, bounds = data.select(kept), bounds.select(kept)
-    objective = replace(ShrunkObjective.of(data, family, bounds), shrinkage=shrinkage)
+    penalty = bounds.with_blocks([prior], data.design.positions)
+    objective = replace(Objective.of(data, family, penalty), eliminates=False)
     optimum = newton.run(objective, on_drift=_giving_up(separated) if may_drift else None)
-    loss = pass_sums(optimum.objective.data, family, optimum.coefficients, None).loss
-    result, separation = plain_result(optimum)._replace(loss=loss), separated.separation
-    return newton.estimate(
-        data, width, result, method="shrunk", separation=separation, shrinkage=shrinkage
-    )
+    found = {"method": "shrunk", "separation": separated.separation, "weak_prior": prior}
+    return newton.estimate(data, width, plain_result(optimum), **found)
+
+
+def solve_from(objective: Objective, start: Floats, close_enough: float = 0.0) -> Finished:
+    """The optimum of an objective that is known to have one, such as a posterior's.
+
+    It may end on a step that is `close_enough`, in standard errors.
+    """
+    newton = _Newton(lambda _: None, None, None, close_enough)
+    return plain_result(newton.run(objective, start=Start(start)))
 
 
 def _giving_up(separated: Separated) -> OnDrift:
@@ -221,6 +234,8 @@ def _giving_up(separated: Separated) -> OnDrift:
 
 def _penalized(newton: _Newton, objective: Objective) -> Finished:
     if objective.penalty.is_smooth:
+        if not objective.penalty.is_ridge:
+            return plain_result(newton.run(objective))
         columns = _occupied(objective.source)
         newton.near = None if newton.near is None else newton.near[..., columns]
         result = plain_result(newton.run(objective.select(columns)))

@@ -1,6 +1,6 @@
-"""What is added to the summed loss, and the bounds on the coefficients: a file each."""
+"""What is added to the summed loss, and the bounds on the coefficients."""
 
 from oddsmith.glm.penalties.elastic_net import ElasticNet
-from oddsmith.glm.penalties.ridge import Penalty
+from oddsmith.glm.penalties.penalty import Penalty
 
 __all__ = ["ElasticNet", "Penalty"]

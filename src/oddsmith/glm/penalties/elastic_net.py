@@ -1,12 +1,12 @@
 """L1 beside the ridge, and bounds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from oddsmith.glm.penalties.active_set import MOST_ROUNDS, active_set
-from oddsmith.glm.penalties.ridge import Penalty
+from oddsmith.glm.penalties.penalty import Penalty
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.linalg.hessian import Hessian
 from oddsmith.util.caching import cached_property
@@ -30,9 +30,14 @@ class ElasticNet(Penalty):
     upper: Floats
     is_smooth: ClassVar[bool] = False
 
+    @classmethod
+    def bounding(cls, penalty: Penalty, lower: Floats, upper: Floats) -> "ElasticNet":
+        """The smooth part of a penalty, within these bounds."""
+        return cls(penalty.ridge, np.zeros(len(penalty.ridge)), lower, upper, blocks=penalty.blocks)
+
     def value(self, coefficients: Floats) -> float:
         prices = self.ridge * coefficients / 2 + np.copysign(self.lasso, coefficients)
-        return float(np.vdot(prices, coefficients))
+        return float(np.vdot(prices, coefficients)) + self._value_of_blocks(coefficients)
 
     def slope(self, coefficients: Floats, gradient: Floats, step: Floats) -> float:
         """Where no sign changes this is linear in the step, and loses no digits."""
@@ -99,14 +104,14 @@ class ElasticNet(Penalty):
 
     @cached_property
     def screened(self) -> Mask:
-        return (self.lasso > 0) & (self.lower <= 0) & (self.upper >= 0)
+        """A block may pull a coefficient off zero where the loss does not."""
+        return (self.lasso > 0) & (self.lower <= 0) & (self.upper >= 0) & ~self.in_blocks
 
     @cached_property
     def penalized(self) -> Mask:
-        return self.ridge + self.lasso > 0
+        return self.diagonal + self.lasso > 0
 
-    @cached_property
-    def smooth_columns(self) -> Mask:
+    def _unconstrained(self) -> Mask:
         unbounded = np.atleast_2d(np.isinf(self.lower) & np.isinf(self.upper))
         return (self.lasso == 0) & unbounded.all(axis=0)
 
@@ -116,11 +121,12 @@ class ElasticNet(Penalty):
 
     def select(self, columns: Indices) -> "ElasticNet":
         parts = self.ridge, self.lasso, self.lower, self.upper
-        return ElasticNet(*(part[columns] for part in parts))
+        blocks = tuple(each.select(columns) for each in self.blocks)
+        return ElasticNet(*(part[columns] for part in parts), blocks=blocks, is_prior=self.is_prior)
 
     def scaled(self, l2: float, l1: float) -> Penalty:
-        penalty = ElasticNet(l2 * self.ridge, l1 * self.lasso, self.lower, self.upper)
-        return Penalty(penalty.ridge) if penalty.smooth_columns.all() else penalty
+        penalty = replace(self, ridge=l2 * self.ridge, lasso=l1 * self.lasso)
+        return penalty.smooth_part if penalty._unconstrained().all() else penalty
 
     def _flat(self, shape: tuple[int, ...]) -> "ElasticNet":
         """With an entry for each coefficient of every class."""
