@@ -26,7 +26,7 @@ def for_a_penalty(training: Training, spec: Spec) -> Training:
         return training
     weights = _per_coefficient("penalty_weights", spec.penalty_weights, 1.0, training, strict=False)
     schema = training.schema.with_every_level(free=lambda place: not weights[place].any())
-    return replace(training, schema=schema)
+    return training.with_schema(schema)
 
 
 def unit_penalty(data: Source, training: Training, spec: Spec, penalized: bool) -> Penalty:

@@ -34,6 +34,8 @@ class FirthObjective(Objective):
         return 1e-6 if self.large else 1e-9
 
     def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
+        if self.family.quadratic:  # The information is constant, so it penalises nothing.
+            return super().evaluate(coefficients, curvature)
         sums = pass_sums(self.data, self.family, coefficients, EXACT)
         assert sums.gram is not None
         information = Hessian(sums.gram)

@@ -167,7 +167,7 @@ class Objective:
             kind = Chained if self.data.sample.design.has_chain else Bordered
             hessian = kind(gram, self.levels).plus(penalty.ridge)
             return hessian, hessian.diagonal
-        diagonal = gram.diagonal().reshape(coefficients.shape) + penalty.ridge
+        diagonal: Floats = gram.diagonal().reshape(coefficients.shape) + penalty.ridge
         if penalty.shrinks:
             penalty.add_ridge_hessian(gram, self.basis)
         if coefficients.ndim > 1:

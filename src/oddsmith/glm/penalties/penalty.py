@@ -260,7 +260,7 @@ class Penalty:
 
     @cached_property
     def screened(self) -> Mask:
-        """The columns that L1 holds at zero if it is strong enough, so that a path may skip them."""
+        """The columns that L1 holds at zero if it is strong enough. A path may skip them."""
         return np.zeros(len(self.ridge), dtype=bool)
 
     def threshold_ratios(self, gradient: Floats) -> Floats:
