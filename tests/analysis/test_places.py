@@ -12,7 +12,7 @@ import pytest
 
 import oddsmith
 from oddsmith import OddsmithError, OddsmithWarning
-from oddsmith.fitting import samples
+from oddsmith.fitting import first_pass
 from oddsmith.metrics import evaluation, merging
 from tests.samples import customers
 
@@ -209,7 +209,7 @@ def test_the_commands(command, tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"weights": "n"}], ids=str)
 def test_a_fit_that_saw_only_a_sample_knows_its_rows(options, monkeypatch):
-    monkeypatch.setattr(samples, "_ENOUGH_ROWS", 2000)
+    monkeypatch.setattr(first_pass, "_ENOUGH_ROWS", 2000)
     rows = customers()
     model = oddsmith.fit(dd.from_pandas(rows[:3000], npartitions=3), **MODELS["plain"], **options)
     assert model.statistics.sketch.coverage == pytest.approx(2000 / model.rows, abs=0.05)

@@ -8,7 +8,8 @@ from scipy.special import expit
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.analysis.resampling import Procedure
-from oddsmith.analysis.study import Study
+from oddsmith.fitting.frame import ModelFrame
+from oddsmith.result.holder import result_of
 from tests.samples import frame_of, groups, loans, reference
 
 LOANS = loans()
@@ -21,7 +22,9 @@ def noise(rows=100, columns=10):
 
 def draws(data, number=0, **options):
     """The weights of one resample, or of each of several."""
-    part = Procedure.of(Study(oddsmith.fit(data, "y", **options), data)).parts.part
+    part = Procedure.of(
+        ModelFrame.of_training_rows(result_of(oddsmith.fit(data, "y", **options)), data)
+    ).parts.part
     return part.scored.weights * np.squeeze([part.resampled(0, each) for each in np.ravel(number)])
 
 
@@ -53,7 +56,9 @@ def test_the_bootstrap_agrees_with_rms_within_its_noise():
 @pytest.mark.filterwarnings("ignore::oddsmith.SeparationWarning")
 def test_a_resample_repeats_the_whole_fit(formula, options):
     data = LOANS[:300].assign(age=LOANS.age.mask(LOANS.index % 7 == 0))
-    procedure = Procedure.of(Study(oddsmith.fit(data, formula=formula, **options), data))
+    procedure = Procedure.of(
+        ModelFrame.of_training_rows(result_of(oddsmith.fit(data, formula=formula, **options)), data)
+    )
     counts = procedure.parts.part.resampled(0, 0)
     afresh = oddsmith.fit(
         data.loc[data.index.repeat(counts.astype(int))], formula=formula, **options

@@ -7,9 +7,10 @@ from scipy import optimize, special, stats
 
 import oddsmith
 from oddsmith.analysis.resampling import Procedure
-from oddsmith.analysis.study import Study
-from oddsmith.fitting import run
+from oddsmith.fitting import fit
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.streams.parts import Parts
+from oddsmith.result.holder import result_of
 from oddsmith.solve.objective import Objective
 
 
@@ -65,7 +66,7 @@ def test_more_folds_of_a_stream_take_no_more_passes(monkeypatch, tmp_path):
 @pytest.mark.parametrize("kept", ["all", "no rare rows", "no rare events", "no events"])
 def test_reweighting_gives_the_whole_refit_or_nothing(kept):
     data = table(2000).assign(kind=np.where(np.arange(2000) < 20, "rare", "usual"))
-    procedure = Procedure.of(Study(oddsmith.fit(data, "y"), data))
+    procedure = Procedure.of(ModelFrame.of_training_rows(result_of(oddsmith.fit(data, "y")), data))
     part, rare, event = procedure.parts.part, data.kind == "rare", data.y == 1
     lost = {"no rare rows": rare, "no rare events": rare & event, "no events": event}
     counts = (1.0 + np.arange(2000) % 3) * ~np.asarray(lost.get(kept, False))
@@ -78,7 +79,7 @@ def test_reweighting_gives_the_whole_refit_or_nothing(kept):
 
 
 def test_a_threshold_tunes_once_and_validation_in_every_fold(monkeypatch):
-    tunings = calls_of(monkeypatch, run, "tune")
+    tunings = calls_of(monkeypatch, fit, "tune")
     model = oddsmith.fit(data := table(200), "y", l2="cv", sensitivity=0.8)
     assert len(tunings) == 1
     model.validate(data, folds=3)

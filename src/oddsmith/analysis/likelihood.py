@@ -12,18 +12,17 @@ from scipy import special
 
 from oddsmith.analysis.profiles import Profile, profile_ends
 from oddsmith.analysis.sharing import sharing_passes
-from oddsmith.analysis.study import GIVEN_THE_BINS, Study, is_tested_given_bins, require_errors
 from oddsmith.errors import ConvergenceError, OddsmithError
-from oddsmith.fitting.encoding import dataset
+from oddsmith.fitting.fit import exact_estimate
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.fitting.training import Training
-from oddsmith.fitting.usable import among
+from oddsmith.fitting.row_selection import filtered
 from oddsmith.glm.families import LINEAR
 from oddsmith.glm.penalties import Penalty
 from oddsmith.io.columns import NumberColumn
 from oddsmith.linalg.arrays import Indices
 from oddsmith.options import require_level
-from oddsmith.result.inference import is_between_groups, with_few_groups
+from oddsmith.result.cautions import GIVEN_THE_BINS, is_tested_given_bins, require_errors
+from oddsmith.result.inference import coefficient_frame, is_between_groups, with_few_groups
 from oddsmith.result.result import Result
 from oddsmith.solve.finish import intercept_only
 from oddsmith.solve.passes.dataset import Dataset, Source
@@ -40,31 +39,31 @@ from oddsmith.util.threads import computing
 _VERDICT = ["df", "statistic", "p_value", "test"]
 
 
-def profile_intervals(study: Study, level: float) -> pd.DataFrame:
+def profile_intervals(frame: ModelFrame, level: float) -> pd.DataFrame:
     require_level(level)
-    require_likelihood(model := study.model, "profile intervals")
+    require_likelihood(model := frame.model, "profile intervals")
     if model.schema.cuts and model.uncertainty and model.uncertainty.partial:
         raise OddsmithError(
             "With so many levels, there are no profile intervals. Use coefficients()."
         )
-    frame = model.coefficients(level)[["estimate", "lower", "upper"]].copy()
+    table = coefficient_frame(model, level)[["estimate", "lower", "upper"]].copy()
     if not model.distribution.quadratic:  # For a linear model, t is the profile.
         rows = [(at,) for at in model.compared_classes] if model.distribution.by_class else [()]
         places = [(*row, column) for row in rows for column in range(len(model.names))]
         # The intercept of these models is not the one that maximises their likelihood.
         unasked = model.method == "firth" and model.settings.as_requested().get("firth") is not True
         first = model.schema.leading if unasked or model.prior or model.schema.cuts else 0
-        wanted = frame["lower"].notna().to_numpy() & [place[-1] >= first for place in places]
+        wanted = table["lower"].notna().to_numpy() & [place[-1] >= first for place in places]
         ends = np.full((len(places), 2), np.nan)
         if model.schema.cuts:  # As in R, the cuts keep Wald's.
-            ends[:first] = frame[["lower", "upper"]].to_numpy()[:first]
+            ends[:first] = table[["lower", "upper"]].to_numpy()[:first]
         with computing():
-            ends[wanted] = profile_ends(study, list(compress(places, wanted)), level)
-        frame[["lower", "upper"]] = ends
-    if model.distribution.has_classes:
+            ends[wanted] = profile_ends(frame, list(compress(places, wanted)), level)
+        table[["lower", "upper"]] = ends
+    if ratio := model.outcome.ratio_column:
         with np.errstate(over="ignore"):
-            frame[["odds_ratio", "odds_ratio_lower", "odds_ratio_upper"]] = np.exp(frame.to_numpy())
-    return frame
+            table[[ratio, f"{ratio}_lower", f"{ratio}_upper"]] = np.exp(table.to_numpy())
+    return table
 
 
 @dataclass(frozen=True)
@@ -85,20 +84,20 @@ def _hypotheses(model: Result) -> Iterator[_Hypothesis]:
         yield from (_Hypothesis(name, columns[some], ignored) for name, some in term.hypotheses())
 
 
-def term_tests(model: Result, studied: Callable[[], Study]) -> pd.DataFrame:
+def term_tests(model: Result, training_frame: Callable[[], ModelFrame]) -> pd.DataFrame:
     """Type II: a term is tested beside all others but the interactions that hold it."""
     if not is_tested_given_bins(model):
         require_errors(model, "tests")
     hypotheses = list(_hypotheses(model))
-    study: Any = None if model.pooling else studied()  # No one table was a pooled model's.
+    frame: Any = None if model.pooling else training_frame()  # No one table was a pooled model's.
     if not model.has_likelihood:
         found: list[Any] = [_wald(model, each) for each in hypotheses]
     else:
         with computing():
-            data, size = study.data, study.estimate.coefficients.size
-        test = _ratio if study.estimate.method == "ml" else _penalized
+            data, size = frame.arranged, exact_estimate(frame).coefficients.size
+        test = _ratio if exact_estimate(frame).method == "ml" else _penalized
         found = sharing_passes(
-            lambda parts, each: test(study, data.over(parts), each),
+            lambda parts, each: test(frame, data.over(parts), each),
             data.parts,
             hypotheses,
             size,
@@ -109,9 +108,9 @@ def term_tests(model: Result, studied: Callable[[], Study]) -> pd.DataFrame:
         _verdict(model, df, statistic, test, _residual_df(model, each, *own))
         for each, (df, statistic, test, *own) in zip(hypotheses, found, strict=True)
     )
-    frame = pd.DataFrame(list(verdicts), names, _VERDICT)
+    table = pd.DataFrame(list(verdicts), names, _VERDICT)
     return (
-        frame.assign(test=frame["test"] + f", {GIVEN_THE_BINS}") if model.schema.has_bins else frame
+        table.assign(test=table["test"] + f", {GIVEN_THE_BINS}") if model.schema.has_bins else table
     )
 
 
@@ -145,20 +144,20 @@ def _deviance(model: Result, rise_in_loss: float) -> float:
     return max(2 * rise_in_loss, 0.0) / dispersion if dispersion else np.inf
 
 
-def _ratio(study: Study, data: Source, hypothesis: _Hypothesis) -> tuple[int, float, str]:
+def _ratio(frame: ModelFrame, data: Source, hypothesis: _Hypothesis) -> tuple[int, float, str]:
     def fit(positions: Indices) -> tuple[int, float]:
         if not len(positions):
-            return 0, intercept_only(data.select(positions), study.family)[1]
-        estimate = study.estimate
+            return 0, intercept_only(data.select(positions), frame.family)[1]
+        estimate = exact_estimate(frame)
         if len(positions) < data.design.width:
             some = data.select(np.flatnonzero(np.isin(data.design.positions, positions)))
-            estimate = solve(some.redesigned(_renumbered), study.family, Penalty(0.0 * positions))
+            estimate = solve(some.redesigned(_renumbered), frame.family, Penalty(0.0 * positions))
         return len(positions) - len(estimate.aliased), estimate.loss
 
     larger = np.setdiff1d(np.arange(data.design.width), hypothesis.ignored)
     (rank, loss), (less, worse) = fit(larger), fit(np.setdiff1d(larger, hypothesis.dropped))
-    df = (rank - less) * study.model.equations
-    return df, _deviance(study.model, worse - loss), "likelihood ratio"
+    df = (rank - less) * frame.model.equations
+    return df, _deviance(frame.model, worse - loss), "likelihood ratio"
 
 
 def _renumbered(part: Dataset) -> Dataset:
@@ -167,12 +166,12 @@ def _renumbered(part: Dataset) -> Dataset:
     return part.with_design(replace(part.design, positions=places))
 
 
-def _penalized(study: Study, data: Source, hypothesis: _Hypothesis) -> tuple[int, float, str]:
+def _penalized(frame: ModelFrame, data: Source, hypothesis: _Hypothesis) -> tuple[int, float, str]:
     """Both fits keep the whole model's penalty, or their likelihoods could not be compared."""
-    profile, deviances = Profile.of(study, data), []
-    values = np.full(study.estimate.coefficients.shape, np.nan)
+    profile, deviances = Profile.of(frame, data), []
+    values = np.full(exact_estimate(frame).coefficients.shape, np.nan)
     # Cuts and a standard deviation cannot start from zero.
-    places, schema = np.arange(profile.best.shape[-1]), study.model.schema
+    places, schema = np.arange(profile.best.shape[-1]), frame.model.schema
     own = (places < len(schema.cuts or ())) | (places >= len(schema.names))
     for positions in hypothesis.ignored, hypothesis.dropped:
         values[..., positions] = 0.0
@@ -180,7 +179,9 @@ def _penalized(study: Study, data: Source, hypothesis: _Hypothesis) -> tuple[int
             deviances.append(profile.deviance(profile.held(values, own * profile.best))[0])
         except ConvergenceError:
             deviances.append(np.nan)
-    df = len(np.setdiff1d(hypothesis.dropped, study.estimate.aliased)) * study.model.equations
+    df = (
+        len(np.setdiff1d(hypothesis.dropped, exact_estimate(frame).aliased)) * frame.model.equations
+    )
     return df, max(deviances[1] - deviances[0], 0.0), "penalised likelihood ratio"
 
 
@@ -223,11 +224,16 @@ def tested(larger: Result, smaller: Result | None, terms: Sequence[Term]) -> flo
     return _verdict(larger, df, statistic, test, _residual_df(larger, own, residual_df))[2]
 
 
-def compare(one: Study, other: Study) -> "pd.Series[Any]":
+def compare(one: ModelFrame, other: ModelFrame) -> "pd.Series[Any]":
     for each in one.model, other.model:
         require_likelihood(each, "likelihood-ratio test")
         if each.method != "ml":
             raise OddsmithError("Only maximum-likelihood fits can be compared. Use term_tests.")
+    if one.family.link != other.family.link and one.outcome.family == other.outcome.family:
+        raise OddsmithError(
+            "The two models differ in their link, so neither is nested in the other. Compare "
+            "their AIC, or their validated performance."
+        )
     inner, outer = sorted((one, other), key=lambda s: s.family.spreads - s.model.residual_df)
     smaller, larger = inner.model, outer.model
     spreads = outer.family.spreads - inner.family.spreads
@@ -250,9 +256,9 @@ def compare(one: Study, other: Study) -> "pd.Series[Any]":
     return pd.Series(verdict, _VERDICT)
 
 
-def _digest(study: Study) -> int:
+def _digest(frame: ModelFrame) -> int:
     """Of which rows are used, with their outcomes and weights."""
-    outcome = study.model.outcome
+    outcome = frame.model.outcome
 
     def of(used: Rows) -> int:
         rows = used.one_outcome_each()
@@ -264,12 +270,12 @@ def _digest(study: Study) -> int:
             keys = scrambled(keys) + bits(values)
         return int(scrambled(keys).sum())
 
-    return study.training.parts.reduce(of, add) % 2**64
+    return frame.parts.reduce(of, add) % 2**64
 
 
-def _require_nested(inner: Study, outer: Study) -> None:
+def _require_nested(inner: ModelFrame, outer: ModelFrame) -> None:
     """Nested means that the larger model can match any prediction of the smaller, such as this."""
-    design, schema, roles = inner.rows.design, inner.model.schema, inner.model.roles
+    design, schema, roles = inner.encoded.design, inner.model.schema, inner.model.roles
     mix = np.random.default_rng(0).uniform(1, 2, design.width) / design.spread
     mix[0] -= mix @ design.center
     coefficients = design.placed(mix, len(schema.names))
@@ -285,14 +291,13 @@ def _require_nested(inner: Study, outer: Study) -> None:
     both = replace(outer.model, schema=Schema([*outer.model.schema.terms, *schema.terms, *offsets]))
     both = replace(both, statistics=replace(both.statistics, incomplete=0))
     used = np.concatenate(outer.parts.reduce(lambda rows: [rows.positions()], add))
-    parts = among(
+    parts = filtered(
         ModelFrame(both, outer.source).parts, lambda rows: np.isin(rows.positions(), used)
     )
     wide = outer.model.schema
-    training = Training.of(
-        parts.map(predicted), wide.changed(intercept=wide.has_constant, cuts=None)
-    )
-    data = dataset(training, Outcome("", "linear"), outer.spec)
+    wide = wide.changed(intercept=wide.has_constant, cuts=None)
+    linear = Outcome("", "linear")
+    data = ModelFrame.before_fit(parts.map(predicted), linear, roles, outer.spec, wide).encoded
     left = solve(data, LINEAR, Penalty(np.zeros(data.design.width))).loss
     if left > 1e-16 * data.total(lambda batch: batch.response @ batch.response, add):
         raise OddsmithError(

@@ -7,8 +7,7 @@ import numpy as np
 
 from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.resampling import NotValidated
-from oddsmith.analysis.study import Study
-from oddsmith.analysis.validation import Validation, held_out, validate
+from oddsmith.analysis.validation import Validation, apparent_scores, held_out, validate
 from oddsmith.data import Data
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.frame import ModelFrame
@@ -60,46 +59,46 @@ class Performance:
 
 
 def performance_of(
-    study: Study,
+    frame: ModelFrame,
     test: ModelFrame | None,
     resamples: int,
     seed: int,
     progress: bool | None,
 ) -> Performance:
-    """On any test rows. Otherwise by validation, unless the model was not fitted to the study's."""
+    """On any test rows. Otherwise by validation, if the model was fitted to the frame's."""
     require_count("seed", seed, 0, 2**32)
-    if test is None and not study.model.derivation:
+    if test is None and not frame.model.derivation:
         with quietly():
-            return _validated(study, resamples, seed, progress)
-    frame = test or study
-    scored = evaluate(frame)
+            return _validated(frame, resamples, seed, progress)
+    judged = test or frame
+    scored = evaluate(judged)
     if scored.on_training_rows and test is not None:
         raise OddsmithError(
             "All or most of the test rows are the training rows. Give only other rows, or leave "
             "test out."
         )
     kind = "development row" if scored.on_training_rows else "test row"
-    return _found(frame, frame.scored, scored, f"the {count(scored.rows, kind)}")
+    return _found(judged, judged.scored, scored, f"the {count(scored.rows, kind)}")
 
 
-def _validated(study: Study, resamples: int, seed: int, progress: bool | None) -> Performance:
-    model, why = study.model, ""
+def _validated(frame: ModelFrame, resamples: int, seed: int, progress: bool | None) -> Performance:
+    model, why = frame.model, ""
     where = f"the {count(model.rows, 'development row')}"
     # Clusters and unequal weights leave few effective rows, and on few the bootstrap's figures can
     # be far from the held-out predictions that are plotted. So those give the figures too.
-    is_designed = study.is_sampled or model.roles.cluster or model.settings.survey
+    is_designed = frame.is_sampled or model.roles.cluster or model.settings.survey
     try:
-        crossed = held_out(study, _FOLDS, seed, progress=progress)
+        crossed = held_out(frame, _FOLDS, seed, progress=progress)
         method: Any = "cv" if is_designed else "auto"
-        validation = validate(study, method, resamples, _FOLDS, seed, None, progress, crossed)
+        validation = validate(frame, method, resamples, _FOLDS, seed, None, progress, crossed)
         parts = crossed.parts
         where += f", held out in {crossed.folds}-fold cross-validation{crossed.timing}"
     except NotValidated as error:
-        why, validation, parts = str(error), None, study.apparent_scores
+        why, validation, parts = str(error), None, apparent_scores(frame)
     own = not validation
     scored = overall(parts, model.outcome, threshold=model.threshold, on_training_rows=own)
     return replace(
-        _found(study, parts, scored, where), validation=validation, why_not_validated=why
+        _found(frame, parts, scored, where), validation=validation, why_not_validated=why
     )
 
 

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from oddsmith.analysis.sharing import sharing_passes
-from oddsmith.analysis.study import Study
 from oddsmith.covariance.forms import LowRank
 from oddsmith.covariance.model_based import inverse_information
 from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.fit import exact_estimate
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.penalties import ElasticNet
 from oddsmith.linalg.arrays import Floats
 from oddsmith.solve.firth import FirthObjective
@@ -25,9 +26,9 @@ _MOST_STEPS = 60
 _LAST_STEP = 1e-3
 
 
-def profile_ends(study: Study, places: list[tuple[int, ...]], level: float) -> Floats:
+def profile_ends(frame: ModelFrame, places: list[tuple[int, ...]], level: float) -> Floats:
     """The interval of the coefficient at each place."""
-    profile, reach = Profile.of(study, study.data), ndtri((1 + level) / 2)
+    profile, reach = Profile.of(frame, frame.arranged), ndtri((1 + level) / 2)
 
     def nearby(parts: Data[Dataset], place: tuple[int, ...]) -> list[float]:
         return profile.over(parts).nearby_ends(place, reach)
@@ -35,14 +36,14 @@ def profile_ends(study: Study, places: list[tuple[int, ...]], level: float) -> F
     @cache
     def uncentered() -> Profile:
         """Only then is the user's intercept a coefficient of its own."""
-        return Profile.of(study, study.data.uncentered())
+        return Profile.of(frame, frame.arranged.uncentered())
 
     found = sharing_passes(
         nearby, profile.objective.data.parts, places, profile.best.size, "Profiling"
     )
     ends = np.reshape(found, (-1, 2))
     for row, side in np.argwhere(np.isnan(ends)):
-        careful = profile if places[row][-1] >= study.model.schema.intercept else uncentered()
+        careful = profile if places[row][-1] >= frame.model.schema.intercept else uncentered()
         ends[row, side] = careful.end(places[row], (-reach, reach)[side])
     return ends
 
@@ -57,15 +58,15 @@ class Profile:
     lowest: float
 
     @classmethod
-    def of(cls, study: Study, data: Source) -> "Profile":
-        estimate, outcome, reference = study.estimate, study.model.outcome, None
+    def of(cls, frame: ModelFrame, data: Source) -> "Profile":
+        estimate, outcome, reference = exact_estimate(frame), frame.model.outcome, None
         data = data.select(np.flatnonzero(~np.isin(data.design.positions, estimate.aliased)))
-        kind = FirthObjective if study.model.method == "firth" else Objective
-        objective = kind.of(data, study.family)
+        kind = FirthObjective if frame.model.method == "firth" else Objective
+        objective = kind.of(data, frame.family)
         if shrinkage := estimate.shrinkage:
-            objective = replace(ShrunkObjective.of(data, study.family), shrinkage=shrinkage)
+            objective = replace(ShrunkObjective.of(data, frame.family), shrinkage=shrinkage)
         best, root = estimate.coefficients, estimate.root
-        if root is not None and study.family.by_class:
+        if root is not None and frame.family.by_class:
             reference = outcome.reference_place
             best, root = best - best[reference], root - root[:, [reference]]
         lowest = objective.evaluate(data.design.working(best), None).value

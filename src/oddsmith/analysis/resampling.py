@@ -1,4 +1,7 @@
-"""Repeating a model's whole fit, with its fills, knots, vocabulary and tuning, on other weights."""
+"""Repeating a model's whole fit on a fold or a resample, which is its frame with other weights.
+
+Fills, knots, vocabulary and tuning are all found again.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,15 +14,17 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from scipy.special import pdtr, pdtrik
 
-from oddsmith.analysis.study import Study
 from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError, quietly
-from oddsmith.fitting.census import every_outcome
+from oddsmith.fitting.column_lists import as_saved
 from oddsmith.fitting.encoding import Encoder
+from oddsmith.fitting.first_pass import every_target
+from oddsmith.fitting.fit import by_the_rule, fit_frame
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.gaps import may_set_gaps_apart
-from oddsmith.fitting.run import by_the_rule, fit_model
-from oddsmith.fitting.scoring import lenient_predictor, own_scores
-from oddsmith.fitting.training import Training, learnt
+from oddsmith.fitting.preparation import with_terms_learnt
+from oddsmith.fitting.scoring import in_population, lenient_predictor, own_scores
+from oddsmith.glm.families import Family
 from oddsmith.glm.families.ordinal import Ordinal
 from oddsmith.io.columns import CategoryColumn, Column, NumberColumn
 from oddsmith.io.streams.sums import added
@@ -28,16 +33,17 @@ from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.matrix import Design
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
+from oddsmith.result.record import Prior
 from oddsmith.result.result import Result
 from oddsmith.solve.finish import plain_result
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes.dataset import Dataset, Source
-from oddsmith.solve.tuning.folds import bits, members_of, scrambled, unit_keys
+from oddsmith.solve.tuning.folds import Copies, bits, members_of, scrambled, unit_keys
 from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.order import ordinal
 from oddsmith.terms.outcome import Outcome, class_labels
-from oddsmith.terms.plan import Plan, plan_of
+from oddsmith.terms.plan import plan_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
@@ -46,7 +52,7 @@ from oddsmith.util.threads import available_threads, computing
 
 Item = TypeVar("Item")
 Found = TypeVar("Found")
-Drawn: TypeAlias = Data[tuple["Part", Floats]]
+Drawn: TypeAlias = Data[tuple["PreparedPart", Floats]]
 """Each part, with a share of the weight of each of its rows."""
 
 # Starting worker processes takes a second or two, so shorter work does without them.
@@ -64,8 +70,11 @@ class NotValidated(OddsmithError):
 
 
 @dataclass(frozen=True)
-class Part:
-    """Rows with one outcome each, as plain arrays, which can be sent to another process."""
+class PreparedPart:
+    """One part of a frame, in each form that refits read, so that none is made twice.
+
+    The rows have one outcome each. All are plain arrays, which can be sent to another process.
+    """
 
     rows: Rows
     encoded: Dataset
@@ -97,19 +106,22 @@ class Part:
 
 @dataclass(frozen=True)
 class Refit:
+    """As much of a fit to a fold or a resample as it takes to score rows."""
+
+    family: Family
     estimates: Floats
     schema: Schema | None = None
-    """Unless it has the model's own columns."""
+    """`None` if it has the model's own columns."""
     separated: bool = False
     plain: bool = True
-    """Whether it is the maximum-likelihood fit, which a resample may lack though the model is."""
+    """Whether it is the maximum-likelihood fit. A resample may have none though the model has."""
     design: Design | None = None
-    """Of all the rows, if they are in memory, were encoded for the fit and are all to be scored."""
+    """The design of all the rows, if they are in memory and were already encoded for the fit."""
     scorer: Callable[[Rows], Floats] | None = None
     """In place of all that, for a model that is more than its coefficients."""
 
-    def predictor(self, part: Part, rows: Indices | None = None) -> Floats:
-        """For all of a part, or these rows of it."""
+    def predictor(self, part: PreparedPart, rows: Indices | None = None) -> Floats:
+        """For all of a part or these rows of it, on the scale on which it is evaluated."""
         if self.scorer:
             return self.scorer(part.rows if rows is None else part.rows.take(rows))
         if self.schema is None or self.design is not None:
@@ -121,18 +133,20 @@ class Refit:
             predictor = self.schema.predictor(Reader(table, "fill", "average"), self.estimates)
         if not np.isfinite(predictor).all():
             raise OddsmithError("A fit to some rows overflows on others. Check for wild values.")
-        if (offset := part.encoded.offset) is None:
-            return predictor
-        return predictor + (offset if rows is None else offset[rows])
+        if (offset := part.encoded.offset) is not None:
+            predictor = predictor + (offset if rows is None else offset[rows])
+        judged: Floats = self.family.canonical_predictor(predictor)
+        return judged
 
 
 @dataclass(frozen=True)
 class Procedure:
-    model: Result
-    plan: Plan
-    spec: Spec
-    parts: Data[Part]
-    encode: Encoder
+    """The whole way in which a model was fitted, ready to be repeated with other weights."""
+
+    frame: ModelFrame
+    """The training frame without its rows, which each refit supplies."""
+    parts: Data[PreparedPart]
+    encoder: Encoder
     data: Source | None
     """The encoded rows, if a refit is likely to need nothing but other weights on them."""
     least_loss: float
@@ -140,50 +154,35 @@ class Procedure:
     correction: Callable[[Scored], Scored]
 
     @classmethod
-    def of(cls, study: Study) -> "Procedure":
-        if study.model.derivation:
+    def of(cls, frame: ModelFrame) -> "Procedure":
+        model = frame.model
+        if model.derivation:
             raise NotValidated("It was not simply fitted to these rows. Evaluate it on fresh ones.")
-        if study.model.convergence.validation_history:
+        if model.convergence.validation_history:
             raise NotValidated(
                 "Early stopping on other rows cannot be repeated. Evaluate on fresh rows."
             )
-        model, by, copies = study.model, study.by, study.copies
-        inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
-        spec, encode = replace(study.spec, progress=False), study.encode
-        held = study.rows.sample if isinstance(study.training.parts, InMemory) else None
+        template = frame.without_rows()
+        # A refit's errors are not used, so any robust ones may as well be the cheapest kind.
+        covariance: Any = frame.spec.covariance and "HC0"
+        spec = as_saved(frame.spec, model.schema, frame.names)
+        template.spec = spec = replace(spec, progress=False, covariance=covariance)
 
-        def part_of(used: Rows) -> Part:
-            rows, encoded = used.one_outcome_each(), held or encode(used)
-            scored = own_scores(model, by, used)
-            table = table_of_columns([each.parsed(rows.table) for each in inputs], rows.table.rows)
-            measured = not model.distribution.has_classes
-            plain = Rows(
-                replace(table, positions=rows.table.positions),
-                NumberColumn("", None, scored.response)
-                if measured
-                else CategoryColumn(
-                    rows.target.name, None, class_labels(rows.target, model.outcome.classes)
-                ),
-                offset=rows.offset and NumberColumn("", None, encoded.offset),
-                groups=(together := rows.groups or rows.cluster) and _labelled(together),
-                sets=rows.sets and _labelled(rows.sets),
-                time=rows.time and NumberColumn("", None, encoded.times),
-            )
-            halves = bits(scored.response) if used.others else np.uint64(0)
-            keys = scrambled(rows.positions().astype(np.uint64) + halves)
-            cases = scored.cases_or_weights
-            apart, draws = copies.apart(encoded), np.where(cases == np.rint(cases), cases, 1)
-            keys = keys if apart.all() else np.where(apart, keys, unit_keys(encoded))
-            return Part(plain, encoded, scored, keys, np.where(apart, draws, 1.0))
-
-        row_weight = study.training.row_weight(spec, study.rows)
-        least = _AMPLE_LOSS * model.estimates.size * row_weight * model.distribution.has_classes
+        least_loss = 0.0
+        if frame.family.has_classes:
+            least_loss = _AMPLE_LOSS * model.estimates.size * frame.case_weight
         is_fixed = all(term.is_fixed for term in model.schema.terms) and not model.aliased
         is_newton = spec.solver == "auto" and not spec.bounded and model.uncertainty is not None
-        suits = _is_plain(model, spec) and is_fixed and is_newton and model.statistics.loss > least
-        parts = study.training.parts.map(part_of)
-        data = study.data if suits else None
-        return cls(model, study.plan, spec, parts, encode, data, least, study.correction)
+        is_ample = model.statistics.loss > least_loss
+        needs_only_weights = _is_plain(model, spec) and is_fixed and is_newton and is_ample
+        data = frame.arranged if needs_only_weights else None
+        return cls(
+            template, _prepared(frame), frame.encoder, data, least_loss, correction_of(frame)
+        )
+
+    @property
+    def model(self) -> Result:
+        return self.frame.model
 
     def refit(self, drawn: Drawn) -> Refit:
         return self.reweighted(drawn) or self.afresh(drawn)
@@ -201,19 +200,20 @@ class Procedure:
             objective = Objective.of(data, self.model.distribution)
             found = plain_result(minimize(objective, start, most_steps=_FEW_STEPS))
             if found.loss >= self.least_loss:
-                return Refit(data.design.placed(found.coefficients, data.design.width))
+                estimates = data.design.placed(found.coefficients, data.design.width)
+                return Refit(self.frame.family, estimates)
         return None
 
     def afresh(self, drawn: Drawn) -> Refit:
         """With the terms learnt again, by the automatic rule. An absent class is an error."""
-        model, spec, terms = self.model, self.spec, self.model.schema.terms
+        model, spec, terms = self.model, self.frame.spec, self.model.schema.terms
         if not is_by_rows(model) or may_set_gaps_apart(model.schema, spec):
             with quietly():
                 return self._whole(drawn.map(lambda pair: pair[0].reweighted(pair[1])))
         is_plain = _is_plain(model, spec)
         columns = [each for term in terms if is_plain and term.is_fixed for each in term.categories]
 
-        def present(pair: tuple[Part, Floats]) -> list[Floats]:
+        def present(pair: tuple[PreparedPart, Floats]) -> list[Floats]:
             part, counts = pair
             levels = (part.rows.table.column(each.column).labels() for each in columns)
             classes = members_of(part.encoded, model.distribution) @ counts
@@ -228,69 +228,73 @@ class Procedure:
         )
         parts, design = drawn.map(lambda pair: pair[0].reweighted(pair[1])), None
         with quietly():
-            training = self._training(parts, intact)
-            schema = training.schema
-            alike = schema.names == model.schema.names and training.count >= len(schema.names)
+            frame = self._with_terms(self.frame.with_rows(parts), intact)
+            schema = frame.schema
+            alike = schema.names == model.schema.names and frame.count >= len(schema.names)
             if alike and is_plain:
-                near, ready = model.estimates if model.distribution.has_event else None, None
+                frame.near = model.estimates if frame.family.has_event else None
                 if isinstance(drawn, InMemory):  # One encoding serves the fit and the predictions.
                     part, counts = drawn.part
-                    again = replace(self.encode, schema=schema)
+                    again = replace(self.encoder, schema=schema)
                     design = (part.encoded if schema is model.schema else again(part.rows)).design
-                    ready = design.take(np.flatnonzero(counts))
-                training = replace(training, near=near, ready=ready)
-            with by_the_rule(training, model.outcome, model.roles, spec) as (fit, _, separating):
-                estimate, fitted = fit.estimate, fit.training.schema
-        separated = bool(separating) or estimate.method == "shrunk"
+                    frame.matrix = design.take(np.flatnonzero(counts))
+            with by_the_rule(frame) as fit:
+                estimate, fitted = fit.estimate, fit.frame.schema
+        separated = bool(fit.separating) or estimate.method == "shrunk"
         design = design if fitted is schema else None
-        return Refit(estimate.coefficients, fitted, separated, estimate.method == "ml", design)
+        is_ml = estimate.method == "ml"
+        return Refit(frame.family, estimate.coefficients, fitted, separated, is_ml, design)
 
     def _whole(self, parts: Data[Rows]) -> Refit:
-        """With its gaps, imputations, groups' effects or cuts. Those are of the levels it has."""
+        """With its gaps, imputations or groups' effects, or cuts between the levels it has."""
         outcome, ends = self.model.outcome, np.empty(0, np.intp)
         if outcome.classes and not outcome.is_ordered:
             sizes = parts.reduce(partial(_class_sizes, outcome), add)
             if not sizes.all():
                 raise OddsmithError("A class is absent.")
         if outcome.is_ordered:
-            found = every_outcome(parts)
+            found = every_target(parts)
             present = np.unique(outcome.response(found.target))
             ends = np.searchsorted(present, outcome.band_cuts, side="right") - 1
             if not np.diff([-1, *ends, len(present) - 1]).all():
                 raise OddsmithError("A class is absent.")
             outcome = ordinal(found.target, found.weight_values(), outcome.classes)
-        training = learnt(parts, self.plan, self.spec, [], outcome)
-        fitted = fit_model(training, outcome, self.model.roles, self.spec)
+        frame = self.frame.with_rows(parts)
+        frame.outcome = outcome
+        fitted = fit_frame(with_terms_learnt(frame, self.frame.plan))
+        if (prior := self.model.prior) and fitted.random_intercept:
+            # A new group's risk is an average over intercepts, taken after the correction.
+            estimates = fitted.estimates.copy()
+            estimates[0] += prior.shift
+            fitted = replace(fitted, estimates=estimates, prior=prior)
 
         def scorer(rows: Rows) -> Floats:
             predictor = lenient_predictor(fitted, rows)
-            return (
-                Ordinal(fitted.estimates[ends]).log_probabilities(predictor, 0).T
-                if len(ends)
-                else predictor
-            )
+            if outcome.is_ordered:
+                return Ordinal(fitted.estimates[ends]).log_probabilities(predictor, 0).T
+            return fitted.judged_predictor(predictor)
 
-        return Refit(fitted.estimates, None, bool(fitted.separated_by), False, scorer=scorer)
+        separated = bool(fitted.separated_by)
+        return Refit(frame.family, fitted.estimates, None, separated, False, scorer=scorer)
 
-    def _training(self, parts: Data[Rows], intact: bool) -> Training:
+    def _with_terms(self, frame: ModelFrame, intact: bool) -> ModelFrame:
         """With the terms learnt again, but for the fixed ones if their levels are `intact`."""
-        schema, spec, outcome = self.model.schema, self.spec, self.model.outcome
+        schema = frame.schema
         loose = [term for term in schema.terms if not term.is_fixed]
         if intact and not loose:
-            return Training.of(parts, schema)
+            return frame
         # What would fill a number that has no gaps is never used, so need not be learnt.
         numbers = [each for term in schema.terms for each in term.variables]
         known = [each for each in numbers if not (each.expected or each.special)]
         # Gaps are guessed from other terms, and other terms decide how categories are coded.
         curves = all(
-            term.variables and not term.categories and not term.factors[1:] for term in loose
+            term.variables and not term.has_levels and not term.factors[1:] for term in loose
         )
         if not (intact and curves and len(known) == len(numbers)):
-            return learnt(parts, self.plan, spec, [], outcome, known)
-        training = learnt(parts, plan_of(Schema(loose)), spec, [], outcome, known)
-        new = iter(training.schema.terms)
+            return with_terms_learnt(frame, self.frame.plan, known)
+        new = iter(with_terms_learnt(frame, plan_of(Schema(loose)), known).schema.terms)
         terms = [term if term.is_fixed else next(new) for term in schema.terms]
-        return replace(training, schema=Schema(terms, schema.intercept))
+        return frame.with_schema(Schema(terms, schema.intercept))
 
     def each_of(
         self,
@@ -333,8 +337,60 @@ class Procedure:
         return found
 
 
+def _prepared(frame: ModelFrame) -> Data[PreparedPart]:
+    model, by, copies, encoder = frame.model, frame.by, copies_of(frame), frame.encoder
+    inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
+    at_hand = frame.encoded.sample if isinstance(frame.parts, InMemory) else None
+    classes = model.outcome.classes or model.outcome.counted
+
+    def prepared(used: Rows) -> PreparedPart:
+        rows, encoded = used.one_outcome_each(), at_hand or encoder(used)
+        scored, groups = own_scores(model, by, used), rows.groups or rows.cluster
+        table = table_of_columns([each.parsed(rows.table) for each in inputs], rows.table.rows)
+        target: Column = NumberColumn("", None, scored.response)
+        if classes:
+            target = CategoryColumn(rows.target.name, None, class_labels(rows.target, classes))
+        plain = Rows(
+            replace(table, positions=rows.table.positions),
+            target,
+            offset=rows.offset and NumberColumn("", None, encoded.offset),
+            groups=groups and _labelled(groups),
+            sets=rows.sets and _labelled(rows.sets),
+            time=rows.time and NumberColumn("", None, encoded.times),
+        )
+        halves = bits(scored.response) if used.others else np.uint64(0)
+        keys = scrambled(rows.positions().astype(np.uint64) + halves)
+        cases = scored.cases_or_weights
+        apart, draws = copies.apart(encoded), np.where(cases == np.rint(cases), cases, 1)
+        keys = keys if apart.all() else np.where(apart, keys, unit_keys(encoded))
+        return PreparedPart(plain, encoded, scored, keys, np.where(apart, draws, 1.0))
+
+    return frame.parts.map(prepared)
+
+
+def copies_of(frame: ModelFrame) -> Copies:
+    """Which equal rows are copies of one case."""
+    return frame.once(_copies)
+
+
+def _copies(frame: ModelFrame) -> Copies:
+    with computing():
+        return Copies.of(frame.encoded, frame.family)
+
+
+def correction_of(frame: ModelFrame) -> Callable[[Scored], Scored]:
+    """What takes the scores of a fit to these rows, or to some of them, to the population."""
+    return partial(_corrected, frame.model.prior, frame.population)
+
+
+def _corrected(prior: Prior | None, population: tuple[float, float] | None, rows: Scored) -> Scored:
+    """Only a logit model has a prior, so its shift is in the log odds that are scored."""
+    shifted = replace(rows, predictor=rows.predictor + prior.shift) if prior else rows
+    return in_population(population, shifted)
+
+
 def _is_plain(model: Result, spec: Spec) -> bool:
-    """Then a refit is near the model."""
+    """Whether it is a maximum-likelihood fit that a refit will be near to."""
     is_changed = model.prior or model.schema.has_bins or spec.penalized
     return model.method == "ml" and is_by_rows(model) and not is_changed
 

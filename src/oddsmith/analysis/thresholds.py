@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import bdtrik, expit
 
 from oddsmith.analysis.evaluation import evaluate
-from oddsmith.analysis.study import NotTheTrainingRows, Study
+from oddsmith.analysis.resampling import correction_of
 from oddsmith.analysis.validation import held_out
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.frame import ModelFrame
+from oddsmith.fitting.frame import ModelFrame, NotTheTrainingRows
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.merging import overall
@@ -46,7 +46,9 @@ def rule_among(given: Mapping[str, Any]) -> tuple[str, float]:
 def choose_threshold(frame: ModelFrame, rule: tuple[str, float], seed: int) -> Result:
     model = frame.model
     if not model.distribution.has_event:
-        raise OddsmithError("Only a logistic model has a threshold. Leave the rule out.")
+        raise OddsmithError(
+            "Only a logistic model, of any link, has a threshold. Leave the rule out."
+        )
     model.distribution.require_risks("threshold")
     model.outcome.require_sure_event("A threshold rule")
     name, value = rule
@@ -99,7 +101,7 @@ def _predictions(frame: ModelFrame, seed: int) -> tuple[Binary, Binary, str]:
     try:
         if model.derivation:
             raise NotTheTrainingRows
-        study = Study(model, frame.source, population_rate=frame.rate)
+        training = ModelFrame.of_training_rows(model, frame.source, population_rate=frame.rate)
     except NotTheTrainingRows:
         scored = evaluate(frame)
         if scored.on_training_rows and not model.derivation:
@@ -112,9 +114,11 @@ def _predictions(frame: ModelFrame, seed: int) -> tuple[Binary, Binary, str]:
     if model.tuning is not None:
         # A threshold is for scores on this model's scale, which another strength would change.
         chosen = model.settings
-        study.spec = replace(study.spec, l2=chosen.l2, l1=chosen.l1, standardize=chosen.standardize)
-    held = held_out(study, _FOLDS, seed)
-    fitted = study.fitted_scores.map(study.correction)
+        training.spec = replace(
+            training.spec, l2=chosen.l2, l1=chosen.l1, standardize=chosen.standardize
+        )
+    held = held_out(training, _FOLDS, seed)
+    fitted = training.fitted_scores.map(correction_of(training))
     crossed, own = (overall(parts, model.outcome) for parts in (held.parts, fitted))
     return crossed, own, f"{held.folds}-fold cross-validation{held.timing}"
 

@@ -1,25 +1,23 @@
-"""A model from another's predictor: recalibrated to new rows, or shrunk for its overfitting."""
+"""Recalibrating a model to new rows, or shrinking it for its overfitting, on its own link."""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import expit, logit
 
-from oddsmith.analysis.study import Study
 from oddsmith.analysis.validation import validate
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.baseline import with_baseline, with_population_baseline
-from oddsmith.fitting.frame import ModelFrame, as_cases
-from oddsmith.fitting.points import with_whole_points
-from oddsmith.fitting.run import fit_model
-from oddsmith.fitting.scoring import own_scores, weight_and_loss
-from oddsmith.fitting.training import Training
+from oddsmith.fitting.combinations import check_population_rate
+from oddsmith.fitting.fit import fit_frame
+from oddsmith.fitting.frame import ModelFrame
+from oddsmith.fitting.scorecard import with_whole_points
+from oddsmith.fitting.scoring import as_cases, own_scores, weight_and_loss
 from oddsmith.io.columns import NumberColumn
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Spec, require
-from oddsmith.result.cautions import no_errors, notes_of, noting
+from oddsmith.result.cautions import no_errors
 from oddsmith.result.overlap import inherited_sketch
 from oddsmith.result.record import Statistics
 from oddsmith.result.result import Result
@@ -32,7 +30,7 @@ _EARLIER = " before the model was adjusted"
 
 
 def recalibrate(frame: ModelFrame, slope: bool) -> Result:
-    _require_one_line(frame.model, "Recalibration")
+    _require_one_line(frame, "Recalibration")
     frame.warn_of_rows(needs_weights=True)
     line = _line(frame, None if slope else 1.0, frame.population)
     intercept, factor = line.estimates[0], line.estimates[1] if slope else 1.0
@@ -46,18 +44,19 @@ def recalibrate(frame: ModelFrame, slope: bool) -> Result:
         if slope
         else f"{intercept:.4g} added to its intercept"
     )
-    return _rescaled(
-        frame, line, factor, f"recalibrated to {count(frame.training.count, 'row')}: {how}"
-    )
+    return _rescaled(frame, line, factor, f"recalibrated to {count(frame.count, 'row')}: {how}")
 
 
-def shrink(study: Study, factor: float | None, resamples: int, seed: int) -> Result:
+def shrink(frame: ModelFrame, factor: float | None, resamples: int, seed: int) -> Result:
     """Every slope times the validated calibration slope, and the intercept fitted again."""
-    _require_one_line(study.model, "Shrinkage")
+    _require_one_line(frame, "Shrinkage")
     basis = "as asked"
     if factor is None:
-        validation = validate(study, "auto", resamples, 10, seed, None, None)
-        factor, basis = min(validation.calibration_slope, 1.0), f"by {validation.description}"
+        validation = validate(frame, "auto", resamples, 10, seed, None, None)
+        slope = validation.calibration_slope
+        if frame.outcome.link:  # The slope is of log odds, so is not 1 even on the training rows.
+            slope /= float(validation.table["apparent"]["calibration_slope"])
+        factor, basis = min(slope, 1.0), f"by {validation.description}"
         if not factor > 0:
             raise OddsmithError(
                 "On held-out rows the model predicts nothing, so shrinkage would leave none of it."
@@ -69,16 +68,19 @@ def shrink(study: Study, factor: float | None, resamples: int, seed: int) -> Res
         "a number above 0, up to 1",
     )
     return _rescaled(
-        study, _line(study, factor, None), factor, f"shrunk by a factor of {factor:.4g}, {basis}"
+        frame, _line(frame, factor, None), factor, f"shrunk by a factor of {factor:.4g}, {basis}"
     )
 
 
-def _require_one_line(model: Result, what: str) -> None:
-    family = model.distribution
+def _require_one_line(frame: ModelFrame, what: str) -> None:
+    model, family = frame.model, frame.family
     if family.unit != "row" or family.by_class or not model.schema.intercept:
         raise OddsmithError(
-            f"{what} is for a plain logistic or linear model that has an intercept."
+            f"{what} is for a plain logistic or linear model, or one for counts, that has an "
+            "intercept."
         )
+    if frame.rate is not None:
+        check_population_rate(model.outcome)
 
 
 def _line(
@@ -107,14 +109,17 @@ def _line(
     parts = frame.parts.map(predicted)
     if population:
         parts = parts.map(partial(as_cases, model.outcome, population))
-    training = Training.of(parts, Schema([Numeric("x", 0.0)] * (factor is None)))
-    classes = training.census.outcomes.target.labels().counts()[:-1]
-    if model.distribution.has_classes and np.count_nonzero(classes) < 2:
-        raise OddsmithError("These rows have only one outcome. Give rows of both.")
     rate = frame.population[0] if frame.population and not population else None
     spec = Spec(l2=0.0, weighting="frequency", population_rate=rate)
+    schema = Schema([Numeric("x", 0.0)] if factor is None else [])
+    line = ModelFrame.before_fit(parts, model.outcome, model.roles, spec, schema)
+    if model.outcome.classes or model.outcome.counted:
+        if np.count_nonzero(line.targets.target.labels().counts()[:-1]) < 2:
+            raise OddsmithError("These rows have only one outcome. Give rows of both.")
+    elif line.mean_response == line.family.lowest:
+        raise OddsmithError(f"Every outcome is {line.family.lowest:g} here. Give more rows.")
     with quietly():
-        return fit_model(training, model.outcome, model.roles, spec)
+        return fit_frame(line)
 
 
 def _rescaled(frame: ModelFrame, line: Result, factor: float, how: str) -> Result:
@@ -129,7 +134,8 @@ def _rescaled(frame: ModelFrame, line: Result, factor: float, how: str) -> Resul
     if choice := model.threshold_choice:
         # A rule for a rate chose which rows to call events, and they keep their order. One for
         # costs chose a risk, which is now right.
-        same_rows = expit(_middle(done) + factor * (logit(model.threshold) - _middle(model)))
+        link, cut = frame.family.link, np.float64(model.threshold)
+        same_rows = link.mean(_middle(done) + factor * (link.predictor(cut) - _middle(model)))
         is_rate = choice.rule != "miss_cost"
         threshold = float(same_rows) if is_rate else 1 / (1 + choice.value)
         if not choice.source.endswith(_EARLIER):
@@ -140,7 +146,7 @@ def _rescaled(frame: ModelFrame, line: Result, factor: float, how: str) -> Resul
 
 
 def _with_ranges_of(first: Result, model: Result) -> Result:
-    """The slopes come from the first model's rows, so a value within their range is no stranger."""
+    """The slopes come from the first model's rows, so their ranges count as seen too."""
     if first.baseline is None or model.baseline is None:
         return model
     columns = dict(model.baseline.columns)
@@ -164,7 +170,7 @@ def _with_losses(model: Result, frame: ModelFrame) -> Result:
 
 
 def _middle(model: Result) -> float:
-    """The predictor of one same row. For a card it is the mean, which rounding leaves alone."""
+    """The predictor of a reference row. For a card it is the mean, which rounding leaves alone."""
     bins = model.schema.bins.items()
     parts = (
         model.estimates[at] * np.average(each.values[:-1], weights=each.sizes) for at, each in bins
@@ -173,6 +179,7 @@ def _middle(model: Result) -> float:
 
 
 def derived(model: Result, estimates: Floats, statistics: Statistics, how: str) -> Result:
+    """The model with other coefficients, and without all that held only for its own fit."""
     settings = replace(model.settings, covariance=None, clusters=None, strata=None, survey=False)
     totals = {name: getattr(statistics, name) for name in ("rows", "total_weight", "mean_response")}
     done = replace(
@@ -188,5 +195,5 @@ def derived(model: Result, estimates: Floats, statistics: Statistics, how: str) 
         threshold_choice=None,
         gaps=model.gaps and replace(model.gaps, **totals),
     )
-    lasting = [note for note in notes_of(model) if note.outlives_the_fit]
-    return replace(done, **noting((*lasting, no_errors(done))))
+    lasting = [note for note in model.typed_notes if note.outlives_the_fit]
+    return replace(done, typed_notes=(*lasting, no_errors(done)))

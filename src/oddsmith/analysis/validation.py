@@ -9,11 +9,19 @@ import numpy as np
 import pandas as pd
 
 from oddsmith.analysis.resampling import NotValidated as NotValidated
-from oddsmith.analysis.resampling import Part, Procedure, Refit, is_by_rows
+from oddsmith.analysis.resampling import (
+    PreparedPart,
+    Procedure,
+    Refit,
+    copies_of,
+    correction_of,
+    is_by_rows,
+)
 from oddsmith.analysis.sharing import sharing_passes
-from oddsmith.analysis.study import Study
 from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.frame import ModelFrame
+from oddsmith.fitting.scoring import lenient_predictor, scored_rows
 from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.evaluation import TITLES
 from oddsmith.metrics.merging import overall
@@ -30,6 +38,7 @@ from oddsmith.solve.tuning.folds import (
     make_folds,
     take_census,
 )
+from oddsmith.terms.rows import Rows
 from oddsmith.util.threads import computing
 from oddsmith.util.wording import count, on_time
 
@@ -99,21 +108,41 @@ class HeldOut:
     timing: str
 
 
-def held_out(
-    study: Study, count: int, seed: int, workers: int | None = None, progress: bool | None = None
-) -> HeldOut:
-    procedure = Procedure.of(study)
-    with computing():
-        folds = make_folds(study.rows, study.family, count, seed)
+def apparent_scores(frame: ModelFrame) -> Data[Scored]:
+    """The scores of the training rows that held-out ones are compared with, in the population.
 
-    def deal(part: Part) -> tuple[Part, Any]:
+    A group that is held out has no intercept of its own, so none has one here. What knowing a
+    group is worth would otherwise pass for optimism.
+    """
+    model, by = frame.model, frame.by
+
+    def in_new_groups(used: Rows) -> Scored:
+        predictor = lenient_predictor(model, replace(used.one_outcome_each(), sets=None))
+        return scored_rows(model, used, predictor, by)
+
+    scores = frame.parts.map(in_new_groups) if model.random_intercept else frame.fitted_scores
+    return scores.map(correction_of(frame))
+
+
+def held_out(
+    frame: ModelFrame,
+    count: int,
+    seed: int,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> HeldOut:
+    procedure = Procedure.of(frame)
+    with computing():
+        folds = make_folds(frame.encoded, frame.family, count, seed)
+
+    def deal(part: PreparedPart) -> tuple[PreparedPart, Any]:
         """For each share of a row that is held out: its fold, the row and the share."""
         shares = np.array([fold.held_out(part.encoded) for fold in folds])
         return part, (*np.nonzero(shares), shares[shares != 0])
 
     dealt = procedure.parts.map(deal).kept()  # Dealing costs more than a pass of a fit.
 
-    def reweighted(parts: Data[tuple[Part, Any]], number: int) -> Refit | None:
+    def reweighted(parts: Data[tuple[PreparedPart, Any]], number: int) -> Refit | None:
         return procedure.reweighted(parts.map(partial(_fitted, folds[number], number)))
 
     def afresh(number: int) -> Refit:
@@ -121,7 +150,7 @@ def held_out(
             procedure.afresh(dealt.map(partial(_fitted, folds[number], number))), design=None
         )
 
-    numbers, size, title = range(len(folds)), study.model.estimates.size, "Cross-validating"
+    numbers, size, title = range(len(folds)), frame.model.estimates.size, "Cross-validating"
     found: dict[int, Refit | None] = dict.fromkeys(numbers)
     if procedure.data:
         found |= enumerate(sharing_passes(reweighted, dealt, numbers, size, title, progress))
@@ -130,7 +159,7 @@ def held_out(
     if not (fits := {number: fit for number, fit in found.items() if fit}):
         raise NotValidated("No fold could be fitted. Give more rows of each class.")
 
-    def scored(pair: tuple[Part, Any]) -> Scored | None:
+    def scored(pair: tuple[PreparedPart, Any]) -> Scored | None:
         part, fitted = pair[0], np.isin(pair[1][0], list(fits))
         numbers, rows, shares = (each[fitted] for each in pair[1])
         each = [fit.predictor(part, rows[numbers == at]) for at, fit in fits.items()]
@@ -138,12 +167,12 @@ def held_out(
         return replace(held, predictor=np.hstack(each), folds=numbers) if len(rows) else None
 
     separated = sum(fit.separated for fit in fits.values())
-    timing = on_time(study.model.roles.time, look_forward(folds))
-    parts = dealt.map(scored).map(study.correction).kept()
+    timing = on_time(frame.model.roles.time, look_forward(folds))
+    parts = dealt.map(scored).map(correction_of(frame)).kept()
     return HeldOut(parts, len(folds), len(folds) - len(fits), separated, timing)
 
 
-def _fitted(fold: Fold, number: int, pair: tuple[Part, Any]) -> tuple[Part, Any]:
+def _fitted(fold: Fold, number: int, pair: tuple[PreparedPart, Any]) -> tuple[PreparedPart, Any]:
     part, (numbers, rows, shares) = pair
     if fold.looks_forward:
         return part, fold.fitted(part.encoded)
@@ -151,7 +180,7 @@ def _fitted(fold: Fold, number: int, pair: tuple[Part, Any]) -> tuple[Part, Any]
 
 
 def _figures(procedure: Procedure, parts: Data[Scored], calibrated: bool) -> list[float]:
-    """A plain fit is `calibrated` on its own rows by construction, which saves finding that out."""
+    """A plain fit with its canonical link is `calibrated` on its own rows, which saves two fits."""
     scored = overall(parts.map(procedure.correction), procedure.model.outcome, close=_CLOSE)
     known = {"calibration_slope": 1.0, "calibration_intercept": 0.0} if calibrated else {}
     return [known[name] if name in known else getattr(scored, name) for name in scored.VALIDATED]
@@ -161,9 +190,8 @@ def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats,
     drawn = procedure.parts.map(lambda part: (part, part.resampled(seed, number)))
     model, refit = procedure.model, procedure.refit(drawn)
     plain = refit.plain and model.uncertainty is not None and model.schema.intercept
-    calibrated = (
-        plain and model.roles.offset is None and not (model.settings.bounded or model.prior)
-    )
+    is_changed = model.settings.bounded or model.prior or model.outcome.link
+    calibrated = plain and model.roles.offset is None and not is_changed
 
     def resample(pair: tuple[Scored, Floats]) -> Scored | None:
         rows = np.flatnonzero(pair[1])
@@ -174,9 +202,9 @@ def _one_resample(procedure: Procedure, seed: int, number: int) -> tuple[Floats,
     return np.subtract(own, _figures(procedure, both.map(itemgetter(0)), False)), refit.separated
 
 
-def method_for(study: Study) -> Literal["bootstrap", "cv"]:
+def method_for(frame: ModelFrame) -> Literal["bootstrap", "cv"]:
     """The bootstrap understates the optimism of a model with few cases for each coefficient."""
-    model, size = study.model, study.model.estimates.size
+    model, size = frame.model, frame.model.estimates.size
     if (
         model.tuning
         or model.roles.time
@@ -184,8 +212,8 @@ def method_for(study: Study) -> Literal["bootstrap", "cv"]:
         or model.rows * size > _MOST_FOR_A_BOOTSTRAP
     ):
         return "cv"
-    keys, cases = take_census(study.rows, study.family, study.copies.marked_keys)
-    if study.copies.are_any and not is_grouped(study.rows):  # They count once.
+    keys, cases = take_census(frame.encoded, frame.family, copies_of(frame).marked_keys)
+    if copies_of(frame).are_any and not is_grouped(frame.encoded):  # They count once.
         cases = np.array([np.where(is_apart(own), sizes, 1).sum() for own, sizes in keys], float)
     thin = 2 * size > cases.sum()
     if model.distribution.has_classes:
@@ -194,7 +222,7 @@ def method_for(study: Study) -> Literal["bootstrap", "cv"]:
 
 
 def validate(
-    study: Study,
+    frame: ModelFrame,
     method: Literal["auto", "bootstrap", "cv"],
     resamples: int,
     folds: int,
@@ -208,23 +236,23 @@ def validate(
     require_count("folds", folds, 2, 100)
     require_count("seed", seed, 0, 2**32)
     require_count("workers", workers or 1, 1, 1024)
-    if method == "bootstrap" and study.model.outcome.grouping:
+    if method == "bootstrap" and frame.model.outcome.grouping:
         raise OddsmithError(
             "A group that is drawn twice is not a group of twice the size, so a model of groups is "
             "validated by holding whole groups out. Use method='cv'."
         )
-    own = overall(study.apparent_scores, study.model.outcome)
+    own = overall(apparent_scores(frame), frame.model.outcome)
     names = own.VALIDATED
     figures = np.array([getattr(own, name) for name in names])
 
-    if (chosen := method_for(study) if method == "auto" else method) == "cv":
-        crossed = crossed or held_out(study, folds, seed, workers, progress)
-        unseen = overall(crossed.parts, study.model.outcome)
+    if (chosen := method_for(frame) if method == "auto" else method) == "cv":
+        crossed = crossed or held_out(frame, folds, seed, workers, progress)
+        unseen = overall(crossed.parts, frame.model.outcome)
         corrected = np.array([getattr(unseen, name) for name in names])
         optimism = figures - corrected
         counts = crossed.folds, crossed.failed, crossed.separated
     else:
-        procedure = Procedure.of(study)
+        procedure = Procedure.of(frame)
         work = partial(_one_resample, replace(procedure, parts=procedure.parts.kept()), seed)
         tried = procedure.each_of(work, range(resamples), workers, "Resampling", progress)
         if not (found := [each for each in tried if each]):
@@ -234,5 +262,5 @@ def validate(
         counts = resamples, resamples - len(found), sum(each[1] for each in found)
     table = pd.DataFrame({"apparent": figures, "optimism": optimism, "corrected": corrected}, names)
     timing = crossed.timing if crossed and chosen == "cv" else ""
-    notes = few_cases(study.model), study.model.random_intercept and ValidatedForNewGroups()
+    notes = few_cases(frame.model), frame.model.random_intercept and ValidatedForNewGroups()
     return Validation(chosen, table, *counts, tuple(note for note in notes if note), timing)

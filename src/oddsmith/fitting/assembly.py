@@ -1,37 +1,44 @@
-"""Making a model of the engine's numbers."""
+"""Making a `Result` from the solver's numbers: its errors, statistics, notes and corrections."""
 
 from dataclasses import dataclass, replace
 from math import isfinite, isnan
 from operator import add
 
 import numpy as np
+from scipy.special import logit
 
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.cluster import usual_errors
 from oddsmith.covariance.kinds import covariance_for
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting import credit
-from oddsmith.fitting.listed import with_names
+from oddsmith.fitting.column_lists import with_names
+from oddsmith.fitting.frame import ModelFrame
+from oddsmith.fitting.groups import with_groups
 from oddsmith.fitting.notes import on_dispersion, on_gaps, on_method, on_tiny_sets
-from oddsmith.fitting.training import Training
 from oddsmith.glm.families import Family
+from oddsmith.io.columns import Label, is_missing_marker
+from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats
 from oddsmith.notes import Note
-from oddsmith.options import Spec
-from oddsmith.result.cautions import cautions_of, noting
-from oddsmith.result.record import Settings, Statistics, Tuning
+from oddsmith.options import Covariance
+from oddsmith.result.cautions import cautions_of
+from oddsmith.result.record import Prior, Settings, Statistics, Tuning
 from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.finish import intercept_only
 from oddsmith.solve.passes.cuts import class_weights
 from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.passes.sums import pass_sums
+from oddsmith.terms.columns.codebook import Codebook, codes_and_labels
 from oddsmith.terms.outcome import Outcome
-from oddsmith.terms.rows import Roles
 
 
 @dataclass(frozen=True)
 class Fit:
-    training: Training
+    """One run of the solver."""
+
+    frame: ModelFrame
+    """With the terms that were fitted, and the options as they were asked for."""
     data: Source
     estimate: Estimate
     l2: float
@@ -40,41 +47,35 @@ class Fit:
     tuning: Tuning | None
     ridges: Floats
     """The penalty's curvature, for each of the design's columns."""
+    why_penalized: Note | None = None
+    """Why the automatic rule chose a penalty, if it did."""
+    separating: tuple[str, ...] | None = None
+    """Under separation, the plain fit's infinite coefficients, as far as they are known."""
 
 
-def model_of(
-    fit: Fit,
-    outcome: Outcome,
-    roles: Roles,
-    spec: Spec,
-    reason: Note | None,
-    separating: tuple[str, ...] | None,
-) -> Result:
-    """`reason` is why the automatic rule chose a penalty, if it did.
-
-    Under separation, `separating` names the plain fit's infinite coefficients, as far as is known.
-    """
-    training, data, family = fit.training, fit.data, outcome.distribution
-    schema, sampled = training.schema, training.is_sampled(spec)
+def result_of_fit(fit: Fit) -> Result:
+    frame, data, separating = fit.frame, fit.data, fit.separating
+    outcome, family, spec = frame.outcome, frame.family, frame.spec
+    schema, sampled = frame.schema, frame.is_sampled
     estimate = _as_reported(fit.estimate, outcome, schema.intercept, spec.bounded)
-    robust, design = spec.covariance, training.design_of_sample
-    # A model for counts misjudges the variance of a yes or a no, so its own errors would be wrong.
-    is_misspecified = bool(outcome.counted) and estimate.method != "penalized"
-    if robust is None and (training.sample.cluster or sampled or design or is_misspecified):
-        robust = "HC0" if design else usual_errors(data, family, estimate)
-    if outcome.grouping:  # The unit is then the set, which a design counted in rows does not know.
-        design = None
-    notes = [*training.notes, *on_gaps(training, spec), *on_tiny_sets(training, outcome, spec)]
-    notes += on_method(estimate, schema, outcome, reason, separating is not None)
+    robust = _kind_of_robust_errors(frame, data, estimate)
+    # In a model of groups the unit is the group, which a design counted in rows does not know.
+    design = None if outcome.grouping else frame.survey_design
+    notes = [*frame.typed_notes, *on_gaps(frame), *on_tiny_sets(frame)]
+    notes += on_method(estimate, schema, outcome, fit.why_penalized, separating is not None)
 
     rank = len(schema.names) - len(estimate.aliased)
-    residual_df = (training.count if sampled else data.total_weight) - rank
+    residual_df = (frame.count if sampled else data.total_weight) - rank
     dispersion = family.dispersion(estimate.loss, residual_df)
-    units = training.census.rows if sampled else training.census.weight
-    if outcome.counted and not sampled:  # Each trial is a unit.
+    units = frame.count if sampled else frame.totals.weight
+    in_units = data
+    if outcome.counted and not sampled and data.sample.copies is not None:
+        # A row of trials is one unit to a sandwich, as in R. But risk ratios rest on the spread of
+        # the trials themselves, which a table with a row for each group would hide.
+        in_units = data.redesigned(lambda part: replace(part, owners=None, copies=None))
         units = data.total_weight
     errors = covariance_for(
-        Fitted(data, family, estimate, dispersion, units, sampled, robust, design)
+        Fitted(in_units, family, estimate, dispersion, units, sampled, robust, design)
     )
     unfounded = isnan(dispersion) or schema.has_bins or (robust and estimate.method == "firth")
     uncertainty = None if unfounded or estimate.root is None else errors.uncertainty()
@@ -92,7 +93,7 @@ def model_of(
 
     model = Result(
         outcome=outcome,
-        roles=roles,
+        roles=frame.roles,
         schema=schema,
         estimates=estimates,
         uncertainty=uncertainty,
@@ -110,15 +111,15 @@ def model_of(
             strata=errors.strata if uncertainty else None,
             survey=design is not None,
             weighting="sampling" if sampled else "frequency",
-            recipe=with_names(spec, training).as_recipe(),
+            recipe=with_names(spec, frame).as_recipe(),
         ),
         statistics=Statistics(
-            rows=training.count,
+            rows=frame.count,
             total_weight=data.total_weight,
             mean_response=shares.tolist(),
             loss=estimate.loss,
-            incomplete=training.incomplete,
-            log_orderings=_saturated_log_likelihood(data, family, training),
+            incomplete=frame.incomplete,
+            log_orderings=_saturated_log_likelihood(data, family, frame),
             null_loss=intercept_only(data, family)[1],
             test_df=errors.degrees_of_freedom if uncertainty else None,
         ),
@@ -126,20 +127,50 @@ def model_of(
         tuning=fit.tuning,
         aliased_names=tuple([schema.names[place] for place in estimate.aliased]),
         separating_names=separating or (),
-        **noting(notes),
+        typed_notes=tuple(notes),
     )
     cautions = cautions_of(model)
     if uncertainty and not (robust or family.has_classes or family.has_dispersion):
         cautions += on_dispersion(data, family, estimate, residual_df)
     if cautions:
-        model = replace(model, **noting((*notes, *cautions)))
-    return credit.corrected(model, spec.population_rate, data, (training.whole or training).census)
+        model = replace(model, typed_notes=(*notes, *cautions))
+    if outcome.grouping:
+        model = with_groups(model, frame, data, fit.estimate)
+    return (
+        model if spec.population_rate is None else _in_population(model, fit, spec.population_rate)
+    )
 
 
-def _saturated_log_likelihood(data: Source, family: Family, training: Training) -> float:
+def _kind_of_robust_errors(
+    frame: ModelFrame, data: Source, estimate: Estimate
+) -> Covariance | None:
+    if frame.spec.covariance:
+        return frame.spec.covariance
+    if frame.is_survey:
+        return "HC0"
+    # A model for counts misjudges the variance of a yes or a no, so its own errors would be wrong.
+    is_misspecified = frame.outcome.counted and estimate.method != "penalized"
+    if frame.sample.cluster or frame.is_sampled or is_misspecified:
+        return usual_errors(data, frame.family, estimate)
+    return None
+
+
+def _in_population(model: Result, fit: Fit, population_rate: float) -> Result:
+    """Sampling on the outcome changes only a logit's intercept, so only that is moved back."""
+    drawn = (fit.frame.whole or fit.frame).mean_response
+    shift = float(logit(population_rate) - logit(drawn))
+    # With a random intercept, the solver's coefficients end with its standard deviation.
+    coefficients = fit.estimate.coefficients.copy()
+    coefficients[0] += shift
+    loss = pass_sums(fit.data, fit.frame.family, fit.data.design.working(coefficients), None).loss
+    prior = Prior(float(population_rate), shift, loss)
+    return replace(model, estimates=coefficients[: len(model.estimates)], prior=prior)
+
+
+def _saturated_log_likelihood(data: Source, family: Family, frame: ModelFrame) -> float:
     """What the log-likelihood adds to minus the loss, so that it and the AIC are R's."""
     if family.saturated_log_likelihood(np.empty(0)) is None:
-        return training.census.log_orderings
+        return frame.totals.log_orderings
 
     def total(batch: Dataset) -> float:
         batch = batch.to_host()
@@ -164,3 +195,44 @@ def _as_reported(estimate: Estimate, outcome: Outcome, intercept: bool, bounded:
         coefficients = coefficients - coefficients[reference]
         root = None if root is None else root - root[:, reference]
     return replace(estimate, coefficients=coefficients, root=root)
+
+
+def with_codebooks(model: Result, table: Table) -> Result:
+    """With the value labels and missing codes of the file that it was fitted on.
+
+    Of a category only the model's own levels are kept, as the other labels may name people.
+    """
+    if not (table.value_labels or table.user_missing):
+        return model
+    roles, inputs = model.roles, [each for term in model.schema.terms for each in term.inputs()]
+    levels = {each.name: [*each.level_names, *each.averaged] for each in inputs if each.shares}
+    if roles.sets and (groups := model.random_intercept):
+        levels[roles.sets] = list(map(str, groups.as_saved().levels))
+    expressions = filter(None, [roles.target, roles.others, roles.offset, roles.subpopulation])
+    used = {*levels, roles.weights, *(each.name for each in inputs if each.kind != "text")}
+    used.update(name for each in expressions for name in each.columns)
+    found = {}
+    gaps = {
+        name: _missing_codes(table, name, levels.get(name)) for name in table.names if name in used
+    }
+    if any(gaps.values()):
+        declared = {name: (*roles.missing_in(name), *gaps.get(name, ())) for name in table.names}
+        unique = {name: tuple(dict.fromkeys(own)) for name, own in declared.items() if own}
+        roles = replace(roles, missing_values=unique)
+    for name in filter(used.__contains__, table.value_labels):
+        is_category = table.column(name).kind() == "category"
+        kept = {*levels[name], *map(str, roles.missing_in(name))} if name in levels else None
+        if codebook := Codebook.of(table.value_labels[name].items(), is_category, kept):
+            found[name] = codebook
+    return replace(model, roles=replace(roles, codebooks=found) if found else roles)
+
+
+def _missing_codes(table: Table, name: str, levels: list[str] | None) -> list[Label]:
+    """What the fit took as missing, and a CSV of the same rows would not show to be so."""
+    labels, found = table.value_labels.get(name, {}), [*table.user_missing.get(name, ())]
+    if levels is not None:
+        marked = [
+            each for each in labels.values() if is_missing_marker(each) and each not in levels
+        ]
+        found += codes_and_labels(labels, marked)
+    return [each for each in found if str(each) not in (levels or ())]

@@ -11,8 +11,8 @@ from scipy.special import log_softmax
 
 from oddsmith.data import Data, InMemory
 from oddsmith.errors import quietly
-from oddsmith.fitting.frame import as_cases
-from oddsmith.fitting.training import Training
+from oddsmith.fitting.frame import ModelFrame
+from oddsmith.fitting.scoring import as_cases
 from oddsmith.io.streams.sums import added
 from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
@@ -38,12 +38,12 @@ _ENOUGH_ROWS = 50_000
 _VALUES_AT_ONCE = 2**18
 
 
-def with_summaries(model: Result, training: Training) -> Result:
+def with_summaries(model: Result, frame: ModelFrame) -> Result:
     """Of the rows that it has just been fitted on, whose design spares encoding them."""
-    table, weights = training.sample.table, training.sample.weight_values()
+    table, weights = frame.sample.table, frame.sample.weight_values()
     rows, design = (
         _sample(table.rows, table.rows),
-        training.ready or training.designs.get(model.schema),
+        frame.matrix or frame.designs.get(model.schema),
     )
     if design is None:  # It was imputed, or its points were rounded.
         some = table if isinstance(rows, slice) else table.take(rows)
@@ -52,32 +52,32 @@ def with_summaries(model: Result, training: Training) -> Result:
         # Centring would copy the design, and picking a good share of its rows is slower than a
         # product.
         design, estimates = design.uncentered(), model.estimates[..., design.positions]
-        if training.ready is None and table.rows <= 8 * _ENOUGH_ROWS:
+        if frame.matrix is None and table.rows <= 8 * _ENOUGH_ROWS:
             predictor = design.predict(estimates)[..., rows]
         else:
             predictor = design.take(rows).predict(estimates)
-    response, judged = model.outcome.judged_response(training.sample.target)[..., rows], predictor
-    if model.distribution.unit != "row":  # As `evaluate` will see them.
-        given = training.sample.offset_values()
+    response, judged = model.outcome.judged_response(frame.sample.target)[..., rows], predictor
+    if model.distribution.unit != "row" or model.outcome.link:  # As `evaluate` will see them.
+        given = frame.sample.offset_values()
         offset = 0.0 if given is None else given[rows]
         judged = predictor + offset
-        if model.random_intercept and training.sample.sets:
-            sets = training.sample.sets
+        if model.random_intercept and frame.sample.sets:
+            sets = frame.sample.sets
             judged = model.random_intercept.added(judged, sets, rows)
         judged = model.judged_predictor(judged) - offset
     counts = None if weights is None or model.settings.weighting == "sampling" else weights[rows]
     # Rows are known by their own counts, not by those with which a sample stands for them all.
-    drawn = 1.0 if isinstance(training.parts, InMemory) else training.sample.count / model.rows
+    drawn = 1.0 if isinstance(frame.parts, InMemory) else frame.sample.count / model.rows
     counts = counts if counts is None or drawn == 1 else np.rint(counts * drawn)
     if by_bins := bool(model.scale and model.scale.whole):
         judged = bin_scores(model, table if isinstance(rows, slice) else table.take(rows))
     sketch = sketch_of(judged, response, counts, drawn * predictor.shape[-1] / table.rows)
     sketch = sketch and replace(sketch, by_bins=by_bins)
     model = replace(model, statistics=replace(model.statistics, sketch=sketch))
-    if training.ready is not None:
+    if frame.matrix is not None:
         return model
     own, shares = _tied(_as_scores(predictor)), None if weights is None else weights[rows]
-    if (held_out := training.held_out.get(model.schema)) is None:
+    if (held_out := frame.held_out_scores.get(model.schema)) is None:
         scores = _histograms(own, shares, _ends(own))
     else:
         expected = _tied(_as_scores(_as_on_new_rows(predictor, held_out()[..., rows], shares)))
@@ -93,16 +93,16 @@ def with_summaries(model: Result, training: Training) -> Result:
     }
     levels = _of_levels(
         [each for each in inputs_of(model.schema).values() if each.name in partly or each.special],
-        training.parts,
+        frame.parts,
     )
-    return replace(model, baseline=Baseline(tuple(scores), _of_columns(model, training), levels))
+    return replace(model, baseline=Baseline(tuple(scores), _of_columns(model, frame), levels))
 
 
-def _of_columns(model: Result, training: Training) -> dict[str, Histogram]:
+def _of_columns(model: Result, frame: ModelFrame) -> dict[str, Histogram]:
     table, weights, spans = (
-        training.sample.table,
-        training.sample.weight_values(),
-        training.schema.spans,
+        frame.sample.table,
+        frame.sample.weight_values(),
+        frame.schema.spans,
     )
     measured, (rows, weights) = _measured(model), typical_rows(table.rows, weights)
     samples, ends = [], []

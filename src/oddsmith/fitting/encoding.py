@@ -1,17 +1,19 @@
-"""Rows as the solvers see them."""
+"""Encoding a frame's rows as the arrays that the solvers see."""
 
 from dataclasses import dataclass, replace
 from functools import partial
+from hashlib import blake2b
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from oddsmith.data import Data, InMemory
-from oddsmith.fitting.census import Census, surveyed
-from oddsmith.fitting.keys import cluster_keys, label_keys
-from oddsmith.fitting.training import Training
-from oddsmith.fitting.usable import usable
+from oddsmith.fitting.first_pass import FirstPass, first_pass
+from oddsmith.fitting.row_selection import usable_rows
 from oddsmith.glm.families.grouped import Grouped
+from oddsmith.io.columns import Column, Labels
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.options import Missing, Spec, Unseen
@@ -21,10 +23,10 @@ from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.passes.device import moved
 from oddsmith.solve.passes.groups import in_groups
 from oddsmith.solve.passes.stream import Outline, Stream, Totals
-from oddsmith.solve.tuning.folds import case_keys
+from oddsmith.solve.tuning.folds import bits, case_keys, scrambled
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.rows import Rows
+from oddsmith.terms.rows import Rows, read_groups
 from oddsmith.terms.schema import Schema
 from oddsmith.util.memory import require_memory
 from oddsmith.util.threads import available_threads
@@ -35,17 +37,17 @@ _OUTLINED_ROWS, _LONG_PART = 256, 2**13
 
 @dataclass(frozen=True)
 class Encoder:
-    """Of one part. It holds next to no rows."""
+    """It encodes one part at a time. It holds next to no rows, so it can go to another process."""
 
     schema: Schema
     outcome: Outcome
     is_sampled: bool
     missing: Missing
     like: Design | None = None
-    """Whose blocks and centres every part is to have."""
+    """A design whose blocks and centres every part is to have."""
     unseen: Unseen = "error"
     takes_matrix: bool = False
-    """Whether a table's array is its design, unseen."""
+    """Whether a table's array is taken as its design, without being looked through."""
 
     def __call__(self, used: Rows) -> Dataset:
         rows = used.one_outcome_each()
@@ -54,21 +56,17 @@ class Encoder:
         else:
             reader = Reader(rows.table, self.missing, self.unseen)
             design = self.schema.design(reader, like=self.like)
-        design = design if self.like is None else _laid_out(design, self.like)
-        return self.around(design, rows, used)
+        design = design if self.like is None else design.stored_like(self.like)
+        return self.with_design(design, rows, used)
 
     def matching(self, sample: Dataset, count: int) -> "Encoder":
         """For the parts of so many rows, which are all to be laid out as their sample is."""
         return replace(self, like=Outline.like(sample.design.take(slice(0, _OUTLINED_ROWS)), count))
 
-    def around(self, design: Design, rows: Rows, used: Rows, threads: int = 1) -> Dataset:
+    def with_design(self, design: Design, rows: Rows, used: Rows, threads: int = 1) -> Dataset:
         """`rows` are those `used`, with one outcome each."""
         links = label_keys(rows.sets)
         numbered = used.others is not None or rows.table.positions is not None
-        # A row of trials is one unit to a sandwich, as in R. But risk ratios rest on the spread of
-        # the trials themselves, which a table with a row for each group would hide.
-        is_by_trial = bool(self.outcome.counted) and not self.is_sampled
-        copies = None if rows.copies is None or is_by_trial else rows.copies.numbers()
         return Dataset(
             design,
             self.outcome.response(rows.target),
@@ -78,81 +76,119 @@ class Encoder:
             clusters=cluster_keys(rows),
             groups=label_keys(rows.groups) if links is None else links,
             cases=used.sampled_cases() if self.is_sampled else None,
-            owners=rows.positions() if numbered and not (is_by_trial and rows.copies) else None,
-            copies=copies,
+            owners=rows.positions() if numbered else None,
+            copies=None if rows.copies is None else rows.copies.numbers(),
             strata=label_keys(rows.strata),
             links=links,
-            times=rows.time_values(),
+            times=_times(rows),
         )
 
 
-def _laid_out(design: Design, like: Design) -> Design:
-    """A category is coded, sparse or dense as its gaps call for, and parts differ in their gaps."""
-    width = like.dense.width
-    if design.dense.width != width or not np.array_equal(design.positions, like.positions):
-        from scipy import sparse
-
-        from oddsmith.linalg.sparse import Sparse
-
-        order = np.argsort(design.positions)[like.positions - like.positions.min()]
-        columns = sparse.csr_array(design.matrix())[:, order]
-        dense = Dense(columns[:, like.intercept : width].toarray(order="F"), like.intercept)
-        others = [Sparse(columns[:, width:].sorted_indices())] if like.others else []
-        design = Design.of(dense, others, like.positions, like)
-    return replace(design, dense=design.dense.about(like.dense.center))
+def _times(rows: Rows) -> Floats | None:
+    """A group takes the time of its last row, so no fold splits it or is fitted to the future."""
+    times = rows.time_values()
+    if times is None or rows.sets is None:
+        return times
+    groups = read_groups(rows.sets)
+    latest = np.full(groups.max() + 1, -np.inf)
+    np.maximum.at(latest, groups, times)
+    return latest[groups]
 
 
-def arranged(rows: Source, training: Training, outcome: Outcome, spec: Spec) -> Source:
-    """In the units of the likelihood, from a `dataset`."""
+def sample_design_matrix(schema: Schema, sample: Rows, spec: Spec) -> Design:
+    design = schema.design(Reader(sample.table, spec.missing), spec.threads or available_threads())
+    return design.centered(design.medians())
+
+
+def encoded_rows(
+    encoder: Encoder, parts: Data[Rows], counted: FirstPass, design: Design, spec: Spec
+) -> Source:
+    """All the rows of a fit, given the `design` of their sample."""
+    threads = spec.threads or 1
+    if spec.threads is None and design.stored > TOO_SMALL_FOR_THREADS:
+        threads = available_threads()
+    used = parts.part if isinstance(parts, InMemory) else counted.sample
+    sample = encoder.with_design(design, counted.sample, used, threads)
+    size = prod(sample.shape)
+    # Secants and each batch's sums; vectors over the rows; and any Hessians and their factors.
+    numbers = 60 * size + 4 * sample.response.size
+    if size <= MOST_FOR_A_MATRIX:
+        numbers += 6 * size**2
+    what = f"A fit of {size:,} coefficients to {counted.totals.rows:,} rows"
+    require_memory(8 * numbers, what, "Use fewer columns, levels, classes or rows.")
+    if isinstance(parts, InMemory):
+        return moved(sample, spec.device) if spec.on_device or design.dense.on_device else sample
+    stream, device = _stream(parts, encoder, sample, counted), spec.device
+    return stream.map(lambda part: moved(part, device)) if spec.on_device else stream
+
+
+def encoded_new_rows(
+    parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec, unseen: Unseen = "average"
+) -> Source:
+    """Other rows than training's, which may have levels that it lacked."""
+    parts = usable_rows(parts, [], outcome.classes)
+    encoder = Encoder(schema, outcome, False, spec.missing, unseen=unseen)
+    counted = first_pass(parts)
+    sample = replace(encoder(counted.sample), threads=spec.threads or available_threads())
+    return sample if isinstance(parts, InMemory) else _stream(parts, encoder, sample, counted)
+
+
+def _stream(used: Data[Rows], encoder: Encoder, sample: Dataset, counted: FirstPass) -> Stream:
+    counts, weights = counted.totals, counted.targets.weight_values()
+    assert weights is not None
+    totals = None
+    if not encoder.outcome.is_ordered:  # The first pass does not keep every one of many levels.
+        response = encoder.outcome.response(counted.targets.target) @ weights
+        totals = Totals(float(weights.sum()), counts.lightest, response)
+    parts = used.map(encoder.matching(sample, counts.rows))
+    # Setting long columns of plain numbers side by side is quicker than writing them out again.
+    is_light = encoder.schema.plain_columns and counts.rows >= _LONG_PART * counts.parts
+    return Stream(parts if is_light else parts.kept(), sample, counts.cases, totals)
+
+
+def arranged(rows: Source, outcome: Outcome, spec: Spec, is_sampled: bool) -> Source:
+    """Encoded rows in the units of the likelihood."""
     if isinstance(family := outcome.distribution, Grouped):
         return rows.map(partial(in_groups, family))
     if not outcome.is_ordered:
         return rows
     # A sandwich needs the whole of the cuts' covariance.
-    is_robust = spec.covariance or rows.sample.clusters is not None or training.is_sampled(spec)
+    is_robust = spec.covariance or rows.sample.clusters is not None or is_sampled
     if spec.penalized and rows.sample.groups is None and rows.sample.clusters is None:
         rows = rows.map(lambda part: replace(part, groups=case_keys(part)))  # For the folds.
     return rows.map(partial(at_cuts, len(outcome.classes) - 1, not is_robust))
 
 
-def dataset(training: Training, outcome: Outcome, spec: Spec) -> Source:
-    design, parts, threads = training.design(spec), training.parts, spec.threads or 1
-    if spec.threads is None and design.stored > TOO_SMALL_FOR_THREADS:
-        threads = available_threads()
-    own = Encoder(training.schema, outcome, training.is_sampled(spec), spec.missing)
-    used = parts.part if isinstance(parts, InMemory) else training.sample
-    sample = own.around(design, training.sample, used, threads)
-    size = prod(sample.shape)
-    # Secants and each batch's sums; vectors over the rows; and any Hessians and their factors.
-    needed = 8 * (60 * size + 4 * sample.response.size + (size <= MOST_FOR_A_MATRIX) * 6 * size**2)
-    what = f"A fit of {size:,} coefficients to {training.count:,} rows"
-    require_memory(needed, what, "Use fewer columns, levels, classes or rows.")
-    if isinstance(parts, InMemory):
-        return moved(sample, spec.device) if spec.on_device or design.dense.on_device else sample
-    own = replace(own, takes_matrix=training.ready is not None)
-    stream = _stream(parts, own, sample, training.census)
-    return stream.map(lambda part: moved(part, spec.device)) if spec.on_device else stream
+def label_keys(column: Column | None) -> Indices | None:
+    """A hash of each row's group or cluster, which is the same in every part."""
+    if column is None:
+        return None
+    return column.labels().once(_digests)[read_groups(column)]
 
 
-def held_out(
-    parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec, unseen: Unseen = "average"
-) -> Source:
-    """Other rows than training's, which may have levels that it lacked."""
-    parts, own = usable(parts, [], outcome.classes), Encoder(schema, outcome, False, spec.missing)
-    own = replace(own, unseen=unseen)
-    census, drawn = surveyed(parts, [])
-    sample = replace(own(drawn), threads=spec.threads or available_threads())
-    return sample if isinstance(parts, InMemory) else _stream(parts, own, sample, census)
+def cluster_keys(rows: Rows) -> Indices | None:
+    """A survey's clusters nest in its strata, where a row without one is its own."""
+    keys = label_keys(rows.cluster)
+    if (strata := label_keys(rows.strata)) is None:
+        return keys
+    return scrambled(
+        (rows.positions().astype(np.uint64) if keys is None else keys) + scrambled(strata)
+    )
 
 
-def _stream(used: Data[Rows], encoder: Encoder, sample: Dataset, census: Census) -> Stream:
-    weights = census.outcomes.weight_values()
-    assert weights is not None
-    totals = None
-    if not encoder.outcome.is_ordered:  # A census does not keep every one of many levels.
-        response = encoder.outcome.response(census.outcomes.target) @ weights
-        totals = Totals(float(weights.sum()), census.lightest, response)
-    parts = used.map(encoder.matching(sample, census.rows))
-    # Setting long columns of plain numbers side by side is quicker than writing them out again.
-    is_light = encoder.schema.plain_columns and census.rows >= _LONG_PART * census.parts
-    return Stream(parts if is_light else parts.kept(), sample, census.cases, totals)
+def _digests(labels: Labels) -> Indices:
+    """A number has one key, whether it was read as a number or as a label."""
+    if len(labels.levels) and not any(isinstance(level, str) for level in labels.levels):
+        numbers = np.array(labels.levels)
+        is_long = numbers.dtype.kind in "iu" and np.abs(numbers).max() >= 2**53
+        return scrambled(numbers.astype(np.uint64) if is_long else bits(numbers))
+    digests = (blake2b(str(level).encode(), digest_size=8).digest() for level in labels.levels)
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+held_out = encoded_new_rows  # SHIM
+
+
+def dataset(frame: Any, outcome: Outcome, spec: Spec) -> Source:  # SHIM: use frame.encoded
+    found: Source = frame.with_spec(spec).encoded
+    return found

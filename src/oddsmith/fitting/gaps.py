@@ -13,12 +13,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from oddsmith.covariance.survey import SampleDesign
 from oddsmith.errors import OddsmithError, warn
-from oddsmith.fitting.encoding import arranged, dataset
-from oddsmith.fitting.survey import has_design
-from oddsmith.fitting.training import Training, learnt
-from oddsmith.fitting.usable import complete_only
+from oddsmith.fitting.frame import ModelFrame
+from oddsmith.fitting.preparation import with_terms_learnt
+from oddsmith.fitting.row_selection import complete_rows, filtered
 from oddsmith.glm.penalties.ridge import Penalty
 from oddsmith.linalg.arrays import Floats
 from oddsmith.notes import Note, Placement
@@ -43,7 +41,7 @@ from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
 from oddsmith.util.threads import computing
 
-Fitter: TypeAlias = Callable[[Training, Spec, Note | None], Result]
+Fitter: TypeAlias = Callable[[ModelFrame, Note | None], Result]
 """It may be told why the fit must be a penalised one."""
 # Of the rows' weight. With less complete, those rows say too little of the others.
 _ENOUGH = 0.5
@@ -55,42 +53,42 @@ class LevelsLost(OddsmithError):
     """The complete rows lack some ordered levels, so the others cannot be fitted beside them."""
 
 
-def around_gaps(training: Training, outcome: Outcome, spec: Spec, fit: Fitter) -> Result:
-    schema, plan = training.schema, training.plan
+def around_gaps(frame: ModelFrame, fit: Fitter) -> Result:
+    schema, plan, outcome, spec = frame.schema, frame.learnt_from, frame.outcome, frame.spec
     if plan is None or spec.missing == "error" or not _gives_intervals(schema, spec):
-        return fit(training, spec, None)
+        return fit(frame, None)
     # Nothing has counted the gaps of a column whose labels are only tested.
     is_counted = all(each.column for each in plan.factors) or spec.missing_rule() == "drop"
     if is_counted and not any(schema.absences.values()):
-        return fit(training, spec, None)
+        return fit(frame, None)
     plan = replace(plan, special=plan_of(schema).special, recognises=False)
-    everyone, *complete = training.parts.reduce(partial(_class_weights, plan, outcome), add)
+    everyone, *complete = frame.parts.reduce(partial(_class_weights, plan, outcome), add)
     # A code that most rows hold, such as 999 for "never contacted", is a value of its own.
     codes = bool(complete[True].sum() >= _ENOUGH * everyone.sum())
     codes &= bool(np.array_equal(complete[True] > 0, complete[False] > 0))
     if np.array_equal(kept := complete[codes], everyone):
-        return fit(training, spec, None)
+        return fit(frame, None)
     share, has_all = kept.sum() / everyone.sum(), bool(kept.all())
     if outcome.is_ordered and share >= _ENOUGH and not has_all:
         raise LevelsLost("The complete rows lack a level of the target.")
     if share < _ENOUGH or not has_all:
         lack_a_class = bool(share) and not has_all
         problem = FewCompleteRows(share, lack_a_class, tuple(_columns_with_gaps(schema)))
-        wants_errors = spec.covariance or training.sample.cluster or spec.is_survey
+        wants_errors = spec.covariance or frame.sample.cluster or spec.is_survey
         if spec.is_automatic and not (outcome.grouping or wants_errors):
-            return fit(training, spec, problem)
+            return fit(frame, problem)
         if not has_all:
             raise OddsmithError(f"{problem} Leave those columns out, or use missing='impute'.")
         warn(f"{problem} To use the other rows too, give missing='impute'.")
-    model = fit(_complete(training, plan, codes, outcome, spec), spec, None)
+    model = fit(_complete(frame, plan, codes), None)
     if model.method == "penalized":  # It is of all the rows, with an indicator for each gap.
         return model
-    totals = training.count, float(everyone.sum()), _mean_response(training, outcome, everyone)
-    terms = _gap_terms(training, model.schema, spec)
+    totals = frame.count, float(everyone.sum()), _mean_response(frame, everyone)
+    terms = _gap_terms(frame, model.schema)
     wide = _with_gap_terms(
         model, terms, GapFit(tuple(each.label for each in terms), codes, *totals)
     )
-    return _with_worths(wide, training, spec) if terms else wide
+    return _with_worths(wide, frame) if terms else wide
 
 
 def may_set_gaps_apart(schema: Schema, spec: Spec) -> bool:
@@ -112,20 +110,21 @@ def _gives_intervals(schema: Schema, spec: Spec) -> bool:
     return not (spec.penalized or schema.has_bins or schema.has_text)
 
 
-def _mean_response(training: Training, outcome: Outcome, class_weights: Floats) -> Any:
-    if outcome.is_ordered:  # A census does not keep every one of many levels.
+def _mean_response(frame: ModelFrame, class_weights: Floats) -> Any:
+    if frame.outcome.is_ordered:  # The first pass does not keep every one of many levels.
         return (class_weights / class_weights.sum()).tolist()
-    return training.census.mean_response(outcome)
+    return frame.mean_response
 
 
 def _class_weights(plan: Plan, outcome: Outcome, used: Rows) -> Floats:
     """Of all the rows; of those with no gap; and of those with no special code either."""
     rows = used.one_outcome_each()
-    places = outcome.places(rows.target) if outcome.classes else np.zeros(rows.table.rows, np.intp)
+    classes = outcome.classes or outcome.counted
+    places = outcome.places(rows.target) if classes else np.zeros(rows.table.rows, np.intp)
     weights = rows.weight_values()
     weights = np.ones(len(places)) if weights is None else weights
     among: list[Any] = [1, *(~incomplete_rows(plan, rows.table, codes) for codes in (False, True))]
-    return np.array([np.bincount(places, weights * own, len(outcome.classes)) for own in among])
+    return np.array([np.bincount(places, weights * own, len(classes)) for own in among])
 
 
 def _columns_with_gaps(schema: Schema) -> list[str]:
@@ -134,24 +133,19 @@ def _columns_with_gaps(schema: Schema) -> list[str]:
     return sorted(filter(rows.__getitem__, rows), key=lambda name: -rows[name])
 
 
-def _complete(whole: Training, plan: Plan, codes: bool, outcome: Outcome, spec: Spec) -> Training:
-    parts = complete_only(whole.parts, plan, codes)
-    notes: list[Any] = []
-    own = learnt(parts, plan, spec, notes, outcome, whole=whole)
+def _complete(whole: ModelFrame, plan: Plan, codes: bool) -> ModelFrame:
+    """The complete rows, with the terms learnt again from those."""
+    frame = whole.with_rows(filtered(whole.parts, partial(complete_rows, plan, codes)))
+    frame.whole, frame.typed_notes = whole, []
+    frame = with_terms_learnt(frame, plan)
     # The knots are those of the complete rows. All else that was noted holds for both.
-    placed = tuple(f"{each.label} has " for each in plan.factors if each.form != "category")
-
-    def is_placed(note: Any) -> bool:  # SHIM: only the first test, once the terms give Notes
-        return isinstance(note, Placement) or (isinstance(note, str) and note.startswith(placed))
-
-    notes = [*(note for note in whole.notes if not is_placed(note)), *filter(is_placed, notes)]
-    design = whole.design_of_sample
-    if design and not has_design(own.sample):
-        design = SampleDesign.simple(own.count)
-    return replace(own, notes=notes, incomplete=whole.incomplete, design_of_sample=design)
+    earlier = [note for note in whole.typed_notes if not isinstance(note, Placement)]
+    placements = [note for note in frame.typed_notes if isinstance(note, Placement)]
+    frame.typed_notes = earlier + placements
+    return frame
 
 
-def _gap_terms(whole: Training, complete: Schema, spec: Spec) -> list[Term]:
+def _gap_terms(whole: ModelFrame, complete: Schema) -> list[Term]:
     """An indicator for whatever enough rows have, and no complete row has."""
     found: list[Term] = []
     for term in whole.schema.terms:
@@ -163,7 +157,7 @@ def _gap_terms(whole: Training, complete: Schema, spec: Spec) -> list[Term]:
         {each.column: each for term in schema.terms for each in term.categories}
         for schema in (whole.schema, complete)
     )
-    cases = whole.count if whole.is_sampled(spec) else whole.census.total_weight
+    cases = whole.count if whole.is_sampled else whole.total_weight
     for name, category in after.items():
         sizes = dict(zip(before[name].levels, before[name].shares, strict=True))
         strays = sorted(category.averaged, key=lambda level: -sizes[level])[:_MOST_LEVELS]
@@ -187,11 +181,13 @@ def _with_gap_terms(model: Result, gap_terms: Sequence[Term], gaps: GapFit) -> R
     return replace(model, schema=schema, estimates=estimates, gaps=gaps)
 
 
-def _with_worths(model: Result, training: Training, spec: Spec) -> Result:
+def _with_worths(model: Result, whole: ModelFrame) -> Result:
     """Under a ridge of the strength of one row, with all the other coefficients held."""
     outcome, is_gap = model.outcome, np.isin(model.names, model.gap_names)
-    rows = replace(training, schema=model.schema, designs={})
-    spec = replace(spec, device=None, missing="fill")
+    frame = whole.with_schema(model.schema).with_spec(
+        replace(whole.spec, device=None, missing="fill")
+    )
+    frame.designs = {}  # This design is of no use after the fit, so it is not shared.
     held, own = model.estimates.copy(), model.random_intercept
     held[..., 0] -= model.prior.shift if model.prior else 0.0
     # A random intercept's standard deviation follows the coefficients, and is found again.
@@ -206,9 +202,7 @@ def _with_worths(model: Result, training: Training, spec: Spec) -> Result:
         return replace(part.with_design(gaps), offset=offset)
 
     with computing():
-        data = dataset(rows, outcome, spec)
-        row_weight = training.row_weight(spec, data)
-        data = arranged(data, rows, outcome, spec).redesigned(of_gaps)
+        data, row_weight = frame.arranged.redesigned(of_gaps), frame.case_weight
         ridge = row_weight * np.append(np.ones(is_gap.sum()), [0.0] * len(spread))
         start = np.zeros(data.shape)
         start[..., is_gap.sum() :] = spread
@@ -216,7 +210,7 @@ def _with_worths(model: Result, training: Training, spec: Spec) -> Result:
         worths = minimize(objective, Start(start)).coefficients
         curvature = objective.evaluate(worths, EXACT).diagonal
     assert curvature is not None
-    scale = row_weight if training.is_sampled(spec) else 1.0
+    scale = row_weight if frame.is_sampled else 1.0
     variances = (model.dispersion if outcome.distribution.has_dispersion else scale) / curvature
     if outcome.distribution.by_class and len(model.compared_classes) < len(model.classes):
         reference = outcome.reference_place

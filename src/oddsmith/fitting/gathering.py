@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from math import ceil
 from operator import add
 from pathlib import Path
 from tempfile import mkdtemp
@@ -15,12 +16,20 @@ import numpy as np
 
 from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.keys import label_keys
-from oddsmith.fitting.samples import joined
-from oddsmith.terms.rows import Rows
+from oddsmith.fitting.encoding import label_keys
+from oddsmith.fitting.first_pass import joined
+from oddsmith.terms.rows import Roles, Rows
+from oddsmith.options import Missing
 from oddsmith.util.memory import require_memory
 
 _LARGEST_PART = 2**26
+
+
+def brought_together(parts: Data[Rows], roles: Roles, missing: Missing) -> Data[Rows]:
+    """Imputation needs all the rows at once, and a model of groups needs each group whole."""
+    if missing == "impute":
+        return gathered(parts, "Imputation")
+    return _with_whole_sets(parts) if roles.sets else parts
 
 
 def gathered(parts: Data[Rows], what: str) -> InMemory[Rows]:
@@ -30,9 +39,10 @@ def gathered(parts: Data[Rows], what: str) -> InMemory[Rows]:
     return InMemory(joined(parts.reduce(lambda rows: [joined([rows])], add)))
 
 
-def with_whole_sets(parts: Data[Rows]) -> Data[Rows]:
+def _with_whole_sets(parts: Data[Rows]) -> Data[Rows]:
     """In parts that split no set. A pass collects each, which then waits in a temporary file."""
-    if isinstance(parts, InMemory) or (count := -(-_bytes(parts) // _LARGEST_PART)) == 1:
+    count = 1 if isinstance(parts, InMemory) else ceil(_bytes(parts) / _LARGEST_PART)
+    if count == 1:
         return gathered(parts, "A model of groups")
     folder, paths = _Folder(), []
     for number in range(count):
@@ -43,7 +53,7 @@ def with_whole_sets(parts: Data[Rows]) -> Data[Rows]:
             except OSError as error:
                 problem = f"Cannot keep the groups in {folder.name}: {error.strerror}."
                 raise OddsmithError(f"{problem} Point TMPDIR at a disk with room.") from None
-    return _Shelved(folder, tuple(paths))
+    return _PartsInFiles(folder, tuple(paths))
 
 
 class _Folder:
@@ -64,20 +74,20 @@ def _share(number: int, count: int, rows: Rows) -> list[Rows]:
 
 
 @dataclass(frozen=True)
-class _Shelved(Data[Any]):
+class _PartsInFiles(Data[Any]):
     """Files that this process wrote, in a folder that only its user can enter."""
 
     folder: _Folder
     paths: tuple[Path, ...]
     changes: tuple[Callable[[Any], Any], ...] = ()
 
-    def map(self, function: Callable[[Any], Any]) -> "_Shelved":
+    def map(self, function: Callable[[Any], Any]) -> "_PartsInFiles":
         return replace(self, changes=(*self.changes, function))
 
     def reduce(self, of: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
         return reduce(merge, (of(part) for part in map(self._part, self.paths) if part is not None))
 
-    def kept(self) -> "_Shelved":
+    def kept(self) -> "_PartsInFiles":
         return self
 
     def _part(self, path: Path) -> Any:

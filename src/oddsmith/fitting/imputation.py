@@ -1,63 +1,74 @@
 """Multiple imputation: the same terms fitted to several completed tables, and pooled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from oddsmith.data import InMemory
 from oddsmith.errors import quietly
-from oddsmith.fitting.census import surveyed
-from oddsmith.fitting.chains import Chains, Incomplete, mean_of_the_rest
+from oddsmith.fitting.chained_equations import Chains, Incomplete, Losses, mean_of_the_rest
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.gaps import Fitter
-from oddsmith.fitting.outcome_model import OutcomeModel, bends
-from oddsmith.fitting.training import Training
-from oddsmith.io.columns import Column
+from oddsmith.fitting.gathering import gathered
+from oddsmith.glm.families.ordinal import Ordinal
+from oddsmith.glm.penalties.ridge import Penalty
+from oddsmith.io.columns import Column, NumberColumn
+from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.notes.rows import Imputed
 from oddsmith.options import Spec
-from oddsmith.result.cautions import notes_of, noting
 from oddsmith.result.pooling import pooled
 from oddsmith.result.result import Result
+from oddsmith.solve.passes.cuts import at_cuts
+from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.solve import solve
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.kinds.as_in_r import Scaled
+from oddsmith.terms.kinds.category import Category
+from oddsmith.terms.kinds.numbers import Gap, Numeric
 from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows, read_groups
 from oddsmith.terms.schema import Schema
+from oddsmith.terms.term import Term
 from oddsmith.util.memory import require_memory
 from oddsmith.util.threads import available_threads, computing, in_order
 
 # A category of more levels is known to the chains by each level's mean outcome.
 _MOST_LEVELS = 30
+# On columns of unit variance, this only settles collinearity and separation.
+_RIDGE = 0.01
 
 
-def imputed(training: Training, outcome: Outcome, spec: Spec, fit: Fitter) -> Result:
-    imputer, count = Imputer.of(training, outcome, spec), spec.imputations
+def imputed(frame: ModelFrame, fit: Fitter) -> Result:
+    imputer, count = Imputer.of(frame), frame.spec.imputations
     columns = imputer.columns
-
-    def completed(rows: Rows) -> Training:
-        census, sample = surveyed(parts := InMemory(rows), [])
-        return replace(training, parts=parts, census=census, sample=sample, designs={})
-
     with computing():
         first, *others = imputer.tables()
-        models = [model := fit(completed(first), spec, None)]
+        completed = frame.with_rows(InMemory(first))
+        if first.table.rows == frame.count:  # The scores of any folds are then of the same rows.
+            completed.held_out_scores = frame.held_out_scores
+        model = fit(completed, None)
         # The rest keep what the first chose, so that all have the same coefficients.
-        own = model.settings
-        alike = replace(spec, l2=own.l2, l1=own.l1, standardize=own.standardize, progress=False)
-        near = (
-            model.estimates
-            if model.method == "ml"
-            and not (model.aliased or model.prior or model.distribution.by_class)
-            else None
+        own, models = model.settings, [model]
+        alike = replace(
+            frame.spec, l2=own.l2, l1=own.l1, standardize=own.standardize, progress=False
         )
-        with quietly():
-            models += [fit(replace(completed(each), near=near), alike, None) for each in others]
+        is_start = model.method == "ml" and not (
+            model.aliased or model.prior or frame.family.by_class
+        )
+        for rows in others:
+            completed = frame.with_spec(alike).with_rows(InMemory(rows))
+            completed.near = model.estimates if is_start else None
+            with quietly():
+                models.append(fit(completed, None))
     model = pooled(models if columns else models * count)
     note = Imputed(tuple((each.name, int(gaps.sum())) for each, gaps in columns))
-    statistics = replace(model.statistics, rows=training.count)
-    return replace(model, statistics=statistics, **noting((*notes_of(model), note)))
+    statistics = replace(model.statistics, rows=frame.count)
+    return replace(model, statistics=statistics, typed_notes=(*model.typed_notes, note))
 
 
 @dataclass(frozen=True)
@@ -71,24 +82,29 @@ class Imputer:
     spec: Spec
 
     @classmethod
-    def of(cls, training: Training, outcome: Outcome | None, spec: Spec) -> Self:
-        """Rows with no `outcome` are imputed from their predictors alone."""
-        rows, schema = _one_case_each(training, spec), training.schema
-        return cls(
-            rows, *_chains(rows, list(inputs_of(schema).values()), outcome), schema, outcome, spec
-        )
+    def of(cls, frame: ModelFrame, *old: Any) -> Self:
+        """Rows with no outcomes are imputed from their predictors alone."""
+        if old:  # SHIM: give only the frame
+            given: Any = frame
+            frame = ModelFrame.before_fit(given[0], old[0], given, old[1], given[1])
+            frame.has_outcomes = old[0] is not None
+        rows, outcome = _one_case_each(frame), frame.outcome if frame.has_outcomes else None
+        chains, columns = _chains(rows, list(frame.inputs.values()), outcome)
+        return cls(rows, chains, columns, frame.schema, outcome, frame.spec)
 
     def tables(self) -> list[Rows]:
         """One for each imputation, or just one if nothing is missing."""
         if not self.columns:
             return [self.rows]
         names = {column.name for column, _ in self.columns}
-        is_bent = self.outcome and any(bends(term, names) for term in self.schema.terms)
+        is_bent = self.outcome and any(_bends(term, names) for term in self.schema.terms)
 
         def drawn(number: int) -> Rows:
             judge = None
             if is_bent and self.outcome:
-                judge = OutcomeModel(self.schema, self.outcome, self.completed, self.chains.context)
+                judge = _OutcomeModel(
+                    self.schema, self.outcome, self.completed, self.chains.context
+                )
             return self.completed(self.chains.donors(int(self.spec.seed), number, judge))
 
         with computing():
@@ -109,14 +125,13 @@ class Imputer:
         return replace(rows, table=table)
 
 
-def _one_case_each(training: Training, spec: Spec) -> Rows:
+def _one_case_each(frame: ModelFrame) -> Rows:
     """The cases that a frequency weight counts each have gaps of their own."""
-    assert isinstance(training.parts, InMemory)
-    rows = training.parts.part
+    rows = gathered(frame.typed_parts, "Imputation").part
     counts = rows.weight_values()
-    if counts is None or training.is_sampled(spec) or training.census.fractional:
+    if counts is None or frame.is_sampled or (counts != np.rint(counts)).any():
         return rows
-    needed = 32 * counts.sum() * len(training.schema.names)
+    needed = 32 * counts.sum() * len(frame.schema.names)
     require_memory(
         needed, "A row for each case that the weights count", "Use weighting='sampling'."
     )
@@ -193,3 +208,73 @@ def _standard(values: Floats) -> Floats:
         if len(known)
         else np.zeros(len(values))
     )
+
+
+def _bends(term: Term, columns: Collection[str]) -> bool:
+    """Whether one of these columns enters the term through a curve or an interaction."""
+    is_plain = isinstance(term, Numeric | Category | Gap | Scaled) and not (
+        isinstance(term, Scaled) and term.expression.kind != "column"
+    )
+    return not is_plain and any(name in columns for name in term.columns)
+
+
+@dataclass(frozen=True)
+class _OutcomeModel:
+    """The model of the outcome that judges imputations, so that they keep its curves and products.
+
+    A regression of a column on the outcome knows of neither, and would weaken both. This is the
+    method of Bartlett and others (2015). It fits the model's own terms to single rows, beside a
+    `context` that tells of their groups and weights.
+    """
+
+    schema: Schema
+    outcome: Outcome
+    completed: Callable[[Sequence[Indices], Indices | None], Rows]
+    context: Floats
+
+    def __call__(self, donors: Sequence[Indices], random: np.random.Generator) -> Losses:
+        """Its uncertainty is that of a Bayesian bootstrap."""
+        outcome, (data, owners) = self.outcome, self._encoded(donors, None)
+        draws = random.standard_exponential(size=self.context.shape[1:])[owners]
+        data, cuts = data.reweighted(lambda _: draws), len(outcome.band_cuts) * outcome.is_ordered
+        data = data.with_design(
+            data.design if cuts else data.design.centered(data.design.medians())
+        )
+        family = outcome.distribution if cuts else outcome.distribution.rowwise
+        fitted = at_cuts(cuts, False, data) if cuts else data
+        design = fitted.design
+        ridge = _RIDGE * np.maximum(design.spread, 1e-150) ** 2 * (design.positions >= max(cuts, 1))
+        estimate = solve(fitted, family, Penalty(ridge))
+        dispersion = (
+            family.dispersion(estimate.loss, max(data.total_weight - design.width, 1)) or 1.0
+        )
+        coefficients = estimate.coefficients
+
+        def losses(donors: Sequence[Indices], some: Indices) -> Floats:
+            rows, owners = self._encoded(donors, some)
+            predictor = rows.predictor(rows.design.working(coefficients))
+            if cuts:
+                logs = Ordinal(coefficients[:cuts]).log_probabilities(predictor, 0)
+                own = -logs[np.arange(len(logs)), rows.response.astype(np.intp)]
+            else:
+                own = family.loss_derivatives(predictor, rows.response)[0]
+            return np.bincount(owners, rows.weighted(own), len(some)) / dispersion
+
+        return losses
+
+    def _encoded(self, donors: Sequence[Indices], some: Indices | None) -> tuple[Dataset, Indices]:
+        """With one outcome each, and the place of the row that each comes from."""
+        used, outcome = self.completed(donors, some), self.outcome
+        numbered = replace(used.table, positions=np.arange(used.table.rows))
+        rows = replace(used, table=numbered, weights=None).one_outcome_each()
+        table, owners = rows.table, rows.positions()
+        context = (self.context if some is None else self.context[:, some])[:, owners]
+        more = [NumberColumn(f"\0{at}", None, values) for at, values in enumerate(context)]
+        terms = [*self.schema.terms, *(Numeric(each.name, 0.0) for each in more)]
+        cuts = tuple(map(str, outcome.band_cuts)) if outcome.is_ordered else None
+        columns = [*map(table.column, inputs_of(self.schema)), *more]
+        design = Schema(terms).with_cuts(cuts).design(Reader(table_of_columns(columns, table.rows)))
+        response = outcome.response(rows.target)
+        if outcome.is_ordered:
+            response = 1.0 * np.searchsorted(outcome.band_cuts, response)
+        return Dataset(design, response, rows.weight_values(), rows.offset_values()), owners

@@ -6,7 +6,7 @@ from operator import add
 import numpy as np
 
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
-from oddsmith.fitting.training import Training
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Floats
 from oddsmith.notes import Note
@@ -50,30 +50,31 @@ def separation_remedy(spec: Spec, robust: bool) -> str:
     return ", or ".join(remedies).capitalize()
 
 
-def why_no_plain_fit(training: Training) -> Note | None:
+def why_no_plain_fit(frame: ModelFrame) -> Note | None:
     """What is known, before any fit, to rule out maximum likelihood."""
-    if training.schema.has_text:
+    if frame.schema.has_text:
         return TooManyWords()
-    coefficients = len(training.schema.names) - len(training.schema.cuts or ())
-    rows = training.count
+    coefficients = len(frame.schema.names) - len(frame.schema.cuts or ())
+    rows = frame.count
     if coefficients > rows:  # A row may hold many trials, or stand for many rows.
-        weights = training.sample.weight_values()
-        rows = max(rows, training.sample.table.rows, 0 if weights is None else round(weights.sum()))
+        weights = frame.sample.weight_values()
+        rows = max(rows, frame.sample.table.rows, 0 if weights is None else round(weights.sum()))
     return TooManyCoefficients(coefficients, rows) if coefficients > rows else None
 
 
-def on_gaps(training: Training, spec: Spec) -> list[Note]:
+def on_gaps(frame: ModelFrame) -> list[Note]:
     """What became of missing values and special codes."""
-    given = training.count + training.incomplete
-    if spec.missing == "auto" and training.incomplete > _MANY_INCOMPLETE * given:
+    spec = frame.spec
+    given = frame.count + frame.incomplete
+    if spec.missing == "auto" and frame.incomplete > _MANY_INCOMPLETE * given:
         warn(
-            f"Left out {training.incomplete:,} of {count(given, 'row')} for a missing predictor, "
+            f"Left out {frame.incomplete:,} of {count(given, 'row')} for a missing predictor, "
             "as R does. To keep them, use missing='impute'."
         )
     if spec.missing == "impute":
         return []
-    whole = training.whole or training
-    return list(_gap_notes(whole.schema, training.schema if training.whole else None))
+    whole = frame.whole or frame
+    return list(_gap_notes(whole.schema, frame.schema if frame.whole else None))
 
 
 def _gap_notes(schema: Schema, complete: Schema | None) -> Iterator[Note]:
@@ -108,14 +109,15 @@ def _gap_notes(schema: Schema, complete: Schema | None) -> Iterator[Note]:
     yield CompleteRowsFitted()
 
 
-def on_tiny_sets(training: Training, outcome: Outcome, spec: Spec) -> list[Note]:
+def on_tiny_sets(frame: ModelFrame) -> list[Note]:
     """With a coefficient for each pair, odds ratios tend to the squares of the true ones."""
+    outcome, spec = frame.outcome, frame.spec
     if not (spec.formula and outcome.distribution.has_event) or outcome.grouping or spec.penalized:
         return []
-    sizes = {term.label: term.width for term in training.schema.terms if term.categories == (term,)}
+    sizes = {term.label: term.width for term in frame.schema.terms if term.categories == (term,)}
     name = max(sizes, key=sizes.__getitem__, default=None)
-    cases = max(training.count, training.census.weight * (not training.is_sampled(spec)))
-    if name is None or training.sample.copies or not _MANY_SETS <= sizes[name] > cases / _TINY_SET:
+    cases = frame.count if frame.is_sampled else max(frame.count, frame.totals.weight)
+    if name is None or frame.sample.copies or not _MANY_SETS <= sizes[name] > cases / _TINY_SET:
         return []
     note = TinySets(name, cases / (sizes[name] + 1), outcome.ratio)
     warn(str(note))
@@ -144,7 +146,7 @@ def separating_names(separation: Separation, schema: Schema) -> tuple[str, ...]:
     return tuple(schema.names[at] for at in separation.columns if at >= schema.leading)
 
 
-def describe(separation: Separation, schema: Schema, outcome: Outcome) -> NoMaximum:
+def no_maximum(separation: Separation, schema: Schema, outcome: Outcome) -> NoMaximum:
     return NoMaximum(
         is_complete=separation.complete,
         rows=separation.rows,
@@ -164,12 +166,12 @@ def on_method(
     if estimate.aliased:
         notes.append(Aliased(tuple(schema.names[place] for place in estimate.aliased)))
     if estimate.separation:
-        no_maximum = describe(estimate.separation, schema, outcome)
+        found = no_maximum(estimate.separation, schema, outcome)
         if estimate.shrinkage:
-            notes.append(WeakPriorGiven(no_maximum, estimate.shrinkage.names))
+            notes.append(WeakPriorGiven(found, estimate.shrinkage.names))
             warn(str(notes[-1]), SeparationWarning)
         else:
-            notes.append(no_maximum)
+            notes.append(found)
         if estimate.method == "firth":
             notes.append(RoughWaldIntervals())
     if estimate.convergence.stop == "max_iter":
@@ -177,3 +179,6 @@ def on_method(
         notes.append(OutOfSteps(len(history) - 1, loss_rose=bool(np.diff(history).max() > 0)))
         warn(str(notes[-1]), ConvergenceWarning)
     return notes
+
+
+describe = no_maximum  # SHIM

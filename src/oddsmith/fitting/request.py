@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from oddsmith.data import Data
-from oddsmith.errors import OddsmithError
-from oddsmith.fitting.usable import given_rows
+from oddsmith.fitting import combinations
+from oddsmith.fitting.row_selection import given_rows
 from oddsmith.io.table import Table, is_many
+from oddsmith.notes import Note
 from oddsmith.options import Names, Spec, require
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.formula.interpreter import Formula, interpret, interpret_test
@@ -17,7 +18,6 @@ from oddsmith.terms.order import is_ordered, ordinal
 from oddsmith.terms.outcome import Outcome, learn_outcome
 from oddsmith.terms.plan import Plan
 from oddsmith.terms.rows import Roles, Rows, are_counts, declared_missing
-from oddsmith.util.wording import quote
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Request:
     """The rest of a `Plan`."""
     features: bool = False
     """Whether the table is an estimator's X, each of whose columns is taken as it is."""
-    notes: Sequence[Any] = ()
+    notes: Sequence[Note] = ()
     """On how the table was read."""
     every_level: bool = False
     """Whether each value of the target is a level, however many there are."""
@@ -66,6 +66,7 @@ def roles_among(named: Mapping[str, str | None], **more: Any) -> Roles:
 
 def request_of(spec: Spec, table: Table) -> Request:
     """Only the table's names are looked at."""
+    combinations.check_options(spec)
     named = {
         option: _name(table, option, name)
         for option in ("target", "weights", "offset", "groups", "cluster", "strata", "fpc")
@@ -73,9 +74,6 @@ def request_of(spec: Spec, table: Table) -> Request:
     }
     if time := table.defaults.get("time", [None])[0] if spec.time is None else spec.time:
         named["time"] = _name(table, "time", time)
-    own = [name for option, name in named.items() if option in ("target", "weights", "offset")]
-    if len(set(own)) < len(own):
-        raise OddsmithError("The target, the weights and the offset need a column each.")
     left_out = {*named.values(), *_names(table, spec.exclude), *table.defaults.get("exclude", ())}
     test = None if spec.subpopulation is None else interpret_test(spec.subpopulation, table)
     left_out.update(test.columns if test and test.kind == "column" else ())
@@ -90,23 +88,14 @@ def request_of(spec: Spec, table: Table) -> Request:
         for name in getattr(spec, option) or ():
             _name(table, option, name)
     found = None if spec.formula is None else interpret(spec.formula, table, left_out)
-    if found and found.offset and "offset" in named:
-        raise OddsmithError("The formula has an offset already. Give it in one place.")
+    combinations.check_header(spec, named, found)
     more = {role: getattr(found, role, None) for role in ("target", "others", "offset", "sets")}
     more["subpopulation"], grouping = test, found.grouping if found else None
     roles = roles_among(named, missing_values=declared_missing(table, spec.missing_values), **more)
-    if roles.sets and roles.time:
-        raise OddsmithError("Folds in time would split the groups. Leave time out.")
     labelled = roles.target.text in marks["categorical"] or (found and found.labelled)
     listed = found.levels if found else ()
     is_graded = spec.order is not None or (found is not None and found.ordered)
     family = spec.family or ("ordinal" if is_graded else None)
-    if spec.order is not None and family != "ordinal":
-        raise OddsmithError(f"order is for an ordinal model, not a {family} one. Leave one out.")
-    if family == "ordinal" and not (spec.event is None and spec.reference_class is None):
-        raise OddsmithError(
-            "An ordinal model has no event or reference class. Give order= instead."
-        )
 
     def outcome_of(rows: Rows) -> Outcome:
         weights, named = rows.weight_values(), (spec.event, spec.reference_class)
@@ -120,12 +109,11 @@ def request_of(spec: Spec, table: Table) -> Request:
             chosen = family or ("multinomial" if labelled else None)
             has_rates = bool(roles.offset) and not roles.others  # Trials are never counts.
             outcome = learn_outcome(rows.target, weights, chosen, *named, has_offset=has_rates)
-        if grouping and not outcome.distribution.has_event:
-            raise OddsmithError(
-                f"strata() and (1 | group) are for a target of two classes, and this model is "
-                f"{outcome.family}. Allow for the groups with cluster={quote(roles.sets)}."
-            )
-        return (replace(outcome, grouping=grouping) if grouping else outcome).with_link(spec.link)
+        outcome = outcome.with_link(spec.link)
+        if grouping:
+            combinations.check_grouped_outcome(outcome, roles.sets)
+            outcome = replace(outcome, grouping=grouping)
+        return outcome
 
     predictors = [name for name in table.names if name not in left_out]
     every = family == "ordinal"

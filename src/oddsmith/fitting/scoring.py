@@ -9,14 +9,16 @@ import numpy as np
 from oddsmith.covariance.survey import SampleDesign
 from oddsmith.covariance.totals import Units
 from oddsmith.data import Data
-from oddsmith.fitting.keys import cluster_keys, label_keys
-from oddsmith.io.columns import CategoryColumn
+from oddsmith.fitting.encoding import cluster_keys, label_keys
+from oddsmith.io.columns import CategoryColumn, NumberColumn
+from oddsmith.options import Unseen
+from oddsmith.terms.outcome import Outcome
 from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.scored import Scored
-from oddsmith.result.overlap import losses
+from oddsmith.result.overlap import Clues, losses
 from oddsmith.result.result import Result
 from oddsmith.solve.tuning.folds import scrambled
-from oddsmith.terms.reader import Reader
+from oddsmith.terms.reader import Reader, Surprises
 from oddsmith.terms.rows import Rows
 
 
@@ -49,7 +51,7 @@ def lenient_predictor(model: Result, rows: Rows) -> Floats:
 
 
 def own_scores(model: Result, by: str | None, used: Rows) -> Scored:
-    """What was fitted to these rows."""
+    """The scores that the fit itself gave to these training rows."""
     return scored_rows(model, used, lenient_predictor(model, used.one_outcome_each()), by)
 
 
@@ -60,16 +62,42 @@ def weight_and_loss(model: Result, scored: Data[Scored]) -> Floats:
     return scored.reduce(totals, add)
 
 
-def with_scored_loss(model: Result, parts: Data[Rows]) -> Result:
-    """By which its rows are known, where the fit's loss is not that of its predictions."""
-    if not (model.outcome.grouping or model.outcome.bands or model.pooling or model.gaps):
-        return model
-    loss = weight_and_loss(model, parts.map(lambda rows: own_scores(model, None, rows)))[1]
-    return replace(model, statistics=replace(model.statistics, scored_loss=float(loss)))
+def predicted_with_clues(
+    model: Result, by: str | None, unseen: Unseen, used: Rows
+) -> tuple[Clues, Surprises]:
+    """As prediction scores any rows, with what may show them to be the model's own."""
+    rows = used.one_outcome_each()
+    predictor, surprises = model.quiet_predictor(
+        rows.table, unseen, rows.offset_values(), rows.sets
+    )
+    return Clues.of(model, rows, scored_rows(model, used, predictor, by)), surprises
+
+
+def as_cases(outcome: Outcome, population: tuple[float, float] | None, used: Rows) -> Rows:
+    """With one outcome each, and weighted to stand for a frame's `population`."""
+    rows = used.one_outcome_each()
+    if population is None:
+        return rows
+    weights, factors = rows.weight_values(), _factors(population, outcome.response(rows.target))
+    weights = factors if weights is None else factors * weights
+    return replace(rows, weights=NumberColumn("weights", rows.target.origin, weights))
+
+
+def in_population(population: tuple[float, float] | None, rows: Scored) -> Scored:
+    """Weighted to stand for a frame's `population`."""
+    if population is None:
+        return rows
+    weights = rows.weights * _factors(population, rows.response)
+    return replace(rows, weights=weights, cases=rows.cases_or_weights)
+
+
+def _factors(population: tuple[float, float], events: Floats) -> Floats:
+    rate, drawn = population
+    return np.where(events, rate / (drawn or 1.0), (1 - rate) / (1 - drawn or 1.0))
 
 
 def units_of(used: Rows, is_sampled: bool, design: SampleDesign | None) -> Units:
-    """Of `used.one_outcome_each()`."""
+    """The independent units that the rows of `used.one_outcome_each()` belong to."""
     rows = used.one_outcome_each()
     starts = np.flatnonzero(np.diff(rows.positions(), prepend=-1))
     strata, copies = np.zeros(rows.table.rows, np.intp), rows.copies or rows.weights

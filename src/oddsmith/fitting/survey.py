@@ -1,4 +1,4 @@
-"""How a survey was drawn, from all its rows: a subpopulation's errors depend on the rest too."""
+"""Counting a survey's strata and clusters. A subpopulation's errors depend on all the rows."""
 
 from functools import partial
 
@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.covariance.survey import SampleDesign
 from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.keys import cluster_keys, label_keys
+from oddsmith.fitting.encoding import cluster_keys, label_keys
 from oddsmith.io.streams.sums import Keyed
 from oddsmith.terms.rows import Rows, read_groups
 from oddsmith.util.wording import quote
@@ -17,10 +17,8 @@ _Found = tuple[Keyed, dict[int, tuple[str, float, float]]]
 each stratum its name, and its least and greatest `fpc`."""
 
 
-def sample_design(given: Data[Rows], sample: Rows, count: int) -> SampleDesign:
-    """`sample` is of the `count` rows that are used."""
-    if not has_design(sample):
-        return SampleDesign.simple(count)
+def sample_design(given: Data[Rows], sample: Rows) -> SampleDesign:
+    """From all the rows that were given. The `sample` is of those that are used."""
     clusters, strata = given.reduce(_of, _merged)
     totals = clusters.items()[1]
     high, low = np.rint(totals[:, :2].T / totals[:, 2]).astype(np.uint64)
@@ -73,7 +71,9 @@ def _fraction(sample: Rows, name: str, least: float, most: float, size: int) -> 
     """The share of a stratum's clusters that were drawn."""
     if not sample.fpc:
         return 0.0
-    where = f"{quote(sample.fpc.name)}" + f" in the stratum {quote(name)}" * bool(sample.strata)
+    where = quote(sample.fpc.name)
+    if sample.strata:
+        where += f" in the stratum {quote(name)}"
     if not least == most > 0 or 1 < most < size:
         raise OddsmithError(
             f"{where} runs from {least:g} to {most:g}, with {size:,} drawn. fpc needs one value: "

@@ -1,16 +1,16 @@
 """What a reader should know before trusting a result, worked out from the result alone."""
 
-from typing import Any
-
 import numpy as np
 
 from oddsmith.covariance.sandwich import POWERS
-from oddsmith.notes import Note, SavedNote
+from oddsmith.errors import OddsmithError
+from oddsmith.notes import Note
 from oddsmith.notes.fit import FewCases, LoneClusters, NoErrors, PartialCovariance
 from oddsmith.result.result import Result
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 
 _FEWEST_FOR_A_COEFFICIENT = 10
+GIVEN_THE_BINS = "conditional on the bins"
 
 
 def cautions_of(model: Result) -> list[Note]:
@@ -62,18 +62,6 @@ def on_sample_size(model: Result) -> list[str]:  # SHIM: use few_cases
     return [str(note)] if (note := few_cases(model)) else []
 
 
-def notes_of(model: Result) -> tuple[Note, ...]:  # SHIM: use model.typed_notes
-    return getattr(model, "typed_notes", None) or tuple(map(SavedNote.without_topic, model.notes))
-
-
-def noting(notes: Any) -> Any:  # SHIM: use typed_notes=
-    if "typed_notes" not in Result.__dataclass_fields__:
-        return {"notes": tuple(map(str, notes))}
-    return {
-        "typed_notes": tuple(SavedNote.without_topic(n) if isinstance(n, str) else n for n in notes)
-    }
-
-
 def _why_no_errors(model: Result) -> str:
     if model.derivation:
         return "the coefficients are not those of one fit"
@@ -93,3 +81,14 @@ def _why_no_errors(model: Result) -> str:
     if model.settings.bounded:
         return "the bounds restrict the estimates"
     return "no rows are left over for them"
+
+
+def is_tested_given_bins(model: Result) -> bool:
+    """Whether it can be tested by taking its bins as given, though they came from the outcomes."""
+    is_plain = model.method in ("ml", "shrunk") and model.has_likelihood and not model.derivation
+    return model.schema.has_bins and is_plain
+
+
+def require_errors(model: Result, what: str) -> None:
+    if model.uncertainty is None:
+        raise OddsmithError(f"This model supports no {what}. {no_errors(model)}")

@@ -9,8 +9,8 @@ import pytest
 
 import oddsmith
 from oddsmith import OddsmithError
-from oddsmith.fitting import typed
 from oddsmith.io.columns import tally
+from oddsmith.terms.column_types import streams as typed
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 

@@ -1,4 +1,4 @@
-"""What ordered outcomes, groups and imputations refuse, and what their models have besides."""
+"""What a fit to matched sets or a random intercept adds: the count of groups, and their effects."""
 
 from dataclasses import replace
 from functools import partial
@@ -11,9 +11,10 @@ from scipy.special import stdtridf, stdtrit
 
 from oddsmith.covariance.sandwich import POWERS
 from oddsmith.errors import OddsmithError, SeparationError
-from oddsmith.fitting.assembly import Fit
-from oddsmith.fitting.keys import label_keys
-from oddsmith.fitting.training import Training
+from oddsmith.fitting.encoding import label_keys
+from oddsmith.fitting.frame import ModelFrame
+from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.passes.dataset import Source
 from oddsmith.glm.families.random_intercept import RandomIntercept
 from oddsmith.io.columns import Label, has_value_labels
 from oddsmith.linalg.arrays import Floats
@@ -31,48 +32,11 @@ from oddsmith.util.wording import quote
 _NO_SPREAD = 1e-5
 
 
-def require_suitable(training: Training, outcome: Outcome, spec: Spec) -> None:
-    schema, grouping = training.schema, outcome.grouping
-    if spec.missing == "impute" and (schema.has_bins or schema.has_text):
-        raise OddsmithError("Bins and free text have their own place for a gap. Leave missing out.")
-    if outcome.distribution.unit == "row":
-        return
-    is_robust = spec.covariance or training.sample.cluster or training.is_sampled(spec)
-    is_wide = len(schema.names) > MOST_FOR_A_MATRIX
-    refused = {
-        "gradient descent": spec.solver == "gd",
-        "device": spec.on_device,
-        "Firth's estimate": spec.firth is True,
-        "threshold": not outcome.distribution.has_event and spec.threshold != 0.5,
-        "HC2 or HC3 without clusters": spec.covariance in POWERS and not training.sample.cluster,
-        "bins": schema.has_bins,
-        f"robust errors past {MOST_FOR_A_MATRIX:,} coefficients": is_robust and is_wide,
-        "penalty or bounds": grouping and (spec.penalized or spec.bounded),
-        "free text": grouping and schema.has_text,
-        f"more than {MOST_FOR_A_MATRIX:,} coefficients": grouping and is_wide,
-        "survey design": grouping and spec.is_survey,
-        "population_rate": grouping and spec.population_rate is not None,
-        "robust errors or sampling weights": grouping == "random" and is_robust,
-    }
-    model = {"matched": "A model of matched sets", "random": "A random-intercept model"}
-    if what := next((what for what, is_asked in refused.items() if is_asked), None):
-        raise OddsmithError(
-            f"{model.get(grouping or '', 'An ordinal model')} takes no {what}. Leave that out."
-        )
-    if grouping:
-        _require_informative(training, outcome, spec)
-
-
-def _require_informative(training: Training, outcome: Outcome, spec: Spec) -> None:
-    sets, name = (
-        sets_of(training, outcome, spec),
-        quote(training.sample.sets and training.sample.sets.name),
-    )
-    if (
-        outcome.grouping == "matched"
-        and training.census.fractional
-        and not training.is_sampled(spec)
-    ):
+def require_informative_sets(frame: ModelFrame) -> None:
+    """Refuse groups that could tell nothing."""
+    outcome, name = frame.outcome, quote(frame.sample.sets and frame.sample.sets.name)
+    sets = _counted_sets(frame)
+    if outcome.grouping == "matched" and frame.totals.has_fractions and not frame.is_sampled:
         raise OddsmithError("In a matched set a weight counts rows, so it must be a whole number.")
     if sets.uninformative < sets.count:
         return
@@ -87,22 +51,23 @@ def _require_informative(training: Training, outcome: Outcome, spec: Spec) -> No
     )
 
 
-def sets_of(training: Training, outcome: Outcome, spec: Spec) -> Sets:
-    alike = outcome.grouping == "matched" and training.is_sampled(spec)
-    must_agree = training.sample.cluster is not None and outcome.grouping == "matched"
+def _counted_sets(frame: ModelFrame) -> Sets:
+    outcome = frame.outcome
+    is_matched, is_sampled = outcome.grouping == "matched", frame.is_sampled
 
     def counted(used: Rows) -> Floats:
         rows = used.one_outcome_each()
         assert rows.sets is not None
         codes = read_groups(rows.sets)
         sizes, events = np.bincount(codes), np.bincount(codes, outcome.response(rows.target))
-        for column in [used.weights] * alike + [used.cluster] * must_agree:
-            _require_one_in_each_set(used, column)
-        return np.array(
-            [np.count_nonzero(sizes), np.sum((sizes > 0) & (events % np.maximum(sizes, 1) == 0))]
-        )
+        if is_matched and is_sampled:
+            _require_one_in_each_set(used, used.weights)
+        if is_matched and used.cluster is not None:
+            _require_one_in_each_set(used, used.cluster)
+        is_constant = (sizes > 0) & (events % np.maximum(sizes, 1) == 0)
+        return np.array([np.count_nonzero(sizes), np.count_nonzero(is_constant)])
 
-    return Sets(*training.parts.reduce(counted, add).tolist())
+    return Sets(*frame.parts.reduce(counted, add).tolist())
 
 
 def _require_one_in_each_set(rows: Rows, column: Any) -> None:
@@ -117,23 +82,19 @@ def _require_one_in_each_set(rows: Rows, column: Any) -> None:
         raise column.error(differs, "another value than the rest of its set", remedy)
 
 
-def with_design(model: Result, fit: Fit) -> Result:
-    """With its sets counted, and any random intercept."""
-    if not model.outcome.grouping:
-        return model
-    sets = sets_of(fit.training, model.outcome, Spec(weighting="frequency"))
+def with_groups(model: Result, frame: ModelFrame, data: Source, estimate: Estimate) -> Result:
+    """With its sets counted, and any random intercept. `data` are the frame's rows, arranged."""
+    sets = _counted_sets(frame)
     if not model.distribution.spreads:
         return replace(model, sets=sets)
-    coefficients, root = fit.estimate.coefficients, fit.estimate.root
-    sd = float(coefficients[-1] * (abs(coefficients[-1]) > _NO_SPREAD))
-    of_batch = partial(_effects, RandomIntercept(abs(sd)), fit.data.design.working(coefficients))
-    found = dict(fit.data.total(of_batch, add))
-    names = fit.training.parts.reduce(_names, or_)
+    coefficients, root = estimate.coefficients, estimate.root
+    sd = float(coefficients[-1]) if abs(coefficients[-1]) > _NO_SPREAD else 0.0
+    of_batch = partial(_effects, RandomIntercept(abs(sd)), data.design.working(coefficients))
+    found = dict(data.total(of_batch, add))
+    names = frame.parts.reduce(_names, or_)
     effects, variances = zip(*map(found.__getitem__, names), strict=True)
     error = float(np.linalg.norm(root[:, -1])) if sd and root is not None else None
-    is_constant = ~fit.data.design.placed(fit.data.total(_varies, or_), len(coefficients)).astype(
-        bool
-    )
+    is_constant = data.design.placed(data.total(_varies, or_), len(coefficients)) == 0
     between = [name for name in compress(model.names, is_constant) if name not in model.aliased]
     own = GroupEffects(
         str(model.roles.sets),
@@ -150,11 +111,12 @@ def with_design(model: Result, fit: Fit) -> Result:
 
 
 def _between_df(groups: int, coefficients: int, share: float) -> float:
-    """The groups less those coefficients, and fewer still for the bias of maximum likelihood.
+    """The degrees of freedom for the coefficients of what is constant within the groups.
 
-    That takes the groups' variance to be smaller by the coefficients' share of the groups, and the
-    variance is this `share` of a group's whole error. The t that is found gives the 95% interval
-    that the unbiased variance would.
+    They are the groups less those coefficients, and fewer still for the bias of maximum likelihood.
+    That underestimates the groups' variance by the coefficients' share of the groups, and that
+    variance is this `share` of a group's whole error. Student's t with the result gives the 95%
+    interval that the unbiased variance would.
     """
     left = max(groups - coefficients, 1)
     reach = stdtrit(left, 0.975) * np.sqrt(1 + max(share, 0.0) * coefficients / left)

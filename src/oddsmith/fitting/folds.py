@@ -1,4 +1,4 @@
-"""The folds that the options `cv` and `groups` ask for."""
+"""The folds that choose a penalty, as the option `cv` asks for them."""
 
 import operator
 from dataclasses import replace
@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.training import Training
+from oddsmith.data import InMemory
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Indices
 from oddsmith.options import Spec
@@ -24,16 +25,23 @@ from oddsmith.terms.rows import Rows, read_groups
 _TRACE = 1e-4
 
 
-def folds_for(data: Source, family: Family, training: Training, spec: Spec) -> list[Fold]:
-    given = training.given
+def folds_for(frame: ModelFrame) -> list[Fold]:
+    data, family, spec = frame.arranged, frame.family, frame.spec
     if isinstance(spec.cv, int | np.integer):
         folds = make_folds(data, family, int(spec.cv), int(spec.seed))
         if not folds and is_grouped(data):
             raise OddsmithError("Cross-validation needs two or more groups. Check the groups.")
-        return list(map(_with_every_level, folds)) if family.unit == "cuts" else folds
+    else:
+        folds = usable(_from_splitter(frame), data, family)
+    return list(map(_with_every_level, folds)) if frame.outcome.is_ordered else folds
+
+
+def _from_splitter(frame: ModelFrame) -> list[Fold]:
+    data, family, spec = frame.arranged, frame.family, frame.spec
+    given = frame.given.part if isinstance(frame.given, InMemory) else None
     # A splitter numbers the rows as the user gave them, with any that were later left out.
     # Elsewhere than in memory those are gone, so it sees the rows that are used.
-    splits, origin = spec.cv, training.sample.target.origin
+    splits, origin = spec.cv, frame.sample.target.origin
     used, target, labels = _of_given(given, family) if given else _gathered(data)
 
     def shares(rows: Any) -> Shares:
@@ -57,7 +65,7 @@ def folds_for(data: Source, family: Family, training: Training, spec: Spec) -> l
         )
     if family.unit == "cuts":
         raise OddsmithError("An ordinal model deals its own folds. Give cv as a number.")
-    return usable(folds, data, family)
+    return folds
 
 
 def _with_every_level(fold: Fold) -> Fold:

@@ -1,0 +1,371 @@
+"""Every combination of options that a fit refuses, each with its reason.
+
+There is a table for each moment at which more is known, and a combination is in the first that can
+tell. So all that needs no rows is refused before a large file is read. A combination that is not
+listed here works.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from oddsmith.covariance.sandwich import POWERS
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.frame import ModelFrame
+from oddsmith.fitting.scorecard import can_be_binned, is_card
+from oddsmith.options import Spec
+from oddsmith.result.record import Scale
+from oddsmith.solve.objective import MOST_FOR_A_MATRIX
+from oddsmith.terms.formula.interpreter import Formula
+from oddsmith.terms.outcome import Outcome
+from oddsmith.util.wording import quote
+
+Known = TypeVar("Known")
+
+
+@dataclass(frozen=True)
+class _Refusal(Generic[Known]):
+    applies: Callable[[Known], object]
+    reason: str | Callable[[Known], str]
+    """The error's message, with a remedy."""
+
+
+def _check(refusals: Iterable[_Refusal[Known]], known: Known) -> None:
+    for refusal in refusals:
+        if refusal.applies(known):
+            reason = refusal.reason
+            raise OddsmithError(reason if isinstance(reason, str) else reason(known))
+
+
+# 1. The options alone.
+
+
+def check_options(spec: Spec, has_validation_table: bool = False) -> None:
+    _check(_OPTIONS, spec)
+    if has_validation_table:
+        _check(_WITH_A_VALIDATION_TABLE, spec)
+
+
+_OPTIONS: list[_Refusal[Spec]] = [
+    _Refusal(
+        lambda spec: (
+            spec.is_survey
+            and (spec.weighting == "frequency" or spec.covariance or spec.firth is True)
+        ),
+        "strata, fpc and subpopulation describe a survey, which has sampling weights and errors of "
+        "its own. Leave out weighting, covariance and firth.",
+    ),
+    _Refusal(
+        lambda spec: spec.covariance and spec.penalized,
+        "Robust errors are for the plain fit, as a penalty biases the estimates. Leave one out.",
+    ),
+    _Refusal(
+        lambda spec: spec.firth is True and (spec.covariance or spec.cluster),
+        "Robust and clustered errors are for the plain fit, not for Firth's. Leave one out.",
+    ),
+    _Refusal(
+        lambda spec: spec.firth is True and (spec.penalized or spec.bounded or spec.solver == "gd"),
+        "firth=True is a method of its own, and does not combine with a penalty, bounds or "
+        "solver='gd'. Leave one of them out.",
+    ),
+    _Refusal(
+        lambda spec: spec.solver == "gd" and (spec.l1 or spec.bounded),
+        "Gradient descent takes l2 only, as L1 and bounds have no gradient at their corners. For "
+        "those, use the default solver.",
+    ),
+    _Refusal(
+        lambda spec: (
+            sum([spec.threshold != 0.5, bool(spec.threshold_rule), spec.cutoff is not None]) > 1
+        ),
+        "Give a threshold, a cutoff or a rule that chooses one, not both.",
+    ),
+    _Refusal(
+        lambda spec: spec.order is not None and spec.family not in (None, "ordinal"),
+        lambda spec: f"order is for an ordinal model, not a {spec.family} one. Leave one out.",
+    ),
+]
+
+_WITH_A_VALIDATION_TABLE: list[_Refusal[Spec]] = [
+    _Refusal(
+        lambda spec: spec.solver != "gd",
+        "A validation set stops gradient descent early, and the default solver has no use for "
+        "one. Use solver='gd', or leave it out and evaluate on it afterwards.",
+    ),
+]
+
+
+# 2. The table's header, and so the formula and the columns that the options name.
+
+
+class _Header(NamedTuple):
+    spec: Spec
+    roles: Mapping[str, str]
+    """The columns that options name, by option."""
+    formula: Formula | None
+
+    @property
+    def grouping(self) -> str | None:
+        return self.formula.grouping if self.formula else None
+
+    @property
+    def is_ordinal(self) -> bool:
+        is_ordered = self.spec.order is not None or bool(self.formula and self.formula.ordered)
+        return self.spec.family == "ordinal" or (self.spec.family is None and is_ordered)
+
+    @property
+    def has_bins(self) -> bool:
+        terms = self.formula.terms if self.formula else ()
+        in_formula = any(factor.binning for term in terms for factor in term)
+        return bool(self.spec.scorecard or self.spec.bins or in_formula)
+
+    @property
+    def unbinnable(self) -> list[str]:
+        terms = self.formula.terms if self.formula else ()
+        return [":".join(each.label for each in term) for term in terms if not can_be_binned(term)]
+
+    @property
+    def shares_a_column(self) -> bool:
+        names = [self.roles[role] for role in ("target", "weights", "offset") if role in self.roles]
+        return len(set(names)) < len(names)
+
+
+def check_header(spec: Spec, roles: Mapping[str, str], formula: Formula | None) -> None:
+    _check(_HEADER, _Header(spec, roles, formula))
+
+
+_HEADER: list[_Refusal[_Header]] = [
+    _Refusal(
+        lambda asked: asked.shares_a_column,
+        "The target, the weights and the offset need a column each.",
+    ),
+    _Refusal(
+        lambda asked: asked.formula and asked.formula.offset and "offset" in asked.roles,
+        "The formula has an offset already. Give it in one place.",
+    ),
+    _Refusal(
+        lambda asked: (
+            asked.is_ordinal and (asked.spec.event, asked.spec.reference_class) != (None, None)
+        ),
+        "An ordinal model has no event or reference class. Give order= instead.",
+    ),
+    _Refusal(
+        lambda asked: asked.spec.scorecard and asked.unbinnable,
+        lambda asked: (
+            f"A scorecard has only bins of columns, and {quote(asked.unbinnable[0])} is not one. "
+            "Leave it out."
+        ),
+    ),
+    _Refusal(
+        lambda asked: asked.spec.directions and not asked.has_bins,
+        "directions is for bins. Use scorecard=True, or bins() in a formula.",
+    ),
+    _Refusal(
+        lambda asked: asked.spec.selects and not asked.has_bins,
+        "min_iv, max_correlation and max_terms are for bins. Use scorecard=True.",
+    ),
+    _Refusal(
+        lambda asked: asked.has_bins and asked.spec.firth is True,
+        "Firth's estimate cannot keep points monotone. Leave firth out.",
+    ),
+    _Refusal(
+        lambda asked: asked.has_bins and asked.spec.solver == "gd",
+        "Gradient descent cannot keep points monotone. Use the default solver.",
+    ),
+    _Refusal(
+        lambda asked: asked.grouping and asked.spec.is_survey,
+        lambda asked: _takes_no(
+            asked.grouping, "survey design", "a survey's weights and errors are of single rows"
+        ),
+    ),
+    _Refusal(
+        lambda asked: asked.grouping == "matched" and asked.spec.population_rate is not None,
+        lambda asked: _takes_no(asked.grouping, "population_rate", "it has no intercept to move"),
+    ),
+    _Refusal(
+        lambda asked: asked.grouping and (asked.spec.penalized or asked.spec.bounded),
+        lambda asked: _takes_no(asked.grouping, "penalty or bounds", "TODO"),
+    ),
+    _Refusal(
+        lambda asked: asked.grouping and asked.has_bins,
+        lambda asked: _takes_no(asked.grouping, "bins", "TODO"),
+    ),
+]
+
+
+# 3. The outcome, and whether the weights are sampling weights.
+
+
+def check_grouped_outcome(outcome: Outcome, groups: str | None) -> None:
+    """Before the outcome is given matched sets or a random intercept."""
+    if not outcome.distribution.has_event:
+        raise OddsmithError(
+            f"strata() and (1 | group) are for a target of two classes, and this model is "
+            f"{outcome.family}. Allow for the groups with cluster={quote(groups)}."
+        )
+    outcome.require_logit("A model of matched sets or with a random intercept")
+
+
+def check_outcome(frame: ModelFrame, has_bins: bool) -> None:
+    _check(_OUTCOME, frame)
+    if frame.family.unit != "row":
+        _check(_ORDINAL_OR_GROUPED, frame)
+    if has_bins:
+        _check(_WITH_BINS, frame)
+    if frame.spec.scorecard:  # Points double the odds.
+        frame.outcome.require_logit("A scorecard")
+    if frame.spec.population_rate is not None:
+        check_population_rate(frame.outcome)
+
+
+def check_population_rate(outcome: Outcome) -> None:
+    """Only under the logit does sampling on the outcome leave the slopes as they were."""
+    if not outcome.distribution.has_event:
+        raise OddsmithError(_POPULATION_RATE)
+    outcome.require_logit("population_rate")
+    outcome.require_sure_event("population_rate")
+
+
+_POPULATION_RATE = "population_rate corrects the intercept of a logistic model. Leave it out."
+
+_OUTCOME: list[_Refusal[ModelFrame]] = [
+    _Refusal(
+        lambda frame: (
+            frame.spec.firth is True and frame.family.unit == "row" and not frame.family.has_firth
+        ),
+        lambda frame: (
+            f"Firth's estimate is for logistic models, and this is a {frame.family.title}. Leave "
+            "firth out."
+        ),
+    ),
+    _Refusal(
+        lambda frame: frame.family.by_class and frame.sample.offset is not None,
+        "One offset for all the classes would cancel out. Leave it out.",
+    ),
+    _Refusal(
+        lambda frame: frame.family.by_class and frame.spec.threshold != 0.5,
+        "A multinomial model predicts the likeliest class. Leave threshold out.",
+    ),
+    _Refusal(
+        lambda frame: frame.family.by_class and _needs_leverages(frame),
+        lambda frame: (
+            f"{frame.spec.covariance} is for one equation, or for clusters. For several classes, "
+            "use HC1."
+        ),
+    ),
+]
+
+
+def _needs_leverages(frame: ModelFrame) -> bool:
+    return frame.spec.covariance in POWERS and not frame.sample.cluster
+
+
+def _of_design(what: str, why: str) -> Callable[[ModelFrame], str]:
+    return lambda frame: _takes_no(frame.outcome.grouping, what, why)
+
+
+_ORDINAL_OR_GROUPED: list[_Refusal[ModelFrame]] = [
+    _Refusal(
+        lambda frame: frame.spec.solver == "gd",
+        _of_design("gradient descent", "that follows the loss of single rows from zero"),
+    ),
+    _Refusal(
+        lambda frame: frame.spec.on_device,
+        _of_design("device", "its likelihood is summed on the processor"),
+    ),
+    _Refusal(
+        lambda frame: frame.spec.firth is True,
+        _of_design("Firth's estimate", "that rests on the leverages of single rows"),
+    ),
+    _Refusal(
+        _needs_leverages,
+        _of_design("HC2 or HC3 without clusters", "those rest on the leverages of single rows"),
+    ),
+    _Refusal(
+        lambda frame: frame.outcome.is_ordered and frame.spec.threshold != 0.5,
+        _of_design("threshold", "it has no one event"),
+    ),
+    _Refusal(
+        lambda frame: frame.outcome.grouping == "random" and _is_robust(frame),
+        _of_design(
+            "robust errors or sampling weights",
+            "the random intercept already models the groups, and would need a weight for each",
+        ),
+    ),
+]
+
+_WITH_BINS: list[_Refusal[ModelFrame]] = [
+    _Refusal(
+        lambda frame: not frame.family.has_event,
+        "Bins weigh events against other rows, so they need a target of two classes.",
+    ),
+]
+
+
+# 4. The terms.
+
+
+def check_terms(frame: ModelFrame) -> None:
+    _check(_TERMS, frame)
+    if len(frame.schema.names) > MOST_FOR_A_MATRIX:
+        _check(_WITHOUT_A_HESSIAN, frame)
+
+
+_TERMS: list[_Refusal[ModelFrame]] = [
+    _Refusal(
+        lambda frame: (
+            frame.spec.missing == "impute" and (frame.schema.has_bins or frame.schema.has_text)
+        ),
+        "Bins and free text have their own place for a gap. Leave missing out.",
+    ),
+    _Refusal(
+        lambda frame: frame.spec.population_rate is not None and not frame.schema.intercept,
+        _POPULATION_RATE,
+    ),
+    _Refusal(
+        lambda frame: _asks_for_points(frame.spec) and not is_card(frame),
+        "Points are for a scorecard: two classes, the logit link, only bins, and no groups. With "
+        "an offset, give scorecard=True.",
+    ),
+    _Refusal(
+        lambda frame: frame.outcome.grouping and frame.schema.has_text,
+        _of_design("free text", "each group's rows are held as a dense array"),
+    ),
+]
+
+# With this many coefficients, no matrix of coefficients by coefficients is formed.
+_WITHOUT_A_HESSIAN: list[_Refusal[ModelFrame]] = [
+    _Refusal(
+        lambda frame: frame.spec.firth is True,
+        lambda frame: (
+            f"Firth's estimate takes at most {MOST_FOR_A_MATRIX:,} coefficients, and this model "
+            f"has {len(frame.schema.names):,}. Use l2='cv'."
+        ),
+    ),
+    _Refusal(
+        lambda frame: frame.outcome.grouping,
+        _of_design(f"more than {MOST_FOR_A_MATRIX:,} coefficients", "it needs their whole Hessian"),
+    ),
+    _Refusal(
+        lambda frame: frame.outcome.is_ordered and _is_robust(frame) and not frame.spec.penalized,
+        _of_design(
+            f"robust errors past {MOST_FOR_A_MATRIX:,} coefficients", "they need the whole Hessian"
+        ),
+    ),
+]
+
+
+def _takes_no(grouping: str | None, what: str, why: str) -> str:
+    models = {"matched": "A model of matched sets", "random": "A random-intercept model"}
+    model = models[grouping] if grouping else "An ordinal model"
+    return f"{model} takes no {what}, as {why}. Leave that out."
+
+
+def _is_robust(frame: ModelFrame) -> bool:
+    return bool(frame.spec.covariance or frame.sample.cluster or frame.is_sampled)
+
+
+def _asks_for_points(spec: Spec) -> bool:
+    is_given = spec.grades is not None or spec.cutoff is not None
+    scale = spec.base_score, spec.base_odds, spec.points_to_double
+    is_rescaled = scale != (Scale.base_score, Scale.base_odds, Scale.points_to_double)
+    return bool(spec.scorecard or spec.reason_codes or is_given or is_rescaled)
