@@ -151,7 +151,9 @@ def _ratio(frame: ModelFrame, data: Source, hypothesis: _Hypothesis) -> tuple[in
         estimate = exact_estimate(frame)
         if len(positions) < data.design.width:
             some = data.select(np.flatnonzero(np.isin(data.design.positions, positions)))
-            estimate = solve(some.redesigned(_renumbered), frame.family, Penalty(0.0 * positions))
+            estimate = solve(
+                some.redesigned(_renumbered), frame.family, Penalty.none(len(positions))
+            )
         return len(positions) - len(estimate.aliased), estimate.loss
 
     larger = np.setdiff1d(np.arange(data.design.width), hypothesis.ignored)
@@ -298,7 +300,7 @@ def _require_nested(inner: ModelFrame, outer: ModelFrame) -> None:
     wide = wide.changed(intercept=wide.has_constant, cuts=None)
     linear = Outcome("", "linear")
     data = ModelFrame.before_fit(parts.map(predicted), linear, roles, outer.spec, wide).encoded
-    left = solve(data, LINEAR, Penalty(np.zeros(data.design.width))).loss
+    left = solve(data, LINEAR, Penalty.none(data.design.width)).loss
     if left > 1e-16 * data.total(lambda batch: batch.response @ batch.response, add):
         raise OddsmithError(
             "Neither model is nested in the other, so a likelihood-ratio test does not apply. "

@@ -13,13 +13,12 @@ from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.fit import exact_estimate
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.glm.penalties import ElasticNet
+from oddsmith.glm.penalties import ElasticNet, Penalty
 from oddsmith.linalg.arrays import Floats
 from oddsmith.solve.firth import FirthObjective
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes.dataset import Dataset, Source
-from oddsmith.solve.shrinkage import ShrunkObjective
 
 _MOST_STEPS = 60
 # In standard errors. After a step this short, an end is wrong by less than its square.
@@ -62,9 +61,10 @@ class Profile:
         estimate, outcome, reference = exact_estimate(frame), frame.model.outcome, None
         data = data.select(np.flatnonzero(~np.isin(data.design.positions, estimate.aliased)))
         kind = FirthObjective if frame.model.method == "firth" else Objective
-        objective = kind.of(data, frame.family)
-        if shrinkage := estimate.shrinkage:
-            objective = replace(ShrunkObjective.of(data, frame.family), shrinkage=shrinkage)
+        penalty = Penalty.none(data.design.width)
+        if estimate.weak_prior:
+            penalty = penalty.with_blocks([estimate.weak_prior], data.design.positions)
+        objective = kind.of(data, frame.family, penalty)
         best, root = estimate.coefficients, estimate.root
         if root is not None and frame.family.by_class:
             reference = outcome.reference_place
@@ -85,7 +85,7 @@ class Profile:
         design = self.objective.source.design
         own = values[..., design.positions]
         bounds = (np.where(np.isnan(own), end, own) for end in (-np.inf, np.inf))
-        penalty = ElasticNet(np.zeros(design.width), np.zeros(design.width), *bounds)
+        penalty = ElasticNet.bounding(self.objective.penalty, *bounds)
         first = Start(penalty.feasible(design.working(start)))
         optimum = minimize(self.objective.under(penalty), first)
         return design.placed(self.objective.to_user(optimum.coefficients), values.shape[-1])

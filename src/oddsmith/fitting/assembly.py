@@ -16,6 +16,7 @@ from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.groups import with_groups
 from oddsmith.fitting.notes import on_dispersion, on_gaps, on_method, on_tiny_sets
 from oddsmith.glm.families import Family
+from oddsmith.glm.penalties import Penalty
 from oddsmith.io.columns import Label, is_missing_marker
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats
@@ -45,12 +46,15 @@ class Fit:
     l1: float
     standardized: bool
     tuning: Tuning | None
-    ridges: Floats
-    """The penalty's curvature, for each of the design's columns."""
+    penalty: Penalty
     why_penalized: Note | None = None
     """Why the automatic rule chose a penalty, if it did."""
     separating: tuple[str, ...] | None = None
     """Under separation, the plain fit's infinite coefficients, as far as they are known."""
+
+    @property
+    def ridges(self) -> Floats:  # SHIM: use fit.penalty
+        return self.penalty.ridge
 
 
 def result_of_fit(fit: Fit) -> Result:

@@ -70,8 +70,8 @@ _OPTIONS: list[_Refusal[Spec]] = [
     ),
     _Refusal(
         lambda spec: spec.solver == "gd" and (spec.l1 or spec.bounded),
-        "Gradient descent takes l2 only, as L1 and bounds have no gradient at their corners. For "
-        "those, use the default solver.",
+        "Gradient descent takes a fixed l2 only, as L1 and bounds have no gradient at their "
+        "corners. For those, use the default solver.",
     ),
     _Refusal(
         lambda spec: (

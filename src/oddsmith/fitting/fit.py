@@ -226,7 +226,7 @@ def _solved_with(asked: ModelFrame, spec: Spec, validation: Data[Rows] | None) -
     else:
         with progress_bar("Fitting", None, spec.progress) as progress:
             estimate = solved(frame, penalty, near, progress)
-    return Fit(asked, data, estimate, l2, l1, spec.standardizes, tuning, penalty.ridge)
+    return Fit(asked, data, estimate, l2, l1, spec.standardizes, tuning, penalty)
 
 
 def _descended(frame: ModelFrame, penalty: Penalty, validation: Data[Rows] | None) -> Estimate:
@@ -297,4 +297,4 @@ def _exact_estimate(frame: ModelFrame) -> Estimate:
     plain.arranged = data
     is_optimum = model.method == "ml" and not (model.aliased or model.prior or frame.family.spreads)
     near = data.design.working(model.estimates) if is_optimum else None
-    return solved(plain, Penalty(np.zeros(data.design.width)), near)
+    return solved(plain, Penalty.none(data.design.width), near)

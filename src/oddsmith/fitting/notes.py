@@ -167,8 +167,8 @@ def on_method(
         notes.append(Aliased(tuple(schema.names[place] for place in estimate.aliased)))
     if estimate.separation:
         found = no_maximum(estimate.separation, schema, outcome)
-        if estimate.shrinkage:
-            notes.append(WeakPriorGiven(found, estimate.shrinkage.names))
+        if estimate.weak_prior:
+            notes.append(WeakPriorGiven(found, estimate.weak_prior.names))
             warn(str(notes[-1]), SeparationWarning)
         else:
             notes.append(found)

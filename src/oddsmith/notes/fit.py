@@ -69,6 +69,8 @@ class NoMaximum(Note):
         rows = "some rows" if self.rows is None else count(self.rows, "row")
         if self.is_complete:
             found = "Complete separation: the outcome of every row is predicted perfectly"
+        elif not self.classes:
+            found = f"Quasi-complete separation: the count of {rows} is predicted to be exactly 0"
         elif self.classes > 2:
             found = f"Quasi-complete separation: for {rows}, some class is ruled out"
         else:
@@ -99,7 +101,7 @@ class WeakPriorGiven(Note):
     effects: tuple[str, ...]
 
     def __str__(self) -> str:
-        prior = "half a row of each class" if self.cause.classes else "worth half an event"
+        prior = "half a row of each class" if self.cause.classes else "log-F(1, 1)"
         return (
             f"{self.cause} Gave {listing(self.effects)} a weak prior centred on no effect: "
             f"{prior}. Check that no column gives the outcome away."
