@@ -15,7 +15,7 @@ from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.solve.finish import intercept_only
-from oddsmith.solve.newton.loop import IllConditioned
+from oddsmith.solve.newton.safeguards import IllConditioned
 from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.solve import solve
 from oddsmith.util.threads import computing

@@ -8,8 +8,9 @@ import numpy as np
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.glm.families import LINEAR
 from oddsmith.linalg.arrays import Floats, namespace, to_host
-from oddsmith.solve.newton import row_space
-from oddsmith.solve.newton.loop import NonFiniteError, Start, minimize
+from oddsmith.solve.newton.large.row_space import narrowed, suits_row_space
+from oddsmith.solve.newton.loop import Start, minimize
+from oddsmith.solve.newton.safeguards import NonFiniteError
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes.cuts import marginal_cuts
 from oddsmith.solve.passes.dataset import Dataset
@@ -113,7 +114,7 @@ def warm_start(objective: Objective, near: Floats | None = None) -> Start:
     start = None
     if data.is_fetched:  # Passes are so dear that any sample repays its fit.
         start = sample_start(Objective.of(data.sample, objective.family, objective.penalty), 1.0)
-    elif row_space.suits(objective):
+    elif suits_row_space(objective):
         start = _from_row_space(objective)
     elif tall and objective.family.has_classes:
         sample = (_balanced_sample if data.on_host else _even_sample)(data.sample, rows)
@@ -129,19 +130,19 @@ def sample_start(objective: Objective, rough: float) -> Start | None:
     # About one row's worth of ridge gives an optimum even if the sample is separated.
     ridge = 0.25 * objective.data.total_weight / design.rows * design.spread**2
     ridge[: design.intercept] = 0.0
-    steadied = objective.under(replace(penalty, ridge=penalty.ridge + ridge))
+    steadied = objective.under(penalty.plus_ridge(ridge))
     try:
         optimum = minimize(
             steadied, Start(cold_start(steadied), cold=True), most_steps=60, rough=rough
         )
     except (ConvergenceError, NonFiniteError):
         return None
-    return Start(optimum.coefficients, diagonal=optimum.metric.diagonal)
+    return Start(optimum.coefficients, diagonal=optimum.preconditioner.diagonal)
 
 
 def _from_row_space(objective: Objective) -> Start | None:
     """The optimum itself, but for the digits that the products of the rows have lost."""
-    if not (found := row_space.narrowed(objective)):
+    if not (found := narrowed(objective)):
         return None
     narrow, widened = found
     try:

@@ -15,16 +15,9 @@ import numpy as np
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats, Indices, Mask, namespace, to_host
 from oddsmith.linalg.dense import Dense
-from oddsmith.solve.newton.hessian_schedule import goes_by_columns
-from oddsmith.solve.newton.loop import (
-    IllConditioned,
-    NonFiniteError,
-    Optimum,
-    Progress,
-    Start,
-    minimize,
-    too_little,
-)
+from oddsmith.solve.newton.large.coordinate_descent import suits_descent
+from oddsmith.solve.newton.loop import Optimum, Progress, Start, minimize
+from oddsmith.solve.newton.safeguards import IllConditioned, NonFiniteError, too_little
 from oddsmith.solve.newton.start import cold_start, warm_start
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes.dataset import Dataset
@@ -180,7 +173,7 @@ class Path:
 
         Sparse columns cost far less to fit than to pick out, so they come in greater numbers.
         """
-        most = max(_FEWEST_ADDED, present) * (_SPARSE if goes_by_columns(self._objective) else 1)
+        most = max(_FEWEST_ADDED, present) * (_SPARSE if suits_descent(self._objective) else 1)
         if np.count_nonzero(pressure > bar) > most:
             return pressure >= np.partition(pressure, -most)[-most]
         return pressure > bar
@@ -197,13 +190,14 @@ class Path:
         objective = narrow.under(penalty if columns is None else penalty.select(columns))
         last = self._last
         first: Start | Optimum
-        if last and np.array_equal(objective.penalty.ridge, last.objective.penalty.ridge):
+        if last and objective.penalty.has_curvature_of(last.objective.penalty):
             first = last
         elif start is None and not self._past:
             first = warm_start(objective)
         else:
             start = self._extrapolated(penalty) if start is None else start
-            first = Start(start[..., chosen], diagonal=last.metric.diagonal if last else None)
+            diagonal = last.preconditioner.diagonal if last else None
+            first = Start(start[..., chosen], diagonal=diagonal)
         self._last = optimum = self._minimize(objective, first, rough)
         coefficients = np.zeros(self._objective.data.shape)
         coefficients[..., chosen] = optimum.coefficients

@@ -1,8 +1,12 @@
-"""How much curvature each pass should pay for.
+"""How much of the Hessian each pass should find: none, its diagonal, a sketch, or all of it.
 
-A pass that yields only a gradient is cheap, but gains little if the metric is stale or crude. This
-picks whichever choice promises the least total work. It goes by the shape and by the progress so
-far, never by a clock, so a fit always takes the same steps.
+A sketch is the Hessian of a sample of rows, and its rate is the rows taken for each coefficient.
+A rate of 0 stands for the diagonal, and infinity for the exact Hessian. A step's gain is the share
+of the error that it leaves.
+
+A pass that yields only a gradient is cheap, but does little if the preconditioner is stale or
+crude. The schedule picks whichever choice promises the least total work. It goes by the shape and
+by the progress so far, never by a clock, so a fit always takes the same steps.
 """
 
 from math import hypot, log, sqrt
@@ -11,34 +15,31 @@ import numpy as np
 
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.sparse import Codes
+from oddsmith.solve.newton.large.coordinate_descent import FEWEST_SWEEPS, suits_descent
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes.derivatives import Curvature
 from oddsmith.solve.passes.sums import pairs_at_once
 
 # If it costs no more passes than this, every step of a small fit has the exact Hessian.
 _CHEAP_HESSIAN = 3
+# With no more coefficients than this, a Hessian adds little to a pass over fetched rows.
 _NARROW = 300
 _RATES = (8, 16, 32, 64, 128, 256, 512, 1024, 2048, np.inf)
-# A first matrix that costs more passes than this waits until the diagonal has had its turn.
+# The most passes that a first matrix may cost: from a cold start, and from one near the optimum.
 _DEAREST_FIRST, _DEAREST_NEAR = 4, 40
-# The share of the error that a step leaves, for each unit that the log odds have since moved.
+# The share of the error that a step leaves, for each unit that the predictors have since moved.
 _STALENESS = 0.4
+# Once the predictors have less than this left to move, a Hessian will stay fresh.
 _SETTLED = 0.15
-# Under L1 or bounds a step is dear, so a fit that wears out this many sketches gets no more.
-_MOST_SKETCHES = 3
-# With fewer rows than this for each column, the diagonal alone is no guide.
-_CROWDED = 8
-_FEW_COLUMNS = 30
 _MOST_SWEEPS = 2000
 
 
-def is_quasi_newton(objective: Objective) -> bool:
+def has_costly_hessian(objective: Objective) -> bool:
     """Whether Hessians cost so much that most steps should do without a new one."""
-    if not objective.has_matrix or goes_by_columns(objective):
+    if not objective.has_matrix or suits_descent(objective):
         return True
     if objective.exact or not objective.has_true_hessian:
         return False
-    # Rows that must be fetched make every pass dear, and a narrow Hessian adds little to it.
     if objective.data.is_fetched and objective.size <= _NARROW:
         return False
     if objective.infers and objective.family.quadratic:
@@ -46,29 +47,21 @@ def is_quasi_newton(objective: Objective) -> bool:
     return objective.large or _costs(objective)[np.inf] > _CHEAP_HESSIAN
 
 
-def goes_by_columns(objective: Objective) -> bool:
-    """Whether descent down sparse columns costs less than a Gram matrix of them would."""
-    data, design = objective.data, objective.data.design
-    suits = data.on_host and not objective.penalty.is_smooth and not objective.family.by_class
-    suits &= objective.family.unit == "row"
-    is_sparse = design.stored - design.dense.stored > design.dense.stored
-    return suits and is_sparse and design.width > _FEW_COLUMNS
-
-
 class HessianSchedule:
-    def __init__(self, objective: Objective, rate: float = 0.0) -> None:
-        """`rate` is that of a metric that is already at hand."""
-        self._objective, self._rate = objective, rate
-        self._errors: list[float] = []
-        self._least_rate = self._moved = 0.0
-        self._refreshes, self._sweeps, self._last_error = 0, 2, np.inf
-        self._by_columns = goes_by_columns(objective)
+    """Each request takes the `scales` by which a sketch is to measure the rows' leverage."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.rate = 0.0
+        """The rate of the preconditioner in use."""
+        self._errors: list[float] = []  # The error at each step since it was made.
+        self._moved = 0.0  # How far the predictors have moved since then.
+        self._least_rate, self._renewals = 0.0, 0
+        self._sweeps, self._last_error = FEWEST_SWEEPS, np.inf
+        self._by_columns = suits_descent(objective)
         self._costs = {} if self._by_columns or not objective.has_matrix else _costs(objective)
 
     def first(self, scales: Floats, near: bool) -> Curvature:
-        """A start that is `near` the optimum deserves a better metric than one soon stale."""
-        if self._by_columns and self._objective.size > self._objective.data.design.rows / _CROWDED:
-            return self._renew(scales, np.inf)
+        """A Hessian from `near` the optimum will serve for more steps, so it may cost more."""
         steps, dearest = (6, _DEAREST_NEAR) if near else (1, _DEAREST_FIRST)
         costs = {rate: cost for rate, cost in self._costs.items() if cost <= dearest}
         rate = min(costs, key=lambda rate: costs[rate] + steps * _passes(_gain(rate)), default=0.0)
@@ -80,19 +73,20 @@ class HessianSchedule:
         self._moved += movement
         recent = self._errors[-4:]
         if len(recent) == 1:
-            return _gain(self._rate, movement) if self._rate else 0.5
+            return _gain(self.rate, movement) if self.rate else 0.5
         seen = (recent[-1] / recent[0]) ** (1 / (len(recent) - 1)) if recent[0] else 0.0
         return min(seen, 0.99)
 
     def next(self, scales: Floats, gain: float, movement: float, digits: float) -> Curvature | None:
-        """`digits` are left to gain. `None` keeps the metric."""
+        """What to ask for, with so many `digits` still to find. `None` keeps the preconditioner."""
         age, ahead = len(self._errors), gain * movement
-        if self._by_columns and (self._rate or (age >= 4 and gain > 0.6)):
+        if self._by_columns and (self.rate or (age >= 4 and gain > 0.6)):
             return self._by_sweeps()
-        if age >= 3 and gain > 0.5 and self._moved < 0.1:  # Not stale, so too crude.
-            self._least_rate = max(self._least_rate, 2 * self._rate)
+        if age >= 3 and gain > 0.5 and self._moved < 0.1:
+            # Steps are slow although the sketch is still fresh, so it has too few rows.
+            self._least_rate = max(self._least_rate, 2 * self.rate)
         digits = max(digits + log(max(gain, 1e-9), 10), 0.0)
-        # While the log odds still have far to go, only what is cheap or overdue is worth buying.
+        # While the predictors have far to go, a Hessian is soon stale, so less is spent on one.
         budget = 3 * age if ahead < _SETTLED else max(age / 2, 0.6)
         choices = {
             rate: cost + digits * _passes(_gain(rate, ahead))
@@ -102,44 +96,44 @@ class HessianSchedule:
         best = min(choices, key=choices.__getitem__, default=None)
         if best is not None and choices[best] < digits * _passes(gain):
             return self._renew(scales, best)
-        if not self._rate and self._moved > 0.5 and (ahead < _SETTLED or age >= 8):
+        if not self.rate and self._moved > 0.5 and (ahead < _SETTLED or age >= 8):
             return self._renew(scales, 0.0)
         return None
 
     def _by_sweeps(self) -> Curvature | None:
-        """Steps that barely shorten, though the log odds have settled, need more sweeps."""
+        """Steps that barely shorten, though the predictors have settled, need more sweeps."""
         last, self._last_error = self._last_error, self._errors[-1]
         is_slow = self._last_error > 0.3 * last
-        if self._rate and not is_slow and self._moved < _SETTLED / 8:
+        if self.rate and not is_slow and self._moved < _SETTLED / 8:
             return None
         if is_slow and self._moved < _SETTLED / 8:
             self._sweeps = min(3 * self._sweeps, _MOST_SWEEPS)
         return self._renew(np.ones(0), np.inf)
 
     def renewed(self, scales: Floats) -> Curvature:
-        """The metric has turned out to be far from the truth."""
-        return self._renew(scales, self._rate)
+        """The same again, as the preconditioner has turned out to be stale."""
+        return self._renew(scales, self.rate)
 
     @property
     def struggling(self) -> bool:
-        return self._refreshes > 8 or (self._least_rate > 0 and len(self._errors) > 3)
+        """Whether sketches keep failing, so that exact Hessians would do better."""
+        return self._renewals > 8 or (self._least_rate > 0 and len(self._errors) > 3)
 
     def _renew(self, scales: Floats, rate: float) -> Curvature:
-        if rate and self._refreshes >= _MOST_SKETCHES and not self._objective.penalty.is_smooth:
-            rate = np.inf
-        self._rate, self._errors, self._moved = rate, [], 0.0
-        self._refreshes += 1
+        self.rate, self._errors, self._moved = rate, [], 0.0
+        self._renewals += 1
         if rate and self._by_columns:
             return Curvature(rate=0.0, sweeps=self._sweeps)
         return Curvature(scales if rate else None, rate)
 
 
 def _gain(rate: float, movement: float = 0.0) -> float:
+    """The gain to expect of a sketch, once the predictors have moved so far from where it was."""
     return min(hypot(sqrt(1 / rate), _STALENESS * movement, 1e-3), 0.6)
 
 
 def _passes(gain: float) -> float:
-    """For each digit."""
+    """How many passes each digit takes."""
     return -1 / log(max(gain, 1e-9), 10)
 
 
@@ -153,22 +147,22 @@ def _costs(objective: Objective) -> dict[float, float]:
         + (1.5 * (design.stored - design.dense.stored) + 4 * design.rows) * classes
         + 1.5e5
     )
-    beside = 0.0
+    sparse_row = 0.0  # What the sparse blocks add for each row of a Gram matrix.
     for block in design.others:
         entries = block.stored / design.rows
         own = entries**2 if isinstance(block, Codes) else min(3 * entries**2, block.width**2 / 50)
-        beside += own + entries * width
-    fixed = 10.0 * side * size
+        sparse_row += own + entries * width
+    factorizing = 10.0 * side * size
     if objective.penalty.is_smooth:
-        fixed += side**2 * size / 60 + 5 * side * size
+        factorizing += side**2 * size / 60 + 5 * side * size
     costs = {}
     for rate in _RATES:
         rows = min(rate * size, design.rows * pairs)
         products = width**2 / (110 if rate < np.inf and width > 256 else 60)
-        cost = rows * (products + 1.2 * width + beside) + pairs * (
+        cost = rows * (products + 1.2 * width + sparse_row) + pairs * (
             2 * design.rows + (1e5 if rate < np.inf else 3e4)
         )
         if classes > 1 and rate == np.inf and pairs_at_once(design, classes, rate):
             cost = design.rows * (size**2 / 70 + size)
-        costs[rate] = (cost + fixed) / one_pass
+        costs[rate] = (cost + factorizing) / one_pass
     return costs

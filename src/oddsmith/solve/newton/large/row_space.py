@@ -18,12 +18,14 @@ from oddsmith.linalg.matrix import Design
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.util.threads import in_order
 
+# The products are summed over at least so many pieces of the columns, which threads can share.
 _PIECES, _PIECE_COLUMNS = 4, 2048
 
 
-def suits(objective: Objective) -> bool:
+def suits_row_space(objective: Objective) -> bool:
     design, penalty = objective.data.design, objective.penalty
     plain = objective.data.on_host and not design.others and penalty.is_smooth
+    plain &= penalty.is_ridge  # Only a diagonal penalty can be absorbed into the columns' scales.
     return plain and design.rows < min(int(penalty.penalized.sum()) / 2, MOST_FOR_A_MATRIX)
 
 
