@@ -13,14 +13,16 @@ from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.newton.safeguards import NonFiniteError
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes.cuts import marginal_cuts
-from oddsmith.solve.passes.dataset import Dataset
+from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.passes.sums import EXACT, pass_sums
 
 _SAMPLE_SHARE = 1 / 32
 _FEWEST_SAMPLED_ROWS_PER_COLUMN = 50
 # With more coefficients than this, a sample's Hessians cost more than the passes that they save.
 _MOST_SAMPLED_COEFFICIENTS = 256
+# A pass that reads fewer dense entries than this is too quick for a sample to repay its fit.
 _LEAST_WORK = 2**20
+# Offsets that span more than this are wild.
 _WILD_OFFSET = 50.0
 _FIRST_SD, _LEAST_SD = 0.7, 0.1
 # One group in so many makes a sample, if that leaves enough to tell their variance.
@@ -29,29 +31,54 @@ _GROUP_STEP, _FEWEST_SAMPLED_GROUPS, _FEWEST_SAMPLED_ROWS = 12, 100, 4000
 
 def cold_start(objective: Objective) -> Floats:
     """The same prediction for every row, as nearly as the columns can cancel the offset."""
-    data, intercept = objective.data, objective.source.design.intercept
-    start, level = np.zeros(data.shape), objective.family.predictor_at(data.mean_response)
+    data, family, feasible = objective.data, objective.family, objective.penalty.feasible
+    intercept = objective.source.design.intercept
+    constant, level = np.zeros(data.shape), family.predictor_at(data.mean_response)
     if intercept:
-        start[..., 0] = level
-    if objective.family.unit != "row":
-        return objective.penalty.feasible(_with_own_parameters(objective, start))
-    if not data.has_offset or objective.family.quadratic:
-        return objective.penalty.feasible(start)
-    plain, offsets = start.copy(), data.total(_offsets, np.append).reshape(-1, 3)
+        constant[..., 0] = level
+    if family.unit != "row":
+        return feasible(_with_own_parameters(objective, constant))
+    if not data.has_offset or family.quadratic:
+        return feasible(constant)
+    offsets = data.total(_offsets, np.append).reshape(-1, 3)
+    start = constant.copy()
     start[0] -= intercept * offsets[:, 0].sum() / data.total_weight
-    if objective.penalty.is_smooth and objective.has_matrix:
-        wanted = data.map(lambda part: replace(part, response=0 * part.response + float(level)))
-        point = replace(objective, data=wanted, family=LINEAR).evaluate(start, EXACT)
-        assert point.hessian is not None
-        if np.isfinite(point.hessian.matrix).all():
-            # The small ridge lets this through aliased columns, which are dealt with later.
-            start -= point.hessian.plus(1e-9 * point.hessian.diagonal).solve(point.gradient)
+    start = feasible(_cancelling_offset(objective, start, float(level)))
     if np.ptp(offsets[:, 1:]) < _WILD_OFFSET:
-        return objective.penalty.feasible(start)
+        return start
     # Least squares follows one wild offset, and can leave no other row any curvature.
-    plain[0] -= intercept * np.median(to_host(data.sample.offset))
-    starts = map(objective.penalty.feasible, (plain, start))
-    return min(starts, key=lambda each: pass_sums(data, objective.family, each, None).loss)
+    constant[0] -= intercept * np.median(to_host(data.sample.offset))
+    starts = [feasible(constant), start]
+    if intercept and not family.has_classes:
+        starts = [_below(data, each, float(level) + _WILD_OFFSET / 2) for each in starts]
+    return min(starts, key=lambda each: pass_sums(data, family, each, None).loss)
+
+
+def _cancelling_offset(objective: Objective, start: Floats, level: float) -> Floats:
+    """Move a start by least squares, to bring every row's predictor as near the level as can be."""
+    if not (objective.penalty.is_smooth and objective.has_matrix):
+        return start
+    wanted = objective.data.map(lambda part: replace(part, response=0 * part.response + level))
+    squares = Objective(objective.source, LINEAR, objective.penalty, wanted, objective.large)
+    point = replace(squares, eliminates=objective.eliminates).evaluate(start, EXACT)
+    assert point.hessian is not None
+    if not np.isfinite(point.hessian.matrix).all():
+        return start
+    # The small ridge lets this through aliased columns, which are dealt with later.
+    return start - point.hessian.plus(1e-9 * point.hessian.diagonal).solve(point.gradient)
+
+
+def _below(data: Source, start: Floats, highest: float) -> Floats:
+    """Lower the intercept until no predictor is above the highest, as a mean could overflow."""
+
+    def of_batch(batch: Dataset) -> float:
+        predictor = batch.predictor(start)
+        xp = namespace(predictor)
+        return float(xp.max(xp.where(batch.weighted(xp.ones_like(predictor)) > 0, predictor, highest)))
+
+    lowered = start.copy()
+    lowered[0] -= max(data.total(of_batch, max) - highest, 0.0)
+    return lowered
 
 
 def _with_own_parameters(objective: Objective, start: Floats) -> Floats:
@@ -66,7 +93,7 @@ def _with_own_parameters(objective: Objective, start: Floats) -> Floats:
 
 
 def grouped_start(objective: Objective, plain: Floats) -> Floats:
-    """From the `plain` coefficients of single rows, and a variance from some of the groups."""
+    """The `plain` coefficients of single rows, with a variance found from some of the groups."""
     data, family = objective.data, objective.family
 
     def given(sd: float) -> Floats:
@@ -88,7 +115,7 @@ def grouped_start(objective: Objective, plain: Floats) -> Floats:
 
 
 def _offsets(batch: Dataset) -> Floats:
-    """Their weighted sum, the least and the greatest."""
+    """The weighted sum of the offsets, the least and the greatest."""
     assert batch.offset is not None
     xp, offset = namespace(batch.offset), batch.offset
     return to_host(xp.stack([xp.sum(batch.weighted(offset)), xp.min(offset), xp.max(offset)]))
@@ -97,7 +124,8 @@ def _offsets(batch: Dataset) -> Floats:
 def warm_start(objective: Objective, near: Floats | None = None) -> Start:
     """Coefficients known to be `near`, or for a large, tall fit the optimum of a sample.
 
-    Otherwise a cold start, which also serves if an outlier that they never saw is far from fitted.
+    Failing both, it is a cold start. That also replaces them if they fit some row very badly, as
+    they may an outlier that they never saw.
     """
 
     def cold() -> Start:
@@ -113,20 +141,23 @@ def warm_start(objective: Objective, near: Floats | None = None) -> Start:
     tall = repays and size <= _MOST_SAMPLED_COEFFICIENTS and 4 * rows <= data.design.rows
     start = None
     if data.is_fetched:  # Passes are so dear that any sample repays its fit.
-        start = sample_start(Objective.of(data.sample, objective.family, objective.penalty), 1.0)
+        start = _sample_start(Objective.of(data.sample, objective.family, objective.penalty), 1.0)
     elif suits_row_space(objective):
         start = _from_row_space(objective)
-    elif tall and objective.family.has_classes:
-        sample = (_balanced_sample if data.on_host else _even_sample)(data.sample, rows)
+    elif tall and not objective.family.quadratic:
+        can_balance = data.on_host and objective.family.has_classes
+        sample = (_balanced_sample if can_balance else _even_sample)(data.sample, rows)
         small = Objective(sample, objective.family, objective.penalty, sample, False, exact=True)
         # There is no use in solving the sample more finely than it resembles the whole.
-        start = sample_start(small, rough=2 * np.sqrt(size * data.total_weight / rows))
+        start = _sample_start(small, rough=2 * np.sqrt(size * data.total_weight / rows))
     return replace(start, instead=cold) if start else cold()
 
 
-def sample_start(objective: Objective, rough: float) -> Start | None:
-    """From rows that are weighted to stand for all. `None` if they have no optimum to offer."""
+def _sample_start(objective: Objective, rough: float) -> Start | None:
+    """The optimum of rows that are weighted to stand for all, or `None` if none is found."""
     design, penalty = objective.source.design, objective.penalty
+    if not np.isfinite(objective.family.predictor_at(objective.data.mean_response)).all():
+        return None
     # About one row's worth of ridge gives an optimum even if the sample is separated.
     ridge = 0.25 * objective.data.total_weight / design.rows * design.spread**2
     ridge[: design.intercept] = 0.0
@@ -152,7 +183,7 @@ def _from_row_space(objective: Objective) -> Start | None:
 
 
 def _even_sample(data: Dataset, size: int) -> Dataset:
-    """Needs no list of rows, so it suits a device. It may miss a rare class."""
+    """Rows at even intervals. That needs no list of them, but may miss a rare class."""
     step = data.design.rows // size | 1
     part, xp = data.take(slice(None, None, step)), namespace(data.response)
     ones = xp.ones(part.design.rows, dtype=xp.float64, device=data.response.device)
