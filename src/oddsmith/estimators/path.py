@@ -15,12 +15,13 @@ from oddsmith.fitting.listed import with_names
 from oddsmith.fitting.notes import describe
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.training import Training, with_training
+from oddsmith.glm.families import FAMILIES
 from oddsmith.io.columns import Label
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import FamilyName, PerColumn, Spec, Standardize, require, require_count
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.solve import Separated, solve
-from oddsmith.solve.tuning.path import Path
+from oddsmith.solve.solve import Separated
+from oddsmith.solve.tuning.sequence import PenaltySequence
 from oddsmith.solve.tuning.search import ridge_range, strongest_lasso
 from oddsmith.terms.outcome import Outcome, learn_outcome
 from oddsmith.terms.rows import Rows
@@ -40,12 +41,12 @@ class RegularizationPath:
     losses: Floats
     """The mean training loss, without the penalty."""
     names: list[str]
-    """Of those coefficients. A category's is that of its largest level."""
+    """The names of those features. A category's coefficient is that of its largest level."""
     every_coef: Floats
     """As `coefs`, but with the coefficients of levels and indicators too."""
     every_name: list[str]
     classes: list[Label]
-    """With two, the coefficients give the log odds of the second."""
+    """With two, the second is the event."""
 
 
 def regularization_path(
@@ -56,6 +57,7 @@ def regularization_path(
     l2: Any = None,
     count: int = 100,
     family: FamilyName | None = None,
+    link: str | None = None,
     sample_weight: Any = None,
     offset: Any = None,
     standardize: Standardize = "auto",
@@ -70,26 +72,31 @@ def regularization_path(
     `l1` and `l2` are each a number, a sequence, or "auto" for a grid of `count` strengths. Unless
     `l2` is a sequence or "auto", `l1` is "auto" by default: from the strength that leaves every
     coefficient at zero to a thousandth of it, or a hundredth with more columns than rows.
-    The other options are those of the estimators.
+    `family` and `link` are as in `fit`, and the other options as in the estimators.
     """
     spec = Spec.among(locals() | {"l1": 0.0, "l2": 0.0, "offset": None})
-    require(spec.family != "ordinal", "family", family, "OrdinalRegression at each strength")
+    named_family = FAMILIES[spec.family] if spec.family else None
+    is_by_row = named_family is None or named_family.unit == "row"
+    require(is_by_row, "family", family, "OrdinalRegression at each strength")
     require_count("count", count, 1, 10_000)
     if l1 is None:
         l1 = 0.0 if isinstance(l2, str) or np.ndim(l2) else "auto"
     given = _strengths("l1", l1), _strengths("l2", 0.0 if l2 is None else l2)
-    labelled = (
-        family in ("logistic", "multinomial")
-        or np.asarray(y := unmasked(y)).dtype.kind not in "iuf"
-    )
+    labelled = named_family is not None and named_family.has_classes
+    if not labelled:
+        y = unmasked(y)
+        labelled = np.asarray(y).dtype.kind not in "iuf"
 
     def outcome_of(rows: Rows) -> Outcome:
-        outcome = learn_outcome(rows.target, rows.weight_values(), family, formulas=False)
+        weights, has_offset = rows.weight_values(), offset is not None
+        outcome = learn_outcome(
+            rows.target, weights, spec.family, formulas=False, has_offset=has_offset
+        )
         if outcome.distribution.has_event:
-            outcome = Outcome(outcome.column, "logistic", outcome.classes, outcome.classes[1])
+            outcome = Outcome(outcome.column, outcome.family, outcome.classes, outcome.classes[1])
         if outcome.distribution.by_class and offset is not None:
             raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
-        return outcome
+        return outcome.with_link(link)
 
     def walk(training: Training, outcome: Outcome) -> RegularizationPath:
         named = with_names(spec, training, training.names)
@@ -136,24 +143,15 @@ def _walk(
     order = np.lexsort((-l2, -l1))
     penalties = [unit.scaled(l2[place], l1[place]) for place in order]
     estimates, losses = np.empty((len(order), *data.shape)), np.empty(len(order))
-    walked = Path(objective).follow([penalty for penalty in penalties if penalty.shrinks])
+    fits = PenaltySequence(data, family).follow(penalties)
     with progress_bar("Following the path", len(order), spec.progress) as advance:
-        for place, penalty in zip(order, penalties, strict=True):
-            if penalty.shrinks:
-                solution = next(walked)
-                estimates[place] = design.placed(
-                    objective.to_user(solution.coefficients), design.width
-                )
-                losses[place] = solution.loss / data.total_weight
-            else:
-                try:
-                    estimate = solve(data, family, penalty)
-                except Separated as separated:
-                    reason = describe(separated.separation, training.schema, outcome)
-                    raise SeparationError(f"{reason} Leave the strength 0 out.") from None
-                estimates[place] = estimate.coefficients
-                losses[place] = estimate.loss / data.total_weight
-            advance(losses[place])
+        try:
+            for place, fit in zip(order, fits, strict=True):
+                estimates[place], losses[place] = fit.coefficients, fit.loss / data.total_weight
+                advance(losses[place])
+        except Separated as separated:
+            reason = describe(separated.separation, training.schema, outcome)
+            raise SeparationError(f"{reason} Leave the strength 0 out.") from None
     names, slopes = slopes_of(training.schema, training.names, estimates)
     return RegularizationPath(
         l1=l1,
@@ -164,5 +162,5 @@ def _walk(
         names=names,
         every_coef=estimates[..., 1:],
         every_name=training.schema.names[1:],
-        classes=list(outcome.classes),
+        classes=list(outcome.classes or outcome.counted),
     )

@@ -46,7 +46,7 @@ class _OnOurEngine:
     n_features_in_: int
 
     def _keep(self, coefficients: Floats, dtype: Any) -> None:
-        """From a row for each equation, with any intercept last."""
+        """Set `coef_` and `intercept_` from a row for each equation, with any intercept last."""
         coefficients, width = coefficients.astype(dtype), self.n_features_in_
         self.coef_ = coefficients[:, :width].copy()
         self.intercept_ = coefficients[:, width:].sum(axis=1)
@@ -183,12 +183,12 @@ class LogisticRegressionCV(_OnOurEngine, linear_model.LogisticRegressionCV):
         return {}, weighted
 
     def _scorer(self, classes: Any) -> Callable[..., float]:
-        """Of the coefficients at some `C` and ratio, on some rows."""
+        """A function that scores the coefficients at some `C` and ratio, on some rows."""
         shared = {name: getattr(self, name) for name in _HANDED_DOWN if hasattr(self, name)}
         blank = LogisticRegression(**shared)
         blank.classes_, blank.n_features_in_ = classes, self.n_features_in_
         scorer = _accuracy if self.scoring in (None, "warn") else get_scorer(self.scoring)
-        # A fold may lack a class, so a metric that can be told them all is.
+        # A fold may lack a class, so a metric that takes a list of the classes is given one.
         accepted = signature(getattr(scorer, "_score_func", _accuracy)).parameters
         if "labels" in accepted:
             event = {"pos_label": classes[1]} if len(classes) == 2 else {}
@@ -228,7 +228,7 @@ register_on_import(LogisticRegression, LogisticRegressionCV)
 
 
 def _validated(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
-    """It sets `classes_` and what scikit-learn records of the features."""
+    """Check the data, and set `classes_` and what scikit-learn records of the features."""
     estimator._validate_params()
     X, y = validate_data(estimator, X, y, accept_sparse="csr", dtype=[np.float64, np.float32])
     if y.dtype.kind not in "biu":
@@ -242,7 +242,7 @@ def _validated(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
 
 
 def _strength(estimator: Any, older: str, newer: str, default: float) -> tuple[Any, bool]:
-    """As it was given, and whether as `alpha`, which since scikit-learn 1.10 stands for `1 / C`."""
+    """The strength, and whether it was given as `alpha`, which since 1.10 stands for `1 / C`."""
     C, alpha = getattr(estimator, older, ""), getattr(estimator, newer, default)
     if isinstance(C, str):
         return alpha, True
@@ -259,7 +259,7 @@ def _inverse(strengths: Any) -> Any:
 
 
 def _l1_ratios(estimator: Any, given: Any) -> Floats:
-    """The older `penalty` has the last word."""
+    """The ratios of L1 to try. The older parameter `penalty` overrides those given."""
     penalty = getattr(estimator, "penalty", None)
     if given is None and penalty == "elasticnet":
         raise OddsmithError("l1_ratio must be specified when penalty is elasticnet. Give it.")
@@ -275,7 +275,7 @@ def _of_rows(values: Any, rows: Indices, count: int) -> Any:
 
 
 def _accuracy(fitted: Any, X: Any, y: Any, sample_weight: Floats | None = None) -> float:
-    """scikit-learn's checks of rows that it has checked already would take longer than a fit."""
+    """Without scikit-learn's checks of the rows, which would take longer than a fit."""
     scores = X @ fitted.coef_.T + fitted.intercept_
     places = scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
     return float(np.average(fitted.classes_[places] == y, weights=sample_weight))

@@ -1,21 +1,19 @@
-"""The optimum at each of scikit-learn's `C`, however large that is."""
+"""From scikit-learn's `C` to a penalty that has an optimum, however large that `C` is."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from oddsmith.errors import ConvergenceError, warn
-from oddsmith.glm.families import LOGISTIC, MULTINOMIAL, Family
+from oddsmith.glm.families import LOGISTIC, MULTINOMIAL
 from oddsmith.glm.penalties import ElasticNet, Penalty
 from oddsmith.linalg.arrays import Floats
-from oddsmith.solve.objective import Objective
 from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.solve import Separated, solve
-from oddsmith.solve.tuning.path import Path
+from oddsmith.solve.tuning.sequence import PenaltySequence, SequenceFit, balanced
 from oddsmith.util.caching import cached_property
 
 # Where no optimum exists scikit-learn returns wherever it stopped, so a faint penalty stands in.
@@ -32,111 +30,91 @@ _DESCENT = [float(f"1e-{power}") for power in range(2, 13)]
 _STRAINED = 30.0
 
 
-@dataclass
 class Optima:
-    """Of some rows, under one `l1_ratio`. Each fit starts from the one before."""
+    """The optima of some rows under one `l1_ratio`."""
 
-    data: Dataset
-    ratio: float
-    near: Floats | None
-    _steps: list[float] = field(default_factory=list)
+    def __init__(self, data: Dataset, ratio: float, near: Floats | None) -> None:
+        self._data, self._ratio = data, ratio
+        self._family = LOGISTIC if data.response.ndim == 1 else MULTINOMIAL
+        self._sequence = PenaltySequence(data, self._family, near)
 
     def along(self, Cs: Floats) -> Iterator[tuple[Floats, int]]:
         """For each of some rising `C`, the coefficients and how many steps they took."""
-        on_path = Cs[(Cs <= _HUGE_C) & (self.ratio > 0)]
-        if len(on_path):
-            yield from map(self._finished, self._followed([self._penalty(C) for C in on_path]))
+        on_path = Cs[(Cs <= _HUGE_C) & (self._ratio > 0)]
+        for fit in self._sequence.follow([self._penalty(C) for C in on_path]):
+            yield self._as_in_sklearn(fit, has_l1=True)
         for C in Cs[len(on_path) :]:
-            self.near = self._unpenalized() if np.isinf(C) else self._penalized(C)
-            yield self._finished(self.near, has_l1=self.ratio > 0 and np.inf > C)
+            fit = self._unpenalized() if np.isinf(C) else self._penalized(C)
+            yield self._as_in_sklearn(fit, has_l1=self._ratio > 0 and np.inf > C)
 
-    def _finished(self, found: Floats, has_l1: bool = True) -> tuple[Floats, int]:
-        design = self.data.design
-        steps = max(len(self._steps), has_l1)  # Those that L1 solves together share their steps.
-        self._steps.clear()
-        return _balanced(
-            found, np.arange(design.width) < design.intercept if has_l1 else True
-        ), steps
+    def _as_in_sklearn(self, fit: SequenceFit, has_l1: bool) -> tuple[Floats, int]:
+        """Each column sums to zero over the classes, unless L1 has decided its sum."""
+        columns = slice(self._data.design.intercept if has_l1 else None)
+        coefficients = fit.coefficients.copy()
+        coefficients[..., columns] = balanced(coefficients[..., columns])
+        return coefficients, max(fit.steps, has_l1)
 
-    def _unpenalized(self) -> Floats:
+    def _unpenalized(self) -> SequenceFit:
         try:
-            return self._solved(self._penalty(np.inf))
+            return self._sequence.fit(self._penalty(np.inf))
         except Separated:
             warn(
                 "The classes are separated, so without a penalty there is no optimum. This is the "
                 f"fit at C={_C_UNDER_SEPARATION:g}. Give a finite C.",
                 ConvergenceWarning,
             )
-        return Optima(self.data, 0.0, self.near, self._steps)._penalized(_C_UNDER_SEPARATION)
+        self._ratio = 0.0  # Every later C is infinite too, so none needs the ratio.
+        return self._penalized(_C_UNDER_SEPARATION)
 
-    def _penalized(self, C: float) -> Floats:
+    def _penalized(self, C: float) -> SequenceFit:
         """Under the very penalty asked for, unless only rounding would then decide the result."""
         if C <= _HUGE_C:
             with suppress(ConvergenceError):  # Beside huge columns any `C` is huge.
-                return self._solved(self._penalty(C))
-        found = self._floored(C)
-        design = self.data.design
-        sizes = (abs(design.working(found)) * design.spread)[..., self._unit.penalized]
-        if sizes.max(initial=0.0) > _STRAINED and self._needs_no_penalty:
+                return self._sequence.fit(self._penalty(C))
+        floored, design = self._floored(C), self._data.design
+        sizes = abs(design.working(floored.coefficients)) * design.spread
+        if sizes[..., self._unit.penalized].max(initial=0.0) > _STRAINED and self._needs_no_penalty:
             with suppress(ConvergenceError):
-                return self._solved(self._penalty(C))
-        return found
+                exact = self._sequence.fit(self._penalty(C))
+                return replace(exact, steps=floored.steps + exact.steps)
+        return floored
 
-    def _floored(self, C: float) -> Floats:
+    def _floored(self, C: float) -> SequenceFit:
         for floor in _FLOORS[:-1]:
             with suppress(ConvergenceError):
                 return self._down_to(floor, C)
         return self._down_to(_FLOORS[-1], C)
 
-    def _down_to(self, floor: float, C: float) -> Floats:
-        if not self.ratio or np.prod(self.data.shape) <= _FEW_COEFFICIENTS:
-            return self._solved(self._penalty(C, floor))
-        *_, found = self._followed([self._penalty(C, each) for each in _DESCENT if each >= floor])
-        return found
-
-    def _followed(self, penalties: list[Penalty]) -> Iterator[Floats]:
-        design, objective = self.data.design, Objective.of(self.data, self._family, self._unit)
-        for solution in Path(objective, self._steps.append).follow(penalties):
-            yield design.placed(objective.to_user(solution.coefficients), design.width)
+    def _down_to(self, floor: float, C: float) -> SequenceFit:
+        if not self._ratio or np.prod(self._data.shape) <= _FEW_COEFFICIENTS:
+            return self._sequence.fit(self._penalty(C, floor))
+        penalties = [self._penalty(C, each) for each in _DESCENT if each >= floor]
+        fits = list(self._sequence.follow(penalties))
+        return replace(fits[-1], steps=sum(each.steps for each in fits))
 
     @cached_property
     def _needs_no_penalty(self) -> bool:
         """Whether the likelihood has one maximum, so that any penalty, however faint, has too."""
-        design = self.data.design
+        design = self._data.design
         if design.width < design.rows:
             with suppress(Separated, ConvergenceError):
-                return not solve(self.data, self._family, self._penalty(np.inf)).aliased
+                return not solve(self._data, self._family, self._penalty(np.inf)).aliased
         return False
 
     def _penalty(self, C: float, floor: float = 0.0) -> Penalty:
-        l2, l1 = (1 - self.ratio) / C, self.ratio / C
+        l2, l1 = (1 - self._ratio) / C, self._ratio / C
         if not floor:
             return self._unit.scaled(l2, l1)
-        unit, spread = self._unit, self.data.design.spread
-        least = floor * self.data.total_weight
-        ridge = unit.ridge * np.maximum(l2, (1 - self.ratio) * least * spread**2)
-        lasso = unit.lasso * np.maximum(l1, self.ratio * least * spread)
+        unit, spread = self._unit, self._data.design.spread
+        least = floor * self._data.total_weight
+        ridge = unit.penalized * np.maximum(l2, (1 - self._ratio) * least * spread**2)
+        lasso = unit.penalized * np.maximum(l1, self._ratio * least * spread)
         return ElasticNet(ridge, lasso, unit.lower, unit.upper).scaled(1.0, 1.0)
-
-    def _solved(self, penalty: Penalty) -> Floats:
-        start = None if self.near is None else self.data.design.working(_balanced(self.near))
-        found = solve(self.data, self._family, penalty, near=start, progress=self._steps.append)
-        return found.coefficients
-
-    @property
-    def _family(self) -> Family:
-        return LOGISTIC if self.data.response.ndim == 1 else MULTINOMIAL
 
     @cached_property
     def _unit(self) -> ElasticNet:
-        design = self.data.design
+        """The penalty with both strengths at 1, on every coefficient but the intercept."""
+        design = self._data.design
         slopes = 1.0 * (design.positions >= design.intercept)
         unbounded = np.full(design.width, np.inf)
         return ElasticNet(slopes, slopes, -unbounded, unbounded)
-
-
-def _balanced(coefficients: Floats, columns: Any = True) -> Floats:
-    """With these columns summing to zero over the classes, which changes no probability."""
-    if coefficients.ndim == 1:
-        return coefficients
-    return coefficients - columns * coefficients.mean(axis=0)

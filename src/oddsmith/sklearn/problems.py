@@ -31,7 +31,7 @@ _BALANCES_WEIGHTS = "sample_weight" in signature(compute_class_weight).parameter
 class Problem:
     data: Dataset
     classes: Any
-    """As a scorer is to see them."""
+    """The labels that a scorer is to see."""
     places: Indices
     """Each row's class, among those."""
     last_scale: float = 1.0
@@ -82,7 +82,7 @@ def is_softmax(estimator: Any) -> bool:
 
 
 def problems_of(estimator: Any, X: Any, y: Any, weights: Floats | None) -> list[Problem]:
-    """In the order of the rows of `coef_`."""
+    """The problems, in the order of the rows of `coef_`."""
     classes, threads = estimator.classes_, available_threads()
     places = np.searchsorted(classes, y)
     weighted = _with_class_weights(estimator.class_weight, classes, places, weights)

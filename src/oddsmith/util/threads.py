@@ -20,7 +20,7 @@ _this_thread = threading.local()
 
 
 def available_threads() -> int:
-    """The usable cores, or fewer where a quota says so, or the environment, as in joblib."""
+    """The usable cores, or fewer if a quota or an environment variable says so, as in joblib."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
     asked = [int(limit) for limit in limits if limit.isdecimal()]

@@ -1,4 +1,4 @@
-"""Folds for cross-validation that depend on what the rows hold, not on where they stand."""
+"""Folds for cross-validation. A row's fold comes from a hash of its values, not its position."""
 
 import operator
 from collections.abc import Callable
@@ -20,10 +20,11 @@ _FEW_KINDS, _FEW_VALUES, _OFTEN = 64, 16, 3
 # So many keys of each class are listed, and dealt evenly. Among more, chance is even enough.
 _LISTED = 2**15
 _OUTCOME_BITS = np.uint64(24)
-# As shares of the cases, and as a multiple of the usual number of equal rows.
+# A kind of row is rare or common by these shares of the cases. A common one must also have so many
+# times the usual number of equal rows.
 _RARE_KIND, _COMMON_KIND, _MANY_TIMES = 2**-12, 0.02, 10
 
-_Census: TypeAlias = list[tuple[Any, Floats]]
+_KeySample: TypeAlias = list[tuple[Any, Floats]]
 """For each class, its smallest keys and the cases that have each."""
 
 
@@ -37,7 +38,7 @@ class Fold:
     fitted: Shares
     held_out: Shares
     looks_forward: bool = False
-    """If not, and it was dealt here, it fits all that it does not hold out."""
+    """Whether it fits only earlier rows. A random fold fits all that it does not hold out."""
 
 
 def scrambled(keys: Any) -> Any:
@@ -48,11 +49,11 @@ def scrambled(keys: Any) -> Any:
 
 
 def bits(values: Floats) -> Any:
-    return (np.asarray(values, dtype=np.float64) + 0.0).view(np.uint64)  # Adding 0 mends -0.
+    return (np.asarray(values, dtype=np.float64) + 0.0).view(np.uint64)  # Adding 0 turns -0 to 0.
 
 
 def _leading_bits(values: Floats) -> Any:
-    """Those of single precision. The last depend on the order in which a term summed the rows."""
+    """The bits of single precision. The rest depend on the order in which a term added up rows."""
     return (bits(values) + np.uint64(2**28)) & ~np.uint64(2**29 - 1)
 
 
@@ -115,6 +116,7 @@ class Copies:
 
 
 def _marked(keys: Any, apart: Mask) -> Any:
+    """Keys whose last bit says whether equal rows are separate cases."""
     return keys & ~np.uint64(1) | apart
 
 
@@ -125,7 +127,7 @@ def is_apart(marked_keys: Any) -> Mask:
 def _common_kinds(data: Source) -> Any:
     """Predictors that come with differing outcomes, or far more often than others do.
 
-    Those of under one case in a few thousand do no harm together, and are not looked for.
+    Rarer kinds than one case in a few thousand do no harm if they stay together, so are ignored.
     """
 
     def frequent(part: Dataset) -> Any:
@@ -137,7 +139,7 @@ def _common_kinds(data: Source) -> Any:
         return None
 
     def tallies(part: Dataset) -> tuple[Any, Floats]:
-        """The cases of each, and last of all others; and the ends of their outcomes."""
+        """Each kind's cases, then all the others'; and its greatest outcome and minus its least."""
         own, ends = part.once(row_keys), np.full((2, len(keys) + 1), -np.inf)
         places = np.minimum(keys.searchsorted(own), len(keys) - 1)
         places, values = np.where(keys[places] == own, places, len(keys)), 1.0 * outcomes(part)
@@ -155,7 +157,7 @@ def _common_kinds(data: Source) -> Any:
 
 
 def _repeat_by_nature(data: Source, family: Family) -> bool:
-    """As when all the columns are a few categories.
+    """Whether equal rows are to be expected, as when all the columns are a few categories.
 
     Holding each kind of row out whole would then teach that no column predicts anything.
     """
@@ -164,11 +166,11 @@ def _repeat_by_nature(data: Source, family: Family) -> bool:
         own = scrambled(bits(outcomes(part))) >> np.uint64(64) - _OUTCOME_BITS
         return part.once(row_keys) << _OUTCOME_BITS | own
 
-    census, sizes = take_census(data, family, by_pattern)
-    keys, cases = map(np.concatenate, zip(*census, strict=True))
-    strata = np.repeat(np.arange(len(census)), [len(each) for each, _ in census])
+    sampled, sizes = sample_keys(data, family, by_pattern)
+    keys, cases = map(np.concatenate, zip(*sampled, strict=True))
+    strata = np.repeat(np.arange(len(sampled)), [len(each) for each, _ in sampled])
     # Up to here every class is listed in full, which makes a random sample of the patterns.
-    ceiling = min((each[-1] for each, _ in census if len(each) == _LISTED), default=keys.max())
+    ceiling = min((each[-1] for each, _ in sampled if len(each) == _LISTED), default=keys.max())
     cases = cases * (keys <= ceiling)
     _, pattern, kinds = np.unique(keys >> _OUTCOME_BITS, return_inverse=True, return_counts=True)
     # Rows that share their predictors with one of another outcome are not copies of it. Where
@@ -213,6 +215,8 @@ def _forward(data: Source, family: Family, count: int) -> list[Fold]:
         for start, end in pairwise([*cuts, np.inf])
     ]
     sizes = _sizes(folds, data, family)
+    if family.lowest > -np.inf:  # A fit needs no zeros, and the counts may have none.
+        sizes = sizes[..., 1:]
     sound: Any = sizes[:, 0].all(axis=1) & sizes[:, 1].any(axis=1)
     return list(compress(folds, sound)) if sizes[sound, 1].any(axis=0).all() else []
 
@@ -221,7 +225,7 @@ def _sizes(folds: list[Fold], data: Source, family: Family) -> Floats:
     """For each fold, the rows of each class that it fits, and those that it holds out."""
 
     def sizes(part: Dataset) -> Floats:
-        members = members_of(part, family)
+        members = _strata(part, family)
         return np.array([[members @ f.fitted(part), members @ f.held_out(part)] for f in folds])
 
     return data.parts.reduce(sizes, operator.add)
@@ -239,9 +243,9 @@ def _at_random(data: Source, family: Family, count: int, seed: int) -> list[Fold
             keys = np.where(apart, keys + weights, keys)
         return _marked(scrambled(keys ^ salt), apart)
 
-    census, sizes = take_census(data, family, keys_of)
+    sampled, sizes = sample_keys(data, family, keys_of)
     # A group goes by the rarest class that it holds, so rare classes are spread evenly.
-    by_rarity = (census[at] for at in np.argsort(sizes, kind="stable"))
+    by_rarity = (sampled[at] for at in np.argsort(sizes, kind="stable"))
     keys, cases = map(np.concatenate, zip(*by_rarity, strict=True))
     listed, first = np.unique(keys, return_index=True)
     folds = np.arange(count)[:, None]
@@ -287,7 +291,7 @@ def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
 
     def keeping(fold: Fold, lacking: Any) -> Fold:
         def stays(part: Dataset) -> Any:
-            return members_of(part, family)[lacking].any(axis=0)
+            return _strata(part, family)[lacking].any(axis=0)
 
         return Fold(
             lambda part: np.maximum(fold.fitted(part), stays(part)),
@@ -301,20 +305,20 @@ def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
     ]
 
 
-def take_census(
+def sample_keys(
     data: Source, family: Family, keys_of: Callable[[Dataset], Any]
-) -> tuple[_Census, Floats]:
-    """With the cases of each class in all. The smallest of some hashes are a sample that merges."""
+) -> tuple[_KeySample, Floats]:
+    """A sample of each class's keys, and its total cases. The smallest hashes are such a sample."""
 
     def smallest(keys: Any, cases: Floats) -> tuple[Any, Any]:
         distinct, member = np.unique(keys, return_inverse=True)
         return distinct[:_LISTED].copy(), np.bincount(member, cases)[:_LISTED].copy()
 
-    def of(part: Dataset) -> tuple[_Census, Floats]:
-        keys, cases, members = keys_of(part), _cases(part), members_of(part, family)
+    def of(part: Dataset) -> tuple[_KeySample, Floats]:
+        keys, cases, members = keys_of(part), _cases(part), _strata(part, family)
         return [smallest(keys[own], cases[own]) for own in members > 0.5], members @ cases
 
-    def merge(one: tuple[_Census, Floats], other: tuple[_Census, Floats]) -> tuple[_Census, Floats]:
+    def merge(one: tuple[_KeySample, Floats], other: tuple[_KeySample, Floats]) -> tuple[_KeySample, Floats]:
         pairs = (zip(*each, strict=True) for each in zip(one[0], other[0], strict=True))
         return [smallest(*map(np.concatenate, each)) for each in pairs], one[1] + other[1]
 
@@ -337,7 +341,18 @@ def outcomes(part: Dataset) -> Any:
 
 
 def members_of(part: Dataset, family: Family) -> Floats:
-    """A measurement's rows are all of one class, as are those of ordered levels."""
+    """A row of indicators for each class, of which every fold must fit some rows.
+
+    The rows of a measurement, or of ordered levels, are all of one class.
+    """
     if isinstance(family, ClassFamily) and family.unit != "cuts":
         return family.members(to_host(part.response))
     return np.ones((1, part.design.rows))
+
+
+def _strata(part: Dataset, family: Family) -> Floats:
+    """The classes. Counts have two, zeros and the rest, as only zeros would have no optimum."""
+    if family.lowest == -np.inf:
+        return members_of(part, family)
+    is_above = to_host(part.response) > family.lowest
+    return 1.0 * np.array([~is_above, is_above])

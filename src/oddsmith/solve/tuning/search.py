@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,18 +24,31 @@ from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.passes.lockstep import Lockstep
 from oddsmith.solve.passes.sums import DIAGONAL, pass_sums
 from oddsmith.solve.tuning.folds import Fold
-from oddsmith.solve.tuning.path import Path
+from oddsmith.solve.newton.path import Path
 from oddsmith.util.threads import in_order
 
-_L2_STEP, _L1_STEP = 10**-0.5, 10**-0.1
+
+class _Grid(NamedTuple):
+    ratio: float
+    """Each strength over the one before."""
+    at_once: int
+    """How many strengths are tried together, so that they can share a working set."""
+    patience: int
+    """How many strengths must fail to improve on the best before the search ends."""
+
+
+_L2_GRID, _L1_GRID = _Grid(10**-0.5, 1, 2), _Grid(10**-0.1, 3, 5)
 # A change in held-out loss below this share of the null model's is no reason to go on.
 _FLAT = 1e-4
-# Nor is this, without a matrix and once little loss is left. Weaker penalties are then ever dearer.
+# Without a matrix, weaker penalties are ever dearer. So once only a little of the null model's loss
+# is left, a larger change is no reason to go on either.
 _NEARLY_FLAT, _LITTLE_LEFT = 5e-3, 0.25
 # With both strengths to choose, L2 is tried at these multiples of what it would be alone.
 _L2_BESIDE_L1 = (1.0, 0.1, 0.01, 0.001)
-# In standard errors. Held-out loss changes far less over this than from one strength to the next.
+# How near to its optimum a large fold is solved, in standard errors. Held-out loss changes far less
+# over this than from one strength to the next.
 _FOLD_ACCURACY = 0.3
+# A fold of more entries than this takes long enough to be given a thread.
 _WORTH_A_THREAD = 2**17
 
 
@@ -50,6 +64,8 @@ class Choice:
 
 
 class _Validator:
+    """Fits every fold at the strengths that it is asked for, and keeps their held-out losses."""
+
     def __init__(self, objective: Objective, folds: Sequence[Fold], progress: Progress) -> None:
         self._objective, self._progress, data = objective, progress, objective.source
         self._lockstep = Lockstep(data.parts) if data.is_fetched else None
@@ -70,43 +86,37 @@ class _Validator:
         self,
         strengths_at: Callable[[float], tuple[float, float]],
         top: float,
-        step: float,
+        grid: _Grid,
         deep: float,
     ) -> float:
         """The best strength. `deep` is where the penalty has begun to leave every column alone."""
         # Small fits are solved in full, so that weights and repeated rows choose alike.
         rough = _FOLD_ACCURACY * (self._objective.data.design.stored > _WORTH_A_THREAD)
         paths = [Path(fitted, rough=rough) for fitted in self._fitted]
-        at_once, per_decade = (1, 2) if step == _L2_STEP else (3, 10)
         losses: list[float] = []
         while True:
-            grid = top * step ** np.arange(len(losses), len(losses) + at_once)
-            losses += self._losses(paths, [strengths_at(strength) for strength in grid])
-            best, patience = int(np.argmin(losses)), max(per_decade // 2, 2)
-            behind = len(losses) - 1 - best
-            rose = losses[-1] > (1.01 if behind >= patience else 1.02) * losses[best]
-            turned = (rose and best > 0) or (behind >= patience and (rose or grid[-1] < deep))
-            flat = len(losses) > patience and np.ptp(losses[-1 - patience :]) < self._flat
-            spent = losses[-1] < 10 * self._flat
-            if (
-                self._is_wide
-                and step == _L2_STEP
-                and best
-                and losses[-1] < _LITTLE_LEFT * self._null
-            ):
-                turned |= losses[-2] - losses[-1] < _NEARLY_FLAT * self._null
-            if turned or (flat and (grid[-1] < deep or spent)) or grid[-1] < 1e-8 * deep:
+            strengths = top * grid.ratio ** np.arange(len(losses), len(losses) + grid.at_once)
+            losses += self._losses(paths, [strengths_at(each) for each in strengths])
+            if self._has_gone_far_enough(losses, grid, strengths[-1] / deep):
                 break
-        # If the strongest penalty did best, a stronger one may do better still.
-        while best == 0 and step == _L2_STEP and losses[1] - losses[0] > self._flat:
-            top /= step
+        # If the strongest ridge did best, a stronger one may do better still.
+        while grid is _L2_GRID and np.argmin(losses) == 0 and losses[1] - losses[0] > self._flat:
+            top /= grid.ratio
             losses[:0] = self._losses([Path(each) for each in self._fitted], [strengths_at(top)])
-            best = int(np.argmin(losses))
-        place = float(best)
-        if 0 < best < len(losses) - 1:  # The bottom of the parabola through it and its neighbours.
-            before, here, after = losses[best - 1 : best + 2]
-            place += 0.5 * (before - after) / ((before - 2 * here + after) or 1.0)
-        return float(top * step**place)
+        return float(top * grid.ratio ** _place_of_minimum(losses))
+
+    def _has_gone_far_enough(self, losses: list[float], grid: _Grid, depth: float) -> bool:
+        """`depth` is the last strength over the one that begins to leave every column alone."""
+        best, last = int(np.argmin(losses)), losses[-1]
+        is_overdue = len(losses) - 1 - best >= grid.patience
+        has_risen = last > (1.01 if is_overdue else 1.02) * losses[best]
+        if (has_risen and best > 0) or (is_overdue and (has_risen or depth < 1)):
+            return True
+        is_costly = self._is_wide and grid is _L2_GRID and last < _LITTLE_LEFT * self._null
+        if is_costly and best > 0 and losses[-2] - last < _NEARLY_FLAT * self._null:
+            return True
+        is_flat = len(losses) > grid.patience and np.ptp(losses[-1 - grid.patience :]) < self._flat
+        return bool((is_flat and (depth < 1 or last < 10 * self._flat)) or depth < 1e-8)
 
     def _losses(self, paths: list[Path], strengths: list[tuple[float, float]]) -> list[float]:
         unit, total = self._objective.penalty, self._objective.data.total_weight
@@ -118,9 +128,8 @@ class _Validator:
 
         # Mid-sized fits gain most from a fold to a thread. Larger ones share out their rows.
         data, family = self._objective.data.sample, self._objective.family
-        threads = (
-            data.threads if data.design.stored > _WORTH_A_THREAD and not data.batches[7:] else 1
-        )
+        is_mid_sized = data.design.stored > _WORTH_A_THREAD and len(data.batches) < 8
+        threads = data.threads if is_mid_sized else 1
         each = self._lockstep.each if self._lockstep else partial(in_order, threads=threads)
         found = list(each(of_fold, range(len(paths))))
 
@@ -141,6 +150,15 @@ class _Validator:
             self.trials.append(Trial(float(pair[0]), float(pair[1]), loss))
             self._progress(loss)
         return losses.tolist()
+
+
+def _place_of_minimum(losses: list[float]) -> float:
+    """The bottom of the parabola through the least loss and its neighbours."""
+    best = int(np.argmin(losses))
+    if not 0 < best < len(losses) - 1:
+        return best
+    before, here, after = losses[best - 1 : best + 2]
+    return best + 0.5 * (before - after) / ((before - 2 * here + after) or 1.0)
 
 
 def _within(objective: Objective, source: Source) -> Objective:
@@ -176,14 +194,14 @@ def tune(
         low, top = _ridge_ends(objective)
         l2 = low
         if folds:
-            l2 = validator.descend(lambda strength: (strength, l1 or 0.0), top, _L2_STEP, low)
+            l2 = validator.descend(lambda strength: (strength, l1 or 0.0), top, _L2_GRID, low)
         candidates = [l2 * share for share in _L2_BESIDE_L1]
     if l1 is None:
         top, found = strongest_lasso(objective) or 1.0, []
         for each in candidates if folds else ():
             tried = len(validator.trials)
             strength = validator.descend(
-                partial(_pair, each), top, _L1_STEP, top * lasso_depth(objective)
+                partial(_pair, each), top, _L1_GRID, top * lasso_depth(objective)
             )
             found.append((min(trial.loss for trial in validator.trials[tried:]), each, strength))
         _, l2, l1 = min(found, default=(0.0, l2, top / 10))
@@ -192,10 +210,10 @@ def tune(
 
 
 def _held_out_scores(source: Source, folds: Sequence[Fold], fits: list[Floats]) -> Floats:
-    """Without any offset, and standardised by the same fit's scores for its own rows.
+    """Held-out scores without any offset, standardised by the same fold's scores for its own rows.
 
-    A fold has fewer rows than the final fit, and not quite its strength, so another scale.
-    NaN for a row that no fold held out.
+    A fold has fewer rows than the final fit, and not quite its strength, so its scores have another
+    scale. A row that no fold held out has NaN.
     """
     data = source.sample
     found = np.full(data.response.shape, np.nan)
@@ -243,9 +261,10 @@ def ridge_range(objective: Objective) -> tuple[float, float]:
 
 
 def _ridge_ends(objective: Objective) -> tuple[float, float]:
-    """Where it leaves every column alone, and where to start: one that outweighs every column.
+    """A strength of L2 that leaves every column alone, and one that outweighs them all.
 
-    Fits without a matrix are dear, so they start with one that would halve the average direction.
+    The search starts from the second. Fits without a matrix are dear, so for them it is only the
+    strength that would halve the average direction.
     """
     strengths = _strengths_like_the_data(objective, objective.penalty.ridge, 1.0)
     top = 3 * strengths.max()
