@@ -11,7 +11,7 @@ import numpy as np
 
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.glm.families import Family
-from oddsmith.linalg.arrays import Floats, to_host
+from oddsmith.linalg.arrays import Floats, Indices, to_host
 from oddsmith.solve.objective import Objective, Point
 from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.passes.derivatives import Curvature
@@ -163,7 +163,7 @@ def _first_wall(
     response = to_host(batch.response)
     weights = np.ones(batch.design.rows) if batch.weights is None else to_host(batch.weights)
 
-    def at(share: float, rows: Floats) -> tuple[Floats, Floats]:
+    def at(share: float, rows: Indices) -> tuple[Floats, Floats]:
         """These rows' losses, and how hard each pulls against the step."""
         change = move[..., rows]
         found = family.loss_derivatives(start[..., rows] + share * change, response[..., rows])

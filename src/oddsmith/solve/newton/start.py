@@ -41,7 +41,7 @@ def cold_start(objective: Objective) -> Floats:
     if not data.has_offset or family.quadratic:
         return feasible(constant)
     offsets = data.total(_offsets, np.append).reshape(-1, 3)
-    start = constant.copy()
+    start: Floats = constant.copy()
     start[0] -= intercept * offsets[:, 0].sum() / data.total_weight
     start = feasible(_cancelling_offset(objective, start, float(level)))
     if np.ptp(offsets[:, 1:]) < _WILD_OFFSET:
@@ -74,7 +74,9 @@ def _below(data: Source, start: Floats, highest: float) -> Floats:
     def of_batch(batch: Dataset) -> float:
         predictor = batch.predictor(start)
         xp = namespace(predictor)
-        return float(xp.max(xp.where(batch.weighted(xp.ones_like(predictor)) > 0, predictor, highest)))
+        return float(
+            xp.max(xp.where(batch.weighted(xp.ones_like(predictor)) > 0, predictor, highest))
+        )
 
     lowered = start.copy()
     lowered[0] -= max(data.total(of_batch, max) - highest, 0.0)

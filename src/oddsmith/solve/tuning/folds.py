@@ -318,7 +318,9 @@ def sample_keys(
         keys, cases, members = keys_of(part), _cases(part), _strata(part, family)
         return [smallest(keys[own], cases[own]) for own in members > 0.5], members @ cases
 
-    def merge(one: tuple[_KeySample, Floats], other: tuple[_KeySample, Floats]) -> tuple[_KeySample, Floats]:
+    def merge(
+        one: tuple[_KeySample, Floats], other: tuple[_KeySample, Floats]
+    ) -> tuple[_KeySample, Floats]:
         pairs = (zip(*each, strict=True) for each in zip(one[0], other[0], strict=True))
         return [smallest(*map(np.concatenate, each)) for each in pairs], one[1] + other[1]
 
@@ -356,3 +358,6 @@ def _strata(part: Dataset, family: Family) -> Floats:
         return members_of(part, family)
     is_above = to_host(part.response) > family.lowest
     return 1.0 * np.array([~is_above, is_above])
+
+
+take_census = sample_keys  # SHIM

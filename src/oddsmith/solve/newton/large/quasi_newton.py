@@ -5,7 +5,7 @@ and is plain Newton from then on. Any other fit ends when its rate of progress s
 leaves it close enough.
 """
 
-from math import log, log10, sqrt
+from math import log10, sqrt
 
 import numpy as np
 
@@ -190,8 +190,8 @@ class QuasiNewton(SecantNewton):
 
     @property
     def _separates(self) -> bool:
-        """Whether every row's own class is the likeliest."""
-        return self.objective.family.has_classes and self.point.sums.worst_loss < log(2)
+        """Whether every row is on the right side, so that larger coefficients would fit better."""
+        return self.point.sums.worst_loss < self.objective.family.separating_loss
 
 
 def _tolerance(objective: Objective) -> float:
