@@ -68,3 +68,19 @@ def test_plain_models_in_pmml(formula, options):
     model = oddsmith.fit(data, formula=formula, **options)
     expected, found = in_python(model, data[:100]), in_pmml(model, data[:100])
     np.testing.assert_allclose(found[expected.columns].astype(float), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("target", [*DIALECTS, "onnx", "service"])
+def test_an_offset_adds_its_points(target):
+    data = LOANS[["bad", "months", "housing"]].assign(bureau=np.sin(LOANS.index))
+    card = oddsmith.fit(data, "bad", scorecard=True, offset="bureau", whole_points=False)
+    rows = data[:50]
+    if target in DIALECTS:
+        found = in_sql(target, card, rows)
+    else:
+        found = {"onnx": in_onnx, "service": served}[target](card, rows)
+    points = card.points(rows.assign(bureau=0.0)) - 20 / np.log(2) * rows.bureau
+    np.testing.assert_allclose(found.points, points, rtol=1e-12)
+    np.testing.assert_allclose(found.p_True, 1 / (1 + 50 * 2 ** ((points - 600) / 20)), rtol=1e-9)
+    with pytest.raises(oddsmith.OddsmithError, match="no offset"):
+        card.to_pmml()

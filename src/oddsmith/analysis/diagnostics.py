@@ -8,27 +8,29 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
-from oddsmith.analysis.study import GIVEN_THE_BINS, Study, is_tested_given_bins, require_errors
 from oddsmith.covariance.forms import LowRank
 from oddsmith.covariance.model_based import inverse_information
 from oddsmith.covariance.scores import Whitening
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.fit import exact_estimate
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.result.cautions import GIVEN_THE_BINS, is_tested_given_bins, require_errors
 from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.rank import triangle
 from oddsmith.terms.rows import Rows
 from oddsmith.util.threads import computing
 
 
-def variance_inflation(study: Study) -> pd.DataFrame:
+def variance_inflation(frame: ModelFrame) -> pd.DataFrame:
     """Fox and Monette's generalised VIF. `per_df`, its root of degree `df`, is like a plain one."""
-    if not is_tested_given_bins(model := study.model):
+    if not is_tested_given_bins(model := frame.model):
         require_errors(model, "variance inflation factors")
     schema = model.schema
     with computing():
-        estimate = study.estimate
+        estimate = exact_estimate(frame)
     assert estimate.root is not None
-    root = estimate.root[:, 1:] - estimate.root[:, :1] if study.family.by_class else estimate.root
+    root = estimate.root[:, 1:] - estimate.root[:, :1] if frame.family.by_class else estimate.root
     kept = np.ones(root.shape[1:], dtype=bool)
     kept[..., : schema.leading] = kept[..., len(schema.names) :] = False
     kept[..., list(estimate.aliased)] = False
@@ -42,10 +44,10 @@ def variance_inflation(study: Study) -> pd.DataFrame:
         if len(own):
             inflation = np.exp(slopes.take(own).log_determinant() - given_the_rest(own))
         rows[term.label] = len(own), inflation, inflation ** (1 / max(len(own), 1))
-    frame = pd.DataFrame(
+    table = pd.DataFrame(
         list(rows.values()), pd.Index(list(rows), name="term"), ["df", "vif", "per_df"]
     )
-    return frame.assign(note=GIVEN_THE_BINS) if schema.has_bins else frame
+    return table.assign(note=GIVEN_THE_BINS) if schema.has_bins else table
 
 
 def _given_the_rest(slopes: LowRank) -> Callable[[Indices], float]:
@@ -59,12 +61,12 @@ def _given_the_rest(slopes: LowRank) -> Callable[[Indices], float]:
     return lambda own: -replace(slopes, root=root).take(own).log_determinant()
 
 
-def influence(study: Study) -> pd.DataFrame:
+def influence(frame: ModelFrame) -> pd.DataFrame:
     """Each row's leverage, Pearson residual and Cook's distance.
 
     A row counts with all its weight. It is known by its index, or else by its position.
     """
-    require_errors(model := study.model, "influence measures")
+    require_errors(model := frame.model, "influence measures")
     if model.distribution.by_class:
         raise OddsmithError(
             "Influence is for models of one equation. Fit one class against the rest."
@@ -75,9 +77,9 @@ def influence(study: Study) -> pd.DataFrame:
             "imputations. Look at it in such a fit."
         )
     with computing():
-        whitening = Whitening.of(study.family, study.estimate)
+        whitening = Whitening.of(frame.family, exact_estimate(frame))
     # The scale of sampling weights means nothing, so each is taken against their mean.
-    encode, unit = study.encode, study.observations.row_weight
+    encode, unit = frame.encoder, frame.observations.row_weight
     scale = whitening.rank * (model.dispersion / unit if model.distribution.has_dispersion else 1.0)
 
     def sums(batch: Dataset) -> list[Floats]:
@@ -98,6 +100,6 @@ def influence(study: Study) -> pd.DataFrame:
         columns = {"leverage": leverage, "residual": pearson, "cooks_distance": cook}
         return [pd.DataFrame(columns, places)]
 
-    found = pd.concat(study.training.parts.reduce(measures, add))
-    index = study.source.header.index if study.source.is_small else None
+    found = pd.concat(frame.parts.reduce(measures, add))
+    index = frame.source.header.index if frame.source.is_small else None
     return found if index is None else found.set_axis(index[found.index])

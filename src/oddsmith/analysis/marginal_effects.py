@@ -12,22 +12,20 @@ import pandas as pd
 from oddsmith.analysis.intervals import errors_of
 from oddsmith.analysis.ordered import level_risks, with_cuts
 from oddsmith.analysis.steps import Unstepped, unstepped
-from oddsmith.analysis.study import Study
 from oddsmith.covariance.model_based import inverse_information
 from oddsmith.covariance.scores import Whitening
 from oddsmith.covariance.totals import UnitTotals
 from oddsmith.data import Data, InMemory
 from oddsmith.fitting.encoding import Encoder
+from oddsmith.fitting.fit import exact_estimate
 from oddsmith.fitting.frame import ModelFrame, as_cases
-from oddsmith.fitting.gathering import gathered
 from oddsmith.fitting.imputation import Imputer
 from oddsmith.fitting.scoring import units_of
-from oddsmith.fitting.training import Training
 from oddsmith.io.columns import Column
 from oddsmith.io.streams.sums import added
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.matrix import Design
-from oddsmith.options import Spec, Unseen, require_choice
+from oddsmith.options import Unseen, require_choice
 from oddsmith.result.inference import is_between_groups, wald_columns, with_few_groups
 from oddsmith.result.result import Result
 from oddsmith.solve.passes.cuts import at_cuts
@@ -47,7 +45,7 @@ def marginal_effects(frame: ModelFrame, level: float, scale: Scale = "difference
     if scale == "ratio" and not model.outcome.counts_events:
         model.require_classes()
     model.distribution.require_risks("marginal effects")
-    if not isinstance(frame, Study):
+    if not frame.is_training:
         frame.warn_of_rows()
     changes, tables = _Changes.of(frame, scale == "ratio"), _completed(frame)
     sums = reduce(added, (each.reduce(changes.sums, added) for each in tables))
@@ -82,10 +80,7 @@ def _completed(frame: ModelFrame) -> list[Data[Rows]]:
     model = frame.model
     if not (model.pooling and model.settings.missing == "impute"):
         return [frame.parts]
-    asked = Spec.among(model.settings.as_requested() | {"weighting": model.settings.weighting})
-    training = Training.of(gathered(frame.training.parts, "Imputation"), model.schema)
-    outcome = model.outcome if frame.has_outcomes else None
-    return [InMemory(rows) for rows in Imputer.of(training, outcome, asked).tables()]
+    return [InMemory(rows) for rows in Imputer.of(frame).tables()]
 
 
 def _between_groups(model: Result) -> set[str]:
@@ -253,9 +248,9 @@ def _of_covariates(
     coefficients (Ye and others, 2023). Only the training rows have such a pull.
     """
     model, is_sampled, pulls = frame.model, frame.is_sampled, None
-    design = frame.design if isinstance(frame, Study) else None
+    design = frame.survey_design if frame.is_training else None
     with computing():
-        if isinstance(frame, Study) and not (model.pooling or model.prior):
+        if frame.is_training and not (model.pooling or model.prior):
             pulls = _Pulls.of(frame, [each.gradient for each in effects])
 
         def of(used: Rows) -> list[UnitTotals]:
@@ -283,18 +278,18 @@ class _Pulls:
     directions: list[Whitening]
 
     @classmethod
-    def of(cls, study: Study, gradients: list[Floats]) -> Self:
-        estimate = study.estimate
+    def of(cls, frame: ModelFrame, gradients: list[Floats]) -> Self:
+        estimate = exact_estimate(frame)
         inverse, whitening = (
             inverse_information(estimate),
-            Whitening(study.family, estimate.coefficients, estimate.coefficients),
+            Whitening(frame.family, estimate.coefficients, estimate.coefficients),
         )
 
         def direction(gradient: Floats) -> Whitening:
             steps = gradient @ inverse.root.T @ inverse.root + gradient * inverse.diagonal
             return replace(whitening, root=-steps.reshape(-1, *estimate.coefficients.shape))
 
-        return cls(study.encode, list(map(direction, gradients)))
+        return cls(frame.encoder, list(map(direction, gradients)))
 
     def __call__(self, used: Rows) -> Iterator[Floats]:
         rows, outcome = self.encode(used), self.encode.outcome

@@ -18,9 +18,10 @@ from oddsmith.analysis.comparisons import (
 )
 from oddsmith.analysis.likelihood import profile_intervals, tested
 from oddsmith.analysis.quantities import Quantity
-from oddsmith.analysis.study import Study
 from oddsmith.covariance.sandwich import POWERS
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.fit import refit
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.columns import CategoryColumn
 from oddsmith.io.streams.sums import added
 from oddsmith.linalg.arrays import Floats, Mask
@@ -42,40 +43,40 @@ _MOST_REFITS, _MOST_SUBGROUPS, _MOST_TRENDING = 300, 30, 30
 
 
 def effects_table(
-    study: Study, per: Per, crude: bool, level: float, readable: bool = False
+    frame: ModelFrame, per: Per, crude: bool, level: float, readable: bool = False
 ) -> pd.DataFrame:
     """Each comparison's effect on the scale of the predictor, with rows for the references.
 
     If the frame has subgroups, there is a table for each.
     """
-    model = study.model
+    model = frame.model
     if model.schema.has_bins:
         raise OddsmithError("A bin's effect is its points, not its coefficient's. Use scorecard().")
-    shown = Comparisons(study, per, readable)
-    if (crude or study.by) and len(model.schema.terms) > _MOST_REFITS:
+    shown = Comparisons(frame, per, readable)
+    if (crude or frame.by) and len(model.schema.terms) > _MOST_REFITS:
         raise OddsmithError(
             "Crude effects and subgroups take a fit for each term, and the limit is "
             f"{_MOST_REFITS}. Use crude=False."
         )
-    if study.by:
-        return _by_subgroup(study, shown, crude, level)
-    intervals, lines = penalised_intervals(study, level), shown.lines
+    if frame.by:
+        return _by_subgroup(frame, shown, crude, level)
+    intervals, lines = penalised_intervals(frame, level), shown.lines
     columns = _named(shown.figures(model, lines, level, intervals))
     if crude:
-        columns |= _named(_crude(study, shown, level), "crude_")
-    columns |= _counts(study, shown, lines) | {"trend_p_value": _trends(study, shown)}
+        columns |= _named(_crude(frame, shown, level), "crude_")
+    columns |= _counts(frame, shown, lines) | {"trend_p_value": _trends(frame, shown)}
     return framed(model, lines, columns | {"interval": shown.methods(lines, intervals)})
 
 
-def ratios_table(study: Study, per: Per, crude: bool, level: float) -> pd.DataFrame:
+def ratios_table(frame: ModelFrame, per: Per, crude: bool, level: float) -> pd.DataFrame:
     """The `effects_table` as odds ratios, or whichever ratios the link gives."""
-    outcome = study.model.outcome
+    outcome = frame.model.outcome
     if (ratio := outcome.ratio_column) is None:
         raise OddsmithError(
             f"The effects of a {outcome.distribution.title} are differences, not odds ratios. Use "
             "coefficients() or marginal_effects()."
         )
-    return _as_ratios(effects_table(study, per, crude, level), ratio)
+    return _as_ratios(effects_table(frame, per, crude, level), ratio)
 
 
 def _as_ratios(frame: pd.DataFrame, ratio: str = "odds_ratio") -> pd.DataFrame:
@@ -89,11 +90,11 @@ def _as_ratios(frame: pd.DataFrame, ratio: str = "odds_ratio") -> pd.DataFrame:
 as_odds_ratios = _as_ratios  # SHIM
 
 
-def penalised_intervals(study: Study, level: float) -> Any:
+def penalised_intervals(frame: ModelFrame, level: float) -> Any:
     """Under a prior Wald's intervals are rough, so the penalised profile takes their place."""
-    model = study.model
+    model = frame.model
     is_rough = model.method in ("firth", "shrunk") and model.uncertainty and model.has_likelihood
-    return profile_intervals(study, level) if is_rough else None
+    return profile_intervals(frame, level) if is_rough else None
 
 
 def _named(figures: Floats, prefix: str = "") -> dict[str, Any]:
@@ -120,22 +121,22 @@ def _by_quantity(shown: Comparisons, lines: Sequence[Line]) -> Iterator[tuple[Qu
     return ((shown.quantities.by_key[key], own) for key, own in places.items())
 
 
-def _alone(study: Study, quantity: Quantity) -> list[Term]:
+def _alone(frame: ModelFrame, quantity: Quantity) -> list[Term]:
     """The quantity's terms, and the indicators of its gaps and codes, whose fills would bias it."""
-    marks = (each for each in study.model.schema.terms if isinstance(each, Gap))
+    marks = (each for each in frame.model.schema.terms if isinstance(each, Gap))
     return [*map(_plain, quantity.main_terms), *(e for e in marks if e.column in quantity.columns)]
 
 
-def _crude(study: Study, shown: Comparisons, level: float) -> Floats:
-    model = study.model
+def _crude(frame: ModelFrame, shown: Comparisons, level: float) -> Floats:
+    model = frame.model
     count = len(model.compared_classes) if model.distribution.by_class else 1
     found = np.full((count, len(shown.lines), 4), np.nan)
     for quantity, places in _by_quantity(shown, shown.lines):
         if not quantity.main_terms:
             continue
         with suppress(OddsmithError):  # Such as a column that the sets were matched on.
-            alone = study.fitted(_alone(study, quantity))
-            intervals = penalised_intervals(study.of_model(alone), level)
+            alone = refit(frame, _alone(frame, quantity))
+            intervals = penalised_intervals(frame.of_model(alone), level)
             own = shown.figures(alone, [shown.lines[at] for at in places], level, intervals)
             kept = (
                 [model.compared_classes.index(at) for at in alone.compared_classes]
@@ -147,13 +148,13 @@ def _crude(study: Study, shown: Comparisons, level: float) -> Floats:
 
 
 def _counts(
-    study: Study,
+    frame: ModelFrame,
     shown: Comparisons,
     lines: Sequence[Line],
     among: Callable[[Rows], Mask] | None = None,
 ) -> dict[str, Any]:
     """The rows of each line's level, or that have its flag or its number, and their events."""
-    outcome, is_sampled = study.model.outcome, study.is_sampled
+    outcome, is_sampled = frame.model.outcome, frame.is_sampled
     readers = [(each.values, each.source, places) for each, places in _by_quantity(shown, lines)]
     counted_values = np.array([np.nan if e.counted is None else e.counted for e in lines])
 
@@ -178,27 +179,27 @@ def _counts(
             )
         return found
 
-    rows, events = study.training.parts.reduce(counted, added)
+    rows, events = frame.parts.reduce(counted, added)
     return {"rows": rows, "events": events}
 
 
-def _trends(study: Study, shown: Comparisons) -> Floats:
+def _trends(frame: ModelFrame, shown: Comparisons) -> Floats:
     """For levels in an order: the test of their ranks as one number, beside the other terms."""
-    model, found = study.model, np.full(len(shown.lines), np.nan)
+    model, found = frame.model, np.full(len(shown.lines), np.nan)
     if model.uncertainty is None or model.distribution.by_class:
         return found
     for quantity, places in _by_quantity(shown, shown.lines):
         terms = [each for each in quantity.terms if not isinstance(each, Gap)]
-        if len(terms) == 1 and (ranks := _ranks(terms[0], study)):
+        if len(terms) == 1 and (ranks := _ranks(terms[0], frame)):
             with suppress(OddsmithError):
-                refit = study.fitted(
-                    [ranks if each in terms else each for each in model.schema.terms]
+                ranked = refit(
+                    frame, [ranks if each in terms else each for each in model.schema.terms]
                 )
-                found[places] = coefficient_frame(refit)["p_value"][ranks.label]
+                found[places] = coefficient_frame(ranked)["p_value"][ranks.label]
     return found
 
 
-def _ranks(term: Term, study: Study) -> Computed | None:
+def _ranks(term: Term, frame: ModelFrame) -> Computed | None:
     if not (isinstance(term, Category | Ranges) and 2 < len(term.level_names) <= _MOST_TRENDING):
         return None
     steps: list[Step] = [0.0]
@@ -209,7 +210,7 @@ def _ranks(term: Term, study: Study) -> Computed | None:
         return None
     else:
         # Codes such as 1, 2 and 3 for races are in no order, so it must have been declared.
-        column = study.training.sample.table.column(term.column)
+        column = frame.sample.table.column(term.column)
         if term.ordered:
             order = term.level_names
         elif isinstance(column, CategoryColumn) and column.ordered:
@@ -221,10 +222,10 @@ def _ranks(term: Term, study: Study) -> Computed | None:
     return Computed(f"trend({term.label})", Expression(term.label, tuple(steps)))
 
 
-def _by_subgroup(study: Study, shown: Comparisons, crude: bool, level: float) -> pd.DataFrame:
+def _by_subgroup(frame: ModelFrame, shown: Comparisons, crude: bool, level: float) -> pd.DataFrame:
     """Each quantity in turn is crossed with the subgroups, and the others stay as they are."""
-    model, training = study.model, study.training
-    name = training.sample.table.column(str(study.by)).name
+    model = frame.model
+    name = frame.sample.table.column(str(frame.by)).name
     if name in model.roles.target.columns:
         raise OddsmithError(
             f"{quote(name)} is the outcome, so nothing can be compared within its levels. Give "
@@ -236,7 +237,7 @@ def _by_subgroup(study: Study, shown: Comparisons, crude: bool, level: float) ->
             "Fit with covariance='HC3', or without the cluster."
         )
     plan = Plan(((Wanted.of(name, form="category", guarded=True),),))
-    (groups,) = learn_schema(plan, training.parts.map(Rows.one_outcome_each), training.sample).terms
+    (groups,) = learn_schema(plan, frame.parts.map(Rows.one_outcome_each), frame.sample).terms
     assert isinstance(groups, Category)
     if not 2 <= len(groups.levels) <= _MOST_SUBGROUPS:
         raise OddsmithError(
@@ -263,19 +264,19 @@ def _by_subgroup(study: Study, shown: Comparisons, crude: bool, level: float) ->
         # Its own interactions would make its effect that at some value of another column.
         shared = [each for each in quantity.terms if each not in quantity.own_terms]
         others = [_plain(each) for each in model.schema.terms if each not in shared]
-        for side, base in enumerate([others, _alone(study, quantity)][: 1 + crude]):
+        for side, base in enumerate([others, _alone(frame, quantity)][: 1 + crude]):
             base = base if any(each.label == name for each in base) else [*base, groups]
             with suppress(OddsmithError):
-                both, own = study.fitted([*base, *products]), [lines[at] for at in places]
+                both, own = refit(frame, [*base, *products]), [lines[at] for at in places]
                 for at in range(len(groups.levels)):
                     found[side, at][:, places] = shown.figures(
                         both, own, level, within=(source, at)
                     )
                 if not side:
-                    smaller = study.fitted(base) if both.has_likelihood else None
+                    smaller = refit(frame, base) if both.has_likelihood else None
                     tests[places] = tested(both, smaller, products)
     frames = []
-    for at, counts in enumerate(_counts_within(study, shown, groups, lines)):
+    for at, counts in enumerate(_counts_within(frame, shown, groups, lines)):
         columns = _named(found[0, at]) | (_named(found[1, at], "crude_") if crude else {})
         frames.append(framed(plain, lines, columns | counts | {"interaction_p_value": tests}))
     return pd.concat(frames, keys=groups.level_names, names=[name])
@@ -288,9 +289,9 @@ def _as_factor(term: Term) -> Any:
 
 
 def _counts_within(
-    study: Study, shown: Comparisons, groups: Category, lines: list[Line]
+    frame: ModelFrame, shown: Comparisons, groups: Category, lines: list[Line]
 ) -> list[dict[str, Any]]:
     def among(level: int) -> Callable[[Rows], Mask]:
         return lambda rows: groups.codes(Reader(rows.table))[0] == level
 
-    return [_counts(study, shown, lines, among(at)) for at in range(len(groups.levels))]
+    return [_counts(frame, shown, lines, among(at)) for at in range(len(groups.levels))]

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from oddsmith.analysis.likelihood import require_likelihood
-from oddsmith.analysis.study import Study
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.families import LOGISTIC
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense
@@ -50,32 +50,32 @@ def with_cuts(model: Result, level: int, slopes: Floats, gradients: Any) -> Floa
     return gradients
 
 
-def proportional_odds_test(study: Study) -> pd.DataFrame:
+def proportional_odds_test(frame: ModelFrame) -> pd.DataFrame:
     """Each term is given its own coefficients at every cut, as by R's `nominal_test`."""
-    model = study.model
+    model = frame.model
     require_likelihood(model, "test of proportional odds")
     cuts, schema = len(model.outcome.band_cuts), model.schema
     estimated = np.flatnonzero(~np.isin(model.names, model.aliased))
-    rows = study.rows.select(np.flatnonzero(np.isin(study.rows.design.positions, estimated)))
+    rows = frame.encoded.select(np.flatnonzero(np.isin(frame.encoded.design.positions, estimated)))
     found = {}
     with computing():
         data = rows.map(partial(_in_bands, model.outcome.band_cuts, schema.leading))
-        null = Objective.of(data, study.family)
+        null = Objective.of(data, frame.family)
         best = minimize(null, Start(cold_start(null)), rough=_ROUGH)
         for term, span in zip(schema.terms, schema.places, strict=True):
             own = estimated[(estimated >= span.start) & (estimated < span.stop)]
             wide = data.redesigned(partial(_varying, cuts, own - schema.leading + cuts))
-            found[term.label] = _gain(wide, study, best) if len(own) and cuts > 1 else (0, np.nan)
-    frame = pd.DataFrame(found.values(), pd.Index(list(found), name="term"), ["df", "statistic"])
-    return frame.assign(p_value=chdtrc(frame["df"], frame["statistic"]))
+            found[term.label] = _gain(wide, frame, best) if len(own) and cuts > 1 else (0, np.nan)
+    table = pd.DataFrame(found.values(), pd.Index(list(found), name="term"), ["df", "statistic"])
+    return table.assign(p_value=chdtrc(table["df"], table["statistic"]))
 
 
-def _gain(wide: Source, study: Study, null: Any) -> tuple[int, float]:
+def _gain(wide: Source, frame: ModelFrame, null: Any) -> tuple[int, float]:
     wide = wide.select(np.delete(np.arange(wide.design.width), find_dependencies(wide).aliased))
     extra = wide.design.width - len(null.coefficients)
     start = Start(np.pad(null.coefficients, (0, extra)))
     try:
-        best = minimize(replace(Objective.of(wide, study.family), large=True), start, rough=_ROUGH)
+        best = minimize(replace(Objective.of(wide, frame.family), large=True), start, rough=_ROUGH)
     except OddsmithError:
         return extra, np.nan
     return extra, max(2 * (null.loss - best.loss), 0.0)

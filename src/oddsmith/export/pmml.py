@@ -166,6 +166,8 @@ def _scorecard(model: Result, fields: Fields, walk: Walk, reasons: int) -> tuple
         raise OddsmithError(
             "A card with no columns cannot be exported to PMML. Use its base points."
         )
+    if model.roles.offset:
+        raise OddsmithError("PMML's scorecard has no offset. Export this card as SQL or ONNX.")
     characteristics = []
     for number, (place, term) in enumerate(bins.items(), start=1):
         term.export(walk, np.ones(1))  # For its input alone.

@@ -46,7 +46,8 @@ def outputs_of(model: Result, walk: Walk) -> Outputs:
             term.looked_up(walk, card.points_of(model, at).tolist())
             for at, term in model.schema.bins.items()
         )
-        (points,) = named([total([card.card_records(model)[0]["points"], *parts])])
+        base = card.card_records(model)[0]["points"]
+        (points,) = named([total([base, *parts, *offset_points(model, walk)])])
         scores = named([apply("/", apply("-", float(scale.offset), points), float(scale.factor))])
         cuts, names = scale.bands
         grade = (
@@ -79,6 +80,14 @@ def outputs_of(model: Result, walk: Walk) -> Outputs:
     return Outputs(
         apply(">=" if event else "<", shares[event], model.threshold), shares, points, grade
     )
+
+
+def offset_points(model: Result, walk: Walk) -> list[Any]:
+    """The points that a card's offset adds, if it has one."""
+    if model.roles.offset is None:
+        return []
+    offset = walk.expression(model.roles.offset, nan)
+    return [walk.algebra.apply("*", -card.scale_of(model).factor, offset)]
 
 
 def through_link(model: Result, algebra: Algebra, predictor: Any) -> Any:

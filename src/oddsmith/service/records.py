@@ -90,7 +90,7 @@ class Scorer:
         if not isinstance(record, dict) or (self._reasons and not scale):
             return None
         if scale:
-            if (places := self._places(record)) is None:
+            if model.roles.offset or (places := self._places(record)) is None:
                 return None
             pairs = list(zip(self._bins, places, strict=True))
             points = self._base + sum([own[at] for (own, _), at in pairs])

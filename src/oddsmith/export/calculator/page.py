@@ -17,6 +17,7 @@ from oddsmith.export.calculator.program import Program
 from oddsmith.export.walk import (
     Outputs,
     of_levels,
+    offset_points,
     outputs_of,
     reasons_of,
     walk_of,
@@ -107,6 +108,7 @@ def _card(model: Result, walk: Walk, program: Program, outputs: Outputs) -> dict
             f"{label}: {name.removeprefix(start)}" if name and name.startswith(start) else name
             for name in names
         ]
+    parts += [("Offset", points) for points in offset_points(model, walk)]
     return {
         "points": program.place(outputs.points),
         "decimals": 0 if scale.whole else 2,
