@@ -12,7 +12,7 @@ DecimalMark: TypeAlias = Literal[".", ","]
 
 @dataclass(frozen=True)
 class Dialect:
-    """See `oddsmith.read` for what each means."""
+    """How a file is written. `oddsmith.read` documents each field."""
 
     columns: Sequence[str] | None = None
     header_row: int | None = None
@@ -23,10 +23,11 @@ class Dialect:
     dates: DateOrder | None = None
     keep_case: bool = False
     wanted: Sequence[str] = ()
-    """Names that a fit or a model will ask for, by which the header is known."""
+    """The column names that a fit or a model will ask for, which help to find the header row."""
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> "Dialect":
+        """From those of the `values` that are its fields, as a user may have spelt them."""
         given = {name: values[name] for name in cls.__dataclass_fields__.keys() & values.keys()}
         if isinstance(names := given.get("columns"), str):
             names = names.split(",")
@@ -41,11 +42,12 @@ class Dialect:
             require_choice("decimal", self.decimal, DecimalMark)
         if self.dates is not None:
             require_choice("dates", self.dates, DateOrder)
-        if (row := self.header_row) is not None:
+        row, mark = self.header_row, self.delimiter
+        if row is not None:
             require(isinstance(row, int) and 0 < row < 2**31, "header_row", row, "1 or more")
-        if (mark := self.delimiter) is not None:
-            single = isinstance(mark, str) and len(mark.encode()) == 1 and mark not in '"\r\n\0'
-            require(single, "delimiter", mark, "one character, such as ';', or 'tab'")
+        if mark is not None:
+            is_single = isinstance(mark, str) and len(mark.encode()) == 1 and mark not in '"\r\n\0'
+            require(is_single, "delimiter", mark, "one character, such as ';', or 'tab'")
 
 
 DEFAULT_DIALECT = Dialect()

@@ -1,4 +1,4 @@
-"""Folders and lists of files, as one table."""
+"""Folders, patterns and lists of files, read as one table."""
 
 import glob
 import os
@@ -22,13 +22,14 @@ from oddsmith.io.table import UNNAMED, Table, name_key
 from oddsmith.util.wording import listing
 
 Files: TypeAlias = Sequence[tuple[Path, dict[str, Any]]]
-"""Each with the columns that its folders give it, as in `region=north/part-0.parquet`."""
+"""Each path, with the columns that its folders give it, as in `region=north/part-0.parquet`."""
 
 _PARTITION = re.compile(r"(.+?)=(?:__HIVE_DEFAULT_PARTITION__|(.*))")
+_INTEGER_OR_EMPTY = re.compile(r"|0|-?[1-9][0-9]{0,17}")
 
 
 def paths_of(data: Any) -> list[Path] | None:
-    """The files that a path, a pattern, a folder or a list of them names, if it is one of those."""
+    """The files that a path, a pattern, a folder or a list of them names. `None` for other data."""
     given = data if isinstance(data, list | tuple) else [data]
     if not given or not all(isinstance(each, str | os.PathLike) and each != "-" for each in given):
         return None
@@ -45,32 +46,39 @@ def paths_of(data: Any) -> list[Path] | None:
 def _files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    # Spark and Dask leave markers such as _SUCCESS beside the parts.
-    # A Maildir's own folders have names such as .Junk.
-    shown = (
-        each
-        for each in path.iterdir()
-        if not re.match(r"\.|_[^=]*$", each.name) or (each / "cur").is_dir()
-    )
-    return [file for each in shown for file in _files_in(each)]
+    return [file for each in path.iterdir() if not _is_hidden(each) for file in _files_in(each)]
+
+
+def _is_hidden(path: Path) -> bool:
+    """Spark and Dask leave markers such as _SUCCESS beside the parts.
+
+    A Maildir's own folders have names such as .Junk, and are not hidden.
+    """
+    return bool(re.match(r"\.|_[^=]*$", path.name)) and not (path / "cur").is_dir()
 
 
 def files_of(data: Any) -> Files:
-    """Only the folders below what was asked for are partitions."""
-    if not (paths := paths_of(data)):
+    """The files that `data` names, if any. Only folders below what it names are partitions."""
+    paths = paths_of(data)
+    if not paths:
         return []
     depth = len(common_folder(data, paths).parts)
-    folders = (map(_PARTITION.fullmatch, path.absolute().parts[depth:-1]) for path in paths)
-    rows: Any = [{unquote(at[1]): unquote(at[2] or "") for at in each if at} for each in folders]
-    for key in dict.fromkeys(key for row in rows for key in row):
-        whole = all(re.fullmatch(r"|0|-?[1-9][0-9]{0,17}", row.get(key, "")) for row in rows)
-        for row in rows:
-            row[key] = (int if whole else str)(row[key]) if row.get(key) else None
-    return list(zip(paths, rows, strict=True))
+    partitions = [_partition_values(path.absolute().parts[depth:-1]) for path in paths]
+    for key in dict.fromkeys(key for own in partitions for key in own):
+        are_integers = all(_INTEGER_OR_EMPTY.fullmatch(own.get(key, "")) for own in partitions)
+        convert = int if are_integers else str
+        for own in partitions:
+            own[key] = convert(own[key]) if own.get(key) else None
+    return list(zip(paths, partitions, strict=True))
+
+
+def _partition_values(folders: Sequence[str]) -> dict[str, Any]:
+    found = filter(None, map(_PARTITION.fullmatch, folders))
+    return {unquote(match[1]): unquote(match[2] or "") for match in found}
 
 
 def common_folder(data: Any, paths: Sequence[Path]) -> Path:
-    """What was asked for and its files have in common."""
+    """The longest path with which all that `data` names, and all its files, begin."""
     named = [*paths, *(data if isinstance(data, list | tuple) else [data])]
     return Path(*os.path.commonprefix([Path(each).expanduser().absolute().parts for each in named]))  # noqa: RUF071
 
@@ -92,7 +100,7 @@ def _partitioned(table: Table, keys: dict[str, Any]) -> Table:
 
 
 def read_files(files: Files, dialect: Dialect, read: Callable[..., Table] = read_file) -> Table:
-    """One table in memory. Its cells are typed together, as one file's would be."""
+    """The files as one table in memory. Their cells are typed together, as one file's would be."""
     first, *others = (_partitioned(read(path, dialect), keys) for path, keys in files)
     if not others:
         return first
@@ -109,7 +117,8 @@ def read_files(files: Files, dialect: Dialect, read: Callable[..., Table] = read
         part = part if names == table.names else part.rename_columns(names)
         with naming_arrow_errors(path):
             parts.append(part if typed else part.cast(pa.schema((n, "string") for n in names)))
-        if table.dialect.delimiter == ";":  # That puts the points of every file in doubt.
+        if table.dialect.delimiter == ";":
+            # With semicolons in any file, 1.234 may be in the thousands in all of them.
             dialect = table.dialect
     odd = [files[at][0] for at, part in enumerate(parts) if part.schema != parts[0].schema]
     with naming_arrow_errors(odd[0] if odd else None):
@@ -133,7 +142,7 @@ def read_mail_files(data: Any, paths: Sequence[Path], dialect: Dialect) -> Table
 
 
 def _shared_value_labels(tables: Sequence[Table]) -> dict[str, ValueLabels]:
-    """Of the columns whose codes mean the same in every file."""
+    """The value labels of the columns whose codes mean the same in every file."""
     shared: dict[str, ValueLabels] = {}
     for name in {tables[0].spellings(name)[0] for table in tables for name in table.value_labels}:
         owns = [table.value_labels.get(table.spellings(name)[0], {}) for table in tables]
@@ -145,7 +154,7 @@ def _shared_value_labels(tables: Sequence[Table]) -> dict[str, ValueLabels]:
 
 
 def _with_own_labels(table: Table, shared: Collection[str]) -> Any:
-    """Its Arrow table. Where files code a category differently, they are joined by its labels."""
+    """The table's Arrow table, with labels for codes wherever the files code a column differently."""
     cells, keys = table.source, set(map(name_key, shared))
     for name in (name for name in table.value_labels if name_key(name) not in keys):
         values = table.original(name)
@@ -155,9 +164,11 @@ def _with_own_labels(table: Table, shared: Collection[str]) -> Any:
 
 
 def require_same_columns(names: Sequence[str], expected: Sequence[str], source: object) -> None:
+    """Columns with no name may differ, as may the letter case and the spacing of names."""
     differing = set(map(name_key, names)) ^ set(map(name_key, expected))
-    shown = (name for name in (*names, *expected) if not name.startswith(UNNAMED))
-    if expected and (odd := [name for name in shown if name_key(name) in differing]):
+    named = (name for name in (*names, *expected) if not name.startswith(UNNAMED))
+    odd = [name for name in named if name_key(name) in differing]
+    if expected and odd:
         raise OddsmithError(
             f"{source} has other columns than the first file: {listing(odd)} in only one of "
             "them. Give every file the same columns."

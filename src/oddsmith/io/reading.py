@@ -53,15 +53,15 @@ def read(
 ) -> Table:
     """Open a file or a frame as a table, which `fit` and a model's methods take as their data.
 
-    They take a path too. This is for saying what the file leaves open.
+    They also take a path directly. Use this to say how a file is written, where that is unclear.
 
     Args:
         data: A path, a pattern, a folder or a list of them, "-" for standard input, or a frame.
         columns: The names of the columns, for a file with no header.
         header_row: The row that holds the names, where 1 is the first.
         sheet: The sheet of a workbook, or the data frame of an R file.
-        delimiter: What parts the fields, if it is not a comma, semicolon, tab or bar.
-        encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
+        delimiter: What separates the fields, if it is not a comma, semicolon, tab or bar.
+        encoding: The encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark, for numbers such as 1,234.
         dates: The order of day, month and year, for dates such as 01/02/2024.
         keep_case: Whether labels that differ only in letter case are different levels.

@@ -1,4 +1,4 @@
-"""Named columns of equal length, whatever they came from."""
+"""`Table`: named columns of equal length, whatever they came from."""
 
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -25,23 +25,29 @@ UNNAMED = "Unnamed: "
 
 
 class PartLocation(NamedTuple):
-    """Where a table stands among the many that are parts of one."""
+    """Where a table stands among the parts of a larger one."""
 
     source: str
+    """The name of its file or partition, for messages."""
     piece: int
+    """The number of the `Piece` that it was read from."""
     row: int
-    """Its first, counted within its source."""
+    """Its first row, counted within its source."""
     among: int = 0
-    """The rows of them all, once that is known."""
+    """The number of rows in all the parts, or 0 until that is known."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """Columns are converted when first asked for, so those that a model ignores cannot fail."""
+    """Named columns of equal length.
+
+    A column is converted only when it is first asked for, so one that a model ignores cannot fail.
+    """
 
     names: Sequence[str]
     rows: int
     convert: Callable[[int], Column]
+    """Makes the column at a position."""
     index: Any = None
     """A pandas frame's index, which its predictions keep."""
     matrix: Any = None
@@ -50,22 +56,22 @@ class Table:
     source: Any = None
     """The Arrow table that a file was read into."""
     typed: bool = True
-    """Whether that has types, and is not just text."""
+    """Whether the `source` has types, as Parquet does, and is not all text, as a CSV is."""
     dialect: Dialect = DEFAULT_DIALECT
-    """How that was read, with the delimiter that it proved to have."""
+    """How the `source` was read, with the delimiter that it proved to have."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """By column, the variable labels of a Stata, SPSS or SAS file."""
     value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)
     """By column, the label of each code. The `source` holds the codes."""
     user_missing: Mapping[str, Sequence[Label]] = field(default_factory=dict)
-    """By column, the codes and labels that such a file declares missing, and has gaps for."""
+    """By column, the codes and labels that the file declares missing. They are read as gaps."""
     missing_values: Any = None
     """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""
     defaults: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """By option of a fit, the columns that its kind of source is known to have for it."""
+    """Default columns for the options of a fit. For mail, "text" names the subject and the body."""
     part: PartLocation | None = None
     positions: Indices | None = None
-    """Where each row of a part stands among the rows of them all."""
+    """If this is a part, where each of its rows stands among the rows of all the parts."""
     _converted: dict[int, Column] = field(default_factory=dict, repr=False)
 
     def has(self, name: str) -> bool:
@@ -81,6 +87,7 @@ class Table:
         return [self.names[place] for place in places]
 
     def column(self, name: str) -> Column:
+        """The column of this name, as `spellings` finds it."""
         places = self._places(name)
         if len(places) != 1 and len(self.spellings(name)) > 1:
             raise OddsmithError(
@@ -93,10 +100,10 @@ class Table:
     def original(self, name: str) -> Any:
         """A file's column exactly as it was read, or a category's value labels, for the output."""
         name = self.spellings(name)[0]
-        if name in self.value_labels and (column := self.column(name)).declared:
+        if name in self.value_labels and self.column(name).declared:
             from oddsmith.io.columns.labelled import as_arrow
 
-            return as_arrow(column.labels())
+            return as_arrow(self.column(name).labels())
         return self.source.column(name)
 
     def look_ahead(self) -> None:
@@ -104,7 +111,10 @@ class Table:
         for name in self.names:
             with suppress(OddsmithError):
                 column = self.column(name)
-                column.labels() if column.kind() == "category" else column.numbers()
+                if column.kind() == "category":
+                    column.labels()
+                else:
+                    column.numbers()
 
     def matrix_of(self, names: Sequence[str]) -> Any:
         """These columns as one array, if that is how they are stored."""
@@ -113,6 +123,8 @@ class Table:
         return self.matrix if names is self.names or names == self.names[: len(names)] else None
 
     def take(self, rows: Indices) -> "Table":
+        """Only these rows."""
+
         def convert(place: int) -> Column:
             return self.column(self.names[place]).take(rows)
 
@@ -122,27 +134,33 @@ class Table:
         )
 
     def as_part(self, source: str, piece: int, row: int) -> "Table":
-        """Of a longer table, so that an error gives a row's number in its source."""
+        """This table as a part that starts at `row` of its source, by which errors number its rows."""
         origin = np.arange(row, row + self.rows) if row else None
         changed = self.changed(lambda column: replace(column, origin=origin))
         return replace(changed, matrix=self.matrix, part=PartLocation(source, piece, row))
 
     def numbered(self, start: int, among: int) -> "Table":
-        """A part whose first row has this position among so many."""
+        """This part, with its first row at position `start` of `among` rows in all."""
         assert self.part is not None
         positions = np.arange(start, start + self.rows)
         return replace(self, part=self.part._replace(among=among), positions=positions)
 
     def with_column(self, column: Column) -> "Table":
-        """In place of the one of that name."""
+        """With this column in place of the one of the same name."""
         replaced = self.spellings(column.name)
         return self.changed(lambda own: column if own.name in replaced else own)
 
     def without(self, absent: Callable[[str], Sequence[Label]]) -> "Table":
-        """With the values that are `absent` from each column missing."""
-        return self.changed(lambda own: own.without(gone) if (gone := absent(own.name)) else own)
+        """With gaps in place of the values that `absent` gives for each column's name."""
+
+        def cleaned(column: Column) -> Column:
+            values = absent(column.name)
+            return column.without(values) if values else column
+
+        return self.changed(cleaned)
 
     def renamed(self, names: Sequence[str] | None) -> "Table":
+        """With these names for its columns in order, or else x0, x1 and so on."""
         titles = _numbered(len(self.names)) if names is None else names
 
         def convert(place: int) -> Column:
@@ -151,6 +169,8 @@ class Table:
         return Table(titles, self.rows, convert, self.index, self.matrix)
 
     def changed(self, change: Callable[[Column], Column]) -> "Table":
+        """With a change to each column, made when that column is first asked for."""
+
         def convert(place: int) -> Column:
             return change(self.column(self.names[place]))
 
@@ -191,7 +211,7 @@ def is_many(values: Any) -> bool:
 
 @lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
-    """The same for `Credit Amount` and `credit_amount`."""
+    """A key that is the same for `Credit Amount` and `credit_amount`."""
     words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()
     return "_".join(words) or name
 
@@ -241,7 +261,7 @@ def _numbered(width: int) -> list[str]:
 
 
 def labels_for(table: Table, given: Mapping[str, str] | None) -> dict[str, str]:
-    """By column, its file's variable labels, and over them any that are given."""
+    """The variable label of each column: the one that is `given`, or else its file's."""
     own = {table.spellings(str(name))[0]: str(label) for name, label in (given or {}).items()}
     return {**table.labels, **own}
 

@@ -1,4 +1,4 @@
-"""Columns of results as CSV or Parquet."""
+"""Writing columns of results as CSV or Parquet."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -13,7 +13,7 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 def write_csv(parts: Iterable[Any], file: BinaryIO, delimiter: str = ",") -> None:
-    """From Arrow tables. Numbers keep every digit, and few cells are quoted."""
+    """Write Arrow tables one after another. Numbers keep every digit, and few cells are quoted."""
     mark = pa.scalar(delimiter, pa.large_string())
     for number, table in enumerate(parts):
         names = _cells(pa.array(table.column_names)).to_pylist()
@@ -23,6 +23,7 @@ def write_csv(parts: Iterable[Any], file: BinaryIO, delimiter: str = ",") -> Non
 
 
 def write_parquet(parts: Iterable[Any], file: BinaryIO) -> None:
+    """Write Arrow tables one after another, with the types of the first."""
     from pyarrow.parquet import ParquetWriter
 
     rest = iter(parts)
@@ -47,6 +48,7 @@ def as_text(values: Any) -> Any:
 
 
 def _cells(values: Any) -> Any:
+    """The text of a column's cells, quoted and made safe to open in a spreadsheet."""
     text = as_text(values).fill_null("")
     if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
         return text

@@ -1,4 +1,4 @@
-"""One column of a table, read as numbers or as labels."""
+"""`Column`, and the columns whose type their source declares: numbers, dates and categories."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -16,24 +16,31 @@ from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote
 
 ParsedNumbers: TypeAlias = tuple[Floats, str, DecimalMark | None]
+"""The values, the unit that they were written with, and their decimal mark if any had one."""
 ParsedDates: TypeAlias = tuple[Floats, DateOrder]
+"""Days since 1970, and the order in which the dates were written."""
 ColumnKind: TypeAlias = Literal["number", "boolean", "category", "date"]
 
 
 @dataclass(frozen=True)
 class StandIn:
-    """Makes a column of distinct values the stand-in for one that is in many parts."""
+    """Marks a column as the distinct values of a larger one that is in many parts.
+
+    The rules that type a column then run on it, as they would on all the rows. See `tally.py`.
+    """
 
     repeats: Floats
-    """For each value, so many rows."""
+    """How many rows each value stands for."""
     breadth: float
-    """So many distinct values each, if there were too many to keep them all."""
+    """How many distinct values each stands for. It is over 1 if there were too many to keep."""
     sources: Sequence[str]
-    """Where each was first met."""
+    """The file or partition in which each value was first met."""
 
 
 @dataclass(frozen=True)
 class Column(ABC):
+    """The values of one column, which can be read as numbers, dates or labels."""
+
     name: str
     origin: Indices | None
     """Where each row stood in the user's table, if some were left out."""
@@ -48,7 +55,9 @@ class Column(ABC):
         return self.stands_for.repeats if self.stands_for else None
 
     def extent(self, rows: Any, distinct: Any) -> tuple[int, int]:
-        """The counts of rows and of distinct values, with those that a stand-in lacks."""
+        """The counts of rows and of distinct values, scaled up for the values that a stand-in
+        lacks.
+        """
         breadth = self.stands_for.breadth if self.stands_for else 1
         return round(rows), round(min(distinct * breadth, rows))
 
@@ -60,7 +69,10 @@ class Column(ABC):
     def labels(self) -> Labels: ...
 
     def labels_like(self, known: Sequence[Label | None]) -> Labels:
-        """For a model with these levels. A labelled column gives its codes if they are those."""
+        """The labels for a model that has the `known` levels.
+
+        A column with value labels gives its codes instead, if the model's levels are codes.
+        """
         return self.labels()
 
     @abstractmethod
@@ -74,14 +86,18 @@ class Column(ABC):
 
     @abstractmethod
     def without(self, absent: Sequence[Label]) -> "Column":
-        """With these values missing."""
+        """With gaps in place of these values."""
 
     def with_case(self) -> "Column":
         """With labels that differ only in letter case kept apart."""
         return self
 
     def days(self, usual: DateOrder | None, last_year: int | None = None) -> ParsedDates:
-        """Since 1970, with NaN where missing; and the order in which they were written."""
+        """Days since 1970, with NaN for gaps, and the order in which the dates were written.
+
+        `usual` is training's order, which is used if these dates leave it open. `last_year` is the
+        latest that a year of two digits can be.
+        """
         if (present := self.labels().codes >= 0).any():
             raise self.error(present, "no date", "Write it as in 2024-12-31.")
         return np.full(len(present), np.nan), "ymd"
@@ -89,21 +105,24 @@ class Column(ABC):
     def amounts(
         self, unit: str | None, mark: DecimalMark | None, codes: dict[str, float]
     ) -> ParsedNumbers:
-        """The numbers, unit and decimal mark, given training's unit, mark and codes for words."""
+        """The numbers, with the unit and the decimal mark that they were written with.
+
+        The arguments are training's: its unit, its mark, and the code that stands for each word.
+        """
         return self.numbers(), "", None
 
     @property
     def is_prose(self) -> bool:
-        """Whether it is plain at a glance that most values are texts too long for labels."""
+        """Whether a quick look shows that most values are texts, too long to be labels."""
         return False
 
     def texts(self) -> tuple[Sequence[str], Indices]:
-        """As `labels` gives its levels and codes, with no work spent on merging or sorting them."""
+        """The distinct texts and each row's position among them, neither merged nor sorted."""
         labels = self.labels()
         return list(map(str, labels.levels)), labels.codes
 
     def words(self) -> Counter[str]:
-        """The rows of each text, in lower case, that is neither a number nor missing."""
+        """How many rows hold each text that is neither a number nor missing, in lower case."""
         return Counter()
 
     def numbers(self) -> Floats:
@@ -117,25 +136,32 @@ class Column(ABC):
 
     @cached_property
     def _checked(self) -> tuple[Floats, bool]:
+        """The numbers, and whether none is missing."""
         values = self._numbers()
-        complete = bool(np.isfinite(values).all())
-        if not complete and (infinite := np.isinf(values)).any():
+        is_complete = bool(np.isfinite(values).all())
+        if not is_complete and np.isinf(values).any():
             remedy = "Replace it with a finite number, or leave it empty to mark it as missing."
-            raise self.error(infinite, "an infinite value", remedy)
-        return values, complete
+            raise self.error(np.isinf(values), "an infinite value", remedy)
+        return values, is_complete
 
     def error(
         self, rows: Mask | int, problem: str | Callable[[int], str], remedy: str
     ) -> CellError:
-        """About every row with one fault. A `problem` that quotes the value goes by position."""
+        """An error about the `rows` that share a fault. Its message names the first of them.
+
+        The `problem` completes "Column x has ...". One that quotes the value is a function of the
+        row's position.
+        """
         positions = np.flatnonzero(rows).tolist() if isinstance(rows, np.ndarray) else [rows]
         start, first = f"Column {quote(self.name)} has", positions[0]
 
         def describe(position: int) -> str:
             if callable(problem):
                 return f"{start} {problem(position).rstrip(',')}."
-            code = (labels := self.labels()).codes[position]
-            return f"{start} {problem}{'' if code < 0 else f': {quote(labels.levels[code])}'}."
+            labels = self.labels()
+            code = labels.codes[position]
+            value = "" if code < 0 else f": {quote(labels.levels[code])}"
+            return f"{start} {problem}{value}."
 
         row = 1 + (first if self.origin is None else self.origin[first])
         found = problem(first) if callable(problem) else problem
@@ -162,13 +188,15 @@ class NumberColumn(Column):
 
     @cached_property
     def _labels(self) -> Labels:
-        values, label = self.values, bool if self.boolean else plain_number
-        if len(values) and (low := values.min()) < (high := values.max()):
+        values = self.values
+        label = bool if self.boolean else plain_number
+        low, high = (values.min(), values.max()) if len(values) else np.zeros(2)
+        if low < high:  # Two common cases need no sort. Neither has gaps, as NaN fails this test.
             is_high = values == high
-            if (is_high | (values == low)).all():  # The usual target, which needs no sort.
+            if (is_high | (values == low)).all():  # Two values, as most targets have.
                 both = [label(low.item()), label(high.item())]
                 return Labels(is_high.view(np.int8), both, (), self.repeats)
-            if values.dtype.kind == "i" and low >= 0 and high < len(values):  # Nor do codes.
+            if values.dtype.kind == "i" and low >= 0 and high < len(values):  # Small codes.
                 is_used = np.bincount(values) > 0
                 codes = (is_used.cumsum() - 1)[values]
                 return Labels(codes, np.flatnonzero(is_used).tolist(), (), self.repeats)

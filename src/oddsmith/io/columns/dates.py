@@ -29,7 +29,8 @@ _DATE = (
     rf"|(\d\d?|\d{{4}})[-/. ]{_NAME}[-/, ] ?\d\d(\d\d)?|{_NAME}[-/ ]\d\d?[-/, ] ?\d{{4}})"
     r"(,?[t ]\d\d?:\d\d.*)?"
 )
-# Other forms, as three parts. A month or a quarter counts as its first day.
+# These rewrite the other forms of a date so that it has three parts. A month or a quarter counts as
+# its first day.
 _RESPELT = {
     rf"^{_WEEKDAY}[a-z]*,? |(\d)(?:st|nd|rd|th)\b|(\d)\.( \pL)": r"\1\2\3",
     rf"^(\d\d?)({_NAME})(\d\d|\d{{4}})(?:[: ]|$)": r"\1 \2 \3 ",
@@ -41,7 +42,8 @@ _RESPELT = {
     **{rf"^(\d{{4}})[-/ ]?q{at + 1}$": rf"\1-{3 * at + 1}-01" for at in range(4)},
 }
 DATE_START = re.compile(rf"q?\d|({_WEEKDAY}|{'|'.join(_MONTHS)})\D*\d", re.IGNORECASE)
-"""Every date begins so, in any of those forms."""
+"""Every date starts like this. It is a cheap test that Python's own `re` can make."""
+# A year of two digits that would be over this many years ago hints that others are old too.
 _LONG_AGO = 80
 _OPTION = "Say which with oddsmith.read(data, dates='dmy'), 'mdy' or 'ymd' (--dates)."
 
@@ -57,45 +59,66 @@ def parse_dates(
     last_year: int | None,
     alone: bool,
 ) -> tuple[Floats, DateOrder]:
-    """NaN for a null. `usual` is the order in training, used if these leave it open."""
-    present, values = np.asarray(values.is_valid()), _respelt(values)
-    require_readable(
-        matches(values, _PARTS) | ~present, "A date is needed there, such as 2024-12-31."
-    )
-    parts = pc.extract_regex(values.fill_null("1970-01-01"), f"^{_PARTS}$")
-    first, middle, last = (_number(parts.field(name)) for name in ("first", "middle", "last"))
-    month_named, day_then_name = (matches(parts.field(at), _NAME) for at in ("first", "middle"))
-    year_first = (first > 99) | ((stated == "ymd") & (last <= 99))
-    open_order = ~(year_first | month_named | day_then_name)
+    """Read an Arrow array of text as days, with NaN for a null, and say what order it was in.
 
-    # Dates with dots never have the month first.
-    dotted = evidence_counts(open_order & ~matches(parts.field("mark"), r"\."), alone) == 0
-    order = np.full(len(first), stated)
-    if stated is None:
-        order = _order(first, middle, open_order, np.where(dotted, "dmy", usual or "ymd"), alone)
-    year, day = np.where(year_first, first, last), np.where(year_first, last, first)
-    month_first = month_named | (open_order & (order == "mdy"))
-    month, day = np.where(month_first, first, middle), np.where(month_first, middle, day)
-    year_last = (order == "mdy") | (evidence_counts(open_order & (year > 31), alone) > 0)
-    if not (stated or usual in ("dmy", "mdy")):
-        require_readable(~open_order | year_last, f"Its day or its year may come first. {_OPTION}")
+    Args:
+        values: The texts.
+        stated: The order of day, month and year that the user named.
+        usual: The order in training, which is used if these dates leave it open.
+        last_year: The latest that a year of two digits can be, if training has decided that.
+        alone: Whether each value is read as it would be in a table of one row.
+    """
+    present, values = np.asarray(values.is_valid()), _respelt(values)
+    remedy = "A date is needed there, such as 2024-12-31."
+    require_readable(matches(values, _PARTS) | ~present, remedy)
+    parts = pc.extract_regex(values.fill_null("1970-01-01"), f"^{_PARTS}$")
+
+    year, month, day, orders = _year_month_and_day(parts, stated, usual, alone)
     last_year = last_year or _last_year(year[present & (year <= 99)])
     year = np.where(year > 99, year, last_year - (last_year - year) % 100)
+    seconds = _seconds_since_1970(year, month, day, parts)
+    order = orders[:1].tolist()[0] if len(orders) else stated or "ymd"
+    return np.where(present, seconds / 86400, np.nan), order
 
+
+def _year_month_and_day(
+    parts: Any, stated: DateOrder | None, usual: DateOrder | None, alone: bool
+) -> tuple[Floats, Floats, Floats, Any]:
+    """Which of each date's three parts is which, and the `DateOrder` in which it was read."""
+    first, middle, last = (_number(parts.field(name)) for name in ("first", "middle", "last"))
+    name_first, name_second = (matches(parts.field(at), _NAME) for at in ("first", "middle"))
+    year_first = (first > 99) | ((stated == "ymd") & (last <= 99))
+    is_open = ~(year_first | name_first | name_second)
+
+    orders = np.full(len(first), stated)
+    if stated is None:
+        # Dates with dots never have the month first.
+        dotted = evidence_counts(is_open & ~matches(parts.field("mark"), r"\."), alone) == 0
+        orders = _order(first, middle, is_open, np.where(dotted, "dmy", usual or "ymd"), alone)
+
+    year, day = np.where(year_first, first, last), np.where(year_first, last, first)
+    month_first = name_first | (is_open & (orders == "mdy"))
+    month, day = np.where(month_first, first, middle), np.where(month_first, middle, day)
+    if not (stated or usual in ("dmy", "mdy")):
+        year_last = (orders == "mdy") | (evidence_counts(is_open & (year > 31), alone) > 0)
+        require_readable(~is_open | year_last, f"Its day or its year may come first. {_OPTION}")
+    return year, month, day, orders
+
+
+def _seconds_since_1970(year: Floats, month: Floats, day: Floats, parts: Any) -> Floats:
+    """In UTC, with any time of day and time zone that the `parts` have."""
     months = (12 * (year - 1970) + month - 1).astype(np.int64).astype("datetime64[M]")
     bounds = months, months + np.timedelta64(1, "M")
     start, end = (each.astype("datetime64[D]").astype(np.int64) for each in bounds)
     clock = "hour", "minute", "second", "zone", "zone_minute"
     hour, minute, second, zone, zone_minute = (_number(parts.field(name)) for name in clock)
-    real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
-    require_readable(real & (hour <= 24) & (minute < 60), "There is no such date. Correct it.")
+    exists = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
+    require_readable(exists & (hour <= 24) & (minute < 60), "There is no such date. Correct it.")
+
     half = parts.field("half")
     hour = np.where(matches(half, "[ap]m"), hour % 12 + 12 * matches(half, "pm"), hour)
     ahead = np.where(matches(parts.field("sign"), "-"), -1, 1) * (60 * zone + zone_minute)
-    seconds = 86400 * (start + day - 1) + 60 * (60 * hour + minute - ahead) + second
-    return np.where(present, seconds / 86400, np.nan), next(
-        iter(order[:1].tolist()), stated or "ymd"
-    )
+    return 86400 * (start + day - 1) + 60 * (60 * hour + minute - ahead) + second
 
 
 def _respelt(values: Any) -> Any:
@@ -106,7 +129,11 @@ def _respelt(values: Any) -> Any:
 
 
 def _last_year(short: Floats) -> int:
-    """None lies ahead. Beside years of long ago, 24 is 1924 if that keeps them closer together."""
+    """The latest year that these years of two digits can stand for.
+
+    It is this year, so that no date lies in the future. But beside years of long ago, 24 is taken
+    for 1924 if that keeps them all closer together.
+    """
     now, years = date.today().year, np.unique(short)
     ends = np.arange(now, 1998, -1)[:, None]
     has_old = ((now - years) % 100 > _LONG_AGO).any()
@@ -114,7 +141,10 @@ def _last_year(short: Floats) -> int:
 
 
 def _order(first: Floats, middle: Floats, among: Mask, usual: Any, alone: bool) -> Any:
-    """For each date, a `DateOrder`. They are all the same unless each is read `alone`."""
+    """A `DateOrder` for each date. A day over 12 shows it, and otherwise it is the `usual` one.
+
+    Only the dates `among` count. They all get the same order unless each is read `alone`.
+    """
     day_first, month_first = among & (first > 12), among & (middle > 12)
     if not alone:
         rarer = min(day_first, month_first, key=np.count_nonzero)
@@ -127,7 +157,7 @@ def _order(first: Floats, middle: Floats, among: Mask, usual: Any, alone: bool) 
 
 
 def _number(part: Any) -> Floats:
-    """0 where it is absent, and a month's number for its name."""
+    """A part of a date as a number: 0 where it is absent, and a month's number for its name."""
     month = pc.index_in(pc.utf8_slice_codeunits(part, 0, 3), pa.array(_MONTHS))
     digits = pc.if_else(matches(part, r"[\d.]+"), part, "0").cast(pa.float64())
     return np.asarray(digits) + np.asarray(month.fill_null(-1)) + 1

@@ -1,7 +1,7 @@
 """Columns of codes with value labels, as Stata, SPSS and SAS keep them.
 
-Such a column gives a model what that was trained on: numbers, codes as levels, or labels. Its rows
-decide only whether it is a category, and only training goes by that.
+Such a column gives a model whatever that model was trained on: numbers, codes as levels, or labels.
+Its rows decide only whether it is a category, and only training asks that.
 """
 
 from collections import Counter
@@ -31,15 +31,15 @@ from oddsmith.util.caching import cached_property
 
 @dataclass(frozen=True, kw_only=True)
 class Labelled(Column):
-    """It is mixed into the class of the column that holds the codes."""
+    """A mixin for the class of column that holds the codes."""
 
     value_labels: ValueLabels
     declared: bool
     """Whether it is a category."""
     missing_codes: tuple[Label, ...] = ()
-    """Those that are declared missing while their labels are not.
+    """The codes that the user declared missing without naming their labels.
 
-    Like "NA", such a label is a level only for a model that has it.
+    Like "NA", such a code's label is a level only for a model that has that level.
     """
 
     coded = True
@@ -51,20 +51,23 @@ class Labelled(Column):
         return self._by_label(()) if self.declared else self._by_code()
 
     def labels_like(self, known: Sequence[Label | None]) -> Labels:
-        """The value labels alone decide, so that it is the same whichever rows there are."""
-        codes, labels = (
-            set(match_labels(list(each), known)) - {None}
-            for each in (self.value_labels, self.value_labels.values())
-        )
-        are_codes = len(codes - labels) >= max(len(labels - codes), 1)
+        """The codes or the labels, whichever match more of a model's levels.
+
+        The rows take no part in that choice, so it is the same for every part of a table.
+        """
+        by_code = set(match_labels(list(self.value_labels), known)) - {None}
+        by_label = set(match_labels(list(self.value_labels.values()), known)) - {None}
+        are_codes = len(by_code - by_label) >= max(len(by_label - by_code), 1)
         return self._by_code() if are_codes else self._by_label(known)
 
     def without(self, absent: Sequence[Label]) -> Column:
-        keys, labels = set(map(label_key, absent)), self.value_labels
+        """The values that are `absent` may be labels or codes."""
+        labels, keys = self.value_labels, set(map(label_key, absent))
+        code_keys = set(map(label_key, labels))
         gone = [code for code, label in labels.items() if label_key(label) in keys]
-        codes = set(map(label_key, labels))
-        gone += [each for each in absent if label_key(each) not in codes]
-        keys -= set(map(label_key, labels.values()))  # What is a label is not taken for a code.
+        gone += [each for each in absent if label_key(each) not in code_keys]
+        # A value that is one of the labels is not also taken for a code.
+        keys -= set(map(label_key, labels.values()))
         by_code = [code for code in labels if label_key(code) in keys and code not in gone]
         column: Any = super().without(gone) if gone else self  # type: ignore[safe-super]
         return replace(column, missing_codes=(*self.missing_codes, *by_code))
@@ -110,16 +113,15 @@ class LabelledText(Labelled, TextColumn):
 
 
 def labelled(column: Column, labels: ValueLabels, is_category: bool | None = None) -> Column:
-    """A column of codes. Unless that is given, it is a category if most of them have labels."""
+    """The column with these value labels. By default it is a category if most codes have one."""
     if not (labels and isinstance(column, NumberColumn | TextColumn)):
         return column
-    if len(set(map(label_key, labels))) < len(labels):  # Such codes as a and A.
+    if len(set(map(label_key, labels))) < len(labels):
+        # Some codes differ only in letter case, as a and A do.
         column = column.with_case()
     if is_category is None:
         found = column.labels().levels
-        is_category = len(found) < 2 * len(labels) and len(found) < 2 * sum(
-            at is not None for at in match_labels(found, list(labels))
-        )
+        is_category = len(found) < 2 * len(labels) and _are_mostly_labelled(found, labels)
     own = {each.name: getattr(column, each.name) for each in fields(column) if each.init}
     if isinstance(column, TextColumn):
         return LabelledText(**own, value_labels=labels, declared=is_category)
@@ -128,7 +130,7 @@ def labelled(column: Column, labels: ValueLabels, is_category: bool | None = Non
 
 
 def value_labels_of(labels: Mapping[Any, Any], are_text: bool) -> dict[Label, str]:
-    """From a file's own. Among numbers, a letter or NaN is a kind of missing value."""
+    """A file's value labels, less those of missing values, which are letters or NaN among numbers."""
     return {
         code if are_text else plain_number(code): str(label)
         for code, label in labels.items()
@@ -137,7 +139,10 @@ def value_labels_of(labels: Mapping[Any, Any], are_text: bool) -> dict[Label, st
 
 
 def with_model_labels(column: Column, labels: ValueLabels, is_category: bool) -> Column:
-    """New rows, which may hold a model's codes or its labels. A file's own labels come first."""
+    """A column of new rows, which may hold a model's codes or its labels.
+
+    If its own file has value labels, they take precedence over the model's.
+    """
     if isinstance(column, Labelled):
         added = {code: label for code, label in labels.items() if code not in column.value_labels}
         return replace(column, value_labels={**column.value_labels, **added}, declared=is_category)
@@ -157,6 +162,7 @@ def as_arrow(labels: Labels) -> Any:
 
 
 def _as_codes(labels: ValueLabels, is_category: bool) -> Callable[[list[str]], list[str]]:
+    """A function that replaces each text that is one of the labels by its code."""
     # A label that several codes share is one level, but it does not say which number is meant.
     uses = Counter(labels.values())
     codes = {label: code for code, label in labels.items() if is_category or uses[label] == 1}
@@ -177,5 +183,11 @@ def _stand_for_numbers(labels: ValueLabels) -> bool:
     return differ and len(codes) > 1 and 2 * len(codes) > codes[-1] - codes[0] + 1
 
 
+def _are_mostly_labelled(codes: Sequence[Label], labels: ValueLabels) -> bool:
+    with_label = sum(at is not None for at in match_labels(codes, list(labels)))
+    return 2 * with_label > len(codes)
+
+
 def _rank(code: Label) -> tuple[bool, Any]:
+    """Sorts numbers before words."""
     return isinstance(code, str), code

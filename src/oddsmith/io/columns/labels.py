@@ -1,4 +1,4 @@
-"""Unicode's normal forms, in time that grows only with the length of the text."""
+"""A column read as labels, and the rules for when two labels are the same."""
 
 import re
 import unicodedata
@@ -16,6 +16,7 @@ ValueLabels: TypeAlias = Mapping[Label, str]
 """The label of each code that has one."""
 
 NOT_AVAILABLE = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "?", "\\n"])
+"""What stands for a missing value even among words, in lower case."""
 MISSING_MARKERS = NOT_AVAILABLE | {"none", ".", "-", "--"}
 """What stands for a missing value among numbers, in lower case."""
 
@@ -40,6 +41,8 @@ class ValueLabel(str):
 
 @dataclass(frozen=True)
 class Labels:
+    """A column as its distinct levels, and a code for each row."""
+
     codes: Indices
     """Positions in `levels`; -1 where the value is missing."""
     levels: Sequence[Label]
@@ -47,18 +50,20 @@ class Labels:
     respelt: tuple[str, ...] = ()
     """Other spellings that were taken for one of the levels."""
     repeats: Floats | None = None
-    """How many rows each stands for, in a stand-in."""
+    """In a stand-in, how many rows each of its rows stands for."""
     whole: "Labels | None" = None
-    """If these are of one part of a table, the labels of the stand-in for all its rows."""
+    """If these are of one part of a table, the labels of the stand-in for all its parts."""
 
     def part(self, codes: Indices) -> "Labels":
+        """The labels of one part, which shares these levels."""
         return Labels(codes, self.levels, self.respelt, whole=self)
 
     def counts(self, weights: Floats | None = None) -> Floats:
-        """The weight of each level, and last of the missing values."""
+        """The weight of each level, followed by that of the missing values."""
         return self._rows if weights is None else self._tally(weights)
 
     def recoded(self, new_codes: Sequence[int], missing: int = -1) -> Indices:
+        """Each row's code, given a new code for each level and one for missing values."""
         if missing == -1 and list(new_codes) == list(range(len(new_codes))):
             return self.codes
         return np.array([*new_codes, missing], dtype=np.int32)[self.codes]
@@ -73,14 +78,16 @@ class Labels:
         return self.whole.part(codes) if self.whole else Labels(codes, self.levels)
 
     def once(self, function: Callable[["Labels"], Any]) -> Any:
-        """What a function finds of the levels. No other part of the table need find it again."""
+        """The result of a function of the whole table's labels, computed once for all its parts."""
         whole = self.whole or self
-        if function not in (found := vars(whole).setdefault("_found", {})):
-            found[function] = function(whole)
-        return found[function]
+        results = vars(whole).setdefault("_found", {})
+        if function not in results:
+            results[function] = function(whole)
+        return results[function]
 
     @cached_property
     def _rows(self) -> Any:
+        """The number of rows of each level. For two levels, comparing is faster than `bincount`."""
         if len(self.levels) > 2 or self.repeats is not None:
             return self._tally(self.repeats)
         return np.array([np.count_nonzero(self.codes == c) for c in (*range(len(self.levels)), -1)])
@@ -96,7 +103,7 @@ def plain_number(value: float) -> int | float:
 
 
 def is_missing_marker(label: Label) -> bool:
-    """Whether a label that is otherwise out of place means "not available"."""
+    """Whether a label such as "NA" means "not available", unless a model has it as a level."""
     return isinstance(label, str) and label[:9].casefold() in NOT_AVAILABLE
 
 
@@ -105,20 +112,26 @@ def has_value_labels(labels: Sequence[Label | None]) -> bool:
 
 
 class KnownLabels:
-    """Spelling decides which of them a label is. Failing that, 1, "1.0" and "TRUE" agree, as do
-    "Yes" and "yes", unless that would leave a choice."""
+    """Finds labels among those that a model knows.
+
+    The exact spelling is tried first. Failing that, 1, "1.0" and "TRUE" agree, as do "Yes" and
+    "yes", unless that would match more than one of the known labels.
+    """
 
     def __init__(self, known: Sequence[Any]) -> None:
         self._known = known
         self._exact = {str(label): at for at, label in enumerate(known) if label is not None}
 
     def places(self, found: Sequence[Label]) -> list[int | None]:
-        """Of each, or `None`. Value labels go by their codes instead, if more of those match."""
+        """The position of each label among the known ones, or `None`.
+
+        Value labels are matched by their codes instead, if more of those match.
+        """
         places = list(map(self._place, found))
         if None not in places or has_value_labels(found) == has_value_labels(self._known):
             return places
-        codes, known = ([getattr(e, "code", e) for e in labels] for labels in (found, self._known))
-        by_code = list(map(KnownLabels(known)._place, codes))
+        known_codes = KnownLabels([getattr(label, "code", label) for label in self._known])
+        by_code = [known_codes._place(getattr(label, "code", label)) for label in found]
         return by_code if by_code.count(None) < places.count(None) else places
 
     def _place(self, label: Any) -> int | None:
@@ -127,6 +140,7 @@ class KnownLabels:
 
     @cached_property
     def _loose(self) -> dict[object, int | None]:
+        """The position of each `label_key`, or `None` for a key that several labels share."""
         loose: dict[object, int | None] = {}
         for text, place in self._exact.items():
             key = label_key(text)
@@ -135,12 +149,14 @@ class KnownLabels:
 
 
 def match_labels(found: Sequence[Label], known: Sequence[Label | None]) -> list[int | None]:
+    """The position of each label among the `known`, or `None`. See `KnownLabels`."""
     return KnownLabels(known).places(found)
 
 
 def label_key(label: Label) -> int | float | str:
+    """A key that ignores letter case and padding, and is a number for a label that spells one."""
     text = normalized("NFKC", str(label)).strip().casefold()
-    # As in training, Turkish letters with and without a dot are one letter in other case.
+    # Turkish i with and without a dot differ only in letter case, as they do in training.
     text = text.replace("i\N{COMBINING DOT ABOVE}", "i").replace(
         "\N{LATIN SMALL LETTER DOTLESS I}", "i"
     )
@@ -153,6 +169,7 @@ def label_key(label: Label) -> int | float | str:
 
 
 def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """A normal form of Unicode, in time that grows only with the length of the text."""
     if len(text) < 2 * _LONGEST_RUN or text.isascii():
         return unicodedata.normalize(form, text)
     return "".join(unicodedata.normalize(form, piece) for piece in _RUN.split(text))

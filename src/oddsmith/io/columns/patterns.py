@@ -1,4 +1,4 @@
-"""Regular expressions over a whole Arrow array of strings."""
+"""What the parsers of numbers and dates share: regular expressions over an Arrow array of text."""
 
 from typing import Any
 
@@ -14,7 +14,10 @@ def matches(values: Any, pattern: str) -> Mask:
 
 
 class Unreadable(Exception):
-    """Which of an array's values cannot be read, and a remedy. The column knows their rows."""
+    """Holds a mask of the values that cannot be read, and a remedy.
+
+    The parsers see only distinct values. `TextColumn` turns this into an error that names the rows.
+    """
 
 
 def require_readable(sound: Mask, remedy: str) -> None:
@@ -23,8 +26,8 @@ def require_readable(sound: Mask, remedy: str) -> None:
 
 
 def evidence_counts(found: Mask, alone: bool) -> Any:
-    """For each value, how many count as evidence of how it is written.
+    """For each value, how many of the `found` values count as evidence of how it is written.
 
-    That is all of its column's, unless each value is read as if it stood `alone`.
+    All those of its column count, unless each value is read as if it stood `alone`.
     """
     return found.astype(np.intp) if alone else np.full(len(found), np.count_nonzero(found))

@@ -1,8 +1,11 @@
-"""A column's distinct values and their counts, from which it is typed as all its rows would be.
+"""A streamed column's distinct values and their counts, from which it is typed.
 
-Where there are too many, those with the lowest hashes stand for the rest. A value is then kept in
-every part or in none, so its count is still exact. So that nothing odd is missed, one value of each
-shape is kept too, with the commonest values and the extremes.
+The tally becomes a stand-in column, to which the ordinary rules give the type that all the rows
+would get in memory.
+
+Where there are too many values, those with the lowest hashes stand for the rest. A value is then
+kept in every part or in none, so its count is still exact. So that nothing odd is missed, some
+witnesses are kept too: one value of each shape, the commonest values and the extremes.
 """
 
 from dataclasses import dataclass, replace
@@ -21,29 +24,38 @@ from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.util.wording import quote
 
 _MOST_VALUES, _FEWEST_VALUES, _MOST_BYTES = 4096, 512, 2**21
-_SHAPES, _COMMONEST, _GLANCE, _FEW = 256, 32, 256, 32
+# How many witnesses of each sort are kept.
+_SHAPES, _COMMONEST = 256, 32
+# The first rows of a part that show whether it needs counting, and how many are counted if not.
+_GLANCE, _FEW = 256, 32
+_FIELDS = ["value", "rows", "origin", "source"]
 
 
 @dataclass(frozen=True)
 class Tally:
+    """The distinct values of one column in some parts. Two tallies add up."""
+
     like: Column
-    """Of the same name and sort, with no rows."""
+    """An empty column of the same name and class."""
     source: str
     pile: tuple[Any, ...]
-    """Arrow tables of each `value` with its `rows`, its first `origin` and that one's `source`.
+    """Arrow tables that give each `value`, its `rows`, and its first row's `origin` and `source`.
 
-    They are joined only when they have doubled, so that the work follows the number of values.
+    They are joined only once they have doubled, so that the work grows with the number of values
+    and not with that times the number of parts.
     """
     rows: int
-    """That have a value."""
+    """The number of rows that have a value."""
     most: float | None
-    """If every value is to be kept: the most that there may be."""
+    """If every value is to be kept, the most that there may be."""
     is_exact: bool = True
+    """Whether no value has been dropped."""
     is_sorted: bool = True
-    """Whether a category's levels are, in every part. If not, their order is declared."""
+    """Whether a category's levels are sorted in every part. If not, their order is declared."""
 
     @classmethod
     def of(cls, column: Column, source: str, most: float | None = None) -> "Tally":
+        """The tally of one part's column."""
         is_category = isinstance(column, CategoryColumn)
         most = most or (np.inf if is_category else None)
         some = _worth_counting(column, most)
@@ -68,7 +80,8 @@ class Tally:
             raise OddsmithError(
                 f"Column {quote(self.like.name)} is {' but '.join(found)}. Give it one type."
             )
-        # What is text in a source with no types, or a number that is no boolean, is so in all.
+        # If any part is text from a source with no types, or holds numbers that are not booleans,
+        # so does the whole column.
         plainer = not getattr(other.like, "typed", getattr(other.like, "boolean", True))
         both = replace(
             self if self.rows and not (other.rows and plainer) else other,
@@ -88,7 +101,9 @@ class Tally:
             table = pa.table(gap, _FIELDS)
         values, counts = table["value"].combine_chunks(), table["rows"].to_numpy()
         weights = np.ones(len(table))
-        if (lacking := self.rows - counts.sum()) > 0:
+        lacking = self.rows - counts.sum()
+        if lacking > 0:
+            # The rows of dropped values are shared among those that were kept by their hash.
             drawn = ~_are_witnesses(values, counts) if len(table) > _GLANCE else counts > 0
             weights[drawn] += lacking / max(counts[drawn].sum(), 1)
         stands_for = StandIn(counts * weights, weights.mean(), table["source"].cast("string"))
@@ -111,6 +126,7 @@ class Tally:
 
     @property
     def _sort(self) -> str:
+        """The column's type, in words for a message."""
         if isinstance(self.like, CategoryColumn):
             is_text = pa.types.is_large_string(self.pile[0]["value"].type)
             return "a category of words" if is_text else "a category"
@@ -119,6 +135,7 @@ class Tally:
         return "a number" if isinstance(self.like, NumberColumn) else "a date"
 
     def _joined(self) -> "Tally":
+        """With its pile merged into one table."""
         if len(self.pile) == 1:
             return self
         table = pa.concat_tables(self.pile, promote_options="permissive")
@@ -129,6 +146,7 @@ class Tally:
         return replace(self, pile=(table,))
 
     def _thinned(self) -> "Tally":
+        """With no more values than there is room for. Its pile must be one table."""
         (table,) = self.pile
         if self.most is not None:
             if len(table) > self.most:
@@ -138,7 +156,8 @@ class Tally:
                 )
             return self
         room = _MOST_BYTES * len(table) // (table["value"].nbytes + 1)
-        if len(table) <= (most := min(max(room, _FEWEST_VALUES), _MOST_VALUES)):
+        most = min(max(room, _FEWEST_VALUES), _MOST_VALUES)
+        if len(table) <= most:
             return self
         values = table["value"].combine_chunks()
         kept = _are_witnesses(values, table["rows"].to_numpy())
@@ -146,9 +165,6 @@ class Tally:
         return replace(
             self, pile=(table.filter(kept),), is_exact=self.is_exact and bool(kept.all())
         )
-
-
-_FIELDS = ["value", "rows", "origin", "source"]
 
 
 def places_among(values: Any, column: Column) -> Indices:
@@ -191,16 +207,21 @@ def _emptied(column: Column) -> Column:
 
 
 def _firsts(codes: Indices, size: int) -> Indices:
+    """The first position at which each code occurs."""
     firsts = np.full(size, len(codes))
     np.minimum.at(firsts, codes, np.arange(len(codes)))
     return firsts
 
 
 def _worth_counting(column: Column, most: float | None) -> Indices | None:
-    """If the rows are plain numbers in great variety, those that might outlast the thinning."""
+    """The rows that could survive thinning, if the column is plain numbers in great variety.
+
+    `None` means that all the rows must be counted.
+    """
     if most:
         return None
-    if (numbers := column.plain if isinstance(column, TextColumn) else column.values) is None:
+    numbers = column.plain if isinstance(column, TextColumn) else column.values
+    if numbers is None:
         return None
     glance = numbers[:_GLANCE]
     fractions = np.flatnonzero(glance > np.floor(glance))
@@ -210,7 +231,8 @@ def _worth_counting(column: Column, most: float | None) -> Indices | None:
         return None
     if len(fractions):  # It is no identifier, so a few will do to outweigh words in other parts.
         return np.union1d(np.arange(_FEW), fractions[:1])
-    hashes = _hashed(numbers := np.asarray(numbers, np.float64))
+    numbers = np.asarray(numbers, np.float64)
+    hashes = _hashed(numbers)
     distinct = np.asarray(pc.unique(hashes))
     if len(distinct) <= _MOST_VALUES:
         return None
@@ -222,21 +244,23 @@ def _worth_counting(column: Column, most: float | None) -> Indices | None:
 
 
 def _padded(texts: Any, numbers: Floats) -> Any:
-    """The first with a leading zero, if there is one."""
+    """The position of the first number with a leading zero, or 0 if there is none."""
     return (np.asarray(pc.starts_with(texts, "0").fill_null(False)) & (numbers >= 1)).argmax()
 
 
 def _extremes(numbers: Floats) -> list[Any]:
-    """The least, the greatest, and a fraction if there is one."""
+    """The positions of the least number, the greatest, and a fraction if there is one."""
     ends = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     return [*((numbers == end).argmax() for end in ends), (numbers > np.floor(numbers)).argmax()]
 
 
 def _are_witnesses(values: Any, counts: Indices) -> Mask:
+    """Which values are kept whatever their hashes, as they could change the column's type."""
     found = np.zeros(len(values), dtype=bool)
     common = np.argsort(-counts, kind="stable")[:_COMMONEST]
     found[common[counts[common] > 4 * counts.mean()]] = True
-    found[_extremes(numbers := _numbers(values))] = True
+    numbers = _numbers(values)
+    found[_extremes(numbers)] = True
     if not pa.types.is_large_string(values.type):
         return found
     if not np.isnan(numbers).any():
@@ -250,7 +274,7 @@ def _are_witnesses(values: Any, counts: Indices) -> Mask:
 
 
 def _numbers(values: Any) -> Floats:
-    """NaN for what is no plain number."""
+    """The values as numbers, with NaN for any that is not a plain number."""
     try:
         values[:16].cast(pa.float64(), safe=False)  # Failing is slow, so fail early.
         return np.asarray(values.cast(pa.float64(), safe=False))
@@ -260,7 +284,7 @@ def _numbers(values: Any) -> Floats:
 
 
 def _hashes(values: Any) -> Any:
-    """A number has the same one whether or not it is written as text."""
+    """The hash of each value. A number has the same one whether or not it is written as text."""
     numbers = _numbers(values)
     hashes, words = _hashed(numbers), np.isnan(numbers)
     hashes[words] = _hashed(values.filter(words))

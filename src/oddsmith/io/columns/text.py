@@ -29,7 +29,8 @@ from oddsmith.util.wording import quote
 
 # The number of rows at which `is_prose` looks.
 _SAMPLED = 200
-# In bytes. A longer value is taken just as it is spelt, which spares long texts much work.
+# A value of more bytes than the first is never merged with others that differ in letter case, which
+# spares long texts much work.
 _LONGEST_LABEL, _FEWEST_TEXTS = 500, 50
 PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
 
@@ -42,6 +43,7 @@ class TextColumn(Column):
     """Whether its source has types, so that digits kept as text are meant as labels."""
     dialect: Dialect
     evident_decimal: DecimalMark | None = None
+    """The decimal mark that the file's other columns show, if they show one."""
     alone: bool = False
     """Whether each number or date is read as it would be in a table of one row."""
     _parses: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
@@ -54,7 +56,8 @@ class TextColumn(Column):
 
     def take(self, rows: Indices) -> Column:
         taken = super().take(rows)
-        if (numbers := vars(self).get("plain")) is not None:  # They need not be parsed again.
+        numbers = vars(self).get("plain")
+        if numbers is not None:  # They have been parsed, and need not be again.
             vars(taken)["plain"] = numbers[rows]
         return taken
 
@@ -71,9 +74,11 @@ class TextColumn(Column):
     ) -> ParsedNumbers:
         if self.plain is not None and not (self.typed and mark == ","):
             return self.numbers(), "", None
-        marks = self.dialect.decimal, self.evident_decimal or mark, self._doubts_points
-        values, own, mark = self._parsed(parse_numerals, codes, unit, *marks)
-        return self._as_numbers(values).numbers(), own, mark
+        stated, likely = self.dialect.decimal, self.evident_decimal or mark
+        values, own_unit, own_mark = self._parsed(
+            parse_numerals, codes, unit, stated, likely, self._doubts_points
+        )
+        return self._as_numbers(values).numbers(), own_unit, own_mark
 
     @property
     def is_prose(self) -> bool:
@@ -98,7 +103,7 @@ class TextColumn(Column):
         return found
 
     def respelt(self, respell: Callable[[list[str]], list[str]]) -> "TextColumn":
-        """With what a function gives for its distinct values in their place."""
+        """With each distinct value replaced by what `respell` gives for it."""
         texts = pa.array(respell(self._distinct.to_pylist()), pa.large_string())
         values = texts.take(pa.array(self._codes, mask=self._codes < 0))
         return replace(self, values=pa.chunked_array([values]))
@@ -126,30 +131,26 @@ class TextColumn(Column):
     @cached_property
     def _labels(self) -> Labels:
         distinct = self._distinct
-        whole = matches(distinct, r"-?(0|[1-9]\d{0,14})(\.0*)?")
-        if whole.any() and (whole | self._marked).all():  # So 2 comes before 10, and 1.0 is 1.
+        is_integer = matches(distinct, r"-?(0|[1-9]\d{0,14})(\.0*)?")
+        if is_integer.any() and (is_integer | self._marked).all():
+            # As numbers, 2 comes before 10, and 1.0 is 1.
             return self._as_numbers(self.numbers()).labels()
-        # Spellings that differ only in letter case are one level, known by the commonest.
-        is_long = pc.greater(pc.binary_length(distinct), _LONGEST_LABEL)
-        has_long = pc.any(is_long).as_py()
-        keys = pc.utf8_normalize(pc.if_else(is_long, "", distinct) if has_long else distinct, "NFC")
-        folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(keys, "NFKC")))
-        folded = pc.replace_substring(folded, "ß", "ss")
-        folded = pc.replace_substring(folded, "i\N{COMBINING DOT ABOVE}", "i")
-        if has_long:
-            keys, folded = (pc.if_else(is_long, distinct, each) for each in (keys, folded))
-        ranked = pa.table({"folded": folded, "rarity": -self._counts, "key": keys})
-        order = ["folded", "key"] if self.dialect.keep_case else ["folded", "rarity", "key"]
-        places = np.asarray(pc.sort_indices(ranked, [(by, "ascending") for by in order]), np.intp)
-        spellings = (keys if self.dialect.keep_case else folded).take(places)
-        level = np.asarray(pc.dictionary_encode(spellings).indices)
-        firsts = places[is_first := np.diff(level, prepend=-1) > 0]
-        recoded = np.full(len(distinct) + 1, -1, np.int32)
-        recoded[places] = level
-        others = distinct.take(places[~is_first]).to_pylist()
-        return Labels(
-            recoded.take(self._codes), keys.take(firsts).to_pylist(), tuple(others), self.repeats
-        )
+
+        # Spellings that differ only in letter case are one level, named by the commonest of them.
+        spellings, folded = _composed_and_folded(distinct)
+        keep_case = self.dialect.keep_case
+        ranked = pa.table({"folded": folded, "rarity": -self._counts, "spelling": spellings})
+        keys = ["folded", "spelling"] if keep_case else ["folded", "rarity", "spelling"]
+        order = np.asarray(pc.sort_indices(ranked, [(key, "ascending") for key in keys]), np.intp)
+        in_order = (spellings if keep_case else folded).take(order)
+        level = np.asarray(pc.dictionary_encode(in_order).indices)
+        names_a_level = np.diff(level, prepend=-1) > 0
+
+        level_of = np.full(len(distinct) + 1, -1, np.int32)
+        level_of[order] = level
+        levels = spellings.take(order[names_a_level]).to_pylist()
+        respelt = tuple(distinct.take(order[~names_a_level]).to_pylist())
+        return Labels(level_of.take(self._codes), levels, respelt, self.repeats)
 
     def _as_numbers(self, values: Floats) -> NumberColumn:
         return NumberColumn(self.name, self.origin, values, stands_for=self.stands_for)
@@ -158,8 +159,13 @@ class TextColumn(Column):
         return self.amounts(None, None, {})[0] if self.plain is None else self.plain
 
     def _parsed(self, parse: Callable[..., Any], codes: dict[str, float], *how: Any) -> Any:
-        """Each row's value, and whatever else `parse` tells of the distinct ones."""
-        if (key := (parse, *codes, how)) not in self._parses:
+        """Each row's value, followed by whatever else `parse` returns. The result is cached.
+
+        `parse` sees only the distinct values, without markers of gaps or the words that have
+        `codes`.
+        """
+        key = (parse, *codes, how)
+        if key not in self._parses:
             word = pc.index_in(pc.utf8_lower(self._distinct), pa.array(codes, pa.string()))
             coded = as_floats(pa.array(codes.values(), pa.float64()).take(word))
             text = pc.if_else(self._marked | ~np.isnan(coded), None, self._distinct)
@@ -174,12 +180,15 @@ class TextColumn(Column):
 
     @cached_property
     def plain(self) -> Floats | None:
-        """The numbers, if every value is one as Python writes them. Most columns end here."""
+        """The numbers, if every value is one as Python writes them, and otherwise `None`.
+
+        Most columns of numbers are like that, and need none of the slower parsing.
+        """
         if (self.dialect.decimal or self.evident_decimal) == ",":
             return None
         if self._doubts_points and pc.any(pc.match_substring(self.values, ".")).as_py():
             return None
-        for read in as_floats, lambda text: as_floats(pc.if_else(_are_markers(text), None, text)):
+        for read in as_floats, _floats_with_gaps:
             with suppress(pa.ArrowInvalid):
                 read(self.values[:100])  # Failing is slow, so fail early.
                 return read(self.values)
@@ -187,17 +196,17 @@ class TextColumn(Column):
 
     @property
     def _doubts_points(self) -> bool:
-        """Where semicolons part the fields, 1.234 is as likely to be in the thousands."""
+        """In a file delimited by semicolons, the point in 1.234 may well separate thousands."""
         return self.dialect.delimiter == ";" and not (self.dialect.decimal or self.evident_decimal)
 
     @cached_property
     def as_written(self) -> Any:
-        """As an Arrow dictionary array."""
+        """The values as an Arrow dictionary array, with their padding."""
         return pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
 
     @cached_property
     def _encoded(self) -> tuple[Any, Indices]:
-        """Each value once, without padding, and where each row's stands; -1 if it is empty."""
+        """The distinct values without padding, and each row's position there, or -1 if empty."""
         raw = self.as_written
         trimmed = pc.utf8_trim(raw.dictionary, PADDING)
         clean = pc.dictionary_encode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
@@ -220,6 +229,23 @@ class TextColumn(Column):
     def _marked(self) -> Mask:
         """Which distinct values would mean "missing" among numbers."""
         return np.asarray(_are_markers(pc.utf8_slice_codeunits(self._distinct, 0, 9)))
+
+
+def _composed_and_folded(texts: Any) -> tuple[Any, Any]:
+    """Each text in Unicode's composed form, and as a key that ignores letter case."""
+    is_long = pc.greater(pc.binary_length(texts), _LONGEST_LABEL)
+    has_long = pc.any(is_long).as_py()
+    composed = pc.utf8_normalize(pc.if_else(is_long, "", texts) if has_long else texts, "NFC")
+    folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(composed, "NFKC")))
+    folded = pc.replace_substring(folded, "ß", "ss")
+    folded = pc.replace_substring(folded, "i\N{COMBINING DOT ABOVE}", "i")
+    if has_long:
+        return pc.if_else(is_long, texts, composed), pc.if_else(is_long, texts, folded)
+    return composed, folded
+
+
+def _floats_with_gaps(texts: Any) -> Floats:
+    return as_floats(pc.if_else(_are_markers(texts), None, texts))
 
 
 def _are_markers(values: Any) -> Any:

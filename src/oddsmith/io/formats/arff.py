@@ -11,7 +11,7 @@ from oddsmith.io.formats.frames import declared_category, from_arrays
 from oddsmith.io.table import Table, require_room
 from oddsmith.util.wording import quote
 
-# A cell is a Python object at first, which takes about so many times the room of a number.
+# A cell is first read as a Python object, which takes about this many times the room of a number.
 _GROWTH = 6
 _DECLARATION = re.compile(
     r"""^(@attribute[ \t]+(?:'[^'\n]*'|"[^"\n]*"|\S+)[ \t]+)(?:(integer)|date)\b.*""",
@@ -43,7 +43,10 @@ def read_arff(text: bytes, source: object, dialect: Dialect) -> Table:
 
 
 def _as_liac_needs_it(declaration: re.Match[str]) -> str:
-    """It has no dates, which are read from text. And it would cut off fractions that Weka keeps."""
+    """Declare dates as text, as liac-arff has no dates, and integers as numeric.
+
+    It would cut off the fractions that Weka keeps in an integer column.
+    """
     return declaration[1] + ("numeric" if declaration[2] else "string")
 
 

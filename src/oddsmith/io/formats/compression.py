@@ -1,4 +1,4 @@
-"""Compressed files, and zips of one table."""
+"""Compressed files, and zip archives that hold one table."""
 
 import bz2
 import gzip
@@ -27,7 +27,8 @@ _SIGNATURES = {
 _OPENERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
 _SIGNATURE_BYTES, _MOST_LAYERS, _UNPACKED_AT_ONCE = 10, 4, 2**24
 _WORKBOOK_PARTS = frozenset(["[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"])
-# Folders, what macOS and Windows leave in them, and the papers that come with a table.
+# Entries of a zip that are not its table: folders, what macOS and Windows leave in them, and the
+# documents that come with data.
 _NO_TABLE = re.compile(
     r"(?i)/$|(^|/)(__MACOSX/|\.[^./]|Thumbs\.db$|desktop\.ini$)"
     r"|(^|/)(readme|licen[cs]e)(\.txt)?$|\.(md|pdf|docx?|html?)$"
@@ -62,11 +63,15 @@ def open_unpacked(path: Any) -> Iterator[Any]:
 
 
 def source_name(path: Any) -> object:
+    """What messages call a file."""
     return "standard input" if path == "-" else path
 
 
 def read_whole(file: Any, source: object, size: int = 0) -> bytes:
-    """A few bytes may unpack to any number, so memory is checked as they come."""
+    """All the bytes of a file that has about this `size`.
+
+    A few bytes may unpack to any number, so memory is checked as they come.
+    """
     parts: list[bytes] = []
     _require_room(3 * size, source)
     while part := file.read(max(size, _UNPACKED_AT_ONCE)):
@@ -76,11 +81,12 @@ def read_whole(file: Any, source: object, size: int = 0) -> bytes:
 
 
 def read_lines(file: Any, source: object) -> Iterator[bytes]:
-    """As a file gives them, with the same check, for one line may be all that it unpacks to."""
+    """The lines of a file. Memory is checked here too, as all of it may be one line."""
     parts, size = list[bytes](), 0
     while part := file.readline(_UNPACKED_AT_ONCE):
         parts.append(part)
-        _require_room(4 * (size := size + len(part)), source)
+        size += len(part)
+        _require_room(4 * size, source)
         if part.endswith(b"\n"):
             yield b"".join(parts)
             parts = []
@@ -89,10 +95,14 @@ def read_lines(file: Any, source: object) -> Iterator[bytes]:
 
 
 def stated_size(path: Path) -> int | None:
-    """What a packed file says that it unpacks to, or 0 if it does not say. `None` for any other."""
+    """The size that a compressed file says it unpacks to, or 0 if it does not say.
+
+    It is `None` for a file that is not compressed.
+    """
     with path.open("rb") as file:
         packing = _packing_of(file)
-        if packing == "gzip":  # It leaves out whole multiples of 4 GB.
+        if packing == "gzip":
+            # gzip stores the size modulo 4 GB, in its last four bytes.
             file.seek(max(file.seek(0, os.SEEK_END) - 4, 0))
             return int.from_bytes(file.read(4), "little")
         if packing == "zip":
@@ -117,7 +127,8 @@ def _tables(archive: ZipFile) -> list[ZipInfo]:
 
 
 def _only_table(archive: ZipFile, source: object) -> ZipInfo:
-    if len(tables := _tables(archive)) != 1:
+    tables = _tables(archive)
+    if len(tables) != 1:
         names = listing([each.filename for each in tables])
         problem = f"several files: {names}" if tables else "no table"
         raise OddsmithError(f"{source} is a zip of {problem}. Unzip it, and name the one to read.")
@@ -135,6 +146,7 @@ def _require_room(size: int, source: object) -> None:
 
 @contextmanager
 def _naming_damage(source: object, layers: list[str]) -> Iterator[None]:
+    """Turn an error of a decompressor into one that names the file and its innermost layer."""
     try:
         yield
     except (BadZipFile, EOFError, OSError, lzma.LZMAError, zlib.error) as error:

@@ -25,13 +25,18 @@ _SNIFFED_BYTES = 2**16
 
 @dataclass(frozen=True)
 class DelimitedLayout:
+    """How a file's text is divided into columns, and what they are called."""
+
     delimiter: str
     header: Header
     head: bytes
-    """All that comes before the data."""
+    """The bytes that come before the first row of data."""
 
     def cells(self, text: bytes, source: object, before: int = 0) -> Any:
-        """An Arrow table, from the head and whole records that have so many rows `before` them."""
+        """An Arrow table of text, from the `head` followed by whole records.
+
+        `before` is the number of rows of the file before these, for an error to count from.
+        """
         return _parse(text, len(self.head), self.delimiter, len(self.header.names), source, before)
 
 
@@ -42,14 +47,17 @@ def read_delimited(text: bytes, source: object, dialect: Dialect) -> Table:
 
 
 def layout_of(text: bytes, source: object, dialect: Dialect) -> DelimitedLayout:
+    """Try each delimiter on the first lines, and keep the one that gives the best header."""
     file = TextIOWrapper(BytesIO(text), "utf-8", newline="")
-    lines = list(islice(file, (dialect.header_row or 0) + 20))  # However wide they are.
+    # These first lines are read however long they are.
+    lines = list(islice(file, (dialect.header_row or 0) + 20))
     lines += file.readlines(_SNIFFED_BYTES)[:SNIFFED_RECORDS]
     found: list[DelimitedLayout] = []
     for mark in dialect.delimiter or _DELIMITERS:
         reader = csv.reader(lines, delimiter=mark, skipinitialspace=mark != " ")
         records, ends = [], [0]
-        with suppress(csv.Error):  # A field of great length: the records before it will do.
+        with suppress(csv.Error):
+            # It fails on a very long field. The records before that are enough.
             for cells in reader:
                 require_room(source, 0, len(cells))
                 records.append([cell.strip() for cell in cells])
@@ -64,9 +72,11 @@ def layout_of(text: bytes, source: object, dialect: Dialect) -> DelimitedLayout:
 
 
 def _readings(body: Any, delimiter: str, quoted_header: bool) -> Iterator[tuple[Any, Any]]:
-    """The text and Arrow's options for it, as strict CSV and then with its quotes in doubt.
+    """The ways to read text that has quotes, best first: each a text and Arrow's options.
 
-    Arrow itself is lenient: it would let a stray quote swallow the rows up to the next one.
+    Strict CSV comes first, and then readings in which some quotes are ordinary characters. This is
+    checked here because Arrow is lenient, and would let a stray quote swallow the rows up to the
+    next.
     """
     bounds = pa.array([0, len(body)], pa.int64()).buffers()[1]
     whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, body])
@@ -78,7 +88,8 @@ def _readings(body: Any, delimiter: str, quoted_header: bool) -> Iterator[tuple[
         field = f"({quoted}|{bare})"
         return pc.match_substring_regex(whole, f"^({field}[{ends}])*{field}$")[0].as_py()
 
-    if (single_lines := is_strict(on_one_line)) or is_strict(enclosed):
+    single_lines = is_strict(on_one_line)
+    if single_lines or is_strict(enclosed):
         yield body, {"newlines_in_values": not single_lines}
     elif is_strict(pad + enclosed + pad):
         unpadded = pc.replace_substring_regex(whole, f"(^|[{ends}]) *({enclosed}) *", r"\1\2")
@@ -91,6 +102,7 @@ def _readings(body: Any, delimiter: str, quoted_header: bool) -> Iterator[tuple[
 
 
 def _parse(text: bytes, start: int, mark: str, width: int, source: object, before: int) -> Any:
+    """The records from byte `start` as an Arrow table of text, by the first reading that works."""
     names, end = [str(place) for place in range(width)], len(text)
     while end > start and text[end - 1] in b"\r\n\x1a":
         end -= 1
@@ -115,7 +127,9 @@ def _parse(text: bytes, start: int, mark: str, width: int, source: object, befor
             blocks = ReadOptions(use_threads=threads, block_size=size, column_names=names)
             with suppress(pa.ArrowInvalid):
                 return read_csv(pa.BufferReader(content), blocks, parsing, as_text)
-            parsing.invalid_row_handler = on_ragged  # Only a single thread knows a row's number.
+            # The second try has one thread, as only then does Arrow know the number of a ragged
+            # row.
+            parsing.invalid_row_handler = on_ragged
     cause = "a row has no end"
     if row := max(ragged, key=lambda row: row.number, default=None):
         fields = count(row.actual_columns, "field")

@@ -1,4 +1,4 @@
-"""pandas, polars and pyarrow frames as tables, by way of Arrow."""
+"""pandas, polars and pyarrow frames as tables. Every format's reader also ends here, in Arrow."""
 
 import datetime
 import json
@@ -28,6 +28,7 @@ CODED = b"value labels"
 
 
 def from_frame(frame: Any, dialect: Dialect = DEFAULT_DIALECT) -> Table:
+    """From a frame, a dict of columns, or one or more records."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(frame, pandas.Series):
         frame = frame.to_dict()
@@ -39,7 +40,8 @@ def from_frame(frame: Any, dialect: Dialect = DEFAULT_DIALECT) -> Table:
         keys = dict.fromkeys(key for row in frame for key in row)
         frame = {key: [row.get(key) for row in frame] for key in keys}
     if isinstance(frame, Mapping):
-        if len(lengths := {len(each) if is_many(each) else -1 for each in frame.values()}) > 1:
+        lengths = {len(each) if is_many(each) else -1 for each in frame.values()}
+        if len(lengths) > 1:
             raise OddsmithError("The data are not a table. Give named columns of the same length.")
         return _from_columns(frame, max(lengths, default=0), dialect, None)
     try:
@@ -58,6 +60,7 @@ def from_arrow(
     value_labels: Mapping[str, ValueLabels] | None = None,
     **about: Any,
 ) -> Table:
+    """From an Arrow table, which is all text unless it is `typed`. `about` sets other fields."""
     # Arrow's dictionaries are in order of appearance, unless pandas declared them.
     metadata = table.schema.pandas_metadata or {}
     declared = {c["name"] for c in metadata.get("columns", ()) if c["pandas_type"] == "categorical"}
@@ -68,7 +71,8 @@ def from_arrow(
     if not typed:
         return text_table(table, dialect, evident_decimal(table), **about)
     names = table.column_names
-    about["value_labels"] = known = {n: own for n, own in (value_labels or {}).items() if own}
+    known = {name: own for name, own in (value_labels or {}).items() if own}
+    about["value_labels"] = known
 
     def convert(place: int) -> Column:
         name = names[place]
@@ -94,13 +98,14 @@ def from_arrays(columns: Mapping[str, Any], dialect: Dialect, **about: Any) -> T
 
 
 def declared_category(places: Any, levels: Sequence[str | None], ordered: bool = False) -> Any:
-    """For `from_arrays`. An empty level is missing, as it is in a CSV."""
+    """An Arrow array for `from_arrays`. An empty level is missing, as it is in a CSV."""
     distinct = pa.array([level or None for level in levels], pa.string()).dictionary_encode()
     codes = distinct.indices.take(places)
     return pa.DictionaryArray.from_arrays(codes, distinct.dictionary, ordered=ordered)
 
 
 def text_table(cells: Any, dialect: Dialect, decimal: DecimalMark | None, **about: Any) -> Table:
+    """From an Arrow table of text, whose numbers have this decimal mark if it is known."""
     names = cells.column_names
 
     def convert(place: int) -> Column:
@@ -110,6 +115,7 @@ def text_table(cells: Any, dialect: Dialect, decimal: DecimalMark | None, **abou
 
 
 def cell_text(cell: Any) -> str | None:
+    """A cell of a workbook or of JSON as a CSV would have it, or `None` if it is empty."""
     if isinstance(cell, float):
         return str(plain_number(cell))
     if isinstance(cell, datetime.timedelta):
@@ -127,6 +133,7 @@ def _from_columns(frame: Any, rows: int, dialect: Dialect, index: Any) -> Table:
 
 
 def _from_values(name: str, values: Any, dialect: Dialect) -> Column:
+    """From a pandas column, an array or a list."""
     if (kind := getattr(values, "dtype", None)) is None:
         values = list(values)
     elif hasattr(values, "iloc") and isinstance(kind, np.dtype) and kind.kind in "biuf":
@@ -148,6 +155,7 @@ def _from_values(name: str, values: Any, dialect: Dialect) -> Column:
 
 
 def _column(name: str, values: Any, dialect: Dialect, declared: bool) -> Column:
+    """From an Arrow array. Dates and durations become days."""
     kind = values.type
     if types.is_dictionary(kind):
         return CategoryColumn(name, None, _categories(values, declared), kind.ordered, declared)
@@ -180,7 +188,9 @@ def _levels(index: Any) -> list[Label]:
 
 
 def _categories(values: Any, declared: bool) -> Labels:
-    # Parts have their own dictionaries. The union may need wider codes, and is sorted if they are.
+    """The labels of an Arrow dictionary array, sorted unless their order was declared."""
+    # Each chunk has its own dictionary, and their union may need wider codes. It is sorted if each
+    # of them is.
     kind, own = values.type, (_levels(part.dictionary.to_pandas()) for part in values.chunks)
     encoded = values.cast(pa.dictionary(pa.int32(), kind.value_type)).combine_chunks()
     levels = _levels(encoded.dictionary.to_pandas())

@@ -11,7 +11,7 @@ from oddsmith.io.table import Table, require_room
 
 
 def read_json(text: bytes, source: object, dialect: Dialect) -> Table:
-    """One object to a line, or one list of objects."""
+    """From one object on each line, or from one list of objects."""
     listed, records = text.lstrip().startswith(b"["), []
     for number, line in enumerate([text] if listed else text.splitlines(), start=1):
         try:

@@ -19,7 +19,10 @@ _FEATURE = re.compile(r"x(0|[1-9]\d{0,8})")
 
 
 class LibsvmTable(Table):
-    """Index 7 is the column x7, which is zero if it never occurs. Any other name is the label."""
+    """Index 7 is the column x7, which is all zeros if it never occurs.
+
+    Any other name means the label, so a model's target is found whatever it is called.
+    """
 
     def has(self, name: str) -> bool:
         return name == LABEL or _FEATURE.fullmatch(name) is not None

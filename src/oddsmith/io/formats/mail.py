@@ -26,7 +26,7 @@ MAIL_START = rb"(?:\xef\xbb\xbf)?(?:%s|(?=%s(?:%s|\r?\n))(?:%s)*?%s)" % (
     _FIELD,
     _KNOWN,
 )
-"""An mbox's first line; or headers, of which one is a message's own."""
+"""The first line of an mbox; or else headers, at least one of which only a message would have."""
 _NEXT_MESSAGE = re.compile(rb"(?<=\n)(?=%s)" % _ENVELOPE)
 _MBOX_ENDINGS = ".mbox", ".mbx"
 # The folders of a Maildir that hold its messages.
@@ -35,7 +35,7 @@ _LOOKED_AT, _FIRST_BYTES = 12, 2**15
 
 
 def are_mail(paths: Sequence[Path]) -> bool:
-    """By a sample of them, as mail programs keep other files beside the messages."""
+    """Whether a third of a sample are mail, as mail programs keep other files beside messages."""
     sample = paths[:: (len(paths) // _LOOKED_AT) | 1]
     return 3 * sum(map(_is_mail, sample)) >= len(sample) > 0
 
@@ -105,6 +105,7 @@ def split_mbox(content: bytes) -> list[bytes]:
 def mail_table(
     messages: Iterable[tuple[str | None, str, bytes]], dialect: Dialect, notes: Sequence[Note] = ()
 ) -> Table:
+    """From each message's folder, its file and its bytes."""
     from oddsmith.io.formats.mail_message import TEXTS, record_of
 
     def printable(name: str | None) -> str | None:
@@ -120,7 +121,8 @@ def mail_table(
         pa.schema(kinds | dict.fromkeys([*TEXTS, "message_id"], pa.large_string())),
     )
     table = from_arrow(cells, dialect, typed=True, notes=tuple(notes))
-    # Even a domain is hashed, as a category's levels would be saved in the model.
+    # Even the sender's domain is hashed as text, since a category's levels would be saved in the
+    # model.
     return replace(
         table,
         defaults={"time": ("date",), "text": TEXTS, "exclude": ("file", "date", "message_id")},
@@ -128,4 +130,5 @@ def mail_table(
 
 
 def read_mail(content: bytes, source: Any, dialect: Dialect) -> Table:
+    """From the content of one file: a message or an mbox."""
     return mail_table(((None, str(source), each) for each in split_mbox(content)), dialect)

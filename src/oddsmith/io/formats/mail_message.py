@@ -1,4 +1,4 @@
-"""One message as a record of what its sender wrote. Any bytes at all give one."""
+"""One message as a record of what its sender wrote. No message is too malformed to give one."""
 
 import email
 import html
@@ -11,9 +11,10 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 TEXTS = "subject", "body", "sender_domain"
-"""The predictors. No header that was added on the way is among them."""
+"""The predictors. They include no header that a server or a filter added on the way."""
 
-# Each of these ends at the end of the text if nowhere else, so that none takes more than one scan.
+# Each of these patterns also matches up to the end of the text, so that an unclosed tag cannot make
+# the search quadratic.
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1\s*>|\Z)", re.I | re.S)
 _BREAK = re.compile(
     r"</?(?:p|br|div|t[dhr]|table|h[1-6r]|li|[uod]l|d[dt]|blockquote|pre|title|option|center|body|img)\b[^>]*>?",
@@ -33,11 +34,12 @@ _WIDER = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "shift_
 
 
 def head_of(content: bytes) -> bytes:
-    """All before the first blank line."""
+    """The headers: all that comes before the first blank line."""
     return content[: blank.start()] if (blank := _BLANK_LINE.search(content)) else content
 
 
 def record_of(content: bytes) -> dict[str, Any]:
+    """The message's date, its `TEXTS` and its ID."""
     content = content.removeprefix(b"\xef\xbb\xbf")
     head = head_of(content)
     # The standard library would take an old-fashioned "Name : value" for the start of the body.
@@ -45,14 +47,15 @@ def record_of(content: bytes) -> dict[str, Any]:
     try:
         message = email.message_from_bytes(content)
         parts = list(map(_text_of, message.walk()))
-    except Exception:  # Such as parts nested too deep. The rest of it may still tell.
+    except Exception:
+        # For example, its parts are nested too deep. Its raw text is still worth scoring.
         message, parts = Message(), [_decoded(content, None)]
     headers = {name.lower(): value for name, value in reversed(list(message.raw_items()))}
     body = "\n".join(filter(None, parts))
     domains = _DOMAIN.findall(_header(headers.get("from", "")))
+    received_at = headers.get("received", "").rpartition(";")[2]
     return {
-        "date": _date(headers.get("date", ""))
-        or _date(headers.get("received", "").rpartition(";")[2]),
+        "date": _date(headers.get("date", "")) or _date(received_at),
         "subject": _VERDICT.sub("", " ".join(_header(headers.get("subject", "")).split())),
         "body": re.sub(r"(?m)^>(>*From )", r"\1", body.replace("\r\n", "\n")).strip(),
         "sender_domain": domains[-1].lower() if domains else "",
@@ -61,7 +64,7 @@ def record_of(content: bytes) -> dict[str, Any]:
 
 
 def _text_of(part: Message) -> str:
-    """What a reader sees of it."""
+    """The text that a reader would see of one part of a message."""
     kind = part.get_content_type()
     # A multipart whose boundary never comes is shown as it is.
     if part.is_multipart() or not kind.startswith(("text/", "multipart/")):
@@ -84,7 +87,8 @@ def _decoded(content: bytes, charset: str | None) -> str:
 
 def _header(value: str) -> str:
     text = _decoded(value.encode("ascii", "surrogateescape"), None)[:10_000]
-    with suppress(Exception):  # An encoded word that is not sound stays as it is.
+    with suppress(Exception):
+        # An encoded word that is malformed stays as it is.
         return "".join(
             each if isinstance(each, str) else _decoded(each, charset or "raw-unicode-escape")
             for each, charset in decode_header(text)

@@ -22,7 +22,7 @@ _VECTORS = "factor", "Date", "POSIXct", "POSIXlt", "integer64", "haven_labelled"
 
 @dataclass(frozen=True)
 class _Object:
-    """A value of one of R's classes, left as it is until it proves to be wanted."""
+    """A value of one of R's classes, which is converted only if it is in the chosen data frame."""
 
     r_class: str
     value: Any
@@ -51,6 +51,7 @@ def read_r(content: bytes, source: object, dialect: Dialect) -> Table:
 
 
 def _parsed(content: bytes, source: object, encoding: str | None) -> Any:
+    """The file's objects, as the rdata library reads them."""
     try:
         from rdata import conversion, parser
     except ImportError:
@@ -88,7 +89,7 @@ def _parsed(content: bytes, source: object, encoding: str | None) -> Any:
 
 
 def _frames(found: Any) -> dict[str, _Object]:
-    """Of an .rda, or of an .rds that holds one or a named list of them."""
+    """The data frames by name: of an .rda, or of an .rds that holds one or a named list of them."""
     named = found if isinstance(found, dict) else {"": found}
     return {
         str(name): each
@@ -98,6 +99,7 @@ def _frames(found: Any) -> dict[str, _Object]:
 
 
 def _chosen(frames: dict[str, _Object], source: object, name: str | None) -> _Object:
+    """The data frame that the user named, or the only one."""
     if not frames:
         raise OddsmithError(f"{source} holds no data frame. Save one, made by as.data.frame.")
     if name is None or "" in frames:
@@ -112,12 +114,14 @@ def _chosen(frames: dict[str, _Object], source: object, name: str | None) -> _Ob
 
 
 def _array(vector: _Object, rows: int) -> Any:
+    """One of R's vectors as an Arrow array."""
     values, attributes = vector.value, vector.attributes
     if not hasattr(values, "dtype") or values.size != rows or values.dtype.kind == "c":
         # A list or a matrix is an error only if its column is used.
         return pa.nulls(rows, pa.list_(pa.null()))
     gaps, values = np.ma.getmaskarray(values).ravel(), np.asarray(values).ravel()
-    if vector.r_class == "integer64":  # bit64 keeps them in the bits of doubles.
+    if vector.r_class == "integer64":
+        # R's bit64 package keeps its integers in the bits of doubles.
         values = values.view(np.int64)
         gaps = values == np.iinfo(np.int64).min
     elif values.dtype.kind == "f":
@@ -140,7 +144,7 @@ def _array(vector: _Object, rows: int) -> Any:
 
 
 def _value_labels(vector: _Object) -> ValueLabels:
-    """haven keeps them as a vector of codes that has the labels for its names.
+    """R's haven package keeps value labels as a vector of codes, with the labels as its names.
 
     rdata drops the names of a vector of text, so codes that are text stay as they are.
     """

@@ -99,7 +99,10 @@ def format_of(content: bytes, dialect: Dialect) -> Format:
 
 @contextmanager
 def reading_as(form: str, source: object) -> Iterator[None]:
-    """Each library has its own errors for a damaged file, and few of them are documented."""
+    """Turn any error of a library into one that names the file and its format.
+
+    Each library has its own errors for a damaged file, and few of them are documented.
+    """
     try:
         yield
     except OddsmithError:
@@ -111,6 +114,7 @@ def reading_as(form: str, source: object) -> Iterator[None]:
 
 
 def as_utf8(content: bytes, source: object, encoding: str | None) -> bytes:
+    """Text in the named encoding, or else in UTF-8, UTF-16 or Windows-1252, converted to UTF-8."""
     if encoding or not content.isascii():
         tried = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
         found = charset_normalizer.from_bytes(content, cp_isolation=tried, threshold=1000, steps=1)

@@ -20,7 +20,7 @@ _WIDEST_RANGE = 20
 
 
 def _read_table(form: str, content: bytes, source: object, dialect: Dialect) -> Table:
-    """User-missing values are missing."""
+    """Values that the file declares to be user-missing are read as gaps."""
     path, reader = Path(str(source)), _READERS[form]
     asked = {"metadataonly": True, **({"user_missing": True} if form == "SPSS" else {})}
     header = _read(reader, BytesIO(content), encoding=dialect.encoding, **asked)[1]
@@ -55,7 +55,10 @@ read_sas_transport = partial(_read_table, "SAS transport")
 
 
 def _user_missing(labels: dict[Any, str], ranges: Any, are_text: bool) -> list[Label]:
-    """SPSS declares ranges of codes. In Stata and SAS they are letters among numbers, as `.a`."""
+    """The codes, and their labels, that a column declares to be missing.
+
+    SPSS declares ranges of codes. In Stata and SAS they are letters among numbers, such as `.a`.
+    """
     spans = [(each["lo"], each["hi"]) for each in ranges]
     codes = [low for low, high in spans if low == high]
     for low, high in spans:
@@ -72,7 +75,7 @@ def _user_missing(labels: dict[Any, str], ranges: Any, are_text: bool) -> list[L
 
 
 def _read(reader: str, file: Any, **options: Any) -> Any:
-    """In another process, because a damaged file can crash ReadStat."""
+    """Call pyreadstat in another process, because a damaged file can crash it."""
     import pyreadstat
     from joblib import Parallel, delayed
 

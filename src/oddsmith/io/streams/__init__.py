@@ -1,1 +1,1 @@
-"""Where rows are: in memory, in files or on a cluster. All are used through one protocol."""
+"""Tables that are read a part at a time, from files or from a cluster. Start at `sources.py`."""

@@ -1,4 +1,4 @@
-"""Parts that Dask holds. Rows stay on its workers, and a lost part is made again."""
+"""`Data` whose parts Dask holds. Rows stay on its workers, and a lost part is computed again."""
 
 import copy
 import tempfile
@@ -34,7 +34,10 @@ _FAN_IN = 16
 
 
 class ClusterConnection:
-    """To the scheduler at an address while any data need it, or else the current client, if any."""
+    """A client of the scheduler at an address, which stays open while any data refer to it.
+
+    Without an address, it is the current Dask client if there is one.
+    """
 
     def __init__(self, address: str | None = None) -> None:
         try:
@@ -51,6 +54,8 @@ class ClusterConnection:
 
 @dataclass(frozen=True, eq=False)
 class _Task:
+    """A function for Dask to run, under this package's limits on threads."""
+
     function: Callable[..., Any]
 
     def __call__(self, *arguments: Any) -> Any:
@@ -65,10 +70,11 @@ class _Task:
 @dataclass(frozen=True)
 class OnCluster(Data[Part]):
     pieces: Any
-    """A Dask bag."""
+    """A Dask bag with a `Piece` in each partition."""
     connection: ClusterConnection
     threads: int
     steps: tuple[Callable[[Any], Any], ...] = ()
+    """The functions that `map` has been given, which each pass applies."""
     is_numbered: bool = False
 
     @classmethod
@@ -82,7 +88,7 @@ class OnCluster(Data[Part]):
     def of_blocks(
         cls, blocks: Sequence[Sequence[Any]], address: str | None, threads: int
     ) -> "OnCluster[tuple[Any, ...]]":
-        """Each part is its name and number, and then its block of each collection."""
+        """From `paired_blocks`. Each part is a tuple: a name, a number, and then its blocks."""
 
         def piece(number: int, *own: Any) -> list[Piece]:
             name = f"partition {number}"
@@ -102,7 +108,7 @@ class OnCluster(Data[Part]):
             return merged(merge, (each for piece in pieces for each in piece.then(*steps).parts()))
 
         def of_summaries(summaries: Iterable[Any]) -> Any:
-            # Some merge in place, and Dask may need a task's result again.
+            # Some summaries merge in place, and Dask may need a task's result again.
             present = [each for each in summaries if each is not None]
             return merged(merge, [*copy.deepcopy(present[:1]), *present[1:]])
 
@@ -117,16 +123,20 @@ class OnCluster(Data[Part]):
             ) from None
 
     def kept(self) -> Data[Part]:
-        """By the workers or, without any, on this machine's disk.
+        """Stored by the workers or, if there are none, on this machine's disk.
 
-        Either way they are computed once, as a shuffle need not give its rows in one order twice.
+        Either way the parts are computed only once, as a shuffle may give its rows in another order
+        each time.
         """
         steps, client = self.steps, self.connection.client
         spill = None if client else Spill()
 
         def kept(pieces: Iterable[Piece]) -> list[Piece]:
-            changed = (piece.then(*steps) for piece in pieces)
-            return [own for p in changed for own in (p.kept(spill.put) if spill else _held(p))]
+            stored = []
+            for piece in pieces:
+                changed = piece.then(*steps)
+                stored += changed.kept(spill.put) if spill else _held(changed)
+            return stored
 
         pieces = self.pieces.map_partitions(_Task(kept))
         if client:
@@ -141,6 +151,7 @@ class OnCluster(Data[Part]):
 
 
 def _held(piece: Piece) -> list[Piece]:
+    """The piece's parts as arrays in a worker's memory, with their size for Dask to see."""
     sizes: list[int] = []
 
     def put(arrays: list[Any]) -> Callable[[], list[Any]]:
@@ -156,10 +167,10 @@ def _delayed(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def paired_blocks(X: Any, beside: dict[str, Any]) -> list[tuple[Any, ...]]:
-    """For each block of rows of X, it and the same rows of each vector, all delayed.
+    """For each block of rows of X, that block and the same rows of each vector, all delayed.
 
-    Frames are not optimised: apart, X and y of one frame would each be given a merge of its own,
-    with its own order of rows, or be read in different partitions.
+    The graphs are not optimised. Optimised apart, X and y of one frame would each get a merge of
+    its own, with its own order of rows, or be read in different partitions.
     """
     vectors = {
         name: _split_like(X, name, each) for name, each in beside.items() if each is not None
@@ -182,6 +193,7 @@ def _blocks(values: Any, optimized: bool) -> list[Any]:
 
 
 def _split_like(X: Any, name: str, values: Any) -> Any:
+    """A vector as a Dask collection with the same blocks of rows as X, where those are known."""
     values = values if is_dask(values) else dask.array.from_array(np.asarray(values))
     if not hasattr(values, "chunks") or np.isnan(values.shape[0]):
         return values

@@ -29,27 +29,28 @@ from oddsmith.io.streams.parts import Piece
 from oddsmith.io.table import PartLocation, Table, name_key
 from oddsmith.util.caching import cached_property
 
-# How many times its own size a thing takes in memory while it is fitted.
+# What data take in memory during a fit: text and compressed text as multiples of their size on
+# disk, and a cell of Parquet in bytes.
 _TEXT_GROWTH, _PACKED_GROWTH, _BYTES_FOR_A_CELL = 4, 20, 24
 _ROWS_IN_A_PIECE, _PROBED_ROWS, _PROBED_GROUPS = 2**19, 1024, 4
 _HEAD_BYTES = 2**17
-# In a stream, a quote is stray if it is still open after so many lines and began no field, or
-# after so many bytes.
+# In a stream, an open quote is taken to be stray after this many lines if it did not begin a field,
+# and in any case after this many bytes.
 _MOST_LINES, _LONGEST_FIELD = 5000, 2**28
 
 UsedColumns = Collection[str] | None
-"""The `name_key` of each column that is used, if not all are."""
+"""The `name_key` of each column that is used, or `None` if all are."""
 
 
 @dataclass(frozen=True)
 class LazyColumns:
-    """As much of an Arrow table as a `Table` needs."""
+    """A batch that acts like an Arrow table, but reads a column only when it is asked for."""
 
     column_names: Sequence[str]
     rows: int
     read: Callable[[int], Any]
     schema: Any
-    """For its metadata."""
+    """The file's Arrow schema, for its metadata."""
 
     def __len__(self) -> int:
         return self.rows
@@ -59,7 +60,7 @@ class LazyColumns:
 
 
 class ParquetCursors:
-    """Reads each column of some row groups of Parquet at its own pace."""
+    """Reads some row groups of Parquet, with a separate position in each column."""
 
     def __init__(self, file: Any, groups: Sequence[int], rows: int) -> None:
         self._file, self._groups, self._rows = file, list(groups), rows
@@ -68,33 +69,41 @@ class ParquetCursors:
         """By column: the batches to come, and the first row and the chunks of what is at hand."""
 
     def read(self, name: str, start: int, rows: int) -> Any:
-        """Going back means starting again. Arrow may end a batch early, as at a new dictionary."""
+        """Some rows of one column. Asking for earlier rows than before starts that column again.
+
+        Arrow may end a batch early, as at a new dictionary, so it may take several to fill the
+        request.
+        """
         with self._lock:
             if name not in self._open or start < self._open[name][1]:
                 batches = self._file.iter_batches(self._rows, self._groups, [name], False)
                 self._open[name] = batches, 0, []
             batches, first, chunks = self._open.pop(name)
-            while (end := first + sum(map(len, chunks))) < start + rows:
+            end = first + sum(map(len, chunks))
+            while end < start + rows:
                 if end <= start:
                     first, chunks = end, []
                 batch = next(batches)
                 chunks.append(batch.column(batch.schema.names.index(name)))
+                end += len(chunks[-1])
             self._open[name] = batches, first, chunks
             return pa.chunked_array(chunks).slice(start - first, rows)
 
 
 @dataclass(frozen=True)
 class StreamedFile:
-    """It can be sent to another machine."""
+    """A CSV or Parquet file. It holds nothing open, so it can be sent to another machine."""
 
     path: Path
     keys: dict[str, Any]
+    """The columns that its folders give it."""
     status: os.stat_result
+    """As it was when first seen, so that a change during the fit can be refused."""
     dialect: Dialect
 
     @cached_property
     def shape(self) -> Any:
-        """The metadata, if it is Parquet."""
+        """Parquet's metadata, or `None` for any other file."""
         with reading_as("Parquet", self.path), self.path.open("rb") as file:
             return open_parquet(file, self.path).metadata if file.read(4) == b"PAR1" else None
 
@@ -103,7 +112,7 @@ class StreamedFile:
             return bool(self.shape) or format_of(file.read(2**17), self.dialect) is CSV
 
     def bytes_in_memory(self, used: UsedColumns) -> float:
-        """About what a fit would need."""
+        """About how much memory a fit would need if it read the file whole."""
         if not self.shape:
             with reading_as("zip", self.path):
                 length = stated_size(self.path)
@@ -117,12 +126,13 @@ class StreamedFile:
         return self.shape.num_rows * (_BYTES_FOR_A_CELL * len(names) + _TEXT_GROWTH * text)
 
     def read(self, used: UsedColumns) -> Table:
+        """These columns of a Parquet file, all at once."""
         with reading_as("Parquet", self.path):
             cells = open_parquet(self.path, self.path).read(self._columns(used))
             return from_arrow(cells, self.dialect, typed=True)
 
     def shares(self, used: UsedColumns, size: int, splits: bool) -> Iterator[tuple[Any, int]]:
-        """What one thread reads: a function that gives its batches, and its first row."""
+        """The file in shares for one thread each: a function that gives batches, and its first row."""
         if not self.shape:
             for span, row in self._spans(size) if splits else [(None, 0)]:
                 yield partial(self.blocks, size, span, row), row
@@ -136,7 +146,7 @@ class StreamedFile:
     def _row_groups(
         self, groups: Sequence[int], used: UsedColumns, size: int
     ) -> Iterator[LazyColumns]:
-        """At least one batch."""
+        """Batches of about `size` bytes. There is at least one, even of an empty file."""
         with self._reading("Parquet"):
             file = open_parquet(self.path, self.path, metadata=self.shape)
             schema, names = file.schema_arrow, self._columns(used)
@@ -178,7 +188,7 @@ class StreamedFile:
                 row, is_first = row + len(cells), False
 
     def _spans(self, size: int) -> list[tuple[tuple[int, int] | None, int]]:
-        """Where each block starts and how long it is, with the lines of data before it."""
+        """The start and the length of each block in bytes, with the number of data lines before it."""
         head = self.layout.head
         with self._reading("CSV"), open_unpacked(self.path) as file:
             if stated_size(self.path) is not None or self._encoding(file) != "utf_8":
@@ -209,7 +219,10 @@ class StreamedFile:
         return [name for name in names if used is None or name_key(name) in used] or names[:1]
 
     def _text_in_a_row(self, group: int, columns: Sequence[str]) -> float:
-        """In bytes. What is stored says little where a dictionary holds each text once."""
+        """About how many bytes of text a row of this row group has.
+
+        The stored size says little where a dictionary holds each text once, so some rows are read.
+        """
         shape, names = self.shape.row_group(group), set(columns)
         stored = {
             each.path_in_schema: each.total_uncompressed_size / max(shape.num_rows, 1)
@@ -233,7 +246,10 @@ class StreamedFile:
 
     @contextmanager
     def _text(self, span: tuple[int, int] | None = None) -> Iterator[Any]:
-        """In an encoding such as UTF-8 or Windows-1252, whose lines can be cut at a byte."""
+        """The file as UTF-8.
+
+        A `span` is opened as it is, as only UTF-8 and its kin are cut in spans.
+        """
         with self._reading("CSV"), open_unpacked(self.path) as file:
             if span:
                 file.seek(span[0])
@@ -256,12 +272,16 @@ class StreamedFile:
 
 
 def _blocks_of(file: Any, size: int, source: object) -> Iterator[bytes]:
-    """Of whole lines. In strict CSV, a line ends its record if the quotes so far are even."""
+    """Blocks of whole records, of about `size` bytes.
+
+    In strict CSV, a line ends its record if the number of quotes so far is even.
+    """
     while block := bytearray(file.read(size)):
         quotes = block.count(b'"')
         for number, line in enumerate(read_lines(file, source)):
             block += line
-            if (quotes := quotes + line.count(b'"')) % 2 == 0 or len(block) > size + _LONGEST_FIELD:
+            quotes += line.count(b'"')
+            if quotes % 2 == 0 or len(block) > size + _LONGEST_FIELD:
                 break
             if number % _MOST_LINES == _MOST_LINES - 1:
                 before = block.replace(b'""', b"").rpartition(b'"')[0]
@@ -275,7 +295,7 @@ class Batches:
     """Makes a table of each batch of some files, as if cut from all their rows in memory."""
 
     header: Table
-    """It has no rows."""
+    """The columns, with no rows."""
     decimal: DecimalMark | None
 
     @classmethod
@@ -291,7 +311,7 @@ class Batches:
             require_same_columns(each.header().names, names, each.path)
         if not texts:
             return cls(header, None)
-        # A semicolon in any file puts the points of every file in doubt.
+        # With semicolons in any file, 1.234 may be in the thousands in all of them.
         marks = [each.layout.delimiter for each in texts]
         dialect = replace(first.dialect, delimiter=";" if ";" in marks else marks[0])
         cells = pa.table([pa.array([], pa.string())] * len(names), names)
@@ -301,7 +321,9 @@ class Batches:
     def pieces(
         self, files: Sequence[StreamedFile], used: UsedColumns, size: int, splits: bool
     ) -> list[Piece]:
-        """If it `splits`, a text file is read through now, to be cut into many.
+        """The files as pieces.
+
+        If it `splits` text files, each is read through now to find the cuts.
 
         Parquet says how many rows it has, so the parts of such files are numbered at once.
         """
@@ -332,17 +354,19 @@ class Batches:
 
 
 def _as_named(cells: Any, names: Sequence[str], file: StreamedFile, typed: bool) -> LazyColumns:
-    """These columns alone, as the first file spells them. Only one with no name may be absent."""
+    """Only these columns, named as in the first file. Only one with no name may be absent."""
     own, keys = cells.column_names, {name_key(key): value for key, value in file.keys.items()}
     places: Sequence[int | None] = range(len(own))
     if own != names:
-        known = {name_key(n): at for at, n in enumerate(own)} | {n: at for at, n in enumerate(own)}
+        known = {name_key(name): at for at, name in enumerate(own)}
+        known |= {name: at for at, name in enumerate(own)}
         places = [known.get(name, known.get(name_key(name))) for name in names]
 
     @cache
     def read(place: int) -> Any:
         with reading_as("Parquet" if file.shape else "CSV", file.path):
-            if (at := places[place]) is None:  # Its folders may give it.
+            at = places[place]
+            if at is None:  # The file's folders may give this column.
                 values = pa.chunked_array([pa.repeat(keys.get(name_key(names[place])), len(cells))])
             else:
                 values = cells.column(at)
@@ -352,7 +376,7 @@ def _as_named(cells: Any, names: Sequence[str], file: StreamedFile, typed: bool)
 
 
 def _decimal_of(files: Sequence[StreamedFile]) -> DecimalMark | None:
-    """From as many rows as would show it in memory."""
+    """The files' decimal mark, judged from as many rows as it would be in memory."""
     found: list[Any] = []
     for file, batch in ((each, batch) for each in files for batch in each.blocks(2**14)):
         names = (found[0] if found else batch).column_names

@@ -1,4 +1,4 @@
-"""Rows that this process meets a part at a time."""
+"""`Data` whose parts this process reads one at a time, on several threads."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,21 +16,22 @@ Part = TypeVar("Part")
 Other = TypeVar("Other")
 Merge = Callable[[Any, Any], Any]
 
-# For each thread. No more are begun until these are done, so that few results wait in memory.
+# So many pieces for each thread are begun at once, so that few results wait in memory.
 _PIECES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
 class Piece:
-    """What one thread or worker reads: a file or some of it, or a partition."""
+    """What one thread or worker reads: a file or some of it, or a partition. It gives parts."""
 
     name: str
     read: Callable[[], Iterable[Any]]
     steps: tuple[Callable[[Any], Any], ...] = ()
+    """The functions that are applied to each part as it is read."""
     size: int = 0
 
     def __sizeof__(self) -> int:
-        """By this a Dask worker knows when to spill, and the scheduler not to move rows about."""
+        """From this a Dask worker knows when to spill, and the scheduler not to move rows about."""
         return self.size
 
     def then(self, *steps: Callable[[Any], Any]) -> "Piece":
@@ -40,13 +41,14 @@ class Piece:
         for part in self.read():
             with _naming(self.name):
                 for step in self.steps:
-                    if (part := step(part)) is None:
+                    part = step(part)
+                    if part is None:
                         break
             if part is not None:
                 yield part
 
     def kept(self, put: Put) -> list["Piece"]:
-        """A piece for each of its parts."""
+        """Store each of its parts, and give a piece that reads each one back."""
         return [Piece(self.name, each) for each in self.then(partial(_listed, put)).parts()]
 
 
@@ -65,7 +67,7 @@ def _naming(source: str) -> Iterator[None]:
 
 
 def merged(merge: Merge, summaries: Iterable[Any]) -> Any:
-    """In order. `None` stands for no rows."""
+    """Merge summaries in order. `None` stands for no rows, among them and in the result."""
     present = (each for each in summaries if each is not None)
     first = next(present, None)
     return first if first is None else reduce(merge, present, first)
@@ -99,7 +101,7 @@ class Parts(Data[Part]):
         return required(merged(merge, found))
 
     def kept(self) -> "Parts[Part]":
-        """On disk. What finds no room there is made again in each pass."""
+        """Stored on disk. A piece that finds no room there is computed again in each pass."""
         spill = Spill()
         with progress_bar("Reading", None, self.progress) as advance:
 

@@ -29,7 +29,10 @@ _SMALLEST_BATCH, _LARGEST_BATCH, _COPIES = 2**14, 2**24, 24
 
 @dataclass(frozen=True)
 class DataSource:
-    """Arrow and Dask are imported only for data that need them."""
+    """What a user gave as data, with the memory, threads and cluster that may be used on it.
+
+    Arrow and Dask are imported only for data that need them.
+    """
 
     data: Any
     dialect: Dialect = DEFAULT_DIALECT
@@ -57,7 +60,7 @@ class DataSource:
 
     @cached_property
     def header(self) -> Table:
-        """With the names of the columns. It has the rows too, if they are few."""
+        """A table with the names of the columns. If the data are small, it has all the rows too."""
         if self.is_small:
             return as_table(self.data, self.dialect)
         if self._files:
@@ -69,7 +72,7 @@ class DataSource:
         return as_table(self.data._meta, self.dialect)
 
     def tables(self, used: Iterable[str] | None = None) -> Data[Table]:
-        """With at least the columns that are `used`, of those that it has."""
+        """The rows, with at least those of the `used` columns that the data have."""
         header = self.header
         if self.is_small:
             return InMemory(header)
@@ -84,7 +87,8 @@ class DataSource:
             return InMemory(
                 read_files(files, self.dialect, lambda path, _: by_path[path].read(keys))
             )
-        # Two batches always fit. Their size does not depend on the threads, so nor does the fit.
+        # Two batches always fit. Their size does not depend on the number of threads, so that the
+        # fit does not either.
         size = int(min(max(self._budget / _COPIES / 2, _SMALLEST_BATCH), _LARGEST_BATCH))
         pieces = self._batches.pieces(self._files, keys, size, splits=bool(self.scheduler))
         threads = min(self._threads, max(int(self._budget / _COPIES / size), 2))
@@ -106,7 +110,11 @@ class DataSource:
         return blocks.map(partial(_partition, self.dialect))
 
     def _fits(self, keys: frozenset[str] | None) -> bool:
-        """Only of Parquet can some columns be read without the others."""
+        """Whether these columns are to be read into memory whole.
+
+        Only Parquet lets some columns be read without the others. Files that cannot be streamed are
+        read whole, unless the user set a limit.
+        """
         keys = keys if keys is None or all(file.shape for file in self._files) else None
         needed = sum(file.bytes_in_memory(keys) for file in self._files)
         if needed <= (self.memory or _ALWAYS_FITS) or needed <= self._budget:
@@ -115,7 +123,7 @@ class DataSource:
 
     @cached_property
     def _files(self) -> Sequence["StreamedFile"]:
-        """None, unless all can be measured and read twice."""
+        """The files to stream. It is empty unless all of them can be measured and read twice."""
         if not isinstance(self.data, str | os.PathLike | list | tuple):
             return ()
         from oddsmith.io.folders import files_of
@@ -161,9 +169,10 @@ def tables_of(
 
 
 def numbered(tables: Data[Table], lengths: Sequence[int] | None = None) -> Data[Table]:
-    """Made ready for many passes, with each row's position among them all, and no empty part.
+    """The parts made ready for many passes, with each row's position, and with none empty.
 
-    It takes a pass to measure the parts, unless each piece is one and their `lengths` are known.
+    It takes a pass to measure the parts, unless each piece is one part and their `lengths` are
+    given.
     """
     if isinstance(tables, InMemory):
         return tables

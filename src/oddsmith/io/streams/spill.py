@@ -1,4 +1,4 @@
-"""Parts that are put aside between passes, as plain arrays on disk or with a worker."""
+"""Storing parts between passes, as plain arrays on disk or in a worker's memory."""
 
 import io
 import mmap
@@ -26,18 +26,20 @@ from oddsmith.util.caching import cached_property
 _ALIGNMENT = 64
 
 Put = Callable[[list[Any]], Callable[[], list[Any]]]
-"""Takes arrays of bytes, and returns a function that gets them back."""
+"""Stores arrays of bytes, and returns a function that gets them back."""
 
 
 def packed(part: Any, put: Put) -> Callable[[], Any]:
-    """A function that makes the part again. A table's columns are fetched only if asked for."""
+    """Store a part, and return a function that makes it again.
+
+    Each column of a table is stored apart, and is fetched only if it is asked for.
+    """
     file, buffers = io.BytesIO(), list[Any]()
     packer = _Packer(file, 5, buffer_callback=buffers.append)
     packer.put, packer.aside = put, []
     packer.dump(part)
-    arrays = [
-        np.frombuffer(each, np.uint8) for each in (file.getvalue(), *(b.raw() for b in buffers))
-    ]
+    contents = [file.getvalue(), *(buffer.raw() for buffer in buffers)]
+    arrays = [np.frombuffer(each, np.uint8) for each in contents]
     return partial(_unpacked, put(arrays), packer.aside)
 
 
@@ -49,6 +51,8 @@ def _unpacked(get: Callable[[], list[Any]], aside: Sequence[Callable[[], Any]]) 
 
 
 class _Packer(pickle.Pickler):
+    """Pickles a part. Tables and shared levels are set aside, as functions that make them again."""
+
     put: Put
     aside: list[Callable[[], Any]]
 
@@ -69,11 +73,13 @@ class _Packer(pickle.Pickler):
         if isinstance(value, pa.ChunkedArray) and value.chunks:
             # A slice would take with it all that it was cut from.
             return pa.chunked_array, ([pa.concat_arrays(value.chunks)],)
-        if isinstance(value, Column):  # Without what it has worked out.
+        if isinstance(value, Column):
+            # A column is stored without the results that it has cached.
             values = value.values
             values = np.ascontiguousarray(values) if isinstance(values, np.ndarray) else values
             bare = replace(value, values=values)
-            if isinstance(value, TextColumn):  # But numerals are parsed, and labels hashed, once.
+            if isinstance(value, TextColumn):
+                # Except that numerals need be parsed, and labels hashed, only once.
                 vars(bare)["plain"] = value.plain
                 if value.plain is None and 2 * len(value.as_written.dictionary) < len(values):
                     vars(bare)["as_written"] = value.as_written
@@ -83,7 +89,8 @@ class _Packer(pickle.Pickler):
     def _column(self, table: Table, place: int) -> Callable[[], Column]:
         try:
             return packed(table.convert(place), self.put)
-        except OddsmithError as error:  # It is of no account unless the column is used.
+        except OddsmithError as error:
+            # The error matters only if the column is used, so it waits until then.
             return partial(_refuse, str(error))
 
 
@@ -114,6 +121,8 @@ def _refuse(message: str) -> NoReturn:
 
 
 class NoRoom(Exception):
+    """The temporary folder cannot hold any more."""
+
     pass
 
 
@@ -148,14 +157,15 @@ class Spill:
 
     @cached_property
     def _map(self) -> mmap.mmap:
-        """Nothing is fetched until all has been put."""
+        """Mapped on first use, which is safe as nothing is fetched until all has been stored."""
         return mmap.mmap(self._file.fileno(), 0)
 
     def _view(self, start: int, size: int) -> Any:
-        """Nothing is copied, and what is not looked at is not read."""
-        view = np.frombuffer(whole := self._map, np.uint8, size, start)
-        if size and hasattr(mmap, "MADV_DONTNEED"):  # Or all the file would count as resident.
+        """Nothing is copied, and the pages that are not looked at are never read."""
+        view = np.frombuffer(self._map, np.uint8, size, start)
+        if size and hasattr(mmap, "MADV_DONTNEED"):
+            # Release the pages with the view, or the whole file would count as resident memory.
             first = start - start % mmap.PAGESIZE
-            span = first, start + size - first
-            weakref.finalize(view, whole.madvise, mmap.MADV_DONTNEED, *span)
+            length = start + size - first
+            weakref.finalize(view, self._map.madvise, mmap.MADV_DONTNEED, first, length)
         return view

@@ -9,7 +9,7 @@ from oddsmith.linalg.arrays import Floats
 
 
 def added(one: Any, other: Any) -> Any:
-    """Lists and tuples add entry by entry, and anything else by its own `+`."""
+    """The sum of two summaries. Lists and tuples add entry by entry, and all else by its `+`."""
     if isinstance(one, list | tuple):
         return [added(*pair) for pair in zip(one, other, strict=True)]
     return one + other
@@ -19,17 +19,19 @@ def added(one: Any, other: Any) -> Any:
 class KeyedSums:
     """A row of totals for each key.
 
-    Parts wait in a pile until they are as long as what went before, and only then are joined with
-    it. So the work follows the number of keys, and not that times the number of parts.
+    Parts wait in a pile until together they are as long as the first entry, and only then are
+    merged with it. So the work grows with the number of keys, and not with that times the number of
+    parts.
     """
 
     pile: tuple[tuple[Any, Floats], ...]
     """The distinct keys and the totals of each part."""
     most: int | None = None
-    """Past so many keys, joining forgets those whose first total is least."""
+    """Past this many keys, merging forgets those whose first total is least."""
 
     @classmethod
     def distinct(cls, keys: Any, totals: Floats, most: int | None = None) -> "KeyedSums":
+        """From keys that do not repeat, and a row of totals for each."""
         return cls(((keys, totals),), most)
 
     @classmethod
