@@ -30,7 +30,7 @@ LARGEST = 1e300
 
 @dataclass(frozen=True)
 class ExportedColumn:
-    """A column, and what the model knows of how its cells are written."""
+    """A column as an export reads it: its name, and how training had its cells written."""
 
     column: str
     absent: tuple[Label, ...]
@@ -38,17 +38,17 @@ class ExportedColumn:
     dates: DateOrder | None = None
     notation: Notation = PLAIN_NOTATION
     characters: str = ""
-    """As a `Category` has them."""
+    """The `rare_characters` that a category's labels had in training."""
 
     @property
     def absent_numbers(self) -> list[float]:
         if self.dates:
-            return [day for each in self.absent if isfinite(day := iso_days(str(each)))]
+            return list(filter(isfinite, (iso_days(str(each)) for each in self.absent)))
         return [float(key) for key in map(label_key, self.absent) if not isinstance(key, str)]
 
 
 def iso_days(label: str) -> float:
-    """Since 1970, if this is how a column of dates gives a label, and otherwise NaN."""
+    """Days since 1970 for a label as a column of dates spells them, and NaN for any other."""
     with suppress(ValueError):
         if re.fullmatch(r"\d{4}-\d\d-\d\d(T[\d:]+)?", label):
             return float(np.datetime64(label, "s").astype(np.int64)) / 86400
@@ -56,16 +56,21 @@ def iso_days(label: str) -> float:
 
 
 class Algebra(Protocol):
-    """A value is a float or whatever the language makes. NaN is unknown, as is all made of it."""
+    """The operations that an export's language must have.
+
+    A value is a float, or whatever the language builds. NaN means unknown, and so does any value
+    that is computed from it.
+    """
 
     name: str
 
     def number(
         self, source: ExportedColumn, missing: Any, usual: Any, codes: Mapping[float, Any]
     ) -> Any:
-        """`missing` where the column has no value, and its entry where it has one of the `codes`.
+        """Read a column of numbers.
 
-        Elsewhere that value, or `usual` if that is not `None`.
+        The result is `missing` at a gap, and the entry of `codes` at a special code. Elsewhere it
+        is the number itself, or `usual` if that is not `None`.
         """
 
     def named(self, values: Sequence[Any]) -> Sequence[Any]:
@@ -79,12 +84,18 @@ class Algebra(Protocol):
     def by_level(
         self, source: ExportedColumn, values: dict[str, Any], missing: Any, other: Any
     ) -> Any:
-        """`other` is for a label that is surely none of the levels."""
+        """Read a column of labels, and look its label up in `values`.
+
+        The result is `missing` at a gap, and `other` for a label that is surely none of the levels.
+        """
 
     def by_range(
         self, value: Any, cuts: Sequence[float], values: Sequence[float], codes: dict[float, float]
     ) -> Any:
-        """A range holds its lower end. The value's own entry in `codes` comes first."""
+        """The entry of `values` for the range between `cuts` that holds the value.
+
+        A range includes its lower end. A value that is one of the `codes` gets that entry instead.
+        """
 
 
 class Exportable(Protocol):
@@ -107,7 +118,7 @@ class HasLevels(Protocol):
 
 
 class Walk:
-    """What terms export themselves with: an algebra, under the model's rules for gaps."""
+    """What terms export themselves through: an algebra, under the model's rules for gaps."""
 
     def __init__(
         self,
@@ -118,7 +129,9 @@ class Walk:
         new_levels: bool,
         with_groups: bool = False,
     ) -> None:
-        """Unless it `fills`, a missing value makes the result unknown; so with `new_levels`."""
+        """A gap makes the result unknown unless it `fills`, as does a new level unless
+        `new_levels`.
+        """
         self.algebra, self._schema, self._roles = algebra, schema, roles
         self._fills, self._new_levels = fills, new_levels
         self.with_groups = with_groups
@@ -135,7 +148,7 @@ class Walk:
         return self.algebra.total(parts)
 
     def expression(self, expression: Expression, unlabelled: float = 0.0) -> Any:
-        """A test of a missing label gives `unlabelled`."""
+        """A formula's arithmetic. A test of a label gives `unlabelled` where the label is missing."""
 
         def read(step: Variable | HasLabel) -> Any:
             if isinstance(step, Variable):
@@ -145,6 +158,7 @@ class Walk:
         return expression.fold(read, self.algebra.apply)
 
     def variable(self, variable: Variable) -> Any:
+        """A number with its gaps and special codes filled, by a guess if there is one."""
         fill = nan if variable.fill is None else float(variable.fill)
         fill = self.guesses.get((variable.column, None), fill)
         return self.number(variable, self.gap(fill), None, dict.fromkeys(variable.special, fill))
@@ -162,9 +176,11 @@ class Walk:
         return self.algebra.by_level(source, values, missing, other)
 
     def new(self, value: Any) -> Any:
+        """What a new level gives: this value if new levels are scored, and otherwise unknown."""
         return value if self._new_levels else nan
 
     def gap(self, value: Any) -> Any:
+        """What a gap gives: this value if gaps are filled, and otherwise unknown."""
         return value if self._fills else nan
 
 

@@ -1,7 +1,7 @@
-"""A model's effects, written so that no choice of reference level or unit changes them.
+"""A model's effects, in a form that no choice of reference level or unit changes.
 
-A number's is its slope over a typical change. A level's, or a cell's of an interaction, is its
-difference from the average row's, in the terms that hold its columns.
+A number's effect is its slope times a typical change in it. A level's effect, or that of a cell of
+an interaction, is its difference from the average row, over the terms that hold its columns.
 """
 
 from collections.abc import Callable, Iterator
@@ -28,16 +28,16 @@ from oddsmith.terms.term import Term
 
 @dataclass(frozen=True)
 class Contrasts:
-    """Those of one column of numbers, of the cells of some categories, or of both crossed."""
+    """The effects of one number, of the cells of some categories, or of both crossed."""
 
     number: str
     levels: list[str]
     rows: Floats
-    """One for each of the levels, over the coefficients, and for one unit of the number."""
+    """For each level, the weights on the coefficients that give its effect for one unit."""
     lacking: Mask
     """Which of the levels have no row of some class."""
     typical_change: Callable[[], float]
-    """In the number. It takes a sort, so it waits until it is needed."""
+    """Gives a typical change in the number. That takes a sort, so it is done only on request."""
 
     @property
     def names(self) -> list[str]:
@@ -46,21 +46,21 @@ class Contrasts:
 
 @dataclass(frozen=True)
 class _SplitTerm:
-    """A term as its categories, times its other factors."""
+    """A term as the product of its categories and its other factors."""
 
     categories: tuple[Category, ...]
     numbers: tuple[Term, ...]
     places: Indices
-    """Of its coefficients: a row for each column of the numbers' product."""
+    """The positions of its coefficients, with a row for each column of the numbers' product."""
 
     @classmethod
     def of(cls, term: Term, span: slice) -> "_SplitTerm":
         factors = term.factors
         order = sorted(
             range(len(factors)),
-            key=lambda at: (bool(categories_of(factors[at])), factors[at].label),
+            key=lambda at: (factors[at].has_levels, factors[at].label),
         )
-        numbers = tuple(factors[at] for at in order if not categories_of(factors[at]))
+        numbers = tuple(factors[at] for at in order if not factors[at].has_levels)
         categories = tuple(each for at in order for each in categories_of(factors[at]))
         widths = [each.width for each in factors]
         places = np.arange(span.start, span.stop).reshape(widths, order="F").transpose(order)
@@ -75,7 +75,7 @@ class _SplitTerm:
 def contrasts_of(
     schema: Schema, parts: Data[Observations], sample: Observations
 ) -> Iterator[Contrasts]:
-    """The response has a row for each class. Only categories need a pass."""
+    """The response must have a row for each class. Only categories need a pass over the rows."""
     by_numbers: dict[tuple[str, ...], list[_SplitTerm]] = {}
     for term, span in zip(schema.terms, schema.places, strict=True):
         if span.stop > span.start:
@@ -88,7 +88,7 @@ def contrasts_of(
 def _learn(
     alike: list[_SplitTerm], schema: Schema, sample: Observations
 ) -> Learner[list[Contrasts]]:
-    """Those of the terms that have the same numbers."""
+    """The contrasts of some terms that are all `alike` in the numbers that they hold."""
     crossing = [each for each in alike if each.categories]
     linked = [_linked(own, crossing) for own in crossing]
 
@@ -109,7 +109,8 @@ def _learn(
         entries = averages + [(each, np.ones(1)) for each in alike if not each.categories]
         found += _by_number(widest, [""], np.zeros(1, bool), entries, schema, sample)
     for own, others, (classes, products) in zip(crossing, linked, by_cell, strict=True):
-        present = np.flatnonzero(sizes := classes.sum(axis=1))
+        sizes = classes.sum(axis=1)
+        present = np.flatnonzero(sizes)
         names = crossed(own.categories).with_every_level().names
         differences = [
             (crossing[at], each.toarray()[present] / sizes[present, None] - averages[at][1])
@@ -128,7 +129,7 @@ def _by_number(
     schema: Schema,
     sample: Observations,
 ) -> list[Contrasts]:
-    """The same entries, on the coefficients of each column of the numbers' product in turn."""
+    """`Contrasts` for each column of the numbers' product, all with the same `entries`."""
     term: Any = own.numbers and crossed(own.numbers)
 
     found = []
@@ -143,26 +144,29 @@ def _by_number(
 
 
 def _linked(own: _SplitTerm, alike: list[_SplitTerm]) -> list[int]:
-    """The terms among which a change of reference moves this one's effect."""
+    """The terms among which a change of reference level would move this one's effect."""
     linked: set[str] = set()
     wider = own.category_labels
     while wider != linked:
         linked = wider
-        wider = linked.union(*(e.category_labels for e in alike if e.category_labels & linked))
+        touching = (each.category_labels for each in alike if each.category_labels & linked)
+        wider = linked.union(*touching)
     return [at for at, each in enumerate(alike) if each.category_labels & linked]
 
 
 def _typical_change(term: Any, place: int, sample: Observations) -> float:
-    """The median distance from the median, among the rows that are off it. For a flag it is 1."""
+    """The median distance from the median, among the rows that are not at it. For a flag it is 1."""
     if not term:
         return 1.0
     encoded, weights = term.encode(sample.reader), sample.each_weight
     is_dense = isinstance(encoded, DenseColumns)
     values = encoded.columns[place] if is_dense else encoded.sparse()[:, [place]].toarray()[:, 0]
-    if not (known := ~np.isnan(values)).any():
+    known = ~np.isnan(values)
+    if not known.any():
         return 1.0
     (middle,) = lower_quantiles(values[known], weights[known], [0.5])
-    if not (off := known & (values != middle)).any():
+    off = known & (values != middle)
+    if not off.any():
         return abs(float(middle))
     return float(lower_quantiles(np.abs(values[off] - middle), weights[off], [0.5])[0])
 

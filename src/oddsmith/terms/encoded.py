@@ -1,4 +1,4 @@
-"""A term's columns for some rows, in whichever form is smallest."""
+"""A term's columns of the design for some rows, in whichever of three forms is smallest."""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -13,7 +13,7 @@ class DenseColumns:
     columns: list[Floats]
 
     def effect(self, coefficients: Floats) -> Floats:
-        """`coefficients @ columns.T`, added up in one order whatever the rows."""
+        """`coefficients @ columns.T`, summed in a fixed order so that no row depends on the others."""
         total = coefficients[..., :1] * self.columns[0]
         for place, values in enumerate(self.columns[1:], start=1):
             total += coefficients[..., place, None] * values
@@ -27,13 +27,18 @@ class DenseColumns:
 
 @dataclass(frozen=True)
 class CodedColumns:
+    """The indicators of a category's levels, stored as one code for each row."""
+
     codes: Indices
-    """One past the last level stands for the training average, and two past for no level."""
+    """Each row's level. One past the last is the training average, and two past is no effect."""
     shares: tuple[float, ...]
+    """Each level's share of the training rows, which gives that average."""
     reference: bool
+    """Whether the first level has no column."""
 
     @property
     def has_average(self) -> bool:
+        """Whether any row has one of the two codes past the last level."""
         return bool(self.codes.max(initial=0) >= len(self.shares))
 
     def effect(self, coefficients: Floats) -> Floats:

@@ -1,9 +1,11 @@
-"""What a row's other predictors say of its gaps.
+"""Guessing a row's gaps from its other predictors. `learn/guesses.py` learns the coefficients.
 
-A median would leave in every other coefficient the confounding that the missing value stood for.
-A guess is arithmetic in two rounds, so that any export can do it. The first uses the columns that
-training always had. The second also uses how far the row's other known values lie from their own
-first guesses.
+Filling a gap with the median would leave, in every other coefficient, the confounding that the
+missing value stood for.
+
+A guess is two rounds of linear arithmetic, so that any export can make it. The first uses the
+columns that had no gaps in training. The second also uses how far the row's other known values lie
+from their own first guesses.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,20 +24,21 @@ from oddsmith.terms.term import export_terms
 from oddsmith.util.caching import cached_property
 
 PlainTerm = Numeric | Category
-"""With no indicator, and with a coefficient for every level."""
+"""A column as it is: with no indicator of gaps, and with a coefficient for every level."""
 
 
 class Fills(Tagged, tag="fills", frozen=True):
-    """Each of the last three has an entry for each of `keys`."""
+    """The regressions that guess the `targets`. The last three fields have an entry for each key."""
 
     predictors: tuple[PlainTerm, ...]
     targets: tuple[PlainTerm, ...]
     first: tuple[tuple[float, ...], ...]
-    """An intercept, and the predictors' coefficients."""
+    """For the first round, an intercept and the predictors' coefficients."""
     second: tuple[tuple[float, ...], ...]
-    """The same, and then those of the targets' distances from their first guesses."""
+    """The same for the second round, and then the coefficients of the targets' residuals."""
     ranges: tuple[tuple[float, float] | None, ...]
-    """A number's guess stays within its range. Shares are left free, so that they sum to one."""
+    """A number's guess stays within its range. A level's share has none, so that shares sum to 1.
+    """
 
     def __post_init__(self) -> None:
         size, width = len(self.keys), 1 + sum(len(term.names) for term in self.predictors)
@@ -45,6 +48,7 @@ class Fills(Tagged, tag="fills", frozen=True):
 
     @cached_property
     def keys(self) -> list[tuple[str, str | None]]:
+        """What is guessed: each number's column, and each category's column with each level."""
         return [(term.column, level) for term in self.targets for level in term.inputs()[0].levels]
 
     def guesses(self, reader: Reader) -> Guesses:
@@ -53,7 +57,8 @@ class Fills(Tagged, tag="fills", frozen=True):
         predicted = self._predictor(reader, rows)
         first, second = self._coefficients
         distances = np.ascontiguousarray((known.take(rows, axis=1) - predicted(first)).T)
-        distances[gaps := np.isnan(distances)] = 0.0
+        gaps = np.isnan(distances)
+        distances[gaps] = 0.0
         width = first.shape[1]
         for values, lacking, own, ends in zip(known, gaps.T, second, self.ranges, strict=True):
             some = np.flatnonzero(lacking)
@@ -80,10 +85,11 @@ class Fills(Tagged, tag="fills", frozen=True):
         }
 
     def _predictor(self, reader: Reader, rows: Indices) -> Callable[..., Floats]:
-        """From the intercept's and the predictors' coefficients, for some or all of these rows."""
+        """A function from the first round's coefficients to predictions for `some` of these rows."""
         columns, places, categories, place = [], [], [], 1
         for term in self.predictors:
-            own = slice(place, place := place + term.width)
+            own = slice(place, place + term.width)
+            place = own.stop
             categories += [(each, own, each.codes(reader)[0][rows]) for each in categories_of(term)]
             columns += [variable.values(reader)[rows] for variable in term.variables]
             places += [own.start] * len(term.variables)

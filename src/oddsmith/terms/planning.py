@@ -11,19 +11,22 @@ from oddsmith.terms.schema import Schema
 
 
 def interpret(text: str, table: Table, not_implied: Collection[str]) -> Formula:
-    """`.` stands for the table's columns but the target's, the offset's and those `not_implied`."""
+    """Read a formula against a table's columns.
+
+    `.` stands for all of them but the target's, the offset's and those that are `not_implied`.
+    """
     return Expansion(text, table, TERM_FUNCTIONS, not_implied).formula()
 
 
 def interpret_test(text: str, table: Table) -> Expression:
-    """A column's name, or a test as inside `I()`."""
+    """A column's name, or a test such as `age >= 18`, as an expression."""
     if table.has(text):
         return Expression.of(table.column(text).name)
     return Expression(text, interpret(f"({text}) ~ 1", table, ()).target.steps)
 
 
 def plan_of(schema: Schema) -> Plan:
-    """The settled plan that would learn this schema again, from other rows."""
+    """The typed plan that would learn this schema again, from other rows."""
     tried = *schema.terms, *schema.unused
     numbers = [each for term in tried for each in term.inputs() if each.kind == "number"]
     return Plan(

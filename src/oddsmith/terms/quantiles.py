@@ -6,15 +6,16 @@ from oddsmith.linalg.arrays import Floats, Indices
 
 # So many rows place a median within about a hundredth of a standard deviation.
 _ENOUGH_ROWS = 10_000
-# Up to this many comparisons of a long column cost less than a search, whose branches are guessed.
+# For a long column, comparing it with up to this many cuts costs less than a binary search, whose
+# branches the processor cannot predict.
 _MOST_COMPARISONS, _LONG = 64, 2000
 
 
 def typical_rows(rows: int, weights: Floats | None) -> tuple[Indices | slice, Floats | None]:
-    """All the rows and their weights; or of many, one from each equal share of the weight."""
+    """All the rows and their weights or, if they are many, one from each equal share of weight."""
     if rows <= _ENOUGH_ROWS:
         return slice(None), weights
-    # Weyl's sequence of squares says where in each, so that no cycle in the rows is favoured.
+    # A Weyl sequence says where in each share, so that no cycle in the rows is favoured.
     shares = np.arange(float(_ENOUGH_ROWS))
     marks = (shares + np.modf(shares**2 * 2**0.5)[0]) / _ENOUGH_ROWS
     if weights is None:
@@ -24,7 +25,7 @@ def typical_rows(rows: int, weights: Floats | None) -> tuple[Indices | slice, Fl
 
 
 def in_rising_order(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
-    """Along the last axis, with gaps last, and the weights that go with them."""
+    """Sorted along the last axis, with gaps last, and the weights that go with them."""
     if weights is None:
         return np.sort(values), None
     order = np.argsort(values)
@@ -51,7 +52,10 @@ def lower_quantiles(values: Floats, weights: Floats | None, shares: list[float])
 
 
 def value_counts(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """The distinct values in order, and how often each occurs. Light weights are scaled to rows."""
+    """The distinct values in order, and the weight of each.
+
+    Weights that average under 1 are scaled up to sum to the number of rows.
+    """
     if weights is None:
         distinct, counts = np.unique(values, return_counts=True)
         return distinct, counts.astype(np.float64)
@@ -60,7 +64,7 @@ def value_counts(values: Floats, weights: Floats | None) -> tuple[Floats, Floats
 
 
 def quantiles(distinct: Floats, counts: Floats, shares: Floats) -> Floats:
-    """Interpolated between neighbouring rows, as R and NumPy do by default."""
+    """From `value_counts`. They are interpolated between rows, as R and NumPy do by default."""
     running = np.cumsum(counts)
     position = shares * (running[-1] - 1)
     below = np.floor(position + 1e-9)
@@ -72,9 +76,10 @@ def quantiles(distinct: Floats, counts: Floats, shares: Floats) -> Floats:
 
 
 def equal_parts(ordered: Floats, weights: Floats | None, parts: int) -> Indices:
-    """Where to cut each line of values `in_rising_order` into about so many parts, none empty.
+    """Where to cut each row of `ordered` into about so many parts of equal weight, none empty.
 
-    The places count through all the lines, and each is the first of its part. Gaps are in no part.
+    Each row is one column's values, as `in_rising_order` gives them. The result is the position of
+    the first value of each part after the first, in the flattened array. Gaps are in no part.
     """
     flat, length = ordered.ravel(), ordered.shape[1]
     is_new = np.ones(len(flat) + 1, dtype=bool)
@@ -97,12 +102,12 @@ def equal_parts(ordered: Floats, weights: Floats | None, parts: int) -> Indices:
 
 
 def first_gaps(ordered: Floats) -> Indices:
-    """Where each line's values end, counting through all the lines."""
+    """Where each row's values end and its gaps begin, as positions in the flattened array."""
     return np.array([at * len(line) + line.searchsorted(np.nan) for at, line in enumerate(ordered)])
 
 
 def round_cuts(ordered: Floats, weights: Floats | None, parts: int) -> tuple[float, ...]:
-    """Round numbers between the `equal_parts` of one line. A cut may be the first of its part."""
+    """Round numbers that separate the `equal_parts` of one column. A range includes its cut."""
     if not len(ordered):
         return ()
     places = equal_parts(ordered[None], weights, parts)
@@ -111,13 +116,16 @@ def round_cuts(ordered: Floats, weights: Floats | None, parts: int) -> tuple[flo
 
 
 def as_written(value: float) -> float:
-    """The short decimal that a number in single precision stands for, if it is such a number."""
+    """The short decimal that a float32 stands for, such as 0.29. Other values stay as they are."""
     short = float(f"{value:.6g}")
     return short if value % 1 and abs(value) < 1e6 and float(np.float32(short)) == value else value
 
 
 def in_any_precision(cut: float) -> float:
-    """A cut at 0.29 that is also reached by 0.29 in single precision, which is a little less."""
+    """The cut, lowered if need be so that the same decimal as a float32 still reaches it.
+
+    For example, 0.29 as a float32 is a little less than 0.29.
+    """
     single = float(np.float32(cut)) if abs(cut) < 1e6 else cut
     return single if single < cut == as_written(single) else cut
 

@@ -1,4 +1,4 @@
-"""What every term builds on: a base for plain data, and a table read under a model's rules."""
+"""`Reader`: a table read under a model's rules for gaps and new levels."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -19,11 +19,14 @@ from oddsmith.util.wording import count, quote
 Guesses: TypeAlias = Mapping[tuple[str, str | None], Floats]
 """For each row, what stands in for a gap: by column, and for a category also by level."""
 Surprises: TypeAlias = Counter[tuple[str, str, str]]
-"""The rows that are as none was in training: by column, how, and what stood in. They add up."""
+"""Counts of rows with something that training never had, for a warning. They add up.
+
+A key is the column, what was unusual about it, and what was used instead.
+"""
 
 
 class HasNotation(Protocol):
-    """A column of numbers or dates, and how training had it."""
+    """Whatever reads a column of numbers or dates, and knows how training had it written."""
 
     @property
     def column(self) -> str: ...
@@ -43,26 +46,32 @@ class Reader:
     keeps_gaps: bool = False
     """Whether missing values stay NaN, as they must while a term is being learnt."""
     surprises: Surprises = field(default_factory=Counter)
+    """Terms add to this as they encode."""
     guesses: Guesses | None = None
 
     def allow_gaps(self, column: Column, gaps: Mask) -> None:
+        """Raise an error if there are gaps, and the model is to refuse them."""
         if self.missing == "error" and gaps.any():
             remedy = "Supply it, or fit with missing='fill' or missing='drop'."
             raise column.error(gaps, "a missing value", remedy)
 
     def unfilled(self, of: HasNotation) -> Floats:
-        """With NaN for its gaps, and with its special codes as they are."""
+        """A column's numbers, with NaN for its gaps and with its special codes as they are."""
         return of.notation.values(self.table.column(of.column), of.dates)
 
     def numbers(
         self, of: HasNotation, fill: float | None, expected: bool, special: tuple[float, ...] = ()
     ) -> tuple[Floats, Mask | None]:
-        """A column with its gaps and `special` codes filled, and where any gaps were."""
-        column = self.table.column(name := of.column)
+        """A column with its gaps and `special` codes filled, and a mask of the gaps if it has any.
+
+        They are NaN if there is no `fill`. Gaps that were not `expected` count as surprises.
+        """
+        name = of.column
+        column = self.table.column(name)
         values, gaps = of.notation.values(column, of.dates), None
-        complete = isinstance(column, NumberColumn) and column.is_complete
-        if not complete and (absent := np.isnan(values)).any():
-            gaps = absent
+        if not (isinstance(column, NumberColumn) and column.is_complete):
+            absent = np.isnan(values)
+            gaps = absent if absent.any() else None
         if special:
             values = np.where(np.isin(values, special), np.nan, values)
         if fill is None or self.keeps_gaps or (gaps is None and not special):
@@ -75,6 +84,7 @@ class Reader:
         return np.where(np.isnan(values), fill if guess is None else guess, values), gaps
 
     def unexpected(self, name: str, gaps: Mask, used: str, how: str = "missing") -> None:
+        """Record a surprise: these rows of a column are `how`, and `used` stood in for them."""
         self.surprises[name, how, used] = int(gaps.sum())
 
 

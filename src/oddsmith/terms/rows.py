@@ -1,4 +1,4 @@
-"""Rows, with what goes beside the predictors: the target, weights, an offset and groups."""
+"""`Rows`: a table with its target, weights, offset and groups. `Roles` says where those are."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -30,14 +30,15 @@ class Rows:
     groups: Column | None = None
     cluster: Column | None = None
     others: Column | None = None
-    """With events out of trials: the target counts the events, and this the other trials."""
+    """For events out of trials, the count of trials that were not events. The target counts events.
+    """
     copies: Column | None = None
-    """Once such a row is split by outcome: the weight that the user gave it."""
+    """Once such a row has been split by outcome, the weight that the user gave it."""
 
     sets: Column | None = None
     """The matched sets, or the groups that have a random intercept."""
     strata: Column | None = None
-    """A survey's, as are the next two."""
+    """The strata of a survey, whose design also has the next two."""
     fpc: Column | None = None
     subpopulation: Column | None = None
     time: Column | None = None
@@ -46,7 +47,7 @@ class Rows:
         return Rows(**{name: each and each.take(rows) for name, each in vars(self).items()})
 
     def positions(self) -> Indices:
-        """Where each row stands among all those that the user gave, however they are parted."""
+        """Where each row stands among all those that the user gave, whichever part it is in."""
         known = self.target.origin if self.table.positions is None else self.table.positions
         return np.arange(self.table.rows) if known is None else known
 
@@ -72,16 +73,16 @@ class Rows:
 
     @property
     def count(self) -> int:
-        """Of the user's rows, each of which may have become two."""
+        """The number of the user's rows, each of which may have been split in two."""
         return 1 + int(np.count_nonzero(np.diff(self.positions())))
 
     def sampled_cases(self) -> Floats:
-        """For each of `one_outcome_each()` under sampling weights: one, or its trials."""
+        """For each row of `one_outcome_each()`, its number of trials without any sampling weight."""
         trials = replace(self, weights=None).one_outcome_each().weight_values()
         return np.ones(self.table.rows) if trials is None else trials
 
     def log_orderings(self) -> float:
-        """What a binomial likelihood adds to that of the single trials."""
+        """The sum of the log binomial coefficients, which the likelihood of single trials lacks."""
         if self.others is None:
             return 0.0
         from scipy.special import gammaln
@@ -98,7 +99,8 @@ class Rows:
 
     def time_values(self) -> Floats | None:
         """A row with no time is taken to be the earliest, so it is never held out."""
-        if (column := self.time) is None:
+        column = self.time
+        if column is None:
             return None
         if column.kind() == "category":
             raise OddsmithError(
@@ -109,9 +111,11 @@ class Rows:
         return np.where(np.isnan(values), -np.finfo(float).max, values)
 
     def _counts(self) -> list[Floats]:
+        """The trials that were not events, and the events."""
         assert self.others is not None
         for column in self.target, self.others:
-            if (negative := column.numbers() < 0).any():
+            negative = column.numbers() < 0
+            if negative.any():
                 remedy = "Events must be from 0 to the number of trials. Correct it."
                 raise column.error(int(negative.argmax()), "a negative count", remedy)
         return [_rounded(self.others.numbers()), _rounded(self.target.numbers())]
@@ -119,7 +123,7 @@ class Rows:
 
 @dataclass(frozen=True, kw_only=True)
 class Roles:
-    """Where a table holds each of those. A model keeps this, to find them in other tables."""
+    """Which columns of a table are the fields of `Rows`. A model keeps this, to read other tables."""
 
     target: Expression
     others: Expression | None = None
@@ -149,6 +153,7 @@ class Roles:
         return {role: name for role in roles if (name := getattr(self, role)) is not None}
 
     def missing_in(self, column: str) -> tuple[Label, ...]:
+        """The values that were declared missing in this column."""
         declared = self.missing_values
         if isinstance(declared, dict):
             return self._missing_by_key.get(name_key(column), ())
@@ -168,6 +173,7 @@ class Roles:
         return codebook.read(column) if codebook else column
 
     def cleaned(self, table: Table) -> Table:
+        """The table under the model's value labels, with gaps for the values declared missing."""
         if self.codebooks:
             table = table.changed(self._decoded)
         if table.missing_values is not None:
@@ -176,7 +182,9 @@ class Roles:
         return table.without(self.missing_in) if self.missing_values else table
 
     def with_case(self, table: Table) -> Table:
-        """Identifiers such as K7a and K7A are of different groups, though labels would be one."""
+        """With letter case kept in the columns of groups, where K7a and K7A are different
+        identifiers.
+        """
         for name in self.groups, self.cluster, self.sets, self.strata:
             if name and table.has(name):
                 table = table.with_column(table.column(name).with_case())
@@ -193,41 +201,44 @@ class Roles:
             for role, name in self.named.items()
             if not optional or table.has(name)
         }
-        if (test := self.subpopulation) and (not optional or all(map(table.has, test.columns))):
+        test = self.subpopulation
+        if test and (not optional or all(map(table.has, test.columns))):
             named["subpopulation"] = test.column(reader)
         others = self.others.column(reader) if self.others else None
         return Rows(table, target, offset=self.offset_column(table), others=others, **named)
 
     def rows_to_score(self, table: Table) -> Rows:
-        """For what needs no outcomes. Each row weighs its trials, if the table tells of those."""
+        """Rows with a target of zeros, for what needs no outcomes.
+
+        Each row's weight includes its number of trials, if the table gives that.
+        """
         table = self.cleaned(table)
         reader, exact = Reader(table, keeps_gaps=True), self.with_case(table)
-        weights = (
-            read_weights(table.column(self.weights))
-            if self.weights and table.has(self.weights)
-            else None
-        )
-        if (trials := self._trials(table)) is not None:
+        weights = None
+        if self.weights and table.has(self.weights):
+            weights = read_weights(table.column(self.weights))
+        trials = self._trials(table)
+        if trials is not None:
             weights = trials if weights is None else weights * trials
+
         named: dict[str, Any] = {
             role: exact.column(name)
             for role, name in self.named.items()
             if role in ("cluster", "strata") and table.has(name)
         }
-        if (test := self.subpopulation) and all(map(table.has, test.columns)):
-            named["subpopulation"] = test.column(reader)
-        if self.offset and all(map(table.has, self.offset.columns)):
-            named["offset"] = self.offset.column(reader)
-        unknown = NumberColumn(self.target.text, None, np.zeros(table.rows))
-        return Rows(
-            table,
-            unknown,
-            None if weights is None else NumberColumn("weights", None, weights),
-            **named,
-        )
+        for role, expression in ("subpopulation", self.subpopulation), ("offset", self.offset):
+            if expression and all(map(table.has, expression.columns)):
+                named[role] = expression.column(reader)
+        if weights is not None:
+            named["weights"] = NumberColumn("weights", None, weights)
+        return Rows(table, NumberColumn(self.target.text, None, np.zeros(table.rows)), **named)
 
     def _trials(self, table: Table) -> Floats | None:
-        """A column of trials serves without the events that are counted among them."""
+        """Each row's events plus its other trials, if the table has the columns to say.
+
+        With `events / trials` the events cancel out, so the table may lack them. That shows in the
+        total being the same whatever is assumed for the absent columns.
+        """
         if self.others is None:
             return None
         names = list(dict.fromkeys([*self.target.columns, *self.others.columns]))
@@ -261,7 +272,7 @@ class Roles:
 
 
 def declared_missing(table: Table, given: Any) -> Any:
-    """For `Roles`: what is `given`, with what the table was read with."""
+    """`Roles.missing_values`: those that are `given`, and those that the table was read with."""
 
     def labels(values: Any) -> tuple[Label, ...]:
         listed = () if values is None else values if is_many(values) else [values]
@@ -290,7 +301,7 @@ def declared_missing(table: Table, given: Any) -> Any:
 
 
 def are_counts(values: Floats) -> bool:
-    """Whole numbers, but for the rounding of a rate that they were worked out from, as in R."""
+    """Whether they are whole numbers, within R's allowance for being computed from a rounded rate."""
     return not (np.abs(values - np.rint(values)) > 1e-3).any()
 
 

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from oddsmith.linalg.arrays import Floats, Mask
-from oddsmith.linalg.base import Block
-from oddsmith.linalg.codes import Codes
 from oddsmith.linalg.dense import Dense
-from oddsmith.linalg.matrix import LARGE, Design
+from oddsmith.linalg.matrix import LARGE, Block, Design
+from oddsmith.linalg.sparse import Codes, Sparse
 from oddsmith.terms.algebra import ExportedGuesses, Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.encoded import CodedColumns, DenseColumns
@@ -31,12 +30,15 @@ from oddsmith.util.memory import require_memory
 from oddsmith.util.threads import in_order
 
 INTERCEPT = "Intercept"
+_DENSE, _CODED, _SPARSE = range(3)
 
 SavedTerm: TypeAlias = Crossable | Standalone | Interaction
 """The kinds of term that a model file may hold."""
 
 
 class Schema:
+    """A model's terms, and where each one's coefficients lie."""
+
     def __init__(
         self,
         terms: Sequence[Term],
@@ -48,12 +50,21 @@ class Schema:
         cuts: tuple[str, ...] | None = None,
         pairs: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
-        """`unused` columns came to one bin. Predictions do not read them, but other rows might.
+        """Only the terms are required.
 
-        The next two are of the training rows, and are not saved: how many lacked each column or
-        held each of its codes, and its least and greatest value besides some codes. `cuts` name
-        what takes the intercept's place, and has no column: for matched sets, nothing. `pairs`
-        has the two values of each number that had only two, if that was looked for.
+        Args:
+          terms: In the order of their coefficients.
+          intercept: Whether the first coefficient is an intercept.
+          unused: Binned columns that were left out. Predictions do not read them, but a refit to
+              other rows tries them again.
+          fills: How to guess a gap from the other columns, if not by the median.
+          absences: How many training rows lacked each column, or held each of its special codes. It
+              is not saved.
+          spans: The least and greatest training value of each column, apart from some codes. It is
+              not saved.
+          cuts: The names of parameters that take the intercept's place and have no column, as in an
+              ordinal model. For matched sets it is empty.
+          pairs: The two values of each number that had only two, if that was looked for.
         """
         self.terms, self.intercept, self.unused = tuple(terms), intercept, tuple(unused)
         self.fills, self.absences, self.spans, self.cuts = fills, absences, spans, cuts
@@ -89,7 +100,9 @@ class Schema:
         return [slice(*bounds) for bounds in pairwise(ends)]
 
     def briefly(self, names: Sequence[str]) -> list[str]:
-        """These coefficients, with a term's own name in place of all of its several."""
+        """These coefficients' names, with a term's label in place of all its names if all are
+        there.
+        """
         if self.plain_columns is not None:
             return list(names)
         given = set(names)
@@ -99,7 +112,10 @@ class Schema:
 
     @cached_property
     def plain_columns(self) -> Sequence[str] | None:
-        """The columns, if each is a number with one coefficient."""
+        """The columns, if there is an intercept and each term is a number that had no gaps.
+
+        Such a schema can use a matrix as it is.
+        """
         plain = all(
             isinstance(term, Numeric)
             and not (term.indicator or term.expected or term.dates or term.special)
@@ -139,9 +155,9 @@ class Schema:
         return np.array([False] * self.leading + marks, dtype=bool)
 
     def with_every_level(self, free: Callable[[slice], bool]) -> "Schema":
-        """As a penalty wants it, with medians for its gaps.
+        """As a penalised fit needs it: with no reference levels, and with medians for gaps.
 
-        A category that is `free` of the penalty keeps its reference.
+        A category whose coefficients are `free` of the penalty keeps its reference.
         """
         if self.plain_columns is not None:
             return self
@@ -153,56 +169,54 @@ class Schema:
         return self if same else self.changed(terms=terms, fills=None)
 
     def guessing(self, reader: Reader) -> Reader:
-        """The reader with which the terms encode these rows."""
+        """The reader with guesses for the gaps in its rows, if this schema makes guesses."""
         if self.fills is None or reader.guesses is not None:
             return reader
         return dataclasses.replace(reader, guesses=self.fills.guesses(reader))
 
     def design(self, reader: Reader, threads: int = 1, like: Design | None = None) -> Design:
-        """The rows of a stream are laid out `like` the whole of it."""
+        """The design of the reader's rows. A part of a stream is laid out `like` the whole."""
         rows, reader = reader.table.rows, self.guessing(reader)
         threads = threads if rows * len(self.terms) >= LARGE else 1
 
         def encode(term: Term) -> Any:
-            """Bins wait for their place, or a scorecard's columns would all be held twice."""
+            """Bins are encoded only as they are copied in, or a scorecard would be held twice."""
             return partial(term.encode, reader) if isinstance(term, Bins) else term.encode(reader)
 
-        encoded = in_order(encode, self.terms, threads)
+        # The design has a dense, a coded and a sparse block, and each term goes into one of them.
         numbers, levels, entries = list[Any](), [], []
-        blocks, widths = [0], [int(self.intercept)]
-        for each, place in zip(encoded, self.places, strict=True):
+        blocks, widths = [_DENSE], [int(self.intercept)]
+        for encoded, place in zip(in_order(encode, self.terms, threads), self.places, strict=True):
             if place.stop == place.start:
                 continue
             widths.append(place.stop - place.start)
-            if callable(each) or isinstance(each, DenseColumns):
-                numbers += [each] if callable(each) else each.columns
-                blocks.append(0)
-            elif isinstance(each, CodedColumns) and not each.has_average:
-                levels.append((each.codes, len(each.shares), each.reference))
-                blocks.append(1)
+            if callable(encoded) or isinstance(encoded, DenseColumns):
+                numbers += [encoded] if callable(encoded) else encoded.columns
+                blocks.append(_DENSE)
+            elif isinstance(encoded, CodedColumns) and not encoded.has_average:
+                levels.append((encoded.codes, len(encoded.shares), encoded.reference))
+                blocks.append(_CODED)
             else:
-                entries.append(each.sparse())
-                blocks.append(2)
+                entries.append(encoded.sparse())
+                blocks.append(_SPARSE)
 
         others: list[Block] = [Codes.beside(levels)] if levels else []
         if entries:
             from scipy import sparse
 
-            from oddsmith.linalg.sparse import Sparse
-
-            others.append(Sparse(sparse.hstack(entries, "csr") if entries[1:] else entries[0]))
+            others.append(Sparse(sparse.hstack(entries, "csr") if len(entries) > 1 else entries[0]))
         dense = Dense(_side_by_side(numbers, rows, threads), self.intercept)
-        design = Design.of(dense, others, np.repeat(blocks, widths).argsort(kind="stable"), like)
-        return (
-            dataclasses.replace(design, positions=design.positions + len(self.cuts))
-            if self.cuts
-            else design
-        )
+        positions = np.repeat(blocks, widths).argsort(kind="stable")
+        design = Design.of(dense, others, positions, like)
+        if self.cuts:
+            return dataclasses.replace(design, positions=design.positions + len(self.cuts))
+        return design
 
     def predictor(self, reader: Reader, coefficients: Floats) -> Floats:
-        """With a row for each class, if the coefficients have one."""
+        """The linear predictor, without any offset. It has a row for each row of `coefficients`."""
         table, reader = reader.table, self.guessing(reader)
-        if self.plain_columns and (matrix := table.matrix_of(self.plain_columns)) is not None:
+        matrix = table.matrix_of(self.plain_columns) if self.plain_columns else None
+        if matrix is not None:
             total = _product(matrix, coefficients[..., 1:]) + coefficients[..., :1]
             if np.isfinite(total).all():  # Otherwise it has gaps, which the terms know how to fill.
                 return total
@@ -223,7 +237,7 @@ class Schema:
 
 
 class MatrixSchema(Schema):
-    """An array's columns as they are. It may have a million, so its terms wait until needed."""
+    """An array's columns as they are. There may be a million, so terms are made only on request."""
 
     def __init__(self, columns: Sequence[str], medians: Floats) -> None:
         self.plain_columns, self.names, self._medians = columns, [INTERCEPT, *columns], medians
@@ -236,14 +250,9 @@ class MatrixSchema(Schema):
 
 
 def _side_by_side(columns: list[Any], rows: int, threads: int) -> Floats:
-    """Where they lie, if that is one after another in one array, as in a frame of floats."""
-    if columns and not any(map(callable, columns)) and (owner := columns[0].base) is not None:
-        start, size = columns[0].ctypes.data, 8 * rows
-        if all(
-            each.base is owner and each.strides == (8,) and each.ctypes.data == start + at * size
-            for at, each in enumerate(columns)
-        ):
-            return as_strided(columns[0], (rows, len(columns)), (8, size), writeable=False)
+    """The columns as one matrix. A column may be a function that encodes it."""
+    if _are_adjacent(columns, rows):
+        return as_strided(columns[0], (rows, len(columns)), (8, 8 * rows), writeable=False)
     require_memory(8 * rows * len(columns), "The table as numbers", "Use fewer rows or columns.")
     values = np.empty((len(columns), rows))
 
@@ -254,6 +263,17 @@ def _side_by_side(columns: list[Any], rows: int, threads: int) -> Floats:
     return values.T
 
 
+def _are_adjacent(columns: list[Any], rows: int) -> bool:
+    """Whether they lie one after another in one array, as in a frame of floats."""
+    if not columns or any(map(callable, columns)) or columns[0].base is None:
+        return False
+    owner, start = columns[0].base, columns[0].ctypes.data
+    return all(
+        each.base is owner and each.strides == (8,) and each.ctypes.data == start + 8 * rows * at
+        for at, each in enumerate(columns)
+    )
+
+
 def _product(matrix: Any, slopes: Floats) -> Floats:
     if isinstance(matrix, np.ndarray):
         # Unlike BLAS, this gives a row the same bits wherever it stands, and copies no float32.
@@ -262,6 +282,7 @@ def _product(matrix: Any, slopes: Floats) -> Floats:
 
 
 def inputs_of(schema: Schema) -> dict[str, Input]:
+    """The columns that a schema reads, by name."""
     inputs: dict[str, Input] = {}
     for each in (each for term in schema.terms for each in term.inputs()):
         if each.name not in inputs or len(each.levels) > len(inputs[each.name].levels):

@@ -1,7 +1,7 @@
-"""What the rest of the package may ask of a term.
+"""`Term`: what the rest of the package may ask of any kind of term.
 
 A term is plain data that says how columns enter the model. A new kind is a subclass in a file of
-its own, and an entry in `kinds/registry.py`.
+its own in `kinds/`, and an entry in `kinds/__init__.py`.
 """
 
 from __future__ import annotations
@@ -29,7 +29,11 @@ if TYPE_CHECKING:
 
 
 class Term(Tagged, frozen=True):
-    """What is not answered here must be by each kind. So must `label` and `columns`."""
+    """A kind must give `label`, `columns` and the methods that raise `NotImplementedError`.
+
+    `OneColumn` and `Curve` supply some of those. `export` may be given in place of `times` by a
+    kind that is never crossed.
+    """
 
     forms: ClassVar[tuple[str, ...]] = ()
     """The values of `Factor.form` for which this kind is learnt."""
@@ -37,7 +41,7 @@ class Term(Tagged, frozen=True):
     """The names by which a formula asks for this kind."""
 
     if TYPE_CHECKING:
-        # Some kinds save these, and others work them out.
+        # These are fields of some kinds and properties of others, so they are only declared here.
         @property
         def label(self) -> str: ...
         @property
@@ -52,21 +56,26 @@ class Term(Tagged, frozen=True):
 
     @classmethod
     def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
+        """Learn the term for a factor of a plan, adding to `notes` whatever the user should know."""
         raise NotImplementedError
 
     def planned(self) -> tuple[Factor, ...]:
-        """The factors that would learn it again. There are none if it comes with another term."""
+        """The factors from which it would be learnt again. An indicator has none of its own."""
         return ()
 
     @property
     def is_fixed(self) -> bool:
-        """Whether some of its rows would give the same columns, so long as they lose no level."""
+        """Whether any subset of its training rows would encode alike, unless it loses a level.
+
+        A resample need not learn such a term again.
+        """
         return False
 
     # Its coefficients and their columns.
 
     @property
     def names(self) -> list[str]:
+        """The name of each of its coefficients."""
         return [self.label]
 
     @property
@@ -79,16 +88,18 @@ class Term(Tagged, frozen=True):
         return [False] * self.width
 
     def encode(self, reader: Reader) -> Encoded:
+        """Its columns of the design, for the reader's rows."""
         raise NotImplementedError
 
     def with_every_level(self) -> Term:
-        """As a penalty wants it."""
+        """With a coefficient for every level and no reference, as a penalised fit needs."""
         return self
 
     # What it is made of.
 
     @property
     def factors(self) -> tuple[Term, ...]:
+        """The terms that it is a product of. Only an interaction has several."""
         return (self,)
 
     @property
@@ -106,20 +117,24 @@ class Term(Tagged, frozen=True):
         return []
 
     def inputs(self) -> list[Input]:
+        """The columns of the table that it reads, and what is typical of each."""
         return list(map(number_input, self.variables))
 
     def rewritten(self, change: Callable[[Expression], Expression]) -> Term:
-        """With a change to any arithmetic that it holds."""
+        """With `change` applied to any arithmetic that it holds."""
         return self
 
     # Export.
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:
-        """Its part of the predictor."""
+        """Its part of the linear predictor, in the walk's algebra."""
         return self.times(walk, lambda row: float(row[0]), coefficients[:, None])
 
     def times(self, walk: Walk, inner: Callable[[Floats], Any], rows: Floats) -> Any:
-        """The sum of its columns, each times `inner` of its row of the coefficients."""
+        """The sum of its columns, each multiplied by `inner` of that column's row of `rows`.
+
+        In an interaction, `inner` exports the other factors, with that row as their coefficients.
+        """
         raise NotImplementedError
 
     # Description.
@@ -129,7 +144,7 @@ class Term(Tagged, frozen=True):
         return []
 
     def hypotheses(self) -> list[tuple[str, slice]]:
-        """The sets of its coefficients that are tested together."""
+        """The sets of its coefficients that are tested together, each with a name."""
         return [(self.label, slice(None))]
 
     @property
@@ -138,7 +153,7 @@ class Term(Tagged, frozen=True):
         return False
 
     def telling_words(self, coefficients: Floats, most: int) -> list[tuple[str, float]] | None:
-        """What is shown in place of its coefficients, if they say little one by one."""
+        """For free text, the strongest words and their effects, to show in place of coefficients."""
         return None
 
     def contributions(self, reader: Reader, coefficients: Floats) -> tuple[list[str], Any]:
@@ -148,12 +163,17 @@ class Term(Tagged, frozen=True):
     def reasons(
         self, reader: Reader, coefficients: Floats, typical: Reader, most: int
     ) -> Iterator[tuple[Floats, Any]]:
-        """How far it raises each row's risk, and what to call it there."""
+        """Candidate reasons for each row's score: how far each raises the risk, and its name.
+
+        The risk is compared with that of the `typical` row. No more than `most` are given.
+        """
         own, usual = (self.encode(each).effect(coefficients) for each in (reader, typical))
         yield own - usual, np.full(len(own), self.label, dtype=object)
 
 
 class OneColumn(Term, frozen=True):
+    """A term that reads one column, and is labelled by it."""
+
     column: str
 
     @property

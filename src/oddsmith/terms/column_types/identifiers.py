@@ -1,7 +1,7 @@
 """Telling identifiers and free text from ordinary columns.
 
-Neither a name nor the values are enough as a rule: `hours` may run from 1 to n, and `store_id` may
-have three values. The less a name says, the more the values must show.
+As a rule, neither the name nor the values are enough alone: `hours` may run from 1 to n, and
+`store_id` may have three values. The less a name says, the more the values must show.
 """
 
 import re
@@ -26,7 +26,7 @@ _RECORD = (
     "|file|chart|hospital|study|registration|reference|s|sl|sr|seq)"
 )
 _NUMBER = "(no|nr|nbr|num|number|code|ref)"
-# Each is matched against a name as lower-case words.
+# Each of these is matched against a column's name as `_in_words` gives it.
 _OF_A_PERSON = re.compile(
     rf"(.* )?({_PERSON}|pat|pt|cust|emp) ?(id|key|{_NUMBER})|{_PERSON}|id( {_NUMBER})?"
     r"|usubjid|eid|seqn|(.* )?(mrn|ssn|nhs (no|number))"
@@ -41,7 +41,7 @@ _JOINED_ID = re.compile(
     r"(?!.*([aou]id|acid|lipid|valid|solid|rapid|humid|grid|hybrid|covid|morbid|gravid|turbid"
     r"|cerid|chlorid|\b[bkm]id)$).*\wid"
 )
-# As in "days_id_publish" and "user_id_count".
+# Names of amounts that merely mention an identifier, as in "days_id_publish" and "user_id_count".
 _QUANTITY = re.compile(
     r"(days|months|years|age|n|num|count|total|mean|avg) (?!id$).*"
     r"|.* (days|age|count|freq|frequency|length|mean|rate|score)"
@@ -53,7 +53,7 @@ _TELEPHONE = re.compile(rf"(.* )?((tele|cell|mobile )?phone|tel|mobile|fax|msisd
 _PERSONAL = re.compile(
     rf"(.* )?((full|first|last|middle|given|family|maiden|sur|fore|nick|{_PERSON}) ?name|address)"
 )
-# What a row may be of. It is a count only if its values repeat.
+# What a row may describe. A column with such a name is a count only if its values repeat.
 _UNIT = re.compile(
     r"wom[ae]n|m[ae]n|child|baby|infant|mother|father|parent|couple|pupil|worker|farmer|voter"
     r"|family|firm|company|house|animal|mouse|rat|cow|plant|tree|unit|item|entry|number|num|line"
@@ -76,12 +76,12 @@ _HUMP, _MARKS = re.compile(r"(?<=[a-z])(?=[A-Z])"), re.compile(r"[\W_]+")
 
 # Fewer rows than this can all differ by chance, and fewer values than this are a handful.
 _FEWEST_DISTINCT = 10
-# So many shops or products are still a category.
+# Up to this many values, as of shops or products, are a category even if they are called IDs.
 _MOST_LEVELS = 20
 # A code that more rows than this share, on average, more likely marks a kind than a record.
 _MOST_REPEATS = 20
 _SAMPLED_LEVELS = 500
-# So many rows that run from 1 to n are numbered, whatever their column is called.
+# From this many rows, a column that runs from 1 to n numbers them, whatever it is called.
 _NUMBERED_ROWS = 100
 # In a script without spaces, a word is about this many characters.
 _UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]{{1,2}}")
@@ -99,7 +99,10 @@ def is_identifier(column: Column) -> bool:
 
 
 def may_number_rows(values: Floats) -> bool:
-    """From any of a column's values. Most columns fail at their first few."""
+    """Whether a column with these among its values could be the row numbers.
+
+    Only the first values are looked at, as most columns fail there.
+    """
     first = values[:_NUMBERED_ROWS]
     is_whole = bool(((first >= 1) & (first == np.rint(first))).all())
     return is_whole and len(np.unique(first)) == len(first)
@@ -137,6 +140,7 @@ def is_free_text(column: Column) -> bool:
 
 
 def _numbers_identify(column: Column) -> bool:
+    """Whether a column of numbers, with a name that `may_identify`, has an identifier's values."""
     name, notation = _in_words(column.name), learn_notation(column)
     values = notation.values(column)
     are_amounts = ~np.isnan(values) & ~np.isin(values, list(notation.codes.values()))
@@ -145,7 +149,8 @@ def _numbers_identify(column: Column) -> bool:
         return False
     present = np.unique(values)
     count = len(values) if column.repeats is None else column.repeats @ are_amounts
-    (rows, distinct), low, high = column.extent(count, len(present)), present[0], present[-1]
+    rows, distinct = column.extent(count, len(present))
+    low, high = present[0], present[-1]
     unique = distinct >= max(0.9 * rows, 3)
     if _TELEPHONE.fullmatch(name):
         return bool(np.median(present) >= 1e6)
@@ -159,11 +164,12 @@ def _numbers_identify(column: Column) -> bool:
         # "order_number" may count a customer's orders, in which case low values abound.
         serial = low >= 1000 or rows <= _MOST_REPEATS * distinct or name.endswith("id")
         return unique or bool(distinct > _MOST_LEVELS and serial)
-    # Amounts would not run through nearly every number.
+    # The name says little. But amounts would not use up nearly every number in their range.
     return bool(unique and high - low < 2 * distinct and low >= 0)
 
 
 def _numbers_rows(column: Column) -> bool:
+    """Whether a column runs from 1 to about the number of rows, and is not named like a predictor."""
     values = column.values if isinstance(column, NumberColumn) else getattr(column, "plain", None)
     if values is None or not may_number_rows(values):
         return False
@@ -178,7 +184,10 @@ def _are_personal(column: Column) -> bool:
     (rows, distinct), name = _rows_and_distinct(column), _in_words(column.name)
     if distinct < 2:
         return False
-    if _FEWEST_DISTINCT <= rows <= distinct / 0.9 or are_contacts(sample := _sample(column)):
+    if _FEWEST_DISTINCT <= rows <= distinct / 0.9:
+        return True
+    sample = _sample(column)
+    if are_contacts(sample):
         return True
     is_few_rows_each = _OF_A_PERSON.fullmatch(name) and rows <= _MOST_REPEATS * distinct
     is_named = is_few_rows_each or _PERSONAL.fullmatch(name) or _TELEPHONE.fullmatch(name)
@@ -186,6 +195,7 @@ def _are_personal(column: Column) -> bool:
 
 
 def _labels_identify(column: Column) -> bool:
+    """Whether a column of labels is an identifier. The strongest signs are tried first."""
     rows, distinct = _rows_and_distinct(column)
     if _FEWEST_DISTINCT <= rows <= distinct / 0.9:
         return True
@@ -225,11 +235,12 @@ def _rows_and_distinct(column: Column) -> tuple[int, int]:
 
 
 def _sample(column: Column) -> list[str]:
-    """Of the values that occur, evenly spread."""
+    """Some of the values that occur, evenly spread over the levels."""
     labels = column.labels()
     present = np.flatnonzero(labels.counts()[:-1])
     return [str(labels.levels[at]) for at in present[:: -(-len(present) // _SAMPLED_LEVELS)]]
 
 
 def _in_words(name: str) -> str:
+    """A column's name as lower-case words: "patient id" for PatientID and patient_id."""
     return _MARKS.sub(" ", _HUMP.sub(" ", name)).strip().casefold()

@@ -83,7 +83,7 @@ def _typed_terms(plan: Plan, typed: dict[Factor, Factor]) -> tuple[tuple[Factor,
 
 
 def incomplete_rows(plan: Plan, table: Table, codes: bool = False) -> Mask:
-    """Those with a gap. With `codes`, also those with a special code for "not known"."""
+    """The rows with a gap in a predictor. With `codes`, a code for "not known" counts as one."""
     incomplete = np.zeros(table.rows, dtype=bool)
     for factor in plan.factors:
         for step in factor.expression.steps:
@@ -91,7 +91,8 @@ def incomplete_rows(plan: Plan, table: Table, codes: bool = False) -> Mask:
                 as_labels = isinstance(step, HasLabel) or factor.reads_labels
                 column, notation = table.column(step.column), plan.notations.get(step.column)
                 incomplete |= _gaps(column, as_labels, notation)
-        if factor.form == "cut" and factor.points and factor.column:  # To R, those are gaps.
+        if factor.form == "cut" and factor.points and factor.column:
+            # As in R, a value that is in no range counts as a gap.
             values = plan.notation(factor.column).values(table.column(factor.column), None)
             incomplete |= outside(values, factor.points, factor.closed)
     for name in plan.numbers if codes else ():
@@ -102,7 +103,7 @@ def incomplete_rows(plan: Plan, table: Table, codes: bool = False) -> Mask:
 
 
 def _is_stray(column: Column) -> bool:
-    """As a note that somebody typed beside the table makes one."""
+    """Whether it has no name and few values, as when somebody typed a note beside the table."""
     if not column.name.startswith(UNNAMED):
         return False
     counts = column.labels().counts()
@@ -116,7 +117,7 @@ def _is_empty(column: Column, as_labels: bool) -> bool:
 
 
 def _gaps(column: Column, as_labels: bool, notation: Notation | None = None) -> Mask:
-    """`notation` is training's, for rows that may be too few to show their own."""
+    """The rows with no value. `notation` is training's, as these rows may be too few to show it."""
     if as_labels or (column.kind() == "category" and notation in (None, PLAIN_NOTATION)):
         return without_markers(column.labels()).codes < 0
     if column.kind() == "date":

@@ -1,7 +1,7 @@
-"""Reading every part of a table as all its rows together would be read.
+"""Typing a table that comes in parts, exactly as all its rows would be typed in memory.
 
-A pass tallies each column's values. The rules that type a column in memory then run on the tally's
-stand-in, and each part is converted as they say.
+One pass tallies each column's values. The ordinary rules then run on the stand-in that each tally
+makes, and every part is converted as they say.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -34,7 +34,10 @@ Convert = Callable[[Column], Column]
 
 
 def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
-    """The target and what goes beside it are typed. The predictors wait for the usable rows."""
+    """The parts as `Rows`, with the target, the weights and the like typed.
+
+    The predictors are typed later, by `with_typed_plan`, once it is known which rows are usable.
+    """
     tables, roles = tables.map(roles.cleaned), replace(roles, missing_values=(), codebooks={})
     expressions = [each for each in (roles.target, roles.others, roles.offset) if each]
     steps = [s for each in (*expressions, roles.subpopulation) if each for s in each.steps]
@@ -69,9 +72,10 @@ def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
 
 
 def with_typed_plan(rows: Data[Rows], plan: Plan, notes: list[Note]) -> tuple[Data[Rows], Plan]:
-    """The plan as all the rows settle it, and those rows with its columns typed."""
+    """The rows with the plan's columns converted, and `typed_plan` as all of them decide it."""
     whole = _stand_ins(rows, plan)
-    # A column with neither name nor values is no column, but no one part could tell.
+    # A column with neither name nor values is ignored in memory, but no one part could tell which
+    # those are.
     unnamed = (name for name in whole.names if name.startswith(UNNAMED))
     empty = {name for name in unnamed if not whole.column(name).labels().levels}
     terms = (term for term in plan.terms if not (term[0].implied and term[0].label in empty))
@@ -82,7 +86,10 @@ def with_typed_plan(rows: Data[Rows], plan: Plan, notes: list[Note]) -> tuple[Da
 def typed_as(
     rows: Data[Rows], plan: Plan, orders: Mapping[str, DateOrder | None], also: Sequence[str] = ()
 ) -> Data[Rows]:
-    """For a model's plan and the `orders` of its dates. Other columns `also` stay, as labels."""
+    """The rows converted for a fitted model's plan, given the `orders` of its dates.
+
+    The columns in `also` are kept too, as labels.
+    """
     return _converted(rows, _stand_ins(rows, plan, also), plan, orders, also)
 
 
@@ -128,7 +135,10 @@ def _needs_parsing(column: Column) -> bool:
 
 @dataclass(frozen=True)
 class Conversion:
-    """Of a part's table, to these columns alone. It holds no rows."""
+    """Keeps only these columns of a part, each converted by its function if it has one.
+
+    It refers to no rows, so it can be sent to a worker.
+    """
 
     columns: Mapping[str, Convert | None]
 
@@ -143,7 +153,7 @@ class Conversion:
 
 
 class StandIns:
-    """For some columns of a table that is in many parts."""
+    """A stand-in for each of some columns of a table that is in many parts."""
 
     def __init__(
         self,
@@ -152,7 +162,7 @@ class StandIns:
         labelled: Collection[str] = (),
         optional: Sequence[str] = (),
     ) -> None:
-        """Those that are known to be `labelled` are tallied in full at once."""
+        """Columns that are known to be `labelled` keep all their values, which saves a second pass."""
 
         def limits(table: Table) -> dict[str, float | None]:
             places = {name: place for place, name in enumerate(table.names)}
@@ -181,7 +191,7 @@ class StandIns:
         return self._found[name][0]
 
     def as_labels(self, names: Iterable[str], most: float = MOST_LEVELS) -> dict[str, Convert]:
-        """Every part gets the same levels. It takes another pass if there are many."""
+        """Conversions that give every part the same levels. Many levels take another pass."""
         wanted = list(names)
         limits = {name: most for name in wanted if not self._tallies[name].is_whole}
         again = self._tallied(lambda _: limits) if limits else {}
@@ -191,7 +201,7 @@ class StandIns:
     def as_numbers(
         self, name: str, notation: Notation | None = None, order: DateOrder | None = None
     ) -> Convert:
-        """Or dates, in training's `order` if these leave it open."""
+        """A conversion to numbers, or to dates in training's `order` if these leave it open."""
         whole = self.column(name)
         if not isinstance(whole, TextColumn):
             return partial(_as_they_are, replace(whole, origin=None, values=None, stands_for=None))
@@ -219,7 +229,7 @@ def _source(table: Table) -> str:
 
 
 def _are_amounts(column: Column) -> bool:
-    """Whatever other parts hold: they cannot make it empty, nor an identifier."""
+    """Whether one part shows a column to be numbers that are no identifier, whatever others hold."""
     if not isinstance(column, NumberColumn) or column.boolean:
         return False
     values = column.values[~np.isnan(column.values)]
@@ -240,7 +250,8 @@ def _labels(values: Any, whole: Labels, marks: tuple[bool, bool, bool], column: 
 
 
 def _amounts(unit: str, mark: Any, codes: Any, boolean: bool, column: Column) -> Column:
-    if mark and isinstance(column, TextColumn):  # This part may hold no sign of it.
+    if mark and isinstance(column, TextColumn):
+        # This part alone may not show the decimal mark.
         column = replace(column, dialect=replace(column.dialect, decimal=mark))
     return NumberColumn(column.name, column.origin, column.amounts(unit, mark, codes)[0], boolean)
 
@@ -250,7 +261,7 @@ def _days(order: DateOrder, last_year: int | None, column: Column) -> Column:
 
 
 def _as_they_are(like: Column, column: Column) -> Column:
-    """A part that has no values may be of any sort."""
+    """For a column that needs no parsing. A part that has no values may be of any type."""
     if type(column) is type(like):
         return replace(like, origin=column.origin, values=column.values)
     if (column.labels().codes >= 0).any():

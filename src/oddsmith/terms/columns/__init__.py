@@ -1,1 +1,1 @@
-"""What each column holds, and how it is written."""
+"""What a model remembers of each column: how it was written, and what it may keep of its values."""

@@ -9,7 +9,7 @@ from oddsmith.io.columns.labels import Label, ValueLabels, label_key
 
 @dataclass(frozen=True)
 class Codebook:
-    """Of one column."""
+    """The value labels of one column."""
 
     labels: tuple[tuple[Label, str], ...]
     """Each code with its label."""
@@ -24,7 +24,10 @@ class Codebook:
     def of(
         cls, labels: Collection[tuple[Label, str]], is_category: bool, kept: set[str] | None
     ) -> "Codebook | None":
-        """Of the `kept` codes or labels, if given. It is `None` if a label may pass for a code."""
+        """From codes with their labels, less any whose code and label are both not `kept`.
+
+        It is `None` if there are none, or if a label could be mistaken for a code.
+        """
         keys = [(label_key(code), label_key(label)) for code, label in labels]
         codes = {code for code, _ in keys}
         if any(key != code and (key in codes or not isinstance(key, str)) for code, key in keys):
@@ -36,7 +39,10 @@ class Codebook:
 
 
 def codes_and_labels(labels: ValueLabels, named: Sequence[Label]) -> tuple[Label, ...]:
-    """The labels that are `named` by either, and their codes unless those may pass for labels."""
+    """The value labels that are `named`, by label or by code, and their codes.
+
+    A code that could be mistaken for a label is left out.
+    """
     keys, known = set(map(label_key, named)), set(map(label_key, labels.values()))
     found: list[Label] = []
     for code, label in labels.items():

@@ -15,6 +15,8 @@ from oddsmith.terms.text.alphabet import BY_SIGHT, Alphabet
 
 
 class Input(msgspec.Struct, frozen=True):
+    """One column of the table as a model knows it, whichever terms read it."""
+
     name: str
     kind: Literal["number", "category", "text"]
     typical: float = 0
@@ -26,14 +28,14 @@ class Input(msgspec.Struct, frozen=True):
     special: tuple[float, ...] = ()
     notation: Notation = PLAIN_NOTATION
     alphabet: Alphabet = BY_SIGHT
-    """By which a text is read."""
+    """How the characters of free text are read."""
     averaged: tuple[str, ...] = ()
-    """Labels that training had, but that are no levels."""
+    """Labels that training had but that are not levels. They count as the average level."""
     other: str | None = None
     """What any other label is called, if such labels are too personal to be shown."""
 
     def column(self, values: Any) -> Column:
-        """From numbers, or from positions in `levels`."""
+        """A column of these numbers, or of the levels at these positions."""
         if self.kind == "number":
             return (DateColumn if self.dates else NumberColumn)(self.name, None, values)
         codes = np.array([-1 if level is None else at for at, level in enumerate(self.levels)])
@@ -44,17 +46,17 @@ class Input(msgspec.Struct, frozen=True):
         return self.column(np.full(rows, self.typical))
 
     def values(self, table: Table) -> Floats:
-        """Of a number, with NaN where it is missing or a special code."""
+        """For a number, its values, with NaN for a gap or a special code."""
         values = self.notation.values(table.column(self.name), self.dates)
         return np.where(np.isin(values, self.special), np.nan, values) if self.special else values
 
     def codes(self, table: Table) -> dict[float, Mask]:
-        """Of a number: the rows that hold each of its special codes."""
+        """For a number, the rows that hold each of its special codes."""
         values = self.notation.values(table.column(self.name), self.dates)
         return {code: values == code for code in self.special}
 
     def labels(self, table: Table) -> Labels:
-        """Of a category: its levels in their order, and after them any other labels."""
+        """For a category, its labels: the model's levels in their order, and then any others."""
         found = table.column(self.name).labels_like(self.levels)
         known = [*(level for level in self.levels if level is not None), *self.averaged]
         places = {level: at for at, level in enumerate(known)}
@@ -68,7 +70,7 @@ class Input(msgspec.Struct, frozen=True):
         return Labels(codes, list(places))
 
     def gaps(self, table: Table) -> Mask:
-        """A special code is not one."""
+        """The rows that have no value. A special code does not count as a gap."""
         if self.kind == "number":
             return np.isnan(self.notation.values(table.column(self.name), self.dates))
         labels = self.labels(table) if self.shares else table.column(self.name).labels()

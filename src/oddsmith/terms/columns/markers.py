@@ -1,4 +1,4 @@
-"""Labels that stand for something else: a gap, or a plainer character."""
+"""Labels that stand for something else: for a gap, or for a plainer character."""
 
 import re
 import unicodedata
@@ -16,13 +16,14 @@ from oddsmith.io.columns.labels import (
 )
 from oddsmith.linalg.arrays import Indices
 
+# Beside these, NA is North America.
 _REGIONS = frozenset(["EMEA", "APAC", "LATAM"])
 
 
 def without_markers(labels: Labels) -> Labels:
-    """With "NA" and its kin missing, unless it is one of many such codes, as Namibia's is.
+    """With gaps for "NA" and the like, unless NA is one of many such codes, as Namibia's is.
 
-    Only training asks this. A model that has the level reads it whatever stands beside it.
+    Only training asks this. A model that has the level NA reads it whatever stands beside it.
     """
     codes = labels.once(_codes_without_markers)
     return labels if codes is None else replace(labels, codes=codes[labels.codes])
@@ -50,20 +51,28 @@ def _codes_without_markers(labels: Labels) -> Indices | None:
 
 
 def rare_characters(labels: Iterable[Label]) -> str:
-    """Those that stand for others, such as wide letters. An export must be told to expect them."""
+    """The characters in these labels that stand for others, such as full-width letters.
+
+    An export cannot normalise all of Unicode, so it must be told which of them to expect.
+    """
     text = "".join(map(str, labels))
+    if text.isascii():
+        return ""
     return "".join(
         each
-        for each in ([] if text.isascii() else sorted(set(text)))
+        for each in sorted(set(text))
         if not each.isascii() and (each.isdecimal() or not unicodedata.is_normalized("NFKC", each))
     )
 
 
 def markers_among(levels: Iterable[str | None]) -> frozenset[str]:
-    """What means a gap if it is no level. Whole numbers have the markers of any numbers."""
+    """The labels that mean a gap for a category with these levels, unless they are levels.
+
+    If all the levels are whole numbers, those are the markers of a column of numbers.
+    """
     whole = all(level is None or re.fullmatch(r"-?(0|[1-9]\d*)", level) for level in levels)
     return MISSING_MARKERS if whole else NOT_AVAILABLE
 
 
 FEWEST_GAPS = 10
-"""For a coefficient of their own. Fewer would often all have one outcome, and say nothing."""
+"""Gaps need this many rows to get a coefficient. Fewer would often all have one outcome."""

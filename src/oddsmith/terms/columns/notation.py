@@ -14,7 +14,8 @@ from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.columns.personal import is_private
 from oddsmith.util.wording import unlike
 
-# Words stand among the numbers as multiples of this: no amount comes near, and float32 holds them.
+# Each word among numbers is coded as a multiple of this. No amount comes near it, and float32 holds
+# it exactly.
 _WORD_CODE = 2.0**100
 _MOST_WORDS = 12
 _LIMIT = re.compile(r"[<>≤≥].*|.*\d ?\+|(under|over|below|above|less than|more than) .*")
@@ -24,9 +25,9 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     unit: str = ""
     """What stood before and after every number, in lower case and singular: "$", "%", "month"."""
     words: tuple[str, ...] = ()
-    """Those that recurred among the numbers, in lower case. Each is read as a special code."""
+    """The words that recurred among the numbers, in lower case. Each is read as a special code."""
     decimal: DecimalMark | None = None
-    """The other mark, a space or an apostrophe may part the thousands."""
+    """The decimal mark. The other mark, a space or an apostrophe may separate thousands."""
     last_year: int = 2068
     """The latest that a year of two digits can be."""
 
@@ -35,18 +36,21 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
         return {word: place * _WORD_CODE for place, word in enumerate(self.words, start=1)}
 
     def unknowns(self, special: Iterable[float]) -> tuple[float, ...]:
-        """The codes that say nothing of the amount, as a limit such as `<5` does."""
+        """Those of the codes that say nothing of the amount.
+
+        A limit such as `<5` does say something.
+        """
         limits = [code for word, code in self.codes.items() if _LIMIT.fullmatch(word)]
         return tuple(code for code in special if code not in limits)
 
     def values(self, column: Column, dates: DateOrder | None = None) -> Floats:
-        """Days, or numbers with its code for each word. NaN is where one is missing."""
+        """A column as days, or as numbers with a code for each word, and with NaN for gaps."""
         if dates:
             return column.days(dates, self.last_year)[0]
         return column.amounts(self.unit, self.decimal, self.codes if self.words else {})[0]
 
     def spelt(self, code: float | None) -> str:
-        """A special code as the data have it. `None` is a gap."""
+        """A special code as the data spell it. `None` stands for a gap."""
         if code is None:
             return unlike("missing", self.words)
         words = {each: word for word, each in self.codes.items()}
@@ -57,13 +61,14 @@ PLAIN_NOTATION = Notation()
 
 
 def _last_year(days: Floats) -> int:
-    """Such that the century holds training's dates, and leaves room for those to come."""
+    """The end of a century that holds training's dates, and leaves room for dates to come."""
     now, days = date.today().year, days[~np.isnan(days)]
     if not len(days):
         return now
     ends = np.floor([days.min(), days.max()]).astype(np.int64).astype("datetime64[D]")
     earliest, latest = (1970 + ends.astype("datetime64[Y]").astype(np.int64)).tolist()
-    if earliest + 99 >= now:  # A model is used for years, so those get a tenth of what is free.
+    if earliest + 99 >= now:
+        # A model is used for years, so the future gets a tenth of the years that are free.
         return int(now + min(earliest + 99 - now, 99) // 10)
     return int((latest + earliest + 99) // 2 if latest - earliest < 100 else now)
 

@@ -1,4 +1,4 @@
-"""Values that point to a person, whatever their column is called."""
+"""Recognising values that point to a person, which a model must not save or show."""
 
 import re
 from collections.abc import Sequence
@@ -45,8 +45,10 @@ _NAME_WORDS = """
     tim timothy tom wei william yuki zoe
 """
 _GIVEN_NAMES = frozenset(_NAME_WORDS.split())
+# Shares of a column's values.
 _MOST, _SOME = 0.8, 0.2
-# In rows, and as shares of all the rows.
+# A label is rare, or lone, with few rows. The first two are counts, and the others shares of all
+# rows.
 _FEW_ROWS, _LONE_ROWS, _RARE, _LONE = 10, 2, 0.05, 0.01
 _MANY_LABELS = 5
 _REMARK_WORDS, _LONG_LABEL, _SEARCHED = 4, 40, 300
@@ -56,7 +58,7 @@ _OF_REMARKS = re.compile(r"(?<![a-z])(note|remark|comment|specify|memo|name)s?(?
 
 
 def mostly(pattern: re.Pattern[str], values: Sequence[str]) -> bool:
-    """Whether nearly all match. It stops as soon as they cannot."""
+    """Whether nearly all the values match. It stops as soon as too many have failed."""
     spare = (1 - _MOST) * len(values)
     for value in values:
         spare -= pattern.fullmatch(value) is None
@@ -66,16 +68,17 @@ def mostly(pattern: re.Pattern[str], values: Sequence[str]) -> bool:
 
 
 def are_contacts(values: Sequence[str]) -> bool:
+    """Whether nearly all are e-mail addresses, telephone numbers or social security numbers."""
     return mostly(_CONTACT, values)
 
 
 def are_people(values: Sequence[str]) -> bool:
-    """Their names, or their addresses."""
+    """Whether they are people's names, or their addresses."""
     return _are_names(values) or mostly(_ADDRESS, values)
 
 
 def _are_names(values: Sequence[str]) -> bool:
-    """A few capitalised words each, among which given names or titles are common."""
+    """Whether each is a few capitalised words, among which given names or titles are common."""
     if not mostly(_WITHOUT_DIGITS, values):
         return False
     spelt = [re.findall(r"[^\W\d_]+", value) for value in values]
@@ -94,17 +97,17 @@ def _is_name_word(word: str) -> bool:
 
 
 def is_private(label: str, rows: float) -> bool:
-    """Whether this value of so many rows describes a few people, whatever stands beside it."""
+    """Whether a value that so many rows hold describes a few people, judged by itself alone."""
     return rows < _FEW_ROWS and (_is_personal(label) or _is_remark(label))
 
 
 def private_labels(
     name: str, labels: Sequence[str], sizes: Floats, total: float, is_declared: bool
 ) -> Mask:
-    """Which of a column's labels, held by so many of all its rows, must not be written anywhere.
+    """Which of a column's labels must not be written anywhere, given the rows of each.
 
-    A rare level of a fixed list, such as a rare blood group, is not one. Many rare answers in
-    words show that people wrote what they liked, unless the file declares them to be its levels.
+    A rare level of a fixed list, such as a rare blood group, is not private. But many rare answers
+    in words show that people wrote what they liked, unless the file declares them to be its levels.
     """
     is_rare = (sizes < _FEW_ROWS) & (sizes <= max(_RARE * total, 1))
     rare = np.flatnonzero(is_rare).tolist()
@@ -116,9 +119,8 @@ def private_labels(
     private = np.zeros(len(labels), dtype=bool)
     private[rare] = [_is_personal(labels[at]) for at in rare]
     private[remarks] |= (len(remarks) >= _MANY_LABELS) | (sizes[remarks] <= _LONE_ROWS)
-    private[[at for at in lone if _WORD.findall(labels[at])[1:] and sizes[at] <= _LONE * total]] = (
-        True
-    )
+    phrases = [at for at in lone if len(_WORD.findall(labels[at])) > 1]
+    private[phrases] |= sizes[phrases] <= _LONE * total
     return private
 
 

@@ -1,1 +1,1 @@
-"""The formula language: its syntax, its meaning, and its arithmetic."""
+"""The formula language, from text to a `Plan`. `terms/planning.py` is the way in."""

@@ -46,6 +46,8 @@ BINARY = TESTS | {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divid
 
 
 class Variable(Tagged, tag="column", frozen=True):
+    """A column of numbers or dates, and how to read it. In a plan it has only its name."""
+
     column: str
     fill: float | None = None
     """What stands in for a missing value. Without one, the result is missing too."""
@@ -53,7 +55,7 @@ class Variable(Tagged, tag="column", frozen=True):
     """Whether training had missing values."""
     dates: DateOrder | None = None
     special: tuple[float, ...] = ()
-    """Codes that are no amounts, and so are filled as gaps are."""
+    """Codes such as -999 that are not amounts, and so are filled as gaps are."""
     notation: Notation = PLAIN_NOTATION
 
     def values(self, reader: Reader) -> Floats:
@@ -92,7 +94,10 @@ class Expression(Tagged, tag="expression", frozen=True):
         for step in self.steps:
             if isinstance(step, str) and step not in UNARY and step not in BINARY:
                 raise ValueError(f"the operator {quote(step)} is unknown")
-            depth += 1 if not isinstance(step, str) else -(step in BINARY)
+            if not isinstance(step, str):
+                depth += 1
+            elif step in BINARY:
+                depth -= 1
             if depth < 1:
                 raise ValueError("an operator has no operand")
         if depth != 1 or not self.columns:
@@ -120,30 +125,35 @@ class Expression(Tagged, tag="expression", frozen=True):
         return "test" if isinstance(last, HasLabel) or last in TESTS or last == "!" else "number"
 
     def fold(self, read: Callable[[Variable | HasLabel], Any], apply: Callable[..., Any]) -> Any:
-        """Its value, given each column's, and a way to `apply` an operator to its operands."""
+        """Its value in any arithmetic, given ways to `read` a column and to `apply` an operator."""
         stack: list[Any] = []
         for step in self.steps:
             if isinstance(step, str):
-                operands = slice(-1 - (step in BINARY), None)
+                operands = slice(-2 if step in BINARY else -1, None)
                 stack[operands] = [apply(step, *stack[operands])]
             else:
                 stack.append(read(step) if isinstance(step, Variable | HasLabel) else float(step))
         return stack[0]
 
     def values(self, reader: Reader) -> Floats:
-        if isinstance(last := self.steps[-1], Variable):
+        """Its value in each row. It is NaN at a gap, and an error where it is undefined."""
+        last = self.steps[-1]
+        if isinstance(last, Variable):
             return last.values(reader)
         gaps = np.zeros(reader.table.rows, dtype=bool)
 
         def read(step: Variable | HasLabel) -> Floats:
-            gaps[np.isnan(values := step.values(reader))] = True
+            values = step.values(reader)
+            gaps[np.isnan(values)] = True
             return values
 
         def apply(operator: str, *operands: Any) -> Floats:
-            return sound((BINARY.get(operator) or UNARY[operator])(*operands), np.isnan)
+            function = BINARY.get(operator) or UNARY[operator]
+            return checked(function(*operands), np.isnan)
 
-        def sound(values: Any, is_wrong: Any) -> Floats:
-            if (wrong := is_wrong(values) & ~gaps).any():
+        def checked(values: Any, is_wrong: Any) -> Floats:
+            wrong = is_wrong(values) & ~gaps
+            if wrong.any():
                 raise reader.table.column(self.columns[0]).error(
                     wrong,
                     f"a value for which {self.text} is undefined or infinite",
@@ -152,11 +162,13 @@ class Expression(Tagged, tag="expression", frozen=True):
                 )
             return np.asarray(values, np.float64)
 
+        # A step on the way may be infinite, as log(0) is in exp(log(0)). The result may not.
         with np.errstate(all="ignore"):
-            values = sound(self.fold(read, apply), np.isinf)
+            values = checked(self.fold(read, apply), np.isinf)
         return np.where(gaps, np.nan, values) if gaps.any() else values
 
     def column(self, reader: Reader) -> Column:
+        """Its values as a column. A bare column is given as it is, even if it holds labels."""
         first = reader.table.column(self.columns[0])
         if self.kind == "column":
             return first

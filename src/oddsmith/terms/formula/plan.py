@@ -1,4 +1,4 @@
-"""What a model should hold, before any rows have been seen."""
+"""`Plan`: the terms that a model should have, before anything has been learnt from rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,16 +16,19 @@ Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "peak", "vall
 
 
 class Binning(Tagged, tag="binning", frozen=True):
-    """What was asked of the bins. A file that lacks the last two had no such limits."""
+    """What the user asked of a column's bins.
+
+    Older files lack the last two, and had no such limits.
+    """
 
     direction: Direction = "auto"
-    """Of the risk as the value rises."""
+    """How the risk must move as the value rises."""
     special: tuple[float, ...] = ()
     """Codes that are not measurements, each of which gets a bin of its own."""
     cuts: tuple[float, ...] | None = None
     min_size: float = 0.02
     groups: tuple[tuple[str, ...], ...] | None = None
-    """Of a category's levels. Those that are not listed make one more."""
+    """A category's levels, as the user grouped them. Those not listed make one more group."""
     codes: tuple[str, ...] = ()
     """Levels that each get a bin of their own."""
     max_bins: int = MOST_BINS
@@ -34,10 +37,10 @@ class Binning(Tagged, tag="binning", frozen=True):
 
 @dataclass(frozen=True)
 class Factor:
-    """One factor of a term."""
+    """A column or a function of columns, as a plan asks for it. A term is a product of factors."""
 
     form: str
-    """Its key in the registry of terms."""
+    """Which kind of term learns it. A bare column is "plain" until `typed_plan` has seen it."""
     label: str
     expression: Expression = field(compare=False)
     size: int = 0
@@ -46,16 +49,21 @@ class Factor:
     """Knots or breaks that the user chose."""
     reference: str | None = None
     levels: tuple[str, ...] = ()
-    """A category's in the order that the user gave, or the names of ranges."""
+    """A category's levels in the order that the user gave, or the names of ranges."""
     closed: tuple[bool, bool] = (True, False)
-    """Whether a range holds its upper end rather than its lower, and the outermost both."""
+    """R's `right` and `include.lowest`.
+
+    They say whether a range includes its upper end rather than its lower, and whether the outermost
+    range includes both.
+    """
     ordered: bool = False
     binning: Binning | None = None
-    """If it is to be cut into bins."""
+    """How it is to be cut into bins, if it is."""
     implied: bool = field(default=False, compare=False)
     """Whether it came in with all the other columns, and so may be left out as an identifier."""
     guarded: bool = field(default=False, compare=False)
-    """Whether labels that describe a few people are pooled, as nobody named the column."""
+    """Whether labels that describe a few people are pooled, as they are if nobody named the column.
+    """
 
     def __hash__(self) -> int:
         return hash(self.label)
@@ -70,7 +78,7 @@ class Factor:
 
     @cached_property
     def column(self) -> str | None:
-        """If it is just a column."""
+        """The column's name, if it is just a column and not arithmetic."""
         last = self.expression.steps[-1]
         return last.column if isinstance(last, Variable) else None
 
@@ -81,12 +89,13 @@ class Plan:
     intercept: bool = True
     categorical: frozenset[str] = frozenset()
     text: frozenset[str] = frozenset()
+    """The columns that the user declared to be categories, and to be free text."""
     recognises: bool = True
     """Whether identifiers, free text and special codes are looked for."""
     special: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
-    """The codes of each column for which they are settled."""
+    """The special codes of each column for which they are already known."""
     notations: Mapping[str, Notation] = field(default_factory=dict)
-    """How each column of numbers or dates is written, once that is settled."""
+    """How each column of numbers or dates is written. `typed_plan` fills this in."""
 
     @classmethod
     def of_columns(cls, names: Sequence[str], **marks: Any) -> "Plan":
@@ -102,5 +111,6 @@ class Plan:
     @property
     def numbers(self) -> list[str]:
         """The columns that are read as numbers or dates."""
-        steps = [s for each in self.factors if not each.reads_labels for s in each.expression.steps]
+        numeric = (factor for factor in self.factors if not factor.reads_labels)
+        steps = [step for factor in numeric for step in factor.expression.steps]
         return list(dict.fromkeys([step.column for step in steps if isinstance(step, Variable)]))

@@ -1,4 +1,4 @@
-"""What the arguments of a formula's functions mean: columns, arithmetic, numbers and lists."""
+"""Reading the arguments of a formula's functions as columns, arithmetic, numbers and lists."""
 
 from collections.abc import Callable, Mapping
 from math import isfinite
@@ -33,6 +33,7 @@ class Scope:
         return Factor("plain", expression.text, expression)
 
     def expression(self, node: Node) -> Expression:
+        """Arithmetic or a test, which must read at least one column."""
         steps = tuple(self._steps(node))
         if not any(isinstance(step, Variable | HasLabel) for step in steps):
             raise self.mistake(node, "This needs a column.")
@@ -40,6 +41,7 @@ class Scope:
         return Expression(last.column if isinstance(last, Variable) else str(node), steps)
 
     def _steps(self, node: Node) -> list[Step]:
+        """The node's arithmetic, in postfix order."""
         if node.kind == "number":
             return [self.number(node)]
         if node.kind == "name":
@@ -50,26 +52,14 @@ class Scope:
             signs: dict[str, list[Step]] = {"-": ["negate"], "!": ["!"]}
             return self._steps(node.children[0]) + signs.get(node.text, [])
         if node.calls("I", *FUNCTIONS):
-            applied: list[Step] = [node.text] * (node.text != "I")
-            return self._steps(self.arguments(node, "x")["x"]) + applied
+            inner = self._steps(self.arguments(node, "x")["x"])
+            return inner if node.calls("I") else [*inner, node.text]
         if node.kind == "call":
-            hint = "It must be a term of its own."
-            known = [*self._functions, "strata", "offset", "I", *FUNCTIONS]
-            if node.text not in known:
-                hint = suggestion(node.text, known, "functions")
-            raise self.mistake(
-                node, f"{quote(node.text)} is not a function that can be used here. {hint}"
-            )
+            raise self._misplaced_function(node)
         if node.kind != "chain" or ":" in node.operators:
             raise self.mistake(node, "A column, a number or arithmetic is needed here.")
         if "%in%" in node.operators:
-            left, among = node.children[0], node.children[-1]
-            members = among.children if among.calls("c") else [among]
-            tests = [
-                self._steps(Node("chain", "", node.position, (left, each), ("==",)))
-                for each in members
-            ]
-            return [*tests[0], *(step for test in tests[1:] for step in (*test, "|"))]
+            return self._membership(node)
         if node.operators in (("==",), ("!=",)) and node.children[1].kind == "string":
             test: list[Step] = [HasLabel(self.column(node.children[0]), node.children[1].text)]
             return [*test, "!"] if node.operators == ("!=",) else test
@@ -78,7 +68,25 @@ class Scope:
             steps += [*self._steps(child), operator]
         return steps
 
+    def _membership(self, node: Node) -> list[Step]:
+        """`x %in% c(a, b)` is `x == a | x == b`."""
+        left, among = node.children[0], node.children[-1]
+        first, *others = (
+            self._steps(Node("chain", "", node.position, (left, member), ("==",)))
+            for member in (among.children if among.calls("c") else [among])
+        )
+        return [*first, *(step for test in others for step in (*test, "|"))]
+
+    def _misplaced_function(self, call: Node) -> FormulaError:
+        known = [*self._functions, "strata", "offset", "I", *FUNCTIONS]
+        hint = "It must be a term of its own."
+        if call.text not in known:
+            hint = suggestion(call.text, known, "functions")
+        problem = f"{quote(call.text)} is not a function that can be used here."
+        return self.mistake(call, f"{problem} {hint}")
+
     def column(self, node: Node) -> str:
+        """The name of a column, as the table spells it."""
         if node.kind != "name":
             raise self.mistake(node, "The name of a column is needed here.")
         try:
@@ -87,6 +95,10 @@ class Scope:
             raise self.mistake(node, str(error)) from None
 
     def arguments(self, call: Node, *names: str, least: int = 1, **aliases: str) -> dict[str, Node]:
+        """A call's arguments by name, given by position or by keyword.
+
+        The first `least` of the `names` are required. `aliases` are other keywords for them.
+        """
         given = {}
         for place, node in enumerate(call.children):
             name = aliases.get(node.text, node.text) if node.kind == "keyword" else None
@@ -101,7 +113,7 @@ class Scope:
         return given
 
     def numbers(self, node: Node) -> list[float]:
-        """One or a list, in which Inf is a number."""
+        """One number or a list of them, in which Inf and -Inf are allowed."""
         listed = node.children if node.calls("c") else [node]
         return [
             float(str(each)) if str(each) in ("Inf", "-Inf") else self.number(each)
@@ -109,6 +121,7 @@ class Scope:
         ]
 
     def labels(self, node: Node | None) -> tuple[str, ...]:
+        """A list of labels, or none if the argument was not given."""
         if node and not node.calls("c"):
             raise self.mistake(node, "A list is needed here, such as c('low', 'high').")
         return tuple(
@@ -129,7 +142,9 @@ class Scope:
         return float(node.text)
 
     def count(self, node: Node, least: int, most: int, what: str) -> int:
-        if (value := self.number(node)) % 1 or not least <= value <= most:
+        """A whole number within limits. `what` names it in the error."""
+        value = self.number(node)
+        if value % 1 or not least <= value <= most:
             raise self.mistake(node, f"{what} must be a whole number from {least} to {most:,}.")
         return int(value)
 

@@ -1,4 +1,4 @@
-"""A formula's text as a tree. Nothing here knows what the names mean."""
+"""Parsing a formula's text into a tree. Nothing here knows what the names mean."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     |(?P<mark>%in%|\*\*|[<>=!]=|[~+\-*/^:()\[\],=<>!&|]) | (?P<end>\Z) | (?P<wrong>\S))""",
     re.VERBOSE,
 )
-# From the loosest to the tightest, as in R.
+# The binary operators, from the one that binds most loosely to the tightest, as in R.
 _LEVELS = [
     ("|",),
     ("&",),
@@ -27,12 +27,16 @@ _LEVELS = [
     ("%in%",),
     (":",),
 ]
-_SUMS = 3
+# The prefix operators that may start an operand at each of those levels.
+_PREFIXES = {2: ("!",), 3: ("+", "-")}
 
 
 @dataclass(frozen=True)
 class Node:
-    """A chain has an operator between each pair of operands, so a long sum is not a deep tree."""
+    """A part of a formula.
+
+    A chain has an operator between each pair of its children, so a long sum is not a deep tree.
+    """
 
     kind: Literal["name", "dot", "number", "string", "call", "prefix", "chain", "group", "keyword"]
     text: str
@@ -53,14 +57,14 @@ class Node:
 
 
 def mistake(formula: str, position: int, problem: str) -> FormulaError:
-    """With the part of the formula around the place, and a mark beneath it."""
+    """An error that shows the formula around a position, with a mark beneath that place."""
     start = max(position - 40, 0)
     shown = "".join(c if c.isprintable() else " " for c in formula[start : position + 40])
     return FormulaError(f"{problem}\n  {shown}\n  {' ' * (position - start)}^")
 
 
 def parse(formula: str) -> tuple[Node, Node]:
-    """The two sides."""
+    """The left side and the right side."""
     if len(formula) > LONGEST:
         raise FormulaError(
             f"The formula has {len(formula):,} characters, and the limit is {LONGEST:,}. Use . for "
@@ -75,6 +79,8 @@ def parse(formula: str) -> tuple[Node, Node]:
 
 
 class _Parser:
+    """A parser by recursive descent, which looks one token ahead."""
+
     def __init__(self, formula: str) -> None:
         self._formula, self._end, self._depth = formula, 0, 0
         self._advance()
@@ -86,10 +92,11 @@ class _Parser:
     def expression(self, level: int = 0) -> Node:
         if level == len(_LEVELS):
             return self._power()
-        sign = ("+", "-") if level == _SUMS else ("!",) if level == _SUMS - 1 else ()
         position = self._position
-        if mark := self._take(*sign):
-            first = Node("prefix", mark, position, (self._nested(level + (mark != "!")),))
+        if mark := self._take(*_PREFIXES.get(level, ())):
+            # `!` applies to a whole comparison, but a sign only to the first operand of a sum.
+            operand = self._nested(level if mark == "!" else level + 1)
+            first = Node("prefix", mark, position, (operand,))
         else:
             first = self.expression(level + 1)
         operands, operators = [first], []
@@ -150,6 +157,7 @@ class _Parser:
         return node
 
     def _take(self, *marks: str) -> str | None:
+        """Consume the next token and give it, if it is one of these marks. "" is the end."""
         if self._kind not in ("mark", "end") or self._text not in marks:
             return None
         taken = self._text or "end"

@@ -24,11 +24,13 @@ from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
 from oddsmith.util.threads import computing
 
-# Shares make a category's columns dense, and each level that predicts widens every regression.
+# Guessed shares make a category's columns dense, and each level that predicts widens every
+# regression, so both are limited.
 _MOST_GUESSED_LEVELS, _MOST_PREDICTING_LEVELS = 12, 200
 # Each column with gaps solves a system as wide as all the columns. This is a few seconds' worth.
 _MOST_OPERATIONS = 2e11
-# A value this many times the middle nine tenths' width beyond them is too wild to learn from.
+# A value is too wild to learn from if it lies beyond the middle nine tenths of the rows by this
+# many times their width.
 _WILD = 3
 # The sums of one pass hold no more numbers than this. Only hundreds of targets need several.
 _MOST_SUMS = 2**24
@@ -37,7 +39,10 @@ _CENTERING_ROWS = 512
 
 @dataclass(frozen=True)
 class _RegressionRows:
-    """Parts may lay their columns out differently, so sums are given in the terms' order."""
+    """One part's predictors and targets.
+
+    Parts may lay out their designs differently, so its sums are given in the order of the terms.
+    """
 
     design: Design
     values: Floats
@@ -46,6 +51,7 @@ class _RegressionRows:
     weights: Floats
 
     def lacking(self, target: slice) -> "_RegressionRows":
+        """Only the rows in which this target is not known."""
         rows = np.flatnonzero(~self.known[:, target.start])
         values, known = self.values.take(rows, axis=0), self.known.take(rows, axis=0)
         return _RegressionRows(self.design.take(rows).loaded(), values, known, self.weights[rows])
@@ -55,7 +61,7 @@ class _RegressionRows:
         return self.design.gram(self.weights)[np.ix_(order, order)]
 
     def totals(self) -> Floats:
-        """Of the values times the columns."""
+        """The weighted sums of each target's values times each predictor."""
         totals = self.design.totals(self.values.T * self.weights)
         return self.design.placed(totals, self.design.width)
 
@@ -63,6 +69,7 @@ class _RegressionRows:
         return np.asarray(values.T * self.weights @ values.astype(np.float64, copy=False))
 
     def less(self, guesses: Floats) -> "_RegressionRows":
+        """With each known value replaced by its residual from these coefficients' guess."""
         distances = self.values - self.design.predict(guesses[:, self.design.positions]).T
         distances *= self.known
         return _RegressionRows(self.design, distances, self.known, self.weights)
@@ -74,7 +81,7 @@ def learn_fills(
     sample: Observations,
     amounts: dict[str, NumberSummary],
 ) -> Fills | None:
-    """`None` where there are no gaps, no other columns, or too many."""
+    """The regressions, or `None` if there are no gaps, no other columns, or too many columns."""
     predictors, targets = _plain_terms(terms)
     width = sum(term.width for term in (*predictors, *targets))
     if not targets or len(predictors + targets) < 2 or len(targets) * width**3 > _MOST_OPERATIONS:
@@ -85,21 +92,24 @@ def learn_fills(
         for variable in term.variables:
             center[place] = lower_quantiles(variable.values(sample.reader)[::step], None, [0.5])
     for term in targets:
-        number = None if categories_of(term) else _tame_range(term, sample, amounts[term.column])
+        number = None if term.has_levels else _tame_range(term, sample, amounts[term.column])
         ranges += [number] * term.width
     low, high = np.array([ends or (0.0, 1.0) for ends in ranges]).T[..., None]
 
     def encoded(part: Observations) -> _RegressionRows:
-        design = schema.design(reader := Reader(part.rows.table))
-        # Centred once, and by rows, as each target picks its own.
+        reader = Reader(part.rows.table)
+        design = schema.design(reader)
+        # The numbers are centred once, and stored by rows, as each target picks out its own rows.
         numbers, places = design.dense.values, design.positions[1 : design.dense.width]
         dense = replace(design.dense, values=np.subtract(numbers, center[places], order="C"))
         values = np.vstack([term.known_values(reader) for term in targets])
         values = np.ascontiguousarray(np.clip(values, low, high, out=values).T)
-        values[gaps := np.isnan(values)] = 0.0
+        gaps = np.isnan(values)
+        values[gaps] = 0.0
         return _RegressionRows(replace(design, dense=dense), values, ~gaps, part.each_weight)
 
-    places = [slice(*ends) for ends in pairwise(accumulate((t.width for t in targets), initial=0))]
+    bounds = accumulate((term.width for term in targets), initial=0)
+    places = [slice(*ends) for ends in pairwise(bounds)]
     with computing():
         first, second = _regressions(parts.map(encoded), places)
     if not np.isfinite(second).all():  # The fit itself will name the values that are too large.
@@ -111,7 +121,7 @@ def learn_fills(
 
 
 def _plain_terms(terms: Sequence[Term]) -> tuple[list[PlainTerm], list[PlainTerm]]:
-    """Each column as it is, however it enters: those that predict, and those to be guessed."""
+    """A plain term for each column, however it enters: the predictors, and those to be guessed."""
     predictors: dict[str, PlainTerm] = {}
     targets: dict[str, PlainTerm] = {}
     for term in terms:
@@ -136,8 +146,10 @@ def _plain_terms(terms: Sequence[Term]) -> tuple[list[PlainTerm], list[PlainTerm
 def _tame_range(
     term: PlainTerm, sample: Observations, amounts: NumberSummary
 ) -> tuple[float, float]:
+    """The range of a number without its wild values, to which values and guesses are clipped."""
     values = term.known_values(sample.reader)[0]
-    if not (known := ~np.isnan(values)).any():
+    known = ~np.isnan(values)
+    if not known.any():
         return amounts.low, amounts.high
     weights = None if sample.weights is None else sample.weights[known]
     low, high = lower_quantiles(values[known], weights, [0.05, 0.95])
@@ -146,7 +158,11 @@ def _tame_range(
 
 
 def _regressions(parts: Data[_RegressionRows], targets: list[slice]) -> tuple[Floats, Floats]:
-    """Both rounds, each target's on the rows that have it: all of them, less its few gaps."""
+    """The coefficients of both rounds.
+
+    Each target is fitted on the rows that have it. Their sums are those of all the rows less those
+    of its gaps, which are usually few.
+    """
 
     def sums(part: _RegressionRows) -> list[Any]:
         absent = [part.lacking(each).gram() for each in targets]
@@ -161,7 +177,8 @@ def _regressions(parts: Data[_RegressionRows], targets: list[slice]) -> tuple[Fl
     pairs = list(zip(targets, grams, strict=True))
     first = np.vstack([np.linalg.solve(own, totals[places].T).T for places, own in pairs])
 
-    # By the normal equations, this is the distances times the columns. It spares finding them.
+    # By the normal equations, this is the residuals times the predictors, so no pass need sum
+    # those.
     crossed = first * ridge
     distances, second = parts.map(lambda part: part.less(first)), []
     at_once = max(_MOST_SUMS // (first.size + 2 * len(first) ** 2), 1)
@@ -185,7 +202,10 @@ def _regressions(parts: Data[_RegressionRows], targets: list[slice]) -> tuple[Fl
 
 
 def _products(targets: list[slice], part: _RegressionRows) -> list[Any]:
-    """Of all the rows. Then of each target's gaps, with how often two others are known there."""
+    """The cross products of all rows' residuals, and then sums over each target's gaps.
+
+    Those include how often each pair of other targets is known there.
+    """
     return [part.squares(part.values)] + [
         [gaps.totals(), gaps.squares(gaps.values), gaps.squares(gaps.known), gaps.weights.sum()]
         for gaps in map(part.lacking, targets)

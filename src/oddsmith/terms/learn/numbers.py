@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.errors import OddsmithError
+from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.columns.markers import FEWEST_GAPS
 from oddsmith.terms.formula.expression import TESTS, Variable
 from oddsmith.terms.formula.plan import Plan
@@ -18,7 +19,7 @@ from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.quantiles import median
 from oddsmith.util.wording import quote
 
-# A 9 is too often an amount.
+# Codes such as 99 and -999. A plain 9 is too often an amount.
 _NINES = frozenset(sign * (10.0**digits - 1) for digits in range(1, 16) for sign in (-1, 1)) - {9}
 # Other kinds of "not known" count down from such a code, as in -9, -8, -7 and 999, 998.
 _NEIGHBOURS = {code - copysign(step, code): code for code in _NINES for step in (1, 2, 3)}
@@ -27,32 +28,41 @@ _CODES = _NINES | _NEIGHBOURS.keys()
 
 @dataclass(frozen=True)
 class NumberSummary:
+    """What a pass finds of a column of numbers. Two summaries add up."""
+
     absences: dict[float | None, int]
-    """The rows of each code, and under `None` those with a gap."""
+    """The number of rows of each special code, and under `None` of the gaps."""
     gap_weight: float
     low: float
     high: float
-    """Of the other values."""
+    """The least and the greatest of the other values."""
     has_inner: bool
-    """Whether any lies between those two."""
+    """Whether any value lies strictly between those two."""
 
     @classmethod
-    def of(cls, written: Variable, seeks: bool, part: Observations) -> "NumberSummary":
-        """If it `seeks` codes, values at either end that may be codes are counted apart too."""
-        values, gaps = part.reader.numbers(written, None, True)
+    def of(cls, variable: Variable, seeks: bool, part: Observations) -> "NumberSummary":
+        """If it `seeks` codes, any values at either end that may be codes are counted apart too."""
+        values, gaps = part.reader.numbers(variable, None, True)
         absences: dict[float | None, int] = {}
-        rest, gap_weight, codes = values, 0.0, set(written.special)
+        gap_weight = 0.0
         if gaps is not None:
             absences[None] = part.count(gaps)
             gap_weight = float(gaps.sum() if part.weights is None else part.weights[gaps].sum())
+
+        # Peel off codes until neither end of the rest could be one.
+        rest, codes = values, set(variable.special)
         while True:
             if codes:
-                absences |= {code: rows for code in codes if (rows := part.count(values == code))}
+                counts = {code: part.count(values == code) for code in codes}
+                absences |= {code: rows for code, rows in counts.items() if rows}
                 rest = rest[~np.isin(rest, list(codes))]
             low, high = np.fmin.reduce(rest, initial=inf), np.fmax.reduce(rest, initial=-inf)
-            if not (seeks and (codes := {float(low), float(high)} & _CODES)):
-                has_inner = any(((low < some) & (some < high)).any() for some in (rest[:16], rest))
-                return cls(absences, gap_weight, float(low), float(high), has_inner)
+            codes = {float(low), float(high)} & _CODES if seeks else set()
+            if not codes:
+                break
+        # The first few values usually settle this.
+        has_inner = any(((low < some) & (some < high)).any() for some in (rest[:16], rest))
+        return cls(absences, gap_weight, float(low), float(high), has_inner)
 
     def __add__(self, other: "NumberSummary") -> "NumberSummary":
         return NumberSummary(
@@ -82,11 +92,13 @@ class NumberSummary:
         return self.has_inner or len({self.low, self.high, *values} - {inf, -inf}) > 2
 
     def special_codes(self, tests: Sequence[Callable[[float], Any]] = ()) -> tuple[float, ...]:
-        """Repeated all-nines values that lie far outside the others, with their neighbours.
+        """The repeated values such as 999 that lie far outside the others, with their neighbours.
 
-        That is further from them than they are wide, and than they are from zero, as a year 99 is
-        not; or below zero where none of them is. A formula has itself dealt with a code that one
-        of its `tests` parts from all the others, as I(days == 999) does.
+        Far means further from the others than those are wide, and than they are from zero, so that
+        the year 99 is not a code. A negative value is also far if none of the others is negative.
+
+        A code is left alone if one of the formula's `tests` separates it from all other values, as
+        I(days == 999) does, since the formula has then dealt with it.
         """
         found = _CODES & self.absences.keys()
         repeated = {code for code in found if self.absences[code] > 1}
@@ -100,17 +112,29 @@ class NumberSummary:
             return ()
         low, high = min(rest), max(rest)
         reach = max(high - low, abs(low), abs(high))
-        far = (code for code in repeated if max(code - high, low - code) > reach or code < 0 <= low)
-        left = (c for c in far if not any(test(low) == test(high) != test(c) for test in tests))
-        return tuple(sorted(left))
+
+        def is_far(code: float) -> bool:
+            return max(code - high, low - code) > reach or code < 0 <= low
+
+        def is_tested(code: float) -> bool:
+            return any(test(low) == test(high) != test(code) for test in tests)
+
+        return tuple(sorted(code for code in repeated if is_far(code) and not is_tested(code)))
 
 
 def learn_variable(
     name: str, plan: Plan, context: LearningContext, seeks: bool, fills: bool, spanned: bool
 ) -> Learner[tuple[Variable, NumberSummary]]:
-    """Only bins do without `fills`. If it `seeks` codes, the plan names none.
+    """Learn how to read one column of numbers or dates.
 
-    If the column is `spanned`, the sample has its least and greatest values, and a gap if any.
+    Args:
+        name: The column.
+        plan: It gives the column's notation, and any codes that the user declared.
+        context: It gives the sample, from which the median is taken.
+        seeks: Whether to look for special codes.
+        fills: Whether a median is needed to fill gaps. Only bins do without one.
+        spanned: Whether the sample has the column's least and greatest values, and a gap if there
+            are any. A column with neither gaps nor codes then needs no pass.
     """
     sample = context.sample
     column, notation = sample.rows.table.column(name), plan.notation(name)
@@ -118,31 +142,38 @@ def learn_variable(
     dates = column.days(None, notation.last_year)[1] if kind == "date" else None
     if notation.words:
         special = tuple(dict.fromkeys((*special, *notation.codes.values())))
-    written, seeks = (
-        Variable(name, None, True, dates, special, notation),
-        seeks and kind == "number",
-    )
-    counted = partial(NumberSummary.of, written, seeks)
-    if not spanned or special or (amounts := counted(sample)).absences:
-        amounts = yield counted
-    if seeks and amounts.absences:
-        special = amounts.special_codes(_tests_of(name, plan)) + special
-        amounts = amounts.keeping(special)
+    seeks = seeks and kind == "number"
+
+    unfilled = Variable(name, None, True, dates, special, notation)
+    summarise = partial(NumberSummary.of, unfilled, seeks)
+    summary = summarise(sample) if spanned and not special else None
+    if summary is None or summary.absences:
+        summary = yield summarise
+    if seeks and summary.absences:
+        special = summary.special_codes(_tests_of(name, plan)) + special
+        summary = summary.keeping(special)
+
     fill = None
     if fills:
-        if amounts.low > amounts.high:
+        if summary.low > summary.high:
             raise OddsmithError(f"Column {quote(name)} has no values. Leave it out.")
-        values = notation.values(column, dates)
-        rows: Any
-        if amounts.absences:
-            rows = ~np.isnan(values) & ~np.isin(values, special)
-            weights = None if sample.weights is None else sample.weights[rows]
-        else:  # The median then takes no part in the fit, and is only a typical value.
-            rows, weights = sample.typical
-        values = values[rows]
-        fill = median(values, weights) if len(values) else amounts.low / 2 + amounts.high / 2
-    expected = None in amounts.absences or (name in context.whole and context.whole[name].expected)
-    return Variable(name, fill, expected, dates, special, notation), amounts
+        fill = _median_of(notation.values(column, dates), special, summary, sample)
+    expected = None in summary.absences or (name in context.whole and context.whole[name].expected)
+    return Variable(name, fill, expected, dates, special, notation), summary
+
+
+def _median_of(
+    values: Floats, special: tuple[float, ...], summary: NumberSummary, sample: Observations
+) -> float:
+    """The median of the sample's amounts or, if it has none, the middle of their range."""
+    rows: Any
+    if summary.absences:
+        rows = ~np.isnan(values) & ~np.isin(values, special)
+        weights = None if sample.weights is None else sample.weights[rows]
+    else:  # With nothing to fill it is only a typical value, so fewer rows will do.
+        rows, weights = sample.typical
+    values = values[rows]
+    return median(values, weights) if len(values) else summary.low / 2 + summary.high / 2
 
 
 def _tests_of(name: str, plan: Plan) -> list[Callable[[float], Any]]:
@@ -153,7 +184,11 @@ def _tests_of(name: str, plan: Plan) -> list[Callable[[float], Any]]:
         if operator == "negate" and isinstance(operands[0], float):
             return -operands[0]
         if operator in TESTS and name in operands and float in map(type, operands):
-            found.append(lambda at: TESTS[operator](*(at if e == name else e for e in operands)))
+
+            def test(value: float) -> Any:
+                return TESTS[operator](*(value if each == name else each for each in operands))
+
+            found.append(test)
         return None
 
     for each in plan.factors:

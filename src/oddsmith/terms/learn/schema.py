@@ -25,7 +25,7 @@ from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.formula.plan import Factor, Plan
 from oddsmith.terms.kinds import KINDS, Crossable
 from oddsmith.terms.kinds.bins import Bins
-from oddsmith.terms.kinds.category import categories_of
+from oddsmith.terms.kinds.category import Category, categories_of
 from oddsmith.terms.kinds.interaction import MOST_COEFFICIENTS, crossed, require_room
 from oddsmith.terms.kinds.numbers import Gap, Numeric
 from oddsmith.terms.kinds.ranges import Ranges
@@ -166,6 +166,7 @@ def _bare_column(term: tuple[Factor, ...]) -> str | None:
 def _number_learners(
     plan: Plan, context: LearningContext, spanned: Collection[str]
 ) -> Iterator[Learner[tuple[Variable, NumberSummary]]]:
+    """A learner for each column of numbers that is not yet known."""
     filled = set[str]()
     for each in plan.factors:
         columns = [each.column] if each.column else each.expression.columns
@@ -188,6 +189,7 @@ def _notation_notes(plan: Plan, variables: dict[str, Variable]) -> list[Note]:
 
 
 def checked_schema(schema: Schema) -> Schema:
+    """The schema, once it is seen to have coefficients, each with a name of its own."""
     if not schema.names:
         raise OddsmithError("The model has neither terms nor an intercept. Add one to the formula.")
     if len(set(schema.names)) < len(schema.names):
@@ -199,36 +201,41 @@ def checked_schema(schema: Schema) -> Schema:
 
 
 def coded_terms(plan: Plan, learnt: dict[Factor, Term]) -> list[Term]:
-    """The terms that are not bare numbers.
+    """The plan's terms but its bare numbers, with reference levels where R would have them.
 
-    R's rule: a category has a reference only if an earlier term holds the rest of its own.
+    A category has a reference only if an earlier term holds the other factors of its own term. In a
+    model with no intercept, the first category has none.
     """
     terms: list[Term] = []
-    earlier: dict[Factor, list[frozenset[Factor]]] = {}
+    earlier: dict[Factor, list[frozenset[Factor]]] = {}  # The earlier terms that hold each factor.
     has_constant, size = plan.intercept, 0
-    for wanted in plan.terms:
-        if _bare_column(wanted):
-            earlier.setdefault(wanted[0], []).append(frozenset(wanted))
+
+    def is_held_earlier(factors: frozenset[Factor]) -> bool:
+        return not factors or any(factors <= term for term in earlier.get(next(iter(factors)), []))
+
+    for planned in plan.terms:
+        if _bare_column(planned):
+            earlier.setdefault(planned[0], []).append(frozenset(planned))
             continue
         factors = []
-        for each in wanted:
-            factor, rest = learnt[each], frozenset(wanted) - {each}
-            for category in [factor] if isinstance(factor, Ranges) else categories_of(factor):
-                among = earlier.get(next(iter(rest)), []) if rest else [rest]
-                if not (has_constant and any(rest <= term for term in among)):
-                    factor = changed(category, reference=False)
+        for each in planned:
+            factor = learnt[each]
+            if isinstance(factor, Category | Ranges):
+                if not (has_constant and is_held_earlier(frozenset(planned) - {each})):
+                    factor = changed(factor, reference=False)
                 has_constant = True
             factors.append(factor)
-        for each in wanted:
-            earlier.setdefault(each, []).append(frozenset(wanted))
+        for each in planned:
+            earlier.setdefault(each, []).append(frozenset(planned))
+
         size += prod(each.with_every_level().width for each in factors)
-        label = ":".join(each.label for each in wanted)
+        label = ":".join(each.label for each in planned)
         if size > MOST_COEFFICIENTS:
             raise OddsmithError(
                 f"With {quote(label)} the model has more than {MOST_COEFFICIENTS:,} coefficients, "
                 "which is the limit. Cross fewer columns, or group rare levels."
             )
-        if factors[1:] and not all(isinstance(factor, Crossable) for factor in factors):
+        if len(factors) > 1 and not all(isinstance(factor, Crossable) for factor in factors):
             raise OddsmithError(
                 f"{quote(label)} crosses free text or bins. Use each as a term of its own."
             )
@@ -238,25 +245,34 @@ def coded_terms(plan: Plan, learnt: dict[Factor, Term]) -> list[Term]:
 
 def _with_indicators(
     plan: Plan,
-    terms: list[Term],
+    coded: list[Term],
     variables: dict[str, Variable],
-    amounts: dict[str, NumberSummary],
+    summaries: dict[str, NumberSummary],
     marks_gaps: bool,
 ) -> list[Term]:
-    """The indicators of a column's gaps and codes come just after its own term, or its first."""
-    bare, others = list(map(_bare_column, plan.terms)), iter(terms)
-    result, unmarked, own_terms = list[Term](), dict(amounts), set(bare)
-    for column in bare:
-        if column:
-            read = [column]
+    """All the plan's terms in order: the `coded` ones, the bare numbers, and their indicators.
+
+    The indicators of a column's gaps and codes come just after its own term or, if it has none,
+    after the first term that reads it.
+    """
+    bare_columns = list(map(_bare_column, plan.terms))
+    have_own_term, others = set(bare_columns), iter(coded)
+    unmarked = dict(summaries)
+    terms: list[Term] = []
+    for bare in bare_columns:
+        if bare:
+            read = [bare]
         else:
-            result.append(next(others))
-            read = [each.column for each in result[-1].variables if each.column not in own_terms]
+            terms.append(next(others))
+            read = [each.column for each in terms[-1].variables if each.column not in have_own_term]
         for name in read:
-            variable, own = variables[name], unmarked.pop(name, None)
-            gaps = marks_gaps and own is not None and own.has_many_gaps
-            result += [Numeric.of(variable, gaps)] if column else [Gap.of(variable)] * gaps
+            variable, summary = variables[name], unmarked.pop(name, None)
+            has_indicator = marks_gaps and summary is not None and summary.has_many_gaps
+            if bare:
+                terms.append(Numeric.of(variable, has_indicator))
+            elif has_indicator:
+                terms.append(Gap.of(variable))
             imputed = () if marks_gaps else variable.notation.unknowns(variable.special)
-            codes = (code for code in variable.special if own and code in own.absences)
-            result += [Gap.of(variable, code) for code in codes if code not in imputed]
-    return result
+            codes = (code for code in variable.special if summary and code in summary.absences)
+            terms += [Gap.of(variable, code) for code in codes if code not in imputed]
+    return terms
