@@ -25,7 +25,7 @@ class Data(ABC, Generic[Part]):
 
     @abstractmethod
     def map(self, function: Callable[[Part], Other | None]) -> "Data[Other]":
-        """Change each part, lazily unless it is in memory. A part that becomes `None` is left out."""
+        """Change each part, lazily unless it is in memory. One that becomes `None` is left out."""
 
     @abstractmethod
     def reduce(
@@ -41,7 +41,7 @@ class Data(ABC, Generic[Part]):
         """The same parts, stored so that many passes need not compute them again."""
 
     def first(self, of: Callable[[Part], Summary]) -> Summary | None:
-        """A summary of the first part alone, or `None` if that would cost about as much as a pass."""
+        """A summary of the first part alone, or `None` if that costs about as much as a pass."""
         return None
 
 

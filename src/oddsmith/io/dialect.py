@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from oddsmith.options import DateOrder as DateOrder
 from oddsmith.options import require, require_choice
 
-DateOrder: TypeAlias = Literal["ymd", "dmy", "mdy"]
 DecimalMark: TypeAlias = Literal[".", ","]
 
 

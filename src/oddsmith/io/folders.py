@@ -154,7 +154,7 @@ def _shared_value_labels(tables: Sequence[Table]) -> dict[str, ValueLabels]:
 
 
 def _with_own_labels(table: Table, shared: Collection[str]) -> Any:
-    """The table's Arrow table, with labels for codes wherever the files code a column differently."""
+    """Its Arrow table, with labels for codes wherever the files code a column differently."""
     cells, keys = table.source, set(map(name_key, shared))
     for name in (name for name in table.value_labels if name_key(name) not in keys):
         values = table.original(name)

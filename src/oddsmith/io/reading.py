@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.io.dialect import DEFAULT_DIALECT, DateOrder, DecimalMark, Dialect
+from oddsmith.io.dialect import DEFAULT_DIALECT, DecimalMark, Dialect
 from oddsmith.io.formats.registry import read_file
 from oddsmith.io.table import Table, matrix_table, sparse_table
+from oddsmith.options import DateOrder
 from oddsmith.util.files import remember_inputs
 
 

@@ -134,7 +134,7 @@ class Table:
         )
 
     def as_part(self, source: str, piece: int, row: int) -> "Table":
-        """This table as a part that starts at `row` of its source, by which errors number its rows."""
+        """As a part that starts at `row` of its source, from which errors count its rows."""
         origin = np.arange(row, row + self.rows) if row else None
         changed = self.changed(lambda column: replace(column, origin=origin))
         return replace(changed, matrix=self.matrix, part=PartLocation(source, piece, row))

@@ -14,8 +14,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from oddsmith.io.columns.labels import Label, label_key
-from oddsmith.io.dialect import DateOrder
 from oddsmith.linalg.arrays import Floats
+from oddsmith.options import DateOrder
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
 from oddsmith.terms.formula.expression import Expression, HasLabel, Variable
 from oddsmith.terms.reader import HasNotation
@@ -148,7 +148,7 @@ class Walk:
         return self.algebra.total(parts)
 
     def expression(self, expression: Expression, unlabelled: float = 0.0) -> Any:
-        """A formula's arithmetic. A test of a label gives `unlabelled` where the label is missing."""
+        """A formula's arithmetic. A test of a label gives `unlabelled` at a gap."""
 
         def read(step: Variable | HasLabel) -> Any:
             if isinstance(step, Variable):

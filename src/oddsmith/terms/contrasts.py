@@ -155,7 +155,7 @@ def _linked(own: _SplitTerm, alike: list[_SplitTerm]) -> list[int]:
 
 
 def _typical_change(term: Any, place: int, sample: Observations) -> float:
-    """The median distance from the median, among the rows that are not at it. For a flag it is 1."""
+    """The median distance from the median, among rows that are not at it. For a flag it is 1."""
     if not term:
         return 1.0
     encoded, weights = term.encode(sample.reader), sample.each_weight

@@ -13,7 +13,7 @@ class DenseColumns:
     columns: list[Floats]
 
     def effect(self, coefficients: Floats) -> Floats:
-        """`coefficients @ columns.T`, summed in a fixed order so that no row depends on the others."""
+        """`coefficients @ columns.T`, summed in an order that is the same for any rows."""
         total = coefficients[..., :1] * self.columns[0]
         for place, values in enumerate(self.columns[1:], start=1):
             total += coefficients[..., place, None] * values

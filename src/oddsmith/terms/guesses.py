@@ -28,7 +28,7 @@ PlainTerm = Numeric | Category
 
 
 class Fills(Tagged, tag="fills", frozen=True):
-    """The regressions that guess the `targets`. The last three fields have an entry for each key."""
+    """The regressions that guess the `targets`. The last three fields have one entry per key."""
 
     predictors: tuple[PlainTerm, ...]
     targets: tuple[PlainTerm, ...]
@@ -85,7 +85,7 @@ class Fills(Tagged, tag="fills", frozen=True):
         }
 
     def _predictor(self, reader: Reader, rows: Indices) -> Callable[..., Floats]:
-        """A function from the first round's coefficients to predictions for `some` of these rows."""
+        """A function from coefficients of the predictors to guesses for `some` of these rows."""
         columns, places, categories, place = [], [], [], 1
         for term in self.predictors:
             own = slice(place, place + term.width)

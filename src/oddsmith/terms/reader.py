@@ -9,10 +9,9 @@ import numpy as np
 
 from oddsmith.errors import warn
 from oddsmith.io.columns.base import Column, NumberColumn
-from oddsmith.io.dialect import DateOrder
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, Mask
-from oddsmith.options import Missing, Unseen
+from oddsmith.options import DateOrder, Missing, Unseen
 from oddsmith.terms.columns.notation import Notation
 from oddsmith.util.wording import count, quote
 

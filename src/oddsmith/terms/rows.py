@@ -77,7 +77,7 @@ class Rows:
         return 1 + int(np.count_nonzero(np.diff(self.positions())))
 
     def sampled_cases(self) -> Floats:
-        """For each row of `one_outcome_each()`, its number of trials without any sampling weight."""
+        """For each row of `one_outcome_each()`, its trials without any sampling weight."""
         trials = replace(self, weights=None).one_outcome_each().weight_values()
         return np.ones(self.table.rows) if trials is None else trials
 
@@ -123,7 +123,7 @@ class Rows:
 
 @dataclass(frozen=True, kw_only=True)
 class Roles:
-    """Which columns of a table are the fields of `Rows`. A model keeps this, to read other tables."""
+    """Which columns are the fields of `Rows`. A model keeps this, to read other tables."""
 
     target: Expression
     others: Expression | None = None
@@ -301,7 +301,7 @@ def declared_missing(table: Table, given: Any) -> Any:
 
 
 def are_counts(values: Floats) -> bool:
-    """Whether they are whole numbers, within R's allowance for being computed from a rounded rate."""
+    """Whether they are whole numbers, with R's allowance for counts made from a rounded rate."""
     return not (np.abs(values - np.rint(values)) > 1e-3).any()
 
 

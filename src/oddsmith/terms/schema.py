@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from oddsmith.glm.penalties.blocks import PenaltyBlock
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import LARGE, Block, Design
@@ -167,6 +168,16 @@ class Schema:
         ]
         same = terms == list(self.terms) and not self.fills
         return self if same else self.changed(terms=terms, fills=None)
+
+    @cached_property
+    def penalty_blocks(self) -> tuple[PenaltyBlock, ...]:
+        """The penalties that its terms ask for, whose positions are among all its coefficients."""
+        if self.plain_columns is not None:
+            return ()
+        pairs = zip(self.terms, self.places, strict=True)
+        return tuple(
+            block.shifted(place.start) for term, place in pairs for block in term.penalty_blocks()
+        )
 
     def guessing(self, reader: Reader) -> Reader:
         """The reader with guesses for the gaps in its rows, if this schema makes guesses."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from oddsmith.glm.penalties.blocks import PenaltyBlock
 from oddsmith.linalg.arrays import Floats
 from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk
@@ -56,7 +57,7 @@ class Term(Tagged, frozen=True):
 
     @classmethod
     def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
-        """Learn the term for a factor of a plan, adding to `notes` whatever the user should know."""
+        """Learn the term for a factor of a plan, adding to `notes` what the user should know."""
         raise NotImplementedError
 
     def planned(self) -> tuple[Factor, ...]:
@@ -94,6 +95,10 @@ class Term(Tagged, frozen=True):
     def with_every_level(self) -> Term:
         """With a coefficient for every level and no reference, as a penalised fit needs."""
         return self
+
+    def penalty_blocks(self) -> tuple[PenaltyBlock, ...]:
+        """The penalties that it asks for, whose positions are among its own coefficients."""
+        return ()
 
     # What it is made of.
 
@@ -153,7 +158,7 @@ class Term(Tagged, frozen=True):
         return False
 
     def telling_words(self, coefficients: Floats, most: int) -> list[tuple[str, float]] | None:
-        """For free text, the strongest words and their effects, to show in place of coefficients."""
+        """For free text, the strongest words and their effects, shown in place of coefficients."""
         return None
 
     def contributions(self, reader: Reader, coefficients: Floats) -> tuple[list[str], Any]:

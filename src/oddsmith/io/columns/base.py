@@ -10,8 +10,9 @@ import numpy as np
 
 from oddsmith.errors import CellError
 from oddsmith.io.columns.labels import MISSING_MARKERS, Label, Labels, label_key, plain_number
-from oddsmith.io.dialect import DateOrder, DecimalMark
+from oddsmith.io.dialect import DecimalMark
 from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.options import DateOrder
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddsmith.io.columns.patterns import evidence_counts, matches, require_readable
-from oddsmith.io.dialect import DateOrder
 from oddsmith.linalg.arrays import Floats, Mask
+from oddsmith.options import DateOrder
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)"

@@ -130,7 +130,7 @@ def labelled(column: Column, labels: ValueLabels, is_category: bool | None = Non
 
 
 def value_labels_of(labels: Mapping[Any, Any], are_text: bool) -> dict[Label, str]:
-    """A file's value labels, less those of missing values, which are letters or NaN among numbers."""
+    """A file's value labels. Among numbers, a letter or NaN is a gap, so its label is dropped."""
     return {
         code if are_text else plain_number(code): str(label)
         for code, label in labels.items()

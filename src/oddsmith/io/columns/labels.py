@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.options import Label as Label
 from oddsmith.util.caching import cached_property
 
-Label: TypeAlias = bool | int | float | str
 ValueLabels: TypeAlias = Mapping[Label, str]
 """The label of each code that has one."""
 

@@ -132,7 +132,7 @@ class StreamedFile:
             return from_arrow(cells, self.dialect, typed=True)
 
     def shares(self, used: UsedColumns, size: int, splits: bool) -> Iterator[tuple[Any, int]]:
-        """The file in shares for one thread each: a function that gives batches, and its first row."""
+        """What each thread is to read: a function that gives batches, and their first row."""
         if not self.shape:
             for span, row in self._spans(size) if splits else [(None, 0)]:
                 yield partial(self.blocks, size, span, row), row
@@ -188,7 +188,7 @@ class StreamedFile:
                 row, is_first = row + len(cells), False
 
     def _spans(self, size: int) -> list[tuple[tuple[int, int] | None, int]]:
-        """The start and the length of each block in bytes, with the number of data lines before it."""
+        """Each block's start and length in bytes, with the number of data lines before it."""
         head = self.layout.head
         with self._reading("CSV"), open_unpacked(self.path) as file:
             if stated_size(self.path) is not None or self._encoding(file) != "utf_8":

@@ -169,7 +169,7 @@ def _numbers_identify(column: Column) -> bool:
 
 
 def _numbers_rows(column: Column) -> bool:
-    """Whether a column runs from 1 to about the number of rows, and is not named like a predictor."""
+    """Whether it runs from 1 to about the number of rows, and is not named like a predictor."""
     values = column.values if isinstance(column, NumberColumn) else getattr(column, "plain", None)
     if values is None or not may_number_rows(values):
         return False

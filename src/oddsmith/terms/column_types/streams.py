@@ -18,9 +18,9 @@ from oddsmith.io.columns.base import CategoryColumn, Column, DateColumn, NumberC
 from oddsmith.io.columns.labels import Labels
 from oddsmith.io.columns.tally import Tally, places_among
 from oddsmith.io.columns.text import TextColumn
-from oddsmith.io.dialect import DateOrder
 from oddsmith.io.table import UNNAMED, Table, table_of_columns
 from oddsmith.notes.base import Note
+from oddsmith.options import DateOrder
 from oddsmith.terms.column_types.identifiers import may_identify, may_number_rows
 from oddsmith.terms.column_types.rules import typed_plan
 from oddsmith.terms.columns.notation import Notation
@@ -162,7 +162,7 @@ class StandIns:
         labelled: Collection[str] = (),
         optional: Sequence[str] = (),
     ) -> None:
-        """Columns that are known to be `labelled` keep all their values, which saves a second pass."""
+        """Columns that are known to be `labelled` keep all their values, which saves a pass."""
 
         def limits(table: Table) -> dict[str, float | None]:
             places = {name: place for place, name in enumerate(table.names)}
@@ -229,7 +229,7 @@ def _source(table: Table) -> str:
 
 
 def _are_amounts(column: Column) -> bool:
-    """Whether one part shows a column to be numbers that are no identifier, whatever others hold."""
+    """Whether this part alone shows that a column holds numbers, and is not an identifier."""
     if not isinstance(column, NumberColumn) or column.boolean:
         return False
     values = column.values[~np.isnan(column.values)]

@@ -10,8 +10,8 @@ import numpy as np
 
 from oddsmith.io.columns.base import Column, NumberColumn
 from oddsmith.io.columns.labels import is_missing_marker, match_labels
-from oddsmith.io.dialect import DateOrder
 from oddsmith.linalg.arrays import Floats
+from oddsmith.options import DateOrder
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import without_markers
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation

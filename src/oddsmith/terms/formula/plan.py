@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
+from oddsmith.options import Direction
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.tagged import Tagged
 from oddsmith.util.caching import cached_property
 
 MOST_BINS = 200
-
-
-Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "peak", "valley", "none"]
 
 
 class Binning(Tagged, tag="binning", frozen=True):

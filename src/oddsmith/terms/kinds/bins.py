@@ -11,9 +11,9 @@ from msgspec.structs import replace as changed
 
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.labels import label_key, match_labels, plain_number
-from oddsmith.io.dialect import DateOrder
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.notes.base import Note
+from oddsmith.options import DateOrder
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import FEWEST_GAPS

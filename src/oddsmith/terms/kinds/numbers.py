@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.io.dialect import DateOrder
 from oddsmith.linalg.arrays import Floats
+from oddsmith.options import DateOrder
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
 from oddsmith.terms.encoded import DenseColumns
