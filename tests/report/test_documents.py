@@ -13,7 +13,8 @@ from scipy.special import expit
 
 import oddsmith
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.report.nomogram import scales_of
+from oddsmith.report.plots.nomogram_plot import nomogram_of
+from oddsmith.result.result import result_of
 from tests.designs.test_everywhere import DESIGNS, patients
 from tests.report.cohorts import OTHER, OWN, R, fitted
 from tests.report.reading import tables_of
@@ -111,8 +112,8 @@ def test_the_forest_prints_the_tables_numbers(options):
 
 def test_a_nomograms_points_add_up_to_the_risk():
     model = fitted("relapse ~ size + nodes * grade3 + spline(age, 4)")
-    scales = scales_of(ModelFrame(model, OWN))
-    marks = {(title, name): at for title, _, own in scales.lines for at, name in own}
+    scales = nomogram_of(ModelFrame(result_of(model), OWN))
+    marks = {(title, name): at for title, _, own in scales.rulers for at, name in own}
     total = marks["size", "over 50"] + marks["nodes (grade3: 1)", "10"] + marks["age", "40"]
     risk = model.predict_proba({"size": "over 50", "nodes": 10, "grade3": 1, "age": 40}).iloc[0, 1]
     assert expit(scales.least + total) == pytest.approx(risk)
@@ -121,7 +122,7 @@ def test_a_nomograms_points_add_up_to_the_risk():
         for each in oddsmith.plots.nomogram(model, OWN, Figure().subplots()).get_yticklabels()
     ]
     with pytest.raises(oddsmith.OddsmithError, match="interact"):
-        scales_of(ModelFrame(fitted("relapse ~ nodes * age"), OWN))
+        nomogram_of(ModelFrame(result_of(fitted("relapse ~ nodes * age")), OWN))
 
 
 def text_of(model, data, folder, **options):

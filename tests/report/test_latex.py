@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 import oddsmith
-from oddsmith.report.documents import INDENT, Sheet, write_document
-from oddsmith.report.latex_text import letters_of
+from oddsmith.report.tables import PrintedTable, Row
+from oddsmith.report.tables.documents import write_document
+from oddsmith.report.tables.latex_text import letters_of
 from tests.report.cohorts import OWN, fitted
 
 pytestmark = pytest.mark.skipif(
@@ -38,8 +39,9 @@ def printed(folder, options="", engine="pdflatex"):
 
 
 def of_labels(folder, labels, **options):
-    rows = [["", "n"], *([label, at] for at, label in enumerate(labels))]
-    write_document(folder / "t.tex", [Sheet("", labels[0], rows, labels[:1])])
+    rows = [Row(label, [str(at)]) for at, label in enumerate(labels)]
+    table = PrintedTable(["", "n"], rows, title=labels[0], notes=labels[:1])
+    write_document(folder / "t.tex", [table])
     return printed(folder, **options)
 
 
@@ -61,18 +63,18 @@ def test_long_labels_stay_on_the_paper(options, tmp_path):
 def test_every_cell_of_a_long_and_wide_table_is_printed_once(options, tmp_path):
     header = ["Site", *(f"The outcome at one year: class {at}" for at in range(14))]
     rows = [
-        [
-            f"{INDENT}site {row} {LONG * (row % 7 == 0)}",
-            *(f"{row}.{at:02} (1 to 2)" for at in range(14)),
-        ]
+        Row(
+            f"site {row} {LONG * (row % 7 == 0)}",
+            [f"{row}.{at:02} (1 to 2)" for at in range(14)],
+            indented=True,
+        )
         for row in range(150)
     ]
-    write_document(
-        tmp_path / "t.tex", [Sheet("", "Sites", [header, ["Place"], *rows], ["A note."])]
-    )
+    table = PrintedTable(header, [Row("Place"), *rows], title="Sites", notes=["A note."])
+    write_document(tmp_path / "t.tex", [table])
     text = printed(tmp_path, options)
     cells = re.findall(r"\d+\.\d\d \(1 to 2\)", text)
-    assert sorted(cells) == sorted(cell for row in rows for cell in row[1:])
+    assert sorted(cells) == sorted(cell for row in rows for cell in row.cells)
     assert set(re.findall(r"Table \d+", text)) == {"Table 1"}
     assert "Place (continued)" in text
     assert text.count("A note.") == 1

@@ -10,6 +10,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import oddsmith
+from oddsmith.result.result import result_of
 from tests.designs.tables import study
 from tests.report.reading import cautions_of, tables_of, text_of
 from tests.samples import ROOT, credit, groups, loans
@@ -58,10 +59,9 @@ def test_separation_is_explained(tmp_path):
 
 def test_rows_left_out_are_counted(tmp_path):
     data = LOANS.assign(age=LOANS.age.mask(LOANS.index < 200))
-    model = oddsmith.fit(data, formula="bad ~ age", missing="drop")
-    page = written(
-        replace(model, statistics=replace(model.statistics, incomplete=200)), data, tmp_path
-    )
+    result = result_of(oddsmith.fit(data, formula="bad ~ age", missing="drop"))
+    result = replace(result, statistics=replace(result.statistics, incomplete=200))
+    page = written(oddsmith.Model(result), data, tmp_path)
     assert "200 (20.0%)" in page
     assert "200 rows of 1,000 had a missing predictor" in page
 

@@ -1,83 +1,173 @@
-"""The summary's table of coefficients, as rows of text."""
+"""The summary's table of coefficients."""
 
 from collections import Counter
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import numpy as np
 
+from oddsmith.io.columns import Label
 from oddsmith.linalg.arrays import Floats
-from oddsmith.report import numbers as figures
+from oddsmith.report import numbers
+from oddsmith.report.tables import PrintedTable, Row
+from oddsmith.report.tables.text import NAME_WIDTH
 from oddsmith.result.inference import coefficient_columns
+from oddsmith.result.result import Result
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.curves import Curve
 from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
 
-if TYPE_CHECKING:
-    from oddsmith.result.result import Result
-
-NAME_WIDTH = 36
 # Nobody reads more rows than this, so a longer table shows the largest coefficients alone.
 _LONGEST, _LARGEST_SHOWN = 150, 30
 _WORDS_EACH_WAY = 12
 
 
-def coefficient_rows(model: "Result") -> list[list[str]]:
-    """The header, then a row of cells for each coefficient, reference level and heading."""
+def coefficient_table(model: Result) -> PrintedTable:
+    header = ["", "estimate"]
+    if model.uncertainty:
+        header += ["std error", "p-value"]
+    if model.outcome.ratio:
+        header.append(model.outcome.ratio)
+    if model.uncertainty:
+        header.append("95% interval")
+    rows: list[Row] = []
+    for label, columns in columns_by_class(model).items():
+        if rows:
+            rows.append(Row(""))
+        if label is not None:
+            heading = f"{model.target} = {label}"
+            if len(model.compared_classes) == len(model.classes):
+                heading += f", with {model.outcome.ratio}s against {model.outcome.reference}"
+            rows.append(Row(heading))
+        rows += _EquationRows(model, columns)
+    return PrintedTable(header, rows)
+
+
+def columns_by_class(model: Result) -> dict[Label | None, dict[str, Floats]]:
+    """The columns of `coefficients()` for each class, or under `None` if there is one equation."""
     columns, width = coefficient_columns(model, 0.95), len(model.schema.names)
-    odds, inferred = model.distribution.has_classes, model.uncertainty is not None
-    header = ["", "estimate", *(["std error", "p-value"] * inferred), *(["odds ratio"] * odds)]
-    rows = [header + ["95% interval"] * inferred]
     if not model.distribution.by_class:
-        return rows + _equation(model, columns)
-    for place, label in enumerate(model.compared_classes):
-        own = {key: column[place * width :][:width] for key, column in columns.items()}
-        heading = f"{model.target} = {model.classes[label]}"
-        if len(model.compared_classes) == len(model.classes):
-            heading += f", with odds ratios against {model.outcome.reference}"
-        rows += [[""]] * bool(place) + [[heading], *_equation(model, own)]
-    return rows
+        return {None: columns}
+    return {
+        model.classes[at]: {key: column[place * width :][:width] for key, column in columns.items()}
+        for place, at in enumerate(model.compared_classes)
+    }
 
 
-def _equation(model: "Result", columns: dict[str, Floats]) -> list[list[str]]:
-    schema, cells = model.schema, _cells(model, columns)
-    rows = [[schema.names[0], *cells(0)]] if schema.intercept else []
-    if len(schema.names) - schema.leading > _LONGEST and (
-        schema.plain_columns or len(schema.terms) > _LONGEST
-    ):
+class _EquationRows:
+    """The rows of one equation: its intercept, its terms and any cuts."""
+
+    def __init__(self, model: Result, columns: dict[str, Floats]) -> None:
+        self.model, self.schema, self.columns = model, model.schema, columns
+        ratio_column = model.outcome.ratio_column
+        self.ratios = columns[ratio_column] if ratio_column else None
+
+    def __iter__(self) -> Iterator[Row]:
+        schema = self.schema
+        if schema.intercept:
+            yield Row(schema.names[0], self._cells(0, is_effect=False))
         slopes = range(schema.leading, len(schema.names))
-        return rows + _largest(model, columns, slopes, cells) + _cuts(model, cells)
-    shared = _sharing_a_number(schema)
-    for term, span in zip(schema.terms, schema.places, strict=True):
-        if (words := term.telling_words(columns["estimate"][span], _WORDS_EACH_WAY)) is not None:
+        if len(slopes) > _LONGEST and (schema.plain_columns or len(schema.terms) > _LONGEST):
+            yield from self._largest(slopes)
+        else:
+            parts_of_curves = _terms_that_share_a_number(schema)
+            for term, span in zip(schema.terms, schema.places, strict=True):
+                yield from self._term(term, span, term.is_curved or term in parts_of_curves)
+        yield from self._cuts()
+
+    def _term(self, term: Term, span: slice, is_curve: bool) -> Iterator[Row]:
+        places = range(span.start, span.stop)
+        words = term.telling_words(self.columns["estimate"][span], _WORDS_EACH_WAY)
+        if words is not None:
             heading = "the most telling words, and the effect of a text of that word alone"
-            rows.append([f"{term.label}: {heading}"])
-            rows += [[f"  [{word}]", figures.number(effect)] for word, effect in words]
-            continue
-        if span.stop - span.start > _LONGEST:
-            rows += _largest(model, columns, range(span.start, span.stop), cells)
-            continue
-        names, values = term.names, [cells(place) for place in range(span.start, span.stop)]
-        # A part of a curve has no odds ratio, as it cannot change alone.
-        if (term.is_curved or term in shared) and model.distribution.has_classes:
-            values = [row[: 3 if model.uncertainty else 1] for row in values]
-        if isinstance(term, Category | Ranges):
-            if term.reference:
-                values = [["reference"], *values]
-            elif not model.uncertainty and model.classes and columns["odds_ratio"][span.start] == 1:
-                # Under a penalty the reference level has an estimate, though no odds ratio.
-                values[0] = [values[0][0], "reference"]
-            names = [f"{term.label}[{level}]" for level in term.level_names]
-            if max(map(len, names)) > NAME_WIDTH:  # Say a long column name only once.
-                rows.append([term.label])
-                names = [f"  [{level}]" for level in term.level_names]
-        rows += [[name, *row] for name, row in zip(names, values, strict=True)]
-    return rows + _cuts(model, cells)
+            yield Row(f"{term.label}: {heading}")
+            for word, effect in words:
+                yield Row(f"[{word}]", [numbers.significant(effect)], indented=True)
+        elif len(places) > _LONGEST:
+            yield from self._largest(places)
+        else:
+            # A part of a curve has no ratio, as it cannot change alone.
+            cells = [self._cells(place, is_effect=not is_curve) for place in places]
+            if isinstance(term, Category | Ranges):
+                yield from self._levels(term, cells, span.start)
+            else:
+                yield from (Row(name, own) for name, own in zip(term.names, cells, strict=True))
+
+    def _levels(self, term: Category | Ranges, cells: list[list[str]], first: int) -> list[Row]:
+        if term.reference:
+            cells = [["reference"], *cells]
+        elif not self.model.uncertainty and self.ratios is not None and self.ratios[first] == 1:
+            # Under a penalty the reference level has an estimate, though it has no ratio.
+            cells = [[cells[0][0], "reference"], *cells[1:]]
+        levels = list(zip(term.level_names, cells, strict=True))
+        rows = [Row(f"{term.label}[{level}]", own) for level, own in levels]
+        if max(len(row.name) for row in rows) <= NAME_WIDTH:
+            return rows
+        # A long column name is said only once.
+        return [Row(term.label), *(Row(f"[{level}]", own, indented=True) for level, own in levels)]
+
+    def _cuts(self) -> Iterator[Row]:
+        outcome, cuts = self.model.outcome, self.schema.cuts
+        if not cuts:
+            return
+        heading = f"Cuts: the {outcome.scale} of the lower level or less, where all the terms are 0"
+        if outcome.bands:
+            heading += f" ({len(outcome.bands)} of {len(cuts):,})"
+        yield Row(heading)
+        # A cut has an estimate and an error, but there is no sense in testing it against zero.
+        shown = 2 if self.model.uncertainty else 1
+        yield from (Row(cuts[at], self._cells(at)[:shown]) for at in outcome.band_cuts)
+
+    def _largest(self, places: range) -> Iterator[Row]:
+        key, order = "estimate", "largest"
+        if self.model.uncertainty:
+            key, order = "statistic", "most significant"
+        span = slice(places.start, places.stop)
+        sizes = np.nan_to_num(np.abs(self.columns[key][span]))
+        shown = np.argsort(-sizes, kind="stable")[: min(_LARGEST_SHOWN, np.count_nonzero(sizes))]
+        yield from (Row(self.schema.names[places[at]], self._cells(places[at])) for at in shown)
+        zeros = np.count_nonzero(self.columns["estimate"][span] == 0)
+        on_zeros = f"; {zeros:,} are zero" if zeros else ""
+        yield Row(f"(the {len(shown)} {order} of {len(places):,}{on_zeros})")
+
+    def _cells(self, place: int, is_effect: bool = True) -> list[str]:
+        """Only an effect has a ratio. An intercept gives odds or a rate, not a ratio of them."""
+        model, columns = self.model, self.columns
+        estimate = columns["estimate"][place]
+        if np.isnan(estimate):
+            return ["aliased"]
+        changes_nothing = estimate == 0 and (self.ratios is None or self.ratios[place] == 1)
+        if changes_nothing and not model.uncertainty:
+            return ["0"]
+        cells = [numbers.significant(estimate)]
+        if self.schema.names[place] in model.gap_names:
+            return cells
+        if model.uncertainty:
+            cells.append(numbers.significant(columns["std_error"][place]))
+            cells.append(numbers.p_value(columns["p_value"][place], decimals=4))
+        if self.ratios is not None and is_effect:
+            cells += self._ratio_cells(place, self.ratios[place])
+        elif self.ratios is None and model.uncertainty:
+            ends = (numbers.significant(columns[end][place]) for end in ("lower", "upper"))
+            cells.append(" to ".join(ends))
+        return cells
+
+    def _ratio_cells(self, place: int, ratio: float) -> list[str]:
+        """For a power of ten of the column's units, where one unit is too small or too large."""
+        model, columns = self.model, self.columns
+        unit = model.readable_unit(self.schema.names[place])
+        with np.errstate(all="ignore"):
+            # Under a penalty a level's ratio is against its reference, so not its exponential.
+            log_ratio = columns["estimate"][place] if model.uncertainty else np.log(ratio)
+            logs = np.array([log_ratio, columns["lower"][place], columns["upper"][place]])
+            middle, low, high = map(numbers.ratio, np.exp(unit * logs))
+        if unit != 1:
+            middle += f" per {unit:,.10g}"
+        return [middle, f"{low} to {high}"] if model.uncertainty else [middle]
 
 
-def _sharing_a_number(schema: Schema) -> set[Term]:
+def _terms_that_share_a_number(schema: Schema) -> set[Term]:
     """The terms, such as x and I(x^2), that together are one column's curve."""
     sloped = (term for term in schema.terms if any(term.measurements) and not _is_test(term))
     alone = [term for term in sloped if not (term.factors[1:] or term.columns[1:])]
@@ -86,65 +176,5 @@ def _sharing_a_number(schema: Schema) -> set[Term]:
 
 
 def _is_test(term: Term) -> bool:
+    """Whether it is a comparison such as I(x > 0), whose effect stands on its own."""
     return isinstance(term, Curve) and term.expression.kind == "test"
-
-
-def _cuts(model: "Result", cells: Callable[[int], list[str]]) -> list[list[str]]:
-    if not (cuts := model.schema.cuts):
-        return []
-    heading = "Cuts: the log odds of the lower level or less, where all the terms are 0"
-    if model.outcome.bands:
-        heading += f" ({len(model.outcome.bands)} of {len(cuts):,})"
-    # A cut is not an effect, so it has no p-value or odds ratio.
-    size = 1 + (model.uncertainty is not None)
-    return [[heading], *([cuts[at], *cells(at)[:size]] for at in model.outcome.band_cuts)]
-
-
-def _largest(
-    model: "Result", columns: dict[str, Floats], places: range, cells: Callable[[int], list[str]]
-) -> list[list[str]]:
-    key = "estimate" if model.uncertainty is None else "statistic"
-    sizes = np.nan_to_num(np.abs(columns[key][places.start : places.stop]))
-    shown = np.argsort(-sizes, kind="stable")[: min(_LARGEST_SHOWN, np.count_nonzero(sizes))]
-    rows = [[model.schema.names[places[at]], *cells(places[at])] for at in shown]
-    order = "largest" if key == "estimate" else "most significant"
-    zeros = np.count_nonzero(columns["estimate"][places.start : places.stop] == 0)
-    rest = f"; {zeros:,} are zero" if zeros else ""
-    return [*rows, [f"(the {len(rows)} {order} of {len(places):,}{rest})"]]
-
-
-def _cells(model: "Result", columns: dict[str, Floats]) -> Callable[[int], list[str]]:
-    odds, inferred = model.distribution.has_classes, model.uncertainty is not None
-    lower, upper = (columns[f"odds_ratio_{end}" if odds else end] for end in ("lower", "upper"))
-    shown = figures.ratio if odds else figures.number
-
-    def cells(place: int) -> list[str]:
-        if np.isnan(columns["estimate"][place]):
-            return ["aliased"]
-        without_effect = not odds or columns["odds_ratio"][place] == 1
-        if columns["estimate"][place] == 0 and without_effect and not inferred:
-            return ["0"]
-        row = [figures.number(columns["estimate"][place])]
-        if model.schema.names[place] in model.gap_names:
-            return row
-        if inferred:
-            row.append(figures.number(columns["std_error"][place]))
-            row.append(figures.p_value(columns["p_value"][place]))
-        if odds and place < model.schema.intercept:  # It gives odds, not a ratio of them.
-            return row
-        unit = model.readable_unit(model.schema.names[place]) if odds else 1.0
-        ratio, low, high = (
-            each[place] for each in (columns.get("odds_ratio", lower), lower, upper)
-        )
-        if unit != 1:
-            with np.errstate(all="ignore"):
-                logs = [
-                    columns["estimate"][place] if inferred else np.log(ratio),
-                    columns["lower"][place],
-                    columns["upper"][place],
-                ]
-                ratio, low, high = np.exp(unit * np.array(logs))
-        row += [shown(ratio) + f" per {unit:,.10g}" * (unit != 1)] if odds else []
-        return row + ([f"{shown(low)} to {shown(high)}"] if inferred else [])
-
-    return cells

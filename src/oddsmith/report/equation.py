@@ -5,13 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats
+from oddsmith.report.effects import is_in_own_units
 from oddsmith.result.result import Result
 from oddsmith.terms.fills.guesses import Fills
+from oddsmith.terms.kinds.category import categories_of
 
 _MOST_LINES = 600
 
 
 def equation(model: Result) -> list[str]:
+    """Its lines; or a single sentence, if it has too many coefficients to print."""
     if np.count_nonzero(model.estimates) > _MOST_LINES:
         size = model.estimates.size
         return [f"The equation has {size:,} coefficients. They are all in the model file."]
@@ -19,15 +22,16 @@ def equation(model: Result) -> list[str]:
         lines = ["risk of a class = exp(its score) / the sum of exp(score) over the classes"]
         for label, row in zip(model.classes, model.estimates, strict=True):
             lines += ["", f"score of {label} =", *_sum(model, row)]
-    elif model.distribution.has_classes:
-        lines = [*_link(model), "", "score =", *_sum(model, model.estimates)]
-    else:
+    elif is_in_own_units(model.outcome):
         lines = [f"{model.target} =", *_sum(model, model.estimates)]
+    else:
+        lines = [*_from_the_score(model), "", "score =", *_sum(model, model.estimates)]
     definitions = list(dict.fromkeys(_definitions(model)))
     return [*lines, "", "where", *(f"  {line}" for line in definitions)] if definitions else lines
 
 
-def _link(model: Result) -> list[str]:
+def _from_the_score(model: Result) -> list[str]:
+    """How the linear predictor becomes a prediction."""
     if cuts := model.schema.cuts:
         values = (
             f"  cut {name} = {cut:.10g}" for name, cut in zip(cuts, model.estimates, strict=False)
@@ -41,19 +45,23 @@ def _link(model: Result) -> list[str]:
         ]
     if model.outcome.grouping:
         return ["odds ratio of two rows of one set = exp(the difference of their scores)"]
-    return ["risk = 1 / (1 + exp(-score))"]
+    return [f"{model.outcome.mean_name} = {model.distribution.link.equation.format('score')}"]
 
 
 def _sum(model: Result, coefficients: Floats) -> list[str]:
-    lines = [
-        f"  {value:+.10g}" + f" * {name}" * (place >= model.schema.intercept)
-        for place, (name, value) in enumerate(zip(model.names, coefficients, strict=True))
-        if value and place >= len(model.schema.cuts or ())
-    ]
-    return [*lines, *([f"  + {model.roles.offset.text}"] if model.roles.offset else [])] or ["  0"]
+    lines = []
+    for place, (name, value) in enumerate(zip(model.names, coefficients, strict=True)):
+        if value and place >= model.schema.leading:
+            lines.append(f"  {value:+.10g} * {name}")
+        elif value and model.schema.intercept:
+            lines.append(f"  {value:+.10g}")
+    if model.roles.offset:
+        lines.append(f"  + {model.roles.offset.text}")
+    return lines or ["  0"]
 
 
 def _definitions(model: Result) -> Iterator[str]:
+    """What the names in the sum mean, and what stands in for a missing value."""
     if any("[" in name for name in model.names):
         yield "column[level] is 1 for a row with that level, and otherwise 0"
     fills = model.schema.fills
@@ -64,7 +72,7 @@ def _definitions(model: Result) -> Iterator[str]:
                 yield f"a missing {each.column} counts as {fill}"
             for code in each.special:
                 yield f"a {each.column} of {each.notation.spelt(code)} counts as {fill}"
-        for own in term.categories:
+        for own in categories_of(term):
             if own.expected and None not in own.levels and not fills:
                 shares = (
                     f"{name} {share:.10g}"
@@ -77,6 +85,7 @@ def _definitions(model: Result) -> Iterator[str]:
 
 
 def _guesses(fills: Fills) -> Iterator[str]:
+    """The regressions that predict a missing value from the row's other columns."""
     names = [column if level is None else f"{column}[{level}]" for column, level in fills.keys]
     if any(level is not None for _, level in fills.keys):
         yield "where such a column is missing, column[level] counts as its guess"
@@ -93,5 +102,6 @@ def _guesses(fills: Fills) -> Iterator[str]:
     for name, row, ends in zip(names, fills.second, fills.ranges, strict=True):
         within = f", kept from {ends[0]:.10g} to {ends[1]:.10g}" if ends else ""
         yield f"guess({name}) = {spelt(row)}{within}"
-    for name, row in zip(names, fills.first, strict=True) if fills.targets[1:] else ():
-        yield f"distance({name}) = {name} - ({spelt(row)}), or 0 if it is not known"
+    if len(fills.targets) > 1:
+        for name, row in zip(names, fills.first, strict=True):
+            yield f"distance({name}) = {name} - ({spelt(row)}), or 0 if it is not known"

@@ -1,226 +1,231 @@
 """The tables of a paper: who was studied, and the effects that were found."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from oddsmith.analysis.comparisons import PROFILE, YES_OR_NO, Per
+from oddsmith.analysis.comparisons import Per
 from oddsmith.analysis.description import described
 from oddsmith.analysis.ratios import effects_table
-from oddsmith.analysis.study import Study
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.gathering import gathered
-from oddsmith.io.columns import CategoryColumn, Labels
-from oddsmith.report import numbers as figures
-from oddsmith.report.documents import INDENT, Sheet
-from oddsmith.report.facts import interval_method
+from oddsmith.io.columns import CategoryColumn, Column, Labels
+from oddsmith.linalg.arrays import Indices
+from oddsmith.report import numbers
+from oddsmith.report.effects import (
+    class_heading,
+    effect_lines,
+    effect_name,
+    interval_note,
+    is_in_own_units,
+    scale_note,
+)
 from oddsmith.report.summary import title
+from oddsmith.report.tables import PrintedTable, Row
 from oddsmith.result.result import Result
+from oddsmith.terms.outcome import Outcome
 
 _MOST_CLASSES = 6
 
 
 def manuscript_tables(
     model: Result, source: Any, per: Per, crude: bool, by: str | None
-) -> list[Sheet]:
-    study = Study(model, source)
-    sheets = [
-        _who(study),
-        effects_sheet(model, effects_table(study.complete, per, crude, 0.95, readable=True)),
+) -> list[PrintedTable]:
+    training = ModelFrame.of_training_rows(model, source)
+    tables = [
+        _characteristics(training),
+        _effects(model, effects_table(training.complete, per, crude, 0.95, readable=True)),
     ]
     if by:
-        within = effects_table(Study(model, source, by).complete, per, False, 0.95, readable=True)
-        sheets.append(_subgroups(model, within))
-    return sheets
-
-
-def description_sheet(frame: pd.DataFrame) -> Sheet:
-    by = frame.columns.name
-    rows = [
-        [
-            "Characteristic",
-            *(f"{by}: {name}" if at else name for at, name in enumerate(frame.columns)),
-        ]
-    ]
-    for variable, own in groupby(frame.itertuples(name=None), key=lambda row: row[0][0]):
-        lines = [(index[1], list(cells)) for index, *cells in own]
-        if lines[0][0] in ("n", "n (%)"):
-            statistic, cells = lines.pop(0)
-            rows.append([f"{variable}, {statistic}", *cells])
-        else:
-            rows.append(
-                [variable + ", n (%)" * (not lines[0][0].startswith(("mean (", "median (")))]
-            )
-        rows += [[INDENT + statistic, *cells] for statistic, cells in lines]
-    notes = ["Percentages of levels are of the rows that have a value."]
-    return Sheet("Characteristics", "Characteristics" + f", by {by}" * bool(by), rows, notes)
-
-
-def _who(study: Study) -> Sheet:
-    model, used = study.model, gathered(study.training.parts, "Table 1").part
-    rows = used.one_outcome_each()
-    judged, by = model.outcome.judged, None
-    if 0 < len(judged.classes) <= _MOST_CLASSES:
-        places = judged.class_family.places(
-            model.outcome.judged_response(rows.target), judged.event_place
+        within = effects_table(
+            ModelFrame.of_training_rows(model, source, by).complete, per, False, 0.95, readable=True
         )
-        by = CategoryColumn(model.target, None, Labels(places, judged.classes))
-    sampled, labels = study.is_sampled, model.labels or {}
-    sheet = description_sheet(described(used, study.inputs.values(), by, labels, sampled))
-    notes = [
-        *sheet.notes,
-        *["Counts are unweighted; percentages, means and quantiles are weighted."] * sampled,
-    ]
-    if left_out := model.statistics.incomplete:
-        notes.append(f"Rows that had a missing predictor ({left_out:,}) are not included.")
-    return replace(sheet, notes=notes)
+        tables.append(_subgroups(model, within))
+    return tables
 
 
-def with_interval(model: Result, estimate: float, lower: float, upper: float) -> str:
-    """From the scale of the predictor."""
-    if math.isnan(estimate):
-        return ""
-    return figures.effect(estimate, lower, upper, model.distribution.has_classes)
-
-
-def laid_out(frame: pd.DataFrame) -> list[tuple[str, Any]]:
-    """Each row's label and its figures, with headings, which have none."""
-    lines: list[tuple[str, Any]] = []
-    for (variable, condition), own in groupby(
-        frame.itertuples(), key=lambda row: (row.variable, row.condition)
-    ):
-        rows, where = list(own), f", where {condition}" * bool(condition)
-        if len(rows) == 1 and rows[0].kind not in ("level", "reference"):
-            change = "" if rows[0].comparison == YES_OR_NO else f", {rows[0].comparison}"
-            lines.append((f"{variable}{change}{where}", rows[0]))
+def description_table(frame: pd.DataFrame) -> PrintedTable:
+    """Table 1, from the frame that `oddsmith.describe` gives."""
+    by = frame.columns.name
+    everyone, *groups = frame.columns
+    header = ["Characteristic", everyone, *(f"{by}: {name}" for name in groups)]
+    rows = []
+    for variable, own in groupby(frame.itertuples(name=None), key=lambda row: row[0][0]):
+        levels = [Row(index[1], cells, indented=True) for index, *cells in own]
+        statistic = levels[0].name
+        if statistic in ("n", "n (%)"):
+            rows.append(Row(f"{variable}, {statistic}", levels.pop(0).cells))
+        elif statistic.startswith(("mean (", "median (")):
+            rows.append(Row(variable))
         else:
-            lines += [
-                (f"{variable}{where}", None),
-                *((f"{INDENT}{row.comparison}", row) for row in rows),
-            ]
-    return lines
-
-
-def by_class(model: Result, frame: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """With a heading for each class, if there are several."""
-    if not model.distribution.by_class:
-        return [("", frame)]
-    target, reference = model.label_of(model.target), model.outcome.reference
-    parts: Any = frame.groupby(level="class", sort=False)
-    return [
-        (f"{target}: {label} against {reference}", own)
-        for label, own in parts
-        if label != reference
-    ]
-
-
-def effects_sheet(model: Result, frame: pd.DataFrame) -> Sheet:
-    word = "odds ratio" if model.distribution.has_classes else "difference"
-    # Weights may adjust, as inverse-probability weights do, so an effect under them is not crude.
-    alone = "Weighted univariable" if model.settings.weighting == "sampling" else "Crude"
-    sides = {"crude_": alone} if "crude_estimate" in frame else {}
-    header = ["", "Events / rows" if model.distribution.has_event else "Rows"]
-    for side in (sides := sides | {"": "Adjusted"}).values():
-        header += [f"{side} {word} (95% CI)", "p-value"]
-    rows = [header]
-    for heading, own in by_class(model, frame):
-        rows += [[heading]] * bool(heading)
-        lines = laid_out(own)
-        for (label, row), (following, _) in zip(lines, [*lines[1:], ("", None)], strict=False):
-            rows.append(
-                [label]
-                if row is None
-                else [label, _counts(row), *(c for side in sides for c in _cells(model, row, side))]
-            )
-            if row and not following.startswith(INDENT) and not math.isnan(row.trend_p_value):
-                rows.append(
-                    [
-                        f"{INDENT}test for trend",
-                        *[""] * (len(header) - 2),
-                        _p_value(row.trend_p_value),
-                    ]
-                )
-    if model.uncertainty is None:
-        rows = [row[: len(header) - 1] for row in rows]
-    return Sheet(
-        "Effects",
-        title(replace(model, outcome=replace(model.outcome, column=model.label_of(model.target)))),
+            rows.append(Row(f"{variable}, n (%)"))
+        rows += levels
+    return PrintedTable(
+        header,
         rows,
-        _notes(model, frame),
+        name="Characteristics",
+        title=f"Characteristics, by {by}" if by else "Characteristics",
+        notes=["Percentages of levels are of the rows that have a value."],
     )
 
 
-def _subgroups(model: Result, frame: pd.DataFrame) -> Sheet:
+description_sheet = description_table  # SHIM
+
+
+def _characteristics(training: ModelFrame) -> PrintedTable:
+    model, used = training.model, gathered(training.parts, "Table 1").part
+    by = _classes_of(model.outcome, used.one_outcome_each().target)
+    frame = described(used, training.inputs.values(), by, model.labels or {}, training.is_sampled)
+    table = description_table(frame)
+    notes = list(table.notes)
+    if training.is_sampled:
+        notes.append("Counts are unweighted; percentages, means and quantiles are weighted.")
+    if left_out := model.statistics.incomplete:
+        notes.append(f"Rows that had a missing predictor ({left_out:,}) are not included.")
+    return replace(table, notes=notes)
+
+
+def _classes_of(outcome: Outcome, target: Column) -> CategoryColumn | None:
+    """Each row's class, if there are few enough classes for each to have a column of Table 1."""
+    judged = outcome.judged
+    classes = judged.classes or judged.counted
+    if not 0 < len(classes) <= _MOST_CLASSES:
+        return None
+    response = outcome.judged_response(target)
+    if judged.counted:
+        places: Indices = response.astype(np.intp)
+    else:
+        places = judged.class_family.places(response, judged.event_place)
+    return CategoryColumn(outcome.column, None, Labels(places, classes))
+
+
+def _effects(model: Result, frame: pd.DataFrame) -> PrintedTable:
+    # By the prefix of its columns in the frame, the name of each kind of effect.
+    kinds = {"": "Adjusted"}
+    if "crude_estimate" in frame:
+        # Weights may adjust, as inverse-probability weights do, so such an effect is not crude.
+        is_weighted = model.settings.weighting == "sampling"
+        kinds = {"crude_": "Weighted univariable" if is_weighted else "Crude"} | kinds
+    header = ["", "Events / rows" if model.outcome.counts_events else "Rows"]
+    for kind in kinds.values():
+        header += [f"{kind} {effect_name(model.outcome)} (95% CI)", "p-value"]
+    rows = []
+    for heading, own in _by_class(model, frame):
+        if heading:
+            rows.append(Row(heading))
+        rows += _effect_rows(model, own, list(kinds))
+    if model.uncertainty is None:  # The adjusted effects then have no p-values.
+        header = header[:-1]
+        rows = [row._replace(cells=row.cells[: len(header) - 1]) for row in rows]
+    caption, notes = title(model, model.label_of(model.target)), list(_effect_notes(model, frame))
+    return PrintedTable(header, rows, name="Effects", title=caption, notes=notes)
+
+
+def _effect_rows(model: Result, frame: pd.DataFrame, prefixes: list[str]) -> Iterator[Row]:
+    lines = effect_lines(frame)
+    for line, following in zip_longest(lines, lines[1:]):
+        effect = line.effect
+        if effect is None:
+            yield Row(line.label)
+            continue
+        cells = [_counts(effect)]
+        for prefix in prefixes:
+            cells += _effect_and_p_value(model, effect, prefix)
+        yield line.with_cells(cells)
+        is_last_level = not (following and following.indented)
+        if is_last_level and not math.isnan(effect.trend_p_value):
+            blanks = [""] * (len(cells) - 1)
+            p_value = numbers.p_value(effect.trend_p_value)
+            yield Row("test for trend", [*blanks, p_value], indented=True)
+
+
+def _subgroups(model: Result, frame: pd.DataFrame) -> PrintedTable:
     by = model.label_of(str(frame.index.names[0]))
     groups = dict(list(frame.groupby(level=0, sort=False)))
-    rows = [["", *(f"{by}: {name}" for name in groups), "p-value for interaction"]]
-    for headed in zip(*(by_class(model, each) for each in groups.values()), strict=True):
-        rows += [[headed[0][0]]] * bool(headed[0][0])
+    rows = []
+    for of_one_class in zip(*(_by_class(model, each) for each in groups.values()), strict=True):
+        headings, frames = zip(*of_one_class, strict=True)
+        if headings[0]:
+            rows.append(Row(headings[0]))
         tested = set()
-        for lines in zip(*(laid_out(own) for _, own in headed), strict=True):
-            (label, first), cells = lines[0], [""] * len(groups)
-            if first is not None:
-                cells = [_cells(model, row, "")[0] for _, row in lines]
-            is_new = first is not None and first.variable not in tested
-            rows.append([label, *cells, _p_value(first.interaction_p_value) if is_new else ""])
-            tested.add(first and first.variable)
+        for across in zip(*map(effect_lines, frames), strict=True):
+            first = across[0]
+            if first.effect is None:
+                rows.append(Row(first.label))
+                continue
+            cells = [_effect_and_p_value(model, line.effect, "")[0] for line in across]
+            if first.effect.variable not in tested:  # One test serves all of a column's levels.
+                cells.append(numbers.p_value(first.effect.interaction_p_value))
+                tested.add(first.effect.variable)
+            rows.append(first.with_cells(cells))
     note = (
         "Each column in turn is crossed with the subgroups, in place of any interactions of its "
         "own, and adjusted for the others. Intervals are Wald's."
     )
-    word = "Odds ratios" if model.distribution.has_classes else "Differences"
-    return Sheet("Subgroups", f"{word} (95% CI) within the subgroups of {by}", rows, [note])
+    return PrintedTable(
+        ["", *(f"{by}: {name}" for name in groups), "p-value for interaction"],
+        rows,
+        name="Subgroups",
+        title=f"{effect_name(model.outcome).capitalize()}s (95% CI) within the subgroups of {by}",
+        notes=[note],
+    )
 
 
-def _cells(model: Result, row: Any, side: str) -> list[str]:
-    if row.kind == "reference":
-        return [f"{1 if model.distribution.has_classes else 0} (reference)", ""]
+def _by_class(model: Result, frame: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """Each class's heading and effects. A model of one equation has an empty heading."""
+    if not model.distribution.by_class:
+        return [("", frame)]
+    parts: Any = frame.groupby(level="class", sort=False)
+    reference = model.outcome.reference
+    return [(class_heading(model, label), own) for label, own in parts if label != reference]
+
+
+def _effect_and_p_value(model: Result, effect: Any, prefix: str) -> list[str]:
+    as_ratio = bool(model.outcome.ratio)
+    if effect.kind == "reference":
+        return ["1 (reference)" if as_ratio else "0 (reference)", ""]
+    if prefix and effect.kind == "interaction":  # An interaction has no crude effect.
+        return ["", ""]
     estimate, lower, upper, p_value = (
-        getattr(row, side + name) for name in ("estimate", "lower", "upper", "p_value")
+        getattr(effect, prefix + name) for name in ("estimate", "lower", "upper", "p_value")
     )
-    absent = "" if side and row.kind == "interaction" else "not estimable"
-    return [with_interval(model, estimate, lower, upper) or absent, _p_value(p_value)]
+    return [numbers.effect(estimate, lower, upper, as_ratio), numbers.p_value(p_value)]
 
 
-def _counts(row: Any) -> str:
-    if math.isnan(row.rows):
-        return ""
-    return ("" if math.isnan(row.events) else f"{row.events:,.0f} / ") + f"{row.rows:,.0f}"
+def _counts(effect: Any) -> str:
+    known = (each for each in (effect.events, effect.rows) if not math.isnan(each))
+    return " / ".join(map(numbers.whole, known))
 
 
-def _p_value(value: float) -> str:
-    return "" if math.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def on_intervals(model: Result, methods: Collection[str]) -> str:
-    if PROFILE not in methods:
-        return f"Intervals are {interval_method(model)}."
-    rest = ", but where an effect rests on several coefficients they are Wald's" * (
-        "Wald" in methods
-    )
-    return f"Adjusted intervals are from the {PROFILE}{rest}. P-values are Wald's."
-
-
-def _notes(model: Result, frame: pd.DataFrame) -> list[str]:
-    kinds, odds = set(frame["kind"]), model.distribution.has_classes
-    sampled, complete = model.settings.weighting == "sampling", model.statistics.rows
-    rows = f"the {complete:,} complete rows" if complete < model.rows else f"{complete:,} rows"
-    notes = {
-        f"Adjusted for all the terms shown, on {rows}.": not model.derivation,
-        "Each column's effect alone is from the same rows"
-        + ", with the same weights" * sampled
-        + ".": "crude_estimate" in frame,
-        "Odds ratios are of a higher level.": model.outcome.is_ordered,
-        "A curved effect is shown between two of its values.": "curve" in kinds,
-        "An interaction's row is a ratio of odds ratios.": "interaction" in kinds and odds,
-        on_intervals(model, set(frame["interval"])): model.uncertainty,
-        "A penalty shrinks the adjusted effects, which have no intervals.": model.method
-        == "penalized",
-        "Errors allow for the survey's design.": model.settings.survey,
-        "Errors are robust.": model.settings.covariance and not model.settings.survey,
-        "Missing values were imputed.": model.pooling,
-    }
-    return [note for note, holds in notes.items() if holds]
+def _effect_notes(model: Result, frame: pd.DataFrame) -> Iterator[str]:
+    outcome, settings, kinds = model.outcome, model.settings, set(frame["kind"])
+    if not model.derivation:
+        complete = model.statistics.rows
+        rows = f"the {complete:,} complete rows" if complete < model.rows else f"{complete:,} rows"
+        yield f"Adjusted for all the terms shown, on {rows}."
+    if not (outcome.ratio or is_in_own_units(outcome)):
+        yield scale_note(model)
+    if "crude_estimate" in frame:
+        weights = ", with the same weights" if settings.weighting == "sampling" else ""
+        yield f"Each column's effect alone is from the same rows{weights}."
+    if outcome.is_ordered:
+        yield f"{effect_name(outcome).capitalize()}s are of a higher level."
+    if "curve" in kinds:
+        yield "A curved effect is shown between two of its values."
+    if "interaction" in kinds and outcome.ratio:
+        yield f"An interaction's row is a ratio of {outcome.ratio}s."
+    if model.uncertainty:
+        yield interval_note(model, set(frame["interval"]))
+    if model.method == "penalized":
+        yield "A penalty shrinks the adjusted effects, which have no intervals."
+    if settings.survey:
+        yield "Errors allow for the survey's design."
+    elif settings.covariance:
+        yield "Errors are robust."
+    if model.pooling:
+        yield "Missing values were imputed."

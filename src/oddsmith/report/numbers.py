@@ -1,56 +1,108 @@
-"""Numbers as a reader wants to see them."""
+"""How each kind of number is shown, wherever a model is printed."""
 
 import math
+from typing import Self
 
+DASH = "\N{EN DASH}"
+"""Stands for a figure that the rows cannot give."""
 NOT_ESTIMABLE = "not estimable"
-# An interval of log odds that is wider than this says nothing.
-_WIDEST = 25
+# An interval of a log ratio that is wider than this says nothing.
+_WIDEST_INTERVAL = 25
 
 
-def number(value: float) -> str:
-    if math.isnan(value):
-        return ""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:#.4g}"
+class Numeral(str):
+    """A number's text that also keeps its value, so that a workbook can hold all its digits."""
+
+    value: float
+
+    def __new__(cls, text: str, value: float) -> Self:
+        numeral = super().__new__(cls, text)
+        numeral.value = float(value)
+        return numeral
 
 
-def ratio(value: float) -> str:
-    """With more digits near 1, where a ratio for one dollar or one second would show none."""
-    distance = abs(value - 1)
-    if 1e-6 < distance < 0.01:
-        return f"{value:.{1 - math.floor(math.log10(distance))}f}"
-    return f"{value:#.3g}" if 0.001 < value < 0.9 or 1.1 < value < 99 else number(value)
+def fixed(value: float, decimals: int) -> str:
+    return Numeral(f"{value:z,.{decimals}f}", value) if math.isfinite(value) else DASH
 
 
-def p_value(value: float, equals: str = "") -> str:
-    if math.isnan(value):
-        return ""
-    return f"<{' ' * bool(equals)}0.0001" if value < 1e-4 else f"{equals}{value:.4f}"
+def whole(value: float) -> str:
+    return fixed(value, 0)
 
 
-def digits_for(size: float) -> int:
-    """For amounts in a unit: three decimals, unless that shows under two digits or over six."""
+def unitless(value: float) -> str:
+    """A figure such as an AUC or a calibration slope."""
+    return fixed(value, 3)
+
+
+def decimals_for(size: float) -> int:
+    """For amounts of about this size: three, unless that shows under two digits or over six."""
     if not 0 < abs(size) < math.inf:
         return 3
     power = math.floor(math.log10(abs(size)))
     return min(max(1 - power, 3), max(5 - power, 0), 15)
 
 
-def effect(estimate: float, lower: float, upper: float, is_log_odds: bool) -> str:
-    """A difference, or an odds ratio, with any interval. All three have the same decimals.
+def significant(value: float) -> str:
+    """Four significant digits, or all the whole digits of a number in the thousands or millions."""
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value:#.4g}"
 
-    A ratio has two, unless they would show it as zero or leave its interval with no width.
+
+def ratio(value: float) -> str:
+    """Three digits, and more near 1, where a ratio for one dollar or one second would show none."""
+    distance = abs(value - 1)
+    if 1e-6 < distance < 0.01:
+        return f"{value:.{1 - math.floor(math.log10(distance))}f}"
+    return f"{value:#.3g}" if 0.001 < value < 0.9 or 1.1 < value < 99 else significant(value)
+
+
+def share(value: float) -> str:
+    """A percentage with one decimal, for a table. Only none is 0.0%, and only all is 100.0%."""
+    if math.isnan(value):
+        return DASH
+    if 1e-12 < value < 0.0005:
+        return Numeral("<0.1%", value)
+    if 0.9995 <= value < 1 - 1e-12:
+        return Numeral(">99.9%", value)
+    return Numeral(f"{value:z.1%}", value)
+
+
+def percentage(value: float, digits: int = 4) -> str:
+    """A percentage with no trailing zeros, for a sentence or an axis."""
+    return f"{100 * value:z.{digits}g}%"
+
+
+def p_value(value: float, decimals: int = 3) -> str:
+    if math.isnan(value):
+        return ""
+    least = 1 / 10**decimals
+    return Numeral(f"<{least:.{decimals}f}" if value < least else f"{value:.{decimals}f}", value)
+
+
+def interval(low: str, high: str) -> str:
+    """Empty if the two ends look the same, which would claim a certainty that no rows can give."""
+    return "" if DASH in (low, high) or low == high else f"{low} to {high}"
+
+
+def bracketed(value: str, detail: str) -> str:
+    """A figure followed by its interval or its share, if it has one."""
+    return f"{value} ({detail})" if detail and value != DASH else value
+
+
+def effect(estimate: float, lower: float, upper: float, as_ratio: bool) -> str:
+    """An effect and any interval, all with the same decimals. They are given as coefficients.
+
+    A ratio has two decimals, unless those would show it as zero or leave its interval no width.
     """
-    values = [each for each in (estimate, lower, upper) if not math.isnan(each)]
-    if math.isnan(estimate) or (is_log_odds and upper - lower > _WIDEST):
+    if math.isnan(estimate) or (as_ratio and upper - lower > _WIDEST_INTERVAL):
         return NOT_ESTIMABLE
-    digits = digits_for(max(values) - min(values) or estimate)
-    if is_log_odds:
-        values = [math.exp(min(max(each, -_WIDEST), _WIDEST)) for each in values]
+    values = [each for each in (estimate, lower, upper) if not math.isnan(each)]
+    if as_ratio:
+        values = [math.exp(min(max(each, -_WIDEST_INTERVAL), _WIDEST_INTERVAL)) for each in values]
         finest = min(*values, (max(values) - min(values)) / 2 or 1)
-        digits = min(max(2, -math.floor(math.log10(finest))), 11)
-    first, *ends = (f"{each:z,.{digits}f}" for each in values)
-    return f"{first} ({' to '.join(ends)})" if ends else first
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 3]}..."
+        decimals = min(max(2, -math.floor(math.log10(finest))), 11)
+    else:
+        decimals = decimals_for(max(values) - min(values) or estimate)
+    middle, *ends = (f"{each:z,.{decimals}f}" for each in values)
+    return bracketed(middle, " to ".join(ends))

@@ -1,26 +1,25 @@
-"""A card as it is printed: a line for every value, so that a pencil gets `predict`'s points."""
+"""A scorecard as it is printed: a line for every value, so that a pencil gets the same points."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from scipy.special import logit
 
+from oddsmith.report import numbers
+from oddsmith.report.tables import PrintedTable, Row
 from oddsmith.result.card import BASE, card_records, points_of, scale_of
+from oddsmith.result.result import Result
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.category import OTHER
 
-if TYPE_CHECKING:
-    from oddsmith.result.result import Result
-
-REFUSED = "refused"
+_REFUSED = "refused"
 # A group with more letters than this goes on over several lines, each of which has its points.
 _LONGEST_LINE = 200
 
 
 @dataclass(frozen=True)
-class Line:
+class _CardLine:
     name: str
     points: float | None
     """`None` if a row with such a value is refused."""
@@ -28,88 +27,99 @@ class Line:
     """In training: its rows, their event rate and their weight of evidence."""
 
 
-def card_lines(model: "Result") -> list[tuple[Bins, list[Line]]]:
-    return [(term, list(_lines(model, place, term))) for place, term in model.schema.bins.items()]
+def card_table(model: Result) -> PrintedTable:
+    """The card as the summary has it."""
+    rows = [base_row(model)]
+    for term, bins in bin_rows(model):
+        value = numbers.unitless(term.information_value)
+        rows.append(Row(f"{model.label_of(term.column)} (information value {value})"))
+        rows += (row._replace(name=f"[{row.name}]") for row in bins)
+    return PrintedTable(["", "points", "rows", "event rate", "evidence"], rows)
 
 
-def points_digits(model: "Result") -> int:
-    return 0 if scale_of(model).whole else 3
+def base_row(model: Result) -> Row:
+    return Row(BASE, [_points(model, card_records(model)[0]["points"])])
 
 
-def least_approved(model: "Result", threshold: float) -> str:
+def bin_rows(model: Result) -> Iterator[tuple[Bins, list[Row]]]:
+    """Each column's term and its rows: of points, training rows, event rate and evidence."""
+    for place, term in model.schema.bins.items():
+        yield term, [_row(model, line) for line in _lines(model, place, term)]
+
+
+def least_approved(model: Result, threshold: float) -> str:
     """The lowest score whose risk is under the threshold."""
     scale = scale_of(model)
     least = scale.offset - scale.factor * logit(threshold)
     return str(math.floor(least + 1e-9) + 1) if scale.whole else f"{least:.3f}"
 
 
-def card_rules(model: "Result") -> list[str]:
-    """How to use it, in sentences."""
-    terms = model.schema.bins.values()
-    rules = {
-        "Add the base points and the points of one line for each column. A higher score is "
-        "safer.": True,
-        "A code counts as that code, and not as a number in a range.": any(
-            term.asked.special and not term.category for term in terms
-        ),
-        "A value that is out of range is so far from those of the development rows that it may be "
-        "an undeclared code.": any(term.limits != (None, None) for term in terms),
-        f'A row that comes to a line with "{REFUSED}" gets no score.': any(
-            line.points is None for _, lines in card_lines(model) for line in lines
-        ),
-        f"With unseen='average' (--unseen average), any other label gets {_neutral(model)} "
-        "instead.": any(_refuses_labels(model, term) for term in terms),
-        "These points are not whole, and are printed to three decimals.": points_digits(model),
-    }
-    return [rule for rule, holds in rules.items() if holds]
+def card_rules(model: Result) -> Iterator[str]:
+    """The sentences that say how to use the card."""
+    bins = model.schema.bins
+    yield "Add the base points and the points of one line for each column. A higher score is safer."
+    if any(term.asked.special and not term.category for term in bins.values()):
+        yield "A code counts as that code, and not as a number in a range."
+    if any(term.limits != (None, None) for term in bins.values()):
+        yield (
+            "A value that is out of range is so far from those of the development rows that it may "
+            "be an undeclared code."
+        )
+    lines = (line for place, term in bins.items() for line in _lines(model, place, term))
+    if any(line.points is None for line in lines):
+        yield f'A row that comes to a line with "{_REFUSED}" gets no score.'
+    if any(_refuses_labels(model, term) for term in bins.values()):
+        points = _neutral_points(model)
+        yield f"With unseen='average' (--unseen average), any other label gets {points} instead."
+    if not scale_of(model).whole:
+        yield "These points are not whole, and are printed to three decimals."
 
 
-def card_rows(model: "Result") -> list[list[str]]:
-    """For the summary: a header, and then the cells of each row."""
-    form = f"z.{points_digits(model)}f"
-    rows = [
-        ["", "points", "rows", "event rate", "evidence"],
-        [BASE, f"{card_records(model)[0]['points']:{form}}"],
-    ]
-    for term, lines in card_lines(model):
-        value = f"information value {term.information_value:.3f}"
-        rows.append([f"{model.label_of(term.column)} ({value})"])
-        for line in lines:
-            seen = "{:,.8g} {:.1%} {:z.3f}".format(*line.seen).split() if line.seen else []
-            points = REFUSED if line.points is None else f"{line.points:{form}}"
-            rows.append([f"  [{line.name}]", points, *seen])
-    return rows
+def _points(model: Result, points: float) -> str:
+    return numbers.fixed(points, 0 if scale_of(model).whole else 3)
 
 
-def _lines(model: "Result", place: int, term: Bins) -> Iterator[Line]:
+def _row(model: Result, line: _CardLine) -> Row:
+    cells = [_REFUSED if line.points is None else _points(model, line.points)]
+    if line.seen:
+        rows, event_rate, evidence = line.seen
+        cells += [numbers.whole(rows), numbers.share(event_rate), numbers.unitless(evidence)]
+    return Row(line.name, cells, indented=True)
+
+
+def _lines(model: Result, place: int, term: Bins) -> Iterator[_CardLine]:
     points, sizes = points_of(model, place).tolist(), term.sizes.tolist()
+    # The last bin holds the gaps. One more entry of the points is for a value that has no bin.
     gap, neutral = len(sizes) - 1, len(sizes)
 
-    def line(name: str, at: int) -> Line:
+    def line(name: str, at: int) -> _CardLine:
         if at == neutral or not sizes[at]:
-            return Line(name, points[at])
-        return Line(name, points[at], (sizes[at], term.events[at] / sizes[at], term.evidence[at]))
+            return _CardLine(name, points[at])
+        seen = sizes[at], term.events[at] / sizes[at], term.evidence[at]
+        return _CardLine(name, points[at], seen)
 
-    if (category := term.category) is None:
+    category = term.category
+    if category is None:
         yield from (line(name, at) for name, at in term.exact_ranges)
         yield from (line(term.bin_names[at], at) for at in range(term.real, gap))
     else:
         for at, labels in enumerate(term.members):
-            for number, text in enumerate(_in_lines(labels)):
-                yield Line(text, points[at]) if number else line(text, at)
-        yield from (line(text, neutral) for text in _in_lines(list(category.averaged)))
+            for number, text in enumerate(_joined(labels)):
+                yield _CardLine(text, points[at]) if number else line(text, at)
+        yield from (line(text, neutral) for text in _joined(list(category.averaged)))
         if _refuses_labels(model, term):
-            yield Line("any other label", None)
+            yield _CardLine("any other label", None)
         else:
             groups = dict(zip(category.levels, term.groups, strict=True))
             at = groups.get(OTHER, neutral) if category.pooled else neutral
-            yield Line("any other label", points[at])
+            yield _CardLine("any other label", points[at])
     declared = "".join(f", or {each}" for each in model.roles.missing_in(term.column))
     name = term.bin_names[gap] + declared
-    yield Line(name, None) if model.settings.missing == "error" else line(name, gap)
+    yield _CardLine(name, None) if model.settings.missing == "error" else line(name, gap)
 
 
-def _in_lines(labels: list[str]) -> list[str]:
+def _joined(labels: list[str]) -> list[str]:
+    """The labels of one bin with bars between them, on as few lines as hold them."""
     lines: list[str] = []
     for label in labels:
         shown = f'"{label}"' if "|" in label else label
@@ -120,18 +130,18 @@ def _in_lines(labels: list[str]) -> list[str]:
     return lines
 
 
-def _refuses_labels(model: "Result", term: Bins) -> bool:
+def _refuses_labels(model: Result, term: Bins) -> bool:
     return bool(term.category and not term.category.pooled and model.rule_for("auto") == "error")
 
 
-def _neutral(model: "Result") -> str:
-    """It is 0, but for a card from an older file, where it is the training average."""
-    form = f"z.{points_digits(model)}f"
-    found = {
-        model.label_of(term.column): f"{points_of(model, place)[-1]:{form}}"
+def _neutral_points(model: Result) -> str:
+    """They are 0, except in a card from an older file, where they are the training average."""
+    by_column = {
+        model.label_of(term.column): _points(model, points_of(model, place)[-1])
         for place, term in model.schema.bins.items()
         if _refuses_labels(model, term)
     }
-    if len(distinct := set(found.values())) == 1:
+    distinct = set(by_column.values())
+    if len(distinct) == 1:
         return f"{distinct.pop()} points"
-    return ", ".join(f"{points} points for {label}" for label, points in found.items())
+    return ", ".join(f"{points} points for {label}" for label, points in by_column.items())

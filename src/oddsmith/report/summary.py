@@ -1,39 +1,65 @@
-"""The summary of a model: as text, as HTML for a notebook, and as plain data."""
+"""The summary of a model: as text, as HTML for a notebook, and as plain data for JSON."""
 
 import math
-import re
 import textwrap
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from oddsmith.report.coefficients import NAME_WIDTH, coefficient_rows
-from oddsmith.report.facts import facts_of
-from oddsmith.report.scorecard import card_rows, card_rules
-from oddsmith.result import card
-from oddsmith.result.groups import GroupEffects
+from oddsmith.report.coefficients import coefficient_table
+from oddsmith.report.facts import event_of, facts_of
+from oddsmith.report.scorecard import card_rules, card_table
+from oddsmith.report.tables import PrintedTable
+from oddsmith.report.tables.html import table_content
+from oddsmith.report.tables.text import text_lines
+from oddsmith.result.card import card_records
 from oddsmith.result.inference import coefficient_columns
+from oddsmith.result.result import Result
 from oddsmith.util.wording import printable
 
-if TYPE_CHECKING:
-    from oddsmith.result.result import Result
-
 _WIDTH, _LABEL_WIDTH = 100, 13
+_MOST_LEVELS_NAMED = 6
 
 
-def as_data(model: "Result") -> dict[str, Any]:
+def as_text(model: Result) -> str:
+    lines = [printable(title(model)), ""]
+    for label, fact in facts_of(model).items():
+        lines += _wrapped(fact, label.ljust(_LABEL_WIDTH))
+    lines += ["", *text_lines(_main_table(model))]
+    if model.scale:
+        lines += ["", *_wrapped(" ".join(card_rules(model)), "")]
+    if model.notes:
+        lines += ["", "Notes"]
+        lines += (line for note in model.notes for line in _wrapped(note, "- "))
+    return "\n".join(lines)
+
+
+def as_html(model: Result) -> str:
+    facts = "<br>".join(f"<b>{key}</b> {escape(fact)}" for key, fact in facts_of(model).items())
+    table = table_content(_main_table(model), inline_styles=True)
+    rules = f"<p>{escape(' '.join(card_rules(model)))}</p>" if model.scale else ""
+    notes = "".join(f"<li>{escape(note)}</li>" for note in model.notes)
+    # The classes stop Jupyter from reading dollar signs in users' names as mathematics.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(title(model))}</h4>'
+        f"<p>{facts}</p><table>{table}</table>{rules}<ul>{notes}</ul></div>"
+    )
+
+
+def as_data(model: Result) -> dict[str, Any]:
     columns = coefficient_columns(model, 0.95)
     labels: list[dict[str, Any]] = [{"name": name} for name in model.names]
     if model.distribution.by_class:
         classes = [model.classes[place] for place in model.compared_classes]
         labels = [{"class": each} | label for each in classes for label in labels]
-    return {
+    data = {
         "family": model.family,
+        "link": model.distribution.link.name,
         "target": model.target,
         "method": model.method,
         "l2": model.l2,
         "l1": model.l1,
         "classes": model.classes,
-        "event": model.event,
+        "event": event_of(model.outcome),
         "rows": model.rows,
         "threshold": model.threshold if model.distribution.has_event else None,
         "converged": model.converged,
@@ -45,21 +71,19 @@ def as_data(model: "Result") -> dict[str, Any]:
             for place, label in enumerate(labels)
         ],
         "notes": list(model.notes),
-        **({"sets": vars(model.sets)} if model.sets else {}),
-        **({"random_intercept": _spread(model.random_intercept)} if model.random_intercept else {}),
-        **({"scorecard": finite_or_none(card.card_records(model))} if model.scale else {}),
     }
-
-
-def _spread(own: GroupEffects) -> dict[str, Any]:
-    return {
-        name: getattr(own, name)
-        for name in ("column", "sd", "sd_error", "icc", "median_odds_ratio")
-    }
+    if model.sets:
+        data["sets"] = vars(model.sets)
+    if model.random_intercept:
+        names = "column", "sd", "sd_error", "icc", "median_odds_ratio"
+        data["random_intercept"] = {name: getattr(model.random_intercept, name) for name in names}
+    if model.scale:
+        data["scorecard"] = finite_or_none(card_records(model))
+    return data
 
 
 def finite_or_none(value: Any) -> Any:
-    """JSON has no NaN or infinity, at any depth."""
+    """With `None` in place of NaN and infinity at any depth, as JSON has neither."""
     if isinstance(value, dict):
         return {key: finite_or_none(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
@@ -67,100 +91,54 @@ def finite_or_none(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def as_text(model: "Result") -> str:
-    lines = [printable(title(model)), ""]
-    for label, fact in facts_of(model).items():
-        lines += _wrap(fact, label.ljust(_LABEL_WIDTH))
-    lines += ["", *_aligned(main_table(model))]
-    if model.scale:
-        lines += ["", *_wrap(" ".join(card_rules(model)), "")]
-    if model.notes:
-        lines += ["", "Notes", *(line for note in model.notes for line in _wrap(note, "- "))]
-    return "\n".join(lines)
+def title(model: Result, target: str | None = None) -> str:
+    """Such as "Logistic regression of relapse: the event is 1, against 0"."""
+    name, classes = title_parts(model, target or model.target)
+    return f"{name}: {classes}" if classes else name
 
 
-def as_html(model: "Result") -> str:
-    def row(cells: list[str], tag: str = "td") -> str:
-        name, *rest = (escape(cell) for cell in cells)
-        first = f'<{tag} style="text-align:left;white-space:pre-wrap">{name}</{tag}>'
-        return f"<tr>{first}{''.join(f'<{tag}>{cell}</{tag}>' for cell in rest)}</tr>"
-
-    header, *rows = main_table(model)
-    facts = "<br>".join(f"<b>{key}</b> {escape(fact)}" for key, fact in facts_of(model).items())
-    notes = "".join(f"<li>{escape(note)}</li>" for note in model.notes)
-    rules = f"<p>{escape(' '.join(card_rules(model)))}</p>" if model.scale else ""
-    # The classes stop Jupyter from reading dollar signs in users' names as mathematics.
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(title(model))}</h4>'
-        f"<p>{facts}</p><table>{row(header, 'th')}{''.join(map(row, rows))}</table>"
-        f"{rules}<ul>{notes}</ul></div>"
-    )
-
-
-def main_table(model: "Result") -> list[list[str]]:
-    return card_rows(model) if model.scale else coefficient_rows(model)
-
-
-def title(model: "Result") -> str:
-    name = f"{model.family.capitalize()} regression"
-    if grouping := model.outcome.grouping:
-        name = (
-            f"{'Conditional' if grouping == 'matched' else 'Random-intercept'} logistic regression"
-        )
-    if not model.distribution.has_classes:
-        return f"{name} of {model.target}"
-    if model.outcome.is_ordered:
-        classes = model.outcome.classes
-        levels = " < ".join(map(str, classes))
-        if len(classes) > 6:
-            levels = f"{len(classes):,} levels, from {classes[0]} to {classes[-1]}"
-        return f"{name} of {model.target}: {levels}"
-    if model.distribution.by_class:
-        text = f"{name} of {model.target}: {len(model.classes):,} classes"
-        against = len(model.compared_classes) < len(model.classes)
-        return f"{text}, against {model.outcome.reference}" if against else text
+def title_parts(model: Result, target: str) -> tuple[str, str]:
+    """What the model is, with its target called by this name; and what its classes are, if any."""
+    outcome = model.outcome
+    kind = outcome.distribution.title
+    if outcome.grouping:
+        design = "conditional" if outcome.grouping == "matched" else "random-intercept"
+        kind = f"{design} {outcome.family} regression"
+    name = f"{kind[0].upper()}{kind[1:]} of {target}"
+    classes = outcome.classes or outcome.counted
+    if not classes:
+        return name, ""
+    if outcome.is_ordered:
+        if len(classes) > _MOST_LEVELS_NAMED:
+            return name, f"{len(classes):,} levels, from {classes[0]} to {classes[-1]}"
+        return name, " < ".join(map(str, classes))
+    if outcome.distribution.by_class:
+        if len(model.compared_classes) < len(classes):
+            return name, f"{len(classes):,} classes, against {outcome.reference}"
+        return name, f"{len(classes):,} classes"
     if model.roles.others is not None:
-        return f"{name} of {model.target}, as events out of trials"
-    other = next(label for label in model.classes if label != model.event)
-    kind = "Scorecard for" if model.scale else f"{name} of"
-    return f"{kind} {model.target}: the event is {model.event}, against {other}"
+        return f"{name}, as events out of trials", ""
+    event = event_of(outcome)
+    other = next(label for label in classes if label != event)
+    if model.scale:
+        name = f"Scorecard for {target}"
+    return name, f"the event is {event}, against {other}"
 
 
-def risk_title(model: "Result", label: Any) -> str:
-    target, is_flag = model.label_of(model.target), str(label).casefold() in ("1", "true", "yes")
-    return (
-        f"Risk of {target}"
-        if is_flag and model.distribution.has_event
-        else f"Risk that {target} is {label}"
-    )
+def risk_title(model: Result, label: Any) -> str:
+    """What to call the predicted risk of one class."""
+    target = model.label_of(model.target)
+    is_flag = str(label).casefold() in ("1", "true", "yes")
+    if is_flag and event_of(model.outcome) is not None:
+        return f"Risk of {target}"
+    return f"Risk that {target} is {label}"
 
 
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(len(row[at]) for row in rows if row[at:]) for at in range(len(rows[0]))]
-    name_width = min(max(len(row[0]) for row in rows if row[1:]), NAME_WIDTH)
-    lines = []
-    for name, *cells in rows:
-        if not cells:
-            lines.append(printable(name))
-            continue
-        # A long name wraps, and its numbers go on its last line.
-        indent = " " * (3 if name.startswith("  [") else 2)
-        *above, last = _NameWrapper(name_width, subsequent_indent=indent).wrap(printable(name))
-        numbers = (cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=False))
-        lines += [*above, last.ljust(name_width) + "".join(numbers)]
-    return lines
+def _main_table(model: Result) -> PrintedTable:
+    return card_table(model) if model.scale else coefficient_table(model)
 
 
-class _NameWrapper(textwrap.TextWrapper):
-    """Breaks a name after an underscore as well as at a space."""
-
-    wordsep_re = re.compile(r"(\s+|[^\s_]*_)")
-
-    def wrap(self, text: str) -> list[str]:
-        return super().wrap(text) or [""]
-
-
-def _wrap(text: str, label: str) -> list[str]:
+def _wrapped(text: str, label: str) -> list[str]:
     return textwrap.wrap(
         printable(text),
         _WIDTH,

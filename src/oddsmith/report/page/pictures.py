@@ -1,4 +1,4 @@
-"""Plots for the page. All have one size, at which their text prints at about 9 points."""
+"""Plots as the page embeds them. All have one width, at which their text is about 9 points."""
 
 import base64
 import io
@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from oddsmith.errors import OddsmithError
+from oddsmith.report.plots.drawing import GUIDE
 
 _WIDTH = 3.35  # In inches: half of A4 within its margins, and about a phone's screen.
 _STYLE: Any = {
@@ -26,7 +27,7 @@ _STYLE: Any = {
     "text.usetex": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": "#8a8f98",
+    "axes.edgecolor": GUIDE,
 }
 
 
@@ -35,6 +36,7 @@ class Picture:
     title: str
     caption: str
     source: str
+    """The drawing, as a data URL."""
     legend: list[tuple[str, str, str]]
     """Each entry's name, colour and look: a `solid` or `dashed` line, a `dot` or a `bar`."""
 
@@ -42,22 +44,24 @@ class Picture:
 def picture(
     title: str, caption: str, draw: Callable[[Axes], object], height: float = 2.65
 ) -> Iterator[Picture]:
-    """Or none, if the rows cannot give it.
+    """Yield the picture that `draw` makes, or nothing if it refuses these rows.
 
     The title and the legend are left to the page, where names of any length and script can wrap.
     """
     with rc_context(_STYLE), warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # Of letters that only the reader's own fonts have.
+        # Matplotlib warns of letters that its fonts lack, but the reader's browser sets the text.
+        warnings.simplefilter("ignore")
         figure, content = Figure((_WIDTH, height), layout="constrained"), io.BytesIO()
+        ax = figure.subplots()
         try:
-            draw(ax := figure.subplots())
+            draw(ax)
         except OddsmithError:
             return
         entries = []
         if legend := ax.get_legend():
             names = (text.get_text().replace("\n", " ") for text in legend.get_texts())
             pairs = zip(names, legend.legend_handles, strict=True)
-            entries = [(name, *_key(handle)) for name, handle in pairs]
+            entries = [(name, *_colour_and_look(handle)) for name, handle in pairs]
             legend.remove()
         ax.set_title("")
         no_metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
@@ -66,7 +70,7 @@ def picture(
     yield Picture(title, caption, f"data:image/svg+xml;base64,{encoded}", entries)
 
 
-def _key(handle: Any) -> tuple[str, str]:
+def _colour_and_look(handle: Any) -> tuple[str, str]:
     if not isinstance(handle, Line2D):
         return to_hex(handle.get_facecolor(), keep_alpha=True), "bar"
     look = {"-": "solid", "None": "dot"}.get(str(handle.get_linestyle()), "dashed")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from oddsmith.analysis.makeup import Makeup, makeup_of
 from oddsmith.analysis.performance import Performance
-from oddsmith.analysis.study import Study
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.result.result import Result
 from oddsmith.terms.inputs import Input
@@ -17,13 +16,14 @@ _MOST_COLUMNS = 200
 
 @dataclass(frozen=True)
 class Subject:
-    study: Study
+    frame: ModelFrame
+    """The rows that the report was given as its data."""
     test: ModelFrame | None
-    found: Performance
+    performance: Performance
 
     @property
     def model(self) -> Result:
-        return self.study.model
+        return self.frame.model
 
     @property
     def target(self) -> str:
@@ -31,12 +31,19 @@ class Subject:
 
     @property
     def kind_of_rows(self) -> str:
-        """Of the study's. A derived model may be given rows that it was not developed on."""
-        return "development" if self.study.is_own else "given" if self.test else "test"
+        """What to call the frame's rows. A derived model may be given others than its own."""
+        if self.frame.is_own:
+            return "development"
+        return "given" if self.test else "test"
+
+    @property
+    def scope(self) -> str:
+        """The sentence that names the rows on which performance is measured."""
+        return f"On {self.performance.where}."
 
     @property
     def own_rows(self) -> str:
-        """The name of those that the coefficients are of."""
+        """What to call the rows that the coefficients were estimated from."""
         model = self.model
         is_partial = model.statistics.rows < model.rows or model.statistics.incomplete
         kind = "complete development row" if is_partial else "development row"
@@ -44,37 +51,43 @@ class Subject:
 
     @cached_property
     def described(self) -> list[Input]:
-        return list(self.study.inputs.values())[:_MOST_COLUMNS]
+        """The columns that the report describes and draws."""
+        return list(self.frame.inputs.values())[:_MOST_COLUMNS]
 
     @cached_property
     def makeups(self) -> dict[str, Makeup]:
         """By the kind of rows. The last are those that performance is measured on."""
-        frames = {self.kind_of_rows: self.study, **({"test": self.test} if self.test else {})}
+        frames = {self.kind_of_rows: self.frame}
+        if self.test:
+            frames["test"] = self.test
         return {name: makeup_of(frame, self.described) for name, frame in frames.items()}
 
-    def term(self, name: str) -> str:
+    def labelled_term(self, name: str) -> str:
         """The name of a term or a coefficient, with labels for its columns. Levels are kept."""
         pattern, label_of = self._columns_in_terms, self.model.label_of
         if pattern is None:
             return name
         return pattern.sub(lambda found: label_of(found[2]) if found[2] else found[0], name)
 
-    def sentence(self, text: str) -> str:
+    def labelled_sentence(self, text: str) -> str:
         """With labels for the columns that it quotes, and for those in any term that it names."""
-        for name, label in (self.model.labels or {}).items():
+        if not self.model.labels:
+            return text
+        for name, label in self.model.labels.items():
             text = text.replace(quote(name), quote(label)).replace(f"'{name}[", f"'{label}[")
-        computed = (
-            term.label for term in self.model.schema.terms if term.label not in term.columns
-        )
-        for name in computed if self.model.labels else ():
-            text = text.replace(name, self.term(name))
+        for term in self.model.schema.terms:
+            if term.label not in term.columns:
+                text = text.replace(term.label, self.labelled_term(term.label))
         return text
 
     @cached_property
     def _columns_in_terms(self) -> "re.Pattern[str] | None":
-        """A name that stands by itself, and is no function's. Or a level, so as to pass it by."""
+        """Matches, as its second group, a column's name that stands alone and is not called.
+
+        It also matches a level in brackets or quotes, so that a name within one is left as it is.
+        """
         if not self.model.labels:
             return None
-        names = sorted({*self.study.inputs, *self.model.labels}, key=len, reverse=True)
+        names = sorted({*self.frame.inputs, *self.model.labels}, key=len, reverse=True)
         any_name = "|".join(map(re.escape, names))
         return re.compile(rf"(?<![\w.])(`?)({any_name})\1(?![\w.(])|\[[^\]]*\]|'[^']*'")

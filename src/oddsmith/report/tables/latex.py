@@ -4,17 +4,16 @@ Without packages a table cannot break, so it is laid out here: long cells wrap, 
 columns go to further floats. Lengths are in points, for the page of the class `article`.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from oddsmith.errors import warn
-from oddsmith.report.latex_text import RARE_LETTER, Letter, letters_of
+from oddsmith.report.tables import PrintedTable, Row
+from oddsmith.report.tables.latex_text import RARE_LETTER, Letter, letters_of
 from oddsmith.util.wording import listing
-
-if TYPE_CHECKING:
-    from oddsmith.report.documents import Sheet
 
 _PAGE_WIDTH, _PAGE_HEIGHT = 345.0, 500.0
 _LINE, _GAP, _INDENT = 10.0, 7.0, 8.5
@@ -37,16 +36,22 @@ _MOST_FLOATS = 12
 _SPACE = letters_of(" ")[0].width
 
 
-class _Block(NamedTuple):
+class _Typeset(NamedTuple):
+    """Some LaTeX, and how many lines it will take on the page."""
+
     source: str
     lines: int
 
 
-def latex_of(sheets: Sequence["Sheet"]) -> str:
+def latex_document(tables: Sequence[PrintedTable]) -> str:
+    tables = [table.legible() for table in tables]
     lines = []
-    for number, table in enumerate(chain.from_iterable(map(_floats, sheets)), start=1):
-        lines += [*table, *[r"\clearpage"] * (number % _MOST_FLOATS == 0), ""]
-    if rare := _rare_texts(sheets):
+    for number, source in enumerate(chain.from_iterable(map(_floats, tables)), start=1):
+        lines += source
+        if number % _MOST_FLOATS == 0:
+            lines.append(r"\clearpage")
+        lines.append("")
+    if rare := _rare_texts(tables):
         warn(
             f"pdfLaTeX cannot set some letters of {listing(rare, 3)}, and will print their codes, "
             "such as [U+4E2D]. Give other labels, or use XeLaTeX or LuaLaTeX with a font that has "
@@ -56,23 +61,24 @@ def latex_of(sheets: Sequence["Sheet"]) -> str:
     return "\n".join(lines)
 
 
-def _rare_texts(sheets: Sequence["Sheet"]) -> list[str]:
-    cells = (cell for sheet in sheets for _, row in sheet.texts for cell in row)
-    texts = dict.fromkeys(chain(cells, *((each.caption, each.footnote) for each in sheets)))
+def _rare_texts(tables: Sequence[PrintedTable]) -> list[str]:
+    """The texts that have a letter which LaTeX's own fonts lack."""
+    cells = (text for table in tables for row in table.grid for text in row.texts)
+    texts = dict.fromkeys(chain(cells, *((table.title, table.footnote) for table in tables)))
     return [text for text in texts if any(letter.is_rare for letter in letters_of(text))]
 
 
-def _floats(sheet: "Sheet") -> Iterator[list[str]]:
-    """`table*` is as wide as the page, whether that has one column of text or two."""
-    (_, header), *rows = sheet.texts
-    header, rows = list(map(_shortened, header)), list(chain.from_iterable(map(_pieces, rows)))
-    caption = _paragraph(_shortened(sheet.caption), _PAGE_WIDTH / _CAPTION_SCALE - 40)
-    notes = _paragraph(sheet.footnote, _PAGE_WIDTH)
+def _floats(table: PrintedTable) -> Iterator[list[str]]:
+    """The lines of each `table*`, which spans the page whether that has one column or two."""
+    header = Row(_shortened(table.header[0]), list(map(_shortened, table.header[1:])))
+    rows = [piece for row in table.rows for piece in _pieces(table.padded(row))]
+    caption = _paragraph(_shortened(table.title), _PAGE_WIDTH / _CAPTION_SCALE - 40)
+    notes = _paragraph(table.footnote, _PAGE_WIDTH)
     room = (_PAGE_HEIGHT - caption.lines * _CAPTION_LINE) // _LINE - notes.lines
 
     tabulars = []
     for widths in _panels(header, rows):
-        titles = _row(False, header, widths, is_header=True)
+        titles = _row(header, widths, is_header=True)
         opening = rf"\begin{{tabular}}{{@{{}}l{'r' * (len(widths) - 1)}@{{}}}}"
         tabulars += [
             [opening, _RULE, titles.source, _RULE, *page, _RULE, r"\end{tabular}"]
@@ -81,32 +87,33 @@ def _floats(sheet: "Sheet") -> Iterator[list[str]]:
     for at, tabular in enumerate(tabulars):
         title = r"\tablename~\thetable{} (continued)" if at else rf"\caption{{{caption.source}}}"
         lines = [r"\begin{table*}[tp]", *_TYPE, title + r"\par\smallskip", *tabular]
-        if sheet.footnote and tabular is tabulars[-1]:
+        if table.footnote and tabular is tabulars[-1]:
             lines += [r"\par\smallskip", notes.source + r"\par"]
         yield [*lines, r"\end{table*}"]
 
 
 def _shortened(text: str) -> str:
-    """In the middle, as headers may differ only at their ends."""
+    """Without its middle, as headers may differ only at their ends."""
     half = _LONGEST // 2
     return text if len(text) <= _LONGEST else f"{text[:half]}…{text[-half:]}"
 
 
-def _pieces(row: tuple[bool, list[str]]) -> Iterator[tuple[bool, list[str]]]:
+def _pieces(row: Row) -> Iterator[Row]:
     """The row, or several if it could be taller than a page."""
-    indented, cells = row
-    cut = [re.findall(rf".{{1,{_LONGEST}}}(?: |$)|.{{{_LONGEST}}}", cell) for cell in cells]
+    cut = [re.findall(rf".{{1,{_LONGEST}}}(?: |$)|.{{{_LONGEST}}}", text) for text in row.texts]
     for at in range(max(1, *map(len, cut))):
-        yield indented, ["".join(each[at : at + 1]) for each in cut]
+        name, *cells = (each[at] if at < len(each) else "" for each in cut)
+        yield Row(name, cells, row.indented)
 
 
-def _panels(header: list[str], rows: list[tuple[bool, list[str]]]) -> Iterator[dict[int, float]]:
-    """The widths, by place, of as many columns at a time as fit beside the labels."""
-    filled = [(False, header), *(row for row in rows if any(row[1][1:]))]
-    labels = max(_width(cells[0]) + _INDENT * indented for indented, cells in filled) or _INDENT
-    whole, wrapped = {}, {}
-    for place, title in enumerate(header[1:], start=1):
-        cells = {cells[place] for _, cells in rows}
+def _panels(header: Row, rows: list[Row]) -> Iterator[dict[int, float]]:
+    """Split the columns into panels that fit beside the labels. Each gives its widths by place."""
+    filled = [header, *(row for row in rows if any(row.cells))]
+    labels = max(_width(row.name) + _indent(row) for row in filled) or _INDENT
+    # Each column's width if its cells wrap, and if they do not.
+    wrapped, whole = {}, {}
+    for place, title in enumerate(header.cells, start=1):
+        cells = {row.texts[place] for row in rows}
         least = max(_width(title) / _HEADER_LINES, *map(_width, title.split(" ")))
         parts = (part for cell in cells for part in _words(cell, are_figures=True))
         wrapped[place] = min(max([least, _INDENT, *map(_width, parts)]), _WIDEST_COLUMN)
@@ -123,7 +130,8 @@ def _panels(header: list[str], rows: list[tuple[bool, list[str]]]) -> Iterator[d
         while count > 1 and left_by(places[:count], wrapped) < needed:
             count -= 1
         if count < len(places):  # The panels are to be about as wide as each other.
-            count = -(-len(places) // -(-len(places) // count))
+            panels = math.ceil(len(places) / count)
+            count = math.ceil(len(places) / panels)
         own, places = places[:count], places[count:]
         widths = whole if left_by(own, whole) >= needed else wrapped
         # What the labels do not need goes to the headers, so that fewer of those wrap.
@@ -134,64 +142,72 @@ def _panels(header: list[str], rows: list[tuple[bool, list[str]]]) -> Iterator[d
             return
 
 
-def _pages(
-    rows: list[tuple[bool, list[str]]], widths: dict[int, float], room: float
-) -> Iterator[list[str]]:
-    """A heading stays with its first level, and is said again above any later ones."""
-    blocks = [_row(indented, cells, widths) for indented, cells in rows]
+def _pages(rows: list[Row], widths: dict[int, float], room: float) -> Iterator[list[str]]:
+    """Split the rows into pages of so many lines.
+
+    A heading stays with its first level, and is repeated above those on a later page.
+    """
+    typeset = [_row(row, widths) for row in rows]
     page: list[str] = []
     used, heading = 0, ""
-    for at, ((indented, cells), block) in enumerate(zip(rows, blocks, strict=True)):
-        kept = 0 if any(cells[1:]) else sum(each.lines for each in blocks[at + 1 : at + 2])
-        if page and used + block.lines + kept > room:
+    for at, (row, own) in enumerate(zip(rows, typeset, strict=True)):
+        needed = own.lines
+        if not any(row.cells) and at + 1 < len(rows):
+            needed += typeset[at + 1].lines
+        if page and used + needed > room:
             yield page
             page, used = [], 0
-            if indented and heading:
-                again = _row(False, [f"{heading} (continued)"], widths)
+            if row.indented and heading:
+                again = _row(Row(f"{heading} (continued)"), widths)
                 page, used = [again.source], again.lines
-        page.append(block.source)
-        used, heading = used + block.lines, heading if indented else cells[0]
+        page.append(own.source)
+        used += own.lines
+        if not row.indented:
+            heading = row.name
     yield page
 
 
-def _row(
-    indented: bool, cells: list[str], widths: dict[int, float], is_header: bool = False
-) -> _Block:
-    indent, left = r"\quad " * indented, _INDENT * indented
-    if not any(cells[1:]):
-        heading = _cell(cells[0], sum(widths.values()) - left, "raggedright")
-        source = rf"\multicolumn{{{len(widths)}}}{{@{{}}l@{{}}}}{{{indent}{heading.source}}} \\"
-        return _Block(source, heading.lines)
-    blocks = [
-        _cell(cells[place], width, "raggedleft", are_figures=not is_header)
+def _row(row: Row, widths: dict[int, float], is_header: bool = False) -> _Typeset:
+    quad = r"\quad " if row.indented else ""
+    if not any(row.cells):
+        heading = _cell(row.name, sum(widths.values()) - _indent(row), "raggedright")
+        source = rf"\multicolumn{{{len(widths)}}}{{@{{}}l@{{}}}}{{{quad}{heading.source}}} \\"
+        return _Typeset(source, heading.lines)
+    cells = [
+        _cell(row.texts[place], width, "raggedleft", are_figures=not is_header)
         if place
-        else _cell(cells[0], width - left, "raggedright")
+        else _cell(row.name, width - _indent(row), "raggedright")
         for place, width in widths.items()
     ]
-    source = indent + " & ".join(each.source for each in blocks) + r" \\"
-    return _Block(source, max(each.lines for each in blocks))
+    source = quad + " & ".join(each.source for each in cells) + r" \\"
+    return _Typeset(source, max(each.lines for each in cells))
 
 
-def _cell(text: str, width: float, alignment: str, are_figures: bool = False) -> _Block:
-    """A box that wraps is a share of the page, so it wraps less on a wider one."""
+def _indent(row: Row) -> float:
+    return _INDENT if row.indented else 0.0
+
+
+def _cell(text: str, width: float, alignment: str, are_figures: bool = False) -> _Typeset:
+    """Text that is too wide gets a box. Its width is a share of the page, to suit any paper."""
     if _fits(_width(text), width):
-        return _Block(_source(letters_of(text)), 1)
+        return _Typeset(_source(letters_of(text)), 1)
     source, lines = _paragraph(text, width, are_figures)
     box = rf"\parbox[t]{{{width / _PAGE_WIDTH:.3f}\textwidth}}"
-    return _Block(rf"{box}{{\{alignment}\strut {source}\strut}}", lines)
+    return _Typeset(rf"{box}{{\{alignment}\strut {source}\strut}}", lines)
 
 
-def _paragraph(text: str, width: float, are_figures: bool = False) -> _Block:
-    """With places to break in any word that is wider than a line."""
+def _paragraph(text: str, width: float, are_figures: bool = False) -> _Typeset:
+    """Text that wraps, with places to break in any word that is wider than a line."""
     sources, lines, used = [], 1, 0.0
     for word in _words(text, are_figures):
         parts = list(_parts(word.replace(" ", "\N{NO-BREAK SPACE}"), width))
         for size in map(_size, parts):
-            lines, used = (lines, used) if _fits(used + size, width) else (lines + 1, 0.0)
+            if not _fits(used + size, width):
+                lines, used = lines + 1, 0.0
             used += size
         used += _SPACE
         sources.append(r"\allowbreak{}".join(map(_source, parts)))
-    return _Block(" ".join(sources), lines)
+    return _Typeset(" ".join(sources), lines)
 
 
 def _words(text: str, are_figures: bool) -> list[str]:
@@ -200,7 +216,7 @@ def _words(text: str, are_figures: bool) -> list[str]:
 
 
 def _parts(word: str, width: float) -> Iterator[list[Letter]]:
-    """Each fits on a line. A long name breaks after its punctuation, if it has any."""
+    """Split a word into parts that each fit on a line, after its punctuation if it has any."""
     if _fits(_width(word), width):
         yield letters_of(word)
         return

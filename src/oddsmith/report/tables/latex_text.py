@@ -15,7 +15,7 @@ RARE_LETTER = r"""\providecommand{\rareletter}[2]{\ifdefined\Umathcode
 
 
 def _commands(form: str, pairs: str) -> dict[str, str]:
-    """From words that are each a sign and then the name of its command."""
+    """Each word of `pairs` is a sign followed by the name of its command, which fills `form`."""
     return {pair[0]: form % pair[1:] for pair in pairs.split()}
 
 
@@ -72,6 +72,7 @@ _ACCENTS = _commands(
     """\u0300` \u0301' \u0302^ \u0303~ \u0304= \u0306u \u0307. \u0308" \u030ar \u030bH \u030cv
     \u0323d \u0326textcommabelow \u0327c \u0331b""",
 )
+_MATH_ACCENTS = {"\u0301": "acute", "\u0302": "hat", "\u0304": "bar", "\u0308": "ddot"}
 _BELOW = "\u0323\u0326\u0327\u0328\u0331"
 _OGONEK = "\u0328"
 # TeX has no command for a Greek letter that looks like a Latin one.
@@ -95,11 +96,12 @@ class Letter(NamedTuple):
 
 
 def letters_of(text: str) -> list[Letter]:
-    """Each with its accents."""
+    """Split a text into letters, each with its accents, as LaTeX spells them."""
     found, text = [], unicodedata.normalize("NFC", text)
     for match in re.finditer(r"(?s).[\u0300-\u036f]*", text):
         letter = _letter(match[0])
-        if match[0] in "-'," and text.startswith(match[0], match.end()):  # Two would become one.
+        # TeX would join two of these into a dash or a quotation mark.
+        if match[0] in "-'," and text.startswith(match[0], match.end()):
             letter = letter._replace(source=letter.source + r"\kern0pt{}")
         found.append(letter)
     return found
@@ -120,6 +122,7 @@ def _width(letter: str) -> float:
 
 
 def _spelt(letter: str) -> str | None:
+    """The source for a letter, or `None` if LaTeX's own fonts cannot set it."""
     if letter in _SIGNS or letter.isascii():
         return _SIGNS.get(letter, letter)
     base, *accents = list(unicodedata.normalize("NFD", letter))
@@ -130,7 +133,8 @@ def _spelt(letter: str) -> str | None:
         name = name.lower() if case == "SMALL" else name.title()
         return _AS_LATIN.get(name, f"$\\{name}$")
     # A superscript, a ligature, a fraction, or a sign that Unicode has twice, such as micro.
-    if (plainer := unicodedata.normalize("NFKC", letter)) == letter:
+    plainer = unicodedata.normalize("NFKC", letter)
+    if plainer == letter:
         return None
     parts = [_spelt(each) for each in plainer]
     if None in parts:
@@ -145,10 +149,8 @@ def _accented(base: str, accents: list[str]) -> str | None:
     above = [accent for accent in accents if accent not in _BELOW]
     if above[1:] or not set(accents) <= {*_ACCENTS, _OGONEK}:  # TeX cannot stack them.
         return None
-    if source.startswith("$"):  # The accent of Greek words, and those of an estimate and a mean.
-        name = {"\u0301": "acute", "\u0302": "hat", "\u0304": "bar", "\u0308": "ddot"}.get(
-            accents[0]
-        )
+    if source.startswith("$"):  # A Greek letter is set as mathematics, which has its own accents.
+        name = _MATH_ACCENTS.get(accents[0])
         return rf"$\{name}{{{source.strip('$')}}}$" if name and not accents[1:] else None
     if above and base in "ij":
         source = f"\\{base}"

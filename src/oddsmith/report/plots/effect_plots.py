@@ -1,0 +1,213 @@
+"""Plots of what the columns do: the forest, and the curves across one number."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from oddsmith.analysis.comparisons import Per
+from oddsmith.analysis.overview import effect_curve_of
+from oddsmith.analysis.ratios import penalised_intervals
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.frame import ModelFrame, frame_to_describe
+from oddsmith.io.columns import match_labels
+from oddsmith.report.effects import (
+    EffectLine,
+    effect_lines,
+    effect_text,
+    effect_title,
+    effects_by_class,
+    is_in_own_units,
+    shortlist,
+    word_effects,
+)
+from oddsmith.report.plots.drawing import (
+    DASHED,
+    GUIDE,
+    INK,
+    MOST_CLASSES_DRAWN,
+    as_amounts,
+    as_percentages,
+    as_ratios,
+    axes_or_new,
+    band,
+    class_style,
+    legend,
+    shortened,
+)
+from oddsmith.result.result import Result, ResultHolder, result_of
+from oddsmith.util.wording import quote, suggestion
+
+MOST_BANDS = 3
+"""With more classes than this, their intervals would hide each other and are not drawn."""
+_LABEL_WIDTH = 44
+
+
+def forest(
+    model: ResultHolder | Result,
+    data: Any,
+    ax: Axes | None = None,
+    *,
+    per: Per = None,
+    of_class: Any = None,
+) -> Axes:
+    """The adjusted effects of the model's table, with their numbers.
+
+    They are odds ratios, or whichever ratios the link gives, or else differences.
+    """
+    model = result_of(model)
+    frame, on_the_rest = _forest_frame(frame_to_describe(model, data).complete, per, of_class)
+    lines = [piece for line in effect_lines(frame) for piece in _wrapped(line)]
+    ax = axes_or_new(ax, (8, 1 + 0.26 * len(lines)))
+    _draw_forest(ax, model, frame, lines)
+    if on_the_rest:
+        ax.set_title(textwrap.fill(on_the_rest, 50), fontsize="medium")
+    return ax
+
+
+def odds_ratio_curve(
+    model: ResultHolder | Result, data: Any, column: str, ax: Axes | None = None
+) -> Axes:
+    """The odds ratio across the bulk of a number's values, against its median.
+
+    Under another link it is that link's ratio, such as the rate ratio.
+    """
+    model = result_of(model)
+    if not model.outcome.ratio:
+        raise OddsmithError(
+            f"The effects of a {model.distribution.title} are differences, not odds ratios. Use "
+            "effect_curve."
+        )
+    rows = frame_to_describe(model, data).complete
+    grid, curves, rug = effect_curve_of(rows, column, as_ratio=True)
+    ratios = [np.exp(np.clip(curves[name], -30, 30)) for name in ("estimate", "lower", "upper")]
+    classes = {}
+    if model.distribution.by_class:
+        classes = {at: model.classes[at] for at in model.compared_classes}
+    ax = axes_or_new(ax)
+    _draw_curves(ax, grid, ratios, classes)
+    ax.axhline(1, **DASHED)
+    ax.set(yscale="log", ylabel=f"{model.outcome.ratio} against the median")
+    as_ratios(ax.yaxis)
+    _draw_column_axis(ax, model.label_of(column), grid, rug)
+    return ax
+
+
+def effect_curve(
+    model: ResultHolder | Result, data: Any, column: str, ax: Axes | None = None
+) -> Axes:
+    """The prediction across the bulk of a number's values, with other columns at typical ones.
+
+    Any offset is 0, so a count is that for one unit of exposure.
+    """
+    model = result_of(model)
+    outcome = model.outcome
+    grid, curves, rug = effect_curve_of(frame_to_describe(model, data).complete, column)
+    means = [curves[name] for name in (outcome.mean_column, "lower", "upper")]
+    judged = outcome.judged
+    classes = dict(enumerate(judged.classes)) if judged.distribution.by_class else {}
+    ax = axes_or_new(ax)
+    _draw_curves(ax, grid, means, classes)
+    if outcome.classes or outcome.counted:
+        ax.set(ylabel="predicted risk", ylim=(0, min(ax.get_ylim()[1], 1)))
+        as_percentages(ax.yaxis)
+    elif is_in_own_units(outcome):
+        ax.set_ylabel(shortened(model.label_of(model.target), 30), parse_math=False)
+    else:
+        ax.set_ylabel(
+            f"{outcome.mean_name} at offset 0" if model.roles.offset else outcome.mean_name
+        )
+    _draw_column_axis(ax, model.label_of(column), grid, rug)
+    return ax
+
+
+def _forest_frame(rows: ModelFrame, per: Per, of_class: Any) -> tuple[pd.DataFrame, str]:
+    """One equation's `shortlist`, followed by the words of any free text."""
+    model = rows.model
+    intervals = penalised_intervals(rows, 0.95) if rows.is_training else None
+    frames = effects_by_class(rows, per, intervals)
+    coefficients, chosen = model.estimates, -1
+    if model.distribution.by_class:
+        if of_class is not None:
+            chosen = _place_of_class(of_class, list(frames))
+        coefficients = coefficients[model.compared_classes[chosen]]
+    frame, on_the_rest = shortlist(list(frames.values())[chosen])
+    records = [*frame.to_dict("records"), *word_effects(model, coefficients).to_dict("records")]
+    return pd.DataFrame(records, columns=frame.columns), on_the_rest
+
+
+def _place_of_class(wanted: Any, classes: list[Any]) -> int:
+    (place,) = match_labels([wanted], classes)
+    if place is None:
+        hint = suggestion(str(wanted), list(map(str, classes)), "classes")
+        raise OddsmithError(f"The model has no equation for {quote(wanted)}. {hint}")
+    return place
+
+
+def _wrapped(line: EffectLine) -> list[EffectLine]:
+    """A long label is broken between words, and its effect is drawn beside its last piece."""
+    indent = "\N{EM SPACE}" if line.indented else ""
+    *above, last = textwrap.wrap(
+        shortened(line.label.strip(), 3 * _LABEL_WIDTH),
+        _LABEL_WIDTH,
+        initial_indent=indent,
+        subsequent_indent=f"{indent}\N{EN SPACE}",
+        break_long_words=False,
+        break_on_hyphens=False,
+    ) or [""]
+    return [*map(EffectLine, above), EffectLine(last, line.effect)]
+
+
+def _draw_forest(ax: Axes, model: Result, frame: pd.DataFrame, lines: list[EffectLine]) -> None:
+    has_ratios = bool(model.outcome.ratio)
+    places = np.flatnonzero([line.effect is not None for line in lines])
+    values: Any = frame[["estimate", "lower", "upper"]].astype(float)
+    if has_ratios:
+        values = np.exp(values.clip(-50, 50))
+    estimates, is_reference = values["estimate"], (frame["kind"] == "reference").to_numpy()
+    ax.axvline(1 if has_ratios else 0, color=GUIDE, linewidth=1)
+    ax.hlines(places, values["lower"], values["upper"], color=INK)
+    hollow: Any = {"color": GUIDE, "fillstyle": "none", "markersize": 4}
+    ax.plot(estimates[is_reference], places[is_reference], "o", **hollow)
+    ax.plot(estimates[~is_reference], places[~is_reference], "s", color=INK, markersize=4.5)
+    ax.set(ylim=(len(lines) - 0.4, -0.6), xlabel=effect_title(model))
+    ax.set_yticks(range(len(lines)), [line.label for line in lines], parse_math=False, ha="left")
+    # The labels are set flush left, so they must start as far out as the widest is long.
+    width = max((label.get_window_extent().width for label in ax.get_yticklabels()), default=0.0)
+    ax.tick_params(axis="y", length=0, pad=72 * width / ax.figure.dpi + 6)
+    ax.spines[["left", "top", "right"]].set_visible(False)
+    for at in places.tolist():
+        text = effect_text(model, lines[at].effect)
+        ax.text(1.03, at, text, transform=ax.get_yaxis_transform(), va="center")
+    if has_ratios:
+        ax.set_xscale("log")
+        as_ratios(ax.xaxis)
+
+
+def _draw_curves(ax: Axes, grid: Any, curves: list[Any], classes: dict[int, Any]) -> None:
+    """`curves` are the middle, lower and upper values, each with a row for any of the `classes`.
+
+    A class's key is its place among all the model's, so that it has one colour in every plot.
+    """
+    middle, lower, upper = map(np.atleast_2d, curves)
+    for row, place in enumerate(list(classes)[:MOST_CLASSES_DRAWN] or [0]):
+        (line,) = ax.plot(grid, middle[row], **class_style(place))
+        if len(middle) <= MOST_BANDS:
+            band(ax, grid, lower[row], upper[row], line.get_color())
+    if classes:
+        legend(ax, list(ax.lines), list(classes.values()))
+
+
+def _draw_column_axis(ax: Axes, label: str, grid: Any, rug: Any) -> None:
+    """The `rug` marks where the rows lie."""
+    on_the_axis = ax.get_xaxis_transform()
+    ax.plot(rug, np.zeros(len(rug)), "|", color=GUIDE, alpha=0.4, transform=on_the_axis)
+    ax.set_xlabel(textwrap.fill(shortened(label, 90), 45), parse_math=False)
+    if np.issubdtype(grid.dtype, np.datetime64):
+        locator = AutoDateLocator(minticks=2, maxticks=6)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    else:
+        as_amounts(ax.xaxis)
