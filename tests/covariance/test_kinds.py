@@ -11,14 +11,14 @@ from scipy.special import expit
 from oddsmith.covariance import cluster, scores
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.kinds import covariance_for
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LINEAR, LOGISTIC
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
+from oddsmith.solve.default_solver import solve
 from oddsmith.solve.passes import device
-from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.passes.stream import Stream
-from oddsmith.solve.solve import solve
 from tests.parted import Parted
 
 ROWS = 300

@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LINEAR, LOGISTIC, MULTINOMIAL
 from oddsmith.glm.penalties import ElasticNet, Penalty
 from oddsmith.glm.penalties.blocks import DiagonalBlock, MatrixBlock, UncorrelatedBlock, WeakPrior
@@ -14,8 +15,7 @@ from oddsmith.linalg.codes import Codes
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.solve import objective
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.solve import solve
+from oddsmith.solve.default_solver import solve
 
 ROWS, WIDTH = 400, 7
 RANDOM = np.random.default_rng(2)

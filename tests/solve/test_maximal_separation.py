@@ -5,14 +5,14 @@ import pytest
 from scipy import linalg, sparse
 from scipy.optimize import linprog
 
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC, MULTINOMIAL
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.codes import Codes
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
+from oddsmith.solve.default_solver import Separated, solve
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.solve import Separated, solve
 from oddsmith.util.threads import computing
 
 

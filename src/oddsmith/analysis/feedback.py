@@ -23,9 +23,11 @@ from oddsmith.fitting.curvature import (
 )
 from oddsmith.fitting.encoding import held_out
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.glm.penalties import Penalty
 from oddsmith.glm.penalties.blocks import MatrixBlock, QuadraticBlock, UncorrelatedBlock
+from oddsmith.glm.sums import pass_sums
 from oddsmith.io.columns import NumberColumn
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Spec
@@ -33,12 +35,10 @@ from oddsmith.result.curvature import Curvature
 from oddsmith.result.overlap import sketch_with
 from oddsmith.result.record import GapFit, Prior, Statistics
 from oddsmith.result.result import Result
+from oddsmith.solve.default_solver import solve_from
 from oddsmith.solve.newton.loop import NonFiniteError
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Dataset, Source
-from oddsmith.solve.passes.sums import pass_sums
 from oddsmith.solve.rank import find_dependencies, triangle
-from oddsmith.solve.solve import solve_from
 from oddsmith.solve.tuning.folds import case_keys, scrambled
 from oddsmith.terms.kinds.text import Text, holders_of
 from oddsmith.terms.rows import Rows
@@ -127,7 +127,7 @@ def _weighed_alike(model: Result, rows: Rows) -> Rows:
     return replace(rows, weights=NumberColumn("weights", None, np.full(rows.table.rows, typical)))
 
 
-def _require_nothing_new(model: Result, frame: ModelFrame, data: Source) -> None:
+def _require_nothing_new(model: Result, frame: ModelFrame, data: RowSource) -> None:
     """The model keeps nothing of an aliased column, so it could not learn what these rows show."""
     if not model.aliased:
         return
@@ -147,7 +147,7 @@ def _require_nothing_new(model: Result, frame: ModelFrame, data: Source) -> None
         )
 
 
-def _posterior(model: Result, prior: Curvature, data: Source) -> tuple[Floats, float, Curvature]:
+def _posterior(model: Result, prior: Curvature, data: RowSource) -> tuple[Floats, float, Curvature]:
     """The likeliest estimates; the rows' loss there, with the prior's; and the new curvature."""
     start, family = model.estimates, model.distribution
     rows = prior.rows(start.shape)
@@ -159,7 +159,7 @@ def _posterior(model: Result, prior: Curvature, data: Source) -> tuple[Floats, f
 
 
 def _posterior_from_root(
-    family: Family, start: Floats, root: Floats, data: Source
+    family: Family, start: Floats, root: Floats, data: RowSource
 ) -> tuple[Floats, float, Floats]:
     """From a root of the prior's covariance, to the estimates, their loss and the posterior's root.
 
@@ -196,7 +196,9 @@ def _standardized(root: Floats) -> tuple[Floats, Floats]:
     return contrasts.reshape(-1, *root.shape[1:]), axes[: len(flat)]
 
 
-def _posterior_from_moments(model: Result, moments: Floats, data: Source) -> tuple[Floats, float]:
+def _posterior_from_moments(
+    model: Result, moments: Floats, data: RowSource
+) -> tuple[Floats, float]:
     """From the diagonal and the first row of the prior's curvature, to the estimates and loss."""
     squares, firsts = moments
     means = firsts / np.maximum(firsts[..., :1], 1e-300) * model.schema.intercept
@@ -212,7 +214,7 @@ def _posterior_from_moments(model: Result, moments: Floats, data: Source) -> tup
 
 
 def _with_prior(
-    family: Family, data: Source, block: QuadraticBlock, is_prior: bool
+    family: Family, data: RowSource, block: QuadraticBlock, is_prior: bool
 ) -> tuple[Floats, float, Floats | None]:
     """The block's coefficients at the optimum, where all others are zero, and the objective there.
 
@@ -235,11 +237,11 @@ def _with_prior(
     return placed.values(found.coefficients), found.loss + penalty.value(found.coefficients), root
 
 
-def _loss(family: Family, data: Source, estimates: Floats) -> float:
+def _loss(family: Family, data: RowSource, estimates: Floats) -> float:
     return pass_sums(data, family, estimates[..., data.design.positions], None).loss
 
 
-def _better_prior(model: Result, prior: Curvature, data: Source, added: int) -> Curvature:
+def _better_prior(model: Result, prior: Curvature, data: RowSource, added: int) -> Curvature:
     """With another ridge on words, if half of the new rows then predict the rest clearly better.
 
     A ridge that was tuned on few or untypical texts would otherwise hold back every later update.
@@ -316,7 +318,7 @@ def _with_new_words(model: Result, parts: Data[Rows]) -> Result:
     return replace(model, schema=schema, estimates=wide[0], curvature=Curvature.of(wide[1:], ridge))
 
 
-def _joined(model: Result, data: Source, rows: int, loss: float) -> Statistics:
+def _joined(model: Result, data: RowSource, rows: int, loss: float) -> Statistics:
     """Of all the rows so far. The losses of the earlier ones are as the prior has them."""
     own, family = model.statistics, model.distribution
     weight = own.total_weight + data.total_weight

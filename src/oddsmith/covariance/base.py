@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from oddsmith.covariance.forms import Uncertainty
+from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.families import Family
 from oddsmith.solve.estimate import Estimate
-from oddsmith.solve.passes.dataset import Source
 
 
 @dataclass(frozen=True)
 class Fitted:
-    data: Source
+    data: RowSource
     family: Family
     estimate: Estimate
     dispersion: float

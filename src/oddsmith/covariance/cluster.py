@@ -10,15 +10,15 @@ import numpy as np
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.meat import Meat
 from oddsmith.covariance.sandwich import POWERS, Sandwich, inflation
-from oddsmith.covariance.scores import Entries, Whitening
+from oddsmith.covariance.scores import LevelEntries, Whitening
 from oddsmith.errors import OddsmithError
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families.base import Family
+from oddsmith.glm.sums import EXACT, pass_sums
 from oddsmith.io.streams.sums import Keyed, added
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
-from oddsmith.solve.passes.dataset import Dataset, Source
-from oddsmith.solve.passes.sums import EXACT, pass_sums
 from oddsmith.util.caching import cached_property
 
 # HC2 and HC3 need matrices for each cluster. Past this many numbers, clusters take turns.
@@ -29,7 +29,9 @@ _FEW_CLUSTERS = 50
 _ALONE = 1 - 1e-7
 
 
-def usual_errors(data: Source, family: Family, estimate: Estimate) -> Literal["HC0", "HC1", "HC3"]:
+def usual_errors(
+    data: RowSource, family: Family, estimate: Estimate
+) -> Literal["HC0", "HC1", "HC3"]:
     """The kind of robust errors that is used unless another is asked for."""
     clusters = data.sample.clusters
     if clusters is None or estimate.coefficients.size > MOST_FOR_A_MATRIX:
@@ -75,10 +77,10 @@ class Cluster(Sandwich):
             # A level's residuals sum to zero, so one that lies in a single cluster adds nothing.
             spread = np.bincount(levels.columns)[levels.columns] > (not fitted.estimate.weak_prior)
             rows, columns, values = levels.rows, levels.columns, levels.values * factor
-            levels = Entries(rows[spread], columns[spread], values[spread], levels.width)
+            levels = LevelEntries(rows[spread], columns[spread], values[spread], levels.width)
         return Meat.of(scores * factor, levels)
 
-    def _scores(self) -> tuple[Floats, Entries | None]:
+    def _scores(self) -> tuple[Floats, LevelEntries | None]:
         """Of each cluster. The entries are in order, and there is one for each of its levels."""
         whitening, width = self.whitening, self.whitening.coefficients.size
         of_batch = partial(_scores, whitening, None if whitening.diagonal is None else self._keys)
@@ -86,7 +88,7 @@ class Cluster(Sandwich):
         if not own:
             return shared.items()[1], None
         pairs, values = own[0].items()
-        return shared.items()[1], Entries(pairs // width, pairs % width, values, width)
+        return shared.items()[1], LevelEntries(pairs // width, pairs % width, values, width)
 
     def _corrected(self) -> Meat:
         """With a power of I - H on each cluster's residuals, worked out among the coefficients."""
@@ -119,7 +121,7 @@ class Cluster(Sandwich):
             rows = np.repeat(np.arange(len(owners)), sizes)
             within = np.arange(len(rows)) - np.searchsorted(rows, rows)
             columns = levels.columns[np.searchsorted(levels.rows, owners[rows]) + within]
-            levels = Entries(rows, columns, scores[rows, shared + within], levels.width)
+            levels = LevelEntries(rows, columns, scores[rows, shared + within], levels.width)
         return Meat.of(scores[:, :shared], levels)
 
     def _with_lone_axes(
@@ -181,7 +183,7 @@ class _Slots:
     """The coordinate of each pair of a cluster and a level."""
 
     @classmethod
-    def of(cls, keys: Any, levels: Entries, shared: int) -> "_Slots":
+    def of(cls, keys: Any, levels: LevelEntries, shared: int) -> "_Slots":
         within = np.arange(len(levels.rows)) - np.searchsorted(levels.rows, levels.rows)
         return cls(keys, levels.rows * levels.width + levels.columns, shared + within)
 
@@ -189,7 +191,7 @@ class _Slots:
     def rank(self) -> int:
         return int(self.places.max()) + 1
 
-    def extended(self, rows: Floats, levels: Entries, batch: Dataset) -> Floats:
+    def extended(self, rows: Floats, levels: LevelEntries, batch: Dataset) -> Floats:
         rows = np.pad(rows, [(0, self.rank - len(rows)), (0, 0)])
         places = self.places[np.searchsorted(self.pairs, _pairs(self.keys, levels, batch))]
         rows[places, levels.rows] = levels.values
@@ -201,7 +203,7 @@ def _distinct(part: Dataset) -> Keyed:
     return Keyed.distinct(keys, np.empty((len(keys), 0)))
 
 
-def _pairs(keys: Any, levels: Entries, batch: Dataset) -> Indices:
+def _pairs(keys: Any, levels: LevelEntries, batch: Dataset) -> Indices:
     """For each entry, a number for its cluster and its level together."""
     clusters = np.searchsorted(keys, np.asarray(batch.clusters)[levels.rows])
     return clusters * levels.width + levels.columns

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from oddsmith.covariance.forms import LowRank, Triangle, Uncertainty, kept, triangle_of
-from oddsmith.covariance.scores import Entries, Whitening
+from oddsmith.covariance.scores import LevelEntries, Whitening
 from oddsmith.linalg.arrays import Floats
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 
@@ -25,7 +25,7 @@ class Meat:
     """The scores of the units that have several levels, as sparse arrays."""
 
     @classmethod
-    def of(cls, scores: Floats, levels: Entries | None = None) -> Self:
+    def of(cls, scores: Floats, levels: LevelEntries | None = None) -> Self:
         """From a row for each unit."""
         triangle = triangle_of(scores)
         if levels is None:

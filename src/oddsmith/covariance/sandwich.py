@@ -15,10 +15,10 @@ from oddsmith.covariance.forms import Uncertainty
 from oddsmith.covariance.meat import Meat
 from oddsmith.covariance.scores import Whitening
 from oddsmith.errors import OddsmithError
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Floats, namespace, to_host
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
-from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.util.caching import cached_property
 
 POWERS = {"HC2": 0.5, "HC3": 1.0}

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.solve.estimate import Estimate
-from oddsmith.solve.passes.dataset import Dataset, Source
-from oddsmith.solve.passes.sums import residuals
 
 _ENTRIES_AT_ONCE = 2**21
 
@@ -32,7 +31,7 @@ class Whitened(NamedTuple):
         return (products.sum(axis=1) if products.ndim > 2 else products).T
 
 
-class Entries(NamedTuple):
+class LevelEntries(NamedTuple):
     """Of a sparse matrix with a column for each coefficient. Those in one place add up."""
 
     rows: Indices
@@ -40,7 +39,7 @@ class Entries(NamedTuple):
     values: Floats
     width: int
 
-    def times(self, factors: Floats) -> "Entries":
+    def times(self, factors: Floats) -> "LevelEntries":
         """By a factor for each row."""
         return self._replace(values=self.values * factors[self.rows])
 
@@ -72,12 +71,14 @@ class Whitening:
 
     def __call__(self, batch: Dataset) -> Whitened:
         design = batch.design
-        found = residuals(batch, self.family, design.working(self.coefficients))
+        found = self.family.residuals(batch, design.working(self.coefficients))
         rows = design.predict(design.working(self.root).reshape(-1, design.width))
+        if found.latent is not None:
+            rows = rows + self.root[:, -1:] * found.latent
         shape = len(self.root), *batch.response.shape
-        return Whitened(rows.reshape(shape), *found)
+        return Whitened(rows.reshape(shape), found.slope, found.curvature)
 
-    def levels(self, batch: Dataset) -> Entries | None:
+    def levels(self, batch: Dataset) -> LevelEntries | None:
         """The rows in the levels' own coordinates, if there are such."""
         if self.diagonal is None:
             return None
@@ -87,7 +88,7 @@ class Whitening:
         found = sparse.coo_array(own.uncentered().matrix())
         columns = own.positions[found.col]
         values = found.data * np.sqrt(self.diagonal[columns])
-        return Entries(found.row, columns, values, len(self.diagonal))
+        return LevelEntries(found.row, columns, values, len(self.diagonal))
 
     def variances(self, batch: Dataset, rows: Floats) -> Floats:
         """Of each row's predictor, at unit dispersion. `rows` are its shared coordinates."""
@@ -97,7 +98,7 @@ class Whitening:
         return np.asarray(variances)
 
     def total(
-        self, data: Source, function: Callable[[Dataset], Any], add: Callable[[Any, Any], Any]
+        self, data: RowSource, function: Callable[[Dataset], Any], add: Callable[[Any, Any], Any]
     ) -> Any:
         """One pass, in pieces that stay small when whitened, as a batch of codes would not."""
         size = max(_ENTRIES_AT_ONCE // max(self.root[..., 0].size, 1), 2 * len(self.root))

@@ -13,10 +13,10 @@ from oddsmith.covariance.meat import Meat
 from oddsmith.covariance.sandwich import Sandwich
 from oddsmith.covariance.scores import Whitening
 from oddsmith.errors import OddsmithError
+from oddsmith.glm.dataset import Dataset
 from oddsmith.io.streams.sums import Keyed
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
-from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import listing
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from oddsmith.covariance.scores import Whitening
 from oddsmith.fitting.assembly import Fit
+from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.families.base import Family
+from oddsmith.glm.sums import DIAGONAL, EXACT, pass_sums
 from oddsmith.linalg.arrays import Floats
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.result import Result
-from oddsmith.solve.passes.dataset import Source
-from oddsmith.solve.passes.sums import DIAGONAL, EXACT, pass_sums
 
 # With more coefficients, only each one's own curvature is kept. With fewer, so many rows show it.
 _MOST_IN_FULL, _ENOUGH_ROWS = 200, 10_000
@@ -57,7 +57,7 @@ def why_not_updated(model: Result) -> str:
 
 
 def _curvature(
-    data: Source, family: Family, estimates: Floats, ridges: Floats, ridge: float
+    data: RowSource, family: Family, estimates: Floats, ridges: Floats, ridge: float
 ) -> Curvature:
     """`ridges` are those of the design's columns, and `ridge` that of a new word."""
     rows = data.sample.to_host()
@@ -74,7 +74,7 @@ def _curvature(
     return Curvature.of(root_of(hessian + np.diag(own.ravel()), inverted=True))
 
 
-def moments_at(data: Source, family: Family, estimates: Floats) -> Floats:
+def moments_at(data: RowSource, family: Family, estimates: Floats) -> Floats:
     design = data.design
     moments = pass_sums(
         data.uncentered(), family, estimates[..., design.positions], DIAGONAL
@@ -83,7 +83,7 @@ def moments_at(data: Source, family: Family, estimates: Floats) -> Floats:
     return design.placed(moments, estimates.shape[-1])
 
 
-def hessian_at(data: Source, family: Family, estimates: Floats) -> Floats:
+def hessian_at(data: RowSource, family: Family, estimates: Floats) -> Floats:
     """In the order of the flattened estimates."""
     positions, width = data.design.positions, estimates.shape[-1]
     gram = pass_sums(data.uncentered(), family, estimates[..., positions], EXACT).gram

@@ -8,14 +8,14 @@ import numpy as np
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.listed import named, numbers_in
 from oddsmith.fitting.training import Training
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import LINEAR
+from oddsmith.glm.families.ordinal import AtCuts
 from oddsmith.glm.penalties import ElasticNet, Penalty
+from oddsmith.glm.sums import DIAGONAL, pass_sums
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.moments import Moments
 from oddsmith.options import Spec
-from oddsmith.solve.passes.cuts import AtCuts
-from oddsmith.solve.passes.dataset import Dataset, Source
-from oddsmith.solve.passes.sums import DIAGONAL, pass_sums
 from oddsmith.terms.schema import Schema
 from oddsmith.util.wording import quote, suggestion
 
@@ -29,7 +29,7 @@ def for_a_penalty(training: Training, spec: Spec) -> Training:
     return training.with_schema(schema)
 
 
-def unit_penalty(data: Source, training: Training, spec: Spec, penalized: bool) -> Penalty:
+def unit_penalty(data: RowSource, training: Training, spec: Spec, penalized: bool) -> Penalty:
     """`sum(w**2) + sum(abs(w))` on the mean loss, as a penalty on the summed loss."""
     schema, positions = training.schema, data.design.positions
     if not penalized and not spec.bounded and not schema.has_bins:
@@ -61,7 +61,7 @@ def unit_penalty(data: Source, training: Training, spec: Spec, penalized: bool) 
     return ElasticNet(ridge, lasso, lower[positions], upper[positions])
 
 
-def _variances(data: Source) -> Floats:
+def _variances(data: RowSource) -> Floats:
     zeros = np.zeros(data.design.width)
     moments = pass_sums(data.redesigned(_for_moments), LINEAR, zeros, DIAGONAL).moments
     assert moments is not None

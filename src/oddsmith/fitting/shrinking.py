@@ -8,14 +8,14 @@ from scipy.linalg import null_space
 from oddsmith.data import Data
 from oddsmith.errors import ConvergenceError
 from oddsmith.fitting.training import Training
+from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.penalties import Penalty
 from oddsmith.glm.penalties.blocks import WeakPrior
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.options import Spec
+from oddsmith.solve.default_solver import Separated, solve_shrunk
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton.loop import Progress
-from oddsmith.solve.passes.dataset import Source
-from oddsmith.solve.solve import Separated, solve_shrunk
 from oddsmith.terms.learners import Examples
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows
@@ -35,7 +35,7 @@ def _examples(training: Training, outcome: Outcome) -> Data[Examples]:
 
 def shrunk(
     training: Training,
-    data: Source,
+    data: RowSource,
     outcome: Outcome,
     penalty: Penalty,
     spec: Spec,

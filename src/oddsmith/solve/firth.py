@@ -6,13 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import Family
+from oddsmith.glm.sums import EXACT, HessianRequest, pass_sums
 from oddsmith.linalg.arrays import Floats, namespace
 from oddsmith.linalg.hessian import Hessian
 from oddsmith.solve.objective import Objective, Point
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.passes.derivatives import Curvature
-from oddsmith.solve.passes.sums import EXACT, pass_sums
 
 _ROWS_AT_ONCE = 4096
 # Beyond what makes Newton change its coordinates, so that a step can get that far.
@@ -33,7 +32,7 @@ class FirthObjective(Objective):
     def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
         return 1e-6 if self.large else 1e-9
 
-    def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
+    def evaluate(self, coefficients: Floats, curvature: HessianRequest | None) -> Point:
         if self.family.quadratic:  # The information is constant, so it penalises nothing.
             return super().evaluate(coefficients, curvature)
         sums = pass_sums(self.data, self.family, coefficients, EXACT)

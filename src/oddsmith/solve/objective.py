@@ -7,16 +7,15 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from oddsmith.glm.dataset import Change, Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.sums import EXACT, HessianRequest, Sums, pass_sums
 from oddsmith.linalg import matrix
 from oddsmith.linalg.arrays import Floats, Indices, Mask, namespace
 from oddsmith.linalg.dense import Dense, about_zero
 from oddsmith.linalg.hessian import Bordered, Chained, Hessian, Inverse
 from oddsmith.linalg.matrix import Design
-from oddsmith.solve.passes.dataset import Change, Dataset, Source
-from oddsmith.solve.passes.derivatives import Curvature
-from oddsmith.solve.passes.sums import EXACT, Sums, pass_sums
 from oddsmith.solve.rank import triangle
 from oddsmith.util.caching import cached_property
 from oddsmith.util.memory import require_memory
@@ -41,7 +40,7 @@ class Point(NamedTuple):
     diagonal: Floats | None
     """Of the Hessian, in the shape of the coefficients."""
     sums: Sums
-    curvature: Curvature | None
+    curvature: HessianRequest | None
     """What was asked of the Hessian."""
     rounding: float = 0.0
     """The error in `value`, where that is more than a sum's."""
@@ -55,10 +54,10 @@ class Objective:
     ill-conditioned problem is an easy one, so the same solver and kernels serve both.
     """
 
-    source: Source
+    source: RowSource
     family: Family
     penalty: Penalty
-    data: Source
+    data: RowSource
     """The rows of `source` in working coordinates."""
     large: bool
     basis: Floats | None = None
@@ -71,7 +70,7 @@ class Objective:
     has_true_hessian: ClassVar[bool] = True
 
     @classmethod
-    def of(cls, source: Source, family: Family, penalty: Penalty | None = None) -> Self:
+    def of(cls, source: RowSource, family: Family, penalty: Penalty | None = None) -> Self:
         design, data = source.design, source
         large = design.stored >= matrix.LARGE or not source.on_host
         if not large and family.unit != "group" and (family.by_class or not design.dense.compiled):
@@ -81,7 +80,9 @@ class Objective:
                 dense = Dense(dense.values[:, design.intercept :], design.intercept, compiled=True)
             data = source.sample.with_design(Design(dense, design.others, design.positions))
         penalty = penalty or Penalty.none(design.width)
-        return cls(source, family.observed, penalty, data, large, exact=family.unit != "row")
+        # A sketch of the Hessian samples rows, so it needs them to be independent.
+        exact, eliminates = family.unit != "row", family.unit != "group"
+        return cls(source, family.observed, penalty, data, large, None, exact, eliminates)
 
     @property
     def class_family(self) -> Family:  # SHIM: use family
@@ -105,6 +106,8 @@ class Objective:
 
     @cached_property
     def has_matrix(self) -> bool:
+        if self.family.unit == "group" and self.data.design.others:
+            return False  # The Hessian of groups is formed from dense columns.
         return self.side * self.size <= MOST_FOR_A_MATRIX**2
 
     @cached_property
@@ -120,8 +123,8 @@ class Objective:
         which is twice that of a standard error. The coefficients come from the point after, whose
         error is of the order of its square. `movement` is the change in a typical row.
         """
-        if self.family.unit == "group":  # Passes are dear, and integrals have only so many digits.
-            return 2e-5
+        if self.family.step_tolerance:
+            return self.family.step_tolerance
         if not self.large:
             return 2e-8
         if not self.data.on_host:
@@ -134,7 +137,7 @@ class Objective:
         even = np.all(diagonal <= _HEAVY_TAIL * self._ordinary_weight * spread**2)
         return 2e-3 if typical <= _SETTLED and even and self.basis is None else _SETTLED
 
-    def evaluate(self, coefficients: Floats, curvature: Curvature | None) -> Point:
+    def evaluate(self, coefficients: Floats, curvature: HessianRequest | None) -> Point:
         sums = pass_sums(self.data, self.family, coefficients, curvature, self.levels)
         value, gradient, penalty, basis = sums.loss, sums.gradient, self.penalty, self.basis
         if penalty.shrinks or penalty.blocks:
@@ -145,7 +148,7 @@ class Objective:
             if penalty.blocks:
                 self._add_blocks(sums, user)
         hessian, diagonal = self._hessian(sums, coefficients, gradient)
-        rounding = self.family.loss_rounding(self.data.design.rows, self.source.total_response)
+        rounding = self.family.loss_rounding(self.source)
         return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature, rounding)
 
     def _add_blocks(self, sums: Sums, user: Floats) -> None:
@@ -172,8 +175,8 @@ class Objective:
             penalty.add_ridge_hessian(gram, self.basis)
         if coefficients.ndim > 1:
             _hold_one_class(gram, penalty.zero_sum_columns)
-        elif self.family.spreads:
-            _convex(gram, gradient, coefficients[-1])
+        else:
+            self.family.make_convex(gram, gradient, coefficients)
             diagonal = gram.diagonal()
         return Hessian(gram, self.large or self.data.design.dense.compiled), diagonal
 
@@ -246,7 +249,9 @@ class Objective:
 
         An outlier's curvature can matter however far out it is, so its move counts in full.
         """
-        if self.family.spreads and abs(step[-1]) > enough:  # Its column does not show it.
+        if (
+            self.family.variance_components and abs(step[-1]) > enough
+        ):  # Its column does not show it.
             return float(abs(step[-1]))
         bound = change_bound(point, step)
         if bound <= enough:
@@ -292,7 +297,7 @@ class Objective:
             return triangle(batch.design.array() * np.sqrt(batch.weighted(second))[:, None])
 
         # A standard deviation has a column of zeros, and stays as it is.
-        own = np.arange(design.width) >= design.width - family.spreads
+        own = np.arange(design.width) >= design.width - family.variance_components
         rows = source.total(weighted_rows, triangle)
         upper = triangle(rows, self.penalty.root(user), np.eye(design.width)[own])
         if not upper.diagonal().all() or not np.isfinite(upper).all():
@@ -320,19 +325,6 @@ def _hold_one_class(gram: Floats, columns: Mask) -> None:
     width = len(columns)
     held = gram.diagonal().reshape(-1, width).argmax(axis=0) * width + np.arange(width)
     gram[held, held] *= 1 + columns
-
-
-def _convex(gram: Floats, gradient: Floats, sd: float) -> None:
-    """Far from its estimate, the loss is concave in a standard deviation, which is the last column.
-
-    That is given the curvature with which its step is at most about half of it. Near the optimum
-    this changes nothing.
-    """
-    if not np.isfinite(gram).all():
-        return
-    along = Hessian(gram[:-1, :-1]).solve(gram[-1, :-1]) if gram[1:].size else np.empty(0)
-    own, pull = gram[-1, -1] - along @ gram[-1, :-1], gradient[-1] - along @ gradient[:-1]
-    gram[-1, -1] += max(abs(pull) / (abs(sd) / 2 + 0.25) - own, 0.0)
 
 
 def change_bound(point: Point, step: Floats) -> float:

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, lapack
 
 from oddsmith.data import Data
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.linalg.arrays import Floats, Indices, beside, namespace, to_host
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
-from oddsmith.solve.passes.dataset import Dataset, Source
 
 # A column is aliased when what the earlier ones leave of it is this small beside the terms that
 # cancelled. Fifteen printed digits leave 1e-15; a raw tenth-degree polynomial leaves 1e-10.
@@ -56,12 +56,12 @@ class Dependencies:
     """For each of them, a column `v` with 1 in its place and `Z @ v = 0`."""
 
 
-def find_dependencies(data: Source) -> Dependencies:
+def find_dependencies(data: RowSource) -> Dependencies:
     """Test the columns in order against the earlier ones, so that the later one goes, as in R."""
     return null_space(data.parts.map(lambda part: [Contrast(part, np.ones(1))]), 1, data.design)
 
 
-def aliased_beside(data: Source, levels: Any) -> Indices:
+def aliased_beside(data: RowSource, levels: Any) -> Indices:
     """The same beside a slice of too many `levels` for a matrix, which count as coming first."""
     every = np.arange(data.design.width)
     rest, own = np.delete(every, levels), every[levels]

@@ -2,23 +2,40 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from oddsmith.errors import OddsmithError
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.links import Link
+from oddsmith.glm.sums import Pass, Sums, row_sums
 from oddsmith.linalg.arrays import Floats, Indices, namespace
+
+
+class Residuals(NamedTuple):
+    """For each row, without its weight."""
+
+    slope: Floats
+    """The derivative of the loss in the row's predictor."""
+    curvature: Floats
+    latent: Floats | None = None
+    """If there is a variance component, that slope times this is the row's part of its score."""
 
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """Rows are the last axis of every array. The flags have no defaults, so none is assumed."""
+    """A likelihood, with its parameters and its predictions. Rows are the last axis of any array.
+
+    A family of independent rows needs only its facts and `loss_derivatives`. The facts that decide
+    what a model may be asked have no defaults, so that none is assumed.
+    """
 
     name: ClassVar[str]
     has_classes: ClassVar[bool]
-    """Whether the outcome is a class, so that coefficients are log odds and rows may separate."""
+    """Whether the outcome is a class, and not a number."""
     has_event: ClassVar[bool]
     """Whether one class is the event, with one risk: what thresholds, points and Firth's need."""
     by_class: ClassVar[bool]
@@ -34,12 +51,17 @@ class Family(ABC):
     robust_errors: ClassVar[Literal["HC0", "HC1"]]
     """The kind that R's sandwich gives it by default."""
     criterion: ClassVar[str]
-    """What a plain fit is called."""
+    """What a fit without a penalty is called, such as "least squares"."""
     mean_name: ClassVar[str]
+    """What its expected response is called, such as "risk"."""
     lowest: ClassVar[float] = -math.inf
     """The least response, if it is a number. A mean can only approach it, so rows may separate."""
     has_firth: ClassVar[bool] = False
     """Whether it has `with_firth_weights`, and so Firth's estimate."""
+    variance_components: ClassVar[int] = 0
+    """How many standard deviations of random effects follow the coefficients in a fit."""
+    step_tolerance: ClassVar[float | None] = None
+    """How far a last Newton step may move a predictor, if the loss has too few digits for less."""
 
     if TYPE_CHECKING:  # It is a field of some families, and a constant of the others.
 
@@ -53,7 +75,7 @@ class Family(ABC):
 
     @property
     def links(self) -> list[Link]:
-        """Those that it can be given."""
+        """The links that it can be given."""
         return [self.link]
 
     def with_link(self, name: str | None) -> "Family":
@@ -97,13 +119,10 @@ class Family(ABC):
         return self
 
     @property
-    def spreads(self) -> int:
-        """The standard deviations that it estimates. They follow the coefficients in a fit."""
-        return 0
+    def spreads(self) -> int:  # SHIM: use variance_components
+        return self.variance_components
 
-    def require_risks(self, what: str) -> None:
-        """Refuse, if its predictor does not say how likely a row's outcome is."""
-        return
+    # Its likelihood.
 
     @abstractmethod
     def loss_derivatives(self, predictor: Any, response: Any) -> tuple[Any, Any, Any]:
@@ -114,8 +133,75 @@ class Family(ABC):
         """
 
     def diagonal(self, coupling: Floats) -> Floats:
-        """From that curvature to each predictor's own second derivative."""
+        """Each predictor's own second derivative, from the curvature of `loss_derivatives`."""
         return coupling
+
+    def arranged(self, part: Dataset, classes: int, is_robust: bool, is_penalized: bool) -> Dataset:
+        """Encoded rows in the form that its `sums` take, for a fit of this kind."""
+        return part
+
+    def sums(self, rows: Dataset, asked: Pass) -> Sums:
+        """The loss of some arranged rows, and its derivatives in the parameters."""
+        return row_sums(rows, self, asked)
+
+    def residuals(self, batch: Dataset, coefficients: Floats) -> Residuals:
+        _, slope, curvature = self.loss_derivatives(batch.predictor(coefficients), batch.response)
+        return Residuals(slope, curvature)
+
+    def joint_curvature(
+        self, batch: Dataset, coefficients: Floats
+    ) -> tuple[Indices, Floats] | None:
+        """If each case has several predictors: their places, and the loss's Hessian in them.
+
+        The places are among the batch's flattened predictors, and are -1 where a case has fewer.
+        """
+        return None
+
+    def saturated_log_likelihood(self, response: Floats) -> Floats | None:
+        """Each row's log-likelihood where its loss is zero, unless that is zero too."""
+        return None
+
+    def dispersion(self, loss: float, residual_df: float) -> float:
+        """The factor on the inverse of the information in the model-based covariance."""
+        return 1.0
+
+    def log_likelihood(self, loss: float, weight: float) -> float:
+        return -loss
+
+    def null_fit(self, data: RowSource) -> tuple[Floats, float] | None:
+        """The intercept and the loss of the `null_model`, where a formula gives them."""
+        return None
+
+    def null_model(self, data: RowSource) -> tuple["Family", RowSource]:
+        """The family and the columns of a model that has no predictors, but keeps any offset."""
+        return self, data.select(np.arange(int(data.design.intercept)))
+
+    def stand_ins(self, data: RowSource) -> Iterator[RowSource]:
+        """If its rows cannot show aliasing and separation, `rowwise` rows that can.
+
+        Each that is given may be separated where the data are not, except the last.
+        """
+        return iter(())
+
+    # Its parameters.
+
+    def own_start(self, data: RowSource, coefficients: Floats) -> Floats:
+        """Starting coefficients, with valid values for any parameters of its own."""
+        return coefficients
+
+    def start_from(self, data: RowSource, stand_in: Floats, sd: float | None = None) -> Floats:
+        """A start from the coefficients of a stand-in, and any guess at a variance component."""
+        return data.design.working(stand_in)
+
+    def make_convex(self, gram: Floats, gradient: Floats, coefficients: Floats) -> None:
+        """If the loss is not convex, add to its Hessian in place what a Newton step needs."""
+        return
+
+    # Its predictions.
+
+    def require_risks(self, what: str) -> None:
+        """Refuse, if its predictor does not say how likely a row's outcome is."""
+        return
 
     def predictor_at(self, mean: Any) -> Any:
         """The predictor that best fits a mean response."""
@@ -136,17 +222,6 @@ class Family(ABC):
     def from_interval_scale(self, values: Floats) -> Floats:
         return self.link.mean(values)
 
-    def saturated_log_likelihood(self, response: Floats) -> Floats | None:
-        """Each row's log-likelihood where its loss is zero, unless that is zero too."""
-        return None
-
-    def dispersion(self, loss: float, residual_df: float) -> float:
-        """By what the model-based covariance is multiplied."""
-        return 1.0
-
-    def log_likelihood(self, loss: float, weight: float) -> float:
-        return -loss
-
     # What the solver needs to know of the loss's scale.
 
     def typical_curvature(self, mean_response: Any) -> Any:
@@ -155,7 +230,7 @@ class Family(ABC):
             self.expected.loss_derivatives(self.predictor_at(mean_response), mean_response)[2]
         )
 
-    def loss_rounding(self, rows: int, total_response: Any) -> float:
+    def loss_rounding(self, data: RowSource) -> float:
         """The absolute error of the summed loss, where that is more than any sum has."""
         return 0.0
 
@@ -221,6 +296,14 @@ class ClassFamily(Family):
     def separating_loss(self) -> float:
         """Below this, a row's own class is likelier than all the others together."""
         return math.log(2)
+
+    def null_fit(self, data: RowSource) -> tuple[Floats, float] | None:
+        """The loss is linear in the response, so one row at the mean stands for all."""
+        if not data.design.intercept or data.has_offset:
+            return None
+        intercept = self.predictor_at(data.mean_response)
+        loss = self.loss_derivatives(intercept, data.mean_response)[0]
+        return intercept, float(loss) * data.total_weight
 
     @abstractmethod
     def members(self, response: Any) -> Any: ...

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families.base import ClassFamily
 from oddsmith.glm.links.logit import Logit
 from oddsmith.linalg.arrays import Floats, Indices, namespace
@@ -31,6 +32,11 @@ class Multinomial(ClassFamily):
 
     def diagonal(self, coupling: Floats) -> Floats:
         return coupling * (1.0 - coupling)
+
+    def joint_curvature(self, batch: Dataset, coefficients: Floats) -> tuple[Indices, Floats]:
+        predictor = batch.predictor(coefficients)
+        places = np.arange(predictor.size).reshape(predictor.shape)
+        return places.T, self.mean_slopes(predictor).transpose(2, 0, 1)
 
     def predictor_at(self, mean: Any) -> Any:
         return np.log(mean) - np.log(mean).mean()

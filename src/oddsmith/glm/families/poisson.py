@@ -4,6 +4,7 @@ from typing import Any
 
 from scipy.special import gammaln, xlogy
 
+from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.elementary import exp, log
 from oddsmith.glm.families.base import Family
 from oddsmith.glm.links.log import Log
@@ -30,9 +31,9 @@ class Poisson(Family):
     def saturated_log_likelihood(self, response: Floats) -> Floats:
         return xlogy(response, response) - response - gammaln(response + 1)
 
-    def loss_rounding(self, rows: int, total_response: Any) -> float:
+    def loss_rounding(self, data: RowSource) -> float:
         """The terms that cancel in a row's loss are some tens of times its count."""
-        return 1e-14 * float(total_response)
+        return 1e-14 * float(data.total_response)
 
     def with_firth_weights(self, response: Any, weights: Any, leverage: Any) -> tuple[Any, Any]:
         """Each count gains half of its leverage."""

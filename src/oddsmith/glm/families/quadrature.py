@@ -38,15 +38,15 @@ def best_intercepts(
 
 
 def integrals(
-    stack: Stack, predictor: Floats, sd: float, curved: bool
-) -> tuple[float, float, Floats, Floats]:
-    """The loss, its slope in `sd`, means over the nodes, and the variance of the nodes' scores.
+    stack: Stack, predictor: Floats, sd: float, with_hessian: bool
+) -> tuple[float, Floats, Floats]:
+    """The loss, some means over the nodes for each row, and the variance of the nodes' scores.
 
-    The means are of each row's residual, its curvature, and that times the node and its square.
-    Only if `curved` is there a variance.
+    The means are of the residual and that times the node, and of the curvature and that times the
+    node and its square. The variance is worked out only `with_hessian`.
     """
     rows = predictor, stack.response, stack.counts
-    return _run(_integrals, *rows, stack.columns, stack.weights, float(sd), curved)
+    return _run(_integrals, *rows, stack.columns, stack.weights, float(sd), with_hessian)
 
 
 def _run(function: Any, *arguments: Any) -> Any:
@@ -70,11 +70,10 @@ def _integrals(
     columns: Floats,
     weights: Floats,
     sd: float,
-    curved: bool,
-) -> tuple[float, float, Floats, Floats]:
+    with_hessian: bool,
+) -> tuple[float, Floats, Floats]:
     groups, size, width = columns.shape
-    loss, slope = 0.0, 0.0
-    means, variance = np.zeros((4, groups, size)), np.zeros((width, width))
+    loss, means, variance = 0.0, np.zeros((5, groups, size)), np.zeros((width, width))
     for group in range(groups):
         nodes = _nodes((predictor[group], response[group], counts[group]), sd)
         count, own = len(nodes), np.count_nonzero(counts[group])
@@ -92,11 +91,10 @@ def _integrals(
         shares /= total
         height = total * (nodes[1] - nodes[0]) / math.sqrt(2 * math.pi)
         loss += weights[group] * (least - np.log(height))
-        slope += weights[group] * _dot(shares, pull)
         for row in range(own):
             for kind, mean in enumerate(_means(residuals[row], nodes, shares)):
                 means[kind, group, row] = counts[group, row] * mean
-        if curved:
+        if with_hessian:
             scores = np.zeros((width, count))
             for row in range(own):
                 for column in range(width - 1):
@@ -105,7 +103,7 @@ def _integrals(
                         scores[column, node] += value * residuals[row, node]
             scores[-1] = pull
             _add_variance(scores, shares, weights[group], variance)
-    return loss, slope, means, variance + np.tril(variance, -1).T
+    return loss, means, variance + np.tril(variance, -1).T
 
 
 @_called
@@ -164,16 +162,17 @@ def _at(rows: Any, scale: float, prior: float, z: float) -> tuple[float, float, 
 
 
 @_summing
-def _means(residuals: Floats, nodes: Floats, shares: Floats) -> tuple[float, float, float, float]:
-    residual = curvature = once = twice = 0.0
+def _means(residuals: Floats, nodes: Floats, shares: Floats) -> tuple[float, ...]:
+    residual = sd_residual = curvature = once = twice = 0.0
     for node in range(len(nodes)):
         wrong = abs(residuals[node])
         own = shares[node] * wrong * (1 - wrong)
         residual += shares[node] * residuals[node]
+        sd_residual += shares[node] * residuals[node] * nodes[node]
         curvature += own
         once += own * nodes[node]
         twice += own * nodes[node] ** 2
-    return residual, curvature, once, twice
+    return residual, sd_residual, curvature, once, twice
 
 
 @_summing

@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oddsmith.errors import OddsmithError
+from oddsmith.glm.dataset import Dataset, Result
 from oddsmith.linalg.arrays import beside, namespace, to_host
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
-from oddsmith.solve.passes.dataset import Dataset, Result
 from oddsmith.solve.passes.stream import Lazy, Stream, Totals
 from oddsmith.util.caching import cached_property
 from oddsmith.util.memory import require_memory

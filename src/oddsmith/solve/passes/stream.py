@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oddsmith.data import Data
+from oddsmith.glm.dataset import Change, Dataset, Result, RowSource
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.matrix import Design
-from oddsmith.solve.passes.dataset import Change, Dataset, Result, Source
 from oddsmith.util.caching import cached_property
 
 
@@ -67,7 +67,7 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class Stream(Source):
+class Stream(RowSource):
     encoded: Data[Dataset]
     """Each part has the blocks and centres of the sample."""
     drawn: Dataset

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.glm.dataset import Dataset
 from oddsmith.linalg.arrays import Floats, Indices, Mask
-from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.rank import ALIASED, Contrast
 from oddsmith.util.memory import require_memory
 

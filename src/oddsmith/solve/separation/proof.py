@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.data import Data, InMemory
+from oddsmith.glm.dataset import Change, Dataset
 from oddsmith.glm.families import Family
+from oddsmith.glm.sums import EXACT
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.linalg.matrix import Design
 from oddsmith.solve.newton.loop import MOST_EXACT_STEPS, IllConditioned, line_search
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Change, Dataset
-from oddsmith.solve.passes.sums import EXACT
 from oddsmith.solve.rank import Contrast, null_space
 from oddsmith.solve.separation.margins import all_pairs, contrasts, moves, stacked
 from oddsmith.solve.separation.separable import Rule, separable_rows

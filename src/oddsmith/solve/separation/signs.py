@@ -8,20 +8,20 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.errors import ConvergenceError
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Floats, Mask, namespace, to_host
 from oddsmith.linalg.codes import Codes
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.newton.start import cold_start
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.separation.proof import Separation, is_complete, named
 
 # A fit that still has a row on the wrong side after so short a step, or so many, always will.
 _FLAT, _MOST_WIDE_STEPS = 0.01, 1000
 
 
-def one_sided_columns(data: Source, family: Family) -> Separation | None:
+def one_sided_columns(data: RowSource, family: Family) -> Separation | None:
     """Columns that separate on their own, such as a level with no events. One pass finds them."""
 
     def counts(batch: Dataset) -> Floats:
@@ -42,7 +42,7 @@ def one_sided_columns(data: Source, family: Family) -> Separation | None:
     return Separation(named(data.design, columns), None, complete=False) if len(columns) else None
 
 
-def lacking_levels(data: Source, family: Family) -> Callable[[Dataset], Mask] | None:
+def lacking_levels(data: RowSource, family: Family) -> Callable[[Dataset], Mask] | None:
     """Suspects that need no fit: the rows of a level or sparse column, and a class it lacks."""
     # The sample goes first, so that rows with nothing to find are not fetched for it.
     if not data.design.others or (data.is_fetched and not lacking_levels(data.sample, family)):
