@@ -154,9 +154,18 @@ def arranged(rows: Source, outcome: Outcome, spec: Spec, is_sampled: bool) -> So
         return rows
     # A sandwich needs the whole of the cuts' covariance.
     is_robust = spec.covariance or rows.sample.clusters is not None or is_sampled
-    if spec.penalized and rows.sample.groups is None and rows.sample.clusters is None:
-        rows = rows.map(lambda part: replace(part, groups=case_keys(part)))  # For the folds.
+    # The cuts' rows are owned by their case's place in its part. So the folds are left another way
+    # to know a case: a splitter's by its position among all the rows, and ours by what it holds.
+    if spec.penalized and has_splitter(spec):
+        rows = rows.map(lambda part: replace(part, groups=part.owners))
+    elif spec.penalized and rows.sample.groups is None and rows.sample.clusters is None:
+        rows = rows.map(lambda part: replace(part, groups=case_keys(part)))
     return rows.map(partial(at_cuts, len(outcome.classes) - 1, not is_robust))
+
+
+def has_splitter(spec: Spec) -> bool:
+    """Whether `cv` is a splitter or its splits, rather than a number of folds."""
+    return not isinstance(spec.cv, int | np.integer)
 
 
 def label_keys(column: Column | None) -> Indices | None:

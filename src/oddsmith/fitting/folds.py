@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.errors import OddsmithError
 from oddsmith.data import InMemory
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.encoding import has_splitter
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Indices
-from oddsmith.options import Spec
 from oddsmith.solve.passes.dataset import Dataset, Shares, Source
 from oddsmith.solve.tuning.folds import (
     Fold,
@@ -27,7 +27,7 @@ _TRACE = 1e-4
 
 def folds_for(frame: ModelFrame) -> list[Fold]:
     data, family, spec = frame.arranged, frame.family, frame.spec
-    if isinstance(spec.cv, int | np.integer):
+    if not has_splitter(spec):
         folds = make_folds(data, family, int(spec.cv), int(spec.seed))
         if not folds and is_grouped(data):
             raise OddsmithError("Cross-validation needs two or more groups. Check the groups.")
@@ -37,24 +37,27 @@ def folds_for(frame: ModelFrame) -> list[Fold]:
 
 
 def _from_splitter(frame: ModelFrame) -> list[Fold]:
-    data, family, spec = frame.arranged, frame.family, frame.spec
+    """A splitter numbers the rows as the user gave them, with any that were later left out.
+
+    Those are gone unless the rows are in memory, so elsewhere it sees the rows that are used.
+    """
+    splits, is_ordered = frame.spec.cv, frame.outcome.is_ordered
     given = frame.given.part if isinstance(frame.given, InMemory) else None
-    # A splitter numbers the rows as the user gave them, with any that were later left out.
-    # Elsewhere than in memory those are gone, so it sees the rows that are used.
-    splits, origin = spec.cv, frame.sample.target.origin
-    used, target, labels = _of_given(given, family) if given else _gathered(data)
+    used, target, labels = _of_given(given, frame.family) if given else _gathered(frame.encoded)
+    origin, is_splitter = frame.sample.target.origin, hasattr(splits, "split")
 
     def shares(rows: Any) -> Shares:
+        # An ordinal model has two rows for a case. `arranged` says how they know which.
         rows = np.asarray(rows)
         if given:
             found = 1.0 * np.bincount(used[rows], minlength=len(used))
-            return lambda _: found if origin is None else found[origin]
-        positions = used[rows] if hasattr(spec.cv, "split") else rows
-        counts = np.bincount(positions, minlength=used[-1] + 1)
-        return lambda part: 1.0 * counts[part.owners]
+            found = found if origin is None else found[origin]
+            return lambda part: found[part.owners] if is_ordered else found
+        counts = np.bincount(used[rows] if is_splitter else rows, minlength=used[-1] + 1)
+        return lambda part: 1.0 * counts[part.groups if is_ordered else part.owners]
 
     try:
-        if hasattr(splits, "split"):
+        if is_splitter:
             splits = splits.split(used[:, None], target, labels)
         folds = [Fold(shares(fitted), shares(held_out)) for fitted, held_out in splits]
     except (TypeError, ValueError, IndexError) as error:
@@ -63,8 +66,6 @@ def _from_splitter(frame: ModelFrame) -> list[Fold]:
         raise OddsmithError(
             "cv gave no splits. Pass a splitter or a list, not a used-up generator."
         )
-    if family.unit == "cuts":
-        raise OddsmithError("An ordinal model deals its own folds. Give cv as a number.")
     return folds
 
 

@@ -159,7 +159,9 @@ def with_points(model: Result, frame: ModelFrame) -> Result:
         return _without_idle(model)
     spec = frame.spec
     scale = Scale(spec.base_score, spec.base_odds, spec.points_to_double)
-    is_whole = bool(spec.scorecard and spec.whole_points) and model.schema.intercept
+    # An offset's points are not whole, so rounding the others would gain nothing.
+    can_be_whole = model.schema.intercept and model.roles.offset is None
+    is_whole = bool(spec.scorecard and spec.whole_points) and can_be_whole
     scale = replace(
         scale, whole=is_whole, grades=_grades(spec.grades), reason_codes=_codes(model, spec)
     )
@@ -196,8 +198,6 @@ def _with_its_loss(card: Result, fitted: Result, frame: ModelFrame) -> Result:
         design = batch.design.uncentered()
         points = design.dense.entries() * (-scale.factor * fitted.estimates[design.positions[1:]])
         predictor = card.estimates[0] - np.rint(points, out=points).sum(axis=1) / scale.factor
-        if batch.offset is not None:
-            predictor = predictor + batch.offset
         each = (
             LOGISTIC.loss_derivatives(predictor - own, batch.response)[0] for own in (shift, 0.0)
         )
