@@ -29,7 +29,7 @@ class _CardLine:
 
 def card_table(model: Result) -> PrintedTable:
     """The card as the summary has it."""
-    rows = [base_row(model)]
+    rows = base_rows(model)
     for term, bins in bin_rows(model):
         value = numbers.unitless(term.information_value)
         rows.append(Row(f"{model.label_of(term.column)} (information value {value})"))
@@ -37,8 +37,14 @@ def card_table(model: Result) -> PrintedTable:
     return PrintedTable(["", "points", "rows", "event rate", "evidence"], rows)
 
 
-def base_row(model: Result) -> Row:
-    return Row(BASE, [_points(model, card_records(model)[0]["points"])])
+def base_rows(model: Result) -> list[Row]:
+    """The points that come from no bin: the base, and those of any offset."""
+    rows = [Row(BASE, [_points(model, card_records(model)[0]["points"])])]
+    if offset := model.roles.offset:
+        # These points are multiplied, and so need more decimals than those that are only added.
+        points = numbers.fixed(-scale_of(model).factor, 6)
+        rows.append(Row(f"Each unit of {offset.text}", [points]))
+    return rows
 
 
 def bin_rows(model: Result) -> Iterator[tuple[Bins, list[Row]]]:
@@ -58,6 +64,8 @@ def card_rules(model: Result) -> Iterator[str]:
     """The sentences that say how to use the card."""
     bins = model.schema.bins
     yield "Add the base points and the points of one line for each column. A higher score is safer."
+    if model.roles.offset:
+        yield f"Also add the points for each unit of the offset, {model.roles.offset.text}."
     if any(term.asked.special and not term.category for term in bins.values()):
         yield "A code counts as that code, and not as a number in a range."
     if any(term.limits != (None, None) for term in bins.values()):

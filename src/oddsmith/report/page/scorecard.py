@@ -15,7 +15,7 @@ from oddsmith.fitting.frame import ModelFrame
 from oddsmith.report.numbers import p_value, share, unitless, whole
 from oddsmith.report.page.blocks import Paragraph, Section
 from oddsmith.report.page.subject import Subject
-from oddsmith.report.scorecard import base_row, bin_rows, card_rules
+from oddsmith.report.scorecard import base_rows, bin_rows, card_rules
 from oddsmith.report.tables import PrintedTable, Row
 from oddsmith.result.card import selection
 from oddsmith.result.cautions import GIVEN_THE_BINS, is_tested_given_bins
@@ -33,7 +33,7 @@ def card_section(subject: Subject) -> Section | None:
     model, scale = subject.model, subject.model.scale
     if not scale:
         return None
-    rows = [base_row(model)]
+    rows = base_rows(model)
     for term, bins in bin_rows(model):
         rows += [Row(model.label_of(term.column)), *bins]
     notes = [
