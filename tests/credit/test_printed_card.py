@@ -114,3 +114,16 @@ def test_a_card_that_refuses_gaps_says_so():
     assert re.search(r"\[missing\] +refused", str(card))
     with pytest.raises(oddsmith.OddsmithError, match="missing value"):
         card.points({"age": [None]})
+
+
+def test_a_card_with_an_offset_prints_its_points(tmp_path):
+    data = applicants(1500).assign(bureau=lambda rows: 2 * rows.ratio)
+    formula = "bad ~ bins(town) + offset(bureau)"
+    card = oddsmith.fit(data[:1200], formula=formula, scorecard=True, max_bins=2)
+    card.report(tmp_path / "card.html", data[:1200], test=data[1200:])
+    _, base, offset, _, *bins = tables_of((tmp_path / "card.html").read_text())["The card"]
+    (town,) = (row for row in bins if TOWNS[0] in row[0].split(" | "))
+    total = float(base[1]) + 1.5 * float(offset[1]) + float(town[1])
+    points = card.points({"town": [TOWNS[0]], "bureau": [1.5]})[0]
+    assert total == pytest.approx(points, abs=2e-3)
+    assert re.search(rf"Each unit of bureau +{offset[1]}", str(card))
