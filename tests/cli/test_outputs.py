@@ -15,7 +15,7 @@ import pytest
 import typer.core
 
 import oddsmith
-from oddsmith.report import workbook
+from oddsmith.report.tables import excel
 from oddsmith.util import files
 from tests.samples import two_groups
 
@@ -180,10 +180,10 @@ def test_users_text_stays_text_in_a_workbook(command):
 @pytest.mark.parametrize("memory", ["1GB", "20kB"])
 def test_more_rows_than_a_sheet_holds_are_refused(command, monkeypatch, memory):
     arguments = [*PREDICT[3:], "--memory", memory, "--out", "s.xlsx"]
-    monkeypatch.setattr(workbook, "MOST_ROWS", 3999)
+    monkeypatch.setattr(excel, "MOST_ROWS", 3999)
     assert "at most 3,999 rows" in command(*arguments)[2]
     assert not Path("s.xlsx").exists()
-    monkeypatch.setattr(workbook, "MOST_ROWS", 4000)
+    monkeypatch.setattr(excel, "MOST_ROWS", 4000)
     command(*arguments)
     assert read_excel("s.xlsx")["prediction"].tolist() == two_groups()["x"].tolist() * 200
 

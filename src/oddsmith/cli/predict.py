@@ -56,7 +56,7 @@ def predict(
     from oddsmith.analysis.predictions import prediction_table
     from oddsmith.analysis.scoring import each_table
     from oddsmith.io.writing import write_csv, write_parquet
-    from oddsmith.report.workbook import write_workbook
+    from oddsmith.report.tables.excel import write_workbook
     from oddsmith.result.result import result_of
 
     writers: dict[str, Any] = {

@@ -129,8 +129,8 @@ def describe(
 ) -> None:
     """Write Table 1: counts, percentages, means and medians."""
     from oddsmith.io.reading import as_table
-    from oddsmith.report.documents import require_document_name, write_document
-    from oddsmith.report.manuscript import description_sheet
+    from oddsmith.report.manuscript import description_table
+    from oddsmith.report.tables.documents import require_document_name, write_document
 
     if out is not None:
         require_document_name(out, data)
@@ -143,7 +143,7 @@ def describe(
         labels=pairs_of(labels, "--labels"),
         weights=weights,
     )
-    write_document(out, [description_sheet(frame)])
+    write_document(out, [description_table(frame)])
     say_written(out)
 
 

@@ -22,6 +22,7 @@ from oddsmith.estimators.inputs import (
     table_of,
     unmasked,
 )
+from oddsmith.fitting.combinations import check_options
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.run import fit_rows
 from oddsmith.io.table import Table
@@ -103,11 +104,15 @@ class Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
             offset: What is added to each row's linear predictor. Prediction needs it again.
             groups: Labels by which rows stay together in a fold.
             cluster: Labels of rows that may be correlated, for clustered standard errors.
-            validation: For `solver="gd"`, the rows to stop early on: `(X, y)` or `(X, y, offset)`.
+            validation: Held-out rows, as `(X, y)` or `(X, y, offset)`. Gradient descent stops
+                early on them, and they choose a penalty's strength in place of folds.
         """
         spec = Spec.among(vars(self))
         if y is None:
             raise OddsmithError("The estimator requires y to be passed, but the target y is None.")
+        if is_dask(X):
+            # The fit checks them too, but only after a pass over the rows.
+            check_options(spec, validation is not None)
         with device.holding(X):
             beside = sample_weight, offset, groups, cluster
             rows, request = self._given(X, y, beside, None)

@@ -15,7 +15,6 @@ from oddsmith.result.result import Result, ResultHolder
 from oddsmith.solve.estimate import Convergence, Method
 
 if TYPE_CHECKING:
-    from oddsmith.analysis.study import Study
     from oddsmith.fitting.frame import ModelFrame
 
 Memory: TypeAlias = str | int | None
@@ -163,11 +162,11 @@ def frame_for(result: Result, data: Any, memory: Memory, **options: Any) -> "Mod
     return ModelFrame(result, source_for(result, data, memory), **options)
 
 
-def training_frame_for(result: Result, data: Any, memory: Memory, **options: Any) -> "Study":
+def training_frame_for(result: Result, data: Any, memory: Memory, **options: Any) -> "ModelFrame":
     """The same for rows that must be those on which the model was fitted."""
-    from oddsmith.analysis.study import Study
+    from oddsmith.fitting.frame import ModelFrame
 
-    return Study(result, source_for(result, data, memory), **options)
+    return ModelFrame.of_training_rows(result, source_for(result, data, memory), **options)
 
 
 def part_by_part(method: Scoring) -> Scoring:

@@ -138,7 +138,7 @@ class InferenceMethods(ModelAttributes):
                 and their difference are then given too.
         """
         from oddsmith.analysis.margins import marginal_effects
-        from oddsmith.analysis.study import frame_to_describe
+        from oddsmith.fitting.frame import frame_to_describe
 
         frame = frame_to_describe(self._result, source_for(self._result, data, memory), unseen)
         return marginal_effects(frame.complete, level, scale)

@@ -84,8 +84,8 @@ class PerformanceMethods(ModelAttributes):
         """
         from oddsmith.analysis.validation import validate
 
-        study = training_frame_for(self._result, data, memory)
-        return validate(study, method, resamples, folds, seed, workers, progress)
+        frame = training_frame_for(self._result, data, memory)
+        return validate(frame, method, resamples, folds, seed, workers, progress)
 
     def choose_threshold(
         self,

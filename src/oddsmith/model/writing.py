@@ -96,8 +96,8 @@ class WritingMethods(ModelAttributes):
             by: As for `odds_ratios`.
             labels: By column, what the tables call it.
         """
-        from oddsmith.report.documents import require_document_name, write_document
         from oddsmith.report.manuscript import manuscript_tables
+        from oddsmith.report.tables.documents import require_document_name, write_document
 
         if path is not None:
             require_document_name(path, data)
@@ -143,5 +143,5 @@ class WritingMethods(ModelAttributes):
         other = None if test is None else frame_for(self._result, test, memory, **own)
         # Without test rows, a derived model is judged on these, which may be new to it.
         judged: dict[str, Any] = {} if other else {"by": by, "unseen": unseen}
-        study = training_frame_for(self._result, data, memory, **judged)
-        write_report(study, path, other, resamples, seed, progress)
+        training = training_frame_for(self._result, data, memory, **judged)
+        write_report(training, path, other, resamples, seed, progress)

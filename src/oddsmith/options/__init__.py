@@ -11,7 +11,7 @@ from oddsmith.options.spec import THRESHOLD_RULES, Spec
 from oddsmith.options.table import (
     Covariance,
     DateOrder,
-    Decimal,
+    DecimalMark,
     Direction,
     FamilyName,
     Label,
@@ -28,7 +28,7 @@ __all__ = [
     "THRESHOLD_RULES",
     "Covariance",
     "DateOrder",
-    "Decimal",
+    "DecimalMark",
     "Direction",
     "FamilyName",
     "Label",

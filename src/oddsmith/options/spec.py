@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsmith.errors import OddsmithError
 from oddsmith.options.entry import options_of
 from oddsmith.options.table import (
     FAMILIES_IN_R,
@@ -61,30 +60,8 @@ class Spec(TableOptions, EstimatorOptions, ClassifierOptions, OrdinalOptions):
         for name in "exclude", "categorical", "text", "order":
             if values[name] is not None and isinstance(values[name], Iterator):
                 values[name] = tuple(values[name])  # It is read more than once.
-        if self.is_survey:
-            if (
-                self.weighting == "frequency"
-                or self.covariance
-                or self.penalized
-                or self.firth is True
-            ):
-                raise OddsmithError(
-                    "strata, fpc and subpopulation describe a survey, which has sampling weights "
-                    "and errors of its own. Leave out weighting, covariance, firth and any penalty."
-                )
+        if self.is_survey and self.weighting == "auto":
             values["weighting"] = "sampling"
-        if (self.threshold != 0.5) + bool(self.threshold_rule) + (self.cutoff is not None) > 1:
-            raise OddsmithError("Give a threshold, a cutoff or a rule that chooses one, not both.")
-        if self.firth is True and (self.penalized or self.bounded or self.solver == "gd"):
-            raise OddsmithError(
-                "firth=True is a method of its own, and does not combine with a penalty, bounds or "
-                "solver='gd'. Leave one of them out."
-            )
-        if self.solver == "gd" and (self.l1 or self.l2 == "cv" or self.bounded):
-            raise OddsmithError(
-                "Gradient descent takes a fixed l2 only. For L1, bounds or cross-validation, use "
-                "the default solver."
-            )
 
     def as_recipe(self) -> dict[str, Any]:
         """The options that shape the fit and are not at their defaults, as plain data."""

@@ -2,7 +2,7 @@
 
 To add an option, add an entry to the class that says where it applies. `oddsmith.fit`, `Spec`, the
 estimators and the command line inherit from these classes, so they all take it from here, and a
-type checker sees it too. Which options may be combined is checked in `fitting`.
+type checker sees it too. Which options may be combined is in `fitting/combinations.py`.
 """
 
 # ruff: noqa: RUF009 (`option` makes a `field`)
@@ -46,7 +46,7 @@ L1: TypeAlias = float | Literal["cv"]
 Firth: TypeAlias = bool | Literal["auto"]
 Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "peak", "valley", "none"]
 DateOrder: TypeAlias = Literal["ymd", "dmy", "mdy"]
-Decimal: TypeAlias = Literal[".", ","]
+DecimalMark: TypeAlias = Literal[".", ","]
 
 FAMILIES_IN_R = {"binomial": "logistic", "gaussian": "linear"}
 _MOST_FOLDS = 100
@@ -557,7 +557,8 @@ class SourceOptions:
     validation: Any = option(
         None,
         Group.SOLVER,
-        "A table on which gradient descent measures its loss, to stop early.",
+        "Held-out rows, on which gradient descent stops early, and on which a penalty's strength "
+        "is chosen in place of folds.",
         syntax="text",
         metavar="DATA",
     )
@@ -609,7 +610,7 @@ class ReadingOptions:
         "The encoding of a text file, if it is not UTF-8, UTF-16 or Windows-1252.",
         metavar="NAME",
     )
-    decimal: Decimal | None = option(
+    decimal: DecimalMark | None = option(
         None, Group.READING, "The decimal mark, for numbers such as 1,234."
     )
     dates: DateOrder | None = option(
