@@ -14,14 +14,13 @@ from scipy.special import logit
 from oddsmith.analysis.updating import derived
 from oddsmith.data import Data
 from oddsmith.errors import ConvergenceError, OddsmithError
-from oddsmith.fitting.census import surveyed
 from oddsmith.fitting.curvature import (
     MOST_FROM_A_COVARIANCE,
     moments_at,
     root_of,
     why_not_updated,
 )
-from oddsmith.fitting.encoding import held_out
+from oddsmith.fitting.encoding import encoded_new_rows
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
@@ -71,7 +70,7 @@ def update(frame: ModelFrame) -> Result:
     assert model.curvature is not None
     with computing():
         spec = Spec(missing="error" if model.settings.missing == "error" else "fill")
-        data = held_out(
+        data = encoded_new_rows(
             parts, model.schema, model.outcome, spec, model.rule_for(unseen)
         ).uncentered()
         added = parts.reduce(lambda part: part.table.rows, add)
@@ -82,7 +81,7 @@ def update(frame: ModelFrame) -> Result:
     earlier = (model.derivation or "fitted").partition("; then updated")[0]
     how = f"{earlier}; then updated, last with {count(added, 'row')}"
     done = derived(model, estimates, statistics, how)
-    used = (everyone if whole.gaps else frame).training
+    used = everyone if whole.gaps else frame
     statistics = replace(
         done.statistics,
         sketch=sketch_with(whole, used.sample.one_outcome_each(), used.sample.count / used.count),
@@ -106,13 +105,10 @@ def update(frame: ModelFrame) -> Result:
 def _with_more(model: Result, frame: ModelFrame) -> GapFit:
     """The totals of all the rows so far, complete or not."""
     assert model.gaps is not None
-    gaps, census = model.gaps, surveyed(frame.parts.map(partial(_weighed_alike, model)), [])[0]
-    weights = gaps.total_weight, census.total_weight
-    means = gaps.mean_response, census.mean_response(model.outcome)
-    mean = np.average(means, axis=0, weights=weights).tolist()
-    return replace(
-        gaps, rows=gaps.rows + census.rows, total_weight=sum(weights), mean_response=mean
-    )
+    gaps, more = model.gaps, frame.with_rows(frame.parts.map(partial(_weighed_alike, model)))
+    weights = gaps.total_weight, more.total_weight
+    mean = np.average([gaps.mean_response, more.mean_response], axis=0, weights=weights).tolist()
+    return replace(gaps, rows=gaps.rows + more.count, total_weight=sum(weights), mean_response=mean)
 
 
 def _shifted(estimates: Floats, shift: float) -> Floats:

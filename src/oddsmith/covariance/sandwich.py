@@ -17,7 +17,7 @@ from oddsmith.covariance.scores import Whitening
 from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import Family
-from oddsmith.linalg.arrays import Floats, namespace, to_host
+from oddsmith.linalg.arrays import Floats, Indices, namespace, to_host
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 from oddsmith.util.caching import cached_property
 
@@ -100,12 +100,51 @@ def _by_row(whitening: Whitening, kind: str, sampled: bool, factor: float, batch
     copies = np.ones(begins.sum()) if sampled or copies is None else copies[begins]
     factors = factor * copies**-0.5
     if kind in POWERS:
-        leverages = batch.weighted(found.curvature) * whitening.variances(batch, found.rows)
-        factors *= inflation(by_owner(leverages) / copies, kind)
+        coefficients = batch.design.working(whitening.coefficients)
+        if joint := whitening.family.joint_curvature(batch, coefficients):
+            places, hessians = joint
+            weights = batch.weighted(np.ones(batch.design.rows))[begins] / copies
+            variances = _joint_variances(whitening, batch, found.rows, places)
+            hessians = hessians * weights[:, None, None]
+            found = found._replace(
+                residual=_inflated(found.residual, places, hessians, variances, kind)
+            )
+        else:
+            leverages = batch.weighted(found.curvature) * whitening.variances(batch, found.rows)
+            factors *= inflation(by_owner(leverages) / copies, kind)
     if levels := whitening.levels(batch):
         levels = levels.times(batch.weighted(found.residual))
         levels = levels._replace(rows=begins.cumsum()[levels.rows] - 1).times(factors)
     return Meat.of(by_owner(found.scores(batch.weights)) * factors[:, None], levels)
+
+
+def _joint_variances(whitening: Whitening, batch: Dataset, rows: Floats, places: Indices) -> Floats:
+    """The covariance of each case's predictors, from the whitened rows."""
+    own = rows.reshape(len(rows), -1).T[places]
+    variances = own @ own.mT
+    if levels := whitening.levels(batch):  # All of a case's predictors have the same level.
+        of_levels = np.bincount(levels.rows, levels.values**2, batch.design.rows)
+        variances += of_levels[places[:, 0], None, None]
+    return variances
+
+
+def _inflated(
+    residual: Floats, places: Indices, hessians: Floats, variances: Floats, kind: str
+) -> Floats:
+    """Residuals under a power of `I - H`, where each case has several predictors.
+
+    A case's hat matrix `H` is its Hessian times the covariance of its predictors. It has the
+    eigenvalues of a symmetric matrix, in which the power is taken.
+    """
+    flat = np.append(residual, 0.0)  # The last stands for any predictor that a case lacks.
+    own = flat[places][..., None]
+    sizes, axes = np.linalg.eigh(hessians)
+    root = axes * np.sqrt(np.maximum(sizes, 0.0))[:, None]
+    leverages, axes = np.linalg.eigh(root.mT @ variances @ root)
+    root, leverages = root @ axes, np.maximum(leverages, 1e-8)[..., None]
+    excess = (inflation(leverages, kind) - 1) / leverages
+    flat[places] = (own + root @ (excess * (root.mT @ variances @ own)))[..., 0]
+    return flat[:-1].reshape(residual.shape)
 
 
 def _gram_of_scores(family: Family, coefficients: Floats, sampled: bool, batch: Dataset) -> Floats:

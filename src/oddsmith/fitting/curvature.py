@@ -39,7 +39,7 @@ def with_curvature(model: Result, fit: Fit) -> Result:
             fit.data,
             model.distribution,
             fit.estimate.coefficients,
-            fit.ridges,
+            fit.penalty.ridge,
             2 * fit.l2 * fit.data.total_weight,
         ),
     )
@@ -52,6 +52,7 @@ def why_not_updated(model: Result) -> str:
         "bins": model.schema.has_bins,
         "bounds": settings.bounded,
         "L1": settings.l1,
+        "a term that has a penalty of its own": model.schema.penalty_blocks,
     }
     return next((name for name, has in features.items() if has), "")
 

@@ -1,13 +1,14 @@
-"""From options that name columns to a penalty on the columns of a design."""
+"""The penalty of a fit: what its options and its terms ask for, on the columns of its design."""
 
 from dataclasses import replace
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.listed import named, numbers_in
-from oddsmith.fitting.training import Training
+from oddsmith.fitting.column_lists import named, numbers_in
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import LINEAR
 from oddsmith.glm.families.ordinal import AtCuts
@@ -20,27 +21,57 @@ from oddsmith.terms.schema import Schema
 from oddsmith.util.wording import quote, suggestion
 
 
-def for_a_penalty(training: Training, spec: Spec) -> Training:
+def for_a_penalty(frame: ModelFrame, spec: Spec) -> ModelFrame:
     """With a coefficient for every level, so that no reference is favoured."""
-    if training.schema.plain_columns is not None:
-        return training
-    weights = _per_coefficient("penalty_weights", spec.penalty_weights, 1.0, training, strict=False)
-    schema = training.schema.with_every_level(free=lambda place: not weights[place].any())
-    return training.with_schema(schema)
+    if frame.schema.plain_columns is not None:
+        return frame
+    weights = _per_coefficient("penalty_weights", spec.penalty_weights, 1.0, frame, strict=False)
+    schema = frame.schema.with_every_level(free=lambda place: not weights[place].any())
+    return frame.with_schema(schema)
 
 
-def unit_penalty(data: RowSource, training: Training, spec: Spec, penalized: bool) -> Penalty:
-    """`sum(w**2) + sum(abs(w))` on the mean loss, as a penalty on the summed loss."""
-    schema, positions = training.schema, data.design.positions
+def unit_penalty(data: RowSource, frame: ModelFrame, spec: Spec, penalized: bool) -> Penalty:
+    """The penalty at `l2=1` and `l1=1`, with any bounds and any blocks that terms ask for.
+
+    Those strengths are of `sum(b**2)` and `sum(abs(b))` on the mean loss, and the result is on the
+    summed loss. A block's strength is in units of one row's log-likelihood.
+    """
+    penalty = _of_options(data, frame, spec, penalized)
+    blocks = (each.times(frame.case_weight) for each in frame.schema.penalty_blocks)
+    return penalty.with_blocks(blocks, data.design.positions)
+
+
+def _of_options(data: RowSource, frame: ModelFrame, spec: Spec, penalized: bool) -> Penalty:
+    schema, positions = frame.schema, data.design.positions
     if not penalized and not spec.bounded and not schema.has_bins:
-        return Penalty(np.zeros(len(positions)))
+        return Penalty.none(len(positions))
     if spec.penalty_weights is None and not (spec.bounded or schema.has_bins or spec.standardizes):
         # There may be millions of columns, and nothing to check.
-        weights = data.total_weight * (positions >= schema.leading)
-        return ElasticNet(2 * weights, weights, *np.full((2, len(weights)), [[-np.inf], [np.inf]]))
-    weights = _per_coefficient("penalty_weights", spec.penalty_weights, 1.0, training)
-    lower = _per_coefficient("lower_bounds", spec.lower_bounds, -np.inf, training)
-    upper = _per_coefficient("upper_bounds", spec.upper_bounds, np.inf, training)
+        is_slope = (positions >= schema.leading) & (positions < len(schema.names))
+        weights, unbounded = data.total_weight * is_slope, np.full(len(positions), np.inf)
+        return ElasticNet(2 * weights, weights, -unbounded, unbounded)
+
+    def by_column(values: Any, of_the_family: float) -> Any:
+        """The family's own parameters follow the coefficients, and are left free."""
+        return np.append(values, [of_the_family] * frame.family.variance_components)[positions]
+
+    weights, lower, upper = _weights_and_bounds(frame, spec)
+    variance = np.ones(len(positions))
+    if penalized and spec.standardizes:
+        found = _variances(data, within_sets=frame.outcome.grouping == "matched")
+        is_scaled = (by_column(schema.is_measurement(), 0.0) > 0) & (found > 0)
+        variance = np.where(is_scaled, found, 1.0)
+    weights = by_column(weights, 0.0) * data.total_weight
+    ridge, lasso = 2 * weights * variance, weights * np.sqrt(variance)
+    return ElasticNet(ridge, lasso, by_column(lower, -np.inf), by_column(upper, np.inf))
+
+
+def _weights_and_bounds(frame: ModelFrame, spec: Spec) -> tuple[Floats, Floats, Floats]:
+    """For each coefficient, in the model's order."""
+    schema = frame.schema
+    weights = _per_coefficient("penalty_weights", spec.penalty_weights, 1.0, frame)
+    lower = _per_coefficient("lower_bounds", spec.lower_bounds, -np.inf, frame)
+    upper = _per_coefficient("upper_bounds", spec.upper_bounds, np.inf, frame)
     weights[: schema.leading] = 0.0
     # More evidence of safety must never raise the risk, or the points would turn the wrong way.
     upper = np.where(schema.is_binned(), np.minimum(upper, 0.0), upper)
@@ -52,16 +83,13 @@ def unit_penalty(data: RowSource, training: Training, spec: Spec, penalized: boo
             raise OddsmithError(
                 f"{quote(schema.names[wrong.argmax()])} has {complaint}. Correct it."
             )
-    variance = np.ones(len(positions))
-    if penalized and spec.standardizes:
-        found = _variances(data)
-        variance = np.where(schema.is_measurement()[positions] & (found > 0), found, 1.0)
-    weights = weights[positions] * data.total_weight
-    ridge, lasso = 2 * weights * variance, weights * np.sqrt(variance)
-    return ElasticNet(ridge, lasso, lower[positions], upper[positions])
+    return weights, lower, upper
 
 
-def _variances(data: RowSource) -> Floats:
+def _variances(data: RowSource, within_sets: bool) -> Floats:
+    """Of each column. Matched sets see only what varies within them, so that is their scale."""
+    if within_sets:
+        return data.total(_squares_within_sets, add) / data.total_weight
     zeros = np.zeros(data.design.width)
     moments = pass_sums(data.redesigned(_for_moments), LINEAR, zeros, DIAGONAL).moments
     assert moments is not None
@@ -83,6 +111,19 @@ def _variances(data: RowSource) -> Floats:
     return variances
 
 
+def _squares_within_sets(batch: Dataset) -> Floats:
+    """Each column's weighted sum of squares about the means of its sets."""
+    from scipy import sparse
+
+    assert batch.owners is not None
+    rows, weights = batch.design.rows, batch.weighted(np.ones(batch.design.rows))
+    sets = np.unique(batch.owners, return_inverse=True)[1]
+    totals = sparse.csr_array((weights, (sets, np.arange(rows)))) @ batch.design.matrix()
+    squares = batch.design.squared().totals(weights)
+    within = squares - (1 / np.bincount(sets, weights)) @ (totals * totals)
+    return np.where(within > 1e-12 * squares, within, 0.0)
+
+
 def _for_moments(part: Dataset) -> Dataset:
     """Least squares has a curvature of one, so its diagonal is the columns' sums of squares."""
     response = part.response if part.response.ndim == 1 else 1.0 * part.response[0, :]
@@ -91,14 +132,14 @@ def _for_moments(part: Dataset) -> Dataset:
 
 
 def _per_coefficient(
-    option: str, given: Any, default: float, training: Training, strict: bool = True
+    option: str, given: Any, default: float, frame: ModelFrame, strict: bool = True
 ) -> Floats:
     """From one number, a number for each predictor, or some numbers by name."""
-    schema = training.schema
+    schema = frame.schema
     values = np.full(len(schema.names), default)
     if given is None:
         return values
-    given = named(option, given, training)
+    given = named(option, given, frame)
     if not hasattr(given, "items"):
         numbers = numbers_in(option, given)
         values[schema.leading :] = np.where(np.isnan(numbers), default, numbers)

@@ -185,7 +185,7 @@ def _fit_of_stand_in(data: RowSource, family: Family) -> Estimate | None:
     return None
 
 
-def solve_shrunk(
+def solve_with_weak_prior(
     data: RowSource,
     family: Family,
     bounds: Penalty,

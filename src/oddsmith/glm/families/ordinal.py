@@ -90,9 +90,13 @@ class Ordinal(Logistic):
         """Cuts must start in order."""
         return marginal_cuts(data, data.median_offset)
 
-    def level_slopes(self, predictor: Floats) -> Floats:
-        """The derivative of P(Y <= j) in cut j, which is minus its derivative in the predictor."""
-        return self.link.slope(self.cuts[:, None] - predictor)
+    def risk_slopes(self, predictor: Floats, bounding: Indices) -> Floats:
+        """The derivatives of each band's risk in the cut below it and in the cut above.
+
+        `bounding` are the cuts between the bands. The derivative in the predictor is minus the sum.
+        """
+        densities = np.pad(self.link.slope(self.cuts[bounding, None] - predictor), ((1, 1), (0, 0)))
+        return np.stack([-densities[:-1], densities[1:]], axis=1)
 
     def response(self, places: Indices, classes: int, event: int) -> Any:
         return places.astype(np.float64)

@@ -55,6 +55,10 @@ class PenaltyBlock(ABC):
         """
         return is_smooth
 
+    @abstractmethod
+    def times(self, factor: float) -> Self:
+        """With its value multiplied, as the loss is by weights."""
+
     def shifted(self, by: int) -> Self:
         """For a model that has so many more coefficients before these."""
         return replace(self, positions=self.positions + by)
@@ -72,6 +76,9 @@ class QuadraticBlock(PenaltyBlock):
     center: Floats | float = 0.0
 
     shrinks: ClassVar[bool] = True
+
+    def times(self, factor: float) -> Self:
+        return replace(self, strength=factor * self.strength)
 
     def keeps_class_sums(self, is_smooth: Mask) -> Mask:
         """If L1 or a bound moves the sum in one column, the form carries that to the others."""
@@ -196,6 +203,9 @@ class WeakPrior(PenaltyBlock):
     """What one row of the data weighs."""
 
     shrinks: ClassVar[bool] = False
+
+    def times(self, factor: float) -> Self:
+        return replace(self, row_weight=factor * self.row_weight)
 
     def value(self, values: Floats) -> float:
         return -self.row_weight / 2 * float(self._log_shares(values).sum())
