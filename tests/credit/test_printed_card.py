@@ -118,8 +118,8 @@ def test_a_card_that_refuses_gaps_says_so():
 
 def test_a_card_with_an_offset_prints_its_points(tmp_path):
     data = applicants(1500).assign(bureau=lambda rows: 2 * rows.ratio)
-    formula = "bad ~ bins(town) + offset(bureau)"
-    card = oddsmith.fit(data[:1200], formula=formula, scorecard=True, max_bins=2)
+    formula = "bad ~ town + offset(bureau)"
+    card = oddsmith.fit(data[:1200], formula=formula, scorecard=True, categorical=["town"])
     card.report(tmp_path / "card.html", data[:1200], test=data[1200:])
     _, base, offset, _, *bins = tables_of((tmp_path / "card.html").read_text())["The card"]
     (town,) = (row for row in bins if TOWNS[0] in row[0].split(" | "))

@@ -234,7 +234,7 @@ def _training_fit(model: Result) -> Iterator[str]:
         yield f"log loss {statistics.loss / statistics.total_weight:.4f}"
         yield f"McFadden R-squared {explained:.4f}"
     if _is_at_maximum(model):
-        parameters = _rank(model) + family.has_dispersion + family.spreads
+        parameters = _rank(model) + family.has_dispersion + family.variance_components
         yield f"AIC {2 * (parameters - model.log_likelihood):,.2f}"
 
 
@@ -243,7 +243,7 @@ def _test_of_all_terms(model: Result) -> str:
     statistics, family = model.statistics, model.distribution
     slopes = _rank(model) - model.equations * model.schema.leading
     # A random intercept's null model is not fitted. `term_tests` and `compare` are for that.
-    if family.spreads or not (slopes and _is_at_maximum(model)):
+    if family.variance_components or not (slopes and _is_at_maximum(model)):
         return ""
     gain = max(2 * (statistics.null_loss - statistics.loss), 0.0)
     if not family.has_dispersion:

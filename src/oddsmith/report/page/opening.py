@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from oddsmith.metrics.binary import Binary
-from oddsmith.metrics.designs import Ordered
 from oddsmith.metrics.evaluation import TITLES
+from oddsmith.metrics.multiclass import Ordered
 from oddsmith.report import numbers, summary
 from oddsmith.report.facts import event_of, facts_of, rows_used
 from oddsmith.report.page.performance import figure_and_interval, validated_figures

@@ -10,9 +10,8 @@ from matplotlib.axes import Axes
 
 from oddsmith.analysis.performance import Performance
 from oddsmith.metrics.binary import Binary
-from oddsmith.metrics.designs import Ordered
 from oddsmith.metrics.evaluation import TITLES
-from oddsmith.metrics.multiclass import Multiclass
+from oddsmith.metrics.multiclass import Multiclass, Ordered
 from oddsmith.metrics.regression import Regression
 from oddsmith.report import numbers, plots
 from oddsmith.report.effects import is_in_own_units

@@ -14,7 +14,7 @@ from oddsmith.report.facts import event_of
 from oddsmith.report.page.blocks import Section
 from oddsmith.report.page.subject import Subject
 from oddsmith.report.tables import PrintedTable, Row
-from oddsmith.terms.inputs import Input
+from oddsmith.terms.columns.inputs import Input
 
 _MOST_LEVELS = 15
 

@@ -7,7 +7,7 @@ from oddsmith.analysis.makeup import Makeup, makeup_of
 from oddsmith.analysis.performance import Performance
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.result.result import Result
-from oddsmith.terms.inputs import Input
+from oddsmith.terms.columns.inputs import Input
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import count, quote
 

@@ -22,7 +22,8 @@ from oddsmith.report.numbers import percentage
 from oddsmith.report.plots.drawing import GUIDE, INK, axes_or_new, round_ticks, shortened
 from oddsmith.report.summary import risk_title
 from oddsmith.result.result import Result, ResultHolder, result_of
-from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.schema import inputs_of
 from oddsmith.util.wording import listing
 
 _MOST_RULERS, _MOST_LEVELS, _GRID = 40, 24, 400
