@@ -120,7 +120,7 @@ def _engine_loading(data: str) -> Iterator[None]:
     """Import the solver in another thread while Arrow, which frees the GIL, parses a long file."""
 
     def load() -> None:
-        import_module("oddsmith.solve.passes.fused").prepare()
+        import_module("oddsmith.glm.fused").prepare()
         import_module("oddsmith.api")
 
     if not Path(data).is_file() or Path(data).stat().st_size < _LONG_FILE:
