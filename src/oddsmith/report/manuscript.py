@@ -74,9 +74,6 @@ def description_table(frame: pd.DataFrame) -> PrintedTable:
     )
 
 
-description_sheet = description_table  # SHIM
-
-
 def _characteristics(training: ModelFrame) -> PrintedTable:
     model, used = training.model, gathered(training.parts, "Table 1").part
     by = _classes_of(model.outcome, used.one_outcome_each().target)
