@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from oddsmith.options import DateOrder as DateOrder
+from oddsmith.options import DateOrder as DateOrder  # SHIM
 from oddsmith.options import require, require_choice
 
 DecimalMark: TypeAlias = Literal[".", ","]

@@ -1,3 +1,3 @@
 """Moved."""
 
-from oddsmith.io.columns.labels import normalized as normalized
+from oddsmith.io.columns.labels import normalized as normalized  # SHIM

@@ -1,4 +1,4 @@
 """Moved."""
 
-from oddsmith.io.columns.text import PADDING as PADDING
-from oddsmith.io.columns.text import TextColumn as TextColumn
+from oddsmith.io.columns.text import PADDING as PADDING  # SHIM
+from oddsmith.io.columns.text import TextColumn as TextColumn  # SHIM

@@ -3,5 +3,5 @@
 # mypy: implicit-reexport
 
 from oddsmith.terms.columns.inputs import Input as Input  # noqa: I001  SHIM
-from oddsmith.terms.schema import inputs_of as inputs_of
-from oddsmith.terms.formula.expression import number_input as number_input
+from oddsmith.terms.schema import inputs_of as inputs_of  # SHIM
+from oddsmith.terms.formula.expression import number_input as number_input  # SHIM

@@ -1,4 +1,4 @@
 """Moved."""
 
-from oddsmith.io.columns.tally import Tally as Tally
-from oddsmith.io.columns.tally import places_among as places_among
+from oddsmith.io.columns.tally import Tally as Tally  # SHIM
+from oddsmith.io.columns.tally import places_among as places_among  # SHIM

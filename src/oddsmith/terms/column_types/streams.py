@@ -26,7 +26,7 @@ from oddsmith.terms.column_types.rules import typed_plan
 from oddsmith.terms.columns.notation import Notation
 from oddsmith.terms.formula.expression import HasLabel, Variable
 from oddsmith.terms.formula.plan import Plan
-from oddsmith.terms.kinds.category import MOST_LEVELS
+from oddsmith.terms.kinds.levels import MOST_LEVELS
 from oddsmith.terms.rows import Roles, Rows
 from oddsmith.util.wording import quote
 

@@ -7,6 +7,9 @@ import numpy as np
 
 from oddsmith.linalg.arrays import Floats, Mask
 
+OTHER = "(other)"
+"""The level that pools the labels that are too personal to be saved."""
+
 _CONTACT = re.compile(
     r"""(.*<)?[^\s@<]+@[^\s@]+\.[a-z]{2,}>?                  # an e-mail address
     | (\+\d{1,3}[ .-]?|00?1[ .-])?(\(\d{2,5}\)\ ?|\d{2,5}[ .-])

@@ -109,9 +109,8 @@ class Expression(Tagged, tag="expression", frozen=True):
 
     @property
     def columns(self) -> list[str]:
-        return list(
-            dict.fromkeys(s.column for s in self.steps if isinstance(s, Variable | HasLabel))
-        )
+        reads = (step for step in self.steps if isinstance(step, Variable | HasLabel))
+        return list(dict.fromkeys(step.column for step in reads))
 
     @property
     def variables(self) -> list[Variable]:

@@ -1,4 +1,4 @@
-"""Choosing bins from the outcome.
+"""Choosing the bins of a `Bins` term from the outcome.
 
 A column starts as many thin slices. Neighbours that go against the direction of risk are pooled,
 and dynamic programming then finds the likeliest way to join the rest into bins that are big enough.
@@ -18,21 +18,22 @@ from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.options import Direction, require, require_choice, require_count
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.formula.plan import MOST_BINS
-from oddsmith.terms.formula.plan import Binning as Binning
+from oddsmith.terms.formula.plan import Binning as Binning  # SHIM
 from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.quantiles import in_any_precision, in_rising_order, ranges_of, round_cuts
 
 _SLICES = 30
 # What a bin must add to the log-likelihood to be worth having.
 _PRICE = 0.05
-# If the sample shows no more distinct values than this, each is counted, and no cut rests on it.
+# If a stream's sample has no more distinct values than this, every value is counted in all the
+# rows, so that no cut depends on the sample.
 _FEW_VALUES = 256
 _MOST_CUTS = 1000
 
 BinCounts: TypeAlias = Floats
-"""A row for each bin, of its events and its other rows."""
+"""A row for each bin: its weight of events, and of non-events."""
 BinStatistics: TypeAlias = tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]
-"""The events, the other rows and the evidence of each bin."""
+"""The events, the non-events and the weight of evidence of each bin."""
 # How risk may move: each choice is one sign, or the sign before a turn and then its opposite.
 _SHAPES: dict[str, list[tuple[int, ...]]] = {
     "auto": [(1,), (-1,)],
@@ -42,7 +43,8 @@ _SHAPES: dict[str, list[tuple[int, ...]]] = {
     "valley": [(-1, 1)],
     "none": [(0,)],
 }
-# A bin that would have this many times the least events by chance says much by lacking them.
+# If chance would give a bin this many times the least count of a class, then having fewer is
+# evidence in itself, and the bin is not too thin.
 _TELLING = 4
 
 
@@ -54,33 +56,32 @@ def binning_from(
     max_bins: Any = MOST_BINS,
     min_events: Any = 0.0,
 ) -> Binning:
-    """From what a user gave. `cuts` may be lists of levels."""
+    """Check what a user gave. For a category, `cuts` are groups of its levels."""
     require_choice("direction", direction, Direction)
-    sound = isinstance(min_size, float | int) and 0 <= min_size <= 0.5
-    require(sound, "A bin's least size", min_size, "a share of the rows, from 0 to 0.5")
+    is_share = isinstance(min_size, float | int) and 0 <= min_size <= 0.5
+    require(is_share, "A bin's least size", min_size, "a share of the rows, from 0 to 0.5")
     require_count("max_bins", max_bins, 2, MOST_BINS)
-    require(
-        isinstance(min_events, Real) and 0 <= float(min_events) < inf,
-        "min_bin_events",
-        min_events,
-        "a number from 0",
-    )
+    is_count = isinstance(min_events, Real) and 0 <= float(min_events) < inf
+    require(is_count, "min_bin_events", min_events, "a number from 0")
     groups = None
     if is_many(cuts) and any(is_many(each) or isinstance(each, str) for each in cuts):
         groups = tuple(tuple(map(str, each if is_many(each) else [each])) for each in cuts)
         levels = [level for group in groups for level in group]
-        require(
-            all(groups) and len(set(levels)) == len(levels),
-            "bins",
-            cuts,
-            "groups that share no level",
-        )
-    cuts = None if cuts is None or groups else numbers_from("cuts", cuts)
-    own = numbers_from("special", special), cuts, float(min_size), groups
-    return Binning(direction, *own, (), int(max_bins), float(min_events))
+        are_distinct = all(groups) and len(set(levels)) == len(levels)
+        require(are_distinct, "bins", cuts, "groups that share no level")
+    return Binning(
+        direction,
+        cuts=None if cuts is None or groups else numbers_from("cuts", cuts),
+        special=numbers_from("special", special),
+        min_size=float(min_size),
+        groups=groups,
+        max_bins=int(max_bins),
+        min_events=float(min_events),
+    )
 
 
 def numbers_from(option: str, values: Any) -> tuple[float, ...]:
+    """One finite number or a list of them, as a user gave it for an option, sorted."""
     listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
     finite = all(isinstance(each, Real) and isfinite(each) for each in listed)
     require(finite and len(listed) <= _MOST_CUTS, option, values, f"up to {_MOST_CUTS} numbers")
@@ -90,32 +91,39 @@ def numbers_from(option: str, values: Any) -> tuple[float, ...]:
 def learn_ranges(
     variable: Variable, asked: Binning, context: LearningContext
 ) -> Learner[tuple[tuple[float, ...], BinStatistics]]:
-    cuts, special = asked.cuts, asked.special
-    if cuts is None:
-        cuts, total = yield from _slices(variable, special, context)
-        starts = _best_starts(total[: len(cuts) + 1], asked.direction, asked, total)
-        total = np.add.reduceat(total, [*starts, *range(len(cuts) + 1, len(total))])
-        return tuple(cuts[start - 1] for start in starts[1:]), _figures(
-            total, np.arange(len(starts)), asked
-        )
-    cuts = tuple(map(in_any_precision, cuts))
-    total = yield partial(_counted, variable, cuts, special)
-    return cuts, _figures(
-        total, _shared(total[: len(cuts) + 1], asked, total), asked, len(cuts) + 1
-    )
+    """The cuts of a number, which the user may have given, and the statistics of its bins."""
+    if asked.cuts is not None:
+        cuts = tuple(map(in_any_precision, asked.cuts))
+        counts = yield partial(_counted, variable, cuts, asked.special)
+        ranges = len(cuts) + 1
+        starts = _shared(counts[:ranges], asked, counts)
+        return cuts, _statistics(counts, starts, asked, ranges)
+
+    cuts, counts = yield from _slices(variable, asked.special, context)
+    slices = len(cuts) + 1
+    starts = _best_starts(counts[:slices], asked.direction, asked, counts)
+    counts = np.add.reduceat(counts, [*starts, *range(slices, len(counts))])
+    chosen = tuple(cuts[start - 1] for start in starts[1:])
+    return chosen, _statistics(counts, np.arange(len(starts)), asked)
 
 
 def _shared(bins: BinCounts, asked: Binning, total: BinCounts) -> Indices:
-    """The user's bins stay. Those that are thin or go against the direction share evidence."""
+    """Where each run of the user's bins starts that is to share one weight of evidence.
+
+    The user's bins all stay. But one that is thin, or that goes against the direction, takes its
+    evidence together with a neighbour.
+    """
     starts = np.arange(len(bins))
     while len(starts) > 1:
         blocks = np.add.reduceat(bins, starts)
-        if not (is_thin := _is_thin(blocks[:, 0], blocks[:, 1], total, asked, room=10)).any():
+        is_thin = _is_thin(blocks[:, 0], blocks[:, 1], total, asked, room=10)
+        if not is_thin.any():
             break
-        thin = blocks.min(axis=1)
-        at = int(np.where(is_thin, thin, np.inf).argmin())
-        before = at == len(starts) - 1 or (at > 0 and thin[at - 1] <= thin[at + 1])
-        starts = np.delete(starts, at if before else at + 1)
+        # The thinnest block joins the thinner of its neighbours.
+        rarer = blocks.min(axis=1)
+        at = int(np.where(is_thin, rarer, np.inf).argmin())
+        joins_previous = at == len(starts) - 1 or (at > 0 and rarer[at - 1] <= rarer[at + 1])
+        starts = np.delete(starts, at if joins_previous else at + 1)
     if asked.direction == "auto":
         return starts
     return starts[_shaped(np.add.reduceat(bins, starts), _SHAPES[asked.direction][0], total)]
@@ -124,7 +132,10 @@ def _shared(bins: BinCounts, asked: Binning, total: BinCounts) -> Indices:
 def _slices(
     variable: Variable, special: tuple[float, ...], context: LearningContext
 ) -> Learner[tuple[tuple[float, ...], BinCounts]]:
-    """Candidate cuts may come from the sample. What lies between them is counted in every row."""
+    """The candidate cuts, and the counts between them.
+
+    The cuts may come from a sample, but the counts are always of every row.
+    """
 
     def cuts_of(ordered: Floats, weights: Floats | None) -> tuple[float, ...]:
         kept: Any = ~np.isin(ordered, special) if special else slice(None)
@@ -138,9 +149,8 @@ def _slices(
         return cuts, _counted(variable, cuts, special, sample, ordered)
     if len(np.setdiff1d(ordered[~np.isnan(ordered)], special)) > _FEW_VALUES:
         return cuts, (yield partial(_counted, variable, cuts, special))
-    values, sides = (
-        yield lambda part: KeyedSums.of(part.reader.unfilled(variable), part.sides)
-    ).items()
+    by_value = yield lambda part: KeyedSums.of(part.reader.unfilled(variable), part.sides)
+    values, sides = by_value.items()
     cuts = cuts_of(values, sides.sum(axis=1))
     return cuts, _tallied(ranges_of(values, cuts, special), sides, len(cuts) + len(special) + 2)
 
@@ -152,7 +162,10 @@ def _counted(
     part: Observations,
     ordered: Floats | None = None,
 ) -> BinCounts:
-    """In the ranges, the special codes and the gaps. The part's values may be at hand `ordered`."""
+    """A part's counts in each range, each special code and the gaps.
+
+    If its values are already `ordered`, searching them is faster than placing each row.
+    """
     values, ranges = part.reader.unfilled(variable), len(cuts) + 1
     if ordered is None or part.weights is not None:
         return _tallied(ranges_of(values, cuts, special), part.sides, ranges + len(special) + 1)
@@ -170,9 +183,14 @@ def _counted(
 def group_levels(
     sides: BinCounts, coded: Mask, has_gaps: bool, asked: Binning, given: Indices | None
 ) -> tuple[tuple[int, ...], BinStatistics]:
-    """From each level's events and other rows. Any gaps are the last level.
+    """Each level's bin, and the statistics of the bins.
 
-    With a direction, the levels are in order. The user may have `given` each one's group.
+    Args:
+      sides: The counts of each level. With a direction, the levels are in order.
+      coded: Which levels are special codes, and so get a bin each.
+      has_gaps: Whether the last level is that of the gaps.
+      asked: The direction and the limits.
+      given: Each level's group, if the user chose them.
     """
     size = len(sides)
     named, groups = (np.arange(size) < size - has_gaps) & ~coded, np.zeros(size, np.intp)
@@ -187,17 +205,18 @@ def group_levels(
         groups[named] = np.searchsorted(starts, places, side="right") - 1
     real = groups.max() + 1
     groups[coded] = real + np.arange(coded.sum())
-    groups[~named & ~coded] = missing = real + coded.sum()
+    missing = real + coded.sum()
+    groups[~named & ~coded] = missing
     total = _tallied(groups, sides, missing + 1)
     starts = np.arange(real) if given is None else _shared(total[:real], asked, total)
-    return tuple(groups.tolist()), _figures(total, starts, asked, real)
+    return tuple(groups.tolist()), _statistics(total, starts, asked, real)
 
 
 def _by_rate(levels: BinCounts, total: BinCounts) -> Indices:
-    """Each level's place in the order of risk.
+    """Each level's rank in the order of risk.
 
-    Small levels reach the ends by chance, so each rate is first drawn towards the mean, by as much
-    as the levels' scatter is noise (Kleinman, 1973).
+    Small levels would reach the ends by chance. So each rate is first shrunk towards the mean, the
+    more so the more of the levels' scatter is noise (Kleinman, 1973).
     """
     sizes = levels.sum(axis=1)
     rows, mean = sizes.sum(), levels[:, 0].sum() / sizes.sum()
@@ -207,18 +226,18 @@ def _by_rate(levels: BinCounts, total: BinCounts) -> Indices:
     # Rare levels are ranked as one, by the rate that they have together.
     rare = sizes < _fewest(total)
     lot = np.where(rare, rare.argmax(), np.arange(len(sizes)))
-    rates = (np.bincount(lot, levels[:, 0])[lot] + prior * mean) / (
-        np.bincount(lot, sizes)[lot] + prior
-    )
+    lot_events, lot_sizes = np.bincount(lot, levels[:, 0])[lot], np.bincount(lot, sizes)[lot]
+    rates = (lot_events + prior * mean) / (lot_sizes + prior)
     return ranges_of(rates, round_cuts(*in_rising_order(rates, sizes), MOST_BINS - 1))
 
 
 def _tallied(places: Indices, sides: BinCounts, size: int = 0) -> BinCounts:
+    """The counts of each bin, from the bin of each row or level."""
     return np.column_stack([np.bincount(places, side, size) + 0.0 for side in sides.T])
 
 
 def _evidence(counts: BinCounts, total: BinCounts | None = None) -> Floats:
-    """A bin with only one class gains one average row, so that its evidence is finite."""
+    """Each bin's weight of evidence. One with a single class gains an average row, to be finite."""
     totals = (counts if total is None else total).sum(axis=0)
     added = np.where(counts.all(axis=1), 0.0, 1 / max(totals.sum(), 100))
     events, others = (counts / totals).T + added
@@ -226,7 +245,7 @@ def _evidence(counts: BinCounts, total: BinCounts | None = None) -> Floats:
 
 
 def _fewest(total: BinCounts) -> float:
-    """Fewer rows than this show no rate of their own."""
+    """The fewest rows from which a bin or a level can show a rate of its own."""
     rows = float(total.sum())
     return max(min(10, rows / 10), rows / 1000)
 
@@ -239,29 +258,35 @@ def _is_thin(
     room: int = 3,
     coded: bool = False,
 ) -> Mask:
-    """Whether bins have too few of a class. With very few in all, there is `room` for some bins.
+    """Whether each bin has too few rows of either class.
 
-    A lack of other rows may be telling, and so may a lack of events in a bin that cannot be merged.
+    The least is lowered if need be, so that the rarer class has enough for `room` bins. A large bin
+    with few non-events is not thin, as that is evidence. The same holds for few events only in the
+    bin of a special code, which has no neighbour to join.
     """
     totals = total.sum(axis=0)
     least = min(asked.min_events, float(totals.min()) / room) * (1 - 1e-12)
-    by_chance = ((events + others) * share < _TELLING * least for share in totals / totals.sum())
-    return (events < least) & (next(by_chance) | (not coded)) | (others < least) & next(by_chance)
+    sizes, (event_share, other_share) = events + others, totals / totals.sum()
+    lacks_events = events < least
+    if coded:
+        lacks_events &= sizes * event_share < _TELLING * least
+    lacks_others = (others < least) & (sizes * other_share < _TELLING * least)
+    return lacks_events | lacks_others
 
 
-def _figures(
+def _statistics(
     counts: BinCounts, starts: Indices, asked: Binning, real: int | None = None
 ) -> BinStatistics:
-    """The ranges or groups share their evidence from each of the `starts`.
+    """The statistics of bins, of which the first `real` are ranges or groups of levels.
 
-    A code's bin, or that of the gaps, has no neighbour to join. So if it is thin, it is neutral.
+    Each run of those, from one of the `starts` to the next, shares its evidence. The bin of a code
+    or of the gaps has no neighbour to share with, so if it is thin its evidence is 0.
     """
     real = len(starts) if real is None else real
     evidence = _evidence(counts)
     pooled = np.add.reduceat(counts[:real], starts)
-    evidence[:real] = (_evidence(pooled, counts) * pooled.any(axis=1)).repeat(
-        np.diff(starts, append=real)
-    )
+    shared = _evidence(pooled, counts) * pooled.any(axis=1)
+    evidence[:real] = shared.repeat(np.diff(starts, append=real))
     is_thin = _is_thin(counts[:, 0], counts[:, 1], counts, asked, coded=True) | ~counts.any(axis=1)
     evidence[real:][is_thin[real:]] = 0.0
     events, others = counts.T.tolist()
@@ -285,25 +310,27 @@ def _pooled(counts: BinCounts, sign: int, total: BinCounts | None = None) -> Ind
 
 
 def _shaped(counts: BinCounts, shape: tuple[int, ...], total: BinCounts | None = None) -> Indices:
-    """`_pooled`, or for a peak or a valley, with the likeliest turn."""
+    """As `_pooled`, but for any shape. A peak or a valley turns where that is likeliest."""
     if len(shape) == 1 or len(counts) == 1:
         return _pooled(counts, shape[0], total)
-    choices = (
-        np.r_[
-            _pooled(counts[:turn], shape[0], total), turn + _pooled(counts[turn:], shape[1], total)
-        ]
-        for turn in range(1, len(counts))
-    )
+
+    def turning_at(turn: int) -> Indices:
+        before = _pooled(counts[:turn], shape[0], total)
+        return np.append(before, turn + _pooled(counts[turn:], shape[1], total))
+
+    choices = map(turning_at, range(1, len(counts)))
     return max(choices, key=lambda starts: _likelihood(*np.add.reduceat(counts, starts).T).sum())
 
 
 def _likelihood(events: Floats, others: Floats) -> Floats:
+    """The log-likelihood of each bin at its own rate."""
     return xlogy(events, events) + xlogy(others, others) - xlogy(events + others, events + others)
 
 
 def _best_starts(
     slices: BinCounts, direction: Direction, asked: Binning, total: BinCounts
 ) -> Indices:
+    """The slice at which each bin starts, for the best of the shapes that a direction allows."""
     choices = (_best_bins(slices, shape, asked, total) for shape in _SHAPES[direction])
     return max(choices, key=lambda choice: choice[0])[1]
 
@@ -311,22 +338,28 @@ def _best_starts(
 def _best_bins(
     slices: BinCounts, shape: tuple[int, ...], asked: Binning, total: BinCounts
 ) -> tuple[float, Indices]:
-    """The log-likelihood less the price of the bins, and the slice at which each starts."""
+    """The best bins' log-likelihood less their price, and the slice at which each starts."""
     starts, rows = _shaped(slices, shape), total.sum()
+
+    # Entry [i, j] of these matrices is of the bin that joins blocks i to j - 1.
     running = np.vstack([(0, 0), np.add.reduceat(slices, starts).cumsum(axis=0)]).T
     events, others = (np.maximum(side - side[:, None], 0) for side in running)
     sizes, least = events + others, max(asked.min_size * rows, _fewest(total)) * (1 - 1e-12)
     suffices = (sizes >= least) & (sizes > 0) & ~_is_thin(events, others, total, asked)
     worth = np.where(suffices, _likelihood(events, others) - _PRICE * min(rows / 100, 1), -np.inf)
-    # For each number of bins, the best worth of the slices up to each place, and its last start.
-    best, befores, wholes = np.r_[0.0, np.full(len(starts), -np.inf)], [], []
+
+    # Each round adds a bin. `best[j]` is the most that the first j blocks are worth in so many.
+    best = np.r_[0.0, np.full(len(starts), -np.inf)]
+    last_starts, worth_of_all = [], []
     for _ in range(min(asked.max_bins, len(starts))):
         options = best[:, None] + worth
         best = options.max(axis=0)
-        befores.append(options.argmax(axis=0))
-        wholes.append(best[-1])
-    firsts = [len(starts)]
-    for before in befores[int(np.argmax(wholes)) :: -1]:
-        firsts.append(before[firsts[-1]])
-    starts = starts[firsts[:0:-1]]
-    return float(max(wholes)), starts[_shaped(np.add.reduceat(slices, starts), shape, total)]
+        last_starts.append(options.argmax(axis=0))
+        worth_of_all.append(best[-1])
+
+    # Walk back from the end, through the rounds up to the best one.
+    edges = [len(starts)]
+    for last_start in last_starts[int(np.argmax(worth_of_all)) :: -1]:
+        edges.append(last_start[edges[-1]])
+    starts = starts[edges[:0:-1]]
+    return float(max(worth_of_all)), starts[_shaped(np.add.reduceat(slices, starts), shape, total)]

@@ -18,13 +18,15 @@ from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import FEWEST_GAPS
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
+from oddsmith.terms.columns.personal import OTHER
 from oddsmith.terms.encoded import DenseColumns
 from oddsmith.terms.formula.expression import Variable, number_input
 from oddsmith.terms.formula.plan import Binning, Factor
 from oddsmith.terms.formula.scope import Scope
 from oddsmith.terms.formula.syntax import Node
 from oddsmith.terms.kinds.binning import binning_from, group_levels, learn_ranges
-from oddsmith.terms.kinds.category import OTHER, Category, learn_levels, require_level
+from oddsmith.terms.kinds.category import Category
+from oddsmith.terms.kinds.levels import learn_levels, require_level
 from oddsmith.terms.learners import Learner, LearningContext
 from oddsmith.terms.quantiles import as_written, ranges_of
 from oddsmith.terms.reader import Reader
@@ -32,7 +34,7 @@ from oddsmith.terms.term import OneColumn, Term
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote, unlike
 
-# So many values show whether all are whole.
+# This many values are enough to show whether all are whole numbers.
 _ENOUGH = 50_000
 
 
@@ -46,7 +48,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
     events: tuple[float, ...]
     others: tuple[float, ...]
     evidence: tuple[float, ...]
-    """The log of a bin's share of the other rows over its share of the events: higher is safer."""
+    """The log of a bin's share of the non-events over its share of the events: higher is safer."""
     cuts: tuple[float, ...] = ()
     """A range holds its lower end, and not its upper."""
     dates: DateOrder | None = None
@@ -57,28 +59,33 @@ class Bins(OneColumn, tag="bins", frozen=True):
     coded: int = 0
     """How many of a category's groups are special codes. They come after the others."""
     neutral: float | None = None
-    """The evidence of a value that it knows nothing of. In older files, the training average."""
+    """The evidence given to a value that is in no bin. Older files use the training average."""
     limits: tuple[float | None, float | None] = (None, None)
-    """Beyond these a number may be an undeclared code, so it earns nothing for being safe."""
+    """A number beyond these may be an undeclared code, so it is neutral and not taken for safe."""
     least: float | None = None
     """The lowest value, if all are whole numbers."""
     rounded: tuple[float, ...] = ()
-    """In place of the `values`: as near to them as gives whole points."""
+    """If given, they replace the `values`, having been moved a little to give whole points."""
     left_out: str = ""
     """Why the model does not use it."""
 
     def __post_init__(self) -> None:
         size = len(self.evidence)
         if self.category is None:
-            fits = size == len(self.cuts) + len(self.asked.special) + 2
+            has_every_bin = size == len(self.cuts) + len(self.asked.special) + 2
         else:
-            fits = len(self.groups) == len(self.category.levels)
-        ordered = all(low < high for low, high in pairwise(self.cuts))
-        placed = all(0 <= group < size for group in self.groups)
-        figures = self.events + self.others
-        counted = len(self.events) == len(self.others) == size and min(figures, default=-1) >= 0
-        fits &= len(self.rounded) in (0, size + 1) and 0 <= self.coded < size - 1
-        if not (fits and ordered and placed and counted and any(self.events) and any(self.others)):
+            has_every_bin = len(self.groups) == len(self.category.levels)
+        checks = (
+            has_every_bin,
+            all(low < high for low, high in pairwise(self.cuts)),
+            all(0 <= group < size for group in self.groups),
+            len(self.events) == len(self.others) == size,
+            min(self.events + self.others, default=-1) >= 0,
+            any(self.events) and any(self.others),
+            len(self.rounded) in (0, size + 1),
+            0 <= self.coded < size - 1,
+        )
+        if not all(checks):
             raise ValueError("bins and their figures do not match")
 
     @classmethod
@@ -107,36 +114,46 @@ class Bins(OneColumn, tag="bins", frozen=True):
 
     @classmethod
     def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
-        name, asked = factor.label, factor.binning
+        asked = factor.binning
         assert asked is not None
         if factor.form == "text":
             raise OddsmithError(
-                f"{quote(name)} holds text, which cannot be cut into bins. Leave it out."
+                f"{quote(factor.label)} holds text, which cannot be cut into bins. Leave it out."
             )
-        if factor.reads_labels:
-            return (yield from cls._of_levels(factor, asked, context))
-        variable = context.variables[name]
+        learn = cls._of_levels if factor.reads_labels else cls._of_numbers
+        return (yield from learn(factor, asked, context))
+
+    @classmethod
+    def _of_numbers(cls, factor: Factor, asked: Binning, context: LearningContext) -> Learner[Term]:
+        variable = context.variables[factor.label]
         codes = (*(asked.special or variable.special), *variable.notation.codes.values())
         asked = changed(asked, special=tuple(dict.fromkeys(codes)))
-        cuts, figures = yield from learn_ranges(variable, asked, context)
+        cuts, (events, others, evidence) = yield from learn_ranges(variable, asked, context)
+
         values = context.sample.reader.unfilled(variable)
         values = values[~np.isin(values, asked.special)] if asked.special else values
         low, high = (float(end.reduce(values, initial=nan)) for end in (np.fmin, np.fmax))
         limits: tuple[float | None, float | None] = None, None
         least = None
         if low < high and not variable.dates:
-            lowest, highest = _limits(low, high)
-            limits = (
-                lowest if figures[2][0] > 0 and lowest < min(cuts, default=inf) else None,
-                highest
-                if figures[2][len(cuts)] > 0 and highest >= max(cuts, default=-inf)
-                else None,
-            )
-            some = values[:: len(values) // _ENOUGH + 1]
-            if not (some % 1 > 0).any() and len({ceil(cut) for cut in cuts}) == len(cuts):
-                least, cuts = low, asked.cuts or tuple(float(ceil(cut)) for cut in cuts)
-        own = {"notation": variable.notation, "neutral": 0.0, "limits": limits, "least": least}
-        return cls(name, asked, *figures, cuts, variable.dates, **own)  # type: ignore[arg-type]
+            limits = _limits(low, high, cuts, evidence)
+            are_whole = not (values[:: len(values) // _ENOUGH + 1] % 1 > 0).any()
+            whole_cuts = tuple(float(ceil(cut)) for cut in cuts)
+            if are_whole and len(set(whole_cuts)) == len(cuts):
+                least, cuts = low, asked.cuts or whole_cuts
+        return cls(
+            factor.label,
+            asked,
+            events,
+            others,
+            evidence,
+            cuts,
+            variable.dates,
+            notation=variable.notation,
+            neutral=0.0,
+            limits=limits,
+            least=least,
+        )
 
     @classmethod
     def _of_levels(cls, factor: Factor, asked: Binning, context: LearningContext) -> Learner[Term]:
@@ -146,24 +163,16 @@ class Bins(OneColumn, tag="bins", frozen=True):
                 f"{quote(name)} holds labels, which cannot be cut into ranges. Give groups of "
                 "them, as in [['a', 'b'], ['c']]."
             )
-        category, sides = yield from learn_levels(factor, context, [])
+        learnt = yield from learn_levels(factor, context, [])
+        category, sides = Category.of(factor, learnt), learnt.sides
         levels = [level for level in category.levels if level is not None]
         codes = [*asked.codes, *map(plain_number, asked.special)]
-        coded = np.isin(
-            np.arange(len(sides)), [at for at in match_labels(codes, levels) if at is not None]
-        )
+        coded = np.zeros(len(sides), dtype=bool)
+        coded[[at for at in match_labels(codes, levels) if at is not None]] = True
         real = list(compress(levels, ~coded))
-        is_ordered = (
-            factor.levels
-            or asked.groups
-            or getattr(column, "ordered", False)
-            or real != sorted(real)
-        )
-        if (
-            asked.direction not in ("auto", "none")
-            and len(real) > 2
-            and not (is_ordered or not any(isinstance(label_key(each), str) for each in real))
-        ):
+        needs_order = asked.direction not in ("auto", "none") and len(real) > 2
+        is_declared = factor.levels or asked.groups or getattr(column, "ordered", False)
+        if needs_order and not is_declared and _are_alphabetical(real):
             raise OddsmithError(
                 f"A direction needs an order among the levels of {quote(name)}. Give them in "
                 f"order, as in bins={{{quote(name)}: [['low'], ['mid'], ['high']]}}, or make it "
@@ -175,7 +184,8 @@ class Bins(OneColumn, tag="bins", frozen=True):
             for number, group in enumerate(asked.groups):
                 for level, at in zip(group, match_labels(group, levels), strict=True):
                     require_level(name, column.labels().levels, level)
-                    given[[] if at is None else at] = number
+                    if at is not None:
+                        given[at] = number
         groups, figures = group_levels(sides, coded, None in category.levels, asked, given)
         return cls(
             name,
@@ -188,14 +198,16 @@ class Bins(OneColumn, tag="bins", frozen=True):
         )
 
     def planned(self) -> tuple[Factor, ...]:
-        form = "category" if self.category or self.asked.groups else "plain"
-        levels = tuple(filter(None, self.category.levels)) if self.category else ()
-        guarded = bool(self.category and self.category.pooled)
-        own: dict[str, Any] = {"levels": () if guarded else levels, "guarded": guarded}
-        return (Factor.of(self.column, form=form, binning=self.asked, **own),)
+        category = self.category
+        form = "category" if category or self.asked.groups else "plain"
+        guarded = bool(category and category.pooled)
+        levels = tuple(filter(None, category.levels)) if category and not guarded else ()
+        return (
+            Factor.of(self.column, form=form, binning=self.asked, levels=levels, guarded=guarded),
+        )
 
     def unused(self, why: str) -> "Bins":
-        """Nothing will score its labels, so it keeps them only if none is rare."""
+        """Marked as left out. It scores no labels, so it keeps them only if none is rare."""
         category = self.category
         if category is None or min(category.shares) * self.sizes.sum() >= FEWEST_GAPS:
             return changed(self, left_out=why)
@@ -233,7 +245,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
 
     @cached_property
     def values(self) -> Floats:
-        """The evidence of each bin, and then the neutral."""
+        """What a row can be encoded as: the evidence of each bin, and then the neutral evidence."""
         average = self.sizes @ self.evidence / self.sizes.sum()
         return np.array(
             self.rounded or (*self.evidence, average if self.neutral is None else self.neutral)
@@ -241,7 +253,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
 
     @property
     def in_first(self) -> float:
-        """A number in the first range, and not far out of it."""
+        """A number that is in the first range, and near its top."""
         low, high = self.limits
         top = self.cuts[0] if self.cuts else 1.0 if high is None else high
         value = top - 1 if low is None else max(top - 1, low)
@@ -249,12 +261,12 @@ class Bins(OneColumn, tag="bins", frozen=True):
 
     @property
     def real(self) -> int:
-        """How many of the bins are of real values, and not of codes or gaps."""
+        """How many of the bins are ranges or groups of levels, and not of codes or gaps."""
         return len(self.evidence) - 1 - (self.coded if self.category else len(self.asked.special))
 
     @property
     def slot_names(self) -> list[str]:
-        """Of each of the `values`."""
+        """The name of each of the `values`."""
         return [*self.bin_names, "a new level" if self.category else "out of range"]
 
     def shortfalls(self, coefficient: float) -> Floats:
@@ -265,7 +277,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
 
     @property
     def members(self) -> list[list[str]]:
-        """Of a category: the labels in each bin but that of gaps."""
+        """For a category, the labels in each bin but that of the gaps."""
         assert self.category is not None
         members: list[list[str]] = [[] for _ in self.evidence[1:]]
         for level, group in zip(self.category.levels, self.groups, strict=True):
@@ -275,9 +287,9 @@ class Bins(OneColumn, tag="bins", frozen=True):
 
     @property
     def exact_ranges(self) -> list[tuple[str, int]]:
-        """Of a number: ranges that leave no value out, each with its place among the `values`.
+        """For a number, named ranges that leave no value out, each with its place in `values`.
 
-        The `bin_names` of whole numbers skip the fractions between them, and know of no limits.
+        The `bin_names` of whole numbers skip the fractions between them, and ignore the `limits`.
         """
         (low, high), neutral = self.limits, len(self.evidence)
         ranges = list(zip(self._range_names(low, high), range(self.real), strict=True))
@@ -303,18 +315,18 @@ class Bins(OneColumn, tag="bins", frozen=True):
         ranges = self._range_names(None, None)
         if self.cuts and self.least is not None and not any(cut % 1 for cut in self.cuts):
             spans = pairwise([min(self.least, self.cuts[0] - 1), *self.cuts])
-            whole = [f"{low:.0f}" + f" to {high - 1:.0f}" * (high - low > 1) for low, high in spans]
-            ranges = [
-                whole[0] if self.least in (0, 1) else f"up to {self.cuts[0] - 1:.0f}",
-                *whole[1:],
-                ranges[-1],
+            ranges[:-1] = [
+                f"{low:.0f} to {high - 1:.0f}" if high - low > 1 else f"{low:.0f}"
+                for low, high in spans
             ]
+            if self.least not in (0, 1):  # Unlike a count, it may well go lower in new rows.
+                ranges[0] = f"up to {self.cuts[0] - 1:.0f}"
         words = {code: word for word, code in self.notation.codes.items()}
         codes = (words.get(code) or f"code {self._spelt(code)}" for code in self.asked.special)
         return [*ranges, *codes, self.notation.spelt(None)]
 
     def positions(self, reader: Reader) -> Indices:
-        """Each row's bin. One past the last is neutral."""
+        """Each row's place in `values`: its bin, or one past the last for neutral."""
         missing = len(self.evidence) - 1
         if self.category is not None:
             codes, gaps = self.category.codes(reader)
@@ -324,10 +336,11 @@ class Bins(OneColumn, tag="bins", frozen=True):
         found = ranges_of(values, self.cuts, self.asked.special)
         low, high = self.limits
         if (low, high) != (None, None):
-            far = (values < (-inf if low is None else low)) | (
-                values > (inf if high is None else high)
-            )
-            if far.any() and (far := far & (found < self.real)).any():
+            low, high = -inf if low is None else low, inf if high is None else high
+            far = (values < low) | (values > high)
+            if far.any():
+                far &= found < self.real  # A special code keeps its own bin.
+            if far.any():
                 reader.unexpected(self.column, far, "a neutral score", "far out of range")
                 found = np.where(far, missing + 1, found)
         if gaps is not None:
@@ -343,17 +356,15 @@ class Bins(OneColumn, tag="bins", frozen=True):
         return self.looked_up(walk, (coefficients[0] * self.values).tolist())
 
     def looked_up(self, walk: Walk, results: list[float]) -> Any:
-        """A row's result, from one for each of the `values`."""
+        """Export a row's entry of `results`, which has one for each of the `values`."""
         missing = walk.gap(results[-2])
         if self.category is not None:
             pairs = zip(self.category.levels, self.groups, strict=True)
             named = {level: results[group] for level, group in pairs if level is not None}
             new = named[OTHER] if self.category.pooled else walk.new(results[-1])
             return walk.by_level(self.category, named, missing, new)
-        codes, (cuts, slots) = (
-            dict(zip(self.asked.special, results[self.real :], strict=False)),
-            self.stretches,
-        )
+        codes = dict(zip(self.asked.special, results[self.real :], strict=False))
+        cuts, slots = self.stretches
         found = walk.algebra.by_range(
             walk.number(self, nan), cuts, [results[at] for at in slots], codes
         )
@@ -361,7 +372,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
 
     @property
     def stretches(self) -> tuple[list[float], list[int]]:
-        """Where a number passes from one of the `values` to another, and which each stretch has."""
+        """For a number, its cuts and limits in order, and each range's place in `values`."""
         (low, high), neutral = self.limits, len(self.evidence)
         cuts, slots = list(self.cuts), list(range(self.real))
         if low is not None:
@@ -389,12 +400,23 @@ class Bins(OneColumn, tag="bins", frozen=True):
         return repr(as_written(value)).removesuffix(".0")
 
 
-def _limits(low: float, high: float) -> tuple[float, float]:
-    """The range's own width beyond it, but not below zero if it never was.
+def _are_alphabetical(levels: list[str]) -> bool:
+    """Whether they are words in the order of their spelling, which says nothing of their risk."""
+    return levels == sorted(levels) and any(isinstance(label_key(each), str) for each in levels)
 
-    They are round numbers.
+
+def _limits(
+    low: float, high: float, cuts: tuple[float, ...], evidence: tuple[float, ...]
+) -> tuple[float | None, float | None]:
+    """Round numbers about the training range's own width beyond it.
+
+    The lower is not below zero if no value was. Only an end bin that is safer than average has one.
     """
-    step = 10.0 ** (power := floor(log10(high - low)))
-    lowest, highest = floor((2 * low - high) / step) * step, ceil((2 * high - low) / step) * step
-    lowest, highest = (round(each, -power) for each in (lowest, highest))
-    return (max(lowest, 0.0) if low >= 0 else lowest), highest
+    power = floor(log10(high - low))
+    step = 10.0**power
+    lowest = round(floor((2 * low - high) / step) * step, -power)
+    highest = round(ceil((2 * high - low) / step) * step, -power)
+    lowest = max(lowest, 0.0) if low >= 0 else lowest
+    has_lower = evidence[0] > 0 and lowest < min(cuts, default=inf)
+    has_upper = evidence[len(cuts)] > 0 and highest >= max(cuts, default=-inf)
+    return lowest if has_lower else None, highest if has_upper else None

@@ -1,4 +1,4 @@
-"""Terms that are computed from numbers: an expression, a spline or a polynomial."""
+"""`Curve`, the base of the terms that are a function of one number, and plain arithmetic."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,13 +14,19 @@ from oddsmith.terms.columns.markers import rare_characters
 from oddsmith.terms.encoded import DenseColumns
 from oddsmith.terms.formula.expression import Expression, HasLabel, Step, Variable, number_input
 from oddsmith.terms.formula.plan import Factor
-from oddsmith.terms.kinds.category import require_level
+from oddsmith.terms.kinds.levels import require_level
 from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
 
 
 class Curve(Term, frozen=True):
+    """Columns that are computed from the value of an expression.
+
+    A subclass gives its `width`, and its columns twice: as `basis` for arrays, and as
+    `exported_basis` for any algebra.
+    """
+
     label: str
     expression: Expression
 
@@ -41,6 +47,7 @@ class Curve(Term, frozen=True):
         return [True] * self.width
 
     def basis(self, values: Floats) -> list[Floats]:
+        """Its columns, from the expression's values."""
         return [values]
 
     def encode(self, reader: Reader) -> DenseColumns:
@@ -51,18 +58,20 @@ class Curve(Term, frozen=True):
         return self.expression.variables
 
     def inputs(self) -> list[Input]:
-        return [
-            number_input(step)
-            if isinstance(step, Variable)
-            else Input(step.column, "category", 0, (None, step.label), ("other", step.label))
-            for step in self.expression.steps
-            if isinstance(step, Variable | HasLabel)
-        ]
+        inputs = []
+        for step in self.expression.steps:
+            if isinstance(step, Variable):
+                inputs.append(number_input(step))
+            elif isinstance(step, HasLabel):
+                levels, names = (None, step.label), ("other", step.label)
+                inputs.append(Input(step.column, "category", 0, levels, names))
+        return inputs
 
     def rewritten(self, change: Callable[[Expression], Expression]) -> Term:
         return changed(self, expression=change(self.expression))
 
     def exported_basis(self, apply: Callable[..., Any], value: Any) -> list[Any]:
+        """The same columns, built with an algebra's `apply`."""
         return [value]
 
     def times(self, walk: Walk, inner: Callable[[Floats], Any], rows: Floats) -> Any:
@@ -75,14 +84,19 @@ class Curve(Term, frozen=True):
         return self.width > 1
 
     def hypotheses(self) -> list[tuple[str, slice]]:
-        bends = [(f"{self.label} nonlinear", slice(1, None))] * (self.width > 1)
-        return [(self.label, slice(None)), *bends]
+        """The first column is taken to be the straight line, so the others test for a bend."""
+        whole = self.label, slice(None)
+        return [whole, (f"{self.label} nonlinear", slice(1, None))] if self.width > 1 else [whole]
 
 
 def learnt_expression(expression: Expression, context: LearningContext) -> Expression:
+    """The expression, with what training found of each column that it reads."""
+
     def learnt(step: Step) -> Step:
+        if isinstance(step, Variable):
+            return context.variables[step.column]
         if not isinstance(step, HasLabel):
-            return context.variables[step.column] if isinstance(step, Variable) else step
+            return step
         labels = context.sample.rows.table.column(step.column).labels()
         require_level(step.column, labels.levels, step.label)
         return changed(step, characters=rare_characters([*labels.levels, *labels.respelt]))
@@ -91,18 +105,22 @@ def learnt_expression(expression: Expression, context: LearningContext) -> Expre
 
 
 def known_values(expression: Expression, part: Observations) -> tuple[Floats, Floats | None]:
+    """The expression's values and their weights, without the rows that have a gap."""
     values, weights = expression.values(part.reader), part.weights
-    if (present := ~np.isnan(values)).all():
+    present = ~np.isnan(values)
+    if present.all():
         return values, weights
     return values[present], None if weights is None else weights[present]
 
 
 class Computed(Curve, tag="computed", frozen=True):
+    """One column of arithmetic, such as `log(x)` or `I(age > 65)`."""
+
     forms = ("plain",)
 
     @classmethod
     def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
-        yield from ()
+        yield from ()  # It needs no pass.
         return cls(factor.label, learnt_expression(factor.expression, context))
 
     def planned(self) -> tuple[Factor, ...]:

@@ -22,7 +22,7 @@ from oddsmith.util.memory import require_memory
 from oddsmith.util.wording import quote
 
 MOST_COEFFICIENTS = 10_000_000
-# Each product is made, and then copied into the design.
+# A value takes room twice: when it is computed, and when it is copied into the design.
 _BYTES_OF_A_VALUE, _BYTES_OF_A_NAME = 16, 200
 
 
@@ -56,7 +56,7 @@ class Interaction(Term, tag="interaction", frozen=True):
 
     @property
     def width(self) -> int:
-        """Without spelling out its names, which may be millions."""
+        """Found without spelling out its names, which may be millions."""
         return prod(factor.width for factor in self.factors)
 
     @property
@@ -87,7 +87,7 @@ class Interaction(Term, tag="interaction", frozen=True):
         return ["a:b is a times b", *(line for each in self.factors for line in each.definitions())]
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:
-        """The last factor chooses among, or weighs, the products of those before it."""
+        """The last factor's columns multiply the products of the factors before it."""
         inner, last = crossed(self.factors[:-1]), self.factors[-1]
         rows = coefficients.reshape(last.width, inner.width)
         return last.times(walk, partial(inner.export, walk), rows)
@@ -99,11 +99,12 @@ class Interaction(Term, tag="interaction", frozen=True):
 
 
 def crossed(factors: Sequence[Any]) -> Term:
-    return Interaction(tuple(factors)) if factors[1:] else factors[0]
+    """The product of these factors, which for one factor is that term itself."""
+    return Interaction(tuple(factors)) if len(factors) > 1 else factors[0]
 
 
 def require_room(terms: Sequence[Term], rows: int) -> None:
-    """Refuse crossings too large for memory before their names, let alone their values, exist."""
+    """Refuse interactions that are too large for memory, before their names or values are made."""
 
     def size(term: Term) -> int:
         # A row has a value for only one level of a category.

@@ -19,6 +19,8 @@ from oddsmith.util.caching import cached_property
 
 
 class Numeric(OneColumn, tag="numeric", frozen=True):
+    """A number with one slope."""
+
     fill: float
     """The training median, which stands in for a missing value that is not guessed."""
     indicator: bool = False
@@ -28,7 +30,7 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
     expected: bool = False
     """Whether training had missing values, however few."""
     special: tuple[float, ...] = ()
-    """Codes that are no amounts, and so are filled as gaps are."""
+    """Codes such as -999 that are not amounts, and so are filled as gaps are."""
     notation: Notation = PLAIN_NOTATION
 
     @classmethod
@@ -56,7 +58,7 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
 
     @property
     def measurements(self) -> list[bool]:
-        return [True, False][: 1 + self.indicator]
+        return [True, False] if self.indicator else [True]
 
     def encode(self, reader: Reader) -> DenseColumns:
         marks = Gap.of(self.variable).encode(reader).columns if self.indicator else []
@@ -75,11 +77,11 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
         return walk.algebra.total([slope, *gap])
 
     def known_values(self, reader: Reader) -> Floats:
-        """For guesses: one row, with NaN where it is not known."""
+        """For `Fills`: its values as a matrix of one row, with NaN where they are not known."""
         return reader.numbers(self, None, True, self.special)[0][None]
 
     def distances(self, walk: Walk, guesses: Iterator[Any]) -> list[Any]:
-        """Of the known values from the next of some guesses, or else 0."""
+        """For `Fills`: its value less the next of the `guesses`, or 0 where it is not known."""
         distance = walk.algebra.apply("-", walk.number(self, nan), next(guesses))
         return [walk.number(self, 0.0, distance, dict.fromkeys(self.special, 0.0))]
 

@@ -22,14 +22,14 @@ from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.term import Term
 
 MOST_DEGREE = 20
-# A part with more distinct values than this is summed up by a few that have the same moments.
+# A part with more distinct values than this is summarised by a few that have the same moments.
 _MOST_NODES = 1000
 
 
 class Polynomial(Curve, tag="polynomial", frozen=True):
-    """Orthogonal on the training rows, as R's `poly` is.
+    """Polynomials that are orthogonal on the training rows, as those of R's `poly` are.
 
-    Plain powers have centres of 0, and no norms.
+    Plain powers are the case of centres of 0, and no norms.
     """
 
     forms: ClassVar[tuple[str, ...]] = ("poly", "raw")
@@ -57,7 +57,7 @@ class Polynomial(Curve, tag="polynomial", frozen=True):
         return [each / sqrt(norms[at]) if norms else each for at, each in enumerate(degrees)][1:]
 
     def exported_basis(self, apply: Callable[..., Any], value: Any) -> list[Any]:
-        """In powers of the distance from the mean, as the recurrence would repeat itself."""
+        """In powers of the distance from the mean, as the recurrence would repeat its own terms."""
         from numpy.polynomial import Polynomial as Powers
 
         origin, columns = self.centers[0], []
@@ -81,11 +81,8 @@ class Polynomial(Curve, tag="polynomial", frozen=True):
 
     @classmethod
     def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
-        label, expression, degree = (
-            factor.label,
-            learnt_expression(factor.expression, context),
-            factor.size,
-        )
+        label, degree = factor.label, factor.size
+        expression = learnt_expression(factor.expression, context)
         if factor.form == "raw":
             return cls(label, expression, (0.0,) * degree)
         nodes = yield lambda part: _Nodes.of(*known_values(expression, part), degree + 1)
@@ -108,7 +105,7 @@ class Polynomial(Curve, tag="polynomial", frozen=True):
         for at, center in enumerate(self.centers):
             rise = f"{norms[at] / norms[at + 1]:.10g} * ({x} {-center:+.10g}) * {names[at]}"
             fall = f" - {norms[at] ** 2 / norms[at - 1] / norms[at + 1]:.10g} * {names[at - 1]}"
-            lines.append(f"{names[at + 1]} = {rise}{fall * bool(at)}")
+            lines.append(f"{names[at + 1]} = {rise}{fall if at else ''}")
         return lines
 
 
@@ -152,7 +149,7 @@ def _recurrence(values: Floats, weights: Floats, size: int) -> tuple[Floats, Flo
 
 
 class Scaled(Polynomial, tag="scaled", frozen=True):
-    """In standard deviations from the mean."""
+    """A number in standard deviations from its mean, as R's `scale` gives it."""
 
     forms = ("scale",)
     functions = ("scale",)
@@ -191,7 +188,7 @@ class Scaled(Polynomial, tag="scaled", frozen=True):
 
 
 class _MomentsByPart:
-    """The parts' moments, which add up by being listed."""
+    """Each part's moments. They add up by being listed, and are merged at the end."""
 
     def __init__(self, moments: list[Moments]) -> None:
         self.moments = moments

@@ -1,6 +1,8 @@
 """A number cut into ranges, each a level, as by R's `cut`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
 from math import inf, isinf, nan
 from typing import Any
 
@@ -29,14 +31,13 @@ class Ranges(Curve, tag="ranges", frozen=True):
     breaks: tuple[float | None, ...]
     """`None` is for an end that is infinite."""
     closed: tuple[bool, bool]
-    """As a `Factor` has it."""
+    """R's `right` and `include.lowest`, as in `Factor.closed`."""
     level_names: tuple[str, ...]
     reference: bool = True
 
     def __post_init__(self) -> None:
-        if not (
-            len(self.level_names) == len(self.breaks) - 1 > 1 and (np.diff(self._points) > 0).all()
-        ):
+        are_named = len(self.level_names) == len(self.breaks) - 1 > 1
+        if not (are_named and (np.diff(self._points) > 0).all()):
             raise ValueError("ranges and their names do not match")
 
     @classmethod
@@ -59,11 +60,12 @@ class Ranges(Curve, tag="ranges", frozen=True):
 
     @classmethod
     def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
-        yield from ()
+        yield from ()  # It needs no pass, as the sample has the column's extremes.
         expression, points = learnt_expression(factor.expression, context), list(factor.points)
         if not points:
             values = known_values(expression, context.sample)[0]
-            if not (margin := float(np.ptp(values)) / 1000):
+            margin = float(np.ptp(values)) / 1000  # R widens the outer ranges by this much.
+            if not margin:
                 raise OddsmithError(
                     f"{factor.label} is of a column that does not vary. Leave it out."
                 )
@@ -74,8 +76,9 @@ class Ranges(Curve, tag="ranges", frozen=True):
         return cls(factor.label, expression, breaks, factor.closed, names)
 
     def planned(self) -> tuple[Factor, ...]:
-        own = len(self.level_names), self._points, None, self.level_names, self.closed
-        return (Factor("cut", self.label, self.expression, *own),)
+        names = self.level_names
+        factor = Factor("cut", self.label, self.expression, len(names), self._points)
+        return (replace(factor, levels=names, closed=self.closed),)
 
     @property
     def width(self) -> int:
@@ -102,7 +105,8 @@ class Ranges(Curve, tag="ranges", frozen=True):
     def codes(self, reader: Reader) -> tuple[Indices, None]:
         """Each row's range. A gap is one past the last."""
         values = self.expression.values(reader)
-        if (wrong := outside(values, self._points, self.closed)).any():
+        wrong = outside(values, self._points, self.closed)
+        if wrong.any():
             remedy = "Widen its breaks, with -Inf and Inf or with include.lowest=TRUE."
             column = reader.table.column(self.columns[0])
             raise column.error(wrong, f"a value that is in no range of {self.label}", remedy)
@@ -115,10 +119,12 @@ class Ranges(Curve, tag="ranges", frozen=True):
 
     def times(self, walk: Walk, inner: Callable[[Floats], Any], rows: Floats) -> Any:
         algebra, ends = walk.algebra, _lower_ends(self._points, self.closed)
-        (value,), size = algebra.named([walk.expression(self.expression)]), len(self.level_names)
+        (value,) = algebra.named([walk.expression(self.expression)])
+        size = len(self.level_names)
         cuts, first = [each for each in ends if not isinf(each)], int(isinf(ends[0]))
 
         def within(at: int) -> Any:
+            """The indicator of one range, which is unknown outside them all."""
             marks = [nan, *(float(each == at) for each in range(size)), nan]
             return algebra.by_range(value, cuts, marks[first : first + len(cuts) + 1], {})
 
@@ -144,12 +150,13 @@ class Ranges(Curve, tag="ranges", frozen=True):
 
 
 def outside(values: Floats, points: tuple[float, ...], closed: tuple[bool, bool]) -> Mask:
+    """Which values are in none of the ranges."""
     ends = _lower_ends(points, closed)
     return np.asarray((values < ends[0]) | (values >= ends[-1]))
 
 
 def _lower_ends(points: tuple[float, ...], closed: tuple[bool, bool]) -> list[float]:
-    """The least value of each range, and the least beyond them."""
+    """The least value that each range holds, and then the least that is above them all."""
     right, both = closed
     moved = [right and not both, *[right] * (len(points) - 2), right or both]
     return [
@@ -159,13 +166,14 @@ def _lower_ends(points: tuple[float, ...], closed: tuple[bool, bool]) -> list[fl
 
 
 def _names(points: list[float], right: bool, both: bool) -> tuple[str, ...]:
-    def spelt(digits: int) -> Iterator[str]:
-        return (f"{each:.{digits}g}".replace("inf", "Inf") for each in points)
-
-    ends = next(
-        list(spelt(digits)) for digits in (6, 12, 17) if len(set(spelt(digits))) == len(points)
-    )
-    last = len(points) - 2
-    opens = ["[" if not right or (both and not at) else "(" for at in range(last + 1)]
-    shuts = ["]" if right or (both and at == last) else ")" for at in range(last + 1)]
-    return tuple(map("{}{},{}{}".format, opens, ends, ends[1:], shuts))
+    """Such as (0,10], with enough digits to tell the breaks apart."""
+    for digits in 6, 12, 17:
+        ends = [f"{each:.{digits}g}".replace("inf", "Inf") for each in points]
+        if len(set(ends)) == len(points):
+            break
+    names, last = [], len(points) - 2
+    for at, (low, high) in enumerate(pairwise(ends)):
+        opening = "[" if not right or (both and at == 0) else "("
+        closing = "]" if right or (both and at == last) else ")"
+        names.append(f"{opening}{low},{high}{closing}")
+    return tuple(names)

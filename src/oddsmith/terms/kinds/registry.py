@@ -1,4 +1,4 @@
 """Moved."""
 
-from oddsmith.terms.kinds import KINDS as KINDS
-from oddsmith.terms.schema import SavedTerm as SavedTerm
+from oddsmith.terms.kinds import KINDS as KINDS  # SHIM
+from oddsmith.terms.schema import SavedTerm as SavedTerm  # SHIM

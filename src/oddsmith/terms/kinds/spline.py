@@ -1,4 +1,4 @@
-"""A spline and a line in the bases of R's `ns` and `scale`, so that their coefficients are R's."""
+"""Restricted cubic splines: in Harrell's basis for `spline` and `rcs`, and in R's for `ns`."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -25,6 +25,7 @@ MOST_KNOTS = 30
 _DEFAULT_KNOTS = 5
 # A value that this share of the rows have counts as a spike, which gets no knot of its own.
 _TIED = 0.05
+# The operators of an algebra, for arrays. A spline's only power is a cube.
 ON_ARRAYS: dict[str, Any] = BINARY | {
     "max": np.maximum,
     "min": np.minimum,
@@ -73,9 +74,10 @@ class Spline(Curve, tag="spline", frozen=True):
 
     @classmethod
     def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
-        yield from ()
+        yield from ()  # It needs no pass, as the knots come from the sample.
         label, expression = factor.label, learnt_expression(factor.expression, context)
-        if not (knots := factor.points):
+        knots = factor.points
+        if not knots:
             knots = harrell_knots(*known_values(expression, context.sample), factor.size, label)
         notes.append(KnotsPlaced(label, knots))
         return cls(label, expression, knots, factor.size)
@@ -125,20 +127,7 @@ def harrell_knots(
     distinct, counts = value_counts(values, weights)
     knots = distinct[1:-1]
     if len(knots) > count:
-        outer = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
-        shares = counts / counts.sum()
-        low, high = (int(shares[end] >= _TIED > shares[1:-1].max()) for end in (0, -1))
-        ends = [*distinct[1:2][:low], *distinct[-2:-1][:high]]
-        rest = slice(2 * low, len(distinct) - 2 * high)
-        distinct, counts, count = distinct[rest], counts[rest], count - low - high
-        shares = np.linspace(outer if count > 2 else 0.5, 1 - outer, count)
-        knots = quantiles(distinct, counts, shares)
-        if len(set(knots.tolist())) < min(count, 3):
-            knots = quantiles(distinct, counts, np.linspace(outer, 1 - outer, 2 * count))
-        if 5 <= (total := round(counts.sum(), 9)) < 100 and count > 1:
-            fifth = quantiles(distinct, counts, np.array([4, total - 5]) / (total - 1))
-            knots[[0, count - 1]] = np.where([low, high], knots[[0, count - 1]], fifth)
-        knots = np.array(sorted({*knots.tolist(), *ends}))
+        knots = _knots_at_quantiles(distinct, counts, count)
     if len(knots) < 3:
         raise OddsmithError(
             f"{label} has too few distinct values for three knots. Use the column as it is, as a "
@@ -147,13 +136,34 @@ def harrell_knots(
     return tuple(knots.tolist())
 
 
+def _knots_at_quantiles(distinct: Floats, counts: Floats, count: int) -> Floats:
+    outer = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
+    # A spike at either end gets a knot at the next value, and both are left out of the quantiles.
+    shares = counts / counts.sum()
+    low_spike, high_spike = (int(shares[end] >= _TIED > shares[1:-1].max()) for end in (0, -1))
+    beside_spikes = [distinct[at] for at, spike in ((1, low_spike), (-2, high_spike)) if spike]
+    rest = slice(2 * low_spike, len(distinct) - 2 * high_spike)
+    distinct, counts, count = distinct[rest], counts[rest], count - len(beside_spikes)
+
+    knots = quantiles(distinct, counts, np.linspace(outer if count > 2 else 0.5, 1 - outer, count))
+    if len(set(knots.tolist())) < min(count, 3):  # Ties have merged too many, so try twice as many.
+        knots = quantiles(distinct, counts, np.linspace(outer, 1 - outer, 2 * count))
+    rows = round(counts.sum(), 9)
+    if 5 <= rows < 100 and count > 1:  # The outer knots are then the fifth values from the ends.
+        fifth = quantiles(distinct, counts, np.array([4, rows - 5]) / (rows - 1))
+        ends = [0, count - 1]
+        knots[ends] = np.where([low_spike, high_spike], knots[ends], fifth)
+    return np.array(sorted({*knots.tolist(), *beside_spikes}))
+
+
 class NaturalSpline(Spline, tag="natural", frozen=True):
-    """The same curves as a restricted cubic spline's, each a mixture of its columns."""
+    """The same curves as a `Spline`, but in the basis of R's `ns`, so with R's coefficients."""
 
     forms = ("ns",)
     functions = ("ns",)
 
     mixtures: tuple[tuple[float, ...], ...] = ()
+    """Each of its columns, as weights on those of a `Spline`."""
     given: tuple[bool, ...] = ()
     """Which of the knots the user placed."""
 
@@ -181,28 +191,27 @@ class NaturalSpline(Spline, tag="natural", frozen=True):
 
     @classmethod
     def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
-        yield from ()
+        yield from ()  # It needs no pass, as the knots come from the sample.
         label, expression = factor.label, learnt_expression(factor.expression, context)
-        knots, (values, counts) = (
-            np.array(factor.points),
-            value_counts(*known_values(expression, context.sample)),
-        )
-        inside = ~((values < knots[0]) | (values > knots[-1]))
+        values, counts = value_counts(*known_values(expression, context.sample))
+        points = np.array(factor.points)
+        inside = ~((values < points[0]) | (values > points[-1]))  # A NaN sets no boundary.
         if inside.any():
-            placed = quantiles(values[inside], counts[inside], np.linspace(0, 1, len(knots)))
-            knots = np.where(np.isnan(knots), placed, knots)
-        if not (np.diff(knots) > 0).all() or np.isinf(knots).any():
+            placed = quantiles(values[inside], counts[inside], np.linspace(0, 1, len(points)))
+            points = np.where(np.isnan(points), placed, points)
+        if not (np.diff(points) > 0).all() or np.isinf(points).any():
             raise OddsmithError(
                 f"{label} needs knots that differ, within its boundary. Lower df, or give the "
                 "knots."
             )
-        notes.append(KnotsPlaced(label, tuple(knots.tolist())))
-        plain = np.transpose(Spline(label, expression, tuple(knots.tolist())).basis(knots))
-        mixtures = np.linalg.solve(plain[1:] - plain[0], _at_knots(knots)[1:]).T
+        knots = tuple(points.tolist())
+        notes.append(KnotsPlaced(label, knots))
+
+        # Such a spline is fixed by its values at the knots, so the two bases are matched there.
+        plain = np.transpose(Spline(label, expression, knots).basis(points))
+        mixtures = np.linalg.solve(plain[1:] - plain[0], _at_knots(points)[1:]).T
         given = tuple(not isnan(each) for each in factor.points)
-        return cls(
-            label, expression, tuple(knots.tolist()), 0, tuple(map(tuple, mixtures.tolist())), given
-        )
+        return cls(label, expression, knots, 0, tuple(map(tuple, mixtures.tolist())), given)
 
     def planned(self) -> tuple[Factor, ...]:
         points = tuple(
@@ -231,7 +240,10 @@ class NaturalSpline(Spline, tag="natural", frozen=True):
 
 
 def _at_knots(knots: Any) -> Any:
-    """B-splines but the first, turned by QR to those that have no bend at either end."""
+    """R's basis at the knots.
+
+    It is the B-splines but the first, rotated by QR so that none has a bend at either end.
+    """
     from scipy.interpolate import BSpline
 
     splines = BSpline(np.pad(knots, 3, "edge"), np.eye(len(knots) + 2)[:, 1:], 3)

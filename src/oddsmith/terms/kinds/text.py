@@ -1,6 +1,7 @@
-"""Free text as hashed tf-idf.
+"""Free text as tf-idf: hashed, or with a vocabulary as in older model files.
 
-Of the training texts it spells out only words that many of them hold.
+A hashed term spells out only the words that many of the training texts hold, so that it saves
+nothing personal.
 """
 
 from dataclasses import dataclass
@@ -24,14 +25,15 @@ from oddsmith.terms.text.alphabet import AS_WRITTEN, BY_SIGHT, Alphabet
 from oddsmith.terms.text.tokens import BUCKETS, Texts, buckets_of, distinct_counts, pages
 from oddsmith.util.caching import cached_property
 
-# In characters. Longer texts have words enough, and their runs would cost five times as much.
+# Runs of characters are tokens too if most texts have no more characters than this. Longer texts
+# have words enough, and their runs would cost five times as much.
 _SHORT = 250
 _RUN_LENGTHS = 2, 4
 _FEWEST_TO_SPELL = 10
-# The words that are spelt out are looked for in so many characters, and so many of any one text.
+# The words to spell out are sought in this many characters in all, and this many of any one text.
 _EXCERPTS, _EXCERPT = 2**20, 2000
 _MOST_TEXTS = 1_000_000
-"""Past this many, some that recur in other parts count again."""
+"""Past this many distinct texts, some that recur in other parts are counted again."""
 
 
 class HashedText(TfIdf, tag="hashed text", frozen=True):
@@ -39,11 +41,11 @@ class HashedText(TfIdf, tag="hashed text", frozen=True):
     functions = ("text",)
 
     run_lengths: tuple[int, ...]
-    """Of the runs of characters that are tokens, beside words."""
+    """The lengths of the runs of characters that are tokens, besides words."""
     buckets: bytes
-    """Those that have a coefficient. As `rows_with`, they are little-endian 32-bit integers."""
+    """The buckets that have a coefficient. Like `rows_with`, as little-endian 32-bit integers."""
     rows_with: bytes
-    """How many of the distinct training texts have each."""
+    """How many of the distinct training texts have a token in each of those buckets."""
     texts: int
     words: tuple[str, ...]
 
@@ -62,35 +64,33 @@ class HashedText(TfIdf, tag="hashed text", frozen=True):
 
     @classmethod
     def learn(cls, factor: Factor, context: LearningContext, notes: list[Note]) -> Learner[Term]:
-        """A text counts once however often it recurs, so the parts that hold it share it out."""
+        """A text that recurs counts only once, so each part that holds it counts a share."""
         name = factor.label
 
-        def glance(part: Observations) -> tuple[KeyedSums, Any, _Excerpts]:
+        def survey(part: Observations) -> tuple[KeyedSums, Any, _Excerpts]:
+            """A 1 for each distinct text, the weight of short rows less long ones, and excerpts."""
             texts = Texts.of(part.rows.table.column(name))
-            lengths, ones = texts.lengths[texts.places], np.ones((len(texts.digests), 1))
-            shorter = part.each_weight @ np.where(lengths > _SHORT, -1, lengths > 0)
-            return (
-                KeyedSums.distinct(texts.digests, ones, _MOST_TEXTS),
-                shorter,
-                _Excerpts.of(texts),
-            )
+            ones = KeyedSums.distinct(texts.digests, np.ones((len(texts.digests), 1)), _MOST_TEXTS)
+            lengths = texts.lengths[texts.places]
+            short_less_long = part.each_weight @ np.where(lengths > _SHORT, -1, lengths > 0)
+            return ones, short_less_long, _Excerpts.of(texts)
 
-        held, shorter, excerpts = yield glance
-        (keys, holders), run_lengths = held.items(), _RUN_LENGTHS if shorter > 0 else ()
-        again = holders[:, 0] > 1
-        recurring = dict(zip(keys[again].tolist(), holders[again, 0].tolist(), strict=True))
+        parts_by_text, short_less_long, excerpts = yield survey
+        run_lengths = _RUN_LENGTHS if short_less_long > 0 else ()
+        digests, parts = parts_by_text.items()
+        recurs = parts[:, 0] > 1
+        parts_with = dict(zip(digests[recurs].tolist(), parts[recurs, 0].tolist(), strict=True))
 
-        def counted(part: Observations) -> tuple[KeyedSums, float]:
+        def count_tokens(part: Observations) -> tuple[KeyedSums, float]:
             texts = Texts.of(part.rows.table.column(name))
-            shares = (texts.lengths > 0) / np.array(
-                [recurring.get(e, 1) for e in texts.digests.tolist()]
-            )
+            sharers = np.array([parts_with.get(digest, 1) for digest in texts.digests.tolist()])
+            shares = (texts.lengths > 0) / sharers
             return document_frequencies(texts, run_lengths, shares), shares.sum()
 
-        by_bucket, texts = yield counted
+        by_bucket, texts = yield count_tokens
         buckets, counts = by_bucket.items()
-        # What only one text has could teach nothing.
         counts = np.rint(counts[:, 0])
+        # A token that only one text has could teach nothing.
         buckets, counts = (each[counts > 1].astype("<i4").tobytes() for each in (buckets, counts))
         term = cls(name, run_lengths, buckets, counts, round(texts), excerpts.common_words())
         notes.append(FreeTextHashed(name, term.width, has_runs=bool(run_lengths)))
@@ -124,13 +124,15 @@ class HashedText(TfIdf, tag="hashed text", frozen=True):
         ]
 
     def widened(self, holders: KeyedSums) -> "HashedText":
-        """With a coefficient for each of these buckets too. The others keep their weights."""
+        """With a coefficient for each bucket of these `document_frequencies` too.
+
+        The buckets that it already has keep their counts, and so their weights.
+        """
         buckets, totals = holders.items()
+        texts = self.texts or 1
         held = np.union1d(self.held, buckets).astype("<i4")
         counts = np.empty(len(held), "<i4")
-        counts[held.searchsorted(buckets)] = np.minimum(
-            np.ceil(totals[:, 0]), texts := self.texts or 1
-        )
+        counts[held.searchsorted(buckets)] = np.minimum(np.ceil(totals[:, 0]), texts)
         counts[held.searchsorted(self.held)] = np.frombuffer(self.rows_with, "<i4")
         return changed(self, buckets=held.tobytes(), rows_with=counts.tobytes(), texts=texts)
 
@@ -142,7 +144,8 @@ def document_frequencies(texts: Texts, run_lengths: tuple[int, ...], shares: Flo
     if len(each) < BUCKETS // 32:
         return KeyedSums.of(counts.indices, each[:, None])
     totals: Any = np.bincount(counts.indices, each)
-    return KeyedSums.distinct(found := totals.nonzero()[0], totals[found, None])
+    found = totals.nonzero()[0]
+    return KeyedSums.distinct(found, totals[found, None])
 
 
 @dataclass(frozen=True)
@@ -160,10 +163,11 @@ class _Excerpts:
         kept, size = {}, 0
         for digest in sorted(texts):
             text = texts[digest]
-            kept[digest] = (
-                text if len(text) <= _EXCERPT else text[: max(text.rfind(" ", 0, _EXCERPT), 0)]
-            )
-            if (size := size + len(kept[digest]) + 1) > _EXCERPTS:
+            if len(text) > _EXCERPT:  # Cut it at a space, so that no half of a word is counted.
+                text = text[: max(text.rfind(" ", 0, _EXCERPT), 0)]
+            kept[digest] = text
+            size += len(text) + 1
+            if size > _EXCERPTS:
                 break
         return cls(kept)
 
@@ -171,30 +175,36 @@ class _Excerpts:
         return self._first(self.by_digest | other.by_digest)
 
     def common_words(self) -> tuple[str, ...]:
-        """They are counted by their whole hashes, so none is common by sharing a bucket."""
-        found, spelt = [], list[str]()
-        every = [(page, page.words()) for page, _ in pages(list(self.by_digest.values()), BY_SIGHT)]
-        for page, words in every:  # A page has under 2**16 texts.
-            entries = words.keys >> np.uint64(16) << np.uint64(16) | page.owners(
-                words.starts
-            ).astype(np.uint64)
-            found.append(distinct_counts(entries)[0] >> np.uint64(16))
-        keys, counts = distinct_counts(np.concatenate([np.empty(0, np.uint64), *found]))
-        wanted = keys[counts >= _FEWEST_TO_SPELL]
-        for page, (starts, ends, own) in every:
-            if not len(wanted):
+        """The words that enough of the texts hold to be spelt out.
+
+        They are counted by 48 bits of their hashes, so none is common merely by sharing a bucket.
+        """
+        low_bits = np.uint64(16)  # They have room for a text's number, as a page has under 2**16.
+        texts = list(self.by_digest.values())
+        by_page = [(page, page.words()) for page, _ in pages(texts, BY_SIGHT)]
+        once_a_text: list[Any] = [np.empty(0, np.uint64)]
+        for page, words in by_page:
+            owners = page.owners(words.starts).astype(np.uint64)
+            word_and_text = (words.keys >> low_bits << low_bits) | owners
+            once_a_text.append(distinct_counts(word_and_text)[0] >> low_bits)
+        keys, counts = distinct_counts(np.concatenate(once_a_text))
+
+        unspelt, spelt = keys[counts >= _FEWEST_TO_SPELL], list[str]()
+        for page, words in by_page:
+            if not len(unspelt):
                 break
-            met, _, at = np.intersect1d(wanted, own >> np.uint64(16), return_indices=True)
-            spelt += (
-                page.text[start:end]
-                for start, end in zip(starts[at].tolist(), ends[at].tolist(), strict=True)
-            )
-            wanted = np.setdiff1d(wanted, met, assume_unique=True)
+            met, _, at = np.intersect1d(unspelt, words.keys >> low_bits, return_indices=True)
+            spans = zip(words.starts[at].tolist(), words.ends[at].tolist(), strict=True)
+            spelt += (page.text[start:end] for start, end in spans)
+            unspelt = np.setdiff1d(unspelt, met, assume_unique=True)
         return tuple(sorted(spelt))
 
 
 class Vocabulary(TfIdf, tag="text", frozen=True):
-    """Each token is a bucket of its own, and the last bucket takes those that it lacks."""
+    """Free text with every token spelt out, as older model files have it. No fit makes one.
+
+    Each token is a bucket of its own, and the last bucket takes all the tokens that it lacks.
+    """
 
     words: tuple[str, ...]
     runs: tuple[str, ...]
@@ -238,6 +248,8 @@ class Vocabulary(TfIdf, tag="text", frozen=True):
 
 
 class _Lookup:
+    """Gives the bucket of each token's hash, from a sorted table."""
+
     def __init__(self, keys: Any, buckets: Indices) -> None:
         self._keys, self._buckets = keys, buckets
 

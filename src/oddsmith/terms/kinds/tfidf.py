@@ -1,4 +1,4 @@
-"""What a term of free text does once it knows its tokens: tf-idf, scores and explanations."""
+"""The base of the terms of free text: their tf-idf, their scores and their explanations."""
 
 import math
 import re
@@ -30,13 +30,13 @@ from oddsmith.terms.text.tokens import (
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote
 
-# What an explanation names: a pair of letters of a script without spaces, or else all up to a
-# space.
+# The pieces that an explanation names: two letters of a script without spaces, or else everything
+# up to the next space.
 _PIECE = re.compile(f"([{UNSPACED_LETTERS}]{{1,2}})|[^\\s{UNSPACED_LETTERS}]+")
 
 
 class TfIdf(OneColumn, frozen=True):
-    """A token falls in a bucket, and some buckets have a coefficient."""
+    """Each token falls in a bucket, and some buckets have a coefficient."""
 
     if TYPE_CHECKING:
 
@@ -46,7 +46,7 @@ class TfIdf(OneColumn, frozen=True):
         def run_lengths(self) -> tuple[int, ...]: ...
         @property
         def words(self) -> tuple[str, ...]:
-            """Those that may be shown."""
+            """The words that may be shown."""
 
         @property
         def held(self) -> Indices:
@@ -54,11 +54,11 @@ class TfIdf(OneColumn, frozen=True):
 
         @property
         def idf(self) -> Floats:
-            """0 for a bucket that has none, and then the weight of each that has."""
+            """A 0 for the buckets that have no coefficient, then the weight of each that has."""
 
         @property
         def buckets_of(self) -> Callable[[Any], Indices]:
-            """From tokens' hashes."""
+            """A function from the hashes of tokens to their buckets."""
 
     @property
     def width(self) -> int:
@@ -88,16 +88,18 @@ class TfIdf(OneColumn, frozen=True):
         return walk.algebra.of_text(self.column, self._scorer(np.append(0.0, coefficients)))
 
     def _scorer(self, coefficients: Floats) -> Callable[[str], float]:
-        """For one text, at a cost that does not depend on how many tokens the model knows."""
+        """Scores one text, at a cost that does not depend on how many tokens the model knows."""
         alphabet, run_lengths, places, idf = self.alphabet, self.run_lengths, self._places, self.idf
 
         def score(text: str) -> float:
             text = alphabet.folded(text)
-            if not fits_a_page(text := single_spaced(text) if run_lengths else text):
+            text = single_spaced(text) if run_lengths else text
+            if not fits_a_page(text):
                 return math.nan if text else 0.0
             keys = Page((text,), alphabet).tokens(run_lengths).keys
             buckets, counts = distinct_counts(self.buckets_of(keys))
-            values = (1 + np.log(counts)) * idf.take(own := places.take(buckets))
+            own = places.take(buckets)
+            values = (1 + np.log(counts)) * idf.take(own)
             return float(values.dot(coefficients.take(own))) / (math.sqrt(values.dot(values)) or 1)
 
         return score
@@ -119,10 +121,9 @@ class TfIdf(OneColumn, frozen=True):
             yield size, text
 
     def telling_words(self, coefficients: Floats, most: int) -> list[tuple[str, float]]:
-        """From each end, with their effects. A word that is both strong and common tells most."""
-        effects = (
-            self._features(Texts(self.words, np.empty(0, np.intp), self.alphabet)) @ coefficients
-        )
+        """The `most` telling words each way, with their effects. Strong, common words tell most."""
+        as_texts = Texts(self.words, np.empty(0, np.intp), self.alphabet)
+        effects = self._features(as_texts) @ coefficients
         rarities = self.idf[self._places[self.buckets_of(keys_of(self.words, self.alphabet))]]
         order = np.argsort(effects * (rarities - self.idf.max() - 1), kind="stable")
         shown = [*order[effects[order] > 0][:most], *order[effects[order] < 0][-most:]]
@@ -136,7 +137,9 @@ class TfIdf(OneColumn, frozen=True):
         return places
 
     def _values(self, counts: Any) -> tuple[Floats, Indices]:
-        """For each of the entries, its value and its place in `idf`."""
+        """For each stored entry of `counts`, its tf-idf in a row of length 1, and its place in
+        `idf`.
+        """
         places, sizes = self._places.take(counts.indices), np.diff(counts.indptr)
         values = np.log(counts.data, dtype=np.float64)
         values += 1
@@ -146,6 +149,7 @@ class TfIdf(OneColumn, frozen=True):
         return values, places
 
     def _features(self, texts: Texts) -> Any:
+        """The term's columns for each distinct text, as a CSR array."""
         from scipy import sparse
 
         counts = texts.counts(self.run_lengths, self.buckets_of)
@@ -170,27 +174,27 @@ class TfIdf(OneColumn, frozen=True):
         found: list[Any] = [(np.empty(0), np.empty(0, np.intp), np.empty(0, np.intp))]
         for page, rows in texts.pages(self.run_lengths):
             starts, _, keys = page.tokens(self.run_lengths)
-            own = shares[
-                entries.searchsorted(rows[page.owners(starts)] << BITS | self.buckets_of(keys))
-            ]
+            entry_of_token = rows[page.owners(starts)] << BITS | self.buckets_of(keys)
+            own = shares[entries.searchsorted(entry_of_token)]
             firsts, spelt = zip(*_pieces(page), strict=True)
             pieces = np.searchsorted(firsts, starts + (page.kinds[starts] == SPACE), "right") - 1
             words = np.array([names.setdefault(each, len(names)) for each in spelt])
-            found.append(
-                (np.bincount(pieces, own, len(words)), rows[page.owners(np.array(firsts))], words)
-            )
+            by_piece = np.bincount(pieces, own, len(words))
+            found.append((by_piece, rows[page.owners(np.array(firsts))], words))
         effects, rows, words = map(np.concatenate, zip(*found, strict=True))
         matrix = sparse.csr_array((effects, (rows, words)), (counts.shape[0], len(names)))
         return list(names), matrix[texts.places]
 
 
 def _pieces(page: Page) -> Iterator[tuple[int, str]]:
-    """Where each starts, and its letters without any punctuation."""
+    """Where each `_PIECE` of a page starts, and its letters without any punctuation."""
     for match in _PIECE.finditer(page.text):
-        if not ((piece := match[0]).isalnum() or match[1]):
+        piece = match[0]
+        if not (piece.isalnum() or match[1]):
             kinds = page.kinds[match.start() : match.end()].tolist()
-            letters = (e if kind >= LETTER else " " for e, kind in zip(piece, kinds, strict=True))
-            piece = " ".join("".join(letters).split()) or piece
+            pairs = zip(piece, kinds, strict=True)
+            letters = "".join(character if kind >= LETTER else " " for character, kind in pairs)
+            piece = single_spaced(letters) or piece
         yield match.start(), piece
 
 

@@ -1,4 +1,4 @@
-"""What each character is to a reader: a space, a mark, a letter, or a letter of another shape."""
+"""How the characters of free text are read: as spaces, marks or letters."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from oddsmith.io.columns.labels import normalized
 from oddsmith.util.caching import cached_property
 
 SPACE, MARK, LETTER, UNSPACED = range(4)
-"""The kinds, in the last two bits of a character's value. The last is of scripts without spaces."""
+"""The kinds of character. `UNSPACED` is a letter of a script without spaces."""
 
 UNSPACED_LETTERS = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _IS_UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]")
@@ -55,26 +55,32 @@ _LATIN = {each: latin for latin, others in _LOOK_ALIKES.items() for each in othe
 
 class Alphabet:
     def __init__(self, by_sight: bool) -> None:
-        """If not `by_sight`, hidden and look-alike characters count, and only spaces part words."""
+        """`by_sight` reads text as a person sees it, without invisible or look-alike characters.
+
+        Otherwise those count as they are written, and scripts without spaces get no special care.
+        """
         self._by_sight = by_sight
 
     def __reduce__(self) -> str:
-        """Another process has its own two."""
+        """There are only two alphabets, so one is pickled by its name."""
         return "BY_SIGHT" if self._by_sight else "AS_WRITTEN"
 
     def folded(self, text: str) -> str:
         """In lower case, and with no spaces at its ends."""
         if not self._by_sight:
             return " ".join(normalized("NFKC", text).casefold().replace("\0", " ").split())
-        if not (text := text.replace("\xa0", " ")).isascii():  # Often there is no other.
+        text = text.replace("\xa0", " ")  # It is often the only character that is not ASCII.
+        if not text.isascii():
             text = normalized("NFKC", _INVISIBLE.sub("", text))
         return text.casefold().strip()
 
     def values(self, folded: str) -> Any:
+        """For each character, four times its code point plus its kind."""
         if folded.isascii():
             return self._known.take(np.frombuffer(folded.encode(), np.uint8))
         points = np.frombuffer(folded.encode("utf-32-le", "surrogatepass"), np.uint32)
-        if not (values := self._known.take(points)).all():
+        values = self._known.take(points)
+        if not values.all():
             new = np.unique(points[values == 0])
             self._known[new] = [self._value(chr(point)) for point in new.tolist()]
             values = self._known.take(points)
@@ -82,7 +88,7 @@ class Alphabet:
 
     @cached_property
     def _known(self) -> Any:
-        """By code point, filled in as each is met. What is never touched takes no memory."""
+        """The value of each code point, filled in as it is met. Untouched pages take no memory."""
         known = np.zeros(0x110000, np.uint64)
         known[:128] = [self._value(chr(point)) for point in range(128)]
         return known

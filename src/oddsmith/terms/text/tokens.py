@@ -1,6 +1,7 @@
-"""Finding and hashing the tokens of texts, with no string made for any.
+"""Finding, hashing and counting the tokens of texts, without making a string for any.
 
-A token is a span of the texts laid end to end, and its hash is a difference of two running sums.
+The texts are laid end to end in pages. A token is a span of a page, and its hash is a polynomial in
+its characters, which is found as a difference of two running sums.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +19,8 @@ from oddsmith.util.caching import cached_property
 
 # Saved models depend on these, which are the fractional bits of the square roots of 2, 3 and 5.
 _BASE, _OF_A_WORD, _OF_A_RUN = 0x6A09E667F3BCC909, 0xBB67AE8584CAA73B, 0x3C6EF372FE94F82B
-# In characters. A page's arrays stay in the cache, and only a longer text than the second is cut.
+# In characters. A page is small enough for its arrays to stay in the cache, and only a text that is
+# longer than the second number is cut.
 _PAGE, _LONGEST = 2**15, 2**17
 
 
@@ -46,12 +48,13 @@ class Page:
         values.cumsum(out=self._sums[1:])
 
     def spans(self, starts: Indices, ends: Indices, are_runs: bool = False) -> Spans:
+        """Hash these spans. A run has another hash than a word of the same letters."""
         keys = self._sums.take(ends) - self._sums.take(starts)
         keys *= self._inverses.take(starts)
         return Spans(starts, ends, keys * np.uint64(_OF_A_RUN) if are_runs else keys)
 
     def words(self) -> Spans:
-        """In a script without spaces, each letter and each pair."""
+        """The words. In a script without spaces, each letter and each pair of letters is one."""
         is_letter = self.kinds == LETTER
         edges = (is_letter[1:] != is_letter[:-1]).nonzero()[0] + 1
         starts, ends = edges[::2], edges[1::2]
@@ -63,7 +66,7 @@ class Page:
         return self.spans(starts, ends)
 
     def runs(self, lengths: tuple[int, ...]) -> Spans:
-        """Of so many characters, in `single_spaced` texts. Only their ends may be spaces."""
+        """The runs of these lengths in `single_spaced` texts. Only their ends may be spaces."""
         spaces = (self.kinds == SPACE).nonzero()[0]
         reach = spaces[1:].repeat(spaces[1:] - spaces[:-1]) + 1
         ends = np.arange(len(reach)) + np.array(lengths)[:, None]
@@ -76,19 +79,20 @@ class Page:
         return Spans(*map(np.concatenate, zip(self.words(), self.runs(run_lengths), strict=True)))
 
     def owners(self, starts: Indices) -> Indices:
-        """Which of the texts has each place."""
+        """Which of its texts holds each of these positions."""
         sizes = [len(text) + 1 for text in self.texts]
         return np.arange(len(sizes)).repeat(sizes).take(starts)
 
 
 def pages(texts: Sequence[str], alphabet: Alphabet) -> Iterator[tuple[Page, Indices]]:
-    """Each with the places of its texts among these. A long one is on several."""
+    """The texts in pages, each with the positions of its texts. A long text is on several."""
     held, places, size = list[str](), list[int](), 0
     for place, text in enumerate(texts):
         for part in (text,) if fits_a_page(text) else _parts(text):
             held.append(part)
             places.append(place)
-            if (size := size + len(part) + 1) >= _PAGE:
+            size += len(part) + 1
+            if size >= _PAGE:
                 yield Page(held, alphabet), np.array(places)
                 held, places, size = [], [], 0
     if held:
@@ -104,6 +108,7 @@ def fits_a_page(text: str) -> bool:
 
 
 def _parts(text: str) -> Iterator[str]:
+    """A long text in parts that fit a page, cut at a space where there is one."""
     start = 0
     while start < len(text):
         end = start + _LONGEST
@@ -114,7 +119,10 @@ def _parts(text: str) -> Iterator[str]:
 
 @cache
 def _powers(bits: int) -> tuple[Any, Any]:
-    """Of the base, modulo 2**64; and what brings a sum from each place back to the first."""
+    """The powers of the base modulo 2**64, and their inverses.
+
+    An inverse scales a sum that starts at any position to what it would be at the first.
+    """
     tables = np.empty((2, 2**bits), np.uint64)
     tables[0], tables[1] = _BASE, pow(_BASE, -1, 2**64)
     tables[:, 0] = _OF_A_WORD, 1
@@ -122,7 +130,7 @@ def _powers(bits: int) -> tuple[Any, Any]:
 
 
 def distinct_counts(values: Indices) -> tuple[Indices, Indices]:
-    """As `np.unique` gives them, which costs a short message twice this. It sorts in place."""
+    """The same as `np.unique`, in half the time for a short message. It sorts in place."""
     values.sort()
     is_edge = np.ones(len(values) + 1, bool)
     np.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
@@ -136,23 +144,26 @@ def buckets_of(keys: Any) -> Indices:
 
 @dataclass(frozen=True)
 class Texts:
+    """A column's distinct texts, and the counts of their tokens."""
+
     distinct: Sequence[str]
-    """Folded. A missing text is an empty one."""
+    """As the alphabet folds them. A missing text is an empty one."""
     places: Indices
     """Which of them each row has."""
     alphabet: Alphabet
 
     @classmethod
     def of(cls, column: Column, alphabet: Alphabet = BY_SIGHT) -> "Texts":
-        """They stay with the column, so learning and encoding take it apart only once."""
-        if alphabet not in (kept := vars(column).setdefault("_texts", {})):
-            (texts, codes), places = column.texts(), dict[str, int]()
+        """The result is cached on the column, so that learning and encoding share the work."""
+        cached: dict[Alphabet, Texts] = vars(column).setdefault("_texts", {})
+        if alphabet not in cached:
+            texts, codes = column.texts()
             used, rows = np.unique(codes, return_inverse=True)
             folded = (alphabet.folded(texts[code]) if code >= 0 else "" for code in used.tolist())
+            places: dict[str, int] = {}
             found = np.array([places.setdefault(text, len(places)) for text in folded], np.intp)
-            kept[alphabet] = cls(list(places), found[rows], alphabet)
-        texts_of_column: Texts = kept[alphabet]
-        return texts_of_column
+            cached[alphabet] = cls(list(places), found[rows], alphabet)
+        return cached[alphabet]
 
     @cached_property
     def lengths(self) -> Indices:
@@ -160,8 +171,10 @@ class Texts:
 
     @cached_property
     def digests(self) -> Any:
-        each = (text.encode(errors="surrogatepass") for text in self.distinct)
-        return np.frombuffer(b"".join(blake2b(e, digest_size=8).digest() for e in each), "<u8")
+        """A 64-bit hash of each text, by which parts know the texts that they share."""
+        encoded = (text.encode(errors="surrogatepass") for text in self.distinct)
+        joined = b"".join(blake2b(each, digest_size=8).digest() for each in encoded)
+        return np.frombuffer(joined, "<u8")
 
     def pages(self, run_lengths: tuple[int, ...]) -> Iterator[tuple[Page, Indices]]:
         texts = list(map(single_spaced, self.distinct)) if run_lengths else self.distinct
@@ -171,9 +184,10 @@ class Texts:
         self, run_lengths: tuple[int, ...], buckets: Callable[[Any], Indices] = buckets_of
     ) -> Any:
         """How often each text has a token in each bucket, as a CSR array."""
-        if (key := (run_lengths, buckets)) not in (kept := vars(self).setdefault("_counts", {})):
-            kept[key] = self._counted(run_lengths, buckets)
-        return kept[key]
+        cached = vars(self).setdefault("_counts", {})
+        if (run_lengths, buckets) not in cached:
+            cached[run_lengths, buckets] = self._counted(run_lengths, buckets)
+        return cached[run_lengths, buckets]
 
     def _counted(self, run_lengths: tuple[int, ...], buckets: Callable[[Any], Indices]) -> Any:
         from scipy import sparse
@@ -189,5 +203,6 @@ class Texts:
         bounds = sizes.cumsum().astype(np.int32 if sizes.sum() < 2**31 else np.int64)
         parts = np.concatenate(counts), np.concatenate(columns), bounds
         matrix = sparse.csr_array(parts, (len(self.distinct), BUCKETS))
-        matrix.sum_duplicates()  # Of a text that is on several pages.
+        # A text that is on several pages has entries from each.
+        matrix.sum_duplicates()
         return matrix
