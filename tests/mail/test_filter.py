@@ -5,6 +5,7 @@ import pytest
 
 import oddsmith
 from oddsmith.cli.main import main
+from oddsmith.result.result import result_of
 from tests.mail.letters import letter, write_folders
 from tests.samples import two_groups
 
@@ -33,10 +34,14 @@ def filtered(saved, monkeypatch, capsysbinary):
 
 def test_mail_is_fitted_on_what_its_sender_wrote_and_forward_in_time(saved):
     model = oddsmith.load(saved / "spam.json")
-    assert [term.label for term in model.schema.terms] == ["subject", "body", "sender_domain"]
+    assert [term.label for term in result_of(model).schema.terms] == [
+        "subject",
+        "body",
+        "sender_domain",
+    ]
     assert "forward in 'date'" in " ".join(str(model).split())
     assert "spam3" not in (saved / "spam.json").read_text()
-    assert oddsmith.fit(saved / "mail", "folder", time=False).roles.time is None
+    assert result_of(oddsmith.fit(saved / "mail", "folder", time=False)).roles.time is None
 
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])

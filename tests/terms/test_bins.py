@@ -9,6 +9,7 @@ from scipy.special import expit, xlogy
 
 import oddsmith
 from oddsmith import OddsmithError
+from oddsmith.result.result import result_of
 from tests.samples import credit, groups, loans, two_groups
 
 LOANS = loans()
@@ -92,7 +93,7 @@ def test_the_bins_are_the_best_that_any_search_finds():
         ([0, *cuts] for size in range(8) for cuts in combinations(range(1, 8), size)), key=worth
     )
     model = oddsmith.fit(data, "y", scorecard=True, min_bin_events=0)
-    assert list(model.schema.terms[0].cuts) == best[1:]
+    assert list(result_of(model).schema.terms[0].cuts) == best[1:]
 
 
 def test_a_coefficient_cannot_turn_the_wrong_way():

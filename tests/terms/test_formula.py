@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import oddsmith
 from oddsmith import FormulaError, OddsmithError
+from oddsmith.result.result import result_of
 from tests.samples import SLOPE, SLOPE_ERROR, loans, reference, three_sites, two_groups
 
 R = reference("formulas")
@@ -169,4 +170,4 @@ def test_any_formula_gives_a_model_or_our_error(formula):
     except OddsmithError:
         return
     assert len(model.predict(data)) == 12
-    assert model.target in str(model)
+    assert result_of(model).target in str(model)

@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 from scipy.special import expit
 
 import oddsmith
+from oddsmith.result.result import result_of
 
 
 def confounded(seed, rows=1500):
@@ -72,7 +73,7 @@ def test_what_gaps_are_worth_is_the_optimum_of_a_ridge_on_their_rows(family):
 
     def objective(change):
         estimates = model.estimates + change
-        moved = dataclasses.replace(model, estimates=estimates)
+        moved = oddsmith.Model(dataclasses.replace(result_of(model), estimates=estimates))
         worths = np.atleast_2d(estimates)[:, is_gap]
         if family == "linear":
             return (np.sum((moved.predict(data) - data.y) ** 2) + np.sum(worths**2)) / 2
@@ -135,8 +136,8 @@ def test_an_imputed_models_fills_ignore_the_outcome_and_the_other_rows(tmp_path)
         oddsmith.fit(each, "y", missing="impute", imputations=2)
         for each in (data, data.assign(y=data.y[::-1].to_numpy()))
     )
-    assert model.schema.fills == other.schema.fills
-    assert model.schema.fills is not None
+    assert result_of(model).schema.fills == result_of(other).schema.fills
+    assert result_of(model).schema.fills is not None
     model.save(tmp_path / "model.json")
     whole, loaded = (
         model.predict_log_odds(data.drop(columns="y")),
@@ -153,7 +154,7 @@ def test_one_wild_value_does_not_spoil_the_fills():
     wild = data.copy()
     wild.loc[data.index[(data.y == 1) & data.a.notna()][0], "a"] = 1e7
     one, other = (
-        oddsmith.fit(each, "y", missing="impute", imputations=2).schema.fills.second
+        result_of(oddsmith.fit(each, "y", missing="impute", imputations=2)).schema.fills.second
         for each in (data, wild)
     )
     assert np.array(one) == pytest.approx(np.array(other), abs=0.03)

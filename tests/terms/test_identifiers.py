@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
+from oddsmith.result.result import result_of
 
 ROWS = np.arange(300)
 THRICE = ROWS // 3
@@ -93,6 +94,6 @@ def test_an_ordinary_predictor_is_kept(name, values):
 def test_a_repeated_identifier_is_offered_as_a_cluster_and_can_be_asked_for():
     data = table("patient_id", ROWS // 10)
     assert "cluster='patient_id'" in " ".join(oddsmith.fit(data, "y").notes)
-    assert oddsmith.fit(data, "y", cluster="patient_id").settings.clusters == 30
+    assert result_of(oddsmith.fit(data, "y", cluster="patient_id")).settings.clusters == 30
     assert len(oddsmith.fit(data, "y", categorical="patient_id", l2=0).names) == 31
     assert "patient_id" in oddsmith.fit(data, formula="y ~ . + patient_id").names

@@ -9,6 +9,7 @@ import pytest
 import oddsmith
 from oddsmith.io.columns.base import NumberColumn
 from oddsmith.io.table import table_of_columns
+from oddsmith.result.result import result_of
 from oddsmith.terms.quantiles import equal_parts, in_rising_order, ranges_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.text import tokens
@@ -46,7 +47,9 @@ def test_lines_are_cut_each_on_its_own(weights):
 def test_a_median_that_fills_gaps_is_exact_and_any_other_is_near():
     frame = long_frame()
     frame.loc[:20, "x"] = np.nan
-    fills = {term.column: term.fill for term in oddsmith.fit(frame, "y", l2=0.01).schema.terms}
+    fills = {
+        term.column: term.fill for term in result_of(oddsmith.fit(frame, "y", l2=0.01)).schema.terms
+    }
     assert fills["x"] == frame.x.median()
     for name in "cycle", "rising":
         assert (frame[name] < fills[name]).mean() == pytest.approx(0.5, abs=0.02)
@@ -56,7 +59,7 @@ def test_a_few_heavy_rows_are_not_missed_by_the_sample():
     frame = long_frame().assign(weight=1)
     frame.loc[ROWS - 3 :, "weight"] = 2 * ROWS
     model = oddsmith.fit(frame, "y", weights="weight")
-    assert model.schema.terms[2].fill == frame.rising[ROWS - 2]
+    assert result_of(model).schema.terms[2].fill == frame.rising[ROWS - 2]
     assert model.drift(frame).psi.max() < 0.005
 
 
@@ -71,7 +74,7 @@ def test_a_sampled_baseline_has_the_range_of_every_row():
 def test_bins_count_every_row():
     frame = long_frame().round(1)
     frame.loc[:99, "x"], frame.loc[100:299, "x"] = np.nan, 0.3
-    (bins,) = oddsmith.fit(frame, formula="y ~ bins(x, special=0.3)").schema.terms
+    (bins,) = result_of(oddsmith.fit(frame, formula="y ~ bins(x, special=0.3)")).schema.terms
     places = pd.cut(frame.x, [-np.inf, *bins.cuts, np.inf], right=False, labels=False)
     places = places.mask(frame.x == 0.3, 100).fillna(101)
     others, events = pd.crosstab(places, frame.y).to_numpy().T.tolist()
@@ -82,7 +85,7 @@ def test_bins_count_every_row():
 def test_floats_that_lie_side_by_side_are_not_copied(names):
     values = np.asfortranarray(np.random.default_rng(0).normal(size=(50, 3)))
     columns = dict(zip("abc", values.T, strict=True)) | {"y": np.arange(50) % 2}
-    schema = oddsmith.fit(columns, formula="y ~ " + "+".join(names)).schema
+    schema = result_of(oddsmith.fit(columns, formula="y ~ " + "+".join(names))).schema
     table = table_of_columns([NumberColumn(name, None, columns[name]) for name in names], 50)
     design = schema.design(Reader(table))
     np.testing.assert_array_equal(design.array()[:, 1:].T, [columns[name] for name in names])

@@ -5,6 +5,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 import oddsmith
 from oddsmith import OddsmithWarning
+from oddsmith.result.result import result_of
 from oddsmith.terms.reader import Reader
 from tests.samples import credit
 
@@ -43,7 +44,7 @@ def test_free_text_is_recognised_in_any_script(script, tmp_path):
 
 def test_the_features_are_tf_idf_as_scikit_learn_counts_it():
     data = messages().drop_duplicates("message")
-    term = oddsmith.fit(data, formula="y ~ text(message)", l2=1e-3).schema.terms[0]
+    term = result_of(oddsmith.fit(data, formula="y ~ text(message)", l2=1e-3)).schema.terms[0]
     runs = [CountVectorizer(min_df=2, analyzer="char_wb", ngram_range=(n, n)) for n in (2, 4)]
     counts = [
         each.fit_transform(data.message).toarray() for each in (CountVectorizer(min_df=2), *runs)

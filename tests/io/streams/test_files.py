@@ -17,7 +17,7 @@ import pytest
 
 import oddsmith
 from oddsmith import OddsmithError
-from oddsmith.fitting import samples
+from oddsmith.fitting import first_pass
 from oddsmith.io.formats import delimited
 from oddsmith.io.streams import files, sources
 from tests.samples import assert_same_fit, customers
@@ -40,7 +40,7 @@ def write(folder, data=DATA, form="parquet", count=3):
 @pytest.fixture
 def small_sample(monkeypatch):
     """So that the sample is a third of the rows, and not all of them."""
-    monkeypatch.setattr(samples, "_MOST_BYTES", 0)
+    monkeypatch.setattr(first_pass, "_MOST_BYTES", 0)
 
 
 @pytest.mark.usefixtures("small_sample", "either_path")

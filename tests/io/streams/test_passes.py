@@ -10,7 +10,7 @@ import pytest
 
 import oddsmith
 from oddsmith import OddsmithError
-from oddsmith.fitting import run, samples
+from oddsmith.fitting import first_pass, fit
 from oddsmith.io.columns import text
 from oddsmith.io.streams import sources, spill
 from oddsmith.io.streams.files import ParquetCursors
@@ -22,7 +22,7 @@ DATA = customers(ROWS)
 
 @pytest.fixture(autouse=True)
 def small_sample(monkeypatch):
-    monkeypatch.setattr(samples, "_MOST_BYTES", 0)
+    monkeypatch.setattr(first_pass, "_MOST_BYTES", 0)
 
 
 def written(folder, data):
@@ -34,7 +34,7 @@ def written(folder, data):
 @pytest.mark.parametrize("target", ["y", "spend"])
 def test_plain_parquet_is_read_once_before_the_fit_and_never_copied(tmp_path, monkeypatch, target):
     data, rows, before = DATA[["x0", "x1", "n", target]], Counter(), {}
-    read, solved = ParquetCursors.read, run.solved
+    read, solved = ParquetCursors.read, fit.solved
 
     def counted(self, name, start, count):
         rows[name] += count
@@ -42,7 +42,7 @@ def test_plain_parquet_is_read_once_before_the_fit_and_never_copied(tmp_path, mo
 
     monkeypatch.setattr(sources, "_SMALLEST_BATCH", 2**20)  # So that each file is one part.
     monkeypatch.setattr(ParquetCursors, "read", counted)
-    monkeypatch.setattr(run, "solved", lambda *a: before.update(rows) or solved(*a))
+    monkeypatch.setattr(fit, "solved", lambda *a: before.update(rows) or solved(*a))
     monkeypatch.setattr(spill.Spill, "put", lambda *_: pytest.fail("Rows were copied."))
     model = oddsmith.fit(written(tmp_path, data), target, memory="2MB", threads=1)
     assert ROWS <= before["x0"] == before["n"] <= ROWS + ROWS // 3  # The first part twice.

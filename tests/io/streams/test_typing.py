@@ -10,6 +10,7 @@ import pytest
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.io.columns import tally
+from oddsmith.result.result import result_of
 from oddsmith.terms.column_types import streams as typed
 
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
@@ -106,8 +107,16 @@ def outcome_of(path, memory, **options):
     except OddsmithError as error:
         return re.sub(r"^In \S+: ", "", str(error)), np.zeros(1)
     # Sums in another order differ in their last bits.
-    terms = re.sub(r"(\d\.\d{6})\d+", r"\1", msgspec.json.encode(model.schema.terms).decode())
-    return (model.names, model.notes, model.outcome, model.method, terms), model.estimates
+    terms = re.sub(
+        r"(\d\.\d{6})\d+", r"\1", msgspec.json.encode(result_of(model).schema.terms).decode()
+    )
+    return (
+        model.names,
+        model.notes,
+        result_of(model).outcome,
+        model.method,
+        terms,
+    ), model.estimates
 
 
 def assert_as_in_memory(path, **options):
