@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
-from oddsmith.options import DateOrder as DateOrder  # SHIM
-from oddsmith.options import require, require_choice
-
-DecimalMark: TypeAlias = Literal[".", ","]
+from oddsmith.options import DateOrder, DecimalMark, require, require_choice
 
 
 @dataclass(frozen=True)
@@ -53,5 +50,4 @@ class Dialect:
 DEFAULT_DIALECT = Dialect()
 
 
-Decimal = DecimalMark  # SHIM
 PLAIN = DEFAULT_DIALECT  # SHIM

@@ -10,9 +10,8 @@ import numpy as np
 
 from oddsmith.errors import CellError
 from oddsmith.io.columns.labels import MISSING_MARKERS, Label, Labels, label_key, plain_number
-from oddsmith.io.dialect import DecimalMark
 from oddsmith.linalg.arrays import Floats, Indices, Mask
-from oddsmith.options import DateOrder
+from oddsmith.options import DateOrder, DecimalMark
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from oddsmith.io.columns.base import ParsedNumbers
 from oddsmith.io.columns.patterns import evidence_counts, matches, require_readable
-from oddsmith.io.dialect import DecimalMark
 from oddsmith.linalg.arrays import Floats, Mask
+from oddsmith.options import DecimalMark
 
 # Enough rows to show a file's decimal mark, and few enough columns to keep that quick.
 SNIFFED_ROWS, _SNIFFED_COLUMNS = 500, 200

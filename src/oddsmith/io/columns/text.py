@@ -22,9 +22,9 @@ from oddsmith.io.columns.numerals import (
     parse_numerals,
 )
 from oddsmith.io.columns.patterns import Unreadable, matches
-from oddsmith.io.dialect import DecimalMark, Dialect
+from oddsmith.io.dialect import Dialect
 from oddsmith.linalg.arrays import Floats, Indices, Mask
-from oddsmith.options import DateOrder
+from oddsmith.options import DateOrder, DecimalMark
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote
 

@@ -17,7 +17,7 @@ from charset_normalizer.utils import identify_sig_or_bom
 
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.numerals import SNIFFED_ROWS, evident_decimal
-from oddsmith.io.dialect import DecimalMark, Dialect
+from oddsmith.io.dialect import Dialect
 from oddsmith.io.folders import require_same_columns, with_partition_columns
 from oddsmith.io.formats.compression import open_unpacked, read_lines, stated_size
 from oddsmith.io.formats.delimited import DelimitedLayout, layout_of
@@ -27,6 +27,7 @@ from oddsmith.io.formats.parquet import open_parquet
 from oddsmith.io.formats.registry import CSV, as_utf8, format_of, reading_as
 from oddsmith.io.streams.parts import Piece
 from oddsmith.io.table import PartLocation, Table, name_key
+from oddsmith.options import DecimalMark
 from oddsmith.util.caching import cached_property
 
 # What data take in memory during a fit: text and compressed text as multiples of their size on

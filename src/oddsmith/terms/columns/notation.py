@@ -9,9 +9,8 @@ import numpy as np
 
 from oddsmith.io.columns.base import Column, NumberColumn
 from oddsmith.io.columns.labels import plain_number
-from oddsmith.io.dialect import DecimalMark
 from oddsmith.linalg.arrays import Floats
-from oddsmith.options import DateOrder
+from oddsmith.options import DateOrder, DecimalMark
 from oddsmith.terms.columns.personal import is_private
 from oddsmith.util.wording import unlike
 
