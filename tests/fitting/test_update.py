@@ -6,6 +6,7 @@ import pytest
 
 import oddsmith
 from oddsmith.analysis import feedback
+from oddsmith.result.holder import result_of
 from tests.samples import loans
 from tests.terms.test_words import messages
 
@@ -26,7 +27,9 @@ def test_least_squares_is_exactly_the_fit_to_all_the_rows(tmp_path):
     design = pd.get_dummies(LOANS[["age", "months", "housing"]], dtype=float)
     expected = design @ np.linalg.lstsq(design, LOANS.amount)[0]
     np.testing.assert_allclose(updated.predict(LOANS), expected, rtol=1e-6)
-    assert updated.statistics.loss == pytest.approx(np.sum((LOANS.amount - expected) ** 2) / 2)
+    assert result_of(updated).statistics.loss == pytest.approx(
+        np.sum((LOANS.amount - expected) ** 2) / 2
+    )
     assert updated.rows == 1000
 
 
@@ -42,6 +45,17 @@ def test_classes_come_close_to_that_fit(formula, l2, tmp_path):
         abs(each.predict_proba(LOANS) - whole).mean(axis=None) for each in (first, updated)
     )
     assert after < before / 10
+
+
+@pytest.mark.parametrize("l2", [0, 0.02])
+@pytest.mark.parametrize("count", [1, 400])
+def test_a_far_origin_and_an_aliased_column_change_no_risk(l2, count):
+    near = LOANS.assign(time=LOANS.age * 100.0, twin=LOANS.tenure)
+    found = []
+    for rows in near, near.assign(time=near.time + 1.7e9):
+        first = oddsmith.fit(rows[:500], formula="housing ~ time + tenure + twin", l2=l2)
+        found.append(first.update(rows[500 : 500 + count]).predict_proba(rows))
+    np.testing.assert_allclose(*found, atol=1e-4)
 
 
 def test_one_correction_teaches_new_words_and_spares_the_rest():
@@ -63,9 +77,9 @@ def test_the_ridge_moves_to_suit_a_batch_of_texts(l2, effect, monkeypatch):
     y = random.normal(0, effect, len(words))[drawn].sum(axis=1) > random.logistic(size=3000)
     data = pd.DataFrame({"message": map(" ".join, words[drawn]), "y": y})
     first = oddsmith.fit(data[:1000], formula="y ~ text(message)", l2=l2)
-    moved, ridge = first.update(data[1000:2000]), first.curvature.ridge
-    assert moved.curvature.ridge == pytest.approx(ridge / 10 if effect else ridge * 10)
-    assert first.update(data[1000:1010]).curvature.ridge == ridge
+    moved, ridge = first.update(data[1000:2000]), result_of(first).curvature.ridge
+    assert result_of(moved).curvature.ridge == pytest.approx(ridge / 10 if effect else ridge * 10)
+    assert result_of(first.update(data[1000:1010])).curvature.ridge == ridge
     monkeypatch.setattr(feedback, "_MOST_MOVE", 1)
     kept = first.update(data[1000:2000])
     assert moved.evaluate(data[2000:]).log_loss < kept.evaluate(data[2000:]).log_loss

@@ -48,9 +48,9 @@ from oddsmith.util.wording import count, listing
 
 # A direction that a saved root lacks was known so well that rounding lost it. It is given this
 # standard deviation, in units of the standard errors of the coefficients that it combines.
-_LEAST_SPREAD = 1e-9
+_LEAST_SPREAD = 1e-8
 # The length of a step on which an update ends, in standard errors.
-_CLOSE_ENOUGH = 1e-7
+_CLOSE_ENOUGH = 1e-6
 # A ridge may move by this power of the growth in rows, and in one update by this factor.
 _MOVE, _MOST_MOVE = 6, 10
 _FEWEST_TO_HALVE = 50
@@ -148,33 +148,35 @@ def _posterior(model: Result, prior: Curvature, data: RowSource) -> tuple[Floats
     start, family = model.estimates, model.distribution
     rows = prior.rows(start.shape)
     if prior.ridge is None:
-        estimates, loss, root = _posterior_from_root(family, start, rows, data)
+        estimates, loss, root = _posterior_from_root(model, rows, data)
         return estimates, loss, Curvature.of(root)
     estimates, loss = _posterior_from_moments(model, rows, data)
     return estimates, loss, Curvature.of(rows + moments_at(data, family, estimates), prior.ridge)
 
 
 def _posterior_from_root(
-    family: Family, start: Floats, root: Floats, data: RowSource
+    model: Result, root: Floats, data: RowSource
 ) -> tuple[Floats, float, Floats]:
     """From a root of the prior's covariance, to the estimates, their loss and the posterior's root.
 
     Rows tell only of the differences between classes, so the block is on those. The root then says
     how each class's own coefficients follow them, which keeps a reference class at zero.
     """
+    start, family = model.estimates, model.distribution
     differences = root[:, 1:] - root[:, :1] if family.by_class else root
-    positions = np.flatnonzero(differences.reshape(-1, start.shape[-1]).any(axis=0))
+    is_free = np.ones(start.shape[-1], dtype=bool)
+    is_free[[model.names.index(name) for name in model.aliased]] = False
+    positions = np.flatnonzero(is_free & np.atleast_2d(differences.any(axis=0)).all(axis=0))
     if not len(positions):  # The earlier rows left no doubt about any estimate.
         return start, _loss(family, data, start), root
     contrasts, axes = _standardized(differences[..., positions])
     if family.by_class:
         contrasts = np.concatenate([-contrasts.sum(axis=1, keepdims=True), contrasts], axis=1)
-    block = MatrixBlock(positions, contrasts, center=start[..., positions])
-    found, loss, spread = _with_prior(family, data, block, is_prior=True)
+    change, loss, spread = _best_change(model, data, MatrixBlock(positions, contrasts), True)
     assert spread is not None
     directions = axes.T @ root.reshape(len(root), -1)
     contrasts = contrasts.reshape(len(contrasts), -1)
-    step = contrasts @ (found - block.center).ravel() @ directions
+    step = contrasts @ change.ravel() @ directions
     upper = triangle(spread.reshape(len(spread), -1) @ contrasts.T)
     return start + step.reshape(start.shape), loss, upper @ directions
 
@@ -201,34 +203,40 @@ def _posterior_from_moments(
     means[..., 0] = 0.0
     weights = np.maximum(squares - means * firsts, 1e-12 * squares)
     positions = np.flatnonzero(np.atleast_2d(weights).all(axis=0))
+    block = UncorrelatedBlock(positions, weights[..., positions], means[..., positions])
+    change, loss, _ = _best_change(model, data, block, False)
     estimates = model.estimates.copy()
-    block = UncorrelatedBlock(
-        positions, weights[..., positions], means[..., positions], center=estimates[..., positions]
-    )
-    estimates[..., positions], loss, _ = _with_prior(model.distribution, data, block, False)
+    estimates[..., positions] += change
     return estimates, loss
 
 
-def _with_prior(
-    family: Family, data: RowSource, block: QuadraticBlock, is_prior: bool
+def _best_change(
+    model: Result, data: RowSource, block: QuadraticBlock, with_covariance: bool
 ) -> tuple[Floats, float, Floats | None]:
-    """The block's coefficients at the optimum, where all others are zero, and the objective there.
+    """The change in the block's coefficients, the objective there, and a root of the covariance.
 
-    Under a penalty that `is_prior`, the last is a root of their covariance.
+    The model's own predictor is the offset. A change is small beside the estimates, so a prior on
+    it loses far fewer digits than one that is centred on them.
     """
-    if len(block.positions) < data.design.width:
-        data = data.select(np.flatnonzero(np.isin(data.design.positions, block.positions)))
-    penalty = Penalty(np.zeros(data.design.width), is_prior=is_prior)
+    estimates, is_free = model.estimates, np.isin(data.design.positions, block.positions)
+
+    def with_offset(part: Dataset) -> Dataset:
+        return replace(part, offset=part.predictor(part.design.working(estimates)))
+
+    data = data.redesigned(with_offset)
+    data = data if is_free.all() else data.select(np.flatnonzero(is_free))
+    penalty = Penalty(np.zeros(data.design.width), is_prior=with_covariance)
     penalty = penalty.with_blocks([block], data.design.positions)
-    (placed,), start = penalty.blocks, np.zeros(data.shape)
-    placed.add(block.center, start)
-    objective = replace(Objective.of(data, family, penalty), eliminates=False)
+    objective = Objective.of(data, model.distribution, penalty)
+    # Otherwise the prior's diagonal is most of the Hessian, and a matrix would not repay its cost.
+    objective = replace(objective, eliminates=False, allows_matrix=with_covariance)
     try:
-        found = solve_from(objective, start, _CLOSE_ENOUGH)
+        found = solve_from(objective, np.zeros(data.shape), _CLOSE_ENOUGH)
     except (ConvergenceError, NonFiniteError):
         raise OddsmithError(
             "The update did not settle. Check these rows for wild values."
         ) from None
+    (placed,) = penalty.blocks
     root = found.inverse and placed.values(found.inverse.root)
     return placed.values(found.coefficients), found.loss + penalty.value(found.coefficients), root
 

@@ -1,7 +1,6 @@
 """The curvature that a model keeps under a ridge or robust errors. Another's is its covariance."""
 
 from dataclasses import replace
-from math import prod
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.families.base import Family
 from oddsmith.glm.sums import DIAGONAL, EXACT, pass_sums
 from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.dense import about_zero
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.result import Result
 
@@ -70,9 +70,14 @@ def _curvature(
         rows = rows.take(
             np.sort(np.random.default_rng(0).choice(rows.design.rows, _ENOUGH_ROWS, replace=False))
         )
-    hessian = hessian_at(rows, family, estimates) * (data.total_weight / rows.total_weight)
-    own = np.broadcast_to(rows.design.placed(ridges, estimates.shape[-1]), estimates.shape)
-    return Curvature.of(root_of(hessian + np.diag(own.ravel()), inverted=True))
+    # It is inverted for the centred columns, as a large mean would cost all its digits.
+    design, shape = rows.design, rows.shape
+    hessian = pass_sums(rows, family, design.working(estimates), EXACT).gram
+    assert hessian is not None
+    hessian *= data.total_weight / rows.total_weight
+    root = root_of(hessian + np.diag(np.broadcast_to(ridges, shape).ravel()), inverted=True)
+    root = about_zero(root.reshape(-1, *shape), design.center)
+    return Curvature.of(design.placed(root, estimates.shape[-1]))
 
 
 def moments_at(data: RowSource, family: Family, estimates: Floats) -> Floats:
@@ -82,15 +87,6 @@ def moments_at(data: RowSource, family: Family, estimates: Floats) -> Floats:
     ).moments
     assert moments is not None
     return design.placed(moments, estimates.shape[-1])
-
-
-def hessian_at(data: RowSource, family: Family, estimates: Floats) -> Floats:
-    """In the order of the flattened estimates."""
-    positions, width = data.design.positions, estimates.shape[-1]
-    gram = pass_sums(data.uncentered(), family, estimates[..., positions], EXACT).gram
-    assert gram is not None
-    order = (width * np.arange(prod(estimates.shape[:-1]))[:, None] + positions).ravel().argsort()
-    return gram.reshape(len(order), -1)[order][:, order]
 
 
 def root_of(matrix: Floats, inverted: bool = False, least: float = 1e-14) -> Floats:

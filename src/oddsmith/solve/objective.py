@@ -66,6 +66,8 @@ class Objective:
     """Whether every step must have the exact Hessian, whatever it costs."""
     eliminates: bool = True
     """Whether it may leave out of its Hessian the zeros among a category's levels."""
+    allows_matrix: bool = True
+    """Whether a step may form a Hessian, if that is small enough."""
 
     has_true_hessian: ClassVar[bool] = True
 
@@ -108,7 +110,7 @@ class Objective:
     def has_matrix(self) -> bool:
         if self.family.unit == "group" and self.data.design.others:
             return False  # The Hessian of groups is formed from dense columns.
-        return self.side * self.size <= MOST_FOR_A_MATRIX**2
+        return self.allows_matrix and self.side * self.size <= MOST_FOR_A_MATRIX**2
 
     @cached_property
     def infers(self) -> bool:

@@ -11,6 +11,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.util.caching import cached_property
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +134,13 @@ class MatrixBlock(QuadraticBlock):
     def root(self, values: Floats) -> Floats:
         return np.sqrt(self.strength) * self.contrasts
 
+    def hessian(self, values: Floats) -> Floats:
+        return self.strength * self._form
+
+    @cached_property
+    def _form(self) -> Floats:
+        return np.tensordot(self.contrasts, self.contrasts, (0, 0))
+
     def _deviations(self, values: Floats) -> Floats:
         """The value of each contrast, on the last axis."""
         rows = np.moveaxis(self.contrasts, 0, -1)
@@ -163,15 +171,6 @@ class UncorrelatedBlock(QuadraticBlock):
         for own in np.ndindex(scales.shape[:-1]):
             root[(*own, 0, *own)] += scales[(*own, 0)] * self.means[own]
         return root.reshape(-1, *scales.shape)
-
-    def hessian(self, values: Floats) -> Floats:
-        weights = self.strength * self.weights
-        hessian = np.zeros((*weights.shape, *weights.shape))
-        for own in np.ndindex(weights.shape[:-1]):
-            first = np.r_[1.0, self.means[own][1:]]
-            rest = np.diag(np.r_[0.0, weights[own][1:]])
-            hessian[(*own, slice(None), *own)] = weights[own][0] * np.outer(first, first) + rest
-        return hessian
 
     def moments(self, values: Floats) -> tuple[Floats, Floats | float]:
         weights = self.strength * self.weights
