@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
-from oddsmith.io.formats.registry import read_file
 from oddsmith.io.table import Table, matrix_table, sparse_table
 from oddsmith.options import DateOrder, DecimalMark
 from oddsmith.util.files import remember_inputs
