@@ -4,6 +4,7 @@ from scipy.special import expit
 
 import oddsmith
 from oddsmith import ConvergenceError, ConvergenceWarning, LinearRegression, LogisticRegression
+from oddsmith.result.result import result_of
 from tests.samples import INTERCEPT, SLOPE, SLOPE_ERROR, frame_of, simulate, two_groups
 
 
@@ -20,7 +21,7 @@ def test_it_takes_the_textbook_steps(estimator, mean, either_path):
         fitted = estimator(l2=0.1, solver="gd", learning_rate=0.001, max_iter=7).fit(X, y)
     np.testing.assert_allclose(np.r_[fitted.intercept_, fitted.coef_.ravel()], np.r_[b, w])
     assert len(fitted.loss_history_) == 8
-    assert not fitted.model_.converged
+    assert not result_of(fitted.model_).converged
     assert "did NOT converge" in str(fitted.model_)
 
 
