@@ -28,7 +28,7 @@ def heading(model: Result) -> str:
     if model.distribution.has_event:
         return risk_title(model, model.event)
     if model.outcome.counted:
-        return f"Risk that {target} is {model.outcome.counted[1]}"
+        return risk_title(model, model.outcome.counted[1])
     if not model.distribution.has_classes:
         return f"Predicted {target}"
     return f"Probability of each {'level' if model.outcome.is_ordered else 'class'} of {target}"
