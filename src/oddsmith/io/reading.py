@@ -25,6 +25,7 @@ def as_table(data: Any, dialect: Dialect = DEFAULT_DIALECT) -> Table:
     from oddsmith.io.folders import files_of, read_files, read_mail_files
     from oddsmith.io.formats.frames import from_frame
     from oddsmith.io.formats.mail import are_mail
+    from oddsmith.io.formats.registry import read_file
 
     if isinstance(data, str) and data == "-":
         return read_file(data, dialect)
