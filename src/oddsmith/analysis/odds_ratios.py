@@ -26,14 +26,15 @@ from oddsmith.io.columns import CategoryColumn
 from oddsmith.io.streams.sums import added
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.result.inference import coefficient_frame
-from oddsmith.terms.formula.expression import Expression, Is, Step
+from oddsmith.terms.formula.expression import Expression, HasLabel, Step
+from oddsmith.terms.formula.plan import Factor, Plan
+from oddsmith.terms.kinds import Crossable
 from oddsmith.terms.kinds.category import Category
-from oddsmith.terms.kinds.curves import Computed
-from oddsmith.terms.kinds.interaction import Factor, crossed
+from oddsmith.terms.kinds.curve import Computed
+from oddsmith.terms.kinds.interaction import crossed
 from oddsmith.terms.kinds.numbers import Gap, Numeric
 from oddsmith.terms.kinds.ranges import Ranges
-from oddsmith.terms.learning import learn_schema
-from oddsmith.terms.plan import Plan, Wanted
+from oddsmith.terms.learn.schema import learn_schema
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.term import Term
@@ -218,7 +219,7 @@ def _ranks(term: Term, frame: ModelFrame) -> Computed | None:
         else:
             return None
         for rank, name in enumerate(order):
-            steps += [Is(term.column, name), float(rank), "*", "+"]
+            steps += [HasLabel(term.column, name), float(rank), "*", "+"]
     return Computed(f"trend({term.label})", Expression(term.label, tuple(steps)))
 
 
@@ -236,7 +237,7 @@ def _by_subgroup(frame: ModelFrame, shown: Comparisons, crude: bool, level: floa
             f"Each subgroup of {quote(name)} is one cluster, which these errors say nothing about. "
             "Fit with covariance='HC3', or without the cluster."
         )
-    plan = Plan(((Wanted.of(name, form="category", guarded=True),),))
+    plan = Plan(((Factor.of(name, form="category", guarded=True),),))
     (groups,) = learn_schema(plan, frame.parts.map(Rows.one_outcome_each), frame.sample).terms
     assert isinstance(groups, Category)
     if not 2 <= len(groups.levels) <= _MOST_SUBGROUPS:
@@ -258,7 +259,7 @@ def _by_subgroup(frame: ModelFrame, shown: Comparisons, crude: bool, level: floa
     tests = np.full(len(lines), np.nan)
     for quantity, places in _by_quantity(shown, lines):
         factors = list(map(_as_factor, quantity.main_terms))
-        if not (factors and all(isinstance(each, Factor) for each in factors)):
+        if not (factors and all(isinstance(each, Crossable) for each in factors)):
             continue
         products = [crossed([each, groups]) for each in factors]
         # Its own interactions would make its effect that at some value of another column.
