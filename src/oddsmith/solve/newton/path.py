@@ -13,6 +13,7 @@ from math import sqrt
 import numpy as np
 
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.sums import pass_sums
 from oddsmith.linalg.arrays import Floats, Indices, Mask, namespace, to_host
 from oddsmith.linalg.dense import Dense
 from oddsmith.solve.newton.large.coordinate_descent import suits_descent
@@ -184,7 +185,9 @@ class Path:
 
         Sparse columns cost far less to fit than to pick out, so they come in greater numbers.
         """
-        most = max(_FEWEST_ADDED, present) * (_SPARSE_FACTOR if suits_descent(self._objective) else 1)
+        most = max(_FEWEST_ADDED, present) * (
+            _SPARSE_FACTOR if suits_descent(self._objective) else 1
+        )
         if np.count_nonzero(pressure > bar) > most:
             return pressure >= np.partition(pressure, -most)[-most]
         return pressure > bar
@@ -237,8 +240,12 @@ class Path:
 
     def _full_gradients(self, solutions: list[Floats]) -> Floats:
         """The loss's gradient in every column at each solution, from one pass."""
-        objective, stacked = self._objective, np.vstack(solutions)
-        used, family = np.flatnonzero(stacked.any(axis=0)), objective.family
+        objective, family = self._objective, self._objective.family
+        if family.unit == "group":  # A row's residual then depends on the rest of its group.
+            passes = (pass_sums(objective.data, family, each, None) for each in solutions)
+            return np.array([sums.gradient for sums in passes])
+        stacked = np.vstack(solutions)
+        used = np.flatnonzero(stacked.any(axis=0))
 
         def of_batch(batch: Dataset) -> Floats:
             if batch.design.others:

@@ -215,8 +215,11 @@ class Newton:
         )
 
     def optimum(self) -> Optimum:
-        coefficients = self.objective.penalty.feasible(self.point.coefficients + self.step)
-        return Optimum(self.objective, coefficients, self.point, self.preconditioner, self.length)
+        objective, penalty = self.objective, self.objective.penalty
+        end = penalty.feasible(self.point.coefficients + self.step)
+        if not (penalty.is_smooth or objective.family.quadratic or self.rough):
+            safeguards.require_stationary(penalty, self.point, end, self.preconditioner.diagonal)
+        return Optimum(objective, end, self.point, self.preconditioner, self.length)
 
     def _has_settled(self) -> bool:
         """Whether a short step also leaves every row's predictor nearly where it is."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.glm.families import Family
+from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats, Indices, to_host
 from oddsmith.solve.objective import Objective, Point
 from oddsmith.solve.passes.dataset import Dataset
@@ -25,6 +26,8 @@ _MOST_TRIALS, _MOST_BISECTIONS = 100, 60
 _LOST = 50.0
 # A step that gives a row this many times the loss allowed has probably run into an outlier.
 _WALL = 50.0
+# A row at a wall may always reach this loss, which is that of log odds of 1 on the wrong side.
+_LOSS_AT_A_WALL = 1.3
 # Curvature this many times what typical values would give costs a difference four digits.
 _TYING = 1e8
 # A last step may raise the objective by this share, which rounding could explain.
@@ -68,6 +71,15 @@ def require_finite(point: Point) -> None:
     if not isfinite(point.sums.loss + point.gradient.sum() + largest):
         raise NonFiniteError()
     if not isfinite(point.value):
+        raise IllConditioned(point.coefficients)
+
+
+def require_stationary(penalty: Penalty, point: Point, end: Floats, diagonal: Floats) -> None:
+    """Refuse the `end` of a last step if some coefficient is still a standard error from its best.
+
+    Under L1 or bounds, a Hessian that has lost its digits can give no step at all.
+    """
+    if np.any(penalty.subgradient(end, point.gradient) ** 2 > np.maximum(diagonal, 1.0)):
         raise IllConditioned(point.coefficients)
 
 
@@ -174,7 +186,7 @@ def _first_wall(
     # A row resists once its pull cancels the slope, but may always add a little to its pull. It
     # also resists once its loss has about doubled, as it would then be losing its curvature.
     losses, pulls = at(0.0, rows)
-    most_loss, most_pull = 2 * losses + 1.3, np.maximum(-slope, np.e * pulls)
+    most_loss, most_pull = np.maximum(2 * losses, _LOSS_AT_A_WALL), np.maximum(-slope, np.e * pulls)
     low, high = 0.0, 1.0
     for _ in range(_MOST_BISECTIONS):
         if not len(rows) or (low and (high - low) * np.abs(move[..., rows]).max() < 0.1):
@@ -191,7 +203,7 @@ def _first_wall(
 
 
 def is_creeping(last_length: float, length: float) -> bool:
-    """Whether steps shorten by `sqrt(e)`, as they do along an exponential tail of one row's loss."""
+    """Whether steps shorten by `sqrt(e)`, as they do along the tail of one row's loss."""
     return 0.55 * last_length < length < 0.65 * last_length
 
 

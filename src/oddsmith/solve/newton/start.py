@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from oddsmith.errors import ConvergenceError, OddsmithError
-from oddsmith.glm.families import LINEAR
+from oddsmith.glm.families import LINEAR, Family
 from oddsmith.linalg.arrays import Floats, namespace, to_host
 from oddsmith.solve.newton.large.row_space import narrowed, suits_row_space
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.newton.safeguards import NonFiniteError
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.cuts import marginal_cuts
-from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.passes.sums import EXACT, pass_sums
 
 _SAMPLE_SHARE = 1 / 32
@@ -22,9 +21,10 @@ _FEWEST_SAMPLED_ROWS_PER_COLUMN = 50
 _MOST_SAMPLED_COEFFICIENTS = 256
 # A pass that reads fewer dense entries than this is too quick for a sample to repay its fit.
 _LEAST_WORK = 2**20
-# Offsets that span more than this are wild.
-_WILD_OFFSET = 50.0
-_FIRST_SD, _LEAST_SD = 0.7, 0.1
+# Offsets that span more than this are wild. For a loss with an exponential tail, less is.
+_WILD_OFFSET, _STEEP_OFFSET = 50.0, 20.0
+# With offsets that span more than this, a predictor has too few digits for such a loss.
+_HOPELESS_OFFSET = 1e12
 # One group in so many makes a sample, if that leaves enough to tell their variance.
 _GROUP_STEP, _FEWEST_SAMPLED_GROUPS, _FEWEST_SAMPLED_ROWS = 12, 100, 4000
 
@@ -37,20 +37,22 @@ def cold_start(objective: Objective) -> Floats:
     if intercept:
         constant[..., 0] = level
     if family.unit != "row":
-        return feasible(_with_own_parameters(objective, constant))
+        return feasible(family.own_start(data, constant))
     if not data.has_offset or family.quadratic:
         return feasible(constant)
     offsets = data.total(_offsets, np.append).reshape(-1, 3)
+    span = np.ptp(offsets[:, 1:])
+    is_steep = _STEEP_OFFSET < span < _HOPELESS_OFFSET and _has_exponential_tail(family)
+    if is_steep and (doubled := _from_half_the_offset(objective)) is not None:
+        return feasible(doubled)
     start: Floats = constant.copy()
     start[0] -= intercept * offsets[:, 0].sum() / data.total_weight
     start = feasible(_cancelling_offset(objective, start, float(level)))
-    if np.ptp(offsets[:, 1:]) < _WILD_OFFSET:
+    if span < _WILD_OFFSET:
         return start
     # Least squares follows one wild offset, and can leave no other row any curvature.
     constant[0] -= intercept * np.median(to_host(data.sample.offset))
-    starts = [feasible(constant), start]
-    if intercept and not family.has_classes:
-        starts = [_below(data, each, float(level) + _WILD_OFFSET / 2) for each in starts]
+    starts = feasible(constant), start
     return min(starts, key=lambda each: pass_sums(data, family, each, None).loss)
 
 
@@ -68,43 +70,37 @@ def _cancelling_offset(objective: Objective, start: Floats, level: float) -> Flo
     return start - point.hessian.plus(1e-9 * point.hessian.diagonal).solve(point.gradient)
 
 
-def _below(data: Source, start: Floats, highest: float) -> Floats:
-    """Lower the intercept until no predictor is above the highest, as a mean could overflow."""
-
-    def of_batch(batch: Dataset) -> float:
-        predictor = batch.predictor(start)
-        xp = namespace(predictor)
-        return float(
-            xp.max(xp.where(batch.weighted(xp.ones_like(predictor)) > 0, predictor, highest))
-        )
-
-    lowered = start.copy()
-    lowered[0] -= max(data.total(of_batch, max) - highest, 0.0)
-    return lowered
+def _has_exponential_tail(family: Family) -> bool:
+    """Whether the loss of a row that is far off grows exponentially, as a Poisson loss does."""
+    far = np.array([_STEEP_OFFSET, -_STEEP_OFFSET])
+    return bool(family.loss_derivatives(far, np.array([0.0, 1.0]))[0].max() > _STEEP_OFFSET**4)
 
 
-def _with_own_parameters(objective: Objective, start: Floats) -> Floats:
-    """Cuts must start in order, and a standard deviation away from zero, where it has no slope."""
-    data = objective.data
-    offset = 0.0 if data.sample.offset is None else float(np.median(data.sample.offset))
-    if objective.family.unit == "cuts":
-        return marginal_cuts(data, offset)
-    start[: objective.source.design.intercept] -= offset
-    start[len(start) - objective.family.spreads :] = _FIRST_SD
+def _from_half_the_offset(objective: Objective) -> Floats | None:
+    """Twice the optimum under half the offset, which is itself found from a quarter, and so on.
+
+    With wild offsets and an exponential tail, one row of any simple start would outweigh all the
+    others, or overflow. Doubling every predictor keeps the rows that matter in their order.
+    """
+
+    def halved(part: Dataset) -> Dataset:
+        assert part.offset is not None
+        return replace(part, offset=part.offset / 2)
+
+    data, family = objective.data.redesigned(halved), objective.family
+    half = Objective(objective.source, family, objective.penalty, data, objective.large)
+    if not (found := _sample_start(replace(half, exact=objective.has_matrix), rough=1.0)):
+        return None
+    start = 2 * found.coefficients
+    start[0] -= objective.source.design.intercept * family.predictor_at(data.mean_response)
     return start
 
 
 def grouped_start(objective: Objective, plain: Floats) -> Floats:
     """The `plain` coefficients of single rows, with a variance found from some of the groups."""
     data, family = objective.data, objective.family
-
-    def given(sd: float) -> Floats:
-        # Averaging over the groups flattens the coefficients by about this (Zeger et al., 1988).
-        steeper = plain * np.sqrt(1 + 0.346 * sd**2 * family.spreads)
-        return data.design.working(np.r_[steeper, [sd] * family.spreads])
-
-    start = given(_FIRST_SD)
-    if not (family.spreads and isinstance(data, Dataset) and data.owners is not None):
+    start = family.start_from(data, plain)
+    if not (family.variance_components and isinstance(data, Dataset) and data.owners is not None):
         return start
     rows = np.flatnonzero(data.owners % _GROUP_STEP == 0)
     if len(rows) < _FEWEST_SAMPLED_ROWS or data.owners[-1] < _GROUP_STEP * _FEWEST_SAMPLED_GROUPS:
@@ -112,7 +108,7 @@ def grouped_start(objective: Objective, plain: Floats) -> Floats:
     with suppress(OddsmithError):  # The sample may have no optimum.
         sample = Objective.of(data.take(rows), family)
         found = minimize(sample, Start(start), most_steps=12, rough=1.0).coefficients
-        return given(max(abs(found[-1]), _LEAST_SD))
+        return family.start_from(data, plain, found[-1])
     return start
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddsmith.data import Data
 from oddsmith.glm.penalties import ElasticNet
 from oddsmith.linalg.arrays import Floats, to_host
 from oddsmith.linalg.matrix import LARGE
@@ -19,12 +20,12 @@ from oddsmith.linalg.moments import Moments
 from oddsmith.solve.estimate import Trial
 from oddsmith.solve.finish import intercept_only
 from oddsmith.solve.newton.loop import Progress
+from oddsmith.solve.newton.path import Path
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.passes.lockstep import Lockstep
 from oddsmith.solve.passes.sums import DIAGONAL, pass_sums
 from oddsmith.solve.tuning.folds import Fold
-from oddsmith.solve.newton.path import Path
 from oddsmith.util.threads import in_order
 
 
@@ -66,12 +67,21 @@ class Choice:
 class _Validator:
     """Fits every fold at the strengths that it is asked for, and keeps their held-out losses."""
 
-    def __init__(self, objective: Objective, folds: Sequence[Fold], progress: Progress) -> None:
+    def __init__(
+        self,
+        objective: Objective,
+        folds: Sequence[Fold],
+        progress: Progress,
+        held_out: Data[Dataset] | None,
+    ) -> None:
         self._objective, self._progress, data = objective, progress, objective.source
         self._lockstep = Lockstep(data.parts) if data.is_fetched else None
         shared = data.over(self._lockstep.parts) if self._lockstep else data
         self._fitted = [_within(objective, shared.reweighted(fold.fitted)) for fold in folds]
-        self._held_out = data.parts.map(lambda part: [_held_out(part, fold) for fold in folds])
+        if held_out is None:
+            self._held_out = data.parts.map(lambda part: [_held_out(part, fold) for fold in folds])
+        else:
+            self._held_out = held_out.map(lambda part: [part])
         self._null = intercept_only(data, objective.family)[1] / data.total_weight
         self._flat, self._is_wide = _FLAT * self._null, objective.size > MOST_FOR_A_MATRIX
         self.trials: list[Trial] = []
@@ -186,9 +196,13 @@ def tune(
     l2: float | None,
     l1: float | None,
     progress: Progress = lambda _: None,
+    held_out: Data[Dataset] | None = None,
 ) -> Choice:
-    """Choose whichever strength is `None`. The objective's penalty is that of strengths of one."""
-    validator = _Validator(objective, folds, progress)
+    """Choose whichever strength is `None`. The objective's penalty is that of strengths of one.
+
+    If other rows are `held_out`, laid out as the objective's are, they judge its only fold.
+    """
+    validator = _Validator(objective, folds, progress, held_out)
     candidates = [l2 or 0.0]
     if l2 is None:
         low, top = _ridge_ends(objective)
@@ -205,8 +219,8 @@ def tune(
             )
             found.append((min(trial.loss for trial in validator.trials[tried:]), each, strength))
         _, l2, l1 = min(found, default=(0.0, l2, top / 10))
-    held_out = partial(_held_out_scores, objective.source, folds, validator.best)
-    return Choice(l2, l1, tuple(validator.trials), validator.start, held_out)
+    scores = partial(_held_out_scores, objective.source, folds, validator.best)
+    return Choice(l2, l1, tuple(validator.trials), validator.start, scores)
 
 
 def _held_out_scores(source: Source, folds: Sequence[Fold], fits: list[Floats]) -> Floats:

@@ -31,6 +31,8 @@ _DEAREST_FIRST, _DEAREST_NEAR = 4, 40
 _STALENESS = 0.4
 # Once the predictors have less than this left to move, a Hessian will stay fresh.
 _SETTLED = 0.15
+# With fewer rows than this for each sparse column, the diagonal alone is no guide.
+_CROWDED = 8
 _MOST_SWEEPS = 2000
 
 
@@ -57,11 +59,14 @@ class HessianSchedule:
         self._moved = 0.0  # How far the predictors have moved since then.
         self._least_rate, self._renewals = 0.0, 0
         self._sweeps, self._last_error = FEWEST_SWEEPS, np.inf
+        self._is_crowded = objective.size > objective.data.design.rows / _CROWDED
         self._by_columns = suits_descent(objective)
         self._costs = {} if self._by_columns or not objective.has_matrix else _costs(objective)
 
     def first(self, scales: Floats, near: bool) -> Curvature:
         """A Hessian from `near` the optimum will serve for more steps, so it may cost more."""
+        if self._by_columns and self._is_crowded:
+            return self._renew(scales, np.inf)
         steps, dearest = (6, _DEAREST_NEAR) if near else (1, _DEAREST_FIRST)
         costs = {rate: cost for rate, cost in self._costs.items() if cost <= dearest}
         rate = min(costs, key=lambda rate: costs[rate] + steps * _passes(_gain(rate)), default=0.0)
