@@ -6,23 +6,23 @@ from typing import Any
 import numpy as np
 
 from oddsmith.data import InMemory
-from oddsmith.errors import OddsmithError, SeparationError
+from oddsmith.errors import SeparationError
 from oddsmith.estimators.device import holding
 from oddsmith.estimators.inputs import features_request, rows_of, table_of, unmasked
 from oddsmith.estimators.slopes import slopes_of
-from oddsmith.fitting.encoding import dataset
-from oddsmith.fitting.listed import with_names
-from oddsmith.fitting.notes import describe
+from oddsmith.fitting.column_lists import with_names
+from oddsmith.fitting.frame import ModelFrame
+from oddsmith.fitting.notes import no_maximum
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
-from oddsmith.fitting.training import Training, with_training
+from oddsmith.fitting.preparation import with_frame
 from oddsmith.glm.families import FAMILIES
 from oddsmith.io.columns import Label
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import FamilyName, PerColumn, Spec, Standardize, require, require_count
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.solve import Separated
-from oddsmith.solve.tuning.sequence import PenaltySequence
 from oddsmith.solve.tuning.search import ridge_range, strongest_lasso
+from oddsmith.solve.tuning.sequence import PenaltySequence
 from oddsmith.terms.outcome import Outcome, learn_outcome
 from oddsmith.terms.rows import Rows
 from oddsmith.util.progress import progress_bar
@@ -94,17 +94,15 @@ def regularization_path(
         )
         if outcome.distribution.has_event:
             outcome = Outcome(outcome.column, outcome.family, outcome.classes, outcome.classes[1])
-        if outcome.distribution.by_class and offset is not None:
-            raise OddsmithError("One offset for all the classes would cancel out. Leave it out.")
         return outcome.with_link(link)
 
-    def walk(training: Training, outcome: Outcome) -> RegularizationPath:
-        named = with_names(spec, training, training.names)
+    def walk(frame: ModelFrame) -> RegularizationPath:
+        named = with_names(spec, frame, frame.names)
         with computing(), holding(X):
-            return _walk(for_a_penalty(training, named), outcome, named, given, count)
+            return _walk(for_a_penalty(frame, named).with_spec(named), given, count)
 
     rows = rows_of(table_of(X), y, labelled, sample_weight, offset)
-    return with_training(InMemory(rows), features_request(rows, outcome_of), spec, walk)
+    return with_frame(InMemory(rows), features_request(rows, outcome_of), spec, walk)
 
 
 def _strengths(name: str, given: Any) -> Floats | None:
@@ -120,14 +118,11 @@ def _strengths(name: str, given: Any) -> Floats | None:
 
 
 def _walk(
-    training: Training,
-    outcome: Outcome,
-    spec: Spec,
-    given: tuple[Floats | None, Floats | None],
-    count: int,
+    frame: ModelFrame, given: tuple[Floats | None, Floats | None], count: int
 ) -> RegularizationPath:
-    data, family = dataset(training, outcome, spec), outcome.distribution
-    design, unit = data.design, unit_penalty(data, training, spec, penalized=True)
+    data, outcome, spec = frame.encoded, frame.outcome, frame.spec
+    design, family = data.design, outcome.distribution
+    unit = unit_penalty(data, frame, spec, penalized=True)
     objective, (l1, l2) = Objective.of(data, family, unit), given
     if l1 is None:
         depth = 1e-3 if design.rows > design.width else 1e-2
@@ -150,9 +145,9 @@ def _walk(
                 estimates[place], losses[place] = fit.coefficients, fit.loss / data.total_weight
                 advance(losses[place])
         except Separated as separated:
-            reason = describe(separated.separation, training.schema, outcome)
+            reason = no_maximum(separated.separation, frame.schema, outcome)
             raise SeparationError(f"{reason} Leave the strength 0 out.") from None
-    names, slopes = slopes_of(training.schema, training.names, estimates)
+    names, slopes = slopes_of(frame.schema, frame.names, estimates)
     return RegularizationPath(
         l1=l1,
         l2=l2,
@@ -161,6 +156,6 @@ def _walk(
         losses=losses,
         names=names,
         every_coef=estimates[..., 1:],
-        every_name=training.schema.names[1:],
+        every_name=frame.schema.names[1:],
         classes=list(outcome.classes or outcome.counted),
     )

@@ -44,7 +44,9 @@ class DiagonalHessian:
         (means, own), ridge = curvature_about_means(objective, point), objective.penalty.ridge
         factors, shared, unique = None, None, own
         if objective.penalty.is_smooth:
-            if (factors := objective.data.sample.once(_loadings)) is not None:
+            # The factors describe the rows alone, so a block's curvature must not scale them.
+            factors = objective.data.sample.once(_loadings) if objective.penalty.is_ridge else None
+            if factors is not None:
                 unique = own * np.maximum(1 - np.vecdot(factors.T, factors.T), _LEAST_CURVATURE)
             unique = np.where(ridge > 0, _residual_share(objective, unique), 1.0) * unique
         curvature = unique + ridge
