@@ -181,10 +181,16 @@ class QuasiNewton(SecantNewton):
         return False
 
     def _goes_sideways(self) -> bool:
-        """Projected onto a face, a corrected step can go far although it gains next to nothing."""
-        is_projected = self.secants.in_use and not self.objective.penalty.is_smooth
-        if not (is_projected and isinstance(self.preconditioner, AnyHessian)):
+        """Whether a corrected step goes far although it gains next to nothing.
+
+        It can if L1 or bounds have projected it, or if an outlier's curvature spoils the secants.
+        """
+        objective = self.objective
+        is_doubtful = not objective.penalty.is_smooth or not (self._is_trusted or self.rough)
+        if not (self.secants.in_use and is_doubtful):
             return False
+        if not isinstance(self.preconditioner, AnyHessian) or objective.levels:
+            return False  # There is no square matrix by which to measure it.
         flat, hessian = self.step.ravel(), self.preconditioner.hessian.matrix
         return bool(flat @ (hessian @ flat) > (_MOST_SIDEWAYS * self.length) ** 2)
 
