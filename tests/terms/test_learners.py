@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from oddsmith.data import InMemory
+from oddsmith.data import InMemory, KeyedSums
 from oddsmith.io.reading import as_table
-from oddsmith.io.streams import sums
 from oddsmith.terms.column_types.rules import typed_plan
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.formula.plan import Plan
@@ -119,9 +118,9 @@ def test_a_text_that_recurs_in_other_parts_counts_once():
 
 
 def test_many_keys_merge_in_linear_time(monkeypatch):
-    joined, of = [], sums.KeyedSums.of
+    joined, of = [], KeyedSums.of
     monkeypatch.setattr(
-        sums.KeyedSums, "of", lambda keys, rest: joined.append(len(keys)) or of(keys, rest)
+        KeyedSums, "of", lambda keys, rest: joined.append(len(keys)) or of(keys, rest)
     )
     parts = [of(np.arange(start, start + 20), np.ones((20, 1))) for start in range(0, 5000, 10)]
     keys, totals = sum(parts[1:], parts[0]).items()

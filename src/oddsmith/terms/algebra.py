@@ -161,7 +161,7 @@ class Walk:
         """A number with its gaps and special codes filled, by a guess if there is one."""
         fill = nan if variable.fill is None else float(variable.fill)
         fill = self.guesses.get((variable.column, None), fill)
-        return self.number(variable, self.gap(fill), None, dict.fromkeys(variable.special, fill))
+        return self.number(variable, self.at_gap(fill), None, dict.fromkeys(variable.special, fill))
 
     def number(
         self, of: HasNotation, missing: Any, usual: Any = None, codes: Mapping[float, Any] = {}
@@ -175,11 +175,11 @@ class Walk:
         )
         return self.algebra.by_level(source, values, missing, other)
 
-    def new(self, value: Any) -> Any:
+    def at_new_level(self, value: Any) -> Any:
         """What a new level gives: this value if new levels are scored, and otherwise unknown."""
         return value if self._new_levels else nan
 
-    def gap(self, value: Any) -> Any:
+    def at_gap(self, value: Any) -> Any:
         """What a gap gives: this value if gaps are filled, and otherwise unknown."""
         return value if self._fills else nan
 

@@ -16,14 +16,13 @@ from scipy import sparse
 
 from oddsmith.data import Data
 from oddsmith.linalg.arrays import Floats, Indices, Mask
-from oddsmith.terms.encoded import DenseColumns
 from oddsmith.terms.kinds.category import Category, categories_of
 from oddsmith.terms.kinds.interaction import crossed
 from oddsmith.terms.learners import Learner, Observations, learn_together
 from oddsmith.terms.quantiles import lower_quantiles
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.schema import Schema
-from oddsmith.terms.term import Term
+from oddsmith.terms.term import DenseColumns, Term
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,11 @@ import numpy as np
 
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.terms.algebra import ExportedGuesses, Walk
-from oddsmith.terms.encoded import CodedColumns
 from oddsmith.terms.kinds.category import Category, categories_of
 from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.reader import Guesses, Reader
 from oddsmith.terms.tagged import Tagged
-from oddsmith.terms.term import export_terms
+from oddsmith.terms.term import CodedColumns, export_terms
 from oddsmith.util.caching import cached_property
 
 PlainTerm = Numeric | Category
@@ -56,28 +55,28 @@ class Fills(Tagged, tag="fills", frozen=True):
         rows = np.flatnonzero(np.isnan(known).any(axis=0))
         predicted = self._predictor(reader, rows)
         first, second = self._coefficients
-        distances = np.ascontiguousarray((known.take(rows, axis=1) - predicted(first)).T)
-        gaps = np.isnan(distances)
-        distances[gaps] = 0.0
+        residuals = np.ascontiguousarray((known.take(rows, axis=1) - predicted(first)).T)
+        gaps = np.isnan(residuals)
+        residuals[gaps] = 0.0
         width = first.shape[1]
         for values, lacking, own, ends in zip(known, gaps.T, second, self.ranges, strict=True):
             some = np.flatnonzero(lacking)
-            guess = predicted(own[:width], some) + _product(own[width:], distances.take(some, 0))
+            guess = predicted(own[:width], some) + _product(own[width:], residuals.take(some, 0))
             values[rows[some]] = np.clip(guess, *ends) if ends else guess
         return dict(zip(self.keys, known, strict=True))
 
     def export(self, walk: Walk) -> ExportedGuesses:
         algebra, apply = walk.algebra, walk.algebra.apply
 
-        def combined(coefficients: Sequence[float], distances: Sequence[Any] = ()) -> Any:
-            slopes = coefficients[len(coefficients) - len(distances) :]
+        def combined(coefficients: Sequence[float], residuals: Sequence[Any] = ()) -> Any:
+            slopes = coefficients[len(coefficients) - len(residuals) :]
             parts = export_terms(walk, self.predictors, np.array(coefficients), intercept=True)
-            parts += [apply("*", *pair) for pair in zip(slopes, distances, strict=True) if pair[0]]
+            parts += [apply("*", *pair) for pair in zip(slopes, residuals, strict=True) if pair[0]]
             return algebra.total(parts)
 
         firsts = iter(algebra.named(list(map(combined, self.first))))
-        distances = [each for term in self.targets for each in term.distances(walk, firsts)]
-        known = algebra.named(distances)
+        residuals = [each for term in self.targets for each in term.residuals(walk, firsts)]
+        known = algebra.named(residuals)
         guesses = algebra.named([combined(row, known) for row in self.second])
         return {
             key: apply("min", apply("max", guess, ends[0]), ends[1]) if ends else guess

@@ -6,8 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from oddsmith.data import Data
-from oddsmith.io.streams.sums import added
+from oddsmith.data import Data, added
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.quantiles import typical_rows
@@ -59,18 +58,20 @@ class Observations:
         return np.flatnonzero(self.response > 0)
 
     @cached_property
-    def sides(self) -> Floats:
+    def class_counts(self) -> Floats:
         """Two columns: each row's weight as an event, and its weight as a non-event."""
         return (self.each_weight * np.array([self.response, 1 - self.response])).T
 
     @cached_property
-    def firsts(self) -> Mask | None:
+    def first_copies(self) -> Mask | None:
         """Marks each of the user's rows once, if rows of trials have been split in two."""
         return None if self.rows.copies is None else np.diff(self.rows.positions(), prepend=-1) != 0
 
     def count(self, marked: Mask) -> int:
         """How many of the user's rows are `marked`."""
-        return int(np.count_nonzero(marked if self.firsts is None else marked & self.firsts))
+        return int(
+            np.count_nonzero(marked if self.first_copies is None else marked & self.first_copies)
+        )
 
 
 Learner: TypeAlias = Generator[Callable[[Observations], Any], Any, Learnt]

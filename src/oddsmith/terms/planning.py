@@ -30,7 +30,7 @@ def plan_of(schema: Schema) -> Plan:
     tried = *schema.terms, *schema.unused
     numbers = [each for term in tried for each in term.inputs() if each.kind == "number"]
     return Plan(
-        tuple(wanted for term in tried if (wanted := term.planned())),
+        tuple(filter(None, (term.planned() for term in tried))),
         schema.has_constant,
         recognises=False,
         special={each.column: each.special for term in tried for each in term.variables},

@@ -152,7 +152,8 @@ def _roundest(low: float, high: float) -> float:
         return 0.0
     for digits in range(17):
         for near in middle, high:
-            if low < (rounded := float(f"{near:.{digits}e}")) <= high:
+            rounded = float(f"{near:.{digits}e}")
+            if low < rounded <= high:
                 return rounded
     return high
 

@@ -48,7 +48,7 @@ class Reader:
     """Terms add to this as they encode."""
     guesses: Guesses | None = None
 
-    def allow_gaps(self, column: Column, gaps: Mask) -> None:
+    def check_gaps(self, column: Column, gaps: Mask) -> None:
         """Raise an error if there are gaps, and the model is to refuse them."""
         if self.missing == "error" and gaps.any():
             remedy = "Supply it, or fit with missing='fill' or missing='drop'."
@@ -77,12 +77,14 @@ class Reader:
             return values, gaps
         guess = (self.guesses or {}).get((name, None))
         if gaps is not None:
-            self.allow_gaps(column, gaps)
+            self.check_gaps(column, gaps)
             if not expected:
-                self.unexpected(name, gaps, f"its median, {fill:g}" if guess is None else "a guess")
+                self.record_surprise(
+                    name, gaps, f"its median, {fill:g}" if guess is None else "a guess"
+                )
         return np.where(np.isnan(values), fill if guess is None else guess, values), gaps
 
-    def unexpected(self, name: str, gaps: Mask, used: str, how: str = "missing") -> None:
+    def record_surprise(self, name: str, gaps: Mask, used: str, how: str = "missing") -> None:
         """Record a surprise: these rows of a column are `how`, and `used` stood in for them."""
         self.surprises[name, how, used] = int(gaps.sum())
 

@@ -16,7 +16,6 @@ from oddsmith.linalg.matrix import LARGE, Block, Design
 from oddsmith.linalg.sparse import Codes, Sparse
 from oddsmith.terms.algebra import ExportedGuesses, Walk
 from oddsmith.terms.columns.inputs import Input
-from oddsmith.terms.encoded import CodedColumns, DenseColumns
 from oddsmith.terms.guesses import Fills
 from oddsmith.terms.kinds import Crossable, Standalone
 from oddsmith.terms.kinds.bins import Bins
@@ -25,7 +24,7 @@ from oddsmith.terms.kinds.interaction import Interaction
 from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.kinds.tfidf import TfIdf
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import Term, export_terms
+from oddsmith.terms.term import CodedColumns, DenseColumns, Term, export_terms
 from oddsmith.util.caching import cached_property
 from oddsmith.util.memory import require_memory
 from oddsmith.util.threads import in_order

@@ -7,16 +7,16 @@ its own in `kinds/`, and an entry in `kinds/__init__.py`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 
 from oddsmith.glm.penalties.blocks import PenaltyBlock
-from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
-from oddsmith.terms.encoded import Encoded
 from oddsmith.terms.formula.expression import Expression, Variable, number_input
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.formula.scope import Scope
@@ -206,3 +206,66 @@ def export_terms(
         if term.has_levels or own.any():
             parts.append(term.export(walk, own))
     return parts
+
+
+@dataclass(frozen=True)
+class DenseColumns:
+    columns: list[Floats]
+
+    def effect(self, coefficients: Floats) -> Floats:
+        """`coefficients @ columns.T`, summed in an order that is the same for any rows."""
+        total = coefficients[..., :1] * self.columns[0]
+        for place, values in enumerate(self.columns[1:], start=1):
+            total += coefficients[..., place, None] * values
+        return total
+
+    def sparse(self) -> Any:
+        from scipy import sparse
+
+        return sparse.csr_array(np.column_stack(self.columns))
+
+
+@dataclass(frozen=True)
+class CodedColumns:
+    """The indicators of a category's levels, stored as one code for each row."""
+
+    codes: Indices
+    """Each row's level. One past the last is the training average, and two past is no effect."""
+    shares: tuple[float, ...]
+    """Each level's share of the training rows, which gives that average."""
+    reference: bool
+    """Whether the first level has no column."""
+
+    @property
+    def has_average(self) -> bool:
+        """Whether any row has one of the two codes past the last level."""
+        return bool(self.codes.max(initial=0) >= len(self.shares))
+
+    def effect(self, coefficients: Floats) -> Floats:
+        effects = np.zeros((*coefficients.shape[:-1], len(self.shares) + 2))
+        effects[..., self.reference : -2] = coefficients
+        effects[..., -2] = effects[..., :-2] @ self.shares
+        return effects[..., self.codes]
+
+    def sparse(self) -> Any:
+        from scipy import sparse
+
+        others = sparse.csr_array([self.shares, [0.0] * len(self.shares)])
+        rows = [sparse.eye_array(len(self.shares), format="csr"), others]
+        return sparse.vstack(rows, format="csr")[:, int(self.reference) :][self.codes]
+
+
+@dataclass(frozen=True)
+class SparseColumns:
+    matrix: Any
+    """A CSR array."""
+
+    def effect(self, coefficients: Floats) -> Floats:
+        return (self.matrix @ coefficients.T).T
+
+    def sparse(self) -> Any:
+        return self.matrix
+
+
+Encoded: TypeAlias = DenseColumns | CodedColumns | SparseColumns
+"""A term's columns of the design for some rows, in whichever of three forms is smallest."""

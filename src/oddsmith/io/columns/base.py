@@ -45,20 +45,21 @@ class Column(ABC):
     origin: Indices | None
     """Where each row stood in the user's table, if some were left out."""
     values: Any
-    stands_for: StandIn | None = field(default=None, kw_only=True)
+    stand_in: StandIn | None = field(default=None, kw_only=True)
+    """What its values stand for, if they are the distinct values of a larger column."""
 
     declared = False  # Whether its source says that it is a category.
     coded = False  # Whether its levels are value labels, and so in the order of their codes.
 
     @property
     def repeats(self) -> Floats | None:
-        return self.stands_for.repeats if self.stands_for else None
+        return self.stand_in.repeats if self.stand_in else None
 
-    def extent(self, rows: Any, distinct: Any) -> tuple[int, int]:
+    def full_counts(self, rows: Any, distinct: Any) -> tuple[int, int]:
         """The counts of rows and of distinct values, scaled up for the values that a stand-in
         lacks.
         """
-        breadth = self.stands_for.breadth if self.stands_for else 1
+        breadth = self.stand_in.breadth if self.stand_in else 1
         return round(rows), round(min(distinct * breadth, rows))
 
     @abstractmethod
@@ -165,7 +166,7 @@ class Column(ABC):
 
         row = 1 + (first if self.origin is None else self.origin[first])
         found = problem(first) if callable(problem) else problem
-        source = f"In {self.stands_for.sources[first]}: " if self.stands_for else ""
+        source = f"In {self.stand_in.sources[first]}: " if self.stand_in else ""
         message = f"{source}{start} {found} in row {row}. {remedy}"
         return CellError(message, positions, describe, remedy)
 
@@ -267,7 +268,8 @@ class CategoryColumn(Column):
     def _numbers(self) -> Floats:
         codes, keys = self.values.codes, list(map(label_key, self.values.levels))
         words = [isinstance(key, str) and key not in MISSING_MARKERS for key in keys]
-        if (is_word := np.array([*words, False])[codes]).any():
+        is_word = np.array([*words, False])[codes]
+        if is_word.any():
             remedy = "A number is needed there. Correct it."
             raise self.error(is_word, lambda at: quote(self.values.levels[codes[at]]), remedy)
         numbers = [np.nan if isinstance(key, str) else key for key in keys]

@@ -73,10 +73,10 @@ class Tally:
         return cls(_emptied(column), source, (table,), rows, most, is_exact, is_sorted)._thinned()
 
     def __add__(self, other: "Tally") -> "Tally":
-        if self._sort != other._sort:
+        if self._type_name != other._type_name:
             if not (self.rows and other.rows):
                 return self if self.rows else other
-            found = (f"{each._sort} in {each.source}" for each in (self, other))
+            found = (f"{each._type_name} in {each.source}" for each in (self, other))
             raise OddsmithError(
                 f"Column {quote(self.like.name)} is {' but '.join(found)}. Give it one type."
             )
@@ -106,7 +106,7 @@ class Tally:
             # The rows of dropped values are shared among those that were kept by their hash.
             drawn = ~_are_witnesses(values, counts) if len(table) > _GLANCE else counts > 0
             weights[drawn] += lacking / max(counts[drawn].sum(), 1)
-        stands_for = StandIn(counts * weights, weights.mean(), table["source"].cast("string"))
+        stand_in = StandIn(counts * weights, weights.mean(), table["source"].cast("string"))
         own: Any = values.to_numpy(zero_copy_only=False)
         if isinstance(self.like, TextColumn):
             own = pa.chunked_array([values])
@@ -115,9 +115,9 @@ class Tally:
             if self.is_sorted and len(order) and not self.like.ordered:
                 order = np.asarray(pc.sort_indices(values))
             codes = np.argsort(order) if len(order) else np.array([-1])
-            own = Labels(codes, values.take(order).to_pylist(), (), stands_for.repeats)
+            own = Labels(codes, values.take(order).to_pylist(), (), stand_in.repeats)
         origin = table["origin"].to_numpy()
-        return replace(self.like, values=own, origin=origin, stands_for=stands_for), values
+        return replace(self.like, values=own, origin=origin, stand_in=stand_in), values
 
     @property
     def is_whole(self) -> bool:
@@ -125,7 +125,7 @@ class Tally:
         return self._joined()._thinned().is_exact
 
     @property
-    def _sort(self) -> str:
+    def _type_name(self) -> str:
         """The column's type, in words for a message."""
         if isinstance(self.like, CategoryColumn):
             is_text = pa.types.is_large_string(self.pile[0]["value"].type)

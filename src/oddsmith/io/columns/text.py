@@ -154,7 +154,7 @@ class TextColumn(Column):
         return Labels(level_of.take(self._codes), levels, respelt, self.repeats)
 
     def _as_numbers(self, values: Floats) -> NumberColumn:
-        return NumberColumn(self.name, self.origin, values, stands_for=self.stands_for)
+        return NumberColumn(self.name, self.origin, values, stand_in=self.stand_in)
 
     def _numbers(self) -> Floats:
         return self.amounts(None, None, {})[0] if self.plain is None else self.plain

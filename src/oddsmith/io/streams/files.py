@@ -96,35 +96,35 @@ class StreamedFile:
     """A CSV or Parquet file. It holds nothing open, so it can be sent to another machine."""
 
     path: Path
-    keys: dict[str, Any]
+    partition_values: dict[str, Any]
     """The columns that its folders give it."""
     status: os.stat_result
     """As it was when first seen, so that a change during the fit can be refused."""
     dialect: Dialect
 
     @cached_property
-    def shape(self) -> Any:
+    def parquet(self) -> Any:
         """Parquet's metadata, or `None` for any other file."""
         with reading_as("Parquet", self.path), self.path.open("rb") as file:
             return open_parquet(file, self.path).metadata if file.read(4) == b"PAR1" else None
 
     def can_stream(self) -> bool:
         with reading_as("zip", self.path), open_unpacked(self.path) as file:
-            return bool(self.shape) or format_of(file.read(2**17), self.dialect) is CSV
+            return bool(self.parquet) or format_of(file.read(2**17), self.dialect) is CSV
 
     def bytes_in_memory(self, used: UsedColumns) -> float:
         """About how much memory a fit would need if it read the file whole."""
-        if not self.shape:
+        if not self.parquet:
             with reading_as("zip", self.path):
                 length = stated_size(self.path)
             if length is None:
                 return _TEXT_GROWTH * self.status.st_size
             return max(_TEXT_GROWTH * length, _PACKED_GROWTH * self.status.st_size)
-        groups, names = range(self.shape.num_row_groups), self._columns(used)
+        groups, names = range(self.parquet.num_row_groups), self._columns(used)
         with reading_as("Parquet", self.path):
             probed = groups[:: len(groups) // _PROBED_GROUPS + 1]
             text = max((self._text_in_a_row(group, names) for group in probed), default=0)
-        return self.shape.num_rows * (_BYTES_FOR_A_CELL * len(names) + _TEXT_GROWTH * text)
+        return self.parquet.num_rows * (_BYTES_FOR_A_CELL * len(names) + _TEXT_GROWTH * text)
 
     def read(self, used: UsedColumns) -> Table:
         """These columns of a Parquet file, all at once."""
@@ -132,15 +132,15 @@ class StreamedFile:
             cells = open_parquet(self.path, self.path).read(self._columns(used))
             return from_arrow(cells, self.dialect, typed=True)
 
-    def shares(self, used: UsedColumns, size: int, splits: bool) -> Iterator[tuple[Any, int]]:
+    def portions(self, used: UsedColumns, size: int, splits: bool) -> Iterator[tuple[Any, int]]:
         """What each thread is to read: a function that gives batches, and their first row."""
-        if not self.shape:
+        if not self.parquet:
             for span, row in self._spans(size) if splits else [(None, 0)]:
                 yield partial(self.blocks, size, span, row), row
             return
-        groups = range(self.shape.num_row_groups if self.shape.num_rows else 0)
-        rows = [0, *accumulate(self.shape.row_group(at).num_rows for at in groups)]
-        step = _ROWS_IN_A_PIECE * len(groups) // (self.shape.num_rows + 1) + 1
+        groups = range(self.parquet.num_row_groups if self.parquet.num_rows else 0)
+        rows = [0, *accumulate(self.parquet.row_group(at).num_rows for at in groups)]
+        step = _ROWS_IN_A_PIECE * len(groups) // (self.parquet.num_rows + 1) + 1
         for at in groups[::step] or [0]:
             yield partial(self._row_groups, groups[at : at + step], used, size), rows[at]
 
@@ -149,7 +149,7 @@ class StreamedFile:
     ) -> Iterator[LazyColumns]:
         """Batches of about `size` bytes. There is at least one, even of an empty file."""
         with self._reading("Parquet"):
-            file = open_parquet(self.path, self.path, metadata=self.shape)
+            file = open_parquet(self.path, self.path, metadata=self.parquet)
             schema, names = file.schema_arrow, self._columns(used)
             if not groups:
                 yield schema.empty_table()
@@ -161,7 +161,7 @@ class StreamedFile:
             def read(start: int, rows: int, place: int) -> Any:
                 return cursors.read(names[place], start, rows)
 
-            total = sum(self.shape.row_group(group).num_rows for group in groups)
+            total = sum(self.parquet.row_group(group).num_rows for group in groups)
             for start in range(0, total, step):
                 rows = min(step, total - start)
                 yield LazyColumns(names, rows, partial(read, start, rows), schema)
@@ -204,19 +204,19 @@ class StreamedFile:
 
     def header(self) -> Table:
         """Its columns, with no rows."""
-        if self.shape:
-            cells = self.shape.schema.to_arrow_schema().empty_table()
+        if self.parquet:
+            cells = self.parquet.schema.to_arrow_schema().empty_table()
         else:
             cells = named_cells(
                 self.layout.cells(self.layout.head, self.path), self.layout.header, True
             )
-        with reading_as("Parquet" if self.shape else "CSV", self.path):
+        with reading_as("Parquet" if self.parquet else "CSV", self.path):
             return from_arrow(
-                with_partition_columns(cells, self.keys, True), self.dialect, typed=True
+                with_partition_columns(cells, self.partition_values, True), self.dialect, typed=True
             )
 
     def _columns(self, used: UsedColumns) -> list[str]:
-        names = self.shape.schema.to_arrow_schema().names
+        names = self.parquet.schema.to_arrow_schema().names
         return [name for name in names if used is None or name_key(name) in used] or names[:1]
 
     def _text_in_a_row(self, group: int, columns: Sequence[str]) -> float:
@@ -224,13 +224,13 @@ class StreamedFile:
 
         The stored size says little where a dictionary holds each text once, so some rows are read.
         """
-        shape, names = self.shape.row_group(group), set(columns)
+        metadata, names = self.parquet.row_group(group), set(columns)
         stored = {
-            each.path_in_schema: each.total_uncompressed_size / max(shape.num_rows, 1)
-            for each in map(shape.column, range(shape.num_columns))
+            each.path_in_schema: each.total_uncompressed_size / max(metadata.num_rows, 1)
+            for each in map(metadata.column, range(metadata.num_columns))
             if each.physical_type == "BYTE_ARRAY" and each.path_in_schema in names
         }
-        if not (stored and shape.num_rows):
+        if not (stored and metadata.num_rows):
             return 0.0
         file = open_parquet(self.path, self.path, read_dictionary=list(stored))
         rows = max(min(int(2**20 / (sum(stored.values()) + 1)), _PROBED_ROWS), 1)
@@ -305,7 +305,7 @@ class Batches:
             if not each.can_stream():
                 remedy = "Convert it to CSV or Parquet, or allow more memory (--memory)."
                 raise OddsmithError(f"{each.path} cannot be streamed. {remedy}")
-        first, texts = files[0], [each for each in files if not each.shape]
+        first, texts = files[0], [each for each in files if not each.parquet]
         header = first.header()
         names = header.names
         for each in files[1:]:
@@ -316,7 +316,7 @@ class Batches:
         marks = [each.layout.delimiter for each in texts]
         dialect = replace(first.dialect, delimiter=";" if ";" in marks else marks[0])
         cells = pa.table([pa.array([], pa.string())] * len(names), names)
-        notes = () if first.shape else first.layout.header.notes
+        notes = () if first.parquet else first.layout.header.notes
         return cls(text_table(cells, dialect, None, notes=notes), _decimal_of(texts))
 
     def pieces(
@@ -328,11 +328,11 @@ class Batches:
 
         Parquet says how many rows it has, so the parts of such files are numbered at once.
         """
-        lengths = [file.shape.num_rows if file.shape else 0 for file in files]
-        among = sum(lengths) if all(file.shape for file in files) else 0
+        lengths = [file.parquet.num_rows if file.parquet else 0 for file in files]
+        among = sum(lengths) if all(file.parquet for file in files) else 0
         pieces: list[Piece] = []
         for file, before in zip(files, accumulate(lengths, initial=0), strict=False):
-            for read, row in file.shares(used, size, splits):
+            for read, row in file.portions(used, size, splits):
                 place = PartLocation(str(file.path), len(pieces), row, among)
                 tables = partial(self._tables, file, read, used, place, before)
                 pieces.append(Piece(place.source, tables))
@@ -356,7 +356,8 @@ class Batches:
 
 def _as_named(cells: Any, names: Sequence[str], file: StreamedFile, typed: bool) -> LazyColumns:
     """Only these columns, named as in the first file. Only one with no name may be absent."""
-    own, keys = cells.column_names, {name_key(key): value for key, value in file.keys.items()}
+    own = cells.column_names
+    keys = {name_key(key): value for key, value in file.partition_values.items()}
     places: Sequence[int | None] = range(len(own))
     if own != names:
         known = {name_key(name): at for at, name in enumerate(own)}
@@ -365,7 +366,7 @@ def _as_named(cells: Any, names: Sequence[str], file: StreamedFile, typed: bool)
 
     @cache
     def read(place: int) -> Any:
-        with reading_as("Parquet" if file.shape else "CSV", file.path):
+        with reading_as("Parquet" if file.parquet else "CSV", file.path):
             at = places[place]
             if at is None:  # The file's folders may give this column.
                 values = pa.chunked_array([pa.repeat(keys.get(name_key(names[place])), len(cells))])

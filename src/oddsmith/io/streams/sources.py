@@ -83,7 +83,7 @@ class DataSource:
             from oddsmith.io.folders import read_files
 
             by_path = {file.path: file for file in self._files}
-            files = [(file.path, file.keys) for file in self._files]
+            files = [(file.path, file.partition_values) for file in self._files]
             return InMemory(
                 read_files(files, self.dialect, lambda path, _: by_path[path].read(keys))
             )
@@ -98,7 +98,7 @@ class DataSource:
             return OnCluster.of_pieces(pieces, self.scheduler, threads)
         from oddsmith.io.streams.parts import Parts
 
-        return Parts(pieces, threads, self.progress, all(file.shape for file in self._files))
+        return Parts(pieces, threads, self.progress, all(file.parquet for file in self._files))
 
     def _partitions(self, keys: frozenset[str] | None) -> Data[Table]:
         from oddsmith.io.streams.cluster import OnCluster, paired_blocks
@@ -115,7 +115,7 @@ class DataSource:
         Only Parquet lets some columns be read without the others. Files that cannot be streamed are
         read whole, unless the user set a limit.
         """
-        keys = keys if keys is None or all(file.shape for file in self._files) else None
+        keys = keys if keys is None or all(file.parquet for file in self._files) else None
         needed = sum(file.bytes_in_memory(keys) for file in self._files)
         if needed <= (self.memory or _ALWAYS_FITS) or needed <= self._budget:
             return True

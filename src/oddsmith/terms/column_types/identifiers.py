@@ -149,7 +149,7 @@ def _numbers_identify(column: Column) -> bool:
         return False
     present = np.unique(values)
     count = len(values) if column.repeats is None else column.repeats @ are_amounts
-    rows, distinct = column.extent(count, len(present))
+    rows, distinct = column.full_counts(count, len(present))
     low, high = present[0], present[-1]
     unique = distinct >= max(0.9 * rows, 3)
     if _TELEPHONE.fullmatch(name):
@@ -231,7 +231,7 @@ def _labels_identify(column: Column) -> bool:
 
 def _rows_and_distinct(column: Column) -> tuple[int, int]:
     counts = without_markers(column.labels()).counts()[:-1]
-    return column.extent(counts.sum(), np.count_nonzero(counts))
+    return column.full_counts(counts.sum(), np.count_nonzero(counts))
 
 
 def _sample(column: Column) -> list[str]:

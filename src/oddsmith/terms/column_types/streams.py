@@ -40,16 +40,15 @@ def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
     """
     tables, roles = tables.map(roles.cleaned), replace(roles, missing_values=(), codebooks={})
     expressions = [each for each in (roles.target, roles.others, roles.offset) if each]
-    steps = [s for each in (*expressions, roles.subpopulation) if each for s in each.steps]
-    numbers = {step.column for step in steps if isinstance(step, Variable)} | {
-        roles.weights,
-        roles.fpc,
-        roles.time,
-    }
+    steps = [step for each in (*expressions, roles.subpopulation) if each for step in each.steps]
+    numbers = {roles.weights, roles.fpc, roles.time}
+    numbers |= {step.column for step in steps if isinstance(step, Variable)}
     tested = {step.column for step in steps if isinstance(step, HasLabel)}
     named = [*roles.named.values(), *(roles.subpopulation.columns if roles.subpopulation else ())]
-    names = [name for each in expressions for name in each.columns]
-    whole = StandIns(tables.map(roles.with_case), names + named * (not optional), optional=named)
+    required = [name for each in expressions for name in each.columns]
+    if not optional:
+        required += named
+    whole = StandIns(tables.map(roles.with_case), required, optional=named)
 
     def is_labels(name: str) -> bool:
         column = whole.column(name)
@@ -57,9 +56,8 @@ def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
             return False
         return name not in numbers or column.kind() in ("category", "boolean")
 
-    changes: dict[str, Convert | None] = dict(
-        whole.as_labels(filter(is_labels, whole.names), np.inf)
-    )
+    labels = whole.as_labels(filter(is_labels, whole.names), most=np.inf)
+    changes: dict[str, Convert | None] = dict(labels)
     for name in whole.names:
         if name not in changes:
             changes[name] = None if name in tested else whole.as_numbers(name)
@@ -106,15 +104,8 @@ def _converted(
     orders: Mapping[str, DateOrder | None],
     also: Sequence[str] = (),
 ) -> Data[Rows]:
-    uses: dict[str, set[str]] = {}
-    for each in plan.factors:
-        for step in each.expression.steps:
-            if isinstance(step, Variable | HasLabel):
-                form = each.form if each.form in ("category", "text") else "number"
-                uses.setdefault(step.column, set()).add(
-                    "category" if isinstance(step, HasLabel) else form
-                )
-    uses = {name: {"category"} for name in also} | uses
+    """The rows with only the columns that are used, each converted as its stand-in says."""
+    uses = {name: {"category"} for name in also} | _uses(plan)
     labels = whole.as_labels(name for name, own in uses.items() if own == {"category"})
     changes: dict[str, Convert | None] = {}
     for name in (name for name in whole.names if name in uses):
@@ -124,9 +115,22 @@ def _converted(
             changes[name] = whole.as_numbers(name, plan.notation(name), orders.get(name))
     typed = Conversion(changes)
     rows = rows.map(lambda part: replace(part, table=typed(part.table)))
-    # Parsing a column in each pass costs about as much as writing eight out again.
+    # Parsing a column in every pass costs about as much as storing eight converted ones.
     parsed = sum(_needs_parsing(whole.column(name)) for name in changes if name not in labels)
     return rows.kept() if 8 * parsed >= len(changes) else rows
+
+
+def _uses(plan: Plan) -> dict[str, set[str]]:
+    """The ways in which a plan reads each column: as a "number", a "category" or "text"."""
+    uses: dict[str, set[str]] = {}
+    for factor in plan.factors:
+        form = factor.form if factor.reads_labels else "number"
+        for step in factor.expression.steps:
+            if isinstance(step, Variable):
+                uses.setdefault(step.column, set()).add(form)
+            elif isinstance(step, HasLabel):
+                uses.setdefault(step.column, set()).add("category")
+    return uses
 
 
 def _needs_parsing(column: Column) -> bool:
@@ -165,6 +169,7 @@ class StandIns:
         """Columns that are known to be `labelled` keep all their values, which saves a pass."""
 
         def limits(table: Table) -> dict[str, float | None]:
+            """The columns to tally, in the table's order, with the `most` of each tally."""
             places = {name: place for place, name in enumerate(table.names)}
             present = dict.fromkeys([*names, *filter(table.has, optional)])
             in_order = sorted(present, key=lambda name: places[table.spellings(name)[0]])
@@ -172,10 +177,12 @@ class StandIns:
 
         def glance(table: Table) -> dict[str, Tally | None]:
             """The first part alone may show that a column needs no tally of the others."""
-            found: dict[str, Tally | None] = dict.fromkeys(wanted := limits(table))
+            wanted = limits(table)
+            found: dict[str, Tally | None] = dict.fromkeys(wanted)
             for name, most in wanted.items():
-                if most is None and _are_amounts(column := table.column(name)):
-                    found[name] = replace(Tally.of(column, _source(table)), is_exact=False)
+                if most is None and _are_amounts(table.column(name)):
+                    tally = Tally.of(table.column(name), _source(table))
+                    found[name] = replace(tally, is_exact=False)
             return found
 
         self._tables, first = tables, tables.first(glance) or {}
@@ -204,7 +211,7 @@ class StandIns:
         """A conversion to numbers, or to dates in training's `order` if these leave it open."""
         whole = self.column(name)
         if not isinstance(whole, TextColumn):
-            return partial(_as_they_are, replace(whole, origin=None, values=None, stands_for=None))
+            return partial(_as_they_are, replace(whole, origin=None, values=None, stand_in=None))
         if order or whole.kind() == "date":
             last_year = notation.last_year if notation else None
             return partial(_days, whole.days(order, last_year)[1], last_year)

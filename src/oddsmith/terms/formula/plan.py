@@ -83,6 +83,8 @@ class Factor:
 
 @dataclass(frozen=True)
 class Plan:
+    """The terms to learn, each a product of factors, and what is known of their columns."""
+
     terms: tuple[tuple[Factor, ...], ...]
     intercept: bool = True
     categorical: frozenset[str] = frozenset()

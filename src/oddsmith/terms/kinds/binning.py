@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.special import xlogy
 
-from oddsmith.io.streams.sums import KeyedSums
+from oddsmith.data import KeyedSums
 from oddsmith.io.table import is_many
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.options import Direction, require, require_choice, require_count
@@ -149,10 +149,12 @@ def _slices(
         return cuts, _counted(variable, cuts, special, sample, ordered)
     if len(np.setdiff1d(ordered[~np.isnan(ordered)], special)) > _FEW_VALUES:
         return cuts, (yield partial(_counted, variable, cuts, special))
-    by_value = yield lambda part: KeyedSums.of(part.reader.unfilled(variable), part.sides)
-    values, sides = by_value.items()
-    cuts = cuts_of(values, sides.sum(axis=1))
-    return cuts, _tallied(ranges_of(values, cuts, special), sides, len(cuts) + len(special) + 2)
+    by_value = yield lambda part: KeyedSums.of(part.reader.unfilled(variable), part.class_counts)
+    values, class_counts = by_value.items()
+    cuts = cuts_of(values, class_counts.sum(axis=1))
+    return cuts, _tallied(
+        ranges_of(values, cuts, special), class_counts, len(cuts) + len(special) + 2
+    )
 
 
 def _counted(
@@ -168,7 +170,9 @@ def _counted(
     """
     values, ranges = part.reader.unfilled(variable), len(cuts) + 1
     if ordered is None or part.weights is not None:
-        return _tallied(ranges_of(values, cuts, special), part.sides, ranges + len(special) + 1)
+        return _tallied(
+            ranges_of(values, cuts, special), part.class_counts, ranges + len(special) + 1
+        )
 
     def sizes(ordered: Floats) -> Floats:
         edges = ordered.searchsorted([-np.inf, *cuts, np.nan])
@@ -181,33 +185,33 @@ def _counted(
 
 
 def group_levels(
-    sides: BinCounts, coded: Mask, has_gaps: bool, asked: Binning, given: Indices | None
+    class_counts: BinCounts, coded: Mask, has_gaps: bool, asked: Binning, given: Indices | None
 ) -> tuple[tuple[int, ...], BinStatistics]:
     """Each level's bin, and the statistics of the bins.
 
     Args:
-      sides: The counts of each level. With a direction, the levels are in order.
+      class_counts: The counts of each level. With a direction, the levels are in order.
       coded: Which levels are special codes, and so get a bin each.
       has_gaps: Whether the last level is that of the gaps.
       asked: The direction and the limits.
       given: Each level's group, if the user chose them.
     """
-    size = len(sides)
+    size = len(class_counts)
     named, groups = (np.arange(size) < size - has_gaps) & ~coded, np.zeros(size, np.intp)
     if given is not None:
         groups[named] = np.unique(given[named], return_inverse=True)[1]
     elif named.any():
         places, direction = np.arange(named.sum()), asked.direction
         if direction in ("auto", "none"):
-            places, direction = _by_rate(sides[named], sides), "increasing"
+            places, direction = _by_rate(class_counts[named], class_counts), "increasing"
         places = places * min(MOST_BINS, places.max() + 1) // (places.max() + 1)
-        starts = _best_starts(_tallied(places, sides[named]), direction, asked, sides)
+        starts = _best_starts(_tallied(places, class_counts[named]), direction, asked, class_counts)
         groups[named] = np.searchsorted(starts, places, side="right") - 1
     real = groups.max() + 1
     groups[coded] = real + np.arange(coded.sum())
     missing = real + coded.sum()
     groups[~named & ~coded] = missing
-    total = _tallied(groups, sides, missing + 1)
+    total = _tallied(groups, class_counts, missing + 1)
     starts = np.arange(real) if given is None else _shared(total[:real], asked, total)
     return tuple(groups.tolist()), _statistics(total, starts, asked, real)
 
@@ -231,9 +235,9 @@ def _by_rate(levels: BinCounts, total: BinCounts) -> Indices:
     return ranges_of(rates, round_cuts(*in_rising_order(rates, sizes), MOST_BINS - 1))
 
 
-def _tallied(places: Indices, sides: BinCounts, size: int = 0) -> BinCounts:
+def _tallied(places: Indices, class_counts: BinCounts, size: int = 0) -> BinCounts:
     """The counts of each bin, from the bin of each row or level."""
-    return np.column_stack([np.bincount(places, side, size) + 0.0 for side in sides.T])
+    return np.column_stack([np.bincount(places, side, size) + 0.0 for side in class_counts.T])
 
 
 def _evidence(counts: BinCounts, total: BinCounts | None = None) -> Floats:

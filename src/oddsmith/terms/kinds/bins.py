@@ -19,7 +19,6 @@ from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import FEWEST_GAPS
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
 from oddsmith.terms.columns.personal import OTHER
-from oddsmith.terms.encoded import DenseColumns
 from oddsmith.terms.formula.expression import Variable, number_input
 from oddsmith.terms.formula.plan import Binning, Factor
 from oddsmith.terms.formula.scope import Scope
@@ -30,7 +29,7 @@ from oddsmith.terms.kinds.levels import learn_levels, require_level
 from oddsmith.terms.learners import Learner, LearningContext
 from oddsmith.terms.quantiles import as_written, ranges_of
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import OneColumn, Term
+from oddsmith.terms.term import DenseColumns, OneColumn, Term
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote, unlike
 
@@ -164,10 +163,10 @@ class Bins(OneColumn, tag="bins", frozen=True):
                 "them, as in [['a', 'b'], ['c']]."
             )
         learnt = yield from learn_levels(factor, context, [])
-        category, sides = Category.of(factor, learnt), learnt.sides
+        category, class_counts = Category.of(factor, learnt), learnt.class_counts
         levels = [level for level in category.levels if level is not None]
         codes = [*asked.codes, *map(plain_number, asked.special)]
-        coded = np.zeros(len(sides), dtype=bool)
+        coded = np.zeros(len(class_counts), dtype=bool)
         coded[[at for at in match_labels(codes, levels) if at is not None]] = True
         real = list(compress(levels, ~coded))
         needs_order = asked.direction not in ("auto", "none") and len(real) > 2
@@ -180,13 +179,13 @@ class Bins(OneColumn, tag="bins", frozen=True):
             )
         given = None
         if asked.groups:
-            given = np.full(len(sides), len(asked.groups))
+            given = np.full(len(class_counts), len(asked.groups))
             for number, group in enumerate(asked.groups):
                 for level, at in zip(group, match_labels(group, levels), strict=True):
                     require_level(name, column.labels().levels, level)
                     if at is not None:
                         given[at] = number
-        groups, figures = group_levels(sides, coded, None in category.levels, asked, given)
+        groups, figures = group_levels(class_counts, coded, None in category.levels, asked, given)
         return cls(
             name,
             asked,
@@ -341,12 +340,12 @@ class Bins(OneColumn, tag="bins", frozen=True):
             if far.any():
                 far &= found < self.real  # A special code keeps its own bin.
             if far.any():
-                reader.unexpected(self.column, far, "a neutral score", "far out of range")
+                reader.record_surprise(self.column, far, "a neutral score", "far out of range")
                 found = np.where(far, missing + 1, found)
         if gaps is not None:
-            reader.allow_gaps(reader.table.column(self.column), gaps)
+            reader.check_gaps(reader.table.column(self.column), gaps)
             if not self.sizes[-1]:
-                reader.unexpected(self.column, gaps, "a neutral score")
+                reader.record_surprise(self.column, gaps, "a neutral score")
         return found
 
     def encode(self, reader: Reader) -> DenseColumns:
@@ -357,11 +356,11 @@ class Bins(OneColumn, tag="bins", frozen=True):
 
     def looked_up(self, walk: Walk, results: list[float]) -> Any:
         """Export a row's entry of `results`, which has one for each of the `values`."""
-        missing = walk.gap(results[-2])
+        missing = walk.at_gap(results[-2])
         if self.category is not None:
             pairs = zip(self.category.levels, self.groups, strict=True)
             named = {level: results[group] for level, group in pairs if level is not None}
-            new = named[OTHER] if self.category.pooled else walk.new(results[-1])
+            new = named[OTHER] if self.category.pooled else walk.at_new_level(results[-1])
             return walk.by_level(self.category, named, missing, new)
         codes = dict(zip(self.asked.special, results[self.real :], strict=False))
         cuts, slots = self.stretches

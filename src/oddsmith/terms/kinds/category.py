@@ -22,7 +22,6 @@ from oddsmith.terms.columns.markers import (
     markers_among,
 )
 from oddsmith.terms.columns.personal import OTHER as OTHER  # SHIM
-from oddsmith.terms.encoded import CodedColumns, DenseColumns
 from oddsmith.terms.formula.expression import HasLabel
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.formula.scope import CATEGORY_FUNCTIONS, Scope
@@ -30,7 +29,7 @@ from oddsmith.terms.formula.syntax import Node
 from oddsmith.terms.kinds.levels import LearntLevels, learn_levels
 from oddsmith.terms.learners import Learner, LearningContext
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import OneColumn, Term
+from oddsmith.terms.term import CodedColumns, DenseColumns, OneColumn, Term
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import listing, quote, suggestion, unlike
 
@@ -177,9 +176,9 @@ class Category(OneColumn, tag="category", frozen=True):
             return codes, None
         gaps, unseen = codes == _GAP, codes == _UNSEEN
         missing = self._places.get(None, average)
-        reader.allow_gaps(column, gaps)
+        reader.check_gaps(column, gaps)
         if gaps.any() and missing == average and not self.expected:
-            reader.unexpected(self.column, gaps, "the training average")
+            reader.record_surprise(self.column, gaps, "the training average")
         if reader.unseen == "error":
             self._refuse_unseen(column, labels, unseen, gaps)
         new = np.int32(average + 1 if self.penalized else average)
@@ -261,9 +260,9 @@ class Category(OneColumn, tag="category", frozen=True):
         if self.pooled:
             new = named.get(OTHER, average)
         elif not self.open:
-            new = walk.new(new)
+            new = walk.at_new_level(new)
         by_label = named | dict.fromkeys(self.averaged, average)
-        return walk.by_level(self, by_label, walk.gap(missing), new)
+        return walk.by_level(self, by_label, walk.at_gap(missing), new)
 
     def known_values(self, reader: Reader) -> Floats:
         """For `Fills`: a row of indicators for each level, with NaN where it is not known."""
@@ -271,12 +270,14 @@ class Category(OneColumn, tag="category", frozen=True):
         values = np.column_stack([np.eye(size), np.full(size, np.nan)])
         return values.take(self.codes(reader)[0], axis=1)
 
-    def distances(self, walk: Walk, guesses: Iterator[Any]) -> Iterator[Any]:
+    def residuals(self, walk: Walk, guesses: Iterator[Any]) -> Iterator[Any]:
         """For `Fills`: each level's indicator less the next of the `guesses`, or 0 at a gap."""
         apply = walk.algebra.apply
         for level, guess in zip(self.levels, guesses, strict=False):
             own = {str(each): apply("-", float(each == level), guess) for each in self.levels}
-            yield walk.by_level(self, own, 0.0, own[OTHER] if self.pooled else walk.new(0.0))
+            yield walk.by_level(
+                self, own, 0.0, own[OTHER] if self.pooled else walk.at_new_level(0.0)
+            )
 
     def reasons(
         self, reader: Reader, coefficients: Floats, typical: Reader, most: int
@@ -311,7 +312,7 @@ class LevelGap(OneColumn, tag="level gap", frozen=True):
     def export(self, walk: Walk, coefficients: Floats) -> Any:
         worth, own = float(coefficients[0]), self.category
         values = {str(each): worth * (each == self.level) for each in (*own.levels, *own.averaged)}
-        return walk.by_level(own, values, walk.gap(worth * (self.level is None)), 0.0)
+        return walk.by_level(own, values, walk.at_gap(worth * (self.level is None)), 0.0)
 
 
 def _is_coded_otherwise(labels: Labels, unseen: Mask, gaps: Mask) -> bool:

@@ -11,13 +11,12 @@ from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import rare_characters
-from oddsmith.terms.encoded import DenseColumns
 from oddsmith.terms.formula.expression import Expression, HasLabel, Step, Variable, number_input
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.kinds.levels import require_level
 from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import Term
+from oddsmith.terms.term import DenseColumns, Term
 
 
 class Curve(Term, frozen=True):

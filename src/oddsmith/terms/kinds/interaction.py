@@ -11,12 +11,11 @@ import numpy as np
 from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
-from oddsmith.terms.encoded import DenseColumns, Encoded, SparseColumns
 from oddsmith.terms.formula import plan
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.kinds import Crossable
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import Term
+from oddsmith.terms.term import DenseColumns, Encoded, SparseColumns, Term
 from oddsmith.util.caching import cached_property
 from oddsmith.util.memory import require_memory
 from oddsmith.util.wording import quote

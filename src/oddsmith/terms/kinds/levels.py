@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddsmith.data import KeyedSums
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.labels import (
     Label,
@@ -16,7 +17,6 @@ from oddsmith.io.columns.labels import (
     label_key,
     match_labels,
 )
-from oddsmith.io.streams.sums import KeyedSums
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.notes.base import Note
 from oddsmith.notes.columns import LetterCaseIgnored, PersonalLabelsPooled, SingleLevel
@@ -42,7 +42,7 @@ class LearntLevels(NamedTuple):
     characters: str
     averaged: tuple[str, ...]
     pooled: bool
-    sides: Floats
+    class_counts: Floats
     """If the column is to be binned, each level's weight of events and of non-events."""
 
 
@@ -103,7 +103,7 @@ def learn_levels(
         characters=whole.characters if whole else rare_characters(respelt),
         averaged=tuple(sorted({*whole.levels} - {*levels, None, OTHER})) if whole else (),
         pooled=pooled,
-        sides=totals[:, 2:],
+        class_counts=totals[:, 2:],
     )
 
 
@@ -166,8 +166,8 @@ def _count_levels(
 ) -> tuple[KeyedSums, Floats, Counter[str]]:
     """The totals of each level that occurs, those of the gaps, and any spellings merged."""
     labels = part.rows.table.column(name).labels()
-    weightings: list[Any] = [part.firsts, part.weights]
-    weightings += list(part.sides.T) if by_class else []
+    weightings: list[Any] = [part.first_copies, part.weights]
+    weightings += list(part.class_counts.T) if by_class else []
     totals = np.array(list(map(labels.counts, weightings)), dtype=np.float64).T
     present = np.flatnonzero(totals[:-1, 1])
     keys = np.array([str(labels.levels[at]) for at in present.tolist()], dtype=object)

@@ -10,11 +10,10 @@ from oddsmith.linalg.arrays import Floats
 from oddsmith.options import DateOrder
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
-from oddsmith.terms.encoded import DenseColumns
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import OneColumn
+from oddsmith.terms.term import DenseColumns, OneColumn
 from oddsmith.util.caching import cached_property
 
 
@@ -80,7 +79,7 @@ class Numeric(OneColumn, tag="numeric", frozen=True):
         """For `Fills`: its values as a matrix of one row, with NaN where they are not known."""
         return reader.numbers(self, None, True, self.special)[0][None]
 
-    def distances(self, walk: Walk, guesses: Iterator[Any]) -> list[Any]:
+    def residuals(self, walk: Walk, guesses: Iterator[Any]) -> list[Any]:
         """For `Fills`: its value less the next of the `guesses`, or 0 where it is not known."""
         distance = walk.algebra.apply("-", walk.number(self, nan), next(guesses))
         return [walk.number(self, 0.0, distance, dict.fromkeys(self.special, 0.0))]
@@ -112,5 +111,5 @@ class Gap(OneColumn, tag="gap", frozen=True):
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:
         if self.code is None:
-            return walk.number(self, walk.gap(float(coefficients[0])), 0.0)
+            return walk.number(self, walk.at_gap(float(coefficients[0])), 0.0)
         return walk.number(self, 0.0, 0.0, {self.code: float(coefficients[0])})

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from oddsmith.data import KeyedSums
 from oddsmith.errors import OddsmithError
-from oddsmith.io.streams.sums import KeyedSums
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.moments import Moments
 from oddsmith.notes.base import Note

@@ -12,14 +12,13 @@ from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk
-from oddsmith.terms.encoded import DenseColumns
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.formula.scope import Scope
 from oddsmith.terms.formula.syntax import Node
 from oddsmith.terms.kinds.curve import Curve, known_values, learnt_expression
 from oddsmith.terms.learners import Learner, LearningContext
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import Term
+from oddsmith.terms.term import DenseColumns, Term
 
 _MOST_RANGES = 200
 
@@ -158,6 +157,7 @@ def outside(values: Floats, points: tuple[float, ...], closed: tuple[bool, bool]
 def _lower_ends(points: tuple[float, ...], closed: tuple[bool, bool]) -> list[float]:
     """The least value that each range holds, and then the least that is above them all."""
     right, both = closed
+    # A break that belongs to the range below it is moved up to the next float.
     moved = [right and not both, *[right] * (len(points) - 2), right or both]
     return [
         float(np.nextafter(at, inf)) if up and not isinf(at) else at

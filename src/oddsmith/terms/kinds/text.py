@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.io.streams.sums import KeyedSums
+from oddsmith.data import KeyedSums
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.notes.base import Note
 from oddsmith.notes.columns import FreeTextHashed
@@ -243,7 +243,8 @@ class Vocabulary(TfIdf, tag="text", frozen=True):
     @cached_property
     def buckets_of(self) -> Any:
         own = keys_of(self.words, AS_WRITTEN), keys_of(self.runs, AS_WRITTEN, are_runs=True)
-        order = np.argsort(keys := np.concatenate(own))
+        keys = np.concatenate(own)
+        order = np.argsort(keys)
         return _Lookup(np.append(keys[order], np.uint64(2**64 - 1)), np.append(order, BUCKETS - 1))
 
 

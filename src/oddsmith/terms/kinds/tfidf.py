@@ -12,10 +12,9 @@ from oddsmith.io.columns.base import Column
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
-from oddsmith.terms.encoded import SparseColumns
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.term import OneColumn
+from oddsmith.terms.term import OneColumn, SparseColumns
 from oddsmith.terms.text.alphabet import LETTER, SPACE, UNSPACED_LETTERS, Alphabet
 from oddsmith.terms.text.tokens import (
     BITS,
@@ -76,7 +75,7 @@ class TfIdf(OneColumn, frozen=True):
     def encode(self, reader: Reader) -> SparseColumns:
         column = reader.table.column(self.column)
         texts = Texts.of(column, self.alphabet)
-        reader.allow_gaps(column, texts.lengths[texts.places] == 0)
+        reader.check_gaps(column, texts.lengths[texts.places] == 0)
         return SparseColumns(self._features(texts)[texts.places])
 
     def export(self, walk: Walk, coefficients: Floats) -> Any:

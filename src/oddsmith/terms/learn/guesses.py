@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.data import Data
-from oddsmith.io.streams.sums import added
+from oddsmith.data import Data, added
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.linalg.matrix import Design
 from oddsmith.terms.guesses import Fills, PlainTerm
@@ -70,9 +69,9 @@ class _RegressionRows:
 
     def less(self, guesses: Floats) -> "_RegressionRows":
         """With each known value replaced by its residual from these coefficients' guess."""
-        distances = self.values - self.design.predict(guesses[:, self.design.positions]).T
-        distances *= self.known
-        return _RegressionRows(self.design, distances, self.known, self.weights)
+        residuals = self.values - self.design.predict(guesses[:, self.design.positions]).T
+        residuals *= self.known
+        return _RegressionRows(self.design, residuals, self.known, self.weights)
 
 
 def learn_fills(
@@ -180,11 +179,11 @@ def _regressions(parts: Data[_RegressionRows], targets: list[slice]) -> tuple[Fl
     # By the normal equations, this is the residuals times the predictors, so no pass need sum
     # those.
     crossed = first * ridge
-    distances, second = parts.map(lambda part: part.less(first)), []
+    residuals, second = parts.map(lambda part: part.less(first)), []
     at_once = max(_MOST_SUMS // (first.size + 2 * len(first) ** 2), 1)
     for start in range(0, len(targets), at_once):
         some = slice(start, start + at_once)
-        squares, *gaps = distances.reduce(partial(_products, targets[some]), added)
+        squares, *gaps = residuals.reduce(partial(_products, targets[some]), added)
         steadying = np.diag(np.where(squares.diagonal() > 0, squares.diagonal(), 1.0) / rows)
         for (places, gram), (lacking, lacking_squares, seen, weight) in zip(
             pairs[some], gaps, strict=True
