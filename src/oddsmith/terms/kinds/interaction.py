@@ -92,7 +92,7 @@ class Interaction(Term, tag="interaction", frozen=True):
         return last.times(walk, partial(inner.export, walk), rows)
 
     def encode(self, reader: Reader) -> Encoded:
-        require_room([self], reader.table.rows)
+        require_room_to_cross([self], reader.table.rows)
         encoded: list[Encoded] = [factor.encode(reader) for factor in self.factors]
         return reduce(_products, encoded)
 
@@ -102,7 +102,7 @@ def crossed(factors: Sequence[Any]) -> Term:
     return Interaction(tuple(factors)) if len(factors) > 1 else factors[0]
 
 
-def require_room(terms: Sequence[Term], rows: int) -> None:
+def require_room_to_cross(terms: Sequence[Term], rows: int) -> None:
     """Refuse interactions that are too large for memory, before their names or values are made."""
 
     def size(term: Term) -> int:

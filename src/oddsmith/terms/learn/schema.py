@@ -26,7 +26,7 @@ from oddsmith.terms.formula.plan import Factor, Plan
 from oddsmith.terms.kinds import KINDS, Crossable
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.category import Category, categories_of
-from oddsmith.terms.kinds.interaction import MOST_COEFFICIENTS, crossed, require_room
+from oddsmith.terms.kinds.interaction import MOST_COEFFICIENTS, crossed, require_room_to_cross
 from oddsmith.terms.kinds.numbers import Gap, Numeric
 from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.learn.guesses import learn_fills
@@ -83,7 +83,7 @@ def learn_schema(
     learnt, summaries, factor_notes = _learn_factors(plan, parts, context, spanned, threads)
 
     coded = coded_terms(plan, learnt)
-    require_room([term for term in coded if len(term.factors) > 1], sample.table.rows)
+    require_room_to_cross([term for term in coded if len(term.factors) > 1], sample.table.rows)
     terms = _with_indicators(plan, coded, context.variables, summaries, context.marks_gaps)
     flat = [term for term in terms if isinstance(term, Bins) and term.is_flat]
     if notes is not None:
