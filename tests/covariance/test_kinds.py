@@ -11,14 +11,14 @@ from scipy.special import expit
 from oddsmith.covariance import cluster, scores
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.kinds import covariance_for
+from oddsmith.glm import device
 from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LINEAR, LOGISTIC
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.stream import Stream
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.solve.default_solver import solve
-from oddsmith.solve.passes import device
-from oddsmith.solve.passes.stream import Stream
 from tests.parted import Parted
 
 ROWS = 300

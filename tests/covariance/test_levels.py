@@ -16,11 +16,11 @@ from oddsmith.covariance.kinds import covariance_for
 from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LINEAR, LOGISTIC
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.stream import Stream
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.linalg.sparse import Sparse
 from oddsmith.solve.default_solver import solve
-from oddsmith.solve.passes.stream import Stream
 from tests.parted import Parted
 
 ROWS, LEVELS, OTHERS = 720, 40, 3

@@ -14,16 +14,16 @@ import oddsmith
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.kinds import covariance_for
 from oddsmith.errors import SeparationWarning
+from oddsmith.glm import device
 from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import FAMILIES, LOGISTIC
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.stream import Stream
 from oddsmith.linalg import matrix
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.solve.default_solver import Separated, solve
 from oddsmith.solve.gradient_descent import Schedule, descend
-from oddsmith.solve.passes import device
-from oddsmith.solve.passes.stream import Stream
 from tests.parted import Parted
 
 ROWS = 600

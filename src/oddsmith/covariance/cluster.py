@@ -8,14 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from oddsmith.covariance.base import Fitted
-from oddsmith.covariance.meat import Meat
 from oddsmith.covariance.sandwich import POWERS, Sandwich, inflation
-from oddsmith.covariance.scores import LevelEntries, Whitening
+from oddsmith.covariance.scores import LevelEntries, Meat, Whitening
 from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families.base import Family
 from oddsmith.glm.sums import EXACT, pass_sums
-from oddsmith.io.streams.sums import Keyed, added
+from oddsmith.io.streams.sums import KeyedSums, added
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
@@ -25,7 +24,7 @@ from oddsmith.util.caching import cached_property
 _MOST_SUMS = 2**22
 # With fewer clusters, the plain sandwich is too small and its intervals too narrow.
 _FEW_CLUSTERS = 50
-# The leverage of a cluster on what it alone decides.
+# With this leverage on some direction, a cluster decides it alone.
 _ALONE = 1 - 1e-7
 
 
@@ -60,7 +59,8 @@ class Cluster(Sandwich):
 
     @property
     def factor(self) -> float:
-        spent, units = (self.whitening.rank - 1) * (self.fitted.robust == "HC1"), self.fitted.units
+        spent = self.whitening.rank - 1 if self.fitted.robust == "HC1" else 0
+        units = self.fitted.units
         return float(
             np.sqrt(self.clusters / (self.clusters - 1) * (units - 1) / (units - 1 - spent))
         )
@@ -75,13 +75,14 @@ class Cluster(Sandwich):
         (scores, levels), factor = self._scores(), self.factor
         if levels:
             # A level's residuals sum to zero, so one that lies in a single cluster adds nothing.
-            spread = np.bincount(levels.columns)[levels.columns] > (not fitted.estimate.weak_prior)
+            fewest_clusters = 1 if fitted.estimate.weak_prior else 2
+            spread = np.bincount(levels.columns)[levels.columns] >= fewest_clusters
             rows, columns, values = levels.rows, levels.columns, levels.values * factor
             levels = LevelEntries(rows[spread], columns[spread], values[spread], levels.width)
         return Meat.of(scores * factor, levels)
 
     def _scores(self) -> tuple[Floats, LevelEntries | None]:
-        """Of each cluster. The entries are in order, and there is one for each of its levels."""
+        """Each cluster's score: in the shared coordinates, and in those of its levels, in order."""
         whitening, width = self.whitening, self.whitening.coefficients.size
         of_batch = partial(_scores, whitening, None if whitening.diagonal is None else self._keys)
         shared, *own = whitening.total(self.fitted.data, of_batch, added)
@@ -91,7 +92,10 @@ class Cluster(Sandwich):
         return shared.items()[1], LevelEntries(pairs // width, pairs % width, values, width)
 
     def _corrected(self) -> Meat:
-        """With a power of I - H on each cluster's residuals, worked out among the coefficients."""
+        """HC2 or HC3, which multiply each cluster's residuals by a power of `I - H`.
+
+        The power is taken among the coefficients, so its cost does not grow with a cluster's rows.
+        """
         whitening, kind, shared = self.whitening, str(self.fitted.robust), len(self.whitening.root)
         levels = None if whitening.diagonal is None else self._scores()[1]
         slots = levels and _Slots.of(self._keys, levels, shared)
@@ -139,7 +143,7 @@ class Cluster(Sandwich):
         return np.vstack([scores, lone]), np.r_[: len(scores), owners]
 
     def _left_out(self) -> Meat:
-        """For any other likelihood, one Newton step towards the fit without each cluster."""
+        """The same for any other likelihood. HC3 is a Newton step to the fit without a cluster."""
         whitening, fitted = self.whitening.all_shared(), self.fitted
         if (rank := len(whitening.root)) ** 2 * self.clusters > 16 * _MOST_SUMS:
             raise OddsmithError(
@@ -159,7 +163,7 @@ def _inflation(leverages: Floats, kind: str) -> Floats:
     return inflation(np.where(leverages > _ALONE, 0.0, leverages), kind)
 
 
-def _own_sums(whitening: Whitening, batch: Dataset) -> Keyed:
+def _own_sums(whitening: Whitening, batch: Dataset) -> KeyedSums:
     """For each cluster, its information and beside that its score."""
     coefficients = batch.design.working(whitening.coefficients)
     root = batch.design.working(whitening.root).reshape(-1, coefficients.size)
@@ -170,7 +174,7 @@ def _own_sums(whitening: Whitening, batch: Dataset) -> Keyed:
         assert sums.gram is not None
         gram = sums.gram.reshape(coefficients.size, -1)
         totals.append(root @ np.column_stack([gram @ root.T, sums.gradient.ravel()]))
-    return Keyed.distinct(keys, np.array(totals))
+    return KeyedSums.distinct(keys, np.array(totals))
 
 
 @dataclass(frozen=True)
@@ -198,9 +202,9 @@ class _Slots:
         return rows
 
 
-def _distinct(part: Dataset) -> Keyed:
+def _distinct(part: Dataset) -> KeyedSums:
     keys = np.unique(np.asarray(part.clusters))
-    return Keyed.distinct(keys, np.empty((len(keys), 0)))
+    return KeyedSums.distinct(keys, np.empty((len(keys), 0)))
 
 
 def _pairs(keys: Any, levels: LevelEntries, batch: Dataset) -> Indices:
@@ -209,18 +213,18 @@ def _pairs(keys: Any, levels: LevelEntries, batch: Dataset) -> Indices:
     return clusters * levels.width + levels.columns
 
 
-def _scores(whitening: Whitening, keys: Any, batch: Dataset) -> list[Keyed]:
+def _scores(whitening: Whitening, keys: Any, batch: Dataset) -> list[KeyedSums]:
     found = whitening(batch)
-    totals = [Keyed.of(batch.clusters, found.scores(batch.weights))]
+    totals = [KeyedSums.of(batch.clusters, found.scores(batch.weights))]
     if levels := whitening.levels(batch):
         scores = levels.times(batch.weighted(found.residual)).values
-        totals.append(Keyed.of(_pairs(keys, levels, batch), scores))
+        totals.append(KeyedSums.of(_pairs(keys, levels, batch), scores))
     return totals
 
 
 def _products(
     whitening: Whitening, slots: _Slots | None, first: Any, last: Any, batch: Dataset
-) -> Keyed:
+) -> KeyedSums:
     """For the clusters with keys in a range, the sums that `_corrected` takes apart."""
     keys, rank = np.asarray(batch.clusters), slots.rank if slots else len(whitening.root)
     chosen = np.flatnonzero((first <= keys) & (keys <= last))
@@ -228,11 +232,12 @@ def _products(
     distinct, starts, sizes = np.unique(keys[chosen], return_index=True, return_counts=True)
     totals = np.empty((len(distinct), rank, 2 * rank + 2))
     if len(chosen):
-        rows, residual, curvature = whitening(batch := batch.take(chosen))
+        batch = batch.take(chosen)
+        rows, residual, curvature = whitening(batch)
         if slots and (levels := whitening.levels(batch)):
             rows = slots.extended(rows, levels, batch)
         others = batch.weighted(np.vstack([curvature * rows, rows, curvature * residual, residual]))
         for size in np.unique(sizes):  # Clusters of one size make one stack of products.
             members = starts[sizes == size, None] + np.arange(size)
             totals[sizes == size] = rows.T[members].swapaxes(1, 2) @ others.T[members]
-    return Keyed.distinct(distinct, totals)
+    return KeyedSums.distinct(distinct, totals)

@@ -25,11 +25,11 @@ class Uncertainty(ABC):
 
     @cached_property
     def errors(self) -> Floats:
-        """Of each estimate."""
+        """The standard error of each estimate."""
         return np.sqrt(np.maximum(self.variances(), 0.0))
 
     def errors_of(self, rows: Any) -> Floats:
-        """Of `rows @ estimates`. The rows may be a sparse array."""
+        """The standard errors of `rows @ estimates`. The rows may be a sparse array."""
         return np.sqrt(np.maximum(self._variances_of(rows), 0.0))
 
     @cached_property
@@ -43,7 +43,7 @@ class Uncertainty(ABC):
 
     @abstractmethod
     def take(self, places: slice | Indices) -> Self:
-        """Of these estimates alone."""
+        """The covariance of these estimates alone."""
 
     @abstractmethod
     def beside(self, places: Indices, variances: Floats) -> Self:
@@ -66,7 +66,7 @@ class Uncertainty(ABC):
 @dataclass(frozen=True, eq=False)
 class Triangle(Uncertainty):
     lower: Floats
-    """Row by row."""
+    """The lower triangle of the matrix, row by row."""
 
     @classmethod
     def of(cls, matrix: Floats) -> Self:
@@ -132,7 +132,7 @@ class LowRank(Uncertainty):
         return column
 
     def wald(self, estimates: Floats) -> float:
-        """That of the levels, by Woodbury's identity, and that of the rest given the levels."""
+        """The levels' statistic, by Woodbury's identity, plus that of the rest given the levels."""
         levels = self.diagonal > _NEGLIGIBLE * self.errors**2
         if np.count_nonzero(~levels) > len(self.root) or (self.partial and levels.sum() > 1):
             return nan
@@ -147,7 +147,7 @@ class LowRank(Uncertainty):
         return float(scores @ scores - pull @ inverse @ pull) + given_levels
 
     def log_determinant(self) -> float:
-        """Of one with nothing subtracted."""
+        """Only for a covariance that has nothing `subtracted`."""
         levels = self.diagonal > 0
         rest, of_levels = self.root[:, ~levels], 0.0
         if levels.any():
@@ -175,7 +175,7 @@ class LowRank(Uncertainty):
 
 
 def kept(root: Floats, diagonal: Floats | None = None, subtracted: int = 0) -> Uncertainty:
-    """In whichever form is the smaller."""
+    """The covariance with this root and diagonal, in whichever form is the smaller."""
     if diagonal is None:
         return Triangle.of(root.T @ root)
     low_rank = LowRank(np.ascontiguousarray(root), diagonal, subtracted)

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from oddsmith.covariance.base import Covariance, Fitted
+from oddsmith.covariance.base import Covariance, Fitted, ModelBased
 from oddsmith.covariance.cluster import Cluster
-from oddsmith.covariance.model_based import ModelBased
 from oddsmith.covariance.sandwich import POWERS, Sandwich
 from oddsmith.covariance.survey import Clustered, Stratified, Unstratified
 

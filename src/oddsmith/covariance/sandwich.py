@@ -12,8 +12,7 @@ import numpy as np
 
 from oddsmith.covariance.base import Covariance, Fitted
 from oddsmith.covariance.forms import Uncertainty
-from oddsmith.covariance.meat import Meat
-from oddsmith.covariance.scores import Whitening
+from oddsmith.covariance.scores import Meat, Whitening
 from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import Family
@@ -22,7 +21,7 @@ from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 from oddsmith.util.caching import cached_property
 
 POWERS = {"HC2": 0.5, "HC3": 1.0}
-"""Of one less the leverage, by which these kinds divide a residual."""
+"""These kinds divide a residual by this power of one less its leverage."""
 # A row with this leverage is fitted exactly, so its residual says nothing about its variance.
 _FULL_LEVERAGE = 1 - 1e-9
 # A variance that is this small a share of the terms that cancelled in it keeps eight digits.
@@ -60,8 +59,8 @@ class Sandwich(Covariance):
 
     @property
     def factor(self) -> float:
-        """On each score, for a small sample."""
-        spent = self.whitening.rank * (self.fitted.robust == "HC1")
+        """The small-sample correction, by which each score is multiplied."""
+        spent = self.whitening.rank if self.fitted.robust == "HC1" else 0
         return float(np.sqrt(self.fitted.units / (self.fitted.units - spent)))
 
     def meat(self) -> Meat:
@@ -73,7 +72,7 @@ class Sandwich(Covariance):
         return whitening.total(fitted.data, by_row, operator.add)
 
     def _from_gram(self) -> Floats | None:
-        """The quick way, which whitens no rows. `None` if it has too few digits."""
+        """A root of the meat by one Gram matrix, which is quick, or `None` if it lacks digits."""
         fitted, design = self.fitted, self.fitted.data.design
         coefficients = design.working(self.whitening.coefficients)
         root = design.working(self.whitening.root).reshape(-1, coefficients.size)
@@ -88,6 +87,7 @@ class Sandwich(Covariance):
 
 
 def _by_row(whitening: Whitening, kind: str, sampled: bool, factor: float, batch: Dataset) -> Meat:
+    """The meat of a batch whose units are the user's rows, or its groups."""
     found, owners = whitening(batch), batch.owners
     begins = (
         np.ones(batch.design.rows, bool) if owners is None else np.diff(owners, prepend=-1) != 0

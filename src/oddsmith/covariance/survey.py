@@ -1,4 +1,7 @@
-"""Linearised errors for a sample that was drawn by strata and clusters, as in R's survey."""
+"""Linearised errors for a sample that was drawn by strata and clusters, as in R's survey.
+
+They are of the coefficients, and of any total over the rows.
+"""
 
 import operator
 from dataclasses import dataclass
@@ -9,12 +12,11 @@ import numpy as np
 
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.cluster import Cluster
-from oddsmith.covariance.meat import Meat
 from oddsmith.covariance.sandwich import Sandwich
-from oddsmith.covariance.scores import Whitening
+from oddsmith.covariance.scores import Meat, Whitening
 from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset
-from oddsmith.io.streams.sums import Keyed
+from oddsmith.io.streams.sums import KeyedSums
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 from oddsmith.util.caching import cached_property
@@ -23,11 +25,14 @@ from oddsmith.util.wording import listing
 
 @dataclass(frozen=True)
 class SampleDesign:
-    """An entry for each stratum. Without strata there is one, and without clusters a row is one."""
+    """How a survey was drawn, with an entry for each stratum.
+
+    Without strata there is one entry, and without clusters each row is a cluster.
+    """
 
     keys: Any
     sizes: Indices
-    """The clusters that were drawn, with those that the fit has no row of."""
+    """How many clusters were drawn, including any of which the fit has no row."""
     fractions: Floats
     """Their share of the population's, or 0."""
     names: tuple[str, ...]
@@ -41,7 +46,7 @@ class SampleDesign:
         return np.sqrt((1 - self.fractions) * self.sizes / np.maximum(self.sizes - 1, 1))
 
     def deviations(self, totals: Floats, strata: Indices) -> Floats:
-        """Of clusters' totals from their strata's means. Their squares add up to the variance."""
+        """Clusters' totals less their strata's means, scaled to square and sum to the variance."""
         means = np.zeros((len(self.sizes), totals.shape[1]))
         np.add.at(means, strata, totals)
         means /= self.sizes[:, None]
@@ -127,7 +132,50 @@ class Stratified(Sandwich):
         return Meat.of(design.deviations(scores, strata))
 
 
-def _scores(whitening: Whitening, keys: Any, batch: Dataset) -> Keyed:
+def _scores(whitening: Whitening, keys: Any, batch: Dataset) -> KeyedSums:
     places = np.searchsorted(keys, np.asarray(batch.strata))
     scores = whitening(batch).scores(batch.weights)
-    return Keyed.of(batch.clusters, np.column_stack([scores, places, np.ones(len(places))]))
+    return KeyedSums.of(batch.clusters, np.column_stack([scores, places, np.ones(len(places))]))
+
+
+@dataclass(frozen=True)
+class UnitTotals:
+    """The totals of some weighted values by independent unit, which is a cluster or else a row."""
+
+    squares: Floats
+    """For each kind of value, from the rows that are units of their own."""
+    by_cluster: KeyedSums | None = None
+    """The values, and after them the place of the stratum and a count by which to divide it."""
+
+    def __add__(self, other: "UnitTotals") -> "UnitTotals":
+        both = self.by_cluster and other.by_cluster and self.by_cluster + other.by_cluster
+        return UnitTotals(self.squares + other.squares, both)
+
+    def variances(self, design: SampleDesign | None) -> Floats:
+        """The values must add up to nothing over all the rows."""
+        if self.by_cluster is None:
+            return self.squares * (design.factors[0] ** 2 if design else 1.0)
+        totals = self.by_cluster.items()[1]
+        strata = np.rint(totals[:, -2] / totals[:, -1]).astype(np.intp)
+        design = design or SampleDesign.simple(len(totals))
+        return np.sum(design.deviations(totals[:, :-2], strata) ** 2, axis=0)
+
+
+@dataclass(frozen=True)
+class Units:
+    """Which of some rows were drawn together."""
+
+    clusters: Indices | None
+    strata: Indices
+    """Each row's place among those of the design."""
+    starts: Indices
+    """The first of the rows that each of the user's became, as a row of trials becomes two."""
+    copies: Floats
+    """How many independent rows each of the user's stands for."""
+
+    def totals(self, values: Floats) -> UnitTotals:
+        """From a row of weighted values for each row."""
+        if self.clusters is None:
+            return UnitTotals((1 / self.copies) @ np.add.reduceat(values, self.starts) ** 2)
+        columns = np.column_stack([values, self.strata, np.ones(len(values))])
+        return UnitTotals(np.zeros(values.shape[1]), KeyedSums.of(self.clusters, columns))

@@ -1,4 +1,7 @@
-"""The curvature that a model keeps under a ridge or robust errors. Another's is its covariance."""
+"""What a model saves so that it can be updated, if its covariance will not serve.
+
+That is so under a ridge, which gives no covariance, and under robust errors.
+"""
 
 from dataclasses import replace
 
@@ -14,8 +17,10 @@ from oddsmith.linalg.dense import about_zero
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.result import Result
 
-# With more coefficients, only each one's own curvature is kept. With fewer, so many rows show it.
-_MOST_IN_FULL, _ENOUGH_ROWS = 200, 10_000
+# With more coefficients than this, only the Hessian's diagonal and its first row are kept.
+_MOST_IN_FULL = 200
+# A sample of so many rows shows the Hessian well enough.
+_ENOUGH_ROWS = 10_000
 MOST_FROM_A_COVARIANCE = 1000
 
 
@@ -46,6 +51,7 @@ def with_curvature(model: Result, fit: Fit) -> Result:
 
 
 def why_not_updated(model: Result) -> str:
+    """The feature that keeps a model from being updated, or nothing."""
     settings = model.settings
     features = {
         "a study design": model.distribution.unit != "row",
@@ -81,6 +87,7 @@ def _curvature(
 
 
 def moments_at(data: RowSource, family: Family, estimates: Floats) -> Floats:
+    """The diagonal and the first row of the loss's Hessian, in the order of the estimates."""
     design = data.design
     moments = pass_sums(
         data.uncentered(), family, estimates[..., design.positions], DIAGONAL

@@ -22,7 +22,7 @@ from oddsmith.util.wording import quote, suggestion
 
 
 def for_a_penalty(frame: ModelFrame, spec: Spec) -> ModelFrame:
-    """With a coefficient for every level, so that no reference is favoured."""
+    """The frame with a coefficient for every level, so that the penalty favours no reference."""
     if frame.schema.plain_columns is not None:
         return frame
     weights = _per_coefficient("penalty_weights", spec.penalty_weights, 1.0, frame, strict=False)
@@ -134,7 +134,7 @@ def _for_moments(part: Dataset) -> Dataset:
 def _per_coefficient(
     option: str, given: Any, default: float, frame: ModelFrame, strict: bool = True
 ) -> Floats:
-    """From one number, a number for each predictor, or some numbers by name."""
+    """A value for each coefficient, from one for all, one for each predictor, or some by name."""
     schema = frame.schema
     values = np.full(len(schema.names), default)
     if given is None:

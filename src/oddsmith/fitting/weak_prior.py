@@ -14,7 +14,7 @@ from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.solve.default_solver import Separated, solve_with_weak_prior
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton.loop import Progress
-from oddsmith.terms.learners import Examples
+from oddsmith.terms.learners import Observations
 from oddsmith.terms.rows import Rows
 
 # Relative to the terms that it sums, a change this small is rounding error.
@@ -29,7 +29,7 @@ def with_weak_prior(
     from oddsmith.terms.contrasts import contrasts_of
 
     separation, schema = separated.separation, frame.schema
-    groups = list(contrasts_of(schema, _by_class(frame), Examples(frame.sample)))
+    groups = list(contrasts_of(schema, _by_class(frame), Observations(frame.sample)))
     names, rows = [n for each in groups for n in each.names], np.vstack([e.rows for e in groups])
     rows[:, list(separated.aliased)] = 0.0
     # A level without some class has nothing finite to say, of its own risk or of its own slopes.
@@ -76,7 +76,7 @@ def with_weak_prior(
     return fit(np.ones_like(chosen))
 
 
-def _by_class(frame: ModelFrame) -> Data[Examples]:
+def _by_class(frame: ModelFrame) -> Data[Observations]:
     """The rows, with a response for each class that a level must have if it is to be finite."""
     outcome = frame.outcome
 
@@ -85,7 +85,7 @@ def _by_class(frame: ModelFrame) -> Data[Examples]:
             return outcome.members(rows.target)
         return outcome.distribution.members(outcome.response(rows.target))
 
-    return frame.parts.map(lambda rows: Examples(rows.one_outcome_each(), response_of=members))
+    return frame.parts.map(lambda rows: Observations(rows.one_outcome_each(), response_of=members))
 
 
 def _still_free(rows: Floats, held: Mask, directions: Floats) -> Mask:

@@ -1,4 +1,4 @@
-"""The rows of a fit, visited in batches."""
+"""The encoded rows of a fit: what any source of them answers, and those that are in memory."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -40,7 +40,7 @@ class RowSource(ABC):
     """
 
     design: Design
-    """For its shape, centres and scales. Only that of a `Dataset` holds rows."""
+    """It gives the shape, centres and scales. Only that of a `Dataset` holds rows."""
 
     on_host: ClassVar[bool] = False
     """Whether all the rows are in this process's memory."""
@@ -50,12 +50,12 @@ class RowSource(ABC):
     @property
     @abstractmethod
     def parts(self) -> Data["Dataset"]:
-        """The same ones in every pass. In memory there is one."""
+        """Every pass meets the same parts. In memory there is one."""
 
     @property
     @abstractmethod
     def sample(self) -> "Dataset":
-        """Rows at hand, weighted to stand for all. In memory, those very rows."""
+        """Some rows that are at hand, weighted to stand for all. In memory it is all the rows."""
 
     @cached_property
     @abstractmethod
@@ -63,7 +63,8 @@ class RowSource(ABC):
 
     @cached_property
     @abstractmethod
-    def lightest(self) -> float: ...
+    def lightest(self) -> float:
+        """The least weight that is not zero."""
 
     @cached_property
     @abstractmethod
@@ -84,7 +85,7 @@ class RowSource(ABC):
 
     @abstractmethod
     def over(self, parts: Data["Dataset"]) -> Self:
-        """With these parts, made from its own, in their place."""
+        """A source like this one that reads these parts, which were made from its own."""
 
     def redesigned(self, change: Change) -> Self:
         """`map`, for a change that leaves the response and the weights alone."""
@@ -96,7 +97,7 @@ class RowSource(ABC):
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        """Of the coefficients."""
+        """The shape of the coefficients."""
         return *self.sample.response.shape[:-1], self.design.width
 
     @property
@@ -150,22 +151,24 @@ class Dataset(RowSource):
     threads: int = 1
     is_batch: bool = False
     clusters: Indices | None = None
-    """Hashes of the labels, alike in every part, as are `groups`. The rest stay on the host."""
+    """Hashes of the labels, alike in every part. This and all that follow stay on the host."""
     groups: Indices | None = None
+    """Hashes of what cross-validation must keep in one fold."""
     cases: Floats | None = None
     """How many observations each row is, if its weight does not say."""
     owners: Indices | None = None
-    """A rising number for the user's row, or for its group. Rows that share it share a batch."""
+    """A rising number for the user's row, or the group, that each row comes from.
+
+    Rows that have the same one are never split between batches.
+    """
     copies: Floats | None = None
-    """For a half of a row of trials, the weight that the user gave that row."""
-
+    """Where a user's row became several, as a row of trials does, the weight that it was given."""
     strata: Indices | None = None
-    """Those of a survey, as hashes."""
+    """Hashes of a survey's strata."""
     links: Indices | None = None
-    """Rows that share one share a part of the likelihood: a group's intercept, or a gap."""
-
+    """A key for what ties rows together in the likelihood: their group, or their ordered class."""
     times: Floats | None = None
-    """In which folds run forward."""
+    """Each row's time, if folds are to run forward."""
 
     on_host: ClassVar[bool] = True
 
@@ -271,9 +274,9 @@ class Dataset(RowSource):
 
     @cached_property
     def work(self) -> int:
-        """Of a pass, as so many dense entries."""
+        """The cost of a pass, as a number of dense entries."""
         design, classes = self.design, len(self.response) if self.response.ndim > 1 else 1
-        listed = (design.stored - design.dense.stored + 4 * design.rows * bool(design.others)) * 4
+        listed = 4 * (design.stored - design.dense.stored + 4 * design.rows) if design.others else 0
         return (design.dense.stored + listed) * (1 + classes // 4) + 16 * design.rows * classes
 
     @property
@@ -288,17 +291,20 @@ class Dataset(RowSource):
     def _batches(self) -> list["Dataset"]:
         design = self.design
         entries = min(max(self.work // _BATCHES, _SMALLEST_BATCH), _LARGEST_BATCH)
-        count = max(self.work // entries, design.dense.stored // _CACHED * (self.response.ndim > 1))
+        count = self.work // entries
+        if self.response.ndim > 1:
+            count = max(count, design.dense.stored // _CACHED)
         count = min(count, design.stored // (_YIELD * design.width or 1))
         count = min(count, max(design.rows // _FEWEST_ROWS, 4), design.rows)
         return self._split(count, True) if count > 1 else []
 
     def _split(self, count: int, is_batch: bool) -> list["Dataset"]:
         # A power of two, or a multiple of eight, shares out evenly on the usual numbers of cores.
-        count = count // 8 * 8 or 1 << count.bit_length() - 1
+        count = count // 8 * 8 if count >= 8 else 2 ** (count.bit_length() - 1)
         return self.cut(-(-self.design.rows // count), is_batch)
 
     def cut(self, size: int, is_batch: bool = True) -> list["Dataset"]:
+        """Pieces of about this many rows."""
         starts, owners = list(range(size, self.design.rows, size)), self.owners
         if owners is not None:
             starts = np.searchsorted(owners, owners[starts]).tolist()

@@ -26,9 +26,9 @@ class HessianRequest:
 
     scales: Floats | None = None
     rate: float = np.inf
-    """About the rows taken for each coefficient. 0 asks for the diagonal alone."""
+    """About how many rows a sketch takes for each coefficient. 0 asks for the diagonal alone."""
     renews: bool = True
-    """Whether it is to replace the metric in use, or only to check it."""
+    """Whether it is to replace the preconditioner in use, or only to check it."""
     sweeps: int = 0
     """If not 0, no matrix is formed, and a step takes at least so many sweeps of the columns."""
 
@@ -58,7 +58,7 @@ class Sums:
     """The Hessian's diagonal and its first row, if those were asked for in its place."""
 
     def absorbing(self, other: "Sums") -> "Sums":
-        """Adds in place, and on a device if that is where the sums are."""
+        """Add other sums to these in place, on a device if that is where they are."""
         xp = namespace(self.gradient)
         self.loss += other.loss
         self.gradient += other.gradient
@@ -72,7 +72,7 @@ class Sums:
         return self
 
     def fetched(self) -> "Sums":
-        """On the host. From a device they come in one transfer, so a pass waits only once."""
+        """The sums on the host. From a device they come in one transfer, so a pass waits once."""
         if (xp := namespace(self.gradient)) is not np:
             parts = {name: each for name, each in vars(self).items() if each is not None}
             flat = to_host(xp.concat([xp.reshape(each, (-1,)) for each in parts.values()]))
@@ -130,7 +130,7 @@ def row_sums(rows: Dataset, family: "Family", asked: Pass) -> Sums:
 def _batch_sums(
     batch: Dataset, family: "Family", coefficients: Floats, request: HessianRequest | None
 ) -> tuple[Sums, Floats, Floats]:
-    """Everything but the Hessian, and what that needs of each row."""
+    """All the sums but the Hessian, and the coupling and length of each row, which that needs."""
     design, derivatives_of = batch.design, row_derivatives
     if design.dense.compiled and family.compiles:
         from oddsmith.glm.fused import fused_derivatives as derivatives_of
@@ -164,7 +164,7 @@ class Derivatives(NamedTuple):
     coupling: Floats
     """What the Hessian is built from: `second`, or for several classes their probabilities."""
     lengths: Floats
-    """The rest concerns the dense block alone, and means something only if it was asked for."""
+    """This and what follows are of the dense block alone, and mean nothing unless asked for."""
     gradient: Floats
     squares: Floats
     firsts: Floats

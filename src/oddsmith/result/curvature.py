@@ -12,15 +12,18 @@ from oddsmith.linalg.arrays import Floats
 
 @dataclass(frozen=True)
 class Curvature:
-    """Of the penalised loss.
+    """The curvature of the penalised loss at the estimates.
 
     The numbers are little-endian doubles, in rows shaped as the estimates.
     """
 
     numbers: bytes
     ridge: float | None = None
-    """With this, which is what holds a coefficient that no row bears on, the two rows are the
-    Hessian's diagonal and its first row. Otherwise they are a root of its inverse."""
+    """The ridge's curvature, which is all that holds a coefficient on which no row bears.
+
+    If it is given, there are two rows: the Hessian's diagonal and its first row. Otherwise the
+    rows are a root of the Hessian's inverse.
+    """
 
     @classmethod
     def of(cls, rows: Floats, ridge: float | None = None) -> "Curvature":

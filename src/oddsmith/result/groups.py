@@ -32,7 +32,7 @@ _SAMPLED = 500
 class Sets:
     count: int
     uninformative: int
-    """Those whose rows all have one outcome. A matched set of that kind tells nothing."""
+    """How many have the same outcome in every row. A matched set of that kind tells nothing."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,24 +41,25 @@ class GroupEffects:
 
     column: str
     sd: float
-    """Of the groups' intercepts, in log odds."""
+    """The standard deviation of the groups' intercepts, in log odds."""
     sd_error: float | None
-    """Its standard error, unless it is zero."""
+    """Its standard error, unless it is zero or the fit has no covariance."""
     levels: tuple[Label, ...]
     modes: tuple[float, ...]
     variances: tuple[float, ...]
-    """Of each group's intercept, given its rows and the coefficients."""
+    """The variance of each group's intercept, given its rows and the coefficients."""
     between: tuple[str, ...] = ()
     """The coefficients of what is constant within the groups."""
     between_df: float | None = None
-    """Of Student's t in their tests, as only the groups tell of those."""
+    """The degrees of freedom in their tests, which rest on the groups and not on the rows."""
     keeps_case: bool = False
     """Whether a label in other letter case is of another group."""
     salt: str | None = None
     """With this, the levels are salted digests of the labels, which were personal."""
 
     def __post_init__(self) -> None:
-        if not (len(self.levels) == len(self.modes) == len(self.variances) > 0 <= self.sd <= 100):
+        is_matched = len(self.levels) == len(self.modes) == len(self.variances)
+        if not (self.levels and is_matched and 0 <= self.sd <= 100):
             raise ValueError("its groups and their effects do not match")
 
     @property
@@ -68,7 +69,7 @@ class GroupEffects:
 
     @property
     def median_odds_ratio(self) -> float:
-        """Of the riskier of two groups against the other, for the same row."""
+        """The median odds ratio of the riskier of two random groups to the other."""
         return math.exp(math.sqrt(2) * self.sd * float(ndtri(0.75)))
 
     @property
@@ -97,7 +98,7 @@ class GroupEffects:
         return np.where(np.array([*is_new, True])[labels.codes], len(known), places)
 
     def as_saved(self) -> "GroupEffects":
-        """A file knows a person again by a digest, and holds no name or address."""
+        """With digests in place of personal labels, so that a file holds no name or address."""
         some = list(map(str, self.levels[:: len(self.levels) // _SAMPLED + 1]))
         if self.salt is not None or not (are_contacts(some) or are_people(some)):
             return self

@@ -22,9 +22,9 @@ class Convergence:
     solver: Literal["newton", "gd"]
     steps: int
     stop: Stop
-    """At the optimum, or which of gradient descent's rules ended it before that was shown."""
+    """Why it ended: at the optimum, or by one of gradient descent's rules."""
     last_step: float | None = None
-    """The length of Newton's last step for a logistic model, in standard errors."""
+    """The length of Newton's last step in standard errors, except for least squares."""
     loss_history: tuple[float, ...] = ()
     """Gradient descent's objective at the start and after each step."""
     validation_history: tuple[float, ...] = ()
@@ -37,7 +37,7 @@ class Trial:
     l2: float
     l1: float
     loss: float
-    """The mean over the held-out rows."""
+    """The mean loss of the held-out rows."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,12 @@ class Estimate:
     separation: "Separation | None" = None
     weak_prior: "WeakPrior | None" = None
     diagonal: Floats | None = None
-    """What the covariance has beside the `root`, where a category's levels were eliminated."""
-
+    """A diagonal to add to the covariance, where a category's levels were eliminated."""
     partial: bool = False
     """Whether that leaves out some covariance between the levels, as it does between cuts."""
 
-    @property
-    def shrinkage(self) -> "WeakPrior | None":  # SHIM: use weak_prior
-        return self.weak_prior
-
     def for_weights_times(self, factor: float) -> "Estimate":
+        """The same estimate, as if every row's weight had been multiplied by this."""
         root = None if self.root is None else self.root / factor**0.5
         diagonal = None if self.diagonal is None else self.diagonal / factor
         return replace(self, root=root, diagonal=diagonal, loss=self.loss * factor)
@@ -81,13 +77,10 @@ class Estimate:
         **rest: Any,
     ) -> "Estimate":
         """From the columns of `design`, which are those of the user's `width` that were kept."""
-        aliased = (
-            np.delete(np.arange(width), design.positions).tolist() if design.width < width else ()
-        )
-        root, diagonal = (
-            None if each is None else design.placed(each, width)
-            for each in (inverse or (None, None))[:2]
-        )
-        rest |= {"aliased": tuple(aliased), "diagonal": diagonal}
-        rest["partial"] = bool(inverse and inverse.exactly)
+        if design.width < width:
+            rest["aliased"] = tuple(np.delete(np.arange(width), design.positions).tolist())
+        root = None if inverse is None else design.placed(inverse.root, width)
+        if inverse is not None and inverse.diagonal is not None:
+            rest["diagonal"] = design.placed(inverse.diagonal, width)
+            rest["partial"] = inverse.exactly is not None
         return cls(design.placed(coefficients, width), root, **rest)

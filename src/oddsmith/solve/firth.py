@@ -1,4 +1,4 @@
-"""Firth's penalised likelihood, whose maximum is finite even when the classes are separated."""
+"""Firth's penalised likelihood, whose maximum is finite even when the rows are separated."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,19 +11,22 @@ from oddsmith.glm.families import Family
 from oddsmith.glm.sums import EXACT, HessianRequest, pass_sums
 from oddsmith.linalg.arrays import Floats, namespace
 from oddsmith.linalg.hessian import Hessian
+from oddsmith.solve.newton.loop import Optimum
+from oddsmith.solve.newton.safeguards import too_little
 from oddsmith.solve.objective import Objective, Point
+from oddsmith.solve.solution import Solved
 
 _ROWS_AT_ONCE = 4096
-# Beyond what makes Newton change its coordinates, so that a step can get that far.
+# This is more than makes Newton change its coordinates, so that a step can get that far first.
 _LARGEST_INFLATION = 1e11
 
 
 @dataclass(frozen=True)
 class FirthObjective(Objective):
-    """The logistic loss minus half the log determinant of the information.
+    """The loss minus half the log determinant of the information.
 
-    Its gradient is that of an ordinary fit in which each row gains its leverage as extra weight,
-    half as an event and half not. That fit's Hessian stands in for the true one.
+    Its gradient is that of an ordinary fit in which the family adjusts each row by its leverage.
+    That fit's Hessian stands in for the true one.
     """
 
     has_true_hessian: ClassVar[bool] = False
@@ -55,7 +58,7 @@ class FirthObjective(Objective):
 
 
 def _padded(family: Family, stacked: Floats, part: Dataset) -> Dataset:
-    """With its leverage added to each row. `stacked` is the coefficients over the root."""
+    """The rows, adjusted by their leverages. `stacked` is the coefficients above the root."""
     xp = namespace(part.response)
 
     def leverage(batch: Dataset) -> Floats:
@@ -70,3 +73,15 @@ def _padded(family: Family, stacked: Floats, part: Dataset) -> Dataset:
     weights = part.weighted(xp.ones_like(extra))
     response, weights = family.with_firth_weights(part.response, weights, extra)
     return replace(part, response=response, weights=weights)
+
+
+def firth_result(optimum: Optimum) -> Solved:
+    """Firth's estimate, with the covariance of the plain likelihood there."""
+    objective, coefficients = optimum.objective, optimum.coefficients
+    data, family = objective.data, objective.family
+    sums = pass_sums(data, family, coefficients, EXACT)
+    assert sums.gram is not None
+    if (inverse := Hessian(sums.gram).inverse(objective.centers, np.inf)) is None:
+        raise too_little()
+    user = objective.to_user(coefficients)
+    return Solved(user, objective.inverse_to_user(inverse), sums.loss, optimum.last_step)

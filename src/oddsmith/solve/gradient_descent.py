@@ -12,7 +12,8 @@ from oddsmith.glm.sums import EXACT
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.hessian import Inverse
 from oddsmith.solve.estimate import Convergence, Estimate, Stop
-from oddsmith.solve.newton.loop import NonFiniteError, Progress
+from oddsmith.solve.newton.loop import Progress
+from oddsmith.solve.newton.safeguards import NonFiniteError
 from oddsmith.solve.objective import Objective, Point
 
 # A loss this many times its starting value is not coming back.

@@ -9,7 +9,8 @@ from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.families import Family
 from oddsmith.glm.sums import pass_sums
 from oddsmith.linalg.arrays import Floats
-from oddsmith.solve.newton.loop import Start, minimize, too_little
+from oddsmith.solve.newton.loop import Start, minimize
+from oddsmith.solve.newton.safeguards import too_little
 from oddsmith.solve.newton.start import cold_start
 from oddsmith.solve.objective import Objective
 

@@ -20,10 +20,12 @@ from oddsmith.solve.rank import triangle
 from oddsmith.util.caching import cached_property
 from oddsmith.util.memory import require_memory
 
+# The most that the last step of a large fit may move a typical row's predictor.
 _SETTLED = 1.5e-4
 # A column of normal values has at most about half the curvature that typical ones would give.
 _HEAVY_TAIL = 10
-# A row's share of a column's curvature. Correlation between columns can multiply its effect.
+# A row with this share of a column's curvature counts in full. That is far below one, because
+# correlation between columns can multiply its effect.
 _INFLUENTIAL = 1e-2
 
 MOST_FOR_A_MATRIX = 4096
@@ -38,8 +40,9 @@ class Point(NamedTuple):
     gradient: Floats
     hessian: Hessian | None
     diagonal: Floats | None
-    """Of the Hessian, in the shape of the coefficients."""
+    """The Hessian's diagonal, in the shape of the coefficients."""
     sums: Sums
+    """Of the loss, except that its curvature and its worst row include the penalty's blocks."""
     curvature: HessianRequest | None
     """What was asked of the Hessian."""
     rounding: float = 0.0
@@ -56,10 +59,12 @@ class Objective:
 
     source: RowSource
     family: Family
+    """With the observed curvature, on which Newton's method converges quadratically."""
     penalty: Penalty
     data: RowSource
     """The rows of `source` in working coordinates."""
     large: bool
+    """Whether a pass is dear: the rows are many, or are not in this process's memory."""
     basis: Floats | None = None
     """Once rebased, the upper triangle that turns working coefficients into the user's."""
     exact: bool = False
@@ -70,13 +75,14 @@ class Objective:
     """Whether a step may form a Hessian, if that is small enough."""
 
     has_true_hessian: ClassVar[bool] = True
+    """If not, its Hessian only approximates the second derivative of its value."""
 
     @classmethod
     def of(cls, source: RowSource, family: Family, penalty: Penalty | None = None) -> Self:
         design, data = source.design, source
         large = design.stored >= matrix.LARGE or not source.on_host
         if not large and family.unit != "group" and (family.by_class or not design.dense.compiled):
-            # A few rows that BLAS is to read are worked out once, rather than in every pass.
+            # A small design is centred and laid out once, rather than inside every product.
             dense = Dense(design.dense.matrix())
             if design.dense.compiled:  # The kernels have an intercept of their own.
                 dense = Dense(dense.values[:, design.intercept :], design.intercept, compiled=True)
@@ -85,10 +91,6 @@ class Objective:
         # A sketch of the Hessian samples rows, so it needs them to be independent.
         exact, eliminates = family.unit != "row", family.unit != "group"
         return cls(source, family.observed, penalty, data, large, None, exact, eliminates)
-
-    @property
-    def class_family(self) -> Family:  # SHIM: use family
-        return self.family
 
     @property
     def size(self) -> int:
@@ -103,7 +105,7 @@ class Objective:
 
     @cached_property
     def side(self) -> int:
-        """Of the matrix that a step factorises."""
+        """The side of the matrix that a step factorises."""
         return self.size - (self.levels.stop - self.levels.start if self.levels else 0)
 
     @cached_property
@@ -119,7 +121,7 @@ class Objective:
         return has_covariance and self.penalty.is_smooth and self.has_matrix
 
     def tolerance(self, step: Floats, movement: float, diagonal: Floats) -> float:
-        """The largest change in any row's log odds that a last exact step may make.
+        """The largest change in any row's predictor that a last exact step may make.
 
         The covariance comes from the point before that step, so this bounds its relative error,
         which is twice that of a standard error. The coefficients come from the point after, whose
@@ -136,8 +138,8 @@ class Objective:
         spread = self.source.design.spread
         typical = max(movement, float(np.max(np.abs(step) * spread)))
         # That does not hold where those few rows make up a column's curvature.
-        even = np.all(diagonal <= _HEAVY_TAIL * self._ordinary_weight * spread**2)
-        return 2e-3 if typical <= _SETTLED and even and self.basis is None else _SETTLED
+        is_even = np.all(diagonal <= _HEAVY_TAIL * self._ordinary_weight * spread**2)
+        return 2e-3 if typical <= _SETTLED and is_even and self.basis is None else _SETTLED
 
     def evaluate(self, coefficients: Floats, curvature: HessianRequest | None) -> Point:
         sums = pass_sums(self.data, self.family, coefficients, curvature, self.levels)
@@ -154,7 +156,7 @@ class Objective:
         return Point(coefficients, value, gradient, hessian, diagonal, sums, curvature, rounding)
 
     def _add_blocks(self, sums: Sums, user: Floats) -> None:
-        """To every kind of step, the curvature of the penalty's blocks is that of more rows."""
+        """Blocks add curvature as more rows would, so no kind of step need know them."""
         sums.worst_loss = max(sums.worst_loss, self.penalty.worst_loss(user))
         if sums.gram is not None:
             self.penalty.add_block_hessians(sums.gram, user, self.basis, self.levels)
@@ -189,7 +191,7 @@ class Objective:
         return hessian.inverse(self.centers, np.inf)
 
     def repriced(self, point: Point) -> Point:
-        """A point of an objective that differs from this one in its L1 alone."""
+        """This objective's value at a point of another, which differs from it in its L1 alone."""
         value = point.sums.loss + self.penalty.value(point.coefficients)
         return point._replace(value=value, hessian=None, diagonal=None, curvature=None)
 
@@ -211,7 +213,7 @@ class Objective:
         return self.data.total_weight * max(float(typical), 1.0)
 
     def guessed_diagonal(self) -> Floats:
-        """Good enough to say which rows a first sketch should take."""
+        """A guess at the Hessian's diagonal, by which a first sketch can choose its rows."""
         design, sample = self.source.design, self.data.sample
         squares = self.data.total_weight * design.spread**2
         if design.others:  # Most of their entries are zeros, and in some columns nearly all.
@@ -223,6 +225,7 @@ class Objective:
         return diagonal.reshape(self.data.shape)
 
     def to_user(self, coefficients: Floats) -> Floats:
+        """From working coordinates to the coefficients of the columns as the user gave them."""
         if self.basis is not None:
             return coefficients @ self.basis.T
         return about_zero(coefficients, self.source.design.center)
@@ -247,14 +250,14 @@ class Objective:
         return replace(self, penalty=penalty)
 
     def largest_change(self, point: Point, step: Floats, enough: float) -> float:
-        """How far `step` moves any row's predictor: relatively, where that is beyond 1.
+        """How far `step` moves any row's predictor, or any bound on that which is small `enough`.
 
-        An outlier's curvature can matter however far out it is, so its move counts in full.
+        Where a predictor is beyond 1 its move is taken relative to it. But an outlier's curvature
+        can matter however far out it is, so the move of such a row counts in full.
         """
-        if (
-            self.family.variance_components and abs(step[-1]) > enough
-        ):  # Its column does not show it.
-            return float(abs(step[-1]))
+        sd_change = float(abs(step[-1])) if self.family.variance_components else 0.0
+        if sd_change > enough:  # No predictor shows this.
+            return sd_change
         bound = change_bound(point, step)
         if bound <= enough:
             return bound

@@ -1,4 +1,4 @@
-"""Which columns the others determine on some rows, and the directions that move none of them.
+"""Aliased columns: those that the others determine, and the directions that move no row.
 
 A Gram matrix proposes the answer and the rows confirm it. Where it has too few digits, QR decides.
 """
@@ -62,7 +62,7 @@ def find_dependencies(data: RowSource) -> Dependencies:
 
 
 def aliased_beside(data: RowSource, levels: Any) -> Indices:
-    """The same beside a slice of too many `levels` for a matrix, which count as coming first."""
+    """The aliased columns, where a slice of `levels` is too wide for a matrix and goes first."""
     every = np.arange(data.design.width)
     rest, own = np.delete(every, levels), every[levels]
 
@@ -170,7 +170,7 @@ def _gram(predictors: int, width: int, contrasts: list[Contrast]) -> Floats:
 
 
 def _residuals(directions: Floats, contrasts: list[Contrast]) -> Floats:
-    """Of how far each direction moves the rows: the products with the columns, and the squares."""
+    """The columns' products with each direction's change in the rows, and last its squares."""
 
     def of_contrast(contrast: Contrast) -> Floats:
         along: Any = contrast.along(directions)

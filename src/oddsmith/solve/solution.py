@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.glm.dataset import Dataset
-from oddsmith.glm.sums import EXACT, pass_sums
+from oddsmith.glm.sums import pass_sums
 from oddsmith.linalg.arrays import Floats
-from oddsmith.linalg.hessian import Hessian, Inverse
+from oddsmith.linalg.hessian import Inverse
 from oddsmith.linalg.precise import precise_product
-from oddsmith.solve.newton.loop import Optimum, too_little
+from oddsmith.solve.newton.loop import Optimum
+from oddsmith.solve.newton.safeguards import too_little
 from oddsmith.solve.objective import Objective
 
 # A coefficient this many standard errors from zero is rounded by about a millionth of one.
@@ -18,6 +19,8 @@ _SHARP = 1e9
 
 
 class Solved(NamedTuple):
+    """In the order of the design's columns, but for those columns uncentred."""
+
     coefficients: Floats
     inverse: Inverse | None
     loss: float
@@ -25,6 +28,7 @@ class Solved(NamedTuple):
 
 
 def plain_result(optimum: Optimum) -> Solved:
+    """Any covariance is the inverse of the expected information, as in R."""
     objective, inverse = optimum.objective, optimum.inverse
     loss = optimum.loss
     if objective.penalty.blocks:
@@ -39,15 +43,15 @@ def plain_result(optimum: Optimum) -> Solved:
     result = result._replace(inverse=objective.inverse_to_user(inverse))
     if not objective.family.quadratic or objective.penalty.shrinks:
         return result
-    cheap = not objective.large and not objective.source.design.others
-    if objective.basis is not None or cheap or _is_sharp(optimum):
+    is_cheap = not objective.large and not objective.source.design.others
+    if objective.basis is not None or is_cheap or _is_sharp(optimum):
         return _refined_least_squares(objective, inverse, result)
     return result
 
 
 def _is_sharp(optimum: Optimum) -> bool:
     """Whether the fitted values so dwarf the residuals that their rounding shows in the result."""
-    explained = float(np.vdot(optimum.metric.diagonal, optimum.coefficients**2))
+    explained = float(np.vdot(optimum.preconditioner.diagonal, optimum.coefficients**2))
     return explained * optimum.objective.data.total_weight > _SHARP**2 * optimum.loss
 
 
@@ -73,15 +77,3 @@ def _refined_least_squares(objective: Objective, inverse: Inverse, result: Solve
     step = inverse.times(sums.gradient)
     loss = max(sums.loss - 0.5 * float(step @ sums.gradient), 0.0)
     return result._replace(coefficients=coefficients - objective.to_user(step), loss=loss)
-
-
-def firth_result(optimum: Optimum) -> Solved:
-    """Firth's estimate, with the covariance of the plain likelihood there."""
-    objective, coefficients = optimum.objective, optimum.coefficients
-    data, family = objective.data, objective.family
-    sums = pass_sums(data, family, coefficients, EXACT)
-    assert sums.gram is not None
-    if (inverse := Hessian(sums.gram).inverse(objective.centers, np.inf)) is None:
-        raise too_little()
-    user = objective.to_user(coefficients)
-    return Solved(user, objective.inverse_to_user(inverse), sums.loss, optimum.last_step)

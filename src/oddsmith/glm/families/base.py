@@ -1,4 +1,4 @@
-"""What the rest of the package may ask of a family. Nothing is decided by its name."""
+"""What the rest of the package may ask of a family, so that nothing depends on its name."""
 
 import math
 from abc import ABC, abstractmethod
@@ -115,7 +115,7 @@ class Family(ABC):
 
     @property
     def rowwise(self) -> "Family":
-        """The family whose loss it uses for rows that stand alone."""
+        """The family of independent rows on which it is built. Most are their own."""
         return self
 
     @property
@@ -200,7 +200,7 @@ class Family(ABC):
     # Its predictions.
 
     def require_risks(self, what: str) -> None:
-        """Refuse, if its predictor does not say how likely a row's outcome is."""
+        """Raise an error about `what`, if its predictor does not say how likely a row's outcome is."""
         return
 
     def predictor_at(self, mean: Any) -> Any:
@@ -212,7 +212,7 @@ class Family(ABC):
         return self.link.mean(predictor)
 
     def mean_slopes(self, predictor: Floats) -> Floats:
-        """For each mean and each predictor, the one's derivative in the other."""
+        """The derivative of each mean in each predictor, on the first two axes."""
         return self.link.slope(predictor)[None, None]
 
     def interval_scale(self, predictor: Floats) -> tuple[Floats, Floats]:
@@ -277,7 +277,7 @@ class Family(ABC):
 
 
 class ClassFamily(Family):
-    """`event` is the event's position among the classes, where there is one."""
+    """A family whose outcome is a class. `event` is the event's position, where there is one."""
 
     has_classes = True
     has_dispersion = quadratic = False
@@ -286,11 +286,11 @@ class ClassFamily(Family):
 
     @abstractmethod
     def response(self, places: Indices, classes: int, event: int) -> Any:
-        """From each row's position among the classes."""
+        """The response that the loss takes, from each row's position among the classes."""
 
     @abstractmethod
     def places(self, response: Floats, event: int) -> Indices:
-        """The reverse of `response`."""
+        """Each row's position among the classes: the reverse of `response`."""
 
     @property
     def separating_loss(self) -> float:
@@ -310,7 +310,7 @@ class ClassFamily(Family):
 
     @abstractmethod
     def probabilities(self, predictor: Any, event: int) -> Any:
-        """A column for each class."""
+        """Each row's probabilities, with a column for each class."""
 
     @abstractmethod
     def log_probabilities(self, predictor: Any, event: int) -> Any: ...

@@ -17,7 +17,7 @@ _LOGIT = Logit()
 
 @dataclass(frozen=True, kw_only=True)
 class Binomial(ClassFamily):
-    """With any link to a risk."""
+    """Two classes, with any link to the risk of the event."""
 
     link: RiskLink
     is_observed: bool = False
@@ -69,7 +69,7 @@ class Binomial(ClassFamily):
         return namespace(response).stack([1 - response, response])
 
     def probabilities(self, predictor: Any, event: int) -> Any:
-        """Neither is taken from 1, so both keep their small values."""
+        """Neither is found by subtracting the other from 1, so both keep their small values."""
         return _LOGIT.mean(self._log_odds_by_class(predictor, event))
 
     def log_probabilities(self, predictor: Any, event: int) -> Any:
@@ -116,7 +116,7 @@ class Logistic(Binomial):
 
     @property
     def links(self) -> list[Link]:
-        """The families that build on this one rely on the logit."""
+        """A subclass, such as the ordinal family, relies on the logit and takes no other link."""
         if type(self) is not Logistic:
             return [self.link]
         return [link for link in LINKS.values() if isinstance(link, RiskLink)]

@@ -22,7 +22,7 @@ class Multinomial(ClassFamily):
 
     @staticmethod
     def loss_derivatives(predictor: Any, response: Any) -> tuple[Any, Any, Any]:
-        """The curvature is `diag(p) - p p'`; this gives `p`."""
+        """The curvature is the matrix `diag(p) - p p'`, so the probabilities `p` stand for it."""
         xp = namespace(predictor)
         shifted = predictor - xp.max(predictor, axis=0)
         shares = xp.exp(shifted)
@@ -81,7 +81,7 @@ class Multinomial(ClassFamily):
         return (shifted - xp.log(xp.sum(xp.exp(shifted), axis=0))).T
 
     def predicted(self, predictor: Any, event: int, threshold: float) -> Any:
-        """Of classes that only rounding tells apart, the first."""
+        """The likeliest class. Where only rounding tells some apart, it is the first of them."""
         xp = namespace(predictor)
         is_best = predictor >= xp.max(predictor, axis=0) - _TIE
         return xp.argmax(xp.astype(is_best, xp.int8), axis=0)

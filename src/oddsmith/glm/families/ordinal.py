@@ -133,7 +133,7 @@ class AtCuts(Dataset):
 
     @cached_property
     def by_case(self) -> Floats:
-        """The weights, with each case's on its first row alone."""
+        """The weights, with zero on the second row of any case that has two."""
         assert self.owners is not None
         return self.weighted(1.0 * (np.diff(self.owners, prepend=-1) != 0))
 
@@ -195,10 +195,13 @@ def marginal_cuts(data: RowSource, offset: float) -> Floats:
 
 @dataclass(frozen=True)
 class _CutGaps:
-    """A case's two rows differ only in their cuts, so one case stands for all of its class."""
+    """The likelihood's factors for the gaps between neighbouring cuts.
+
+    A case's two rows differ only in their cuts, so one case stands for all of its class.
+    """
 
     rows: Any
-    """The difference, in whatever columns the rows now have. It may be sparse."""
+    """For each class, the difference of those two rows in the design. It may be sparse."""
     weights: Floats
 
     @classmethod
@@ -245,7 +248,7 @@ def _pairs(batch: Dataset) -> Indices:
 
 
 def _gap_loss(gaps: Floats) -> tuple[Floats, Floats, Floats]:
-    """The loss of a row whose two cuts are so far apart, and its two derivatives."""
+    """The loss from the gap between a row's two cuts, and its two derivatives in that gap."""
     safe = np.where(gaps > 0, gaps, 1.0)
     share = -np.expm1(-safe)
     pull = np.exp(-safe) / share

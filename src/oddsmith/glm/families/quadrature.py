@@ -32,7 +32,7 @@ def best_intercepts(
 ) -> tuple[Floats, Floats]:
     """Each `z` that minimises the loss at `predictor + scale * z`, plus `prior * z**2 / 2`.
 
-    With the curvature there. It is `close` in standard errors.
+    It is found to within `close` standard errors, and comes with the curvature there.
     """
     return _run(_best_intercepts, predictor, stack.response, stack.counts, scale, prior, close)
 
@@ -108,7 +108,7 @@ def _integrals(
 
 @_called
 def _nodes(rows: Any, sd: float) -> Floats:
-    """Evenly spaced, and as many as it takes.
+    """The nodes for one group's integral: evenly spaced, and as many as the accuracy needs.
 
     The trapezoid rule's error falls exponentially with the spacing, at a rate that the width of
     the peak and the poles of the sigmoid give. So it is bounded beforehand, which Gauss-Hermite's
@@ -127,7 +127,7 @@ def _nodes(rows: Any, sd: float) -> Floats:
 
 @_called
 def _end(rows: Any, sd: float, mode: float, reach: float, least: float, digits: float) -> float:
-    """The loss is convex, so a tangent shows where it has risen enough, as does the prior."""
+    """Where the integrand becomes negligible. The loss is convex, so a tangent bounds that."""
     loss, slope, _ = _at(rows, sd, 1.0, mode + reach)
     away, limit = reach + (digits + least - loss) / slope, math.sqrt(2 * digits)
     return mode + min(max(away if np.isfinite(away) else reach, -limit), limit)
@@ -135,7 +135,7 @@ def _end(rows: Any, sd: float, mode: float, reach: float, least: float, digits: 
 
 @_called
 def _mode(rows: Any, scale: float, prior: float, close: float) -> tuple[float, float, float]:
-    """With the loss and the curvature there: by Newton's method, within a bracket."""
+    """A group's likeliest intercept, its loss and its curvature: by Newton within a bracket."""
     found, low, high = 0.0, -np.inf, np.inf
     for _ in range(_MOST_STEPS):
         loss, slope, curvature = _at(rows, scale, prior, found)
@@ -185,7 +185,7 @@ def _dot(one: Floats, other: Floats) -> float:
 
 @_called
 def _add_variance(scores: Floats, shares: Floats, weight: float, lower: Floats) -> None:
-    """To a lower triangle. It spoils the scores."""
+    """Add the weighted variance of the scores to a lower triangle. It overwrites the scores."""
     roots = np.sqrt(shares)
     for column in range(len(scores)):
         mean = _dot(scores[column], shares)

@@ -1,11 +1,11 @@
-"""L1 beside the ridge, and bounds."""
+"""L1 beside the ridge, and bounds; with an exact active-set method for their Newton step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from oddsmith.glm.penalties.active_set import MOST_ROUNDS, active_set
 from oddsmith.glm.penalties.penalty import Penalty
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.linalg.hessian import Hessian
@@ -19,6 +19,8 @@ _ACCURACY, _FINE, _MOST_SWEEPS = 0.03, 1e-6, 300
 # The faces of many coefficients for several classes are nearly singular, and each round of the
 # exact method then gains little for the factorisation that it costs. Another pass gains more.
 _ROUNDS_FOR_CLASSES = 10
+_FEWEST_ENTERING = 10
+_MOST_ROUNDS = 1000
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,11 @@ class ElasticNet(Penalty):
         return np.clip(shrunk + 0.0, self.lower, self.upper) - coefficients
 
     def newton_step(self, coefficients: Floats, gradient: Floats, hessian: Hessian) -> Floats:
-        """By coordinate descent if that may be compiled and gets there, and otherwise exactly."""
+        """Coordinate descent finds it if it is compiled and converges, or else active sets do."""
         start, slope, flat = coefficients.ravel(), gradient.ravel(), self._flat(gradient.shape)
         point, done, matrix = start, False, hessian.matrix
-        if (hessian.compiled or len(start) > _WORTH_COMPILING) and np.isfinite(
-            hessian.single.diagonal()
-        ).all():
+        may_compile = hessian.compiled or len(start) > _WORTH_COMPILING
+        if may_compile and np.isfinite(hessian.single.diagonal()).all():
             from oddsmith.glm.penalties.coordinates import on_matrix
 
             accuracy = _ACCURACY if len(start) > _WIDEST_FACE else _FINE
@@ -71,8 +72,8 @@ class ElasticNet(Penalty):
         if not done:
             slope = slope + matrix @ (point - start)
             creeps = gradient.ndim > 1 and len(start) > _WORTH_COMPILING
-            rounds = _ROUNDS_FOR_CLASSES if creeps else MOST_ROUNDS
-            point = active_set(matrix, point, slope, flat.subgradient, flat.face, rounds)
+            rounds = _ROUNDS_FOR_CLASSES if creeps else _MOST_ROUNDS
+            point = _active_set(matrix, point, slope, flat.subgradient, flat.face, rounds)
         return (point - start).reshape(gradient.shape)
 
     def for_descent(
@@ -83,7 +84,7 @@ class ElasticNet(Penalty):
         return *map(np.ascontiguousarray, parts), accuracy, sweeps, sweeps + _MOST_SWEEPS
 
     def face(self, coefficients: Floats, pull: Floats | None = None) -> tuple[Floats, Floats]:
-        """One at zero or on a bound stays there, unless the subgradient `pull` takes it off."""
+        """A coefficient at zero or on a bound stays there, unless the subgradient `pull` frees it."""
         has_l1, side = self.lasso > 0, coefficients
         held = (has_l1 & (side == 0)) | (side <= self.lower) | (side >= self.upper)
         if pull is not None:
@@ -134,3 +135,58 @@ class ElasticNet(Penalty):
             return self
         parts = self.ridge, self.lasso, self.lower, self.upper
         return ElasticNet(*(np.broadcast_to(part, shape).flatten() for part in parts))
+
+
+def _active_set(
+    hessian: Floats,
+    start: Floats,
+    gradient: Floats,
+    subgradient: Callable[[Floats, Floats], Floats],
+    face: Callable[..., tuple[Floats, Floats]],
+    rounds: int,
+) -> Floats:
+    """The minimum of a quadratic plus L1, within bounds, however correlated the columns are.
+
+    It solves on the face where no sign changes, goes as far as that face's edge, and repeats.
+    """
+    point, gradient = start.copy(), gradient.copy()
+    diagonal = np.maximum(hessian.diagonal(), np.finfo(float).tiny)
+    gained, reached = 0.0, False
+    for _ in range(rounds):
+        pull = subgradient(point, gradient)
+        held = np.equal(*face(point))
+        promise = np.where(held, pull**2 / diagonal, 0.0)
+        if reached and promise.sum() <= 1e-20 * gained:
+            break
+        # Letting in too many at once would make the face singular.
+        most = max(_FEWEST_ENTERING, int((~held).sum()) // 2)
+        if np.count_nonzero(promise) > most:
+            pull[held & (promise < np.partition(promise, -most)[-most])] = 0.0
+        lower, upper = face(point, pull)
+        free = np.flatnonzero(lower < upper)
+        while len(free):
+            block = hessian[np.ix_(free, free)].astype(np.float64, copy=False)
+            step = -Hessian(block).solve(pull[free])
+            room = np.where(step < 0, lower[free], upper[free]) - point[free]
+            reach = np.where(step == 0, np.inf, room / step)
+            if reach.min() > 0:
+                break
+            free = free[reach > 0]
+        if not len(free):
+            break
+
+        # Past the first edge, the step projected onto the face may do better still.
+        best, gain, first = point[free], 0.0, min(float(reach.min()), 1.0)
+        for size in [first, *(size for size in (0.03, 0.3, 1.0) if size > first)]:
+            edge = np.where(step < 0, lower[free], upper[free])
+            trial = np.where(reach <= size, edge, point[free] + size * step)
+            move = trial - point[free]
+            this = -float(move @ (pull[free] + block @ move / 2))
+            if this >= gain:
+                best, gain = trial, this
+        gradient += (best - point[free]) @ hessian[free]
+        reached = first == 1.0
+        if np.array_equal(best, point[free]) or (reached and gain <= 1e-20 * gained):
+            break
+        point[free], gained = best, gained + gain
+    return point

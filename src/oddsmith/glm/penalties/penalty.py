@@ -219,10 +219,6 @@ class Penalty:
                 columns[each.columns] = each.block.keeps_class_sums(columns[each.columns])
         return columns
 
-    @property
-    def smooth_columns(self) -> Mask:  # SHIM: use zero_sum_columns
-        return self.zero_sum_columns
-
     def _unconstrained(self) -> Mask:
         """The columns that have neither L1 nor a bound."""
         return np.ones(len(self.ridge), dtype=bool)

@@ -1,1 +1,1 @@
-"""Where encoded rows are, and what one pass over them adds up."""
+"""Moved."""

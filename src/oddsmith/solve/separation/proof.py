@@ -1,4 +1,4 @@
-"""Whether some direction fits some rows perfectly and leaves the rest alone.
+"""The proof of separation: whether some direction fits some rows perfectly and moves no other.
 
 Newton supplies the suspects: the rows that it already predicts almost surely. Any separating
 direction must leave all other rows unchanged, so it lies in their null space. Only within that
@@ -21,11 +21,18 @@ from oddsmith.glm.families import Family
 from oddsmith.glm.sums import EXACT
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.linalg.matrix import Design
-from oddsmith.solve.newton.loop import MOST_EXACT_STEPS, IllConditioned, line_search
+from oddsmith.solve.newton.plain import MOST_EXACT_STEPS
+from oddsmith.solve.newton.safeguards import IllConditioned, line_search
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.rank import Contrast, null_space
-from oddsmith.solve.separation.margins import all_pairs, contrasts, moves, stacked
-from oddsmith.solve.separation.separable import Rule, separable_rows
+from oddsmith.solve.separation.linear_program import (
+    Rule,
+    all_pairs,
+    contrasts,
+    moves,
+    separable_rows,
+    stacked,
+)
 
 _SUSPECT_LOG_ODDS = np.log(99)
 # Newton's step is a proof that nothing separates if it takes less than all of every rival's
@@ -68,8 +75,10 @@ class _Part:
     """In the objective's coordinates."""
     members: Floats
     pairs: Mask
+    """Each pair of a row and a rival class that counts. The other masks are of these."""
     suspects: Mask
     tried: Mask
+    """Those that have been suspects in a proof already."""
     decided: Mask
     """Those whose rival some separating direction rules out."""
     doubtful: int = 0
@@ -178,13 +187,13 @@ def _predictor(data: Dataset, coefficients: Floats) -> Floats:
 
 
 def _reached(objective: Objective, coefficients: Floats) -> Floats:
-    """As those of the centred columns, with a row for each class but the first."""
+    """The coefficients of the centred columns, for each class against the first."""
     reached = objective.family.scores(objective.centred(objective.to_user(coefficients)))
     return reached[1:] - reached[0]
 
 
 def _prove(objective: Objective, coefficients: Floats, parts: Data[_Part]) -> _Proof | None:
-    """The suspects that can be decided without moving any other pair."""
+    """Find which suspects can be decided without moving any other pair, if any can."""
     if is_complete(objective, coefficients):
         parts = parts.map(lambda part: replace(part, decided=part.pairs))
         return _Proof(parts, _Counts.of(parts), None)
@@ -259,7 +268,7 @@ def _extended(objective: Objective, coefficients: Floats, proof: _Proof) -> tupl
 
 
 def _drifting(coefficients: Floats, step: Floats, part: _Part) -> _Part:
-    """With the suspects that Newton's step shows."""
+    """The part with new suspects: the pairs that Newton's step would nearly decide."""
     rest, family = part.rest(), part.family
     predictor = _predictor(rest, coefficients)
     change = _predictor(replace(rest, offset=None), step)

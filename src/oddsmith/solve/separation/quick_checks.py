@@ -70,7 +70,7 @@ def lacking_levels(data: RowSource, family: Family) -> Callable[[Dataset], Mask]
 
 
 def separates_completely(objective: Objective) -> bool:
-    """For rows that are too wide for a proof: whether a fit gets them all right."""
+    """For a design that is too wide for a proof: whether a fit gets every row right."""
 
     def evenly(part: Dataset) -> Dataset:
         weights = None if part.weights is None else namespace(part.weights).sign(part.weights)
