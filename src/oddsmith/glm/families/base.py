@@ -200,7 +200,7 @@ class Family(ABC):
     # Its predictions.
 
     def require_risks(self, what: str) -> None:
-        """Raise an error about `what`, if its predictor does not say how likely a row's outcome is."""
+        """Refuse `what`, if its predictor does not say how likely a row's outcome is."""
         return
 
     def predictor_at(self, mean: Any) -> Any:

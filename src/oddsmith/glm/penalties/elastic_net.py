@@ -84,7 +84,7 @@ class ElasticNet(Penalty):
         return *map(np.ascontiguousarray, parts), accuracy, sweeps, sweeps + _MOST_SWEEPS
 
     def face(self, coefficients: Floats, pull: Floats | None = None) -> tuple[Floats, Floats]:
-        """A coefficient at zero or on a bound stays there, unless the subgradient `pull` frees it."""
+        """A coefficient at zero or on a bound stays there, unless a subgradient `pull` frees it."""
         has_l1, side = self.lasso > 0, coefficients
         held = (has_l1 & (side == 0)) | (side <= self.lower) | (side >= self.upper)
         if pull is not None:
