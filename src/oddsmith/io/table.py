@@ -264,11 +264,3 @@ def labels_for(table: Table, given: Mapping[str, str] | None) -> dict[str, str]:
     """The variable label of each column: the one that is `given`, or else its file's."""
     own = {table.spellings(str(name))[0]: str(label) for name, label in (given or {}).items()}
     return {**table.labels, **own}
-
-
-def as_table(
-    data: Any, dialect: Dialect = DEFAULT_DIALECT
-) -> Table:  # SHIM: use io.reading.as_table
-    from oddsmith.io import reading
-
-    return reading.as_table(data, dialect)
