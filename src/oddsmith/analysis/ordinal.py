@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 from oddsmith.analysis.likelihood import require_likelihood
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.glm.families import LOGISTIC
+from oddsmith.glm.families.ordinal import Ordinal
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
@@ -34,12 +34,10 @@ def level_risks(model: Result, predictor: Floats) -> tuple[Floats, Floats]:
 
     Its slope in the predictor is minus their sum.
     """
+    family = model.distribution
+    assert isinstance(family, Ordinal)
     risks = np.exp(model.judged_predictor(predictor))
-    densities = LOGISTIC.loss_derivatives(
-        model.estimates[model.outcome.band_cuts, None] - predictor, 0.0
-    )[2]
-    padded = np.pad(densities, ((1, 1), (0, 0)))
-    return risks, np.stack([-padded[:-1], padded[1:]], axis=1)
+    return risks, family.risk_slopes(predictor, model.outcome.band_cuts)
 
 
 def with_cuts(model: Result, level: int, slopes: Floats, gradients: Any) -> Floats:

@@ -240,7 +240,9 @@ def _require_sound(document: _Document) -> None:
     _require(
         several == (family.by_class or outcome.is_ordered), "its statistics are of another family"
     )
-    _require(bool(family.spreads) == bool(document.random_intercept), "its groups are wrong")
+    _require(
+        bool(family.variance_components) == bool(document.random_intercept), "its groups are wrong"
+    )
     _require(
         not outcome.grouping or outcome.family == "logistic", "its groups are of another family"
     )
