@@ -53,18 +53,18 @@ class Schema:
         """Only the terms are required.
 
         Args:
-          terms: In the order of their coefficients.
-          intercept: Whether the first coefficient is an intercept.
-          unused: Binned columns that were left out. Predictions do not read them, but a refit to
-              other rows tries them again.
-          fills: How to guess a gap from the other columns, if not by the median.
-          absences: How many training rows lacked each column, or held each of its special codes. It
-              is not saved.
-          spans: The least and greatest training value of each column, apart from some codes. It is
-              not saved.
-          cuts: The names of parameters that take the intercept's place and have no column, as in an
-              ordinal model. For matched sets it is empty.
-          pairs: The two values of each number that had only two, if that was looked for.
+            terms: In the order of their coefficients.
+            intercept: Whether the first coefficient is an intercept.
+            unused: Binned columns that were left out. Predictions do not read them, but a refit to
+                other rows tries them again.
+            fills: How to guess a gap from the other columns, if not by the median.
+            absences: How many training rows lacked each column, or held each of its special codes.
+                It is not saved.
+            spans: The least and greatest training value of each column, apart from some codes. It
+                is not saved.
+            cuts: The names of parameters that take the intercept's place and have no column, as in
+                an ordinal model. For matched sets it is empty.
+            pairs: The two values of each number that had only two, if that was looked for.
         """
         self.terms, self.intercept, self.unused = tuple(terms), intercept, tuple(unused)
         self.fills, self.absences, self.spans, self.cuts = fills, absences, spans, cuts

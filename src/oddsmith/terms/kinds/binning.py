@@ -190,11 +190,11 @@ def group_levels(
     """Each level's bin, and the statistics of the bins.
 
     Args:
-      class_counts: The counts of each level. With a direction, the levels are in order.
-      coded: Which levels are special codes, and so get a bin each.
-      has_gaps: Whether the last level is that of the gaps.
-      asked: The direction and the limits.
-      given: Each level's group, if the user chose them.
+        class_counts: The counts of each level. With a direction, the levels are in order.
+        coded: Which levels are special codes, and so get a bin each.
+        has_gaps: Whether the last level is that of the gaps.
+        asked: The direction and the limits.
+        given: Each level's group, if the user chose them.
     """
     size = len(class_counts)
     named, groups = (np.arange(size) < size - has_gaps) & ~coded, np.zeros(size, np.intp)

@@ -11,8 +11,8 @@ import numpy as np
 from oddsmith.linalg.arrays import Floats
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
-from oddsmith.terms.formula import plan
 from oddsmith.terms.formula.expression import Expression, Variable
+from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.kinds import Crossable
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import DenseColumns, Encoded, SparseColumns, Term
@@ -69,7 +69,7 @@ class Interaction(Term, tag="interaction", frozen=True):
     def inputs(self) -> list[Input]:
         return [each for factor in self.factors for each in factor.inputs()]
 
-    def planned(self) -> tuple[plan.Factor, ...]:
+    def planned(self) -> tuple[Factor, ...]:
         return tuple(each for factor in self.factors for each in factor.planned())
 
     def with_every_level(self) -> Term:
@@ -129,6 +129,3 @@ def _products(first: Encoded, second: Encoded) -> Encoded:
     indices = copies.indices + (slow.indices * fast.shape[1]).repeat(sizes)
     entries = copies.data * slow.data.repeat(sizes), indices, copies.indptr[slow.indptr]
     return SparseColumns(sparse.csr_array(entries, (fast.shape[0], fast.shape[1] * slow.shape[1])))
-
-
-Factor = Crossable  # SHIM
