@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 import oddsmith
-from oddsmith.solve.passes import cuts
+from oddsmith.glm.families import ordinal
 from tests.designs.tables import FITS, assert_as_in_r, coverage, study
 
 LEVELS = ["Low", "Medium", "High"]
@@ -60,7 +60,7 @@ def test_weighted_housing_and_its_test_of_proportional_odds():
 
 @pytest.mark.parametrize("many", [500, 15])
 def test_dozens_of_levels_whether_or_not_their_cuts_are_eliminated(many, monkeypatch):
-    monkeypatch.setattr(cuts, "MANY_CUTS", many)
+    monkeypatch.setattr(ordinal, "MANY_CUTS", many)
     model = oddsmith.fit(study("wine"), formula="response ~ temp + contact", family="ordinal")
     assert model.uncertainty.partial == (many == 15)
     assert_as_in_r(model, "bitterness")

@@ -1,17 +1,23 @@
 """Options that combine, each against an outside answer; and those that are refused, and when."""
 
+from string import ascii_lowercase
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize
-from scipy.special import expit, logit
+from scipy.special import expit, logit, logsumexp
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
+from statsmodels.discrete.conditional_models import ConditionalLogit
+from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.io.streams.parts import Parts
+from oddsmith.result.holder import result_of
+from oddsmith.terms.reader import Reader
 from tests.designs.tables import FITS, study
 
 RANDOM, MATCHED = "y ~ x + z + (1 | site)", "y ~ x + z + strata(site)"
@@ -158,6 +164,157 @@ def test_gradient_descent_takes_a_tuned_ridge(assert_usable):
     assert_usable(model)
 
 
+@pytest.mark.parametrize("memory", [None, "10kB"])
+def test_a_validation_table_chooses_the_penalty(memory, assert_usable, tmp_path):
+    others = patients(seed=1)
+    for name, table in ("rows", TABLE), ("others", others):
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    options = {"l2": "cv", "standardize": False, "memory": memory}
+    options["validation"] = tmp_path / "others.csv"
+    model = oddsmith.fit(tmp_path / "rows.csv", formula="y ~ x + z", **options)
+    for trial in model.tuning.trials:
+        risks = ridge(TABLE, trial.l2).predict_proba(others[["x", "z"]])
+        assert trial.loss == pytest.approx(log_loss(others.y, risks), rel=1e-5)
+    np.testing.assert_allclose(model.estimates, estimates_of(ridge(TABLE, model.l2)), atol=1e-5)
+    assert_usable(model)
+    trial = oddsmith.fit(tmp_path / "rows.csv", formula=RANDOM, **options).tuning.trials[3]
+    values = parameters(oddsmith.fit(TABLE, formula=RANDOM, l2=trial.l2, standardize=False))
+    assert trial.loss == pytest.approx(group_losses(values, others).sum() / len(others), rel=1e-4)
+
+
+def group_losses(values, table=TABLE, columns=None):
+    """Of each site, by quadrature. The values are the intercept, the slopes and the sd."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(60)
+    columns = table[["x", "z"]].to_numpy() if columns is None else columns
+    score = (values[0] + columns @ values[1:-1])[:, None] + values[-1] * nodes
+    rows = pd.DataFrame(table.y.to_numpy()[:, None] * score - np.logaddexp(0, score))
+    return -logsumexp(rows.groupby(table.site.to_numpy()).sum(), axis=1, b=weights / weights.sum())
+
+
+def least(loss, start, **more):
+    return optimize.minimize(loss, start, method="L-BFGS-B", tol=1e-14, **more).x
+
+
+def parameters(model):
+    return np.r_[model.estimates, model.random_intercept.sd]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"l2": 0.02},
+        {"l2": "cv"},
+        {"l1": 0.02},
+        {"upper_bounds": {"x": 0.5}},
+        {"l2": 0.02, "solver": "gd", "learning_rate": 2.0},
+    ],
+)
+def test_a_random_intercept_takes_a_penalty_bounds_or_descent(options, assert_usable):
+    model = oddsmith.fit(TABLE, formula=RANDOM, standardize=False, **options)
+
+    def loss(values):
+        slopes = values[1:3]
+        return (
+            group_losses(values).sum() / len(TABLE)
+            + model.l2 * slopes @ slopes
+            + model.l1 * abs(slopes).sum()
+        )
+
+    z_bounds = (0, 0) if "l1" in options else (None, None)  # The outcome does not depend on z.
+    bounds = [(None, None), (0, options.get("upper_bounds", {}).get("x")), z_bounds, (0, None)]
+    np.testing.assert_allclose(
+        parameters(model), least(loss, [0, 0.4, 0, 1], bounds=bounds), atol=2e-4
+    )
+    assert_usable(model)
+
+
+@pytest.mark.parametrize("options", [{}, {"solver": "gd", "learning_rate": 2.0}])
+def test_matched_sets_take_a_penalty(options, assert_usable):
+    model = oddsmith.fit(TABLE, formula=MATCHED, l2=0.02, standardize=False, **options)
+    with pytest.warns(Warning, match="Dropped"):
+        outside = ConditionalLogit(TABLE.y, TABLE[["x", "z"]], groups=TABLE.site)
+    best = least(
+        lambda slopes: 0.02 * slopes @ slopes - outside.loglike(slopes) / len(TABLE), [0, 0]
+    )
+    np.testing.assert_allclose(model.estimates, best, atol=1e-4)
+    assert_usable(model)
+
+
+def test_groups_take_bins(assert_usable):
+    model = oddsmith.fit(TABLE, formula="y ~ bins(x) + (1 | site)", bins={"x": [0.0005]})
+    high = (TABLE[["x"]] > 0).to_numpy()
+    best = least(lambda values: group_losses(values, columns=high).sum(), [0, 0, 1])
+    pair = model.predict_log_odds(pd.DataFrame({"x": [-1, 1], "site": 0}))
+    assert (np.diff(pair)[0], model.random_intercept.sd) == pytest.approx(best[1:], abs=1e-3)
+    assert_usable(model)
+
+
+@pytest.mark.parametrize("words", [10])
+def test_groups_take_free_text(words, assert_usable):
+    random = np.random.default_rng(0)
+    vocabulary = ["".join(each) for each in random.choice(list(ascii_lowercase), (words, 7))]
+    moods = np.where(TABLE.x > 0, "grave", "mild")
+    table = TABLE.assign(said=[" ".join([each, *random.choice(vocabulary, 6)]) for each in moods])
+    with pytest.warns(oddsmith.OddsmithWarning, match="Free text"):
+        model = oddsmith.fit(table, formula="y ~ text(said) + (1 | site)")
+    assert (len(model.names) > 4096) == (words == 900)
+    (term,) = result_of(model).schema.terms
+    columns = term.encode(Reader(oddsmith.read(table))).matrix
+
+    def loss(values):
+        slopes = values[1:-1]
+        return group_losses(values, columns=columns).sum() / len(table) + model.l2 * slopes @ slopes
+
+    best = parameters(model)
+    for step in best, random.normal(size=len(best)), np.eye(1, len(best), len(best) - 1)[0]:
+        step = 1e-3 * step / np.linalg.norm(step)
+        assert abs(loss(best + step) - loss(best - step)) / 2e-3 < 1e-5
+    assert_usable(model, table)
+
+
+@pytest.mark.parametrize("option", ["covariance", "weights"])
+def test_a_random_intercept_takes_robust_errors_and_sampling_weights(option, assert_usable):
+    weights = 1.5 + np.arange(40) % 3 if option == "weights" else np.ones(40)
+    table = TABLE.assign(w=weights[TABLE.site])
+    options = {"weights": "w"} if option == "weights" else {}
+    model = oddsmith.fit(table, formula=RANDOM, covariance="HC0", **options)
+    best = least(lambda values: weights @ group_losses(values), [0, 0, 0, 1])
+    bread = np.linalg.inv(approx_hess(best, lambda values: weights @ group_losses(values)))
+    scores = weights[:, None] * approx_fprime(best, group_losses, centered=True)
+    errors = np.linalg.norm(scores @ bread, axis=0)
+    np.testing.assert_allclose(parameters(model), best, atol=1e-4)
+    found = [*model.coefficients()["std_error"], model.random_intercept.sd_error]
+    np.testing.assert_allclose(found, errors, rtol=1e-3)
+    assert_usable(model, table)
+
+
+def test_an_ordinal_model_descends_and_stops_early(assert_usable):
+    options = {"formula": "ordered(grade) ~ x + z", "solver": "gd", "learning_rate": 1.0}
+    model = oddsmith.fit(TABLE, **options)
+    best = least(lambda values: ordinal_losses(values, TABLE).sum(), [-1, 1, 0, 0])
+    np.testing.assert_allclose(model.estimates, best, atol=1e-4)
+    assert_usable(model)
+    others = patients(seed=1)
+    stopped = oddsmith.fit(TABLE, **options, validation=others)
+    expected = ordinal_losses(stopped.estimates, others).mean()
+    assert min(stopped.validation_history) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("formula", ["C(grade) ~ x + z", "ordered(grade) ~ x + z", MATCHED])
+def test_hc3_without_clusters_is_near_the_jackknife(formula, assert_usable):
+    table = TABLE if formula == MATCHED else TABLE[::6]
+    units = table.site if formula == MATCHED else table.index
+    model = oddsmith.fit(table, formula=formula, covariance="HC3")
+    found = model.coefficients()
+    without = [
+        oddsmith.fit(table[units != unit], formula=formula).coefficients()["estimate"]
+        for unit in np.unique(units)
+    ]
+    jackknife = np.linalg.norm(np.array(without) - found["estimate"].to_numpy(), axis=0)
+    np.testing.assert_allclose(found["std_error"], jackknife, rtol=0.04)
+    assert_usable(oddsmith.fit(TABLE, formula=formula, covariance="HC3"))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -180,6 +337,7 @@ def test_gradient_descent_takes_a_tuned_ridge(assert_usable):
         ({"formula": "y ~ bins(x)", "solver": "gd"}, "cannot keep points monotone"),
         ({"formula": RANDOM, "strata": "area"}, "takes no survey design"),
         ({"formula": MATCHED, "population_rate": 0.1}, "no intercept to move"),
+        ({"formula": RANDOM, "scorecard": True}, "takes no scorecard"),
     ],
 )
 def test_what_needs_no_rows_is_refused_before_a_pass(options, message, tmp_path, monkeypatch):
@@ -201,12 +359,15 @@ def test_what_needs_no_rows_is_refused_before_a_pass(options, message, tmp_path,
         ({"firth": True, "link": "probit"}, "this is a probit regression"),
         ({"formula": "C(grade) ~ x", "offset": "z"}, "would cancel out"),
         ({"formula": "C(grade) ~ x", "threshold": 0.3}, "likeliest class"),
-        ({"formula": "C(grade) ~ x", "covariance": "HC3"}, "for one equation"),
-        ({"formula": "ordered(grade) ~ x", "solver": "gd"}, "ordinal model takes no gradient"),
+        ({"formula": "ordered(grade) ~ x", "firth": True}, "ordinal model takes no Firth's"),
         ({"formula": "ordered(grade) ~ x", "threshold": 0.3}, "takes no threshold"),
         ({"formula": MATCHED, "firth": True}, "matched sets takes no Firth's"),
-        ({"formula": MATCHED, "covariance": "HC2"}, "takes no HC2 or HC3"),
-        ({"formula": RANDOM, "weights": "w"}, "takes no robust errors or sampling weights"),
+        ({"formula": RANDOM, "weights": "w"}, "another value than the rest of its set"),
+        ({"formula": RANDOM, "l2": "cv", "cv": KFold(3)}, "takes no splitter"),
+        (
+            {"formula": RANDOM, "solver": "gd", "validation": TABLE[["x", "z", "y"]]},
+            "lacks the groups",
+        ),
         ({"formula": "w ~ bins(x)"}, "need a target of two classes"),
         ({"formula": "y ~ bins(x)", "missing": "impute"}, "own place for a gap"),
         ({"base_score": 500}, "Points are for a scorecard"),

@@ -1,8 +1,7 @@
-"""Intervals and tests that come from refitting under a constraint."""
+"""Likelihood-ratio and Wald tests, of a model's terms and between two models."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from operator import add
 from typing import Any
 
@@ -10,22 +9,22 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from oddsmith.analysis.profiles import Profile, profile_ends
+from oddsmith.analysis.profiles import Profile
 from oddsmith.analysis.sharing import sharing_passes
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.fitting.fit import exact_estimate
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.row_selection import filtered
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import LINEAR
 from oddsmith.glm.penalties import Penalty
 from oddsmith.io.columns import NumberColumn
 from oddsmith.linalg.arrays import Indices
-from oddsmith.options import require_level
 from oddsmith.result.cautions import GIVEN_THE_BINS, is_tested_given_bins, require_errors
-from oddsmith.result.inference import coefficient_frame, is_between_groups, with_few_groups
+from oddsmith.result.cautions import require_likelihood as require_likelihood
+from oddsmith.result.inference import is_between_groups, with_few_groups
 from oddsmith.result.result import Result
 from oddsmith.solve.finish import intercept_only
-from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.solve import solve
 from oddsmith.solve.tuning.folds import bits, scrambled
 from oddsmith.terms.kinds.numbers import Numeric
@@ -36,34 +35,7 @@ from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
 from oddsmith.util.threads import computing
 
-_VERDICT = ["df", "statistic", "p_value", "test"]
-
-
-def profile_intervals(frame: ModelFrame, level: float) -> pd.DataFrame:
-    require_level(level)
-    require_likelihood(model := frame.model, "profile intervals")
-    if model.schema.cuts and model.uncertainty and model.uncertainty.partial:
-        raise OddsmithError(
-            "With so many levels, there are no profile intervals. Use coefficients()."
-        )
-    table = coefficient_frame(model, level)[["estimate", "lower", "upper"]].copy()
-    if not model.distribution.quadratic:  # For a linear model, t is the profile.
-        rows = [(at,) for at in model.compared_classes] if model.distribution.by_class else [()]
-        places = [(*row, column) for row in rows for column in range(len(model.names))]
-        # The intercept of these models is not the one that maximises their likelihood.
-        unasked = model.method == "firth" and model.settings.as_requested().get("firth") is not True
-        first = model.schema.leading if unasked or model.prior or model.schema.cuts else 0
-        wanted = table["lower"].notna().to_numpy() & [place[-1] >= first for place in places]
-        ends = np.full((len(places), 2), np.nan)
-        if model.schema.cuts:  # As in R, the cuts keep Wald's.
-            ends[:first] = table[["lower", "upper"]].to_numpy()[:first]
-        with computing():
-            ends[wanted] = profile_ends(frame, list(compress(places, wanted)), level)
-        table[["lower", "upper"]] = ends
-    if ratio := model.outcome.ratio_column:
-        with np.errstate(over="ignore"):
-            table[[ratio, f"{ratio}_lower", f"{ratio}_upper"]] = np.exp(table.to_numpy())
-    return table
+_COLUMNS = ["df", "statistic", "p_value", "test"]
 
 
 @dataclass(frozen=True)
@@ -89,13 +61,13 @@ def term_tests(model: Result, training_frame: Callable[[], ModelFrame]) -> pd.Da
     if not is_tested_given_bins(model):
         require_errors(model, "tests")
     hypotheses = list(_hypotheses(model))
-    frame: Any = None if model.pooling else training_frame()  # No one table was a pooled model's.
+    frame: Any = None if model.pooling else training_frame()  # A pooled model has no one table.
     if not model.has_likelihood:
         found: list[Any] = [_wald(model, each) for each in hypotheses]
     else:
         with computing():
             data, size = frame.arranged, exact_estimate(frame).coefficients.size
-        test = _ratio if exact_estimate(frame).method == "ml" else _penalized
+        test = _likelihood_ratio if exact_estimate(frame).method == "ml" else _penalized_ratio
         found = sharing_passes(
             lambda parts, each: test(frame, data.over(parts), each),
             data.parts,
@@ -104,11 +76,11 @@ def term_tests(model: Result, training_frame: Callable[[], ModelFrame]) -> pd.Da
             "Testing terms",
         )
     names = pd.Index([each.name for each in hypotheses], name="term")
-    verdicts = (
-        _verdict(model, df, statistic, test, _residual_df(model, each, *own))
+    results = (
+        _test_result(model, df, statistic, test, _residual_df(model, each, *own))
         for each, (df, statistic, test, *own) in zip(hypotheses, found, strict=True)
     )
-    table = pd.DataFrame(list(verdicts), names, _VERDICT)
+    table = pd.DataFrame(list(results), names, _COLUMNS)
     return (
         table.assign(test=table["test"] + f", {GIVEN_THE_BINS}") if model.schema.has_bins else table
     )
@@ -122,10 +94,10 @@ def _residual_df(model: Result, hypothesis: _Hypothesis, own: float | None = Non
     return None if found is None or np.isinf(found) else float(found)
 
 
-def _verdict(
+def _test_result(
     model: Result, df: int, statistic: float, test: str, residual_df: float | None = None
 ) -> tuple[int, float, float, str]:
-    """`statistic` is on the scale of chi-squared."""
+    """A row of the table of tests. The `statistic` is given on the scale of chi-squared."""
     if not df:
         return 0, np.nan, np.nan, test
     if residual_df or np.isfinite(model.test_df):
@@ -144,7 +116,9 @@ def _deviance(model: Result, rise_in_loss: float) -> float:
     return max(2 * rise_in_loss, 0.0) / dispersion if dispersion else np.inf
 
 
-def _ratio(frame: ModelFrame, data: Source, hypothesis: _Hypothesis) -> tuple[int, float, str]:
+def _likelihood_ratio(
+    frame: ModelFrame, data: RowSource, hypothesis: _Hypothesis
+) -> tuple[int, float, str]:
     def fit(positions: Indices) -> tuple[int, float]:
         if not len(positions):
             return 0, intercept_only(data.select(positions), frame.family)[1]
@@ -168,7 +142,9 @@ def _renumbered(part: Dataset) -> Dataset:
     return part.with_design(replace(part.design, positions=places))
 
 
-def _penalized(frame: ModelFrame, data: Source, hypothesis: _Hypothesis) -> tuple[int, float, str]:
+def _penalized_ratio(
+    frame: ModelFrame, data: RowSource, hypothesis: _Hypothesis
+) -> tuple[int, float, str]:
     """Both fits keep the whole model's penalty, or their likelihoods could not be compared."""
     profile, deviances = Profile.of(frame, data), []
     values = np.full(exact_estimate(frame).coefficients.shape, np.nan)
@@ -188,7 +164,7 @@ def _penalized(frame: ModelFrame, data: Source, hypothesis: _Hypothesis) -> tupl
 
 
 def _wald(model: Result, hypothesis: _Hypothesis) -> tuple[int, float, str, float | None]:
-    """The part of the joint statistic with the interactions that those alone do not give."""
+    """The statistic of the term and its interactions together, less that of those alone."""
     joint, above = (
         wald_statistic(model, each)
         for each in (np.union1d(hypothesis.dropped, hypothesis.ignored), hypothesis.ignored)
@@ -211,10 +187,10 @@ def wald_statistic(model: Result, positions: Indices) -> tuple[int, float]:
     return len(places), model.uncertainty.take(places).wald(model.estimates.ravel()[places])
 
 
-def tested(larger: Result, smaller: Result | None, terms: Sequence[Term]) -> float:
+def p_value_of_terms(larger: Result, smaller: Result | None, terms: Sequence[Term]) -> float:
     """The p-value of the terms that only the larger of two fits has.
 
-    Without the smaller it is Wald's.
+    It is that of the likelihood ratio, or Wald's if the smaller fit is not given.
     """
     spans = (larger.schema.places[larger.schema.terms.index(term)] for term in terms)
     own = _Hypothesis("", np.r_[*spans], np.empty(0, np.intp))
@@ -223,7 +199,7 @@ def tested(larger: Result, smaller: Result | None, terms: Sequence[Term]) -> flo
     df, statistic, test, residual_df = _wald(larger, own)
     if smaller and larger.method == smaller.method == "ml":
         statistic = _deviance(larger, smaller.statistics.loss - larger.statistics.loss)
-    return _verdict(larger, df, statistic, test, _residual_df(larger, own, residual_df))[2]
+    return _test_result(larger, df, statistic, test, _residual_df(larger, own, residual_df))[2]
 
 
 def compare(one: ModelFrame, other: ModelFrame) -> "pd.Series[Any]":
@@ -236,9 +212,11 @@ def compare(one: ModelFrame, other: ModelFrame) -> "pd.Series[Any]":
             "The two models differ in their link, so neither is nested in the other. Compare "
             "their AIC, or their validated performance."
         )
-    inner, outer = sorted((one, other), key=lambda s: s.family.spreads - s.model.residual_df)
+    inner, outer = sorted(
+        (one, other), key=lambda s: s.family.variance_components - s.model.residual_df
+    )
     smaller, larger = inner.model, outer.model
-    spreads = outer.family.spreads - inner.family.spreads
+    spreads = outer.family.variance_components - inner.family.variance_components
     is_alike = smaller.distribution == (outer.family.rowwise if spreads > 0 else outer.family)
     is_alike &= spreads > 0 or smaller.roles.sets == larger.roles.sets
     if not is_alike or _digest(inner) != _digest(outer):
@@ -250,16 +228,16 @@ def compare(one: ModelFrame, other: ModelFrame) -> "pd.Series[Any]":
         _require_nested(inner, outer)
     df = round(smaller.residual_df - larger.residual_df) * larger.equations
     deviance = _deviance(larger, smaller.statistics.loss - larger.statistics.loss)
-    verdict = _verdict(larger, df + spreads, deviance, "likelihood ratio")
+    result = _test_result(larger, df + spreads, deviance, "likelihood ratio")
     if spreads:  # A variance of zero is on the boundary (Self and Liang, 1987).
-        p_value = (verdict[2] + (float(special.chdtrc(df, deviance)) if df else 0.0)) / 2
+        p_value = (result[2] + (float(special.chdtrc(df, deviance)) if df else 0.0)) / 2
         is_same = not df and larger.random_intercept and not larger.random_intercept.sd
-        verdict = *verdict[:2], 1.0 if is_same else p_value, "likelihood ratio, on the boundary"
-    return pd.Series(verdict, _VERDICT)
+        result = *result[:2], 1.0 if is_same else p_value, "likelihood ratio, on the boundary"
+    return pd.Series(result, _COLUMNS)
 
 
 def _digest(frame: ModelFrame) -> int:
-    """Of which rows are used, with their outcomes and weights."""
+    """A hash of which rows are used, with their outcomes and weights."""
     outcome = frame.model.outcome
 
     def of(used: Rows) -> int:
@@ -276,7 +254,7 @@ def _digest(frame: ModelFrame) -> int:
 
 
 def _require_nested(inner: ModelFrame, outer: ModelFrame) -> None:
-    """Nested means that the larger model can match any prediction of the smaller, such as this."""
+    """The larger model must match any prediction of the smaller, so a random one is tried."""
     design, schema, roles = inner.encoded.design, inner.model.schema, inner.model.roles
     mix = np.random.default_rng(0).uniform(1, 2, design.width) / design.spread
     mix[0] -= mix @ design.center
@@ -308,12 +286,6 @@ def _require_nested(inner: ModelFrame, outer: ModelFrame) -> None:
         )
 
 
-def require_likelihood(model: Result, what: str) -> None:
-    require_errors(model, what)
-    if not model.has_likelihood:
-        kind = "survey" if model.settings.survey else "model with robust errors"
-        kind = "model that is pooled over imputations" if model.pooling else kind
-        raise OddsmithError(
-            f"A {kind} supports no {what}, as it has no likelihood to trust. Use "
-            "coefficients and term_tests, which are Wald's."
-        )
+from oddsmith.analysis.profiles import profile_intervals as profile_intervals  # noqa: E402  SHIM
+
+tested = p_value_of_terms  # SHIM

@@ -1,4 +1,4 @@
-"""The one account of a model's performance that a report gives."""
+"""The figures of performance that a report gives: on test rows, or else validated."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,7 +27,7 @@ class Performance:
     scored: Any
     """The evaluation that curves and counts come from."""
     where: str
-    """The name of its rows."""
+    """Words for its rows, such as "the 300 test rows"."""
     subgroups: Subgroups | None
     validation: Validation | None = None
     why_not_validated: str = ""
@@ -44,7 +44,7 @@ class Performance:
     def figure(self, name: str) -> tuple[float, tuple[float, float] | None]:
         """The validated value, if there is one, with an interval.
 
-        That is the held-out predictions', moved to lie around it.
+        The interval is that of the held-out predictions, moved to lie around the value.
         """
         if name == "gini":
             auc, ends = self.figure("auc")
@@ -108,12 +108,12 @@ def _found(frame: ModelFrame, parts: Data[Scored], scored: Any, where: str) -> P
     elif scored.scored.cases is not None:
         where += ", with their sampling weights"
     if isinstance(scored, Binary):
-        scored = _deciding(frame.model, scored)
+        scored = _with_useful_threshold(frame.model, scored)
     return Performance(scored, where, subgroups_of(parts, scored) if frame.by else None)
 
 
-def _deciding(model: Result, scored: Binary) -> Binary:
-    """If a threshold that nobody chose finds few of the rarer class, their rate stands in."""
+def _with_useful_threshold(model: Result, scored: Binary) -> Binary:
+    """If the default threshold finds few of the rarer class, the event rate is used instead."""
     is_unchosen = model.threshold == 0.5 and not model.threshold_choice
     rate = float(np.average(scored.response, weights=scored.weights))
     rarer = min(rate, 1 - rate)

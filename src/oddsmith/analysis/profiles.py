@@ -1,9 +1,11 @@
-"""The profile likelihood: the best fit with some coefficients held at given values."""
+"""Profile-likelihood intervals, from the best fits with a coefficient held at given values."""
 
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from oddsmith.analysis.sharing import sharing_passes
@@ -13,19 +15,50 @@ from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.fit import exact_estimate
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.penalties import ElasticNet, Penalty
 from oddsmith.linalg.arrays import Floats
+from oddsmith.options import require_level
+from oddsmith.result.cautions import require_likelihood
+from oddsmith.result.inference import coefficient_frame
 from oddsmith.solve.firth import FirthObjective
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Dataset, Source
+from oddsmith.util.threads import computing
 
 _MOST_STEPS = 60
 # In standard errors. After a step this short, an end is wrong by less than its square.
 _LAST_STEP = 1e-3
 
 
-def profile_ends(frame: ModelFrame, places: list[tuple[int, ...]], level: float) -> Floats:
+def profile_intervals(frame: ModelFrame, level: float) -> pd.DataFrame:
+    require_level(level)
+    require_likelihood(model := frame.model, "profile intervals")
+    if model.schema.cuts and model.uncertainty and model.uncertainty.partial:
+        raise OddsmithError(
+            "With so many levels, there are no profile intervals. Use coefficients()."
+        )
+    table = coefficient_frame(model, level)[["estimate", "lower", "upper"]].copy()
+    if not model.distribution.quadratic:  # For a linear model, t is the profile.
+        rows = [(at,) for at in model.compared_classes] if model.distribution.by_class else [()]
+        places = [(*row, column) for row in rows for column in range(len(model.names))]
+        # The intercept of these models is not the one that maximises their likelihood.
+        unasked = model.method == "firth" and model.settings.as_requested().get("firth") is not True
+        first = model.schema.leading if unasked or model.prior or model.schema.cuts else 0
+        wanted = table["lower"].notna().to_numpy() & [place[-1] >= first for place in places]
+        ends = np.full((len(places), 2), np.nan)
+        if model.schema.cuts:  # As in R, the cuts keep Wald's.
+            ends[:first] = table[["lower", "upper"]].to_numpy()[:first]
+        with computing():
+            ends[wanted] = _profile_ends(frame, list(compress(places, wanted)), level)
+        table[["lower", "upper"]] = ends
+    if ratio := model.outcome.ratio_column:
+        with np.errstate(over="ignore"):
+            table[[ratio, f"{ratio}_lower", f"{ratio}_upper"]] = np.exp(table.to_numpy())
+    return table
+
+
+def _profile_ends(frame: ModelFrame, places: list[tuple[int, ...]], level: float) -> Floats:
     """The interval of the coefficient at each place."""
     profile, reach = Profile.of(frame, frame.arranged), ndtri((1 + level) / 2)
 
@@ -34,7 +67,7 @@ def profile_ends(frame: ModelFrame, places: list[tuple[int, ...]], level: float)
 
     @cache
     def uncentered() -> Profile:
-        """Only then is the user's intercept a coefficient of its own."""
+        """The intercept can be held at a value only if the columns are not centred."""
         return Profile.of(frame, frame.arranged.uncentered())
 
     found = sharing_passes(
@@ -57,7 +90,7 @@ class Profile:
     lowest: float
 
     @classmethod
-    def of(cls, frame: ModelFrame, data: Source) -> "Profile":
+    def of(cls, frame: ModelFrame, data: RowSource) -> "Profile":
         estimate, outcome, reference = exact_estimate(frame), frame.model.outcome, None
         data = data.select(np.flatnonzero(~np.isin(data.design.positions, estimate.aliased)))
         kind = FirthObjective if frame.model.method == "firth" else Objective
@@ -74,7 +107,7 @@ class Profile:
         return cls(replace(objective, exact=True), best, reference, covariance, lowest)
 
     def over(self, parts: Data[Dataset]) -> "Profile":
-        """With another way to reach the same rows, if they are fetched."""
+        """The same, reading its rows through these parts if they are not in memory."""
         if not (data := self.objective.data).is_fetched:
             return self
         data = data.over(parts)
@@ -117,18 +150,15 @@ class Profile:
                 saved = max(-float(np.vdot(gradient, across)), 0.0)
                 found = np.sqrt(deviance - saved)
                 along = (reach - found) * found / slope
-                point, last, length = (
-                    point + across + along * trend,
-                    length,
-                    np.sqrt(saved + along**2),
-                )
+                point = point + across + along * trend
+                last, length = length, np.sqrt(saved + along**2)
             settled = length < _LAST_STEP and side * slope > 0
             ends.append(point[place] if settled else np.nan)
             bend = point - normal if settled else bend
         return ends
 
     def end(self, place: tuple[int, ...], reach: float) -> float:
-        """One of those, by whole refits, however far from normal the likelihood is.
+        """One end of an interval by whole refits, however far from normal the likelihood is.
 
         `reach` is the signed root of the deviance. That is nearly straight, so Newton's method
         serves, within a bracket.
@@ -159,7 +189,7 @@ class Profile:
         return np.nan
 
     def _trend(self, place: tuple[int, ...]) -> tuple[Floats, float]:
-        """How all follow a standard error in one, if the likelihood is normal; and that error."""
+        """How every coefficient moves when this one moves by its standard error; and that error."""
         at = int(np.ravel_multi_index(place, self.best.shape))
         error = self.covariance.errors[at]
         return self.covariance.column(at).reshape(self.best.shape) / error, error

@@ -24,6 +24,7 @@ from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.gaps import may_set_gaps_apart
 from oddsmith.fitting.preparation import with_terms_learnt
 from oddsmith.fitting.scoring import in_population, lenient_predictor, own_scores
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.glm.families.ordinal import Ordinal
 from oddsmith.io.columns import CategoryColumn, Column, NumberColumn
@@ -38,9 +39,9 @@ from oddsmith.result.result import Result
 from oddsmith.solve.finish import plain_result
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.tuning.folds import Copies, bits, members_of, scrambled, unit_keys
 from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.kinds.category import categories_of
 from oddsmith.terms.order import ordinal
 from oddsmith.terms.outcome import Outcome, class_labels
 from oddsmith.terms.plan import plan_of
@@ -147,7 +148,7 @@ class Procedure:
     """The training frame without its rows, which each refit supplies."""
     parts: Data[PreparedPart]
     encoder: Encoder
-    data: Source | None
+    data: RowSource | None
     """The encoded rows, if a refit is likely to need nothing but other weights on them."""
     least_loss: float
     """Below it, the automatic rule has to be asked."""
@@ -211,7 +212,8 @@ class Procedure:
             with quietly():
                 return self._whole(drawn.map(lambda pair: pair[0].reweighted(pair[1])))
         is_plain = _is_plain(model, spec)
-        columns = [each for term in terms if is_plain and term.is_fixed for each in term.categories]
+        fixed = [term for term in terms if is_plain and term.is_fixed]
+        columns = [each for term in fixed for each in categories_of(term)]
 
         def present(pair: tuple[PreparedPart, Floats]) -> list[Floats]:
             part, counts = pair

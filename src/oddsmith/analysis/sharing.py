@@ -1,4 +1,4 @@
-"""Many computations on the same rows, which are read once for all of them if they are fetched."""
+"""Running many computations on the same rows so that they share each pass over a stream."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from oddsmith.util.threads import computing
 Item = TypeVar("Item")
 Found = TypeVar("Found")
 
-# Each has a thread, and may hold a Hessian.
+# Each computation has a thread and may hold a Hessian, so only so many run together.
 _MOST_AT_ONCE, _MOST_ENTRIES = 64, 2**22
 
 

@@ -1,7 +1,4 @@
-"""Choosing where to act, from predictions on rows that the model has not seen.
-
-Risks do not change.
-"""
+"""Choosing a threshold by a rule, from predictions on rows that the model has not seen."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -60,8 +57,8 @@ def choose_threshold(frame: ModelFrame, rule: tuple[str, float], seed: int) -> R
     # take in only part of a tie that the model will call whole. Its own scores show that, and they
     # flatter it otherwise, so each cut is judged by the worse of the two.
     rankings = [scored.ranking, own.ranking]
-    gaps = _cuts(own.ranking)
-    cuts = np.union1d(_cuts(scored.ranking), gaps)[::-1]
+    own_cuts = _cuts(own.ranking)
+    cuts = np.union1d(_cuts(scored.ranking), own_cuts)[::-1]
     caught = np.min([_shares_called(each, each.events, cuts) for each in rankings], axis=0)
     alarms = np.max([_shares_called(each, each.others, cuts) for each in rankings], axis=0)
     # A new row may fall on either side of all these, so one more row is counted against the rule.
@@ -78,7 +75,7 @@ def choose_threshold(frame: ModelFrame, rule: tuple[str, float], seed: int) -> R
     else:
         choice = np.flatnonzero(alarms <= allowed + _SLACK)[-1]
     # Midway between the model's own scores is clear of both ties, if it does no worse there.
-    middle = np.argmax(cuts == gaps[np.sum(expit(own.ranking.scores) >= cuts[choice])])
+    middle = np.argmax(cuts == own_cuts[np.sum(expit(own.ranking.scores) >= cuts[choice])])
     if caught[middle] >= caught[choice] - _SLACK and alarms[middle] <= alarms[choice] + _SLACK:
         choice = middle
     record = ThresholdChoice(
@@ -89,10 +86,8 @@ def choose_threshold(frame: ModelFrame, rule: tuple[str, float], seed: int) -> R
 
 def _surely_within(budget: float, rows: float) -> float:
     """The highest share of so many rows whose one-sided upper limit is within the budget."""
-    return (
-        max(float(np.floor(np.nan_to_num(bdtrik(1 - _SURE, np.floor(rows + 1e-6), budget)))), 0.0)
-        / rows
-    )
+    errors = np.floor(np.nan_to_num(bdtrik(1 - _SURE, np.floor(rows + 1e-6), budget)))
+    return max(float(errors), 0.0) / rows
 
 
 def _predictions(frame: ModelFrame, seed: int) -> tuple[Binary, Binary, str]:
@@ -124,7 +119,7 @@ def _predictions(frame: ModelFrame, seed: int) -> tuple[Binary, Binary, str]:
 
 
 def _cuts(ranking: Ranking) -> Floats:
-    """Cut k calls the k highest distinct scores events."""
+    """The possible thresholds, falling. The k-th calls the k highest distinct scores events."""
     risks = expit(ranking.scores)
     return np.r_[1.0, risks[:-1] / 2 + risks[1:] / 2, 0.0]
 
@@ -134,7 +129,7 @@ def _shares_called(ranking: Ranking, side: Floats, cuts: Floats) -> Floats:
 
 
 def _share_of_one(scored: Scored, side: Mask) -> float:
-    """Of a typical case in the weight of its class."""
+    """The share of its class's weight that one typical case has."""
     weights = scored.weights[side]
     if scored.cases is None:
         return float(min(weights.min(), 1.0) / weights.sum())

@@ -1,4 +1,4 @@
-"""How well a model will do on new rows, estimated from the rows that it was fitted on."""
+"""Validating a model on its own rows, by the bootstrap or by cross-validation."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -44,10 +44,10 @@ from oddsmith.util.wording import count, on_time
 
 # Beyond this many entries in the design, hundreds of refits take minutes, and optimism is slight.
 _MOST_FOR_A_BOOTSTRAP = 2_000_000
-# Of the rarest class. With fewer for each coefficient, the bootstrap gives noise an AUC of 0.55 or
-# more; but folds do no better unless each can hold one.
+# With fewer cases of the rarest class for each coefficient, the bootstrap gives noise an AUC of
+# 0.55 or more. But folds do no better unless each can hold such a case.
 _FEWEST_FOR_A_COEFFICIENT, _FEWEST_FOR_FOLDS = 3, 10
-# For the calibration of a resample, in standard errors: far inside the noise of resampling.
+# How closely a resample's calibration is solved, in standard errors. Resampling is far noisier.
 _CLOSE = 0.2
 
 
@@ -64,7 +64,7 @@ class Validation:
     """How many were separated, and so were fitted by the automatic rule. They are counted in."""
     typed_notes: tuple[Note, ...]
     timing: str = ""
-    """How any folds lay in time."""
+    """Words that say whether the folds ran forward in time."""
 
     def __getattr__(self, name: str) -> float:
         if name not in TITLES or name not in self.table.index:
@@ -213,7 +213,7 @@ def method_for(frame: ModelFrame) -> Literal["bootstrap", "cv"]:
     ):
         return "cv"
     keys, cases = take_census(frame.encoded, frame.family, copies_of(frame).marked_keys)
-    if copies_of(frame).are_any and not is_grouped(frame.encoded):  # They count once.
+    if copies_of(frame).are_any and not is_grouped(frame.encoded):  # Copies of a row count once.
         cases = np.array([np.where(is_apart(own), sizes, 1).sum() for own, sizes in keys], float)
     thin = 2 * size > cases.sum()
     if model.distribution.has_classes:

@@ -1,1 +1,6 @@
-"""From a table to a model: choosing the rows, running the engine, and saying what was done."""
+"""From rows and options to a `Result`.
+
+Start at `fit.py`. It reads the options (`request.py`, `combinations.py`), makes a `ModelFrame`
+(`preparation.py`, `frame.py`), runs the solver by the automatic rule, and makes a result of its
+numbers (`assembly.py`).
+"""

@@ -7,19 +7,21 @@ from operator import add
 import numpy as np
 from scipy.special import logit
 
+from oddsmith.covariance import base
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.cluster import usual_errors
 from oddsmith.covariance.kinds import covariance_for
+from oddsmith.covariance.survey import SampleDesign
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.column_lists import with_names
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.groups import with_groups
 from oddsmith.fitting.notes import on_dispersion, on_gaps, on_method, on_tiny_sets
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.glm.penalties import Penalty
 from oddsmith.io.columns import Label, is_missing_marker
 from oddsmith.io.table import Table
-from oddsmith.linalg.arrays import Floats
 from oddsmith.notes import Note
 from oddsmith.options import Covariance
 from oddsmith.result.cautions import cautions_of
@@ -28,7 +30,6 @@ from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.finish import intercept_only
 from oddsmith.solve.passes.cuts import class_weights
-from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.passes.sums import pass_sums
 from oddsmith.terms.columns.codebook import Codebook, codes_and_labels
 from oddsmith.terms.outcome import Outcome
@@ -40,7 +41,7 @@ class Fit:
 
     frame: ModelFrame
     """With the terms that were fitted, and the options as they were asked for."""
-    data: Source
+    data: RowSource
     estimate: Estimate
     l2: float
     l1: float
@@ -52,12 +53,9 @@ class Fit:
     separating: tuple[str, ...] | None = None
     """Under separation, the plain fit's infinite coefficients, as far as they are known."""
 
-    @property
-    def ridges(self) -> Floats:  # SHIM: use fit.penalty
-        return self.penalty.ridge
-
 
 def result_of_fit(fit: Fit) -> Result:
+    """With its errors, statistics and notes, any groups, and any correction for a population."""
     frame, data, separating = fit.frame, fit.data, fit.separating
     outcome, family, spec = frame.outcome, frame.family, frame.spec
     schema, sampled = frame.schema, frame.is_sampled
@@ -71,20 +69,13 @@ def result_of_fit(fit: Fit) -> Result:
     rank = len(schema.names) - len(estimate.aliased)
     residual_df = (frame.count if sampled else data.total_weight) - rank
     dispersion = family.dispersion(estimate.loss, residual_df)
-    units = frame.count if sampled else frame.totals.weight
-    in_units = data
-    if outcome.counted and not sampled and data.sample.copies is not None:
-        # A row of trials is one unit to a sandwich, as in R. But risk ratios rest on the spread of
-        # the trials themselves, which a table with a row for each group would hide.
-        in_units = data.redesigned(lambda part: replace(part, owners=None, copies=None))
-        units = data.total_weight
-    errors = covariance_for(
-        Fitted(in_units, family, estimate, dispersion, units, sampled, robust, design)
-    )
-    unfounded = isnan(dispersion) or schema.has_bins or (robust and estimate.method == "firth")
-    uncertainty = None if unfounded or estimate.root is None else errors.uncertainty()
+    errors = _covariance(frame, data, estimate, dispersion, robust, design)
+    is_unfounded = isnan(dispersion) or schema.has_bins or (robust and estimate.method == "firth")
+    uncertainty = None if is_unfounded or estimate.root is None else errors.uncertainty()
     estimates, shares = estimate.coefficients, data.mean_response
-    if family.spreads:
+    sd_error = None
+    if family.variance_components:  # The solver's coefficients end with a standard deviation.
+        sd_error = float(uncertainty.errors[-1]) if uncertainty else None
         estimates = estimates[: len(schema.names)]
         uncertainty = uncertainty and uncertainty.take(slice(len(schema.names)))
     if outcome.is_ordered:
@@ -139,14 +130,33 @@ def result_of_fit(fit: Fit) -> Result:
     if cautions:
         model = replace(model, typed_notes=(*notes, *cautions))
     if outcome.grouping:
-        model = with_groups(model, frame, data, fit.estimate)
-    return (
-        model if spec.population_rate is None else _in_population(model, fit, spec.population_rate)
-    )
+        model = with_groups(model, frame, data, estimate.coefficients, sd_error)
+    if spec.population_rate is not None:
+        model = _in_population(model, fit, spec.population_rate)
+    return model
+
+
+def _covariance(
+    frame: ModelFrame,
+    data: RowSource,
+    estimate: Estimate,
+    dispersion: float,
+    robust: Covariance | None,
+    design: SampleDesign | None,
+) -> base.Covariance:
+    sampled = frame.is_sampled
+    units = frame.count if sampled else frame.totals.weight
+    if frame.outcome.counted and not sampled and data.sample.copies is not None:
+        # A row of trials is one unit to a sandwich, as in R. But risk ratios rest on the spread of
+        # the trials themselves, which a table with a row for each group would hide.
+        data = data.redesigned(lambda part: replace(part, owners=None, copies=None))
+        units = data.total_weight
+    fitted = Fitted(data, frame.family, estimate, dispersion, units, sampled, robust, design)
+    return covariance_for(fitted)
 
 
 def _kind_of_robust_errors(
-    frame: ModelFrame, data: Source, estimate: Estimate
+    frame: ModelFrame, data: RowSource, estimate: Estimate
 ) -> Covariance | None:
     if frame.spec.covariance:
         return frame.spec.covariance
@@ -163,7 +173,6 @@ def _in_population(model: Result, fit: Fit, population_rate: float) -> Result:
     """Sampling on the outcome changes only a logit's intercept, so only that is moved back."""
     drawn = (fit.frame.whole or fit.frame).mean_response
     shift = float(logit(population_rate) - logit(drawn))
-    # With a random intercept, the solver's coefficients end with its standard deviation.
     coefficients = fit.estimate.coefficients.copy()
     coefficients[0] += shift
     loss = pass_sums(fit.data, fit.frame.family, fit.data.design.working(coefficients), None).loss
@@ -171,7 +180,7 @@ def _in_population(model: Result, fit: Fit, population_rate: float) -> Result:
     return replace(model, estimates=coefficients[: len(model.estimates)], prior=prior)
 
 
-def _saturated_log_likelihood(data: Source, family: Family, frame: ModelFrame) -> float:
+def _saturated_log_likelihood(data: RowSource, family: Family, frame: ModelFrame) -> float:
     """What the log-likelihood adds to minus the loss, so that it and the AIC are R's."""
     if family.saturated_log_likelihood(np.empty(0)) is None:
         return frame.totals.log_orderings
@@ -232,7 +241,7 @@ def with_codebooks(model: Result, table: Table) -> Result:
 
 
 def _missing_codes(table: Table, name: str, levels: list[str] | None) -> list[Label]:
-    """What the fit took as missing, and a CSV of the same rows would not show to be so."""
+    """The values that the file declares missing, which a CSV of its rows would not show."""
     labels, found = table.value_labels.get(name, {}), [*table.user_missing.get(name, ())]
     if levels is not None:
         marked = [

@@ -17,7 +17,7 @@ from oddsmith.io.streams.sums import added
 from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.result.overlap import bin_scores, sketch_of
-from oddsmith.result.record import Baseline, Histogram
+from oddsmith.result.record import Baseline, Histogram, Sketch
 from oddsmith.result.result import Result
 from oddsmith.solve.tuning.search import mean_and_spread
 from oddsmith.terms.inputs import Input, inputs_of
@@ -39,71 +39,83 @@ _VALUES_AT_ONCE = 2**18
 
 
 def with_summaries(model: Result, frame: ModelFrame) -> Result:
-    """Of the rows that it has just been fitted on, whose design spares encoding them."""
-    table, weights = frame.sample.table, frame.sample.weight_values()
-    rows, design = (
-        _sample(table.rows, table.rows),
-        frame.matrix or frame.designs.get(model.schema),
-    )
-    if design is None:  # It was imputed, or its points were rounded.
-        some = table if isinstance(rows, slice) else table.take(rows)
-        predictor = model.rounded(model.schema.predictor(Reader(some), model.estimates))
-    else:
-        # Centring would copy the design, and picking a good share of its rows is slower than a
-        # product.
-        design, estimates = design.uncentered(), model.estimates[..., design.positions]
-        if frame.matrix is None and table.rows <= 8 * _ENOUGH_ROWS:
-            predictor = design.predict(estimates)[..., rows]
-        else:
-            predictor = design.take(rows).predict(estimates)
-    response, judged = model.outcome.judged_response(frame.sample.target)[..., rows], predictor
-    if model.distribution.unit != "row" or model.outcome.link:  # As `evaluate` will see them.
-        given = frame.sample.offset_values()
-        offset = 0.0 if given is None else given[rows]
-        judged = predictor + offset
-        if model.random_intercept and frame.sample.sets:
-            sets = frame.sample.sets
-            judged = model.random_intercept.added(judged, sets, rows)
-        judged = model.judged_predictor(judged) - offset
-    counts = None if weights is None or model.settings.weighting == "sampling" else weights[rows]
-    # Rows are known by their own counts, not by those with which a sample stands for them all.
-    drawn = 1.0 if isinstance(frame.parts, InMemory) else frame.sample.count / model.rows
-    counts = counts if counts is None or drawn == 1 else np.rint(counts * drawn)
-    if by_bins := bool(model.scale and model.scale.whole):
-        judged = bin_scores(model, table if isinstance(rows, slice) else table.take(rows))
-    sketch = sketch_of(judged, response, counts, drawn * predictor.shape[-1] / table.rows)
-    sketch = sketch and replace(sketch, by_bins=by_bins)
-    model = replace(model, statistics=replace(model.statistics, sketch=sketch))
+    """With the sketch and the baseline of the rows that it has just been fitted on."""
+    size = frame.sample.table.rows
+    rows = _sample(size, size)
+    predictor = _predictor(model, frame, rows)
+    statistics = replace(model.statistics, sketch=_sketch(model, frame, rows, predictor))
+    model = replace(model, statistics=statistics)
     if frame.matrix is not None:
         return model
-    own, shares = _tied(_as_scores(predictor)), None if weights is None else weights[rows]
+    scores = _of_scores(model, frame, rows, predictor)
+    # The terms already know the shares of other categories.
+    with_gaps = {each.column for each in model.schema.categories if each.expected or model.gaps}
+    inputs = inputs_of(model.schema).values()
+    levels = _of_levels([e for e in inputs if e.name in with_gaps or e.special], frame.parts)
+    return replace(model, baseline=Baseline(scores, _of_columns(model, frame), levels))
+
+
+def _table_of(frame: ModelFrame, rows: Indices | slice) -> Table:
+    return frame.sample.table if isinstance(rows, slice) else frame.sample.table.take(rows)
+
+
+def _predictor(model: Result, frame: ModelFrame, rows: Indices | slice) -> Floats:
+    """Of some rows of the sample, without any offset. The fit's design spares encoding them."""
+    design = frame.matrix or frame.designs.get(model.schema)
+    if design is None:  # The rows were imputed, or the points were rounded.
+        reader = Reader(_table_of(frame, rows))
+        return model.rounded(model.schema.predictor(reader, model.estimates))
+    # Centring would copy the design, and picking many of its rows is slower than a product.
+    design, estimates = design.uncentered(), model.estimates[..., design.positions]
+    if frame.matrix is None and frame.sample.table.rows <= 8 * _ENOUGH_ROWS:
+        return design.predict(estimates)[..., rows]
+    return design.take(rows).predict(estimates)
+
+
+def _sketch(
+    model: Result, frame: ModelFrame, rows: Indices | slice, predictor: Floats
+) -> Sketch | None:
+    """The rows are scored as `evaluate` will score them, so that it can know them again."""
+    sample, scores = frame.sample, predictor
+    by_bins = bool(model.scale and model.scale.whole)
+    if by_bins:
+        scores = bin_scores(model, _table_of(frame, rows))
+    elif model.distribution.unit != "row" or model.outcome.link:
+        offsets = sample.offset_values()
+        offset = 0.0 if offsets is None else offsets[rows]
+        scores = predictor + offset
+        if model.random_intercept and sample.sets:
+            scores = model.random_intercept.added(scores, sample.sets, rows)
+        scores = model.judged_predictor(scores) - offset
+    weights = sample.weight_values()
+    counts = None if weights is None or frame.is_sampled else weights[rows]
+    # Rows are known by their own counts, not by those with which a sample stands for them all.
+    drawn = 1.0 if isinstance(frame.parts, InMemory) else sample.count / model.rows
+    if counts is not None and drawn != 1:
+        counts = np.rint(counts * drawn)
+    response = model.outcome.judged_response(sample.target)[..., rows]
+    sketch = sketch_of(scores, response, counts, drawn * predictor.shape[-1] / sample.table.rows)
+    return sketch and replace(sketch, by_bins=by_bins)
+
+
+def _of_scores(
+    model: Result, frame: ModelFrame, rows: Indices | slice, predictor: Floats
+) -> tuple[Histogram, ...]:
+    """If folds chose a penalty, new rows are compared with the held-out scores."""
+    own, weights = _tied(_as_scores(predictor)), frame.sample.weight_values()
+    shares = None if weights is None else weights[rows]
     if (held_out := frame.held_out_scores.get(model.schema)) is None:
-        scores = _histograms(own, shares, _ends(own))
-    else:
-        expected = _tied(_as_scores(_as_on_new_rows(predictor, held_out()[..., rows], shares)))
-        scores = _histograms(expected, shares, _ends(expected))
-        for at, values in enumerate(own):
-            sizes = sizes_of(values, scores[at].cuts, shares)
-            scores[at] = replace(scores[at], own_shares=tuple((sizes / sizes.sum()).tolist()))
-    partly = {
-        each.column
-        for term in model.schema.terms
-        for each in term.categories
-        if each.expected or model.gaps
-    }
-    levels = _of_levels(
-        [each for each in inputs_of(model.schema).values() if each.name in partly or each.special],
-        frame.parts,
-    )
-    return replace(model, baseline=Baseline(tuple(scores), _of_columns(model, frame), levels))
+        return tuple(_histograms(own, shares, _ends(own)))
+    expected = _tied(_as_scores(_as_on_new_rows(predictor, held_out()[..., rows], shares)))
+    found = _histograms(expected, shares, _ends(expected))
+    for at, values in enumerate(own):
+        sizes = sizes_of(values, found[at].cuts, shares)
+        found[at] = replace(found[at], own_shares=tuple((sizes / sizes.sum()).tolist()))
+    return tuple(found)
 
 
 def _of_columns(model: Result, frame: ModelFrame) -> dict[str, Histogram]:
-    table, weights, spans = (
-        frame.sample.table,
-        frame.sample.weight_values(),
-        frame.schema.spans,
-    )
+    table, weights, spans = frame.sample.table, frame.sample.weight_values(), frame.schema.spans
     measured, (rows, weights) = _measured(model), typical_rows(table.rows, weights)
     samples, ends = [], []
     for each in measured:
@@ -114,7 +126,7 @@ def _of_columns(model: Result, frame: ModelFrame) -> dict[str, Histogram]:
 
 
 def with_baseline(model: Result, parts: Data[Rows]) -> Result:
-    """From the parts of a frame."""
+    """With these rows, the `parts` of any frame, as what drift is measured against."""
     total, measured = parts.reduce(lambda rows: rows.table.rows, add), _measured(model)
 
     def of(part: Rows) -> list[tuple[Any, ...]]:
@@ -137,7 +149,7 @@ def with_baseline(model: Result, parts: Data[Rows]) -> Result:
 
 
 def with_population_baseline(model: Result, parts: Data[Rows]) -> Result:
-    """From its own rows, if they have more or fewer events than their population."""
+    """With a second baseline, in which its own rows are weighted to any `population_rate`."""
     if not (model.prior and model.baseline):
         return model
     rates = model.prior.population_rate, float(np.sum(model.seen.mean_response))
@@ -178,7 +190,7 @@ def _measured(model: Result) -> list[Input]:
 
 
 def _sample(rows: int, total: int) -> Indices | slice:
-    """Of a part that has so many of the `total` rows."""
+    """Which to look at, of a part that has so many of the `total` rows."""
     if total <= _ENOUGH_ROWS:
         return slice(None)
     share = -(-rows * _ENOUGH_ROWS // total)
@@ -192,7 +204,7 @@ def _tied(scores: Floats) -> Floats:
 
 
 def _as_on_new_rows(own: Floats, held_out: Floats, weights: Floats | None) -> Floats:
-    """A model that needs a penalty is surer of its own rows than it will be of new ones.
+    """Held-out scores on the model's scale, as it is surer of its own rows than of new ones.
 
     A row that ties with another keeps its own score: it will come again, and get just that.
     """
@@ -203,7 +215,7 @@ def _as_on_new_rows(own: Floats, held_out: Floats, weights: Floats | None) -> Fl
 
 
 def numbers_of(each: Input, table: Table) -> Floats:
-    """Free text is known by its length."""
+    """A column as numbers to compare. For free text, those are its lengths."""
     if each.kind == "number":
         return each.values(table)
     texts = Texts.of(table.column(each.name), each.alphabet)
@@ -227,7 +239,7 @@ def _ends(values: Floats) -> Floats:
 
 
 def _histograms(lines: Any, weights: Floats | None, ends: Floats) -> list[Histogram]:
-    """Of lines of values, many at once. `ends` are those of all the rows, not only of these."""
+    """One for each line of values. `ends` are those of all the rows, not only of these."""
     if not len(lines):
         return []
     ends = np.where(np.isfinite(ends), ends, 0.0)

@@ -1,7 +1,7 @@
-"""Chained equations: each column's gaps are drawn in turn, given the others and the outcome.
+"""Imputing by chained equations: each column's gaps are drawn in turn, given all the rest.
 
-Every draw is the value of a donor, a row that has one. So a completed column is its own rows in
-another order, whatever it holds.
+Every draw copies the value of a donor, which is a row that has one. So any kind of column is
+completed just by taking its rows.
 """
 
 import math
@@ -24,7 +24,7 @@ _DONORS = 5
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 20
 _JUDGED_ROUNDS, _PROPOSALS = 10, 4
 Losses: TypeAlias = Callable[[Sequence[Indices], Indices], Floats]
-"""Of some rows' outcomes, given the donors of every column."""
+"""The losses of some rows' outcomes, given the donors of every column."""
 Judge: TypeAlias = Callable[[Sequence[Indices], np.random.Generator], Losses]
 """It draws a model of the outcome, from the rows as these donors complete them."""
 # On columns of unit variance, these only settle collinearity and separation.
@@ -62,7 +62,7 @@ class Chains:
         return self.values[self.circumstances]
 
     def donors(self, seed: int, number: int, judge: Judge | None = None) -> list[Indices]:
-        """For each column, a donor for each of its gaps. A `judge` has the last word."""
+        """For each column, a donor for each of its gaps. A `judge` may then replace them."""
         random, values = np.random.default_rng([seed, number]), self.values.copy()
         rows = [(np.flatnonzero(~each.gaps), np.flatnonzero(each.gaps)) for each in self.columns]
         found = [random.choice(known, len(gaps)) for known, gaps in rows]
@@ -124,12 +124,12 @@ class Chains:
 
 
 def _levels_of(indicators: Floats) -> Indices:
-    """Each is centred, and so above 0 just where it is set. The first level has none."""
+    """Each row's level. A centred indicator is above 0 where it is set, and level 0 has none."""
     return np.arange(1, len(indicators) + 1) @ (indicators > 0)
 
 
 def mean_of_the_rest(values: Floats, groups: Indices) -> Floats:
-    """Of each row's group, without that row. It is 0 for a row that is alone."""
+    """The mean of each row's group, without that row. It is 0 for a row that is alone."""
     others = np.maximum(np.bincount(groups) - 1, 1)[groups]
     return (np.bincount(groups, values)[groups] - values) / others
 
@@ -137,7 +137,7 @@ def mean_of_the_rest(values: Floats, groups: Indices) -> Floats:
 def _means(
     others: Floats, target: Floats, known: Indices, gaps: Indices, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """For matching: those of the known rows, and those of the gaps under drawn coefficients."""
+    """The predictive means of the known rows, and of the gaps under drawn coefficients."""
     lacking, seen, gram = others[:, gaps], target.copy(), others @ others.T
     if len(known) < len(target):
         seen[gaps], gram = 0.0, gram - lacking @ lacking.T
@@ -152,7 +152,7 @@ def _means(
 
 
 def _around(offered: Floats, wanted: Floats, random: np.random.Generator) -> Callable[[], Indices]:
-    """Each call draws for every wanted value from many near it, as a few would soon be used up."""
+    """Each call draws a donor for every wanted value from many near it, so that calls differ."""
     order = (shuffled := random.permutation(len(offered)))[offered[shuffled].argsort(kind="stable")]
     ranked, reach = offered[order], max(math.isqrt(len(offered)), _DONORS)
     above = np.minimum(ranked.searchsorted(wanted), len(ranked) - 1)
@@ -168,8 +168,9 @@ def _nearby(offered: Floats, wanted: Floats, random: np.random.Generator) -> Ind
     """For each of the wanted values, one of the few nearest on offer, at random."""
     order = np.argsort(offered)
     ranked = offered[order]
-    if has_ties := 2 * np.count_nonzero(np.diff(ranked)) < len(ranked):
-        # A cell's donors are then the whole of its model, so they must be as uncertain as one.
+    has_ties = 2 * np.count_nonzero(np.diff(ranked)) < len(ranked)
+    if has_ties:
+        # With many ties the regression adds no uncertainty, so the donors are bootstrapped.
         order = order[np.sort(random.integers(len(order), size=len(order)))]
         ranked = offered[order]
     line, turns = np.r_[-np.inf, ranked, np.inf], np.argsort(wanted)
@@ -192,7 +193,7 @@ def _nearby(offered: Floats, wanted: Floats, random: np.random.Generator) -> Ind
 def _drawn(
     others: Floats, levels: Indices, known: Indices, gaps: Indices, random: np.random.Generator
 ) -> Callable[[], Indices]:
-    """A level from its regression, whose uncertainty is that of a Bayesian bootstrap."""
+    """Each call draws levels from a regression that the Bayesian bootstrap has drawn."""
     present, firsts, places = np.unique(levels[known], return_index=True, return_inverse=True)
     if len(present) == 1:
         return lambda: np.zeros(len(gaps), np.intp)

@@ -1,4 +1,4 @@
-"""Bounds and penalty weights that are given as lists.
+"""Turning bounds and penalty weights that are given as lists into dicts by column.
 
 A list has one number for each predictor, in the order of the table's columns. It is turned into a
 dict at once, as a refit or a resample may have other columns in another order.
@@ -42,7 +42,7 @@ def as_saved(spec: Spec, schema: Schema, columns: Sequence[str]) -> Spec:
 
 
 def named(option: str, given: Any, frame: ModelFrame, features: Sequence[str] = ()) -> Any:
-    """A list stays one only if it has a number for each coefficient too, as an array's has."""
+    """A list as a dict, unless it has a number for each coefficient too, as an array's has."""
     if not _is_list(given):
         return given
     schema, columns = frame.schema, features or frame.names

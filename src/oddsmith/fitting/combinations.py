@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from oddsmith.covariance.sandwich import POWERS
 from oddsmith.errors import OddsmithError
+from oddsmith.fitting.encoding import has_splitter
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.scorecard import can_be_binned, is_card
 from oddsmith.options import Spec
@@ -87,9 +87,9 @@ _OPTIONS: list[_Refusal[Spec]] = [
 
 _WITH_A_VALIDATION_TABLE: list[_Refusal[Spec]] = [
     _Refusal(
-        lambda spec: spec.solver != "gd",
-        "A validation set stops gradient descent early, and the default solver has no use for "
-        "one. Use solver='gd', or leave it out and evaluate on it afterwards.",
+        lambda spec: spec.solver != "gd" and "cv" not in (spec.l2, spec.l1),
+        "A validation set chooses a penalty or stops gradient descent early, and this fit has no "
+        "use for one. Use l2='cv' or solver='gd', or leave it out and evaluate on it afterwards.",
     ),
 ]
 
@@ -108,11 +108,6 @@ class _Header(NamedTuple):
         return self.formula.grouping if self.formula else None
 
     @property
-    def is_ordinal(self) -> bool:
-        is_ordered = self.spec.order is not None or bool(self.formula and self.formula.ordered)
-        return self.spec.family == "ordinal" or (self.spec.family is None and is_ordered)
-
-    @property
     def has_bins(self) -> bool:
         terms = self.formula.terms if self.formula else ()
         in_formula = any(factor.binning for term in terms for factor in term)
@@ -127,6 +122,12 @@ class _Header(NamedTuple):
     def shares_a_column(self) -> bool:
         names = [self.roles[role] for role in ("target", "weights", "offset") if role in self.roles]
         return len(set(names)) < len(names)
+
+
+def asks_for_ordinal(spec: Spec, formula: Formula | None) -> bool:
+    if spec.family:
+        return spec.family == "ordinal"
+    return spec.order is not None or bool(formula and formula.ordered)
 
 
 def check_header(spec: Spec, roles: Mapping[str, str], formula: Formula | None) -> None:
@@ -144,7 +145,8 @@ _HEADER: list[_Refusal[_Header]] = [
     ),
     _Refusal(
         lambda asked: (
-            asked.is_ordinal and (asked.spec.event, asked.spec.reference_class) != (None, None)
+            asks_for_ordinal(asked.spec, asked.formula)
+            and (asked.spec.event, asked.spec.reference_class) != (None, None)
         ),
         "An ordinal model has no event or reference class. Give order= instead.",
     ),
@@ -182,12 +184,10 @@ _HEADER: list[_Refusal[_Header]] = [
         lambda asked: _takes_no(asked.grouping, "population_rate", "it has no intercept to move"),
     ),
     _Refusal(
-        lambda asked: asked.grouping and (asked.spec.penalized or asked.spec.bounded),
-        lambda asked: _takes_no(asked.grouping, "penalty or bounds", "TODO"),
-    ),
-    _Refusal(
-        lambda asked: asked.grouping and asked.has_bins,
-        lambda asked: _takes_no(asked.grouping, "bins", "TODO"),
+        lambda asked: asked.grouping and asked.spec.scorecard,
+        lambda asked: _takes_no(
+            asked.grouping, "scorecard", "a row's risk is more than its points"
+        ),
     ),
 ]
 
@@ -245,18 +245,7 @@ _OUTCOME: list[_Refusal[ModelFrame]] = [
         lambda frame: frame.family.by_class and frame.spec.threshold != 0.5,
         "A multinomial model predicts the likeliest class. Leave threshold out.",
     ),
-    _Refusal(
-        lambda frame: frame.family.by_class and _needs_leverages(frame),
-        lambda frame: (
-            f"{frame.spec.covariance} is for one equation, or for clusters. For several classes, "
-            "use HC1."
-        ),
-    ),
 ]
-
-
-def _needs_leverages(frame: ModelFrame) -> bool:
-    return frame.spec.covariance in POWERS and not frame.sample.cluster
 
 
 def _of_design(what: str, why: str) -> Callable[[ModelFrame], str]:
@@ -264,10 +253,6 @@ def _of_design(what: str, why: str) -> Callable[[ModelFrame], str]:
 
 
 _ORDINAL_OR_GROUPED: list[_Refusal[ModelFrame]] = [
-    _Refusal(
-        lambda frame: frame.spec.solver == "gd",
-        _of_design("gradient descent", "that follows the loss of single rows from zero"),
-    ),
     _Refusal(
         lambda frame: frame.spec.on_device,
         _of_design("device", "its likelihood is summed on the processor"),
@@ -277,19 +262,8 @@ _ORDINAL_OR_GROUPED: list[_Refusal[ModelFrame]] = [
         _of_design("Firth's estimate", "that rests on the leverages of single rows"),
     ),
     _Refusal(
-        _needs_leverages,
-        _of_design("HC2 or HC3 without clusters", "those rest on the leverages of single rows"),
-    ),
-    _Refusal(
         lambda frame: frame.outcome.is_ordered and frame.spec.threshold != 0.5,
         _of_design("threshold", "it has no one event"),
-    ),
-    _Refusal(
-        lambda frame: frame.outcome.grouping == "random" and _is_robust(frame),
-        _of_design(
-            "robust errors or sampling weights",
-            "the random intercept already models the groups, and would need a weight for each",
-        ),
     ),
 ]
 
@@ -327,8 +301,8 @@ _TERMS: list[_Refusal[ModelFrame]] = [
         "an offset, give scorecard=True.",
     ),
     _Refusal(
-        lambda frame: frame.outcome.grouping and frame.schema.has_text,
-        _of_design("free text", "each group's rows are held as a dense array"),
+        lambda frame: frame.outcome.grouping and has_splitter(frame.spec) and _is_tuned(frame),
+        _of_design("splitter", "its folds must hold whole groups"),
     ),
 ]
 
@@ -342,8 +316,11 @@ _WITHOUT_A_HESSIAN: list[_Refusal[ModelFrame]] = [
         ),
     ),
     _Refusal(
-        lambda frame: frame.outcome.grouping,
-        _of_design(f"more than {MOST_FOR_A_MATRIX:,} coefficients", "it needs their whole Hessian"),
+        lambda frame: frame.outcome.grouping and not (frame.spec.penalized or _is_tuned(frame)),
+        _of_design(
+            f"more than {MOST_FOR_A_MATRIX:,} coefficients without a penalty",
+            "it needs their whole Hessian",
+        ),
     ),
     _Refusal(
         lambda frame: frame.outcome.is_ordered and _is_robust(frame) and not frame.spec.penalized,
@@ -358,6 +335,13 @@ def _takes_no(grouping: str | None, what: str, why: str) -> str:
     models = {"matched": "A model of matched sets", "random": "A random-intercept model"}
     model = models[grouping] if grouping else "An ordinal model"
     return f"{model} takes no {what}, as {why}. Leave that out."
+
+
+def _is_tuned(frame: ModelFrame) -> bool:
+    """Whether a model of groups has its penalty chosen, as free text has by the automatic rule."""
+    return "cv" in (frame.spec.l2, frame.spec.l1) or (
+        frame.spec.is_automatic and frame.schema.has_text
+    )
 
 
 def _is_robust(frame: ModelFrame) -> bool:

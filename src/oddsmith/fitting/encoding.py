@@ -1,27 +1,22 @@
 """Encoding a frame's rows as the arrays that the solvers see."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from hashlib import blake2b
 from math import prod
-from typing import Any
 
 import numpy as np
 
 from oddsmith.data import Data, InMemory
 from oddsmith.fitting.first_pass import FirstPass, first_pass
 from oddsmith.fitting.row_selection import usable_rows
-from oddsmith.glm.families.grouped import Grouped
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.io.columns import Column, Labels
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.options import Missing, Spec, Unseen
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
-from oddsmith.solve.passes.cuts import at_cuts
-from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.passes.device import moved
-from oddsmith.solve.passes.groups import in_groups
 from oddsmith.solve.passes.stream import Outline, Stream, Totals
 from oddsmith.solve.tuning.folds import bits, case_keys, scrambled
 from oddsmith.terms.outcome import Outcome
@@ -60,7 +55,7 @@ class Encoder:
         return self.with_design(design, rows, used)
 
     def matching(self, sample: Dataset, count: int) -> "Encoder":
-        """For the parts of so many rows, which are all to be laid out as their sample is."""
+        """One that lays out every part as the `sample` is. There are `count` rows in all."""
         return replace(self, like=Outline.like(sample.design.take(slice(0, _OUTLINED_ROWS)), count))
 
     def with_design(self, design: Design, rows: Rows, used: Rows, threads: int = 1) -> Dataset:
@@ -102,7 +97,7 @@ def sample_design_matrix(schema: Schema, sample: Rows, spec: Spec) -> Design:
 
 def encoded_rows(
     encoder: Encoder, parts: Data[Rows], counted: FirstPass, design: Design, spec: Spec
-) -> Source:
+) -> RowSource:
     """All the rows of a fit, given the `design` of their sample."""
     threads = spec.threads or 1
     if spec.threads is None and design.stored > TOO_SMALL_FOR_THREADS:
@@ -124,7 +119,7 @@ def encoded_rows(
 
 def encoded_new_rows(
     parts: Data[Rows], schema: Schema, outcome: Outcome, spec: Spec, unseen: Unseen = "average"
-) -> Source:
+) -> RowSource:
     """Other rows than training's, which may have levels that it lacked."""
     parts = usable_rows(parts, [], outcome.classes)
     encoder = Encoder(schema, outcome, False, spec.missing, unseen=unseen)
@@ -146,21 +141,28 @@ def _stream(used: Data[Rows], encoder: Encoder, sample: Dataset, counted: FirstP
     return Stream(parts if is_light else parts.kept(), sample, counts.cases, totals)
 
 
-def arranged(rows: Source, outcome: Outcome, spec: Spec, is_sampled: bool) -> Source:
+def arranged(rows: RowSource, outcome: Outcome, spec: Spec, is_sampled: bool) -> RowSource:
     """Encoded rows in the units of the likelihood."""
-    if isinstance(family := outcome.distribution, Grouped):
-        return rows.map(partial(in_groups, family))
-    if not outcome.is_ordered:
+    family = outcome.distribution
+    if family.unit == "row":
         return rows
-    # A sandwich needs the whole of the cuts' covariance.
-    is_robust = spec.covariance or rows.sample.clusters is not None or is_sampled
-    # The cuts' rows are owned by their case's place in its part. So the folds are left another way
-    # to know a case: a splitter's by its position among all the rows, and ours by what it holds.
-    if spec.penalized and has_splitter(spec):
-        rows = rows.map(lambda part: replace(part, groups=part.owners))
-    elif spec.penalized and rows.sample.groups is None and rows.sample.clusters is None:
-        rows = rows.map(lambda part: replace(part, groups=case_keys(part)))
-    return rows.map(partial(at_cuts, len(outcome.classes) - 1, not is_robust))
+    is_robust = bool(spec.covariance or rows.sample.clusters is not None or is_sampled)
+    if outcome.is_ordered and spec.penalized:
+        rows = _keyed_for_folds(rows, spec)
+    classes, is_penalized = len(outcome.classes), spec.penalized
+    return rows.map(lambda part: family.arranged(part, classes, is_robust, is_penalized))
+
+
+def _keyed_for_folds(rows: RowSource, spec: Spec) -> RowSource:
+    """An ordinal model makes two rows of a case, and numbers the cases afresh in each part.
+
+    So a splitter's folds know a case by its position, and our own by what it holds.
+    """
+    if has_splitter(spec):
+        return rows.map(lambda part: replace(part, groups=part.owners))
+    if rows.sample.groups is None and rows.sample.clusters is None:
+        return rows.map(lambda part: replace(part, groups=case_keys(part)))
+    return rows
 
 
 def has_splitter(spec: Spec) -> bool:
@@ -193,11 +195,3 @@ def _digests(labels: Labels) -> Indices:
         return scrambled(numbers.astype(np.uint64) if is_long else bits(numbers))
     digests = (blake2b(str(level).encode(), digest_size=8).digest() for level in labels.levels)
     return np.frombuffer(b"".join(digests), "<u8")
-
-
-held_out = encoded_new_rows  # SHIM
-
-
-def dataset(frame: Any, outcome: Outcome, spec: Spec) -> Source:  # SHIM: use frame.encoded
-    found: Source = frame.with_spec(spec).encoded
-    return found

@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from math import prod
+from operator import or_
 
 import numpy as np
 
@@ -15,18 +16,21 @@ from oddsmith.fitting.assembly import Fit, result_of_fit
 from oddsmith.fitting.baseline import with_population_baseline, with_summaries
 from oddsmith.fitting.column_lists import with_names
 from oddsmith.fitting.curvature import with_curvature
-from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, encoded_new_rows
-from oddsmith.fitting.folds import folds_for
+from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, arranged, encoded_new_rows
+from oddsmith.fitting.folds import EVERY_ROW, folds_for
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.fitting.gaps import LevelsLost, around_gaps
+from oddsmith.fitting.gaps import LevelsLost, fit_with_gaps
+from oddsmith.fitting.gathering import brought_together
 from oddsmith.fitting.groups import require_informative_sets
 from oddsmith.fitting.imputation import imputed
 from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
 from oddsmith.fitting.preparation import with_frame
 from oddsmith.fitting.request import Request
+from oddsmith.fitting.row_selection import usable_rows
 from oddsmith.fitting.scorecard import with_points
 from oddsmith.fitting.scoring import own_scores, weight_and_loss
-from oddsmith.fitting.shrinking import shrunk
+from oddsmith.fitting.weak_prior import with_weak_prior
+from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.matrix import Process
@@ -39,11 +43,10 @@ from oddsmith.solve.descent import Schedule, descend
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.newton.loop import Progress
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.solve.passes.dataset import Source
 from oddsmith.solve.passes.device import selected
 from oddsmith.solve.solve import Separated, solve
-from oddsmith.solve.tuning.folds import look_forward
-from oddsmith.solve.tuning.search import tune
+from oddsmith.solve.tuning.folds import Fold, look_forward
+from oddsmith.solve.tuning.search import Choice, tune
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.term import Term
 from oddsmith.util.progress import progress_bar
@@ -116,7 +119,7 @@ def fit_frame(
     combinations.check_terms(frame)
     if frame.outcome.grouping:
         require_informative_sets(frame)
-    return (imputed if frame.spec.missing == "impute" else around_gaps)(frame, fit_once)
+    return (imputed if frame.spec.missing == "impute" else fit_with_gaps)(frame, fit_once)
 
 
 # The automatic rule.
@@ -149,7 +152,8 @@ def _plain_or_ridge(
 ) -> Fit:
     """The fit that was asked for, unless a tuned ridge may and must take its place."""
     spec, schema = frame.spec, frame.schema
-    if frame.outcome.grouping:  # These take no penalty.
+    if frame.outcome.grouping and spec.l2 == "auto" and not schema.has_text:
+        # A model of groups is fitted for its intervals, so it gets no ridge that it can do without.
         spec = replace(spec, l2=0.0)
     reason = (why_penalized or notes.why_no_plain_fit(frame)) if spec.is_automatic else None
     stands_in = reason is None or why_penalized is not None
@@ -163,8 +167,7 @@ def _plain_or_ridge(
             separation = separated.separation
             reason = notes.no_maximum(separation, schema, frame.outcome)
             if not spec.is_automatic:
-                is_robust = bool(spec.covariance or frame.roles.cluster or frame.roles.sets)
-                remedy = notes.separation_remedy(spec, is_robust)
+                remedy = notes.separation_remedy(spec)
                 raise SeparationError(f"{reason} {remedy}") from None
     if reason is not None:
         # The plain fit is blind to units, so a ridge that stands in for it is too.
@@ -189,7 +192,7 @@ def _why_overfitted(fit: Fit, spec: Spec) -> Note | None:
     return WouldOverfit(size, loss) if loss < _LOSS_FOR_A_COEFFICIENT * size else None
 
 
-def _size(frame: ModelFrame, data: Source, aliased: Collection[int]) -> int:
+def _size(frame: ModelFrame, data: RowSource, aliased: Collection[int]) -> int:
     """The coefficients that a plain fit estimates, besides any cuts."""
     equations = max(prod(data.shape[:-1]) - 1, 1)
     return equations * (data.design.width - len(aliased)) - len(frame.outcome.cuts or ())
@@ -208,15 +211,11 @@ def _solved_with(asked: ModelFrame, spec: Spec, validation: Data[Rows] | None) -
     l2 = None if spec.l2 == "cv" else 0.0 if spec.l2 == "auto" else float(spec.l2)
     l1 = None if spec.l1 == "cv" else float(spec.l1)
     tuning, near = None, None
-    if frame.near is not None and not (spec.penalized or family.spreads):
+    if frame.near is not None and not (spec.penalized or family.variance_components):
         near = data.design.working(frame.near)
     if l2 is None or l1 is None:
-        folds = folds_for(frame)
-        with progress_bar("Cross-validating", None, spec.progress) as progress:
-            choice = tune(Objective.of(data, family, unit), folds, l2, l1, progress)
-        if family.unit == "row":
-            frame.held_out_scores[frame.schema] = choice.held_out
         chosen = tuple(name for name, given in (("l2", l2), ("l1", l1)) if given is None)
+        choice, folds = _tuned(frame, Objective.of(data, family, unit), l2, l1, validation)
         tuning = Tuning(chosen, len(folds), choice.trials, look_forward(folds))
         l2, l1, near = choice.l2, choice.l1, choice.start
     penalty = unit if unit.is_smooth else unit.scaled(l2, l1)
@@ -229,14 +228,45 @@ def _solved_with(asked: ModelFrame, spec: Spec, validation: Data[Rows] | None) -
     return Fit(asked, data, estimate, l2, l1, spec.standardizes, tuning, penalty)
 
 
+def _tuned(
+    frame: ModelFrame,
+    objective: Objective,
+    l2: float | None,
+    l1: float | None,
+    validation: Data[Rows] | None,
+) -> tuple[Choice, list[Fold]]:
+    """Choose whichever strength is `None`, by any validation table or else by folds."""
+    spec, outcome, is_sampled = frame.spec, frame.outcome, frame.is_sampled
+    if validation is None:
+        folds, held_out = folds_for(frame), None
+    else:
+        folds, parts = [EVERY_ROW], _usable(frame, validation).map(frame.encoder)
+        held_out = parts.map(lambda part: arranged(part, outcome, spec, is_sampled).sample).kept()
+    with progress_bar("Cross-validating", None, spec.progress) as progress:
+        choice = tune(objective, folds, l2, l1, progress, held_out)
+    if frame.family.unit == "row" and validation is None:
+        frame.held_out_scores[frame.schema] = choice.held_out
+    return choice, folds
+
+
 def _descended(frame: ModelFrame, penalty: Penalty, validation: Data[Rows] | None) -> Estimate:
     spec, held_out = frame.spec, None
     steps = spec.max_iter or _DESCENT_STEPS
     schedule = Schedule(spec.learning_rate, steps, spec.tol, spec.patience)
     if validation is not None:
-        held_out = encoded_new_rows(validation, frame.schema, frame.outcome, spec)
+        rows = encoded_new_rows(_usable(frame, validation), frame.schema, frame.outcome, spec)
+        held_out = arranged(rows, frame.outcome, spec, frame.is_sampled)
     with progress_bar("Gradient descent", steps, spec.progress) as progress:
         return descend(frame.arranged, frame.family, penalty, schedule, held_out, progress)
+
+
+def _usable(frame: ModelFrame, validation: Data[Rows]) -> Data[Rows]:
+    """The rows of a validation table that have an outcome, with any groups whole."""
+    if frame.roles.sets and validation.reduce(lambda rows: rows.sets is None, or_):
+        raise OddsmithError(
+            f"The validation table lacks the groups {quote(frame.roles.sets)}. Supply them."
+        )
+    return brought_together(usable_rows(validation, [], frame.outcome.classes), frame.roles, "fill")
 
 
 def solved(
@@ -268,7 +298,7 @@ def solved(
         needs_ridge = spec.is_automatic and separated.separation.complete and has_many
         if needs_ridge or not spec.firth or prod(data.shape) > MOST_FOR_A_MATRIX:
             raise
-        return shrunk(frame, data, frame.outcome, penalty, spec, separated, progress)
+        return with_weak_prior(frame, penalty, separated, progress)
 
 
 # Fitting a model's training rows again.
@@ -295,6 +325,8 @@ def _exact_estimate(frame: ModelFrame) -> Estimate:
     model, data = frame.model, frame.arranged
     plain = frame.with_spec(Spec(l2=0.0, firth=model.method == "firth" or "auto"))
     plain.arranged = data
-    is_optimum = model.method == "ml" and not (model.aliased or model.prior or frame.family.spreads)
+    is_optimum = model.method == "ml" and not (
+        model.aliased or model.prior or frame.family.variance_components
+    )
     near = data.design.working(model.estimates) if is_optimum else None
     return solved(plain, Penalty.none(data.design.width), near)

@@ -10,9 +10,9 @@ from oddsmith.data import InMemory
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.encoding import has_splitter
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.glm.dataset import Dataset, RowSource, Shares
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Indices
-from oddsmith.solve.passes.dataset import Dataset, Shares, Source
 from oddsmith.solve.tuning.folds import (
     Fold,
     is_grouped,
@@ -22,7 +22,11 @@ from oddsmith.solve.tuning.folds import (
 )
 from oddsmith.terms.rows import Rows, read_groups
 
+# The share of its weight that a held-out row keeps in an ordinal model's fold.
 _TRACE = 1e-4
+
+EVERY_ROW = Fold(lambda part: np.ones(part.design.rows), lambda part: np.zeros(part.design.rows))
+"""The one fold where a validation table judges the fit."""
 
 
 def folds_for(frame: ModelFrame) -> list[Fold]:
@@ -47,7 +51,7 @@ def _from_splitter(frame: ModelFrame) -> list[Fold]:
     origin, is_splitter = frame.sample.target.origin, hasattr(splits, "split")
 
     def shares(rows: Any) -> Shares:
-        # An ordinal model has two rows for a case. `arranged` says how they know which.
+        # An ordinal model has two rows for a case. See `_keyed_for_folds` in encoding.py.
         rows = np.asarray(rows)
         if given:
             found = 1.0 * np.bincount(used[rows], minlength=len(used))
@@ -81,7 +85,7 @@ def _of_given(given: Rows, family: Family) -> tuple[Indices, Any, Any]:
     return np.arange(given.table.rows), target, given.groups and read_groups(given.groups)
 
 
-def _gathered(data: Source) -> tuple[Indices, Any, Any]:
+def _gathered(data: RowSource) -> tuple[Indices, Any, Any]:
     """The same for rows in parts. A splitter needs them all at once, though none of the design."""
 
     def of(part: Dataset) -> list[tuple[Any, ...]]:

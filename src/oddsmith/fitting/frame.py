@@ -29,6 +29,7 @@ from oddsmith.fitting.scoring import (
     weight_and_loss,
 )
 from oddsmith.fitting.survey import has_design, sample_design
+from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.families import Family
 from oddsmith.io.streams.sources import Supply, numbered, tables_of
 from oddsmith.io.table import Table
@@ -40,7 +41,6 @@ from oddsmith.notes.rows import NoSamplingWeights
 from oddsmith.options import Spec, Unseen
 from oddsmith.result.overlap import Clues, mostly_training
 from oddsmith.result.result import Result
-from oddsmith.solve.passes.dataset import Source
 from oddsmith.terms.inputs import Input, inputs_of
 from oddsmith.terms.learners import Examples
 from oddsmith.terms.outcome import Outcome
@@ -460,7 +460,7 @@ class ModelFrame:
         return {}
 
     @cached_property
-    def encoded(self) -> Source:
+    def encoded(self) -> RowSource:
         """With a row for each outcome."""
         design = self.matrix or self.designs.get(self.schema)
         if design is None:
@@ -477,7 +477,7 @@ class ModelFrame:
         return encoded_rows(encoder, self.parts, self._first_pass, design, self.spec)
 
     @cached_property
-    def arranged(self) -> Source:
+    def arranged(self) -> RowSource:
         """In the units of the likelihood: rows, a row's two cuts, or groups."""
         return arranged(self.encoded, self.outcome, self.spec, self.is_sampled)
 
@@ -485,7 +485,7 @@ class ModelFrame:
     def encoder(self) -> Encoder:
         """It encodes any one part as it is in `encoded`."""
         encoder = Encoder(self.schema, self.outcome, self.is_sampled, "fill", unseen="average")
-        return encoder.matching(self.encoded.sample, self.count)
+        return encoder.matching(self.encoded.sample.to_host(), self.count)
 
     # What the model says of each.
 
@@ -509,30 +509,6 @@ class ModelFrame:
 
     def _predict(self, parts: Data[Rows]) -> Data[tuple[Clues, Surprises]]:
         return parts.map(partial(predicted_with_clues, self.model, self.by, self.unseen)).kept()
-
-    # SHIM: all from here to the end of the class. See the mail.
-    training = property(lambda self: self if self.has_outcomes else self.with_rows(self.typed_parts))  # fmt: skip # noqa: E501
-    rows = property(lambda self: self.encoded)
-    encode = property(lambda self: self.encoder)
-    design = property(lambda self: self.survey_design)
-
-    @classmethod
-    def of(cls, parts: Any, schema: Any) -> Any:
-        return parts, schema
-
-    def row_weight(self, *_: Any) -> float:
-        return self.case_weight
-
-    @property
-    def estimate(self) -> Any:
-        from oddsmith.fitting.fit import exact_estimate
-
-        return exact_estimate(self)
-
-    def fitted(self, terms: Any) -> Result:
-        from oddsmith.fitting.fit import refit
-
-        return refit(self, terms)
 
 
 def frame_to_describe(model: Result, source: Any, unseen: Unseen = "auto") -> ModelFrame:

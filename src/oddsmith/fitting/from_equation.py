@@ -37,7 +37,9 @@ from oddsmith.terms.term import Term
 from oddsmith.util.wording import listing, quote
 
 
-def result_of_equation(spec: Spec, coefficients: Mapping[str, float], classes: Sequence[Label]) -> Result:
+def result_of_equation(
+    spec: Spec, coefficients: Mapping[str, float], classes: Sequence[Label]
+) -> Result:
     families = [name for name, each in FAMILIES.items() if each.unit == "row" and not each.by_class]
     require(spec.family in families, "family", spec.family, " or ".join(map(repr, families)))
     require(
@@ -102,7 +104,7 @@ def _terms(
 ) -> list[Term]:
     """In the formula's order, with R's rule for which categories have a reference."""
     marked = {
-        each: replace(each, form="category") if term.categories else each
+        each: replace(each, form="category") if term.has_levels else each
         for each, term in learnt.items()
     }
     plan = Plan(tuple(tuple(map(marked.__getitem__, term)) for term in wanted), intercept)

@@ -1,7 +1,7 @@
-"""A fit to rows with gaps: the coefficients of the complete rows, and then what each gap is worth.
+"""Fitting rows with gaps: first the coefficients of the complete rows, then what each gap is worth.
 
-Any one value that is put in a gap leaves in the other coefficients the confounding that the missing
-value stood for. Their intervals then miss the more often, the more rows there are.
+Filling a gap with any one value would leave the other coefficients confounded by the value that is
+missing. The more rows there are, the more often their intervals would then miss.
 """
 
 from collections.abc import Callable, Sequence
@@ -42,9 +42,9 @@ from oddsmith.terms.term import Term
 from oddsmith.util.threads import computing
 
 Fitter: TypeAlias = Callable[[ModelFrame, Note | None], Result]
-"""It may be told why the fit must be a penalised one."""
-# Of the rows' weight. With less complete, those rows say too little of the others.
-_ENOUGH = 0.5
+"""One fit by the automatic rule, which may be told why it must be a penalised one."""
+# If less than this share of the weight is complete, those rows say too little about the others.
+_ENOUGH_COMPLETE = 0.5
 # Levels that only incomplete rows have get a coefficient if they are among so many commonest.
 _MOST_LEVELS = 30
 
@@ -53,7 +53,8 @@ class LevelsLost(OddsmithError):
     """The complete rows lack some ordered levels, so the others cannot be fitted beside them."""
 
 
-def around_gaps(frame: ModelFrame, fit: Fitter) -> Result:
+def fit_with_gaps(frame: ModelFrame, fit: Fitter) -> Result:
+    """A single fit if there are no gaps, or if it would have no intervals anyway."""
     schema, plan, outcome, spec = frame.schema, frame.learnt_from, frame.outcome, frame.spec
     if plan is None or spec.missing == "error" or not _gives_intervals(schema, spec):
         return fit(frame, None)
@@ -64,14 +65,14 @@ def around_gaps(frame: ModelFrame, fit: Fitter) -> Result:
     plan = replace(plan, special=plan_of(schema).special, recognises=False)
     everyone, *complete = frame.parts.reduce(partial(_class_weights, plan, outcome), add)
     # A code that most rows hold, such as 999 for "never contacted", is a value of its own.
-    codes = bool(complete[True].sum() >= _ENOUGH * everyone.sum())
+    codes = bool(complete[True].sum() >= _ENOUGH_COMPLETE * everyone.sum())
     codes &= bool(np.array_equal(complete[True] > 0, complete[False] > 0))
     if np.array_equal(kept := complete[codes], everyone):
         return fit(frame, None)
     share, has_all = kept.sum() / everyone.sum(), bool(kept.all())
-    if outcome.is_ordered and share >= _ENOUGH and not has_all:
+    if outcome.is_ordered and share >= _ENOUGH_COMPLETE and not has_all:
         raise LevelsLost("The complete rows lack a level of the target.")
-    if share < _ENOUGH or not has_all:
+    if share < _ENOUGH_COMPLETE or not has_all:
         lack_a_class = bool(share) and not has_all
         problem = FewCompleteRows(share, lack_a_class, tuple(_columns_with_gaps(schema)))
         wants_errors = spec.covariance or frame.sample.cluster or spec.is_survey
@@ -81,7 +82,7 @@ def around_gaps(frame: ModelFrame, fit: Fitter) -> Result:
             raise OddsmithError(f"{problem} Leave those columns out, or use missing='impute'.")
         warn(f"{problem} To use the other rows too, give missing='impute'.")
     model = fit(_complete(frame, plan, codes), None)
-    if model.method == "penalized":  # It is of all the rows, with an indicator for each gap.
+    if model.method == "penalized":  # That fit took all the rows, with gap indicators.
         return model
     totals = frame.count, float(everyone.sum()), _mean_response(frame, everyone)
     terms = _gap_terms(frame, model.schema)
@@ -96,13 +97,11 @@ def may_set_gaps_apart(schema: Schema, spec: Spec) -> bool:
     if schema.plain_columns is not None or not _gives_intervals(schema, spec):
         return False
     numbers = [each for term in schema.terms for each in term.variables]
-    labels = [each for term in schema.terms for each in term.categories]
     has_tests = any(
         isinstance(term, Curve) and term.expression.kind == "test" for term in schema.terms
     )
-    has_gaps = has_tests or any(
-        [each.expected for each in numbers] + [each.expected for each in labels]
-    )
+    has_gaps = has_tests or any(each.expected for each in numbers)
+    has_gaps = has_gaps or any(each.expected for each in schema.categories)
     return any(each.special for each in numbers) or (has_gaps and spec.missing != "drop")
 
 
@@ -117,7 +116,7 @@ def _mean_response(frame: ModelFrame, class_weights: Floats) -> Any:
 
 
 def _class_weights(plan: Plan, outcome: Outcome, used: Rows) -> Floats:
-    """Of all the rows; of those with no gap; and of those with no special code either."""
+    """Each class's weight in all the rows, those with no gap, and those with no code either."""
     rows = used.one_outcome_each()
     classes = outcome.classes or outcome.counted
     places = outcome.places(rows.target) if classes else np.zeros(rows.table.rows, np.intp)
@@ -146,7 +145,7 @@ def _complete(whole: ModelFrame, plan: Plan, codes: bool) -> ModelFrame:
 
 
 def _gap_terms(whole: ModelFrame, complete: Schema) -> list[Term]:
-    """An indicator for whatever enough rows have, and no complete row has."""
+    """An indicator for each gap, code or level that enough rows have, but no complete row."""
     found: list[Term] = []
     for term in whole.schema.terms:
         if isinstance(term, Numeric) and term.indicator:
@@ -154,20 +153,21 @@ def _gap_terms(whole: ModelFrame, complete: Schema) -> list[Term]:
         elif isinstance(term, Gap) and term.label not in complete.names:
             found.append(term)
     before, after = (
-        {each.column: each for term in schema.terms for each in term.categories}
-        for schema in (whole.schema, complete)
+        {each.column: each for each in schema.categories} for schema in (whole.schema, complete)
     )
     cases = whole.count if whole.is_sampled else whole.total_weight
     for name, category in after.items():
         sizes = dict(zip(before[name].levels, before[name].shares, strict=True))
         strays = sorted(category.averaged, key=lambda level: -sizes[level])[:_MOST_LEVELS]
         strays = [level for level in strays if sizes[level] * cases >= FEWEST_GAPS - 1e-6]
-        found += [LevelGap(name, category, level) for level in [*strays, *[None] * (None in sizes)]]
+        found += [LevelGap(name, category, level) for level in strays]
+        if None in sizes:
+            found.append(LevelGap(name, category, None))
     return found
 
 
 def _with_gap_terms(model: Result, gap_terms: Sequence[Term], gaps: GapFit) -> Result:
-    """Each comes after its column's first term and indicators, and is worth nothing yet."""
+    """Each new term follows its column's first term and indicators, with a coefficient of 0."""
     terms, waiting = list[Term](), list(gap_terms)
     for term, following in pairwise([*model.schema.terms, None]):
         assert term is not None
@@ -182,14 +182,15 @@ def _with_gap_terms(model: Result, gap_terms: Sequence[Term], gaps: GapFit) -> R
 
 
 def _with_worths(model: Result, whole: ModelFrame) -> Result:
-    """Under a ridge of the strength of one row, with all the other coefficients held."""
+    """Fit what the gaps are worth, under a ridge as strong as one row. All else is held."""
     outcome, is_gap = model.outcome, np.isin(model.names, model.gap_names)
     frame = whole.with_schema(model.schema).with_spec(
         replace(whole.spec, device=None, missing="fill")
     )
     frame.designs = {}  # This design is of no use after the fit, so it is not shared.
     held, own = model.estimates.copy(), model.random_intercept
-    held[..., 0] -= model.prior.shift if model.prior else 0.0
+    if model.prior:
+        held[..., 0] -= model.prior.shift
     # A random intercept's standard deviation follows the coefficients, and is found again.
     spread = [own.sd or 0.1] if own else []
     free = np.flatnonzero(np.append(is_gap, [True] * len(spread)))

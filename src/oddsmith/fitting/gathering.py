@@ -18,8 +18,8 @@ from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.encoding import label_keys
 from oddsmith.fitting.first_pass import joined
-from oddsmith.terms.rows import Roles, Rows
 from oddsmith.options import Missing
+from oddsmith.terms.rows import Roles, Rows
 from oddsmith.util.memory import require_memory
 
 _LARGEST_PART = 2**26
@@ -40,7 +40,7 @@ def gathered(parts: Data[Rows], what: str) -> InMemory[Rows]:
 
 
 def _with_whole_sets(parts: Data[Rows]) -> Data[Rows]:
-    """In parts that split no set. A pass collects each, which then waits in a temporary file."""
+    """In parts that split no set. Each takes a pass to collect, and is kept in a file."""
     count = 1 if isinstance(parts, InMemory) else ceil(_bytes(parts) / _LARGEST_PART)
     if count == 1:
         return gathered(parts, "A model of groups")

@@ -9,26 +9,20 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtridf, stdtrit
 
-from oddsmith.covariance.sandwich import POWERS
 from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.fitting.encoding import label_keys
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.solve.estimate import Estimate
-from oddsmith.solve.passes.dataset import Source
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families.random_intercept import RandomIntercept
 from oddsmith.io.columns import Label, has_value_labels
 from oddsmith.linalg.arrays import Floats
-from oddsmith.options import Spec
 from oddsmith.result.groups import GroupEffects, Sets
 from oddsmith.result.result import Result
-from oddsmith.solve.objective import MOST_FOR_A_MATRIX
-from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.passes.groups import predicted
-from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows, read_groups
 from oddsmith.util.wording import quote
 
-# The solver comes this near to a standard deviation of zero, at which the slope is zero too.
+# The loss is flat at a standard deviation of zero, so the solver only comes this near to it.
 _NO_SPREAD = 1e-5
 
 
@@ -52,17 +46,16 @@ def require_informative_sets(frame: ModelFrame) -> None:
 
 
 def _counted_sets(frame: ModelFrame) -> Sets:
-    outcome = frame.outcome
-    is_matched, is_sampled = outcome.grouping == "matched", frame.is_sampled
+    outcome, is_sampled = frame.outcome, frame.is_sampled
 
     def counted(used: Rows) -> Floats:
         rows = used.one_outcome_each()
         assert rows.sets is not None
         codes = read_groups(rows.sets)
         sizes, events = np.bincount(codes), np.bincount(codes, outcome.response(rows.target))
-        if is_matched and is_sampled:
+        if is_sampled:
             _require_one_in_each_set(used, used.weights)
-        if is_matched and used.cluster is not None:
+        if used.cluster is not None:
             _require_one_in_each_set(used, used.cluster)
         is_constant = (sizes > 0) & (events % np.maximum(sizes, 1) == 0)
         return np.array([np.count_nonzero(sizes), np.count_nonzero(is_constant)])
@@ -76,30 +69,30 @@ def _require_one_in_each_set(rows: Rows, column: Any) -> None:
     last = np.empty(sets.max() + 1, values.dtype)
     last[sets] = values
     if (differs := values != last[sets]).any():
-        remedy = (
-            "A matched set is drawn whole, so its sampling weight and its cluster are its rows'."
-        )
+        remedy = "A set or a group is drawn whole, so give its rows one weight and one cluster."
         raise column.error(differs, "another value than the rest of its set", remedy)
 
 
-def with_groups(model: Result, frame: ModelFrame, data: Source, estimate: Estimate) -> Result:
-    """With its sets counted, and any random intercept. `data` are the frame's rows, arranged."""
+def with_groups(
+    model: Result, frame: ModelFrame, data: RowSource, coefficients: Floats, sd_error: float | None
+) -> Result:
+    """With its sets counted, and any random intercept. Its sd is the last coefficient."""
     sets = _counted_sets(frame)
-    if not model.distribution.spreads:
+    if not model.distribution.variance_components:
         return replace(model, sets=sets)
-    coefficients, root = estimate.coefficients, estimate.root
     sd = float(coefficients[-1]) if abs(coefficients[-1]) > _NO_SPREAD else 0.0
     of_batch = partial(_effects, RandomIntercept(abs(sd)), data.design.working(coefficients))
     found = dict(data.total(of_batch, add))
     names = frame.parts.reduce(_names, or_)
     effects, variances = zip(*map(found.__getitem__, names), strict=True)
-    error = float(np.linalg.norm(root[:, -1])) if sd and root is not None else None
-    is_constant = data.design.placed(data.total(_varies, or_), len(coefficients)) == 0
-    between = [name for name in compress(model.names, is_constant) if name not in model.aliased]
+    between = []
+    if model.uncertainty:  # Only its tests need to know.
+        is_constant = data.design.placed(data.total(_varies, or_), len(coefficients)) == 0
+        between = [name for name in compress(model.names, is_constant) if name not in model.aliased]
     own = GroupEffects(
         str(model.roles.sets),
         abs(sd),
-        error,
+        sd_error if sd else None,
         tuple(names.values()),
         effects,
         variances,

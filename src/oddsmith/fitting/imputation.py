@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -73,21 +73,19 @@ def imputed(frame: ModelFrame, fit: Fitter) -> Result:
 
 @dataclass(frozen=True)
 class Imputer:
+    """It draws completed copies of a frame's rows."""
+
     rows: Rows
     chains: Chains
     columns: list[tuple[Column, Mask]]
-    """Each that the chains draw, and which of its rows are to take a donor's value."""
+    """Each column that the chains draw, and which of its rows are to take a donor's value."""
     schema: Schema
     outcome: Outcome | None
     spec: Spec
 
     @classmethod
-    def of(cls, frame: ModelFrame, *old: Any) -> Self:
+    def of(cls, frame: ModelFrame) -> Self:
         """Rows with no outcomes are imputed from their predictors alone."""
-        if old:  # SHIM: give only the frame
-            given: Any = frame
-            frame = ModelFrame.before_fit(given[0], old[0], given, old[1], given[1])
-            frame.has_outcomes = old[0] is not None
         rows, outcome = _one_case_each(frame), frame.outcome if frame.has_outcomes else None
         chains, columns = _chains(rows, list(frame.inputs.values()), outcome)
         return cls(rows, chains, columns, frame.schema, outcome, frame.spec)
@@ -126,7 +124,7 @@ class Imputer:
 
 
 def _one_case_each(frame: ModelFrame) -> Rows:
-    """The cases that a frequency weight counts each have gaps of their own."""
+    """A row for each case that a frequency weight counts, as each has gaps of its own."""
     rows = gathered(frame.typed_parts, "Imputation").part
     counts = rows.weight_values()
     if counts is None or frame.is_sampled or (counts != np.rint(counts)).any():
@@ -151,13 +149,15 @@ def _chains(
     members, context = None if groups is None else read_groups(groups), []
     if members is not None:
         context += [mean_of_the_rest(each - each.mean(), members) for each in outcomes]
-    context += [np.log(rows.weights.numbers())] if rows.weights else []
+    if rows.weights:
+        context.append(np.log(rows.weights.numbers()))
     beside = [*outcomes, *context, *([rows.offset.numbers()] if rows.offset else [])]
     values, incomplete, columns = [np.ones(rows.table.rows), *map(_standard, beside)], [], []
     for each in inputs:
         column = each.parsed(rows.table)
         own, has_levels, gaps = _as_predictor(each, rows, column, values[bool(outcomes)])
-        if gaps.any() and not (unknown := np.isnan(own[0])).all():
+        unknown = np.isnan(own[0])
+        if gaps.any() and not unknown.all():
             incomplete.append(
                 Incomplete(slice(len(values), len(values) + len(own)), unknown, has_levels)
             )
@@ -203,11 +203,9 @@ def _is_flag(values: Floats) -> bool:
 def _standard(values: Floats) -> Floats:
     """With a mean of 0 and a variance of 1, and 0 where it is not known."""
     known = values[~np.isnan(values)]
-    return (
-        np.nan_to_num((values - known.mean()) / (known.std() or 1.0))
-        if len(known)
-        else np.zeros(len(values))
-    )
+    if not len(known):
+        return np.zeros(len(values))
+    return np.nan_to_num((values - known.mean()) / (known.std() or 1.0))
 
 
 def _bends(term: Term, columns: Collection[str]) -> bool:
@@ -233,7 +231,7 @@ class _OutcomeModel:
     context: Floats
 
     def __call__(self, donors: Sequence[Indices], random: np.random.Generator) -> Losses:
-        """Its uncertainty is that of a Bayesian bootstrap."""
+        """Draw a fit by the Bayesian bootstrap, and give the losses of rows under it."""
         outcome, (data, owners) = self.outcome, self._encoded(donors, None)
         draws = random.standard_exponential(size=self.context.shape[1:])[owners]
         data, cuts = data.reweighted(lambda _: draws), len(outcome.band_cuts) * outcome.is_ordered

@@ -1,4 +1,4 @@
-"""Which notes a fit gets. Anything but the plain fit also raises one warning."""
+"""Deciding which notes a fit gets. Anything but the plain fit also raises one warning."""
 
 from collections.abc import Iterator
 from operator import add
@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarning, warn
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Floats
 from oddsmith.notes import Note
@@ -25,26 +26,26 @@ from oddsmith.notes.fit import (
 from oddsmith.notes.rows import CompleteRowsFitted, GapsInColumn, LevelsOfIncompleteRows
 from oddsmith.options import Spec
 from oddsmith.solve.estimate import Estimate
-from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.separation.proof import Separation
+from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.schema import Schema
 from oddsmith.util.wording import count
 
 # Past this share of the rows, leaving the incomplete ones out deserves a warning.
 _MANY_INCOMPLETE = 0.1
-# So many levels, of fewer than so many rows each, are sets that should not be estimated.
+# A category with this many levels, of fewer than this many rows each, looks like matched sets.
 _MANY_SETS, _TINY_SET = 15, 10
 # Counts are called overdispersed if their variance is this many times the model's, and if the score
 # test's statistic is beyond its one-sided 0.1% point.
 _MUCH_DISPERSION, _CLEAR_SCORE = 1.5, 3.1
 
 
-def separation_remedy(spec: Spec, robust: bool) -> str:
+def separation_remedy(spec: Spec) -> str:
     remedies = []
     if spec.firth is False:
         remedies.append("leave firth out, for a weak prior")
-    if not robust:
+    if not spec.covariance:
         remedies.append("use l2='cv'")
     remedies.append("leave out or regroup the columns concerned.")
     return ", or ".join(remedies).capitalize()
@@ -83,7 +84,7 @@ def _gap_notes(schema: Schema, complete: Schema | None) -> Iterator[Note]:
         return
     fitted = complete or schema
     variables = {each.column: each for term in fitted.terms for each in term.variables}
-    categories = {each.column: each for term in schema.terms for each in term.categories}
+    categories = {each.column: each for each in schema.categories}
     names, fitted_names = set(schema.names), set(fitted.names)
     for (column, code), rows in schema.absences.items():
         number = variables.get(column)
@@ -102,7 +103,7 @@ def _gap_notes(schema: Schema, complete: Schema | None) -> Iterator[Note]:
         )
     if complete is None:
         return
-    categories = {each.column: each for term in complete.terms for each in term.categories}
+    categories = {each.column: each for each in complete.categories}
     for column, category in categories.items():
         if category.averaged:
             yield LevelsOfIncompleteRows(column, tuple(category.averaged))
@@ -114,7 +115,7 @@ def on_tiny_sets(frame: ModelFrame) -> list[Note]:
     outcome, spec = frame.outcome, frame.spec
     if not (spec.formula and outcome.distribution.has_event) or outcome.grouping or spec.penalized:
         return []
-    sizes = {term.label: term.width for term in frame.schema.terms if term.categories == (term,)}
+    sizes = {term.label: term.width for term in frame.schema.terms if isinstance(term, Category)}
     name = max(sizes, key=sizes.__getitem__, default=None)
     cases = frame.count if frame.is_sampled else max(frame.count, frame.totals.weight)
     if name is None or frame.sample.copies or not _MANY_SETS <= sizes[name] > cases / _TINY_SET:
@@ -124,7 +125,7 @@ def on_tiny_sets(frame: ModelFrame) -> list[Note]:
     return [note]
 
 
-def on_dispersion(data: Source, family: Family, estimate: Estimate, df: float) -> list[Note]:
+def on_dispersion(data: RowSource, family: Family, estimate: Estimate, df: float) -> list[Note]:
     """Whether counts vary more than the model allows, by the test of Dean and Lawless (1989)."""
     coefficients = data.design.working(estimate.coefficients)
 
@@ -179,6 +180,3 @@ def on_method(
         notes.append(OutOfSteps(len(history) - 1, loss_rose=bool(np.diff(history).max() > 0)))
         warn(str(notes[-1]), ConvergenceWarning)
     return notes
-
-
-describe = no_maximum  # SHIM

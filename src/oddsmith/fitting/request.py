@@ -1,8 +1,9 @@
-"""What a user asks of a table by name, and what that comes to once its columns are known."""
+"""Reading the options against a table's header: the target, the predictors and the other roles."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from oddsmith.data import Data
@@ -30,7 +31,7 @@ class Request:
     formula: Formula | None = None
     """If there is one, it stands in for `predictors`."""
     marks: dict[str, Any] = field(default_factory=dict)
-    """The rest of a `Plan`."""
+    """What the options say of columns: the other fields of a `Plan`."""
     features: bool = False
     """Whether the table is an estimator's X, each of whose columns is taken as it is."""
     notes: Sequence[Note] = ()
@@ -65,72 +66,78 @@ def roles_among(named: Mapping[str, str | None], **more: Any) -> Roles:
 
 
 def request_of(spec: Spec, table: Table) -> Request:
-    """Only the table's names are looked at."""
+    """Only the table's names are looked at, so a large file is not read."""
     combinations.check_options(spec)
+    named = _columns_named(spec, table)
+    left_out = {*named.values(), *_names(table, spec.exclude), *table.defaults.get("exclude", ())}
+    test = None if spec.subpopulation is None else interpret_test(spec.subpopulation, table)
+    if test and test.kind == "column":
+        left_out.update(test.columns)
+    may_have_bins = spec.asks_for_bins or "bins" in (spec.formula or "")
+    marks: dict[str, Any] = {
+        "categorical": _names(table, spec.categorical),
+        "text": _names(table, spec.text).union(table.defaults.get("text", ())),
+        "special": _special(table, spec.special, takes_labels=may_have_bins),
+    }
+    for option in "directions", "bins", "reason_codes":
+        for name in getattr(spec, option) or ():
+            _name(table, option, name)
+    formula = None if spec.formula is None else interpret(spec.formula, table, left_out)
+    combinations.check_header(spec, named, formula)
+    more = {role: getattr(formula, role, None) for role in ("target", "others", "offset", "sets")}
+    missing_values = declared_missing(table, spec.missing_values)
+    roles = roles_among(named, missing_values=missing_values, subpopulation=test, **more)
+    is_labelled = roles.target.text in marks["categorical"] or bool(formula and formula.labelled)
+    return Request(
+        roles,
+        partial(_outcome, spec, formula, roles, is_labelled),
+        [name for name in table.names if name not in left_out],
+        formula,
+        marks,
+        notes=table.notes,
+        every_level=combinations.asks_for_ordinal(spec, formula),
+        names_target_codes=isinstance(spec.special, Mapping),
+    )
+
+
+def _columns_named(spec: Spec, table: Table) -> dict[str, str]:
+    """By option, as the table spells them. Mail has a time column unless `time` is `False`."""
     named = {
         option: _name(table, option, name)
         for option in ("target", "weights", "offset", "groups", "cluster", "strata", "fpc")
         if (name := getattr(spec, option)) is not None
     }
-    if time := table.defaults.get("time", [None])[0] if spec.time is None else spec.time:
+    time = table.defaults.get("time", [None])[0] if spec.time is None else spec.time
+    if time:
         named["time"] = _name(table, "time", time)
-    left_out = {*named.values(), *_names(table, spec.exclude), *table.defaults.get("exclude", ())}
-    test = None if spec.subpopulation is None else interpret_test(spec.subpopulation, table)
-    left_out.update(test.columns if test and test.kind == "column" else ())
-    marks: dict[str, Any] = {
-        "categorical": _names(table, spec.categorical),
-        "text": _names(table, spec.text).union(table.defaults.get("text", ())),
-        "special": _special(
-            table, spec.special, spec.asks_for_bins or "bins" in (spec.formula or "")
-        ),
-    }
-    for option in "directions", "bins", "reason_codes":
-        for name in getattr(spec, option) or ():
-            _name(table, option, name)
-    found = None if spec.formula is None else interpret(spec.formula, table, left_out)
-    combinations.check_header(spec, named, found)
-    more = {role: getattr(found, role, None) for role in ("target", "others", "offset", "sets")}
-    more["subpopulation"], grouping = test, found.grouping if found else None
-    roles = roles_among(named, missing_values=declared_missing(table, spec.missing_values), **more)
-    labelled = roles.target.text in marks["categorical"] or (found and found.labelled)
-    listed = found.levels if found else ()
-    is_graded = spec.order is not None or (found is not None and found.ordered)
-    family = spec.family or ("ordinal" if is_graded else None)
+    return named
 
-    def outcome_of(rows: Rows) -> Outcome:
-        weights, named = rows.weight_values(), (spec.event, spec.reference_class)
-        if listed and named == (None, None):  # As in R, the first level is the reference.
-            named = None, listed[0]
-        if family == "ordinal" or (
-            not family and named == (None, None) and is_ordered(rows.target)
-        ):
-            outcome = ordinal(rows.target, weights, listed or spec.order)
-        else:
-            chosen = family or ("multinomial" if labelled else None)
-            has_rates = bool(roles.offset) and not roles.others  # Trials are never counts.
-            outcome = learn_outcome(rows.target, weights, chosen, *named, has_offset=has_rates)
-        outcome = outcome.with_link(spec.link)
-        if grouping:
-            combinations.check_grouped_outcome(outcome, roles.sets)
-            outcome = replace(outcome, grouping=grouping)
-        return outcome
 
-    predictors = [name for name in table.names if name not in left_out]
-    every = family == "ordinal"
-    return Request(
-        roles,
-        outcome_of,
-        predictors,
-        found,
-        marks,
-        notes=table.notes,
-        every_level=every,
-        names_target_codes=isinstance(spec.special, Mapping),
-    )
+def _outcome(
+    spec: Spec, formula: Formula | None, roles: Roles, is_labelled: bool, rows: Rows
+) -> Outcome:
+    weights, levels = rows.weight_values(), formula.levels if formula else ()
+    event, reference = spec.event, spec.reference_class
+    if levels and event is None and reference is None:  # As in R, the first is the reference.
+        reference = levels[0]
+    is_unsaid = spec.family is None and event is None and reference is None
+    if combinations.asks_for_ordinal(spec, formula) or (is_unsaid and is_ordered(rows.target)):
+        outcome = ordinal(rows.target, weights, levels or spec.order)
+    else:
+        family = spec.family or ("multinomial" if is_labelled else None)
+        has_rates = bool(roles.offset) and not roles.others  # Trials are never counts.
+        outcome = learn_outcome(
+            rows.target, weights, family, event, reference, has_offset=has_rates
+        )
+    outcome = outcome.with_link(spec.link)
+    if formula and formula.grouping:
+        combinations.check_grouped_outcome(outcome, roles.sets)
+        outcome = replace(outcome, grouping=formula.grouping)
+    return outcome
 
 
 def rows_asked(tables: Data[Table], request: Request, spec: Spec) -> tuple[Data[Rows], Request]:
-    """A target that is a share of events, among as many trials as its weight, becomes counts."""
+    """The rows by their roles. A target of rates, whose weights are trials, becomes counts."""
     roles = request.roles
     given = given_rows(tables, roles)
     unweighted = roles.weights is None or spec.weighting == "sampling"
@@ -160,7 +167,7 @@ def _as_trials(roles: Roles) -> Roles:
 
 
 def _special(table: Table, given: Any, takes_labels: bool) -> dict[str, tuple[float, ...]]:
-    """The columns that this leaves out are searched for codes. Labels are for bins to look at."""
+    """The special codes by column. Other columns are searched, and bins deal with labels."""
 
     def numbers(codes: Any) -> tuple[float, ...]:
         listed = list(codes) if is_many(codes) else [codes]

@@ -23,7 +23,8 @@ from oddsmith.options import Spec, require
 from oddsmith.result.record import Scale
 from oddsmith.result.result import Result
 from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.terms.kinds.binning import Binning, binning_from
+from oddsmith.terms.formula.plan import Binning
+from oddsmith.terms.kinds.binning import binning_from
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.terms.reader import Reader
@@ -32,6 +33,7 @@ from oddsmith.terms.schema import Schema
 from oddsmith.util.threads import computing
 from oddsmith.util.wording import quote
 
+# The least points of the lowest grade. A model file cannot hold an infinity.
 _LOWEST = -1e300
 
 
@@ -90,29 +92,34 @@ def with_selection(schema: Schema, sample: Rows, spec: Spec, notes: list[Note]) 
     }
     ranked = [term for term in ranked if term.column not in why]
     if ranked[1:] and (spec.max_correlation < 1 or spec.max_terms):
-        reader = Reader(sample.table)
-        values = np.array([term.encode(reader).columns[0] for term in ranked])
-        covariance = np.cov(values, aweights=sample.weight_values(), ddof=0)
-        errors = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
-        correlation, kept = covariance / errors / errors[:, None], list[int]()
-        for at, term in enumerate(ranked):
-            twin = max(kept, key=lambda other: abs(correlation[at, other]), default=None)
-            if twin is None or abs(correlation[at, twin]) <= spec.max_correlation + 1e-12:
-                kept.append(at)
-            else:
-                why[term.column] = (
-                    f"it is correlated with {quote(ranked[twin].column)}, at "
-                    f"{correlation[at, twin]:.2f}"
-                )
-        if spec.max_terms and len(kept) > spec.max_terms:
-            # An information value is the distance between the two classes' mean evidence.
-            gaps = np.array([ranked[at].information_value for at in kept]) / errors[kept]
-            chosen = _forward(correlation[np.ix_(kept, kept)], gaps, spec.max_terms)
-            rest = (ranked[at].column for place, at in enumerate(kept) if place not in chosen)
-            why |= dict.fromkeys(rest, f"it adds less than the {len(chosen)} that max_terms keeps")
+        why |= _redundant(ranked, sample, spec)
     if why:
         notes.append(BinsLeftOut(tuple(why)))
     return _without(schema, why)
+
+
+def _redundant(ranked: list[Bins], sample: Rows, spec: Spec) -> dict[str, str]:
+    """The columns that add too little to the stronger ones before them, each with the reason."""
+    reader = Reader(sample.table)
+    values = np.array([term.encode(reader).columns[0] for term in ranked])
+    covariance = np.cov(values, aweights=sample.weight_values(), ddof=0)
+    spreads = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
+    correlation = covariance / spreads / spreads[:, None]
+    why, kept = {}, list[int]()
+    for at, term in enumerate(ranked):
+        twin = max(kept, key=lambda other: abs(correlation[at, other]), default=None)
+        if twin is None or abs(correlation[at, twin]) <= spec.max_correlation + 1e-12:
+            kept.append(at)
+        else:
+            name = quote(ranked[twin].column)
+            why[term.column] = f"it is correlated with {name}, at {correlation[at, twin]:.2f}"
+    if spec.max_terms and len(kept) > spec.max_terms:
+        # An information value is the distance between the two classes' mean evidence.
+        distances = np.array([ranked[at].information_value for at in kept]) / spreads[kept]
+        chosen = _forward(correlation[np.ix_(kept, kept)], distances, spec.max_terms)
+        rest = (ranked[at].column for place, at in enumerate(kept) if place not in chosen)
+        why |= dict.fromkeys(rest, f"it adds less than the {len(chosen)} that max_terms keeps")
+    return why
 
 
 def _without(schema: Schema, why: Mapping[str, str]) -> Schema:
@@ -123,21 +130,19 @@ def _without(schema: Schema, why: Mapping[str, str]) -> Schema:
     return schema.changed(terms=kept, unused=(*schema.unused, *unused)) if gone else schema
 
 
-def _forward(correlation: Floats, gaps: Floats, most: int) -> list[int]:
+def _forward(correlation: Floats, distances: Floats, most: int) -> list[int]:
     """Forward selection: each step takes the column that adds most to telling the classes apart."""
     chosen: list[int] = []
     while len(chosen) < most:
         own = correlation.diagonal()
-        gains = np.where(own > 1e-9, gaps / np.sqrt(np.maximum(own, 1e-9)), -np.inf)
+        gains = np.where(own > 1e-9, distances / np.sqrt(np.maximum(own, 1e-9)), -np.inf)
         gains[chosen] = -np.inf
         if gains[at := int(gains.argmax())] == -np.inf:
             break
         chosen.append(at)
         shares = correlation[at] / own[at]
-        gaps, correlation = (
-            gaps - shares * gaps[at],
-            correlation - np.outer(shares, correlation[at]),
-        )
+        distances = distances - shares * distances[at]
+        correlation = correlation - np.outer(shares, correlation[at])
     return chosen
 
 
@@ -157,6 +162,7 @@ def with_points(model: Result, frame: ModelFrame) -> Result:
     """A fit to bins, with any points, and without the columns that came to nothing."""
     if not is_card(frame):
         return _without_idle(model)
+    model.outcome.require_sure_event("A scorecard")
     spec = frame.spec
     scale = Scale(spec.base_score, spec.base_odds, spec.points_to_double)
     # An offset's points are not whole, so rounding the others would gain nothing.
@@ -175,7 +181,7 @@ def with_points(model: Result, frame: ModelFrame) -> Result:
 
 
 def with_whole_points(card: Result) -> Result:
-    """The base makes up for what rounding adds to the mean score."""
+    """Round each bin's points. The base points make up for what that adds to the mean score."""
     assert card.scale is not None
     scale, terms, gained = card.scale, [], 0.0
     for place, term in card.schema.bins.items():

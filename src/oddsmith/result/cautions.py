@@ -1,4 +1,4 @@
-"""What a reader should know before trusting a result, worked out from the result alone."""
+"""What a result's errors and tests cannot be trusted for, worked out from the result alone."""
 
 import numpy as np
 
@@ -39,10 +39,9 @@ def few_cases(model: Result) -> FewCases | None:
 
 
 def _lone_clusters(model: Result) -> LoneClusters | None:
-    """A sandwich sees how clusters differ, so it knows nothing of what one of them decides."""
+    """A sandwich measures how clusters differ, so it fails for what one cluster determines."""
     name = model.roles.cluster
-    levels = (each for term in model.schema.terms for each in term.categories)
-    if model.settings.clusters and any(each.column == name for each in levels):
+    if model.settings.clusters and any(each.column == name for each in model.schema.categories):
         return LoneClusters(name, is_corrected=model.settings.covariance in POWERS)
     return None
 
@@ -56,10 +55,6 @@ def _missing_errors(model: Result) -> Note | None:
 def no_errors(model: Result) -> NoErrors:
     """Why a model that has no standard errors has none."""
     return NoErrors(_why_no_errors(model))
-
-
-def on_sample_size(model: Result) -> list[str]:  # SHIM: use few_cases
-    return [str(note)] if (note := few_cases(model)) else []
 
 
 def _why_no_errors(model: Result) -> str:
@@ -92,3 +87,14 @@ def is_tested_given_bins(model: Result) -> bool:
 def require_errors(model: Result, what: str) -> None:
     if model.uncertainty is None:
         raise OddsmithError(f"This model supports no {what}. {no_errors(model)}")
+
+
+def require_likelihood(model: Result, what: str) -> None:
+    require_errors(model, what)
+    if not model.has_likelihood:
+        kind = "survey" if model.settings.survey else "model with robust errors"
+        kind = "model that is pooled over imputations" if model.pooling else kind
+        raise OddsmithError(
+            f"A {kind} supports no {what}, as it has no likelihood to trust. Use "
+            "coefficients and term_tests, which are Wald's."
+        )
