@@ -33,6 +33,8 @@ _STALENESS = 0.4
 _SETTLED = 0.15
 # With fewer rows than this for each sparse column, the diagonal alone is no guide.
 _CROWDED = 8
+# The gain of the next step is forecast from so many errors.
+_RECENT = 4
 _MOST_SWEEPS = 2000
 
 
@@ -76,9 +78,12 @@ class HessianSchedule:
         """The share of `error` that the coming step, of this `movement`, will leave."""
         self._errors.append(error)
         self._moved += movement
-        recent = self._errors[-4:]
-        if len(recent) == 1:
+        if len(self._errors) == 1:
             return _gain(self.rate, movement) if self.rate else 0.5
+        return self._gain_among_last(_RECENT)
+
+    def _gain_among_last(self, count: int) -> float:
+        recent = self._errors[-count:]
         seen = (recent[-1] / recent[0]) ** (1 / (len(recent) - 1)) if recent[0] else 0.0
         return min(seen, 0.99)
 
@@ -90,6 +95,8 @@ class HessianSchedule:
         if age >= 3 and gain > 0.5 and self._moved < 0.1:
             # Steps are slow although the sketch is still fresh, so it has too few rows.
             self._least_rate = max(self._least_rate, 2 * self.rate)
+        if age > 3 * _RECENT:  # A few slow steps among many must not pay for a costly Hessian.
+            gain = min(gain, self._gain_among_last(age // 3))
         digits = max(digits + log(max(gain, 1e-9), 10), 0.0)
         # While the predictors have far to go, a Hessian is soon stale, so less is spent on one.
         budget = 3 * age if ahead < _SETTLED else max(age / 2, 0.6)
