@@ -73,11 +73,9 @@ def problem(classes=2, rows=150, columns=6):
 def test_scikit_learns_own_tests_pass(tmp_path):
     wanted = " and ".join(f"not ({name})" for names in DO_NOT_APPLY.values() for name in names)
     command = [sys.executable, "-m", "pytest", "-q", "-k", wanted]
-    command += ["-p", "tests.estimators.in_place_of_sklearn"]
+    command += ["-p", "in_place_of_sklearn"]
     command += ["--pyargs", "sklearn.linear_model.tests.test_logistic"]
-    paths = os.pathsep.join(
-        str(Path(each).parents[up]) for each, up in [(__file__, 2), (oddsmith.__file__, 1)]
-    )
+    paths = os.pathsep.join(map(str, [Path(__file__).parent, Path(oddsmith.__file__).parents[1]]))
     done = subprocess.run(
         command,
         cwd=tmp_path,

@@ -94,7 +94,7 @@ def test_a_bordered_hessian_is_the_square_one():
 
 def test_a_column_that_only_repeats_levels_too_many_for_a_matrix_is_aliased(compiled, monkeypatch):
     monkeypatch.setattr(objective, "MOST_FOR_A_MATRIX", 100)
-    monkeypatch.setattr("oddsmith.solve.solve.MOST_FOR_A_MATRIX", 100)
+    monkeypatch.setattr("oddsmith.solve.default_solver.MOST_FOR_A_MATRIX", 100)
     random, site = np.random.default_rng(4), np.arange(1250) % 250
     table = pd.DataFrame({"site": site, "x": random.normal(size=1250), "height": np.sqrt(site)})
     table["y"] = table.x + random.normal(size=250)[site] + random.normal(size=1250)

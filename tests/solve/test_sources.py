@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from oddsmith.glm import device
 from oddsmith.glm.families import LINEAR, LOGISTIC, MULTINOMIAL
 from oddsmith.glm.penalties import ElasticNet, Penalty
 from oddsmith.linalg.codes import Codes
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes import device
 from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.passes.stream import Stream
 from oddsmith.solve.separation import proof as separation

@@ -89,10 +89,6 @@ class Optimum:
     """What else the solver has learnt, for one of its kind that resumes from here."""
 
     @property
-    def metric(self) -> Preconditioner:  # SHIM: use preconditioner
-        return self.preconditioner
-
-    @property
     def inverse(self) -> Inverse | None:
         """The inverse of the Hessian, if the fit ended on an exact one."""
         last = self.preconditioner
