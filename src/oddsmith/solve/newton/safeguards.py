@@ -34,7 +34,7 @@ _TYING = 1e8
 _HARMLESS = 1e-9
 # Steps that swell and shrink so many times, and stay this short, are circling the optimum.
 _MOST_PEAKS, _CIRCLE = 3, 1e-2
-# A coefficient with less curvature than a few rows give may move the log odds by only so much.
+# A coefficient with less curvature than a few rows give may move a predictor by only so much.
 _FAINT, _STRIDE = 4.0, 2.0
 
 _TOO_LITTLE = (

@@ -1,18 +1,18 @@
 """Where Newton starts. A start changes how long a fit takes, never its answer."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
 from oddsmith.errors import ConvergenceError, OddsmithError
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import LINEAR, Family
 from oddsmith.linalg.arrays import Floats, namespace, to_host
 from oddsmith.solve.newton.large.row_space import narrowed, suits_row_space
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.newton.safeguards import NonFiniteError
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.passes.sums import EXACT, pass_sums
 
 _SAMPLE_SHARE = 1 / 32
@@ -61,13 +61,18 @@ def _cancelling_offset(objective: Objective, start: Floats, level: float) -> Flo
     if not (objective.penalty.is_smooth and objective.has_matrix):
         return start
     wanted = objective.data.map(lambda part: replace(part, response=0 * part.response + level))
-    squares = Objective(objective.source, LINEAR, objective.penalty, wanted, objective.large)
-    point = replace(squares, eliminates=objective.eliminates).evaluate(start, EXACT)
+    point = _plain(objective, LINEAR, wanted).evaluate(start, EXACT)
     assert point.hessian is not None
     if not np.isfinite(point.hessian.matrix).all():
         return start
     # The small ridge lets this through aliased columns, which are dealt with later.
     return start - point.hessian.plus(1e-9 * point.hessian.diagonal).solve(point.gradient)
+
+
+def _plain(objective: Objective, family: Family, data: RowSource) -> Objective:
+    """A like objective of other rows, without what a subclass such as Firth's adds to the loss."""
+    given = {field.name: getattr(objective, field.name) for field in fields(Objective)}
+    return Objective(**given | {"family": family, "data": data})
 
 
 def _has_exponential_tail(family: Family) -> bool:
@@ -88,7 +93,7 @@ def _from_half_the_offset(objective: Objective) -> Floats | None:
         return replace(part, offset=part.offset / 2)
 
     data, family = objective.data.redesigned(halved), objective.family
-    half = Objective(objective.source, family, objective.penalty, data, objective.large)
+    half = _plain(objective, family, data)
     if not (found := _sample_start(replace(half, exact=objective.has_matrix), rough=1.0)):
         return None
     start = 2 * found.coefficients
