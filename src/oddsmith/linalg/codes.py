@@ -1,3 +1,3 @@
 """Moved."""
 
-from oddsmith.linalg.sparse import Codes as Codes
+from oddsmith.linalg.sparse import Codes as Codes  # noqa: F401, PLC0414, I001  SHIM

@@ -72,7 +72,7 @@ def _cancelling_offset(objective: Objective, start: Floats, level: float) -> Flo
 def _plain(objective: Objective, family: Family, data: RowSource) -> Objective:
     """A like objective of other rows, without what a subclass such as Firth's adds to the loss."""
     given = {field.name: getattr(objective, field.name) for field in fields(Objective)}
-    return Objective(**given | {"family": family, "data": data})
+    return replace(Objective(**given), family=family, data=data)
 
 
 def _has_exponential_tail(family: Family) -> bool:
