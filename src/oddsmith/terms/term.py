@@ -25,9 +25,6 @@ from oddsmith.terms.learners import Learner, LearningContext
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.tagged import Tagged
 
-if TYPE_CHECKING:
-    from oddsmith.terms.kinds.category import Category  # SHIM: goes with Term.categories
-
 
 class Term(Tagged, frozen=True):
     """A kind must give `label`, `columns` and the methods that raise `NotImplementedError`.
@@ -111,10 +108,6 @@ class Term(Tagged, frozen=True):
     def has_levels(self) -> bool:
         """Whether it is a category, or crosses one. `categories_of` gives them."""
         return False
-
-    @property
-    def categories(self) -> tuple[Category, ...]:  # SHIM: use categories_of(term) or has_levels
-        return tuple(each for each in self.factors if each.has_levels)  # type: ignore[misc]
 
     @property
     def variables(self) -> list[Variable]:
