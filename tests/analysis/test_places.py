@@ -14,6 +14,7 @@ import oddsmith
 from oddsmith import OddsmithError, OddsmithWarning
 from oddsmith.fitting import first_pass
 from oddsmith.metrics import evaluation, merging
+from oddsmith.result.result import result_of
 from tests.samples import customers
 
 ROWS = 1500
@@ -148,7 +149,7 @@ def test_validation_and_thresholds(name, elsewhere):
             model.choose_threshold(**each, sensitivity=0.8) for each in (there, {"data": DATA})
         )
         assert found.threshold == pytest.approx(expected.threshold, abs=1e-5)
-        assert found.threshold_choice.source == "10-fold cross-validation"
+        assert result_of(found).threshold_choice.source == "10-fold cross-validation"
 
 
 @in_turn("curved", "trials", "firth", "classes", "linear")
@@ -179,7 +180,9 @@ def test_drift_and_its_baseline(name, elsewhere):
     new = DATA.drop(columns=["y", "plan"]).assign(x0=2 * DATA.x0.mask(DATA.index % 99 == 0))
     new.loc[ROWS - 5 :, "region"] = "moon"
     assert_same(model.drift(**elsewhere(new)), model.drift(new))
-    again = replace(model, baseline=None).with_baseline(**elsewhere(DATA))
+    again = oddsmith.Model(replace(result_of(model), baseline=None)).with_baseline(
+        **elsewhere(DATA)
+    )
     assert_same(again.drift(new), model.drift(new))
 
 
@@ -212,6 +215,6 @@ def test_a_fit_that_saw_only_a_sample_knows_its_rows(options, monkeypatch):
     monkeypatch.setattr(first_pass, "_ENOUGH_ROWS", 2000)
     rows = customers()
     model = oddsmith.fit(dd.from_pandas(rows[:3000], npartitions=3), **MODELS["plain"], **options)
-    assert model.statistics.sketch.coverage == pytest.approx(2000 / model.rows, abs=0.05)
+    assert result_of(model).statistics.sketch.coverage == pytest.approx(2000 / model.rows, abs=0.05)
     assert model.evaluate(rows[200:3100]).on_training_rows
     assert not model.evaluate(rows[3000:]).on_training_rows

@@ -9,7 +9,7 @@ import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.analysis.resampling import Procedure
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.result.holder import result_of
+from oddsmith.result.result import result_of
 from tests.samples import frame_of, groups, loans, reference
 
 LOANS = loans()
@@ -184,7 +184,7 @@ def test_a_threshold_does_not_cut_through_a_tie():
         model = oddsmith.fit(flags(random, 2000), "y", sensitivity=0.42)
         achieved = model.evaluate(fresh).sensitivity
         assert achieved > 0.42
-        assert model.threshold_choice.sensitivity == pytest.approx(achieved, abs=0.08)
+        assert result_of(model).threshold_choice.sensitivity == pytest.approx(achieved, abs=0.08)
 
 
 def test_copied_events_do_not_pass_for_more_events():

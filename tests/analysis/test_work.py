@@ -10,7 +10,7 @@ from oddsmith.analysis.resampling import Procedure
 from oddsmith.fitting import fit
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.streams.parts import Parts
-from oddsmith.result.holder import result_of
+from oddsmith.result.result import result_of
 from oddsmith.solve.objective import Objective
 
 

@@ -4,6 +4,7 @@ import pytest
 from scipy.special import expit
 
 import oddsmith
+from oddsmith.result.result import result_of
 from tests.designs.tables import FITS, R, assert_as_in_r, coverage, study
 
 PIMA = "type ~ glu + skin + bmi"
@@ -42,7 +43,7 @@ def test_the_saved_model_has_no_donors_and_needs_no_outcome(tmp_path):
     table = gappy(np.random.default_rng(0))
     model = oddsmith.fit(table, "y", missing="impute")
     assert model.names == ["Intercept", "x", "z", "kind[b]"]
-    assert (model.rows, len(model.pooling.estimates)) == (500, 20)
+    assert (model.rows, len(result_of(model).pooling.estimates)) == (500, 20)
     model.save(tmp_path / "m.json")
     text = (tmp_path / "m.json").read_text()
     assert sum(repr(value) in text for value in table.x.dropna()) <= 3  # Its median and its range.

@@ -5,6 +5,7 @@ from scipy.special import expit
 
 import oddsmith
 from oddsmith.glm.families import ordinal
+from oddsmith.result.result import result_of
 from tests.designs.tables import FITS, assert_as_in_r, coverage, study
 
 LEVELS = ["Low", "Medium", "High"]
@@ -62,7 +63,7 @@ def test_weighted_housing_and_its_test_of_proportional_odds():
 def test_dozens_of_levels_whether_or_not_their_cuts_are_eliminated(many, monkeypatch):
     monkeypatch.setattr(ordinal, "MANY_CUTS", many)
     model = oddsmith.fit(study("wine"), formula="response ~ temp + contact", family="ordinal")
-    assert model.uncertainty.partial == (many == 15)
+    assert result_of(model).uncertainty.partial == (many == 15)
     assert_as_in_r(model, "bitterness")
 
 

@@ -16,7 +16,7 @@ from statsmodels.tools.numdiff import approx_fprime, approx_hess
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.io.streams.parts import Parts
-from oddsmith.result.holder import result_of
+from oddsmith.result.result import result_of
 from oddsmith.terms.reader import Reader
 from tests.designs.tables import FITS, study
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
+from oddsmith.result.result import result_of
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,7 @@ def test_a_list_has_a_number_for_each_predictor(data, option, numbers):
         for given in (numbers, dict(zip("gab", numbers, strict=True)))
     )
     np.testing.assert_array_equal(listed.estimates, named.estimates)
-    assert listed.settings.recipe == named.settings.recipe
+    assert result_of(listed).settings.recipe == result_of(named).settings.recipe
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,7 @@ def test_a_bound_on_a_column_leaves_its_indicator_free(data):
 @pytest.mark.parametrize("saved", [[None, None, 0], [None] * 6 + [0]], ids=["slopes", "columns"])
 def test_lists_saved_by_earlier_releases_replay(data, saved):
     model = oddsmith.fit(data, formula="y ~ g + b", lower_bounds={"b": 0})
-    recipe = model.settings.recipe | {"lower_bounds": saved}
-    earlier = replace(model, settings=replace(model.settings, recipe=recipe))
+    result = result_of(model)
+    recipe = result.settings.recipe | {"lower_bounds": saved}
+    earlier = oddsmith.Model(replace(result, settings=replace(result.settings, recipe=recipe)))
     assert earlier.validate(data, "cv", folds=3).auc == model.validate(data, "cv", folds=3).auc
