@@ -7,7 +7,7 @@ from scipy import optimize, special, stats
 
 import oddsmith
 from oddsmith.analysis.resampling import Procedure
-from oddsmith.fitting import fit
+from oddsmith.fitting import fit, frame
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.streams.parts import Parts
 from oddsmith.result.result import result_of
@@ -84,3 +84,10 @@ def test_a_threshold_tunes_once_and_validation_in_every_fold(monkeypatch):
     assert len(tunings) == 1
     model.validate(data, folds=3)
     assert len(tunings) == 4
+
+
+def test_refits_of_the_complete_rows_count_them_once(monkeypatch):
+    data = table(200).assign(a=lambda rows: rows.a.mask(rows.index % 9 == 0))
+    model, passes = oddsmith.fit(data, "y"), calls_of(monkeypatch, frame, "first_pass")
+    model.odds_ratios(data, crude=True)
+    assert len(passes) == 2  # Of all the rows, and of the complete ones.

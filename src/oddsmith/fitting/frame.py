@@ -62,8 +62,7 @@ _ALWAYS_KEPT = _READING | {
     *("is_survey", "_strata_and_clusters", "typed_notes", "incomplete", "learnt_from", "whole"),
 }
 _KEPT_WITH_THE_ROWS = _ALWAYS_KEPT | {
-    *("offered", "_parts_if_own", "parts", "typed_parts", "_first_pass"),
-    *("matrix", "designs", "held_out_scores"),
+    *("offered", "_parts_if_own", "parts", "typed_parts", "matrix"),
 }
 
 
@@ -202,6 +201,8 @@ class ModelFrame:
     def with_spec(self, spec: Spec) -> Self:
         other = self._copy(_KEPT_WITH_THE_ROWS)
         other.spec, other.near = spec, self.near
+        # These are made now if need be, so that all the copies share them.
+        other._first_pass = self._first_pass
         other.designs, other.held_out_scores = self.designs, self.held_out_scores
         return other
 
