@@ -99,7 +99,7 @@ def slopes_of(function, point, step=1e-4):
 @pytest.mark.parametrize("is_sparse", [False, True])
 @pytest.mark.parametrize(("l2", "l1", "lower"), [(6, 0, -np.inf), (1, 4, -np.inf), (1, 0, -0.2)])
 def test_a_penalty_meets_the_conditions_of_its_optimum(name, is_sparse, l2, l1, lower, monkeypatch):
-    monkeypatch.setattr(grouped, "_WIDEST_DENSE", 0)
+    monkeypatch.setattr(grouped, "WIDEST_PENALIZED_HESSIAN", 0 if is_sparse else 300)
     (data, family), own = arranged(name, is_sparse), SLOPES[name]
     assert bool(data.design.others) == is_sparse
     bounds = np.where(own, lower, -np.inf), np.full(len(own), np.inf)

@@ -43,8 +43,8 @@ def test_sparse_columns_give_the_fit_of_dense_ones(groups, penalty, monkeypatch)
     monkeypatch.setattr("oddsmith.linalg.matrix.LARGE", 1000)
     monkeypatch.setattr(grouped, "_sparse_design", lambda *a: kept_sparse.append(1) or design(*a))
     for widest in 10, 10_000:
-        monkeypatch.setattr(grouped, "_WIDEST_DENSE", widest)
+        monkeypatch.setattr(grouped, "WIDEST_PENALIZED_HESSIAN", widest)
         model = oddsmith.fit(table, formula=f"y ~ x + C(ward) + {groups}", **penalty)
         found.append(model.coefficients()["estimate"])
     assert len(kept_sparse) == 1
-    np.testing.assert_allclose(*found, atol=2e-3)
+    np.testing.assert_allclose(*found, atol=1e-4)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from oddsmith.glm.dataset import Change, Dataset, RowSource
-from oddsmith.glm.families import Family
+from oddsmith.glm.families import Family, grouped
 from oddsmith.glm.penalties import Penalty
 from oddsmith.glm.sums import EXACT, HessianRequest, Sums, pass_sums
 from oddsmith.linalg import matrix
@@ -110,8 +110,10 @@ class Objective:
 
     @cached_property
     def has_matrix(self) -> bool:
-        if self.family.unit == "group" and self.data.design.others:
-            return False  # The Hessian of groups is formed from dense columns.
+        if self.family.unit == "group":  # Their Hessian needs dense columns, and is dear.
+            is_wide = self.size > grouped.WIDEST_PENALIZED_HESSIAN
+            if self.data.design.others or (is_wide and self.penalty.shrinks):
+                return False
         return self.allows_matrix and self.side * self.size <= MOST_FOR_A_MATRIX**2
 
     @cached_property

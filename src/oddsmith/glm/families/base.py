@@ -37,7 +37,7 @@ class Family(ABC):
     has_classes: ClassVar[bool]
     """Whether the outcome is a class, and not a number."""
     has_event: ClassVar[bool]
-    """Whether one class is the event, with one risk: what thresholds, points and Firth's need."""
+    """Whether one class is the event, with one risk: which thresholds and points need."""
     by_class: ClassVar[bool]
     """Whether each class has its own predictor and coefficients, on a leading axis."""
     unit: ClassVar[Literal["row", "cuts", "group"]]
@@ -117,10 +117,6 @@ class Family(ABC):
     def rowwise(self) -> "Family":
         """The family of independent rows on which it is built. Most are their own."""
         return self
-
-    @property
-    def spreads(self) -> int:  # SHIM: use variance_components
-        return self.variance_components
 
     # Its likelihood.
 

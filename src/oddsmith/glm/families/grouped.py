@@ -26,12 +26,13 @@ from oddsmith.util.memory import require_memory
 _STACKED_ROWS = 2**13
 # Groups whose sizes are within this ratio share a stack, as each stack costs some hundred calls.
 _ALIKE = 1.3
-# A penalised fit of more columns than this keeps any sparse ones sparse, and forms no Hessian.
-_WIDEST_DENSE = 300
 # A row of a group has no loss of its own. This value sets off no rule that looks at the worst.
 _UNKNOWN_LOSS = 1.0
 # A group's key holds its kind in so many values, and its size above them.
 _KINDS = 4
+
+WIDEST_PENALIZED_HESSIAN = 300
+"""A penalised fit of more columns forms no Hessian, and so keeps any sparse ones sparse."""
 
 
 class Stack(NamedTuple):
@@ -153,7 +154,7 @@ def in_groups(family: Grouped, part: Dataset, is_penalized: bool = False) -> Dat
     owners = np.repeat(np.arange(len(sizes)), sizes)
     firsts = (np.cumsum(sizes) - sizes)[owners]
     order = order[starts[owners] + np.arange(rows) - firsts]
-    if is_penalized and part.design.others and part.design.width > _WIDEST_DENSE:
+    if is_penalized and part.design.others and part.design.width > WIDEST_PENALIZED_HESSIAN:
         design = _sparse_design(family, part.design, order, firsts)
     else:
         design = _dense_design(family, part.design, order, firsts)
@@ -188,8 +189,8 @@ def _sparse_design(family: Grouped, design: Design, order: Indices, firsts: Indi
 
     from oddsmith.linalg.sparse import Sparse
 
-    design, extra = design.take(order).loaded(), family.variance_components
-    dense, others = design.dense, design.others
+    design, extra = design.take(order), family.variance_components
+    dense, others = design.dense.about(None).loaded().about(design.dense.center), design.others
     if family.only_differences_count:
         dense = Dense(dense.entries() - dense.entries()[firsts], compiled=dense.compiled)
     if extra:

@@ -73,7 +73,8 @@ def _integrals(
     with_hessian: bool,
 ) -> tuple[float, Floats, Floats]:
     groups, size, width = columns.shape
-    loss, means, variance = 0.0, np.zeros((5, groups, size)), np.zeros((width, width))
+    side = width if with_hessian else 0
+    loss, means, variance = 0.0, np.zeros((5, groups, size)), np.zeros((side, side))
     for group in range(groups):
         nodes = _nodes((predictor[group], response[group], counts[group]), sd)
         count, own = len(nodes), np.count_nonzero(counts[group])
