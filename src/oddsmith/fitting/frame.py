@@ -61,9 +61,7 @@ _ALWAYS_KEPT = _READING | {
     *("source", "given", "has_outcomes", "is_training", "is_own", "rate", "population"),
     *("is_survey", "_strata_and_clusters", "typed_notes", "incomplete", "learnt_from", "whole"),
 }
-_KEPT_WITH_THE_ROWS = _ALWAYS_KEPT | {
-    *("offered", "_parts_if_own", "parts", "typed_parts", "matrix"),
-}
+_KEPT_WITH_THE_ROWS = _ALWAYS_KEPT | {"offered", "_parts_if_own", "parts", "typed_parts", "matrix"}
 
 
 class NotTheTrainingRows(OddsmithError):
