@@ -249,7 +249,7 @@ def test_groups_take_bins(assert_usable):
     assert_usable(model)
 
 
-@pytest.mark.parametrize("words", [10])
+@pytest.mark.parametrize("words", [10, 900])
 def test_groups_take_free_text(words, assert_usable):
     random = np.random.default_rng(0)
     vocabulary = ["".join(each) for each in random.choice(list(ascii_lowercase), (words, 7))]
