@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import fractional_matrix_power
 from scipy.special import expit
 
-from oddsmith.covariance import cluster, meat, scores
+from oddsmith.covariance import cluster, scores
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.forms import LowRank
 from oddsmith.covariance.kinds import covariance_for
@@ -108,7 +108,7 @@ def test_clustered_errors(placed, family, kind, layout):
 
 
 def test_too_many_crossed_clusters_leave_only_pairs_of_levels_unknown(monkeypatch):
-    monkeypatch.setattr(meat, "MOST_FOR_A_MATRIX", 20)
+    monkeypatch.setattr(scores, "MOST_FOR_A_MATRIX", 20)
     clusters = CLUSTERS["many across the levels"]
     found, *parts = computed(LINEAR, "HC1", clusters)
     expected = by_definition("HC1", clusters, *parts)
