@@ -51,7 +51,8 @@ def marginal_effects(frame: ModelFrame, level: float, scale: Scale = "difference
     sums = reduce(added, (each.reduce(changes.sums, added) for each in tables))
     effects = [_Effect.of(scale, *own) for own in sums]
     errors = np.array([errors_of(model, each.gradient) for each in effects])
-    if model.settings.covariance and model.uncertainty and effects:
+    # The covariates' share is worked out row by row, which a random intercept's likelihood is not.
+    if model.settings.covariance and model.uncertainty and effects and not model.random_intercept:
         errors = np.sqrt(
             np.maximum(
                 errors**2 + _of_covariates(frame, tables[0], changes, effects, len(tables)), 0
