@@ -14,9 +14,8 @@ import pytest
 
 import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError
-from oddsmith.glm import sums
+from oddsmith.glm import device, sums
 from oddsmith.solve import objective
-from oddsmith.solve.passes import device
 from tests.samples import assert_same_fit, customers, simulate
 
 X, Y = simulate(3000, 6)

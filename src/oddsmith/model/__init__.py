@@ -4,14 +4,11 @@ A model holds a `Result`, and everything below this package works on that. The m
 they need when they are called, so that nobody waits for pandas or Matplotlib who does not use them.
 """
 
-from typing import TYPE_CHECKING, Any
-
 from oddsmith.model.inference import InferenceMethods
 from oddsmith.model.performance import PerformanceMethods
 from oddsmith.model.scorecard import ScorecardMethods
 from oddsmith.model.writing import WritingMethods
 from oddsmith.result import file
-from oddsmith.result.result import Result
 from oddsmith.util.files import PathLike
 
 
@@ -46,23 +43,6 @@ class Model(ScorecardMethods, InferenceMethods, PerformanceMethods, WritingMetho
         from oddsmith.report.summary import as_html
 
         return as_html(self._result)
-
-    if not TYPE_CHECKING:  # SHIM: use result_of(model). Delete this block and _AsResult.
-        __dataclass_fields__ = Result.__dataclass_fields__
-        __class__ = property(lambda self: _AsResult)
-
-        def __dir__(self) -> list[str]:
-            return dir(type(self))
-
-        def __getattr__(self, name: str) -> Any:
-            if name.startswith("_"):
-                raise AttributeError(name)
-            return getattr(self._result, name)
-
-
-class _AsResult(Result):  # SHIM: for isinstance(model, Result) and replace(model, ...).
-    def __new__(cls, **fields: Any) -> Any:
-        return Model(Result(**fields))
 
 
 def load(path: PathLike) -> Model:
