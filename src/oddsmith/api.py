@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ParamSpec
 
 from oddsmith.errors import OddsmithError
-from oddsmith.fitting.codebooks import with_codebooks
-from oddsmith.fitting.published import published
+from oddsmith.fitting.assembly import with_codebooks
+from oddsmith.fitting.from_equation import result_of_equation
 from oddsmith.fitting.request import names_asked, request_of, rows_asked
 from oddsmith.fitting.run import fit_rows
 from oddsmith.fitting.usable import given_rows
@@ -126,4 +126,4 @@ def from_equation(
         labels: As for `fit`.
     """
     spec = Spec(formula=formula, family=family, link=link, labels=labels)
-    return Model(published(spec, coefficients, classes))
+    return Model(result_of_equation(spec, coefficients, classes))
