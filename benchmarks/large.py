@@ -149,7 +149,7 @@ def spark(rows, best):
 
 
 def sums_size():
-    from oddsmith.solve.passes.sums import Sums
+    from oddsmith.glm.sums import Sums
 
     return len(pickle.dumps(Sums(0.0, np.zeros(WIDTH + 1), 0.0, 0.0, np.eye(WIDTH + 1))))
 

@@ -7,12 +7,12 @@ from typing import Any, ParamSpec
 
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.assembly import with_codebooks
+from oddsmith.fitting.fit import fit_rows
 from oddsmith.fitting.from_equation import result_of_equation
 from oddsmith.fitting.request import names_asked, request_of, rows_asked
-from oddsmith.fitting.run import fit_rows
-from oddsmith.fitting.usable import given_rows
+from oddsmith.fitting.row_selection import given_rows
 from oddsmith.io.dialect import Dialect
-from oddsmith.io.streams.sources import Supply, numbered, tables_of
+from oddsmith.io.streams.sources import DataSource, numbered, tables_of
 from oddsmith.io.table import labels_for
 from oddsmith.model import Model
 from oddsmith.options import FamilyName, Label, Spec
@@ -76,7 +76,7 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
         raise OddsmithError("Give either the target column or a formula, such as 'y ~ age + sex'.")
     dialect = replace(Dialect.among(given), wanted=names_asked(target, spec.formula))
     memory, validation = given["memory"], given["validation"]
-    source = Supply.of(
+    source = DataSource.of(
         data,
         dialect,
         memory,

@@ -8,10 +8,10 @@ from sklearn.model_selection import KFold
 
 import oddsmith
 from oddsmith import LinearRegression, LogisticRegression, OddsmithError, OddsmithWarning
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
-from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.tuning.folds import make_folds
 from tests.samples import credit, frame_of, groups, simulate
 

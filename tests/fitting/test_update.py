@@ -6,7 +6,7 @@ import pytest
 
 import oddsmith
 from oddsmith.analysis import posterior_update
-from oddsmith.result.holder import result_of
+from oddsmith.result.result import result_of
 from tests.samples import loans
 from tests.terms.test_words import messages
 

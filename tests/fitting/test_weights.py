@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 import oddsmith
-from oddsmith.terms.kinds.curves import harrell_knots
+from oddsmith.terms.kinds.spline import harrell_knots
 from tests.samples import customers, reference
 
 R = reference("weights")

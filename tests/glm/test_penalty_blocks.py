@@ -11,9 +11,9 @@ from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LINEAR, LOGISTIC, MULTINOMIAL
 from oddsmith.glm.penalties import ElasticNet, Penalty
 from oddsmith.glm.penalties.blocks import DiagonalBlock, MatrixBlock, UncorrelatedBlock, WeakPrior
-from oddsmith.linalg.codes import Codes
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
+from oddsmith.linalg.sparse import Codes
 from oddsmith.solve import objective
 from oddsmith.solve.default_solver import solve
 

@@ -8,9 +8,9 @@ from scipy.optimize import linprog
 from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC, MULTINOMIAL
 from oddsmith.glm.penalties import Penalty
-from oddsmith.linalg.codes import Codes
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
+from oddsmith.linalg.sparse import Codes
 from oddsmith.solve.default_solver import Separated, solve
 from oddsmith.solve.objective import Objective
 from oddsmith.util.threads import computing

@@ -8,16 +8,16 @@ import pytest
 from scipy.special import expit
 
 from oddsmith.glm import device
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LINEAR, LOGISTIC, MULTINOMIAL
 from oddsmith.glm.penalties import ElasticNet, Penalty
-from oddsmith.linalg.codes import Codes
+from oddsmith.glm.stream import Stream
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
+from oddsmith.linalg.sparse import Codes
+from oddsmith.solve.default_solver import Separated, solve
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.passes.stream import Stream
 from oddsmith.solve.separation import proof as separation
-from oddsmith.solve.solve import Separated, solve
 from oddsmith.solve.tuning import folds
 from oddsmith.solve.tuning.search import tune
 from tests.parted import Parted

@@ -10,14 +10,14 @@ from scipy.special import expit, softmax
 
 import oddsmith
 from oddsmith import LogisticRegression, OddsmithError
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
-from oddsmith.solve.finish import intercept_only
+from oddsmith.solve.default_solver import solve
 from oddsmith.solve.newton.safeguards import IllConditioned
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.solve import solve
+from oddsmith.solve.null_model import intercept_only
 from oddsmith.util.threads import computing
 from tests.samples import frame_of
 

@@ -13,7 +13,7 @@ from oddsmith.notes.columns import (
     ScalePlaced,
 )
 from oddsmith.notes.reading import TitleLinesSkipped
-from oddsmith.result.holder import result_of
+from oddsmith.result.result import result_of
 
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame({"x": RANDOM.normal(5, 2, 200), "y": RANDOM.integers(0, 2, 200)})

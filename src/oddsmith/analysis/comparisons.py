@@ -16,8 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from oddsmith.analysis.effects import linear_forms
-from oddsmith.analysis.overview import spelt
+from oddsmith.analysis.effects import linear_forms, spelt
 from oddsmith.analysis.quantities import Quantities, Quantity, fold_of, places_of
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
@@ -25,10 +24,10 @@ from oddsmith.io.table import name_key
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.options import require
 from oddsmith.result.result import Result
-from oddsmith.terms.inputs import Input
-from oddsmith.terms.kinds.as_in_r import Scaled
-from oddsmith.terms.kinds.curves import Computed
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.kinds.curve import Computed
 from oddsmith.terms.kinds.numbers import Gap
+from oddsmith.terms.kinds.polynomial import Scaled
 from oddsmith.terms.term import Term
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote, suggestion

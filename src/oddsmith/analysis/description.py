@@ -7,26 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith.data import InMemory
+from oddsmith.data import InMemory, added
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.gathering import gathered
-from oddsmith.fitting.usable import usable
+from oddsmith.fitting.row_selection import usable_rows
 from oddsmith.io.columns import Column, Labels, NumberColumn
 from oddsmith.io.reading import as_table
-from oddsmith.io.streams.sums import added
 from oddsmith.io.table import labels_for
 from oddsmith.linalg.arrays import Floats, Mask
+from oddsmith.terms.column_types.rules import typed_plan
+from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import without_markers
-from oddsmith.terms.columns.personal import private_labels
-from oddsmith.terms.columns.settling import settled
+from oddsmith.terms.columns.personal import OTHER, private_labels
 from oddsmith.terms.formula.expression import Expression
-from oddsmith.terms.inputs import Input, inputs_of
-from oddsmith.terms.kinds.category import OTHER
-from oddsmith.terms.learning import learn_schema
-from oddsmith.terms.plan import Plan, Wanted
-from oddsmith.terms.quantiles import quantiles, tally
+from oddsmith.terms.formula.plan import Factor, Plan
+from oddsmith.terms.learn.schema import learn_schema
+from oddsmith.terms.quantiles import quantiles, value_counts
 from oddsmith.terms.rows import Roles, Rows, are_counts
+from oddsmith.terms.schema import inputs_of
 from oddsmith.util.wording import quote
 
 _MOST_GROUPS, _MOST_LEVELS = 30, 25
@@ -65,15 +64,15 @@ def describe(
         [name for name in table.names if name not in beside] if columns is None else spelt(columns)
     )
     plan = Plan(
-        tuple((Wanted.of(name, implied=columns is None),) for name in names),
+        tuple((Factor.of(name, implied=columns is None),) for name in names),
         categorical=frozenset(spelt(categorical)),
     )
     if not table.rows:
         raise OddsmithError("The data have no rows. Check the file, and any filter on it.")
-    plan, own = settled(plan, table, []), table.column(weights) if weights else None
+    plan, own = typed_plan(plan, table, []), table.column(weights) if weights else None
     plan = replace(plan, terms=tuple(term for term in plan.terms if term[0].form != "text"))
     rows = Rows(table, NumberColumn("", None, np.zeros(table.rows)), own)
-    rows = gathered(usable(InMemory(rows), []), "Table 1").part
+    rows = gathered(usable_rows(InMemory(rows), []), "Table 1").part
     counts = rows.weight_values()
     sampled = counts is not None and not are_counts(counts)
     # A model of these columns would know their codes, their words and which labels are personal.
@@ -196,7 +195,7 @@ def _of_numbers(
         return spelt(center) + (f" ({spelt(np.sqrt(squares / (total - 1)))})" if total > 1 else "")
 
     def median(own: Mask) -> str:
-        marks = quantiles(*tally(values[own], weights[own]), np.array([0.5, 0.25, 0.75]))
+        marks = quantiles(*value_counts(values[own], weights[own]), np.array([0.5, 0.25, 0.75]))
         return "{} ({} to {})".format(*map(spelt, marks))
 
     for name, cell in (("mean (SD)", mean), ("median (quartiles)", median))[are_dates:]:

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
+from oddsmith.covariance.base import inverse_information
 from oddsmith.covariance.forms import LowRank
-from oddsmith.covariance.model_based import inverse_information
 from oddsmith.covariance.scores import Whitening
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.fit import exact_estimate
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.glm.dataset import Dataset
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.result.cautions import GIVEN_THE_BINS, is_tested_given_bins, require_errors
-from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.solve.rank import triangle
 from oddsmith.terms.rows import Rows
 from oddsmith.util.threads import computing

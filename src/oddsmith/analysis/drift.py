@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
+from oddsmith.data import added
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.baseline import level_sizes, numbers_of, scores_of, sizes_of
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.columns import Column, Labels, label_key
-from oddsmith.io.streams.sums import added
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.result.record import Baseline, Histogram
-from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
+from oddsmith.terms.schema import inputs_of
 
 # An empty part counts as this share, or the index would be infinite.
 _LEAST_SHARE = 1e-4

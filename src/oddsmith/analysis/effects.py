@@ -15,7 +15,8 @@ from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Unseen
 from oddsmith.result.inference import is_between_groups, wald_columns, with_few_groups
 from oddsmith.result.result import Result
-from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.schema import inputs_of
 from oddsmith.util.wording import quote, suggestion
 
 _CURVE_POINTS, _RUG_MARKS = 100, 200

@@ -13,9 +13,8 @@ from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Unseen, require_count
 from oddsmith.result.card import reason_keys
 from oddsmith.result.result import Result
-from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.schema import INTERCEPT
+from oddsmith.terms.schema import INTERCEPT, inputs_of
 from oddsmith.terms.term import Term
 from oddsmith.util.memory import require_memory
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from oddsmith.analysis.ordered import level_risks, with_cuts
-from oddsmith.analysis.study import require_errors
+from oddsmith.analysis.ordinal import level_risks, with_cuts
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.options import Unseen
+from oddsmith.result.cautions import require_errors
 from oddsmith.result.inference import wald_columns
 from oddsmith.result.result import Result
 

@@ -20,12 +20,16 @@ from oddsmith.glm.families import LINEAR
 from oddsmith.glm.penalties import Penalty
 from oddsmith.io.columns import NumberColumn
 from oddsmith.linalg.arrays import Indices
-from oddsmith.result.cautions import GIVEN_THE_BINS, is_tested_given_bins, require_errors
-from oddsmith.result.cautions import require_likelihood as require_likelihood
+from oddsmith.result.cautions import (
+    GIVEN_THE_BINS,
+    is_tested_given_bins,
+    require_errors,
+    require_likelihood,
+)
 from oddsmith.result.inference import is_between_groups, with_few_groups
 from oddsmith.result.result import Result
-from oddsmith.solve.finish import intercept_only
-from oddsmith.solve.solve import solve
+from oddsmith.solve.default_solver import solve
+from oddsmith.solve.null_model import intercept_only
 from oddsmith.solve.tuning.folds import bits, scrambled
 from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.outcome import Outcome
@@ -284,8 +288,3 @@ def _require_nested(inner: ModelFrame, outer: ModelFrame) -> None:
             "Neither model is nested in the other, so a likelihood-ratio test does not apply. "
             "Compare their AIC, or their validated performance."
         )
-
-
-from oddsmith.analysis.profiles import profile_intervals as profile_intervals  # noqa: E402  SHIM
-
-tested = p_value_of_terms  # SHIM

@@ -10,29 +10,29 @@ import numpy as np
 import pandas as pd
 
 from oddsmith.analysis.intervals import errors_of
-from oddsmith.analysis.ordered import level_risks, with_cuts
+from oddsmith.analysis.ordinal import level_risks, with_cuts
 from oddsmith.analysis.steps import Unstepped, unstepped
-from oddsmith.covariance.model_based import inverse_information
+from oddsmith.covariance.base import inverse_information
 from oddsmith.covariance.scores import Whitening
-from oddsmith.covariance.totals import UnitTotals
-from oddsmith.data import Data, InMemory
+from oddsmith.covariance.survey import UnitTotals
+from oddsmith.data import Data, InMemory, added
 from oddsmith.fitting.encoding import Encoder
 from oddsmith.fitting.fit import exact_estimate
-from oddsmith.fitting.frame import ModelFrame, as_cases
+from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.imputation import Imputer
-from oddsmith.fitting.scoring import units_of
+from oddsmith.fitting.scoring import as_cases, units_of
+from oddsmith.glm.families.ordinal import at_cuts
 from oddsmith.io.columns import Column
-from oddsmith.io.streams.sums import added
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.matrix import Design
 from oddsmith.options import Unseen, require_choice
 from oddsmith.result.inference import is_between_groups, wald_columns, with_few_groups
 from oddsmith.result.result import Result
-from oddsmith.solve.passes.cuts import at_cuts
-from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.rows import Rows, read_offset
+from oddsmith.terms.schema import inputs_of
 from oddsmith.util.threads import computing
 
 Scale: TypeAlias = Literal["difference", "ratio"]

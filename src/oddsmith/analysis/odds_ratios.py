@@ -16,14 +16,15 @@ from oddsmith.analysis.comparisons import (
     Per,
     framed,
 )
-from oddsmith.analysis.likelihood import profile_intervals, tested
+from oddsmith.analysis.likelihood import p_value_of_terms
+from oddsmith.analysis.profiles import profile_intervals
 from oddsmith.analysis.quantities import Quantity
 from oddsmith.covariance.sandwich import POWERS
+from oddsmith.data import added
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.fit import refit
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.columns import CategoryColumn
-from oddsmith.io.streams.sums import added
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.result.inference import coefficient_frame
 from oddsmith.terms.formula.expression import Expression, HasLabel, Step
@@ -86,9 +87,6 @@ def _as_ratios(frame: pd.DataFrame, ratio: str = "odds_ratio") -> pd.DataFrame:
     with np.errstate(over="ignore"):
         frame = frame.assign(**{name: np.exp(frame[name]) for name in logs})
     return frame.rename(columns={"estimate": ratio, "crude_estimate": f"crude_{ratio}"})
-
-
-as_odds_ratios = _as_ratios  # SHIM
 
 
 def penalised_intervals(frame: ModelFrame, level: float) -> Any:
@@ -275,7 +273,7 @@ def _by_subgroup(frame: ModelFrame, shown: Comparisons, crude: bool, level: floa
                     )
                 if not side:
                     smaller = refit(frame, base) if both.has_likelihood else None
-                    tests[places] = tested(both, smaller, products)
+                    tests[places] = p_value_of_terms(both, smaller, products)
     frames = []
     for at, counts in enumerate(_counts_within(frame, shown, groups, lines)):
         columns = _named(found[0, at]) | (_named(found[1, at], "crude_") if crude else {})

@@ -8,19 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from oddsmith.analysis.likelihood import require_likelihood
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.glm.families.ordinal import Ordinal
+from oddsmith.glm.dataset import Dataset, RowSource
+from oddsmith.glm.families.ordinal import Ordinal, at_cuts
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
+from oddsmith.result.cautions import require_likelihood
 from oddsmith.result.result import Result
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.newton.start import cold_start
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.cuts import at_cuts
-from oddsmith.solve.passes.dataset import Dataset, Source
 from oddsmith.solve.rank import find_dependencies
 from oddsmith.util.memory import require_memory
 from oddsmith.util.threads import computing
@@ -68,7 +67,7 @@ def proportional_odds_test(frame: ModelFrame) -> pd.DataFrame:
     return table.assign(p_value=chdtrc(table["df"], table["statistic"]))
 
 
-def _gain(wide: Source, frame: ModelFrame, null: Any) -> tuple[int, float]:
+def _gain(wide: RowSource, frame: ModelFrame, null: Any) -> tuple[int, float]:
     wide = wide.select(np.delete(np.arange(wide.design.width), find_dependencies(wide).aliased))
     extra = wide.design.width - len(null.coefficients)
     start = Start(np.pad(null.coefficients, (0, extra)))

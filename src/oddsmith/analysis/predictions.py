@@ -10,14 +10,14 @@ import pyarrow as pa
 from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError, OddsmithWarning, quietly, warn
 from oddsmith.io.streams.parts import Parts
-from oddsmith.io.streams.sources import Supply
+from oddsmith.io.streams.sources import DataSource
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import is_dask
 from oddsmith.options import Unseen
+from oddsmith.result.bad_rows import OnError, Sifted
 from oddsmith.result.card import USUAL_REASONS
 from oddsmith.result.result import Result
-from oddsmith.result.sifting import OnError, Sifted
-from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.schema import inputs_of
 from oddsmith.util.progress import progress_bar
 from oddsmith.util.wording import quote
 
@@ -92,7 +92,7 @@ def each_table(tables: Data[Table], work: Callable[[Table], Found]) -> Iterator[
             yield result
 
 
-def predicted(model: Result, source: Supply, predict: Callable[[Any], Any]) -> Any:
+def predicted(model: Result, source: DataSource, predict: Callable[[Any], Any]) -> Any:
     """The predictions for all the parts. For a Dask frame they stay lazy."""
     import pandas as pd
 

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from oddsmith.analysis.sharing import sharing_passes
+from oddsmith.covariance.base import inverse_information
 from oddsmith.covariance.forms import LowRank
-from oddsmith.covariance.model_based import inverse_information
 from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.fit import exact_estimate

@@ -20,11 +20,11 @@ from oddsmith.io.columns import Column
 from oddsmith.io.table import Table, name_key, table_of_columns
 from oddsmith.linalg.arrays import Floats
 from oddsmith.result.result import Result
-from oddsmith.terms.formula.expression import Expression, Is, Variable
-from oddsmith.terms.inputs import Input
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.formula.expression import Expression, HasLabel, Variable
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.category import LevelGap, categories_of
-from oddsmith.terms.kinds.curves import Computed, Curve
+from oddsmith.terms.kinds.curve import Computed, Curve
 from oddsmith.terms.kinds.numbers import Gap
 from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.quantiles import lower_quantiles
@@ -287,7 +287,7 @@ def fold_of(expression: Expression) -> str | None:
 def places_of(source: Input, table: Table) -> Floats:
     """Each row's position among the levels of a category, or NaN."""
     if not source.shares:  # Only one of its labels is tested for.
-        return Is(source.name, str(source.levels[1])).values(Reader(table, keeps_gaps=True))
+        return HasLabel(source.name, str(source.levels[1])).values(Reader(table, keeps_gaps=True))
     codes = source.labels(table).codes
     gap = source.levels.index(None) if None in source.levels else np.nan
     return np.where(

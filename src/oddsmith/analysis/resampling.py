@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from scipy.special import pdtr, pdtrik
 
-from oddsmith.data import Data, InMemory
+from oddsmith.data import Data, InMemory, added
 from oddsmith.errors import OddsmithError, quietly
 from oddsmith.fitting.column_lists import as_saved
 from oddsmith.fitting.encoding import Encoder
@@ -28,7 +28,6 @@ from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.glm.families.ordinal import Ordinal
 from oddsmith.io.columns import CategoryColumn, Column, NumberColumn
-from oddsmith.io.streams.sums import added
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.matrix import Design
@@ -36,18 +35,17 @@ from oddsmith.metrics.scored import Scored
 from oddsmith.options import Spec
 from oddsmith.result.record import Prior
 from oddsmith.result.result import Result
-from oddsmith.solve.finish import plain_result
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.objective import Objective
+from oddsmith.solve.solution import plain_result
 from oddsmith.solve.tuning.folds import Copies, bits, members_of, scrambled, unit_keys
-from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.kinds.category import categories_of
 from oddsmith.terms.order import ordinal
 from oddsmith.terms.outcome import Outcome, class_labels
-from oddsmith.terms.plan import plan_of
+from oddsmith.terms.planning import plan_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
-from oddsmith.terms.schema import Schema
+from oddsmith.terms.schema import Schema, inputs_of
 from oddsmith.util.progress import progress_bar
 from oddsmith.util.threads import available_threads, computing
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from oddsmith.data import Data, InMemory
-from oddsmith.solve.passes.lockstep import Lockstep
+from oddsmith.glm.stream import Lockstep
 from oddsmith.util.progress import progress_bar
 from oddsmith.util.threads import computing
 

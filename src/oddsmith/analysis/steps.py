@@ -12,7 +12,7 @@ from msgspec.structs import replace as changed
 
 from oddsmith.io.columns import Column, NumberColumn
 from oddsmith.io.table import Table
-from oddsmith.terms.formula.expression import BINARY, TESTS, Expression, Is, Step, Variable
+from oddsmith.terms.formula.expression import BINARY, TESTS, Expression, HasLabel, Step, Variable
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.interaction import crossed
 from oddsmith.terms.kinds.ranges import Ranges
@@ -113,7 +113,7 @@ def _outermost_tests(steps: list[Step]) -> list[slice]:
     starts: list[int] = []  # Of the steps that make each value on the stack.
     tests: list[slice] = []
     for place, step in enumerate(steps):
-        if isinstance(step, float | Variable | Is):
+        if isinstance(step, float | Variable | HasLabel):
             starts.append(place)
             continue
         if step in BINARY:

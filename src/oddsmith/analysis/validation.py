@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from oddsmith.analysis.resampling import NotValidated as NotValidated
 from oddsmith.analysis.resampling import (
+    NotValidated,
     PreparedPart,
     Procedure,
     Refit,
@@ -36,7 +36,7 @@ from oddsmith.solve.tuning.folds import (
     is_grouped,
     look_forward,
     make_folds,
-    take_census,
+    sample_keys,
 )
 from oddsmith.terms.rows import Rows
 from oddsmith.util.threads import computing
@@ -212,7 +212,7 @@ def method_for(frame: ModelFrame) -> Literal["bootstrap", "cv"]:
         or model.rows * size > _MOST_FOR_A_BOOTSTRAP
     ):
         return "cv"
-    keys, cases = take_census(frame.encoded, frame.family, copies_of(frame).marked_keys)
+    keys, cases = sample_keys(frame.encoded, frame.family, copies_of(frame).marked_keys)
     if copies_of(frame).are_any and not is_grouped(frame.encoded):  # Copies of a row count once.
         cases = np.array([np.where(is_apart(own), sizes, 1).sum() for own, sizes in keys], float)
     thin = 2 * size > cases.sum()

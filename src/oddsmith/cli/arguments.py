@@ -18,7 +18,7 @@ from oddsmith.options.entry import Option, Syntax, options_of
 from oddsmith.options.table import FitOptions, ReadingOptions, ScoringOptions
 
 if TYPE_CHECKING:
-    from oddsmith.io.streams.sources import Supply
+    from oddsmith.io.streams.sources import DataSource
     from oddsmith.model import Model
 
 OPTIONS = options_of(FitOptions) | options_of(ScoringOptions)
@@ -127,14 +127,14 @@ def _dialect_of(flags: dict[str, Any]) -> Dialect:
 
 def load_model(
     path: Path, dialect: Dialect, memory: str | None
-) -> tuple["Model", Callable[[str], "Supply"]]:
+) -> tuple["Model", Callable[[str], "DataSource"]]:
     """A saved model, and a function that opens a file by looking for the model's columns."""
-    from oddsmith.io.streams.sources import Supply
+    from oddsmith.io.streams.sources import DataSource
     from oddsmith.result.result import result_of
 
     model = oddsmith.load(path)
     dialect = replace(dialect, wanted=result_of(model).dialect_for(path).wanted)
-    return model, lambda data: Supply.of(data, dialect, memory)
+    return model, lambda data: DataSource.of(data, dialect, memory)
 
 
 def _spare_pandas() -> None:

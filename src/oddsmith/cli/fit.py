@@ -68,25 +68,25 @@ def fit(
     if not report and (test or by):
         raise oddsmith.OddsmithError("--test and --by are for the report. Add --report.")
     from oddsmith.fitting.request import names_asked
-    from oddsmith.io.streams.sources import Supply
+    from oddsmith.io.streams.sources import DataSource
 
     dialect = replace(dialect, wanted=names_asked(flags["target"], flags["formula"]))
     resources = {name: flags[name] for name in ("scheduler", "threads", "progress")}
-    source = Supply.of(data, dialect, memory, **resources)
+    source = DataSource.of(data, dialect, memory, **resources)
     with _engine_loading(data):
         table = source.header
         table.look_ahead()
 
     options = parsed(flags, table.names)
     if validation:
-        options["validation"] = Supply.of(validation, dialect, memory)
+        options["validation"] = DataSource.of(validation, dialect, memory)
     model = oddsmith.fit(source, **options)
     with together():
         if report is not None:
             model.report(
                 report,
                 source,
-                test=test and Supply.of(test, dialect, memory),
+                test=test and DataSource.of(test, dialect, memory),
                 by=by,
                 resamples=resamples,
                 seed=flags["seed"],

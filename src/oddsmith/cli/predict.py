@@ -53,8 +53,7 @@ def predict(
     memory: Memory = None,
 ) -> None:
     """Write a row of predictions for each row of a table."""
-    from oddsmith.analysis.predictions import prediction_table
-    from oddsmith.analysis.scoring import each_table
+    from oddsmith.analysis.predictions import each_table, prediction_table
     from oddsmith.io.writing import write_csv, write_parquet
     from oddsmith.report.tables.excel import write_workbook
     from oddsmith.result.result import result_of

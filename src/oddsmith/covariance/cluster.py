@@ -10,11 +10,11 @@ import numpy as np
 from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.sandwich import POWERS, Sandwich, inflation
 from oddsmith.covariance.scores import LevelEntries, Meat, Whitening
+from oddsmith.data import KeyedSums, added
 from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families.base import Family
 from oddsmith.glm.sums import EXACT, pass_sums
-from oddsmith.io.streams.sums import KeyedSums, added
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX

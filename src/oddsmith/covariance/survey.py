@@ -14,9 +14,9 @@ from oddsmith.covariance.base import Fitted
 from oddsmith.covariance.cluster import Cluster
 from oddsmith.covariance.sandwich import Sandwich
 from oddsmith.covariance.scores import Meat, Whitening
+from oddsmith.data import KeyedSums
 from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset
-from oddsmith.io.streams.sums import KeyedSums
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 from oddsmith.util.caching import cached_property

@@ -23,8 +23,8 @@ from oddsmith.estimators.inputs import (
     unmasked,
 )
 from oddsmith.fitting.combinations import check_options
+from oddsmith.fitting.fit import fit_rows
 from oddsmith.fitting.request import Request
-from oddsmith.fitting.run import fit_rows
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, is_dask, is_device_array
 from oddsmith.model import Model

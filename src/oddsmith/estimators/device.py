@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.errors import OddsmithError, device_memory
+from oddsmith.glm.device import DeviceDataset
 from oddsmith.io.columns import Column, NumberColumn
 from oddsmith.io.table import Table, matrix_table
 from oddsmith.linalg.arrays import Floats, beside, is_device_array, namespace, to_host
@@ -15,7 +16,6 @@ from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.options import Unseen
 from oddsmith.result.result import Result
-from oddsmith.solve.passes.device import DeviceDataset
 
 
 def holding(X: Any) -> AbstractContextManager[None]:

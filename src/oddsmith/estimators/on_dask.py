@@ -14,7 +14,7 @@ from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.inputs import features_request, rows_of
 from oddsmith.fitting.request import Request, roles_among
-from oddsmith.fitting.usable import given_rows
+from oddsmith.fitting.row_selection import given_rows
 from oddsmith.io.streams.sources import numbered
 from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import is_dask

@@ -7,9 +7,9 @@ import numpy as np
 
 from oddsmith.data import InMemory
 from oddsmith.errors import SeparationError
+from oddsmith.estimators.base import slopes_of
 from oddsmith.estimators.device import holding
 from oddsmith.estimators.inputs import features_request, rows_of, table_of, unmasked
-from oddsmith.estimators.slopes import slopes_of
 from oddsmith.fitting.column_lists import with_names
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.notes import no_maximum
@@ -19,8 +19,8 @@ from oddsmith.glm.families import FAMILIES
 from oddsmith.io.columns import Label
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import FamilyName, PerColumn, Spec, Standardize, require, require_count
+from oddsmith.solve.default_solver import Separated
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.solve import Separated
 from oddsmith.solve.tuning.search import ridge_range, strongest_lasso
 from oddsmith.solve.tuning.sequence import PenaltySequence
 from oddsmith.terms.outcome import Outcome, learn_outcome

@@ -11,10 +11,10 @@ import numpy as np
 from oddsmith.errors import OddsmithError
 from oddsmith.export.spellings import DOUBT, Spellings
 from oddsmith.export.walk import outputs_of, walk_of
-from oddsmith.io.text import PADDING
+from oddsmith.io.columns.text import PADDING
 from oddsmith.result.result import Result
-from oddsmith.terms.algebra import LARGEST, Source
-from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.algebra import LARGEST, ExportedColumn
+from oddsmith.terms.schema import inputs_of
 from oddsmith.version import __version__
 
 try:
@@ -80,7 +80,9 @@ class _Graph:
             )
         return column
 
-    def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> str:
+    def number(
+        self, source: ExportedColumn, missing: Any, usual: Any, codes: Mapping[float, Any]
+    ) -> str:
         value = self.input(source.column, _NUMBER)
         for word, code in source.notation.codes.items():
             self.word_codes[f"{source.column}[{word}]"] = repr(code)
@@ -123,7 +125,9 @@ class _Graph:
     def total(self, parts: Sequence[Any]) -> str:
         return self.node("Sum", *(parts or [0.0]))
 
-    def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> str:
+    def by_level(
+        self, source: ExportedColumn, values: dict[str, Any], missing: Any, other: Any
+    ) -> str:
         if (key := (source, *values)) not in self._places:
             self._places[key] = self._place(source, Spellings(source, list(values)))
         place, choices = self._places[key], [*values.values(), missing, other, nan]
@@ -134,7 +138,7 @@ class _Graph:
                 chosen = self.where("==", place, at, each, chosen)
         return chosen
 
-    def _place(self, source: Source, spellings: Spellings) -> str:
+    def _place(self, source: ExportedColumn, spellings: Spellings) -> str:
         node, cells = self.node, self.input(source.column, _TEXT)
         usual = spellings.folded | {level: at for at, level in enumerate(spellings.levels)}
         table: dict[str, Any] = {"keys_strings": list(usual), "values_int64s": list(usual.values())}

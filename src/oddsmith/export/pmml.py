@@ -13,10 +13,10 @@ from oddsmith.export.pmml_fields import Fields, applied, element, spellings_of
 from oddsmith.export.walk import outputs_of, require_reasons, through_link, walk_of
 from oddsmith.result import card
 from oddsmith.result.result import Result
-from oddsmith.terms.algebra import LARGEST, Source, Walk
-from oddsmith.terms.inputs import inputs_of
+from oddsmith.terms.algebra import LARGEST, ExportedColumn, Walk
+from oddsmith.terms.columns.personal import OTHER
 from oddsmith.terms.kinds.bins import Bins
-from oddsmith.terms.kinds.category import OTHER
+from oddsmith.terms.schema import inputs_of
 from oddsmith.util.wording import quote
 from oddsmith.version import __version__
 
@@ -65,7 +65,7 @@ def to_pmml(model: Result, reasons: int, with_groups: bool) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
 
 
-def _data_field(name: str, kind: str, source: Source) -> Element:
+def _data_field(name: str, kind: str, source: ExportedColumn) -> Element:
     """To PMML, NaN is a value like any other unless it is declared to be missing."""
     absent: list[Any]
     if kind == "double":

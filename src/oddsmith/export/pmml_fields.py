@@ -6,7 +6,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
 from oddsmith.errors import OddsmithError
-from oddsmith.terms.algebra import Source
+from oddsmith.terms.algebra import ExportedColumn
 from oddsmith.util.wording import quote
 
 _FUNCTIONS = {"log": "ln", "log1p": "ln1p", "^": "pow"}
@@ -67,7 +67,7 @@ class Fields:
 
     def __init__(self, taken: Sequence[str]) -> None:
         self.derived: list[Element] = []
-        self.inputs: dict[str, tuple[str, Source]] = {}
+        self.inputs: dict[str, tuple[str, ExportedColumn]] = {}
         """By column, its data type and how it is read."""
         self._names: dict[bytes, str] = {}
         self._prefix = "_"
@@ -83,14 +83,16 @@ class Fields:
             )
         return self._names[key]
 
-    def read(self, source: Source, kind: str) -> str:
+    def read(self, source: ExportedColumn, kind: str) -> str:
         if self.inputs.setdefault(source.column, (kind, source))[0] != kind:
             raise OddsmithError(
                 f"PMML cannot take {quote(source.column)} as both labels and numbers. Copy it."
             )
         return source.column
 
-    def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> str:
+    def number(
+        self, source: ExportedColumn, missing: Any, usual: Any, codes: Mapping[float, Any]
+    ) -> str:
         value = self.read(source, "double")
         found = value if usual is None else usual
         for code, instead in codes.items():
@@ -131,7 +133,9 @@ class Fields:
             "+", self.total(parts[: len(parts) // 2]), self.total(parts[len(parts) // 2 :])
         )
 
-    def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> str:
+    def by_level(
+        self, source: ExportedColumn, values: dict[str, Any], missing: Any, other: Any
+    ) -> str:
         column, levels = self.read(source, "string"), list(values)
         results = [*values.values(), missing, other]
         are_numbers = not any(isinstance(each, str) for each in results)

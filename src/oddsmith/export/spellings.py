@@ -13,8 +13,8 @@ from functools import cache
 from itertools import groupby
 
 from oddsmith.io.columns import MISSING_MARKERS, label_key, match_labels, plain_number
-from oddsmith.io.text import PADDING
-from oddsmith.terms.algebra import Source
+from oddsmith.io.columns.text import PADDING
+from oddsmith.terms.algebra import ExportedColumn
 from oddsmith.terms.columns.markers import markers_among
 from oddsmith.util.caching import cached_property
 
@@ -29,7 +29,7 @@ _MARK = "([\u0300-\u036f])"
 class Spellings:
     """Each table gives a place: that of a level, `missing`, `new` or `DOUBT`."""
 
-    def __init__(self, source: Source, levels: Sequence[str]) -> None:
+    def __init__(self, source: ExportedColumn, levels: Sequence[str]) -> None:
         self.levels, self.missing, self.new = levels, len(levels), len(levels) + 1
         self._source, self._keys = source, list(map(label_key, levels))
         self._absent = set(map(label_key, source.absent))

@@ -19,7 +19,9 @@ from oddsmith.fitting.groups import with_groups
 from oddsmith.fitting.notes import on_dispersion, on_gaps, on_method, on_tiny_sets
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
+from oddsmith.glm.families.ordinal import class_weights
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.sums import pass_sums
 from oddsmith.io.columns import Label, is_missing_marker
 from oddsmith.io.table import Table
 from oddsmith.notes import Note
@@ -28,9 +30,7 @@ from oddsmith.result.cautions import cautions_of
 from oddsmith.result.record import Prior, Settings, Statistics, Tuning
 from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Estimate
-from oddsmith.solve.finish import intercept_only
-from oddsmith.solve.passes.cuts import class_weights
-from oddsmith.solve.passes.sums import pass_sums
+from oddsmith.solve.null_model import intercept_only
 from oddsmith.terms.columns.codebook import Codebook, codes_and_labels
 from oddsmith.terms.outcome import Outcome
 

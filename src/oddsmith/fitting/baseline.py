@@ -9,18 +9,17 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from oddsmith.data import Data, InMemory
+from oddsmith.data import Data, InMemory, added
 from oddsmith.errors import quietly
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.scoring import as_cases
-from oddsmith.io.streams.sums import added
 from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.result.overlap import bin_scores, sketch_of
 from oddsmith.result.record import Baseline, Histogram, Sketch
 from oddsmith.result.result import Result
 from oddsmith.solve.tuning.search import mean_and_spread
-from oddsmith.terms.inputs import Input, inputs_of
+from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.quantiles import (
     equal_parts,
     first_gaps,
@@ -30,7 +29,8 @@ from oddsmith.terms.quantiles import (
 )
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
-from oddsmith.terms.words.texts import Texts
+from oddsmith.terms.schema import inputs_of
+from oddsmith.terms.text.tokens import Texts
 
 _PARTS = 10
 # More rows than this would move no share enough to matter.

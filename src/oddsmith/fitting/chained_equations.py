@@ -12,13 +12,13 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC, MULTINOMIAL
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.solve import solve
+from oddsmith.solve.default_solver import solve
 
 _DONORS = 5
 _FEWEST_ROUNDS, _MOST_ROUNDS = 5, 20

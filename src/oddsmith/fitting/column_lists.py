@@ -14,7 +14,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Spec
-from oddsmith.terms.plan import plan_of
+from oddsmith.terms.planning import plan_of
 from oddsmith.terms.schema import Schema
 from oddsmith.util.wording import count, listing, quote
 

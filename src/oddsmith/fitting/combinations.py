@@ -16,7 +16,7 @@ from oddsmith.fitting.scorecard import can_be_binned, is_card
 from oddsmith.options import Spec
 from oddsmith.result.record import Scale
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
-from oddsmith.terms.formula.interpreter import Formula
+from oddsmith.terms.formula.expansion import Formula
 from oddsmith.terms.outcome import Outcome
 from oddsmith.util.wording import quote
 

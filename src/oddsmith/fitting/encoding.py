@@ -10,14 +10,14 @@ from oddsmith.data import Data, InMemory
 from oddsmith.fitting.first_pass import FirstPass, first_pass
 from oddsmith.fitting.row_selection import usable_rows
 from oddsmith.glm.dataset import Dataset, RowSource
+from oddsmith.glm.device import moved
+from oddsmith.glm.stream import Outline, Stream, Totals
 from oddsmith.io.columns import Column, Labels
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.options import Missing, Spec, Unseen
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
-from oddsmith.solve.passes.device import moved
-from oddsmith.solve.passes.stream import Outline, Stream, Totals
 from oddsmith.solve.tuning.folds import bits, case_keys, scrambled
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader

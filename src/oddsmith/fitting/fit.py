@@ -31,6 +31,7 @@ from oddsmith.fitting.scorecard import with_points
 from oddsmith.fitting.scoring import own_scores, weight_and_loss
 from oddsmith.fitting.weak_prior import with_weak_prior
 from oddsmith.glm.dataset import RowSource
+from oddsmith.glm.device import selected
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.matrix import Process
@@ -39,12 +40,11 @@ from oddsmith.notes.fit import WouldOverfit
 from oddsmith.options import Spec
 from oddsmith.result.record import Tuning
 from oddsmith.result.result import Result
-from oddsmith.solve.descent import Schedule, descend
+from oddsmith.solve.default_solver import Separated, solve
 from oddsmith.solve.estimate import Estimate
+from oddsmith.solve.gradient_descent import Schedule, descend
 from oddsmith.solve.newton.loop import Progress
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.solve.passes.device import selected
-from oddsmith.solve.solve import Separated, solve
 from oddsmith.solve.tuning.folds import Fold, look_forward
 from oddsmith.solve.tuning.search import Choice, tune
 from oddsmith.terms.rows import Rows

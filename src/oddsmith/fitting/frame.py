@@ -31,7 +31,7 @@ from oddsmith.fitting.scoring import (
 from oddsmith.fitting.survey import has_design, sample_design
 from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.families import Family
-from oddsmith.io.streams.sources import Supply, numbered, tables_of
+from oddsmith.io.streams.sources import DataSource, numbered, tables_of
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.linalg.matrix import Design
@@ -41,14 +41,15 @@ from oddsmith.notes.rows import NoSamplingWeights
 from oddsmith.options import Spec, Unseen
 from oddsmith.result.overlap import Clues, mostly_training
 from oddsmith.result.result import Result
-from oddsmith.terms.inputs import Input, inputs_of
-from oddsmith.terms.learners import Examples
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.formula.plan import Plan
+from oddsmith.terms.learners import Observations
 from oddsmith.terms.outcome import Outcome
-from oddsmith.terms.plan import Plan, plan_of
-from oddsmith.terms.quantiles import quantiles, tally
+from oddsmith.terms.planning import plan_of
+from oddsmith.terms.quantiles import quantiles, value_counts
 from oddsmith.terms.reader import Surprises, warn_of
 from oddsmith.terms.rows import Roles, Rows
-from oddsmith.terms.schema import Schema
+from oddsmith.terms.schema import Schema, inputs_of
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import count
 
@@ -419,16 +420,16 @@ class ModelFrame:
         return self.sample.table.names
 
     @cached_property
-    def observations(self) -> Examples:
+    def observations(self) -> Observations:
         """The `sample`, with any sampling weights scaled to count observations."""
-        return Examples(self.sample, self.case_weight if self.is_sampled else 1.0)
+        return Observations(self.sample, self.case_weight if self.is_sampled else 1.0)
 
     def quantiles(self, values: Floats, shares: Any) -> Floats:
         """Of a value for each row of the `sample`, among those that have one."""
         known, weights = ~np.isnan(values), self.observations.weights
         if not known.any():
             return np.full(len(shares), np.nan)
-        tallied = tally(values[known], None if weights is None else weights[known])
+        tallied = value_counts(values[known], None if weights is None else weights[known])
         return quantiles(*tallied, np.asarray(shares))
 
     def amounts(self, column: str) -> Floats:
@@ -515,12 +516,9 @@ def frame_to_describe(model: Result, source: Any, unseen: Unseen = "auto") -> Mo
     if isinstance(source, ModelFrame):
         return source
     if not isinstance(source, Data):
-        source = Supply.of(source, model.dialect_for(source))
+        source = DataSource.of(source, model.dialect_for(source))
     with suppress(OddsmithError):
         frame = ModelFrame.of_training_rows(model, source)
         if frame.is_own:
             return frame
     return ModelFrame(model, source, unseen=unseen, outcomes=False)
-
-
-from oddsmith.fitting.scoring import as_cases as as_cases  # noqa: E402  SHIM

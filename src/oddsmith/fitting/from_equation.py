@@ -22,15 +22,15 @@ from oddsmith.result.record import Settings, Statistics
 from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Convergence
 from oddsmith.terms.formula.expression import Variable
-from oddsmith.terms.formula.interpreter import interpret
+from oddsmith.terms.formula.plan import Factor, Plan
+from oddsmith.terms.kinds import KINDS
 from oddsmith.terms.kinds.category import Category
-from oddsmith.terms.kinds.curves import Computed
+from oddsmith.terms.kinds.curve import Computed
 from oddsmith.terms.kinds.numbers import Numeric
-from oddsmith.terms.kinds.registry import KINDS
-from oddsmith.terms.learners import Examples, Lesson, together
-from oddsmith.terms.learning import checked, coded_terms
+from oddsmith.terms.learn.schema import checked_schema, coded_terms
+from oddsmith.terms.learners import LearningContext, Observations, learn_together
 from oddsmith.terms.outcome import Outcome
-from oddsmith.terms.plan import Plan, Wanted
+from oddsmith.terms.planning import interpret
 from oddsmith.terms.rows import Roles, Rows
 from oddsmith.terms.schema import INTERCEPT, Schema
 from oddsmith.terms.term import Term
@@ -61,15 +61,15 @@ def result_of_equation(
     found = interpret(str(spec.formula), table, names)
     if found.sets:
         raise OddsmithError("An equation takes no strata() or (1 | group). Leave that term out.")
-    lesson = Lesson(
-        Examples(Rows(table, table.column(names[0]))),
+    lesson = LearningContext(
+        Observations(Rows(table, table.column(names[0]))),
         True,
         {name: Variable(name, 0.0, False) for name in names},
         {},
     )
     learnt = {each: _factor(each, given, lesson) for each in Plan(found.terms).factors}
     terms = _terms(found.terms, found.intercept, learnt)
-    schema = checked(Schema(terms, found.intercept))
+    schema = checked_schema(Schema(terms, found.intercept))
     lacking = [name for name in schema.names if name not in given]
     extra = [name for name, each in given.items() if each and name not in schema.names]
     if lacking or extra:
@@ -100,7 +100,7 @@ def result_of_equation(
 
 
 def _terms(
-    wanted: Sequence[tuple[Wanted, ...]], intercept: bool, learnt: dict[Wanted, Term]
+    wanted: Sequence[tuple[Factor, ...]], intercept: bool, learnt: dict[Factor, Term]
 ) -> list[Term]:
     """In the formula's order, with R's rule for which categories have a reference."""
     marked = {
@@ -113,7 +113,7 @@ def _terms(
     return [Numeric(name, 0.0) if name else next(coded) for name in is_bare]
 
 
-def _factor(wanted: Wanted, given: Mapping[str, Any], lesson: Lesson) -> Term:
+def _factor(wanted: Factor, given: Mapping[str, Any], lesson: LearningContext) -> Term:
     pattern = re.compile(rf"(?:^|:){re.escape(wanted.label)}\[(.*?)\](?=$|:)")
     levels = list(dict.fromkeys(level for name in given for level in pattern.findall(name)))
     if wanted.form == "category" or (wanted.form == "plain" and wanted.column and levels):
@@ -142,4 +142,6 @@ def _factor(wanted: Wanted, given: Mapping[str, Any], lesson: Lesson) -> Term:
             f"{wanted.label} depends on rows, and an equation has none. Give all its knots or "
             "breaks, or write it out with I()."
         )
-    return together([KINDS[wanted.form].learn(wanted, lesson, [])], InMemory(lesson.sample))[0]
+    return learn_together([KINDS[wanted.form].learn(wanted, lesson, [])], InMemory(lesson.sample))[
+        0
+    ]

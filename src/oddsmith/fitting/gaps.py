@@ -17,7 +17,9 @@ from oddsmith.errors import OddsmithError, warn
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.preparation import with_terms_learnt
 from oddsmith.fitting.row_selection import complete_rows, filtered
-from oddsmith.glm.penalties.ridge import Penalty
+from oddsmith.glm.dataset import Dataset
+from oddsmith.glm.penalties.penalty import Penalty
+from oddsmith.glm.sums import EXACT
 from oddsmith.linalg.arrays import Floats
 from oddsmith.notes import Note, Placement
 from oddsmith.notes.fit import FewCompleteRows
@@ -26,16 +28,15 @@ from oddsmith.result.record import GapFit
 from oddsmith.result.result import Result
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.passes.sums import EXACT
-from oddsmith.terms.columns.amounts import FEWEST_GAPS
-from oddsmith.terms.columns.settling import incomplete_rows
+from oddsmith.terms.column_types.rules import incomplete_rows
+from oddsmith.terms.columns.markers import FEWEST_GAPS
+from oddsmith.terms.formula.plan import Plan
 from oddsmith.terms.kinds.category import LevelGap
-from oddsmith.terms.kinds.curves import Curve
+from oddsmith.terms.kinds.curve import Curve
 from oddsmith.terms.kinds.numbers import Gap, Numeric
-from oddsmith.terms.learning import checked
+from oddsmith.terms.learn.schema import checked_schema
 from oddsmith.terms.outcome import Outcome
-from oddsmith.terms.plan import Plan, plan_of
+from oddsmith.terms.planning import plan_of
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term
@@ -175,7 +176,7 @@ def _with_gap_terms(model: Result, gap_terms: Sequence[Term], gaps: GapFit) -> R
         own = [each for each in waiting if is_last and each.columns[0] in term.columns]
         terms += [term, *own]
         waiting = [each for each in waiting if each not in own]
-    schema = checked(model.schema.changed(terms=terms))
+    schema = checked_schema(model.schema.changed(terms=terms))
     estimates = np.zeros((*model.estimates.shape[:-1], len(schema.names)))
     estimates[..., ~np.isin(schema.names, gaps.names)] = model.estimates
     return replace(model, schema=schema, estimates=estimates, gaps=gaps)

@@ -13,12 +13,12 @@ from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.fitting.encoding import label_keys
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.dataset import Dataset, RowSource
+from oddsmith.glm.families.grouped import predicted
 from oddsmith.glm.families.random_intercept import RandomIntercept
 from oddsmith.io.columns import Label, has_value_labels
 from oddsmith.linalg.arrays import Floats
 from oddsmith.result.groups import GroupEffects, Sets
 from oddsmith.result.result import Result
-from oddsmith.solve.passes.groups import predicted
 from oddsmith.terms.rows import Rows, read_groups
 from oddsmith.util.wording import quote
 

@@ -12,8 +12,9 @@ from oddsmith.fitting.chained_equations import Chains, Incomplete, Losses, mean_
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.gaps import Fitter
 from oddsmith.fitting.gathering import gathered
-from oddsmith.glm.families.ordinal import Ordinal
-from oddsmith.glm.penalties.ridge import Penalty
+from oddsmith.glm.dataset import Dataset
+from oddsmith.glm.families.ordinal import Ordinal, at_cuts
+from oddsmith.glm.penalties.penalty import Penalty
 from oddsmith.io.columns import Column, NumberColumn
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices, Mask
@@ -21,18 +22,16 @@ from oddsmith.notes.rows import Imputed
 from oddsmith.options import Spec
 from oddsmith.result.pooling import pooled
 from oddsmith.result.result import Result
-from oddsmith.solve.passes.cuts import at_cuts
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.solve import solve
+from oddsmith.solve.default_solver import solve
+from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import without_markers
-from oddsmith.terms.inputs import Input, inputs_of
-from oddsmith.terms.kinds.as_in_r import Scaled
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.numbers import Gap, Numeric
+from oddsmith.terms.kinds.polynomial import Scaled
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows, read_groups
-from oddsmith.terms.schema import Schema
+from oddsmith.terms.schema import Schema, inputs_of
 from oddsmith.terms.term import Term
 from oddsmith.util.memory import require_memory
 from oddsmith.util.threads import available_threads, computing, in_order

@@ -29,14 +29,14 @@ from oddsmith.linalg.matrix import Design
 from oddsmith.notes import Note
 from oddsmith.notes.rows import CodesInTarget, QuantilesFromSample
 from oddsmith.options import Spec
-from oddsmith.solve.newton.loop import NonFiniteError
-from oddsmith.terms.columns.amounts import Amounts, may_be_code
-from oddsmith.terms.columns.settling import settled
+from oddsmith.solve.newton.safeguards import NonFiniteError
+from oddsmith.terms.column_types.rules import typed_plan
 from oddsmith.terms.formula.expression import Variable
-from oddsmith.terms.learners import Examples
-from oddsmith.terms.learning import checked, learn_schema
+from oddsmith.terms.formula.plan import Plan
+from oddsmith.terms.learn.numbers import NumberSummary, may_be_code
+from oddsmith.terms.learn.schema import checked_schema, learn_schema
+from oddsmith.terms.learners import Observations
 from oddsmith.terms.outcome import Outcome
-from oddsmith.terms.plan import Plan
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import MatrixSchema, Schema
 from oddsmith.util.threads import available_threads
@@ -75,7 +75,7 @@ def _of_table(given: Data[Rows], request: Request, spec: Spec) -> ModelFrame:
     if request.formula or spec.asks_for_bins:
         plan = scorecard.with_bins(plan, spec)
     if isinstance(rows, InMemory):
-        plan = settled(plan, rows.part.table, notes, spec.threads or available_threads())
+        plan = typed_plan(plan, rows.part.table, notes, spec.threads or available_threads())
     else:
         from oddsmith.terms.column_types.streams import with_typed_plan
 
@@ -111,7 +111,7 @@ def _of_array(given: Data[Rows], request: Request, spec: Spec) -> ModelFrame | N
     schema: Schema = MatrixSchema(names, fills[1:])
     # A sparse array's columns have only numbers for names, and there may be millions.
     if not hasattr(matrix, "tocsr"):
-        schema = checked(schema)
+        schema = checked_schema(schema)
     frame = _with_outcome(given, rows, counted, request, spec, notes)
     frame.schema, frame.matrix = schema, design.centered(medians)
     combinations.check_outcome(frame, has_bins=False)
@@ -163,7 +163,7 @@ def with_terms_learnt(frame: ModelFrame, plan: Plan, known: Sequence[Variable] =
     if spec.selects:
         schema = scorecard.with_selection(schema, sample, spec, notes)
     if outcome.cuts is not None:
-        schema = checked(schema.with_cuts(outcome.cuts))
+        schema = checked_schema(schema.with_cuts(outcome.cuts))
     frame = frame.with_schema(schema)
     frame.typed_notes, frame.learnt_from = notes, plan
     return frame
@@ -216,9 +216,9 @@ def _without_codes(
     return given.map(partial(_without, absent)), request
 
 
-def _amounts(rows: Rows) -> Amounts:
+def _amounts(rows: Rows) -> NumberSummary:
     alone = replace(rows, table=table_of_columns([rows.target], rows.table.rows))
-    return Amounts.of(Variable(rows.target.name), True, Examples(alone))
+    return NumberSummary.of(Variable(rows.target.name), True, Observations(alone))
 
 
 def _without(absent: Sequence[Label], rows: Rows) -> Rows:

@@ -12,12 +12,13 @@ from oddsmith.fitting.row_selection import given_rows
 from oddsmith.io.table import Table, is_many
 from oddsmith.notes import Note
 from oddsmith.options import Names, Spec, require
+from oddsmith.terms.formula.expansion import Formula
 from oddsmith.terms.formula.expression import Expression, Variable
-from oddsmith.terms.formula.interpreter import Formula, interpret, interpret_test
+from oddsmith.terms.formula.plan import Plan
 from oddsmith.terms.kinds.binning import numbers_from
 from oddsmith.terms.order import is_ordered, ordinal
 from oddsmith.terms.outcome import Outcome, learn_outcome
-from oddsmith.terms.plan import Plan
+from oddsmith.terms.planning import interpret, interpret_test
 from oddsmith.terms.rows import Roles, Rows, are_counts, declared_missing
 
 

@@ -13,9 +13,9 @@ from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Mask
 from oddsmith.notes import Note
 from oddsmith.notes.rows import RowsLeftOut
+from oddsmith.terms.column_types.rules import incomplete_rows
 from oddsmith.terms.columns.markers import without_markers
-from oddsmith.terms.columns.settling import incomplete_rows
-from oddsmith.terms.plan import Plan
+from oddsmith.terms.formula.plan import Plan
 from oddsmith.terms.rows import Roles, Rows
 from oddsmith.util.wording import listing, quote
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace as changed
 from scipy.special import expit
 
 from oddsmith.fitting.frame import ModelFrame
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC
 from oddsmith.io.columns import plain_number
 from oddsmith.io.table import is_many, name_key
@@ -22,11 +23,9 @@ from oddsmith.notes.fit import BinsLeftOut
 from oddsmith.options import Spec, require
 from oddsmith.result.record import Scale
 from oddsmith.result.result import Result
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.terms.formula.plan import Binning
+from oddsmith.terms.formula.plan import Binning, Factor, Plan
 from oddsmith.terms.kinds.binning import binning_from
 from oddsmith.terms.kinds.bins import Bins
-from oddsmith.terms.plan import Plan, Wanted
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
@@ -40,7 +39,7 @@ _LOWEST = -1e300
 # Which columns are cut into bins.
 
 
-def can_be_binned(term: tuple[Wanted, ...]) -> bool:
+def can_be_binned(term: tuple[Factor, ...]) -> bool:
     """Whether it is one column as it stands."""
     return len(term) == 1 and bool(term[0].column) and term[0].form in ("plain", "category")
 
@@ -52,7 +51,7 @@ def with_bins(plan: Plan, spec: Spec) -> Plan:
     codes = _by_key(spec.special) if isinstance(spec.special, Mapping) else {}
     everywhere = () if isinstance(spec.special, Mapping | str | None) else spec.special
 
-    def binned(term: tuple[Wanted, ...]) -> tuple[Wanted, ...]:
+    def binned(term: tuple[Factor, ...]) -> tuple[Factor, ...]:
         wanted, own, key = term[0], term[0].binning or unsaid, name_key(term[0].label)
         if not (can_be_binned(term) and (scorecard or wanted.binning or key in given)):
             return term

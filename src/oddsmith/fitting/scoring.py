@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from oddsmith.covariance.survey import SampleDesign
-from oddsmith.covariance.totals import Units
+from oddsmith.covariance.survey import SampleDesign, Units
 from oddsmith.data import Data
 from oddsmith.fitting.encoding import cluster_keys, label_keys
 from oddsmith.io.columns import CategoryColumn, NumberColumn
-from oddsmith.options import Unseen
-from oddsmith.terms.outcome import Outcome
 from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.scored import Scored
+from oddsmith.options import Unseen
 from oddsmith.result.overlap import Clues, losses
 from oddsmith.result.result import Result
 from oddsmith.solve.tuning.folds import scrambled
+from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader, Surprises
 from oddsmith.terms.rows import Rows
 

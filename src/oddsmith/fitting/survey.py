@@ -5,14 +5,13 @@ from functools import partial
 import numpy as np
 
 from oddsmith.covariance.survey import SampleDesign
-from oddsmith.data import Data
+from oddsmith.data import Data, KeyedSums
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.encoding import cluster_keys, label_keys
-from oddsmith.io.streams.sums import Keyed
 from oddsmith.terms.rows import Rows, read_groups
 from oddsmith.util.wording import quote
 
-_Found = tuple[Keyed, dict[int, tuple[str, float, float]]]
+_Found = tuple[KeyedSums, dict[int, tuple[str, float, float]]]
 """For each cluster, its stratum's key in two halves and a count, all summed over the parts; and for
 each stratum its name, and its least and greatest `fpc`."""
 
@@ -56,7 +55,7 @@ def _of(rows: Rows) -> _Found:
         np.fmin.at(least, places := np.searchsorted(keys, strata), rows.fpc.numbers())
         np.fmax.at(most, places, rows.fpc.numbers())
     found = dict(zip(keys.tolist(), zip(names, least, most, strict=True), strict=True))
-    return Keyed.distinct(clusters, halves.astype(np.float64)), found
+    return KeyedSums.distinct(clusters, halves.astype(np.float64)), found
 
 
 def _merged(one: _Found, other: _Found) -> _Found:

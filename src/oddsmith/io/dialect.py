@@ -48,6 +48,3 @@ class Dialect:
 
 
 DEFAULT_DIALECT = Dialect()
-
-
-PLAIN = DEFAULT_DIALECT  # SHIM

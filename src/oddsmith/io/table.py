@@ -11,10 +11,11 @@ import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.base import Column, NumberColumn
-from oddsmith.io.columns.labels import Label, ValueLabels
+from oddsmith.io.columns.labels import ValueLabels
 from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
 from oddsmith.linalg.arrays import Indices
 from oddsmith.notes.base import Note
+from oddsmith.options import Label
 from oddsmith.util.caching import cached_property
 from oddsmith.util.memory import require_memory
 from oddsmith.util.wording import nearest, quote, suggestion

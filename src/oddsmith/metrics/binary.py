@@ -12,8 +12,7 @@ from oddsmith.glm.families import LOGISTIC
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.metrics import intervals
 from oddsmith.metrics.calibration import calibration_line, calibration_reaches
-from oddsmith.metrics.classes import Classes
-from oddsmith.metrics.evaluation import OnePredictor
+from oddsmith.metrics.evaluation import Classes, OnePredictor
 from oddsmith.metrics.intervals import Difference
 from oddsmith.metrics.ranking import Pairs, Ranking
 from oddsmith.metrics.scored import Scored

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from oddsmith.errors import OddsmithError
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC, Family
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats
@@ -16,14 +17,13 @@ from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.metrics.intervals import of_coefficient
 from oddsmith.metrics.scored import Scored
+from oddsmith.solve.default_solver import Separated, solve
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.newton.start import cold_start
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.solve import Separated, solve
 from oddsmith.terms.formula.expression import Expression
-from oddsmith.terms.kinds.curves import Spline, harrell_knots
-from oddsmith.terms.quantiles import quantiles, tally
+from oddsmith.terms.kinds.spline import Spline, harrell_knots
+from oddsmith.terms.quantiles import quantiles, value_counts
 
 _CURVE_KNOTS, _CURVE_POINTS = 4, 101
 
@@ -95,7 +95,7 @@ def calibration_curve(
 ) -> tuple[Floats, Floats, Floats]:
     """A grid across the bulk of the predictor, a spline of the outcome on it, and half its band."""
     predictor, weights, folds = rows.predictor, rows.counted, rows.folds
-    low, high = quantiles(*tally(predictor, weights), np.array([0.01, 0.99]))
+    low, high = quantiles(*value_counts(predictor, weights), np.array([0.01, 0.99]))
     grid = np.linspace(low, high, _CURVE_POINTS)
     # With few distinct predictions, a line is all that can be drawn. Each fold's fit gives the
     # same few a little differently, and a spline would follow those differences.

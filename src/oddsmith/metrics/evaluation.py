@@ -206,14 +206,6 @@ class OnePredictor(Evaluation):
         return replace(whole, by_cluster=units, cluster_mask=mask)
 
 
-def __getattr__(name: str) -> Any:  # SHIM: use oddsmith.metrics.regression
-    if name != "Regression":
-        raise AttributeError(name)
-    from oddsmith.metrics.regression import Regression
-
-    return Regression
-
-
 class Classes(Evaluation):
     """What the evaluations of models whose outcome is a class share."""
 

@@ -5,15 +5,15 @@ from typing import Self
 import numpy as np
 
 from oddsmith.errors import OddsmithError
+from oddsmith.glm.dataset import Dataset
+from oddsmith.glm.families.grouped import in_groups
 from oddsmith.glm.families.matched import Matched
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.sums import pass_sums
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.metrics.evaluation import Evaluation
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.passes.groups import in_groups
-from oddsmith.solve.passes.sums import pass_sums
-from oddsmith.solve.solve import solve
+from oddsmith.solve.default_solver import solve
 from oddsmith.util.caching import cached_property
 from oddsmith.util.threads import computing
 

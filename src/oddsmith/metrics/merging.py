@@ -16,8 +16,7 @@ from oddsmith.metrics.matched import WithinSets
 from oddsmith.metrics.multiclass import Multiclass, Ordered
 from oddsmith.metrics.regression import GeneralizedRegression, Regression
 from oddsmith.metrics.scored import Scored
-from oddsmith.terms.columns.personal import private_labels
-from oddsmith.terms.kinds.category import OTHER
+from oddsmith.terms.columns.personal import OTHER, private_labels
 from oddsmith.terms.outcome import Outcome
 from oddsmith.util.wording import quote
 

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from oddsmith.glm.families import LOGISTIC
 from oddsmith.metrics.binary import Binary
-from oddsmith.metrics.classes import Classes
+from oddsmith.metrics.evaluation import Classes
 from oddsmith.terms.outcome import Outcome
 from oddsmith.util.caching import cached_property
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from oddsmith.data import Data
 from oddsmith.io.columns import Label
-from oddsmith.io.streams.sources import Supply
+from oddsmith.io.streams.sources import DataSource
 from oddsmith.linalg.arrays import Floats, is_dask
 from oddsmith.result.groups import GroupEffects, Sets
 from oddsmith.result.record import Scale, Tuning
@@ -152,7 +152,7 @@ class ModelAttributes(ResultHolder):
 
 def source_for(result: Result, data: Any, memory: Memory) -> Any:
     """The user's rows as a source of tables, in which a header is found by the model's columns."""
-    return data if isinstance(data, Data) else Supply.of(data, result.dialect_for(data), memory)
+    return data if isinstance(data, Data) else DataSource.of(data, result.dialect_for(data), memory)
 
 
 def frame_for(result: Result, data: Any, memory: Memory, **options: Any) -> "ModelFrame":
@@ -177,7 +177,7 @@ def part_by_part(method: Scoring) -> Scoring:
         if isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data):
             source = source_for(self._result, data, None)
             if not source.is_small:
-                from oddsmith.analysis.scoring import predicted
+                from oddsmith.analysis.predictions import predicted
 
                 return predicted(
                     self._result, source, lambda part: method(self, part, *others, **named)

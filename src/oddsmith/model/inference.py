@@ -49,7 +49,7 @@ class InferenceMethods(ModelAttributes):
             by: A column that defines subgroups. Each gets its own ratios, and the interaction
                 is tested.
         """
-        from oddsmith.analysis.ratios import ratios_table
+        from oddsmith.analysis.odds_ratios import ratios_table
 
         frame = training_frame_for(self._result, data, memory, by=by)
         return ratios_table(frame.complete, per, crude, level)
@@ -61,7 +61,7 @@ class InferenceMethods(ModelAttributes):
 
         For Firth's estimate, the penalised likelihood is profiled.
         """
-        from oddsmith.analysis.likelihood import profile_intervals
+        from oddsmith.analysis.profiles import profile_intervals
 
         return profile_intervals(training_frame_for(self._result, data, memory).complete, level)
 
@@ -79,7 +79,7 @@ class InferenceMethods(ModelAttributes):
 
         It needs the training rows.
         """
-        from oddsmith.analysis.ordered import proportional_odds_test
+        from oddsmith.analysis.ordinal import proportional_odds_test
 
         if not self._result.outcome.is_ordered:
             raise OddsmithError("Proportional odds are of an ordinal model. Use family='ordinal'.")
@@ -137,7 +137,7 @@ class InferenceMethods(ModelAttributes):
             scale: With "ratio", the effect is the ratio of the two mean predictions. Those means
                 and their difference are then given too.
         """
-        from oddsmith.analysis.margins import marginal_effects
+        from oddsmith.analysis.marginal_effects import marginal_effects
         from oddsmith.fitting.frame import frame_to_describe
 
         frame = frame_to_describe(self._result, source_for(self._result, data, memory), unseen)

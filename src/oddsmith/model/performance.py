@@ -140,7 +140,7 @@ class PerformanceMethods(ModelAttributes):
 
     def update(self, rows: Any, *, unseen: Unseen = "auto", memory: Memory = None) -> Self:
         """A copy of the model that has also learnt from these rows. It needs no earlier rows."""
-        from oddsmith.analysis.feedback import update
+        from oddsmith.analysis.posterior_update import update
 
         return type(self)(update(frame_for(self._result, rows, memory, unseen=unseen)))
 

@@ -13,8 +13,8 @@ from oddsmith.model.base import (
     part_by_part,
 )
 from oddsmith.options import Unseen, require_choice
-from oddsmith.result.scorer import record_scorer
-from oddsmith.result.sifting import OnError, Sifted, spread
+from oddsmith.result.bad_rows import OnError, Sifted, spread
+from oddsmith.result.single_record import record_scorer
 from oddsmith.util.caching import cached_property
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from oddsmith.model.base import (
 from oddsmith.model.predicting import PredictionMethods
 from oddsmith.options import Unseen
 from oddsmith.result import card
-from oddsmith.result.sifting import OnError
+from oddsmith.result.bad_rows import OnError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,8 +68,8 @@ class ScorecardMethods(PredictionMethods):
         Args:
             at: The scores to try. By default, every whole score within the rows' range.
         """
+        from oddsmith.analysis.cutoffs import cutoffs
         from oddsmith.analysis.evaluation import evaluate
-        from oddsmith.analysis.lending import cutoffs
 
         frame = frame_for(
             self._result, data, memory, unseen=unseen, population_rate=population_rate
@@ -85,8 +85,8 @@ class ScorecardMethods(PredictionMethods):
         memory: Memory = None,
     ) -> "pd.DataFrame":
         """A frame of each grade's count of rows, and its observed and expected bad rates."""
+        from oddsmith.analysis.cutoffs import by_grade
         from oddsmith.analysis.evaluation import evaluate
-        from oddsmith.analysis.lending import by_grade
 
         frame = frame_for(
             self._result, data, memory, unseen=unseen, population_rate=population_rate

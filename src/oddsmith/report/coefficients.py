@@ -13,7 +13,7 @@ from oddsmith.report.tables.text import NAME_WIDTH
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.result import Result
 from oddsmith.terms.kinds.category import Category
-from oddsmith.terms.kinds.curves import Curve
+from oddsmith.terms.kinds.curve import Curve
 from oddsmith.terms.kinds.ranges import Ranges
 from oddsmith.terms.schema import Schema
 from oddsmith.terms.term import Term

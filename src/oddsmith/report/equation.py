@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.linalg.arrays import Floats
 from oddsmith.report.effects import is_in_own_units
 from oddsmith.result.result import Result
-from oddsmith.terms.fills.guesses import Fills
+from oddsmith.terms.guesses import Fills
 from oddsmith.terms.kinds.category import categories_of
 
 _MOST_LINES = 600

@@ -11,7 +11,7 @@ import pandas as pd
 
 from oddsmith.analysis.comparisons import Per
 from oddsmith.analysis.description import described
-from oddsmith.analysis.ratios import effects_table
+from oddsmith.analysis.odds_ratios import effects_table
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.gathering import gathered
 from oddsmith.io.columns import CategoryColumn, Column, Labels

@@ -10,8 +10,8 @@ from oddsmith.report import numbers
 from oddsmith.report.tables import PrintedTable, Row
 from oddsmith.result.card import BASE, card_records, points_of, scale_of
 from oddsmith.result.result import Result
+from oddsmith.terms.columns.personal import OTHER
 from oddsmith.terms.kinds.bins import Bins
-from oddsmith.terms.kinds.category import OTHER
 
 _REFUSED = "refused"
 # A group with more letters than this goes on over several lines, each of which has its points.

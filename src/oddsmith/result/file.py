@@ -17,15 +17,14 @@ from oddsmith.notes import Note, SavedNote, Topic
 from oddsmith.result.record import Record, Settings
 from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Method
-from oddsmith.terms.fills.guesses import Fills
 from oddsmith.terms.formula.expression import Expression
+from oddsmith.terms.guesses import Fills
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.category import LevelGap
 from oddsmith.terms.kinds.numbers import Gap
-from oddsmith.terms.kinds.registry import SavedTerm
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles
-from oddsmith.terms.schema import Schema
+from oddsmith.terms.schema import SavedTerm, Schema
 from oddsmith.util.files import PathLike, require_ending, require_writable, write_atomically
 
 FORMAT, VERSION = "oddsmith model", 4

@@ -20,11 +20,11 @@ from oddsmith.metrics.scored import Scored
 from oddsmith.result.record import Sketch
 from oddsmith.result.result import Result
 from oddsmith.solve.tuning.folds import bits, scrambled
-from oddsmith.terms.columns.settling import incomplete_rows
-from oddsmith.terms.inputs import inputs_of
-from oddsmith.terms.plan import plan_of
+from oddsmith.terms.column_types.rules import incomplete_rows
+from oddsmith.terms.planning import plan_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
+from oddsmith.terms.schema import inputs_of
 
 _ROWS_TO_A_BUCKET, _MOST_BUCKETS = 2, 4096
 # In standard errors: new rows pass it less than once in 100,000 tables.

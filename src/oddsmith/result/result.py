@@ -15,22 +15,21 @@ from oddsmith.glm.families.base import ClassFamily
 from oddsmith.glm.families.ordinal import Ordinal
 from oddsmith.glm.families.random_intercept import RandomIntercept
 from oddsmith.io.columns import Column, Label
-from oddsmith.io.dialect import PLAIN, Dialect
+from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
 from oddsmith.io.reading import as_table
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.notes.base import Note
 from oddsmith.options import FamilyName, Unseen, require_choice, require_threshold
 from oddsmith.result.record import GapFit, Record, Statistics
-from oddsmith.terms.inputs import inputs_of
 from oddsmith.terms.reader import Reader, Surprises, warn_of
 from oddsmith.terms.rows import read_offset
-from oddsmith.terms.schema import Schema
+from oddsmith.terms.schema import Schema, inputs_of
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote
 
 if TYPE_CHECKING:
-    import pandas as pd
+    pass
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -210,11 +209,6 @@ class Result(Record):
     def validation_history(self) -> list[float]:
         return list(self.convergence.validation_history)
 
-    def coefficients(self, level: float = 0.95) -> "pd.DataFrame":  # SHIM: use coefficient_frame
-        from oddsmith.result.inference import coefficient_frame
-
-        return coefficient_frame(self, level)
-
     def labelled(self, labels: Mapping[str, str], also: Iterable[str] = ()) -> Self:
         """With the labels of the columns that it uses or tried, and of those named in `also`."""
         tried = (term.column for term in self.schema.unused)
@@ -258,7 +252,7 @@ class Result(Record):
     def dialect_for(self, data: Any) -> Dialect:
         """How to read a file, so that its header is the row that names this model's columns."""
         if not isinstance(data, str | os.PathLike | list | tuple):
-            return PLAIN
+            return DEFAULT_DIALECT
         return Dialect(wanted=[*inputs_of(self.schema), *self.roles.target.columns])
 
     def table_of(self, data: Any) -> Table:

@@ -17,11 +17,11 @@ import numpy as np
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns import plain_number
 from oddsmith.linalg.arrays import Floats
-from oddsmith.terms.algebra import Source, Walk
+from oddsmith.terms.algebra import ExportedColumn, Walk
 from oddsmith.terms.formula.expression import BINARY, UNARY
+from oddsmith.terms.kinds.tfidf import TfIdf
 from oddsmith.terms.rows import Roles
 from oddsmith.terms.schema import Schema
-from oddsmith.terms.words.tfidf import TfIdf
 
 Value: TypeAlias = Callable[[Mapping[str, Any]], float]
 
@@ -78,7 +78,9 @@ class _Closures:
 
         return read
 
-    def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> Value:
+    def number(
+        self, source: ExportedColumn, missing: Any, usual: Any, codes: Mapping[float, Any]
+    ) -> Value:
         column, dates, unusual = source.column, source.dates, {*codes, *source.absent_numbers}
 
         def read(record: Mapping[str, Any]) -> float:
@@ -111,7 +113,9 @@ class _Closures:
             return values[0]
         return lambda record: sum([each(record) for each in values])
 
-    def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> Value:
+    def by_level(
+        self, source: ExportedColumn, values: dict[str, Any], missing: Any, other: Any
+    ) -> Value:
         column = source.column
         # A table trims and composes a label before it looks for its level.
         known = {

@@ -14,12 +14,12 @@ import pyarrow as pa
 
 from oddsmith.errors import CellError
 from oddsmith.io.columns import CategoryColumn, Column, Labels, NumberColumn, plain_number
-from oddsmith.io.dialect import PLAIN
-from oddsmith.io.normal_forms import normalized
+from oddsmith.io.columns.labels import normalized
+from oddsmith.io.columns.text import PADDING, TextColumn
+from oddsmith.io.dialect import DEFAULT_DIALECT
 from oddsmith.io.table import Table, table_of_columns
-from oddsmith.io.text import PADDING, TextColumn
 from oddsmith.linalg.arrays import Floats
-from oddsmith.terms.inputs import Input
+from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.rows import Roles
 from oddsmith.util.wording import quote
 
@@ -83,7 +83,7 @@ def _parsed(
 def _text_column(own: Input, values: list[Any]) -> Column:
     texts = [_spelt(value, own.notation.decimal or ".") for value in values]
     array = pa.chunked_array([pa.array(texts, pa.large_string())])
-    return TextColumn(own.name, None, array, True, PLAIN, alone=True)
+    return TextColumn(own.name, None, array, True, DEFAULT_DIALECT, alone=True)
 
 
 def _labels(values: list[Any]) -> Labels:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oddsmith.io.normal_forms import normalized
+from oddsmith.io.columns.labels import normalized
 from oddsmith.result.result import Result
-from oddsmith.terms.inputs import Input
+from oddsmith.terms.columns.inputs import Input
 
 USUAL_BODY = 1_000_000
 _ANSWER_TIMES_BODY = 16

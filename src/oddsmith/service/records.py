@@ -15,10 +15,12 @@ from oddsmith.options import Unseen
 from oddsmith.result import card
 from oddsmith.result.card import USUAL_REASONS
 from oddsmith.result.result import Result
-from oddsmith.result.scorer import record_bins, record_scorer
+from oddsmith.result.single_record import record_bins, record_scorer
 from oddsmith.service.cells import table_of_cells
 from oddsmith.service.limits import USUAL_BODY, Limits
-from oddsmith.terms.inputs import Input, inputs_of, number_input
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.formula.expression import number_input
+from oddsmith.terms.schema import inputs_of
 from oddsmith.util.wording import listing, quote
 
 Answer = dict[str, Any]

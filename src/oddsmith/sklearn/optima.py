@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from oddsmith.errors import ConvergenceError, warn
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC, MULTINOMIAL
 from oddsmith.glm.penalties import ElasticNet, Penalty
 from oddsmith.linalg.arrays import Floats
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.solve import Separated, solve
+from oddsmith.solve.default_solver import Separated, solve
 from oddsmith.solve.tuning.sequence import PenaltySequence, SequenceFit, balanced
 from oddsmith.util.caching import cached_property
 

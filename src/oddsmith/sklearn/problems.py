@@ -14,11 +14,11 @@ from sklearn.utils import compute_class_weight
 from sklearn.utils.validation import check_array
 
 from oddsmith.errors import OddsmithError
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC, MULTINOMIAL
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.matrix import Design, Process
 from oddsmith.sklearn.optima import Optima
-from oddsmith.solve.passes.dataset import Dataset
 from oddsmith.util.threads import available_threads, computing
 
 # A class with no weight would have an infinite intercept, so its rows get this share of the mean.

@@ -13,9 +13,9 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from oddsmith.io.columns.labels import Label, label_key
+from oddsmith.io.columns.labels import label_key
 from oddsmith.linalg.arrays import Floats
-from oddsmith.options import DateOrder
+from oddsmith.options import DateOrder, Label
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
 from oddsmith.terms.formula.expression import Expression, HasLabel, Variable
 from oddsmith.terms.reader import HasNotation
@@ -182,6 +182,3 @@ class Walk:
     def at_gap(self, value: Any) -> Any:
         """What a gap gives: this value if gaps are filled, and otherwise unknown."""
         return value if self._fills else nan
-
-
-Source = ExportedColumn  # SHIM

@@ -128,8 +128,3 @@ def learn_together(
 
 def _totals(requests: list[Any], parts: Data[Observations], threads: int) -> list[Any]:
     return parts.reduce(lambda part: list(in_order(lambda of: of(part), requests, threads)), added)
-
-
-Examples = Observations  # SHIM
-Lesson = LearningContext  # SHIM
-together = learn_together  # SHIM

@@ -156,6 +156,3 @@ def _roundest(low: float, high: float) -> float:
             if low < rounded <= high:
                 return rounded
     return high
-
-
-tally = value_counts  # SHIM

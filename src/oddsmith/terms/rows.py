@@ -9,10 +9,10 @@ from msgspec import UNSET, UnsetType
 
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.base import Column, NumberColumn
-from oddsmith.io.columns.labels import Label, plain_number
+from oddsmith.io.columns.labels import plain_number
 from oddsmith.io.table import Table, is_many, name_key, table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices, Mask
-from oddsmith.options import require
+from oddsmith.options import Label, require
 from oddsmith.terms.columns.codebook import Codebook, codes_and_labels
 from oddsmith.terms.formula.expression import Expression
 from oddsmith.terms.outcome import lacks_target

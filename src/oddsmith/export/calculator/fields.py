@@ -8,8 +8,9 @@ import numpy as np
 from oddsmith.export.calculator.program import Program
 from oddsmith.io.columns import label_key, plain_number
 from oddsmith.result.result import Result
-from oddsmith.terms.inputs import Input, inputs_of
-from oddsmith.terms.kinds.category import OTHER
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.columns.personal import OTHER
+from oddsmith.terms.schema import inputs_of
 
 Value = str | float | bool
 """A label, a number or days since 1970. `True` is a label that the model does not list."""

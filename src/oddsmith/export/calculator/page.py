@@ -12,8 +12,7 @@ import numpy as np
 
 from oddsmith.export.calculator import captions
 from oddsmith.export.calculator.fields import fields_of
-from oddsmith.export.calculator.intervals import interval_ends
-from oddsmith.export.calculator.program import Program
+from oddsmith.export.calculator.program import Program, interval_ends
 from oddsmith.export.walk import (
     Outputs,
     of_levels,

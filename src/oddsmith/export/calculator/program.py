@@ -14,7 +14,7 @@ from scipy.special import stdtrit
 from oddsmith.export.walk import through_link
 from oddsmith.fitting.curvature import root_of
 from oddsmith.result.result import Result
-from oddsmith.terms.algebra import Source, Walk
+from oddsmith.terms.algebra import ExportedColumn, Walk
 
 # Past this many coefficients the page would be megabytes of covariance.
 _MOST_FOR_INTERVALS = 300
@@ -27,7 +27,7 @@ class Program:
 
     def __init__(self) -> None:
         self.steps: list[list[Any]] = []
-        self.numbers: dict[str, Source] = {}
+        self.numbers: dict[str, ExportedColumn] = {}
         self.levels: dict[str, dict[str, None]] = {}
         self.open: dict[str, bool] = {}
         """By column of labels, whether one that is not listed can be scored."""
@@ -36,7 +36,9 @@ class Program:
     def place(self, value: Any) -> int:
         return int(value if isinstance(value, str) else self._step("constant", _finite(value)))
 
-    def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> str:
+    def number(
+        self, source: ExportedColumn, missing: Any, usual: Any, codes: Mapping[float, Any]
+    ) -> str:
         self.numbers[source.column] = source
         special = {**codes, **dict.fromkeys(source.absent_numbers, missing)}
         pairs = [[code, self.place(each)] for code, each in special.items()]
@@ -60,7 +62,9 @@ class Program:
     def weighted(self, weights: Any, parts: Sequence[Any]) -> str:
         return self._step("sum", list(map(float, weights)), list(map(self.place, parts)))
 
-    def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> str:
+    def by_level(
+        self, source: ExportedColumn, values: dict[str, Any], missing: Any, other: Any
+    ) -> str:
         self.levels.setdefault(source.column, {}).update(dict.fromkeys(values))
         scores = isinstance(other, str) or not math.isnan(other)
         self.open[source.column] = self.open.get(source.column, True) and scores

@@ -9,9 +9,9 @@ from oddsmith.export.spellings import EXACT_INTEGERS, Spellings
 from oddsmith.export.sql.dates import written_days
 from oddsmith.export.sql.query import Query
 from oddsmith.io.columns import MISSING_MARKERS
-from oddsmith.io.numerals import split_units
-from oddsmith.io.text import PADDING
-from oddsmith.terms.algebra import LARGEST, Source, iso_days
+from oddsmith.io.columns.numerals import split_units
+from oddsmith.io.columns.text import PADDING
+from oddsmith.terms.algebra import LARGEST, ExportedColumn, iso_days
 
 GAP = 1e301
 """Stands for a missing number, as NULL stands for one that cannot be read."""
@@ -26,7 +26,7 @@ _DUCKDB_NUMBERS = [
 
 
 class Cell:
-    def __init__(self, query: Query, source: Source) -> None:
+    def __init__(self, query: Query, source: ExportedColumn) -> None:
         self._query, self._source = query, source
         raw = self._raw = query.column(source.column)
         # A column's own collation might ignore letter case or accents.

@@ -3,7 +3,7 @@
 from string import ascii_lowercase, digits
 
 from oddsmith.export.sql.query import Query
-from oddsmith.terms.algebra import Source
+from oddsmith.terms.algebra import ExportedColumn
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _ENDINGS = ["", "uary", "ruary", "ch", "il", "e", "y", "ust", "t", "ember", "tember", "ober"]
@@ -11,7 +11,7 @@ _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _TWO = "[0-9][0-9]"
 
 
-def written_days(query: Query, text: str, source: Source) -> str:
+def written_days(query: Query, text: str, source: ExportedColumn) -> str:
     """Since 1970, from trimmed text in lower case."""
     first, rest = _word(query, _respelt(query, text))
     mark, rest = _mark(query, first, rest)

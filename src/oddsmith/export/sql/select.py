@@ -11,7 +11,7 @@ from oddsmith.export.sql.query import Query, SqlDialect, limited
 from oddsmith.export.walk import outputs_of, reasons_of, walk_of
 from oddsmith.options import require, require_choice
 from oddsmith.result.result import Result
-from oddsmith.terms.algebra import LARGEST, Source
+from oddsmith.terms.algebra import LARGEST, ExportedColumn
 
 # SQLite's parser has a stack of 100, and an expression may be 1,000 operators deep.
 _DEEPEST, _LONGEST_SUM = 8, 50
@@ -49,7 +49,9 @@ class _Sql(Query):
         self._sums: dict[str, int] = {}
         """How many parts each has."""
 
-    def number(self, source: Source, missing: Any, usual: Any, codes: Mapping[float, Any]) -> str:
+    def number(
+        self, source: ExportedColumn, missing: Any, usual: Any, codes: Mapping[float, Any]
+    ) -> str:
         if source not in self._cells:
             self._cells[source] = Cell(self, source).number()
         value = self._cells[source]
@@ -58,7 +60,9 @@ class _Sql(Query):
             usual = self.case([(f"{value} IS NOT NULL", self._shallow(usual))])
         return self.case(branches, usual or value, of=value)
 
-    def by_level(self, source: Source, values: dict[str, Any], missing: Any, other: Any) -> str:
+    def by_level(
+        self, source: ExportedColumn, values: dict[str, Any], missing: Any, other: Any
+    ) -> str:
         scores_new = isinstance(other, str) or not math.isnan(other)
         if (key := (source, scores_new, *values)) not in self._cells:
             self._cells[key] = Cell(self, source).place(list(values), scores_new)

@@ -8,7 +8,6 @@ from oddsmith.io.columns.labels import (
     MISSING_MARKERS,
     NOT_AVAILABLE,
     KnownLabels,
-    Label,
     Labels,
     ValueLabel,
     ValueLabels,
@@ -18,6 +17,7 @@ from oddsmith.io.columns.labels import (
     match_labels,
     plain_number,
 )
+from oddsmith.options import Label
 
 __all__ = [
     "MISSING_MARKERS",

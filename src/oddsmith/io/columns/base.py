@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from oddsmith.errors import CellError
-from oddsmith.io.columns.labels import MISSING_MARKERS, Label, Labels, label_key, plain_number
+from oddsmith.io.columns.labels import MISSING_MARKERS, Labels, label_key, plain_number
 from oddsmith.linalg.arrays import Floats, Indices, Mask
-from oddsmith.options import DateOrder, DecimalMark
+from oddsmith.options import DateOrder, DecimalMark, Label
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote
 

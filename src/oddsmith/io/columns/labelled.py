@@ -15,7 +15,6 @@ import pyarrow as pa
 from oddsmith.io.columns.base import CategoryColumn, Column, ColumnKind, NumberColumn
 from oddsmith.io.columns.labels import (
     MISSING_MARKERS,
-    Label,
     Labels,
     ValueLabel,
     ValueLabels,
@@ -26,6 +25,7 @@ from oddsmith.io.columns.labels import (
 from oddsmith.io.columns.text import TextColumn
 from oddsmith.io.dialect import DEFAULT_DIALECT
 from oddsmith.linalg.arrays import Floats
+from oddsmith.options import Label
 from oddsmith.util.caching import cached_property
 
 

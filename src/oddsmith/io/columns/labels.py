@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.options import Label as Label
+from oddsmith.options.table import Label
 from oddsmith.util.caching import cached_property
 
 ValueLabels: TypeAlias = Mapping[Label, str]

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from oddsmith.io.columns.base import Column, ColumnKind, NumberColumn, ParsedDates, ParsedNumbers
 from oddsmith.io.columns.dates import parse_dates
 from oddsmith.io.columns.detection import kind_of_plain_numbers, kind_of_texts
-from oddsmith.io.columns.labels import MISSING_MARKERS, Label, Labels, label_key
+from oddsmith.io.columns.labels import MISSING_MARKERS, Labels, label_key
 from oddsmith.io.columns.numerals import (
     NUMERAL,
     as_floats,
@@ -24,7 +24,7 @@ from oddsmith.io.columns.numerals import (
 from oddsmith.io.columns.patterns import Unreadable, matches
 from oddsmith.io.dialect import Dialect
 from oddsmith.linalg.arrays import Floats, Indices, Mask
-from oddsmith.options import DateOrder, DecimalMark
+from oddsmith.options import DateOrder, DecimalMark, Label
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import quote
 

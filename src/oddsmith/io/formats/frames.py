@@ -13,12 +13,12 @@ from pyarrow import types
 
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.base import CategoryColumn, Column, DateColumn, NumberColumn
-from oddsmith.io.columns.labels import Label, Labels, ValueLabels, plain_number
+from oddsmith.io.columns.labels import Labels, ValueLabels, plain_number
 from oddsmith.io.columns.numerals import as_floats, evident_decimal
 from oddsmith.io.columns.text import TextColumn
 from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
 from oddsmith.io.table import Table, is_many
-from oddsmith.options import DecimalMark
+from oddsmith.options import DecimalMark, Label
 from oddsmith.util.wording import quote
 
 # pandas and Dask store an index with no name as a column, but it is not data.

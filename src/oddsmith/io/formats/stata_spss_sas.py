@@ -9,10 +9,11 @@ from typing import Any
 import pyarrow as pa
 
 from oddsmith.io.columns.labelled import value_labels_of
-from oddsmith.io.columns.labels import Label, plain_number
+from oddsmith.io.columns.labels import plain_number
 from oddsmith.io.dialect import Dialect
 from oddsmith.io.formats.frames import from_arrow
 from oddsmith.io.table import Table, require_room
+from oddsmith.options import Label
 
 _READERS = {"Stata": "dta", "SPSS": "sav", "SAS": "sas7bdat", "SAS transport": "xport"}
 # Of a wider range of missing codes, only those that have labels are listed.

@@ -191,6 +191,3 @@ def numbered(tables: Data[Table], lengths: Sequence[int] | None = None) -> Data[
     by_key = dict(zip(sizes, starts, strict=True))
     found: Any = tables.map(lambda table: table.numbered(by_key[key(table)], total))
     return replace(found, is_numbered=True)
-
-
-Supply = DataSource  # SHIM

@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from oddsmith.analysis.comparisons import PROFILE
+from oddsmith.analysis.odds_ratios import penalised_intervals
 from oddsmith.analysis.quantities import Quantities
-from oddsmith.analysis.ratios import penalised_intervals
 from oddsmith.report import numbers
 from oddsmith.report.effects import (
     class_heading,

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from oddsmith.analysis.makeup import Makeup, level_names
-from oddsmith.analysis.overview import spelt
+from oddsmith.analysis.description import Makeup, level_names
+from oddsmith.analysis.effects import spelt
 from oddsmith.linalg.arrays import Floats
 from oddsmith.report import numbers
 from oddsmith.report.facts import event_of

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
+from oddsmith.analysis.cutoffs import by_grade, cutoffs
 from oddsmith.analysis.diagnostics import variance_inflation
 from oddsmith.analysis.drift import drift
-from oddsmith.analysis.lending import by_grade, cutoffs
 from oddsmith.analysis.likelihood import term_tests
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.report.numbers import p_value, share, unitless, whole

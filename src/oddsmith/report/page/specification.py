@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oddsmith.analysis.likelihood import term_tests
-from oddsmith.analysis.ordered import proportional_odds_test
+from oddsmith.analysis.ordinal import proportional_odds_test
 from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats
 from oddsmith.report import numbers

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from oddsmith.analysis.makeup import Makeup, makeup_of
+from oddsmith.analysis.description import Makeup, makeup_of
 from oddsmith.analysis.performance import Performance
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.result.result import Result

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from oddsmith.analysis.comparisons import Per
-from oddsmith.analysis.overview import effect_curve_of
-from oddsmith.analysis.ratios import penalised_intervals
+from oddsmith.analysis.effects import effect_curve_of
+from oddsmith.analysis.odds_ratios import penalised_intervals
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame, frame_to_describe
 from oddsmith.io.columns import match_labels

@@ -10,8 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from oddsmith.analysis.effects import design_rows
-from oddsmith.analysis.overview import quantiles_of, spelt
+from oddsmith.analysis.effects import design_rows, quantiles_of, spelt
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame, frame_to_describe
 from oddsmith.io.table import table_of_columns

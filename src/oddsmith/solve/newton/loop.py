@@ -13,11 +13,6 @@ from oddsmith.solve.newton.large.sketches import has_costly_hessian
 from oddsmith.solve.newton.plain import Newton, OnDrift, Optimum, Start
 from oddsmith.solve.newton.secants import SecantNewton
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.newton.plain import MOST_EXACT_STEPS as MOST_EXACT_STEPS  # noqa: F401, PLC0414, I001  SHIM
-from oddsmith.solve.newton.safeguards import IllConditioned as IllConditioned  # noqa: F401, PLC0414, I001  SHIM
-from oddsmith.solve.newton.safeguards import NonFiniteError as NonFiniteError  # noqa: F401, PLC0414, I001  SHIM
-from oddsmith.solve.newton.safeguards import line_search as line_search  # noqa: F401, PLC0414, I001  SHIM
-from oddsmith.solve.newton.safeguards import too_little as too_little  # noqa: F401, PLC0414, I001  SHIM
 
 __all__ = ["OnDrift", "Optimum", "Progress", "Start", "minimize"]
 

@@ -12,6 +12,7 @@ from math import sqrt
 
 import numpy as np
 
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.penalties import Penalty
 from oddsmith.glm.sums import pass_sums
 from oddsmith.linalg.arrays import Floats, Indices, Mask, namespace, to_host
@@ -21,7 +22,6 @@ from oddsmith.solve.newton.loop import Optimum, Progress, Start, minimize
 from oddsmith.solve.newton.safeguards import IllConditioned, NonFiniteError, too_little
 from oddsmith.solve.newton.start import cold_start, warm_start
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Dataset
 
 # With no more coefficients than this, choosing among them costs more than it saves.
 # It saves no reading and takes more passes, so rows that must be fetched need five times as many.

@@ -11,12 +11,11 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.sums import EXACT, HessianRequest
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.hessian import Hessian, Inverse
 from oddsmith.solve.newton import safeguards
 from oddsmith.solve.objective import Objective, Point
-from oddsmith.solve.passes.derivatives import Curvature
-from oddsmith.solve.passes.sums import EXACT
 
 OnDrift: TypeAlias = Callable[[Objective, Floats], None]
 
@@ -115,7 +114,7 @@ class Newton:
     step: Floats
     slope: float
     """The objective's slope along the step."""
-    request: Curvature | None
+    request: HessianRequest | None
     """The curvature that the next pass is to find. `None` keeps the preconditioner."""
 
     def __init__(self, objective: Objective, on_drift: OnDrift | None, rough: float) -> None:
@@ -148,7 +147,7 @@ class Newton:
         self.point = self.objective.evaluate(start.coefficients, self.first_request(start))
         self.previous = self.point
 
-    def first_request(self, start: Start) -> Curvature:
+    def first_request(self, start: Start) -> HessianRequest:
         return EXACT
 
     def resume(self, optimum: Optimum) -> None:
@@ -200,7 +199,7 @@ class Newton:
         self.request = EXACT
         if objective.large or (length < NEAR and objective.data.design.dense.compiled):
             # The rows' lengths bound the next step's changes, which then need no pass of their own.
-            self.request = Curvature(reciprocals(self.preconditioner.diagonal))
+            self.request = HessianRequest(reciprocals(self.preconditioner.diagonal))
         return False
 
     def take_step(self) -> None:

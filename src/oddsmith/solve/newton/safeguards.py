@@ -10,12 +10,12 @@ from math import isfinite
 import numpy as np
 
 from oddsmith.errors import ConvergenceError, OddsmithError
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import Family
 from oddsmith.glm.penalties import Penalty
+from oddsmith.glm.sums import HessianRequest
 from oddsmith.linalg.arrays import Floats, Indices, to_host
 from oddsmith.solve.objective import Objective, Point
-from oddsmith.solve.passes.dataset import Dataset
-from oddsmith.solve.passes.derivatives import Curvature
 
 # The relative rounding error of a summed loss, with room to spare.
 _LOSS_NOISE = 1e-11
@@ -95,7 +95,7 @@ def has_lost_row(objective: Objective, point: Point) -> bool:
 
 
 def line_search(
-    objective: Objective, point: Point, step: Floats, slope: float, curvature: Curvature | None
+    objective: Objective, point: Point, step: Floats, slope: float, curvature: HessianRequest | None
 ) -> Point:
     """The point after the full step, or after as much of it as is safe.
 

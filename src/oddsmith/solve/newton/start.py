@@ -8,12 +8,12 @@ import numpy as np
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import LINEAR, Family
+from oddsmith.glm.sums import EXACT, pass_sums
 from oddsmith.linalg.arrays import Floats, namespace, to_host
 from oddsmith.solve.newton.large.row_space import narrowed, suits_row_space
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.newton.safeguards import NonFiniteError
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.sums import EXACT, pass_sums
 
 _SAMPLE_SHARE = 1 / 32
 _FEWEST_SAMPLED_ROWS_PER_COLUMN = 50

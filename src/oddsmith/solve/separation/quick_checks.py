@@ -11,7 +11,7 @@ from oddsmith.errors import ConvergenceError
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Floats, Mask, namespace, to_host
-from oddsmith.linalg.codes import Codes
+from oddsmith.linalg.sparse import Codes
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.newton.start import cold_start
 from oddsmith.solve.objective import Objective

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from oddsmith.glm.dataset import Dataset, RowSource, Shares
 from oddsmith.glm.families import Family
 from oddsmith.glm.families.base import ClassFamily
 from oddsmith.linalg.arrays import Floats, Mask, to_host
-from oddsmith.solve.passes.dataset import Dataset, Shares, Source
 
 # A table of a few categories has at most so many kinds of row, made of so many values, and its
 # typical row occurs at least so often.
@@ -83,7 +83,7 @@ def unit_keys(part: Dataset) -> Any:
     return case_keys(part) if keys is None else keys
 
 
-def is_grouped(data: Source) -> bool:
+def is_grouped(data: RowSource) -> bool:
     return data.sample.groups is not None or data.sample.clusters is not None
 
 
@@ -100,7 +100,7 @@ class Copies:
     """The `row_keys` of the predictors that are shared by separate cases all the same."""
 
     @classmethod
-    def of(cls, data: Source, family: Family) -> "Copies":
+    def of(cls, data: RowSource, family: Family) -> "Copies":
         if is_grouped(data):
             return cls(True)
         return cls(False) if _repeat_by_nature(data, family) else cls(True, _common_kinds(data))
@@ -124,7 +124,7 @@ def is_apart(marked_keys: Any) -> Mask:
     return np.asarray(marked_keys & np.uint64(1), dtype=bool)
 
 
-def _common_kinds(data: Source) -> Any:
+def _common_kinds(data: RowSource) -> Any:
     """Predictors that come with differing outcomes, or far more often than others do.
 
     Rarer kinds than one case in a few thousand do no harm if they stay together, so are ignored.
@@ -156,7 +156,7 @@ def _common_kinds(data: Source) -> Any:
     return keys[found] if (found := counted & (differ | is_common)).any() else None
 
 
-def _repeat_by_nature(data: Source, family: Family) -> bool:
+def _repeat_by_nature(data: RowSource, family: Family) -> bool:
     """Whether equal rows are to be expected, as when all the columns are a few categories.
 
     Holding each kind of row out whole would then teach that no column predicts anything.
@@ -187,7 +187,7 @@ def _repeat_by_nature(data: Source, family: Family) -> bool:
     return bool(few and len(data.parts.reduce(values, np.union1d)) <= _FEW_VALUES)
 
 
-def make_folds(data: Source, family: Family, count: int, seed: int) -> list[Fold]:
+def make_folds(data: RowSource, family: Family, count: int, seed: int) -> list[Fold]:
     """Forward in time, if the rows have times that allow it, and otherwise at random."""
     return _forward(data, family, count) or _at_random(data, family, count, seed)
 
@@ -196,7 +196,7 @@ def look_forward(folds: list[Fold]) -> bool:
     return any(fold.looks_forward for fold in folds)
 
 
-def _forward(data: Source, family: Family, count: int) -> list[Fold]:
+def _forward(data: RowSource, family: Family, count: int) -> list[Fold]:
     """The later half of the rows is cut into periods. Each is held out from a fit to all before it.
 
     Fits to fewer rows would say little of the fit to them all.
@@ -221,7 +221,7 @@ def _forward(data: Source, family: Family, count: int) -> list[Fold]:
     return list(compress(folds, sound)) if sizes[sound, 1].any(axis=0).all() else []
 
 
-def _sizes(folds: list[Fold], data: Source, family: Family) -> Floats:
+def _sizes(folds: list[Fold], data: RowSource, family: Family) -> Floats:
     """For each fold, the rows of each class that it fits, and those that it holds out."""
 
     def sizes(part: Dataset) -> Floats:
@@ -231,7 +231,7 @@ def _sizes(folds: list[Fold], data: Source, family: Family) -> Floats:
     return data.parts.reduce(sizes, operator.add)
 
 
-def _at_random(data: Source, family: Family, count: int, seed: int) -> list[Fold]:
+def _at_random(data: RowSource, family: Family, count: int, seed: int) -> list[Fold]:
     """Stratified by class. Copied rows share a fold, or else the rows of a group or a cluster."""
     copies = Copies.of(data, family)
     salt, lightest = scrambled(np.array([seed], np.uint64) + np.uint64(1)), data.lightest
@@ -286,7 +286,7 @@ def _split(cases: Floats, count: int, seed: int) -> Floats:
     return np.random.default_rng(seed).multinomial(units, np.full(count, 1 / count)).T / units
 
 
-def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
+def usable(folds: list[Fold], data: RowSource, family: Family) -> list[Fold]:
     """A class that a fold would leave with no rows to fit stays among the fitted."""
 
     def keeping(fold: Fold, lacking: Any) -> Fold:
@@ -306,7 +306,7 @@ def usable(folds: list[Fold], data: Source, family: Family) -> list[Fold]:
 
 
 def sample_keys(
-    data: Source, family: Family, keys_of: Callable[[Dataset], Any]
+    data: RowSource, family: Family, keys_of: Callable[[Dataset], Any]
 ) -> tuple[_KeySample, Floats]:
     """A sample of each class's keys, and its total cases. The smallest hashes are such a sample."""
 
@@ -358,6 +358,3 @@ def _strata(part: Dataset, family: Family) -> Floats:
         return members_of(part, family)
     is_above = to_host(part.response) > family.lowest
     return 1.0 * np.array([~is_above, is_above])
-
-
-take_census = sample_keys  # SHIM

@@ -13,18 +13,18 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.data import Data
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.penalties import ElasticNet
+from oddsmith.glm.stream import Lockstep
+from oddsmith.glm.sums import DIAGONAL, pass_sums
 from oddsmith.linalg.arrays import Floats, to_host
 from oddsmith.linalg.matrix import LARGE
 from oddsmith.linalg.moments import Moments
 from oddsmith.solve.estimate import Trial
-from oddsmith.solve.finish import intercept_only
 from oddsmith.solve.newton.loop import Progress
 from oddsmith.solve.newton.path import Path
+from oddsmith.solve.null_model import intercept_only
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX, Objective
-from oddsmith.solve.passes.dataset import Dataset, Source
-from oddsmith.solve.passes.lockstep import Lockstep
-from oddsmith.solve.passes.sums import DIAGONAL, pass_sums
 from oddsmith.solve.tuning.folds import Fold
 from oddsmith.util.threads import in_order
 
@@ -171,7 +171,7 @@ def _place_of_minimum(losses: list[float]) -> float:
     return best + 0.5 * (before - after) / ((before - 2 * here + after) or 1.0)
 
 
-def _within(objective: Objective, source: Source) -> Objective:
+def _within(objective: Objective, source: RowSource) -> Objective:
     """A weight of zero leaves a row out, so no fold needs a copy of large data."""
     if objective.large:
         return replace(objective, source=source, data=source)
@@ -223,7 +223,7 @@ def tune(
     return Choice(l2, l1, tuple(validator.trials), validator.start, scores)
 
 
-def _held_out_scores(source: Source, folds: Sequence[Fold], fits: list[Floats]) -> Floats:
+def _held_out_scores(source: RowSource, folds: Sequence[Fold], fits: list[Floats]) -> Floats:
     """Held-out scores without any offset, standardised by the same fold's scores for its own rows.
 
     A fold has fewer rows than the final fit, and not quite its strength, so its scores have another

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.families import Family
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats
+from oddsmith.solve.default_solver import solve
 from oddsmith.solve.newton.path import Path
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.dataset import Source
-from oddsmith.solve.solve import solve
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,16 @@ class SequenceFit:
 class PenaltySequence:
     """Each fit starts from the one before, so the penalties should come strongest first."""
 
-    def __init__(self, data: Source, family: Family, near: Floats | None = None) -> None:
+    def __init__(self, data: RowSource, family: Family, near: Floats | None = None) -> None:
         """The first fit may be given the user's coefficients from which to start."""
         self.data, self.family, self._near = data, family, near
         self._steps = 0
 
     def follow(self, penalties: Sequence[Penalty]) -> Iterator[SequenceFit]:
-        """Those that shrink share a `Path`, which screens columns and reuses Hessians."""
-        for shrinks, run in groupby(penalties, lambda penalty: penalty.shrinks):
-            yield from self._along_a_path(list(run)) if shrinks else map(self.fit, run)
+        """Fit each. Those that shrink share a `Path`, which screens columns and reuses Hessians."""
+        for shrinks, group in groupby(penalties, lambda penalty: penalty.shrinks):
+            run = list(group)
+            yield from self._along_a_path(run) if shrinks else map(self.fit, run)
 
     def fit(self, penalty: Penalty) -> SequenceFit:
         """One fit by `solve`, with its careful methods. It may raise `Separated`."""

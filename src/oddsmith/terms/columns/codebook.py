@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from oddsmith.io.columns.base import Column
-from oddsmith.io.columns.labels import Label, ValueLabels, label_key
+from oddsmith.io.columns.labels import ValueLabels, label_key
+from oddsmith.options import Label
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 
 from oddsmith.io.columns.base import CategoryColumn, Column, DateColumn, NumberColumn
-from oddsmith.io.columns.labels import Label, Labels, is_missing_marker, match_labels
+from oddsmith.io.columns.labels import Labels, is_missing_marker, match_labels
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, Mask
-from oddsmith.options import DateOrder
+from oddsmith.options import DateOrder, Label
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
 from oddsmith.terms.text.alphabet import BY_SIGHT, Alphabet
 

@@ -7,14 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddsmith.io.columns.labels import (
-    MISSING_MARKERS,
-    NOT_AVAILABLE,
-    Label,
-    Labels,
-    is_missing_marker,
-)
+from oddsmith.io.columns.labels import MISSING_MARKERS, NOT_AVAILABLE, Labels, is_missing_marker
 from oddsmith.linalg.arrays import Indices
+from oddsmith.options import Label
 
 # Beside these, NA is North America.
 _REGIONS = frozenset(["EMEA", "APAC", "LATAM"])

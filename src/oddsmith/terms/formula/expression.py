@@ -179,6 +179,3 @@ def number_input(of: Variable) -> Input:
     return Input(
         of.column, "number", typical, dates=dates, special=of.special, notation=of.notation
     )
-
-
-Is = HasLabel  # SHIM

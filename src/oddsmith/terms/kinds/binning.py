@@ -17,8 +17,7 @@ from oddsmith.io.table import is_many
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.options import Direction, require, require_choice, require_count
 from oddsmith.terms.formula.expression import Variable
-from oddsmith.terms.formula.plan import MOST_BINS
-from oddsmith.terms.formula.plan import Binning as Binning  # SHIM
+from oddsmith.terms.formula.plan import MOST_BINS, Binning
 from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.quantiles import in_any_precision, in_rising_order, ranges_of, round_cuts
 

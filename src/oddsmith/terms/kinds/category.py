@@ -8,20 +8,17 @@ import numpy as np
 from msgspec.structs import replace as changed
 
 from oddsmith.io.columns.base import Column
-from oddsmith.io.columns.labels import (
-    KnownLabels,
-    Label,
-    Labels,
-)
+from oddsmith.io.columns.labels import KnownLabels, Labels
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.notes.base import Note
+from oddsmith.options import Label
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.columns.markers import (
     FEWEST_GAPS,
     markers_among,
 )
-from oddsmith.terms.columns.personal import OTHER as OTHER  # SHIM
+from oddsmith.terms.columns.personal import OTHER
 from oddsmith.terms.formula.expression import HasLabel
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.formula.scope import CATEGORY_FUNCTIONS, Scope

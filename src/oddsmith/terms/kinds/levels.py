@@ -10,7 +10,6 @@ import numpy as np
 from oddsmith.data import KeyedSums
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.labels import (
-    Label,
     Labels,
     has_value_labels,
     is_missing_marker,
@@ -20,6 +19,7 @@ from oddsmith.io.columns.labels import (
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.notes.base import Note
 from oddsmith.notes.columns import LetterCaseIgnored, PersonalLabelsPooled, SingleLevel
+from oddsmith.options import Label
 from oddsmith.terms.columns.markers import (
     FEWEST_GAPS,
     rare_characters,

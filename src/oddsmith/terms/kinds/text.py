@@ -257,7 +257,3 @@ class _Lookup:
     def __call__(self, keys: Any) -> Indices:
         places = self._keys.searchsorted(keys)
         return np.where(self._keys[places] == keys, self._buckets[places], BUCKETS - 1)
-
-
-Text = HashedText  # SHIM
-holders_of = document_frequencies  # SHIM

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.penalties import ElasticNet, Penalty
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.hessian import Hessian
 from oddsmith.solve.newton.large.nystrom import curvature_about_means
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX, Objective, Point
-from oddsmith.solve.passes.dataset import Dataset
 
 FEWEST_SWEEPS = 2
 # With no more columns than this, their Gram matrix is always cheap.

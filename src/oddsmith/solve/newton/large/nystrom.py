@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
+from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats
 from oddsmith.solve.objective import Objective, Point
-from oddsmith.solve.passes.dataset import Dataset
 
 # Curvature this far below the diagonal is assumed to come from the ridge alone.
 _LEAST_CURVATURE = 1e-6

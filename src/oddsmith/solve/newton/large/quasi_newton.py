@@ -9,6 +9,7 @@ from math import log10, sqrt
 
 import numpy as np
 
+from oddsmith.glm.sums import EXACT, HessianRequest
 from oddsmith.linalg.arrays import Floats
 from oddsmith.solve.newton import safeguards
 from oddsmith.solve.newton.large.coordinate_descent import ColumnDescent
@@ -25,8 +26,6 @@ from oddsmith.solve.newton.plain import (
 )
 from oddsmith.solve.newton.secants import SecantNewton
 from oddsmith.solve.objective import Objective, change_bound
-from oddsmith.solve.passes.derivatives import Curvature
-from oddsmith.solve.passes.sums import EXACT
 
 # A Hessian from a nearby problem is about as good as a sketch at this rate.
 _INHERITED_RATE = 16.0
@@ -51,7 +50,7 @@ class QuasiNewton(SecantNewton):
         self._is_plain = False
         self._least_error, self._steps_since_least = np.inf, 0
 
-    def first_request(self, start: Start) -> Curvature:
+    def first_request(self, start: Start) -> HessianRequest:
         known = self.objective.guessed_diagonal() if start.diagonal is None else start.diagonal
         return self._schedule.first(reciprocals(known), near=not start.cold)
 
@@ -118,7 +117,7 @@ class QuasiNewton(SecantNewton):
         elif objective.infers:
             wanted = self._error_for_an_exact_step(gain)
             if error * gain <= wanted or self._schedule.struggling:
-                self._is_plain, self.request = True, Curvature(self._scales)
+                self._is_plain, self.request = True, HessianRequest(self._scales)
                 return False
         else:
             wanted = self._tolerance * (1 - gain) / max(gain, 0.2)
@@ -126,7 +125,9 @@ class QuasiNewton(SecantNewton):
             if seems_close and (self._is_trusted or self.point.diagonal is not None):
                 return self._is_trusted or self._is_confirmed()
             if not self._is_trusted and (seems_close or error * gain <= wanted):
-                self.request = Curvature(self._scales, rate=0.0, renews=False)  # To confirm it.
+                self.request = HessianRequest(
+                    self._scales, rate=0.0, renews=False
+                )  # To confirm it.
                 return False
         self.request = self._schedule.next(self._scales, gain, movement, log10(error / wanted))
         return False

@@ -13,12 +13,12 @@ from math import hypot, log, sqrt
 
 import numpy as np
 
+from oddsmith.glm.hessians import pairs_at_once
+from oddsmith.glm.sums import HessianRequest
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.sparse import Codes
 from oddsmith.solve.newton.large.coordinate_descent import FEWEST_SWEEPS, suits_descent
 from oddsmith.solve.objective import Objective
-from oddsmith.solve.passes.derivatives import Curvature
-from oddsmith.solve.passes.sums import pairs_at_once
 
 # If it costs no more passes than this, every step of a small fit has the exact Hessian.
 _CHEAP_HESSIAN = 3
@@ -65,7 +65,7 @@ class HessianSchedule:
         self._by_columns = suits_descent(objective)
         self._costs = {} if self._by_columns or not objective.has_matrix else _costs(objective)
 
-    def first(self, scales: Floats, near: bool) -> Curvature:
+    def first(self, scales: Floats, near: bool) -> HessianRequest:
         """A Hessian from `near` the optimum will serve for more steps, so it may cost more."""
         if self._by_columns and self._is_crowded:
             return self._renew(scales, np.inf)
@@ -87,7 +87,9 @@ class HessianSchedule:
         seen = (recent[-1] / recent[0]) ** (1 / (len(recent) - 1)) if recent[0] else 0.0
         return min(seen, 0.99)
 
-    def next(self, scales: Floats, gain: float, movement: float, digits: float) -> Curvature | None:
+    def next(
+        self, scales: Floats, gain: float, movement: float, digits: float
+    ) -> HessianRequest | None:
         """What to ask for, with so many `digits` still to find. `None` keeps the preconditioner."""
         age, ahead = len(self._errors), gain * movement
         if self._by_columns and (self.rate or (age >= 4 and gain > 0.6)):
@@ -112,7 +114,7 @@ class HessianSchedule:
             return self._renew(scales, 0.0)
         return None
 
-    def _by_sweeps(self) -> Curvature | None:
+    def _by_sweeps(self) -> HessianRequest | None:
         """Steps that barely shorten, though the predictors have settled, need more sweeps."""
         last, self._last_error = self._last_error, self._errors[-1]
         is_slow = self._last_error > 0.3 * last
@@ -122,7 +124,7 @@ class HessianSchedule:
             self._sweeps = min(3 * self._sweeps, _MOST_SWEEPS)
         return self._renew(np.ones(0), np.inf)
 
-    def renewed(self, scales: Floats) -> Curvature:
+    def renewed(self, scales: Floats) -> HessianRequest:
         """The same again, as the preconditioner has turned out to be stale."""
         return self._renew(scales, self.rate)
 
@@ -131,12 +133,12 @@ class HessianSchedule:
         """Whether sketches keep failing, so that exact Hessians would do better."""
         return self._renewals > 8 or (self._least_rate > 0 and len(self._errors) > 3)
 
-    def _renew(self, scales: Floats, rate: float) -> Curvature:
+    def _renew(self, scales: Floats, rate: float) -> HessianRequest:
         self.rate, self._errors, self._moved = rate, [], 0.0
         self._renewals += 1
         if rate and self._by_columns:
-            return Curvature(rate=0.0, sweeps=self._sweeps)
-        return Curvature(scales if rate else None, rate)
+            return HessianRequest(rate=0.0, sweeps=self._sweeps)
+        return HessianRequest(scales if rate else None, rate)
 
 
 def _gain(rate: float, movement: float = 0.0) -> float:

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from oddsmith.io.columns.labels import normalized as normalized  # SHIM

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from oddsmith.metrics.evaluation import Classes as Classes

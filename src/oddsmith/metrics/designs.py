@@ -1,3 +1,0 @@
-"""Moved."""
-
-from oddsmith.metrics.multiclass import Ordered as Ordered  # SHIM
