@@ -79,7 +79,7 @@ def test_an_exponential_is_called_what_it_is(name, ratios):
 
 
 def test_a_probit_has_no_odds_ratios():
-    with pytest.raises(oddsmith.OddsmithError, match="probit regression .* differences, not odds"):
+    with pytest.raises(oddsmith.OddsmithError, match=r"probit regression .* differences, not odds"):
         fitted("probit").odds_ratios(ROWS)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import oddsmith
-from oddsmith.analysis import posterior_update
+from oddsmith.analysis import update
 from oddsmith.result.result import result_of
 from tests.samples import loans
 from tests.terms.test_words import messages
@@ -81,7 +81,7 @@ def test_the_ridge_moves_to_suit_a_batch_of_texts(l2, effect, monkeypatch):
     moved, ridge = first.update(data[1000:2000]), result_of(first).curvature.ridge
     assert result_of(moved).curvature.ridge == pytest.approx(ridge / 10 if effect else ridge * 10)
     assert result_of(first.update(data[1000:1010])).curvature.ridge == ridge
-    monkeypatch.setattr(posterior_update, "_MOST_MOVE", 1)
+    monkeypatch.setattr(update, "_MOST_MOVE", 1)
     kept = first.update(data[1000:2000])
     assert moved.evaluate(data[2000:]).log_loss < kept.evaluate(data[2000:]).log_loss
 

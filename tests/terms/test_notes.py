@@ -11,8 +11,8 @@ from oddsmith.notes.columns import (
     LetterCaseIgnored,
     NumberWithUnit,
     ScalePlaced,
+    TitleLinesSkipped,
 )
-from oddsmith.notes.reading import TitleLinesSkipped
 from oddsmith.result.result import result_of
 
 RANDOM = np.random.default_rng(0)

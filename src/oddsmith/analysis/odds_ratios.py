@@ -16,9 +16,9 @@ from oddsmith.analysis.comparisons import (
     Per,
     framed,
 )
-from oddsmith.analysis.likelihood import p_value_of_terms
 from oddsmith.analysis.profiles import profile_intervals
 from oddsmith.analysis.quantities import Quantity
+from oddsmith.analysis.term_tests import p_value_of_terms
 from oddsmith.covariance.sandwich import POWERS
 from oddsmith.data import added
 from oddsmith.errors import OddsmithError

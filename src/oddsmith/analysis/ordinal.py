@@ -1,4 +1,4 @@
-"""Of an ordinal model: each level's risk and its derivatives, and the test of proportional odds."""
+"""What only an ordinal model has: each level's risk, and the test of proportional odds."""
 
 from dataclasses import replace
 from functools import partial

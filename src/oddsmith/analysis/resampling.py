@@ -40,12 +40,12 @@ from oddsmith.solve.objective import Objective
 from oddsmith.solve.solution import plain_result
 from oddsmith.solve.tuning.folds import Copies, bits, members_of, scrambled, unit_keys
 from oddsmith.terms.kinds.category import categories_of
-from oddsmith.terms.order import ordinal
 from oddsmith.terms.outcome import Outcome, class_labels
 from oddsmith.terms.planning import plan_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema, inputs_of
+from oddsmith.terms.target import ordinal
 from oddsmith.util.progress import progress_bar
 from oddsmith.util.threads import available_threads, computing
 

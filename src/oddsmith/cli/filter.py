@@ -54,7 +54,7 @@ def filter_message(
 
 def _marked(message: bytes, model: "Result") -> bytes:
     """The message with the verdict in its headers, and otherwise byte for byte as it was."""
-    from oddsmith.io.formats.mail_message import head_of
+    from oddsmith.io.formats.mail import head_of
 
     risk, head = _risk(message, model), head_of(message)
     preamble = _PREAMBLE.match(head)
@@ -67,7 +67,7 @@ def _marked(message: bytes, model: "Result") -> bytes:
 
 
 def _risk(message: bytes, model: "Result") -> float:
-    from oddsmith.io.formats.mail_message import record_of
+    from oddsmith.io.formats.mail import record_of
     from oddsmith.io.table import name_key
     from oddsmith.result.single_record import record_scorer
     from oddsmith.terms.schema import inputs_of

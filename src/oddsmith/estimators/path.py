@@ -23,8 +23,9 @@ from oddsmith.solve.default_solver import Separated
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.tuning.search import ridge_range, strongest_lasso
 from oddsmith.solve.tuning.sequence import PenaltySequence
-from oddsmith.terms.outcome import Outcome, learn_outcome
+from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows
+from oddsmith.terms.target import learn_outcome
 from oddsmith.util.progress import progress_bar
 from oddsmith.util.threads import computing
 

@@ -21,9 +21,9 @@ from oddsmith.options.table import (
     ClassifierOptions,
     OrdinalOptions,
 )
-from oddsmith.terms.order import ordinal
-from oddsmith.terms.outcome import Outcome, learn_outcome, multinomial, present_classes
+from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows
+from oddsmith.terms.target import learn_outcome, multinomial, ordinal, present_classes
 
 EstimatorClass = TypeVar("EstimatorClass", bound=type)
 

@@ -1,4 +1,4 @@
-"""Regular expressions for the spellings of levels, as ONNX has no way to trim or fold a string."""
+"""A model as an ONNX graph in float64."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

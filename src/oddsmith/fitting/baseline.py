@@ -15,9 +15,9 @@ from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.scoring import as_cases
 from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.result.overlap import bin_scores, sketch_of
 from oddsmith.result.record import Baseline, Histogram, Sketch
 from oddsmith.result.result import Result
+from oddsmith.result.training_rows import bin_scores, sketch_of
 from oddsmith.solve.tuning.search import mean_and_spread
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.quantiles import (

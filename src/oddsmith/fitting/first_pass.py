@@ -1,4 +1,4 @@
-"""The first pass over a frame's rows, which counts them, finds their outcomes and draws a sample."""
+"""The first pass over a frame's rows: it counts them, finds their outcomes and draws a sample."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +13,8 @@ from oddsmith.io.columns import CategoryColumn, Column, Labels, NumberColumn
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.solve.tuning.folds import scrambled
-from oddsmith.terms.outcome import MOST_CLASSES
 from oddsmith.terms.rows import Rows
+from oddsmith.terms.target import MOST_CLASSES
 
 # Two rows each of more values than there can be classes.
 _ENOUGH_TARGETS = 2 * MOST_CLASSES + 2
@@ -77,7 +77,7 @@ class RowTotals:
 
 
 class FirstPass(NamedTuple):
-    """`ModelFrame` shows these under the same names. In memory, both sets of rows are all of them."""
+    """`ModelFrame` shows these under the same names. In memory, both hold all the rows."""
 
     totals: RowTotals
     targets: Rows
@@ -150,7 +150,7 @@ def _condensed(rows: Rows, whole: bool = False) -> Rows:
 
 @dataclass(frozen=True)
 class _Draw:
-    """A random sample that merges: the rows whose lot, a hash of their position, is at most `share`.
+    """A random sample that merges: the rows whose lot, a hash of their position, is within `share`.
 
     It also keeps, as witnesses, the rows with each number's least and greatest value and its first
     gap. So a nearly empty column still has a median, and a whole one needs no other pass.
@@ -207,7 +207,10 @@ class _Draw:
 
 
 def columns_with_extremes(sample: Rows, names: Iterable[str]) -> set[str]:
-    """The columns whose extremes the sample has. An infinity is left to a pass, which knows its file."""
+    """The columns whose extremes the sample has.
+
+    An infinity is left for a later pass to report, as that knows which file it is in.
+    """
     found = ((name, sample.table.column(name).values) for name in names)
     return {name for name, own in found if isinstance(own, np.ndarray) and not np.isinf(own).any()}
 

@@ -46,7 +46,7 @@ from oddsmith.solve.gradient_descent import Schedule, descend
 from oddsmith.solve.newton.loop import Progress
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX, Objective
 from oddsmith.solve.tuning.folds import Fold, look_forward
-from oddsmith.solve.tuning.search import Choice, tune
+from oddsmith.solve.tuning.search import ChosenPenalty, tune
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.term import Term
 from oddsmith.util.progress import progress_bar
@@ -234,7 +234,7 @@ def _tuned(
     l2: float | None,
     l1: float | None,
     validation: Data[Rows] | None,
-) -> tuple[Choice, list[Fold]]:
+) -> tuple[ChosenPenalty, list[Fold]]:
     """Choose whichever strength is `None`, by any validation table or else by folds."""
     spec, outcome, is_sampled = frame.spec, frame.outcome, frame.is_sampled
     if validation is None:

@@ -39,8 +39,8 @@ from oddsmith.metrics.scored import Scored
 from oddsmith.notes import Note
 from oddsmith.notes.rows import NoSamplingWeights
 from oddsmith.options import Spec, Unseen
-from oddsmith.result.overlap import Clues, mostly_training
 from oddsmith.result.result import Result
+from oddsmith.result.training_rows import Clues, mostly_training
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.formula.plan import Plan
 from oddsmith.terms.learners import Observations

@@ -16,10 +16,10 @@ from oddsmith.terms.formula.expansion import Formula
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.formula.plan import Plan
 from oddsmith.terms.kinds.binning import numbers_from
-from oddsmith.terms.order import is_ordered, ordinal
-from oddsmith.terms.outcome import Outcome, learn_outcome
+from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.planning import interpret, interpret_test
 from oddsmith.terms.rows import Roles, Rows, are_counts, declared_missing
+from oddsmith.terms.target import is_ordered, learn_outcome, ordinal
 
 
 @dataclass(frozen=True)

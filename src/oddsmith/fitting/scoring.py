@@ -13,8 +13,8 @@ from oddsmith.io.columns import CategoryColumn, NumberColumn
 from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import Unseen
-from oddsmith.result.overlap import Clues, losses
 from oddsmith.result.result import Result
+from oddsmith.result.training_rows import Clues, losses
 from oddsmith.solve.tuning.folds import scrambled
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader, Surprises

@@ -1,1 +1,1 @@
-"""The parts of a generalised linear model: its link, its family and its penalty."""
+"""A generalised linear model: its link, its family, its penalty, and one pass over its rows."""

@@ -1,4 +1,4 @@
-"""What the evaluations of models whose outcome is a class share."""
+"""What `evaluate` returns: a summary that merges. A figure is worked out when it is asked for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -67,7 +67,7 @@ class InferenceMethods(ModelAttributes):
 
     def term_tests(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
         """A test of each term, and of each curve against a line. It needs the training rows."""
-        from oddsmith.analysis.likelihood import term_tests
+        from oddsmith.analysis.term_tests import term_tests
 
         return term_tests(
             self._result.of_complete_rows,
@@ -91,7 +91,7 @@ class InferenceMethods(ModelAttributes):
         Args:
             other: A model of the same rows, with some of this one's terms or with more.
         """
-        from oddsmith.analysis.likelihood import compare
+        from oddsmith.analysis.term_tests import compare
 
         frame = training_frame_for(self._result, data, memory)
         other_frame = training_frame_for(result_of(other), frame.source, memory)

@@ -131,7 +131,7 @@ class PerformanceMethods(ModelAttributes):
         Args:
             slope: Whether also to fit one factor by which all the slopes are multiplied.
         """
-        from oddsmith.analysis.updating import recalibrate
+        from oddsmith.analysis.recalibration import recalibrate
 
         frame = frame_for(
             self._result, data, memory, unseen=unseen, population_rate=population_rate
@@ -140,7 +140,7 @@ class PerformanceMethods(ModelAttributes):
 
     def update(self, rows: Any, *, unseen: Unseen = "auto", memory: Memory = None) -> Self:
         """A copy of the model that has also learnt from these rows. It needs no earlier rows."""
-        from oddsmith.analysis.posterior_update import update
+        from oddsmith.analysis.update import update
 
         return type(self)(update(frame_for(self._result, rows, memory, unseen=unseen)))
 
@@ -160,7 +160,7 @@ class PerformanceMethods(ModelAttributes):
             resamples: How many the bootstrap draws to validate that slope.
             seed: The random seed of the resamples.
         """
-        from oddsmith.analysis.updating import shrink
+        from oddsmith.analysis.recalibration import shrink
 
         return type(self)(
             shrink(training_frame_for(self._result, data, memory), factor, resamples, seed)

@@ -1,4 +1,4 @@
-"""Notes on what a model made of each column, and on the columns that it left out."""
+"""Notes on how a file was read, on what a model made of each column, and on those it left out."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
@@ -7,6 +7,35 @@ from oddsmith.notes.base import Note, Placement
 from oddsmith.util.wording import count, listing, quote
 
 WhyLeftOut: TypeAlias = Literal["empty", "stray", "record identifier", "shared identifier"]
+
+
+@dataclass(frozen=True)
+class TitleLinesSkipped(Note):
+    topic = "columns"
+    lines: int
+
+    def __str__(self) -> str:
+        return f"Skipped {count(self.lines, 'line')} above the header."
+
+
+@dataclass(frozen=True)
+class SheetChosen(Note):
+    """The workbook has other sheets, all of them much smaller."""
+
+    topic = "columns"
+    sheet: str
+
+    def __str__(self) -> str:
+        return f"Read the sheet {quote(self.sheet)}."
+
+
+@dataclass(frozen=True)
+class FilesWithoutMail(Note):
+    topic = "rows"
+    files: int
+
+    def __str__(self) -> str:
+        return f"Left out {count(self.files, 'file')} that held no mail."
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The options of a fit: `table.py` declares each one, and a `Spec` holds their checked values."""
 
-from oddsmith.options.checks import (
+from oddsmith.options.entry import (
     require,
     require_choice,
     require_count,

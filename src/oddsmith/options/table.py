@@ -15,11 +15,12 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from oddsmith.options.checks import (
+from oddsmith.options.entry import (
     AUTO_OR_BOOLEAN,
     COUNT,
     PROBABILITY,
     Check,
+    Group,
     any_mapping,
     any_text,
     count_between,
@@ -28,8 +29,8 @@ from oddsmith.options.checks import (
     is_word,
     number_between,
     number_from_zero_or,
+    option,
 )
-from oddsmith.options.entry import Group, option
 
 Label: TypeAlias = bool | int | float | str
 Names: TypeAlias = str | Iterable[str] | None

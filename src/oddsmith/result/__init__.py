@@ -1,1 +1,1 @@
-"""What a fit found, as plain data: its predictions, its summary and its file."""
+"""What a fit found, as plain data: its predictions, its inference and its file."""

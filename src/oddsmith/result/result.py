@@ -1,4 +1,4 @@
-"""How code below the public `Model` gets at the `Result` inside one."""
+"""The result of a fit: immutable plain data, with no training rows."""
 
 import math
 import os

@@ -1,1 +1,1 @@
-"""Families, objectives and solvers. Arrays in, arrays out: no names, files or terminals."""
+"""Finding the optimum. Arrays in, arrays out: no names, files or terminals."""

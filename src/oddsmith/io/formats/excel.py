@@ -11,7 +11,7 @@ from oddsmith.io.formats.frames import cell_text
 from oddsmith.io.formats.header import SNIFFED_RECORDS, find_header, named_table
 from oddsmith.io.table import Table, require_room
 from oddsmith.notes.base import Note
-from oddsmith.notes.reading import SheetChosen
+from oddsmith.notes.columns import SheetChosen
 from oddsmith.util.wording import listing, quote, suggestion
 
 

@@ -13,7 +13,7 @@ from oddsmith.io.dialect import Dialect
 from oddsmith.io.formats.frames import from_arrow
 from oddsmith.io.table import UNNAMED, Table, name_key
 from oddsmith.notes.base import Note
-from oddsmith.notes.reading import TitleLinesSkipped
+from oddsmith.notes.columns import TitleLinesSkipped
 
 SNIFFED_RECORDS = 200
 _NUMBER = re.compile(r"[+-]?[\d.,]+")

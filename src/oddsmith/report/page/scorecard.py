@@ -10,7 +10,7 @@ from scipy.special import logit
 from oddsmith.analysis.cutoffs import by_grade, cutoffs
 from oddsmith.analysis.diagnostics import variance_inflation
 from oddsmith.analysis.drift import drift
-from oddsmith.analysis.likelihood import term_tests
+from oddsmith.analysis.term_tests import term_tests
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.report.numbers import p_value, share, unitless, whole
 from oddsmith.report.page.blocks import Paragraph, Section

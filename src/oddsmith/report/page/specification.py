@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from oddsmith.analysis.likelihood import term_tests
 from oddsmith.analysis.ordinal import proportional_odds_test
+from oddsmith.analysis.term_tests import term_tests
 from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats
 from oddsmith.report import numbers

@@ -54,7 +54,7 @@ _WORTH_A_THREAD = 2**17
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenPenalty:
     l2: float
     l1: float
     trials: tuple[Trial, ...]
@@ -197,7 +197,7 @@ def tune(
     l1: float | None,
     progress: Progress = lambda _: None,
     held_out: Data[Dataset] | None = None,
-) -> Choice:
+) -> ChosenPenalty:
     """Choose whichever strength is `None`. The objective's penalty is that of strengths of one.
 
     If other rows are `held_out`, laid out as the objective's are, they judge its only fold.
@@ -220,7 +220,7 @@ def tune(
             found.append((min(trial.loss for trial in validator.trials[tried:]), each, strength))
         _, l2, l1 = min(found, default=(0.0, l2, top / 10))
     scores = partial(_held_out_scores, objective.source, folds, validator.best)
-    return Choice(l2, l1, tuple(validator.trials), validator.start, scores)
+    return ChosenPenalty(l2, l1, tuple(validator.trials), validator.start, scores)
 
 
 def _held_out_scores(source: RowSource, folds: Sequence[Fold], fits: list[Floats]) -> Floats:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from oddsmith.analysis.updating import derived
+from oddsmith.analysis.recalibration import derived
 from oddsmith.data import Data
 from oddsmith.errors import ConvergenceError, OddsmithError
 from oddsmith.fitting.curvature import (
@@ -32,9 +32,9 @@ from oddsmith.io.columns import NumberColumn
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Spec
 from oddsmith.result.curvature import Curvature
-from oddsmith.result.overlap import sketch_with
 from oddsmith.result.record import GapFit, Prior, Statistics
 from oddsmith.result.result import Result
+from oddsmith.result.training_rows import sketch_with
 from oddsmith.solve.default_solver import solve_from
 from oddsmith.solve.newton.safeguards import NonFiniteError
 from oddsmith.solve.objective import Objective

@@ -18,9 +18,9 @@ from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Spec, require
 from oddsmith.result.cautions import no_errors
-from oddsmith.result.overlap import inherited_sketch
 from oddsmith.result.record import Statistics
 from oddsmith.result.result import Result
+from oddsmith.result.training_rows import inherited_sketch
 from oddsmith.terms.kinds.numbers import Numeric
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import Schema
