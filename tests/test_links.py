@@ -8,6 +8,7 @@ from scipy.special import logit, ndtr
 from sklearn import metrics
 
 import oddsmith
+from oddsmith.result.result import result_of
 from tests.export.targets import DIALECTS, in_onnx, in_pmml, in_python, in_sql
 from tests.samples import reference
 
@@ -160,9 +161,54 @@ def test_a_probit_keeps_the_digits_of_a_tiny_risk():
         ({"formula": "group ~ x", "link": "cloglog"}, "cannot have link='cloglog'"),
         ({"formula": "y ~ x + (1 | site)", "link": "probit"}, "link"),
         ({"formula": "y ~ x", "link": "probit", "scorecard": True}, "link"),
+        ({"formula": "visits ~ x", "family": "poisson", "threshold": 0.3}, "Leave threshold out"),
         ({"formula": "y ~ x", "link": "cauchit"}, "link cannot be 'cauchit'"),
     ],
 )
 def test_what_cannot_be_fitted_is_named(options, message):
     with pytest.raises(oddsmith.OddsmithError, match=message):
         oddsmith.fit(ROWS, **options)
+
+
+def test_a_test_beside_an_offset_is_the_count_of_a_rate():
+    by_number, by_test = (
+        oddsmith.fit(ROWS, formula=f"{target} ~ x + offset(log(years))", family="poisson")
+        for target in ("y", "I(y == 1)")
+    )
+    pd.testing.assert_frame_equal(by_test.coefficients(), by_number.coefficients())
+    assert "rate_ratio" in by_test.coefficients()
+    labelled = ROWS.assign(y=np.array(["no", "yes"])[ROWS["y"]])
+    with pytest.raises(oddsmith.OddsmithError, match="Give it as 0 and 1"):
+        oddsmith.fit(labelled, formula="y ~ x + offset(log(years))", family="poisson")
+
+
+def test_a_marginal_effect_goes_through_the_offset_too():
+    model = oddsmith.fit(ROWS, formula="visits ~ log(years) + offset(log(years))", family="poisson")
+    slopes = (1 + model.estimates[1]) * model.predict(ROWS) / ROWS["years"]
+    assert model.marginal_effects(ROWS)["estimate"]["years"] == pytest.approx(slopes.mean())
+
+
+def test_an_offset_does_not_hide_overfitting_from_shrink():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(len(ROWS), 30))).add_prefix("z")
+    rows = noise.assign(x=ROWS["x"], visits=ROWS["visits"], shift=np.log(ROWS["years"]))
+    model = oddsmith.fit(rows, "visits", offset="shift", family="poisson")
+    columns = sm.add_constant(rows.drop(columns=["visits", "shift"]))
+    full = sm.GLM(rows["visits"], columns, sm.families.Poisson(), offset=rows["shift"]).fit()
+    factor = 1 - 31 / (full.null_deviance - full.deviance)
+    np.testing.assert_allclose(model.shrink(rows).estimates[1:], factor * model.estimates[1:])
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (MODELS["poisson"], R["poisson"]),
+        (MODELS["cloglog"], R["cloglog"]),
+        ({"formula": "cbind(k, n - k) ~ x + group", "link": "probit"}, R["trials"]),
+    ],
+)
+def test_an_update_with_the_same_rows_doubles_the_log_likelihood(options, expected):
+    model = oddsmith.fit(ROWS, **options)
+    updated = model.update(ROWS)
+    assert updated.log_likelihood == pytest.approx(2 * expected["log_likelihood"], rel=1e-8)
+    once, twice = (result_of(each).statistics.null_loss for each in (model, updated))
+    assert twice == pytest.approx(2 * once)

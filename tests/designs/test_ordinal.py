@@ -194,3 +194,16 @@ def test_intervals_cover():
         lambda random: oddsmith.fit(graded(random), "y", family="ordinal"), truth, 200
     )
     assert shares == pytest.approx(0.95, abs=0.04)
+
+
+@pytest.mark.parametrize("as_counts", [False, True])
+def test_tuning_on_a_few_categories_keeps_a_strong_effect(as_counts):
+    """Equal rows are separate people here. Held out together, they would hide every effect."""
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({name: random.choice(["a", "b", "c"], 1500) for name in ("one", "two")})
+    latent = 1.2 * (rows["one"] == "b") + random.logistic(size=len(rows))
+    rows = rows.assign(grade=np.digitize(latent, [-0.3, 1.0]))
+    more = {"weights": "count"} if as_counts else {}
+    rows = rows.value_counts().reset_index() if as_counts else rows
+    model = oddsmith.fit(rows, "grade", family="ordinal", l2="cv", **more)
+    assert np.log(model.coefficients()["odds_ratio"]["one[b]"]) == pytest.approx(1.2, abs=0.3)

@@ -161,7 +161,9 @@ class _Changes:
 
         def predicted(column: Column, shares: Floats) -> _Prediction:
             changed = replace(reader, table=parted.table.with_column(column))
-            return _predicted(model, parted.schema.design(changed), shares, offset)
+            is_in_offset = model.roles.offset and column.name in model.roles.offset.columns
+            own = model.roles.offset_column(changed.table) if is_in_offset else offset
+            return _predicted(model, parted.schema.design(changed), shares, own)
 
         for each in inputs_of(parted.schema).values():
             if (found := self._of_column(each, parted)) is None:

@@ -52,11 +52,12 @@ def shrink(frame: ModelFrame, factor: float | None, resamples: int, seed: int) -
     _require_one_line(frame, "Shrinkage")
     basis = "as asked"
     if factor is None:
-        validation = validate(frame, "auto", resamples, 10, seed, None, None)
-        slope = validation.calibration_slope
-        if frame.outcome.link:  # The slope is of log odds, so is not 1 even on the training rows.
-            slope /= float(validation.table["apparent"]["calibration_slope"])
-        factor, basis = min(slope, 1.0), f"by {validation.description}"
+        slope, basis = (
+            _heuristic_slope(frame.model)
+            if frame.roles.offset
+            else _validated_slope(frame, resamples, seed)
+        )
+        factor = min(slope, 1.0)
         if not factor > 0:
             raise OddsmithError(
                 "On held-out rows the model predicts nothing, so shrinkage would leave none of it."
@@ -70,6 +71,36 @@ def shrink(frame: ModelFrame, factor: float | None, resamples: int, seed: int) -
     return _rescaled(
         frame, _line(frame, factor, None), factor, f"shrunk by a factor of {factor:.4g}, {basis}"
     )
+
+
+def _validated_slope(frame: ModelFrame, resamples: int, seed: int) -> tuple[float, str]:
+    validation = validate(frame, "auto", resamples, 10, seed, None, None)
+    slope = validation.calibration_slope
+    if frame.outcome.link:  # The slope is of log odds, so is not 1 even on the training rows.
+        slope /= float(validation.table["apparent"]["calibration_slope"])
+    return slope, f"by {validation.description}"
+
+
+def _heuristic_slope(model: Result) -> tuple[float, str]:
+    """Van Houwelingen and le Cessie's: 1 less the slopes' count over their chi-squared.
+
+    A calibration slope is that of the whole predictor. An offset is part of that and is never
+    overfitted, so it would hide how much the slopes are.
+    """
+    complete = model.of_complete_rows
+    statistics, family = complete.statistics, complete.distribution
+    if model.uncertainty is None or not model.has_likelihood:
+        raise OddsmithError(
+            "With an offset, the factor comes from the likelihood of a plain fit, which this model "
+            "is not. Give the factor."
+        )
+    fitted, null = (
+        family.log_likelihood(loss, statistics.total_weight)
+        for loss in (statistics.loss, statistics.null_loss)
+    )
+    slopes = len(complete.names) - len(complete.aliased) - 1
+    slope = 1 - slopes / (2 * (fitted - null)) if fitted > null else 0.0
+    return slope, "from its likelihood-ratio statistic"
 
 
 def _require_one_line(frame: ModelFrame, what: str) -> None:

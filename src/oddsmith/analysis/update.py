@@ -15,6 +15,7 @@ from scipy.special import logit
 from oddsmith.analysis.recalibration import derived
 from oddsmith.data import Data
 from oddsmith.errors import ConvergenceError, OddsmithError
+from oddsmith.fitting.assembly import constant_log_likelihood
 from oddsmith.fitting.curvature import (
     MOST_FROM_A_COVARIANCE,
     moments_at,
@@ -37,6 +38,7 @@ from oddsmith.result.result import Result
 from oddsmith.result.training_rows import sketch_with
 from oddsmith.solve.default_solver import solve_from
 from oddsmith.solve.newton.safeguards import NonFiniteError
+from oddsmith.solve.null_model import intercept_only
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.rank import find_dependencies, triangle
 from oddsmith.solve.tuning.folds import case_keys, scrambled
@@ -100,7 +102,7 @@ def _with_complete_rows(model: Result, frame: ModelFrame) -> Result:
         _require_nothing_new(model, frame, data)
         prior = _better_prior(model, model.curvature, data, added)
         estimates, loss, curvature = _posterior(model, prior, data)
-        statistics = _joined(model, data, added, loss)
+        statistics = _joined(model, frame, data, added, loss)
     earlier = (model.derivation or "fitted").partition("; then updated")[0]
     how = f"{earlier}; then updated, last with {count(added, 'row')}"
     return replace(derived(model, estimates, statistics, how), curvature=curvature)
@@ -328,18 +330,32 @@ def _with_new_words(model: Result, parts: Data[Rows]) -> Result:
     return replace(model, schema=schema, estimates=wide[0], curvature=Curvature.of(wide[1:], ridge))
 
 
-def _joined(model: Result, data: RowSource, rows: int, loss: float) -> Statistics:
+def _joined(
+    model: Result, frame: ModelFrame, data: RowSource, rows: int, loss: float
+) -> Statistics:
     """The statistics of all the rows so far. The prior stands for the earlier rows' losses."""
     own, family = model.statistics, model.distribution
     weight = own.total_weight + data.total_weight
     mean = (np.multiply(own.mean_response, own.total_weight) + data.total_response) / weight
-    constant = np.zeros(data.shape)
-    constant[..., 0] = family.predictor_at(np.asarray(own.mean_response)) * model.schema.intercept
-    null_loss = own.null_loss + pass_sums(data, family, constant, None).loss
     return Statistics(
         rows=own.rows + rows,
         total_weight=weight,
         mean_response=mean.tolist(),
         loss=own.loss + loss,
-        null_loss=null_loss,
+        null_loss=own.null_loss + _null_loss(model, data),
+        log_orderings=own.log_orderings + constant_log_likelihood(data, family, frame),
     )
+
+
+def _null_loss(model: Result, data: RowSource) -> float:
+    """The new rows' loss under the null model of the earlier ones."""
+    family = model.distribution
+    if data.has_offset:  # The earlier intercept is then not known, so these rows get their own.
+        try:
+            return intercept_only(data, family)[1]
+        except ConvergenceError:  # They all have one outcome, which an intercept fits perfectly.
+            return 0.0
+    intercept = family.predictor_at(np.asarray(model.statistics.mean_response))
+    constant = np.zeros(data.shape)
+    constant[..., 0] = intercept * model.schema.intercept
+    return pass_sums(data, family, constant, None).loss

@@ -114,7 +114,7 @@ def result_of_fit(fit: Fit) -> Result:
             mean_response=shares.tolist(),
             loss=estimate.loss,
             incomplete=frame.incomplete,
-            log_orderings=_saturated_log_likelihood(data, family, frame),
+            log_orderings=constant_log_likelihood(data, family, frame),
             null_loss=intercept_only(data, family)[1],
             test_df=errors.degrees_of_freedom if uncertainty else None,
         ),
@@ -180,7 +180,7 @@ def _in_population(model: Result, fit: Fit, population_rate: float) -> Result:
     return replace(model, estimates=coefficients[: len(model.estimates)], prior=prior)
 
 
-def _saturated_log_likelihood(data: RowSource, family: Family, frame: ModelFrame) -> float:
+def constant_log_likelihood(data: RowSource, family: Family, frame: ModelFrame) -> float:
     """What the log-likelihood adds to minus the loss, so that it and the AIC are R's."""
     if family.saturated_log_likelihood(np.empty(0)) is None:
         return frame.totals.log_orderings

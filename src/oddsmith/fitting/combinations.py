@@ -245,6 +245,10 @@ _OUTCOME: list[_Refusal[ModelFrame]] = [
         lambda frame: frame.family.by_class and frame.spec.threshold != 0.5,
         "A multinomial model predicts the likeliest class. Leave threshold out.",
     ),
+    _Refusal(
+        lambda frame: not frame.family.has_classes and frame.spec.threshold != 0.5,
+        lambda frame: f"A {frame.family.title} predicts a number. Leave threshold out.",
+    ),
 ]
 
 

@@ -11,6 +11,7 @@ from oddsmith.fitting.first_pass import FirstPass, first_pass
 from oddsmith.fitting.row_selection import usable_rows
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.device import moved
+from oddsmith.glm.families.base import Family
 from oddsmith.glm.stream import Outline, Stream, Totals
 from oddsmith.io.columns import Column, Labels
 from oddsmith.linalg.arrays import Floats, Indices
@@ -18,7 +19,7 @@ from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
 from oddsmith.options import Missing, Spec, Unseen
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
-from oddsmith.solve.tuning.folds import bits, case_keys, scrambled
+from oddsmith.solve.tuning.folds import Copies, bits, is_grouped, scrambled
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows, read_groups
@@ -148,21 +149,22 @@ def arranged(rows: RowSource, outcome: Outcome, spec: Spec, is_sampled: bool) ->
         return rows
     is_robust = bool(spec.covariance or rows.sample.clusters is not None or is_sampled)
     if outcome.is_ordered and spec.penalized:
-        rows = _keyed_for_folds(rows, spec)
+        rows = _keyed_for_folds(rows, family, spec)
     classes, is_penalized = len(outcome.classes), spec.penalized
     return rows.map(lambda part: family.arranged(part, classes, is_robust, is_penalized))
 
 
-def _keyed_for_folds(rows: RowSource, spec: Spec) -> RowSource:
+def _keyed_for_folds(rows: RowSource, family: Family, spec: Spec) -> RowSource:
     """An ordinal model makes two rows of a case, and numbers the cases afresh in each part.
 
     So a splitter's folds know a case by its position, and our own by what it holds.
     """
     if has_splitter(spec):
         return rows.map(lambda part: replace(part, groups=part.owners))
-    if rows.sample.groups is None and rows.sample.clusters is None:
-        return rows.map(lambda part: replace(part, groups=case_keys(part)))
-    return rows
+    if is_grouped(rows) or "cv" not in (spec.l1, spec.l2):
+        return rows
+    copies = Copies.of(rows, family)
+    return rows.map(lambda part: replace(part, groups=copies.marked_keys(part)))
 
 
 def has_splitter(spec: Spec) -> bool:

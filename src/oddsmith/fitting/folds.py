@@ -14,6 +14,7 @@ from oddsmith.glm.dataset import Dataset, RowSource, Shares
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Indices
 from oddsmith.solve.tuning.folds import (
+    Copies,
     Fold,
     is_grouped,
     make_folds,
@@ -32,7 +33,10 @@ EVERY_ROW = Fold(lambda part: np.ones(part.design.rows), lambda part: np.zeros(p
 def folds_for(frame: ModelFrame) -> list[Fold]:
     data, family, spec = frame.arranged, frame.family, frame.spec
     if not has_splitter(spec):
-        folds = make_folds(data, family, int(spec.cv), int(spec.seed))
+        # See `_keyed_for_folds` in encoding.py.
+        is_keyed = frame.outcome.is_ordered and not is_grouped(frame.encoded)
+        copies = Copies(True, are_marked=True) if is_keyed else None
+        folds = make_folds(data, family, int(spec.cv), int(spec.seed), copies)
         if not folds and is_grouped(data):
             raise OddsmithError("Cross-validation needs two or more groups. Check the groups.")
     else:

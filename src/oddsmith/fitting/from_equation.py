@@ -82,6 +82,8 @@ def result_of_equation(
     outcome = Outcome(found.target.text, str(spec.family))
     if outcome.distribution.has_event:
         outcome = replace(outcome, classes=tuple(classes), event=classes[1])
+    elif outcome.counts_events and tuple(classes) != (0, 1):
+        outcome = replace(outcome, counted=tuple(classes))
     unnamed = [each.column for each in learnt.values() if isinstance(each, Category) and each.open]
     return Result(
         outcome=outcome.with_link(spec.link),

@@ -86,7 +86,8 @@ def interval_method(model: Result) -> str:
     method = "Wald's, with t" if math.isfinite(model.test_df) else "Wald's"
     groups = model.random_intercept
     if groups and groups.between_df:
-        method += f"; with t on {groups.between_df:.3g} df for what is constant within the groups"
+        df = min(groups.between_df, model.test_df)
+        method += f"; with t on {df:.3g} df for what is constant within the groups"
     return method
 
 

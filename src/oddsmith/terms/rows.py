@@ -310,7 +310,7 @@ def _rounded(values: Floats) -> Floats:
 
 
 def read_offset(column: Column) -> Floats:
-    return _complete(column, "Every row needs an offset: supply it, or use 0 for none.")
+    return _complete(column, "Every row needs an offset. Supply it, or leave that row out.")
 
 
 def read_weights(column: Column) -> Floats:

@@ -51,7 +51,7 @@ def learn_outcome(
         family = "linear"
     if family and not FAMILIES[family].has_classes:
         lowest = FAMILIES[family].lowest
-        if lowest == 0 and _has_two_classes(column, has_offset, event):
+        if lowest == 0 and _has_two_classes(column, has_offset, event, target):
             two = learn_outcome(column, weights, "logistic", event, reference)
             counted = two.classes[1 - two.event_place], two.classes[two.event_place]
             return Outcome(column.name, family, counted=counted)
@@ -96,12 +96,24 @@ def learn_outcome(
     return Outcome(column.name, "logistic", classes, classes[place], None, reason, is_guess)
 
 
-def _has_two_classes(column: Column, has_offset: bool, event: Label | None) -> bool:
-    """Whether the target is two classes. Zeros and ones beside an offset are counts."""
+def _has_two_classes(column: Column, has_offset: bool, event: Label | None, target: str) -> bool:
+    """Whether the target is two classes. Beside an offset it is always the counts of a rate."""
+    if has_offset:
+        if event is not None or not _is_numeric(column):
+            raise OddsmithError(
+                f"{target} is the count of a rate, as the model has an offset, so it has no "
+                "classes or event. Give it as 0 and 1, as in I(status == 'dead') ~ age."
+            )
+        return False
     if column.kind() != "number" or event is not None:
         return True
     values = column.numbers()
-    return not has_offset and bool(np.isin(values, (0, 1)).all() and np.ptp(values))
+    return bool(np.isin(values, (0, 1)).all() and np.ptp(values))
+
+
+def _is_numeric(column: Column) -> bool:
+    """True and false count as 1 and 0."""
+    return column.kind() == "number" or all(isinstance(e, bool) for e in column.labels().levels)
 
 
 def multinomial(name: str, classes: tuple[Label, ...], reference: Label | None) -> Outcome:

@@ -197,7 +197,7 @@ def test_the_budget_counts_text_and_only_the_columns_used(tmp_path):
     notes = np.array(["a" * 3000, "b" * 3000])[DATA["member"].astype(int)]
     DATA[["x0", "y"]].assign(note=notes).to_parquet(path := tmp_path / "data.parquet")
     assert path.stat().st_size < 100_000
-    source = sources.Supply.of(path, memory="10MB")
+    source = sources.DataSource.of(path, memory="10MB")
     assert source.tables(["x0", "y"]).part.names == ["x0", "y"]
     assert max(table.original("note").nbytes for table in source.tables(["note"])) < 500_000
 

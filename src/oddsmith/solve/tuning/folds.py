@@ -98,6 +98,8 @@ class Copies:
     are_any: bool
     kinds: Any = None
     """The `row_keys` of the predictors that are shared by separate cases all the same."""
+    are_marked: bool = False
+    """Whether the rows' groups are `marked_keys`, made before the rows were arranged."""
 
     @classmethod
     def of(cls, data: RowSource, family: Family) -> "Copies":
@@ -107,6 +109,8 @@ class Copies:
 
     def apart(self, part: Dataset) -> Mask:
         """The rows that are separate cases from any that equal them."""
+        if self.are_marked:
+            return is_apart(part.groups)
         if self.kinds is None:
             return np.full(part.design.rows, not self.are_any)
         return np.isin(part.once(row_keys), self.kinds)
@@ -187,9 +191,13 @@ def _repeat_by_nature(data: RowSource, family: Family) -> bool:
     return bool(few and len(data.parts.reduce(values, np.union1d)) <= _FEW_VALUES)
 
 
-def make_folds(data: RowSource, family: Family, count: int, seed: int) -> list[Fold]:
+def make_folds(
+    data: RowSource, family: Family, count: int, seed: int, copies: Copies | None = None
+) -> list[Fold]:
     """Forward in time, if the rows have times that allow it, and otherwise at random."""
-    return _forward(data, family, count) or _at_random(data, family, count, seed)
+    return _forward(data, family, count) or _at_random(
+        data, family, copies or Copies.of(data, family), count, seed
+    )
 
 
 def look_forward(folds: list[Fold]) -> bool:
@@ -231,9 +239,10 @@ def _sizes(folds: list[Fold], data: RowSource, family: Family) -> Floats:
     return data.parts.reduce(sizes, operator.add)
 
 
-def _at_random(data: RowSource, family: Family, count: int, seed: int) -> list[Fold]:
+def _at_random(
+    data: RowSource, family: Family, copies: Copies, count: int, seed: int
+) -> list[Fold]:
     """Stratified by class. Copied rows share a fold, or else the rows of a group or a cluster."""
-    copies = Copies.of(data, family)
     salt, lightest = scrambled(np.array([seed], np.uint64) + np.uint64(1)), data.lightest
 
     def keys_of(part: Dataset) -> Any:
@@ -252,7 +261,7 @@ def _at_random(data: RowSource, family: Family, count: int, seed: int) -> list[F
     together, unit = ~is_apart(listed), 1.0
     dealt = np.zeros((count, len(listed)), bool if together.all() else float)
     dealt[:, together] = np.argsort(np.argsort(first[together])) % count == folds
-    if copies.kinds is not None or not copies.are_any:
+    if copies.are_marked or copies.kinds is not None or not copies.are_any:
         unit = min(data.parts.reduce(_smallest_case, min), 1.0)
         dealt[:, ~together] = _split(cases[first[~together]] / unit, count, seed)
 
