@@ -11,8 +11,8 @@ from oddsmith.data import Data
 from oddsmith.errors import OddsmithError, warn
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.linalg.arrays import Mask
+from oddsmith.metrics.auc import AucDifference
 from oddsmith.metrics.binary import Binary
-from oddsmith.metrics.intervals import Difference
 from oddsmith.metrics.merging import overall, subgroups_of
 from oddsmith.metrics.scored import Scored
 from oddsmith.result.result import Result
@@ -89,7 +89,7 @@ def _on_common_rows(one: ModelFrame, other: ModelFrame) -> tuple[ModelFrame, Mod
     return one.among(is_common, why), other.among(is_common, why)
 
 
-def _difference(own: Data[Scored], rival: Data[Scored]) -> Difference:
+def _difference(own: Data[Scored], rival: Data[Scored]) -> AucDifference:
     """The difference in AUC. All the rows are gathered, as pooling would unpair them."""
     rows = own.reduce(lambda part: part.count, add)
     require_memory(200 * rows, "Comparing two models", "Use fewer rows.")
@@ -102,4 +102,4 @@ def _difference(own: Data[Scored], rival: Data[Scored]) -> Difference:
             "The two models differ in their target or their event, so their AUCs are not of the "
             "same thing. Fit both to one."
         )
-    return Difference.of(one, other)
+    return AucDifference.of(one, other)

@@ -14,9 +14,9 @@ from oddsmith.analysis.validation import held_out
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame, NotTheTrainingRows
 from oddsmith.linalg.arrays import Floats, Mask
+from oddsmith.metrics.auc import Ranking
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.merging import overall
-from oddsmith.metrics.ranking import Ranking
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import THRESHOLD_RULES, require
 from oddsmith.result.record import ThresholdChoice

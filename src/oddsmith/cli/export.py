@@ -69,9 +69,9 @@ def export(
         content = model.to_pmml(reasons, with_groups=with_groups).encode()
     elif ending == ".html":
         content = model.to_calculator(with_groups=with_groups).encode()
-    elif out is None and sys.stdout.isatty():
-        raise oddsmith.OddsmithError("ONNX is not text. Name a file with --out.")
-    else:
+    elif ending == ".onnx":
+        if out is None and sys.stdout.isatty():
+            raise oddsmith.OddsmithError("ONNX is not text. Name a file with --out.")
         content = model.to_onnx(with_groups=with_groups).SerializeToString()
     write_atomically(out, content)
     say_written(out)

@@ -11,10 +11,9 @@ from oddsmith.errors import OddsmithError
 from oddsmith.glm.families import LOGISTIC
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.metrics import intervals
+from oddsmith.metrics.auc import AucDifference, Pairs, Ranking
 from oddsmith.metrics.calibration import calibration_line, calibration_reaches
 from oddsmith.metrics.evaluation import Classes, OnePredictor
-from oddsmith.metrics.intervals import Difference
-from oddsmith.metrics.ranking import Pairs, Ranking
 from oddsmith.metrics.scored import Scored
 from oddsmith.options import require_level
 from oddsmith.util.caching import cached_property
@@ -34,7 +33,7 @@ _MEAN_CURVE_POINTS = 1001
 class Binary(Classes, OnePredictor):
     """Most figures have an interval at 95%, as in `sensitivity_interval`."""
 
-    versus: Difference | None = None
+    versus: AucDifference | None = None
 
     VALIDATED = ("auc", "log_loss", "brier", "calibration_slope", "calibration_intercept")
     FIGURES = (
@@ -166,7 +165,7 @@ class Binary(Classes, OnePredictor):
         return self._versus.p_value
 
     @property
-    def _versus(self) -> Difference:
+    def _versus(self) -> AucDifference:
         if self.versus is None:
             raise OddsmithError("There is no other model to compare with. Evaluate with against=.")
         return self.versus

@@ -1,13 +1,11 @@
-"""Intervals of a logistic model's figures, which respect any sampling weights and clusters."""
+"""Intervals of shares, means and calibration, which respect any sampling weights and clusters."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv, expit, ndtri, stdtr, stdtrit
+from scipy.special import betaincinv, expit, ndtri, stdtrit
 
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.metrics.ranking import Pairs, Ranking
 from oddsmith.metrics.scored import Scored
 
 Interval = tuple[float, float]
@@ -112,30 +110,3 @@ def of_coefficient(rows: Scored, columns: Floats, found: Floats, place: int, lev
     if rows.cases is None and rows.clusters is None:
         return float(ndtri((1 + level) / 2) * np.sqrt(inverse[place]))
     return rows.reach(rows.weights * (rows.response - risks) * (columns @ inverse), level)
-
-
-@dataclass(frozen=True)
-class Difference:
-    """One model's AUC less another's on the same rows: by DeLong, or Obuchowski for clusters."""
-
-    estimate: float
-    error: float
-    degrees: float
-
-    @classmethod
-    def of(cls, one: Scored, other: Scored) -> "Difference":
-        first, second = (Pairs.of(rows, Ranking.of(rows)) for rows in (one, other))
-        if np.isnan(estimate := first.auc - second.auc):
-            return cls(np.nan, np.nan, np.nan)
-        influence = first.influence(one) - second.influence(other)
-        return cls(estimate, *one.standard_error(influence, one.response.astype(np.intp)))
-
-    def interval(self, level: float) -> Interval:
-        reach = float(stdtrit(self.degrees, (1 + level) / 2) * self.error)
-        return self.estimate - reach, self.estimate + reach
-
-    @property
-    def p_value(self) -> float:
-        if not self.error:
-            return float(not self.estimate)
-        return float(2 * stdtr(self.degrees, -abs(self.estimate) / self.error))

@@ -1,9 +1,9 @@
-"""How well scores put events above other rows."""
+"""The AUC, with DeLong's interval and test, and the other figures of how well scores rank rows."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, stdtr, stdtrit
 
 from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.scored import Scored
@@ -142,3 +142,30 @@ class Pairs:
 def _running_share(weights: Floats) -> Floats:
     running = np.cumsum(weights)
     return running / (running[-1] or np.nan)
+
+
+@dataclass(frozen=True)
+class AucDifference:
+    """One model's AUC less another's on the same rows: by DeLong, or Obuchowski for clusters."""
+
+    estimate: float
+    error: float
+    degrees: float
+
+    @classmethod
+    def of(cls, one: Scored, other: Scored) -> "AucDifference":
+        first, second = (Pairs.of(rows, Ranking.of(rows)) for rows in (one, other))
+        if np.isnan(estimate := first.auc - second.auc):
+            return cls(np.nan, np.nan, np.nan)
+        influence = first.influence(one) - second.influence(other)
+        return cls(estimate, *one.standard_error(influence, one.response.astype(np.intp)))
+
+    def interval(self, level: float) -> tuple[float, float]:
+        reach = float(stdtrit(self.degrees, (1 + level) / 2) * self.error)
+        return self.estimate - reach, self.estimate + reach
+
+    @property
+    def p_value(self) -> float:
+        if not self.error:
+            return float(not self.estimate)
+        return float(2 * stdtr(self.degrees, -abs(self.estimate) / self.error))
