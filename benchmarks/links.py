@@ -61,7 +61,7 @@ def peers(kind, X, y):
 
 
 def seconds(work):
-    return best_time(lambda _: work(), None)
+    return best_time(lambda _: work(), None, seconds=1)
 
 
 def main():

@@ -24,6 +24,7 @@ from oddsmith.glm.penalties import Penalty
 from oddsmith.glm.sums import pass_sums
 from oddsmith.io.columns import Label, is_missing_marker
 from oddsmith.io.table import Table
+from oddsmith.linalg.arrays import to_host
 from oddsmith.notes import Note
 from oddsmith.options import Covariance
 from oddsmith.result.cautions import cautions_of
@@ -186,10 +187,9 @@ def constant_log_likelihood(data: RowSource, family: Family, frame: ModelFrame) 
         return frame.totals.log_orderings
 
     def total(batch: Dataset) -> float:
-        batch = batch.to_host()
-        each = family.saturated_log_likelihood(batch.response)
+        each = family.saturated_log_likelihood(to_host(batch.response))
         assert each is not None
-        return float(batch.weighted(each).sum())
+        return float(each.sum() if batch.weights is None else each @ to_host(batch.weights))
 
     return data.total(total, add)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarni
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
-from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.arrays import namespace, to_host
 from oddsmith.notes import Note
 from oddsmith.notes.fit import (
     Aliased,
@@ -129,15 +130,15 @@ def on_dispersion(data: RowSource, family: Family, estimate: Estimate, df: float
     """Whether counts vary more than the model allows, by the test of Dean and Lawless (1989)."""
     coefficients = data.design.working(estimate.coefficients)
 
-    def sums(batch: Dataset) -> Floats:
-        batch = batch.to_host()
+    def sums(batch: Dataset) -> Any:
         predictor = batch.predictor(coefficients)
+        xp = namespace(predictor)
         _, residual, variance = family.loss_derivatives(predictor, batch.response)
-        pearson = residual**2 / np.maximum(variance, 1e-300)
+        pearson = residual**2 / xp.clip(variance, 1e-300, None)
         each = pearson, residual**2 - batch.response, 2 * variance**2
-        return np.array([batch.weighted(values).sum() for values in each])
+        return xp.stack([xp.sum(batch.weighted(values)) for values in each])
 
-    pearson, score, score_variance = data.total(sums, add)
+    pearson, score, score_variance = to_host(data.total(sums, add))
     if df > 0 and pearson > _MUCH_DISPERSION * df and score > _CLEAR_SCORE * score_variance**0.5:
         return [Overdispersed(float(pearson / df))]
     return []

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from scipy.special import gammaln, xlogy
 
 from oddsmith.glm.dataset import RowSource
@@ -29,7 +30,13 @@ class Poisson(Family):
         return response * (log(response) - predictor) + (mean - response), mean - response, mean
 
     def saturated_log_likelihood(self, response: Floats) -> Floats:
-        return xlogy(response, response) - response - gammaln(response + 1)
+        # Counts repeat, so it is quicker to look each up than to work it out.
+        if (
+            len(response) > (most := response.max(initial=0))
+            and (response == np.rint(response)).all()
+        ):
+            return _saturated(np.arange(most + 1))[response.astype(np.intp)]
+        return _saturated(response)
 
     def loss_rounding(self, data: RowSource) -> float:
         """The terms that cancel in a row's loss are some tens of times its count."""
@@ -38,3 +45,7 @@ class Poisson(Family):
     def with_firth_weights(self, response: Any, weights: Any, leverage: Any) -> tuple[Any, Any]:
         """Each count gains half of its leverage."""
         return response + leverage / namespace(weights).clip(2 * weights, min=1e-300), weights
+
+
+def _saturated(counts: Floats) -> Floats:
+    return xlogy(counts, counts) - counts - gammaln(counts + 1)
