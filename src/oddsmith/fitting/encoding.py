@@ -191,7 +191,8 @@ def cluster_keys(rows: Rows) -> Indices | None:
 
 def _digests(labels: Labels) -> Indices:
     """A number has one key, whether it was read as a number or as a label."""
-    if len(labels.levels) and not any(isinstance(level, str) for level in labels.levels):
+    kinds = set(map(type, labels.levels))
+    if kinds and not any(issubclass(kind, str) for kind in kinds):
         numbers = np.array(labels.levels)
         is_long = numbers.dtype.kind in "iu" and np.abs(numbers).max() >= 2**53
         return scrambled(numbers.astype(np.uint64) if is_long else bits(numbers))
