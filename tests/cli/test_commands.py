@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.samples import CREDIT, SLOPE, credit, three_sites, two_groups
+from tests.samples import CREDIT, SLOPE, credit, frame_of, simulate, three_sites, two_groups
 
 
 @pytest.fixture
@@ -106,3 +106,11 @@ def test_pandas_is_there_for_the_commands_that_need_it(tmp_path):
             [sys.executable, "-m", "oddsmith", *arguments], cwd=tmp_path
         )
         assert b"rent" in printed
+
+
+def test_validation_as_json_has_its_notes_as_text(command):
+    frame_of(*simulate(60, 8)).to_csv("data.csv", index=False)
+    command("fit", "data.csv", "--target", "y", "--out", "model.json")
+    printed = command("validate", "model.json", "data.csv", "--resamples", "5", "--json")[0]
+    (note,) = json.loads(printed)["notes"]
+    assert "for each coefficient" in note

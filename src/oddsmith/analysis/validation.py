@@ -86,6 +86,12 @@ class Validation:
     def description(self) -> str:
         return f"{self.procedure}; {self.separated:,} separated and {self.failed:,} failed"
 
+    def as_data(self) -> dict[str, Any]:
+        names = "method", "table", "resamples", "failed", "separated", "notes", "timing"
+        return {name: getattr(self, name) for name in names} | {
+            "table": self.table.to_dict("index")
+        }
+
     def __repr__(self) -> str:
         lines = [
             f"Validated by {self.description}",

@@ -81,7 +81,7 @@ def validate(
     model, opened = load_model(model_file, dialect, memory)
     found = model.validate(opened(data), method, resamples=resamples, folds=folds, seed=seed)
     if as_json:
-        print_json(vars(found) | {"table": found.table.to_dict("index")})
+        print_json(found.as_data())
     else:
         print_text(str(found))
 

@@ -36,7 +36,10 @@ _LONGEST_RUN = 12
 
 
 class _Graph:
-    """A value is the name of a tensor with one column. Places are integers, and all else floats."""
+    """ONNX's `Algebra`. A value is the name of a tensor with one column.
+
+    The positions of levels are integers, and all else is floating point.
+    """
 
     name = "ONNX"
 
@@ -238,7 +241,11 @@ class Patterns:
         return f"{padding}(?:{'|'.join(patterns)}){padding}"
 
     def _folded(self, text: str) -> str:
-        """Cut wherever no one character stands for what lies on both sides."""
+        """A pattern for every spelling of the text.
+
+        It is built in pieces, which end wherever no single character can stand for letters on both
+        sides, as a ligature does.
+        """
         parts, start, reach = [], 0, 0
         for at in range(len(text)):
             reach = max(reach, at + self._steps(text[at : at + self._sizes[-1]])[-1])

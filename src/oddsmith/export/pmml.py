@@ -101,7 +101,7 @@ def _regression(model: Result, fields: Fields, walk: Walk, reasons: int) -> tupl
     family = model.distribution
 
     def finite(value: Any) -> str:
-        """The value if it is finite. Or a log of zero would give a risk of 0 or 1."""
+        """The value, or missing if it is infinite, which would otherwise give a risk of 0 or 1."""
         is_finite = applied("lessThan", applied("abs", value), LARGEST)
         return fields.field(applied("if", is_finite, value, math.nan))
 

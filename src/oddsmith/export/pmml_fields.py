@@ -38,7 +38,7 @@ def applied(function: str, *operands: Any) -> Element:
 
 
 def expression(value: Any) -> Element:
-    """From the name of a field, or a number."""
+    """PMML's expression for a value, which is the name of a field or a number."""
     if isinstance(value, Element):
         return value
     if isinstance(value, str):
@@ -49,7 +49,7 @@ def expression(value: Any) -> Element:
 
 
 def spellings_of(level: str, levels: Sequence[str]) -> list[str]:
-    """An evaluator that is given a number or a truth value turns it into text in its own way."""
+    """The texts that may stand for a level, as evaluators spell numbers and truths differently."""
     other = (
         level.lower()
         if level in ("True", "False")
@@ -61,7 +61,7 @@ def spellings_of(level: str, levels: Sequence[str]) -> list[str]:
 
 
 class Fields:
-    """A value is a number, or the name of a field."""
+    """PMML's `Algebra`. A value is a number, or the name of a field."""
 
     name = "PMML"
 
@@ -126,7 +126,7 @@ class Fields:
         return self.field(applied(_FUNCTIONS.get(operator, operator), *operands))
 
     def total(self, parts: Sequence[Any]) -> Any:
-        """By halves, as `sum` would pass over a missing value."""
+        """The sum, added by halves with `+`, as PMML's `sum` would pass over a missing value."""
         if len(parts) <= 1:
             return parts[0] if parts else 0.0
         return self.apply(
@@ -177,7 +177,9 @@ class Fields:
         return found
 
     def _chosen(self, value: Any, cuts: Sequence[float], results: Sequence[Any]) -> Any:
-        """By bisection, so that the depth is small however many there are."""
+        """The result for the value's range, found by bisection so that the expression stays
+        shallow.
+        """
         if not cuts:
             return results[0]
         at = len(cuts) // 2

@@ -69,7 +69,7 @@ class Spellings:
 
     @cached_property
     def numerals(self) -> dict[float, int]:
-        """For text of digits with any minus sign and point, which `folded` does not have."""
+        """The place of each number that is written in digits, if `folded` lacks its text."""
         return {
             float(key): DOUBT if key in self._absent or abs(key) >= EXACT_INTEGERS else place
             for key, place in self._places.items()
@@ -78,7 +78,7 @@ class Spellings:
 
     @cached_property
     def numbers(self) -> dict[float, int]:
-        """For cells that are numbers and not text, up to `EXACT_INTEGERS`."""
+        """The place of each cell that is a number and not text, up to `EXACT_INTEGERS`."""
         values = [value for value in self._values if abs(value) < EXACT_INTEGERS]
         places = match_labels(list(map(plain_number, values)), self.levels)
         return {
@@ -89,7 +89,9 @@ class Spellings:
 
     @cached_property
     def replacements(self) -> dict[str, str]:
-        """Of letter case and accents, and of the rarer forms that training had."""
+        """What to replace so as to fold letter case, accents, and the rarer forms that training
+        had.
+        """
         seen = {*self._source.characters, *"".join(self.levels), "\N{NO-BREAK SPACE}"}
         found = {
             each: folded
@@ -101,7 +103,7 @@ class Spellings:
 
     @cached_property
     def doubtful(self) -> str:
-        """Ranges of the characters that might make a level of a cell that is not found as one."""
+        """The characters that leave it in doubt whether an unmatched cell is a level, as ranges."""
         doubted = set(self._relevant) | _other_spaces()
         if self.numerals:
             doubted |= {each for each in _changing() if each.isdecimal()}
@@ -138,7 +140,10 @@ class Spellings:
 
 
 def _fold(text: str) -> str:
-    """With accents apart from their letters. Korean syllables are too many to take apart."""
+    """The text as labels are compared, with accents apart from their letters.
+
+    Korean syllables stay whole, as they are too many to take apart.
+    """
     if text.isascii():
         return text.lower()
     parts = re.split(f"({_SYLLABLES}+)", str(label_key(f"|{text}|"))[1:-1])

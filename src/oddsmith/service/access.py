@@ -45,7 +45,10 @@ class Token:
 
 @lru_cache(maxsize=16)
 def names_this_machine(host: str) -> bool:
-    """A web page could otherwise reach a local service by pointing a name of its own here."""
+    """Whether a Host header names this machine.
+
+    A web page could otherwise reach a local service by pointing a name of its own here.
+    """
     name = host.rpartition("]")[0][1:] if host.startswith("[") else host.partition(":")[0]
     try:
         return name.lower() == "localhost" or ipaddress.ip_address(name).is_loopback

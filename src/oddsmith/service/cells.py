@@ -87,7 +87,10 @@ def _text_column(own: Input, values: list[Any]) -> Column:
 
 
 def _labels(values: list[Any]) -> Labels:
-    """Unlike a file's, they are not merged by letter case. A model matches each to its levels."""
+    """The values as labels. Unlike a file's, they are not merged by letter case.
+
+    The model matches each to its own levels.
+    """
     texts, levels, codes = [_spelt(value, ".") for value in values], dict[str, int](), {}
     for text in dict.fromkeys(texts):
         label = normalized("NFC", (text or "").strip(PADDING))

@@ -34,7 +34,7 @@ _NESTED = {dict, list}
 
 
 def _integer(digits: str) -> int | float:
-    """One that is too long to be a code is an amount, and perhaps an infinite one."""
+    """A JSON integer. One that is too long to be a code is an amount, perhaps an infinite one."""
     return int(digits) if len(digits) < 40 else float(digits)
 
 
@@ -187,7 +187,7 @@ class Scorer:
 
 
 def _inputs(model: Result) -> dict[str, Input]:
-    """Those of its terms, of any offset and of any groups."""
+    """The columns that the model reads: those of its terms, of any offset and of any groups."""
     inputs, offset = inputs_of(model.schema), model.roles.offset
     others = [*map(number_input, offset.variables if offset else ())]
     labelled = [*(offset.columns if offset else ()), *filter(None, [model.roles.sets])]
@@ -197,7 +197,10 @@ def _inputs(model: Result) -> dict[str, Input]:
 
 
 def _required(model: Result, inputs: dict[str, Input]) -> KeysView[str]:
-    """A number with no effect is not needed. A label always is, as it may be a new one."""
+    """The columns that a record must have.
+
+    A number with no effect is not needed. A label always is, as it may be a new one.
+    """
     pairs = zip(model.schema.terms, model.schema.places, strict=True)
     used = (term for term, place in pairs if term.has_levels or model.estimates[..., place].any())
     needed = {each.name for term in used for each in term.inputs()}

@@ -99,7 +99,7 @@ def comparison(model: Result) -> str:
 
 
 def decisions(model: Result) -> list[str] | None:
-    """By predicted class, if the model is meant to decide."""
+    """The decision's words for each predicted class, if the model is meant to decide."""
     if scale := model.scale:
         rule = ""
         if 0 < model.threshold < 1:
@@ -117,5 +117,5 @@ def decisions(model: Result) -> list[str] | None:
 
 
 def _event(model: Result) -> str:
-    """As in "of relapse", or "that the outcome is bad"."""
+    """The event in words that follow "risk", such as "of relapse"."""
     return risk_title(model, model.event).removeprefix("Risk ")

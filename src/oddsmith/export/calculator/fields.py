@@ -24,7 +24,7 @@ class Choice:
 
     @property
     def spelt(self) -> str:
-        """As a file would have it."""
+        """The value as a file would spell it."""
         if isinstance(self.value, bool):
             return self.text
         return self.value if isinstance(self.value, str) else str(plain_number(self.value))
@@ -53,7 +53,7 @@ class Field:
 
 
 def fields_of(model: Result, program: Program) -> list[Field]:
-    """Of the columns that the program reads. Any other has no effect."""
+    """A field for each column that the program reads. No other column has any effect."""
     inputs, fields = inputs_of(model.schema), []
     for name in dict.fromkeys([*inputs, *program.numbers, *program.levels]):
         trained = inputs.get(name) if model.rows else None

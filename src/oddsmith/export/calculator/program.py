@@ -21,7 +21,10 @@ _MOST_FOR_INTERVALS = 300
 
 
 class Program:
-    """A value is the position of a step, as text. Each step uses only those before it."""
+    """The calculator's `Algebra`. A value is the position of a step, as text.
+
+    Each step uses only those before it.
+    """
 
     name = "a calculator"
 
@@ -91,7 +94,7 @@ def _finite(value: float) -> float | None:
 def interval_ends(
     model: Result, walk: Walk, program: Program, scores: list[Any], shown: list[Any]
 ) -> list[tuple[Any, ...]]:
-    """As `predict_interval` gives them: by the delta method, on the scale of the predictor."""
+    """The ends of each result's interval, by the delta method, as `predict_interval` gives them."""
     known, apply = model.uncertainty, program.apply
     if known is None or model.estimates.size > _MOST_FOR_INTERVALS:
         return [()] * len(shown)

@@ -49,7 +49,7 @@ class Cell:
             self._number = query.case([(wide, self._numeral(self._text))], narrow)
 
     def number(self) -> str:
-        """Or the days since 1970 of a date, or `GAP`."""
+        """The cell's number, or a date's days since 1970, or `GAP` if it is missing."""
         query, source = self._query, self._source
         declared = [str(each).strip().lower() for each in source.absent]
         letters = sorted(set("".join([*declared, *source.notation.words, source.notation.unit])))
@@ -72,7 +72,7 @@ class Cell:
         return query.once(query.case([(" OR ".join(absent), GAP), (finite, value)]))
 
     def place(self, levels: Sequence[str], scores_new: bool) -> str:
-        """As `Spellings` numbers them."""
+        """The cell's place among the levels, as `Spellings` numbers them."""
         query, trimmed, spellings = self._query, self._trimmed, Spellings(self._source, levels)
         folded = query.once(f"TRIM(LOWER({query.replaced(trimmed, spellings.replacements)}))")
         found = None
@@ -100,7 +100,7 @@ class Cell:
         return query.once(query.case(branches, found))
 
     def _plain(self, text: str) -> str:
-        """With a decimal point, and no unit or marks between the thousands."""
+        """The numeral with a decimal point, and with no unit or marks between the thousands."""
         query, notation = self._query, self._source.notation
         text = query.replaced(text, {"\N{MINUS SIGN}": "-", "_": "?"})
         if notation.unit:

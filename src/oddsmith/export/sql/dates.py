@@ -12,7 +12,7 @@ _TWO = "[0-9][0-9]"
 
 
 def written_days(query: Query, text: str, source: ExportedColumn) -> str:
-    """Since 1970, from trimmed text in lower case."""
+    """The days since 1970 of a date that is trimmed text in lower case."""
     first, rest = _word(query, _respelt(query, text))
     mark, rest = _mark(query, first, rest)
     middle, rest = _word(query, rest)
@@ -72,7 +72,7 @@ def written_days(query: Query, text: str, source: ExportedColumn) -> str:
 
 
 def _respelt(query: Query, text: str) -> str:
-    """Without a day of the week, and with marks between the parts of 20141013t093000."""
+    """The date without its weekday, and with marks between the parts of 20141013t093000."""
     parts = [(1, 4, "-"), (5, 2, "-"), (7, 5, ":")]
     start = " || ".join(f"SUBSTR({text}, {at}, {size}) || '{mark}'" for at, size, mark in parts)
     minutes = f"LTRIM(SUBSTR({text}, 12), ':')"
@@ -85,7 +85,7 @@ def _respelt(query: Query, text: str) -> str:
 
 def _civil_days(query: Query, year: str, month: str, day: str) -> str:
     def start(month: str) -> str:
-        """Counted in years that begin in March, so that a leap day comes last."""
+        """The month's first day, in a year that begins in March so that a leap day comes last."""
         years = query.once(f"{year} + FLOOR(({month} - 3) / 12)")
         leaps = f"FLOOR({years} / 4) - FLOOR({years} / 100) + FLOOR({years} / 400)"
         months = f"{month} - 3 + 12 * ({year} - {years})"
@@ -97,7 +97,7 @@ def _civil_days(query: Query, year: str, month: str, day: str) -> str:
 
 
 def _seconds(query: Query, text: str) -> str:
-    """After midnight in UTC, from what follows the date."""
+    """The seconds after midnight in UTC, from the text that follows the date."""
     mark, rest = _run(query, text, "', t:'")
     hours, rest = _run(query, rest, f"'{digits}'")
     clock, rest = _run(query, rest, f"'{digits}:.'")
@@ -135,7 +135,7 @@ def _word(query: Query, text: str) -> tuple[str, str]:
 
 
 def _mark(query: Query, word: str, text: str) -> tuple[str, str]:
-    """What parts a word from the next, without the ending of "3rd"."""
+    """The mark between a word and the next, without an ending such as that of "3rd"."""
     ordinal = query.like(text, *(f"{ending}[-/., ]*" for ending in ("st", "nd", "rd", "th")))
     after = [(f"{query.like(word, '[0-9]*')} AND {ordinal}", f"SUBSTR({text}, 3)")]
     return _run(query, query.case(after, text), "'-/. ,'")

@@ -75,7 +75,9 @@ class Query:
         return f"{text} ~ {self.literal(f'^(?:{pattern})$')}"
 
     def trimmed(self, text: str, characters: str) -> str:
-        """The characters go by their numbers, as most cannot be seen."""
+        """The text without these characters at its ends. They are given by number, as most are
+        blank.
+        """
         if self.dialect == "sqlite":
             return f"TRIM({text}, CHAR({', '.join(str(ord(each)) for each in characters)}))"
         spelt = " || ".join(f"CHR({ord(each)})" for each in characters)
@@ -119,7 +121,11 @@ class Query:
         return [name for name in dict.fromkeys(_NAME.findall(text)) if name in self._values]
 
     def _layers(self, wanted: list[str]) -> list[list[str]]:
-        """The table's columns, and then each value above those it uses, for as long as needed."""
+        """The nested selections, innermost first.
+
+        Each value is worked out in a layer above those that it uses, and is carried up as far as it
+        is needed.
+        """
         made: list[list[str]] = [[]]
         depths: dict[str, int] = {}
         waiting = wanted[::-1]

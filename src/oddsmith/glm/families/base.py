@@ -104,13 +104,8 @@ class Family(ABC):
         """
         return self
 
-    @property
-    def canonical(self) -> "Family":
-        """The same with its canonical link, under which predictions are evaluated."""
-        return self
-
     def canonical_predictor(self, predictor: Any) -> Any:
-        """The predictor that gives `canonical` the same mean."""
+        """The predictor of that mean under the canonical link, on which it is evaluated."""
         return predictor
 
     @property

@@ -40,10 +40,6 @@ class Binomial(ClassFamily):
         return replace(self, is_observed=False)
 
     @property
-    def canonical(self) -> Family:
-        return Logistic()
-
-    @property
     def separating_loss(self) -> float:
         """Below this, the predictor of an event is positive and that of any other row negative."""
         return min(float(loss.value[0]) for loss in self.link.losses(np.zeros(1)))
@@ -103,7 +99,7 @@ class Logistic(Binomial):
     def observed(self) -> Family:
         return self
 
-    expected = canonical = observed
+    expected = observed
 
     @property
     def separating_loss(self) -> float:
