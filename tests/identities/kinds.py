@@ -53,6 +53,11 @@ KINDS = {
     "penalised probit": LOGISTIC | {"link": "probit", "l1": 0.01, "threshold": 0.4},
     "counts": {"target": "grade", "family": "poisson", "offset": "shift"},
     "risk ratios": LOGISTIC | {"formula": True, "family": "poisson", "covariance": "HC0"},
+    "penalised random intercept": LOGISTIC | {"formula": " + (1 | site)", "l2": 0.01},
+    "robust random intercept": LOGISTIC | {"formula": " + (1 | site)", "covariance": "HC0"},
+    "penalised matched": LOGISTIC | {"formula": " + strata(site)", "l2": 0.005},
+    "card with an offset": CARD | {"offset": "shift", "grades": [520, 490]},
+    "tuned ordinal": ORDINAL | {"l2": "cv", "cv": 3},
 }
 ELSEWHERE = {
     "data": "every kind has some",
