@@ -6,6 +6,7 @@ from scipy.special import expit
 import oddsmith
 from oddsmith.result.result import result_of
 from tests.designs.tables import FITS, R, assert_as_in_r, coverage, study
+from tests.samples import frame_of, simulate
 
 PIMA = "type ~ glu + skin + bmi"
 
@@ -94,3 +95,13 @@ def test_intervals_cover():
 
     shares = coverage(fit, {"x": 1.0, "z": -0.5, "kind[b]": 0.7}, 80)
     assert shares == pytest.approx(0.95, abs=0.055)
+
+
+def test_a_derived_model_has_its_crude_ratios_from_a_stream_too(tmp_path):
+    rows = frame_of(*simulate(200, 3))
+    rows.iloc[::7, 1] = np.nan
+    rows.to_csv(path := tmp_path / "rows.csv", index=False)
+    model = oddsmith.fit(rows, "y", missing="impute", imputations=3).shrink(rows, 0.8)
+    streamed = model.odds_ratios(path, memory="1KB")["crude_odds_ratio"]
+    alone = oddsmith.fit(rows.iloc[:, [0]].assign(y=rows["y"]), "y")
+    assert streamed.iloc[0] == pytest.approx(np.exp(alone.estimates[1]))

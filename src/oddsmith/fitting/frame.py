@@ -144,10 +144,11 @@ class ModelFrame:
         """
         frame = cls(model, data, by, unseen if model.derivation else "average", population_rate)
         frame.is_training = True
+        if not model.derivation:
+            frame.is_own, frame.is_survey = True, model.settings.survey
+        frame.parts = brought_together(frame.parts, model.roles, model.settings.missing)
         if model.derivation:
             return frame
-        frame.is_own, frame.is_survey = True, model.settings.survey
-        frame.parts = brought_together(frame.parts, model.roles, model.settings.missing)
         if frame.count != model.rows:
             raise NotTheTrainingRows.because(
                 f"it had {count(model.rows, 'row')}, and these give {frame.count:,}"
