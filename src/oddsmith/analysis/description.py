@@ -269,7 +269,7 @@ def makeup_of(frame: ModelFrame, inputs: Sequence[Input]) -> Makeup:
     rows, known, total, outcomes, *levels = frame.parts.reduce(of_values, added)
     offered, *gaps = frame.offered.reduce(of_gaps, added)
     measured = {each.name: frame.amounts(each.name) for each in numbers if each.name not in pairs}
-    if not (model.outcome.classes or model.outcome.counted):
+    if not model.outcome.target_classes:
         measured[model.target] = model.outcome.response(frame.observations.rows.target)
         outcomes = outcomes[:, :0]
     return Makeup(

@@ -144,7 +144,7 @@ def _line(
     spec = Spec(l2=0.0, weighting="frequency", population_rate=rate)
     schema = Schema([Numeric("x", 0.0)] if factor is None else [])
     line = ModelFrame.before_fit(parts, model.outcome, model.roles, spec, schema)
-    if model.outcome.classes or model.outcome.counted:
+    if model.outcome.target_classes:
         if np.count_nonzero(line.targets.target.labels().counts()[:-1]) < 2:
             raise OddsmithError("These rows have only one outcome. Give rows of both.")
     elif line.mean_response == line.family.lowest:

@@ -341,7 +341,7 @@ def _prepared(frame: ModelFrame) -> Data[PreparedPart]:
     model, by, copies, encoder = frame.model, frame.by, copies_of(frame), frame.encoder
     inputs = list(inputs_of(Schema([*model.schema.terms, *model.schema.unused])).values())
     at_hand = frame.encoded.sample if isinstance(frame.parts, InMemory) else None
-    classes = model.outcome.classes or model.outcome.counted
+    classes = model.outcome.target_classes
 
     def prepared(used: Rows) -> PreparedPart:
         rows, encoded = used.one_outcome_each(), at_hand or encoder(used)

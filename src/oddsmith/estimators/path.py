@@ -158,5 +158,5 @@ def _walk(
         names=names,
         every_coef=estimates[..., 1:],
         every_name=frame.schema.names[1:],
-        classes=list(outcome.classes or outcome.counted),
+        classes=list(outcome.target_classes),
     )

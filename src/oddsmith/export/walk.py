@@ -1,6 +1,7 @@
 """What every export computes, whatever its language: from the columns to the prediction."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import nan
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from oddsmith.glm.families.ordinal import FEW_LEVELS
 from oddsmith.options import require_count
 from oddsmith.result import card
 from oddsmith.result.result import Result
-from oddsmith.terms.algebra import LARGEST, Algebra, Walk
+from oddsmith.terms.algebra import LARGEST, Algebra, Walk, apply_once
 
 # A risk that is smaller than this many log odds is as good as none, and must not overflow.
 _FAR = 300.0
@@ -92,12 +93,7 @@ def offset_points(model: Result, walk: Walk) -> list[Any]:
 
 def through_link(model: Result, algebra: Algebra, predictor: Any) -> Any:
     """The mean response or, where that is a risk, its log odds."""
-
-    def apply(operator: str, *operands: Any) -> Any:
-        # A link may use a step twice, and a language must not then write it out twice.
-        return algebra.named([algebra.apply(operator, *operands)])[0]
-
-    return model.distribution.link.export(predictor, apply)
+    return model.distribution.link.export(predictor, partial(apply_once, algebra))
 
 
 def reasons_of(model: Result, walk: Walk, count: int) -> tuple[list[Any], list[str | None]]:
@@ -159,4 +155,4 @@ def _greatest(algebra: Algebra, values: Sequence[Any]) -> Any:
     if len(values) == 1:
         return values[0]
     halves = values[: len(values) // 2], values[len(values) // 2 :]
-    return algebra.named([algebra.apply("max", *(_greatest(algebra, each) for each in halves))])[0]
+    return apply_once(algebra, "max", *(_greatest(algebra, each) for each in halves))

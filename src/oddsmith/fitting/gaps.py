@@ -119,7 +119,7 @@ def _mean_response(frame: ModelFrame, class_weights: Floats) -> Any:
 def _class_weights(plan: Plan, outcome: Outcome, used: Rows) -> Floats:
     """Each class's weight in all the rows, those with no gap, and those with no code either."""
     rows = used.one_outcome_each()
-    classes = outcome.classes or outcome.counted
+    classes = outcome.target_classes
     places = outcome.places(rows.target) if classes else np.zeros(rows.table.rows, np.intp)
     weights = rows.weight_values()
     weights = np.ones(len(places)) if weights is None else weights

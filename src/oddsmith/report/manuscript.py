@@ -90,7 +90,7 @@ def _characteristics(training: ModelFrame) -> PrintedTable:
 def _classes_of(outcome: Outcome, target: Column) -> CategoryColumn | None:
     """Each row's class, if there are few enough classes for each to have a column of Table 1."""
     judged = outcome.judged
-    classes = judged.classes or judged.counted
+    classes = judged.target_classes
     if not 0 < len(classes) <= _MOST_CLASSES:
         return None
     response = outcome.judged_response(target)

@@ -105,7 +105,7 @@ def title_parts(model: Result, target: str) -> tuple[str, str]:
         design = "conditional" if outcome.grouping == "matched" else "random-intercept"
         kind = f"{design} {outcome.family} regression"
     name = f"{kind[0].upper()}{kind[1:]} of {target}"
-    classes = outcome.classes or outcome.counted
+    classes = outcome.target_classes
     if not classes:
         return name, ""
     if outcome.is_ordered:

@@ -28,7 +28,7 @@ def few_cases(model: Result) -> FewCases | None:
     what, share = "rows", 1.0
     if model.outcome.is_ordered:  # Ties cost this much of the information (Whitehead, 1993).
         share = 1 - float(np.sum(np.power(mean, 3)))
-    elif model.outcome.classes or model.outcome.counted:
+    elif model.outcome.target_classes:
         share = min(mean if isinstance(mean, list) else [mean, 1 - mean])
         what = "events" if share == mean else "rows of the rarest class"
     elif model.distribution.lowest == 0 and np.sum(mean) < 1:  # Rare counts tell only of events.

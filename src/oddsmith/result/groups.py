@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from oddsmith.glm.families.random_intercept import RandomIntercept
 from oddsmith.io.columns import CategoryColumn, Column, Label, Labels, label_key
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.terms.algebra import Walk
+from oddsmith.terms.algebra import Walk, apply_once
 from oddsmith.terms.columns.personal import are_contacts, are_people
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.reader import Reader
@@ -119,10 +120,7 @@ class GroupEffects:
         algebra = walk.algebra
         effect = self._by_group(walk, self.modes, 0.0)
         is_new = self._by_group(walk, [0.0] * len(self.levels), 1.0)
-
-        def apply(operator: str, *operands: Any) -> Any:
-            return algebra.named([algebra.apply(operator, *operands)])[0]
-
+        apply = partial(apply_once, algebra)
         gap = apply(
             "-", RandomIntercept(self.sd).averaged(predictor, apply, algebra.total), predictor
         )

@@ -117,6 +117,11 @@ class HasLevels(Protocol):
     def characters(self) -> str: ...
 
 
+def apply_once(algebra: Algebra, operator: str, *operands: Any) -> Any:
+    """One step of arithmetic, which the language works out once however often it is used."""
+    return algebra.named([algebra.apply(operator, *operands)])[0]
+
+
 class Walk:
     """What terms export themselves through: an algebra, under the model's rules for gaps."""
 

@@ -82,6 +82,11 @@ class Outcome:
         return self if usual.with_link(name) is usual else replace(self, link=name)
 
     @property
+    def target_classes(self) -> tuple[Label, ...]:
+        """The classes that the target holds, whether the family predicts them or counts one."""
+        return self.classes or self.counted
+
+    @property
     def ratio(self) -> str | None:
         """What a coefficient's exponential is, such as "odds ratio", if it means anything."""
         return "risk ratio" if self.counted else self.distribution.link.ratio
@@ -109,7 +114,7 @@ class Outcome:
     @property
     def mean_column(self) -> str:
         """What a column of predictions is called."""
-        return "risk" if self.classes or self.counted else "prediction"
+        return "risk" if self.target_classes else "prediction"
 
     def require_logit(self, what: str) -> None:
         """For what rests on log odds."""
@@ -197,7 +202,7 @@ class Outcome:
 
     def places(self, column: Column) -> Indices:
         """Each row's position among the classes."""
-        classes = self.classes or self.counted
+        classes = self.target_classes
         labels = class_labels(column, classes)
         matches = match_labels(labels.levels, classes)
         if None in matches and (strangers := labels.recoded([m is None for m in matches], 0)).any():

@@ -209,7 +209,7 @@ def _curves(subject: Subject) -> Iterator[Pictures]:
     curved = [name for name in names if name in bent]
     straight = [name for name in names if name not in bent]
     title = f"Predicted {subject.target}"
-    if outcome.classes or outcome.counted:
+    if outcome.target_classes:
         title = "Predicted risk in a new group" if model.random_intercept else "Predicted risk"
     if not outcome.ratio:
         most = max(_MOST_STRAIGHT, min(len(bent), _MOST_CURVED))

@@ -76,7 +76,7 @@ def _titles(subject: Subject) -> tuple[str, str]:
 
 
 def _predictions(model: Result) -> str:
-    return "risks" if model.outcome.classes or model.outcome.counted else "predictions"
+    return "risks" if model.outcome.target_classes else "predictions"
 
 
 def _headline(subject: Subject) -> Iterator[HeadlineFigure]:

@@ -111,7 +111,7 @@ def effect_curve(
     classes = dict(enumerate(judged.classes)) if judged.distribution.by_class else {}
     ax = axes_or_new(ax)
     _draw_curves(ax, grid, means, classes)
-    if outcome.classes or outcome.counted:
+    if outcome.target_classes:
         ax.set(ylabel="predicted risk", ylim=(0, min(ax.get_ylim()[1], 1)))
         as_percentages(ax.yaxis)
     elif is_in_own_units(outcome):
