@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, settings
 
 from oddsmith.cli.main import main
 from oddsmith.linalg import matrix
+from oddsmith.native import cache, processors, running
 
 matplotlib.use("agg")
 settings.register_profile(
@@ -17,10 +18,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(autouse=True)
-def first_fit(monkeypatch):
-    """Every fit is like a process's first, so that none depends on which tests ran before it."""
-    monkeypatch.setattr(matrix, "_LARGE_ENOUGH_AGAIN", matrix.LARGE)
+def pytest_sessionstart():
+    """The kernels are compiled before any test, so that none depends on which ran before it."""
+    cache.fill(processors.to_run())
+
+
+@pytest.fixture
+def uncompiled(monkeypatch):
+    """As in a process that found no cache of kernels."""
+    monkeypatch.setattr(running, "_cached", lambda: None)
 
 
 @pytest.fixture

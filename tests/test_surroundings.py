@@ -1,8 +1,6 @@
-"""Quotas, and caches that something else has damaged."""
+"""Quotas on cores and memory."""
 
 import os
-import subprocess
-import sys
 import tracemalloc
 
 import pytest
@@ -52,33 +50,3 @@ def test_loading_reserves_about_the_size_of_the_model(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 2**21
     finally:
         tracemalloc.stop()
-
-
-KERNEL = """
-import numba
-from oddsmith.linalg.compiling import compile_kernel
-
-def twice(value):
-    return 2 * value
-
-kernel = compile_kernel(twice, (numba.float64,), "twice")
-print(kernel(21.0), "cached" if kernel.stats.cache_hits else "compiled")
-"""
-
-
-def test_a_damaged_kernel_cache_heals(tmp_path):
-    (script := tmp_path / "kernel.py").write_text(KERNEL)
-
-    def run():
-        settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        return subprocess.check_output([sys.executable, script], text=True, env=settings).split()
-
-    run()
-    for pattern, damage in [
-        ("*.nbi", lambda content: content[:20]),
-        ("*.nbc", lambda content: content[:300] + bytes(200) + content[500:]),
-    ]:
-        (path,) = tmp_path.rglob(pattern)
-        path.write_bytes(damage(path.read_bytes()))
-        assert run() == ["42.0", "compiled"]
-    assert run() == ["42.0", "cached"]

@@ -2,9 +2,9 @@ import numba
 import numpy as np
 import pytest
 
-from oddsmith.glm import compiled  # noqa: F401  It supplies the compiled forms.
 from oddsmith.glm.elementary import exp, exp_of_negative, log, log_one_plus
 from oddsmith.glm.families import FAMILIES, LOGISTIC
+from oddsmith.kernels import elementary  # noqa: F401  It supplies the compiled forms.
 
 ROW_WISE = [
     family.with_link(link.name).observed

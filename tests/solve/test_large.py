@@ -1,12 +1,7 @@
 """The path that large dense data take: compiled, threaded and started from a sample."""
 
-import os
-import shutil
-import subprocess
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -95,21 +90,3 @@ def test_fits_inside_threads_and_workers(tall):
         assert list(pool.map(lambda _: numbers(*tall), range(3))) == expected
     fits = joblib.Parallel(2)(joblib.delayed(LogisticRegression().fit)(*tall) for _ in range(3))
     assert [bits(each.model_) for each in fits] == expected
-
-
-def test_an_install_with_nowhere_to_keep_compiled_code(tmp_path):
-    # Files in place of the cache folders block even a user whom permissions do not.
-    copy = tmp_path / "oddsmith"
-    shutil.copytree(Path(oddsmith.__file__).parent, copy, ignore=lambda *_: ["__pycache__"])
-    for module in copy.rglob("__init__.py"):
-        module.with_name("__pycache__").touch()
-    blocked = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(copy / "errors.py"))
-    program = (
-        "import numpy as np, oddsmith, sys; x = np.arange(1_500_000) % 2;"
-        "fitted = oddsmith.LinearRegression().fit(x[:, None], 3.0 * x);"
-        "print(round(fitted.coef_[0], 9), 'numba' in sys.modules, oddsmith.__file__)"
-    )
-    printed = subprocess.check_output(
-        [sys.executable, "-c", program], cwd=tmp_path, env=os.environ | blocked, text=True
-    )
-    assert printed.split() == ["3.0", "True", str(copy / "__init__.py")]

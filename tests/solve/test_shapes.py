@@ -1,8 +1,5 @@
 """The methods that particular shapes call for, against optimality worked out by hand."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +8,6 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 import oddsmith
-from oddsmith.linalg import matrix
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.hessian import Bordered
 from oddsmith.linalg.matrix import Design
@@ -103,30 +99,3 @@ def test_a_column_that_only_repeats_levels_too_many_for_a_matrix_is_aliased(comp
     assert np.isnan(found.estimate["height"])
     assert found.estimate["x"] == pytest.approx(expected.params.iloc[0], rel=1e-10)
     assert found.std_error["x"] == pytest.approx(expected.bse.iloc[0], rel=1e-10)
-
-
-def test_only_a_second_fit_loads_the_kernels():
-    program = """
-import sys, numpy as np, oddsmith
-X = np.random.default_rng(0).normal(size=(6000, 6))
-y = X[:, 0] > X[::-1, 1]
-fits = [(oddsmith.LogisticRegression().fit(X, y).coef_, "numba" in sys.modules) for _ in range(2)]
-print(fits[0][1], fits[1][1], abs(fits[0][0] - fits[1][0]).max() < 1e-13)
-"""
-    assert (
-        subprocess.check_output([sys.executable, "-c", program]).split()
-        == b"False True True".split()
-    )
-
-
-@pytest.mark.parametrize(
-    "options", [{}, {"l2": "cv"}, {"l1": 0.01}, {"firth": True}, {"covariance": "HC3"}]
-)
-def test_a_later_fit_of_a_table_equals_the_first(options, monkeypatch):
-    table = pd.read_csv("examples/credit.csv")
-    first = oddsmith.fit(table, "creditability", **options)
-    monkeypatch.setattr(matrix, "_LARGE_ENOUGH_AGAIN", 0)
-    later = oddsmith.fit(table, "creditability", **options)
-    np.testing.assert_allclose(later.estimates, first.estimates, rtol=1e-6, atol=1e-8)
-    if first.covariance is not None:
-        np.testing.assert_allclose(later.covariance, first.covariance, rtol=1e-6, atol=1e-9)

@@ -119,14 +119,10 @@ def _require_sound_outputs(out: Path | None, report: Path | None, *inputs: str |
 def _engine_loading(data: str) -> Iterator[None]:
     """Import the solver in another thread while Arrow, which frees the GIL, parses a long file."""
 
-    def load() -> None:
-        import_module("oddsmith.glm.fused").prepare()
-        import_module("oddsmith.api")
-
     if not Path(data).is_file() or Path(data).stat().st_size < _LONG_FILE:
         yield
         return
-    loader = threading.Thread(target=load, daemon=True)
+    loader = threading.Thread(target=import_module, args=["oddsmith.api"], daemon=True)
     loader.start()
     try:
         yield

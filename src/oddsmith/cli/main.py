@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 import oddsmith
 from oddsmith.cli import evaluate, export, fit, inference, predict, report, scorecard, serve, update
 from oddsmith.cli.arguments import OPTIONS
+from oddsmith.cli.compile import compile_kernels
 from oddsmith.cli.filter import filter_message
 from oddsmith.cli.output import print_text
 from oddsmith.util.files import own_inputs
@@ -66,6 +67,7 @@ for command in (
     serve.serve,
 ):
     app.command(cls=_Command)(command)
+app.command("compile", cls=_Command)(compile_kernels)
 app.command("test", cls=_Command)(inference.term_tests)
 # The filter checks its own arguments, so that even a mistake in them does not lose a message.
 app.command("filter", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(

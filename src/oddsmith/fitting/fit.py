@@ -34,7 +34,6 @@ from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.device import selected
 from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats
-from oddsmith.linalg.matrix import Process
 from oddsmith.notes import Note
 from oddsmith.notes.fit import WouldOverfit
 from oddsmith.options import Spec
@@ -142,9 +141,7 @@ def by_the_rule(
         device_memory(),
         selected(spec.device if spec.on_device else None),
     ):
-        fit = _plain_or_ridge(frame, validation, why_penalized)
-        Process.has_fitted = True
-        yield fit
+        yield _plain_or_ridge(frame, validation, why_penalized)
 
 
 def _plain_or_ridge(

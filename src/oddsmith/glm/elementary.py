@@ -1,6 +1,6 @@
 """The elementary functions that a family's loss is written in.
 
-Each works on the arrays of any library. `compiled.py` has the same functions for the kernels.
+Each works on the arrays of any library. `kernels/elementary.py` has their compiled forms.
 """
 
 from collections.abc import Callable

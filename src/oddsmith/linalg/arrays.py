@@ -44,3 +44,15 @@ def is_device_array(X: Any) -> bool:
 
 def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__")
+
+
+NOTHING, NO_INDICES = np.empty(0), np.empty(0, np.int64)
+"""What a kernel takes in place of `None`."""
+
+
+def for_kernel(values: Floats | None) -> Floats:
+    return NOTHING if values is None else np.ascontiguousarray(values, np.float64)
+
+
+def indices_for_kernel(values: Indices | None) -> Indices:
+    return NO_INDICES if values is None else np.ascontiguousarray(values, np.int64)

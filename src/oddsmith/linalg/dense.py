@@ -8,7 +8,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddsmith.linalg.arrays import Floats, Indices, beside, namespace, to_host
+from oddsmith import native
+from oddsmith.linalg.arrays import (
+    Floats,
+    Indices,
+    beside,
+    for_kernel,
+    indices_for_kernel,
+    namespace,
+    to_host,
+)
 
 # Beyond this many columns the Gram kernel's tile no longer fits in the cache, and BLAS is faster.
 _WIDEST_COMPILED_GRAM = 256
@@ -77,9 +86,8 @@ class Dense:
         if self.on_device:
             return self._device_gram(weights, precise)
         if self.compiled and self.width <= _WIDEST_COMPILED_GRAM:
-            from oddsmith.linalg import tiles
-
-            gram = tiles.gram(*self.kernel_arguments(), weights)
+            gram = np.empty((self.width + (not self.intercept),) * 2)
+            native.run("dense.gram", *self.kernel_arguments(), for_kernel(weights), gram)
             return gram if self.intercept else gram[1:, 1:]
         if self.rows > _GRAM_ROWS:
             parts = np.array_split(np.arange(self.rows), -(-self.rows // _GRAM_ROWS))
@@ -176,15 +184,8 @@ class Dense:
         )
 
     def kernel_arguments(self) -> tuple[Floats, Indices, Indices, Floats]:
-        """The values, the chosen rows or none, each column's offset in bytes, and its centre."""
-        columns = np.arange(self.values.shape[1]) if self.columns is None else self.columns
-        rows = np.empty(0) if self.chosen_rows is None else self.chosen_rows
-        return (
-            self.values,
-            np.ascontiguousarray(rows, dtype=np.intp),
-            np.asarray(columns, dtype=np.intp) * self.values.strides[1],
-            np.zeros(len(columns)) if self.center is None else np.ascontiguousarray(self.center),
-        )
+        rows, columns = indices_for_kernel(self.chosen_rows), indices_for_kernel(self.columns)
+        return self.values, rows, columns, for_kernel(self.center)
 
     @property
     def _centers(self) -> Floats:

@@ -33,9 +33,8 @@ class Inverse(NamedTuple):
 class Hessian:
     """A symmetric matrix of second derivatives, which may be singular."""
 
-    def __init__(self, matrix: Floats, compiled: bool = False) -> None:
-        """If the data were `compiled`, Numba is loaded already, so a step may use it too."""
-        self.matrix, self.compiled = matrix, compiled
+    def __init__(self, matrix: Floats) -> None:
+        self.matrix = matrix
 
     @property
     def diagonal(self) -> Floats:
@@ -44,7 +43,7 @@ class Hessian:
     def plus(self, diagonal: Floats) -> "Hessian":
         matrix = self.matrix.copy()
         matrix.flat[:: len(matrix) + 1] += diagonal
-        return Hessian(matrix, self.compiled)
+        return Hessian(matrix)
 
     def solve(self, vector: Floats) -> Floats:
         return lapack.dpotrs(self._lower, vector, lower=True)[0]

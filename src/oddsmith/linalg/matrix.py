@@ -4,27 +4,24 @@ Rows and columns are always the last axis. A leading axis, such as one entry for
 carried through every product.
 """
 
-import os
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, combinations, pairwise
 from typing import Any, Protocol, Self
 
 import numpy as np
 
+from oddsmith import native
 from oddsmith.linalg import storage
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense, about_zero
 from oddsmith.linalg.sparse import Codes, Sparse, blocks_of
 from oddsmith.util.caching import cached_property
 
-# Below this many entries, NumPy finishes a whole fit before Numba would have been imported.
+# From this many entries a pass is dear, so a fit does more to need fewer of them.
 LARGE = 2**21
-# A process that has fitted before is likely to go on, so for it far less repays that import.
 # Below this, NumPy is as quick as the kernels.
-_LARGE_ENOUGH_AGAIN = 2**15
+_FEWEST_COMPILED = 2**15
 # A category with more columns than this is eliminated from the Hessian before that is factorised.
 _MANY_LEVELS = 200
 # Enough rows to place a column's middle within about a twentieth of its standard deviation.
@@ -36,18 +33,12 @@ _NARROW = 100
 _CROSSED_ENTRIES = 2**17
 
 
-class Process:
-    """What is remembered from one fit to the next."""
-
-    has_fitted = False
-
-
 class Block(Protocol):
     """Some columns of the design, `Z`. A block only ever reads the arrays that it is given."""
 
     @property
     def compiled(self) -> bool:
-        """Whether it uses compiled kernels, as the data are large enough to repay Numba."""
+        """Whether it uses compiled kernels."""
 
     @property
     def rows(self) -> int: ...
@@ -112,15 +103,15 @@ class Design:
         if whole:
             all_dense, compiled = not whole.others, whole.dense.compiled
         else:
-            compiled_from = min(LARGE, _LARGE_ENOUGH_AGAIN) if Process.has_fitted else LARGE
+            compiled_from = min(LARGE, _FEWEST_COMPILED) if native.are_ready() else LARGE
             all_dense = storage.is_small(dense.rows * width, compiled_from, LARGE)
-            compiled = design.stored >= compiled_from
+            compiled = design.stored >= compiled_from and native.are_ready()
         if others and all_dense:
             values = np.zeros((dense.rows, width), order="F")
             for block, span in zip(design.blocks, design.spans, strict=True):
                 block.write(values, design.positions[span])
             return cls.of(Dense(values[:, dense.intercept :], dense.intercept), whole=whole)
-        if dense.on_device or not compiled or _is_numba_switched_off():
+        if dense.on_device or not compiled:
             return design
         dense, *rest = (replace(block, compiled=True) for block in design.blocks)  # type: ignore
         return cls(dense, tuple(rest), design.positions)
@@ -331,17 +322,6 @@ class Design:
     def _sampled_rows(self, most: int = _SAMPLE_ROWS) -> slice:
         wanted = min(max(_SAMPLE_ENTRIES // max(self.dense.width, 1), _FEWEST_SAMPLE_ROWS), most)
         return slice(None, None, -(-self.rows // wanted))
-
-
-def _is_numba_switched_off() -> bool:
-    """The blocks' kernels use vector instructions, which Python cannot run, so NumPy stands in.
-
-    Importing Numba only to ask would delay the fit.
-    """
-    if settings := sys.modules.get("numba.core.config"):
-        with suppress(AttributeError):  # Another thread may still be importing it.
-            return bool(settings.DISABLE_JIT)
-    return os.environ.get("NUMBA_DISABLE_JIT", "0").strip("0 ").isdecimal()
 
 
 def _cross(left: Block, right: Block, weights: Floats) -> Floats:

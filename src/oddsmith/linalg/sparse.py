@@ -12,11 +12,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from oddsmith import native
 from oddsmith.linalg import storage
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense
 from oddsmith.util.caching import cached_property
 
+_ALL_ONES = np.empty(0, bool)
 _ROWS_CODED_AT_ONCE = 2**14
 # A dense piece, for a Gram matrix, has at least so many rows and so many entries.
 _PIECE_ROWS, _PIECE_ENTRIES = 2048, 2**17
@@ -41,7 +43,7 @@ class SparseBlock(ABC):
 
     @cached_property
     @abstractmethod
-    def listing(self) -> tuple[Indices, Indices, Floats | None]:
+    def listing(self) -> tuple[Indices, Indices, Any]:
         """The entries' columns, each row's bounds among them, and their values unless all are 1."""
 
     @abstractmethod
@@ -78,10 +80,8 @@ class SparseBlock(ABC):
         self._run(name, *((given, found) if given.ndim > 1 else (given[None], found[None])))
         return found
 
-    def _run(self, name: str, *arguments: Any) -> Any:
-        from oddsmith.linalg.sparse_kernels import run
-
-        return run(name, *self.listing, *arguments)
+    def _run(self, name: str, *arguments: Any) -> None:
+        native.run(f"sparse.{name}", *self.listing, *arguments)
 
 
 @dataclass(frozen=True)
@@ -122,8 +122,8 @@ class Codes(SparseBlock):
         return self.codes.size
 
     @cached_property
-    def listing(self) -> tuple[Indices, Indices, None]:
-        return self.codes.ravel(), _bounds(self.rows, len(self.ends)), None
+    def listing(self) -> tuple[Indices, Indices, Any]:
+        return self.codes.ravel(), _bounds(self.rows, len(self.ends)), _ALL_ONES
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
         return self._gram(weights, len(self.ends))
@@ -191,9 +191,7 @@ class Sparse(SparseBlock):
 
     @cached_property
     def listing(self) -> tuple[Indices, Indices, Floats]:
-        parts = self.values.indices, self.values.indptr, self.values.data
-        columns, bounds, values = map(np.ascontiguousarray, parts)
-        return columns, bounds, values
+        return listing_of(self.values)
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
         if not storage.has_dense_gram(self.stored, self.rows * self.width, self.compiled):
@@ -234,10 +232,13 @@ class Sparse(SparseBlock):
             return self
         if not self.compiled:
             return type(self)(self.values[:, columns])
-        places = np.full(self.width, -1, self.values.indices.dtype)
+        indices, bounds, data = self.listing
+        places = np.full(self.width, -1, indices.dtype)
         places[columns] = np.arange(len(columns))
-        data, indices, bounds = self._run("select", places)
-        return self._of(data, indices, bounds, len(columns))
+        indices, data = np.empty(len(data) + 1, indices.dtype), np.empty(len(data) + 1, data.dtype)
+        bounds = np.empty_like(bounds)
+        self._run("select", places, indices, bounds, data)
+        return self._of(data[: bounds[-1]], indices[: bounds[-1]], bounds, len(columns))
 
     def _of(self, data: Floats, indices: Indices, bounds: Indices, width: int) -> "Sparse":
         """SciPy's constructors would copy these arrays, as they are views of larger ones."""
@@ -252,6 +253,16 @@ class Chain(Sparse):
     """One entry in each row, in columns that the loss links only to their neighbours."""
 
     is_chain = True
+
+
+def listing_of(matrix: Any) -> tuple[Indices, Indices, Floats]:
+    """The arrays of a CSR or CSC array, in types that the kernels take."""
+    index = np.promote_types(matrix.indices.dtype, matrix.indptr.dtype)
+    entry = np.float32 if matrix.data.dtype == np.float32 else np.float64
+    indices, bounds = (
+        np.ascontiguousarray(each, index) for each in (matrix.indices, matrix.indptr)
+    )
+    return indices, bounds, np.ascontiguousarray(matrix.data, entry)
 
 
 def blocks_of(matrix: Any) -> tuple[Dense, list[Sparse], Indices | None]:

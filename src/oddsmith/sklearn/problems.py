@@ -17,7 +17,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC, MULTINOMIAL
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.linalg.matrix import Design, Process
+from oddsmith.linalg.matrix import Design
 from oddsmith.sklearn.optima import Optima
 from oddsmith.util.threads import available_threads, computing
 
@@ -60,7 +60,6 @@ class Problem:
             optima = Optima(data, ratio, near).along(Cs[order])
             for place, optimum in zip(order, optima, strict=True):
                 found[place], steps[place] = optimum
-        Process.has_fitted = True
         found[..., -1] *= self.last_scale
         found = found.reshape(len(Cs), -1, design.width)
         if found.shape[1] == 2:  # Of a softmax over two classes, one equation is the other negated.

@@ -184,7 +184,7 @@ class Objective:
         else:
             self.family.make_convex(gram, gradient, coefficients)
             diagonal = gram.diagonal()
-        return Hessian(gram, self.large or self.data.design.dense.compiled), diagonal
+        return Hessian(gram), diagonal
 
     def inverse_information(self, coefficients: Floats) -> Inverse | None:
         """The inverse of the expected Hessian, or `None` if that is singular."""

@@ -18,3 +18,7 @@ FAMILIES: dict[str, Family] = {
 """By the name that `family=` takes. Each has its usual link."""
 GROUPED: dict[str, Family] = {"matched": Matched(), "random": RandomIntercept()}
 """The logistic models of groups, which a formula asks for."""
+COMPILED_LOSSES = tuple(
+    dict.fromkeys(family.loss_derivatives for family in FAMILIES.values() if family.compiles)
+)
+"""A kernel is told which loss to use by its position here."""

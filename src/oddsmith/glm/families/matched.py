@@ -9,6 +9,7 @@ from scipy.special import expit
 from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families.grouped import Grouped, Stack, StackSums, gram, runs
+from oddsmith.glm.families.quadrature import best_intercepts
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
@@ -54,8 +55,6 @@ class Matched(Grouped):
         With the intercept at which that many are expected, the chance is large, and nothing
         cancels. The trapezoid rule is then exact but for counts that are a whole turn away.
         """
-        from oddsmith.glm.families.quadrature import best_intercepts
-
         counts, response = stack.counts, stack.response
         intercepts, variance = best_intercepts(stack, predictor, 1.0, 0.0, 0.1)
         predictor = predictor + intercepts[:, None]

@@ -12,6 +12,7 @@ from oddsmith.errors import SeparationError
 from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.families.base import Family
 from oddsmith.glm.families.grouped import Grouped, Stack, StackSums, gram
+from oddsmith.glm.families.quadrature import best_intercepts, integrals
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.hessian import Hessian
 
@@ -42,8 +43,6 @@ class RandomIntercept(Grouped):
                 "Within the groups, the outcome is predicted almost perfectly, so the random "
                 "intercept's variance has no finite estimate. Use cluster= in its place."
             )
-        from oddsmith.glm.families.quadrature import integrals
-
         loss, means, variance = integrals(stack, predictor, parameters[-1], with_hessian)
         residual, sd_residual, curvature, cross_curvature, sd_curvatures = means
         sd_curvature, hessian = sd_curvatures.sum(axis=1) @ stack.weights, None
@@ -92,8 +91,6 @@ class RandomIntercept(Grouped):
 
     def effects(self, stack: Stack, predictor: Floats) -> tuple[Floats, Floats]:
         """Each group's likeliest intercept, and its variance given the coefficients."""
-        from oddsmith.glm.families.quadrature import best_intercepts
-
         modes, curvature = best_intercepts(stack, predictor, self.sd, 1.0, 1e-7)
         return self.sd * modes, self.sd**2 / curvature
 

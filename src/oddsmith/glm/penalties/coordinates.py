@@ -1,154 +1,34 @@
-"""Coordinate descent on a quadratic plus L1, compiled. Importing this module imports Numba.
+"""The minimum of a quadratic plus L1 by coordinate descent, and whether it is near enough.
 
-One loop serves two ways of knowing the Hessian `H`. Each keeps a `state` that is linear in the step
-so far: `pull` reads an entry of `H @ step` from it, `push` adds a move to it, and `energy` is
-`step @ H @ step`.
+The `problem` is as `ElasticNet.for_descent` gives it. The loops are in `kernels/descent.py`.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from oddsmith.linalg.arrays import Floats
-from oddsmith.linalg.compiling import run_kernel
+from oddsmith import native
+from oddsmith.linalg.arrays import Floats, for_kernel
+from oddsmith.linalg.sparse import listing_of
 
-# One sweep in so many visits the coefficients that are at zero too.
-_FULL_SWEEP = 4
-
-_inlined = register_jitable(forceinline=True, error_model="numpy", fastmath={"contract", "reassoc"})
+_TYPICAL_SWEEPS = 10
 
 
 def on_matrix(hessian: Floats, *problem: Any) -> tuple[Floats, bool]:
-    """The minimum, and whether it is near enough. See `_descent` for the `problem`.
-
-    The float32 `hessian` is read once a sweep, so it pays to have it half the size.
-    """
-    state, curvatures = np.zeros(len(hessian), np.float32), hessian.diagonal().astype(np.float64)
-    return run_kernel(_on_matrix, ((hessian,), state, curvatures, *problem))
+    """The `hessian` is in single precision."""
+    point, states = np.empty(len(hessian)), np.zeros((2, len(hessian)), np.float32)
+    given = hessian, *states, point, for_kernel(hessian.diagonal()), *problem
+    steps = _TYPICAL_SWEEPS * hessian.size
+    return point, bool(native.run_or_interpret("descent.on_matrix", steps, *given))
 
 
 def on_columns(
     columns: Any, weights: Floats, means: Floats, ridge: Floats, curvatures: Floats, *problem: Any
 ) -> tuple[Floats, bool]:
-    """Where the Hessian is `ridge` plus the Gram matrix of some CSC `columns` about their `means`.
-
-    It is never formed, so a sweep costs what the columns' entries do.
-    """
-    known = columns.indices, columns.indptr, columns.data, weights, means, ridge, weights.sum()
-    return run_kernel(_on_columns, (known, np.zeros(len(weights) + 1), curvatures, *problem))
-
-
-@_inlined
-def _matrix_pull(known: Any, state: Floats, column: int, step: float) -> Any:
-    return state[column]
-
-
-@_inlined
-def _matrix_push(known: Any, state: Floats, column: int, move: float) -> None:
-    row, single = known[0][column], np.float32(move)
-    for other in range(len(state)):
-        state[other] += single * row[other]
-
-
-@_inlined
-def _matrix_energy(known: Any, state: Floats, step: Floats) -> float:
-    total = 0.0
-    for column in range(len(step)):
-        total += step[column] * state[column]
-    return total
-
-
-@_inlined
-def _columns_pull(known: Any, state: Floats, column: int, step: float) -> Any:
-    """The state is the change in each row's predictor and, last, their weighted mean."""
-    rows, bounds, values, weights, means, ridge, weight = known
-    total = ridge[column] * step - weight * means[column] * state[-1]
-    for entry in range(np.uintp(bounds[column]), np.uintp(bounds[column + 1])):
-        row = np.uintp(rows[entry])
-        total += values[entry] * weights[row] * state[row]
-    return total
-
-
-@_inlined
-def _columns_push(known: Any, state: Floats, column: int, move: float) -> None:
-    rows, bounds, values, _, means, _, _ = known
-    state[-1] += move * means[column]
-    for entry in range(np.uintp(bounds[column]), np.uintp(bounds[column + 1])):
-        state[np.uintp(rows[entry])] += move * values[entry]
-
-
-@_inlined
-def _columns_energy(known: Any, state: Floats, step: Floats) -> float:
-    weights, ridge, total = known[3], known[5], 0.0
-    for row in range(len(weights)):
-        total += weights[row] * (state[row] - state[-1]) ** 2
-    for column in range(len(step)):
-        total += ridge[column] * step[column] ** 2
-    return total
-
-
-@_inlined
-def _carry_on(now: Floats, before: Floats, momentum: float) -> None:
-    for at in range(len(now)):
-        now[at], before[at] = now[at] + momentum * (now[at] - before[at]), now[at]
-
-
-def _descent(name: str, pull: Any, push: Any, energy: Any) -> Callable[..., Any]:
-    def descend(
-        known: Any,
-        state: Floats,
-        curvatures: Floats,
-        start: Floats,
-        gradient: Floats,
-        lasso: Floats,
-        lower: Floats,
-        upper: Floats,
-        accuracy: float,
-        fewest: int,
-        sweeps: int,
-    ) -> tuple[Floats, bool]:
-        """It ends once the last third of its sweeps made under `accuracy` of the whole gain.
-
-        Where columns nearly stand in for each other, plain sweeps creep. So each starts some way
-        beyond the last, as in Nesterov's method, and that momentum is dropped if it leads uphill.
-        """
-        point, last_point, last_state = start.copy(), start.copy(), state.copy()
-        values, count, run, step = np.zeros(sweeps + 1), 0, 0, np.zeros(len(start))
-        for sweep in range(sweeps):
-            momentum = max(run - 1, 0) / (run + 2)
-            _carry_on(point, last_point, momentum)
-            _carry_on(state, last_state, momentum)
-            value, is_full = 0.0, sweep % _FULL_SWEEP == 0 or not run
-            for column in range(len(point)):
-                old, first, curvature = point[column], start[column], curvatures[column]
-                if curvature > 0 and (is_full or old or last_point[column]):
-                    slope = gradient[column] + pull(known, state, column, old - first)
-                    target = old - slope / curvature
-                    size = max(abs(target) - lasso[column] / curvature, 0.0)
-                    new = min(max(size if target > 0 else 0.0 - size, lower[column]), upper[column])
-                    if new != old:
-                        point[column] = new
-                        push(known, state, column, new - old)
-                step[column] = point[column] - first
-                value += gradient[column] * step[column]
-                value += lasso[column] * (abs(point[column]) - abs(first))
-            value += energy(known, state, step) / 2
-            if run > 1 and not value <= values[count]:
-                _carry_on(point, last_point, -1.0)
-                _carry_on(state, last_state, -1.0)
-                run = 0
-                continue
-            run, count = run + 1, count + 1
-            values[count] = value
-            if count >= fewest and values[count * 2 // 3] - value <= accuracy * abs(value):
-                return point, True
-        return point, False
-
-    descend.__name__ = name
-    return descend
-
-
-_on_matrix = _descent("matrix", _matrix_pull, _matrix_push, _matrix_energy)
-_on_columns = _descent("columns", _columns_pull, _columns_push, _columns_energy)
+    """Where the Hessian is `ridge` plus the Gram matrix of CSC `columns` about their `means`."""
+    point, states = np.empty(len(means)), np.zeros((2, len(weights) + 1))
+    rows, bounds, values = listing_of(columns)
+    known = rows, bounds, *map(for_kernel, (values, weights, means, ridge)), weights.sum()
+    given = *known, *states, point, for_kernel(curvatures), *problem
+    steps = _TYPICAL_SWEEPS * 2 * len(values)
+    return point, bool(native.run_or_interpret("descent.on_columns", steps, *given))

@@ -6,8 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from oddsmith import native
+from oddsmith.glm.penalties.coordinates import on_matrix
 from oddsmith.glm.penalties.penalty import Penalty
-from oddsmith.linalg.arrays import Floats, Indices, Mask
+from oddsmith.linalg.arrays import Floats, Indices, Mask, for_kernel
 from oddsmith.linalg.hessian import Hessian
 from oddsmith.util.caching import cached_property
 
@@ -63,10 +65,8 @@ class ElasticNet(Penalty):
         """Coordinate descent finds it if it is compiled and converges, or else active sets do."""
         start, slope, flat = coefficients.ravel(), gradient.ravel(), self._flat(gradient.shape)
         point, done, matrix = start, False, hessian.matrix
-        may_compile = hessian.compiled or len(start) > _WORTH_COMPILING
+        may_compile = native.are_ready() or len(start) > _WORTH_COMPILING
         if may_compile and np.isfinite(hessian.single.diagonal()).all():
-            from oddsmith.glm.penalties.coordinates import on_matrix
-
             accuracy = _ACCURACY if len(start) > _WIDEST_FACE else _FINE
             point, done = on_matrix(hessian.single, *flat.for_descent(start, slope, accuracy))
         if not done:
@@ -81,7 +81,7 @@ class ElasticNet(Penalty):
     ) -> tuple[Any, ...]:
         """The problem as coordinate descent takes it, with the fewest `sweeps` that will do."""
         parts = coefficients, gradient, self.lasso, self.lower, self.upper
-        return *map(np.ascontiguousarray, parts), accuracy, sweeps, sweeps + _MOST_SWEEPS
+        return *map(for_kernel, parts), accuracy, sweeps, sweeps + _MOST_SWEEPS
 
     def face(self, coefficients: Floats, pull: Floats | None = None) -> tuple[Floats, Floats]:
         """A coefficient at zero or on a bound stays there, unless a subgradient `pull` frees it."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.penalties import ElasticNet, Penalty
+from oddsmith.glm.penalties.coordinates import on_columns
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.hessian import Hessian
 from oddsmith.solve.newton.large.nystrom import curvature_about_means
@@ -61,8 +62,6 @@ class ColumnDescent:
         return cls(point.diagonal, columns, weights, means, own, intercept, sweeps)
 
     def step(self, coefficients: Floats, gradient: Floats, penalty: Penalty) -> Floats:
-        from oddsmith.glm.penalties.coordinates import on_columns
-
         assert isinstance(penalty, ElasticNet)
         # About their means, the other columns have nothing to do with the intercept.
         curvatures = self.own + penalty.ridge

@@ -8,15 +8,17 @@ Nothing here checks bounds; indices count elements from an array's first.
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from oddsmith.native import processors
+
 LANES = 8
 # The running sums of `add_products` must fit in the registers: 32 of eight lanes with AVX-512,
 # and a quarter as much elsewhere.
-PRODUCT_SHAPE = (4, 4) if binding.get_host_cpu_features().get("avx512f") else (3, 2)
+PRODUCT_SHAPE = (4, 4) if processors.to_build() == processors.WITH_AVX512 else (3, 2)
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _BYTE = ir.IntType(8)
@@ -46,12 +48,9 @@ def _vector_at(context: Any, builder: Any, signature: Any, arguments: Any) -> An
     return builder.bitcast(element, _VECTOR.as_pointer())
 
 
-def _run(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
-    data = builder.bitcast(_data(context, builder, array_type, array), _BYTE.as_pointer())
-    stored = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
-    vector = builder.load(
-        builder.bitcast(builder.gep(data, [offset]), stored.as_pointer()), align=1
-    )
+def _run(context: Any, builder: Any, entry: Any, address: Any) -> Any:
+    stored = ir.VectorType(context.get_data_type(entry), LANES)
+    vector = builder.load(builder.inttoptr(address, stored.as_pointer()), align=1)
     return vector if stored == _VECTOR else builder.fpext(vector, _VECTOR)
 
 
@@ -79,44 +78,42 @@ def store(typing_context: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def gather(typing_context: Any, values: Any, rows: Any, column: Any) -> Any:
-    """Eight rows of one column, widened to float64. Both are given as offsets in bytes."""
+def gather(typing_context: Any, like: Any, rows: Any, column: Any) -> Any:
+    """Eight rows of one column, widened to float64 from the type of the number `like`.
+
+    An entry's address is the sum of its row's and its column's.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = _data(context, builder, signature.args[0], arguments[0])
-        start = builder.gep(builder.bitcast(data, _BYTE.as_pointer()), [arguments[2]])
-        pointer_type = context.get_data_type(values.dtype).as_pointer()
+        pointer_type = context.get_data_type(like).as_pointer()
 
         def scalar(lane: int) -> Any:
-            address = builder.gep(start, [builder.extract_value(arguments[1], lane)])
-            value = builder.load(builder.bitcast(address, pointer_type), align=1)
-            return context.cast(builder, value, values.dtype, types.float64)
+            address = builder.add(arguments[2], builder.extract_value(arguments[1], lane))
+            value = builder.load(builder.inttoptr(address, pointer_type), align=1)
+            return context.cast(builder, value, like, types.float64)
 
         return _from_scalars(builder, scalar)
 
-    return _lanes(values, types.UniTuple(types.intp, LANES), types.intp), generate
+    return _lanes(like, types.UniTuple(types.intp, LANES), types.intp), generate
 
 
 @intrinsic
-def run(typing_context: Any, values: Any, offset: Any) -> Any:
-    """Eight values that lie side by side from an offset in bytes, widened to float64."""
+def run(typing_context: Any, like: Any, address: Any) -> Any:
+    """Eight values that lie side by side from an address, widened likewise."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _run(context, builder, values, *arguments)
+        return _run(context, builder, like, arguments[1])
 
-    return _lanes(values, types.intp), generate
+    return _lanes(like, types.intp), generate
 
 
 @intrinsic
-def turn(typing_context: Any, values: Any, rows: Any, column: Any) -> Any:
+def turn(typing_context: Any, like: Any, rows: Any, column: Any) -> Any:
     """What `gather` gives for each of eight columns that lie side by side, at far less cost."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         starts = (builder.extract_value(arguments[1], lane) for lane in range(LANES))
-        square = [
-            _run(context, builder, values, arguments[0], builder.add(start, arguments[2]))
-            for start in starts
-        ]
+        square = [_run(context, builder, like, builder.add(each, arguments[2])) for each in starts]
         # Swap the off-diagonal quarters of blocks of two, then four, then eight.
         for size in 1, 2, 4:
             upper = [at + (LANES - size if at & size else 0) for at in range(LANES)]
@@ -127,7 +124,7 @@ def turn(typing_context: Any, values: Any, rows: Any, column: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, square)
 
     columns = types.UniTuple(_lanes, LANES)
-    return columns(values, types.UniTuple(types.intp, LANES), types.intp), generate
+    return columns(like, types.UniTuple(types.intp, LANES), types.intp), generate
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""The functions of `elementary.py` for the kernels. Importing this module imports Numba.
+"""The compiled forms of the functions in `glm/elementary.py`, and of the losses that use them.
 
 The C library's versions take one value at a time. These are plain arithmetic, which LLVM
 vectorises, and agree with them to a few units in the last place.
@@ -18,9 +18,11 @@ from oddsmith.glm.elementary import (
     log_one_plus,
     sign_of,
 )
-from oddsmith.glm.families import FAMILIES
+from oddsmith.glm.families import COMPILED_LOSSES
 
-INLINED = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
+OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
+"""For all compiled code. The last leaves out Numba's runtime, which a fit does not load."""
+INLINED = OPTIONS | {"forceinline": True}
 
 # The first part of log(2) has trailing zero bits, so its product with any exponent is exact.
 _LOG_TWO_HIGH, _LOG_TWO_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -92,5 +94,5 @@ def _log(value: Any) -> Any:
     return compiled
 
 
-for _loss in {family.loss_derivatives for family in FAMILIES.values() if family.compiles}:
+for _loss in COMPILED_LOSSES:
     register_jitable(**INLINED)(_loss)

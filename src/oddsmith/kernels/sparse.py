@@ -1,46 +1,55 @@
-"""The compiled products of the blocks in `sparse.py`. Importing this imports Numba.
+"""The products of the blocks in `linalg/sparse.py`.
 
 Each takes the `columns` of all the entries, the `bounds` of each row among them, and their
-`values`, which are `None` if all are 1. Several outputs share the reading of an entry, eight at a
-time.
+`values`. An empty array of bools says that all are 1. Several outputs share the reading of an
+entry, eight at a time.
 """
 
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
-from oddsmith.linalg import lanes, tiles
+from oddsmith.kernels.declaring import FLOATS, MATRIX, Array, inlined, kernel
+from oddsmith.kernels.elementary import INLINED
+from oddsmith.kernels.lanes import LANES, broadcast, load, multiply_add, store
+from oddsmith.kernels.memory import on_stack
+from oddsmith.kernels.scratch import release, zeros
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.linalg.compiling import run_kernel
-from oddsmith.linalg.lanes import LANES, broadcast, gather, load, multiply_add, store
 
 _SQUARE = 32
 
-
-def run(name: str, *arguments: Any) -> Any:
-    return run_kernel(globals()[name], arguments, lanes, tiles)
-
-
-@tiles.inlined
-def _value(values: Floats | None, entry: Any) -> Any:
-    if values is None:
-        return 1.0
-    return np.float64(values[entry])
+_CODES = [(Array(codes), Array("int64"), Array("bool")) for codes in ("uint16", "uint32")]
+_CSR = [
+    (Array(index), Array(index), Array(entry))
+    for index in ("int32", "int64")
+    for entry in ("float64", "float32")
+]
 
 
-@tiles.inlined
+def _of_any_block(*others: Any) -> Any:
+    return kernel(*((*listing, *others) for listing in _CODES + _CSR))
+
+
+def _value(values: Any, entry: Any) -> float:
+    raise NotImplementedError
+
+
+@overload(_value, jit_options=INLINED, strict=False)
+def _compiled_value(values: Any, entry: Any) -> Any:
+    if values.dtype == types.boolean:
+        return lambda values, entry: 1.0
+    return lambda values, entry: np.float64(values[entry])
+
+
+@inlined
 def _entries(bounds: Indices, row: int) -> range:
     """Unsigned, which spares every lookup the test for a negative index."""
     return range(np.uintp(bounds[row]), np.uintp(bounds[row + 1]))
 
 
-@tiles.inlined
-def _group(given: Floats, first: int) -> Any:
-    """The offsets in bytes of eight outputs. If fewer are left, the last is repeated."""
-    offsets = np.minimum(np.arange(first, first + LANES), len(given) - 1) * given.strides[0]
-    return tiles.eight(offsets, 0)
-
-
+@_of_any_block(MATRIX, MATRIX)
 def predict(columns: Indices, bounds: Indices, values: Any, given: Floats, out: Floats) -> None:
     if len(given) == 1:
         for row in range(out.shape[1]):
@@ -49,41 +58,50 @@ def predict(columns: Indices, bounds: Indices, values: Any, given: Floats, out: 
                 total += _value(values, entry) * given[0, np.uintp(columns[entry])]
             out[0, row] = total
         return
-    table, last = tiles.aligned(LANES * given.shape[1]), np.empty(LANES)
+    table, last = zeros(LANES * given.shape[1]), on_stack(LANES)
     for first in range(0, len(given), LANES):
-        outputs = _group(given, first)
+        outputs = min(LANES, len(given) - first)
         for column in range(given.shape[1]):
-            store(table, LANES * column, gather(given, outputs, column * given.strides[1]))
+            for lane in range(outputs):
+                table[LANES * column + lane] = given[first + lane, column]
         for row in range(out.shape[1]):
             totals = broadcast(0.0)
             for entry in _entries(bounds, row):
                 effects = load(table, LANES * np.intp(columns[entry]))
                 totals = multiply_add(broadcast(_value(values, entry)), effects, totals)
             store(last, 0, totals)
-            for lane in range(min(LANES, len(given) - first)):
+            for lane in range(outputs):
                 out[first + lane, row] = last[lane]
+    release(table)
 
 
+@_of_any_block(MATRIX, MATRIX)
 def totals(columns: Indices, bounds: Indices, values: Any, given: Floats, out: Floats) -> None:
     if len(given) == 1:
-        out[0] = 0.0
+        for column in range(out.shape[1]):
+            out[0, column] = 0.0
         for row in range(given.shape[1]):
             factor = given[0, row]
             for entry in _entries(bounds, row):
                 out[0, np.uintp(columns[entry])] += _value(values, entry) * factor
         return
+    own = on_stack(LANES)
     for first in range(0, len(given), LANES):
-        outputs, table = _group(given, first), tiles.aligned(LANES * out.shape[1])
+        outputs, table = min(LANES, len(given) - first), zeros(LANES * out.shape[1])
         for row in range(given.shape[1]):
-            factors = gather(given, outputs, row * given.strides[1])
+            for lane in range(outputs):
+                own[lane] = given[first + lane, row]
+            factors = load(own, 0)
             for entry in _entries(bounds, row):
                 at, value = LANES * np.intp(columns[entry]), broadcast(_value(values, entry))
                 store(table, at, multiply_add(value, factors, load(table, at)))
         for column in range(out.shape[1]):
-            for lane in range(min(LANES, len(given) - first)):
+            for lane in range(outputs):
                 out[first + lane, column] = table[LANES * column + lane]
+        release(table)
 
 
+@_of_any_block(FLOATS, int, MATRIX)
 def gram(
     columns: Indices, bounds: Indices, values: Any, weights: Floats, strips: int, out: Floats
 ) -> None:
@@ -104,13 +122,18 @@ def gram(
                     out[j, i] = out[i, j] = out[i, j] + out[j, i]
 
 
+@kernel(*((*listing, listing[0], *listing) for listing in _CSR))
 def select(
-    columns: Indices, bounds: Indices, values: Floats, places: Indices
-) -> tuple[Floats, Indices, Indices]:
-    """The values, columns and bounds that are left. A column's place is -1 if it is to go."""
-    kept_values = np.empty(len(values) + 1, values.dtype)
-    kept_columns, kept_bounds = np.empty(len(values) + 1, columns.dtype), np.zeros_like(bounds)
-    count = np.uintp(0)
+    columns: Indices,
+    bounds: Indices,
+    values: Floats,
+    places: Indices,
+    kept_columns: Indices,
+    kept_bounds: Indices,
+    kept_values: Floats,
+) -> None:
+    """A column's place is -1 if it is to go. What is kept needs room for all and one more."""
+    count = kept_bounds[0] = np.uintp(0)
     for row in range(len(bounds) - 1):
         for entry in _entries(bounds, row):
             # An entry is written even if it is to go, as a branch here would be mispredicted.
@@ -118,4 +141,3 @@ def select(
             kept_values[count], kept_columns[count] = values[entry], place
             count += np.uintp(place >= 0)
         kept_bounds[row + 1] = count
-    return kept_values[:count], kept_columns[:count], kept_bounds

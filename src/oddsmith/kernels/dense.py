@@ -1,0 +1,185 @@
+"""The kernels of a dense block. Each has an intercept as its first column."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oddsmith.glm.families import COMPILED_LOSSES
+from oddsmith.kernels import tiles
+from oddsmith.kernels.declaring import FLOATS, MATRIX, Layout, called, inlined, kernel
+from oddsmith.kernels.lanes import LANES, PRODUCT_SHAPE, add_products, load, multiply, store
+from oddsmith.kernels.memory import on_stack
+from oddsmith.kernels.scratch import release, zeros
+from oddsmith.kernels.tiles import DENSE, PADDING, STRIDE, TILE_ROWS, Block
+from oddsmith.linalg.arrays import Floats, Indices
+
+# The Gram kernel's tile is longer, as each sum over it ends in a slow sum across lanes.
+_GRAM_ROWS = 256
+_TALL, _WIDE = PRODUCT_SHAPE
+
+
+def _switch(losses: Sequence[Callable[..., Any]]) -> Callable[..., None]:
+    """A function that applies one of these losses to a tile. So one kernel serves every family."""
+    terms = losses[0]
+    others = _switch(losses[1:]) if losses[1:] else _no_loss
+
+    @inlined
+    def apply(which: int, predictor: Floats, outcome: Floats, found: tuple[Floats, ...]) -> None:
+        if which:
+            others(which - 1, predictor, outcome, found)
+            return
+        loss, slope, curvature = found
+        for index in range(TILE_ROWS):
+            loss[index], slope[index], curvature[index] = terms(predictor[index], outcome[index])
+
+    return apply
+
+
+@inlined
+def _no_loss(which: int, predictor: Floats, outcome: Floats, found: tuple[Floats, ...]) -> None:
+    raise ValueError
+
+
+_apply_loss = _switch(COMPILED_LOSSES)
+
+
+@kernel((*DENSE, int, *[FLOATS] * 8, int, MATRIX))
+def derivatives(
+    layout: Layout,
+    chosen_rows: Indices,
+    columns: Indices,
+    center: Floats,
+    which_loss: int,
+    response: Floats,
+    weights: Floats,
+    offset: Floats,
+    coefficients: Floats,
+    scales: Floats,
+    residuals: Floats,
+    seconds: Floats,
+    lengths: Floats,
+    moments: int,
+    out: Floats,
+) -> float:
+    """The loss, with each row read from memory once. Any empty array stands for none.
+
+    The rows of `out` get the gradient and the two `moments`, and its last the worst loss.
+    """
+    block = tiles.opened(layout, chosen_rows, columns, center, len(response), len(coefficients) - 1)
+    rows, by_row = (response, weights, offset), (residuals, seconds, lengths)
+    loss = _pass(block, which_loss, rows, coefficients, scales, by_row, moments, out)
+    tiles.close(block)
+    return loss
+
+
+@called
+def _pass(
+    block: Block,
+    which_loss: int,
+    rows: tuple[Floats, Floats, Floats],
+    coefficients: Floats,
+    scales: Floats,
+    by_row: tuple[Floats, Floats, Floats],
+    moments: int,
+    out: Floats,
+) -> float:
+    response, weights, offset = rows
+    width, upcoming = len(coefficients), block.upcoming
+    tile, gradient = zeros(width * STRIDE), zeros(width * LANES)
+    squares, firsts = zeros(width * LANES), zeros(width * LANES)
+    predictor, lengths = on_stack(TILE_ROWS), on_stack(TILE_ROWS)
+    outcome, weight = on_stack(TILE_ROWS), on_stack(TILE_ROWS)
+    loss, residual, second = on_stack(TILE_ROWS), on_stack(TILE_ROWS), on_stack(TILE_ROWS)
+    # Running figures for each position in the tile, so that the loops over it vectorise.
+    losses, worst = on_stack(TILE_ROWS), on_stack(TILE_ROWS)
+
+    for start in range(0, block.rows, TILE_ROWS):
+        count = min(TILE_ROWS, block.rows - start)
+        tiles.load_tile(block, start, tile, 0, STRIDE)
+        tiles.combine(tile, coefficients, False, upcoming, predictor)
+        for index in range(count):
+            row = np.uintp(start + index)
+            outcome[index] = response[row]
+            weight[index] = weights[row] if len(weights) else 1.0
+            predictor[index] += offset[row] if len(offset) else 0.0
+        for index in range(count, TILE_ROWS):
+            outcome[index], weight[index], predictor[index] = outcome[0], 0.0, predictor[0]
+        _apply_loss(which_loss, predictor, outcome, (loss, residual, second))
+        for index in range(TILE_ROWS):
+            losses[index] += weight[index] * loss[index]
+            own = loss[index] if weight[index] else 0.0
+            worst[index] = own if own > worst[index] else worst[index]
+            residual[index] *= weight[index]
+            second[index] *= weight[index]
+        tiles.add_totals(tile, residual, False, upcoming, gradient)
+        if len(scales):
+            tiles.combine(tile, scales, True, upcoming, lengths)
+        if moments:
+            tiles.add_totals(tile, second, True, upcoming, squares)
+            tiles.add_totals(tile, second, False, upcoming, firsts)
+        _write(residual, by_row[0], start, count)
+        _write(second, by_row[1], start, count)
+        _write(lengths, by_row[2], start, count)
+
+    for kind, lane_sums in enumerate((gradient, squares, firsts)):
+        for column in range(width):
+            total = 0.0
+            for lane in range(LANES):
+                total += lane_sums[column * LANES + lane]
+            out[kind, column] = total
+    total = out[3, 0] = 0.0
+    for index in range(TILE_ROWS):
+        total += losses[index]
+        out[3, 0] = max(out[3, 0], worst[index])
+    release(tile, gradient, squares, firsts)
+    return total
+
+
+@inlined
+def _write(tile: Floats, out: Floats, start: int, count: int) -> None:
+    for index in range(count if len(out) else 0):
+        out[np.uintp(start + index)] = tile[index]
+
+
+@kernel((*DENSE, FLOATS, MATRIX))
+def gram(
+    layout: Layout,
+    chosen_rows: Indices,
+    columns: Indices,
+    center: Floats,
+    weights: Floats,
+    out: Floats,
+) -> None:
+    """The Gram matrix of a block that is too narrow for BLAS to be at its best."""
+    block = tiles.opened(layout, chosen_rows, columns, center, len(weights), len(out) - 1)
+    _gram(block, weights, out)
+    tiles.close(block)
+
+
+@called
+def _gram(block: Block, weights: Floats, out: Floats) -> None:
+    rows, width, step = block.rows, len(out), _GRAM_ROWS + PADDING
+    padded = width + max(_TALL, _WIDE)  # The blocks of products may overrun.
+    tile, sums = zeros(padded * step), zeros(padded * padded)
+    for start in range(0, rows, _GRAM_ROWS):
+        count = min(_GRAM_ROWS, rows - start)
+        for index in range(count):
+            tile[np.uintp(index)] = np.sqrt(weights[np.uintp(start + index)])
+        for index in range(count, _GRAM_ROWS):
+            tile[np.uintp(index)] = 0.0
+        for row in range(0, count, TILE_ROWS):
+            tiles.load_tile(block, start + row, tile, step + row, step)
+            for column in range(1, width):
+                for line in range(4):
+                    tiles.request(block.upcoming, 4 * (width + column - 2) + line)
+                for first in range(row, row + TILE_ROWS, LANES):
+                    at = column * step + first
+                    store(tile, at, multiply(load(tile, at), load(tile, first)))
+        for i in range(0, width, _TALL):
+            for j in range(0, min(i + _TALL, width), _WIDE):
+                add_products(tile, i * step, j * step, step, count, sums, i * padded + j, padded)
+    for i in range(width):
+        for j in range(i + 1):
+            out[i, j] = out[j, i] = sums[i * padded + j]
+    release(tile, sums)
