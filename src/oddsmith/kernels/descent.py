@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.kernels.declaring import FLOATS, Array, called, kernel, summing
-from oddsmith.kernels.scratch import release, zeros
+from oddsmith.kernels.scratch import add_times, release, zeros
 from oddsmith.linalg.arrays import Floats, Indices
 
 # One sweep in so many visits the coefficients that are at zero too.
@@ -28,9 +28,7 @@ def _matrix_pull(known: Any, state: Floats, column: int, step: float) -> Any:
 
 @summing
 def _matrix_push(known: Any, state: Floats, column: int, move: float) -> None:
-    row, single = known[column], np.float32(move)
-    for other in range(len(state)):
-        state[other] += single * row[other]
+    add_times(state, np.float32(move), known[column])
 
 
 @summing
@@ -148,12 +146,10 @@ def on_matrix(hessian: Floats, *others: Any) -> bool:
     return _on_matrix(hessian, *others)
 
 
-@kernel(
-    *(
-        (Array(index), Array(index), *[FLOATS] * 4, float, FLOATS, FLOATS, *_PROBLEM)
-        for index in ("int32", "int64")
-    )
-)
+_COLUMNS: Any = *[FLOATS] * 4, float, FLOATS, FLOATS, *_PROBLEM
+
+
+@kernel(*((Array(index), Array(index), *_COLUMNS) for index in ("int32", "int64")))
 def on_columns(
     rows: Indices,
     bounds: Indices,

@@ -11,6 +11,7 @@ from numba.extending import intrinsic, lower_builtin, overload, type_callable
 
 from oddsmith.kernels import scratch
 from oddsmith.kernels.declaring import AnyMatrix, Array, Signature
+from oddsmith.kernels.elementary import INLINED
 
 CACHE_LINE = 64
 
@@ -184,9 +185,18 @@ for _function, _entry in (scratch.zeros, types.float64), (scratch.zero_indices, 
     lower_builtin(_function, types.Integer)(_allocate)
 
 
-@overload(scratch.release, jit_options={"_nrt": False, "forceinline": True}, strict=False)
+@overload(scratch.release, jit_options=INLINED, strict=False)
 def _release(*arrays: Any) -> Any:
     return lambda *arrays: _free(arrays)
+
+
+@overload(scratch.add_times, jit_options=INLINED, strict=False)
+def _add_times(total: Any, factor: Any, values: Any) -> Any:
+    def compiled(total: Any, factor: Any, values: Any) -> None:
+        for index in range(len(total)):
+            total[index] += factor * values[index]
+
+    return compiled
 
 
 @intrinsic

@@ -1,5 +1,7 @@
 """Working memory for a kernel. These run as Python, and `memory.py` has their compiled forms."""
 
+from typing import Any
+
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats, Indices
@@ -16,3 +18,8 @@ def zero_indices(size: int) -> Indices:
 
 def release(*arrays: Floats | Indices) -> None:
     """Give back arrays that `zeros` or `zero_indices` made."""
+
+
+def add_times(total: Floats, factor: Any, values: Floats) -> None:
+    """Add `factor * values` in place. As Python, this is one call rather than a loop."""
+    total += factor * values

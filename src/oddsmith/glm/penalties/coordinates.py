@@ -11,14 +11,14 @@ from oddsmith import native
 from oddsmith.linalg.arrays import Floats, for_kernel
 from oddsmith.linalg.sparse import listing_of
 
-_TYPICAL_SWEEPS = 10
+_TYPICAL_SWEEPS, _STEPS_FOR_A_COLUMN = 10, 20
 
 
 def on_matrix(hessian: Floats, *problem: Any) -> tuple[Floats, bool]:
     """The `hessian` is in single precision."""
     point, states = np.empty(len(hessian)), np.zeros((2, len(hessian)), np.float32)
     given = hessian, *states, point, for_kernel(hessian.diagonal()), *problem
-    steps = _TYPICAL_SWEEPS * hessian.size
+    steps = _TYPICAL_SWEEPS * _STEPS_FOR_A_COLUMN * len(hessian)
     return point, bool(native.run_or_interpret("descent.on_matrix", steps, *given))
 
 

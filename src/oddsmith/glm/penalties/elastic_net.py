@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from oddsmith import native
 from oddsmith.glm.penalties.coordinates import on_matrix
 from oddsmith.glm.penalties.penalty import Penalty
 from oddsmith.linalg.arrays import Floats, Indices, Mask, for_kernel
@@ -15,12 +14,10 @@ from oddsmith.util.caching import cached_property
 
 # With no more coefficients than this, a sweep costs next to nothing beside a pass.
 _WIDEST_FACE = 150
-# With more, the exact method alone takes longer than loading the kernel does.
-_WORTH_COMPILING = 300
 _ACCURACY, _FINE, _MOST_SWEEPS = 0.03, 1e-6, 300
 # The faces of many coefficients for several classes are nearly singular, and each round of the
 # exact method then gains little for the factorisation that it costs. Another pass gains more.
-_ROUNDS_FOR_CLASSES = 10
+_MANY, _ROUNDS_FOR_CLASSES = 300, 10
 _FEWEST_ENTERING = 10
 _MOST_ROUNDS = 1000
 
@@ -61,17 +58,18 @@ class ElasticNet(Penalty):
         shrunk = np.sign(target) * np.maximum(np.abs(target) - self.lasso / curvature, 0.0)
         return np.clip(shrunk + 0.0, self.lower, self.upper) - coefficients
 
-    def newton_step(self, coefficients: Floats, gradient: Floats, hessian: Hessian) -> Floats:
-        """Coordinate descent finds it if it is compiled and converges, or else active sets do."""
+    def newton_step(
+        self, coefficients: Floats, gradient: Floats, hessian: Hessian, exactly: bool = False
+    ) -> Floats:
+        """Coordinate descent comes near it. Active sets go on, if that fails or is not enough."""
         start, slope, flat = coefficients.ravel(), gradient.ravel(), self._flat(gradient.shape)
         point, done, matrix = start, False, hessian.matrix
-        may_compile = native.are_ready() or len(start) > _WORTH_COMPILING
-        if may_compile and np.isfinite(hessian.single.diagonal()).all():
+        if np.isfinite(hessian.single.diagonal()).all():
             accuracy = _ACCURACY if len(start) > _WIDEST_FACE else _FINE
             point, done = on_matrix(hessian.single, *flat.for_descent(start, slope, accuracy))
-        if not done:
+        if exactly or not done:
             slope = slope + matrix @ (point - start)
-            creeps = gradient.ndim > 1 and len(start) > _WORTH_COMPILING
+            creeps = gradient.ndim > 1 and len(start) > _MANY
             rounds = _ROUNDS_FOR_CLASSES if creeps else _MOST_ROUNDS
             point = _active_set(matrix, point, slope, flat.subgradient, flat.face, rounds)
         return (point - start).reshape(gradient.shape)

@@ -242,8 +242,13 @@ class Penalty:
         """What L1 and bounds make of a step that was found with this diagonal curvature."""
         return step
 
-    def newton_step(self, coefficients: Floats, gradient: Floats, hessian: Hessian) -> Floats:
-        """The step to the minimum of the quadratic plus the part that is not smooth."""
+    def newton_step(
+        self, coefficients: Floats, gradient: Floats, hessian: Hessian, exactly: bool = False
+    ) -> Floats:
+        """The step to the minimum of the quadratic plus the part that is not smooth.
+
+        Unless it is wanted `exactly`, it may leave a little for the next step.
+        """
         return -hessian.solve(gradient.ravel()).reshape(gradient.shape)
 
     def face(self, coefficients: Floats) -> tuple[Floats, Floats]:

@@ -59,9 +59,10 @@ class AnyHessian:
 
     diagonal: Floats
     hessian: Hessian
+    exactly: bool = False
 
     def step(self, coefficients: Floats, gradient: Floats, penalty: Penalty) -> Floats:
-        return penalty.newton_step(coefficients, gradient, self.hessian)
+        return penalty.newton_step(coefficients, gradient, self.hessian, self.exactly)
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ class Newton:
         assert diagonal is not None
         assert hessian is not None
         if not self.objective.penalty.is_smooth:
-            return AnyHessian(diagonal, hessian)
+            return AnyHessian(diagonal, hessian, exactly=self.objective.family.quadratic)
         inverse = hessian.inverse(self.objective.centers)
         return None if inverse is None else InvertedHessian(diagonal, inverse)
 
