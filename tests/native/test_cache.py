@@ -14,7 +14,6 @@ import pytest
 
 import oddsmith
 from oddsmith import native
-from oddsmith.linalg import matrix
 from oddsmith.native import cache, processors
 from tests.samples import simulate
 
@@ -140,7 +139,6 @@ def test_forked_workers_run_kernels_that_were_linked_before_the_fork_or_after():
 )
 def test_a_fit_without_the_cache_equals_one_with_it(options, monkeypatch, request):
     table = pd.read_csv("examples/credit.csv")
-    monkeypatch.setattr(matrix, "_FEWEST_COMPILED", 0)
     compiled = oddsmith.fit(table, "creditability", **options)
     request.getfixturevalue("uncompiled")
     plain = oddsmith.fit(table, "creditability", **options)

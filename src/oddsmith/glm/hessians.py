@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith import native
 from oddsmith.glm.dataset import Dataset
-from oddsmith.linalg.arrays import Floats, Indices, beside, namespace
+from oddsmith.linalg.arrays import Floats, Indices, beside, for_kernel, namespace
 from oddsmith.linalg.matrix import Design
 
 _GOLDEN = (5**0.5 - 1) / 2
-_PAIRED_ENTRIES, _FEW_CLASSES = 2**16, 6
+_PAIRED_ENTRIES, _FEW_CLASSES, _FEW_COLUMNS = 2**16, 3, 32
 
 
 def hessian_of(
@@ -29,31 +30,37 @@ def hessian_of(
 ) -> Floats:
     """`coupling` is the rows' weighted curvature or, with several classes, their probabilities."""
     if coupling.ndim > 1:
-        at_once = pairs_at_once(data.design, coupling.shape[0], rate)
+        at_once = pairs_at_once(data.design, coupling.shape[0])
         return (_all_pairs if at_once else _pair_by_pair)(data, coupling, lengths, rate, share)
     design, weights = _sketch(data.design, coupling, lengths, rate, share)
     gram = partial(design.bordered_gram, levels=levels) if levels else design.gram
     return gram(weights, rate == np.inf)
 
 
-def pairs_at_once(design: Design, classes: int, rate: float) -> bool:
+def pairs_at_once(design: Design, classes: int) -> bool:
     """Whether one large product is quicker than a Gram matrix for each pair of classes.
 
     On a device it always is, as starting a small product there takes longer than working it out.
     """
-    suits = not design.others and (classes > _FEW_CLASSES or not design.dense.compiled)
-    return design.dense.on_device or (suits and rate == np.inf)
+    is_wide = design.dense.compiled and classes <= _FEW_CLASSES and design.width > _FEW_COLUMNS
+    return design.dense.on_device or not (design.others or is_wide)
 
 
 def _all_pairs(data: Dataset, shares: Floats, lengths: Floats, rate: float, share: float) -> Floats:
-    """What `_pair_by_pair` gives, from one Gram matrix: of the columns times each share."""
+    """What `_pair_by_pair` gives, from one product. A sketch takes a row for all its classes."""
     xp, classes, width = namespace(shares), shares.shape[0], data.design.width
     design, weights = data.design, data.weights
     if rate < np.inf:
         leverages = xp.sum(shares * (1 - shares) * lengths, axis=0)
-        taken, weights = _drawn(data.weighted(xp.ones_like(leverages)), leverages, rate, share)
+        weights, equations = data.weighted(xp.ones_like(leverages)), classes - 1
+        taken, weights = _drawn(weights, leverages, rate / equations, share / equations)
         if taken is not None:
             design, shares = design.take(taken), xp.take(shares, taken, axis=1)
+    if design.dense.compiled and design.intercept:
+        hessian, given = np.empty((classes * width,) * 2), map(for_kernel, (weights, shares))
+        native.run("classes.hessian", *design.dense.kernel_arguments(), *given, hessian)
+        return hessian
+    # The Gram matrix of the columns times each share has every block between two classes.
     if weights is not None:
         shares = shares * xp.sqrt(weights)
     shares = xp.astype(shares, xp.float64 if rate == np.inf else xp.float32, copy=False)

@@ -115,7 +115,7 @@ def pass_sums(
 def row_sums(rows: Dataset, family: "Family", asked: Pass) -> Sums:
     """The sums of rows that each have a loss of their own."""
     coefficients, request, levels, share = asked
-    if rows.is_one_batch:
+    if rows.is_one_batch or family.has_kernel(rows):
         sums, coupling, lengths = _batch_sums(rows, family, coefficients, request)
     else:
         batches = [_batch_sums(batch, family, coefficients, request) for batch in rows.batches]
@@ -131,21 +131,21 @@ def _batch_sums(
     batch: Dataset, family: "Family", coefficients: Floats, request: HessianRequest | None
 ) -> tuple[Sums, Floats, Floats]:
     """All the sums but the Hessian, and the coupling and length of each row, which that needs."""
-    design, derivatives_of = batch.design, row_derivatives
-    if design.dense.compiled and family.compiles:
-        from oddsmith.glm.fused import fused_derivatives as derivatives_of
+    design = batch.design
     scales = None if request is None else request.scales
     moments = request is not None and request.has_moments
-    terms = derivatives_of(batch, family, coefficients, request)
+    terms = family.derivatives(batch, coefficients, request)
     sums = Sums(terms.loss, design.totals(terms.residual, terms.gradient), terms.worst_loss)
     lengths = terms.lengths
     if scales is None and not moments:
         return sums, terms.coupling, lengths
 
-    squared = design.squared_others()
+    squared = design.squared_others() if design.others else design
     if scales is not None:
-        lengths = lengths + squared.predict_others(scales) if design.others else lengths
-        sums.longest_row = namespace(lengths).max(lengths)
+        sums.longest_row = terms.longest_row
+        if design.others:
+            lengths = lengths + squared.predict_others(scales)
+            sums.longest_row = lengths.max()
     if moments:
         sums.moments = namespace(terms.second).stack(
             [squared.totals(terms.second, terms.squares), design.totals(terms.second, terms.firsts)]
@@ -165,6 +165,7 @@ class Derivatives(NamedTuple):
     """What the Hessian is built from: `second`, or for several classes their probabilities."""
     lengths: Floats
     """This and what follows are of the dense block alone, and mean nothing unless asked for."""
+    longest_row: float
     gradient: Floats
     squares: Floats
     firsts: Floats
@@ -192,13 +193,15 @@ def row_derivatives(
     xp = namespace(loss)
     total: Any = xp.sum(loss) if batch.weights is None else loss @ batch.weights
     counted = loss if batch.weights is None else loss * xp.sign(batch.weights)
+    lengths = _UNASKED if scales is None else squared.predict(scales[..., span])
     return Derivatives(
         total,
         xp.max(counted),
         residual,
         second,
         coupling if coupling.ndim > 1 else second,
-        _UNASKED if scales is None else squared.predict(scales[..., span]),
+        lengths,
+        0.0 if scales is None else xp.max(lengths),
         dense.totals(residual),
         squared.totals(second) if moments else _UNASKED,
         dense.totals(second) if moments else _UNASKED,

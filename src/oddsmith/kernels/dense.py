@@ -8,15 +8,15 @@ import numpy as np
 from oddsmith.glm.families import COMPILED_LOSSES
 from oddsmith.kernels import tiles
 from oddsmith.kernels.declaring import FLOATS, MATRIX, Layout, called, inlined, kernel
-from oddsmith.kernels.lanes import LANES, PRODUCT_SHAPE, add_products, load, multiply, store
+from oddsmith.kernels.lanes import LANES, TALL, WIDE, add_products
 from oddsmith.kernels.memory import on_stack
+from oddsmith.kernels.products import SPARE, multiply_columns, place, room_for
 from oddsmith.kernels.scratch import release, zeros
 from oddsmith.kernels.tiles import DENSE, PADDING, STRIDE, TILE_ROWS, Block
 from oddsmith.linalg.arrays import Floats, Indices
 
 # The Gram kernel's tile is longer, as each sum over it ends in a slow sum across lanes.
 _GRAM_ROWS = 256
-_TALL, _WIDE = PRODUCT_SHAPE
 
 
 def _switch(losses: Sequence[Callable[..., Any]]) -> Callable[..., None]:
@@ -64,17 +64,18 @@ def derivatives(
 ) -> float:
     """The loss, with each row read from memory once. Any empty array stands for none.
 
-    The rows of `out` get the gradient and the two `moments`, and its last the worst loss.
+    The rows of `out` get the gradient and the two `moments`, and its last the worst loss and
+    the greatest length.
     """
     block = tiles.opened(layout, chosen_rows, columns, center, len(response), len(coefficients) - 1)
     rows, by_row = (response, weights, offset), (residuals, seconds, lengths)
-    loss = _pass(block, which_loss, rows, coefficients, scales, by_row, moments, out)
+    loss = sums_of_block(block, which_loss, rows, coefficients, scales, by_row, moments, out)
     tiles.close(block)
     return loss
 
 
 @called
-def _pass(
+def sums_of_block(
     block: Block,
     which_loss: int,
     rows: tuple[Floats, Floats, Floats],
@@ -91,8 +92,7 @@ def _pass(
     predictor, lengths = on_stack(TILE_ROWS), on_stack(TILE_ROWS)
     outcome, weight = on_stack(TILE_ROWS), on_stack(TILE_ROWS)
     loss, residual, second = on_stack(TILE_ROWS), on_stack(TILE_ROWS), on_stack(TILE_ROWS)
-    # Running figures for each position in the tile, so that the loops over it vectorise.
-    losses, worst = on_stack(TILE_ROWS), on_stack(TILE_ROWS)
+    losses, worst, longest = on_stack(TILE_ROWS), on_stack(TILE_ROWS), on_stack(TILE_ROWS)
 
     for start in range(0, block.rows, TILE_ROWS):
         count = min(TILE_ROWS, block.rows - start)
@@ -108,19 +108,20 @@ def _pass(
         _apply_loss(which_loss, predictor, outcome, (loss, residual, second))
         for index in range(TILE_ROWS):
             losses[index] += weight[index] * loss[index]
-            own = loss[index] if weight[index] else 0.0
-            worst[index] = own if own > worst[index] else worst[index]
+            loss[index] = loss[index] if weight[index] else 0.0
             residual[index] *= weight[index]
             second[index] *= weight[index]
+        tiles.keep_greatest(loss, worst)
         tiles.add_totals(tile, residual, False, upcoming, gradient)
         if len(scales):
             tiles.combine(tile, scales, True, upcoming, lengths)
+            tiles.keep_greatest(lengths, longest)
         if moments:
             tiles.add_totals(tile, second, True, upcoming, squares)
             tiles.add_totals(tile, second, False, upcoming, firsts)
-        _write(residual, by_row[0], start, count)
-        _write(second, by_row[1], start, count)
-        _write(lengths, by_row[2], start, count)
+        tiles.write(residual, by_row[0], start, count)
+        tiles.write(second, by_row[1], start, count)
+        tiles.write(lengths, by_row[2], start, count)
 
     for kind, lane_sums in enumerate((gradient, squares, firsts)):
         for column in range(width):
@@ -128,18 +129,8 @@ def _pass(
             for lane in range(LANES):
                 total += lane_sums[column * LANES + lane]
             out[kind, column] = total
-    total = out[3, 0] = 0.0
-    for index in range(TILE_ROWS):
-        total += losses[index]
-        out[3, 0] = max(out[3, 0], worst[index])
     release(tile, gradient, squares, firsts)
-    return total
-
-
-@inlined
-def _write(tile: Floats, out: Floats, start: int, count: int) -> None:
-    for index in range(count if len(out) else 0):
-        out[np.uintp(start + index)] = tile[index]
+    return tiles.summed(losses, worst, longest, out[3])
 
 
 @kernel((*DENSE, FLOATS, MATRIX))
@@ -153,15 +144,14 @@ def gram(
 ) -> None:
     """The Gram matrix of a block that is too narrow for BLAS to be at its best."""
     block = tiles.opened(layout, chosen_rows, columns, center, len(weights), len(out) - 1)
-    _gram(block, weights, out)
+    gram_of_block(block, weights, out)
     tiles.close(block)
 
 
 @called
-def _gram(block: Block, weights: Floats, out: Floats) -> None:
+def gram_of_block(block: Block, weights: Floats, out: Floats) -> None:
     rows, width, step = block.rows, len(out), _GRAM_ROWS + PADDING
-    padded = width + max(_TALL, _WIDE)  # The blocks of products may overrun.
-    tile, sums = zeros(padded * step), zeros(padded * padded)
+    tile, sums = zeros((width + SPARE) * step), zeros(room_for(width, width))
     for start in range(0, rows, _GRAM_ROWS):
         count = min(_GRAM_ROWS, rows - start)
         for index in range(count):
@@ -173,13 +163,13 @@ def _gram(block: Block, weights: Floats, out: Floats) -> None:
             for column in range(1, width):
                 for line in range(4):
                     tiles.request(block.upcoming, 4 * (width + column - 2) + line)
-                for first in range(row, row + TILE_ROWS, LANES):
-                    at = column * step + first
-                    store(tile, at, multiply(load(tile, at), load(tile, first)))
-        for i in range(0, width, _TALL):
-            for j in range(0, min(i + _TALL, width), _WIDE):
-                add_products(tile, i * step, j * step, step, count, sums, i * padded + j, padded)
+                entries = tile, column * step + row
+                multiply_columns(entries, (tile, row), TILE_ROWS, entries)
+        for j in range(0, width, WIDE):
+            for i in range(j // TALL * TALL, width, TALL):
+                at = sums, place(i, j, width)
+                add_products((tile, i * step), (tile, j * step), step, count, at)
     for i in range(width):
         for j in range(i + 1):
-            out[i, j] = out[j, i] = sums[i * padded + j]
+            out[i, j] = out[j, i] = sums[place(i, j, width)]
     release(tile, sums)

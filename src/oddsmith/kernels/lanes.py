@@ -18,7 +18,9 @@ from oddsmith.native import processors
 LANES = 8
 # The running sums of `add_products` must fit in the registers: 32 of eight lanes with AVX-512,
 # and a quarter as much elsewhere.
-PRODUCT_SHAPE = (4, 4) if processors.to_build() == processors.WITH_AVX512 else (3, 2)
+TALL, WIDE = (4, 4) if processors.to_build() == processors.WITH_AVX512 else (3, 2)
+PRODUCTS = -(-TALL * WIDE // LANES) * LANES
+"""The room that one block of `TALL` by `WIDE` sums takes."""
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _BYTE = ir.IntType(8)
@@ -59,6 +61,13 @@ def _from_scalars(builder: Any, scalar: Callable[[int], Any]) -> Any:
     for lane in range(LANES):
         vector = builder.insert_element(vector, scalar(lane), _INT(lane))
     return vector
+
+
+def _swapped(builder: Any, first: Any, second: Any, size: int) -> list[Any]:
+    """Both vectors, with the first's odd runs of this size changed for the second's even runs."""
+    upper = [at + (LANES - size if at & size else 0) for at in range(LANES)]
+    masks = (ir.VectorType(_INT, LANES)([at + by for at in upper]) for by in (0, size))
+    return [builder.shuffle_vector(first, second, mask) for mask in masks]
 
 
 @intrinsic
@@ -116,11 +125,9 @@ def turn(typing_context: Any, like: Any, rows: Any, column: Any) -> Any:
         square = [_run(context, builder, like, builder.add(each, arguments[2])) for each in starts]
         # Swap the off-diagonal quarters of blocks of two, then four, then eight.
         for size in 1, 2, 4:
-            upper = [at + (LANES - size if at & size else 0) for at in range(LANES)]
-            masks = [ir.VectorType(_INT, LANES)([at + by for at in upper]) for by in (0, size)]
             for row in (row for row in range(LANES) if not row & size):
                 pair = square[row], square[row + size]
-                square[row], square[row + size] = (builder.shuffle_vector(*pair, m) for m in masks)
+                square[row], square[row + size] = _swapped(builder, *pair, size)
         return context.make_tuple(builder, signature.return_type, square)
 
     columns = types.UniTuple(_lanes, LANES)
@@ -177,64 +184,47 @@ def multiply_add(typing_context: Any, left: Any, right: Any, total: Any) -> Any:
     return _lanes(_lanes, _lanes, _lanes), generate
 
 
-def _lane_sum(builder: Any, vector: Any) -> Any:
-    count = LANES
-    while count > 1:
-        count //= 2
-        positions = ir.VectorType(_INT, count)
-        lower, upper = (
-            builder.shuffle_vector(vector, vector, positions(list(range(first, first + count))))
-            for first in (0, count)
-        )
-        vector = builder.fadd(lower, upper)
-    return builder.extract_element(vector, _INT(0))
+def _lane_sums(builder: Any, vectors: list[Any]) -> Any:
+    """One vector that holds the sum of each of eight."""
+    for size in 1, 2, 4:
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [builder.fadd(*_swapped(builder, *pair, size)) for pair in pairs]
+    return vectors[0]
 
 
 @intrinsic
 def add_products(
-    typing_context: Any,
-    tile: Any,
-    left: Any,
-    right: Any,
-    stride: Any,
-    length: Any,
-    out: Any,
-    corner: Any,
-    out_stride: Any,
+    typing_context: Any, left: Any, right: Any, stride: Any, length: Any, out: Any
 ) -> Any:
-    """Add the dot products of some columns of a tile with some others to a block of `out`.
+    """Add the dot products of `TALL` columns with `WIDE` others to a block of sums, row by row.
 
-    The columns start at `left` and at `right`, and `PRODUCT_SHAPE` says how many of each there are.
+    `left`, `right` and `out` are each an array with the index at which to start.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _, left, right, stride, length, _, corner, out_stride = arguments
-        number, (tall, wide) = stride.type, PRODUCT_SHAPE
-        data = _data(context, builder, signature.args[0], arguments[0])
-        zero = ir.Constant(_VECTOR, None)
-        sums = {
-            (i, j): cgutils.alloca_once_value(builder, zero)
-            for i in range(tall)
-            for j in range(wide)
-        }
+        stride, length = arguments[2:4]
+        number, zero = stride.type, ir.Constant(_VECTOR, None)
+        sums = [cgutils.alloca_once_value(builder, zero) for _ in range(PRODUCTS)]
 
-        def entries(start: Any, column: int, row: Any) -> Any:
-            index = builder.add(builder.add(start, builder.mul(stride, number(column))), row)
-            address = builder.bitcast(builder.gep(data, [index]), _VECTOR.as_pointer())
-            return builder.load(address, align=8)
+        def address(argument: int, index: Any) -> Any:
+            array, start = cgutils.unpack_tuple(builder, arguments[argument])
+            data = _data(context, builder, signature.args[argument][0], array)
+            element = builder.gep(data, [builder.add(start, index)])
+            return builder.bitcast(element, _VECTOR.as_pointer())
+
+        def entries(argument: int, column: int, row: Any) -> Any:
+            index = builder.add(builder.mul(stride, number(column)), row)
+            return builder.load(address(argument, index), align=8)
 
         with cgutils.for_range_slice(builder, number(0), length, number(LANES)) as (row, _):
-            rights = [entries(right, j, row) for j in range(wide)]
-            for i in range(tall):
-                value = entries(left, i, row)
-                for j in range(wide):
-                    total = _multiply_add(builder, value, rights[j], builder.load(sums[i, j]))
-                    builder.store(total, sums[i, j])
-        block = builder.gep(_data(context, builder, signature.args[5], arguments[5]), [corner])
-        for (i, j), total in sums.items():
-            cell = builder.gep(block, [builder.add(builder.mul(out_stride, number(i)), number(j))])
-            added = _lane_sum(builder, builder.load(total))
-            builder.store(builder.fadd(builder.load(cell), added), cell)
+            rights = [entries(1, j, row) for j in range(WIDE)]
+            for i in range(TALL):
+                value = entries(0, i, row)
+                for other, total in zip(rights, sums[i * WIDE :], strict=False):
+                    builder.store(_multiply_add(builder, value, other, builder.load(total)), total)
+        for first in range(0, PRODUCTS, LANES):
+            added = _lane_sums(builder, [builder.load(each) for each in sums[first:][:LANES]])
+            cells = address(4, number(first))
+            builder.store(builder.fadd(builder.load(cells, align=8), added), cells, align=8)
 
-    index = types.intp
-    return types.void(tile, index, index, index, index, out, index, index), generate
+    return types.void(left, right, types.intp, types.intp, out), generate

@@ -212,3 +212,28 @@ def add_totals(
         store(lane_sums, (column + 1) * LANES, total)
     for first in range(0, TILE_ROWS, LANES):
         store(lane_sums, 0, multiply_add(load(factors, first), broadcast(1.0), load(lane_sums, 0)))
+
+
+@inlined
+def write(column: Floats, out: Floats, start: int, count: int) -> None:
+    """Copy a tile's column to its rows of `out`, unless that is empty."""
+    for index in range(count if len(out) else 0):
+        out[np.uintp(start + index)] = column[index]
+
+
+@inlined
+def keep_greatest(column: Floats, greatest: Floats) -> None:
+    """Running figures are kept for each position in the tile, so that their loops vectorise."""
+    for index in range(TILE_ROWS):
+        greatest[index] = column[index] if column[index] > greatest[index] else greatest[index]
+
+
+@inlined
+def summed(losses: Floats, worst: Floats, longest: Floats, out: Floats) -> float:
+    """The total of the first running figures. The greatest of each of the others goes in `out`."""
+    total = worst_loss = longest_row = 0.0
+    for index in range(TILE_ROWS):
+        total += losses[index]
+        worst_loss, longest_row = max(worst_loss, worst[index]), max(longest_row, longest[index])
+    out[0], out[1] = worst_loss, longest_row
+    return total

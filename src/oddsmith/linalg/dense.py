@@ -19,8 +19,8 @@ from oddsmith.linalg.arrays import (
     to_host,
 )
 
-# Beyond this many columns the Gram kernel's tile no longer fits in the cache, and BLAS is faster.
-_WIDEST_COMPILED_GRAM = 256
+# Beyond these widths a tile outgrows the cache: that of the Gram kernel, and that of a pass.
+_WIDEST_COMPILED_GRAM, _WIDEST_TILE = 256, 1024
 # BLAS gets this many rows at a time, so that their weighted copy stays small.
 _GRAM_ROWS = 4096
 # So many entries fit in the processor's cache.
@@ -63,6 +63,12 @@ class Dense:
     @property
     def stored(self) -> int:
         return self.rows * self.width
+
+    @property
+    def suits_blas(self) -> bool:
+        """Whether it is too wide for a kernel's tile, and BLAS can read it where it lies."""
+        is_whole = self.center is None and self.columns is None and self.chosen_rows is None
+        return self.width > _WIDEST_TILE and is_whole and self.values.dtype == np.float64
 
     def predict(self, coefficients: Floats) -> Floats:
         if self.centers_late:

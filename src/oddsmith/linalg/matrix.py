@@ -20,8 +20,6 @@ from oddsmith.util.caching import cached_property
 
 # From this many entries a pass is dear, so a fit does more to need fewer of them.
 LARGE = 2**21
-# Below this, NumPy is as quick as the kernels.
-_FEWEST_COMPILED = 2**15
 # A category with more columns than this is eliminated from the Hessian before that is factorised.
 _MANY_LEVELS = 200
 # Enough rows to place a column's middle within about a twentieth of its standard deviation.
@@ -103,9 +101,8 @@ class Design:
         if whole:
             all_dense, compiled = not whole.others, whole.dense.compiled
         else:
-            compiled_from = min(LARGE, _FEWEST_COMPILED) if native.are_ready() else LARGE
-            all_dense = storage.is_small(dense.rows * width, compiled_from, LARGE)
-            compiled = design.stored >= compiled_from and native.are_ready()
+            compiled = native.are_ready()
+            all_dense = storage.is_small(dense.rows * width, compiled, LARGE)
         if others and all_dense:
             values = np.zeros((dense.rows, width), order="F")
             for block, span in zip(design.blocks, design.spans, strict=True):

@@ -22,17 +22,17 @@ from oddsmith.linalg.arrays import Indices
 _SPARE_COLUMNS = 8
 # A column that lies this many times its own spread from zero, as a timestamp does, needs centring.
 _FAR_FROM_ZERO = 10.0
-_SAMPLED_ROWS = 64
+_SAMPLED_ROWS, _SMALL_FOR_KERNELS = 64, 2**16
 # From these shares of non-zero entries, BLAS finds a Gram matrix sooner than SciPy or our kernel.
 _DENSER_THAN_SCIPY, _DENSER_THAN_KERNEL = 0.05, 0.15
 
 
-def is_small(entries: int, compiled_from: int, large: int) -> bool:
+def is_small(entries: int, compiled: bool, large: int) -> bool:
     """Whether a design would be small even with all its `entries` stored.
 
-    It must not become `large`, nor far exceed the size that kernels are `compiled_from`.
+    It must not become `large`. The kernels for sparse blocks repay their calls far sooner.
     """
-    return entries < min(large, 2 * compiled_from)
+    return entries < (min(large, _SMALL_FOR_KERNELS) if compiled else large)
 
 
 def saves_too_little(matrix: Any) -> bool:

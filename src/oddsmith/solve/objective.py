@@ -27,6 +27,8 @@ _HEAVY_TAIL = 10
 # A row with this share of a column's curvature counts in full. That is far below one, because
 # correlation between columns can multiply its effect.
 _INFLUENTIAL = 1e-2
+# A step takes as long over each coefficient as a pass does over so many entries.
+_PER_COEFFICIENT = 16
 
 MOST_FOR_A_MATRIX = 4096
 """No matrix of coefficients by coefficients is ever formed that has a longer side than this."""
@@ -80,12 +82,10 @@ class Objective:
     @classmethod
     def of(cls, source: RowSource, family: Family, penalty: Penalty | None = None) -> Self:
         design, data = source.design, source
-        large = design.stored >= matrix.LARGE or not source.on_host
-        if not large and family.unit != "group" and (family.by_class or not design.dense.compiled):
+        large = not source.on_host or dearness(source) >= matrix.LARGE
+        if not (large or design.dense.compiled) and family.unit != "group":
             # A small design is centred and laid out once, rather than inside every product.
             dense = Dense(design.dense.matrix())
-            if design.dense.compiled:  # The kernels have an intercept of their own.
-                dense = Dense(dense.values[:, design.intercept :], design.intercept, compiled=True)
             data = source.sample.with_design(Design(dense, design.others, design.positions))
         penalty = penalty or Penalty.none(design.width)
         # A sketch of the Hessian samples rows, so it needs them to be independent.
@@ -320,6 +320,14 @@ class Objective:
         """From a part of the source on the host to the same rows in working coordinates."""
         basis, at_hand = self.basis, self.data.sample if self.data.on_host else None
         return lambda part: at_hand or (part if basis is None else part.rebased(basis))
+
+
+def dearness(data: RowSource) -> int:
+    """What a step costs, as the entries of a design for two classes that would cost as much."""
+    *classes, width = data.shape
+    if not classes:
+        return data.design.stored
+    return data.sample.work + _PER_COEFFICIENT * classes[0] * width
 
 
 def _hold_one_class(gram: Floats, columns: Mask) -> None:

@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -39,15 +40,41 @@ def in_order(
 def _on_threads(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> Iterator[Result]:
+    """The caller works too while it waits, as waking a thread takes as long as a small item."""
     errors: Any = np.geterr()
+    results = deque(Future[Result]() for _ in items)
+    pending = deque(zip(items, results, strict=True))
 
-    def work(item: Item) -> Result:
+    def work_on_next() -> bool:
+        try:
+            item, result = pending.popleft()
+        except IndexError:
+            return False
         _this_thread.is_worker = True
+        try:
+            result.set_result(function(item))
+        except BaseException as error:  # The caller raises it, in its turn.
+            pending.clear()
+            result.set_exception(error)
+        finally:
+            _this_thread.is_worker = False
+        return True
+
+    def help_out() -> None:
         with np.errstate(**errors):
-            return function(item)
+            while work_on_next():
+                pass
 
     with own_threads():
-        yield from own_threads.pool(threads).map(work, items)
+        try:
+            for _ in range(min(threads, len(items)) - 1):
+                own_threads.pool(threads - 1).submit(help_out)
+            while results:
+                while not results[0].done() and work_on_next():
+                    pass
+                yield results.popleft().result()
+        finally:
+            pending.clear()
 
 
 @cache
@@ -75,7 +102,9 @@ class _OwnThreads:
 
     def pool(self, threads: int) -> ThreadPoolExecutor:
         with self._lock:
-            return self._pools.setdefault(threads, ThreadPoolExecutor(threads))
+            if threads not in self._pools:
+                self._pools[threads] = ThreadPoolExecutor(threads)
+            return self._pools[threads]
 
     @contextmanager
     def __call__(self) -> Iterator[None]:

@@ -10,8 +10,9 @@ import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset, RowSource
+from oddsmith.glm.fused import fused_derivatives
 from oddsmith.glm.links import Link
-from oddsmith.glm.sums import Pass, Sums, row_sums
+from oddsmith.glm.sums import Derivatives, HessianRequest, Pass, Sums, row_derivatives, row_sums
 from oddsmith.linalg.arrays import Floats, Indices, namespace
 
 
@@ -134,6 +135,19 @@ class Family(ABC):
     def sums(self, rows: Dataset, asked: Pass) -> Sums:
         """The loss of some arranged rows, and its derivatives in the parameters."""
         return row_sums(rows, self, asked)
+
+    def has_kernel(self, batch: Dataset) -> bool:
+        """Whether a pass over these rows is one compiled loop."""
+        return self.compiles and batch.design.dense.compiled
+
+    def derivatives(
+        self, batch: Dataset, coefficients: Floats, request: HessianRequest | None
+    ) -> Derivatives:
+        """What `row_sums` adds up: from a compiled kernel where there is one."""
+        is_blas_quicker = request is None and batch.design.dense.suits_blas
+        fuses = self.has_kernel(batch) and not is_blas_quicker
+        found = fused_derivatives if fuses else row_derivatives
+        return found(batch, self, coefficients, request)
 
     def residuals(self, batch: Dataset, coefficients: Floats) -> Residuals:
         _, slope, curvature = self.loss_derivatives(batch.predictor(coefficients), batch.response)

@@ -30,6 +30,10 @@ class Multinomial(ClassFamily):
         shares /= total
         return xp.log(total) - xp.sum(response * shifted, axis=0), shares - response, shares
 
+    def has_kernel(self, batch: Dataset) -> bool:
+        """It has one of its own, for rows that are each of one class."""
+        return batch.design.dense.compiled and batch.response.dtype == bool
+
     def diagonal(self, coupling: Floats) -> Floats:
         return coupling * (1.0 - coupling)
 

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from oddsmith.errors import ConvergenceError
 from oddsmith.solve.newton import safeguards
+from oddsmith.solve.newton.full_steps import after_full_steps
 from oddsmith.solve.newton.large.quasi_newton import QuasiNewton
 from oddsmith.solve.newton.large.sketches import has_costly_hessian
 from oddsmith.solve.newton.plain import Newton, OnDrift, Optimum, Start
@@ -35,9 +36,15 @@ def minimize(
     when the loss has stopped falling while some predictors keep moving, as they do under
     separation. A step shorter than `rough` standard errors is good enough to end on.
     """
+    taken = 0
+    if isinstance(start, Start):
+        start = after_full_steps(objective, start, rough)
+        taken = start.steps
     solver = _started(objective, start, on_drift, rough)
     most_steps = most_steps or solver.most_steps
-    for _ in range(most_steps):
+    for _ in range(taken):
+        progress(solver.mean_loss)
+    for _ in range(taken, most_steps):
         solver.update_preconditioner()
         solver.find_step()
         progress(solver.mean_loss)
@@ -55,7 +62,7 @@ def _started(
 ) -> Newton:
     """The plainest solver that the problem allows, after its first pass."""
     kind = Newton if objective.has_true_hessian else SecantNewton
-    if has_costly_hessian(objective):
+    if not (isinstance(start, Start) and start.steps) and has_costly_hessian(objective):
         kind = QuasiNewton
     solver = kind(objective, on_drift, rough)
     if isinstance(start, Optimum):

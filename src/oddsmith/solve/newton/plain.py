@@ -74,6 +74,8 @@ class Start:
     """The diagonal of a Hessian near there, if one is known."""
     instead: "Callable[[], Start] | None" = None
     """Another start, in case this one proves to fit some row very badly."""
+    steps: int = 0
+    """The full Newton steps that led to it, if they seemed to reach the optimum."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +151,8 @@ class Newton:
         self.previous = self.point
 
     def first_request(self, start: Start) -> HessianRequest:
-        return EXACT
+        is_last = start.steps and start.diagonal is not None
+        return HessianRequest(reciprocals(start.diagonal)) if is_last else EXACT  # type: ignore[arg-type]
 
     def resume(self, optimum: Optimum) -> None:
         """Go on without a pass from the optimum under another L1."""

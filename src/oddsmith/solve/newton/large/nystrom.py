@@ -17,8 +17,6 @@ from oddsmith.solve.objective import Objective, Point
 
 # Curvature this far below the diagonal is assumed to come from the ridge alone.
 _LEAST_CURVATURE = 1e-6
-# A sample of so many columns shows well enough how many degrees of freedom a fit has.
-_ENOUGH_COLUMNS = 4096
 _FACTORS = 16
 # The factors' directions are guessed from a few rows, and then measured on a larger sample.
 _PROBED_ROWS, _FEWEST_ROWS, _ROWS_FOR_A_COLUMN = 64, 1000, 2
@@ -48,7 +46,6 @@ class DiagonalHessian:
             factors = objective.data.sample.once(_loadings) if objective.penalty.is_ridge else None
             if factors is not None:
                 unique = own * np.maximum(1 - np.vecdot(factors.T, factors.T), _LEAST_CURVATURE)
-            unique = np.where(ridge > 0, _residual_share(objective, unique), 1.0) * unique
         curvature = unique + ridge
         curvature[curvature <= 0] = 1.0
         least = np.maximum(ridge, _LEAST_CURVATURE * curvature)
@@ -83,23 +80,6 @@ def curvature_about_means(objective: Objective, point: Point) -> tuple[Floats, F
     means = firsts / np.where(total > 0, total, np.inf)
     means[..., 0] = 0.0
     return means, np.maximum(squares - means * firsts, 1e-12 * squares)
-
-
-def _residual_share(objective: Objective, own: Floats) -> float:
-    """The residual degrees of freedom that the ridge fit will have, as a share of the rows.
-
-    With few rows for each column, other columns can make up for most of a change in one. So only
-    this share of a column's `own` curvature resists that change, beside the ridge. The share and
-    the fit's degrees of freedom depend on each other, and are found by iteration.
-    """
-    ridge, share = objective.penalty.ridge, 1.0
-    rows = objective.data.design.rows * own.size / own.shape[-1]
-    step = own.size // _ENOUGH_COLUMNS | 1
-    ratios = (ridge[::step] + 1e-300) / own[..., ::step]
-    for _ in range(12):
-        freedom = step * np.sum(share / (share + ratios))
-        share = max(share / (share + 2 * freedom / rows), 1e-4)
-    return share
 
 
 def _loadings(data: Dataset) -> Floats | None:

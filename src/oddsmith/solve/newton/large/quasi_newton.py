@@ -25,7 +25,7 @@ from oddsmith.solve.newton.plain import (
     reciprocals,
 )
 from oddsmith.solve.newton.secants import SecantNewton
-from oddsmith.solve.objective import Objective, change_bound
+from oddsmith.solve.objective import Objective, change_bound, dearness
 
 # A Hessian from a nearby problem is about as good as a sketch at this rate.
 _INHERITED_RATE = 16.0
@@ -37,6 +37,8 @@ _WILD = 1e3
 _UNSETTLED = 0.05
 # A last step may be this many times longer under the Hessian than its slope makes it seem.
 _MOST_SIDEWAYS = 10
+# The error that a large fit may be left with: in standard errors, and as a share of its objective.
+_LARGE_TOLERANCE, _UNSEEN = 5e-5, 1e-9
 
 
 class QuasiNewton(SecantNewton):
@@ -120,7 +122,7 @@ class QuasiNewton(SecantNewton):
                 self._is_plain, self.request = True, HessianRequest(self._scales)
                 return False
         else:
-            wanted = self._tolerance * (1 - gain) / max(gain, 0.2)
+            wanted = self._tolerance_here() * (1 - gain) / max(gain, 0.2)
             seems_close = error <= wanted or self._is_rounding(error)
             if seems_close and (self._is_trusted or self.point.diagonal is not None):
                 return self._is_trusted or self._is_confirmed()
@@ -131,6 +133,11 @@ class QuasiNewton(SecantNewton):
                 return False
         self.request = self._schedule.next(self._scales, gain, movement, log10(error / wanted))
         return False
+
+    def _tolerance_here(self) -> float:
+        """Many coefficients may share a larger error, but not one that shows in the objective."""
+        unseen = sqrt(2 * _UNSEEN * abs(self.point.value)) / self._unit
+        return min(self._tolerance, max(unseen, _LARGE_TOLERANCE))
 
     def _error(self) -> float:
         """The estimated distance to the optimum, in `_unit`."""
@@ -204,11 +211,11 @@ class QuasiNewton(SecantNewton):
 def _tolerance(objective: Objective) -> float:
     """The error that a fit without a covariance may be left with, in standard errors."""
     # The error spreads over the coefficients, so each of many has a small share of it.
-    tolerance = 5e-5 * max(1.0, sqrt(objective.size) / 5)
+    tolerance = _LARGE_TOLERANCE * max(1.0, sqrt(objective.size) / 5)
     if objective.large:
         return tolerance
     # Passes are cheap, so more digits are too.
-    return tolerance / 20 if objective.data.design.stored > 2**19 else 2e-9
+    return tolerance / 20 if dearness(objective.data) > 2**19 else 2e-9
 
 
 def _cannot_go_stale(objective: Objective, diagonal: Floats) -> bool:

@@ -15,18 +15,21 @@ from oddsmith.glm.penalties import Penalty
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import Design
-from oddsmith.solve.objective import MOST_FOR_A_MATRIX, Objective
+from oddsmith.solve.objective import Objective
 from oddsmith.util.threads import in_order
 
 # The products are summed over at least so many pieces of the columns, which threads can share.
 _PIECES, _PIECE_COLUMNS = 4, 2048
+# They cost a pass for so many rows. A fit takes about so many passes, and more once it is narrowed.
+_ROWS_FOR_A_PASS, _PASSES, _NARROW_PASSES = 50, 40, 80
 
 
 def suits_row_space(objective: Objective) -> bool:
     design, penalty = objective.data.design, objective.penalty
     plain = objective.data.on_host and not design.others and penalty.is_smooth
     plain &= penalty.is_ridge  # Only a diagonal penalty can be absorbed into the columns' scales.
-    return plain and design.rows < min(int(penalty.penalized.sum()) / 2, MOST_FOR_A_MATRIX)
+    rows, columns = design.rows, int(penalty.penalized.sum()) if plain else 0
+    return rows < columns and rows / _ROWS_FOR_A_PASS + _NARROW_PASSES * rows / columns < _PASSES
 
 
 def narrowed(objective: Objective) -> tuple[Objective, Callable[[Floats], Floats]] | None:

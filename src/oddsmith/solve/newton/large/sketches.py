@@ -176,7 +176,9 @@ def _costs(objective: Objective) -> dict[float, float]:
         cost = rows * (products + 1.2 * width + sparse_row) + pairs * (
             2 * design.rows + (1e5 if rate < np.inf else 3e4)
         )
-        if classes > 1 and rate == np.inf and pairs_at_once(design, classes, rate):
-            cost = design.rows * (size**2 / 70 + size)
+        if classes > 1 and pairs_at_once(design, classes):
+            rows = min(rate * size / (classes - 1), design.rows)
+            cost = rows * size**2 / (220 if design.dense.compiled else 70) + 2 * size**2
+            cost += (rate < np.inf) * (one_pass + 3 * design.rows * classes)
         costs[rate] = (cost + factorizing) / one_pass
     return costs
