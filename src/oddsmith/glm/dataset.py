@@ -294,7 +294,9 @@ class Dataset(RowSource):
         count = self.work // entries
         if self.response.ndim > 1:
             count = max(count, design.dense.stored // _CACHED)
-        count = min(count, design.stored // (_YIELD * design.width or 1))
+        # The sparse kernels must also turn several classes' coefficients, and their sums, around.
+        yielded = _YIELD * design.width * (4 if self.response.ndim > 1 and design.others else 1)
+        count = min(count, design.stored // (yielded or 1))
         count = min(count, max(design.rows // _FEWEST_ROWS, 4), design.rows)
         return self._split(count, True) if count > 1 else []
 

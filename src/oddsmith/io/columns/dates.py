@@ -41,8 +41,10 @@ _RESPELT = {
     r"^(q[1-4])[-/ ]?(\d{4})$": r"\2\1",
     **{rf"^(\d{{4}})[-/ ]?q{at + 1}$": rf"\1-{3 * at + 1}-01" for at in range(4)},
 }
-DATE_START = re.compile(rf"q?\d|({_WEEKDAY}|{'|'.join(_MONTHS)})\D*\d", re.IGNORECASE)
-"""Every date starts like this. It is a cheap test that Python's own `re` can make."""
+LIKE_A_DATE = re.compile(
+    rf"(?=[\w\s,./-]*+(:|\Z))(q?\d|({_WEEKDAY}|{'|'.join(_MONTHS)})\D*\d)", re.IGNORECASE
+)
+"""It matches the start of every date, and Python's own `re` tests it at little cost."""
 # A year of two digits that would be over this many years ago hints that others are old too.
 _LONG_AGO = 80
 _OPTION = "Say which with oddsmith.read(data, dates='dmy'), 'mdy' or 'ymd' (--dates)."

@@ -6,6 +6,7 @@ called a number, and likewise for dates. Reading it then fails with the stray wo
 which is more use than a category with a level for every number.
 """
 
+from itertools import compress
 from statistics import mode
 from typing import Any
 
@@ -13,8 +14,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from oddsmith.io.columns.base import ColumnKind
-from oddsmith.io.columns.dates import DATE_START, are_dates
-from oddsmith.io.columns.numerals import BOOLEAN, NUMERAL, NUMERAL_START, split_units
+from oddsmith.io.columns.dates import LIKE_A_DATE, are_dates
+from oddsmith.io.columns.numerals import BOOLEAN, LIKE_A_NUMERAL, NUMERAL, split_units
 from oddsmith.io.columns.patterns import matches
 from oddsmith.linalg.arrays import Floats, Mask
 
@@ -47,17 +48,19 @@ def kind_of_texts(distinct: Any, counts: Floats, is_marker: Mask, typed: bool) -
     present = ~is_marker
     if not present.any():
         return "category" if len(distinct) > 1 else "number"
-    if matches(distinct, BOOLEAN)[present].all():
-        return "boolean"
 
     # Arrow compiles a pattern for each call, which would be most of a small fit's work. So Python
-    # first checks whether any value of a sample even starts like a date or a number.
-    sample = distinct[:: -(-len(distinct) // _SAMPLED)]
+    # first checks whether any value of a sample even looks like a date or a number.
+    step = -(-len(distinct) // _SAMPLED)
+    sample = distinct[::step]
     texts = sample.to_pylist()
-    has_dates = any(map(DATE_START.match, texts)) and are_dates(sample).any()
+    may_be_boolean = (text[0] in "tTfF" for text in compress(texts, present[::step]))
+    if all(may_be_boolean) and matches(distinct, BOOLEAN)[present].all():
+        return "boolean"
+    has_dates = any(map(LIKE_A_DATE.match, texts)) and are_dates(sample).any()
     if has_dates and _are_most(are_dates(distinct), present, counts):
         return "date"
-    has_numbers = any(map(NUMERAL_START.match, texts)) and matches(sample, NUMERAL).any()
+    has_numbers = any(map(LIKE_A_NUMERAL.match, texts)) and matches(sample, NUMERAL).any()
     if has_numbers and _are_amounts(distinct, counts, present, typed):
         return "number"
     return "category"

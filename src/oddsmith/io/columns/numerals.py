@@ -30,8 +30,12 @@ NUMERAL = (
     rf"(?P<digits>[\-−]?[.,]?\d(?:[\d.,'’\p{{Zs}}]*[\d.,])?{_EXPONENT}|(?i:inf(?:inity)?$))"  # noqa: RUF001
     rf"\p{{Zs}}?(?P<after>{_UNIT})?(?P<end>[)\-]?)"
 )
-NUMERAL_START = re.compile(rf"\W?([A-Z]{{1,2}}[^\w\s-]|{_CURRENCY_CODE})?\W{{0,4}}(\d|(?i:inf))")
-"""Every `NUMERAL` starts like this. It is a cheap test that Python's own `re` can make."""
+LIKE_A_NUMERAL = re.compile(
+    rf"[(+\-−]?([A-Z]{{0,2}}[^\w\s<=>.,-]|{_CURRENCY_CODE})?\s?"  # noqa: RUF001
+    r"([-−]?[.,]?\d[\d.,'’\s]*+([eE][+-]?\d++)?|(?i:inf))"  # noqa: RUF001
+    r"\s?\S{0,15}( \S{1,9})?\Z"
+)
+"""It matches every `NUMERAL` and little else, and Python's own `re` tests it at little cost."""
 BOOLEAN = "(?i:true|false)"
 _SPACED_THOUSANDS = r"[^\d]*\d{1,3}(['’\p{Zs}]\d{3})+([.,]\d*)?[^\d]*"  # noqa: RUF001
 _UNCLEAR_MARK = (

@@ -10,7 +10,12 @@ from oddsmith.linalg.arrays import Mask
 
 def matches(values: Any, pattern: str) -> Mask:
     """Which values the pattern matches from end to end."""
-    return np.asarray(pc.match_substring_regex(values, f"^({pattern})$").fill_null(False))
+    return filled(pc.match_substring_regex(values, f"^({pattern})$"), False)
+
+
+def filled(values: Any, fill: Any) -> Any:
+    """As a NumPy array, with this in place of any null."""
+    return np.asarray(values.fill_null(fill) if values.null_count else values)
 
 
 class Unreadable(Exception):

@@ -21,7 +21,7 @@ from oddsmith.io.columns.numerals import (
     as_floats,
     parse_numerals,
 )
-from oddsmith.io.columns.patterns import Unreadable, matches
+from oddsmith.io.columns.patterns import Unreadable, filled, matches
 from oddsmith.io.dialect import Dialect
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.options import DateOrder, DecimalMark, Label
@@ -132,26 +132,42 @@ class TextColumn(Column):
     @cached_property
     def _labels(self) -> Labels:
         distinct = self._distinct
-        is_integer = matches(distinct, r"-?(0|[1-9]\d{0,14})(\.0*)?")
-        if is_integer.any() and (is_integer | self._marked).all():
-            # As numbers, 2 comes before 10, and 1.0 is 1.
+        if self._are_integers:  # As numbers, 2 comes before 10, and 1.0 is 1.
             return self._as_numbers(self.numbers()).labels()
 
         # Spellings that differ only in letter case are one level, named by the commonest of them.
         spellings, folded = _composed_and_folded(distinct)
+        order: Indices = np.asarray(pc.array_sort_indices(folded), np.intp)
+        level: Indices = np.arange(len(order))
+        if len(folded.unique()) < len(folded):
+            order, level = self._merged(spellings, folded)
+        names_a_level = np.ones(len(level), bool)
+        names_a_level[1:] = level[1:] > level[:-1]
+
+        level_of = np.full(len(distinct) + 1, -1, np.int32)
+        level_of[order] = level
+        levels = spellings.take(order[names_a_level]).to_pylist()
+        others = order[~names_a_level]
+        respelt = tuple(distinct.take(others).to_pylist()) if len(others) else ()
+        return Labels(level_of.take(self._codes), levels, respelt, self.repeats)
+
+    @property
+    def _are_integers(self) -> bool:
+        """Whether some values are whole numbers, and any others mark gaps."""
+        present = np.flatnonzero(~self._marked)
+        if len(present) and self._distinct[present[0]].as_py()[0] not in "-0123456789":
+            return False
+        is_integer = matches(self._distinct, r"-?(0|[1-9]\d{0,14})(\.0*)?")
+        return bool(is_integer.any() and is_integer[present].all())
+
+    def _merged(self, spellings: Any, folded: Any) -> tuple[Indices, Indices]:
+        """The distinct values in order, each level's name first, and the level of each."""
         keep_case = self.dialect.keep_case
         ranked = pa.table({"folded": folded, "rarity": -self._counts, "spelling": spellings})
         keys = ["folded", "spelling"] if keep_case else ["folded", "rarity", "spelling"]
         order = np.asarray(pc.sort_indices(ranked, [(key, "ascending") for key in keys]), np.intp)
         in_order = (spellings if keep_case else folded).take(order)
-        level = np.asarray(pc.dictionary_encode(in_order).indices)
-        names_a_level = np.diff(level, prepend=-1) > 0
-
-        level_of = np.full(len(distinct) + 1, -1, np.int32)
-        level_of[order] = level
-        levels = spellings.take(order[names_a_level]).to_pylist()
-        respelt = tuple(distinct.take(order[~names_a_level]).to_pylist())
-        return Labels(level_of.take(self._codes), levels, respelt, self.repeats)
+        return order, np.asarray(pc.dictionary_encode(in_order).indices)
 
     def _as_numbers(self, values: Floats) -> NumberColumn:
         return NumberColumn(self.name, self.origin, values, stand_in=self.stand_in)
@@ -203,16 +219,18 @@ class TextColumn(Column):
     @cached_property
     def as_written(self) -> Any:
         """The values as an Arrow dictionary array, with their padding."""
-        return pc.dictionary_encode(self.values.cast(pa.large_string())).combine_chunks()
+        return as_long_text(self.values).dictionary_encode().combine_chunks()
 
     @cached_property
     def _encoded(self) -> tuple[Any, Indices]:
         """The distinct values without padding, and each row's position there, or -1 if empty."""
         raw = self.as_written
         trimmed = pc.utf8_trim(raw.dictionary, PADDING)
+        codes = filled(raw.indices, -1)
+        if trimmed.equals(raw.dictionary) and np.asarray(pc.binary_length(trimmed)).all():
+            return trimmed, codes
         clean = pc.dictionary_encode(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
-        places = np.append(np.asarray(clean.indices.fill_null(-1)), np.int32(-1))
-        return clean.dictionary, places.take(np.asarray(raw.indices.fill_null(-1)))
+        return clean.dictionary, np.append(filled(clean.indices, -1), np.int32(-1)).take(codes)
 
     @cached_property
     def _counts(self) -> Any:
@@ -232,10 +250,16 @@ class TextColumn(Column):
         return np.asarray(_are_markers(pc.utf8_slice_codeunits(self._distinct, 0, 9)))
 
 
+def as_long_text(texts: Any) -> Any:
+    return texts if texts.type == pa.large_string() else texts.cast(pa.large_string())
+
+
 def _composed_and_folded(texts: Any) -> tuple[Any, Any]:
     """Each text in Unicode's composed form, and as a key that ignores letter case."""
-    is_long = pc.greater(pc.binary_length(texts), _LONGEST_LABEL)
-    has_long = pc.any(is_long).as_py()
+    is_long = np.asarray(pc.binary_length(texts)) > _LONGEST_LABEL
+    has_long = is_long.any()
+    if not has_long and np.asarray(pc.string_is_ascii(texts)).all():
+        return texts, pc.ascii_lower(texts)
     composed = pc.utf8_normalize(pc.if_else(is_long, "", texts) if has_long else texts, "NFC")
     folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(composed, "NFKC")))
     folded = pc.replace_substring(folded, "ß", "ss")
@@ -250,9 +274,9 @@ def _floats_with_gaps(texts: Any) -> Floats:
 
 
 def _are_markers(values: Any) -> Any:
-    return pc.is_in(pc.utf8_lower(values), _markers())
+    return pc.is_in(pc.utf8_lower(values), options=_markers())
 
 
 @cache
 def _markers() -> Any:
-    return pa.array(MISSING_MARKERS)
+    return pc.SetLookupOptions(pa.array(MISSING_MARKERS, pa.large_string()))

@@ -15,7 +15,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.base import CategoryColumn, Column, DateColumn, NumberColumn
 from oddsmith.io.columns.labels import Labels, ValueLabels, plain_number
 from oddsmith.io.columns.numerals import as_floats, evident_decimal
-from oddsmith.io.columns.text import TextColumn
+from oddsmith.io.columns.text import TextColumn, as_long_text
 from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
 from oddsmith.io.table import Table, is_many
 from oddsmith.options import DecimalMark, Label
@@ -161,7 +161,7 @@ def _column(name: str, values: Any, dialect: Dialect, declared: bool) -> Column:
     if types.is_dictionary(kind):
         return CategoryColumn(name, None, _categories(values, declared), kind.ordered, declared)
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
-        return TextColumn(name, None, values.cast(pa.large_string()), True, dialect)
+        return TextColumn(name, None, as_long_text(values), True, dialect)
     if types.is_timestamp(kind) or types.is_date(kind):
         moments = values.cast(pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
         seconds = as_floats(moments.cast(pa.int64()).cast(pa.float64(), safe=False)) / 1e6

@@ -59,8 +59,10 @@ class Path:
         progress: Progress = lambda _: None,
         rough: float = 0.0,
         most_steps: int | None = None,
+        near: Floats | None = None,
     ) -> None:
-        self._objective = objective
+        """It may be given coefficients that are `near` its first solution."""
+        self._objective, self._near = objective, near
         self._progress, self._rough, self._most_steps = progress, rough, most_steps
         # The last two solutions and their gradients, each beside the size of its penalty.
         self._past: list[tuple[float, Floats]] = []
@@ -207,12 +209,14 @@ class Path:
         if last and objective.penalty.has_curvature_of(last.objective.penalty):
             first = last
         elif start is None and not self._past:
-            first = warm_start(objective)
+            first = warm_start(objective, self._near)
         else:
             start = self._extrapolated(penalty) if start is None else start
             diagonal = last.preconditioner.diagonal if last else None
             first = Start(start[..., chosen], diagonal=diagonal)
-        self._last = optimum = self._minimize(objective, first, rough)
+        optimum = self._minimize(objective, first, rough)
+        # Secants take much memory, and serve only a next penalty that differs in its L1.
+        self._last = replace(optimum, memory=None) if penalty.is_smooth else optimum
         coefficients = np.zeros(self._objective.data.shape)
         coefficients[..., chosen] = optimum.coefficients
         self._past = [*self._past[-1:], (penalty.size, coefficients)]

@@ -112,7 +112,9 @@ class _Validator:
         # If the strongest ridge did best, a stronger one may do better still.
         while grid is _L2_GRID and np.argmin(losses) == 0 and losses[1] - losses[0] > self._flat:
             top /= grid.ratio
-            losses[:0] = self._losses([Path(each) for each in self._fitted], [strengths_at(top)])
+            starts = zip(self._fitted, self.best, strict=True)
+            paths = [Path(fitted, rough=rough, near=best) for fitted, best in starts]
+            losses[:0] = self._losses(paths, [strengths_at(top)])
         return float(top * grid.ratio ** _place_of_minimum(losses))
 
     def _has_gone_far_enough(self, losses: list[float], grid: _Grid, depth: float) -> bool:
@@ -173,7 +175,7 @@ def _place_of_minimum(losses: list[float]) -> float:
 
 def _within(objective: Objective, source: RowSource) -> Objective:
     """A weight of zero leaves a row out, so no fold needs a copy of large data."""
-    if objective.large:
+    if not source.on_host or source.design.stored >= LARGE:
         return replace(objective, source=source, data=source)
     data = source.sample.with_design(objective.data.design)
     if data.design.others and data.weights is not None:
