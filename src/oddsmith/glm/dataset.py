@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 
 # In dense entries, or other work that takes as long. A batch outweighs the cost of handing it to a
 # thread, and a copy of it is still a small share of the data.
-_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 2**19, 2**22, 4
+_SMALLEST_BATCH, _LARGEST_BATCH, _BATCHES = 2**19, 2**21, 4
 # So many dense entries are still in the cache when BLAS reads them again, for several classes.
 _CACHED = 2**19
 # Rows should hold this many times the numbers that they yield, or adding results up would dominate.

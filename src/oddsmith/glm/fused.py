@@ -55,6 +55,6 @@ def fused_derivatives(
         given = which, for_kernel(response), weights, for_kernel(offset), *factors
         written = residual, second, lengths
         loss = native.run("dense.derivatives", *dense, *given, *written, moments, found)
-    by_column = found[0, ..., skipped:-1], found[1, ..., skipped:-1], found[2, ..., skipped:-1]
+    by_column = found[0, ..., skipped:-1], found[1:3, ..., skipped:-1]
     worst, longest = found[3].item(0), found[3].item(1)
     return Derivatives(loss, worst, residual, second, coupling, lengths, longest, *by_column)

@@ -137,19 +137,14 @@ def _batch_sums(
     terms = family.derivatives(batch, coefficients, request)
     sums = Sums(terms.loss, design.totals(terms.residual, terms.gradient), terms.worst_loss)
     lengths = terms.lengths
-    if scales is None and not moments:
-        return sums, terms.coupling, lengths
-
-    squared = design.squared_others() if design.others else design
     if scales is not None:
         sums.longest_row = terms.longest_row
         if design.others:
-            lengths = lengths + squared.predict_others(scales)
+            lengths = lengths + design.squared_others().predict_others(scales)
             sums.longest_row = lengths.max()
     if moments:
-        sums.moments = namespace(terms.second).stack(
-            [squared.totals(terms.second, terms.squares), design.totals(terms.second, terms.firsts)]
-        )
+        others = [block.moments(terms.second) for block in design.others]
+        sums.moments = np.concatenate([terms.moments, *others], -1) if others else terms.moments
     return sums, terms.coupling, lengths
 
 
@@ -167,8 +162,7 @@ class Derivatives(NamedTuple):
     """This and what follows are of the dense block alone, and mean nothing unless asked for."""
     longest_row: float
     gradient: Floats
-    squares: Floats
-    firsts: Floats
+    moments: Floats
 
 
 _UNASKED = np.empty(0)
@@ -189,11 +183,10 @@ def row_derivatives(
     loss, residual, coupling = family.loss_derivatives(predictor, batch.response)
     residual = batch.weighted(residual)
     second = batch.weighted(family.diagonal(coupling)) if request else _UNASKED
-    squared = dense.squared() if moments or scales is not None else dense
     xp = namespace(loss)
     total: Any = xp.sum(loss) if batch.weights is None else loss @ batch.weights
     counted = loss if batch.weights is None else loss * xp.sign(batch.weights)
-    lengths = _UNASKED if scales is None else squared.predict(scales[..., span])
+    lengths = _UNASKED if scales is None else dense.squared().predict(scales[..., span])
     return Derivatives(
         total,
         xp.max(counted),
@@ -203,6 +196,5 @@ def row_derivatives(
         lengths,
         0.0 if scales is None else xp.max(lengths),
         dense.totals(residual),
-        squared.totals(second) if moments else _UNASKED,
-        dense.totals(second) if moments else _UNASKED,
+        dense.moments(second) if moments else _UNASKED,
     )

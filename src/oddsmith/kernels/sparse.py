@@ -53,10 +53,16 @@ def _entries(bounds: Indices, row: int) -> range:
 def predict(columns: Indices, bounds: Indices, values: Any, given: Floats, out: Floats) -> None:
     if len(given) == 1:
         for row in range(out.shape[1]):
-            total = 0.0
-            for entry in _entries(bounds, row):
-                total += _value(values, entry) * given[0, np.uintp(columns[entry])]
-            out[0, row] = total
+            # Two sums, so that each addition need not wait for the one before.
+            start, end, one = np.uintp(bounds[row]), np.uintp(bounds[row + 1]), np.uintp(1)
+            even = odd = 0.0
+            while start + one < end:
+                even += _value(values, start) * given[0, np.uintp(columns[start])]
+                odd += _value(values, start + one) * given[0, np.uintp(columns[start + one])]
+                start += one + one
+            if start < end:
+                even += _value(values, start) * given[0, np.uintp(columns[start])]
+            out[0, row] = even + odd
         return
     table, last = zeros(LANES * given.shape[1]), on_stack(LANES)
     for first in range(0, len(given), LANES):
@@ -99,6 +105,17 @@ def totals(columns: Indices, bounds: Indices, values: Any, given: Floats, out: F
             for lane in range(outputs):
                 out[first + lane, column] = table[LANES * column + lane]
         release(table)
+
+
+@kernel(*((*listing, FLOATS, MATRIX) for listing in _CSR))
+def moments(columns: Indices, bounds: Indices, values: Any, weights: Floats, out: Floats) -> None:
+    """Add to each row of `out` its column's weighted sum of squares, and its weighted sum."""
+    for row in range(len(weights)):
+        weight = weights[row]
+        for entry in _entries(bounds, row):
+            column, value = np.uintp(columns[entry]), _value(values, entry)
+            out[column, 0] += weight * value * value
+            out[column, 1] += weight * value
 
 
 @_of_any_block(FLOATS, int, MATRIX)

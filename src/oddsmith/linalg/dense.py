@@ -114,6 +114,9 @@ class Dense:
             np.multiply(self.entries(rows, columns), roots[rows], out=target, casting="same_kind")
         return np.asarray(scaled.T @ scaled, dtype=np.float64)
 
+    def moments(self, weights: Floats) -> Floats:
+        return namespace(weights).stack([self.squared().totals(weights), self.totals(weights)])
+
     def squared(self) -> "Dense":
         return Dense(self._scaled(None), self.intercept)
 

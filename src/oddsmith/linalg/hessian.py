@@ -138,7 +138,12 @@ class Bordered(Hessian):
     def _complement(self) -> Hessian:
         if not len(self._rest):
             return _Empty(np.empty((0, 0)))
-        return Hessian(self._border[:, self._rest] - self._means @ self._border[:, self._levels].T)
+        return Hessian(self._border[:, self._rest] - self._explained())
+
+    def _explained(self) -> Floats:
+        """What the levels account for. A matrix times its own transpose is half the work."""
+        scaled = self._border[:, self._levels] * np.sqrt(self._reciprocals)
+        return scaled @ scaled.T
 
 
 class Chained(Bordered):
@@ -147,6 +152,9 @@ class Chained(Bordered):
     def _inverse(self) -> Inverse | None:
         inverse = super()._inverse()
         return inverse and inverse._replace(exactly=self.solve)
+
+    def _explained(self) -> Floats:
+        return self._means @ self._border[:, self._levels].T
 
     def _divided(self, rows: Floats) -> Floats:
         return lapack.dpttrs(*self._factors[:2], rows.T)[0].T if rows.size else rows

@@ -57,6 +57,9 @@ class Block(Protocol):
     def gram(self, weights: Floats, precise: bool) -> Floats:
         """`Z.T @ diag(weights) @ Z`. Unless `precise`, six digits will do."""
 
+    def moments(self, weights: Floats) -> Floats:
+        """`weights @ Z**2` and `weights @ Z`, stacked."""
+
     def squared(self) -> Self:
         """With every entry squared."""
 

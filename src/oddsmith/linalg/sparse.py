@@ -14,7 +14,7 @@ import numpy as np
 
 from oddsmith import native
 from oddsmith.linalg import storage
-from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.arrays import Floats, Indices, for_kernel
 from oddsmith.linalg.dense import Dense
 from oddsmith.util.caching import cached_property
 
@@ -61,6 +61,9 @@ class SparseBlock(ABC):
         if not self.compiled:
             return (self._products[1] @ values.T).T
         return self._product("totals", values, self.width + self.spare)[..., : self.width]
+
+    @abstractmethod
+    def moments(self, weights: Floats) -> Floats: ...
 
     def _gram(self, weights: Floats, strips: int = 1) -> Floats:
         if not self.compiled:
@@ -127,6 +130,9 @@ class Codes(SparseBlock):
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
         return self._gram(weights, len(self.ends))
+
+    def moments(self, weights: Floats) -> Floats:
+        return np.stack([self.totals(weights)] * 2)
 
     def squared(self) -> "Codes":
         return self
@@ -202,6 +208,13 @@ class Sparse(SparseBlock):
             rows = slice(start, start + size)
             total += Dense(self.take(rows).values.toarray()).gram(weights[rows], precise)
         return total
+
+    def moments(self, weights: Floats) -> Floats:
+        if weights.ndim > 1 or not self.compiled:
+            return np.stack([self.squared().totals(weights), self.totals(weights)])
+        found = np.zeros((self.width, 2))
+        self._run("moments", for_kernel(weights), found)
+        return found.T
 
     def squared(self) -> "Sparse":
         squares = np.square(self.values.data, dtype=np.float64)

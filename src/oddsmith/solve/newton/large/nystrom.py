@@ -110,4 +110,4 @@ def _loadings(data: Dataset) -> Floats | None:
 def _products(directions: Floats, batch: Dataset) -> Floats:
     dense, weights = batch.design.dense.loaded(), batch.weighted(np.ones(batch.design.rows))
     along = dense.totals(dense.predict(directions) * weights)
-    return np.vstack([dense.totals(weights), dense.squared().totals(weights), along])
+    return np.vstack([dense.moments(weights)[::-1], along])

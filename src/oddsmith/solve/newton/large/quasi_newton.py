@@ -5,6 +5,7 @@ and is plain Newton from then on. Any other fit ends when its rate of progress s
 leaves it close enough.
 """
 
+from dataclasses import replace
 from math import log10, sqrt
 
 import numpy as np
@@ -53,8 +54,11 @@ class QuasiNewton(SecantNewton):
         self._least_error, self._steps_since_least = np.inf, 0
 
     def first_request(self, start: Start) -> HessianRequest:
+        request = self._schedule.first(near=not start.cold)
+        if not request.rate:
+            return request
         known = self.objective.guessed_diagonal() if start.diagonal is None else start.diagonal
-        return self._schedule.first(reciprocals(known), near=not start.cold)
+        return replace(request, scales=reciprocals(known))
 
     def resume(self, optimum: Optimum) -> None:
         super().resume(optimum)
@@ -215,7 +219,9 @@ def _tolerance(objective: Objective) -> float:
     if objective.large:
         return tolerance
     # Passes are cheap, so more digits are too.
-    return tolerance / 20 if dearness(objective.data) > 2**19 else 2e-9
+    data = objective.data.sample
+    cost = max(dearness(data), data.work if data.design.others else 0)
+    return tolerance / 20 if cost > 2**19 else 2e-9
 
 
 def _cannot_go_stale(objective: Objective, diagonal: Floats) -> bool:

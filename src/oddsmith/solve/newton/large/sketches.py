@@ -24,6 +24,7 @@ from oddsmith.solve.objective import Objective
 _CHEAP_HESSIAN = 3
 # With no more coefficients than this, a Hessian adds little to a pass over fetched rows.
 _NARROW = 300
+_EVERY_ROW = 1e6
 _RATES = (8, 16, 32, 64, 128, 256, 512, 1024, 2048, np.inf)
 # The most passes that a first matrix may cost: from a cold start, and from one near the optimum.
 _DEAREST_FIRST, _DEAREST_NEAR = 4, 40
@@ -62,17 +63,22 @@ class HessianSchedule:
         self._least_rate, self._renewals = 0.0, 0
         self._sweeps, self._last_error = FEWEST_SWEEPS, np.inf
         self._is_crowded = objective.size > objective.data.design.rows / _CROWDED
+        self._descends = not objective.penalty.is_smooth
         self._by_columns = suits_descent(objective)
         self._costs = {} if self._by_columns or not objective.has_matrix else _costs(objective)
 
-    def first(self, scales: Floats, near: bool) -> HessianRequest:
-        """A Hessian from `near` the optimum will serve for more steps, so it may cost more."""
+    def first(self, near: bool) -> HessianRequest:
+        """A Hessian from `near` the optimum will serve for more steps, so it may cost more.
+
+        The request still lacks its scales.
+        """
         if self._by_columns and self._is_crowded:
-            return self._renew(scales, np.inf)
+            return self._renew(None, np.inf)
         steps, dearest = (6, _DEAREST_NEAR) if near else (1, _DEAREST_FIRST)
         costs = {rate: cost for rate, cost in self._costs.items() if cost <= dearest}
         rate = min(costs, key=lambda rate: costs[rate] + steps * _passes(_gain(rate)), default=0.0)
-        return self._renew(scales, rate)
+        # Descent reads a Hessian in single precision, which a sketch of all the rows is found in.
+        return self._renew(None, min(rate, _EVERY_ROW) if self._descends else rate)
 
     def gain(self, error: float, movement: float) -> float:
         """The share of `error` that the coming step, of this `movement`, will leave."""
@@ -122,7 +128,7 @@ class HessianSchedule:
             return None
         if is_slow and self._moved < _SETTLED / 8:
             self._sweeps = min(3 * self._sweeps, _MOST_SWEEPS)
-        return self._renew(np.ones(0), np.inf)
+        return self._renew(None, np.inf)
 
     def renewed(self, scales: Floats) -> HessianRequest:
         """The same again, as the preconditioner has turned out to be stale."""
@@ -133,7 +139,7 @@ class HessianSchedule:
         """Whether sketches keep failing, so that exact Hessians would do better."""
         return self._renewals > 8 or (self._least_rate > 0 and len(self._errors) > 3)
 
-    def _renew(self, scales: Floats, rate: float) -> HessianRequest:
+    def _renew(self, scales: Floats | None, rate: float) -> HessianRequest:
         self.rate, self._errors, self._moved = rate, [], 0.0
         self._renewals += 1
         if rate and self._by_columns:
