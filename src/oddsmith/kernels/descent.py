@@ -11,11 +11,15 @@ from typing import Any
 import numpy as np
 
 from oddsmith.kernels.declaring import FLOATS, Array, called, kernel, summing
-from oddsmith.kernels.scratch import add_times, release, zeros
+from oddsmith.kernels.scratch import add_times, release, zero_indices, zeros
 from oddsmith.linalg.arrays import Floats, Indices
 
 # One sweep in so many visits the coefficients that are at zero too.
 _FULL_SWEEP = 4
+# After so many sweeps the order is shuffled. In a fixed order, columns that share a factor take
+# far more (Sun and Ye, 2021).
+_IN_ORDER = 3
+_PRIME = 2**31 - 1
 
 _PROBLEM: Any = *[FLOATS] * 7, float, int, int
 _SINGLES = Array("float32")
@@ -74,6 +78,16 @@ def _carry_on(now: Floats, before: Floats, momentum: float) -> None:
         now[at], before[at] = now[at] + momentum * (now[at] - before[at]), now[at]
 
 
+@called
+def _shuffle(order: Indices, draw: int) -> int:
+    """With the numbers that follow `draw` in Lehmer's generator. It gives the last of them."""
+    for place in range(1, len(order)):
+        draw = draw * 48271 % _PRIME
+        other = draw * (place + 1) >> 31
+        order[place], order[other] = order[other], order[place]
+    return draw
+
+
 def _descent(pull: Any, push: Any, energy: Any) -> Callable[..., bool]:
     @called
     def descend(
@@ -100,13 +114,18 @@ def _descent(pull: Any, push: Any, energy: Any) -> Callable[..., bool]:
         last_point, step, values = zeros(len(start)), zeros(len(start)), zeros(sweeps + 1)
         for column in range(len(start)):
             point[column] = last_point[column] = start[column]
-        count, run, is_done = 0, 0, False
+        order = zero_indices(len(start))
+        for column in range(len(start)):
+            order[column] = column
+        count, run, draw, is_done = 0, 0, 1, False
         for sweep in range(sweeps):
             momentum = max(run - 1, 0) / (run + 2)
             _carry_on(point, last_point, momentum)
             _carry_on(state, last_state, momentum)
             value, is_full = 0.0, sweep % _FULL_SWEEP == 0 or not run
-            for column in range(len(point)):
+            if sweep >= _IN_ORDER:
+                draw = _shuffle(order, draw)
+            for column in order:
                 old, first, curvature = point[column], start[column], curvatures[column]
                 if curvature > 0 and (is_full or old or last_point[column]):
                     slope = gradient[column] + pull(known, state, column, old - first)
@@ -130,7 +149,7 @@ def _descent(pull: Any, push: Any, energy: Any) -> Callable[..., bool]:
             if count >= fewest and values[count * 2 // 3] - value <= accuracy * abs(value):
                 is_done = True
                 break
-        release(last_point, step, values)
+        release(last_point, step, values, order)
         return is_done
 
     return descend

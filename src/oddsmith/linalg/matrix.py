@@ -26,7 +26,7 @@ _MANY_LEVELS = 200
 # A wide design makes do with fewer.
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_ENTRIES = 512, 64, 2**16
 # Beyond so many columns, much of a compiled fit's work is BLAS's too.
-_NARROW = 100
+_NARROW = 256
 # The product of a dense block with another is found so many entries at a time.
 _CROSSED_ENTRIES = 2**17
 
@@ -326,6 +326,8 @@ class Design:
 
 def _cross(left: Block, right: Block, weights: Floats) -> Floats:
     """`left.T @ diag(weights) @ right`."""
+    if isinstance(left, Codes) and isinstance(right, Codes):
+        return left.crossed(right, weights)
     if not isinstance(left, Dense):
         return ((left.matrix().T * weights) @ right.matrix()).toarray()
     total = np.zeros((left.width, right.width))

@@ -20,6 +20,8 @@ from oddsmith.util.caching import cached_property
 
 _ALL_ONES = np.empty(0, bool)
 _ROWS_CODED_AT_ONCE = 2**14
+# A Gram matrix of so many levels fits in the cache whole.
+_CACHED_GRAM = 256
 # A dense piece, for a Gram matrix, has at least so many rows and so many entries.
 _PIECE_ROWS, _PIECE_ENTRIES = 2048, 2**17
 
@@ -129,7 +131,16 @@ class Codes(SparseBlock):
         return self.codes.ravel(), _bounds(self.rows, len(self.ends)), _ALL_ONES
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
-        return self._gram(weights, len(self.ends))
+        return self._gram(weights, len(self.ends) if self.width > _CACHED_GRAM else 1)
+
+    def crossed(self, other: "Codes", weights: Floats) -> Floats:
+        """The weight of the rows that hold each of its levels with each of the other's."""
+        shape, total = (self.width + 1, other.width + 1), 0.0
+        for theirs in other.codes.T:
+            cells = self.codes * np.intp(shape[1]) + theirs[:, None]
+            repeated = weights.repeat(len(self.ends))
+            total += np.bincount(cells.ravel(), repeated, shape[0] * shape[1])  # type: ignore[assignment]
+        return np.reshape(total, shape)[:-1, :-1]
 
     def moments(self, weights: Floats) -> Floats:
         return np.stack([self.totals(weights)] * 2)

@@ -46,6 +46,8 @@ def columns_to_center(matrix: Any) -> Indices:
     rows, width = matrix.shape
     sample = matrix[:: -(-rows // _SAMPLED_ROWS)]
     full = np.flatnonzero(np.bincount(sample.indices, minlength=width) == sample.shape[0])
+    if not len(full):
+        return full
     low, middle, high = np.quantile(sample[:, full].toarray().astype(float), [0.25, 0.5, 0.75], 0)
     return full[(high > low) & (abs(middle) > _FAR_FROM_ZERO * (high - low))]
 

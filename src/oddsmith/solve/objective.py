@@ -132,7 +132,7 @@ class Objective:
         if self.family.step_tolerance:
             return self.family.step_tolerance
         if not self.large:
-            return 2e-8
+            return 2e-8 if self.infers else 2e-5
         if not self.data.on_host:
             return 2e-5
         # A variance is an average over the rows that its column touches. If those typically move

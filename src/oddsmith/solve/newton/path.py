@@ -8,6 +8,7 @@ every other column.
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from math import sqrt
 
 import numpy as np
@@ -32,6 +33,10 @@ _FEWEST_ADDED, _SPARSE_FACTOR = 100, 20
 _LONGEST_RUN = 24
 # A step of this share of the root of the loss lowers the loss by a two-hundredth.
 _SLIGHT = 0.1
+# A set is solved only to so many standard errors, until it has lacked at most this share of columns.
+_UNTRIED, _FEW_MISSING = 0.1, 0.05
+# When a set is made again, a column belongs in it from this pressure.
+_PRESSING, _PRUNED_ATTEMPTS = 0.8, 10
 # A run's columns may exceed those in use by this many, plus this share: a wider set makes every
 # step dearer, and a narrower one needs more Hessians and checks.
 _ROOM, _GROWTH = 250, 0.3
@@ -114,11 +119,18 @@ class Path:
         run, chosen, is_short = self._plan(pending)
         starts: Sequence[Floats | None] = [None] * len(run)
         accepted: list[Solution] = []
+        # No earlier solution hints at a first set, and a check costs little beside many steps.
+        is_untried = len(pending) == 1 and self._past[-1][0] == np.inf
+        is_untried &= self._objective.data.on_host and not self._objective.family.quadratic
+        narrow = None
+        attempts = count()
         while True:
             columns, past = np.flatnonzero(chosen), self._past
-            narrow, self._last = self._narrowed(columns), None
+            if narrow is None:
+                narrow, self._last = self._narrowed(columns), None
             # A set that is known to be too small need only show which columns to add.
             rough = max(self._rough, _SLIGHT * sqrt(self._loss)) if is_short else self._rough
+            rough = max(rough, _UNTRIED) if is_untried else rough
             solutions = [
                 self._solve(narrow, columns, penalty, start, rough)
                 for penalty, start in zip(run, starts, strict=True)
@@ -131,13 +143,21 @@ class Path:
                 accepted.append(solution)
                 past = [*past[-1:], (penalty.size, solution.coefficients)]
                 self._gradients = [*self._gradients[-1:], (penalty.size, gradient)]
-            self._past, self._last = past, None
+            self._past = past
             if accepted:
+                self._last = None
                 return accepted
-            # Not even the first holds, so let in the columns that press hardest and solve it again.
             run, starts = run[:1], [solutions[0].coefficients]
-            added = self._hardest(pressure, 0.8, chosen.sum())
-            chosen, is_short = chosen | added, bool(np.any(pressure * ~added > 1))
+            if is_untried and pressure.max() <= 1:
+                is_untried = is_short = False
+                continue
+            # Not even the first holds, so let in the columns that press hardest and solve it again.
+            added = self._hardest(pressure, _PRESSING, chosen.sum())
+            if next(attempts) < _PRUNED_ATTEMPTS:  # Later it only grows, so the search ends.
+                chosen &= ~penalty.screened | (penalty.threshold_ratios(gradient) > _PRESSING)
+                chosen |= np.atleast_2d(solution.coefficients).any(axis=0)
+            chosen, is_short, narrow = chosen | added, bool(np.any(pressure * ~added > 1)), None
+            is_untried &= bool(np.count_nonzero(pressure > 1) > _FEW_MISSING * len(columns))
 
     def _narrowed(self, columns: Indices) -> Objective:
         """With only these columns. A few from long rows each cost a cache line, so are copied."""

@@ -23,12 +23,10 @@ MOST_EXACT_STEPS = 200
 NEAR = 0.05
 """The longest last step. With the objective's tolerance, it bounds the error after that at 5e-5."""
 
-# A small fit whose step is longer than this, but shrinking fast, is neither done nor drifting.
-_FAR = 1e-6
+# A small fit whose step is this many tolerances long, but shrinking fast, is not done or drifting.
+_FAR = 50
 # Steps that have stopped shrinking are rounding error if they are within both of these.
 _ROUNDING_LENGTH, _ROUNDING_CHANGE = 1e-6, 1e-4
-# The first step from a constant is lengthened by at most this factor.
-_LONGEST_FIRST_STEP = 2.5
 
 
 class Preconditioner(Protocol):
@@ -122,7 +120,7 @@ class Newton:
 
     def __init__(self, objective: Objective, on_drift: OnDrift | None, rough: float) -> None:
         self.objective, self.on_drift, self.rough = objective, on_drift, rough
-        self._is_cold = self._has_refined = False
+        self._has_refined = False
         self._last_length = self._last_change = np.inf
         self._circling = safeguards.Circling()
 
@@ -146,13 +144,13 @@ class Newton:
         return self.length / sqrt(total or objective.data.total_weight / 8)
 
     def begin(self, start: Start) -> None:
-        self._is_cold = start.cold
         self.point = self.objective.evaluate(start.coefficients, self.first_request(start))
         self.previous = self.point
 
     def first_request(self, start: Start) -> HessianRequest:
-        is_last = start.steps and start.diagonal is not None
-        return HessianRequest(reciprocals(start.diagonal)) if is_last else EXACT  # type: ignore[arg-type]
+        if start.steps and start.diagonal is not None:  # As for any step that may be the last.
+            return HessianRequest(reciprocals(start.diagonal))
+        return EXACT
 
     def resume(self, optimum: Optimum) -> None:
         """Go on without a pass from the optimum under another L1."""
@@ -208,7 +206,7 @@ class Newton:
 
     def take_step(self) -> None:
         stretch = self._stretch()
-        self._is_cold, self._last_length, self.previous = False, self.length, self.point
+        self._last_length, self.previous = self.length, self.point
         self.point = safeguards.line_search(
             self.objective, self.point, stretch * self.step, stretch * self.slope, self.request
         )
@@ -223,9 +221,9 @@ class Newton:
     def _has_settled(self) -> bool:
         """Whether a short step also leaves every row's predictor nearly where it is."""
         objective, point, length = self.objective, self.point, self.length
-        if not objective.large and _FAR < length < self._last_length / 10:
-            return False
         tolerance = objective.tolerance(self.step, self.movement, self.preconditioner.diagonal)
+        if not objective.large and _FAR * tolerance < length < self._last_length / 10:
+            return False
         change = objective.largest_change(point, self.step, tolerance)
         is_stuck, self._last_change = change > self._last_change / 2, change
         is_rounding = is_stuck and length < _ROUNDING_LENGTH and change < _ROUNDING_CHANGE
@@ -243,25 +241,9 @@ class Newton:
 
     def _stretch(self) -> float:
         """How many times the step to try: 1, unless it is known to fall short."""
-        if self._is_cold and self.point.hessian is not None:
-            return _to_discriminant(self.objective, self.length)
         if safeguards.is_creeping(self._last_length, self.length):
             return safeguards.stride_past_outlier(self.objective, self.previous, self.point)
         return 1.0
-
-
-def _to_discriminant(objective: Objective, length: float) -> float:
-    """Newton's first step from a constant is least squares, which falls short by `1 - R**2`.
-
-    This factor stretches it to the linear discriminant, which is the optimum if each class is
-    normally distributed. That often saves a step.
-    """
-    data = objective.data
-    plain = objective.has_true_hessian and not data.has_offset and objective.penalty.is_smooth
-    if not (objective.family.has_classes and plain and objective.source.design.intercept):
-        return 1.0
-    equations = max(objective.size // data.design.width - 1, 1)
-    return 1 / max(1 - length**2 / (data.total_weight * equations), 1 / _LONGEST_FIRST_STEP)
 
 
 def keeping_class_sums(step: Floats, penalty: Penalty) -> Floats:

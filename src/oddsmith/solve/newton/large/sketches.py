@@ -25,7 +25,7 @@ _CHEAP_HESSIAN = 3
 # With no more coefficients than this, a Hessian adds little to a pass over fetched rows.
 _NARROW = 300
 _EVERY_ROW = 1e6
-_RATES = (8, 16, 32, 64, 128, 256, 512, 1024, 2048, np.inf)
+_RATES = (32, 64, 128, 256, 512, 1024, 2048, np.inf)
 # The most passes that a first matrix may cost: from a cold start, and from one near the optimum.
 _DEAREST_FIRST, _DEAREST_NEAR = 4, 40
 # The share of the error that a step leaves, for each unit that the predictors have since moved.
@@ -64,6 +64,8 @@ class HessianSchedule:
         self._sweeps, self._last_error = FEWEST_SWEEPS, np.inf
         self._is_crowded = objective.size > objective.data.design.rows / _CROWDED
         self._descends = not objective.penalty.is_smooth
+        # Under L1 the diagonal has no factors, without which dense columns take very many steps.
+        self._needs_matrix = self._descends and not objective.data.design.others
         self._by_columns = suits_descent(objective)
         self._costs = {} if self._by_columns or not objective.has_matrix else _costs(objective)
 
@@ -75,6 +77,8 @@ class HessianSchedule:
         if self._by_columns and self._is_crowded:
             return self._renew(None, np.inf)
         steps, dearest = (6, _DEAREST_NEAR) if near else (1, _DEAREST_FIRST)
+        if near and self._needs_matrix:
+            dearest = np.inf
         costs = {rate: cost for rate, cost in self._costs.items() if cost <= dearest}
         rate = min(costs, key=lambda rate: costs[rate] + steps * _passes(_gain(rate)), default=0.0)
         # Descent reads a Hessian in single precision, which a sketch of all the rows is found in.
