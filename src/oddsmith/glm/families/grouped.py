@@ -67,7 +67,7 @@ class StackSums(NamedTuple):
 
 
 class Grouped(Logistic):
-    unit, has_firth, step_tolerance = "group", False, 2e-5
+    unit, has_firth, step_tolerance = "group", False, 5e-6
 
     only_differences_count: ClassVar[bool]
     """Whether adding the same to every row of a group leaves its likelihood as it is."""

@@ -33,7 +33,7 @@ _FEWEST_ADDED, _SPARSE_FACTOR = 100, 20
 _LONGEST_RUN = 24
 # A step of this share of the root of the loss lowers the loss by a two-hundredth.
 _SLIGHT = 0.1
-# A set is solved only to so many standard errors, until it has lacked at most this share of columns.
+# A set is solved only to so many standard errors, until it lacks at most this share of columns.
 _UNTRIED, _FEW_MISSING = 0.1, 0.05
 # When a set is made again, a column belongs in it from this pressure.
 _PRESSING, _PRUNED_ATTEMPTS = 0.8, 10

@@ -27,7 +27,7 @@ _NARROW = 300
 _EVERY_ROW = 1e6
 _RATES = (32, 64, 128, 256, 512, 1024, 2048, np.inf)
 # The most passes that a first matrix may cost: from a cold start, and from one near the optimum.
-_DEAREST_FIRST, _DEAREST_NEAR = 4, 40
+_DEAREST_FIRST, _DEAREST_NEAR = 4.0, 40.0
 # The share of the error that a step leaves, for each unit that the predictors have since moved.
 _STALENESS = 0.4
 # Once the predictors have less than this left to move, a Hessian will stay fresh.
