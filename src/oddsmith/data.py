@@ -99,7 +99,9 @@ class KeyedSums:
         """From a row of values for each of the keys, which may repeat."""
         order = np.argsort(keys)
         distinct, starts = np.unique(keys[order], return_index=True)
-        return cls.distinct(distinct, np.add.reduceat(values[order], starts), most)
+        # Along the last axis, `reduceat` is several times as fast.
+        totals = np.add.reduceat(values.T.take(order, axis=-1), starts, axis=-1).T
+        return cls.distinct(distinct, totals, most)
 
     def __add__(self, other: "KeyedSums") -> "KeyedSums":
         both = KeyedSums(self.pile + other.pile, self.most)

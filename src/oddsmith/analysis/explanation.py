@@ -1,6 +1,6 @@
 """Why a row got its prediction: each term's contribution, and those that count against it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from oddsmith.errors import OddsmithError
 from oddsmith.io.table import table_of_columns
-from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.options import Unseen, require_count
 from oddsmith.result.card import reason_keys
 from oddsmith.result.result import Result
@@ -17,6 +17,8 @@ from oddsmith.terms.reader import Reader
 from oddsmith.terms.schema import INTERCEPT, inputs_of
 from oddsmith.terms.term import Term
 from oddsmith.util.memory import require_memory
+
+_CACHED_ENTRIES, _FEWEST_ROWS = 2**16, 512
 
 
 def _reader(model: Result, data: Any, unseen: Unseen) -> Reader:
@@ -86,10 +88,27 @@ def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFram
         )
     typical = Reader(table_of_columns([each.typical_column(1) for each in inputs], 1))
     typical = model.schema.guessing(typical)
-    sizes, texts = np.zeros((table.rows, count)), np.full((table.rows, count), None, dtype=object)
+    # The first stands for no reason, and wins against any that does not raise the risk.
+    candidates: list[tuple[Floats, Any]] = [(np.zeros(table.rows), None)]
     for term, own in _terms(model, model.estimates):
-        for size, text in term.reasons(reader, own, typical, count):
-            sizes, texts = np.column_stack([sizes, size]), np.column_stack([texts, text])
-            order = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
-            sizes, texts = (np.take_along_axis(each, order, axis=1) for each in (sizes, texts))
+        candidates += term.reasons(reader, own, typical, count)
+    sizes, named = zip(*candidates, strict=True)
+    chosen = _greatest(sizes, count)
+    texts = np.array([None if np.ndim(each) else each for each in named], object)[chosen]
+    for at, each in enumerate(named):
+        if np.ndim(each):
+            rows, places = np.nonzero(chosen == at)
+            texts[rows, places] = each[rows]
     return pd.DataFrame(texts, table.index, titles, dtype=object)
+
+
+def _greatest(columns: Sequence[Floats], count: int) -> Indices:
+    """For each row, its `count` greatest columns in order. The first may come again and again."""
+    chosen = np.empty((len(columns[0]), count), np.intp)
+    size = max(_CACHED_ENTRIES // len(columns), _FEWEST_ROWS)
+    for start in range(0, len(chosen), size):
+        values = np.array([each[start : start + size] for each in columns]).T.copy()
+        for place in range(count):
+            chosen[start : start + size, place] = best = values.argmax(axis=1)
+            values[np.arange(len(values)), best] = 0.0
+    return chosen

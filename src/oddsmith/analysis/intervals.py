@@ -27,7 +27,7 @@ def predict_interval(model: Result, data: Any, level: float, unseen: Unseen) -> 
     size = min(_ENTRIES_AT_ONCE // (model.estimates.size * model.equations) + 1, _ROWS_AT_ONCE)
     for start in range(0, max(table.rows, 1), size):
         rows, some = slice(start, start + size), design.take(slice(start, start + size))
-        if model.outcome.is_ordered:
+        if model.outcome.is_ordered or 4 * some.stored > some.rows * some.width:
             matrix = design.placed(some.array(), len(model.names))
         else:
             matrix = some.matrix()[:, np.argsort(design.positions)]

@@ -1,5 +1,6 @@
 """Average marginal effects, as differences or as ratios of standardised risks."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -23,7 +24,7 @@ from oddsmith.fitting.imputation import Imputer
 from oddsmith.fitting.scoring import as_cases, units_of
 from oddsmith.glm.families.ordinal import at_cuts
 from oddsmith.io.columns import Column
-from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.matrix import Design
 from oddsmith.options import Unseen, require_choice
 from oddsmith.result.inference import is_between_groups, wald_columns, with_few_groups
@@ -31,8 +32,9 @@ from oddsmith.result.result import Result
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.ranges import Ranges
+from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows, read_offset
-from oddsmith.terms.schema import inputs_of
+from oddsmith.terms.schema import Schema, inputs_of
 from oddsmith.util.threads import computing
 
 Scale: TypeAlias = Literal["difference", "ratio"]
@@ -159,25 +161,29 @@ class _Changes:
         )  # For its errors, as a changed column has gaps in place of codes.
         parted = unstepped(model.schema, reader := replace(reader, missing="fill"))
 
-        def predicted(column: Column, shares: Floats) -> _Prediction:
+        whole = parted.schema.design(replace(reader, table=parted.table))
+        readers = _readers(parted.schema)
+
+        def predicted(column: Column, rest: _Split, shares: Floats) -> _Prediction:
             changed = replace(reader, table=parted.table.with_column(column))
             is_in_offset = model.roles.offset and column.name in model.roles.offset.columns
             own = model.roles.offset_column(changed.table) if is_in_offset else offset
-            return _predicted(model, parted.schema.design(changed), shares, own)
+            return _predicted(model, rest.with_own(changed), shares, own)
 
         for each in inputs_of(parted.schema).values():
             if (found := self._of_column(each, parted)) is None:
                 continue
             base, changes, step, counted = found
             shares = counted * (1.0 if weights is None else weights)
-            before, own = predicted(base, shares), parted.bins.get(each.name)
+            rest = _Split.of(model, parted.schema, whole, readers[each.name])
+            before, own = predicted(base, rest, shares), parted.bins.get(each.name)
             for name, column in changes:
                 yield (
                     own.label if own else each.name,
                     name,
                     step,
                     shares,
-                    [before, predicted(column, shares)],
+                    [before, predicted(column, rest, shares)],
                 )
 
     def _of_column(
@@ -192,9 +198,7 @@ class _Changes:
         if (bins := parted.bins.get(each.name)) or each.kind == "category":
             named = _value_in_each_bin(bins) if bins else zip(each.level_names, count())
             label = bins.label if bins else each.name
-            columns = (
-                (f"{label}[{name}]", each.column(np.full(table.rows, at))) for name, at in named
-            )
+            columns = ((f"{label}[{name}]", each.constant(at, table.rows)) for name, at in named)
             return next(columns)[1], columns, 1.0, np.ones(table.rows)
         if each.kind != "number" or each.name in parted.hinges:
             return None
@@ -321,17 +325,57 @@ def _value_in_each_bin(bins: Bins | Ranges) -> list[tuple[str, float]]:
     return [(bins.bin_names[place], value) for place, value in inside.items() if bins.sizes[place]]
 
 
-def _predicted(model: Result, design: Design, weights: Floats, offset: Any) -> _Prediction:
-    predictor = design.predict(design.working(model.estimates))
+def _readers(schema: Schema) -> dict[str, list[int]]:
+    """For each column, the places of the terms that read it."""
+    found = defaultdict[str, list[int]](list)
+    for place, term in enumerate(schema.terms):
+        for name in {each.name for each in term.inputs()}:
+            found[name].append(place)
+    return found
+
+
+@dataclass(frozen=True)
+class _Split:
+    """A design in two parts, so only the terms that read a changed column are encoded again."""
+
+    whole: Design
+    rest: Floats
+    """The predictor without those terms."""
+    schema: Schema
+    positions: Indices
+    """Where their coefficients are among the model's."""
+    own: Design
+
+    @classmethod
+    def of(cls, model: Result, schema: Schema, whole: Design, terms: list[int]) -> Self:
+        positions, others = np.r_[*(schema.places[at] for at in terms)], model.estimates.copy()
+        others[..., positions] = 0.0
+        alone = Schema([schema.terms[at] for at in terms], intercept=False)
+        return cls(whole, whole.predict(whole.working(others)), alone, positions, whole)
+
+    def with_own(self, reader: Reader) -> Self:
+        return replace(self, own=self.schema.design(reader))
+
+    def predict(self, estimates: Floats) -> Floats:
+        return self.rest + self.own.predict(estimates[..., self.positions[self.own.positions]])
+
+    def totals(self, values: Floats, width: int) -> Floats:
+        totals = self.whole.placed(self.whole.totals(values), width)
+        totals[..., self.positions[self.own.positions]] = self.own.totals(values)
+        return totals
+
+
+def _predicted(model: Result, design: _Split, weights: Floats, offset: Any) -> _Prediction:
+    predictor = design.predict(model.estimates)
     predictor = predictor if offset is None else predictor + read_offset(offset)
     width = len(model.names)
     if model.outcome.is_ordered:
         risks, slopes = level_risks(model, predictor)
-        gradient = design.placed(design.totals(-slopes.sum(axis=1) * weights), width)
+        gradient = design.totals(-slopes.sum(axis=1) * weights, width)
         for at, own in enumerate(slopes @ weights):
             with_cuts(model, at, own, gradient[at])
         return _Prediction(risks, gradient)
     means = np.atleast_2d(model.distribution.mean(predictor))
     slopes = model.distribution.mean_slopes(predictor)
-    gradient = design.totals(slopes.reshape(-1, design.rows) * weights)
-    return _Prediction(means, design.placed(gradient, width).reshape(len(means), -1))
+    gradient = design.totals(slopes.reshape(-1, len(weights)) * weights, width)
+    return _Prediction(means, gradient.reshape(len(means), -1))

@@ -17,7 +17,8 @@ from oddsmith.fitting.fit import exact_estimate
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.penalties import ElasticNet, Penalty
-from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.hessian import Hessian
 from oddsmith.options import require_level
 from oddsmith.result.cautions import require_likelihood
 from oddsmith.result.inference import coefficient_frame
@@ -28,7 +29,7 @@ from oddsmith.util.threads import computing
 
 _MOST_STEPS = 60
 # In standard errors. After a step this short, an end is wrong by less than its square.
-_LAST_STEP = 1e-3
+_LAST_STEP, _LAST_STEP_TO_ZERO = 1e-3, 1e-5
 
 
 def profile_intervals(frame: ModelFrame, level: float) -> pd.DataFrame:
@@ -156,6 +157,25 @@ class Profile:
             ends.append(point[place] if settled else np.nan)
             bend = point - normal if settled else bend
         return ends
+
+    def nearby_deviance(self, zeros: Indices) -> float:
+        """That of the best fit with these coefficients at zero, or NaN. It steps as above."""
+        if not len(zeros):
+            return 0.0
+        root, diagonal = self.covariance.root, self.covariance.diagonal
+        columns = np.array([self.covariance.column(at) for at in zeros])
+        shares = Hessian(columns[:, zeros]).solve(columns)
+        point, last, length = self.best - self.best[zeros] @ shares, np.inf, 1e300
+        while length < last / 2:
+            point[zeros] = 0.0
+            deviance, gradient = self.deviance(point)
+            gradient[zeros] = 0.0
+            step = root @ gradient @ root + diagonal * gradient
+            step -= step[zeros] @ shares
+            point, last, length = point - step, length, float(abs(gradient @ step)) ** 0.5
+            if length < _LAST_STEP_TO_ZERO:
+                return deviance - length**2
+        return np.nan
 
     def end(self, place: tuple[int, ...], reach: float) -> float:
         """One end of an interval by whole refits, however far from normal the likelihood is.

@@ -40,6 +40,8 @@ from oddsmith.terms.term import Term
 from oddsmith.util.threads import computing
 
 _COLUMNS = ["df", "statistic", "p_value", "test"]
+# A term of more coefficients leaves so much out that a refit is quicker.
+_MOST_NEARBY = 100
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,13 @@ def term_tests(model: Result, training_frame: Callable[[], ModelFrame]) -> pd.Da
         with computing():
             data, size = frame.arranged, exact_estimate(frame).coefficients.size
         test = _likelihood_ratio if exact_estimate(frame).method == "ml" else _penalized_ratio
-        found = sharing_passes(
-            lambda parts, each: test(frame, data.over(parts), each),
-            data.parts,
-            hypotheses,
-            size,
-            "Testing terms",
-        )
+        profile = _nearby_profile(frame)
+
+        def tested(parts: Any, each: _Hypothesis) -> tuple[int, float, str]:
+            nearby = profile and _nearby_ratio(model, profile.over(parts), each)
+            return nearby or test(frame, data.over(parts), each)
+
+        found = sharing_passes(tested, data.parts, hypotheses, size, "Testing terms")
     names = pd.Index([each.name for each in hypotheses], name="term")
     results = (
         _test_result(model, df, statistic, test, _residual_df(model, each, *own))
@@ -118,6 +120,28 @@ def _test_result(
 def _deviance(model: Result, rise_in_loss: float) -> float:
     dispersion = model.dispersion
     return max(2 * rise_in_loss, 0.0) / dispersion if dispersion else np.inf
+
+
+def _nearby_profile(frame: ModelFrame) -> Profile | None:
+    """If the fit is so plain that its own Hessian may serve for every smaller model."""
+    estimate, family = exact_estimate(frame), frame.family
+    is_plain = family.unit == "row" and not (family.by_class or family.quadratic)
+    if not is_plain or estimate.method != "ml" or estimate.aliased or estimate.root is None:
+        return None
+    with computing():
+        return Profile.of(frame, frame.arranged)
+
+
+def _nearby_ratio(
+    model: Result, profile: Profile, hypothesis: _Hypothesis
+) -> tuple[int, float, str] | None:
+    """Without a new Hessian, which is most of a refit. `None` where that does not converge."""
+    both = np.union1d(hypothesis.dropped, hypothesis.ignored)
+    if len(both) > _MOST_NEARBY:
+        return None
+    rise = (profile.nearby_deviance(both) - profile.nearby_deviance(hypothesis.ignored)) / 2
+    found = len(hypothesis.dropped), _deviance(model, rise), "likelihood ratio"
+    return None if np.isnan(rise) else found
 
 
 def _likelihood_ratio(

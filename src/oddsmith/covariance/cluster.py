@@ -35,7 +35,9 @@ def usual_errors(
     clusters = data.sample.clusters
     if clusters is None or estimate.coefficients.size > MOST_FOR_A_MATRIX:
         return family.robust_errors
-    is_few = len(np.unique(clusters)) < _FEW_CLUSTERS  # The sample may spare a pass.
+    is_few = (
+        len(np.unique(clusters[:: len(clusters) // 1000 + 1])) < _FEW_CLUSTERS
+    )  # Spares a pass.
     is_few = is_few and len(data.parts.reduce(_distinct, operator.add).items()[0]) < _FEW_CLUSTERS
     return "HC3" if is_few else family.robust_errors
 
@@ -84,7 +86,10 @@ class Cluster(Sandwich):
     def _scores(self) -> tuple[Floats, LevelEntries | None]:
         """Each cluster's score: in the shared coordinates, and in those of its levels, in order."""
         whitening, width = self.whitening, self.whitening.coefficients.size
-        of_batch = partial(_scores, whitening, None if whitening.diagonal is None else self._keys)
+        if whitening.diagonal is None:
+            totals = whitening.total(self.fitted.data, whitening.totals, operator.add).items()[1]
+            return whitening.whitened(totals, self.fitted.data.design), None
+        of_batch = partial(_scores, whitening, self._keys)
         shared, *own = whitening.total(self.fitted.data, of_batch, added)
         if not own:
             return shared.items()[1], None

@@ -14,6 +14,8 @@ from oddsmith.util.caching import cached_property
 _SINGULAR = 1e-12
 # A level's own share of its variance is rounding error below this, as when it has only one row.
 _NEGLIGIBLE = 1e-10
+# The reciprocal of a condition number whose square leaves ten digits.
+_WELL_CONDITIONED = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,8 +185,18 @@ def kept(root: Floats, diagonal: Floats | None = None, subtracted: int = 0) -> U
 
 
 def triangle_of(*rows: Floats) -> Floats:
-    """Few rows with the same sum of outer products. By QR, so that no digits are squared away."""
-    return np.asarray(np.linalg.qr(np.vstack(rows), mode="r"))
+    """Few rows with the same sum of outer products.
+
+    Cholesky's method is several times as fast as QR, but serves only where squaring loses little.
+    """
+    from scipy.linalg import lapack
+
+    stacked = np.vstack(rows) if rows[1:] else rows[0]
+    if len(stacked) > 4 * stacked.shape[1] > 0:
+        upper, failed = lapack.dpotrf(stacked.T @ stacked)
+        if not failed and lapack.dtrcon(upper)[0] > _WELL_CONDITIONED:
+            return np.asarray(upper)
+    return np.asarray(np.linalg.qr(stacked, mode="r"))
 
 
 def _below(size: int) -> Mask:

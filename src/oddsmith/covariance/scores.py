@@ -12,9 +12,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddsmith.covariance.forms import LowRank, Triangle, Uncertainty, kept, triangle_of
+from oddsmith.data import KeyedSums
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.matrix import Design
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 
@@ -80,6 +82,22 @@ class Whitening:
             rows = rows + self.root[:, -1:] * found.latent
         shape = len(self.root), *batch.response.shape
         return Whitened(rows.reshape(shape), found.slope, found.curvature)
+
+    def totals(self, batch: Dataset) -> KeyedSums:
+        """Each cluster's score before it is whitened, as whitening every row costs far more."""
+        design, (keys, places) = (
+            batch.design,
+            np.unique(np.asarray(batch.clusters), return_inverse=True),
+        )
+        found = self.family.residuals(batch, design.working(self.coefficients))
+        slopes = np.atleast_2d(batch.weighted(found.slope))
+        totals = np.vstack([design.totals_by(places, len(keys), each) for each in slopes])
+        if found.latent is not None:  # The standard deviation's column is of zeros.
+            totals[design.positions.argmax()] = np.bincount(places, slopes[0] * found.latent)
+        return KeyedSums.distinct(keys, totals.T)
+
+    def whitened(self, totals: Floats, design: Design) -> Floats:
+        return totals @ design.working(self.root).reshape(len(self.root), -1).T
 
     def levels(self, batch: Dataset) -> LevelEntries | None:
         """The rows in the levels' own coordinates, if there are such."""

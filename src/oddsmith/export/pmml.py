@@ -248,9 +248,10 @@ def _tests(term: Bins, fills: bool, takes_new: bool) -> Iterator[tuple[int, Elem
         yield slots[-1], simple("isNotMissing")
         return
     levels = [level for level in term.category.levels if level is not None]
+    known = set(levels)
     for group in sorted(set(term.groups[: len(levels)])):
         own = (level for level, at in zip(levels, term.groups, strict=False) if at == group)
-        tests = [simple("equal", each) for level in own for each in spellings_of(level, levels)]
+        tests = [simple("equal", each) for level in own for each in spellings_of(level, known)]
         yield (
             group,
             element("CompoundPredicate", *tests, booleanOperator="or") if tests[1:] else tests[0],

@@ -1,7 +1,7 @@
 """A model's arithmetic as PMML's derived fields. What cannot be scored is missing."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
@@ -48,7 +48,7 @@ def expression(value: Any) -> Element:
     return element("Constant", text=spelt(float(value)), dataType="double")
 
 
-def spellings_of(level: str, levels: Sequence[str]) -> list[str]:
+def spellings_of(level: str, levels: Container[str]) -> list[str]:
     """The texts that may stand for a level, as evaluators spell numbers and truths differently."""
     other = (
         level.lower()
@@ -145,7 +145,7 @@ class Fields:
                 "row", element("level", text=spelling), element("value", text=spelt(float(output)))
             )
             for level, output in zip(levels, outputs, strict=True)
-            for spelling in spellings_of(level, levels)
+            for spelling in spellings_of(level, values)
         )
         ends = {"mapMissingTo": gap, "defaultValue": rest}
         found = self.field(

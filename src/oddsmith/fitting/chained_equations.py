@@ -63,39 +63,36 @@ class Chains:
 
     def donors(self, seed: int, number: int, judge: Judge | None = None) -> list[Indices]:
         """For each column, a donor for each of its gaps. A `judge` may then replace them."""
-        random, values = np.random.default_rng([seed, number]), self.values.copy()
+        random = np.random.default_rng([seed, number])
+        filled = _Filled(self.values.copy(), self.groups)
         rows = [(np.flatnonzero(~each.gaps), np.flatnonzero(each.gaps)) for each in self.columns]
         found = [random.choice(known, len(gaps)) for known, gaps in rows]
         for turn in range(self._rounds + 1):
             for at, (column, (known, gaps)) in enumerate(zip(self.columns, rows, strict=True)):
                 if turn:
-                    others = self._others(values, column)
                     if column.has_levels:
-                        levels = _levels_of(values[column.span])
-                        chosen = _drawn(others, levels, known, gaps, random)()
+                        chosen = filled.drawn(column, known, gaps, random)()
                     else:
-                        means = _means(others, values[column.span.start], known, gaps, random)
-                        chosen = _nearby(*means, random)
+                        chosen = _nearby(*filled.means(column, known, gaps, random), random)
                     found[at] = known[chosen]
-                values[column.span, gaps] = values[column.span, found[at]]
-        return found if judge is None else self._judged(values, found, judge, random)
+                filled.copy(column, found[at], gaps)
+        return found if judge is None else self._judged(filled.values, found, judge, random)
 
     def _judged(
         self, values: Floats, found: list[Indices], judge: Judge, random: np.random.Generator
     ) -> list[Indices]:
         """Donors are proposed from the other predictors, and accepted by Metropolis's rule."""
         values[self.outcomes] = 0.0
+        filled = _Filled(values, self.groups)
         for _ in range(_JUDGED_ROUNDS):
             losses_of = judge(found, random)
             for at, column in enumerate(self.columns):
                 # Which values are missing may go by the outcome, so every row may give its own.
                 owners, gaps = np.arange(len(column.gaps)), np.flatnonzero(column.gaps)
-                others = self._others(values, column)
                 if column.has_levels:
-                    propose = _drawn(others, _levels_of(values[column.span]), owners, gaps, random)
+                    propose = filled.drawn(column, owners, gaps, random)
                 else:
-                    means = _means(others, values[column.span.start], owners, gaps, random)
-                    propose = _around(*means, random)
+                    propose = _around(*filled.means(column, owners, gaps, random), random)
                 owners[gaps], losses = found[at], losses_of(found, gaps)
                 for _ in range(_PROPOSALS):
                     proposed = owners[propose()]
@@ -103,7 +100,7 @@ class Chains:
                     accepted = own - losses < random.standard_exponential(len(gaps))
                     found[at] = np.where(accepted, proposed, found[at])
                     losses = np.where(accepted, own, losses)
-                values[column.span, gaps] = values[column.span, found[at]]
+                filled.copy(column, found[at], gaps)
         return found
 
     @property
@@ -114,13 +111,53 @@ class Chains:
         share = max(float(each.gaps.mean()) for each in self.columns)
         return min(max(math.ceil(math.log(0.01) / math.log(share)), _FEWEST_ROUNDS), _MOST_ROUNDS)
 
-    def _others(self, values: Floats, column: Incomplete) -> Floats:
-        others = [values[: column.span.start], values[column.span.stop :]]
-        if self.groups is not None:
-            others.append(
-                np.array([mean_of_the_rest(own, self.groups) for own in values[column.span]])
-            )
-        return np.vstack(others)
+
+class _Filled:
+    """The predictors as they are filled in for now. Their Gram matrix is kept up to date."""
+
+    def __init__(self, values: Floats, groups: Indices | None) -> None:
+        self.values, self._groups, self._gram = values, groups, values @ values.T
+
+    def copy(self, column: Incomplete, donors: Indices, gaps: Indices) -> None:
+        values, span = self.values, column.span
+        rows = values[:, gaps]
+        before = rows[span] @ rows.T
+        values[span, gaps] = rows[span] = values[span, donors]
+        self._gram[span] += rows[span] @ rows.T - before
+        self._gram[:, span] = self._gram[span].T
+
+    def drawn(
+        self, column: Incomplete, known: Indices, gaps: Indices, random: np.random.Generator
+    ) -> Callable[[], Indices]:
+        others = np.vstack([np.delete(self.values, column.span, 0), self._of_groups(column)])
+        return _drawn(others, _levels_of(self.values[column.span]), known, gaps, random)
+
+    def means(
+        self, column: Incomplete, known: Indices, gaps: Indices, random: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """The predictive means of the known rows, and of the gaps under drawn coefficients."""
+        values, more, target = self.values, self._of_groups(column), column.span.start
+        gram, lacking = self._gram, np.vstack([values[:, gaps], more[:, gaps]])
+        if len(more):
+            gram = np.block([[gram, (cross := values @ more.T)], [cross.T, more @ more.T]])
+        if len(known) < values.shape[1]:
+            gram = gram - lacking @ lacking.T
+        others = np.delete(np.arange(len(gram)), column.span)
+        inner = gram.take(others, 0).take(others, 1)
+        inner[np.diag_indices(len(inner))] += _RIDGE_OF_NUMBERS * len(known)
+        factor, best = cho_factor(inner), np.zeros(len(gram))
+        best[others] = cho_solve(factor, gram[others, target])
+        fitted = (best[: len(values)] @ values + best[len(values) :] @ more)[known]
+        errors = values[target, known] - fitted
+        scale = math.sqrt(errors @ errors / random.chisquare(max(len(known) - len(inner), 1)))
+        best[others] += scale * solve_triangular(factor[0], random.standard_normal(len(others)))
+        return fitted.astype(np.float32), best @ lacking
+
+    def _of_groups(self, column: Incomplete) -> Floats:
+        """The column's mean in the rest of each row's group, if there are groups."""
+        if self._groups is None:
+            return self.values[:0]
+        return np.array([mean_of_the_rest(own, self._groups) for own in self.values[column.span]])
 
 
 def _levels_of(indicators: Floats) -> Indices:
@@ -132,23 +169,6 @@ def mean_of_the_rest(values: Floats, groups: Indices) -> Floats:
     """The mean of each row's group, without that row. It is 0 for a row that is alone."""
     others = np.maximum(np.bincount(groups) - 1, 1)[groups]
     return (np.bincount(groups, values)[groups] - values) / others
-
-
-def _means(
-    others: Floats, target: Floats, known: Indices, gaps: Indices, random: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """The predictive means of the known rows, and of the gaps under drawn coefficients."""
-    lacking, seen, gram = others[:, gaps], target.copy(), others @ others.T
-    if len(known) < len(target):
-        seen[gaps], gram = 0.0, gram - lacking @ lacking.T
-    gram[np.diag_indices(len(gram))] += _RIDGE_OF_NUMBERS * len(known)
-    factor = cho_factor(gram)
-    best = cho_solve(factor, others @ seen)
-    fitted = (best @ others)[known]
-    errors = target[known] - fitted
-    scale = math.sqrt(errors @ errors / random.chisquare(max(len(known) - len(gram), 1)))
-    drawn = best + scale * solve_triangular(factor[0], random.standard_normal(len(best)))
-    return fitted.astype(np.float32), drawn @ lacking
 
 
 def _around(offered: Floats, wanted: Floats, random: np.random.Generator) -> Callable[[], Indices]:

@@ -242,6 +242,11 @@ class Design:
             return first
         return np.concatenate([first, *(block.totals(values) for block in self.others)], axis=-1)
 
+    def totals_by(self, groups: Indices, count: int, values: Floats) -> Floats:
+        """`totals` within each of `count` groups, given each row's, with a column for each."""
+        coded = replace(Codes.beside([(groups, count, False)]), compiled=self.dense.compiled)
+        return np.vstack([_cross(block, coded, values) for block in self.blocks])
+
     def gram(self, weights: Floats, precise: bool = True) -> Floats:
         """`Z.T @ diag(weights) @ Z`."""
         if not self.others:
@@ -290,7 +295,12 @@ class Design:
 
     def array(self) -> Floats:
         """`Z` as a dense array. It is meant for a batch: check the memory first for all rows."""
-        return self.matrix().toarray() if self.others else self.matrix()
+        if not self.others:
+            return self.dense.matrix()
+        values = np.zeros((self.rows, self.width), order="F")
+        for block, span in zip(self.blocks, self.spans, strict=True):
+            block.write(values, np.r_[span])
+        return values
 
     def take(self, rows: slice | Indices) -> "Design":
         others = tuple(block.take(rows) for block in self.others)

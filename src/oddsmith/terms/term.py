@@ -163,10 +163,11 @@ class Term(Tagged, frozen=True):
     ) -> Iterator[tuple[Floats, Any]]:
         """Candidate reasons for each row's score: how far each raises the risk, and its name.
 
-        The risk is compared with that of the `typical` row. No more than `most` are given.
+        The risk is compared with that of the `typical` row. No more than `most` are given. A name
+        is one for all the rows, or an array of them.
         """
         own, usual = (self.encode(each).effect(coefficients) for each in (reader, typical))
-        yield own - usual, np.full(len(own), self.label, dtype=object)
+        yield own - usual, self.label
 
 
 class OneColumn(Term, frozen=True):

@@ -42,6 +42,13 @@ class Input(msgspec.Struct, frozen=True):
         levels = [level or "" for level in self.levels]
         return CategoryColumn(self.name, None, Labels(codes[np.asarray(values, np.intp)], levels))
 
+    def constant(self, value: float, rows: int) -> Column:
+        """`column` for one value in every row, at a cost that does not grow with the levels."""
+        if self.kind == "number":
+            return self.column(np.full(rows, value))
+        alone = msgspec.structs.replace(self, levels=(self.levels[int(value)],))
+        return alone.column(np.zeros(rows, np.intp))
+
     def typical_column(self, rows: int) -> Column:
         return self.column(np.full(rows, self.typical))
 
