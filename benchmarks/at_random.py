@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import subprocess
 import sys
 import warnings
 from statistics import geometric_mean
@@ -12,7 +13,7 @@ from benchmarks import lane, workloads
 from benchmarks.contenders import CONTENDERS
 from benchmarks.race import in_own_process
 
-_SECONDS_OF_RUNS = 0.5
+_SECONDS_OF_RUNS, _LONG = 0.5, 0.05
 
 
 def peers_for(problem):
@@ -33,7 +34,10 @@ def race(seed):
     """A peer that does not reach our objective in time is charged only for its last try."""
     problem = workloads.drawn(seed)
     fit = CONTENDERS["oddsmith"](problem)
-    best = problem.objective(*fit(None))
+    from oddsmith import LogisticRegression  # noqa: F401  Imports do not count, for either side.
+
+    first, found = lane.timed(fit, None)
+    best = problem.objective(*found)
     ours, times = lane.best_time(fit, None, _SECONDS_OF_RUNS), {}
     for peer in peers_for(problem):
         fit, patience = CONTENDERS[peer](problem), min(2 * min(times.values(), default=5), 10)
@@ -47,25 +51,36 @@ def race(seed):
         quick = seconds < min(patience + 0.02, 2)
         times[peer] = lane.best_time(fit, tolerance, _SECONDS_OF_RUNS) if quick else seconds
     peer = min(times, key=times.get)
-    return {"problem": problem.description, "ours": ours, "peer": peer, "theirs": times[peer]}
+    own = {"problem": problem.description, "first": first, "ours": ours}
+    return own | {"peer": peer, "theirs": times[peer]}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int, nargs="?", default=0, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=40)
-    arguments, ratios = parser.parse_args(), []
+    arguments, races = parser.parse_args(), []
+    subprocess.run([sys.executable, "-m", "oddsmith", "compile"], check=True, capture_output=True)
     for seed in range(arguments.first, arguments.first + arguments.count):
-        found = in_own_process("at_random", seed, arguments=["--one"])
+        races.append(found := in_own_process("at_random", seed, arguments=["--one"]))
         if "failure" in found:
             sys.exit(f"Seed {seed}: {found['failure']}")
-        ratios.append(found["theirs"] / found["ours"])
-        times = "{ours:9.4f} s against {theirs:9.4f} s of {peer}".format(**found)
-        print(f"{seed:6} {found['problem']:46}{ratios[-1]:7.2f} {times}", flush=True)
-    print(
-        f"Geometric mean {geometric_mean(ratios):.2f}, least {min(ratios):.2f}. Of {len(ratios)}, "
-        f"{sum(each < 2 for each in ratios)} under 2, {sum(each < 1 for each in ratios)} lost."
-    )
+        times = "{first:8.4f} s, then {ours:8.4f} s, against {theirs:8.4f} s of {peer}"
+        print(f"{seed:6} {found['problem']:46}{times.format(**found)}", flush=True)
+    long = [each for each in races if each["theirs"] > _LONG]
+    summarize(f"First fits, where the peer takes over {_LONG} s", long, "first")
+    summarize("Later fits of those", long, "ours")
+    summarize("Later fits of the others", [each for each in races if each not in long], "ours")
+    summarize("Later fits of all", races, "ours")
+
+
+def summarize(title, races, which):
+    if ratios := [each["theirs"] / each[which] for each in races]:
+        print(
+            f"{title}: geometric mean {geometric_mean(ratios):.2f}, from {min(ratios):.2f} to "
+            f"{max(ratios):.1f}. Of {len(ratios)}, {sum(each < 2 for each in ratios)} under 2, "
+            f"{sum(each < 1 for each in ratios)} lost."
+        )
 
 
 if __name__ == "__main__":

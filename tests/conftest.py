@@ -37,8 +37,7 @@ def compiled(monkeypatch):
 
 @pytest.fixture(params=["numpy", "compiled"])
 def either_path(request):
-    if request.param == "compiled":
-        request.getfixturevalue("compiled")
+    request.getfixturevalue("compiled" if request.param == "compiled" else "uncompiled")
 
 
 @pytest.fixture

@@ -58,6 +58,11 @@ KINDS = [
 @pytest.mark.parametrize("kind", KINDS)
 def test_products(kind, view, compiled):
     design, Z = VIEWS[view](*build(kind, compiled))
+    groups, values = np.arange(len(Z)) % 7, np.linspace(-1, 2, len(Z))
+    by_group = (Z.T * values) @ np.eye(7)[groups]
+    np.testing.assert_allclose(design.totals_by(groups, 7, values), by_group, atol=1e-11)
+    moments = np.hstack([block.moments(values) for block in design.blocks])
+    np.testing.assert_allclose(moments, [values @ Z**2, values @ Z], atol=1e-11)
     random = np.random.default_rng(1)
     weights = random.random(len(Z))
     np.testing.assert_array_equal(design.array(), Z)

@@ -19,7 +19,7 @@ from oddsmith.native import processors
 from oddsmith.native.cache import MachineCode, fill_in_background, read
 
 # Python takes about as long over so many steps of a loop as Numba does to compile it.
-_STEPS_WORTH_COMPILING = 10**7
+_STEPS_WORTH_COMPILING = 2 * 10**7
 _PARAMETERS: dict[str, Any] = {"a": ctypes.py_object, "i": ctypes.c_int64, "f": ctypes.c_double}
 # Numba's functions take places for the result and for an exception first, and return a status.
 _OUTPUTS = ctypes.c_double * 2

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from oddsmith import native
 from oddsmith.glm.penalties.coordinates import on_matrix
 from oddsmith.glm.penalties.penalty import Penalty
 from oddsmith.linalg.arrays import Floats, Indices, Mask, for_kernel
@@ -14,6 +15,8 @@ from oddsmith.util.caching import cached_property
 
 # With no more coefficients than this, a sweep costs next to nothing beside a pass.
 _WIDEST_FACE = 150
+# Descent on so few is quick even as Python. Among equal optima, it then picks the same one always.
+_FEW_FOR_PYTHON = 60
 _ACCURACY, _FINE, _MOST_SWEEPS = 0.03, 1e-6, 300
 # The faces of many coefficients for several classes are nearly singular, and each round of the
 # exact method then gains little for the factorisation that it costs. Another pass gains more.
@@ -64,7 +67,8 @@ class ElasticNet(Penalty):
         """Coordinate descent comes near it. Active sets go on, if that fails or is not enough."""
         start, slope, flat = coefficients.ravel(), gradient.ravel(), self._flat(gradient.shape)
         point, done, matrix = start, False, hessian.matrix
-        if np.isfinite(hessian.single.diagonal()).all():
+        descends = native.are_ready() or len(start) <= _FEW_FOR_PYTHON
+        if descends and np.isfinite(hessian.single.diagonal()).all():
             accuracy = _ACCURACY if len(start) > _WIDEST_FACE else _FINE
             point, done = on_matrix(hessian.single, *flat.for_descent(start, slope, accuracy))
         if exactly or not done:
