@@ -20,7 +20,7 @@ from oddsmith.linalg.arrays import (
 )
 
 # Beyond these widths a tile outgrows the cache: that of the Gram kernel, and that of a pass.
-_WIDEST_COMPILED_GRAM, _WIDEST_TILE = 256, 1024
+_WIDEST_COMPILED_GRAM, _WIDEST_TILE = 512, 1024
 # BLAS gets this many rows at a time, so that their weighted copy stays small.
 _GRAM_ROWS = 4096
 # So many entries fit in the processor's cache.

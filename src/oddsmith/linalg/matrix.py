@@ -264,8 +264,12 @@ class Design:
         """The Gram matrix without the rows of the `levels`, and then their diagonal, as a row."""
         every = np.arange(self.width)
         rest = np.delete(every, levels)
-        others, category = self.select(rest), self.select(every[levels])
         gram = np.zeros((len(rest) + 1, self.width))
+        if self.width**2 < self.stored:  # The whole costs less than picking the columns apart.
+            whole = self.gram(weights, precise)
+            gram[:-1], gram[-1, levels] = whole[rest], whole.diagonal()[levels]
+            return gram
+        others, category = self.select(rest), self.select(every[levels])
         gram[:-1, rest] = others.gram(weights, precise)
         for block, span in zip(others.blocks, others.spans, strict=True):
             gram[span, levels] = _cross(block, category.blocks[-1], weights)

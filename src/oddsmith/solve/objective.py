@@ -27,8 +27,6 @@ _HEAVY_TAIL = 10
 # A row with this share of a column's curvature counts in full. That is far below one, because
 # correlation between columns can multiply its effect.
 _INFLUENTIAL = 1e-2
-# A step takes as long over each coefficient as a pass does over so many entries.
-_PER_COEFFICIENT = 16
 
 MOST_FOR_A_MATRIX = 4096
 """No matrix of coefficients by coefficients is ever formed that has a longer side than this."""
@@ -82,7 +80,7 @@ class Objective:
     @classmethod
     def of(cls, source: RowSource, family: Family, penalty: Penalty | None = None) -> Self:
         design, data = source.design, source
-        large = not source.on_host or dearness(source) >= matrix.LARGE
+        large = design.stored >= matrix.LARGE or not source.on_host
         if not (large or design.dense.compiled) and family.unit != "group":
             # A small design is centred and laid out once, rather than inside every product.
             dense = Dense(design.dense.matrix())
@@ -320,14 +318,6 @@ class Objective:
         """From a part of the source on the host to the same rows in working coordinates."""
         basis, at_hand = self.basis, self.data.sample if self.data.on_host else None
         return lambda part: at_hand or (part if basis is None else part.rebased(basis))
-
-
-def dearness(data: RowSource) -> int:
-    """What a step costs, as the entries of a design for two classes that would cost as much."""
-    *classes, width = data.shape
-    if not classes:
-        return data.design.stored
-    return data.sample.work + _PER_COEFFICIENT * classes[0] * width
 
 
 def _hold_one_class(gram: Floats, columns: Mask) -> None:

@@ -18,7 +18,7 @@ from oddsmith.solve.objective import Objective
 _SAMPLE_SHARE = 1 / 32
 _FEWEST_SAMPLED_ROWS_PER_COLUMN = 50
 # With more coefficients than this, a sample's Hessians cost more than the passes that they save.
-_MOST_SAMPLED_COEFFICIENTS = 256
+_MOST_SAMPLED_COEFFICIENTS = 512
 # A pass that reads fewer dense entries than this is too quick for a sample to repay its fit.
 _LEAST_WORK = 2**20
 # Offsets that span more than this are wild. For a loss with an exponential tail, less is.

@@ -175,7 +175,7 @@ def _place_of_minimum(losses: list[float]) -> float:
 
 def _within(objective: Objective, source: RowSource) -> Objective:
     """A weight of zero leaves a row out, so no fold needs a copy of large data."""
-    if not source.on_host or source.design.stored >= LARGE:
+    if objective.large:
         return replace(objective, source=source, data=source)
     data = source.sample.with_design(objective.data.design)
     if data.design.others and data.weights is not None:

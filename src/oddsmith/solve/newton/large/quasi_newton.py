@@ -26,7 +26,7 @@ from oddsmith.solve.newton.plain import (
     reciprocals,
 )
 from oddsmith.solve.newton.secants import SecantNewton
-from oddsmith.solve.objective import Objective, change_bound, dearness
+from oddsmith.solve.objective import Objective, change_bound
 
 # A Hessian from a nearby problem is about as good as a sketch at this rate.
 _INHERITED_RATE = 16.0
@@ -40,6 +40,8 @@ _UNSETTLED = 0.05
 _MOST_SIDEWAYS = 10
 # The error that a large fit may be left with: in standard errors, and as a share of its objective.
 _LARGE_TOLERANCE, _UNSEEN = 5e-5, 1e-9
+# A step takes as long over each coefficient as a pass does over so many entries.
+_PER_COEFFICIENT = 16
 
 
 class QuasiNewton(SecantNewton):
@@ -220,7 +222,8 @@ def _tolerance(objective: Objective) -> float:
         return tolerance
     # Passes are cheap, so more digits are too.
     data = objective.data.sample
-    cost = max(dearness(data), data.work if data.design.others else 0)
+    is_plain = not (data.design.others or objective.family.by_class)
+    cost = data.design.stored if is_plain else data.work + _PER_COEFFICIENT * objective.size
     return tolerance / 20 if cost > 2**19 else 2e-9
 
 

@@ -168,7 +168,8 @@ def _costs(objective: Objective) -> dict[float, float]:
     pairs = max(classes * (classes - 1) // 2, 1)
     one_pass = (
         design.dense.stored * (0.55 if classes == 1 else 0.6 + 0.08 * classes)
-        + (1.5 * (design.stored - design.dense.stored) + 4 * design.rows) * classes
+        + (1.5 * (design.stored - design.dense.stored) + 2 * design.rows) * classes
+        + 2 * design.rows
         + 1.5e5
     )
     sparse_row = 0.0  # What the sparse blocks add for each row of a Gram matrix.
