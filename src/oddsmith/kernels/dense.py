@@ -144,16 +144,19 @@ def gram(
 ) -> None:
     """The Gram matrix of a block that is too narrow for BLAS to be at its best."""
     block = tiles.opened(layout, chosen_rows, columns, center, len(weights), len(out) - 1)
-    gram_of_block(block, weights, out)
+    gram_of_block(block, weights, 1, out)
     tiles.close(block)
 
 
 @called
-def gram_of_block(block: Block, weights: Floats, out: Floats) -> None:
+def gram_of_block(block: Block, weights: Floats, every: int, out: Floats) -> None:
+    """From one run of rows in `every` so many, scaled up to stand for all."""
     rows, width, step = block.rows, len(out), _GRAM_ROWS + PADDING
     tile, sums = zeros((width + SPARE) * step), zeros(room_for(width, width))
-    for start in range(0, rows, _GRAM_ROWS):
+    taken = 0
+    for start in range(0, rows, every * _GRAM_ROWS):
         count = min(_GRAM_ROWS, rows - start)
+        taken += count
         for index in range(count):
             tile[np.uintp(index)] = np.sqrt(weights[np.uintp(start + index)])
         for index in range(count, _GRAM_ROWS):
@@ -171,5 +174,5 @@ def gram_of_block(block: Block, weights: Floats, out: Floats) -> None:
                 add_products((tile, i * step), (tile, j * step), step, count, at)
     for i in range(width):
         for j in range(i + 1):
-            out[i, j] = out[j, i] = sums[place(i, j, width)]
+            out[i, j] = out[j, i] = sums[place(i, j, width)] * (rows / taken if taken else 1.0)
     release(tile, sums)

@@ -295,7 +295,10 @@ class Design:
         """`Z` as a CSC array."""
         from scipy import sparse
 
-        return sparse.hstack([sparse.csc_array(block.matrix()) for block in self.blocks], "csc")
+        blocks = (
+            each.by_column if isinstance(each, Sparse) else each.matrix() for each in self.blocks
+        )
+        return sparse.hstack(list(map(sparse.csc_array, blocks)), "csc")
 
     def array(self) -> Floats:
         """`Z` as a dense array. It is meant for a batch: check the memory first for all rows."""

@@ -6,7 +6,7 @@ imported only where they are needed.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -14,10 +14,11 @@ import numpy as np
 
 from oddsmith import native
 from oddsmith.linalg import storage
-from oddsmith.linalg.arrays import Floats, Indices, for_kernel
+from oddsmith.linalg.arrays import NO_INDICES, NOTHING, Floats, Indices, for_kernel
 from oddsmith.linalg.dense import Dense
 from oddsmith.util.caching import cached_property
 
+_SHORT_ROW, _TRANSPOSED = 12, {"predict": "totals", "totals": "predict"}
 _ALL_ONES = np.empty(0, bool)
 _ROWS_CODED_AT_ONCE = 2**14
 # A Gram matrix of so many levels fits in the cache whole.
@@ -191,6 +192,7 @@ class Sparse(SparseBlock):
 
     values: Any
     """In canonical form: no entry is stored twice."""
+    is_read_by_column: bool = False
 
     spare: ClassVar[int] = 0
 
@@ -209,6 +211,21 @@ class Sparse(SparseBlock):
     @cached_property
     def listing(self) -> tuple[Indices, Indices, Floats]:
         return listing_of(self.values)
+
+    @cached_property
+    def by_column(self) -> Any:
+        return self.values.tocsc()
+
+    def _run(self, name: str, *arguments: Any) -> None:
+        """By column, each product is the other one of the transposed block."""
+        if self.is_read_by_column and name in _TRANSPOSED:
+            native.run(f"sparse.{_TRANSPOSED[name]}", *self._column_listing, *arguments)
+        else:
+            super()._run(name, *arguments)
+
+    @cached_property
+    def _column_listing(self) -> tuple[Indices, Indices, Floats]:
+        return listing_of(self.by_column)
 
     def gram(self, weights: Floats, precise: bool) -> Floats:
         if not storage.has_dense_gram(self.stored, self.rows * self.width, self.compiled):
@@ -254,6 +271,8 @@ class Sparse(SparseBlock):
     def select(self, columns: Indices) -> "Sparse":
         if len(columns) == self.width:
             return self
+        if not len(columns):
+            return self._of(NOTHING, NO_INDICES, np.zeros(self.rows + 1, np.int64), 0)
         if not self.compiled:
             return type(self)(self.values[:, columns])
         indices, bounds, data = self.listing
@@ -262,7 +281,10 @@ class Sparse(SparseBlock):
         indices, data = np.empty(len(data) + 1, indices.dtype), np.empty(len(data) + 1, data.dtype)
         bounds = np.empty_like(bounds)
         self._run("select", places, indices, bounds, data)
-        return self._of(data[: bounds[-1]], indices[: bounds[-1]], bounds, len(columns))
+        chosen = self._of(data[: bounds[-1]], indices[: bounds[-1]], bounds, len(columns))
+        # The processor mispredicts the end of each row, which costs as much as many entries do.
+        is_short = chosen.stored < _SHORT_ROW * self.rows and 2 * len(columns) < self.rows
+        return replace(chosen, is_read_by_column=is_short)
 
     def _of(self, data: Floats, indices: Indices, bounds: Indices, width: int) -> "Sparse":
         """SciPy's constructors would copy these arrays, as they are views of larger ones."""

@@ -8,10 +8,12 @@ from oddsmith.linalg.arrays import for_kernel
 from oddsmith.solve.newton.plain import Start
 from oddsmith.solve.objective import Objective
 
-# After a step of so many standard errors, the next is nearly always short enough to end on.
-_NEAR = 3e-4
+# A step of so many standard errors is nearly always short enough to end on.
+_NEAR = 2e-8
 # With more columns, steps that do without the exact Hessian are quicker.
-_WIDEST = 100
+_WIDEST = 200
+# With more, passes on several threads are.
+_MOST_WORK = 2**20
 
 
 def after_full_steps(objective: Objective, start: Start, rough: float) -> Start:
@@ -29,7 +31,7 @@ def after_full_steps(objective: Objective, start: Start, rough: float) -> Start:
         for_kernel(data.offset),
         for_kernel(objective.penalty.ridge),
         coefficients,
-        max(rough, _NEAR),
+        max(rough, _NEAR if objective.infers else 1000 * _NEAR),
         sums,
         np.empty((width, width)),
     )
@@ -42,5 +44,5 @@ def _suits(objective: Objective) -> bool:
         return False
     is_plain = family.compiles and family.unit == "row" and not family.quadratic
     is_dense = design.dense.compiled and design.intercept and not design.others
-    is_small = design.width <= _WIDEST and objective.data.sample.is_one_batch
+    is_small = design.width <= _WIDEST and objective.data.sample.work < _MOST_WORK
     return is_plain and is_dense and is_small and penalty.is_smooth and penalty.is_ridge

@@ -10,6 +10,7 @@ from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import LINEAR, Family
 from oddsmith.glm.sums import EXACT, pass_sums
 from oddsmith.linalg.arrays import Floats, namespace, to_host
+from oddsmith.solve.newton.full_steps import after_full_steps
 from oddsmith.solve.newton.large.row_space import narrowed, suits_row_space
 from oddsmith.solve.newton.loop import Start, minimize
 from oddsmith.solve.newton.safeguards import NonFiniteError
@@ -165,10 +166,11 @@ def _sample_start(objective: Objective, rough: float) -> Start | None:
     ridge = 0.25 * objective.data.total_weight / design.rows * design.spread**2
     ridge[: design.intercept] = 0.0
     steadied = objective.under(penalty.plus_ridge(ridge))
+    start = after_full_steps(steadied, Start(cold_start(steadied), cold=True), rough)
+    if start.steps:
+        return replace(start, steps=0)
     try:
-        optimum = minimize(
-            steadied, Start(cold_start(steadied), cold=True), most_steps=60, rough=rough
-        )
+        optimum = minimize(steadied, start, most_steps=60, rough=rough)
     except (ConvergenceError, NonFiniteError):
         return None
     return Start(optimum.coefficients, diagonal=optimum.preconditioner.diagonal)
