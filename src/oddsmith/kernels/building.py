@@ -41,7 +41,7 @@ def compiled(name: str, level: str) -> cache.MachineCode:
     if foreign := sorted(each for each in needed if not each.startswith("llvm.")):
         raise RuntimeError(f"The kernel {name} needs {foreign}, which only Numba has.")
     target = binding.Target.from_triple(binding.get_process_triple())
-    machine = target.create_target_machine(level, opt=3, reloc="pic", jit=True)
+    machine = target.create_target_machine(level, processors.TUNING, opt=3, reloc="pic", jit=True)
     letters = "".join({int: "i", float: "f"}.get(each, "a") for each in signatures[0])  # type: ignore[arg-type]
     return cache.MachineCode(machine.emit_object(module), result.fndesc.mangled_name, letters)
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.errors import OddsmithError
+from oddsmith.native.processors import TUNING
 from oddsmith.version import __version__
 
 PACKAGE = Path(__file__).parents[1]
@@ -104,7 +105,7 @@ def _filling(level: str, **options: Any) -> "subprocess.Popen[Any]":
     """A process that fills the cache of this very copy of the package, wherever it was found."""
     program = "import sys; sys.path[:] = sys.argv[1:]; import oddsmith.kernels.__main__"
     paths = [PACKAGE.parent, *(each for each in sys.path if each)]
-    settings = {"NUMBA_CPU_NAME": level, "NUMBA_CPU_FEATURES": "", "NUMBA_DISABLE_JIT": "0"}
+    settings = {"NUMBA_CPU_NAME": level, "NUMBA_CPU_FEATURES": TUNING, "NUMBA_DISABLE_JIT": "0"}
     return subprocess.Popen(
         [sys.executable, "-P", "-c", program, *map(str, paths)],
         stdin=subprocess.DEVNULL,

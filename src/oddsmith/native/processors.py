@@ -18,11 +18,14 @@ _X86_LEVELS = {
     "x86-64-v4": "avx512bw avx512cd avx512dq avx512f avx512vl",
 }
 WITH_AVX512 = "x86-64-v4"
+_IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+TUNING = "-prefer-256-bit" if _IS_X86 else ""
+"""Without it, LLVM would vectorise a loop with half of each AVX-512 register."""
 
 
 def levels() -> list[str]:
     """Every level of this machine's architecture, from the oldest."""
-    return list(_X86_LEVELS) if platform.machine().lower() in ("x86_64", "amd64") else ["generic"]
+    return list(_X86_LEVELS) if _IS_X86 else ["generic"]
 
 
 @cache
