@@ -1,6 +1,8 @@
 """Why a row got its prediction: each term's contribution, and those that count against it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,13 @@ import pandas as pd
 from scipy import sparse
 
 from oddsmith.errors import OddsmithError
-from oddsmith.io.table import table_of_columns
+from oddsmith.io.columns import Column
+from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.options import Unseen, require_count
 from oddsmith.result.card import reason_keys
 from oddsmith.result.result import Result
+from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.schema import INTERCEPT, inputs_of
 from oddsmith.terms.term import Term
@@ -90,8 +94,14 @@ def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFram
     typical = model.schema.guessing(typical)
     # The first stands for no reason, and wins against any that does not raise the risk.
     candidates: list[tuple[Floats, Any]] = [(np.zeros(table.rows), None)]
-    for term, own in _terms(model, model.estimates):
-        candidates += term.reasons(reader, own, typical, count)
+    terms = list(_terms(model, model.estimates))
+    crossed = {each.label: each for term, _ in terms if term.factors[1:] for each in term.factors}
+    for term, own in terms:
+        if term.factors[0].label not in crossed:
+            candidates += term.reasons(reader, own, typical, count)
+    for factor in crossed.values():
+        (_, name), *_ = factor.reasons(reader, np.zeros(factor.width), typical, count)
+        candidates.append((_rise_through(factor, terms, reader), name))
     sizes, named = zip(*candidates, strict=True)
     chosen = _greatest(sizes, count)
     texts = np.array([None if np.ndim(each) else each for each in named], object)[chosen]
@@ -100,6 +110,26 @@ def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFram
             rows, places = np.nonzero(chosen == at)
             texts[rows, places] = each[rows]
     return pd.DataFrame(texts, table.index, titles, dtype=object)
+
+
+def _rise_through(factor: Term, terms: Sequence[tuple[Term, Floats]], reader: Reader) -> Floats:
+    """What a factor adds to each row through all its terms, with its other values as they are.
+
+    A term of an interaction means nothing alone: it depends on the units and the reference levels.
+    """
+    holding = [each for each in terms if factor.label in (own.label for own in each[0].factors)]
+
+    def effect(*columns: Column) -> Floats:
+        changed = replace(reader, table=reduce(Table.with_column, columns, reader.table))
+        return np.sum([term.encode(changed).effect(own) for term, own in holding], axis=0)
+
+    inputs, rows = list(factor.inputs()), reader.table.rows
+    if not isinstance(factor, Category):
+        return effect() - effect(*(each.typical_column(rows) for each in inputs))
+    # A level is measured against the average one.
+    levels = (inputs[0].constant(at, rows) for at in range(len(factor.shares)))
+    pairs = zip(factor.shares, levels, strict=True)
+    return effect() - sum(share * effect(level) for share, level in pairs)
 
 
 def _greatest(columns: Sequence[Floats], count: int) -> Indices:

@@ -13,7 +13,7 @@ from oddsmith.estimators.inputs import features_request, rows_of, table_of, unma
 from oddsmith.fitting.column_lists import with_names
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.notes import no_maximum
-from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
+from oddsmith.fitting.penalties import for_a_penalty, unit_penalty, with_zero_levels
 from oddsmith.fitting.preparation import with_frame
 from oddsmith.glm.families import FAMILIES
 from oddsmith.io.columns import Label
@@ -142,8 +142,9 @@ def _walk(
     fits = PenaltySequence(data, family).follow(penalties)
     with progress_bar("Following the path", len(order), spec.progress) as advance:
         try:
-            for place, fit in zip(order, fits, strict=True):
-                estimates[place], losses[place] = fit.coefficients, fit.loss / data.total_weight
+            for place, penalty, fit in zip(order, penalties, fits, strict=True):
+                estimates[place] = with_zero_levels(fit.coefficients, penalty, frame.schema, design)
+                losses[place] = fit.loss / data.total_weight
                 advance(losses[place])
         except Separated as separated:
             reason = no_maximum(separated.separation, frame.schema, outcome)

@@ -23,7 +23,7 @@ from oddsmith.fitting.gaps import LevelsLost, fit_with_gaps
 from oddsmith.fitting.gathering import brought_together
 from oddsmith.fitting.groups import require_informative_sets
 from oddsmith.fitting.imputation import imputed
-from oddsmith.fitting.penalties import for_a_penalty, unit_penalty
+from oddsmith.fitting.penalties import for_a_penalty, unit_penalty, with_zero_levels
 from oddsmith.fitting.preparation import with_frame
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.row_selection import usable_rows
@@ -222,6 +222,9 @@ def _solved_with(asked: ModelFrame, spec: Spec, validation: Data[Rows] | None) -
     else:
         with progress_bar("Fitting", None, spec.progress) as progress:
             estimate = solved(frame, penalty, near, progress)
+        if l1:
+            sparsest = with_zero_levels(estimate.coefficients, penalty, frame.schema, data.design)
+            estimate = replace(estimate, coefficients=sparsest)
     return Fit(asked, data, estimate, l2, l1, spec.standardizes, tuning, penalty)
 
 

@@ -15,8 +15,10 @@ from oddsmith.glm.families.ordinal import AtCuts
 from oddsmith.glm.penalties import ElasticNet, Penalty
 from oddsmith.glm.sums import DIAGONAL, pass_sums
 from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.matrix import Design
 from oddsmith.linalg.moments import Moments
 from oddsmith.options import Spec
+from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.schema import Schema
 from oddsmith.util.wording import quote, suggestion
 
@@ -84,6 +86,30 @@ def _weights_and_bounds(frame: ModelFrame, spec: Spec) -> tuple[Floats, Floats, 
                 f"{quote(schema.names[wrong.argmax()])} has {complaint}. Correct it."
             )
     return weights, lower, upper
+
+
+def with_zero_levels(user: Floats, penalty: Penalty, schema: Schema, design: Design) -> Floats:
+    """Among equal optima under L1, the one in which the commoner of two levels is zero.
+
+    A shift of all a category's levels can be made up by the intercept. Where half of the L1 weight
+    lies on each side, it changes no penalty either, and the solver may stop anywhere between.
+    """
+    is_lasso = isinstance(penalty, ElasticNet) and penalty.is_ridge and not penalty.ridge.any()
+    if not is_lasso or schema.plain_columns is not None or not schema.intercept:
+        return user
+    assert isinstance(penalty, ElasticNet)
+    is_free = np.isinf(penalty.lower) & np.isinf(penalty.upper)
+    prices, user = design.placed(penalty.lasso * is_free, user.shape[-1]), user.copy()
+    for term, span in zip(schema.terms, schema.places, strict=True):
+        if not isinstance(term, Category) or term.reference or not prices[span].all():
+            continue
+        for own in np.atleast_2d(user):
+            order = np.argsort(own[span], kind="stable")
+            below = np.cumsum(prices[span][order])
+            for at in np.flatnonzero(np.isclose(below, below[-1] / 2, rtol=1e-12, atol=0)):
+                level = max(order[at : at + 2], key=lambda level: (term.shares[level], -level))
+                own[0], own[span] = own[0] + own[span][level], own[span] - own[span][level]
+    return user
 
 
 def _variances(data: RowSource, within_sets: bool) -> Floats:

@@ -17,8 +17,8 @@ from oddsmith.linalg.arrays import Floats, Indices
 # One sweep in so many visits the coefficients that are at zero too.
 _FULL_SWEEP = 4
 # After so many sweeps the order is shuffled. In a fixed order, columns that share a factor take
-# far more (Sun and Ye, 2021). Sparse columns seldom do, and are read faster in order.
-_IN_ORDER, _SPARSE_IN_ORDER = 3, 40
+# far more (Sun and Ye, 2021). Sparse columns seldom do, and gain more from steady momentum.
+_IN_ORDER = 3
 _PRIME = 2**31 - 1
 
 _PROBLEM: Any = *[FLOATS] * 7, float, int, int
@@ -88,7 +88,7 @@ def _shuffle(order: Indices, draw: int) -> int:
     return draw
 
 
-def _descent(pull: Any, push: Any, energy: Any, in_order: int) -> Callable[..., bool]:
+def _descent(pull: Any, push: Any, energy: Any, shuffles: bool) -> Callable[..., bool]:
     @called
     def descend(
         known: Any,
@@ -123,7 +123,7 @@ def _descent(pull: Any, push: Any, energy: Any, in_order: int) -> Callable[..., 
             _carry_on(point, last_point, momentum)
             _carry_on(state, last_state, momentum)
             value, is_full = 0.0, sweep % _FULL_SWEEP == 0 or not run
-            if sweep >= in_order:
+            if shuffles and sweep >= _IN_ORDER:
                 draw = _shuffle(order, draw)
             for column in order:
                 old, first, curvature = point[column], start[column], curvatures[column]
@@ -155,8 +155,8 @@ def _descent(pull: Any, push: Any, energy: Any, in_order: int) -> Callable[..., 
     return descend
 
 
-_on_matrix = _descent(_matrix_pull, _matrix_push, _matrix_energy, _IN_ORDER)
-_on_columns = _descent(_columns_pull, _columns_push, _columns_energy, _SPARSE_IN_ORDER)
+_on_matrix = _descent(_matrix_pull, _matrix_push, _matrix_energy, shuffles=True)
+_on_columns = _descent(_columns_pull, _columns_push, _columns_energy, shuffles=False)
 
 
 @kernel((Array("float32", 2), _SINGLES, _SINGLES, *_PROBLEM))

@@ -10,7 +10,7 @@ from oddsmith.glm.families.grouped import Stack
 from oddsmith.linalg.arrays import Floats, for_kernel
 
 # About how many steps of Python each row takes, to find its group's intercept and to integrate.
-_STEPS_TO_FIND, _STEPS_TO_INTEGRATE = 200, 1500
+_STEPS_TO_FIND, _STEPS_TO_INTEGRATE = 70, 500
 
 
 def best_intercepts(

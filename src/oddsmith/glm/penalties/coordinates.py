@@ -30,5 +30,5 @@ def on_columns(
     rows, bounds, values = listing_of(columns)
     known = rows, bounds, *map(for_kernel, (values, weights, means, ridge)), weights.sum()
     given = *known, *states, point, for_kernel(curvatures), *problem
-    steps = _TYPICAL_SWEEPS * 2 * len(values)
+    steps = _TYPICAL_SWEEPS * 4 * len(values)
     return point, bool(native.run_or_interpret("descent.on_columns", steps, *given))

@@ -89,4 +89,4 @@ class ColumnDescent:
         slope = pull[face] + penalty.ridge[face] * step[face]
         slope += weighted @ (self.columns @ step - self.means @ step)
         own = penalty.select(face)
-        return own.newton_step(point[face], slope, Hessian(hessian).plus(own.ridge))
+        return own.newton_step(point[face], slope, Hessian(hessian).plus(own.ridge), exactly=True)
