@@ -275,7 +275,7 @@ class Dataset(RowSource):
     @cached_property
     def work(self) -> int:
         """The cost of a pass, as a number of dense entries."""
-        design, classes = self.design, len(self.response) if self.response.ndim > 1 else 1
+        design, classes = self.design, self.response.shape[0] if self.response.ndim > 1 else 1
         listed = 4 * (design.stored - design.dense.stored + 4 * design.rows) if design.others else 0
         return (design.dense.stored + listed) * (1 + classes // 4) + 16 * design.rows * classes
 
