@@ -14,8 +14,8 @@ from oddsmith.util.caching import cached_property
 _SINGULAR = 1e-12
 # A level's own share of its variance is rounding error below this, as when it has only one row.
 _NEGLIGIBLE = 1e-10
-# The reciprocal of a condition number whose square leaves ten digits.
-_WELL_CONDITIONED = 1e-3
+# The reciprocal of a condition number that leaves ten digits.
+_WELL_CONDITIONED = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,8 +193,9 @@ def triangle_of(*rows: Floats) -> Floats:
 
     stacked = np.vstack(rows) if rows[1:] else rows[0]
     if len(stacked) > 4 * stacked.shape[1] > 0:
-        upper, failed = lapack.dpotrf(stacked.T @ stacked)
-        if not failed and lapack.dtrcon(upper)[0] > _WELL_CONDITIONED:
+        gram = stacked.T @ stacked
+        upper, failed = lapack.dpotrf(gram)
+        if not failed and lapack.dpocon(upper, np.linalg.norm(gram, 1))[0] > _WELL_CONDITIONED:
             return np.asarray(upper)
     return np.asarray(np.linalg.qr(stacked, mode="r"))
 
