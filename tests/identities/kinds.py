@@ -58,6 +58,15 @@ KINDS = {
     "penalised matched": LOGISTIC | {"formula": " + strata(site)", "l2": 0.005},
     "card with an offset": CARD | {"offset": "shift", "grades": [520, 490]},
     "tuned ordinal": ORDINAL | {"l2": "cv", "cv": 3},
+    "flexible": LOGISTIC | {"flexible": True, "pairs": 3},
+    "flexible linear": LINEAR | {"flexible": True, "offset": "shift"},
+    "flexible multinomial": SEVERAL | {"flexible": True},
+    "flexible ordinal": ORDINAL | {"flexible": True},
+    "flexible counts": {"target": "grade", "family": "poisson", "flexible": True},
+    "flexible with text": LOGISTIC | {"flexible": True, "text": "message"},
+    "flexible formula": LOGISTIC | {"formula": True, "flexible": True, "population_rate": 0.1},
+    "smooth terms": LOGISTIC | {"formula": " + s(month, stands_for) + s(site)", "link": "probit"},
+    "curves by level": LINEAR | {"formula": " + s(month, by=half)"},
 }
 ELSEWHERE = {
     "data": "every kind has some",

@@ -78,6 +78,8 @@ QUESTIONS = [
     *OF_NEW_ROWS,
     ask("coefficients", level=0.9),
     ask("contrast", {"age": 55}, {"age": 45}, at={}, level=0.9, **NEW),
+    ask("importance"),
+    ask("importance", OTHERS, **NEW),
     ask("cross_validation"),
     ask("scorecard"),
     ask("selection"),

@@ -285,7 +285,7 @@ class Comparisons:
 
     def _crossed(self, term: Term, factors: list[list[Line]]) -> list[Line]:
         """The lines of an interaction, each a ratio of ratios. A curve has too many to show."""
-        if any(line.kind == "curve" for own in factors for line in own):
+        if term.is_shrunk or any(line.kind == "curve" for own in factors for line in own):
             return []
         by_key = self.quantities.by_key
         changes = (

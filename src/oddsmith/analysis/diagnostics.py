@@ -16,7 +16,7 @@ from oddsmith.fitting.fit import exact_estimate
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.dataset import Dataset
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.result.cautions import GIVEN_THE_BINS, is_tested_given_bins, require_errors
+from oddsmith.result.cautions import GIVEN_THE_BINS, is_tested_given_bins, require_unshrunk
 from oddsmith.solve.rank import triangle
 from oddsmith.terms.rows import Rows
 from oddsmith.util.threads import computing
@@ -25,7 +25,7 @@ from oddsmith.util.threads import computing
 def variance_inflation(frame: ModelFrame) -> pd.DataFrame:
     """Fox and Monette's generalised VIF. `per_df`, its root of degree `df`, is like a plain one."""
     if not is_tested_given_bins(model := frame.model):
-        require_errors(model, "variance inflation factors")
+        require_unshrunk(model, "variance inflation factors")
     schema = model.schema
     with computing():
         estimate = exact_estimate(frame)
@@ -66,7 +66,7 @@ def influence(frame: ModelFrame) -> pd.DataFrame:
 
     A row counts with all its weight. It is known by its index, or else by its position.
     """
-    require_errors(model := frame.model, "influence measures")
+    require_unshrunk(model := frame.model, "influence measures")
     if model.distribution.by_class:
         raise OddsmithError(
             "Influence is for models of one equation. Fit one class against the rest."

@@ -72,7 +72,8 @@ def risk_intervals(
         errors = np.abs(slopes[:, 0]).reshape(predictor.shape) * errors_of(model, rows)
     ends = wald_columns(model, values, errors, level, with_ratios=False)
     found = {model.outcome.mean_column: values, "lower": ends["lower"], "upper": ends["upper"]}
-    if family.has_dispersion and model.uncertainty and not model.settings.covariance:
+    has_one_variance = not (model.settings.covariance or model.settings.weighting == "sampling")
+    if family.has_dispersion and model.uncertainty and has_one_variance:
         new = wald_columns(model, values, np.sqrt(errors**2 + model.dispersion), level)
         found |= {"new_lower": new["lower"], "new_upper": new["upper"]}
     return {name: family.from_interval_scale(each) for name, each in found.items()}

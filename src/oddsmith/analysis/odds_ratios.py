@@ -102,12 +102,12 @@ def _named(figures: Floats, prefix: str = "") -> dict[str, Any]:
 
 def _plain(term: Term) -> Any:
     """The term as it is in a fit that has an intercept and no penalty."""
-    if term.factors[1:]:
+    if term.factors[1:] and not term.is_shrunk:
         return crossed(
             [_plain(each) if getattr(each, "penalized", False) else each for each in term.factors]
         )
     if isinstance(term, Category) and not term.open:
-        return changed(term, reference=True, penalized=False)
+        return changed(term, reference=True, penalized=False, shrunk=False)
     return changed(term, reference=True) if isinstance(term, Ranges) else term
 
 
@@ -185,7 +185,7 @@ def _counts(
 def _trends(frame: ModelFrame, shown: Comparisons) -> Floats:
     """For levels in an order: the test of their ranks as one number, beside the other terms."""
     model, found = frame.model, np.full(len(shown.lines), np.nan)
-    if model.uncertainty is None or model.distribution.by_class:
+    if model.uncertainty is None or model.distribution.by_class or model.smoothing:
         return found
     for quantity, places in _by_quantity(shown, shown.lines):
         terms = [each for each in quantity.terms if not isinstance(each, Gap)]
@@ -225,6 +225,11 @@ def _by_subgroup(frame: ModelFrame, shown: Comparisons, crude: bool, level: floa
     """Each quantity in turn is crossed with the subgroups, and the others stay as they are."""
     model = frame.model
     name = frame.sample.table.column(str(frame.by)).name
+    if model.smoothing:
+        raise OddsmithError(
+            "by is not for a model with smooth terms. For a curve in each subgroup, write "
+            f"s(x, by={name}) in a formula."
+        )
     if name in model.roles.target.columns:
         raise OddsmithError(
             f"{quote(name)} is the outcome, so nothing can be compared within its levels. Give "

@@ -27,6 +27,7 @@ from oddsmith.result.cautions import (
     require_likelihood,
 )
 from oddsmith.result.inference import is_between_groups, with_few_groups
+from oddsmith.result.record import Smoothing
 from oddsmith.result.result import Result
 from oddsmith.solve.default_solver import solve
 from oddsmith.solve.null_model import intercept_only
@@ -66,6 +67,8 @@ def term_tests(model: Result, training_frame: Callable[[], ModelFrame]) -> pd.Da
     """Type II: a term is tested beside all others but the interactions that hold it."""
     if not is_tested_given_bins(model):
         require_errors(model, "tests")
+    if model.smoothing:
+        return _of_smoothing(model.smoothing)
     hypotheses = list(_hypotheses(model))
     frame: Any = None if model.pooling else training_frame()  # A pooled model has no one table.
     if not model.has_likelihood:
@@ -90,6 +93,13 @@ def term_tests(model: Result, training_frame: Callable[[], ModelFrame]) -> pd.Da
     return (
         table.assign(test=table["test"] + f", {GIVEN_THE_BINS}") if model.schema.has_bins else table
     )
+
+
+def _of_smoothing(smoothing: Smoothing) -> pd.DataFrame:
+    """These tests were made in the fit, as they need the parts of curves that it then dropped."""
+    rows = [(each.edf, np.nan, each.p_value, "score") for each in smoothing.terms.values()]
+    table = pd.DataFrame(rows, pd.Index(list(smoothing.terms), name="term"), _COLUMNS)
+    return table.astype({"p_value": float})
 
 
 def _residual_df(model: Result, hypothesis: _Hypothesis, own: float | None = None) -> float | None:

@@ -28,7 +28,7 @@ from oddsmith.linalg.arrays import to_host
 from oddsmith.notes import Note
 from oddsmith.options import Covariance
 from oddsmith.result.cautions import cautions_of
-from oddsmith.result.record import Prior, Settings, Statistics, Tuning
+from oddsmith.result.record import Prior, Settings, Smoothing, Statistics, Tuning
 from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.null_model import intercept_only
@@ -53,6 +53,7 @@ class Fit:
     """Why the automatic rule chose a penalty, if it did."""
     separating: tuple[str, ...] | None = None
     """Under separation, the plain fit's infinite coefficients, as far as they are known."""
+    smoothing: Smoothing | None = None
 
 
 def result_of_fit(fit: Fit) -> Result:
@@ -60,14 +61,17 @@ def result_of_fit(fit: Fit) -> Result:
     frame, data, separating = fit.frame, fit.data, fit.separating
     outcome, family, spec = frame.outcome, frame.family, frame.spec
     schema, sampled = frame.schema, frame.is_sampled
-    estimate = _as_reported(fit.estimate, outcome, schema.intercept, spec.bounded)
-    robust = _kind_of_robust_errors(frame, data, estimate)
+    has_reference = bool(fit.smoothing) or not (fit.estimate.method == "penalized" or spec.bounded)
+    estimate = _as_reported(fit.estimate, outcome, schema.intercept, has_reference)
+    robust = None if fit.smoothing else _kind_of_robust_errors(frame, data, estimate)
     # In a model of groups the unit is the group, which a design counted in rows does not know.
-    design = None if outcome.grouping else frame.survey_design
+    design = None if outcome.grouping or fit.smoothing else frame.survey_design
     notes = [*frame.typed_notes, *on_gaps(frame), *on_tiny_sets(frame)]
     notes += on_method(estimate, schema, outcome, fit.why_penalized, separating is not None)
 
-    rank = len(schema.names) - len(estimate.aliased)
+    rank: float = len(schema.names) - len(estimate.aliased)
+    if fit.smoothing:
+        rank = schema.leading + fit.smoothing.edf / outcome.equations
     residual_df = (frame.count if sampled else data.total_weight) - rank
     dispersion = family.dispersion(estimate.loss, residual_df)
     errors = _covariance(frame, data, estimate, dispersion, robust, design)
@@ -121,12 +125,13 @@ def result_of_fit(fit: Fit) -> Result:
         ),
         convergence=estimate.convergence,
         tuning=fit.tuning,
+        smoothing=fit.smoothing,
         aliased_names=tuple([schema.names[place] for place in estimate.aliased]),
         separating_names=separating or (),
         typed_notes=tuple(notes),
     )
     cautions = cautions_of(model)
-    if uncertainty and not (robust or family.has_classes or family.has_dispersion):
+    if uncertainty and not (robust or spec.flexible or family.has_classes or family.has_dispersion):
         cautions += on_dispersion(data, family, estimate, residual_df)
     if cautions:
         model = replace(model, typed_notes=(*notes, *cautions))
@@ -194,12 +199,14 @@ def constant_log_likelihood(data: RowSource, family: Family, frame: ModelFrame) 
     return data.total(total, add)
 
 
-def _as_reported(estimate: Estimate, outcome: Outcome, intercept: bool, bounded: bool) -> Estimate:
+def _as_reported(
+    estimate: Estimate, outcome: Outcome, intercept: bool, has_reference: bool
+) -> Estimate:
     """Several classes are stated against the reference, unless each has coefficients of its own."""
     if not outcome.distribution.by_class:
         return estimate
     coefficients, root = estimate.coefficients, estimate.root
-    if estimate.method == "penalized" or bounded:
+    if not has_reference:
         # Any level would do for the intercepts, so they are given the one that sums to zero.
         is_intercept = np.arange(coefficients.shape[1]) < intercept
         coefficients, root = coefficients - is_intercept * coefficients.mean(axis=0), None

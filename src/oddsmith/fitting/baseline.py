@@ -11,10 +11,12 @@ from scipy.special import log_softmax
 
 from oddsmith.data import Data, InMemory, added
 from oddsmith.errors import quietly
+from oddsmith.fitting.bends import bent_numbers
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.scoring import as_cases
 from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.result.importance import spreads_of
 from oddsmith.result.record import Baseline, Histogram, Sketch
 from oddsmith.result.result import Result
 from oddsmith.result.training_rows import bin_scores, sketch_of
@@ -25,6 +27,7 @@ from oddsmith.terms.quantiles import (
     first_gaps,
     in_rising_order,
     ranges_of,
+    rounded_to,
     typical_rows,
 )
 from oddsmith.terms.reader import Reader
@@ -35,6 +38,8 @@ from oddsmith.terms.text.tokens import Texts
 _PARTS = 10
 # More rows than this would move no share enough to matter.
 _ENOUGH_ROWS = 50_000
+# So many rows give a spread to within about a hundredth. A wide table makes do with fewer.
+_ROWS_FOR_SPREADS, _VALUES_FOR_SPREADS, _FEWEST_ROWS = 6000, 2**19, 500
 _VALUES_AT_ONCE = 2**18
 
 
@@ -46,13 +51,34 @@ def with_summaries(model: Result, frame: ModelFrame) -> Result:
     statistics = replace(model.statistics, sketch=_sketch(model, frame, rows, predictor))
     model = replace(model, statistics=statistics)
     if frame.matrix is not None:
-        return model
+        return with_spreads(model, frame)
     scores = _of_scores(model, frame, rows, predictor)
     # The terms already know the shares of other categories.
     with_gaps = {each.column for each in model.schema.categories if each.expected or model.gaps}
     inputs = inputs_of(model.schema).values()
     levels = _of_levels([e for e in inputs if e.name in with_gaps or e.special], frame.parts)
-    return replace(model, baseline=Baseline(scores, _of_columns(model, frame), levels))
+    baseline = Baseline(scores, _of_columns(model, frame), levels)
+    return with_spreads(replace(model, baseline=baseline), frame)
+
+
+def with_spreads(model: Result, frame: ModelFrame) -> Result:
+    """With how much each term matters, and which lines ought to be curves."""
+    size = frame.sample.table.rows
+    design = frame.matrix or frame.designs.get(model.schema)
+    width = design.dense.width if design else len(model.schema.terms)
+    most = max(min(_ROWS_FOR_SPREADS, _VALUES_FOR_SPREADS // max(width, 1)), _FEWEST_ROWS)
+    rows: Indices | slice = slice(None)
+    if size > most:
+        rows = np.sort(np.random.default_rng(0).choice(size, most, replace=False))
+    if design is None:  # The rows were imputed, or had gaps that were fitted afterwards.
+        design = model.schema.design(Reader(_table_of(frame, rows), unseen="average"))
+    elif size > most:
+        design = design.uncentered().take(rows).loaded()
+    weights = frame.sample.weight_values()
+    spreads = spreads_of(model, design, None if weights is None else weights[rows], not model.gaps)
+    with np.errstate(all="ignore"):
+        bent = bent_numbers(model, frame, rows, design)
+    return replace(model, statistics=replace(model.statistics, spreads=spreads, bent=bent))
 
 
 def _table_of(frame: ModelFrame, rows: Indices | slice) -> Table:
@@ -246,8 +272,8 @@ def _histograms(lines: Any, weights: Floats | None, ends: Floats) -> list[Histog
     low, high = ends.T
     # The range is rounded outwards, so that it gives away no row's own value.
     width = np.where(high > low, high / 2 - low / 2, np.where(high, abs(high), 1.0))
-    lows = np.fmin(low, _rounded(low, width / 100, np.floor)).tolist()
-    highs = np.fmax(high, _rounded(high, width / 100, np.ceil)).tolist()
+    lows = np.fmin(low, rounded_to(low, width / 100, np.floor)).tolist()
+    highs = np.fmax(high, rounded_to(high, width / 100, np.ceil)).tolist()
     step = max(_VALUES_AT_ONCE // len(lines[0]), 1)
     batches = (np.asarray(lines[at : at + step]) for at in range(0, len(lines), step))
     parts = (each for batch in batches for each in _cuts_and_shares(batch, weights))
@@ -259,7 +285,7 @@ def _cuts_and_shares(lines: Floats, weights: Floats | None) -> list[tuple[Any, A
     places, length = equal_parts(ordered, weights, _PARTS), ordered.shape[1]
     low, high = ordered.take(places - 1), ordered.take(places)
     # About halfway, so that rounding in a score cannot carry a common value across a cut.
-    middle = _rounded(low / 2 + high / 2, high / 2 - low / 2, np.rint)
+    middle = rounded_to(low / 2 + high / 2, high / 2 - low / 2, np.rint)
     cuts = iter(np.where((low < middle) & (middle <= high), middle, high).tolist())
     starts = np.arange(0, ordered.size, length)
     edges = np.sort(np.concatenate([starts, places, first_gaps(ordered), [ordered.size]]))
@@ -269,16 +295,6 @@ def _cuts_and_shares(lines: Floats, weights: Floats | None) -> list[tuple[Any, A
         sizes = np.diff(np.append(0, np.cumsum(weights))[edges]) / weights[0].sum()
     shares, counts = iter(sizes.tolist()), np.bincount(places // length, minlength=len(lines))
     return [(tuple(islice(cuts, n)), tuple(islice(shares, n + 2))) for n in counts.tolist()]
-
-
-def _rounded(values: Floats, most: Floats, how: Any) -> Floats:
-    """To multiples of the largest power of ten that is not above `most`, or else NaN."""
-    with np.errstate(all="ignore"):
-        power = np.floor(np.log10(most))
-        # Unlike a tenth, ten is exact.
-        up, down = 10 ** np.maximum(-power, 0), 10 ** np.maximum(power, 0)
-        rounded = how(values * up / down) * down / up
-    return np.where(np.isfinite(rounded), rounded, np.nan)
 
 
 def sizes_of(values: Floats, cuts: tuple[float, ...], weights: Floats | None) -> Floats:

@@ -17,6 +17,8 @@ from oddsmith.options import Spec
 from oddsmith.result.record import Scale
 from oddsmith.solve.objective import MOST_FOR_A_MATRIX
 from oddsmith.terms.formula.expansion import Formula
+from oddsmith.terms.kinds.category import Category
+from oddsmith.terms.kinds.tfidf import TfIdf
 from oddsmith.terms.outcome import Outcome
 from oddsmith.util.wording import quote
 
@@ -44,6 +46,24 @@ def check_options(spec: Spec, has_validation_table: bool = False) -> None:
     _check(_OPTIONS, spec)
     if has_validation_table:
         _check(_WITH_A_VALIDATION_TABLE, spec)
+
+
+def _against_smoothing(spec: Spec) -> str:
+    """Why these options rule out strengths from the marginal likelihood, or nothing."""
+    has_own_errors = spec.covariance or spec.cluster or spec.is_survey
+    reasons = {
+        "finds its own penalties, so it takes no l1, l2 or penalty_weights": spec.penalized
+        or spec.penalty_weights is not None,
+        "is shrunk already, so it takes no firth": spec.firth is True,
+        "takes no bounds, as its coefficients are the parts of curves": spec.bounded,
+        "needs Newton's method, so it takes no solver='gd'": spec.solver == "gd",
+        "is searched for on the processor, so it takes no device": spec.on_device,
+        "has its own place for a gap, so it takes no missing='impute'": spec.missing == "impute",
+        "has curves in place of a scorecard's bins": spec.asks_for_bins,
+        "has the posterior's intervals, so it takes no covariance, cluster or survey design. A "
+        "category of the clusters gives each a shrunk effect": has_own_errors,
+    }
+    return next((reason for reason, applies in reasons.items() if applies), "")
 
 
 _OPTIONS: list[_Refusal[Spec]] = [
@@ -78,6 +98,14 @@ _OPTIONS: list[_Refusal[Spec]] = [
             sum([spec.threshold != 0.5, bool(spec.threshold_rule), spec.cutoff is not None]) > 1
         ),
         "Give a threshold, a cutoff or a rule that chooses one, not both.",
+    ),
+    _Refusal(
+        lambda spec: spec.pairs is not None and not spec.flexible,
+        "pairs is for a flexible model. Give flexible=True (--flexible), or leave it out.",
+    ),
+    _Refusal(
+        lambda spec: spec.flexible and _against_smoothing(spec),
+        lambda spec: f"A flexible model {_against_smoothing(spec)}. Leave one of them out.",
     ),
     _Refusal(
         lambda spec: spec.order is not None and spec.family not in (None, "ordinal"),
@@ -288,7 +316,31 @@ def check_terms(frame: ModelFrame) -> None:
         _check(_WITHOUT_A_HESSIAN, frame)
 
 
+def _unshrunk_side(frame: ModelFrame) -> int:
+    """The coefficients that a search for strengths cannot hold still or eliminate."""
+    terms = (each for each in frame.schema.terms if not isinstance(each, TfIdf))
+    widths = [each.width for each in terms if not (isinstance(each, Category) and each.shrunk)]
+    return sum(widths) * frame.outcome.equations
+
+
 _TERMS: list[_Refusal[ModelFrame]] = [
+    _Refusal(
+        lambda frame: frame.schema.is_smooth and _against_smoothing(frame.spec),
+        lambda frame: f"A model with s() {_against_smoothing(frame.spec)}. Leave one of them out.",
+    ),
+    _Refusal(
+        lambda frame: frame.schema.is_smooth and (frame.outcome.grouping or frame.schema.has_bins),
+        "Smooth terms and flexible=True do not combine with bins(), strata() or (1 | group). For a "
+        "shrunk effect of each group, write s(group).",
+    ),
+    _Refusal(
+        lambda frame: frame.schema.is_smooth and _unshrunk_side(frame) > MOST_FOR_A_MATRIX,
+        lambda frame: (
+            f"Besides shrunk levels and words, a model with smooth terms takes at most "
+            f"{MOST_FOR_A_MATRIX:,} coefficients, and this one has {_unshrunk_side(frame):,}. Use "
+            "fewer columns or classes, or a ridge with l2='cv'."
+        ),
+    ),
     _Refusal(
         lambda frame: (
             frame.spec.missing == "impute" and (frame.schema.has_bins or frame.schema.has_text)

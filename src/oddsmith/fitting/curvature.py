@@ -58,7 +58,7 @@ def why_not_updated(model: Result) -> str:
         "bins": model.schema.has_bins,
         "bounds": settings.bounded,
         "L1": settings.l1,
-        "a term that has a penalty of its own": model.schema.penalty_blocks,
+        "a term that has a penalty of its own": model.smoothing or model.schema.penalty_blocks,
     }
     return next((name for name, has in features.items() if has), "")
 

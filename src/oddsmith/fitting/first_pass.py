@@ -190,10 +190,8 @@ class _Draw:
         rows = replace(self, share=self.needed)._thinned().pile[0]
         if self.needed >= 1:
             return rows.one_outcome_each(), None
-        drawn, weights = _lots(rows) <= self.needed, rows.weight_values()
-        factors = np.where(drawn, self.rows / drawn.sum(), _WITNESS_WEIGHT)
-        factors = factors if weights is None else factors * weights
-        rows = replace(rows, weights=NumberColumn("weights", rows.target.origin, factors))
+        drawn = _lots(rows) <= self.needed
+        rows = rows.reweighted(np.where(drawn, self.rows / drawn.sum(), _WITNESS_WEIGHT))
         return rows.one_outcome_each(), int(drawn.sum())
 
     def _thinned(self) -> "_Draw":

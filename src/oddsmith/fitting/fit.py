@@ -13,7 +13,7 @@ from oddsmith.data import Data
 from oddsmith.errors import OddsmithError, SeparationError, device_memory, quietly
 from oddsmith.fitting import combinations, notes
 from oddsmith.fitting.assembly import Fit, result_of_fit
-from oddsmith.fitting.baseline import with_population_baseline, with_summaries
+from oddsmith.fitting.baseline import with_population_baseline, with_spreads, with_summaries
 from oddsmith.fitting.column_lists import with_names
 from oddsmith.fitting.curvature import with_curvature
 from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, arranged, encoded_new_rows
@@ -68,7 +68,8 @@ def fit_rows(
         """An estimator's fit keeps no summaries of its rows, as it may be one of thousands."""
         named = with_names(spec, frame, request.predictors)
         frame = frame if named is spec else frame.with_spec(named)
-        return _with_scored_loss(fit_frame(frame, validation), frame)
+        model = _with_scored_loss(fit_frame(frame, validation), frame)
+        return with_spreads(model, frame) if model.smoothing else model
 
     def of_table(frame: ModelFrame) -> Result:
         model = fit_frame(frame, validation, to_update=True)
@@ -141,7 +142,25 @@ def by_the_rule(
         device_memory(),
         selected(spec.device if spec.on_device else None),
     ):
-        yield _plain_or_ridge(frame, validation, why_penalized)
+        if frame.schema.is_smooth:
+            yield _smooth(frame)
+        else:
+            yield _plain_or_ridge(frame, validation, why_penalized)
+
+
+def _smooth(frame: ModelFrame) -> Fit:
+    # Imported here because most fits need none of it.
+    from oddsmith.fitting.smooth.fit import smooth_fit
+
+    def plain(free: ModelFrame) -> Estimate:
+        free = free.with_spec(replace(free.spec, l2=0.0))
+        try:
+            return solved(free, Penalty.none(free.arranged.design.width))
+        except Separated as separated:
+            reason = notes.no_maximum(separated.separation, free.schema, free.outcome)
+            raise SeparationError(f"{reason} Leave out or regroup the columns concerned.") from None
+
+    return smooth_fit(frame, plain)
 
 
 def _plain_or_ridge(

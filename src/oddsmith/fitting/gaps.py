@@ -107,7 +107,7 @@ def may_set_gaps_apart(schema: Schema, spec: Spec) -> bool:
 
 
 def _gives_intervals(schema: Schema, spec: Spec) -> bool:
-    return not (spec.penalized or schema.has_bins or schema.has_text)
+    return not (spec.penalized or schema.has_bins or schema.has_text or schema.is_smooth)
 
 
 def _mean_response(frame: ModelFrame, class_weights: Floats) -> Any:

@@ -22,6 +22,7 @@ from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.gathering import brought_together
 from oddsmith.fitting.request import Request
 from oddsmith.fitting.row_selection import are_all_usable, usable_rows, without_incomplete
+from oddsmith.fitting.smooth.planning import as_flexible
 from oddsmith.io.columns import Label, plain_number
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats
@@ -65,7 +66,7 @@ def with_frame(
 def _needs_no_terms(request: Request, spec: Spec) -> bool:
     """Whether an array's columns could be taken as they are."""
     is_marked = request.marks.get("categorical") or any(request.marks.get("special", {}).values())
-    has_terms = is_marked or request.formula or spec.asks_for_bins or spec.selects
+    has_terms = is_marked or request.formula or spec.asks_for_bins or spec.selects or spec.flexible
     return not (has_terms or request.every_level or spec.missing == "impute")
 
 
@@ -87,7 +88,7 @@ def _of_table(given: Data[Rows], request: Request, spec: Spec) -> ModelFrame:
     frame = _with_outcome(given, rows, first_pass(rows), request, spec, notes)
     frame.incomplete = incomplete
     combinations.check_outcome(frame, has_bins=any(each.binning for each in plan.factors))
-    return with_terms_learnt(frame, plan)
+    return with_terms_learnt(frame, as_flexible(plan, frame) if spec.flexible else plan)
 
 
 def _of_array(given: Data[Rows], request: Request, spec: Spec) -> ModelFrame | None:

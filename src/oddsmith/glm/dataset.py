@@ -276,8 +276,9 @@ class Dataset(RowSource):
     def work(self) -> int:
         """The cost of a pass, as a number of dense entries."""
         design, classes = self.design, self.response.shape[0] if self.response.ndim > 1 else 1
-        listed = 4 * (design.stored - design.dense.stored + 4 * design.rows) if design.others else 0
-        return (design.dense.stored + listed) * (1 + classes // 4) + 16 * design.rows * classes
+        dense = design.dense.stored + (design.tabulated.stored if design.tabulated else 0)
+        listed = 4 * (design.stored - dense + 4 * design.rows) if design.others else 0
+        return (dense + listed) * (1 + classes // 4) + 16 * design.rows * classes
 
     @property
     def is_one_batch(self) -> bool:

@@ -1,6 +1,6 @@
 """One pass over the rows: the summed loss and its derivatives, which add up over any batches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.hessians import hessian_of
 from oddsmith.linalg.arrays import Floats, namespace, to_host
+from oddsmith.linalg.tabulated import ROWS_AT_ONCE
 
 if TYPE_CHECKING:
     from oddsmith.glm.families.base import Family
@@ -115,6 +116,10 @@ def pass_sums(
 def row_sums(rows: Dataset, family: "Family", asked: Pass) -> Sums:
     """The sums of rows that each have a loss of their own."""
     coefficients, request, levels, share = asked
+    if rows.design.tabulated:
+        pieces = rows.cut(ROWS_AT_ONCE) if rows.design.rows > 2 * ROWS_AT_ONCE else [rows]
+        written = (replace(e, design=e.design.written_out(), is_batch=True) for e in pieces)
+        return reduce(Sums.absorbing, (row_sums(each, family, asked) for each in written))
     if rows.is_one_batch or family.has_kernel(rows):
         sums, coupling, lengths = _batch_sums(rows, family, coefficients, request)
     else:

@@ -12,7 +12,7 @@ from oddsmith.kernels.elementary import OPTIONS
 from oddsmith.native import cache, processors
 from oddsmith.native.running import source_of
 
-MODULES = "dense", "classes", "newton", "sparse", "descent", "quadrature"
+MODULES = "dense", "classes", "newton", "sparse", "descent", "quadrature", "tables"
 
 # All that a kernel may call, besides LLVM's own functions.
 _C_LIBRARY = {"calloc", "free", "sqrt"}

@@ -50,7 +50,7 @@ class Hessian:
 
     def inverse(self, center: Floats, largest: float = _LARGEST_INFLATION) -> Inverse | None:
         """`None` if a variance inflation exceeds `largest`. The columns have this `center`."""
-        if (inverse := self._inverse()) is None:
+        if (inverse := self.inverted()) is None:
             return None
         sizes = self.diagonal.reshape(-1, len(center))
         sizes = sizes + sizes[:, :1] * (_SMALLEST_VARIATION * center) ** 2
@@ -64,7 +64,7 @@ class Hessian:
         """The matrix in single precision."""
         return np.ascontiguousarray(self.matrix, dtype=np.float32)
 
-    def _inverse(self) -> Inverse | None:
+    def inverted(self) -> Inverse | None:
         """Its root is an upper triangle."""
         upper, failed = lapack.dpotrf(self.matrix.T)
         return None if failed else Inverse(lapack.dtrtri(upper, overwrite_c=True)[0])
@@ -110,8 +110,8 @@ class Bordered(Hessian):
         found[self._levels] = self._divided(own) - rest @ self._means
         return found
 
-    def _inverse(self) -> Inverse | None:
-        if not self._reciprocals.all() or (inner := self._complement._inverse()) is None:
+    def inverted(self) -> Inverse | None:
+        if not self._reciprocals.all() or (inner := self._complement.inverted()) is None:
             return None
         width = self.matrix.shape[1]
         root, diagonal = np.empty((width, len(self._rest))), np.zeros(width)
@@ -149,8 +149,8 @@ class Bordered(Hessian):
 class Chained(Bordered):
     """The same with a tridiagonal block. The last row but one has each level's link to the next."""
 
-    def _inverse(self) -> Inverse | None:
-        inverse = super()._inverse()
+    def inverted(self) -> Inverse | None:
+        inverse = super().inverted()
         return inverse and inverse._replace(exactly=self.solve)
 
     def _explained(self) -> Floats:
@@ -176,5 +176,5 @@ class _Empty(Hessian):
     def solve(self, vector: Floats) -> Floats:
         return vector
 
-    def _inverse(self) -> Inverse | None:
+    def inverted(self) -> Inverse | None:
         return Inverse(self.matrix)

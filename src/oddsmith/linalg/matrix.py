@@ -16,6 +16,7 @@ from oddsmith.linalg import storage
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.linalg.dense import Dense, about_zero
 from oddsmith.linalg.sparse import Codes, Sparse, blocks_of
+from oddsmith.linalg.tabulated import Tabulated
 from oddsmith.util.caching import cached_property
 
 # From this many entries a pass is dear, so a fit does more to need fewer of them.
@@ -67,7 +68,7 @@ class Block(Protocol):
         """The typical size of each column's non-zero entries in these rows, or 0."""
 
     def matrix(self) -> Any:
-        """`Z` in float64: a NumPy array if the block is dense, otherwise a SciPy CSR array."""
+        """`Z` in float64: a SciPy CSR array if the block is sparse, otherwise a NumPy array."""
 
     def write(self, zeros: Floats, columns: Indices) -> None:
         """Put `Z` into these columns of an array of zeros."""
@@ -167,6 +168,16 @@ class Design:
     @property
     def intercept(self) -> bool:
         return self.dense.intercept
+
+    @property
+    def tabulated(self) -> Tabulated | None:
+        """Any such block. It comes just after the dense one."""
+        return self.others[0] if self.others and isinstance(self.others[0], Tabulated) else None
+
+    def written_out(self) -> "Design":
+        """With the `tabulated` block as more dense columns. It is meant for a batch."""
+        assert self.tabulated is not None
+        return Design(self.tabulated.after(self.dense), self.others[1:], self.positions)
 
     @property
     def has_chain(self) -> bool:
@@ -345,7 +356,7 @@ def _cross(left: Block, right: Block, weights: Floats) -> Floats:
     """`left.T @ diag(weights) @ right`."""
     if isinstance(left, Codes) and isinstance(right, Codes):
         return left.crossed(right, weights)
-    if not isinstance(left, Dense):
+    if not isinstance(left, Dense | Tabulated):
         return ((left.matrix().T * weights) @ right.matrix()).toarray()
     total = np.zeros((left.width, right.width))
     size = max(_CROSSED_ENTRIES // max(left.width, 1), 8 * right.width)

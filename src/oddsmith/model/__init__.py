@@ -42,7 +42,11 @@ class Model(ScorecardMethods, InferenceMethods, PerformanceMethods, WritingMetho
     def _repr_html_(self) -> str:
         from oddsmith.report.summary import as_html
 
-        return as_html(self._result)
+        if not self._result.smoothing:
+            return as_html(self._result)
+        from oddsmith.report.page.terms import notebook_figures
+
+        return as_html(self._result, notebook_figures(self._result))
 
 
 def load(path: PathLike) -> Model:

@@ -28,6 +28,25 @@ class InferenceMethods(ModelAttributes):
         """
         return coefficient_frame(self._result, level)
 
+    def importance(
+        self, data: Any = None, *, unseen: Unseen = "auto", memory: Memory = None
+    ) -> "pd.DataFrame":
+        """A frame of the terms, the most important first.
+
+        A term's `importance` is the standard deviation of its part of the log odds, or of the
+        link's other scale. Its `edf` is its effective degrees of freedom.
+
+        Args:
+            data: Rows to measure it on, in place of the training rows.
+        """
+        from oddsmith.analysis.shapes import importance
+        from oddsmith.fitting.frame import frame_to_describe
+
+        model = self._result
+        if data is None:
+            return importance(model, None)
+        return importance(model, frame_to_describe(model, source_for(model, data, memory), unseen))
+
     def odds_ratios(
         self,
         data: Any,

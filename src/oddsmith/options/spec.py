@@ -79,7 +79,8 @@ class Spec(TableOptions, EstimatorOptions, ClassifierOptions, OrdinalOptions):
         """What "auto" comes to. A formula drops rows as R does, unless R has no such fit."""
         if self.missing != "auto":
             return self.missing
-        return "drop" if self.formula and not (self.penalized or has_bins_or_text) else "fill"
+        is_like_r = self.formula and not (self.penalized or self.flexible or has_bins_or_text)
+        return "drop" if is_like_r else "fill"
 
     @property
     def threshold_rule(self) -> dict[str, float]:

@@ -333,6 +333,21 @@ class TableOptions:
 class EstimatorOptions:
     """For `fit`, the command line and every estimator."""
 
+    flexible: bool = option(
+        False,
+        Group.MODEL,
+        "Whether to give each number a smooth curve, shrink each category's levels, and add the "
+        "pairs of columns that the data support.",
+        in_recipe=True,
+    )
+    pairs: int | None = option(
+        None,
+        Group.MODEL,
+        "The most pairs that a flexible model may add. With 0 it stays additive. By default it is "
+        "24.",
+        check=count_between(0, 100),
+        in_recipe=True,
+    )
     weighting: Weighting = option(
         "auto",
         Group.COLUMNS,

@@ -10,6 +10,7 @@ from oddsmith.linalg.arrays import Floats
 from oddsmith.report import numbers
 from oddsmith.report.tables import PrintedTable, Row
 from oddsmith.report.tables.text import NAME_WIDTH
+from oddsmith.report.terms import has_one_line
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.result import Result
 from oddsmith.terms.kinds.category import Category
@@ -68,12 +69,14 @@ class _EquationRows:
         if schema.intercept:
             yield Row(schema.names[0], self._cells(0, is_effect=False))
         slopes = range(schema.leading, len(schema.names))
-        if len(slopes) > _LONGEST and (schema.plain_columns or len(schema.terms) > _LONGEST):
+        is_long = len(slopes) > _LONGEST and not self.model.smoothing
+        if is_long and (schema.plain_columns or len(schema.terms) > _LONGEST):
             yield from self._largest(slopes)
         else:
             parts_of_curves = _terms_that_share_a_number(schema)
             for term, span in zip(schema.terms, schema.places, strict=True):
-                yield from self._term(term, span, term.is_curved or term in parts_of_curves)
+                if not has_one_line(self.model, term):
+                    yield from self._term(term, span, term.is_curved or term in parts_of_curves)
         yield from self._cuts()
 
     def _term(self, term: Term, span: slice, is_curve: bool) -> Iterator[Row]:
@@ -169,7 +172,11 @@ class _EquationRows:
 
 def _terms_that_share_a_number(schema: Schema) -> set[Term]:
     """The terms, such as x and I(x^2), that together are one column's curve."""
-    sloped = (term for term in schema.terms if any(term.measurements) and not _is_test(term))
+    sloped = (
+        term
+        for term in schema.terms
+        if not term.is_shrunk and any(term.measurements) and not _is_test(term)
+    )
     alone = [term for term in sloped if not (term.factors[1:] or term.columns[1:])]
     uses = Counter(term.columns[0] for term in alone)
     return {term for term in alone if uses[term.columns[0]] > 1}

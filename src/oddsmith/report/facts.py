@@ -9,11 +9,12 @@ from scipy import special
 from oddsmith.io.columns import Label
 from oddsmith.report import numbers
 from oddsmith.report.scorecard import least_approved
+from oddsmith.report.terms import is_flexible
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.record import Scale
 from oddsmith.result.result import Result
 from oddsmith.terms.outcome import Outcome
-from oddsmith.util.wording import count, on_time, quote
+from oddsmith.util.wording import count, listing, on_time, quote
 
 
 def facts_of(model: Result) -> dict[str, str]:
@@ -45,6 +46,9 @@ def facts_of(model: Result) -> dict[str, str]:
     facts["Training fit"] = ", ".join(_training_fit(complete))
     if test := _test_of_all_terms(complete):
         facts["All terms"] = test
+    if model.statistics.bent and not model.derivation:
+        bent = listing(model.statistics.bent, 3)
+        facts["Curves"] = f"would predict better for {bent}; try flexible=True (--flexible)"
     return facts
 
 
@@ -83,6 +87,8 @@ def rows_used(model: Result, as_share: Callable[[float], str]) -> str:
 
 def interval_method(model: Result) -> str:
     """How the intervals of `coefficients()` are found."""
+    if model.smoothing:
+        return "from the posterior covariance, given the penalties"
     method = "Wald's, with t" if math.isfinite(model.test_df) else "Wald's"
     groups = model.random_intercept
     if groups and groups.between_df:
@@ -180,6 +186,9 @@ def _method(model: Result) -> str:
         if not model.distribution.has_classes:
             why = "some kinds of row have no events"
         return f"{criterion}, with a weak prior on what would be infinite, as {why}"
+    if model.smoothing:
+        what = "curves, shrunk levels and pairs" if is_flexible(model) else "smooth terms"
+        return f"{criterion} with {what}, whose penalties maximise the marginal likelihood"
     if model.method == "penalized":
         return f"{criterion} with {_penalty(model)}"
     return f"{criterion}, with no penalty"
@@ -234,6 +243,8 @@ def _training_fit(model: Result) -> Iterator[str]:
     elif not model.outcome.grouping:
         yield f"log loss {statistics.loss / statistics.total_weight:.4f}"
         yield f"McFadden R-squared {explained:.4f}"
+    if model.smoothing and model.uncertainty:
+        yield f"{model.smoothing.edf + model.equations * model.schema.leading:,.1f} effective df"
     if _is_at_maximum(model):
         parameters = _rank(model) + family.has_dispersion + family.variance_components
         yield f"AIC {2 * (parameters - model.log_likelihood):,.2f}"

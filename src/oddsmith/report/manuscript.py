@@ -218,7 +218,7 @@ def _effect_notes(model: Result, frame: pd.DataFrame) -> Iterator[str]:
         yield f"An interaction's row is a ratio of {outcome.ratio}s."
     if model.uncertainty:
         yield interval_note(model, set(frame["interval"]))
-    if model.method == "penalized":
+    if model.method == "penalized" and not model.uncertainty:
         yield "A penalty shrinks the adjusted effects, which have no intervals."
     if settings.survey:
         yield "Errors allow for the survey's design."

@@ -11,7 +11,9 @@ from oddsmith.report.scorecard import card_rules, card_table
 from oddsmith.report.tables import PrintedTable
 from oddsmith.report.tables.html import table_content
 from oddsmith.report.tables.text import text_lines
+from oddsmith.report.terms import has_one_line, term_table
 from oddsmith.result.card import card_records
+from oddsmith.result.importance import by_importance
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.result import Result
 from oddsmith.util.wording import printable
@@ -24,7 +26,7 @@ def as_text(model: Result) -> str:
     lines = [printable(title(model)), ""]
     for label, fact in facts_of(model).items():
         lines += _wrapped(fact, label.ljust(_LABEL_WIDTH))
-    lines += ["", *text_lines(_main_table(model))]
+    lines += (line for table in _tables(model) for line in ["", *text_lines(table)])
     if model.scale:
         lines += ["", *_wrapped(" ".join(card_rules(model)), "")]
     if model.notes:
@@ -33,15 +35,16 @@ def as_text(model: Result) -> str:
     return "\n".join(lines)
 
 
-def as_html(model: Result) -> str:
+def as_html(model: Result, figures: str = "") -> str:
     facts = "<br>".join(f"<b>{key}</b> {escape(fact)}" for key, fact in facts_of(model).items())
-    table = table_content(_main_table(model), inline_styles=True)
+    tables = (table_content(each, inline_styles=True) for each in _tables(model))
+    shown = "".join(f"<table>{each}</table>" for each in tables) + figures
     rules = f"<p>{escape(' '.join(card_rules(model)))}</p>" if model.scale else ""
     notes = "".join(f"<li>{escape(note)}</li>" for note in model.notes)
     # The classes stop Jupyter from reading dollar signs in users' names as mathematics.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(title(model))}</h4>'
-        f"<p>{facts}</p><table>{table}</table>{rules}<ul>{notes}</ul></div>"
+        f"<p>{facts}</p>{shown}{rules}<ul>{notes}</ul></div>"
     )
 
 
@@ -72,6 +75,13 @@ def as_data(model: Result) -> dict[str, Any]:
         ],
         "notes": list(model.notes),
     }
+    if model.smoothing:
+        data["terms"] = [
+            {"term": each.term.label, "importance": each.importance, "edf": each.edf}
+            | {"p_value": getattr(model.smoothing.terms.get(each.term.label), "p_value", None)}
+            for each in by_importance(model)
+        ]
+        data["terms"] = finite_or_none(data["terms"])
     if model.sets:
         data["sets"] = vars(model.sets)
     if model.random_intercept:
@@ -134,8 +144,14 @@ def risk_title(model: Result, label: Any) -> str:
     return f"Risk that {target} is {label}"
 
 
-def _main_table(model: Result) -> PrintedTable:
-    return card_table(model) if model.scale else coefficient_table(model)
+def _tables(model: Result) -> list[PrintedTable]:
+    if model.scale:
+        return [card_table(model)]
+    if (by_term := term_table(model)) is None:
+        return [coefficient_table(model)]
+    # An intercept alone is not worth a table.
+    has_others = not all(has_one_line(model, each) for each in model.schema.terms)
+    return [coefficient_table(model), by_term] if has_others else [by_term]
 
 
 def _wrapped(text: str, label: str) -> list[str]:

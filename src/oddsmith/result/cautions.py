@@ -62,6 +62,8 @@ def _why_no_errors(model: Result) -> str:
         return "the coefficients are not those of one fit"
     if model.schema.has_bins:
         return "the bins were scored from the same outcomes"
+    if model.smoothing:
+        return "free text, or so many levels, must be shrunk by cross-validation"
     if model.method == "penalized":
         return "a penalty biases the estimates"
     if model.method == "firth":
@@ -89,8 +91,18 @@ def require_errors(model: Result, what: str) -> None:
         raise OddsmithError(f"This model supports no {what}. {no_errors(model)}")
 
 
-def require_likelihood(model: Result, what: str) -> None:
+def require_unshrunk(model: Result, what: str) -> None:
+    """For what fits the model's columns again with no penalty."""
     require_errors(model, what)
+    if model.smoothing:
+        raise OddsmithError(
+            f"A model with smooth terms supports no {what}, which would need a fit without their "
+            "penalties. Use term_tests, or write the curves as spline() in a formula."
+        )
+
+
+def require_likelihood(model: Result, what: str) -> None:
+    require_unshrunk(model, what)
     if not model.has_likelihood:
         kind = "survey" if model.settings.survey else "model with robust errors"
         kind = "model that is pooled over imputations" if model.pooling else kind

@@ -280,6 +280,9 @@ def _model(document: _Document) -> Result:
     )
     marks = {term.label for term in schema.terms if isinstance(term, Gap | LevelGap)}
     _require(marks.issuperset(model.gap_names), "a gap has no term")
+    _require(schema.is_smooth == bool(model.smoothing), "its smooth terms are wrong")
+    spreads = model.statistics.spreads
+    _require(spreads is None or len(spreads) == len(schema.terms), "its terms' spreads are wrong")
     sketch = model.statistics.sketch
     _require(not sketch or len(sketch.estimates) in (0, estimates.size), "its sketch is wrong")
     if pooling := model.pooling:

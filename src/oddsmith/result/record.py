@@ -107,6 +107,13 @@ class Statistics:
     """The covariance's degrees of freedom, if they are not those of the residuals."""
     scored_loss: float | None = None
     """The loss of the model's own predictions for its rows, where that is not `loss`."""
+    spreads: tuple[float, ...] | None = None
+    """The standard deviation of each term's part of the predictor, over its coefficients' length.
+
+    So it still holds once they are rescaled.
+    """
+    bent: tuple[str, ...] = ()
+    """The numbers whose residuals show that a curve would clearly predict better than a line."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,24 @@ class GapFit:
     rows: int
     total_weight: float
     mean_response: float | list[float]
+
+
+@dataclass(frozen=True)
+class TermFit:
+    edf: float
+    """Its effective degrees of freedom."""
+    p_value: float | None
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """What the marginal likelihood made of each term, by label, in a model that has smooth ones."""
+
+    terms: dict[str, TermFit]
+
+    @property
+    def edf(self) -> float:
+        return sum(each.edf for each in self.terms.values())
 
 
 @dataclass(frozen=True)
@@ -256,6 +281,7 @@ class Record:
     prior: Prior | None = None
     baseline: Baseline | None = None
     curvature: Curvature | None = None
+    smoothing: Smoothing | None = None
     gaps: GapFit | None = None
     sets: Sets | None = None
     random_intercept: GroupEffects | None = None

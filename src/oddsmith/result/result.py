@@ -98,7 +98,7 @@ class Result(Record):
     @property
     def has_likelihood(self) -> bool:
         """Whether tests and intervals may rest on the likelihood."""
-        return not (self.settings.covariance or self.pooling)
+        return not (self.settings.covariance or self.pooling or self.smoothing)
 
     @property
     def target(self) -> str:
@@ -144,18 +144,21 @@ class Result(Record):
             estimates=self.estimates[kept].reshape(*kept.shape[:-1], -1),
             uncertainty=self.uncertainty and self.uncertainty.take(places),
             pooling=pooling,
+            statistics=replace(self.statistics, spreads=None),
             gaps=None,
         )
 
     @property
     def equations(self) -> int:
         """How many sets of coefficients a plain fit estimates."""
-        return len(self.outcome.classes) - 1 if self.outcome.distribution.by_class else 1
+        return self.outcome.equations
 
     @property
     def residual_df(self) -> float:
         sampled = self.settings.weighting == "sampling"
         units = self.statistics.rows if sampled else self.statistics.total_weight
+        if self.smoothing:
+            return units - self.schema.leading - self.smoothing.edf / self.equations
         return units - self.estimates.shape[-1] + len(self.aliased_names) + len(self.gap_names)
 
     @property
@@ -191,7 +194,7 @@ class Result(Record):
     @property
     def compared_classes(self) -> list[int]:
         """The rows of a multinomial model's `estimates` that are not the reference's zeros."""
-        every_class = self.method == "penalized" or self.settings.bounded
+        every_class = (self.method == "penalized" and not self.smoothing) or self.settings.bounded
         reference = None if every_class else self.outcome.reference
         return [place for place, label in enumerate(self.outcome.classes) if label != reference]
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isfinite, nan
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -98,6 +98,13 @@ class Algebra(Protocol):
         """
 
 
+@runtime_checkable
+class Interpolates(Protocol):
+    """An algebra that has a shorter way to say what `Walk.interpolated` would spell out."""
+
+    def interpolated(self, value: Any, knots: Sequence[float], values: Sequence[float]) -> Any: ...
+
+
 class Exportable(Protocol):
     """What a walk needs of a `Schema`."""
 
@@ -179,6 +186,24 @@ class Walk:
             of.column, self._roles.missing_in(of.column), characters=of.characters
         )
         return self.algebra.by_level(source, values, missing, other)
+
+    def interpolated(self, value: Any, knots: Floats, table: Floats) -> list[Any]:
+        """A function for each row of the table: straight between the knots, and level beyond."""
+        algebra = self.algebra
+        if isinstance(algebra, Interpolates):
+            return [algebra.interpolated(value, knots.tolist(), row) for row in table.tolist()]
+        above = algebra.apply("max", value, float(knots[0]))
+        within = apply_once(algebra, "min", above, float(knots[-1]))
+
+        def by_cell(values: Floats) -> Any:
+            if len(values) == 1:
+                return float(values[0])
+            return algebra.by_range(within, knots[1:-1].tolist(), values.tolist(), {})
+
+        past = apply_once(algebra, "-", within, by_cell(knots[:-1]))
+        rises = (algebra.apply("*", by_cell(np.diff(row) / np.diff(knots)), past) for row in table)
+        pairs = zip(table, rises, strict=True)
+        return [algebra.apply("+", by_cell(row[:-1]), rise) for row, rise in pairs]
 
     def at_new_level(self, value: Any) -> Any:
         """What a new level gives: this value if new levels are scored, and otherwise unknown."""

@@ -122,6 +122,11 @@ class Outcome:
             raise OddsmithError(f"{what} needs the logit link, not {self.link}. Leave link out.")
 
     @property
+    def equations(self) -> int:
+        """How many sets of coefficients a plain fit estimates."""
+        return len(self.classes) - 1 if self.distribution.by_class else 1
+
+    @property
     def is_ordered(self) -> bool:
         return self.distribution.unit == "cuts"
 

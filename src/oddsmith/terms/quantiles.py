@@ -112,7 +112,17 @@ def round_cuts(ordered: Floats, weights: Floats | None, parts: int) -> tuple[flo
         return ()
     places = equal_parts(ordered[None], weights, parts)
     lows, highs = (map(as_written, ordered[at].tolist()) for at in (places - 1, places))
-    return tuple(map(_roundest, lows, highs))
+    return tuple(map(roundest, lows, highs))
+
+
+def rounded_to(values: Floats, most: Floats, how: np.ufunc) -> Floats:
+    """To multiples of the largest power of ten that is not above `most`, or else NaN."""
+    with np.errstate(all="ignore"):
+        power = np.floor(np.log10(most))
+        # Unlike a tenth, ten is exact.
+        up, down = 10 ** np.maximum(-power, 0), 10 ** np.maximum(power, 0)
+        rounded = how(values * up / down) * down / up
+    return np.where(np.isfinite(rounded), rounded, np.nan)
 
 
 def as_written(value: float) -> float:
@@ -145,7 +155,7 @@ def ranges_of(values: Floats, cuts: tuple[float, ...], special: tuple[float, ...
     return found
 
 
-def _roundest(low: float, high: float) -> float:
+def roundest(low: float, high: float) -> float:
     """The number with the fewest digits that is above `low` and not above `high`."""
     middle = low / 2 + high / 2
     if low < 0 <= high:

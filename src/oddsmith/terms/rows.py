@@ -55,6 +55,12 @@ class Rows:
         lacking = lacks_target(self.target, classes)
         return lacking if self.others is None else lacking | np.isnan(self.others.numbers())
 
+    def reweighted(self, factors: Any) -> "Rows":
+        """With each weight multiplied."""
+        weights = self.weight_values()
+        weights = factors * (np.ones(self.table.rows) if weights is None else weights)
+        return replace(self, weights=NumberColumn("weights", self.target.origin, weights))
+
     def one_outcome_each(self) -> "Rows":
         """A row of events out of trials becomes a weighted row of events and one of others."""
         if self.others is None:

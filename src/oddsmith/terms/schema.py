@@ -10,10 +10,12 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from oddsmith.glm.penalties.blocks import PenaltyBlock
+from oddsmith.linalg import storage
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.linalg.dense import Dense
 from oddsmith.linalg.matrix import LARGE, Block, Design
 from oddsmith.linalg.sparse import Codes, Sparse
+from oddsmith.linalg.tabulated import Tabulated, TabulatedColumns
 from oddsmith.terms.algebra import ExportedGuesses, Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.guesses import Fills
@@ -22,6 +24,7 @@ from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.category import Category, categories_of
 from oddsmith.terms.kinds.interaction import Interaction
 from oddsmith.terms.kinds.numbers import Numeric
+from oddsmith.terms.kinds.surface import Surface
 from oddsmith.terms.kinds.tfidf import TfIdf
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import CodedColumns, DenseColumns, Term, export_terms
@@ -30,9 +33,9 @@ from oddsmith.util.memory import require_memory
 from oddsmith.util.threads import in_order
 
 INTERCEPT = "Intercept"
-_DENSE, _CODED, _SPARSE = range(3)
+_DENSE, _TABULATED, _CODED, _SPARSE = range(4)
 
-SavedTerm: TypeAlias = Crossable | Standalone | Interaction
+SavedTerm: TypeAlias = Crossable | Standalone | Interaction | Surface
 """The kinds of term that a model file may hold."""
 
 
@@ -178,6 +181,11 @@ class Schema:
             block.shifted(place.start) for term, place in pairs for block in term.penalty_blocks()
         )
 
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Whether it has terms whose strengths are found by the marginal likelihood."""
+        return self.plain_columns is None and any(term.is_shrunk for term in self.terms)
+
     def guessing(self, reader: Reader) -> Reader:
         """The reader with guesses for the gaps in its rows, if this schema makes guesses."""
         if self.fills is None or reader.guesses is not None:
@@ -193,14 +201,20 @@ class Schema:
             """Bins are encoded only as they are copied in, or a scorecard would be held twice."""
             return partial(term.encode, reader) if isinstance(term, Bins) else term.encode(reader)
 
-        # The design has a dense, a coded and a sparse block, and each term goes into one of them.
-        numbers, levels, entries = list[Any](), [], []
+        # Each term goes into one of the design's four kinds of block.
+        numbers, tables, levels, entries = list[Any](), list[Any](), [], []
         blocks, widths = [_DENSE], [int(self.intercept)]
-        for encoded, place in zip(in_order(encode, self.terms, threads), self.places, strict=True):
+        found = list(in_order(encode, self.terms, threads))
+        tabulated = rows * sum(each.width for each in found if isinstance(each, TabulatedColumns))
+        keeps_tables = bool(like.tabulated) if like else storage.stay_tabulated(tabulated)
+        for encoded, place in zip(found, self.places, strict=True):
             if place.stop == place.start:
                 continue
             widths.append(place.stop - place.start)
-            if callable(encoded) or isinstance(encoded, DenseColumns):
+            if isinstance(encoded, TabulatedColumns):
+                (tables if keeps_tables else numbers).append(encoded)
+                blocks.append(_TABULATED if keeps_tables else _DENSE)
+            elif callable(encoded) or isinstance(encoded, DenseColumns):
                 numbers += [encoded] if callable(encoded) else encoded.columns
                 blocks.append(_DENSE)
             elif isinstance(encoded, CodedColumns) and not encoded.has_average:
@@ -210,7 +224,8 @@ class Schema:
                 entries.append(encoded.sparse())
                 blocks.append(_SPARSE)
 
-        others: list[Block] = [Codes.beside(levels)] if levels else []
+        others: list[Block] = [Tabulated(tuple(tables), rows)] if tables else []
+        others += [Codes.beside(levels)] if levels else []
         if entries:
             from scipy import sparse
 
@@ -260,14 +275,18 @@ class MatrixSchema(Schema):
 
 
 def _side_by_side(columns: list[Any], rows: int, threads: int) -> Floats:
-    """The columns as one matrix. A column may be a function that encodes it."""
+    """The columns as one matrix. An entry may be a function that encodes one, or be several."""
     if _are_adjacent(columns, rows):
         return as_strided(columns[0], (rows, len(columns)), (8, 8 * rows), writeable=False)
-    require_memory(8 * rows * len(columns), "The table as numbers", "Use fewer rows or columns.")
-    values = np.empty((len(columns), rows))
+    starts = list(accumulate((getattr(each, "width", 1) for each in columns), initial=0))
+    require_memory(8 * rows * starts[-1], "The table as numbers", "Use fewer rows or columns.")
+    values = np.empty((starts[-1], rows))
 
     def write(at: int) -> None:
-        values[at] = columns[at]().columns[0] if callable(columns[at]) else columns[at]
+        if isinstance(own := columns[at], TabulatedColumns):
+            own.write(values[starts[at] : starts[at + 1]])
+        else:
+            values[starts[at]] = own().columns[0] if callable(own) else own
 
     list(in_order(write, range(len(columns)), threads))
     return values.T
@@ -275,7 +294,7 @@ def _side_by_side(columns: list[Any], rows: int, threads: int) -> Floats:
 
 def _are_adjacent(columns: list[Any], rows: int) -> bool:
     """Whether they lie one after another in one array, as in a frame of floats."""
-    if not columns or any(map(callable, columns)) or columns[0].base is None:
+    if {*map(type, columns)} != {np.ndarray} or columns[0].base is None:
         return False
     owner, start = columns[0].base, columns[0].ctypes.data
     return all(

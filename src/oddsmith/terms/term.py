@@ -14,6 +14,7 @@ import numpy as np
 
 from oddsmith.glm.penalties.blocks import PenaltyBlock
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.tabulated import TabulatedColumns
 from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
@@ -96,6 +97,11 @@ class Term(Tagged, frozen=True):
     def penalty_blocks(self) -> tuple[PenaltyBlock, ...]:
         """The penalties that it asks for, whose positions are among its own coefficients."""
         return ()
+
+    @property
+    def is_shrunk(self) -> bool:
+        """Whether it is of a kind whose blocks are `LearntBlock`s, even if it is left with none."""
+        return False
 
     # What it is made of.
 
@@ -261,5 +267,5 @@ class SparseColumns:
         return self.matrix
 
 
-Encoded: TypeAlias = DenseColumns | CodedColumns | SparseColumns
-"""A term's columns of the design for some rows, in whichever of three forms is smallest."""
+Encoded: TypeAlias = DenseColumns | CodedColumns | SparseColumns | TabulatedColumns
+"""A term's columns of the design for some rows, in whichever form is smallest."""

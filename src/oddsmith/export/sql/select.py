@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from oddsmith.export.sql.cells import GAP, Cell
@@ -76,6 +76,17 @@ class _Sql(Query):
         tests = [f"{value} = {self.text(code)}" for code in codes]
         tests += [*(f"{value} < {self.text(cut)}" for cut in cuts), f"{value} IS NOT NULL"]
         return self.case(zip(tests, [*codes.values(), *values], strict=True))
+
+    def interpolated(self, value: Any, knots: Sequence[float], values: Sequence[float]) -> str:
+        value, text = self.once(value), self.text
+        branches: list[tuple[str, Any]] = [(f"{value} < {text(knots[0])}", values[0])]
+        for (low, start), (high, end) in pairwise(zip(knots, values, strict=True)):
+            if not low and self.dialect == "postgres":  # It refuses a product that underflows.
+                branches.append((f"{value} < 1e-200", start))
+            slope = text((end - start) / (high - low))
+            line = f"{text(start)} + {slope} * ({value} - {text(low)})"
+            branches.append((f"{value} < {text(high)}", line))
+        return self.case([*branches, (f"{value} IS NOT NULL", values[-1])])
 
     def named(self, values: Sequence[Any]) -> list[str]:
         return list(map(self.once, values))

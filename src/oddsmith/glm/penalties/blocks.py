@@ -5,8 +5,9 @@ several. Its value is added to the summed loss.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -105,6 +106,22 @@ class DiagonalBlock(QuadraticBlock):
 
     def moments(self, values: Floats) -> tuple[Floats, Floats | float]:
         return self.strength * self.weights, 0.0
+
+
+BlockKind: TypeAlias = Literal["line", "curve", "detail", "step", "levels", "gap", "pair"]
+
+
+@dataclass(frozen=True, eq=False)
+class LearntBlock(DiagonalBlock):
+    """A ridge whose strength the fit finds, by the marginal likelihood. Its weights are all 1."""
+
+    kind: BlockKind
+    """Blocks of one kind are expected to have similar strengths."""
+
+    @classmethod
+    def of(cls, positions: Iterable[int], kind: BlockKind) -> Self:
+        own = np.fromiter(positions, np.intp)
+        return cls(own, np.ones(len(own)), kind)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ import jinja2
 from oddsmith.analysis.performance import performance_of
 from oddsmith.errors import quietly
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.report.page import effects, performance, rows, scorecard, specification
+from oddsmith.report.page import effects, performance, rows, scorecard, specification, terms
 from oddsmith.report.page.blocks import BulletList, Forest, Paragraph, Section, column_widths
 from oddsmith.report.page.opening import Opening, opening_of
 from oddsmith.report.page.subject import Subject
@@ -26,6 +26,7 @@ _ENDINGS = ".html", ".htm", ".xlsx"
 # Each gives `None`, or a section with no blocks, if it has nothing to say of a model.
 _SECTIONS = (
     scorecard.card_section,
+    terms.terms_section,
     effects.effects_section,
     performance.performance_section,
     scorecard.cutoffs_section,

@@ -57,7 +57,9 @@ def effects_section(subject: Subject) -> Section | None:
     model = subject.model
     if model.scale or not model.schema.terms:
         return None
-    blocks: list[Block] = [*_forests(subject), *_words(subject), *_curves(subject)]
+    blocks: list[Block] = [*_forests(subject), *_words(subject)]
+    if not model.smoothing:  # Its curves are in the section on its terms.
+        blocks += _curves(subject)
     if model.outcome.ratio and any(isinstance(block, Forest) for block in blocks):
         return Section(f"{model.outcome.ratio.capitalize()}s", blocks)
     return Section("Effects", blocks)
@@ -99,12 +101,13 @@ def _how_to_read(subject: Subject, frame: pd.DataFrame) -> Iterator[str]:
     if outcome.grouping:
         yield f"They compare two rows with the same {model.label_of(model.roles.sets or '')}."
     if "curve" in kinds:
-        yield "A curved effect is given between two of its values, and drawn below."
+        where = "above" if model.smoothing else "below"
+        yield f"A curved effect is given between two of its values, and drawn {where}."
     if "interaction" in kinds and outcome.ratio:
         yield f"An interaction's line is a ratio of {outcome.ratio}s."
     if "curve" in set(frame["kind"][frame["condition"] != ""]):
         yield "An interaction with a curve has no line, as no one number gives it."
-    if model.method == "penalized":
+    if model.method == "penalized" and not model.uncertainty:
         yield "A penalty shrinks them, so they have no intervals."
     yield "These are associations, which need not be causes."
 

@@ -115,6 +115,8 @@ def _coefficient_rows(subject: Subject, columns: dict[str, Floats]) -> Iterator[
         yield Row(schema.names[0], cells(0))
     for term, span in zip(schema.terms, schema.places, strict=True):
         places = range(span.start, span.stop)
+        if term.is_shrunk and term.is_curved:  # Its line and its picture say more.
+            continue
         if isinstance(term, Category | Ranges) and not model.distribution.by_class:
             yield Row(subject.labelled_term(term.label))
             values = [["reference"]] if term.reference else []
@@ -145,7 +147,7 @@ def _tests(subject: Subject) -> Iterator[PrintedTable]:
     complete = subject.frame.complete
     model = complete.model
     is_affordable = model.rows * model.estimates.size**3 <= _MOST_WORK
-    if not (model.uncertainty and model.schema.terms and is_affordable):
+    if model.smoothing or not (model.uncertainty and model.schema.terms and is_affordable):
         return
 
     def table(

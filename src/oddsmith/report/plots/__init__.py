@@ -1,5 +1,6 @@
 """Plots of a model. Each draws on the Matplotlib axes given, or on new ones, and returns them.
 
+`effects` has many panels, so it gives a figure.
 Those of performance take a model and rows, or else the result of `evaluate`.
 """
 
@@ -13,11 +14,13 @@ from oddsmith.report.plots.performance_plots import (
     roc,
     score_distribution,
 )
+from oddsmith.report.plots.term_plots import effects
 
 __all__ = [
     "calibration",
     "decision_curve",
     "effect_curve",
+    "effects",
     "forest",
     "loss_history",
     "nomogram",

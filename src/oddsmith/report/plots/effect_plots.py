@@ -92,7 +92,7 @@ def odds_ratio_curve(
     ax.axhline(1, **DASHED)
     ax.set(yscale="log", ylabel=f"{model.outcome.ratio} against the median")
     as_ratios(ax.yaxis)
-    _draw_column_axis(ax, model.label_of(column), grid, rug)
+    draw_column_axis(ax, model.label_of(column), grid, rug)
     return ax
 
 
@@ -120,7 +120,7 @@ def effect_curve(
         ax.set_ylabel(
             f"{outcome.mean_name} at offset 0" if model.roles.offset else outcome.mean_name
         )
-    _draw_column_axis(ax, model.label_of(column), grid, rug)
+    draw_column_axis(ax, model.label_of(column), grid, rug)
     return ax
 
 
@@ -132,14 +132,14 @@ def _forest_frame(rows: ModelFrame, per: Per, of_class: Any) -> tuple[pd.DataFra
     coefficients, chosen = model.estimates, -1
     if model.distribution.by_class:
         if of_class is not None:
-            chosen = _place_of_class(of_class, list(frames))
+            chosen = place_of_class(of_class, list(frames))
         coefficients = coefficients[model.compared_classes[chosen]]
     frame, on_the_rest = shortlist(list(frames.values())[chosen])
     records = [*frame.to_dict("records"), *word_effects(model, coefficients).to_dict("records")]
     return pd.DataFrame(records, columns=frame.columns), on_the_rest
 
 
-def _place_of_class(wanted: Any, classes: list[Any]) -> int:
+def place_of_class(wanted: Any, classes: list[Any]) -> int:
     (place,) = match_labels([wanted], classes)
     if place is None:
         hint = suggestion(str(wanted), list(map(str, classes)), "classes")
@@ -201,7 +201,7 @@ def _draw_curves(ax: Axes, grid: Any, curves: list[Any], classes: dict[int, Any]
         legend(ax, list(ax.lines), list(classes.values()))
 
 
-def _draw_column_axis(ax: Axes, label: str, grid: Any, rug: Any) -> None:
+def draw_column_axis(ax: Axes, label: str, grid: Any, rug: Any) -> None:
     """The `rug` marks where the rows lie."""
     on_the_axis = ax.get_xaxis_transform()
     ax.plot(rug, np.zeros(len(rug)), "|", color=GUIDE, alpha=0.4, transform=on_the_axis)

@@ -46,6 +46,8 @@ class PrintedTable:
     """The headers of the columns that hold words rather than numbers."""
     heading_column: str = ""
     """If given, a workbook has a first column with this header in place of the headings."""
+    name_width: int = 0
+    """In plain text, how long a row's name may be before it wraps, if longer than is usual."""
 
     @property
     def footnote(self) -> str:

@@ -16,7 +16,10 @@ def text_lines(table: PrintedTable) -> list[str]:
     columns = zip(*(row.cells for row in [header, *full_rows]), strict=True)
     widths = [_GAP + max(map(len, column)) for column in columns]
     rows = [header, *table.rows]
-    name_width = min(max(len(_name(row)) for row in rows if row.cells), NAME_WIDTH)
+    name_width = min(
+        max(len(_name(row)) for row in rows if row.cells), table.name_width or NAME_WIDTH
+    )
+    is_words = [each in table.word_columns for each in header.cells]
     lines = []
     for row in rows:
         if not row.cells:
@@ -25,8 +28,12 @@ def text_lines(table: PrintedTable) -> list[str]:
         # A long name wraps, and its numbers go on its last line.
         wrapper = _NameWrapper(name_width, subsequent_indent="   " if row.indented else "  ")
         *above, last = wrapper.wrap(_name(row)) or [""]
-        cells = map(str.rjust, row.cells, widths)
-        lines += [*above, last.ljust(name_width) + "".join(cells)]
+        cells = (
+            (" " * _GAP + cell).ljust(width) if words else cell.rjust(width)
+            for cell, width, words in zip(row.cells, widths, is_words, strict=False)
+        )
+        line = last.ljust(name_width) + "".join(cells)
+        lines += [*above, line.rstrip() if any(is_words) else line]
     return lines
 
 

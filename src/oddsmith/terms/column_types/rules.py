@@ -46,6 +46,9 @@ def typed_plan(plan: Plan, table: Table, notes: list[Note], threads: int = 1) ->
 
 def _typed_factor(plan: Plan, table: Table, factor: Factor) -> Factor | WhyLeftOut:
     """The first rule that applies decides."""
+    name = factor.column if factor.form == "smooth" else None
+    if name and (name in plan.categorical or table.column(name).kind() == "category"):
+        return Factor.of(name, form="category", shrunk=True)
     if factor.form != "plain" or factor.column is None:  # The formula has given it a form.
         return factor
     column = table.column(factor.column)
@@ -72,14 +75,19 @@ def _typed_factor(plan: Plan, table: Table, factor: Factor) -> Factor | WhyLeftO
 def _typed_terms(plan: Plan, typed: dict[Factor, Factor]) -> tuple[tuple[Factor, ...], ...]:
     """The terms whose factors were all kept, without any repeats that typing has made."""
     # With `y ~ . + C(site)`, the column enters once, as the formula marks it.
-    marked = {own.label: new for own, new in typed.items() if own.reads_labels or own.binning}
-    kept = {
-        own: marked.get(own.label, new) if own.implied or new.form == "category" else new
-        for own, new in typed.items()
+    plain = {own: new for own, new in typed.items() if not new.is_smooth}
+    marked = {own.label: new for own, new in plain.items() if own.reads_labels or own.binning}
+    kept = typed | {
+        own: marked.get(own.label, new)
+        for own, new in plain.items()
+        if own.implied or new.form == "category"
     }
     whole = (term for term in plan.terms if all(factor in kept for factor in term))
-    terms = (tuple(dict.fromkeys(kept[factor] for factor in term)) for term in whole)
-    return tuple(dict.fromkeys(terms))
+    terms = [tuple(dict.fromkeys(kept[factor] for factor in term)) for term in whole]
+    # So it does with `y ~ . + s(age)`, as a smooth term holds the column's own.
+    smooth = {each.column for each, *others in terms if each.is_smooth and not others} - {None}
+    held = {(each,) for each in kept.values() if each.is_bare and each.column in smooth}
+    return tuple(term for term in dict.fromkeys(terms) if term not in held)
 
 
 def incomplete_rows(plan: Plan, table: Table, codes: bool = False) -> Mask:

@@ -152,6 +152,8 @@ class Expansion(Scope):
             return {}
         if node.operators == ("%in%",) and not node.children[1].calls("c"):  # Nesting, as in R.
             return self._terms(replace(node, operators=(":",)), adding)
+        if node.calls("s") and (product := self._as_product(node)):
+            return self._terms(product, adding)
         if node.kind in ("name", "call") or node.operators == ("%in%",):
             factor = self.factor(node)
             self._named.add(factor)
@@ -160,6 +162,25 @@ class Expansion(Scope):
             raise self.mistake(node, "This is not a term. Put arithmetic or a test inside I().")
 
         return self._power(node, adding) if node.operators == ("^",) else self._chain(node, adding)
+
+    def _as_product(self, call: Node) -> Node | None:
+        """`s(x, z)` is `s(x) * s(z)`, and `s(x, by=g)` is `s(x):g + g`."""
+        given = self.arguments(call, "x", "z", "by", "k", "bs")
+        options = [
+            each for each in call.children if each.kind == "keyword" and each.text in ("k", "bs")
+        ]
+
+        def joined(operator: str, *nodes: Node) -> Node:
+            return Node("chain", "", call.position, nodes, (operator,))
+
+        def alone(name: str) -> Node:
+            return replace(call, children=(given[name], *options))
+
+        if "z" in given and "by" in given:
+            raise self.mistake(given["by"], "s() takes a second column or by=, not both.")
+        if "by" in given:
+            return joined("+", joined(":", alone("x"), given["by"]), given["by"])
+        return joined("*", alone("x"), alone("z")) if "z" in given else None
 
     def _power(self, node: Node, adding: bool) -> _Terms:
         """`(a + b + c)^2` is those terms and all their pairs."""

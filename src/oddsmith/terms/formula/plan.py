@@ -57,6 +57,8 @@ class Factor:
     ordered: bool = False
     binning: Binning | None = None
     """How it is to be cut into bins, if it is."""
+    shrunk: bool = False
+    """Whether even its line, or its levels, are drawn towards no effect."""
     implied: bool = field(default=False, compare=False)
     """Whether it came in with all the other columns, and so may be left out as an identifier."""
     guarded: bool = field(default=False, compare=False)
@@ -73,6 +75,16 @@ class Factor:
     @property
     def reads_labels(self) -> bool:
         return self.form in ("category", "text")
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.form == "smooth" or self.shrunk
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is a column of numbers or labels, just as it stands."""
+        is_plain = self.form in ("plain", "category") and not (self.shrunk or self.binning)
+        return is_plain and self.column is not None
 
     @cached_property
     def column(self) -> str | None:

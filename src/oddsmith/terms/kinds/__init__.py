@@ -12,11 +12,14 @@ from oddsmith.terms.kinds.curve import Computed
 from oddsmith.terms.kinds.numbers import Gap, Numeric
 from oddsmith.terms.kinds.polynomial import Polynomial, Scaled
 from oddsmith.terms.kinds.ranges import Ranges
+from oddsmith.terms.kinds.smooth import Smooth
 from oddsmith.terms.kinds.spline import NaturalSpline, Spline
 from oddsmith.terms.kinds.text import HashedText, Vocabulary
 from oddsmith.terms.term import Term
 
-Crossable: TypeAlias = Category | Computed | Spline | NaturalSpline | Ranges | Scaled | Polynomial
+Crossable: TypeAlias = (
+    Category | Computed | Spline | NaturalSpline | Ranges | Scaled | Polynomial | Smooth
+)
 """The kinds that can be a factor of an interaction."""
 Standalone: TypeAlias = Numeric | Gap | LevelGap | HashedText | Vocabulary | Bins
 """The kinds that can only be a term by themselves."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
+from oddsmith.glm.penalties.blocks import LearntBlock, PenaltyBlock
 from oddsmith.io.columns.base import Column
 from oddsmith.io.columns.labels import KnownLabels, Labels
 from oddsmith.linalg.arrays import Floats, Indices, Mask
@@ -57,6 +58,8 @@ class Category(OneColumn, tag="category", frozen=True):
     """Labels that only incomplete training rows had. They count as the average level."""
     pooled: bool = False
     """Whether any unknown label is the level `OTHER` or, if there is none, the average."""
+    shrunk: bool = False
+    """Whether the penalty is its own, as that of `s(region)` is."""
 
     def __post_init__(self) -> None:
         if not len(self.levels) == len(self.shares) > 0:
@@ -108,7 +111,9 @@ class Category(OneColumn, tag="category", frozen=True):
             factor.label,
             learnt.levels,
             learnt.shares,
-            reference=True,
+            reference=not factor.shrunk,
+            penalized=factor.shrunk,
+            shrunk=factor.shrunk,
             expected=learnt.expected,
             characters=learnt.characters,
             ordered=factor.ordered,
@@ -146,8 +151,15 @@ class Category(OneColumn, tag="category", frozen=True):
         return [own]
 
     def planned(self) -> tuple[Factor, ...]:
-        first, guarded = self.levels[0], self.pooled
-        return (Factor.of(self.column, form="category", reference=first, guarded=guarded),)
+        more = {"reference": self.levels[0], "guarded": self.pooled, "shrunk": self.shrunk}
+        return (Factor.of(self.column, False, "category", **more),)
+
+    @property
+    def is_shrunk(self) -> bool:
+        return self.shrunk
+
+    def penalty_blocks(self) -> tuple[PenaltyBlock, ...]:
+        return (LearntBlock.of(range(self.width), "levels"),) if self.shrunk else ()
 
     def with_every_level(self) -> Term:
         return changed(self, reference=False, penalized=True)

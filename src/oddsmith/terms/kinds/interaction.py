@@ -1,6 +1,7 @@
 """Products of terms."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import product
 from math import prod
@@ -8,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from oddsmith.glm.penalties.blocks import PenaltyBlock
 from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.tabulated import TabulatedColumns
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.formula.expression import Expression, Variable
@@ -82,6 +85,20 @@ class Interaction(Term, tag="interaction", frozen=True):
     def is_curved(self) -> bool:
         return any(factor.is_curved for factor in self.factors)
 
+    @property
+    def is_shrunk(self) -> bool:
+        return any(factor.is_shrunk for factor in self.factors)
+
+    def penalty_blocks(self) -> tuple[PenaltyBlock, ...]:
+        """A factor's blocks, once for each column of the others: a curve for each level."""
+        blocks = []
+        for axis, factor in enumerate(self.factors):
+            if own := factor.penalty_blocks():
+                grid = np.arange(self.width).reshape([e.width for e in self.factors], order="F")
+                for places in np.moveaxis(grid, axis, -1).reshape(-1, factor.width):
+                    blocks += [replace(each, positions=places[each.positions]) for each in own]
+        return tuple(blocks)
+
     def definitions(self) -> list[str]:
         return ["a:b is a times b", *(line for each in self.factors for line in each.definitions())]
 
@@ -117,8 +134,13 @@ def require_room_to_cross(terms: Sequence[Term], rows: int) -> None:
 
 
 def _products(first: Encoded, second: Encoded) -> Encoded:
-    if isinstance(first, DenseColumns) and isinstance(second, DenseColumns):
-        return DenseColumns([fast * slow for slow in second.columns for fast in first.columns])
+    if isinstance(first, TabulatedColumns) and isinstance(second, TabulatedColumns):
+        return TabulatedColumns(first.lookups + second.lookups)
+    if isinstance(first, DenseColumns | TabulatedColumns) and isinstance(
+        second, DenseColumns | TabulatedColumns
+    ):
+        columns = first.columns
+        return DenseColumns([fast * slow for slow in second.columns for fast in columns])
     from scipy import sparse
 
     fast, slow = first.sparse(), second.sparse()

@@ -76,7 +76,7 @@ def learn_levels(
 
     gap_rows, gap_weight = gaps[:2]
     has_many_gaps = context.marks_gaps and max(gap_rows, gap_weight) >= FEWEST_GAPS
-    if gap_rows and (binned or not levels or has_many_gaps):
+    if gap_rows and (binned or factor.shrunk or not levels or has_many_gaps):
         levels, totals = [*levels, None], np.vstack([totals, gaps])
     if len(levels) > MOST_LEVELS:
         raise OddsmithError(

@@ -29,6 +29,7 @@ from oddsmith.terms.kinds.category import Category, categories_of
 from oddsmith.terms.kinds.interaction import MOST_COEFFICIENTS, crossed, require_room_to_cross
 from oddsmith.terms.kinds.numbers import Gap, Numeric
 from oddsmith.terms.kinds.ranges import Ranges
+from oddsmith.terms.kinds.surface import USUAL_DEPTH, Surface, margin_of
 from oddsmith.terms.learn.guesses import learn_fills
 from oddsmith.terms.learn.numbers import NumberSummary, learn_variable
 from oddsmith.terms.learners import Learner, LearningContext, Observations, learn_together
@@ -239,8 +240,19 @@ def coded_terms(plan: Plan, learnt: dict[Factor, Term]) -> list[Term]:
             raise OddsmithError(
                 f"{quote(label)} crosses free text or bins. Use each as a term of its own."
             )
-        terms.append(crossed(factors))
+        terms.append(_product(factors, label))
     return terms
+
+
+def _product(factors: list[Term], label: str) -> Term:
+    shrunk = sum(each.is_shrunk for each in factors)
+    if shrunk < 2:
+        return crossed(factors)
+    if len(factors) > 2:
+        raise OddsmithError(
+            f"{quote(label)} crosses a smooth surface with something more. Cross two at most."
+        )
+    return Surface(tuple(margin_of(each, USUAL_DEPTH) for each in factors))
 
 
 def _with_indicators(

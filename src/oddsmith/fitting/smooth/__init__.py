@@ -1,0 +1,1 @@
+"""Fitting smooth terms, and the search for curves, steps and pairs that makes a flexible model."""

@@ -1,0 +1,184 @@
+"""The picture of a model: each term's curve, levels or surface, on one scale."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from oddsmith.analysis.shapes import Shape, Side, shape_of
+from oddsmith.errors import OddsmithError
+from oddsmith.report.plots.drawing import DASHED, INK, band, class_style, legend, shortened
+from oddsmith.report.plots.effect_plots import MOST_BANDS, draw_column_axis, place_of_class
+from oddsmith.result.importance import by_importance
+from oddsmith.result.result import Result, ResultHolder, result_of
+from oddsmith.util.wording import quote, suggestion
+
+_ACROSS, _PANEL = 3, (3.6, 2.9)
+# The common scale reaches at most this share past the estimates, however wide a band is.
+_PAST_THE_ESTIMATES = 0.35
+
+
+def effects(
+    model: ResultHolder | Result,
+    terms: Sequence[str] | str | None = None,
+    *,
+    most: int = 12,
+    of_class: Any = None,
+    figure: Figure | None = None,
+) -> Figure:
+    """A panel for each term, the most important first, with its 95% band. It needs no rows.
+
+    Args:
+        terms: Those to draw, as `importance()` names them. By default it draws the `most` first.
+        of_class: For a multinomial model, the class whose log odds are drawn. By default the last.
+        figure: An empty figure to draw on.
+    """
+    model = result_of(model)
+    shapes = shapes_of(model, [terms] if isinstance(terms, str) else terms, most, of_class)
+    if not shapes:
+        raise OddsmithError(
+            "There is no term to draw: not free text, nor a number whose range the model did not "
+            "keep. Use effect_curve or forest, which take rows."
+        )
+    across = min(len(shapes), _ACROSS)
+    down = -(-len(shapes) // across)
+    if figure is None:
+        from matplotlib import pyplot  # This chooses a backend, which the report does without.
+
+        figure = pyplot.figure(figsize=(_PANEL[0] * across, _PANEL[1] * down), layout="constrained")
+    scale = common_scale(shapes)
+    for place, shape in enumerate(shapes):
+        ax = figure.add_subplot(down, across, place + 1)
+        draw_shape(model, shape, scale, ax)
+        ax.set_title(textwrap.fill(shortened(title_of(model, shape), 60), 32), parse_math=False)
+    figure.supylabel(scale_title(model, of_class), fontsize="medium", parse_math=False)
+    return figure
+
+
+def shapes_of(
+    model: Result, labels: Sequence[str] | None, most: int, of_class: Any = None
+) -> list[Shape]:
+    ranked = {each.term.label: each for each in by_importance(model)}
+    for label in (each for each in labels or () if each not in ranked):
+        hint = suggestion(label, list(ranked), "terms")
+        raise OddsmithError(f"The model has no term {quote(label)}. {hint}")
+    equation = _equation(model, of_class)
+
+    def shapes() -> Iterator[Shape]:
+        for term, span, *_ in map(ranked.__getitem__, labels or ranked):
+            if shape := shape_of(model, term, span, equation):
+                yield shape
+
+    return list(islice(shapes(), None if labels else most))
+
+
+def _equation(model: Result, of_class: Any) -> int:
+    if of_class is None or not model.distribution.by_class:
+        return -1
+    return place_of_class(of_class, [model.classes[at] for at in model.compared_classes])
+
+
+def scale_title(model: Result, of_class: Any = None) -> str:
+    text = f"effect on the {model.outcome.scale}"
+    if not model.distribution.by_class:
+        return text
+    return f"{text} of {model.classes[model.compared_classes[_equation(model, of_class)]]}"
+
+
+def title_of(model: Result, shape: Shape) -> str:
+    if not shape.sides:
+        return shape.term.label
+    return " with ".join(model.label_of(each.source.name) for each in shape.sides)
+
+
+def common_scale(shapes: Sequence[Shape]) -> tuple[float, float]:
+    estimates, ends = (
+        np.concatenate([[0.0], *(getattr(each, name).ravel() for each in shapes for name in names)])
+        for names in (["estimate"], ["estimate", "lower", "upper"])
+    )
+    span = np.ptp(estimates) or 1.0
+    low = max(np.nanmin(ends), estimates.min() - _PAST_THE_ESTIMATES * span)
+    high = min(np.nanmax(ends), estimates.max() + _PAST_THE_ESTIMATES * span)
+    return float(low - 0.04 * span), float(high + 0.04 * span)
+
+
+def draw_shape(model: Result, shape: Shape, scale: tuple[float, float], ax: Axes) -> None:
+    sides = shape.sides
+    ax.spines[["top", "right"]].set_visible(False)
+    if len(sides) == 2 and _is_range(sides[0]) == _is_range(sides[1]):
+        _draw_surface(model, shape, max(map(abs, scale)), ax)
+        return
+    ax.axhline(0, **DASHED)
+    ax.set_ylim(scale)
+    if any(map(_is_range, sides)):
+        _draw_curves(model, shape, ax)
+        return
+    estimate, lower, upper = map(np.atleast_1d, (shape.estimate, shape.lower, shape.upper))
+    ax.vlines(range(len(estimate)), lower, upper, color=INK)
+    ax.plot(estimate, "o", color=INK, markersize=4.5)
+    ax.set_xlim(-0.6, len(estimate) - 0.4)
+    _name_the_levels(ax, _names(sides[0]) if sides else [""])
+    if sides and len(estimate) < (count := len(sides[0].source.levels)):
+        ax.set_xlabel(f"the {len(estimate)} commonest of {count:,} levels")
+
+
+def _draw_curves(model: Result, shape: Shape, ax: Axes) -> None:
+    """One curve, or one for each level of the other column."""
+    place = list(map(_is_range, shape.sides)).index(True)
+    along, others = shape.sides[place], shape.sides[:place] + shape.sides[place + 1 :]
+    grid, lines = _on_axis(along, along.values), []
+    curves = (
+        np.atleast_2d(np.moveaxis(e, place, -1)) for e in (shape.estimate, shape.lower, shape.upper)
+    )
+    middles, lowers, uppers = curves
+    for at, middle in enumerate(middles):
+        lines += ax.plot(grid, middle, **class_style(at))
+        if len(middles) <= MOST_BANDS:
+            band(ax, grid, lowers[at], uppers[at], lines[-1].get_color())
+    label = model.label_of(along.source.name) if others else ""
+    draw_column_axis(ax, label, grid, _on_axis(along, along.marks))
+    if others:
+        legend(ax, lines, _names(others[0]))
+
+
+def _draw_surface(model: Result, shape: Shape, reach: float, ax: Axes) -> None:
+    across, up = shape.sides
+    is_grid = _is_range(across)
+    grids = [_on_axis(e, e.values) if is_grid else np.arange(len(e.values)) for e in shape.sides]
+    colours: Any = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach, "rasterized": True}
+    ax.figure.colorbar(ax.pcolormesh(*grids, shape.estimate.T, shading="nearest", **colours), ax=ax)
+    if is_grid:
+        draw_column_axis(ax, "", grids[0], _on_axis(across, across.marks))
+        # Its band is shown as the edge of where that leaves out zero.
+        clear = np.nan_to_num(np.maximum(shape.lower, -shape.upper).T, nan=-1.0)
+        if clear.min() < 0 < clear.max():
+            ax.contour(*grids, clear, [0.0], colors="#333333", linewidths=0.6, linestyles=":")
+    else:
+        _name_the_levels(ax, _names(across))
+        ax.set_yticks(grids[1], [shortened(each, 12) for each in _names(up)], parse_math=False)
+    ax.set_xlabel(shortened(model.label_of(across.source.name), 30), parse_math=False)
+    ax.set_ylabel(shortened(model.label_of(up.source.name), 24), parse_math=False)
+
+
+def _is_range(side: Side) -> bool:
+    """A number that has only two values is drawn as levels are."""
+    return side.is_number and len(side.values) > 2
+
+
+def _names(side: Side) -> list[str]:
+    return [f"{each:,.6g}" for each in side.values] if side.is_number else side.names
+
+
+def _on_axis(side: Side, values: Any) -> Any:
+    return np.rint(86400 * values).astype("datetime64[s]") if side.source.dates else values
+
+
+def _name_the_levels(ax: Axes, names: Sequence[str]) -> None:
+    names = [shortened(each, 16) for each in names]
+    is_crowded = len(names) * (max(map(len, names)) + 1) > 30
+    slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    ax.set_xticks(range(len(names)), names, parse_math=False, fontsize="small", **slant)
