@@ -117,7 +117,9 @@ def row_sums(rows: Dataset, family: "Family", asked: Pass) -> Sums:
     """The sums of rows that each have a loss of their own."""
     coefficients, request, levels, share = asked
     if rows.design.tabulated:
-        pieces = rows.cut(ROWS_AT_ONCE) if rows.design.rows > 2 * ROWS_AT_ONCE else [rows]
+        # With many levels a piece's Gram matrix is large, and would cost more than its rows.
+        size = min(max(ROWS_AT_ONCE, 4 * rows.design.width * bool(levels)), 4 * ROWS_AT_ONCE)
+        pieces = rows.cut(size) if rows.design.rows > 2 * size else [rows]
         written = (replace(e, design=e.design.written_out(), is_batch=True) for e in pieces)
         return reduce(Sums.absorbing, (row_sums(each, family, asked) for each in written))
     if rows.is_one_batch or family.has_kernel(rows):

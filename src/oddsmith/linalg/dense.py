@@ -19,7 +19,8 @@ from oddsmith.linalg.arrays import (
     to_host,
 )
 
-# Beyond these widths a tile outgrows the cache: that of the Gram kernel, and that of a pass.
+# Beyond the first width, BLAS in single precision is quicker. Beyond the second, a kernel's tile
+# outgrows the cache.
 _WIDEST_COMPILED_GRAM, _WIDEST_TILE = 512, 1024
 # BLAS gets this many rows at a time, so that their weighted copy stays small.
 _GRAM_ROWS = 4096
@@ -91,7 +92,7 @@ class Dense:
     def gram(self, weights: Floats, precise: bool) -> Floats:
         if self.on_device:
             return self._device_gram(weights, precise)
-        if self.compiled and self.width <= _WIDEST_COMPILED_GRAM:
+        if self.compiled and self.width <= (_WIDEST_TILE if precise else _WIDEST_COMPILED_GRAM):
             gram = np.empty((self.width + (not self.intercept),) * 2)
             native.run("dense.gram", *self.kernel_arguments(), for_kernel(weights), gram)
             return gram if self.intercept else gram[1:, 1:]
@@ -171,6 +172,8 @@ class Dense:
         )
 
     def select(self, columns: Indices) -> "Dense":
+        if len(columns) == self.width:
+            return self
         intercept = self.intercept and 0 in columns[:1]
         columns = columns[intercept:] - self.intercept
         return replace(

@@ -362,7 +362,10 @@ def _cross(left: Block, right: Block, weights: Floats) -> Floats:
     size = max(_CROSSED_ENTRIES // max(left.width, 1), 8 * right.width)
     for start in range(0, left.rows * bool(left.width), size):
         rows = slice(start, start + size)
-        weighted = left.take(rows).matrix().T
-        weighted *= weights[rows]
+        piece = left.take(rows)
+        dense = piece if isinstance(piece, Dense) else Dense(piece.matrix())
+        weighted = np.empty((dense.width, dense.rows))
+        weighted[: dense.intercept] = weights[rows]
+        np.multiply(dense.entries().T, weights[rows], out=weighted[dense.intercept :])
         total += right.take(rows).totals(weighted)
     return total

@@ -8,6 +8,7 @@ accuracy:
 - Of any other sparse matrix, only the `columns_to_center` are made dense.
 - A block that `has_dense_gram` stays sparse, but is made dense a piece at a time for that product.
 - Columns that are read off tables are dense, unless there are so many that they `stay_tabulated`.
+  Beside those dense ones, so are the indicators of a category that has `FEW_LEVELS`.
 
 `Design.of` and `Design.of_matrix` apply this rule, and every part of a stream follows what it gave
 for the whole. A method that cannot do without a dense array asks for `Design.array`.
@@ -23,7 +24,7 @@ from oddsmith.linalg.arrays import Indices
 _SPARE_COLUMNS = 8
 # A column that lies this many times its own spread from zero, as a timestamp does, needs centring.
 _FAR_FROM_ZERO = 10.0
-_MOST_WRITTEN_OUT = 2**22
+_MOST_WRITTEN_OUT, FEW_LEVELS = 2**22, 10
 _SAMPLED_ROWS, _SMALL_FOR_KERNELS = 64, 2**16
 # From these shares of non-zero entries, BLAS finds a Gram matrix sooner than SciPy or our kernel.
 _DENSER_THAN_SCIPY, _DENSER_THAN_KERNEL = 0.05, 0.15

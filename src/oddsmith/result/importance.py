@@ -42,13 +42,16 @@ def spreads_of(
     shares = np.full(design.rows, 1 / design.rows) if weights is None else weights / weights.sum()
     columns = np.full(len(schema.names), -1)
     columns[design.positions[design.positions < len(columns)]] = np.arange(design.width)
-    dense = design.dense.matrix()
-    of_dense = np.sqrt(_variances(dense.T, shares)).tolist()
+    # The intercept is no term, so the dense entries can be read where they lie.
+    dense, columns = design.dense.about(None).entries(), columns - design.intercept
+    singles = [columns[span.start] for span in schema.places if span.stop == span.start + 1]
+    singles = [each for each in singles if each < dense.shape[1]]
+    alone = dict(zip(singles, np.sqrt(_variances(dense.T[singles], shares)).tolist(), strict=True))
 
     def spread(term: Term, span: slice) -> float:
         own, coefficients = columns[span], differences[:, span]
-        if len(own) == 1 and own[0] < len(of_dense):
-            return float(of_dense[own[0]])
+        if len(own) == 1 and own[0] in alone:
+            return float(alone[own[0]])
         if not (length := float(np.linalg.norm(coefficients))):
             return 0.0
         if are_own and isinstance(term, Category):
@@ -56,10 +59,10 @@ def spreads_of(
             effects[:, term.reference :] = coefficients
             return float(np.sqrt(_variances(effects, np.array(term.shares)).sum())) / length
         order = np.argsort(own)
-        if own[order[-1]] < len(of_dense):
+        if own[order[-1]] < dense.shape[1]:
             effects = coefficients @ dense[:, own].T
         else:
-            effects = design.select(own[order]).predict(coefficients[:, order])
+            effects = design.select(own[order] + design.intercept).predict(coefficients[:, order])
         return float(np.sqrt(_variances(effects, shares).sum())) / length
 
     with np.errstate(all="ignore"):

@@ -218,7 +218,11 @@ class Objective:
         squares = self.data.total_weight * design.spread**2
         if design.others:  # Most of their entries are zeros, and in some columns nearly all.
             weights = sample.weighted(np.ones(sample.design.rows))
-            squares = sample.design.squared_others().totals(weights, squares[: design.dense.width])
+            full = 2 if sample.design.tabulated else 1
+            for block, span in zip(
+                sample.design.blocks[full:], sample.design.spans[full:], strict=True
+            ):
+                squares[span] = block.squared().totals(weights)
         second = np.atleast_1d(self.family.typical_curvature(np.asarray(self.data.mean_response)))
         second = np.nan_to_num(second)[:, None]  # A sample may lack a class.
         diagonal = 2 * second * squares + self.penalty.diagonal

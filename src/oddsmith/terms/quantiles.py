@@ -1,5 +1,7 @@
 """Medians and quantiles. With whole weights, they are those of the rows repeated."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from oddsmith.linalg.arrays import Floats, Indices
@@ -115,7 +117,7 @@ def round_cuts(ordered: Floats, weights: Floats | None, parts: int) -> tuple[flo
     return tuple(map(roundest, lows, highs))
 
 
-def rounded_to(values: Floats, most: Floats, how: np.ufunc) -> Floats:
+def rounded_to(values: Floats, most: Floats, how: Callable[[Floats], Floats]) -> Floats:
     """To multiples of the largest power of ten that is not above `most`, or else NaN."""
     with np.errstate(all="ignore"):
         power = np.floor(np.log10(most))

@@ -207,6 +207,7 @@ class Schema:
         found = list(in_order(encode, self.terms, threads))
         tabulated = rows * sum(each.width for each in found if isinstance(each, TabulatedColumns))
         keeps_tables = bool(like.tabulated) if like else storage.stay_tabulated(tabulated)
+        few_levels = storage.FEW_LEVELS if tabulated and not keeps_tables else 0
         for encoded, place in zip(found, self.places, strict=True):
             if place.stop == place.start:
                 continue
@@ -214,6 +215,9 @@ class Schema:
             if isinstance(encoded, TabulatedColumns):
                 (tables if keeps_tables else numbers).append(encoded)
                 blocks.append(_TABULATED if keeps_tables else _DENSE)
+            elif isinstance(encoded, CodedColumns) and len(encoded.shares) <= few_levels:
+                numbers += encoded.dense()
+                blocks.append(_DENSE)
             elif callable(encoded) or isinstance(encoded, DenseColumns):
                 numbers += [encoded] if callable(encoded) else encoded.columns
                 blocks.append(_DENSE)

@@ -247,6 +247,10 @@ class CodedColumns:
         effects[..., -2] = effects[..., :-2] @ self.shares
         return effects[..., self.codes]
 
+    def dense(self) -> list[Floats]:
+        table = np.column_stack([np.eye(len(self.shares)), self.shares, np.zeros(len(self.shares))])
+        return list(table[self.reference :].take(self.codes, axis=1))
+
     def sparse(self) -> Any:
         from scipy import sparse
 

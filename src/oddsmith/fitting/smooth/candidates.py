@@ -3,7 +3,8 @@
 These are rough score tests of many candidates. The few that they pass are then judged exactly.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,10 @@ from oddsmith.glm.dataset import Dataset
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.tabulated import ROWS_AT_ONCE
 from oddsmith.solve.marginal.evidence import gains_of
+from oddsmith.solve.marginal.quadratic import residuals_at
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.smooth import Smooth
-from oddsmith.terms.kinds.surface import Surface, margin_of
+from oddsmith.terms.kinds.surface import Surface, margin_of, screened_margin
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
 
@@ -24,12 +26,15 @@ _SCREENED, _DEEPEST_SCREEN = 120, 3
 _VARIANCES = 0.003, 0.05, 1.0
 # The functions in each margin of a pair, by the least evidence that earns them.
 _DEPTHS = [(0, 5), (40, 7), (200, 9)]
+_SHALLOWEST, _AT_ONCE = 3, 10
+# Two columns that do nothing alone, by this p-value, need so much more evidence as a pair.
+_IDLE, _HANDICAP = 0.01, 5.0
 # A curve with fewer degrees of freedom than this is not straining to follow a step.
 _STRAINED = 4.0
 # A step's squared score must pass this. Any of a number's thousands of cuts could pass by chance.
 _STEP_BAR = 18.0
-# A pair's bar is this times the log of twice their count. A share of that earns an exact test.
-_PAIR_BAR, _WORTH_TESTING = 1.4, 0.8
+# A pair's bar is this times the log of twice their count.
+_PAIR_BAR = 1.4
 
 
 class Residuals(NamedTuple):
@@ -46,14 +51,15 @@ class Residuals(NamedTuple):
         search, rows = stage.search, stage.frame.sample.table
         data, family = search.objective.data, search.objective.family.expected
         assert isinstance(data, Dataset)
-        slope, coupling, _ = family.residuals(data, search.coefficients)
+        slope, coupling, _ = residuals_at(data, family, search.coefficients)
         both = [np.atleast_2d(data.weighted(e)) for e in (slope, family.diagonal(coupling))]
         if data.design.rows != rows.rows:  # An ordinal model makes two rows of a case.
             firsts = np.flatnonzero(np.diff(np.asarray(data.owners), prepend=-1))
             both = [np.add.reduceat(each, firsts, axis=1) for each in both]
         unit = search.rules.unit
         reader = Reader(rows, stage.frame.spec.missing)
-        return cls(both[0] / unit / np.sqrt(search.dispersion), both[1] / unit, reader)
+        scores = both[0] / unit / np.sqrt(search.dispersion)
+        return cls(scores, both[1] / unit, reader)
 
 
 class PairScreen:
@@ -68,24 +74,34 @@ class PairScreen:
             mains = [each for each in mains if each.label in chosen]
         depth = min(_SCREENED // max(len(mains), 1), _DEEPEST_SCREEN)
         self._labels, self._tried = [each.label for each in mains], set[tuple[int, int]]()
-        self._margins = [margin_of(each, depth).encode(reader) for each in mains]
+        self._margins = [screened_margin(each, depth, reader) for each in mains]
+        is_idle = np.array([(p_values[each.label] or 0.0) > _IDLE for each in mains])
+        self._handicaps = _HANDICAP * np.outer(is_idle, is_idle)
         self.count = len(mains) * (len(mains) - 1) // 2
         self.bar = _PAIR_BAR * float(np.log(2 * max(self.count, 10)))
         """The evidence that a pair needs. It rises with their count, so noise seldom passes."""
 
-    def best(self, residuals: Residuals, terms: Sequence[Term], most: int) -> Iterator[Surface]:
-        """Up to so many pairs that have not been tried, the likeliest first."""
-        if not (self.count and most > 0):
-            return
-        gains, by_label = np.triu(self._gains(residuals), 1).round(6), {e.label: e for e in terms}
+    def best(self, residuals: Residuals, terms: Sequence[Term], most: int, room: int) -> list[Term]:
+        """Up to so many pairs that have not been tried, with `room` for so many coefficients."""
+        if not (self.count and most > 0 and room > 0):
+            return []
+        gains, by_label = self._gains(residuals) - self._handicaps, {e.label: e for e in terms}
+        gains = np.triu(gains, 1).round(6)
         for pair in self._tried:
             gains[pair] = 0.0
-        for place in np.argsort(-gains, axis=None, kind="stable")[:most].tolist():
-            if (gain := gains[pair := divmod(place, len(gains))]) > _WORTH_TESTING * self.bar:
+        order = np.argsort(-gains, axis=None, kind="stable")[:most]
+        order = order[gains.flat[order] > self.bar]
+        # The room is shared among all that promise enough, though not all are tried at once.
+        deepest, found = max(isqrt(room // max(len(order), 1)), _SHALLOWEST), list[Term]()
+        for pair in (divmod(place, len(gains)) for place in order[:_AT_ONCE].tolist()):
+            depth = min(max(depth for least, depth in _DEPTHS if gains[pair] >= least), deepest)
+            margins = (margin_of(by_label[self._labels[at]], depth) for at in pair)
+            surface = Surface(tuple(margins), found=True)
+            if surface.width <= room:
                 self._tried.add(pair)
-                depth = max(depth for least, depth in _DEPTHS if gain >= least)
-                margins = (margin_of(by_label[self._labels[at]], depth) for at in pair)
-                yield Surface(tuple(margins), found=True)
+                found.append(surface)
+                room -= surface.width
+        return found
 
     def _gains(self, residuals: Residuals) -> Floats:
         """For each two margins. Each product of their columns is taken as if it stood alone."""

@@ -1,7 +1,8 @@
 """The fit of a model that has smooth terms: their strengths, any pairs, and then the optimum."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from math import sqrt
 from operator import add
 
 import numpy as np
@@ -27,13 +28,15 @@ from oddsmith.terms.term import Term
 # Steps in squared standard errors. After the first, the quadratic is good enough to admit blocks
 # by. The second ends a flexible search, and the third a formula's.
 _NEAR, _SETTLED, _FINE = 60.0, 10.0, 0.05
-# In standard errors. What is left after such a step is of the order of its square.
+# In standard errors, for each 100 coefficients. It leaves an error of the order of its square.
 _LAST_STEP = 0.02
 # Twice the log Bayes factor that a flexible model asks of each kind of block.
 _BARS: dict[BlockKind, float] = {"curve": 0.3, "detail": 7.0, "step": 12.0}
-_ROUNDS, _MOST_PAIRS, _PAIRS_AT_ONCE = 3, 24, 10
-# Pairs are added only while all the curves and pairs have fewer coefficients than this.
-_MOST_COEFFICIENTS = 2000
+# A quadratic that promised less than this share of the loss needs no second look at the curves.
+_SMALL_SHARE = 0.15
+_ROUNDS, _MOST_PAIRS = 3, 24
+# All the pairs together have no more coefficients than this, and fewer if the rows are many.
+_OF_PAIRS, _OF_PAIRS_IN_MANY_ROWS = 1000, 360
 # Pairs are sought in a sample with about so many rows of the rarer class, within these limits.
 _ENOUGH_EVENTS, _FEWEST_ROWS, _MOST_ROWS = 4000, 2**15, 2**17
 
@@ -48,7 +51,9 @@ def smooth_fit(frame: ModelFrame, plain: Callable[[ModelFrame], Estimate]) -> Fi
     stage.search.settle(_NEAR)
     p_values, steps = _with_curves_admitted(stage), stage.search.steps
     if rules.is_flexible:
-        stage = _with_pairs_and_steps(stage, p_values)
+        stage = _with_pairs_and_steps(
+            stage, p_values, _OF_PAIRS if share == 1 else _OF_PAIRS_IN_MANY_ROWS
+        )
     if share < 1:  # All the rows may show curves that the sample could not.
         terms = _restored(frame.schema.terms, stage.terms_in_use())
         stage = Stage(with_terms(frame, terms), rules, stage.known)
@@ -56,25 +61,27 @@ def smooth_fit(frame: ModelFrame, plain: Callable[[ModelFrame], Estimate]) -> Fi
         p_values = _with_curves_admitted(stage, is_near=rules.is_flexible) | of_pairs
 
     stage.search.dismiss("line")
-    terms, search = stage.terms_in_use(), stage.search
-    freedom = {label: search.freedom[own].sum() for label, own in stage.by_term().items()}
-    fits = {
-        each.label: TermFit(
-            max(float(freedom[each.label]), 0.0), None if known.held else p_values[each.label]
-        )
-        for each in terms
-        if each.label not in known.held
-    }
-    # Least squares has its covariance scaled later, as if each row had the mean weight.
-    scale = 1 / frame.observations.row_weight if frame.family.has_dispersion else search.dispersion
-    if (
-        terms != list(stage.frame.schema.terms)
-        or stage.frame.parts is not frame.parts
-        or known.held
-    ):
+    terms, dispersion = stage.terms_in_use(), stage.search.dispersion
+    freedom = {label: stage.search.freedom[own].sum() for label, own in stage.by_term().items()}
+    is_final = terms == list(stage.frame.schema.terms) and stage.frame.parts is frame.parts
+    if known.held or not is_final:
         stage = Stage(with_terms(frame, terms), rules, replace(stage.known, held=frozenset()))
+    estimate, penalty = _at_optimum(stage, steps, has_covariance=not known.held)
     schema = stage.frame.schema
-    estimate, penalty = _at_optimum(stage, steps, None if known.held else rules.unit * scale)
+    if known.held:
+        fits = {
+            e.label: TermFit(float(freedom[e.label]), None)
+            for e in terms
+            if e.label not in known.held
+        }
+    else:
+        fits = {
+            label: TermFit(edf, p_values[label])
+            for label, edf in _freedom(stage, estimate, penalty)
+        }
+    # Least squares has its covariance scaled later, as if each row had the mean weight.
+    scale = 1 / frame.observations.row_weight if frame.family.has_dispersion else dispersion
+    estimate = replace(estimate.for_weights_times(1 / scale / rules.unit), loss=estimate.loss)
     separation = separating.among(schema.names) if separating else None
     return Fit(
         stage.frame,
@@ -128,7 +135,7 @@ def _with_curves_admitted(stage: Stage, is_near: bool = False) -> PValues:
         search.admit(_BARS if is_flexible else {})
         if is_near:
             break
-        is_last = is_flexible and search.last_step < _NEAR
+        is_last = is_flexible and (search.last_step < _NEAR or search.last_share < _SMALL_SHARE)
         search.settle(_SETTLED if is_flexible else _FINE)
         if is_last:
             break
@@ -136,7 +143,7 @@ def _with_curves_admitted(stage: Stage, is_near: bool = False) -> PValues:
     return dict(zip(by_term, search.p_values(by_term.values()), strict=True))
 
 
-def _with_pairs_and_steps(stage: Stage, p_values: PValues) -> Stage:
+def _with_pairs_and_steps(stage: Stage, p_values: PValues, limit: int) -> Stage:
     """Round by round, while any is admitted. The p-values of the pairs are added to the others."""
     frame, screen = stage.frame, None
     most = _MOST_PAIRS if frame.spec.pairs is None else frame.spec.pairs
@@ -144,23 +151,24 @@ def _with_pairs_and_steps(stage: Stage, p_values: PValues) -> Stage:
         residuals, used = Residuals.of(stage), stage.terms_in_use()
         terms = [with_step(each, stage, residuals) for each in used]
         screen = screen or PairScreen(terms if most else [], p_values, residuals.reader)
-        room = _MOST_COEFFICIENTS / frame.outcome.equations
-        room -= sum(each.width for each in terms if each.is_curved)
-        wanted = min(most - sum(map(is_found, terms)), _PAIRS_AT_ONCE)
-        terms += [e for e in screen.best(residuals, terms, wanted) if (room := room - e.width) >= 0]
+        widths = [each.width for each in terms if is_found(each)]
+        room = limit // frame.outcome.equations - sum(widths)
+        terms += screen.best(residuals, terms, most - len(widths), room)
         if terms == used:
             break
         wider = Stage(with_terms(frame, terms), stage.search.rules, stage.known)
         if not (admitted := wider.search.admit(_BARS | {"pair": screen.bar})):
             break
-        stage = wider
+        stage, is_last = wider, wider.search.last_step < _NEAR
         stage.search.settle(_SETTLED)
         spans = zip(terms, stage.frame.schema.places, strict=True)
         labels = {span.start: term.label for term, span in spans if is_found(term)}
-        for place, p_value in admitted.items():
+        for place, evidence in admitted.items():
             # A pair was picked from them all, so its p-value allows for their count.
             if label := labels.get(stage.blocks[place].positions[0]):
-                p_values[label] = min(p_value * screen.count, 1.0)
+                p_values[label] = min(evidence.p_value(False, np.inf) * screen.count, 1.0)
+        if is_last:
+            break
     return stage
 
 
@@ -170,16 +178,16 @@ def _restored(whole: Sequence[Term], used: Sequence[Term]) -> list[Term]:
     return [each.beside(curves[each.label]) if isinstance(each, Smooth) else each for each in used]
 
 
-def _at_optimum(stage: Stage, steps: int, scale: float | None) -> tuple[Estimate, Penalty]:
-    """The ordinary penalised fit at the strengths that were found.
-
-    Its covariance is the posterior's times `scale`. Without that, it has none.
-    """
+def _at_optimum(stage: Stage, steps: int, has_covariance: bool) -> tuple[Estimate, Penalty]:
+    """The ordinary penalised fit at the strengths that were found."""
     search, unit = stage.search, stage.search.rules.unit
     blocks = search.objective.penalty.blocks
-    penalty = Penalty(unit * search.ridge, blocks=blocks, is_prior=scale is not None)
-    close_enough = _LAST_STEP * unit**0.5
-    solved = solve_from(search.objective.under(penalty), search.coefficients, close_enough)
+    penalty = Penalty(unit * search.ridge, blocks=blocks, is_prior=has_covariance)
+    close_enough = _LAST_STEP * sqrt(unit * max(search.objective.size / 100, 1))
+    objective = search.objective.under(penalty)
+    # From so near, two exact steps cost less than any other way.
+    objective = replace(objective, exact=penalty.is_prior and not objective.large)
+    solved = solve_from(objective, search.coefficients, close_enough)
     estimate = Estimate.of(
         search.objective.source.design,
         len(stage.frame.schema.names),
@@ -189,4 +197,15 @@ def _at_optimum(stage: Stage, steps: int, scale: float | None) -> tuple[Estimate
         method="penalized",
         convergence=Convergence("newton", steps + 1, "optimum", solved.last_step),
     )
-    return replace(estimate.for_weights_times(1 / (scale or 1)), loss=solved.loss), penalty
+    return estimate, penalty
+
+
+def _freedom(stage: Stage, estimate: Estimate, penalty: Penalty) -> Iterator[tuple[str, float]]:
+    """Each term's effective degrees of freedom: its coefficients, less what their prior decides."""
+    root, equations = estimate.root, stage.frame.outcome.equations
+    assert root is not None
+    root = root - root.mean(axis=1, keepdims=True) if root.ndim > 2 else root[:, None]
+    variances = np.einsum("kcj,kcj->j", root, root)
+    variances = variances if estimate.diagonal is None else variances + estimate.diagonal
+    each = equations - penalty.ridge * variances[stage.search.objective.source.design.positions]
+    return ((label, max(float(each[own].sum()), 0.0)) for label, own in stage.by_term().items())

@@ -8,8 +8,10 @@ from oddsmith.terms.formula.plan import Factor, Plan
 
 # The columns of all the curves together, in all the equations.
 _MOST_COEFFICIENTS = 1200
+# So many numbers get the smallest curves, unless there are so many observations.
+_MANY_NUMBERS, _MANY_CASES = 24, 20_000
 # The size of each curve, as mgcv counts it, by the least observations that get it.
-_SIZES = [(0, 8), (1500, 10), (10_000, 14), (100_000, 16)]
+_SIZES = [(0, 8), (300, 12), (10_000, 14), (100_000, 16)]
 
 
 def as_flexible(plan: Plan, frame: ModelFrame) -> Plan:
@@ -21,6 +23,8 @@ def as_flexible(plan: Plan, frame: ModelFrame) -> Plan:
     numbers = sum(not each.reads_labels for each in bare) * frame.outcome.equations
     size = max(size for least, size in _SIZES if cases >= least)
     size = max(min(size, _MOST_COEFFICIENTS // max(numbers, 1)), 2)
+    if numbers > _MANY_NUMBERS and cases < _MANY_CASES:
+        size = min(size, _SIZES[0][1])
 
     def flexible(factor: Factor) -> Factor:
         if factor.reads_labels:

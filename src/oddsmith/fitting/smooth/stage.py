@@ -27,6 +27,7 @@ PValues: TypeAlias = dict[str, float | None]
 
 FIRST_VARIANCES: dict[BlockKind, float] = {"line": 0.1, "levels": 0.2, "gap": 0.5}
 """Blocks of these kinds are always in the model. Any other must wait to be admitted."""
+_UNUSED = 0.03
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Stage:
             rules,
             [self._columns[each.positions] for each in self.blocks],
             [each.kind for each in self.blocks],
+            [each.leading for each in self.blocks],
             np.array(variances),
             data.design.working(start)
             if known.coefficients
@@ -114,6 +116,12 @@ class Stage:
         is_used: Mask = np.ones(len(self._columns), dtype=bool)
         for place in np.flatnonzero(self.search.variances == 0).tolist():
             is_used[self.blocks[place].positions] = False
+        for block, columns in zip(self.blocks, self.search.blocks, strict=True):
+            # A curve loses its bends from the first that has next to no freedom.
+            if block.kind == "curve" and is_used[block.positions[0]]:
+                freedom = self.search.freedom[columns[1:]]
+                is_spent = np.logical_or.accumulate((freedom > 0) & (freedom < _UNUSED))
+                is_used[block.positions[1:]] = ~is_spent
         terms: list[Term] = []
         for term, span in zip(schema.terms, schema.places, strict=True):
             if isinstance(term, Smooth):

@@ -117,11 +117,17 @@ class LearntBlock(DiagonalBlock):
 
     kind: BlockKind
     """Blocks of one kind are expected to have similar strengths."""
+    leading: int | None = None
+    """How many of its first coefficients are enough to tell whether it is worth anything."""
 
     @classmethod
-    def of(cls, positions: Iterable[int], kind: BlockKind) -> Self:
+    def of(cls, positions: Iterable[int], kind: BlockKind, leading: int | None = None) -> Self:
         own = np.fromiter(positions, np.intp)
-        return cls(own, np.ones(len(own)), kind)
+        return cls(own, np.ones(len(own)), kind, leading)
+
+    def shifted(self, by: int) -> Self:
+        """There may be hundreds, and `replace` is slow."""
+        return type(self)(self.positions + by, self.weights, self.kind, self.leading)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from oddsmith.solve.marginal.quadratic import Posterior
 from oddsmith.solve.newton.safeguards import too_little
 
 # The variances that are tried for a block, as multiples of the error of its best-known direction.
-_TRIED = np.geomspace(0.01, 1e6, 33)[:, None]
+_TRIED = np.geomspace(0.03, 3e5, 22)[:, None]
 # A term is tested as if its prior variance were this multiple of that error.
 _TESTED = 30.0
 # So many levels are each taken alone. They are nearly independent, and the matrix would be dear.
@@ -68,8 +68,8 @@ class Evidence:
         if not len(sizes):
             return 0.0, 0.0
         variances = np.minimum(_TRIED / sizes.max(), largest)
-        gains = gains_of(squares, sizes, variances).sum(axis=1)
-        return float(gains.max()), float(variances[gains.argmax(), 0])
+        gains = np.add.reduce(gains_of(squares, sizes, variances), axis=1)
+        return gains.item(best := gains.argmax()), variances.item(best)
 
     def p_value(self, is_free: bool, residual_df: float) -> float:
         """Of the columns doing nothing. It keeps its level, as their own strength plays no part.
@@ -96,7 +96,7 @@ class Evidence:
         """The squared scores and their variances, along the directions that the rows inform."""
         scores, sizes = self.score, self.information
         if sizes.ndim > 1:
-            sizes, directions, _ = lapack.dsyev(sizes)
+            sizes, directions, _ = (lapack.dsyev if len(sizes) < 24 else lapack.dsyevd)(sizes)
             scores = scores @ directions
         informed = sizes > max(1e-7 * sizes.max(), 1e-7)
         return scores[informed] ** 2, sizes[informed]

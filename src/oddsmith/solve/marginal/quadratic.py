@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.glm.dataset import Dataset
+from oddsmith.glm.families.base import Family, Residuals
 from oddsmith.glm.sums import EXACT, pass_sums
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.dense import about_zero
 from oddsmith.linalg.hessian import Bordered, Chained, Hessian, Inverse
 from oddsmith.solve.newton.safeguards import too_little
 from oddsmith.solve.objective import Objective
@@ -17,7 +19,7 @@ from oddsmith.solve.objective import Objective
 # No row's squared Pearson residual counts for more than this.
 _LARGEST_RESIDUAL = 20.0
 # Until some row's loss is this high, that would change little.
-_FAR_OFF = 6.0
+_FAR_OFF = 7.0
 
 
 class Posterior(NamedTuple):
@@ -99,6 +101,12 @@ class Quadratic:
         return coefficients[0] if self.contrasts is None else self.contrasts.T @ coefficients
 
 
+def residuals_at(rows: Dataset, family: Family, coefficients: Floats) -> Residuals:
+    """From the columns as they lie, since centring would copy them."""
+    user = about_zero(coefficients, rows.design.center)
+    return family.residuals(rows.with_design(rows.design.uncentered()), user)
+
+
 def _of_rows_far_off(objective: Objective, coefficients: Floats, dispersion: float) -> Floats:
     """More curvature for the rows that are far on the wrong side, whose loss is nearly straight.
 
@@ -107,7 +115,7 @@ def _of_rows_far_off(objective: Objective, coefficients: Floats, dispersion: flo
     family, levels, width = objective.family, objective.levels, coefficients.shape[-1]
 
     def gram(batch: Dataset) -> Floats:
-        slope, coupling, _ = family.residuals(batch, coefficients)
+        slope, coupling, _ = residuals_at(batch, family, coefficients)
         lacking = slope**2 / (_LARGEST_RESIDUAL * dispersion) - family.diagonal(coupling)
         lacking = batch.weighted(lacking if lacking.ndim == 1 else lacking.max(axis=0))
         rows = np.flatnonzero(lacking > 0)

@@ -23,10 +23,10 @@ _SHUT, _WEAKEST = 1e5, 1e-10
 # Log odds with a prior standard deviation of 5 are as good as free, yet finite under separation.
 _LARGEST_VARIANCE = 25.0
 # The blocks of these kinds lend each other strength, as if each had more typical coefficients.
-_POOLED: tuple[BlockKind, ...] = "line", "curve", "levels", "gap"
+_POOLED: tuple[BlockKind, ...] = "line", "levels", "gap"
 _LENT = 1.5
 # The bends that all waiting curves show together, and the fewest that each does.
-_SHOWN, _FEWEST_SHOWN = 64, 3
+_SHOWN, _FEWEST_SHOWN = 64, 2
 # A change of so few degrees of freedom is no reason for another update.
 _SMALL_CHANGE = 0.005
 # A column is well measured if the prior takes no more than the rest of its degree of freedom.
@@ -44,8 +44,11 @@ class Rules:
 
     @property
     def updates(self) -> int:
-        """The most updates of the variances that share one pass."""
-        return 3 if self.is_flexible else 30
+        """The most updates of the variances that share one pass.
+
+        A flexible model predicts no better for variances that are found more finely.
+        """
+        return 1 if self.is_flexible else 30
 
 
 @dataclass
@@ -58,6 +61,8 @@ class Search:
     blocks: Sequence[Indices]
     """The columns of each."""
     kinds: Sequence[BlockKind]
+    leading: Sequence[int | None]
+    """As in `LearntBlock`."""
     variances: Floats
     """Of each block's coefficients, in units of the dispersion. It is 0 for a block that waits."""
     coefficients: Floats
@@ -79,6 +84,8 @@ class Search:
         self.dispersion, self.steps = 1.0, 0
         self.last_step = np.inf
         """In squared standard errors."""
+        self.last_share = 1.0
+        """The share of the loss that the last step promised to remove."""
         self._screened: tuple[Quadratic, Indices]
 
     @property
@@ -105,10 +112,10 @@ class Search:
                 return
             self._step(objective, self._quadratic(objective, columns), columns)
 
-    def admit(self, bars: Mapping[BlockKind, float]) -> dict[int, float]:
+    def admit(self, bars: Mapping[BlockKind, float]) -> dict[int, Evidence]:
         """Give a variance to each waiting block whose evidence passes the bar of its kind.
 
-        This takes a Newton step too. It gives the p-value of each block that it admitted.
+        This takes a Newton step too. It gives the evidence for each block that it admitted.
         """
         waiting = self._waiting()
         shown = np.sort(np.concatenate([self.in_use, *waiting.values()]))
@@ -164,17 +171,17 @@ class Search:
     def _waiting(self) -> dict[int, Indices]:
         """The columns by which each waiting block is judged.
 
-        Where there are many curves, each shows only its first bends, which hold most of its prior.
+        They hold most of its prior. The more curves there are, the fewer bends each shows.
         """
         depth = max(_SHOWN // max(self.kinds.count("curve"), 1), _FEWEST_SHOWN)
         return {
-            at: self.blocks[at][: depth if self.kinds[at] == "curve" else None]
+            at: self.blocks[at][: depth if self.kinds[at] == "curve" else self.leading[at]]
             for at in np.flatnonzero(self.variances == 0).tolist()
         }
 
     def _admitted(
         self, posterior: Posterior, waiting: Mapping[int, Indices], bars: Mapping[BlockKind, float]
-    ) -> dict[int, float]:
+    ) -> dict[int, Evidence]:
         """The strongest is judged first, and each later one by what it adds to those before it."""
         evidence = Evidence.of(posterior, np.concatenate([*waiting.values()]), self.dispersion)
         ends = accumulate((len(posterior.places(each)) for each in waiting.values()), initial=0)
@@ -184,12 +191,12 @@ class Search:
             gain, variance = evidence.of_some(spans[at]).best(self._largest)
             return round(gain - bars.get(self.kinds[at], 0.0), 6), variance
 
-        margins, admitted = {at: margin(at)[0] for at in waiting}, {}
-        for at in sorted((at for at in waiting if margins[at] > 0), key=lambda at: -margins[at]):
-            left, variance = margin(at)
+        first, admitted = {at: margin(at) for at in waiting}, dict[int, Evidence]()
+        for at in sorted((at for at in waiting if first[at][0] > 0), key=lambda at: -first[at][0]):
+            left, variance = margin(at) if admitted else first[at]
             if left > 0:
                 self.variances[at] = variance
-                admitted[at] = evidence.of_some(spans[at]).p_value(False, np.inf)
+                admitted[at] = evidence.of_some(spans[at])
                 evidence.allow_for(spans[at], variance)
         return admitted
 
@@ -207,6 +214,7 @@ class Search:
         unit = self.rules.unit
         start, end = (quadratic.by_class(e.coefficients) for e in (quadratic, posterior))
         self.last_step = posterior.gain / self.dispersion
+        self.last_share = posterior.gain / (2 * quadratic.loss or 1.0)
         if self.last_step > _SURE_STEP and not objective.family.quadratic:
             end = _lowering(objective, unit * posterior.ridge, start, unit * quadratic.loss, end)
         self.coefficients = np.zeros_like(self.coefficients)

@@ -93,7 +93,10 @@ class Smooth(Curve, tag="smooth", frozen=True):
         )
         columns = {LINE: basis.standardized(within, shares)}
         if min(factor.size, len(knots)) > 2:
-            bends = basis.bends(knots, shares, columns[LINE], factor.size - 2, by_rank)
+            if by_rank:
+                bends = basis.bends_by_rank(shares, columns[LINE], factor.size - 1)
+            else:
+                bends = basis.bends_by_value(knots, shares, columns[LINE], factor.size - 2)
             columns |= {f"{BEND} {place + 1}": each for place, each in enumerate(bends)}
         if by_rank and len(distinct) >= _FEWEST_VALUES_BESIDE_A_SPIKE:
             details = _details(knots, within, distinct[counts > basis.SPIKE * counts.sum()])

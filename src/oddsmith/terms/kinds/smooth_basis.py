@@ -19,8 +19,8 @@ _OUTER, _FENCE = 0.02, 0.5
 _NEGLIGIBLE = 1e-7
 # A value that so many rows hold is no secret.
 _SHARED = 4.5
-# The prior size of a line in the ranks, beside that of the bends.
-_RANK_LINE = 0.2
+# The prior slope of a line in the ranks, beside a first bend whose standard deviation is 1.
+_RANK_LINE = 3.0
 
 
 def fences(distinct: Floats, counts: Floats) -> tuple[float, float]:
@@ -54,15 +54,18 @@ def knots_of(distinct: Floats, counts: Floats, count: int, by_rank: bool) -> Flo
         ]
         chosen = np.unique(np.concatenate(wanted).clip(0, len(distinct) - 1))
         knots, counts = distinct[chosen], counts[chosen]
-    if counts.min() >= _SHARED:
+    if counts.min() >= _SHARED or np.any(knots[1:] - knots[:-1] < 1e-13 * np.abs(knots[1:])):
         return knots
     # A knot is rounded where it would give away a few rows' own value. The outer two go outwards.
-    gaps = np.diff(knots / 8)
-    most = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1]))
-    rounded = rounded_to(knots, most, np.rint)
-    rounded[0] = rounded_to(knots[:1], most[:1], np.floor)[0]
-    rounded[-1] = rounded_to(knots[-1:], most[-1:], np.ceil)[0]
-    return np.unique(np.where((counts >= _SHARED) | np.isnan(rounded), knots, rounded))
+    gaps = np.concatenate([[np.inf], knots[1:] / 8 - knots[:-1] / 8, [np.inf]])
+    rounded = rounded_to(knots, np.minimum(gaps[1:], gaps[:-1]), _outwards)
+    return np.where((counts >= _SHARED) | np.isnan(rounded), knots, rounded)
+
+
+def _outwards(values: Floats) -> Floats:
+    rounded = np.rint(values)
+    rounded[0], rounded[-1] = np.floor(values[0]), np.ceil(values[-1])
+    return rounded
 
 
 def shares_at(knots: Floats, values: Floats, weights: Floats) -> Floats:
@@ -80,38 +83,48 @@ def standardized(values: Floats, shares: Floats) -> Floats:
 
 def ranks_of(shares: Floats) -> Floats:
     """From 0 to 1. It is halfway to the knots' own order, so a spike crowds out no other value."""
-    ranks = _from_zero_to_one(np.cumsum(shares) - shares / 2)
+    ranks = _from_zero_to_one(shares.cumsum() - shares / 2)
     return (ranks + np.arange(len(shares)) / (len(shares) - 1)) / 2
 
 
-def bends(knots: Floats, shares: Floats, line: Floats, most: int, by_rank: bool) -> Floats:
-    """What a cubic smoothing spline adds to the `line`, as the columns that vary most."""
-    along = ranks_of(shares) if by_rank else _from_zero_to_one(knots)
+def bends_by_rank(shares: Floats, line: Floats, most: int) -> Floats:
+    """What a cubic smoothing spline of the ranks adds to the `line`, the smoothest part first.
+
+    Ranks are spread evenly, so those parts are known: they are the ways in which a free beam bends.
+    """
+    ranks, turns = ranks_of(shares), np.arange(1, min(most, len(shares) - 1))[:, None]
+    angles = np.pi * (turns + 0.5)
+    along = angles * ranks
+    modes = np.sqrt(2) * np.cos(along + np.pi / 4) + np.exp(-along)
+    modes -= (-1.0) ** turns * np.exp(along - angles)
+    columns = np.vstack([_RANK_LINE * ranks, modes * (1.5 / (turns + 0.5)) ** 2])
+    return _centred(columns, shares, line)
+
+
+def bends_by_value(knots: Floats, shares: Floats, line: Floats, most: int) -> Floats:
+    """The same for a spline of the values: the principal components of its prior."""
+    along = _from_zero_to_one(knots)
     middles, widths = along[1:] / 2 + along[:-1] / 2, np.diff(along)
     prior = np.maximum(along - middles[:, None], 0.0) * np.sqrt(widths)[:, None]
-    if by_rank:
-        straight = standardized(along, shares)
-        prior -= np.outer(prior @ (shares * straight), straight)
-        prior = np.vstack([prior, _RANK_LINE * along])
-    prior -= np.outer(prior @ (shares * line), line)
-    return _leading(prior, shares, min(most, len(knots) - 2))
+    prior = _centred(prior, shares, line)
+    directions, sizes, _ = np.linalg.svd(prior * np.sqrt(shares), full_matrices=False)
+    count = min(most, len(knots) - 2, int(np.count_nonzero(sizes > _NEGLIGIBLE * sizes[0])))
+    columns = directions[:, :count].T @ prior / sizes[0]
+    # Rounding must not decide a column's sign.
+    return columns * np.copysign(1.0, columns @ np.exp(-np.arange(len(shares))))[:, None]
 
 
 def walks(ranks: Floats, shares: Floats, most: int) -> Floats:
-    """The columns that vary most in a random walk, which is rougher than a spline."""
-    steps = np.diff(ranks)
-    prior = np.triu(np.ones((len(steps), len(ranks))), 1) * np.sqrt(steps)[:, None]
-    return _leading(prior, shares, min(most, len(steps)))
+    """The smoothest parts of a random walk along the ranks, which is rougher than a spline."""
+    turns = np.arange(1, min(most, len(ranks) - 1) + 1)[:, None]
+    columns = np.cos(np.pi * turns * ranks) / turns
+    columns -= (columns @ shares)[:, None]
+    return columns / np.sqrt(columns[0] ** 2 @ shares)
 
 
-def _leading(prior: Floats, shares: Floats, most: int) -> Floats:
-    """The centred principal components of a prior's rows. The first has a variance of 1."""
-    prior = prior - (prior @ shares)[:, None]
-    variances, directions = np.linalg.eigh(prior * shares @ prior.T)
-    count = min(most, int(np.count_nonzero(variances > _NEGLIGIBLE**2 * variances[-1])))
-    columns = directions[:, : -count - 1 : -1].T @ prior / np.sqrt(variances[-1])
-    # Rounding must not decide a column's sign.
-    return columns * np.copysign(1.0, columns @ np.exp(-np.arange(len(shares))))[:, None]
+def _centred(columns: Floats, shares: Floats, line: Floats) -> Floats:
+    """Without their means, and without any part of the standardised line."""
+    return columns - (columns @ shares)[:, None] - (columns @ (shares * line))[:, None] * line
 
 
 def _from_zero_to_one(rising: Floats) -> Floats:

@@ -27,6 +27,7 @@ from oddsmith.util.caching import cached_property
 
 USUAL_DEPTH = 6
 """The functions in each margin of a formula's surface."""
+_LEADING_TURNS = 6
 
 
 class LevelMargin(OneColumn, tag="level margin", frozen=True):
@@ -76,6 +77,14 @@ class LevelMargin(OneColumn, tag="level margin", frozen=True):
         return self.category.reasons(reader, coefficients @ self._table[:, :-2], typical, most)
 
 
+def screened_margin(term: Term, depth: int, reader: Reader) -> TabulatedColumns:
+    """Nearly the columns of `margin_of`, without the cost of making it."""
+    if not isinstance(term, Smooth):
+        return margin_of(term, depth).encode(reader)
+    shares, ((places, _),) = term.arrays[1], term.encode(reader).lookups
+    return TabulatedColumns((Lookup(places, basis.walks(basis.ranks_of(shares), shares, depth)),))
+
+
 def margin_of(term: Term, depth: int) -> Smooth | LevelMargin:
     """At most so many functions of a curve's number, or twice as many levels of a category."""
     if isinstance(term, Category):
@@ -121,7 +130,11 @@ class Surface(Interaction, tag="surface", frozen=True):
         return True
 
     def penalty_blocks(self) -> tuple[PenaltyBlock, ...]:
-        return (LearntBlock.of(range(self.width), "pair"),) if self.width else ()
+        """Its smoothest columns come first. A column's size is one over its margins' turns."""
+        fast, slow = (1 + np.arange(e.width) * isinstance(e, Smooth) for e in self.factors)
+        turns = np.outer(slow, fast).ravel()
+        order, leading = np.argsort(turns, kind="stable"), np.count_nonzero(turns <= _LEADING_TURNS)
+        return (LearntBlock.of(order, "pair", int(leading)),) if self.width else ()
 
     def planned(self) -> tuple[Factor, ...]:
         return () if self.found else super().planned()

@@ -118,12 +118,13 @@ class QuasiNewton(SecantNewton):
         """Whether the step ends close enough to the optimum. If not, set the `request`."""
         objective, error, movement = self.objective, self._error(), self.movement
         gain = self._schedule.gain(error, movement)
-        if self.rough:
+        # A posterior's covariance needs the exact Hessian, however rough its mode may be.
+        if self.rough and not (objective.infers and objective.penalty.is_prior):
             wanted = self.rough
             if error < wanted:
                 return True
         elif objective.infers:
-            wanted = self._error_for_an_exact_step(gain)
+            wanted = max(self._error_for_an_exact_step(gain), self.rough / self._unit / 2)
             if error * gain <= wanted or self._schedule.struggling:
                 self._is_plain, self.request = True, HessianRequest(self._scales)
                 return False
