@@ -48,7 +48,8 @@ def explain(model: Result, data: Any, unseen: Unseen) -> pd.DataFrame:
 
 
 def _contributions(model: Result, reader: Reader, coefficients: Floats) -> pd.DataFrame:
-    table, names, parts = reader.table, [], []
+    table, names = reader.table, []
+    parts = [np.empty((table.rows, 0))]  # An ordinal model may be left with no term at all.
 
     def add(more: list[str], values: Any) -> None:
         names.extend(more)

@@ -52,7 +52,8 @@ class Spec(TableOptions, EstimatorOptions, ClassifierOptions, OrdinalOptions):
                 raise TypeError(f"Spec() got an unexpected keyword argument {name!r}")
             if value is not _DEFAULTS[name]:
                 _OPTIONS[name].require(value)
-                values[name] = value
+                # A model file could not hold NumPy's own strings and numbers.
+                values[name] = value.item() if isinstance(value, np.generic) else value
         if self.family in FAMILIES_IN_R:
             values["family"] = FAMILIES_IN_R[self.family]
         if self.firth != "auto":

@@ -66,7 +66,7 @@ def with_wide_terms_held(frame: ModelFrame, known: Known, unit: float) -> Known:
     if not (held := _too_wide(frame)):
         return known
     terms = (each for each in frame.schema.terms if not isinstance(each, Surface))
-    frame = with_terms(frame, list(map(_as_lines, terms)))
+    frame = with_terms(frame, list(map(_as_lines, terms))).with_spec(replace(frame.spec, l2="cv"))
     data, schema = frame.arranged, frame.schema
     is_held = np.zeros(len(schema.names), dtype=bool)
     for term, span in zip(schema.terms, schema.places, strict=True):

@@ -25,6 +25,8 @@ _LARGEST_VARIANCE = 25.0
 # The blocks of these kinds lend each other strength, as if each had more typical coefficients.
 _POOLED: tuple[BlockKind, ...] = "line", "levels", "gap"
 _LENT = 1.5
+# A fit with a smaller deviance than this must settle nearer in proportion.
+_SMALL_DEVIANCE = 500
 # The bends that all waiting curves show together, and the fewest that each does.
 _SHOWN, _FEWEST_SHOWN = 64, 2
 # A change of so few degrees of freedom is no reason for another update.
@@ -108,7 +110,7 @@ class Search:
         columns = self.in_use
         objective = self.objective.select(columns)
         for _ in range(_MOST_ROUNDS):
-            if self.last_step < tolerance:
+            if max(self.last_step, _SMALL_DEVIANCE * self.last_share) < tolerance:
                 return
             self._step(objective, self._quadratic(objective, columns), columns)
 
