@@ -100,7 +100,7 @@ def _of_curve(term: Smooth, values: Floats) -> str:
     """Such as "rises, then falls". The outermost rows are too few to count."""
     running = np.cumsum(term.shares)
     values = (
-        values[running.searchsorted(0.02) : running.searchsorted(0.98) + 1]
+        values[running.searchsorted(0.05) : running.searchsorted(0.95) + 1]
         if values[3:].size
         else values
     )

@@ -98,7 +98,7 @@ def smooth_fit(frame: ModelFrame, plain: Callable[[ModelFrame], Estimate]) -> Fi
 
 
 def _observation_weight(frame: ModelFrame) -> float:
-    """Unequal sampling weights leave less information, as if each row weighed more (Kish, 1965)."""
+    """Unequal sampling weights leave less information, as if each row weighed more."""
     if not frame.is_sampled:
         return 1.0
 

@@ -225,7 +225,7 @@ class Search:
     def _update(self, posterior: Posterior, columns: Indices) -> float:
         """Each variance becomes its block's sum of squares over its degrees of freedom.
 
-        That is the update of MacKay (1992) and of Wood and Fasiolo (2017). This gives about how far
+        That is the update of Wood and Fasiolo (2017). This gives about how far
         it moves any block's degrees of freedom.
         """
         self._take_dispersion(posterior)
