@@ -15,14 +15,18 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, command):
+def test_examples_run(page, command, capsys):
+    """A block of text just after a block of Python is what that prints."""
     shutil.copytree(ROOT / "examples", "examples")
     names = {}
-    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S):
+    blocks = r"^```(\w+)\n(.*?)^```(?:\n\n```text\n(.*?)^```)?"
+    for language, code, shown in re.findall(blocks, page.read_text(), re.M | re.S):
         if language == "python":
             if "import torch" in code:
                 pytest.importorskip("torch")
+            capsys.readouterr()
             exec(compile(code, page.name, "exec"), names)
+            assert not shown or capsys.readouterr().out == shown
         if language == "sh":
             for line in re.findall(r"(?:^|/)oddsmith (.*)", code.replace("\\\n", ""), re.M):
                 assert command(*shlex.split(line, comments=True))[2] == 0, line

@@ -158,7 +158,8 @@ def _rescaled(frame: ModelFrame, line: Result, factor: float, how: str) -> Resul
     estimates[0] += line.estimates[0]
     # The model's own statistics are of the rows as they were drawn, beside the intercept alone.
     null = _line(frame, 0.0, None)
-    statistics = replace(null.statistics, incomplete=model.statistics.incomplete * frame.is_own)
+    incomplete, spreads = model.statistics.incomplete * frame.is_own, model.statistics.spreads
+    statistics = replace(null.statistics, incomplete=incomplete, spreads=spreads)
     done = derived(model, estimates, statistics, f"{model.derivation or 'fitted'}; then {how}")
     done = with_whole_points(done) if done.scale and done.scale.whole else done
     done = _with_losses(replace(done, prior=null.prior), frame)

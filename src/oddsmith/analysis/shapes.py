@@ -25,7 +25,7 @@ from oddsmith.terms.term import Term
 _POINTS, _SURFACE_POINTS = 120, 40
 _MOST_LEVELS, _MOST_CROSSED_LEVELS = 12, 6
 # A curve is drawn without this share of the rows at each end, which may lie very far out.
-_OUTER = 0.004
+_OUTER = 0.008
 
 
 def importance(model: Result, frame: ModelFrame | None) -> pd.DataFrame:

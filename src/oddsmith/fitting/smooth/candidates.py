@@ -22,7 +22,7 @@ from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
 
 # All the margins that are screened have about so many columns, and each has at most so many.
-_SCREENED, _DEEPEST_SCREEN = 120, 3
+_SCREENED, _DEEPEST_SCREEN = 120, 5
 _VARIANCES = 0.003, 0.05, 1.0
 # The functions in each margin of a pair, by the least evidence that earns them.
 _DEPTHS = [(0, 5), (40, 7), (200, 9)]

@@ -19,6 +19,9 @@ _OUTER, _FENCE = 0.02, 0.5
 _NEGLIGIBLE = 1e-7
 # A value that so many rows hold is no secret.
 _SHARED = 4.5
+# In multiples of an even share: the most of the ranks that one knot takes, and what each is given
+# besides, so that the few rows in a tail can bend the curve too.
+_WIDEST_RANK, _TAIL_RANK = 6.0, 0.3
 # The prior slope of a line in the ranks, beside a first bend whose standard deviation is 1.
 _RANK_LINE = 3.0
 
@@ -82,9 +85,9 @@ def standardized(values: Floats, shares: Floats) -> Floats:
 
 
 def ranks_of(shares: Floats) -> Floats:
-    """From 0 to 1. It is halfway to the knots' own order, so a spike crowds out no other value."""
-    ranks = _from_zero_to_one(shares.cumsum() - shares / 2)
-    return (ranks + np.arange(len(shares)) / (len(shares) - 1)) / 2
+    """From 0 to 1. A spike's share is capped so that it crowds out no other value."""
+    steps = np.minimum(shares * len(shares), _WIDEST_RANK) + _TAIL_RANK
+    return _from_zero_to_one(steps.cumsum() - steps / 2)
 
 
 def bends_by_rank(shares: Floats, line: Floats, most: int) -> Floats:
