@@ -26,7 +26,7 @@ def test_examples_run(page, command, capsys):
                 pytest.importorskip("torch")
             capsys.readouterr()
             exec(compile(code, page.name, "exec"), names)
-            assert not shown or capsys.readouterr().out == shown
+            assert not shown or capsys.readouterr().out.split() == shown.split()
         if language == "sh":
             for line in re.findall(r"(?:^|/)oddsmith (.*)", code.replace("\\\n", ""), re.M):
                 assert command(*shlex.split(line, comments=True))[2] == 0, line

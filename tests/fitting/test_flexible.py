@@ -117,6 +117,36 @@ def test_validation_repeats_the_search(paired):
     assert 0.75 < found.auc < model.evaluate(rows).auc
 
 
+def test_repeats_in_a_bootstrap_sample_are_no_evidence():
+    random = np.random.default_rng(13)
+    rows = pd.DataFrame(random.normal(size=(1000, 10))).add_prefix("x")
+    model = oddsmith.fit(rows := with_outcome(rows, rows["x0"], random), "y", flexible=True)
+    found = model.validate(rows, method="bootstrap", resamples=20, workers=1)
+    assert found.calibration_slope > 0.88
+
+
+def test_a_step_counts_in_the_marginal_effect():
+    random = np.random.default_rng(14)
+    x = random.uniform(0, 100, 5000)
+    rows = pd.DataFrame({"x": x, "y": 10 * (x > 50) + random.normal(size=5000)})
+    found = oddsmith.fit(rows, "y", flexible=True).marginal_effects(rows)
+    assert found["estimate"]["x"] == pytest.approx(0.1, rel=0.15)
+
+
+def test_a_column_that_gives_the_outcome_away_is_warned_of():
+    x = np.random.default_rng(15).normal(size=1000)
+    with pytest.warns(oddsmith.SeparationWarning, match="gives the outcome away"):
+        oddsmith.fit({"x": x, "y": x > 0.5}, "y", flexible=True)
+
+
+def test_one_wild_row_earns_no_pair():
+    random = np.random.default_rng(16)
+    rows = pd.DataFrame({name: random.choice(list("pqrstuvw"), 500) for name in "ab"})
+    rows["y"] = (rows["a"] == "p") + (rows["b"] == "q") + random.normal(size=500)
+    rows.loc[0, "y"] = 25
+    assert not pairs_of(oddsmith.fit(rows, "y", flexible=True))
+
+
 def test_columns_that_stay_tabulated_give_the_same_fit(paired, monkeypatch, either_path):
     rows = paired[0]
     dense = oddsmith.fit(rows, "y", flexible=True)

@@ -110,6 +110,13 @@ def test_pairs_are_drawn(formula):
     assert sum(bool(each.get_title()) for each in figure.axes) == len(model.importance())
 
 
+def test_the_terms_of_one_number_make_one_curve():
+    model = oddsmith.fit(ROWS, formula="y ~ wave + I(wave^2)")
+    (panel,) = plots.effects(model).axes
+    along, drawn = panel.lines[1].get_data()
+    np.testing.assert_allclose(np.diff(drawn), np.diff(model.predict_log_odds({"wave": along})))
+
+
 def test_the_notebook_and_the_report_have_the_pictures(flexible, tmp_path):
     assert flexible._repr_html_().count("<img") == 3
     flexible.report(tmp_path / "report.html", ROWS, resamples=2)

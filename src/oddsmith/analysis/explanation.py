@@ -130,7 +130,9 @@ def _rise_through(factor: Term, terms: Sequence[tuple[Term, Floats]], reader: Re
     # A level is measured against the average one.
     levels = (inputs[0].constant(at, rows) for at in range(len(factor.shares)))
     pairs = zip(factor.shares, levels, strict=True)
-    return effect() - sum(share * effect(level) for share, level in pairs)
+    rise = effect() - sum(share * effect(level) for share, level in pairs)
+    # A gap counts as the average, so only rounding would make it a reason.
+    return np.where(np.abs(rise) > 1e-12, rise, 0.0)
 
 
 def _greatest(columns: Sequence[Floats], count: int) -> Indices:

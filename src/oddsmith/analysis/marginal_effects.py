@@ -32,6 +32,7 @@ from oddsmith.result.result import Result
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.ranges import Ranges
+from oddsmith.terms.kinds.smooth import Smooth
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows, read_offset
 from oddsmith.terms.schema import Schema, inputs_of
@@ -133,6 +134,11 @@ class _Changes:
 
         numbers = [name for name, each in frame.inputs.items() if each.kind == "number"]
         steps = {name: 1.0 if by_a_unit else step(frame.amounts(name)) for name in numbers}
+        for term in frame.model.schema.terms:
+            if isinstance(term, Smooth) and term.steps and not by_a_unit:
+                steps |= {
+                    name: _across_jumps(frame, name) for name in term.columns if name in steps
+                }
         pairs = {name: frame.two_values(name) for name in numbers}
         return cls(frame.model, frame.unseen, frame.population, pairs, steps, not by_a_unit)
 
@@ -209,6 +215,12 @@ class _Changes:
             low = values - (step := self.steps[each.name]) / 2 * self.is_centred
             high = low + step
         return each.column(low), [(each.name, each.column(high))], step, 1.0 * ~np.isnan(values)
+
+
+def _across_jumps(frame: ModelFrame, column: str) -> float:
+    """A change so wide that a fair share of the rows cross any step, which has no slope."""
+    ends = frame.quantiles(frame.amounts(column), [0.25, 0.75, 0.02, 0.98])
+    return float(np.nan_to_num((ends[1] - ends[0]) or (ends[3] - ends[2]))) / 10 or 1.0
 
 
 @dataclass(frozen=True)

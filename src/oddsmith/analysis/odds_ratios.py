@@ -35,6 +35,7 @@ from oddsmith.terms.kinds.curve import Computed
 from oddsmith.terms.kinds.interaction import crossed
 from oddsmith.terms.kinds.numbers import Gap, Numeric
 from oddsmith.terms.kinds.ranges import Ranges
+from oddsmith.terms.kinds.smooth import Smooth
 from oddsmith.terms.learn.schema import learn_schema
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
@@ -106,6 +107,8 @@ def _plain(term: Term) -> Any:
         return crossed(
             [_plain(each) if getattr(each, "penalized", False) else each for each in term.factors]
         )
+    if isinstance(term, Smooth):
+        return changed(term, shrunk=False)
     if isinstance(term, Category) and not term.open:
         return changed(term, reference=True, penalized=False, shrunk=False)
     return changed(term, reference=True) if isinstance(term, Ranges) else term

@@ -1,6 +1,7 @@
 """What each term does: how much it matters, and its curve, levels or surface."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from oddsmith.analysis.effects import linear_forms
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.table import table_of_columns
-from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.result.importance import by_importance, spreads_of
 from oddsmith.result.result import Result
 from oddsmith.terms.columns.inputs import Input
@@ -23,9 +24,10 @@ from oddsmith.terms.term import Term
 
 # Along a curve, and along each side of a surface.
 _POINTS, _SURFACE_POINTS = 120, 40
+_COMMON = 0.02
 _MOST_LEVELS, _MOST_CROSSED_LEVELS = 12, 6
 # A curve is drawn without this share of the rows at each end, which may lie very far out.
-_OUTER = 0.008
+_OUTER, _PAST_THE_BULK = 0.008, 0.5
 
 
 def importance(model: Result, frame: ModelFrame | None) -> pd.DataFrame:
@@ -57,6 +59,12 @@ class Side:
         return self.source.kind == "number"
 
     @property
+    def shares(self) -> Floats:
+        """Of the training rows, for each level. Each value of a number counts in full."""
+        known = self.source.shares
+        return np.array(known)[self.values.astype(np.intp)] if known else np.ones(len(self.values))
+
+    @property
     def names(self) -> list[str]:
         return [self.source.level_names[int(at)] for at in self.values]
 
@@ -74,9 +82,24 @@ class Shape:
     upper: Floats
     """The ends of its 95% band, or NaN."""
 
+    @property
+    def is_common(self) -> Mask:
+        """Which of its points are not of levels that few rows, if any, have together."""
+        shares = reduce(np.multiply.outer, (each.shares for each in self.sides), np.ones(()))
+        return np.asarray((shares >= _COMMON * shares.max()) | (len(self.sides) < 2))
 
-def shape_of(model: Result, term: Term, span: slice, equation: int = -1) -> Shape | None:
-    """`None` for text, for a term of three columns, and where a number's range is not known."""
+
+def panel_of(term: Term) -> tuple[str, ...]:
+    """Terms that have the same one are drawn together."""
+    is_of_a_number = len(term.columns) == 1 and term.variables and not isinstance(term, Gap)
+    return ("number", *term.columns) if is_of_a_number else (term.label,)
+
+
+def shape_of(model: Result, term: Term, equation: int = -1) -> Shape | None:
+    """With any other terms of just the same number, as x and I(x^2) make one curve.
+
+    `None` for text, for a term of three columns, and where a number's range is not known.
+    """
     from scipy import sparse
 
     inputs = inputs_of(model.schema)
@@ -87,10 +110,13 @@ def shape_of(model: Result, term: Term, span: slice, equation: int = -1) -> Shap
     sides = [side for each in sources if (side := _side(model, term, each, len(sources) > 1))]
     if len(sides) < len(sources):
         return None
-    rows = _rows(term, sides) if sides else sparse.csr_array([[1.0]])
-    whole = sparse.csr_array(
-        (rows.data, rows.indices + span.start, rows.indptr), (rows.shape[0], len(model.names))
-    )
+    parts = []
+    for each, span in zip(model.schema.terms, model.schema.places, strict=True):
+        if each.width and panel_of(each) == panel_of(term):
+            rows = _rows(each, sides) if sides else sparse.csr_array([[1.0]])
+            entries = rows.data, rows.indices + span.start, rows.indptr
+            parts.append(sparse.csr_array(entries, (rows.shape[0], len(model.names))))
+    whole = sum(parts[1:], parts[0])
     forms, size = linear_forms(model, whole, 0.95), [len(each.values) for each in sides]
     ends = (np.atleast_2d(forms[name])[equation] for name in ("estimate", "lower", "upper"))
     return Shape(term, tuple(sides), *(each.reshape(size) for each in ends))
@@ -140,6 +166,9 @@ def _quantiles(model: Result, source: Input) -> Floats | None:
             knots, shares, _ = term.arrays
             wanted = np.linspace(_OUTER, 1 - _OUTER, 41)
             marks: Floats = np.interp(wanted, np.cumsum(shares) - shares / 2, knots)
+            # A heavy tail would squash the rest into a corner.
+            reach = _PAST_THE_BULK * (marks[-2] - marks[1]) or np.inf
+            marks = marks.clip(marks[1] - reach, marks[-2] + reach)
             return marks if (knots % 1).any() else np.rint(marks)
     histogram = model.baseline.columns.get(source.name) if model.baseline else None
     if histogram is None:

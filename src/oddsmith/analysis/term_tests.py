@@ -68,6 +68,7 @@ def term_tests(model: Result, training_frame: Callable[[], ModelFrame]) -> pd.Da
     if not is_tested_given_bins(model):
         require_errors(model, "tests")
     if model.smoothing:
+        training_frame()  # It refuses other rows, as for any model.
         return _of_smoothing(model.smoothing)
     hypotheses = list(_hypotheses(model))
     frame: Any = None if model.pooling else training_frame()  # A pooled model has no one table.

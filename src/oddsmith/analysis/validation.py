@@ -213,6 +213,7 @@ def method_for(frame: ModelFrame) -> Literal["bootstrap", "cv"]:
     model, size = frame.model, frame.model.estimates.size
     if (
         model.tuning
+        or model.smoothing
         or model.roles.time
         or not is_by_rows(model)
         or model.rows * size > _MOST_FOR_A_BOOTSTRAP
@@ -259,6 +260,7 @@ def validate(
         counts = crossed.folds, crossed.failed, crossed.separated
     else:
         procedure = Procedure.of(frame)
+        procedure.frame.is_redrawn = True
         work = partial(_one_resample, replace(procedure, parts=procedure.parts.kept()), seed)
         tried = procedure.each_of(work, range(resamples), workers, "Resampling", progress)
         if not (found := [each for each in tried if each]):

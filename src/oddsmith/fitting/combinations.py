@@ -228,7 +228,8 @@ def check_grouped_outcome(outcome: Outcome, groups: str | None) -> None:
     if not outcome.distribution.has_event:
         raise OddsmithError(
             f"strata() and (1 | group) are for a target of two classes, and this model is "
-            f"{outcome.family}. Allow for the groups with cluster={quote(groups)}."
+            f"{outcome.family}. Allow for the groups with cluster={quote(groups)}, or "
+            f"give each a shrunk effect with s({groups})."
         )
     outcome.require_logit("A model of matched sets or with a random intercept")
 

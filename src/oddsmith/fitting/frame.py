@@ -61,6 +61,7 @@ _READING = frozenset({"model", "outcome", "roles", "schema", "spec", "is_sampled
 _ALWAYS_KEPT = _READING | {
     *("source", "given", "has_outcomes", "is_training", "is_own", "rate", "population"),
     *("is_survey", "_strata_and_clusters", "typed_notes", "incomplete", "learnt_from", "whole"),
+    "is_redrawn",
 }
 _KEPT_WITH_THE_ROWS = _ALWAYS_KEPT | {"offered", "_parts_if_own", "parts", "typed_parts", "matrix"}
 
@@ -97,6 +98,8 @@ class ModelFrame:
     """The plan from which the terms were learnt, if that was on these rows."""
     whole: "ModelFrame | None" = None
     """If these are only the complete rows: all the rows, which a penalised fit takes instead."""
+    is_redrawn = False
+    """Whether these rows are a bootstrap sample, whose repeats are no new evidence."""
     matrix: Design | None = None
     """The design of the `sample`, if it needs no encoding, as an array needs none."""
     near: Floats | None = None

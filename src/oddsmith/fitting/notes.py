@@ -14,6 +14,7 @@ from oddsmith.linalg.arrays import namespace, to_host
 from oddsmith.notes import Note
 from oddsmith.notes.fit import (
     Aliased,
+    NearlyPerfect,
     NoMaximum,
     OutOfSteps,
     Overdispersed,
@@ -26,6 +27,7 @@ from oddsmith.notes.fit import (
 )
 from oddsmith.notes.rows import CompleteRowsFitted, GapsInColumn, LevelsOfIncompleteRows
 from oddsmith.options import Spec
+from oddsmith.result.record import Statistics
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.separation.proof import Separation
 from oddsmith.terms.kinds.category import Category
@@ -40,6 +42,8 @@ _MANY_SETS, _TINY_SET = 15, 10
 # Counts are called overdispersed if their variance is this many times the model's, and if the score
 # test's statistic is beyond its one-sided 0.1% point.
 _MUCH_DISPERSION, _CLEAR_SCORE = 1.5, 3.1
+# As a share of the loss of a model with no terms.
+_NEXT_TO_NO_LOSS = 0.05
 
 
 def separation_remedy(spec: Spec) -> str:
@@ -142,6 +146,14 @@ def on_dispersion(data: RowSource, family: Family, estimate: Estimate, df: float
     if df > 0 and pearson > _MUCH_DISPERSION * df and score > _CLEAR_SCORE * score_variance**0.5:
         return [Overdispersed(float(pearson / df))]
     return []
+
+
+def on_certainty(statistics: Statistics) -> list[Note]:
+    """Smooth terms stay finite under separation, so only the loss shows it."""
+    if statistics.loss >= _NEXT_TO_NO_LOSS * statistics.null_loss:
+        return []
+    warn(str(note := NearlyPerfect()), SeparationWarning)
+    return [note]
 
 
 def separating_names(separation: Separation, schema: Schema) -> tuple[str, ...]:

@@ -109,6 +109,29 @@ class WeakPriorGiven(Note):
 
 
 @dataclass(frozen=True)
+class SoughtInSample(Note):
+    topic = "fit"
+    rows: int
+
+    def __str__(self) -> str:
+        return (
+            f"Pairs and steps were sought in a random sample of {self.rows:,} rows, so the same "
+            "rows in another order may give others. The coefficients use every row."
+        )
+
+
+@dataclass(frozen=True)
+class NearlyPerfect(Note):
+    topic = "fit"
+
+    def __str__(self) -> str:
+        return (
+            "The model predicts nearly every training row's outcome with certainty. Check that no "
+            "column gives the outcome away, starting with the most important term."
+        )
+
+
+@dataclass(frozen=True)
 class RoughWaldIntervals(Note):
     topic = "fit"
 

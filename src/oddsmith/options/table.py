@@ -338,6 +338,7 @@ class EstimatorOptions:
         Group.MODEL,
         "Whether to give each number a smooth curve, shrink each category's levels, and add the "
         "pairs of columns that the data support.",
+        check=Check(lambda flag: flag in (True, False), "True or False"),
         in_recipe=True,
     )
     pairs: int | None = option(

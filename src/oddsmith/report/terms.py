@@ -12,7 +12,7 @@ from oddsmith.result.importance import Ranked, by_importance
 from oddsmith.result.result import Result
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.numbers import Gap
-from oddsmith.terms.kinds.smooth import LINE, STEP, Smooth
+from oddsmith.terms.kinds.smooth import LINE, Smooth
 from oddsmith.terms.kinds.surface import Surface
 from oddsmith.terms.kinds.tfidf import TfIdf
 from oddsmith.terms.term import Term
@@ -37,7 +37,7 @@ def has_one_line(model: Result, term: Term) -> bool:
 
 
 def is_flexible(model: Result) -> bool:
-    return bool(model.settings.as_requested().get("flexible"))
+    return bool(model.smoothing and model.settings.as_requested().get("flexible"))
 
 
 def term_table(model: Result) -> PrintedTable | None:
@@ -46,7 +46,12 @@ def term_table(model: Result) -> PrintedTable | None:
         return None
     if not any(has_one_line(model, each) for each in model.schema.terms):
         return None
-    ranked = [each for each in by_importance(model) if has_one_line(model, each.term)]
+    # Free text has a line beside smooth terms, as well as its words among the coefficients.
+    ranked = [
+        each
+        for each in by_importance(model)
+        if has_one_line(model, each.term) or (model.smoothing and isinstance(each.term, TfIdf))
+    ]
     shown = ranked[: _SHOWN if len(ranked) > _LONGEST else None]
     largest = shown[0].importance
     decimals = min(max(2 - math.floor(math.log10(largest)), 0), 12) if largest > 0 else 2
@@ -114,5 +119,6 @@ def _of_curve(term: Smooth, values: Floats) -> str:
     words = "waves" if len(moves) > 2 else words or "level"
     if term.parts == (LINE,) and len(term.knots) > 2:
         words += " in a line"
-    steps = [part.removeprefix(STEP) for part in term.parts if part.startswith(STEP)]
-    return f"{words}; steps at{','.join(steps)}" if steps else words
+    is_dated = term.expression.kind == "column" and term.variables[0].dates
+    steps = [str(np.datetime64(math.ceil(e), "D")) if is_dated else f"{e:.10g}" for e in term.steps]
+    return f"{words}; steps at {', '.join(steps)}" if steps else words

@@ -35,6 +35,8 @@ _STRAINED = 4.0
 _STEP_BAR = 18.0
 # A pair's bar is this times the log of twice their count.
 _PAIR_BAR = 1.4
+# In the screen, no row's squared residual is more than so many times its variance.
+_WILD = 6.0
 
 
 class Residuals(NamedTuple):
@@ -59,7 +61,11 @@ class Residuals(NamedTuple):
         unit = search.rules.unit
         reader = Reader(rows, stage.frame.spec.missing)
         scores = both[0] / unit / np.sqrt(search.dispersion)
-        return cls(scores, both[1] / unit, reader)
+        # One wild row must not earn a pair or a step, so its variance is taken from its residual.
+        given = stage.frame.sample.weight_values()
+        counts = (np.ones(rows.rows) if given is None else given) / unit
+        wild = np.divide(scores**2, _WILD * counts, out=np.zeros_like(scores), where=counts > 0)
+        return cls(scores, np.maximum(both[1] / unit, wild), reader)
 
 
 class PairScreen:

@@ -1,5 +1,6 @@
 """The fit of a model that has smooth terms: their strengths, any pairs, and then the optimum."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from math import sqrt
@@ -17,6 +18,8 @@ from oddsmith.fitting.smooth.start import from_free_terms, with_wide_terms_held
 from oddsmith.glm.penalties import Penalty
 from oddsmith.glm.penalties.blocks import BlockKind
 from oddsmith.linalg.arrays import Floats
+from oddsmith.linalg.matrix import LARGE
+from oddsmith.notes.fit import SoughtInSample
 from oddsmith.result.record import Smoothing, TermFit
 from oddsmith.solve.default_solver import solve_from
 from oddsmith.solve.estimate import Convergence, Estimate
@@ -29,12 +32,14 @@ from oddsmith.terms.term import Term
 # by. The second ends a flexible search, and the third a formula's.
 _NEAR, _SETTLED, _FINE = 60.0, 10.0, 0.05
 # In standard errors, for each 100 coefficients. It leaves an error of the order of its square.
-_LAST_STEP = 0.02
+_LAST_STEP, _LAST_OF_MANY_ROWS = 0.001, 0.02
 # Twice the log Bayes factor that a flexible model asks of each kind of block.
 _BARS: dict[BlockKind, float] = {"curve": 0.3, "detail": 7.0, "step": 12.0}
 # A quadratic that promised less than this share of the loss needs no second look at the curves.
 _SMALL_SHARE = 0.15
-_ROUNDS, _MOST_PAIRS = 3, 24
+_ROUNDS, _USUAL_PAIRS = 3, 24
+# A number's cuts are worth about so many independent tests.
+_CUTS = 300
 # All the pairs together have no more coefficients than this, and fewer if the rows are many.
 _OF_PAIRS, _OF_PAIRS_IN_MANY_ROWS = 1000, 360
 # Pairs are sought in a sample with about so many rows of the rarer class, within these limits.
@@ -82,6 +87,8 @@ def smooth_fit(frame: ModelFrame, plain: Callable[[ModelFrame], Estimate]) -> Fi
     # Least squares has its covariance scaled later, as if each row had the mean weight.
     scale = 1 / frame.observations.row_weight if frame.family.has_dispersion else dispersion
     estimate = replace(estimate.for_weights_times(1 / scale / rules.unit), loss=estimate.loss)
+    if share < 1 and rules.is_flexible:
+        stage.frame.typed_notes = [*frame.typed_notes, SoughtInSample(sample.sample.table.rows)]
     separation = separating.among(schema.names) if separating else None
     return Fit(
         stage.frame,
@@ -100,7 +107,7 @@ def smooth_fit(frame: ModelFrame, plain: Callable[[ModelFrame], Estimate]) -> Fi
 def _observation_weight(frame: ModelFrame) -> float:
     """Unequal sampling weights leave less information, as if each row weighed more."""
     if not frame.is_sampled:
-        return 1.0
+        return 1.0 + frame.is_redrawn  # A bootstrap's counts have a mean square of 2.
 
     def totals(rows: Rows) -> Floats:
         cases = rows.one_outcome_each()
@@ -140,13 +147,15 @@ def _with_curves_admitted(stage: Stage, is_near: bool = False) -> PValues:
         if is_last:
             break
     by_term = stage.by_term()
-    return dict(zip(by_term, search.p_values(by_term.values()), strict=True))
+    are_curves = (isinstance(each, Smooth) for each in stage.frame.schema.terms)
+    found = search.p_values(zip(by_term.values(), are_curves, strict=True))
+    return dict(zip(by_term, found, strict=True))
 
 
 def _with_pairs_and_steps(stage: Stage, p_values: PValues, limit: int) -> Stage:
     """Round by round, while any is admitted. The p-values of the pairs are added to the others."""
     frame, screen = stage.frame, None
-    most = _MOST_PAIRS if frame.spec.pairs is None else frame.spec.pairs
+    most = _USUAL_PAIRS if frame.spec.pairs is None else frame.spec.pairs
     for _ in range(_ROUNDS):
         residuals, used = Residuals.of(stage), stage.terms_in_use()
         terms = [with_step(each, stage, residuals) for each in used]
@@ -161,12 +170,13 @@ def _with_pairs_and_steps(stage: Stage, p_values: PValues, limit: int) -> Stage:
             break
         stage, is_last = wider, wider.search.last_step < _NEAR
         stage.search.settle(_SETTLED)
-        spans = zip(terms, stage.frame.schema.places, strict=True)
-        labels = {span.start: term.label for term, span in spans if is_found(term)}
+        starts = [span.start for span in stage.frame.schema.places]
         for place, evidence in admitted.items():
-            # A pair was picked from them all, so its p-value allows for their count.
-            if label := labels.get(stage.blocks[place].positions[0]):
-                p_values[label] = min(evidence.p_value(False, np.inf) * screen.count, 1.0)
+            # A pair or a step was picked from many, so its p-value allows for their count.
+            term = terms[bisect_right(starts, stage.blocks[place].positions[0]) - 1]
+            tried = screen.count if is_found(term) else _CUTS
+            p_value, before = evidence.p_value(False, np.inf) * tried, p_values.get(term.label)
+            p_values[term.label] = min(p_value, 1.0 if before is None else before)
         if is_last:
             break
     return stage
@@ -183,10 +193,12 @@ def _at_optimum(stage: Stage, steps: int, has_covariance: bool) -> tuple[Estimat
     search, unit = stage.search, stage.search.rules.unit
     blocks = search.objective.penalty.blocks
     penalty = Penalty(unit * search.ridge, blocks=blocks, is_prior=has_covariance)
-    close_enough = _LAST_STEP * sqrt(unit * max(search.objective.size / 100, 1))
+    is_small = search.objective.data.design.stored < LARGE
+    close_enough = _LAST_STEP if is_small else _LAST_OF_MANY_ROWS
+    close_enough *= sqrt(unit * max(search.objective.size / 100, 1))
     objective = search.objective.under(penalty)
     # From so near, two exact steps cost less than any other way.
-    objective = replace(objective, exact=penalty.is_prior and not objective.large)
+    objective = replace(objective, exact=has_covariance and is_small)
     solved = solve_from(objective, search.coefficients, close_enough)
     estimate = Estimate.of(
         search.objective.source.design,

@@ -79,6 +79,11 @@ def with_wide_terms_held(frame: ModelFrame, known: Known, unit: float) -> Known:
     )
     ridge = 2 * data.total_weight * is_held[data.design.positions]
     penalty = Penalty(ridge).with_blocks(others, data.design.positions)
+    # Here a plain ridge will do for any ordinary term that is aliased or would be infinite.
+    loose = np.flatnonzero(np.isin(schema.names, [*known.aliased, *known.prior_names]))
+    if len(loose):
+        steadying = DiagonalBlock(loose, np.ones(len(loose)), strength=unit)
+        penalty = penalty.with_blocks([steadying], data.design.positions)
     choice = tune(Objective.of(data, frame.family, penalty), folds_for(frame), None, 0.0)
     estimate = solve(data, frame.family, penalty.scaled(choice.l2, 0.0), near=choice.start)
     firsts = (each.positions[0] for each in blocks if is_held[each.positions[0]])

@@ -1,7 +1,7 @@
 """The picture of a model: each term's curve, levels or surface, on one scale."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -9,15 +9,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oddsmith.analysis.shapes import Shape, Side, shape_of
+from oddsmith.analysis.shapes import Shape, Side, panel_of, shape_of
 from oddsmith.errors import OddsmithError
+from oddsmith.options import require_count
 from oddsmith.report.plots.drawing import DASHED, INK, band, class_style, legend, shortened
 from oddsmith.report.plots.effect_plots import MOST_BANDS, draw_column_axis, place_of_class
 from oddsmith.result.importance import by_importance
 from oddsmith.result.result import Result, ResultHolder, result_of
+from oddsmith.terms.term import Term
 from oddsmith.util.wording import quote, suggestion
 
 _ACROSS, _PANEL = 3, (3.6, 2.9)
+_MOST_MEASURED = 200
 # The common scale reaches at most this share past the estimates, however wide a band is.
 _PAST_THE_ESTIMATES = 0.35
 
@@ -38,11 +41,12 @@ def effects(
         figure: An empty figure to draw on.
     """
     model = result_of(model)
+    require_count("most", most, 1, 200)
     shapes = shapes_of(model, [terms] if isinstance(terms, str) else terms, most, of_class)
     if not shapes:
         raise OddsmithError(
-            "There is no term to draw: not free text, nor a number whose range the model did not "
-            "keep. Use effect_curve or forest, which take rows."
+            "There is no term to draw. Free text has no picture, and an equation or an estimator's "
+            "plain model does not know the range of its numbers. Use effect_curve or forest."
         )
     across = min(len(shapes), _ACROSS)
     down = -(-len(shapes) // across)
@@ -54,7 +58,7 @@ def effects(
     for place, shape in enumerate(shapes):
         ax = figure.add_subplot(down, across, place + 1)
         draw_shape(model, shape, scale, ax)
-        ax.set_title(textwrap.fill(shortened(title_of(model, shape), 60), 32), parse_math=False)
+        ax.set_title(textwrap.fill(shortened(title_of(model, shape), 90), 32), parse_math=False)
     figure.supylabel(scale_title(model, of_class), fontsize="medium", parse_math=False)
     return figure
 
@@ -68,12 +72,13 @@ def shapes_of(
         raise OddsmithError(f"The model has no term {quote(label)}. {hint}")
     equation = _equation(model, of_class)
 
-    def shapes() -> Iterator[Shape]:
-        for term, span, *_ in map(ranked.__getitem__, labels or ranked):
-            if shape := shape_of(model, term, span, equation):
-                yield shape
-
-    return list(islice(shapes(), None if labels else most))
+    panels: dict[tuple[str, ...], Term] = {}
+    for label in labels or ranked:
+        panels.setdefault(panel_of(ranked[label].term), ranked[label].term)
+    shapes = filter(None, (shape_of(model, each, equation) for each in panels.values()))
+    if model.statistics.spreads is None and not labels:  # Their heights must rank them instead.
+        return sorted(islice(shapes, _MOST_MEASURED), key=lambda each: -each.estimate.std())[:most]
+    return list(islice(shapes, None if labels else most))
 
 
 def _equation(model: Result, of_class: Any) -> int:
@@ -92,12 +97,16 @@ def scale_title(model: Result, of_class: Any = None) -> str:
 def title_of(model: Result, shape: Shape) -> str:
     if not shape.sides:
         return shape.term.label
-    return " with ".join(model.label_of(each.source.name) for each in shape.sides)
+    title = " with ".join(model.label_of(each.source.name) for each in shape.sides)
+    is_part = any(len(each.values) < len(each.source.levels) for each in shape.sides)
+    return f"{title} (commonest levels)" if is_part and shape.sides[1:] else title
 
 
 def common_scale(shapes: Sequence[Shape]) -> tuple[float, float]:
     estimates, ends = (
-        np.concatenate([[0.0], *(getattr(each, name).ravel() for each in shapes for name in names)])
+        np.concatenate(
+            [[0.0], *(getattr(each, name)[each.is_common] for each in shapes for name in names)]
+        )
         for names in (["estimate"], ["estimate", "lower", "upper"])
     )
     span = np.ptp(estimates) or 1.0
@@ -159,7 +168,7 @@ def _draw_surface(model: Result, shape: Shape, reach: float, ax: Axes) -> None:
             ax.contour(*grids, clear, [0.0], colors="#333333", linewidths=0.6, linestyles=":")
     else:
         _name_the_levels(ax, _names(across))
-        ax.set_yticks(grids[1], [shortened(each, 12) for each in _names(up)], parse_math=False)
+        ax.set_yticks(grids[1], [shortened(each, 20) for each in _names(up)], parse_math=False)
     ax.set_xlabel(shortened(model.label_of(across.source.name), 30), parse_math=False)
     ax.set_ylabel(shortened(model.label_of(up.source.name), 24), parse_math=False)
 
@@ -178,7 +187,7 @@ def _on_axis(side: Side, values: Any) -> Any:
 
 
 def _name_the_levels(ax: Axes, names: Sequence[str]) -> None:
-    names = [shortened(each, 16) for each in names]
+    names = [shortened(each, 22) for each in names]
     is_crowded = len(names) * (max(map(len, names)) + 1) > 30
     slant: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     ax.set_xticks(range(len(names)), names, parse_math=False, fontsize="small", **slant)

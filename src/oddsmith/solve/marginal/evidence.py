@@ -102,6 +102,13 @@ class Evidence:
         return scores[informed] ** 2, sizes[informed]
 
 
+def combined(one: float, other: float) -> float:
+    """One p-value from two that may be dependent, by the mean of their Cauchy quantiles."""
+    if min(one, other) < 1e-12:
+        return 2 * min(one, other)
+    return float(np.arctan2(2.0, 1 / np.tan(np.pi * one) + 1 / np.tan(np.pi * other)) / np.pi)
+
+
 def gains_of(squares: Floats, sizes: Floats, variances: Floats | float) -> Floats:
     """Twice the log Bayes factor of a prior variance, for scores that have these variances."""
     spread = variances * sizes

@@ -13,7 +13,7 @@ import numpy as np
 from oddsmith.glm.penalties.blocks import BlockKind
 from oddsmith.glm.sums import pass_sums
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.solve.marginal.evidence import Evidence
+from oddsmith.solve.marginal.evidence import Evidence, combined
 from oddsmith.solve.marginal.quadratic import Posterior, Quadratic
 from oddsmith.solve.objective import Objective
 
@@ -155,16 +155,26 @@ class Search:
                     self.variances[place] = self.freedom[column] = 0.0
                     self.coefficients[..., column] = 0.0
 
-    def p_values(self, terms: Iterable[Indices]) -> Iterator[float | None]:
-        """Of each term's columns beside all the others, by the pass that `admit` last took."""
+    def p_values(self, terms: Iterable[tuple[Indices, bool]]) -> Iterator[float | None]:
+        """Of each term beside all the others, by the pass that `admit` last took.
+
+        A term is given as its columns, and whether the first of them is a line.
+        """
         quadratic, shown = self._screened
         posterior, places = quadratic.under(self.ridge[shown]), np.full(len(self._owners), -1)
         places[shown] = np.arange(len(shown))
         df = self.residual_df if self.objective.family.has_dispersion else np.inf
-        for columns in (own[own >= 0] for own in map(places.__getitem__, terms)):
-            is_free = not posterior.ridge[columns].any()
-            evidence = len(columns) and Evidence.of_term(posterior, columns, self.dispersion)
-            yield evidence.p_value(is_free, df) if evidence else None
+        for every, has_line in terms:
+            if not len(columns := places[every][places[every] >= 0]):
+                yield None
+                continue
+            evidence = Evidence.of_term(posterior, columns, self.dispersion)
+            found = evidence.p_value(not posterior.ridge[columns].any(), df)
+            if has_line and len(columns) > 1:
+                # Most effects are nearly lines, for which a test of the whole curve is weak.
+                line = evidence.of_some(slice(len(posterior.coefficients)))
+                found = combined(found, line.p_value(True, df))
+            yield None if np.isnan(found) else found
 
     def _quadratic(self, objective: Objective, columns: Indices) -> Quadratic:
         at = self.coefficients[..., columns]

@@ -206,6 +206,12 @@ class Smooth(Curve, tag="smooth", frozen=True):
     def is_curved(self) -> bool:
         return True
 
+    @property
+    def steps(self) -> list[float]:
+        return sorted(
+            float(each.removeprefix(STEP)) for each in self.parts if each.startswith(STEP)
+        )
+
     def hypotheses(self) -> list[tuple[str, slice]]:
         return [(self.label, slice(None))]
 

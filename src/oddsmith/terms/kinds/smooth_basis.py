@@ -22,6 +22,8 @@ _SHARED = 4.5
 # In multiples of an even share: the most of the ranks that one knot takes, and what each is given
 # besides, so that the few rows in a tail can bend the curve too.
 _WIDEST_RANK, _TAIL_RANK = 6.0, 0.3
+# No column of a pair's margin reaches further.
+_FARTHEST = 2.0
 # The prior slope of a line in the ranks, beside a first bend whose standard deviation is 1.
 _RANK_LINE = 3.0
 
@@ -122,7 +124,12 @@ def walks(ranks: Floats, shares: Floats, most: int) -> Floats:
     turns = np.arange(1, min(most, len(ranks) - 1) + 1)[:, None]
     columns = np.cos(np.pi * turns * ranks) / turns
     columns -= (columns @ shares)[:, None]
-    return columns / np.sqrt(columns[0] ** 2 @ shares)
+    return tamed(columns / np.sqrt(columns[0] ** 2 @ shares))
+
+
+def tamed(margin: Floats) -> Floats:
+    """Scaled down if a rare value lies far out, where a pair's prior would be absurdly wide."""
+    return margin / max(np.abs(margin).max() / _FARTHEST, 1.0)
 
 
 def _centred(columns: Floats, shares: Floats, line: Floats) -> Floats:

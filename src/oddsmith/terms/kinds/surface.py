@@ -49,7 +49,7 @@ class LevelMargin(OneColumn, tag="level margin", frozen=True):
         own = shares[self._chosen, None]
         table = np.zeros((len(own), len(shares) + 2))
         table[:, :-2] = np.equal.outer(self._chosen, range(len(shares))) - own
-        return table / np.sqrt(np.max(own * (1 - own), initial=0.0))
+        return basis.tamed(table / np.sqrt(np.max(own * (1 - own))))
 
     @property
     def names(self) -> list[str]:
@@ -91,8 +91,6 @@ def margin_of(term: Term, depth: int) -> Smooth | LevelMargin:
         return LevelMargin(term.column, term, 2 * depth)
     assert isinstance(term, Smooth)
     knots, shares, table = term.arrays
-    if len(knots) == 2:
-        return term
     # It bends at fewer knots than the curve, which keeps exports short, but at any of its steps.
     marks = np.arange(2 * depth + 1) / (2 * depth)
     steps = [np.diff(table[at]).argmax() for at, part in enumerate(term.parts) if STEP in part]
