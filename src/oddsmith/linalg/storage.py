@@ -24,7 +24,7 @@ from oddsmith.linalg.arrays import Indices
 _SPARE_COLUMNS = 8
 # A column that lies this many times its own spread from zero, as a timestamp does, needs centring.
 _FAR_FROM_ZERO = 10.0
-_MOST_WRITTEN_OUT, FEW_LEVELS = 2**22, 10
+_MOST_WRITTEN_OUT, FEW_LEVELS = 2**23, 10
 _SAMPLED_ROWS, _SMALL_FOR_KERNELS = 64, 2**16
 # From these shares of non-zero entries, BLAS finds a Gram matrix sooner than SciPy or our kernel.
 _DENSER_THAN_SCIPY, _DENSER_THAN_KERNEL = 0.05, 0.15

@@ -37,6 +37,8 @@ _LAST_STEP, _LAST_OF_MANY_ROWS = 0.001, 0.02
 _BARS: dict[BlockKind, float] = {"curve": 0.3, "detail": 7.0, "step": 12.0}
 # A quadratic that promised less than this share of the loss needs no second look at the curves.
 _SMALL_SHARE = 0.15
+# One that promises less than this share, on many rows, is as good as the loss itself.
+_TRUSTED_SHARE = 0.03
 _ROUNDS, _USUAL_PAIRS = 3, 24
 # A number's cuts are worth about so many independent tests.
 _CUTS = 300
@@ -54,7 +56,8 @@ def smooth_fit(frame: ModelFrame, plain: Callable[[ModelFrame], Estimate]) -> Fi
     sample, share = _sample_of(frame)
     stage = Stage(sample, replace(rules, unit=rules.unit / share), known)
     stage.search.settle(_NEAR)
-    p_values, steps = _with_curves_admitted(stage), stage.search.steps
+    tolerance = _SETTLED if rules.is_flexible or share < 1 else _FINE
+    p_values, steps = _with_curves_admitted(stage, tolerance), stage.search.steps
     if rules.is_flexible:
         stage = _with_pairs_and_steps(
             stage, p_values, _OF_PAIRS if share == 1 else _OF_PAIRS_IN_MANY_ROWS
@@ -63,7 +66,7 @@ def smooth_fit(frame: ModelFrame, plain: Callable[[ModelFrame], Estimate]) -> Fi
         terms = _restored(frame.schema.terms, stage.terms_in_use())
         stage = Stage(with_terms(frame, terms), rules, stage.known)
         of_pairs = {each.label: p_values[each.label] for each in terms if is_found(each)}
-        p_values = _with_curves_admitted(stage, is_near=rules.is_flexible) | of_pairs
+        p_values = _with_curves_admitted(stage, tolerance, _TRUSTED_SHARE) | of_pairs
 
     stage.search.dismiss("line")
     terms, dispersion = stage.terms_in_use(), stage.search.dispersion
@@ -132,19 +135,19 @@ def _sample_of(frame: ModelFrame) -> tuple[ModelFrame, float]:
     return frame.with_rows(InMemory(rows)), min(rows.table.rows / frame.totals.cases, 1.0)
 
 
-def _with_curves_admitted(stage: Stage, is_near: bool = False) -> PValues:
+def _with_curves_admitted(stage: Stage, tolerance: float, trusted: float = 0.0) -> PValues:
     """Find the strengths of the stage's terms, and give their p-values.
 
-    If it `is_near` already, one pass will do, however long its step is in standard errors.
+    A first step is enough if it promises less than the `trusted` share of the loss.
     """
     search, is_flexible = stage.search, stage.search.rules.is_flexible
     for _ in range(2):
         search.admit(_BARS if is_flexible else {})
-        if is_near:
+        if search.last_share < trusted:
             break
         is_last = is_flexible and (search.last_step < _NEAR or search.last_share < _SMALL_SHARE)
-        search.settle(_SETTLED if is_flexible else _FINE)
-        if is_last:
+        search.settle(tolerance)
+        if is_last or search.variances.all():
             break
     by_term = stage.by_term()
     are_curves = (isinstance(each, Smooth) for each in stage.frame.schema.terms)

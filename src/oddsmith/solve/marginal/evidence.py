@@ -1,5 +1,6 @@
 """What the rows say of some columns once all the others, with their priors, are allowed for."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,8 +39,10 @@ class Evidence:
             covariance.flat[:: len(places) + 1] += diagonal[places]
         if (inverse := Hessian(covariance).inverted()) is None:
             raise too_little()
-        precision = inverse.root @ inverse.root.T
-        return cls(precision @ estimates, precision - np.diag(ridge))
+        information = inverse.root @ inverse.root.T
+        score = information @ estimates
+        information.flat[:: len(places) + 1] -= ridge
+        return cls(score, information)
 
     @classmethod
     def of_term(cls, posterior: Posterior, columns: Indices, dispersion: float) -> "Evidence":
@@ -76,15 +79,16 @@ class Evidence:
 
         Unless they are free of any penalty, a direction counts for less if it is a rough one.
         """
+        if len(self.score) == 1:
+            size = self.information.item()
+            return _tail(1, self.score.item() ** 2 / size, residual_df) if size > 0 else math.nan
         squares, sizes = (self._standardized() if is_free else self)._by_direction()
         if not len(sizes):
-            return np.nan
+            return math.nan
         shares = np.ones(len(sizes)) if is_free else sizes / (sizes + sizes.max() / _TESTED)
         # A weighted sum of chi-squares is close to one with the same mean and variance.
-        df, mean = shares.sum() ** 2 / (shares @ shares), shares @ (squares / sizes) / shares.sum()
-        if np.isinf(residual_df):
-            return float(special.chdtrc(df, df * mean))
-        return float(special.fdtrc(df, residual_df, mean))
+        total = shares.sum()
+        return _tail(total**2 / (shares @ shares), shares @ (squares / sizes) / total, residual_df)
 
     def _standardized(self) -> "Evidence":
         if self.information.ndim == 1:
@@ -106,7 +110,13 @@ def combined(one: float, other: float) -> float:
     """One p-value from two that may be dependent, by the mean of their Cauchy quantiles."""
     if min(one, other) < 1e-12:
         return 2 * min(one, other)
-    return float(np.arctan2(2.0, 1 / np.tan(np.pi * one) + 1 / np.tan(np.pi * other)) / np.pi)
+    return math.atan2(2.0, 1 / math.tan(math.pi * one) + 1 / math.tan(math.pi * other)) / math.pi
+
+
+def _tail(df: float, mean_square: float, residual_df: float) -> float:
+    if math.isinf(residual_df):
+        return float(special.chdtrc(df, df * mean_square))
+    return float(special.fdtrc(df, residual_df, mean_square))
 
 
 def gains_of(squares: Floats, sizes: Floats, variances: Floats | float) -> Floats:

@@ -131,6 +131,8 @@ def _of_rows_far_off(objective: Objective, coefficients: Floats, dispersion: flo
 def _places(coefficients: Floats, columns: Indices) -> Indices:
     """Each column's places in all the equations are together."""
     equations, width = coefficients.shape
+    if equations == 1:
+        return columns
     return (width * np.arange(equations) + columns[:, None]).ravel()
 
 

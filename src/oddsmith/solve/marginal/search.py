@@ -112,7 +112,10 @@ class Search:
         for _ in range(_MOST_ROUNDS):
             if max(self.last_step, _SMALL_DEVIANCE * self.last_share) < tolerance:
                 return
-            self._step(objective, self._quadratic(objective, columns), columns)
+            quadratic = self._quadratic(objective, columns)
+            self._step(objective, quadratic, columns)
+            if len(columns) == len(self._owners):
+                self._screened = quadratic, columns
 
     def admit(self, bars: Mapping[BlockKind, float]) -> dict[int, Evidence]:
         """Give a variance to each waiting block whose evidence passes the bar of its kind.
@@ -156,7 +159,7 @@ class Search:
                     self.coefficients[..., column] = 0.0
 
     def p_values(self, terms: Iterable[tuple[Indices, bool]]) -> Iterator[float | None]:
-        """Of each term beside all the others, by the pass that `admit` last took.
+        """Of each term beside all the others, by the last pass that had them all.
 
         A term is given as its columns, and whether the first of them is a line.
         """
