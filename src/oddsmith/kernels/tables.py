@@ -3,6 +3,7 @@
 import numpy as np
 
 from oddsmith.kernels.declaring import FLOATS, MATRIX, kernel
+from oddsmith.kernels.scratch import release, zero_indices, zeros
 from oddsmith.linalg.arrays import Floats
 
 # So many rows' places stay in the cache while every column is written.
@@ -28,11 +29,17 @@ def locate(values: Floats, knots: Floats, out: Floats) -> None:
 def interpolate(places: Floats, table: Floats, out: Floats) -> None:
     """Each row of `out` from the same row of the table."""
     last = table.shape[1] - 2.0
+    cells, shares, rises = zero_indices(_TILE), zeros(_TILE), zeros(table.shape[1])
     for start in range(0, len(places), _TILE):
+        first, count = np.uintp(start), np.uintp(min(_TILE, len(places) - start))
+        for row in range(count):
+            place = places[first + row]
+            cells[row] = np.int32(place if place < last else last)  # NaN takes the last.
+            shares[row] = place - cells[row]
         for column in range(len(table)):
-            for row in range(np.uintp(start), np.uintp(min(start + _TILE, len(places)))):
-                place = places[row]
-                cell = np.uintp(np.int32(place if place < last else last))  # NaN takes the last.
-                below = table[column, cell]
-                rise = table[column, cell + np.uintp(1)] - below
-                out[column, row] = below + (place - np.int32(cell)) * rise
+            for knot in range(table.shape[1] - 1):
+                rises[knot] = table[column, knot + 1] - table[column, knot]
+            for row in range(count):
+                cell = np.uintp(cells[row])
+                out[column, first + row] = table[column, cell] + shares[row] * rises[cell]
+    release(cells, shares, rises)

@@ -21,8 +21,8 @@ from oddsmith.terms.kinds.surface import Surface, margin_of, screened_margin
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import Term
 
-# All the margins that are screened have about so many columns, and each has at most so many.
-_SCREENED, _DEEPEST_SCREEN = 120, 5
+# The most margins that are screened; about how many columns they share; and the most of any one.
+_SCREENED, _SCREENED_COLUMNS, _DEEPEST_SCREEN = 120, 70, 5
 _VARIANCES = 0.003, 0.05, 1.0
 # The functions in each margin of a pair, by the least evidence that earns them.
 _DEPTHS = [(0, 5), (40, 7), (200, 9)]
@@ -78,7 +78,7 @@ class PairScreen:
             ranked = sorted(mains, key=lambda each: p_values[each.label] or 0.0)
             chosen = {each.label for each in ranked[:_SCREENED]}
             mains = [each for each in mains if each.label in chosen]
-        depth = min(_SCREENED // max(len(mains), 1), _DEEPEST_SCREEN)
+        depth = min(max(_SCREENED_COLUMNS // max(len(mains), 1), 1), _DEEPEST_SCREEN)
         self._labels, self._tried = [each.label for each in mains], set[tuple[int, int]]()
         self._margins = [screened_margin(each, depth, reader) for each in mains]
         is_idle = np.array([(p_values[each.label] or 0.0) > _IDLE for each in mains])
@@ -92,7 +92,7 @@ class PairScreen:
         if not (self.count and most > 0 and room > 0):
             return []
         gains, by_label = self._gains(residuals) - self._handicaps, {e.label: e for e in terms}
-        gains = np.triu(gains, 1).round(6)
+        gains = np.triu(gains, 1).round(2)  # So that rounding does not decide between twins.
         for pair in self._tried:
             gains[pair] = 0.0
         order = np.argsort(-gains, axis=None, kind="stable")[:most]
@@ -122,11 +122,12 @@ class PairScreen:
             if means is None:  # About these, less of a product is what its columns do alone.
                 weights = residuals.weights[:, rows].sum(axis=0)
                 means = values @ weights / weights.sum()
-            values -= means[:, None]
-            scores += (values * residuals.scores[:, None, rows]) @ values.T
-            values *= values
+            # Single precision will do for a screen, and takes half the time.
+            single = np.subtract(values, means[:, None], dtype=np.float32)
+            scores += (single * residuals.scores[:, None, rows].astype(np.float32)) @ single.T
+            single *= single
             for own, weights in zip(sizes, residuals.weights[:, rows], strict=True):
-                scaled = values * np.sqrt(weights)
+                scaled = single * np.sqrt(weights, dtype=np.float32)
                 own += scaled @ scaled.T
         each = np.array(
             [gains_of(scores**2, sizes, variance).sum(axis=0) for variance in _VARIANCES]
