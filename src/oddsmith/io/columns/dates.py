@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oddsmith.io.columns.patterns import evidence_counts, matches, require_readable
+from oddsmith.io.columns.patterns import evidence_counts, matches, require_readable, suited
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.options import DateOrder
 
@@ -41,6 +41,7 @@ _RESPELT = {
     r"^(q[1-4])[-/ ]?(\d{4})$": r"\2\1",
     **{rf"^(\d{{4}})[-/ ]?q{at + 1}$": rf"\1-{3 * at + 1}-01" for at in range(4)},
 }
+_THREE_NUMBERS = r"\d{1,4}[-/]\d\d?[-/]\d{1,4}"
 LIKE_A_DATE = re.compile(
     rf"(?=[\w\s,./-]*+(:|\Z))(q?\d|({_WEEKDAY}|{'|'.join(_MONTHS)})\D*\d)", re.IGNORECASE
 )
@@ -124,9 +125,11 @@ def _seconds_since_1970(year: Floats, month: Floats, day: Floats, parts: Any) ->
 
 
 def _respelt(values: Any) -> Any:
+    if (matches(values, _THREE_NUMBERS) | np.asarray(values.is_null())).all():
+        return values  # As most are, and each of the patterns takes long to compile.
     values = pc.utf8_lower(values)
     for form, parts in _RESPELT.items():
-        values = pc.replace_substring_regex(values, form, parts)
+        values = pc.replace_substring_regex(values, suited(form, values), parts)
     return pc.utf8_rtrim_whitespace(values)
 
 

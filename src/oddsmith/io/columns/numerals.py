@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oddsmith.io.columns.base import ParsedNumbers
-from oddsmith.io.columns.patterns import evidence_counts, matches, require_readable
+from oddsmith.io.columns.patterns import evidence_counts, matches, require_readable, suited
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.options import DecimalMark
 
@@ -69,10 +69,12 @@ def evident_decimal(cells: Any) -> DecimalMark | None:
 def split_units(values: Any) -> tuple[Any, Any]:
     """Each value without its unit, and that unit in lower case and singular ("" for none)."""
     values = pc.replace_substring(values.cast(pa.string()), "\N{MINUS SIGN}", "-")
-    sign, before, digits, after, end = pc.extract_regex(values, f"^{NUMERAL}$").flatten()
+    sign, before, digits, after, end = pc.extract_regex(
+        values, suited(f"^{NUMERAL}$", values)
+    ).flatten()
     bare = pc.coalesce(pc.binary_join_element_wise(sign, digits, end, ""), values)
     units = pc.utf8_lower(pc.binary_join_element_wise(before, after, "")).fill_null("")
-    return bare, pc.replace_substring_regex(units, r"(\pL\pL)s\.?$|\.$", r"\1")
+    return bare, pc.replace_substring_regex(units, suited(r"(\pL\pL)s\.?$|\.$", units), r"\1")
 
 
 def parse_numerals(

@@ -1,5 +1,7 @@
 """What the parsers of numbers and dates share: regular expressions over an Arrow array of text."""
 
+import re
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,10 +9,32 @@ import pyarrow.compute as pc
 
 from oddsmith.linalg.arrays import Mask
 
+_IN_ASCII = {r"\pL": "A-Za-z", r"\p{Ll}": "a-z", r"\p{Sc}": "$", r"\p{Zs}": " "}
+_CLASS = "|".join(map(re.escape, _IN_ASCII))
+
 
 def matches(values: Any, pattern: str) -> Mask:
     """Which values the pattern matches from end to end."""
-    return filled(pc.match_substring_regex(values, f"^({pattern})$"), False)
+    return filled(pc.match_substring_regex(values, suited(f"^({pattern})$", values)), False)
+
+
+def suited(pattern: str, values: Any) -> str:
+    """The pattern with plainer classes if all the values are ASCII, when it matches the same.
+
+    Arrow compiles a pattern for each call, and takes many milliseconds over Unicode's classes.
+    """
+    is_ascii = r"\p" in pattern and pc.all(pc.string_is_ascii(values)).as_py()
+    return _for_ascii(pattern) if is_ascii else pattern
+
+
+@cache
+def _for_ascii(pattern: str) -> str:
+    def plain(found: re.Match[str]) -> str:
+        members = re.sub(_CLASS, lambda each: _IN_ASCII[each[0]], found[0])
+        return f"[{members}]" if found[0] in _IN_ASCII else members
+
+    # A class may stand alone, or among the members of a set. Other escapes are stepped over.
+    return re.sub(rf"{_CLASS}|\\.|\[(?:\\.|[^\]])*\]", plain, pattern)
 
 
 def filled(values: Any, fill: Any) -> Any:
