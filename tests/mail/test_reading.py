@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import oddsmith
-from oddsmith.io.formats.mail import record_of
+from oddsmith.io.formats.mail.message import record_of
 from tests.mail.letters import WORDS, letter, write_folders
 
 COMPARED = ["folder", "date", "subject", "body", "sender_domain"]

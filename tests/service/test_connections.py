@@ -14,6 +14,7 @@ import oddsmith
 from oddsmith.service import connection
 from oddsmith.service.records import Scorer
 from oddsmith.service.routes import Service
+from oddsmith.service.turns import Turns
 from oddsmith.service.watching import Watched
 
 HEAD = b"POST /predict HTTP/1.1\r\nHost: localhost\r\n"
@@ -30,9 +31,9 @@ def serving(tmp_path, monkeypatch):
     @contextmanager
     def run(**limits):
         for name, value in limits.items():
-            monkeypatch.setattr(connection, name, value)
+            monkeypatch.setattr(f"oddsmith.service.clients.{name}", value)
         watched = Watched(path, partial(Scorer, reasons=None, unseen="auto"))
-        application = Service(watched, None, 1_000_000, True).application()
+        application = Service(watched, Turns(10**6), None, 10**6, 10**6, True).application()
         http = partial(connection.Connection, most_body_bytes=1_000_000)
         server = uvicorn.Server(uvicorn.Config(application, http=http, ws="none", log_config=None))
         with socket.create_server(("127.0.0.1", 0)) as listener, ExitStack() as clients:

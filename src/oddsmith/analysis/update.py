@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
+from oddsmith.analysis.corrections import corrected
 from oddsmith.analysis.recalibration import derived
 from oddsmith.data import Data
 from oddsmith.errors import ConvergenceError, OddsmithError
@@ -62,14 +63,17 @@ _FEWEST_TO_HALVE = 50
 _CLEAR_GAIN = 0.5
 
 
-def update(frame: ModelFrame) -> Result:
-    """The model that has also seen these rows. What a gap is worth stays as it was."""
+def update(frame: ModelFrame, corrects: bool = False) -> Result:
+    """The model that has also seen these rows. What a gap is worth stays as it was.
+
+    If it `corrects`, as a filter of mail always does, rows that it had wrong count for more.
+    """
     whole, complete = frame.model, frame.complete
     model = replace(complete.model, curvature=_curvature(complete.model))
     population = model.prior
     if population:  # The rows are taken to be drawn as the earlier ones were.
         model = replace(model, estimates=_shifted(model.estimates, -population.shift), prior=None)
-    updated = _with_complete_rows(model, complete)
+    updated = _with_complete_rows(model, complete, corrects or bool(model.outcome.ham_folders))
     used = frame if whole.gaps else complete
     left_out = frame.parts.reduce(attrgetter("count"), add) - used.count
     statistics = replace(
@@ -89,7 +93,7 @@ def update(frame: ModelFrame) -> Result:
     return replace(updated, estimates=_shifted(updated.estimates, shift), prior=Prior(rate, shift))
 
 
-def _with_complete_rows(model: Result, frame: ModelFrame) -> Result:
+def _with_complete_rows(model: Result, frame: ModelFrame, corrects: bool) -> Result:
     frame.warn_of_rows(needs_weights=True)
     parts = frame.parts.map(partial(_weighed_alike, model))
     model = _with_new_words(model, parts)
@@ -101,8 +105,21 @@ def _with_complete_rows(model: Result, frame: ModelFrame) -> Result:
         added = parts.reduce(lambda part: part.table.rows, add)
         _require_nothing_new(model, frame, data)
         prior = _better_prior(model, model.curvature, data, added)
-        estimates, loss, curvature = _posterior(model, prior, data)
-        statistics = _joined(model, frame, data, added, loss)
+        learn = partial(_learnt, model, prior, frame, data, added)
+        return corrected(model, data, added, learn) if corrects else learn(data)
+
+
+def _learnt(
+    model: Result,
+    prior: Curvature,
+    frame: ModelFrame,
+    data: RowSource,
+    added: int,
+    weighted: RowSource,
+) -> Result:
+    """The model after the rows of `data`, which count for as much as they do in `weighted`."""
+    estimates, loss, curvature = _posterior(model, prior, weighted)
+    statistics = _joined(model, frame, data, added, loss)
     earlier = (model.derivation or "fitted").partition("; then updated")[0]
     how = f"{earlier}; then updated, last with {count(added, 'row')}"
     return replace(derived(model, estimates, statistics, how), curvature=curvature)
@@ -310,7 +327,7 @@ def _with_new_words(model: Result, parts: Data[Rows]) -> Result:
     if not (model.schema.has_text and model.curvature and model.curvature.ridge):
         return model
 
-    def widened(term: Term) -> Term:
+    def widened(term: Term, places: slice) -> Term:
         if not isinstance(term, HashedText):
             return term
         text = term
@@ -319,14 +336,16 @@ def _with_new_words(model: Result, parts: Data[Rows]) -> Result:
             texts = Texts.of(part.table.column(text.column))
             return document_frequencies(texts, text.run_lengths, np.ones(len(texts.distinct)))
 
-        return text.widened(parts.reduce(holders, add))
+        strengths = abs(np.atleast_2d(model.estimates[..., places])).max(axis=0)
+        return text.widened(parts.reduce(holders, add), strengths)
 
-    schema = model.schema.changed(terms=list(map(widened, model.schema.terms)))
+    schema = model.schema.changed(terms=list(map(widened, model.schema.terms, model.schema.places)))
     places = {name: place for place, name in enumerate(schema.names)}
     wide = np.zeros((3, *model.estimates.shape[:-1], len(places)))
     wide[1] = ridge = model.curvature.ridge
-    own = [model.estimates, *model.curvature.rows(model.estimates.shape)]
-    wide[..., [places[name] for name in model.names]] = own
+    own = np.array([model.estimates, *model.curvature.rows(model.estimates.shape)])
+    moved = np.array([places.get(name, -1) for name in model.names])
+    wide[..., moved[moved >= 0]] = own[..., moved >= 0]
     return replace(model, schema=schema, estimates=wide[0], curvature=Curvature.of(wide[1:], ridge))
 
 

@@ -1,27 +1,16 @@
-"""`oddsmith filter`, which adds a model's verdict to a message for a delivery agent."""
+"""`oddsmith filter` and `learn`, which take a message from a delivery agent or a mail client."""
 
-import math
-import re
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Context
+from typer import Argument, Context, Option
 
+from oddsmith.cli.arguments import ModelFile
 from oddsmith.errors import OddsmithError
 from oddsmith.util.files import write_atomically
-from oddsmith.util.wording import listing, quote
-
-if TYPE_CHECKING:
-    from oddsmith.result.result import Result
-
 
 # EX_TEMPFAIL, on which a mail server keeps the message and does not return it.
 _TRY_LATER = 75
-_VERDICTS = re.compile(rb"(?im)^X-Spam-(?:Flag|Probability)[ \t]*:.*\n?(?:[ \t].*\n?)*")
-# What must stay ahead of the verdict: a byte-order mark, an mbox envelope, and any indented lines,
-# which would otherwise be read as a continuation of the verdict's last header.
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From .*\n)?(?:[ \t].*\n)*")
-_NAMES_FOR_HAM = frozenset(["ham", "inbox", "archive", "good", "mail"])
 
 
 def filter_message(
@@ -38,11 +27,13 @@ def filter_message(
         raise OddsmithError("Give it a message, as in: oddsmith filter MODEL < message.")
     message = sys.stdin.buffer.read()
     try:
+        from oddsmith.filtering.marking import with_flag
+        from oddsmith.filtering.verdict import MailFilter
         from oddsmith.result import file
 
         if not model_file or context.args:
             raise OddsmithError("Name one model, as in: oddsmith filter MODEL < message.")
-        content = _marked(message, file.load(model_file))
+        content = with_flag(message, MailFilter(file.load(model_file)).verdict(message))
     except BaseException as error:
         write_atomically(None, message)
         # The text of an unexpected error might quote the message, so only its type is given.
@@ -52,42 +43,29 @@ def filter_message(
     write_atomically(None, content)
 
 
-def _marked(message: bytes, model: "Result") -> bytes:
-    """The message with the verdict in its headers, and otherwise byte for byte as it was."""
-    from oddsmith.io.formats.mail import head_of
+def learn(
+    model_file: ModelFile,
+    spam: Annotated[bool, Option("--spam", help="The message is spam.")] = False,
+    ham: Annotated[bool, Option("--ham", help="The message is good mail.")] = False,
+) -> None:
+    """Learn the message on standard input, and update the model's file in place.
 
-    risk, head = _risk(message, model), head_of(message)
-    preamble = _PREAMBLE.match(head)
-    assert preamble is not None
-    start, end = preamble.end(), len(head)
-    ending = "\r\n" if message[start:].partition(b"\n")[0].endswith(b"\r") else "\n"
-    flag = "YES" if risk >= model.threshold else "NO"
-    ours = f"X-Spam-Flag: {flag}{ending}X-Spam-Probability: {risk:.6f}{ending}".encode()
-    return message[:start] + ours + _VERDICTS.sub(b"", message[start:end]) + message[end:]
-
-
-def _risk(message: bytes, model: "Result") -> float:
-    from oddsmith.io.formats.mail import record_of
-    from oddsmith.io.table import name_key
-    from oddsmith.result.single_record import record_scorer
-    from oddsmith.terms.schema import inputs_of
-
-    if not model.distribution.has_event:
-        raise OddsmithError("A filter needs a model of two classes, such as ham and spam.")
-    model.outcome.require_sure_event("A filter")
-    if str(model.event).casefold() in _NAMES_FOR_HAM:
+    Several may run at once, and while the model is served.
+    """
+    if spam == ham or sys.stdin.isatty():
         raise OddsmithError(
-            f"The model's event is {quote(model.event)}. Fit it with the spam as --event."
+            "Give it a message and one of --spam and --ham, as in: oddsmith learn MODEL --spam < "
+            "message."
         )
-    own, inputs = record_of(message), inputs_of(model.schema)
-    record = {name: own[name_key(name)] for name in inputs if name_key(name) in own}
-    if [each.kind for each in inputs.values()] == ["text"] and not record:
-        record = dict.fromkeys(inputs, f"{own['subject']}\n{own['body']}")
-    if lacking := [name for name in inputs if name not in record]:
+    from oddsmith.filtering import learning
+    from oddsmith.io.formats.mail.mailboxes import split_mbox
+
+    content = sys.stdin.buffer.read()
+    if len(messages := split_mbox(content)) > 1:
         raise OddsmithError(
-            f"The model needs {listing(lacking)}, which a message lacks. Fit it to folders of mail."
+            f"This is an mbox of {len(messages):,} messages, and learn takes one. Give mailboxes "
+            "to oddsmith update."
         )
-    predictor = record_scorer(model.schema, model.estimates, model.roles, True)(record)
-    if not math.isfinite(predictor.sum()):
-        predictor = model.predictor(model.table_of(record), "average")
-    return float(model.distribution.mean(predictor)[0])
+    before, after = learning.learn(model_file, content, spam)
+    change = f"Its probability of spam was {before.risk:.4f}, and is now {after.risk:.4f}"
+    print(f"Learnt it as {'spam' if spam else 'ham'}. {change}.", file=sys.stderr)

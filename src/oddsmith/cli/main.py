@@ -11,7 +11,7 @@ import oddsmith
 from oddsmith.cli import evaluate, export, fit, inference, predict, report, scorecard, serve, update
 from oddsmith.cli.arguments import OPTIONS
 from oddsmith.cli.compile import compile_kernels
-from oddsmith.cli.filter import filter_message
+from oddsmith.cli.filter import filter_message, learn
 from oddsmith.cli.output import print_text
 from oddsmith.util.files import own_inputs
 
@@ -58,6 +58,7 @@ for command in (
     inference.compare,
     inference.sample_size,
     update.update,
+    learn,
     update.recalibrate,
     update.shrink,
     update.pool,

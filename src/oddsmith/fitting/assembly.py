@@ -98,7 +98,7 @@ def result_of_fit(fit: Fit) -> Result:
         estimates=estimates,
         uncertainty=uncertainty,
         method=estimate.method,
-        threshold=float(spec.threshold),
+        threshold=outcome.usual_threshold if spec.threshold is None else float(spec.threshold),
         settings=Settings(
             l2=fit.l2,
             l1=fit.l1,

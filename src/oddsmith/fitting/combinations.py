@@ -95,7 +95,7 @@ _OPTIONS: list[_Refusal[Spec]] = [
     ),
     _Refusal(
         lambda spec: (
-            sum([spec.threshold != 0.5, bool(spec.threshold_rule), spec.cutoff is not None]) > 1
+            sum([spec.moves_threshold, bool(spec.threshold_rule), spec.cutoff is not None]) > 1
         ),
         "Give a threshold, a cutoff or a rule that chooses one, not both.",
     ),
@@ -271,11 +271,11 @@ _OUTCOME: list[_Refusal[ModelFrame]] = [
         "One offset for all the classes would cancel out. Leave it out.",
     ),
     _Refusal(
-        lambda frame: frame.family.by_class and frame.spec.threshold != 0.5,
+        lambda frame: frame.family.by_class and frame.spec.moves_threshold,
         "A multinomial model predicts the likeliest class. Leave threshold out.",
     ),
     _Refusal(
-        lambda frame: not frame.family.has_classes and frame.spec.threshold != 0.5,
+        lambda frame: not frame.family.has_classes and frame.spec.moves_threshold,
         lambda frame: f"A {frame.family.title} predicts a number. Leave threshold out.",
     ),
 ]
@@ -295,7 +295,7 @@ _ORDINAL_OR_GROUPED: list[_Refusal[ModelFrame]] = [
         _of_design("Firth's estimate", "that rests on the leverages of single rows"),
     ),
     _Refusal(
-        lambda frame: frame.outcome.is_ordered and frame.spec.threshold != 0.5,
+        lambda frame: frame.outcome.is_ordered and frame.spec.moves_threshold,
         _of_design("threshold", "it has no one event"),
     ),
 ]

@@ -18,6 +18,7 @@ from oddsmith.result.curvature import Curvature
 from oddsmith.result.result import Result
 
 # With more coefficients than this, only the Hessian's diagonal and its first row are kept.
+# So it is with any free text, as only that form can take in new words.
 _MOST_IN_FULL = 200
 # A sample of so many rows shows the Hessian well enough.
 _ENOUGH_ROWS = 10_000
@@ -46,6 +47,7 @@ def with_curvature(model: Result, fit: Fit) -> Result:
             fit.estimate.coefficients,
             fit.penalty.ridge,
             2 * fit.l2 * fit.data.total_weight,
+            model.schema.has_text,
         ),
     )
 
@@ -64,11 +66,11 @@ def why_not_updated(model: Result) -> str:
 
 
 def _curvature(
-    data: RowSource, family: Family, estimates: Floats, ridges: Floats, ridge: float
+    data: RowSource, family: Family, estimates: Floats, ridges: Floats, ridge: float, has_text: bool
 ) -> Curvature:
     """`ridges` are those of the design's columns, and `ridge` that of a new word."""
     rows = data.sample.to_host()
-    if estimates.size > _MOST_IN_FULL:
+    if has_text or estimates.size > _MOST_IN_FULL:
         moments = moments_at(rows, family, estimates)
         moments[0] += rows.design.placed(ridges, estimates.shape[-1])
         return Curvature.of(moments, ridge)

@@ -19,7 +19,7 @@ from oddsmith.terms.kinds.binning import numbers_from
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.planning import interpret, interpret_test
 from oddsmith.terms.rows import Roles, Rows, are_counts, declared_missing
-from oddsmith.terms.target import is_ordered, learn_outcome, ordinal
+from oddsmith.terms.target import is_ordered, learn_outcome, mail_outcome, ordinal
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,8 @@ def request_of(spec: Spec, table: Table) -> Request:
     marks: dict[str, Any] = {
         "categorical": _names(table, spec.categorical),
         "text": _names(table, spec.text).union(table.defaults.get("text", ())),
+        "brief": frozenset(table.defaults.get("brief", ())),
+        "private": frozenset(table.defaults.get("private", ())),
         "special": _special(table, spec.special, takes_labels=may_have_bins),
     }
     for option in "directions", "bins", "reason_codes":
@@ -89,9 +91,10 @@ def request_of(spec: Spec, table: Table) -> Request:
     missing_values = declared_missing(table, spec.missing_values)
     roles = roles_among(named, missing_values=missing_values, subpopulation=test, **more)
     is_labelled = roles.target.text in marks["categorical"] or bool(formula and formula.labelled)
+    is_folders = roles.target.text in table.defaults.get("folders", ())
     return Request(
         roles,
-        partial(_outcome, spec, formula, roles, is_labelled),
+        partial(_outcome, spec, formula, roles, is_labelled, is_folders),
         [name for name in table.names if name not in left_out],
         formula,
         marks,
@@ -115,7 +118,12 @@ def _columns_named(spec: Spec, table: Table) -> dict[str, str]:
 
 
 def _outcome(
-    spec: Spec, formula: Formula | None, roles: Roles, is_labelled: bool, rows: Rows
+    spec: Spec,
+    formula: Formula | None,
+    roles: Roles,
+    is_labelled: bool,
+    is_folders: bool,
+    rows: Rows,
 ) -> Outcome:
     weights, levels = rows.weight_values(), formula.levels if formula else ()
     event, reference = spec.event, spec.reference_class
@@ -127,7 +135,8 @@ def _outcome(
     else:
         family = spec.family or ("multinomial" if is_labelled else None)
         has_rates = bool(roles.offset) and not roles.others  # Trials are never counts.
-        outcome = learn_outcome(
+        is_filter = is_folders and spec.family in (None, "logistic") and reference is None
+        outcome = (mail_outcome(rows.target, event) if is_filter else None) or learn_outcome(
             rows.target, weights, family, event, reference, has_offset=has_rates
         )
     outcome = outcome.with_link(spec.link)

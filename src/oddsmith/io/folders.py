@@ -16,7 +16,6 @@ from oddsmith.io.columns.base import NumberColumn
 from oddsmith.io.columns.labels import ValueLabels
 from oddsmith.io.dialect import Dialect
 from oddsmith.io.formats.frames import CODED, from_arrow
-from oddsmith.io.formats.mail import mail_table, message_files, messages_in
 from oddsmith.io.formats.registry import read_file, reading_as
 from oddsmith.io.table import UNNAMED, Table, name_key
 from oddsmith.util.wording import listing
@@ -136,9 +135,10 @@ def read_files(files: Files, dialect: Dialect, read: Callable[..., Table] = read
 
 def read_mail_files(data: Any, paths: Sequence[Path], dialect: Dialect) -> Table:
     """A row for each message in the `paths`, which are the files that `data` names."""
+    from oddsmith.io.formats.mail.table import read_mailboxes
+
     with reading_as("mail", data):
-        kept, notes = message_files(paths)
-        return mail_table(messages_in(kept, common_folder(data, paths)), dialect, notes)
+        return read_mailboxes(paths, common_folder(data, paths), dialect)
 
 
 def _shared_value_labels(tables: Sequence[Table]) -> dict[str, ValueLabels]:

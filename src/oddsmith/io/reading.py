@@ -24,7 +24,7 @@ def as_table(data: Any, dialect: Dialect = DEFAULT_DIALECT) -> Table:
     # Imported here because arrays need neither Arrow nor pandas.
     from oddsmith.io.folders import files_of, read_files, read_mail_files
     from oddsmith.io.formats.frames import from_frame
-    from oddsmith.io.formats.mail import are_mail
+    from oddsmith.io.formats.mail.mailboxes import are_mail
     from oddsmith.io.formats.registry import read_file
 
     if isinstance(data, str) and data == "-":

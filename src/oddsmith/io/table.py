@@ -69,7 +69,9 @@ class Table:
     missing_values: Any = None
     """As declared to `oddsmith.read`. A model's roles apply them, together with their own."""
     defaults: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Default columns for the options of a fit. For mail, "text" names the subject and the body."""
+    """Default columns for the options of a fit. Mail also names its "folders", and its "brief" and
+    "private" texts.
+    """
     part: PartLocation | None = None
     positions: Indices | None = None
     """If this is a part, where each of its rows stands among the rows of all the parts."""

@@ -28,6 +28,7 @@ class Spec(TableOptions, EstimatorOptions, ClassifierOptions, OrdinalOptions):
 
     # A saved recipe leaves out what is at its default, and model files rely on this one.
     standardize: Standardize = False
+    threshold: float | None = None  # type: ignore[assignment]
 
     # A type checker is left with the dataclass's own `__init__`, which names every option.
     if not TYPE_CHECKING:
@@ -82,6 +83,10 @@ class Spec(TableOptions, EstimatorOptions, ClassifierOptions, OrdinalOptions):
             return self.missing
         is_like_r = self.formula and not (self.penalized or self.flexible or has_bins_or_text)
         return "drop" if is_like_r else "fill"
+
+    @property
+    def moves_threshold(self) -> bool:
+        return self.threshold not in (None, 0.5)
 
     @property
     def threshold_rule(self) -> dict[str, float]:

@@ -536,7 +536,8 @@ class ClassifierOptions:
     threshold: float = option(
         0.5,
         Group.PREDICTION,
-        "The event is predicted when its probability is at least this.",
+        "The event is predicted when its probability is at least this. It is 0.5 by default, and "
+        "0.75 for folders of mail.",
         check=PROBABILITY,
     )
 
@@ -646,3 +647,6 @@ class FitOptions(
     TableOptions, EstimatorOptions, ClassifierOptions, OrdinalOptions, SourceOptions, ReadingOptions
 ):
     """All that `oddsmith.fit` and `oddsmith fit` take."""
+
+    # Its default depends on the data, which an estimator's never does.
+    threshold: float | None = None  # type: ignore[assignment]

@@ -84,7 +84,7 @@ class _EquationRows:
         words = term.telling_words(self.columns["estimate"][span], _WORDS_EACH_WAY)
         if words is not None:
             heading = "the most telling words, and the effect of a text of that word alone"
-            yield Row(f"{term.label}: {heading}")
+            yield Row(f"{term.label}: {heading if words else 'none of its words is spelt out'}")
             for word, effect in words:
                 yield Row(f"[{word}]", [numbers.significant(effect)], indented=True)
         elif len(places) > _LONGEST:

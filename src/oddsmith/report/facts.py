@@ -109,12 +109,15 @@ def how_threshold_was_chosen(model: Result) -> str:
     return (
         f"chosen for {aim} on {choice.source}, where it caught "
         f"{choice.sensitivity:.1%} of events with {choice.false_positive_rate:.1%} false positives"
+        + ("" if choice.before_updates is None else "; updates have since kept it to that aim")
     )
 
 
 def _threshold(model: Result) -> str:
     if model.threshold_choice:
         return f"{model.threshold:.4g}, {how_threshold_was_chosen(model)}"
+    if model.outcome.ham_folders and model.threshold == model.outcome.usual_threshold:
+        return f"{model.threshold:g}, as a blocked good message counts for three missed spams"
     if model.scale and model.scale.whole and 0 < model.threshold < 1:
         least = least_approved(model, model.threshold)
         return f"{model.threshold:.4g}, which approves from {least} points"

@@ -234,6 +234,7 @@ def _require_sound(document: _Document) -> None:
         _require((outcome.event, document.scale, document.prior) == (None,) * 3, "it has no event")
     counted = len(set(outcome.counted)) == len(outcome.counted) == 2 and family.lowest == 0
     _require(counted or not outcome.counted, "its counted classes are wrong")
+    _require(family.has_event or not outcome.ham_folders, "its folders are of another family")
     _require(family.has_classes == bool(outcome.classes), "its classes are of another family")
     known = outcome.reference in outcome.classes
     _require(known or not family.by_class, "its reference class is unknown")

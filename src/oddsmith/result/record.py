@@ -47,6 +47,8 @@ class ThresholdChoice:
     """Where the held-out predictions came from. The two rates that follow are theirs."""
     sensitivity: float
     false_positive_rate: float
+    before_updates: float | None = None
+    """The threshold that was chosen, if updates have since kept it to its budget."""
 
 
 @dataclass(frozen=True)

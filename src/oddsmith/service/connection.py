@@ -1,37 +1,25 @@
-"""Limits on what a client may hold of the service: its time, its connections and its memory.
+"""An HTTP connection, held to the limits on clients.
 
 uvicorn's quick parser has none, and its other parser is slower.
 """
 
-from operator import attrgetter
 from typing import Any
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from oddsmith.service.limits import USUAL_BODY
+from oddsmith.service.clients import Client
+from oddsmith.service.limits import MOST_HEADER_BYTES
 
-SECONDS_FOR_A_CLIENT = 20.0
-"""The time to send a whole request, from the opening or the last answer; or to read one."""
-SECONDS_AT_SHUTDOWN = 2.0
-MOST_CONNECTIONS = 500
-MOST_HEADER_BYTES = 64_000
 _MOST_UNANSWERED = 100
-_BODIES_HELD = 128
-"""All that clients have half sent, or not yet taken, may be so many times the largest body."""
 # Limits are checked after each piece of this size, so that none is passed by much.
 _PIECE = 4096
 
 
-class Connection(HttpToolsProtocol):
-    """When room runs out, the client that has kept the service waiting the longest is dropped."""
-
+class Connection(HttpToolsProtocol, Client):
     def __init__(self, *arguments: Any, most_body_bytes: int, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._most_held = _BODIES_HELD * max(most_body_bytes, USUAL_BODY)
-        # Where larger bodies are allowed, each further megabyte gets a second.
-        self._patience = SECONDS_FOR_A_CLIENT + max(most_body_bytes / USUAL_BODY - 1, 0)
-        self.waiting_since = self.loop.time()
+        self._most_body_bytes = most_body_bytes
         self._received = self._body = 0
         """The bytes so far of the request that is coming, and of its body."""
         self._unanswered = 0
@@ -41,7 +29,6 @@ class Connection(HttpToolsProtocol):
 
     @property
     def is_waiting(self) -> bool:
-        """Whether the service is waiting for the client, rather than working on its request."""
         return self._unanswered <= 0 or self.transport.get_write_buffer_size() > 0
 
     @property
@@ -50,12 +37,10 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self._timer = self.loop.call_later(self._patience, self._check_time)
-        if len(self.connections) > MOST_CONNECTIONS:
-            self._slowest()[0].drop()  # There is always one, as this connection is waiting.
+        self.start_limits(self._most_body_bytes)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._timer.cancel()
+        self.end_limits()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -70,21 +55,15 @@ class Connection(HttpToolsProtocol):
             if self.transport.is_closing():
                 return
         if self._body > _PIECE:
-            self._make_room()
+            self.make_room()
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._make_room()
+        self.make_room()
 
     def shutdown(self) -> None:
         super().shutdown()
-        self._patience, self.waiting_since = SECONDS_AT_SHUTDOWN, self.loop.time()
-        self._timer.cancel()
-        self._check_time()
-
-    def drop(self) -> None:
-        self.connections.discard(self)
-        self.transport.abort()
+        self.hurry()
 
     # What the parser and uvicorn call as a request passes.
 
@@ -134,25 +113,3 @@ class Connection(HttpToolsProtocol):
         head = b"HTTP/1.1 %d Refused\r\ncontent-type: application/json\r\nconnection: close\r\n"
         self.transport.write(head % status + b"content-length: %d\r\n\r\n%s" % (len(body), body))
         self.transport.close()
-
-    def _check_time(self) -> None:
-        left = self._patience
-        if self.is_waiting:
-            left += self.waiting_since - self.loop.time()
-        if left > 0:
-            self._timer = self.loop.call_later(left, self._check_time)
-        else:
-            self.drop()
-
-    def _make_room(self) -> None:
-        holders = [each for each in self._slowest() if each.held_bytes]
-        excess = sum(each.held_bytes for each in holders) - self._most_held
-        for each in holders:
-            if excess <= 0:
-                return
-            excess -= each.held_bytes
-            each.drop()
-
-    def _slowest(self) -> list["Connection"]:
-        waiting = (e for e in self.connections if isinstance(e, Connection) and e.is_waiting)
-        return sorted(waiting, key=attrgetter("waiting_since"))

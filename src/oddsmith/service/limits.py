@@ -8,7 +8,9 @@ from oddsmith.io.columns.labels import normalized
 from oddsmith.result.result import Result
 from oddsmith.terms.columns.inputs import Input
 
-USUAL_BODY = 1_000_000
+USUAL_BODY, USUAL_MESSAGE = 1_000_000, 64_000_000
+"""The most bytes of JSON and of mail, unless told otherwise. Only some of a message is read."""
+MOST_HEADER_BYTES = 64_000
 _ANSWER_TIMES_BODY = 16
 # In bytes: a number with its punctuation, a problem, and a column's cell while it is scored.
 _NUMBER_SIZE, _PROBLEM_SIZE, _CELL_SIZE = 28, 300, 16

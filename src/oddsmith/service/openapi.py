@@ -1,9 +1,11 @@
 """The service as an OpenAPI document."""
 
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
+from oddsmith.errors import OddsmithError
 from oddsmith.report.summary import title
 from oddsmith.service.records import Scorer
 from oddsmith.version import __version__
@@ -27,7 +29,7 @@ def openapi(scorer: Scorer, has_token: bool) -> dict[str, Any]:
         "413": "The body is too large, or has too many records.",
         "503": "Too many requests are waiting.",
     }
-    predict = {
+    predict: dict[str, Any] = {
         "summary": "Score a record or a list. One that cannot be scored gets a problem.",
         "requestBody": {"required": True, "content": _one_or_many("Record", scorer)},
         "responses": {
@@ -39,6 +41,9 @@ def openapi(scorer: Scorer, has_token: bool) -> dict[str, Any]:
         | {status: {"description": text} for status, text in refusals.items()},
         "security": [{"token": []}] if has_token else [],
     }
+    with suppress(OddsmithError):
+        if scorer.mail_filter:
+            predict["requestBody"]["content"]["message/rfc822"] = {}
     health = {"responses": {"200": {"description": "A model is being served."}}}
     return {
         "openapi": "3.1.0",

@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import KeysView
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.formula.expression import number_input
 from oddsmith.terms.schema import inputs_of
 from oddsmith.util.wording import listing, quote
+
+if TYPE_CHECKING:
+    from oddsmith.filtering.verdict import MailFilter
 
 Answer = dict[str, Any]
 
@@ -86,6 +90,15 @@ class Scorer:
             ]
         )
 
+    @cached_property
+    def mail_filter(self) -> "MailFilter":
+        from oddsmith.filtering.verdict import MailFilter
+
+        return MailFilter(self.model)
+
+    def of_message(self, message: bytes) -> Answer:
+        return self.all_of([self.mail_filter.worst_reading(message)[0]], is_bounded=True)[0]
+
     def quickly(self, record: Any) -> Answer | None:
         """The answer, if this is a plain record and the model needs no table to score it."""
         model, scale, reasons = self.model, self.model.scale, list[Any]()
@@ -107,11 +120,13 @@ class Scorer:
         values = [each.item() for _, each in model.output_columns(predictor, None)]
         return dict(zip(self._titles, [*values, *reasons, None], strict=True))
 
-    def all_of(self, records: list[Any]) -> list[Answer]:
+    def all_of(self, records: list[Any], is_bounded: bool = False) -> list[Answer]:
+        """Text that `is_bounded` already, as a message's is, is never refused for its length."""
         self.limits.require_few_records(records)
         found = list(map(self._by_column, records))
         rest = {at: each for at, each in enumerate(found) if not isinstance(each, str)}
-        self.limits.require_little_text(rest.values())
+        if not is_bounded:
+            self.limits.require_little_text(rest.values())
         answers: list[Any] = [self._refusal(e) if isinstance(e, str) else None for e in found]
         if len(rest) <= _FEW_RECORDS:
             for at, record in rest.items():

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import lru_cache
 from typing import Any
@@ -22,24 +21,27 @@ from oddsmith.service.access import TOKEN, Token, names_this_machine
 from oddsmith.service.limits import TooLarge
 from oddsmith.service.openapi import openapi
 from oddsmith.service.records import Scorer, decoded
+from oddsmith.service.turns import SMALL_BODY, Busy, Turns
 from oddsmith.service.watching import Watched
 
 _SECONDS_BETWEEN_LOOKS = 0.2
-_MOST_WAITING = 200
 _MOST_CHOICES = 10_000
-# A body up to this size is decoded at once, in case it is one plain record.
-_SMALL_BODY = 16_000
 _ENVIRONMENT = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
 
 
 class Service:
     def __init__(
-        self, watched: Watched, token: Token | None, most_bytes: int, is_local: bool
+        self,
+        watched: Watched,
+        turns: Turns,
+        token: Token | None,
+        most_bytes: int,
+        most_mail_bytes: int,
+        is_local: bool,
     ) -> None:
-        self._watched, self._token = watched, token
-        self._most_bytes, self._is_local = most_bytes, is_local
-        # Python scores one batch at a time however many threads it has, and each holds memory.
-        self._worker, self._waiting = ThreadPoolExecutor(1), 0
+        self._watched, self._turns, self._token = watched, turns, token
+        self._most_bytes, self._most_mail_bytes = most_bytes, most_mail_bytes
+        self._is_local = is_local
 
     def application(self) -> Starlette:
         routes = [
@@ -53,8 +55,10 @@ class Service:
 
     async def predict(self, request: Request) -> Response:
         self._admit(request)
+        if request.headers.get("content-type", "").lower().startswith("message/rfc822"):
+            return await self._of_message(request)
         body, scorer = await _body(request, self._most_bytes), self._watched.scorer
-        if len(body) <= _SMALL_BODY and (answer := scorer.quickly(_records(body))):
+        if len(body) <= SMALL_BODY and (answer := scorer.quickly(_records(body))):
             return _json(answer)
         return await self._in_turn(lambda: _json(_answer(scorer, _records(body))))
 
@@ -85,14 +89,22 @@ class Service:
         elif self._is_local and not names_this_machine(request.headers.get("host", "localhost")):
             raise HTTPException(403, f"Call it as localhost, or set {TOKEN} to use another name.")
 
-    async def _in_turn(self, work: Callable[[], Any]) -> Any:
-        if self._waiting >= _MOST_WAITING:
-            raise HTTPException(503, "Too many requests are waiting. Try again in a moment.")
-        self._waiting += 1
+    async def _of_message(self, request: Request) -> Response:
+        scorer = self._watched.scorer
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._worker, work)
-        finally:
-            self._waiting -= 1
+            scorer.mail_filter  # noqa: B018
+        except OddsmithError as error:
+            raise HTTPException(415, str(error)) from None
+        message = await _body(request, self._most_mail_bytes, "Send its first part.")
+        return await self._in_turn(lambda: _json(scorer.of_message(message)), len(message))
+
+    async def _in_turn(self, work: Callable[[], Any], size: int = 0) -> Any:
+        try:
+            return await self._turns.take(work, size)
+        except Busy:
+            raise HTTPException(
+                503, "Too many requests are waiting. Try again in a moment."
+            ) from None
 
     @asynccontextmanager
     async def _watching(self, app: Starlette) -> AsyncIterator[None]:
@@ -104,10 +116,10 @@ class Service:
         task = asyncio.create_task(watch())
         yield
         task.cancel()
-        self._worker.shutdown(wait=False, cancel_futures=True)
+        self._turns.stop()
 
 
-async def _body(request: Request, most_bytes: int) -> bytes:
+async def _body(request: Request, most_bytes: int, remedy: str = "Send fewer records.") -> bytes:
     body, declared = bytearray(), int(request.headers.get("content-length", 0))
     try:
         if declared <= most_bytes:
@@ -118,9 +130,7 @@ async def _body(request: Request, most_bytes: int) -> bytes:
     except ClientDisconnect:
         raise HTTPException(400, "The request was cut off.") from None
     if max(declared, len(body)) > most_bytes:
-        raise HTTPException(
-            413, f"A request may have at most {most_bytes:,} bytes. Send fewer records."
-        )
+        raise HTTPException(413, f"A request may have at most {most_bytes:,} bytes. {remedy}")
     return bytes(body)
 
 
@@ -144,7 +154,7 @@ def _answer(scorer: Scorer, records: Any) -> Any:
 
 
 async def _sign_in(request: Request, token: Token) -> Response:
-    form = parse_qs((await _body(request, _SMALL_BODY)).decode(errors="replace"))
+    form = parse_qs((await _body(request, SMALL_BODY)).decode(errors="replace"))
     if not token.is_spelt(form.get("token", [""])[0].encode()):
         return _sign_in_page("That is not the token. Ask whoever runs this service.")
     response = RedirectResponse("./", 303)

@@ -97,6 +97,9 @@ class LearningContext:
     """
     marks_gaps: bool = True
     """Whether many gaps get an indicator or a level. Imputed ones need none."""
+    brief_texts: frozenset[str] = frozenset()
+    private_texts: frozenset[str] = frozenset()
+    """These two are as the `Plan` has them."""
     whole: Mapping[str, Any] = field(default_factory=dict)
     """If these are only the complete rows, each column's variable or category in all the rows."""
 

@@ -1,5 +1,6 @@
 """A model's outcome: its family, link and classes, and a target's values as the response."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Literal
@@ -18,6 +19,7 @@ from oddsmith.io.columns import (
     is_missing_marker,
     match_labels,
 )
+from oddsmith.io.formats.mail.folders import names_ham, names_spam
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.options import FamilyName
 from oddsmith.terms.event import EXPLANATIONS, Reason
@@ -46,6 +48,8 @@ class Outcome:
     """The name of the link, unless it is the family's usual one."""
     counted: tuple[Label, ...] = ()
     """Where a family for counts models two classes: the class that counts as 0, and then as 1."""
+    ham_folders: tuple[str, ...] = ()
+    """For a filter that was fitted on folders of mail, those that were not named for spam."""
 
     def __post_init__(self) -> None:
         # A value label carries its code, but a class is the same before and after it is saved.
@@ -70,6 +74,11 @@ class Outcome:
                 f"be caught, and neither the labels nor their counts tell. Fit with event={first} "
                 f"or event={second} (--event)."
             )
+
+    @property
+    def usual_threshold(self) -> float:
+        """To block a good message is taken to cost three times as much as to miss a spam."""
+        return 0.75 if self.ham_folders else 0.5
 
     @cached_property
     def distribution(self) -> Family:
@@ -210,6 +219,8 @@ class Outcome:
         classes = self.target_classes
         labels = class_labels(column, classes)
         matches = match_labels(labels.levels, classes)
+        if self.ham_folders:
+            matches = self._folder_places(labels.levels)
         if None in matches and (strangers := labels.recoded([m is None for m in matches], 0)).any():
             position = int(strangers.argmax())
             raise column.error(
@@ -218,6 +229,19 @@ class Outcome:
                 f"The model knows only {listing(classes)}. Correct or remove that row.",
             )
         return labels.recoded([-1 if match is None else match for match in matches])
+
+    def _folder_places(self, folders: Sequence[Label]) -> list[int | None]:
+        """A new folder is ham if it lies beside one of spam. Alone, it might hold either."""
+        spam, known = self.event_place, {*self.ham_folders, *self.classes}
+        has_spam = any(map(names_spam, folders))
+        return [
+            spam
+            if names_spam(each)
+            else 1 - spam
+            if has_spam or each in known or names_ham(each)
+            else None
+            for each in folders
+        ]
 
 
 def numbers_for(family: Family, column: Column) -> Floats:

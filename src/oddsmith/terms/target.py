@@ -18,6 +18,7 @@ from oddsmith.io.columns import (
     label_key,
     match_labels,
 )
+from oddsmith.io.formats.mail.folders import names_spam
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import FamilyName
 from oddsmith.terms.event import choose_event
@@ -94,6 +95,18 @@ def learn_outcome(
     ordered = isinstance(column, CategoryColumn) and column.ordered
     place, reason, is_guess = choose_event(classes, (counts / counts.sum()).tolist(), ordered)
     return Outcome(column.name, "logistic", classes, classes[place], None, reason, is_guess)
+
+
+def mail_outcome(column: Column, event: Label | None) -> Outcome | None:
+    """Spam against ham, if some of the folders are named for spam and no other is the `event`."""
+    labels = class_labels(column)
+    folders = list(map(str, compress(labels.levels, labels.counts().tolist())))
+    hams = tuple(name for name in folders if not names_spam(name))
+    if not 0 < len(hams) < len(folders) or not (event is None or names_spam(event)):
+        return None
+    classes = tuple(folders) if len(folders) == 2 else ("ham", "spam")
+    spam = next(filter(names_spam, classes))
+    return Outcome(column.name, "logistic", classes, spam, None, "familiar", ham_folders=hams)
 
 
 def _has_two_classes(column: Column, has_offset: bool, event: Label | None, target: str) -> bool:

@@ -126,10 +126,32 @@ def writing(output: PathLike | None) -> Iterator[BinaryIO]:
         drafts.append((draft, destination))
         with _opened(draft, "xb") as file:
             if destination.exists():
-                shutil.copymode(destination, draft)
+                _copy_access(destination, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
+
+
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Wait until no other process holds this file, and hold it. It may then be replaced."""
+    if sys.platform == "win32":
+        raise OddsmithError("Windows cannot replace a locked file. Use oddsmith update.")
+    import fcntl
+
+    while True:
+        with ExitStack() as holding:
+            try:
+                file = holding.enter_context(Path(path).expanduser().open("rb"))
+                fcntl.flock(file, fcntl.LOCK_EX)
+            except OSError as error:
+                raise OddsmithError(
+                    f"Cannot read {path}: {error.strerror}. Check the path."
+                ) from None
+            # Whoever held it may have replaced it, and then the new file is the one to hold.
+            if _identity(file.fileno()) == _identity(path):
+                yield
+                return
 
 
 def write_atomically(output: PathLike | None, content: bytes) -> None:
@@ -201,6 +223,16 @@ def _opened(target: Path | int, mode: str) -> Iterator[BinaryIO]:
         file = io.BufferedWriter(raw)
         yield file
         file.flush()
+
+
+def _copy_access(source: Path, draft: Path) -> None:
+    """Those who could read a file can read what replaces it, even if root writes that."""
+    status = source.stat()
+    if sys.platform != "win32":
+        for owner in (-1, status.st_gid), (status.st_uid, -1):
+            with suppress(OSError):
+                os.chown(draft, *owner)
+    shutil.copymode(source, draft)
 
 
 def _beside(destination: Path) -> Path:

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+import pyarrow as pa
+
 from oddsmith.errors import OddsmithError
 from oddsmith.util.memory import require_memory
 from oddsmith.util.wording import listing
@@ -22,9 +24,15 @@ _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
     "bzip2": rb"BZh[1-9]1AY&SY",
     "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd",
     "zip": rb"PK\x03\x04|PK\x05\x06",
 }
-_OPENERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_OPENERS: dict[str, Any] = {
+    "gzip": gzip.open,
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+    "zstd": lambda file: BufferedReader(pa.CompressedInputStream(file, "zstd")),
+}
 _SIGNATURE_BYTES, _MOST_LAYERS, _UNPACKED_AT_ONCE = 10, 4, 2**24
 _WORKBOOK_PARTS = frozenset(["[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"])
 # Entries of a zip that are not its table: folders, what macOS and Windows leave in them, and the

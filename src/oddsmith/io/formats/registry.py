@@ -16,7 +16,7 @@ from oddsmith.io.formats.delimited import read_delimited
 from oddsmith.io.formats.excel import read_workbook
 from oddsmith.io.formats.json_records import read_json
 from oddsmith.io.formats.libsvm import LIBSVM_START, read_libsvm
-from oddsmith.io.formats.mail import MAIL_START, read_mail
+from oddsmith.io.formats.mail.mailboxes import MAIL_START
 from oddsmith.io.formats.parquet import read_parquet
 from oddsmith.io.table import Table
 
@@ -68,7 +68,7 @@ FORMATS = (
     ),
     Format("R data", _R_START, _on_first_use("r_data", "read_r")),
     Format("ARFF", _ARFF_START, _on_first_use("arff", "read_arff"), is_text=True),
-    Format("mail", MAIL_START, read_mail),
+    Format("mail", MAIL_START, _on_first_use("mail.table", "read_mail")),
     Format("JSON", _JSON_START, read_json, is_text=True),
     LIBSVM,
     CSV,

@@ -127,7 +127,7 @@ class DataSource:
         if not isinstance(self.data, str | os.PathLike | list | tuple):
             return ()
         from oddsmith.io.folders import files_of
-        from oddsmith.io.formats.mail import are_mail
+        from oddsmith.io.formats.mail.mailboxes import are_mail
         from oddsmith.io.streams.files import StreamedFile
 
         files = files_of(self.data)

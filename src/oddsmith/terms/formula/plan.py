@@ -102,6 +102,10 @@ class Plan:
     categorical: frozenset[str] = frozenset()
     text: frozenset[str] = frozenset()
     """The columns that the user declared to be categories, and to be free text."""
+    brief: frozenset[str] = frozenset()
+    """The texts of a few words that stand beside longer ones."""
+    private: frozenset[str] = frozenset()
+    """The texts of which even the common words are names and addresses."""
     recognises: bool = True
     """Whether identifiers, free text and special codes are looked for."""
     special: Mapping[str, tuple[float, ...]] = field(default_factory=dict)

@@ -30,8 +30,12 @@ from oddsmith.util.caching import cached_property
 _SHORT = 250
 _RUN_LENGTHS = 2, 4
 _FEWEST_TO_SPELL = 10
+# A brief text beside a long one has rows of this length, so that a word weighs alike in both.
+_BRIEF_LENGTH = 0.25
 # The words to spell out are sought in this many characters in all, and this many of any one text.
 _EXCERPTS, _EXCERPT = 2**20, 2000
+# A fit keeps no token that only one text holds. Updates do, up to this many besides their own.
+_MOST_SINGLES = 10_000
 _MOST_TEXTS = 1_000_000
 """Past this many distinct texts, some that recur in other parts are counted again."""
 
@@ -48,11 +52,12 @@ class HashedText(TfIdf, tag="hashed text", frozen=True):
     """How many of the distinct training texts have a token in each of those buckets."""
     texts: int
     words: tuple[str, ...]
+    length: float = 1.0
 
     def __post_init__(self) -> None:
         counts, held = np.frombuffer(self.rows_with, "<i4"), self.held
         rising = (np.diff(held, prepend=-1, append=BUCKETS) > 0).all()
-        counted = len(counts) == len(held) and 0 <= self.texts < 2**53
+        counted = len(counts) == len(held) and 0 <= self.texts < 2**53 and 0 < self.length <= 1
         spelt = all(0 < len(word) <= _EXCERPT for word in self.words)
         spelt &= len(self.run_lengths) < 9 and all(1 < each < 9 for each in self.run_lengths)
         if not (rising and counted and spelt and ((counts > 0) & (counts <= self.texts)).all()):
@@ -76,7 +81,8 @@ class HashedText(TfIdf, tag="hashed text", frozen=True):
             return ones, short_less_long, _Excerpts.of(texts)
 
         parts_by_text, short_less_long, excerpts = yield survey
-        run_lengths = _RUN_LENGTHS if short_less_long > 0 else ()
+        is_brief = name in context.brief_texts
+        run_lengths = _RUN_LENGTHS if short_less_long > 0 and not is_brief else ()
         digests, parts = parts_by_text.items()
         recurs = parts[:, 0] > 1
         parts_with = dict(zip(digests[recurs].tolist(), parts[recurs, 0].tolist(), strict=True))
@@ -92,7 +98,9 @@ class HashedText(TfIdf, tag="hashed text", frozen=True):
         counts = np.rint(counts[:, 0])
         # A token that only one text has could teach nothing.
         buckets, counts = (each[counts > 1].astype("<i4").tobytes() for each in (buckets, counts))
-        term = cls(name, run_lengths, buckets, counts, round(texts), excerpts.common_words())
+        length = _BRIEF_LENGTH if is_brief else 1.0
+        words = () if name in context.private_texts else excerpts.common_words()
+        term = cls(name, run_lengths, buckets, counts, round(texts), words, length)
         notes.append(FreeTextHashed(name, term.width, has_runs=bool(run_lengths)))
         return term
 
@@ -123,17 +131,21 @@ class HashedText(TfIdf, tag="hashed text", frozen=True):
             for at in self.held.tolist()
         ]
 
-    def widened(self, holders: KeyedSums) -> "HashedText":
+    def widened(self, holders: KeyedSums, strengths: Floats) -> "HashedText":
         """With a coefficient for each bucket of these `document_frequencies` too.
 
-        The buckets that it already has keep their counts, and so their weights.
+        The buckets that it already has keep their counts, and so their weights. Of those that only
+        one text ever held, the weakest by `strengths` make room for the new ones.
         """
         buckets, totals = holders.items()
-        texts = self.texts or 1
-        held = np.union1d(self.held, buckets).astype("<i4")
+        texts, own = self.texts or 1, np.frombuffer(self.rows_with, "<i4")
+        singles = np.flatnonzero((own == 1) & ~np.isin(self.held, buckets))
+        strongest_first = singles[np.argsort(-strengths[singles], kind="stable")]
+        kept = np.delete(np.arange(self.width), strongest_first[_MOST_SINGLES:])
+        held = np.union1d(self.held[kept], buckets).astype("<i4")
         counts = np.empty(len(held), "<i4")
         counts[held.searchsorted(buckets)] = np.minimum(np.ceil(totals[:, 0]), texts)
-        counts[held.searchsorted(self.held)] = np.frombuffer(self.rows_with, "<i4")
+        counts[held.searchsorted(self.held[kept])] = own[kept]
         return changed(self, buckets=held.tobytes(), rows_with=counts.tobytes(), texts=texts)
 
 
@@ -226,6 +238,10 @@ class Vocabulary(TfIdf, tag="text", frozen=True):
     @property
     def run_lengths(self) -> tuple[int, ...]:
         return 2, 3, 4, 5
+
+    @property
+    def length(self) -> float:
+        return 1.0
 
     @cached_property
     def names(self) -> list[str]:

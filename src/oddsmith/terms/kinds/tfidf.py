@@ -44,6 +44,10 @@ class TfIdf(OneColumn, frozen=True):
         @property
         def run_lengths(self) -> tuple[int, ...]: ...
         @property
+        def length(self) -> float:
+            """The length to which each row is scaled."""
+
+        @property
         def words(self) -> tuple[str, ...]:
             """The words that may be shown."""
 
@@ -70,7 +74,8 @@ class TfIdf(OneColumn, frozen=True):
         return [Input(self.column, "text", alphabet=self.alphabet)]
 
     def definitions(self) -> list[str]:
-        return [f"{self.column}[token] is the token's tf-idf in a row scaled to length 1"]
+        row = f"a row scaled to length {self.length:g}"
+        return [f"{self.column}[token] is the token's tf-idf in {row}"]
 
     def encode(self, reader: Reader) -> SparseColumns:
         column = reader.table.column(self.column)
@@ -84,7 +89,8 @@ class TfIdf(OneColumn, frozen=True):
                 f"The free-text term {quote(self.column)} cannot be exported to "
                 f"{walk.algebra.name}. Score with the model file, or fit without that column."
             )
-        return walk.algebra.of_text(self.column, self._scorer(np.append(0.0, coefficients)))
+        by_place = np.append(0.0, self.length * coefficients)
+        return walk.algebra.of_text(self.column, self._scorer(by_place))
 
     def _scorer(self, coefficients: Floats) -> Callable[[str], float]:
         """Scores one text, at a cost that does not depend on how many tokens the model knows."""
@@ -136,15 +142,13 @@ class TfIdf(OneColumn, frozen=True):
         return places
 
     def _values(self, counts: Any) -> tuple[Floats, Indices]:
-        """For each stored entry of `counts`, its tf-idf in a row of length 1, and its place in
-        `idf`.
-        """
+        """For each stored entry of `counts`, its scaled tf-idf and its place in `idf`."""
         places, sizes = self._places.take(counts.indices), np.diff(counts.indptr)
         values = np.log(counts.data, dtype=np.float64)
         values += 1
         values *= self.idf.take(places)
         lengths = np.sqrt(np.add.reduceat(values**2, counts.indptr[:-1][sizes > 0]))
-        values /= np.where(lengths, lengths, 1.0).repeat(sizes[sizes > 0])
+        values /= (np.where(lengths, lengths, 1.0) / self.length).repeat(sizes[sizes > 0])
         return values, places
 
     def _features(self, texts: Texts) -> Any:

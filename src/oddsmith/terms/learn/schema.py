@@ -79,6 +79,8 @@ def learn_schema(
         variables={each.column: each for each in known if not plan.special.get(each.column)},
         absences={},
         marks_gaps=not imputes,
+        brief_texts=plan.brief,
+        private_texts=plan.private,
         whole=_by_column(whole) if whole else {},
     )
     learnt, summaries, factor_notes = _learn_factors(plan, parts, context, spanned, threads)
