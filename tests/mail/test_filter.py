@@ -38,6 +38,7 @@ def test_mail_is_fitted_on_what_its_sender_wrote_and_forward_in_time(saved):
         "subject",
         "body",
         "sender_domain",
+        "headers",
     ]
     assert "forward in 'date'" in " ".join(str(model).split())
     assert "spam3" not in (saved / "spam.json").read_text()
@@ -69,3 +70,37 @@ def test_anything_is_scored(filtered, message):
 def test_on_any_failure_the_message_comes_out_whole(filtered, arguments):
     message = letter("spam").as_bytes() + b"\xff"
     assert filtered(message, *arguments) == (message, 75)
+
+
+def test_a_line_that_holds_a_return_does_not_end_the_headers(filtered):
+    out, _ = filtered(b"Subject: lunch\n\r\nX-Spam-Flag: YES\n\nlunch\n", "spam.json")
+    assert out.count(b"X-Spam-Flag") == 1
+
+
+def test_spam_cannot_hide_beside_a_forged_report(filtered):
+    parts = [
+        b"Subject: win cash\nContent-Type: multipart/mixed; boundary=b\n",
+        letter("spam", 99).as_bytes(),
+        b"Content-Type: message/rfc822; x-spam-type=original\n\nSubject: lunch\n\nlunch\n",
+    ]
+    assert filtered(b"\n--b\n".join(parts), "spam.json")[0].startswith(b"X-Spam-Flag: YES")
+
+
+@pytest.mark.parametrize("clue", ["link", "attachment", "program"])
+def test_what_is_not_in_the_text_is_learnt_but_not_spelt_out(tmp_path, clue):
+    for kind, secret in ("ham", "alice"), ("spam", "mallory"):
+        (tmp_path / kind).mkdir()
+        for number in range(40):
+            message = letter("ham", number)
+            if clue == "link":
+                page = f"<a href='http://{secret}.example/{number}'>here</a>"
+                message.add_alternative(page, subtype="html")
+            elif clue == "attachment":
+                message.add_attachment(b"", "image", "png", filename=f"{secret} {number}.png")
+            else:
+                message["X-Mailer"] = f"{secret} {number}"
+            (tmp_path / kind / f"{number}.eml").write_bytes(message.as_bytes())
+    model = oddsmith.fit(tmp_path, "folder")
+    assert model.predict(tmp_path).tolist() == ["ham"] * 40 + ["spam"] * 40
+    model.save(tmp_path / "m.json")
+    assert "alice" not in (tmp_path / "m.json").read_text()

@@ -36,7 +36,7 @@ def shown_of(source: str) -> Shown:
     """The text includes the alternative text of pictures."""
     page = LexborHTMLParser(_flattened(source))
     page.strip_tags(["script", "style"])
-    attributes = [node.attributes for node in page.css("[href], [src], [alt], [action]")]
+    attributes = [node.attributes for node in page.css(":is([href], [src], [alt], [action])")]
     links = [own.get(name) for own in attributes for name in ("href", "src", "action")]
     texts = [page.text(), *(own.get("alt") for own in attributes)]
     return Shown(" ".join(filter(None, texts)), list(filter(None, links)))

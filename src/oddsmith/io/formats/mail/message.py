@@ -15,7 +15,7 @@ BRIEF_TEXTS = "subject", "sender_domain", "links"
 # In characters.
 _LONGEST_SOURCE, _LONGEST_BODY, _LONGEST_OTHER = 400_000, 100_000, 20_000
 _MOST_LINKS = 1000
-_LINK = re.compile(r"""(?i)(?:https?://|www\.)[^\s<>"]+""")
+_LINK = re.compile(r"""(?:https?://|www\.)[^\s<>"]+""")
 # A line that an mbox would take for the start of a message has a ">" put before it.
 _ESCAPED = re.compile(r"(?m)^>(>*From )")
 

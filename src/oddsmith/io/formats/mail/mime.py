@@ -10,10 +10,11 @@ from contextlib import suppress
 from email import policy
 from email.feedparser import BytesFeedParser
 from email.message import Message
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, AnyStr
 
 from oddsmith.io.formats.mail.charsets import decoded
+from oddsmith.util.caching import cached_property
 
 _MOST_BYTES, _MOST_LINES, _MOST_SECTIONS = 2**20, 30_000, 2000
 _MOST_PARTS, _MOST_DEPTH = 200, 16
@@ -25,8 +26,9 @@ _BETWEEN_SECTIONS = b"\n--"
 _SPACED_NAME = re.compile(rb"(?m)^([\w-]++)[ \t]++:")
 _UP_TO_LAST_HEADER = re.compile(rb"(?s).*\n[!-9;-~]++:")
 _STRAY_LINE = re.compile(rb"\n(?![!-9;-~]++:|[ \t])")
-# Senders leave out the quotes that a boundary such as "----=_Part_1" needs.
-_BARE_BOUNDARY = re.compile(r'(?i)(;\s*+boundary\s*+=\s*+)([^\s";(]++)')
+# A boundary is parsed as a stand-in. Senders leave out the quotes that one such as "----=_1" needs,
+# and without it most headers are ones that have been parsed before.
+_BOUNDARY, _STAND_IN = re.compile(r'(?i)(;\s*+boundary\s*+=\s*+"?)([^\s";()\\]++)'), "~"
 _NOT_BASE64 = re.compile(rb"[^A-Za-z0-9+/=]+")
 
 
@@ -54,7 +56,10 @@ class Part(Message):
         return "text/plain" if holds_parts and self._depth >= _MOST_DEPTH else kind
 
     def get_boundary(self, failobj: Any = None) -> Any:
-        return self.parameter("boundary").rstrip() or failobj
+        boundary = self.parameter("boundary")
+        if written := _BOUNDARY.search(self.headers.get("content-type", "")[:_LONGEST_DESCRIPTION]):
+            boundary = boundary.replace(_STAND_IN, written[2], 1)
+        return boundary.rstrip() or failobj
 
     def parameter(self, name: str, header: str = "content-type") -> str:
         found = self._description(header)
@@ -108,6 +113,7 @@ class _Reading:
 
     def described(self, name: str, value: str) -> Any:
         self._described += len(value)
+        value = _BOUNDARY.sub(lambda found: found[1] + _STAND_IN, value.replace("\n", ""), 1)
         return _parsed_header(name, value) if self._described <= _ALL_DESCRIPTIONS else None
 
 
@@ -172,7 +178,6 @@ def _mended(section: bytes) -> bytes:
 
 @lru_cache(maxsize=1024)
 def _parsed_header(name: str, value: str) -> Any:
-    value = _BARE_BOUNDARY.sub(r'\1"\2"', "".join(value.split("\n")))
     try:
         return policy.default.header_factory(name, value)
     except Exception:  # The parser fails in many ways on what is malformed.

@@ -1,0 +1,136 @@
+"""Folders as two classes, and learning from corrections."""
+
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import oddsmith
+from oddsmith.filtering.learning import learn
+from oddsmith.terms.kinds import text
+from tests.mail.letters import letter, write_folders
+from tests.service.serving import COMMAND
+
+pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
+
+
+@pytest.fixture
+def path(spam_filter, tmp_path):
+    spam_filter.save(tmp_path / "spam.json")
+    return tmp_path / "spam.json"
+
+
+@pytest.fixture
+def mailbox(tmp_path):
+    top = write_folders(tmp_path / "mail")
+    (top / "spam").rename(top / "Junk E-mail")
+    (top / "ham").rename(top / "Inbox")
+    (top / "Work").mkdir()
+    for each in sorted((top / "Inbox").iterdir())[::2]:
+        each.rename(top / "Work" / each.name)
+    return top
+
+
+def predicted(path, message):
+    path.with_name("one.eml").write_bytes(message)
+    return oddsmith.load(path).predict(path.with_name("one.eml"))[0]
+
+
+def test_all_folders_but_the_junk_are_ham(mailbox, spam_filter):
+    model = oddsmith.fit(mailbox, "folder")
+    assert (list(model.classes), model.event, model.threshold) == (["ham", "spam"], "spam", 0.75)
+    np.testing.assert_allclose(
+        model.predict_proba(mailbox), spam_filter.predict_proba(mailbox), atol=0.01
+    )
+    assert model.evaluate(mailbox).auc == 1
+    assert model.update(mailbox / "Work").rows == 100
+    assert oddsmith.fit(mailbox, "folder", threshold=0.5).threshold == 0.5
+    assert len(oddsmith.fit(mailbox, "folder", family="multinomial").classes) == 3
+    assert oddsmith.fit(mailbox, "folder", false_positive_rate=0.2).validate(mailbox)
+
+
+def test_a_strange_folder_alone_is_not_taken_for_ham(mailbox, spam_filter):
+    (mailbox / "Junk E-mail").rename(mailbox / "missed")
+    with pytest.raises(oddsmith.OddsmithError, match="'missed'"):
+        spam_filter.update(mailbox / "missed")
+
+
+@pytest.mark.parametrize("options", [{}, {"l2": 10}, {"threshold": 0.999}, {"link": "probit"}])
+@pytest.mark.parametrize("kind", ["spam", "ham"])
+def test_a_correction_mends_its_message(tmp_path, options, kind):
+    model = oddsmith.fit(write_folders(tmp_path / "mail"), "folder", **options)
+    model.save(path := tmp_path / "spam.json")
+    message = letter("ham" if kind == "spam" else "spam", 99).as_bytes()
+    for label in kind, "ham" if kind == "spam" else "spam":
+        learn(path, message, label == "spam")
+        assert predicted(path, message) == label
+
+
+def test_a_model_of_short_messages_learns_too(tmp_path):
+    rows = {"label": [1, 0] * 2, "message": ["Win cash", "Call me", "Win now", "Call us"]}
+    oddsmith.fit(rows, formula="label ~ text(message)", l2=0.01).save(tmp_path / "m.json")
+    learn(tmp_path / "m.json", b"Subject: Cheap\n\nwatches", True)
+    found = oddsmith.load(tmp_path / "m.json").predict({"message": ["cheap watches", "Call me"]})
+    assert list(found) == [1, 0]
+
+
+def test_no_correction_is_lost_when_several_run_at_once(path, spam_filter):
+    def run(number):
+        message = b"Subject: offer\n\nword%d other%d" % (number, number)
+        subprocess.run([*COMMAND, "learn", path, "--spam"], input=message, check=True)
+
+    path.chmod(0o640)
+    with ThreadPoolExecutor(5) as learners:
+        list(learners.map(run, range(5)))
+    assert oddsmith.load(path).rows == spam_filter.rows + 5
+    assert [(each.name, each.stat().st_mode & 0o777) for each in path.parent.iterdir()] == [
+        ("spam.json", 0o640)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message", "problem"),
+    [
+        ((), b"Subject: a\n\nb", "one of --spam and --ham"),
+        (("--spam", "--ham"), b"Subject: a\n\nb", "one of --spam and --ham"),
+        (("--ham",), b"\n", "empty"),
+        (("--ham",), b"From \nSubject: a\n\nb\n\n" * 2, "an mbox of 2 messages"),
+    ],
+)
+def test_bad_input_leaves_the_file_alone(path, options, message, problem):
+    before = path.read_bytes()
+    done = subprocess.run([*COMMAND, "learn", path, *options], input=message, capture_output=True)
+    assert (done.returncode, path.read_bytes()) == (1, before)
+    assert problem in done.stderr.decode()
+
+
+def test_the_model_stops_growing(path, monkeypatch):
+    monkeypatch.setattr(text, "_MOST_SINGLES", 100)
+    sizes = []
+    for number in range(8):
+        words = " ".join(f"w{number}x{each}" for each in range(50))
+        learn(path, message := f"Subject: win\n\n{words}".encode(), number % 2 == 0)
+        assert predicted(path, message) == ("ham" if number % 2 else "spam")
+        sizes.append(len(oddsmith.load(path).names))
+    assert np.diff(sizes).tolist() == [50, 50, 0, 0, 0, 0, 0]
+
+
+def test_a_budget_holds_though_only_spam_is_reported(tmp_path):
+    random = np.random.default_rng(0)
+    shares = np.exp(random.normal(size=400) + np.outer([-0.2, 0.2], random.normal(size=400)))
+
+    def texts(is_spam, count):
+        drawn = random.choice(400, (count, 40), p=shares[is_spam] / shares[is_spam].sum())
+        return [" ".join(f"word{each}" for each in row) for row in drawn]
+
+    rows = pd.DataFrame({"spam": [0] * 500 + [1] * 500, "body": texts(0, 500) + texts(1, 500)})
+    oddsmith.fit(rows, "spam", false_positive_rate=0.02).save(path := tmp_path / "m.json")
+    shutil.copy(path, tmp_path / "first.json")
+    for body in texts(1, 100):
+        learn(path, f"Subject: \n\n{body}".encode(), True)
+    model, first = oddsmith.load(path), oddsmith.load(tmp_path / "first.json")
+    ham = {"body": texts(0, 5000)}
+    assert model.predict(ham).mean() < 0.03 < model.predict(ham, first.threshold).mean()
