@@ -1,6 +1,7 @@
 """A spam filter on real mail, beside its peers: `python -m benchmarks.mail FOLDER`.
 
-The folder holds `ham` and `spam`. Of the messages 30% are held out, at random and by date.
+The folder holds `ham` and `spam`, with a file for each message.
+Of the messages 30% are held out, at random and by date.
 """
 
 import argparse
@@ -10,7 +11,6 @@ import sys
 import tempfile
 import time
 import warnings
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +19,17 @@ from threadpoolctl import threadpool_limits
 
 import oddsmith
 
-TEXTS = ["subject", "body", "sender_domain"]
+TEXTS = ["subject", "body", "sender_domain", "headers", "links"]
 # The system keeps a parent's peak in its child's, but for this figure.
 _PEAK = """
 import sys, oddsmith
 oddsmith.fit(sys.argv[1], "folder")
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
+
+
+def frame_of(mail):
+    return mail.source.to_pandas()
 
 
 def joined(record):
@@ -40,7 +44,7 @@ def as_words(record):
 
 
 def ours(train):
-    model = oddsmith.fit(train, "folder", text=TEXTS, time="date")
+    model = oddsmith.fit(train, "folder")
     return lambda record: model.predict_proba(record).to_numpy()[0, 1]
 
 
@@ -54,7 +58,7 @@ def scikit_learn(train):
         LogisticRegressionCV(Cs=[1, 100, 10_000], scoring="neg_log_loss"),
     )
     with threadpool_limits(1):  # It is quicker so.
-        pipeline.fit(train.subject + " " + train.body + " " + train.sender_domain, train.folder)
+        pipeline.fit(list(map(joined, train.to_dict("records"))), train.folder)
     return lambda record: pipeline.predict_proba([joined(record)])[0, 1]
 
 
@@ -88,11 +92,12 @@ def vowpal_wabbit(train):
 def race(train, test):
     """They take turns, so that the machine's moods fall on all alike."""
     contenders = [ours, scikit_learn, fast_text, vowpal_wabbit]
+    mail, train, test = train, frame_of(train), frame_of(test)
     records, is_spam = test[TEXTS].to_dict("records"), (test.folder == "spam").to_numpy()
     fits, scores, risks = ({each: [] for each in contenders} for _ in range(3))
     for each in contenders * 4:
         began = time.perf_counter()
-        risk_of = each(train)
+        risk_of = each(mail if each is ours else train)
         fits[each].append(time.perf_counter() - began)
         began = time.perf_counter()
         risks[each] = np.array([risk_of(record) for record in records])
@@ -106,13 +111,12 @@ def race(train, test):
         )
 
 
-def updates(train, test):
-    fit = partial(oddsmith.fit, target="folder", text=TEXTS, time="date")
+def updates(files, test):
     for share in 0.1, 0.3, 0.5:
-        model = fit(train[: (first := int(share * len(train)))])
+        model = oddsmith.fit(files[: (first := int(share * len(files)))], "folder")
         before = model.evaluate(test).log_loss
-        for batch in np.array_split(np.arange(first, len(train)), 10):
-            model = model.update(train.iloc[batch])
+        for batch in np.array_split(files[first:], 10):
+            model = model.update(batch.tolist())
         print(
             f"  from {share:.0%} of them: log loss {before:.4f}, and "
             f"{model.evaluate(test).log_loss:.4f} after ten updates"
@@ -124,7 +128,7 @@ def main():
     parser.add_argument("folder")
     parser.add_argument("--seed", type=int, default=0)
     arguments, began = parser.parse_args(), time.perf_counter()
-    rows = oddsmith.read(arguments.folder).source.to_pandas()[["folder", "date", *TEXTS]]
+    rows = frame_of(oddsmith.read(arguments.folder))
     print(f"Read {len(rows):,} messages in {time.perf_counter() - began:.1f} s")
     peak = subprocess.check_output([sys.executable, "-W", "ignore", "-c", _PEAK, arguments.folder])
     print(f"A process that reads and fits them all peaks at {int(peak) / 1000:.0f} MB")
@@ -133,10 +137,11 @@ def main():
     cut = int(0.7 * len(rows))
     for title, ordered in ("At random", shuffled), ("By date", by_date):
         print(f"{title}, {cut:,} to train on and {len(rows) - cut:,} held out:")
-        race(train := ordered[:cut], test := ordered[cut:])
-        updates(train, test)
-        model = oddsmith.fit(train, "folder", text=TEXTS, time="date", false_positive_rate=0.01)
-        blocked = (model.predict(test) == "spam").groupby(test.folder).mean()
+        files = list(ordered.file)
+        race(train := oddsmith.read(files[:cut]), test := oddsmith.read(files[cut:]))
+        updates(files[:cut], test)
+        model = oddsmith.fit(train, "folder", false_positive_rate=0.01)
+        blocked = (model.predict(test) == "spam").groupby(frame_of(test).folder).mean()
         print(f"  a 1% budget blocks {blocked['ham']:.2%} of ham and {blocked['spam']:.1%} of spam")
 
 

@@ -69,6 +69,15 @@ def test_a_correction_mends_its_message(tmp_path, options, kind):
         assert predicted(path, message) == label
 
 
+def test_a_message_that_cannot_be_mended_changes_nothing(tmp_path):
+    model = oddsmith.fit(write_folders(tmp_path / "mail"), "folder", threshold=1 - 1e-13)
+    model.save(path := tmp_path / "spam.json")
+    before = path.read_bytes()
+    with pytest.raises(oddsmith.OddsmithError, match="nothing was learnt"):
+        learn(path, letter("ham", 99).as_bytes(), True)
+    assert path.read_bytes() == before
+
+
 def test_a_model_of_short_messages_learns_too(tmp_path):
     rows = {"label": [1, 0] * 2, "message": ["Win cash", "Call me", "Win now", "Call us"]}
     oddsmith.fit(rows, formula="label ~ text(message)", l2=0.01).save(tmp_path / "m.json")

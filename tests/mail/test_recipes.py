@@ -49,6 +49,7 @@ def recipe(spamd, is_up):
 @pytest.mark.parametrize("place", [0, 1], ids=["spamc", "filter"])
 def test_procmail(recipe, spam_filter, home, place, kind, is_up, is_caught):
     program("spamc")
+    home.chmod(0o755)  # procmail distrusts rules that others could change.
     (home / "oddsmith/.venv/bin").mkdir(parents=True)
     command = home / "oddsmith/.venv/bin/oddsmith"
     source = f"PYTHONPATH={ROOT / 'src'} " * (ROOT / "src").is_dir()
@@ -65,6 +66,7 @@ def test_procmail(recipe, spam_filter, home, place, kind, is_up, is_caught):
     (delivered,) = home.glob("*/new/*")
     assert delivered.parts[-3] == ("Junk" if is_caught else "Inbox")
     assert message in delivered.read_bytes()
+    assert (b"X-Spam-Probability" in delivered.read_bytes()) == is_up
 
 
 @each_case

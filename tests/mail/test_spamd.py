@@ -60,7 +60,9 @@ def test_each_way_of_asking_gives_the_model_s_risk(spamd, spam_filter, tmp_path,
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
 def test_only_spam_is_flagged_and_no_forged_header_stays(spamd, options, ending):
     for message in SPAM, HAM:
-        sent = (message + b"\xff\0\n\n" + b"the\n" * 50_000).replace(b"\n", ending)
+        # spamc itself loses what follows a NUL when it joins the headers to the body.
+        odd = b"\xff" if options else b"\xff\0"
+        sent = (message + odd + b"\n\n" + b"the\n" * 50_000).replace(b"\n", ending)
         forged = b"X-Spam-Flag: NO\nx-spam-status : No,\n score=-9\n".replace(b"\n", ending)
         marked, status = spamc(spamd, forged + sent, "-x", *options)
         assert status == 0

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.result.result import Result
@@ -26,8 +27,11 @@ def corrected(
         learnt = _within_budget(model, learnt)
         # Several messages may contradict each other, so only one is sure to be mended.
         if rows > 1 or not _weight_unmended(learnt, data):
-            break
-    return learnt
+            return learnt
+    raise OddsmithError(
+        "The model cannot be made to tell this message from the other class within its threshold, "
+        "so nothing was learnt. Fit again, with the message in its folder."
+    )
 
 
 def _is_wrong(model: Result, part: Dataset, margin: float = 0.0) -> Mask:
@@ -48,14 +52,18 @@ def _weights(model: Result, weight: float, part: Dataset) -> Floats:
 def _within_budget(before: Result, after: Result) -> Result:
     """A threshold for a false-positive rate rises with the scores of the borderline rows.
 
-    Each spam that is learnt raises all scores a little, and a thousand would use up the budget.
-    The curvature is of the rows near the boundary, so its first row holds their mean.
+    Each spam that is learnt raises and scatters all scores a little, and a thousand would use up
+    the budget. The threshold follows the mean factor on those rows' odds, taken as log-normal.
+    The curvature weighs the rows by their nearness to the boundary, so it holds their moments.
     """
     choice, curvature = before.threshold_choice, before.curvature
     if not (choice and choice.rule == "false_positive_rate" and curvature and curvature.ridge):
         return after
-    _, firsts = curvature.rows(before.estimates.shape)
-    shift = firsts @ (after.estimates - before.estimates) / max(firsts[0], 1e-300)
+    squares, firsts = curvature.rows(before.estimates.shape)
+    weight, change = max(firsts[0], 1e-300), after.estimates - before.estimates
+    means = firsts / weight
+    variances = np.maximum((squares - curvature.ridge) / weight - means**2, 0)
+    shift = means @ change + variances[1:] @ change[1:] ** 2 / 2
     chosen = before.threshold if choice.before_updates is None else choice.before_updates
     threshold, link = before.threshold, before.distribution.link
     if before.schema.intercept and 0 < threshold < 1:
