@@ -52,6 +52,61 @@ def test_all_folders_but_the_junk_are_ham(mailbox, spam_filter):
     assert oddsmith.fit(mailbox, "folder", false_positive_rate=0.2).validate(mailbox)
 
 
+@pytest.mark.parametrize("name", ["Spam.FalsePositives", "Junk-Ham", "not spam"])
+def test_a_folder_of_wrongly_blocked_mail_is_ham(mailbox, name):
+    (mailbox / "Work").rename(mailbox / name)
+    summary = " ".join(str(oddsmith.fit(mailbox, "folder")).split())
+    assert f"spam is in 'Junk E-mail', and good mail in 'Inbox' and '{name}'" in summary
+
+
+@pytest.mark.parametrize("name", ["Lists.spam-l", "Spam reports", "Spamverdacht"])
+def test_a_doubtful_folder_is_asked_about(mailbox, name):
+    (mailbox / "Work").rename(mailbox / name)
+    with pytest.raises(oddsmith.OddsmithError, match=f"'{name}' does not tell.*--event"):
+        oddsmith.fit(mailbox, "folder")
+    for event, spams in ("Junk E-mail", 40), (f"Junk E-mail, {name}", 60):
+        model = oddsmith.fit(mailbox, "folder", event=event)
+        assert model.evaluate(mailbox).confusion().loc["spam"].sum() == spams
+
+
+def test_the_trash_is_left_out(mailbox):
+    (mailbox / "Work").rename(mailbox / "Trash")
+    model = oddsmith.fit(mailbox, "folder")
+    assert model.rows == 60
+    assert "Left out 20 rows in 'Trash'" in model.notes[0]
+    assert len(model.predict(mailbox / "Trash")) == 20
+
+
+def test_junk_that_is_only_recent_is_not_held_out_by_date(tmp_path):
+    for kind, days in ("ham", range(200)), ("spam", range(175, 200)):
+        (tmp_path / kind).mkdir()
+        for day in days:
+            (tmp_path / kind / f"{day}.eml").write_bytes(letter(kind, day).as_bytes())
+    assert not oddsmith.fit(tmp_path, "folder").tuning.looks_forward
+
+
+def test_a_filter_that_catches_little_says_so(tmp_path):
+    """The later spam is like the earlier ham, and the reverse."""
+    for day in range(80):
+        for kind, other in ("ham", "spam"), ("spam", "ham"):
+            (tmp_path / kind).mkdir(exist_ok=True)
+            message = letter(kind if day < 50 else other, day).as_bytes()
+            (tmp_path / kind / f"{day}.eml").write_bytes(message)
+    assert "The filter catches only 0%" in " ".join(oddsmith.fit(tmp_path, "folder").notes)
+
+
+def test_a_budget_that_so_few_messages_cannot_show_is_named(mailbox):
+    with pytest.warns(oddsmith.OddsmithWarning, match="needs 1,000 of them"):
+        oddsmith.fit(mailbox, "folder", false_positive_rate=0.001)
+
+
+def test_a_model_that_cannot_learn_is_not_served_as_a_learner(path, mailbox):
+    oddsmith.fit(mailbox, "folder").shrink(mailbox, 0.8).save(path)
+    command = [*COMMAND, "serve", path, "--port", "0", "--spamd", "0", "--allow-tell"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert "recalibrated, shrunk" in done.stderr
+
+
 def test_a_strange_folder_alone_is_not_taken_for_ham(mailbox, spam_filter):
     (mailbox / "Junk E-mail").rename(mailbox / "missed")
     with pytest.raises(oddsmith.OddsmithError, match="'missed'"):
@@ -106,6 +161,7 @@ def test_no_correction_is_lost_when_several_run_at_once(path, spam_filter):
         ((), b"Subject: a\n\nb", "one of --spam and --ham"),
         (("--spam", "--ham"), b"Subject: a\n\nb", "one of --spam and --ham"),
         (("--ham",), b"\n", "empty"),
+        (("--ham",), b"mail/ham/1.eml\n", "not a mail message"),
         (("--ham",), b"From \nSubject: a\n\nb\n\n" * 2, "an mbox of 2 messages"),
     ],
 )

@@ -68,7 +68,7 @@ def holds(now, then):
     ("version", "name"),
     [(2, name) for name in ("formula", "scorecard", "text")]
     + [(3, name) for name in ("guesses", "ridge", "card", "text", "ordinal", "groups")]
-    + [(4, name) for name in ("gaps", "updated", "groups", "card", "probit", "flexible")],
+    + [(4, name) for name in ("gaps", "updated", "groups", "card", "probit", "flexible", "mail")],
 )
 def test_earlier_files_open_whole(tmp_path, version, name):
     """They predict what they did when they were saved, and saving them again drops nothing."""
@@ -77,6 +77,8 @@ def test_earlier_files_open_whole(tmp_path, version, name):
     expected = json.loads((FIXTURES / f"model-v{version}-predictions.json").read_text())[name]
     has_gaps = version == 4 or name in ("guesses", "ridge")
     rows = FIXTURES / ("rows-with-gaps.csv" if has_gaps else "rows.csv")
+    if name == "mail":
+        rows = FIXTURES / "rows.mbox"
     np.testing.assert_allclose(model.predict_proba(rows), expected, rtol=1e-12)
     model.save(tmp_path / "again.json")
     now = json.loads((tmp_path / "again.json").read_text())

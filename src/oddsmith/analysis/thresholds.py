@@ -11,7 +11,7 @@ from scipy.special import bdtrik, expit
 from oddsmith.analysis.evaluation import evaluate
 from oddsmith.analysis.resampling import correction_of
 from oddsmith.analysis.validation import held_out
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, warn
 from oddsmith.fitting.frame import ModelFrame, NotTheTrainingRows
 from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.metrics.auc import Ranking
@@ -66,6 +66,12 @@ def choose_threshold(frame: ModelFrame, rule: tuple[str, float], seed: int) -> R
     allowed = max((1 - value if name == "sensitivity" else value) * (1 + row) - row, 0)
     if model.roles.time and name != "miss_cost":
         allowed = _surely_within(1 - value if name == "sensitivity" else value, 1 / row)
+    rate = 1 - value if name == "sensitivity" else value
+    if name != "miss_cost" and row > rate * (1 + _SLACK):
+        warn(
+            f"A rate of {rate:.3g} cannot be seen in {1 / row:,.0f} held-out rows of that class, "
+            f"so the threshold may not keep to it. That needs {1 / rate:,.0f} of them or more."
+        )
     if name == "miss_cost":
         costs = value * (1 - caught) * own.ranking.events.sum() + alarms * own.ranking.others.sum()
         cheapest = np.flatnonzero(costs <= costs.min() * (1 + _SLACK))

@@ -69,7 +69,7 @@ def update(frame: ModelFrame, corrects: bool = False) -> Result:
     If it `corrects`, as a filter of mail always does, rows that it had wrong count for more.
     """
     whole, complete = frame.model, frame.complete
-    model = replace(complete.model, curvature=_curvature(complete.model))
+    model = replace(complete.model, curvature=curvature_for_updates(complete.model))
     population = model.prior
     if population:  # The rows are taken to be drawn as the earlier ones were.
         model = replace(model, estimates=_shifted(model.estimates, -population.shift), prior=None)
@@ -300,13 +300,19 @@ def _half(which: int, part: Dataset) -> Floats:
     return 1.0 * (scrambled(case_keys(part)) >> np.uint64(63) == which)
 
 
-def _curvature(model: Result) -> Curvature:
+def curvature_for_updates(model: Result) -> Curvature:
+    """It refuses a model that cannot be updated."""
     if feature := why_not_updated(model):
         raise OddsmithError(
             f"A model with {feature} cannot be updated. Fit it again with the new rows."
         )
     if model.curvature:
         return model.curvature
+    if model.derivation:
+        raise OddsmithError(
+            "A model that was recalibrated, shrunk or made from an equation cannot be updated. "
+            "Update the model that was fitted."
+        )
     is_information = model.uncertainty is not None and not model.settings.covariance
     if not is_information or model.estimates.size > MOST_FROM_A_COVARIANCE:
         raise OddsmithError(

@@ -16,7 +16,14 @@ from oddsmith.errors import OddsmithError
 from oddsmith.fitting.column_lists import with_names
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.groups import with_groups
-from oddsmith.fitting.notes import on_certainty, on_dispersion, on_gaps, on_method, on_tiny_sets
+from oddsmith.fitting.notes import (
+    on_catch,
+    on_certainty,
+    on_dispersion,
+    on_gaps,
+    on_method,
+    on_tiny_sets,
+)
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
 from oddsmith.glm.families.ordinal import class_weights
@@ -135,6 +142,8 @@ def result_of_fit(fit: Fit) -> Result:
         cautions += on_certainty(model.statistics)
     if uncertainty and not (robust or spec.flexible or family.has_classes or family.has_dispersion):
         cautions += on_dispersion(data, family, estimate, residual_df)
+    if outcome.ham_folders and fit.tuning and not (spec.threshold_rule or spec.moves_threshold):
+        cautions += on_catch(data.sample.to_host(), family, estimate, model.threshold)
     if cautions:
         model = replace(model, typed_notes=(*notes, *cautions))
     if outcome.grouping:

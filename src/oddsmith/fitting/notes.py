@@ -14,6 +14,7 @@ from oddsmith.linalg.arrays import namespace, to_host
 from oddsmith.notes import Note
 from oddsmith.notes.fit import (
     Aliased,
+    CatchesLittle,
     NearlyPerfect,
     NoMaximum,
     OutOfSteps,
@@ -146,6 +147,16 @@ def on_dispersion(data: RowSource, family: Family, estimate: Estimate, df: float
     if df > 0 and pearson > _MUCH_DISPERSION * df and score > _CLEAR_SCORE * score_variance**0.5:
         return [Overdispersed(float(pearson / df))]
     return []
+
+
+def on_catch(rows: Dataset, family: Family, estimate: Estimate, threshold: float) -> list[Note]:
+    """Folds that run forward may choose so strong a penalty that a filter calls nothing spam."""
+    risks = family.mean(rows.predictor(rows.design.working(estimate.coefficients)))
+    share = float(np.average(risks >= threshold, weights=rows.weighted(rows.response)))
+    if share >= 0.5:
+        return []
+    warn(str(note := CatchesLittle(share)))
+    return [note]
 
 
 def on_certainty(statistics: Statistics) -> list[Note]:

@@ -88,10 +88,8 @@ class RidgeChosen(Note):
     cause: Note
 
     def __str__(self) -> str:
-        return (
-            f"{self.cause} Used an L2 penalty, chosen by cross-validation. For a fit without it, "
-            "use l2=0."
-        )
+        other = "" if isinstance(self.cause, TooManyWords) else " For a fit without it, use l2=0."
+        return f"{self.cause} Used an L2 penalty, chosen by cross-validation.{other}"
 
 
 @dataclass(frozen=True)
@@ -289,3 +287,16 @@ class ValidatedForNewGroups(Note):
 
     def __str__(self) -> str:
         return "Every figure is for a new group, whose own intercept is not known."
+
+
+@dataclass(frozen=True)
+class CatchesLittle(Note):
+    topic = "rows"
+    share: float
+
+    def __str__(self) -> str:
+        return (
+            f"The filter catches only {self.share:.0%} of the spam that it was fitted on, as that "
+            "told little about the spam that was held out. Give it more spam. If the dates do not "
+            "show the order of arrival, use time=False (--time none)."
+        )

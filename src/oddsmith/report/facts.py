@@ -32,6 +32,9 @@ def facts_of(model: Result) -> dict[str, str]:
     if model.outcome.event_reason not in (None, "familiar"):
         chosen = f"{event_of(model.outcome)}, chosen {model.outcome.why_event}"
         facts["Event"] = f"{chosen}; event= (--event) names the other"
+    if hams := model.outcome.ham_folders:
+        spams = listing(model.outcome.spam_folders, 20)
+        facts["Folders"] = f"spam is in {spams}, and good mail in {listing(hams, 20)}"
     if model.roles.offset is not None:
         facts["Offset"] = quote(model.roles.offset.text)
     facts |= _design_facts(model)

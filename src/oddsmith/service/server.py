@@ -67,6 +67,10 @@ def run(
         scorer = Scorer(model, reasons, unseen, most_bytes)
         if spamd_port is not None:  # This refuses a model that is no filter, and warms one that is.
             scorer.mail_filter.verdict(b"Subject: a\nContent-Type: text/html\n\n<p>a</p>")
+        if allows_tell:
+            from oddsmith.filtering.learning import require_learner
+
+            require_learner(model)
         return scorer
 
     watched, turns = Watched(path, scorer_of), Turns(most_bytes)

@@ -27,6 +27,8 @@ _HEAVY_TAIL = 10
 # A row with this share of a column's curvature counts in full. That is far below one, because
 # correlation between columns can multiply its effect.
 _INFLUENTIAL = 1e-2
+# A stream of so few entries is solved as finely as if it were in memory, for one pass more.
+_SHORT_STREAM = 2**14
 
 MOST_FOR_A_MATRIX = 4096
 """No matrix of coefficients by coefficients is ever formed that has a longer side than this."""
@@ -129,7 +131,7 @@ class Objective:
         """
         if self.family.step_tolerance:
             return self.family.step_tolerance
-        if not self.large:
+        if not self.large or (self.data.is_fetched and self.data.design.stored < _SHORT_STREAM):
             return 2e-8 if self.infers else 2e-5
         if not self.data.on_host:
             return 2e-5

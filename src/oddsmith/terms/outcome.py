@@ -19,7 +19,7 @@ from oddsmith.io.columns import (
     is_missing_marker,
     match_labels,
 )
-from oddsmith.io.formats.mail.folders import names_ham, names_spam
+from oddsmith.io.formats.mail.folders import is_doubtful, names_ham, names_spam
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.options import FamilyName
 from oddsmith.terms.event import EXPLANATIONS, Reason
@@ -49,7 +49,8 @@ class Outcome:
     counted: tuple[Label, ...] = ()
     """Where a family for counts models two classes: the class that counts as 0, and then as 1."""
     ham_folders: tuple[str, ...] = ()
-    """For a filter that was fitted on folders of mail, those that were not named for spam."""
+    spam_folders: tuple[str, ...] = ()
+    """For a filter that was fitted on folders of mail, those of each class."""
 
     def __post_init__(self) -> None:
         # A value label carries its code, but a class is the same before and after it is saved.
@@ -232,16 +233,22 @@ class Outcome:
 
     def _folder_places(self, folders: Sequence[Label]) -> list[int | None]:
         """A new folder is ham if it lies beside one of spam. Alone, it might hold either."""
-        spam, known = self.event_place, {*self.ham_folders, *self.classes}
-        has_spam = any(map(names_spam, folders))
-        return [
-            spam
-            if names_spam(each)
-            else 1 - spam
-            if has_spam or each in known or names_ham(each)
-            else None
-            for each in folders
-        ]
+        spam, ham = self.event_place, 1 - self.event_place
+        known = {label: at for at, label in enumerate(self.classes)}
+        for name in *self.ham_folders, *self.spam_folders:
+            known[name] = spam if name in self.spam_folders else ham
+        has_spam = any(
+            known.get(each, spam if names_spam(each) else ham) == spam for each in folders
+        )
+
+        def place(folder: Label) -> int | None:
+            if folder in known or is_doubtful(folder):
+                return known.get(folder)
+            if names_spam(folder):
+                return spam
+            return ham if has_spam or names_ham(folder) else None
+
+        return list(map(place, folders))
 
 
 def numbers_for(family: Family, column: Column) -> Floats:

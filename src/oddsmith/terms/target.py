@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -18,7 +19,7 @@ from oddsmith.io.columns import (
     label_key,
     match_labels,
 )
-from oddsmith.io.formats.mail.folders import names_spam
+from oddsmith.io.formats.mail.folders import is_doubtful, names_ham, names_spam
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import FamilyName
 from oddsmith.terms.event import choose_event
@@ -98,15 +99,32 @@ def learn_outcome(
 
 
 def mail_outcome(column: Column, event: Label | None) -> Outcome | None:
-    """Spam against ham, if some of the folders are named for spam and no other is the `event`."""
+    """Spam against ham. The `event` may list the folders of spam, or else their names tell."""
     labels = class_labels(column)
-    folders = list(map(str, compress(labels.levels, labels.counts().tolist())))
-    hams = tuple(name for name in folders if not names_spam(name))
-    if not 0 < len(hams) < len(folders) or not (event is None or names_spam(event)):
+    folders = tuple(map(str, compress(labels.levels, labels.counts().tolist())))
+    if event is not None and names_ham(event):
         return None
-    classes = tuple(folders) if len(folders) == 2 else ("ham", "spam")
-    spam = next(filter(names_spam, classes))
-    return Outcome(column.name, "logistic", classes, spam, None, "familiar", ham_folders=hams)
+    spams = _spam_folders(column.name, folders, event)
+    hams = tuple(name for name in folders if name not in spams)
+    if not (hams and spams):
+        return None
+    classes, spam = (folders, spams[0]) if len(folders) == 2 else (("ham", "spam"), "spam")
+    two = Outcome(column.name, "logistic", classes, spam, event_reason="familiar")
+    return replace(two, ham_folders=hams, spam_folders=spams)
+
+
+def _spam_folders(target: str, folders: tuple[str, ...], event: Label | None) -> tuple[str, ...]:
+    if event is not None and (event != "spam" or event in folders):
+        named = [event] if event in folders else map(str.strip, str(event).split(","))
+        return tuple(dict.fromkeys(str(_class_named(each, folders, target)) for each in named))
+    spams = tuple(filter(names_spam, folders))
+    # Of two folders, the one that mentions spam is the spam.
+    if (doubtful := list(filter(is_doubtful, folders))) and (len(folders), len(spams)) != (2, 1):
+        raise OddsmithError(
+            f"The name of {listing(doubtful)} does not tell whether it holds spam. List the "
+            "folders that do, as in event='Junk,Quarantine' (--event Junk,Quarantine)."
+        )
+    return spams
 
 
 def _has_two_classes(column: Column, has_offset: bool, event: Label | None, target: str) -> bool:

@@ -54,7 +54,7 @@ def on_time(column: str | None, looks_forward: bool) -> str:
     if looks_forward:
         return f", forward in {quote(column)}"
     if column:
-        return f", at random, as {quote(column)} leaves no later rows of each class to hold out"
+        return f", at random, as {quote(column)} leaves too few rows of some class earlier or later"
     return ""
 
 

@@ -26,6 +26,8 @@ _RARE_KIND, _COMMON_KIND, _MANY_TIMES = 2**-12, 0.02, 10
 
 _KeySample: TypeAlias = list[tuple[Any, Floats]]
 """For each class, its smallest keys and the cases that have each."""
+# On average, the fit that judges a held-out row must have seen this share of its class.
+_LEAST_KNOWN = 0.4
 
 
 @dataclass(frozen=True)
@@ -226,7 +228,12 @@ def _forward(data: RowSource, family: Family, count: int) -> list[Fold]:
     if family.lowest > -np.inf:  # A fit needs no zeros, and the counts may have none.
         sizes = sizes[..., 1:]
     sound: Any = sizes[:, 0].all(axis=1) & sizes[:, 1].any(axis=1)
-    return list(compress(folds, sound)) if sizes[sound, 1].any(axis=0).all() else []
+    # A class that comes only late, as in a folder of junk that is emptied each month, would be
+    # held out from fits that have hardly seen it.
+    known = sizes[:, 0] / np.maximum(sizes[-1].sum(axis=0), 1e-300)
+    is_learnt = (known * sizes[:, 1]).sum(axis=0) >= _LEAST_KNOWN * sizes[:, 1].sum(axis=0)
+    is_fair = sizes[sound, 1].any(axis=0).all() and is_learnt.all()
+    return list(compress(folds, sound)) if is_fair else []
 
 
 def _sizes(folds: list[Fold], data: RowSource, family: Family) -> Floats:

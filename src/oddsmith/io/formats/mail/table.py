@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
 from oddsmith.io.formats.frames import from_arrow
+from oddsmith.io.formats.mail.folders import names_trash
 from oddsmith.io.formats.mail.mailboxes import (
     folder_of,
     message_files,
@@ -19,6 +20,8 @@ from oddsmith.io.formats.mail.mailboxes import (
 from oddsmith.io.formats.mail.message import BRIEF_TEXTS, TEXTS, record_of
 from oddsmith.io.table import Table
 from oddsmith.notes.base import Note
+from oddsmith.notes.rows import RowsLeftOut
+from oddsmith.util.wording import listing
 
 _COLUMNS = pa.schema(
     {"folder": pa.string(), "file": pa.string(), "date": pa.timestamp("s", "UTC")}
@@ -51,6 +54,10 @@ def read_mailboxes(paths: Sequence[Path], top: Path, dialect: Dialect) -> Table:
         folder = folder_of(path, top, is_mbox or (has_envelope and path.parent in with_mboxes))
         place = {"folder": _printable(folder), "file": _printable(path)}
         rows += [place | record for record in records]
+    trash = set(filter(names_trash, {row["folder"] for row in rows}))
+    if trash and (others := [row for row in rows if row["folder"] not in trash]):
+        why = f"in {listing(sorted(trash))}, which may hold spam as well as good mail"
+        rows, notes = others, [*notes, RowsLeftOut(len(rows) - len(others), why)]
     return mail_table(rows, dialect, notes)
 
 
