@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from oddsmith.io.reading import read
     from oddsmith.model import Model, load
     from oddsmith.report import plots
+    from oddsmith.studies import diagnostic_accuracy, treatment_effect
 
 __all__ = [
     "ConvergenceError",
@@ -46,6 +47,7 @@ __all__ = [
     "SeparationError",
     "SeparationWarning",
     "describe",
+    "diagnostic_accuracy",
     "fit",
     "from_equation",
     "load",
@@ -57,6 +59,7 @@ __all__ = [
     "regularization_path",
     "sample_size",
     "sigmoid",
+    "treatment_effect",
 ]
 
 # Each name is imported on first use, so that nobody waits for a library that they do not need.
@@ -77,6 +80,8 @@ _HOMES = {
     "read": "io.reading",
     "regularization_path": "estimators.path",
     "sigmoid": "functions",
+    "diagnostic_accuracy": "studies",
+    "treatment_effect": "studies",
 }
 _MODULES = {"plots": "report.plots", "sklearn": "sklearn"}
 

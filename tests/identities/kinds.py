@@ -67,6 +67,10 @@ KINDS = {
     "flexible formula": LOGISTIC | {"formula": True, "flexible": True, "population_rate": 0.1},
     "smooth terms": LOGISTIC | {"formula": " + s(month, stands_for) + s(site)", "link": "probit"},
     "curves by level": LINEAR | {"formula": " + s(month, by=half)"},
+    "log-binomial": LOGISTIC | {"formula": True, "link": "log"},
+    "risk differences": LOGISTIC | {"link": "identity", "cluster": "site"},
+    "exchangeable": LOGISTIC | {"formula": True, "cluster": "site", "correlation": "exchangeable"},
+    "autoregressive": LINEAR | {"cluster": "site", "correlation": "ar1", "time": "stands_for"},
 }
 ELSEWHERE = {
     "data": "every kind has some",

@@ -108,6 +108,7 @@ QUESTIONS = [
     ask("with_baseline", OTHERS),
     ask("validate", ROWS, method="cv", folds=3, seed=1, workers=1, progress=False),
     ask("validate", ROWS, method="bootstrap", resamples=2, workers=1),
+    ask("validate", ROWS, by="stratum"),
     ask("choose_threshold", ROWS, sensitivity=0.8, seed=1),
     ask("choose_threshold", OTHERS, miss_cost=2, **NEW, **RATE),
     ask("choose_threshold", OTHERS, false_positive_rate=0.2),

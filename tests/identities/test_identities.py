@@ -102,7 +102,7 @@ def applies(identity, options):
         and "formula" in options
         and options["target"] == "sick"
         and not {"covariance", "event"} & options.keys(),
-        multiples: not (is_grouped or "solver" in options),
+        multiples: not (is_grouped or {"solver", "correlation"} & options.keys()),
         shuffled: not is_random,
     }.get(identity, True)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from oddsmith.analysis import differences
 from oddsmith.data import InMemory, added
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
@@ -26,11 +27,12 @@ from oddsmith.terms.learn.schema import learn_schema
 from oddsmith.terms.quantiles import quantiles, value_counts
 from oddsmith.terms.rows import Roles, Rows, are_counts
 from oddsmith.terms.schema import inputs_of
-from oddsmith.util.wording import quote
+from oddsmith.util.wording import quote, unlike
 
 _MOST_GROUPS, _MOST_LEVELS = 30, 25
 _SET = ("1", "true", "yes", "y")
 _FLAGS = [set(pair) for pair in zip(_SET, ("0", "false", "no", "n"), strict=True)]
+DIFFERENCE, _MISSING = "SMD", "(missing)"
 _QUARTILES = [0.5, 0.25, 0.75]
 
 
@@ -47,7 +49,8 @@ def describe(
 
     Args:
         data: A path or a frame.
-        by: A column, each of whose levels gets a column of the table.
+        by: A column, each of whose levels gets a column of the table. A last column, `SMD`,
+            then has the standardised difference between them.
         columns: Those to describe. By default all but identifiers and free text.
         categorical: Numbers to describe as levels.
         labels: What to call the columns, in place of their names or their file's variable labels.
@@ -90,6 +93,8 @@ def described(
     groups, shares = _groups(by, table.rows), np.ones(table.rows) if weights is None else weights
     cases = used.sampled_cases() if sampled else shares
     rows = {("Rows", "n"): [f"{cases[own].sum():,.0f}" for own in groups.values()]}
+    compared = [own for name, own in list(groups.items())[1:] if name != _MISSING]
+    sizes: dict[tuple[str, str], float] = {}
     for each in (each for each in inputs if each.kind != "text"):
         title = labels.get(
             each.name, each.name + f" ({each.notation.unit})" * bool(each.notation.unit)
@@ -98,6 +103,7 @@ def described(
         if each.kind == "category":
             found = each.labels(table) if each.shares else _as_found(table.column(each.name))
             cells = _of_levels(found, groups.values(), cases, shares)
+            difference = differences.of_levels(found.codes, compared, shares)
         else:
             values = each.values(table)
             codes = {_code_name(each, code): own for code, own in each.codes(table).items()}
@@ -105,20 +111,29 @@ def described(
             if len(np.unique(values[known := ~np.isnan(values)])) <= 2:
                 found = each.column(values).labels()
                 cells = _of_levels(found, groups.values(), cases, shares)
+                difference = differences.of_levels(found.codes, compared, shares)
             else:
                 among = [own & known for own in groups.values()]
-                cells = _of_numbers(
-                    values, among, shares * (cases.sum() / shares.sum()), bool(each.dates)
-                )
-        rows |= {(title, statistic): own for statistic, own in cells}
+                counted = shares * (cases.sum() / shares.sum())
+                cells = _of_numbers(values, among, counted, bool(each.dates))
+                difference = differences.of_numbers(values, compared, counted)
+        lines = {(title, statistic): own for statistic, own in cells}
+        sizes |= dict.fromkeys(list(lines)[:1], difference)
+        rows |= lines
         for name, marked in apart.items():
             if marked.any():
                 rows[title, f"{name}, n (%)"] = [
                     _count(marked, own, cases, shares) for own in groups.values()
                 ]
+    header = list(groups)
+    if len(compared) > 1:
+        header.append(unlike(DIFFERENCE, header))
+        for place, line in rows.items():
+            size = sizes.get(place, np.nan)
+            line.append("" if np.isnan(size) else f"{size:.2f}")
     index = pd.MultiIndex.from_tuples(list(rows), names=["variable", "statistic"])
     return pd.DataFrame(
-        list(rows.values()), index, pd.Index(list(groups), name=by and labels.get(by.name, by.name))
+        list(rows.values()), index, pd.Index(header, name=by and labels.get(by.name, by.name))
     )
 
 
@@ -149,7 +164,7 @@ def _groups(by: Column | None, rows: int) -> dict[str, Mask]:
         )
     present = np.unique((found := _as_found(by)).codes)
     for code in np.roll(present, -int(present[0] < 0)):
-        name = "(missing)" if code < 0 else str(found.levels[code])
+        name = _MISSING if code < 0 else str(found.levels[code])
         groups[f"({name})" if name in groups else name] = found.codes == code
     return groups
 

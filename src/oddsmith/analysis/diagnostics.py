@@ -71,10 +71,10 @@ def influence(frame: ModelFrame) -> pd.DataFrame:
         raise OddsmithError(
             "Influence is for models of one equation. Fit one class against the rest."
         )
-    if model.distribution.unit != "row" or model.pooling:
+    if model.distribution.unit != "row" or model.pooling or model.correlation:
         raise OddsmithError(
-            "Influence is for models of single, complete rows, with no ordered levels, groups or "
-            "imputations. Look at it in such a fit."
+            "Influence is for models of single, complete rows, with no ordered levels, groups, "
+            "correlation or imputations. Look at it in such a fit."
         )
     with computing():
         whitening = Whitening.of(frame.family, exact_estimate(frame))

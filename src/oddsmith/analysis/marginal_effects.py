@@ -269,7 +269,7 @@ def _of_covariates(
     model, is_sampled, pulls = frame.model, frame.is_sampled, None
     design = frame.survey_design if frame.is_training else None
     with computing():
-        if frame.is_training and not (model.pooling or model.prior):
+        if frame.is_training and not (model.pooling or model.prior or model.correlation):
             pulls = _Pulls.of(frame, [each.gradient for each in effects])
 
         def of(used: Rows) -> list[UnitTotals]:

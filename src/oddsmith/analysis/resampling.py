@@ -43,7 +43,7 @@ from oddsmith.terms.kinds.category import categories_of
 from oddsmith.terms.outcome import Outcome, class_labels
 from oddsmith.terms.planning import plan_of
 from oddsmith.terms.reader import Reader
-from oddsmith.terms.rows import Rows
+from oddsmith.terms.rows import Rows, read_times
 from oddsmith.terms.schema import Schema, inputs_of
 from oddsmith.terms.target import ordinal
 from oddsmith.util.progress import progress_bar
@@ -357,6 +357,8 @@ def _prepared(frame: ModelFrame) -> Data[PreparedPart]:
             groups=groups and _labelled(groups),
             sets=rows.sets and _labelled(rows.sets),
             time=rows.time and NumberColumn("", None, encoded.times),
+            cluster=_labelled(rows.cluster) if rows.cluster and model.correlation else None,
+            visit=rows.visit and NumberColumn("", None, read_times(rows.visit)),
         )
         halves = bits(scored.response) if used.others else np.uint64(0)
         keys = scrambled(rows.positions().astype(np.uint64) + halves)
@@ -397,7 +399,7 @@ def _is_plain(model: Result, spec: Spec) -> bool:
 
 def is_by_rows(model: Result) -> bool:
     """Whether it is one fit to rows that each stand alone."""
-    return model.outcome.distribution.unit == "row" and not model.pooling
+    return model.outcome.distribution.unit == "row" and not (model.pooling or model.correlation)
 
 
 def _class_sizes(outcome: Outcome, rows: Rows) -> Indices:

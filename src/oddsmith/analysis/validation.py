@@ -1,9 +1,10 @@
 """Validating a model on its own rows, by the bootstrap or by cross-validation."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.scoring import lenient_predictor, scored_rows
+from oddsmith.glm.dataset import Shares
 from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.evaluation import TITLES
 from oddsmith.metrics.merging import overall
@@ -31,7 +33,6 @@ from oddsmith.notes.fit import ValidatedForNewGroups
 from oddsmith.options import require_choice, require_count
 from oddsmith.result.cautions import few_cases
 from oddsmith.solve.tuning.folds import (
-    Fold,
     is_apart,
     is_grouped,
     look_forward,
@@ -41,6 +42,9 @@ from oddsmith.solve.tuning.folds import (
 from oddsmith.terms.rows import Rows
 from oddsmith.util.threads import computing
 from oddsmith.util.wording import count, on_time
+
+Dealt: TypeAlias = tuple[PreparedPart, Any]
+"""A part and, for each share of a row that is held out: its fold, the row and the share."""
 
 # Beyond this many entries in the design, hundreds of refits take minutes, and optimism is slight.
 _MOST_FOR_A_BOOTSTRAP = 2_000_000
@@ -141,14 +145,27 @@ def held_out(
     with computing():
         folds = make_folds(frame.encoded, frame.family, count, seed)
 
-    def deal(part: PreparedPart) -> tuple[PreparedPart, Any]:
-        """For each share of a row that is held out: its fold, the row and the share."""
+    def deal(part: PreparedPart) -> Dealt:
         shares = np.array([fold.held_out(part.encoded) for fold in folds])
         return part, (*np.nonzero(shares), shares[shares != 0])
 
+    forward = [fold.fitted if fold.looks_forward else None for fold in folds]
+    found = cross_validated(frame, procedure, deal, forward, workers, progress)
+    return replace(found, timing=on_time(frame.model.roles.time, look_forward(folds)))
+
+
+def cross_validated(
+    frame: ModelFrame,
+    procedure: Procedure,
+    deal: Callable[[PreparedPart], Dealt],
+    folds: Sequence[Shares | None],
+    workers: int | None,
+    progress: bool | None,
+) -> HeldOut:
+    """Each of the `folds` gives the rows that it fits, or is `None` for all but its own."""
     dealt = procedure.parts.map(deal).kept()  # Dealing costs more than a pass of a fit.
 
-    def reweighted(parts: Data[tuple[PreparedPart, Any]], number: int) -> Refit | None:
+    def reweighted(parts: Data[Dealt], number: int) -> Refit | None:
         return procedure.reweighted(parts.map(partial(_fitted, folds[number], number)))
 
     def afresh(number: int) -> Refit:
@@ -165,7 +182,7 @@ def held_out(
     if not (fits := {number: fit for number, fit in found.items() if fit}):
         raise NotValidated("No fold could be fitted. Give more rows of each class.")
 
-    def scored(pair: tuple[PreparedPart, Any]) -> Scored | None:
+    def scored(pair: Dealt) -> Scored | None:
         part, fitted = pair[0], np.isin(pair[1][0], list(fits))
         numbers, rows, shares = (each[fitted] for each in pair[1])
         each = [fit.predictor(part, rows[numbers == at]) for at, fit in fits.items()]
@@ -173,16 +190,15 @@ def held_out(
         return replace(held, predictor=np.hstack(each), folds=numbers) if len(rows) else None
 
     separated = sum(fit.separated for fit in fits.values())
-    timing = on_time(frame.model.roles.time, look_forward(folds))
     parts = dealt.map(scored).map(correction_of(frame)).kept()
-    return HeldOut(parts, len(folds), len(folds) - len(fits), separated, timing)
+    return HeldOut(parts, len(folds), len(folds) - len(fits), separated, "")
 
 
-def _fitted(fold: Fold, number: int, pair: tuple[PreparedPart, Any]) -> tuple[PreparedPart, Any]:
+def _fitted(fold: Shares | None, number: int, pair: Dealt) -> tuple[PreparedPart, Floats]:
     part, (numbers, rows, shares) = pair
-    if fold.looks_forward:
-        return part, fold.fitted(part.encoded)
-    return part, 1 - np.bincount(rows, shares * (numbers == number), len(part.keys))
+    if fold:
+        return part, fold(part.encoded)
+    return part, 1.0 - np.bincount(rows, shares * (numbers == number), len(part.keys))
 
 
 def _figures(procedure: Procedure, parts: Data[Scored], calibrated: bool) -> list[float]:
@@ -243,7 +259,7 @@ def validate(
     require_count("folds", folds, 2, 100)
     require_count("seed", seed, 0, 2**32)
     require_count("workers", workers or 1, 1, 1024)
-    if method == "bootstrap" and frame.model.outcome.grouping:
+    if method == "bootstrap" and (frame.model.outcome.grouping or frame.model.correlation):
         raise OddsmithError(
             "A group that is drawn twice is not a group of twice the size, so a model of groups is "
             "validated by holding whole groups out. Use method='cv'."

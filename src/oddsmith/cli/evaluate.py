@@ -1,5 +1,6 @@
 """`oddsmith evaluate`, `validate` and `drift`, which measure a saved model on rows."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -20,6 +21,7 @@ from oddsmith.cli.arguments import (
     reads_a_table,
 )
 from oddsmith.cli.output import print_frame, print_json, print_text
+from oddsmith.cli.studies import Tables, give_out, picture_option
 from oddsmith.io.dialect import Dialect
 from oddsmith.util.wording import printable
 
@@ -72,18 +74,24 @@ def validate(
         Literal["auto", "bootstrap", "cv"],
         Option(help="How to resample. With auto, the model's size decides."),
     ] = "auto",
+    by: Annotated[
+        str | None, Option(help="Hold out each centre of this column in turn.", metavar="COLUMN")
+    ] = None,
+    out: Tables = None,
+    forest: Annotated[Path | None, picture_option("the centres' AUCs")] = None,
     resamples: Resamples = 200,
     folds: Annotated[int, Option(help="How many folds cross-validation uses.")] = 10,
     seed: Annotated[int, Option(help="The random seed of the resamples or folds.")] = 0,
     memory: Memory = None,
 ) -> None:
     """Estimate performance on new rows, by repeating the whole fit on its training rows."""
+    if by is None and (out or forest):
+        raise oddsmith.OddsmithError("--out and --forest are for centres. Name them with --by.")
     model, opened = load_model(model_file, dialect, memory)
-    found = model.validate(opened(data), method, resamples=resamples, folds=folds, seed=seed)
-    if as_json:
-        print_json(found.as_data())
-    else:
-        print_text(str(found))
+    study = partial(
+        model.validate, opened(data), method, by=by, resamples=resamples, folds=folds, seed=seed
+    )
+    give_out(study, as_json, out, {"forest": forest}, model_file, data)
 
 
 @reads_a_table

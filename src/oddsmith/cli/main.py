@@ -8,7 +8,18 @@ import typer
 from typer.core import TyperCommand
 
 import oddsmith
-from oddsmith.cli import evaluate, export, fit, inference, predict, report, scorecard, serve, update
+from oddsmith.cli import (
+    evaluate,
+    export,
+    fit,
+    inference,
+    predict,
+    report,
+    scorecard,
+    serve,
+    studies,
+    update,
+)
 from oddsmith.cli.arguments import OPTIONS
 from oddsmith.cli.compile import compile_kernels
 from oddsmith.cli.filter import filter_message, learn
@@ -57,6 +68,8 @@ for command in (
     inference.effects,
     inference.compare,
     inference.sample_size,
+    studies.treatment_effect,
+    studies.accuracy,
     update.update,
     learn,
     update.recalibrate,

@@ -1,5 +1,6 @@
 """How commands print their results and protect their inputs from being overwritten."""
 
+import io
 import json
 import os
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oddsmith.util.files import (
+    ending_of,
     remember_inputs,
     require_ending,
     require_writable,
@@ -18,6 +20,8 @@ from oddsmith.util.wording import printable
 
 if TYPE_CHECKING:
     from oddsmith.model import Model
+
+_PICTURES = ".png", ".svg", ".pdf"
 
 
 def protect_inputs(output: Path | None, *inputs: Path | str | None) -> None:
@@ -44,6 +48,23 @@ def save_and_print(
         print_model(model, as_json)
     if out is not None:
         print(f"Saved the model in {out}.", file=sys.stderr)
+
+
+def require_picture_name(out: Path, *inputs: Path | str) -> None:
+    protect_inputs(out, *inputs)
+    ending_of(out, _PICTURES)
+
+
+def save_picture(out: Path, draw: Callable[[], Any]) -> None:
+    """`draw` gives Matplotlib's axes."""
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    figure, content = draw().figure, io.BytesIO()
+    figure.savefig(content, format=ending_of(out, _PICTURES)[1:], dpi=200)
+    pyplot.close(figure)
+    write_atomically(out, content.getvalue())
+    say_written(out)
 
 
 def say_written(out: Path | None) -> None:

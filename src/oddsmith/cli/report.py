@@ -28,10 +28,11 @@ from oddsmith.cli.arguments import (
 from oddsmith.cli.output import (
     print_model,
     protect_inputs,
+    require_picture_name,
+    save_picture,
     say_written,
 )
 from oddsmith.io.dialect import Dialect
-from oddsmith.util.files import ending_of, write_atomically
 
 Document = Annotated[
     Path | None,
@@ -169,14 +170,9 @@ def plot(
     per: Per = None,
 ) -> None:
     """Draw a figure of a model."""
-    import io
-
-    from matplotlib import pyplot
-
     from oddsmith.io.reading import as_table
 
-    protect_inputs(out, model_file, data)
-    ending = ending_of(out, [".png", ".svg", ".pdf"])
+    require_picture_name(out, model_file, data)
     is_curve = kind in ("effect-curve", "odds-ratio-curve")
     if is_curve != (column is not None) or (per and kind != "forest"):
         raise oddsmith.OddsmithError(
@@ -184,16 +180,10 @@ def plot(
         )
     model, opened = load_model(model_file, dialect, None)
     source, draw = opened(data), getattr(oddsmith.plots, kind.replace("-", "_"))
-    pyplot.switch_backend("agg")
     more: dict[str, Any] = {"column": column} if is_curve else {}
     if per:
         more["per"] = _units(per)
-    figure = draw(model, as_table(source.data, source.dialect), **more).figure
-    content = io.BytesIO()
-    figure.savefig(content, format=ending[1:], dpi=200)
-    pyplot.close(figure)
-    write_atomically(out, content.getvalue())
-    say_written(out)
+    save_picture(out, lambda: draw(model, as_table(source.data, source.dialect), **more))
 
 
 def _units(per: list[str] | None) -> dict[str, float]:

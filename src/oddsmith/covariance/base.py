@@ -30,6 +30,8 @@ class Fitted:
     """The kind of sandwich, from "HC0" to "HC3", if one is wanted."""
     design: Any = None
     """The `SampleDesign` of a survey."""
+    basis: Floats | None = None
+    """For estimating equations, what each of this fit's coefficients adds to the model's."""
 
 
 @dataclass(frozen=True)

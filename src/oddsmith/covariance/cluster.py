@@ -23,7 +23,7 @@ from oddsmith.util.caching import cached_property
 # HC2 and HC3 need matrices for each cluster. Past this many numbers, clusters take turns.
 _MOST_SUMS = 2**22
 # With fewer clusters, the plain sandwich is too small and its intervals too narrow.
-_FEW_CLUSTERS = 50
+FEW_CLUSTERS = 50
 # With this leverage on some direction, a cluster decides it alone.
 _ALONE = 1 - 1e-7
 
@@ -35,10 +35,8 @@ def usual_errors(
     clusters = data.sample.clusters
     if clusters is None or estimate.coefficients.size > MOST_FOR_A_MATRIX:
         return family.robust_errors
-    is_few = (
-        len(np.unique(clusters[:: len(clusters) // 1000 + 1])) < _FEW_CLUSTERS
-    )  # Spares a pass.
-    is_few = is_few and len(data.parts.reduce(_distinct, operator.add).items()[0]) < _FEW_CLUSTERS
+    is_few = len(np.unique(clusters[:: len(clusters) // 1000 + 1])) < FEW_CLUSTERS  # Spares a pass.
+    is_few = is_few and len(data.parts.reduce(_distinct, operator.add).items()[0]) < FEW_CLUSTERS
     return "HC3" if is_few else family.robust_errors
 
 
@@ -61,6 +59,8 @@ class Cluster(Sandwich):
 
     @property
     def factor(self) -> float:
+        if self.fitted.basis is not None and self.fitted.robust == "HC0":
+            return 1.0  # Liang and Zeger's sandwich has none.
         spent = self.whitening.rank - 1 if self.fitted.robust == "HC1" else 0
         units = self.fitted.units
         return float(

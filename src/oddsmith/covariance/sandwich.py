@@ -11,7 +11,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from oddsmith.covariance.base import Covariance, Fitted
-from oddsmith.covariance.forms import Uncertainty
+from oddsmith.covariance.forms import Uncertainty, kept
 from oddsmith.covariance.scores import Meat, Whitening
 from oddsmith.errors import OddsmithError
 from oddsmith.glm.dataset import Dataset
@@ -55,6 +55,8 @@ class Sandwich(Covariance):
             scores = np.sqrt(2) * prior.scores(whitening.coefficients[..., prior.positions])
             root = whitening.root[..., prior.positions]
             meat += Meat.of(scores.reshape(len(scores), -1) @ root.reshape(len(root), -1).T)
+        if fitted.basis is not None:
+            return kept(meat.triangle @ whitening.root @ fitted.basis)
         return meat.between(whitening)
 
     @property

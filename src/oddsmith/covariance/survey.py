@@ -143,7 +143,7 @@ class UnitTotals:
     """The totals of some weighted values by independent unit, which is a cluster or else a row."""
 
     squares: Floats
-    """For each kind of value, from the rows that are units of their own."""
+    """For each kind of value, or each pair of kinds, from the rows that are units of their own."""
     by_cluster: KeyedSums | None = None
     """The values, and after them the place of the stratum and a count by which to divide it."""
 
@@ -152,13 +152,17 @@ class UnitTotals:
         return UnitTotals(self.squares + other.squares, both)
 
     def variances(self, design: SampleDesign | None) -> Floats:
-        """The values must add up to nothing over all the rows."""
+        """Or their covariance, if they were `crossed`. Each must sum to zero over the rows."""
         if self.by_cluster is None:
             return self.squares * (design.factors[0] ** 2 if design else 1.0)
         totals = self.by_cluster.items()[1]
         strata = np.rint(totals[:, -2] / totals[:, -1]).astype(np.intp)
         design = design or SampleDesign.simple(len(totals))
-        return np.sum(design.deviations(totals[:, :-2], strata) ** 2, axis=0)
+        return _products(design.deviations(totals[:, :-2], strata), self.squares.ndim > 1)
+
+
+def _products(values: Floats, crossed: bool) -> Floats:
+    return values.T @ values if crossed else np.sum(values**2, axis=0)
 
 
 @dataclass(frozen=True)
@@ -173,9 +177,12 @@ class Units:
     copies: Floats
     """How many independent rows each of the user's stands for."""
 
-    def totals(self, values: Floats) -> UnitTotals:
+    def totals(self, values: Floats, crossed: bool = False) -> UnitTotals:
         """From a row of weighted values for each row."""
         if self.clusters is None:
-            return UnitTotals((1 / self.copies) @ np.add.reduceat(values, self.starts) ** 2)
+            own = (
+                values if len(values) == len(self.starts) else np.add.reduceat(values, self.starts)
+            )
+            return UnitTotals(_products(own / np.sqrt(self.copies)[:, None], crossed))
         columns = np.column_stack([values, self.strata, np.ones(len(values))])
-        return UnitTotals(np.zeros(values.shape[1]), KeyedSums.of(self.clusters, columns))
+        return UnitTotals(_products(values[:0], crossed), KeyedSums.of(self.clusters, columns))

@@ -17,6 +17,7 @@ from oddsmith.fitting.column_lists import with_names
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.groups import with_groups
 from oddsmith.fitting.notes import (
+    on_boundary,
     on_catch,
     on_certainty,
     on_dispersion,
@@ -33,14 +34,32 @@ from oddsmith.io.columns import Label, is_missing_marker
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import to_host
 from oddsmith.notes import Note
+from oddsmith.notes.fit import CorrelationHeld
 from oddsmith.options import Covariance
 from oddsmith.result.cautions import cautions_of
-from oddsmith.result.record import Prior, Settings, Smoothing, Statistics, Tuning
+from oddsmith.result.record import (
+    Prior,
+    Settings,
+    Smoothing,
+    Statistics,
+    Tuning,
+    WorkingCorrelation,
+)
 from oddsmith.result.result import Result
 from oddsmith.solve.estimate import Estimate
 from oddsmith.solve.null_model import intercept_only
 from oddsmith.terms.columns.codebook import Codebook, codes_and_labels
 from oddsmith.terms.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Correlated:
+    """What estimating equations add to a fit."""
+
+    fitted: Fitted
+    """Their last step as a linear model, whose sandwich is theirs."""
+    correlation: WorkingCorrelation
+    is_held: bool
 
 
 @dataclass(frozen=True)
@@ -61,6 +80,7 @@ class Fit:
     separating: tuple[str, ...] | None = None
     """Under separation, the plain fit's infinite coefficients, as far as they are known."""
     smoothing: Smoothing | None = None
+    correlated: Correlated | None = None
 
 
 def result_of_fit(fit: Fit) -> Result:
@@ -75,13 +95,21 @@ def result_of_fit(fit: Fit) -> Result:
     design = None if outcome.grouping or fit.smoothing else frame.survey_design
     notes = [*frame.typed_notes, *on_gaps(frame), *on_tiny_sets(frame)]
     notes += on_method(estimate, schema, outcome, fit.why_penalized, separating is not None)
+    notes += on_boundary(data, family, estimate)
 
     rank: float = len(schema.names) - len(estimate.aliased)
     if fit.smoothing:
         rank = schema.leading + fit.smoothing.edf / outcome.equations
     residual_df = (frame.count if sampled else data.total_weight) - rank
     dispersion = family.dispersion(estimate.loss, residual_df)
-    errors = _covariance(frame, data, estimate, dispersion, robust, design)
+    if correlated := fit.correlated:
+        units = frame.count if sampled else data.total_weight
+        errors = covariance_for(
+            replace(correlated.fitted, units=units, robust=robust, design=design)
+        )
+        notes += [CorrelationHeld(correlated.correlation.estimate)] * correlated.is_held
+    else:
+        errors = _covariance(frame, data, estimate, dispersion, robust, design)
     is_unfounded = isnan(dispersion) or schema.has_bins or (robust and estimate.method == "firth")
     uncertainty = None if is_unfounded or estimate.root is None else errors.uncertainty()
     estimates, shares = estimate.coefficients, data.mean_response
@@ -133,6 +161,7 @@ def result_of_fit(fit: Fit) -> Result:
         convergence=estimate.convergence,
         tuning=fit.tuning,
         smoothing=fit.smoothing,
+        correlation=correlated.correlation if correlated else None,
         aliased_names=tuple([schema.names[place] for place in estimate.aliased]),
         separating_names=separating or (),
         typed_notes=tuple(notes),
@@ -182,7 +211,8 @@ def _kind_of_robust_errors(
     # A model for counts misjudges the variance of a yes or a no, so its own errors would be wrong.
     is_misspecified = frame.outcome.counted and estimate.method != "penalized"
     if frame.sample.cluster or frame.is_sampled or is_misspecified:
-        return usual_errors(data, frame.family, estimate)
+        usual = usual_errors(data, frame.family, estimate)
+        return "HC0" if frame.spec.correlation and usual == "HC1" else usual  # As in geepack.
     return None
 
 

@@ -20,6 +20,7 @@ from oddsmith.terms.formula.expansion import Formula
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.tfidf import TfIdf
 from oddsmith.terms.outcome import Outcome
+from oddsmith.terms.schema import Schema
 from oddsmith.util.wording import quote
 
 Known = TypeVar("Known")
@@ -66,7 +67,32 @@ def _against_smoothing(spec: Spec) -> str:
     return next((reason for reason, applies in reasons.items() if applies), "")
 
 
+def _beyond_a_plain_fit(spec: Spec) -> str:
+    """The first option that asks for more than a plain fit of single rows, or nothing."""
+    options = {
+        "penalty": spec.penalized,
+        "bounds": spec.bounded,
+        "firth": spec.firth is True,
+        "flexible=True": spec.flexible,
+        "solver='gd'": spec.solver == "gd",
+        "device": spec.on_device,
+        "bins": spec.asks_for_bins,
+    }
+    return next((name for name, is_given in options.items() if is_given), "")
+
+
 _OPTIONS: list[_Refusal[Spec]] = [
+    _Refusal(
+        lambda spec: spec.correlation and not spec.cluster,
+        "correlation is between the rows of a cluster. Name that column with cluster= (--cluster).",
+    ),
+    _Refusal(
+        lambda spec: spec.correlation and _beyond_a_plain_fit(spec),
+        lambda spec: (
+            f"A fit with a correlation solves its own equations, so it takes no "
+            f"{_beyond_a_plain_fit(spec)}. Leave one of them out."
+        ),
+    ),
     _Refusal(
         lambda spec: (
             spec.is_survey
@@ -259,6 +285,25 @@ _POPULATION_RATE = "population_rate corrects the intercept of a logistic model. 
 _OUTCOME: list[_Refusal[ModelFrame]] = [
     _Refusal(
         lambda frame: (
+            frame.spec.correlation and (frame.family.unit != "row" or frame.family.by_class)
+        ),
+        "correlation is for two classes, counts or a measurement, with no strata() or (1 | group). "
+        "Leave it out: cluster alone gives errors that allow for it.",
+    ),
+    _Refusal(
+        lambda frame: frame.family.is_bounded and frame.spec.correlation,
+        "Estimating equations cannot keep risks between 0 and 1 under this link. For risk ratios "
+        "use family='poisson', and for risk differences family='linear'.",
+    ),
+    _Refusal(
+        lambda frame: frame.family.is_bounded and _beyond_a_plain_fit(frame.spec),
+        lambda frame: (
+            f"A {frame.family.title} must keep every risk between 0 and 1, so it takes no "
+            f"{_beyond_a_plain_fit(frame.spec)}. Use the logit, or leave that out."
+        ),
+    ),
+    _Refusal(
+        lambda frame: (
             frame.spec.firth is True and frame.family.unit == "row" and not frame.family.has_firth
         ),
         lambda frame: (
@@ -324,7 +369,22 @@ def _unshrunk_side(frame: ModelFrame) -> int:
     return sum(widths) * frame.outcome.equations
 
 
+def _needs_a_penalty(schema: Schema) -> bool:
+    is_wide = len(schema.names) > MOST_FOR_A_MATRIX
+    return is_wide or schema.is_smooth or schema.has_text or schema.has_bins
+
+
 _TERMS: list[_Refusal[ModelFrame]] = [
+    _Refusal(
+        lambda frame: (
+            (frame.spec.correlation or frame.family.is_bounded) and _needs_a_penalty(frame.schema)
+        ),
+        lambda frame: (
+            f"A {'fit with a correlation' if frame.spec.correlation else frame.family.title} takes "
+            f"no s(), bins() or free text, and at most {MOST_FOR_A_MATRIX:,} coefficients. For a "
+            "curve, use spline()."
+        ),
+    ),
     _Refusal(
         lambda frame: frame.schema.is_smooth and _against_smoothing(frame.spec),
         lambda frame: f"A model with s() {_against_smoothing(frame.spec)}. Leave one of them out.",

@@ -57,6 +57,8 @@ def why_not_updated(model: Result) -> str:
     settings = model.settings
     features = {
         "a study design": model.distribution.unit != "row",
+        "a working correlation": model.correlation,
+        f"the {model.outcome.link} link": model.distribution.is_bounded,
         "bins": model.schema.has_bins,
         "bounds": settings.bounded,
         "L1": settings.l1,

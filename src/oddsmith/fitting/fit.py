@@ -15,6 +15,7 @@ from oddsmith.fitting import combinations, notes
 from oddsmith.fitting.assembly import Fit, result_of_fit
 from oddsmith.fitting.baseline import with_population_baseline, with_spreads, with_summaries
 from oddsmith.fitting.column_lists import with_names
+from oddsmith.fitting.correlated import with_correlation
 from oddsmith.fitting.curvature import with_curvature
 from oddsmith.fitting.encoding import TOO_SMALL_FOR_THREADS, arranged, encoded_new_rows
 from oddsmith.fitting.folds import EVERY_ROW, folds_for
@@ -73,7 +74,8 @@ def fit_rows(
 
     def of_table(frame: ModelFrame) -> Result:
         model = fit_frame(frame, validation, to_update=True)
-        _require_known_weighting(model, frame)
+        if model.uncertainty is not None:
+            frame.require_known_weighting()
         model = _with_scored_loss(model, frame)
         if spec.scorecard or model.schema.has_bins:
             model = with_points(model, frame)
@@ -86,21 +88,10 @@ def fit_rows(
         return fit_rows(given, request, replace(spec, missing="drop"), validation)
 
 
-def _require_known_weighting(model: Result, frame: ModelFrame) -> None:
-    totals = frame.totals
-    if frame.spec.weighting == "auto" and totals.may_be_rounded and model.uncertainty is not None:
-        raise OddsmithError(
-            f"The weights in {quote(model.roles.weights)} are whole numbers that average "
-            f"{totals.weight / totals.rows:,.0f}, so as counts they would make "
-            f"{totals.weight:,.0f} observations, with intervals to match. For a survey's weights, "
-            "give weighting='sampling' (--weighting sampling). If each row counts that many cases, "
-            "give weighting='frequency'."
-        )
-
-
 def _with_scored_loss(model: Result, frame: ModelFrame) -> Result:
     """A model knows its rows again by the loss of its predictions, which may not be the fit's."""
-    if not (model.outcome.grouping or model.outcome.bands or model.pooling or model.gaps):
+    has_parts = model.outcome.grouping or model.outcome.bands or model.pooling or model.gaps
+    if not (has_parts or model.distribution.is_bounded):
         return model
     loss = weight_and_loss(model, frame.parts.map(partial(own_scores, model, None)))[1]
     return replace(model, statistics=replace(model.statistics, scored_loss=float(loss)))
@@ -144,6 +135,8 @@ def by_the_rule(
     ):
         if frame.schema.is_smooth:
             yield _smooth(frame)
+        elif spec.correlation:
+            yield with_correlation(_plain_or_ridge(frame, None, None), spec.correlation)
         else:
             yield _plain_or_ridge(frame, validation, why_penalized)
 
@@ -168,8 +161,7 @@ def _plain_or_ridge(
 ) -> Fit:
     """The fit that was asked for, unless a tuned ridge may and must take its place."""
     spec, schema = frame.spec, frame.schema
-    if frame.outcome.grouping and spec.l2 == "auto" and not schema.has_text:
-        # A model of groups is fitted for its intervals, so it gets no ridge that it can do without.
+    if frame.is_for_intervals and spec.l2 == "auto" and not schema.has_text:
         spec = replace(spec, l2=0.0)
     reason = (why_penalized or notes.why_no_plain_fit(frame)) if spec.is_automatic else None
     stands_in = reason is None or why_penalized is not None
@@ -326,7 +318,7 @@ def solved(
 def refit(frame: ModelFrame, terms: Sequence[Term]) -> Result:
     """Other terms on the same rows, with the same design and errors, and no penalty."""
     schema = frame.schema.changed(terms=terms, intercept=frame.schema.cuts is None, unused=())
-    kept = "formula", "missing", "weighting", "firth", "seed", "imputations"
+    kept = "formula", "missing", "weighting", "firth", "seed", "imputations", "correlation"
     errors = None if frame.is_survey else frame.model.settings.covariance
     spec = Spec(l2=0.0, covariance=errors, **{name: getattr(frame.spec, name) for name in kept})
     if frame.is_survey:

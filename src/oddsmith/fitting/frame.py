@@ -51,7 +51,7 @@ from oddsmith.terms.reader import Surprises, warn_of
 from oddsmith.terms.rows import Roles, Rows
 from oddsmith.terms.schema import Schema, inputs_of
 from oddsmith.util.caching import cached_property
-from oddsmith.util.wording import count
+from oddsmith.util.wording import count, quote
 
 Found = TypeVar("Found")
 
@@ -149,7 +149,9 @@ class ModelFrame:
         frame.is_training = True
         if not model.derivation:
             frame.is_own, frame.is_survey = True, model.settings.survey
-        frame.parts = brought_together(frame.parts, model.roles, model.settings.missing)
+        frame.parts = brought_together(
+            frame.parts, model.roles, model.settings.missing, bool(model.correlation)
+        )
         if model.derivation:
             return frame
         if frame.count != model.rows:
@@ -262,6 +264,11 @@ class ModelFrame:
     @property
     def family(self) -> Family:
         return self.outcome.distribution
+
+    @property
+    def is_for_intervals(self) -> bool:
+        """Whether it is a kind of model that gets no ridge that it can do without."""
+        return bool(self.outcome.grouping or self.family.is_bounded or self.spec.correlation)
 
     @cached_property
     def spec(self) -> Spec:
@@ -388,6 +395,18 @@ class ModelFrame:
         if self.is_sampled:
             return self.totals.weight / self.count
         return min(self.total_weight / self.totals.cases, 1.0)
+
+    def require_known_weighting(self) -> None:
+        """Intervals must not be given for weights that may as well be a survey's as counts."""
+        totals = self.totals
+        if self.spec.weighting == "auto" and totals.may_be_rounded:
+            raise OddsmithError(
+                f"The weights in {quote(self.roles.weights)} are whole numbers that average "
+                f"{totals.weight / totals.rows:,.0f}, so as counts they would make "
+                f"{totals.weight:,.0f} observations, with intervals to match. For a survey's "
+                "weights, give weighting='sampling' (--weighting sampling). If each row counts "
+                "that many cases, give weighting='frequency'."
+            )
 
     @cached_property
     def population(self) -> tuple[float, float] | None:

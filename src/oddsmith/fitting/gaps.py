@@ -23,6 +23,7 @@ from oddsmith.glm.sums import EXACT
 from oddsmith.linalg.arrays import Floats
 from oddsmith.notes import Note, Placement
 from oddsmith.notes.fit import FewCompleteRows
+from oddsmith.notes.rows import RowsLeftOut
 from oddsmith.options import Spec
 from oddsmith.result.record import GapFit
 from oddsmith.result.result import Result
@@ -77,7 +78,7 @@ def fit_with_gaps(frame: ModelFrame, fit: Fitter) -> Result:
         lack_a_class = bool(share) and not has_all
         problem = FewCompleteRows(share, lack_a_class, tuple(_columns_with_gaps(schema)))
         wants_errors = spec.covariance or frame.sample.cluster or spec.is_survey
-        if spec.is_automatic and not (outcome.grouping or wants_errors):
+        if spec.is_automatic and not (frame.is_for_intervals or wants_errors):
             return fit(frame, problem)
         if not has_all:
             raise OddsmithError(f"{problem} Leave those columns out, or use missing='impute'.")
@@ -131,6 +132,21 @@ def _columns_with_gaps(schema: Schema) -> list[str]:
     """Those with the most come first."""
     rows = {name: count for (name, code), count in schema.absences.items() if code is None}
     return sorted(filter(rows.__getitem__, rows), key=lambda name: -rows[name])
+
+
+def of_known_values(frame: ModelFrame) -> ModelFrame:
+    """Without the rows that have a code for "not known", unless most rows have one."""
+    assert frame.learnt_from is not None
+    plan = replace(frame.learnt_from, special=plan_of(frame.schema).special, recognises=False)
+    if not any(plan.special.values()):
+        return frame
+    known = frame.parts.reduce(lambda rows: int(complete_rows(plan, True, rows).sum()), add)
+    if not _ENOUGH_COMPLETE * frame.count <= known < frame.count:
+        return frame
+    complete = _complete(frame, plan, codes=True)
+    complete.whole = None
+    complete.typed_notes.append(RowsLeftOut(frame.count - known, "with a special code"))
+    return complete
 
 
 def _complete(whole: ModelFrame, plan: Plan, codes: bool) -> ModelFrame:

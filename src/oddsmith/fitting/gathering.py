@@ -25,11 +25,13 @@ from oddsmith.util.memory import require_memory
 _LARGEST_PART = 2**26
 
 
-def brought_together(parts: Data[Rows], roles: Roles, missing: Missing) -> Data[Rows]:
+def brought_together(
+    parts: Data[Rows], roles: Roles, missing: Missing, is_correlated: bool = False
+) -> Data[Rows]:
     """Imputation needs all the rows at once, and a model of groups needs each group whole."""
     if missing == "impute":
         return gathered(parts, "Imputation")
-    return _with_whole_sets(parts) if roles.sets else parts
+    return _with_whole_sets(parts) if roles.sets or is_correlated else parts
 
 
 def gathered(parts: Data[Rows], what: str) -> InMemory[Rows]:
@@ -40,7 +42,7 @@ def gathered(parts: Data[Rows], what: str) -> InMemory[Rows]:
 
 
 def _with_whole_sets(parts: Data[Rows]) -> Data[Rows]:
-    """In parts that split no set. Each takes a pass to collect, and is kept in a file."""
+    """In parts that split no set or cluster. Each is collected by a pass, and kept in a file."""
     count = 1 if isinstance(parts, InMemory) else ceil(_bytes(parts) / _LARGEST_PART)
     if count == 1:
         return gathered(parts, "A model of groups")
@@ -69,7 +71,9 @@ def _bytes(parts: Data[Rows]) -> int:
 
 
 def _share(number: int, count: int, rows: Rows) -> list[Rows]:
-    chosen = np.flatnonzero(np.asarray(label_keys(rows.sets)) % np.uint64(count) == number)
+    chosen = np.flatnonzero(
+        np.asarray(label_keys(rows.sets or rows.cluster)) % np.uint64(count) == number
+    )
     return [joined([rows.take(chosen)])] if len(chosen) else []
 
 

@@ -10,6 +10,7 @@ from oddsmith.errors import ConvergenceWarning, OddsmithWarning, SeparationWarni
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families import Family
+from oddsmith.glm.links.bounded import BoundedLink
 from oddsmith.linalg.arrays import namespace, to_host
 from oddsmith.notes import Note
 from oddsmith.notes.fit import (
@@ -17,6 +18,7 @@ from oddsmith.notes.fit import (
     CatchesLittle,
     NearlyPerfect,
     NoMaximum,
+    OnTheBoundary,
     OutOfSteps,
     Overdispersed,
     RidgeChosen,
@@ -69,16 +71,19 @@ def why_no_plain_fit(frame: ModelFrame) -> Note | None:
     return TooManyCoefficients(coefficients, rows) if coefficients > rows else None
 
 
-def on_gaps(frame: ModelFrame) -> list[Note]:
-    """What became of missing values and special codes."""
-    spec = frame.spec
+def on_incomplete_rows(frame: ModelFrame) -> None:
     given = frame.count + frame.incomplete
-    if spec.missing == "auto" and frame.incomplete > _MANY_INCOMPLETE * given:
+    if frame.spec.missing == "auto" and frame.incomplete > _MANY_INCOMPLETE * given:
         warn(
             f"Left out {frame.incomplete:,} of {count(given, 'row')} for a missing predictor, "
             "as R does. To keep them, use missing='impute'."
         )
-    if spec.missing == "impute":
+
+
+def on_gaps(frame: ModelFrame) -> list[Note]:
+    """What became of missing values and special codes."""
+    on_incomplete_rows(frame)
+    if frame.spec.missing == "impute":
         return []
     whole = frame.whole or frame
     return list(_gap_notes(whole.schema, frame.schema if frame.whole else None))
@@ -147,6 +152,17 @@ def on_dispersion(data: RowSource, family: Family, estimate: Estimate, df: float
     if df > 0 and pearson > _MUCH_DISPERSION * df and score > _CLEAR_SCORE * score_variance**0.5:
         return [Overdispersed(float(pearson / df))]
     return []
+
+
+def on_boundary(data: RowSource, family: Family, estimate: Estimate) -> list[Note]:
+    link, coefficients = family.link, data.design.working(estimate.coefficients)
+    if not isinstance(link, BoundedLink):
+        return []
+    rows = data.total(lambda batch: int(link.is_outside(batch.predictor(coefficients)).sum()), add)
+    if not rows:
+        return []
+    warn(str(note := OnTheBoundary(rows, bool(link.ratio))))
+    return [note]
 
 
 def on_catch(rows: Dataset, family: Family, estimate: Estimate, threshold: float) -> list[Note]:

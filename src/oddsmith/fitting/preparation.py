@@ -84,7 +84,7 @@ def _of_table(given: Data[Rows], request: Request, spec: Spec) -> ModelFrame:
     incomplete = 0
     if spec.missing_rule(any(e.binning or e.form == "text" for e in plan.factors)) == "drop":
         rows, incomplete = without_incomplete(rows, plan, notes)
-    rows = brought_together(rows, request.roles, spec.missing)
+    rows = brought_together(rows, request.roles, spec.missing, bool(spec.correlation))
     frame = _with_outcome(given, rows, first_pass(rows), request, spec, notes)
     frame.incomplete = incomplete
     combinations.check_outcome(frame, has_bins=any(each.binning for each in plan.factors))

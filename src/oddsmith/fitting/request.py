@@ -113,7 +113,7 @@ def _columns_named(spec: Spec, table: Table) -> dict[str, str]:
     }
     time = table.defaults.get("time", [None])[0] if spec.time is None else spec.time
     if time:
-        named["time"] = _name(table, "time", time)
+        named["visit" if spec.correlation else "time"] = _name(table, "time", time)
     return named
 
 

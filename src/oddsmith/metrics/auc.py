@@ -47,6 +47,13 @@ class Ranking:
         beaten = 1 - self.false_positive_rate + self.others / self.others.sum() / 2
         return float(self.events @ beaten / self.events.sum())
 
+    def partial_auc(self, low: float, high: float) -> float:
+        """The area under the ROC curve between two specificities."""
+        rates, heights = np.append(0, self.false_positive_rate), np.append(0, self.sensitivity)
+        inside = np.clip(rates, 1 - high, 1 - low)
+        along = ((inside[:-1] + inside[1:]) / 2 - rates[:-1]) / np.maximum(np.diff(rates), 1e-300)
+        return float(np.diff(inside) @ (heights[:-1] + along.clip(0, 1) * np.diff(heights)))
+
     @property
     def is_separated(self) -> bool:
         """Whether some score has all the events on one side of it, and the rest on the other."""

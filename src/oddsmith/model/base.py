@@ -140,6 +140,12 @@ class ModelAttributes(ResultHolder):
         return self._result.random_intercept
 
     @property
+    def correlation(self) -> float | None:
+        """The estimate of the working correlation, for a model that has one."""
+        own = self._result.correlation
+        return own.estimate if own else None
+
+    @property
     def scale(self) -> Scale | None:
         """A scorecard's `base_score`, `base_odds` and `points_to_double`."""
         return self._result.scale

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from oddsmith.analysis.validation import Validation
+    from oddsmith.report.studies.centres import CentreValidation
 
 
 class PerformanceMethods(ModelAttributes):
@@ -62,13 +63,14 @@ class PerformanceMethods(ModelAttributes):
         data: Any,
         method: Literal["auto", "bootstrap", "cv"] = "auto",
         *,
+        by: str | None = None,
         resamples: int = 200,
         folds: int = 10,
         seed: int = 0,
         workers: int | None = None,
         progress: bool | None = None,
         memory: Memory = None,
-    ) -> "Validation":
+    ) -> "Validation | CentreValidation":
         """Estimate how well the model will do on new rows, by repeating its whole fit.
 
         It needs the training rows.
@@ -76,6 +78,8 @@ class PerformanceMethods(ModelAttributes):
         Args:
             method: "bootstrap" corrects the apparent figures for their optimism, and "cv"
                 cross-validates. "auto" chooses by the model's size.
+            by: A column of centres. Each is then held out in turn, and the result has their
+                figures in `by_group`, and a random-effects summary in `pooled`.
             resamples: How many the bootstrap draws.
             folds: How many cross-validation uses.
             seed: The random seed of the resamples or folds.
@@ -84,8 +88,15 @@ class PerformanceMethods(ModelAttributes):
         """
         from oddsmith.analysis.validation import validate
 
-        frame = training_frame_for(self._result, data, memory)
-        return validate(frame, method, resamples, folds, seed, workers, progress)
+        frame = training_frame_for(self._result, data, memory, by=by)
+        if by is None:
+            return validate(frame, method, resamples, folds, seed, workers, progress)
+        from oddsmith.analysis.studies.centres import validate_by
+        from oddsmith.report.studies.centres import CentreValidation
+
+        if method not in ("auto", "cv"):
+            raise OddsmithError("With by, each centre is held out in turn. Leave method out.")
+        return CentreValidation(validate_by(frame, workers, progress), self._result.label_of(by))
 
     def choose_threshold(
         self,

@@ -300,3 +300,30 @@ class CatchesLittle(Note):
             "told little about the spam that was held out. Give it more spam. If the dates do not "
             "show the order of arrival, use time=False (--time none)."
         )
+
+
+@dataclass(frozen=True)
+class OnTheBoundary(Note):
+    topic = "fit"
+    rows: int
+    has_ratios: bool
+
+    def __str__(self) -> str:
+        other = "family='poisson'" if self.has_ratios else "oddsmith.treatment_effect"
+        return (
+            f"The estimate lies on the boundary: it gives {count(self.rows, 'row')} a risk of "
+            f"exactly {'1' if self.has_ratios else '0 or 1'}. Its intervals and tests are then "
+            f"rough, and the link may not suit these data. Compare with {other}."
+        )
+
+
+@dataclass(frozen=True)
+class CorrelationHeld(Note):
+    topic = "fit"
+    value: float
+
+    def __str__(self) -> str:
+        return (
+            "The working correlation came out at a value that the clusters cannot have, so it was "
+            f"held at {self.value:g}. The robust errors still hold."
+        )

@@ -41,6 +41,7 @@ Unseen: TypeAlias = Literal["auto", "error", "average"]
 Weighting: TypeAlias = Literal["auto", "frequency", "sampling"]
 Standardize: TypeAlias = bool | Literal["auto"]
 Covariance: TypeAlias = Literal["HC0", "HC1", "HC2", "HC3"]
+Correlation: TypeAlias = Literal["exchangeable", "ar1"]
 Solver: TypeAlias = Literal["auto", "gd"]
 L2: TypeAlias = float | Literal["auto", "cv"]
 L1: TypeAlias = float | Literal["cv"]
@@ -176,7 +177,8 @@ class TableOptions:
         None,
         Group.FOLDS,
         "A column of dates or numbers in which the folds for tuning, validation and thresholds "
-        "run forward. For mail it is 'date', unless this is False (on the command line, none).",
+        "run forward. For mail it is 'date', unless this is False (on the command line, none). "
+        "With a correlation, it orders each cluster's rows instead.",
         syntax="column_or_none",
         metavar="COLUMN|none",
     )
@@ -185,6 +187,14 @@ class TableOptions:
         Group.ERRORS,
         "A column that groups rows which may be correlated, for clustered standard errors.",
         metavar="COLUMN",
+    )
+    correlation: Correlation | None = option(
+        None,
+        Group.ERRORS,
+        "The working correlation within each cluster, which makes the fit one by generalised "
+        "estimating equations. For 'ar1', time orders a cluster's rows.",
+        choices=_words_of(Correlation),
+        in_recipe=True,
     )
     strata: str | None = option(
         None,

@@ -42,6 +42,8 @@ def is_in_own_units(outcome: Outcome) -> bool:
 
 def effect_name(outcome: Outcome) -> str:
     """What a reader calls one effect, such as "hazard ratio"."""
+    if outcome.scale == "risk":
+        return "risk difference"
     return outcome.ratio or ("difference" if is_in_own_units(outcome) else "coefficient")
 
 

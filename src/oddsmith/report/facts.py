@@ -181,6 +181,11 @@ def _card_facts(scale: Scale) -> dict[str, str]:
 
 
 def _method(model: Result) -> str:
+    if own := model.correlation:
+        kind = "an AR(1)" if own.structure == "ar1" else "an exchangeable"
+        order = f", in the order of {model.roles.visit or 'the rows'}" * (own.structure == "ar1")
+        correlation = f"{kind} working correlation of {own.estimate:.3f}"
+        return f"generalised estimating equations, with {correlation}{order}"
     criterion = model.distribution.criterion
     if model.settings.bounded:
         criterion += " within bounds"

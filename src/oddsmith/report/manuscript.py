@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from oddsmith.analysis.comparisons import Per
-from oddsmith.analysis.description import described
+from oddsmith.analysis.description import DIFFERENCE, described
 from oddsmith.analysis.odds_ratios import effects_table
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.fitting.gathering import gathered
@@ -53,7 +53,8 @@ def description_table(frame: pd.DataFrame) -> PrintedTable:
     """Table 1, from the frame that `oddsmith.describe` gives."""
     by = frame.columns.name
     everyone, *groups = frame.columns
-    header = ["Characteristic", everyone, *(f"{by}: {name}" for name in groups)]
+    last = [groups.pop()] if len(groups) > 2 and groups[-1].strip("()") == DIFFERENCE else []
+    header = ["Characteristic", everyone, *(f"{by}: {name}" for name in groups), *last]
     rows = []
     for variable, own in groupby(frame.itertuples(name=None), key=lambda row: row[0][0]):
         levels = [Row(index[1], cells, indented=True) for index, *cells in own]
@@ -70,7 +71,8 @@ def description_table(frame: pd.DataFrame) -> PrintedTable:
         rows,
         name="Characteristics",
         title=f"Characteristics, by {by}" if by else "Characteristics",
-        notes=["Percentages of levels are of the rows that have a value."],
+        notes=["Percentages of levels are of the rows that have a value."]
+        + [f"{DIFFERENCE} is the standardised mean difference between the groups."] * len(last),
     )
 
 

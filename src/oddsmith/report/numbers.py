@@ -68,6 +68,21 @@ def share(value: float) -> str:
     return Numeral(f"{value:z.1%}", value)
 
 
+def shares(estimate: float, lower: float, upper: float) -> str:
+    """A share, or a difference of shares, and its interval, all as percentages."""
+    if math.isnan(estimate):
+        return DASH
+    width = upper - lower
+    decimals = min(max(-math.floor(math.log10(50 * width)), 1), 8) if width > 0 else 1
+    middle, *ends = (f"{each:z.{decimals}%}" for each in (estimate, lower, upper))
+    return bracketed(middle, "" if math.isnan(width) else " to ".join(ends))
+
+
+def with_interval(estimate: float, lower: float, upper: float) -> str:
+    """A `unitless` figure and any interval."""
+    return bracketed(unitless(estimate), interval(unitless(lower), unitless(upper)))
+
+
 def percentage(value: float, digits: int = 4) -> str:
     """A percentage with no trailing zeros, for a sentence or an axis."""
     return f"{100 * value:z.{digits}g}%"

@@ -82,6 +82,8 @@ def as_data(model: Result) -> dict[str, Any]:
             for each in by_importance(model)
         ]
         data["terms"] = finite_or_none(data["terms"])
+    if model.correlation:
+        data["correlation"] = vars(model.correlation)
     if model.sets:
         data["sets"] = vars(model.sets)
     if model.random_intercept:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
@@ -31,6 +32,7 @@ def pooled(models: Sequence[Result]) -> Result:
     statistics = replace(
         first.statistics, loss=float(losses[0]), null_loss=float(losses[1]), test_df=df
     )
+    correlations = [each.correlation.estimate for each in models if each.correlation]
     shrunk = [each for each in models if each.method == "shrunk"]
     return replace(
         first,
@@ -42,6 +44,7 @@ def pooled(models: Sequence[Result]) -> Result:
         typed_notes=(shrunk or models)[0].typed_notes,
         separating_names=tuple(dict.fromkeys(n for each in models for n in each.separating_names)),
         random_intercept=first.random_intercept and _mean_effects(models),
+        correlation=first.correlation and replace(first.correlation, estimate=fmean(correlations)),
     )
 
 
@@ -98,6 +101,7 @@ def _require_alike(models: Sequence[Result]) -> None:
             "clusters or strata": (model.roles.cluster, model.roles.strata, model.roles.fpc),
             "subpopulation": model.roles.subpopulation,
             "kind of errors": model.settings.covariance,
+            "working correlation": model.correlation and model.correlation.structure,
             "penalty": (model.l1, model.l2),
             "use of Firth's estimate": model.method == "firth",
             "population_rate": model.prior and model.prior.population_rate,

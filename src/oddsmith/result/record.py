@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.errors import OddsmithError
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Covariance, Missing, require
+from oddsmith.options.table import Correlation
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.groups import GroupEffects, Sets
 from oddsmith.solve.estimate import Convergence, Method, Trial
@@ -153,6 +154,13 @@ class Smoothing:
 
 
 @dataclass(frozen=True)
+class WorkingCorrelation:
+    structure: Correlation
+    estimate: float
+    """Between any two rows of a cluster or, for "ar1", between neighbours."""
+
+
+@dataclass(frozen=True)
 class Pooling:
     """What Rubin's rules need of the fits to several imputations."""
 
@@ -287,6 +295,7 @@ class Record:
     gaps: GapFit | None = None
     sets: Sets | None = None
     random_intercept: GroupEffects | None = None
+    correlation: WorkingCorrelation | None = None
     pooling: Pooling | None = None
     labels: dict[str, str] | None = None
     """By column, what a reader is to be shown in place of its name."""

@@ -43,10 +43,10 @@ class Connection(HttpToolsProtocol, Client):
         self.end_limits()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
         for start in range(0, len(data), _PIECE):
-            self._parse(data[start : start + _PIECE])
+            self._parse(bytes(data[start : start + _PIECE]))
             # A chunked body has its own framing, which counts with the headers past a quarter.
             if self._received - 1.25 * self._body > MOST_HEADER_BYTES:
                 self._refuse(431, f"Headers may have at most {MOST_HEADER_BYTES:,} bytes.")

@@ -279,7 +279,7 @@ def _fit_of_stand_in(data: RowSource, family: Family) -> Estimate | None:
     failure = None
     for rows in family.stand_ins(data):
         try:
-            return solve(rows, family.rowwise, Penalty.none(rows.design.width))
+            return solve(rows, family.stand_in_family, Penalty.none(rows.design.width))
         except Separated as error:
             failure = error
             if rows.sample.owners is None:  # These are not the user's rows, so are not counted.

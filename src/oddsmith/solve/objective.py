@@ -88,8 +88,9 @@ class Objective:
             dense = Dense(design.dense.matrix())
             data = source.sample.with_design(Design(dense, design.others, design.positions))
         penalty = penalty or Penalty.none(design.width)
-        # A sketch of the Hessian samples rows, so it needs them to be independent.
-        exact, eliminates = family.unit != "row", family.unit != "group"
+        # A sketch of the Hessian samples rows, so it needs them to be independent, and none to be
+        # held at a bound.
+        exact, eliminates = family.unit != "row" or family.is_bounded, family.unit != "group"
         return cls(source, family.observed, penalty, data, large, None, exact, eliminates)
 
     @property

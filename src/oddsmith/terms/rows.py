@@ -42,6 +42,8 @@ class Rows:
     fpc: Column | None = None
     subpopulation: Column | None = None
     time: Column | None = None
+    visit: Column | None = None
+    """What orders the rows of a cluster that has a working correlation."""
 
     def take(self, rows: Indices) -> "Rows":
         return Rows(**{name: each and each.take(rows) for name, each in vars(self).items()})
@@ -105,15 +107,9 @@ class Rows:
 
     def time_values(self) -> Floats | None:
         """A row with no time is taken to be the earliest, so it is never held out."""
-        column = self.time
-        if column is None:
+        if self.time is None:
             return None
-        if column.kind() == "category":
-            raise OddsmithError(
-                f"time needs dates or numbers, and {quote(column.name)} has labels. Name another "
-                "column."
-            )
-        values = column.days(None)[0] if column.kind() == "date" else column.numbers()
+        values = read_times(self.time)
         return np.where(np.isnan(values), -np.finfo(float).max, values)
 
     def _counts(self) -> list[Floats]:
@@ -142,6 +138,7 @@ class Roles:
     fpc: str | None = None
     subpopulation: Expression | None = None
     time: str | None = None
+    visit: str | None = None
     missing_values: tuple[Label, ...] | dict[str, tuple[Label, ...]] = ()
     """What the user declared to be missing, in every column or by column."""
     codebooks: dict[str, Codebook] | UnsetType = UNSET
@@ -155,7 +152,7 @@ class Roles:
     @property
     def named(self) -> dict[str, str]:
         """By role, the columns that are read as they are."""
-        roles = "weights", "groups", "cluster", "sets", "strata", "fpc", "time"
+        roles = "weights", "groups", "cluster", "sets", "strata", "fpc", "time", "visit"
         return {role: name for role in roles if (name := getattr(self, role)) is not None}
 
     def missing_in(self, column: str) -> tuple[Label, ...]:
@@ -313,6 +310,15 @@ def are_counts(values: Floats) -> bool:
 
 def _rounded(values: Floats) -> Floats:
     return np.rint(values) if values.max(initial=0) > 0.5 and are_counts(values) else values
+
+
+def read_times(column: Column) -> Floats:
+    if column.kind() == "category":
+        raise OddsmithError(
+            f"time needs dates or numbers, and {quote(column.name)} has labels. Name another "
+            "column."
+        )
+    return column.days(None)[0] if column.kind() == "date" else column.numbers()
 
 
 def read_offset(column: Column) -> Floats:

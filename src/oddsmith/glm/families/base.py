@@ -59,6 +59,8 @@ class Family(ABC):
     """The least response, if it is a number. A mean can only approach it, so rows may separate."""
     has_firth: ClassVar[bool] = False
     """Whether it has `with_firth_weights`, and so Firth's estimate."""
+    is_bounded: ClassVar[bool] = False
+    """Whether its predictor must stay within bounds, on which an optimum may lie."""
     variance_components: ClassVar[int] = 0
     """How many standard deviations of random effects follow the coefficients in a fit."""
     step_tolerance: ClassVar[float | None] = None
@@ -181,8 +183,17 @@ class Family(ABC):
         """The family and the columns of a model that has no predictors, but keeps any offset."""
         return self, data.select(np.arange(int(data.design.intercept)))
 
+    @property
+    def relaxations(self) -> list["Family"]:
+        """If Newton's method cannot go straight to its optimum, easier losses that lead there."""
+        return []
+
+    @property
+    def stand_in_family(self) -> "Family":
+        return self.rowwise
+
     def stand_ins(self, data: RowSource) -> Iterator[RowSource]:
-        """If its rows cannot show aliasing and separation, `rowwise` rows that can.
+        """If its rows cannot show aliasing and separation, rows of a `stand_in_family` that can.
 
         Each that is given may be separated where the data are not, except the last.
         """

@@ -1,18 +1,25 @@
 """Two classes, by the risk of the event."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from oddsmith.glm.dataset import RowSource
 from oddsmith.glm.families.base import ClassFamily, Family
+from oddsmith.glm.families.linear import Linear
+from oddsmith.glm.families.poisson import Poisson
 from oddsmith.glm.links import LINKS, Link
 from oddsmith.glm.links.base import RiskLink
+from oddsmith.glm.links.bounded import BoundedLink, IdentityRisk, LogRisk
 from oddsmith.glm.links.logit import Logit, logistic_loss
 from oddsmith.linalg.arrays import Floats, Indices, namespace
 
 _LOGIT = Logit()
+# From one to the next, the rows that a bound holds stay much the same.
+_WIDER_SLACKS = 1e-1, 1e-2, 1e-3, 1e-5, 1e-7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +90,40 @@ class Binomial(ClassFamily):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Bounded(Binomial):
+    """With the log or the identity link, whose optimum may give some rows a risk of 0 or 1."""
+
+    link: BoundedLink
+
+    is_bounded = True
+
+    @property
+    def title(self) -> str:
+        return self.link.title
+
+    def loss_derivatives(self, predictor: Any, response: Any) -> tuple[Any, Any, Any]:
+        loss, slope, curvature = super().loss_derivatives(predictor, response)
+        if self.is_observed:
+            return loss, slope, curvature
+        # On a bound the information is infinite, as if the true risk were known to be there. Such
+        # a row counts for the square of its score instead, which is 1 under either link.
+        is_outside = self.link.is_outside(predictor)
+        return loss, slope, np.where(is_outside, 1.0, self.link.information(predictor))
+
+    @property
+    def relaxations(self) -> list[Family]:
+        return [replace(self, link=replace(self.link, slack=each)) for each in _WIDER_SLACKS]
+
+    @property
+    def stand_in_family(self) -> Family:
+        """With the same link and no bounds. Only a risk that falls to 0 by its log can separate."""
+        return Poisson() if self.link.ratio else Linear()
+
+    def stand_ins(self, data: RowSource) -> Iterator[RowSource]:
+        yield data
+
+
+@dataclass(frozen=True, kw_only=True)
 class Logistic(Binomial):
     """With the logit, which is canonical: the observed and expected curvatures are the same."""
 
@@ -115,8 +156,9 @@ class Logistic(Binomial):
         """A subclass, such as the ordinal family, relies on the logit and takes no other link."""
         if type(self) is not Logistic:
             return [self.link]
-        return [link for link in LINKS.values() if isinstance(link, RiskLink)]
+        unbounded = (link for link in LINKS.values() if isinstance(link, RiskLink))
+        return [*unbounded, LogRisk(), IdentityRisk()]
 
     def _with_other(self, link: Link) -> Family:
         assert isinstance(link, RiskLink)
-        return Binomial(link=link)
+        return Bounded(link=link) if isinstance(link, BoundedLink) else Binomial(link=link)

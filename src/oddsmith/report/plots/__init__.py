@@ -14,9 +14,11 @@ from oddsmith.report.plots.performance_plots import (
     roc,
     score_distribution,
 )
+from oddsmith.report.plots.study_plots import balance
 from oddsmith.report.plots.term_plots import effects
 
 __all__ = [
+    "balance",
     "calibration",
     "decision_curve",
     "effect_curve",

@@ -69,6 +69,26 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[Any]) -> None:
         ax.set_position((box.x0, box.y0 + room, box.width, box.height - room))
 
 
+def forest_axes(
+    ax: Axes, labels: Sequence[str], texts: Sequence[str], neutral: float | None, has_ratios: bool
+) -> None:
+    """A line for each label from the top down, with its text on the right."""
+    if neutral is not None:
+        ax.axvline(neutral, color=GUIDE, linewidth=1, zorder=1)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.set_yticks(range(len(labels)), labels, parse_math=False, ha="left")
+    # The labels are set flush left, so they must start as far out as the widest is long.
+    width = max((label.get_window_extent().width for label in ax.get_yticklabels()), default=0.0)
+    ax.tick_params(axis="y", length=0, pad=72 * width / ax.figure.dpi + 6)
+    ax.spines[["left", "top", "right"]].set_visible(False)
+    for at, text in enumerate(texts):
+        if text:
+            ax.text(1.03, at, text, transform=ax.get_yaxis_transform(), va="center")
+    if has_ratios:
+        ax.set_xscale("log")
+        as_ratios(ax.xaxis)
+
+
 def shortened(name: object, most: int) -> str:
     """A user's name in at most so many letters, with no control characters."""
     text = printable(str(name))

@@ -35,9 +35,12 @@ from oddsmith.report.plots.drawing import (
     axes_or_new,
     band,
     class_style,
+    forest_axes,
     legend,
     shortened,
 )
+from oddsmith.report.plots.study_plots import study_forest
+from oddsmith.report.studies.base import StudyResult
 from oddsmith.result.result import Result, ResultHolder, result_of
 from oddsmith.util.wording import quote, suggestion
 
@@ -47,17 +50,23 @@ _LABEL_WIDTH = 44
 
 
 def forest(
-    model: ResultHolder | Result,
-    data: Any,
+    model: ResultHolder | Result | StudyResult,
+    data: Any = None,
     ax: Axes | None = None,
     *,
     per: Per = None,
     of_class: Any = None,
+    figure: str | None = None,
 ) -> Axes:
     """The adjusted effects of the model's table, with their numbers.
 
     They are odds ratios, or whichever ratios the link gives, or else differences.
+
+    In place of a model and its rows it takes a treatment's effect, or a validation by centre. Then
+    `figure` says what is drawn, such as "difference" or "calibration_slope".
     """
+    if isinstance(model, StudyResult):
+        return study_forest(model, figure, ax)
     model = result_of(model)
     frame, on_the_rest = _forest_frame(frame_to_describe(model, data).complete, per, of_class)
     lines = [piece for line in effect_lines(frame) for piece in _wrapped(line)]
@@ -168,23 +177,13 @@ def _draw_forest(ax: Axes, model: Result, frame: pd.DataFrame, lines: list[Effec
     if has_ratios:
         values = np.exp(values.clip(-50, 50))
     estimates, is_reference = values["estimate"], (frame["kind"] == "reference").to_numpy()
-    ax.axvline(1 if has_ratios else 0, color=GUIDE, linewidth=1)
     ax.hlines(places, values["lower"], values["upper"], color=INK)
     hollow: Any = {"color": GUIDE, "fillstyle": "none", "markersize": 4}
     ax.plot(estimates[is_reference], places[is_reference], "o", **hollow)
     ax.plot(estimates[~is_reference], places[~is_reference], "s", color=INK, markersize=4.5)
-    ax.set(ylim=(len(lines) - 0.4, -0.6), xlabel=effect_title(model))
-    ax.set_yticks(range(len(lines)), [line.label for line in lines], parse_math=False, ha="left")
-    # The labels are set flush left, so they must start as far out as the widest is long.
-    width = max((label.get_window_extent().width for label in ax.get_yticklabels()), default=0.0)
-    ax.tick_params(axis="y", length=0, pad=72 * width / ax.figure.dpi + 6)
-    ax.spines[["left", "top", "right"]].set_visible(False)
-    for at in places.tolist():
-        text = effect_text(model, lines[at].effect)
-        ax.text(1.03, at, text, transform=ax.get_yaxis_transform(), va="center")
-    if has_ratios:
-        ax.set_xscale("log")
-        as_ratios(ax.xaxis)
+    texts = ["" if line.effect is None else effect_text(model, line.effect) for line in lines]
+    forest_axes(ax, [line.label for line in lines], texts, 1 if has_ratios else 0, has_ratios)
+    ax.set_xlabel(effect_title(model))
 
 
 def _draw_curves(ax: Axes, grid: Any, curves: list[Any], classes: dict[int, Any]) -> None:

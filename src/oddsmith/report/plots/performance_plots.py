@@ -30,6 +30,8 @@ from oddsmith.report.plots.drawing import (
     legend,
     round_ticks,
 )
+from oddsmith.report.plots.study_plots import marker_roc
+from oddsmith.report.studies.accuracy import DiagnosticAccuracy
 from oddsmith.result.card import scale_of
 from oddsmith.result.result import Result, ResultHolder, result_of
 from oddsmith.terms.quantiles import lower_quantiles
@@ -41,13 +43,15 @@ _STRIP = 0.28
 
 
 def roc(
-    model: ResultHolder | Evaluation,
+    model: ResultHolder | Evaluation | DiagnosticAccuracy,
     data: Any = None,
     ax: Axes | None = None,
     *,
     unseen: Unseen = "auto",
 ) -> Axes:
-    """Sensitivity against the false-positive rate."""
+    """Sensitivity against the false-positive rate, of a model or of a diagnostic test."""
+    if isinstance(model, DiagnosticAccuracy):
+        return marker_roc(model, ax)
     scored, ax = _evaluation(model, data, unseen, Binary, Multiclass), axes_or_new(ax)
     classes = _each_class(scored) if isinstance(scored, Multiclass) else {"": scored}
     ax.plot([0, 1], [0, 1], **DASHED)

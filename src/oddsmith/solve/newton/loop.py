@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeAlias
 
 from oddsmith.errors import ConvergenceError
@@ -16,6 +17,9 @@ from oddsmith.solve.newton.secants import SecantNewton
 from oddsmith.solve.objective import Objective
 
 __all__ = ["OnDrift", "Optimum", "Progress", "Start", "minimize"]
+
+# In standard errors, how closely an easier loss is solved on the way to the true one.
+_NEAR_ENOUGH = 1e-6
 
 Progress: TypeAlias = Callable[[float], None]
 """Called after each step with the mean loss."""
@@ -36,6 +40,22 @@ def minimize(
     when the loss has stopped falling while some predictors keep moving, as they do under
     separation. A step shorter than `rough` standard errors is good enough to end on.
     """
+    for easier in objective.family.relaxations:
+        found = _minimize(
+            replace(objective, family=easier), start, progress, on_drift, most_steps, _NEAR_ENOUGH
+        )
+        start = Start(found.coefficients)
+    return _minimize(objective, start, progress, on_drift, most_steps, rough)
+
+
+def _minimize(
+    objective: Objective,
+    start: Start | Optimum,
+    progress: Progress,
+    on_drift: OnDrift | None,
+    most_steps: int | None,
+    rough: float,
+) -> Optimum:
     taken = 0
     if isinstance(start, Start):
         start = after_full_steps(objective, start, rough)

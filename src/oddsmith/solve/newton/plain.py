@@ -172,7 +172,10 @@ class Newton:
         assert hessian is not None
         if not self.objective.penalty.is_smooth:
             return AnyHessian(diagonal, hessian, exactly=self.objective.family.quadratic)
-        inverse = hessian.inverse(self.objective.centers)
+        if self.objective.family.is_bounded:  # A bound's steepness says nothing of the columns.
+            inverse = hessian.inverted()
+        else:
+            inverse = hessian.inverse(self.objective.centers)
         return None if inverse is None else InvertedHessian(diagonal, inverse)
 
     def find_step(self) -> None:

@@ -41,7 +41,7 @@ def with_roles(tables: Data[Table], roles: Roles, optional: bool) -> Data[Rows]:
     tables, roles = tables.map(roles.cleaned), replace(roles, missing_values=(), codebooks={})
     expressions = [each for each in (roles.target, roles.others, roles.offset) if each]
     steps = [step for each in (*expressions, roles.subpopulation) if each for step in each.steps]
-    numbers = {roles.weights, roles.fpc, roles.time}
+    numbers = {roles.weights, roles.fpc, roles.time, roles.visit}
     numbers |= {step.column for step in steps if isinstance(step, Variable)}
     tested = {step.column for step in steps if isinstance(step, HasLabel)}
     named = [*roles.named.values(), *(roles.subpopulation.columns if roles.subpopulation else ())]

@@ -1,0 +1,1 @@
+"""Studies that go beyond one model: of a treatment, of a test, or of several centres."""

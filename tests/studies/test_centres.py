@@ -1,0 +1,64 @@
+"""Validation that holds out each centre, against `glm`, pROC and metafor."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import oddsmith
+from tests.studies.tables import R, table
+
+pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
+STUDIES = {
+    "contraception": ("use ~ age + I(age^2) + children + urban", "district"),
+    "schools": ("sch.wide ~ ell + meals", "stype"),
+}
+WOMEN = table("contraception")
+
+
+@pytest.mark.parametrize("is_clustered", [False, True])
+@pytest.mark.parametrize("name", STUDIES)
+def test_as_in_r(name, is_clustered):
+    (formula, by), rows, expected = STUDIES[name], table(name), dict(R["centres"][name])
+    model = oddsmith.fit(
+        rows,
+        formula=formula,
+        cluster=by if is_clustered else None,
+        categorical=[by, *rows.columns.intersection(["children"])],
+    )
+    found = model.validate(rows, by=by)
+    for figure, pooled in expected.pop("pooled").items():
+        assert_allclose(found.pooled.loc[figure][:6], pooled, rtol=2e-4, atol=1e-5)
+        assert getattr(found, figure) == pytest.approx(pooled[0], rel=2e-4)
+    for figure, each in expected.items():
+        assert_allclose(found.by_group[figure], each, rtol=2e-4)
+
+
+def test_a_centre_is_new_to_a_random_intercept():
+    formula = "use ~ age + urban + (1 | district)"
+    found = oddsmith.fit(WOMEN, formula=formula).validate(WOMEN, by="district")
+    others, own = (rows for _, rows in WOMEN.groupby(WOMEN.district == 14))
+    expected = oddsmith.fit(others, formula=formula).evaluate(own)
+    assert found.by_group.observed_expected[14] == pytest.approx(
+        expected.observed_expected, rel=1e-5
+    )
+
+
+def test_a_measurement_s_centres_count_equally():
+    found = oddsmith.fit(WOMEN, formula="age ~ urban + use").validate(WOMEN, by="district")
+    assert found.rmse == pytest.approx(np.exp(np.log(found.by_group.rmse).mean()))
+
+
+def test_a_centre_with_no_events_and_rows_with_no_centre():
+    rows = WOMEN.assign(
+        use=WOMEN.use.mask(WOMEN.district == 6, "N"), district=WOMEN.district.mask(WOMEN.index < 10)
+    )
+    found = oddsmith.fit(rows, formula="use ~ age + urban").validate(rows, by="district")
+    assert found.by_group.rows.sum() == len(rows) - 10
+    assert found.pooled.centres["auc"] == len(found.by_group) - 1
+    assert "undefined" in str(found)
+
+
+def test_one_centre_is_too_few():
+    rows = WOMEN.assign(district=1)
+    with pytest.raises(oddsmith.OddsmithError, match="'district' has 1"):
+        oddsmith.fit(rows, formula="use ~ age").validate(rows, by="district")
