@@ -78,12 +78,11 @@ class Clusters:
         rows = part.with_design(design.select(np.arange(0))).take(order)
         return cls(columns, predictor, rows, counts, starts, sizes, own[starts])
 
-    def pearson(self, family: Family, change: Floats) -> tuple[Floats, Floats]:
-        """Each row's residual, and the derivative of its mean, both over its standard deviation."""
+    def pearson(self, family: Family, change: Floats) -> "Pearson":
         predictor = self.predictor + change @ self.columns
         _, slope, information = family.loss_derivatives(predictor, self.rows.response)
         scale = np.sqrt(np.maximum(information, 1e-300))
-        return -slope / scale, scale
+        return Pearson(self, -slope / scale, scale)
 
     def moments(self, structure: Correlation, residuals: Floats) -> Moments:
         weights, sums = self.weights, partial(np.add.reduceat, indices=self.starts)
@@ -104,12 +103,11 @@ class Clusters:
             found[:, lag - 1] = weighted[rows] @ residuals[rows + lag], weights[rows].sum()
         return found
 
-    def decorrelated(
-        self, family: Family, change: Floats, structure: Correlation, correlation: float
-    ) -> Floats:
-        """The columns and then the residuals, times a root of the working covariance's inverse."""
-        residuals, scale = self.pearson(family, change)
-        values, own = np.vstack([self.columns * scale, residuals]), self.starts
+    def decorrelated(self, at: "Pearson", structure: Correlation, correlation: float) -> Dataset:
+        """The rows of a linear model of the residuals, whose errors should be independent."""
+        values, own = np.empty((len(self.columns) + 1, len(at.scale))), self.starts
+        np.multiply(self.columns, at.scale, out=values[:-1])
+        values[-1] = at.residuals
         if structure == "exchangeable":
             cases = np.add.reduceat(self.counts, own)
             kept = np.sqrt((1 - correlation) / (1 + (cases - 1) * correlation))
@@ -122,12 +120,15 @@ class Clusters:
             values[:, 1:] -= correlation * values[:, :-1]
             values[:, own] = firsts
         values *= np.sqrt(self.counts * np.repeat(self.weights, self.sizes) / variance)
-        return values
-
-    def as_linear(self, values: Floats) -> Dataset:
-        """`decorrelated` values as the rows of a linear model whose coefficients are zero."""
         design, rows = Design.of(Dense(values[:-1].T)), self.rows
         return Dataset(design, values[-1], clusters=rows.clusters, strata=rows.strata)
+
+
+class Pearson(NamedTuple):
+    part: Clusters
+    residuals: Floats
+    scale: Floats
+    """The derivative of each row's mean. Like its residual, it is over its standard deviation."""
 
 
 class Solution(NamedTuple):
@@ -151,25 +152,24 @@ def solve_equations(parts: Data[Clusters], family: Family, structure: Correlatio
     weight = float(np.divide(*parts.reduce(_weight, add)))
     change, correlation, is_held = np.zeros(rank), 0.0, False
 
-    def moments(part: Clusters) -> Moments:
-        return part.moments(structure, part.pearson(family, change)[0])
-
-    def decorrelated(part: Clusters) -> Floats:
-        return part.decorrelated(family, change, structure, correlation)
+    def decorrelated(correlation: float, at: Pearson) -> Dataset:
+        return at.part.decorrelated(at, structure, correlation)
 
     for steps in range(1, _MOST_STEPS + 1):
-        found = Moments(*parts.reduce(moments, added))
+        points = parts.map(partial(Clusters.pearson, family=family, change=change))
+        found = Moments(*points.reduce(lambda at: at.part.moments(structure, at.residuals), added))
         dispersion = found.squares / found.cases
         if not is_held:
             correlation = _correlation(found.products / (dispersion or 1.0), found.pairs)
             if is_held := not _HIGHEST * lowest <= correlation <= _HIGHEST:
                 correlation = _HIGHEST if correlation > 0 else 0.0
-        gram = parts.reduce(lambda part: (values := decorrelated(part)) @ values.T, add)
-        if not np.isfinite(gram).all() or (inverse := Hessian(gram[:-1, :-1]).inverted()) is None:
+        linear = points.map(partial(decorrelated, correlation))
+        gram, score = linear.reduce(_normal_equations, added)
+        if not np.isfinite(gram).all() or (inverse := Hessian(gram).inverted()) is None:
             break
-        step = inverse.times(gram[:-1, -1])
-        if step @ gram[:-1, -1] <= _LAST_STEP**2 * dispersion * weight:
-            linear = parts.map(lambda part: part.as_linear(decorrelated(part))).kept()
+        step = inverse.times(score)
+        if step @ score <= _LAST_STEP**2 * dispersion * weight:
+            linear = linear.kept()
             return Solution(
                 change, inverse.root.T, correlation, is_held, dispersion * weight, steps, linear
             )
@@ -178,6 +178,11 @@ def solve_equations(parts: Data[Clusters], family: Family, structure: Correlatio
         f"The estimating equations do not settle with correlation={structure!r}. Leave it out: the "
         "clustered errors hold without one."
     )
+
+
+def _normal_equations(rows: Dataset) -> list[Floats]:
+    columns = rows.design.dense.entries()
+    return [columns.T @ columns, rows.response @ columns]
 
 
 def _shape(part: Clusters) -> tuple[int, float]:

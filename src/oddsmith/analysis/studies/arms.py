@@ -44,10 +44,11 @@ class WorkingModel:
     estimate: Estimate
 
     @classmethod
-    def of(cls, frame: ModelFrame) -> Self:
-        return cls(
-            frame.schema, frame.outcome, solved(frame, Penalty.none(frame.arranged.design.width))
-        )
+    def of(cls, frame: ModelFrame, like: "WorkingModel | None") -> Self:
+        """It starts from any fit of the same terms to nearly the same rows."""
+        design = frame.arranged.design
+        near = design.working(like.estimate.coefficients) if like else None
+        return cls(frame.schema, frame.outcome, solved(frame, Penalty.none(design.width), near))
 
     def design(self, table: Table) -> Design:
         return self.schema.design(Reader(table, "fill"))

@@ -108,7 +108,7 @@ def answer(source: DataSource, spec: Spec, question: Question) -> Answer:
         cases: Data[Cases] = parts.map(itemgetter(1))
         means, df = ArmMeans.of(cases), _degrees_of_freedom(table, clusters)
         if is_jackknifed:
-            covariance = _jackknife(plan, frames, clusters, means.values)
+            covariance = _jackknife(fitted, frames, clusters, means.values)
         else:
             covariance = means.totals(fitted, cases).variances(plan.survey)
         return _OfOneTable(
@@ -316,7 +316,7 @@ def _frames(
 
 def _with_models(plan: Comparison, outcomes: ModelFrame, treatments: ModelFrame) -> Comparison:
     """The model of the treatment is fitted for every method, as it shows whether arms overlap."""
-    of_treatment = WorkingModel.of(treatments)
+    of_treatment = WorkingModel.of(treatments, plan.of_treatment)
     if (separation := of_treatment.estimate.separation) and separation.complete:
         names = treatments.schema.briefly(separating_names(separation, treatments.schema))
         raise OddsmithError(
@@ -324,7 +324,7 @@ def _with_models(plan: Comparison, outcomes: ModelFrame, treatments: ModelFrame)
             "tell which arm every row is in, so no like rows can be compared. Leave out a column "
             "that only decides the treatment."
         )
-    of_outcome = None if plan.method == "weight" else WorkingModel.of(outcomes)
+    of_outcome = None if plan.method == "weight" else WorkingModel.of(outcomes, plan.of_outcome)
     return replace(plan, of_outcome=of_outcome, of_treatment=of_treatment)
 
 
