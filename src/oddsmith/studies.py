@@ -92,6 +92,11 @@ def treatment_effect(
         raise OddsmithError(
             f"method={method!r} needs the confounders. Name them in adjust (--adjust)."
         )
+    if propensity is not None and method == "standardize" and estimand != "overlap":
+        raise OddsmithError(
+            "Standardising uses no propensity score. Give method='weight' or 'doubly_robust', or "
+            "leave propensity out."
+        )
     whole = Question(
         outcome, _column(header, treatment), of_outcome, of_treatment, method, estimand, reference
     )

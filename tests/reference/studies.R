@@ -158,7 +158,7 @@ centres <- function(formula, rows, by) {
     c(auc(curve), var(curve), coef(slope)[2], vcov(slope)[2, 2], sum(y) / sum(plogis(line)))
   }))
   pool <- function(values, variances, back) {
-    fit <- rma(values, variances, method = "REML", test = "knha", control = list(threshold = 1e-12, stepadj = 0.5, maxiter = 5000))
+    fit <- rma(values, variances, method = "REML", test = "adhoc", control = list(threshold = 1e-12, stepadj = 0.5, maxiter = 5000))
     reach <- qt(0.975, fit$k - 2) * sqrt(fit$tau2 + fit$se^2)
     c(back(c(fit$b, fit$ci.lb, fit$ci.ub, fit$b - reach, fit$b + reach)), sqrt(fit$tau2))
   }

@@ -159,3 +159,14 @@ def test_imputed_results_widen_the_intervals():
 def test_bad_input_is_named(change, options, problem):
     with pytest.raises(oddsmith.OddsmithError, match=problem):
         judged(ROWS.assign(**change), **options)
+
+
+def test_short_scales_with_limits_or_value_labels_rank_as_their_numbers(tmp_path):
+    grades = np.digitize(ROWS["s100b"], [0.1, 0.2, 0.5]) + 8
+    expected = judged(ROWS.assign(grade=grades), "grade", cutoff=10)
+    spelt = np.array(["<9", "9", "10", "10+"])[grades - 8]
+    names = {"grade": {8: "none", 9: "mild", 10: "bad", 11: "awful"}}
+    ROWS.assign(grade=grades).to_stata(tmp_path / "grades.dta", value_labels=names)
+    for rows in ROWS.assign(grade=spelt), tmp_path / "grades.dta":
+        found = judged(rows, "grade", cutoff=10)
+        assert (found.auc, found.specificity) == (expected.auc, expected.specificity)

@@ -94,3 +94,24 @@ def test_a_new_row_s_risk_stops_at_the_bounds_in_python_and_in_sql(link):
 def test_what_it_does_not_take(options):
     with pytest.raises(oddsmith.OddsmithError, match=r"log-binomial regression .*takes no"):
         oddsmith.fit(steep(0), **{"formula": "y ~ a", "link": "log"} | options)
+
+
+def test_a_slope_on_the_boundary_is_the_identity_links_coefficient():
+    rows = table("rotterdam")
+    model = oddsmith.fit(rows, formula="relapse ~ nodes + age + pgr", link="identity")
+    assert any("boundary" in note for note in model.notes)
+    columns = ["estimate", "std_error"]
+    assert_allclose(model.marginal_effects(rows)[columns], model.coefficients()[columns][1:], 1e-4)
+
+
+@pytest.mark.parametrize("is_tallied", [False, True])
+def test_an_arm_on_the_boundary_gets_agresti_and_coulls_risk(is_tallied, tmp_path):
+    rows = pd.DataFrame({"arm": [0, 1], "died": [10, 0], "patients": [100, 100]})
+    if not is_tallied:
+        rows = pd.DataFrame({"arm": np.arange(200) // 100, "died": 1 * (np.arange(200) < 10)})
+    formula = "died / patients ~ arm" if is_tallied else "died ~ arm"
+    model = oddsmith.fit(rows, formula=formula, link="identity")
+    variance = (0.1 * 0.9 + 2 / 104 * 102 / 104) / 100
+    assert model.coefficients()["std_error"]["arm"] == pytest.approx(variance**0.5, 1e-5)
+    model.table(tmp_path / "paper.md", rows)
+    assert "on the boundary" in (tmp_path / "paper.md").read_text()

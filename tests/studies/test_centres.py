@@ -62,3 +62,11 @@ def test_one_centre_is_too_few():
     rows = WOMEN.assign(district=1)
     with pytest.raises(oddsmith.OddsmithError, match="'district' has 1"):
         oddsmith.fit(rows, formula="use ~ age").validate(rows, by="district")
+
+
+def test_centres_that_agree_by_luck_give_no_more_precision_than_their_rows():
+    rows = WOMEN.loc[WOMEN.index.repeat(4)].assign(copy=np.arange(4 * len(WOMEN)) % 4)
+    found = oddsmith.fit(rows, formula="use ~ age + urban").validate(rows, by="copy")
+    own, pooled = found.by_group.iloc[0], found.pooled.loc["calibration_slope"]
+    error = (own["calibration_slope_upper"] - own["calibration_slope"]) / 1.959964
+    assert pooled["upper"] - pooled["estimate"] == pytest.approx(3.182446 * error / 2, 1e-3)

@@ -203,3 +203,50 @@ def test_table_1_has_standardised_differences(name, by):
     found = oddsmith.describe(path_of(name), by)["SMD"]
     for column, expected in R["differences"][name].items():
         assert found[column].tolist() == [f"{expected:.2f}", *[""] * (len(found[column]) - 1)]
+
+
+def tallied(events, rows, **options):
+    counts = pd.DataFrame({"arm": ["control", "drug"], "events": events, "rows": rows})
+    return treatment_effect(counts, "events / rows", "arm", **options)
+
+
+def test_intervals_of_extreme_arms_are_exact_and_possible():
+    risks = tallied([0, 20], [10, 20]).risks
+    for arm, hits, rows in ("control", 0, 10), ("drug", 20, 20):
+        exact = stats.binomtest(hits, rows).proportion_ci()
+        assert_allclose(risks.loc[arm, ["lower", "upper"]].astype(float), exact)
+    assert tallied([9, 1], [10, 10]).difference.lower == -1
+    counts = {"arm": np.arange(600) // 200, "fits": np.r_[np.arange(200) % 4, 1, np.zeros(399)]}
+    means = treatment_effect(counts, "fits", "arm", family="poisson").risks
+    assert means["lower"][1] > 0
+    assert means["upper"][2] == pytest.approx(stats.chi2.ppf(0.975, 2) / 2 / 200)
+
+
+@pytest.mark.parametrize(
+    "arms",
+    [
+        ("Standard", "Intensive glucose control"),
+        ("Placebo", "Active control"),
+        ("Usual", "Tight control"),
+        ("Control", "A standard dose"),
+        ("PBO", "Drug"),
+        ("2_vehicle", "1_cream"),
+    ],
+)
+def test_the_reference_is_the_arm_most_like_a_control(arms):
+    rows = BIRTHS.assign(arm=np.where(BIRTHS["smoke"], arms[1], arms[0]))
+    found = treatment_effect(rows, "low", "arm", "age", estimand="att")
+    assert tuple(found.risks.index) == arms
+    assert f"{arms[1]})" in " ".join(str(found).split())
+
+
+def test_a_reference_may_be_a_value_labels_code(tmp_path):
+    names = {"smoke": {0: "abstained", 1: "smoked"}}
+    BIRTHS[["low", "smoke"]].to_stata(tmp_path / "births.dta", value_labels=names)
+    found = treatment_effect(tmp_path / "births.dta", "low", "smoke", reference=1)
+    assert list(found.risks.index) == ["smoked", "abstained"]
+
+
+def test_a_propensity_that_nothing_would_use_is_refused():
+    with pytest.raises(oddsmith.OddsmithError, match="uses no propensity score"):
+        treatment_effect(BIRTHS, "low", "smoke", "age", propensity="lwt")

@@ -387,7 +387,9 @@ def _predicted(model: Result, design: _Split, weights: Floats, offset: Any) -> _
         for at, own in enumerate(slopes @ weights):
             with_cuts(model, at, own, gradient[at])
         return _Prediction(risks, gradient)
-    means = np.atleast_2d(model.distribution.mean(predictor))
-    slopes = model.distribution.mean_slopes(predictor)
+    # A risk that is cut off at a bound has a corner there, and so no slope.
+    family = model.distribution
+    family = family.stand_in_family if family.is_bounded else family
+    means, slopes = np.atleast_2d(family.mean(predictor)), family.mean_slopes(predictor)
     gradient = design.totals(slopes.reshape(-1, len(weights)) * weights, width)
     return _Prediction(means, gradient.reshape(len(means), -1))

@@ -46,6 +46,14 @@ _SHARED = (
     *("event", "weights", "weighting", "cluster", "missing", "missing_values", "imputations"),
     *("seed", "labels", "memory"),
 )
+_OPTIONS = OPTIONS | {
+    "missing": replace(
+        OPTIONS["missing"],
+        help="What a gap does: it drops its row, is imputed or is an error.",
+        annotation=Literal["auto", "drop", "impute", "error"],
+        choices=None,
+    )
+}
 
 
 def picture_option(what: str) -> Any:
@@ -93,7 +101,7 @@ def _run(
 
 
 @reads_a_table
-@with_flags([OPTIONS[name] for name in (*_SHARED, "family", "strata", "fpc")], "flags", dict)
+@with_flags([_OPTIONS[name] for name in (*_SHARED, "family", "strata", "fpc")], "flags", dict)
 def treatment_effect(
     dialect: Dialect,
     flags: dict[str, Any],
@@ -144,7 +152,7 @@ def treatment_effect(
 
 
 @reads_a_table
-@with_flags([OPTIONS[name] for name in _SHARED], "flags", dict)
+@with_flags([_OPTIONS[name] for name in _SHARED], "flags", dict)
 def accuracy(
     dialect: Dialect,
     flags: dict[str, Any],

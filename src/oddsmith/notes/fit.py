@@ -304,7 +304,7 @@ class CatchesLittle(Note):
 
 @dataclass(frozen=True)
 class OnTheBoundary(Note):
-    topic = "fit"
+    topic = "uncertainty"
     rows: int
     has_ratios: bool
 

@@ -112,12 +112,12 @@ class Imputed(Note):
     topic = "fit"
     gaps: tuple[tuple[str, int], ...]
     """Each column that was imputed, and in how many rows."""
+    is_for_a_model: bool = True
 
     def __str__(self) -> str:
         if not self.gaps:
             return "No predictor has a gap, so there was nothing to impute."
         gaps = ", ".join(f"{quote(column)} in {rows:,}" for column, rows in self.gaps)
-        return (
-            f"Imputed {gaps} rows, by chained equations on the model's columns and the outcome. In "
-            "new rows, a gap is filled from the other predictors alone."
-        )
+        how = f"Imputed {gaps} rows, by chained equations on the model's columns and the outcome."
+        later = " In new rows, a gap is filled from the other predictors alone."
+        return how + later * self.is_for_a_model

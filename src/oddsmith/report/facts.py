@@ -28,7 +28,7 @@ def facts_of(model: Result) -> dict[str, str]:
     if model.derivation:
         facts["Method"] = model.derivation
     else:
-        facts |= {"Method": _method(model), "Convergence": _convergence(model)}
+        facts |= {"Method": method_of(model), "Convergence": _convergence(model)}
     if model.outcome.event_reason not in (None, "familiar"):
         chosen = f"{event_of(model.outcome)}, chosen {model.outcome.why_event}"
         facts["Event"] = f"{chosen}; event= (--event) names the other"
@@ -180,7 +180,7 @@ def _card_facts(scale: Scale) -> dict[str, str]:
     return facts
 
 
-def _method(model: Result) -> str:
+def method_of(model: Result) -> str:
     if own := model.correlation:
         kind = "an AR(1)" if own.structure == "ar1" else "an exchangeable"
         order = f", in the order of {model.roles.visit or 'the rows'}" * (own.structure == "ar1")

@@ -25,6 +25,7 @@ from oddsmith.report.effects import (
     is_in_own_units,
     scale_note,
 )
+from oddsmith.report.facts import method_of
 from oddsmith.report.summary import title
 from oddsmith.report.tables import PrintedTable, Row
 from oddsmith.result.result import Result
@@ -222,9 +223,14 @@ def _effect_notes(model: Result, frame: pd.DataFrame) -> Iterator[str]:
         yield interval_note(model, set(frame["interval"]))
     if model.method == "penalized" and not model.uncertainty:
         yield "A penalty shrinks the adjusted effects, which have no intervals."
+    if model.correlation:
+        yield f"Fitted by {method_of(model)}."
     if settings.survey:
         yield "Errors allow for the survey's design."
     elif settings.covariance:
-        yield "Errors are robust."
+        clusters = model.roles.cluster and f", with clusters by {model.roles.cluster}"
+        yield f"Errors are robust{clusters or ''}."
+    if model.distribution.is_bounded:
+        yield from (str(note) for note in model.typed_notes if note.topic == "uncertainty")
     if model.pooling:
         yield "Missing values were imputed."

@@ -189,7 +189,8 @@ class Objective:
 
     def inverse_information(self, coefficients: Floats) -> Inverse | None:
         """The inverse of the expected Hessian, or `None` if that is singular."""
-        hessian = replace(self, family=self.family.expected).evaluate(coefficients, EXACT).hessian
+        family = self.family.expected_at(self.data, coefficients)
+        hessian = replace(self, family=family).evaluate(coefficients, EXACT).hessian
         assert hessian is not None
         return hessian.inverse(self.centers, np.inf)
 

@@ -99,7 +99,7 @@ def _figures(centre: Any, names: list[str]) -> dict[str, float]:
 
 
 def _summary(by_group: pd.DataFrame, name: str, scale: Scale) -> list[float]:
-    """As metamisc's `valmeta`: REML, with Hartung and Knapp's interval and one for a new centre.
+    """By REML, with Hartung and Knapp's modified interval, and one for a new centre.
 
     Figures that have no errors of their own count equally.
     """
@@ -121,6 +121,8 @@ def _summary(by_group: pd.DataFrame, name: str, scale: Scale) -> list[float]:
     weights = 1 / (variances + between + 1e-300)
     mean = float(np.average(values, weights=weights))
     variance = np.average((values - mean) ** 2, weights=weights) / (count - 1)
+    # Centres that agree by luck must not give more precision than all their rows hold.
+    variance = max(variance, 1 / weights.sum())
     reach, further = stdtrit([count - 1, count - 2], (1 + _LEVEL) / 2) * np.sqrt(
         [variance, variance + between]
     )

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
-from scipy.special import expit, logit
 
-from oddsmith.analysis.studies.estimates import Estimates
+from oddsmith.analysis.studies.estimates import LOG, LOGIT, Estimates
 from oddsmith.analysis.studies.treatment import Answer
 from oddsmith.linalg.arrays import Floats
 
@@ -19,6 +18,8 @@ class Contrasts:
     shape: tuple[int, ...]
     are_risks: bool
     level: float
+    cases: Floats | None
+    """For an outcome that counts events, the fewest independent cases that each arm can be."""
 
     @classmethod
     def of(cls, answer: Answer, level: float) -> Self:
@@ -32,23 +33,37 @@ class Contrasts:
             covariance += np.diag(is_uniform * 2 * (cases - 2) / cases**3)
             values = np.where(is_uniform, shares, means.values)
             means = replace(means, values=values, covariance=covariance)
-        return cls(means, answer.rows.shape, are_risks, level)
+        fewest = np.minimum(answer.units, answer.effective_rows).ravel()
+        return cls(
+            means,
+            answer.rows.shape,
+            are_risks,
+            level,
+            fewest if answer.outcome.counts_events else None,
+        )
 
     def arms(self) -> dict[str, Floats]:
-        """A risk's interval is symmetric in its log odds, so it stays between 0 and 1."""
+        """A risk's interval is symmetric in its log odds, and a mean count's in its log."""
         values, each = self.means.values, np.eye(len(self.means.values))
         found = self.means.wald(values, each, self.level)
         del found["p_value"]
-        if self.are_risks:
-            is_inside = (values > 0) & (values < 1)
-            risks = np.where(is_inside, values, 0.5)
-            odds = self.means.wald(logit(risks), each / (risks * (1 - risks)), self.level)
-            for end in "lower", "upper":
-                found[end] = np.where(is_inside, expit(odds[end]), found[end].clip(0, 1))
+        if self.cases is None:
+            return found
+        is_inside = (values > 0) & ((values < 1) | (not self.are_risks))
+        safe, scale = np.where(is_inside, values, 0.5), LOGIT if self.are_risks else LOG
+        spreads = safe * (1 - safe * self.are_risks)
+        own = self.means.wald(scale.to(safe), each / spreads, self.level)
+        # With no events, or only events, it is Clopper and Pearson's or Garwood's.
+        reach = -np.log((1 - self.level) / 2) / self.cases
+        reach = -np.expm1(-reach) if self.are_risks else reach
+        exact = np.where(values > 0, [1 - reach, 1 + 0 * reach], [0 * reach, reach])
+        for end, otherwise in zip(("lower", "upper"), exact, strict=True):
+            found[end] = np.where(is_inside, scale.back(own[end]), otherwise)
         return found
 
     def differences(self) -> dict[str, Floats]:
-        return self.means.wald(*self._against_reference("difference"), self.level)
+        found = self.means.wald(*self._against_reference("difference"), self.level)
+        return found | {end: found[end].clip(-1, 1) for end in ("lower", "upper") if self.are_risks}
 
     def ratios(self) -> dict[str, Floats]:
         found = self.means.wald(*self._against_reference("ratio"), self.level)

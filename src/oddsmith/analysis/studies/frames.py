@@ -13,12 +13,14 @@ from oddsmith.fitting.notes import on_incomplete_rows
 from oddsmith.fitting.preparation import with_frame, with_terms_learnt
 from oddsmith.fitting.request import request_of, rows_asked
 from oddsmith.fitting.row_selection import rows_where
+from oddsmith.io.columns import Label, match_labels
 from oddsmith.io.streams.sources import DataSource, numbered
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats
 from oddsmith.notes import Placement
 from oddsmith.notes.rows import Imputed
 from oddsmith.options import Spec, require
+from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.rows import Rows
 from oddsmith.util.wording import quote
 
@@ -73,7 +75,7 @@ def completed(frame: ModelFrame) -> list[ModelFrame]:
         return [frame]
     imputer, whole = Imputer.of(frame), frame.with_spec(replace(frame.spec, missing="drop"))
     gaps = tuple((each.name, int(marks.sum())) for each, marks in imputer.columns)
-    frame.typed_notes = [*frame.typed_notes, Imputed(gaps)]
+    frame.typed_notes = [*frame.typed_notes, Imputed(gaps, is_for_a_model=False)]
     return [whole.with_rows(InMemory(rows)) for rows in imputer.tables()]
 
 
@@ -83,3 +85,13 @@ def cases_of(used: Rows, is_sampled: bool) -> tuple[Rows, Floats, Floats]:
     weights = np.ones(rows.table.rows) if rows.weights is None else rows.weight_values()
     assert weights is not None
     return rows, weights, used.sampled_cases() if is_sampled else weights
+
+
+def levels_of(frame: ModelFrame, column: Input) -> list[Label]:
+    """A category's levels as the data have them: 1 is a number, and a value label has its code."""
+    found = frame.sample.table.column(column.name).labels().levels
+    places = match_labels(column.level_names, found)
+    return [
+        name if at is None else found[at]
+        for name, at in zip(column.level_names, places, strict=True)
+    ]

@@ -7,6 +7,7 @@ from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
+from oddsmith.analysis.studies.frames import levels_of
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.columns import Label, match_labels
@@ -45,8 +46,12 @@ class Marker:
         if column.kind == "number":
             pair = None if column.special else frame.two_values(name)
             return cls(column, pair or ())
-        labels = [level for level in column.levels if level is not None]
-        if len(labels) != 2 and not is_ordered(frame.sample.table.column(name)):
+        cells, known = frame.sample.table.column(name), len(column.levels) - (None in column.levels)
+        labels = levels_of(frame, column)[:known]
+        if len(labels) != 2 and not (cells.coded or is_ordered(cells)):
+            limits = [_limit(str(label), ".") for label in labels]
+            if None not in limits:  # A short scale, such as <2, 2, 3 and 4+.
+                return cls(column, sorted(labels, key=lambda e: _limit(str(e), ".") or (0.0, 0)))
             raise OddsmithError(
                 f"The test {quote(name)} has the results {listing(labels)}. It needs two, or "
                 "numbers, or an ordered categorical. To leave out results that tell nothing, name "
@@ -61,8 +66,8 @@ class Marker:
     def scores(self, table: Table) -> Floats:
         """With NaN for a gap. A result such as `<5` ranks just beyond its limit."""
         if self.column.kind == "category":
-            codes = self.column.labels(table).codes
-            return self.sign * np.where(codes < 0, np.nan, codes)
+            places = match_labels(self.column.level_names, self.labels)
+            return self.sign * np.array([*places, None], float)[self.column.labels(table).codes]
         values = self.column.values(table)
         if self.labels:
             return self.sign * np.where(np.isnan(values), np.nan, values == self.labels[1])
@@ -73,13 +78,10 @@ class Marker:
 
     def _limits(self) -> dict[float, tuple[float, int]]:
         """By code: the limit of detection that it names, and the side on which the result lies."""
-        notation, found = self.column.notation, {}
-        for code in set(self.column.special) - set(notation.unknowns(self.column.special)):
-            if number := _NUMBER.search(word := notation.spelt(code)):
-                is_comma = notation.decimal == ","
-                text = number[0].replace("." if is_comma else ",", "").replace(",", ".")
-                found[code] = float(text), -1 if _BELOW.match(word) else 1
-        return found
+        notation = self.column.notation
+        codes = set(self.column.special) - set(notation.unknowns(self.column.special))
+        limits = {code: _limit(notation.spelt(code), notation.decimal) for code in codes}
+        return {code: limit for code, limit in limits.items() if limit}
 
     def settled(self, rows: Scored, cutoff: Label | None, direction: Direction) -> Self:
         """With its direction and threshold, from what was given or else from the `rows`."""
@@ -138,6 +140,16 @@ class Marker:
         if self.labels:
             return self.labels[int(self.sign * np.ceil(threshold))]
         return float(f"{self.sign * threshold:.12g}")
+
+
+def _limit(result: str, decimal: str | None) -> tuple[float, int] | None:
+    """The number in a result, and whether the result lies below it (-1), at it or above it."""
+    if len(numbers := _NUMBER.findall(result)) != 1:
+        return None
+    text = numbers[0].replace("." if decimal == "," else ",", "").replace(",", ".")
+    if text.count(".") > 1:
+        return None
+    return float(text), -1 if _BELOW.match(result) else int(numbers[0] != result)
 
 
 def youden_threshold(ranking: Ranking) -> float:

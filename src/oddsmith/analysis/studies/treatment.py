@@ -19,7 +19,14 @@ from oddsmith.analysis.studies.arms import (
     WorkingModel,
 )
 from oddsmith.analysis.studies.estimates import Estimates
-from oddsmith.analysis.studies.frames import as_target, cases_of, completed, in_formula, study_frame
+from oddsmith.analysis.studies.frames import (
+    as_target,
+    cases_of,
+    completed,
+    in_formula,
+    levels_of,
+    study_frame,
+)
 from oddsmith.covariance.cluster import FEW_CLUSTERS
 from oddsmith.data import Data, KeyedSums, added
 from oddsmith.errors import OddsmithError, warn
@@ -46,9 +53,10 @@ from oddsmith.util.wording import listing, quote
 _MOST_ARMS, _MOST_SUBGROUPS = 10, 30
 # Overlap is called poor if more than this share of the target population lacks it.
 _LITTLE = 0.02
-_CONTROL = re.compile(
-    r"\b(placebo|control|ctrl|sham|usual|standard|untreated|unexposed|none|no|not|non|never)\b",
-    re.I,
+# Words that name a reference arm, from the surest.
+_CONTROLS = (
+    *("placebo", "pbo", "sham", "vehicle", "control", "ctrl", "untreated", "unexposed", "usual"),
+    *("standard", "soc", "conventional", "none", "no", "not", "non", "never"),
 )
 
 
@@ -76,6 +84,8 @@ class Answer:
     rows: Floats
     events: Floats
     """The sum of the outcome, without any sampling weights."""
+    units: Floats
+    """The clusters, or else the rows."""
     effective_rows: Floats
     balance: pd.DataFrame
     clusters: int | None
@@ -96,9 +106,9 @@ class _OfOneTable(NamedTuple):
 def answer(source: DataSource, spec: Spec, question: Question) -> Answer:
     frame, of_outcome, of_treatment = _frame_and_plans(source, spec, question)
     plan = _comparison(frame, question)
-    arms = [_labels(frame, plan.treatment)[at] for at in plan.order]
-    subgroups = _labels(frame, plan.subgroups) if plan.subgroups else []
-    rows, events, clusters = _tallies(frame, plan, arms, subgroups)
+    arms = [levels_of(frame, plan.treatment)[at] for at in plan.order]
+    subgroups = levels_of(frame, plan.subgroups) if plan.subgroups else []
+    rows, events, units, clusters = _tallies(frame, plan, arms, subgroups)
     is_jackknifed = clusters is not None and len(clusters) < FEW_CLUSTERS and not frame.is_survey
 
     def of_table(table: ModelFrame) -> _OfOneTable:
@@ -130,6 +140,7 @@ def answer(source: DataSource, spec: Spec, question: Question) -> Answer:
         Estimates.pooled([each.means for each in found]),
         rows,
         events,
+        units,
         np.mean([each.effective_rows for each in found], axis=0),
         differences,
         len(clusters) if frame.roles.cluster else None,
@@ -190,8 +201,8 @@ def _require_plain(frame: ModelFrame) -> None:
     ):
         raise OddsmithError(
             f"A treatment's effect is on two classes, a count or a measurement, and "
-            f"{quote(frame.outcome.column)} is taken for a {family.title}. Leave family out, or "
-            "make it two classes, as in outcome='I(grade >= 3)'."
+            f"{quote(frame.outcome.column)} is taken for a {family.title}. Make it two "
+            "classes, as in outcome='I(grade >= 3)', or give numbers family='linear'."
         )
     features = {
         "an offset": frame.roles.offset,
@@ -229,11 +240,9 @@ def _comparison(frame: ModelFrame, question: Question) -> Comparison:
             f"estimand='att' needs one treated arm, and {quote(treatment.name)} has "
             f"{listing(names)}. Keep two arms, or use 'ate' or 'overlap'."
         )
-    first: int | None = next(
-        (at for at, name in enumerate(names) if _CONTROL.search(name.replace("_", " "))), 0
-    )
+    first: int | None = names.index(min(names, key=_likeness_to_a_control))
     if question.reference is not None:
-        (first,) = match_labels([question.reference], treatment.levels)
+        (first,) = match_labels([question.reference], levels_of(frame, treatment))
     if first is None:
         raise OddsmithError(
             f"{quote(treatment.name)} has no arm {quote(question.reference)}. Choose the reference "
@@ -246,20 +255,17 @@ def _comparison(frame: ModelFrame, question: Question) -> Comparison:
     )
 
 
-def _labels(frame: ModelFrame, column: Input) -> list[Label]:
-    """A category's levels as the data have them, so that 1 is a number and not a word."""
-    found = frame.sample.table.column(column.name).labels().levels
-    places = match_labels(column.level_names, found)
-    return [
-        name if at is None else found[at]
-        for name, at in zip(column.level_names, places, strict=True)
-    ]
+def _likeness_to_a_control(name: str) -> tuple[bool, int]:
+    """Less is more like one. A first word counts most, as "Tight control" is a treatment."""
+    words = re.findall(r"[^\W\d_]+", name.casefold())
+    found = ((at > 0, _CONTROLS.index(word)) for at, word in enumerate(words) if word in _CONTROLS)
+    return min(found, default=(True, len(_CONTROLS)))
 
 
 def _tallies(
     frame: ModelFrame, plan: Comparison, arms: list[Label], subgroups: list[Label]
-) -> tuple[Floats, Floats, Any]:
-    """The cases and the events of each arm in each subgroup, and the keys of any clusters."""
+) -> tuple[Floats, Floats, Floats, Any]:
+    """The cases, events and units of each arm in each subgroup, and the keys of any clusters."""
     size = int(np.prod(plan.shape))
 
     def sums(used: Rows) -> list[Any]:
@@ -289,7 +295,7 @@ def _tallies(
             f"The arm {quote(arms[arm])} has {amount}{where}, so it cannot be compared. Join "
             f"that {'subgroup' if where else 'arm'} to another, or leave its rows out."
         )
-    return cases.reshape(plan.shape), events.reshape(plan.shape), keys
+    return cases.reshape(plan.shape), events.reshape(plan.shape), units.reshape(plan.shape), keys
 
 
 def _frames(

@@ -107,6 +107,10 @@ class Family(ABC):
         """
         return self
 
+    def expected_at(self, data: RowSource, coefficients: Floats) -> "Family":
+        """`expected`, for the errors of this estimate."""
+        return self.expected
+
     def canonical_predictor(self, predictor: Any) -> Any:
         """The predictor of that mean under the canonical link, on which it is evaluated."""
         return predictor

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import add
 from typing import Any, ClassVar
 
 import numpy as np
 
-from oddsmith.glm.dataset import RowSource
+from oddsmith.glm.dataset import Dataset, RowSource
 from oddsmith.glm.families.base import ClassFamily, Family
 from oddsmith.glm.families.linear import Linear
 from oddsmith.glm.families.poisson import Poisson
@@ -94,6 +95,8 @@ class Bounded(Binomial):
     """With the log or the identity link, whose optimum may give some rows a risk of 0 or 1."""
 
     link: BoundedLink
+    on_a_bound: float = 0.0
+    """The weight of the rows that an estimate puts there."""
 
     is_bounded = True
 
@@ -106,9 +109,17 @@ class Bounded(Binomial):
         if self.is_observed:
             return loss, slope, curvature
         # On a bound the information is infinite, as if the true risk were known to be there. Such
-        # a row counts for the square of its score instead, which is 1 under either link.
+        # rows get the risk that two more of each outcome would give (Agresti and Coull, 1998).
+        near = self.link.information(self.link.predictor(1 - 2 / (self.on_a_bound + 4)))
         is_outside = self.link.is_outside(predictor)
-        return loss, slope, np.where(is_outside, 1.0, self.link.information(predictor))
+        return loss, slope, np.where(is_outside, near, self.link.information(predictor))
+
+    def expected_at(self, data: RowSource, coefficients: Floats) -> Family:
+        def weight(batch: Dataset) -> float:
+            is_outside = self.link.is_outside(batch.predictor(coefficients))
+            return float(batch.weighted(1.0 * is_outside).sum())
+
+        return replace(self, on_a_bound=data.total(weight, add)).expected
 
     @property
     def relaxations(self) -> list[Family]:

@@ -81,7 +81,7 @@ class CentreValidation(StudyResult):
         header = [self._column, " / ".join(counted).capitalize(), *(TITLES[name] for name in names)]
         method = (
             "Each centre is judged by the whole fit to the others. Intervals are at 95%. Figures "
-            "are pooled by random effects, with Hartung and Knapp's interval."
+            "are pooled by random effects, with Hartung and Knapp's modified interval."
         )
         title = f"Validation with each {self._column} held out in turn"
         return [

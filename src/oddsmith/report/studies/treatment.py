@@ -21,7 +21,7 @@ _METHODS = {
 }
 _POPULATIONS = {
     "ate": "everyone",
-    "att": "the treated",
+    "att": "the treated ({})",
     "overlap": "those who might have had any arm",
 }
 _ASSUMPTIONS = {
@@ -210,7 +210,8 @@ class TreatmentEffect(StudyResult):
         if terms == "1":
             yield "Not adjusted."
         else:
-            yield f"{_METHODS[question.method]}, for {_POPULATIONS[question.estimand]}."
+            whom = _POPULATIONS[question.estimand].format(self._arm(1))
+            yield f"{_METHODS[question.method]}, for {whom}."
             yield f"Adjusted for {terms.replace('`', '')}."
         errors = "Errors are robust"
         if whole.is_survey:
