@@ -18,6 +18,8 @@ ROW_WISE = [
 @pytest.mark.parametrize("response", [0.0, 0.3, 1.0])
 def test_derivatives_match_differences(family, response):
     predictor, step = np.linspace(-6, 6, 25), 1e-5
+    if family.is_bounded:  # A difference must not step across a bound.
+        predictor = family.link.predictor(np.linspace(0.1, 0.9, 25))
     _, slope, curvature = family.loss_derivatives(predictor, response)
     above, below = (family.loss_derivatives(predictor + sign * step, response) for sign in (1, -1))
     np.testing.assert_allclose((above[0] - below[0]) / (2 * step), slope, atol=1e-8)

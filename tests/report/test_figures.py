@@ -194,7 +194,7 @@ def test_sample_sizes_are_rileys():
 def test_table_one():
     rows = OWN.assign(age=OWN.age.mask(OWN.index < 33), patient_id=OWN.index + 1000)
     table = oddsmith.describe(rows, by="relapse", labels={"pgr": "Receptors"})
-    assert list(table.columns) == ["Overall", "0", "1"]
+    assert list(table.columns) == ["Overall", "0", "1", "SMD"]
     assert "patient_id" not in table.index
     cases, column = rows[rows.relapse == 1], table["1"]
     assert column["tamoxifen", "n (%)"] == f"{cases.tamoxifen.sum()} ({cases.tamoxifen.mean():.1%})"

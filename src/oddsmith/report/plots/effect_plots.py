@@ -177,12 +177,12 @@ def _draw_forest(ax: Axes, model: Result, frame: pd.DataFrame, lines: list[Effec
     if has_ratios:
         values = np.exp(values.clip(-50, 50))
     estimates, is_reference = values["estimate"], (frame["kind"] == "reference").to_numpy()
+    texts = ["" if line.effect is None else effect_text(model, line.effect) for line in lines]
+    forest_axes(ax, [line.label for line in lines], texts, 1 if has_ratios else 0, has_ratios)
     ax.hlines(places, values["lower"], values["upper"], color=INK)
     hollow: Any = {"color": GUIDE, "fillstyle": "none", "markersize": 4}
     ax.plot(estimates[is_reference], places[is_reference], "o", **hollow)
     ax.plot(estimates[~is_reference], places[~is_reference], "s", color=INK, markersize=4.5)
-    texts = ["" if line.effect is None else effect_text(model, line.effect) for line in lines]
-    forest_axes(ax, [line.label for line in lines], texts, 1 if has_ratios else 0, has_ratios)
     ax.set_xlabel(effect_title(model))
 
 
