@@ -100,7 +100,6 @@ def test_the_users_own_bins_and_limits():
         ({"bins": {"agee": [25]}}, "agee"),
         ({"max_bins": 1}, "max_bins"),
         ({"grades": [500, 500]}, "grades"),
-        ({"reason_codes": {"housing": "A", "purpose": "A"}}, "reason_codes"),
     ],
 )
 def test_bad_options(options, message):

@@ -15,6 +15,8 @@ from tests.samples import loans
 pytestmark = pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 LOANS = loans()
 REASONS = [f"reason_{rank}" for rank in range(1, 5)]
+SHARED = {"months": "R1", "amount": "R1", "age": "R2", "tenure": "R2", "rate": "R3"}
+JOINED = {"housing": [["own"], ["rent", None]]}
 
 
 def served(model, rows):
@@ -28,6 +30,8 @@ def served(model, rows):
     [
         {"grades": {"prime": 520, "near": 490}, "reason_codes": {"months": "R1 <term>"}},
         {"whole_points": False},
+        {"reason_codes": SHARED, "missing_points": {"age": "worst"}, "bins": JOINED},
+        {"reason_codes": SHARED, "whole_points": False},
         {"points_to_double": 3},  # Many ties among the reasons.
     ],
 )
@@ -38,6 +42,9 @@ def test_points_and_reasons(target, options):
         housing=LOANS.housing.mask(row % 11 == 0),
     )
     card = oddsmith.fit(data, "bad", scorecard=True, special={"age": [-1]}, **options)
+    if "reason_codes" in options:
+        card = card.with_points({"housing": {"own": 3}, "months": {None: 40, 12: -7}})
+        card = card.recalibrate(data.drop(columns="bad"), mean_risk=0.2)
     rows = data.assign(months=data.months.mask(row % 50 == 3, -99).mask(row % 50 == 4))[:400]
     if target in DIALECTS:
         found = in_sql(target, card, rows, reasons=4)

@@ -1,9 +1,11 @@
 """Exports, run in the real engines. Each gives a frame of outputs in the order of the rows."""
 
+import math
 import os
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import cache
 
 import duckdb
 import jpmml_evaluator
@@ -11,9 +13,12 @@ import onnx
 import onnxruntime
 import pandas as pd
 import psycopg
+import pyarrow as pa
+import pymysql
 import pytest
+from sqlglot import exp
 
-DIALECTS = ["duckdb", "sqlite", "postgres"]
+DIALECTS = ["duckdb", "sqlite", "postgres", "mysql"]
 TABLE = "new 'rows\" x"
 _TYPES = {"f": "DOUBLE PRECISION", "i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP"}
 
@@ -26,6 +31,10 @@ def connect(dialect):
         connection = duckdb.connect()
         connection.execute("SET GLOBAL TimeZone = 'Asia/Tokyo'")
         return connection
+    if dialect == "mysql":
+        if "ODDSMITH_TEST_MYSQL" not in os.environ:
+            pytest.skip("set ODDSMITH_TEST_MYSQL to the socket of a server")
+        return pymysql.connect(unix_socket=os.environ["ODDSMITH_TEST_MYSQL"], database="test")
     if "ODDSMITH_TEST_POSTGRES" not in os.environ:
         pytest.skip("set ODDSMITH_TEST_POSTGRES to the address of a server")
     options = "-c TimeZone=Asia/Tokyo -c DateStyle=SQL,DMY"
@@ -34,25 +43,49 @@ def connect(dialect):
 
 def in_sql(dialect, model, rows, **options):
     rows = rows.assign(id=range(len(rows)))
-    columns = ", ".join(
-        f"{_quoted(name)} {_TYPES.get(kind.kind, 'TEXT')}{'TZ' * hasattr(kind, 'tz')}"
-        for name, kind in rows.dtypes.items()
-    )
+    query = model.to_sql(TABLE, dialect, keep=["id"], **options)
+    found = _in_spark(rows, query) if dialect == "spark" else _in_database(dialect, rows, query)
+    return found.sort_values("id", ignore_index=True).drop(columns="id")
+
+
+def _in_database(dialect, rows, query):
+    types = {name: _TYPES.get(kind.kind, "TEXT") for name, kind in rows.dtypes.items()}
+    zoned = [name for name, kind in rows.dtypes.items() if hasattr(kind, "tz")]
+    if dialect == "mysql":  # It has no zones, and no infinity.
+        rows = rows.assign(**{name: rows[name].dt.tz_convert(None) for name in zoned})
+        rows = rows.replace({math.inf: 1e308, -math.inf: -1e308})
+        types = {name: kind.replace("TIMESTAMP", "DATETIME") for name, kind in types.items()}
+    else:
+        types |= dict.fromkeys(zoned, "TIMESTAMPTZ")
+    table, *names = (exp.to_identifier(e, quoted=True).sql(dialect) for e in (TABLE, *types))
+    columns = ", ".join(map("{} {}".format, names, types.values()))
     dates = {name: str for name, kind in rows.dtypes.items() if kind.kind == "M"}
     values = rows.astype(dates).astype(object).where(rows.notna(), None)
     with closing(connect(dialect)) as connection:
         cursor = connection.cursor()
-        cursor.execute(f"CREATE TEMPORARY TABLE {_quoted(TABLE)} ({columns})")
+        letters = " CHARACTER SET utf8mb4" * (dialect == "mysql")
+        cursor.execute(f"CREATE TEMPORARY TABLE {table} ({columns}){letters}")
         if dialect == "duckdb":  # It inserts single rows slowly.
             cursor.register("given", values)
-            cursor.execute(f"INSERT INTO {_quoted(TABLE)} SELECT * FROM given")
+            cursor.execute(f"INSERT INTO {table} SELECT * FROM given")
         else:
-            marks = ", ".join(["%s" if dialect == "postgres" else "?"] * rows.shape[1])
-            insert = f"INSERT INTO {_quoted(TABLE)} VALUES ({marks})"
-            cursor.executemany(insert, values.to_numpy().tolist())
-        cursor.execute(model.to_sql(TABLE, dialect, keep=["id"], **options))
-        found = pd.DataFrame(cursor.fetchall(), columns=[each[0] for each in cursor.description])
-    return found.sort_values("id", ignore_index=True).drop(columns="id")
+            marks = ", ".join(["?" if dialect == "sqlite" else "%s"] * rows.shape[1])
+            cursor.executemany(f"INSERT INTO {table} VALUES ({marks})", values.to_numpy().tolist())
+        cursor.execute(query)
+        return pd.DataFrame(cursor.fetchall(), columns=[each[0] for each in cursor.description])
+
+
+@cache
+def _spark():
+    session = pytest.importorskip("pyspark.sql").SparkSession.builder.master("local[1]")
+    settings = {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
+    return session.config(map=settings | {"spark.sql.session.timeZone": "Asia/Tokyo"}).getOrCreate()
+
+
+def _in_spark(rows, query):
+    table = _spark().createDataFrame(pa.Table.from_pandas(rows, preserve_index=False))
+    table.createOrReplaceTempView(f"`{TABLE}`")
+    return _spark().sql(query).toArrow().to_pandas()
 
 
 def in_onnx(model, rows):
@@ -99,7 +132,3 @@ def in_python(model, rows):
         return model.predict(rows).to_frame()
     frame = model.predict_proba(rows).add_prefix("p_")
     return frame.assign(points=model.points(rows)) if model.scale else frame
-
-
-def _quoted(name):
-    return '"{}"'.format(name.replace('"', '""'))

@@ -30,7 +30,8 @@ def predicted(target, model, cells):
 @pytest.mark.parametrize(
     ("training", "others"),
     [
-        ({"1.5": 1.5, "-2": -2, "3e2": 300}, {" 7 ": 7, "1 234": 1234, "12k": None, "1,5": None}),
+        ({"1.5": 1.5, "-2": -2, "3e2": 300}, {" 7 ": 7, "1 234": None, "1_0": None, "NA": None}),
+        ({"1 500": 1500, "-2": -2, "30": 30}, {"1 234": 1234, "12k": None, "1,5": None}),
         ({"1,5": 1.5, "1.234,5": 1234.5, "7": 7}, {"2,25": 2.25, "1.5": None, "1,2,3": None}),
         ({"$1,200.50": 1200.5, "-$5": -5, "$3": 3}, {"$-7": -7, "8": 8, "5 €": None, "$": None}),
         ({"36 months": 36, "1 month": 1, "60 months": 60}, {"12MONTHS": 12, "2 years": None}),
@@ -70,31 +71,35 @@ def test_dates_as_people_write_them(dialect):
 
 
 @every_target
-def test_new_levels_and_other_spellings_under_a_penalty(target):
-    model = recovering(["İzmir", "ΒΟΛΟΣ", "Straße", "1.5", "2"], range(5), l2=0.1)
-    cells = ["IZMIR", " βολος\t", "STRASSE", "01.50", "2.0", "Köln", "Βόλος", "東京", "3", "n/a"]
+def test_a_label_is_known_as_training_spelt_it_and_is_new_only_if_it_surely_is(target):
+    levels = ["İzmir", "ΒΟΛΟΣ", "Straße", "1.5", "2", "IZMIR", "βολος\t", "STRASSE"]
+    model = recovering(levels, [0, 1, 2, 3, 4, 0, 1, 2], l2=0.1)
+    cells = [*levels, "2.0", "Köln", "東京", "3", "n/a"]
     wanted = [model.predict([{"cell": cell}]).item() for cell in cells]
     np.testing.assert_allclose(predicted(target, model, cells), wanted, rtol=1e-9)
+    assert np.isnan(predicted(target, model, ["01.50", "\N{FULLWIDTH DIGIT TWO}", "2\n"])).all()
 
 
 @every_target
 def test_levels_that_differ_only_in_case_or_padding(target):
     cells = pd.Categorical(["a", "A", "a ", "é", "É", ""] * 5)
     model = oddsmith.fit({"cell": cells, "y": np.arange(30.0) % 6}, "y", family="linear")
-    found = predicted(target, model, [*cells[:6], " A", "E\N{COMBINING ACUTE ACCENT}"])
-    np.testing.assert_allclose(found, [0, 1, 2, 3, 4, 5, 1, 4], atol=1e-9)
+    found = predicted(target, model, [*cells[:6], " A"])
+    np.testing.assert_allclose(found, [0, 1, 2, 3, 4, 5, np.nan], atol=1e-9)
 
 
 @every_target
 def test_more_levels_than_one_pattern_holds(target):
-    levels = [f"Café {number}" for number in range(1200)]
+    levels = [f"Shop {number}" for number in range(1200)]
     model = recovering(levels, np.arange(1200) % 17, categorical="cell", l2=1e-4)
-    cells = [f" {level.upper()}" for level in levels[::50]]
-    wanted = model.predict({"cell": levels[::50]})
+    cells = [*map(str.upper, levels[::50]), "Shop 1200"]
+    wanted = model.predict({"cell": cells})
     np.testing.assert_allclose(predicted(target, model, cells), wanted, rtol=1e-9, atol=1e-9)
+    (odd,) = predicted(target, model, [" sHOP 1150"])
+    assert np.isnan(odd) or odd == pytest.approx(wanted.iloc[-2])
 
 
-@pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
+@pytest.mark.parametrize("dialect", ["duckdb", "postgres", "mysql"])
 def test_dates_as_levels_and_as_declared_gaps(dialect):
     days = pd.Series(pd.to_datetime(["2020-01-01", "2020-03-01", "1900-01-01", "2021-01-01"] * 9))
     rows = pd.DataFrame({"cell": days, "y": np.arange(36.0) % 4})

@@ -146,6 +146,8 @@ def case(seed):
 
     awkward = rows.astype({"code": object, "opened": object}).map(str).where(rows.notna(), None)
     awkward = awkward.assign(x=rows.x, z=rows.z)
+    if hasattr(rows.opened.dtype, "tz"):
+        awkward["opened"] = rows.opened.dt.tz_convert(None).dt.strftime("%Y-%m-%d %H:%M")
     changed = [
         awkward.iloc[rng.integers(ROWS)].to_dict() | {name: value}
         for name, values in AWKWARD.items()
@@ -192,6 +194,9 @@ def test_pythons_number_or_none(seed, target):
     wanted = in_python(model, rows)
     found = scored(target, model, rows)[list(wanted)].to_numpy(float)
     same = np.isclose(found, wanted, rtol=1e-9, atol=1e-9).all(axis=1)
+    if result_of(model).settings.missing == "drop":  # It never saw those rows' spellings.
+        is_unseen = case(seed)[1].isna().any(axis=1) & ~rows.city.isin([*CITIES, None, np.nan])
+        same |= is_unseen & np.isnan(found).all(axis=1)
     assert same.all(), rows[~same].to_string()
 
     awkward, expected = wanted_for(seed, target == "onnx")
@@ -199,7 +204,9 @@ def test_pythons_number_or_none(seed, target):
     same = np.isclose(found, expected, rtol=1e-9, atol=1e-9).all(axis=1)
     sound = same | np.isnan(found).all(axis=1)
     assert sound.all(), awkward[~sound].to_string()
-    assert same.sum() > 0.6 * np.isfinite(expected[:, 0]).sum()
+    # Where training had dates as such, only their ISO text is read.
+    tried = ~awkward.opened.isin(AWKWARD["opened"] * (rows.opened.dtype.kind == "M"))
+    assert same[tried].sum() > 0.6 * np.isfinite(expected[tried, 0]).sum()
 
 
 @pytest.mark.parametrize("seed", range(len(CODES)))

@@ -43,7 +43,12 @@ KINDS = {
     | {"solver": "gd", "learning_rate": 1e-4, "max_iter": 20, "tol": 0, "l2": 0.1},
     "card": CARD
     | {"grades": [520, 490], "cutoff": 490, "reason_codes": {"age": "R1"}, "max_bins": 4}
-    | {"min_bin_size": 0.1, "min_bin_events": 3, "directions": {"age": "increasing"}},
+    | {
+        "min_bin_size": 0.1,
+        "min_bin_events": 3,
+        "missing_points": "worst",
+        "directions": {"age": "increasing"},
+    },
     "over-sampled card": CARD
     | {"population_rate": 0.05, "grades": [560, 530], "bins": {"age": [45, 55]}}
     | {"min_iv": 0.01, "max_correlation": 0.9, "max_terms": 4, "whole_points": False}

@@ -114,6 +114,8 @@ QUESTIONS = [
     ask("choose_threshold", OTHERS, false_positive_rate=0.2),
     ask("recalibrate", ROWS, slope=False),
     ask("recalibrate", OTHERS, **NEW, **RATE),
+    ask("recalibrate", OTHERS, mean_risk=0.2, **NEW),
+    ask("with_points", {"age": {50: 7}}),
     ask("shrink", ROWS, factor=0.8),
     ask("shrink", ROWS, resamples=2, seed=1),
     ask("update", OTHERS, **NEW),

@@ -46,7 +46,13 @@ def test_nor_does_it_come_by_way_of_subgroups_or_an_unused_column(tmp_path, opti
     table = with_label("moved to her sister in Kirkwall")
     model = oddsmith.fit(table, None if "formula" in options else "sick", **options)
     assert "kirkwall" not in written(model, table, tmp_path, by="followup")
-    assert list(oddsmith.describe(table, by="followup")) == ["Overall", "lost", "seen", "(other)", "SMD"]
+    assert list(oddsmith.describe(table, by="followup")) == [
+        "Overall",
+        "lost",
+        "seen",
+        "(other)",
+        "SMD",
+    ]
 
 
 def test_a_rare_level_of_a_fixed_list_is_kept():

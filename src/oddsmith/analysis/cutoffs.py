@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import betainc, expit
 
 from oddsmith.linalg.arrays import Floats
 from oddsmith.metrics.binary import Binary
@@ -35,7 +35,7 @@ def cutoffs(scale: Scale, scored: Binary, at: Sequence[float] | None) -> pd.Data
 
 
 def by_grade(scale: Scale, scored: Binary) -> pd.DataFrame:
-    """Each grade's size and bad rate, from the safest down."""
+    """Each grade's size and bad rate, from the safest down, with Jeffreys's one-sided test."""
     scale.require_grades()
     (points, sums), (cuts, names) = _running(scale, scored), scale.bands
     rows, events, expected = np.diff(sums[:, np.searchsorted(points, [-np.inf, *cuts, np.inf])])
@@ -46,7 +46,17 @@ def by_grade(scale: Scale, scored: Binary) -> pd.DataFrame:
             "share": rows / rows.sum(),
         }
         columns |= {"bads": events, "bad_rate": events / rows, "expected_bad_rate": expected / rows}
+        cases = _effective_cases(scale, scored, rows)
+        bads = cases * events / rows
+        columns["p_value"] = betainc(bads + 0.5, cases - bads + 0.5, expected / rows)
     return pd.DataFrame(columns, pd.Index(names, name="grade"))[::-1]
+
+
+def _effective_cases(scale: Scale, scored: Binary, weights: Floats) -> Floats:
+    """Kish's count for each grade, as a sampling weight is not that many loans."""
+    rows = scored.scored
+    grades = np.searchsorted(scale.bands[0], scale.points(rows.predictor), "right")
+    return weights**2 / np.bincount(grades, rows.weights**2 / rows.cases_or_weights, len(weights))
 
 
 def _running(scale: Scale, scored: Binary) -> tuple[Floats, Floats]:

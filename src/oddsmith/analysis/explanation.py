@@ -14,7 +14,7 @@ from oddsmith.io.columns import Column
 from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.options import Unseen, require_count
-from oddsmith.result.card import reason_keys
+from oddsmith.result.card import points_of, reasons_in
 from oddsmith.result.result import Result
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.reader import Reader
@@ -82,27 +82,11 @@ def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFram
             "Reasons need one adverse outcome, and this model has several. Use explain."
         )
     reader = _reader(model, data, unseen)
-    table, inputs = reader.table, inputs_of(model.schema).values()
+    table = reader.table
     titles = [f"reason_{place + 1}" for place in range(count)]
-    if model.scale:
-        keys, names = reason_keys(model)
-        found = [keys[place][term.positions(reader)] for place, term in model.schema.bins.items()]
-        ranked = np.sort(np.column_stack([np.zeros((table.rows, count), np.intp), *found]))
-        return pd.DataFrame(
-            np.array(names, object)[ranked[:, : -count - 1 : -1]], table.index, titles, dtype=object
-        )
-    typical = Reader(table_of_columns([each.typical_column(1) for each in inputs], 1))
-    typical = model.schema.guessing(typical)
     # The first stands for no reason, and wins against any that does not raise the risk.
     candidates: list[tuple[Floats, Any]] = [(np.zeros(table.rows), None)]
-    terms = list(_terms(model, model.estimates))
-    crossed = {each.label: each for term, _ in terms if term.factors[1:] for each in term.factors}
-    for term, own in terms:
-        if term.factors[0].label not in crossed:
-            candidates += term.reasons(reader, own, typical, count)
-    for factor in crossed.values():
-        (_, name), *_ = factor.reasons(reader, np.zeros(factor.width), typical, count)
-        candidates.append((_rise_through(factor, terms, reader), name))
+    candidates += _of_card(model, reader) if model.scale else _of_terms(model, reader, count)
     sizes, named = zip(*candidates, strict=True)
     chosen = _greatest(sizes, count)
     texts = np.array([None if np.ndim(each) else each for each in named], object)[chosen]
@@ -111,6 +95,26 @@ def reasons(model: Result, data: Any, count: int, unseen: Unseen) -> pd.DataFram
             rows, places = np.nonzero(chosen == at)
             texts[rows, places] = each[rows]
     return pd.DataFrame(texts, table.index, titles, dtype=object)
+
+
+def _of_card(model: Result, reader: Reader) -> Iterator[tuple[Floats, Any]]:
+    for places, mark, names in reasons_in(model):
+        slots = {at: model.schema.bins[at].positions(reader) for at in places}
+        lost = mark - np.sum([points_of(model, at)[own] for at, own in slots.items()], axis=0)
+        yield lost, np.array(names, object)[slots[places[0]]]
+
+
+def _of_terms(model: Result, reader: Reader, count: int) -> Iterator[tuple[Floats, Any]]:
+    columns = [each.typical_column(1) for each in inputs_of(model.schema).values()]
+    typical = model.schema.guessing(Reader(table_of_columns(columns, 1)))
+    terms = list(_terms(model, model.estimates))
+    crossed = {each.label: each for term, _ in terms if term.factors[1:] for each in term.factors}
+    for term, own in terms:
+        if term.factors[0].label not in crossed:
+            yield from term.reasons(reader, own, typical, count)
+    for factor in crossed.values():
+        (_, name), *_ = factor.reasons(reader, np.zeros(factor.width), typical, count)
+        yield _rise_through(factor, terms, reader), name
 
 
 def _rise_through(factor: Term, terms: Sequence[tuple[Term, Floats]], reader: Reader) -> Floats:

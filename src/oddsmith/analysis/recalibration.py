@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import add
 
 import numpy as np
+from scipy.optimize import brentq
 
 from oddsmith.analysis.validation import validate
 from oddsmith.errors import OddsmithError, quietly
@@ -17,8 +19,9 @@ from oddsmith.io.columns import NumberColumn
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Spec, require
+from oddsmith.options.entry import is_number
 from oddsmith.result.cautions import no_errors
-from oddsmith.result.record import Statistics
+from oddsmith.result.record import Baseline, Statistics
 from oddsmith.result.result import Result
 from oddsmith.result.training_rows import inherited_sketch
 from oddsmith.terms.kinds.numbers import Numeric
@@ -27,6 +30,8 @@ from oddsmith.terms.schema import Schema
 from oddsmith.util.wording import count
 
 _EARLIER = " before the model was adjusted"
+# The most by which an intercept is moved to give a mean risk.
+_FURTHEST = 100.0
 
 
 def recalibrate(frame: ModelFrame, slope: bool) -> Result:
@@ -45,6 +50,61 @@ def recalibrate(frame: ModelFrame, slope: bool) -> Result:
         else f"{intercept:.4g} added to its intercept"
     )
     return _rescaled(frame, line, factor, f"recalibrated to {count(frame.count, 'row')}: {how}")
+
+
+def with_mean_risk(frame: ModelFrame, wanted: float) -> Result:
+    """With the intercept at which the rows' mean risk is that. They need no outcomes."""
+    is_share = is_number(wanted, 0, 1) and 0 < wanted < 1
+    require(is_share, "mean_risk", wanted, "a share between 0 and 1")
+    _require_one_line(frame, "Recalibration")
+    model, link = frame.model, frame.family.link
+    if not frame.family.has_event:
+        raise OddsmithError("mean_risk is for a model of two classes. Leave it out.")
+    frame.warn_of_rows(needs_weights=True)
+
+    def predicted(rows: Rows) -> tuple[Floats, Floats]:
+        weights = rows.weight_values()
+        predictor = model.predictor(rows.table, frame.unseen)
+        return predictor, np.ones(len(predictor)) if weights is None else weights
+
+    parts = frame.parts.map(predicted).kept()
+    total = parts.reduce(lambda part: part[1].sum(), add)
+
+    def mean_risk(shift: float) -> float:
+        with np.errstate(all="ignore"):
+            return float(parts.reduce(lambda e: link.mean(e[0] + shift) @ e[1], add) / total)
+
+    if not mean_risk(-_FURTHEST) < wanted < mean_risk(_FURTHEST):
+        raise OddsmithError(f"No intercept gives these rows a mean risk of {wanted:g}. Check both.")
+    shift = brentq(lambda each: mean_risk(each) - wanted, -_FURTHEST, _FURTHEST, xtol=1e-13)
+    how = f"calibrated to a mean risk of {100 * wanted:.4g}% on {count(frame.count, 'row')}"
+    if (scale := model.scale) and scale.whole:
+        points = round(-shift * scale.factor)
+        shift = -points / scale.factor
+        how += f": {points} added to its base points, which gives {100 * mean_risk(shift):.4g}%"
+    else:
+        how += f": {shift:.4g} added to its intercept"
+    estimates, statistics = model.estimates.copy(), replace(model.statistics, is_outdated=True)
+    estimates[0] += shift
+    done = derived(model, estimates, statistics, f"{model.derivation or 'fitted'}; then {how}")
+    done = replace(done, prior=None, baseline=_shifted(model.baseline, shift))
+    return _with_threshold_of(model, done, 1.0)
+
+
+def _shifted(baseline: Baseline | None, shift: float) -> Baseline | None:
+    if baseline is None:
+        return None
+    own = baseline.population or baseline
+    scores = (
+        replace(
+            each,
+            cuts=tuple(cut + shift for cut in each.cuts),
+            low=each.low + shift,
+            high=each.high + shift,
+        )
+        for each in own.scores
+    )
+    return replace(own, scores=tuple(scores))
 
 
 def shrink(frame: ModelFrame, factor: float | None, resamples: int, seed: int) -> Result:
@@ -162,19 +222,24 @@ def _rescaled(frame: ModelFrame, line: Result, factor: float, how: str) -> Resul
     statistics = replace(null.statistics, incomplete=incomplete, spreads=spreads)
     done = derived(model, estimates, statistics, f"{model.derivation or 'fitted'}; then {how}")
     done = with_whole_points(done) if done.scale and done.scale.whole else done
-    done = _with_losses(replace(done, prior=null.prior), frame)
-    if choice := model.threshold_choice:
-        # A rule for a rate chose which rows to call events, and they keep their order. One for
-        # costs chose a risk, which is now right.
-        link, cut = frame.family.link, np.float64(model.threshold)
-        same_rows = link.mean(_middle(done) + factor * (link.predictor(cut) - _middle(model)))
-        is_rate = choice.rule != "miss_cost"
-        threshold = float(same_rows) if is_rate else 1 / (1 + choice.value)
-        if not choice.source.endswith(_EARLIER):
-            choice = replace(choice, source=choice.source + _EARLIER)
-        done = replace(done, threshold=threshold, threshold_choice=choice if is_rate else None)
+    done = _with_threshold_of(model, _with_losses(replace(done, prior=null.prior), frame), factor)
     done = _with_ranges_of(model, with_baseline(done, frame.parts))
     return with_population_baseline(done, frame.parts) if frame.population else done
+
+
+def _with_threshold_of(first: Result, model: Result, factor: float) -> Result:
+    """A rule for a rate chose which rows to call events, and they keep their order.
+
+    One for costs chose a risk, which is now right.
+    """
+    if not (choice := first.threshold_choice):
+        return model
+    if choice.rule == "miss_cost":
+        return replace(model, threshold=1 / (1 + choice.value))
+    link, cut = first.distribution.link, np.float64(first.threshold)
+    same_rows = link.mean(_middle(model) + factor * (link.predictor(cut) - _middle(first)))
+    choice = replace(choice, source=choice.source.removesuffix(_EARLIER) + _EARLIER)
+    return replace(model, threshold=float(same_rows), threshold_choice=choice)
 
 
 def _with_ranges_of(first: Result, model: Result) -> Result:

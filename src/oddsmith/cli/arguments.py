@@ -224,10 +224,14 @@ def _bins(values: list[str], flag: str) -> dict[str, list[Any]]:
     bins: dict[str, list[Any]] = {}
     for name, text in pairs_of(values, flag).items():
         parts = text.split(",")
-        bins[name] = [number_or_word(part) for part in parts]
-        if not all(isinstance(cut, float) for cut in bins[name]):
-            bins[name] = [[level.strip() for level in part.split("|")] for part in parts]
+        bins[name] = [level_or_gap(part) and number_or_word(part) for part in parts]
+        if not all(isinstance(cut, float | None) for cut in bins[name]):
+            bins[name] = [list(map(level_or_gap, part.split("|"))) for part in parts]
     return bins
+
+
+def level_or_gap(text: str) -> str | None:
+    return None if text.strip() == "(missing)" else text.strip()
 
 
 # For each syntax: the type that Typer reads, and a function of that value, the flag's spelling and

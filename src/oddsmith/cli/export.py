@@ -15,6 +15,7 @@ from oddsmith.cli.output import (
     protect_inputs,
     say_written,
 )
+from oddsmith.options.table import SqlDialect
 from oddsmith.util.files import ending_of, require_ending, write_atomically
 
 _ENDINGS = {"sql": ".sql", "onnx": ".onnx", "pmml": ".pmml", "calculator": ".html"}
@@ -29,9 +30,7 @@ def export(
     table: Annotated[
         str | None, Option(help="The table that the SQL is to score.", metavar="NAME")
     ] = None,
-    dialect: Annotated[
-        Literal["duckdb", "sqlite", "postgres"], Option(help="The database that is to run the SQL.")
-    ] = "duckdb",
+    dialect: Annotated[SqlDialect, Option(help="The database that is to run the SQL.")] = "duckdb",
     keep: Annotated[
         list[str] | None,
         Option(help="Columns that the SQL is to copy into its result.", metavar="A,B"),

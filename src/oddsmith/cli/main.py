@@ -77,6 +77,7 @@ for command in (
     update.pool,
     scorecard.cutoffs,
     scorecard.selection,
+    scorecard.set_points,
     export.export,
     serve.serve,
 ):

@@ -1,8 +1,9 @@
-"""`oddsmith cutoffs` and `selection`, which are for scorecards."""
+"""`oddsmith cutoffs`, `selection` and `set-points`, which are for scorecards."""
 
+import re
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import oddsmith
 from oddsmith.cli.arguments import (
@@ -10,12 +11,15 @@ from oddsmith.cli.arguments import (
     Json,
     Memory,
     ModelFile,
+    ModelOut,
     PopulationRate,
     UnseenLevels,
+    level_or_gap,
     load_model,
+    number_or_word,
     reads_a_table,
 )
-from oddsmith.cli.output import print_frame
+from oddsmith.cli.output import print_frame, save_and_print
 from oddsmith.io.dialect import Dialect
 
 
@@ -39,3 +43,25 @@ def cutoffs(
 def selection(model_file: ModelFile, as_json: Json = False) -> None:
     """Print which columns a scorecard keeps, and why it leaves out others."""
     print_frame(oddsmith.load(model_file).selection(), as_json)
+
+
+def set_points(
+    model_file: ModelFile,
+    points: Annotated[
+        list[str],
+        Argument(
+            help="Such as 'housing[rent]=5'. In the brackets is a bin's name, or a value in it.",
+            metavar="COLUMN[BIN]=POINTS...",
+        ),
+    ],
+    out: ModelOut = None,
+    as_json: Json = False,
+) -> None:
+    """Set the points of some of a scorecard's bins by hand."""
+    by_column: dict[str, dict[str | None, float]] = {}
+    for each in points:
+        if not (parts := re.fullmatch(r"(.+?)\[(.*)\] *=([^=]+)", each)):
+            raise oddsmith.OddsmithError(f"Cannot read {each!r}. Write it as 'housing[rent]=5'.")
+        by_column.setdefault(parts[1], {})[level_or_gap(parts[2])] = number_or_word(parts[3])
+    card = oddsmith.load(model_file)
+    save_and_print(lambda: card.with_points(by_column), out, as_json, model_file)

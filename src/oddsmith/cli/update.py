@@ -49,6 +49,10 @@ def recalibrate(
     data: DataFile,
     out: ModelOut = None,
     slope: Annotated[bool, Option(help="Fit the scale too, and not only the intercept.")] = True,
+    mean_risk: Annotated[
+        float | None,
+        Option(help="Move the intercept to give the rows this mean risk. They need no outcomes."),
+    ] = None,
     population_rate: PopulationRate = None,
     unseen: UnseenLevels = "auto",
     as_json: Json = False,
@@ -58,7 +62,7 @@ def recalibrate(
     model, opened = load_model(model_file, dialect, memory)
     save_and_print(
         lambda: model.recalibrate(
-            opened(data), slope, population_rate=population_rate, unseen=unseen
+            opened(data), slope, mean_risk=mean_risk, population_rate=population_rate, unseen=unseen
         ),
         out,
         as_json,

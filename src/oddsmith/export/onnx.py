@@ -1,17 +1,16 @@
 """A model as an ONNX graph in float64."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from math import log, nan
+from math import isnan, log, nan
 from typing import Any
 
 import numpy as np
 
 from oddsmith.errors import OddsmithError
-from oddsmith.export.spellings import DOUBT, Spellings
+from oddsmith.export.spellings import DOUBT, Spellings, as_regex
 from oddsmith.export.walk import outputs_of, walk_of
-from oddsmith.io.columns.text import PADDING
+from oddsmith.io.columns import label_key
 from oddsmith.result.result import Result
 from oddsmith.terms.algebra import LARGEST, ExportedColumn
 from oddsmith.terms.schema import inputs_of
@@ -26,13 +25,11 @@ _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "negate": "Neg"}
 _OPERATORS |= {"log": "Log", "exp": "Exp", "sqrt": "Sqrt", "abs": "Abs"}
 _TESTS = {"<": "Less", "<=": "LessOrEqual", ">": "Greater", ">=": "GreaterOrEqual", "==": "Equal"}
 # The patterns of more levels would take a runtime too long to compile.
-_MOST_RESPELT = 10_000
+_MOST_IN_PATTERNS = 10_000
 _NUMBER, _TEXT = TensorProto.DOUBLE, TensorProto.STRING
 _OUTPUTS = ("probabilities", "prediction", "points")
 # RE2 refuses a pattern that needs more than a few megabytes.
 _MOST_IN_A_PATTERN = 500
-# The ways to spell a run such as "ssss" grow exponentially.
-_LONGEST_RUN = 12
 
 
 class _Graph:
@@ -95,7 +92,7 @@ class _Graph:
             found = self.where("==", value, code, instead, found)
         return self.node("Where", self.node("IsNaN", value), missing, found)
 
-    def named(self, values: Sequence[Any]) -> Sequence[Any]:
+    def named(self, values: Sequence[Any], name: str = "") -> Sequence[Any]:
         return values
 
     def apply(self, operator: str, *operands: Any) -> str:
@@ -106,6 +103,8 @@ class _Graph:
             return node(_OPERATORS[operator], *operands)
         if operator in ("log2", "log10"):
             return node("Div", node("Log", first), log(int(operator[3:])))
+        if operator == "expit":
+            return node("Div", 1.0, node("Add", 1.0, node("Exp", node("Neg", first))))
         if operator == "log1p":
             return node("Log", node("Add", first, 1.0))
         if operator in ("max", "min"):  # A NaN fails the test, and so is passed on.
@@ -131,8 +130,9 @@ class _Graph:
     def by_level(
         self, source: ExportedColumn, values: dict[str, Any], missing: Any, other: Any
     ) -> str:
-        if (key := (source, *values)) not in self._places:
-            self._places[key] = self._place(source, Spellings(source, list(values)))
+        scores_new = isinstance(other, str) or not isnan(other)
+        if (key := (source, scores_new, *values)) not in self._places:
+            self._places[key] = self._place(source, Spellings(source, list(values), scores_new))
         place, choices = self._places[key], [*values.values(), missing, other, nan]
         constants = np.array([0.0 if isinstance(each, str) else each for each in choices])
         chosen = self.node("Gather", constants, place)
@@ -143,25 +143,25 @@ class _Graph:
 
     def _place(self, source: ExportedColumn, spellings: Spellings) -> str:
         node, cells = self.node, self.input(source.column, _TEXT)
-        usual = spellings.folded | {level: at for at, level in enumerate(spellings.levels)}
-        table: dict[str, Any] = {"keys_strings": list(usual), "values_int64s": list(usual.values())}
+        # ONNX cannot change a string's case, so the usual cases are listed.
+        cased = {
+            form: place
+            for text, place in spellings.folded.items()
+            for form in (text, text.upper(), text.title(), text.capitalize(), "NaN")
+            if label_key(form) == label_key(text)
+        }
+        known = cased | spellings.written | spellings.exact
+        table: dict[str, Any] = {"keys_strings": list(known), "values_int64s": list(known.values())}
         place = node("LabelEncoder", cells, default_int64=DOUBT, **table)
-        if len(spellings.levels) > _MOST_RESPELT:
+        if not spellings.scores_new or len(spellings.levels) > _MOST_IN_PATTERNS:
             return place
-        # Patterns are slow, so they see only the cells that are spelt in some other way.
+        # Patterns are slow, so they see only the cells that are not listed.
         rows = node("Transpose", node("NonZero", node("Equal", place, DOUBT)))
-        others, patterns = node("GatherND", cells, rows), Patterns(spellings)
-        doubtful = node("RegexFullMatch", others, pattern=f"(?s).*[{spellings.doubtful}].*")
-        found = node("Where", doubtful, DOUBT, spellings.new)
-        for group in reversed(list(patterns.groups())):
-            # One pattern for each bit of a match's number, and not one for each level.
-            number = node("Identity", 0)
-            for bit in (1 << shift for shift in range(len(group).bit_length())):
-                having = [each for at, each in enumerate(group, start=1) if at & bit]
-                matched = node("RegexFullMatch", others, pattern=patterns.any_of(having))
-                number = node("Add", number, node("Where", matched, bit, 0))
-            places = node("Gather", [DOUBT, *group.values()], number)
-            found = self.where("==", number, 0, found, places)
+        others, found = node("GatherND", cells, rows), node("Identity", spellings.new)
+        for pattern in _doubts(spellings):
+            found = node("Where", node("RegexFullMatch", others, pattern=pattern), DOUBT, found)
+        is_proven = node("RegexFullMatch", others, pattern=f"(?s).*{as_regex([spellings.proof])}.*")
+        found = node("Where", is_proven, spellings.new, found)
         return node("ScatterND", place, rows, found)
 
     def by_range(
@@ -214,70 +214,12 @@ def to_onnx(model: Result, with_groups: bool) -> Any:
     return made
 
 
-class Patterns:
-    """Regular expressions for the spellings of levels, as ONNX cannot trim or fold a string."""
-
-    def __init__(self, spellings: Spellings) -> None:
-        self._spellings = spellings
-        self._forms: dict[str, list[str]] = defaultdict(list)
-        for form, folded in spellings.replacements.items():
-            self._forms[folded].append(form)
-        self._sizes = sorted({1, *map(len, self._forms)})
-
-    def groups(self) -> Iterator[dict[str, int]]:
-        """Patterns with their places. A cell matches at most one of a group; the first decides."""
-        spellings, exact = self._spellings, self._spellings.exact
-        for patterns in (
-            {_escaped(text): at for text, at in exact.items() if text == text.strip(PADDING)},
-            {self._folded(text): place for text, place in spellings.folded.items()},
-            {self._numeral(value): place for value, place in spellings.numerals.items()},
-        ):
-            pairs = iter(patterns.items())
-            while group := dict(islice(pairs, _MOST_IN_A_PATTERN)):
-                yield group
-
-    def any_of(self, patterns: list[str]) -> str:
-        padding = f"[{_escaped(PADDING + ''.join(self._forms.get(' ', ())))}]*"
-        return f"{padding}(?:{'|'.join(patterns)}){padding}"
-
-    def _folded(self, text: str) -> str:
-        """A pattern for every spelling of the text.
-
-        It is built in pieces, which end wherever no single character can stand for letters on both
-        sides, as a ligature does.
-        """
-        parts, start, reach = [], 0, 0
-        for at in range(len(text)):
-            reach = max(reach, at + self._steps(text[at : at + self._sizes[-1]])[-1])
-            if reach == at + 1 or at + 1 - start == _LONGEST_RUN:
-                parts.append(self._run(text[start : at + 1]))
-                start = at + 1
-        return "".join(parts)
-
-    def _steps(self, text: str) -> list[int]:
-        fitting = (size for size in self._sizes if size <= len(text))
-        return [size for size in fitting if size == 1 or text[:size] in self._forms]
-
-    def _run(self, text: str) -> str:
-        ways = [self._one(text[:size]) + self._run(text[size:]) for size in self._steps(text)]
-        return _either(ways) if ways else ""
-
-    def _one(self, folded: str) -> str:
-        own = [folded, folded.upper() if folded.isascii() else folded] if len(folded) == 1 else []
-        return _either(list(map(_escaped, dict.fromkeys([*own, *self._forms.get(folded, ())]))))
-
-    def _numeral(self, value: float) -> str:
-        whole, fraction = np.format_float_positional(abs(value)).split(".")
-        minus, zero, point = map(self._one, "-0.")
-        if not value:
-            return f"{minus}?(?:{zero}+(?:{point}{zero}*)?|{point}{zero}+)"
-        ending = f"(?:{point}{self._folded(fraction)}{zero}*){'' if fraction else '?'}"
-        return f"{minus * (value < 0)}{zero}*{self._folded(whole.lstrip('0'))}{ending}"
-
-
-def _either(patterns: list[str]) -> str:
-    return f"(?:{'|'.join(patterns)})" if patterns[1:] else patterns[0]
-
-
-def _escaped(text: str) -> str:
-    return "".join(each if each.isalnum() else f"\\x{{{ord(each):x}}}" for each in text)
+def _doubts(spellings: Spellings) -> Iterator[str]:
+    """Patterns for the cells that may be a level, but for their padding, case or spelling."""
+    yield f"(?s).*(?:{as_regex(spellings.doubts)}|^ +[-.0-9]+ *$|^[-.0-9]+ +$).*"
+    escaped = (
+        "".join(each if each.isalnum() else f"\\x{{{ord(each):x}}}" for each in text)
+        for text in spellings.folded
+    )
+    while some := list(islice(escaped, _MOST_IN_A_PATTERN)):
+        yield f"(?i) *(?:{'|'.join(some)}) *"

@@ -169,32 +169,26 @@ def _scorecard(model: Result, fields: Fields, walk: Walk, reasons: int) -> tuple
     if model.roles.offset:
         raise OddsmithError("PMML's scorecard has no offset. Export this card as SQL or ONNX.")
     characteristics = []
-    for number, (place, term) in enumerate(bins.items(), start=1):
-        term.export(walk, np.ones(1))  # For its input alone.
-        points, code = card.points_of(model, place), (scale.reason_codes or {}).get(term.column)
-        attributes = (
-            element(
-                "Attribute",
-                test,
-                partialScore=float(points[at]),
-                reasonCode=code or f"{term.column}: {term.slot_names[at]}",
+    for places, mark, names in card.reasons_in(model):
+        # An evaluator sums the losses that have one code. The first column's holds the sliver.
+        marks = [card.best_points(model, at) for at in places[1:]]
+        for place, own in zip(places, [mark - sum(marks), *marks], strict=True):
+            term, points = bins[place], card.points_of(model, place).tolist()
+            term.export(walk, np.ones(1))  # For its input alone.
+            tests = _tests(term, model.settings.missing != "error", model.method == "penalized")
+            attributes = (
+                element(
+                    "Attribute",
+                    test,
+                    partialScore=points[at],
+                    reasonCode=names[0 if marks else at],
+                )
+                for at, test in tests
             )
-            for at, test in _tests(
-                term, model.settings.missing != "error", model.method == "penalized"
+            name = f"{term.column} points"
+            characteristics.append(
+                element("Characteristic", *attributes, name=name, baselineScore=own)
             )
-        )
-        # The best real value's points, less a sliver. So the best is no reason, and the earlier of
-        # two columns wins a tie, whatever an evaluator does with zeros and ties.
-        best = points[term.shortfalls(model.estimates[place]) == 0][0]
-        sliver = (0.1 if scale.whole else 1e-8) * number / len(bins)
-        characteristics.append(
-            element(
-                "Characteristic",
-                *attributes,
-                name=f"{term.column} points",
-                baselineScore=float(best - sliver),
-            )
-        )
     log_odds = applied("/", applied("-", "points", float(scale.offset)), float(scale.factor))
     outputs = [
         _output("points", feature="predictedValue"),
@@ -206,9 +200,9 @@ def _scorecard(model: Result, fields: Fields, walk: Walk, reasons: int) -> tuple
         _decision(model),
     ]
     if scale.grades:
-        cuts, names = scale.bands
-        grade = _text(names[0])
-        for cut, name in zip(cuts, names[1:], strict=True):
+        cuts, (lowest, *grades) = scale.bands
+        grade = _text(lowest)
+        for cut, name in zip(cuts, grades, strict=True):
             grade = applied("if", applied("greaterOrEqual", "points", cut), _text(name), grade)
         outputs.append(_output("grade", grade, kind="string"))
     outputs += [

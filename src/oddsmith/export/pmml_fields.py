@@ -99,7 +99,7 @@ class Fields:
             found = applied("if", applied("equal", value, code), instead, found)
         return self.field(applied("if", applied("isMissing", value), missing, found))
 
-    def named(self, values: Sequence[Any]) -> Sequence[Any]:
+    def named(self, values: Sequence[Any], name: str = "") -> Sequence[Any]:
         return values
 
     def apply(self, operator: str, *operands: Any) -> str:

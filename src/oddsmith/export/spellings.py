@@ -1,20 +1,21 @@
 """Python's matching of cells to levels, as tables for targets that know nothing of Unicode.
 
-A target trims a cell, makes the `replacements` and lowers the letters of ASCII. That folds it as
-Python would, as far as these levels can tell, unless it holds a `doubtful` character.
+A target looks a cell up among the spellings that training had. One that it does not find is a new
+level only if it fits the `proof` or none of the `doubts`, as Python might take it for a known one.
 """
 
+import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import groupby
 
-from oddsmith.io.columns import MISSING_MARKERS, label_key, match_labels, plain_number
+from oddsmith.io.columns import label_key, match_labels, plain_number
 from oddsmith.io.columns.text import PADDING
-from oddsmith.terms.algebra import ExportedColumn
+from oddsmith.terms.algebra import ExportedColumn, iso_days
 from oddsmith.terms.columns.markers import markers_among
 from oddsmith.util.caching import cached_property
 
@@ -22,14 +23,22 @@ DOUBT = -1
 """The place of a cell of which Python's reading is not certain."""
 EXACT_INTEGERS = 2.0**53
 
-_SYLLABLES, _JAMO = "[\uac00-\ud7a3]", range(0x1100, 0x1200)
-_MARK = "([\u0300-\u036f])"
+# The digits, and the letters of Latin, Greek and Cyrillic.
+_WITH_CASE = "09", "AZ", "az", "\u00c0\u01c3", "\u0386\u03ce", "\u0400\u045f", "\u1ea0\u1ef9"
+# Those of Hebrew, Arabic, Japanese, Chinese and Korean that have no other form.
+_WITHOUT_CASE = (
+    *("\u05d0\u05ea", "\u0621\u064a", "\u3041\u3096", "\u30a1\u30fc", "\u4e00\u9fff"),
+    "\uac00\ud7a3",
+)
+_KOREAN_PARTS = "\u1100\u11ff"
+_PADDED_NUMERALS = "0?*", "-0*", ".*", "-.*", "*.*0", "*[0-9]."
 
 
 class Spellings:
     """Each table gives a place: that of a level, `missing`, `new` or `DOUBT`."""
 
-    def __init__(self, source: ExportedColumn, levels: Sequence[str]) -> None:
+    def __init__(self, source: ExportedColumn, levels: Sequence[str], scores_new: bool) -> None:
+        self.scores_new = scores_new
         self.levels, self.missing, self.new = levels, len(levels), len(levels) + 1
         self._source, self._keys = source, list(map(label_key, levels))
         self._absent = set(map(label_key, source.absent))
@@ -41,45 +50,35 @@ class Spellings:
     @cached_property
     def exact(self) -> dict[str, int]:
         """Levels that only their spelling tells apart. These come first."""
-        return {
-            spelling: place
-            for place, (level, key) in enumerate(zip(self.levels, self._keys, strict=True))
-            if self._places[key] == DOUBT
-            for spelling in (unicodedata.normalize("NFD", level), level)
-        }
+        pairs = enumerate(zip(self.levels, self._keys, strict=True))
+        return {level: place for place, (level, key) in pairs if self._places[key] == DOUBT}
+
+    @cached_property
+    def written(self) -> dict[str, int]:
+        """What training had, and any marker of a gap that would otherwise pass for a new level."""
+        texts = *self.levels, *self._source.spellings, *map(str, self._source.absent)
+        gaps = dict.fromkeys(["", *sorted(markers_among(self.levels))], self.missing)
+        texts += (*self._plain_keys(), *(gaps if self.scores_new else [""]))
+        found = {text: self._place(text, gaps) for text in texts}
+        return {text: place for text, place in found.items() if place is not None}
 
     @cached_property
     def folded(self) -> dict[str, int]:
-        places = dict.fromkeys(sorted(markers_among(self.levels)), self.missing)
-        for level, key in zip(self.levels, self._keys, strict=True):
-            places[_fold(level.strip(PADDING))] = self._places[key]
-        for key, place in self._places.items():
-            if isinstance(key, str):
-                text = _fold(key)
-                swapped = re.sub(_MARK * 2, r"\2\1", text)
-                forms = [text, text.lower(), swapped, unicodedata.normalize("NFD", text)]
-                places |= {form: place for form in forms if _fold(form) == text}
-                continue
-            if key in (0, 1):
-                places["true" if key else "false"] = place
-            if key in self._absent:
-                ends = ["." * isinstance(key, int) + "0" * zeros for zeros in range(7)]
-                places |= {f"{key}{end}": self.missing for end in ["", *ends]}
-        return {"": self.missing} | places
-
-    @cached_property
-    def numerals(self) -> dict[float, int]:
-        """The place of each number that is written in digits, if `folded` lacks its text."""
+        """The same in lower case and without spaces around, whichever letters a target lowers."""
         return {
-            float(key): DOUBT if key in self._absent or abs(key) >= EXACT_INTEGERS else place
-            for key, place in self._places.items()
-            if not isinstance(key, str)
-        } | {value: DOUBT for value in self._values if abs(value) >= EXACT_INTEGERS}
+            form: place
+            for text, place in self.written.items()
+            for form in _lowered(text.strip(" "))
+        }
 
     @cached_property
     def numbers(self) -> dict[float, int]:
         """The place of each cell that is a number and not text, up to `EXACT_INTEGERS`."""
-        values = [value for value in self._values if abs(value) < EXACT_INTEGERS]
+        values = [float(key) for key in self._places if not isinstance(key, str)]
+        for level in self.levels:
+            with suppress(ValueError):
+                values.append(float(level))
+        values = [value for value in values if abs(value) < EXACT_INTEGERS]
         places = match_labels(list(map(plain_number, values)), self.levels)
         return {
             value: self.missing if value in self._absent else DOUBT if place is None else place
@@ -88,79 +87,79 @@ class Spellings:
         }
 
     @cached_property
-    def replacements(self) -> dict[str, str]:
-        """What to replace so as to fold letter case, accents, and the rarer forms that training
-        had.
-        """
-        seen = {*self._source.characters, *"".join(self.levels), "\N{NO-BREAK SPACE}"}
-        found = {
-            each: folded
-            for each, folded in self._relevant.items()
-            if each in seen or unicodedata.is_normalized("NFKD", unicodedata.normalize("NFD", each))
-        }
-        dotted = [letter + "\N{COMBINING DOT ABOVE}" for letter in "Ii" if "i" in self._alphabet]
-        return found | {each: "i" for each in dotted if _fold(each) == "i"}
+    def days(self) -> dict[float, int]:
+        """The place of each level that is a date."""
+        found = {iso_days(level): place for place, level in enumerate(self.levels)}
+        return {day: place for day, place in found.items() if not math.isnan(day)}
 
     @cached_property
-    def doubtful(self) -> str:
-        """The characters that leave it in doubt whether an unmatched cell is a level, as ranges."""
-        doubted = set(self._relevant) | _other_spaces()
-        if self.numerals:
-            doubted |= {each for each in _changing() if each.isdecimal()}
-        if re.search(_SYLLABLES, "".join(self._alphabet)):
-            doubted |= set(map(chr, _JAMO))
-        handled = {*self.replacements, *self._source.characters, *PADDING}
-        # Doubting the other compatibility characters between them keeps the ranges few.
-        spare = {each for each in _changing() if unicodedata.decomposition(each).startswith("<")}
-        points = sorted(map(ord, (doubted | spare) - handled))
-        runs = groupby(enumerate(points), lambda pair: pair[1] - pair[0])
-        kept = ([chr(point) for _, point in run if chr(point) in doubted] for _, run in runs)
-        return "".join(f"{run[0]}-{run[-1]}" if run[1:] else run[0] for run in kept if run)
+    def doubts(self) -> list[str]:
+        """Patterns, in the syntax of a shell, for cells that may be a level in another spelling."""
+        listed = set("".join(self.folded))
+        # Such a letter can only be itself, so a cell that is a level would have been found.
+        fixed = {e for e, folded in _folds().items() if folded == e and e in listed}
+        letters = _ranges(sorted(e for e in fixed | self._foreign if not e.isascii()))
+        has_numerals = any(not isinstance(key, str) for key in self._places)
+        blocks = "".join(map("-".join, _WITHOUT_CASE))
+        return [f"*[^ -~{letters}{blocks}]*", *_PADDED_NUMERALS * has_numerals]
 
     @cached_property
-    def _values(self) -> list[float]:
-        values = [float(key) for key in self._places if not isinstance(key, str)]
-        for level in self.levels:
-            with suppress(ValueError):
-                values += [float(level)] * (abs(float(level)) < 1e300)
-        return list(dict.fromkeys(values))
+    def proof(self) -> str:
+        """The pattern for cells that have a letter which no level has in any form."""
+        blocks = [tuple(each) for each in (*_WITHOUT_CASE, _KOREAN_PARTS)]
+        has_any = any(low <= each <= high for each in self._alphabet for low, high in blocks)
+        whole = "" if has_any else "".join(map("-".join, blocks))
+        return f"*[{_ranges(sorted(self._foreign))}{whole}]*"
 
     @cached_property
     def _alphabet(self) -> set[str]:
-        texts = (text for text, place in self.folded.items() if text not in MISSING_MARKERS)
-        return set("".join([" ", *texts, *self.levels, "-.0123456789" * bool(self.numerals)]))
+        keys = (*self._places, *markers_among(self.levels), *self.folded, "0.-")
+        text = "".join(map(str, keys))
+        return {*text, *unicodedata.normalize("NFD", text)}
 
     @cached_property
-    def _relevant(self) -> dict[str, str]:
-        return {
-            each: folded
-            for each, folded in _changing().items()
-            if folded != each and self._alphabet.issuperset(folded)
-        }
+    def _foreign(self) -> set[str]:
+        forms = ((each, unicodedata.normalize("NFD", folded)) for each, folded in _folds().items())
+        return {each for each, form in forms if not self._alphabet.issuperset(form)}
+
+    def _place(self, text: str, gaps: dict[str, int]) -> int | None:
+        bare = text.strip(PADDING)
+        return self._places.get(
+            label_key(text), self._places.get(label_key(bare), gaps.get(bare.lower()))
+        )
+
+    def _plain_keys(self) -> Iterator[str]:
+        """What Python compares, unless that has a letter which a database's encoding may lack."""
+        letters = set("".join([*self.levels, *self._source.spellings]).lower())
+        for key in self._places:
+            if isinstance(key, str):
+                yield from [key] * all(each.isascii() or each in letters for each in key)
+            else:
+                yield from [str(key), *[f"{key}.0"] * isinstance(key, int)]
+                yield from [str(bool(key)).lower()] * (key in (0, 1))
 
 
-def _fold(text: str) -> str:
-    """The text as labels are compared, with accents apart from their letters.
+def as_regex(globs: Iterable[str]) -> str:
+    """A regular expression that is found in whatever text one of these patterns fits."""
+    wild = {"*": ".*", "?": ".", ".": "[.]", "+": "[+]", "$": "[$]"}
+    each = (re.sub(r"\[.*?\]|.", lambda part: wild.get(part[0], part[0]), own) for own in globs)
+    return "|".join(f"^{own}$".removeprefix("^.*").removesuffix(".*$") for own in each)
 
-    Korean syllables stay whole, as they are too many to take apart.
-    """
+
+def _lowered(text: str) -> list[str]:
+    """As engines do it: for ASCII alone, a letter at a time, or by all of Unicode's rules."""
     if text.isascii():
-        return text.lower()
-    parts = re.split(f"({_SYLLABLES}+)", str(label_key(f"|{text}|"))[1:-1])
-    parts[::2] = [unicodedata.normalize("NFD", part) for part in parts[::2]]
-    return "".join(parts)
+        return [text.lower()]
+    return [text.encode().lower().decode(), "".join(each.lower()[0] for each in text), text.lower()]
 
 
 @cache
-def _changing() -> dict[str, str]:
-    """Every character beyond ASCII that has another form, with its fold."""
-    return {
-        each: _fold(each)
-        for each in map(chr, range(0x80, 0x30000))
-        if unicodedata.decomposition(each) or each.swapcase() != each or each.isdecimal()
-    }
+def _folds() -> dict[str, str]:
+    points = (point for block in _WITH_CASE for point in range(ord(block[0]), ord(block[1]) + 1))
+    return {chr(point): str(label_key(chr(point))) for point in points}
 
 
-@cache
-def _other_spaces() -> set[str]:
-    return set(filter(str.isspace, map(chr, range(0x3001))))
+def _ranges(characters: Iterable[str]) -> str:
+    runs = groupby(enumerate(characters), lambda pair: ord(pair[1]) - pair[0])
+    listed = ([each for _, each in run] for _, run in runs)
+    return "".join(f"{run[0]}-{run[-1]}" if run[2:] else "".join(run) for run in listed)

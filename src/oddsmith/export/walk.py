@@ -43,44 +43,37 @@ def outputs_of(model: Result, walk: Walk) -> Outputs:
     apply, named, total = algebra.apply, algebra.named, algebra.total
     points = grade = None
     if scale := model.scale:  # Whole points add up exactly, so the risk follows from them.
-        parts = (
-            term.looked_up(walk, card.points_of(model, at).tolist())
-            for at, term in model.schema.bins.items()
-        )
-        base = card.card_records(model)[0]["points"]
-        (points,) = named([total([base, *parts, *offset_points(model, walk)])])
-        scores = named([apply("/", apply("-", float(scale.offset), points), float(scale.factor))])
+        base, parts = card.card_records(model)[0]["points"], column_points(model, walk).values()
+        (points,) = named([total([base, *parts, *offset_points(model, walk)])], "total points")
+        scores = [apply("/", apply("-", float(scale.offset), points), float(scale.factor))]
         cuts, names = scale.bands
-        grade = (
-            algebra.by_range(points, cuts, [1.0 * at for at in range(len(names))], {})
-            if names
-            else None
-        )
+        places = [1.0 * at for at in range(len(names))]
+        grade = algebra.by_range(points, cuts, places, {}) if names else None
     else:
-        scores = named([walk.predictor(row) for row in np.atleast_2d(model.estimates)])
+        scores = [walk.predictor(row) for row in np.atleast_2d(model.estimates)]
+    scores = list(named(scores, "log odds" if scale else "predictor"))
     if model.random_intercept:
-        scores = named([model.random_intercept.export(walk, scores[0])])
-    size = total([apply("abs", score) for score in scores])
-    (zero,) = named([algebra.by_range(size, [LARGEST], [0.0, nan], {})])  # Or else unknown.
-    scores = named([apply("+", score, zero) for score in scores])
+        scores = list(named([model.random_intercept.export(walk, scores[0])]))
+    if not scale or model.roles.offset:  # Points alone cannot be too large.
+        size = total([apply("abs", score) for score in scores])
+        (zero,) = named([algebra.by_range(size, [LARGEST], [0.0, nan], {})], "zero or unknown")
+        scores = list(named([apply("+", score, zero) for score in scores], "checked predictor"))
     scores = [through_link(model, algebra, score) for score in scores]
     if not model.distribution.has_classes:
         return Outputs(scores[0])
     if model.outcome.is_ordered:
         return of_levels(algebra, scores[0], model.estimates[: model.schema.leading].tolist())
-    if model.distribution.has_event:
-        scores = [scores[0] if label == model.event else zero for label in model.classes]
-
-    top = _greatest(algebra, scores)
-    odds = named([apply("exp", apply("-", score, top)) for score in scores])
-    (whole,) = named([total(odds)])
-    shares = named([apply("/", each, whole) for each in odds])
     if model.distribution.by_class:
+        top = _greatest(algebra, scores)
+        odds = named([apply("exp", apply("-", score, top)) for score in scores], "odds")
+        (whole,) = named([total(odds)], "total odds")
+        shares = named([apply("/", each, whole) for each in odds], "probability")
         return Outputs(_first_greatest(algebra, scores), shares)
     event = model.outcome.event_place
-    return Outputs(
-        apply(">=" if event else "<", shares[event], model.threshold), shares, points, grade
-    )
+    risks = named([apply("expit", scores[0])], "risk")
+    others = named([apply("expit", apply("negate", scores[0]))], "other chance")
+    shares = [*others, *risks] if event else [*risks, *others]
+    return Outputs(apply(">=" if event else "<", risks[0], model.threshold), shares, points, grade)
 
 
 def offset_points(model: Result, walk: Walk) -> list[Any]:
@@ -96,22 +89,14 @@ def through_link(model: Result, algebra: Algebra, predictor: Any) -> Any:
     return model.distribution.link.export(predictor, partial(apply_once, algebra))
 
 
-def reasons_of(model: Result, walk: Walk, count: int) -> tuple[list[Any], list[str | None]]:
-    """The position of each of a row's reasons among the names that follow."""
-    require_reasons(model, count)
-    if not count:
-        return [], []
-    algebra, (keys, names) = walk.algebra, card.reason_keys(model)
-    found, apply = [], algebra.apply
-    own = algebra.named(
-        [term.looked_up(walk, (1.0 * keys[at]).tolist()) for at, term in model.schema.bins.items()]
-        or [0.0]
-    )
-    left = own
-    for _ in range(count):
-        found.append(_greatest(algebra, left))
-        left = algebra.named([apply("*", each, apply("<", each, found[-1])) for each in own])
-    return found, names
+def column_points(model: Result, walk: Walk) -> dict[int, Any]:
+    """Each of a card's columns' points, by the place of its term."""
+    bins = model.schema.bins.items()
+    return {at: term.looked_up(walk, card.points_of(model, at).tolist()) for at, term in bins}
+
+
+def loss_for(reason: card.Reason, algebra: Algebra, points: dict[int, Any]) -> Any:
+    return algebra.apply("-", reason.mark, algebra.total([points[at] for at in reason.places]))
 
 
 def require_reasons(model: Result, count: int) -> None:

@@ -216,6 +216,10 @@ _HEADER: list[_Refusal[_Header]] = [
         "directions is for bins. Use scorecard=True, or bins() in a formula.",
     ),
     _Refusal(
+        lambda asked: asked.spec.missing_points != "own" and not asked.has_bins,
+        "missing_points is for bins. Use scorecard=True, or bins() in a formula.",
+    ),
+    _Refusal(
         lambda asked: asked.spec.selects and not asked.has_bins,
         "min_iv, max_correlation and max_terms are for bins. Use scorecard=True.",
     ),

@@ -82,8 +82,8 @@ def request_of(spec: Spec, table: Table) -> Request:
         "private": frozenset(table.defaults.get("private", ())),
         "special": _special(table, spec.special, takes_labels=may_have_bins),
     }
-    for option in "directions", "bins", "reason_codes":
-        for name in getattr(spec, option) or ():
+    for option in "directions", "bins", "reason_codes", "missing_points":
+        for name in by_column if isinstance(by_column := getattr(spec, option), Mapping) else ():
             _name(table, option, name)
     formula = None if spec.formula is None else interpret(spec.formula, table, left_out)
     combinations.check_header(spec, named, formula)

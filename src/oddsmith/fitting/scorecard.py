@@ -12,6 +12,7 @@ import numpy as np
 from msgspec.structs import replace as changed
 from scipy.special import expit
 
+from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.glm.dataset import Dataset
 from oddsmith.glm.families import LOGISTIC
@@ -49,6 +50,9 @@ def with_bins(plan: Plan, spec: Spec) -> Plan:
     scorecard, unsaid = spec.scorecard, Binning()
     ways, given = (_by_key(each) for each in (spec.directions, spec.bins))
     codes = _by_key(spec.special) if isinstance(spec.special, Mapping) else {}
+    gaps, usual_gaps = {}, spec.missing_points
+    if isinstance(usual_gaps, Mapping):
+        gaps, usual_gaps = _by_key(usual_gaps), "own"
     everywhere = () if isinstance(spec.special, Mapping | str | None) else spec.special
 
     def binned(term: tuple[Factor, ...]) -> tuple[Factor, ...]:
@@ -62,7 +66,13 @@ def with_bins(plan: Plan, spec: Spec) -> Plan:
             spec.min_bin_size if own.min_size == unsaid.min_size else own.min_size,
             spec.max_bins if own.max_bins == unsaid.max_bins else own.max_bins,
             spec.min_bin_events,
+            gaps.get(key, usual_gaps),
         )
+        if key in gaps and isinstance(asked.gaps, int):
+            raise OddsmithError(
+                f"Both bins and missing_points say what a gap in {quote(wanted.label)} earns. "
+                "Keep one."
+            )
         listed = codes.get(key, everywhere)
         labels = (
             str(plain_number(e) if isinstance(e, float) else e)
@@ -184,8 +194,8 @@ def with_whole_points(card: Result) -> Result:
     assert card.scale is not None
     scale, terms, gained = card.scale, [], 0.0
     for place, term in card.schema.bins.items():
-        term, factor = changed(term, rounded=()), -scale.factor * card.estimates[place]
-        points = np.rint(factor * term.values)
+        factor = -scale.factor * card.estimates[place]
+        points = np.rint(factor * changed(term, rounded=()).values)
         gained += term.sizes @ (points - factor * term.values)[:-1] / term.sizes.sum()
         terms.append(changed(term, rounded=tuple((points / factor).tolist())) if factor else term)
     estimates = card.estimates.copy()
@@ -266,11 +276,5 @@ def _grades(given: Any) -> dict[str, float] | None:
 
 def _codes(model: Result, spec: Spec) -> dict[str, str] | None:
     given = {name_key(str(name)): str(code) for name, code in (spec.reason_codes or {}).items()}
-    require(
-        len(set(given.values())) == len(given),
-        "reason_codes",
-        spec.reason_codes,
-        "another code for each column",
-    )
     columns = (term.column for term in model.schema.bins.values())
     return {name: given[name_key(name)] for name in columns if name_key(name) in given} or None

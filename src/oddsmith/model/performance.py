@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from oddsmith.errors import OddsmithError
 from oddsmith.model.base import Memory, ModelAttributes, frame_for, training_frame_for
-from oddsmith.options import Unseen
+from oddsmith.options import Unseen, require
 from oddsmith.result.result import result_of
 
 if TYPE_CHECKING:
@@ -133,6 +133,7 @@ class PerformanceMethods(ModelAttributes):
         data: Any,
         slope: bool = True,
         *,
+        mean_risk: float | None = None,
         population_rate: float | None = None,
         unseen: Unseen = "auto",
         memory: Memory = None,
@@ -141,9 +142,15 @@ class PerformanceMethods(ModelAttributes):
 
         Args:
             slope: Whether also to fit one factor by which all the slopes are multiplied.
+            mean_risk: Move only the intercept, so that these rows' mean risk is this. They then
+                need no outcomes.
         """
-        from oddsmith.analysis.recalibration import recalibrate
+        from oddsmith.analysis.recalibration import recalibrate, with_mean_risk
 
+        if mean_risk is not None:
+            require(population_rate is None, "population_rate", population_rate, "mean_risk alone")
+            frame = frame_for(self._result, data, memory, unseen=unseen, outcomes=False)
+            return type(self)(with_mean_risk(frame, mean_risk))
         frame = frame_for(
             self._result, data, memory, unseen=unseen, population_rate=population_rate
         )

@@ -1,7 +1,7 @@
 """The methods of a model that only a scorecard has."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from oddsmith.model.base import (
     Memory,
@@ -31,6 +31,20 @@ class ScorecardMethods(PredictionMethods):
 
         columns = ["column", "bin", "rows", "event_rate", "woe", "points"]
         return pd.DataFrame(card.card_records(self._result), columns=columns)
+
+    def with_points(self, points: Mapping[str, Mapping[Any, float]]) -> Self:
+        """A copy of the card with these bins' points set by hand. Nothing else is fitted again.
+
+        Example:
+            >>> card.with_points({"housing": {"rent": 5}, "age": {"25 to 34": 0, None: -10}})
+
+        Args:
+            points: By column and then by bin. A bin is given by its name, or by a label or a
+                number that it holds. `None` is the bin of the gaps.
+        """
+        from oddsmith.analysis.overrides import with_overrides
+
+        return type(self)(with_overrides(self._result, points))
 
     def information_values(self) -> "pd.Series[float]":
         """The information value of each column that is cut into bins."""
@@ -84,7 +98,10 @@ class ScorecardMethods(PredictionMethods):
         unseen: Unseen = "auto",
         memory: Memory = None,
     ) -> "pd.DataFrame":
-        """A frame of each grade's count of rows, and its observed and expected bad rates."""
+        """A frame of each grade's count of rows, and its observed and expected bad rates.
+
+        Its `p_value` is of Jeffreys's test, and is small if the grade's risk is understated.
+        """
         from oddsmith.analysis.cutoffs import by_grade
         from oddsmith.analysis.evaluation import evaluate
 

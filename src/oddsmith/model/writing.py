@@ -1,12 +1,13 @@
 """The methods of a model that write it as a file, an export, tables or a report."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from oddsmith.errors import OddsmithError
 from oddsmith.io.table import labels_for
 from oddsmith.model.base import Memory, ModelAttributes, frame_for, source_for, training_frame_for
 from oddsmith.options import Unseen
+from oddsmith.options.table import SqlDialect
 from oddsmith.result import file
 from oddsmith.util.files import PathLike
 
@@ -19,7 +20,7 @@ class WritingMethods(ModelAttributes):
     def to_sql(
         self,
         table: str,
-        dialect: Literal["duckdb", "sqlite", "postgres"] = "duckdb",
+        dialect: SqlDialect = "duckdb",
         keep: Sequence[str] = (),
         reasons: int = 0,
         *,

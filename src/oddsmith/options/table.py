@@ -46,6 +46,10 @@ Solver: TypeAlias = Literal["auto", "gd"]
 L2: TypeAlias = float | Literal["auto", "cv"]
 L1: TypeAlias = float | Literal["cv"]
 Firth: TypeAlias = bool | Literal["auto"]
+MissingPoints: TypeAlias = Literal["own", "neutral", "worst"]
+SqlDialect: TypeAlias = Literal[
+    "duckdb", "sqlite", "postgres", "mysql", "spark", "snowflake", "bigquery", "tsql"
+]
 Direction: TypeAlias = Literal["auto", "increasing", "decreasing", "peak", "valley", "none"]
 DateOrder: TypeAlias = Literal["ymd", "dmy", "mdy"]
 DecimalMark: TypeAlias = Literal[".", ","]
@@ -255,10 +259,18 @@ class TableOptions:
         None,
         Group.SCORECARD,
         "A column's bins, set by hand: its cuts, as in [25, 35], or its groups of levels, as in "
-        "[['car', 'van'], ['home']].",
+        "[['car', 'van'], ['home']]. None, or (missing) on the command line, joins gaps to a bin.",
         check=any_mapping("a dict of cuts or of groups by column"),
         syntax="bins",
         metavar="A=25,35,B=car|van,home",
+    )
+    missing_points: MissingPoints | Mapping[str, MissingPoints] = option(
+        "own",
+        Group.SCORECARD,
+        "What a gap earns, in all columns or by column: the points of its 'own' bin, 'neutral' "
+        "points, or the column's 'worst'.",
+        syntax="numbers_by_name",
+        metavar="WORD|A=WORD",
     )
     min_bin_size: float = option(
         0.02, Group.SCORECARD, "The least share of the rows that a bin may hold."
@@ -312,7 +324,7 @@ class TableOptions:
     reason_codes: Mapping[str, str] | None = option(
         None,
         Group.SCORECARD,
-        "What each column is called when it is given as an adverse reason.",
+        "What each column is called as an adverse reason. Columns may share a code.",
         check=any_mapping("a dict of codes by column"),
         syntax="text_by_name",
         metavar="A=CODE",

@@ -8,7 +8,7 @@ from scipy import special
 
 from oddsmith.io.columns import Label
 from oddsmith.report import numbers
-from oddsmith.report.scorecard import least_approved
+from oddsmith.report.scorecard import least_approved, overrides_of
 from oddsmith.report.terms import is_flexible
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.record import Scale
@@ -43,10 +43,13 @@ def facts_of(model: Result) -> dict[str, str]:
         facts["Population"] = f"risks are corrected to an event rate of {rate}"
     if model.scale:
         facts |= _card_facts(model.scale)
+        if overrides := overrides_of(model):
+            facts["Overrides"] = "; ".join(map(str, overrides))
     if model.threshold_choice or model.threshold != 0.5:
         facts["Threshold"] = _threshold(model)
     complete = model.of_complete_rows
-    facts["Training fit"] = ", ".join(_training_fit(complete))
+    if not model.statistics.is_outdated:
+        facts["Training fit"] = ", ".join(_training_fit(complete))
     if test := _test_of_all_terms(complete):
         facts["All terms"] = test
     if model.statistics.bent and not model.derivation:

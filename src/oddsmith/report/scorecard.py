@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 from scipy.special import logit
 
 from oddsmith.report import numbers
 from oddsmith.report.tables import PrintedTable, Row
-from oddsmith.result.card import BASE, card_records, points_of, scale_of
+from oddsmith.result.card import BASE, best_points, card_records, points_of, scale_of
 from oddsmith.result.result import Result
 from oddsmith.terms.columns.personal import OTHER
 from oddsmith.terms.kinds.bins import Bins
+from oddsmith.util.wording import listing, quote
 
 _REFUSED = "refused"
 # A group with more letters than this goes on over several lines, each of which has its points.
@@ -25,6 +28,58 @@ class _CardLine:
     """`None` if a row with such a value is refused."""
     seen: tuple[float, float, float] | None = None
     """In training: its rows, their event rate and their weight of evidence."""
+
+
+class Override(NamedTuple):
+    """A bin whose points are not those that its own outcomes gave."""
+
+    column: str
+    bin: str
+    points: str
+    how: str
+
+    def __str__(self) -> str:
+        return f"{quote(self.column)} [{self.bin}] has {self.points} points, {self.how}"
+
+
+def overrides_of(model: Result) -> list[Override]:
+    found = []
+    for place, term in model.schema.bins.items():
+        points, gaps = points_of(model, place), len(term.evidence) - 1
+        fitted = -scale_of(model).factor * model.estimates[place] * np.array(term.evidence)
+        reasons = {gaps: _rule_for_gaps(term)} if term.asked.gaps != "own" else {}
+        for at, _ in term.overrides:
+            reasons[at] = f"set by hand in place of {_points(model, fitted[at])}"
+        found += [
+            Override(term.column, term.bin_names[at], _points(model, points[at]), how)
+            for at, how in sorted(reasons.items())
+        ]
+    return found
+
+
+def _rule_for_gaps(term: Bins) -> str:
+    if isinstance(joined := term.asked.gaps, str):
+        return "made neutral" if joined == "neutral" else "made the column's worst"
+    groups = term.asked.groups
+    return f"joined to [{' | '.join(groups[joined]) if groups else term.bin_names[joined]}]"
+
+
+def card_cautions(model: Result) -> list[str]:
+    """They are worked out from the points, so that they hold after any edit."""
+    if not model.scale or model.settings.missing == "error":
+        return []
+    rewarding = []
+    for place, term in model.schema.bins.items():
+        points = points_of(model, place)
+        if points[-2] >= best_points(model, place) and points[-2] > points[: term.real].min():
+            rewarding.append(term.column)
+    if not rewarding:
+        return []
+    return [
+        f"A missing value earns the best points of {listing(rewarding, len(rewarding))}, so an "
+        "applicant gains by not answering. missing_points (--missing-points) can make it "
+        "'neutral' or 'worst'."
+    ]
 
 
 def card_table(model: Result) -> PrintedTable:

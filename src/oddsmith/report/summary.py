@@ -7,7 +7,7 @@ from typing import Any
 
 from oddsmith.report.coefficients import coefficient_table
 from oddsmith.report.facts import event_of, facts_of
-from oddsmith.report.scorecard import card_rules, card_table
+from oddsmith.report.scorecard import card_cautions, card_rules, card_table
 from oddsmith.report.tables import PrintedTable
 from oddsmith.report.tables.html import table_content
 from oddsmith.report.tables.text import text_lines
@@ -29,9 +29,9 @@ def as_text(model: Result) -> str:
     lines += (line for table in _tables(model) for line in ["", *text_lines(table)])
     if model.scale:
         lines += ["", *_wrapped(" ".join(card_rules(model)), "")]
-    if model.notes:
+    if notes := [*card_cautions(model), *model.notes]:
         lines += ["", "Notes"]
-        lines += (line for note in model.notes for line in _wrapped(note, "- "))
+        lines += (line for note in notes for line in _wrapped(note, "- "))
     return "\n".join(lines)
 
 
@@ -40,7 +40,7 @@ def as_html(model: Result, figures: str = "") -> str:
     tables = (table_content(each, inline_styles=True) for each in _tables(model))
     shown = "".join(f"<table>{each}</table>" for each in tables) + figures
     rules = f"<p>{escape(' '.join(card_rules(model)))}</p>" if model.scale else ""
-    notes = "".join(f"<li>{escape(note)}</li>" for note in model.notes)
+    notes = "".join(f"<li>{escape(note)}</li>" for note in (*card_cautions(model), *model.notes))
     # The classes stop Jupyter from reading dollar signs in users' names as mathematics.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(title(model))}</h4>'
@@ -73,7 +73,7 @@ def as_data(model: Result) -> dict[str, Any]:
             label | {key: finite_or_none(column[place]) for key, column in columns.items()}
             for place, label in enumerate(labels)
         ],
-        "notes": list(model.notes),
+        "notes": [*card_cautions(model), *model.notes],
     }
     if model.smoothing:
         data["terms"] = [

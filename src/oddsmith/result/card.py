@@ -1,11 +1,11 @@
 """A scorecard's points: the log odds on another scale, so nothing is lost by adding them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from oddsmith.errors import OddsmithError
-from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.arrays import Floats
 from oddsmith.result.record import Scale
 from oddsmith.result.result import Result
 
@@ -62,24 +62,39 @@ def points_of(model: Result, place: int) -> Floats:
     return (np.rint(points) if scale.whole else points) + 0.0
 
 
-def reason_keys(model: Result) -> tuple[dict[int, Indices], list[str | None]]:
-    """For each term, a number for each of its `values`; and what each number is called.
+class Reason(NamedTuple):
+    """One column, or all those that share a code. It counts if their points are under `mark`."""
 
-    A row's reasons are its greatest numbers. They rise with the points that are lost against the
-    column's best real value, and in a tie the earlier column has the greater. 0 is for no loss.
-    """
-    scale, bins, losses = scale_of(model), model.schema.bins, []
+    places: list[int]
+    """Those of the columns' terms."""
+    mark: float
+    """The sum of their best real values' points, less a sliver by which the earlier wins a tie."""
+    names: list[str]
+    """What it is called, for each of the `values` of its first column."""
+
+
+def reasons_in(model: Result) -> list[Reason]:
+    """A row's reasons are those of these that it falls furthest under."""
+    scale, bins = scale_of(model), model.schema.bins
+    codes, sharing = scale.reason_codes or {}, dict[str | int, list[int]]()
     for place, term in bins.items():
-        lost = np.round(scale.factor * term.shortfalls(model.estimates[place]), 7)
-        code = (scale.reason_codes or {}).get(term.column)
-        names = (code or f"{term.column}: {name}" for name in term.slot_names)
-        losses += [(lost[at], -place, at, name) for at, name in enumerate(names) if lost[at] > 0]
-    keys: dict[int, Indices] = {
-        place: np.zeros(len(term.values), np.intp) for place, term in bins.items()
-    }
-    for key, (_, place, at, _) in enumerate(losses := sorted(losses), start=1):
-        keys[-place][at] = key
-    return keys, [None, *(name for *_, name in losses)]
+        sharing.setdefault(codes.get(term.column) or place, []).append(place)
+    decimals = len(str(len(sharing))) + (0 if scale.whole else 7)
+    found = []
+    for number, (code, places) in enumerate(sharing.items(), start=1):
+        first, best = bins[places[0]], sum(best_points(model, at) for at in places)
+        names = [
+            code if isinstance(code, str) else f"{first.column}: {name}"
+            for name in first.slot_names
+        ]
+        found.append(Reason(places, best - number / 10**decimals, names))
+    return found
+
+
+def best_points(model: Result, place: int) -> float:
+    """Those of a column's safest real value. Gaps and codes do not set that mark."""
+    is_best = model.schema.bins[place].shortfalls(model.estimates[place]) == 0
+    return float(points_of(model, place)[is_best][0])
 
 
 def selection(model: Result) -> "pd.DataFrame":

@@ -117,6 +117,8 @@ class Statistics:
     """
     bent: tuple[str, ...] = ()
     """The numbers whose residuals show that a curve would clearly predict better than a line."""
+    is_outdated: bool = False
+    """Whether the model has since been changed without outcomes, so that its loss is unknown."""
 
 
 @dataclass(frozen=True)

@@ -177,6 +177,8 @@ class Result(Record):
     @property
     def log_likelihood(self) -> float:
         """The log-likelihood at the model's coefficients, without any penalty."""
+        if self.statistics.is_outdated:
+            return math.nan
         loss, total = self.statistics.loss, self.statistics.total_weight
         if self.prior and self.prior.loss is not None:
             loss = self.prior.loss

@@ -94,7 +94,7 @@ class _Closures:
 
         return read
 
-    def named(self, values: Sequence[Any]) -> Sequence[Any]:
+    def named(self, values: Sequence[Any], name: str = "") -> Sequence[Any]:
         return values
 
     def apply(self, operator: str, *operands: Any) -> Value:

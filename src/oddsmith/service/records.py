@@ -66,14 +66,14 @@ class Scorer:
         self._by_key = {name_key(name): name for name in self.inputs}
         self._known = set(self.inputs)
 
-        fills, reason_names = model.settings.missing != "error", list[str | None]()
+        fills, reason_names = model.settings.missing != "error", list[str]()
         self._predictor = record_scorer(model.schema, model.estimates, model.roles, fills)
         if model.scale:
             self._places = record_bins(model.schema, model.roles, fills)
-            keys, reason_names = card.reason_keys(model)
+            self._card_reasons = card.reasons_in(model)
+            reason_names = [name for each in self._card_reasons for name in each.names]
             self._base = card.card_records(model)[0]["points"]
-            self._bins = [(card.points_of(model, at).tolist(), keys[at].tolist()) for at in keys]
-        self._reason_names = reason_names
+            self._points = {at: card.points_of(model, at).tolist() for at in model.schema.bins}
 
         # Scoring no rows shows the answer's columns, and at once any option that cannot be met.
         self.columns = self._predictions(self._table([])[0]).schema
@@ -107,14 +107,16 @@ class Scorer:
         if scale:
             if model.roles.offset or (places := self._places(record)) is None:
                 return None
-            pairs = list(zip(self._bins, places, strict=True))
-            points = self._base + sum([own[at] for (own, _), at in pairs])
-            keys = [
-                *sorted([own[at] for (_, own), at in pairs], reverse=True),
-                *[0] * self._reasons,
+            slots = dict(zip(self._points, places, strict=True))
+            points = {at: self._points[at][slot] for at, slot in slots.items()}
+            predictor: Floats = np.array([scale.log_odds(self._base + sum(points.values()))])
+            losses = [
+                (lost, names[slots[own[0]]])
+                for own, mark, names in self._card_reasons
+                if (lost := mark - sum(map(points.__getitem__, own))) > 0
             ]
-            predictor: Floats = np.array([scale.log_odds(points)])
-            reasons = [self._reason_names[key] for key in keys[: self._reasons]]
+            reasons = [name for _, name in sorted(losses, reverse=True)] + [None] * self._reasons
+            del reasons[self._reasons :]
         elif not math.isfinite((predictor := self._predictor(record)).sum()):
             return None
         values = [each.item() for _, each in model.output_columns(predictor, None)]

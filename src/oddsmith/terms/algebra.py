@@ -37,8 +37,8 @@ class ExportedColumn:
     """The values that were declared to be missing."""
     dates: DateOrder | None = None
     notation: Notation = PLAIN_NOTATION
-    characters: str = ""
-    """The `rare_characters` that a category's labels had in training."""
+    spellings: tuple[str, ...] = ()
+    """The other ways in which a category's levels were written in training."""
 
     @property
     def absent_numbers(self) -> list[float]:
@@ -73,11 +73,11 @@ class Algebra(Protocol):
         is the number itself, or `usual` if that is not `None`.
         """
 
-    def named(self, values: Sequence[Any]) -> Sequence[Any]:
-        """The same values, worked out once however often they are used."""
+    def named(self, values: Sequence[Any], name: str = "") -> Sequence[Any]:
+        """The same values, worked out once however often they are used. `name` is for a reader."""
 
     def apply(self, operator: str, *operands: Any) -> Any:
-        """An operator of an `Expression`, "max" or "min". A test gives 1 or 0."""
+        """An operator of an `Expression`, "max", "min" or "expit". A test gives 1 or 0."""
 
     def total(self, parts: Sequence[Any]) -> Any: ...
 
@@ -105,6 +105,20 @@ class Interpolates(Protocol):
     def interpolated(self, value: Any, knots: Sequence[float], values: Sequence[float]) -> Any: ...
 
 
+@runtime_checkable
+class ReadsBins(Protocol):
+    """An algebra that has a shorter way to say what `Walk.by_bins` would spell out."""
+
+    def by_bins(
+        self,
+        source: ExportedColumn,
+        cuts: Sequence[float],
+        values: Sequence[Any],
+        codes: dict[float, Any],
+        missing: Any,
+    ) -> Any: ...
+
+
 class Exportable(Protocol):
     """What a walk needs of a `Schema`."""
 
@@ -121,7 +135,7 @@ class HasLevels(Protocol):
     def column(self) -> str: ...
 
     @property
-    def characters(self) -> str: ...
+    def spellings(self) -> tuple[str, ...]: ...
 
 
 def apply_once(algebra: Algebra, operator: str, *operands: Any) -> Any:
@@ -178,14 +192,30 @@ class Walk:
     def number(
         self, of: HasNotation, missing: Any, usual: Any = None, codes: Mapping[float, Any] = {}
     ) -> Any:
-        source = ExportedColumn(of.column, self._roles.missing_in(of.column), of.dates, of.notation)
-        return self.algebra.number(source, missing, usual, codes)
+        return self.algebra.number(self._numbers(of), missing, usual, codes)
 
     def by_level(self, of: HasLevels, values: dict[str, Any], missing: Any, other: Any) -> Any:
         source = ExportedColumn(
-            of.column, self._roles.missing_in(of.column), characters=of.characters
+            of.column, self._roles.missing_in(of.column), spellings=of.spellings
         )
         return self.algebra.by_level(source, values, missing, other)
+
+    def by_bins(
+        self,
+        of: HasNotation,
+        cuts: Sequence[float],
+        values: Sequence[Any],
+        codes: dict[float, Any],
+        missing: Any,
+    ) -> Any:
+        """Read a column of numbers, and look it up as `by_range` does. A gap gives `missing`."""
+        if isinstance(self.algebra, ReadsBins):
+            return self.algebra.by_bins(self._numbers(of), cuts, values, codes, missing)
+        found = self.algebra.by_range(self.number(of, nan), cuts, values, codes)
+        return self.number(of, missing, found)
+
+    def _numbers(self, of: HasNotation) -> ExportedColumn:
+        return ExportedColumn(of.column, self._roles.missing_in(of.column), of.dates, of.notation)
 
     def interpolated(self, value: Any, knots: Floats, table: Floats) -> list[Any]:
         """A function for each row of the table: straight between the knots, and level beyond."""

@@ -158,7 +158,8 @@ function showCard(calculation) {
   const { points, decimals, parts, grade, reasons } = model.card, value = (step) => calculation.value(step);
   const total = fixed(value(points), decimals);
   write("points", `${total} points${grade ? `, grade ${grade.texts[value(grade.step)]}` : ""}`);
-  const texts = reasons.steps.map((step) => reasons.texts[value(step)]).filter((text) => text !== null);
+  const losses = reasons.map(([loss, slot, names]) => [value(loss), names[value(slot)]]).filter(([loss]) => loss > 0);
+  const texts = losses.sort(([one], [other]) => other - one).slice(0, model.card.most_reasons).map(([, name]) => name);
   element("reasons").replaceChildren(...texts.map((text) => item(text)));
   element("no-reasons").hidden = texts.length > 0;
   element("parts").replaceChildren(...parts.map(([label, step]) => item(label, fixed(value(step), decimals))), item("Total", total));

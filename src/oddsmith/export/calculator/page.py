@@ -15,10 +15,11 @@ from oddsmith.export.calculator.fields import fields_of
 from oddsmith.export.calculator.program import Program, interval_ends
 from oddsmith.export.walk import (
     Outputs,
+    column_points,
+    loss_for,
     of_levels,
     offset_points,
     outputs_of,
-    reasons_of,
     walk_of,
 )
 from oddsmith.result import card
@@ -98,20 +99,26 @@ def _compared(model: Result, program: Program, scores: list[Any]) -> dict[str, A
 
 
 def _card(model: Result, walk: Walk, program: Program, outputs: Outputs) -> dict[str, Any]:
-    scale, (reasons, names) = card.scale_of(model), reasons_of(model, walk, USUAL_REASONS)
+    scale, bins, own = card.scale_of(model), model.schema.bins, column_points(model, walk)
     parts = [(card.BASE, card.card_records(model)[0]["points"])]
-    for at, bins in model.schema.bins.items():
-        label, start = model.label_of(bins.column), f"{bins.column}: "
-        parts.append((label, bins.looked_up(walk, card.points_of(model, at).tolist())))
-        names = [
-            f"{label}: {name.removeprefix(start)}" if name and name.startswith(start) else name
-            for name in names
+    parts += [(model.label_of(bins[at].column), points) for at, points in own.items()]
+    reasons = []
+    for reason in card.reasons_in(model):
+        first = bins[reason.places[0]]
+        slot = first.looked_up(walk, [1.0 * at for at in range(len(reason.names))])
+        start, label = f"{first.column}: ", f"{model.label_of(first.column)}: "
+        texts = [
+            label + name.removeprefix(start) if name.startswith(start) else name
+            for name in reason.names
         ]
+        steps = map(program.place, (loss_for(reason, program, own), slot))
+        reasons.append([*steps, texts])
     parts += [("Offset", points) for points in offset_points(model, walk)]
     return {
         "points": program.place(outputs.points),
         "decimals": 0 if scale.whole else 2,
         "parts": [(label, program.place(points)) for label, points in parts],
         "grade": outputs.grade and {"step": program.place(outputs.grade), "texts": scale.bands[1]},
-        "reasons": {"steps": list(map(program.place, reasons)), "texts": names},
+        "reasons": reasons,
+        "most_reasons": USUAL_REASONS,
     }

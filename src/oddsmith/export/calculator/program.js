@@ -7,7 +7,7 @@ const OPERATORS = new Map(Object.entries({
   "==": (a, b) => a === b, "!=": (a, b) => a !== b,
   "&": (a, b) => a !== 0 && b !== 0, "|": (a, b) => a !== 0 || b !== 0,
   log: Math.log, log2: Math.log2, log10: Math.log10, log1p: Math.log1p,
-  exp: Math.exp, sqrt: Math.sqrt, abs: Math.abs,
+  exp: Math.exp, sqrt: Math.sqrt, abs: Math.abs, expit: (a) => 1 / (1 + Math.exp(-a)),
 }));
 
 const entryFor = (pairs, key) => pairs.find(([own]) => own === key);

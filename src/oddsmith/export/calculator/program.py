@@ -53,7 +53,7 @@ class Program:
             pairs,
         )
 
-    def named(self, values: Sequence[Any]) -> Sequence[Any]:
+    def named(self, values: Sequence[Any], name: str = "") -> Sequence[Any]:
         return values
 
     def apply(self, operator: str, *operands: Any) -> str:
@@ -111,7 +111,7 @@ def interval_ends(
         return [program.weighted([1, side * reach], [middle, error]) for side in (-1, 1)]
 
     def risk(log_odds: Any) -> Any:
-        return apply("/", 1.0, apply("+", 1.0, apply("exp", apply("negate", log_odds))))
+        return apply("expit", log_odds)
 
     if groups := model.random_intercept:
         ends = around(scores[0], [each for (each,) in moves], groups.exported_variance(walk))

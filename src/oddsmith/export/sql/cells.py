@@ -1,111 +1,134 @@
-"""A cell of any type, read in SQL as Python reads it. One that cannot be read gives NULL."""
+"""A cell of any type, read in SQL as Python reads it. Text is cleaned only where training's was."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
 
 from oddsmith.export.spellings import EXACT_INTEGERS, Spellings
 from oddsmith.export.sql.dates import written_days
 from oddsmith.export.sql.query import Query
-from oddsmith.io.columns import MISSING_MARKERS
+from oddsmith.io.columns import MISSING_MARKERS, label_key
 from oddsmith.io.columns.numerals import split_units
-from oddsmith.io.columns.text import PADDING
-from oddsmith.terms.algebra import LARGEST, ExportedColumn, iso_days
+from oddsmith.terms.algebra import LARGEST, ExportedColumn
 
-GAP = 1e301
-"""Stands for a missing number, as NULL stands for one that cannot be read."""
+UNREADABLE = f"{LARGEST:.0e}".replace("+", "")
+"""It stands for a cell that is not a number, as NULL does for a gap. So much is never scored."""
 
-_NUMERAL = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-]?[0-9]{1,3})?"
-_SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+_SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"
-_DUCKDB_NUMBERS = [
-    *(sign + size + "INT" for sign in ("", "U") for size in ("TINY", "SMALL", "BIG", "HUGE")),
-    *("INTEGER", "UINTEGER", "FLOAT", "DOUBLE", "BOOLEAN"),
-]
 
 
 class Cell:
     def __init__(self, query: Query, source: ExportedColumn) -> None:
-        self._query, self._source = query, source
-        raw = self._raw = query.column(source.column)
-        # A column's own collation might ignore letter case or accents.
-        collation = "" if query.dialect == "sqlite" else ' COLLATE "C"'
-        self._text = f"(CAST({raw} AS TEXT){collation})"
-        self._trimmed, self._type = query.trimmed(self._text, PADDING), f"TYPEOF({raw})"
-        if query.dialect == "sqlite":
-            self._is_number = query.among(self._type, ["integer", "real"])
-            self._number = f"CAST({raw} AS REAL)"
-        elif query.dialect == "duckdb":
-            listed = query.among(self._type, _DUCKDB_NUMBERS)
-            self._is_number = f"({listed} OR {self._type} LIKE 'DECIMAL%')"
-            self._number = f"TRY_CAST({raw} AS DOUBLE)"
-        else:  # By way of text, as a cast must be possible whatever the column's type.
-            self._type = f"PG_TYPEOF({raw})"
-            listed = "'{int2,int4,int8,float4,float8,numeric}'"
-            self._is_number = f"{self._type} = ANY(CAST({listed} AS REGTYPE[]))"
-            wide = f"{self._type} = CAST('numeric' AS REGTYPE) AND {self._text} <> 'NaN'"
-            narrow = f"CAST({self._text} AS FLOAT8)"
-            self._number = query.case([(wide, self._numeral(self._text))], narrow)
+        self._query, self._source, self._engine = query, source, query.engine
+        self._name = source.column
+        self._lowered = f"LOWER(TRIM({self._of(query.engine.text)}))"
+
+    def _of(self, template: str) -> str:
+        return template.replace("@", self._query.source(self._source.column))
 
     def number(self) -> str:
-        """The cell's number, or a date's days since 1970, or `GAP` if it is missing."""
+        """The cell's number, or a date's days since 1970, or `UNREADABLE`, or NULL at a gap."""
+        query, source, engine = self._query, self._source, self._engine
+        value = self._of(engine.days if source.dates else engine.number)
+        value = f"NULLIF({value}, {engine.lowest})" if engine.lowest else value
+        value = f"COALESCE({value}, {UNREADABLE})"
+        value = f"NULLIF({value}, {engine.nan})" if engine.nan else value
+        declared = [key for key in map(label_key, source.absent) if isinstance(key, str)]
+        is_given = self._of(engine.is_given)
+        if not source.notation.is_plain:
+            typed = f"CASE WHEN {is_given} AND NOT {self._of(engine.is_text)} THEN {value} END"
+            return self._cleaned(query.native(typed, f"{self._name} as number"), declared)
+        if markers := sorted({*source.notation.markers, *declared}):
+            listed = ", ".join(query.translated(query.literal(each)) for each in markers)
+            is_given = f"{is_given} AND {self._lowered} NOT IN ({listed})"
+        return query.native(f"CASE WHEN {is_given} THEN {value} END", self._name)
+
+    def chosen(self, spellings: Spellings, results: Sequence[Any]) -> str:
+        """The entry of `results` at the cell's place, as `Spellings` numbers them."""
+        query, gap = self._query, spellings.missing
+        label = query.native(self._lowered, self._name)
+        results = list(map(query.text, [*results, math.nan]))
+        scores_new = spellings.scores_new
+        branches = []
+        for text, place in spellings.exact.items():
+            exact = query.native(self._of(self._engine.text), f"{self._name} as written")
+            # Some engines pass over trailing spaces when they compare.
+            branches.append((query.among(f"{exact} || '|'", [f"{text}|"]), results[place]))
+        # Labels with one result share a line.
+        tests = defaultdict[str, dict[str, list[Any]]](lambda: defaultdict(list))
+        for text, place in spellings.folded.items():
+            tests[results[place]][label] += [text] * ("\0" not in text)
+        number, null = self._as_code(spellings), [f"{label} IS NULL"]
+        tests[results[gap]][label] += []
+        for value, place in (spellings.days or spellings.numbers).items():
+            tests[results[place]][number].append(value)
+        for result, own in tests.items():
+            if scores_new or result != results[-1]:
+                options = [query.among(*each) for each in own.items() if each[1]]
+                options += null * (result == results[gap])
+                branches.append((" OR ".join(options) or "1 = 0", result))
+        if scores_new:
+            branches.append((self._is_new(label, number, spellings), results[spellings.new]))
+        return query.case(branches)
+
+    def _as_code(self, spellings: Spellings) -> str:
+        """Where levels are dates or numbers, engines spell them in too many ways to list."""
+        template = f"CASE WHEN NOT {self._engine.is_text} THEN {self._engine.number} END"
+        template = self._engine.days if spellings.days else template
+        return self._query.native(self._of(template), f"{self._name} as number")
+
+    def _is_new(self, label: str, number: str, spellings: Spellings) -> str:
+        query = self._query
+        test = (
+            f"({query.like(label, spellings.proof)} OR NOT {query.like(label, *spellings.doubts)})"
+        )
+        if query.dialect == "postgres" and not "".join(spellings.levels).isascii():
+            # In other encodings the pattern's escapes stand for other letters.
+            test += f" AND ({label} !~ '[^ -~]' OR GETDATABASEENCODING() IN ('UTF8', 'LATIN1'))"
+        if spellings.days:
+            return f"{number} IS NOT NULL"
+        if spellings.numbers:
+            return f"ABS({number}) < {EXACT_INTEGERS:.0f} OR ({number} IS NULL AND {test})"
+        return test
+
+    def _cleaned(self, typed: str, declared: list[str]) -> str:
         query, source = self._query, self._source
-        declared = [str(each).strip().lower() for each in source.absent]
+        is_text = self._of(self._engine.is_text)
+        text = query.native(
+            f"CASE WHEN {is_text} THEN {self._lowered} END", f"{self._name} as text"
+        )
+        # Some engines lower only the letters of ASCII.
         letters = sorted(set("".join([*declared, *source.notation.words, source.notation.unit])))
         beyond_ascii = (each for each in letters if each.islower() and not each.isascii())
         capitals = {each.upper(): each for each in beyond_ascii if len(each.upper()) == 1}
-        lowered = f"LOWER({query.replaced(self._trimmed, capitals)})"
-        if source.dates:
-            text, moment = query.once(lowered), self._moment()
-            value = query.case([moment] if moment else [], written_days(query, text, source))
-        else:
-            text = query.once(query.case([(f"NOT {self._is_number}", lowered)]))
-            words = {"true": 1.0, "false": 0.0} | source.notation.codes
-            written = query.lookup(text, words, self._numeral(self._plain(text)))
-            value = query.case([(self._is_number, self._number)], written)
-        marked = query.among(text, dict.fromkeys(["", *sorted(MISSING_MARKERS), *declared]))
-        value = query.once(value)
-        absent = [f"{self._raw} IS NULL", marked, query.is_nan(value)]
-        absent += [f"{value} = {query.text(code)}" for code in source.absent_numbers]
-        finite = f"ABS({value}) < {query.text(LARGEST)}"
-        return query.once(query.case([(" OR ".join(absent), GAP), (finite, value)]))
-
-    def place(self, levels: Sequence[str], scores_new: bool) -> str:
-        """The cell's place among the levels, as `Spellings` numbers them."""
-        query, trimmed, spellings = self._query, self._trimmed, Spellings(self._source, levels)
-        folded = query.once(f"TRIM(LOWER({query.replaced(trimmed, spellings.replacements)}))")
-        found = None
-        if scores_new:
-            sure = f"NOT {query.like(folded, f'*[{spellings.doubtful}]*')}"
-            found = query.case([(sure, spellings.new)])
-        if spellings.numerals:
-            digits = f"NOT {query.like(folded, '*[e+]*')} AND LENGTH({folded}) < 40"
-            value = query.case([(self._is_number, self._number), (digits, self._numeral(folded))])
-            found = query.case(spellings.numerals.items(), found, of=query.once(value))
-        found = query.lookup(folded, spellings.folded, found)
-        if exact := spellings.exact:
-            found = query.lookup(trimmed, exact, query.once(found))
-            padded = {text: at for text, at in exact.items() if text != text.strip(PADDING)}
-            found = query.lookup(self._text, padded, found)
-
-        branches: list[tuple[str, object]] = [(f"{self._raw} IS NULL", spellings.missing)]
-        if (dates := _dates_among(levels)) and (moment := self._moment()):
-            branches.append((moment[0], query.case(dates.items(), spellings.new, of=moment[1])))
-        whole = f"ABS({self._number}) < {query.text(EXACT_INTEGERS)}"
-        by_number = query.case(spellings.numbers.items(), spellings.new, of=self._number)
-        tests = [(whole, by_number), (query.is_nan(self._number), spellings.missing)]
-        found = query.once(found)
-        branches.append((self._is_number, query.case(tests, found)))
-        return query.once(query.case(branches, found))
+        text = query.once(query.replaced(text, capitals))
+        written, words = "NULL", {"true": 1.0, "false": 0.0} | source.notation.codes
+        if self._engine.cleans_text and source.dates:
+            written = written_days(query, text, source)
+        elif self._engine.cleans_text:
+            written = query.native(self._engine.number.replace("@", self._plain(text)))
+        branches: list[tuple[str, Any]] = [
+            (f"{text} IS NULL", typed),
+            (query.among(text, dict.fromkeys(["", *sorted(MISSING_MARKERS), *declared])), math.nan),
+            *(
+                (query.among(text, [word]), code)
+                for word, code in words.items()
+                if not source.dates
+            ),
+        ]
+        return query.once(query.case(branches, f"COALESCE({written}, {UNREADABLE})"), self._name)
 
     def _plain(self, text: str) -> str:
         """The numeral with a decimal point, and with no unit or marks between the thousands."""
         query, notation = self._query, self._source.notation
-        text = query.replaced(text, {"\N{MINUS SIGN}": "-", "_": "?"})
+        text = query.replaced(text, {"\N{MINUS SIGN}": "-", "_": "?"} | dict.fromkeys(_SPACES, " "))
         if notation.unit:
-            text = query.trimmed(self._without_unit(query.once(text)), _SPACES)
-        text = query.once(query.replaced(text, dict.fromkeys(_SPACES + _APOSTROPHES, "_")))
+            text = self._without_unit(query.once(f"TRIM({text})"))
+        text = query.once(query.replaced(f"TRIM({text})", dict.fromkeys(f" {_APOSTROPHES}", "_")))
         if notation.decimal:
             other = "," if notation.decimal == "." else "."
             spoilt, grouped = (query.replaced(text, {other: mark}) for mark in "?_")
@@ -131,34 +154,6 @@ class Cell:
                 forms.append((fits, f"'{sign}' || LTRIM({within})"))
         return query.once(query.case(forms, text))
 
-    def _numeral(self, text: str) -> str:
-        query = self._query
-        if query.dialect == "sqlite":  # The test makes a number only of text that is all one.
-            return query.case([(f"{text} = CAST({text} AS REAL)", f"CAST({text} AS REAL)")])
-        if query.dialect == "duckdb":
-            return query.case([(query.matches(text, _NUMERAL), f"TRY_CAST({text} AS DOUBLE)")])
-        size = f"ABS(CAST({text} AS NUMERIC))"
-        ranged = [(f"{size} < 3e-324", 0.0), (f"{size} < {LARGEST}", f"CAST({text} AS FLOAT8)")]
-        sound = f"{query.matches(text, _NUMERAL)} AND LENGTH({text}) < 1000"
-        return query.case([(sound, query.case(ranged))])
-
-    def _moment(self) -> tuple[str, str] | None:
-        """Whether the column's type is one of dates, and its days whatever the session's zone."""
-        query, raw = self._query, self._raw
-        if query.dialect == "sqlite":
-            return None
-        if query.dialect == "duckdb":
-            test = f"({self._type} = 'DATE' OR {self._type} LIKE 'TIMESTAMP%')"
-            zoned = f"{self._type} LIKE '%ZONE'"
-            seconds = f"EPOCH(TRY_CAST({raw} AS {{}}))"
-        else:  # JSON has dates in one style, whatever the session's.
-            test = f"{self._type} = ANY(CAST('{{date,timestamp,timestamptz}}' AS REGTYPE[]))"
-            zoned = f"{self._type} = CAST('timestamptz' AS REGTYPE)"
-            spelt = f"TO_JSON({raw}) #>> CAST(ARRAY[] AS TEXT[])"
-            seconds = f"CAST(EXTRACT(EPOCH FROM CAST({spelt} AS {{}})) AS FLOAT8)"
-        either = query.case([(zoned, seconds.format("TIMESTAMPTZ"))], seconds.format("TIMESTAMP"))
-        return test, f"{either} / 86400"
-
 
 def _affixes(unit: str) -> list[tuple[str, str]]:
     """What Python takes for this unit before and after a number, the longest first."""
@@ -171,8 +166,3 @@ def _affixes(unit: str) -> list[tuple[str, str]]:
     units = split_units(pa.array([f"{before}1{after}" for before, after in cased]))[1].to_pylist()
     taken = (pair for pair, found in zip(cased, units, strict=True) if found == unit)
     return list(dict.fromkeys((before.lower(), after) for before, after in taken))
-
-
-def _dates_among(levels: Sequence[str]) -> dict[float, int]:
-    days = {iso_days(level): place for place, level in enumerate(levels)}
-    return {day: place for day, place in days.items() if not math.isnan(day)}

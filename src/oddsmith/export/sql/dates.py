@@ -28,7 +28,8 @@ def written_days(query: Query, text: str, source: ExportedColumn) -> str:
             [(f"{year} > 99", year)], f"{year} + 100 * FLOOR(({latest} - {year}) / 100)"
         )
 
-    single = [query.among(each, "-/. ") for each in (mark, second_mark)]
+    # To MySQL, no mark at all equals a space.
+    single = [f"({query.among(e, '-/. ')} AND LENGTH({e}) = 1)" for e in (mark, second_mark)]
     parted = (
         f"({single[0]} OR ({mark} = '. ' AND {named})) "
         f"AND ({single[1]} OR {second_mark} = ', ' OR ({second_mark} = '. ' AND {named}))"
@@ -75,11 +76,12 @@ def _respelt(query: Query, text: str) -> str:
     """The date without its weekday, and with marks between the parts of 20141013t093000."""
     parts = [(1, 4, "-"), (5, 2, "-"), (7, 5, ":")]
     start = " || ".join(f"SUBSTR({text}, {at}, {size}) || '{mark}'" for at, size, mark in parts)
-    minutes = f"LTRIM(SUBSTR({text}, 12), ':')"
-    clock = f"SUBSTR({minutes}, 1, 2) || ':' || LTRIM(SUBSTR({minutes}, 3), ':')"
+    minutes = query.left_trimmed(f"SUBSTR({text}, 12)", "':'")
+    seconds = query.left_trimmed(f"SUBSTR({minutes}, 3)", "':'")
+    clock = f"SUBSTR({minutes}, 1, 2) || ':' || {seconds}"
     compact = query.like(text, f"{_TWO * 4}t{_TWO}*")
     weekday = query.among(f"SUBSTR({text}, 1, 3)", _WEEKDAYS)
-    rest = f"LTRIM(LTRIM({text}, '{ascii_lowercase}'), ', ')"
+    rest = query.left_trimmed(query.left_trimmed(text, f"'{ascii_lowercase}'"), "', '")
     return query.once(query.case([(compact, f"{start} || {clock}"), (weekday, rest)], text))
 
 
@@ -125,7 +127,7 @@ def _seconds(query: Query, text: str) -> str:
 
 def _run(query: Query, text: str, characters: str) -> tuple[str, str]:
     """The start of the text that is made of these characters, and the rest."""
-    rest = f"LTRIM({text}, {characters})"
+    rest = query.left_trimmed(text, characters)
     return query.once(f"SUBSTR({text}, 1, LENGTH({text}) - LENGTH({rest}))"), query.once(rest)
 
 

@@ -69,6 +69,14 @@ class Column(ABC):
     @abstractmethod
     def labels(self) -> Labels: ...
 
+    def markers(self) -> tuple[str, ...]:
+        """The texts, such as "na", that stand for its gaps if it is read as numbers or dates."""
+        return ()
+
+    def has_only(self, pattern: str) -> bool:
+        """Whether all its texts, but for plain numbers and markers of gaps, fit this pattern."""
+        return True
+
     def labels_like(self, known: Sequence[Label | None]) -> Labels:
         """The labels for a model that has the `known` levels.
 

@@ -103,6 +103,20 @@ class TextColumn(Column):
                 found[pc.utf8_lower(self._distinct[at]).as_py()] += int(self._counts[at])
         return found
 
+    def markers(self) -> tuple[str, ...]:
+        if self.plain is None:
+            found = self._distinct.filter(self._marked)
+        elif np.count_nonzero(gaps := np.isnan(self.plain)) > self.values.null_count:
+            found = self.values.filter(gaps).drop_null().unique()
+        else:
+            return ()
+        return tuple(sorted(set(pc.utf8_lower(found).to_pylist())))
+
+    def has_only(self, pattern: str) -> bool:
+        return self.plain is not None or bool(
+            (self._marked | matches(self._distinct, pattern)).all()
+        )
+
     def respelt(self, respell: Callable[[list[str]], list[str]]) -> "TextColumn":
         """With each distinct value replaced by what `respell` gives for it."""
         texts = pa.array(respell(self._distinct.to_pylist()), pa.large_string())
@@ -149,7 +163,14 @@ class TextColumn(Column):
         levels = spellings.take(order[names_a_level]).to_pylist()
         others = order[~names_a_level]
         respelt = tuple(distinct.take(others).to_pylist()) if len(others) else ()
-        return Labels(level_of.take(self._codes), levels, respelt, self.repeats)
+        return Labels(level_of.take(self._codes), levels, respelt + self._padded, self.repeats)
+
+    @property
+    def _padded(self) -> tuple[str, ...]:
+        """The values that have more than spaces around them."""
+        raw = self.as_written.dictionary
+        is_padded = pc.not_equal(pc.utf8_trim(raw, " "), pc.utf8_trim(raw, PADDING))
+        return tuple(raw.filter(is_padded).to_pylist())
 
     @property
     def _are_integers(self) -> bool:

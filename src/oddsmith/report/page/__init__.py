@@ -12,7 +12,15 @@ import jinja2
 from oddsmith.analysis.performance import performance_of
 from oddsmith.errors import quietly
 from oddsmith.fitting.frame import ModelFrame
-from oddsmith.report.page import effects, performance, rows, scorecard, specification, terms
+from oddsmith.report.page import (
+    effects,
+    performance,
+    rows,
+    samples,
+    scorecard,
+    specification,
+    terms,
+)
 from oddsmith.report.page.blocks import BulletList, Forest, Paragraph, Section, column_widths
 from oddsmith.report.page.opening import Opening, opening_of
 from oddsmith.report.page.subject import Subject
@@ -28,8 +36,10 @@ _SECTIONS = (
     scorecard.card_section,
     terms.terms_section,
     effects.effects_section,
+    samples.samples_section,
     performance.performance_section,
     scorecard.cutoffs_section,
+    samples.bins_section,
     rows.rows_section,
     scorecard.columns_section,
     specification.specification_section,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import NamedTuple
 
 from oddsmith.metrics.binary import Binary
@@ -12,8 +13,9 @@ from oddsmith.report import numbers, summary
 from oddsmith.report.facts import event_of, facts_of, rows_used
 from oddsmith.report.page.performance import figure_and_interval, validated_figures
 from oddsmith.report.page.subject import Subject
-from oddsmith.report.scorecard import least_approved
+from oddsmith.report.scorecard import card_cautions, least_approved
 from oddsmith.result.cautions import few_cases
+from oddsmith.result.file import content_of
 from oddsmith.result.result import Result
 from oddsmith.util.wording import count, listing
 
@@ -56,6 +58,7 @@ class Opening:
 
 def opening_of(subject: Subject) -> Opening:
     cautions = [*_row_cautions(subject), *_performance_cautions(subject), *fit_cautions(subject)]
+    cautions += card_cautions(subject.model)
     return Opening(
         *_titles(subject),
         headline=list(_headline(subject)),
@@ -234,6 +237,8 @@ def _facts(subject: Subject) -> dict[str, str]:
         facts["Event"] = facts["Event"].rpartition("; ")[0]
     if model.scale and "Threshold" in printed and 0 < model.threshold < 1:
         facts["Cut-off"] = f"approves from {least_approved(model, model.threshold)} points"
+    if model.scale:  # So that a validator can tell which card was approved, and when.
+        facts |= {"Written": date.today().isoformat(), "Checksum": content_of(model)["checksum"]}
     return {key: subject.labelled_sentence(fact) for key, fact in facts.items()}
 
 

@@ -11,15 +11,17 @@ from oddsmith.analysis.cutoffs import by_grade, cutoffs
 from oddsmith.analysis.diagnostics import variance_inflation
 from oddsmith.analysis.drift import drift
 from oddsmith.analysis.term_tests import term_tests
+from oddsmith.fitting.baseline import with_baseline, with_population_baseline
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.report.numbers import p_value, share, unitless, whole
 from oddsmith.report.page.blocks import Paragraph, Section
 from oddsmith.report.page.subject import Subject
-from oddsmith.report.scorecard import base_rows, bin_rows, card_rules
+from oddsmith.report.scorecard import base_rows, bin_rows, card_rules, least_approved, overrides_of
 from oddsmith.report.tables import PrintedTable, Row
-from oddsmith.result.card import selection
+from oddsmith.result.card import scale_of, selection
 from oddsmith.result.cautions import GIVEN_THE_BINS, is_tested_given_bins
 from oddsmith.result.record import Scale
+from oddsmith.result.result import Result
 
 # Rows times coefficients cubed. Beyond it, refitting without each column would take minutes.
 _MOST_WORK = 10**11
@@ -43,7 +45,24 @@ def card_section(subject: Subject) -> Section | None:
     ]
     header = ["Bin", "Points", "Rows", "Event rate", "Evidence"]
     table = PrintedTable(header, rows, name="Card", notes=notes, heading_column="Column")
-    return Section("The card", [Paragraph(" ".join(card_rules(model))), table])
+    rules = Paragraph(" ".join(card_rules(model)))
+    return Section("The card", [rules, table, *_overrides(model), *_reason_codes(model)])
+
+
+def _overrides(model: Result) -> Iterator[PrintedTable]:
+    if rows := [Row(model.label_of(column), rest) for column, *rest in overrides_of(model)]:
+        header = ["Column", "Bin", "Points", "How"]
+        yield PrintedTable(header, rows, "Overrides", "Overrides", word_columns=["Bin", "How"])
+
+
+def _reason_codes(model: Result) -> Iterator[PrintedTable]:
+    if codes := scale_of(model).reason_codes:
+        rows = [Row(model.label_of(column), [code]) for column, code in codes.items()]
+        notes = [
+            "Columns that share a code give it once, for the sum of the points that they lose."
+        ]
+        header, title = ["Column", "Code"], "Reason codes"
+        yield PrintedTable(header, rows, title, title, notes=notes, word_columns=["Code"])
 
 
 def cutoffs_section(subject: Subject) -> Section | None:
@@ -65,9 +84,12 @@ def columns_section(subject: Subject) -> Section | None:
 def _cutoffs(subject: Subject, scale: Scale) -> PrintedTable:
     every = cutoffs(scale, subject.performance.scored, None)
     step = next((at for at in (1, 2, 5, 10, 20, 50) if len(every) <= _MOST_CUTOFFS * at), 100)
+    scores, chosen, model = set(every.index[every.index % step == 0]), None, subject.model
+    if (model.threshold_choice or model.threshold != 0.5) and 0 < model.threshold < 1:
+        scores.add(chosen := float(least_approved(model, model.threshold)))
     content = _formatted(
-        every[every.index % step == 0],
-        ("Cut-off", whole),
+        cutoffs(scale, subject.performance.scored, sorted(scores)),
+        ("Cut-off", lambda score: f"{score:g} (chosen)" if score == chosen else whole(score)),
         approval_rate=("Approval rate", share),
         bad_rate=("Bad rate", share),
         expected_bad_rate=("Expected bad rate", share),
@@ -88,8 +110,12 @@ def _grades(subject: Subject, scale: Scale) -> PrintedTable:
         bads=("Bads", whole),
         bad_rate=("Bad rate", share),
         expected_bad_rate=("Expected bad rate", share),
+        p_value=("Jeffreys p-value", p_value),
     )
-    return PrintedTable(*content, name="Grades", title="Rating grades", scope=subject.scope)
+    notes = [
+        "A small p-value says that the grade's risk is understated. Loans count as independent."
+    ]
+    return PrintedTable(*content, "Grades", "Rating grades", subject.scope, notes)
 
 
 def _gains(subject: Subject, scale: Scale) -> PrintedTable:
@@ -131,6 +157,10 @@ def _stability(subject: Subject) -> Iterator[PrintedTable]:
     model = subject.model
     if not (subject.performance.is_external and model.baseline):
         return
+    if not model.baseline.scores and subject.frame.is_own:  # Its points were set by hand.
+        model = with_population_baseline(
+            with_baseline(model, subject.frame.parts), subject.frame.parts
+        )
     content = _formatted(
         drift(ModelFrame(model, (subject.test or subject.frame).source, outcomes=False)),
         ("Column", model.label_of),

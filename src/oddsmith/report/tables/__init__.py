@@ -29,6 +29,13 @@ class Row(NamedTuple):
         return [self.name, *self.cells]
 
 
+class Charted(NamedTuple):
+    """The headers of the columns that are drawn. All are shares."""
+
+    bars: Sequence[str]
+    lines: Sequence[str]
+
+
 @dataclass(frozen=True)
 class PrintedTable:
     """Its cells are already formatted, by the functions in `oddsmith.report.numbers`."""
@@ -48,6 +55,8 @@ class PrintedTable:
     """If given, a workbook has a first column with this header in place of the headings."""
     name_width: int = 0
     """In plain text, how long a row's name may be before it wraps, if longer than is usual."""
+    charted: Charted | None = None
+    """A workbook then has a chart of the levels under each heading of the `heading_column`."""
 
     @property
     def footnote(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from io import BytesIO
+from itertools import groupby
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
@@ -14,7 +15,7 @@ import pyarrow as pa
 from oddsmith.errors import OddsmithError
 from oddsmith.io.writing import as_text
 from oddsmith.report.numbers import Numeral
-from oddsmith.report.tables import PrintedTable, Row
+from oddsmith.report.tables import Charted, PrintedTable, Row
 
 MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT = 2**20 - 1, 2**14, 2**15 - 1
 _EXACT = 10**15  # Excel rounds to 15 digits, which would spoil a longer identifier.
@@ -24,6 +25,7 @@ _WIDEST, _FOR_NOTES = 60, 80
 _LINE_HEIGHT = 15
 # A sheet has its title in the first row, and then an empty one.
 _HEADER_ROW = 2
+_CHART_ROWS, _COLOURS = 16, ("#1f5f8b", "#c2571a")
 
 
 def excel_document(tables: Sequence[PrintedTable]) -> bytes:
@@ -93,6 +95,36 @@ def _add_sheet(book: Any, table: PrintedTable) -> None:
             _write_cell(sheet, number, place, value, book.add_format(look))
     for number, note in enumerate(table.notes, start=_HEADER_ROW + len(table.rows) + 2):
         write_across(number, note)
+    if table.charted:
+        _add_charts(book, sheet, table, table.charted)
+
+
+def _add_charts(book: Any, sheet: Any, table: PrintedTable, charted: Charted) -> None:
+    """Under the table. Their titles refer to cells, so that no user's text becomes a formula."""
+    first, top = _HEADER_ROW + 1, _HEADER_ROW + len(table.rows) + len(table.notes) + 3
+    for _, own in groupby(table.rows, key=lambda row: row.name):
+        last = first + len(list(own)) - 1
+        bars, lines = (book.add_chart({"type": kind}) for kind in ("column", "line"))
+        for chart, headers in (bars, charted.bars), (lines, charted.lines):
+            for header, color in zip(headers, _COLOURS, strict=False):
+                place = table.header.index(header)
+                series = {
+                    "name": [table.name, _HEADER_ROW, place],
+                    "categories": [table.name, first, 1, last, 1],
+                    "values": [table.name, first, place, last, place],
+                }
+                look: dict[str, Any] = {"fill": {"color": color, "transparency": 70}}
+                if chart is lines:
+                    dot = {"type": "circle", "fill": {"color": color}, "border": {"color": color}}
+                    look = {"line": {"color": color, "width": 1.5}, "marker": dot}
+                chart.add_series(series | look)
+        bars.combine(lines)
+        bars.set_title({"name": [table.name, first, 0], "name_font": {"size": 11}})
+        bars.set_y_axis({"num_format": "0%"})
+        bars.set_legend({"position": "bottom"})
+        bars.set_size({"width": 800, "height": 20 * (_CHART_ROWS - 1)})
+        sheet.insert_chart(top, 0, bars)
+        first, top = last + 1, top + _CHART_ROWS
 
 
 def _set_height(sheet: Any, number: int, texts: Sequence[str], widths: Sequence[int]) -> None:

@@ -13,7 +13,7 @@ from oddsmith.notes.base import Note
 from oddsmith.notes.columns import ColumnLeftOut, WhyLeftOut
 from oddsmith.terms.column_types.identifiers import identifier_reason, is_free_text, is_identifier
 from oddsmith.terms.columns.markers import without_markers
-from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation, learn_notation
+from oddsmith.terms.columns.notation import Notation, learn_notation
 from oddsmith.terms.formula.expression import HasLabel, Variable
 from oddsmith.terms.formula.plan import Factor, Plan
 from oddsmith.terms.kinds.ranges import outside
@@ -126,7 +126,7 @@ def _is_empty(column: Column, as_labels: bool) -> bool:
 
 def _gaps(column: Column, as_labels: bool, notation: Notation | None = None) -> Mask:
     """The rows with no value. `notation` is training's, as these rows may be too few to show it."""
-    if as_labels or (column.kind() == "category" and notation in (None, PLAIN_NOTATION)):
+    if as_labels or (column.kind() == "category" and (notation is None or notation.is_plain)):
         return without_markers(column.labels()).codes < 0
     if column.kind() == "date":
         return np.isnan(column.days(None)[0])

@@ -1,7 +1,6 @@
-"""Labels that stand for something else: for a gap, or for a plainer character."""
+"""Labels that stand for a gap."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -9,7 +8,6 @@ import numpy as np
 
 from oddsmith.io.columns.labels import MISSING_MARKERS, NOT_AVAILABLE, Labels, is_missing_marker
 from oddsmith.linalg.arrays import Indices
-from oddsmith.options import Label
 
 # Beside these, NA is North America.
 _REGIONS = frozenset(["EMEA", "APAC", "LATAM"])
@@ -43,21 +41,6 @@ def _codes_without_markers(labels: Labels) -> Indices | None:
     codes = np.append(np.arange(len(levels), dtype=np.int32), np.int32(-1))
     codes[[at for at in markers if not is_code(str(levels[at]))]] = -1
     return codes
-
-
-def rare_characters(labels: Iterable[Label]) -> str:
-    """The characters in these labels that stand for others, such as full-width letters.
-
-    An export cannot normalise all of Unicode, so it must be told which of them to expect.
-    """
-    text = "".join(map(str, labels))
-    if text.isascii():
-        return ""
-    return "".join(
-        each
-        for each in sorted(set(text))
-        if not each.isascii() and (each.isdecimal() or not unicodedata.is_normalized("NFKC", each))
-    )
 
 
 def markers_among(levels: Iterable[str | None]) -> frozenset[str]:

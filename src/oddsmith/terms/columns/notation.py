@@ -18,6 +18,7 @@ from oddsmith.util.wording import unlike
 # it exactly.
 _WORD_CODE = 2.0**100
 _MOST_WORDS = 12
+ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?)?"
 _LIMIT = re.compile(r"[<>≤≥].*|.*\d ?\+|(under|over|below|above|less than|more than) .*")
 
 
@@ -30,6 +31,17 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     """The decimal mark. The other mark, a space or an apostrophe may separate thousands."""
     last_year: int = 2068
     """The latest that a year of two digits can be."""
+    markers: tuple[str, ...] = ()
+    """The texts that stood for gaps, in lower case."""
+    plain: bool | None = None
+    """Whether the other cells were bare numerals or ISO dates, if nothing above shows it."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a database could read training's cells, but for its markers, as they were."""
+        if self.plain is None:
+            return self == Notation(markers=self.markers)
+        return self.plain
 
     @property
     def codes(self) -> dict[str, float]:
@@ -77,7 +89,11 @@ def learn_notation(column: Column) -> Notation:
     if isinstance(column, NumberColumn) or column.kind() not in ("date", "number"):
         return PLAIN_NOTATION
     if column.kind() == "date":
-        return Notation(last_year=_last_year(column.days(None)[0]))
+        return Notation(
+            last_year=_last_year(column.days(None)[0]),
+            markers=column.markers(),
+            plain=column.has_only(ISO_DATE),
+        )
     commonest = column.words().most_common(_MOST_WORDS)
     # The words are saved with the model, so a remark about somebody cannot be one.
     kept = (
@@ -87,4 +103,7 @@ def learn_notation(column: Column) -> Notation:
     )
     words = tuple(sorted(kept))
     _, unit, decimal = column.amounts(None, None, Notation(words=words).codes)
-    return Notation(unit, words, decimal) if unit or words or decimal else PLAIN_NOTATION
+    is_unexplained = not (unit or words or decimal or column.has_only(r"-?\d+"))
+    return Notation(
+        unit, words, decimal, markers=column.markers(), plain=False if is_unexplained else None
+    )

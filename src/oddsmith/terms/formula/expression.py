@@ -67,8 +67,8 @@ class HasLabel(Tagged, tag="is", frozen=True):
 
     column: str
     label: str
-    characters: str = ""
-    """The `rare_characters` of the column in training."""
+    spellings: tuple[str, ...] = ()
+    """The ways in which training had the label written."""
 
     def values(self, reader: Reader) -> Floats:
         labels = reader.table.column(self.column).labels_like([self.label])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from oddsmith.options import Direction
+from oddsmith.options.table import MissingPoints
 from oddsmith.terms.columns.notation import PLAIN_NOTATION, Notation
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.tagged import Tagged
@@ -16,7 +17,7 @@ MOST_BINS = 200
 class Binning(Tagged, tag="binning", frozen=True):
     """What the user asked of a column's bins.
 
-    Older files lack the last two, and had no such limits.
+    Older files lack `max_bins` and `min_events`, and had no such limits.
     """
 
     direction: Direction = "auto"
@@ -31,6 +32,8 @@ class Binning(Tagged, tag="binning", frozen=True):
     """Levels that each get a bin of their own."""
     max_bins: int = MOST_BINS
     min_events: float = 0.0
+    gaps: MissingPoints | int = "own"
+    """What gaps earn. A number is the place of the user's range or group that they join."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from oddsmith.data import KeyedSums
 from oddsmith.io.table import is_many
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.options import Direction, require, require_choice, require_count
+from oddsmith.options.table import MissingPoints
 from oddsmith.terms.formula.expression import Variable
 from oddsmith.terms.formula.plan import MOST_BINS, Binning
 from oddsmith.terms.learners import Learner, LearningContext, Observations
@@ -54,6 +55,7 @@ def binning_from(
     min_size: Any = 0.02,
     max_bins: Any = MOST_BINS,
     min_events: Any = 0.0,
+    missing_points: Any = "own",
 ) -> Binning:
     """Check what a user gave. For a category, `cuts` are groups of its levels."""
     require_choice("direction", direction, Direction)
@@ -62,8 +64,12 @@ def binning_from(
     require_count("max_bins", max_bins, 2, MOST_BINS)
     is_count = isinstance(min_events, Real) and 0 <= float(min_events) < inf
     require(is_count, "min_bin_events", min_events, "a number from 0")
+    require_choice("missing_points", missing_points, MissingPoints)
     groups = None
-    if is_many(cuts) and any(is_many(each) or isinstance(each, str) for each in cuts):
+    if is_many(cuts):
+        cuts, joined = _without_gaps(cuts)
+        missing_points = missing_points if joined is None else joined
+    if is_many(cuts) and any(map(_is_group, cuts)):
         groups = tuple(tuple(map(str, each if is_many(each) else [each])) for each in cuts)
         levels = [level for group in groups for level in group]
         are_distinct = all(groups) and len(set(levels)) == len(levels)
@@ -76,7 +82,29 @@ def binning_from(
         groups=groups,
         max_bins=int(max_bins),
         min_events=float(min_events),
+        gaps=missing_points,
     )
+
+
+def _is_group(entry: Any) -> bool:
+    return is_many(entry) or isinstance(entry, str)
+
+
+def _without_gaps(given: Any) -> tuple[list[Any], int | None]:
+    """The cuts or groups without `None`, and the place of the range or group in which it stood."""
+    entries = [list(each) if is_many(each) else [each] for each in given]
+    holding = [at for at, entry in enumerate(entries) for each in entry if each is None]
+    require(len(holding) < 2, "bins", given, "None in one place only")
+    if not holding:
+        return list(given), None
+    (at,), kept = holding, list(given)
+    if rest := [each for each in entries[at] if each is not None]:
+        return [*kept[:at], rest, *kept[at + 1 :]], at
+    del kept[at]
+    if any(map(_is_group, given)):  # Alone among groups, the gaps are one of their own.
+        return kept, None
+    require(list(numbers_from("cuts", kept)) == kept, "bins", given, "rising cuts around None")
+    return kept, at
 
 
 def numbers_from(option: str, values: Any) -> tuple[float, ...]:
@@ -94,9 +122,8 @@ def learn_ranges(
     if asked.cuts is not None:
         cuts = tuple(map(in_any_precision, asked.cuts))
         counts = yield partial(_counted, variable, cuts, asked.special)
-        ranges = len(cuts) + 1
-        starts = _shared(counts[:ranges], asked, counts)
-        return cuts, _statistics(counts, starts, asked, ranges)
+        joined = asked.gaps if isinstance(asked.gaps, int) else None
+        return cuts, _of_given_bins(counts, len(cuts) + 1, joined, asked)
 
     cuts, counts = yield from _slices(variable, asked.special, context)
     slices = len(cuts) + 1
@@ -104,6 +131,18 @@ def learn_ranges(
     counts = np.add.reduceat(counts, [*starts, *range(slices, len(counts))])
     chosen = tuple(cuts[start - 1] for start in starts[1:])
     return chosen, _statistics(counts, np.arange(len(starts)), asked)
+
+
+def _of_given_bins(
+    counts: BinCounts, real: int, joined: int | None, asked: Binning
+) -> BinStatistics:
+    """The statistics of the user's bins. Gaps that are `joined` to one share its evidence."""
+    pooled = counts.copy()
+    if joined is not None:
+        pooled[joined], pooled[-1] = counts[joined] + counts[-1], 0.0
+    *_, evidence = _statistics(pooled, _shared(pooled[:real], asked, pooled), asked, real)
+    events, others = map(tuple, counts.T.tolist())
+    return events, others, (*evidence[:-1], evidence[-1 if joined is None else joined])
 
 
 def _shared(bins: BinCounts, asked: Binning, total: BinCounts) -> Indices:
@@ -211,8 +250,14 @@ def group_levels(
     missing = real + coded.sum()
     groups[~named & ~coded] = missing
     total = _tallied(groups, class_counts, missing + 1)
-    starts = np.arange(real) if given is None else _shared(total[:real], asked, total)
-    return tuple(groups.tolist()), _statistics(total, starts, asked, real)
+    if given is None:
+        return tuple(groups.tolist()), _statistics(total, np.arange(real), asked, real)
+    joined = (
+        next(iter(groups[named & (given == asked.gaps)]), None)
+        if isinstance(asked.gaps, int)
+        else None
+    )
+    return tuple(groups.tolist()), _of_given_bins(total, real, joined, asked)
 
 
 def _by_rate(levels: BinCounts, total: BinCounts) -> Indices:
@@ -292,6 +337,10 @@ def _statistics(
     evidence[:real] = shared.repeat(np.diff(starts, append=real))
     is_thin = _is_thin(counts[:, 0], counts[:, 1], counts, asked, coded=True) | ~counts.any(axis=1)
     evidence[real:][is_thin[real:]] = 0.0
+    if asked.gaps == "neutral":
+        evidence[-1] = 0.0
+    elif asked.gaps == "worst":
+        evidence[-1] = min(evidence[:-1][counts[:-1].any(axis=1)], default=0.0)
     events, others = counts.T.tolist()
     return tuple(events), tuple(others), tuple(evidence.tolist())
 

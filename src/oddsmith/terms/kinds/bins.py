@@ -67,6 +67,8 @@ class Bins(OneColumn, tag="bins", frozen=True):
     """If given, they replace the `values`, having been moved a little to give whole points."""
     left_out: str = ""
     """Why the model does not use it."""
+    overrides: tuple[tuple[int, float], ...] = ()
+    """Each bin whose points were set by hand, with the evidence that stands for them."""
 
     def __post_init__(self) -> None:
         size = len(self.evidence)
@@ -83,6 +85,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
             any(self.events) and any(self.others),
             len(self.rounded) in (0, size + 1),
             0 <= self.coded < size - 1,
+            all(0 <= at < size for at, _ in self.overrides),
         )
         if not all(checks):
             raise ValueError("bins and their figures do not match")
@@ -246,9 +249,13 @@ class Bins(OneColumn, tag="bins", frozen=True):
     def values(self) -> Floats:
         """What a row can be encoded as: the evidence of each bin, and then the neutral evidence."""
         average = self.sizes @ self.evidence / self.sizes.sum()
-        return np.array(
-            self.rounded or (*self.evidence, average if self.neutral is None else self.neutral)
-        )
+        own = (dict(enumerate(self.evidence)) | dict(self.overrides)).values()
+        return np.array(self.rounded or (*own, average if self.neutral is None else self.neutral))
+
+    @property
+    def has_rule_for_gaps(self) -> bool:
+        """Whether the user said what they earn."""
+        return self.asked.gaps != "own" or len(self.evidence) - 1 in dict(self.overrides)
 
     @property
     def in_first(self) -> float:
@@ -328,7 +335,10 @@ class Bins(OneColumn, tag="bins", frozen=True):
         """Each row's place in `values`: its bin, or one past the last for neutral."""
         missing = len(self.evidence) - 1
         if self.category is not None:
-            codes, gaps = self.category.codes(reader)
+            category = self.category
+            if self.has_rule_for_gaps and not category.expected:  # Then a gap is no surprise.
+                category = changed(category, expected=True)
+            codes, gaps = category.codes(reader)
             found = np.array([*self.groups, missing + 1])[codes]
             return found if gaps is None else np.where(gaps, missing, found)
         values, gaps = reader.numbers(self, None, True)
@@ -344,7 +354,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
                 found = np.where(far, missing + 1, found)
         if gaps is not None:
             reader.check_gaps(reader.table.column(self.column), gaps)
-            if not self.sizes[-1]:
+            if not (self.sizes[-1] or self.has_rule_for_gaps):
                 reader.record_surprise(self.column, gaps, "a neutral score")
         return found
 
@@ -354,7 +364,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
     def export(self, walk: Walk, coefficients: Floats) -> Any:
         return self.looked_up(walk, (coefficients[0] * self.values).tolist())
 
-    def looked_up(self, walk: Walk, results: list[float]) -> Any:
+    def looked_up(self, walk: Walk, results: list[Any]) -> Any:
         """Export a row's entry of `results`, which has one for each of the `values`."""
         missing = walk.at_gap(results[-2])
         if self.category is not None:
@@ -364,10 +374,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
             return walk.by_level(self.category, named, missing, new)
         codes = dict(zip(self.asked.special, results[self.real :], strict=False))
         cuts, slots = self.stretches
-        found = walk.algebra.by_range(
-            walk.number(self, nan), cuts, [results[at] for at in slots], codes
-        )
-        return walk.number(self, missing, found)
+        return walk.by_bins(self, cuts, [results[at] for at in slots], codes, missing)
 
     @property
     def stretches(self) -> tuple[list[float], list[int]]:

@@ -48,8 +48,8 @@ class Category(OneColumn, tag="category", frozen=True):
     """Whether training had missing values, even if too few for a level."""
     penalized: bool = False
     """Whether a penalty draws every level towards zero, which is then a new level's effect."""
-    characters: str = ""
-    """The `rare_characters` of the other spellings that training merged into its levels."""
+    spellings: tuple[str, ...] = ()
+    """The other ways in which training had its levels and its gaps written. Exports need them."""
     open: bool = False
     """Whether any unknown label is the reference, as for a published equation that omits it."""
     ordered: bool = False
@@ -115,7 +115,7 @@ class Category(OneColumn, tag="category", frozen=True):
             penalized=factor.shrunk,
             shrunk=factor.shrunk,
             expected=learnt.expected,
-            characters=learnt.characters,
+            spellings=learnt.spellings,
             ordered=factor.ordered,
             averaged=learnt.averaged,
             pooled=learnt.pooled,

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
+from oddsmith.io.columns.labels import match_labels
+from oddsmith.io.columns.text import PADDING
 from oddsmith.linalg.arrays import Floats
 from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk
 from oddsmith.terms.columns.inputs import Input
-from oddsmith.terms.columns.markers import rare_characters
 from oddsmith.terms.formula.expression import Expression, HasLabel, Step, Variable, number_input
 from oddsmith.terms.formula.plan import Factor
 from oddsmith.terms.kinds.levels import require_level
@@ -98,7 +99,10 @@ def learnt_expression(expression: Expression, context: LearningContext) -> Expre
             return step
         labels = context.sample.rows.table.column(step.column).labels()
         require_level(step.column, labels.levels, step.label)
-        return changed(step, characters=rare_characters([*labels.levels, *labels.respelt]))
+        found = [*map(str, labels.levels), *labels.respelt]
+        places = match_labels([each.strip(PADDING) for each in found], [step.label])
+        own = {each for each, at in zip(found, places, strict=True) if at is not None}
+        return changed(step, spellings=tuple(sorted(own - {step.label})))
 
     return Expression(expression.text, tuple(map(learnt, expression.steps)))
 

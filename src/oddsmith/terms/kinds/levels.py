@@ -16,13 +16,13 @@ from oddsmith.io.columns.labels import (
     label_key,
     match_labels,
 )
+from oddsmith.io.columns.text import PADDING
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.notes.base import Note
 from oddsmith.notes.columns import LetterCaseIgnored, PersonalLabelsPooled, SingleLevel
 from oddsmith.options import Label
 from oddsmith.terms.columns.markers import (
     FEWEST_GAPS,
-    rare_characters,
     without_markers,
 )
 from oddsmith.terms.columns.personal import OTHER, private_labels
@@ -39,7 +39,7 @@ class LearntLevels(NamedTuple):
     levels: tuple[str | None, ...]
     shares: tuple[float, ...]
     expected: bool
-    characters: str
+    spellings: tuple[str, ...]
     averaged: tuple[str, ...]
     pooled: bool
     class_counts: Floats
@@ -71,7 +71,7 @@ def learn_levels(
         totals = np.vstack([totals[~private], totals[private].sum(axis=0)])
     pooled = bool(private.any() or (whole and whole.pooled))
     if pooled:  # Nor may a note quote another spelling of a private label.
-        matches = match_labels(list(respelt), levels)
+        matches = match_labels([each.strip(PADDING) for each in respelt], levels)
         respelt = [label for label, at in zip(respelt, matches, strict=True) if at is not None]
 
     gap_rows, gap_weight = gaps[:2]
@@ -93,14 +93,15 @@ def learn_levels(
 
     if len(levels) == 1:
         notes.append(SingleLevel(name))
-    if respelt:
-        notes.append(LetterCaseIgnored(name, tuple(respelt)))
+    if recased := tuple(each for each in respelt if each == each.strip(PADDING)):
+        notes.append(LetterCaseIgnored(name, recased))
     context.absences[name, None] = int(gap_rows)
+    markers = context.sample.rows.table.column(name).markers() if gap_rows else ()
     return LearntLevels(
         tuple(levels),
         shares=tuple((totals[:, 1] / totals[:, 1].sum()).tolist()),
         expected=bool(gap_rows or (whole and whole.expected)),
-        characters=whole.characters if whole else rare_characters(respelt),
+        spellings=whole.spellings if whole else tuple(sorted({*respelt, *markers})),
         averaged=tuple(sorted({*whole.levels} - {*levels, None, OTHER})) if whole else (),
         pooled=pooled,
         class_counts=totals[:, 2:],
