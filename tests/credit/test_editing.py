@@ -76,6 +76,7 @@ def test_points_set_by_hand_change_those_rows_alone_and_last(tmp_path):
         ({"housing": {"boat": 5}}, "has no bin 'boat'"),
         ({"housing": {"rent": 0.5}}, "a whole number"),
         ({"months": {70: 1, 71: 2}}, "has one bin for"),
+        ({"months": {-999: 1}}, "has no bin -999"),
         ({"housing": 5}, "points cannot be"),
     ],
 )
@@ -162,3 +163,31 @@ def test_the_commands(command):
     card = card_of(bins={"housing": [["own"], ["rent", None]]}, missing_points={"age": "worst"})
     card = card.with_points({"months": {12: 9, None: -4}}).recalibrate(GAPPY, mean_risk=0.05)
     assert oddsmith.load("last.json").scorecard().equals(card.scorecard())
+
+
+def test_a_rule_for_gaps_outlasts_points_set_by_hand():
+    card = card_of(bins={"housing": [["own"], ["rent", None]]}, missing_points={"age": "worst"})
+    edited = card.with_points({"housing": {"rent": -33}, "age": {40: -80}})
+    assert points_of(edited, "housing")["missing"] == -33
+    assert points_of(edited, "age")["missing"] == -80
+    assert "a riskier bin now has more points" in printed(edited)
+
+
+def test_over_sampled_rows_are_weighted_for_their_mean_risk():
+    card = card_of(population_rate=0.05, whole_points=False)
+    moved = card.recalibrate(GAPPY, mean_risk=0.04)
+    weights = np.where(GAPPY.bad, 0.05 / 0.3, 0.95 / 0.7)
+    assert np.average(moved.predict_proba(GAPPY)[True], weights=weights) == pytest.approx(0.04)
+    book = GAPPY.drop(columns="bad")
+    plain = card.recalibrate(book, mean_risk=0.04)
+    assert plain.predict_proba(book)[True].mean() == pytest.approx(0.04)
+    whole = card_of(population_rate=0.05).recalibrate(GAPPY, mean_risk=0.04)
+    assert whole.cutoffs(GAPPY, at=[0])["bad_rate"].item() == pytest.approx(0.05)
+
+
+def test_a_date_names_its_bin():
+    rows = LOANS.assign(opened=pd.Timestamp("2020-01-01") + pd.to_timedelta(LOANS.months * 30, "D"))
+    card, day = card_of(rows[["bad", "opened"]]), pd.Timestamp("2021-01-01")
+    base = card.scorecard()["points"][0]
+    for name in day, "2021-01-01":
+        assert card.with_points({"opened": {name: 77}}).points({"opened": day}).item() == base + 77

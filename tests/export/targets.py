@@ -4,8 +4,12 @@ import math
 import os
 import shutil
 import sqlite3
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from multiprocessing import get_context
 
 import duckdb
 import jpmml_evaluator
@@ -44,7 +48,10 @@ def connect(dialect):
 def in_sql(dialect, model, rows, **options):
     rows = rows.assign(id=range(len(rows)))
     query = model.to_sql(TABLE, dialect, keep=["id"], **options)
-    found = _in_spark(rows, query) if dialect == "spark" else _in_database(dialect, rows, query)
+    if dialect == "spark":
+        found = _process_for_spark().submit(_in_spark, rows, query).result()
+    else:
+        found = _in_database(dialect, rows, query)
     return found.sort_values("id", ignore_index=True).drop(columns="id")
 
 
@@ -76,8 +83,16 @@ def _in_database(dialect, rows, query):
 
 
 @cache
+def _process_for_spark():
+    """PySpark changes Py4J for a whole process, and JPMML uses that too."""
+    if not (find_spec("pyspark") and shutil.which("java")):
+        pytest.skip("this needs PySpark and Java")
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
+@cache
 def _spark():
-    session = pytest.importorskip("pyspark.sql").SparkSession.builder.master("local[1]")
+    session = import_module("pyspark.sql").SparkSession.builder.master("local[1]")
     settings = {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
     return session.config(map=settings | {"spark.sql.session.timeZone": "Asia/Tokyo"}).getOrCreate()
 

@@ -150,3 +150,14 @@ def test_onnx_takes_a_word_among_numbers_as_its_code():
 def test_a_record_without_a_label_is_not_the_level_none():
     model = recovering(["None", "some", "much"], [0, 3, 6])
     assert model.predict({"cell": None}).item() == pytest.approx(3)
+
+
+@every_dialect
+def test_a_file_that_is_loaded_as_text_scores_as_it_was_fitted(dialect, tmp_path):
+    number = np.arange(60)
+    amounts = np.where(number % 7, number, np.where(number % 2, "", "NA"))
+    rows = pd.DataFrame({"flag": (number % 3 == 0).astype(str), "amount": amounts})
+    rows.assign(y=np.sin(number)).to_csv(tmp_path / "rows.csv", index=False)
+    model = oddsmith.fit(tmp_path / "rows.csv", "y")
+    expected = model.predict(tmp_path / "rows.csv")
+    np.testing.assert_allclose(in_sql(dialect, model, rows)["prediction"], expected, rtol=1e-9)

@@ -46,7 +46,10 @@ class Question:
         if any(each is MARKDOWN for each in self.arguments):
             return given[MARKDOWN].read_text().splitlines()
         if any(each is WORKBOOK for each in self.arguments):
-            return pd.read_excel(given[WORKBOOK], sheet_name=None, header=None, engine="openpyxl")
+            sheets = pd.read_excel(given[WORKBOOK], sheet_name=None, header=None, engine="openpyxl")
+            # A checksum is of every digit, and a day may end between two reports.
+            is_kept = ~sheets["Summary"][0].isin(["Checksum", "Written"])
+            return sheets | {"Summary": sheets["Summary"][is_kept]}
         if isinstance(found, oddsmith.Model):
             return {
                 "estimates": found.estimates,

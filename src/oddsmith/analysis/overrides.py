@@ -1,7 +1,9 @@
 """A scorecard with some of its bins' points set by hand."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,11 @@ from oddsmith.options import require
 from oddsmith.options.entry import is_number
 from oddsmith.result.card import scale_of
 from oddsmith.result.result import Result
+from oddsmith.terms.algebra import iso_days
 from oddsmith.terms.kinds.bins import Bins
-from oddsmith.terms.quantiles import ranges_of
 from oddsmith.util.wording import listing, quote, suggestion
 
-_BY_HAND, _MOST_POINTS = "; then points were set by hand", 1e6
+_BY_HAND, _MOST_POINTS = "points were set by hand", 1e6
 
 
 def with_overrides(card: Result, given: Mapping[str, Mapping[Any, float]]) -> Result:
@@ -35,12 +37,15 @@ def with_overrides(card: Result, given: Mapping[str, Mapping[Any, float]]) -> Re
         if not factor:
             raise OddsmithError(f"{quote(column)} gives no points to change. Fit the card again.")
         evidence = {at: points / factor for at, points in _by_bin(term, own, scale.whole).items()}
-        rounded = tuple(evidence.get(at, each) for at, each in enumerate(term.rounded))
         overrides = tuple(sorted((dict(term.overrides) | evidence).items()))
-        bins[place] = changed(term, overrides=overrides, rounded=rounded)
+        term = changed(term, overrides=overrides, rounded=())
+        rounded = (np.rint(factor * term.values) / factor).tolist() if scale.whole else ()
+        bins[place] = changed(term, rounded=tuple(rounded))
     edited = iter(bins.values())
     terms = [next(edited) if isinstance(term, Bins) else term for term in card.schema.terms]
-    how = (card.derivation or "fitted").removesuffix(_BY_HAND) + _BY_HAND
+    how = card.derivation or "fitted"
+    if not (last := how.rpartition("; then ")[2]).startswith(_BY_HAND):
+        how += f"; then {_BY_HAND}" + ", which moves that mean" * ("mean risk" in last)
     done = derived(card, card.estimates, replace(card.statistics, is_outdated=True), how)
     # The training rows' scores have changed, and only the rows themselves could say how.
     baseline = card.baseline and replace(card.baseline, scores=(), population=None)
@@ -51,7 +56,12 @@ def _by_bin(term: Bins, given: Mapping[Any, float], are_whole: bool) -> dict[int
     found: dict[int, float] = {}
     for name, points in given.items():
         is_sound = is_number(points, -_MOST_POINTS, _MOST_POINTS) and not (are_whole and points % 1)
-        require(is_sound, "A bin's points", points, "a whole number" if are_whole else "a number")
+        require(
+            is_sound,
+            "A bin's points",
+            points,
+            f"a {'whole ' * are_whole}number within a million of 0",
+        )
         if found.setdefault(at := _bin_named(term, name), points) != points:
             raise OddsmithError(
                 f"{quote(term.column)} has one bin for {quote(term.bin_names[at])}, and it was "
@@ -71,8 +81,12 @@ def _bin_named(term: Bins, name: Any) -> int:
         return len(term.evidence) - 1
     if (place := match_labels([name], list(names))[0]) is not None:
         return list(names.values())[place]
-    if not term.category and not term.dates and is_number(value := label_key(name), -np.inf):
-        return int(ranges_of(np.array([value], float), term.cuts, term.asked.special)[0])
+    value = iso_days(str(name).replace(" ", "T")) if term.dates else label_key(name)
+    if not term.category and not isinstance(value, str) and np.isfinite(value):
+        cuts, slots = term.stretches
+        codes = dict(zip(term.asked.special, count(term.real)))
+        if (at := codes.get(value, slots[bisect_right(cuts, value)])) < len(term.evidence):
+            return at
     raise OddsmithError(
         f"{quote(term.column)} has no bin {quote(name)}. Choose from {listing(term.bin_names, 20)}."
     )

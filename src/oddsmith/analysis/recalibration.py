@@ -1,5 +1,6 @@
 """Recalibrating a model to new rows, or shrinking it for its overfitting, on its own link."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from operator import add
@@ -53,7 +54,7 @@ def recalibrate(frame: ModelFrame, slope: bool) -> Result:
 
 
 def with_mean_risk(frame: ModelFrame, wanted: float) -> Result:
-    """With the intercept at which the rows' mean risk is that. They need no outcomes."""
+    """With the intercept that gives the rows this mean risk."""
     is_share = is_number(wanted, 0, 1) and 0 < wanted < 1
     require(is_share, "mean_risk", wanted, "a share between 0 and 1")
     _require_one_line(frame, "Recalibration")
@@ -62,7 +63,10 @@ def with_mean_risk(frame: ModelFrame, wanted: float) -> Result:
         raise OddsmithError("mean_risk is for a model of two classes. Leave it out.")
     frame.warn_of_rows(needs_weights=True)
 
-    def predicted(rows: Rows) -> tuple[Floats, Floats]:
+    population = frame.population
+
+    def predicted(used: Rows) -> tuple[Floats, Floats]:
+        rows = as_cases(model.outcome, population, used)
         weights = rows.weight_values()
         predictor = model.predictor(rows.table, frame.unseen)
         return predictor, np.ones(len(predictor)) if weights is None else weights
@@ -78,6 +82,8 @@ def with_mean_risk(frame: ModelFrame, wanted: float) -> Result:
         raise OddsmithError(f"No intercept gives these rows a mean risk of {wanted:g}. Check both.")
     shift = brentq(lambda each: mean_risk(each) - wanted, -_FURTHEST, _FURTHEST, xtol=1e-13)
     how = f"calibrated to a mean risk of {100 * wanted:.4g}% on {count(frame.count, 'row')}"
+    if population:
+        how += f", weighted to an event rate of {100 * population[0]:.4g}%"
     if (scale := model.scale) and scale.whole:
         points = round(-shift * scale.factor)
         shift = -points / scale.factor
@@ -87,14 +93,21 @@ def with_mean_risk(frame: ModelFrame, wanted: float) -> Result:
     estimates, statistics = model.estimates.copy(), replace(model.statistics, is_outdated=True)
     estimates[0] += shift
     done = derived(model, estimates, statistics, f"{model.derivation or 'fitted'}; then {how}")
-    done = replace(done, prior=None, baseline=_shifted(model.baseline, shift))
+    prior = model.prior and replace(model.prior, shift=model.prior.shift + shift)
+    done = replace(done, prior=prior, baseline=_shifted(model.baseline, shift))
     return _with_threshold_of(model, done, 1.0)
+
+
+def is_the_sample(frame: ModelFrame) -> bool:
+    """Whether these are the over-sampled training rows, with the outcomes that show it."""
+    with suppress(OddsmithError):  # They may have none.
+        return frame.population is not None
+    return False
 
 
 def _shifted(baseline: Baseline | None, shift: float) -> Baseline | None:
     if baseline is None:
         return None
-    own = baseline.population or baseline
     scores = (
         replace(
             each,
@@ -102,9 +115,9 @@ def _shifted(baseline: Baseline | None, shift: float) -> Baseline | None:
             low=each.low + shift,
             high=each.high + shift,
         )
-        for each in own.scores
+        for each in baseline.scores
     )
-    return replace(own, scores=tuple(scores))
+    return replace(baseline, scores=tuple(scores), population=_shifted(baseline.population, shift))
 
 
 def shrink(frame: ModelFrame, factor: float | None, resamples: int, seed: int) -> Result:

@@ -156,7 +156,10 @@ class Procedure:
     def of(cls, frame: ModelFrame) -> "Procedure":
         model = frame.model
         if model.derivation:
-            raise NotValidated("It was not simply fitted to these rows. Evaluate it on fresh ones.")
+            raise NotValidated(
+                "It was not simply fitted to these rows, and an edit or an adjustment cannot be "
+                "repeated. Evaluate it on fresh ones."
+            )
         if model.convergence.validation_history:
             raise NotValidated(
                 "Early stopping on other rows cannot be repeated. Evaluate on fresh rows."

@@ -62,6 +62,8 @@ def set_points(
     for each in points:
         if not (parts := re.fullmatch(r"(.+?)\[(.*)\] *=([^=]+)", each)):
             raise oddsmith.OddsmithError(f"Cannot read {each!r}. Write it as 'housing[rent]=5'.")
-        by_column.setdefault(parts[1], {})[level_or_gap(parts[2])] = number_or_word(parts[3])
+        own, value = by_column.setdefault(parts[1], {}), number_or_word(parts[3])
+        if own.setdefault(level_or_gap(parts[2]), value) != value:
+            raise oddsmith.OddsmithError(f"{parts[1]}[{parts[2]}] is given twice. Keep one.")
     card = oddsmith.load(model_file)
     save_and_print(lambda: card.with_points(by_column), out, as_json, model_file)

@@ -14,7 +14,7 @@ from functools import cache
 from itertools import groupby
 
 from oddsmith.io.columns import label_key, match_labels, plain_number
-from oddsmith.io.columns.text import PADDING
+from oddsmith.io.columns.labels import PADDING
 from oddsmith.terms.algebra import ExportedColumn, iso_days
 from oddsmith.terms.columns.markers import markers_among
 from oddsmith.util.caching import cached_property
@@ -55,10 +55,13 @@ class Spellings:
 
     @cached_property
     def written(self) -> dict[str, int]:
-        """What training had, and any marker of a gap that would otherwise pass for a new level."""
+        """What training had, with the markers of gaps if it had any or they might pass for new."""
         texts = *self.levels, *self._source.spellings, *map(str, self._source.absent)
         gaps = dict.fromkeys(["", *sorted(markers_among(self.levels))], self.missing)
-        texts += (*self._plain_keys(), *(gaps if self.scores_new else [""]))
+        texts += (
+            *self._plain_keys(),
+            *(gaps if self.scores_new or self._source.may_have_gaps else [""]),
+        )
         found = {text: self._place(text, gaps) for text in texts}
         return {text: place for text, place in found.items() if place is not None}
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from oddsmith.errors import OddsmithError
 from oddsmith.model.base import Memory, ModelAttributes, frame_for, training_frame_for
-from oddsmith.options import Unseen, require
+from oddsmith.options import Unseen
 from oddsmith.result.result import result_of
 
 if TYPE_CHECKING:
@@ -143,17 +143,16 @@ class PerformanceMethods(ModelAttributes):
         Args:
             slope: Whether also to fit one factor by which all the slopes are multiplied.
             mean_risk: Move only the intercept, so that these rows' mean risk is this. They then
-                need no outcomes.
+                need no outcomes, unless they were over-sampled.
         """
-        from oddsmith.analysis.recalibration import recalibrate, with_mean_risk
+        from oddsmith.analysis.recalibration import is_the_sample, recalibrate, with_mean_risk
 
+        result = self._result
+        frame = frame_for(result, data, memory, unseen=unseen, population_rate=population_rate)
         if mean_risk is not None:
-            require(population_rate is None, "population_rate", population_rate, "mean_risk alone")
-            frame = frame_for(self._result, data, memory, unseen=unseen, outcomes=False)
+            if population_rate is None and not is_the_sample(frame):
+                frame = frame_for(result, frame.source, memory, unseen=unseen, outcomes=False)
             return type(self)(with_mean_risk(frame, mean_risk))
-        frame = frame_for(
-            self._result, data, memory, unseen=unseen, population_rate=population_rate
-        )
         return type(self)(recalibrate(frame, slope))
 
     def update(self, rows: Any, *, unseen: Unseen = "auto", memory: Memory = None) -> Self:

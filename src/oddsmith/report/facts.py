@@ -41,6 +41,8 @@ def facts_of(model: Result) -> dict[str, str]:
     if model.prior:
         rate = numbers.percentage(model.prior.population_rate)
         facts["Population"] = f"risks are corrected to an event rate of {rate}"
+        if model.statistics.is_outdated:
+            facts["Population"] = f"the training rows stand for an event rate of {rate}"
     if model.scale:
         facts |= _card_facts(model.scale)
         if overrides := overrides_of(model):

@@ -47,7 +47,7 @@ def overrides_of(model: Result) -> list[Override]:
     for place, term in model.schema.bins.items():
         points, gaps = points_of(model, place), len(term.evidence) - 1
         fitted = -scale_of(model).factor * model.estimates[place] * np.array(term.evidence)
-        reasons = {gaps: _rule_for_gaps(term)} if term.asked.gaps != "own" else {}
+        reasons = {gaps: rule} if (rule := _rule_for_gaps(term)) else {}
         for at, _ in term.overrides:
             reasons[at] = f"set by hand in place of {_points(model, fitted[at])}"
         found += [
@@ -58,28 +58,32 @@ def overrides_of(model: Result) -> list[Override]:
 
 
 def _rule_for_gaps(term: Bins) -> str:
-    if isinstance(joined := term.asked.gaps, str):
-        return "made neutral" if joined == "neutral" else "made the column's worst"
-    groups = term.asked.groups
-    return f"joined to [{' | '.join(groups[joined]) if groups else term.bin_names[joined]}]"
+    if term.joined is not None:
+        return f"joined to [{term.bin_names[term.joined]}]"
+    return {"neutral": "made neutral", "worst": "made the column's worst"}.get(
+        str(term.asked.gaps), ""
+    )
 
 
 def card_cautions(model: Result) -> list[str]:
     """They are worked out from the points, so that they hold after any edit."""
-    if not model.scale or model.settings.missing == "error":
-        return []
-    rewarding = []
-    for place, term in model.schema.bins.items():
-        points = points_of(model, place)
-        if points[-2] >= best_points(model, place) and points[-2] > points[: term.real].min():
-            rewarding.append(term.column)
-    if not rewarding:
-        return []
-    return [
+    rewarding, turned = [], []
+    for place, term in model.schema.bins.items() if model.scale else ():
+        *_, gaps, _ = points = points_of(model, place)
+        real, evidence = points[: term.real], np.array(term.evidence[: term.real])
+        is_best = gaps >= best_points(model, place) and gaps > real.min()
+        rewarding += [term.column] * bool(is_best and model.settings.missing != "error")
+        if term.overrides and (np.diff(real[np.lexsort((real, evidence))]) < 0).any():
+            turned.append(term.column)
+    rewards = (
         f"A missing value earns the best points of {listing(rewarding, len(rewarding))}, so an "
         "applicant gains by not answering. missing_points (--missing-points) can make it "
         "'neutral' or 'worst'."
-    ]
+    )
+    turns = (
+        f"In {listing(turned, len(turned))}, a riskier bin now has more points than a safer one."
+    )
+    return [rewards] * bool(rewarding) + [turns] * bool(turned)
 
 
 def card_table(model: Result) -> PrintedTable:

@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from oddsmith.errors import CellError
 from oddsmith.io.columns import CategoryColumn, Column, Labels, NumberColumn, plain_number
-from oddsmith.io.columns.labels import normalized
-from oddsmith.io.columns.text import PADDING, TextColumn
+from oddsmith.io.columns.labels import PADDING, normalized
+from oddsmith.io.columns.text import TextColumn
 from oddsmith.io.dialect import DEFAULT_DIALECT
 from oddsmith.io.table import Table, table_of_columns
 from oddsmith.linalg.arrays import Floats

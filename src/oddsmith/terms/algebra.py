@@ -39,6 +39,7 @@ class ExportedColumn:
     notation: Notation = PLAIN_NOTATION
     spellings: tuple[str, ...] = ()
     """The other ways in which a category's levels were written in training."""
+    may_have_gaps: bool = True
 
     @property
     def absent_numbers(self) -> list[float]:
@@ -137,6 +138,9 @@ class HasLevels(Protocol):
     @property
     def spellings(self) -> tuple[str, ...]: ...
 
+    @property
+    def may_have_gaps(self) -> bool: ...
+
 
 def apply_once(algebra: Algebra, operator: str, *operands: Any) -> Any:
     """One step of arithmetic, which the language works out once however often it is used."""
@@ -196,7 +200,10 @@ class Walk:
 
     def by_level(self, of: HasLevels, values: dict[str, Any], missing: Any, other: Any) -> Any:
         source = ExportedColumn(
-            of.column, self._roles.missing_in(of.column), spellings=of.spellings
+            of.column,
+            self._roles.missing_in(of.column),
+            spellings=of.spellings,
+            may_have_gaps=of.may_have_gaps,
         )
         return self.algebra.by_level(source, values, missing, other)
 

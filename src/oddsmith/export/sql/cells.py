@@ -35,17 +35,20 @@ class Cell:
         query, source, engine = self._query, self._source, self._engine
         value = self._of(engine.days if source.dates else engine.number)
         value = f"NULLIF({value}, {engine.lowest})" if engine.lowest else value
-        value = f"COALESCE({value}, {UNREADABLE})"
-        value = f"NULLIF({value}, {engine.nan})" if engine.nan else value
+        if source.notation.truths:
+            value = f"CASE {self._lowered} WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {value} END"
         declared = [key for key in map(label_key, source.absent) if isinstance(key, str)]
-        is_given = self._of(engine.is_given)
-        if not source.notation.is_plain:
-            typed = f"CASE WHEN {is_given} AND NOT {self._of(engine.is_text)} THEN {value} END"
-            return self._cleaned(query.native(typed, f"{self._name} as number"), declared)
-        if markers := sorted({*source.notation.markers, *declared}):
-            listed = ", ".join(query.translated(query.literal(each)) for each in markers)
-            is_given = f"{is_given} AND {self._lowered} NOT IN ({listed})"
-        return query.native(f"CASE WHEN {is_given} THEN {value} END", self._name)
+        gaps = sorted({*engine.gaps, *source.notation.markers, *declared})
+        listed = ", ".join(query.translated(query.literal(each)) for each in gaps)
+        has_text = (
+            f"{self._lowered} NOT IN ({listed})" if gaps[1:] else f"{self._of(engine.text)} <> ''"
+        )
+        value = f"COALESCE({value}, CASE WHEN {has_text} THEN {UNREADABLE} END)"
+        value = f"NULLIF({value}, {engine.nan})" if engine.nan else value
+        if source.notation.is_plain:
+            return query.native(value, self._name)
+        typed = f"CASE WHEN NOT {self._of(engine.is_text)} THEN {value} END"
+        return self._cleaned(query.native(typed, f"{self._name} as number"), declared)
 
     def chosen(self, spellings: Spellings, results: Sequence[Any]) -> str:
         """The entry of `results` at the cell's place, as `Spellings` numbers them."""

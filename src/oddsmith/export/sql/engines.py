@@ -10,7 +10,10 @@ from oddsmith.options.table import SqlDialect
 from oddsmith.terms.columns.notation import ISO_DATE
 
 # Its numbers are within a double's range, as PostgreSQL and MySQL fail on any others.
-_NUMERAL = "^ *[-+]?[0-9]{0,99}[.]?[0-9]{1,99}(?:[eE][-+]?1?[0-9]?[0-9])? *$"
+_NUMERAL = (
+    "^ *[-+]?(?:[0-9]{0,99}[.]?[0-9]{1,99}(?:[eE][-+]?1?[0-9]?[0-9])?"
+    "|[1-9](?:[.][0-9]+)?e-(?:2[0-9]|3[01])[0-9]) *$"
+)
 # PostgreSQL fails on a day that does not exist, too.
 _REAL_DATE = (
     "^([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)"
@@ -32,7 +35,8 @@ class Engine:
     """NULL if the cell is not a number or a bare numeral."""
     days: str
     """Since 1970, in UTC. NULL if the cell is not a date or the ISO text of one."""
-    is_given: str = "@ IS NOT NULL"
+    gaps: tuple[str, ...] = ("",)
+    """The texts of the cells that are missing, though they are not NULL."""
     nan: str = ""
     """How to write the NaN, if it has one that equals itself."""
     lowest: str = ""
@@ -133,11 +137,11 @@ ENGINES: dict[SqlDialect, Engine] = {
         text="COLLATE(CAST(@ AS STRING), '')",
         is_text="TYPEOF(@) = 'STRING'",
         number=(
-            "COALESCE(SAFE_CAST(CAST(@ AS STRING) AS FLOAT64), "
+            "COALESCE(SAFE_CAST(NULLIF(LOWER(CAST(@ AS STRING)), 'nan') AS FLOAT64), "
             "CAST(SAFE_CAST(CAST(@ AS STRING) AS BOOL) AS INT64))"
         ),
         days="UNIX_MICROS(SAFE_CAST(CAST(@ AS STRING) AS TIMESTAMP)) / 864e8",
-        is_given="LOWER(CAST(@ AS STRING)) <> 'nan'",
+        gaps=("", "nan"),
         lowest="CAST('-inf' AS FLOAT64)",
     ),
     "tsql": Engine(

@@ -16,7 +16,11 @@ from oddsmith.terms.algebra import Walk
 _HEADING = (
     "/* The oddsmith model with the checksum {}.\n"
     "   The first step reads the cells: a gap is NULL, and a number that cannot be read is {}.\n"
-    "   A row that fits no line of a CASE gets NULL. */\n"
+    "   A row that fits no line of a CASE gets NULL.{} */\n"
+)
+_ON_REASONS = (
+    "\n   A loss is the points under a column's best, less a sliver so the earlier wins a tie."
+    "\n   Each worst is the greatest loss under the one before it."
 )
 _MOST_ARGUMENTS = 100  # SQLite allows a function 127.
 
@@ -48,7 +52,9 @@ def to_sql(
         found = _reasons(model, walk, sql, points, reasons)
         outputs += [(f"reason_{rank}", each) for rank, each in enumerate(found, start=1)]
     parts = table.split(".") if re.fullmatch(r"\w+(\.\w+){1,2}", table) else [table]
-    return _HEADING.format(content_of(model)["checksum"], UNREADABLE) + sql.select(outputs, parts)
+    return _HEADING.format(
+        content_of(model)["checksum"], UNREADABLE, _ON_REASONS * bool(reasons)
+    ) + sql.select(outputs, parts)
 
 
 def _reasons(model: Result, walk: Walk, sql: Sql, total: str, count: int) -> Iterator[str]:

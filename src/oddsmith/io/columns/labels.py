@@ -15,6 +15,7 @@ from oddsmith.util.caching import cached_property
 ValueLabels: TypeAlias = Mapping[Label, str]
 """The label of each code that has one."""
 
+PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
 NOT_AVAILABLE = frozenset(["na", "n/a", "#n/a", "<na>", "nan", "null", "?", "\\n"])
 """What stands for a missing value even among words, in lower case."""
 MISSING_MARKERS = NOT_AVAILABLE | {"none", ".", "-", "--"}

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from oddsmith.io.columns.base import Column, ColumnKind, NumberColumn, ParsedDates, ParsedNumbers
 from oddsmith.io.columns.dates import parse_dates
 from oddsmith.io.columns.detection import kind_of_plain_numbers, kind_of_texts
-from oddsmith.io.columns.labels import MISSING_MARKERS, Labels, label_key
+from oddsmith.io.columns.labels import MISSING_MARKERS, PADDING, Labels, label_key
 from oddsmith.io.columns.numerals import (
     NUMERAL,
     as_floats,
@@ -33,7 +33,6 @@ _SAMPLED = 200
 # A value of more bytes than the first is never merged with others that differ in letter case, which
 # spares long texts much work.
 _LONGEST_LABEL, _FEWEST_TEXTS = 500, 50
-PADDING = " \t\r\n\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}\N{IDEOGRAPHIC SPACE}"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from oddsmith.report import numbers, summary
 from oddsmith.report.facts import event_of, facts_of, rows_used
 from oddsmith.report.page.performance import figure_and_interval, validated_figures
 from oddsmith.report.page.subject import Subject
-from oddsmith.report.scorecard import card_cautions, least_approved
+from oddsmith.report.scorecard import card_cautions, least_approved, overrides_of
 from oddsmith.result.cautions import few_cases
 from oddsmith.result.file import content_of
 from oddsmith.result.result import Result
@@ -157,10 +157,13 @@ def _performance_cautions(subject: Subject) -> Iterator[str]:
     elif performance.is_external and "observed_expected" in figures:
         ratio, ends = performance.figure("observed_expected")
         if ends and not ends[0] <= 1 <= ends[1]:
+            remedy = "Recalibration would correct that."
+            if "mean risk" in (model.derivation or ""):
+                remedy = "They were calibrated to a given mean, and not to these outcomes."
             yield (
                 f"On the test rows the {_predictions(model)} are too "
                 f"{'low' if ratio > 1 else 'high'} on the whole (observed / expected "
-                f"{numbers.unitless(ratio)}). Recalibration would correct that."
+                f"{numbers.unitless(ratio)}). {remedy}"
             )
     yield from _slope_cautions(subject)
     if validation and validation.failed:
@@ -237,6 +240,8 @@ def _facts(subject: Subject) -> dict[str, str]:
         facts["Event"] = facts["Event"].rpartition("; ")[0]
     if model.scale and "Threshold" in printed and 0 < model.threshold < 1:
         facts["Cut-off"] = f"approves from {least_approved(model, model.threshold)} points"
+    if "Overrides" in facts:
+        facts["Overrides"] = f"{count(len(overrides_of(model)), 'bin')}, listed with the card"
     if model.scale:  # So that a validator can tell which card was approved, and when.
         facts |= {"Written": date.today().isoformat(), "Checksum": content_of(model)["checksum"]}
     return {key: subject.labelled_sentence(fact) for key, fact in facts.items()}

@@ -86,7 +86,7 @@ def bins_section(subject: Subject) -> Section | None:
         for label, names, *figures in columns[:_MOST_CHARTS]:
             if len(names) <= _MOST_BINS_DRAWN:
                 draw = partial(_draw, list(frames), names, *figures)
-                yield from picture(label, "", draw, height=0.75 + 0.3 * len(names))
+                yield from picture(label, "", draw, height=0.9 + 0.3 * len(names))
 
     of_rows, of_bads = ([f"{what}, {name}" for name in frames] for what in ("Rows", "Bad rate"))
     table = PrintedTable(
@@ -97,15 +97,16 @@ def bins_section(subject: Subject) -> Section | None:
         heading_column="Column",
         charted=Charted(of_rows, of_bads),
     )
-    scope = "Bars are each bin's share of the rows, and dots are its bad rate."
+    scope = "Dots are each bin's bad rate, on the lower axis. Bars are its share of the rows."
     return Section("The bins", [Pictures("", scope, charts()), table])
 
 
 def _draw(samples: list[str], names: list[str], shares: Floats, rates: Floats, ax: Axes) -> None:
     places, height, dots = np.arange(len(names)), 0.8 / len(samples), []
+    top = ax.twiny()  # Bad rates may be far smaller than shares, so each has its own axis.
     for at, color in enumerate((INK, EVENT)[: len(samples)]):
         own = places + (at + 0.5) * height - 0.4
-        ax.barh(own, shares[at], height, color=color, alpha=0.2)
+        top.barh(own, shares[at], height, color=color, alpha=0.2)
         dots += ax.plot(rates[at], own, "o", color=color, markersize=4, clip_on=False)
     labels = (
         textwrap.fill(shortened(name, 38), 20, max_lines=2, placeholder="…") for name in names
@@ -113,5 +114,6 @@ def _draw(samples: list[str], names: list[str], shares: Floats, rates: Floats, a
     ax.set_yticks(places, list(labels), parse_math=False, fontsize=8)
     ax.set(ylim=(len(names) - 0.5, -0.5), xlim=(0, None))
     ax.grid(axis="x", color=GUIDE, alpha=0.2)
-    as_percentages(ax.xaxis)
+    as_percentages(ax.xaxis, top.xaxis)
+    top.tick_params(colors=GUIDE)
     legend(ax, dots, [f"{name} rows" for name in samples])

@@ -52,12 +52,18 @@ def card_section(subject: Subject) -> Section | None:
 def _overrides(model: Result) -> Iterator[PrintedTable]:
     if rows := [Row(model.label_of(column), rest) for column, *rest in overrides_of(model)]:
         header = ["Column", "Bin", "Points", "How"]
-        yield PrintedTable(header, rows, "Overrides", "Overrides", word_columns=["Bin", "How"])
+        notes = ["Where gaps have a rule, the card shows the evidence that it gave them."]
+        yield PrintedTable(
+            header, rows, "Overrides", "Overrides", "", notes, word_columns=["Bin", "How"]
+        )
 
 
 def _reason_codes(model: Result) -> Iterator[PrintedTable]:
-    if codes := scale_of(model).reason_codes:
-        rows = [Row(model.label_of(column), [code]) for column, code in codes.items()]
+    codes, columns = (
+        scale_of(model).reason_codes or {},
+        (e.column for e in model.schema.bins.values()),
+    )
+    if rows := [Row(model.label_of(each), [codes[each]]) for each in columns if each in codes]:
         notes = [
             "Columns that share a code give it once, for the sum of the points that they lose."
         ]
@@ -104,7 +110,7 @@ def _grades(subject: Subject, scale: Scale) -> PrintedTable:
     content = _formatted(
         by_grade(scale, subject.performance.scored),
         ("Grade", str),
-        from_points=("From points", lambda points: "" if np.isnan(points) else f"{points:g}"),
+        from_points=("From points", lambda points: "" if np.isnan(points) else _score(points)),
         rows=("Rows", whole),
         share=("Share", share),
         bads=("Bads", whole),
@@ -116,6 +122,10 @@ def _grades(subject: Subject, scale: Scale) -> PrintedTable:
         "A small p-value says that the grade's risk is understated. Loans count as independent."
     ]
     return PrintedTable(*content, "Grades", "Rating grades", subject.scope, notes)
+
+
+def _score(points: float) -> str:
+    return f"{points:g}" if points % 1 else whole(points)
 
 
 def _gains(subject: Subject, scale: Scale) -> PrintedTable:

@@ -116,11 +116,12 @@ def _add_charts(book: Any, sheet: Any, table: PrintedTable, charted: Charted) ->
                 look: dict[str, Any] = {"fill": {"color": color, "transparency": 70}}
                 if chart is lines:
                     dot = {"type": "circle", "fill": {"color": color}, "border": {"color": color}}
-                    look = {"line": {"color": color, "width": 1.5}, "marker": dot}
+                    look = {"line": {"color": color, "width": 1.5}, "marker": dot, "y2_axis": True}
                 chart.add_series(series | look)
         bars.combine(lines)
         bars.set_title({"name": [table.name, first, 0], "name_font": {"size": 11}})
-        bars.set_y_axis({"num_format": "0%"})
+        bars.set_y_axis({"num_format": "0%", "name": "Bars"})
+        lines.set_y2_axis({"num_format": "0.0%", "name": "Lines", "min": 0})
         bars.set_legend({"position": "bottom"})
         bars.set_size({"width": 800, "height": 20 * (_CHART_ROWS - 1)})
         sheet.insert_chart(top, 0, bars)

@@ -33,6 +33,8 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     """The latest that a year of two digits can be."""
     markers: tuple[str, ...] = ()
     """The texts that stood for gaps, in lower case."""
+    truths: bool = False
+    """Whether the other cells were the words true and false."""
     plain: bool | None = None
     """Whether the other cells were bare numerals or ISO dates, if nothing above shows it."""
 
@@ -40,7 +42,7 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     def is_plain(self) -> bool:
         """Whether a database could read training's cells, but for its markers, as they were."""
         if self.plain is None:
-            return self == Notation(markers=self.markers)
+            return self == Notation(markers=self.markers, truths=self.truths)
         return self.plain
 
     @property
@@ -86,8 +88,10 @@ def _last_year(days: Floats) -> int:
 
 
 def learn_notation(column: Column) -> Notation:
-    if isinstance(column, NumberColumn) or column.kind() not in ("date", "number"):
+    if isinstance(column, NumberColumn) or column.kind() not in ("date", "number", "boolean"):
         return PLAIN_NOTATION
+    if column.kind() == "boolean":
+        return Notation(markers=column.markers(), truths=True)
     if column.kind() == "date":
         return Notation(
             last_year=_last_year(column.days(None)[0]),

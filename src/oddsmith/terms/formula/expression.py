@@ -4,7 +4,7 @@ It is data, and is never run as code.
 """
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -69,6 +69,8 @@ class HasLabel(Tagged, tag="is", frozen=True):
     label: str
     spellings: tuple[str, ...] = ()
     """The ways in which training had the label written."""
+
+    may_have_gaps: ClassVar[bool] = True
 
     def values(self, reader: Reader) -> Floats:
         labels = reader.table.column(self.column).labels_like([self.label])

@@ -249,8 +249,25 @@ class Bins(OneColumn, tag="bins", frozen=True):
     def values(self) -> Floats:
         """What a row can be encoded as: the evidence of each bin, and then the neutral evidence."""
         average = self.sizes @ self.evidence / self.sizes.sum()
-        own = (dict(enumerate(self.evidence)) | dict(self.overrides)).values()
+        by_hand = dict(self.overrides)
+        own = [by_hand.get(at, each) for at, each in enumerate(self.evidence)]
+        if by_hand and len(own) - 1 not in by_hand:  # A rule for the gaps outlasts other edits.
+            if self.asked.gaps == "worst":
+                own[-1] = min(compress(own[:-1], self.sizes))
+            elif self.joined is not None:
+                own[-1] = own[self.joined]
         return np.array(self.rounded or (*own, average if self.neutral is None else self.neutral))
+
+    @property
+    def joined(self) -> int | None:
+        """The bin whose evidence the gaps were asked to share, if training had it."""
+        place, groups = self.asked.gaps, self.asked.groups
+        if isinstance(place, str):
+            return None
+        if not (groups and self.category):
+            return place
+        levels = match_labels(groups[place], self.category.levels)
+        return next((self.groups[at] for at in levels if at is not None), None)
 
     @property
     def has_rule_for_gaps(self) -> bool:

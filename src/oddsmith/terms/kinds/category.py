@@ -49,7 +49,7 @@ class Category(OneColumn, tag="category", frozen=True):
     penalized: bool = False
     """Whether a penalty draws every level towards zero, which is then a new level's effect."""
     spellings: tuple[str, ...] = ()
-    """The other ways in which training had its levels and its gaps written. Exports need them."""
+    """The other ways in which training had its levels written. Exports need them."""
     open: bool = False
     """Whether any unknown label is the reference, as for a published equation that omits it."""
     ordered: bool = False
@@ -64,6 +64,10 @@ class Category(OneColumn, tag="category", frozen=True):
     def __post_init__(self) -> None:
         if not len(self.levels) == len(self.shares) > 0:
             raise ValueError("levels and shares do not match")
+
+    @property
+    def may_have_gaps(self) -> bool:
+        return self.expected
 
     @property
     def gap_name(self) -> str:

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.io.columns.labels import match_labels
-from oddsmith.io.columns.text import PADDING
+from oddsmith.io.columns.labels import PADDING, match_labels
 from oddsmith.linalg.arrays import Floats
 from oddsmith.notes.base import Note
 from oddsmith.terms.algebra import Walk

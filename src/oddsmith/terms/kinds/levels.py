@@ -10,13 +10,13 @@ import numpy as np
 from oddsmith.data import KeyedSums
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.labels import (
+    PADDING,
     Labels,
     has_value_labels,
     is_missing_marker,
     label_key,
     match_labels,
 )
-from oddsmith.io.columns.text import PADDING
 from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.notes.base import Note
 from oddsmith.notes.columns import LetterCaseIgnored, PersonalLabelsPooled, SingleLevel
@@ -96,12 +96,11 @@ def learn_levels(
     if recased := tuple(each for each in respelt if each == each.strip(PADDING)):
         notes.append(LetterCaseIgnored(name, recased))
     context.absences[name, None] = int(gap_rows)
-    markers = context.sample.rows.table.column(name).markers() if gap_rows else ()
     return LearntLevels(
         tuple(levels),
         shares=tuple((totals[:, 1] / totals[:, 1].sum()).tolist()),
         expected=bool(gap_rows or (whole and whole.expected)),
-        spellings=whole.spellings if whole else tuple(sorted({*respelt, *markers})),
+        spellings=whole.spellings if whole else tuple(sorted(respelt)),
         averaged=tuple(sorted({*whole.levels} - {*levels, None, OTHER})) if whole else (),
         pooled=pooled,
         class_counts=totals[:, 2:],
