@@ -72,7 +72,7 @@ def test_an_estimator_has_the_defaults_of_fit_except_for_standardize(estimator):
     differing = {name: value for name, value in own.items() if of_fit.get(name, ...) != value}
     # The threshold of `fit` depends on the data, as mail has its own.
     assert differing.pop("threshold", 0.5) == 0.5
-    assert differing == {"standardize": "auto", "unseen": "auto"}
+    assert differing == {"standardize": "auto", "unseen": "average"}
     assert clone(estimator(0.5, seed=3)).get_params() == own | {"l2": 0.5, "seed": 3}
     assert [name for name in own if f"\n    {name}: " not in estimator.__doc__] == []
 

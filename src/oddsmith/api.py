@@ -17,6 +17,7 @@ from oddsmith.io.table import labels_for
 from oddsmith.model import Model
 from oddsmith.options import FamilyName, Label, Spec
 from oddsmith.options.entry import documented, options_of
+from oddsmith.options.foreign import require_known
 from oddsmith.options.table import FitOptions
 from oddsmith.result.pooling import pooled
 from oddsmith.result.result import result_of
@@ -67,9 +68,13 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     Args:
         data: A path, a pattern or a list of paths; or a pandas, polars, pyarrow or Dask frame.
     """
-    for name in options:
-        if name not in _OPTIONS:
-            raise TypeError(f"fit() got an unexpected keyword argument {name!r}")
+    require_known("fit", options, _OPTIONS)
+    if hasattr(target, "__len__") and not isinstance(target, str):
+        raise OddsmithError(
+            "oddsmith.fit takes one table and the name of its target column, as in "
+            "fit(X.assign(y=y), 'y'). For X and y apart, use "
+            "oddsmith.LogisticRegression().fit(X, y)."
+        )
     given = _DEFAULTS | options | {"target": target}
     spec = Spec.among(given)
     if (target is None) == (spec.formula is None):

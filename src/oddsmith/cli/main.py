@@ -2,10 +2,11 @@
 
 import sys
 import warnings
+from functools import cache
 from typing import Annotated, Any, cast
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 import oddsmith
 from oddsmith.cli import (
@@ -23,6 +24,7 @@ from oddsmith.cli import (
 from oddsmith.cli.arguments import OPTIONS
 from oddsmith.cli.compile import compile_kernels
 from oddsmith.cli.filter import filter_message, learn
+from oddsmith.cli.guide import EXAMPLES, TASKS, with_flags_named
 from oddsmith.cli.output import print_text
 from oddsmith.util.files import own_inputs
 
@@ -44,10 +46,23 @@ class _Command(TyperCommand):
         for heading, records in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(records)
+        with formatter.section("Example"):
+            formatter.write(f"  {EXAMPLES[str(self.name)]}\n")
+
+
+class _ByTask(TyperGroup):
+    """Lists the commands under their tasks, each with the whole of its first sentence."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, EXAMPLES))
+        for task, names in TASKS.items():
+            helps = (str(self.commands[name].help).partition("\n")[0] for name in names)
+            with formatter.section(task):
+                formatter.write_dl(list(zip((e.ljust(width) for e in names), helps, strict=True)))
 
 
 app = typer.Typer(
-    add_completion=False,
+    cls=_ByTask,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -85,9 +100,11 @@ for command in (
 app.command("compile", cls=_Command)(compile_kernels)
 app.command("test", cls=_Command)(inference.term_tests)
 # The filter checks its own arguments, so that even a mistake in them does not lose a message.
-app.command("filter", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(
-    filter_message
-)
+app.command(
+    "filter",
+    cls=_Command,
+    context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
+)(filter_message)
 
 
 def _print_version(wanted: bool) -> None:
@@ -105,8 +122,19 @@ def _options(
     """Exact, fast logistic and linear regression, from a file to a saved model."""
 
 
+def _in_our_terms(message: object) -> str:
+    """The library's messages name Python's keywords. Here they are flags."""
+    return with_flags_named(str(message), _flags())
+
+
+@cache
+def _flags() -> set[str]:
+    commands = cast(Any, typer.main.get_command(app)).commands.values()
+    return {flag for own in commands for e in own.params for flag in (*e.opts, *e.secondary_opts)}
+
+
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    print(f"Note: {message}", file=sys.stderr)
+    print(f"Note: {_in_our_terms(message)}", file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -117,6 +145,6 @@ def main(arguments: list[str] | None = None) -> None:
             # A quoted pattern is ours to expand. On Windows, Typer would make it many arguments.
             app(arguments, prog_name="oddsmith", windows_expand_args=False)
         except oddsmith.OddsmithError as error:
-            sys.exit(f"Error: {error}")
+            sys.exit(f"Error: {_in_our_terms(error)}")
         except MemoryError:
             sys.exit("Error: The data do not fit in memory. Use fewer rows or columns.")

@@ -28,7 +28,7 @@ from oddsmith.fitting.request import Request
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, is_dask, is_device_array
 from oddsmith.model import Model
-from oddsmith.options import Spec, Standardize
+from oddsmith.options import Spec, Standardize, Unseen
 from oddsmith.options.table import (
     L2,
     EstimatorOptions,
@@ -75,6 +75,8 @@ class Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
     # As in scikit-learn, a penalty that the user gives sees the features as they are. "auto"
     # standardises only for a penalty that the automatic rule brings in.
     standardize: Standardize = "auto"
+    # A fold may lack a rare level, and an error there would make a search's score NaN.
+    unseen: Unseen = "average"
 
     model_ = FittedAttribute(lambda self: vars(self)["model_"])
     coef_ = FittedAttribute(lambda self: self._slopes()[1])

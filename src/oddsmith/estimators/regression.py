@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import wraps
 from inspect import cleandoc
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, beside, namespace, to_host
 from oddsmith.options import require_threshold
 from oddsmith.options.entry import documented, options_of
+from oddsmith.options.foreign import require_known
 from oddsmith.options.table import (
     ClassifierOptions,
     OrdinalOptions,
@@ -29,8 +31,16 @@ EstimatorClass = TypeVar("EstimatorClass", bound=type)
 
 
 def _with_documented_options(estimator: EstimatorClass) -> EstimatorClass:
-    """Add the table's help for each of an estimator's options to its docstring."""
-    arguments = documented(options_of(estimator).values())
+    """Add the help for each of an estimator's options to its docstring, and to a wrong call."""
+    options, plain = options_of(estimator), vars(estimator)["__init__"]
+
+    @wraps(plain)
+    def checked(self: Any, *values: Any, **named: Any) -> None:
+        require_known(estimator.__name__, named, options)
+        plain(self, *values, **named)
+
+    setattr(estimator, "__init__", checked)  # noqa: B010 (mypy forbids the assignment)
+    arguments = documented(options.values())
     estimator.__doc__ = f"{cleandoc(estimator.__doc__ or '')}\n\nArgs:\n{arguments}"
     return estimator
 

@@ -1,0 +1,27 @@
+"""What to say when a call has a keyword that is not ours, such as one of scikit-learn's."""
+
+from collections.abc import Collection, Iterable
+
+from oddsmith.util.wording import suggestion
+
+_SAME_PARAMETERS = (
+    "For scikit-learn's own parameters, import LogisticRegression from oddsmith.sklearn."
+)
+_PENALTY = f"Give l2= or l1=, where l2 is 1 / (2 * C * rows), or l2='cv'. {_SAME_PARAMETERS}"
+_REMEDIES = {
+    **dict.fromkeys(["C", "Cs", "alpha", "penalty", "l1_ratio"], _PENALTY),
+    "class_weight": f"Give threshold=, which leaves the risks true. {_SAME_PARAMETERS}",
+    "fit_intercept": f"For none, end a formula of oddsmith.fit with '+ 0'. {_SAME_PARAMETERS}",
+    "random_state": "Give seed=.",
+    "n_jobs": "Give threads=.",
+    "verbose": "Give progress=.",
+    "sample_weight": "Give it to an estimator's fit, or name a column in oddsmith.fit's weights=.",
+    **dict.fromkeys(["multi_class", "dual", "warm_start", "intercept_scaling"], _SAME_PARAMETERS),
+}
+
+
+def require_known(caller: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            remedy = _REMEDIES.get(name) or suggestion(name, list(known), "options")
+            raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}. {remedy}")

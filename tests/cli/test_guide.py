@@ -1,0 +1,72 @@
+"""What a newcomer meets on the command line."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+import typer
+
+import oddsmith
+from oddsmith.cli.guide import EXAMPLES, with_flags_named
+from oddsmith.cli.main import app
+from tests.samples import ROOT, loans
+
+# These wait for a client or for standard input, or take a minute. Other tests run them.
+NOT_RUN = "serve", "filter", "learn", "compile"
+
+
+def test_every_command_has_a_task_and_ends_its_help_with_an_example(command):
+    assert set(typer.main.get_command(app).commands) == set(EXAMPLES)
+    listed = command("--help")[0]
+    assert "Judge a model:" in listed
+    assert "..." not in listed.partition("\n")[2]
+    for name, example in EXAMPLES.items():
+        assert command(name, "--help")[0].rstrip().endswith(example)
+
+
+@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
+def test_the_examples_run(command):
+    rows = loans()[["bad", "age", "months", "housing"]].rename(columns={"bad": "default"})
+    rows[:700].to_csv("loans.csv", index=False)
+    rows[700:].to_csv("new.csv", index=False)
+    shutil.copy(ROOT / "examples/studies/colon.csv", "trial.csv")
+    oddsmith.fit("loans.csv", "default", exclude="age").save("smaller.json")
+    oddsmith.fit("loans.csv", "default", scorecard=True).save("card.json")
+    for number in 1, 2:
+        filled = rows.assign(age=rows.age.mask(rows.index < 9, 30 * number))
+        oddsmith.fit(filled, "default").save(f"imputed-{number}.json")
+    for name, example in EXAMPLES.items():
+        if name not in NOT_RUN:
+            assert command(*shlex.split(example)[1:])[2] == 0, example
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("To keep them, use missing='impute'.", "To keep them, use --missing impute."),
+        ("Use unseen='average' (--unseen average).", "Use --unseen average."),
+        ("Name it with cluster= (--cluster).", "Name it with --cluster."),
+        ("Use scorecard=True, or firth=False.", "Use --scorecard, or --no-firth."),
+        ("A row's 'l2=0' is not l2=0.5, or x=1.", "A row's 'l2=0' is not --l2 0.5, or x=1."),
+    ],
+)
+def test_a_message_names_flags(message, expected):
+    flags = {"--missing", "--scorecard", "--firth", "--no-firth", "--l2"}
+    assert with_flags_named(message, flags) == expected
+
+
+def test_an_error_names_a_flag(command):
+    loans().to_csv("loans.csv", index=False)
+    ending = command("fit", "loans.csv", "--target", "bad", "--missing-points", "worst")[2]
+    assert "Use --scorecard," in ending
+
+
+def test_a_shell_completes_a_command():
+    asked = {"_ODDSMITH_COMPLETE": "complete_bash", "COMP_WORDS": "oddsmith pre", "COMP_CWORD": "1"}
+    done = subprocess.run(
+        [sys.executable, "-m", "oddsmith"], env=os.environ | asked, capture_output=True, check=True
+    )
+    assert done.stdout.split() == [b"predict"]
