@@ -149,8 +149,9 @@ def _target_of(y: Any, table: Table, classes: bool) -> Column:
 
 def _one_for_each_row(name: str, values: Any, table: Table) -> Any:
     if values.shape != (table.rows,):
+        wrappers = " For several targets, wrap it in MultiOutputClassifier or MultiOutputRegressor."
         raise OddsmithError(
             f"X has {table.rows:,} rows, but {name} has shape {values.shape}. "
-            f"Give one value of {name} for each row."
+            f"Give one value of {name} for each row.{wrappers * (name == 'y' and values.ndim == 2)}"
         )
     return values

@@ -1,7 +1,9 @@
 """The summary's table of coefficients."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +24,9 @@ from oddsmith.terms.term import Term
 # Nobody reads more rows than this, so a longer table shows the largest coefficients alone.
 _LONGEST, _LARGEST_SHOWN = 150, 30
 _WORDS_EACH_WAY = 12
+# Past either, the estimates are written with exponents.
+_MOST_DECIMALS, _MOST_DIGITS = 8, 11
+_AMOUNTS = "estimate", "std_error"
 
 
 def coefficient_table(model: Result) -> PrintedTable:
@@ -33,7 +38,9 @@ def coefficient_table(model: Result) -> PrintedTable:
     if model.uncertainty:
         header.append("95% interval")
     rows: list[Row] = []
-    for label, columns in columns_by_class(model).items():
+    by_class = columns_by_class(model)
+    amount = _one_precision(list(by_class.values()))
+    for label, columns in by_class.items():
         if rows:
             rows.append(Row(""))
         if label is not None:
@@ -41,7 +48,7 @@ def coefficient_table(model: Result) -> PrintedTable:
             if len(model.compared_classes) == len(model.classes):
                 heading += f", with {model.outcome.ratio}s against {model.outcome.reference}"
             rows.append(Row(heading))
-        rows += _EquationRows(model, columns)
+        rows += _EquationRows(model, columns, amount)
     return PrintedTable(header, rows)
 
 
@@ -56,11 +63,41 @@ def columns_by_class(model: Result) -> dict[Label | None, dict[str, Floats]]:
     }
 
 
+def _one_precision(equations: list[dict[str, Floats]]) -> Callable[[float], str]:
+    """How estimates and their errors are written: to the decimals that give each three digits.
+
+    An estimate that is far smaller than its error, or than the usual one, needs no more.
+    """
+    estimates, errors = (np.abs([each[key] for each in equations]) for key in _AMOUNTS)
+    sizes = np.fmax(estimates, errors)
+    if not len(sizes := sizes[(sizes > 0) & (sizes < np.inf)]):
+        return partial(numbers.fixed, decimals=0)
+    has_errors = np.isfinite(errors).any()
+    least = sizes.min() if has_errors else max(sizes.min(), np.median(sizes) / 1000)
+    decimals = max(2 - math.floor(math.log10(least)), 0)
+    if decimals > _MOST_DECIMALS or sizes.max() >= 10.0 ** (_MOST_DIGITS - decimals):
+        return lambda value: "" if math.isnan(value) else f"{value:.3e}"
+    return lambda value: "" if math.isnan(value) else numbers.fixed(value, decimals)
+
+
+def _ratio(value: float) -> str:
+    return numbers.fixed(value, 3) if 0.001 <= value < 1e4 else numbers.significant(value)
+
+
 class _EquationRows:
     """The rows of one equation: its intercept, its terms and any cuts."""
 
-    def __init__(self, model: Result, columns: dict[str, Floats]) -> None:
-        self.model, self.schema, self.columns = model, model.schema, columns
+    def __init__(
+        self, model: Result, columns: dict[str, Floats], amount: Callable[[float], str]
+    ) -> None:
+        self.model, self.schema, self.columns, self.amount = model, model.schema, columns, amount
+        # If one column's name is too long to stand before each level, none does.
+        self.heads_levels = any(
+            len(name) > NAME_WIDTH
+            for term in self.schema.terms
+            if isinstance(term, Category | Ranges) and term.width <= _LONGEST
+            for name in term.names
+        )
         ratio_column = model.outcome.ratio_column
         self.ratios = columns[ratio_column] if ratio_column else None
 
@@ -86,7 +123,7 @@ class _EquationRows:
             heading = "the most telling words, and the effect of a text of that word alone"
             yield Row(f"{term.label}: {heading if words else 'none of its words is spelt out'}")
             for word, effect in words:
-                yield Row(f"[{word}]", [numbers.significant(effect)], indented=True)
+                yield Row(f"[{word}]", [self.amount(effect)], indented=True)
         elif len(places) > _LONGEST:
             yield from self._largest(places)
         else:
@@ -104,10 +141,8 @@ class _EquationRows:
             # Under a penalty the reference level has an estimate, though it has no ratio.
             cells = [[cells[0][0], "reference"], *cells[1:]]
         levels = list(zip(term.level_names, cells, strict=True))
-        rows = [Row(f"{term.label}[{level}]", own) for level, own in levels]
-        if max(len(row.name) for row in rows) <= NAME_WIDTH:
-            return rows
-        # A long column name is said only once.
+        if not self.heads_levels:
+            return [Row(f"{term.label}[{level}]", own) for level, own in levels]
         return [Row(term.label), *(Row(f"[{level}]", own, indented=True) for level, own in levels)]
 
     def _cuts(self) -> Iterator[Row]:
@@ -143,16 +178,16 @@ class _EquationRows:
         changes_nothing = estimate == 0 and (self.ratios is None or self.ratios[place] == 1)
         if changes_nothing and not model.uncertainty:
             return ["0"]
-        cells = [numbers.significant(estimate)]
+        cells = [self.amount(estimate)]
         if self.schema.names[place] in model.gap_names:
             return cells
         if model.uncertainty:
-            cells.append(numbers.significant(columns["std_error"][place]))
+            cells.append(self.amount(columns["std_error"][place]))
             cells.append(numbers.p_value(columns["p_value"][place], decimals=4))
         if self.ratios is not None and is_effect:
             cells += self._ratio_cells(place, self.ratios[place])
         elif self.ratios is None and model.uncertainty:
-            ends = (numbers.significant(columns[end][place]) for end in ("lower", "upper"))
+            ends = (self.amount(columns[end][place]) for end in ("lower", "upper"))
             cells.append(" to ".join(ends))
         return cells
 
@@ -164,7 +199,7 @@ class _EquationRows:
             # Under a penalty a level's ratio is against its reference, so not its exponential.
             log_ratio = columns["estimate"][place] if model.uncertainty else np.log(ratio)
             logs = np.array([log_ratio, columns["lower"][place], columns["upper"][place]])
-            middle, low, high = map(numbers.ratio, np.exp(unit * logs))
+            middle, low, high = map(_ratio, np.exp(unit * logs))
         if unit != 1:
             middle += f" per {unit:,.10g}"
         return [middle, f"{low} to {high}"] if model.uncertainty else [middle]

@@ -11,7 +11,7 @@ from oddsmith.report.scorecard import card_cautions, card_rules, card_table
 from oddsmith.report.tables import PrintedTable
 from oddsmith.report.tables.html import table_content
 from oddsmith.report.tables.text import text_lines
-from oddsmith.report.terms import has_one_line, term_table
+from oddsmith.report.terms import has_one_line, importance_table, term_table
 from oddsmith.result.card import card_records
 from oddsmith.result.importance import by_importance
 from oddsmith.result.inference import coefficient_columns
@@ -37,7 +37,7 @@ def as_text(model: Result) -> str:
 
 def as_html(model: Result, figures: str = "") -> str:
     facts = "<br>".join(f"<b>{key}</b> {escape(fact)}" for key, fact in facts_of(model).items())
-    tables = (table_content(each, inline_styles=True) for each in _tables(model))
+    tables = (table_content(each, inline_styles=True) for each in _notebook_tables(model))
     shown = "".join(f"<table>{each}</table>" for each in tables) + figures
     rules = f"<p>{escape(' '.join(card_rules(model)))}</p>" if model.scale else ""
     notes = "".join(f"<li>{escape(note)}</li>" for note in (*card_cautions(model), *model.notes))
@@ -154,6 +154,14 @@ def _tables(model: Result) -> list[PrintedTable]:
     # An intercept alone is not worth a table.
     has_others = not all(has_one_line(model, each) for each in model.schema.terms)
     return [coefficient_table(model), by_term] if has_others else [by_term]
+
+
+def _notebook_tables(model: Result) -> list[PrintedTable]:
+    """A reader first sees which terms matter, unless the other tables already show that."""
+    tables = _tables(model)
+    if model.scale or any(each.name == "Terms" for each in tables):
+        return tables
+    return [*filter(None, [importance_table(model)]), *tables]
 
 
 def _wrapped(text: str, label: str) -> list[str]:

@@ -19,7 +19,7 @@ from oddsmith.terms.term import Term
 
 # In a model of so many coefficients, a term of more than so many gets one line.
 _MANY, _WIDE = 1000, 12
-_LONGEST, _SHOWN, _NAME_WIDTH = 150, 30, 50
+_LONGEST, _SHOWN, _FIRST, _NAME_WIDTH = 150, 30, 10, 50
 # A term with fewer degrees of freedom than this has been shrunk to nothing.
 _NOTHING = 0.1
 # With a higher p-value than this, a term's shape may be chance.
@@ -61,6 +61,16 @@ def term_table(model: Result) -> PrintedTable | None:
     header = ["", "importance", "edf", "p-value", "shape"]
     table = PrintedTable(header, rows, name="Terms", word_columns=["shape"], name_width=_NAME_WIDTH)
     return table.without_empty_columns()
+
+
+def importance_table(model: Result) -> PrintedTable | None:
+    """The terms that matter most, for a model that knows their spread on its training rows."""
+    if not (model.statistics.spreads and model.schema.terms[1:]):
+        return None
+    ranked = by_importance(model)[:_FIRST]
+    decimals = numbers.decimals_for(ranked[0].importance)
+    rows = [Row(each.term.label, [numbers.fixed(each.importance, decimals)]) for each in ranked]
+    return PrintedTable(["The terms that matter most", "importance"], rows)
 
 
 def _cells(model: Result, each: Ranked, decimals: int) -> list[str]:
