@@ -61,9 +61,14 @@ def _with_signature_of(
 def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     """Fit a regression of one column of a table on the others, and return the `Model`.
 
+    Returns:
+        The fitted `Model`. Printing it shows its summary.
+
     Example:
-        >>> model = oddsmith.fit("credit.csv", "creditability")
-        >>> model = oddsmith.fit(patients, formula="died ~ spline(age) + sex", link="probit")
+        >>> model = oddsmith.fit("examples/credit.csv", "creditability")
+        >>> model.event, model.rows
+        ('bad', 1000)
+        >>> model = oddsmith.fit(patients, formula="relapse ~ spline(age) + size", link="probit")
 
     Args:
         data: A path, a pattern or a list of paths; or a pandas, polars, pyarrow or Dask frame.
@@ -106,7 +111,22 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
 
 
 def pool(models: Iterable[Model]) -> Model:
-    """One model from fits to several imputations of the same rows, by Rubin's rules."""
+    """One model from fits to several imputations of the same rows, by Rubin's rules.
+
+    Args:
+        models: The same model fitted to each completed table.
+
+    Returns:
+        A `Model` with the mean coefficients, whose errors include the spread between the fits.
+
+    Example:
+        >>> gaps = patients.assign(age=patients["age"].mask(patients.index < 20))
+        >>> ages = [patients["age"].sample(frac=1, random_state=n).values for n in range(3)]
+        >>> tables = [gaps.fillna({"age": pd.Series(each)}) for each in ages]
+        >>> fits = [oddsmith.fit(each, formula="relapse ~ age + nodes") for each in tables]
+        >>> oddsmith.pool(fits).names
+        ['Intercept', 'age', 'nodes']
+    """
     return Model(pooled([result_of(model) for model in models]))
 
 
@@ -128,7 +148,16 @@ def from_equation(
         family: Such as "logistic", "linear" or "poisson".
         link: The equation's link, such as "probit", if it is not the family's usual one.
         classes: The target's other class, and then its event.
-        labels: As for `fit`.
+        labels: By column, what tables and plots call it.
+
+    Returns:
+        A `Model` with these coefficients and no standard errors.
+
+    Example:
+        >>> published = oddsmith.from_equation("died ~ age", {"Intercept": -5.0, "age": 0.05})
+        >>> published.predict_proba({"age": 60}).round(3)
+               0      1
+        0  0.881  0.119
     """
     spec = Spec(formula=formula, family=family, link=link, labels=labels)
     return Model(result_of_equation(spec, coefficients, classes))

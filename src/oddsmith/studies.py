@@ -56,12 +56,6 @@ def treatment_effect(
 ) -> TreatmentEffect:
     """Compare the arms of a trial or a cohort, as if everyone had been given each.
 
-    Arguments that are not described here are as for `fit`.
-
-    Example:
-        >>> effect = oddsmith.treatment_effect("trial.csv", "died", "arm", adjust="age + sex")
-        >>> effect.difference.estimate, effect.ratio.lower
-
     Args:
         data: A path, a pattern or a frame.
         outcome: A column, or the left side of a formula, such as "deaths / patients".
@@ -73,12 +67,33 @@ def treatment_effect(
             have had any arm ("overlap").
         by: A column of subgroups, each of which also gets its own effect.
         propensity: The terms of the model of the treatment, if they are not those of `adjust`.
-        reference: The arm that others are compared with. By default it is one that is named like
-            a control or a placebo, or else the first.
-        level: That of the intervals.
+        reference: The arm that others are compared with. By default it is one that is named like a
+            control or a placebo, or else the first.
+        event: The class of the outcome that counts as the event. By default it is chosen as in
+            `fit`.
+        family: The kind of outcome, such as "logistic" or "linear". By default it is chosen as in
+            `fit`.
+        weights: A column that says how many rows each row stands for.
+        weighting: Whether the weights are frequencies or sampling weights, as in `fit`.
+        cluster: A column that groups rows which may be correlated.
+        strata: The column of a survey's strata.
+        fpc: The column of a survey's finite population correction, as in `fit`.
+        missing: What to do with missing values, as in `fit`.
+        missing_values: Codes or words that mean "missing", in every column or by column.
+        imputations: How many completed tables are pooled when gaps are imputed.
+        seed: The random seed of the imputations.
+        level: The confidence level of the intervals.
+        labels: By column, what tables and plots call it.
+        memory: A size such as "1GB". Files that need more are streamed.
 
     Returns:
-        The arms' `risks`, their `difference` and `ratio`, and the `balance()` of the covariates.
+        A `TreatmentEffect`, with the arms' `risks`, their `difference` and `ratio`, and the
+        `balance()` of the covariates.
+
+    Example:
+        >>> effect = oddsmith.treatment_effect(new_patients, "relapse", "tamoxifen", "age + nodes")
+        >>> effect.difference[["estimate", "lower", "upper"]].round(3).tolist()
+        [-0.127, -0.206, -0.049]
     """
     spec = Spec.among(locals())
     require_choice("method", method, Method)
@@ -134,28 +149,41 @@ def diagnostic_accuracy(
 ) -> DiagnosticAccuracy:
     """Judge a marker, or a test with two results, against a known outcome.
 
-    Arguments that are not described here are as for `fit`.
-
-    Example:
-        >>> found = oddsmith.diagnostic_accuracy("study.csv", "disease", "troponin", cutoff=14)
-        >>> found.sensitivity, found.sensitivity_interval, found.auc
-
     Args:
         data: A path, a pattern or a frame.
         outcome: The column of the true state, or the left side of a formula.
         test: The column of the results: numbers, ordered grades, or two labels.
+        event: The class of the outcome that counts as the event. By default it is chosen as in
+            `fit`.
         cutoff: The result from which the test is positive. For two labels, it is the positive one.
             By default a marker gets Youden's, which has the most sensitivity plus specificity.
-        direction: Whether "higher" or "lower" results point to the event. By default it is the
-            one that gives a marker an AUC of at least a half.
-        against: Another test of the same people, which has the next two as its own.
+        direction: Whether "higher" or "lower" results point to the event. By default it is the one
+            that gives a marker an AUC of at least a half.
+        against: The column of another test of the same people, to compare with.
+        against_cutoff: The `cutoff` of that other test.
+        against_direction: The `direction` of that other test.
         prevalence: The one at which predictive values are given. By default it is that of the rows.
         partial: Two specificities, such as (0.9, 1), between which the partial AUC is found.
+        weights: A column that says how many rows each row stands for.
+        weighting: Whether the weights are frequencies or sampling weights, as in `fit`.
+        cluster: A column that groups rows which may be correlated.
+        missing: What to do with missing values, as in `fit`.
+        missing_values: Codes or words that mean "missing", in every column or by column.
+        imputations: How many completed tables are pooled when gaps are imputed.
         resamples: The most that the bootstrap draws, for optimism and for the partial AUC.
-        level: That of the intervals.
+        seed: The random seed of the resamples and the imputations.
+        level: The confidence level of the intervals.
+        labels: By column, what tables and plots call it.
+        memory: A size such as "1GB". Files that need more are streamed.
 
     Returns:
-        The `cutoff` and the figures at it, and the `auc`, each with its interval.
+        A `DiagnosticAccuracy`, with the `cutoff`, the figures at it and the `auc`. Each figure has
+        its interval.
+
+    Example:
+        >>> found = oddsmith.diagnostic_accuracy(patients, "relapse", "nodes", cutoff=4)
+        >>> round(found.sensitivity, 2), round(found.specificity, 2), round(found.auc, 2)
+        (0.67, 0.61, 0.7)
     """
     spec = Spec.among(locals() | {"cutoff": None})  # That option of `fit` is a scorecard's.
     for each in direction, against_direction:

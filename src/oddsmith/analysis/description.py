@@ -49,12 +49,27 @@ def describe(
 
     Args:
         data: A path or a frame.
-        by: A column, each of whose levels gets a column of the table. A last column, `SMD`,
-            then has the standardised difference between them.
+        by: A column, each of whose levels gets a column of the table. A last column, `SMD`, then
+            has the standardised difference between them.
         columns: Those to describe. By default all but identifiers and free text.
         categorical: Numbers to describe as levels.
         labels: What to call the columns, in place of their names or their file's variable labels.
         weights: A column of frequencies, or of sampling weights, with which n stays unweighted.
+
+    Returns:
+        A frame of text, indexed by `variable` and `statistic`. It has the column `Overall` and,
+        with `by`, one for each level and `SMD`.
+
+    Example:
+        >>> oddsmith.describe(patients, columns=["age", "size"])
+                                                 Overall
+        variable statistic
+        Rows     n                                 1,533
+        age      mean (SD)                   56.0 (13.0)
+                 median (quartiles)  56.0 (46.0 to 66.0)
+        size     21 to 50                    781 (50.9%)
+                 over 50                     259 (16.9%)
+                 up to 20                    493 (32.2%)
     """
     table = as_table(data)
     table = Roles(target=Expression.of("")).cleaned(table)  # Of what it was read to be missing.

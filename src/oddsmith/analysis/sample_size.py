@@ -14,12 +14,20 @@ _OPTIMISM, _MARGIN = 0.05, 0.05
 
 @dataclass(frozen=True, repr=False)
 class SampleSize:
+    """The least sample from which to develop a model, as `sample_size` returns it.
+
+    Attributes:
+        rows: The most rows that any criterion asks for.
+        events: How many of those are expected to be events.
+        events_per_parameter: The expected events for each candidate coefficient.
+        r2: Cox and Snell's R-squared, as given or as the AUC implies.
+        criteria: The rows that each criterion asks for, by its description.
+    """
+
     rows: int
-    """The most that any criterion asks for."""
     events: int
     events_per_parameter: float
     r2: float
-    """Cox and Snell's, as given or as the AUC implies."""
     criteria: dict[str, int]
 
     def __repr__(self) -> str:
@@ -44,9 +52,18 @@ def sample_size(
     Args:
         parameters: The coefficients of all the terms that are to be tried, without the intercept.
         prevalence: The share of rows that will be events.
-        auc: The AUC that the model is expected to have; or instead
-        r2: its R-squared, of Cox and Snell.
+        auc: The AUC that the model is expected to have. Give this or `r2`.
+        r2: The R-squared of Cox and Snell that the model is expected to have.
         shrinkage: The least calibration slope that it should have on new rows.
+
+    Returns:
+        A `SampleSize`, with the `rows` and `events` needed and what each of the `criteria` asks
+        for.
+
+    Example:
+        >>> needed = oddsmith.sample_size(parameters=10, prevalence=0.2, auc=0.75)
+        >>> needed.rows, needed.events
+        (661, 133)
     """
     require_count("parameters", parameters, 1, 1_000_000)
     for name, value in ("prevalence", prevalence), ("shrinkage", shrinkage):

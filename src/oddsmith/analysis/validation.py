@@ -57,18 +57,29 @@ _CLOSE = 0.2
 
 @dataclass(frozen=True, repr=False)
 class Validation:
-    """Each validated figure, such as `auc`, is also an attribute."""
+    """How well a model should do on new rows, as `Model.validate` returns it.
+
+    Each corrected figure, such as `auc` or `calibration_slope`, is also an attribute.
+
+    Attributes:
+        method: Whether the "bootstrap" or "cv" was used.
+        table: A frame by figure of its `apparent` value on the training rows, its `optimism`, and
+            its `corrected` value.
+        resamples: How many resamples or folds were tried.
+        failed: How many of those could not be fitted, and were left out.
+        separated: How many were separated, and so were fitted by the automatic rule.
+        procedure: The method in words.
+        description: The same, with the counts of separated and failed fits.
+        notes: What was noticed, as sentences.
+    """
 
     method: Literal["bootstrap", "cv"]
     table: pd.DataFrame
-    """For each figure: `apparent`, on the training rows; its `optimism`; and `corrected`."""
     resamples: int
     failed: int
     separated: int
-    """How many were separated, and so were fitted by the automatic rule. They are counted in."""
     typed_notes: tuple[Note, ...]
     timing: str = ""
-    """Words that say whether the folds ran forward in time."""
 
     def __getattr__(self, name: str) -> float:
         if name not in TITLES or name not in self.table.index:

@@ -106,8 +106,16 @@ class Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
             offset: What is added to each row's linear predictor. Prediction needs it again.
             groups: Labels by which rows stay together in a fold.
             cluster: Labels of rows that may be correlated, for clustered standard errors.
-            validation: Held-out rows, as `(X, y)` or `(X, y, offset)`. Gradient descent stops
-                early on them, and they choose a penalty's strength in place of folds.
+            validation: Held-out rows, as `(X, y)` or `(X, y, offset)`. Gradient descent stops early
+                on them, and they choose a penalty's strength in place of folds.
+
+        Returns:
+            The estimator itself, now with `coef_`, `intercept_` and `model_`.
+
+        Example:
+            >>> fitted = oddsmith.LogisticRegression().fit(X, y)
+            >>> fitted.coef_.round(3).tolist()
+            [[0.002, 0.133]]
         """
         spec = Spec.among(vars(self))
         if y is None:
@@ -141,7 +149,21 @@ class Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """The accuracy of a classifier, and otherwise R-squared."""
+        """The accuracy of a classifier, and otherwise R-squared.
+
+        Args:
+            X: The features, with the columns that the estimator was fitted on.
+            y: The target of each row.
+            sample_weight: How many rows each row stands for.
+            offset: What is added to each row's linear predictor. It is needed if the fit had one.
+
+        Returns:
+            The score of `predict` on these rows. Higher is better, and 1 is perfect.
+
+        Example:
+            >>> round(oddsmith.LogisticRegression().fit(X, y).score(X, y), 2)
+            0.66
+        """
         if is_dask(X):
             return on_dask.score(self, X, y, sample_weight, offset)
         metric = accuracy_score if isinstance(self, ClassifierMixin) else r2_score

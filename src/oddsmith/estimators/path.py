@@ -32,22 +32,32 @@ from oddsmith.util.threads import computing
 
 @dataclass(frozen=True)
 class RegularizationPath:
-    """Every array has an entry for each strength, in the order given."""
+    """The fits that `regularization_path` returns.
+
+    Every array has an entry for each strength, in the order given.
+
+    Attributes:
+        l1: The strengths of the L1 penalty.
+        l2: The strengths of the L2 penalty.
+        coefs: An array of strengths by features or, for several classes, of strengths by classes by
+            features. A category's coefficient is that of its largest level.
+        intercepts: The intercept of each fit, or one for each of several classes.
+        losses: The mean training loss of each fit, without the penalty.
+        names: The names of the features in `coefs`.
+        every_coef: As `coefs`, but with the coefficients of levels and indicators too.
+        every_name: The names of the coefficients in `every_coef`.
+        classes: The target's labels. With two, the second is the event.
+    """
 
     l1: Floats
     l2: Floats
     coefs: Floats
-    """Strengths by features or, for several classes, strengths by classes by those."""
     intercepts: Floats
     losses: Floats
-    """The mean training loss, without the penalty."""
     names: list[str]
-    """The names of those features. A category's coefficient is that of its largest level."""
     every_coef: Floats
-    """As `coefs`, but with the coefficients of levels and indicators too."""
     every_name: list[str]
     classes: list[Label]
-    """With two, the second is the event."""
 
 
 def regularization_path(
@@ -68,12 +78,36 @@ def regularization_path(
     progress: bool | None = None,
     threads: int | None = None,
 ) -> RegularizationPath:
-    """Fit at each strength, starting from the fit before it.
+    """Fit at each strength of a penalty, starting from the fit before it.
 
-    `l1` and `l2` are each a number, a sequence, or "auto" for a grid of `count` strengths. Unless
-    `l2` is a sequence or "auto", `l1` is "auto" by default: from the strength that leaves every
-    coefficient at zero to a thousandth of it, or a hundredth with more columns than rows.
-    `family` and `link` are as in `fit`, and the other options as in the estimators.
+    Unless `l2` is a sequence or "auto", `l1` is "auto" by default: from the strength that leaves
+    every coefficient at zero to a thousandth of it, or a hundredth with more columns than rows.
+
+    Args:
+        X: The features, as an array, a sparse matrix or a frame.
+        y: The target of each row.
+        l1: The L1 strengths: a number, a sequence, or "auto" for a grid.
+        l2: The L2 strengths, in the same forms. By default there is no L2 penalty.
+        count: How many strengths an "auto" grid has.
+        family: The kind of outcome, as in `fit`.
+        link: The link, such as "probit", if it is not the family's usual one.
+        sample_weight: How many rows each row stands for.
+        offset: What is added to each row's linear predictor.
+        standardize: Whether the penalty sees standardised features, as in the estimators.
+        penalty_weights: By feature, what its penalty is multiplied by.
+        lower_bounds: By feature, the least that its coefficient may be.
+        upper_bounds: By feature, the most that its coefficient may be.
+        progress: Whether to show a bar. By default, only long work on a terminal does.
+        threads: How many threads to use, as in the estimators.
+
+    Returns:
+        A `RegularizationPath`, with the strengths `l1` and `l2`, and the `coefs`, `intercepts` and
+        `losses` at each.
+
+    Example:
+        >>> path = oddsmith.regularization_path(X, y, count=5)
+        >>> path.names, path.coefs.shape
+        (['age', 'nodes'], (5, 2))
     """
     spec = Spec.among(locals() | {"l1": 0.0, "l2": 0.0, "offset": None})
     named_family = FAMILIES[spec.family] if spec.family else None

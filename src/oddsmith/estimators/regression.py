@@ -57,6 +57,11 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
 
     Unlike `oddsmith.fit`, the estimators do not standardise for a penalty that you give, unless
     you ask for that too.
+
+    Example:
+        >>> fitted = oddsmith.LogisticRegression(l2=1.0).fit(X, y)
+        >>> fitted.coef_.round(3).tolist()
+        [[0.003, 0.092]]
     """
 
     intercept_ = FittedAttribute(lambda self: self._estimates()[:, 0])
@@ -67,6 +72,18 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
         """The log odds of `classes_[1]` or, with more classes, a score for each.
 
         They are log odds under any link, so they are positive where that class is the likelier.
+
+        Args:
+            X: The features, with the columns that the estimator was fitted on.
+            offset: What is added to each row's linear predictor. It is needed if the fit had one.
+
+        Returns:
+            An array with a value for each row or, with more than two classes, of rows by classes.
+
+        Example:
+            >>> fitted = oddsmith.LogisticRegression().fit(X, y)
+            >>> fitted.decision_function(X[:2]).round(2).tolist()
+            [-0.36, -0.91]
         """
         predictor = self._predictor(X, offset)
         if predictor.ndim == 1:
@@ -75,13 +92,39 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
 
     @lazy_on_dask
     def predict_proba(self, X: Any, offset: Any = None) -> Any:
-        """Each row's probability of each class, in the order of `classes_`."""
+        """Each row's probability of each class, in the order of `classes_`.
+
+        Args:
+            X: The features, with the columns that the estimator was fitted on.
+            offset: What is added to each row's linear predictor. It is needed if the fit had one.
+
+        Returns:
+            An array of rows by classes. Each row sums to 1.
+
+        Example:
+            >>> fitted = oddsmith.LogisticRegression().fit(X, y)
+            >>> fitted.predict_proba(X[:2]).round(2).tolist()
+            [[0.59, 0.41], [0.71, 0.29]]
+        """
         predictor = self._predictor(X, offset)
         return device.like(X, self._result.probabilities(predictor))
 
     @lazy_on_dask
     def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
-        """The log of `predict_proba`, which stays accurate for tiny probabilities."""
+        """The log of `predict_proba`, which stays accurate for tiny probabilities.
+
+        Args:
+            X: The features, with the columns that the estimator was fitted on.
+            offset: What is added to each row's linear predictor. It is needed if the fit had one.
+
+        Returns:
+            An array of rows by classes, in the order of `classes_`.
+
+        Example:
+            >>> fitted = oddsmith.LogisticRegression().fit(X, y)
+            >>> fitted.predict_log_proba(X[:2]).round(2).tolist()
+            [[-0.53, -0.89], [-0.34, -1.25]]
+        """
         predictor, model = self._predictor(X, offset), self._result
         return device.like(
             X, model.class_family.log_probabilities(predictor, model.outcome.event_place)
@@ -89,7 +132,19 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
 
     @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> Any:
-        """Each row's class. The result is on the device of X, unless the classes are words."""
+        """Each row's class. The result is on the device of X, unless the classes are words.
+
+        Args:
+            X: The features, with the columns that the estimator was fitted on.
+            offset: What is added to each row's linear predictor. It is needed if the fit had one.
+
+        Returns:
+            An array with one of `classes_` for each row.
+
+        Example:
+            >>> oddsmith.LogisticRegression().fit(X, y).predict(X[:3]).tolist()
+            [0, 0, 1]
+        """
         predictor = self._predictor(X, offset)
         require_threshold(self.threshold)
         positions = self._result.class_positions(predictor, self.threshold)
@@ -119,6 +174,12 @@ class OrdinalRegression(OrdinalOptions, LogisticRegression):
     """Proportional odds: logit P(y <= classes_[j]) = cuts_[j] - X @ coef_.
 
     The classes are in the `order` given, or else in that of numbers or of an ordered categorical.
+
+    Example:
+        >>> sizes = ["up to 20", "21 to 50", "over 50"]
+        >>> fitted = oddsmith.OrdinalRegression(order=sizes).fit(X, patients["size"])
+        >>> fitted.cuts_.round(2).tolist()
+        [0.68, 3.22]
     """
 
     cuts_ = FittedAttribute(lambda self: self._result.estimates[: self._result.schema.leading])
@@ -150,7 +211,20 @@ class _Regressor(RegressorMixin, Estimator):
 
     @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> Any:
-        """Each row's expected value."""
+        """Each row's expected value.
+
+        Args:
+            X: The features, with the columns that the estimator was fitted on.
+            offset: What is added to each row's linear predictor. It is needed if the fit had one.
+
+        Returns:
+            An array with a value for each row.
+
+        Example:
+            >>> fitted = oddsmith.PoissonRegression().fit(patients[["age"]], patients["nodes"])
+            >>> fitted.predict(patients[["age"]][:2]).round(1).tolist()
+            [5.1, 4.8]
+        """
         predictor = self._predictor(X, offset)
         return device.like(X, self._result.distribution.mean(predictor))
 
@@ -161,6 +235,11 @@ class LinearRegression(_Regressor):
     """Least squares, with a penalty if one is given.
 
     After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`.
+
+    Example:
+        >>> fitted = oddsmith.LinearRegression().fit(patients[["menopause"]], patients["age"])
+        >>> fitted.coef_.round(1).tolist()
+        [21.2]
     """
 
     def _outcome(self, rows: Rows) -> Outcome:
@@ -174,6 +253,11 @@ class PoissonRegression(_Regressor):
 
     After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`. `predict` gives
     the expected count.
+
+    Example:
+        >>> fitted = oddsmith.PoissonRegression().fit(patients[["grade3"]], patients["nodes"])
+        >>> fitted.coef_.round(2).tolist()
+        [0.26]
     """
 
     def _outcome(self, rows: Rows) -> Outcome:

@@ -67,6 +67,14 @@ def read(
         dates: The order of day, month and year, for dates such as 01/02/2024.
         keep_case: Whether labels that differ only in letter case are different levels.
         missing_values: Codes or words that mean "missing", in every column or by column.
+
+    Returns:
+        A table to give as `data`. Its `names` are those of its columns, and `rows` is their length.
+
+    Example:
+        >>> table = oddsmith.read("examples/gbsg.csv", delimiter=",")
+        >>> table.names[:3]
+        ['age', 'menopause', 'size']
     """
     table = as_table(data, Dialect.among(locals()))
     return table if missing_values is None else replace(table, missing_values=missing_values)

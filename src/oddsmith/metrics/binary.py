@@ -31,7 +31,33 @@ _MEAN_CURVE_POINTS = 1001
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Binary(Classes, OnePredictor):
-    """Most figures have an interval at 95%, as in `sensitivity_interval`."""
+    """What `Model.evaluate` returns for a model of two classes.
+
+    Most figures have a 95% interval, as in `sensitivity_interval`, and `intervals()` lists them.
+    With `against`, there are also `auc_difference` and `auc_difference_p_value`. The methods
+    `confusion`, `roc_curve`, `calibration_curve`, `decision_curve` and `gains` give frames.
+
+    Attributes:
+        rows: How many rows were evaluated.
+        on_training_rows: Whether all or most of them are those that the model was fitted on.
+        auc: The chance that an event outscores another row, with ties counting half.
+        gini: Twice the AUC, less 1.
+        ks: The widest gap between the two classes' distributions of the score.
+        average_precision: The mean over the events of the precision at each one's score.
+        log_loss: The mean of minus the log of the probability given to the true class.
+        brier: The mean squared difference between the risk and the outcome.
+        calibration_slope: It is ideally 1. Below 1, the predictions are too extreme.
+        calibration_intercept: It is ideally 0. Above 0, the predictions are too low.
+        observed_expected: The events, over the number that the risks add up to.
+        threshold: The risk from which an event is predicted, for the figures below.
+        accuracy: The share of rows that are predicted rightly.
+        sensitivity: The share of events that are predicted.
+        specificity: The share of other rows that are predicted not to be events.
+        precision: The share of predicted events that are events.
+        negative_predictive_value: The share of the rows predicted not to be events that are not.
+        net_benefit: The share of true positives, less that of false ones times the threshold's
+            odds.
+    """
 
     versus: AucDifference | None = None
 

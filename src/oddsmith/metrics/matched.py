@@ -19,7 +19,16 @@ from oddsmith.util.threads import computing
 
 
 class WithinSets(Evaluation):
-    """Rows are compared only with those of their own set, which are its clusters."""
+    """What `Model.evaluate` returns for a conditional model of matched sets.
+
+    Rows are compared only with those of their own set, which are its clusters.
+
+    Attributes:
+        rows: How many rows were evaluated.
+        auc: The chance that an event outscores another row of its set.
+        log_loss: Minus the conditional log-likelihood, for each event.
+        calibration_slope: It is ideally 1. Below 1, the predictions are too extreme.
+    """
 
     FIGURES = VALIDATED = ("auc", "log_loss", "calibration_slope")
 

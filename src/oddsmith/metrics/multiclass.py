@@ -16,6 +16,19 @@ from oddsmith.util.caching import cached_property
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Multiclass(Classes):
+    """What `Model.evaluate` returns for a model of several classes.
+
+    `by_class()` evaluates each class against the rest, and `confusion()` gives a frame. An ordinal
+    model is judged at each cut instead, and also has a `calibration_slope`.
+
+    Attributes:
+        rows: How many rows were evaluated.
+        auc: The mean, over the classes that occur, of each one's AUC against the rest.
+        log_loss: The mean of minus the log of the probability given to the true class.
+        brier: The mean squared error of the probabilities, summed over the classes.
+        accuracy: The share of rows that are predicted rightly.
+    """
+
     FIGURES: ClassVar[tuple[str, ...]] = ("auc", "log_loss", "brier", "accuracy")
     VALIDATED = FIGURES
 

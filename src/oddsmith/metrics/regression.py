@@ -13,7 +13,16 @@ from oddsmith.util.caching import cached_property
 
 
 class Regression(OnePredictor):
-    """Of a model whose predictor is its mean."""
+    """What `Model.evaluate` returns for a linear model.
+
+    Attributes:
+        rows: How many rows were evaluated.
+        rmse: The root of the mean squared error.
+        mae: The mean absolute error.
+        r2: The share of the outcome's variance that the predictions explain.
+        calibration_slope: It is ideally 1. Below 1, the predictions are too extreme.
+        calibration_intercept: It is ideally 0. Above 0, the predictions are too low.
+    """
 
     FIGURES: ClassVar[tuple[str, ...]] = (
         "rmse",
@@ -68,7 +77,14 @@ class Regression(OnePredictor):
 
 
 class GeneralizedRegression(Regression):
-    """Of any other family, such as Poisson's. Calibration is on the scale of its predictor."""
+    """What `Model.evaluate` returns for another model of numbers, such as Poisson's.
+
+    It has the figures of `Regression` too. Calibration is on the scale of its predictor.
+
+    Attributes:
+        deviance: The mean deviance of the rows.
+        observed_expected: The outcomes' total, over that of the predictions.
+    """
 
     VALIDATED = ("deviance", *Regression.VALIDATED)
     FIGURES = (*VALIDATED, "observed_expected")

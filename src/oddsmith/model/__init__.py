@@ -16,22 +16,14 @@ class Model(ScorecardMethods, InferenceMethods, PerformanceMethods, WritingMetho
     """A fitted model, made by `oddsmith.fit` or `oddsmith.load`. Printing it shows its summary.
 
     It is immutable, and holds no training rows. A method that needs them is given them again.
-    These arguments mean the same in every method that takes them:
-
-    Args:
-        data: Rows in any form that `oddsmith.fit` takes. Columns are matched by name.
-        unseen: What to do with a level that training never saw. "error" refuses it, and "average"
-            gives it the mean effect. "auto" is "average" for a penalised model, and else "error".
-        on_error: With "null", a row that cannot be scored gets a missing value, not an error.
-        level: The confidence level of the intervals.
-        population_rate: If these rows were sampled on their outcome, the event rate to weight
-            them to.
-        memory: A size such as "1GB". Files that need more are streamed.
 
     Example:
-        >>> model = oddsmith.fit("credit.csv", "creditability")
-        >>> model.coefficients()
-        >>> model.predict_proba("applicants.csv")
+        >>> model = oddsmith.fit(patients, formula="relapse ~ age + nodes")
+        >>> model.names
+        ['Intercept', 'age', 'nodes']
+        >>> model.predict_proba({"age": 60, "nodes": 3}).round(2)
+              0     1
+        0  0.65  0.35
     """
 
     def __repr__(self) -> str:
@@ -50,5 +42,17 @@ class Model(ScorecardMethods, InferenceMethods, PerformanceMethods, WritingMetho
 
 
 def load(path: PathLike) -> Model:
-    """Open a file written by `Model.save`. Nothing in the file is ever run."""
+    """Open a file written by `Model.save`. Nothing in the file is ever run.
+
+    Args:
+        path: The model file.
+
+    Returns:
+        The `Model` that was saved.
+
+    Example:
+        >>> model.save("model.json")
+        >>> oddsmith.load("model.json").names == model.names
+        True
+    """
     return Model(file.load(path))

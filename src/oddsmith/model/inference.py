@@ -25,6 +25,23 @@ class InferenceMethods(ModelAttributes):
 
         It is indexed by name, and for a multinomial model by class and name. Where a coefficient's
         exponential means something, such as an `odds_ratio` or a `rate_ratio`, it has that too.
+
+        Args:
+            level: The confidence level of the intervals.
+
+        Returns:
+            A frame with the columns `estimate`, `std_error`, `statistic`, `p_value`, `lower` and
+            `upper`, and any ratio with its own interval.
+
+        Example:
+            >>> model.coefficients()[["estimate", "std_error", "odds_ratio"]].round(2)
+                            estimate  std_error  odds_ratio
+            name
+            Intercept          -0.79       0.26        0.45
+            age                -0.00       0.00        1.00
+            size[over 50]       0.42       0.15        1.52
+            size[up to 20]     -0.57       0.13        0.56
+            nodes               0.11       0.01        1.12
         """
         return coefficient_frame(self._result, level)
 
@@ -38,6 +55,16 @@ class InferenceMethods(ModelAttributes):
 
         Args:
             data: Rows to measure it on, in place of the training rows.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A frame by term, with the columns `importance` and `edf`.
+
+        Example:
+            >>> model.importance()["importance"].round(2).to_dict()
+            {'nodes': 0.56, 'size': 0.35, 'age': 0.01}
         """
         from oddsmith.analysis.shapes import importance
         from oddsmith.fitting.frame import frame_to_describe
@@ -63,10 +90,27 @@ class InferenceMethods(ModelAttributes):
         gives, such as `rate_ratio`. A curve has one row, which compares its quartiles.
 
         Args:
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
             per: By column, the unit that a ratio is for, as in `{"age": 10}`.
             crude: Whether to give each column's ratio without adjustment too.
-            by: A column that defines subgroups. Each gets its own ratios, and the interaction
-                is tested.
+            by: A column that defines subgroups. Each gets its own ratios, and the interaction is
+                tested.
+            level: The confidence level of the intervals.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A frame with a row for each comparison. Its main columns are `odds_ratio`, `lower`,
+            `upper` and `p_value`, the same with `crude_` before them, `rows` and `events`.
+
+        Example:
+            >>> ratios = model.odds_ratios(patients, per={"age": 10})
+            >>> ratios[["odds_ratio", "lower", "upper"]].round(2)
+                            odds_ratio  lower  upper
+            name
+            age                   1.00   0.92   1.08
+            size[over 50]         1.52   1.12   2.05
+            size[up to 20]        0.56   0.44   0.73
+            nodes                 1.12   1.09   1.15
         """
         from oddsmith.analysis.odds_ratios import ratios_table
 
@@ -79,13 +123,38 @@ class InferenceMethods(ModelAttributes):
         """A frame of each coefficient's profile-likelihood interval. It needs the training rows.
 
         For Firth's estimate, the penalised likelihood is profiled.
+
+        Args:
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
+            level: The confidence level of the intervals.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A frame by coefficient of its `estimate`, `lower` and `upper`, and any ratio with its
+            own interval.
+
+        Example:
+            >>> model.profile_intervals(patients).loc["nodes", ["lower", "upper"]].round(3).tolist()
+            [0.089, 0.14]
         """
         from oddsmith.analysis.profiles import profile_intervals
 
         return profile_intervals(training_frame_for(self._result, data, memory).complete, level)
 
     def term_tests(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
-        """A test of each term, and of each curve against a line. It needs the training rows."""
+        """A test of each term, and of each curve against a line. It needs the training rows.
+
+        Args:
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A frame by term of the `df`, `statistic` and `p_value`, and the name of the `test`.
+
+        Example:
+            >>> model.term_tests(patients)["p_value"].round(3).to_dict()
+            {'age': 0.924, 'size': 0.0, 'nodes': 0.0}
+        """
         from oddsmith.analysis.term_tests import term_tests
 
         return term_tests(
@@ -97,6 +166,20 @@ class InferenceMethods(ModelAttributes):
         """A test of whether each term of an ordinal model has the same effect at every cut.
 
         It needs the training rows.
+
+        Args:
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A frame by term of the `df`, `statistic` and `p_value`. A small p-value is evidence that
+            the effect differs between cuts.
+
+        Example:
+            >>> wine = "examples/studies/wine.csv"
+            >>> ordinal = oddsmith.fit(wine, formula="rating ~ contact", family="ordinal")
+            >>> ordinal.proportional_odds_test(wine)["p_value"].round(2).to_dict()
+            {'contact': 0.91}
         """
         from oddsmith.analysis.ordinal import proportional_odds_test
 
@@ -109,6 +192,16 @@ class InferenceMethods(ModelAttributes):
 
         Args:
             other: A model of the same rows, with some of this one's terms or with more.
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A series of the `df`, `statistic` and `p_value`, and the name of the `test`.
+
+        Example:
+            >>> smaller = oddsmith.fit(patients, formula="relapse ~ size + nodes")
+            >>> print(round(model.compare(smaller, patients)["p_value"], 2))
+            0.92
         """
         from oddsmith.analysis.term_tests import compare
 
@@ -132,8 +225,20 @@ class InferenceMethods(ModelAttributes):
         Args:
             values: By column, such as `{"age": 60}`.
             against: What they are compared with, such as `{"age": 47}`.
-            at: The values of other columns. The rest are at their training medians and
-                commonest levels.
+            at: The values of other columns. The rest are at their training medians and commonest
+                levels.
+            level: The confidence level of the intervals.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+
+        Returns:
+            A series of the `estimate` on the link's scale, with `std_error`, `statistic`,
+            `p_value`, `lower` and `upper`, and any ratio, such as `odds_ratio`, with its interval.
+            A multinomial model gives a frame of those by class.
+
+        Example:
+            >>> print(round(model.contrast({"nodes": 5}, {"nodes": 1})["odds_ratio"], 2))
+            1.58
         """
         from oddsmith.analysis.effects import contrast
 
@@ -153,8 +258,21 @@ class InferenceMethods(ModelAttributes):
         The change is a unit of a number, or a move to another step, bin or level.
 
         Args:
+            data: The rows to average over, in any form that `oddsmith.fit` takes.
+            level: The confidence level of the intervals.
             scale: With "ratio", the effect is the ratio of the two mean predictions. Those means
                 and their difference are then given too.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A frame with a row for each change, and the columns `estimate`, `std_error`,
+            `statistic`, `p_value`, `lower` and `upper`.
+
+        Example:
+            >>> print(round(model.marginal_effects(patients).loc["nodes", "estimate"], 3))
+            0.025
         """
         from oddsmith.analysis.marginal_effects import marginal_effects
         from oddsmith.fitting.frame import frame_to_describe
@@ -166,19 +284,63 @@ class InferenceMethods(ModelAttributes):
     def predict_interval(
         self, data: Any, level: float = 0.95, *, unseen: Unseen = "auto"
     ) -> "pd.DataFrame":
-        """A frame of each row's risk, or expected value, with its confidence interval."""
+        """A frame of each row's risk, or expected value, with its confidence interval.
+
+        Args:
+            data: Rows in any form that `oddsmith.fit` takes. Columns are matched by name.
+            level: The confidence level of the intervals.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+
+        Returns:
+            A frame with a row for each row given: the prediction, which for two classes is named
+            `risk`, and its `lower` and `upper` limits.
+
+        Example:
+            >>> model.predict_interval(new_patients[:2]).round(2)
+               risk  lower  upper
+            0  0.24   0.20   0.28
+            1  0.61   0.52   0.69
+        """
         from oddsmith.analysis.intervals import predict_interval
 
         return predict_interval(self._result, data, level, unseen)
 
     def variance_inflation(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
-        """Each term's generalised variance inflation factor. It needs the training rows."""
+        """Each term's generalised variance inflation factor. It needs the training rows.
+
+        Args:
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A frame by term of its `df`, its `vif`, and `per_df`, which compares terms of different
+            sizes.
+
+        Example:
+            >>> model.variance_inflation(patients)["vif"].round(2).to_dict()
+            {'age': 1.02, 'size': 1.06, 'nodes': 1.05}
+        """
         from oddsmith.analysis.diagnostics import variance_inflation
 
         return variance_inflation(training_frame_for(self._result, data, memory).complete)
 
     def influence(self, data: Any, *, memory: Memory = None) -> "pd.DataFrame":
-        """Each training row's leverage, Pearson residual and Cook's distance."""
+        """Each training row's leverage, Pearson residual and Cook's distance.
+
+        Args:
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A frame by row, with the columns `leverage`, `residual` and `cooks_distance`.
+
+        Example:
+            >>> model.influence(patients).head(2).round(4)
+               leverage  residual  cooks_distance
+            0    0.0014   -0.8865          0.0002
+            1    0.0025   -0.5313          0.0001
+        """
         from oddsmith.analysis.diagnostics import influence
 
         return influence(training_frame_for(self._result, data, memory).complete)

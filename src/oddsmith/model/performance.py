@@ -16,7 +16,16 @@ if TYPE_CHECKING:
 
 class PerformanceMethods(ModelAttributes):
     def cross_validation(self) -> "pd.DataFrame":
-        """A frame of each pair of penalty strengths that was tried, with its held-out loss."""
+        """A frame of each pair of penalty strengths that was tried, with its held-out loss.
+
+        Returns:
+            A frame with the columns `l2`, `l1` and `loss`.
+
+        Example:
+            >>> ridge = oddsmith.fit(patients, formula="relapse ~ age + nodes", l2="cv")
+            >>> list(ridge.cross_validation().columns)
+            ['l2', 'l1', 'loss']
+        """
         import pandas as pd
 
         if self.tuning is None:
@@ -40,12 +49,24 @@ class PerformanceMethods(ModelAttributes):
         Its own training rows are weighted to the `population_rate` that it was fitted with.
 
         Args:
+            data: Rows with known outcomes, in any form that `oddsmith.fit` takes.
             threshold: A probability to use in place of the model's own `threshold`.
             by: A column. The result is then a frame of the figures for each of its levels.
             against: Another model. The result then has the `auc_difference` and its paired test.
+            population_rate: If these rows were sampled on their outcome, the event rate to weight
+                them to.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+            memory: A size such as "1GB". Files that need more are streamed.
 
         Returns:
-            The figures that suit the family, as attributes such as `auc`, `brier` or `rmse`.
+            The figures that suit the family, as attributes such as `auc`, `brier` or `rmse`. The
+            result is a `Binary`, `Multiclass`, `Regression` or `WithinSets`, or with `by` a frame.
+
+        Example:
+            >>> found = model.evaluate(new_patients)
+            >>> round(found.auc, 2), round(found.calibration_slope, 2)
+            (0.7, 1.17)
         """
         from oddsmith.analysis.evaluation import evaluate_by
 
@@ -76,15 +97,25 @@ class PerformanceMethods(ModelAttributes):
         It needs the training rows.
 
         Args:
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
             method: "bootstrap" corrects the apparent figures for their optimism, and "cv"
                 cross-validates. "auto" chooses by the model's size.
-            by: A column of centres. Each is then held out in turn, and the result has their
-                figures in `by_group`, and a random-effects summary in `pooled`.
+            by: A column of centres. Each is then held out in turn, and the result has their figures
+                in `by_group`, and a random-effects summary in `pooled`.
             resamples: How many the bootstrap draws.
             folds: How many cross-validation uses.
             seed: The random seed of the resamples or folds.
             workers: How many fits to run at once. The result is the same for any number.
             progress: Whether to show a bar. By default, only long work on a terminal does.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A `Validation`, whose `table` has each figure's `apparent` value, `optimism` and
+            `corrected` value. With `by`, it is a `CentreValidation`.
+
+        Example:
+            >>> round(model.validate(patients, resamples=20).auc, 2)
+            0.71
         """
         from oddsmith.analysis.validation import validate
 
@@ -115,10 +146,23 @@ class PerformanceMethods(ModelAttributes):
         Give one of the three rules. If the rows are the training rows, they are cross-validated.
 
         Args:
+            data: Rows with known outcomes, in any form that `oddsmith.fit` takes.
             miss_cost: Minimise the cost, where a missed event costs this many false alarms.
             sensitivity: Catch at least this share of the events.
             false_positive_rate: Raise a false alarm on at most this share of the other rows.
+            population_rate: If these rows were sampled on their outcome, the event rate to weight
+                them to.
             seed: The random seed of the folds.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A new `Model`, with the same coefficients and the chosen `threshold`.
+
+        Example:
+            >>> round(model.choose_threshold(new_patients, sensitivity=0.9).threshold, 2)
+            0.28
         """
         from oddsmith.analysis.thresholds import choose_threshold, rule_among
 
@@ -141,9 +185,23 @@ class PerformanceMethods(ModelAttributes):
         """A copy of the model with its intercept fitted again to these rows.
 
         Args:
+            data: Rows in any form that `oddsmith.fit` takes. Columns are matched by name.
             slope: Whether also to fit one factor by which all the slopes are multiplied.
             mean_risk: Move only the intercept, so that these rows' mean risk is this. They then
                 need no outcomes, unless they were over-sampled.
+            population_rate: If these rows were sampled on their outcome, the event rate to weight
+                them to.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A new `Model` with the adjusted coefficients.
+
+        Example:
+            >>> local = model.recalibrate(new_patients)
+            >>> round(local.evaluate(new_patients).calibration_slope, 2)
+            1.0
         """
         from oddsmith.analysis.recalibration import is_the_sample, recalibrate, with_mean_risk
 
@@ -156,7 +214,21 @@ class PerformanceMethods(ModelAttributes):
         return type(self)(recalibrate(frame, slope))
 
     def update(self, rows: Any, *, unseen: Unseen = "auto", memory: Memory = None) -> Self:
-        """A copy of the model that has also learnt from these rows. It needs no earlier rows."""
+        """A copy of the model that has also learnt from these rows. It needs no earlier rows.
+
+        Args:
+            rows: New rows with known outcomes, in any form that `oddsmith.fit` takes.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A new `Model` of the earlier rows and these.
+
+        Example:
+            >>> model.rows, model.update(new_patients).rows
+            (1533, 2088)
+        """
         from oddsmith.analysis.update import update
 
         return type(self)(update(frame_for(self._result, rows, memory, unseen=unseen)))
@@ -173,9 +245,19 @@ class PerformanceMethods(ModelAttributes):
         """A copy of the model with its slopes shrunk for overfitting. It needs the training rows.
 
         Args:
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
             factor: What every slope is multiplied by. By default, the validated calibration slope.
             resamples: How many the bootstrap draws to validate that slope.
             seed: The random seed of the resamples.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A new `Model`, with the shrunk slopes and its intercept fitted again.
+
+        Example:
+            >>> shrunk = model.shrink(patients, factor=0.9)
+            >>> (shrunk.estimates[1:] / model.estimates[1:]).round(2).tolist()
+            [0.9, 0.9, 0.9, 0.9]
         """
         from oddsmith.analysis.recalibration import shrink
 
@@ -189,14 +271,37 @@ class PerformanceMethods(ModelAttributes):
         It compares these rows, which need no outcomes, with the training rows.
 
         Args:
+            data: Rows in any form that `oddsmith.fit` takes. Columns are matched by name.
             by: A column. The index is then given for each of its values, or each month of a date.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A frame with a row for the score and for each column. It has the index `psi` and its
+            `verdict`, and says how much is `missing`, `unseen` or `out_of_range`.
+
+        Example:
+            >>> model.drift(new_patients)["psi"].round(2).to_dict()
+            {'score': 0.06, 'age': 0.29, 'size': 0.12, 'nodes': 0.01}
         """
         from oddsmith.analysis.drift import drift
 
         return drift(frame_for(self._result, data, memory, by=by, outcomes=False))
 
     def with_baseline(self, data: Any, *, memory: Memory = None) -> Self:
-        """A copy of the model that measures drift against these rows, not its training rows."""
+        """A copy of the model that measures drift against these rows, not its training rows.
+
+        Args:
+            data: Rows in any form that `oddsmith.fit` takes. Columns are matched by name.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Returns:
+            A new `Model` that predicts the same, but whose `drift` compares with these rows.
+
+        Example:
+            >>> moved = model.with_baseline(new_patients)
+            >>> bool(moved.drift(new_patients)["psi"].max() < 0.01)
+            True
+        """
         from oddsmith.fitting.baseline import with_baseline, with_population_baseline
 
         result = self._result

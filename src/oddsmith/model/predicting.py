@@ -26,7 +26,22 @@ class PredictionMethods(ModelAttributes):
     def predict_proba(
         self, data: Any, *, unseen: Unseen = "auto", on_error: OnError = "error"
     ) -> "pd.DataFrame":
-        """Each row's probability of each class, in a frame with a column for each class."""
+        """Each row's probability of each class, in a frame with a column for each class.
+
+        Args:
+            data: Rows in any form that `oddsmith.fit` takes. Columns are matched by name.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+            on_error: With "null", a row that cannot be scored gets a missing value, not an error.
+
+        Returns:
+            A frame with a row for each row given, whose columns are the `classes`.
+
+        Example:
+            >>> model.predict_proba({"age": 60, "size": "over 50", "nodes": 3}).round(2)
+                  0     1
+            0  0.51  0.49
+        """
         self._result.require_classes()
         return self._scored(data, unseen, on_error, self._result.probabilities)
 
@@ -38,6 +53,19 @@ class PredictionMethods(ModelAttributes):
 
         A multinomial model gives a frame of each class's log odds against the reference class. An
         ordinal model or one of matched sets gives what is added to a cut's or a set's own log odds.
+
+        Args:
+            data: Rows in any form that `oddsmith.fit` takes. Columns are matched by name.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+            on_error: With "null", a row that cannot be scored gets a missing value, not an error.
+
+        Returns:
+            A series named `log_odds` or, for a multinomial model, a frame by class.
+
+        Example:
+            >>> model.predict_log_odds(new_patients[:3]).round(2).tolist()
+            [-1.15, 0.44, -0.47]
         """
         result = self._result
         result.require_classes()
@@ -64,7 +92,18 @@ class PredictionMethods(ModelAttributes):
         more, the likeliest is. A Poisson model gives the expected count.
 
         Args:
+            data: Rows in any form that `oddsmith.fit` takes. Columns are matched by name.
             threshold: A probability to use in place of the model's own `threshold`.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+            on_error: With "null", a row that cannot be scored gets a missing value, not an error.
+
+        Returns:
+            A series named `prediction`, with a value for each row.
+
+        Example:
+            >>> model.predict(new_patients[:3]).tolist()
+            [0, 1, 0]
         """
         result = self._result
         cut = result.cut(threshold)
@@ -80,6 +119,20 @@ class PredictionMethods(ModelAttributes):
         """A frame of what each term, or each word, adds to each row's linear predictor.
 
         A row of it sums to that predictor, which for a logistic model is the log odds.
+
+        Args:
+            rows: Rows in any form that `oddsmith.fit` takes. Columns are matched by name.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+
+        Returns:
+            A frame with a row for each row given, and a column for the `Intercept` and each term.
+
+        Example:
+            >>> model.explain(new_patients[:2]).round(2)
+               Intercept   age  size  nodes
+            0      -0.79 -0.02 -0.57   0.23
+            1      -0.79 -0.02 -0.57   1.83
         """
         from oddsmith.analysis.explanation import explain
 
@@ -89,7 +142,17 @@ class PredictionMethods(ModelAttributes):
         """A frame of the terms that raise each row's risk the most, the strongest first.
 
         Args:
+            rows: Rows in any form that `oddsmith.fit` takes. Columns are matched by name.
             count: How many to give. If fewer terms raise the risk, the rest are None.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+
+        Returns:
+            A frame with a row for each row given, and the columns `reason_1`, `reason_2` and so on.
+
+        Example:
+            >>> card.reasons(loans, count=2).loc[1, "reason_1"]
+            'duration_in_month: 48 and over'
         """
         from oddsmith.analysis.explanation import reasons
 

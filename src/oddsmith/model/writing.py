@@ -14,7 +14,14 @@ from oddsmith.util.files import PathLike
 
 class WritingMethods(ModelAttributes):
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON. If that fails, an existing file is left as it was."""
+        """Write the model as JSON. If that fails, an existing file is left as it was.
+
+        Args:
+            path: The file to write, which `oddsmith.load` opens.
+
+        Example:
+            >>> model.save("model.json")
+        """
         file.save(self._result, path)
 
     def to_sql(
@@ -35,8 +42,16 @@ class WritingMethods(ModelAttributes):
             dialect: The database that is to run it.
             keep: Columns of the table to copy into the result.
             reasons: How many adverse reasons a scorecard gives for each row.
-            with_groups: Whether to include a random intercept's groups, with their labels.
-                Without them, every row is scored as one of a new group.
+            with_groups: Whether to include a random intercept's groups, with their labels. Without
+                them, every row is scored as one of a new group.
+
+        Returns:
+            The text of the query.
+
+        Example:
+            >>> query = card.to_sql("applicants", dialect="sqlite", keep=["id"])
+            >>> "applicants" in query
+            True
         """
         from oddsmith.export.sql.select import to_sql
 
@@ -47,7 +62,15 @@ class WritingMethods(ModelAttributes):
 
         Args:
             reasons: How many adverse reasons a scorecard gives. By default it gives four.
-            with_groups: As for `to_sql`.
+            with_groups: Whether to include a random intercept's groups, with their labels. Without
+                them, every row is scored as one of a new group.
+
+        Returns:
+            The text of the XML document.
+
+        Example:
+            >>> "<Scorecard" in card.to_pmml()
+            True
         """
         from oddsmith.export.pmml import to_pmml
         from oddsmith.result.card import USUAL_REASONS
@@ -60,7 +83,15 @@ class WritingMethods(ModelAttributes):
         """An `onnx.ModelProto` with an input for each column. It needs the `onnx` extra.
 
         Args:
-            with_groups: As for `to_sql`.
+            with_groups: Whether to include a random intercept's groups, with their labels. Without
+                them, every row is scored as one of a new group.
+
+        Returns:
+            The `onnx.ModelProto`, which `onnx.save` writes to a file.
+
+        Example:
+            >>> [each.name for each in model.to_onnx().graph.input]
+            ['age', 'size', 'nodes']
         """
         from oddsmith.export.onnx import to_onnx
 
@@ -70,7 +101,15 @@ class WritingMethods(ModelAttributes):
         """One HTML page that needs no network, and predicts from what is typed into it.
 
         Args:
-            with_groups: As for `to_sql`.
+            with_groups: Whether to include a random intercept's groups, with their labels. Without
+                them, every row is scored as one of a new group.
+
+        Returns:
+            The text of the page.
+
+        Example:
+            >>> from pathlib import Path
+            >>> size = Path("calculator.html").write_text(model.to_calculator(), encoding="utf-8")
         """
         from oddsmith.export.calculator.page import to_calculator
 
@@ -92,10 +131,15 @@ class WritingMethods(ModelAttributes):
         Args:
             path: A name that ends in .docx, .xlsx, .tex, .md or .html. With None, Markdown is
                 printed.
-            per: As for `odds_ratios`.
-            crude: As for `odds_ratios`.
-            by: As for `odds_ratios`.
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
+            per: By column, the unit that an effect is for, as in `{"age": 10}`.
+            crude: Whether to give each column's effect without adjustment too.
+            by: A column that defines subgroups, each of which gets its own effects.
             labels: By column, what the tables call it.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Example:
+            >>> model.table("tables.md", patients, per={"age": 10})
         """
         from oddsmith.report.manuscript import manuscript_tables
         from oddsmith.report.tables.documents import require_document_name, write_document
@@ -125,6 +169,7 @@ class WritingMethods(ModelAttributes):
 
         Args:
             path: A name that ends in .html for one self-contained page, or .xlsx for a workbook.
+            data: The rows that the model was fitted on, in any form that `oddsmith.fit` takes.
             test: Other rows, on which all its performance is then measured.
             population_rate: If the test rows were sampled on their outcome, the event rate to
                 weight them to.
@@ -132,6 +177,12 @@ class WritingMethods(ModelAttributes):
             resamples: How many the bootstrap draws to validate the model.
             seed: The random seed of the resamples and folds.
             progress: Whether to show a bar. By default, only long work on a terminal does.
+            unseen: What to do with a level that training never saw: "error" refuses it, "average"
+                gives it the mean effect, and "auto" averages only for a penalised model.
+            memory: A size such as "1GB". Files that need more are streamed.
+
+        Example:
+            >>> model.report("report.html", patients, test=new_patients, resamples=20)
         """
         from oddsmith.report.page import require_report_name, write_report
 

@@ -64,6 +64,20 @@ def forest(
 
     In place of a model and its rows it takes a treatment's effect, or a validation by centre. Then
     `figure` says what is drawn, such as "difference" or "calibration_slope".
+
+    Args:
+        model: A fitted model, a `TreatmentEffect` or a `CentreValidation`.
+        data: The model's rows. A study's result needs none.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+        per: By column, the unit that an effect is for, as in `{"age": 10}`.
+        of_class: For a multinomial model, the class whose effects are drawn. By default the last.
+        figure: For a study's result, the name of the figure to draw.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> ax = oddsmith.plots.forest(model, patients, per={"age": 10})
     """
     if isinstance(model, StudyResult):
         return study_forest(model, figure, ax)
@@ -83,6 +97,18 @@ def odds_ratio_curve(
     """The odds ratio across the bulk of a number's values, against its median.
 
     Under another link it is that link's ratio, such as the rate ratio.
+
+    Args:
+        model: A fitted model.
+        data: The rows that give the column's range.
+        column: The name of the numeric column to vary.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> ax = oddsmith.plots.odds_ratio_curve(model, patients, "nodes")
     """
     model = result_of(model)
     if not model.outcome.ratio:
@@ -111,6 +137,18 @@ def effect_curve(
     """The prediction across the bulk of a number's values, with other columns at typical ones.
 
     Any offset is 0, so a count is that for one unit of exposure.
+
+    Args:
+        model: A fitted model.
+        data: The rows that give the column's range.
+        column: The name of the numeric column to vary.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> ax = oddsmith.plots.effect_curve(model, patients, "nodes")
     """
     model = result_of(model)
     outcome = model.outcome

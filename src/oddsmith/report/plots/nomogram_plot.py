@@ -59,7 +59,19 @@ class Nomogram:
 
 
 def nomogram(model: ResultHolder | Result, data: Any, ax: Axes | None = None) -> Axes:
-    """Scales on which each column gives points, whose total gives the prediction."""
+    """Scales on which each column gives points, whose total gives the prediction.
+
+    Args:
+        model: A fitted model of one equation, with no free text or offset.
+        data: The rows that give each column's range.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> ax = oddsmith.plots.nomogram(model, patients)
+    """
     model = result_of(model)
     layout = nomogram_of(frame_to_describe(model, data).complete)
     ax = axes_or_new(ax, (10, 1.8 + 0.55 * len(layout.rulers)))

@@ -49,7 +49,21 @@ def roc(
     *,
     unseen: Unseen = "auto",
 ) -> Axes:
-    """Sensitivity against the false-positive rate, of a model or of a diagnostic test."""
+    """Sensitivity against the false-positive rate, of a model or of a diagnostic test.
+
+    Args:
+        model: A fitted model, the result of its `evaluate`, or a `DiagnosticAccuracy`.
+        data: Rows with known outcomes. They are needed only with a model.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+        unseen: What to do with a level that training never saw: "error" refuses it, "average" gives
+            it the mean effect, and "auto" averages only for a penalised model.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> ax = oddsmith.plots.roc(model, new_patients)
+    """
     if isinstance(model, DiagnosticAccuracy):
         return marker_roc(model, ax)
     scored, ax = _evaluation(model, data, unseen, Binary, Multiclass), axes_or_new(ax)
@@ -76,6 +90,19 @@ def calibration(
     """The smoothed outcome against the prediction, over a histogram of the predictions.
 
     Dots are tenths of the rows.
+
+    Args:
+        model: A fitted model, or the result of its `evaluate`.
+        data: Rows with known outcomes. They are needed only with a model.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+        unseen: What to do with a level that training never saw: "error" refuses it, "average" gives
+            it the mean effect, and "auto" averages only for a penalised model.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> ax = oddsmith.plots.calibration(model, new_patients)
     """
     scored, ax = _evaluation(model, data, unseen, Binary, Multiclass, Regression), axes_or_new(ax)
     if isinstance(scored, Regression):
@@ -94,7 +121,21 @@ def decision_curve(
     *,
     unseen: Unseen = "auto",
 ) -> Axes:
-    """The net benefit of acting on the model, against acting on everyone or on no one."""
+    """The net benefit of acting on the model, against acting on everyone or on no one.
+
+    Args:
+        model: A fitted model, or the result of its `evaluate`.
+        data: Rows with known outcomes. They are needed only with a model.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+        unseen: What to do with a level that training never saw: "error" refuses it, "average" gives
+            it the mean effect, and "auto" averages only for a penalised model.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> ax = oddsmith.plots.decision_curve(model.evaluate(new_patients))
+    """
     scored, ax = _evaluation(model, data, unseen, Binary), axes_or_new(ax)
     highest = min(float(expit(lower_quantiles(scored.predictor, scored.weights, [0.99])[0])), 0.95)
     curve = scored.decision_curve(np.linspace(0, highest, 200))
@@ -118,6 +159,20 @@ def residuals(
     """The errors of a linear or Poisson model against its predictions. Dots are sized by weight.
 
     Where the variance grows with the mean they are Pearson's, so that their spread should be even.
+
+    Args:
+        model: A fitted model, or the result of its `evaluate`.
+        data: Rows with known outcomes. They are needed only with a model.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+        unseen: What to do with a level that training never saw: "error" refuses it, "average" gives
+            it the mean effect, and "auto" averages only for a penalised model.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> linear = oddsmith.fit(patients, formula="age ~ menopause + nodes")
+        >>> ax = oddsmith.plots.residuals(linear, patients)
     """
     scored, ax = _evaluation(model, data, unseen, Regression), axes_or_new(ax)
     family, means = scored.outcome.distribution, scored.means
@@ -138,7 +193,21 @@ def residuals(
 def score_distribution(
     model: ResultHolder | Result, data: Any, ax: Axes | None = None, *, unseen: Unseen = "auto"
 ) -> Axes:
-    """A scorecard's points in each class. `data` may also be the result of `evaluate`."""
+    """A scorecard's points in each class.
+
+    Args:
+        model: A scorecard.
+        data: Rows with known outcomes, or the result of the card's `evaluate`.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+        unseen: What to do with a level that training never saw: "error" refuses it, "average" gives
+            it the mean effect, and "auto" averages only for a penalised model.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> ax = oddsmith.plots.score_distribution(card, loans)
+    """
     model = result_of(model)
     scale, ax = scale_of(model), axes_or_new(ax)
     scored = data if isinstance(data, Binary) else _evaluation(model, data, unseen, Binary)
@@ -157,7 +226,19 @@ def score_distribution(
 
 
 def loss_history(model: ResultHolder | Result, ax: Axes | None = None) -> Axes:
-    """Gradient descent's loss at each step, and on the validation rows if there were any."""
+    """Gradient descent's loss at each step, and on the validation rows if there were any.
+
+    Args:
+        model: A model that was fitted with `solver="gd"`.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> descended = oddsmith.fit(patients, formula="relapse ~ menopause", solver="gd")
+        >>> ax = oddsmith.plots.loss_history(descended)
+    """
     model = result_of(model)
     if not model.loss_history:
         raise OddsmithError("Only gradient descent keeps its losses. Fit with solver='gd'.")

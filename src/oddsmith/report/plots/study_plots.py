@@ -44,7 +44,19 @@ def study_forest(result: StudyResult, figure: str | None, ax: Axes | None) -> Ax
 
 
 def balance(effect: TreatmentEffect, ax: Axes | None = None) -> Axes:
-    """How the arms differ in each covariate, before and after weighting. The worst is first."""
+    """How the arms differ in each covariate, before and after weighting. The worst is first.
+
+    Args:
+        effect: The result of `treatment_effect`, with columns in `adjust`.
+        ax: The Matplotlib axes to draw on. By default new ones are made.
+
+    Returns:
+        The Matplotlib axes.
+
+    Example:
+        >>> study = patients, "relapse", "tamoxifen", "age + nodes"
+        >>> ax = oddsmith.plots.balance(oddsmith.treatment_effect(*study, method="weight"))
+    """
     if not isinstance(effect, TreatmentEffect) or not len(
         sizes := effect._labelled_balance().abs()
     ):

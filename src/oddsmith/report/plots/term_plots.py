@@ -36,9 +36,17 @@ def effects(
     """A panel for each term, the most important first, with its 95% band. It needs no rows.
 
     Args:
+        model: A fitted model.
         terms: Those to draw, as `importance()` names them. By default it draws the `most` first.
+        most: How many terms to draw at most, if `terms` is not given.
         of_class: For a multinomial model, the class whose log odds are drawn. By default the last.
         figure: An empty figure to draw on.
+
+    Returns:
+        The Matplotlib figure.
+
+    Example:
+        >>> figure = oddsmith.plots.effects(model, ["age", "nodes"])
     """
     model = result_of(model)
     require_count("most", most, 1, 200)
