@@ -76,14 +76,16 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     require_known("fit", options, _OPTIONS)
     if hasattr(target, "__len__") and not isinstance(target, str):
         raise OddsmithError(
-            "oddsmith.fit takes one table and the name of its target column, as in "
-            "fit(X.assign(y=y), 'y'). For X and y apart, use "
-            "oddsmith.LogisticRegression().fit(X, y)."
+            "oddsmith.fit takes one table first, and then the name of one target column or a "
+            "formula=. For X and y apart, use oddsmith.LogisticRegression().fit(X, y)."
         )
     given = _DEFAULTS | options | {"target": target}
     spec = Spec.among(given)
     if (target is None) == (spec.formula is None):
-        raise OddsmithError("Give either the target column or a formula, such as 'y ~ age + sex'.")
+        raise OddsmithError(
+            "Give either the target column or a formula such as 'y ~ age + sex', with target= or "
+            "formula=."
+        )
     dialect = replace(Dialect.among(given), wanted=names_asked(target, spec.formula))
     memory, validation = given["memory"], given["validation"]
     source = DataSource.of(
@@ -101,13 +103,23 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     if validation is not None:
         other = numbered(tables_of(validation, dialect, memory, request.columns))
         held_out = given_rows(other, request.roles, optional=True)
-    labelled = labels_for(source.header, spec.labels)
+    of_columns, of_target = _parted(spec.labels or {}, request.roles.target.text)
+    labelled = labels_for(source.header, of_columns) | of_target
     result = with_codebooks(fit_rows(rows, request, spec, held_out), source.header)
     # Labels given for columns outside the model are kept too, as a report may group by those.
-    asked = (source.header.spellings(str(name))[0] for name in spec.labels or ())
+    asked = [*(source.header.spellings(str(name))[0] for name in of_columns), *of_target]
     model = Model(result.labelled(labelled, asked) if labelled else result)
     rule: Any = spec.threshold_rule
     return model.choose_threshold(tables, seed=spec.seed, **rule) if rule else model
+
+
+def _parted(labels: Mapping[str, str], target: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The labels of columns, and that of a target such as `I(status == 2)`, which is not one."""
+    own = [
+        e for e in labels if "(" in target and "".join(str(e).split()) == "".join(target.split())
+    ]
+    others = {name: label for name, label in labels.items() if name not in own}
+    return others, {target: str(labels[own[0]])} if own else {}
 
 
 def pool(models: Iterable[Model]) -> Model:

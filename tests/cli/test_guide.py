@@ -1,5 +1,6 @@
 """What a newcomer meets on the command line."""
 
+import html
 import os
 import shlex
 import shutil
@@ -70,3 +71,19 @@ def test_a_shell_completes_a_command():
         [sys.executable, "-m", "oddsmith"], env=os.environ | asked, capture_output=True, check=True
     )
     assert done.stdout.split() == [b"predict"]
+
+
+def test_the_usual_slips_are_named(command):
+    loans().to_csv("loans.csv", index=False)
+    assert "as --formula" in command("fit", "loans.csv", "--target", "bad ~ age")[2]
+    assert "--target or --formula" in command("fit", "loans.csv")[2]
+    assert ".json file first" in command("evaluate", "loans.csv", "model.json")[2]
+
+
+def test_a_derived_target_takes_a_label(command):
+    loans().to_csv("loans.csv", index=False)
+    labels = "--labels", "I(months==12)=a year's term,age=Age (years)"
+    command("fit", "loans.csv", "--formula", "I(months == 12) ~ age", *labels, "--out", "m.json")
+    page = html.unescape(oddsmith.load("m.json").to_calculator())
+    assert "Risk of a year's term" in page
+    assert "Age (years)" in page

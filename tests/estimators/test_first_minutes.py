@@ -33,6 +33,12 @@ def test_a_level_that_a_fold_lacks_is_scored():
     assert (scores > 0.55).all()
 
 
+def test_an_array_of_objects_may_hold_labels():
+    from_frame = oddsmith.LogisticRegression().fit(X, Y).predict_proba(X)
+    from_array = oddsmith.LogisticRegression().fit(X.to_numpy(), Y).predict_proba(X.to_numpy())
+    np.testing.assert_allclose(from_array, from_frame)
+
+
 @pytest.mark.parametrize("wrapper", [OneVsRestClassifier, MultiOutputClassifier, ClassifierChain])
 def test_several_labels_at_once(wrapper):
     features, labels = make_multilabel_classification(400, 6, n_classes=3, random_state=0)

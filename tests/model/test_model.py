@@ -84,7 +84,7 @@ def test_the_summary():
     assert "20 used; 8 events (40%)" in text
     assert "maximum likelihood, with no penalty" in text
     assert "reached the optimum" in text
-    assert "x 1.792 1.021 0.0792 6.00 0.812 to 44.4" in " ".join(text.split())
+    assert "x 1.792 1.021 0.0792 6.000 0.812 to 44.351" in " ".join(text.split())
     assert "only 8.0 events for each coefficient" in text
 
 

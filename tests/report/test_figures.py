@@ -77,7 +77,7 @@ def test_a_curve_has_one_odds_ratio_and_amounts_a_readable_one():
     )
     lines = {line.split()[0]: line for line in str(model).splitlines() if line}
     assert " to " not in lines["spline(age)[2]"]
-    assert f"{np.exp(100 * model.estimates[-1]):.4f} per 100" in lines["pgr"]
+    assert f"{np.exp(100 * model.estimates[-1]):.3f} per 100" in lines["pgr"]
 
 
 def test_external_validation():

@@ -174,9 +174,9 @@ def pairs_of(values: Sequence[str] | None, option: str) -> dict[str, str]:
     parts = [part for value in values or () for part in re.split(r",(?=[^,=]+=)", value)]
     if wrong := [part for part in parts if "=" not in part]:
         raise oddsmith.OddsmithError(f"{option} cannot be {wrong[0]!r}. Write it as NAME=VALUE.")
-    return {
-        name.strip(): value.strip() for name, _, value in (part.partition("=") for part in parts)
-    }
+    # A name may be a formula's term, such as I(status == 2).
+    pairs = (re.split(r"=(?![^(]*\).*=)", part, maxsplit=1) for part in parts)
+    return {name.strip(): value.strip() for name, value in pairs}
 
 
 def number_or_word(text: str) -> Any:

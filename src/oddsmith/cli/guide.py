@@ -54,6 +54,17 @@ TASKS: dict[str, dict[str, str]] = {
 }
 EXAMPLES = {name: f"oddsmith {name} {rest}" for own in TASKS.values() for name, rest in own.items()}
 
+# Calls that messages name, and what does the same here.
+_CALLS = {
+    "oddsmith.read(data, decimal=',') or '.' (--decimal)": "--decimal ',' or '.'",
+    "oddsmith.fit(categorical=) (--categorical)": "--categorical",
+    "oddsmith.treatment_effect": "oddsmith treatment-effect",
+    "marginal_effects()": "oddsmith effects",
+    "coefficients()": "oddsmith show",
+    "selection()": "oddsmith selection",
+    "term_tests": "oddsmith test",
+    "oddsmith.fit": "oddsmith fit",
+}
 _KEYWORD = re.compile(
     r"(?<!\w)'[^']*'(?!\w)"  # What is quoted is the user's own, and stays as it is.
     r"|\b(?P<name>[a-z][a-z0-9_]*)"
@@ -76,4 +87,6 @@ def with_flags_named(message: str, flags: Collection[str]) -> str:
             return negated if (negated := f"--no-{flag[2:]}") in flags else found[0]
         return flag if value in ("", "True") else f"{flag} " + value.strip("'")
 
+    for call, command in _CALLS.items():
+        message = message.replace(f" {call}", f" {command}")
     return _KEYWORD.sub(respelt, message)

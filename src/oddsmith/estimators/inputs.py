@@ -67,9 +67,23 @@ def table_of(X: Any, allow_empty: bool = False) -> Table:
         if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
             return sparse_table(X.sparse.to_coo(), names)
         return as_table(X).renamed(names)
+    if _has_words(X):  # As from a ColumnTransformer that passes a column of labels through.
+        import pandas as pd
+
+        return as_table(pd.DataFrame(X).infer_objects()).renamed(None)
     with _as_our_error():
         values = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     return sparse_table(values) if sparse.issparse(values) else matrix_table(values)
+
+
+def _has_words(X: Any) -> bool:
+    if not (isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 2):
+        return False
+    try:
+        X.astype(float)
+    except (TypeError, ValueError):
+        return any(isinstance(each, str) for each in X.flat)
+    return False
 
 
 def rows_of(

@@ -221,7 +221,7 @@ _HEADER: list[_Refusal[_Header]] = [
     ),
     _Refusal(
         lambda asked: asked.spec.selects and not asked.has_bins,
-        "min_iv, max_correlation and max_terms are for bins. Use scorecard=True.",
+        "min_iv=, max_correlation= and max_terms= are for bins. Use scorecard=True.",
     ),
     _Refusal(
         lambda asked: asked.has_bins and asked.spec.firth is True,
@@ -418,8 +418,8 @@ _TERMS: list[_Refusal[ModelFrame]] = [
     ),
     _Refusal(
         lambda frame: _asks_for_points(frame.spec) and not is_card(frame),
-        "Points are for a scorecard: two classes, the logit link, only bins, and no groups. With "
-        "an offset, give scorecard=True.",
+        "Points are for a scorecard, as are a cut-off and grades. Give scorecard=True. It needs "
+        "two classes, the logit link, only bins, and no groups.",
     ),
     _Refusal(
         lambda frame: frame.outcome.grouping and has_splitter(frame.spec) and _is_tuned(frame),

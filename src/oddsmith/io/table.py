@@ -84,8 +84,13 @@ class Table:
         """The columns with this name or, failing that, with it in other letter case or spacing."""
         if not (places := self._places(name)):
             hint = suggestion(str(name), self.names, "columns")
-            if self.source is not None and not nearest(str(name), self.names):
-                hint += " Give header_row= (--header-row), or with no header, columns= (--columns)."
+            if "~" in str(name):
+                hint = "If that is a formula, give it as formula= (--formula)."
+            elif self.source is not None and not nearest(str(name), self.names):
+                hint += (
+                    " If those are not the file's real names, give header_row= (--header-row), or "
+                    "with no header, columns= (--columns)."
+                )
             raise OddsmithError(f"The data have no column {quote(name)}. {hint}")
         return [self.names[place] for place in places]
 

@@ -189,7 +189,7 @@ class BinsLeftOut(Note):
 
     def __str__(self) -> str:
         cause = ", as giving no points" if self.gave_no_points else ""
-        return f"Left out {listing(self.columns, most=20)}{cause}; selection() says why."
+        return f"Left out {listing(self.columns, most=20)}{cause}. The card's selection says why."
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ Syntax: TypeAlias = Literal[
 """The ways to write a value on the command line. `cli/arguments.py` has a parser for each."""
 
 _positions = count()
+_MOST_QUOTED = 5
 
 
 class Check(NamedTuple):
@@ -44,7 +45,9 @@ class Check(NamedTuple):
 
 def require(holds: bool, option: str, value: object, expected: str) -> None:
     if not holds:
-        raise OddsmithError(f"{option} cannot be {quote(value)}. Use {expected}.")
+        is_table = getattr(value, "size", 0) > _MOST_QUOTED
+        shown = f"a whole {type(value).__name__}" if is_table else quote(value)
+        raise OddsmithError(f"{option} cannot be {shown}. Use {expected}.")
 
 
 def require_one_of(option: str, value: object, words: Collection[str]) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable
 from oddsmith.util.wording import suggestion
 
 _SAME_PARAMETERS = (
-    "For scikit-learn's own parameters, import LogisticRegression from oddsmith.sklearn."
+    "For scikit-learn's own parameters, on numbers alone, import it from oddsmith.sklearn."
 )
 _PENALTY = f"Give l2= or l1=, where l2 is 1 / (2 * C * rows), or l2='cv'. {_SAME_PARAMETERS}"
 _REMEDIES = {
     **dict.fromkeys(["C", "Cs", "alpha", "penalty", "l1_ratio"], _PENALTY),
-    "class_weight": f"Give threshold=, which leaves the risks true. {_SAME_PARAMETERS}",
+    "class_weight": f"For 'balanced', give the event rate as threshold=. {_SAME_PARAMETERS}",
     "fit_intercept": f"For none, end a formula of oddsmith.fit with '+ 0'. {_SAME_PARAMETERS}",
+    "y": "Name the target column, or use oddsmith.LogisticRegression().fit(X, y).",
     "random_state": "Give seed=.",
     "n_jobs": "Give threads=.",
     "verbose": "Give progress=.",

@@ -31,6 +31,7 @@ FORMAT, VERSION = "oddsmith model", 4
 LARGEST_FILE = 2**30
 _MOST_SPELT_OUT = 200
 """Coefficients whose covariance is written in decimals."""
+_OF_DATA = ".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".dta", ".sav", ".gz", ".zip"
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,10 @@ def load(path: PathLike) -> Result:
             content = _from_version_2(content) if version <= 2 else content
             return _model(msgspec.convert(content, _Document))
     except (ValueError, OverflowError, RecursionError, msgspec.ValidationError) as error:
+        if Path(path).suffix.lower() in _OF_DATA:
+            raise ModelFileError(
+                f"{path} is not a model file. Give the model's .json file first, and then the data."
+            ) from None
         raise ModelFileError(
             f"{path} is damaged or is not a model file: {error}. Restore it from a copy, or fit "
             "the model again."

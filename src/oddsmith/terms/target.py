@@ -212,7 +212,7 @@ def _is_measurement(column: Column, target: str, formulas: bool) -> bool:
         raise OddsmithError(
             f"{target} has the values {listing(map(int, distinct), _FEW)}. Are they a measurement "
             "or classes? For a measurement, use family='linear' (--family linear). For counts, use "
-            "family='poisson'. For grades in order, use family='ordinal'. For classes in none, use "
+            "family='poisson'. For grades in order, use family='ordinal'. For unordered ones, use "
             "family='multinomial'. Or make "
             "them two" + (" with a formula such as I(y > 0) ~ ." if formulas else ".")
         )

@@ -136,5 +136,6 @@ def _parse(text: bytes, start: int, mark: str, width: int, source: object, befor
         cause = f"row {before + row.number} has {fields} and not {width}: {quote(row.text)}"
     raise OddsmithError(
         f"In {source}, {cause}. Look for a stray {mark!r} or an unclosed quote, or check the "
-        "header (--header-row, --columns) and the delimiter (--delimiter)."
+        "header (--header-row, --columns) and the delimiter (--delimiter). --columns names every "
+        "column of a file that has no header, and does not choose among them."
     )
