@@ -21,6 +21,7 @@ plugins:
           options:
             # The signatures and help of `fit` and the estimators are made from the table of options.
             force_inspection: true
+            extensions: [docs/inspection.py]
             docstring_options: {warnings: false}
             docstring_section_style: list
             filters: ["!^_"]

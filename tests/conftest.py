@@ -18,6 +18,22 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# Sweeps over many cases, and tests that start browsers, databases, clusters or compilers.
+SLOW = (
+    *("identities/", "solve/test_shapes", "solve/test_sources", "solve/test_optimality"),
+    *("solve/test_maximal_separation", "native/test_cache", "io/streams/test_files"),
+    *("io/streams/test_typing", "io/streams/test_dask", "io/streams/test_places"),
+    *("analysis/test_places", "covariance/test_levels", "estimators/test_device"),
+    *("model/test_many_levels", "export/test_calculator", "export/test_sql_text"),
+    *("export/test_export_property", "mail/test_learning", "designs/test_everywhere"),
+)
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.removeprefix("tests/").startswith(SLOW):
+        item.add_marker("slow")
+
+
 def pytest_sessionstart():
     """The kernels are compiled before any test, so that none depends on which ran before it."""
     cache.fill(processors.to_run())

@@ -60,7 +60,7 @@ def test_arguments_result_and_example_are_documented(name):
     assert sorted(described) == sorted(set(signature.parameters) - {"self"})
     returns = name not in ESTIMATORS and signature.return_annotation is not None
     assert bool(section(documented, "Returns")) == returns
-    assert ">>> " in section(documented, "Example")
+    assert ">>> " in section(documented, "Examples")
 
 
 @pytest.mark.parametrize("name", WITH_EXAMPLES)

@@ -64,7 +64,7 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     Returns:
         The fitted `Model`. Printing it shows its summary.
 
-    Example:
+    Examples:
         >>> model = oddsmith.fit("examples/credit.csv", "creditability")
         >>> model.event, model.rows
         ('bad', 1000)
@@ -131,7 +131,7 @@ def pool(models: Iterable[Model]) -> Model:
     Returns:
         A `Model` with the mean coefficients, whose errors include the spread between the fits.
 
-    Example:
+    Examples:
         >>> gaps = patients.assign(age=patients["age"].mask(patients.index < 20))
         >>> ages = [patients["age"].sample(frac=1, random_state=n).values for n in range(3)]
         >>> tables = [gaps.fillna({"age": pd.Series(each)}) for each in ages]
@@ -165,7 +165,7 @@ def from_equation(
     Returns:
         A `Model` with these coefficients and no standard errors.
 
-    Example:
+    Examples:
         >>> published = oddsmith.from_equation("died ~ age", {"Intercept": -5.0, "age": 0.05})
         >>> published.predict_proba({"age": 60}).round(3)
                0      1

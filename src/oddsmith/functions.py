@@ -18,7 +18,7 @@ def sigmoid(z: ArrayLike) -> Any:
     Returns:
         The probabilities, in the shape of `z`.
 
-    Example:
+    Examples:
         >>> oddsmith.sigmoid([-2, 0, 2]).round(3).tolist()
         [0.119, 0.5, 0.881]
     """
@@ -34,7 +34,7 @@ def logit(p: ArrayLike) -> Any:
     Returns:
         The log odds, in the shape of `p`.
 
-    Example:
+    Examples:
         >>> oddsmith.logit([0.1, 0.5, 1]).round(3).tolist()
         [-2.197, 0.0, inf]
     """
@@ -57,7 +57,7 @@ def log_loss(y: ArrayLike, p: ArrayLike, weights: ArrayLike | None = None) -> fl
     Returns:
         The mean loss, in natural logarithms. Lower is better.
 
-    Example:
+    Examples:
         >>> round(oddsmith.log_loss([1, 0], [0.9, 0.2]), 3)
         0.164
     """

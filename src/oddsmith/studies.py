@@ -90,7 +90,7 @@ def treatment_effect(
         A `TreatmentEffect`, with the arms' `risks`, their `difference` and `ratio`, and the
         `balance()` of the covariates.
 
-    Example:
+    Examples:
         >>> effect = oddsmith.treatment_effect(new_patients, "relapse", "tamoxifen", "age + nodes")
         >>> effect.difference[["estimate", "lower", "upper"]].round(3).tolist()
         [-0.127, -0.206, -0.049]
@@ -180,7 +180,7 @@ def diagnostic_accuracy(
         A `DiagnosticAccuracy`, with the `cutoff`, the figures at it and the `auc`. Each figure has
         its interval.
 
-    Example:
+    Examples:
         >>> found = oddsmith.diagnostic_accuracy(patients, "relapse", "nodes", cutoff=4)
         >>> round(found.sensitivity, 2), round(found.specificity, 2), round(found.auc, 2)
         (0.67, 0.61, 0.7)

@@ -60,7 +60,7 @@ def describe(
         A frame of text, indexed by `variable` and `statistic`. It has the column `Overall` and,
         with `by`, one for each level and `SMD`.
 
-    Example:
+    Examples:
         >>> oddsmith.describe(patients, columns=["age", "size"])
                                                  Overall
         variable statistic

@@ -60,7 +60,7 @@ def sample_size(
         A `SampleSize`, with the `rows` and `events` needed and what each of the `criteria` asks
         for.
 
-    Example:
+    Examples:
         >>> needed = oddsmith.sample_size(parameters=10, prevalence=0.2, auc=0.75)
         >>> needed.rows, needed.events
         (661, 133)

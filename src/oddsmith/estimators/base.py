@@ -112,7 +112,7 @@ class Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
         Returns:
             The estimator itself, now with `coef_`, `intercept_` and `model_`.
 
-        Example:
+        Examples:
             >>> fitted = oddsmith.LogisticRegression().fit(X, y)
             >>> fitted.coef_.round(3).tolist()
             [[0.002, 0.133]]
@@ -160,7 +160,7 @@ class Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
         Returns:
             The score of `predict` on these rows. Higher is better, and 1 is perfect.
 
-        Example:
+        Examples:
             >>> round(oddsmith.LogisticRegression().fit(X, y).score(X, y), 2)
             0.66
         """

@@ -104,7 +104,7 @@ def regularization_path(
         A `RegularizationPath`, with the strengths `l1` and `l2`, and the `coefs`, `intercepts` and
         `losses` at each.
 
-    Example:
+    Examples:
         >>> path = oddsmith.regularization_path(X, y, count=5)
         >>> path.names, path.coefs.shape
         (['age', 'nodes'], (5, 2))

@@ -58,7 +58,7 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
     Unlike `oddsmith.fit`, the estimators do not standardise for a penalty that you give, unless
     you ask for that too.
 
-    Example:
+    Examples:
         >>> fitted = oddsmith.LogisticRegression(l2=1.0).fit(X, y)
         >>> fitted.coef_.round(3).tolist()
         [[0.003, 0.092]]
@@ -80,7 +80,7 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
         Returns:
             An array with a value for each row or, with more than two classes, of rows by classes.
 
-        Example:
+        Examples:
             >>> fitted = oddsmith.LogisticRegression().fit(X, y)
             >>> fitted.decision_function(X[:2]).round(2).tolist()
             [-0.36, -0.91]
@@ -101,7 +101,7 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
         Returns:
             An array of rows by classes. Each row sums to 1.
 
-        Example:
+        Examples:
             >>> fitted = oddsmith.LogisticRegression().fit(X, y)
             >>> fitted.predict_proba(X[:2]).round(2).tolist()
             [[0.59, 0.41], [0.71, 0.29]]
@@ -120,7 +120,7 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
         Returns:
             An array of rows by classes, in the order of `classes_`.
 
-        Example:
+        Examples:
             >>> fitted = oddsmith.LogisticRegression().fit(X, y)
             >>> fitted.predict_log_proba(X[:2]).round(2).tolist()
             [[-0.53, -0.89], [-0.34, -1.25]]
@@ -141,7 +141,7 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
         Returns:
             An array with one of `classes_` for each row.
 
-        Example:
+        Examples:
             >>> oddsmith.LogisticRegression().fit(X, y).predict(X[:3]).tolist()
             [0, 0, 1]
         """
@@ -175,7 +175,7 @@ class OrdinalRegression(OrdinalOptions, LogisticRegression):
 
     The classes are in the `order` given, or else in that of numbers or of an ordered categorical.
 
-    Example:
+    Examples:
         >>> sizes = ["up to 20", "21 to 50", "over 50"]
         >>> fitted = oddsmith.OrdinalRegression(order=sizes).fit(X, patients["size"])
         >>> fitted.cuts_.round(2).tolist()
@@ -220,7 +220,7 @@ class _Regressor(RegressorMixin, Estimator):
         Returns:
             An array with a value for each row.
 
-        Example:
+        Examples:
             >>> fitted = oddsmith.PoissonRegression().fit(patients[["age"]], patients["nodes"])
             >>> fitted.predict(patients[["age"]][:2]).round(1).tolist()
             [5.1, 4.8]
@@ -236,7 +236,7 @@ class LinearRegression(_Regressor):
 
     After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`.
 
-    Example:
+    Examples:
         >>> fitted = oddsmith.LinearRegression().fit(patients[["menopause"]], patients["age"])
         >>> fitted.coef_.round(1).tolist()
         [21.2]
@@ -254,7 +254,7 @@ class PoissonRegression(_Regressor):
     After `fit` it has `coef_`, `intercept_` and the `oddsmith.Model` in `model_`. `predict` gives
     the expected count.
 
-    Example:
+    Examples:
         >>> fitted = oddsmith.PoissonRegression().fit(patients[["grade3"]], patients["nodes"])
         >>> fitted.coef_.round(2).tolist()
         [0.26]

@@ -71,7 +71,7 @@ def read(
     Returns:
         A table to give as `data`. Its `names` are those of its columns, and `rows` is their length.
 
-    Example:
+    Examples:
         >>> table = oddsmith.read("examples/gbsg.csv", delimiter=",")
         >>> table.names[:3]
         ['age', 'menopause', 'size']

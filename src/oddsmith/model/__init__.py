@@ -17,7 +17,7 @@ class Model(ScorecardMethods, InferenceMethods, PerformanceMethods, WritingMetho
 
     It is immutable, and holds no training rows. A method that needs them is given them again.
 
-    Example:
+    Examples:
         >>> model = oddsmith.fit(patients, formula="relapse ~ age + nodes")
         >>> model.names
         ['Intercept', 'age', 'nodes']
@@ -50,7 +50,7 @@ def load(path: PathLike) -> Model:
     Returns:
         The `Model` that was saved.
 
-    Example:
+    Examples:
         >>> model.save("model.json")
         >>> oddsmith.load("model.json").names == model.names
         True

@@ -33,7 +33,7 @@ class InferenceMethods(ModelAttributes):
             A frame with the columns `estimate`, `std_error`, `statistic`, `p_value`, `lower` and
             `upper`, and any ratio with its own interval.
 
-        Example:
+        Examples:
             >>> model.coefficients()[["estimate", "std_error", "odds_ratio"]].round(2)
                             estimate  std_error  odds_ratio
             name
@@ -62,7 +62,7 @@ class InferenceMethods(ModelAttributes):
         Returns:
             A frame by term, with the columns `importance` and `edf`.
 
-        Example:
+        Examples:
             >>> model.importance()["importance"].round(2).to_dict()
             {'nodes': 0.56, 'size': 0.35, 'age': 0.01}
         """
@@ -102,7 +102,7 @@ class InferenceMethods(ModelAttributes):
             A frame with a row for each comparison. Its main columns are `odds_ratio`, `lower`,
             `upper` and `p_value`, the same with `crude_` before them, `rows` and `events`.
 
-        Example:
+        Examples:
             >>> ratios = model.odds_ratios(patients, per={"age": 10})
             >>> ratios[["odds_ratio", "lower", "upper"]].round(2)
                             odds_ratio  lower  upper
@@ -133,7 +133,7 @@ class InferenceMethods(ModelAttributes):
             A frame by coefficient of its `estimate`, `lower` and `upper`, and any ratio with its
             own interval.
 
-        Example:
+        Examples:
             >>> model.profile_intervals(patients).loc["nodes", ["lower", "upper"]].round(3).tolist()
             [0.089, 0.14]
         """
@@ -151,7 +151,7 @@ class InferenceMethods(ModelAttributes):
         Returns:
             A frame by term of the `df`, `statistic` and `p_value`, and the name of the `test`.
 
-        Example:
+        Examples:
             >>> model.term_tests(patients)["p_value"].round(3).to_dict()
             {'age': 0.924, 'size': 0.0, 'nodes': 0.0}
         """
@@ -175,7 +175,7 @@ class InferenceMethods(ModelAttributes):
             A frame by term of the `df`, `statistic` and `p_value`. A small p-value is evidence that
             the effect differs between cuts.
 
-        Example:
+        Examples:
             >>> wine = "examples/studies/wine.csv"
             >>> ordinal = oddsmith.fit(wine, formula="rating ~ contact", family="ordinal")
             >>> ordinal.proportional_odds_test(wine)["p_value"].round(2).to_dict()
@@ -198,7 +198,7 @@ class InferenceMethods(ModelAttributes):
         Returns:
             A series of the `df`, `statistic` and `p_value`, and the name of the `test`.
 
-        Example:
+        Examples:
             >>> smaller = oddsmith.fit(patients, formula="relapse ~ size + nodes")
             >>> print(round(model.compare(smaller, patients)["p_value"], 2))
             0.92
@@ -236,7 +236,7 @@ class InferenceMethods(ModelAttributes):
             `p_value`, `lower` and `upper`, and any ratio, such as `odds_ratio`, with its interval.
             A multinomial model gives a frame of those by class.
 
-        Example:
+        Examples:
             >>> print(round(model.contrast({"nodes": 5}, {"nodes": 1})["odds_ratio"], 2))
             1.58
         """
@@ -270,7 +270,7 @@ class InferenceMethods(ModelAttributes):
             A frame with a row for each change, and the columns `estimate`, `std_error`,
             `statistic`, `p_value`, `lower` and `upper`.
 
-        Example:
+        Examples:
             >>> print(round(model.marginal_effects(patients).loc["nodes", "estimate"], 3))
             0.025
         """
@@ -296,7 +296,7 @@ class InferenceMethods(ModelAttributes):
             A frame with a row for each row given: the prediction, which for two classes is named
             `risk`, and its `lower` and `upper` limits.
 
-        Example:
+        Examples:
             >>> model.predict_interval(new_patients[:2]).round(2)
                risk  lower  upper
             0  0.24   0.20   0.28
@@ -317,7 +317,7 @@ class InferenceMethods(ModelAttributes):
             A frame by term of its `df`, its `vif`, and `per_df`, which compares terms of different
             sizes.
 
-        Example:
+        Examples:
             >>> model.variance_inflation(patients)["vif"].round(2).to_dict()
             {'age': 1.02, 'size': 1.06, 'nodes': 1.05}
         """
@@ -335,7 +335,7 @@ class InferenceMethods(ModelAttributes):
         Returns:
             A frame by row, with the columns `leverage`, `residual` and `cooks_distance`.
 
-        Example:
+        Examples:
             >>> model.influence(patients).head(2).round(4)
                leverage  residual  cooks_distance
             0    0.0014   -0.8865          0.0002

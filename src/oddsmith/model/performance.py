@@ -21,7 +21,7 @@ class PerformanceMethods(ModelAttributes):
         Returns:
             A frame with the columns `l2`, `l1` and `loss`.
 
-        Example:
+        Examples:
             >>> ridge = oddsmith.fit(patients, formula="relapse ~ age + nodes", l2="cv")
             >>> list(ridge.cross_validation().columns)
             ['l2', 'l1', 'loss']
@@ -63,7 +63,7 @@ class PerformanceMethods(ModelAttributes):
             The figures that suit the family, as attributes such as `auc`, `brier` or `rmse`. The
             result is a `Binary`, `Multiclass`, `Regression` or `WithinSets`, or with `by` a frame.
 
-        Example:
+        Examples:
             >>> found = model.evaluate(new_patients)
             >>> round(found.auc, 2), round(found.calibration_slope, 2)
             (0.7, 1.17)
@@ -113,7 +113,7 @@ class PerformanceMethods(ModelAttributes):
             A `Validation`, whose `table` has each figure's `apparent` value, `optimism` and
             `corrected` value. With `by`, it is a `CentreValidation`.
 
-        Example:
+        Examples:
             >>> round(model.validate(patients, resamples=20).auc, 2)
             0.71
         """
@@ -160,7 +160,7 @@ class PerformanceMethods(ModelAttributes):
         Returns:
             A new `Model`, with the same coefficients and the chosen `threshold`.
 
-        Example:
+        Examples:
             >>> round(model.choose_threshold(new_patients, sensitivity=0.9).threshold, 2)
             0.28
         """
@@ -198,7 +198,7 @@ class PerformanceMethods(ModelAttributes):
         Returns:
             A new `Model` with the adjusted coefficients.
 
-        Example:
+        Examples:
             >>> local = model.recalibrate(new_patients)
             >>> round(local.evaluate(new_patients).calibration_slope, 2)
             1.0
@@ -225,7 +225,7 @@ class PerformanceMethods(ModelAttributes):
         Returns:
             A new `Model` of the earlier rows and these.
 
-        Example:
+        Examples:
             >>> model.rows, model.update(new_patients).rows
             (1533, 2088)
         """
@@ -254,7 +254,7 @@ class PerformanceMethods(ModelAttributes):
         Returns:
             A new `Model`, with the shrunk slopes and its intercept fitted again.
 
-        Example:
+        Examples:
             >>> shrunk = model.shrink(patients, factor=0.9)
             >>> (shrunk.estimates[1:] / model.estimates[1:]).round(2).tolist()
             [0.9, 0.9, 0.9, 0.9]
@@ -279,7 +279,7 @@ class PerformanceMethods(ModelAttributes):
             A frame with a row for the score and for each column. It has the index `psi` and its
             `verdict`, and says how much is `missing`, `unseen` or `out_of_range`.
 
-        Example:
+        Examples:
             >>> model.drift(new_patients)["psi"].round(2).to_dict()
             {'score': 0.06, 'age': 0.29, 'size': 0.12, 'nodes': 0.01}
         """
@@ -297,7 +297,7 @@ class PerformanceMethods(ModelAttributes):
         Returns:
             A new `Model` that predicts the same, but whose `drift` compares with these rows.
 
-        Example:
+        Examples:
             >>> moved = model.with_baseline(new_patients)
             >>> bool(moved.drift(new_patients)["psi"].max() < 0.01)
             True

@@ -37,7 +37,7 @@ class PredictionMethods(ModelAttributes):
         Returns:
             A frame with a row for each row given, whose columns are the `classes`.
 
-        Example:
+        Examples:
             >>> model.predict_proba({"age": 60, "size": "over 50", "nodes": 3}).round(2)
                   0     1
             0  0.51  0.49
@@ -63,7 +63,7 @@ class PredictionMethods(ModelAttributes):
         Returns:
             A series named `log_odds` or, for a multinomial model, a frame by class.
 
-        Example:
+        Examples:
             >>> model.predict_log_odds(new_patients[:3]).round(2).tolist()
             [-1.15, 0.44, -0.47]
         """
@@ -101,7 +101,7 @@ class PredictionMethods(ModelAttributes):
         Returns:
             A series named `prediction`, with a value for each row.
 
-        Example:
+        Examples:
             >>> model.predict(new_patients[:3]).tolist()
             [0, 1, 0]
         """
@@ -128,7 +128,7 @@ class PredictionMethods(ModelAttributes):
         Returns:
             A frame with a row for each row given, and a column for the `Intercept` and each term.
 
-        Example:
+        Examples:
             >>> model.explain(new_patients[:2]).round(2)
                Intercept   age  size  nodes
             0      -0.79 -0.02 -0.57   0.23
@@ -150,7 +150,7 @@ class PredictionMethods(ModelAttributes):
         Returns:
             A frame with a row for each row given, and the columns `reason_1`, `reason_2` and so on.
 
-        Example:
+        Examples:
             >>> card.reasons(loans, count=2).loc[1, "reason_1"]
             'duration_in_month: 48 and over'
         """

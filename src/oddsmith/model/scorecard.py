@@ -33,7 +33,7 @@ class ScorecardMethods(PredictionMethods):
         Returns:
             A series named `points`, with a score for each row.
 
-        Example:
+        Examples:
             >>> card.points(loans[:3]).tolist()
             [569.0, 485.0, 542.0]
         """
@@ -45,7 +45,7 @@ class ScorecardMethods(PredictionMethods):
         Returns:
             A frame with the columns `column`, `bin`, `rows`, `event_rate`, `woe` and `points`.
 
-        Example:
+        Examples:
             >>> card.scorecard().query("column == 'housing'")[["bin", "points"]]
                            bin  points
             7              own     4.0
@@ -66,7 +66,7 @@ class ScorecardMethods(PredictionMethods):
         Returns:
             A new scorecard with those points.
 
-        Example:
+        Examples:
             >>> edited = card.with_points({"housing": {"rent": -5}})
             >>> edited.scorecard().query("column == 'housing'")[["bin", "points"]]
                            bin  points
@@ -83,7 +83,7 @@ class ScorecardMethods(PredictionMethods):
         Returns:
             A series named `information_value`, indexed by column.
 
-        Example:
+        Examples:
             >>> card.information_values().round(2).to_dict()
             {'duration_in_month': 0.28, 'housing': 0.08, 'credit_history': 0.29}
         """
@@ -98,7 +98,7 @@ class ScorecardMethods(PredictionMethods):
         Returns:
             A frame by column of its `information_value`, whether it is `kept`, and the `reason`.
 
-        Example:
+        Examples:
             >>> card.selection()["kept"].to_dict()
             {'credit_history': True, 'duration_in_month': True, 'housing': True}
         """
@@ -119,7 +119,7 @@ class ScorecardMethods(PredictionMethods):
         Returns:
             A series named `grade`, with a value for each row.
 
-        Example:
+        Examples:
             >>> card.grades(loans[:3]).tolist()
             ['A', 'C', 'A']
         """
@@ -153,7 +153,7 @@ class ScorecardMethods(PredictionMethods):
             A frame by `cutoff`, with the columns `approved`, `approval_rate`, `bad_rate`,
             `expected_bad_rate`, `declined_bad_rate` and `bads_declined`.
 
-        Example:
+        Examples:
             >>> card.cutoffs(loans, at=[500, 520])[["approval_rate", "bad_rate"]].round(2)
                     approval_rate  bad_rate
             cutoff
@@ -192,7 +192,7 @@ class ScorecardMethods(PredictionMethods):
             A frame by grade from the safest down, with the columns `from_points`, `rows`, `share`,
             `bads`, `bad_rate`, `expected_bad_rate` and `p_value`.
 
-        Example:
+        Examples:
             >>> card.grade_table(loans)["bad_rate"].round(2).to_dict()
             {'A': 0.09, 'B': 0.25, 'C': 0.44, 'D': 0.62}
         """

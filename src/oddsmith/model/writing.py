@@ -19,7 +19,7 @@ class WritingMethods(ModelAttributes):
         Args:
             path: The file to write, which `oddsmith.load` opens.
 
-        Example:
+        Examples:
             >>> model.save("model.json")
         """
         file.save(self._result, path)
@@ -48,7 +48,7 @@ class WritingMethods(ModelAttributes):
         Returns:
             The text of the query.
 
-        Example:
+        Examples:
             >>> query = card.to_sql("applicants", dialect="sqlite", keep=["id"])
             >>> "applicants" in query
             True
@@ -68,7 +68,7 @@ class WritingMethods(ModelAttributes):
         Returns:
             The text of the XML document.
 
-        Example:
+        Examples:
             >>> "<Scorecard" in card.to_pmml()
             True
         """
@@ -89,7 +89,7 @@ class WritingMethods(ModelAttributes):
         Returns:
             The `onnx.ModelProto`, which `onnx.save` writes to a file.
 
-        Example:
+        Examples:
             >>> [each.name for each in model.to_onnx().graph.input]
             ['age', 'size', 'nodes']
         """
@@ -107,7 +107,7 @@ class WritingMethods(ModelAttributes):
         Returns:
             The text of the page.
 
-        Example:
+        Examples:
             >>> from pathlib import Path
             >>> size = Path("calculator.html").write_text(model.to_calculator(), encoding="utf-8")
         """
@@ -138,7 +138,7 @@ class WritingMethods(ModelAttributes):
             labels: By column, what the tables call it.
             memory: A size such as "1GB". Files that need more are streamed.
 
-        Example:
+        Examples:
             >>> model.table("tables.md", patients, per={"age": 10})
         """
         from oddsmith.report.manuscript import manuscript_tables
@@ -181,7 +181,7 @@ class WritingMethods(ModelAttributes):
                 gives it the mean effect, and "auto" averages only for a penalised model.
             memory: A size such as "1GB". Files that need more are streamed.
 
-        Example:
+        Examples:
             >>> model.report("report.html", patients, test=new_patients, resamples=20)
         """
         from oddsmith.report.page import require_report_name, write_report

@@ -74,7 +74,7 @@ def _one_precision(equations: list[dict[str, Floats]]) -> Callable[[float], str]
         return partial(numbers.fixed, decimals=0)
     has_errors = np.isfinite(errors).any()
     least = sizes.min() if has_errors else max(sizes.min(), np.median(sizes) / 1000)
-    decimals = max(2 - math.floor(math.log10(least)), 0)
+    decimals = max(2 - math.floor(math.log10(least)), 3 * (sizes.max() < 1000))
     if decimals > _MOST_DECIMALS or sizes.max() >= 10.0 ** (_MOST_DIGITS - decimals):
         return lambda value: "" if math.isnan(value) else f"{value:.3e}"
     return lambda value: "" if math.isnan(value) else numbers.fixed(value, decimals)

@@ -76,7 +76,7 @@ def forest(
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> ax = oddsmith.plots.forest(model, patients, per={"age": 10})
     """
     if isinstance(model, StudyResult):
@@ -107,7 +107,7 @@ def odds_ratio_curve(
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> ax = oddsmith.plots.odds_ratio_curve(model, patients, "nodes")
     """
     model = result_of(model)
@@ -147,7 +147,7 @@ def effect_curve(
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> ax = oddsmith.plots.effect_curve(model, patients, "nodes")
     """
     model = result_of(model)

@@ -69,7 +69,7 @@ def nomogram(model: ResultHolder | Result, data: Any, ax: Axes | None = None) ->
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> ax = oddsmith.plots.nomogram(model, patients)
     """
     model = result_of(model)

@@ -61,7 +61,7 @@ def roc(
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> ax = oddsmith.plots.roc(model, new_patients)
     """
     if isinstance(model, DiagnosticAccuracy):
@@ -101,7 +101,7 @@ def calibration(
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> ax = oddsmith.plots.calibration(model, new_patients)
     """
     scored, ax = _evaluation(model, data, unseen, Binary, Multiclass, Regression), axes_or_new(ax)
@@ -133,7 +133,7 @@ def decision_curve(
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> ax = oddsmith.plots.decision_curve(model.evaluate(new_patients))
     """
     scored, ax = _evaluation(model, data, unseen, Binary), axes_or_new(ax)
@@ -170,7 +170,7 @@ def residuals(
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> linear = oddsmith.fit(patients, formula="age ~ menopause + nodes")
         >>> ax = oddsmith.plots.residuals(linear, patients)
     """
@@ -205,7 +205,7 @@ def score_distribution(
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> ax = oddsmith.plots.score_distribution(card, loans)
     """
     model = result_of(model)
@@ -235,7 +235,7 @@ def loss_history(model: ResultHolder | Result, ax: Axes | None = None) -> Axes:
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> descended = oddsmith.fit(patients, formula="relapse ~ menopause", solver="gd")
         >>> ax = oddsmith.plots.loss_history(descended)
     """

@@ -53,7 +53,7 @@ def balance(effect: TreatmentEffect, ax: Axes | None = None) -> Axes:
     Returns:
         The Matplotlib axes.
 
-    Example:
+    Examples:
         >>> study = patients, "relapse", "tamoxifen", "age + nodes"
         >>> ax = oddsmith.plots.balance(oddsmith.treatment_effect(*study, method="weight"))
     """

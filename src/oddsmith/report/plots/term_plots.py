@@ -45,7 +45,7 @@ def effects(
     Returns:
         The Matplotlib figure.
 
-    Example:
+    Examples:
         >>> figure = oddsmith.plots.effects(model, ["age", "nodes"])
     """
     model = result_of(model)
