@@ -2,34 +2,39 @@
 
 import re
 import runpy
-import shlex
 import shutil
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
+from tests import manual
 from tests.samples import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.filterwarnings("ignore::oddsmith.OddsmithWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, command, capsys):
-    """A block of text just after a block of Python is what that prints."""
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples", "examples")
     names = {}
-    blocks = r"^```(\w+)\n(.*?)^```(?:\n\n```text\n(.*?)^```)?"
-    for language, code, shown in re.findall(blocks, page.read_text(), re.M | re.S):
-        if language == "python":
-            if "import torch" in code:
-                pytest.importorskip("torch")
-            capsys.readouterr()
-            exec(compile(code, page.name, "exec"), names)
-            assert not shown or capsys.readouterr().out.split() == shown.split()
-        if language == "sh":
-            for line in re.findall(r"(?:^|/)oddsmith (.*)", code.replace("\\\n", ""), re.M):
-                assert command(*shlex.split(line, comments=True))[2] == 0, line
+    for example in manual.EXAMPLE.finditer(page.read_text("utf-8")):
+        if "import torch" in example["code"]:
+            pytest.importorskip("torch")
+        printed = manual.run(example, names)
+        assert example["shown"] is None or manual.agrees(example["shown"], printed), printed
+        assert not example["picture"] or pyplot.get_fignums()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_shown_output_goes_unchecked(page):
+    assert "```text" not in manual.EXAMPLE.sub("", page.read_text("utf-8"))
+
+
+def test_output_that_differs_is_caught():
+    assert manual.agrees("Rows 3\n...\nAUC 0.5\n", "Rows  3\nEvent bad\nAUC 0.5\n")
+    assert not manual.agrees("Rows 3\n...\nAUC 0.5\n", "Rows  3\nEvent bad\nAUC 0.6\n")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
