@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 
 
@@ -26,6 +27,7 @@ def console() -> None:
     try:
         main()
     finally:
+        _Stopped.has_arrived = True
         gc.freeze()  # The process is ending, so a last collection would only take time.
 
 
@@ -41,12 +43,34 @@ def _spare_numpy_tools() -> None:
     vars(np).update(__dir__=listed.copy, __all__=[name for name in np.__all__ if name not in tools])
 
 
+class _Stopped(SystemExit):
+    """Python drops what is raised within a finaliser. Then the signal is sent again."""
+
+    has_arrived = False
+
+    def __init__(self, number: int) -> None:
+        super().__init__(128 + number)
+        self.number = number
+
+    def __del__(self) -> None:
+        if not self.has_arrived:
+            again = threading.Timer(0.05, os.kill, (os.getpid(), self.number))
+            again.daemon = True
+            signal.signal(self.number, _raise_stopped)
+            again.start()
+
+
+def _raise_stopped(number: int, _: object) -> None:
+    signal.signal(number, signal.SIG_IGN)  # A closing terminal and its shell each send one.
+    if not _Stopped.has_arrived:
+        raise _Stopped(number)
+
+
 def _stop(number: int, _: object) -> None:
     """End the process by raising SystemExit, so that any half-written output is removed."""
-    signal.signal(number, signal.SIG_IGN)  # A closing terminal and its shell each send one.
     with suppress(OSError):
         os.write(2, f"Error: Stopped by {signal.Signals(number).name}.\n".encode())
-    sys.exit(128 + number)
+    _raise_stopped(number, None)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def _with_signature_of(
 
 
 @_with_signature_of(_FitArguments)
-def fit(data: Any, target: str | None = None, **options: Any) -> Model:
+def fit(first: Any = None, /, target: str | None = None, **options: Any) -> Model:
     """Fit a regression of one column of a table on the others, and return the `Model`.
 
     Returns:
@@ -73,6 +73,9 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     Args:
         data: A path, a pattern or a list of paths; or a pandas, polars, pyarrow or Dask frame.
     """
+    if (first is None) == ("data" not in options):
+        raise TypeError("fit() takes one table, which comes first: fit(data, formula='y ~ x').")
+    data = options.pop("data", first)
     require_known("fit", options, _OPTIONS)
     if hasattr(target, "__len__") and not isinstance(target, str):
         raise OddsmithError(
@@ -84,7 +87,7 @@ def fit(data: Any, target: str | None = None, **options: Any) -> Model:
     if (target is None) == (spec.formula is None):
         raise OddsmithError(
             "Give either the target column or a formula such as 'y ~ age + sex', with target= or "
-            "formula=."
+            "formula=. For folders of mail, give target='folder'."
         )
     dialect = replace(Dialect.among(given), wanted=names_asked(target, spec.formula))
     memory, validation = given["memory"], given["validation"]

@@ -23,7 +23,7 @@ from oddsmith.options import (
     require_count,
     require_level,
 )
-from oddsmith.options.entry import is_number
+from oddsmith.options.entry import SHARE, is_number
 from oddsmith.report.studies.accuracy import DiagnosticAccuracy
 from oddsmith.report.studies.treatment import TreatmentEffect
 
@@ -104,9 +104,7 @@ def treatment_effect(
     of_outcome = _terms(header, "adjust", adjust)
     of_treatment = of_outcome if propensity is None else _terms(header, "propensity", propensity)
     if method != "standardize" and of_treatment == "1":
-        raise OddsmithError(
-            f"method={method!r} needs the confounders. Name them in adjust (--adjust)."
-        )
+        raise OddsmithError(f"method={method!r} needs the confounders. Name them in adjust=.")
     if propensity is not None and method == "standardize" and estimand != "overlap":
         raise OddsmithError(
             "Standardising uses no propensity score. Give method='weight' or 'doubly_robust', or "
@@ -190,8 +188,8 @@ def diagnostic_accuracy(
         require_choice("direction", each, Direction)
     require_level(level)
     require_count("resamples", resamples, 100, 100_000)
-    is_share = prevalence is None or (is_number(prevalence, 0, 1) and 0 < prevalence < 1)
-    require(is_share, "prevalence", prevalence, "a share between 0 and 1")
+    if prevalence is not None:
+        SHARE.require("prevalence", prevalence)
     if partial is not None:
         is_pair = (
             is_many(partial) and len(partial) == 2 and all(is_number(e, 0, 1) for e in partial)
@@ -205,7 +203,7 @@ def diagnostic_accuracy(
         partial = min(partial), max(partial)
     if against is None and (against_cutoff is not None or against_direction != "auto"):
         raise OddsmithError(
-            "against_cutoff and against_direction are for a second test. Give against."
+            "against_cutoff= and against_direction= are for a second test. Give against=."
         )
     source = _opened(data, memory, outcome, test)
     tests = [_column(source.header, each) for each in (test, against) if each is not None]

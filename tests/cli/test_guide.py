@@ -11,7 +11,7 @@ import pytest
 import typer
 
 import oddsmith
-from oddsmith.cli.guide import EXAMPLES, with_flags_named
+from oddsmith.cli.guide import EXAMPLES
 from oddsmith.cli.main import app
 from tests.samples import ROOT, loans
 
@@ -42,27 +42,6 @@ def test_the_examples_run(command):
     for name, example in EXAMPLES.items():
         if name not in NOT_RUN:
             assert command(*shlex.split(example)[1:])[2] == 0, example
-
-
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        ("To keep them, use missing='impute'.", "To keep them, use --missing impute."),
-        ("Use unseen='average' (--unseen average).", "Use --unseen average."),
-        ("Name it with cluster= (--cluster).", "Name it with --cluster."),
-        ("Use scorecard=True, or firth=False.", "Use --scorecard, or --no-firth."),
-        ("A row's 'l2=0' is not l2=0.5, or x=1.", "A row's 'l2=0' is not --l2 0.5, or x=1."),
-    ],
-)
-def test_a_message_names_flags(message, expected):
-    flags = {"--missing", "--scorecard", "--firth", "--no-firth", "--l2"}
-    assert with_flags_named(message, flags) == expected
-
-
-def test_an_error_names_a_flag(command):
-    loans().to_csv("loans.csv", index=False)
-    ending = command("fit", "loans.csv", "--target", "bad", "--missing-points", "worst")[2]
-    assert "Use --scorecard," in ending
 
 
 def test_a_shell_completes_a_command():

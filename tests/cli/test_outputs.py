@@ -162,10 +162,32 @@ def test_a_signal_leaves_nothing(name):
         while running.poll() is None and not list(Path().glob(".oddsmith-*")):
             time.sleep(0.01)
         running.send_signal(number)
-        assert name in running.communicate()[1]
+        assert name in running.communicate(timeout=60)[1]
     os.close(unread)
     os.close(full)
     assert (running.returncode, contents()) == (128 + number, before)
+
+
+@on_linux
+def test_a_signal_within_a_finaliser_still_stops_the_command():
+    program = """
+import signal, time
+import oddsmith.cli.main
+from oddsmith.__main__ import console
+
+class Interrupted:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+def main():
+    Interrupted()
+    time.sleep(30)
+
+oddsmith.cli.main.main = main
+console()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert done.returncode == 128 + signal.SIGTERM
 
 
 def test_users_text_stays_text_in_a_workbook(command):

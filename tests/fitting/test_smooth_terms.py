@@ -109,7 +109,7 @@ def test_bands_cover_the_curve():
         ("sick ~ s(a)", {"l2": 0.1}, "its own penalties"),
         ("sick ~ s(a)", {"cluster": "site"}, "no covariance, cluster"),
         ("sick ~ s(a)", {"missing": "impute"}, "impute"),
-        ("sick ~ a", {"pairs": 2}, "pairs is for a flexible model"),
+        ("sick ~ a", {"pairs": 2}, "pairs= is for a flexible model"),
     ],
 )
 def test_what_is_refused(formula, options, cause):

@@ -35,7 +35,7 @@ def test_typed_dates_and_time_zones():
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (["01/02/2024", "03/04/2024"], "row 1.*--dates"),
+        (["01/02/2024", "03/04/2024"], "row 1.*dates="),
         (["13/02/24", "14/02/24"], "its year may come first"),
         (["13/01/2024", "14/01/2024", "01/15/2024"], "row 3.*other way"),
         (["2023-02-28", "2023-02-29"], "row 2.*no such date"),

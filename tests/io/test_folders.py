@@ -58,7 +58,7 @@ def test_a_page_must_match_its_checksum(tmp_path, memory):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("x;y\n1.250;0\n950;1\n", "--decimal"), ("x,x,y\n1,2,0\n2,1,1\n", "2 columns named")],
+    [("x;y\n1.250;0\n950;1\n", "decimal="), ("x,x,y\n1,2,0\n2,1,1\n", "2 columns named")],
 )
 def test_two_files_have_the_doubts_of_one(tmp_path, text, message):
     for name in "ab":

@@ -58,7 +58,7 @@ def test_a_folder_keeps_the_order_of_levels(tmp_path):
 
 
 def test_text_that_is_not_marked_with_its_encoding():
-    with pytest.raises(OddsmithError, match="--encoding"):
+    with pytest.raises(OddsmithError, match="encoding="):
         oddsmith.read(FILES / "unmarked.rds")
     assert values(oddsmith.read(FILES / "unmarked.rds", encoding="cp1252"), "town") == ["Köln"]
 

@@ -97,12 +97,12 @@ def test_codes_keep_their_leading_zeros(fit_text):
         (b"PAR1 and then nothing", "not sound Parquet"),
         ("x,y\n1,0\n2,1\n3,0,9\n4,1\n", "row 3 has 3 fields"),
         ("x,y\n" + "1.5,0\n2.5,1\n" * 30 + "tall,1\n", "'tall' in row 61"),
-        ("x;y\n1,234;0\n2,345;1\n", "decimals or thousands.*--decimal"),
+        ("x;y\n1,234;0\n2,345;1\n", "decimals or thousands.*decimal="),
         ("x,y\n5%,0\n6%,0\n8%,1\n7kg,1\n", "'7kg' in row 4"),
-        ("1,0\n2,1\n", "no header.*--columns"),
+        ("1,0\n2,1\n", "no header.*columns="),
         (gzip.compress(CLEAN.encode())[:-20], "not sound gzip"),
         (b"PK\x03\x04 and then nothing", "not sound Excel"),
-        (workbook(old=doses(), new=doses()), "'old' and 'new'.*--sheet"),
+        (workbook(old=doses(), new=doses()), "'old' and 'new'.*sheet="),
         ('{"x": 1, "y": 0}\n{"x": 2,\n', "Line 2 of"),
         ("1 1:0.5 99999999:1\n0 1:2\n", "limit is 5,000,000"),
         ("x," * 100_000 + "y\n", "limit is 100,000"),
@@ -199,7 +199,7 @@ def test_libsvm(tmp_path):
 
 def test_a_point_among_semicolons_may_mark_thousands(tmp_path):
     (path := tmp_path / "data.csv").write_text("amount;y\n950;0\n1.169;1\n12.000;0\n")
-    with pytest.raises(OddsmithError, match=r"'1.169' in row 2.*--decimal"):
+    with pytest.raises(OddsmithError, match=r"'1.169' in row 2.*decimal="):
         oddsmith.read(path).column("amount").numbers()
     for mark, expected in (",", [950, 1169, 12000]), (".", [950, 1.169, 12]):
         assert oddsmith.read(path, decimal=mark).column("amount").numbers().tolist() == expected

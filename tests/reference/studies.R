@@ -159,8 +159,14 @@ centres <- function(formula, rows, by) {
   }))
   pool <- function(values, variances, back) {
     fit <- rma(values, variances, method = "REML", test = "adhoc", control = list(threshold = 1e-12, stepadj = 0.5, maxiter = 5000))
-    reach <- qt(0.975, fit$k - 2) * sqrt(fit$tau2 + fit$se^2)
-    c(back(c(fit$b, fit$ci.lb, fit$ci.ub, fit$b - reach, fit$b + reach)), sqrt(fit$tau2))
+    # A new centre: the normal prediction, integrated over the Q-profile's distribution of tau^2.
+    below <- function(u, at) {
+      gap <- function(tau2) { w <- 1 / (variances + tau2); sum(w * (values - weighted.mean(values, w))^2) - qchisq(u, fit$k - 1) }
+      tau2 <- if (gap(0) <= 0) 0 else uniroot(gap, c(0, 1), extendInt = "downX", tol = 1e-13)$root
+      w <- 1 / (variances + tau2); pnorm(at, weighted.mean(values, w), sqrt(tau2 + 1 / sum(w)))
+    }
+    end <- function(p) uniroot(function(at) integrate(Vectorize(below), 0, 1, at = at, rel.tol = 1e-8)$value - p, fit$b[1] + c(-1, 1), extendInt = "upX", tol = 1e-10)$root
+    c(back(c(fit$b, fit$ci.lb, fit$ci.ub, min(end(0.025), fit$ci.lb), max(end(0.975), fit$ci.ub))), sqrt(fit$tau2))
   }
   list(
     auc = unname(each[, 1]), calibration_slope = unname(each[, 3]), observed_expected = unname(each[, 5]),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import oddsmith
 from tests.studies.tables import R, table
@@ -46,6 +47,11 @@ def test_a_centre_is_new_to_a_random_intercept():
 def test_a_measurement_s_centres_count_equally():
     found = oddsmith.fit(WOMEN, formula="age ~ urban + use").validate(WOMEN, by="district")
     assert found.rmse == pytest.approx(np.exp(np.log(found.by_group.rmse).mean()))
+    # With no errors of their own, a new one has the textbook's prediction interval.
+    logs = np.log(found.by_group.rmse)
+    spread = logs.std() * np.sqrt(1 + 1 / len(logs))
+    expected = np.exp(stats.t.interval(0.95, len(logs) - 1, logs.mean(), spread))
+    assert_allclose(found.pooled.loc["rmse", "prediction_lower":"prediction_upper"], expected, 1e-4)
 
 
 def test_a_centre_with_no_events_and_rows_with_no_centre():

@@ -215,7 +215,10 @@ def _of_numbers(
     spread = float(np.nanstd(values))
     digits = max(2 - int(np.floor(np.log10(spread))), 0) if 0 < spread < np.inf else 0
 
-    def spelt(value: Any) -> str:
+    are_whole = not (values % 1 > 0).any()
+    digits = min(digits, 2 if spread < 1 else 1) if are_whole else digits
+
+    def spelt(value: Any, digits: int = digits) -> str:
         value = float(f"{value:.12g}")  # So that the order of a sum does not decide a half.
         return str(np.datetime64(round(value), "D")) if are_dates else f"{value:z,.{digits}f}"
 

@@ -17,6 +17,7 @@ from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.schema import inputs_of
+from oddsmith.util.restating import only_in_python
 
 # An empty part counts as this share, or the index would be infinite.
 _LEAST_SHARE = 1e-4
@@ -32,8 +33,8 @@ def drift(frame: ModelFrame) -> Any:
     model = frame.model
     if (baseline := model.baseline) is None:
         raise OddsmithError(
-            "This model keeps no summaries of its training rows. Add them with "
-            "model.with_baseline(training_rows), or fit it again with oddsmith.fit."
+            "This model keeps no summaries of its training rows. Fit it again with oddsmith.fit()"
+            f"{only_in_python(', or add them with model.with_baseline(training_rows)')}."
         )
     found, rows = _against(frame, baseline, None)
     if not (baseline.population and model.prior):

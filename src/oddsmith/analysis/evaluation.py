@@ -70,7 +70,7 @@ def _warn_if_oversampled(model: Result, rate: float) -> None:
         warn(
             f"These rows have {rate:.1%} events, which is nearer to the training sample's "
             f"{drawn:.1%} than to the population's {wanted:.1%}. If they were sampled as it was, "
-            f"give population_rate={wanted:g} (--population-rate) to weight them to the population."
+            f"give population_rate={wanted:g} to weight them to the population."
         )
 
 

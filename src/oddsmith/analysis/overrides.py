@@ -1,15 +1,13 @@
 """A scorecard with some of its bins' points set by hand."""
 
-from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as changed
 
-from oddsmith.analysis.recalibration import derived
+from oddsmith.analysis.recalibration import derived, was_given_its_mean
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns import label_key, match_labels
 from oddsmith.io.table import name_key
@@ -39,13 +37,12 @@ def with_overrides(card: Result, given: Mapping[str, Mapping[Any, float]]) -> Re
         evidence = {at: points / factor for at, points in _by_bin(term, own, scale.whole).items()}
         overrides = tuple(sorted((dict(term.overrides) | evidence).items()))
         term = changed(term, overrides=overrides, rounded=())
-        rounded = (np.rint(factor * term.values) / factor).tolist() if scale.whole else ()
-        bins[place] = changed(term, rounded=tuple(rounded))
+        bins[place] = term.with_whole_points(factor) if scale.whole else term
     edited = iter(bins.values())
     terms = [next(edited) if isinstance(term, Bins) else term for term in card.schema.terms]
     how = card.derivation or "fitted"
     if not (last := how.rpartition("; then ")[2]).startswith(_BY_HAND):
-        how += f"; then {_BY_HAND}" + ", which moves that mean" * ("mean risk" in last)
+        how += f"; then {_BY_HAND}" + ", which moves that mean" * was_given_its_mean(last)
     done = derived(card, card.estimates, replace(card.statistics, is_outdated=True), how)
     # The training rows' scores have changed, and only the rows themselves could say how.
     baseline = card.baseline and replace(card.baseline, scores=(), population=None)
@@ -83,10 +80,9 @@ def _bin_named(term: Bins, name: Any) -> int:
         return list(names.values())[place]
     value = iso_days(str(name).replace(" ", "T")) if term.dates else label_key(name)
     if not term.category and not isinstance(value, str) and np.isfinite(value):
-        cuts, slots = term.stretches
-        codes = dict(zip(term.asked.special, count(term.real)))
-        if (at := codes.get(value, slots[bisect_right(cuts, value)])) < len(term.evidence):
-            return at
+        (at,), far = term.placed(np.array([value], dtype=float))
+        if far is None:
+            return int(at)
     raise OddsmithError(
         f"{quote(term.column)} has no bin {quote(name)}. Choose from {listing(term.bin_names, 20)}."
     )

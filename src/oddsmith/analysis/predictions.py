@@ -63,7 +63,7 @@ def prediction_table(
     name, times = Counter(name for name, _ in kept + results).most_common(1)[0]
     if times > 1:
         raise OddsmithError(
-            f"The output would have two columns named {quote(name)}. Leave it out of --keep."
+            f"The output would have two columns named {quote(name)}. Leave it out of keep=."
         )
     return pa.table(dict(kept + results))
 

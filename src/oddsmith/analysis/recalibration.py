@@ -7,9 +7,10 @@ from operator import add
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import logit
 
 from oddsmith.analysis.validation import validate
-from oddsmith.errors import OddsmithError, quietly
+from oddsmith.errors import OddsmithError, quietly, warn
 from oddsmith.fitting.baseline import with_baseline, with_population_baseline
 from oddsmith.fitting.combinations import check_population_rate
 from oddsmith.fitting.fit import fit_frame
@@ -20,7 +21,7 @@ from oddsmith.io.columns import NumberColumn
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Spec, require
-from oddsmith.options.entry import is_number
+from oddsmith.options.entry import SHARE
 from oddsmith.result.cautions import no_errors
 from oddsmith.result.record import Baseline, Statistics
 from oddsmith.result.result import Result
@@ -33,6 +34,7 @@ from oddsmith.util.wording import count
 _EARLIER = " before the model was adjusted"
 # The most by which an intercept is moved to give a mean risk.
 _FURTHEST = 100.0
+_TO_A_MEAN = "calibrated to a mean risk of"
 
 
 def recalibrate(frame: ModelFrame, slope: bool) -> Result:
@@ -55,12 +57,11 @@ def recalibrate(frame: ModelFrame, slope: bool) -> Result:
 
 def with_mean_risk(frame: ModelFrame, wanted: float) -> Result:
     """With the intercept that gives the rows this mean risk."""
-    is_share = is_number(wanted, 0, 1) and 0 < wanted < 1
-    require(is_share, "mean_risk", wanted, "a share between 0 and 1")
+    SHARE.require("mean_risk", wanted)
     _require_one_line(frame, "Recalibration")
     model, link = frame.model, frame.family.link
     if not frame.family.has_event:
-        raise OddsmithError("mean_risk is for a model of two classes. Leave it out.")
+        raise OddsmithError("mean_risk= is for a model of two classes. Leave it out.")
     frame.warn_of_rows(needs_weights=True)
 
     population = frame.population
@@ -78,10 +79,12 @@ def with_mean_risk(frame: ModelFrame, wanted: float) -> Result:
         with np.errstate(all="ignore"):
             return float(parts.reduce(lambda e: link.mean(e[0] + shift) @ e[1], add) / total)
 
+    if model.prior and not population:
+        _check_not_oversampled(frame, mean_risk(0), mean_risk(-model.prior.shift))
     if not mean_risk(-_FURTHEST) < wanted < mean_risk(_FURTHEST):
         raise OddsmithError(f"No intercept gives these rows a mean risk of {wanted:g}. Check both.")
     shift = brentq(lambda each: mean_risk(each) - wanted, -_FURTHEST, _FURTHEST, xtol=1e-13)
-    how = f"calibrated to a mean risk of {100 * wanted:.4g}% on {count(frame.count, 'row')}"
+    how = f"{_TO_A_MEAN} {100 * wanted:.4g}% on {count(frame.count, 'row')}"
     if population:
         how += f", weighted to an event rate of {100 * population[0]:.4g}%"
     if (scale := model.scale) and scale.whole:
@@ -96,6 +99,28 @@ def with_mean_risk(frame: ModelFrame, wanted: float) -> Result:
     prior = model.prior and replace(model.prior, shift=model.prior.shift + shift)
     done = replace(done, prior=prior, baseline=_shifted(model.baseline, shift))
     return _with_threshold_of(model, done, 1.0)
+
+
+def was_given_its_mean(derivation: str | None) -> bool:
+    """Whether `with_mean_risk` is among the steps, which a model file keeps only as this text."""
+    return _TO_A_MEAN in (derivation or "")
+
+
+def _check_not_oversampled(frame: ModelFrame, corrected: float, as_drawn: float) -> None:
+    """Rows of the population average its rate, and the sample's average theirs if uncorrected."""
+    model = frame.model
+    assert model.prior is not None
+    drawn, wanted = float(np.sum(model.seen.mean_response)), model.prior.population_rate
+    if abs(logit(as_drawn) - logit(drawn)) >= abs(logit(corrected) - logit(wanted)):
+        return
+    message = (
+        "These rows score like the over-sampled training rows, whose mean risk is not the "
+        "population's. If they were sampled so, give their outcomes, and also "
+        f"population_rate={wanted:g}."
+    )
+    if frame.count == model.rows:  # Then they are those rows.
+        raise OddsmithError(message)
+    warn(message)
 
 
 def is_the_sample(frame: ModelFrame) -> bool:

@@ -8,6 +8,7 @@ from scipy.special import log_expit, ndtri
 
 from oddsmith.errors import OddsmithError
 from oddsmith.options import require, require_count
+from oddsmith.options.entry import SHARE
 
 _OPTIMISM, _MARGIN = 0.05, 0.05
 
@@ -67,7 +68,7 @@ def sample_size(
     """
     require_count("parameters", parameters, 1, 1_000_000)
     for name, value in ("prevalence", prevalence), ("shrinkage", shrinkage):
-        require(isinstance(value, float) and 0 < value < 1, name, value, "a share between 0 and 1")
+        SHARE.require(name, value)
     if (auc is None) == (r2 is None):
         raise OddsmithError("Give either auc or r2, as the model is expected to have it.")
     entropy = -prevalence * math.log(prevalence) - (1 - prevalence) * math.log1p(-prevalence)

@@ -15,6 +15,7 @@ from oddsmith.linalg.arrays import Floats, Mask
 from oddsmith.result.importance import by_importance, spreads_of
 from oddsmith.result.result import Result
 from oddsmith.terms.columns.inputs import Input
+from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.kinds.category import Category, LevelGap
 from oddsmith.terms.kinds.numbers import Gap
 from oddsmith.terms.kinds.smooth import Smooth
@@ -155,6 +156,10 @@ def _side(model: Result, term: Term, source: Input, is_crossed: bool) -> Side | 
     values = np.linspace(marks[0], marks[-1], _SURFACE_POINTS if is_crossed else _POINTS)
     if isinstance(term, Smooth) and term.expression.kind == "column":
         values = np.union1d(values, np.clip(term.knots, marks[0], marks[-1]))
+    if isinstance(term, Bins):  # Every step is shown, and is upright.
+        if term.least is not None:
+            values = np.linspace(np.floor(marks[0]), np.ceil(marks[-1]), len(values))
+        values = np.union1d(values, [*term.cuts, *np.nextafter(term.cuts, -np.inf)])
     values = values[~np.isin(values, source.special)]
     return Side(source, values, marks)
 

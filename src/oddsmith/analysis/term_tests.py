@@ -245,7 +245,7 @@ def compare(one: ModelFrame, other: ModelFrame) -> "pd.Series[Any]":
     for each in one.model, other.model:
         require_likelihood(each, "likelihood-ratio test")
         if each.method != "ml":
-            raise OddsmithError("Only maximum-likelihood fits can be compared. Use term_tests.")
+            raise OddsmithError("Only maximum-likelihood fits can be compared. Use term_tests().")
     if one.family.link != other.family.link and one.outcome.family == other.outcome.family:
         raise OddsmithError(
             "The two models differ in their link, so neither is nested in the other. Compare "

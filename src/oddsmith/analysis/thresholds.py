@@ -21,6 +21,7 @@ from oddsmith.metrics.scored import Scored
 from oddsmith.options import THRESHOLD_RULES, require
 from oddsmith.result.record import ThresholdChoice
 from oddsmith.result.result import Result
+from oddsmith.util.restating import option_named
 
 _FOLDS = 10
 # With a time column, how sure it must be that a rate is within its budget.
@@ -32,7 +33,8 @@ _SLACK = 1e-12
 def rule_among(given: Mapping[str, Any]) -> tuple[str, float]:
     """The name and value of the one rule that was asked for."""
     if len(asked := [name for name in THRESHOLD_RULES if given[name] is not None]) != 1:
-        raise OddsmithError(f"Choose the threshold by exactly one of {', '.join(THRESHOLD_RULES)}.")
+        rules = ", ".join(map(option_named, THRESHOLD_RULES))
+        raise OddsmithError(f"Choose the threshold by exactly one of {rules}.")
     name, value = asked[0], given[asked[0]]
     top = np.inf if name == "miss_cost" else 1
     sound = isinstance(value, Real) and 0 < float(value) < top
@@ -64,14 +66,17 @@ def choose_threshold(frame: ModelFrame, rule: tuple[str, float], seed: int) -> R
     # A new row may fall on either side of all these, so one more row is counted against the rule.
     row = _share_of_one(scored.scored, scored.response == (name == "sensitivity"))
     allowed = max((1 - value if name == "sensitivity" else value) * (1 + row) - row, 0)
-    if model.roles.time and name != "miss_cost":
-        allowed = _surely_within(1 - value if name == "sensitivity" else value, 1 / row)
-    rate = 1 - value if name == "sensitivity" else value
-    if name != "miss_cost" and row > rate * (1 + _SLACK):
-        warn(
-            f"A rate of {rate:.3g} cannot be seen in {1 / row:,.0f} held-out rows of that class, "
-            f"so the threshold may not keep to it. That needs {1 / rate:,.0f} of them or more."
-        )
+    if name != "miss_cost":
+        rate = 1 - value if name == "sensitivity" else value
+        needed = 1 / rate
+        if model.roles.time:
+            allowed, needed = _surely_within(rate, 1 / row), np.log(1 - _SURE) / np.log1p(-rate)
+        if row * needed > 1 + _SLACK:
+            warn(
+                f"A rate of {rate:.3g} cannot be seen in {1 / row:,.0f} held-out rows of that "
+                f"class, so the threshold may not keep to it. That needs "
+                f"{np.ceil(needed - 1e-9):,.0f} of them or more."
+            )
     if name == "miss_cost":
         costs = value * (1 - caught) * own.ranking.events.sum() + alarms * own.ranking.others.sum()
         cheapest = np.flatnonzero(costs <= costs.min() * (1 + _SLACK))

@@ -316,9 +316,9 @@ def curvature_for_updates(model: Result) -> Curvature:
     is_information = model.uncertainty is not None and not model.settings.covariance
     if not is_information or model.estimates.size > MOST_FROM_A_COVARIANCE:
         raise OddsmithError(
-            "update needs the curvature that oddsmith.fit saves under L2 or robust errors, or the "
-            f"plain covariance of up to {MOST_FROM_A_COVARIANCE:,} coefficients. This model has "
-            "neither, so fit it again."
+            "An update needs the curvature that oddsmith.fit() saves under L2 or robust errors, or "
+            f"the plain covariance of up to {MOST_FROM_A_COVARIANCE:,} coefficients. This model "
+            "has neither, so fit it again."
         )
     assert model.uncertainty is not None
     size = model.estimates.size - len(model.aliased)

@@ -40,6 +40,7 @@ from oddsmith.solve.tuning.folds import (
     sample_keys,
 )
 from oddsmith.terms.rows import Rows
+from oddsmith.util.restating import restated
 from oddsmith.util.threads import computing
 from oddsmith.util.wording import count, on_time
 
@@ -88,7 +89,7 @@ class Validation:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(map(str, self.typed_notes))
+        return tuple(map(restated, self.typed_notes))
 
     @property
     def procedure(self) -> str:

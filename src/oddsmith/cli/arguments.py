@@ -34,7 +34,8 @@ def flag_for(name: str, under_heading: bool = False) -> Any:
     if entry.alias or entry.default is False:
         spellings = [_spelling(name), *filter(None, [entry.alias])]
     heading = entry.group.value if under_heading else None
-    return typer.Option(*spellings, help=entry.help, metavar=entry.metavar, rich_help_panel=heading)
+    help_text = entry.command_help or entry.help
+    return typer.Option(*spellings, help=help_text, metavar=entry.metavar, rich_help_panel=heading)
 
 
 def _spelling(name: str) -> str:

@@ -58,10 +58,8 @@ def evaluate(
     print_text(str(metrics))
     if by:
         approvals = ["approval_rate", "adverse_impact_ratio"] if model.scale else []
-        figures = groups[["rows", *metrics.VALIDATED, *approvals]].rename(
-            index=lambda level: printable(str(level))
-        )
-        print_text(f"\n{figures.to_string(float_format='{:z.4f}'.format)}")
+        print_text("")
+        print_frame(groups[["rows", *metrics.VALIDATED, *approvals]], as_json=False)
 
 
 @reads_a_table

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 from oddsmith.cli.arguments import ModelFile
 from oddsmith.errors import OddsmithError
 from oddsmith.util.files import write_atomically
+from oddsmith.util.restating import restated
 
 # EX_TEMPFAIL, on which a mail server keeps the message and does not return it.
 _TRY_LATER = 75
@@ -37,7 +38,8 @@ def filter_message(
     except BaseException as error:
         write_atomically(None, message)
         # The text of an unexpected error might quote the message, so only its type is given.
-        why = error if isinstance(error, OddsmithError) else f"It failed ({type(error).__name__})."
+        is_own = isinstance(error, OddsmithError)
+        why = restated(error) if is_own else f"It failed ({type(error).__name__})."
         print(f"Error: {why}", file=sys.stderr)
         raise SystemExit(_TRY_LATER) from None
     write_atomically(None, content)

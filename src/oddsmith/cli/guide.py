@@ -1,7 +1,4 @@
-"""What the command line tells a newcomer: its commands by task, and messages in its own terms."""
-
-import re
-from collections.abc import Collection
+"""What the command line tells a newcomer: its commands by task, each with an example."""
 
 # For each task, its commands with the arguments of an example. The tests run every example.
 TASKS: dict[str, dict[str, str]] = {
@@ -53,40 +50,3 @@ TASKS: dict[str, dict[str, str]] = {
     "Set up": {"compile": "--all-processors"},
 }
 EXAMPLES = {name: f"oddsmith {name} {rest}" for own in TASKS.values() for name, rest in own.items()}
-
-# Calls that messages name, and what does the same here.
-_CALLS = {
-    "oddsmith.read(data, decimal=',') or '.' (--decimal)": "--decimal ',' or '.'",
-    "oddsmith.fit(categorical=) (--categorical)": "--categorical",
-    "oddsmith.treatment_effect": "oddsmith treatment-effect",
-    "marginal_effects()": "oddsmith effects",
-    "coefficients()": "oddsmith show",
-    "selection()": "oddsmith selection",
-    "term_tests": "oddsmith test",
-    "oddsmith.fit": "oddsmith fit",
-}
-_KEYWORD = re.compile(
-    r"(?<!\w)'[^']*'(?!\w)"  # What is quoted is the user's own, and stays as it is.
-    r"|\b(?P<name>[a-z][a-z0-9_]*)"
-    r"(?:=(?P<value>'[\w.-]+'|True|False|\d+(?:\.\d+)?|\[[^][]*\]|(?=[ .,;]|$)))?"
-    r"(?: \((?P<flag>--[^()]*)\))?"
-)
-
-
-def with_flags_named(message: str, flags: Collection[str]) -> str:
-    """The message with `--l2 cv` in place of `l2='cv'`, for each of the `flags`."""
-
-    def respelt(found: re.Match[str]) -> str:
-        name, value = found["name"] or "", found["value"]
-        flag = f"--{name.replace('_', '-')}"
-        if found["flag"] and (value is not None or found["flag"].startswith(flag)):
-            return found["flag"]
-        if value is None or flag not in flags or value.startswith("["):
-            return found[0]
-        if value == "False":
-            return negated if (negated := f"--no-{flag[2:]}") in flags else found[0]
-        return flag if value in ("", "True") else f"{flag} " + value.strip("'")
-
-    for call, command in _CALLS.items():
-        message = message.replace(f" {call}", f" {command}")
-    return _KEYWORD.sub(respelt, message)

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from functools import cache
+from functools import partial
 from typing import Annotated, Any, cast
 
 import typer
@@ -24,13 +24,28 @@ from oddsmith.cli import (
 from oddsmith.cli.arguments import OPTIONS
 from oddsmith.cli.compile import compile_kernels
 from oddsmith.cli.filter import filter_message, learn
-from oddsmith.cli.guide import EXAMPLES, TASKS, with_flags_named
+from oddsmith.cli.guide import EXAMPLES, TASKS
+from oddsmith.cli.messages import with_flags_named
 from oddsmith.cli.output import print_text
 from oddsmith.util.files import own_inputs
+from oddsmith.util.restating import restated, restating
+
+# Typer does not export it, and only its older releases share Click's.
+UsageError: Any = typer.BadParameter.__base__
 
 
 class _Command(TyperCommand):
     """A command whose plain `--help` lists its flags under the headings of the table of options."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A mistake in the arguments is answered with the command's example."""
+        try:
+            return super().parse_args(ctx, args)
+        except UsageError as error:
+            said = error.format_message()
+            if "extra argument" in said:
+                said += "\nPut quotes around a value that has spaces, such as a formula."
+            raise UsageError(f"{said}\nFor example: {EXAMPLES[str(self.name)]}", ctx) from None
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -64,7 +79,6 @@ class _ByTask(TyperGroup):
 app = typer.Typer(
     cls=_ByTask,
     no_args_is_help=True,
-    pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for command in (
@@ -122,29 +136,21 @@ def _options(
     """Exact, fast logistic and linear regression, from a file to a saved model."""
 
 
-def _in_our_terms(message: object) -> str:
-    """The library's messages name Python's keywords. Here they are flags."""
-    return with_flags_named(str(message), _flags())
-
-
-@cache
-def _flags() -> set[str]:
-    commands = cast(Any, typer.main.get_command(app)).commands.values()
-    return {flag for own in commands for e in own.params for flag in (*e.opts, *e.secondary_opts)}
-
-
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    print(f"Note: {_in_our_terms(message)}", file=sys.stderr)
+    print(f"Note: {restated(message)}", file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    with warnings.catch_warnings(), own_inputs():
+    root: Any = typer.main.get_command(app)
+    parameters = (each for command in root.commands.values() for each in command.params)
+    flags = {flag for each in parameters for flag in (*each.opts, *each.secondary_opts)}
+    with warnings.catch_warnings(), own_inputs(), restating(partial(with_flags_named, flags=flags)):
         warnings.simplefilter("always", oddsmith.OddsmithWarning)
         warnings.showwarning = _show_warning
         try:
             # A quoted pattern is ours to expand. On Windows, Typer would make it many arguments.
-            app(arguments, prog_name="oddsmith", windows_expand_args=False)
+            root(arguments, prog_name="oddsmith", windows_expand_args=False)
         except oddsmith.OddsmithError as error:
-            sys.exit(f"Error: {_in_our_terms(error)}")
+            sys.exit(f"Error: {restated(error)}")
         except MemoryError:
             sys.exit("Error: The data do not fit in memory. Use fewer rows or columns.")

@@ -16,7 +16,6 @@ from oddsmith.util.files import (
     together,
     write_atomically,
 )
-from oddsmith.util.wording import printable
 
 if TYPE_CHECKING:
     from oddsmith.model import Model
@@ -46,8 +45,8 @@ def save_and_print(
         if out is not None:
             model.save(out)
         print_model(model, as_json)
-    if out is not None:
-        print(f"Saved the model in {out}.", file=sys.stderr)
+    said = "Saved nothing. To keep it, give --out." if out is None else f"Saved the model in {out}."
+    print(said, file=sys.stderr)
 
 
 def require_picture_name(out: Path, *inputs: Path | str) -> None:
@@ -96,15 +95,11 @@ def print_model(model: "Model", as_json: bool) -> None:
 
 
 def print_frame(frame: Any, as_json: bool) -> None:
-    """Print it as JSON records that include its index, or as text with four digits."""
+    """Print it as JSON records that include its index, or as text."""
     if as_json:
         named = frame.reset_index(drop=not any(frame.index.names))
         print_json(named.astype(object).where(named.notna(), None).to_dict("records"))
         return
-    shown = frame.rename(
-        index=lambda name: printable(str(name)), columns=lambda name: printable(str(name))
-    )
-    shown = shown.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
-    print_text(
-        shown.to_string(float_format="{:z.4g}".format, na_rep="", index=any(frame.index.names))
-    )
+    from oddsmith.report.frames import frame_text
+
+    print_text(frame_text(frame))

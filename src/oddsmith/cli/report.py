@@ -119,7 +119,8 @@ def describe(
         str | None, Option(help="Describe each level of this column separately.", metavar="COLUMN")
     ] = None,
     keep: Annotated[
-        list[str] | None, Option(help="The columns to describe.", metavar="A,B")
+        list[str] | None,
+        Option(help="The columns to describe. By default it describes them all.", metavar="A,B"),
     ] = None,
     categorical: Annotated[
         list[str] | None, Option(help="Numeric columns to describe as categories.", metavar="A,B")

@@ -1,7 +1,6 @@
 """`oddsmith cutoffs`, `selection` and `set-points`, which are for scorecards."""
 
 import re
-import sys
 from typing import Annotated
 
 from typer import Argument, Option
@@ -68,5 +67,3 @@ def set_points(
             raise oddsmith.OddsmithError(f"{parts[1]}[{parts[2]}] is given twice. Keep one.")
     card = oddsmith.load(model_file)
     save_and_print(lambda: card.with_points(by_column), out, as_json, model_file)
-    if out is None:
-        print("Saved nothing. To keep the edited card, give --out.", file=sys.stderr)

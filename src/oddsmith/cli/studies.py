@@ -40,7 +40,7 @@ Outcome = Annotated[
         metavar="COLUMN",
     ),
 ]
-Level = Annotated[float, Option(help="The level of the intervals.")]
+Level = Annotated[float, Option(help="The confidence level of the intervals.")]
 Direction = Literal["auto", "higher", "lower"]
 _SHARED = (
     *("event", "weights", "weighting", "cluster", "missing", "missing_values", "imputations"),
@@ -171,9 +171,11 @@ def accuracy(
         str | None, Option(help="Compare with this test of the same people.", metavar="COLUMN")
     ] = None,
     against_cutoff: Annotated[
-        str | None, Option(help="The other test's cut-off.", metavar="RESULT")
+        str | None, Option(help="The cut-off of the test that --against names.", metavar="RESULT")
     ] = None,
-    against_direction: Annotated[Direction, Option(help="The other test's direction.")] = "auto",
+    against_direction: Annotated[
+        Direction, Option(help="Which results of the test that --against names point to the event.")
+    ] = "auto",
     prevalence: Annotated[
         float | None, Option(help="Give predictive values at this prevalence.")
     ] = None,

@@ -1,6 +1,5 @@
 """`oddsmith update`, `recalibrate`, `shrink` and `pool`, which make a model from others."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -38,8 +37,6 @@ def update(
     save_and_print(
         lambda: model.update(opened(data), unseen=unseen), out, as_json, model_file, data
     )
-    if out is None:
-        print("Saved nothing. To keep the new model, give --out.", file=sys.stderr)
 
 
 @reads_a_table

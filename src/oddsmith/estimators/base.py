@@ -29,6 +29,7 @@ from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, is_dask, is_device_array
 from oddsmith.model import Model
 from oddsmith.options import Spec, Standardize, Unseen
+from oddsmith.options.foreign import require_known
 from oddsmith.options.table import (
     L2,
     EstimatorOptions,
@@ -85,6 +86,26 @@ class Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
     l1_ = FittedAttribute(attrgetter("model_.l1"))
     n_iter_ = FittedAttribute(attrgetter("model_.convergence.steps"))
     loss_history_ = FittedAttribute(attrgetter("model_.loss_history"))
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some options, as a search does.
+
+        Args:
+            params: The new values, by name.
+
+        Returns:
+            The estimator itself.
+
+        Examples:
+            >>> oddsmith.LogisticRegression().set_params(l2=0.01).l2
+            0.01
+        """
+        try:
+            require_known(type(self).__name__, params, self.get_params())
+        except TypeError as error:  # A search expects a ValueError.
+            raise OddsmithError(str(error)) from None
+        super().set_params(**params)
+        return self
 
     def fit(
         self,

@@ -126,10 +126,10 @@ class Spellings:
         return {each for each, form in forms if not self._alphabet.issuperset(form)}
 
     def _place(self, text: str, gaps: dict[str, int]) -> int | None:
+        if (place := self._places.get(label_key(text))) is not None:
+            return place
         bare = text.strip(PADDING)
-        return self._places.get(
-            label_key(text), self._places.get(label_key(bare), gaps.get(bare.lower()))
-        )
+        return self._places.get(label_key(bare), gaps.get(bare.lower()))
 
     def _plain_keys(self) -> Iterator[str]:
         """What Python compares, unless that has a letter which a database's encoding may lack."""

@@ -32,7 +32,7 @@ class Outputs(NamedTuple):
 
 def walk_of(model: Result, algebra: Algebra, with_groups: bool) -> Walk:
     if with_groups and not model.random_intercept:
-        raise OddsmithError("with_groups is for a model with a random intercept. Leave it out.")
+        raise OddsmithError("with_groups= is for a model with a random intercept. Leave it out.")
     model.distribution.require_risks("export")
     fills, new_levels = model.settings.missing != "error", model.method == "penalized"
     return Walk(algebra, model.schema, model.roles, fills, new_levels, with_groups)
@@ -102,7 +102,9 @@ def loss_for(reason: card.Reason, algebra: Algebra, points: dict[int, Any]) -> A
 def require_reasons(model: Result, count: int) -> None:
     require_count("reasons", count, 0, _MOST_REASONS)
     if count and not model.scale:
-        raise OddsmithError("Only a scorecard's reasons can be exported. Use predict --reasons.")
+        raise OddsmithError(
+            "Only a scorecard's reasons can be exported. Any model gives them when it predicts."
+        )
 
 
 def of_levels(algebra: Algebra, score: Any, cuts: list[float]) -> Outputs:

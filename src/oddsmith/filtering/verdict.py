@@ -48,7 +48,7 @@ class MailFilter:
         model.outcome.require_sure_event("A filter")
         if names_ham(model.event):
             raise OddsmithError(
-                f"The model's event is {quote(model.event)}. Fit it with the spam as --event."
+                f"The model's event is {quote(model.event)}. Fit it with the spam as event=."
             )
         self.model, self._inputs = model, inputs_of(model.schema)
         lacking = [e for e in self._inputs if name_key(e) not in (*TEXTS, "date", "message_id")]

@@ -53,7 +53,7 @@ def _against_smoothing(spec: Spec) -> str:
     """Why these options rule out strengths from the marginal likelihood, or nothing."""
     has_own_errors = spec.covariance or spec.cluster or spec.is_survey
     reasons = {
-        "finds its own penalties, so it takes no l1, l2 or penalty_weights": spec.penalized
+        "finds its own penalties, so it takes no l1=, l2= or penalty_weights=": spec.penalized
         or spec.penalty_weights is not None,
         "is shrunk already, so it takes no firth": spec.firth is True,
         "takes no bounds, as its coefficients are the parts of curves": spec.bounded,
@@ -84,7 +84,7 @@ def _beyond_a_plain_fit(spec: Spec) -> str:
 _OPTIONS: list[_Refusal[Spec]] = [
     _Refusal(
         lambda spec: spec.correlation and not spec.cluster,
-        "correlation is between the rows of a cluster. Name that column with cluster= (--cluster).",
+        "correlation= is between the rows of a cluster. Name that column with cluster=.",
     ),
     _Refusal(
         lambda spec: spec.correlation and _beyond_a_plain_fit(spec),
@@ -127,7 +127,7 @@ _OPTIONS: list[_Refusal[Spec]] = [
     ),
     _Refusal(
         lambda spec: spec.pairs is not None and not spec.flexible,
-        "pairs is for a flexible model. Give flexible=True (--flexible), or leave it out.",
+        "pairs= is for a flexible model. Give flexible=True, or leave it out.",
     ),
     _Refusal(
         lambda spec: spec.flexible and _against_smoothing(spec),
@@ -135,7 +135,7 @@ _OPTIONS: list[_Refusal[Spec]] = [
     ),
     _Refusal(
         lambda spec: spec.order is not None and spec.family not in (None, "ordinal"),
-        lambda spec: f"order is for an ordinal model, not a {spec.family} one. Leave one out.",
+        lambda spec: f"order= is for an ordinal model, not a {spec.family} one. Leave one out.",
     ),
 ]
 
@@ -213,11 +213,11 @@ _HEADER: list[_Refusal[_Header]] = [
     ),
     _Refusal(
         lambda asked: asked.spec.directions and not asked.has_bins,
-        "directions is for bins. Use scorecard=True, or bins() in a formula.",
+        "directions= is for bins. Use scorecard=True, or bins() in a formula.",
     ),
     _Refusal(
         lambda asked: asked.spec.missing_points != "own" and not asked.has_bins,
-        "missing_points is for bins. Use scorecard=True, or bins() in a formula.",
+        "missing_points= is for bins. Use scorecard=True, or bins() in a formula.",
     ),
     _Refusal(
         lambda asked: asked.spec.selects and not asked.has_bins,
@@ -239,7 +239,7 @@ _HEADER: list[_Refusal[_Header]] = [
     ),
     _Refusal(
         lambda asked: asked.grouping == "matched" and asked.spec.population_rate is not None,
-        lambda asked: _takes_no(asked.grouping, "population_rate", "it has no intercept to move"),
+        lambda asked: _takes_no(asked.grouping, "population_rate=", "it has no intercept to move"),
     ),
     _Refusal(
         lambda asked: asked.grouping and asked.spec.scorecard,
@@ -280,19 +280,19 @@ def check_population_rate(outcome: Outcome) -> None:
     """Only under the logit does sampling on the outcome leave the slopes as they were."""
     if not outcome.distribution.has_event:
         raise OddsmithError(_POPULATION_RATE)
-    outcome.require_logit("population_rate")
-    outcome.require_sure_event("population_rate")
+    outcome.require_logit("population_rate=")
+    outcome.require_sure_event("population_rate=")
 
 
-_POPULATION_RATE = "population_rate corrects the intercept of a logistic model. Leave it out."
+_POPULATION_RATE = "population_rate= corrects the intercept of a logistic model. Leave it out."
 
 _OUTCOME: list[_Refusal[ModelFrame]] = [
     _Refusal(
         lambda frame: (
             frame.spec.correlation and (frame.family.unit != "row" or frame.family.by_class)
         ),
-        "correlation is for two classes, counts or a measurement, with no strata() or (1 | group). "
-        "Leave it out: cluster alone gives errors that allow for it.",
+        "correlation= is for two classes, counts or a measurement, with no strata() or "
+        "(1 | group). Leave it out: cluster= alone gives errors that allow for it.",
     ),
     _Refusal(
         lambda frame: frame.family.is_bounded and frame.spec.correlation,
@@ -311,8 +311,8 @@ _OUTCOME: list[_Refusal[ModelFrame]] = [
             frame.spec.firth is True and frame.family.unit == "row" and not frame.family.has_firth
         ),
         lambda frame: (
-            f"Firth's estimate is for logistic models, and this is a {frame.family.title}. Leave "
-            "firth out."
+            f"Firth's estimate is for logistic and Poisson models, and this is a "
+            f"{frame.family.title}. Leave firth out."
         ),
     ),
     _Refusal(

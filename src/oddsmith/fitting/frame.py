@@ -128,7 +128,7 @@ class ModelFrame:
             Spec(population_rate=population_rate)  # This checks that it is a share.
             if not self.family.has_event or self.outcome.grouping == "matched":
                 raise OddsmithError(
-                    "population_rate is for a logistic model without matched sets. Leave it out."
+                    "population_rate= is for a logistic model without matched sets. Leave it out."
                 )
 
     @classmethod
@@ -404,7 +404,7 @@ class ModelFrame:
                 f"The weights in {quote(self.roles.weights)} are whole numbers that average "
                 f"{totals.weight / totals.rows:,.0f}, so as counts they would make "
                 f"{totals.weight:,.0f} observations, with intervals to match. For a survey's "
-                "weights, give weighting='sampling' (--weighting sampling). If each row counts "
+                "weights, give weighting='sampling'. If each row counts "
                 "that many cases, give weighting='frequency'."
             )
 

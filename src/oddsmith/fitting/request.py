@@ -15,7 +15,7 @@ from oddsmith.options import Names, Spec, require
 from oddsmith.terms.formula.expansion import Formula
 from oddsmith.terms.formula.expression import Expression, Variable
 from oddsmith.terms.formula.plan import Plan
-from oddsmith.terms.kinds.binning import numbers_from
+from oddsmith.terms.kinds.asked_bins import numbers_from
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.planning import interpret, interpret_test
 from oddsmith.terms.rows import Roles, Rows, are_counts, declared_missing

@@ -25,7 +25,7 @@ from oddsmith.options import Spec, require
 from oddsmith.result.record import Scale
 from oddsmith.result.result import Result
 from oddsmith.terms.formula.plan import Binning, Factor, Plan
-from oddsmith.terms.kinds.binning import binning_from
+from oddsmith.terms.kinds.asked_bins import binning_from
 from oddsmith.terms.kinds.bins import Bins
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
@@ -70,7 +70,7 @@ def with_bins(plan: Plan, spec: Spec) -> Plan:
         )
         if key in gaps and isinstance(asked.gaps, int):
             raise OddsmithError(
-                f"Both bins and missing_points say what a gap in {quote(wanted.label)} earns. "
+                f"Both bins= and missing_points= say what a gap in {quote(wanted.label)} earns. "
                 "Keep one."
             )
         listed = codes.get(key, everywhere)
@@ -127,7 +127,7 @@ def _redundant(ranked: list[Bins], sample: Rows, spec: Spec) -> dict[str, str]:
         distances = np.array([ranked[at].information_value for at in kept]) / spreads[kept]
         chosen = _forward(correlation[np.ix_(kept, kept)], distances, spec.max_terms)
         rest = (ranked[at].column for place, at in enumerate(kept) if place not in chosen)
-        why |= dict.fromkeys(rest, f"it adds less than the {len(chosen)} that max_terms keeps")
+        why |= dict.fromkeys(rest, f"it adds less than the {len(chosen)} that are kept at most")
     return why
 
 
@@ -195,9 +195,8 @@ def with_whole_points(card: Result) -> Result:
     scale, terms, gained = card.scale, [], 0.0
     for place, term in card.schema.bins.items():
         factor = -scale.factor * card.estimates[place]
-        points = np.rint(factor * changed(term, rounded=()).values)
-        gained += term.sizes @ (points - factor * term.values)[:-1] / term.sizes.sum()
-        terms.append(changed(term, rounded=tuple((points / factor).tolist())) if factor else term)
+        terms.append(whole := term.with_whole_points(factor) if factor else term)
+        gained += factor * term.sizes @ (whole.values - term.values)[:-1] / term.sizes.sum()
     estimates = card.estimates.copy()
     estimates[0] = scale.log_odds(np.rint(scale.offset - scale.factor * estimates[0] - gained))
     return replace(card, schema=card.schema.changed(terms=terms), estimates=estimates)

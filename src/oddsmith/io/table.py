@@ -85,14 +85,20 @@ class Table:
         if not (places := self._places(name)):
             hint = suggestion(str(name), self.names, "columns")
             if "~" in str(name):
-                hint = "If that is a formula, give it as formula= (--formula)."
-            elif self.source is not None and not nearest(str(name), self.names):
+                hint = "If that is a formula, give it as formula=."
+            elif self._may_lack_its_header and not nearest(str(name), self.names):
                 hint += (
-                    " If those are not the file's real names, give header_row= (--header-row), or "
-                    "with no header, columns= (--columns)."
+                    " If those are not the file's real names, give header_row=, or "
+                    "with no header, columns=."
                 )
             raise OddsmithError(f"The data have no column {quote(name)}. {hint}")
         return [self.names[place] for place in places]
+
+    @property
+    def _may_lack_its_header(self) -> bool:
+        """Whether it is a file's, and a name is blank or a number, or is the only one."""
+        unlike_names = (not any(map(str.isalpha, str(each))) for each in self.names)
+        return self.source is not None and (len(self.names) == 1 or any(unlike_names))
 
     def column(self, name: str) -> Column:
         """The column of this name, as `spellings` finds it."""

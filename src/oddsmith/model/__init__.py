@@ -4,6 +4,9 @@ A model holds a `Result`, and everything below this package works on that. The m
 they need when they are called, so that nobody waits for pandas or Matplotlib who does not use them.
 """
 
+from typing import TYPE_CHECKING
+
+from oddsmith.model.habits import REMEDIES
 from oddsmith.model.inference import InferenceMethods
 from oddsmith.model.performance import PerformanceMethods
 from oddsmith.model.scorecard import ScorecardMethods
@@ -30,6 +33,13 @@ class Model(ScorecardMethods, InferenceMethods, PerformanceMethods, WritingMetho
         from oddsmith.report.summary import as_text
 
         return as_text(self._result)
+
+    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
+
+        def __getattr__(self, name: str) -> object:
+            if name in REMEDIES:
+                raise AttributeError(f"A Model has no {name}. {REMEDIES[name]}", name=None)
+            return object.__getattribute__(self, name)
 
     def _repr_html_(self) -> str:
         from oddsmith.report.summary import as_html

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from oddsmith.data import Data
+from oddsmith.errors import OddsmithError
 from oddsmith.io.columns import Label
 from oddsmith.io.streams.sources import DataSource
 from oddsmith.linalg.arrays import Floats, is_dask
@@ -172,6 +173,11 @@ def training_frame_for(result: Result, data: Any, memory: Memory, **options: Any
     """The same for rows that must be those on which the model was fitted."""
     from oddsmith.fitting.frame import ModelFrame
 
+    if data is None:
+        raise OddsmithError(
+            "A model keeps no rows, so give those that it was fitted on. Without them, "
+            "coefficients() has each estimate and ratio, with its interval."
+        )
     return ModelFrame.of_training_rows(result, source_for(result, data, memory), **options)
 
 

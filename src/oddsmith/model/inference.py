@@ -76,7 +76,7 @@ class InferenceMethods(ModelAttributes):
 
     def odds_ratios(
         self,
-        data: Any,
+        data: Any = None,
         per: Mapping[str, float] | None = None,
         crude: bool = True,
         by: str | None = None,

@@ -189,7 +189,7 @@ class WritingMethods(ModelAttributes):
         require_report_name(path, data, test)
         if test is None and population_rate is not None:
             raise OddsmithError(
-                "population_rate is that of the test rows. Give test, or leave it out."
+                "population_rate= is that of the test rows. Give test=, or leave it out."
             )
         own: dict[str, Any] = {"by": by, "unseen": unseen, "population_rate": population_rate}
         other = None if test is None else frame_for(self._result, test, memory, **own)

@@ -54,7 +54,7 @@ class ColumnLeftOut(Note):
             "record identifier": "it differs from row to row, as a record identifier does",
             "shared identifier": (
                 "it looks like an identifier. If rows that share one are related, use "
-                f"cluster={name}; to make it a predictor, name it in categorical"
+                f"cluster={name}; to make it a predictor, name it in categorical="
             ),
         }
         return f"Left out {name}: {reasons[self.why]}."
@@ -137,7 +137,7 @@ class LetterCaseIgnored(Note):
     def __str__(self) -> str:
         return (
             f"In {quote(self.column)}, read {listing(self.spellings)} as the same label in other "
-            "letter case. To keep such labels apart, use keep_case=True (--keep-case)."
+            "letter case. To keep such labels apart, use keep_case=True."
         )
 
 

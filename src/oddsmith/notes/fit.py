@@ -136,7 +136,7 @@ class RoughWaldIntervals(Note):
     def __str__(self) -> str:
         return (
             "These intervals and p-values are Wald's, which are rough for separating columns. "
-            "profile_intervals, term_tests and the report give better ones."
+            "odds_ratios(), term_tests() and the report give better ones."
         )
 
 
@@ -157,7 +157,7 @@ class OutOfSteps(Note):
     loss_rose: bool
 
     def __str__(self) -> str:
-        remedy = "Lower learning_rate" if self.loss_rose else "Raise max_iter"
+        remedy = "Lower learning_rate=" if self.loss_rose else "Raise max_iter="
         return (
             f"Gradient descent ran out of steps: it did not converge in {self.steps:,}. {remedy}, "
             "scale the columns, or use the default solver."
@@ -234,7 +234,7 @@ class Overdispersed(Note):
         return (
             f"The counts are overdispersed: their variance is {self.dispersion:,.1f} times the "
             "model's, so its intervals are too narrow and its p-values too small. For errors that "
-            "allow for that, use covariance='HC0' (--covariance HC0)."
+            "allow for that, use covariance='HC0'."
         )
 
 
@@ -298,7 +298,7 @@ class CatchesLittle(Note):
         return (
             f"The filter catches only {self.share:.0%} of the spam that it was fitted on, as that "
             "told little about the spam that was held out. Give it more spam. If the dates do not "
-            "show the order of arrival, use time=False (--time none)."
+            "show the order of arrival, use time=False."
         )
 
 
@@ -309,7 +309,7 @@ class OnTheBoundary(Note):
     has_ratios: bool
 
     def __str__(self) -> str:
-        other = "family='poisson'" if self.has_ratios else "oddsmith.treatment_effect"
+        other = "family='poisson'" if self.has_ratios else "oddsmith.treatment_effect()"
         return (
             f"The estimate lies on the boundary: it gives {count(self.rows, 'row')} a risk of "
             f"exactly {'1' if self.has_ratios else '0 or 1'}. Its intervals and tests are then "

@@ -47,7 +47,7 @@ class CodesInTarget(Note):
     def __str__(self) -> str:
         return (
             f"In the target {quote(self.target)}, took {listing(self.codes)} for a missing "
-            "outcome. If that is an outcome, use special=[] (--special none)."
+            "outcome. If that is an outcome, use special=[]."
         )
 
 
@@ -78,7 +78,7 @@ class GapsInColumn(Note):
         text += f": they count as {fill}"
         text += f", plus {name}." if self.has_indicator else "."
         if self.may_be_amount:
-            text += " If it is an amount, use special=[] (--special none)."
+            text += " If it is an amount, use special=[]."
         return text
 
 

@@ -14,7 +14,7 @@ class PoorOverlap(Note):
     is_for_overlap: bool
 
     def __str__(self) -> str:
-        other = "" if self.is_for_overlap else ", or use estimand='overlap' (--estimand overlap)"
+        other = "" if self.is_for_overlap else ", or use estimand='overlap'"
         return (
             f"The arms overlap poorly: {self.share:.0%} of those whom the effect is for had under "
             "a tenth of the usual chance of some arm, so few rows there are like them. The arms "

@@ -10,6 +10,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 
 from oddsmith.errors import OddsmithError
+from oddsmith.util.restating import option_named
 from oddsmith.util.wording import quote
 
 Value = TypeVar("Value")
@@ -47,7 +48,7 @@ def require(holds: bool, option: str, value: object, expected: str) -> None:
     if not holds:
         is_table = getattr(value, "size", 0) > _MOST_QUOTED
         shown = f"a whole {type(value).__name__}" if is_table else quote(value)
-        raise OddsmithError(f"{option} cannot be {shown}. Use {expected}.")
+        raise OddsmithError(f"{option_named(option)} cannot be {shown}. Use {expected}.")
 
 
 def require_one_of(option: str, value: object, words: Collection[str]) -> None:
@@ -110,6 +111,7 @@ def any_mapping(expected: str) -> Check:
 
 COUNT = Check(lambda count: is_count(count, 1), "a count from 1")
 PROBABILITY = number_between(0, 1, "a probability from 0 to 1")
+SHARE = Check(lambda value: is_number(value, 0, 1) and 0 < value < 1, "a share between 0 and 1")
 AUTO_OR_BOOLEAN = Check(lambda flag: flag in ("auto", True, False), "'auto', True or False")
 
 
@@ -142,6 +144,8 @@ class Option:
     """How the command line writes it, if its type does not say."""
     metavar: str | None = None
     """What stands for its value in `--help`."""
+    command_help: str | None = None
+    """In place of `help`, where that shows a value as only Python writes it."""
     alias: str | None = None
     """A second flag for it."""
 

@@ -19,6 +19,7 @@ from oddsmith.options.entry import (
     AUTO_OR_BOOLEAN,
     COUNT,
     PROBABILITY,
+    SHARE,
     Check,
     Group,
     any_mapping,
@@ -120,7 +121,11 @@ class TableOptions:
         metavar="CLASS",
     )
     exclude: Names = option(
-        None, Group.COLUMNS, "Columns to leave out.", syntax="columns", metavar="A,B"
+        None,
+        Group.COLUMNS,
+        "Columns that are not to be predictors, such as those known only after the outcome.",
+        syntax="columns",
+        metavar="A,B",
     )
     categorical: Names = option(
         None,
@@ -181,8 +186,11 @@ class TableOptions:
         None,
         Group.FOLDS,
         "A column of dates or numbers in which the folds for tuning, validation and thresholds "
-        "run forward. For mail it is 'date', unless this is False (on the command line, none). "
-        "With a correlation, it orders each cluster's rows instead.",
+        "run forward. For mail it is 'date', which time=False turns off. With a correlation, it "
+        "orders each cluster's rows instead.",
+        command_help="A column of dates or numbers in which the folds for tuning, validation and "
+        "thresholds run forward. For mail it is 'date', unless you give none. With a correlation, "
+        "it orders each cluster's rows instead.",
         syntax="column_or_none",
         metavar="COLUMN|none",
     )
@@ -241,7 +249,7 @@ class TableOptions:
         None,
         Group.PREDICTION,
         "The population's event rate, to which risks are corrected if the sample's is different.",
-        check=Check(lambda rate: is_number(rate, 0, 1) and 0 < rate < 1, "a share between 0 and 1"),
+        check=SHARE,
     )
     scorecard: bool = option(
         False, Group.SCORECARD, "Whether to cut every column into bins that carry points."
@@ -259,7 +267,9 @@ class TableOptions:
         None,
         Group.SCORECARD,
         "A column's bins, set by hand: its cuts, as in [25, 35], or its groups of levels, as in "
-        "[['car', 'van'], ['home']]. None, or (missing) on the command line, joins gaps to a bin.",
+        "[['car', 'van'], ['home']]. None in a group joins missing values to that bin.",
+        command_help="A column's bins, set by hand: its cuts, as in age=25,35, or its groups of "
+        "levels, as in 'use=car|van,home'. Write (missing) in a group to join gaps to it.",
         check=any_mapping("a dict of cuts or of groups by column"),
         syntax="bins",
         metavar="A=25,35,B=car|van,home",
@@ -451,8 +461,9 @@ class EstimatorOptions:
     cv: Any = option(
         5,
         Group.FOLDS,
-        "How many folds choose a penalty. In Python it may also be a scikit-learn splitter, or "
-        "pairs of row positions.",
+        "How many folds choose a penalty. It may also be a scikit-learn splitter, or pairs "
+        "of row positions.",
+        command_help="How many folds choose a penalty.",
         check=Check(_is_splitting, f"2 to {_MOST_FOLDS} folds, a splitter or its splits"),
         syntax="whole_number",
         in_recipe=True,

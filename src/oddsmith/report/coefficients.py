@@ -1,6 +1,5 @@
 """The summary's table of coefficients."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -24,8 +23,6 @@ from oddsmith.terms.term import Term
 # Nobody reads more rows than this, so a longer table shows the largest coefficients alone.
 _LONGEST, _LARGEST_SHOWN = 150, 30
 _WORDS_EACH_WAY = 12
-# Past either, the estimates are written with exponents.
-_MOST_DECIMALS, _MOST_DIGITS = 8, 11
 _AMOUNTS = "estimate", "std_error"
 
 
@@ -74,14 +71,7 @@ def _one_precision(equations: list[dict[str, Floats]]) -> Callable[[float], str]
         return partial(numbers.fixed, decimals=0)
     has_errors = np.isfinite(errors).any()
     least = sizes.min() if has_errors else max(sizes.min(), np.median(sizes) / 1000)
-    decimals = max(2 - math.floor(math.log10(least)), 3 * (sizes.max() < 1000))
-    if decimals > _MOST_DECIMALS or sizes.max() >= 10.0 ** (_MOST_DIGITS - decimals):
-        return lambda value: "" if math.isnan(value) else f"{value:.3e}"
-    return lambda value: "" if math.isnan(value) else numbers.fixed(value, decimals)
-
-
-def _ratio(value: float) -> str:
-    return numbers.fixed(value, 3) if 0.001 <= value < 1e4 else numbers.significant(value)
+    return numbers.one_precision(least, sizes.max())
 
 
 class _EquationRows:
@@ -199,7 +189,7 @@ class _EquationRows:
             # Under a penalty a level's ratio is against its reference, so not its exponential.
             log_ratio = columns["estimate"][place] if model.uncertainty else np.log(ratio)
             logs = np.array([log_ratio, columns["lower"][place], columns["upper"][place]])
-            middle, low, high = map(_ratio, np.exp(unit * logs))
+            middle, low, high = map(numbers.ratio, np.exp(unit * logs))
         if unit != 1:
             middle += f" per {unit:,.10g}"
         return [middle, f"{low} to {high}"] if model.uncertainty else [middle]

@@ -14,6 +14,7 @@ from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.record import Scale
 from oddsmith.result.result import Result
 from oddsmith.terms.outcome import Outcome
+from oddsmith.util.restating import restated
 from oddsmith.util.wording import count, listing, on_time, quote
 
 
@@ -31,7 +32,7 @@ def facts_of(model: Result) -> dict[str, str]:
         facts |= {"Method": method_of(model), "Convergence": _convergence(model)}
     if model.outcome.event_reason not in (None, "familiar"):
         chosen = f"{event_of(model.outcome)}, chosen {model.outcome.why_event}"
-        facts["Event"] = f"{chosen}; event= (--event) names the other"
+        facts["Event"] = restated(f"{chosen}; event= names the other")
     if hams := model.outcome.ham_folders:
         spams = listing(model.outcome.spam_folders, 20)
         facts["Folders"] = f"spam is in {spams}, and good mail in {listing(hams, 20)}"
@@ -56,7 +57,7 @@ def facts_of(model: Result) -> dict[str, str]:
         facts["All terms"] = test
     if model.statistics.bent and not model.derivation:
         bent = listing(model.statistics.bent, 3)
-        facts["Curves"] = f"would predict better for {bent}; try flexible=True (--flexible)"
+        facts["Curves"] = restated(f"would predict better for {bent}; try flexible=True")
     return facts
 
 
@@ -89,7 +90,8 @@ def rows_used(model: Result, as_share: Callable[[float], str]) -> str:
     if model.statistics.incomplete:
         text += f"; {model.statistics.incomplete:,} left out for a missing predictor"
     if model.statistics.rows < model.rows:
-        text += f"; the coefficients are those of the {model.statistics.rows:,} complete rows"
+        text += f"; the coefficients are those of the {model.statistics.rows:,} complete rows, and "
+        text += "the other rows only show what a missing value is worth"
     return text
 
 
@@ -228,7 +230,7 @@ def _convergence(model: Result) -> str:
     if convergence.solver == "newton":
         return f"reached the optimum in {count(convergence.steps, 'Newton step')}"
     ending = {
-        "tolerance": "converged, with a gradient under tol, after",
+        "tolerance": "converged, with a gradient under the tolerance, after",
         "patience": "stopped early, as validation loss no longer improved, after",
         "max_iter": "did NOT converge in",
     }[convergence.stop]

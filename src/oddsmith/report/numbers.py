@@ -1,6 +1,7 @@
 """How each kind of number is shown, wherever a model is printed."""
 
 import math
+from collections.abc import Callable
 from typing import Self
 
 DASH = "\N{EN DASH}"
@@ -8,6 +9,8 @@ DASH = "\N{EN DASH}"
 NOT_ESTIMABLE = "not estimable"
 # An interval of a log ratio that is wider than this says nothing.
 _WIDEST_INTERVAL = 25
+# Past either, a column is written with exponents.
+_MOST_DECIMALS, _MOST_DIGITS = 7, 10
 
 
 class Numeral(str):
@@ -50,11 +53,15 @@ def significant(value: float) -> str:
 
 
 def ratio(value: float) -> str:
-    """Three digits, and more near 1, where a ratio for one dollar or one second would show none."""
-    distance = abs(value - 1)
-    if 1e-6 < distance < 0.01:
-        return f"{value:.{1 - math.floor(math.log10(distance))}f}"
-    return f"{value:#.3g}" if 0.001 < value < 0.9 or 1.1 < value < 99 else significant(value)
+    return fixed(value, 3) if 0.001 <= value < 1e4 else significant(value)
+
+
+def one_precision(least: float, most: float) -> Callable[[float], str]:
+    """How to write a column of numbers of these sizes, so that the least has three digits."""
+    decimals = max(2 - math.floor(math.log10(least)), 3 * (most < 1000))
+    if decimals > _MOST_DECIMALS or most >= 10.0 ** (_MOST_DIGITS - decimals):
+        return lambda value: "" if math.isnan(value) else f"{value:.3e}"
+    return lambda value: "" if math.isnan(value) else fixed(value, decimals)
 
 
 def share(value: float) -> str:

@@ -14,6 +14,7 @@ from oddsmith.result.card import BASE, best_points, card_records, points_of, sca
 from oddsmith.result.result import Result
 from oddsmith.terms.columns.personal import OTHER
 from oddsmith.terms.kinds.bins import Bins
+from oddsmith.util.restating import restated
 from oddsmith.util.wording import listing, quote
 
 _REFUSED = "refused"
@@ -77,7 +78,7 @@ def card_cautions(model: Result) -> list[str]:
             turned.append(term.column)
     rewards = (
         f"A missing value earns the best points of {listing(rewarding, len(rewarding))}, so an "
-        "applicant gains by not answering. missing_points (--missing-points) can make it "
+        "applicant gains by not answering. missing_points= can make it "
         "'neutral' or 'worst'."
     )
     turns = (
@@ -134,10 +135,13 @@ def card_rules(model: Result) -> Iterator[str]:
         )
     lines = (line for place, term in bins.items() for line in _lines(model, place, term))
     if any(line.points is None for line in lines):
-        yield f'A row that comes to a line with "{_REFUSED}" gets no score.'
+        yield restated(
+            f'A row that comes to a line with "{_REFUSED}" gets no score. It stops a batch, '
+            "unless that is scored with on_error='null'."
+        )
     if any(_refuses_labels(model, term) for term in bins.values()):
         points = _neutral_points(model)
-        yield f"With unseen='average' (--unseen average), any other label gets {points} instead."
+        yield restated(f"With unseen='average', any other label gets {points} instead.")
     if not scale_of(model).whole:
         yield "These points are not whole, and are printed to three decimals."
 

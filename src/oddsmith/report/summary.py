@@ -16,6 +16,7 @@ from oddsmith.result.card import card_records
 from oddsmith.result.importance import by_importance
 from oddsmith.result.inference import coefficient_columns
 from oddsmith.result.result import Result
+from oddsmith.util.restating import restated
 from oddsmith.util.wording import printable
 
 _WIDTH, _LABEL_WIDTH = 100, 13
@@ -29,7 +30,7 @@ def as_text(model: Result) -> str:
     lines += (line for table in _tables(model) for line in ["", *text_lines(table)])
     if model.scale:
         lines += ["", *_wrapped(" ".join(card_rules(model)), "")]
-    if notes := [*card_cautions(model), *model.notes]:
+    if notes := _notes(model):
         lines += ["", "Notes"]
         lines += (line for note in notes for line in _wrapped(note, "- "))
     return "\n".join(lines)
@@ -40,7 +41,7 @@ def as_html(model: Result, figures: str = "") -> str:
     tables = (table_content(each, inline_styles=True) for each in _notebook_tables(model))
     shown = "".join(f"<table>{each}</table>" for each in tables) + figures
     rules = f"<p>{escape(' '.join(card_rules(model)))}</p>" if model.scale else ""
-    notes = "".join(f"<li>{escape(note)}</li>" for note in (*card_cautions(model), *model.notes))
+    notes = "".join(f"<li>{escape(note)}</li>" for note in _notes(model))
     # The classes stop Jupyter from reading dollar signs in users' names as mathematics.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(title(model))}</h4>'
@@ -73,7 +74,7 @@ def as_data(model: Result) -> dict[str, Any]:
             label | {key: finite_or_none(column[place]) for key, column in columns.items()}
             for place, label in enumerate(labels)
         ],
-        "notes": [*card_cautions(model), *model.notes],
+        "notes": _notes(model),
     }
     if model.smoothing:
         data["terms"] = [
@@ -162,6 +163,10 @@ def _notebook_tables(model: Result) -> list[PrintedTable]:
     if model.scale or any(each.name == "Terms" for each in tables):
         return tables
     return [*filter(None, [importance_table(model)]), *tables]
+
+
+def _notes(model: Result) -> list[str]:
+    return [restated(note) for note in (*card_cautions(model), *model.notes)]
 
 
 def _wrapped(text: str, label: str) -> list[str]:

@@ -21,9 +21,7 @@ USUAL_REASONS = 4
 
 def scale_of(model: Result) -> Scale:
     if model.scale is None:
-        raise OddsmithError(
-            "This model is not a scorecard. Fit it with scorecard=True (--scorecard)."
-        )
+        raise OddsmithError("This model is not a scorecard. Fit it with scorecard=True.")
     return model.scale
 
 

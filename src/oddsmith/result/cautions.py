@@ -97,7 +97,7 @@ def require_unshrunk(model: Result, what: str) -> None:
     if model.smoothing:
         raise OddsmithError(
             f"A model with smooth terms supports no {what}, which would need a fit without their "
-            "penalties. Use term_tests, or write the curves as spline() in a formula."
+            "penalties. Use term_tests(), or write the curves as spline() in a formula."
         )
 
 
@@ -108,5 +108,5 @@ def require_likelihood(model: Result, what: str) -> None:
         kind = "model that is pooled over imputations" if model.pooling else kind
         raise OddsmithError(
             f"A {kind} supports no {what}, as it has no likelihood to trust. Use "
-            "coefficients and term_tests, which are Wald's."
+            "coefficients() and term_tests(), which are Wald's."
         )

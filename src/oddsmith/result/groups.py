@@ -136,7 +136,7 @@ class GroupEffects:
         if self.salt is not None:
             raise OddsmithError(
                 f"The model file holds no labels of {quote(self.column)}, as they are personal. "
-                "Export the model before it is saved, or leave with_groups out."
+                "Export the model before it is saved, or leave with_groups= out."
             )
         by_label = dict(zip(self._category.level_names, values, strict=True))
         return walk.by_level(self._category, by_label, new, new)

@@ -226,7 +226,7 @@ class Scale:
 
     def require_grades(self) -> None:
         if not self.grades:
-            raise OddsmithError("This card has no grades. Fit it with grades= (--grades).")
+            raise OddsmithError("This card has no grades. Fit it with grades=.")
 
     def graded(self, points: Floats) -> Any:
         cuts, names = self.bands

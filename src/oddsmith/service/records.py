@@ -22,6 +22,7 @@ from oddsmith.service.limits import USUAL_BODY, Limits
 from oddsmith.terms.columns.inputs import Input
 from oddsmith.terms.formula.expression import number_input
 from oddsmith.terms.schema import inputs_of
+from oddsmith.util.restating import restated
 from oddsmith.util.wording import listing, quote
 
 if TYPE_CHECKING:
@@ -200,7 +201,7 @@ class Scorer:
             )
 
     def _refusal(self, problem: str) -> Answer:
-        return dict.fromkeys(self._titles) | {"problem": problem}
+        return dict.fromkeys(self._titles) | {"problem": restated(problem)}
 
 
 def _inputs(model: Result) -> dict[str, Input]:

@@ -98,7 +98,7 @@ def descend(
 def _diverged(losses: list[float], schedule: Schedule) -> ConvergenceError:
     return ConvergenceError(
         f"Gradient descent diverged: the loss rose from {losses[0]:.4g} to {losses[-1]:.4g} by "
-        f"step {len(losses) - 1}. Use a learning_rate below {schedule.learning_rate:g}, scale the "
+        f"step {len(losses) - 1}. Use learning_rate= below {schedule.learning_rate:g}, scale the "
         "columns, or use the default solver, which needs neither."
     )
 

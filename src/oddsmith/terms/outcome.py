@@ -73,7 +73,7 @@ class Outcome:
             raise OddsmithError(
                 f"{what} depends on which class of {quote(self.column)} is the event, the one to "
                 f"be caught, and neither the labels nor their counts tell. Fit with event={first} "
-                f"or event={second} (--event)."
+                f"or event={second}."
             )
 
     @property

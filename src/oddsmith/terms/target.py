@@ -19,7 +19,7 @@ from oddsmith.io.columns import (
     label_key,
     match_labels,
 )
-from oddsmith.io.formats.mail.folders import is_doubtful, names_ham, names_spam
+from oddsmith.io.formats.mail.folders import is_doubtful, names_ham, names_spam, names_unwanted
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import FamilyName
 from oddsmith.terms.event import choose_event
@@ -118,11 +118,13 @@ def _spam_folders(target: str, folders: tuple[str, ...], event: Label | None) ->
         named = [event] if event in folders else map(str.strip, str(event).split(","))
         return tuple(dict.fromkeys(str(_class_named(each, folders, target)) for each in named))
     spams = tuple(filter(names_spam, folders))
+    if not spams and len(folders) == 2 and any(map(names_ham, folders)):
+        spams = tuple(filter(names_unwanted, folders))
     # Of two folders, the one that mentions spam is the spam.
     if (doubtful := list(filter(is_doubtful, folders))) and (len(folders), len(spams)) != (2, 1):
         raise OddsmithError(
             f"The name of {listing(doubtful)} does not tell whether it holds spam. List the "
-            "folders that do, as in event='Junk,Quarantine' (--event Junk,Quarantine)."
+            "folders that do, as in event='Junk,Quarantine'."
         )
     return spams
 
@@ -211,7 +213,7 @@ def _is_measurement(column: Column, target: str, formulas: bool) -> bool:
     if whole and (len(distinct) < len(values) or np.ptp(distinct) < _FEW):
         raise OddsmithError(
             f"{target} has the values {listing(map(int, distinct), _FEW)}. Are they a measurement "
-            "or classes? For a measurement, use family='linear' (--family linear). For counts, use "
+            "or classes? For a measurement, use family='linear'. For counts, use "
             "family='poisson'. For grades in order, use family='ordinal'. For unordered ones, use "
             "family='multinomial'. Or make "
             "them two" + (" with a formula such as I(y > 0) ~ ." if formulas else ".")
@@ -266,5 +268,5 @@ def _ranks(
         return numbers
     raise OddsmithError(
         f"{target} has the labels {listing(found)}, whose order cannot be guessed. Give it from "
-        "the lowest, as in order=['low', 'medium', 'high'] (--order low,medium,high)."
+        "the lowest, as in order=['low', 'medium', 'high']."
     )

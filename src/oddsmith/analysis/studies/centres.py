@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize_scalar
-from scipy.special import stdtrit
+from scipy.optimize import brentq, minimize_scalar
+from scipy.special import chdtr, gammaincinv, ndtr, ndtri, roots_sh_legendre, stdtrit
 
 from oddsmith.analysis.resampling import PreparedPart, Procedure
 from oddsmith.analysis.studies.estimates import LOG, LOGIT, PLAIN, Scale
@@ -22,6 +22,7 @@ from oddsmith.terms.columns.markers import without_markers
 from oddsmith.util.wording import quote
 
 _MOST_CENTRES, _LEVEL = 200, 0.95
+_NODES, _HALVINGS = 100, 45
 # The figures that are summarised, with the scale on which each is (Debray and others, 2017).
 _SCALES = {
     "auc": LOGIT,
@@ -123,11 +124,49 @@ def _summary(by_group: pd.DataFrame, name: str, scale: Scale) -> list[float]:
     variance = np.average((values - mean) ** 2, weights=weights) / (count - 1)
     # Centres that agree by luck must not give more precision than all their rows hold.
     variance = max(variance, 1 / weights.sum())
-    reach, further = stdtrit([count - 1, count - 2], (1 + _LEVEL) / 2) * np.sqrt(
-        [variance, variance + between]
-    )
-    ends = scale.back(mean + np.array([0, -reach, reach, -further, further]))
+    reach = stdtrit(count - 1, (1 + _LEVEL) / 2) * np.sqrt(variance)
+    low, high = mean - reach, mean + reach
+    least, most = _new_centre(values, variances + 1e-200) if count > 2 else (np.nan, np.nan)
+    # A new centre is never better known than the mean of all.
+    ends = scale.back(np.array([mean, low, high, np.minimum(least, low), np.maximum(most, high)]))
     return [*ends, np.sqrt(between), count]
+
+
+def _new_centre(values: Floats, variances: Floats) -> tuple[float, float]:
+    """A prediction interval that allows for how little is known of the variance between centres.
+
+    At the true variance, the weighted scatter of the values has a chi-squared distribution. So each
+    quantile of that gives one variance, and the normal predictions under them all are mixed.
+    Putting in a single estimate, as is usual, covers as little as 85%.
+    """
+
+    def pooled(between: Floats) -> tuple[Floats, Floats, Floats]:
+        weights = 1 / (variances + between[:, None])
+        means = weights @ values / weights.sum(axis=1)
+        return means, weights.sum(axis=1), (weights * (values - means[:, None]) ** 2).sum(axis=1)
+
+    if not np.ptp(values) + variances.max() > 1e-100:
+        return float(values[0]), float(values[0])
+    # With a greater scatter than the values have, the variance is zero.
+    freedom = len(values) - 1
+    above_zero = float(chdtr(freedom, pooled(np.zeros(1))[2][0]))
+    nodes, shares = roots_sh_legendre(_NODES)
+    scatters = np.maximum(2 * gammaincinv(freedom / 2, above_zero * nodes), 1e-100)
+    low, high = np.zeros(_NODES), np.sqrt(len(values) * values.var() / scatters)
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        is_low = pooled(middle**2)[2] > scatters
+        low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+    between, shares = np.append(high**2, 0), np.append(above_zero * shares, 1 - above_zero)
+    means, precisions, _ = pooled(between)
+    spreads = np.sqrt(between + 1 / precisions)
+
+    def quantile(share: float) -> float:
+        own = means + ndtri(share) * spreads
+        bracket = own.min() - spreads.max(), own.max() + spreads.max()
+        return float(brentq(lambda at: shares @ ndtr((at - means) / spreads) - share, *bracket))
+
+    return quantile((1 - _LEVEL) / 2), quantile((1 + _LEVEL) / 2)
 
 
 def _between_variance(values: Floats, variances: Floats) -> float:

@@ -55,7 +55,7 @@ class Marker:
             raise OddsmithError(
                 f"The test {quote(name)} has the results {listing(labels)}. It needs two, or "
                 "numbers, or an ordered categorical. To leave out results that tell nothing, name "
-                "them in missing_values (--missing-values)."
+                "them in missing_values=."
             )
         return cls(column, labels)
 

@@ -59,9 +59,11 @@ def to_sql(
 
 def _reasons(model: Result, walk: Walk, sql: Sql, total: str, count: int) -> Iterator[str]:
     """No two losses are equal, so each is known by its size."""
+    if not count:
+        return
     points, names = column_points(model, walk), {}
     sql.subject = "bin"
-    for number, reason in enumerate(reasons_in(model) if count else (), start=1):
+    for number, reason in enumerate(reasons_in(model), start=1):
         loss = sql.once(loss_for(reason, sql, points), f"loss {number}")
         term = model.schema.bins[reason.places[0]]
         if len(set(reason.names)) == 1:

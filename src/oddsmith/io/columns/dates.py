@@ -48,7 +48,7 @@ LIKE_A_DATE = re.compile(
 """It matches the start of every date, and Python's own `re` tests it at little cost."""
 # A year of two digits that would be over this many years ago hints that others are old too.
 _LONG_AGO = 80
-_OPTION = "Say which with oddsmith.read(data, dates='dmy'), 'mdy' or 'ymd' (--dates)."
+_OPTION = "Say which with oddsmith.read(data, dates='dmy'), 'mdy' or 'ymd'."
 
 
 def are_dates(values: Any) -> Mask:

@@ -40,12 +40,9 @@ BOOLEAN = "(?i:true|false)"
 _SPACED_THOUSANDS = r"[^\d]*\d{1,3}(['’\p{Zs}]\d{3})+([.,]\d*)?[^\d]*"  # noqa: RUF001
 _UNCLEAR_MARK = (
     "Its mark may be for decimals or thousands. Name the decimal mark with "
-    "oddsmith.read(data, decimal=',') or '.' (--decimal)."
+    "oddsmith.read(data, decimal=',') or '.'."
 )
-_IF_CATEGORIES = (
-    "If the column holds categories, fit with it as a pandas categorical, or name it in "
-    "oddsmith.fit(categorical=) (--categorical)."
-)
+_IF_CATEGORIES = "If the column holds categories, name it in categorical= of oddsmith.fit()."
 
 
 def as_floats(values: Any) -> Floats:

@@ -67,7 +67,7 @@ def layout_of(text: bytes, source: object, dialect: Dialect) -> DelimitedLayout:
                 DelimitedLayout(mark, header, "".join(lines[: ends[header.skipped]]).encode())
             )
     if not found:
-        raise OddsmithError(f"{source} has no header row. Add one, or check --header-row.")
+        raise OddsmithError(f"{source} has no header row. Add one, or check header_row=.")
     return max(found, key=lambda layout: layout.header.evidence)
 
 
@@ -136,6 +136,6 @@ def _parse(text: bytes, start: int, mark: str, width: int, source: object, befor
         cause = f"row {before + row.number} has {fields} and not {width}: {quote(row.text)}"
     raise OddsmithError(
         f"In {source}, {cause}. Look for a stray {mark!r} or an unclosed quote, or check the "
-        "header (--header-row, --columns) and the delimiter (--delimiter). --columns names every "
+        "header (header_row=, columns=) and delimiter=. The option columns= names every "
         "column of a file that has no header, and does not choose among them."
     )

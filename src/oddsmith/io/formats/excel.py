@@ -51,7 +51,7 @@ def _sheet_of_data(workbook: Any, source: object, named: str | None) -> tuple[An
     rivals = [each.name for each in others if 8 * _size(each) > _size(largest)]
     if rivals:
         found = listing([largest.name, *rivals])
-        raise OddsmithError(f"{source} has tables on {found}. Choose one with sheet= (--sheet).")
+        raise OddsmithError(f"{source} has tables on {found}. Choose one with sheet=.")
     return largest, [SheetChosen(largest.name)] if others else []
 
 

@@ -77,7 +77,7 @@ def _parsed(content: bytes, source: object, encoding: str | None) -> Any:
             return conversion.convert(found, classes, default_encoding=encoding)
         except UserWarning:
             raise OddsmithError(
-                f"{source} has text that is not in {encoding}. Name its encoding (--encoding)."
+                f"{source} has text that is not in {encoding}. Name its encoding with encoding=."
             ) from None
         except (AssertionError, IndexError, KeyError, NotImplementedError, ValueError) as error:
             if isinstance(error, OddsmithError):
@@ -105,7 +105,7 @@ def _chosen(frames: dict[str, _Object], source: object, name: str | None) -> _Ob
     if name is None or "" in frames:
         if len(frames) > 1:
             problem = f"{source} has the data frames {listing(frames)}."
-            raise OddsmithError(f"{problem} Choose one with sheet= (--sheet).")
+            raise OddsmithError(f"{problem} Choose one with sheet=.")
         return next(iter(frames.values()))
     if name not in frames:
         hint = suggestion(name, list(frames), "data frames")

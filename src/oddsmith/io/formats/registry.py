@@ -124,6 +124,6 @@ def as_utf8(content: bytes, source: object, encoding: str | None) -> bytes:
     if b"\0" in content:
         raise OddsmithError(
             f"{source} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}, nor any other "
-            "known kind of table. Save it as CSV in UTF-8, or name its encoding (--encoding)."
+            "known kind of table. Save it as CSV in UTF-8, or name its encoding with encoding=."
         )
     return content

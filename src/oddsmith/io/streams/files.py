@@ -303,7 +303,7 @@ class Batches:
     def of(cls, files: Sequence[StreamedFile]) -> "Batches":
         for each in files:
             if not each.can_stream():
-                remedy = "Convert it to CSV or Parquet, or allow more memory (--memory)."
+                remedy = "Convert it to CSV or Parquet, or allow more with memory=."
                 raise OddsmithError(f"{each.path} cannot be streamed. {remedy}")
         first, texts = files[0], [each for each in files if not each.parquet]
         header = first.header()

@@ -28,6 +28,7 @@ from oddsmith.report.tables import PrintedTable, Row, html
 from oddsmith.report.tables.documents import require_document_name
 from oddsmith.report.tables.excel import excel_document
 from oddsmith.util.files import PathLike, ending_of, write_atomically
+from oddsmith.util.restating import restated
 from oddsmith.version import __version__
 
 _ENDINGS = ".html", ".htm", ".xlsx"
@@ -80,6 +81,7 @@ def _page(opening: Opening, sections: Sequence[Section]) -> str:
         opening=opening,
         sections=sections,
         html=html,
+        restated=restated,
         column_widths=column_widths,
         least_widths=sorted({column_widths(table).least for table in tables}),
         version=__version__,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import NamedTuple
 
+from oddsmith.analysis.recalibration import was_given_its_mean
 from oddsmith.metrics.binary import Binary
 from oddsmith.metrics.evaluation import TITLES
 from oddsmith.metrics.multiclass import Ordered
@@ -124,7 +125,7 @@ def _row_cautions(subject: Subject) -> Iterator[str]:
     elif performance.scored.on_training_rows:
         yield (
             "The model was developed or adjusted on these rows, so these figures flatter it and "
-            "are not a validation. Judge it on fresh rows, with test= (--test)."
+            "are not a validation. Judge it on fresh rows, with test=."
         )
     elif model.derivation and not model.rows:
         yield (
@@ -158,7 +159,7 @@ def _performance_cautions(subject: Subject) -> Iterator[str]:
         ratio, ends = performance.figure("observed_expected")
         if ends and not ends[0] <= 1 <= ends[1]:
             remedy = "Recalibration would correct that."
-            if "mean risk" in (model.derivation or ""):
+            if was_given_its_mean(model.derivation):
                 remedy = "They were calibrated to a given mean, and not to these outcomes."
             yield (
                 f"On the test rows the {_predictions(model)} are too "

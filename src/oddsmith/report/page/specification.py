@@ -53,7 +53,7 @@ def authors_section(subject: Subject) -> Section | None:
         "outcomes are not in the validation;",
     ]
     if not subject.performance.subgroups:
-        unknown.append("performance in the groups that matter for fairness, which by= (--by) adds;")
+        unknown.append("performance in the groups that matter for fairness, which by= adds;")
     unknown.append(
         "ethical approval, funding, registration, patient involvement and the model's intended use."
     )

@@ -26,7 +26,9 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axe
         return ax
     from matplotlib import pyplot  # This chooses a backend, which the report does without.
 
-    return pyplot.subplots(figsize=size, layout="constrained")[1]
+    ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
 
 
 def class_style(place: int) -> dict[str, Any]:
@@ -114,12 +116,17 @@ def as_amounts(axis: Axis) -> None:
 
 def as_ratios(axis: Axis) -> None:
     """Plain numbers, rather than powers of ten, on a log scale."""
-    decades = np.ptp(np.log10(axis.get_view_interval()))
-    if decades < 0.7:
-        axis.set_major_locator(round_ticks(5))
-    elif decades <= 1.6:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=8))
-    else:
-        axis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 3), numticks=8))
+    axis.set_major_locator(_RatioTicks())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
+
+
+class _RatioTicks(LogLocator):
+    """They are chosen when the axis is drawn, as only then is its range known."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        decades = abs(np.log10(vmax / vmin))
+        if decades < 0.7:
+            return [at for at in round_ticks(7).tick_values(vmin, vmax) if at > 0]
+        steps = (1, 2, 5) if decades <= 1.6 else (1, 3) if decades <= 2.5 else (1,)
+        return LogLocator(subs=steps, numticks=8).tick_values(vmin, vmax)

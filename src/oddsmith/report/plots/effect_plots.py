@@ -114,7 +114,7 @@ def odds_ratio_curve(
     if not model.outcome.ratio:
         raise OddsmithError(
             f"The effects of a {model.distribution.title} are differences, not odds ratios. Use "
-            "effect_curve."
+            "effect_curve()."
         )
     rows = frame_to_describe(model, data).complete
     grid, curves, rug = effect_curve_of(rows, column, as_ratio=True)

@@ -178,15 +178,22 @@ def _number_rulers(
     # The grid has quantiles too, as a skewed number earns most points in a small part of its range.
     quantiles = quantiles_of(frame, number.name, np.linspace(0.01, 0.99, _GRID))
     grid = np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1], _GRID))
+    # Where nearly every quantile is whole, so are the values, and no mark should fall between them.
+    if are_whole := not number.dates and np.mean(quantiles % 1 == 0) > 0.9:
+        grid = np.unique(np.rint(grid))
     effects = effects_at(grid)
     moving = np.flatnonzero(np.diff(effects))
     turns = moving[1:][np.diff(np.sign(np.diff(effects)[moving])) != 0]
     for start, end in pairwise([0, *turns, len(grid) - 1]):
         outer = [at if number.dates else float(f"{at:.3g}") for at in grid[[start, end]]]
         inner = _round_values(grid[start : end + 1], effects[start : end + 1])
+        if are_whole:
+            inner = inner[inner % 1 == 0]
         ends = effects[[start, end]]
         names = (spelt(number, at) for at in [*outer, *inner])
-        yield Ruler(title, ends, list(zip([*ends, *effects_at(inner)], names, strict=True)))
+        stretch = f", {spelt(number, outer[0])} to {spelt(number, outer[1])}" * bool(len(turns))
+        marks = list(zip([*ends, *effects_at(inner)], names, strict=True))
+        yield Ruler(title + stretch, ends, marks)
 
 
 def _round_values(grid: Floats, places: Floats) -> Floats:

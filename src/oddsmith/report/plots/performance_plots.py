@@ -31,6 +31,7 @@ from oddsmith.report.plots.drawing import (
     round_ticks,
 )
 from oddsmith.report.plots.study_plots import marker_roc
+from oddsmith.report.scorecard import least_approved
 from oddsmith.report.studies.accuracy import DiagnosticAccuracy
 from oddsmith.result.card import scale_of
 from oddsmith.result.result import Result, ResultHolder, result_of
@@ -212,16 +213,21 @@ def score_distribution(
     scale, ax = scale_of(model), axes_or_new(ax)
     scored = data if isinstance(data, Binary) else _evaluation(model, data, unseen, Binary)
     points = scale.points(scored.predictor)
-    edges, bars = np.histogram_bin_edges(points, 24), []
+    edges, bars = np.histogram_bin_edges(points, 24), list[Any]()
     for label in model.classes:
         is_event = label == model.event
         weights = scored.weights * (scored.response == is_event)
         shares = np.histogram(points, edges, weights=weights)[0] / (weights.sum() or 1)
         color = EVENT if is_event else INK
-        bars.append(ax.stairs(shares, edges, fill=True, alpha=0.5, color=color))
+        ax.stairs(shares, edges, fill=True, alpha=0.15, color=color)
+        bars.append(ax.stairs(shares, edges, color=color, linewidth=1.5))
+    names = list(model.classes)
+    if model.threshold != 0.5 and 0 < model.threshold < 1:
+        bars.append(ax.axvline(float(least_approved(model, model.threshold)), **DASHED))
+        names.append("cut-off")
     ax.set(xlabel="points", ylabel="share of the class")
     as_percentages(ax.yaxis)
-    legend(ax, bars, model.classes)
+    legend(ax, bars, names)
     return _titled(ax, scored)
 
 

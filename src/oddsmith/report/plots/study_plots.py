@@ -34,7 +34,10 @@ def study_forest(result: StudyResult, figure: str | None, ax: Axes | None) -> Ax
             color, mark = (EVENT, "D") if line.is_summary else (INK, "s")
             ax.plot(line.figures[1:], [at, at], color=color)
             ax.plot(line.figures[0], at, mark, color=color, markersize=5)
-    labels = [shortened(line.label, _LONGEST_LABEL) for line in forest.lines]
+    indent = "\N{EM SPACE}" * any(not line.figures for line in forest.lines)
+    labels = [
+        indent * bool(line.figures) + shortened(line.label, _LONGEST_LABEL) for line in forest.lines
+    ]
     forest_axes(ax, labels, [line.text for line in forest.lines], forest.neutral, forest.is_ratio)
     if any("%" in line.text for line in forest.lines):
         as_percentages(ax.xaxis)

@@ -66,9 +66,15 @@ def effects(
     for place, shape in enumerate(shapes):
         ax = figure.add_subplot(down, across, place + 1)
         draw_shape(model, shape, scale, ax)
-        ax.set_title(textwrap.fill(shortened(title_of(model, shape), 90), 32), parse_math=False)
+        ax.set_title(_wrapped(shortened(title_of(model, shape), 90)), parse_math=False)
     figure.supylabel(scale_title(model, of_class), fontsize="medium", parse_math=False)
     return figure
+
+
+def _wrapped(title: str) -> str:
+    """A column's long name is broken after an underscore."""
+    lines = textwrap.fill(title.replace("_", "_ "), 32)
+    return lines.replace("_ ", "_")
 
 
 def shapes_of(

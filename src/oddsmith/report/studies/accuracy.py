@@ -11,6 +11,7 @@ from oddsmith.analysis.studies.accuracy import Asked, Found, Judged
 from oddsmith.report import numbers
 from oddsmith.report.studies.base import StudyResult, records_of
 from oddsmith.report.tables import PrintedTable, Row
+from oddsmith.util.restating import restated
 
 _ENDS = ["estimate", "lower", "upper"]
 
@@ -51,7 +52,7 @@ class DiagnosticAccuracy(StudyResult):
         if found.tests[1:]:
             alone = replace(found, tests=found.tests[1:], differences=found.differences[:0])
             self.other = DiagnosticAccuracy(asked, alone, labels)
-        self.notes = tuple(map(str, found.notes))
+        self.notes = tuple(map(restated, found.notes))
         self.assumes = (
             "It assumes that the outcome is right and was found without regard to the test, and "
             "that these people are like those who will be tested."

@@ -95,4 +95,8 @@ class CentreValidation(StudyResult):
                 f"figure cannot be {figure!r}. Choose from {listing(self.pooled.index)}."
             )
         title = f"{TITLES[name]} (95% interval)"
-        return Forest(self._lines(name), title, _IDEALS.get(name), name == "observed_expected")
+        lines = [
+            each if each.is_summary else each._replace(label=f"{self._column}: {each.label}")
+            for each in self._lines(name)
+        ]
+        return Forest(lines, title, _IDEALS.get(name), name == "observed_expected")

@@ -12,6 +12,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.report import numbers
 from oddsmith.report.studies.base import Forest, ForestLine, StudyResult, records_of
 from oddsmith.report.tables import PrintedTable, Row
+from oddsmith.util.restating import restated
 
 _ENDS = ["estimate", "lower", "upper"]
 _METHODS = {
@@ -86,7 +87,7 @@ class TreatmentEffect(StudyResult):
             for each in (within.notes if within else ())
             if each not in whole.notes
         ]
-        self.notes = *map(str, whole.notes), *more
+        self.notes = tuple(map(restated, [*whole.notes, *more]))
         self.assumes = "It assumes that the treatment was randomised."
         if question.adjust != "1" or question.propensity != "1":
             self.assumes = (
@@ -281,6 +282,5 @@ class TreatmentEffect(StudyResult):
         p_value = self.ratio_interaction_p_value if scale == "ratio" else self.interaction_p_value
         title = "" if np.isnan(p_value) else f"p for interaction: {numbers.p_value(p_value)}"
         is_ratio = scale == "ratio"
-        return Forest(
-            lines, self._header(self._name(scale).lower()), 1.0 * is_ratio, is_ratio, title
-        )
+        axis = f"{self._name(scale).lower()} ({numbers.percentage(self._level)} interval)"
+        return Forest(lines, axis, 1.0 * is_ratio, is_ratio, title)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from oddsmith.report.numbers import DASH
+from oddsmith.util.restating import restated
 from oddsmith.util.wording import printable
 
 _LINE_BREAKS = re.compile(r"[\t\n\r\x85\u2028\u2029]+")
@@ -60,7 +61,7 @@ class PrintedTable:
 
     @property
     def footnote(self) -> str:
-        return " ".join(self.notes)
+        return " ".join(map(restated, self.notes))
 
     @property
     def has_levels(self) -> bool:
@@ -100,7 +101,7 @@ class PrintedTable:
             header=list(map(_legible, self.header)),
             rows=rows,
             title=_legible(self.title),
-            notes=list(map(_legible, self.notes)),
+            notes=[_legible(restated(note)) for note in self.notes],
         )
 
 

@@ -73,7 +73,7 @@ def _minimize(
         solver.take_step()
     raise ConvergenceError(
         f"The fit did not reach the optimum in {most_steps:,} Newton steps. Look for wild values "
-        "in the columns and the offset, raise max_iter, or add a penalty such as l2=1e-4."
+        "in the columns and the offset, raise max_iter=, or add a penalty such as l2=1e-4."
     )
 
 

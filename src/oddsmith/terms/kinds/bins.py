@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress, pairwise
 from math import ceil, floor, inf, log10, nan, nextafter
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec.structs import replace as changed
 
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.labels import label_key, match_labels, plain_number
-from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.linalg.arrays import Floats, Indices, Mask
 from oddsmith.notes.base import Note
 from oddsmith.options import DateOrder
 from oddsmith.terms.algebra import Walk
@@ -23,7 +23,8 @@ from oddsmith.terms.formula.expression import Variable, number_input
 from oddsmith.terms.formula.plan import Binning, Factor
 from oddsmith.terms.formula.scope import Scope
 from oddsmith.terms.formula.syntax import Node
-from oddsmith.terms.kinds.binning import binning_from, group_levels, learn_ranges
+from oddsmith.terms.kinds.asked_bins import binning_from
+from oddsmith.terms.kinds.binning import group_levels, learn_ranges
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.levels import learn_levels, require_level
 from oddsmith.terms.learners import Learner, LearningContext
@@ -35,6 +36,8 @@ from oddsmith.util.wording import quote, unlike
 
 # This many values are enough to show whether all are whole numbers.
 _ENOUGH = 50_000
+Ends: TypeAlias = tuple[float | None, float | None]
+_NO_ENDS: Ends = None, None
 
 
 class Bins(OneColumn, tag="bins", frozen=True):
@@ -59,8 +62,10 @@ class Bins(OneColumn, tag="bins", frozen=True):
     """How many of a category's groups are special codes. They come after the others."""
     neutral: float | None = None
     """The evidence given to a value that is in no bin. Older files use the training average."""
-    limits: tuple[float | None, float | None] = (None, None)
+    limits: Ends = _NO_ENDS
     """A number beyond these may be an undeclared code, so it is neutral and not taken for safe."""
+    suspect: Ends = _NO_ENDS
+    """The same where the end bin is risky. A number beyond these stays in it, with a warning."""
     least: float | None = None
     """The lowest value, if all are whole numbers."""
     rounded: tuple[float, ...] = ()
@@ -135,10 +140,10 @@ class Bins(OneColumn, tag="bins", frozen=True):
         values = context.sample.reader.unfilled(variable)
         values = values[~np.isin(values, asked.special)] if asked.special else values
         low, high = (float(end.reduce(values, initial=nan)) for end in (np.fmin, np.fmax))
-        limits: tuple[float | None, float | None] = None, None
+        limits = suspect = _NO_ENDS
         least = None
         if low < high and not variable.dates:
-            limits = _limits(low, high, cuts, evidence)
+            limits, suspect = _limits(low, high, cuts, evidence)
             are_whole = not (values[:: len(values) // _ENOUGH + 1] % 1 > 0).any()
             whole_cuts = tuple(float(ceil(cut)) for cut in cuts)
             if are_whole and len(set(whole_cuts)) == len(cuts):
@@ -154,6 +159,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
             notation=variable.notation,
             neutral=0.0,
             limits=limits,
+            suspect=suspect,
             least=least,
         )
 
@@ -177,8 +183,7 @@ class Bins(OneColumn, tag="bins", frozen=True):
         if needs_order and not is_declared and _are_alphabetical(real):
             raise OddsmithError(
                 f"A direction needs an order among the levels of {quote(name)}. Give them in "
-                f"order, as in bins={{{quote(name)}: [['low'], ['mid'], ['high']]}}, or make it "
-                "an ordered categorical."
+                "order in bins=, each as a group of its own, or make it an ordered categorical."
             )
         given = None
         if asked.groups:
@@ -359,21 +364,36 @@ class Bins(OneColumn, tag="bins", frozen=True):
             found = np.array([*self.groups, missing + 1])[codes]
             return found if gaps is None else np.where(gaps, missing, found)
         values, gaps = reader.numbers(self, None, True)
-        found = ranges_of(values, self.cuts, self.asked.special)
-        low, high = self.limits
-        if (low, high) != (None, None):
-            low, high = -inf if low is None else low, inf if high is None else high
-            far = (values < low) | (values > high)
-            if far.any():
-                far &= found < self.real  # A special code keeps its own bin.
-            if far.any():
-                reader.record_surprise(self.column, far, "a neutral score", "far out of range")
-                found = np.where(far, missing + 1, found)
+        found, far = self.placed(values)
+        odd = self._beyond(self.suspect, values, found)
+        for rows, used in (far, "a neutral score"), (odd, "the nearest bin"):
+            if rows is not None:
+                reader.record_surprise(self.column, rows, used, "far out of range")
         if gaps is not None:
             reader.check_gaps(reader.table.column(self.column), gaps)
             if not (self.sizes[-1] or self.has_rule_for_gaps):
                 reader.record_surprise(self.column, gaps, "a neutral score")
         return found
+
+    def placed(self, values: Floats) -> tuple[Indices, Mask | None]:
+        """Each number's place in `values`, and which are beyond the `limits`, if any are."""
+        found = ranges_of(values, self.cuts, self.asked.special)
+        far = self._beyond(self.limits, values, found)
+        return found if far is None else np.where(far, len(self.evidence), found), far
+
+    def _beyond(self, ends: Ends, values: Floats, places: Indices) -> Mask | None:
+        if ends == _NO_ENDS:
+            return None
+        low, high = -inf if ends[0] is None else ends[0], inf if ends[1] is None else ends[1]
+        far: Mask = (values < low) | (values > high)
+        if far.any():
+            far &= places < self.real  # A special code keeps its own bin.
+        return far if far.any() else None
+
+    def with_whole_points(self, factor: float) -> "Bins":
+        """With `values` that are whole numbers once they are multiplied by the factor."""
+        points = np.rint(factor * changed(self, rounded=()).values)
+        return changed(self, rounded=tuple((points / factor).tolist()))
 
     def encode(self, reader: Reader) -> DenseColumns:
         return DenseColumns([self.values.take(self.positions(reader), mode="clip")])
@@ -430,10 +450,10 @@ def _are_alphabetical(levels: list[str]) -> bool:
 
 def _limits(
     low: float, high: float, cuts: tuple[float, ...], evidence: tuple[float, ...]
-) -> tuple[float | None, float | None]:
-    """Round numbers about the training range's own width beyond it.
+) -> tuple[Ends, Ends]:
+    """Round numbers about the training range's own width beyond it: the `limits` and the `suspect`.
 
-    The lower is not below zero if no value was. Only an end bin that is safer than average has one.
+    The lower is not below zero if no value was. It is a limit if its bin is safer than average.
     """
     power = floor(log10(high - low))
     step = 10.0**power
@@ -442,4 +462,5 @@ def _limits(
     lowest = max(lowest, 0.0) if low >= 0 else lowest
     has_lower = evidence[0] > 0 and lowest < min(cuts, default=inf)
     has_upper = evidence[len(cuts)] > 0 and highest >= max(cuts, default=-inf)
-    return lowest if has_lower else None, highest if has_upper else None
+    limits = lowest if has_lower else None, highest if has_upper else None
+    return limits, (None if has_lower else lowest, None if has_upper else highest)

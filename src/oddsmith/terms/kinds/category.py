@@ -216,8 +216,7 @@ class Category(OneColumn, tag="category", frozen=True):
             raise column.error(
                 unseen,
                 lambda at: f"the level {quote(str(label(at)))}, which training never saw,",
-                f"{hint} To score such rows as the training average, use unseen='average' "
-                "(--unseen average).",
+                f"{hint} To score such rows as the training average, use unseen='average'.",
             )
 
     def _recoded(self, labels: Labels) -> Indices:

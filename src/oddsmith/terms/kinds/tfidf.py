@@ -132,6 +132,7 @@ class TfIdf(OneColumn, frozen=True):
         rarities = self.idf[self._places[self.buckets_of(keys_of(self.words, self.alphabet))]]
         order = np.argsort(effects * (rarities - self.idf.max() - 1), kind="stable")
         shown = [*order[effects[order] > 0][:most], *order[effects[order] < 0][-most:]]
+        shown.sort(key=lambda place: -effects[place])
         return [(self.words[place], float(effects[place])) for place in shown]
 
     @cached_property

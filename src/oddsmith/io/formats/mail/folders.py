@@ -2,7 +2,8 @@
 
 import re
 
-_HAM = frozenset(["ham", "inbox", "archive", "good", "mail"])
+_HAM = frozenset(["ham", "inbox", "archive", "good", "mail", "legit", "legitimate", "wanted"])
+_UNWANTED = frozenset(["bad", "bulk", "phish", "phishing", "quarantine", "scam", "unwanted"])
 _SPAM = re.compile(r"(?<![^\W\d_])(?:spam|junk)(?:s|e?mail|box)?(?![^\W\d_])")
 _NEGATED = re.compile(
     r"(?<![^\W\d_])(?:(?:no[nt]?|anti)[\W_]*(?:spam|junk)|ham(?![^\W\d_])|false[\W_]*positive)"
@@ -30,6 +31,11 @@ def is_doubtful(folder: object) -> bool:
 def names_ham(folder: object) -> bool:
     name = str(folder).casefold()
     return name in _HAM or bool(_NEGATED.search(name))
+
+
+def names_unwanted(folder: object) -> bool:
+    """Whether it holds the spam, if the only other folder is named as good mail."""
+    return str(folder).casefold() in _UNWANTED
 
 
 def names_trash(folder: object) -> bool:
