@@ -106,11 +106,9 @@ def test_a_far_value_in_a_risky_bin_keeps_its_points_with_a_warning(tmp_path):
     assert points[0] == points[1]
 
 
-def test_a_mean_risk_is_not_taken_over_an_over_sample():
+def test_a_mean_risk_over_an_over_sample_is_warned_of():
     model = oddsmith.fit(ROWS, "bad", population_rate=0.03)
     without_outcomes = ROWS.drop(columns="bad")
-    with pytest.raises(OddsmithError, match="over-sampled"):
-        model.recalibrate(without_outcomes, mean_risk=0.04)
     with pytest.warns(OddsmithWarning, match="over-sampled"):
         model.recalibrate(without_outcomes[:900], mean_risk=0.04)
     population = without_outcomes.sample(

@@ -54,8 +54,10 @@ def test_every_option_and_call_in_a_message_has_its_flag_or_command():
         for found in re.findall(python, with_flags_named(text, FLAGS))
         if found not in IN_FORMULAS
     ]
-    # One is a formula's argument, and no command can pass X and y apart.
+    # No command can pass its data wrongly, and the last is a formula's argument.
     assert sorted(left) == [
+        ("api.py", "fit"),
+        ("api.py", "formula='"),
         ("api.py", "oddsmith.LogisticRegression"),
         ("terms/kinds/smooth.py", "bs='"),
     ]

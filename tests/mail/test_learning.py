@@ -62,7 +62,7 @@ def test_a_folder_of_wrongly_blocked_mail_is_ham(mailbox, name):
 @pytest.mark.parametrize("name", ["Lists.spam-l", "Spam reports", "Spamverdacht"])
 def test_a_doubtful_folder_is_asked_about(mailbox, name):
     (mailbox / "Work").rename(mailbox / name)
-    with pytest.raises(oddsmith.OddsmithError, match=f"'{name}' does not tell.*--event"):
+    with pytest.raises(oddsmith.OddsmithError, match=f"'{name}' does not tell.*event="):
         oddsmith.fit(mailbox, "folder")
     for event, spams in ("Junk E-mail", 40), (f"Junk E-mail, {name}", 60):
         model = oddsmith.fit(mailbox, "folder", event=event)
@@ -97,7 +97,19 @@ def test_a_filter_that_catches_little_says_so(tmp_path):
 
 def test_a_budget_that_so_few_messages_cannot_show_is_named(mailbox):
     with pytest.warns(oddsmith.OddsmithWarning, match="needs 1,000 of them"):
-        oddsmith.fit(mailbox, "folder", false_positive_rate=0.001)
+        oddsmith.fit(mailbox, "folder", false_positive_rate=0.001, time=False)
+    # In time it is to hold with 95% confidence, which by the rule of three takes 3 / rate.
+    with pytest.warns(oddsmith.OddsmithWarning, match="needs 59 of them"):
+        oddsmith.fit(mailbox, "folder", false_positive_rate=0.05)
+
+
+def test_good_and_bad_folders_make_a_filter(tmp_path):
+    mail = write_folders(tmp_path / "mail")
+    expected = oddsmith.fit(mail, "folder")
+    (mail / "ham").rename(mail / "good")
+    (mail / "spam").rename(mail / "bad")
+    found = oddsmith.fit(mail, "folder")
+    assert (found.event, found.threshold) == ("bad", expected.threshold) == ("bad", 0.75)
 
 
 def test_a_model_that_cannot_learn_is_not_served_as_a_learner(path, mailbox):

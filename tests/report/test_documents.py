@@ -113,7 +113,9 @@ def test_the_forest_prints_the_tables_numbers(options):
 def test_a_nomograms_points_add_up_to_the_risk():
     model = fitted("relapse ~ size + nodes * grade3 + spline(age, 4)")
     scales = nomogram_of(ModelFrame(result_of(model), OWN))
-    marks = {(title, name): at for title, _, own in scales.rulers for at, name in own}
+    marks = {
+        (title.partition(",")[0], name): at for title, _, own in scales.rulers for at, name in own
+    }
     total = marks["size", "over 50"] + marks["nodes (grade3: 1)", "10"] + marks["age", "40"]
     risk = model.predict_proba({"size": "over 50", "nodes": 10, "grade3": 1, "age": 40}).iloc[0, 1]
     assert expit(scales.least + total) == pytest.approx(risk)

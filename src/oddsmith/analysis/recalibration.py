@@ -80,7 +80,7 @@ def with_mean_risk(frame: ModelFrame, wanted: float) -> Result:
             return float(parts.reduce(lambda e: link.mean(e[0] + shift) @ e[1], add) / total)
 
     if model.prior and not population:
-        _check_not_oversampled(frame, mean_risk(0), mean_risk(-model.prior.shift))
+        _warn_if_oversampled(model, mean_risk(0), mean_risk(-model.prior.shift))
     if not mean_risk(-_FURTHEST) < wanted < mean_risk(_FURTHEST):
         raise OddsmithError(f"No intercept gives these rows a mean risk of {wanted:g}. Check both.")
     shift = brentq(lambda each: mean_risk(each) - wanted, -_FURTHEST, _FURTHEST, xtol=1e-13)
@@ -106,21 +106,16 @@ def was_given_its_mean(derivation: str | None) -> bool:
     return _TO_A_MEAN in (derivation or "")
 
 
-def _check_not_oversampled(frame: ModelFrame, corrected: float, as_drawn: float) -> None:
+def _warn_if_oversampled(model: Result, corrected: float, as_drawn: float) -> None:
     """Rows of the population average its rate, and the sample's average theirs if uncorrected."""
-    model = frame.model
     assert model.prior is not None
     drawn, wanted = float(np.sum(model.seen.mean_response)), model.prior.population_rate
-    if abs(logit(as_drawn) - logit(drawn)) >= abs(logit(corrected) - logit(wanted)):
-        return
-    message = (
-        "These rows score like the over-sampled training rows, whose mean risk is not the "
-        "population's. If they were sampled so, give their outcomes, and also "
-        f"population_rate={wanted:g}."
-    )
-    if frame.count == model.rows:  # Then they are those rows.
-        raise OddsmithError(message)
-    warn(message)
+    if abs(logit(as_drawn) - logit(drawn)) < abs(logit(corrected) - logit(wanted)):
+        warn(
+            "These rows score like the over-sampled training rows, so their mean risk is not the "
+            "population's. If they were sampled so, give their outcomes and "
+            f"population_rate={wanted:g}."
+        )
 
 
 def is_the_sample(frame: ModelFrame) -> bool:

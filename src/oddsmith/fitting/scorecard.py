@@ -127,7 +127,7 @@ def _redundant(ranked: list[Bins], sample: Rows, spec: Spec) -> dict[str, str]:
         distances = np.array([ranked[at].information_value for at in kept]) / spreads[kept]
         chosen = _forward(correlation[np.ix_(kept, kept)], distances, spec.max_terms)
         rest = (ranked[at].column for place, at in enumerate(kept) if place not in chosen)
-        why |= dict.fromkeys(rest, f"it adds less than the {len(chosen)} that are kept at most")
+        why |= dict.fromkeys(rest, f"at most {len(chosen)} are kept, and it adds less")
     return why
 
 

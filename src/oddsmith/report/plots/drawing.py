@@ -19,6 +19,8 @@ MOST_CLASSES_DRAWN = 12
 _COLOURS = INK, EVENT, "#2a9d6f", "#9a4fa8", "#c9a100", "#333333"
 # In inches: the room under the axes for their ticks and title.
 _UNDER_THE_AXES = 0.45
+# By the most decades that a log scale spans.
+_STEPS_IN_A_DECADE = {1.0: (1, 1.5, 2, 3, 5), 1.6: (1, 2, 5), 2.5: (1, 3), np.inf: (1,)}
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
@@ -128,5 +130,5 @@ class _RatioTicks(LogLocator):
         decades = abs(np.log10(vmax / vmin))
         if decades < 0.7:
             return [at for at in round_ticks(7).tick_values(vmin, vmax) if at > 0]
-        steps = (1, 2, 5) if decades <= 1.6 else (1, 3) if decades <= 2.5 else (1,)
+        steps = next(each for most, each in _STEPS_IN_A_DECADE.items() if decades <= most)
         return LogLocator(subs=steps, numticks=8).tick_values(vmin, vmax)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import compress, pairwise
 from math import ceil, floor, inf, log10, nan, nextafter
 from typing import Any, TypeAlias
@@ -9,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from msgspec.structs import replace as changed
 
+from oddsmith.data import KeyedSums
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns.labels import label_key, match_labels, plain_number
 from oddsmith.linalg.arrays import Floats, Indices, Mask
@@ -27,7 +29,7 @@ from oddsmith.terms.kinds.asked_bins import binning_from
 from oddsmith.terms.kinds.binning import group_levels, learn_ranges
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.kinds.levels import learn_levels, require_level
-from oddsmith.terms.learners import Learner, LearningContext
+from oddsmith.terms.learners import Learner, LearningContext, Observations
 from oddsmith.terms.quantiles import as_written, ranges_of
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.term import DenseColumns, OneColumn, Term
@@ -137,9 +139,11 @@ class Bins(OneColumn, tag="bins", frozen=True):
         asked = changed(asked, special=tuple(dict.fromkeys(codes)))
         cuts, (events, others, evidence) = yield from learn_ranges(variable, asked, context)
 
-        values = context.sample.reader.unfilled(variable)
-        values = values[~np.isin(values, asked.special)] if asked.special else values
-        low, high = (float(end.reduce(values, initial=nan)) for end in (np.fmin, np.fmax))
+        values = _amounts(variable, asked.special, context.sample)
+        low, high = _range_of(values)
+        if not context.has_every_row:  # A sample seldom has the extremes.
+            ends = yield partial(_extremes, variable, asked.special)
+            low, high = _range_of(ends.items()[0])
         limits = suspect = _NO_ENDS
         least = None
         if low < high and not variable.dates:
@@ -441,6 +445,20 @@ class Bins(OneColumn, tag="bins", frozen=True):
         if self.dates:
             return str(np.datetime_as_string(np.datetime64(round(86400 * value), "s"), unit="auto"))
         return repr(as_written(value)).removesuffix(".0")
+
+
+def _amounts(variable: Variable, special: tuple[float, ...], part: Observations) -> Floats:
+    values = part.reader.unfilled(variable)
+    return values[~np.isin(values, special)] if special else values
+
+
+def _range_of(values: Floats) -> list[float]:
+    return [float(end.reduce(values, initial=nan)) for end in (np.fmin, np.fmax)]
+
+
+def _extremes(variable: Variable, special: tuple[float, ...], part: Observations) -> KeyedSums:
+    ends = np.array(_range_of(_amounts(variable, special, part)))
+    return KeyedSums.of(ends, np.ones((2, 1)))
 
 
 def _are_alphabetical(levels: list[str]) -> bool:
