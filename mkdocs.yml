@@ -10,7 +10,7 @@ theme:
   navigation_depth: 2
 extra_css: [site.css]
 markdown_extensions:
-  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.highlight: {noclasses: true, pygments_lang_class: true}
   - pymdownx.superfences
   - toc: {permalink: true}
 plugins:

@@ -70,7 +70,7 @@ def holds(now, then):
     [(2, name) for name in ("formula", "scorecard", "text")]
     + [(3, name) for name in ("guesses", "ridge", "card", "text", "ordinal", "groups")]
     + [(4, name) for name in ("gaps", "updated", "groups", "card", "probit", "flexible", "mail")]
-    + [(4, name) for name in ("correlated", "log", "edited")],
+    + [(4, name) for name in ("correlated", "log", "edited", "suspect")],
 )
 def test_earlier_files_open_whole(tmp_path, version, name):
     """They predict what they did when they were saved, and saving them again drops nothing."""
