@@ -56,7 +56,7 @@ def test_refits_keep_the_correlation_and_the_clusters_whole():
         np.exp(alone.estimates[1])
     )
     validation = model.validate(VISITS)
-    assert (validation.method, validation.failed, validation.timing) == ("cv", 0, "")
+    assert (validation.method, validation.failed, validation._timing) == ("cv", 0, "")
 
 
 def test_an_impossible_correlation_is_set_aside():

@@ -9,12 +9,13 @@ from scipy.special import log_expit, ndtri
 from oddsmith.errors import OddsmithError
 from oddsmith.options import require, require_count
 from oddsmith.options.entry import SHARE
+from oddsmith.solve.estimate import Documented
 
 _OPTIMISM, _MARGIN = 0.05, 0.05
 
 
 @dataclass(frozen=True, repr=False)
-class SampleSize:
+class SampleSize(Documented):
     """The least sample from which to develop a model, as `sample_size` returns it.
 
     Attributes:
@@ -23,6 +24,11 @@ class SampleSize:
         events_per_parameter: The expected events for each candidate coefficient.
         r2: Cox and Snell's R-squared, as given or as the AUC implies.
         criteria: The rows that each criterion asks for, by its description.
+
+    Examples:
+        >>> needed = oddsmith.sample_size(parameters=10, prevalence=0.2, auc=0.75)
+        >>> needed.rows, list(needed.criteria.values())
+        (661, [661, 291, 246])
     """
 
     rows: int

@@ -32,6 +32,7 @@ from oddsmith.notes import Note
 from oddsmith.notes.fit import ValidatedForNewGroups
 from oddsmith.options import require_choice, require_count
 from oddsmith.result.cautions import few_cases
+from oddsmith.solve.estimate import Documented
 from oddsmith.solve.tuning.folds import (
     is_apart,
     is_grouped,
@@ -57,21 +58,39 @@ _CLOSE = 0.2
 
 
 @dataclass(frozen=True, repr=False)
-class Validation:
+class Validation(Documented):
     """How well a model should do on new rows, as `Model.validate` returns it.
 
-    Each corrected figure, such as `auc` or `calibration_slope`, is also an attribute.
+    It has only the figures that suit the model, which are the rows of its `table`.
 
     Attributes:
         method: Whether the "bootstrap" or "cv" was used.
         table: A frame by figure of its `apparent` value on the training rows, its `optimism`, and
             its `corrected` value.
+        auc: The corrected AUC, for a model of classes.
+        log_loss: The corrected log loss, for a model of classes.
+        brier: The corrected Brier score, for a model of classes that is not of matched sets.
+        accuracy: The corrected accuracy, for a multinomial or ordinal model.
+        rmse: The corrected root of the mean squared error, for a model of numbers.
+        mae: The corrected mean absolute error, for a model of numbers.
+        r2: The corrected R-squared, for a model of numbers.
+        deviance: The corrected mean deviance, for a model of numbers that is not linear.
+        calibration_slope: The corrected calibration slope, for any model but a multinomial one.
+        calibration_intercept: The corrected calibration intercept, for a model of numbers, or of
+            two classes that is not of matched sets.
         resamples: How many resamples or folds were tried.
         failed: How many of those could not be fitted, and were left out.
         separated: How many were separated, and so were fitted by the automatic rule.
         procedure: The method in words.
         description: The same, with the counts of separated and failed fits.
         notes: What was noticed, as sentences.
+
+    Examples:
+        >>> found = model.validate(patients, resamples=20)
+        >>> found.procedure
+        '20 bootstrap resamples of the whole fit'
+        >>> found.table.loc["auc", ["apparent", "corrected"]].round(2).tolist()
+        [0.71, 0.71]
     """
 
     method: Literal["bootstrap", "cv"]
@@ -79,8 +98,8 @@ class Validation:
     resamples: int
     failed: int
     separated: int
-    typed_notes: tuple[Note, ...]
-    timing: str = ""
+    _typed_notes: tuple[Note, ...]
+    _timing: str = ""
 
     def __getattr__(self, name: str) -> float:
         if name not in TITLES or name not in self.table.index:
@@ -89,23 +108,24 @@ class Validation:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(map(restated, self.typed_notes))
+        return tuple(map(restated, self._typed_notes))
 
     @property
     def procedure(self) -> str:
         how = f"{self.resamples}-fold cross-validation"
         if self.method == "bootstrap":
             how = count(self.resamples, "bootstrap resample")
-        return f"{how} of the whole fit{self.timing}"
+        return f"{how} of the whole fit{self._timing}"
 
     @property
     def description(self) -> str:
         return f"{self.procedure}; {self.separated:,} separated and {self.failed:,} failed"
 
     def as_data(self) -> dict[str, Any]:
-        names = "method", "table", "resamples", "failed", "separated", "notes", "timing"
+        names = "method", "table", "resamples", "failed", "separated", "notes"
         return {name: getattr(self, name) for name in names} | {
-            "table": self.table.to_dict("index")
+            "table": self.table.to_dict("index"),
+            "timing": self._timing,
         }
 
     def __repr__(self) -> str:

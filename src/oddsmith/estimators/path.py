@@ -20,6 +20,7 @@ from oddsmith.io.columns import Label
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import FamilyName, PerColumn, Spec, Standardize, require, require_count
 from oddsmith.solve.default_solver import Separated
+from oddsmith.solve.estimate import Documented
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.tuning.search import ridge_range, strongest_lasso
 from oddsmith.solve.tuning.sequence import PenaltySequence
@@ -31,7 +32,7 @@ from oddsmith.util.threads import computing
 
 
 @dataclass(frozen=True)
-class RegularizationPath:
+class RegularizationPath(Documented):
     """The fits that `regularization_path` returns.
 
     Every array has an entry for each strength, in the order given.
@@ -47,6 +48,14 @@ class RegularizationPath:
         every_coef: As `coefs`, but with the coefficients of levels and indicators too.
         every_name: The names of the coefficients in `every_coef`.
         classes: The target's labels. With two, the second is the event.
+
+    Examples:
+        >>> path = oddsmith.regularization_path(X, y, count=3)
+        >>> pd.DataFrame(path.coefs, columns=path.names).round(3)
+             age  nodes
+        0  0.000  0.000
+        1  0.002  0.128
+        2  0.002  0.133
     """
 
     l1: Floats

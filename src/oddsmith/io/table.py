@@ -16,6 +16,7 @@ from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
 from oddsmith.linalg.arrays import Indices
 from oddsmith.notes.base import Note
 from oddsmith.options import Label
+from oddsmith.solve.estimate import Documented
 from oddsmith.util.caching import cached_property
 from oddsmith.util.memory import require_memory
 from oddsmith.util.wording import nearest, quote, suggestion
@@ -39,10 +40,22 @@ class PartLocation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
-    """Named columns of equal length.
+class Table(Documented):
+    """Named columns of equal length, as `read` returns them. Give it wherever `data` is taken.
 
     A column is converted only when it is first asked for, so one that a model ignores cannot fail.
+
+    Attributes:
+        names: The names of the columns.
+        rows: How many rows there are.
+        labels: By column, the variable labels of a Stata, SPSS or SAS file.
+
+    Examples:
+        >>> table = oddsmith.read("examples/gbsg.csv")
+        >>> table.rows, table.names[:3]
+        (555, ['age', 'menopause', 'size'])
+        >>> round(model.evaluate(table).auc, 2)
+        0.7
     """
 
     names: Sequence[str]
@@ -61,7 +74,6 @@ class Table:
     dialect: Dialect = DEFAULT_DIALECT
     """How the `source` was read, with the delimiter that it proved to have."""
     labels: Mapping[str, str] = field(default_factory=dict)
-    """By column, the variable labels of a Stata, SPSS or SAS file."""
     value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)
     """By column, the label of each code. The `source` holds the codes."""
     user_missing: Mapping[str, Sequence[Label]] = field(default_factory=dict)

@@ -33,13 +33,14 @@ _MEAN_CURVE_POINTS = 1001
 class Binary(Classes, OnePredictor):
     """What `Model.evaluate` returns for a model of two classes.
 
-    Most figures have a 95% interval, as in `sensitivity_interval`, and `intervals()` lists them.
-    With `against`, there are also `auc_difference` and `auc_difference_p_value`. The methods
-    `confusion`, `roc_curve`, `calibration_curve`, `decision_curve` and `gains` give frames.
+    A figure that the rows cannot give, such as an AUC with one class, is NaN. An attribute such as
+    `sensitivity_interval` holds the two ends of a 95% interval, and `intervals` gives them at any
+    level.
 
     Attributes:
         rows: How many rows were evaluated.
         on_training_rows: Whether all or most of them are those that the model was fitted on.
+        population_rate: The event rate that the rows were weighted to, or None.
         auc: The chance that an event outscores another row, with ties counting half.
         gini: Twice the AUC, less 1.
         ks: The widest gap between the two classes' distributions of the score.
@@ -47,9 +48,10 @@ class Binary(Classes, OnePredictor):
         log_loss: The mean of minus the log of the probability given to the true class.
         brier: The mean squared difference between the risk and the outcome.
         calibration_slope: It is ideally 1. Below 1, the predictions are too extreme.
-        calibration_intercept: It is ideally 0. Above 0, the predictions are too low.
+        calibration_intercept: The intercept with the slope held at 1. It is ideally 0. Above 0, the
+            predictions are too low.
         observed_expected: The events, over the number that the risks add up to.
-        threshold: The risk from which an event is predicted, for the figures below.
+        threshold: The risk from which an event is predicted, for the next six figures.
         accuracy: The share of rows that are predicted rightly.
         sensitivity: The share of events that are predicted.
         specificity: The share of other rows that are predicted not to be events.
@@ -57,6 +59,30 @@ class Binary(Classes, OnePredictor):
         negative_predictive_value: The share of the rows predicted not to be events that are not.
         net_benefit: The share of true positives, less that of false ones times the threshold's
             odds.
+        auc_difference: With `against`, this model's AUC less the other's.
+        auc_difference_p_value: With `against`, the p-value of DeLong's paired test.
+        auc_difference_interval: With `against`, the interval of `auc_difference`.
+        auc_interval: The interval of `auc`: DeLong's, or Obuchowski's for clusters.
+        gini_interval: The interval of `gini`.
+        log_loss_interval: The interval of `log_loss`.
+        brier_interval: The interval of `brier`.
+        calibration_slope_interval: The interval of `calibration_slope`.
+        calibration_intercept_interval: The interval of `calibration_intercept`.
+        observed_expected_interval: The interval of `observed_expected`.
+        accuracy_interval: The interval of `accuracy`.
+        sensitivity_interval: The interval of `sensitivity`.
+        specificity_interval: The interval of `specificity`.
+        precision_interval: The interval of `precision`.
+        negative_predictive_value_interval: The interval of `negative_predictive_value`.
+        net_benefit_interval: The interval of `net_benefit`.
+
+    Examples:
+        >>> found = model.evaluate(new_patients)
+        >>> round(found.auc, 2), [round(end, 2) for end in found.auc_interval]
+        (0.7, [0.66, 0.75])
+        >>> simpler = oddsmith.fit(patients, formula="relapse ~ age")
+        >>> round(model.evaluate(new_patients, against=simpler).auc_difference, 2)
+        0.2
     """
 
     versus: AucDifference | None = None
@@ -107,15 +133,15 @@ class Binary(Classes, OnePredictor):
 
     @property
     def sensitivity(self) -> float:
-        return self._share(self.called, among=self.response)
+        return self._share(self._called, among=self.response)
 
     @property
     def specificity(self) -> float:
-        return self._share(~self.called, among=1 - self.response)
+        return self._share(~self._called, among=1 - self.response)
 
     @property
     def precision(self) -> float:
-        return self._share(self.response, among=self.called)
+        return self._share(self.response, among=self._called)
 
     @property
     def net_benefit(self) -> float:
@@ -123,7 +149,19 @@ class Binary(Classes, OnePredictor):
         return float(self._benefits(np.array([self.threshold]))[0])
 
     def roc_curve(self) -> "pd.DataFrame":
-        """The ROC curve. For cross-validation it is the folds' mean curve, with no thresholds."""
+        """The ROC curve. For cross-validation it is the folds' mean curve, with no thresholds.
+
+        Returns:
+            A frame of the `false_positive_rate` and the `sensitivity` at each `threshold`, from the
+            highest down.
+
+        Examples:
+            >>> model.evaluate(new_patients).roc_curve().head(3).round(3)
+               threshold  false_positive_rate  sensitivity
+            0        inf                  0.0        0.000
+            1      0.973                  0.0        0.004
+            2      0.964                  0.0        0.009
+        """
         import pandas as pd
 
         ranking = self.ranking
@@ -139,7 +177,21 @@ class Binary(Classes, OnePredictor):
         )
 
     def decision_curve(self, thresholds: Sequence[float] | None = None) -> "pd.DataFrame":
-        """The net benefit at each threshold of acting on the model, and of treating everyone."""
+        """The net benefit at each threshold of acting on the model, and of treating everyone.
+
+        Args:
+            thresholds: The risks from which to act. By default they are 0.005 to 0.995, in steps of
+                0.005.
+
+        Returns:
+            A frame of the model's `net_benefit` at each `threshold`, and that of `treat_all`.
+
+        Examples:
+            >>> model.evaluate(new_patients).decision_curve([0.3, 0.5]).round(3)
+               threshold  net_benefit  treat_all
+            0        0.3        0.169      0.148
+            1        0.5        0.090     -0.193
+        """
         import pandas as pd
 
         cuts = np.linspace(0.005, 0.995, 199) if thresholds is None else np.array(thresholds, float)
@@ -150,7 +202,24 @@ class Binary(Classes, OnePredictor):
         )
 
     def gains(self, bands: int = 10) -> "pd.DataFrame":
-        """Bands of about equal weight, from the highest risk down. Equal scores share a band."""
+        """Bands of about equal weight, from the highest risk down. Equal scores share a band.
+
+        Args:
+            bands: How many bands to make. Ties can leave fewer.
+
+        Returns:
+            A frame by band of its `rows`, `events`, `lowest_risk`, `mean_risk` and `event_rate`.
+            The `share_of_rows`, the `share_of_events` and their ratio, the `lift`, are of that band
+            and the riskier ones together.
+
+        Examples:
+            >>> model.evaluate(new_patients).gains(3)[["rows", "event_rate", "lift"]].round(2)
+                   rows  event_rate  lift
+            band
+            1     184.0        0.66  1.63
+            2     185.0        0.31  1.20
+            3     186.0        0.24  1.00
+        """
         import pandas as pd
 
         ranking = self.ranking
@@ -174,7 +243,7 @@ class Binary(Classes, OnePredictor):
 
     @property
     def negative_predictive_value(self) -> float:
-        return self._share(1 - self.response, among=~self.called)
+        return self._share(1 - self.response, among=~self._called)
 
     @property
     def observed_expected(self) -> float:
@@ -197,6 +266,20 @@ class Binary(Classes, OnePredictor):
         return self.versus
 
     def interval(self, name: str, level: float = 0.95) -> tuple[float, float] | None:
+        """The interval of one figure.
+
+        Args:
+            name: The figure, such as "auc" or "sensitivity".
+            level: The confidence level of the interval.
+
+        Returns:
+            The lower and upper ends, or None for a figure that has no interval, such as `ks`.
+
+        Examples:
+            >>> lower, upper = model.evaluate(new_patients).interval("auc", level=0.9)
+            >>> round(lower, 2), round(upper, 2)
+            (0.66, 0.74)
+        """
         require_level(level)
         rows, value = self.units, getattr(self, name)
         event, called = rows.response, 1.0 * (expit(rows.predictor) >= self.threshold)
@@ -231,7 +314,20 @@ class Binary(Classes, OnePredictor):
         return intervals.of_mean(rows, each[name], value, level)
 
     def intervals(self, level: float = 0.95) -> "pd.DataFrame":
-        """Every figure that has an interval: its `estimate`, `lower` and `upper`."""
+        """Every figure that has an interval, other than `auc_difference`.
+
+        Args:
+            level: The confidence level of the intervals.
+
+        Returns:
+            A frame by figure of its `estimate`, `lower` and `upper`.
+
+        Examples:
+            >>> model.evaluate(new_patients).intervals().loc[["auc", "sensitivity"]].round(2)
+                         estimate  lower  upper
+            auc              0.70   0.66   0.75
+            sensitivity      0.38   0.32   0.44
+        """
         import pandas as pd
 
         found = {
@@ -260,6 +356,10 @@ class Binary(Classes, OnePredictor):
             return ends
         raise AttributeError(f"An evaluation has no {name!r}.")
 
+    def _offers(self, name: str) -> bool:
+        # An interval is not worked out only to find that it is there.
+        return self.versus is not None or not name.startswith("auc_difference")
+
     def __repr__(self) -> str:
         if self.versus is None:
             return super().__repr__()
@@ -268,7 +368,7 @@ class Binary(Classes, OnePredictor):
         return f"{super().__repr__()}\n\n{line}"
 
     @cached_property
-    def called(self) -> Any:
+    def _called(self) -> Any:
         return expit(self.predictor) >= self.threshold
 
     def _share(self, values: Any, among: Any) -> float:

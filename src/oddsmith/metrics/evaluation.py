@@ -9,6 +9,7 @@ import numpy as np
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.metrics.calibration import calibration_curve
 from oddsmith.metrics.scored import Scored
+from oddsmith.solve.estimate import Documented
 from oddsmith.terms.outcome import Outcome
 from oddsmith.util.caching import cached_property
 from oddsmith.util.wording import printable
@@ -46,7 +47,7 @@ TITLES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Documented):
     """A figure that the rows cannot give, such as an AUC with one class, is NaN."""
 
     FIGURES: ClassVar[tuple[str, ...]]
@@ -60,7 +61,7 @@ class Evaluation:
     """Whether all or most of the rows are those that the model was fitted on."""
     close: float = 1e-3
     """The last step of the calibration fit, in standard errors. Its square bounds the error."""
-    lost: dict[str, Any] = field(default_factory=dict)
+    _lost: dict[str, Any] = field(default_factory=dict)
     """What pooling the rows has taken from each of the `_sums`. Adding it back keeps them exact."""
     population_rate: float | None = None
     """The event rate that the rows were weighted to, if they were."""
@@ -89,22 +90,22 @@ class Evaluation:
         """The interval of a figure, if it has one."""
         return None
 
-    def joined(self, others: Sequence[Self]) -> Self:
+    def _joined(self, others: Sequence[Self]) -> Self:
         if not others:
             return self
         parts = [self, *others]
-        names = {name for part in parts for name in part.lost}
+        names = {name for part in parts for name in part._lost}
         return replace(
             self,
             scored=Scored.joined([part.scored for part in parts]),
-            lost={name: sum(part.lost.get(name, 0.0) for part in parts) for name in names},
+            _lost={name: sum(part._lost.get(name, 0.0) for part in parts) for name in names},
         )
 
-    def pooled(self, room: int) -> Self:
+    def _pooled(self, room: int) -> Self:
         """An evaluation of about `room` rows that has the same figures, or very nearly."""
-        smaller = replace(self._pooled(room), lost={})
+        smaller = replace(self._reduced(room), _lost={})
         kept = smaller._sums()
-        return replace(smaller, lost={name: self._totals[name] - kept[name] for name in kept})
+        return replace(smaller, _lost={name: self._totals[name] - kept[name] for name in kept})
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Evaluation) and repr(self.as_data()) == repr(other.as_data())
@@ -135,27 +136,27 @@ class Evaluation:
 
     @cached_property
     def _totals(self) -> dict[str, Any]:
-        return {name: each + self.lost.get(name, 0.0) for name, each in self._sums().items()}
+        return {name: each + self._lost.get(name, 0.0) for name, each in self._sums().items()}
 
     def _sums(self) -> dict[str, Any]:
         """The sums over the rows from which the exact figures are worked out."""
         raise NotImplementedError
 
-    def _pooled(self, room: int) -> Self:
+    def _reduced(self, room: int) -> Self:
         raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OnePredictor(Evaluation):
-    by_cluster: Scored | None = None
+    _by_cluster: Scored | None = None
     """If `scored` is pooled across clusters: the same rows, pooled coarsely within each."""
-    cluster_mask: int = 2**64 - 1
+    _cluster_mask: int = 2**64 - 1
     """The bits of a cluster's key that count."""
 
     @cached_property
     def units(self) -> Scored:
         """The rows on which intervals rest, as they still show which were drawn together."""
-        return self.by_cluster or self.scored
+        return self._by_cluster or self.scored
 
     @property
     def calibration_intercept(self) -> float:
@@ -168,7 +169,21 @@ class OnePredictor(Evaluation):
         return self._line[1]
 
     def calibration_curve(self, level: float = 0.95) -> "pd.DataFrame":
-        """The smoothed `observed` outcome at each `predicted` one, with its interval."""
+        """The smoothed outcome at each prediction. The two are equal if the model is calibrated.
+
+        Args:
+            level: The confidence level of the intervals.
+
+        Returns:
+            A frame of the `observed` outcome at each `predicted` one, with its `lower` and `upper`
+            ends.
+
+        Examples:
+            >>> model.evaluate(new_patients).calibration_curve().head(2).round(2)
+               predicted  observed  lower  upper
+            0       0.22      0.21   0.13   0.31
+            1       0.22      0.21   0.14   0.31
+        """
         import pandas as pd
 
         family = self.outcome.distribution.rowwise
@@ -185,8 +200,8 @@ class OnePredictor(Evaluation):
         """A kind for each row. Rows of different kinds are not pooled."""
         raise NotImplementedError
 
-    def _pooled(self, room: int) -> Self:
-        units, mask, rows = self.units, self.cluster_mask, replace(self.scored, clusters=None)
+    def _reduced(self, room: int) -> Self:
+        units, mask, rows = self.units, self._cluster_mask, replace(self.scored, clusters=None)
         smaller = replace(self, scored=rows.pooled(room, self._kinds(rows, room)))
         if units.clusters is None:
             return smaller
@@ -194,16 +209,16 @@ class OnePredictor(Evaluation):
         mask = mask if clusters <= _MOST_CLUSTERS else _MOST_CLUSTERS - 1
         units = replace(units, clusters=units.clusters & np.uint64(mask))
         within = units.pooled(room, self._kinds(units, room // clusters))
-        return replace(smaller, by_cluster=within, cluster_mask=mask)
+        return replace(smaller, _by_cluster=within, _cluster_mask=mask)
 
-    def joined(self, others: Sequence[Self]) -> Self:
-        parts, whole = [self, *others], super().joined(others)
-        if not any(part.by_cluster for part in parts):
+    def _joined(self, others: Sequence[Self]) -> Self:
+        parts, whole = [self, *others], super()._joined(others)
+        if not any(part._by_cluster for part in parts):
             return whole
-        mask = min(part.cluster_mask for part in parts)
+        mask = min(part._cluster_mask for part in parts)
         units = Scored.joined([part.units for part in parts])
         units = replace(units, clusters=units.clusters & np.uint64(mask))
-        return replace(whole, by_cluster=units, cluster_mask=mask)
+        return replace(whole, _by_cluster=units, _cluster_mask=mask)
 
 
 class Classes(Evaluation):
@@ -223,7 +238,18 @@ class Classes(Evaluation):
         return float(self.counts.trace() / self.counts.sum())
 
     def confusion(self) -> "pd.DataFrame":
-        """The weight of each actual class, by the class predicted."""
+        """The weight of each actual class, by the class predicted.
+
+        Returns:
+            A frame with a row for each `actual` class and a column for each `predicted` one.
+
+        Examples:
+            >>> model.evaluate(new_patients).confusion()
+            predicted      0     1
+            actual
+            0          296.0  35.0
+            1          139.0  85.0
+        """
         import pandas as pd
 
         classes = pd.Index(self.outcome.classes)
@@ -248,7 +274,7 @@ class Classes(Evaluation):
 
     @cached_property
     def counts(self) -> Floats:
-        return self._confusion() + self.lost.get("confusion", 0.0)
+        return self._confusion() + self._lost.get("confusion", 0.0)
 
     def _confusion(self) -> Floats:
         family, event = self.outcome.class_family, self.outcome.event_place

@@ -25,9 +25,16 @@ class WithinSets(Evaluation):
 
     Attributes:
         rows: How many rows were evaluated.
-        auc: The chance that an event outscores another row of its set.
+        on_training_rows: Whether all or most of them are those that the model was fitted on.
+        auc: The chance that an event outscores another row of its set, with ties counting half.
         log_loss: Minus the conditional log-likelihood, for each event.
         calibration_slope: It is ideally 1. Below 1, the predictions are too extreme.
+
+    Examples:
+        >>> infert = "examples/studies/infert.csv"
+        >>> matched = oddsmith.fit(infert, formula="case ~ spontaneous + strata(stratum)")
+        >>> round(matched.evaluate(infert).auc, 2)
+        0.68
     """
 
     FIGURES = VALIDATED = ("auc", "log_loss", "calibration_slope")
@@ -73,5 +80,5 @@ class WithinSets(Evaluation):
         design = Design.of(Dense(self.predictor[:, None]))
         return Dataset(design, self.response, self.weights, cases=self.scored.cases, links=sets)
 
-    def pooled(self, room: int) -> Self:
+    def _pooled(self, room: int) -> Self:
         return self

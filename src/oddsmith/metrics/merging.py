@@ -86,7 +86,7 @@ class Subgroups:
         A card approves whoever is not predicted to be an event.
         """
         groups = self.levels.values()
-        rates = np.array([np.average(~each.called, weights=each.weights) for each in groups])
+        rates = np.array([np.average(~each._called, weights=each.weights) for each in groups])
         return {"approval_rate": rates, "adverse_impact_ratio": rates / (rates.max() or np.nan)}
 
 
@@ -125,8 +125,8 @@ class _Pile:
         if pile.waiting <= _MOST_KEPT:
             return pile
         room = max(_MOST_KEPT // 4 // len(levels), _LEAST_ROOM)
-        pooled = {level: [each.pooled(room)] for level, each in pile.joined().items()}
+        pooled = {level: [each._pooled(room)] for level, each in pile.joined().items()}
         return _Pile(levels | pooled, 0, self.column)
 
     def joined(self) -> dict[Any, Evaluation]:
-        return {level: parts[0].joined(parts[1:]) for level, parts in self.levels.items() if parts}
+        return {level: parts[0]._joined(parts[1:]) for level, parts in self.levels.items() if parts}

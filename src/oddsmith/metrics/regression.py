@@ -17,11 +17,18 @@ class Regression(OnePredictor):
 
     Attributes:
         rows: How many rows were evaluated.
+        on_training_rows: Whether all or most of them are those that the model was fitted on.
         rmse: The root of the mean squared error.
         mae: The mean absolute error.
         r2: The share of the outcome's variance that the predictions explain.
         calibration_slope: It is ideally 1. Below 1, the predictions are too extreme.
-        calibration_intercept: It is ideally 0. Above 0, the predictions are too low.
+        calibration_intercept: The intercept with the slope held at 1. It is ideally 0. Above 0, the
+            predictions are too low.
+
+    Examples:
+        >>> found = oddsmith.fit(patients, formula="age ~ menopause").evaluate(new_patients)
+        >>> round(found.rmse, 1), round(found.r2, 2)
+        (7.6, 0.45)
     """
 
     FIGURES: ClassVar[tuple[str, ...]] = (
@@ -79,11 +86,25 @@ class Regression(OnePredictor):
 class GeneralizedRegression(Regression):
     """What `Model.evaluate` returns for another model of numbers, such as Poisson's.
 
-    It has the figures of `Regression` too. Calibration is on the scale of its predictor.
+    The calibration slope and intercept are on the scale of its linear predictor.
 
     Attributes:
+        rows: How many rows were evaluated.
+        on_training_rows: Whether all or most of them are those that the model was fitted on.
         deviance: The mean deviance of the rows.
+        rmse: The root of the mean squared error.
+        mae: The mean absolute error.
+        r2: The share of the outcome's variance that the predictions explain.
+        calibration_slope: It is ideally 1. Below 1, the predictions are too extreme.
+        calibration_intercept: The intercept with the slope held at 1. It is ideally 0. Above 0, the
+            predictions are too low.
         observed_expected: The outcomes' total, over that of the predictions.
+
+    Examples:
+        >>> counts = oddsmith.fit(patients, formula="nodes ~ size", family="poisson")
+        >>> found = counts.evaluate(new_patients)
+        >>> round(found.deviance, 2), round(found.observed_expected, 2)
+        (3.83, 0.98)
     """
 
     VALIDATED = ("deviance", *Regression.VALIDATED)

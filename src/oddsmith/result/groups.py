@@ -16,6 +16,7 @@ from oddsmith.glm.families.random_intercept import RandomIntercept
 from oddsmith.io.columns import CategoryColumn, Column, Label, Labels, label_key
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
+from oddsmith.solve.estimate import Documented
 from oddsmith.terms.algebra import Walk, apply_once
 from oddsmith.terms.columns.personal import are_contacts, are_people
 from oddsmith.terms.kinds.category import Category
@@ -30,21 +31,51 @@ _SAMPLED = 500
 
 
 @dataclass(frozen=True)
-class Sets:
+class Sets(Documented):
+    """The matched sets or groups of the training rows, as `Model.sets` holds them.
+
+    Attributes:
+        count: How many there were.
+        uninformative: How many have the same outcome in every row. A matched set of that kind tells
+            nothing.
+
+    Examples:
+        >>> infert = "examples/studies/infert.csv"
+        >>> matched = oddsmith.fit(infert, formula="case ~ spontaneous + strata(stratum)")
+        >>> matched.sets
+        Sets(count=83, uninformative=0)
+    """
+
     count: int
     uninformative: int
-    """How many have the same outcome in every row. A matched set of that kind tells nothing."""
 
 
 @dataclass(frozen=True, repr=False)
-class GroupEffects:
-    """A random intercept. A group that training lacked gets the population's average risk."""
+class GroupEffects(Documented):
+    """A random intercept, as `Model.random_intercept` holds it.
+
+    A group that training lacked gets the population's average risk.
+
+    Attributes:
+        column: The column that names the groups.
+        sd: The standard deviation of the groups' intercepts, in log odds.
+        sd_error: Its standard error, or None if it is zero or the fit has no covariance.
+        icc: The intraclass correlation, which is the share of the latent outcome's variance that
+            lies between the groups.
+        median_odds_ratio: The median odds ratio of the riskier of two random groups to the other.
+        effects: A series of each group's likeliest intercept, as a difference from the typical
+            group's.
+
+    Examples:
+        >>> women = "examples/studies/contraception.csv"
+        >>> own = oddsmith.fit(women, formula="use ~ urban + (1 | district)").random_intercept
+        >>> round(own.sd, 2), round(own.icc, 2), len(own.effects)
+        (0.45, 0.06, 7)
+    """
 
     column: str
     sd: float
-    """The standard deviation of the groups' intercepts, in log odds."""
     sd_error: float | None
-    """Its standard error, unless it is zero or the fit has no covariance."""
     levels: tuple[Label, ...]
     modes: tuple[float, ...]
     variances: tuple[float, ...]

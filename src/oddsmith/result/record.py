@@ -12,7 +12,7 @@ from oddsmith.options import Covariance, Missing, require
 from oddsmith.options.table import Correlation
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.groups import GroupEffects, Sets
-from oddsmith.solve.estimate import Convergence, Method, Trial
+from oddsmith.solve.estimate import Convergence, Documented, Method, Trial
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles
 
@@ -53,9 +53,23 @@ class ThresholdChoice:
 
 
 @dataclass(frozen=True)
-class Tuning:
+class Tuning(Documented):
+    """How cross-validation chose a penalty, as `Model.tuning` holds it.
+
+    Attributes:
+        chosen: Which of "l2" and "l1" it chose.
+        folds: How many folds there were.
+        trials: Each pair of strengths that was tried, with its `l2`, `l1` and held-out `loss`.
+            `Model.cross_validation` gives them as a frame.
+        looks_forward: Whether each fold was a period of time, held out from a fit to earlier rows.
+
+    Examples:
+        >>> ridge = oddsmith.fit(patients, formula="relapse ~ age + nodes", l2="cv")
+        >>> ridge.tuning.chosen, ridge.tuning.folds
+        (('l2',), 5)
+    """
+
     chosen: tuple[str, ...]
-    """Which of `l2` and `l1` cross-validation chose."""
     folds: int
     trials: tuple[Trial, ...]
     looks_forward: bool = False
@@ -189,8 +203,26 @@ class Pooling:
 
 
 @dataclass(frozen=True)
-class Scale:
-    """A scorecard's points: `base_score` at odds of `base_odds` to 1 against the event."""
+class Scale(Documented):
+    """How a scorecard turns odds into points, as `Model.scale` holds it.
+
+    Attributes:
+        base_score: The points at `base_odds`.
+        base_odds: The odds against the event, to 1, at `base_score`.
+        points_to_double: How many more points double the odds against the event.
+        offset: The points at even odds.
+        factor: The points for each unit of the log odds against the event.
+        whole: Whether points are rounded to whole numbers.
+        grades: The least points of each grade, from the safest down, or None. The last grade takes
+            any lower score.
+        reason_codes: The codes that reasons give in place of the bins' names, or None.
+
+    Examples:
+        >>> card.scale.base_score, card.scale.base_odds, card.scale.points_to_double
+        (600.0, 50.0, 20.0)
+        >>> card.scale.grades["A"]
+        540.0
+    """
 
     base_score: float = 600.0
     base_odds: float = 50.0
@@ -198,7 +230,6 @@ class Scale:
 
     whole: bool = False
     grades: dict[str, float] | None = None
-    """The least points of each grade, from the safest down. The last takes any lower score."""
     reason_codes: dict[str, str] | None = None
 
     def __post_init__(self) -> None:

@@ -1,5 +1,8 @@
 """What the engine hands back: numbers in the user's units, and how they were reached."""
 
+import inspect
+import re
+from abc import ABCMeta
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -17,16 +20,57 @@ Method: TypeAlias = Literal["ml", "shrunk", "firth", "penalized"]
 Stop: TypeAlias = Literal["optimum", "tolerance", "patience", "max_iter"]
 
 
+class _DocumentedClass(ABCMeta):
+    """`help` describes a result by its class. The class's docstring has the attributes."""
+
+    __signature__ = inspect.Signature()  # Users never make a result, so its fields are not shown.
+
+    def __dir__(cls) -> list[str]:
+        public = (name for name in super().__dir__() if not name.startswith("_"))
+        return [name for name in public if "Examples:" in (getattr(cls, name).__doc__ or "")]
+
+
+class Documented(metaclass=_DocumentedClass):
+    """A result of which completion and `help` show only the documented names.
+
+    Those are the `Attributes` of its docstring, and the methods that have `Examples`. The rest are
+    for other packages, which can still use them.
+    """
+
+    def __dir__(self) -> list[str]:
+        text = "\n\n".join(inspect.cleandoc(each.__doc__ or "") for each in type(self).__mro__)
+        sections = "".join(re.findall(r"^Attributes:\n((?: .*\n)+)", text, re.MULTILINE))
+        names = set(re.findall(r"^    (\w+): ", sections, re.MULTILINE))
+        return [*filter(self._offers, names), *dir(type(self))]
+
+    def _offers(self, name: str) -> bool:
+        """Whether this result has the attribute. Asking the class first computes no property."""
+        return hasattr(type(self), name) or hasattr(self, name)
+
+
 @dataclass(frozen=True)
-class Convergence:
+class Convergence(Documented):
+    """How the solver ended, as `Model.convergence` holds it.
+
+    Attributes:
+        solver: "newton" for Newton's method, or "gd" for gradient descent.
+        steps: How many steps it took.
+        stop: Why it ended: at the "optimum", or by gradient descent's "tolerance", "patience" or
+            "max_iter".
+        last_step: The length of Newton's last step in standard errors, except for least squares.
+        loss_history: Gradient descent's objective at the start and after each step.
+        validation_history: Its loss on the validation rows, at the same steps.
+
+    Examples:
+        >>> model.convergence.solver, model.convergence.stop
+        ('newton', 'optimum')
+    """
+
     solver: Literal["newton", "gd"]
     steps: int
     stop: Stop
-    """Why it ended: at the optimum, or by one of gradient descent's rules."""
     last_step: float | None = None
-    """The length of Newton's last step in standard errors, except for least squares."""
     loss_history: tuple[float, ...] = ()
-    """Gradient descent's objective at the start and after each step."""
     validation_history: tuple[float, ...] = ()
 
 

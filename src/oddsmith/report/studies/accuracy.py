@@ -19,21 +19,49 @@ _ENDS = ["estimate", "lower", "upper"]
 class DiagnosticAccuracy(StudyResult):
     """How well a test tells the events from the other rows.
 
-    Each figure is an attribute, and has its interval in another, as in `sensitivity_interval`:
-    `sensitivity`, `specificity`, `positive_predictive_value`, `negative_predictive_value`,
-    `positive_likelihood_ratio`, `negative_likelihood_ratio`, `auc` and any `partial_auc`. Against
-    another test there are also `auc_difference`, `sensitivity_difference` and
-    `specificity_difference`, each with a p-value, as in `auc_difference_p_value`.
+    An attribute such as `sensitivity_interval` holds the two ends of an interval, at the `level`
+    that was asked for.
 
     Attributes:
         cutoff: The result from which the test is positive, in its own units.
         direction: Whether "higher" or "lower" results point to the event.
         two_by_two: A frame of the positive and negative results, by outcome.
+        sensitivity: The share of events whose result is positive.
+        specificity: The share of other rows whose result is negative.
+        positive_predictive_value: The chance of the event after a positive result.
+        negative_predictive_value: The chance of no event after a negative result.
+        positive_likelihood_ratio: What a positive result multiplies the odds of the event by.
+        negative_likelihood_ratio: What a negative result multiplies them by.
+        auc: The chance that an event's result points to it more than another row's does, with ties
+            counting half.
+        partial_auc: With `partial`, the area under the ROC curve between those specificities.
         optimism: If the cut-off was chosen from these rows, a frame of the `apparent` sensitivity
             and specificity, their `optimism`, and the `corrected` figures.
-        other: The accuracy of the test that this one was compared against.
+        other: With `against`, the accuracy of that other test.
+        auc_difference: With `against`, this test's AUC less the other's.
+        sensitivity_difference: Likewise, for the sensitivity.
+        specificity_difference: Likewise, for the specificity.
+        auc_difference_p_value: With `against`, the p-value of the paired test of the AUCs.
+        sensitivity_difference_p_value: Likewise, for the sensitivities.
+        specificity_difference_p_value: Likewise, for the specificities.
         assumes: One sentence on what must hold for these figures to carry over.
         notes: What was decided or noticed.
+        sensitivity_interval: The interval of `sensitivity`.
+        specificity_interval: The interval of `specificity`.
+        positive_predictive_value_interval: The interval of `positive_predictive_value`.
+        negative_predictive_value_interval: The interval of `negative_predictive_value`.
+        positive_likelihood_ratio_interval: The interval of `positive_likelihood_ratio`.
+        negative_likelihood_ratio_interval: The interval of `negative_likelihood_ratio`.
+        auc_interval: The interval of `auc`.
+        partial_auc_interval: The interval of `partial_auc`.
+        auc_difference_interval: The interval of `auc_difference`.
+        sensitivity_difference_interval: The interval of `sensitivity_difference`.
+        specificity_difference_interval: The interval of `specificity_difference`.
+
+    Examples:
+        >>> found = oddsmith.diagnostic_accuracy(patients, "relapse", "nodes", cutoff=4)
+        >>> round(found.sensitivity, 2), [round(end, 2) for end in found.sensitivity_interval]
+        (0.67, [0.64, 0.71])
     """
 
     def __init__(self, asked: Asked, found: Found, labels: Mapping[str, str]) -> None:
@@ -59,11 +87,36 @@ class DiagnosticAccuracy(StudyResult):
         )
 
     def intervals(self) -> pd.DataFrame:
-        """A frame of every figure's `estimate`, `lower` and `upper`, and any `p_value`."""
+        """Every figure, with its interval.
+
+        Returns:
+            A frame by figure of its `estimate`, `lower` and `upper`. With `against` it also has the
+            differences, and their `p_value`.
+
+        Examples:
+            >>> found = oddsmith.diagnostic_accuracy(patients, "relapse", "nodes", cutoff=4)
+            >>> found.intervals().loc[["sensitivity", "specificity"]].round(2)
+                         estimate  lower  upper
+            name
+            sensitivity      0.67   0.64   0.71
+            specificity      0.61   0.58   0.65
+        """
         return self._figures.copy() if self.other else self._figures[_ENDS]
 
     def roc_curve(self) -> pd.DataFrame:
-        """A frame of the `sensitivity` and the `specificity` at each `cutoff`."""
+        """The ROC curve, in the test's own units.
+
+        Returns:
+            A frame of the `sensitivity` and the `specificity` at each `cutoff`, from the strictest.
+
+        Examples:
+            >>> found = oddsmith.diagnostic_accuracy(patients, "relapse", "nodes", cutoff=4)
+            >>> found.roc_curve().tail(3).round(2)
+                cutoff  sensitivity  specificity
+            24     3.0         0.77         0.51
+            25     2.0         0.89         0.32
+            26     1.0         1.00         0.00
+        """
         own = self._found.tests[0]
         cutoffs = [own.marker.in_own_units(score) for score in own.ranking.scores.tolist()]
         rates = {

@@ -1,7 +1,7 @@
 """What the results of all studies can do."""
 
 import textwrap
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from html import escape
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import pandas as pd
 from oddsmith.report.tables import PrintedTable
 from oddsmith.report.tables.html import table_content
 from oddsmith.report.tables.text import text_lines
+from oddsmith.solve.estimate import Documented
 from oddsmith.util.files import PathLike
 
 _WIDTH = 100
@@ -31,9 +32,17 @@ class Forest(NamedTuple):
     title: str = ""
 
 
-class StudyResult(ABC):
+class StudyResult(Documented):
     def write(self, path: PathLike | None) -> None:
-        """Write its tables as .docx, .xlsx, .tex, .md or .html. With None, print Markdown."""
+        """Write the tables that printing it shows.
+
+        Args:
+            path: A file whose name ends in .docx, .xlsx, .tex, .md or .html. With None, the tables
+                are printed as Markdown.
+
+        Examples:
+            >>> oddsmith.treatment_effect(new_patients, "relapse", "tamoxifen").write("effect.md")
+        """
         from oddsmith.report.tables.documents import require_document_name, write_document
 
         if path is not None:

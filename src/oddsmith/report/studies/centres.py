@@ -14,7 +14,9 @@ _IDEALS = {"calibration_slope": 1.0, "calibration_intercept": 0.0, "observed_exp
 
 
 class CentreValidation(StudyResult):
-    """How a model does in centres that it has not seen. Each pooled figure is also an attribute.
+    """How a model does in centres that it has not seen, as `Model.validate` returns with `by`.
+
+    It has only the figures that suit the model, which are the rows of `pooled`.
 
     Attributes:
         by_group: A frame by centre of its `auc`, `calibration_slope` and so on, with the ends of
@@ -22,8 +24,20 @@ class CentreValidation(StudyResult):
         pooled: A frame by figure of its random-effects mean: `estimate`, `lower` and `upper`; the
             range for a new centre, `prediction_lower` and `prediction_upper`; the standard
             deviation `tau` between centres, on the scale of pooling; and the `centres` used.
+        auc: The pooled AUC.
+        rmse: The pooled root of the mean squared error.
+        calibration_slope: The pooled calibration slope.
+        calibration_intercept: The pooled calibration intercept.
+        observed_expected: The pooled ratio of the outcomes' total to that of the predictions.
         assumes: One sentence on what must hold for the summary to carry over.
         notes: What was noticed.
+
+    Examples:
+        >>> schools = "examples/studies/schools.csv"
+        >>> targets = oddsmith.fit(schools, formula="sch.wide ~ api00 + meals")
+        >>> found = targets.validate(schools, by="stype")
+        >>> found.by_group["auc"].round(2).to_dict(), round(found.auc, 2)
+        ({'E': 0.67, 'H': 0.66, 'M': 0.63}, 0.65)
     """
 
     assumes = "It assumes that a new centre differs from these as they do from one another."

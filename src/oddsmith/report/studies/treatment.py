@@ -46,6 +46,14 @@ class TreatmentEffect(StudyResult):
         ratio_interaction_p_value: Likewise, for the ratio.
         assumes: One sentence on what must hold for this to be the treatment's effect.
         notes: What was decided or noticed.
+
+    Examples:
+        >>> effect = oddsmith.treatment_effect(new_patients, "relapse", "tamoxifen", "age + nodes")
+        >>> effect.risks[["estimate", "lower", "upper"]].round(2)
+                   estimate  lower  upper
+        tamoxifen
+        0              0.45   0.40   0.50
+        1              0.32   0.26   0.39
     """
 
     def __init__(
@@ -110,9 +118,21 @@ class TreatmentEffect(StudyResult):
         self.ratio_interaction_p_value = contrasts.interaction_p_value("ratio")
 
     def balance(self) -> pd.DataFrame:
-        """By covariate, the arms' standardised difference `before` and `after` weighting.
+        """How far the arms differ in each covariate, as standardised differences.
 
-        Standardising has no weights, and so no `after`.
+        Returns:
+            A frame by covariate of the difference `before` and `after` weighting. Standardising has
+            no weights, so its `after` is NaN.
+
+        Examples:
+            >>> effect = oddsmith.treatment_effect(
+            ...     patients, "relapse", "tamoxifen", "age + nodes", method="weight"
+            ... )
+            >>> effect.balance().round(2)
+                   before  after
+            name
+            age      0.72   0.16
+            nodes    0.14   0.00
         """
         return self._whole.balance.copy()
 
