@@ -22,7 +22,7 @@ plugins:
             # The signatures and help of `fit` and the estimators are made from the table of options.
             force_inspection: true
             extensions: [docs/inspection.py]
-            docstring_options: {warnings: false}
+            docstring_options: {warnings: false, returns_multiple_items: false}
             docstring_section_style: list
             filters: ["!^_"]
             heading_level: 3

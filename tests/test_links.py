@@ -161,7 +161,7 @@ def test_a_probit_keeps_the_digits_of_a_tiny_risk():
         ({"formula": "group ~ x", "link": "cloglog"}, "cannot have link='cloglog'"),
         ({"formula": "y ~ x + (1 | site)", "link": "probit"}, "link"),
         ({"formula": "y ~ x", "link": "probit", "scorecard": True}, "link"),
-        ({"formula": "visits ~ x", "family": "poisson", "threshold": 0.3}, "Leave threshold out"),
+        ({"formula": "visits ~ x", "family": "poisson", "threshold": 0.3}, "Leave threshold= out"),
         ({"formula": "y ~ x", "link": "cauchit"}, "link cannot be 'cauchit'"),
     ],
 )

@@ -47,7 +47,7 @@ def test_a_search_over_scikit_learn_s_penalty():
 def test_a_usage_error_shows_the_example(command):
     _, said, status = command("fit", "loans.csv", "--formula", "bad", "~", "age")
     assert status == 2
-    assert "Put quotes" in said
+    assert "in quotes" in said
     assert "--spam < message" in command("learn", "spam.json", "--spam", "1.eml")[1]
 
 
@@ -116,3 +116,88 @@ def test_a_mean_risk_over_an_over_sample_is_warned_of():
     )
     risks = model.recalibrate(population, mean_risk=0.04).predict_proba(population)[True]
     assert risks.mean() == pytest.approx(0.04)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--special", "age=-1,-7,months=0"],
+        ["--special", "age=-1", "--special", "age=-7"],
+        ["--special", "age=-1,age=-7"],
+    ],
+)
+def test_every_code_of_a_column_counts(command, flags):
+    ROWS.assign(age=ROWS.age.mask(ROWS.index < 30, -1).mask(ROWS.index > 969, -7)).to_csv("l.csv")
+    summary = command("fit", "l.csv", "--formula", "bad ~ age + months", "--scorecard", *flags)[0]
+    assert "[code -1]" in summary
+    assert "[code -7]" in summary
+    assert "NAME=VALUE" in command("fit", "l.csv", "--target", "bad", *flags, "--special", "-9")[2]
+
+
+def test_a_name_with_a_comma_takes_codes(command):
+    rows = ROWS.assign(age=ROWS.age.mask(ROWS.index < 30, -1)).rename(columns={"age": "age, years"})
+    rows.to_csv("l.csv", index=False)
+    assert "[-1]" in command("fit", "l.csv", "--target", "bad", "--special", "age, years=-1")[0]
+
+
+@pytest.mark.parametrize("scorecard", [False, True])
+def test_naming_one_code_does_not_hide_another(scorecard):
+    rows = ROWS.assign(age=ROWS.age.mask(ROWS.index < 30, -1).mask(ROWS.index > 969, 9999))
+    with pytest.warns(OddsmithWarning, match="Took 9999 in 'age' for an amount"):
+        model = oddsmith.fit(rows, "bad", special={"age": [-1]}, scorecard=scorecard)
+    assert any("9999" in note for note in model.notes)
+
+
+def test_an_undeclared_code_names_no_bin():
+    card = oddsmith.fit(ROWS, formula="bad ~ age", scorecard=True)
+    with pytest.raises(OddsmithError, match="has no bin -999"):
+        card.with_points({"age": {-999: -50}})
+
+
+@pytest.mark.parametrize("words", [("yes", "no"), ("Y", "N"), ("t", "f")])
+def test_answers_that_a_database_types_as_booleans(tmp_path, words):
+    duckdb = pytest.importorskip("duckdb")
+    rents = ROWS.housing == "rent"
+    rows = ROWS.assign(housing=np.where(rents, *words))
+    model, typed = oddsmith.fit(rows, "bad"), rows.assign(housing=rents)
+    expected = model.predict_proba(rows)[True].tolist()
+    assert model.predict_proba(typed)[True].tolist() == expected
+    typed.to_parquet(path := tmp_path / "typed.parquet")
+    with duckdb.connect() as database:
+        database.read_parquet(str(path)).create("loans")
+        assert database.sql(model.to_sql("loans")).df()["p_True"].tolist() == pytest.approx(
+            expected
+        )
+    with pytest.raises(OddsmithError, match="never saw"):
+        oddsmith.fit(ROWS, "bad").predict_proba(typed)
+
+
+def test_recalibrating_to_an_over_sample_is_warned_of():
+    model = oddsmith.fit(ROWS[:500], "bad", population_rate=0.03)
+    with pytest.warns(OddsmithWarning, match="give population_rate=0.03"):
+        model.recalibrate(ROWS[500:])
+
+
+def test_a_curve_for_each_level():
+    model = oddsmith.fit(ROWS, formula="bad ~ age * housing")
+    ax = oddsmith.plots.effect_curve(model, ROWS, "Age", by="housing")
+    for line, level in zip(ax.lines, ["for free", "own", "rent"], strict=False):
+        ages, risks = line.get_data()
+        expected = model.predict_proba({"age": ages, "housing": [level] * len(ages)})[True]
+        assert risks == pytest.approx(expected)
+    assert ax.get_legend().get_texts()[2].get_text() == "housing: rent"
+    assert oddsmith.plots.odds_ratio_curve(model, ROWS, "age").get_title() == "At housing: own"
+
+
+def test_the_aic_is_that_of_statsmodels(model):
+    formulas = pytest.importorskip("statsmodels.formula.api")
+    expected = formulas.logit("bad ~ age + months + housing", ROWS.assign(bad=1 * ROWS.bad))
+    assert model.aic == pytest.approx(expected.fit(disp=0).aic)
+    assert oddsmith.fit(ROWS, "bad", l2=0.1).aic is None
+
+
+def test_a_terminal_gets_tables_as_plain_text(command, monkeypatch):
+    ROWS.to_csv("loans.csv", index=False)
+    assert "&emsp;" in command("describe", "loans.csv")[0]
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert "\n  rent  " in command("describe", "loans.csv")[0]

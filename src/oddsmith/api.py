@@ -84,7 +84,12 @@ def fit(first: Any = None, /, target: str | None = None, **options: Any) -> Mode
         )
     given = _DEFAULTS | options | {"target": target}
     spec = Spec.among(given)
-    if (target is None) == (spec.formula is None):
+    if target is not None and spec.formula is not None:
+        raise OddsmithError(
+            "Give either the target column or a formula, not both. A formula names its own target, "
+            "as in 'y ~ age + sex'."
+        )
+    if target is None and spec.formula is None:
         raise OddsmithError(
             "Give either the target column or a formula such as 'y ~ age + sex', with target= or "
             "formula=. For folders of mail, give target='folder'."

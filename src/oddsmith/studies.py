@@ -108,7 +108,7 @@ def treatment_effect(
     if propensity is not None and method == "standardize" and estimand != "overlap":
         raise OddsmithError(
             "Standardising uses no propensity score. Give method='weight' or 'doubly_robust', or "
-            "leave propensity out."
+            "leave propensity= out."
         )
     whole = Question(
         outcome, _column(header, treatment), of_outcome, of_treatment, method, estimand, reference

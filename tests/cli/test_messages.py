@@ -47,7 +47,11 @@ def test_no_message_names_a_flag_that_python_lacks():
 
 def test_every_option_and_call_in_a_message_has_its_flag_or_command():
     bare = "|".join(flag[2:].replace("-", "_") for flag in FLAGS if "-" in flag[2:])
-    python = rf"\b(?:{bare})\b|\b\w+=(?:True|False|')|[\w.]+(?=\(\))"
+    any_name = "|".join(flag[2:].replace("-", "_") for flag in FLAGS)
+    python = (
+        rf"\b(?:{bare})\b|(?<=[ (])(?:{any_name})=(?=[ .,)])|(?<=[Ll]eave )(?:{any_name})(?= out)|"
+    )
+    python += r"\b\w+=(?:True|False|')|[\w.]+(?=\(\))"
     left = [
         (name, found)
         for name, text in sentences()

@@ -88,7 +88,7 @@ def test_an_order_is_declared_or_asked_for():
     table = housing()
     with pytest.raises(oddsmith.OddsmithError, match="order cannot be guessed"):
         oddsmith.fit(table, "Sat", family="ordinal")
-    with pytest.raises(oddsmith.OddsmithError, match="'Medium', which order does not list"):
+    with pytest.raises(oddsmith.OddsmithError, match="'Medium', which order= does not list"):
         oddsmith.fit(table, "Sat", order=["Low", "High"])
     with pytest.raises(oddsmith.OddsmithError, match="family='ordinal'"):
         oddsmith.fit(study("wine"), formula="rating ~ temp")

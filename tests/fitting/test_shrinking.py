@@ -174,7 +174,7 @@ def test_units_change_no_prediction():
 
 def test_a_refusal_names_remedies_that_work():
     data, _ = flagged()
-    with pytest.raises(oddsmith.SeparationError, match=r"Leave firth out.*l2='cv'"):
+    with pytest.raises(oddsmith.SeparationError, match=r"Leave firth= out.*l2='cv'"):
         oddsmith.fit(data, "y", firth=False)
     assert oddsmith.fit(data, "y", firth=False, l2="cv").method == "penalized"
     with pytest.raises(oddsmith.SeparationError, match="prior, or leave out"):

@@ -133,7 +133,7 @@ def test_the_curves(kind):
     ax = plots.odds_ratio_curve(ours, OWN, "dose", axes())
     slopes = np.diff(np.log(ax.lines[0].get_ydata())) / np.diff(doses)
     assert slopes == pytest.approx(theirs.params["dose"])
-    assert ax.get_ylabel() == f"{KINDS[kind][3]} against the median"
+    assert ax.get_ylabel().startswith(f"{KINDS[kind][3]} against the median, ")
 
 
 @pytest.mark.parametrize("kind", ["probit", "cloglog", "risk", "count"])

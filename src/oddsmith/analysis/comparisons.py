@@ -402,7 +402,9 @@ def _units(quantities: Quantities, per: Mapping[str, float]) -> dict[str, float]
     for name, size in per.items():
         if (key := keys.get(name_key(str(name)))) is None:
             hint = suggestion(str(name), list(numbers), "numbers")
-            raise OddsmithError(f"per names {quote(name)}, which is no number of the model. {hint}")
+            raise OddsmithError(
+                f"per= names {quote(name)}, which is no number of the model. {hint}"
+            )
         is_sound = isinstance(size, Real) and isfinite(size) and bool(size)
         require(is_sound, f"per {quote(name)}", size, "a number other than 0")
         units[key] = float(size)

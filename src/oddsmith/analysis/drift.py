@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from oddsmith.data import added
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, warn
 from oddsmith.fitting.baseline import level_sizes, numbers_of, scores_of, sizes_of
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.columns import Column, Labels, label_key
@@ -35,6 +35,11 @@ def drift(frame: ModelFrame) -> Any:
         raise OddsmithError(
             "This model keeps no summaries of its training rows. Fit it again with oddsmith.fit()"
             f"{only_in_python(', or add them with model.with_baseline(training_rows)')}."
+        )
+    if not baseline.scores:
+        warn(
+            "The score is left out, as its points were edited after the training rows were scored. "
+            "A report with test= compares the scores of two samples."
         )
     found, rows = _against(frame, baseline, None)
     if not (baseline.population and model.prior):
@@ -152,7 +157,7 @@ def _merged(one: dict[Any, Any], other: dict[Any, Any]) -> dict[Any, Any]:
 
 def _require_few(periods: int) -> None:
     if periods > _MOST_PERIODS:
-        raise OddsmithError(f"by takes at most {_MOST_PERIODS:,} periods. Group them first.")
+        raise OddsmithError(f"by= takes at most {_MOST_PERIODS:,} periods. Group them first.")
 
 
 def _stability_index(before: Any, now: Any) -> float:

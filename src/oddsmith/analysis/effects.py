@@ -10,7 +10,7 @@ from oddsmith.analysis.intervals import risk_intervals
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame
 from oddsmith.io.reading import as_table
-from oddsmith.io.table import Table, table_of_columns
+from oddsmith.io.table import Table, name_key, table_of_columns
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import Unseen
 from oddsmith.result.inference import is_between_groups, wald_columns, with_few_groups
@@ -96,13 +96,32 @@ def contrast(
     return frame if lengths or model.distribution.by_class else frame.iloc[0].rename(None)
 
 
-def _varying(model: Result, varied: Input, values: Any) -> Floats:
-    """Rows of the design in which only one column varies."""
+def rows_at(model: Result, values: Mapping[str, Any]) -> Floats:
+    """The design at these numbers or positions of levels, with other columns at typical ones."""
+    rows = max(map(np.size, values.values()), default=1)
     columns = [
-        each.column(values) if each.name == varied.name else each.typical_column(len(values))
-        for each in inputs_of(model.schema).values()
+        each.column(np.broadcast_to(values[name], rows).astype(float))
+        if name in values
+        else each.typical_column(rows)
+        for name, each in inputs_of(model.schema).items()
     ]
-    return design_rows(model, table_of_columns(columns, len(values)))
+    return design_rows(model, table_of_columns(columns, rows))
+
+
+def choices_of(frame: ModelFrame, each: Input) -> dict[str, float]:
+    """The values of a category or a flag, by name. A measurement has none."""
+    if each.kind == "number":
+        return {spelt(each, at): at for at in frame.two_values(each.name) or ()}
+    return {name: float(at) for at, name in enumerate(each.level_names)}
+
+
+def input_named(frame: ModelFrame, name: str, what: str, among: list[str]) -> Input:
+    """One of these columns, whatever its letter case. `what` is what they all are."""
+    found = [name] if name in among else [e for e in among if name_key(e) == name_key(str(name))]
+    if not found:
+        hint = suggestion(str(name), among, "choices") if among else ""
+        raise OddsmithError(f"The model has no {what} {quote(name)}. {hint}".strip())
+    return frame.inputs[found[0]]
 
 
 def quantiles_of(frame: ModelFrame, column: str, shares: Any) -> Floats:
@@ -115,26 +134,22 @@ def spelt(each: Input, value: float) -> str:
 
 
 def effect_curve_of(
-    frame: ModelFrame, column: str, as_ratio: bool = False
+    frame: ModelFrame, number: Input, held: Mapping[str, float], as_ratio: bool = False
 ) -> tuple[Any, dict[str, Floats], Any]:
     """A grid over a number, the prediction there with its interval, and where the rows lie.
 
-    `as_ratio` gives in its place the difference in the predictor from that at the median.
+    Other columns are typical unless they are `held`. `as_ratio` gives in place of the prediction
+    the difference in the predictor from that at the median.
     """
-    model, inputs = frame.model, frame.inputs
-    numbers = [name for name, each in inputs.items() if each.kind == "number"]
-    if column not in numbers:
-        hint = suggestion(column, numbers, "numeric columns")
-        raise OddsmithError(f"The model has no number {quote(column)}. {hint}")
-    each = inputs[column]
+    model, column = frame.model, number.name
     marks = quantiles_of(frame, column, np.linspace(0.01, 0.99, _RUG_MARKS))
     grid = np.linspace(marks[0], marks[-1], _CURVE_POINTS)
-    rows = _varying(model, each, grid)
+    rows = rows_at(model, {**held, column: grid})
     if as_ratio:
-        middle = _varying(model, each, quantiles_of(frame, column, [0.5]))
+        middle = rows_at(model, {**held, column: quantiles_of(frame, column, [0.5])})
         curves = linear_forms(model, rows - middle, 0.95)
     else:
         curves = risk_intervals(model, rows, model.estimates @ rows.T, 0.95)
-    if each.dates:
+    if number.dates:
         grid, marks = (np.rint(86400 * days).astype("datetime64[s]") for days in (grid, marks))
     return grid, curves, marks

@@ -35,7 +35,7 @@ def _evaluated(frame: ModelFrame, threshold: float) -> Any:
         population_rate=frame.population and frame.population[0],
     )
     if model.prior and not frame.population:
-        _warn_if_oversampled(model, float(np.average(whole.response, weights=whole.weights)))
+        warn_if_oversampled(model, float(np.average(whole.response, weights=whole.weights)))
     return whole
 
 
@@ -50,19 +50,19 @@ def evaluate_by(
             and isinstance(against, Result)
             and against.distribution.has_event
         ):
-            raise OddsmithError("against compares the AUCs of two logistic models. Leave it out.")
+            raise OddsmithError("against= compares the AUCs of two logistic models. Leave it out.")
         frame, rival = _on_common_rows(
             frame, ModelFrame(against, frame.source, unseen=frame.unseen)
         )
     whole = _evaluated(frame, cut)
     if rival is not None:
         if not isinstance(whole, Binary):
-            raise OddsmithError("against compares the AUCs of two logistic models. Leave it out.")
+            raise OddsmithError("against= compares the AUCs of two logistic models. Leave it out.")
         whole = replace(whole, versus=_difference(frame.scored, rival.scored))
     return whole, frame.by and subgroups_of(frame.scored, whole).frame(bool(model.scale))
 
 
-def _warn_if_oversampled(model: Result, rate: float) -> None:
+def warn_if_oversampled(model: Result, rate: float) -> None:
     """Warn if the rows look over-sampled, as only the user knows how they were drawn."""
     assert model.prior is not None
     drawn, wanted = float(np.sum(model.seen.mean_response)), model.prior.population_rate

@@ -40,7 +40,7 @@ from oddsmith.terms.learn.schema import learn_schema
 from oddsmith.terms.reader import Reader
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.term import Term
-from oddsmith.util.wording import quote
+from oddsmith.util.wording import a_or_an, quote
 
 _MOST_REFITS, _MOST_SUBGROUPS, _MOST_TRENDING = 300, 30, 30
 
@@ -76,8 +76,8 @@ def ratios_table(frame: ModelFrame, per: Per, crude: bool, level: float) -> pd.D
     outcome = frame.model.outcome
     if (ratio := outcome.ratio_column) is None:
         raise OddsmithError(
-            f"The effects of a {outcome.distribution.title} are differences, not odds ratios. Use "
-            "coefficients() or marginal_effects()."
+            f"The effects of {a_or_an(outcome.distribution.title)} are differences, not odds "
+            "ratios. Use coefficients() or marginal_effects()."
         )
     return _as_ratios(effects_table(frame, per, crude, level), ratio)
 
@@ -230,13 +230,13 @@ def _by_subgroup(frame: ModelFrame, shown: Comparisons, crude: bool, level: floa
     name = frame.sample.table.column(str(frame.by)).name
     if model.smoothing:
         raise OddsmithError(
-            "by is not for a model with smooth terms. For a curve in each subgroup, write "
+            "by= is not for a model with smooth terms. For a curve in each subgroup, write "
             f"s(x, by={name}) in a formula."
         )
     if name in model.roles.target.columns:
         raise OddsmithError(
             f"{quote(name)} is the outcome, so nothing can be compared within its levels. Give "
-            "another column as by."
+            "another column as by=."
         )
     if name == model.roles.cluster and model.settings.covariance not in POWERS:
         raise OddsmithError(
@@ -248,7 +248,7 @@ def _by_subgroup(frame: ModelFrame, shown: Comparisons, crude: bool, level: floa
     assert isinstance(groups, Category)
     if not 2 <= len(groups.levels) <= _MOST_SUBGROUPS:
         raise OddsmithError(
-            f"by needs 2 to {_MOST_SUBGROUPS} subgroups, and {quote(name)} has "
+            f"by= needs 2 to {_MOST_SUBGROUPS} subgroups, and {quote(name)} has "
             f"{len(groups.levels):,}."
         )
     (source,), by_key = groups.inputs(), shown.quantities.by_key

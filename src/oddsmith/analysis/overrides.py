@@ -80,9 +80,9 @@ def _bin_named(term: Bins, name: Any) -> int:
         return list(names.values())[place]
     value = iso_days(str(name).replace(" ", "T")) if term.dates else label_key(name)
     if not term.category and not isinstance(value, str) and np.isfinite(value):
-        (at,), far = term.placed(np.array([value], dtype=float))
-        if far is None:
-            return int(at)
+        places, far = term.placed(values := np.array([value], dtype=float))
+        if far is None and term.beyond(term.suspect, values, places) is None:
+            return int(places[0])
     raise OddsmithError(
         f"{quote(term.column)} has no bin {quote(name)}. Choose from {listing(term.bin_names, 20)}."
     )

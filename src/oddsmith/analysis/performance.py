@@ -75,7 +75,7 @@ def performance_of(
     if scored.on_training_rows and test is not None:
         raise OddsmithError(
             "All or most of the test rows are the training rows. Give only other rows, or leave "
-            "test out."
+            "test= out."
         )
     kind = "development row" if scored.on_training_rows else "test row"
     return _found(judged, judged.scored, scored, f"the {count(scored.rows, kind)}")

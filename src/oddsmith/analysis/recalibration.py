@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import logit
 
+from oddsmith.analysis.evaluation import warn_if_oversampled
 from oddsmith.analysis.validation import validate
 from oddsmith.errors import OddsmithError, quietly, warn
 from oddsmith.fitting.baseline import with_baseline, with_population_baseline
@@ -40,6 +41,8 @@ _TO_A_MEAN = "calibrated to a mean risk of"
 def recalibrate(frame: ModelFrame, slope: bool) -> Result:
     _require_one_line(frame, "Recalibration")
     frame.warn_of_rows(needs_weights=True)
+    if frame.model.prior and not frame.population:
+        warn_if_oversampled(frame.model, frame.mean_response)
     line = _line(frame, None if slope else 1.0, frame.population)
     intercept, factor = line.estimates[0], line.estimates[1] if slope else 1.0
     if not factor > 0 or line.method != "ml":
@@ -80,7 +83,7 @@ def with_mean_risk(frame: ModelFrame, wanted: float) -> Result:
             return float(parts.reduce(lambda e: link.mean(e[0] + shift) @ e[1], add) / total)
 
     if model.prior and not population:
-        _warn_if_oversampled(model, mean_risk(0), mean_risk(-model.prior.shift))
+        _warn_if_scored_as_the_sample(model, mean_risk(0), mean_risk(-model.prior.shift))
     if not mean_risk(-_FURTHEST) < wanted < mean_risk(_FURTHEST):
         raise OddsmithError(f"No intercept gives these rows a mean risk of {wanted:g}. Check both.")
     shift = brentq(lambda each: mean_risk(each) - wanted, -_FURTHEST, _FURTHEST, xtol=1e-13)
@@ -106,7 +109,7 @@ def was_given_its_mean(derivation: str | None) -> bool:
     return _TO_A_MEAN in (derivation or "")
 
 
-def _warn_if_oversampled(model: Result, corrected: float, as_drawn: float) -> None:
+def _warn_if_scored_as_the_sample(model: Result, corrected: float, as_drawn: float) -> None:
     """Rows of the population average its rate, and the sample's average theirs if uncorrected."""
     assert model.prior is not None
     drawn, wanted = float(np.sum(model.seen.mean_response)), model.prior.population_rate

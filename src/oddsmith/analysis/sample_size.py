@@ -9,7 +9,7 @@ from scipy.special import log_expit, ndtri
 from oddsmith.errors import OddsmithError
 from oddsmith.options import require, require_count
 from oddsmith.options.entry import SHARE
-from oddsmith.solve.estimate import Documented
+from oddsmith.util.documented import Documented
 
 _OPTIMISM, _MARGIN = 0.05, 0.05
 

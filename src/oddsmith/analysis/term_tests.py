@@ -246,10 +246,13 @@ def compare(one: ModelFrame, other: ModelFrame) -> "pd.Series[Any]":
         require_likelihood(each, "likelihood-ratio test")
         if each.method != "ml":
             raise OddsmithError("Only maximum-likelihood fits can be compared. Use term_tests().")
-    if one.family.link != other.family.link and one.outcome.family == other.outcome.family:
+    is_one_family = one.outcome.family == other.outcome.family
+    if one.model.target == other.model.target and not (
+        is_one_family and one.family.link == other.family.link
+    ):
         raise OddsmithError(
-            "The two models differ in their link, so neither is nested in the other. Compare "
-            "their AIC, or their validated performance."
+            f"The two models differ in their {'link' if is_one_family else 'family'}, so neither "
+            "is nested in the other. Compare their AIC, or their validated performance."
         )
     inner, outer = sorted(
         (one, other), key=lambda s: s.family.variance_components - s.model.residual_df

@@ -32,7 +32,6 @@ from oddsmith.notes import Note
 from oddsmith.notes.fit import ValidatedForNewGroups
 from oddsmith.options import require_choice, require_count
 from oddsmith.result.cautions import few_cases
-from oddsmith.solve.estimate import Documented
 from oddsmith.solve.tuning.folds import (
     is_apart,
     is_grouped,
@@ -41,6 +40,7 @@ from oddsmith.solve.tuning.folds import (
     sample_keys,
 )
 from oddsmith.terms.rows import Rows
+from oddsmith.util.documented import Documented
 from oddsmith.util.restating import restated
 from oddsmith.util.threads import computing
 from oddsmith.util.wording import count, on_time

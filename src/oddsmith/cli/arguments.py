@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 OPTIONS = options_of(FitOptions) | options_of(ScoringOptions)
 READING_OPTIONS = options_of(ReadingOptions)
+_NAMED_VALUE = re.compile(r"([^=]*=.*?)(?:,(?=[^,=]+=)|$)", re.DOTALL)
 _PAIR = re.compile(r"(.+?)=([^,=]*)(?:,|$)")
 
 
@@ -172,12 +173,17 @@ def column_list(values: Sequence[str] | None, known: Sequence[str]) -> list[str]
 
 def pairs_of(values: Sequence[str] | None, option: str) -> dict[str, str]:
     """From `a=1,b=2`, which may be repeated. A value may hold commas, if no = follows them."""
-    parts = [part for value in values or () for part in re.split(r",(?=[^,=]+=)", value)]
+    return dict(_pairs(values, option))
+
+
+def _pairs(values: Sequence[str] | None, option: str) -> list[tuple[str, str]]:
+    # The first name of each may hold commas too.
+    parts = [part for value in values or () for part in _NAMED_VALUE.findall(value) or [value]]
     if wrong := [part for part in parts if "=" not in part]:
         raise oddsmith.OddsmithError(f"{option} cannot be {wrong[0]!r}. Write it as NAME=VALUE.")
     # A name may be a formula's term, such as I(status == 2).
     pairs = (re.split(r"=(?![^(]*\).*=)", part, maxsplit=1) for part in parts)
-    return {name.strip(): value.strip() for name, value in pairs}
+    return [(name.strip(), value.strip()) for name, value in pairs]
 
 
 def number_or_word(text: str) -> Any:
@@ -187,32 +193,37 @@ def number_or_word(text: str) -> Any:
         return text
 
 
-def _numbers_by_name(values: list[str]) -> Any:
+def _numbers_by_name(values: list[str], flag: str) -> Any:
     """From one number, or from pairs such as `age=0,income=2`. A name may hold commas."""
     text = ",".join(values)
     if "=" not in text:
         return number_or_word(text) if text else None
+    if rest := _PAIR.sub("", text):
+        raise oddsmith.OddsmithError(f"{flag} cannot be {rest!r}. Write it as NAME=VALUE.")
     return {name.strip(): number_or_word(value) for name, value in _PAIR.findall(text)}
 
 
-def _codes(values: list[str]) -> Any:
-    """From `-1,-9`, or from pairs such as `age=-1,age=-9`."""
-    text = ",".join(values)
+def _codes(values: list[str], flag: str) -> Any:
+    """From `-1,-9`, or by column, as in `age=-1,-9,income=0`."""
+    if not any("=" in each for each in values):
+        return [number_or_word(code) for each in values for code in each.split(",") if code]
     by_column: dict[str, list[Any]] = {}
-    for name, code in _PAIR.findall(text):
-        by_column.setdefault(name.strip(), []).append(number_or_word(code))
-    return by_column or [number_or_word(code) for code in text.split(",") if code]
+    for name, codes in _pairs(values, flag):
+        by_column.setdefault(name, []).extend(map(number_or_word, codes.split(",")))
+    return by_column
 
 
-def _special_codes(values: list[str]) -> Any:
+def _special_codes(values: list[str], flag: str) -> Any:
     if values == ["auto"]:
         return "auto"
-    return [] if values == ["none"] else _codes(values)
+    return [] if values == ["none"] else _codes(values, flag)
 
 
-def _grades(values: list[str]) -> Any:
+def _grades(values: list[str], flag: str) -> Any:
     """From `A=600,B=560`, or from the points alone."""
-    return _numbers_by_name(values) if "=" in "".join(values) else _codes(values) or None
+    return (
+        _numbers_by_name(values, flag) if "=" in "".join(values) else _codes(values, flag) or None
+    )
 
 
 def _levels(values: list[str]) -> list[str]:
@@ -245,12 +256,12 @@ _SYNTAXES: dict[Syntax, tuple[Any, Callable[[Any, str, Sequence[str]], Any]]] = 
     "column_or_none": (str, lambda name, *_: False if name == "none" else name),
     "columns": (list[str], lambda values, _, columns: column_list(values, columns)),
     "levels": (list[str], lambda values, *_: _levels(values)),
-    "numbers_by_name": (list[str], lambda values, *_: _numbers_by_name(values)),
+    "numbers_by_name": (list[str], lambda values, flag, _: _numbers_by_name(values, flag)),
     "text_by_name": (list[str], lambda values, flag, _: pairs_of(values, flag)),
-    "codes": (list[str], lambda values, *_: _codes(values)),
-    "special_codes": (list[str], lambda values, *_: _special_codes(values)),
+    "codes": (list[str], lambda values, flag, _: _codes(values, flag)),
+    "special_codes": (list[str], lambda values, flag, _: _special_codes(values, flag)),
     "bins": (list[str], lambda values, flag, _: _bins(values, flag)),
-    "grades": (list[str], lambda values, *_: _grades(values)),
+    "grades": (list[str], lambda values, flag, _: _grades(values, flag)),
 }
 
 reads_a_table = with_flags(READING_OPTIONS.values(), "dialect", _dialect_of)

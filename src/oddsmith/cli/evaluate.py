@@ -23,7 +23,6 @@ from oddsmith.cli.arguments import (
 from oddsmith.cli.output import print_frame, print_json, print_text
 from oddsmith.cli.studies import Tables, give_out, picture_option
 from oddsmith.io.dialect import Dialect
-from oddsmith.util.wording import printable
 
 
 @reads_a_table
@@ -109,11 +108,15 @@ def drift(
     """Compare new rows, which need no outcomes, with the training rows."""
     model, opened = load_model(model_file, dialect, memory)
     found = model.drift(opened(data), by)
-    if by:
-        print_frame(found if as_json else found["psi"].unstack(0, sort=False), as_json)
+    if as_json and by:
+        print_frame(found, as_json)
     elif as_json:
         print_json(found.to_dict("index"))
+    elif by:
+        marks = found["verdict"].map({"moved": "*", "shifted": "**"}).fillna("")
+        indices = (found["psi"].map("{:.3f}".format) + marks).unstack(0, sort=False)
+        indices.loc["(rows)"] = found["rows"].groupby(level=0).first().map("{:,}".format)
+        print_frame(indices, as_json)
+        print_text("\nEach is a population stability index: * has moved, and ** has shifted.")
     else:
-        print_text(
-            found.rename(index=printable).rename_axis(None).to_string(float_format="{:.3f}".format)
-        )
+        print_frame(found.assign(psi=found["psi"].map("{:.3f}".format)), as_json)

@@ -57,11 +57,12 @@ def contrast(
         ),
     ] = None,
     level: Level = 0.95,
+    unseen: UnseenLevels = "auto",
     as_json: Json = False,
 ) -> None:
     """Print the effect of having some values rather than others."""
     sides = pairs_of(values, "--values"), pairs_of(against, "--against"), pairs_of(at, "--at")
-    found = oddsmith.load(model_file).contrast(*sides, level)
+    found = oddsmith.load(model_file).contrast(*sides, level, unseen=unseen)
     print_frame(found if found.ndim > 1 else found.to_frame().T, as_json)
 
 

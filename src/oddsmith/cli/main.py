@@ -44,7 +44,7 @@ class _Command(TyperCommand):
         except UsageError as error:
             said = error.format_message()
             if "extra argument" in said:
-                said += "\nPut quotes around a value that has spaces, such as a formula."
+                said += "\nGive each value after its option, and in quotes if it has spaces."
             raise UsageError(f"{said}\nFor example: {EXAMPLES[str(self.name)]}", ctx) from None
 
     def format_options(self, ctx: Any, formatter: Any) -> None:

@@ -23,7 +23,7 @@ _NAMED = re.compile(
     r"|\b(?P<call>[a-z][\w.]*)\(\)"
     r"|\b\w+\([^()]+\)"  # So does a formula's term, such as s(age, by=sex).
     r"|\b(?P<option>[a-z][a-z0-9_]*)="
-    rf"(?P<value>{_QUOTED}|True|False|\d+(?:\.\d+)?(?:e-\d+)?|\[[^][]*\]|(?=[ .,;:]|$))"
+    rf"(?P<value>{_QUOTED}|True|False|\d+(?:\.\d+)?(?:e-\d+)?|\[[^][]*\]|(?=[ .,;:)]|$))"
 )
 
 

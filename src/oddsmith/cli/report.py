@@ -37,7 +37,8 @@ from oddsmith.io.dialect import Dialect
 Document = Annotated[
     Path | None,
     Option(
-        help="The .docx, .xlsx, .tex, .md or .html file to write. By default, Markdown is printed.",
+        help="The .docx, .xlsx, .tex, .md or .html file to write. By default the tables are "
+        "printed, in Markdown unless to a terminal.",
         metavar="FILE",
     ),
 ]
@@ -161,6 +162,8 @@ def plot(
             "decision-curve",
             "effect-curve",
             "odds-ratio-curve",
+            "residuals",
+            "score-distribution",
         ],
         Argument(help="Which figure to draw."),
     ],
@@ -168,6 +171,7 @@ def plot(
     data: DataFile,
     out: Annotated[Path, Option(help="The .png, .svg or .pdf file to write.", metavar="FILE")],
     column: Annotated[str | None, Option(help="The column along which a curve is drawn.")] = None,
+    by: Annotated[str | None, Option(help="Draw a curve for each level of this column.")] = None,
     per: Per = None,
 ) -> None:
     """Draw a figure of a model."""
@@ -175,13 +179,15 @@ def plot(
 
     require_picture_name(out, model_file, data)
     is_curve = kind in ("effect-curve", "odds-ratio-curve")
-    if is_curve != (column is not None) or (per and kind != "forest"):
-        raise oddsmith.OddsmithError(
-            "A curve of effects needs --column, and only the forest takes --per."
-        )
+    if is_curve and column is None:
+        raise oddsmith.OddsmithError("A curve of effects needs --column, to say what varies.")
+    if not is_curve and (column or by):
+        raise oddsmith.OddsmithError("Only a curve of effects takes --column or --by.")
+    if per and kind != "forest":
+        raise oddsmith.OddsmithError("Only the forest takes --per.")
     model, opened = load_model(model_file, dialect, None)
     source, draw = opened(data), getattr(oddsmith.plots, kind.replace("-", "_"))
-    more: dict[str, Any] = {"column": column} if is_curve else {}
+    more: dict[str, Any] = {"column": column, "by": by} if is_curve else {}
     if per:
         more["per"] = _units(per)
     save_picture(out, lambda: draw(model, as_table(source.data, source.dialect), **more))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from operator import attrgetter
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -166,7 +166,7 @@ class Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
             self.feature_names_in_ = np.array(names, dtype=object)
         if result.distribution.has_classes:
             is_remote = is_dask(y) or is_device_array(y)
-            self.classes_ = np.array(result.classes, None if is_remote else np.asarray(y).dtype)
+            self._set_classes(np.array(result.classes, None if is_remote else np.asarray(y).dtype))
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
@@ -190,6 +190,15 @@ class Estimator(ScoringOptions, EstimatorOptions, BaseEstimator):
         metric = accuracy_score if isinstance(self, ClassifierMixin) else r2_score
         predicted = unmasked(self.predict(X, offset))
         return float(metric(unmasked(y), predicted, sample_weight=unmasked(sample_weight)))
+
+    if not TYPE_CHECKING:  # It is no part of the interface.
+
+        def __getattr__(self, name: str) -> Any:
+            # By this `SelectFromModel` knows to keep every feature that a lasso has kept.
+            return "l1" if name == "penalty" and self.l1 else object.__getattribute__(self, name)
+
+    def _set_classes(self, classes: Any) -> None:
+        self.classes_ = classes
 
     @property
     def _result(self) -> Result:

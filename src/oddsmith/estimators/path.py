@@ -20,13 +20,13 @@ from oddsmith.io.columns import Label
 from oddsmith.linalg.arrays import Floats
 from oddsmith.options import FamilyName, PerColumn, Spec, Standardize, require, require_count
 from oddsmith.solve.default_solver import Separated
-from oddsmith.solve.estimate import Documented
 from oddsmith.solve.objective import Objective
 from oddsmith.solve.tuning.search import ridge_range, strongest_lasso
 from oddsmith.solve.tuning.sequence import PenaltySequence
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Rows
 from oddsmith.terms.target import learn_outcome
+from oddsmith.util.documented import Documented
 from oddsmith.util.progress import progress_bar
 from oddsmith.util.threads import computing
 

@@ -85,10 +85,7 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
             >>> fitted.decision_function(X[:2]).round(2).tolist()
             [-0.36, -0.91]
         """
-        predictor = self._predictor(X, offset)
-        if predictor.ndim == 1:
-            return device.like(X, self._result.distribution.canonical_predictor(predictor))
-        return device.like(X, self._symmetric(predictor).T)
+        return device.like(X, self._scores(self._predictor(X, offset)))
 
     @lazy_on_dask
     def predict_proba(self, X: Any, offset: Any = None) -> Any:
@@ -107,7 +104,7 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
             [[0.59, 0.41], [0.71, 0.29]]
         """
         predictor = self._predictor(X, offset)
-        return device.like(X, self._result.probabilities(predictor))
+        return device.like(X, self._by_class(self._result.probabilities(predictor)))
 
     @lazy_on_dask
     def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
@@ -125,10 +122,7 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
             >>> fitted.predict_log_proba(X[:2]).round(2).tolist()
             [[-0.53, -0.89], [-0.34, -1.25]]
         """
-        predictor, model = self._predictor(X, offset), self._result
-        return device.like(
-            X, model.class_family.log_probabilities(predictor, model.outcome.event_place)
-        )
+        return device.like(X, self._log_probabilities(self._predictor(X, offset)))
 
     @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> Any:
@@ -148,9 +142,27 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
         predictor = self._predictor(X, offset)
         require_threshold(self.threshold)
         positions = self._result.class_positions(predictor, self.threshold)
-        if self.classes_.dtype.kind not in "biuf":
-            return self.classes_[to_host(positions)]
-        return namespace(positions).take(beside(positions, self.classes_), positions)
+        if self._labels.dtype.kind not in "biuf":
+            return self._labels[to_host(positions)]
+        return namespace(positions).take(beside(positions, self._labels), positions)
+
+    @property
+    def _labels(self) -> Any:
+        """The classes in the order that the model has them."""
+        return self.classes_
+
+    def _by_class(self, columns: Any) -> Any:
+        """From the order of the model's classes to that of `classes_`."""
+        return columns
+
+    def _log_probabilities(self, predictor: Any) -> Any:
+        family, event = self._result.class_family, self._result.outcome.event_place
+        return self._by_class(family.log_probabilities(predictor, event))
+
+    def _scores(self, predictor: Any) -> Any:
+        if predictor.ndim == 1:
+            return self._result.distribution.canonical_predictor(predictor)
+        return self._symmetric(predictor).T
 
     def _outcome(self, rows: Rows) -> Outcome:
         name, classes = rows.target.name, present_classes(rows.target.labels(), "The target y")
@@ -171,9 +183,10 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
 @_with_documented_options
 @dataclass(eq=False, repr=False)
 class OrdinalRegression(OrdinalOptions, LogisticRegression):
-    """Proportional odds: logit P(y <= classes_[j]) = cuts_[j] - X @ coef_.
+    """Proportional odds: logit P(y <= order_[j]) = cuts_[j] - X @ coef_.
 
-    The classes are in the `order` given, or else in that of numbers or of an ordered categorical.
+    `order_` is the `order` given, or else that of numbers or of an ordered categorical. `classes_`
+    and the columns of `predict_proba` are sorted, as scikit-learn's scorers take them to be.
 
     Examples:
         >>> sizes = ["up to 20", "21 to 50", "over 50"]
@@ -184,6 +197,21 @@ class OrdinalRegression(OrdinalOptions, LogisticRegression):
 
     cuts_ = FittedAttribute(lambda self: self._result.estimates[: self._result.schema.leading])
     intercept_ = FittedAttribute(lambda self: -self.cuts_)
+    order_ = FittedAttribute(lambda self: self._labels.copy())
+
+    def _set_classes(self, classes: Any) -> None:
+        self.classes_, self._places = np.unique(classes, return_inverse=True)
+
+    @property
+    def _labels(self) -> Any:
+        return self.classes_[self._places]
+
+    def _by_class(self, columns: Any) -> Any:
+        return columns[:, np.argsort(self._places)]
+
+    def _scores(self, predictor: Any) -> Any:
+        logs = self._log_probabilities(predictor)
+        return logs if len(self.classes_) > 2 else logs[:, 1] - logs[:, 0]
 
     def _given(
         self, X: Any, y: Any, beside: Sequence[Any], aligned: Callable[[Any], Table] | None

@@ -14,7 +14,7 @@ from functools import cache
 from itertools import groupby
 
 from oddsmith.io.columns import label_key, match_labels, plain_number
-from oddsmith.io.columns.labels import PADDING
+from oddsmith.io.columns.labels import PADDING, KnownLabels
 from oddsmith.terms.algebra import ExportedColumn, iso_days
 from oddsmith.terms.columns.markers import markers_among
 from oddsmith.util.caching import cached_property
@@ -41,6 +41,7 @@ class Spellings:
         self.scores_new = scores_new
         self.levels, self.missing, self.new = levels, len(levels), len(levels) + 1
         self._source, self._keys = source, list(map(label_key, levels))
+        self._booleans = KnownLabels(levels).booleans
         self._absent = set(map(label_key, source.absent))
         counts = Counter([*self._keys, *self._absent])
         self._places = dict.fromkeys(self._absent, self.missing) | {
@@ -63,7 +64,8 @@ class Spellings:
             *(gaps if self.scores_new or self._source.may_have_gaps else [""]),
         )
         found = {text: self._place(text, gaps) for text in texts}
-        return {text: place for text, place in found.items() if place is not None}
+        known = {text: place for text, place in found.items() if place is not None}
+        return known | self._booleans
 
     @cached_property
     def folded(self) -> dict[str, int]:

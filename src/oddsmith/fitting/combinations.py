@@ -98,8 +98,8 @@ _OPTIONS: list[_Refusal[Spec]] = [
             spec.is_survey
             and (spec.weighting == "frequency" or spec.covariance or spec.firth is True)
         ),
-        "strata, fpc and subpopulation describe a survey, which has sampling weights and errors of "
-        "its own. Leave out weighting, covariance and firth.",
+        "strata=, fpc= and subpopulation= describe a survey, which has sampling weights and errors "
+        "of its own. Leave out weighting=, covariance= and firth=.",
     ),
     _Refusal(
         lambda spec: spec.covariance and spec.penalized,
@@ -225,7 +225,7 @@ _HEADER: list[_Refusal[_Header]] = [
     ),
     _Refusal(
         lambda asked: asked.has_bins and asked.spec.firth is True,
-        "Firth's estimate cannot keep points monotone. Leave firth out.",
+        "Firth's estimate cannot keep points monotone. Leave firth= out.",
     ),
     _Refusal(
         lambda asked: asked.has_bins and asked.spec.solver == "gd",
@@ -312,7 +312,7 @@ _OUTCOME: list[_Refusal[ModelFrame]] = [
         ),
         lambda frame: (
             f"Firth's estimate is for logistic and Poisson models, and this is a "
-            f"{frame.family.title}. Leave firth out."
+            f"{frame.family.title}. Leave firth= out."
         ),
     ),
     _Refusal(
@@ -321,11 +321,11 @@ _OUTCOME: list[_Refusal[ModelFrame]] = [
     ),
     _Refusal(
         lambda frame: frame.family.by_class and frame.spec.moves_threshold,
-        "A multinomial model predicts the likeliest class. Leave threshold out.",
+        "A multinomial model predicts the likeliest class. Leave threshold= out.",
     ),
     _Refusal(
         lambda frame: not frame.family.has_classes and frame.spec.moves_threshold,
-        lambda frame: f"A {frame.family.title} predicts a number. Leave threshold out.",
+        lambda frame: f"A {frame.family.title} predicts a number. Leave threshold= out.",
     ),
 ]
 
@@ -410,7 +410,7 @@ _TERMS: list[_Refusal[ModelFrame]] = [
         lambda frame: (
             frame.spec.missing == "impute" and (frame.schema.has_bins or frame.schema.has_text)
         ),
-        "Bins and free text have their own place for a gap. Leave missing out.",
+        "Bins and free text have their own place for a gap. Leave missing= out.",
     ),
     _Refusal(
         lambda frame: frame.spec.population_rate is not None and not frame.schema.intercept,

@@ -27,7 +27,7 @@ def with_correlation(fit: Fit, structure: Correlation) -> Fit:
     frame, first, data = fit.frame, fit.estimate, fit.data
     if first.separation:
         reason = notes.no_maximum(first.separation, frame.schema, frame.outcome)
-        raise SeparationError(f"{reason} Regroup the columns concerned, or leave correlation out.")
+        raise SeparationError(f"{reason} Regroup the columns concerned, or leave correlation= out.")
     root = Whitening.of(frame.family, first).all_shared().root
     encoded = data if isinstance(data, Dataset) else frame.encoder
 

@@ -52,7 +52,7 @@ _NEXT_TO_NO_LOSS = 0.05
 def separation_remedy(spec: Spec) -> str:
     remedies = []
     if spec.firth is False:
-        remedies.append("leave firth out, for a weak prior")
+        remedies.append("leave firth= out, for a weak prior")
     if not spec.covariance:
         remedies.append("use l2='cv'")
     remedies.append("leave out or regroup the columns concerned.")

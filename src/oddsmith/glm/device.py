@@ -87,7 +87,7 @@ def uploader(device: str) -> Callable[[Any], Any]:
     if not (library := _library_for(device)):
         raise OddsmithError(
             f"No GPU {device!r} was found. It takes one, and PyTorch or CuPy built for CUDA. To "
-            "fit on the CPU, leave device out."
+            "fit on the CPU, leave device= out."
         )
     return library.asarray if library.__name__ == "cupy" else partial(library.tensor, device=device)
 
@@ -111,7 +111,7 @@ def moved(data: Dataset, device: str | None) -> Dataset:
     if dense.on_device:
         if device and not str(dense.values.device).lower().lstrip("<").startswith(device[:3]):
             raise OddsmithError(
-                f"X is on {dense.values.device}, not {device}. Move it, or leave device out."
+                f"X is on {dense.values.device}, not {device}. Move it, or leave device= out."
             )
         return _placed(data, DeviceDataset, design, partial(beside, dense.values))
     upload = uploader(str(device))

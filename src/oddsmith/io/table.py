@@ -16,8 +16,8 @@ from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
 from oddsmith.linalg.arrays import Indices
 from oddsmith.notes.base import Note
 from oddsmith.options import Label
-from oddsmith.solve.estimate import Documented
 from oddsmith.util.caching import cached_property
+from oddsmith.util.documented import Documented
 from oddsmith.util.memory import require_memory
 from oddsmith.util.wording import nearest, quote, suggestion
 

@@ -311,7 +311,8 @@ class Binary(Classes, OnePredictor):
             "brier": errors**2,
             "net_benefit": called * (event - (1 - event) * odds),
         }
-        return intervals.of_mean(rows, each[name], value, level)
+        low, high = intervals.of_mean(rows, each[name], value, level)
+        return (low if name == "net_benefit" else max(low, 0.0)), high
 
     def intervals(self, level: float = 0.95) -> "pd.DataFrame":
         """Every figure that has an interval, other than `auc_difference`.

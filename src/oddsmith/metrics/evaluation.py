@@ -9,9 +9,9 @@ import numpy as np
 from oddsmith.linalg.arrays import Floats, Indices
 from oddsmith.metrics.calibration import calibration_curve
 from oddsmith.metrics.scored import Scored
-from oddsmith.solve.estimate import Documented
 from oddsmith.terms.outcome import Outcome
 from oddsmith.util.caching import cached_property
+from oddsmith.util.documented import Documented
 from oddsmith.util.wording import printable
 
 if TYPE_CHECKING:
@@ -263,7 +263,12 @@ class Classes(Evaluation):
         names = [printable(str(label)) for label in self.outcome.classes]
         if len(names) > 12:
             return super().__repr__()
-        cells = [names, *([f"{weight:,.8g}" for weight in row] for row in self.counts)]
+        decimals = (
+            0
+            if np.allclose(self.counts, self.counts.round())
+            else 1 + 2 * (self.counts.sum() < 100)
+        )
+        cells = [names, *([f"{weight:,.{decimals}f}" for weight in row] for row in self.counts)]
         width = 2 + max(len(cell) for row in cells for cell in row)
         titles = ["Actual, by predicted", *(f"  {name}" for name in names)]
         table = (

@@ -91,6 +91,13 @@ class ModelAttributes(ResultHolder):
         return self._result.log_likelihood
 
     @property
+    def aic(self) -> float | None:
+        """Akaike's information criterion, if the coefficients maximise a likelihood."""
+        from oddsmith.report.facts import aic_of
+
+        return aic_of(self._result)
+
+    @property
     def has_likelihood(self) -> bool:
         """Whether tests may rest on the likelihood. With robust errors or pooling they may not."""
         return self._result.has_likelihood

@@ -7,6 +7,7 @@ _OURS = {
     ),
     "model.covariance": ("cov_params",),
     "model.log_likelihood": ("llf",),
+    "model.term_tests(data)": ("anova", "drop1", "wald_test_terms"),
     "model.rows": ("nobs",),
     "model.classes": ("classes_",),
     "model.marginal_effects(data)": ("get_margeff",),

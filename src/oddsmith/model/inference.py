@@ -184,7 +184,9 @@ class InferenceMethods(ModelAttributes):
         from oddsmith.analysis.ordinal import proportional_odds_test
 
         if not self._result.outcome.is_ordered:
-            raise OddsmithError("Proportional odds are of an ordinal model. Use family='ordinal'.")
+            raise OddsmithError(
+                "Proportional odds are of an ordinal model. Fit one with family='ordinal'."
+            )
         return proportional_odds_test(training_frame_for(self._result, data, memory).complete)
 
     def compare(self, other: Self, data: Any, *, memory: Memory = None) -> "pd.Series[Any]":

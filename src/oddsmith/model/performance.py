@@ -70,8 +70,12 @@ class PerformanceMethods(ModelAttributes):
         """
         from oddsmith.analysis.evaluation import evaluate_by
 
+        if hasattr(threshold, "__len__"):
+            raise OddsmithError(
+                "Give one table, which holds the target too, and not X and y apart."
+            )
         if by and against is not None:
-            raise OddsmithError("against compares two models on all the rows. Leave by out.")
+            raise OddsmithError("against= compares two models on all the rows. Leave by= out.")
         frame = frame_for(
             self._result, data, memory, by=by, unseen=unseen, population_rate=population_rate
         )
@@ -126,7 +130,7 @@ class PerformanceMethods(ModelAttributes):
         from oddsmith.report.studies.centres import CentreValidation
 
         if method not in ("auto", "cv"):
-            raise OddsmithError("With by, each centre is held out in turn. Leave method out.")
+            raise OddsmithError("With by=, each centre is held out in turn. Leave method= out.")
         return CentreValidation(validate_by(frame, workers, progress), self._result.label_of(by))
 
     def choose_threshold(

@@ -115,7 +115,7 @@ class PersonalLabelsPooled(Note):
         return (
             f"In {quote(self.column)}, {count(self.labels, 'label')} that may describe a few "
             f"people became the level {self.level}, as will any new one. To keep each, and save it "
-            "with the model, name the column in categorical."
+            "with the model, name the column in categorical=."
         )
 
 
@@ -174,3 +174,18 @@ class ScalePlaced(Placement):
     def __str__(self) -> str:
         unit = self.standard_deviation
         return f"{self.term} has a mean of {self.mean:.6g} and a unit of {unit:.6g}."
+
+
+@dataclass(frozen=True)
+class CodesPassedOver(Note):
+    topic = "columns"
+    by_column: tuple[tuple[str, tuple[float, ...]], ...]
+
+    def __str__(self) -> str:
+        found = ", ".join(
+            f"{listing(map(int, codes))} in {quote(name)}" for name, codes in self.by_column
+        )
+        return (
+            f"Took {found} for an amount, though it looks like a code, as special= names only "
+            "other codes there. If it is a code, name it too."
+        )

@@ -219,8 +219,8 @@ class FewCases(Note):
     def __str__(self) -> str:
         return (
             f"There are only {self.for_each_coefficient:.1f} {self.cases} for each coefficient. "
-            "With fewer than 10, a model is likely to overfit: validate it, use fewer terms, or "
-            "use l2='cv'."
+            "With fewer than 10, a model is likely to overfit, so trust only its validated "
+            "figures. Fewer terms, or l2='cv', would help."
         )
 
 

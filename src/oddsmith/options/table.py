@@ -166,7 +166,7 @@ class TableOptions:
         Group.MISSING,
         "Codes or words that mean that a value is missing, for every column or by column.",
         syntax="codes",
-        metavar="CODE|A=CODE",
+        metavar="CODES|A=CODES",
     )
     special: Mapping[str, Any] | Sequence[float] | Literal["auto"] | None = option(
         "auto",
@@ -174,7 +174,7 @@ class TableOptions:
         "Numbers that are codes and not amounts, for every column or by column. By default, codes "
         "such as -999 are recognised.",
         syntax="special_codes",
-        metavar="none|CODE|A=CODE",
+        metavar="none|CODES|A=CODES",
     )
     groups: str | None = option(
         None,
@@ -238,12 +238,14 @@ class TableOptions:
         None,
         Group.PREDICTION,
         "Choose the threshold by cross-validation, to catch this share of the events.",
+        check=SHARE,
     )
     false_positive_rate: float | None = option(
         None,
         Group.PREDICTION,
         "Choose the threshold by cross-validation, to raise a false alarm on at most this share "
         "of the rows that are not events.",
+        check=SHARE,
     )
     population_rate: float | None = option(
         None,
@@ -553,7 +555,8 @@ class ClassifierOptions:
     reference_class: Label | None = option(
         None,
         Group.MODEL,
-        "The class that a multinomial model compares the others with. By default it is the first.",
+        "The class that a multinomial model compares the others with. By default it is the first. "
+        "For a predictor's reference level, write C(column, 'level') in a formula.",
         syntax="text",
         metavar="CLASS",
     )

@@ -46,7 +46,7 @@ def coefficient_table(model: Result) -> PrintedTable:
                 heading += f", with {model.outcome.ratio}s against {model.outcome.reference}"
             rows.append(Row(heading))
         rows += _EquationRows(model, columns, amount)
-    return PrintedTable(header, rows)
+    return PrintedTable(header, rows).without_empty_columns()
 
 
 def columns_by_class(model: Result) -> dict[Label | None, dict[str, Floats]]:

@@ -119,7 +119,7 @@ def how_threshold_was_chosen(model: Result) -> str:
     return (
         f"chosen for {aim} on {choice.source}, where it caught "
         f"{choice.sensitivity:.1%} of events with {choice.false_positive_rate:.1%} false positives"
-        + ("" if choice.before_updates is None else "; updates have since kept it to that aim")
+        + ("" if choice.before_updates is None else "; updates have since moved it with the scores")
     )
 
 
@@ -263,9 +263,16 @@ def _training_fit(model: Result) -> Iterator[str]:
         yield f"McFadden R-squared {explained:.4f}"
     if model.smoothing and model.uncertainty:
         yield f"{model.smoothing.edf + model.equations * model.schema.leading:,.1f} effective df"
-    if _is_at_maximum(model):
-        parameters = _rank(model) + family.has_dispersion + family.variance_components
-        yield f"AIC {2 * (parameters - model.log_likelihood):,.2f}"
+    if (aic := aic_of(model)) is not None:
+        yield f"AIC {aic:,.2f}"
+
+
+def aic_of(model: Result) -> float | None:
+    model, family = model.of_complete_rows, model.distribution
+    if model.statistics.is_outdated or model.prior or not (model.rows and _is_at_maximum(model)):
+        return None
+    parameters = _rank(model) + family.has_dispersion + family.variance_components
+    return 2 * (parameters - model.log_likelihood)
 
 
 def _test_of_all_terms(model: Result) -> str:

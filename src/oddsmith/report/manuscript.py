@@ -167,6 +167,11 @@ def _subgroups(model: Result, frame: pd.DataFrame) -> PrintedTable:
         "Each column in turn is crossed with the subgroups, in place of any interactions of its "
         "own, and adjusted for the others. Intervals are Wald's."
     )
+    if ((frame["events"] == 0) | (frame["events"] == frame["rows"]))[frame["rows"] > 0].any():
+        note += (
+            " Where a cell has only one outcome, its estimate would be infinite, so a weak prior "
+            "keeps it finite and its interval is rough."
+        )
     return PrintedTable(
         ["", *(f"{by}: {name}" for name in groups), "p-value for interaction"],
         rows,

@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 from oddsmith.report.coefficients import coefficient_table
-from oddsmith.report.facts import event_of, facts_of
+from oddsmith.report.facts import aic_of, event_of, facts_of
 from oddsmith.report.scorecard import card_cautions, card_rules, card_table
 from oddsmith.report.tables import PrintedTable
 from oddsmith.report.tables.html import table_content
@@ -68,6 +68,7 @@ def as_data(model: Result) -> dict[str, Any]:
         "threshold": model.threshold if model.distribution.has_event else None,
         "converged": model.converged,
         "log_likelihood": finite_or_none(model.log_likelihood) if model.rows else None,
+        "aic": finite_or_none(aic_of(model)),
         "aliased": model.aliased,
         "separated_by": model.separated_by,
         "coefficients": [

@@ -16,12 +16,12 @@ from oddsmith.glm.families.random_intercept import RandomIntercept
 from oddsmith.io.columns import CategoryColumn, Column, Label, Labels, label_key
 from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats, Indices
-from oddsmith.solve.estimate import Documented
 from oddsmith.terms.algebra import Walk, apply_once
 from oddsmith.terms.columns.personal import are_contacts, are_people
 from oddsmith.terms.kinds.category import Category
 from oddsmith.terms.reader import Reader
 from oddsmith.util.caching import cached_property
+from oddsmith.util.documented import Documented
 from oddsmith.util.wording import quote
 
 if TYPE_CHECKING:

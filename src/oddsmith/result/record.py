@@ -12,9 +12,10 @@ from oddsmith.options import Covariance, Missing, require
 from oddsmith.options.table import Correlation
 from oddsmith.result.curvature import Curvature
 from oddsmith.result.groups import GroupEffects, Sets
-from oddsmith.solve.estimate import Convergence, Documented, Method, Trial
+from oddsmith.solve.estimate import Convergence, Method, Trial
 from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.rows import Roles
+from oddsmith.util.documented import Documented
 
 
 @dataclass(frozen=True, kw_only=True)

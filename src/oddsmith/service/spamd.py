@@ -107,6 +107,8 @@ class Spamd:
 
     def _told(self, request: Request, message: bytes) -> bytes:
         if not self.learning:
+            # spamc shows only its exit status.
+            print("Did not learn a message, as --allow-tell is off.", file=sys.stderr, flush=True)
             raise Refusal(EX_UNAVAILABLE, "Learning is off: serve with --allow-tell")
         kind, places = request.headers.get("message-class"), request.headers.get("set", "")
         if kind not in ("spam", "ham") or "local" not in places:

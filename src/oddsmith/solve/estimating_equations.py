@@ -71,7 +71,7 @@ class Clusters:
         if not np.allclose(own, np.repeat(own[starts], sizes), 1e-9, 0):
             raise OddsmithError(
                 "With a correlation, a sampling weight must be the whole cluster's, as weights "
-                "that vary within it would bias the estimates. Leave correlation out."
+                "that vary within it would bias the estimates. Leave correlation= out."
             )
         columns = design.predict(design.working(root)).take(order, axis=-1)
         predictor = part.predictor(design.working(coefficients))[order]
@@ -198,7 +198,7 @@ def _correlation(products: Floats, pairs: Floats) -> float:
     if not pairs[0]:
         raise OddsmithError(
             "Every cluster has only one row, so there is no correlation to estimate. Check that "
-            "column, or leave correlation out."
+            "column, or leave correlation= out."
         )
     found, lags = float(products[0] / pairs[0]), np.arange(1, np.count_nonzero(pairs) + 1)
     for _ in range(_MOST_STEPS):

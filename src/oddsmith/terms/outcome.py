@@ -129,7 +129,7 @@ class Outcome:
     def require_logit(self, what: str) -> None:
         """For what rests on log odds."""
         if self.link:
-            raise OddsmithError(f"{what} needs the logit link, not {self.link}. Leave link out.")
+            raise OddsmithError(f"{what} needs the logit link, not {self.link}. Leave link= out.")
 
     @property
     def equations(self) -> int:
@@ -227,7 +227,7 @@ class Outcome:
             raise column.error(
                 position,
                 f"the class {quote(labels.levels[labels.codes[position]])}",
-                f"The model knows only {listing(classes)}. Correct or remove that row.",
+                f"The model knows only {listing(classes)}. Write the target as it was in training.",
             )
         return labels.recoded([-1 if match is None else match for match in matches])
 

@@ -95,5 +95,7 @@ def warn_of(surprises: Surprises) -> None:
         f"fitted: used {used}."
         for (name, how, used), rows in surprises.items()
     ]
+    if any(how != "missing" for _, how, _ in surprises):
+        sentences.append("If such a value is a code, fit again with it in special=.")
     if sentences:
         warn(" ".join(sentences))

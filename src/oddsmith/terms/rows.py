@@ -315,7 +315,7 @@ def _rounded(values: Floats) -> Floats:
 def read_times(column: Column) -> Floats:
     if column.kind() == "category":
         raise OddsmithError(
-            f"time needs dates or numbers, and {quote(column.name)} has labels. Name another "
+            f"time= needs dates or numbers, and {quote(column.name)} has labels. Name another "
             "column."
         )
     return column.days(None)[0] if column.kind() == "date" else column.numbers()

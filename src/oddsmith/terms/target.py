@@ -77,7 +77,7 @@ def learn_outcome(
             raise OddsmithError(
                 f"{target} has {len(classes):,} classes: {listing(classes)}. A logistic model, "
                 "with its event, needs two. Correct any misspelt ones, or use family='multinomial'"
-                + ("." if event is None else " and leave event out.")
+                + ("." if event is None else " and leave event= out.")
             )
         if family is None:
             _require_one_spelling(classes, target)
@@ -254,11 +254,11 @@ def _ranks(
         places = match_labels(found, order)
         if strangers := [label for label, at in zip(found, places, strict=True) if at is None]:
             raise OddsmithError(
-                f"{target} has {listing(strangers)}, which order does not list. Add or correct "
+                f"{target} has {listing(strangers)}, which order= does not list. Add or correct "
                 "each, from the lowest level to the highest."
             )
         if len(set(places)) < len(places) or len(set(map(str, order))) < len(order):
-            raise OddsmithError("order lists a level twice, or the target spells one in two ways.")
+            raise OddsmithError("order= lists a level twice, or the target spells one in two ways.")
         return [at or 0 for at in places]
     is_declared = column.coded or (isinstance(column, CategoryColumn) and column.ordered)
     if column.kind() != "category" or is_declared:

@@ -27,7 +27,7 @@ def restated(message: object) -> str:
 
 def option_named(name: str) -> str:
     """The option as the user types it, with no value."""
-    return restated(f"{name}=").removesuffix("=")
+    return restated(f"{name}=").removesuffix("=") if name.isidentifier() else name
 
 
 def only_in_python(words: str) -> str:

@@ -45,7 +45,7 @@ class Centres:
 def validate_by(frame: ModelFrame, workers: int | None, progress: bool | None) -> Centres:
     if frame.outcome.grouping == "matched":
         raise OddsmithError(
-            "A model of matched sets has no risks to judge by centre. Leave by out."
+            "A model of matched sets has no risks to judge by centre. Leave by= out."
         )
     procedure = Procedure.of(frame)
     names = list(procedure.parts.reduce(_present, or_))

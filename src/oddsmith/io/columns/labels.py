@@ -112,11 +112,15 @@ def has_value_labels(labels: Sequence[Label | None]) -> bool:
     return ValueLabel in map(type, labels)
 
 
+_ANSWERS = [{yes: "true", no: "false"} for yes, no in (("yes", "no"), ("y", "n"), ("t", "f"))]
+
+
 class KnownLabels:
     """Finds labels among those that a model knows.
 
     The exact spelling is tried first. Failing that, 1, "1.0" and "TRUE" agree, as do "Yes" and
-    "yes", unless that would match more than one of the known labels.
+    "yes", unless that would match more than one of the known labels. Where those are only yes and
+    no, true and false stand for them.
     """
 
     def __init__(self, known: Sequence[Any]) -> None:
@@ -137,7 +141,17 @@ class KnownLabels:
 
     def _place(self, label: Any) -> int | None:
         place = self._exact.get(str(label))
-        return self._loose.get(label_key(label)) if place is None else place
+        if place is None:
+            place = self._loose.get(label_key(label))
+        return self.booleans.get(str(label).casefold()) if place is None else place
+
+    @cached_property
+    def booleans(self) -> dict[str, int]:
+        """The places of "true" and "false" among answers, which a database may have typed so."""
+        for words in _ANSWERS:
+            if self._loose.keys() <= words.keys():
+                return {words[str(key)]: at for key, at in self._loose.items() if at is not None}
+        return {}
 
     @cached_property
     def _loose(self) -> dict[object, int | None]:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from oddsmith.analysis.comparisons import Per
-from oddsmith.analysis.effects import effect_curve_of
+from oddsmith.analysis.effects import choices_of, effect_curve_of, input_named, quantiles_of, spelt
 from oddsmith.analysis.odds_ratios import penalised_intervals
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame, frame_to_describe
@@ -42,7 +42,8 @@ from oddsmith.report.plots.drawing import (
 from oddsmith.report.plots.study_plots import study_forest
 from oddsmith.report.studies.base import StudyResult
 from oddsmith.result.result import Result, ResultHolder, result_of
-from oddsmith.util.wording import quote, suggestion
+from oddsmith.terms.columns.inputs import Input
+from oddsmith.util.wording import a_or_an, quote, suggestion
 
 MOST_BANDS = 3
 """With more classes than this, their intervals would hide each other and are not drawn."""
@@ -92,7 +93,12 @@ def forest(
 
 
 def odds_ratio_curve(
-    model: ResultHolder | Result, data: Any, column: str, ax: Axes | None = None
+    model: ResultHolder | Result,
+    data: Any,
+    column: str,
+    ax: Axes | None = None,
+    *,
+    by: str | None = None,
 ) -> Axes:
     """The odds ratio across the bulk of a number's values, against its median.
 
@@ -103,6 +109,7 @@ def odds_ratio_curve(
         data: The rows that give the column's range.
         column: The name of the numeric column to vary.
         ax: The Matplotlib axes to draw on. By default new ones are made.
+        by: A category or a flag of the model. Each of its levels gets a curve of its own.
 
     Returns:
         The Matplotlib axes.
@@ -113,26 +120,30 @@ def odds_ratio_curve(
     model = result_of(model)
     if not model.outcome.ratio:
         raise OddsmithError(
-            f"The effects of a {model.distribution.title} are differences, not odds ratios. Use "
-            "effect_curve()."
+            f"The effects of {a_or_an(model.distribution.title)} are differences, not odds "
+            "ratios. Use effect_curve()."
         )
     rows = frame_to_describe(model, data).complete
-    grid, curves, rug = effect_curve_of(rows, column, as_ratio=True)
-    ratios = [np.exp(np.clip(curves[name], -30, 30)) for name in ("estimate", "lower", "upper")]
     classes = {}
     if model.distribution.by_class:
         classes = {at: model.classes[at] for at in model.compared_classes}
-    ax = axes_or_new(ax)
-    _draw_curves(ax, grid, ratios, classes)
+    number = _number_named(rows, column)
+    ax = _draw_along(rows, number, by, classes, True, ax)
     ax.axhline(1, **DASHED)
-    ax.set(yscale="log", ylabel=f"{model.outcome.ratio} against the median")
+    median = float(quantiles_of(rows, number.name, [0.5])[0])
+    against = spelt(number, median if number.dates else float(f"{median:.4g}"))
+    ax.set(yscale="log", ylabel=f"{model.outcome.ratio} against the median, {against}")
     as_ratios(ax.yaxis)
-    draw_column_axis(ax, model.label_of(column), grid, rug)
     return ax
 
 
 def effect_curve(
-    model: ResultHolder | Result, data: Any, column: str, ax: Axes | None = None
+    model: ResultHolder | Result,
+    data: Any,
+    column: str,
+    ax: Axes | None = None,
+    *,
+    by: str | None = None,
 ) -> Axes:
     """The prediction across the bulk of a number's values, with other columns at typical ones.
 
@@ -143,6 +154,7 @@ def effect_curve(
         data: The rows that give the column's range.
         column: The name of the numeric column to vary.
         ax: The Matplotlib axes to draw on. By default new ones are made.
+        by: A category or a flag of the model. Each of its levels gets a curve of its own.
 
     Returns:
         The Matplotlib axes.
@@ -152,12 +164,9 @@ def effect_curve(
     """
     model = result_of(model)
     outcome = model.outcome
-    grid, curves, rug = effect_curve_of(frame_to_describe(model, data).complete, column)
-    means = [curves[name] for name in (outcome.mean_column, "lower", "upper")]
-    judged = outcome.judged
+    rows, judged = frame_to_describe(model, data).complete, outcome.judged
     classes = dict(enumerate(judged.classes)) if judged.distribution.by_class else {}
-    ax = axes_or_new(ax)
-    _draw_curves(ax, grid, means, classes)
+    ax = _draw_along(rows, _number_named(rows, column), by, classes, False, ax)
     if outcome.target_classes:
         ax.set(ylabel="predicted risk", ylim=(0, min(ax.get_ylim()[1], 1)))
         as_percentages(ax.yaxis)
@@ -167,8 +176,54 @@ def effect_curve(
         ax.set_ylabel(
             f"{outcome.mean_name} at offset 0" if model.roles.offset else outcome.mean_name
         )
-    draw_column_axis(ax, model.label_of(column), grid, rug)
     return ax
+
+
+def _number_named(rows: ModelFrame, column: str) -> Input:
+    numbers = [name for name, each in rows.inputs.items() if each.kind == "number"]
+    return input_named(rows, column, "number", numbers)
+
+
+def _draw_along(
+    rows: ModelFrame,
+    number: Input,
+    by: str | None,
+    names: dict[int, Any],
+    as_ratio: bool,
+    ax: Axes | None,
+) -> Axes:
+    """A curve for each class that has one of the `names`, or for each level of `by`."""
+    model, groups = rows.model, [dict[str, float]()]
+    if by is not None:
+        if names:
+            raise OddsmithError("Each class has a curve of its own already. Leave by= out.")
+        others = (each for each in rows.inputs.values() if each.name != number.name)
+        choices = {each.name: choices_of(rows, each) for each in others if each.kind != "text"}
+        by = input_named(rows, by, "category", [name for name in choices if choices[name]]).name
+        if len(choices[by]) > MOST_CLASSES_DRAWN:
+            raise OddsmithError(f"by= takes at most {MOST_CLASSES_DRAWN} levels. Group them first.")
+        groups = [{by: value} for value in choices[by].values()]
+        names = {at: f"{model.label_of(by)}: {level}" for at, level in enumerate(choices[by])}
+    grids, found, rugs = zip(
+        *(effect_curve_of(rows, number, held, as_ratio) for held in groups), strict=True
+    )
+    keys = "estimate" if as_ratio else model.outcome.mean_column, "lower", "upper"
+    curves = [np.vstack([each[key] for each in found]) for key in keys]
+    ax = axes_or_new(ax)
+    _draw_curves(ax, grids[0], [np.exp(e.clip(-30, 30)) if as_ratio else e for e in curves], names)
+    draw_column_axis(ax, model.label_of(number.name), grids[0], rugs[0])
+    crossed = (term.columns for term in model.schema.terms if number.name in term.columns)
+    if partners := sorted({name for own in crossed for name in own} - {number.name, by}):
+        held = ", ".join(f"{model.label_of(e)}: {_typical(rows.inputs[e])}" for e in partners)
+        ax.set_title(textwrap.fill(f"At {held}", 60), fontsize="medium", parse_math=False)
+    return ax
+
+
+def _typical(each: Input) -> str:
+    """The value at which it is held."""
+    if each.kind == "number":
+        return spelt(each, each.typical)
+    return each.level_names[int(each.typical)] if each.levels else "none"
 
 
 def _forest_frame(rows: ModelFrame, per: Per, of_class: Any) -> tuple[pd.DataFrame, str]:

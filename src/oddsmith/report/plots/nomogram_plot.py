@@ -10,10 +10,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from oddsmith.analysis.effects import design_rows, quantiles_of, spelt
+from oddsmith.analysis.effects import choices_of, quantiles_of, rows_at, spelt
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.frame import ModelFrame, frame_to_describe
-from oddsmith.io.table import table_of_columns
 from oddsmith.linalg.arrays import Floats
 from oddsmith.report.effects import is_in_own_units
 from oddsmith.report.facts import event_of
@@ -22,7 +21,6 @@ from oddsmith.report.plots.drawing import GUIDE, INK, axes_or_new, round_ticks, 
 from oddsmith.report.summary import risk_title
 from oddsmith.result.result import Result, ResultHolder, result_of
 from oddsmith.terms.columns.inputs import Input
-from oddsmith.terms.schema import inputs_of
 from oddsmith.util.wording import listing
 
 _MOST_RULERS, _MOST_LEVELS, _GRID = 40, 24, 400
@@ -131,14 +129,7 @@ def _columns_read_together(model: Result, names: list[str]) -> list[set[str]]:
 
 def _predictors(model: Result, values: dict[str, Any]) -> Floats:
     """The predictor at these values of some columns, with the others at their typical ones."""
-    rows = max(map(np.size, values.values()), default=1)
-    columns = [
-        each.column(np.broadcast_to(values[name], rows).astype(float))
-        if name in values
-        else each.typical_column(rows)
-        for name, each in inputs_of(model.schema).items()
-    ]
-    return design_rows(model, table_of_columns(columns, rows)) @ model.estimates
+    return rows_at(model, values) @ model.estimates
 
 
 def _column_rulers(frame: ModelFrame, inputs: list[Input]) -> Iterator[Ruler]:
@@ -218,14 +209,11 @@ def _round_values(grid: Floats, places: Floats) -> Floats:
 
 
 def _choices(frame: ModelFrame, each: Input) -> dict[str, float]:
-    """The values of a category or a flag, by name. A measurement has none."""
-    if each.kind == "number":
-        return {spelt(each, at): at for at in frame.two_values(each.name) or ()}
     if len(each.levels) > _MOST_LEVELS:
         raise OddsmithError(
             f"A nomogram takes at most {_MOST_LEVELS} levels of a column. Use the calculator."
         )
-    return {name: float(at) for at, name in enumerate(each.level_names)}
+    return choices_of(frame, each)
 
 
 def _prediction_rulers(model: Result, layout: Nomogram) -> Iterator[Ruler]:

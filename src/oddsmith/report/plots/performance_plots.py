@@ -36,6 +36,7 @@ from oddsmith.report.studies.accuracy import DiagnosticAccuracy
 from oddsmith.result.card import scale_of
 from oddsmith.result.result import Result, ResultHolder, result_of
 from oddsmith.terms.quantiles import lower_quantiles
+from oddsmith.util.wording import a_or_an
 
 _MOST_DOTS, _BARS = 2000, 40
 _SMOOTHED = "smoothed, 95% band"
@@ -270,7 +271,8 @@ def _evaluation(
         outcome, scored = model.outcome, evaluate(ModelFrame(model, data, unseen=unseen))
     if not isinstance(scored, kinds):
         raise OddsmithError(
-            f"This plot does not apply to a {outcome.distribution.title}. Use another."
+            f"This plot does not apply to {a_or_an(outcome.distribution.title)}. A calibration "
+            "plot suits most models."
         )
     return scored
 

@@ -63,7 +63,7 @@ def balance(effect: TreatmentEffect, ax: Axes | None = None) -> Axes:
     if not isinstance(effect, TreatmentEffect) or not len(
         sizes := effect._labelled_balance().abs()
     ):
-        raise OddsmithError("balance draws the result of treatment_effect, with columns in adjust.")
+        raise OddsmithError("balance draws the result of a study that has columns in adjust=.")
     worst = sizes.max(axis=1).to_numpy().argsort()[::-1][:_MOST_COVARIATES]
     sizes = sizes.iloc[worst].dropna(axis=1, how="all")
     ax, places = axes_or_new(ax, (7, 1.6 + 0.26 * len(sizes))), np.arange(len(sizes))

@@ -50,6 +50,8 @@ def effects(
     """
     model = result_of(model)
     require_count("most", most, 1, 200)
+    if hasattr(terms, "columns"):
+        raise OddsmithError("This plot needs no rows. Give only the model, and any of its terms.")
     shapes = shapes_of(model, [terms] if isinstance(terms, str) else terms, most, of_class)
     if not shapes:
         raise OddsmithError(

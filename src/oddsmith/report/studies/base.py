@@ -1,6 +1,5 @@
 """What the results of all studies can do."""
 
-import textwrap
 from abc import abstractmethod
 from html import escape
 from typing import Any, NamedTuple
@@ -9,11 +8,9 @@ import pandas as pd
 
 from oddsmith.report.tables import PrintedTable
 from oddsmith.report.tables.html import table_content
-from oddsmith.report.tables.text import text_lines
-from oddsmith.solve.estimate import Documented
+from oddsmith.report.tables.text import text_document
+from oddsmith.util.documented import Documented
 from oddsmith.util.files import PathLike
-
-_WIDTH = 100
 
 
 class ForestLine(NamedTuple):
@@ -57,11 +54,7 @@ class StudyResult(Documented):
     def _tables(self) -> list[PrintedTable]: ...
 
     def __repr__(self) -> str:
-        lines: list[str] = []
-        for table in (each.legible() for each in self._tables()):
-            notes = textwrap.wrap(table.footnote, _WIDTH, break_on_hyphens=False)
-            lines += [table.title, "", *text_lines(table), *[""] * bool(notes), *notes, ""]
-        return "\n".join(lines[:-1])
+        return text_document(self._tables())
 
     def _repr_html_(self) -> str:
         parts = (

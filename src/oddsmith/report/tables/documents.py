@@ -1,5 +1,6 @@
 """Writing tables to a file, in the format that the file's name asks for."""
 
+import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from oddsmith.report.tables.excel import excel_document
 from oddsmith.report.tables.html import html_document
 from oddsmith.report.tables.latex import latex_document
 from oddsmith.report.tables.markdown import markdown_document
+from oddsmith.report.tables.text import text_document
 from oddsmith.report.tables.word import word_document
 from oddsmith.util.files import (
     PathLike,
@@ -35,6 +37,10 @@ def require_document_name(path: PathLike, *data: Any, endings: Collection[str] =
 
 
 def write_document(path: PathLike | None, tables: Sequence[PrintedTable]) -> None:
-    """With no path, the tables go to standard output as Markdown."""
-    content = _WRITERS[".md" if path is None else ending_of(path, _WRITERS)](tables)
+    """With no path, the tables go to standard output: as Markdown, or to a terminal as text."""
+    content: str | bytes
+    if path is None and sys.stdout.isatty():
+        content = f"{text_document(tables)}\n"
+    else:
+        content = _WRITERS[".md" if path is None else ending_of(path, _WRITERS)](tables)
     write_atomically(path, content.encode() if isinstance(content, str) else content)

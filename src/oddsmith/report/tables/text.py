@@ -2,13 +2,22 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 
 from oddsmith.report.tables import PrintedTable, Row
 from oddsmith.util.wording import printable
 
 NAME_WIDTH = 36
 """A row's name wraps beyond this many letters."""
-_GAP = 2
+_GAP, _WIDTH = 2, 100
+
+
+def text_document(tables: Sequence[PrintedTable]) -> str:
+    lines: list[str] = []
+    for table in (each.legible() for each in tables):
+        notes = textwrap.wrap(table.footnote, _WIDTH, break_on_hyphens=False)
+        lines += [table.title, "", *text_lines(table), *[""] * bool(notes), *notes, ""]
+    return "\n".join(lines[:-1])
 
 
 def text_lines(table: PrintedTable) -> list[str]:

@@ -81,7 +81,8 @@ class Scope:
         known = [*self._functions, "strata", "offset", "I", *FUNCTIONS]
         hint = "It must be a term of its own."
         if call.text not in known:
-            hint = suggestion(call.text, known, "functions")
+            bare = call.text.rpartition(".")[2]  # As in np.log.
+            hint = suggestion(bare if bare in known else call.text, known, "functions")
         problem = f"{quote(call.text)} is not a function that can be used here."
         return self.mistake(call, f"{problem} {hint}")
 

@@ -24,7 +24,7 @@ def binning_from(
     missing_points: Any = "own",
 ) -> Binning:
     """Check what a user gave. For a category, `cuts` are groups of its levels."""
-    require_choice("direction", direction, Direction)
+    require_choice("A direction", direction, Direction)
     is_share = isinstance(min_size, float | int) and 0 <= min_size <= 0.5
     require(is_share, "A bin's least size", min_size, "a share of the rows, from 0 to 0.5")
     require_count("max_bins", max_bins, 2, MOST_BINS)

@@ -362,14 +362,17 @@ class Bins(OneColumn, tag="bins", frozen=True):
         missing = len(self.evidence) - 1
         if self.category is not None:
             category = self.category
-            if self.has_rule_for_gaps and not category.expected:  # Then a gap is no surprise.
+            is_surprise = not (category.expected or self.has_rule_for_gaps)
+            if not category.expected:  # It would say that a gap gets the training average.
                 category = changed(category, expected=True)
             codes, gaps = category.codes(reader)
+            if gaps is not None and is_surprise:
+                reader.record_surprise(self.column, gaps, "a neutral score")
             found = np.array([*self.groups, missing + 1])[codes]
             return found if gaps is None else np.where(gaps, missing, found)
         values, gaps = reader.numbers(self, None, True)
         found, far = self.placed(values)
-        odd = self._beyond(self.suspect, values, found)
+        odd = self.beyond(self.suspect, values, found)
         for rows, used in (far, "a neutral score"), (odd, "the nearest bin"):
             if rows is not None:
                 reader.record_surprise(self.column, rows, used, "far out of range")
@@ -382,10 +385,11 @@ class Bins(OneColumn, tag="bins", frozen=True):
     def placed(self, values: Floats) -> tuple[Indices, Mask | None]:
         """Each number's place in `values`, and which are beyond the `limits`, if any are."""
         found = ranges_of(values, self.cuts, self.asked.special)
-        far = self._beyond(self.limits, values, found)
+        far = self.beyond(self.limits, values, found)
         return found if far is None else np.where(far, len(self.evidence), found), far
 
-    def _beyond(self, ends: Ends, values: Floats, places: Indices) -> Mask | None:
+    def beyond(self, ends: Ends, values: Floats, places: Indices) -> Mask | None:
+        """Which numbers of the ranges are beyond these ends, or `None` if none is."""
         if ends == _NO_ENDS:
             return None
         low, high = -inf if ends[0] is None else ends[0], inf if ends[1] is None else ends[1]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import copysign, inf
 from operator import attrgetter
@@ -38,6 +38,8 @@ class NumberSummary:
     """The least and the greatest of the other values."""
     has_inner: bool
     """Whether any value lies strictly between those two."""
+    passed_over: tuple[float, ...] = ()
+    """Values that would have been taken for codes, had the user not named others."""
 
     @classmethod
     def of(cls, variable: Variable, seeks: bool, part: Observations) -> "NumberSummary":
@@ -150,8 +152,10 @@ def learn_variable(
     if summary is None or summary.absences:
         summary = yield summarise
     if seeks and summary.absences:
-        special = summary.special_codes(_tests_of(name, plan)) + special
-        summary = summary.keeping(special)
+        found = summary.special_codes(_tests_of(name, plan))
+        special = special if name in plan.special else found + special
+        passed_over = tuple(code for code in found if code not in special)
+        summary = replace(summary.keeping(special), passed_over=passed_over)
 
     fill = None
     if fills:

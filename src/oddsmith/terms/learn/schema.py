@@ -10,12 +10,13 @@ from typing import Any
 from msgspec.structs import replace as changed
 
 from oddsmith.data import Data, InMemory
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, warn
 from oddsmith.linalg.arrays import Floats
 from oddsmith.linalg.matrix import LARGE
 from oddsmith.notes.base import Note
 from oddsmith.notes.columns import (
     CenturyOfShortYears,
+    CodesPassedOver,
     DatesCountAsDays,
     FlatBinsLeftOut,
     NumberWithUnit,
@@ -91,6 +92,9 @@ def learn_schema(
     flat = [term for term in terms if isinstance(term, Bins) and term.is_flat]
     if notes is not None:
         notes += [*_notation_notes(plan, context.variables), *factor_notes]
+        if codes := {name: own.passed_over for name, own in summaries.items() if own.passed_over}:
+            notes.append(CodesPassedOver(tuple(codes.items())))
+            warn(str(notes[-1]))
         if flat:
             notes.append(FlatBinsLeftOut(tuple(term.column for term in flat)))
 
@@ -177,7 +181,7 @@ def _number_learners(
             filled.update(columns)
     for name in plan.numbers:
         if name not in context.variables:
-            seeks = plan.recognises and name not in plan.special
+            seeks = plan.recognises and plan.special.get(name) != ()
             yield learn_variable(name, plan, context, seeks, name in filled, name in spanned)
 
 
