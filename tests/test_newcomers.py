@@ -1,5 +1,8 @@
 """The slips of a first hour each lead to the right call, and what is printed can be read."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,6 +165,14 @@ def test_answers_that_a_database_types_as_booleans(tmp_path, words):
     model, typed = oddsmith.fit(rows, "bad"), rows.assign(housing=rents)
     expected = model.predict_proba(rows)[True].tolist()
     assert model.predict_proba(typed)[True].tolist() == expected
+    ridge = oddsmith.fit(rows, "bad", l2=0.01)
+    with closing(sqlite3.connect(":memory:")) as database:
+        typed.to_sql("loans", database)
+        found = pd.read_sql(ridge.to_sql("loans", "sqlite"), database)["p_True"].tolist()
+    assert found == pytest.approx(ridge.predict_proba(rows)[True].tolist())
+    assert found == pytest.approx(
+        ridge.predict_proba(typed.astype({"housing": int}))[True].tolist()
+    )
     typed.to_parquet(path := tmp_path / "typed.parquet")
     with duckdb.connect() as database:
         database.read_parquet(str(path)).create("loans")
@@ -201,3 +212,16 @@ def test_a_terminal_gets_tables_as_plain_text(command, monkeypatch):
     assert "&emsp;" in command("describe", "loans.csv")[0]
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     assert "\n  rent  " in command("describe", "loans.csv")[0]
+
+
+def test_a_small_effect_is_not_rounded_away():
+    rows = ROWS.assign(pay=ROWS.months * 10_000)
+    effects = oddsmith.fit(rows, formula="bad ~ pay + housing").marginal_effects(rows)
+    shown = next(line for line in frame_text(effects).splitlines() if line.startswith("pay"))
+    assert float(shown.split()[1]) == pytest.approx(effects.estimate["pay"], rel=0.01)
+
+
+def test_rows_left_out_are_counted_among_all_the_rows():
+    rows = ROWS.assign(age=ROWS.age.mask(ROWS.index < 200).mask(ROWS.index > 899, -999))
+    with pytest.warns(OddsmithWarning, match="Left out 200 of 1,000 rows"):
+        oddsmith.fit(rows, formula="bad ~ age")

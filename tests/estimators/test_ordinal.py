@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import SelectFromModel
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 
 from oddsmith import LogisticRegression, OrdinalRegression
 from tests.samples import ROOT
@@ -50,3 +50,8 @@ def test_a_selector_keeps_all_that_the_lasso_kept():
     selector = SelectFromModel(LogisticRegression(l1=0.01)).fit(features, PATIENTS.relapse)
     assert (selector.get_support() == (selector.estimator_.coef_[0] != 0)).all()
     assert selector.get_support().sum() > 2
+
+
+def test_recoded_labels_are_explained():
+    with pytest.raises(ValueError, match="recode labels"):
+        cross_val_predict(OrdinalRegression(order=ORDER), X, WORDS, method="predict_proba")

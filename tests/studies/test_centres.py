@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.special import expit
 
 import oddsmith
 from tests.studies.tables import R, table
@@ -76,3 +77,24 @@ def test_centres_that_agree_by_luck_give_no_more_precision_than_their_rows():
     own, pooled = found.by_group.iloc[0], found.pooled.loc["calibration_slope"]
     error = (own["calibration_slope_upper"] - own["calibration_slope"]) / 1.959964
     assert pooled["upper"] - pooled["estimate"] == pytest.approx(3.182446 * error / 2, 1e-3)
+
+
+def test_many_small_centres_show_no_miscalibration_that_is_not_there():
+    random = np.random.default_rng(0)
+    x = random.normal(size=6000)
+    rows = {"x": x, "y": random.random(6000) < expit(x - 3.3), "site": np.arange(6000) % 100}
+    found = oddsmith.fit(rows, formula="y ~ x").validate(rows, by="site")
+    assert found.observed_expected == pytest.approx(1, abs=0.01)
+    assert (
+        found.pooled.lower["calibration_intercept"]
+        < 0
+        < found.pooled.upper["calibration_intercept"]
+    )
+    assert "too few events" in " ".join(str(found).split())
+
+
+def test_events_are_counted_out_of_trials():
+    rows = WOMEN.assign(yes=3 * (WOMEN.use == "Y"), asked=4)
+    found = oddsmith.fit(rows, formula="yes / asked ~ age").validate(rows, by="district")
+    first = rows[rows.district == found.by_group.index[0]]
+    assert f"{first.yes.sum()} / {first.asked.sum()}" in str(found)

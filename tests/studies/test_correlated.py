@@ -81,7 +81,7 @@ def test_an_impossible_correlation_is_set_aside():
         ({"w": 2}, {"correlation": "ar1", "weights": "w"}, "no frequency weights"),
         ({"w": VISITS.visit / 7}, {"weights": "w"}, "the whole cluster's"),
         ({"patient": range(len(VISITS))}, {}, "only one row"),
-        ({"baseline": VISITS.good}, {}, "leave correlation out"),
+        ({"baseline": VISITS.good}, {}, "leave correlation= out"),
     ],
 )
 def test_bad_input_is_named(change, options, problem):

@@ -17,6 +17,7 @@ from oddsmith.covariance.base import inverse_information
 from oddsmith.covariance.scores import Whitening
 from oddsmith.covariance.survey import UnitTotals
 from oddsmith.data import Data, InMemory, added
+from oddsmith.errors import OddsmithError
 from oddsmith.fitting.encoding import Encoder
 from oddsmith.fitting.fit import exact_estimate
 from oddsmith.fitting.frame import ModelFrame
@@ -45,8 +46,8 @@ _ROUNDING = 1e-14
 def marginal_effects(frame: ModelFrame, level: float, scale: Scale = "difference") -> pd.DataFrame:
     require_choice("scale", scale, Scale)
     model = frame.model
-    if scale == "ratio" and not model.outcome.counts_events:
-        model.require_classes()
+    if scale == "ratio" and not (model.outcome.counts_events or model.distribution.has_classes):
+        raise OddsmithError("The effects on a measurement are differences. Leave scale= out.")
     model.distribution.require_risks("marginal effects")
     if not frame.is_training:
         frame.warn_of_rows()

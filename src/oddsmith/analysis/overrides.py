@@ -74,7 +74,8 @@ def _bin_named(term: Bins, name: Any) -> int:
         names |= {label: at for at, labels in enumerate(term.members) for label in labels}
     else:
         names |= {each: at for each, at in term.exact_ranges if at < term.real}
-    if name is None:
+    # A card adds any values that were declared missing to the name of that line.
+    if name is None or str(name).startswith(f"{term.bin_names[-1]}, or "):
         return len(term.evidence) - 1
     if (place := match_labels([name], list(names))[0]) is not None:
         return list(names.values())[place]

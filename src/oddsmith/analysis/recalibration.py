@@ -116,8 +116,8 @@ def _warn_if_scored_as_the_sample(model: Result, corrected: float, as_drawn: flo
     if abs(logit(as_drawn) - logit(drawn)) < abs(logit(corrected) - logit(wanted)):
         warn(
             "These rows score like the over-sampled training rows, so their mean risk is not the "
-            "population's. If they were sampled so, give their outcomes and "
-            f"population_rate={wanted:g}."
+            "population's. If they were sampled so, give "
+            f"population_rate={wanted:g}, which needs their outcomes."
         )
 
 

@@ -48,7 +48,10 @@ def recalibrate(
     slope: Annotated[bool, Option(help="Fit the scale too, and not only the intercept.")] = True,
     mean_risk: Annotated[
         float | None,
-        Option(help="Move the intercept to give the rows this mean risk. They need no outcomes."),
+        Option(
+            help="Move the intercept to give the rows this mean risk. They need no outcomes, "
+            "unless they are to be weighted by --population-rate."
+        ),
     ] = None,
     population_rate: PopulationRate = None,
     unseen: UnseenLevels = "auto",

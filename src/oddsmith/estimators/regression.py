@@ -10,10 +10,12 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from oddsmith.data import Data
+from oddsmith.errors import OddsmithError
 from oddsmith.estimators import device
 from oddsmith.estimators.base import Estimator, FittedAttribute
 from oddsmith.estimators.on_dask import lazy_on_dask
 from oddsmith.fitting.request import Request
+from oddsmith.io.columns import label_key
 from oddsmith.io.table import Table
 from oddsmith.linalg.arrays import Floats, beside, namespace, to_host
 from oddsmith.options import require_threshold
@@ -225,10 +227,20 @@ class OrdinalRegression(OrdinalOptions, LogisticRegression):
         def outcome_of(rows: Rows) -> Outcome:
             return ordinal(rows.target, rows.weight_values(), order).with_link(self.link)
 
+        if are_numbers and order is not None and all(map(_is_word, order)):
+            raise OddsmithError(
+                "The order is of words, but y has numbers. Some of scikit-learn's tools, such as "
+                "cross_val_predict, recode labels. Give them each row's rank as y, with no order."
+            )
+
         return rows, replace(request, outcome_of=outcome_of, every_level=True)
 
     def _estimates(self) -> Floats:
         return self._result.estimates
+
+
+def _is_word(level: Any) -> bool:
+    return isinstance(label_key(level), str)
 
 
 class _Regressor(RegressorMixin, Estimator):

@@ -41,10 +41,10 @@ class Spellings:
         self.scores_new = scores_new
         self.levels, self.missing, self.new = levels, len(levels), len(levels) + 1
         self._source, self._keys = source, list(map(label_key, levels))
-        self._booleans = KnownLabels(levels).booleans
         self._absent = set(map(label_key, source.absent))
         counts = Counter([*self._keys, *self._absent])
-        self._places = dict.fromkeys(self._absent, self.missing) | {
+        self._places = KnownLabels(levels).booleans | dict.fromkeys(self._absent, self.missing)
+        self._places |= {
             key: place if counts[key] == 1 else DOUBT for place, key in enumerate(self._keys)
         }
 
@@ -64,8 +64,7 @@ class Spellings:
             *(gaps if self.scores_new or self._source.may_have_gaps else [""]),
         )
         found = {text: self._place(text, gaps) for text in texts}
-        known = {text: place for text, place in found.items() if place is not None}
-        return known | self._booleans
+        return {text: place for text, place in found.items() if place is not None}
 
     @cached_property
     def folded(self) -> dict[str, int]:

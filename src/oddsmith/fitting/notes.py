@@ -72,7 +72,7 @@ def why_no_plain_fit(frame: ModelFrame) -> Note | None:
 
 
 def on_incomplete_rows(frame: ModelFrame) -> None:
-    given = frame.count + frame.incomplete
+    given = (frame.whole or frame).count + frame.incomplete
     if frame.spec.missing == "auto" and frame.incomplete > _MANY_INCOMPLETE * given:
         warn(
             f"Left out {frame.incomplete:,} of {count(given, 'row')} for a missing predictor, "

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from oddsmith.data import Data
+from oddsmith.errors import OddsmithError
 from oddsmith.fitting import combinations
 from oddsmith.fitting.row_selection import given_rows
 from oddsmith.io.table import Table, is_many
@@ -20,6 +21,7 @@ from oddsmith.terms.outcome import Outcome
 from oddsmith.terms.planning import interpret, interpret_test
 from oddsmith.terms.rows import Roles, Rows, are_counts, declared_missing
 from oddsmith.terms.target import is_ordered, learn_outcome, mail_outcome, ordinal
+from oddsmith.util.wording import quote
 
 
 @dataclass(frozen=True)
@@ -181,9 +183,13 @@ def _special(table: Table, given: Any, takes_labels: bool) -> dict[str, tuple[fl
 
     def numbers(codes: Any) -> tuple[float, ...]:
         listed = list(codes) if is_many(codes) else [codes]
-        return numbers_from(
-            "special", [e for e in listed if not (takes_labels and isinstance(e, str))]
-        )
+        words = [each for each in listed if isinstance(each, str)]
+        if words and not takes_labels:
+            raise OddsmithError(
+                f"special= takes numbers, and not {quote(words[0])}. Name a word that means a "
+                "missing value in missing_values=."
+            )
+        return numbers_from("special", [each for each in listed if not isinstance(each, str)])
 
     if given is None or (isinstance(given, str) and given == "auto"):
         return {}

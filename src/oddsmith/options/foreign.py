@@ -19,10 +19,17 @@ _REMEDIES = {
     "sample_weight": "Give it to an estimator's fit, or name a column in oddsmith.fit's weights=.",
     **dict.fromkeys(["multi_class", "dual", "warm_start", "intercept_scaling"], _SAME_PARAMETERS),
 }
+_LOGISTIC = "fit", "LogisticRegression"
+_NOT_LOGISTIC = {
+    **dict.fromkeys(["C", "Cs", "alpha", "penalty", "l1_ratio"], "Give l2= or l1=, or l2='cv'."),
+    "class_weight": "Give sample_weight to fit.",
+    "fit_intercept": "For none, end a formula of oddsmith.fit with '+ 0'.",
+}
 
 
 def require_known(caller: str, given: Iterable[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:
-            remedy = _REMEDIES.get(name) or suggestion(name, list(known), "options")
+            own = _REMEDIES if caller in _LOGISTIC else _REMEDIES | _NOT_LOGISTIC
+            remedy = own.get(name) or suggestion(name, list(known), "options")
             raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}. {remedy}")

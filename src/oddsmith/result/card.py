@@ -102,6 +102,8 @@ def selection(model: Result) -> "pd.DataFrame":
     """
     import pandas as pd
 
+    if not (model.schema.bins or model.schema.unused):
+        raise OddsmithError("This model has no bins to select among. Fit it with scorecard=True.")
     kept = [(term, True, "") for term in model.schema.bins.values()]
     unused = [(term, False, term.left_out or "it came to one bin") for term in model.schema.unused]
     found = (

@@ -40,6 +40,10 @@ class Centres:
     pooled: pd.DataFrame
     failed: list[Label]
     """The centres without which the model could not be fitted."""
+    cases: list[float]
+    """In each centre. They are its rows, unless those have weights or trials."""
+    are_small: bool
+    """Whether the summary is of all the held-out rows together, and not by random effects."""
 
 
 def validate_by(frame: ModelFrame, workers: int | None, progress: bool | None) -> Centres:
@@ -72,10 +76,33 @@ def validate_by(frame: ModelFrame, workers: int | None, progress: bool | None) -
     figures = [name for name in _SCALES if name in whole.FIGURES]
     rows = [_figures(each, figures) for each in centres.values()]
     by_group = pd.DataFrame(rows, pd.Index(list(centres), name=frame.by))
-    pooled = [_summary(by_group, name, _SCALES[name]) for name in figures]
+    cases = [float(each.scored.cases_or_weights.sum()) for each in centres.values()]
+    if are_small := _are_small(by_group, sum(cases)):
+        as_clusters = held.map(lambda rows: replace(rows, clusters=rows.folds, folds=None))
+        together = overall(as_clusters, frame.model.outcome)
+        pooled = [_of_all(together, name, len(cases)) for name in figures]
+    else:
+        pooled = [_summary(by_group, name, _SCALES[name]) for name in figures]
     fitted = held.reduce(lambda rows: set(np.unique(np.asarray(rows.folds)).tolist()), or_)
     failed = [name for name, at in places.items() if at not in fitted]
-    return Centres(by_group, pd.DataFrame(pooled, pd.Index(figures, name="name"), _SUMMARY), failed)
+    summary = pd.DataFrame(pooled, pd.Index(figures, name="name"), _SUMMARY)
+    return Centres(by_group, summary, failed, cases, are_small)
+
+
+def _are_small(by_group: pd.DataFrame, cases: float) -> bool:
+    """Whether random effects would give a mean whose bias exceeds its standard error.
+
+    A centre that has more events by chance has both a higher figure and more weight. That raises
+    the log of observed over expected by the centres over twice the events.
+    """
+    if "events" not in by_group:
+        return False
+    events = float(by_group["events"].sum())
+    return len(by_group) ** 2 > 4 * min(events, cases - events)
+
+
+def _of_all(rows: Any, name: str, centres: int) -> list[float]:
+    return [getattr(rows, name), *rows.interval(name, _LEVEL), np.nan, np.nan, np.nan, centres]
 
 
 def _centres(part: PreparedPart) -> Labels:

@@ -112,7 +112,7 @@ def has_value_labels(labels: Sequence[Label | None]) -> bool:
     return ValueLabel in map(type, labels)
 
 
-_ANSWERS = [{yes: "true", no: "false"} for yes, no in (("yes", "no"), ("y", "n"), ("t", "f"))]
+_ANSWERS = [{yes: 1, no: 0} for yes, no in (("yes", "no"), ("y", "n"), ("t", "f"))]
 
 
 class KnownLabels:
@@ -120,7 +120,7 @@ class KnownLabels:
 
     The exact spelling is tried first. Failing that, 1, "1.0" and "TRUE" agree, as do "Yes" and
     "yes", unless that would match more than one of the known labels. Where those are only yes and
-    no, true and false stand for them.
+    no, 1 and 0 stand for them, as do true and false.
     """
 
     def __init__(self, known: Sequence[Any]) -> None:
@@ -142,14 +142,18 @@ class KnownLabels:
     def _place(self, label: Any) -> int | None:
         place = self._exact.get(str(label))
         if place is None:
-            place = self._loose.get(label_key(label))
-        return self.booleans.get(str(label).casefold()) if place is None else place
+            key = label_key(label)
+            return self._loose.get(key, self.booleans.get(key))
+        return place
 
     @cached_property
-    def booleans(self) -> dict[str, int]:
-        """The places of "true" and "false" among answers, which a database may have typed so."""
+    def booleans(self) -> dict[Any, int]:
+        """The places of the keys 1 and 0 among yes and no, which a database may have typed so.
+
+        Value labels have codes of their own.
+        """
         for words in _ANSWERS:
-            if self._loose.keys() <= words.keys():
+            if self._loose.keys() <= words.keys() and not has_value_labels(self._known):
                 return {words[str(key)]: at for key, at in self._loose.items() if at is not None}
         return {}
 

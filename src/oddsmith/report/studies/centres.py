@@ -49,7 +49,9 @@ class CentreValidation(StudyResult):
         )
         if (found.pooled["centres"] < len(found.by_group)).any():
             notes.append("A centre is not pooled for a figure that is undefined or perfect there.")
-        self.notes = tuple(notes)
+        if len(found.by_group) < 3:
+            notes.append("The range for a new centre needs three centres.")
+        self.notes, self._cases, self._are_small = tuple(notes), found.cases, found.are_small
 
     def __getattr__(self, name: str) -> float:
         if name not in TITLES or name not in self.pooled.index:
@@ -86,16 +88,23 @@ class CentreValidation(StudyResult):
             for each in self.pooled.index
             if each != "calibration_intercept" or "observed_expected" not in self.pooled.index
         ]
-        counted = [name for name in ("events", "rows") if name in self.by_group]
-        counts = [" / ".join(map(numbers.whole, row)) for row in self.by_group[counted].to_numpy()]
+        unit = "rows" if self.by_group["rows"].tolist() == self._cases else "cases"
+        counted = self.by_group.filter(["events"]).assign(**{unit: self._cases})
+        counts = [" / ".join(map(numbers.whole, row)) for row in counted.to_numpy()]
         across = zip([*counts, "", ""], *map(self._lines, names), strict=True)
         rows = [
             Row(lines[0].label, [count, *(each.text for each in lines)]) for count, *lines in across
         ]
-        header = [self._column, " / ".join(counted).capitalize(), *(TITLES[name] for name in names)]
-        method = (
-            "Each centre is judged by the whole fit to the others. Intervals are at 95%. Figures "
-            "are pooled by random effects, with Hartung and Knapp's modified interval."
+        header = [
+            self._column,
+            " / ".join(counted.columns).capitalize(),
+            *(TITLES[name] for name in names),
+        ]
+        method = "Each centre is judged by the whole fit to the others. Intervals are at 95%. " + (
+            "The centres have too few events for random effects, so the pooled figures are of all "
+            "their rows together, with each centre as a cluster. There is no range for a new one."
+            if self._are_small
+            else "Figures are pooled by random effects, with Hartung and Knapp's modified interval."
         )
         title = f"Validation with each {self._column} held out in turn"
         return [
