@@ -1,5 +1,6 @@
 """Exports, run in the real engines. Each gives a frame of outputs in the order of the rows."""
 
+import atexit
 import math
 import os
 import shutil
@@ -126,7 +127,14 @@ def jpmml(model, **options):
     """The format's reference evaluator."""
     if not shutil.which("java"):
         pytest.skip("JPMML needs Java")
-    return jpmml_evaluator.make_evaluator(model.to_pmml(**options).encode(), backend="py4j")
+    return jpmml_evaluator.make_evaluator(model.to_pmml(**options).encode(), backend=_java())
+
+
+@cache
+def _java():
+    backend = import_module("jpmml_evaluator.py4j").Py4JBackend()
+    atexit.register(backend.destroyGateway)  # Or its process would outlive the tests.
+    return backend
 
 
 def in_pmml(model, rows, **options):

@@ -1,5 +1,6 @@
 """`oddsmith.read`, and `as_table`, which makes a table of anything that a user gives as data."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,8 @@ from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
 from oddsmith.io.table import Table, matrix_table, sparse_table
 from oddsmith.options import DateOrder, DecimalMark
 from oddsmith.util.files import remember_inputs
+
+MAY_NAME_FILES = str | os.PathLike | list | tuple
 
 
 def as_table(data: Any, dialect: Dialect = DEFAULT_DIALECT) -> Table:
@@ -22,8 +25,11 @@ def as_table(data: Any, dialect: Dialect = DEFAULT_DIALECT) -> Table:
         return sparse_table(data)
 
     # Imported here because arrays need neither Arrow nor pandas.
-    from oddsmith.io.folders import files_of, read_files, read_mail_files
     from oddsmith.io.formats.frames import from_frame
+
+    if not isinstance(data, MAY_NAME_FILES):  # A first fit to a frame waits for no file format.
+        return from_frame(data, dialect)
+    from oddsmith.io.folders import files_of, read_files, read_mail_files
     from oddsmith.io.formats.mail.mailboxes import are_mail
     from oddsmith.io.formats.registry import read_file
 

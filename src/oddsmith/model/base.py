@@ -1,6 +1,5 @@
 """A model's attributes, and how its methods open the rows that they are given."""
 
-import os
 from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 from oddsmith.data import Data
 from oddsmith.errors import OddsmithError
 from oddsmith.io.columns import Label
+from oddsmith.io.reading import MAY_NAME_FILES
 from oddsmith.io.streams.sources import DataSource
 from oddsmith.linalg.arrays import Floats, is_dask
 from oddsmith.result.groups import GroupEffects, Sets
@@ -193,7 +193,7 @@ def part_by_part(method: Scoring) -> Scoring:
 
     @wraps(method)
     def run(self: ModelAttributes, data: Any, *others: Any, **named: Any) -> Any:
-        if isinstance(data, (str, os.PathLike, list, tuple)) or is_dask(data):
+        if isinstance(data, MAY_NAME_FILES) or is_dask(data):
             source = source_for(self._result, data, None)
             if not source.is_small:
                 from oddsmith.analysis.predictions import predicted

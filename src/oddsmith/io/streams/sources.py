@@ -1,6 +1,5 @@
 """Opening what a user gives as `Data`: in memory if it fits, and otherwise in parts."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from oddsmith.data import Data, InMemory
 from oddsmith.errors import OddsmithError
 from oddsmith.io.dialect import DEFAULT_DIALECT, Dialect
-from oddsmith.io.reading import as_table
+from oddsmith.io.reading import MAY_NAME_FILES, as_table
 from oddsmith.io.table import Table, name_key
 from oddsmith.linalg.arrays import is_dask
 from oddsmith.util.caching import cached_property
@@ -124,7 +123,7 @@ class DataSource:
     @cached_property
     def _files(self) -> Sequence["StreamedFile"]:
         """The files to stream. It is empty unless all of them can be measured and read twice."""
-        if not isinstance(self.data, str | os.PathLike | list | tuple):
+        if not isinstance(self.data, MAY_NAME_FILES):
             return ()
         from oddsmith.io.folders import files_of
         from oddsmith.io.formats.mail.mailboxes import are_mail
