@@ -12,7 +12,7 @@ from oddsmith.io.table import Table, matrix_table, sparse_table
 from oddsmith.options import DateOrder, DecimalMark
 from oddsmith.util.files import remember_inputs
 
-MAY_NAME_FILES = str | os.PathLike | list | tuple
+MAY_NAME_FILES = str, os.PathLike, list, tuple
 
 
 def as_table(data: Any, dialect: Dialect = DEFAULT_DIALECT) -> Table:
