@@ -11,6 +11,7 @@ from sklearn.model_selection import GridSearchCV
 import oddsmith
 from oddsmith import OddsmithError, OddsmithWarning
 from oddsmith.report.frames import frame_text
+from tests.export.targets import jpmml
 from tests.samples import loans
 
 ROWS = loans()[["bad", "age", "months", "housing"]]
@@ -225,3 +226,13 @@ def test_rows_left_out_are_counted_among_all_the_rows():
     rows = ROWS.assign(age=ROWS.age.mask(ROWS.index < 200).mask(ROWS.index > 899, -999))
     with pytest.warns(OddsmithWarning, match="Left out 200 of 1,000 rows"):
         oddsmith.fit(rows, formula="bad ~ age")
+
+
+@pytest.mark.parametrize("options", [{"l2": 0.001}, {"scorecard": True}])
+def test_pmml_takes_booleans_for_yes_and_no(options):
+    rows = ROWS[["bad", "age"]].assign(owns=np.where(ROWS.housing == "own", "yes", "no"))
+    model = oddsmith.fit(rows, "bad", **options)
+    evaluator = jpmml(model)
+    for typed, word in (True, "yes"), (0, "no"):
+        expected = model.predict_proba({"age": 30, "owns": word})[True].item()
+        assert evaluator.evaluate({"age": 30, "owns": typed})["p_True"] == pytest.approx(expected)

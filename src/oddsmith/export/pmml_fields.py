@@ -1,11 +1,12 @@
 """A model's arithmetic as PMML's derived fields. What cannot be scored is missing."""
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
 from oddsmith.errors import OddsmithError
+from oddsmith.io.columns.labels import KnownLabels
 from oddsmith.terms.algebra import ExportedColumn
 from oddsmith.util.wording import quote
 
@@ -48,16 +49,18 @@ def expression(value: Any) -> Element:
     return element("Constant", text=spelt(float(value)), dataType="double")
 
 
-def spellings_of(level: str, levels: Container[str]) -> list[str]:
+def spellings_of(level: str, levels: Collection[str]) -> list[str]:
     """The texts that may stand for a level, as evaluators spell numbers and truths differently."""
-    other = (
-        level.lower()
-        if level in ("True", "False")
-        else f"{level}.0"
-        if level.removeprefix("-").isdecimal()
-        else level
-    )
-    return [level] if other in levels else [level, other]
+    others = []
+    if level in ("True", "False"):
+        others = [level.lower()]
+    elif level.removeprefix("-").isdecimal():
+        others = [f"{level}.0"]
+    elif len(levels) <= 2:  # Yes and no may come as booleans.
+        known = list(levels)
+        keys = (key for key, at in KnownLabels(known).booleans.items() if known[at] == level)
+        others = [each for key in keys for each in (str(bool(key)).lower(), f"{key}", f"{key}.0")]
+    return [level, *(each for each in others if each not in levels)]
 
 
 class Fields:
