@@ -65,9 +65,9 @@ def choose_threshold(frame: ModelFrame, rule: tuple[str, float], seed: int) -> R
     alarms = np.max([_shares_called(each, each.others, cuts) for each in rankings], axis=0)
     # A new row may fall on either side of all these, so one more row is counted against the rule.
     row = _share_of_one(scored.scored, scored.response == (name == "sensitivity"))
-    allowed = max((1 - value if name == "sensitivity" else value) * (1 + row) - row, 0)
+    rate = 1 - value if name == "sensitivity" else value
+    allowed = max(rate * (1 + row) - row, 0)
     if name != "miss_cost":
-        rate = 1 - value if name == "sensitivity" else value
         needed = 1 / rate
         if model.roles.time:
             allowed, needed = _surely_within(rate, 1 / row), np.log(1 - _SURE) / np.log1p(-rate)

@@ -144,9 +144,9 @@ class LogisticRegression(ClassifierMixin, ClassifierOptions, Estimator):
         predictor = self._predictor(X, offset)
         require_threshold(self.threshold)
         positions = self._result.class_positions(predictor, self.threshold)
-        if self._labels.dtype.kind not in "biuf":
-            return self._labels[to_host(positions)]
-        return namespace(positions).take(beside(positions, self._labels), positions)
+        if (labels := self._labels).dtype.kind not in "biuf":
+            return labels[to_host(positions)]
+        return namespace(positions).take(beside(positions, labels), positions)
 
     @property
     def _labels(self) -> Any:

@@ -357,16 +357,21 @@ class Bins(OneColumn, tag="bins", frozen=True):
         codes = (words.get(code) or f"code {self._spelt(code)}" for code in self.asked.special)
         return [*ranges, *codes, self.notation.spelt(None)]
 
+    @cached_property
+    def _expecting_gaps(self) -> Category:
+        """The category, kept from saying that a gap gets the training average, as here it does not.
+
+        It is made once, so that it keeps its tables of levels from one batch to the next.
+        """
+        assert self.category is not None
+        return self.category if self.category.expected else changed(self.category, expected=True)
+
     def positions(self, reader: Reader) -> Indices:
         """Each row's place in `values`: its bin, or one past the last for neutral."""
         missing = len(self.evidence) - 1
         if self.category is not None:
-            category = self.category
-            is_surprise = not (category.expected or self.has_rule_for_gaps)
-            if not category.expected:  # It would say that a gap gets the training average.
-                category = changed(category, expected=True)
-            codes, gaps = category.codes(reader)
-            if gaps is not None and is_surprise:
+            codes, gaps = self._expecting_gaps.codes(reader)
+            if gaps is not None and not (self.category.expected or self.has_rule_for_gaps):
                 reader.record_surprise(self.column, gaps, "a neutral score")
             found = np.array([*self.groups, missing + 1])[codes]
             return found if gaps is None else np.where(gaps, missing, found)
